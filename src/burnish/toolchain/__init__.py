@@ -1,0 +1,1 @@
+"""The outside tools that Burnish trusts: clang, and LLVM through llvmlite."""
