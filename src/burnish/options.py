@@ -1,0 +1,145 @@
+"""What the user asked of the passes: Burnish's own flags, and what the passes need to know of clang's."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+
+from burnish.errors import InputError
+
+DEFAULT_PROFILE = Path("default.burnish-profile")
+DEFAULT_SUPEROPT_SECONDS = 10.0
+
+#: Every flag that starts like this is Burnish's, so a misspelt one is named here and never reaches clang.
+_OWN_PREFIXES = ("-fburnish", "-fno-burnish", "-Rburnish", "-Rno-burnish", "-fsuperopt", "-fno-superopt", "-fharden")
+
+
+class HardenMode(StrEnum):
+    DETECT = "detect"
+    CORRECT = "correct"
+
+
+@dataclass(frozen=True)
+class Target:
+    """The machine that clang compiles for. Each function's attributes may refine the CPU and its features."""
+
+    triple: str = ""
+    cpu: str = ""
+    #: As LLVM spells them, such as `+avx2`; those that the CPU implies are listed only in the attributes.
+    features: tuple[str, ...] = ()
+    freestanding: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The settings of one compilation."""
+
+    #: 0 to 3. `-Os` and `-Oz` are level 2, with `size` 1 and 2.
+    level: int = 3
+    size: int = 0
+    target: Target = Target()
+    enabled: bool = True
+    remarks: bool = False
+    #: Run only the passes of these names. None means all.
+    only: frozenset[str] | None = None
+    superopt_seconds: float | None = None
+    rules_files: tuple[Path, ...] = ()
+    #: Where the instrumented program writes its profile, relative to the folder in which it runs.
+    profile_generate: Path | None = None
+    profile_pointers: bool = False
+    profile_use: Path | None = None
+    harden: HardenMode | None = None
+    harden_memory: bool = False
+    harden_budget: float | None = None
+    harden_rates: Path | None = None
+
+    @property
+    def hardens(self) -> bool:
+        return self.harden is not None or self.harden_memory or self.harden_budget is not None
+
+    @property
+    def is_mandatory(self) -> bool:
+        """Whether clang's own code would lack something that the user asked for, and so is no fallback."""
+        return self.hardens or self.profile_generate is not None
+
+
+def is_own_flag(argument: str) -> bool:
+    return argument.startswith(_OWN_PREFIXES) and not argument.startswith("-fhardened")
+
+
+def split_flags(arguments: Iterable[str]) -> tuple[Options, list[str]]:
+    """The options that Burnish's flags set, and the remaining arguments, which are clang's. A later flag wins."""
+    options = Options()
+    remaining = []
+    for argument in arguments:
+        if is_own_flag(argument):
+            options = _apply(options, argument)
+        else:
+            remaining.append(argument)
+    _check_together(options)
+    return options, remaining
+
+
+def _apply(options: Options, flag: str) -> Options:
+    name, equals, value = flag.partition("=")
+    match name + equals:
+        case "-fburnish" | "-fno-burnish":
+            return replace(options, enabled=name == "-fburnish")
+        case "-Rburnish" | "-Rno-burnish":
+            return replace(options, remarks=name == "-Rburnish")
+        case "-fsuperopt":
+            return replace(options, superopt_seconds=DEFAULT_SUPEROPT_SECONDS)
+        case "-fsuperopt=":
+            return replace(options, superopt_seconds=_number(flag, "a positive number of seconds", lambda n: n > 0))
+        case "-fno-superopt":
+            return replace(options, superopt_seconds=None)
+        case "-fburnish-rules=":
+            return replace(options, rules_files=(*options.rules_files, _path(flag)))
+        case "-fburnish-profile-generate":
+            return replace(options, profile_generate=DEFAULT_PROFILE)
+        case "-fburnish-profile-generate=":
+            return replace(options, profile_generate=_path(flag))
+        case "-fburnish-profile-pointers":
+            return replace(options, profile_pointers=True)
+        case "-fburnish-profile-use=":
+            return replace(options, profile_use=_path(flag))
+        case "-fharden=" if value in list(HardenMode):
+            return replace(options, harden=HardenMode(value))
+        case "-fharden" | "-fharden=":
+            raise InputError(f"'{flag}' names no mode; use -fharden=detect or -fharden=correct")
+        case "-fharden-memory":
+            return replace(options, harden_memory=True)
+        case "-fharden-budget=":
+            return replace(options, harden_budget=_number(flag, "a probability between 0 and 1", lambda n: 0 < n < 1))
+        case "-fharden-rates=":
+            return replace(options, harden_rates=_path(flag))
+        case "-fburnish-rules" | "-fburnish-profile-use" | "-fharden-budget" | "-fharden-rates":
+            raise InputError(f"'{flag}' needs a value after '='")
+    raise InputError(f"unknown argument: '{flag}'")
+
+
+def _number(flag: str, expected: str, is_valid: Callable[[float], bool]) -> float:
+    try:
+        number = float(flag.partition("=")[2])
+    except ValueError:
+        number = math.nan
+    if not math.isfinite(number) or not is_valid(number):
+        raise InputError(f"'{flag}' needs {expected}")
+    return number
+
+
+def _path(flag: str) -> Path:
+    name = flag.partition("=")[2]
+    if not name:
+        raise InputError(f"'{flag}' needs the name of a file")
+    return Path(name)
+
+
+def _check_together(options: Options) -> None:
+    if options.profile_pointers and options.profile_generate is None:
+        raise InputError("-fburnish-profile-pointers needs -fburnish-profile-generate")
+    if options.harden_rates is not None and options.harden_budget is None:
+        raise InputError("-fharden-rates needs -fharden-budget")
+    if options.is_mandatory and not options.enabled:
+        raise InputError("-fno-burnish cannot be combined with hardening or -fburnish-profile-generate")
