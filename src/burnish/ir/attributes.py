@@ -1,0 +1,72 @@
+"""Attribute sets of functions, parameters and calls."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+
+_ATTRIBUTE = re.compile(
+    r'(?P<string>"[^"]*")(?:=(?P<value>"[^"]*"))?'
+    r"|align[ =](?P<align>\d+)"
+    r'|(?P<word>\w+)(?:=(?P<number>\d+)|\((?P<argument>(?:"[^"]*"|[^()"]|\((?:[^()]|\([^()]*\))*\))*)\))?'
+)
+
+
+class Attributes(Mapping[str, str]):
+    """An immutable map from each attribute to its argument as written, which is empty when it has none.
+
+    `noundef align 8 range(i8 0, 2) "key"="value"` has the keys `noundef`, `align`, `range` and `"key"`.
+    """
+
+    __slots__ = ("_items",)
+
+    def __init__(self, items: Mapping[str, str] | None = None) -> None:
+        self._items = dict(items or {})
+
+    @staticmethod
+    @lru_cache(maxsize=4096)
+    def parse(text: str) -> "Attributes":
+        items = {}
+        for match in _ATTRIBUTE.finditer(text):
+            name = match["string"] or match["word"] or "align"
+            items[name] = match["value"] or match["align"] or match["number"] or match["argument"] or ""
+        return Attributes(items)
+
+    def __getitem__(self, name: str) -> str:
+        return self._items[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._items
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Attributes) and self._items == other._items
+
+    def __hash__(self) -> int:
+        return hash(frozenset(self._items.items()))
+
+    def __or__(self, other: Mapping[str, str]) -> "Attributes":
+        return Attributes({**self._items, **other})
+
+    def without(self, *names: str) -> "Attributes":
+        return Attributes({name: argument for name, argument in self._items.items() if name not in names})
+
+    def __str__(self) -> str:
+        return " ".join(_spell(name, argument) for name, argument in self._items.items())
+
+    __repr__ = __str__
+
+
+def _spell(name: str, argument: str) -> str:
+    if not argument:
+        return name
+    if name.startswith('"'):
+        return f"{name}={argument}"
+    return f"align {argument}" if name == "align" else f"{name}({argument})"
+
+
+NO_ATTRIBUTES = Attributes()

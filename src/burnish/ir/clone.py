@@ -1,0 +1,127 @@
+"""Duplicates blocks inside their function, and with that peels and versions loops."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.edit import drop_incoming, redirect, remove_unreachable, split_edges
+from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.ssa import repair_ssa
+from burnish.ir.types import METADATA, TOKEN, VOID
+from burnish.ir.values import InlineAsm, Verbatim
+
+SCOPE_DECLARATION = "llvm.experimental.noalias.scope.decl"
+SCOPE_METADATA = ("alias.scope", "noalias")
+
+
+def cloning_obstacle(blocks: Iterable[Block]) -> str | None:
+    """What forbids a second copy of these blocks, if anything does."""
+    for block in blocks:
+        module = block.function.module
+        if (block.function.name, block.name) in module.address_taken_labels:
+            return "a label whose address is taken"
+        for instruction in block.instructions:
+            if instruction.opcode in ("callbr", "indirectbr"):
+                return "a computed jump"
+            if instruction.type is TOKEN:
+                return "a token value"
+            if instruction.site:
+                callee = module.functions.get(instruction.callee or "")
+                for name in ("noduplicate", "convergent", "returns_twice"):
+                    if name in instruction.site.function or (callee and name in callee.attributes):
+                        return f"a {name} call"
+                if isinstance(instruction.operands[0], InlineAsm) and ":" in instruction.operands[0].template:
+                    return "inline assembly that may define a label"
+    return None
+
+
+def clone_blocks(function: Function, blocks: Sequence[Block]) -> Mirror:
+    """Copies that branch to each other, and out to where the originals do, whose phis gain those edges.
+
+    Nothing branches to the copies yet. Once something does, call `rejoin`.
+    """
+    mirror = Mirror()
+    mirror.copy_blocks(blocks, function)
+    for block in blocks:
+        for successor in block.successors:
+            if successor not in mirror.blocks:
+                for phi in successor.phis:
+                    phi.add_incoming(mirror.value(phi.incoming(block)), mirror.blocks[block])
+    _rename_scopes(function, [item for block in mirror.blocks.values() for item in block.instructions])
+    return mirror
+
+
+def rejoin(function: Function, blocks: Collection[Block], mirrors: Sequence[Mirror]) -> None:
+    """Repair SSA for the values of `blocks`, which each mirror has copied."""
+    remove_unreachable(function)
+    live = set(function.blocks)
+    originals = [item for block in blocks for item in block.instructions if item.type is not VOID]
+    families = ([item, *(mirror.instruction(item) for mirror in mirrors)] for item in originals)
+    repair_ssa(function, ([member for member in family if member.block in live] for family in families))
+
+
+def ensure_preheader(cfg: CFG, loop: Loop) -> Block:
+    """The one block outside the loop that enters it and goes nowhere else, made now if need be."""
+    entries = cfg.entries(loop)
+    if len(entries) == 1 and entries[0].terminator.opcode == "br" and len(entries[0].successors) == 1:
+        return entries[0]
+    return split_edges(entries, loop.header, "preheader")
+
+
+def can_have_preheader(cfg: CFG, loop: Loop) -> bool:
+    return all(block.terminator.opcode in ("br", "switch") for block in cfg.predecessors[loop.header])
+
+
+def peel(cfg: CFG, loop: Loop, count: int) -> list[Mirror]:
+    """Run the first `count` iterations in copies of the body, given in order, ahead of the loop."""
+    function, header = cfg.function, loop.header
+    entries = [ensure_preheader(cfg, loop)]
+    mirrors = []
+    for _ in range(count):
+        mirror = clone_blocks(function, list(loop.blocks))
+        first = mirror.block(header)
+        for entry in entries:
+            redirect(entry, header, first)
+        entries = [mirror.block(latch) for latch in loop.latches]
+        for latch, copy in zip(loop.latches, entries, strict=True):
+            for _ in range(latch.successors.count(header)):
+                for phi in header.phis:
+                    phi.add_incoming(mirror.value(phi.incoming(latch)), copy)
+            redirect(copy, first, header)
+            copy.terminator.metadata = {k: node for k, node in copy.terminator.metadata.items() if k != "llvm.loop"}
+        mirrors.append(mirror)
+    rejoin(function, loop.blocks, mirrors)
+    return mirrors
+
+
+def detach_entries(cfg: CFG, loop: Loop, mirror: Mirror) -> None:
+    """Make the phis of a copied loop forget the original's entries, for a copy that is entered elsewhere."""
+    for entry in cfg.entries(loop):
+        drop_incoming(mirror.block(loop.header), entry)
+
+
+def _rename_scopes(function: Function, copies: list[Instruction]) -> None:
+    """A scope declared in a loop speaks of one iteration. Shared between copies, it would speak across them."""
+    metadata = function.module.metadata
+    declarations = [item for item in copies if item.callee == SCOPE_DECLARATION]
+    fresh = {}
+    for declaration in declarations:
+        for scope in metadata[str(declaration.arguments[0])].items:
+            if scope not in fresh:
+                fresh[scope] = metadata.add(f"distinct !{{!self, {metadata[scope].items[1]}}}")
+    if not fresh:
+        return
+    lists: dict[str, str] = {}
+
+    def renamed(node: str) -> str:
+        if node not in lists:
+            scopes = metadata[node].items
+            touched = any(scope in fresh for scope in scopes)
+            lists[node] = metadata.add(f"!{{{', '.join(fresh.get(s, s) for s in scopes)}}}") if touched else node
+        return lists[node]
+
+    for declaration in declarations:
+        declaration.operands[1] = Verbatim(METADATA, renamed(str(declaration.operands[1])))
+    for item in copies:
+        item.metadata = {
+            kind: renamed(node) if kind in SCOPE_METADATA else node for kind, node in item.metadata.items()
+        }

@@ -1,0 +1,73 @@
+"""Finds a module's own debug information again in a copy that LLVM has renumbered.
+
+A `distinct` node, such as a compile unit, a function, a scope or a structure, is not merged with its equals. Copying
+it back with a re-optimised function would describe the same thing twice, so it is recognised by what it says.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.module import Module
+
+_UNIT = "distinct !DICompileUnit("
+_BLOCK = "distinct !DILexicalBlock("
+_MATCHED_KINDS = (_UNIT, _BLOCK, "distinct !DISubprogram(", "distinct !DICompositeType(", "distinct !DIGlobalVariable(")
+_LINK = re.compile(r"(?:, )?\b(\w+): (!\d+)")
+_UNIT_LISTS = re.compile(r", (?:enums|retainedTypes|globals|imports|macros): !\d+")
+
+
+def without_unit_lists(node: str) -> str:
+    """A compile unit lists every global and type of its file, which a few lifted functions do not need."""
+    return _UNIT_LISTS.sub("", node) if node.startswith(_UNIT) else node
+
+
+class _Identity(NamedTuple):
+    #: The node's text without its links to other nodes.
+    description: str
+    file: str
+    #: For a lexical block, the scope that holds it, since its line and column may come from a macro.
+    parent: str
+
+
+def _identity(definitions: Mapping[str, str], name: str) -> _Identity:
+    node = definitions[name]
+    links = dict(_LINK.findall(node))
+    parent = links["scope"] if node.startswith(_BLOCK) else ""
+    return _Identity(_LINK.sub("", node), definitions.get(links.get("file", ""), ""), parent)
+
+
+class DebugMatcher:
+    def __init__(self, host: Module, donor: Module, names: Collection[str]) -> None:
+        """The functions called `names` are the same in both modules."""
+        self._host, self._donor = host.metadata.definitions, donor.metadata.definitions
+        self._matches: dict[str, str | None] = {}
+        for name in names:
+            if name in host.functions and "dbg" in donor.functions[name].metadata:
+                self._matches[donor.functions[name].metadata["dbg"]] = host.functions[name].metadata.get("dbg")
+
+    @cached_property
+    def _host_nodes(self) -> dict[_Identity, str | None]:
+        """None marks an identity that several nodes share."""
+        nodes: dict[_Identity, str | None] = {}
+        for name, node in self._host.items():
+            if node.startswith(_MATCHED_KINDS):
+                identity = _identity(self._host, name)
+                nodes[identity] = None if identity in nodes else name
+        return nodes
+
+    def original(self, name: str) -> str | None:
+        """The host's node that the donor's node `name` is a copy of, if there is exactly one."""
+        outwards = []
+        scope = name
+        while scope and scope not in self._matches and self._donor[scope].startswith(_MATCHED_KINDS):
+            outwards.append((scope, _identity(self._donor, scope)))
+            scope = outwards[-1][1].parent
+        for scope, identity in reversed(outwards):
+            parent = self._matches.get(identity.parent) if identity.parent else ""
+            self._matches[scope] = None if parent is None else self._host_nodes.get(identity._replace(parent=parent))
+        if self._donor[name].startswith(_UNIT) and self._matches[name] is None:
+            raise Unsupported("a module with several equal compile units")
+        return self._matches.get(name)

@@ -1,0 +1,128 @@
+"""Sizes, alignments and offsets under a module's data layout. All are in bytes unless named otherwise."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from burnish.errors import Unsupported
+from burnish.ir.types import ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, member_type
+from burnish.ir.values import Aggregate, ConstInt, Value
+
+# The Language Reference's defaults, which a module's string overrides entry by entry.
+_DEFAULTS = "e-p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:128-v64:64-v128:128-a:0"
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one index of a getelementptr adds to the address: `index * scale + offset`."""
+
+    index: Value
+    scale: int
+    offset: int
+
+
+class DataLayout:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.big_endian = False
+        self._alignments: dict[str, dict[int, int]] = {"i": {}, "f": {}, "v": {}, "a": {}, "p": {}}
+        self._pointer_bits: dict[int, int] = {}
+        self._index_bits: dict[int, int] = {}
+        for entry in filter(None, f"{_DEFAULTS}-{text}".split("-")):
+            self._read(entry)
+        self.alignment = cache(self._alignment)
+        self.field_offsets = cache(self._field_offsets)
+
+    def _read(self, entry: str) -> None:
+        letter = entry[0]
+        if letter in "eE":
+            self.big_endian = letter == "E"
+        elif letter in self._alignments:
+            key, *numbers = (int(number or 0) for number in entry[1:].lstrip("ue").split(":"))
+            if letter == "p":
+                bits = self._pointer_bits[key] = numbers.pop(0)
+                self._index_bits[key] = numbers[2] if len(numbers) > 2 else bits
+            self._alignments[letter][key] = max(numbers[0] // 8, 1)
+
+    def pointer_bits(self, address_space: int = 0) -> int:
+        return self._pointer_bits.get(address_space, self._pointer_bits[0])
+
+    def index_bits(self, address_space: int = 0) -> int:
+        """The width in which getelementptr computes."""
+        return self._index_bits.get(address_space, self._index_bits[0])
+
+    def bits(self, type: Type) -> int:
+        if isinstance(type, IntType | FloatType):
+            return type.bits
+        if isinstance(type, PointerType):
+            return self.pointer_bits(type.address_space)
+        if isinstance(type, VectorType):
+            return type.count * self.bits(type.element)
+        if isinstance(type, ArrayType):
+            return 8 * type.count * self.size(type.element)
+        if isinstance(type, StructType):
+            return 8 * self.field_offsets(type)[-1]
+        raise Unsupported(f"the size of {type}")
+
+    def store_size(self, type: Type) -> int:
+        """How many bytes a load or store of `type` touches."""
+        return (self.bits(type) + 7) // 8
+
+    def size(self, type: Type) -> int:
+        """The distance between array elements: C's `sizeof`."""
+        return _round_up(self.store_size(type), self.alignment(type))
+
+    def _alignment(self, type: Type) -> int:
+        if isinstance(type, IntType):
+            known = self._alignments["i"]
+            return known[min((bits for bits in known if bits >= type.bits), default=max(known))]
+        if isinstance(type, PointerType):
+            return self._alignments["p"].get(type.address_space, self._alignments["p"][0])
+        if isinstance(type, ArrayType):
+            return self.alignment(type.element)
+        if isinstance(type, StructType):
+            return 1 if type.packed else max([self._alignments["a"][0], *map(self.alignment, type.fields)])
+        natural = 1 << max(self.store_size(type) - 1, 0).bit_length()
+        return self._alignments["f" if isinstance(type, FloatType) else "v"].get(self.bits(type), natural)
+
+    def _field_offsets(self, type: StructType) -> tuple[int, ...]:
+        """The offset of each field, and then the size of the whole."""
+        alignments = [1 if type.packed else self.alignment(field) for field in type.fields]
+        offsets, end = [], 0
+        for field, alignment in zip(type.fields, alignments, strict=True):
+            offsets.append(_round_up(end, alignment))
+            end = offsets[-1] + self.size(field)
+        return (*offsets, _round_up(end, max(alignments, default=1)))
+
+    def member_offset(self, aggregate: Type, index: int) -> int:
+        if isinstance(aggregate, StructType):
+            return self.field_offsets(aggregate)[index]
+        return index * self.size(member_type(aggregate, index))
+
+    def steps(self, element_type: Type, indices: Sequence[Value]) -> list[Step]:
+        """The steps of a getelementptr over `element_type`. A step into a struct has scale 0."""
+        steps = []
+        current: Type = ArrayType(0, element_type)
+        for index in indices:
+            if isinstance(current, StructType):
+                field = index.members[0] if isinstance(index, Aggregate) else index
+                assert isinstance(field, ConstInt)
+                steps.append(Step(index, 0, self.field_offsets(current)[field.value]))
+                current = current.fields[field.value]
+            else:
+                current = member_type(current, 0)
+                steps.append(Step(index, self.size(current), 0))
+        return steps
+
+    def constant_offset(self, element_type: Type, indices: Sequence[Value]) -> int | None:
+        """The offset that a getelementptr adds, if all its indices are constants."""
+        offset = 0
+        for step in self.steps(element_type, indices):
+            if not isinstance(step.index, ConstInt):
+                return None
+            offset += step.index.signed * step.scale + step.offset
+        return offset
+
+
+def _round_up(size: int, alignment: int) -> int:
+    return -(-size // alignment) * alignment

@@ -1,0 +1,174 @@
+"""Modules and their global variables."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
+from burnish.ir.bodies import BodyParser, parse_attachments
+from burnish.ir.layout import DataLayout
+from burnish.ir.metadata import MetadataTable
+from burnish.ir.model import Argument, Block, Function
+from burnish.ir.names import quote, unquote
+from burnish.ir.printer import print_module
+from burnish.ir.tokens import TokenReader
+from burnish.ir.types import PTR, FunctionType, Type
+from burnish.ir.values import Constant, Symbol
+
+_KINDS = ("global", "constant", "alias", "ifunc")
+_ALIGNMENT = re.compile(r", align (\d+)(?:, ![-\w.]+ !\d+)*(?: #\d+)?$")
+_ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)*(?=(?: #\d+)?$)")
+_BLOCK_ADDRESS = re.compile(r'blockaddress\(@("[^"]*"|[^,]+), %("[^"]*"|[^)]+)\)')
+
+
+@dataclass(frozen=True)
+class Definition:
+    """The parsed line of a global variable or alias."""
+
+    #: Linkage, `thread_local` and the like.
+    keywords: tuple[str, ...]
+    #: `global`, `constant`, `alias` or `ifunc`.
+    kind: str
+    value_type: Type
+    #: For an alias, what it stands for. None when the variable is defined elsewhere.
+    initializer: Constant | None
+    align: int
+    metadata: Mapping[str, str]
+
+
+@dataclass(eq=False)
+class Variable:
+    """A global variable or an alias. It prints as `text`, so to change one, replace it."""
+
+    module: Module = field(repr=False)
+    name: str
+    #: What follows `@name = `.
+    text: str
+
+    @property
+    def symbol(self) -> Symbol:
+        return Symbol(PTR, self.name)
+
+    @property
+    def is_local(self) -> bool:
+        """No other module can name it."""
+        return self.text.startswith(("internal ", "private "))
+
+    @cached_property
+    def definition(self) -> Definition:
+        reader = self.module.reader
+        reader.start(self.text)
+        keywords = []
+        while reader.peek() not in _KINDS:
+            keywords.append(reader.take())
+            if reader.peek() == "(":
+                keywords[-1] += f"({reader.bracketed()})"
+        kind = reader.take()
+        value_type = reader.type()
+        initializer = None
+        if kind in ("alias", "ifunc"):
+            value_type = reader.signature(value_type) if reader.peek() == "(" else value_type
+            initializer = reader.typed_constant() if reader.at_type() else reader.constant(PTR)
+        elif "external" not in keywords and "extern_weak" not in keywords:
+            initializer = reader.constant(value_type)
+        tail = self.text[self.text.rfind('"') + 1 :]
+        alignment, attachments = _ALIGNMENT.search(tail), _ATTACHMENTS.search(tail)
+        metadata = parse_attachments(attachments[0] if attachments else "")
+        return Definition(
+            tuple(keywords), kind, value_type, initializer, int(alignment[1]) if alignment else 0, metadata
+        )
+
+
+class Module:
+    """One translation unit. `str(module)` is its text, in which all that was not edited stands as it was read."""
+
+    def __init__(self) -> None:
+        #: The lines that come before the globals: source file name, target, assembly, types and comdats.
+        self.preamble: list[str] = []
+        #: From `%name` to the text of its body.
+        self.type_definitions: dict[str, str] = {}
+        self.variables: dict[str, Variable] = {}
+        self.functions: dict[str, Function] = {}
+        #: From `#0` to the text between its braces.
+        self.attribute_groups: dict[str, str] = {}
+        self.metadata = MetadataTable("")
+        #: Top-level `uselistorder` lines, and the functions that they describe.
+        self.use_list_orders: list[str] = []
+        self.as_read: list[Function] = []
+        self.reader = TokenReader(self.type_definitions)
+
+    def __str__(self) -> str:
+        return print_module(self)
+
+    def definitions(self) -> Iterator[Function]:
+        return (function for function in list(self.functions.values()) if function.is_definition)
+
+    def _preamble_string(self, key: str) -> str:
+        lines = (line for line in self.preamble if line.startswith(f"{key} = "))
+        return unquote(next(lines, '= ""').partition("= ")[2])
+
+    @cached_property
+    def source_filename(self) -> str:
+        return self._preamble_string("source_filename")
+
+    @cached_property
+    def triple(self) -> str:
+        return self._preamble_string("target triple")
+
+    @cached_property
+    def layout(self) -> DataLayout:
+        return DataLayout(self._preamble_string("target datalayout"))
+
+    @cached_property
+    def groups(self) -> dict[str, Attributes]:
+        return {name: Attributes.parse(text) for name, text in self.attribute_groups.items()}
+
+    @cached_property
+    def address_taken_labels(self) -> frozenset[tuple[str, str]]:
+        """The function and label of each `blockaddress`."""
+        texts = [variable.text for variable in self.variables.values()] + [f.text or "" for f in self.as_read]
+        texts += [
+            str(operand) for f in self.as_read if not f.text for operand in f.users() if isinstance(operand, Constant)
+        ]
+        found = (match for text in texts if "blockaddress(" in text for match in _BLOCK_ADDRESS.finditer(text))
+        return frozenset((unquote(match[1]), unquote(match[2])) for match in found)
+
+    def parse_type(self, text: str) -> Type:
+        """The type that `text` spells, such as the argument of a `byval` attribute."""
+        self.reader.start(text)
+        return self.reader.type()
+
+    def parse_constant(self, text: str) -> Constant:
+        """The constant that `text` spells with its type, such as `i32 7` in a metadata node."""
+        self.reader.start(text)
+        return self.reader.typed_constant()
+
+    def parse_body(self, function: Function) -> list[Block]:
+        assert function.text is not None
+        return BodyParser(function, self.reader, self.groups).parse(function.text[function.text.index("\n") : -1])
+
+    def replace(self, function: Function) -> None:
+        """Put `function` in the place of the one with its name, or at the end."""
+        self.functions[function.name] = function
+
+    def declare(self, name: str, signature: FunctionType, attributes: Attributes = NO_ATTRIBUTES) -> Function:
+        """The function called `name`, declared now if the module lacks it."""
+        if name not in self.functions:
+            arguments = [Argument(type, "") for type in signature.parameters]
+            self.replace(Function(self, name, signature.result, arguments, signature.variadic, attributes=attributes))
+        return self.functions[name]
+
+    def add_variable(self, name: str, text: str) -> Variable:
+        """A new global, from the text that follows `@name = `. The name gets a suffix if it is taken."""
+        unique, count = name, 0
+        while unique in self.variables or unique in self.functions:
+            count += 1
+            unique = f"{name}.{count}"
+        variable = self.variables[unique] = Variable(self, unique, text)
+        return variable
+
+    def __repr__(self) -> str:
+        return f"<module {quote(self.source_filename)}>"

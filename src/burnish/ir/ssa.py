@@ -1,0 +1,91 @@
+"""Restores SSA form after one value has come to have several definitions."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+from burnish.ir.cfg import CFG
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import Type
+from burnish.ir.values import Poison, Value
+
+
+class Variable:
+    """A variable with a known value at the end of some blocks. It places the phis that its uses turn out to need."""
+
+    def __init__(
+        self, cfg: CFG, frontiers: Mapping[Block, Sequence[Block]], type: Type, definitions: Mapping[Block, Value]
+    ) -> None:
+        self._cfg = cfg
+        self._type = type
+        self._definitions = definitions
+        first = [join for block in definitions for join in frontiers.get(block, ())]
+        self._joins = reachable(first, frontiers.__getitem__)
+        self._phis: dict[Block, Instruction] = {}
+        self._incomplete: list[Instruction] = []
+
+    def at_end(self, block: Block) -> Value:
+        return self._definitions[block] if block in self._definitions else self.at_start(block)
+
+    def at_start(self, block: Block) -> Value:
+        value = self._nearest(block)
+        while self._incomplete:
+            phi = self._incomplete.pop()
+            for source in self._cfg.predecessors[phi.block]:
+                arriving = self._definitions.get(source) or self._nearest(source)
+                for _ in range(source.successors.count(phi.block)):
+                    phi.add_incoming(arriving, source)
+        return value
+
+    def _nearest(self, start: Block) -> Value:
+        for block in self._cfg.dominators.ancestors(start):
+            if block is not start and block in self._definitions:
+                return self._definitions[block]
+            if block in self._joins:
+                if block not in self._phis:
+                    self._phis[block] = block.insert(0, Instruction("phi", self._type, []))
+                    self._incomplete.append(self._phis[block])
+                return self._phis[block]
+        return Poison(self._type)
+
+
+def repair_ssa(function: Function, families: Iterable[Sequence[Instruction]]) -> None:
+    """Each family is an instruction and its copies: make every use of any member see whichever ran last.
+
+    The function must have no unreachable blocks, and a family at most one member in each block.
+    """
+    cfg = CFG(function.edit())
+    frontiers = cfg.dominators.frontiers()
+    users = function.users()
+    members: set[Value] = set()
+    for family in families:
+        variable = None
+        for member in family:
+            for user in dict.fromkeys(users.get(member, ())):
+                if user.block is member.block and user.opcode != "phi":
+                    continue
+                variable = variable or Variable(cfg, frontiers, member.type, {each.block: each for each in family})
+                for index, operand in enumerate(user.operands):
+                    if operand is member:
+                        is_phi = user.opcode == "phi"
+                        found = variable.at_end(user.targets[index]) if is_phi else variable.at_start(user.block)
+                        user.operands[index] = found
+        members.update(family)
+    _forget_stale_records(cfg, members)
+
+
+def _forget_stale_records(cfg: CFG, suspects: set[Value]) -> None:
+    """Debug records must not cost a phi, so one that its value no longer dominates says "optimised out"."""
+
+    def current(value: Value, block: Block) -> Value:
+        stale = (
+            value in suspects and isinstance(value, Instruction) and not cfg.dominators.dominates(value.block, block)
+        )
+        return Poison(value.type) if stale else value
+
+    for instruction in cfg.function.instructions():
+        if instruction.records:
+            instruction.records = tuple(
+                replace(record, operands=tuple(current(value, instruction.block) for value in record.operands))
+                for record in instruction.records
+            )
