@@ -1,0 +1,1 @@
+"""What each instruction means, written once. docs/semantics.md explains how to add one."""

@@ -1,0 +1,89 @@
+"""The way into the table: from instructions to Operations and back, and applying one."""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+
+from burnish.ir.builder import Builder
+from burnish.ir.model import BINARY, Instruction
+from burnish.ir.types import I1, I32, PointerType, ScalableType, VectorType
+from burnish.ir.values import CASTS, TRUE, Aggregate, Constant, ConstInt, Poison, Value, const_int, members_of
+from burnish.semantics import integers, vectors  # noqa: F401 - importing them fills the table
+from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.integers import EDGE_POISON
+from burnish.semantics.table import MEANINGS, Lanes, Operation, Result
+
+_TYPE_SUFFIXES = re.compile(r"(\.((nx)?v\d+)?([ipf]\d+|bf16|ppcf128))+$")
+_EDGE_FLAGGED = ("abs", "ctlz", "cttz")
+_LANE_MOVERS = ("select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue")
+_INSTRUCTIONS = BINARY | CASTS | {"icmp", "fcmp", "fneg", *_LANE_MOVERS}
+_CALL_MARKERS = frozenset(["tail", "notail", "musttail"])
+
+
+@lru_cache(maxsize=4096)
+def _base_name(callee: str) -> str:
+    return _TYPE_SUFFIXES.sub("", callee.removeprefix("llvm."))
+
+
+def intrinsic_name(instruction: Instruction) -> str | None:
+    """`memcpy` for a call of `llvm.memcpy.p0.p0.i64`; None for anything but an intrinsic."""
+    callee = instruction.callee
+    return _base_name(callee) if callee and callee.startswith("llvm.") else None
+
+
+def operation_of(instruction: Instruction) -> Operation | None:
+    """The instruction's entry in the table, if it has one. A call's attributes are no part of it.
+
+    Pointers are the memory model's business, so the only operations on them here are those that just move lanes.
+    """
+    name = intrinsic_name(instruction) if instruction.opcode == "call" else instruction.opcode
+    if name not in MEANINGS:
+        return None
+    types = tuple(operand.type for operand in operands_of(instruction))
+    if any(isinstance(type, ScalableType) for type in (instruction.type, *types)):
+        return None
+    if name not in _LANE_MOVERS and any(isinstance(type.scalar, PointerType) for type in types):
+        return None
+    flags, indices = instruction.flags - _CALL_MARKERS, instruction.indices
+    if name in _EDGE_FLAGGED and instruction.arguments[1] is TRUE:
+        flags |= {EDGE_POISON}
+    if name == "shufflevector":
+        mask = instruction.operands[2]
+        assert isinstance(mask, Constant)
+        indices = tuple(lane.value if isinstance(lane, ConstInt) else -1 for lane in members_of(mask) or ())
+    big_endian = name == "bitcast" and instruction.block.function.module.layout.big_endian
+    return Operation(name, instruction.type, types, flags, instruction.predicate, indices, big_endian)
+
+
+def operands_of(instruction: Instruction) -> list[Value]:
+    """The operands that the instruction's Operation is applied to."""
+    if instruction.opcode == "call":
+        return instruction.arguments[:1] if intrinsic_name(instruction) in _EDGE_FLAGGED else instruction.arguments
+    return instruction.operands[:2] if instruction.opcode == "shufflevector" else instruction.operands
+
+
+def apply(alg: Algebra[T, B], op: Operation, operands: Sequence[Lanes[T, B]]) -> Result[T, B]:
+    return MEANINGS[op.name](alg, op, *operands)
+
+
+def emit(builder: Builder, op: Operation, operands: Sequence[Value]) -> Instruction:
+    """The instruction for `op`: the inverse of `operation_of` and `operands_of`."""
+    operands = list(operands)
+    if op.name not in _INSTRUCTIONS:
+        return _emit_intrinsic(builder, op, operands)
+    indices = op.indices
+    if op.name == "shufflevector":
+        mask = tuple(const_int(I32, index) if index >= 0 else Poison(I32) for index in indices)
+        operands, indices = [*operands, Aggregate(VectorType(len(mask), I32), mask)], ()
+    return builder.insert(
+        Instruction(op.name, op.type, operands, flags=op.flags, predicate=op.predicate, indices=indices)
+    )
+
+
+def _emit_intrinsic(builder: Builder, op: Operation, operands: list[Value]) -> Instruction:
+    overloads = [op.type, operands[0].type] if op.name in ("ucmp", "scmp") else [operands[-1].type]
+    if op.name in _EDGE_FLAGGED:
+        operands.append(const_int(I1, EDGE_POISON in op.flags))
+    call = builder.intrinsic(op.name, op.type, *operands, overloads=overloads)
+    call.flags = op.flags - {EDGE_POISON}
+    return call

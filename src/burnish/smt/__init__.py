@@ -1,0 +1,1 @@
+"""The SMT solver, behind limits that count work or time."""
