@@ -1,0 +1,1 @@
+"""Analyses. They answer questions about a program and change nothing."""

@@ -1,0 +1,1 @@
+"""Refinement: the validator, which finds proofs, and the checker, which is handed them."""

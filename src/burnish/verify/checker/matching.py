@@ -1,0 +1,79 @@
+"""Side conditions that several proof rules share."""
+
+from collections import Counter
+
+from burnish.ir.cfg import CFG
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.values import Constant
+from burnish.verify.checker.witness import require
+
+#: Metadata that promises nothing, so that two instructions may differ in it.
+INERT_METADATA = frozenset(["dbg", "DIAssignID", "prof", "unpredictable", "srcloc", "annotation", "nosanitize"])
+
+
+def same_operation(a: Instruction, b: Instruction) -> bool:
+    """Whether they are alike in all but their operands, targets, names and metadata."""
+    return (
+        (a.opcode, a.type, a.flags, a.predicate) == (b.opcode, b.type, b.flags, b.predicate)
+        and (a.element_type, a.align, a.indices, a.site, a.detail)
+        == (b.element_type, b.align, b.indices, b.site, b.detail)
+        and (a.opcode == "phi" or (len(a.operands), len(a.targets)) == (len(b.operands), len(b.targets)))
+    )
+
+
+def promises_no_more(source: Instruction, target: Instruction, but: frozenset[str] = frozenset()) -> bool:
+    """Whether the source has all the metadata that the target has, leaving aside the kinds in `but`."""
+    return target.metadata is source.metadata or all(
+        kind in INERT_METADATA or kind in but or source.metadata.get(kind) == node
+        for kind, node in target.metadata.items()
+    )
+
+
+def require_same_interface(source: Function, target: Function) -> None:
+    def interface(function: Function) -> tuple[object, ...]:
+        arguments = [argument.attributes for argument in function.arguments]
+        linkage = (function.name, function.keywords, function.convention, function.placement, function.suffix)
+        return (
+            function.module,
+            function.signature,
+            function.attributes,
+            function.result_attributes,
+            arguments,
+            linkage,
+        )
+
+    require(interface(source) == interface(target), "the function's signature or attributes changed")
+
+
+def require_well_formed(cfg: CFG) -> None:
+    """Every block is reached and terminated, every phi covers its edges, and every definition dominates its uses."""
+    function = cfg.function
+    require(len(cfg.order) == len(function.blocks), "a block cannot be reached")
+    require(set(cfg.order) == set(function.blocks), "a branch leaves the function")
+    require(not cfg.predecessors[function.entry], "a branch leads to the entry")
+    for block in cfg.order:
+        phis = block.phis
+        edges = (
+            Counter({source: source.successors.count(block) for source in cfg.predecessors[block]}) if phis else None
+        )
+        for index, instruction in enumerate(block.instructions):
+            require(instruction.block is block, "an instruction stands in two blocks")
+            require(instruction.is_terminator == (instruction is block.terminator), "a block is not terminated once")
+            if instruction.opcode == "phi":
+                require(index < len(phis) and Counter(instruction.targets) == edges, "a phi does not match its edges")
+                agrees = all(
+                    v is instruction.incoming(b) for v, b in zip(instruction.operands, instruction.targets, strict=True)
+                )
+                require(agrees, "a phi has two values for one predecessor")
+            _require_operands_defined(cfg, instruction)
+
+
+def _require_operands_defined(cfg: CFG, instruction: Instruction) -> None:
+    for index, operand in enumerate(instruction.operands):
+        if isinstance(operand, Instruction):
+            use = instruction.targets[index].terminator if instruction.opcode == "phi" else instruction
+            on_normal_edge = operand is use and instruction.opcode == "phi" and use.targets[0] is instruction.block
+            available = operand in cfg.index and (on_normal_edge or cfg.is_available(operand, use))
+            require(available, "a value is used where it is not defined")
+        elif not isinstance(operand, Constant):
+            require(isinstance(operand, Argument) and operand in cfg.function.arguments, "a foreign argument is used")
