@@ -1,0 +1,1 @@
+"""Burnish measured beside its peers. `python -m benchmarks --help` lists the topics."""

@@ -1,0 +1,9 @@
+# One name a line. A module of this package must not share its name with an export, which importing it would hide.
+
+from burnish.errors import InputError as InputError
+from burnish.errors import Position as Position
+from burnish.findings import Finding as Finding
+from burnish.findings import Remark as Remark
+from burnish.findings import Severity as Severity
+from burnish.inputs import Sources as Sources
+from burnish.workers import Resources as Resources

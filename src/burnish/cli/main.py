@@ -1,0 +1,60 @@
+"""The entry point of `burnish`: it hands `cc` to the driver, and turns every way of ending into an exit status."""
+
+import os
+import sys
+
+# What a shell reports for a process that SIGINT or SIGPIPE has ended.
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
+
+def main() -> int:
+    if sys.argv[1:2] == ["cc"]:  # It runs once for each source file, so nothing else may be imported before it.
+        from burnish.driver.main import cc
+
+        cc(sys.argv[2:])
+    # Work is spread over processes. A pool of threads in each would only slow start-up, and make `fork` unsafe.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    status = run(sys.argv[1:])
+    _drop_unwritable_output()
+    return status
+
+
+def run(words: list[str]) -> int:
+    """Run a command line other than `cc` in this process, and give its exit status."""
+    import errno
+
+    from burnish.cli.status import Status
+    from burnish.errors import InputError
+
+    try:
+        from burnish.cli.commands import dispatch
+
+        status = dispatch(words)
+        sys.stdout.flush()
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return Status.BAD_INPUT
+    except KeyboardInterrupt:
+        print("burnish: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _BROKEN_PIPE
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            print(InputError(f"cannot write: {error.strerror}"), file=sys.stderr)
+            return Status.BAD_INPUT
+        sys.excepthook(type(error), error, error.__traceback__)
+        print("burnish: internal error: this is a bug in Burnish, not in your input", file=sys.stderr)
+        return Status.INTERNAL_ERROR
+    return status
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes once more at exit, and would replace our status with its own if that failed."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

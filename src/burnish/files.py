@@ -1,0 +1,57 @@
+"""Reading and writing users' files: a write is whole or absent, and a failure names its cause."""
+
+import os
+import stat
+import sys
+from pathlib import Path
+
+from burnish.errors import InputError, Position
+
+MAX_FILE_BYTES = 1 << 30
+
+#: Names for a stream that is already open. Replacing the file behind one would lose what else was sent there.
+_DESCRIPTORS = {"-": 1, "/dev/stdout": 1, "/dev/fd/1": 1, "/dev/stderr": 2, "/dev/fd/2": 2}
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file that the user named."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES >> 30} GiB", Position(str(path)))
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read: {error.strerror}", Position(str(path))) from None
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Give `path` this content, or raise `InputError` and leave it as it was.
+
+    An existing file keeps its mode and a symbolic link is followed. Devices and pipes are written in place;
+    `-` is standard output.
+    """
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    try:
+        if str(path) in _DESCRIPTORS:
+            sys.stdout.flush()
+            with open(_DESCRIPTORS[str(path)], "wb", closefd=False) as stream:
+                stream.write(data)
+        elif path.exists() and not path.is_file():
+            path.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}", Position(str(path))) from None
+
+
+def _replace(target: Path, data: bytes) -> None:
+    draft = target.with_name(f".burnish-{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+            stream.write(data)
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

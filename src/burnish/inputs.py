@@ -1,0 +1,242 @@
+"""The one place where the files that users name become IR.
+
+`Sources` says what the user named and a `Form` what the caller needs. `load` gives a module for each file and
+`load_linked` one for all. To load in workers, send them the `Unit`s of `find_units`, or the text of `read_text`.
+"""
+
+import codecs
+import re
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from pathlib import Path
+
+from burnish.errors import InputError, Position
+from burnish.files import read_bytes
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.toolchain import llvm
+from burnish.toolchain.clang import clang_command
+from burnish.workers import Resources, map_items
+
+SUFFIXES = (".c", ".ll", ".bc")
+
+#: How deep brackets may nest in one type or constant. Our readers recurse on them.
+MAX_NESTING = 128
+
+
+@dataclass(frozen=True)
+class Sources:
+    """What the user named."""
+
+    files: Sequence[Path] = ()
+    #: Flags for compiling each C file; they follow those of the database.
+    cflags: Sequence[str] = ()
+    #: A `compile_commands.json` or its folder. With no `files`, all of its C files are meant.
+    database: Path | None = None
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One file, with all that is needed to read it."""
+
+    path: Path
+    cflags: Sequence[str] = ()
+    #: Where the project's build compiles it, and with what flags, if a database says so.
+    directory: Path | None = None
+    build_flags: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """The kind of IR that a caller needs. C values keep their source names, and TBAA unless the user turns it off."""
+
+    #: What follows `-O` when C is compiled, with line positions only. None is the front end alone, with full debug
+    #: information. IR files are never optimised.
+    level: str | None = None
+    #: Whether local variables move to registers, in C files and in IR files.
+    promote_c: bool = False
+    promote_ir: bool = False
+    #: Whether unoptimised C marks where locals live. The markers cost a `switch` at each early exit from a scope.
+    lifetimes: bool = False
+
+
+#: For analyses that speak of source variables.
+SSA = Form(promote_c=True, promote_ir=True)
+#: The same for C, while IR files stay as written: promotion refines a function, which a prover must not do.
+SSA_KEEPING_IR = Form(promote_c=True)
+#: For the interpreter: every variable in memory, and IR files as written.
+MEMORY = Form(lifetimes=True)
+#: C as `clang -O3` leaves it, and IR files as written.
+OPTIMISED = Form(level="3")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    path: Path
+    module: Module
+
+
+def load(sources: Sources, form: Form) -> list[Loaded]:
+    """A module for each file."""
+    units = find_units(sources)
+    return [Loaded(unit.path, parse_module(text)) for unit, text in zip(units, read_texts(units, form), strict=True)]
+
+
+def load_file(path: Path, form: Form, cflags: Sequence[str] = ()) -> Module:
+    return parse_module(read_text(Unit(path, cflags), form))
+
+
+def load_linked(sources: Sources, form: Form) -> Module:
+    """All files as one module. Static names that clash get a suffix, and keep their debug information."""
+    return parse_module(read_linked_text(sources, form))
+
+
+def find_units(sources: Sources) -> list[Unit]:
+    """The files meant, each once, with their flags."""
+    named: dict[Path, Path] = {}
+    for path in map(Path, sources.files):
+        named.setdefault(path.resolve(), path)
+    if sources.database is None:
+        if not named:
+            raise InputError("no input files")
+        return [Unit(path, sources.cflags) for path in named.values()]
+
+    from burnish.toolchain.compile_commands import read_compile_commands
+
+    commands = read_compile_commands(Path(sources.database))
+    if not named and not commands:
+        raise InputError("the compilation database lists no C file", Position(str(sources.database)))
+    units = []
+    for real, path in (named or {real: real for real in commands}).items():
+        if command := commands.get(real):
+            units.append(Unit(command.file, sources.cflags, command.directory, command.flags))
+        elif path.suffix == ".c" and path.exists():
+            raise InputError(f"the compilation database {sources.database} does not list it", Position(str(path)))
+        else:
+            units.append(Unit(path))
+    return units
+
+
+def read_text(unit: Unit, form: Form) -> str:
+    """One file as IR in LLVM's canonical printed form, which `parse_module` reads."""
+    data = _read_checked(unit)
+    is_c = unit.path.suffix == ".c"
+    text = _compile(unit, form) if is_c else llvm.canonicalise(data, str(unit.path))
+    _check_nesting(text, unit.path)
+    promote = form.promote_c if is_c else form.promote_ir
+    return llvm.promote_to_ssa(text) if promote and " = alloca " in text else text
+
+
+def read_texts(units: Sequence[Unit], form: Form) -> list[str]:
+    """`read_text` of each file, on all cores."""
+    if len(units) == 1:
+        return [read_text(units[0], form)]
+    return [outcome.unwrap() for outcome in map_items(partial(read_text, form=form), units, Resources())]
+
+
+def read_linked_text(sources: Sources, form: Form) -> str:
+    texts = read_texts(find_units(sources), form)
+    return texts[0] if len(texts) == 1 else llvm.link(texts)
+
+
+def _read_checked(unit: Unit) -> bytes:
+    position = Position(str(unit.path))
+    suffix = unit.path.suffix
+    if unit.path.is_dir():
+        raise InputError("this is a folder; name the files in it, or give its compilation database with -p", position)
+    if suffix not in SUFFIXES and unit.path.exists():
+        raise InputError("expected C (.c), LLVM IR (.ll) or bitcode (.bc)", position)
+    data = read_bytes(unit.path)
+    # A build may well compile an empty file, but a user who names one has made a mistake.
+    if unit.directory is None and not data.removeprefix(codecs.BOM_UTF8).strip():
+        raise InputError("the file is empty", position)
+    if suffix == ".bc" and not llvm.is_bitcode(data):
+        raise InputError("this is not LLVM bitcode", position)
+    if suffix == ".c" and b"\0" in data[:1024]:
+        raise InputError("this is not C source: it is binary, or saved as UTF-16", position)
+    return data
+
+
+_LONG_LINE = re.compile(rf"^.{{{2 * MAX_NESTING},}}", re.MULTILINE)
+_STRING_OR_BRACKET = re.compile(r'"[^"]*"|[][(){}<>]')
+_DEPTH_CHANGE = dict.fromkeys("[({<", 1) | dict.fromkeys("])}>", -1)
+
+
+def _check_nesting(text: str, path: Path) -> None:
+    """LLVM prints a type or a constant on one line, so only long lines can nest deeply."""
+    for line in _LONG_LINE.findall(text):
+        if sum(map(line.count, "[({<")) > MAX_NESTING:
+            depths = accumulate(_DEPTH_CHANGE.get(token, 0) for token in _STRING_OR_BRACKET.findall(line))
+            if max(depths) > MAX_NESTING:
+                raise InputError(
+                    f"a type or constant nests deeper than the limit of {MAX_NESTING}", Position(str(path))
+                )
+
+
+_UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
+_DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(\d+)|[^:\n]+): (?:fatal )?error: (.*)", re.MULTILINE)
+
+
+def _compile(unit: Unit, form: Form) -> str:
+    result = _run_clang(unit, unit.build_flags, form)
+    # A database often comes from a build with GCC, whose own tuning flags clang does not know.
+    if foreign := set(_UNKNOWN_FLAG.findall(result.stderr)).intersection(unit.build_flags):
+        result = _run_clang(unit, [flag for flag in unit.build_flags if flag not in foreign], form)
+    if result.returncode != 0:
+        raise _clang_error(result.stderr, unit)
+    if not result.stdout.startswith("; ModuleID"):
+        raise InputError("with these flags clang gives no IR", Position(str(unit.path)))
+    # With no directory before it, a position spells the path as the user did.
+    return result.stdout.replace(', directory: "."', ', directory: ""')
+
+
+def _run_clang(unit: Unit, build_flags: Sequence[str], form: Form) -> subprocess.CompletedProcess[str]:
+    flags = [*build_flags, *unit.cflags]
+    source = f"./{unit.path}" if str(unit.path).startswith(("-", "@")) else str(unit.path)
+    command = [*clang_command(_target(flags)), *flags, *_form_flags(form)]
+    if unit.directory is None:
+        command.append("-fdebug-compilation-dir=.")
+    command += ["-w", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-S", "-emit-llvm", "-o", "-", source]
+    try:
+        return subprocess.run(
+            command,
+            cwd=unit.directory,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except OSError as error:
+        raise InputError(f"cannot run clang: {error.strerror}: {error.filename}", Position(str(unit.path))) from None
+
+
+def _form_flags(form: Form) -> list[str]:
+    if form.level is not None:
+        return [f"-O{form.level}", "-gline-tables-only", "-fno-discard-value-names"]
+    # At -O1 the front end writes TBAA and no `optnone`. The macros keep the C library's inline versions away.
+    flags = ["-O1", "-Xclang", "-disable-llvm-passes", "-U__OPTIMIZE__", "-D__NO_INLINE__", "-U_FORTIFY_SOURCE"]
+    if not form.lifetimes:
+        flags += ["-Xclang", "-disable-lifetime-markers"]
+    return [*flags, "-g", "-Xclang", "-fexperimental-assignment-tracking=disabled", "-fno-discard-value-names"]
+
+
+def _target(flags: Sequence[str]) -> str | None:
+    target = None
+    for previous, flag in pairwise(["", *flags]):
+        if previous == "-target" or flag.startswith("--target="):
+            target = flag.removeprefix("--target=")
+    return target
+
+
+def _clang_error(diagnostics: str, unit: Unit) -> InputError:
+    """Clang's first error; the later ones often only follow from it."""
+    found = _DIAGNOSTIC.search(diagnostics)
+    if found is None:
+        return InputError(f"clang failed: {diagnostics.strip()}", Position(str(unit.path)))
+    file, line, column, cause = found.groups()
+    if file is None:
+        return InputError(cause, Position(str(unit.path)))
+    return InputError(cause, Position(str(unit.directory / file) if unit.directory else file, int(line), int(column)))

@@ -1,0 +1,177 @@
+"""LLVM's own reader, linker, optimiser and code generator, from text to text.
+
+LLVM ends the process on many kinds of bad input, so every call here runs in a forked child.
+"""
+
+import codecs
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from burnish.errors import InputError, Position
+from burnish.workers import Crashed, isolate
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SYNTAX_ERROR = re.compile(r"^<string>:(\d+):(\d+): error: (.*)", re.MULTILINE)
+_OPTNONE = re.compile(r"^(attributes #\d+ = \{[^\"\n]*?) optnone\b", re.MULTILINE)
+
+#: Corrupt bitcode can ask for any amount of memory. Sound input takes far less than this many times its size.
+_READER_MEMORY_FACTOR = 200
+_READER_BASE_MEMORY = 1 << 30
+
+
+class LlvmError(Exception):
+    """LLVM refused a module, or died on it."""
+
+
+def canonicalise(content: str | bytes, file: str = "<input>") -> str:
+    """A user's IR text or bitcode, checked, upgraded and printed in LLVM's one canonical form."""
+    data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    try:
+        return _guarded(lambda: _read(data, file), memory=_READER_BASE_MEMORY + _READER_MEMORY_FACTOR * len(data))
+    except LlvmError as error:
+        raise InputError(f"LLVM cannot read this file: {_first_line(str(error))}", Position(file)) from None
+
+
+def is_bitcode(data: bytes) -> bool:
+    return data.startswith(_BITCODE_MAGIC)
+
+
+def link(texts: Sequence[str]) -> str:
+    """The modules as one. Two definitions of one symbol are an `InputError`."""
+
+    def linked() -> str:
+        context = llvm.create_context()
+        whole, *others = (llvm.parse_assembly(text, context) for text in texts)
+        for other in others:
+            whole.link_in(other)
+        return _print(whole)
+
+    try:
+        return _guarded(linked)
+    except LlvmError as error:
+        raise InputError(f"cannot link the files into one program: {_first_line(str(error))}") from None
+
+
+def promote_to_ssa(text: str) -> str:
+    """The module with local variables in registers (SROA), its control flow and all else unchanged."""
+
+    def promoted() -> str:
+        module = parse(_OPTNONE.sub(r"\1", text))
+        passes = llvm.create_new_module_pass_manager()
+        passes.add_sroa_pass()
+        # SROA asks nothing of the target, so the host's serves a module for any.
+        machine = target_machine(llvm.get_process_triple())
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
+        return _print(module)
+
+    return _guarded(promoted)
+
+
+def optimise(text: str, level: int = 3, *, cpu: str = "", features: str = "") -> str:
+    """The module after LLVM's pipeline for `-O<level>`, vectorisers included, for its own triple or else the host's."""
+
+    def optimised() -> str:
+        module = parse(text)
+        tuning = llvm.create_pipeline_tuning_options(level)
+        tuning.loop_vectorization = tuning.slp_vectorization = level >= 2
+        machine = target_machine(module.triple or llvm.get_process_triple(), cpu, features, level)
+        builder = llvm.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(module, builder)
+        return _print(module)
+
+    return _guarded(optimised)
+
+
+def emit_assembly(text: str, *, triple: str = "", cpu: str = "", features: str = "", level: int = 3) -> str:
+    """Code generation alone, for `triple`, or else the module's own, or else the host's.
+
+    As in `llc`, a function's `target-cpu` and `target-features` attributes override `cpu` and `features`.
+    """
+
+    def assembly() -> str:
+        module = parse(text)
+        module.triple = triple or module.triple or llvm.get_process_triple()
+        machine = target_machine(module.triple, cpu, features, level)
+        module.data_layout = str(machine.target_data)
+        return str(machine.emit_assembly(module))
+
+    return _guarded(assembly)
+
+
+def parse(text: str) -> Any:
+    """A verified llvmlite module, in this process. The fresh context keeps `%S` from becoming `%S.0`."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.verify()
+    return module
+
+
+def target_machine(triple: str, cpu: str = "", features: str = "", level: int = 2, *, jit: bool = False) -> Any:
+    """A new llvmlite target machine, in this process."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    model = "jitdefault" if jit else "default"
+    return llvm.Target.from_triple(triple).create_target_machine(cpu, features, level, codemodel=model, jit=jit)
+
+
+def _guarded(work: Callable[[], str], memory: int | None = None) -> str:
+    def in_child() -> str:
+        # Otherwise the reader verifies a module that has debug information, and aborts if it is invalid.
+        llvm.set_option("burnish", "-disable-auto-upgrade-debug-info")
+        try:
+            return work()
+        except RuntimeError as error:
+            raise LlvmError(str(error)) from None
+
+    outcome = isolate(in_child, memory=memory)
+    if isinstance(outcome, Crashed) and outcome.error is None:
+        raise LlvmError(outcome.reason)
+    return outcome.unwrap()
+
+
+def _read(data: bytes, file: str) -> str:
+    text = "" if is_bitcode(data) else _as_ascii(data, file)
+    try:
+        context = llvm.create_context()
+        module = llvm.parse_bitcode(data, context) if is_bitcode(data) else llvm.parse_assembly(text, context)
+    except RuntimeError as error:
+        if found := _SYNTAX_ERROR.search(str(error)):
+            raise InputError(found[3], Position(file, int(found[1]), int(found[2]))) from None
+        raise InputError(f"truncated or corrupt bitcode: {str(error).splitlines()[-1]}", Position(file)) from None
+    try:
+        module.verify()
+    except RuntimeError as error:
+        raise _invalid(str(error), text, file) from None
+    return _print(module)
+
+
+def _as_ascii(data: bytes, file: str) -> str:
+    """IR text is bytes in no particular encoding. LLVM's own escapes keep each byte, and llvmlite from recoding it."""
+    if b"\0" in data:  # llvmlite would stop reading there without a word.
+        raise InputError("this is neither LLVM IR text nor bitcode: it holds NUL bytes", Position(file))
+    escaped = re.sub(rb"[\x80-\xff]", lambda byte: b"\\%02X" % byte[0][0], data.removeprefix(codecs.BOM_UTF8))
+    return escaped.decode("ascii")
+
+
+def _invalid(complaint: str, text: str, file: str) -> InputError:
+    """The verifier quotes the instruction at fault but gives no position, so look for it in the text."""
+    cause, *quoted = (line.strip() for line in complaint.splitlines())
+    position = Position(file)
+    if not quoted:
+        return InputError(f"invalid IR: {cause}", position)
+    if text.count(quoted[0]) == 1:
+        before = text.partition(quoted[0])[0]
+        position = Position(file, before.count("\n") + 1, len(before) - before.rfind("\n"))
+    return InputError(f"invalid IR: {cause} ({quoted[0]})", position)
+
+
+def _print(module: Any) -> str:
+    module.name = "burnish"
+    return str(module)
+
+
+def _first_line(message: str) -> str:
+    return message.strip().partition("\n")[0]

@@ -1,0 +1,60 @@
+"""Running numbered tasks on this machine's cores, each within a hard limit of time and memory."""
+
+import selectors
+import time
+from collections.abc import Callable, Generator
+from typing import TypeVar
+
+from burnish.workers.outcome import Outcome
+from burnish.workers.process import Worker
+
+T = TypeVar("T")
+
+_LONGEST_WAIT = 3600.0
+
+
+def run_locally(
+    task: Callable[[int], T], count: int, *, jobs: int, timeout: float | None, memory: int | None
+) -> Generator[tuple[int, Outcome[T]], None, None]:
+    """Each number below `count` with the outcome of its task, as they finish. A worker serves until it is killed."""
+    workers: list[Worker[T]] = []
+    busy: list[Worker[T]] = []
+    waiting = list(reversed(range(count)))
+
+    def keep_busy() -> None:
+        workers[:] = [worker for worker in workers if worker.alive]
+        while waiting and len(busy) < jobs:
+            if len(workers) == len(busy):
+                workers.append(Worker(task, memory))
+            worker = next(worker for worker in workers if worker not in busy)
+            worker.start(waiting.pop())
+            busy.append(worker)
+
+    try:
+        keep_busy()
+        while busy:
+            worker, outcome = _next_outcome(busy, timeout)
+            number = worker.number
+            busy.remove(worker)
+            keep_busy()
+            yield number, outcome
+    finally:
+        for worker in workers:
+            if worker.alive:
+                worker.kill()
+
+
+def _next_outcome(busy: list[Worker[T]], timeout: float | None) -> tuple[Worker[T], Outcome[T]]:
+    """Wait until a worker answers or runs out of time. `busy` is in order of starting."""
+    oldest = busy[0]
+    deadline = oldest.started + (float("inf") if timeout is None else timeout)
+    with selectors.PollSelector() as selector:
+        for worker in busy:
+            selector.register(worker, selectors.EVENT_READ)
+        while True:
+            ready = {key.fileobj for key, _ in selector.select(min(deadline - time.monotonic(), _LONGEST_WAIT))}
+            if oldest not in ready and time.monotonic() >= deadline:
+                return oldest, oldest.expire()
+            for worker in busy:
+                if worker in ready:
+                    return worker, worker.finish()

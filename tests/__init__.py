@@ -1,0 +1,1 @@
+"""Tests of Burnish, mirroring its source tree."""
