@@ -36,7 +36,7 @@ def parse_module(text: str) -> Module:
     while at < len(text) and text[at] != "!":
         closer = "\n}" if text.startswith("define ", at) else "\n"
         end = text.find(closer, at)
-        end = len(text) if end < 0 else end + len(closer) - 1
+        end = len(text) if end < 0 else end + (len(closer) if closer == "\n}" else 0)
         entry = text[at:end]
         at = end + 1
         if entry.startswith(("define ", "declare ")):
