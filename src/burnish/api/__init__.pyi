@@ -1,5 +1,9 @@
 # One name a line. A module of this package must not share its name with an export, which importing it would hide.
 
+from burnish.api.compiling import cc as cc
+from burnish.api.opt import Optimised as Optimised
+from burnish.api.opt import optimise as optimise
+from burnish.driver.build import BuildResult as BuildResult
 from burnish.errors import InputError as InputError
 from burnish.errors import Position as Position
 from burnish.findings import Finding as Finding

@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 import ziglang
 
@@ -17,21 +18,41 @@ from burnish.errors import InputError
 #: Burnish reads and writes the IR of this release of LLVM.
 LLVM_MAJOR = 22
 
-#: Zig's names for an architecture: that of its musl headers, then that of its kernel headers.
-_HEADER_FAMILIES = (
-    (r"x86_64|amd64", "x86_64", "x86"),
-    (r"i[3-6]86|x86", "x86", "x86"),
-    (r"aarch64.*|arm64", "aarch64", "aarch64"),
-    (r"arm.*|thumb.*", "arm", "arm"),
-    (r"riscv64", "riscv64", "riscv"),
-    (r"riscv32", "riscv32", "riscv"),
-    (r"(powerpc|ppc)64.*", "powerpc64", "powerpc"),
-    (r"(powerpc|ppc).*", "powerpc", "powerpc"),
-    (r"mips64.*", "mips64", "mips"),
-    (r"mips.*", "mips", "mips"),
-    (r"loongarch64", "loongarch64", "loongarch"),
-    (r"s390x", "s390x", "s390x"),
+#: The release of glibc whose interface cross builds for `-gnu` targets use.
+_GLIBC_MINOR = 31
+
+#: For each spelling of an architecture: Zig's name for it, the family of its musl headers, that of its kernel headers.
+_ARCHITECTURES = (
+    (r"x86_64|amd64", "x86_64", "x86_64", "x86"),
+    (r"i[3-6]86|x86", "x86", "x86", "x86"),
+    (r"aarch64|arm64", "aarch64", "aarch64", "aarch64"),
+    (r"arm(v.*)?", "arm", "arm", "arm"),
+    (r"thumb(v.*)?", "thumb", "arm", "arm"),
+    (r"riscv64", "riscv64", "riscv64", "riscv"),
+    (r"riscv32", "riscv32", "riscv32", "riscv"),
+    (r"(powerpc|ppc)64le", "powerpc64le", "powerpc64", "powerpc"),
+    (r"(powerpc|ppc)64", "powerpc64", "powerpc64", "powerpc"),
+    (r"powerpc|ppc", "powerpc", "powerpc", "powerpc"),
+    (r"mips", "mips", "mips", "mips"),
+    (r"mipsel", "mipsel", "mips", "mips"),
+    (r"loongarch64", "loongarch64", "loongarch64", "loongarch"),
+    (r"s390x", "s390x", "s390x", "s390x"),
 )
+
+#: The bundled libc++ has no `__config_site`; these say how `zig c++` builds the library.
+_LIBCXX_SETTINGS = (
+    *("ABI_VERSION=1", "ABI_NAMESPACE=__1", "HAS_THREADS=1", "HAS_MONOTONIC_CLOCK", "HAS_TERMINAL", "HAS_FILESYSTEM=1"),
+    *("HAS_RANDOM_DEVICE", "HAS_LOCALIZATION", "HAS_UNICODE", "HAS_WIDE_CHARACTERS", "HAS_TIME_ZONE_DATABASE"),
+    *("HAS_VENDOR_AVAILABILITY_ANNOTATIONS=0", "DISABLE_VISIBILITY_ANNOTATIONS", "PSTL_BACKEND_SERIAL"),
+    "HARDENING_MODE=_LIBCPP_HARDENING_MODE_NONE",
+    "ASSERTION_SEMANTIC_DEFAULT=_LIBCPP_ASSERTION_SEMANTIC_IGNORE",
+)
+
+
+class _Architecture(NamedTuple):
+    zig_name: str
+    musl_headers: str
+    kernel_headers: str
 
 
 def clang_command(target: str | None = None, cxx: bool = False) -> list[str]:
@@ -50,9 +71,13 @@ def clang_command(target: str | None = None, cxx: bool = False) -> list[str]:
         f"--target={target or host_triple()}",
     ]
     if target and not is_host(target):
-        # Without these brackets a job that only links or assembles would warn of the unused header flags.
-        command += ["--start-no-unused-arguments", *_cross_header_flags(target), "--end-no-unused-arguments"]
+        command += optional_flags(*_cross_header_flags(target), *(_cross_cxx_flags(target) if cxx else []))
     return command
+
+
+def optional_flags(*flags: str) -> list[str]:
+    """Flags of which clang does not warn when a job, such as a link, has no use for them."""
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"]
 
 
 def zig_executable() -> Path:
@@ -110,19 +135,40 @@ def is_host(target: str) -> bool:
     return architecture == host_architecture and (rest[-2:] == host_system or rest[-1:] == host_system[:1])
 
 
+def zig_target(target: str) -> str:
+    """How `zig cc`, which builds the libraries of other targets and links with them, spells a triple."""
+    *system, abi = target.split("-")
+    architecture = _architecture(target).zig_name
+    if "linux" not in target:
+        return f"{architecture}-freestanding-{abi if abi.startswith('eabi') else 'none'}"
+    if "linux" not in system or abi.startswith("gnu"):
+        return f"{architecture}-linux-{abi.replace('linux', 'gnu')}.2.{_GLIBC_MINOR}"
+    return f"{architecture}-linux-{abi}"
+
+
+def _architecture(target: str) -> _Architecture:
+    name = target.partition("-")[0]
+    known = (_Architecture(*names) for pattern, *names in _ARCHITECTURES if re.fullmatch(pattern, name))
+    return next(known, _Architecture(name, name, name))
+
+
 def _cross_header_flags(target: str) -> list[str]:
-    """Flags that replace the host's C library headers by the bundled ones for `target`."""
-    architecture, *rest = target.split("-")
-    folders: list[str] = []
-    for pattern, musl, kernel in _HEADER_FAMILIES:
-        if re.fullmatch(pattern, architecture):
-            if "linux" in rest and rest[-1].startswith("gnu"):
-                folders = [f"{kernel}-linux-gnu", "generic-glibc"]
-            else:
-                folders = [f"{musl}-linux-musl", "generic-musl"]
-            folders += [f"{kernel}-linux-any", "any-linux-any"]
-            break
+    """Flags that replace the host's C library headers by the bundled ones. Bare metal gets musl's declarations."""
+    _, musl, kernel = _architecture(target)
     flags = ["-nostdlibinc"]
-    for folder in folders:
+    if "-gnu" in zig_target(target):
+        flags.append(f"-D__GLIBC_MINOR__={_GLIBC_MINOR}")
+        folders = [f"{kernel}-linux-gnu", "generic-glibc"]
+    else:
+        folders = [f"{musl}-linux-musl", "generic-musl"]
+    for folder in [*folders, f"{kernel}-linux-any", "any-linux-any"]:
         flags += ["-idirafter", str(zig_library() / "libc" / "include" / folder)]
+    return flags
+
+
+def _cross_cxx_flags(target: str) -> list[str]:
+    settings = [*_LIBCXX_SETTINGS, f"HAS_MUSL_LIBC={int('-gnu' not in zig_target(target))}"]
+    flags = [f"-D_LIBCPP_{setting}" for setting in settings]
+    for library in ("libcxx", "libcxxabi"):
+        flags += ["-stdlib++-isystem", str(zig_library() / library / "include")]
     return flags

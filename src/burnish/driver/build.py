@@ -1,0 +1,122 @@
+"""One run of the driver: ask clang for its jobs, and run them, with Burnish's passes inside those that compile."""
+
+import os
+import re
+import shlex
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from burnish.driver import link, processes
+from burnish.driver.command_line import Invocation, colour_flags
+from burnish.driver.selection import Choice, choose
+from burnish.findings import Remark
+from burnish.toolchain.jobs import Job, Plan, plan_jobs
+
+#: What `-###` prints, besides the jobs, that a real run does not.
+_BANNER = re.compile(
+    r"^(.*clang version|Target:|Thread model:|InstalledDir:|Build config:|Configuration file:) .*\n", re.MULTILINE
+)
+
+
+@dataclass
+class BuildResult:
+    #: The exit status that clang would give.
+    status: int = 0
+    #: What the passes did and did not do, whether or not `-Rburnish` printed it.
+    remarks: list[Remark] = field(default_factory=list)
+
+
+def build(invocation: Invocation) -> BuildResult | None:
+    """Run the jobs of a command line. None, with nothing done, if there is no reason not to leave it all to clang."""
+    if "-###" in invocation.words:
+        return None
+    with tempfile.TemporaryDirectory(prefix="burnish-") as folder:
+        scratch = Path(folder)
+        plan = plan_jobs(invocation.command("-###", *colour_flags()), scratch)
+        if plan.status:
+            return None
+        links = [job for job in plan.jobs if link.is_link(job)]
+        for job in links:
+            link.check_runtimes(job, invocation)
+        choices = choose(plan.jobs, invocation.options)
+        if not any(choice.options for choice in choices) and not any(link.needs_help(job, invocation) for job in links):
+            return None
+        _speak_for_the_driver(plan, invocation)
+        return _run_jobs(choices, invocation, scratch)
+
+
+def _speak_for_the_driver(plan: Plan, invocation: Invocation) -> None:
+    """Print and write what clang's driver itself would have, before its first job."""
+    processes.tell(plan.messages if "-v" in invocation.words else _BANNER.sub("", plan.messages))
+    if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.words):
+        processes.run(invocation.command("-fdriver-only"), capture=True)
+
+
+def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> BuildResult:
+    """As in clang, a failure stops only the jobs that need its output."""
+    result = BuildResult()
+    missing: set[str | None] = set()
+    for number, choice in enumerate(choices):
+        job = choice.job
+        if missing.intersection(job.command):
+            missing.add(job.output)
+            continue
+        if "-v" in invocation.words:
+            processes.tell(f" {shlex.join(job.command)}\n")
+        status = 1
+        try:
+            if choice.options:
+                status = _compile(choice, scratch / str(number), result)
+            else:
+                status = _run_plain(job, invocation, choices)
+        finally:
+            if status:
+                _remove(job.output)
+        if status:
+            missing.add(job.output)
+            result.status = 1
+    return result
+
+
+def _compile(choice: Choice, folder: Path, result: BuildResult) -> int:
+    # Imported here so that a link or a preprocessor run does not pay for the IR and the passes.
+    from burnish.driver.compilation import Compilation
+
+    assert choice.options is not None
+    folder.mkdir()
+    compilation = Compilation(choice.job, choice.options, folder)
+    status = compilation.run()
+    result.remarks += compilation.remarks
+    return _report(choice.job, status)
+
+
+def _run_plain(job: Job, invocation: Invocation, choices: list[Choice]) -> int:
+    if link.is_link(job):
+        return _report(job, link.link(job, invocation, _objects(choices)))
+    return _report(job, processes.run(job.command).returncode)
+
+
+def _objects(choices: list[Choice]) -> dict[str, str]:
+    """For each file that a job reads, the object that the chain of jobs makes of it."""
+    objects: dict[str, str] = {}
+    for job in reversed([choice.job for choice in choices]):
+        if job.output and not link.is_link(job):
+            objects[job.input] = objects.get(job.output, job.output)
+    return objects
+
+
+def _report(job: Job, status: int) -> int:
+    """Say that a job failed, unless it is clang, which has said so itself."""
+    tool = "linker" if link.is_link(job) else "clang frontend" if job.is_cc1 else "assembler"
+    if status < 0:
+        processes.tell(f"burnish: error: {tool} command failed due to signal {-status} (use -v to see invocation)\n")
+    elif status and not job.command[1].startswith("-cc1"):
+        processes.tell(f"burnish: error: {tool} command failed with exit code {status} (use -v to see invocation)\n")
+    return status
+
+
+def _remove(output: str | None) -> None:
+    """A failed job leaves no output, not even an old one. `-` and devices such as /dev/null are not files to remove."""
+    if output and output != "-" and Path(output).is_file() and os.access(output, os.W_OK):
+        Path(output).unlink(missing_ok=True)

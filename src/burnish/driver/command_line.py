@@ -1,0 +1,112 @@
+"""From the user's arguments to Burnish's options and a clang command line.
+
+Only Burnish's own flags and the few that choose the toolchain (target, link-time optimisation) are looked at here.
+"""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from burnish.options import Options, is_own_flag, split_flags
+from burnish.toolchain.clang import clang_command, is_host, optional_flags, users_clang, zig_executable
+from burnish.toolchain.reoptimise import RUNTIME_FOLDER
+
+#: With one of these the user supplies the target's headers and libraries.
+_OWN_SYSTEM_FLAGS = ("--sysroot", "--gcc-toolchain", "--gcc-install-dir")
+_NO_HEADER_FLAGS = ("-nostdinc", "-nostdlibinc")
+_RESPONSE_WORD = r"""(?s)(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'\\])+"""
+_RESPONSE_QUOTING = r"""(?s)\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'"""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    options: Options
+    cxx: bool
+    #: Clang, and the flags that Burnish puts ahead of the user's.
+    clang: list[str]
+    #: The user's arguments for clang. A response file stays one unless a flag had to be taken out of it.
+    arguments: list[str]
+    #: The same with every response file expanded.
+    words: list[str]
+    #: The target, if it is not the host and only the bundled toolchain has its libraries.
+    cross_target: str | None
+
+    def command(self, *flags: str) -> list[str]:
+        return [*self.clang, *flags, *self.arguments]
+
+
+def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
+    options, words = split_flags(_expand(arguments))
+
+    def is_withheld(word: str) -> bool:
+        # A link-time optimiser would merge the copies that hardening makes, so hardened code goes out as machine code.
+        return is_own_flag(word) or (options.hardens and word.startswith("-flto"))
+
+    words = [word for word in words if not is_withheld(word)]
+    target = _cross_target(words)
+    wants_headers = not any(word in _NO_HEADER_FLAGS for word in words)
+    flags = header_flags(options)
+    if target is None and _needs_bundled_linker(words):
+        flags += ["-fuse-ld=lld", f"--ld-path={zig_executable()}"]
+    clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
+    return Invocation(options, cxx, clang, list(_withhold(arguments, is_withheld)), words, target)
+
+
+def header_flags(options: Options) -> list[str]:
+    """What makes `#include <burnish.h>` work."""
+    return ["-idirafter", str(RUNTIME_FOLDER), *(["-D__BURNISH__"] if options.enabled else [])]
+
+
+def colour_flags() -> list[str]:
+    """What clang would have chosen had it seen the terminal, which `-###` does not."""
+    coloured = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
+    return optional_flags("-fcolor-diagnostics") if coloured else []
+
+
+def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Replace each `@FILE` by its words. One that is missing or includes itself is left for clang to report."""
+    for argument in arguments:
+        if argument.startswith("@") and argument not in open_files and os.access(argument[1:], os.R_OK):
+            file = Path(argument[1:])
+            if file.is_file():
+                text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+                yield from _expand(
+                    [_unquote(word) for word in re.findall(_RESPONSE_WORD, text)], open_files | {argument}
+                )
+                continue
+        yield argument
+
+
+def _unquote(word: str) -> str:
+    """Undo GNU quoting, in which, unlike the shell's, a backslash escapes inside single quotes too."""
+    return re.sub(_RESPONSE_QUOTING, lambda m: m[1] or re.sub(r"(?s)\\(.)", r"\1", m[2] or m[3] or ""), word)
+
+
+def _withhold(arguments: Sequence[str], is_withheld: Callable[[str], bool]) -> Iterator[str]:
+    for argument in arguments:
+        words = list(_expand([argument]))
+        kept = [word for word in words if not is_withheld(word)]
+        yield from [argument] if kept == words else kept
+
+
+def _cross_target(words: list[str]) -> str | None:
+    target = None
+    for before, word in zip(["", *words], words, strict=False):
+        if word.startswith("--target="):
+            target = word.removeprefix("--target=")
+        elif before == "-target":
+            target = word
+    if not target or is_host(target) or users_clang() or any(word.startswith(_OWN_SYSTEM_FLAGS) for word in words):
+        return None
+    return target
+
+
+def _needs_bundled_linker(words: list[str]) -> bool:
+    """The system's linker cannot read LLVM 22's bitcode, and the system may have no LLD."""
+    if users_clang():
+        return False
+    return any(word.startswith("-flto") for word in words) or ("-fuse-ld=lld" in words and not shutil.which("ld.lld"))

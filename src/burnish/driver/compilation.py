@@ -1,0 +1,201 @@
+"""One of clang's compile jobs, cut in two with Burnish's passes in between.
+
+    the job, stopping at optimised IR  ->  the passes, in a child process  ->  the job again, generating code only
+
+Once clang reads IR, its messages have no source positions. So when any later step has something to say, the user's
+job is run as it is, and its diagnostics are the ones shown.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from subprocess import CompletedProcess
+
+from burnish.driver import processes
+from burnish.driver.selection import TRACK_POSITIONS, needs_positions
+from burnish.errors import InputError, Position
+from burnish.files import write_atomically
+from burnish.findings import Remark, Severity
+from burnish.ir.annotations import lift_annotations, may_have_annotations
+from burnish.ir.parser import parse_module
+from burnish.options import Options
+from burnish.passes.pipeline import EARLY, FRONT_END, Pipeline, read_ir, selected
+from burnish.toolchain.jobs import Job
+from burnish.workers import Crashed, isolate
+
+#: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
+_LAST_BEFORE_VECTORISING = "elim-avail-extern"
+_SNAPSHOT = "*EliminateAvailableExternallyPass-after.ll"
+#: Flags for reports that cover a whole job, and that each half would overwrite with its own part.
+_WHOLE_JOB_REPORTS = (
+    *("-opt-record-file", "-ftime-trace=", "-ftime-report", "-serialize-diagnostic-file", "-stats-file="),
+    *("-stack-usage-file", "-print-", "--print-"),
+)
+
+
+class _Fault(Exception):
+    """A failure that is Burnish's and not the user's."""
+
+
+class Compilation:
+    def __init__(self, job: Job, options: Options, scratch: Path) -> None:
+        self.remarks: list[Remark] = []
+        self._options, self._scratch = options, scratch
+        self._name = "<stdin>" if job.input == "-" else job.input
+        # A stream can be read only once, and the source may be needed again.
+        self._source: bytes | None = None
+        if job.input == "-" or Path(job.input).is_fifo():
+            self._source = sys.stdin.buffer.read() if job.input == "-" else Path(job.input).read_bytes()
+            job = job.reading(job.command[-2], "-")
+        self._job = job
+        #: The module as the latest step left it.
+        self._ir = scratch / "module.ll"
+        self._changed = False
+        self._later_messages = b""
+
+    def run(self) -> int:
+        """Write the job's output, and give the status that clang would."""
+        try:
+            status = self._compile()
+        except _Fault as fault:
+            self.remarks = []
+            if self._options.is_mandatory:
+                return self._fail(InputError(f"cannot harden or instrument this file: {fault}", Position(self._name)))
+            processes.tell(f"{self._name}: warning: Burnish failed, so this file gets clang's own code: {fault}\n")
+            return self._run_as_clang()
+        except InputError as error:
+            return self._fail(error)
+        if not status:
+            self._print_remarks()
+        return status
+
+    def _compile(self) -> int:
+        first = self._optimise_with_clang()
+        if first.returncode:
+            return _show(first)
+        self._keep_temporary("before")
+        self._transform(self._passes_after_llvm)
+        self._keep_temporary("after")
+        wants_reports = self._job.find(*_WHOLE_JOB_REPORTS) is not None
+        if not self._changed and (wants_reports or self._job.action == "-emit-llvm"):
+            return self._run_as_clang()
+        last = self._generate_code()
+        if last.returncode or self._later_messages or wants_reports:
+            return self._diagnose(first, last) if self._changed else self._run_as_clang()
+        _show(first)
+        return _show(last)
+
+    def _optimise_with_clang(self) -> CompletedProcess[bytes]:
+        """Make optimised IR, and give the result of the step that read the source."""
+        job = self._job.writing_ir(self._ir)
+        if needs_positions(self._options) or job.find("-stack-usage-file"):
+            job = job.adding(TRACK_POSITIONS)
+        if not selected(FRONT_END, self._options):
+            first = processes.run(self._with_snapshot(job).command, self._source, capture=True)
+            if first.returncode or not may_have_annotations(self._ir.read_bytes()):
+                return first
+        first = processes.run(job.adding("-disable-llvm-passes").command, self._source, capture=True)
+        if not first.returncode:
+            self._transform(self._passes_before_llvm)
+            optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
+            if optimised.returncode:
+                return self._blame(optimised)
+        return first
+
+    def _with_snapshot(self, job: Job) -> Job:
+        if not selected(EARLY, self._options):
+            return job
+        for stale in self._scratch.glob(_SNAPSHOT):
+            stale.unlink()
+        dump = f"-print-after={_LAST_BEFORE_VECTORISING}"
+        return job.adding("-mllvm", dump, "-mllvm", f"-ir-dump-directory={self._scratch}")
+
+    def _passes_before_llvm(self, pipeline: Pipeline) -> str | None:
+        module = parse_module(read_ir(self._ir))
+        changed = lift_annotations(module) | pipeline.before_llvm(module)
+        return str(module) if changed else None
+
+    def _passes_after_llvm(self, pipeline: Pipeline) -> str | None:
+        return pipeline.after_llvm(parse_module(read_ir(self._ir)), next(self._scratch.glob(_SNAPSHOT), None))
+
+    def _transform(self, passes: Callable[[Pipeline], str | None]) -> None:
+        """Run passes on the current IR in a child process, which may crash, and which takes its memory with it."""
+
+        def work() -> tuple[bool, list[Remark]]:
+            pipeline = Pipeline(self._options, self._job, self._scratch)
+            text = passes(pipeline)
+            if text is not None:
+                self._ir.write_bytes(text.encode(errors="surrogateescape"))
+            return text is not None, pipeline.remarks
+
+        outcome = isolate(work)
+        if isinstance(outcome, Crashed) and not isinstance(outcome.error, InputError):
+            trace = getattr(outcome.error, "__notes__", []) if "-v" in self._job.command else []
+            raise _Fault("\n".join([outcome.reason, *trace]))
+        changed, remarks = outcome.unwrap()
+        self._changed |= changed
+        self.remarks += remarks
+
+    def _generate_code(self) -> CompletedProcess[bytes]:
+        if self._job.find("-flto="):
+            # Disabling the passes would also drop the summary that the linker needs.
+            return self._continue_from_ir(self._job.dropping(("-O",)).adding("-O0"))
+        return self._continue_from_ir(self._job.adding("-disable-llvm-passes"))
+
+    def _continue_from_ir(self, job: Job) -> CompletedProcess[bytes]:
+        """Clang verifies text IR as it reads it. It comes on standard input so that no temporary name is recorded."""
+        job = job.replacing("-v").adding("-Wno-unknown-warning-option").reading("ir", "-")
+        done = processes.run(job.command, self._ir.read_bytes(), capture=True)
+        self._later_messages += done.stderr
+        return done
+
+    def _diagnose(self, first: CompletedProcess[bytes], last: CompletedProcess[bytes]) -> int:
+        """Keep Burnish's code, but show the diagnostics, and write the reports, of the user's own job."""
+        if last.returncode:
+            return _show(self._blame(last))
+        replay = self._replay()
+        # If clang's own code draws no message from the back end, those that Burnish's drew are worth showing.
+        ours = self._later_messages if replay.stderr == first.stderr else b""
+        return _show(
+            CompletedProcess(replay.args, replay.returncode, replay.stdout + last.stdout, replay.stderr + ours)
+        )
+
+    def _blame(self, failure: CompletedProcess[bytes]) -> CompletedProcess[bytes]:
+        """The user's own job if that fails too, as it does on bad inline assembly. Otherwise the fault is ours."""
+        replay = self._replay()
+        if not replay.returncode:
+            raise _Fault(os.fsdecode(failure.stderr).strip() or f"clang ended with status {failure.returncode}")
+        return replay
+
+    def _replay(self) -> CompletedProcess[bytes]:
+        job = self._job.dropping(with_value=["-stack-usage-file"])
+        for flag in ("-o", "-split-dwarf-output"):
+            job = job.setting(flag, str(self._scratch / f"replay{flag}"))
+        return processes.run(job.command, self._source, capture=True)
+
+    def _run_as_clang(self) -> int:
+        return processes.run(self._job.command, self._source).returncode
+
+    def _fail(self, error: InputError) -> int:
+        processes.tell(f"{error}\n")
+        return 1
+
+    def _keep_temporary(self, moment: str) -> None:
+        if where := self._job.find("-save-temps="):
+            folder = Path(self._job.output or "").parent if where.endswith("=obj") else Path()
+            stem = Path(self._job.value("-main-file-name") or "-").stem
+            write_atomically(folder / f"{stem}.{moment}.ll", self._ir.read_bytes())
+
+    def _print_remarks(self) -> None:
+        """Warnings, such as that a profile is stale, are printed unasked. Inlined copies of a loop are told of once."""
+        warns = "-w" not in self._job.command
+        shown = [r for r in self.remarks if self._options.remarks or (warns and r.severity is Severity.WARNING)]
+        processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in sorted(shown, key=lambda r: r.position))))
+
+
+def _show(done: CompletedProcess[bytes]) -> int:
+    processes.tell(done.stderr)
+    sys.stdout.buffer.write(done.stdout)
+    sys.stdout.buffer.flush()
+    return done.returncode

@@ -1,0 +1,94 @@
+"""The link step, where the bundled clang needs help: it comes without a linker path, C libraries or runtimes."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from burnish.driver import processes
+from burnish.driver.command_line import Invocation
+from burnish.errors import InputError
+from burnish.toolchain.clang import host_triple, users_clang, zig_executable, zig_target
+from burnish.toolchain.jobs import Job, sample_job
+
+_REMEDY = "install clang 22 with its runtimes and name it in BURNISH_CLANG"
+#: A link that has not ended by then is building the target's C library.
+_PATIENCE_SECONDS = 5
+#: `zig cc` reads these differently from clang, or builds its C library anew for each value of them.
+_NOT_FOR_ZIG = ("--target=", "-march=", "-mcpu=", "-mtune=", "-mfpu=", "-O", "-x", "-save-temps", "-fuse-ld=", "-M")
+_NOT_FOR_ZIG_WITH_VALUE = ("-target", "-x", "-MF", "-MT", "-MQ", "-MJ")
+
+
+def is_link(job: Job) -> bool:
+    """Whether the job runs a linker, rather than clang itself, an assembler or objcopy."""
+    name = Path(job.command[0]).name
+    return not job.command[1].startswith("-cc1") and not name.endswith(("as", "objcopy", "dsymutil", "ar"))
+
+
+def needs_help(job: Job, invocation: Invocation) -> bool:
+    """Whether clang's driver, left to itself, would fail to run this link job."""
+    return _links_with_zig(job, invocation) or job.command[0] == str(zig_executable())
+
+
+def check_runtimes(job: Job, invocation: Invocation) -> None:
+    """Name the remedy where the linker would only say that a file is missing."""
+    if users_clang():
+        return
+    for word in job.command:
+        runtime = re.search(r"libclang_rt\.([a-z]+)", word)
+        if runtime and not Path(word).exists() and not (runtime[1] == "builtins" and invocation.cross_target):
+            raise InputError(f"the bundled clang has no '{runtime[1]}' runtime library; {_REMEDY}")
+    folders = [Path(word[2:]) for word in job.command if word.startswith("-L")]
+    if "-lomp" in job.command and not any(any(folder.glob("libomp.*")) for folder in folders):
+        raise InputError(f"the bundled clang has no OpenMP runtime library; {_REMEDY}")
+
+
+def link(job: Job, invocation: Invocation, objects: Mapping[str, str]) -> int:
+    """Run a link job. `objects` maps each source file on the command line to what was made of it."""
+    if _links_with_zig(job, invocation):
+        return _link_with_zig(invocation, objects)
+    if job.command[0] == str(zig_executable()):
+        return processes.run([job.command[0], "ld.lld", *job.command[1:]]).returncode
+    return processes.run(job.command).returncode
+
+
+def _links_with_zig(job: Job, invocation: Invocation) -> bool:
+    return invocation.cross_target is not None or not (users_clang() or shutil.which(job.command[0]))
+
+
+def _link_with_zig(invocation: Invocation, objects: Mapping[str, str]) -> int:
+    target = invocation.cross_target or host_triple()
+    command = [str(zig_executable()), "c++" if invocation.cxx else "cc", "-target", zig_target(target), "-O2"]
+    command += [*_zig_cpu_flags(invocation, target), *_link_words(invocation.words, objects)]
+    with processes.started(command) as process:
+        try:
+            return process.wait(_PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            processes.tell(
+                f"burnish: note: the first link for {target} builds its libraries; that takes a minute or two\n"
+            )
+            return process.wait()
+
+
+def _link_words(words: list[str], objects: Mapping[str, str]) -> Iterator[str]:
+    remaining = iter(words)
+    for word in remaining:
+        if word in ("-Xlinker", "-o"):
+            yield from (word, next(remaining))
+        elif word in _NOT_FOR_ZIG_WITH_VALUE:
+            next(remaining)
+        elif not word.startswith(_NOT_FOR_ZIG):
+            yield objects.get(word, word)
+
+
+def _zig_cpu_flags(invocation: Invocation, target: str) -> list[str]:
+    """On bare metal there is no baseline: the compiler's support routines must be built for the very processor."""
+    if "freestanding" not in zig_target(target):
+        return []
+    machine_flags = [word for word in invocation.words if word.startswith("-m") and word != "-mllvm"]
+    job = sample_job([*invocation.clang, f"--target={target}", *machine_flags])
+    cpu = job.value("-target-cpu") or "generic"
+    if target.startswith("riscv"):
+        cpu += "".join(feature for feature in job.values("-target-feature") if feature.startswith("+"))
+    return [f"-mcpu={cpu.replace('-', '_')}"]

@@ -1,0 +1,76 @@
+"""Running clang's jobs so that an interrupted build leaves neither a process nor a file behind."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from types import FrameType
+from typing import NoReturn
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Stopped(BaseException):
+    """Unwinds the stack, and with it every clean-up, when a signal arrives."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
+
+
+@contextmanager
+def cleaning_up_on_signals() -> Iterator[None]:
+    """Let a stop signal unwind the body, then die of that signal, as `make` expects of a compiler."""
+
+    def stop(number: int, _frame: FrameType | None) -> None:
+        for each in _STOP_SIGNALS:
+            signal.signal(each, signal.SIG_IGN)
+        raise _Stopped(number)
+
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, stop)
+    try:
+        yield
+    except _Stopped as stopped:
+        signal.signal(stopped.number, signal.SIG_DFL)
+        signal.raise_signal(stopped.number)
+
+
+@contextmanager
+def started(command: Sequence[str], *, feed: bool = False, capture: bool = False) -> Iterator[subprocess.Popen[bytes]]:
+    """A child process that is asked to end, and so to delete its unfinished output, if the body is interrupted."""
+    pipe = subprocess.PIPE if capture else None
+    # Descriptors stay open: they may be the user's (`/dev/fd/63`) or those of make's job server.
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE if feed else None, stdout=pipe, stderr=pipe, close_fds=False
+    ) as process:
+        try:
+            yield process
+        except BaseException:
+            process.terminate()
+            process.wait()
+            raise
+
+
+def run(
+    command: Sequence[str], stdin: bytes | None = None, *, capture: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    with started(command, feed=stdin is not None, capture=capture) as process:
+        stdout, stderr = process.communicate(stdin)
+    return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def become(command: Sequence[str]) -> NoReturn:
+    """Replace this process by `command`, which must not inherit the signals that Python ignores."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execvp(command[0], list(command))
+
+
+def tell(message: str | bytes) -> None:
+    """Write to standard error in one piece, so that the messages of parallel builds do not mix."""
+    sys.stderr.buffer.write(os.fsencode(message))
+    sys.stderr.buffer.flush()

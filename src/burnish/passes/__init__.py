@@ -1,0 +1,1 @@
+"""The transformations, and in `pipeline` the order in which they run."""

@@ -1,0 +1,170 @@
+"""Which passes run, and when. `burnish cc` and `burnish opt` share these four stages.
+
+    front end ─ FRONT_END ─ LLVM simplifies ─┬─ LLVM vectorises and unrolls ─┬─ LATE ─ FINAL ─ code generation
+                                             └─ EARLY ───────────────────────┘
+
+An entry names a module, which is imported only if the entry is enabled, and which defines:
+
+    FRONT_END, FINAL    run(module, options) -> Iterable[Remark], which edits the module in place
+    EARLY, LATE         run(function, context) -> Iterator[Proposal | Remark]; the manager proves each proposal
+    EARLY               also wanted(module, options) -> bool, a cheap look at the fully optimised module
+
+A function that an EARLY or LATE pass changes goes through LLVM's whole pipeline again, alone, so a pass may leave
+allocas and dead code behind. Every other function stays clang's own.
+"""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import ModuleType
+
+from burnish.errors import InputError, Unsupported
+from burnish.findings import Remark
+from burnish.ir.annotations import EXEMPT
+from burnish.ir.model import Function
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.ir.transplant import extract, rooted_functions, splice
+from burnish.manager import Context, run_passes
+from burnish.options import Options
+from burnish.toolchain import reoptimise
+from burnish.toolchain.jobs import Job
+
+
+def optimises(options: Options) -> bool:
+    return options.level >= 2
+
+
+def optimises_for_speed(options: Options) -> bool:
+    """For passes that make code larger."""
+    return options.level >= 2 and not options.size
+
+
+@dataclass(frozen=True)
+class Entry:
+    #: As `--passes` spells it.
+    name: str
+    module: str
+    enabled: Callable[[Options], bool] = optimises
+    #: A C file of `runtime/` that is linked into the module, after all stages, when the entry is enabled.
+    runtime: str | None = None
+
+    def load(self) -> ModuleType:
+        return importlib.import_module(self.module)
+
+
+#: On the IR of clang's front end, to which profiles are keyed. Costs one more run of clang, so only under a flag.
+FRONT_END: list[Entry] = []
+
+#: On the IR just before vectorisation, which specialised and versioned loops must still meet.
+EARLY: list[Entry] = []
+
+#: After clang's whole pipeline.
+LATE: list[Entry] = []
+
+#: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
+FINAL: list[Entry] = []
+
+
+def selected(stage: Sequence[Entry], options: Options) -> list[Entry]:
+    return [entry for entry in stage if entry.enabled(options) and (options.only is None or entry.name in options.only)]
+
+
+def check_selection(options: Options) -> None:
+    """Every pass that was asked for by name must exist, and have the flags that it needs."""
+    entries = {entry.name: entry for entry in (*FRONT_END, *EARLY, *LATE, *FINAL)}
+    for name in sorted(options.only or ()):
+        if name not in entries:
+            raise InputError(f"there is no pass '{name}'; the passes are {', '.join(entries)}")
+        if not entries[name].enabled(options):
+            raise InputError(f"the pass '{name}' is off under these flags; give those that it needs in --cflags")
+
+
+@dataclass
+class Pipeline:
+    """The stages, for one module."""
+
+    options: Options
+    #: The job of clang's whose target and optimisation flags hold.
+    job: Job
+    scratch: Path
+    #: Whether LLVM optimises changed functions again. Without that, the passes' own output can be read.
+    reoptimises: bool = True
+    #: Whether the remark on a change carries the function's IR on both sides of it.
+    with_text: bool = False
+    remarks: list[Remark] = field(default_factory=list)
+
+    def before_llvm(self, module: Module) -> bool:
+        """Run FRONT_END on the module, in place, and say whether it had any entry."""
+        return self._run_module_passes(FRONT_END, module)
+
+    def after_llvm(self, module: Module, early_ir: Path | None = None) -> str | None:
+        """The module's text after the other stages, or None if it is unchanged.
+
+        `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
+        """
+        changed = False
+        if early := [entry for entry in selected(EARLY, self.options) if entry.load().wanted(module, self.options)]:
+            source = parse_module(read_ir(early_ir)) if early_ir else module
+            if improved := self._improve(early, source, module):
+                module, changed = improved, True
+        if improved := self._improve(selected(LATE, self.options), module, module):
+            module, changed = improved, True
+        changed |= self._run_module_passes(FINAL, module)
+        entries = selected([*FRONT_END, *EARLY, *LATE, *FINAL], self.options)
+        if runtime := sorted({entry.runtime for entry in entries if entry.runtime}):
+            return reoptimise.link_runtime(str(module), runtime, self.job, self.scratch)
+        return str(module) if changed else None
+
+    def _run_module_passes(self, stage: Sequence[Entry], module: Module) -> bool:
+        entries = selected(stage, self.options)
+        for entry in entries:
+            self.remarks += entry.load().run(module, self.options)
+        return bool(entries)
+
+    def _improve(self, entries: Sequence[Entry], source: Module, host: Module) -> Module | None:
+        """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
+        if not entries:
+            return None
+        originals = dict(source.functions)
+        changed = self._run_function_passes(entries, source)
+        if not changed:
+            return None
+        if not self.reoptimises:
+            return source
+        inlinable = set().union(*(_new_callees(source.functions[name], originals.get(name)) for name in changed))
+        lifted = extract(source, changed, inlinable - rooted_functions(source))
+        donor = parse_module(reoptimise.optimise(lifted, self.job))
+        try:
+            splice(host, donor, changed, source)
+        except Unsupported:
+            if host is source:
+                raise
+            # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
+            return parse_module(reoptimise.optimise(str(source), self.job))
+        return host
+
+    def _run_function_passes(self, entries: Sequence[Entry], module: Module) -> list[str]:
+        """The names of the functions that changed, in the module's order."""
+        rooted = rooted_functions(module)
+        functions = [f for f in module.definitions() if f.name not in rooted and _is_open_to_change(f)]
+        passes = [entry.load().run for entry in entries]
+        changes = run_passes(Context(module, self.options), passes, functions, self.with_text)
+        self.remarks += changes.remarks
+        return [name for name in module.functions if name in changes.functions]
+
+
+def _is_open_to_change(function: Function) -> bool:
+    is_withheld = any(attribute in function.attributes for attribute in (EXEMPT, "optnone", "naked"))
+    return not is_withheld and "available_externally" not in function.keywords
+
+
+def _new_callees(function: Function, original: Function | None) -> set[str]:
+    """The calls that a pass has made direct, which LLVM has had no chance to inline."""
+    known = {instruction.callee for instruction in original.instructions()} if original else set()
+    return {call.callee for call in function.instructions() if call.callee and call.callee not in known}
+
+
+def read_ir(path: Path) -> str:
+    return path.read_bytes().decode(errors="surrogateescape")

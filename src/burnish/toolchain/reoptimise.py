@@ -1,0 +1,61 @@
+"""LLVM's real optimiser and IR linker, set up as one of clang's jobs has them.
+
+Only listed flags are taken over from the job. The rest would instrument the code a second time, write the user's
+side files again, or apply the user's macros to Burnish's runtime.
+"""
+
+import subprocess
+from collections.abc import Iterable
+from pathlib import Path
+
+from burnish.toolchain.jobs import Job
+
+RUNTIME_FOLDER = Path(__file__).parent.parent / "runtime"
+
+_TARGET_FLAGS = ("-mcmodel=", "-pic-is-pie", "-ffreestanding", "-msoft-float", "-fno-builtin")
+_TARGET_VALUES = (
+    *("-triple", "-target-cpu", "-tune-cpu", "-target-feature", "-target-abi"),
+    *("-mfloat-abi", "-mrelocation-model", "-pic-level"),
+)
+_OPTIMISER_FLAGS = ("-O", "-vectorize-", "-funroll-loops", "-fno-unroll-loops", "-floop-", "-fveclib=", "-flto=")
+#: What decides the C library's headers, the ABI, and the module flags on which linked modules must agree.
+_RUNTIME_FLAGS = (
+    *("-fgnuc-version=", "-fwchar-type=", "-fno-signed-", "-fshort-enums", "-funwind-tables=", "-mframe-pointer="),
+    *("-fcf-protection", "-msign-return-address", "-mbranch-target-enforce", "-mguarded-control-stack"),
+    *("-disable-red-zone", "-no-implicit-float"),
+)
+_RUNTIME_VALUES = ("-resource-dir", "-isysroot", "-internal-isystem", "-internal-externc-isystem", "-idirafter")
+_IR_TO_IR = ("-emit-llvm", "-w", "-o", "-", "-x", "ir", "-")
+
+
+class LlvmFailure(Exception):
+    """LLVM refused IR that Burnish made, or crashed on it."""
+
+
+def optimise(module: str, like: Job) -> str:
+    """Run the whole pipeline of the job's -O level, vectorisers included, on the text of a module."""
+    job = like.keeping(_TARGET_FLAGS + _OPTIMISER_FLAGS, (*_TARGET_VALUES, "-mllvm"))
+    return _run([*job.command, *_IR_TO_IR], module)
+
+
+def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) -> str:
+    """Compile C files of `runtime/` for the job's target and link them into a module, which is not optimised.
+
+    Every object of a program may carry a copy, so whatever such a file does not keep `static` must be `weak`.
+    """
+    compiler = like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS, _TARGET_VALUES + _RUNTIME_VALUES)
+    linker = like.keeping(_TARGET_FLAGS, _TARGET_VALUES).adding("-disable-llvm-passes")
+    for name in files:
+        bitcode = str(scratch / f"{name}.bc")
+        _run([*compiler.command, "-O2", "-emit-llvm-bc", "-o", bitcode, "-x", "c", str(RUNTIME_FOLDER / name)])
+        linker = linker.adding("-mlink-bitcode-file", bitcode)
+    return _run([*linker.command, *_IR_TO_IR], module)
+
+
+def _run(command: list[str], text: str = "") -> str:
+    done = subprocess.run(
+        command, input=text, capture_output=True, encoding="utf-8", errors="surrogateescape", check=False
+    )
+    if done.returncode:
+        raise LlvmFailure(done.stderr.strip() or f"clang ended with status {done.returncode}")
+    return done.stdout
