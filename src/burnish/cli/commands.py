@@ -33,14 +33,17 @@ def dispatch(words: Sequence[str]) -> int:
         end = words.index("--")
         words, extra = words[:end], {"arguments": tuple(words[end + 1 :])}
     try:
-        command, bound, _ = _parser(words).parse_args(words, print_error=False, exit_on_error=False)
+        command, bound, unparsed = _parser(words).parse_args(words, print_error=False, exit_on_error=False)
     except CycloptsError as error:
         raise InputError(str(error)) from None
+    try:
+        status = command(*bound.args, **bound.kwargs, **(extra if unparsed else {}))
+    except SystemExit as ending:
+        # Rich, which prints the help, answers a closed pipe with status 1, and to us that means `refuted`.
+        raise (ending.__context__ if isinstance(ending.__context__, BrokenPipeError) else ending) from None
     if command.__name__ == "help_print" and not {"-h", "--help"}.intersection(words):
-        command(*bound.args, **bound.kwargs)
         raise InputError("name a command")
-    is_ours = command.__module__.startswith("burnish.")
-    return int(command(*bound.args, **bound.kwargs, **(extra if is_ours else {})) or 0)
+    return int(status or 0)
 
 
 def _parser(words: Sequence[str]) -> App:

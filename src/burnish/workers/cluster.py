@@ -6,11 +6,13 @@ crashes behave alike, and no item can take a Dask worker down. The batch of a wo
 
 import pickle
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from itertools import takewhile
 from typing import Any, TypeVar
 
 from burnish.errors import InputError
 from burnish.workers.local import run_locally
-from burnish.workers.outcome import Outcome
+from burnish.workers.outcome import Crashed, Outcome
 
 Item = TypeVar("Item")
 T = TypeVar("T")
@@ -33,27 +35,20 @@ def run_on_cluster(
         size = max(1, min(_LARGEST_BATCH, len(items) // (threads * _BATCHES_PER_THREAD)))
         # A task, unlike scattered data, can be recomputed when the worker that holds its result is lost.
         shared = client.submit(bytes, pickle.dumps(function), pure=False)
-        pending = as_completed(loop=client.loop)
-        starts = {}
-
-        def submit(start: int) -> None:
+        batches = {}
+        for start in range(0, len(items), size):
             batch = pickle.dumps(items[start : start + size])
             future = client.submit(_run_batch, shared, batch, timeout, memory, pure=False, priority=-start)
-            starts[future] = start
-            pending.add(future)
-
-        for start in range(0, len(items), size):
-            submit(start)
-        for future in pending:
-            start = starts.pop(future)
+            batches[future] = range(start, min(start + size, len(items)))
+        for future in as_completed(list(batches), loop=client.loop):
+            indices = batches.pop(future)
             if future.cancelled():
                 raise InputError(f"lost the connection to the Dask scheduler at {address}")
             try:
                 outcomes = pickle.loads(future.result())
             except KilledWorker:
-                submit(start)
-            else:
-                yield from enumerate(outcomes, start)
+                outcomes = [Crashed("several Dask workers in a row died while running it", 0.0)] * len(indices)
+            yield from zip(indices, outcomes, strict=True)
 
 
 def _connect(address: str) -> Any:
@@ -69,6 +64,12 @@ def _connect(address: str) -> Any:
 
 def _run_batch(pickled_function: bytes, pickled_items: bytes, timeout: float | None, memory: int | None) -> bytes:
     """Runs on a Dask worker. All travels as bytes, because Dask would take apart the lists and tuples in it."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
     function, items = pickle.loads(pickled_function), pickle.loads(pickled_items)
     finished = run_locally(lambda index: function(items[index]), len(items), jobs=1, timeout=timeout, memory=memory)
-    return pickle.dumps([outcome for _, outcome in finished])
+    with closing(finished):
+        # Dask cannot stop a running task when its client has gone; it only marks it.
+        return pickle.dumps([outcome for _, outcome in takewhile(lambda _: task.state != "cancelled", finished)])

@@ -1,0 +1,35 @@
+# Each target sets up .venv first. The machine needs only Python 3.11 or later, make and a C linker.
+
+PYTHON ?= python3
+VENV ?= .venv
+JOBS ?= 2
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench setup
+
+demo: setup
+	$(BIN)/python examples/demo.py
+
+test: setup
+	$(BIN)/python -m pytest -q -n $(JOBS) --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# make bench ARGS='loops --shared PATH --corpus PATH --quick'
+bench: setup
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# An editable install has no bytecode, and where Python may not write any, each start would compile the source anew.
+setup: $(VENV)/.installed
+	@$(BIN)/python -m compileall -q src
+
+# A new dependency comes with a new pin, so other edits of pyproject.toml need no new install.
+$(VENV)/.installed: constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Burnish needs Python 3.11 or later: set PYTHON")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	@touch $@
