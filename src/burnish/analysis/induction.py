@@ -1,0 +1,176 @@
+"""Induction variables, the tests on them that end loops, and trip counts.
+
+    for (i = 3; i < 20; i += 2)     counter {3, +, 2}; goes on while it is `slt` 20; the test runs 10 times
+
+Everything here is exact in wrapping arithmetic, whatever flags the instructions carry.
+"""
+
+from dataclasses import dataclass
+
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import IntType, PointerType
+from burnish.ir.values import ConstInt, Value
+
+#: `not (a P b)` is `a NEGATED[P] b`, and `a P b` is `b SWAPPED[P] a`.
+NEGATED = {"eq": "ne", "ult": "uge", "ule": "ugt", "slt": "sge", "sle": "sgt"}
+NEGATED |= {second: first for first, second in NEGATED.items()}
+SWAPPED = {"eq": "eq", "ne": "ne", "ult": "ugt", "ule": "uge", "slt": "sgt", "sle": "sge"}
+SWAPPED |= {second: first for first, second in SWAPPED.items()}
+
+
+@dataclass(frozen=True)
+class Induction:
+    """A phi of a loop's header that moves by `amount * scale` on every trip. A pointer moves in bytes."""
+
+    phi: Instruction
+    start: Value
+    #: The phi's value on the next trip.
+    next: Instruction
+    #: Defined outside the loop. None stands for 1.
+    amount: Value | None
+    scale: int
+
+    @property
+    def stride(self) -> int | None:
+        """The signed step, if it is a constant."""
+        return self.scale if self.amount is None else None
+
+
+@dataclass(frozen=True)
+class ExitTest:
+    """A branch that every trip reaches. The loop goes on while `(counter + offset) predicate bound`."""
+
+    branch: Instruction
+    counter: Induction
+    offset: int
+    predicate: str
+    #: Defined outside the loop.
+    bound: Value
+    exit: Block
+
+    @property
+    def runs(self) -> int | None:
+        """On which of its runs, counting from 1, the branch leaves the loop; None unless constants decide that."""
+        start, stride = self.counter.start, self.counter.stride
+        if not isinstance(start, ConstInt) or not isinstance(self.bound, ConstInt) or not stride:
+            return None
+        passes = _passes(start.value + self.offset, stride, self.predicate, self.bound.value, start.type.bits)
+        return None if passes is None else passes + 1
+
+
+def inductions(loop: Loop) -> dict[Value, Induction]:
+    """The loop's induction variables, by their phis."""
+    found = (_induction(loop, phi) for phi in loop.header.phis if isinstance(phi.type, IntType | PointerType))
+    return {induction.phi: induction for induction in found if induction}
+
+
+def exit_tests(cfg: CFG, loop: Loop) -> list[ExitTest]:
+    """The exits that compare an induction variable with an invariant exactly once on each trip."""
+    counters = inductions(loop)
+    tests = []
+    for block, outside in loop.exits if counters else ():
+        is_once_a_trip = cfg.loop_of[block] is loop and all(cfg.dominators.dominates(block, b) for b in loop.latches)
+        if is_once_a_trip and (test := _exit_test(loop, counters, block.terminator, outside)):
+            tests.append(test)
+    return tests
+
+
+def trip_bound(cfg: CFG, loop: Loop) -> int | None:
+    """The header runs at most this often each time that the loop is entered."""
+    return min(filter(None, (test.runs for test in exit_tests(cfg, loop))), default=None)
+
+
+def trip_count(cfg: CFG, loop: Loop) -> int | None:
+    """The header runs exactly this often each time that the loop is entered and left."""
+    return trip_bound(cfg, loop) if len(loop.exits) == 1 else None
+
+
+def split_offset(value: Value) -> tuple[Value, int]:
+    """`value` as another value plus a constant, through additions, subtractions and address arithmetic."""
+    offset = 0
+    while isinstance(value, Instruction) and (step := _constant_step(value)) is not None:
+        value, offset = value.operands[0], offset + step
+    return value, offset
+
+
+def _constant_step(instruction: Instruction) -> int | None:
+    if instruction.opcode == "getelementptr" and instruction.element_type is not None:
+        layout = instruction.block.function.module.layout
+        return layout.constant_offset(instruction.element_type, instruction.operands[1:])
+    if instruction.opcode in ("add", "sub") and isinstance(amount := instruction.operands[1], ConstInt):
+        return amount.signed if instruction.opcode == "add" else -amount.signed
+    return None
+
+
+def _induction(loop: Loop, phi: Instruction) -> Induction | None:
+    arrivals = list(zip(phi.operands, phi.targets, strict=True))
+    starts = {value for value, source in arrivals if source not in loop}
+    nexts = {value for value, source in arrivals if source in loop}
+    if len(starts) != 1 or len(nexts) != 1:
+        return None
+    start, following = starts.pop(), nexts.pop()
+    if not isinstance(following, Instruction):
+        return None
+    base, offset = split_offset(following)
+    if base is phi:
+        return Induction(phi, start, following, None, offset)
+    scale = _variable_scale(following, phi)
+    amounts = [operand for operand in following.operands if operand is not phi]
+    if scale is None or len(amounts) != 1 or loop.defines(amounts[0]):
+        return None
+    return Induction(phi, start, following, amounts[0], scale)
+
+
+def _variable_scale(step: Instruction, phi: Instruction) -> int | None:
+    if step.opcode == "add" and phi in step.operands:
+        return 1
+    if step.opcode == "sub" and step.operands[0] is phi:
+        return -1
+    if step.opcode == "getelementptr" and step.operands[0] is phi and step.element_type is not None:
+        return step.block.function.module.layout.size(step.element_type) if len(step.operands) == 2 else None
+    return None
+
+
+def _exit_test(loop: Loop, counters: dict[Value, Induction], branch: Instruction, outside: Block) -> ExitTest | None:
+    comparison = branch.operands[0] if branch.opcode == "br" else None
+    if not isinstance(comparison, Instruction) or comparison.opcode != "icmp":
+        return None
+    predicate = comparison.predicate if branch.targets[1] is outside else NEGATED[comparison.predicate]
+    moving, bound = comparison.operands
+    if loop.defines(bound):
+        moving, bound, predicate = bound, moving, SWAPPED[predicate]
+    base, offset = split_offset(moving)
+    if base not in counters or loop.defines(bound):
+        return None
+    return ExitTest(branch, counters[base], offset, predicate, bound, outside)
+
+
+def _passes(first: int, stride: int, predicate: str, bound: int, bits: int) -> int | None:
+    """How many of `first`, `first + stride`, ... pass the test before one fails. None if the counter wraps first."""
+    modulus = 1 << bits
+    if predicate[0] == "s":
+        first, bound = first + modulus // 2, bound + modulus // 2
+    if predicate[1:] in ("gt", "ge"):
+        first, bound, stride = ~first, ~bound, -stride
+    first, bound, stride = first % modulus, bound % modulus, stride % modulus
+    if predicate in ("eq", "ne"):
+        return _passes_of_equality((bound - first) % modulus, stride, predicate, modulus)
+    limit = bound + (predicate[2] == "e")
+    if first >= limit:
+        return 0
+    passes = -(-(limit - first) // stride) if stride else None
+    return passes if passes and first + passes * stride < modulus else None
+
+
+def _passes_of_equality(distance: int, stride: int, predicate: str, modulus: int) -> int | None:
+    if (distance == 0) != (predicate == "eq"):
+        return 0
+    if not stride:
+        return None
+    if predicate == "eq":
+        return 1
+    twos = stride & -stride
+    if distance % twos:
+        return None
+    return distance // twos * pow(stride // twos, -1, modulus // twos) % (modulus // twos)
