@@ -56,7 +56,7 @@ def test_the_memory_form_keeps_variables_and_their_lifetimes():
 
 def test_the_optimised_form_has_positions():
     text = read("sum.c", SUM, OPTIMISED)
-    assert "DILocation(line: 7" in text and "= alloca" not in text and "nofree" in text
+    assert "DILocation(line: 5" in text and "= alloca" not in text and "nofree" in text
 
 
 def test_library_calls_stay_calls():
@@ -119,7 +119,8 @@ def test_a_position_names_the_users_file(name):
         ("a.ll", IDENTITY[:-3], "a.ll:3:"),
         ("a.ll", SUM, "a.ll:2:1: error: expected top-level entity"),
         ("a.ll", "@g = external global " + "{" * 200 + "}" * 200, "a.ll: error: a type or constant nests deeper"),
-        ("a.bc", IDENTITY, "a.bc: error: this is not LLVM bitcode"),
+        ("A.BC", IDENTITY, "A.BC: error: this is not LLVM bitcode"),
+        ("a.C", SUM, "a.C: error: to compilers a capital .C means C++"),
         ("a.py", "pass", "a.py: error: expected C (.c), LLVM IR (.ll) or bitcode (.bc)"),
     ],
 )

@@ -144,9 +144,11 @@ def read_linked_text(sources: Sources, form: Form) -> str:
 
 def _read_checked(unit: Unit) -> bytes:
     position = Position(str(unit.path))
-    suffix = unit.path.suffix
+    suffix = unit.path.suffix.lower()
     if unit.path.is_dir():
         raise InputError("this is a folder; name the files in it, or give its compilation database with -p", position)
+    if unit.path.suffix == ".C":
+        raise InputError("to compilers a capital .C means C++; if this is C, rename it to .c", position)
     if suffix not in SUFFIXES and unit.path.exists():
         raise InputError("expected C (.c), LLVM IR (.ll) or bitcode (.bc)", position)
     data = read_bytes(unit.path)
