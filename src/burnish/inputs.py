@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -18,7 +18,7 @@ from burnish.files import read_bytes
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.toolchain import llvm
-from burnish.toolchain.clang import clang_command
+from burnish.toolchain.clang import clang_command, named_target
 from burnish.workers import Resources, map_items
 
 SUFFIXES = (".c", ".ll", ".bc")
@@ -198,7 +198,7 @@ def _compile(unit: Unit, form: Form) -> str:
 def _run_clang(unit: Unit, build_flags: Sequence[str], form: Form) -> subprocess.CompletedProcess[str]:
     flags = [*build_flags, *unit.cflags]
     source = f"./{unit.path}" if str(unit.path).startswith(("-", "@")) else str(unit.path)
-    command = [*clang_command(_target(flags)), *flags, *_form_flags(form)]
+    command = [*clang_command(named_target(flags)), *flags, *_form_flags(form)]
     if unit.directory is None:
         command.append("-fdebug-compilation-dir=.")
     command += ["-w", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-S", "-emit-llvm", "-o", "-", source]
@@ -223,14 +223,6 @@ def _form_flags(form: Form) -> list[str]:
     if not form.lifetimes:
         flags += ["-Xclang", "-disable-lifetime-markers"]
     return [*flags, "-g", "-Xclang", "-fexperimental-assignment-tracking=disabled", "-fno-discard-value-names"]
-
-
-def _target(flags: Sequence[str]) -> str | None:
-    target = None
-    for previous, flag in pairwise(["", *flags]):
-        if previous == "-target" or flag.startswith("--target="):
-            target = flag.removeprefix("--target=")
-    return target
 
 
 def _clang_error(diagnostics: str, unit: Unit) -> InputError:

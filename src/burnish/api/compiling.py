@@ -9,6 +9,6 @@ from burnish.driver.command_line import read_command_line
 
 
 def cc(arguments: Sequence[str | Path], *, cxx: bool = False) -> BuildResult:
-    """Run a compiler command line, such as `["-O3", "-c", "sum.c"]`. Diagnostics go to standard error, as clang's do."""
+    """Run a compiler command line, such as `["-O3", "-c", "sum.c"]`. Diagnostics go to standard error."""
     invocation = read_command_line([str(argument) for argument in arguments], cxx)
     return build(invocation) or BuildResult(processes.run(invocation.command()).returncode)

@@ -1,9 +1,9 @@
 """One run of the driver: ask clang for its jobs, and run them, with Burnish's passes inside those that compile."""
 
-import os
 import re
 import shlex
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -117,6 +117,7 @@ def _report(job: Job, status: int) -> int:
 
 
 def _remove(output: str | None) -> None:
-    """A failed job leaves no output, not even an old one. `-` and devices such as /dev/null are not files to remove."""
-    if output and output != "-" and Path(output).is_file() and os.access(output, os.W_OK):
-        Path(output).unlink(missing_ok=True)
+    """A failed job leaves no output, not even an old one. Devices, and links such as /dev/stdout, stay."""
+    if output and output != "-" and Path(output).is_file() and not Path(output).is_symlink():
+        with suppress(OSError):
+            Path(output).unlink()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from burnish.options import Options, is_own_flag, split_flags
-from burnish.toolchain.clang import clang_command, is_host, optional_flags, users_clang, zig_executable
+from burnish.toolchain.clang import clang_command, is_host, named_target, optional_flags, users_clang, zig_executable
 from burnish.toolchain.reoptimise import RUNTIME_FOLDER
 
 #: With one of these the user supplies the target's headers and libraries.
@@ -46,13 +46,13 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
         # A link-time optimiser would merge the copies that hardening makes, so hardened code goes out as machine code.
         return is_own_flag(word) or (options.hardens and word.startswith("-flto"))
 
-    words = [word for word in words if not is_withheld(word)]
     target = _cross_target(words)
     wants_headers = not any(word in _NO_HEADER_FLAGS for word in words)
     flags = header_flags(options)
     if target is None and _needs_bundled_linker(words):
         flags += ["-fuse-ld=lld", f"--ld-path={zig_executable()}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
+    words = [word for word in words if not is_withheld(word)]
     return Invocation(options, cxx, clang, list(_withhold(arguments, is_withheld)), words, target)
 
 
@@ -94,12 +94,7 @@ def _withhold(arguments: Sequence[str], is_withheld: Callable[[str], bool]) -> I
 
 
 def _cross_target(words: list[str]) -> str | None:
-    target = None
-    for before, word in zip(["", *words], words, strict=False):
-        if word.startswith("--target="):
-            target = word.removeprefix("--target=")
-        elif before == "-target":
-            target = word
+    target = named_target(words)
     if not target or is_host(target) or users_clang() or any(word.startswith(_OWN_SYSTEM_FLAGS) for word in words):
         return None
     return target

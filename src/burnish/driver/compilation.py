@@ -62,8 +62,10 @@ class Compilation:
             self.remarks = []
             if self._options.is_mandatory:
                 return self._fail(InputError(f"cannot harden or instrument this file: {fault}", Position(self._name)))
-            processes.tell(f"{self._name}: warning: Burnish failed, so this file gets clang's own code: {fault}\n")
-            return self._run_as_clang()
+            status = self._run_as_clang()
+            if not status:
+                processes.tell(f"{self._name}: warning: Burnish failed, so this file gets clang's own code: {fault}\n")
+            return status
         except InputError as error:
             return self._fail(error)
         if not status:

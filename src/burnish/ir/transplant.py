@@ -54,7 +54,7 @@ def _references(text: str) -> Iterator[str]:
 
 
 def extract(module: Module, names: Collection[str], inlinable: Collection[str] = ()) -> str:
-    """The text of a module that defines the named functions. It shows the bodies of `inlinable` ones without owning them."""
+    """The text of a module that defines the named functions, and shows the bodies of the `inlinable` ones."""
     used = ", ".join(f"ptr @{quote(name)}" for name in names)
     roots = [f'@llvm.compiler.used = appending global [{len(names)} x ptr] [{used}], section "llvm.metadata"']
     roots += [f"{name} = {node}" for name, node in module.metadata.definitions.items() if not name[1].isdigit()]
@@ -115,7 +115,7 @@ def _function_from_outside(function: Function, with_body: bool) -> Function:
 
 
 def _variable_from_outside(variable: Variable) -> str:
-    """A declaration; or, so that loads from it still fold, a constant with its value but no claim to be defined here."""
+    """A declaration. That of a constant shows its value, so that loads from it still fold."""
     definition = variable.definition
     if definition.kind in ("alias", "ifunc"):
         # LLVM concludes nothing from the address of a weak declaration.

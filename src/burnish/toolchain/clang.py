@@ -8,6 +8,8 @@ import functools
 import os
 import re
 import subprocess
+from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -124,6 +126,15 @@ def _host_has_glibc() -> bool:
         return bool(os.confstr("CS_GNU_LIBC_VERSION"))
     except (ValueError, OSError):
         return False
+
+
+def named_target(flags: Sequence[str]) -> str | None:
+    """The target that these flags of clang's choose, if they do."""
+    target = None
+    for previous, flag in pairwise(["", *flags]):
+        if previous == "-target" or flag.startswith("--target="):
+            target = flag.removeprefix("--target=")
+    return target
 
 
 def is_host(target: str) -> bool:

@@ -1,0 +1,161 @@
+"""Where no pass changes anything, the driver cannot be told from clang."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from burnish.passes import pipeline
+from tests.driver.support import BURNISH_CC, BURNISH_CXX, HELLO, burnish_cc, clang, output_of, run, stand_in
+from tests.support.cli import burnish_process
+from tests.support.compile import write
+
+KERNEL = """
+static int calls;
+static int pick(int x) { switch (x) { case 0: return 7; case 1: return 9; case 2: return 4; case 5: return 1; } return 0; }
+int total(const int *a, int n) { int s = 0; calls++; for (int i = 0; i < n; i++) s += a[i] * pick(n); return s + calls; }
+"""
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O2 -c",
+        "-O3 -g -c",
+        "-O3 -c -Rburnish",
+        "-Os -fPIC -ffunction-sections -c",
+        "-O2 -S -emit-llvm",
+        "-O2 -g -gsplit-dwarf -c",
+        "-O2 -c --target=thumbv7em-none-eabi",
+        "-O2 -shared -fPIC",
+    ],
+)
+def test_an_unchanged_file_gives_clangs_bytes(folder, no_passes, flags):
+    pipeline.EARLY.append(stand_in(lambda function, context: ()))
+    write(folder, "kernel.c", KERNEL)
+    clang(*flags.replace("-Rburnish", "").split(), "kernel.c", "-o", "out")
+    expected = Path("out").read_bytes()
+    Path("out").unlink()
+    assert api.cc([*flags.split(), "kernel.c", "-o", "out"]).status == 0
+    assert Path("out").read_bytes() == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "flags"),
+    [
+        ("int f(void) { return missing; }", ""),
+        ("int f(int a) { int unused; return a; }", "-Wall -Wnot-a-warning -lm"),
+        ("int f(int a) { int unused; return a; }", "-Wall -Werror"),
+        ('void f(void) { int unused; __asm__("nonsense"); }', "-Wall"),
+        ('__attribute__((warning("no"))) void g(void); void f(void) { g(); }', ""),
+        ("void g(char *); void f(void) { char big[999]; g(big); }", "-Wframe-larger-than=99"),
+        ("int x;", "absent.c"),
+    ],
+)
+def test_diagnostics_and_status_are_clangs(folder, source, flags):
+    write(folder, "a.c", source)
+    expected = clang("-O2", "-c", "a.c", *flags.split())
+    write(folder, "a.o", "stale")
+    done = burnish_cc("-O2", "-c", "a.c", *flags.split())
+    assert expected.stderr
+    assert (done.returncode, done.stderr) == (expected.returncode, expected.stderr)
+    if "absent.c" not in flags:
+        assert Path("a.o").exists() == (done.returncode == 0)
+
+
+def test_one_bad_source_stops_the_link_but_not_the_other_sources(folder):
+    write(folder, "bad.c", "int f(void) { return missing; }")
+    write(folder, "good.c", HELLO)
+    assert burnish_cc("-O2", "bad.c", "good.c").returncode == 1
+    assert burnish_cc("-O2", "-c", "bad.c", "good.c").returncode == 1
+    assert sorted(os.listdir()) == ["bad.c", "good.c", "good.o"]
+
+
+def test_standard_input_and_output():
+    done = burnish_cc("-O2", "-S", "-x", "c", "-", "-o", "-", stdin=HELLO)
+    assert done.stdout == clang("-O2", "-S", "-x", "c", "-", "-o", "-", stdin=HELLO).stdout
+    assert "hello" in done.stdout
+
+
+def test_preprocessing_and_side_files(folder):
+    write(folder, "a.h", "#define N 41\n")
+    write(folder, "a.c", '#include "a.h"\nint n = N;\n')
+    assert "int n = 41;" in burnish_process("cc", "-O2", "-E", "a.c").stdout
+    burnish_cc("-O2", "-MMD", "-MP", "-MJ", "entry.json", "-ftime-trace", "-c", "a.c", "-o", "b.o")
+    assert Path("b.d").read_text().split() == ["b.o:", "a.c", "a.h", "a.h:"]
+    assert json.loads(Path("entry.json").read_text().rstrip(",\n"))["file"] == "a.c"
+    assert "Frontend" in Path("b.json").read_text()
+
+
+def test_response_files_nest_and_may_hold_burnishs_flags(folder):
+    write(folder, 'my "file".c', "#include <stdio.h>\nint main(void) { puts(TEXT); }")
+    write(folder, "inner", "\ufeff-Rburnish\r\n'-DTEXT=\"a $b\"'\r\n")
+    write(folder, "outer", '-O2 @inner my\\ \\"file\\".c -o "a b"')
+    assert burnish_cc("@outer").stderr == ""
+    assert output_of("a b") == "a $b\n"
+
+
+@pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
+def test_link_time_optimisation_inlines_across_files(folder, lto):
+    write(folder, "a.c", "int answer(void) { return 0; }")
+    write(folder, "b.c", "int answer(void); int main(void) { return answer(); }")
+    assert api.cc(["-O2", lto, "-c", "a.c", "b.c"]).status == 0
+    assert api.cc(["-O2", lto, "a.o", "b.o", "-Wl,--gc-sections"]).status == 0
+    assert output_of("a.out") == ""
+    assert b"answer" not in Path("a.out").read_bytes()
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs the system's C++ library")
+def test_cxx_with_exceptions(folder):
+    source = '#include <cstdio>\nint main() { try { throw 3; } catch (int n) { std::printf("%d", n); } }'
+    assert run(BURNISH_CXX, "-O2", write(folder, "a.cpp", source)).stderr == ""
+    assert output_of("a.out") == "3"
+
+
+@pytest.mark.parametrize(("target", "size"), [("aarch64-linux-gnu", 8), ("armv7-linux-musleabihf", 4)])
+def test_cross_builds_see_the_targets_headers(folder, target, size):
+    source = f'#include <stdio.h>\n#include <stdint.h>\n_Static_assert(sizeof(intptr_t) == {size}, "");'
+    done = burnish_cc("-target", target, "-M", write(folder, "a.c", source))
+    assert "stdio.h" in done.stdout
+    assert "/usr/include" not in done.stdout
+    assert api.cc([f"--target={target}", "-O2", "-c", "a.c"]).status == 0
+
+
+@pytest.mark.parametrize(("flag", "name"), [("-fsanitize=address", "asan"), ("--coverage", "profile")])
+def test_a_missing_runtime_is_named_with_the_remedy(folder, flag, name):
+    done = burnish_cc(flag, write(folder, "a.c", HELLO))
+    assert done.returncode == 1
+    assert f"no '{name}' runtime" in done.stderr
+    assert "BURNISH_CLANG" in done.stderr
+
+
+@pytest.mark.parametrize(("banner", "complaint"), [("clang version 14.0.6", "needs clang 22"), ("gcc 12", "not clang")])
+def test_the_users_clang_must_be_the_right_one(folder, monkeypatch, banner, complaint):
+    write(folder, "other", f"#!/bin/sh\necho {banner}\n").chmod(0o755)
+    monkeypatch.setenv("BURNISH_CLANG", "./other")
+    assert complaint in burnish_cc("--version").stderr
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_nothing_behind(folder, number):
+    os.mkfifo("never.h")
+    write(folder, "a.c", '#include "never.h"\n')
+    process = subprocess.Popen(
+        [BURNISH_CC, "-O2", "-c", "a.c"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    )
+    with Path("never.h").open("w"):  # This waits until clang is reading the header.
+        time.sleep(0.05)
+        process.send_signal(number)
+        assert process.communicate(timeout=60)[1] == b""
+    assert process.returncode == -number
+    assert sorted(os.listdir()) == ["a.c", "never.h"]
