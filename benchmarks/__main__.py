@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import pkgutil
+import shlex
 import tempfile
 import traceback
 from pathlib import Path
@@ -20,14 +21,23 @@ def main() -> int:
     parser.add_argument("--shared", type=_folder, help="the folder that holds cases/ and corpus/programs.toml")
     parser.add_argument("--corpus", type=_folder, help="the folder in which the corpus is unpacked")
     parser.add_argument("--quick", action="store_true", help="a small sample and few repeats")
+    parser.add_argument(
+        "--flags",
+        action="append",
+        default=[],
+        help="corpus, csmith: one build's flags, as --flags='-O2 -g'; repeatable",
+    )
+    parser.add_argument("--count", type=int, help="corpus, csmith: how many programs")
     options = parser.parse_args()
+    builds = tuple(tuple(shlex.split(flags)) for flags in options.flags)
     if unknown := [topic for topic in options.topics if topic not in topics]:
         parser.error(f"no topic {unknown[0]!r}; choose from {', '.join(topics)}")
 
     failed = False
     for topic in options.topics or topics:
         with tempfile.TemporaryDirectory(prefix=f"burnish-{topic}-") as scratch:
-            failed |= not _measure(topic, Settings(Path(scratch), options.quick, options.shared, options.corpus))
+            settings = Settings(Path(scratch), options.quick, options.shared, options.corpus, builds, options.count)
+            failed |= not _measure(topic, settings)
     return int(failed)
 
 

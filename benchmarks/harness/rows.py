@@ -18,6 +18,9 @@ class Settings:
     quick: bool = False
     shared_folder: Path | None = None
     corpus_folder: Path | None = None
+    #: The compiler flags of each build, and the number of programs, where the user overrides the topic's own.
+    builds: tuple[tuple[str, ...], ...] = ()
+    count: int | None = None
 
     @property
     def shared(self) -> Path:

@@ -18,8 +18,8 @@ from tests.support.compile import write
 
 KERNEL = """
 static int calls;
-static int pick(int x) { switch (x) { case 0: return 7; case 1: return 9; case 2: return 4; case 5: return 1; } return 0; }
-int total(const int *a, int n) { int s = 0; calls++; for (int i = 0; i < n; i++) s += a[i] * pick(n); return s + calls; }
+static int pick(int x) { switch (x) { case 0: return 7; case 1: return 9; case 2: return 4; } return 0; }
+int total(int *a, int n) { int s = calls++; for (int i = 0; i < n; i++) s += a[i] * pick(n); return s; }
 """
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -76,7 +76,7 @@ def test_one_bad_source_stops_the_link_but_not_the_other_sources(folder):
     write(folder, "good.c", HELLO)
     assert burnish_cc("-O2", "bad.c", "good.c").returncode == 1
     assert burnish_cc("-O2", "-c", "bad.c", "good.c").returncode == 1
-    assert sorted(os.listdir()) == ["bad.c", "good.c", "good.o"]
+    assert sorted(path.name for path in folder.iterdir()) == ["bad.c", "good.c", "good.o"]
 
 
 def test_standard_input_and_output():
@@ -158,4 +158,4 @@ def test_a_signal_leaves_nothing_behind(folder, number):
         process.send_signal(number)
         assert process.communicate(timeout=60)[1] == b""
     assert process.returncode == -number
-    assert sorted(os.listdir()) == ["a.c", "never.h"]
+    assert sorted(path.name for path in folder.iterdir()) == ["a.c", "never.h"]

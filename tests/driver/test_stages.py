@@ -35,7 +35,10 @@ struct pair { int a; long b; };
 KEPT static int reads(void) { return counter + local + setting; }
 KEPT static void writes(int x) { counter += x; local *= x; }
 KEPT static int isdigit(int x) { return x * counter; }
-KEPT static int calls(int x, struct pair *p) { for (int i = 0; i < x; i++) { int t = isdigit(i); p->a += t; } return p->a; }
+KEPT static int calls(int x, struct pair *p) {
+    for (int i = 0; i < x; i++) { int t = isdigit(i); p->a += t; }
+    return p->a;
+}
 KEPT const char *name(int i) { return names[i]; }
 KEPT int aliased(int x) { *(volatile int *)&other_name = x; return *(volatile int *)&shared; }
 KEPT int jumps(int i) { static void *to[] = {&&a, &&b}; goto *to[i]; a: return reads(); b: return counter; }
@@ -82,7 +85,9 @@ def test_cxx_functions_are_reoptimised(folder, capfd):
     struct Shape { virtual int sides() { return 0; } virtual ~Shape() { printf("gone"); } };
     struct Square : Shape { Square(); int sides() override { throw 4; } };
     Square::Square() {}
-    template <class T> __attribute__((noinline)) int count(T *t) { try { return t->sides(); } catch (int n) { return n; } }
+    template <class T> __attribute__((noinline)) int count(T *t) {
+        try { return t->sides(); } catch (int n) { return n; }
+    }
     int main() { Square s; printf("%d", count<Shape>(&s)); }
     """
     pipeline.LATE.append(stand_in(proposing()))
