@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from burnish.errors import InputError
+from burnish.errors import InputError, Unsupported
 from burnish.ir import types
 from burnish.ir.builder import Builder
 from burnish.ir.edit import replace_uses
@@ -127,16 +127,40 @@ def test_early_passes_see_scalar_loops_and_only_when_they_ask(folder, wanted):
     assert not wanted or "x i32>" not in Path("seen").read_text()
 
 
-def test_an_early_change_survives_when_llvm_has_since_merged_its_constants(folder):
+@pytest.mark.parametrize("goes_whole", [False, True])
+def test_an_early_change_survives_what_llvm_has_since_done_to_its_constants(folder, monkeypatch, goes_whole):
     source = """
     int printf(const char *, ...);
-    static const int odd[] = {1, 3, 5}, same[] = {1, 3, 5};
-    __attribute__((noinline)) int f(int i) { return odd[i] + same[2 - i]; }
-    int main(int count, char **words) { printf("%d", f(count - 1)); }
+    #define KEPT __attribute__((noinline))
+    KEPT const char *text(void) { return "mark"; }
+    static const char mark[] = "mark";
+    static const char *const names[] = {"zero", "one", "two"};
+    KEPT const char *make(void) { return mark; }
+    KEPT const char *name(const char *p, int i) { return p == mark ? names[i] : "lost"; }
+    int main(int count, char **words) { printf("%s %s", text(), name(make(), count)); }
     """
-    pipeline.EARLY.append(stand_in(proposing("f")))
+
+    def splice(host, donor, names, early):
+        assert {"mark", "names"} <= early.variables.keys() - host.variables.keys()
+        if goes_whole:
+            raise Unsupported("a global that is gone")
+        try:
+            real_splice(host, donor, names, early)
+        except Unsupported as reason:
+            raise AssertionError(reason) from None
+
+    real_splice = pipeline.splice
+    monkeypatch.setattr(pipeline, "splice", splice)
+    pipeline.EARLY.append(stand_in(proposing("name")))
     assert len(api.cc(["-O2", write(folder, "a.c", source)]).remarks) == 1
-    assert output_of("a.out") == "6"
+    assert output_of("a.out") == "mark one"
+
+
+@pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
+def test_changes_reach_link_time_optimisation(folder, lto):
+    pipeline.EARLY.append(stand_in(proposing()))
+    assert api.cc(["-O2", "-g", lto, write(folder, "a.c", HELLO)]).remarks
+    assert output_of("a.out") == "hello\n"
 
 
 def test_remarks_are_printed_at_source_lines_only_on_request(folder, capfd):

@@ -11,7 +11,6 @@ import re
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import unquote
-from burnish.ir.transplant import add_attribute_group
 
 #: The attribute of a function that Burnish must leave as clang made it.
 EXEMPT = '"burnish.exempt"'
@@ -55,7 +54,7 @@ def _add_attribute(function: Function, attribute: str) -> None:
     module = function.module
     old = _HEADER_GROUP.search(function.text or "")
     assert function.text is not None and old is not None, "clang gives every function attributes"
-    group = add_attribute_group(module, f"{module.attribute_groups[old[0]]} {attribute}")
+    group = module.add_attribute_group(f"{module.attribute_groups[old[0]]} {attribute}")
     function.text = _HEADER_GROUP.sub(group, function.text, count=1)
     function.attributes = module.groups[group]
 

@@ -170,5 +170,12 @@ class Module:
         variable = self.variables[unique] = Variable(self, unique, text)
         return variable
 
+    def add_attribute_group(self, text: str) -> str:
+        """Define a new group, from the text between its braces, and give its name."""
+        name = f"#{max((int(name[1:]) for name in self.attribute_groups), default=-1) + 1}"
+        self.attribute_groups[name] = text
+        self.groups[name] = Attributes.parse(text)
+        return name
+
     def __repr__(self) -> str:
         return f"<module {quote(self.source_filename)}>"

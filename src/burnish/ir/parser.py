@@ -43,7 +43,8 @@ def parse_module(text: str) -> Module:
             functions.append(entry)
         elif entry and entry[0] != ";":
             _read_line(module, entry)
-    module.metadata = MetadataTable(text[at:])
+    # A summary for link-time optimisation would be stale after any edit, and LLVM reads no metadata after one.
+    module.metadata = MetadataTable(text[at:].partition("\n^0 = ")[0])
     # Headers name attribute groups, which come after them.
     module.as_read = [parse_function(module, entry) for entry in functions]
     module.functions = {function.name: function for function in module.as_read}

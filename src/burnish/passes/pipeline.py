@@ -22,10 +22,11 @@ from types import ModuleType
 from burnish.errors import InputError, Unsupported
 from burnish.findings import Remark
 from burnish.ir.annotations import EXEMPT
+from burnish.ir.extract import extract, rooted_functions
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.ir.transplant import extract, rooted_functions, splice
+from burnish.ir.splice import splice
 from burnish.manager import Context, run_passes
 from burnish.options import Options
 from burnish.toolchain import reoptimise
