@@ -1,0 +1,121 @@
+"""One call of one function with everything decided in advance, and what then happens.
+
+The validator writes a counterexample as a Scenario for each side, and the interpreter's `replay` gives its Behaviour.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from typing import NamedTuple, TypeAlias
+
+from burnish.ir.model import Instruction
+
+
+class Special(Enum):
+    POISON = "poison"
+    UNDEF = "undef"
+
+
+class Pointer(NamedTuple):
+    """An address with its provenance. As a byte of memory it holds eight bits of the address."""
+
+    address: int
+    #: The key of a region, or None for a pointer that may access nothing, such as null.
+    region: int | None = None
+
+
+#: One lane of a value, or one byte of memory. Integers are unsigned, and floats are their bits.
+Datum: TypeAlias = int | Pointer | Special
+Data: TypeAlias = tuple[Datum, ...]
+
+
+class Visit(NamedTuple):
+    """One execution of an instruction. The first is number 0, and the count runs on through all frames."""
+
+    instruction: Instruction
+    number: int
+
+
+@dataclass(frozen=True)
+class Region:
+    """An allocated object. It may be huge: only the bytes that matter are listed."""
+
+    address: int
+    size: int
+    #: By offset. Other bytes are zero in a region that exists on entry; a constant's initializer overrides both.
+    contents: Mapping[int, Datum] = field(default_factory=dict)
+    #: The global variable or function that this is, if any.
+    symbol: str | None = None
+    alive: bool = True
+    writable: bool = True
+    #: Whether `free` may be called on it.
+    heap: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What an outside call, or a volatile load, does."""
+
+    result: Data = ()
+    #: By region and offset.
+    writes: Mapping[tuple[int, int], Datum] = field(default_factory=dict)
+    frees: tuple[int, ...] = ()
+    returns: bool = True
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """Regions have the same keys on both sides."""
+
+    arguments: tuple[Data, ...]
+    #: Those that exist on entry, the copy of a `byval` argument among them.
+    regions: Mapping[int, Region] = field(default_factory=dict)
+    #: The key and address of what `alloca`, `malloc` and their kin allocate; Pointer(0) when allocation fails.
+    allocations: Mapping[Visit, Pointer] = field(default_factory=dict)
+    #: A call with an entry here is an outside call, whatever its name. Other calls run their definition or model.
+    replies: Mapping[Visit, Reply] = field(default_factory=dict)
+    #: The result where LLVM leaves it open: `freeze` of poison or undef, `memcmp`, and the provenance of `inttoptr`.
+    results: Mapping[Visit, Data] = field(default_factory=dict)
+    #: What one instruction's calls of `Algebra.vary` choose, in order.
+    choices: Mapping[Visit, tuple[int, ...]] = field(default_factory=dict)
+    #: What an instruction sees in the operand with this index. Only a lane that derives from undef may take it.
+    readings: Mapping[tuple[Visit, int], Data] = field(default_factory=dict)
+    #: Where a value that derives from undef really can vary. Elsewhere such a value counts as well defined, for a
+    #: branch, an address and `noundef`, and is what the readings made it.
+    unsteady: frozenset[Visit] = frozenset()
+
+
+class Ending(StrEnum):
+    RETURNS = "returns"
+    #: An outside call did not return, or the program trapped.
+    STOPS = "stops"
+    GOES_WRONG = "goes wrong"
+    OUT_OF_FUEL = "runs out of fuel"
+
+
+#: The bytes that have been written since entry, by region and offset.
+Writes: TypeAlias = Mapping[tuple[int, int], Datum]
+
+
+@dataclass(frozen=True)
+class Event:
+    """An outside call or a volatile access. Its operands are as passed: with readings and attributes applied."""
+
+    visit: Visit
+    operands: tuple[Data, ...]
+    written: Writes
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    ending: Ending
+    #: The instruction at which it ended, and for undefined behaviour the cause. None if that was on entry.
+    at: Instruction | None = None
+    cause: str = ""
+    #: With the reading and the attributes applied. A lane that derives from undef is given as its value.
+    result: Data = ()
+    events: tuple[Event, ...] = ()
+    written: Writes = field(default_factory=dict)
+    freed: frozenset[int] = frozenset()
+    #: Each instruction that gave a result, in order.
+    steps: tuple[tuple[Instruction, Data], ...] = ()
