@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.edit import drop_incoming, redirect, remove_unreachable, split_edges
+from burnish.ir.edit import redirect, remove_unreachable, split_edges
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.ssa import repair_ssa
-from burnish.ir.types import METADATA, TOKEN, VOID
-from burnish.ir.values import InlineAsm, Verbatim
+from burnish.ir.types import TOKEN, VOID
+from burnish.ir.values import InlineAsm
 
 SCOPE_DECLARATION = "llvm.experimental.noalias.scope.decl"
 SCOPE_METADATA = ("alias.scope", "noalias")
@@ -46,7 +46,7 @@ def clone_blocks(function: Function, blocks: Sequence[Block]) -> Mirror:
             if successor not in mirror.blocks:
                 for phi in successor.phis:
                     phi.add_incoming(mirror.value(phi.incoming(block)), mirror.blocks[block])
-    _rename_scopes(function, [item for block in mirror.blocks.values() for item in block.instructions])
+    forget_scopes(function, blocks)
     return mirror
 
 
@@ -67,8 +67,11 @@ def ensure_preheader(cfg: CFG, loop: Loop) -> Block:
     return split_edges(entries, loop.header, "preheader")
 
 
-def can_have_preheader(cfg: CFG, loop: Loop) -> bool:
-    return all(block.terminator.opcode in ("br", "switch") for block in cfg.predecessors[loop.header])
+def loop_obstacle(cfg: CFG, loop: Loop) -> str | None:
+    """What forbids peeling or versioning the loop, if anything does."""
+    if any(block.terminator.opcode not in ("br", "switch") for block in cfg.predecessors[loop.header]):
+        return "an edge into the loop that cannot be redirected"
+    return cloning_obstacle(loop.blocks)
 
 
 def peel(cfg: CFG, loop: Loop, count: int) -> list[Mirror]:
@@ -93,35 +96,24 @@ def peel(cfg: CFG, loop: Loop, count: int) -> list[Mirror]:
     return mirrors
 
 
-def detach_entries(cfg: CFG, loop: Loop, mirror: Mirror) -> None:
-    """Make the phis of a copied loop forget the original's entries, for a copy that is entered elsewhere."""
-    for entry in cfg.entries(loop):
-        drop_incoming(mirror.block(loop.header), entry)
+def declared_scopes(instructions: Iterable[Instruction]) -> set[str]:
+    """The alias scopes that start anew at one of `instructions`."""
+    declarations = (item for item in instructions if item.callee == SCOPE_DECLARATION)
+    return {scope for item in declarations for scope in _scopes(item, str(item.arguments[0]))}
 
 
-def _rename_scopes(function: Function, copies: list[Instruction]) -> None:
-    """A scope declared in a loop speaks of one iteration. Shared between copies, it would speak across them."""
-    metadata = function.module.metadata
-    declarations = [item for item in copies if item.callee == SCOPE_DECLARATION]
-    fresh = {}
-    for declaration in declarations:
-        for scope in metadata[str(declaration.arguments[0])].items:
-            if scope not in fresh:
-                fresh[scope] = metadata.add(f"distinct !{{!self, {metadata[scope].items[1]}}}")
-    if not fresh:
-        return
-    lists: dict[str, str] = {}
+def mentions_scopes(instruction: Instruction, scopes: set[str]) -> bool:
+    lists = (instruction.metadata[kind] for kind in SCOPE_METADATA if kind in instruction.metadata)
+    return any(not scopes.isdisjoint(_scopes(instruction, node)) for node in lists)
 
-    def renamed(node: str) -> str:
-        if node not in lists:
-            scopes = metadata[node].items
-            touched = any(scope in fresh for scope in scopes)
-            lists[node] = metadata.add(f"!{{{', '.join(fresh.get(s, s) for s in scopes)}}}") if touched else node
-        return lists[node]
 
-    for declaration in declarations:
-        declaration.operands[1] = Verbatim(METADATA, renamed(str(declaration.operands[1])))
-    for item in copies:
-        item.metadata = {
-            kind: renamed(node) if kind in SCOPE_METADATA else node for kind, node in item.metadata.items()
-        }
+def _scopes(instruction: Instruction, node: str) -> tuple[str, ...]:
+    return instruction.block.function.module.metadata[node].items
+
+
+def forget_scopes(function: Function, blocks: Iterable[Block]) -> None:
+    """A scope declared in a loop speaks of one pass. Shared between copies of the body, it would speak across them."""
+    scopes = declared_scopes(item for block in blocks for item in block.instructions)
+    for item in function.instructions() if scopes else ():
+        if mentions_scopes(item, scopes):
+            item.metadata = {kind: node for kind, node in item.metadata.items() if kind not in SCOPE_METADATA}

@@ -24,6 +24,13 @@ class Variable:
         self._phis: dict[Block, Instruction] = {}
         self._incomplete: list[Instruction] = []
 
+    def replace_in(self, user: Instruction, old: Value) -> None:
+        """Make `user` read this variable where it read `old`. No definition may precede it in its block."""
+        for index, operand in enumerate(user.operands):
+            if operand is old:
+                is_phi = user.opcode == "phi"
+                user.operands[index] = self.at_end(user.targets[index]) if is_phi else self.at_start(user.block)
+
     def at_end(self, block: Block) -> Value:
         return self._definitions[block] if block in self._definitions else self.at_start(block)
 
@@ -65,11 +72,7 @@ def repair_ssa(function: Function, families: Iterable[Sequence[Instruction]]) ->
                 if user.block is member.block and user.opcode != "phi":
                     continue
                 variable = variable or Variable(cfg, frontiers, member.type, {each.block: each for each in family})
-                for index, operand in enumerate(user.operands):
-                    if operand is member:
-                        is_phi = user.opcode == "phi"
-                        found = variable.at_end(user.targets[index]) if is_phi else variable.at_start(user.block)
-                        user.operands[index] = found
+                variable.replace_in(user, member)
         members.update(family)
     _forget_stale_records(cfg, members)
 

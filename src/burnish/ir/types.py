@@ -151,3 +151,11 @@ def member_types(aggregate: Type) -> tuple[Type, ...]:
     if isinstance(aggregate, ArrayType | VectorType):
         return (aggregate.element,) * aggregate.count
     raise TypeError(f"{aggregate} has no fixed members")
+
+
+def holds_pointer(type: Type) -> bool:
+    if isinstance(type, StructType):
+        return any(map(holds_pointer, type.fields))
+    if isinstance(type, ArrayType | VectorType | ScalableType):
+        return holds_pointer(type.element)
+    return isinstance(type, PointerType)

@@ -62,7 +62,9 @@ FRONT_END: list[Entry] = []
 EARLY: list[Entry] = []
 
 #: After clang's whole pipeline.
-LATE: list[Entry] = []
+LATE: list[Entry] = [
+    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed),
+]
 
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
 FINAL: list[Entry] = []

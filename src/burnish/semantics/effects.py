@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import BINARY, Instruction
+from burnish.ir.module import Module
 from burnish.ir.types import I64, PointerType, ScalableType, Type
 from burnish.ir.values import CASTS, Aggregate, ConstInt, InlineAsm, Value, const_int
 from burnish.semantics.operations import intrinsic_name
@@ -68,6 +69,7 @@ class Effects:
         return self.is_removable and not self.reads_memory and not self.may_trap
 
 
+ERRNO_SIZE = ConstInt(I64, 4)
 NONE = Effects()
 MAY_TRAP = Effects(may_trap=True)
 ANYTHING = Effects((), (), *[True] * 9)
@@ -171,12 +173,28 @@ def library_name(call: Instruction) -> str | None:
     return None if refused or "nobuiltin" in call_attributes(call) else callee.name
 
 
+def errno_locator(module: Module) -> str | None:
+    """The C library's function that gives the address of `errno`, where the target's is known."""
+    return "__errno_location" if "linux" in module.triple and "android" not in module.triple else None
+
+
 @lru_cache(maxsize=256)
 def memory_permissions(argument: str | None) -> dict[str, str]:
     """A `memory(...)` attribute's argument, or None, as `read`, `write`, `readwrite` or `none` for each location."""
     pairs = dict(re.findall(r"(?:(\w+): )?(\w+)", "readwrite" if argument is None else argument))
     default = pairs.get("", "none")
     return {place: pairs.get(place, default) for place in ("argmem", "inaccessiblemem", "errnomem", "other")}
+
+
+def _call_permissions(call: Instruction) -> dict[str, str]:
+    """The call and its callee may each have a `memory` attribute, and both hold."""
+    assert call.site is not None
+    callee = call.block.function.module.functions.get(call.callee or "")
+    declared = memory_permissions(callee.attributes.get("memory") if callee else None)
+    return {
+        place: "".join(kind for kind in ("read", "write") if kind in permission and kind in declared[place])
+        for place, permission in memory_permissions(call.site.function.get("memory")).items()
+    }
 
 
 def _call_effects(call: Instruction) -> Effects:
@@ -188,7 +206,7 @@ def _call_effects(call: Instruction) -> Effects:
     if (isinstance(callee, InlineAsm) and "sideeffect" in callee.flags) or call.site.bundles:
         return ANYTHING
     attributes = call_attributes(call)
-    may = memory_permissions(attributes.get("memory"))
+    may = _call_permissions(call)
     reads, writes = _argument_accesses(call, may["argmem"])
     effects = Effects(
         reads,

@@ -1,10 +1,12 @@
 """Side conditions that several proof rules share."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.values import Constant
+from burnish.ir.clone import declared_scopes, mentions_scopes
+from burnish.ir.model import Argument, Block, Function, Instruction, Mirror
+from burnish.ir.values import Constant, Value
 from burnish.verify.checker.witness import require
 
 #: Metadata that promises nothing, so that two instructions may differ in it.
@@ -77,3 +79,34 @@ def _require_operands_defined(cfg: CFG, instruction: Instruction) -> None:
             require(available, "a value is used where it is not defined")
         elif not isinstance(operand, Constant):
             require(isinstance(operand, Argument) and operand in cfg.function.arguments, "a foreign argument is used")
+
+
+def require_kept(
+    source: Instruction, target: Instruction, value: Callable[[Value], Value], block: Callable[[Block], Block]
+) -> None:
+    """`target` is `source` over the values and blocks that stand for its own."""
+    require(same_operation(source, target) and promises_no_more(source, target), "an instruction changed")
+    if source.opcode == "phi":
+        arrivals = set(zip(target.targets, target.operands, strict=True))
+        expected = zip(map(block, source.targets), map(value, source.operands), strict=True)
+        require(arrivals.issuperset(expected), "a phi takes the wrong value")
+    else:
+        require(list(map(value, source.operands)) == target.operands, "an instruction has the wrong operand")
+        require(list(map(block, source.targets)) == list(target.targets), "a branch has the wrong target")
+
+
+def require_mirrored(source: Function, target: Function, mirror: Mirror) -> None:
+    """The mirror is one to one, and pairs the entries and the arguments."""
+    require_same_interface(source, target)
+    require(list(map(mirror.value, source.arguments)) == target.arguments, "the arguments do not correspond")
+    require(mirror.block(source.entry) is target.entry, "the entries do not correspond")
+    require(not any(isinstance(value, Constant) for value in mirror.values), "a constant is mapped to something else")
+    require(len(set(mirror.values.values())) == len(mirror.values), "two values share one copy")
+    require(len(set(mirror.blocks.values())) == len(mirror.blocks), "two blocks share one copy")
+
+
+def require_scopes_unused(function: Function, disturbed: Iterable[Instruction]) -> None:
+    """An alias scope lasts from one run of its declaration to the next, so one copied or skipped must be unused."""
+    scopes = declared_scopes(disturbed)
+    in_use = scopes and any(mentions_scopes(instruction, scopes) for instruction in function.instructions())
+    require(not in_use, "an alias scope would outlast its declaration")

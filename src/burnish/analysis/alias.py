@@ -1,0 +1,187 @@
+"""Which writes can change what an instruction reads. Every answer holds across iterations, not only within one."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from burnish.ir.clone import declared_scopes
+from burnish.ir.graph import reachable
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.values import ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
+from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, argument_attributes, effects_of
+
+
+def _bases(pointer: Value) -> list[Value]:
+    """The pointers from which this one directly takes its provenance."""
+    if isinstance(pointer, Instruction | ConstExpr):
+        if pointer.opcode in ("getelementptr", "freeze"):
+            return [pointer.operands[0]]
+        if pointer.opcode in ("phi", "select"):
+            return list(pointer.operands[pointer.opcode == "select" :])
+    return []
+
+
+class Aliasing:
+    """For accesses within `extent`, a part of the function that a run stays in between the two accesses."""
+
+    def __init__(self, function: Function, extent: Iterable[Instruction]) -> None:
+        self._function = function
+        self._extent = extent
+        self._origins: dict[Value, frozenset[Value]] = {}
+        self._escapes: dict[Value, bool] = {}
+        self._effects: dict[Instruction, Effects] = {}
+
+    def effects(self, instruction: Instruction) -> Effects:
+        if instruction not in self._effects:
+            self._effects[instruction] = effects_of(instruction)
+        return self._effects[instruction]
+
+    def origins(self, pointer: Value) -> frozenset[Value]:
+        """The arguments, globals, allocations, loads and so on from which `pointer` may be derived."""
+        if pointer not in self._origins:
+            sources = (value for value in reachable([pointer], _bases) if not _bases(value))
+            self._origins[pointer] = frozenset(value for value in sources if not isinstance(value, Poison))
+        return self._origins[pointer]
+
+    def may_change(self, writer: Instruction, reader: Instruction) -> bool:
+        """Whether `reader` may see other memory once `writer` has run."""
+        return (
+            self.changes_unseen(writer, reader)
+            or self.changes_through_errno(writer, reader)
+            or any(self.may_overlap(writer, write, reader, read) for write, read in self._pairs(writer, reader))
+        )
+
+    def _pairs(self, writer: Instruction, reader: Instruction) -> Iterable[tuple[Access, Access]]:
+        return ((write, read) for write in self.effects(writer).writes for read in self.effects(reader).reads)
+
+    def changes_unseen(self, writer: Instruction, reader: Instruction) -> bool:
+        """Whether it may do so where one of the two names no address: in code elsewhere, or in another thread."""
+        written, read = self.effects(writer), self.effects(reader)
+        anywhere = written.writes_unknown or written.ordered
+        if (read.reads_hidden and (written.writes_hidden or anywhere)) or (read.reads_errno and written.writes_memory):
+            return True
+        if read.reads_unknown and (anywhere or written.writes_errno or any(map(self._is_shared, written.writes))):
+            return True
+        return anywhere and any(map(self._is_shared, read.reads))
+
+    def changes_through_errno(self, writer: Instruction, reader: Instruction) -> bool:
+        return self.effects(writer).writes_errno and any(
+            self._may_be_errno(reader, read) for read in self.effects(reader).reads
+        )
+
+    def may_overlap(self, writer: Instruction, write: Access, reader: Instruction, read: Access) -> bool:
+        if self._types_differ(_type_tag(writer), _type_tag(reader)):
+            return False
+        if self._scopes_exclude(writer, reader) or self._scopes_exclude(reader, writer):
+            return False
+        read_origins = [origin for origin in self.origins(read.pointer) if not self._is_constant(origin)]
+        return not all(self._are_distinct(a, b) for a in self.origins(write.pointer) for b in read_origins)
+
+    def _is_shared(self, access: Access) -> bool:
+        return not all(self._is_private(origin) or self._is_constant(origin) for origin in self.origins(access.pointer))
+
+    def _may_be_errno(self, reader: Instruction, read: Access) -> bool:
+        if reader.opcode == "load" and isinstance(read.size, ConstInt) and read.size.value > ERRNO_SIZE.value:
+            return False
+        metadata = self._function.module.metadata
+        tags = metadata["!llvm.errno.tbaa"].items if "!llvm.errno.tbaa" in metadata else ()
+        if tags and all(self._types_differ(_type_tag(reader), tag) for tag in tags):
+            return False
+        return not all(_is_local(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer))
+
+    def _are_distinct(self, a: Value, b: Value) -> bool:
+        if a is b:
+            return False
+        if self._is_global(a) and self._is_global(b):
+            return True
+        return self._excludes(a, b) or self._excludes(b, a)
+
+    def _excludes(self, local: Value, other: Value) -> bool:
+        """Whether `local` is an object of this call's own that `other` cannot point into."""
+        if not _is_local(local) or isinstance(other, Undef):
+            return False
+        return _is_local(other) or isinstance(other, Argument | Symbol | Zero) or self._is_private(local)
+
+    def _is_global(self, origin: Value) -> bool:
+        variable = self._function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
+        return variable is not None and variable.definition.kind in ("global", "constant")
+
+    def _is_defined_here(self, origin: Value) -> bool:
+        return (
+            isinstance(origin, Symbol)
+            and self._is_global(origin)
+            and self._function.module.variables[origin.name].is_local
+        )
+
+    def _is_constant(self, origin: Value) -> bool:
+        variable = self._function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
+        return variable is not None and variable.definition.kind == "constant"
+
+    def _is_private(self, origin: Value) -> bool:
+        """Only pointers that `origins` traces back to it can reach the object."""
+        if not _is_local(origin):
+            return False
+        if origin not in self._escapes:
+            derived = reachable([origin], lambda value: [u for u in self._users.get(value, ()) if value in _bases(u)])
+            self._escapes[origin] = any(_leaks(user, value) for value in derived for user in self._users.get(value, ()))
+        return not self._escapes[origin]
+
+    @cached_property
+    def _users(self) -> dict[Value, list[Instruction]]:
+        return self._function.users()
+
+    def _types_differ(self, first: str | None, second: str | None) -> bool:
+        """C's effective-type rule: under one root, two access types meet only if one is the other's ancestor."""
+        if first is None or second is None or first == second:
+            return False
+        one, other = self._type_ancestry(first), self._type_ancestry(second)
+        return bool(one and other) and one[-1] == other[-1] and one[0] not in other and other[0] not in one
+
+    def _type_ancestry(self, tag: str) -> list[str]:
+        """From a tag's access type up to the root; empty for any form but the scalar types of clang's default."""
+        metadata = self._function.module.metadata
+        ancestry = [metadata[tag].items[1]]
+        while len(items := metadata[ancestry[-1]].items) > 1:
+            if not items[0].startswith('!"') or items[2:] not in ((), ("i64 0",)) or items[1] in ancestry:
+                return []
+            ancestry.append(items[1])
+        return ancestry
+
+    def _scopes_exclude(self, first: Instruction, second: Instruction) -> bool:
+        """Scoped `noalias`, as inlining a function with `restrict` parameters leaves it."""
+        if "alias.scope" not in first.metadata or "noalias" not in second.metadata:
+            return False
+        metadata = self._function.module.metadata
+        excluded = self._lasting_scopes.intersection(metadata[second.metadata["noalias"]].items)
+        domains: dict[str, set[str]] = {}
+        for scope in metadata[first.metadata["alias.scope"]].items:
+            domains.setdefault(metadata[scope].items[1], set()).add(scope)
+        return any(scopes <= excluded for scopes in domains.values())
+
+    @cached_property
+    def _lasting_scopes(self) -> set[str]:
+        """A scope starts anew at its declaration. The vectoriser's have none, and last for one run of its loop."""
+        return declared_scopes(self._function.instructions()) - declared_scopes(self._extent)
+
+
+def _type_tag(instruction: Instruction) -> str | None:
+    return instruction.metadata.get("tbaa") if instruction.opcode in ("load", "store") else None
+
+
+def _is_local(origin: Value) -> bool:
+    """An object that nothing but `origin` pointed to when this call began, or when it was allocated."""
+    if isinstance(origin, Argument):
+        return "noalias" in origin.attributes or "byval" in origin.attributes
+    if not isinstance(origin, Instruction):
+        return False
+    return origin.opcode == "alloca" or (origin.site is not None and "noalias" in origin.site.result)
+
+
+def _leaks(user: Instruction, pointer: Value) -> bool:
+    if user.opcode in ("load", "icmp") or pointer in _bases(user):
+        return False
+    if user.opcode == "store":
+        return user.operands[0] is pointer
+    if user.site is None or user.site.bundles or user.operands[0] is pointer:
+        return True
+    passed = (index for index, argument in enumerate(user.arguments) if argument is pointer)
+    return any(argument_attributes(user, index).get("captures") != "none" for index in passed)

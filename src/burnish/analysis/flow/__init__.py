@@ -1,0 +1,1 @@
+"""Flow matrices over a semiring: one framework, of which invariance degrees and growth bounds are instances."""

@@ -1,0 +1,175 @@
+"""Invariance degrees: from which pass of a loop on does a value stay the same?
+
+for (...) {
+  f = factorial(y);    // 3
+  y = x + a;           // 2
+  a = 12;              // 1
+  i = i + 1;           // never
+}
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from burnish.analysis.alias import Aliasing
+from burnish.analysis.flow.matrix import FlowMatrix
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.graph import postorder, reachable
+from burnish.ir.model import Block, Instruction
+from burnish.ir.values import Value
+
+
+class Flow(NamedTuple):
+    """The dependence semiring, graded by time: no entry is 0, a mere copy is 1, and a computation is ∞."""
+
+    computes: bool
+    #: How many passes of the loop the flow takes.
+    delay: float
+
+
+COPY = Flow(False, 0)
+COMPUTES = Flow(True, 0)
+NEVER_SETTLES = Flow(True, math.inf)
+
+
+class Dependence:
+    one = COPY
+
+    def add(self, a: Flow, b: Flow) -> Flow:
+        return Flow(a.computes or b.computes, max(a.delay, b.delay))
+
+    def multiply(self, a: Flow, b: Flow) -> Flow:
+        return Flow(a.computes or b.computes, a.delay + b.delay)
+
+    def star(self, a: Flow) -> Flow:
+        """An inner loop adds no delay, and neither does a variable that keeps its value. Two that swap never settle."""
+        if a.delay == 0:
+            return a
+        return COPY if a == Flow(False, 1) else NEVER_SETTLES
+
+
+DEPENDENCE = Dependence()
+
+
+class Outside(Enum):
+    #: The matrix's one input: all that is fixed when the loop starts.
+    START = auto()
+
+
+#: A block stands for the choice of the edge by which control arrives at it.
+Node = Instruction | Block | Outside
+Row = dict[Node, Flow]
+
+
+class Invariance:
+    """The degrees of one loop's instructions. One in an inner loop has a degree if its whole run of values does."""
+
+    def __init__(self, cfg: CFG, loop: Loop, aliasing: Aliasing | None = None) -> None:
+        self.cfg = cfg
+        self.loop = loop
+        self.aliasing = aliasing or Aliasing(cfg.function, list(loop.instructions()))
+        self._matrix = FlowMatrix(DEPENDENCE, self._direct, self.is_carried)
+
+    def degree(self, node: Instruction | Block) -> float:
+        """1 if it is the same in every pass, 2 if from the second on, and so on; infinite if it may never settle."""
+        return 1 + self._matrix.row(node).get(Outside.START, COPY).delay
+
+    def is_carried(self, node: Node) -> bool:
+        return isinstance(node, Instruction) and node.opcode == "phi" and node.block is self.loop.header
+
+    @cached_property
+    def writers(self) -> list[Instruction]:
+        return [item for item in self.loop.instructions() if not self.aliasing.effects(item).is_read_only]
+
+    def writers_of(self, reader: Instruction) -> Iterator[Instruction]:
+        """The instructions of the loop that may change what `reader` reads."""
+        if self.aliasing.effects(reader).reads_memory:
+            yield from (writer for writer in self.writers if self.aliasing.may_change(writer, reader))
+
+    def varies(self, instruction: Instruction) -> bool:
+        """Whether it may give something new in each pass, whatever its operands do."""
+        return not self.aliasing.effects(instruction).is_read_only or any(self.writers_of(instruction))
+
+    def culprit(self, node: Instruction | Block) -> Instruction:
+        """Why `node` never settles: an instruction that `varies`, or a phi that the loop computes from itself."""
+
+        def unsettled(source: Node) -> list[Node]:
+            sources = self._matrix.direct(source) or ()
+            return [other for other in sources if other is not Outside.START and self.degree(other) == math.inf]
+
+        roots: list[Node] = [node]
+        causes = [cause for cause in postorder(roots, unsettled) if isinstance(cause, Instruction)]
+        cyclic = (phi for phi in causes if self.is_carried(phi) and phi in reachable(unsettled(phi), unsettled))
+        return next(cyclic, None) or next(cause for cause in causes if self.varies(cause))
+
+    def _direct(self, node: Node) -> Mapping[Node, Flow] | None:
+        if node is Outside.START:
+            return None
+        if isinstance(node, Block):
+            return self.arrival_row(node)
+        return {Outside.START: NEVER_SETTLES} if self.varies(node) else self.instruction_row(node)
+
+    def instruction_row(self, instruction: Instruction) -> Row:
+        if self.is_carried(instruction):
+            return self._carried_row(instruction)
+        row: Row = {Outside.START: COMPUTES}
+        copies_from = {"phi": 0, "select": 1}.get(instruction.opcode, len(instruction.operands))
+        for index, operand in reversed(list(enumerate(instruction.operands))):
+            if isinstance(operand, Instruction) and operand.block in self.loop:
+                row[operand] = COPY if index >= copies_from else COMPUTES
+        if instruction.opcode == "phi":
+            row[instruction.block] = COMPUTES
+        return row
+
+    def _carried_row(self, phi: Instruction) -> Row:
+        values = {phi.incoming(latch) for latch in self.loop.latches}
+        row: Row = {
+            value: Flow(False, 1) for value in values if isinstance(value, Instruction) and value.block in self.loop
+        }
+        if len(values) > 1:
+            row[phi.block] = Flow(True, 1)
+        return row | {Outside.START: Flow(True, 1)}
+
+    def arrival_row(self, join: Block) -> Row:
+        """The branches between a block's immediate dominator and itself. One that can only stay or leave is none."""
+        dominators = self.cfg.dominators
+        top = join if join is self.loop.header else dominators.parent[join]
+        row: Row = {Outside.START: COMPUTES}
+        for source in self.cfg.predecessors[join]:
+            for block in dominators.ancestors(source) if source in self.loop else ():
+                if len({successor for successor in block.successors if successor in self.loop}) > 1:
+                    row[block.terminator] = COMPUTES
+                if block is top:
+                    break
+                if len(self.cfg.predecessors[block]) > 1:
+                    row[block] = COMPUTES
+        return row
+
+
+class Steadiness(Invariance):
+    """Degrees that hold as long as memory and the variables that only some passes assign are left alone."""
+
+    def varies(self, instruction: Instruction) -> bool:
+        if not self.aliasing.effects(instruction).is_read_only:
+            return True
+        return instruction.opcode == "load" and instruction.operands[0] in self._always_stored
+
+    @cached_property
+    def _always_stored(self) -> set[Value]:
+        dominates = self.cfg.dominators.dominates
+        stores = (writer for writer in self.writers if writer.opcode == "store")
+        return {store.operands[1] for store in stores if all(dominates(store.block, end) for end in self.loop.latches)}
+
+    def instruction_row(self, instruction: Instruction) -> Row:
+        if self.is_carried(instruction) and instruction in reachable(self._copied(instruction), self._copied):
+            return {Outside.START: Flow(True, 1)}
+        return super().instruction_row(instruction)
+
+    def _copied(self, value: Value) -> list[Value]:
+        """The values that a phi or select of this loop, but of no inner one, may pass on."""
+        if not isinstance(value, Instruction) or self.cfg.loop_of.get(value.block) is not self.loop:
+            return []
+        return value.operands[value.opcode == "select" :] if value.opcode in ("phi", "select") else []

@@ -1,0 +1,53 @@
+"""The writes of a loop that can make a chunk's saved results stale, and what it takes to notice each."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from burnish.analysis.alias import Aliasing
+from burnish.ir.model import Instruction
+from burnish.ir.types import PTR
+from burnish.semantics.effects import Access, Extent, errno_locator
+
+
+@dataclass
+class Hazards:
+    #: Writes with no range to test: the saved results are lost whenever one runs.
+    blind: list[Instruction] = field(default_factory=list)
+    #: For each other write, the ranges that it writes, with None for `errno`.
+    watched: dict[Instruction, dict[Access | None, None]] = field(default_factory=dict)
+    #: For each read that a watched write may reach, the ranges that it reads.
+    tracked: dict[Instruction, dict[Access, None]] = field(default_factory=dict)
+
+
+def find_hazards(aliasing: Aliasing, writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> Hazards:
+    readers = [item for item in chunk if aliasing.effects(item).reads_memory]
+    hazards = Hazards()
+    for writer in writers:
+        reached = [reader for reader in readers if aliasing.may_change(writer, reader)]
+        meetings = [(reader, *pair) for reader in reached for pair in _meetings(aliasing, writer, reader)]
+        unseen = any(aliasing.changes_unseen(writer, reader) for reader in reached)
+        if unseen or not all(_is_watchable(writer, write) and _has_range(read) for _, write, read in meetings):
+            hazards.blind.append(writer)
+            continue
+        for reader, write, read in meetings:
+            hazards.watched.setdefault(writer, {})[write] = None
+            hazards.tracked.setdefault(reader, {})[read] = None
+    return hazards
+
+
+def _meetings(aliasing: Aliasing, writer: Instruction, reader: Instruction) -> list[tuple[Access | None, Access]]:
+    writes, reads = aliasing.effects(writer).writes, aliasing.effects(reader).reads
+    meetings: list[tuple[Access | None, Access]] = [
+        (write, read) for write in writes for read in reads if aliasing.may_overlap(writer, write, reader, read)
+    ]
+    return meetings + [(None, read) for read in reads if aliasing.changes_through_errno(writer, reader)]
+
+
+def _has_range(access: Access) -> bool:
+    return access.size is not Extent.OBJECT and access.pointer.type is PTR
+
+
+def _is_watchable(writer: Instruction, write: Access | None) -> bool:
+    if write is None:
+        return errno_locator(writer.block.function.module) is not None
+    return _has_range(write) and write.size is not Extent.STRING

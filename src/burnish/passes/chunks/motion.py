@@ -1,0 +1,147 @@
+"""The pass: for each loop, from the outside in, peel what is sure to settle and then save what is likely to."""
+
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from burnish.analysis.alias import Aliasing
+from burnish.analysis.cycles import cycles, expected_cycles
+from burnish.analysis.flow.dependence import Steadiness
+from burnish.analysis.frequency import Frequencies
+from burnish.findings import Remark
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.clone import loop_obstacle
+from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.manager import Context, Proposal
+from burnish.passes.chunks import remarks
+from burnish.passes.chunks.finding import Prospect, appraise, steady_chunks
+from burnish.passes.chunks.peeling import Body, peel_and_drop
+from burnish.semantics.effects import effects_of
+
+#: An instruction at least this dear makes a loop without inner loops worth a look.
+_DEAR = 15
+#: A change must save this many cycles in each pass, and this share of them.
+_LEAST_GAIN, _LEAST_SHARE = 15, 0.1
+_LEAST_TRIPS = 3
+_MOST_PEELS = 4
+#: In instructions: how much one change may add, and all the changes to one function.
+_GROWTH_OF_A_LOOP, _GROWTH_OF_A_FUNCTION = 1500, 6000
+
+
+@dataclass(frozen=True)
+class _Change:
+    proposal: Proposal
+    #: They lead from the function to the proposed one.
+    mirrors: Sequence[Mirror]
+    #: A new loop that is to stay as it is.
+    fallback: Block | None = None
+
+
+def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    limit = _size(function) + _GROWTH_OF_A_FUNCTION
+    tried: set[tuple[Block, str]] = set()
+    while change := (yield from _next_change(_Scene(CFG(function), context), tried)):
+        yield change.proposal
+        if context.latest(function) is not function:
+            function = context.latest(function)
+            for mirror in change.mirrors:
+                tried = {(mirror.block(header), method) for header, method in tried}
+            tried |= {(change.fallback, method) for method in _METHODS if change.fallback}
+        if _size(function) > limit:
+            return
+
+
+def _size(function: Function) -> int:
+    return sum(len(block.instructions) for block in function.blocks)
+
+
+@dataclass
+class _Scene:
+    cfg: CFG
+    context: Context
+
+    @cached_property
+    def frequencies(self) -> Frequencies:
+        return Frequencies(self.cfg)
+
+    def pays(self, loop: Loop, gain: float) -> bool:
+        """Whether it is worth saving `gain` cycles in each call of the function."""
+        frequencies = self.frequencies
+        is_large = gain >= _LEAST_GAIN * frequencies.block[loop.header]
+        is_felt = gain >= _LEAST_SHARE * expected_cycles(frequencies, loop.instructions())
+        return is_large and is_felt and frequencies.trips(loop) >= _LEAST_TRIPS
+
+
+def _next_change(scene: _Scene, tried: set[tuple[Block, str]]) -> Generator[Remark, None, _Change | None]:
+    for loop in scene.cfg.loops:
+        methods = [name for name in _METHODS if (loop.header, name) not in tried]
+        if not methods or not _is_promising(loop):
+            continue
+        aliasing = Aliasing(scene.cfg.function, list(loop.instructions()))
+        for name in methods:
+            tried.add((loop.header, name))
+            if change := (yield from _METHODS[name](scene, loop, aliasing)):
+                return change
+    return None
+
+
+def _is_promising(loop: Loop) -> bool:
+    if _loop_size(loop) > _GROWTH_OF_A_LOOP:
+        return False
+    return bool(loop.children) or any(_is_dear(instruction) for instruction in loop.instructions())
+
+
+def _is_dear(instruction: Instruction) -> bool:
+    return cycles(instruction) >= _DEAR and effects_of(instruction).is_read_only
+
+
+def _loop_size(loop: Loop) -> int:
+    return sum(len(block.instructions) for block in loop.blocks)
+
+
+def _peel(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, None, _Change | None]:
+    body = Body(scene.cfg, loop, aliasing)
+    most = min(_MOST_PEELS, _GROWTH_OF_A_LOOP // _loop_size(loop))
+    chunks = [[item] for item in body.instructions() if _is_dear(item)]
+    chunks += [list(region.instructions()) for region in body.regions.values() if region.blocks]
+    settled = [chunk for chunk in chunks if body.degree(chunk[0]) <= most]
+    gains = [expected_cycles(scene.frequencies, chunk) for chunk in settled]
+    worthy = [chunk for chunk, gain in zip(settled, gains, strict=True) if gain >= _LEAST_SHARE * sum(gains)]
+    if not worthy or not scene.pays(loop, sum(gains)):
+        return None
+    if obstacle := loop_obstacle(scene.cfg, loop):
+        yield remarks.blocked(scene.cfg, loop, worthy[0], obstacle)
+        return None
+    steps, mirrors = peel_and_drop(body, int(max(body.degree(chunk[0]) for chunk in worthy)))
+    notes = [remarks.peeled(scene.cfg, loop, chunk, int(body.degree(chunk[0]))) for chunk in worthy]
+    return _Change(Proposal(steps, notes), mirrors)
+
+
+def _save(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, None, _Change | None]:
+    steadiness = Steadiness(scene.cfg, loop, aliasing)
+    worthy: list[Prospect] = []
+    for chunk in steady_chunks(steadiness):
+        prospect = appraise(steadiness, scene.frequencies, chunk)
+        runs = scene.frequencies.block[chunk.start.block]
+        if (
+            prospect.is_comparable
+            and prospect.gain > 0
+            and scene.pays(loop, runs * (prospect.cost - prospect.overhead))
+        ):
+            worthy.append(prospect)
+        elif prospect.hazards.blind and scene.context.options.remarks:
+            yield remarks.held(scene.cfg, loop, chunk.instructions(), prospect.hazards.blind[0])
+    if not worthy:
+        return None
+    if obstacle := loop_obstacle(scene.cfg, loop):
+        yield remarks.blocked(scene.cfg, loop, worthy[0].chunk.instructions(), obstacle)
+        return None
+    # The rule for saved results needs the solver, which most files never load.
+    from burnish.passes.chunks.saving import save_results
+
+    saved = save_results(loop, [prospect.chunk for prospect in worthy], any(prospect.may_miss for prospect in worthy))
+    notes = [remarks.saved(scene.cfg, loop, prospect) for prospect in worthy]
+    return _Change(Proposal(saved.steps, notes), saved.mirrors, saved.fallback)
+
+
+_METHODS = {"peel": _peel, "save": _save}

@@ -1,0 +1,62 @@
+"""What chunk motion tells the user."""
+
+from collections.abc import Sequence
+
+from burnish.analysis.loops import describe_instruction, describe_write, ordinal
+from burnish.errors import Position
+from burnish.findings import Remark
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.model import Instruction
+from burnish.passes.chunks.finding import Prospect
+
+
+def peeled(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], degree: int) -> Remark:
+    since = "" if degree == 1 else f" from the {ordinal(degree)} on"
+    runs = "once" if degree == 1 else f"at most {degree} times"
+    return _remark(
+        cfg, loop, chunk, f"gives the same result on every pass of {_named(loop)}{since}; it now runs {runs}"
+    )
+
+
+def saved(cfg: CFG, loop: Loop, prospect: Prospect) -> Remark:
+    causes = ["its inputs change"] if prospect.keys else []
+    causes += [f"{describe_write(writer)} changes what it read" for writer in list(prospect.hazards.watched)[:1]]
+    causes += [f"{describe_write(writer)} runs" for writer in prospect.hazards.blind[:1]]
+    again = f"again only when {' or '.join(causes)}" if causes else "at most once"
+    return _remark(cfg, loop, prospect.chunk.instructions(), f"repeats its work in {_named(loop)}; it now runs {again}")
+
+
+def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction) -> Remark:
+    message = f"stays in {_named(loop)}, because {describe_write(writer)} may change what it reads"
+    return _remark(cfg, loop, chunk, message, applied=False)
+
+
+def blocked(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], obstacle: str) -> Remark:
+    message = f"repeats its work in {_named(loop)}, which cannot be copied because it has {obstacle}"
+    return _remark(cfg, loop, chunk, message, applied=False)
+
+
+def _named(loop: Loop) -> str:
+    line = loop_position(loop).line
+    return f"the loop at line {line}" if line else f"the loop at {loop.header!r}"
+
+
+def _remark(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], predicate: str, applied: bool = True) -> Remark:
+    subject, where = _subject(cfg, loop, chunk)
+    priority = (0.7 if applied else 0.6) if subject == "inner loop" else 0.4
+    return Remark(
+        position=where,
+        function=cfg.function.name,
+        message=f"this {subject} {predicate}",
+        pass_name="chunks",
+        applied=applied,
+        priority=priority,
+    )
+
+
+def _subject(cfg: CFG, loop: Loop, chunk: Sequence[Instruction]) -> tuple[str, Position]:
+    inner = (cfg.loop_of.get(item.block) for item in chunk)
+    if found := next((other for other in inner if other and other.parent is loop), None):
+        return "inner loop", loop_position(found)
+    return ("conditional" if chunk[0].is_terminator else describe_instruction(chunk[0])), position(chunk[0])
