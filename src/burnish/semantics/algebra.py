@@ -1,8 +1,12 @@
 """The small algebra over which every operation's meaning is written."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import reduce
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from burnish.semantics.softfloat import Arithmetic
 
 #: A bit-vector, which knows its width.
 T = TypeVar("T")
@@ -75,6 +79,18 @@ class Algebra(ABC, Generic[T, B]):
     def all(self, *conditions: B) -> B: ...
     @abstractmethod
     def any(self, *conditions: B) -> B: ...
+
+    def vary(self, native: T, reason: str, bits: int, outcome: Callable[[T], T]) -> T:
+        """A result that LLVM leaves open: `outcome` of any choice of `bits` bits. Native code gives `native`."""
+        return native
+
+    def approximate(self, name: str, exact: T, *operands: T) -> T:
+        """A result of which it is known only that it follows from the operands. `exact` is one that it may be."""
+        return exact
+
+    def arithmetic(self, operation: "Arithmetic", *operands: T) -> T:
+        """Floating-point arithmetic on bit patterns."""
+        return operation.exactly(self, *operands)
 
     def like(self, a: T, value: int) -> T:
         return self.const(value, self.bits(a))

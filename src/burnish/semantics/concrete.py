@@ -1,12 +1,15 @@
 """The algebra of Python integers, which makes the table a constant folder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from burnish.ir.types import FloatType, IntType, Type, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstFloat, ConstInt, Poison, Value, members_of
 from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.hostfloat import accelerated
 from burnish.semantics.operations import apply
+from burnish.semantics.softfloat import Arithmetic
 from burnish.semantics.table import Lane, Lanes, Operation
 
 
@@ -108,8 +111,18 @@ class Integers(Algebra[Word, bool]):
     def trailing_zeros(self, a: Word) -> Word:
         return Word((a.value & -a.value).bit_length() - 1 if a.value else a.bits, a.bits)
 
+    def arithmetic(self, operation: Arithmetic, *operands: Word) -> Word:
+        return Word(float_function(operation)(*(operand.value for operand in operands)), operation.type.bits)
+
 
 INTEGERS = Integers()
+
+
+@cache
+def float_function(operation: Arithmetic) -> Callable[..., int]:
+    """`operation` on bit patterns that are plain integers."""
+    bits = operation.operand_type.bits
+    return accelerated(operation, lambda *values: operation.exactly(INTEGERS, *(Word(a, bits) for a in values)).value)
 
 
 def constant_lanes(alg: Algebra[T, B], value: Value) -> Lanes[T, B] | None:

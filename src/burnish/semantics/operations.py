@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from burnish.ir.builder import Builder
-from burnish.ir.model import BINARY, Instruction
-from burnish.ir.types import I1, I32, PointerType, ScalableType, VectorType
+from burnish.ir.model import BINARY, FAST_MATH, Instruction
+from burnish.ir.types import I1, I32, PPC_FP128, PointerType, ScalableType, Type, VectorType
 from burnish.ir.values import CASTS, TRUE, Aggregate, Constant, ConstInt, Poison, Value, const_int, members_of
 from burnish.semantics import integers, vectors  # noqa: F401 - importing them fills the table
 from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.floating import NUMERIC
 from burnish.semantics.integers import EDGE_POISON
 from burnish.semantics.table import MEANINGS, Lanes, Operation, Result
 
 _TYPE_SUFFIXES = re.compile(r"(\.((nx)?v\d+)?([ipf]\d+|bf16|ppcf128))+$")
+_OTHER_ENVIRONMENT = re.compile(r'\bstrictfp\b|"denormal-fp-math(-f32)?"="(?!ieee(,ieee)?")')
 _EDGE_FLAGGED = ("abs", "ctlz", "cttz")
 _LANE_MOVERS = ("select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue")
 _INSTRUCTIONS = BINARY | CASTS | {"icmp", "fcmp", "fneg", *_LANE_MOVERS}
@@ -22,7 +24,8 @@ _CALL_MARKERS = frozenset(["tail", "notail", "musttail"])
 
 @lru_cache(maxsize=4096)
 def _base_name(callee: str) -> str:
-    return _TYPE_SUFFIXES.sub("", callee.removeprefix("llvm."))
+    name = _TYPE_SUFFIXES.sub("", callee.removeprefix("llvm."))
+    return "ftrunc" if name == "trunc" else name
 
 
 def intrinsic_name(instruction: Instruction) -> str | None:
@@ -44,6 +47,8 @@ def operation_of(instruction: Instruction) -> Operation | None:
         return None
     if name not in _LANE_MOVERS and any(isinstance(type.scalar, PointerType) for type in types):
         return None
+    if (name in NUMERIC or instruction.flags & FAST_MATH) and not _is_ieee(instruction, types):
+        return None
     flags, indices = instruction.flags - _CALL_MARKERS, instruction.indices
     if name in _EDGE_FLAGGED and instruction.arguments[1] is TRUE:
         flags |= {EDGE_POISON}
@@ -53,6 +58,15 @@ def operation_of(instruction: Instruction) -> Operation | None:
         indices = tuple(lane.value if isinstance(lane, ConstInt) else -1 for lane in members_of(mask) or ())
     big_endian = name == "bitcast" and instruction.block.function.module.layout.big_endian
     return Operation(name, instruction.type, types, flags, instruction.predicate, indices, big_endian)
+
+
+def _is_ieee(instruction: Instruction, operand_types: tuple[Type, ...]) -> bool:
+    """The table's floating point is that of the default environment, in which subnormal numbers are kept."""
+    if any(type.scalar is PPC_FP128 for type in (instruction.type, *operand_types)):
+        return False
+    return not hasattr(instruction, "block") or not _OTHER_ENVIRONMENT.search(
+        str(instruction.block.function.attributes)
+    )
 
 
 def operands_of(instruction: Instruction) -> list[Value]:
@@ -81,9 +95,11 @@ def emit(builder: Builder, op: Operation, operands: Sequence[Value]) -> Instruct
 
 
 def _emit_intrinsic(builder: Builder, op: Operation, operands: list[Value]) -> Instruction:
-    overloads = [op.type, operands[0].type] if op.name in ("ucmp", "scmp") else [operands[-1].type]
+    overloads = [operands[0 if op.name == "is.fpclass" else -1].type]
+    if op.name in ("ucmp", "scmp", "fptosi.sat", "fptoui.sat"):
+        overloads.insert(0, op.type)
     if op.name in _EDGE_FLAGGED:
         operands.append(const_int(I1, EDGE_POISON in op.flags))
-    call = builder.intrinsic(op.name, op.type, *operands, overloads=overloads)
+    call = builder.intrinsic("trunc" if op.name == "ftrunc" else op.name, op.type, *operands, overloads=overloads)
     call.flags = op.flags - {EDGE_POISON}
     return call

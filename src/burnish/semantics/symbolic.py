@@ -1,11 +1,13 @@
 """The algebra of solver terms, which makes the table a prover."""
 
+from collections.abc import Callable
 from functools import cache
 
 import bitwuzla
 from bitwuzla import Kind
 
 from burnish.semantics.algebra import Algebra
+from burnish.semantics.softfloat import Arithmetic
 from burnish.smt.solver import Solver, Term
 
 
@@ -18,6 +20,12 @@ class Terms(Algebra[Term, Term]):
         self.false = self.manager.mk_false()
         self.sort = cache(self.manager.mk_bv_sort)
         self._constants: dict[tuple[int, int], Term] = {}
+        self._functions: dict[tuple[str, tuple[int, ...]], Term] = {}
+        self._arithmetic: dict[tuple[Arithmetic, tuple[Term, ...]], Term] = {}
+        #: The variables that stand for what LLVM leaves open, in the order in which they were asked for.
+        self.choices: list[Term] = []
+        #: The names of the results that were approximated. If there is one, a model may be no real execution.
+        self.approximated: set[str] = set()
 
     def solver(self, **options: object) -> Solver:
         return Solver(self.manager, **options)
@@ -31,6 +39,37 @@ class Terms(Algebra[Term, Term]):
 
     def condition(self, name: str) -> Term:
         return self.manager.mk_const(self.manager.mk_bool_sort(), name)
+
+    def opaque(self, name: str, bits: int, *operands: Term) -> Term:
+        """The uninterpreted function called `name`, applied to bit-vectors."""
+        widths = (*map(self.bits, operands), bits)
+        if (name, widths) not in self._functions:
+            sort = self.manager.mk_fun_sort([self.sort(width) for width in widths[:-1]], self.sort(bits))
+            self._functions[name, widths] = self.manager.mk_const(sort, name)
+        return self.term(Kind.APPLY, self._functions[name, widths], *operands)
+
+    def choice(self, reason: str, bits: int) -> Term:
+        self.choices.append(self.variable(reason, bits))
+        return self.choices[-1]
+
+    def vary(self, native: Term, reason: str, bits: int, outcome: Callable[[Term], Term]) -> Term:
+        return outcome(self.choice(reason, bits))
+
+    def approximate(self, name: str, exact: Term, *operands: Term) -> Term:
+        self.approximated.add(name)
+        return self.opaque(name, self.bits(exact), *operands)
+
+    def arithmetic(self, operation: Arithmetic, *operands: Term) -> Term:
+        # The order of commuting operands decides only which NaN results, and `vary` replaces that.
+        if operation.name in ("fadd", "fmul", "fma"):
+            operands = (*sorted(operands[:2], key=lambda operand: operand.id()), *operands[2:])
+        if (operation, operands) not in self._arithmetic:
+            self._arithmetic[operation, operands] = self.float_circuit(operation, *operands)
+        return self._arithmetic[operation, operands]
+
+    def float_circuit(self, operation: Arithmetic, *operands: Term) -> Term:
+        """A prover overrides this to try an uninterpreted function first."""
+        return operation.exactly(self, *operands)
 
     def const(self, value: int, bits: int) -> Term:
         key = value & ((1 << bits) - 1), bits

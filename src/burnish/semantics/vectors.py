@@ -4,6 +4,7 @@ from functools import reduce
 
 from burnish.ir.types import Type, member_type, member_types
 from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.floating import fast_math
 from burnish.semantics.table import LANEWISE, Lane, Lanes, Operation, Result, lane_types, whole
 
 
@@ -25,7 +26,8 @@ def select(
         _tainted(alg, _choose(alg, alg.to_condition(test.value), a, b), test.poison)
         for test, a, b in zip(conditions, then, otherwise, strict=True)
     )
-    return Result(tuple(lanes), alg.false)
+    types = lane_types(op.type)
+    return Result(tuple(fast_math(alg, op.flags, *pair) for pair in zip(types, lanes, strict=True)), alg.false)
 
 
 def _index_tests(alg: Algebra[T, B], index: Lane[T, B], count: int) -> tuple[list[B], B]:
