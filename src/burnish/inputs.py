@@ -61,6 +61,8 @@ class Form:
     promote_ir: bool = False
     #: Whether unoptimised C marks where locals live. The markers cost a `switch` at each early exit from a scope.
     lifetimes: bool = False
+    #: Whether, after promotion, LLVM notes on each function what memory it touches.
+    summaries: bool = False
 
 
 #: For analyses that speak of source variables.
@@ -127,7 +129,7 @@ def read_text(unit: Unit, form: Form) -> str:
     text = _compile(unit, form) if is_c else llvm.canonicalise(data, str(unit.path))
     _check_nesting(text, unit.path)
     promote = form.promote_c if is_c else form.promote_ir
-    return llvm.promote_to_ssa(text) if promote and " = alloca " in text else text
+    return llvm.promote_to_ssa(text, form.summaries) if form.summaries or (promote and " = alloca " in text) else text
 
 
 def read_texts(units: Sequence[Unit], form: Form) -> list[str]:

@@ -14,6 +14,7 @@ from burnish.errors import InputError
 COMMANDS: dict[str, str] = {
     "cc": "commands:cc",
     "opt": "opt:opt",
+    "analyze loops": "loops:loops",
 }
 
 #: These receive all that follows `--`, unparsed, in a parameter `arguments: ProgramArguments`.

@@ -9,7 +9,7 @@ from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import BINARY, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import I64, PointerType, ScalableType, Type
-from burnish.ir.values import CASTS, Aggregate, ConstInt, InlineAsm, Value, const_int
+from burnish.ir.values import CASTS, FALSE, Aggregate, ConstInt, InlineAsm, Value, const_int
 from burnish.semantics.operations import intrinsic_name
 
 
@@ -88,12 +88,16 @@ class _Footprint:
 
     reads: tuple[tuple[int, int | Extent], ...] = ()
     writes: tuple[tuple[int, int | Extent], ...] = ()
+    sets_errno: bool = False
 
 
 _COPY = _Footprint(reads=((1, 2),), writes=((0, 2),))
 _FILL = _Footprint(writes=((0, 2),))
 _INTRINSICS = {"memcpy": _COPY, "memcpy.inline": _COPY, "memmove": _COPY, "memset": _FILL, "memset.inline": _FILL}
+_MATHS = ["sqrt", "cbrt", "hypot", "pow", "fmod", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]
+_MATHS += ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"]
 _LIBRARY = {
+    **{name + precision: _Footprint(sets_errno=True) for name in _MATHS for precision in ("", "f", "l")},
     **dict.fromkeys(["memcpy", "memmove"], _COPY),
     "memset": _FILL,
     **dict.fromkeys(["memcmp", "bcmp"], _Footprint(reads=((0, 2), (1, 2)))),
@@ -207,6 +211,13 @@ def _call_effects(call: Instruction) -> Effects:
         return ANYTHING
     attributes = call_attributes(call)
     may = _call_permissions(call)
+    if intrinsic in _INTRINSICS:
+        is_volatile = call.arguments[3] is not FALSE
+        return replace(_footprint_effects(call, _INTRINSICS[intrinsic]), ordered=is_volatile)
+    footprint = _LIBRARY.get(library_name(call) or "")
+    if footprint and _fits(footprint, call.arguments) and "strictfp" not in attributes:
+        sets_errno = footprint.sets_errno and any("write" in permission for permission in may.values())
+        return replace(_footprint_effects(call, footprint), writes_errno=sets_errno)
     reads, writes = _argument_accesses(call, may["argmem"])
     effects = Effects(
         reads,
@@ -220,27 +231,26 @@ def _call_effects(call: Instruction) -> Effects:
         may_not_return="willreturn" not in attributes or "nounwind" not in attributes,
         may_trap="speculatable" not in attributes or any(call.site.arguments) or "noundef" in call.site.result,
     )
-    if intrinsic in _INTRINSICS:
-        return replace(effects, ordered=call.arguments[3] is not const_int(call.arguments[3].type, 0))
     # To synchronise takes an ordered atomic, which LLVM counts as a write to the memory that it names.
     may_synchronise = "nosync" not in attributes and (bool(writes) or effects.writes_unknown or effects.writes_hidden)
     special = any(name in attributes for name in ("convergent", "returns_twice", "strictfp"))
     return replace(effects, ordered=may_synchronise or special)
 
 
-def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access, ...], tuple[Access, ...]]:
+def _footprint_effects(call: Instruction, footprint: _Footprint) -> Effects:
     arguments = call.arguments
-    footprint = _INTRINSICS.get(intrinsic_name(call) or "") or _LIBRARY.get(library_name(call) or "")
-    if footprint and _fits(footprint, arguments):
 
-        def accesses(places: tuple[tuple[int, int | Extent], ...]) -> tuple[Access, ...]:
-            return tuple(
-                Access(arguments[at], size if isinstance(size, Extent) else arguments[size]) for at, size in places
-            )
+    def accesses(places: tuple[tuple[int, int | Extent], ...]) -> tuple[Access, ...]:
+        return tuple(
+            Access(arguments[at], size if isinstance(size, Extent) else arguments[size]) for at, size in places
+        )
 
-        return accesses(footprint.reads), accesses(footprint.writes)
+    return Effects(accesses(footprint.reads), accesses(footprint.writes), may_trap=True)
+
+
+def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access, ...], tuple[Access, ...]]:
     reads, writes = [], []
-    for index, argument in enumerate(arguments):
+    for index, argument in enumerate(call.arguments):
         if not isinstance(argument.type.scalar, PointerType):
             continue
         attributes = argument_attributes(call, index)

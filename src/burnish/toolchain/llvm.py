@@ -55,13 +55,18 @@ def link(texts: Sequence[str]) -> str:
         raise InputError(f"cannot link the files into one program: {_first_line(str(error))}") from None
 
 
-def promote_to_ssa(text: str) -> str:
-    """The module with local variables in registers (SROA), its control flow and all else unchanged."""
+def promote_to_ssa(text: str, infer_attributes: bool = False) -> str:
+    """The module with local variables in registers (SROA), its control flow and all else unchanged.
+
+    With `infer_attributes`, its functions also say what memory they touch.
+    """
 
     def promoted() -> str:
         module = parse(_OPTNONE.sub(r"\1", text))
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
+        if infer_attributes:
+            passes.add_post_order_function_attributes_pass()
         # SROA asks nothing of the target, so the host's serves a module for any.
         machine = target_machine(llvm.get_process_triple())
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
