@@ -13,6 +13,7 @@ from burnish.errors import InputError
 #: The words that name a command, and its function as `module:function` below `burnish.cli`.
 COMMANDS: dict[str, str] = {
     "cc": "commands:cc",
+    "inject": "inject:inject",
     "opt": "opt:opt",
     "analyze loops": "loops:loops",
 }

@@ -1,0 +1,204 @@
+"""`burnish inject`: flip bits in a running program, and count what comes of it."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from burnish import api
+from burnish.cli.options import JsonFlag, ProgramArguments, SourceOptions, WorkOptions
+from burnish.cli.output import Output
+from burnish.errors import InputError
+
+if TYPE_CHECKING:
+    from burnish.inject.record import Campaign
+    from burnish.inject.summary import Summary, Tally
+
+SOURCE_SUFFIXES = (".c", ".ll", ".bc")
+ROWS_SHOWN = 10
+Words = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ValueOptions:
+    value: Annotated[Words, Parameter(help="For C or IR: flip only this value, written FUNCTION:%NAME.")] = ()
+    occurrence: Annotated[int | None, Parameter(help="For C or IR: flip this execution of it, from 1.")] = None
+    bit: Annotated[int | None, Parameter(help="For C or IR: flip this bit of it, from 0.")] = None
+    probability: Annotated[float | None, Parameter(help="For C or IR: flip each execution with this chance.")] = None
+
+
+def inject(
+    *programs: Path,
+    trials: Annotated[int, Parameter(name=("--trials", "-n"))] = 2000,
+    targets: str | None = None,
+    function: Words = (),
+    own_code: bool = False,
+    stdin: Path | None = None,
+    env: Words = (),
+    seed: int = 0,
+    record: Path | None = None,
+    replay: int | None = None,
+    values: ValueOptions = ValueOptions(),
+    source: SourceOptions = SourceOptions(),
+    work: WorkOptions = WorkOptions(),
+    json: JsonFlag = False,
+    arguments: ProgramArguments = (),
+) -> None:
+    """Flip bits in a confined program and sort the outcomes. Its arguments follow `--`.
+
+    Parameters
+    ----------
+    programs
+        A native program; or two, plain then hardened, to compare; or C and IR files, to flip their IR values.
+    trials
+        How many runs, each with one flip.
+    targets
+        Where flips land, separated by commas: registers (the default; or general, vector, flags), memory (or static,
+        stack, heap), none.
+    function
+        Flip only while this function's own code runs. May be repeated.
+    own_code
+        Flip only while the executable's code runs, not that of shared libraries.
+    stdin
+        The file that the program reads as standard input.
+    env
+        NAME=VALUE for the program, which inherits only LD_LIBRARY_PATH. May be repeated.
+    seed
+        The same seed gives the same trials.
+    record
+        Keep every trial in this file, and go on from what it holds.
+    replay
+        Run only the trial with this number, and show its output. With --record, no program need be named.
+    """
+    stdin = stdin or _redirected_input()
+    with Output(json) as output:
+        if source.database or any(program.suffix in SOURCE_SUFFIXES for program in programs):
+            native = {"targets": targets, "own-code": own_code or None, "record": record, "replay": replay}
+            _refuse({**native, "cluster": work.cluster}, "native programs")
+            with api.SiteInjector(
+                source.sources(programs),
+                arguments,
+                functions=function or {name.partition(":")[0] for name in values.value},
+                stdin=stdin and str(stdin),
+                environment=api.program_environment(env),
+                timeout=work.timeout,
+            ) as injector:
+                _flip_values(injector, values, trials, seed, output)
+            return
+        _refuse({**vars(values), "value": values.value or None, "cflags": source.cflags or None}, "C and IR files")
+        experiments = [
+            api.experiment(
+                program,
+                arguments,
+                targets=[name.strip() for name in (targets or "registers").split(",")],
+                functions=function,
+                own_code=own_code,
+                stdin=stdin,
+                environment=env,
+                seed=seed,
+            )
+            for program in programs
+        ]
+        if replay is not None:
+            _show_replays(record or experiments, replay, work.timeout, output)
+            return
+        resources = work.resources(output.progress)
+        result = api.inject(*experiments, trials=trials, record=record, resumable=True, resources=resources)
+    for campaign, summary in zip(result.campaigns, result.summaries, strict=True):
+        _warn_about_golden_run(campaign, output)
+        _show(summary, output)
+    if result.gain:
+        output.emit(result.gain)
+
+
+def _redirected_input() -> Path | None:
+    """The file after a shell's `<`. Pipes and terminals cannot be read again for a replay."""
+    path = Path("/dev/stdin").resolve()
+    return path if path.is_file() else None
+
+
+def _refuse(options: dict[str, object], meant_for: str) -> None:
+    for name, value in options.items():
+        if value is not None:
+            raise InputError(f"--{name} is only for {meant_for}")
+
+
+def _flip_values(injector: "api.SiteInjector", values: ValueOptions, trials: int, seed: int, output: Output) -> None:
+    sites = [injector.site(*name.partition(":")[::2]) for name in values.value]
+    fixed = [values.occurrence is not None, values.bit is not None]
+    if any(fixed) and (len(sites) != 1 or values.probability is not None):
+        raise InputError("--occurrence and --bit go with one --value, and without --probability")
+    summary = api.inject_values(
+        injector,
+        sites,
+        trials=1 if all(fixed) else trials,
+        occurrence=values.occurrence,
+        bit=values.bit,
+        probability=values.probability,
+        seed=seed,
+        progress=output.progress,
+    )
+    if all(fixed):
+        output.emit(summary.strikes[0])
+    else:
+        _show(summary, output)
+
+
+def _show_replays(
+    source: Path | Sequence["api.Experiment"], number: int, timeout: float | None, output: Output
+) -> None:
+    if not source:
+        raise InputError("--replay needs the campaign's program or its --record")
+    for replayed in api.replay_trial(source, number, timeout):
+        output.emit(replayed.strike)
+        if not output.as_json:
+            sys.stdout.write(replayed.stdout.decode(errors="backslashreplace"))
+
+
+def _warn_about_golden_run(campaign: "Campaign", output: Output) -> None:
+    path, golden = campaign.experiment.program.path, campaign.golden
+    if golden.status:
+        output.note(f"{path}: warning: without any fault it exits with status {golden.status}; that counts as right")
+    if golden.refused_calls:
+        numbers = ", ".join(map(str, golden.refused_calls))
+        output.note(f"{path}: warning: these system calls are not modelled, and failed with ENOSYS: {numbers}")
+
+
+def _show(summary: "Summary", output: Output) -> None:
+    if output.as_json:
+        output.emit_all([summary.total, *summary.targets, *summary.functions, *summary.lines])
+    else:
+        print(*_tables(summary), sep="\n", end="\n\n")
+
+
+def _tables(summary: "Summary") -> Iterator[str]:
+    total = summary.total
+    yield f"{total.program}: {total.trials} trials, with 95% confidence intervals"
+    for name in ("masked", "detected", "crash", "hang", "corruption"):
+        yield f"  {name:<11}{getattr(total, name).count:>8}  {getattr(total, name)}"
+    if total.corrected:
+        yield f"  {'corrected':<11}{total.corrected.count:>8}  {total.corrected} of the masked"
+    if summary.targets:
+        yield from _table("target", [(tally.target, tally) for tally in summary.targets])
+        yield from _table("function", [(tally.function, tally) for tally in summary.functions])
+    if summary.targets and summary.lines:
+        yield from _table("line", [(str(tally.position), tally) for tally in summary.lines])
+    corrupting = [str(strike.number) for strike in summary.strikes if strike.outcome == "corruption"]
+    if corrupting:
+        yield f"\n  first corrupting trials: {' '.join(corrupting[:ROWS_SHOWN])}"
+
+
+def _table(heading: str, rows: Sequence[tuple[str, "Tally"]]) -> Iterator[str]:
+    shown = rows[:ROWS_SHOWN]
+    width = max(len(heading), *(len(name) for name, _ in shown))
+    yield f"\n  {heading:<{width}}   trials   masked detected    crash     hang  corrupt  rate of corruption"
+    for name, tally in shown:
+        rates = (tally.masked, tally.detected, tally.crash, tally.hang, tally.corruption)
+        counts = "".join(f"{count:>9}" for count in (tally.trials, *(rate.count for rate in rates)))
+        yield f"  {name:<{width}}{counts}  {tally.corruption}"
+    if len(rows) > len(shown):
+        yield f"  and {len(rows) - len(shown)} more; --json gives all"

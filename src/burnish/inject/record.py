@@ -1,0 +1,135 @@
+"""The campaign file: a header, then one line of JSON for each finished trial, only ever appended to.
+
+A kill can tear the last line and nothing else, so that line is dropped and its trial runs again.
+"""
+
+import fcntl
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from burnish.errors import InputError, Position
+from burnish.files import read_bytes, write_atomically
+from burnish.inject.bench import Golden, Scope, Verdict
+from burnish.inject.confine import Program
+from burnish.inject.faults import Flip, Target
+from burnish.inject.trials import Experiment, Trial
+
+FORMAT, VERSION = "burnish-inject", 1
+
+
+@dataclass(frozen=True)
+class Campaign:
+    experiment: Experiment
+    golden: Golden
+    #: By number.
+    trials: dict[int, Trial]
+
+
+def read_record(path: Path) -> list[Campaign]:
+    """One campaign for each program."""
+    header, *lines = read_bytes(path).split(b"\n")[:-1] or [b""]
+    campaigns = _read_header(header, Position(str(path), 1))
+    for number, line in enumerate(lines, 2):
+        try:
+            fields = json.loads(line)
+            campaign = campaigns[fields.pop("program")]
+            trial = _trial(fields)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise InputError("this line of the record is damaged", Position(str(path), number)) from None
+        campaign.trials[trial.number] = trial
+    return campaigns
+
+
+def _read_header(line: bytes, position: Position) -> list[Campaign]:
+    try:
+        header = json.loads(line)
+        if header["format"] != FORMAT:
+            raise KeyError(FORMAT)
+        if header["version"] != VERSION:
+            raise InputError(f"this record has version {header['version']}; Burnish reads version {VERSION}", position)
+        return [
+            Campaign(_experiment(each["experiment"]), Golden(**_with_tuples(each["golden"])), {})
+            for each in header["programs"]
+        ]
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InputError("this is not a record of a fault-injection campaign", position) from None
+
+
+def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
+
+
+def _experiment(fields: dict[str, Any]) -> Experiment:
+    program, scope = Program(**_with_tuples(fields["program"])), Scope(**_with_tuples(fields["scope"]))
+    return Experiment(program, scope, tuple(map(Target, fields["targets"])), fields["seed"])
+
+
+def _trial(fields: dict[str, Any]) -> Trial:
+    flip = fields["flip"] and Flip(**fields["flip"] | {"target": Target(fields["flip"]["target"])})
+    return Trial(**fields | {"flip": flip, "verdict": Verdict(fields["verdict"])})
+
+
+def staleness(recorded: Campaign, experiment: Experiment, golden: Golden) -> str | None:
+    """Why trials made now would not be those of the recorded campaign."""
+    before, now = ({**asdict(each.program), **asdict(each)} for each in (recorded.experiment, experiment))
+    for name in before:
+        if before[name] != now[name]:
+            return f"it differs in its {name}"
+    if recorded.golden.binary != golden.binary:
+        return f"{experiment.program.path} has changed"
+    if recorded.golden != golden:
+        return "the program's inputs, its libraries or the kind of processor have changed"
+    return None
+
+
+@dataclass(frozen=True)
+class Recorder:
+    path: Path
+    stream: BinaryIO
+    campaigns: list[Campaign]
+
+    def append(self, program: int, trials: Sequence[Trial]) -> None:
+        data = "".join(json.dumps({"program": program, **asdict(trial)}) + "\n" for trial in trials).encode()
+        with _writing(self.path):
+            while data:
+                data = data[self.stream.write(data) :]
+
+
+@contextmanager
+def recording(path: Path, planned: Sequence[Campaign]) -> Iterator[Recorder]:
+    """Start a record of these campaigns, or go on with one. A file that holds anything else is left as it is."""
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        programs = [{"experiment": asdict(each.experiment), "golden": asdict(each.golden)} for each in planned]
+        write_atomically(path, json.dumps({"format": FORMAT, "version": VERSION, "programs": programs}) + "\n")
+    if not path.is_file():
+        raise InputError("a record must be a regular file", Position(str(path)))
+    with ExitStack() as cleanup:
+        with _writing(path):
+            stream = cleanup.enter_context(path.open("r+b", buffering=0))
+            fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            campaigns = read_record(path)
+            _check_same(campaigns, planned, Position(str(path)))
+            stream.seek(stream.readall().rfind(b"\n") + 1)
+            stream.truncate()
+        yield Recorder(path, stream, campaigns)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BlockingIOError:
+        raise InputError("another campaign is writing to this record", Position(str(path))) from None
+    except OSError as error:
+        raise InputError(f"cannot write: {error.strerror}", Position(str(path))) from None
+
+
+def _check_same(recorded: Sequence[Campaign], planned: Sequence[Campaign], position: Position) -> None:
+    reasons = (staleness(old, new.experiment, new.golden) for old, new in zip(recorded, planned, strict=True))
+    reason = next(filter(None, reasons), None) if len(recorded) == len(planned) else "it differs in its programs"
+    if reason:
+        raise InputError(f"this record is of another campaign: {reason}; remove it or name another file", position)
