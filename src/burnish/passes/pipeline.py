@@ -56,7 +56,15 @@ class Entry:
 
 
 #: On the IR of clang's front end, to which profiles are keyed. Costs one more run of clang, so only under a flag.
-FRONT_END: list[Entry] = []
+FRONT_END: list[Entry] = [
+    Entry("profile-use", "burnish.passes.profile_use", lambda options: options.profile_use is not None),
+    Entry(
+        "profile-generate",
+        "burnish.passes.profile_generate",
+        lambda options: options.profile_generate is not None,
+        runtime="profile.c",
+    ),
+]
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = []
@@ -67,7 +75,9 @@ LATE: list[Entry] = [
 ]
 
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
-FINAL: list[Entry] = []
+FINAL: list[Entry] = [
+    Entry("profile-strip", "burnish.passes.profile_strip", lambda options: options.profile_use is not None),
+]
 
 
 def selected(stage: Sequence[Entry], options: Options) -> list[Entry]:

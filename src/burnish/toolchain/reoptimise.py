@@ -35,7 +35,8 @@ class LlvmFailure(Exception):
 def optimise(module: str, like: Job) -> str:
     """Run the whole pipeline of the job's -O level, vectorisers included, on the text of a module."""
     job = like.keeping(_TARGET_FLAGS + _OPTIMISER_FLAGS, (*_TARGET_VALUES, "-mllvm"))
-    return _run([*job.command, *_IR_TO_IR], module)
+    # Without its assembler clang adds no call-graph profile, of which a profiled module has one and may not have two.
+    return _run([*job.command, "-no-integrated-as", *_IR_TO_IR], module)
 
 
 def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) -> str:
