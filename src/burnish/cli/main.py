@@ -3,6 +3,8 @@
 import os
 import sys
 
+from burnish.garbage import collect_seldom
+
 # What a shell reports for a process that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
@@ -17,6 +19,7 @@ def main() -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+    collect_seldom()
     status = run(sys.argv[1:])
     _drop_unwritable_output()
     return status

@@ -1,13 +1,11 @@
 """The entry points `burnish-cc` and `burnish-c++`. They run once for each source file, so every millisecond counts."""
 
-import gc
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-#: Imports and parsing make many objects and little garbage, so the collector need seldom run.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+from burnish.garbage import collect_seldom
 
 
 def cc(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -19,7 +17,7 @@ def cxx(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
-    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     status = _drive(arguments, cxx)
     # All output has been flushed and all files removed. Taking the interpreter apart would only cost time.
     os._exit(status)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from burnish.garbage import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.bodies import BodyParser, parse_attachments
 from burnish.ir.layout import DataLayout
@@ -148,7 +149,8 @@ class Module:
 
     def parse_body(self, function: Function) -> list[Block]:
         assert function.text is not None
-        return BodyParser(function, self.reader, self.groups).parse(function.text[function.text.index("\n") : -1])
+        with no_collection():
+            return BodyParser(function, self.reader, self.groups).parse(function.text[function.text.index("\n") : -1])
 
     def replace(self, function: Function) -> None:
         """Put `function` in the place of the one with its name, or at the end."""

@@ -19,7 +19,8 @@ from burnish.analysis.flow.matrix import FlowMatrix
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder, reachable
 from burnish.ir.model import Block, Instruction
-from burnish.ir.values import Value
+from burnish.ir.types import I1
+from burnish.ir.values import Value, zero
 
 
 class Flow(NamedTuple):
@@ -169,7 +170,19 @@ class Steadiness(Invariance):
         return super().instruction_row(instruction)
 
     def _copied(self, value: Value) -> list[Value]:
-        """The values that a phi or select of this loop, but of no inner one, may pass on."""
+        """The values that an instruction of this loop, but of no inner one, often passes on as they are."""
         if not isinstance(value, Instruction) or self.cfg.loop_of.get(value.block) is not self.loop:
             return []
+        if value.opcode in ("add", "sub", "or", "xor"):
+            # LLVM writes `if (c) x += d` as `x + (c ? d : 0)`.
+            left, right = value.operands
+            return [kept for kept, step in ((left, right), (right, left)) if _is_often_zero(step)]
         return value.operands[value.opcode == "select" :] if value.opcode in ("phi", "select") else []
+
+
+def _is_often_zero(value: Value) -> bool:
+    if not isinstance(value, Instruction):
+        return False
+    if value.opcode in ("zext", "sext"):
+        return value.operands[0].type is I1
+    return value.opcode == "select" and zero(value.type) in value.operands[1:]

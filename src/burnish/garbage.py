@@ -1,0 +1,21 @@
+"""How often Python's cycle collector runs. It would take a third of the time of parsing."""
+
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+def collect_seldom() -> None:
+    """For Burnish's own processes, which make many objects and little garbage. The API leaves its caller's alone."""
+    gc.set_threshold(200_000)
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,0 +1,84 @@
+import pytest
+
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+HEAD = "#include <string.h>\n#include <math.h>\nvoid show(int); int level;\n"
+INNER = "int t = 0; for (int k = 0; k < y; k++) t += k ^ x; s = s * 3 + t;"
+SUM = "int t = 0; for (int k = 0; k < n; k++) t += in[k];"
+
+
+def chunks(tmp_path, parameters, *body, kind="inner loop"):
+    """Each statement of the body gets a line of its own, from line 6 on."""
+    lines = "\n".join(body)
+    text = f"{HEAD}int f({parameters}, int n) {{ int s = 0;\nfor (int i = 0; i < n; i++) {{\n{lines}\n}} return s; }}"
+    result = burnish("analyze", "loops", "--json", write(tmp_path, "a.c", text))
+    assert result.status == 0
+    return [record for record in result.records if record.get("chunk") == kind]
+
+
+@pytest.mark.parametrize(
+    ("updates", "degree"),
+    [
+        ([], 1),
+        (["y = x + x;"], 2),
+        (["y = a + 1;", "a = 12;"], 3),
+        (["y = a;", "a = x;", "x = 5;"], 4),
+        (["if (x > 3) y = 9;"], 2),
+        (["if (a > 3) y = 9;", "a = 1;"], 3),
+        (["if (s == 5) break;"], 1),
+        (["if (s == 5) continue;", "show(s);"], 1),
+    ],
+)
+def test_degree(tmp_path, updates, degree):
+    (chunk,) = chunks(tmp_path, "int x, int y, int a", INNER, *updates)
+    assert (chunk["degree"], chunk["line"], chunk["loop_line"]) == (degree, 6, 5)
+
+
+@pytest.mark.parametrize(
+    ("updates", "line"),
+    [(["y += 2;"], 7), (["a = 1;", "y = i;"], 5), (["if (i == 4) y = 0;"], 5), (["show(1);", "y = level;"], 7)],
+)
+def test_the_line_that_holds_a_chunk_is_named(tmp_path, updates, line):
+    (chunk,) = chunks(tmp_path, "int x, int y, int a", INNER, *updates)
+    assert (chunk["degree"], chunk["held_by"]) == (None, line)
+
+
+def test_two_variables_that_swap_never_settle(tmp_path):
+    (chunk,) = chunks(tmp_path, "int x, int y, int a", INNER, "int u = a; a = y; y = u;")
+    assert chunk["degree"] is None
+
+
+@pytest.mark.parametrize(
+    ("parameters", "write_statement", "degree"),
+    [
+        ("int *in, int *out", "out[i] = t;", None),
+        ("int *restrict in, int *out", "out[i] = t;", 1),
+        ("int *in, int *restrict out", "out[i] = t;", 1),
+        ("int *in, float *out", "out[i] = t;", 1),
+        ("int *in, char *out", "out[i] = t;", None),
+        ("int *in", "int own[9]; own[i % 9] = t; s += own[i % 3];", 1),
+        ("int *in", "level = t;", None),
+        ("int *in", "show(t);", None),
+        ("int *restrict in", "show(t);", 1),
+        ("int *restrict in, int **seen", "*seen = in; show(t);", None),
+        ("int *in", "s += sqrt(t);", None),
+        ("long *in", "s += sqrt(t);", 1),
+        ("volatile int *restrict in", "s += t;", None),
+    ],
+)
+def test_memory_that_the_loop_may_write(tmp_path, parameters, write_statement, degree):
+    (chunk,) = chunks(tmp_path, parameters, SUM, write_statement)
+    assert chunk["degree"] == degree
+
+
+def test_a_library_call_is_a_chunk(tmp_path):
+    (chunk,) = chunks(tmp_path, "char *restrict text, char *out", "out[i] = strlen(text);", kind="call")
+    assert chunk["degree"] == 1
+    assert "call of strlen" in chunk["message"]
+
+
+def test_a_loop_with_two_entries_is_reported(tmp_path):
+    text = "int f(int n) { if (n) goto in; while (n < 9) { n *= 2; in: n++; } return n; }"
+    records = burnish("analyze", "loops", "--json", write(tmp_path, "a.c", text)).records
+    assert any("entered in several places" in record["message"] for record in records)
