@@ -10,11 +10,13 @@ runs with `HELPERS` among its globals.
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from burnish.ir.graph import postorder
 from burnish.semantics.algebra import Algebra
-from burnish.semantics.concrete import INTEGERS, Word
+from burnish.semantics.concrete import INTEGERS, Word, float_function
+from burnish.semantics.softfloat import Arithmetic
 
 #: Python's parser refuses parentheses that nest 200 deep.
 _MAX_NESTING = 40
@@ -254,6 +256,12 @@ class Source(Algebra[Expr, Expr]):
         template = f"(int.bit_length({{0}} & -{{0}}) - 1 if {{0}} else {a.bits})"
         return self._build(INTEGERS.trailing_zeros, template, a.bits, a)
 
+    def arithmetic(self, operation: Arithmetic, *operands: Expr) -> Expr:
+        name = f"{operation.name}_{operation.operand_type}_{operation.type}"
+        HELPERS[name] = float_function(operation)
+        template = f"{name}({', '.join(f'{{{index}}}' for index in range(len(operands)))})"
+        return self._build(partial(INTEGERS.arithmetic, operation), template, operation.type.bits, *operands)
+
 
 _OPPOSITES = {"({0} == {1})": "({0} != {1})", "({0} < {1})": "({0} >= {1})"}
 _OPPOSITES |= {opposite: template for template, opposite in _OPPOSITES.items()}
@@ -265,4 +273,5 @@ def _quotient(a: int, b: int) -> int:
 
 
 SOURCE = Source()
+#: It gains a function for each kind of floating-point arithmetic that is emitted, so read it after emitting.
 HELPERS: dict[str, Any] = {"quotient": _quotient}

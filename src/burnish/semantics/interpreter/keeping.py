@@ -1,0 +1,61 @@
+"""Holds run-time data to what attributes and metadata promise of them."""
+
+from collections.abc import Callable
+from functools import cache
+
+from burnish.ir.model import Instruction
+from burnish.ir.types import Type
+from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
+from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.stops import Undefined, require_defined
+from burnish.semantics.promises import Promise
+from burnish.semantics.source import SOURCE, render, variable
+from burnish.semantics.table import lane_types
+
+
+@cache
+def _breach_test(promise: Promise, type: Type, bits: int) -> Callable[[int], bool]:
+    statements, (test,) = render([promise.broken(SOURCE, type, variable("value", bits))])
+    scope: dict[str, Callable[[int], bool]] = {}
+    exec(f"def is_broken(value): {'; '.join([*statements, f'return {test}'])}", scope)
+    return scope["is_broken"]
+
+
+def keeper(
+    machine: Machine, promise: Promise, type: Type, subject: str, at: Instruction | None
+) -> Callable[[Datum], Datum]:
+    """A function that gives a datum back with poison in each lane that breaks the promise, or raises Undefined.
+
+    `subject` is a phrase such as "argument 1 of 'f'".
+    """
+    memory = machine.memory
+    tests = [_breach_test(promise, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
+
+    def kept(lane: Datum, is_broken: Callable[[int], bool]) -> Datum:
+        if isinstance(lane, Indeterminate):
+            return lane
+        value = memory.address_of(lane) if isinstance(lane, tuple) else lane
+        if is_broken(value):
+            breach = f"{subject} {_breach(promise, value)}"
+            if promise.noundef:
+                raise Undefined(breach)
+            return poison(Origin(lambda: f"it is poison because {breach}", at))
+        size = max(promise.dereferenceable, promise.dereferenceable_or_null if value else 0)
+        if size and not memory.is_dereferenceable(lane, size):
+            raise Undefined(f"{subject} does not point to {size} live bytes, as it must")
+        return lane
+
+    def keep(datum: Datum) -> Datum:
+        if promise.noundef:
+            require_defined(f"{subject} is", datum)
+        return from_lanes(type, list(map(kept, lanes_of(datum), tests)))
+
+    return keep
+
+
+def _breach(promise: Promise, value: int) -> str:
+    if promise.nonnull and not value:
+        return "is a null pointer, which it must not be"
+    if value % promise.align:
+        return f"is misaligned: it needs an alignment of {promise.align}"
+    return f"is {value}, which is outside its range" if promise.ranges else "is of an excluded floating-point class"

@@ -1,0 +1,143 @@
+"""Pointer arithmetic and the casts between pointers and integers."""
+
+from collections.abc import Callable, Sequence
+
+from burnish.ir.layout import Step
+from burnish.ir.model import Instruction
+from burnish.ir.types import PointerType, VectorType
+from burnish.ir.values import ConstExpr, ConstInt
+from burnish.semantics.concrete import INTEGERS, Word
+from burnish.semantics.interpreter.data import (
+    ANYWHERE,
+    NOWHERE,
+    Datum,
+    Indeterminate,
+    Origin,
+    Pointer,
+    from_lanes,
+    lanes_of,
+    poison,
+)
+from burnish.semantics.interpreter.memory import Memory
+from burnish.semantics.interpreter.stops import describe
+from burnish.semantics.promises import element_address
+
+
+def _steps(memory: Memory, gep: Instruction | ConstExpr) -> list[Step]:
+    assert gep.element_type is not None
+    return memory.layout.steps(gep.element_type, gep.operands[1:])
+
+
+def element_pointer(memory: Memory, gep: Instruction | ConstExpr, operands: Sequence[Datum]) -> Datum:
+    """The result of a getelementptr."""
+    count = gep.type.count if isinstance(gep.type, VectorType) else 1
+    columns = [operand if type(operand) is list else [operand] * count for operand in operands]
+    steps = _steps(memory, gep)
+    return from_lanes(gep.type, [_moved(memory, gep, steps, lanes) for lanes in zip(*columns, strict=True)])
+
+
+def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[Step], operands: Sequence[Datum]) -> Datum:
+    flawed = [lane for lane in operands if type(lane) is Indeterminate]
+    if flawed:
+        worst = max(flawed, key=lambda lane: lane.is_poison)
+        return worst if worst.is_poison else Indeterminate(worst.origin, memory.address_mask)
+    base, *indices = operands
+    assert isinstance(gep.type.scalar, PointerType)
+    bits, layout = memory.layout.index_bits(gep.type.scalar.address_space), memory.layout
+    block = memory.resolve(base)[0] if "inbounds" in gep.flags else base[0]
+    start = memory.address_of(base)
+    high = start >> bits << bits
+
+    def in_bounds(address: Word) -> bool:
+        return block is ANYWHERE or 0 <= high + address.value - block.address <= block.size
+
+    words = [
+        (step, Word(index, layout.bits(step.index.type.scalar))) for step, index in zip(steps, indices, strict=True)
+    ]
+    address, is_poison = element_address(INTEGERS, gep.flags, INTEGERS.const(start, bits), words, in_bounds)
+    result = memory.pointer_to(block, high + address.value)
+    if is_poison:
+        return poison(Origin(lambda: _why_poison(result), gep if isinstance(gep, Instruction) else None))
+    return result
+
+
+def _why_poison(pointer: Pointer) -> str:
+    block, offset = pointer
+    if block is NOWHERE:
+        return "it comes from arithmetic on a null pointer"
+    if block is ANYWHERE or 0 <= offset <= block.size:
+        return "it comes from pointer arithmetic that wraps around, or that leaves its object on the way"
+    return f"it comes from a pointer that is out of bounds: offset {offset} of {describe(block)}"
+
+
+def stepper(memory: Memory, gep: Instruction) -> tuple[Callable[..., Datum], list[int]] | None:
+    """A fast getelementptr for the usual shapes, and the places of the operands that it takes.
+
+    A walk that stays inside its block and never turns back meets every flag. Other walks take the general rule.
+    """
+    layout = memory.layout
+    if gep.type is not PointerType(0) or layout.index_bits() != layout.pointer_bits():
+        return None
+    steps = _steps(memory, gep)
+    fixed = [step.index.value if isinstance(step.index, ConstInt) else None for step in steps]
+    moving = [at for at, step in enumerate(steps) if not isinstance(step.index, ConstInt) or step.index.signed < 0]
+    distance = sum((fixed[at] or 0) * step.scale + step.offset for at, step in enumerate(steps) if at not in moving)
+
+    def advance(pointer: Datum) -> Datum:
+        try:
+            block, offset = pointer
+            if 0 <= offset <= block.size - distance:
+                return block, offset + distance
+        except TypeError:
+            pass
+        return element_pointer(memory, gep, [pointer, *fixed])
+
+    if not moving:
+        return advance, [0]
+    place = moving[0]
+    scale, bits = steps[place].scale, layout.bits(steps[place].index.type)
+    if len(moving) > 1 or bits > layout.index_bits():
+        return None
+    sign, may_turn_back = 1 << bits - 1, not distance and "nuw" not in gep.flags
+
+    def advance_by(pointer: Datum, index: Datum) -> Datum:
+        try:
+            block, offset = pointer
+            if index < sign:
+                moved = offset + distance + index * scale
+                if offset >= 0 and moved <= block.size:
+                    return block, moved
+            elif may_turn_back:
+                moved = offset + (index - 2 * sign) * scale
+                if moved >= 0 and offset <= block.size:
+                    return block, moved
+        except TypeError:
+            pass
+        return element_pointer(memory, gep, [pointer, *fixed[:place], index, *fixed[place + 1 :]])
+
+    return advance_by, [0, place + 1]
+
+
+def cast(memory: Memory, instruction: Instruction | ConstExpr, operand: Datum) -> Datum:
+    """ptrtoint, ptrtoaddr, inttoptr, and the casts from one pointer to another."""
+    opcode, mask = instruction.opcode, (1 << memory.layout.bits(instruction.type.scalar)) - 1
+
+    def converted(lane: Datum) -> Datum:
+        if type(lane) is Indeterminate:
+            if lane.is_poison or lane.unknown & mask:
+                return Indeterminate(lane.origin, lane.unknown & mask, lane.value & mask, lane.is_poison)
+            return memory.from_integer(lane.value & mask) if opcode == "inttoptr" else lane.value & mask
+        if opcode == "inttoptr":
+            return memory.from_integer(lane & mask)
+        if opcode == "ptrtoint":
+            return memory.to_integer(lane) & mask
+        return memory.address_of(lane) & mask if opcode == "ptrtoaddr" else lane
+
+    return from_lanes(instruction.type, list(map(converted, lanes_of(operand))))
+
+
+def addresses(memory: Memory, datum: Datum) -> Datum:
+    """A pointer or a vector of them as integers, without exposing anything."""
+    if type(datum) is list:
+        return [addresses(memory, lane) for lane in datum]
+    return memory.address_of(datum) if type(datum) is tuple else datum

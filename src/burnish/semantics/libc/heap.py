@@ -1,0 +1,75 @@
+"""malloc and its kin."""
+
+import errno
+
+from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
+from burnish.semantics.interpreter.stops import Undefined, describe, history
+from burnish.semantics.libc.calls import Call, model
+
+_ALIGNMENT = 16
+
+
+@model("malloc")
+def malloc(call: Call, size: int) -> Pointer:
+    return aligned_alloc(call, _ALIGNMENT, size)
+
+
+@model("aligned_alloc", "memalign")
+def aligned_alloc(call: Call, align: int, size: int) -> Pointer:
+    block = call.machine.allocate(Storage.HEAP, call.at, size, align) if align.bit_count() == 1 else None
+    return NULL if block is None else (block, 0)
+
+
+@model("posix_memalign")
+def posix_memalign(call: Call, result: Pointer, align: int, size: int) -> int:
+    if align.bit_count() != 1 or align < call.memory.pointer_size:
+        return errno.EINVAL
+    pointer = aligned_alloc(call, align, size)
+    if pointer is NULL:
+        return errno.ENOMEM
+    call.store_pointer(result, pointer)
+    return 0
+
+
+@model("calloc")
+def calloc(call: Call, count: int, size: int) -> Pointer:
+    pointer = malloc(call, count * size)
+    if pointer is not NULL:
+        pointer[0].zero()
+    return pointer
+
+
+@model("realloc")
+def realloc(call: Call, old: Pointer, size: int) -> Pointer:
+    if call.is_null(old):
+        return malloc(call, size)
+    block = _heap_block(call, old)
+    new = malloc(call, size) if size else NULL
+    if new is not NULL:
+        call.memory.copy(new, old, min(size, block.size))
+    if new is not NULL or not size:
+        call.machine.free(block, call.at)
+    return new
+
+
+@model("reallocarray")
+def reallocarray(call: Call, old: Pointer, count: int, size: int) -> Pointer:
+    return realloc(call, old, count * size)
+
+
+@model("free")
+def free(call: Call, pointer: Pointer) -> None:
+    if not call.is_null(pointer):
+        call.machine.free(_heap_block(call, pointer), call.at)
+
+
+def _heap_block(call: Call, pointer: Pointer) -> Allocation:
+    block, offset = call.memory.resolve(pointer)
+    if block.storage is not Storage.HEAP:
+        what = describe(block) if block.address else f"the address {call.memory.address_of(pointer):#x}"
+        raise Undefined(f"bad free: {call.name} is given {what}, which did not come from malloc", *history(block))
+    if not block.is_live:
+        raise Undefined(f"double free: {call.name} is given {describe(block)} that is already freed", *history(block))
+    if offset:
+        raise Undefined(f"bad free: {call.name} is given offset {offset} of {describe(block)}", *history(block))
+    return block
