@@ -56,7 +56,7 @@ def experiment(
     """What to run and where to flip. `program` is a file, or else a command on the PATH."""
     path = Path(program) if Path(program).exists() else Path(shutil.which(program) or program)
     command = Program(
-        str(path.absolute()), tuple(arguments), stdin and str(stdin.absolute()), program_environment(environment)
+        str(path.absolute()), tuple(arguments), str(stdin.absolute()) if stdin else None, program_environment(environment)
     )
     chosen: set[Target] = set()
     for name in targets:

@@ -83,7 +83,7 @@ def inject(
                 source.sources(programs),
                 arguments,
                 functions=function or {name.partition(":")[0] for name in values.value},
-                stdin=stdin and str(stdin),
+                stdin=stdin,
                 environment=api.program_environment(env),
                 timeout=work.timeout,
             ) as injector:

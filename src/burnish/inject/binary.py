@@ -51,8 +51,6 @@ class Binary:
             segments = list(elf.iter_segments("PT_LOAD"))
             if not segments:
                 raise InputError("this is an object file; link it into a program first", Position(path))
-            if any(each["p_offset"] + each["p_filesz"] > elf.stream_len for each in segments):
-                raise InputError("this program is truncated", Position(path))
             self._origin: int = min(segment["p_vaddr"] for segment in segments) & -PAGE
             self.extent = range(max(each["p_vaddr"] + each["p_memsz"] for each in segments) - self._origin)
             data = (section for section in elf.iter_sections() if section.name in STATIC_DATA_SECTIONS)
@@ -66,7 +64,7 @@ class Binary:
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}", Position(self.path)) from error
         except (ELFError, DWARFError) as error:
-            raise InputError(f"this is not a sound ELF program: {error}", Position(self.path)) from error
+            raise InputError(f"this is not an ELF program, or is truncated: {error}", Position(self.path)) from error
 
     def _span(self, address: int, size: int) -> range:
         return range(address - self._origin, address - self._origin + size)

@@ -4,6 +4,7 @@ import ctypes
 import errno
 import mmap
 import os
+import resource
 import signal
 import stat
 import struct
@@ -18,20 +19,21 @@ from burnish.inject.system import AT_FDCWD, EPOCH_NS, TICK_NS, Exited, Forbidden
 from burnish.inject.tracee import GATE_BUFFER, NO_CALL, PAGE, Registers
 
 PID = 4242
+#: The machine seems to have one core and this much memory.
+MEMORY = 1 << 32
 LARGEST_TRANSFER = 1 << 26
-STAT = struct.Struct("=QQQIII4xQqqq72x")
+STAT = struct.Struct("=QQQIII4xQqqq6q24x")
 
 FORBIDDEN = {
     **dict.fromkeys((Call.CLONE, Call.CLONE3, Call.FORK, Call.VFORK), "starts a thread or a process"),
     **dict.fromkeys((Call.EXECVE, Call.EXECVEAT), "runs another program"),
     **dict.fromkeys((Call.ALARM, Call.SETITIMER, Call.TIMER_CREATE), "sets a timer"),
     **dict.fromkeys((Call.PIPE, Call.PIPE2), "makes a pipe"),
-    Call.SOCKET: "opens a socket",
 }
 #: Calls that succeed with nothing to do.
 IGNORED = {
     *(Call.FSYNC, Call.FDATASYNC, Call.FLOCK, Call.CHMOD, Call.FCHMOD, Call.FCHOWN, Call.UTIMENSAT, Call.UMASK),
-    *(Call.NANOSLEEP, Call.CLOCK_NANOSLEEP, Call.SCHED_YIELD, Call.GETPPID),
+    *(Call.NANOSLEEP, Call.CLOCK_NANOSLEEP, Call.SCHED_YIELD, Call.GETPPID, Call.FADVISE64),
 }
 #: Calls that C libraries try, and do without.
 OPTIONAL = {Call.RSEQ, Call.STATX, Call.FACCESSAT2}
@@ -58,9 +60,7 @@ def _offset(value: int) -> int:
 
 def serve(system: System) -> None:
     """Answer the call at which the tracee has stopped."""
-    system.calls += 1
-    if system.calls > system.most_calls:
-        raise Stuck("makes too many system calls")
+    system.count_call()
     registers = system.tracee.registers()
     try:
         result = _answer(system, registers)
@@ -116,9 +116,11 @@ def _futex(_system: System, _address: int, operation: int) -> int:
     return 0
 
 
-@handles(Call.PRLIMIT64)
-def _prlimit(system: System, _pid: int, resource: int, _new: int, old: int) -> int:
-    return system.tracee.call(Call.GETRLIMIT, resource, old) if old else 0
+@handles(Call.GETRLIMIT)
+def _getrlimit(system: System, kind: int, address: int) -> int:
+    """Not the real limits, which differ between the golden run and the trials."""
+    limit = {resource.RLIMIT_STACK: 1 << 23, resource.RLIMIT_NOFILE: MOST_DESCRIPTORS}.get(as_int(kind), -1)
+    return system.give_struct(address, "qq", limit, limit)
 
 
 @handles(Call.MADVISE)
@@ -297,7 +299,8 @@ def _inode(path: str) -> int:
 def _give_status(system: System, file: File, address: int) -> int:
     size = file.size() if stat.S_ISREG(file.mode) else 0
     owner = (os.getuid(), os.getgid())
-    system.give(address, STAT.pack(1, _inode(file.path), 1, file.mode, *owner, 0, size, PAGE, -(-size // 512)))
+    sizes, times = (size, PAGE, -(-size // 512)), divmod(EPOCH_NS, 10**9) * 3
+    system.give(address, STAT.pack(1, _inode(file.path), 1, file.mode, *owner, 0, *sizes, *times))
     return 0
 
 
@@ -368,6 +371,7 @@ HANDLERS |= {
     Call.READV: _vectored(_read),
     Call.WRITEV: _vectored(_write),
     Call.TGKILL: lambda system, _group, thread, number: _kill(system, thread, number),
+    Call.PRLIMIT64: lambda system, _pid, kind, _new, old: _getrlimit(system, kind, old),
     Call.DUP: lambda system, descriptor: system.files.attach(system.opened(descriptor)),
     Call.FSTAT: lambda system, descriptor, address: _give_status(system, system.opened(descriptor).file, address),
     Call.STAT: lambda system, path, address: _fstatat(system, AT_FDCWD, path, address),
@@ -383,5 +387,7 @@ HANDLERS |= {
     Call.IOCTL: lambda _system: -errno.ENOTTY,
     Call.CLOCK_GETRES: lambda system, _clock, address: system.give_struct(address, "qq", 0, TICK_NS),
     Call.GETRUSAGE: lambda system, _who, address: system.give_struct(address, "144x"),
+    Call.SYSINFO: lambda system, address: system.give_struct(address, "32xQQ56xI4x", MEMORY, MEMORY, 1),
+    Call.SCHED_GETAFFINITY: lambda system, _pid, _size, address: system.give(address, struct.pack("Q", 1)),
     Call.TIMES: lambda system, address: system.give_struct(address, "32x"),
 }

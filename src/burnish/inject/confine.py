@@ -32,7 +32,7 @@ from burnish.inject.tracee import (
 #: Calls that touch only the caller, never block, and answer alike in every run.
 HARMLESS = (
     *(Call.BRK, Call.MUNMAP, Call.MPROTECT, Call.MREMAP, Call.ARCH_PRCTL, Call.SET_ROBUST_LIST),
-    *(Call.RT_SIGACTION, Call.RT_SIGPROCMASK, Call.RT_SIGRETURN, Call.SIGALTSTACK, Call.GETRLIMIT),
+    *(Call.RT_SIGACTION, Call.RT_SIGPROCMASK, Call.RT_SIGRETURN, Call.SIGALTSTACK),
     *(Call.UNAME, Call.GETUID, Call.GETEUID, Call.GETGID, Call.GETEGID),
 )
 

@@ -35,7 +35,6 @@ class Call(IntEnum):
     ALARM = 37
     SETITIMER = 38
     GETPID = 39
-    SOCKET = 41
     CLONE = 56
     FORK = 57
     VFORK = 58
@@ -69,6 +68,7 @@ class Call(IntEnum):
     GETEUID = 107
     GETEGID = 108
     GETPPID = 110
+    SYSINFO = 99
     SIGALTSTACK = 131
     PRCTL = 157
     ARCH_PRCTL = 158
@@ -76,8 +76,10 @@ class Call(IntEnum):
     TKILL = 200
     TIME = 201
     FUTEX = 202
+    SCHED_GETAFFINITY = 204
     GETDENTS64 = 217
     SET_TID_ADDRESS = 218
+    FADVISE64 = 221
     TIMER_CREATE = 222
     TIMER_SETTIME = 223
     CLOCK_GETTIME = 228

@@ -65,6 +65,8 @@ class Process:
 
     def advance(self, deliver: int = 0, step: bool = False) -> int:
         """Run until a signal is about to reach the program, and return it. An `Ending` is raised."""
+        if deliver:
+            self.system.count_call()
         while True:
             stop, deliver = self.tracee.resume(deliver, step), 0
             if stop == SECCOMP_STOP:

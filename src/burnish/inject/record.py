@@ -69,8 +69,8 @@ def _experiment(fields: dict[str, Any]) -> Experiment:
 
 
 def _trial(fields: dict[str, Any]) -> Trial:
-    flip = fields["flip"] and Flip(**fields["flip"] | {"target": Target(fields["flip"]["target"])})
-    return Trial(**fields | {"flip": flip, "verdict": Verdict(fields["verdict"])})
+    flip, verdict = fields.pop("flip"), Verdict(fields.pop("verdict"))
+    return Trial(flip=Flip(Target(flip.pop("target")), **flip) if flip else None, verdict=verdict, **fields)
 
 
 def staleness(recorded: Campaign, experiment: Experiment, golden: Golden) -> str | None:

@@ -45,7 +45,7 @@ class SiteInjector:
         arguments: Sequence[str] = (),
         *,
         functions: Collection[str] = (),
-        stdin: str | None = None,
+        stdin: Path | None = None,
         environment: Sequence[str] = (),
         timeout: float | None = None,
     ) -> None:
@@ -58,7 +58,8 @@ class SiteInjector:
         self._numbers = {site: number for number, site in enumerate(self.sites)}
         with ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="burnish-")))
-            program = Program(_build(module, len(self.sites), folder), tuple(arguments), stdin, tuple(environment))
+            binary = _build(module, len(self.sites), folder)
+            program = Program(binary, tuple(arguments), str(stdin) if stdin else None, tuple(environment))
             watch = {EXECUTIONS: 8 * len(self.sites), FLIPS: 8}
             try:
                 self._bench = cleanup.enter_context(Bench(program, Scope(), watch, timeout))

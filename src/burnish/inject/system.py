@@ -51,6 +51,12 @@ class System:
     def fork(self, tracee: Tracee) -> "System":
         return replace(self, tracee=tracee, files=self.files.fork())
 
+    def count_call(self) -> None:
+        """Account for a system call or a signal. Either takes far longer than its few instructions suggest."""
+        self.calls += 1
+        if self.calls > self.most_calls:
+            raise Stuck("enters the kernel too often")
+
     def now(self) -> int:
         self.ticks += 1
         return EPOCH_NS + self.ticks * TICK_NS

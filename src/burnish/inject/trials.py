@@ -68,9 +68,12 @@ class Injector:
                 walked, address = moment - into_block, addresses[into_block]
                 spawner = _Spawner(walker, address, self._surface, randoms[number])
                 result = bench.judge(spawner)
-                place = clock.locate(walker, address)
-                outcome = (result.verdict, result.detail, result.corrected)
-                yield Trial(number, moment, *place, spawner.flip, spawner.bits, *outcome), result
+                module, offset = clock.locate(walker, address)
+                flip, bits = spawner.flip, spawner.bits
+                trial = Trial(
+                    number, moment, module, offset, flip, bits, result.verdict, result.detail, result.corrected
+                )
+                yield trial, result
 
 
 @dataclass

@@ -1,0 +1,159 @@
+"""Campaigns repeat, resume and replay exactly, and their figures are right."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from scipy.stats import binomtest
+
+from burnish import api
+from burnish.inject.summary import Rate, compare
+from burnish.workers import Resources
+from tests.support.cli import BURNISH, burnish
+from tests.support.cluster import dask_cluster
+from tests.support.compile import write
+
+TRIALS = 200
+
+
+@pytest.fixture(scope="module")
+def experiment(checksum):
+    return api.experiment(checksum, targets=["general"], functions=["mix"], seed=5)
+
+
+@pytest.fixture(scope="module")
+def result(experiment):
+    return api.inject(experiment, trials=TRIALS, resources=Resources(jobs=1))
+
+
+def test_a_campaign_with_no_flips_reports_no_fault(checksum):
+    total, *_ = burnish("inject", checksum, "--targets", "none", "-n", 100, "--json", "--", 10).records
+    assert (total["trials"], total["masked"]["count"]) == (100, 100)
+
+
+def test_corruptions_are_placed_in_the_source(result):
+    summary = result.summaries[0]
+    assert summary.total.corruption.count > 5
+    assert summary.total.crash.count > 5
+    assert [tally.function for tally in summary.functions] == ["mix"]
+    assert {tally.position.line for tally in summary.lines} == {6, 7}
+    assert summary.lines[0].position.file.endswith("program.c")
+
+
+def test_moments_are_uniform(result):
+    [campaign] = result.campaigns
+    quarters = Counter(4 * trial.moment // campaign.golden.inside for trial in campaign.trials.values())
+    assert all(30 < quarters[quarter] < 70 for quarter in range(4))
+
+
+def test_trials_depend_on_the_seed_and_not_on_the_workers(experiment, result):
+    trials = result.campaigns[0].trials
+    assert api.inject(experiment, trials=TRIALS, resources=Resources(jobs=3)).campaigns[0].trials == trials
+    assert api.inject(replace(experiment, seed=6), trials=1).campaigns[0].trials[0] != trials[0]
+
+
+def test_a_cluster_gives_the_local_results(experiment, result):
+    with dask_cluster() as address:
+        remote = api.inject(experiment, trials=TRIALS, resources=Resources(cluster=address))
+    assert remote.campaigns[0].trials == result.campaigns[0].trials
+
+
+def test_a_torn_record_resumes_and_replays(experiment, result, tmp_path):
+    record = tmp_path / "record"
+    api.inject(experiment, trials=60, record=record)
+    whole_lines = record.read_bytes()[:-20].rpartition(b"\n")[0]
+    record.write_bytes(record.read_bytes()[:-20])
+    assert api.inject(experiment, trials=TRIALS, record=record).campaigns[0].trials == result.campaigns[0].trials
+    assert record.read_bytes().startswith(whole_lines)
+    assert sorted(json.loads(line)["number"] for line in record.read_text().splitlines()[1:]) == list(range(TRIALS))
+
+    corrupting = next(trial for trial in result.campaigns[0].trials.values() if trial.verdict == "corruption")
+    [replayed] = api.replay_trial(record, corrupting.number)
+    assert replayed.trial == corrupting
+    shown = burnish("inject", "--record", record, "--replay", corrupting.number).stdout
+    assert f"bit {corrupting.flip.bit} of {corrupting.flip.location} in mix" in shown
+    assert shown.endswith(replayed.stdout.decode())
+
+
+def test_an_interrupted_campaign_leaves_a_record_to_go_on_from(checksum, tmp_path):
+    def records():
+        return list((tmp_path / "cache").glob("burnish/inject/*.jsonl"))
+
+    command = [*BURNISH, "inject", checksum, "-n", "100000", "-j", "1"]
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as running:
+        while running.poll() is None and not any(path.read_bytes().count(b"\n") > 30 for path in records()):
+            time.sleep(0.05)
+        running.send_signal(signal.SIGINT)
+        assert b"Traceback" not in running.communicate()[1]
+    assert len(records()) == 1
+    assert burnish("inject", checksum, "-n", 30).status == 0
+    assert not records()
+
+
+def test_a_foreign_stale_or_damaged_record_is_named_and_left_alone(checksum, tmp_path):
+    program, record = shutil.copy(checksum, tmp_path), tmp_path / "record"
+
+    def complaint(*options):
+        before = record.read_bytes()
+        finished = burnish("inject", program, "-n", 2, "--record", record, *options)
+        assert (finished.status, record.read_bytes()) == (2, before)
+        return finished.stderr
+
+    burnish("inject", program, "-n", 2, "--record", record)
+    good = record.read_text()
+    assert "differs in its seed" in complaint("--seed", 1)
+    assert "differs in its arguments" in complaint("--", 5)
+    record.write_text(good.replace('"verdict"', '"x"', 1))
+    assert "record:2: error: this line of the record is damaged" in complaint()
+    record.write_text(good.replace('"version": 1', '"version": 9'))
+    assert "version 9" in complaint()
+    record.write_text("my notes")
+    assert "not a record" in complaint()
+    record.write_text(good)
+    write(tmp_path, "program", checksum.read_bytes() + b"\0")
+    assert "has changed" in complaint()
+
+
+@pytest.mark.parametrize(("count", "trials"), [(0, 2000), (1, 10), (67, 1000), (10, 10)])
+def test_intervals_are_clopper_pearson(count, trials):
+    rate = Rate.of(count, trials)
+    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(count, trials).proportion_ci()))
+
+
+def test_the_gain_is_weighted_by_time_and_bits(result):
+    [plain] = result.campaigns
+    spared = {n: replace(trial, verdict="detected", bits=3 * trial.bits) for n, trial in plain.trials.items()}
+    hardened = replace(plain, golden=replace(plain.golden, seconds=2 * plain.golden.seconds), trials=spared)
+    gain = compare(plain, hardened)
+    upper_bound = 1 - 0.025 ** (1 / TRIALS)
+    assert gain.gain == float("inf")
+    assert gain.gain_at_least == pytest.approx(result.summaries[0].total.corruption.rate / (upper_bound * 2 * 3))
+    assert compare(plain, plain).gain == 1
+
+
+def test_two_programs_are_compared(checksum):
+    *_, gain = burnish("inject", checksum, checksum, "-n", 25, "--json").records
+    assert (gain["kind"], gain["bits_ratio"]) == ("gain", 1)
+
+
+def test_bad_input_is_named(checksum, tmp_path):
+    for words, cause in [
+        ([tmp_path / "absent"], "No such file"),
+        ([write(tmp_path, "script", "#!/bin/sh\n")], "not an ELF program"),
+        ([write(tmp_path, "torn", checksum.read_bytes()[:5000])], "truncated"),
+        ([write(tmp_path, "locked", checksum.read_bytes())], "cannot start it: Permission denied"),
+        ([checksum, "--function", "absent"], "no function `absent`"),
+        ([checksum, "--targets", "cache"], "no target `cache`"),
+        ([checksum, "--stdin", tmp_path / "absent"], "cannot read"),
+        ([checksum, "--bit", 3], "--bit is only for C and IR files"),
+        ([checksum, "-n", 0], "at least 1"),
+        ([], "name one program"),
+    ]:
+        finished = burnish("inject", *words)
+        assert finished.status == 2, finished.stderr
+        assert cause in finished.stderr
