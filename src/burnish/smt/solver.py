@@ -65,6 +65,10 @@ class Solver:
     def model_term(self, term: Term) -> Term:
         return self._solver.get_value(term)
 
+    def simplified(self, term: Term) -> Term:
+        """An equal term, after the solver's rewriting."""
+        return self._solver.simplify_term(term)
+
 
 class _Watch:
     """The solver polls this. It would swallow a KeyboardInterrupt, so Ctrl-C sets a flag and is raised afterwards."""
