@@ -46,7 +46,7 @@ class StandIn(Entry):
 
 
 def stand_in(run, *, name="stand-in", wanted=True, runtime=None, enabled=lambda options: True):
-    return StandIn(name, "", enabled, runtime, SimpleNamespace(run=run, wanted=lambda module, options: wanted))
+    return StandIn(name, "", enabled, runtime, SimpleNamespace(run=run, wanted=lambda function, options: wanted))
 
 
 def proposing(*names, edit=lambda function: None):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import product
 
 from burnish.ir.clone import declared_scopes
 from burnish.ir.graph import reachable
@@ -75,6 +76,16 @@ class Aliasing:
             return False
         read_origins = [origin for origin in self.origins(read.pointer) if not self._is_constant(origin)]
         return not all(self._are_distinct(a, b) for a in self.origins(write.pointer) for b in read_origins)
+
+    def may_meet(self, first: Iterable[Instruction], second: Iterable[Instruction]) -> bool:
+        """Whether some access of one group and some access of the other, one of them a write, may overlap."""
+        return any(
+            self.may_overlap(writer, write, other, access)
+            for a, b in product(first, second)
+            for writer, other in ((a, b), (b, a))
+            for write in self.effects(writer).writes
+            for access in self.effects(other).reads + self.effects(other).writes
+        )
 
     def _is_shared(self, access: Access) -> bool:
         return not all(self._is_private(origin) or self._is_constant(origin) for origin in self.origins(access.pointer))

@@ -7,14 +7,14 @@ An entry names a module, which is imported only if the entry is enabled, and whi
 
     FRONT_END, FINAL    run(module, options) -> Iterable[Remark], which edits the module in place
     EARLY, LATE         run(function, context) -> Iterator[Proposal | Remark]; the manager proves each proposal
-    EARLY               also wanted(module, options) -> bool, a cheap look at the fully optimised module
+    EARLY               also wanted(function, options) -> bool, a cheap look at the fully optimised function
 
 A function that an EARLY or LATE pass changes goes through LLVM's whole pipeline again, alone, so a pass may leave
 allocas and dead code behind. Every other function stays clang's own.
 """
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -27,7 +27,7 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.splice import splice
-from burnish.manager import Context, run_passes
+from burnish.manager import Context, Pass, run_passes
 from burnish.options import Options
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
@@ -67,11 +67,14 @@ FRONT_END: list[Entry] = [
 ]
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
-EARLY: list[Entry] = []
+EARLY: list[Entry] = [
+    Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed),
+]
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
     Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed),
+    Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed),
 ]
 
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
@@ -118,11 +121,11 @@ class Pipeline:
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
-        if early := [entry for entry in selected(EARLY, self.options) if entry.load().wanted(module, self.options)]:
+        if early := self._plan(EARLY, module):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
                 module, changed = improved, True
-        if improved := self._improve(selected(LATE, self.options), module, module):
+        if improved := self._improve(self._plan(LATE, module), module, module):
             module, changed = improved, True
         changed |= self._run_module_passes(FINAL, module)
         entries = selected([*FRONT_END, *EARLY, *LATE, *FINAL], self.options)
@@ -136,12 +139,21 @@ class Pipeline:
             self.remarks += entry.load().run(module, self.options)
         return bool(entries)
 
-    def _improve(self, entries: Sequence[Entry], source: Module, host: Module) -> Module | None:
+    def _plan(self, stage: Sequence[Entry], module: Module) -> dict[str, list[Pass]]:
+        """For each function that is open to change, the passes of a stage that want to see it."""
+        loaded = [entry.load() for entry in selected(stage, self.options)]
+        rooted = rooted_functions(module) if loaded else set()
+        plan = {
+            function.name: [each.run for each in loaded if stage is LATE or each.wanted(function, self.options)]
+            for function in module.definitions()
+            if function.name not in rooted and _is_open_to_change(function)
+        }
+        return {name: passes for name, passes in plan.items() if passes}
+
+    def _improve(self, plan: Mapping[str, Sequence[Pass]], source: Module, host: Module) -> Module | None:
         """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
-        if not entries:
-            return None
         originals = dict(source.functions)
-        changed = self._run_function_passes(entries, source)
+        changed = self._run_function_passes(plan, source)
         if not changed:
             return None
         if not self.reoptimises:
@@ -158,14 +170,15 @@ class Pipeline:
             return parse_module(reoptimise.optimise(str(source), self.job))
         return host
 
-    def _run_function_passes(self, entries: Sequence[Entry], module: Module) -> list[str]:
+    def _run_function_passes(self, plan: Mapping[str, Sequence[Pass]], module: Module) -> list[str]:
         """The names of the functions that changed, in the module's order."""
-        rooted = rooted_functions(module)
-        functions = [f for f in module.definitions() if f.name not in rooted and _is_open_to_change(f)]
-        passes = [entry.load().run for entry in entries]
-        changes = run_passes(Context(module, self.options), passes, functions, self.with_text)
-        self.remarks += changes.remarks
-        return [name for name in module.functions if name in changes.functions]
+        context = Context(module, self.options)
+        changed: list[str] = []
+        for function in module.definitions():
+            changes = run_passes(context, plan.get(function.name, ()), [function], self.with_text)
+            self.remarks += changes.remarks
+            changed += changes.functions
+        return changed
 
 
 def _is_open_to_change(function: Function) -> bool:

@@ -129,7 +129,7 @@ def _save(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, No
             and scene.pays(loop, runs * (prospect.cost - prospect.overhead))
         ):
             worthy.append(prospect)
-        elif prospect.hazards.blind and scene.context.options.remarks:
+        elif prospect.hazards.blind and chunk.blocks and scene.context.options.remarks:
             yield remarks.held(scene.cfg, loop, chunk.instructions(), prospect.hazards.blind[0])
     if not worthy:
         return None

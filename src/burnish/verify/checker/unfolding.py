@@ -1,16 +1,18 @@
 """The rule of unfolding: the target runs the source's instructions in the source's order, from copies of them.
 
 It covers peeling, versioning, and splitting blocks and edges. The proof is a lock-step simulation in which the
-target may also take silent steps: harmless instructions, and branches that choose between copies.
+target may also take silent steps: harmless instructions, and branches that choose between copies. Behind a new
+branch on `x == c`, the constant may stand for the value, which covers specialisation.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Block, Function, Instruction, Mirror
-from burnish.ir.values import Value
+from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
 from burnish.verify.checker.matching import (
     INERT_METADATA,
@@ -43,14 +45,17 @@ class Unfolding(Witness):
         require_same_interface(source, target)
         cfg = CFG(target)
         require_well_formed(cfg)
-        origins = {item: self.origins[item] for item in cfg.index if item.opcode != "phi" and item in self.origins}
+        origins = _copies_in(cfg, self.origins)
         _require_same_order(source, cfg, origins)
-        values = _Correspondence(source, cfg, origins)
+        values = _Correspondence(source, cfg, self.origins)
         for copy, original in origins.items():
             require(same_operation(original, copy) and promises_no_more(original, copy), "an instruction changed")
-            for wanted, given in zip(original.operands, copy.operands, strict=True):
-                values.require_holds(wanted, given, copy)
+            values.require_operands(original, copy)
         require_scopes_unused(target, (original for original, copies in values.copies.items() if len(copies) > 1))
+
+
+def _copies_in(cfg: CFG, origins: Mapping[Instruction, Instruction]) -> dict[Instruction, Instruction]:
+    return {item: origins[item] for item in cfg.index if item.opcode != "phi" and item in origins}
 
 
 def _require_same_order(source: Function, cfg: CFG, origins: Mapping[Instruction, Instruction]) -> None:
@@ -96,64 +101,102 @@ def _is_silent(instruction: Instruction) -> bool:
     return effects_of(instruction).is_speculatable
 
 
+class _Goal(NamedTuple):
+    """`given` holds `wanted` just before the instruction at `place` in `block`."""
+
+    wanted: Value
+    given: Value
+    block: Block
+    place: int
+    #: The value is only called, so its address is all that matters and not its provenance.
+    is_callee: bool
+
+
 class _Correspondence:
     """Shows that a target value holds a source value at a point, by following both back to their definitions."""
 
-    def __init__(self, source: Function, cfg: CFG, origins: Mapping[Instruction, Instruction]) -> None:
+    def __init__(self, source: Function, cfg: CFG, witness: Mapping[Instruction, Instruction]) -> None:
         self._cfg = cfg
-        self._origins = origins
+        self._witness = witness
+        self._origins = _copies_in(cfg, witness)
         self._arguments: dict[Value, Value] = dict(zip(source.arguments, cfg.function.arguments, strict=True))
-        self._shown: set[tuple[Value, Value, Block]] = set()
+        self._shown: set[_Goal] = set()
         self.copies: dict[Instruction, dict[Block, Instruction]] = {}
-        for copy, original in origins.items():
+        for copy, original in self._origins.items():
             self.copies.setdefault(original, {})[copy.block] = copy
 
-    def require_holds(self, wanted: Value, given: Value, at: Instruction) -> None:
-        goals = [(wanted, given, at.block, self._cfg.index[at])]
+    def require_operands(self, original: Instruction, copy: Instruction) -> None:
+        goals = [
+            _Goal(wanted, given, copy.block, self._cfg.index[copy], index == 0 and copy.site is not None)
+            for index, (wanted, given) in enumerate(zip(original.operands, copy.operands, strict=True))
+        ]
         while goals:
-            goals += self._reduce(*goals.pop())
+            goals += self._reduce(goals.pop())
 
-    def _reduce(self, wanted: Value, given: Value, block: Block, index: int) -> list[tuple[Value, Value, Block, int]]:
-        """What must hold earlier for `given` to hold `wanted` just before the instruction at `index`."""
-        if not isinstance(wanted, Instruction) and not isinstance(given, Instruction):
-            require(self._arguments.get(wanted, wanted) is given, "an instruction has the wrong operand")
+    def _reduce(self, goal: _Goal) -> list[_Goal]:
+        """What must hold earlier for `goal` to hold. Round a loop, a goal may rest on itself."""
+        wanted, given, block, place, _ = goal
+        index = self._cfg.index
+        if not isinstance(wanted, Instruction) and self._arguments.get(wanted, wanted) is given:
             return []
         copies = self.copies.get(wanted, {}) if isinstance(wanted, Instruction) else {}
         if len(copies) == 1 and given in copies.values():
             return []
         # A block holds at most one copy of an instruction. Of that and `given`, the one defined last decides.
         defined = [item for item in (copies.get(block), given) if isinstance(item, Instruction) and item.block is block]
-        defined = [item for item in defined if item.opcode != "phi" and self._cfg.index[item] < index]
-        if defined:
-            last = max(defined, key=self._cfg.index.__getitem__)
+        if defined := [item for item in defined if item.opcode != "phi" and index[item] < place]:
+            last = max(defined, key=index.__getitem__)
             if last is given and last.opcode == "freeze" and last not in self._origins:
-                return [(wanted, last.operands[0], block, self._cfg.index[last])]
+                return [goal._replace(given=last.operands[0], place=index[last])]
             require(last is given and self._origins.get(last) is wanted, "an instruction has the wrong operand")
             return []
-        if (wanted, given, block) in self._shown:
+        goal = goal._replace(place=0)
+        if goal in self._shown:
             return []
-        self._shown.add((wanted, given, block))
+        self._shown.add(goal)
         require(self._cfg.predecessors[block], "an instruction has the wrong operand")
-        return [
-            (*self._across(wanted, given, source, edge), source, len(source.instructions))
-            for source in self._cfg.predecessors[block]
-            for edge, successor in enumerate(source.successors)
-            if successor is block
-        ]
+        edges = ((source, edge) for source in self._cfg.predecessors[block] for edge in range(len(source.successors)))
+        return [self._across(goal, source, edge) for source, edge in edges if source.successors[edge] is block]
 
-    def _across(self, wanted: Value, given: Value, source: Block, edge: int) -> tuple[Value, Value]:
-        """The two values before the phis on an edge. The source's phis act when the source's own branch is taken."""
-        if isinstance(given, Instruction) and given.opcode == "phi" and given.block is source.successors[edge]:
+    def _across(self, goal: _Goal, source: Block, edge: int) -> _Goal:
+        """The goal before the phis on an edge. The source's phis act when the source's own branch is taken."""
+        wanted, given = goal.wanted, goal.given
+        wanted_phi = wanted if isinstance(wanted, Instruction) and wanted.opcode == "phi" else None
+        if isinstance(given, Instruction) and given.opcode == "phi" and given.block is goal.block:
             # A fast-math flag on a phi makes poison, so the source's value must come from a phi that has it too.
-            allowed = wanted.flags if isinstance(wanted, Instruction) and wanted.opcode == "phi" else frozenset()
-            require(given.flags <= allowed, "a phi gained a flag")
+            require(not given.flags or (wanted_phi and given.flags <= wanted_phi.flags), "a phi gained a flag")
             given = given.incoming(source)
         branch = self._origins.get(source.terminator)
-        if (
-            branch
-            and isinstance(wanted, Instruction)
-            and wanted.opcode == "phi"
-            and wanted.block is branch.targets[edge]
-        ):
-            wanted = wanted.incoming(branch.block)
-        return wanted, given
+        if branch and wanted_phi and wanted_phi.block is branch.targets[edge]:
+            wanted = wanted_phi.incoming(branch.block)
+        if not branch and edge == 0 and (isinstance(given, ConstInt) or (isinstance(given, Symbol) and goal.is_callee)):
+            tested = [value for value, constant in _equalities(source) if constant is given]
+            given = next((value for value in tested if self._resembles(value, wanted)), given)
+        return _Goal(wanted, given, source, len(source.instructions), goal.is_callee)
+
+    def _resembles(self, given: Value, wanted: Value) -> bool:
+        """Only a hint as to which goal to try."""
+        return (
+            self._witness.get(given) is wanted
+            if isinstance(given, Instruction)
+            else self._arguments.get(wanted) is given
+        )
+
+
+def _equalities(guard: Block) -> list[tuple[Value, Value]]:
+    """The `x == c` that hold on a guard's first edge. Where x was poison or undef, c is one thing that it may be."""
+
+    def frozen(value: Value) -> Value | None:
+        is_freeze = isinstance(value, Instruction) and value.opcode == "freeze" and value.block is guard
+        return value.operands[0] if is_freeze and isinstance(value, Instruction) else None
+
+    pending, found = [frozen(test) for test in guard.terminator.operands], []
+    while pending:
+        test = pending.pop()
+        if isinstance(test, Instruction) and test.opcode == "and" and test.block is guard:
+            pending += test.operands
+        elif test is None or not isinstance(comparison := frozen(test), Instruction) or comparison.block is not guard:
+            return []  # One poison conjunct would let the guard pass whatever the others say.
+        elif (comparison.opcode, comparison.predicate, comparison.flags) == ("icmp", "eq", frozenset()):
+            found.append((comparison.operands[0], comparison.operands[1]))
+    return found

@@ -1,0 +1,57 @@
+"""Puts a second version of a loop, or of one instruction, behind a guard."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.clone import clone_blocks, ensure_preheader, rejoin
+from burnish.ir.edit import remove_unreachable, split_block, split_edges
+from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.values import Value
+from burnish.verify.checker.unfolding import Unfolding
+from burnish.verify.checker.witness import Step
+
+#: Builds the test, given the mirror from the source to the function that it is built in. It must end in a `freeze`.
+Test = Callable[[Builder, Mirror], Value]
+
+
+@dataclass(frozen=True)
+class Versions:
+    function: Function
+    #: From the source to the version that runs when the test fails, and from there to the other.
+    plain: Mirror
+    fast: Mirror
+
+    def fast_instruction(self, original: Instruction) -> Instruction:
+        return self.fast.instruction(self.plain.instruction(original))
+
+    def fast_block(self, original: Block) -> Block:
+        return self.fast.block(self.plain.block(original))
+
+    def step(self) -> Step:
+        return Step(self.function, Unfolding.of(self.plain, self.fast))
+
+
+def version(part: Loop | Instruction, test: Test) -> Versions:
+    source = part.header.function if isinstance(part, Loop) else part.block.function
+    function, mirror = source.copy()
+    remove_unreachable(function)
+    if isinstance(part, Loop):
+        cfg = CFG(function)
+        loop = cfg.loop_of[mirror.block(part.header)]
+        guard = ensure_preheader(cfg, loop)
+        blocks = [split_edges([guard], loop.header, "plain"), *loop.blocks]
+    else:
+        instruction = mirror.instruction(part)
+        guard = instruction.block
+        split_block(guard.instructions[guard.instructions.index(instruction) + 1])
+        blocks = [split_block(instruction, "plain")]
+    fast = clone_blocks(function, blocks)
+    fast.block(blocks[0]).name = "fast"
+    # The jump that leaves `guard` may be one of the source's own, so the test gets a block to itself.
+    builder = Builder(split_edges([guard], blocks[0], "guard"))
+    builder.block.instructions.pop()
+    builder.branch(test(builder, mirror), fast.block(blocks[0]), blocks[0])
+    rejoin(function, blocks, [fast])
+    return Versions(function, mirror, fast)
