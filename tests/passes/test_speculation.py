@@ -67,7 +67,7 @@ typedef unsigned U;
 KERNEL(plain, for (int i = 0; i < n; i++) *t += a[i];)
 KERNEL(rows, for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) t[i] += a[i * m + j];)
 KERNEL(down, for (int i = n; i >= d; i--) *t += a[i] * 3;)
-KERNEL(shifted, for (long i = d; i <= n; i += 2) t[1] ^= a[i - 1] + a[2 * i + d];)
+KERNEL(shifted, while (m--) for (long i = d; i <= n; i += 2) t[1] ^= a[i - 1] + a[2 * i + d];)
 KERNEL(walks, for (U *p = a; p != a + n; p++) *t += *p;)
 KERNEL(strided, for (int i = 0; i < n; i++, a += d) *t += *a;)
 KERNEL(bytes, for (U i = 0; i < m; i++) *t += ((unsigned char *)a)[i + d];)
