@@ -1,7 +1,14 @@
 # One name a line. A module of this package must not share its name with an export, which importing it would hide.
 
+from burnish.analysis.faults.findings import FaultLine as FaultLine
+from burnish.analysis.faults.findings import FaultSite as FaultSite
+from burnish.analysis.faults.findings import faults_by_line as faults_by_line
+from burnish.analysis.faults.hyperball import Distance as Distance
+from burnish.analysis.faults.hyperball import Norm as Norm
+from burnish.analysis.faults.survey import FaultModel as FaultModel
 from burnish.analysis.loops import LoopFinding as LoopFinding
 from burnish.api.compiling import cc as cc
+from burnish.api.faults import analyze_faults as analyze_faults
 from burnish.api.injection import Injection as Injection
 from burnish.api.injection import Replay as Replay
 from burnish.api.injection import experiment as experiment

@@ -1,14 +1,51 @@
-"""The fault model: what a site is, and what an instruction means once a flip may have broken its promises."""
+"""The fault model: what a site is, what an instruction means after a flip, and what can be known of a site."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import VOID, Type
+from burnish.ir.types import VOID, ArrayType, StructType, Type, VectorType, member_types
 from burnish.semantics.integers import EDGE_POISON
 from burnish.semantics.operations import operation_of
 from burnish.semantics.table import Operation, lane_types
+
+
+class Hazard(StrEnum):
+    """Why a site has no finite radius."""
+
+    OUT_OF_BOUNDS = "out-of-bounds"
+    CRASH = "crash"
+    HANG = "hang"
+    CALLS = "calls"
+
+
+class Method(StrEnum):
+    DEPENDENCE = "dependence"
+    FIXPOINT = "fixpoint"
+    UNROLLING = "unrolling"
+
+
+@dataclass
+class Bounds:
+    """What is known of one site so far. Distances are given as their measures."""
+
+    #: No flip goes further. None is no bound.
+    upper: int | None
+    #: The method that gave `upper`.
+    method: Method = Method.DEPENDENCE
+    #: The solver has a run that goes this far.
+    lower: int = 0
+    hazard: Hazard | None = None
+    #: A flip may set off a check of hardened code, which stops the program.
+    may_alarm: bool = False
+    #: The solver has no more to find.
+    is_settled: bool = False
+
+    def tighten(self, upper: int, method: Method) -> None:
+        if self.upper is None or upper < self.upper:
+            self.upper, self.method = upper, method
 
 
 def sites(function: Function) -> list[Instruction]:
@@ -27,3 +64,13 @@ def lane_widths(layout: DataLayout, type: Type) -> tuple[int, ...]:
         return tuple(map(layout.bits, lane_types(type)))
     except Unsupported:
         return (1,)
+
+
+def lane_offsets(layout: DataLayout, type: Type) -> list[int]:
+    """Where each lane of a value lies in memory."""
+    if not isinstance(type, ArrayType | StructType | VectorType):
+        return [0]
+    if isinstance(type, VectorType) and layout.bits(type.element) != 8 * layout.size(type.element):
+        raise Unsupported(f"{type} in memory")
+    members = enumerate(member_types(type))
+    return [layout.member_offset(type, at) + inner for at, member in members for inner in lane_offsets(layout, member)]

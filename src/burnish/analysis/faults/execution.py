@@ -1,0 +1,179 @@
+"""Symbolic execution of control flow: all paths at once, merged where they meet, with loops unrolled.
+
+A *segment* is the part of a run from the entry or a loop's header to the next header or the return.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from burnish.analysis.faults.liveness import Flow
+from burnish.analysis.faults.memory import EPOCH_BITS
+from burnish.analysis.faults.paths import Path
+from burnish.analysis.faults.runs import RETURN, Cursor, Flips, Run
+from burnish.analysis.faults.steps import Stepper, inlined_callee
+from burnish.analysis.faults.world import World
+from burnish.errors import Unsupported
+from burnish.ir.cfg import Loop
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.values import Value
+from burnish.semantics.table import Lane, Lanes
+from burnish.smt.solver import Term
+
+#: Instructions in one unrolled run.
+_MOST_STEPS = 30_000
+_DEEPEST_CALLS = 40
+
+
+class TooLong(Unsupported):
+    pass
+
+
+@dataclass
+class _Frame:
+    flow: Flow
+    depth: int
+    is_segment: bool = False
+    waiting: dict[Block, list[Cursor]] = field(default_factory=lambda: defaultdict(list))
+    #: Each holds the result as the value of the function's symbol.
+    returns: list[Cursor] = field(default_factory=list)
+    #: Each edge that was taken, in order.
+    targets: list[Block] = field(default_factory=list)
+
+
+class Execution:
+    """One run. With `golden` and `flips` it is a faulty one, and is compared with the golden run as it goes.
+
+    A loop that may end is followed for `limit` iterations.
+    """
+
+    def __init__(self, world: World, limit: int, golden: Run | None = None, flips: Flips | None = None) -> None:
+        self._world, self._alg, self._limit = world, world.alg, limit
+        self._stepper = Stepper(world, golden, flips)
+        self._run = self._stepper.run
+        self._steps = 0
+
+    def whole(self) -> Run:
+        function = self._world.function
+        arguments = {argument: self._stepper.lanes(self._world.argument(argument)) for argument in function.arguments}
+        return self._outermost(function.entry, dict(arguments.items()), is_segment=False)
+
+    def segment(self, start: Block, values: dict[Value, Lanes[Term, Term]]) -> Run:
+        """`values` are those that are live at `start`, and its phis."""
+        return self._outermost(start, values, is_segment=True)
+
+    def _outermost(self, start: Block, values: dict[Value, Lanes[Term, Term]], is_segment: bool) -> Run:
+        alg, function = self._alg, self._world.function
+        frame = _Frame(self._world.flow(function), 0, is_segment)
+        self._block(frame, start, Cursor(Path((), alg.true), values, alg.const(0, EPOCH_BITS)))
+        self._region(frame, frame.flow.cfg.order, None)
+        for header, cursors in frame.waiting.items():
+            self._run.arrivals[header] = self._merge(cursors)
+            self._stepper.observe(self._run.arrivals[header], header)
+        if frame.returns:
+            end = self._merge(frame.returns)
+            self._stepper.observe(end, RETURN, self._stepper.used(end, end.values[function.symbol]))
+        return self._run
+
+    def _region(self, frame: _Frame, blocks: Iterable[Block], loop: Loop | None) -> None:
+        """In reverse postorder, so that a block runs once for all that reach it."""
+        for block in blocks:
+            if block not in frame.waiting:
+                continue
+            inner = frame.flow.cfg.loop_of.get(block)
+            if inner is None or inner is loop or inner.header is not block:
+                self._block(frame, block, self._merge(frame.waiting.pop(block)))
+            elif not frame.is_segment:
+                self._loop(frame, inner)
+
+    def _loop(self, frame: _Frame, loop: Loop) -> None:
+        chances_to_leave = 0
+        while loop.header in frame.waiting:
+            if chances_to_leave > self._limit:
+                self._run.overruns += (cursor.path.condition for cursor in frame.waiting.pop(loop.header))
+                return
+            taken = len(frame.targets)
+            self._region(frame, loop.blocks, loop)
+            chances_to_leave += any(target not in loop for target in frame.targets[taken:])
+
+    def _merge(self, cursors: list[Cursor]) -> Cursor:
+        """From the last, since that shares the longest path with the one before it."""
+        choose, alg = self._world.choose, self._alg
+        merged = cursors[-1]
+        for cursor in reversed(cursors[:-1]):
+            path, is_this = cursor.path.merge(alg, merged.path)
+            values = dict(merged.values)
+            for value, lanes in cursor.values.items():
+                if lanes is not values[value]:
+                    values[value] = tuple(
+                        Lane(choose(is_this, a.value, b.value), alg.branch(is_this, a.poison, b.poison))
+                        for a, b in zip(lanes, values[value], strict=True)
+                    )
+            merged = Cursor(path, values, alg.ite(is_this, cursor.epoch, merged.epoch))
+        return merged
+
+    def _block(self, frame: _Frame, block: Block, cursor: Cursor) -> None:
+        self._steps += len(block.instructions)
+        if self._steps > _MOST_STEPS:
+            raise TooLong(f"more than {_MOST_STEPS} instructions when unrolled")
+        for instruction in block.instructions[:-1]:
+            if callee := inlined_callee(instruction):
+                lanes = self._call(frame, callee, instruction, cursor)
+            else:
+                lanes = self._stepper.step(instruction, cursor)
+            if lanes is None or cursor.path.condition == self._alg.false:
+                return
+            cursor.values[instruction] = self._stepper.exposed(instruction, lanes)
+        self._leave(frame, block.terminator, cursor)
+
+    def _call(self, caller: _Frame, callee: Function, call: Instruction, cursor: Cursor) -> Lanes[Term, Term] | None:
+        """The result, with the cursor moved on; or None if the call never returns."""
+        if caller.depth >= min(self._limit + 4, _DEEPEST_CALLS):
+            self._run.overruns.append(cursor.path.condition)
+            return None
+        frame = _Frame(self._world.flow(callee), caller.depth + 1)
+        arguments = (self._stepper.operand(call, argument, cursor) for argument in call.arguments)
+        start = Cursor(cursor.path, dict(zip(callee.arguments, arguments, strict=True)), cursor.epoch)
+        self._block(frame, callee.entry, start)
+        self._region(frame, frame.flow.cfg.order, None)
+        if not frame.returns:
+            return None
+        end = self._merge(frame.returns)
+        cursor.path, cursor.epoch = end.path, end.epoch
+        return end.values[callee.symbol]
+
+    def _leave(self, frame: _Frame, terminator: Instruction, cursor: Cursor) -> None:
+        operands = [self._stepper.operand(terminator, operand, cursor) for operand in terminator.operands]
+        match terminator.opcode:
+            case "ret":
+                result: dict[Value, Lanes[Term, Term]] = {frame.flow.cfg.function.symbol: sum(operands, ())}
+                frame.returns.append(Cursor(cursor.path, result, cursor.epoch))
+            case "unreachable":
+                self._run.traps.append(cursor.path.condition)
+            case "br" | "switch":
+                words = self._stepper.used(cursor, sum(operands, ()))
+                for target, condition in self._destinations(terminator, words).items():
+                    self._follow(frame, terminator.block, target, cursor, cursor.path.given(self._alg, condition))
+            case other:
+                raise Unsupported(f"`{other}`")
+
+    def _destinations(self, terminator: Instruction, words: tuple[Term, ...]) -> dict[Block, Term]:
+        alg = self._alg
+        if terminator.opcode == "switch":
+            cases = [alg.eq(words[0], case) for case in words[1:]]
+            conditions = [alg.not_(alg.any(*cases)), *cases]
+        else:
+            conditions = [alg.to_condition(words[0]), alg.not_(alg.to_condition(words[0]))] if words else [alg.true]
+        destinations: dict[Block, Term] = {}
+        for target, condition in zip(terminator.targets, conditions, strict=True):
+            destinations[target] = alg.any(destinations.get(target, alg.false), condition)
+        return destinations
+
+    def _follow(self, frame: _Frame, source: Block, target: Block, cursor: Cursor, path: Path) -> None:
+        if path.condition == self._alg.false:
+            return
+        values = {value: cursor.values[value] for value in frame.flow.live[target]}
+        for phi in target.phis:
+            values[phi] = self._stepper.operand(phi, phi.incoming(source), cursor)
+        frame.waiting[target].append(Cursor(path, values, cursor.epoch))
+        frame.targets.append(target)

@@ -1,0 +1,155 @@
+"""The memory of one run, as a log of its writes. A read is a choice among the writes that may have come last."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from burnish.analysis.faults.paths import Path
+from burnish.analysis.faults.world import Object, Place, World
+from burnish.errors import Unsupported
+from burnish.semantics.promises import misaligned
+from burnish.smt.solver import Term
+
+#: Outside calls are counted in a word of this width.
+EPOCH_BITS = 16
+
+
+@dataclass(frozen=True)
+class Access:
+    path: Path
+    #: How many outside calls came before it.
+    epoch: Term
+    place: Place
+    size: int
+    #: What the address is a multiple of, unless the run has gone wrong.
+    align: int
+
+    def is_like(self, other: "Access") -> bool:
+        """Two such accesses either coincide or have no byte in common."""
+        return self.size == other.size and self.align % self.size == other.align % self.size == 0
+
+
+@dataclass(frozen=True)
+class Write:
+    access: Access
+    value: Term
+
+
+@dataclass(frozen=True)
+class Clobber:
+    """An outside call may have written all that it can name; or one object's life has begun or ended."""
+
+    path: Path
+    #: The epoch that begins.
+    epoch: Term
+    #: Whether the outside world has seen anything that it did not see in the golden run.
+    disturbed: Term
+    only: Object | None = None
+
+    def affects(self, object: Object) -> bool:
+        return object is self.only if self.only else not object.is_private
+
+
+class Memory:
+    def __init__(self, world: World) -> None:
+        self._world, self._alg = world, world.alg
+        self.log: list[Write | Clobber] = []
+        self.accesses: list[Access] = []
+
+    def load(self, access: Access) -> Term:
+        self._note(access)
+        return self.read(access, len(self.log))
+
+    def store(self, access: Access, value: Term) -> None:
+        self._note(access)
+        self.log.append(Write(access, value))
+
+    def _note(self, access: Access) -> None:
+        if self._world.layout.big_endian:
+            raise Unsupported("big-endian memory")
+        self.accesses.append(access)
+
+    def read(self, access: Access, entries: int) -> Term:
+        """What is there after the first `entries` of the log."""
+        alg, object = self._alg, access.place.object
+        if object.table:
+            return object.table.read(access.place.offset, access.size, access.align)
+        relevant = []
+        for entry in reversed(self.log[:entries]):
+            applies = self._applies(entry, access)
+            if applies != alg.false:
+                relevant.append((applies, entry))
+            if applies == alg.true and (isinstance(entry, Clobber) or entry.access.is_like(access)):
+                break
+        value = self._left_by_others(access, alg.const(0, EPOCH_BITS), alg.false)
+        for applies, entry in reversed(relevant):
+            value = self._world.choose(applies, self._after(entry, access, value), value)
+        return value
+
+    def _applies(self, entry: Write | Clobber, access: Access) -> Term:
+        alg, object = self._alg, access.place.object
+        if isinstance(entry, Clobber):
+            return self._came_before(entry.path, access) if entry.affects(object) else alg.false
+        written = entry.access
+        if not written.place.object.may_overlap(object):
+            return alg.false
+        meets = self.coincide(written.place, access.place) if written.is_like(access) else alg.true
+        return meets if meets == alg.false else alg.all(self._came_before(written.path, access), meets)
+
+    def _came_before(self, path: Path, access: Access) -> Term:
+        return self._alg.true if access.path.follows(path) else path.condition
+
+    def _after(self, entry: Write | Clobber, access: Access, old: Term) -> Term:
+        alg = self._alg
+        if isinstance(entry, Clobber):
+            return self._left_by_others(access, entry.epoch, entry.disturbed)
+        written = alg.resize(entry.value, 8 * entry.access.size)
+        if entry.access.is_like(access):
+            return written
+        start = alg.sub(*self._comparable(access.place, entry.access.place))
+        parts = []
+        for at in range(access.size):
+            index = alg.add(start, alg.like(start, at))
+            shift = alg.mul(alg.resize(index, alg.bits(written)), alg.like(written, 8))
+            is_inside = alg.ult(index, alg.like(index, entry.access.size))
+            parts.append(alg.ite(is_inside, alg.extract(alg.lshr(written, shift), 0, 8), alg.extract(old, 8 * at, 8)))
+        return alg.concat(*reversed(parts))
+
+    def _left_by_others(self, access: Access, epoch: Term, disturbed: Term) -> Term:
+        address = self._world.address(access.place)
+        return self._alg.opaque("memory", 8 * access.size, epoch, self._alg.from_condition(disturbed), address)
+
+    def _comparable(self, a: Place, b: Place) -> tuple[Term, Term]:
+        """The offsets if they share their base, and otherwise the addresses."""
+        return (a.offset, b.offset) if a.object is b.object else (self._world.address(a), self._world.address(b))
+
+    def coincide(self, a: Place, b: Place) -> Term:
+        return self._alg.eq(*self._comparable(a, b)) if a.object.may_overlap(b.object) else self._alg.false
+
+    def strays(self, access: Access, valid: Sequence[Access] | None) -> Term:
+        """Whether an access is misaligned, or may leave its object.
+
+        An object of unknown size holds at least what the `valid` accesses touch. None says that it is large enough.
+        """
+        alg, size, offset = self._alg, access.place.object.size, access.place.offset
+        if size is not None:
+            is_inside = alg.ult(offset, alg.like(offset, max(size - access.size + 1, 0)))
+        else:
+            is_inside = alg.true if valid is None else self._is_spanned(access, valid)
+        is_wrong = alg.any(alg.not_(is_inside), misaligned(alg, self._world.address(access.place), access.align))
+        return alg.all(access.path.condition, is_wrong)
+
+    def _is_spanned(self, access: Access, valid: Sequence[Access]) -> Term:
+        """An outside call may free an object, so only accesses of the same epoch count."""
+        alg, place = self._alg, access.place
+        below, above, elsewhere = [], [], []
+        for other in valid:
+            if not other.place.object.may_overlap(place.object):
+                continue
+            counts = alg.all(self._came_before(other.path, access), alg.eq(other.epoch, access.epoch))
+            if other.place.object is place.object:
+                last = alg.add(other.place.offset, alg.like(place.offset, other.size - access.size))
+                below.append(alg.all(counts, alg.not_(alg.slt(place.offset, other.place.offset))))
+                above.append(alg.all(counts, alg.not_(alg.slt(last, place.offset))))
+            elif other.size >= access.size:
+                elsewhere.append(alg.all(counts, self.coincide(other.place, place)))
+        return alg.any(alg.all(alg.any(*below), alg.any(*above)), *elsewhere)

@@ -1,0 +1,243 @@
+"""Symbolic execution of single instructions, as a machine runs them: the table, memory, and calls to the outside."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+
+from burnish.analysis.faults import outputs
+from burnish.analysis.faults.hardened import is_alarm, passed_through
+from burnish.analysis.faults.memory import Access, Clobber, Memory
+from burnish.analysis.faults.model import lane_offsets, machine_operation
+from burnish.analysis.faults.runs import Cursor, Flips, Observation, Run
+from burnish.analysis.faults.world import Words, World, is_final
+from burnish.errors import Unsupported
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import VOID, IntType, PointerType, Type
+from burnish.ir.values import Constant, InlineAsm, Value
+from burnish.semantics.effects import Extent, call_attributes, effects_of
+from burnish.semantics.integers import compare
+from burnish.semantics.operations import intrinsic_name, operands_of
+from burnish.semantics.table import Lane, Lanes, Operation, lane_types
+from burnish.smt.solver import Term
+
+#: In bytes, for `memcpy`, `memmove` and `memset`.
+_LONGEST_COPY = 1024
+_NEAR_POINTERS = ("bitcast", "ptrtoint", "ptrtoaddr", "inttoptr")
+
+
+def inlined_callee(call: Instruction) -> Function | None:
+    """The function that is called, if its body is known and so is part of the run."""
+    callee = call.block.function.module.functions.get(call.callee or "")
+    if callee is None or call.site is None or not callee.is_definition or not is_final(callee.keywords):
+        return None
+    if is_alarm(call):
+        return None
+    if callee.variadic or callee.signature is not call.site.signature:
+        raise Unsupported(f"the variadic or mismatched call of {callee.name}")
+    if any("byval" in argument.attributes for argument in callee.arguments):
+        raise Unsupported(f"the structures passed by value to {callee.name}")
+    return callee
+
+
+class Stepper:
+    """Only a golden run has poison, and only in scalars: it serves to rule out inputs such as oversized shifts."""
+
+    def __init__(self, world: World, golden: Run | None, flips: Flips | None) -> None:
+        self._world, self._alg, self._golden, self._flips = world, world.alg, golden, flips
+        self.run = Run(Memory(world))
+        self._allocations: Counter[Instruction] = Counter()
+
+    def lanes(self, words: Iterable[Term]) -> Lanes[Term, Term]:
+        return tuple(Lane(word, self._alg.false) for word in words)
+
+    def operand(self, user: Instruction, value: Value, cursor: Cursor) -> Lanes[Term, Term]:
+        return self.lanes(self._world.constant(value, user)) if isinstance(value, Constant) else cursor.values[value]
+
+    def used(self, cursor: Cursor, lanes: Lanes[Term, Term]) -> Words:
+        """The words of a value that must not be poison."""
+        self._trap(cursor, self._alg.any(*(lane.poison for lane in lanes)))
+        return tuple(lane.value for lane in lanes)
+
+    def exposed(self, instruction: Instruction, lanes: Lanes[Term, Term]) -> Lanes[Term, Term]:
+        """A result, after the flips that may hit it."""
+        if self._flips is None or self._flips.site is not instruction:
+            return lanes
+        mask, low, words = self._flips.next_mask(), 0, []
+        for lane, type in zip(lanes, lane_types(instruction.type), strict=True):
+            bits = self._alg.bits(lane.value)
+            part = self._alg.extract(mask, low, bits)
+            words.append(self._world.flipped(lane.value, part, isinstance(type, PointerType)))
+            low += bits
+        return self.lanes(words)
+
+    def observe(self, cursor: Cursor, kind: Hashable, words: Words = (), critical: Words = ()) -> None:
+        observation = Observation(cursor.path, cursor.epoch, kind, len(self.run.memory.log), words, critical)
+        self.run.observations.append(observation)
+        if self._golden:
+            outputs.compare(self._alg, self._golden, self.run, observation)
+
+    def step(self, instruction: Instruction, cursor: Cursor) -> Lanes[Term, Term] | None:
+        """The result; None if the run ends here."""
+        if instruction.opcode == "phi":
+            return cursor.values[instruction]
+        if op := machine_operation(instruction):
+            operands = tuple(self.operand(instruction, value, cursor) for value in operands_of(instruction))
+            return self._compute(op, operands, cursor)
+        if instruction.opcode == "call":
+            words = self._call(instruction, cursor)
+            return None if words is None else self.lanes(words)
+        return self.lanes(self._other(instruction, cursor))
+
+    def _trap(self, cursor: Cursor, condition: Term) -> None:
+        if condition != self._alg.false:
+            self.run.traps.append(self._alg.all(cursor.path.condition, condition))
+
+    def _words(self, user: Instruction, values: Iterable[Value], cursor: Cursor) -> list[Words]:
+        return [tuple(lane.value for lane in self.operand(user, value, cursor)) for value in values]
+
+    def _compute(self, op: Operation, operands: tuple[Lanes[Term, Term], ...], cursor: Cursor) -> Lanes[Term, Term]:
+        alg = self._alg
+        inputs = [lane.value for lanes in operands for lane in lanes]
+        if op.name == "select" and isinstance(op.type, PointerType):
+            return self.lanes([self._world.choose(alg.to_condition(inputs[0]), *inputs[1:])])
+        result = self._world.compute(op, tuple(self.lanes(lane.value for lane in lanes) for lanes in operands))
+        self._trap(cursor, result.undefined)
+        words = []
+        for at, (value, poison) in enumerate(result.lanes):
+            anything = value if poison == alg.false else alg.opaque(f"{op} {at}", alg.bits(value), *inputs)
+            words.append(alg.ite(poison, anything, value))
+        if self._golden or not isinstance(op.type, IntType):
+            return self.lanes(words)
+        return (Lane(words[0], self._world.compute(op, operands).lanes[0].poison),)
+
+    def _other(self, instruction: Instruction, cursor: Cursor) -> Words:
+        alg, world, opcode = self._alg, self._world, instruction.opcode
+        operands = self._words(instruction, instruction.operands, cursor)
+        if opcode == "freeze":
+            return operands[0]
+        if opcode == "getelementptr":
+            return (world.element(instruction, operands),)
+        if opcode == "alloca":
+            self._allocations[instruction] += 1
+            return (world.local(instruction, self._allocations[instruction]),)
+        if opcode in ("load", "store"):
+            return self._access(instruction, operands, cursor)
+        if opcode == "icmp":
+            pairs = zip(*operands, strict=True)
+            return tuple(alg.from_condition(compare(alg, instruction.predicate, *self._ranks(*p))) for p in pairs)
+        if opcode in _NEAR_POINTERS:
+            return tuple(map(alg.resize, operands[0], world.widths(instruction.type)))
+        raise Unsupported(f"`{opcode}`")
+
+    def _ranks(self, a: Term, b: Term) -> tuple[Term, Term]:
+        """Two addresses, or what compares as they do: constant offsets within one object, which cannot wrap."""
+        alg, first, second = self._alg, self._world.place(a), self._world.place(b)
+        if first.object is not second.object or first.object.size is None:
+            return a, b
+        end = alg.like(a, first.object.size + 1)
+        are_inside = alg.all(alg.ult(first.offset, end), alg.ult(second.offset, end))
+        return (first.offset, second.offset) if are_inside == alg.true else (a, b)
+
+    def _access(self, instruction: Instruction, operands: list[Words], cursor: Cursor) -> Words:
+        (address,) = operands[-1]
+        is_load = instruction.opcode == "load"
+        stored = () if is_load else self.used(cursor, self.operand(instruction, instruction.operands[0], cursor))
+        if effects_of(instruction).ordered and not self._world.place(address).object.is_private:
+            kind = instruction.opcode, instruction.type if is_load else instruction.operands[0].type
+            return self._outside(kind, instruction.type, cursor, stored, (address,))
+        type = instruction.type if is_load else instruction.operands[0].type
+        lanes = zip(lane_offsets(self._world.layout, type), self._world.widths(type), strict=True)
+        accesses = [self._part(cursor, address, offset, (bits + 7) // 8, instruction.align) for offset, bits in lanes]
+        if is_load:
+            return tuple(map(self._alg.resize, map(self.run.memory.load, accesses), self._world.widths(type)))
+        for access, word in zip(accesses, stored, strict=True):
+            self._store(access, word, cursor)
+        return ()
+
+    def _part(self, cursor: Cursor, address: Term, offset: int, size: int, align: int) -> Access:
+        place = self._world.place(self._world.moved(address, self._alg.like(address, offset)))
+        return Access(cursor.path, cursor.epoch, place, size, min(align, offset & -offset) if offset else align)
+
+    def _store(self, access: Access, word: Term, cursor: Cursor) -> None:
+        if access.place.object.is_constant:
+            self._trap(cursor, self._alg.true)
+        self.run.memory.store(access, word)
+
+    def _call(self, call: Instruction, cursor: Cursor) -> Words | None:
+        if is_alarm(call):
+            self.run.alarms.append(cursor.path.condition)
+            return None
+        if (original := passed_through(call)) is not None:
+            return self._words(call, [original], cursor)[0]
+        effects, attributes = effects_of(call), call_attributes(call)
+        if "returns_twice" in attributes:
+            raise Unsupported("calls that return twice")
+        if name := intrinsic_name(call):
+            return self._intrinsic(name, call, cursor)
+        sizes = [access.size for access in effects.reads + effects.writes if not isinstance(access.size, Extent)]
+        callee = call.operands[0]
+        is_direct = call.callee is not None or isinstance(callee, InlineAsm)
+        words: list[Term] = []
+        critical = [] if is_direct else list(self._words(call, [callee], cursor)[0])
+        for argument in call.arguments:
+            passed = self.used(cursor, self.operand(call, argument, cursor))
+            for word, type in zip(passed, lane_types(argument.type), strict=True):
+                (critical if isinstance(type, PointerType) or argument in sizes else words).append(word)
+        shape = tuple((argument.type, argument in sizes) for argument in call.arguments)
+        result = self._outside((callee if is_direct else None, shape), call.type, cursor, tuple(words), tuple(critical))
+        if effects.may_not_return:
+            returns = self._alg.to_condition(self._alg.opaque("returns", 1, cursor.epoch))
+            cursor.path = cursor.path.given(self._alg, returns)
+        return None if "noreturn" in attributes else result
+
+    def _outside(self, kind: Hashable, type: Type, cursor: Cursor, words: Words, critical: Words) -> Words:
+        """The world outside answers as in the golden run until it sees a difference, and then in any way."""
+        alg = self._alg
+        self.observe(cursor, kind, words, critical)
+        disturbed = self.run.disturbed(alg)
+        cursor.epoch = alg.add(cursor.epoch, alg.like(cursor.epoch, 1))
+        self.run.memory.log.append(Clobber(cursor.path, cursor.epoch, disturbed))
+        widths = enumerate(() if type is VOID else self._world.widths(type))
+        return tuple(
+            alg.opaque(f"answer {at}", bits, cursor.epoch, alg.from_condition(disturbed)) for at, bits in widths
+        )
+
+    def _intrinsic(self, name: str, call: Instruction, cursor: Cursor) -> Words | None:
+        alg = self._alg
+        if name == "experimental.noalias.scope.decl":
+            return ()
+        arguments = sum(self._words(call, call.arguments, cursor), ())
+        if name in ("trap", "ubsantrap"):
+            self._trap(cursor, alg.true)
+            return None
+        if name == "assume":
+            self._trap(cursor, alg.equals(arguments[0], 0))
+        elif name in ("lifetime.start", "lifetime.end"):
+            object = self._world.place(arguments[-1]).object
+            self.run.memory.log.append(Clobber(cursor.path, alg.like(cursor.epoch, -1), alg.false, object))
+        elif name in ("memcpy", "memmove", "memset") and not effects_of(call).ordered:
+            self._copy(name, call, arguments, cursor)
+        elif name == "expect":
+            return arguments[:1]
+        elif effects_of(call).is_read_only and not effects_of(call).reads_memory and arguments:
+            widths = enumerate(() if call.type is VOID else self._world.widths(call.type))
+            return tuple(alg.approximate(f"{call.callee} {at}", alg.const(0, bits), *arguments) for at, bits in widths)
+        else:
+            raise Unsupported(f"`llvm.{name}`")
+        return ()
+
+    def _copy(self, name: str, call: Instruction, arguments: Words, cursor: Cursor) -> None:
+        """In words as large as the alignment allows."""
+        assert call.site is not None
+        target, source, length, _ = arguments
+        size = int(length.value(10)) if length.is_value() else _LONGEST_COPY + 1
+        if size > _LONGEST_COPY:
+            raise Unsupported(f"`{name}` of a length that is unknown or above {_LONGEST_COPY} bytes")
+        pointers = call.site.arguments[: 1 if name == "memset" else 2]
+        unit = min(4, size & -size or 1, *(int(attributes.get("align", 1)) for attributes in pointers))
+        offsets = range(0, size, unit)
+        if name == "memset":
+            words = [self._alg.concat(*[source] * unit)] * len(offsets)
+        else:
+            words = [self.run.memory.load(self._part(cursor, source, offset, unit, unit)) for offset in offsets]
+        for offset, word in zip(offsets, words, strict=True):
+            self._store(self._part(cursor, target, offset, unit, unit), word, cursor)
