@@ -84,14 +84,14 @@ def test_an_interrupted_campaign_leaves_a_record_to_go_on_from(checksum, tmp_pat
     def records():
         return list((tmp_path / "cache").glob("burnish/inject/*.jsonl"))
 
-    command = [*BURNISH, "inject", checksum, "-n", "100000", "-j", "1"]
-    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as running:
+    words = ["inject", checksum, "-n", "1500", "-j", "1", "--json"]
+    with subprocess.Popen([*BURNISH, *words], stdin=subprocess.DEVNULL, stderr=subprocess.PIPE) as running:
         while running.poll() is None and not any(path.read_bytes().count(b"\n") > 30 for path in records()):
             time.sleep(0.05)
         running.send_signal(signal.SIGINT)
-        assert b"Traceback" not in running.communicate()[1]
+        assert b"run the same command again" in running.communicate()[1]
     assert len(records()) == 1
-    assert burnish("inject", checksum, "-n", 30).status == 0
+    assert burnish(*words).records[0]["trials"] == 1500
     assert not records()
 
 

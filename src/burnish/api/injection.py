@@ -56,7 +56,10 @@ def experiment(
     """What to run and where to flip. `program` is a file, or else a command on the PATH."""
     path = Path(program) if Path(program).exists() else Path(shutil.which(program) or program)
     command = Program(
-        str(path.absolute()), tuple(arguments), str(stdin.absolute()) if stdin else None, program_environment(environment)
+        str(path.absolute()),
+        tuple(arguments),
+        str(stdin.absolute()) if stdin else None,
+        program_environment(environment),
     )
     chosen: set[Target] = set()
     for name in targets:
@@ -92,7 +95,7 @@ def inject(
     _check_count(trials)
     resources = resources or Resources()
     planned = campaign.plan(experiments, resources.timeout)
-    scratch = campaign.scratch_record(planned) if resumable and record is None else None
+    scratch = campaign.scratch_record(planned, trials) if resumable and record is None else None
     campaigns = campaign.run_campaigns(planned, trials, record or scratch, resources)
     summaries = [
         summarise(each.experiment.program.path, place_trials(each.trials.values()), each.golden.counts_corrections)

@@ -105,9 +105,20 @@ def inject(
         ]
         if replay is not None:
             _show_replays(record or experiments, replay, work.timeout, output)
-            return
-        resources = work.resources(output.progress)
+        else:
+            _run_campaign(experiments, trials, record, work, output)
+
+
+def _run_campaign(
+    experiments: Sequence["api.Experiment"], trials: int, record: Path | None, work: WorkOptions, output: Output
+) -> None:
+    resources = work.resources(output.progress)
+    try:
         result = api.inject(*experiments, trials=trials, record=record, resumable=True, resources=resources)
+    except KeyboardInterrupt:
+        output.note("burnish: note: run the same command again to go on from here")
+        raise
+    output.progress(trials, trials)
     for campaign, summary in zip(result.campaigns, result.summaries, strict=True):
         _warn_about_golden_run(campaign, output)
         _show(summary, output)

@@ -1,11 +1,10 @@
-"""Fault-injection campaigns on native programs. docs/inject.md explains the method.
+"""Fault-injection campaigns on native programs. docs/inject.md explains the method. From the top down:
 
-campaign, sites      spread and record trials; flip chosen IR values instead of machine state
-summary, record      rates and gains; the campaign file
-trials, faults       walk to each trial's moment; choose and flip a bit
-bench                the golden run, and the judging of a faulty one
-clock, translate     count instructions, so that a moment of a run is a number
-process, confine     a program under control; how it is started
-calls, system, filesystem   the kernel and the files that the program sees
-tracee, binary       ptrace; ELF symbols and line tables
+- `campaign` spreads trials over workers, `record` keeps them, and `summary` turns them into rates and gains.
+- `trials` goes to each trial's moment, where `faults` flips a bit. `sites` and `instrument` flip IR values instead.
+- `bench` makes the fault-free run and judges the others by it.
+- `clock` and `translate` count instructions, so that a moment of a run is a number.
+- `process` is a program under control, as `confine` has started it.
+- `calls`, `system` and `filesystem` are the kernel and the files that it sees.
+- `tracee` wraps ptrace, and `binary` reads ELF symbols and line tables.
 """

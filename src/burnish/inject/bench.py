@@ -185,7 +185,7 @@ class Bench:
     def _run_golden(self) -> None:
         self.golden_run, seconds, peak_memory = self._run_natively()
         # Short runs are timed several times, because the gain between two programs is weighted by the result.
-        for _ in range(max(1, min(10, int(0.3 / seconds)))):
+        for _ in range(max(2, min(10, int(0.3 / seconds)))):
             again, again_seconds, _ = self._run_natively()
             self._expect_golden(again, "run again")
             seconds = min(seconds, again_seconds)

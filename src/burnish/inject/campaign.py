@@ -33,9 +33,9 @@ def plan(experiments: Sequence[Experiment], timeout: float | None) -> list[Campa
     return [Campaign(each, isolate(partial(_golden, each, timeout)).unwrap(), {}) for each in experiments]
 
 
-def scratch_record(campaigns: Sequence[Campaign]) -> Path:
+def scratch_record(campaigns: Sequence[Campaign], count: int) -> Path:
     """A place in the user's cache at which the same campaigns will find their record again."""
-    identity = repr([(each.experiment, replace(each.golden, seconds=0.0)) for each in campaigns])
+    identity = repr([count, *((each.experiment, replace(each.golden, seconds=0.0)) for each in campaigns)])
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "burnish", "inject")
     try:
         folder.mkdir(parents=True, exist_ok=True)

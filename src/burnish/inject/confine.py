@@ -1,6 +1,6 @@
 """Start a program so that it can change nothing outside its own memory, and runs the same way every time.
 
-The seccomp filter denies by default: all but the few calls in `HARMLESS` stop the program and go to `system`, which
+The seccomp filter denies by default: all but the few calls in `HARMLESS` stop the program and go to `calls`, which
 answers them itself. Should Burnish die, the kernel kills the program. If any step here fails, nothing is run.
 """
 

@@ -25,8 +25,9 @@ int64_t __burnish_bit_to_flip(int64_t site, int64_t width) {
   uint64_t occurrence = ++__burnish_executions[site];
   if (!__burnish_chosen[site])
     return -1;
-  if (__burnish_plan.occurrence ? occurrence != __burnish_plan.occurrence : next_random() >> 1 >= __burnish_plan.threshold)
+  int by_chance = !__burnish_plan.occurrence;
+  if (by_chance ? next_random() >> 1 >= __burnish_plan.threshold : occurrence != __burnish_plan.occurrence)
     return -1;
   __burnish_flips++;
-  return __burnish_plan.occurrence ? __burnish_plan.bit : next_random() % width;
+  return by_chance ? next_random() % width : __burnish_plan.bit;
 }
