@@ -13,25 +13,6 @@ from burnish.semantics.table import Lane, Operation
 
 BINARY = ["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"]
 BINARY += ["smin", "umax", "sadd.sat", "usub.sat", "sshl.sat"]
-    "add",
-    "sub",
-    "mul",
-    "udiv",
-    "sdiv",
-    "urem",
-    "srem",
-    "shl",
-    "lshr",
-    "ashr",
-    "and",
-    "or",
-    "xor",
-    "smin",
-    "umax",
-    "sadd.sat",
-    "usub.sat",
-    "sshl.sat",
-]
 UNARY = ["abs", "ctpop", "ctlz", "cttz", "bitreverse"]
 FLAGS = [frozenset(), frozenset(["nsw", "exact", "disjoint", "edge_poison"]), frozenset(["nuw", "nneg", "samesign"])]
 

@@ -122,6 +122,16 @@ class TypedMemory:
                 raise bad_use(use, item)
         return bytes(found)
 
+    def read_padded(self, pointer: Datum, size: int) -> bytes:
+        """Bytes of which those that are not initialised read as zero."""
+        if not size:
+            return b""
+        block, start = self._memory.locate(pointer, size)
+        image = self._image(block, start, size, self._memory.special_bytes(block, start, start + size))
+        if image.poison_origin:
+            raise bad_use("the program's output has", poison(image.poison_origin))
+        return (image.value & ~image.unknown).to_bytes(size, self._memory.order)
+
     def store(self, type: Type, datum: Datum, pointer: Datum, align: int = 1) -> None:
         size = self._layout.store_size(type)
         block, offset = self._memory.locate(pointer, size, align, writes=True)

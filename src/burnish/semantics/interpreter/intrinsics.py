@@ -4,7 +4,9 @@ from collections.abc import Callable
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
+from burnish.ir.types import I32
 from burnish.ir.values import ConstInt
+from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter import varargs
 from burnish.semantics.interpreter.data import NOWHERE, Datum, Indeterminate, Pointer, from_lanes, lanes_of
 from burnish.semantics.interpreter.machine import Machine
@@ -98,6 +100,15 @@ def _va_start(machine: Machine, at: Instruction, va_list: Datum, extras: varargs
 @_intrinsic("va_copy")
 def _va_copy(machine: Machine, at: Instruction, target: Datum, source: Datum) -> None:
     varargs.copy(machine, target, source)
+
+
+@_intrinsic("load.relative")
+def _load_relative(machine: Machine, at: Instruction, table: Datum, offset: Datum) -> Datum:
+    require_defined("a relative load is given", [table, offset])
+    memory, bits = machine.memory, machine.layout.bits(at.arguments[1].type)
+    distance = machine.typed.load(I32, (table[0], table[1] + Word(offset, bits).signed), 1, at)
+    require_defined("a relative load reads", distance)
+    return memory.from_integer((memory.address_of(table) + Word(distance, 32).signed) & memory.address_mask)
 
 
 @_intrinsic("ptrmask")

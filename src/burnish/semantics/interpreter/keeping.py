@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from functools import cache
 
-from burnish.ir.model import Instruction
-from burnish.ir.types import Type
+from burnish.ir.model import FAST_MATH, Instruction
+from burnish.ir.types import I1, FloatType, Type
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.stops import Undefined, require_defined
 from burnish.semantics.promises import Promise
 from burnish.semantics.source import SOURCE, render, variable
-from burnish.semantics.table import lane_types
+from burnish.semantics.table import Operation, lane_types
 
 
 @cache
@@ -51,6 +51,13 @@ def keeper(
         return from_lanes(type, list(map(kept, lanes_of(datum), tests)))
 
     return keep
+
+
+def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:
+    """Fast-math flags act on the result of a phi or a call as they do on that of a select."""
+    if not at.flags & FAST_MATH or not isinstance(at.type.scalar, FloatType):
+        return datum
+    return machine.compute(Operation("select", at.type, (I1, at.type, at.type), at.flags), [1, datum, datum], at)
 
 
 def _breach(promise: Promise, value: int) -> str:

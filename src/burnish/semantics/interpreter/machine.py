@@ -26,6 +26,8 @@ class Machine:
     """It takes the first of each set of choices that LLVM leaves open. Subclasses choose otherwise."""
 
     algebra: Integers = INTEGERS
+    #: Whether its algebra may give other floating-point results than native code does.
+    explores = False
 
     def __init__(self, module: Module, memory: Memory | None = None) -> None:
         self.module = module

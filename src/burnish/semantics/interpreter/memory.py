@@ -50,17 +50,22 @@ class Memory:
         self._next_address = 1 << 16 if layout.pointer_bits() >= 32 else 1
 
     def allocate(self, storage: Storage, maker: Maker, size: int, align: int) -> Allocation:
-        """A new block, uninitialised. It has no more alignment than was asked for, and touches no other block."""
-        address = (self._next_address + 2 * align - 1 & -2 * align) + align
-        self._next_address = address + size + 1
-        if size > MAX_ALLOCATION or self._next_address > self.address_mask:
+        """A new block, uninitialised."""
+        address = self.reserve(size, align)
+        if size > MAX_ALLOCATION or address + size > self.address_mask:
             raise Unsupported(f"a block of {count(size, 'byte')}, for which the interpreter has no room")
         return Allocation(storage, maker, address, size)
 
-    def constant(self, name: str, contents: bytes, align: int = 1) -> Pointer:
+    def reserve(self, size: int, align: int) -> int:
+        """An address with no more alignment than is asked for, at which a block touches no other."""
+        address = (self._next_address + 2 * align - 1 & -2 * align) + align
+        self._next_address = address + size + 1
+        return address
+
+    def holding(self, name: str, contents: bytes, align: int = 1, is_writable: bool = False) -> Pointer:
         block = self.allocate(Storage.GIVEN, name, len(contents), align)
         self.put(block, 0, contents)
-        block.is_writable = False
+        block.is_writable = is_writable
         return block, 0
 
     def expose(self, block: Allocation) -> Allocation:

@@ -11,12 +11,12 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.model import FAST_MATH, Argument, Block, Function, Instruction
-from burnish.ir.types import I1, VOID, FloatType, PointerType, Type
+from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.interpreter.data import ANYWHERE, NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.instructions import meaning
-from burnish.semantics.interpreter.keeping import keeper
+from burnish.semantics.interpreter.keeping import keeper, under_flags
 from burnish.semantics.interpreter.linking import called_function, copied_type
 from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.permissions import Permissions
@@ -28,7 +28,7 @@ from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import NO_PROMISE, Promise, argument_promise, attribute_promise, result_promise
 from burnish.semantics.scenario import Behaviour, Data, Ending, Event, Reply, Scenario, Special, Visit
-from burnish.semantics.table import Operation, lane_types
+from burnish.semantics.table import lane_types
 
 #: Is shown the values that exist on entry to a block, its phis among them.
 Observer = Callable[[Block, Mapping[Value, Data]], None]
@@ -192,12 +192,9 @@ class _Replay:
         return self._under_flags(phi, value)
 
     def _under_flags(self, instruction: Instruction, value: _Marked) -> _Marked:
-        """Fast-math flags act on the result of a phi or a call as they do on that of a select."""
-        type = instruction.type
-        if not instruction.flags & FAST_MATH or not isinstance(type.scalar, FloatType):
+        if not instruction.flags & FAST_MATH:
             return value
-        op, datum = Operation("select", type, (I1, type, type), instruction.flags), _settled(value.datum, type)
-        return _Marked(self._machine.compute(op, [1, datum, datum], instruction), value.marks)
+        return _Marked(under_flags(self._machine, instruction, _settled(value.datum, instruction.type)), value.marks)
 
     def _require_steady(self, value: _Marked, use: str) -> None:
         if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):

@@ -3,33 +3,42 @@
     @model("abs")
     def absolute(call: Call, number: Signed) -> int: ...
 
-The annotations say how each argument is passed: `int` unsigned, `Signed` with its sign, `float` as a number,
+The annotations say how each argument is passed: `int` unsigned, `Signed` with its sign, `Floating` as its bits,
 `Pointer` as it is, and `Arguments` for all that remain. The result is converted to the call's type.
 """
 
-import struct
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, NewType, TypeVar
 
+from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
-from burnish.ir.types import DOUBLE, PTR, VOID, FloatType, IntType, PointerType, Type
-from burnish.semantics.concrete import Word, float_function
+from burnish.ir.types import PTR, VOID, FloatType, FunctionType, IntType, PointerType, Type
+from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter import varargs
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.stops import Undefined, bad_use, require_defined
-from burnish.semantics.softfloat import Arithmetic
 
 Signed = NewType("Signed", int)
+Floating = NewType("Floating", int)
 F = TypeVar("F", bound=Callable[..., Any])
 S = TypeVar("S")
 
 MODELS: dict[str, Callable[..., Any]] = {}
+_WITH_VA_LIST: set[str] = set()
+#: What the GNU C library's headers add to a name without changing its meaning here.
+_DECORATION = re.compile(r"^__isoc\d\d_(?=\w*scanf)|_unlocked$")
 
 
-def model(*names: str) -> Callable[[F], F]:
+def model(*names: str, with_va_list: str = "") -> Callable[[F], F]:
+    """`with_va_list` names the twin that takes its `Arguments` as a `va_list`."""
+
     def register(function: F) -> F:
         MODELS.update(dict.fromkeys(names, function))
+        if with_va_list:
+            MODELS[with_va_list] = function
+            _WITH_VA_LIST.add(with_va_list)
         return function
 
     return register
@@ -42,7 +51,7 @@ class Library:
         self.machine = machine
         self.states: dict[type, Any] = {}
 
-    def state(self, kind: Callable[["Library"], S]) -> S:
+    def state(self, kind: Callable[..., S]) -> S:
         """The one object of that class, made on first use unless the driver has put one in `states`."""
         assert isinstance(kind, type)
         if kind not in self.states:
@@ -87,10 +96,10 @@ class Call:
     def write(self, pointer: Pointer, data: bytes | bytearray) -> None:
         self.memory.write_bytes(pointer, data)
 
-    def load_pointer(self, place: Pointer) -> Pointer:
-        pointer: Pointer = self.machine.typed.load(PTR, place, self.memory.pointer_size, self.at)
-        require_defined(f"{self.name} reads", pointer)
-        return pointer
+    def load(self, type: Type, place: Pointer) -> Datum:
+        datum = self.machine.typed.load(type, place, self.machine.layout.alignment(type), self.at)
+        require_defined(f"{self.name} reads", datum)
+        return datum
 
     def store_pointer(self, place: Pointer, pointer: Pointer) -> None:
         self.machine.typed.store(PTR, pointer, place, self.memory.pointer_size)
@@ -101,22 +110,6 @@ class Call:
 
 def moved(pointer: Pointer, distance: int) -> Pointer:
     return pointer[0], pointer[1] + distance
-
-
-def to_float(bits: int, type: Type) -> float:
-    assert isinstance(type, FloatType)
-    if type is not DOUBLE:
-        bits = float_function(Arithmetic("fpext" if type.bits < 64 else "fptrunc", type, DOUBLE))(bits)
-    number: float = struct.unpack("<d", bits.to_bytes(8, "little"))[0]
-    return number
-
-
-def from_float(number: float, type: Type) -> int:
-    assert isinstance(type, FloatType)
-    bits = int.from_bytes(struct.pack("<d", number), "little")
-    if type is DOUBLE:
-        return bits
-    return float_function(Arithmetic("fptrunc" if type.bits < 64 else "fpext", DOUBLE, type))(bits)
 
 
 class Arguments:
@@ -147,28 +140,40 @@ def _in_words(type: Type) -> str:
     return "a pointer" if isinstance(type, PointerType) else f"a {type}"
 
 
-_KINDS: dict[object, type[Type]] = {int: IntType, Signed: IntType, float: FloatType, Pointer: PointerType}
+_KINDS: dict[object, type[Type]] = {
+    int: IntType,
+    Signed: IntType,
+    Floating: FloatType,
+    Pointer: PointerType,
+    Datum: Type,
+}
 
 
-def bind(library: Library, name: str, at: Instruction) -> Callable[..., Datum]:
-    """The model called `name`, as a function of the data of this call's arguments."""
+def bind(library: Library, name: str, at: Instruction, signature: FunctionType | None = None) -> Callable[..., Datum]:
+    """The model called `name`, as a function of the data of the arguments of the call `at`, or of `signature`."""
+    name = _DECORATION.sub("", name)
+    if name not in MODELS:
+        raise Unsupported(f"the function '{name}', which no input file defines")
     function, call = MODELS[name], Call(library, name, at)
     _, *parameters, result = function.__annotations__.values()
-    is_variadic = parameters[-1:] == [Arguments]
-    count, types = len(parameters) - is_variadic, [argument.type for argument in at.arguments]
-    fits = len(types) >= count and all(map(isinstance, types, map(_KINDS.__getitem__, parameters[:count])))
-    fits = fits and (at.type is VOID or isinstance(at.type, _KINDS.get(result, ())))
+    types = signature.parameters if signature else [argument.type for argument in at.arguments]
+    result_type = signature.result if signature else at.type
+    is_variadic, takes_va_list = parameters[-1:] == [Arguments], name in _WITH_VA_LIST
+    count = len(parameters) - is_variadic
+    fits = len(types) >= count + takes_va_list and all(
+        map(isinstance, types, map(_KINDS.__getitem__, parameters[:count]))
+    )
+    if not fits or not (result_type is VOID or isinstance(result_type, _KINDS.get(result, ()))):
+        raise Undefined(f"{name} is called with other types than the C library gives it; is its header included?")
 
     def run(*data: Datum) -> Datum:
-        if not fits:
-            raise Undefined(f"{name} is called with other types than the C library gives it; is its header included?")
         passed = [_passed(name, *each) for each in zip(data[:count], types, parameters, strict=False)]
-        if is_variadic:
+        if takes_va_list:
+            passed.append(Arguments(call, va_list=data[count]))
+        elif is_variadic:
             passed.append(Arguments(call, list(zip(types[count:], data[count:], strict=True))))
         answer = function(call, *passed)
-        if isinstance(at.type, IntType):
-            return answer & (1 << at.type.bits) - 1
-        return from_float(answer, at.type) if isinstance(at.type, FloatType) else answer
+        return answer & (1 << result_type.bits) - 1 if isinstance(result_type, IntType) else answer
 
     return run
 
@@ -176,7 +181,4 @@ def bind(library: Library, name: str, at: Instruction) -> Callable[..., Datum]:
 def _passed(name: str, datum: Datum, type: Type, annotation: object) -> Any:
     if isinstance(datum, Indeterminate):
         raise bad_use(f"{name} is given", datum)
-    if annotation is Signed:
-        assert isinstance(type, IntType)
-        return Word(int(datum), type.bits).signed
-    return to_float(datum, type) if annotation is float else datum
+    return Word(int(datum), type.bits).signed if annotation is Signed and isinstance(type, IntType) else datum

@@ -1,5 +1,6 @@
 """<string.h> and <strings.h>, in the C locale."""
 
+from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.stops import Undefined
 from burnish.semantics.libc.calls import Call, Library, model, moved
@@ -214,6 +215,6 @@ def strtok(call: Call, text: Pointer, separators: Pointer) -> Pointer:
 
 @model("strtok_r")
 def strtok_r(call: Call, text: Pointer, separators: Pointer, saved: Pointer) -> Pointer:
-    token, rest = _split(call, call.load_pointer(saved) if call.is_null(text) else text, separators)
+    token, rest = _split(call, call.load(PTR, saved) if call.is_null(text) else text, separators)
     call.store_pointer(saved, rest)
     return token

@@ -1,0 +1,70 @@
+"""Running a program in the reference interpreter."""
+
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from burnish import inputs
+from burnish.errors import InputError
+from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
+from burnish.semantics.interpreter.exploring import ExploringMachine
+from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.libc.streams import Console
+
+
+def run(
+    sources: inputs.Sources,
+    arguments: Sequence[str] = (),
+    *,
+    stdin: bytes = b"",
+    console: Console | None = None,
+    limits: Limits = Limits(),
+    seed: int | None = None,
+    on_event: Callable[[Event], None] | None = None,
+) -> Execution:
+    """Run `main`. Without a `console` it reads `stdin`, and its output is in the result.
+
+    A `seed` makes the open choices as that run of `explore` does. `on_event` is shown the trace as it happens.
+    """
+    module = inputs.load_linked(sources, inputs.MEMORY)
+    machine = Machine(module) if seed is None else ExploringMachine(module, seed)
+    words = _command_line(sources, arguments)
+    if console is not None:
+        return replace(execute(machine, words, console, limits, on_event), seed=seed)
+    return replace(_captured(machine, words, stdin, limits, on_event), seed=seed)
+
+
+def explore(
+    sources: inputs.Sources,
+    arguments: Sequence[str] = (),
+    *,
+    runs: int = 16,
+    stdin: bytes = b"",
+    limits: Limits = Limits(),
+) -> Iterator[Execution]:
+    """Run once as `run` does and `runs` times with other choices. Gives the first run with each behaviour."""
+    if runs < 0:
+        raise InputError("the number of runs cannot be negative")
+    module, words = inputs.load_linked(sources, inputs.MEMORY), _command_line(sources, arguments)
+    seen = set()
+    for seed in [None, *range(1, runs + 1)]:
+        found = _captured(Machine(module) if seed is None else ExploringMachine(module, seed), words, stdin, limits)
+        behaviour = found.ending, found.status, found.position, found.stdout, found.stderr
+        if behaviour not in seen:
+            seen.add(behaviour)
+            yield replace(found, seed=seed)
+
+
+def _command_line(sources: inputs.Sources, arguments: Sequence[str]) -> list[bytes]:
+    name = Path(sources.files[0]).stem if sources.files else "program"
+    return [os.fsencode(word) for word in (name, *arguments)]
+
+
+def _captured(
+    machine: Machine, words: list[bytes], stdin: bytes, limits: Limits, on_event: Callable[[Event], None] | None = None
+) -> Execution:
+    stdout, stderr = io.BytesIO(), io.BytesIO()
+    found = execute(machine, words, Console(io.BytesIO(stdin), stdout, stderr), limits, on_event)
+    return replace(found, stdout=os.fsdecode(stdout.getvalue()), stderr=os.fsdecode(stderr.getvalue()))

@@ -1,0 +1,209 @@
+"""Runs a program to its end, and describes its behaviour as a finding."""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from itertools import groupby
+from typing import ClassVar
+
+from burnish.errors import InputError, Position, Unsupported
+from burnish.findings import Finding, Severity
+from burnish.ir.debuginfo import function_position, position, source_variables
+from burnish.ir.model import Instruction
+from burnish.ir.types import DOUBLE, FLOAT, IntType, Type
+from burnish.semantics.concrete import Word
+from burnish.semantics.interpreter.data import NULL, Datum, Origin, Unusable
+from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.program import Program, Tracer
+from burnish.semantics.interpreter.stops import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
+from burnish.semantics.libc import host
+from burnish.semantics.libc.streams import Console
+
+#: About what a native stack of 8 MiB holds of small frames.
+MAX_DEPTH = 200_000
+#: Calls that pass through C, such as those from `qsort`, take room on the real stack. Untouched pages cost nothing.
+_STACK_BYTES = 512 << 20
+_SHOWN_FRAMES = 32
+_UNDEFINED_STATUS = 70
+_OUT_OF_FUEL_STATUS = 124
+
+
+class Ending(StrEnum):
+    TERMINATES = "terminates"
+    OUT_OF_FUEL = "out of fuel"
+    GOES_WRONG = "goes wrong"
+
+
+@dataclass(frozen=True)
+class Note:
+    message: str
+    position: Position | None
+
+    def __str__(self) -> str:
+        return f"{self.position or 'burnish'}: note: {self.message}"
+
+
+@dataclass(frozen=True)
+class Frame:
+    function: str
+    position: Position
+    #: How many frames in a row stand at this place.
+    repeats: int = 1
+
+    def __str__(self) -> str:
+        return f"  in {self.function} at {self.position}" + (f" ({self.repeats:,} times)" if self.repeats > 1 else "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event(Finding):
+    """A call of the C library, or a volatile access."""
+
+    kind: ClassVar[str] = "event"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Execution(Finding):
+    """How one run ended."""
+
+    kind: ClassVar[str] = "execution"
+
+    ending: Ending
+    #: What `burnish run` exits with.
+    status: int
+    instructions: int
+    notes: tuple[Note, ...] = ()
+    #: Innermost first; of a deep stack, only both ends.
+    stack: tuple[Frame, ...] = ()
+    #: What the program wrote, if it was captured.
+    stdout: str | None = None
+    stderr: str | None = None
+    #: Which of an exploration's runs this is; None for the default choices.
+    seed: int | None = None
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *map(str, self.notes), *map(str, self.stack)])
+
+
+@dataclass(frozen=True)
+class Limits:
+    #: In instructions.
+    fuel: int = 1_000_000_000
+    seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.fuel <= 0 or not (self.seconds is None or 0 < self.seconds < threading.TIMEOUT_MAX):
+            raise InputError("the fuel and the time allowed must be positive and finite")
+
+
+def execute(
+    machine: Machine,
+    arguments: Sequence[bytes],
+    console: Console,
+    limits: Limits,
+    on_event: Callable[[Event], None] | None = None,
+) -> Execution:
+    """Raises InputError if the program reaches something that is not modelled."""
+    program = Program(machine, console, limits.fuel, _tracer(machine, on_event) if on_event else None)
+    try:
+        error = _on_deep_stack(program, arguments, limits.seconds)
+    finally:
+        program.streams.close()
+    stack = program.call_stack(error.__traceback__)
+    if isinstance(error, Unsupported):
+        raise InputError(f"the interpreter does not model {error}", position(stack[0]) if stack else None)
+    if isinstance(error, Unusable):
+        error = bad_use("a branch depends on", error.args[0])
+    if not isinstance(error, Stop | RecursionError):
+        raise error
+    return _described(error, program, stack, limits)
+
+
+def _on_deep_stack(program: Program, arguments: Sequence[bytes], seconds: float | None) -> Exception:
+    """The exception that ends the run. It happens in a thread, since only a new thread can have a larger stack."""
+    ended: list[Exception] = []
+
+    def run() -> None:
+        try:
+            program.run(arguments)
+        except Exception as error:
+            ended.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    old_size, old_limit = threading.stack_size(_STACK_BYTES), sys.getrecursionlimit()
+    sys.setrecursionlimit(MAX_DEPTH)
+    try:
+        thread.start()
+        thread.join(seconds)
+        program.interrupt()
+        thread.join()
+    finally:
+        program.interrupt()
+        threading.stack_size(old_size)
+        # After Ctrl-C the thread may be deep in its stack yet, where a lower limit is fatal.
+        if ended:
+            sys.setrecursionlimit(old_limit)
+    return ended[0]
+
+
+def _described(stop: Exception, program: Program, stack: list[Instruction], limits: Limits) -> Execution:
+    notes: Sequence[Origin] = ()
+    ending, status, severity = Ending.OUT_OF_FUEL, _OUT_OF_FUEL_STATUS, Severity.ERROR
+    if isinstance(stop, Undefined):
+        ending, status, notes = Ending.GOES_WRONG, _UNDEFINED_STATUS, stop.notes
+        message = f"undefined behaviour: {stop.cause}"
+    elif isinstance(stop, Exit):
+        ending, status = Ending.TERMINATES, stop.status & 0xFF
+        message = stop.cause or f"the program exits with status {status}"
+        severity, stack = (Severity.ERROR, stack) if stop.cause else (Severity.NOTE, [])
+    elif isinstance(stop, OutOfFuel):
+        resource = "fuel" if program.executed > limits.fuel else "time"
+        message = f"out of {resource} after {program.executed:,} instructions"
+    else:
+        message = f"out of stack: calls nest {len(stack):,} deep"
+    frames = _frames(stack)
+    main = program.machine.module.functions["main"]
+    return Execution(
+        position=frames[0].position if frames else function_position(main),
+        function=frames[0].function if frames else main.name,
+        message=message,
+        severity=severity,
+        ending=ending,
+        status=status,
+        instructions=program.executed,
+        notes=tuple(Note(origin.explain(), _origin_position(origin.at)) for origin in notes),
+        stack=frames,
+    )
+
+
+def _origin_position(at: Instruction | None) -> Position | None:
+    if at is None:
+        return None
+    variable = source_variables(at.block.function).get(at) if at.opcode == "alloca" else None
+    return variable.position if variable else position(at)
+
+
+def _frames(stack: list[Instruction]) -> tuple[Frame, ...]:
+    runs = [(instruction, sum(1 for _ in run)) for instruction, run in groupby(stack)]
+    if len(runs) > _SHOWN_FRAMES:
+        runs = runs[: _SHOWN_FRAMES - 4] + runs[-4:]
+    return tuple(Frame(at.block.function.name, position(at), repeats) for at, repeats in runs)
+
+
+def _tracer(machine: Machine, on_event: Callable[[Event], None]) -> Tracer:
+    def trace(at: Instruction, name: str, operands: Sequence[Datum], result: Datum) -> None:
+        types = [value.type for value in (at.arguments if at.site else at.operands)]
+        message = f"{name}({', '.join(map(_shown, operands, types))})"
+        message += "" if result is None else f" = {_shown(result, at.type)}"
+        on_event(Event(position=position(at), function=at.block.function.name, message=message))
+
+    return trace
+
+
+def _shown(datum: Datum, type: Type) -> str:
+    if isinstance(datum, tuple):
+        return "null" if datum == NULL else describe(datum[0]) + (f" + {datum[1]}" if datum[1] else "")
+    if isinstance(datum, int) and isinstance(type, IntType):
+        return str(Word(datum, type.bits).signed)
+    return repr(host.to_c(datum, type).value if isinstance(datum, int) and type in (FLOAT, DOUBLE) else datum)

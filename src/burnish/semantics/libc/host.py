@@ -1,0 +1,77 @@
+"""Numbers as the host's own C library takes and gives them, so that maths and number formats match native runs.
+
+Only pure functions of it are called, and only on copies of the program's data.
+"""
+
+import ctypes
+import platform
+import sys
+from functools import cache
+from typing import Any
+
+from burnish.errors import Unsupported
+from burnish.ir.types import DOUBLE, FLOAT, FP128, X86_FP80, FloatType, IntType, Type
+from burnish.semantics.libc.calls import Call
+from burnish.semantics.libc.process import set_errno
+
+_LONG_DOUBLE = {"x86_64": X86_FP80, "aarch64": FP128}.get(platform.machine())
+
+
+@cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
+@cache
+def _c_type(type: Type) -> Any:
+    """A subclass, since ctypes would turn a result of the class itself into a Python float."""
+    floats: dict[Type | None, Any] = {FLOAT: ctypes.c_float, DOUBLE: ctypes.c_double, _LONG_DOUBLE: ctypes.c_longdouble}
+    base = {32: ctypes.c_uint32, 64: ctypes.c_uint64}.get(type.bits) if isinstance(type, IntType) else floats.get(type)
+    if base is None:
+        raise Unsupported(f"the C library's functions on {type} on this machine")
+    return base.__class__(str(type), (base,), {})
+
+
+def to_c(bits: int, type: Type) -> Any:
+    return _c_type(type).from_buffer_copy(bits.to_bytes(ctypes.sizeof(_c_type(type)), sys.byteorder))
+
+
+def from_c(value: Any, type: Type) -> int:
+    assert isinstance(type, IntType | FloatType)
+    return int.from_bytes(bytes(value), sys.byteorder) & (1 << type.bits) - 1
+
+
+def invoke(call: Call, name: str, result_type: Type, *arguments: Any) -> int:
+    """The bits of the host function's result. What it does to errno is done to the program's."""
+    try:
+        function = _library()[name]
+    except AttributeError:
+        raise Unsupported(f"the function '{name}' on this machine") from None
+    function.restype = _c_type(result_type)
+    ctypes.set_errno(0)
+    result = function(*arguments)
+    if ctypes.get_errno():
+        set_errno(call, ctypes.get_errno())
+    return from_c(result, result_type)
+
+
+def formatted(specification: bytes, bits: int, type: Type) -> bytes:
+    """One conversion of printf."""
+    print_to, value = _library().snprintf, to_c(bits, type)
+    buffer = ctypes.create_string_buffer(max(print_to(None, ctypes.c_size_t(0), specification, value), 0) + 1)
+    print_to(buffer, ctypes.c_size_t(len(buffer)), specification, value)
+    return buffer.value
+
+
+def parsed(call: Call, name: str, type: Type, text: bytes, *base: int) -> tuple[int, int]:
+    """What a function such as `strtod` makes of `text`, and how many bytes of it that takes."""
+    buffer, end = ctypes.create_string_buffer(text), ctypes.c_void_p()
+    value = invoke(call, name, type, buffer, ctypes.byref(end), *base)
+    return value, end.value - ctypes.addressof(buffer) if end.value else 0
+
+
+def long_double(call: Call) -> Type:
+    triple = call.machine.module.triple
+    if "apple" in triple or "windows" in triple or triple.startswith(("arm", "thumb")):
+        return DOUBLE
+    return X86_FP80 if triple.startswith(("x86", "i386", "i686")) else FP128

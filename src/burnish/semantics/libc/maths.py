@@ -1,0 +1,72 @@
+"""<math.h>, and the intrinsics that stand for its functions but are not in the table of operations."""
+
+import ctypes
+
+from burnish.ir.types import DOUBLE, FLOAT, I32, Type
+from burnish.semantics.interpreter.data import Datum, Pointer
+from burnish.semantics.libc import host
+from burnish.semantics.libc.calls import Call, Floating, Signed, model
+
+_UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
+_UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]
+_UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint"]
+_BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
+
+
+def _names(*functions: str) -> list[str]:
+    """For each precision, and as an intrinsic."""
+    return [form.format(name) for name in functions for form in ("{}", "{}f", "{}l", "llvm.{}")]
+
+
+def _type(call: Call) -> Type:
+    return call.at.arguments[0].type
+
+
+def _invoke(call: Call, result_type: Type, numbers: list[int], *rest: object) -> int:
+    name = call.name
+    if name.startswith("llvm."):
+        name = name.removeprefix("llvm.") + {FLOAT: "f", DOUBLE: ""}.get(_type(call), "l")  # type: ignore[call-overload]
+    return host.invoke(call, name, result_type, *(host.to_c(number, _type(call)) for number in numbers), *rest)
+
+
+@model(*_names(*_UNARY))
+def unary(call: Call, a: Floating) -> Floating:
+    return Floating(_invoke(call, _type(call), [a]))
+
+
+@model(*_names(*_BINARY))
+def binary(call: Call, a: Floating, b: Floating) -> Floating:
+    return Floating(_invoke(call, _type(call), [a, b]))
+
+
+@model(*_names("fma"))
+def fused(call: Call, a: Floating, b: Floating, c: Floating) -> Floating:
+    return Floating(_invoke(call, _type(call), [a, b, c]))
+
+
+@model(*_names("lround", "llround", "lrint", "llrint", "ilogb"))
+def to_integer(call: Call, a: Floating) -> int:
+    return _invoke(call, call.at.type, [a])
+
+
+@model(*_names("ldexp", "scalbn"))
+def scaled(call: Call, a: Floating, exponent: Signed) -> Floating:
+    return Floating(_invoke(call, _type(call), [a], ctypes.c_int(exponent)))
+
+
+def _two_results(call: Call, a: int, second_type: Type) -> list[int]:
+    second = host.to_c(0, second_type)
+    return [_invoke(call, _type(call), [a], ctypes.byref(second)), host.from_c(second, second_type)]
+
+
+@model("frexp", "frexpf", "frexpl", "modf", "modff", "modfl")
+def split(call: Call, a: Floating, place: Pointer) -> Floating:
+    second_type = I32 if call.name.startswith("frexp") else _type(call)
+    first, second = _two_results(call, a, second_type)
+    call.machine.typed.store(second_type, second, place)
+    return Floating(first)
+
+
+@model("llvm.frexp", "llvm.modf")
+def split_to_pair(call: Call, a: Floating) -> Datum:
+    return _two_results(call, a, I32 if call.name == "llvm.frexp" else _type(call))

@@ -1,0 +1,100 @@
+"""The rest of <stdlib.h>: numbers from text, integer arithmetic, sorting and searching."""
+
+import re
+from collections.abc import Callable
+from functools import cmp_to_key
+
+from burnish.ir.types import DOUBLE, I32, I64, PTR, FunctionType, IntType, Type
+from burnish.semantics.concrete import Word
+from burnish.semantics.interpreter.data import NULL, Datum, Pointer, Storage
+from burnish.semantics.interpreter.stops import Undefined, require_defined
+from burnish.semantics.libc import host
+from burnish.semantics.libc.calls import Call, Floating, Signed, model, moved
+from burnish.semantics.libc.process import Process
+from burnish.semantics.table import Operation
+
+_INTEGER_READERS = ("strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax")
+_NUMBER_SO_FAR = re.compile(rb"\s*[\w.+()-]*")
+
+
+def _parse(call: Call, name: str, type: Type, text: Pointer, end: Pointer, *base: int) -> int:
+    """It reads only up to the first byte that no number has, since the text need not end in a zero."""
+    word = b""
+    while _NUMBER_SO_FAR.fullmatch(word):
+        word += call.read(moved(text, len(word)), 1)
+    value, length = host.parsed(call, name, type, word, *base)
+    if not call.is_null(end):
+        call.store_pointer(end, moved(text, length))
+    return value
+
+
+@model(*_INTEGER_READERS, *(f"__isoc23_{name}" for name in _INTEGER_READERS))
+def strtol(call: Call, text: Pointer, end: Pointer, base: Signed) -> int:
+    return _parse(call, call.name, I64, text, end, base)
+
+
+@model("atoi", "atol", "atoll")
+def atoi(call: Call, text: Pointer) -> int:
+    return _parse(call, "strtoll", I64, text, NULL, 10)
+
+
+@model("strtod", "strtof", "strtold")
+def strtod(call: Call, text: Pointer, end: Pointer) -> Floating:
+    return Floating(_parse(call, call.name, call.at.type, text, end))
+
+
+@model("atof")
+def atof(call: Call, text: Pointer) -> Floating:
+    return Floating(_parse(call, "strtod", DOUBLE, text, NULL))
+
+
+@model("abs", "labs", "llabs", "imaxabs")
+def absolute(call: Call, number: Signed) -> int:
+    if number == -1 << call.machine.layout.bits(call.at.arguments[0].type) - 1:
+        raise Undefined(f"signed integer overflow: {call.name}({number})")
+    return abs(number)
+
+
+@model("div", "ldiv", "lldiv")
+def divide(call: Call, a: int, b: int) -> Datum:
+    """A 64-bit target returns two `int`s in one register."""
+    type = call.at.arguments[0].type
+    both = [call.machine.compute(Operation(name, type, (type, type)), [a, b], call.at) for name in ("sdiv", "srem")]
+    return both[0] | both[1] << 32 if isinstance(call.at.type, IntType) else both
+
+
+def _comparison(call: Call, function: Pointer) -> Callable[[Pointer, Pointer], int]:
+    run = call.state(Process).callback(function, FunctionType(I32, (PTR, PTR), False), call.at)
+
+    def compare(a: Pointer, b: Pointer) -> int:
+        answer = run(a, b)
+        require_defined(f"the comparison function gives {call.name}", answer)
+        return Word(answer, 32).signed
+
+    return compare
+
+
+@model("qsort")
+def qsort(call: Call, array: Pointer, count: int, size: int, function: Pointer) -> None:
+    """Stable, as the GNU C library's is."""
+    if count < 2 or not size:
+        return
+    memory = call.memory
+    memory.locate(array, count * size, writes=True)
+    order = sorted((moved(array, index * size) for index in range(count)), key=cmp_to_key(_comparison(call, function)))
+    spare = memory.allocate(Storage.GIVEN, "qsort's buffer", count * size, 1)
+    for index, element in enumerate(order):
+        memory.copy((spare, index * size), element, size)
+    memory.copy(array, (spare, 0), count * size)
+
+
+@model("bsearch")
+def bsearch(call: Call, key: Pointer, array: Pointer, count: int, size: int, function: Pointer) -> Pointer:
+    compare, low, high = _comparison(call, function), 0, count
+    while low < high:
+        middle = (low + high) // 2
+        order = compare(key, moved(array, middle * size))
+        if order == 0:
+            return moved(array, middle * size)
+        low, high = (low, middle) if order < 0 else (middle + 1, high)
+    return NULL
