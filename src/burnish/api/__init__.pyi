@@ -19,6 +19,8 @@ from burnish.api.injection import replay_trial as replay_trial
 from burnish.api.loops import analyze_loops as analyze_loops
 from burnish.api.opt import Optimised as Optimised
 from burnish.api.opt import optimise as optimise
+from burnish.api.running import explore as explore
+from burnish.api.running import run as run
 from burnish.driver.build import BuildResult as BuildResult
 from burnish.errors import InputError as InputError
 from burnish.errors import Position as Position
@@ -28,4 +30,8 @@ from burnish.findings import Severity as Severity
 from burnish.inject.sites import SiteInjector as SiteInjector
 from burnish.inject.trials import Experiment as Experiment
 from burnish.inputs import Sources as Sources
+from burnish.semantics.interpreter.execution import Event as Event
+from burnish.semantics.interpreter.execution import Execution as Execution
+from burnish.semantics.interpreter.execution import Limits as Limits
+from burnish.semantics.libc.streams import Console as Console
 from burnish.workers import Resources as Resources

@@ -15,6 +15,7 @@ COMMANDS: dict[str, str] = {
     "cc": "commands:cc",
     "inject": "inject:inject",
     "opt": "opt:opt",
+    "run": "run:run",
     "analyze faults": "faults:faults",
     "analyze loops": "loops:loops",
 }
