@@ -8,6 +8,7 @@ from pathlib import Path
 
 from burnish import inputs
 from burnish.errors import InputError
+from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
 from burnish.semantics.interpreter.exploring import ExploringMachine
 from burnish.semantics.interpreter.machine import Machine
@@ -21,15 +22,17 @@ def run(
     stdin: bytes = b"",
     console: Console | None = None,
     limits: Limits = Limits(),
+    strict: bool = False,
     seed: int | None = None,
     on_event: Callable[[Event], None] | None = None,
 ) -> Execution:
     """Run `main`. Without a `console` it reads `stdin`, and its output is in the result.
 
+    Unless `strict`, pointer arithmetic in C that leaves its object is a warning, and the run goes on.
     A `seed` makes the open choices as that run of `explore` does. `on_event` is shown the trace as it happens.
     """
     module = inputs.load_linked(sources, inputs.MEMORY)
-    machine = Machine(module) if seed is None else ExploringMachine(module, seed)
+    machine = _machine(module, sources, strict, seed)
     words = _command_line(sources, arguments)
     if console is not None:
         return replace(execute(machine, words, console, limits, on_event), seed=seed)
@@ -43,6 +46,7 @@ def explore(
     runs: int = 16,
     stdin: bytes = b"",
     limits: Limits = Limits(),
+    strict: bool = False,
 ) -> Iterator[Execution]:
     """Run once as `run` does and `runs` times with other choices. Gives the first run with each behaviour."""
     if runs < 0:
@@ -50,11 +54,19 @@ def explore(
     module, words = inputs.load_linked(sources, inputs.MEMORY), _command_line(sources, arguments)
     seen = set()
     for seed in [None, *range(1, runs + 1)]:
-        found = _captured(Machine(module) if seed is None else ExploringMachine(module, seed), words, stdin, limits)
+        found = _captured(_machine(module, sources, strict, seed), words, stdin, limits)
         behaviour = found.ending, found.status, found.position, found.stdout, found.stderr
         if behaviour not in seen:
             seen.add(behaviour)
             yield replace(found, seed=seed)
+
+
+def _machine(module: Module, sources: inputs.Sources, strict: bool, seed: int | None) -> Machine:
+    """Much working C computes a pointer outside its array and brings it back. IR is always held to its flags."""
+    machine = Machine(module) if seed is None else ExploringMachine(module, seed)
+    if not strict and all(Path(file).suffix == ".c" for file in sources.files):
+        machine.memory.strays = {}
+    return machine
 
 
 def _command_line(sources: inputs.Sources, arguments: Sequence[str]) -> list[bytes]:

@@ -17,6 +17,7 @@ def run(
     *files: Path,
     fuel: int = 1_000_000_000,
     timeout: float | None = None,
+    strict: bool = False,
     trace: bool = False,
     explore: int | None = None,
     seed: int | None = None,
@@ -34,6 +35,8 @@ def run(
         How many instructions may run.
     timeout
         Seconds allowed for each run.
+    strict
+        In C as in IR, a pointer that has left its object is poison. Otherwise that is a warning until it is accessed.
     trace
         Show each call of the C library and each volatile access.
     explore
@@ -47,15 +50,20 @@ def run(
             if trace or seed is not None:
                 raise InputError("--trace and --seed are for one run, so they do not go with --explore")
             stdin = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
-            return _show_all(output, list(api.explore(sources, arguments, runs=explore, stdin=stdin, limits=limits)))
+            return _show_all(
+                output, list(api.explore(sources, arguments, runs=explore, stdin=stdin, limits=limits, strict=strict))
+            )
         stdout, stderr = (io.BytesIO(), io.BytesIO()) if json else (sys.stdout.buffer, sys.stderr.buffer)
         console = api.Console(sys.stdin.buffer, stdout, stderr)
         on_event = (output.emit if json else output.note) if trace else None
-        found = api.run(sources, arguments, console=console, limits=limits, seed=seed, on_event=on_event)
+        found = api.run(sources, arguments, console=console, limits=limits, strict=strict, seed=seed, on_event=on_event)
         if isinstance(stdout, io.BytesIO) and isinstance(stderr, io.BytesIO):
             output.emit(replace(found, stdout=os.fsdecode(stdout.getvalue()), stderr=os.fsdecode(stderr.getvalue())))
         elif found.severity is Severity.ERROR:
             output.note(found)
+        else:
+            for warning in found.warnings:
+                output.note(warning)
     return found.status
 
 

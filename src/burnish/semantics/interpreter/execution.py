@@ -40,9 +40,10 @@ class Ending(StrEnum):
 class Note:
     message: str
     position: Position | None
+    severity: Severity = Severity.NOTE
 
     def __str__(self) -> str:
-        return f"{self.position or 'burnish'}: note: {self.message}"
+        return f"{self.position or 'burnish'}: {self.severity}: {self.message}"
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,8 @@ class Execution(Finding):
     status: int
     instructions: int
     notes: tuple[Note, ...] = ()
+    #: Each place where pointer arithmetic was undefined, but the run went on.
+    warnings: tuple[Note, ...] = ()
     #: Innermost first; of a deep stack, only both ends.
     stack: tuple[Frame, ...] = ()
     #: What the program wrote, if it was captured.
@@ -83,7 +86,7 @@ class Execution(Finding):
     seed: int | None = None
 
     def __str__(self) -> str:
-        return "\n".join([super().__str__(), *map(str, self.notes), *map(str, self.stack)])
+        return "\n".join(map(str, [*self.warnings, super().__str__(), *self.notes, *self.stack]))
 
 
 @dataclass(frozen=True)
@@ -173,8 +176,14 @@ def _described(stop: Exception, program: Program, stack: list[Instruction], limi
         status=status,
         instructions=program.executed,
         notes=tuple(Note(origin.explain(), _origin_position(origin.at)) for origin in notes),
+        warnings=tuple(_warning(stray) for stray in (program.machine.memory.strays or {}).values() if stray),
         stack=frames,
     )
+
+
+def _warning(stray: Origin) -> Note:
+    message = f"undefined behaviour: {stray.explain()}; the run goes on, unless it is --strict"
+    return Note(message, _origin_position(stray.at), Severity.WARNING)
 
 
 def _origin_position(at: Instruction | None) -> Position | None:

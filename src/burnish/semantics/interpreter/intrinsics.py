@@ -153,7 +153,7 @@ def _holds(machine: Machine, tag: str, *data: Datum) -> bool:
         case "nonnull":
             return bool(memory.address_of(data[0]))
         case "align":
-            pointer, align, offset = (*data, 0)[:3]
+            pointer, align, offset = data[0], data[1], sum(data[2:])
             address = (memory.address_of(pointer) - offset) & memory.address_mask
             return not address or (align.bit_count() == 1 and address % align == 0)
         case "dereferenceable" | "dereferenceable_or_null":

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Instruction
+from burnish.ir.values import Value
 from burnish.semantics.interpreter.data import (
     ANYWHERE,
     NOWHERE,
@@ -45,6 +46,9 @@ class Memory:
         self.address_mask = (1 << layout.pointer_bits()) - 1
         #: Each sees every access that goes through `locate`, and may raise Undefined.
         self.watchers: list[Callable[[Access], None]] = []
+        #: If not None, pointer arithmetic that breaks its flags gives the pointer that native code does, not poison,
+        #: and is noted here, once for each place. Going on from a pointer that has already strayed has no Origin.
+        self.strays: dict[Value, Origin | None] | None = None
         #: The blocks whose addresses the program has seen as integers, in the order of those.
         self._exposed: list[Allocation] = []
         self._next_address = 1 << 16 if layout.pointer_bits() >= 32 else 1

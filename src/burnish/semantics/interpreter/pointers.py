@@ -56,18 +56,22 @@ def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[Step], oper
     ]
     address, is_poison = element_address(INTEGERS, gep.flags, INTEGERS.const(start, bits), words, in_bounds)
     result = memory.pointer_to(block, high + address.value)
-    if is_poison:
-        return poison(Origin(lambda: _why_poison(result), gep if isinstance(gep, Instruction) else None))
+    if not is_poison:
+        return result
+    at = gep if isinstance(gep, Instruction) else None
+    if memory.strays is None:
+        return poison(Origin(lambda: f"it comes from {_breach(result)}", at))
+    memory.strays.setdefault(gep, Origin(lambda: _breach(result), at) if in_bounds(Word(start - high, bits)) else None)
     return result
 
 
-def _why_poison(pointer: Pointer) -> str:
+def _breach(pointer: Pointer) -> str:
     block, offset = pointer
     if block is NOWHERE:
-        return "it comes from arithmetic on a null pointer"
+        return "arithmetic on a null pointer"
     if block is ANYWHERE or 0 <= offset <= block.size:
-        return "it comes from pointer arithmetic that wraps around, or that leaves its object on the way"
-    return f"it comes from a pointer that is out of bounds: offset {offset} of {describe(block)}"
+        return "pointer arithmetic that wraps around, or that starts or passes outside its object"
+    return f"pointer arithmetic that goes out of bounds, to offset {offset} of {describe(block)}"
 
 
 def stepper(memory: Memory, gep: Instruction) -> tuple[Callable[..., Datum], list[int]] | None:
@@ -111,6 +115,9 @@ def stepper(memory: Memory, gep: Instruction) -> tuple[Callable[..., Datum], lis
                 moved = offset + (index - 2 * sign) * scale
                 if moved >= 0 and offset <= block.size:
                     return block, moved
+            if not gep.flags or gep in (memory.strays or ()):
+                address = block.address + offset + distance + (index if index < sign else index - 2 * sign) * scale
+                return memory.pointer_to(block, address)
         except TypeError:
             pass
         return element_pointer(memory, gep, [pointer, *fixed[:place], index, *fixed[place + 1 :]])

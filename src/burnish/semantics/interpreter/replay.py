@@ -109,7 +109,8 @@ class _Replay:
 
     def run(self) -> Behaviour:
         machine = self._machine
-        ending, cause, result = Ending.RETURNS, "", ()
+        ending, cause = Ending.RETURNS, ""
+        result: Data = ()
         try:
             pairs = zip(self._function.arguments, self._arguments, strict=True)
             given = [_marked(datum, frozenset([argument] if type(datum) is tuple else [])) for argument, datum in pairs]

@@ -7,6 +7,7 @@ import ctypes
 import platform
 import sys
 from functools import cache
+from types import new_class
 from typing import Any
 
 from burnish.errors import Unsupported
@@ -29,7 +30,7 @@ def _c_type(type: Type) -> Any:
     base = {32: ctypes.c_uint32, 64: ctypes.c_uint64}.get(type.bits) if isinstance(type, IntType) else floats.get(type)
     if base is None:
         raise Unsupported(f"the C library's functions on {type} on this machine")
-    return base.__class__(str(type), (base,), {})
+    return new_class(str(type), (base,))
 
 
 def to_c(bits: int, type: Type) -> Any:

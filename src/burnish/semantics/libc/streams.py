@@ -64,7 +64,7 @@ class Stream:
         return is_written and (not self.is_prompt or self.flush(call))
 
     def flush(self, call: Call) -> bool:
-        return self.attempt(call, lambda: self.file.flush() or True) is not None  # type: ignore[func-returns-value]
+        return self.attempt(call, lambda: self.file.flush() or True) is not None
 
 
 class Streams:
