@@ -4,14 +4,22 @@
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from enum import Enum
+from typing import Final, NamedTuple
 
 from burnish.semantics.algebra import Algebra
 from burnish.semantics.concrete import INTEGERS, Word, float_function
 from burnish.semantics.softfloat import Arithmetic
 
-#: A condition; None when it depends on unknown bits.
-Maybe = bool | None
+
+class Doubt(Enum):
+    """The value of a condition that depends on unknown bits."""
+
+    UNKNOWN = "unknown"
+
+
+UNKNOWN: Final = Doubt.UNKNOWN
+Maybe = bool | Doubt
 
 
 class Bits(NamedTuple):
@@ -102,7 +110,7 @@ class PartlyKnown(Algebra[Bits, Maybe]):
         return _bits(a.value >> low, a.unknown >> low, bits)
 
     def ite(self, condition: Maybe, a: Bits, b: Bits) -> Bits:
-        if condition is None:
+        if condition is UNKNOWN:
             return _bits(a.value, a.unknown | b.unknown | (a.value ^ b.value), a.bits)
         return a if condition else b
 
@@ -110,23 +118,23 @@ class PartlyKnown(Algebra[Bits, Maybe]):
         unknown = a.unknown | b.unknown
         if (a.value ^ b.value) & ~unknown:
             return False
-        return None if unknown else True
+        return UNKNOWN if unknown else True
 
     def ult(self, a: Bits, b: Bits) -> Maybe:
         if a.greatest < b.value:
             return True
-        return False if a.value >= b.greatest else None
+        return False if a.value >= b.greatest else UNKNOWN
 
     def slt(self, a: Bits, b: Bits) -> Maybe:
         return self.ult(self.xor(a, self.signed_min(a)), self.xor(b, self.signed_min(b)))
 
     def not_(self, condition: Maybe) -> Maybe:
-        return None if condition is None else not condition
+        return UNKNOWN if condition is UNKNOWN else not condition
 
     def all(self, *conditions: Maybe) -> Maybe:
         if False in conditions:
             return False
-        return None if None in conditions else True
+        return UNKNOWN if UNKNOWN in conditions else True
 
     def any(self, *conditions: Maybe) -> Maybe:
         return self.not_(self.all(*map(self.not_, conditions)))

@@ -18,7 +18,7 @@ from burnish.semantics.interpreter.data import (
 )
 from burnish.semantics.interpreter.stops import Undefined, bad_use
 from burnish.semantics.operations import apply
-from burnish.semantics.partial import PARTLY_KNOWN, Bits, Maybe
+from burnish.semantics.partial import PARTLY_KNOWN, UNKNOWN, Bits, Maybe
 from burnish.semantics.table import Lane, Operation, lane_types
 
 #: The table only moves pointers, so each stands in it as its place in a list, in this many bits.
@@ -44,18 +44,15 @@ def compute(
     ]
     lanes, undefined = _apply(alg, op, inputs, exactly=unknown is None)
     if undefined is not False:
-        culprit = next((lane for lane in lanes_of(operands[-1]) if type(lane) is Indeterminate), None)
-        raise _trap(
-            op, operands, poisoned if culprit is None and undefined else unknown if culprit is None else culprit
-        )
+        raise _trap(op, operands)
 
     def datum(lane: Lane[Bits, Maybe], type: Type) -> Datum:
-        if lane.poison:
+        if lane.poison is True:
             return poison(Origin(lambda: _why_poison(op, operands), at) if poisoned is None else poisoned.origin)
         if lane.poison is False and not lane.value.unknown:
             return pointers[lane.value.value] if isinstance(type, PointerType) else lane.value.value
         assert unknown is not None
-        if lane.poison is None or isinstance(type, PointerType):
+        if lane.poison is UNKNOWN or isinstance(type, PointerType):
             return Indeterminate(
                 unknown.origin, (1 << (pointer_bits if isinstance(type, PointerType) else _width(type))) - 1
             )
@@ -86,12 +83,13 @@ def _apply(
     return [Lane(Bits(a.value, 0, a.bits), flaw) for a, flaw in lanes], undefined
 
 
-def _trap(op: Operation, operands: Sequence[Datum], culprit: Indeterminate | None) -> Undefined:
+def _trap(op: Operation, operands: Sequence[Datum]) -> Undefined:
     """Only division and remainder can be undefined."""
     if any(type(lane) is not Indeterminate and not lane for lane in lanes_of(operands[1])):
         return Undefined("division by zero")
-    if culprit is not None:
-        return bad_use("a division depends on", culprit)
+    for lane in [*lanes_of(operands[1]), *lanes_of(operands[0])]:
+        if type(lane) is Indeterminate:
+            return bad_use("a division depends on", lane)
     return Undefined(_overflow(op, operands))
 
 

@@ -75,7 +75,7 @@ class Execution(Finding):
     status: int
     instructions: int
     notes: tuple[Note, ...] = ()
-    #: Each place where pointer arithmetic was undefined, but the run went on.
+    #: Each place where C is undefined but the run went on: stray pointers, and poison that nothing used.
     warnings: tuple[Note, ...] = ()
     #: Innermost first; of a deep stack, only both ends.
     stack: tuple[Frame, ...] = ()
@@ -176,14 +176,20 @@ def _described(stop: Exception, program: Program, stack: list[Instruction], limi
         status=status,
         instructions=program.executed,
         notes=tuple(Note(origin.explain(), _origin_position(origin.at)) for origin in notes),
-        warnings=tuple(_warning(stray) for stray in (program.machine.memory.strays or {}).values() if stray),
+        warnings=_warnings(program.machine, notes),
         stack=frames,
     )
 
 
-def _warning(stray: Origin) -> Note:
-    message = f"undefined behaviour: {stray.explain()}; the run goes on, unless it is --strict"
-    return Note(message, _origin_position(stray.at), Severity.WARNING)
+def _warnings(machine: Machine, reported: Sequence[Origin]) -> tuple[Note, ...]:
+    """Poison that is never used does no harm in IR, but in C it was undefined to compute it."""
+    if machine.memory.strays is None:
+        return ()
+    strays = filter(None, machine.memory.strays.values())
+    found = [(stray.at, f"{stray.explain()}; the run goes on, unless it is --strict") for stray in strays]
+    unused = (origin for at, origin in machine.poisoned.items() if all(at is not note.at for note in reported))
+    found += [(origin.at, f"a value is poison, though it is not used: {origin.explain()}") for origin in unused]
+    return tuple(Note(f"undefined behaviour: {text}", _origin_position(at), Severity.WARNING) for at, text in found)
 
 
 def _origin_position(at: Instruction | None) -> Position | None:

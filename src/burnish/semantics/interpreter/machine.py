@@ -37,6 +37,8 @@ class Machine:
         self.constants = Constants(module, self.memory, self.typed)
         #: The blocks of all live frames, oldest first.
         self.stack: list[Allocation] = []
+        #: The first poison that each instruction has made.
+        self.poisoned: dict[Instruction, Origin] = {}
         self.scoped_allocas = cache(_scoped_allocas)
 
     def choose(self, at: Instruction, lane: int, type: Type) -> Datum:
@@ -71,7 +73,10 @@ class Machine:
         return self.stack[-1], 0
 
     def compute(self, op: Operation, data: Sequence[Datum], at: Instruction) -> Datum:
-        return compute(self.algebra, op, data, self.layout.pointer_bits(), at)
+        result = compute(self.algebra, op, data, self.layout.pointer_bits(), at)
+        if is_poison(result) and result.origin.at is at:
+            self.poisoned.setdefault(at, result.origin)
+        return result
 
 
 def _scoped_allocas(function: Function) -> frozenset[Value]:

@@ -1,0 +1,155 @@
+"""Correct programs give the output of native runs."""
+
+import pytest
+
+from burnish import api
+from tests.support.compile import c_to_ir
+from tests.support.running import assert_runs_as_native, interpret
+
+LANGUAGE = r"""
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct flags { unsigned a : 3; int b : 5; char c; long d; };
+struct big { long x[5]; const char *name; };
+struct small { char tag; int value; };
+struct pair { double re, im; };
+typedef int quad __attribute__((vector_size(16)));
+
+static struct small make_small(int v) { struct small s; s.tag = 'x'; s.value = v; return s; }
+static long sum_big(struct big b) { b.x[0] += 100; return b.x[0] + b.x[4] + b.name[0]; }
+
+static double total(const char *kinds, ...) {
+  va_list ap, again;
+  va_start(ap, kinds);
+  va_copy(again, ap);
+  double sum = va_arg(again, int);
+  for (; *kinds; kinds++) switch (*kinds) {
+    case 'i': sum += va_arg(ap, int); break;
+    case 'd': sum += va_arg(ap, double); break;
+    case 'L': sum += va_arg(ap, long double); break;
+    case 's': sum += strlen(va_arg(ap, char *)); break;
+    case 'p': sum += va_arg(ap, struct pair).im; break;
+    default: sum += sum_big(va_arg(ap, struct big));
+  }
+  va_end(ap);
+  return sum;
+}
+
+static jmp_buf outer;
+static void dive(int n) { char room[8] = {n}; if (!room[0]) longjmp(outer, 7); dive(n - 1); }
+
+static int computed(int n) {
+  static void *const places[] = {&&one, &&two};
+  goto *places[n & 1];
+one: return 10;
+two: return 20;
+}
+
+static int tangled(int n) {
+  int s = 0;
+  if (n & 1) goto middle;
+  while (n > 0) { s += n; middle: s ^= 5; n--; }
+  return s;
+}
+
+static int started;
+__attribute__((constructor)) static void before(void) { started = 3; }
+__attribute__((destructor)) static void after(void) { puts("destructor"); }
+static void leaving(void) { puts("atexit"); }
+static struct node { struct node *next; int v; } ring[2] = {{&ring[1], 1}, {&ring[0], 2}};
+
+int main(int argc, char **argv) {
+  atexit(leaving);
+  struct flags f, g;
+  f.a = argc + 3; f.b = -argc; g = f;
+  struct small s = make_small(argc), t = s;
+  struct big b = {{1, 2, 3, 4, 5}, "big"};
+  printf("%d %d %c %d %ld %ld %s %d\n", g.a, g.b, t.tag, t.value, sum_big(b), b.x[0], argv[1], started);
+  printf("%g\n", total("idsLpbi", 1, 2.5, "abc", 4.0L, (struct pair){1, 8}, b, 9));
+
+  volatile int tries = 0;
+  int landed = setjmp(outer);
+  if (++tries < 3) dive(5);
+  printf("%d %d %d %d %d\n", landed, tries, computed(argc), tangled(argc + 5), ring[0].next->next->v);
+
+  for (int n = 1; n < 4; n++) { int v[n]; v[n - 1] = n; printf("%zu ", sizeof v + v[n - 1]); }
+  char *raw = malloc(200), *aligned = (char *)(((uintptr_t)raw + 63) & ~(uintptr_t)63);
+  *(long *)aligned = 42;
+  int *p = &started, *q;
+  for (size_t i = 0; i < sizeof p; i++) ((char *)&q)[i] = ((char *)&p)[i];
+  printf("%ld %d %d\n", *(long *)aligned, *q, p == q);
+  free(raw);
+
+  union { float f; uint32_t u; } pun = {argc * 0.75f};
+  unsigned __int128 wide = (unsigned __int128)argc << 100;
+  quad v = {1, 2, 3, argc}; v = v * v + 1;
+  _Atomic int counter = 1; counter += argc;
+  int product, expected = 3;
+  printf("%x %lx %d %d ", pun.u, (long)(wide / 7 >> 64), v[3], counter);
+  printf("%d ", __builtin_mul_overflow(argc, 1 << 30, &product));
+  printf("%d %d %d %d\n", -7 / argc, -7 % argc, -7 >> argc, __sync_bool_compare_and_swap(&expected, 3, 4));
+  return 40 + argc;
+}
+"""
+
+
+def test_the_language_runs_as_it_does_natively(tmp_path):
+    found = assert_runs_as_native(tmp_path, LANGUAGE, "word")
+    assert (found.ending, found.status, found.warnings) == ("terminates", 42, ())
+
+
+def test_optimised_ir_runs_as_its_source_does(tmp_path):
+    optimised = interpret(tmp_path, c_to_ir(LANGUAGE, "-O3", "-fPIC"), "word", name="a.ll")
+    assert (optimised.stdout, optimised.status) == (interpret(tmp_path, LANGUAGE, "word").stdout, 42), str(optimised)
+
+
+RECURSION = """
+#include <stdlib.h>
+static int depth(int n) { return n ? 1 + depth(n - 1) : 0; }
+static int left = 20000;
+static int again(const void *a, const void *b) { int v[2] = {0}; if (left--) qsort(v, 2, 4, again); return 0; }
+int main(void) { again(0, 0); return depth(150000) == 150000; }
+"""
+
+
+def test_deep_recursion_runs_also_through_the_library(tmp_path):
+    assert interpret(tmp_path, RECURSION).status == 1
+
+
+def test_endless_recursion_runs_out_of_stack(tmp_path):
+    found = interpret(tmp_path, "int f(int n) { return f(n) + 1; }\nint main(void) { return f(0); }")
+    assert (found.ending, found.status) == ("out of fuel", 124)
+    assert [frame.function for frame in found.stack] == ["f", "main"] and found.stack[0].repeats > 100_000
+
+
+@pytest.mark.parametrize(("limits", "word"), [(api.Limits(fuel=5000), "fuel"), (api.Limits(seconds=0.05), "time")])
+def test_an_endless_loop_stops_at_either_limit(tmp_path, limits, word):
+    found = interpret(tmp_path, "int main(void) {\n for (;;) {}\n}", limits=limits)
+    assert (found.status, found.position.line) == (124, 2) and found.message.startswith(f"out of {word}")
+
+
+def test_branches_may_nest_deeper_than_python_indents(tmp_path):
+    nest = "".join(f"if (n > {level}) {{ s++; " for level in range(200)) + "}" * 200
+    assert interpret(tmp_path, f"int main(void) {{ int n = 170, s = 0; {nest} return s; }}").status == 170
+
+
+def test_phis_change_at_once(tmp_path):
+    source = """define i32 @main() {
+    entry: br label %loop
+    loop:
+      %a = phi i32 [1, %entry], [%b, %loop]
+      %b = phi i32 [2, %entry], [%a, %loop]
+      %n = phi i32 [0, %entry], [%m, %loop]
+      %m = add i32 %n, 1
+      switch i32 %m, label %loop [i32 4, label %done]
+    done:
+      %tens = mul i32 %a, 10
+      %r = add i32 %tens, %b
+      ret i32 %r
+    }"""
+    assert interpret(tmp_path, source, name="a.ll").status == 21

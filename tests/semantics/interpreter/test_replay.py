@@ -1,0 +1,93 @@
+"""A replay follows its scenario, and holds the function to its attributes."""
+
+import pytest
+
+from burnish.errors import Unsupported
+from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.scenario import Ending, Pointer, Region, Reply, Scenario, Special, Visit
+from tests.support.compile import ir_to_module
+
+P = (Pointer(64, 1),)
+REGIONS = {1: Region(64, 1 << 40, {0: 0x12, 1: 0x34}, heap=True)}
+
+
+def function(header, body, preamble=""):
+    return ir_to_module(f"{preamble}\ndefine {header} {{\n{body}\n}}").functions["f"]
+
+
+def visit(of, index, number=0):
+    return Visit(list(of.instructions())[index], number)
+
+
+def test_memory_follows_the_data_layout_and_may_be_huge():
+    body = "%v = load i16, ptr %p\n %q = getelementptr inbounds i8, ptr %p, i64 4294967296\n"
+    f = function(
+        "i16 @f(ptr %p)", body + "store {i8, i16} {i8 1, i16 poison}, ptr %q\n ret i16 %v", 'target datalayout = "E"'
+    )
+    found = replay(f, Scenario((P,), REGIONS))
+    assert found.result == (0x1234,)
+    assert list(found.written.values()) == [1, Special.UNDEF, Special.POISON, Special.POISON]
+
+
+def test_a_pointer_keeps_its_region_through_memory():
+    f = function(
+        "ptr @f(ptr %p)", "store ptr %p, ptr %p\n %q = load ptr, ptr %p\n ret ptr %q", 'target datalayout = "p:16:16"'
+    )
+    found = replay(f, Scenario((P,), {1: Region(64, 8)}))
+    assert (found.result, found.written) == (P, {(1, 0): Pointer(64, 1), (1, 1): Pointer(0, 1)})
+
+
+def test_each_use_of_undef_takes_its_own_reading_and_freeze_one_choice():
+    f = function("i3 @f(i3 %x)", "%y = freeze i3 %x\n %a = sub i3 %x, %x\n %b = add i3 %a, %y\n ret i3 %b")
+    readings = {(visit(f, 1), 0): (3,), (visit(f, 1), 1): (1,)}
+    assert replay(f, Scenario(((Special.UNDEF,),), readings=readings, results={visit(f, 0): (4,)})).result == (6,)
+    assert replay(f, Scenario(((1,),), readings=readings, results={visit(f, 0): (4,)})).result == (1,)
+
+
+def test_a_branch_on_undef_goes_wrong_only_where_it_is_unsteady():
+    f = function("void @f()", "%c = and i1 undef, true\n br i1 %c, label %a, label %a\na: ret void")
+    assert replay(f, Scenario(())).ending is Ending.RETURNS
+    assert replay(f, Scenario((), unsteady=frozenset([visit(f, 1)]))).ending is Ending.GOES_WRONG
+
+
+def test_outside_calls_are_events_and_do_as_their_replies_say():
+    body = "store i8 7, ptr %p\n %r = call i8 @g(ptr %p)\n %v = load i8, ptr %p\n %s = add i8 %r, %v\n ret i8 %s"
+    f = function("i8 @f(ptr %p)", body, "declare i8 @g(ptr)")
+
+    def with_reply(reply):
+        return replay(f, Scenario((P,), REGIONS, replies={visit(f, 1): reply}))
+
+    found = with_reply(Reply((1,), {(1, 0): 20}))
+    assert found.result == (21,) and [(event.operands, event.written) for event in found.events] == [
+        ((P,), {(1, 0): 7})
+    ]
+    assert with_reply(Reply(returns=False)).ending is Ending.STOPS
+    assert "use after free" in with_reply(Reply((1,), frees=(1,))).cause
+    with pytest.raises(Unsupported, match="'g'"):
+        replay(f, Scenario((P,), REGIONS))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "attributes", "goes_wrong"),
+    [
+        ("ptr %p, ptr %q", "memory(argmem: readwrite)", False),
+        ("ptr readonly %p, ptr writeonly %q", "", False),
+        ("ptr %p, ptr readonly %q", "", True),
+        ("ptr writeonly %p, ptr %q", "", True),
+        ("ptr noalias %p, ptr %q", "", True),
+        ("ptr align 128 %p, ptr %q", "", True),
+        ("ptr dereferenceable(2199023255552) %p, ptr %q", "", True),
+        ("ptr %p, ptr %q", "memory(read)", True),
+        ("ptr %p, ptr %q", "noreturn", True),
+    ],
+)
+def test_attributes_are_enforced(parameters, attributes, goes_wrong):
+    f = function(f"void @f({parameters}) {attributes}", "%v = load i8, ptr %p\n store i8 %v, ptr %q\n ret void")
+    assert (replay(f, Scenario((P, P), REGIONS)).ending is Ending.GOES_WRONG) == goes_wrong
+
+
+def test_an_observer_sees_each_visit_of_its_blocks_until_the_fuel_is_gone():
+    f = function("void @f()", "e: br label %l\nl: %i = phi i8 [0, %e], [%j, %l]\n %j = add i8 %i, 2\n br label %l")
+    loop, seen = f.blocks[1], []
+    found = replay(f, Scenario(()), 10, lambda block, values: seen.append(values[block.phis[0]]), [loop])
+    assert (found.ending, seen) == (Ending.OUT_OF_FUEL, [(0,), (2,), (4,)])

@@ -1,0 +1,89 @@
+"""The models of the C library give what the real one gives."""
+
+import pytest
+
+from tests.support.running import assert_runs_as_native, interpret
+
+HEADERS = "".join(
+    f"#include <{name}.h>\n" for name in ("assert", "ctype", "errno", "math", "stdarg", "stdio", "stdlib", "string")
+)
+HELPERS = r"""
+static void say(const char *format, ...) { va_list ap; va_start(ap, format); vprintf(format, ap); va_end(ap); }
+static int by_tens(const void *a, const void *b) { return *(int *)a / 10 - *(int *)b / 10; }
+static int by_text(const void *a, const void *b) { return strcmp(*(char **)a, *(char **)b); }
+#define SIGN(x) (((x) > 0) - ((x) < 0))
+"""
+
+BODIES = {
+    "printing": r"""
+      char b[8]; int n;
+      printf("[%5d|%-5d|%05d|%+d|% d|%.3d|%#x|%#o|%X|%u]\n", 42, 42, -42, 1, 2, 3, 255, 8, 0xabc, -1);
+      printf("[%hhd|%hu|%ld|%llu|%zu|%c|%%|%p]%n\n", 200, 70000, -1L, -1ULL, sizeof b, 'x', NULL, &n);
+      printf("[%f|%.0f|%10.3e|%g|%G|%a|%.25Lf|%f|%f]\n", 1.5, 2.5, 1234.56, 1e-5, 1e20, 0.1, 1.0L / 3, -INFINITY, NAN);
+      say("[%*d|%-*.*s|%8s|%d|%g]\n", -4, n, 6, 2, "abcdef", "right", snprintf(b, sizeof b, "%d", 123456789), 0.25);
+      fprintf(stderr, "%s\n", b); fputs(b, stdout); putchar('!'); fwrite("ab\n", 1, 3, stdout);""",
+    "scanning": r"""
+      int a, b, n; unsigned x; long l; double d; float f; char word[9], rest[20], c;
+      int got = scanf("%d,%i %x %ld %lf %f %8s %c%*d %[^]\n]%n", &a, &b, &x, &l, &d, &f, word, &c, rest, &n);
+      printf("%d %d %d %u %ld %g %g %s %c %s %d\n", got, a, b, x, l, d, f, word, c, rest, n);
+      printf("%d %d %d ", sscanf("", "%d", &a), sscanf("x", "%d", &a), sscanf("12345", "%2d%d;", &a, &b));
+      printf("%d %d %d\n", a, b, getchar());
+      char *line = NULL; size_t room = 0;
+      while (getline(&line, &room, stdin) > 0) printf("<%s>", line);
+      printf("%d\n", feof(stdin));""",
+    "files": r"""
+      char line[8]; FILE *f = fopen(argv[1], "w+");
+      fprintf(f, "one\nand a long one\n"); rewind(f);
+      while (fgets(line, sizeof line, f)) printf("%s|%ld|", line, ftell(f));
+      fseek(f, -4, SEEK_END); ungetc('X', f);
+      printf("%zu %.4s %d %d\n", fread(line, 2, 4, f), line, feof(f), fclose(f));
+      f = fopen(argv[1], "r");
+      int refused = fputc('a', f);
+      printf("%d %d %d\n", refused, ferror(f), remove(argv[1]));
+      if (!fopen(argv[1], "r")) { puts(strerror(errno)); perror("gone"); }""",
+    "strings": r"""
+      char b[32], *s = strdup("a,b,,cd"), *end, raw[3] = "xyz";
+      strcat(strncpy(b, "hello", 8), ", world"); strncat(b, "!?", 1); memmove(b + 1, b, 3);
+      printf("%s %zu %s %s %s %s\n", b, strlen(b), strchr(b, 'o'), strrchr(b, 'o'), strstr(b, "wo"), strpbrk(b, ",w"));
+      printf("%zu %zu %td ", strspn(b, "eh"), strcspn(b, " "), (char *)memchr(raw, 'y', 99 * argc) - raw);
+      printf("%d %d %d\n", SIGN(strcmp(b, s)), SIGN(strncmp(raw, s, 9)), SIGN(memcmp(raw, "xz", argc)));
+      for (char *t = strtok(s, ","); t; t = strtok(NULL, ",")) puts(t);
+      printf("%ld %lu %d %g ", strtol(" -0x1fz", &end, 0), strtoul("777", NULL, 8), atoi("12x"), atof("1e3"));
+      strtol("99999999999999999999", NULL, 10);
+      printf("%s %d %a\n", end, errno == ERANGE, strtof("0.1", NULL));
+      for (int c = -1; c < 256; c++)
+        printf("%d%d%d%d%d%d ", isalpha(c), isspace(c), ispunct(c), !!(isxdigit)(c), toupper(c), tolower(c));""",
+    "numbers": r"""
+      double x = argc * 0.35, whole; int e;
+      printf("%a %a %a %a %a %La\n", sin(x), pow(x, 2.5), sqrt(x), logf(x), fmod(7, x), expl(x));
+      printf("%g %g %ld %g %g ", floor(-x), round(x), lround(x * 9), ldexp(x, 3), modf(x * 9, &whole));
+      printf("%g %g ", whole, frexp(x * 9, &e));
+      errno = 0; log(-x);
+      printf("%d %d %d %d %ld\n", e, errno == EDOM, abs(-argc), div(-7, argc).rem, ldiv(7, -argc).quot);
+      int v[40]; srand(argc);
+      for (int i = 0; i < 40; i++) v[i] = rand() % 100;
+      qsort(v, 40, sizeof *v, by_tens);
+      for (int i = 0; i < 40; i++) printf("%d ", v[i] / 10);
+      const char *words[] = {"pear", "apple", "fig"}, *key = "fig";
+      qsort(words, 3, sizeof *words, by_text);
+      printf("%s %td\n", words[0], (const char **)bsearch(&key, words, 3, sizeof *words, by_text) - words);
+      long *p = calloc(2, sizeof *p); p[1] = 5; p = realloc(p, 800);
+      printf("%ld %ld\n", p[0], p[1]); exit(3);""",
+}
+
+
+@pytest.mark.parametrize("topic", BODIES)
+def test_it_agrees_with_the_native_library(tmp_path, topic):
+    source = f"{HEADERS}{HELPERS}int main(int argc, char **argv) {{{BODIES[topic]}\n}}"
+    stdin = "-3,010 ff 123456789012 2.5e2 .5 overlong#77 the rest]\nsecond\nlast"
+    assert_runs_as_native(tmp_path, source, str(tmp_path / "data"), stdin=stdin)
+
+
+def test_a_failed_assertion_ends_the_program_with_its_place(tmp_path):
+    found = interpret(tmp_path, "#include <assert.h>\nint main(int n, char **v) {\n assert(n == 2); }")
+    assert (found.ending, found.status, found.position.line) == ("terminates", 134, 3)
+    assert found.message == "assertion failed: n == 2"
+
+
+def test_a_request_for_too_much_memory_fails(tmp_path):
+    assert interpret(tmp_path, "#include <stdlib.h>\nint main(void) { return !calloc(-1, 2); }").status == 1
