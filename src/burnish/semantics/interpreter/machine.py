@@ -14,8 +14,10 @@ from burnish.semantics.interpreter.constants import Constants
 from burnish.semantics.interpreter.data import (
     Allocation,
     Datum,
+    Origin,
     Pointer,
     Storage,
+    is_poison,
 )
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION, Memory
 from burnish.semantics.operations import intrinsic_name
