@@ -67,7 +67,9 @@ class Form:
 
 #: For analyses that speak of source variables.
 SSA = Form(promote_c=True, promote_ir=True)
-#: The same for C, while IR files stay as written: promotion refines a function, which a prover must not do.
+#: The same, with each function saying what memory it touches.
+SUMMARISED = Form(promote_c=True, promote_ir=True, summaries=True)
+#: The same as SSA for C, while IR files stay as written: promotion refines a function, which a prover must not do.
 SSA_KEEPING_IR = Form(promote_c=True)
 #: For the interpreter: every variable in memory, and IR files as written.
 MEMORY = Form(lifetimes=True)

@@ -13,11 +13,15 @@ from burnish.errors import InputError
 #: The words that name a command, and its function as `module:function` below `burnish.cli`.
 COMMANDS: dict[str, str] = {
     "cc": "commands:cc",
+    "verify": "verify:verify",
     "inject": "inject:inject",
     "opt": "opt:opt",
+    "superopt": "superopt:superopt",
     "run": "run:run",
     "analyze faults": "faults:faults",
     "analyze loops": "loops:loops",
+    "analyze growth": "bounds:growth",
+    "analyze heap": "bounds:heap",
 }
 
 #: These receive all that follows `--`, unparsed, in a parameter `arguments: ProgramArguments`.

@@ -177,6 +177,12 @@ def library_name(call: Instruction) -> str | None:
     return None if refused or "nobuiltin" in call_attributes(call) else callee.name
 
 
+def is_modelled_library_call(call: Instruction) -> bool:
+    """Whether it is one of the C library's string, memory or maths functions, whose effects are known exactly."""
+    footprint = _LIBRARY.get(library_name(call) or "")
+    return footprint is not None and _fits(footprint, call.arguments) and "strictfp" not in call_attributes(call)
+
+
 def errno_locator(module: Module) -> str | None:
     """The C library's function that gives the address of `errno`, where the target's is known."""
     return "__errno_location" if "linux" in module.triple and "android" not in module.triple else None
@@ -214,8 +220,8 @@ def _call_effects(call: Instruction) -> Effects:
     if intrinsic in _INTRINSICS:
         is_volatile = call.arguments[3] is not FALSE
         return replace(_footprint_effects(call, _INTRINSICS[intrinsic]), ordered=is_volatile)
-    footprint = _LIBRARY.get(library_name(call) or "")
-    if footprint and _fits(footprint, call.arguments) and "strictfp" not in attributes:
+    if is_modelled_library_call(call):
+        footprint = _LIBRARY[call.callee or ""]
         sets_errno = footprint.sets_errno and any("write" in permission for permission in may.values())
         return replace(_footprint_effects(call, footprint), writes_errno=sets_errno)
     reads, writes = _argument_accesses(call, may["argmem"])

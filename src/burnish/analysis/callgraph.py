@@ -1,0 +1,33 @@
+"""Direct calls across several modules, without linking them."""
+
+from collections.abc import Iterable
+
+from burnish.ir.graph import strongly_connected
+from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
+
+
+class CallGraph:
+    def __init__(self, modules: Iterable[Module]) -> None:
+        self.functions = [function for module in modules for function in module.definitions()]
+        self._exported: dict[str, Function | None] = {}
+        for function in self.functions:
+            if not function.is_local:
+                self._exported[function.name] = None if function.name in self._exported else function
+
+    def callee(self, call: Instruction) -> Function | None:
+        """The definition that a call is sure to reach. A weak one may be replaced, and a name defined twice is unclear."""
+        function = call.block.function.module.functions.get(call.callee or "")
+        if function is not None and not function.is_definition:
+            function = self._exported.get(function.name)
+        if function is None or call.site is None or {"weak", "linkonce"}.intersection(function.keywords):
+            return None
+        return function if len(call.arguments) >= len(function.arguments) else None
+
+    def callees(self, function: Function) -> list[Function]:
+        return list(filter(None, (self.callee(item) for item in function.instructions() if item.site)))
+
+    def bottom_up(self) -> list[list[Function]]:
+        """The groups of functions that call each other, each after those that it calls."""
+        callees = {function: self.callees(function) for function in self.functions}
+        return strongly_connected(self.functions, callees.__getitem__)[::-1]

@@ -1,0 +1,208 @@
+"""The mwp matrix of one function, and the polynomials that it promises.
+
+The calculus lets each addition choose which operand keeps the flow m. In SSA form only one choice can help: the operand
+that lies on a cycle with the sum. So nothing is enumerated.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from burnish.analysis.flow.matrix import FlowMatrix
+from burnish.analysis.growth.mwp import MWP, Mwp
+from burnish.analysis.growth.polynomial import ZERO, Polynomial, Variable
+from burnish.analysis.growth.rules import Gap, Node, Rule, Rules, Stored
+from burnish.analysis.induction import trip_bound
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.graph import strongly_connected
+from burnish.ir.model import Block, Instruction
+
+#: A cycle that multiplies is still polynomial in a loop of at most this many passes, which is then followed through.
+_MOST_FIXED_PASSES = 100
+#: The input from which constants flow, so that a cycle fed by constants alone is seen too.
+_UNIT = Variable(-1, "1")
+
+
+@dataclass(frozen=True)
+class _Cycle:
+    nodes: dict[Node, None]
+    #: The outermost loop that carries it. None if the control flow is irreducible.
+    loop: Loop | None
+
+
+class Bounds:
+    def __init__(self, rules: Rules) -> None:
+        self._rules, self._cfg = rules, rules.cfg
+        self._known_rules: dict[Node, Rule | None] = {}
+        self._cycles: dict[Node, _Cycle | None] = {}
+        self._polynomials: dict[Node, Polynomial] = {}
+        self._matrix: FlowMatrix[Node, Mwp] = FlowMatrix(MWP, self._direct)
+
+    def flows(self, rule: Rule) -> dict[Variable, Mwp]:
+        """The mwp vector of a rule that takes the largest of its operands."""
+        flows: dict[Variable, Mwp] = {}
+        for source, flow in (item for node in rule.operands for item in self._matrix.row(node).items()):
+            if isinstance(source, Variable) and source != _UNIT:
+                flows[source] = max(flow, flows.get(source, flow))
+        return flows
+
+    def bound(self, rule: Rule) -> Polynomial | Gap:
+        for node in rule.operands:
+            if gap := self._gap(node):
+                return gap
+        for component in reversed(strongly_connected(rule.operands, self._unevaluated_sources)):
+            if component[0] not in self._polynomials:
+                self._evaluate(component)
+        return self._apply(rule, self._polynomials)
+
+    def runs(self, block: Block, within: Loop | None = None) -> list[Loop]:
+        """The loops whose passes multiply to a bound on the runs of `block`, in a call or in one run of `within`."""
+        loops, loop = [], self._cfg.loop_of.get(block)
+        while loop and (not within or loop.header in within):
+            loops.append(loop)
+            loop = loop.parent
+        return loops
+
+    def _rule(self, node: Node) -> Rule | None:
+        if node not in self._known_rules:
+            self._known_rules[node] = self._rules.rule(node)
+        return self._known_rules[node]
+
+    def _cycle(self, node: Node) -> _Cycle | None:
+        def sources(each: Node) -> list[Node]:
+            rule = self._rule(each)
+            return [source for source in rule.operands if source not in self._cycles] if rule else []
+
+        for component in strongly_connected([node], sources) if node not in self._cycles else ():
+            is_cycle = len(component) > 1 or component[0] in sources(component[0])
+            self._cycles |= dict.fromkeys(component, self._describe(component) if is_cycle else None)
+        return self._cycles[node]
+
+    def _describe(self, component: list[Node]) -> _Cycle:
+        blocks = [node.block for node in component if isinstance(node, Instruction | Stored)]
+        first = min(blocks, key=self._cfg.rank.__getitem__)
+        loop = self._cfg.loop_of.get(first)
+        return _Cycle(dict.fromkeys(component), loop if loop and self._cfg.is_reducible else None)
+
+    def _direct(self, node: Node) -> Mapping[Node, Mwp] | None:
+        rule, cycle = self._rule(node), self._cycle(node)
+        if rule is None:
+            return None
+        if cycle and self._fixed_passes(cycle):
+            return {source: Mwp.M if source in cycle.nodes else Mwp.W for source in rule.operands}
+        if not rule.operands:
+            return {_UNIT: Mwp.M}
+        if rule.polynomial is None:
+            return dict.fromkeys(rule.operands, Mwp.M)
+        kept = _kept_operand(rule, cycle)
+        row = dict.fromkeys(rule.operands, Mwp.W if kept is None else Mwp.P)
+        if kept is not None:
+            row[rule.operands[kept]] = Mwp.M
+        if cycle and isinstance(node, Instruction):
+            # The loop's correction: what is added comes once for each pass.
+            row |= dict.fromkeys(self.runs(node.block, cycle.loop) if cycle.loop else [self._tangled(node)], Mwp.P)
+        return row
+
+    def _tangled(self, node: Instruction) -> Gap:
+        return Gap(position(node), f"line {position(node).line} is in a function whose loops have several entries")
+
+    def _fixed_passes(self, cycle: _Cycle) -> int:
+        """For a cycle that is not just a sum, how often its loops can go round at most, if that is a small constant."""
+        rules = (self._rule(node) for node in cycle.nodes)
+        if not cycle.loop or all(not r or not r.polynomial or _kept_operand(r, cycle) is not None for r in rules):
+            return 0
+        inner = (loop for loop in self._cfg.loops if loop.header in cycle.loop)
+        passes = math.prod(trip_bound(self._cfg, loop) or math.inf for loop in inner)
+        return int(passes) if passes <= _MOST_FIXED_PASSES else 0
+
+    def _gap(self, node: Node) -> Gap | None:
+        row = self._matrix.row(node)
+        gaps = [source for source in row if isinstance(source, Gap)]
+        if not gaps and Mwp.INFINITE not in row.values():
+            return None
+        gaps += self._explosions(node) if Mwp.INFINITE in row.values() else []
+        return min(gaps, key=lambda gap: (not gap.is_exponential, gap.position, gap.reason))
+
+    def _explosions(self, node: Node) -> list[Gap]:
+        """The places behind `node` where a value flows back into itself other than unchanged in size."""
+        gaps = []
+        for component in strongly_connected([node], lambda each: self._matrix.direct(each) or ()):
+            members = set(component)
+            for member in component:
+                row = self._matrix.direct(member) or {}
+                if any(source in members and flow is not Mwp.M for source, flow in row.items()):
+                    gaps.append(self._explosion(member, [loop for loop in component if isinstance(loop, Loop)]))
+        return gaps
+
+    def _explosion(self, member: Node, loops: list[Loop]) -> Gap:
+        if loops or not isinstance(member, Instruction):
+            where = loop_position(loops[0])
+            return Gap(where, f"the limit of the loop at line {where.line} grows with its passes")
+        where = position(member)
+        return Gap(where, f"line {where.line} can multiply {self._rules.name(member)} in every pass of its loop", True)
+
+    def _unevaluated_sources(self, node: Node) -> list[Node]:
+        return [] if node in self._polynomials else list(self._matrix.direct(node) or ())
+
+    def _evaluate(self, component: list[Node]) -> None:
+        node, cycle = component[0], self._cycle(component[0])
+        if isinstance(node, Variable):
+            self._polynomials[node] = Polynomial.of(node)
+        elif cycle is None:
+            self._polynomials[node] = self._apply(self._rule(node) or Rule([]), self._polynomials)
+        else:
+            passes = self._fixed_passes(cycle)
+            self._polynomials |= (
+                self._followed(cycle, passes) if passes else dict.fromkeys(cycle.nodes, self._accumulated(cycle))
+            )
+
+    def _accumulated(self, cycle: _Cycle) -> Polynomial:
+        """The largest value that enters, and all that is ever added to it."""
+        entering = added = ZERO
+        outside = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
+        for node in cycle.nodes:
+            rule = self._rule(node) or Rule([])
+            if rule.polynomial is None:
+                entering |= self._apply(rule, outside)
+            elif isinstance(node, Instruction):
+                kept = ((Variable(_kept_operand(rule, cycle) or 0, ""), 1),)
+                step = Rule(rule.operands, Polynomial({m: c for m, c in rule.polynomial.terms.items() if m != kept}))
+                passes = (self._polynomials[loop] for loop in self.runs(node.block, cycle.loop))
+                added += math.prod(passes, start=self._apply(step, outside))
+        return entering + added
+
+    def _followed(self, cycle: _Cycle, passes: int) -> dict[Node, Polynomial]:
+        """One sweep in the order of the program for each time that control can go back."""
+        values = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
+        for _ in range(passes):
+            for node in sorted(cycle.nodes, key=self._place):
+                values[node] |= self._apply(self._rule(node) or Rule([]), values)
+        return {node: values[node] for node in cycle.nodes}
+
+    def _place(self, node: Node) -> tuple[int, float]:
+        assert isinstance(node, Instruction | Stored)
+        return self._cfg.rank[node.block], node.place - 0.5 if isinstance(node, Stored) else self._cfg.index[node]
+
+    def _apply(self, rule: Rule, values: Mapping[Node, Polynomial]) -> Polynomial:
+        if rule.polynomial is not None:
+            return rule.polynomial.substitute(lambda variable: values[rule.operands[variable.rank]])
+        largest = ZERO
+        for node in rule.operands:
+            largest |= values[node]
+        return largest
+
+
+def _kept_operand(rule: Rule, cycle: _Cycle | None) -> int | None:
+    """The operand that is only added to, and is the only one on the cycle if there is a cycle."""
+    assert rule.polynomial is not None
+    terms = rule.polynomial.terms
+    candidates = [index for index, node in enumerate(rule.operands) if not cycle or node in cycle.nodes]
+    for index in candidates if not cycle or len(candidates) == 1 else ():
+        alone = ((Variable(index, ""), 1),)
+        is_elsewhere = any(
+            variable.rank == index for monomial in terms if monomial != alone for variable, _ in monomial
+        )
+        if terms.get(alone) == 1 and not is_elsewhere and rule.operands.count(rule.operands[index]) == 1:
+            return index
+    return None

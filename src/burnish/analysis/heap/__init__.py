@@ -1,0 +1,1 @@
+"""Does a function make the heap grow? docs/heap.md gives the method."""
