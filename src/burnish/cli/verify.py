@@ -1,0 +1,62 @@
+"""`burnish verify`: does the target refine the source?"""
+
+import traceback
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from burnish import api
+from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
+from burnish.cli.output import Output
+from burnish.cli.status import Status, worst
+from burnish.errors import InputError
+from burnish.verify.verdict import Assumptions, Verdict
+
+_DEFAULT_SECONDS = 10
+_STATUSES = {Verdict.PROVED: Status.OK, Verdict.REFUTED: Status.REFUTED}
+
+
+def verify(
+    *files: Path,
+    function: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
+    unroll: int | None = None,
+    no_undef_inputs: bool = False,
+    no_poison_inputs: bool = False,
+    source: SourceOptions = SourceOptions(),
+    work: WorkOptions = WorkOptions(),
+    json: JsonFlag = False,
+) -> Status:
+    """Prove that the target does only what the source may do, or show an input on which it does not.
+
+    Parameters
+    ----------
+    files
+        A source and a target; one file that defines src and tgt; or a folder of such files and X.src.ll/X.tgt.ll pairs.
+    function
+        Of a source and a target, compare only this function. May be repeated.
+    unroll
+        Where a loop is not proved, compare exactly this many iterations. By default 2 to 32, as far as is cheap.
+    no_undef_inputs
+        Assume that no argument is undef.
+    no_poison_inputs
+        Assume that no argument is poison.
+    """
+    assumptions = Assumptions(unroll=unroll, undef_inputs=not no_undef_inputs, poison_inputs=not no_poison_inputs)
+    statuses, verdicts = [], Counter[Verdict]()
+    with Output(json) as output:
+        resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
+        for result in api.verify(source.sources(files), resources, assumptions=assumptions, functions=function):
+            if isinstance(result, InputError):
+                output.note(result)
+                statuses.append(Status.BAD_INPUT)
+                continue
+            output.emit(result)
+            verdicts[result.verdict] += 1
+            statuses.append(Status.INTERNAL_ERROR if result.error else _STATUSES.get(result.verdict, Status.UNDECIDED))
+            if result.error:
+                output.note("".join(traceback.format_exception(result.error)))
+        if verdicts.total() > 1 and not json:
+            output.note(", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]))
+    return worst(statuses)

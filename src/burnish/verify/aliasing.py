@@ -1,0 +1,251 @@
+"""What accesses claim about one another: `!tbaa`, alias scopes and `noalias` parameters.
+
+Ignoring the source's claims is sound for a proof, so they are used only when needed. The target's cannot be ignored:
+each byte that it accesses under a claim, the source must access under one at least as strong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cache
+from itertools import combinations
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG
+from burnish.ir.model import Instruction
+from burnish.ir.module import Module
+from burnish.ir.values import ConstInt
+from burnish.semantics.operations import intrinsic_name
+from burnish.smt.solver import Term
+from burnish.verify.encoding.pointers import FIRST_CONSTANT, FIRST_LOCAL, FIRST_PRIVATE, UNSURE
+from burnish.verify.encoding.run import Access, Run
+
+
+class TypeNode(NamedTuple):
+    """A node of the type tree, by structure, so that those of two modules compare. A scalar's field is its parent."""
+
+    name: str
+    fields: tuple[tuple[TypeNode, int], ...]
+
+    def ancestry(self) -> list[TypeNode]:
+        return [self, *self.fields[0][0].ancestry()] if self.fields else [self]
+
+
+class TypeTag(NamedTuple):
+    base: TypeNode
+    access: TypeNode
+    offset: int
+
+    def may_alias(self, other: TypeTag) -> bool:
+        common = next((node for node in self.access.ancestry() if node in other.access.ancestry()), None)
+        if common is None:
+            return True
+        verdicts = (self._contains(other, common), other._contains(self, common))
+        return next((verdict for verdict in verdicts if verdict is not None), False)
+
+    def _contains(self, part: TypeTag, common: TypeNode) -> bool | None:
+        """Whether `part` may name the same member; None if its base is nowhere on the way to this one."""
+        if self.base == self.access == common:
+            return True
+        node, offset = self.base, self.offset
+        while node != part.base:
+            if not node.fields:
+                return None
+            node, start = ([field for field in node.fields if field[1] <= offset] or node.fields)[-1]
+            offset -= start
+        return offset == part.offset or node == self.access or part.base == part.access
+
+    def implies(self, weaker: TypeTag) -> bool:
+        return self == weaker or (weaker.base == weaker.access and weaker.access in self.access.ancestry())
+
+
+def _number(module: Module, item: str) -> int:
+    constant = module.parse_constant(item)
+    if not isinstance(constant, ConstInt):
+        raise Unsupported("this form of !tbaa")
+    return constant.value
+
+
+@cache
+def _type_node(module: Module, name: str) -> TypeNode:
+    label, *rest = module.metadata[name].items or ("",)
+    if rest and not label.startswith('!"'):
+        raise Unsupported("this form of !tbaa")
+    offsets = [_number(module, item) for item in rest[1::2]] or [0]
+    return TypeNode(label, tuple((_type_node(module, node), at) for node, at in zip(rest[::2], offsets, strict=False)))
+
+
+@cache
+def _type_tag(module: Module, name: str) -> TypeTag | None:
+    """None for plain `char`, which claims nothing."""
+    items = module.metadata[name].items
+    if len(items) < 3 or items[3:] not in ((), ("i64 0",)):
+        raise Unsupported("this form of !tbaa")
+    tag = TypeTag(_type_node(module, items[0]), _type_node(module, items[1]), _number(module, items[2]))
+    return None if tag.base.name == '!"omnipotent char"' else tag
+
+
+def _typed(run: Run) -> list[tuple[Access, TypeTag]]:
+    typed: list[tuple[Access, TypeTag | None]] = []
+    for access in run.accesses:
+        module, metadata, pointer = (
+            access.instruction.block.function.module,
+            access.instruction.metadata,
+            access.pointer,
+        )
+        if "tbaa" in metadata:
+            typed.append((access, _type_tag(module, metadata["tbaa"])))
+        items = module.metadata[metadata["tbaa.struct"]].items if "tbaa.struct" in metadata else ()
+        for offset, size, tag in zip(items[::3], items[1::3], items[2::3], strict=True):
+            member = pointer._replace(address=run.alg.plus(pointer.address, _number(module, offset)))
+            part = access._replace(pointer=member, size=run.alg.like(access.size, _number(module, size)))
+            typed.append((part, _type_tag(module, tag)))
+    return [(access, tag) for access, tag in typed if tag is not None]
+
+
+def _clash(run: Run, first: Access, second: Access) -> Term:
+    """Whether both accesses happen, share a byte, and one of them writes."""
+    alg, same_block = run.alg, run.pointers.same_block(first.pointer.block, second.pointer.block)
+    if not (first.is_write or second.is_write) or same_block == alg.false:
+        return alg.false
+    ahead = alg.distance(first.pointer.address, second.pointer.address)
+    overlap = alg.any(alg.ult(ahead, second.size), alg.ult(alg.neg(ahead), first.size))
+    return alg.all(first.guard, second.guard, same_block, overlap)
+
+
+def _type_conflicts(run: Run, typed: list[tuple[Access, TypeTag]]) -> Iterator[Term]:
+    may_alias = cache(TypeTag.may_alias)
+    for (first, one), (second, other) in combinations(typed, 2):
+        if (first.is_write or second.is_write) and not may_alias(one, other):
+            yield _clash(run, first, second)
+
+
+def _restricted_tags(run: Run) -> list[int]:
+    parameters = run.contract.parameters
+    return [tag for index, tag in run.world.tags.items() if parameters[index].claim("noalias") is not None]
+
+
+def parameter_conflicts(run: Run, tags: list[int], *, surely: bool = True) -> Iterator[Term]:
+    alg = run.alg
+    for first, second in combinations(run.accesses if tags else (), 2):
+        one, other = first.pointer.tag, second.pointer.tag
+        if one != other:
+            restricted = alg.any(*(alg.equals(each, tag) for each in (one, other) for tag in tags))
+            unsure = alg.any(alg.equals(one, UNSURE), alg.equals(other, UNSURE)) if surely else alg.false
+            yield alg.all(restricted, alg.ne(one, other), alg.not_(unsure), _clash(run, first, second))
+
+
+def conflicts(run: Run) -> Term:
+    """When two of the run's accesses contradict their claims, which is undefined."""
+    if any("noalias" in access.instruction.metadata for access in run.accesses):
+        run.alg.approximated.add("alias scopes")
+    return run.alg.any(*_type_conflicts(run, _typed(run)), *parameter_conflicts(run, _restricted_tags(run)))
+
+
+def new_conflicts(source: Run, target: Run) -> Term:
+    """Those that break a `noalias` which only the target has."""
+    return target.alg.any(*parameter_conflicts(target, _new_tags(source, target)))
+
+
+def _new_tags(source: Run, target: Run) -> list[int]:
+    return [tag for tag in _restricted_tags(target) if tag not in _restricted_tags(source)]
+
+
+def unsupported_claims(source: Run, target: Run, block: Term, address: Term) -> dict[str, Term]:
+    """For each kind of claim, when the target makes one about this byte that does not follow from the source's."""
+    alg, pointers = target.alg, target.pointers
+    outside = alg.ult(block, pointers.block(FIRST_CONSTANT))
+    visible = alg.all(alg.ule(pointers.block(FIRST_LOCAL), block), alg.ult(block, pointers.block(FIRST_PRIVATE)))
+
+    def covers(access: Access) -> Term:
+        inside = alg.ult(alg.distance(address, access.pointer.address), access.size)
+        return alg.all(access.guard, alg.eq(block, access.pointer.block), inside)
+
+    def unmatched(mine: list[Access], theirs: list[Access]) -> Term:
+        lacking = []
+        for is_write in (False, True):
+            backing = [access for access in theirs if access.is_write >= is_write]
+            known = {access[:3] for access in backing}
+            novel = [covers(access) for access in mine if access.is_write == is_write and access[:3] not in known]
+            if novel:
+                lacking.append(alg.all(alg.any(*novel), alg.not_(alg.any(*map(covers, backing)))))
+        return alg.any(*lacking)
+
+    mine, theirs = _typed(target), _typed(source)
+    private = [entry for entry in mine if max(pointers.origins(entry[0].pointer.block)) >= FIRST_PRIVATE]
+    by_type = (
+        unmatched([a for a, own in mine if own == tag], [a for a, own in theirs if own.implies(tag)])
+        for tag in dict.fromkeys(tag for _, tag in mine)
+    )
+    return {
+        "!tbaa": alg.any(alg.all(alg.any(outside, visible), alg.any(*by_type)), *_type_conflicts(target, private)),
+        "noalias": alg.any(alg.all(outside, _by_parameter(source, target, unmatched)), _new_noalias(source, target)),
+        "alias scopes": _by_scope(source, target, unmatched),
+    }
+
+
+_Unmatched = Callable[[list[Access], list[Access]], Term]
+
+
+def _by_parameter(source: Run, target: Run, unmatched: _Unmatched) -> Term:
+    alg = target.alg
+
+    def where(run: Run, tag: int, based: bool) -> list[Access]:
+        tests = ((access, alg.equals(access.pointer.tag, tag)) for access in run.accesses)
+        narrowed = (a._replace(guard=alg.all(a.guard, test if based else alg.not_(test))) for a, test in tests)
+        return [access for access in narrowed if access.guard != alg.false]
+
+    kept = [tag for tag in _restricted_tags(target) if tag in _restricted_tags(source)]
+    cases = ((tag, based) for tag in kept for based in (True, False))
+    return alg.any(*(unmatched(where(target, *case), where(source, *case)) for case in cases))
+
+
+def _new_noalias(source: Run, target: Run) -> Term:
+    """Outside code may access memory too, and in ways that are not followed."""
+    tags = _new_tags(source, target)
+    calls = (call.state.guard for call in target.calls if tags and (call.touches.everything or call.touches.blocks))
+    return target.alg.any(*calls, *parameter_conflicts(target, tags, surely=False))
+
+
+def _by_scope(source: Run, target: Run, unmatched: _Unmatched) -> Term:
+    """Scopes are told apart by the order in which they first appear."""
+    alg = target.alg
+    if not any("noalias" in step.instruction.metadata for step in target.steps):
+        return alg.false
+    if any("noalias" in call.instruction.metadata for call in target.calls) or _renews_scopes(source, target):
+        return alg.true
+    mine, theirs = _scoped(target), _scoped(source)
+    return alg.any(*(unmatched(accesses, theirs.get(claim, [])) for claim, accesses in mine.items()))
+
+
+def _renews_scopes(*runs: Run) -> bool:
+    """A scope that is declared in a loop, or in an inlined callee, is a new one each time."""
+    for run in runs:
+        looping = CFG(run.function).loop_of
+        for step in run.steps:
+            place = step.instruction.block
+            if _declares_scope(step.instruction) and (place in looping or place.function is not run.function):
+                return True
+    return False
+
+
+def _declares_scope(instruction: Instruction) -> bool:
+    return intrinsic_name(instruction) == "experimental.noalias.scope.decl"
+
+
+def _scoped(run: Run) -> dict[Hashable, list[Access]]:
+    metadata = run.function.module.metadata
+    numbers: dict[str, int] = {}
+
+    def numbered(access: Access, kind: str) -> frozenset[tuple[int, ...]]:
+        scopes = metadata[access.instruction.metadata[kind]].items if kind in access.instruction.metadata else ()
+        with_domains = ((scope, metadata[scope].items[1]) for scope in scopes)
+        return frozenset(tuple(numbers.setdefault(node, len(numbers)) for node in pair) for pair in with_domains)
+
+    groups: dict[Hashable, list[Access]] = {}
+    for access in run.accesses:
+        claim = numbered(access, "alias.scope"), numbered(access, "noalias")
+        if any(claim):
+            groups.setdefault(claim, []).append(access)
+    return groups

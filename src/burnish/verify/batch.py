@@ -1,0 +1,76 @@
+"""Verifies many pairs in worker processes, so that a time-out or a crash costs one function and no more."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+
+from burnish.errors import InputError, Position
+from burnish.findings import Severity
+from burnish.ir.debuginfo import function_position
+from burnish.verify.pairs import Files, Pair, read_pairs
+from burnish.verify.strategy import judge
+from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
+from burnish.workers import Crashed, Done, Outcome, Resources, TimedOut, map_items
+
+#: The solver keeps a time limit only roughly. It is asked to stop at this share of it, and killed at the limit.
+_SOFT_SHARE = 0.95
+_SEVERITIES = {Verdict.PROVED: Severity.NOTE, Verdict.REFUTED: Severity.ERROR}
+
+
+def verify_files(
+    found: Sequence[Files], assumptions: Assumptions, resources: Resources, names: Sequence[str] = ()
+) -> Iterator[Verification | InputError]:
+    """A file that cannot be read gives its error, and the others go on."""
+    pairs: list[Pair] = []
+    failed = False
+    for outcome in _read_all(found, resources, names):
+        if isinstance(outcome, Crashed) and isinstance(outcome.error, InputError):
+            failed = True
+            yield outcome.error
+        else:
+            pairs += outcome.unwrap()
+    if not pairs and not failed:
+        raise InputError("nothing to compare: no file defines src and tgt, and there is no X.src.ll with an X.tgt.ll")
+    work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout)
+    for pair, result in zip(pairs, map_items(work, pairs, resources), strict=True):
+        yield _verification_of(pair, result)
+
+
+def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]) -> Iterator[Outcome[list[Pair]]]:
+    if len(found) == 1:
+        return iter([Done(read_pairs(found[0], names), 0.0)])
+    return map_items(partial(read_pairs, names=names), found, Resources(jobs=resources.jobs))
+
+
+def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None) -> Verification:
+    started = time.monotonic()
+    before, after = pair.modules()
+    source, target = before.functions[pair.source_name], after.functions[pair.target_name]
+    judgement = judge(source, target, assumptions, None if timeout is None else started + _SOFT_SHARE * timeout)
+    line = function_position(source).line if pair.path.suffix == ".c" else 0
+    return replace(_report(pair, judgement, time.monotonic() - started), position=Position(str(pair.path), line))
+
+
+def _verification_of(pair: Pair, outcome: Outcome[Verification]) -> Verification:
+    if isinstance(outcome, TimedOut):
+        return _report(pair, Judgement(Verdict.UNKNOWN, "out of time"), outcome.seconds)
+    if isinstance(outcome, Crashed):
+        reason = f"internal error: {outcome.error!r}" if outcome.error else f"the solver crashed: {outcome.reason}"
+        return replace(_report(pair, Judgement(Verdict.UNKNOWN, reason), outcome.seconds), error=outcome.error)
+    return outcome.value
+
+
+def _report(pair: Pair, judgement: Judgement, seconds: float) -> Verification:
+    return Verification(
+        position=Position(str(pair.path)),
+        function=pair.source_name,
+        message=f"{judgement.verdict}: {judgement.reason}",
+        severity=_SEVERITIES.get(judgement.verdict, Severity.WARNING),
+        priority=1.0 if judgement.verdict is Verdict.REFUTED else 0.0,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+        seconds=round(seconds, 3),
+        bound=judgement.bound,
+        counterexample=judgement.counterexample,
+    )

@@ -1,0 +1,272 @@
+"""Replays a model on the interpreter, and finds where the two behaviours part. Only that makes a refutation.
+
+The comparison is made afresh on concrete behaviours, so it also guards against a fault in the encoding.
+"""
+
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from burnish.ir.model import Instruction
+from burnish.ir.types import Type
+from burnish.semantics.effects import library_name
+from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, Event, Pointer, Scenario, Special, Visit, Writes
+from burnish.verify.encoding.contracts import Contract
+from burnish.verify.encoding.memory import Reach
+from burnish.verify.encoding.pointers import FIRST_LOCAL
+from burnish.verify.encoding.run import Call, Run, Step
+from burnish.verify.known_functions import is_known_to_compilers
+from burnish.verify.refinement import Refinement, added_promise
+from burnish.verify.scenarios import Model
+from burnish.verify.verdict import Counterexample
+from burnish.verify.wording import Wording, place
+
+
+class Inconclusive(Exception):
+    """The two behaviours differ in a way that may be allowed. The message says what is not modelled."""
+
+
+@dataclass(frozen=True)
+class Difference:
+    #: Its kind, in a few words.
+    reason: str
+    counterexample: Counterexample
+    #: What the interpreter was given for the source.
+    scenario: Scenario
+
+
+@dataclass(frozen=True)
+class _Parting:
+    reason: str
+    where: str
+
+
+@dataclass(frozen=True)
+class _Side:
+    run: Run
+    scenario: Scenario
+    behaviour: Behaviour
+    steps: dict[Visit, Step]
+
+    @staticmethod
+    def replayed(model: Model, run: Run) -> "_Side":
+        scenario = model.scenario(run)
+        return _Side(run, scenario, replay(run.function, scenario), model.reached(run))
+
+    def call(self, event: Event) -> Call:
+        step = self.steps.get(event.visit)
+        if step is None or step.call is None:
+            raise Inconclusive("a call that only the interpreter makes")
+        return step.call
+
+    def events(self, ordered: bool) -> list[Event]:
+        return [event for event in self.behaviour.events if self.call(event).is_event == ordered]
+
+
+def confirm(refinement: Refinement, model: Model) -> Difference | None:
+    """None if the interpreter sees no difference."""
+    source, target = (_Side.replayed(model, run) for run in (refinement.source, refinement.target))
+    if (
+        source.behaviour.ending in (Ending.GOES_WRONG, Ending.OUT_OF_FUEL)
+        or target.behaviour.ending is Ending.OUT_OF_FUEL
+    ):
+        return None
+    wording = Wording(source.run.function, source.scenario, target.scenario)
+    arguments = wording.arguments()
+    parting = _Comparison(refinement, model, source, target, wording).first_difference()
+    if parting is None:
+        return None
+    endings = wording.behaviour(source.behaviour), wording.behaviour(target.behaviour)
+    counterexample = Counterexample(arguments, tuple(wording.surroundings()), *endings, parting.where)
+    return Difference(parting.reason, counterexample, source.scenario)
+
+
+class _Comparison:
+    def __init__(self, refinement: Refinement, model: Model, source: _Side, target: _Side, wording: Wording) -> None:
+        self._refinement, self._model, self._source, self._target, self._say = (
+            refinement,
+            model,
+            source,
+            target,
+            wording,
+        )
+
+    def first_difference(self) -> _Parting | None:
+        before, after = self._source.behaviour, self._target.behaviour
+        for mine, theirs in zip_longest(self._source.events(True), self._target.events(True)):
+            if theirs is None and after.ending is Ending.GOES_WRONG:
+                break
+            if parting := self._events(mine, theirs):
+                return parting
+        if after.ending is Ending.GOES_WRONG:
+            where = f"at {place(after.at)}" if after.at else "on entry"
+            return _Parting(
+                "the target goes wrong where the source does not", self._first_value() or f"{where} in the target"
+            )
+        if parting := self._added_read():
+            return parting
+        if before.ending is not after.ending:
+            self._require_clear_order(*self._source.events(False), *self._target.events(False))
+            return _Parting("only one side returns", f"the source {before.ending} and the target {after.ending}")
+        if before.ending is not Ending.RETURNS:
+            return None
+        if not self._refines(before.result, after.result):
+            poisonous = any(
+                b is Special.POISON and a is not b for a, b in zip(before.result, after.result, strict=True)
+            )
+            reason = "the target returns poison where the source does not" if poisonous else "the results differ"
+            return _Parting(reason, self._first_value() or "at the return")
+        assert self._source.run.returned is not None
+        return self._memory(
+            before.written, after.written, self._refinement.final_reach(self._source.run.returned), "on return"
+        )
+
+    def _first_value(self) -> str | None:
+        """The first value that has the same name on both sides and is not the same."""
+        values: dict[tuple[str, Type], list[Data]] = {}
+        for instruction, data in self._source.behaviour.steps:
+            values.setdefault((instruction.name, instruction.type), []).append(data)
+        for instruction, data in self._target.behaviour.steps:
+            waiting = values.get((instruction.name, instruction.type))
+            if waiting and instruction.name and not instruction.name.isdigit():
+                expected = waiting.pop(0)
+                if not all(map(self._datum_fits, expected, data)):
+                    was, now = (self._say.data(instruction.type, each) for each in (expected, data))
+                    return f"{instruction!r} is {was} in the source and {now} in the target"
+        return None
+
+    def _datum_fits(self, source: Datum, target: Datum) -> bool:
+        if source is Special.POISON or (source is Special.UNDEF and target is not Special.POISON):
+            return True
+        if isinstance(source, Special) or isinstance(target, Special):
+            return False
+        mine, theirs = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))
+        return mine.address == theirs.address and mine.region in (None, theirs.region)
+
+    def _refines(self, source: Data, target: Data) -> bool:
+        for mine, theirs in zip(source, target, strict=True):
+            if isinstance(mine, Pointer) and isinstance(theirs, Pointer) and mine.region != theirs.region:
+                if min(mine.region or 0, theirs.region or 0) >= FIRST_LOCAL and self._pairing_is_a_guess(mine, theirs):
+                    raise Inconclusive("which allocations of the two sides correspond")
+                if mine.address == theirs.address == 0:
+                    continue
+            if not self._datum_fits(mine, theirs):
+                return False
+        return True
+
+    def _pairing_is_a_guess(self, source: Pointer, target: Pointer) -> bool:
+        """Unless both blocks have the same names on both sides, another pairing might do."""
+        for key in (source.region, target.region):
+            sites = [
+                visit.instruction.name
+                for side in (self._source, self._target)
+                for visit, pointer in side.scenario.allocations.items()
+                if pointer.region == key
+            ]
+            if len(sites) != 2 or sites[0] != sites[1] or sites[0].isdigit():
+                return True
+        return False
+
+    def _events(self, source: Event | None, target: Event | None) -> _Parting | None:
+        say = self._say
+        if source is None or target is None or not self._same_callee(source, target):
+            self._require_clear_order(*filter(None, (source, target)))
+            calls = [f"calls {say.event(event)}" if event else "makes no further call" for event in (source, target)]
+            return _Parting("the calls differ", f"the source {calls[0]} and the target {calls[1]}")
+        if not self._same_arguments(source, target):
+            self._require_clear_order(source, target, same_callee=True)
+            return _Parting(
+                "a call's arguments differ", f"the source calls {say.event(source)} and the target {say.event(target)}"
+            )
+        if promise := self._added_promise(source.visit.instruction, target.visit.instruction):
+            return _Parting(
+                "the target promises more of a call", f"only the target says {promise} of {say.event(target)}"
+            )
+        parting = self._memory(
+            source.written, target.written, self._source.call(source).reads, f"at {say.event(source)}"
+        )
+        if parting:
+            self._require_clear_order(source, target, same_callee=True, same_arguments=True)
+        return parting
+
+    def _added_promise(self, source: Instruction, target: Instruction) -> str | None:
+        """Only a call's own attributes count: a compiler may rightly learn more about a declared function."""
+        promise = added_promise(source, target)
+        if promise and target.site:
+            declared = (call.block.function.module.functions.get(call.callee or "") for call in (source, target))
+            contracts = {Contract.of_function(function) for function in declared if function}
+            if len(contracts) > 1 or _is_library(target):
+                raise Inconclusive(f"whether @{target.callee} keeps the promise of {promise}")
+        return promise
+
+    def _same_callee(self, source: Event, target: Event) -> bool:
+        return self._model.holds(self._refinement.same_callee(self._source.call(source), self._target.call(target)))
+
+    def _same_arguments(self, source: Event, target: Event) -> bool:
+        mine, theirs = self._source.call(source), self._target.call(target)
+        if [type for type, _ in mine.arguments] != [type for type, _ in theirs.arguments]:
+            return False
+        for before, after in zip(mine.copies, theirs.copies, strict=True):
+            if not all(self._model.holds(self._refinement.byte(*pair)) for pair in zip(before, after, strict=True)):
+                return False
+        passed = zip(mine.arguments, source.operands, target.operands, strict=True)
+        return all(self._refines(before, after) for (_, lanes), before, after in passed if lanes)
+
+    def _added_read(self) -> _Parting | None:
+        """A call that only reads may still be undefined, so the target may not add one."""
+        for event in self._target.events(False):
+            call = event.visit.instruction
+            if "speculatable" in Contract.of_call(call).restraints:
+                continue
+            alike = [each for each in self._source.events(False) if self._same_callee(each, event)]
+            if not any(
+                self._same_arguments(each, event) and not self._added_promise(each.visit.instruction, call)
+                for each in alike
+            ):
+                self._require_clear_order(event)
+                return _Parting("the calls differ", f"only the target calls {self._say.event(event)}")
+        return None
+
+    def _require_clear_order(self, *events: Event, same_callee: bool = False, same_arguments: bool = False) -> None:
+        """The trace is stricter than LLVM about calls that a compiler knows, or may move past one another."""
+        calls = [event.visit.instruction for event in events if event.visit.instruction.site]
+        for call in calls:
+            contract = Contract.of_call(call)
+            if _is_library(call) and not (same_callee and same_arguments and "other" in contract.reads):
+                raise Inconclusive(f"what the library function @{call.callee} does")
+            others = max(len(side.events(True)) for side in (self._source, self._target)) > 1
+            movable = "willreturn" in contract.restraints or not contract.reads & contract.writes
+            if contract.writes and movable and (others or (contract.writes == {"argmem"} and not same_callee)):
+                raise Inconclusive(f"whether the call of @{call.callee} may be moved or dropped")
+
+    def _memory(self, source: Writes, target: Writes, reach: Reach, when: str) -> _Parting | None:
+        world, regions = self._model.world, self._source.scenario.regions
+        for key, offset in sorted({*source, *target}):
+            if key < 0 or not self._is_visible(key, reach):
+                continue
+            initial = regions[key].contents.get(offset, 0) if key in regions else Special.UNDEF
+            before, after = source.get((key, offset), initial), target.get((key, offset), initial)
+            if not self._datum_fits(before, after) and self._model.holds(
+                world.alg.equals(self._refinement.probe.block, key)
+            ):
+                was, now = self._say.byte(before), self._say.byte(after)
+                where = (
+                    f"{when}, byte {offset} of {self._say.region(key)} is {was} in the source and {now} in the target"
+                )
+                return _Parting("memory differs", where)
+        for key in sorted(self._target.behaviour.freed - self._source.behaviour.freed) if when == "on return" else ():
+            if self._is_visible(key, reach):
+                return _Parting("memory differs", f"only the target frees {self._say.region(key)}")
+        return None
+
+    def _is_visible(self, key: int, reach: Reach) -> bool:
+        world = self._model.world
+        if key >= FIRST_LOCAL and self._source.run.overstates_escapes:
+            reach = reach._replace(escaped=())
+        return key not in self._source.behaviour.freed and self._model.holds(
+            reach.includes(world, world.pointers.block(key))
+        )
+
+
+def _is_library(call: Instruction) -> bool:
+    return is_known_to_compilers(library_name(call) or "")

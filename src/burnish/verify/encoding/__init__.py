@@ -1,0 +1,1 @@
+"""Turns the execution of a function, or of a piece of one, into solver terms."""

@@ -1,0 +1,245 @@
+"""Calls of outside code, and volatile accesses.
+
+A call that may write is an event. What it returns, writes and frees, and whether it comes back at all, are
+uninterpreted functions of its place in the trace: as long as the two traces agree, both sides see the same. A call
+that only reads is a function of its arguments and of memory.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Instruction
+from burnish.ir.types import VOID, PointerType, Type
+from burnish.ir.values import InlineAsm
+from burnish.semantics.effects import call_attributes
+from burnish.semantics.table import Lane
+from burnish.smt.solver import Term
+from burnish.verify.encoding import conduct
+from burnish.verify.encoding.access import Memory
+from burnish.verify.encoding.contracts import Contract, ParameterContract
+from burnish.verify.encoding.lifetimes import FreedOutside
+from burnish.verify.encoding.memory import VERSION_BITS, Clobbered, Reach
+from burnish.verify.encoding.pointers import BLOCK_BITS, Byte, Pointer
+from burnish.verify.encoding.run import Call, Run
+from burnish.verify.encoding.state import State
+from burnish.verify.encoding.values import Symbolic, TermLanes
+
+_LARGEST_COPY = 512
+_NOTHING = Reach((), False, ())
+
+#: Gives an uninterpreted fact about one call, from the fact's name and width.
+Oracle = Callable[[str, int], Term]
+
+
+class OutsideCalls:
+    def __init__(self, run: Run, memory: Memory) -> None:
+        self._run, self._memory, self._world, self._alg = run, memory, run.world, run.alg
+
+    def call(self, state: State, instruction: Instruction, arguments: list[Symbolic]) -> TermLanes:
+        run = self._run
+        own = Contract.of_call(instruction)
+        # Both sides must give a callee the same powers, so each takes the weakest promise made at any of its calls.
+        contract = own | self._world.weakest_contracts.get(instruction.callee, own)
+        call = Call(
+            instruction, state, self._callee(state, instruction), [], [], _NOTHING, _NOTHING, bool(contract.writes)
+        )
+        pointers = self._pass(state, call, arguments)
+        passed = [(pointer, contract.parameters[index]) for index, pointer in pointers]
+        for pointer, parameter in passed:
+            if parameter.captures or parameter.returns:
+                self._memory.escape(state, pointer, surely=call.is_event and "provenance" in parameter.captures)
+        conduct.check_call(run, state, own, [(pointer, own.parameters[index]) for index, pointer in pointers])
+        call.state = replace(state, values={})
+        call.reads = self._reach(state, contract.reads, [p for p, parameter in passed if parameter.reads])
+        touched = [pointer for pointer, parameter in passed if parameter.reads or parameter.writes]
+        call.touches = self._reach(state, contract.reads | contract.writes, touched)
+        oracle = self._happen(state, contract, passed) if call.is_event else self._evaluate(call, contract, arguments)
+        call.result = self._result(state, instruction.type, oracle)
+        self._keep_counterexamples_real(call, own, contract, [pointer for pointer, _ in passed])
+        self._leave_or_stop(state, call, own, contract, oracle)
+        run.calls.append(call)
+        run.step.call = call
+        return self._returned_argument(call, own, arguments)
+
+    def volatile(self, state: State, instruction: Instruction, arguments: list[tuple[Type, TermLanes]]) -> TermLanes:
+        """An access that is an event. What a volatile load gives is up to the outside."""
+        run, name = self._run, f"volatile {instruction.opcode}"
+        call = Call(instruction, replace(state, values={}), name, arguments, [], _NOTHING, _NOTHING, True)
+        call.result = self._result(state, instruction.type, self._oracle(state.events))
+        state.events = self._alg.plus(state.events, 1)
+        run.calls.append(call)
+        run.step.call = call
+        added = conduct.new_restraints(run) & {"nosync", "willreturn"}
+        hidden = "inaccessiblemem" in self._world.source_contract.writes - run.contract.writes
+        run.doubt(state, self._alg.truth(bool(added) or hidden), "an attribute that forbids volatile accesses")
+        return call.result
+
+    def _callee(self, state: State, instruction: Instruction) -> str | Term:
+        run, callee = self._run, instruction.operands[0]
+        assert instruction.site is not None
+        declared = instruction.block.function.module.functions.get(instruction.callee or "")
+        if isinstance(callee, InlineAsm):
+            self._alg.approximated.add("inline assembly")
+            return str(callee)
+        if declared is not None:
+            if (
+                declared.signature is not instruction.site.signature
+                or declared.convention != instruction.site.convention
+            ):
+                self._alg.approximated.add(f"a call that does not fit the declaration of @{declared.name}")
+            if declared.is_definition:
+                run.opaque_callees.add(declared)
+            return declared.name
+        pointer = run.pointers.unpack(run.use_settled(state, 0, "the callee")[0].value)
+        if not self._world.null_is_valid:
+            run.fault(state, self._alg.equals(pointer.address, 0), "a call of null")
+        if "callees" in instruction.metadata:
+            run.doubt(state, self._alg.true, "!callees")
+            self._alg.approximated.add("!callees")
+        return pointer.address
+
+    def _pass(self, state: State, call: Call, arguments: list[Symbolic]) -> list[tuple[int, Pointer]]:
+        """Fill in what the callee receives, and give the pointers among it with their positions."""
+        run, pointers = self._run, []
+        conventions = [dict(each.convention) for each in Contract.of_call(call.instruction).parameters]
+        for index, (operand, argument) in enumerate(zip(call.instruction.arguments, arguments, strict=True)):
+            if "byval" in conventions[index]:
+                call.copies.append(self._copy(state, call.instruction, conventions[index]["byval"], argument))
+                call.arguments.append((VOID, ()))
+                continue
+            call.arguments.append((operand.type, argument.lanes))
+            lanes = zip(self._world.codec.lane_types(operand.type), argument.lanes, strict=True)
+            pointers += [
+                (index, run.pointers.unpack(lane.value)) for type, lane in lanes if isinstance(type, PointerType)
+            ]
+        return pointers
+
+    def _copy(self, state: State, instruction: Instruction, type: str, argument: Symbolic) -> tuple[Byte, ...]:
+        size = self._world.layout.size(instruction.block.function.module.parse_type(type))
+        if size > _LARGEST_COPY:
+            raise Unsupported(f"a byval argument of {size} bytes")
+        pointer = self._run.pointers.unpack(self._run.settle(state, argument, "a byval argument")[0].value)
+        self._memory.check(state, pointer, self._memory.size(size), 1, is_write=False)
+        return self._memory.read(state, pointer, size).data if size else ()
+
+    def _reach(self, state: State, places: frozenset[str], pointers: list[Pointer]) -> Reach:
+        blocks = tuple(pointer.block for pointer in pointers) if "argmem" in places else ()
+        # Errno may be any int in memory that the program does not own.
+        return Reach(blocks, "other" in places or "errnomem" in places, state.reachable_locals)
+
+    def _oracle(self, *question: Term) -> Oracle:
+        return lambda name, bits: self._alg.opaque(name, bits, *question)
+
+    def _happen(self, state: State, contract: Contract, passed: list[tuple[Pointer, ParameterContract]]) -> Oracle:
+        """Let an event have its effects."""
+        world, alg, index = self._world, self._alg, state.events
+        reach = self._reach(state, contract.writes, [pointer for pointer, parameter in passed if parameter.writes])
+        if reach.everything or reach.blocks:
+            state.memory = world.share(Clobbered, state.memory, index, reach)
+            if "nofree" not in contract.restraints:
+                state.frees = world.share(FreedOutside, state.frees, index)
+                for number in (number for number in state.alive if self._run.locals[number].heap):
+                    block = world.pointers.block(number)
+                    self._memory.kill(state, block, alg.all(reach.includes(world, block), world.frees(index, block)))
+        state.events = alg.plus(index, 1)
+        return self._oracle(index)
+
+    def _evaluate(self, call: Call, contract: Contract, arguments: list[Symbolic]) -> Oracle:
+        """The answers of a call that only reads. A counterexample gets a callee that ignores memory."""
+        run, alg, state = self._run, self._alg, call.state
+        parts = [alg.const(0, 1)] if isinstance(call.callee, str) else [call.callee]
+        for (type, lanes), argument in zip(call.arguments, arguments, strict=True):
+            for lane_type, lane in zip(
+                self._world.codec.lane_types(type), run.freeze(argument) if lanes else (), strict=False
+            ):
+                bits = alg.bits(lane.value) - (8 if isinstance(lane_type, PointerType) else 0)
+                parts += [alg.ite(lane.poison, alg.const(0, bits), alg.field(lane.value, 0, bits))]
+                parts += [alg.from_condition(lane.poison)]
+                run.avoid(state, lane.poison if run.is_source else alg.false)
+        parts += [
+            part for copy in call.copies for byte in copy for part in (byte.data, alg.from_condition(byte.poison))
+        ]
+        sees_memory = call.reads.everything or call.reads.blocks
+        memory = state.memory.version if sees_memory else alg.const(0, VERSION_BITS)
+        hidden = state.events if contract.reads - {"argmem"} else alg.like(state.events, 0)
+        call.version, inputs = alg.concat(memory, hidden), alg.concat(*parts)
+        callee = call.callee if isinstance(call.callee, str) else "a pointer"
+
+        def oracle(name: str, bits: int) -> Term:
+            assert call.version is not None
+            answer = alg.opaque(f"{name} of {callee}", bits, inputs, call.version)
+            self._world.tame.append(alg.eq(answer, alg.opaque(f"plain {name} of {callee}", bits, inputs)))
+            return answer
+
+        return oracle
+
+    def _result(self, state: State, type: Type, oracle: Oracle) -> TermLanes:
+        alg, pointers, lanes = self._alg, self._run.pointers, []
+        for index, lane_type in enumerate(self._world.codec.lane_types(type) if type is not VOID else ()):
+            bits = self._world.codec.lane_bits(lane_type)
+            if isinstance(lane_type, PointerType):
+                provenance = self._world.outside_provenance(
+                    oracle(f"block {index}", BLOCK_BITS), state.reachable_locals
+                )
+                value = alg.concat(provenance, oracle(f"result {index}", pointers.address_bits))
+            else:
+                value = oracle(f"result {index}", bits)
+            lanes.append(Lane(value, alg.to_condition(oracle(f"poison {index}", 1))))
+        return tuple(lanes)
+
+    def _leave_or_stop(self, state: State, call: Call, own: Contract, contract: Contract, oracle: Oracle) -> None:
+        run, alg = self._run, self._alg
+        unwinds = alg.false if "nounwind" in contract.restraints else alg.to_condition(oracle("unwind", 1))
+        hangs = alg.false if "willreturn" in contract.restraints else alg.to_condition(oracle("stop", 1))
+        for restraint, breach in (("nounwind", unwinds), ("willreturn", hangs)):
+            if restraint in own.restraints | run.contract.restraints:
+                run.fault(state, breach, f"a call that breaks {restraint}")
+        run.avoid(state, unwinds)
+        call.stops = alg.any(unwinds, hangs)
+        if call.stops != alg.false:
+            run.stops.append(replace(state, guard=alg.all(state.guard, call.stops), values={}))
+            if unwinds != alg.false and not (call.is_event and call.touches.everything):
+                run.unwinds.append(replace(state, guard=alg.all(state.guard, unwinds), values={}))
+            state.guard = alg.all(state.guard, alg.not_(call.stops))
+        if "noreturn" in call_attributes(call.instruction):
+            run.fault(state, alg.true, "a noreturn call returns")
+            state.guard = alg.false
+
+    def _keep_counterexamples_real(self, call: Call, own: Contract, contract: Contract, passed: list[Pointer]) -> None:
+        """The callee of a counterexample uses no power that is only an artefact of this model."""
+        run, alg, world, state = self._run, self._alg, self._world, call.state
+        attributes, pointers = call_attributes(call.instruction), run.pointers
+        claims = any(each.claim("noalias") is not None for each in run.contract.parameters)
+        restrained = claims or own != contract or "memory" in run.function.attributes or world.fresh_blocks
+        if call.is_event and (
+            restrained or run.overstates_escapes or own.writes & {"errnomem", "other"} == {"errnomem"}
+        ):
+            world.tame += [alg.not_(world.does(action, state.events)) for action in ("write", "free")]
+        promised = any("dereferenceable" in str(argument.attributes) for argument in run.function.arguments)
+        if call.is_event and (promised or "nofree" in run.contract.restraints):
+            world.tame.append(alg.not_(world.does("free", state.events)))
+        if isinstance(call.instruction.type, PointerType):
+            block = pointers.unpack(call.result[0].value).block
+            if run.overstates_escapes:
+                run.avoid(state, pointers.is_local(block))
+            if own.result.claim("noalias") is not None:
+                world.fresh_blocks.append(block)
+        if "allocsize" in attributes or "allockind" in attributes:
+            alg.approximated.add(f"the allocator @{call.callee}")
+        if "returns_twice" in attributes:
+            raise Unsupported("a call that returns twice")
+        if "tail" in call.instruction.flags:
+            run.avoid(state, self._memory.is_any_on_stack([pointer.block for pointer in passed]))
+
+    def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> TermLanes:
+        for parameter, argument in zip(own.parameters, arguments, strict=True):
+            if parameter.claim("returned") is not None and len(argument.lanes) == len(call.result):
+                lanes = self._run.freeze(argument)
+                for given, known in zip(call.result, lanes, strict=True):
+                    same = self._alg.all(
+                        self._alg.eq(given.value, known.value), self._alg.eq(given.poison, known.poison)
+                    )
+                    self._run.avoid(call.state, self._alg.not_(same))
+                return lanes
+        return call.result

@@ -1,0 +1,189 @@
+"""Globals and functions as blocks that both sides share, and the contents of constants."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from burnish.errors import Unsupported
+from burnish.ir.module import Definition, Module
+from burnish.ir.types import OpaqueType
+from burnish.ir.values import Bytes, Constant, Symbol, Undef, Zero, members_of
+from burnish.semantics.promises import misaligned
+from burnish.smt.solver import Term
+from burnish.verify.encoding.memory import Contents, Place
+from burnish.verify.encoding.pointers import FIRST_ANONYMOUS, FIRST_CONSTANT, FIRST_GLOBAL, OUTSIDE, Byte, Pointer
+
+if TYPE_CHECKING:
+    from burnish.verify.encoding.world import World
+
+#: A larger constant is read exactly only at constant offsets.
+_LARGEST_TABLE = 4096
+#: A pointer from outside is known to see the contents of a constant up to this size.
+_SMALL_CONSTANT = 8
+_REPLACEABLE = ("weak", "linkonce", "common", "externally_initialized")
+
+
+@dataclass(eq=False)
+class Global:
+    world: World
+    number: int
+    #: Its name in each module that has it. Two constants without identity are one if their contents are.
+    names: dict[Module, str]
+    size: int
+    writable: bool
+    #: Whether its address may be that of another constant.
+    mergeable: bool = False
+    #: Whether the definition that is linked in may be larger than this declaration.
+    may_be_larger: bool = False
+    initializer: Constant | None = None
+
+    @cached_property
+    def data(self) -> list[Byte]:
+        assert self.initializer is not None
+        data = self._bytes_of(self.initializer)
+        return data + [self.world.pointers.uninitialised] * (self.size - len(data))
+
+    def _bytes_of(self, constant: Constant) -> list[Byte]:
+        world, layout = self.world, self.world.layout
+        if isinstance(constant, Bytes):
+            return [world.codec.number_byte(world.alg.const(byte, 8)) for byte in constant.data]
+        if isinstance(constant, Zero | Undef):
+            zero = world.codec.number_byte(world.alg.const(0, 8))
+            return [zero if isinstance(constant, Zero) else world.pointers.uninitialised] * layout.size(constant.type)
+        if not world.codec.is_aggregate(constant.type):
+            lanes = world.constants.exact(next(iter(self.names)), constant)
+            return list(world.codec.to_bytes(constant.type, lanes, lambda bits: world.alg.const(0, bits)))
+        data: list[Byte] = []
+        for index, member in enumerate(members_of(constant) or ()):
+            data += [world.pointers.uninitialised] * (layout.member_offset(constant.type, index) - len(data))
+            data += self._bytes_of(member)
+        return data
+
+
+class Symbols:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self.by_number: dict[int, Global] = {}
+        self._by_key: dict[str | Constant, Global] = {}
+
+    def pointer(self, module: Module, symbol: Symbol) -> Pointer:
+        found = self._find(module, symbol.name)
+        pointers = self._world.pointers
+        return pointers.to(found.number, self._world.extent(pointers.block(found.number)).start)
+
+    def _find(self, module: Module, name: str) -> Global:
+        definition = module.variables[name].definition if name in module.variables else None
+        anonymous = definition is not None and _has_no_identity(module, name, definition)
+        key = definition.initializer if anonymous and definition and definition.initializer else name
+        if key not in self._by_key:
+            owners = [module] if anonymous else [module, *self._world.modules]
+            names = {owner: name for owner in owners if name in owner.variables or name in owner.functions}
+            self._by_key[key] = self._add_variable(names) if definition else self._add_function(names)
+        self._by_key[key].names.setdefault(module, name)
+        return self._by_key[key]
+
+    def _add_function(self, names: dict[Module, str]) -> Global:
+        functions = [module.functions.get(name) for module, name in names.items()]
+        if any(function is None or "extern_weak" in function.keywords for function in functions):
+            raise Unsupported(f"the address of @{next(iter(names.values()))}, which is weak or changes its kind")
+        return self._add(Global(self._world, self._next(FIRST_GLOBAL), names, size=1, writable=False), 1)
+
+    def _add_variable(self, names: dict[Module, str]) -> Global:
+        name, layout = next(iter(names.values())), self._world.layout
+        if any(name not in module.variables for module in names):
+            raise Unsupported(f"@{name}, which is a variable on one side only")
+        definitions = [module.variables[name].definition for module in names]
+        first = definitions[0]
+        for definition in definitions:
+            special = [word for word in definition.keywords if word == "extern_weak" or word.startswith("addrspace")]
+            if special or definition.kind in ("alias", "ifunc"):
+                raise Unsupported(f"the {special[0] if special else definition.kind} global @{name}")
+        if len({(self._size(each), each.kind, str(_known_contents(each))) for each in definitions}) > 1:
+            raise Unsupported(f"@{name}, which is defined differently on the two sides")
+        initializer = _known_contents(first)
+        aligns = [each.align or (layout.alignment(each.value_type) if self._size(each) else 1) for each in definitions]
+        defined_here = all(each.initializer is not None and not _is_replaceable(each) for each in definitions)
+        found = Global(
+            self._world,
+            self._next(FIRST_GLOBAL if initializer is None else FIRST_CONSTANT),
+            names,
+            self._size(first),
+            writable=first.kind == "global",
+            mergeable=first.kind == "constant" and "unnamed_addr" in first.keywords,
+            may_be_larger=not defined_here,
+            initializer=initializer,
+        )
+        self._add(found, max(aligns) if defined_here else min(aligns))
+        start = self._world.extent(self._world.pointers.block(found.number)).start
+        self._world.tame.append(self._world.alg.not_(misaligned(self._world.alg, start, max(aligns))))
+        return found
+
+    def _size(self, definition: Definition) -> int:
+        return 0 if isinstance(definition.value_type, OpaqueType) else self._world.layout.size(definition.value_type)
+
+    def _next(self, first: int) -> int:
+        if len(self.by_number) >= FIRST_ANONYMOUS - FIRST_GLOBAL:
+            raise Unsupported("so many globals")
+        return first + len(self.by_number)
+
+    def _add(self, found: Global, align: int) -> Global:
+        world, alg = self._world, self._world.alg
+        self.by_number[found.number] = found
+        block = world.pointers.block(found.number)
+        start, end = world.stated_extent(block)
+        declared_end = alg.plus(start, found.size)
+        exact = alg.eq(end, declared_end)
+        world.facts += [alg.not_(misaligned(alg, start, align)), alg.nonzero(start), alg.ule(start, declared_end)]
+        world.facts.append(alg.ule(declared_end, end) if found.may_be_larger else exact)
+        stated, known = world.stated_traits(block), world.traits(block)
+        world.facts += [alg.eq(a, b) for a, b in zip(stated, known, strict=True)]
+        if found.size:
+            world.tame.append(exact)
+        return found
+
+    def constants_among(self, origins: frozenset[int]) -> list[int]:
+        """The globals with known contents that a read through a pointer of these origins takes into account."""
+        known = (found for found in self.by_number.values() if found.initializer is not None)
+        outside = OUTSIDE in origins
+        return [
+            found.number for found in known if found.number in origins or (outside and found.size <= _SMALL_CONSTANT)
+        ]
+
+    def read_constant(self, number: int, place: Place) -> Contents | None:
+        """None if the table is too large to be indexed by a variable."""
+        world, alg = self._world, self._world.alg
+        found = self.by_number[number]
+        offset = alg.distance(place.address, world.extent(world.pointers.block(number)).start)
+        if not offset.is_value() and found.size > _LARGEST_TABLE:
+            alg.approximated.add(f"the contents of @{next(iter(found.names.values()))}")
+            return None
+        data = found.data + [world.pointers.poison] * place.size
+        if offset.is_value():
+            start = min(alg.number(offset) or 0, found.size)
+            return Contents(tuple(data[start : start + place.size]))
+        starts = range(max(found.size - place.size, 0) + 1)
+        return Contents(tuple(self._select([data[at + index] for at in starts], offset) for index in range(place.size)))
+
+    def _select(self, options: list[Byte], index: Term) -> Byte:
+        alg, choose = self._world.alg, self._world.pointers.choose
+        for bit in range((len(options) - 1).bit_length()):
+            odd = alg.to_condition(alg.extract(index, bit, 1))
+            pairs = (options[at : at + 2] for at in range(0, len(options), 2))
+            options = [choose(odd, pair[-1], pair[0]) for pair in pairs]
+        return options[0]
+
+
+def _is_replaceable(definition: Definition) -> bool:
+    return any(word in _REPLACEABLE for word in definition.keywords)
+
+
+def _known_contents(definition: Definition) -> Constant | None:
+    return definition.initializer if definition.kind == "constant" and not _is_replaceable(definition) else None
+
+
+def _has_no_identity(module: Module, name: str, definition: Definition) -> bool:
+    """A string literal: the two sides may well number theirs differently."""
+    is_text = isinstance(_known_contents(definition), Bytes) and definition.align <= 1
+    return is_text and module.variables[name].is_local and "unnamed_addr" in definition.keywords

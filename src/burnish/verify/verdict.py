@@ -1,0 +1,76 @@
+"""What the validator is asked, and what it answers."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import ClassVar
+
+from burnish.errors import InputError
+from burnish.findings import Finding
+
+
+class Verdict(StrEnum):
+    PROVED = "proved"
+    REFUTED = "refuted"
+    BOUNDED = "bounded"
+    UNKNOWN = "unknown"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assumptions:
+    """What the user lets the validator take for granted."""
+
+    #: The most iterations of each loop that are looked at when no proof is found. None lets the validator choose.
+    unroll: int | None = None
+    undef_inputs: bool = True
+    poison_inputs: bool = True
+
+    def __post_init__(self) -> None:
+        if self.unroll is not None and self.unroll < 0:
+            raise InputError(f"the number of iterations to unroll cannot be {self.unroll}")
+
+
+@dataclass(frozen=True)
+class Counterexample:
+    """Inputs on which the interpreter has seen the two sides differ, in words."""
+
+    #: From each parameter's name to its value.
+    arguments: dict[str, str]
+    #: The objects that exist on entry and matter, and what outside calls do.
+    memory: tuple[str, ...]
+    source: str
+    target: str
+    #: The first point at which the two sides part.
+    divergence: str
+
+    def __str__(self) -> str:
+        lines = [f"{name} = {value}" for name, value in self.arguments.items()]
+        lines += [*self.memory, f"source: {self.source}", f"target: {self.target}", f"they part: {self.divergence}"]
+        return "\n".join(f"    {line}" for line in lines)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    reason: str
+    counterexample: Counterexample | None = None
+    #: For `bounded`, the iterations of each loop within which there is no difference.
+    bound: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verification(Finding):
+    """The verdict on one function."""
+
+    kind: ClassVar[str] = "verification"
+
+    verdict: Verdict
+    reason: str
+    seconds: float
+    bound: int | None = None
+    counterexample: Counterexample | None = None
+    #: The fault in Burnish itself that made the verdict `unknown`, if one did.
+    error: Exception | None = field(default=None, repr=False)
+
+    def __str__(self) -> str:
+        line = f"{self.position}: {self.function}: {self.message}"
+        return f"{line}\n{self.counterexample}" if self.counterexample else line
