@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from burnish.analysis.faults.liveness import Flow
 from burnish.analysis.faults.memory import EPOCH_BITS
 from burnish.analysis.faults.paths import Path
-from burnish.analysis.faults.runs import RETURN, Cursor, Flips, Run
+from burnish.analysis.faults.runs import RETURN, Cursor, Faults, Run
 from burnish.analysis.faults.steps import Stepper, inlined_callee
-from burnish.analysis.faults.world import World
+from burnish.analysis.faults.world import Values, World
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Function, Instruction
@@ -23,10 +23,6 @@ from burnish.smt.solver import Term
 #: Instructions in one unrolled run.
 _MOST_STEPS = 30_000
 _DEEPEST_CALLS = 40
-
-
-class TooLong(Unsupported):
-    pass
 
 
 @dataclass
@@ -42,30 +38,31 @@ class _Frame:
 
 
 class Execution:
-    """One run. With `golden` and `flips` it is a faulty one, and is compared with the golden run as it goes.
+    """One run. With `faults` it is compared with the golden run as it goes.
 
     A loop that may end is followed for `limit` iterations.
     """
 
-    def __init__(self, world: World, limit: int, golden: Run | None = None, flips: Flips | None = None) -> None:
+    def __init__(self, world: World, limit: int, faults: Faults | None = None) -> None:
         self._world, self._alg, self._limit = world, world.alg, limit
-        self._stepper = Stepper(world, golden, flips)
+        self._stepper = Stepper(world, faults)
         self._run = self._stepper.run
         self._steps = 0
 
     def whole(self) -> Run:
         function = self._world.function
-        arguments = {argument: self._stepper.lanes(self._world.argument(argument)) for argument in function.arguments}
-        return self._outermost(function.entry, dict(arguments.items()), is_segment=False)
+        arguments: Values = {argument: self._world.argument(argument) for argument in function.arguments}
+        return self._outermost(function.entry, arguments, is_segment=False)
 
-    def segment(self, start: Block, values: dict[Value, Lanes[Term, Term]]) -> Run:
+    def segment(self, start: Block, values: Values) -> Run:
         """`values` are those that are live at `start`, and its phis."""
         return self._outermost(start, values, is_segment=True)
 
-    def _outermost(self, start: Block, values: dict[Value, Lanes[Term, Term]], is_segment: bool) -> Run:
+    def _outermost(self, start: Block, values: Values, is_segment: bool) -> Run:
         alg, function = self._alg, self._world.function
         frame = _Frame(self._world.flow(function), 0, is_segment)
-        self._block(frame, start, Cursor(Path((), alg.true), values, alg.const(0, EPOCH_BITS)))
+        lanes = {value: self._stepper.lanes(words) for value, words in values.items()}
+        self._block(frame, start, Cursor(Path((), alg.true), lanes, alg.const(0, EPOCH_BITS)))
         self._region(frame, frame.flow.cfg.order, None)
         for header, cursors in frame.waiting.items():
             self._run.arrivals[header] = self._merge(cursors)
@@ -115,7 +112,7 @@ class Execution:
     def _block(self, frame: _Frame, block: Block, cursor: Cursor) -> None:
         self._steps += len(block.instructions)
         if self._steps > _MOST_STEPS:
-            raise TooLong(f"more than {_MOST_STEPS} instructions when unrolled")
+            raise Unsupported(f"more than {_MOST_STEPS} instructions when unrolled")
         for instruction in block.instructions[:-1]:
             if callee := inlined_callee(instruction):
                 lanes = self._call(frame, callee, instruction, cursor)

@@ -35,9 +35,9 @@ class FaultSite(Finding):
     value: str
     #: Proved: the function does exactly what it does without the flips.
     masked: bool
-    #: Proved: no output moves further than this. Infinite if there is a hazard, or no bound was found.
+    #: Proved: no output moves further than this. Infinite if the run may stop or go wrong, or no bound was found.
     radius: float
-    #: Proved: a flip that is not masked stops at a check of hardened code, before any wrong output.
+    #: Proved, of hardened code: a flip that is not masked stops the program before any wrong output.
     caught: bool
     #: The solver has a run that reaches the radius or the hazard.
     exact: bool
@@ -65,24 +65,26 @@ def report(survey: Survey) -> list[FaultSite]:
 
 def _finding(survey: Survey, site: Instruction, bounds: Bounds, share_of_runs: float) -> FaultSite:
     model = survey.model
-    radius = math.inf if bounds.upper is None else model.distance.radius(bounds.upper)
-    is_exact = radius == 0 or (bounds.is_settled and not survey.approximates and bounds.hazard is not Hazard.HANG)
+    error = math.inf if bounds.upper is None else model.distance.radius(bounds.upper)
+    radius = math.inf if bounds.may_stop else error
+    is_reached = bounds.hazard not in (None, Hazard.HANG) if bounds.upper is None else bounds.lower == bounds.upper
+    is_exact = radius == 0 or (is_reached and not survey.approximates and not bounds.may_stop)
     finding = FaultSite(
         position=position(site),
         function=survey.function.name,
         message="",
-        priority=_priority(radius, model.distance.norm, share_of_runs),
+        priority=_priority(error, model.distance.norm, share_of_runs),
         value=repr(site),
-        masked=radius == 0 and not bounds.may_alarm,
+        masked=radius == 0,
         radius=radius,
-        caught=radius == 0 and bounds.may_alarm,
+        caught=error == 0 and bounds.may_stop,
         exact=is_exact,
         hazard=bounds.hazard if bounds.upper is None else None,
-        method=Method.UNROLLING if bounds.is_settled else bounds.method,
+        method=Method.UNROLLING if bounds.hazard and bounds.upper is None else bounds.method,
         flips=model.flips,
         distance=model.distance.norm,
     )
-    return replace(finding, message=_message(finding, site, survey.obstacle))
+    return replace(finding, message=_message(finding, site, error, survey))
 
 
 def _priority(radius: float, norm: Norm, share_of_runs: float) -> float:
@@ -93,32 +95,37 @@ def _priority(radius: float, norm: Norm, share_of_runs: float) -> float:
     return round(0.5 * bits / (bits + _MIDDLING_BITS), 4)
 
 
-def _message(finding: FaultSite, site: Instruction, obstacle: str) -> str:
+def _message(finding: FaultSite, site: Instruction, error: float, survey: Survey) -> str:
+    """`error` bounds the outputs that the run gives, whether or not it then stops."""
     flips = "a flip" if finding.flips == 1 else f"up to {finding.flips} flips"
     subject = f"{flips} in {finding.value} ({site.opcode})"
-    if finding.radius == 0:
-        return f"{subject}: {'masked' if finding.masked else 'caught by a check, or masked'}"
+    if error == 0:
+        return f"{subject}: {'masked' if finding.masked else 'masked, or caught before any wrong output'}"
     if finding.hazard:
         return f"{subject} {_HAZARDS[finding.hazard]}"
-    if finding.radius == math.inf:
-        claim = f"{subject} may do anything: no bound was found"
-    elif finding.distance is Norm.HAMMING:
-        claim = f"{subject} can change at most {finding.radius} output bit{'s' * (finding.radius != 1)}"
+    if error == math.inf:
+        return f"{subject} may do anything: no bound was found, {_excuse(survey)}"
+    if finding.distance is Norm.HAMMING:
+        claim = f"{subject} can change at most {error} output bit{'s' * (error != 1)}"
     else:
-        claim = f"{subject} can move the outputs by at most {finding.radius} in {_NORMS[finding.distance]}"
-    return claim if finding.exact else f"{claim} ({_caveat(finding, obstacle)})"
-
-
-def _caveat(finding: FaultSite, obstacle: str) -> str:
+        claim = f"{subject} can move the outputs by at most {error} in {_NORMS[finding.distance]}"
+    if finding.radius == math.inf:
+        return f"{claim}, or stop the program"
     if finding.method is Method.FIXPOINT:
-        return "a bound for any number of iterations"
-    if obstacle:
-        return f"a cheaper bound, as the solver cannot follow {obstacle}"
-    return "a cheaper bound, as the solver ran out of time or does not model all of the arithmetic"
+        return f"{claim}, in any number of iterations"
+    return claim if finding.exact else f"{claim}; this is a cheaper bound, {_excuse(survey)}"
+
+
+def _excuse(survey: Survey) -> str:
+    if survey.obstacle:
+        return f"as the solver cannot follow {survey.obstacle}"
+    if survey.approximates:
+        return "as the solver ran out of time or knows too little of floating point and library functions"
+    return "as the solver ran out of time"
 
 
 def most_dangerous_first(findings: Iterable[FaultSite]) -> list[FaultSite]:
-    return sorted(findings, key=lambda finding: (-finding.radius, -finding.priority, finding.masked))
+    return sorted(findings, key=lambda finding: (-finding.priority, -finding.radius))
 
 
 def faults_by_line(findings: Iterable[FaultSite]) -> list[FaultLine]:
@@ -131,4 +138,4 @@ def faults_by_line(findings: Iterable[FaultSite]) -> list[FaultLine]:
 def _line(at: Position, sites: list[FaultSite]) -> FaultLine:
     worst, masked = sites[0], sum(site.masked for site in sites)
     message = f"{masked} of {len(sites)} results masked" + ("" if worst.masked else f"; at worst, {worst.message}")
-    return FaultLine(**vars(worst) | {"position": at, "message": message}, sites=len(sites), masked_sites=masked)
+    return FaultLine(**vars(replace(worst, position=at, message=message)), sites=len(sites), masked_sites=masked)

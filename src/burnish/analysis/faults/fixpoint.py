@@ -32,7 +32,7 @@ class Transition:
 
 
 def least_fixpoint(oracle: Oracle, domain: Domain[E], transitions: Sequence[Transition]) -> dict[Hashable, E] | None:
-    """For each node that is reached, an element that holds all its states. None if a transition without target stays."""
+    """For each node that is reached, an element that holds its states. None if a transition may have no target."""
     elements: dict[Hashable, E] = {}
     # Those that end the search come first, and then the others in the caller's order.
     ordered = sorted(transitions, key=lambda transition: transition.target is not None)
@@ -65,4 +65,5 @@ def _model(oracle: Oracle, state: State[Term]) -> State[Word]:
     def word(term: Term) -> Word:
         return Word(oracle.value(term), oracle.alg.bits(term))
 
-    return State(tuple(map(word, state.golden)), tuple(map(word, state.faulty)), word(state.flips))
+    golden, faulty = tuple(map(word, state.golden)), tuple(map(word, state.faulty))
+    return State(golden, faulty, word(state.flips), word(state.error))

@@ -9,8 +9,9 @@ from burnish.analysis.faults.lattice import Domain, State
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import INTEGERS, Word
 
-#: Up to this radius a ball grows by what is needed. Beyond it, widening squares the radius.
+#: A small ball grows by what is needed. Widening then takes it to powers of two, and at last squares its radius.
 _EXACT_UP_TO = 8
+_DOUBLING_UP_TO = 256
 
 
 class Norm(StrEnum):
@@ -71,23 +72,31 @@ def at_most(alg: Algebra[T, B], measure: T, limit: int) -> B:
 
 
 class Hyperball(Domain[int]):
-    """An element is the measure of the radius. Radius 0 holds only the states that no flip has changed."""
+    """An element is the measure of the radius. Radius 0 holds only the states that no flip has changed.
+
+    The ball is around the golden variables; or, with no distance, around the golden outputs so far.
+    """
 
     bottom = -1
 
-    def __init__(self, distance: Distance) -> None:
+    def __init__(self, distance: Distance | None) -> None:
         self._distance = distance
 
+    def _measure(self, alg: Algebra[T, B], state: State[T]) -> T:
+        return self._distance.measure(alg, state.pairs()) if self._distance else state.error
+
     def of(self, state: State[Word]) -> int:
-        return self._distance.measure(INTEGERS, state.pairs()).value
+        return self._measure(INTEGERS, state).value
 
     def join(self, a: int, b: int) -> int:
         return max(a, b)
 
     def contains(self, alg: Algebra[T, B], element: int, state: State[T]) -> B:
-        if element == 0:
+        if element == 0 and self._distance:
             return alg.all(*(alg.eq(golden, faulty) for golden, faulty in state.pairs()))
-        return at_most(alg, self._distance.measure(alg, state.pairs()), element)
+        return at_most(alg, self._measure(alg, state), element)
 
     def widen(self, old: int, new: int) -> int:
-        return new if old == new or old < _EXACT_UP_TO else max(new, old * old)
+        if old == new or old < _EXACT_UP_TO:
+            return new
+        return 1 << (new - 1).bit_length() if old < _DOUBLING_UP_TO else max(new, old * old)

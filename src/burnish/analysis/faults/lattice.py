@@ -23,6 +23,8 @@ class State(Generic[T]):
     golden: tuple[T, ...]
     faulty: tuple[T, ...]
     flips: T
+    #: The measure of the distance between the outputs that the two runs have given so far.
+    error: T
 
     def pairs(self) -> Iterator[tuple[T, T]]:
         return zip(self.golden, self.faulty, strict=True)

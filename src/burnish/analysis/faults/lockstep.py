@@ -1,7 +1,7 @@
 """A sound radius for any number of iterations, where a flip never changes which loop headers a run passes.
 
 Both runs go from header to header together. There KS relates the golden values to each other, and
-KFault(Scale(KS) × Hyperball) relates the faulty values to the golden ones. Memory must be the same in both.
+KFault(Scale(KS) x Hyperball x Hyperball) bounds how the faulty values and the outputs so far differ from the golden.
 """
 
 from collections.abc import Hashable, Iterable
@@ -10,26 +10,26 @@ from dataclasses import dataclass
 from burnish.analysis.faults import outputs
 from burnish.analysis.faults.execution import Execution
 from burnish.analysis.faults.fixpoint import Point, Transition, holds, least_fixpoint
-from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm
+from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm, at_most
 from burnish.analysis.faults.kfault import KFault
 from burnish.analysis.faults.ks import KS, View
 from burnish.analysis.faults.lattice import Product, State
+from burnish.analysis.faults.memory import Damage, Write
 from burnish.analysis.faults.model import Bounds, Method
-from burnish.analysis.faults.runs import Cursor, Flips, Run
+from burnish.analysis.faults.runs import Cursor, Faults, Flips, Run
 from burnish.analysis.faults.scale import Scale
 from burnish.analysis.faults.solving import Oracle
 from burnish.analysis.faults.unrolled import narrow
-from burnish.analysis.faults.world import Words, World
+from burnish.analysis.faults.world import Object, Values, Words, World
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.values import Value
-from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 
 #: For the loops of the functions that a segment calls.
 _CALLEE_LIMIT = 8
 _COUNT_BITS = 8
-
-Values = dict[Value, Words]
+#: An error that outgrows this width is taken to grow for ever.
+_ERROR_BITS = 160
 
 
 @dataclass
@@ -52,6 +52,8 @@ class _Pair:
     run: Run
     flips_before: Term
     flips_after: Term
+    error_before: Term
+    endings: outputs.Endings
 
 
 class Lockstep:
@@ -60,6 +62,8 @@ class Lockstep:
         self._flow = world.flow(world.function)
         starts = [world.function.entry, *(loop.header for loop in self._flow.cfg.loops)]
         self._segments = [self._golden_segment(start) for start in starts]
+        self._anywhere = Object(self._alg.variable("anywhere", world.layout.pointer_bits()))
+        self._damageable = [] if world.is_hardened else self._written()
 
     def _golden_segment(self, start: Block) -> _Segment:
         world = self._world
@@ -67,19 +71,25 @@ class Lockstep:
             value: world.argument(value) if isinstance(value, Argument) else world.unknown("golden", value.type)
             for value in [*self._flow.live[start], *start.phis]
         }
-        run = self._execute(Execution(world, _CALLEE_LIMIT), start, values)
+        run = Execution(world, _CALLEE_LIMIT).segment(start, values)
         return _Segment(start, values, run, outputs.is_defined(self._alg, run))
 
-    def _execute(self, execution: Execution, start: Block, values: Values) -> Run:
-        lanes = {value: tuple(Lane(word, self._alg.false) for word in words) for value, words in values.items()}
-        return execution.segment(start, lanes)
+    def _written(self) -> list[Object]:
+        """What may differ once an output has: all that is stored or can be changed from outside before some header."""
+        objects: dict[Object, None] = {}
+        for run in (segment.run for segment in self._segments if segment.run.arrivals):
+            for entry in run.memory.log:
+                # In later segments a local object is known only as some address.
+                is_named = isinstance(entry, Write) and not entry.access.place.object.is_local
+                objects[entry.access.place.object if isinstance(entry, Write) and is_named else self._anywhere] = None
+        return list(objects)
 
     def learn_invariants(self) -> None:
         """Find the congruences between golden values at each header, and assume them from now on."""
         alg, domain = self._alg, KS(View.GOLDEN)
 
         def point(block: Block, values: Values) -> Point:
-            return Point(block, State(_flat(values.values()), (), alg.const(0, 1)))
+            return Point(block, State(_flat(values.values()), (), alg.const(0, 1), alg.const(0, 1)))
 
         sources = [None, *(point(segment.start, segment.values) for segment in self._segments[1:])]
         transitions = [
@@ -99,22 +109,22 @@ class Lockstep:
     def refine(self, site: Instruction, flips: int, distance: Distance, scale: int, bounds: Bounds) -> None:
         alg = self._alg
         view = View.SYNDROME if distance.norm is Norm.HAMMING else View.DIFFERENCE
-        domain = KFault(Product(Scale(KS(view), scale), Hyperball(distance)), flips)
+        domain = KFault(Product(Scale(KS(view), scale), Product(Hyperball(distance), Hyperball(None))), flips)
         pairs = self._pairs(site, flips)
         oracle = Oracle(alg)
-        transitions = [transition for pair in pairs.values() for transition in self._transitions(pair, pairs, flips)]
+        transitions = [step for pair in pairs.values() for step in self._transitions(pair, pairs, flips, distance)]
         elements = least_fixpoint(oracle, domain, transitions)
         if elements is None:
             return
-        differs, errors, alarms = [], [], []
+        differs, errors, stops = [], [], []
         for pair in pairs.values():
             happens = alg.all(self._is_allowed(pair, flips), holds(oracle, domain, elements, self._source(pair)))
             error = outputs.error(alg, distance, pair.run)
             differs.append(alg.all(happens, pair.run.disturbed(alg)))
             errors.append(alg.ite(happens, error, alg.like(error, 0)))
-            alarms.append(alg.all(happens, alg.any(*pair.run.alarms)))
+            stops.append(alg.all(happens, pair.endings.stops))
         if bounds.upper is None:
-            bounds.may_alarm = oracle.is_possible(alg.any(*alarms))
+            bounds.may_stop = oracle.is_possible(alg.any(*stops))
         # The solver's runs start from abstract states, so they are no lower bound on the real ones.
         own = Bounds(bounds.upper, bounds.method)
         try:
@@ -141,11 +151,16 @@ class Lockstep:
     def _pair(self, golden: _Segment, differing: set[Value], site: Instruction, flips: int) -> _Pair:
         alg, world = self._alg, self._world
         values = {value: world.unknown("faulty", value.type) for value in golden.values if value in differing}
-        faults = Flips(alg, site, flips, sum(world.widths(site.type)))
-        run = self._execute(Execution(world, _CALLEE_LIMIT, golden.run, faults), golden.start, golden.values | values)
-        is_entry = golden.start is world.function.entry
-        before = alg.const(0, _COUNT_BITS) if is_entry else alg.variable("flips", _COUNT_BITS)
-        return _Pair(golden, values, run, before, faults.spent(before))
+        before, error, damage = alg.const(0, _COUNT_BITS), alg.const(0, _ERROR_BITS), None
+        if golden.start is not world.function.entry:
+            before = alg.variable("flips", _COUNT_BITS)
+            if self._damageable:
+                error = alg.variable("error", _ERROR_BITS)
+                damage = Damage(error, self._damageable)
+        faults = Faults(golden.run, Flips(alg, site, flips, sum(world.widths(site.type))), damage)
+        run = Execution(world, _CALLEE_LIMIT, faults).segment(golden.start, golden.values | values)
+        endings = outputs.endings(world, golden.run, run)
+        return _Pair(golden, values, run, before, faults.flips.spent(before), error, endings)
 
     def _is_allowed(self, pair: _Pair, flips: int) -> Term:
         alg = self._alg
@@ -155,19 +170,35 @@ class Lockstep:
         if pair.golden.start is self._world.function.entry:
             return None
         golden = _flat(pair.golden.values[value] for value in pair.values)
-        return Point(pair.golden.start, State(golden, _flat(pair.values.values()), pair.flips_before))
+        return Point(
+            pair.golden.start, State(golden, _flat(pair.values.values()), pair.flips_before, pair.error_before)
+        )
 
-    def _transitions(self, pair: _Pair, pairs: dict[Hashable, _Pair], flips: int) -> Iterable[Transition]:
+    def _transitions(
+        self, pair: _Pair, pairs: dict[Hashable, _Pair], flips: int, distance: Distance
+    ) -> Iterable[Transition]:
         alg, golden, faulty = self._alg, pair.golden.run, pair.run
         source, is_allowed = self._source(pair), self._is_allowed(pair, flips)
+        if self._can_carry_error(faulty):
+            whole = outputs.error(alg, distance, faulty)
+            error, is_lost = alg.resize(whole, _ERROR_BITS), alg.not_(at_most(alg, whole, (1 << _ERROR_BITS) - 1))
+        else:
+            error, is_lost = alg.const(0, _ERROR_BITS), faulty.disturbed(alg)
         goes_on = alg.any(*(end.path.condition for end in faulty.arrivals.values()))
-        escapes = [*outputs.hazards(alg, golden, faulty).values(), *golden.overruns, *faulty.overruns]
-        yield Transition(source, alg.all(is_allowed, alg.any(*escapes, alg.all(goes_on, faulty.disturbed(alg)))), None)
+        escapes = alg.any(*pair.endings.hazards.values(), *golden.overruns, *faulty.overruns, alg.all(goes_on, is_lost))
+        yield Transition(source, alg.all(is_allowed, escapes), None)
         for header, end in golden.arrivals.items():
             if twin := faulty.arrivals.get(header):
                 words = (_flat(map(_values(cursor).__getitem__, pairs[header].values)) for cursor in (end, twin))
-                target = Point(header, State(next(words), next(words), pair.flips_after))
+                target = Point(header, State(next(words), next(words), pair.flips_after, error))
                 yield Transition(source, alg.all(is_allowed, end.path.condition, twin.path.condition), target)
+
+    def _can_carry_error(self, faulty: Run) -> bool:
+        """Whether the later segments are ready for a difference in all that this one may write."""
+        if self._anywhere in self._damageable:
+            return True
+        log = faulty.memory.log
+        return bool(log) and all(isinstance(e, Write) and e.access.place.object in self._damageable for e in log)
 
 
 def _values(cursor: Cursor) -> Values:

@@ -49,15 +49,29 @@ class Clobber:
         return object is self.only if self.only else not object.is_private
 
 
+@dataclass(frozen=True)
+class Damage:
+    """What a faulty run has done before a segment begins."""
+
+    #: The measure of the error in its outputs so far.
+    error: Term
+    #: Unless that is 0, whatever overlaps these may differ from the golden run's memory.
+    objects: Sequence[Object]
+
+
 class Memory:
-    def __init__(self, world: World) -> None:
+    def __init__(self, world: World, damage: Damage | None = None) -> None:
         self._world, self._alg = world, world.alg
+        self.damage = damage
         self.log: list[Write | Clobber] = []
         self.accesses: list[Access] = []
 
     def load(self, access: Access) -> Term:
         self._note(access)
-        return self.read(access, len(self.log))
+        value = self.read(access, len(self.log))
+        if access.place.object.table and self._world.is_hardened:
+            return self._alg.ite(self.strays(access, None), self._alg.variable("stray", 8 * access.size), value)
+        return value
 
     def store(self, access: Access, value: Term) -> None:
         self._note(access)
@@ -80,10 +94,15 @@ class Memory:
                 relevant.append((applies, entry))
             if applies == alg.true and (isinstance(entry, Clobber) or entry.access.is_like(access)):
                 break
-        value = self._left_by_others(access, alg.const(0, EPOCH_BITS), alg.false)
+        value = self._left_by_others(access, alg.const(0, EPOCH_BITS), self._starts_damaged(object))
         for applies, entry in reversed(relevant):
             value = self._world.choose(applies, self._after(entry, access, value), value)
         return value
+
+    def _starts_damaged(self, object: Object) -> Term:
+        if self.damage and any(map(object.may_overlap, self.damage.objects)):
+            return self._alg.nonzero(self.damage.error)
+        return self._alg.false
 
     def _applies(self, entry: Write | Clobber, access: Access) -> Term:
         alg, object = self._alg, access.place.object
@@ -130,11 +149,11 @@ class Memory:
 
         An object of unknown size holds at least what the `valid` accesses touch. None says that it is large enough.
         """
-        alg, size, offset = self._alg, access.place.object.size, access.place.offset
-        if size is not None:
-            is_inside = alg.ult(offset, alg.like(offset, max(size - access.size + 1, 0)))
-        else:
-            is_inside = alg.true if valid is None else self._is_spanned(access, valid)
+        alg, object, offset = self._alg, access.place.object, access.place.offset
+        room = object.promised if object.size is None else object.size
+        is_inside = alg.ult(offset, alg.like(offset, max(room - access.size + 1, 0)))
+        if object.size is None:
+            is_inside = alg.true if valid is None else alg.any(is_inside, self._is_spanned(access, valid))
         is_wrong = alg.any(alg.not_(is_inside), misaligned(alg, self._world.address(access.place), access.align))
         return alg.all(access.path.condition, is_wrong)
 

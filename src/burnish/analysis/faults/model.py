@@ -38,10 +38,13 @@ class Bounds:
     #: The solver has a run that goes this far.
     lower: int = 0
     hazard: Hazard | None = None
-    #: A flip may set off a check of hardened code, which stops the program.
-    may_alarm: bool = False
-    #: The solver has no more to find.
-    is_settled: bool = False
+    #: In hardened code: a flip may stop the program, at a check or by a crash. `upper` bounds the outputs before that.
+    may_stop: bool = False
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the solver has no more to find."""
+        return self.hazard is not None or (self.upper is not None and self.lower >= self.upper)
 
     def tighten(self, upper: int, method: Method) -> None:
         if self.upper is None or upper < self.upper:

@@ -1,14 +1,14 @@
 """How a faulty run differs from the golden one, as seen from outside."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from burnish.analysis.faults.hyperball import Distance
-from burnish.analysis.faults.memory import Memory, Write
+from burnish.analysis.faults.memory import Access, Memory, Write
 from burnish.analysis.faults.model import Hazard
 from burnish.analysis.faults.runs import RETURN, Gap, Observation, Run
 from burnish.analysis.faults.solving import Simplified
-from burnish.analysis.faults.world import Object
+from burnish.analysis.faults.world import Object, Place, World
 from burnish.ir.model import Block
 from burnish.smt.solver import Term
 
@@ -35,27 +35,27 @@ def _memory_gaps(
     alg: Simplified, both: Term, golden: Memory, expected: Observation, faulty: Memory, seen: Observation
 ) -> Iterator[Gap]:
     """Each word that either run has stored since its last outside call counts once."""
-    counted: list[tuple[Term, Write]] = []
+    recent: dict[tuple[Place, int], list[Access]] = {}
     for write in dict.fromkeys([*_writes(alg, golden, expected), *_writes(alg, faulty, seen)]):
-        access, bits = write.access, alg.bits(write.value)
+        recent.setdefault((write.access.place, alg.bits(write.value)), []).append(write.access)
+    counted: list[tuple[Term, Place, int]] = []
+    for (place, bits), stores in recent.items():
+        access = min(stores, key=lambda store: store.align)
         before = alg.extract(golden.read(replace(access, path=expected.path), expected.entries), 0, bits)
         after = alg.extract(faulty.read(replace(access, path=seen.path), seen.entries), 0, bits)
         if before == after:
             continue
-        is_recent = alg.all(access.path.condition, alg.eq(access.epoch, seen.epoch))
-        repeats = (
-            alg.all(condition, golden.coincide(other.access.place, access.place))
-            for condition, other in counted
-            if alg.bits(other.value) == bits
-        )
-        yield Gap(alg.all(both, is_recent, alg.not_(alg.any(*repeats))), before, after)
-        counted.append((is_recent, write))
+        is_stored = alg.any(*(alg.all(store.path.condition, alg.eq(store.epoch, seen.epoch)) for store in stores))
+        repeats = (alg.all(when, golden.coincide(other, place)) for when, other, width in counted if width == bits)
+        yield Gap(alg.all(both, is_stored, alg.not_(alg.any(*repeats))), before, after)
+        counted.append((is_stored, place, bits))
 
 
 def _writes(alg: Simplified, memory: Memory, observation: Observation) -> Iterator[Write]:
     for entry in memory.log[: observation.entries]:
-        is_shown = isinstance(entry, Write) and _shows(observation, entry.access.place.object)
-        if is_shown and isinstance(entry, Write) and alg.eq(entry.access.epoch, observation.epoch) != alg.false:
+        if not isinstance(entry, Write) or not _shows(observation, entry.access.place.object):
+            continue
+        if alg.eq(entry.access.epoch, observation.epoch) != alg.false:
             yield entry
 
 
@@ -71,19 +71,44 @@ def is_defined(alg: Simplified, golden: Run) -> Term:
     return alg.not_(alg.any(*golden.traps, *golden.alarms, *strays))
 
 
-def hazards(alg: Simplified, golden: Run, faulty: Run) -> dict[Hazard, Term]:
-    """When the faulty run goes wrong in each way that has no distance. Overruns are the caller's business."""
-    valid = golden.memory.accesses
+@dataclass(frozen=True)
+class Endings:
+    """The conditions under which a faulty run has no distance. Overruns are the caller's business."""
+
+    hazards: dict[Hazard, Term]
+    #: In hardened code: it stops at a check, or may crash, having given no output that it should not.
+    stops: Term
+
+
+def endings(world: World, golden: Run, faulty: Run) -> Endings:
+    alg, memory, valid = world.alg, faulty.memory, golden.memory.accesses
     known = set(valid)
-    strays = (faulty.memory.strays(access, valid) for access in faulty.memory.accesses if access not in known)
-    return {
-        Hazard.OUT_OF_BOUNDS: alg.any(*strays, *faulty.wrong_addresses),
-        Hazard.CRASH: alg.any(*faulty.traps),
+    strays = {access: memory.strays(access, valid) for access in memory.accesses if access not in known}
+    wild, traps, stops = alg.any(*strays.values()), alg.any(*faulty.traps), alg.any(*faulty.alarms)
+    if world.is_hardened:
+        wild, traps, stops = _survives(alg, faulty, strays), alg.false, alg.any(stops, wild, traps)
+    hazards = {
+        Hazard.OUT_OF_BOUNDS: alg.any(wild, *faulty.wrong_addresses),
+        Hazard.CRASH: traps,
         Hazard.CALLS: alg.any(*faulty.wrong_calls),
     }
+    return Endings(hazards, stops)
+
+
+def _survives(alg: Simplified, faulty: Run, strays: dict[Access, Term]) -> Term:
+    """Whether the run is observed after a stray store. A stray load just gives any value."""
+    survivals = []
+    for at, entry in enumerate(faulty.memory.log):
+        if isinstance(entry, Write) and entry.access in strays:
+            later = (seen.path.condition for seen in faulty.observations if seen.entries > at)
+            survivals.append(alg.all(strays[entry.access], alg.any(*later)))
+    return alg.any(*survivals)
 
 
 def error(alg: Simplified, distance: Distance, faulty: Run) -> Term:
     """The measure of the distance between the outputs."""
-    parts = ((gap.condition, distance.part(alg, gap.golden, gap.faulty)) for gap in faulty.gaps)
-    return distance.total(alg, (alg.ite(condition, part, alg.like(part, 0)) for condition, part in parts))
+    parts = [faulty.memory.damage.error] if faulty.memory.damage else []
+    for gap in faulty.gaps:
+        part = distance.part(alg, gap.golden, gap.faulty)
+        parts.append(alg.ite(gap.condition, part, alg.like(part, 0)))
+    return distance.total(alg, parts)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
-from burnish.analysis.faults.memory import Memory
+from burnish.analysis.faults.memory import Damage, Memory
 from burnish.analysis.faults.paths import Path
 from burnish.analysis.faults.solving import Simplified
 from burnish.analysis.faults.world import Words
@@ -73,7 +73,8 @@ class Run:
 
     def disturbed(self, alg: Simplified) -> Term:
         """Whether any output so far differs."""
-        return alg.any(*(alg.all(gap.condition, alg.ne(gap.golden, gap.faulty)) for gap in self.gaps))
+        earlier = [alg.nonzero(self.memory.damage.error)] if self.memory.damage else []
+        return alg.any(*earlier, *(alg.all(gap.condition, alg.ne(gap.golden, gap.faulty)) for gap in self.gaps))
 
 
 class Flips:
@@ -94,6 +95,7 @@ class Flips:
         for moment, bit in zip(self._moments, self._masks, strict=True):
             mask = alg.xor(mask, alg.ite(alg.equals(moment, self._executions), bit, none))
         self._executions += 1
+        alg.ranges.update(dict.fromkeys(self._moments, self._executions + 1))
         return mask
 
     def spent(self, before: Term) -> Term:
@@ -103,3 +105,12 @@ class Flips:
             has_come = alg.ult(moment, alg.like(moment, self._executions))
             before = alg.add(before, alg.resize(alg.from_condition(has_come), alg.bits(before)))
         return before
+
+
+@dataclass(frozen=True)
+class Faults:
+    """What makes a run a faulty one."""
+
+    golden: Run
+    flips: Flips
+    damage: Damage | None = None

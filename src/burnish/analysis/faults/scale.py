@@ -1,4 +1,4 @@
-"""The scale domain: a union of at most s elements of KS. Past s, it merges the two whose join adds the fewest states."""
+"""The scale domain: a union of at most s elements of KS. Past s, the two whose join adds the fewest states merge."""
 
 from functools import lru_cache
 from itertools import combinations

@@ -25,6 +25,8 @@ class Simplified(Terms):
         super().__init__()
         #: On the clock of `time.monotonic`. Past it, building a term or asking a question raises OutOfTime.
         self.deadline = math.inf
+        #: The variables for which only this many values, from 0 up, need be tried.
+        self.ranges: dict[Term, int] = {}
         self._simplify = self.solver().simplified
 
     def term(self, kind: Kind, *operands: Term, indices: tuple[int, ...] = ()) -> Term:

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from burnish.analysis.faults import outputs
-from burnish.analysis.faults.hardened import is_alarm, passed_through
+from burnish.analysis.faults.hardened import counts_corrections, is_alarm, is_copied_load
 from burnish.analysis.faults.memory import Access, Clobber, Memory
 from burnish.analysis.faults.model import lane_offsets, machine_operation
-from burnish.analysis.faults.runs import Cursor, Flips, Observation, Run
+from burnish.analysis.faults.runs import Cursor, Faults, Observation, Run
 from burnish.analysis.faults.world import Words, World, is_final
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
+from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import VOID, IntType, PointerType, Type
 from burnish.ir.values import Constant, InlineAsm, Value
 from burnish.semantics.effects import Extent, call_attributes, effects_of
@@ -41,9 +42,9 @@ def inlined_callee(call: Instruction) -> Function | None:
 class Stepper:
     """Only a golden run has poison, and only in scalars: it serves to rule out inputs such as oversized shifts."""
 
-    def __init__(self, world: World, golden: Run | None, flips: Flips | None) -> None:
-        self._world, self._alg, self._golden, self._flips = world, world.alg, golden, flips
-        self.run = Run(Memory(world))
+    def __init__(self, world: World, faults: Faults | None) -> None:
+        self._world, self._alg, self._faults = world, world.alg, faults
+        self.run = Run(Memory(world, faults.damage if faults else None))
         self._allocations: Counter[Instruction] = Counter()
 
     def lanes(self, words: Iterable[Term]) -> Lanes[Term, Term]:
@@ -59,9 +60,9 @@ class Stepper:
 
     def exposed(self, instruction: Instruction, lanes: Lanes[Term, Term]) -> Lanes[Term, Term]:
         """A result, after the flips that may hit it."""
-        if self._flips is None or self._flips.site is not instruction:
+        if self._faults is None or self._faults.flips.site is not instruction:
             return lanes
-        mask, low, words = self._flips.next_mask(), 0, []
+        mask, low, words = self._faults.flips.next_mask(), 0, []
         for lane, type in zip(lanes, lane_types(instruction.type), strict=True):
             bits = self._alg.bits(lane.value)
             part = self._alg.extract(mask, low, bits)
@@ -72,8 +73,8 @@ class Stepper:
     def observe(self, cursor: Cursor, kind: Hashable, words: Words = (), critical: Words = ()) -> None:
         observation = Observation(cursor.path, cursor.epoch, kind, len(self.run.memory.log), words, critical)
         self.run.observations.append(observation)
-        if self._golden:
-            outputs.compare(self._alg, self._golden, self.run, observation)
+        if self._faults:
+            outputs.compare(self._alg, self._faults.golden, self.run, observation)
 
     def step(self, instruction: Instruction, cursor: Cursor) -> Lanes[Term, Term] | None:
         """The result; None if the run ends here."""
@@ -105,7 +106,7 @@ class Stepper:
         for at, (value, poison) in enumerate(result.lanes):
             anything = value if poison == alg.false else alg.opaque(f"{op} {at}", alg.bits(value), *inputs)
             words.append(alg.ite(poison, anything, value))
-        if self._golden or not isinstance(op.type, IntType):
+        if self._faults or not isinstance(op.type, IntType):
             return self.lanes(words)
         return (Lane(words[0], self._world.compute(op, operands).lanes[0].poison),)
 
@@ -141,7 +142,10 @@ class Stepper:
         (address,) = operands[-1]
         is_load = instruction.opcode == "load"
         stored = () if is_load else self.used(cursor, self.operand(instruction, instruction.operands[0], cursor))
-        if effects_of(instruction).ordered and not self._world.place(address).object.is_private:
+        if counts_corrections(instruction):
+            return self._world.unknown("count", instruction.type) if is_load else ()
+        is_ordered = effects_of(instruction).ordered and not is_copied_load(instruction)
+        if is_ordered and not self._world.place(address).object.is_private:
             kind = instruction.opcode, instruction.type if is_load else instruction.operands[0].type
             return self._outside(kind, instruction.type, cursor, stored, (address,))
         type = instruction.type if is_load else instruction.operands[0].type
@@ -166,7 +170,7 @@ class Stepper:
         if is_alarm(call):
             self.run.alarms.append(cursor.path.condition)
             return None
-        if (original := passed_through(call)) is not None:
+        if (original := barrier_input(call)) is not None:
             return self._words(call, [original], cursor)[0]
         effects, attributes = effects_of(call), call_attributes(call)
         if "returns_twice" in attributes:

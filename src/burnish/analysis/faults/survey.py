@@ -11,7 +11,7 @@ from operator import or_
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.influence import ANYTHING, Influence
 from burnish.analysis.faults.lockstep import Lockstep
-from burnish.analysis.faults.model import Bounds, sites
+from burnish.analysis.faults.model import Bounds, Method, sites
 from burnish.analysis.faults.solving import OutOfTime
 from burnish.analysis.faults.unrolled import Unrolled
 from burnish.analysis.faults.world import World
@@ -25,6 +25,8 @@ from burnish.semantics.concrete import INTEGERS, Word
 MOST_FLIPS = 16
 #: A golden run with more iterations than this is slow to unroll for each site, so the fixpoint has its turn first.
 _FEW_ITERATIONS = 16
+#: Most hazards show within this many iterations.
+_SHORT_RUN = 2
 #: In seconds. With less, a site's questions are not even built.
 _SHORTEST_TURN = 0.05
 
@@ -88,19 +90,29 @@ class Survey:
         self._deadline = time.monotonic() + seconds
         if not self._open():
             return
-        unrolled = None
-        if self.model.unroll or not self.cfg.loops:
+        model, unrolled = self.model, None
+        if model.unroll or not self.cfg.loops:
             with self._share(0.3 if self.cfg.loops else 1):
-                unrolled = Unrolled(self._world, self.model.unroll)
+                unrolled = Unrolled.completely(self._world, model.unroll)
         if self.cfg.loops and (unrolled is None or unrolled.limit > _FEW_ITERATIONS):
-            with self._share(0.3 if unrolled else 1):
+            with self._share(0.15):
+                self._probe(self._open())
+            with self._share(0.3 if unrolled else 0.9):
                 self._by_fixpoint()
+            with self._share(0.15 if unrolled else 1):
+                self._probe([site for site in self._open() if self.bounds[site].method is Method.FIXPOINT])
         if unrolled:
             self._by_unrolling(unrolled)
 
     def _open(self) -> list[Instruction]:
         """From the last, since those nearest the outputs are the quickest."""
-        return [site for site, bounds in reversed(self.bounds.items()) if bounds.upper != 0 and not bounds.is_settled]
+        return [site for site, bounds in reversed(self.bounds.items()) if not bounds.is_settled]
+
+    def _probe(self, sites: list[Instruction]) -> None:
+        model = self.model
+        if sites and model.unroll:
+            short = Unrolled(self._world, _SHORT_RUN, _SHORT_RUN + 1)
+            self._take_turns(sites, lambda site: short.probe(site, model.flips, model.distance, self.bounds[site]))
 
     def _by_fixpoint(self) -> None:
         model, lockstep = self.model, Lockstep(self._world)
@@ -157,7 +169,7 @@ class Survey:
             with suppress(OutOfTime):
                 yield
         except Unsupported as error:
-            self.obstacle = str(error)
+            self.obstacle = self.obstacle or str(error)
         finally:
             self._deadline = self._world.alg.deadline = outer
 

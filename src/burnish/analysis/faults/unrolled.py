@@ -1,11 +1,16 @@
-"""The exact radius of a site, where the golden run's loops are bounded: unroll both runs, and ask for the worst case."""
+"""The exact radius of a site, where the golden run's loops are bounded: unroll both runs, and find the worst."""
+
+import time
+from dataclasses import dataclass
+from itertools import compress
 
 from burnish.analysis.faults import outputs
-from burnish.analysis.faults.execution import Execution, TooLong
+from burnish.analysis.faults.enumeration import Enumeration
+from burnish.analysis.faults.execution import Execution
 from burnish.analysis.faults.hyperball import Distance, at_most
 from burnish.analysis.faults.model import Bounds, Hazard, Method
-from burnish.analysis.faults.runs import Flips
-from burnish.analysis.faults.solving import Oracle
+from burnish.analysis.faults.runs import Faults, Flips
+from burnish.analysis.faults.solving import Oracle, OutOfTime
 from burnish.analysis.faults.world import World
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
@@ -14,53 +19,124 @@ from burnish.smt.solver import Term
 
 def limits(most: int) -> list[int]:
     """The numbers of iterations to try in turn."""
-    return [*(limit for limit in (4, 8, 16, 32, 64) if limit < most), most]
+    return [*(limit for limit in (2, 4, 8, 12, 16, 32, 64) if limit < most), most]
+
+
+@dataclass(frozen=True)
+class _Questions:
+    """Conditions on the inputs and the flips, and the measure of the error."""
+
+    hazards: dict[Hazard, Term]
+    overruns: Term
+    stops: Term
+    differs: Term
+    error: Term
 
 
 class Unrolled:
-    """Raises Unsupported unless the golden run always ends within `most` iterations of each loop."""
+    """The golden runs that end within `limit` iterations of each loop. A faulty one is followed for up to `most`."""
 
-    def __init__(self, world: World, most: int) -> None:
-        self._world, self._alg, self._most = world, world.alg, most
-        for self.limit in limits(most):
-            self._golden = Execution(world, self.limit).whole()
-            self._is_defined = outputs.is_defined(self._alg, self._golden)
-            oracle = Oracle(self._alg, self._is_defined)
-            if not oracle.is_possible(self._alg.any(*self._golden.overruns)):
-                break
-        else:
-            raise TooLong(f"more than {most} iterations")
-        if not oracle.is_possible():
-            raise Unsupported("a function that is undefined for all inputs")
+    def __init__(self, world: World, limit: int, most: int) -> None:
+        self._world, self._alg, self.limit, self._most = world, world.alg, limit, most
+        self._golden = Execution(world, limit).whole()
+        self._is_defined = outputs.is_defined(self._alg, self._golden)
+        #: For each site, how far its faulty run has had to be unrolled.
+        self._reached: dict[Instruction, int] = {}
+        #: The sites on which the solver has run out of time.
+        self._hard: set[Instruction] = set()
+
+    @classmethod
+    def completely(cls, world: World, most: int) -> "Unrolled":
+        """Far enough for all golden runs, as `refine` needs. Raises Unsupported if `most` is not enough."""
+        for limit in limits(most):
+            unrolled = cls(world, limit, most)
+            oracle = Oracle(world.alg, unrolled._is_defined)
+            if not oracle.is_possible(world.alg.any(*unrolled._golden.overruns)):
+                if not oracle.is_possible():
+                    raise Unsupported("a function that is undefined for all inputs")
+                return unrolled
+        raise Unsupported(f"more than {most} iterations")
+
+    def probe(self, site: Instruction, flips: int, distance: Distance, bounds: Bounds) -> None:
+        """Look among these runs for one that shows that no bound can be better than the present one."""
+        alg, questions = self._alg, self._ask(site, flips, distance, self._most)
+        oracle = Oracle(alg, self._is_defined, alg.not_(alg.any(*self._golden.overruns)))
+        if bounds.upper is None:
+            bounds.hazard = _first_hazard(oracle, questions)
+        elif oracle.is_possible(
+            alg.not_(questions.overruns), alg.not_(at_most(alg, questions.error, bounds.upper - 1))
+        ):
+            bounds.lower = bounds.upper
 
     def refine(self, site: Instruction, flips: int, distance: Distance, bounds: Bounds, to_the_end: bool) -> None:
         """Record in `bounds` each thing that is learnt. Without `to_the_end`, stop once a flip is known to matter."""
+        try:
+            for limit in limits(self._most):
+                if limit >= self._reached.get(site, self.limit):
+                    self._reached[site] = limit
+                    if self._answer(site, self._ask(site, flips, distance, limit), bounds, to_the_end):
+                        return
+        except OutOfTime:
+            self._hard.add(site)
+            raise
+        bounds.hazard = Hazard.HANG
+
+    def _ask(self, site: Instruction, flips: int, distance: Distance, limit: int) -> _Questions:
         alg = self._alg
-        for limit in (limit for limit in limits(self._most) if limit >= self.limit):
-            faults = Flips(alg, site, flips, sum(self._world.widths(site.type)))
-            faulty = Execution(self._world, limit, self._golden, faults).whole()
-            oracle = Oracle(alg, self._is_defined)
-            if bounds.upper is not None and not faulty.overruns:
-                break
-            bounds.hazard = _first_possible(oracle, outputs.hazards(alg, self._golden, faulty))
-            if bounds.hazard or not oracle.is_possible(alg.any(*faulty.overruns)):
-                break
-            if not to_the_end and oracle.is_possible(faulty.disturbed(alg)):
-                return
-        else:
-            bounds.hazard = Hazard.HANG
-        if bounds.hazard:
-            bounds.is_settled = True
-            return
-        if bounds.upper is None:
-            bounds.may_alarm = oracle.is_possible(alg.any(*faulty.alarms))
-        error = outputs.error(alg, distance, faulty)
-        narrow(oracle, faulty.disturbed(alg), error, bounds, Method.UNROLLING, to_the_end)
-        bounds.is_settled = bounds.upper is not None and bounds.lower >= bounds.upper
+        faults = Faults(self._golden, Flips(alg, site, flips, sum(self._world.widths(site.type))))
+        faulty = Execution(self._world, limit, faults).whole()
+        endings = outputs.endings(self._world, self._golden, faulty)
+        return _Questions(
+            hazards=endings.hazards,
+            overruns=alg.any(*faulty.overruns),
+            stops=endings.stops,
+            differs=faulty.disturbed(alg),
+            error=outputs.error(alg, distance, faulty),
+        )
+
+    def _answer(self, site: Instruction, questions: _Questions, bounds: Bounds, to_the_end: bool) -> bool:
+        """False if the faulty run must be unrolled further."""
+        if site in self._hard and (enumeration := self._affordable(questions)):
+            return _by_enumeration(enumeration, questions, bounds)
+        return _by_solver(Oracle(self._alg, self._is_defined), questions, bounds, to_the_end)
+
+    def _affordable(self, questions: _Questions) -> Enumeration | None:
+        asked = [questions.error, questions.stops, questions.overruns, *questions.hazards.values()]
+        try:
+            enumeration = Enumeration(self._alg, self._is_defined, asked)
+        except Unsupported:
+            return None
+        return enumeration if time.monotonic() + enumeration.seconds < self._alg.deadline else None
 
 
-def _first_possible(oracle: Oracle, hazards: dict[Hazard, Term]) -> Hazard | None:
-    return next((hazard for hazard, condition in hazards.items() if oracle.is_possible(condition)), None)
+def _by_enumeration(enumeration: Enumeration, questions: _Questions, bounds: Bounds) -> bool:
+    error = stops = 0
+    for error, stops, overruns, *hazards in enumeration.greatest():  # noqa: B007 - the last values are the result
+        if any(hazards):
+            bounds.hazard = next(compress(questions.hazards, hazards))
+            return True
+        if overruns:
+            return False
+    bounds.tighten(error, Method.UNROLLING)
+    bounds.lower, bounds.may_stop = error, bool(stops)
+    return True
+
+
+def _by_solver(oracle: Oracle, questions: _Questions, bounds: Bounds, to_the_end: bool) -> bool:
+    """A site that has a bound already is known to have no hazard."""
+    if bounds.upper is None and (hazard := _first_hazard(oracle, questions)):
+        bounds.hazard = hazard
+        return True
+    if oracle.is_possible(questions.overruns):
+        return not to_the_end and oracle.is_possible(questions.differs)
+    if bounds.upper is None:
+        bounds.may_stop = oracle.is_possible(questions.stops)
+    narrow(oracle, questions.differs, questions.error, bounds, Method.UNROLLING, to_the_end)
+    return True
+
+
+def _first_hazard(oracle: Oracle, questions: _Questions) -> Hazard | None:
+    return next((hazard for hazard, condition in questions.hazards.items() if oracle.is_possible(condition)), None)
 
 
 def narrow(oracle: Oracle, differs: Term, error: Term, bounds: Bounds, method: Method, to_the_end: bool = True) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from burnish.analysis.faults.hardened import is_hardened
 from burnish.analysis.faults.liveness import Flow
 from burnish.analysis.faults.model import lane_offsets, lane_widths
 from burnish.analysis.faults.solving import Simplified
@@ -18,12 +19,13 @@ from burnish.ir.module import Variable
 from burnish.ir.types import PointerType, ScalableType, Type
 from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison, Symbol, Undef, Value, Zero, members_of
 from burnish.semantics.operations import apply, intrinsic_name
-from burnish.semantics.promises import element_address
+from burnish.semantics.promises import attribute_promise, element_address
 from burnish.semantics.table import Lanes, Operation, Result
 from burnish.smt.solver import Term
 
 #: A value, lane by lane.
 Words = tuple[Term, ...]
+Values = dict[Value, Words]
 
 _REPLACEABLE = frozenset(["weak", "linkonce", "common", "extern_weak", "externally_initialized"])
 _OPAQUE_TO_POINTERS = ("lifetime.start", "lifetime.end", "memcpy", "memmove", "memset")
@@ -39,6 +41,8 @@ class Object:
     base: Term
     #: None if only its use shows how large it is.
     size: int | None = None
+    #: The bytes from its base on that are promised to exist.
+    promised: int = 0
     #: It shares no byte with another that is distinct.
     is_distinct: bool = False
     is_argument: bool = False
@@ -70,6 +74,7 @@ class World:
         self.alg = Simplified()
         self.function = function
         self.layout = function.module.layout
+        self.is_hardened = is_hardened(function)
         self.flow = cache(Flow)
         self._places: dict[Term, Place] = {}
         self._results: dict[tuple[Operation, tuple[Lanes[Term, Term], ...]], Result[Term, Term]] = {}
@@ -144,7 +149,8 @@ class World:
         if not isinstance(argument.type, PointerType):
             return self.unknown(argument.name, argument.type)
         base, alone = self._base(argument.name, argument.type, 1), "noalias" in argument.attributes
-        return (self._start(Object(base, is_distinct=alone, is_argument=True, is_unshared=alone)),)
+        promised = attribute_promise(argument.attributes).dereferenceable
+        return (self._start(Object(base, None, promised, is_distinct=alone, is_argument=True, is_unshared=alone)),)
 
     def _local(self, alloca: Instruction, occurrence: int) -> Term:
         """The address that an alloca gives when it runs for that time."""
