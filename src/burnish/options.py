@@ -44,19 +44,25 @@ class Options:
     #: Run only the passes of these names. None means all.
     only: frozenset[str] | None = None
     superopt_seconds: float | None = None
+    #: Where the search adds its discoveries, as rules.
+    superopt_rules: Path | None = None
     rules_files: tuple[Path, ...] = ()
     #: Where the instrumented program writes its profile, relative to the folder in which it runs.
     profile_generate: Path | None = None
     profile_pointers: bool = False
     profile_use: Path | None = None
     harden: HardenMode | None = None
+    #: Each is `POLICY`, `FUNCTION=POLICY` or `FILE:FIRST-LAST=POLICY`.
+    harden_policies: tuple[str, ...] = ()
     harden_memory: bool = False
     harden_budget: float | None = None
     harden_rates: Path | None = None
+    #: Whether the file becomes a program with nothing but the C library. The driver finds that out.
+    whole_program: bool = False
 
     @property
     def hardens(self) -> bool:
-        return self.harden is not None or self.harden_memory or self.harden_budget is not None
+        return bool(self.harden or self.harden_policies or self.harden_memory or self.harden_budget)
 
     @property
     def is_mandatory(self) -> bool:
@@ -92,6 +98,8 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, superopt_seconds=DEFAULT_SUPEROPT_SECONDS)
         case "-fsuperopt=":
             return replace(options, superopt_seconds=_number(flag, "a positive number of seconds", lambda n: n > 0))
+        case "-fsuperopt-rules=":
+            return replace(options, superopt_rules=_path(flag))
         case "-fno-superopt":
             return replace(options, superopt_seconds=None)
         case "-fburnish-rules=":
@@ -108,13 +116,15 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, harden=HardenMode(value))
         case "-fharden" | "-fharden=":
             raise InputError(f"'{flag}' names no mode; use -fharden=detect or -fharden=correct")
+        case "-fharden-policy=" if value:
+            return replace(options, harden_policies=(*options.harden_policies, value))
         case "-fharden-memory":
             return replace(options, harden_memory=True)
         case "-fharden-budget=":
             return replace(options, harden_budget=_number(flag, "a probability between 0 and 1", lambda n: 0 < n < 1))
         case "-fharden-rates=":
             return replace(options, harden_rates=_path(flag))
-        case "-fburnish-rules" | "-fburnish-profile-use" | "-fharden-budget" | "-fharden-rates":
+        case "-fsuperopt-rules" | "-fburnish-rules" | "-fburnish-profile-use" | "-fharden-budget" | "-fharden-rates" | "-fharden-policy":
             raise InputError(f"'{flag}' needs a value after '='")
     raise InputError(f"unknown argument: '{flag}'")
 
@@ -139,7 +149,11 @@ def _path(flag: str) -> Path:
 def _check_together(options: Options) -> None:
     if options.profile_pointers and options.profile_generate is None:
         raise InputError("-fburnish-profile-pointers needs -fburnish-profile-generate")
+    if options.superopt_rules is not None and options.superopt_seconds is None:
+        raise InputError("-fsuperopt-rules needs -fsuperopt")
     if options.harden_rates is not None and options.harden_budget is None:
         raise InputError("-fharden-rates needs -fharden-budget")
+    if options.harden_budget is not None and (options.harden or options.harden_memory):
+        raise InputError("-fharden-budget chooses the redundancy itself, so it excludes -fharden= and -fharden-memory")
     if options.is_mandatory and not options.enabled:
         raise InputError("-fno-burnish cannot be combined with hardening or -fburnish-profile-generate")

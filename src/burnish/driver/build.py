@@ -4,7 +4,7 @@ import re
 import shlex
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from burnish.driver import link, processes
@@ -39,7 +39,10 @@ def build(invocation: Invocation) -> BuildResult | None:
         links = [job for job in plan.jobs if link.is_link(job)]
         for job in links:
             link.check_runtimes(job, invocation)
-        choices = choose(plan.jobs, invocation.options)
+        options = invocation.options
+        if options.harden_memory:
+            options = replace(options, whole_program=link.is_whole_program(plan.jobs, invocation))
+        choices = choose(plan.jobs, options)
         if not any(choice.options for choice in choices) and not any(link.needs_help(job, invocation) for job in links):
             return None
         _speak_for_the_driver(plan, invocation)

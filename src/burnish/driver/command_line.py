@@ -58,7 +58,8 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
 
 def header_flags(options: Options) -> list[str]:
     """What makes `#include <burnish.h>` work."""
-    return ["-idirafter", str(RUNTIME_FOLDER), *(["-D__BURNISH__"] if options.enabled else [])]
+    macros = {"-D__BURNISH__": options.enabled, "-D__BURNISH_HARDEN__": options.hardens}
+    return ["-idirafter", str(RUNTIME_FOLDER), *(macro for macro, holds in macros.items() if holds)]
 
 
 def colour_flags() -> list[str]:

@@ -32,6 +32,7 @@ _WHOLE_JOB_REPORTS = (
     *("-opt-record-file", "-ftime-trace=", "-ftime-report", "-serialize-diagnostic-file", "-stats-file="),
     *("-stack-usage-file", "-print-", "--print-"),
 )
+_UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
 
 
 class _Fault(Exception):
@@ -143,7 +144,11 @@ class Compilation:
         if self._job.find("-flto="):
             # Disabling the passes would also drop the summary that the linker needs.
             return self._continue_from_ir(self._job.dropping(("-O",)).adding("-O0"))
-        return self._continue_from_ir(self._job.adding("-disable-llvm-passes"))
+        job = self._job.adding("-disable-llvm-passes")
+        if self._options.hardens:
+            # The back end must not fuse a multiplication and an addition in one copy and not in another.
+            job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
+        return self._continue_from_ir(job)
 
     def _continue_from_ir(self, job: Job) -> CompletedProcess[bytes]:
         """Clang verifies text IR as it reads it. It comes on standard input so that no temporary name is recorded."""

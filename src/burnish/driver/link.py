@@ -18,12 +18,28 @@ _PATIENCE_SECONDS = 5
 #: `zig cc` reads these differently from clang, or builds its C library anew for each value of them.
 _NOT_FOR_ZIG = ("--target=", "-march=", "-mcpu=", "-mtune=", "-mfpu=", "-O", "-x", "-save-temps", "-fuse-ld=", "-M")
 _NOT_FOR_ZIG_WITH_VALUE = ("-target", "-x", "-MF", "-MT", "-MQ", "-MJ")
+_C_LIBRARY = ("-lc", "-lm", "-lpthread")
+#: Flags that bring other code into a program, or let other code see into it.
+_OPENS_PROGRAM = ("-l", "-shared", "-r", "-Wl,", "-Xlinker", "-T", "-e", "-u", "-nostartfiles", "-nostdlib")
 
 
 def is_link(job: Job) -> bool:
     """Whether the job runs a linker, rather than clang itself, an assembler or objcopy."""
     name = Path(job.command[0]).name
     return not job.command[1].startswith("-cc1") and not name.endswith(("as", "objcopy", "dsymutil", "ar"))
+
+
+def is_whole_program(jobs: list[Job], invocation: Invocation) -> bool:
+    """Whether one source file becomes a program, with nothing but the C library, and exports nothing."""
+    links = [job for job in jobs if is_link(job)]
+    outputs = {job.output for job in jobs}
+    if len(links) != 1 or sum(job.input not in outputs for job in jobs if not is_link(job)) != 1:
+        return False
+    linked = set(links[0].command) - {links[0].output}
+    return not any(
+        word not in _C_LIBRARY and (word.startswith(_OPENS_PROGRAM) or (word in linked and Path(word).is_file()))
+        for word in invocation.words
+    )
 
 
 def needs_help(job: Job, invocation: Invocation) -> bool:

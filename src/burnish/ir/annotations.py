@@ -7,10 +7,12 @@ attribute that LLVM does not know changes nothing.
 """
 
 import re
+from typing import NamedTuple
 
+from burnish.errors import Position
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
-from burnish.ir.names import unquote
+from burnish.ir.names import unescape, unquote
 
 #: The attribute of a function that Burnish must leave as clang made it.
 EXEMPT = '"burnish.exempt"'
@@ -18,9 +20,17 @@ EXEMPT = '"burnish.exempt"'
 _TABLE = "llvm.global.annotations"
 _ROW_TYPE = "{ ptr, ptr, ptr, i32, ptr }"
 _SYMBOL = r'@(?:"[^"]*"|[-\w$.]+)'
-_ROW = re.compile(rf"{re.escape(_ROW_TYPE)} \{{ ptr ({_SYMBOL}), ptr ({_SYMBOL}), [^}}]*\}}")
+_ROW = re.compile(rf"{re.escape(_ROW_TYPE)} \{{ ptr ({_SYMBOL}), ptr ({_SYMBOL}), ptr ({_SYMBOL}), i32 (\d+), [^}}]*\}}")
 _OURS = re.compile(r'c"(burnish\.[^="]*?)(?:=([^"]*))?\\00", section "llvm.metadata"')
 _HEADER_GROUP = re.compile(r"(?<= )#\d+\b")
+
+
+class Marker(NamedTuple):
+    """An annotation on a variable that stands only for its place in the source."""
+
+    position: Position
+    key: str
+    value: str
 
 
 def may_have_annotations(text: bytes) -> bool:
@@ -47,6 +57,25 @@ def lift_annotations(module: Module) -> bool:
         stale = tuple(f"uselistorder ptr {symbol}," for row in lifted for symbol in re.findall(_SYMBOL, row))
         module.use_list_orders = [line for line in module.use_list_orders if not line.startswith(stale)]
     return bool(lifted)
+
+
+def take_markers(module: Module) -> list[Marker]:
+    """Remove Burnish's annotations of variables from the table."""
+    if _TABLE not in module.variables:
+        return []
+    kept, markers = [], []
+    for row in _ROW.finditer(module.variables[_TABLE].text):
+        name, annotation, file = (unquote(symbol[1:]) for symbol in row.groups()[:3])
+        ours = _OURS.search(module.variables[annotation].text)
+        if ours and name in module.variables:
+            path = unescape(module.variables[file].text.split('"')[1])[:-1].decode(errors="surrogateescape")
+            markers.append(Marker(Position(path, int(row[4])), ours[1], ours[2] or ""))
+        else:
+            kept.append(row[0])
+    if markers:
+        _rewrite_table(module, kept)
+        module.use_list_orders = []
+    return markers
 
 
 def _add_attribute(function: Function, attribute: str) -> None:

@@ -17,4 +17,29 @@
    A copy that clang inlines is part of its caller. Add __attribute__((noinline)) to prevent that. */
 #define BURNISH_EXEMPT BURNISH_ATTRIBUTE_("exempt")
 
+/* The hardening policy of one function, which is then not inlined, and of the statements between two marks:
+
+       BURNISH_HARDEN("copies(5) vote(majority)") int decide(int reading) { ... }
+
+       BURNISH_HARDEN_BEGIN("detect retry(2) handler(log_fault)")
+       total += price * count;
+       BURNISH_HARDEN_END
+
+   The marks open and close a C block, and may be nested. They act in a build with any -fharden flag;
+   -fharden-policy=none hardens nothing else. */
+#if defined __BURNISH_HARDEN__
+#define BURNISH_HARDEN(policy) BURNISH_ATTRIBUTE_("harden=" policy) __attribute__((noinline))
+#define BURNISH_MARK_(text) { BURNISH_ATTRIBUTE_(text) __attribute__((unused)) static const char burnish_mark_ = 0; }
+#define BURNISH_HARDEN_BEGIN(policy) BURNISH_MARK_("begin=" policy) {
+#define BURNISH_HARDEN_END } BURNISH_MARK_("end")
+#else
+#ifdef __BURNISH__
+#define BURNISH_HARDEN(policy) _Pragma("GCC warning \"this policy is ignored without an -fharden flag\"")
+#else
+#define BURNISH_HARDEN(policy)
+#endif
+#define BURNISH_HARDEN_BEGIN(policy) BURNISH_HARDEN(policy) {
+#define BURNISH_HARDEN_END }
+#endif
+
 #endif

@@ -1,0 +1,151 @@
+"""Checks: where copies are compared, and how control comes back if the policy recovers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.policy import Policy
+from burnish.harden.recovery import Chain, Rerun, Support
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import function_position, loop_position
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.values import Value
+from burnish.semantics.determinism import holds_float
+
+
+@dataclass(frozen=True, slots=True)
+class Store:
+    """A store that has happened, with the copies of its value and of the pointer from which its address is offset."""
+
+    #: One for each copy of the memory.
+    writes: Sequence[Instruction]
+    value: Copies
+    base: Copies
+
+
+def is_replicated(copies: Copies) -> bool:
+    return copies[0] is not copies[-1]
+
+
+class Checks:
+    def __init__(self, out: Emitter, support: Support, source: Function) -> None:
+        self._out, self._support, self._source = out, support, source
+        #: The source's innermost loop around the code that is being written. A fault's place is that, or the function.
+        self.loop: Loop | None = None
+        self._places: dict[Loop | None, Value] = {}
+        self._stops: dict[tuple[Value, Policy], Block] = {}
+
+    def settle(self, policy: Policy, groups: Sequence[Copies]) -> list[Value]:
+        """One value for each group, to be used once."""
+        disputed = list({copies[0]: copies for copies in groups if is_replicated(copies)}.values())
+        settled: dict[Value, Value] = {}
+        if disputed and not policy.recovers:
+            self._stop_unless_agreed(policy, disputed)
+        elif disputed:
+            quorums = [copies[: policy.quorum] for copies in disputed]
+            firsts = [copies[0] for copies in disputed]
+            merged = self._detour(quorums, firsts, lambda: [self._recover(policy, copies) for copies in disputed])
+            settled = dict(zip(firsts, merged, strict=True))
+        return [settled.get(copies[0], copies[0]) for copies in groups]
+
+    def renew(self, policy: Policy, copies: Copies, count: int, rerun: Rerun | None = None) -> Copies:
+        """Compare all the copies, and give `count` of them that are right even if one was not."""
+        return self._detour([copies], copies[:count], lambda: [self._recover(policy, copies, rerun)] * count)
+
+    def confirm(self, policy: Policy, stores: Sequence[Store]) -> None:
+        """Check stores after the event, which leaves no moment at which a flip could slip into memory unseen."""
+        groups = [copies for store in stores for copies in (store.base, store.value) if is_replicated(copies)]
+        if not policy.recovers:
+            self.settle(policy, groups)
+        elif groups:
+            quorums = {copies[0]: copies[: policy.quorum] for copies in groups}
+            self._detour(list(quorums.values()), (), lambda: self._store_again(policy, stores))
+
+    def _store_again(self, policy: Policy, stores: Sequence[Store]) -> Sequence[Value]:
+        """A wrong value can be overwritten. A store to the wrong address cannot be undone."""
+        for base in {store.base[0]: store.base for store in stores if is_replicated(store.base)}.values():
+            self._stop_unless_agreed(policy, [(base[0], self._recover(policy, base))])
+        for store in stores:
+            value = self._recover(policy, store.value) if is_replicated(store.value) else store.value[0]
+            for write in store.writes:
+                self._out.store(value, write.operands[1], write.align)
+        return ()
+
+    def branch(self, policy: Policy, branch: Instruction, condition: Copies) -> list[tuple[Block, Block]]:
+        """Make each way of a branch ask the other copies again, which also catches a flip in the flags.
+
+        Gives the edges that now lead to the branch's targets.
+        """
+        out, (then, otherwise) = self._out, branch.targets
+        dispute = out.new_block() if policy.recovers else self._stop(policy)
+        branch.targets = taken, skipped = out.new_block(), out.new_block()
+        out.enter(taken)
+        agreed = out.branch(out.combine("and", condition[1 : policy.quorum]), then, dispute)
+        out.enter(skipped)
+        refused = out.branch(out.combine("or", condition[1 : policy.quorum]), dispute, otherwise)
+        if not policy.recovers:
+            return [(taken, then), (skipped, otherwise)]
+        agreed.metadata, refused.metadata = self._support.expecting(True), self._support.expecting(False)
+        out.enter(dispute)
+        out.branch(self._recover(policy, condition), then, otherwise)
+        return [(taken, then), (skipped, otherwise), (out.block, then), (out.block, otherwise)]
+
+    def finish(self) -> None:
+        for (place, policy), block in self._stops.items():
+            self._out.enter(block)
+            Chain(self._out, self._support, place).stop(policy)
+
+    def _stop_unless_agreed(self, policy: Policy, groups: Sequence[Copies]) -> None:
+        onward = self._out.new_block()
+        self._compare(groups, self._stop(policy), onward)
+        self._out.enter(onward)
+
+    def _detour(
+        self, groups: Sequence[Copies], usual: Sequence[Value], repair: Callable[[], Sequence[Value]]
+    ) -> Sequence[Value]:
+        """The usual values if the groups agree, and otherwise those that `repair` computes."""
+        out = self._out
+        dispute, onward = out.new_block(), out.new_block()
+        peaceful = self._compare(groups, dispute, onward)
+        out.enter(dispute)
+        repaired = repair()
+        last = out.jump(onward).block
+        out.enter(onward)
+        return [
+            out.merge([*((old, block) for block in peaceful), (new, last)])
+            for old, new in zip(usual, repaired, strict=True)
+        ]
+
+    def _compare(self, groups: Sequence[Copies], dispute: Block, onward: Block) -> list[Block]:
+        """Gives the blocks that lead onward. Only once bits differ is it worth asking whether they are NaNs."""
+        out, rarely = self._out, self._support.expecting(False)
+        blocks = [out.block]
+        differ = out.bits_differ(groups)
+        if any(holds_float(copies[0].type) for copies in groups):
+            blocks.append(out.new_block())
+            out.branch(differ, blocks[-1], onward).metadata = rarely
+            out.enter(blocks[-1])
+            differ = out.values_differ(groups)
+        out.branch(differ, dispute, onward).metadata = rarely
+        return blocks
+
+    def _recover(self, policy: Policy, copies: Copies, rerun: Rerun | None = None) -> Value:
+        if rerun:
+            return Chain(self._out, self._support, self._place(), rerun).recover(policy, copies)
+        return self._out.call(self._support.voter(self._out, copies[0].type, policy), *copies, self._place())
+
+    def _stop(self, policy: Policy) -> Block:
+        key = self._place(), policy
+        if key not in self._stops:
+            self._stops[key] = self._out.new_block("fault")
+        return self._stops[key]
+
+    def _place(self) -> Value:
+        if self.loop not in self._places:
+            name = self._source.name
+            if self.loop:
+                description = f"{name}, in the loop at {loop_position(self.loop)}"
+            else:
+                description = f"{name}, at {function_position(self._source)}"
+            self._places[self.loop] = self._support.place(description)
+        return self._places[self.loop]

@@ -1,0 +1,112 @@
+"""The copies that stand for each value of the source, at the place in the hardened function that is being written."""
+
+from dataclasses import dataclass
+
+from burnish.harden.checks import Checks, is_replicated
+from burnish.harden.emitter import Copies, Emitter, register_barrier
+from burnish.harden.policy import NONE, Policy
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import PTR
+from burnish.ir.values import Aggregate, ConstExpr, ConstFloat, ConstInt, Symbol, Value
+from burnish.semantics.determinism import is_plain
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    copies: Copies
+    #: None for a value that has no copies under any policy, such as the address of a stack slot.
+    policy: Policy | None
+    #: The block of the source in which these copies were made from one, or last put to the vote.
+    voted_in: Block | None = None
+
+
+def is_offset(value: Value) -> bool:
+    """A constant step from a pointer. It is computed anew at each use, where it becomes part of the access."""
+    return (
+        isinstance(value, Instruction)
+        and value.opcode == "getelementptr"
+        and value.type is PTR
+        and all(type(index) is ConstInt for index in value.operands[1:])
+    )
+
+
+class CopyTable:
+    def __init__(self, out: Emitter, checks: Checks, origins: dict[Instruction, Instruction]) -> None:
+        self._out, self._checks, self._origins = out, checks, origins
+        self.entries: dict[Value, Entry] = {}
+        #: For each constant offset, the pointer that its chain starts from.
+        self.bases: dict[Value, Value] = {}
+        self._overwritten: list[tuple[Value, Entry]] = []
+        self._constants: dict[tuple[Value, Block, int], Copies] = {}
+
+    def define(self, value: Value, copies: Copies, policy: Policy) -> None:
+        self.entries[value] = Entry(copies, policy if policy is NONE or is_replicated(copies) else None)
+
+    def define_offset(self, offset: Instruction, pointer: Value) -> None:
+        self.bases[offset] = self.bases.get(pointer, pointer)
+
+    def copies(self, value: Value, policy: Policy) -> Copies:
+        """As many as the policy runs. Copies made under another policy are settled by that one first."""
+        entry = self.entries.get(value)
+        if entry is None:
+            return self._offset(value, policy) if value in self.bases else (value,) * policy.copies
+        if entry.policy is policy:
+            return entry.copies
+        if entry.policy is None or not is_plain(value.type):
+            return (entry.copies[0],) * policy.copies
+        return self._out.fork(self._checks.settle(entry.policy, [entry.copies])[0], policy.copies)
+
+    def first(self, value: Value) -> Value:
+        """The first copy, unchecked."""
+        if value in self.bases:
+            assert isinstance(value, Instruction)
+            return self._step(value, self.first(value.operands[0]))
+        entry = self.entries.get(value)
+        return entry.copies[0] if entry else value
+
+    def offset_from(self, base: Value, pointer: Value) -> Value:
+        """The address `pointer`, given a value for the start of its chain of offsets."""
+        if pointer not in self.bases:
+            return base
+        assert isinstance(pointer, Instruction)
+        return self._step(pointer, self.offset_from(base, pointer.operands[0]))
+
+    def _offset(self, offset: Value, policy: Policy) -> Copies:
+        bases = self.copies(self.bases[offset], policy)
+        if not is_replicated(bases):
+            return (self.offset_from(bases[0], offset),) * len(bases)
+        return [self.offset_from(base, offset) for base in bases]
+
+    def _step(self, offset: Instruction, pointer: Value) -> Instruction:
+        step = Instruction("getelementptr", PTR, [pointer, *offset.operands[1:]], element_type=offset.element_type)
+        self._origins[step] = offset
+        return self._out.insert(step)
+
+    def constant(self, constant: Value, policy: Policy, before_loop: Block) -> Copies:
+        """Copies of a constant that would otherwise sit in one register, for all of them, throughout a loop."""
+        key = constant, before_loop, policy.copies
+        if key not in self._constants:
+            copies = self._constants[key] = [constant]
+            for _ in range(1, policy.copies):
+                barrier = register_barrier(self._out.machine, constant)
+                copies.append(before_loop.insert(-1, barrier) if barrier else constant)
+        return self._constants[key]
+
+    def takes_register(self, value: Value) -> bool:
+        if isinstance(value, ConstInt):
+            return value.signed.bit_length() > self._out.machine.immediate_bits
+        return isinstance(value, ConstFloat | Aggregate | Symbol | ConstExpr)
+
+    def replace(self, value: Value, entry: Entry) -> None:
+        """Use other copies in the code that the current block dominates."""
+        self._overwritten.append((value, self.entries[value]))
+        self.entries[value] = entry
+
+    @property
+    def depth(self) -> int:
+        return len(self._overwritten)
+
+    def restore(self, depth: int) -> None:
+        while len(self._overwritten) > depth:
+            value, entry = self._overwritten.pop()
+            self.entries[value] = entry

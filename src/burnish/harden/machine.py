@@ -1,0 +1,78 @@
+"""What hardening needs to know of the target: which register, if any, holds a value of each type."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+
+from burnish.errors import InputError, Position
+from burnish.ir.model import Function
+from burnish.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR, IntType, Type, VectorType
+
+
+class Family(Enum):
+    X86_64 = "x86_64"
+    AARCH64 = "aarch64|arm64"
+    ARM = "arm|thumb"
+    RISCV = "riscv"
+
+
+@dataclass(frozen=True)
+class Machine:
+    family: Family
+    word_bits: int
+    features: frozenset[str]
+
+    @staticmethod
+    def of(function: Function) -> "Machine":
+        module = function.module
+        family = next((family for family in Family if re.match(family.value, module.triple)), None)
+        if family is None or "msvc" in module.triple:
+            cause = f"cannot harden code for '{module.triple}'; the targets are x86-64, AArch64, Arm and RISC-V"
+            raise InputError(cause, Position(module.source_filename))
+        features = function.attributes.get('"target-features"', "").strip('"').split(",")
+        is_soft = function.attributes.get('"use-soft-float"') == '"true"' or "+soft-float" in features
+        return _machine(family, module.layout.pointer_bits(), frozenset(() if is_soft else features))
+
+    @property
+    def immediate_bits(self) -> int:
+        """Larger constants take a register."""
+        return 31 if self.family is Family.X86_64 else 11
+
+    @property
+    def cold_convention(self) -> str:
+        """For rare calls: the callee saves the registers, so that the code around the call can keep using them."""
+        return "preserve_allcc" if self.family is Family.X86_64 and "+sse2" in self.features else ""
+
+    def register(self, type: Type) -> str | None:
+        """The letter of an inline-assembly constraint."""
+        if type is PTR or (isinstance(type, IntType) and type.bits in (1, 8, 16, 32, self.word_bits)):
+            return "r"
+        if type in (FLOAT, DOUBLE):
+            return self._float_register(type) or ("r" if type is FLOAT or self.word_bits == 64 else None)
+        if isinstance(type, VectorType) and (lane := _LANE_BITS.get(type.element)):
+            return self._vector_register(type.count * lane)
+        return None
+
+    def _float_register(self, type: Type) -> str | None:
+        match self.family:
+            case Family.X86_64:
+                return self._given("+sse2", "x")
+            case Family.AARCH64:
+                return self._given("+fp-armv8", "w")
+            case Family.ARM:
+                return self._given("+vfp2sp", "t") if type is FLOAT else self._given("+fp64", "w")
+            case Family.RISCV:
+                return self._given("+f" if type is FLOAT else "+d", "f")
+
+    def _vector_register(self, bits: int) -> str | None:
+        if self.family is Family.X86_64:
+            return self._given({128: "+sse2", 256: "+avx"}.get(bits), "x")
+        return self._given("+neon", "w") if bits in (64, 128) else None
+
+    def _given(self, feature: str | None, letter: str) -> str | None:
+        return letter if feature in self.features else None
+
+
+_machine = cache(Machine)
+_LANE_BITS: dict[Type, int] = {I8: 8, I16: 16, I32: 32, I64: 64, FLOAT: 32, DOUBLE: 64}

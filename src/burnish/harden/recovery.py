@@ -1,0 +1,181 @@
+"""The code that runs when copies differ: a policy's chain of steps, and what it needs in the module."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from burnish.errors import InputError, Position
+from burnish.harden import voters
+from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.policy import Handler, Policy, Proceed, Retry, Staged, Vote, Within
+from burnish.harden.voters import Verdict
+from burnish.ir.attributes import Attributes
+from burnish.ir.model import Argument, Block, Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.names import escape
+from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
+from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
+from burnish.ir.values import Symbol, Value, const_int
+from burnish.semantics.determinism import VOLATILE
+
+#: Runs the instruction again, for the copy of that number. The program has done nothing since it first ran.
+Rerun = Callable[[int], Value]
+
+_HANDLER_TYPE = FunctionType(VOID, (PTR,), False)
+#: What a voter must share with its callers: the registers in which values are passed, and how to unwind.
+_INHERITED = (
+    *('"target-cpu"', '"target-features"', '"use-soft-float"', '"min-legal-vector-width"', '"frame-pointer"'),
+    *('"branch-target-enforcement"', '"sign-return-address"', '"sign-return-address-key"', "uwtable", "noredzone"),
+)
+
+
+class Support:
+    """What the hardened functions of a module share. Each piece is added when it is first needed."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self._places: dict[str, Symbol] = {}
+        self._voters: dict[tuple[Type, Policy, Attributes], Function] = {}
+        self._weights: dict[bool, dict[str, str]] = {}
+
+    def place(self, description: str) -> Symbol:
+        if description not in self._places:
+            data = description.encode(errors="surrogateescape") + b"\0"
+            text = f'private unnamed_addr constant [{len(data)} x i8] c"{escape(data)}", align 1'
+            self._places[description] = self.module.add_variable(f".burnish.place.{len(self._places)}", text).symbol
+        return self._places[description]
+
+    def expecting(self, outcome: bool) -> dict[str, str]:
+        """The metadata of a branch whose condition is `outcome` unless there was a fault."""
+        if outcome not in self._weights:
+            then, otherwise = (1 << 20, 1) if outcome else (1, 1 << 20)
+            node = self.module.metadata.add(f'!{{!"branch_weights", i32 {then}, i32 {otherwise}}}')
+            self._weights[outcome] = {"prof": node}
+        return self._weights[outcome]
+
+    def counter(self) -> Symbol:
+        if CORRECTED_COUNTER not in self.module.variables:
+            text = f"external global i{self.module.layout.pointer_bits()}"
+            self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
+        return self.module.variables[CORRECTED_COUNTER].symbol
+
+    def voter(self, caller: Emitter, type: Type, policy: Policy) -> Function:
+        """A function that runs the policy's chain, so that each check needs only a call."""
+        inherited = Attributes({k: v for k, v in caller.function.attributes.items() if k in _INHERITED})
+        if (type, policy, inherited) not in self._voters:
+            copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
+            place = Argument(PTR, "place")
+            function = Function(
+                self.module,
+                f"{VOTE_PREFIX}{len(self._voters)}",
+                type,
+                [*copies, place],
+                is_definition=True,
+                keywords=("internal",),
+                convention=caller.machine.cold_convention,
+                attributes=inherited | Attributes.parse("cold noinline nounwind"),
+            )
+            out = Emitter(function, caller.machine)
+            out.enter(out.new_block())
+            out.ret(Chain(out, self, place).recover(policy, copies))
+            self.module.replace(function)
+            self._voters[type, policy, inherited] = function
+        return self._voters[type, policy, inherited]
+
+
+@dataclass
+class Chain:
+    """Emits the steps of a policy, at the emitter's place."""
+
+    out: Emitter
+    support: Support
+    place: Value
+    rerun: Rerun | None = None
+    _recovered: list[tuple[Value, Block]] = field(default_factory=list)
+
+    def stop(self, policy: Policy) -> None:
+        """Call the user's handlers, and then end the program."""
+        for step in policy.steps:
+            if isinstance(step, Handler):
+                self._call_handler(step.name)
+        self._abort()
+
+    def recover(self, policy: Policy, copies: Copies) -> Value:
+        """The value to go on with."""
+        out, done = self.out, self.out.new_block()
+        for step in policy.steps:
+            match step:
+                case Vote(voter):
+                    self._accept(voters.vote(out, voter, copies), done)
+                case Within(epsilon):
+                    self._accept(voters.within(out, epsilon, copies), done)
+                case Retry(times) if self.rerun:
+                    copies = self._repeat(times, copies, done, self._all_again)
+                case Staged(_, stages):
+                    copies = self._repeat(stages - 1, copies, done, self._next_stage)
+                    if step is policy.steps[-1]:
+                        self._accept(Verdict(voters.bitwise_majority(out, copies)), done)
+                case Handler(name):
+                    self._call_handler(name)
+                case Proceed():
+                    self._accept(Verdict(copies[0]), done)
+        self._abort()
+        out.enter(done)
+        value = out.merge(self._recovered) if self._recovered else copies[0]
+        self._count()
+        return value
+
+    def _accept(self, verdict: Verdict, done: Block) -> None:
+        self._recovered.append((verdict.value, self.out.block))
+        fallback = self.out.new_block()
+        self.out.branch(verdict.is_valid, done, fallback)
+        self.out.enter(fallback)
+
+    def _repeat(self, times: int, copies: Copies, done: Block, again: Callable[[Copies], Copies]) -> Copies:
+        """A loop that leaves for `done` as soon as the copies agree. If they never do, these are the last."""
+        if not times:
+            return copies
+        out = self.out
+        before, loop, exhausted = out.block, out.new_block(), out.new_block()
+        out.jump(loop)
+        out.enter(loop)
+        tries = out.merge([(const_int(I32, 1), before)])
+        previous = [out.merge([(copy, before)]) for copy in copies]
+        fresh = again(previous)
+        self._accept(voters.agreement(out, fresh), done)
+        for phi, value in zip([tries, *previous], [out.binary("add", tries, 1), *fresh], strict=True):
+            phi.add_incoming(value, out.block)
+        out.branch(out.icmp("ult", tries, times), loop, exhausted)
+        out.enter(exhausted)
+        return fresh
+
+    def _all_again(self, previous: Sequence[Value]) -> Copies:
+        assert self.rerun
+        return [self.rerun(index) for index in range(len(previous))]
+
+    def _next_stage(self, previous: Sequence[Value]) -> Copies:
+        assert self.rerun
+        return [voters.bitwise_majority(self.out, previous), *map(self.rerun, range(1, len(previous)))]
+
+    def _count(self) -> None:
+        """Not atomically, which small processors cannot: threads may lose a count, but never the last."""
+        out, counter = self.out, self.support.counter()
+        count = out.load(IntType(out.machine.word_bits), counter)
+        count.flags = out.store(out.binary("add", count, 1), counter).flags = VOLATILE
+
+    def _call_handler(self, name: str) -> None:
+        module = self.support.module
+        if name in module.variables or module.declare(name, _HANDLER_TYPE).signature is not _HANDLER_TYPE:
+            cause = f"the handler '{name}' must be declared as 'void {name}(const char *place)'"
+            raise InputError(cause, Position(module.source_filename))
+        self._call(module.functions[name])
+
+    def _abort(self) -> None:
+        attributes = Attributes.parse("cold noreturn nounwind")
+        self._call(self.support.module.declare(FAULT_HANDLER, _HANDLER_TYPE, attributes))
+        self.out.unreachable()
+
+    def _call(self, handler: Function) -> None:
+        """LLVM demands a position on a call between functions that have debug information."""
+        call = self.out.call(handler, self.place)
+        if "dbg" in handler.metadata and (scope := self.out.function.metadata.get("dbg")):
+            call.metadata = {"dbg": self.support.module.metadata.add(f"!DILocation(line: 0, scope: {scope})")}

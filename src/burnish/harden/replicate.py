@@ -1,0 +1,360 @@
+"""Rewrites a function so that it computes everything several times, and compares wherever a value leaves the copies.
+
+    %q = getelementptr i32, ptr %p, i64 %i          %q  = getelementptr i32, ptr %p,  i64 %i
+    store i32 %v, ptr %q                            %q' = getelementptr i32, ptr %p', i64 %i'
+    br i1 %c, label %a, label %b                    store i32 %v, ptr %q
+                                                    stop if %q ≠ %q' or %v ≠ %v'
+                                                    br i1 %c; on each way, stop unless %c' says the same
+
+What cannot be repeated runs once, after a check of its operands, and barriers then make copies of its result.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from burnish.harden.checks import Checks, Store, is_replicated
+from burnish.harden.copies import CopyTable, Entry, is_offset
+from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.exposure import before_setjmp, racy_loads
+from burnish.harden.machine import Machine
+from burnish.harden.mirror import MirrorWriter
+from burnish.harden.policy import NONE, Policy
+from burnish.harden.recovery import Support
+from burnish.ir.cfg import CFG
+from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
+from burnish.ir.redundancy import hardened_attributes, hardened_site
+from burnish.ir.types import VOID
+from burnish.ir.values import Constant, Poison, Value
+from burnish.semantics.determinism import (
+    VOLATILE,
+    defined,
+    is_plain,
+    is_repeatable,
+    may_be_undefined,
+    shift_mask,
+    total_operands,
+    total_site,
+)
+from burnish.verify.checker.mirroring import Mirrors
+from burnish.verify.checker.redundancy import Redundancy
+from burnish.verify.checker.witness import Step
+
+#: Stores are checked in batches, and the values of a batch occupy registers until then.
+_BATCH = 4
+#: Where a constant operand may be in a register. A divisor or a shift amount is worth more as a constant.
+_REGISTER_OPERANDS = dict.fromkeys(
+    ["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "icmp", "fcmp"], (0, 1)
+) | {"select": (1, 2), "getelementptr": (0,), "call": (1, 2, 3)}
+#: They become no code, so their operands need no check.
+_HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The policy of each instruction of a function."""
+
+    default: Policy
+    exceptions: Mapping[Value, Policy] = field(default_factory=dict)
+
+    @property
+    def policies(self) -> list[Policy]:
+        return list(dict.fromkeys([self.default, *self.exceptions.values()]))
+
+
+def replicate(source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> Step:
+    return _Rewriter(source, plan, support, mirrors).run()
+
+
+class _Rewriter:
+    def __init__(self, source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> None:
+        self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
+        self._racy, self._before_setjmp = racy_loads(self._cfg), before_setjmp(self._cfg)
+        self._default = plan.default
+        self._policies = {**plan.exceptions, **dict.fromkeys(self._before_setjmp, NONE)}
+        arguments = [replace(argument) for argument in source.arguments]
+        attributes = hardened_attributes(source.attributes)
+        self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
+        self._out = Emitter(self._target, Machine.of(source))
+        self._origins: dict[Instruction, Instruction] = {}
+        self._memory = MirrorWriter(self._out, mirrors)
+        self._checks = Checks(self._out, support, source)
+        self._table = CopyTable(self._out, self._checks, self._origins)
+        self._heads = {block: self._out.new_block(block.name) for block in source.blocks}
+        self._phis = {block: self._empty_phis(block) for block in self._cfg.order}
+        self._loop_entries = {target for _, target in self._cfg.retreating_edges}
+        #: For each block of the source that is done, the block that holds its terminator.
+        self._tails: dict[Block, Block] = {}
+        self._block = source.entry
+        self._unchecked: list[Store] = []
+        self._unchecked_policy = NONE
+        self._records: tuple[DebugRecord, ...] = ()
+
+    def run(self) -> Step:
+        """Down the dominator tree, so that the copies which a vote renews serve all that the vote dominates."""
+        pending = [(self._source.entry, 0)]
+        while pending:
+            block, depth = pending.pop()
+            self._table.restore(depth)
+            self._rewrite_block(block)
+            pending += [(child, self._table.depth) for child in reversed(self._cfg.dominators.children[block])]
+        self._checks.finish()
+        for block, head in self._heads.items():
+            if block not in self._cfg.rank:
+                self._out.enter(head)
+                self._out.unreachable()
+        heads = {self._heads[block]: block for block in self._cfg.order}
+        return Step(self._target, Redundancy(heads, self._origins, self._mirrors))
+
+    def _policy(self, value: Value) -> Policy:
+        """The policy under which a value keeps copies. The staged voter keeps none."""
+        policy = self._policies.get(value, self._default)
+        return NONE if policy.is_staged else policy
+
+    def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
+        phis = {}
+        for phi in block.phis:
+            count = self._policy(phi).copies if is_plain(phi.type) else 1
+            phis[phi] = [Instruction("phi", phi.type, [], phi.name, targets=[]) for _ in range(count)]
+            self._origins.update(dict.fromkeys(phis[phi], phi))
+        return phis
+
+    def _rewrite_block(self, block: Block) -> None:
+        self._block, self._checks.loop = block, self._cfg.loop_of.get(block)
+        self._out.enter(self._heads[block])
+        body = block.instructions[len(self._phis[block]) : -1]
+        self._open(block, body.pop(0) if body and body[0].opcode == "landingpad" else None)
+        for instruction in body:
+            self._records += instruction.records
+            if is_offset(instruction):
+                self._table.define_offset(instruction, defined(instruction.operands[0]))
+            elif instruction.opcode == "store" and not instruction.flags:
+                self._store(instruction)
+            elif is_repeatable(instruction) and instruction not in self._racy:
+                self._compute(instruction)
+            elif not self._memory.drops(instruction):
+                new = self._run_once(instruction)
+                self._memory.follow(instruction, new)
+                self._take_result(instruction, new)
+        self._records += block.terminator.records
+        self._leave(block.terminator)
+
+    def _open(self, block: Block, landing_pad: Instruction | None) -> None:
+        out = self._out
+        for phis in self._phis[block].values():
+            for phi in phis:
+                out.insert(phi)
+        if landing_pad:
+            self._take_result(landing_pad, self._run_once(landing_pad))
+        if block is self._source.entry:
+            for old, new in zip(self._source.arguments, self._target.arguments, strict=True):
+                self._fork(old, new, "noundef" not in old.attributes)
+        for old_phi, (first, *others) in self._phis[block].items():
+            # LLVM would compute one loop counter from the other, and merge phis of the same constants.
+            needs_barrier = block in self._loop_entries or all(isinstance(v, Constant) for v in old_phi.operands)
+            if needs_barrier and out.machine.register(first.type):
+                others = [out.barrier(phi) for phi in others]
+            self._table.define(old_phi, [first, *others], self._policy(old_phi) if others else NONE)
+
+    def _fork(self, old: Value, new: Value, needs_freeze: bool) -> None:
+        policy = self._policy(old)
+        if not is_plain(old.type):
+            self._table.entries[old] = Entry((new,), None)
+        else:
+            frozen = self._out.freeze(new) if needs_freeze else new
+            self._table.entries[old] = Entry(self._out.fork(frozen, policy.copies), policy, self._block)
+
+    def _emit(self, new: Instruction, old: Instruction) -> Instruction:
+        self._origins[new] = old
+        new.records = self._take_records() if self._records else ()
+        return self._out.insert(new)
+
+    def _take_records(self) -> tuple[DebugRecord, ...]:
+        def current(value: Value) -> Value:
+            entry = self._table.entries.get(value)
+            return entry.copies[0] if entry else value if isinstance(value, Constant) else Poison(value.type)
+
+        records, self._records = self._records, ()
+        return tuple(DebugRecord(record.template, tuple(map(current, record.operands))) for record in records)
+
+    def _compute(self, instruction: Instruction) -> None:
+        policy = self._policies.get(instruction, self._default)
+        if instruction.opcode == "load":
+            if self._unchecked_policy.recovers:
+                self._check_stores()
+            self._vote_on_address(instruction.operands[0], policy, for_store=False)
+        if policy.is_staged:
+            self._compute_staged(instruction, policy)
+            return
+        operands = self._operand_copies(instruction, total_operands(instruction), policy)
+        if instruction.opcode == "load" or any(map(is_replicated, operands)):
+            copies: Copies = [self._run(instruction, row, n) for n, row in enumerate(zip(*operands, strict=True))]
+        else:
+            copies = [self._run(instruction, [each[0] for each in operands], 0)] * policy.copies
+        if policy.retries and is_replicated(copies):
+            rerun = self._rerunner(instruction, lambda index: [each[index] for each in operands])
+            copies = self._checks.renew(policy, copies, policy.copies, rerun)
+        self._table.define(instruction, copies, policy)
+
+    def _compute_staged(self, instruction: Instruction, policy: Policy) -> None:
+        operands = [self._table.copies(operand, NONE)[0] for operand in total_operands(instruction)]
+        rerun = self._rerunner(instruction, lambda _index: operands)
+        runs = [self._run(instruction, operands, 0), *map(rerun, range(1, policy.copies))]
+        self._table.define(instruction, self._checks.renew(policy, runs, 1, rerun), NONE)
+
+    def _rerunner(self, instruction: Instruction, operands: Callable[[int], list[Value]]) -> Callable[[int], Value]:
+        """Each further run gets one operand through a barrier, so that LLVM cannot take it for an earlier one."""
+
+        def rerun(index: int) -> Value:
+            row = list(operands(index))
+            variable = next((at for at, value in enumerate(row) if not isinstance(value, Constant)), None)
+            if instruction.opcode != "load" and variable is not None:
+                row[variable] = self._out.barrier(row[variable])
+            return self._run(instruction, row, index)
+
+        return rerun
+
+    def _operand_copies(self, instruction: Instruction, operands: list[Value], policy: Policy) -> list[Copies]:
+        copies = [self._table.copies(operand, policy) for operand in operands]
+        if self._checks.loop:
+            for at in _REGISTER_OPERANDS.get(instruction.opcode, ()):
+                if at < len(operands) and self._table.takes_register(operands[at]):
+                    copies[at] = self._loop_constant(operands[at], policy)
+        return copies
+
+    def _loop_constant(self, constant: Value, policy: Policy) -> Copies:
+        """They are made before the outermost loop: an original that was copied inside would itself be exposed."""
+        loop = self._checks.loop
+        if loop is None or self._before_setjmp:
+            return (constant,) * policy.copies
+        while loop.parent:
+            loop = loop.parent
+        before = self._tails[self._cfg.dominators.parent[loop.header]]
+        return self._table.constant(constant, policy, before)
+
+    def _run(self, old: Instruction, operands: Sequence[Value], index: int) -> Instruction:
+        """The total form of an instruction, as the copy of that number."""
+        row, flags = list(operands), NO_FLAGS
+        if old.opcode == "load":
+            flags = VOLATILE
+            row[0] = self._memory.address(row[0], old.operands[0], index)
+        elif mask := shift_mask(old):
+            row[1] = self._out.binary("and", row[1], mask)
+        new = Instruction(
+            old.opcode, old.type, row, old.name, (), flags, old.predicate, old.element_type, old.align, old.indices
+        )
+        new.site = total_site(old)
+        if not index and "dbg" in old.metadata:
+            new.metadata = old.metadata if len(old.metadata) == 1 else {"dbg": old.metadata["dbg"]}
+        return self._emit(new, old)
+
+    def _vote_on_address(self, pointer: Value, policy: Policy, for_store: bool) -> None:
+        """A wrong address in any copy could crash a program that is meant to go on."""
+        if not policy.recovers:
+            return
+        base = self._table.bases.get(pointer, pointer)
+        entry = self._table.entries.get(base)
+        if entry is None or entry.policy is not policy or entry.voted_in is self._block:
+            return
+        if for_store or entry.voted_in is None or self._cfg.loop_of.get(entry.voted_in) is not self._checks.loop:
+            copies = self._checks.renew(policy, entry.copies, policy.copies)
+            self._table.replace(base, Entry(copies, policy, self._block))
+
+    def _store(self, store: Instruction) -> None:
+        policy, (value, pointer) = self._policy(store), map(defined, store.operands)
+        if policy is not self._unchecked_policy or len(self._unchecked) >= _BATCH:
+            self._check_stores()
+        self._vote_on_address(pointer, policy, for_store=True)
+        if self._table.takes_register(value):
+            values = self._loop_constant(value, policy)
+        else:
+            values = self._table.copies(value, policy)
+        bases = self._table.copies(self._table.bases.get(pointer, pointer), policy)
+        new = store.copy()
+        new.operands = [values[0], self._table.offset_from(bases[0], pointer)]
+        writes = [self._emit(new, store), *self._memory.follow(store, new)]
+        self._unchecked.append(Store(writes, values, bases))
+        self._unchecked_policy = policy
+
+    def _check_stores(self) -> None:
+        if self._unchecked:
+            self._checks.confirm(self._unchecked_policy, self._unchecked)
+            self._unchecked = []
+
+    def _settled_operands(self, instruction: Instruction) -> list[Value]:
+        """Its operands, once they and all stores so far have passed their checks."""
+        table, policy = self._table, self._policy(instruction)
+        operands = list(map(defined, instruction.operands))
+        if (instruction.callee or "").startswith(_HINTS):
+            if self._unchecked_policy.recovers:
+                self._check_stores()
+            return list(map(table.first, operands))
+        groups = [table.copies(table.bases.get(operand, operand), policy) for operand in operands]
+        if policy is self._unchecked_policy and not policy.recovers:
+            groups += [copies for store in self._unchecked for copies in (store.base, store.value)]
+            self._unchecked = []
+        self._check_stores()
+        settled = self._checks.settle(policy, groups)
+        return [table.offset_from(base, operand) for base, operand in zip(settled, operands, strict=False)]
+
+    def _run_once(self, instruction: Instruction) -> Instruction:
+        new = instruction.copy()
+        new.operands, new.site = self._settled_operands(instruction), hardened_site(instruction)
+        return self._emit(new, instruction)
+
+    def _take_result(self, old: Instruction, new: Instruction) -> None:
+        if old.type is VOID:
+            return
+        following = old.block.instructions[-2:]
+        is_tail_call = old.opcode == "call" and following[0] is old and following[1].opcode == "ret"
+        if is_tail_call or old.opcode in ("callbr", "alloca"):
+            self._table.entries[old] = Entry((new,), None)
+        else:
+            self._fork(old, new, may_be_undefined(old))
+
+    def _leave(self, terminator: Instruction) -> None:
+        """The copies that phis will take are made ready first, since nothing can follow the terminator."""
+        out, policy = self._out, self._policy(terminator)
+        successors = terminator.targets[1:] if terminator.opcode == "invoke" else terminator.targets
+        if successors:
+            self._check_stores()
+        arrivals = {self._heads[target]: self._arrivals(target) for target in successors}
+        condition: Copies = ()
+        if terminator.opcode == "br" and terminator.operands:
+            condition = self._table.copies(defined(terminator.operands[0]), policy)
+            new = terminator.copy()
+            new.operands = [condition[0]]
+            self._emit(new, terminator)
+        else:
+            new = self._run_once(terminator)
+        self._tails[self._block] = out.block
+        new.targets = [self._heads[target] for target in terminator.targets]
+        edges = [(out.block, head) for head in new.targets]
+        if condition and is_replicated(condition):
+            edges = self._checks.branch(policy, new, condition)
+        elif terminator.opcode == "invoke":
+            self._return_from_invoke(terminator, new)
+            edges = edges[1:]
+        elif terminator.opcode == "callbr":
+            self._take_result(terminator, new)
+        for block, head in edges:
+            _arrive(arrivals[head], block)
+
+    def _return_from_invoke(self, old: Instruction, new: Instruction) -> None:
+        out, normal = self._out, new.targets[0]
+        new.targets = [out.new_block(), new.targets[1]]
+        out.enter(new.targets[0])
+        self._take_result(old, new)
+        arrivals = self._arrivals(old.targets[0])
+        _arrive(arrivals, out.jump(normal).block)
+
+    def _arrivals(self, target: Block) -> list[tuple[Instruction, Value]]:
+        arrivals: list[tuple[Instruction, Value]] = []
+        for old, phis in self._phis[target].items():
+            policy = self._policy(old) if len(phis) > 1 else NONE
+            arrivals += zip(phis, self._table.copies(defined(old.incoming(self._block)), policy), strict=True)
+        return arrivals
+
+
+def _arrive(arrivals: Sequence[tuple[Instruction, Value]], block: Block) -> None:
+    for phi, value in arrivals:
+        phi.add_incoming(value, block)

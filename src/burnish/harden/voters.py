@@ -1,0 +1,108 @@
+"""The arithmetic of votes. Each gives the chosen value, and the condition under which there is one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.policy import Voter
+from burnish.ir.model import Instruction
+from burnish.ir.types import DOUBLE, I1, ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, shaped_like
+from burnish.ir.values import FALSE, TRUE, Value, const_int, parse_float, splat
+
+
+@dataclass(frozen=True)
+class Verdict:
+    value: Value
+    is_valid: Value = TRUE
+
+
+def vote(out: Emitter, voter: Voter, copies: Copies) -> Verdict:
+    """Addresses and truth values have no mean or median, and integers no mean: they go by majority."""
+    lane = copies[0].type.scalar
+    if voter is Voter.BITWISE:
+        return Verdict(bitwise_majority(out, copies))
+    if voter is Voter.MEAN and isinstance(lane, FloatType):
+        count = out.cast("uitofp", const_int(shaped_like(copies[0].type, IntType(8)), len(copies)), copies[0].type)
+        return Verdict(out.combine("fadd", [out.binary("fdiv", copy, count) for copy in copies]))
+    if voter is Voter.MEDIAN and isinstance(lane, IntType | FloatType) and lane is not I1:
+        return Verdict(_median(out, copies))
+    return _majority(out, copies)
+
+
+def _majority(out: Emitter, copies: Copies) -> Verdict:
+    """A majority's first member has at most `len - quorum` copies before it, and the rest of a quorum after it."""
+    quorum = len(copies) // 2 + 1
+    verdict = Verdict(copies[0], FALSE)
+    for index, candidate in enumerate(copies[: len(copies) - quorum + 1]):
+        agreements = [_not(out, out.values_differ([(candidate, other)])) for other in copies[index + 1 :]]
+        wins = _at_least(out, quorum - 1, agreements)
+        verdict = Verdict(out.select(wins, candidate, verdict.value), out.binary("or", wins, verdict.is_valid))
+    return verdict
+
+
+def bitwise_majority(out: Emitter, copies: Copies) -> Value:
+    type = copies[0].type
+    if isinstance(type, StructType | ArrayType):
+        whole = copies[0]
+        for index, members in enumerate(out.members(copies)):
+            member = bitwise_majority(out, members)
+            whole = out.insert(Instruction("insertvalue", type, [whole, member], indices=(index,)))
+        return whole
+    bits = _at_least(out, len(copies) // 2 + 1, [out.bits(copy) for copy in copies])
+    if bits.type is type:
+        return bits
+    return out.cast("inttoptr" if isinstance(type.scalar, PointerType) else "bitcast", bits, type)
+
+
+def _at_least(out: Emitter, count: int, values: Sequence[Value]) -> Value:
+    """The bits that are set in at least `count` of the values. `seen[k]` holds those set in more than k so far."""
+    seen: list[Value] = []
+    for value in values:
+        promoted = [value, *(out.binary("and", bits, value) for bits in seen[: count - 1])]
+        seen = [out.binary("or", old, new) for old, new in zip(seen, promoted, strict=False)] + promoted[len(seen) :]
+    return seen[count - 1]
+
+
+def _median(out: Emitter, copies: Copies) -> Value:
+    """By sorting, with integers as signed and NaNs last."""
+    ranked = list(copies)
+    for end in range(len(ranked) - 1, len(ranked) // 2 - 1, -1):
+        for at in range(end):
+            left, right = ranked[at : at + 2]
+            if isinstance(left.type.scalar, FloatType):
+                swaps = out.binary("or", out.fcmp("ogt", left, right), out.fcmp("uno", left, left))
+            else:
+                swaps = out.icmp("sgt", left, right)
+            ranked[at : at + 2] = out.select(swaps, right, left), out.select(swaps, left, right)
+    return ranked[len(ranked) // 2]
+
+
+def within(out: Emitter, epsilon: float, copies: Copies) -> Verdict:
+    first = copies[0]
+    if not isinstance(first.type.scalar, FloatType):
+        return agreement(out, copies)
+    limit = _float(out, first.type, epsilon)
+    too_far = []
+    for other in copies[1:]:
+        distance = out.intrinsic("fabs", first.type, out.binary("fsub", first, other))
+        is_far = out.binary("and", out.fcmp("ugt", distance, limit), out.fcmp("une", first, other))
+        too_far.append(out.any_bit(is_far))
+    return Verdict(first, _not(out, out.combine("or", too_far)))
+
+
+def agreement(out: Emitter, copies: Copies) -> Verdict:
+    return Verdict(copies[0], _not(out, out.values_differ([copies])))
+
+
+def _float(out: Emitter, type: Type, number: float) -> Value:
+    wide = shaped_like(type, DOUBLE)
+    lane = parse_float(DOUBLE, repr(float(number)))
+    constant = splat(wide, lane) if isinstance(wide, VectorType) else lane
+    assert isinstance(type.scalar, FloatType)
+    if type is wide:
+        return constant
+    return out.cast("fptrunc" if type.scalar.bits < DOUBLE.bits else "fpext", constant, type)
+
+
+def _not(out: Emitter, condition: Value) -> Value:
+    return out.binary("xor", condition, TRUE)

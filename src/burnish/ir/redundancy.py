@@ -1,0 +1,53 @@
+"""How redundancy is spelled in hardened IR, for the code that writes it and the code that reads it.
+
+barrier     `call T asm sideeffect "", "=r,0"(T %x)`: %x itself, in a register that LLVM cannot relate to %x.
+            A type that fits no register goes through a stack slot instead, by a volatile store and a volatile load.
+copy        An instruction repeated on copies of its operands, without flags. Copied loads are all volatile.
+check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
+stop        A call of `__burnish_fault(place)`, which does not return.
+vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
+            It returns the value to go on with and adds to `__burnish_corrected`, or stops.
+"""
+
+import re
+from dataclasses import replace
+
+from burnish.ir.attributes import Attributes
+from burnish.ir.model import CallSite, Instruction
+from burnish.ir.values import InlineAsm, Value
+
+FAULT_HANDLER = "__burnish_fault"
+CORRECTED_COUNTER = "__burnish_corrected"
+VOTE_PREFIX = "__burnish_vote."
+
+_TIED_REGISTER = re.compile(r"=[a-z],0")
+#: Promises that a function breaks once it may call the handler, and licences under which its copies could differ.
+_WITHDRAWN = (
+    *("memory", "willreturn", "nosync", "nofree", "norecurse", "nocallback", "speculatable"),
+    *('"no-nans-fp-math"', '"no-infs-fp-math"', '"no-signed-zeros-fp-math"', '"unsafe-fp-math"'),
+    *('"approx-func-fp-math"', '"reciprocal-estimates"'),
+)
+
+
+def barrier_input(instruction: Instruction) -> Value | None:
+    """The value that a barrier passes on; None for any other instruction."""
+    if instruction.opcode != "call" or len(instruction.operands) != 2:
+        return None
+    code, value = instruction.operands
+    if not isinstance(code, InlineAsm) or code.template or not _TIED_REGISTER.fullmatch(code.constraints):
+        return None
+    return value if value.type is instruction.type else None
+
+
+def hardened_attributes(attributes: Attributes) -> Attributes:
+    return attributes.without(*_WITHDRAWN)
+
+
+def hardened_site(call: Instruction) -> CallSite | None:
+    """What a call may still say of a callee that could be hardened."""
+    site = call.site
+    if site is None or not site.function or isinstance(call.operands[0], InlineAsm):
+        return site
+    if (call.callee or "").startswith("llvm.") or not any(name in site.function for name in _WITHDRAWN):
+        return site
+    return replace(site, function=hardened_attributes(site.function))

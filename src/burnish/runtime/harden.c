@@ -1,0 +1,22 @@
+/* What hardened code calls and counts. A program may define any of these itself. */
+
+/* The votes and retries that have let the program go on after its copies differed. */
+__attribute__((weak)) unsigned long __burnish_corrected;
+
+#if __STDC_HOSTED__ && (defined __unix__ || defined __APPLE__)
+#include <stdio.h>
+#include <stdlib.h>
+
+__attribute__((weak, cold, noreturn)) void __burnish_fault(const char *place) {
+  fprintf(stderr, "burnish: fault detected in %s\n", place);
+  abort();
+}
+#else
+/* With no C library to print it, the place is left for a debugger or the trap's handler. */
+__attribute__((weak)) const char *volatile __burnish_fault_place;
+
+__attribute__((weak, cold, noreturn)) void __burnish_fault(const char *place) {
+  __burnish_fault_place = place;
+  __builtin_trap();
+}
+#endif
