@@ -11,7 +11,7 @@ from burnish.analysis.faults.liveness import Flow
 from burnish.analysis.faults.memory import EPOCH_BITS
 from burnish.analysis.faults.paths import Path
 from burnish.analysis.faults.runs import RETURN, Cursor, Faults, Run
-from burnish.analysis.faults.steps import Stepper, inlined_callee
+from burnish.analysis.faults.steps import Stepper
 from burnish.analysis.faults.world import Values, World
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
@@ -114,7 +114,7 @@ class Execution:
         if self._steps > _MOST_STEPS:
             raise Unsupported(f"more than {_MOST_STEPS} instructions when unrolled")
         for instruction in block.instructions[:-1]:
-            if callee := inlined_callee(instruction):
+            if callee := self._world.calls.followed(instruction):
                 lanes = self._call(frame, callee, instruction, cursor)
             else:
                 lanes = self._stepper.step(instruction, cursor)

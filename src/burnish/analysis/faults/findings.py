@@ -18,7 +18,7 @@ _HAZARDS = {
     Hazard.OUT_OF_BOUNDS: "may lead to an access that is out of bounds or misaligned",
     Hazard.CRASH: "may lead to a crash",
     Hazard.HANG: "may keep a loop running past the limit of unrolling",
-    Hazard.CALLS: "may change which calls are made",
+    Hazard.CALLS: "may change which calls are made, or the inputs of one that is not followed",
 }
 _NORMS = {Norm.L1: "L1", Norm.L2: "L2", Norm.LINF: "L-infinity"}
 #: The radius, in bits, at which a site has half the priority of the least among the unbounded ones.
@@ -120,7 +120,7 @@ def _excuse(survey: Survey) -> str:
     if survey.obstacle:
         return f"as the solver cannot follow {survey.obstacle}"
     if survey.approximates:
-        return "as the solver ran out of time or knows too little of floating point and library functions"
+        return "as the solver ran out of time or knows too little of some calls or of floating point"
     return "as the solver ran out of time"
 
 

@@ -4,13 +4,14 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from burnish.analysis.faults import outputs
+from burnish.analysis.faults.calls import copied_bytes, defined_callee
 from burnish.analysis.faults.hardened import counts_corrections, is_alarm, is_copied_load
 from burnish.analysis.faults.memory import Access, Clobber, Memory
 from burnish.analysis.faults.model import lane_offsets, machine_operation
 from burnish.analysis.faults.runs import Cursor, Faults, Observation, Run
-from burnish.analysis.faults.world import Words, World, is_final
+from burnish.analysis.faults.world import Words, World
 from burnish.errors import Unsupported
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Instruction
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import VOID, IntType, PointerType, Type
 from burnish.ir.values import Constant, InlineAsm, Value
@@ -20,23 +21,7 @@ from burnish.semantics.operations import intrinsic_name, operands_of
 from burnish.semantics.table import Lane, Lanes, Operation, lane_types
 from burnish.smt.solver import Term
 
-#: In bytes, for `memcpy`, `memmove` and `memset`.
-_LONGEST_COPY = 1024
 _NEAR_POINTERS = ("bitcast", "ptrtoint", "ptrtoaddr", "inttoptr")
-
-
-def inlined_callee(call: Instruction) -> Function | None:
-    """The function that is called, if its body is known and so is part of the run."""
-    callee = call.block.function.module.functions.get(call.callee or "")
-    if callee is None or call.site is None or not callee.is_definition or not is_final(callee.keywords):
-        return None
-    if is_alarm(call):
-        return None
-    if callee.variadic or callee.signature is not call.site.signature:
-        raise Unsupported(f"the variadic or mismatched call of {callee.name}")
-    if any("byval" in argument.attributes for argument in callee.arguments):
-        raise Unsupported(f"the structures passed by value to {callee.name}")
-    return callee
 
 
 class Stepper:
@@ -172,13 +157,23 @@ class Stepper:
             return None
         if (original := barrier_input(call)) is not None:
             return self._words(call, [original], cursor)[0]
-        effects, attributes = effects_of(call), call_attributes(call)
-        if "returns_twice" in attributes:
+        if "returns_twice" in call_attributes(call):
             raise Unsupported("calls that return twice")
         if name := intrinsic_name(call):
             return self._intrinsic(name, call, cursor)
+        return self._unfollowed(call, cursor) if defined_callee(call) else self._outside_call(call, cursor)
+
+    def _unfollowed(self, call: Instruction, cursor: Cursor) -> Words | None:
+        """Code of the program's own that is not followed. It may do anything with any difference that it is given."""
+        path = cursor.path
+        result = self._outside_call(call, cursor)
+        self._alg.approximated.add("calls")
+        self.run.wrong_calls.append(self._alg.all(path.condition, self.run.disturbed(self._alg)))
+        return result
+
+    def _outside_call(self, call: Instruction, cursor: Cursor) -> Words | None:
+        effects, callee = effects_of(call), call.operands[0]
         sizes = [access.size for access in effects.reads + effects.writes if not isinstance(access.size, Extent)]
-        callee = call.operands[0]
         is_direct = call.callee is not None or isinstance(callee, InlineAsm)
         words: list[Term] = []
         critical = [] if is_direct else list(self._words(call, [callee], cursor)[0])
@@ -191,7 +186,7 @@ class Stepper:
         if effects.may_not_return:
             returns = self._alg.to_condition(self._alg.opaque("returns", 1, cursor.epoch))
             cursor.path = cursor.path.given(self._alg, returns)
-        return None if "noreturn" in attributes else result
+        return None if "noreturn" in call_attributes(call) else result
 
     def _outside(self, kind: Hashable, type: Type, cursor: Cursor, words: Words, critical: Words) -> Words:
         """The world outside answers as in the golden run until it sees a difference, and then in any way."""
@@ -218,8 +213,10 @@ class Stepper:
         elif name in ("lifetime.start", "lifetime.end"):
             object = self._world.place(arguments[-1]).object
             self.run.memory.log.append(Clobber(cursor.path, alg.like(cursor.epoch, -1), alg.false, object))
-        elif name in ("memcpy", "memmove", "memset") and not effects_of(call).ordered:
-            self._copy(name, call, arguments, cursor)
+        elif (size := copied_bytes(call)) is not None:
+            self._copy(call, arguments[0], arguments[1], size, cursor)
+        elif name in ("memcpy", "memmove", "memset"):
+            return self._unfollowed(call, cursor)
         elif name == "expect":
             return arguments[:1]
         elif effects_of(call).is_read_only and not effects_of(call).reads_memory and arguments:
@@ -229,17 +226,14 @@ class Stepper:
             raise Unsupported(f"`llvm.{name}`")
         return ()
 
-    def _copy(self, name: str, call: Instruction, arguments: Words, cursor: Cursor) -> None:
-        """In words as large as the alignment allows."""
+    def _copy(self, call: Instruction, target: Term, source: Term, size: int, cursor: Cursor) -> None:
+        """In words of up to four bytes, as the alignment allows."""
         assert call.site is not None
-        target, source, length, _ = arguments
-        size = int(length.value(10)) if length.is_value() else _LONGEST_COPY + 1
-        if size > _LONGEST_COPY:
-            raise Unsupported(f"`{name}` of a length that is unknown or above {_LONGEST_COPY} bytes")
-        pointers = call.site.arguments[: 1 if name == "memset" else 2]
+        fills = intrinsic_name(call) == "memset"
+        pointers = call.site.arguments[: 1 if fills else 2]
         unit = min(4, size & -size or 1, *(int(attributes.get("align", 1)) for attributes in pointers))
         offsets = range(0, size, unit)
-        if name == "memset":
+        if fills:
             words = [self._alg.concat(*[source] * unit)] * len(offsets)
         else:
             words = [self.run.memory.load(self._part(cursor, source, offset, unit, unit)) for offset in offsets]

@@ -15,10 +15,8 @@ from burnish.analysis.faults.model import Bounds, Method, sites
 from burnish.analysis.faults.solving import OutOfTime
 from burnish.analysis.faults.unrolled import Unrolled
 from burnish.analysis.faults.world import World
-from burnish.analysis.frequency import direct_callee
 from burnish.errors import InputError, Unsupported
 from burnish.ir.cfg import CFG
-from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.semantics.concrete import INTEGERS, Word
 
@@ -56,11 +54,10 @@ class Survey:
     def __init__(self, function: Function, model: FaultModel) -> None:
         self.function, self.model, self.cfg = function, model, CFG(function)
         self.influence = Influence(self.cfg)
-        self._recurses = function in reachable(_callees(function), _callees)
+        self._world = World(function)
         self.bounds = {site: Bounds(self._by_dependence(site)) for site in sites(function)}
         #: Why the solver's best was not had, for all sites or for some.
         self.obstacle = ""
-        self._world = World(function)
         self._deadline = math.inf
 
     @property
@@ -73,7 +70,7 @@ class Survey:
         reach = set(self.influence.reach(site))
         everything = reduce(or_, reach, 0)
         # What an inner call returns or stores is no output yet.
-        if everything & ANYTHING or (everything and self._recurses):
+        if everything & ANYTHING or (everything and self._world.calls.recurses):
             return None
         unsigned = Distance(self.model.distance.norm)
 
@@ -172,7 +169,3 @@ class Survey:
             self.obstacle = self.obstacle or str(error)
         finally:
             self._deadline = self._world.alg.deadline = outer
-
-
-def _callees(function: Function) -> Iterator[Function]:
-    return (callee for call in function.instructions() for callee in direct_callee(call))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from burnish.analysis.faults.calls import Calls, copied_bytes, is_final
 from burnish.analysis.faults.hardened import is_hardened
 from burnish.analysis.faults.liveness import Flow
 from burnish.analysis.faults.model import lane_offsets, lane_widths
@@ -26,14 +27,6 @@ from burnish.smt.solver import Term
 #: A value, lane by lane.
 Words = tuple[Term, ...]
 Values = dict[Value, Words]
-
-_REPLACEABLE = frozenset(["weak", "linkonce", "common", "extern_weak", "externally_initialized"])
-_OPAQUE_TO_POINTERS = ("lifetime.start", "lifetime.end", "memcpy", "memmove", "memset")
-
-
-def is_final(keywords: tuple[str, ...]) -> bool:
-    """Whether a definition with these keywords is the one that the program will have."""
-    return not _REPLACEABLE.intersection(keywords)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +68,7 @@ class World:
         self.function = function
         self.layout = function.module.layout
         self.is_hardened = is_hardened(function)
+        self.calls = Calls(function)
         self.flow = cache(Flow)
         self._places: dict[Term, Place] = {}
         self._results: dict[tuple[Operation, tuple[Lanes[Term, Term], ...]], Result[Term, Term]] = {}
@@ -216,4 +210,6 @@ def _anywhere(address: Term) -> Term:
 def _only_accesses(user: Instruction, pointer: Value) -> bool:
     if user.opcode == "store":
         return user.operands[0] is not pointer
-    return user.opcode in ("load", "getelementptr", "icmp") or intrinsic_name(user) in _OPAQUE_TO_POINTERS
+    if user.opcode == "call":
+        return intrinsic_name(user) in ("lifetime.start", "lifetime.end") or copied_bytes(user) is not None
+    return user.opcode in ("load", "getelementptr", "icmp")

@@ -1,0 +1,68 @@
+"""Which calls a run follows into their callee."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from burnish.analysis.faults.hardened import is_alarm
+from burnish.analysis.frequency import direct_callee
+from burnish.errors import Unsupported
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function, Instruction
+from burnish.ir.values import ConstInt
+from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
+
+#: In instructions, with all that it calls in turn.
+_LARGEST_CALLEE = 600
+#: In bytes.
+_LONGEST_COPY = 1024
+_REPLACEABLE = frozenset(["weak", "linkonce", "common", "extern_weak", "externally_initialized"])
+
+
+def is_final(keywords: tuple[str, ...]) -> bool:
+    """Whether a definition with these keywords is the one that the program will have."""
+    return not _REPLACEABLE.intersection(keywords)
+
+
+def copied_bytes(call: Instruction) -> int | None:
+    """The length of a `memcpy`, `memmove` or `memset` that is followed word by word."""
+    if intrinsic_name(call) not in ("memcpy", "memmove", "memset") or effects_of(call).ordered:
+        return None
+    length = call.arguments[2]
+    return length.value if isinstance(length, ConstInt) and length.value <= _LONGEST_COPY else None
+
+
+def defined_callee(call: Instruction) -> Function | None:
+    return next((callee for callee in direct_callee(call) if callee.is_definition), None)
+
+
+class Calls:
+    """From one function."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._callees = cache(lambda caller: list(_callees(caller)))
+        self.followed = cache(self._followed)
+        self.recurses = function in self._below(function)
+
+    def _below(self, function: Function) -> set[Function]:
+        return reachable(self._callees(function), self._callees)
+
+    def _followed(self, call: Instruction) -> Function | None:
+        callee = defined_callee(call)
+        if callee is None or call.site is None or is_alarm(call):
+            return None
+        below = {callee, *self._below(callee)}
+        is_plain = is_final(callee.keywords) and callee.signature is call.site.signature and not callee.variadic
+        is_plain &= not any("byval" in argument.attributes for argument in callee.arguments)
+        if self._function in below:
+            # Flips can hit the inner call too, so it cannot be skipped.
+            if not is_plain:
+                raise Unsupported(f"recursion through {callee.name}")
+            return callee
+        size = sum(len(block.instructions) for function in below for block in function.blocks)
+        return callee if is_plain and size <= _LARGEST_CALLEE else None
+
+
+def _callees(function: Function) -> Iterator[Function]:
+    return filter(None, map(defined_callee, function.instructions()))
