@@ -61,6 +61,8 @@ class Form:
     promote_ir: bool = False
     #: Whether unoptimised C marks where locals live. The markers cost a `switch` at each early exit from a scope.
     lifetimes: bool = False
+    #: Whether unoptimised C sees the C library's macros and inline functions as an optimised build does.
+    library_inlines: bool = False
     #: Whether, after promotion, LLVM notes on each function what memory it touches.
     summaries: bool = False
 
@@ -223,7 +225,9 @@ def _form_flags(form: Form) -> list[str]:
     if form.level is not None:
         return [f"-O{form.level}", "-gline-tables-only", "-fno-discard-value-names"]
     # At -O1 the front end writes TBAA and no `optnone`. The macros keep the C library's inline versions away.
-    flags = ["-O1", "-Xclang", "-disable-llvm-passes", "-U__OPTIMIZE__", "-D__NO_INLINE__", "-U_FORTIFY_SOURCE"]
+    flags = ["-O1", "-Xclang", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"]
+    if not form.library_inlines:
+        flags += ["-U__OPTIMIZE__", "-D__NO_INLINE__"]
     if not form.lifetimes:
         flags += ["-Xclang", "-disable-lifetime-markers"]
     return [*flags, "-g", "-Xclang", "-fexperimental-assignment-tracking=disabled", "-fno-discard-value-names"]
