@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks.harness import BURNISH, CLANG, Command, Row, Settings, Skipped, build, programs, run
 
 _CSMITH_FLAGS = ["-I/usr/include/csmith"]
-#: Some of Csmith's programs never end.
-_NATIVE_SECONDS = 0.5
+#: Some of Csmith's programs never end, and a few run for billions of instructions.
+_NATIVE_SECONDS = 0.1
 _UNIT = "M instr/s"
 
 
@@ -23,6 +23,7 @@ class Comparison:
     instructions: int
     #: Of the whole process: start-up, clang, compiling to Python, and running.
     seconds: float
+    has_warnings: bool
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -30,12 +31,14 @@ def rows(settings: Settings) -> Iterator[Row]:
     yield from _csmith(settings)
 
 
-def _compare(files: Sequence[Path], flags: Sequence[str], settings: Settings) -> Comparison | None:
+def _compare(
+    files: Sequence[Path], flags: Sequence[str], settings: Settings, seconds: float | None = None
+) -> Comparison | None:
     """None if the native program does not end in time."""
     binary = settings.scratch / "native"
     build(CLANG, files, binary, ["-O0", *flags])
     try:
-        native = subprocess.run([binary], capture_output=True, text=True, timeout=_NATIVE_SECONDS)
+        native = subprocess.run([binary], capture_output=True, text=True, timeout=seconds)
     except subprocess.TimeoutExpired:
         return None
     finished = run(
@@ -45,7 +48,7 @@ def _compare(files: Sequence[Path], flags: Sequence[str], settings: Settings) ->
     agrees = (found.get("stdout"), finished.status) == (native.stdout, native.returncode)
     if not agrees:
         print(f"{files[0].name} differs: {found.get('message', finished.stderr)}", flush=True)
-    return Comparison(agrees, found["instructions"], finished.seconds)
+    return Comparison(agrees, found["instructions"], finished.seconds, bool(found.get("warnings")))
 
 
 def _corpus(settings: Settings) -> Iterator[Row]:
@@ -68,14 +71,15 @@ def _csmith(settings: Settings) -> Iterator[Row]:
     for seed in itertools.count(1):
         file = settings.scratch / f"csmith-{seed}.c"
         run(Command(["csmith", "--seed", str(seed), "-o", file], settings.scratch))
-        if found := _compare([file], _CSMITH_FLAGS, settings):
+        if found := _compare([file], _CSMITH_FLAGS, settings, _NATIVE_SECONDS):
             results.append(found)
         if len(results) == wanted:
             break
-    note = f"of {wanted}; seeds 1 to {seed}, less those that do not end natively"
+    note = f"of {wanted}; seeds 1 to {seed}, less those that natively take over {_NATIVE_SECONDS} s"
     yield Row(
         "Csmith programs with the native output", sum(found.agrees for found in results), unit="programs", note=note
     )
+    yield Row("Csmith programs with a warning", sum(found.has_warnings for found in results), unit="programs")
     instructions, seconds = sum(found.instructions for found in results), sum(found.seconds for found in results)
     note = f"{instructions / 1e6:.0f} M instructions in {seconds:.0f} s"
     yield Row("Csmith programs, whole process", instructions / seconds / 1e6, unit=_UNIT, note=note)

@@ -11,6 +11,7 @@ from burnish.errors import InputError
 from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
 from burnish.semantics.interpreter.exploring import ExploringMachine
+from burnish.semantics.interpreter.lapses import Lapses
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.libc.streams import Console
 
@@ -28,7 +29,7 @@ def run(
 ) -> Execution:
     """Run `main`. Without a `console` it reads `stdin`, and its output is in the result.
 
-    Unless `strict`, pointer arithmetic in C that leaves its object is a warning, and the run goes on.
+    Unless `strict`, a pointer in C that leaves its object, or that points to a packed member, gets only a warning.
     A `seed` makes the open choices as that run of `explore` does. `on_event` is shown the trace as it happens.
     """
     module = inputs.load_linked(sources, inputs.MEMORY)
@@ -62,10 +63,10 @@ def explore(
 
 
 def _machine(module: Module, sources: inputs.Sources, strict: bool, seed: int | None) -> Machine:
-    """Much working C computes a pointer outside its array and brings it back. IR is always held to its flags."""
+    """IR is always held to its flags and alignments."""
     machine = Machine(module) if seed is None else ExploringMachine(module, seed)
     if not strict and all(Path(file).suffix == ".c" for file in sources.files):
-        machine.memory.strays = {}
+        machine.memory.lapses = Lapses()
     return machine
 
 

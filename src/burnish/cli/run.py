@@ -36,7 +36,7 @@ def run(
     timeout
         Seconds allowed for each run.
     strict
-        In C as in IR, a pointer that has left its object is poison. Otherwise that is a warning until it is accessed.
+        Do not go on, with a warning, when C moves a pointer outside its object or points to a packed member.
     trace
         Show each call of the C library and each volatile access.
     explore

@@ -78,6 +78,13 @@ def test_a_pointer_that_strays_and_returns_is_a_warning_unless_strict(tmp_path):
     assert strict.status == 70 and "to offset -4 of 'a'" in strict.notes[0].message
 
 
+def test_a_pointer_to_a_packed_member_is_a_warning_unless_strict(tmp_path):
+    source = "struct __attribute__((packed)) { char c; long n; } s = {1, 9};\nint main(void) {\n long *p = &s.n;\n"
+    found, strict = (interpret(tmp_path, source + " return *p; }", strict=strict) for strict in (False, True))
+    assert found.status == 9 and [warning.position.line for warning in found.warnings] == [4]
+    assert strict.status == 70 and "misaligned read at offset 1 of 's'" in strict.message
+
+
 def test_an_overflow_that_nothing_uses_is_a_warning(tmp_path):
     found = interpret(tmp_path, "int main(int n, char **v) {\n n += 2147483647;\n return 0; }")
     assert found.status == 0 and [warning.position.line for warning in found.warnings] == [2]

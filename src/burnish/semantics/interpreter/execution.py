@@ -75,7 +75,7 @@ class Execution(Finding):
     status: int
     instructions: int
     notes: tuple[Note, ...] = ()
-    #: Each place where C is undefined but the run went on: stray pointers, and poison that nothing used.
+    #: Each place where C is undefined but the run went on: the Lapses, and poison that nothing used.
     warnings: tuple[Note, ...] = ()
     #: Innermost first; of a deep stack, only both ends.
     stack: tuple[Frame, ...] = ()
@@ -183,10 +183,10 @@ def _described(stop: Exception, program: Program, stack: list[Instruction], limi
 
 def _warnings(machine: Machine, reported: Sequence[Origin]) -> tuple[Note, ...]:
     """Poison that is never used does no harm in IR, but in C it was undefined to compute it."""
-    if machine.memory.strays is None:
+    if machine.memory.lapses is None:
         return ()
-    strays = filter(None, machine.memory.strays.values())
-    found = [(stray.at, f"{stray.explain()}; the run goes on, unless it is --strict") for stray in strays]
+    lapses = filter(None, machine.memory.lapses.found.values())
+    found = [(lapse.at, f"{lapse.explain()}; the run goes on, unless it is --strict") for lapse in lapses]
     unused = (origin for at, origin in machine.poisoned.items() if all(at is not note.at for note in reported))
     found += [(origin.at, f"a value is poison, though it is not used: {origin.explain()}") for origin in unused]
     return tuple(Note(f"undefined behaviour: {text}", _origin_position(at), Severity.WARNING) for at, text in found)

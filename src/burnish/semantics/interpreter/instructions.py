@@ -18,7 +18,7 @@ from burnish.semantics.interpreter.data import (
 )
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import require_defined
+from burnish.semantics.interpreter.stops import bad_use, require_defined
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.table import Operation, lane_types
 
@@ -40,6 +40,8 @@ def meaning(machine: Machine, instruction: Instruction) -> Callable[..., Datum]:
         raise Unsupported("scalable vectors")
     if op := operation_of(instruction):
         return lambda *data: machine.compute(op, data[: len(op.operand_types)], instruction)
+    if instruction.opcode == "alloca":
+        return _allocator(machine, instruction)
     name = intrinsic_name(instruction)
     found = INTRINSICS.get(name) if name else _INSTRUCTIONS.get(instruction.opcode)
     if found is None:
@@ -47,14 +49,23 @@ def meaning(machine: Machine, instruction: Instruction) -> Callable[..., Datum]:
     return partial(found, machine, instruction)
 
 
-def _alloca(machine: Machine, at: Instruction, count: Datum = 1) -> Pointer:
-    assert at.element_type is not None
-    require_defined("the size of a local array is", count)
-    layout = machine.layout
-    block = machine.push(at, layout.size(at.element_type) * count, at.align or layout.alignment(at.element_type))
-    if at in machine.scoped_allocas(at.block.function):
-        block.end()
-    return block, 0
+def _allocator(machine: Machine, alloca: Instruction) -> Callable[..., Pointer]:
+    assert alloca.element_type is not None
+    size, align = (
+        machine.layout.size(alloca.element_type),
+        alloca.align or machine.layout.alignment(alloca.element_type),
+    )
+    is_scoped = alloca in machine.scoped_allocas(alloca.block.function)
+
+    def allocate(count: Datum = 1) -> Pointer:
+        if type(count) is Indeterminate:
+            raise bad_use("the size of a local array is", count)
+        block = machine.push(alloca, size * count, align)
+        if is_scoped:
+            block.end()
+        return block, 0
+
+    return allocate
 
 
 def _load(machine: Machine, at: Instruction, pointer: Datum) -> Datum:
@@ -126,7 +137,6 @@ def _next_argument(machine: Machine, at: Instruction, va_list: Datum) -> Datum:
 
 _INSTRUCTIONS: dict[str, Meaning] = {
     **dict.fromkeys(CASTS, _cast),
-    "alloca": _alloca,
     "load": _load,
     "store": _store,
     "getelementptr": _element_pointer,

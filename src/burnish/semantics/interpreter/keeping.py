@@ -35,7 +35,7 @@ def keeper(
         if isinstance(lane, Indeterminate):
             return lane
         value = memory.address_of(lane) if isinstance(lane, tuple) else lane
-        if is_broken(value):
+        if is_broken(value) and not (value % promise.align and memory.is_aligned(lane, promise.align)):
             breach = f"{subject} {_breach(promise, value)}"
             if promise.noundef:
                 raise Undefined(breach)
@@ -46,6 +46,8 @@ def keeper(
         return lane
 
     def keep(datum: Datum) -> Datum:
+        if not isinstance(datum, (Indeterminate, list)):
+            return kept(datum, tests[0])
         if promise.noundef:
             require_defined(f"{subject} is", datum)
         return from_lanes(type, list(map(kept, lanes_of(datum), tests)))

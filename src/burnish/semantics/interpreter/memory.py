@@ -8,7 +8,6 @@ from typing import Literal, NamedTuple
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Instruction
-from burnish.ir.values import Value
 from burnish.semantics.interpreter.data import (
     ANYWHERE,
     NOWHERE,
@@ -23,6 +22,7 @@ from burnish.semantics.interpreter.data import (
     PoisonByte,
     Storage,
 )
+from burnish.semantics.interpreter.lapses import Lapses
 from burnish.semantics.interpreter.stops import Undefined, bad_use, count, describe, history
 
 #: Each byte costs the interpreter two.
@@ -46,9 +46,8 @@ class Memory:
         self.address_mask = (1 << layout.pointer_bits()) - 1
         #: Each sees every access that goes through `locate`, and may raise Undefined.
         self.watchers: list[Callable[[Access], None]] = []
-        #: If not None, pointer arithmetic that breaks its flags gives the pointer that native code does, not poison,
-        #: and is noted here, once for each place. Going on from a pointer that has already strayed has no Origin.
-        self.strays: dict[Value, Origin | None] | None = None
+        #: None if all undefined behaviour stops the run.
+        self.lapses: Lapses | None = None
         #: The blocks whose addresses the program has seen as integers, in the order of those.
         self._exposed: list[Allocation] = []
         self._next_address = 1 << 16 if layout.pointer_bits() >= 32 else 1
@@ -104,6 +103,13 @@ class Memory:
         block, offset = self.resolve(pointer)
         return not size or (block.is_live and 0 <= offset <= block.size - size)
 
+    def is_aligned(self, pointer: Pointer, align: int) -> bool:
+        """Or is excused."""
+        block, offset = pointer
+        if (block.address + offset) % align == 0:
+            return True
+        return self.lapses is not None and self.lapses.excuse_misalignment(block, offset, align)
+
     def locate(self, pointer: Datum, size: int, align: int = 1, writes: bool = False) -> Pointer:
         """The block and offset of an access, if it is defined."""
         if type(pointer) is Indeterminate:
@@ -111,7 +117,7 @@ class Memory:
         block, offset = self.resolve(pointer)
         if not block.is_live or offset < 0 or offset + size > block.size:
             raise _invalid_access(block, offset, size, writes)
-        if (block.address + offset) % align:
+        if not self.is_aligned((block, offset), align):
             place = f"at offset {offset} of {describe(block)}"
             raise Undefined(f"misaligned {_verb(writes)} {place}: it needs an alignment of {align}", *history(block))
         if writes and not block.is_writable:

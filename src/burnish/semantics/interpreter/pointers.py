@@ -59,9 +59,11 @@ def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[Step], oper
     if not is_poison:
         return result
     at = gep if isinstance(gep, Instruction) else None
-    if memory.strays is None:
+    if memory.lapses is None:
         return poison(Origin(lambda: f"it comes from {_breach(result)}", at))
-    memory.strays.setdefault(gep, Origin(lambda: _breach(result), at) if in_bounds(Word(start - high, bits)) else None)
+    memory.lapses.found.setdefault(
+        gep, Origin(lambda: _breach(result), at) if in_bounds(Word(start - high, bits)) else None
+    )
     return result
 
 
@@ -115,7 +117,7 @@ def stepper(memory: Memory, gep: Instruction) -> tuple[Callable[..., Datum], lis
                 moved = offset + (index - 2 * sign) * scale
                 if moved >= 0 and offset <= block.size:
                     return block, moved
-            if not gep.flags or gep in (memory.strays or ()):
+            if not gep.flags or (memory.lapses and gep in memory.lapses.found):
                 address = block.address + offset + distance + (index if index < sign else index - 2 * sign) * scale
                 return memory.pointer_to(block, address)
         except TypeError:

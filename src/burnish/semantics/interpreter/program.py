@@ -1,7 +1,9 @@
 """A whole program: its functions, each compiled when first called, linked to each other and to the C library."""
 
-from collections.abc import Callable, Sequence
-from types import CodeType, TracebackType
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from inspect import currentframe
+from traceback import walk_stack, walk_tb
+from types import FrameType, TracebackType
 from typing import Any
 
 from burnish.errors import InputError, Position, Unsupported
@@ -38,6 +40,10 @@ class Program:
         self._process = library.states[Process] = Process(library, self._callback, lambda: self.executed)
         self.streams = library.states[Streams] = Streams(library, console)
         machine.constants.provide = self.streams.provide
+        if machine.memory.lapses:
+            machine.memory.lapses.running_instruction = lambda: next(
+                self._instructions(walk_stack(currentframe())), None
+            )
         self._names: dict[int, str] = {}
         self._function_names: dict[Function, str] = {}
         self._compiled: dict[Function, Callable[..., Datum]] = {}
@@ -184,13 +190,12 @@ class Program:
 
     def call_stack(self, traceback: TracebackType | None) -> list[Instruction]:
         """The running instruction of each frame that an exception has passed, innermost first."""
-        found = []
-        while traceback is not None:
-            code: CodeType = traceback.tb_frame.f_code
-            if code.co_filename in self._owners:
-                found.append(self._owners[code.co_filename][traceback.tb_lineno - 1])
-            traceback = traceback.tb_next
-        return found[::-1]
+        return list(self._instructions(walk_tb(traceback)))[::-1]
+
+    def _instructions(self, frames: Iterable[tuple[FrameType, int]]) -> Iterator[Instruction]:
+        for frame, line in frames:
+            if frame.f_code.co_filename in self._owners:
+                yield self._owners[frame.f_code.co_filename][line - 1]
 
 
 def _runs_own_body(function: Function) -> bool:
