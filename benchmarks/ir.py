@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from benchmarks.harness import CLANG, Command, Row, Settings, cpu_seconds, programs, run
+from burnish.garbage import collect_seldom
 from burnish.ir.parser import parse_module
 from burnish.toolchain import llvm
 from tests.support.round_trip import normal_form, through_the_model
 
 
 def rows(settings: Settings) -> Iterator[Row]:
+    collect_seldom()  # As every command does.
     for program in programs(settings):
         command = [*CLANG, "-w", "-O3", *program.flags, "-S", "-emit-llvm", "-o", "-"]
         texts = [normal_form(run(Command([*command, source])).stdout) for source in program.files]

@@ -16,7 +16,7 @@ class CallGraph:
                 self._exported[function.name] = None if function.name in self._exported else function
 
     def callee(self, call: Instruction) -> Function | None:
-        """The definition that a call is sure to reach. A weak one may be replaced, and a name defined twice is unclear."""
+        """The definition that a call is sure to reach. A weak one may be replaced; one of two is unclear."""
         function = call.block.function.module.functions.get(call.callee or "")
         if function is not None and not function.is_definition:
             function = self._exported.get(function.name)

@@ -96,3 +96,13 @@ def global_variable(variable: Variable) -> SourceVariable | None:
 def _variable(module: Module, name: str, is_address: bool) -> SourceVariable:
     node = module.metadata[name]
     return SourceVariable(node.string("name"), node_position(module, name), node.fields.get("type", ""), is_address)
+
+
+def is_unsigned(module: Module, type_node: str) -> bool:
+    """Whether a source type is an unsigned number, seen through typedefs, qualifiers and enumerations."""
+    while type_node != "null":
+        fields = module.metadata[type_node].fields
+        if "encoding" in fields or fields.get("tag") in ("DW_TAG_pointer_type", "DW_TAG_array_type"):
+            return "unsigned" in fields.get("encoding", "")
+        type_node = fields.get("baseType", "null")
+    return False

@@ -7,7 +7,8 @@ from typing import ClassVar
 
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.growth.bounds import Bounds
-from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial
+from burnish.analysis.growth.mwp import Mwp
+from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Variable
 from burnish.analysis.growth.rules import Gap, Rule, Rules, Summary
 from burnish.analysis.loops import describe_instruction
 from burnish.findings import Finding, Severity
@@ -69,21 +70,21 @@ def analyse_growth(modules: Iterable[Module]) -> Iterator[GrowthFinding]:
 
 def _analyse(rules: Rules) -> GrowthFinding:
     function, bounds = rules.cfg.function, Bounds(rules)
-    returned = Rule(
-        [value for block in rules.cfg.order if block.terminator.opcode == "ret" for value in block.terminator.operands]
-    )
+    ends = (block.terminator for block in rules.cfg.order if block.terminator.opcode == "ret")
+    returned = Rule([rules.either_sign(value, True) for end in ends for value in end.operands])
     result: Polynomial | Gap = Gap(function_position(function), "it is no number")
     if function.result_type is VOID or isinstance(function.result_type, IntType | FloatType):
         result = bounds.bound(returned)
     cost = _cost(rules, bounds)
+    flows = bounds.flows(returned) if isinstance(result, Polynomial) else {}
     if isinstance(result, Polynomial):
-        growth, about = Growth.POLYNOMIAL, "" if function.result_type is VOID else f"its result is at most {result}; "
+        growth, about = Growth.POLYNOMIAL, f"its result is at most {_spell(result, flows)}; "
     elif result.is_exponential:
         growth, about = Growth.NONE, f"its result has no polynomial bound, because {result.reason}; "
     else:
         growth, about = Growth.UNKNOWN, f"no bound on its result is known, because {result.reason}; "
+    about = "" if function.result_type is VOID else about
     about += f"it costs {cost.order()}" if isinstance(cost, Polynomial) else f"no cost is known, because {cost.reason}"
-    flows = bounds.flows(returned) if isinstance(result, Polynomial) else {}
     priority = _priority(growth, cost)
     return GrowthFinding(
         position=function_position(function),
@@ -92,13 +93,20 @@ def _analyse(rules: Rules) -> GrowthFinding:
         severity=Severity.REMARK if priority >= 0.3 else Severity.NOTE,
         priority=priority,
         growth=growth,
-        bound=str(result) if isinstance(result, Polynomial) else None,
+        bound=_spell(result, flows) if isinstance(result, Polynomial) else None,
         flows={variable.name: str(flow) for variable, flow in sorted(flows.items())},
         cost=cost.order() if isinstance(cost, Polynomial) else "unknown",
         growth_line=result.position.line if isinstance(result, Gap) else None,
         cost_line=cost.position.line if isinstance(cost, Gap) else None,
         summary=Summary(result, cost),
     )
+
+
+def _spell(bound: Polynomial, flows: Mapping[Variable, Mwp]) -> str:
+    """Where inputs are only ever copied, the polynomial has their sum and the flows know better."""
+    if len(flows) > 1 and set(flows.values()) == {Mwp.M} and len(bound.terms) == len(flows):
+        return f"max({', '.join(map(str, sorted(flows)))})"
+    return str(bound)
 
 
 def _priority(growth: Growth, cost: Polynomial | Gap) -> float:

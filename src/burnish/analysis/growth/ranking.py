@@ -131,7 +131,7 @@ def _expand(root: Value) -> Sum:
     for _ in range(_MOST_EXPANSIONS):
         if pending:
             value, factor = pending.pop()
-            if isinstance(value, ConstInt):
+            if isinstance(value, ConstInt) and (value.signed >= 0 or value is not root):
                 total[None] += factor * value.signed
             elif parts := _summands(value):
                 pending += [(part, factor * own) for part, own in parts]
@@ -142,12 +142,22 @@ def _expand(root: Value) -> Sum:
     return total
 
 
+def reads_constants_as_signed(instruction: Instruction) -> bool:
+    """IR has no signedness, so elsewhere a constant that looks negative may be a large unsigned one."""
+    if "nsw" in instruction.flags or instruction.opcode in ("sdiv", "srem", "ashr", "sext", "sitofp", "getelementptr"):
+        return True
+    step = instruction.operands[1] if instruction.opcode == "add" else None
+    return isinstance(step, ConstInt) and step.signed == -1
+
+
 def _summands(value: Value) -> list[tuple[Value, int]]:
     if not isinstance(value, Instruction):
         return []
     operands = value.operands
     if value.opcode in _CONVERSIONS and _unconverted(value) is not value:
         return [(operands[0], 1)]
+    if not reads_constants_as_signed(value) and any(isinstance(v, ConstInt) and v.signed < 0 for v in operands):
+        return []
     if value.opcode in ("add", "sub"):
         return [(operands[0], 1), (operands[1], 1 if value.opcode == "add" else -1)]
     if value.opcode == "mul" and isinstance(operands[1], ConstInt):

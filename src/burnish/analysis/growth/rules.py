@@ -10,11 +10,11 @@ from functools import cached_property
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.growth.polynomial import ONE, Polynomial, Variable
-from burnish.analysis.growth.ranking import find_rank
+from burnish.analysis.growth.ranking import find_rank, reads_constants_as_signed
 from burnish.analysis.loops import describe_instruction, describe_write
 from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.debuginfo import function_position, loop_position, position, source_variables
+from burnish.ir.debuginfo import function_position, is_unsigned, loop_position, position, source_variables
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, I1, I8, PTR, FloatType, IntType
 from burnish.ir.values import Constant, ConstFloat, ConstInt, Poison, Symbol, Undef, Value
@@ -94,6 +94,24 @@ class Rules:
             return value.name
         return self._names.get(value) or (value.name if isinstance(value, Symbol) else repr(value))
 
+    def either_sign(self, value: Value, is_variable: bool) -> Value:
+        """A constant's unsigned reading, which is the larger, unless it is a variable's and all of those are signed."""
+        if not isinstance(value, ConstInt) or value.signed >= 0 or (is_variable and self._is_all_signed):
+            return value
+        return ConstInt(IntType(value.type.bits + 1), value.value)
+
+    @cached_property
+    def _is_all_signed(self) -> bool:
+        function = self.cfg.function
+        if "dbg" not in function.metadata:
+            return False
+        metadata = function.module.metadata
+        subprogram = metadata[function.metadata["dbg"]]
+        types = list(metadata[metadata[subprogram.fields["type"]].fields["types"]].items)
+        locals_ = metadata[subprogram.fields.get("retainedNodes", "!{}")].items
+        types += [metadata[local].fields.get("type", "null") for local in locals_]
+        return not any(is_unsigned(function.module, node) for node in types)
+
     def rule(self, node: Node) -> Rule | None:
         """None for an input."""
         match node:
@@ -125,6 +143,8 @@ class Rules:
     def _instruction(self, instruction: Instruction) -> Rule:
         name = intrinsic_name(instruction) or (instruction.site and library_name(instruction)) or instruction.opcode
         operands = instruction.arguments if instruction.site else instruction.operands
+        if not reads_constants_as_signed(instruction):
+            operands = [self.either_sign(value, name in ("phi", "select")) for value in operands]
         last = operands[-1] if operands and isinstance(operands[-1], ConstInt) else None
         if instruction.type is I1:
             return _at_most(1)
@@ -134,7 +154,7 @@ class Rules:
             return Rule([v for v, source in zip(operands, instruction.targets, strict=True) if source in self.cfg.rank])
         if name == "select" or name in _EXTREMES:
             return Rule(operands[name == "select" :])
-        if name == "and" and last and last.signed >= 0:
+        if name == "and" and last:
             return _at_most(last.value)
         if name in ("urem", "srem"):
             return Rule(operands[1:])
@@ -155,7 +175,7 @@ class Rules:
         if isinstance(amount, Instruction) and amount.opcode in ("and", "urem", "srem"):
             amount = amount.operands[1]
         if isinstance(amount, ConstInt) and 0 <= amount.signed < amount.type.bits:
-            return Rule([value], operand(0) * Polynomial.constant(1 << amount.value))
+            return Rule([self.either_sign(value, False)], operand(0) * Polynomial.constant(1 << amount.value))
         return Rule([Gap(position(shift), f"line {position(shift).line} shifts by a variable amount", True)])
 
     def _call(self, call: Instruction) -> Rule:
@@ -172,6 +192,7 @@ class Rules:
             return Rule([Gap(position(call), f"of the {describe_instruction(call)}: {inner}", bound.is_exponential)])
         variables = sorted({variable._replace(is_logarithm=False) for variable in bound.variables})
         operands = [call.arguments[v.rank] if v.rank < IN_MEMORY else self._memory_at(call, v) for v in variables]
+        operands = [self.either_sign(v, False) if isinstance(v, Value) else v for v in operands]
         return Rule(operands, bound.substitute(lambda variable: operand(variables.index(variable))))
 
     def _memory_at(self, call: Instruction, variable: Variable) -> Node:
@@ -205,7 +226,7 @@ class Rules:
             if writer in self._writers and self._aliasing.may_change(writer, reader):
                 earlier = Stored(reader, block, place)
                 if writer.opcode == "store" and writer.operands[0].type is reader.type and not writer.flags:
-                    return Rule([writer.operands[0], earlier])
+                    return Rule([self.either_sign(writer.operands[0], False), earlier])
                 if intrinsic_name(writer) == "memset" and writer.arguments[1] is ConstInt(I8, 0):
                     return Rule([earlier])
                 return _gap(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
@@ -232,7 +253,8 @@ class Rules:
         values = [value for value in rank.distance if value]
         parts = (operand(index) * Polynomial.constant(rank.distance[value]) for index, value in enumerate(values))
         distance = sum(parts, Polynomial.constant(rank.distance.get(None, 0)))
-        return Rule(values, (distance.logarithm() if rank.is_geometric else distance) + Polynomial.constant(2))
+        operands = [self.either_sign(value, True) for value in values]
+        return Rule(operands, (distance.logarithm() if rank.is_geometric else distance) + Polynomial.constant(2))
 
 
 def _at_most(value: int) -> Rule:

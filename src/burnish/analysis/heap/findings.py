@@ -53,7 +53,7 @@ class _Summary:
     path: tuple[int, ...] = ()
 
 
-def analyse_heap(modules: Iterable[Module], allocators: Allocators = Allocators()) -> Iterator[HeapFinding]:
+def analyse_heap(modules: Iterable[Module], allocators: Allocators) -> Iterator[HeapFinding]:
     analysis = _Analysis(CallGraph(modules), allocators)
     for group in analysis.graph.bottom_up():
         analysis.solve(group)

@@ -128,7 +128,7 @@ class Ledger:
 
     @cached_property
     def _carriers(self) -> set[Value]:
-        """The phis that take only allocations and null to a spender. A null that enters one is counted as if it failed."""
+        """The phis that take only allocations and null to a spender. A null entering one counts as a failed one."""
 
         def is_phi(value: Value) -> bool:
             return isinstance(value, Instruction) and value.opcode == "phi" and value.type is PTR
@@ -165,7 +165,11 @@ class Ledger:
         }
 
     def _always_frees(self, argument: Value) -> bool:
-        freeing = {call.block for call in self._spenders[argument] if call.site}
+        calls = [call for call in self._spenders[argument] if call.site]
+        allocates = any(balance.peak.count for balance in self._balances.values())
+        if allocates and all(self._is_not_null(argument, call) for call in calls):
+            return False  # The credit is earned here, where it also lowers the peak.
+        freeing = {call.block for call in calls}
 
         def onward(block: Block) -> list[Block]:
             return [] if block in freeing else [to for to in block.successors if _null_on(block, to) is not argument]

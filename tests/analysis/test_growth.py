@@ -1,0 +1,176 @@
+import contextlib
+import itertools
+import random
+
+import pytest
+
+from burnish import api
+from burnish.analysis.growth.polynomial import Polynomial
+from tests.support.cli import burnish
+from tests.support.compile import c_to_module, write
+
+
+def analysed(tmp_path, text):
+    return {found.function: found for found in api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))}
+
+
+HEAD = "#include <string.h>\nlong limit; long outside(long); static long more(long a, long b) { return b * b + a; }\n"
+CASES = {
+    "for (long i = 0; i < n; i++) x += y;": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) x = y + x - i;": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) x = more(x, y);": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) x = more(y, x);": ("none", "O(n)"),
+    "for (long i = 0; i < n; i++) { y += i; x += y * y; }": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) { y += x; x += y; }": ("none", "O(n)"),
+    "x = 1; while (n-- > 0) x *= 3;": ("none", "O(n)"),
+    "for (int i = 0; i < 4; i++) x *= x;": ("polynomial", "O(1)"),
+    "while (n-- > 0) x = x * 5 % y;": ("polynomial", "O(n)"),
+    "while (n-- > 0) x = (x + y) / 2;": ("polynomial", "O(n)"),
+    "x <<= n;": ("none", "O(1)"),
+    "while (n-- > 0) switch (n % 3) { case 0: x++; break; case 1: x = y; }": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) for (long j = i; j < y; j += 2) x++;": ("polynomial", "O(y·n + n^2)"),
+    "for (long i = y; i < y + n; i++) x++;": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n && i < y * y && a[i]; i++) x++;": ("polynomial", "O(n)"),
+    "for (long i = 0; i < n; i++) for (long j = n; j > 0; j /= 2) x++;": ("polynomial", "O(n·log n)"),
+    "for (long i = 1; i < n; i *= 2) x++;": ("polynomial", "O(log n)"),
+    "while (y < n) if (a[y]) y++; else n--;": ("polynomial", "unknown"),
+    "for (long *p = a; p != a + n; p++) x += *p;": ("polynomial", "O(n)"),
+    "for (long i = 0; i < limit; i++) x++;": ("polynomial", "O(limit)"),
+    "for (long i = 0; i < strlen((char *)a); i++) x++;": ("polynomial", "O(strlen(a)^2)"),
+    "memset(a, 0, n * y);": ("polynomial", "O(y·n)"),
+    "for (long i = 1; i < n; i++) a[i] = a[i - 1] + y; x = a[0];": ("polynomial", "O(n)"),
+    "for (long i = 2; i < n; i++) a[i] = a[i - 1] + a[i - 2]; x = a[n];": ("none", "O(n)"),
+    "for (long i = 0; i < n; i += y) x++;": ("unknown", "unknown"),
+    "for (long i = 0; i < n; i++) n += y;": ("polynomial", "unknown"),
+    "for (long i = 0; i != n; i++) { if (i > y * y) break; x++; }": ("polynomial", "O(y^2)"),
+    "for (unsigned i = -1; i > 0; i--) x++;": ("polynomial", "O(1)"),
+    "while (y != 1) { y = y % 2 ? 3 * y + 1 : y / 2; x++; }": ("unknown", "unknown"),
+    "x = outside(x) & 15;": ("polynomial", "unknown"),
+    "outside(0); x = *a;": ("unknown", "unknown"),
+    "if (n) goto in; while (y--) { x++; in: n++; }": ("unknown", "unknown"),
+}
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    functions = (f"long f{i}(long x, long y, long n, long *a) {{ {body} return x; }}" for i, body in enumerate(CASES))
+    return analysed(tmp_path_factory.mktemp("growth"), HEAD + "\n".join(functions))
+
+
+@pytest.mark.parametrize(("index", "body"), list(enumerate(CASES)))
+def test_growth_and_cost(findings, index, body):
+    found = findings[f"f{index}"]
+    assert (found.growth, found.cost) == CASES[body], found.message
+
+
+def test_a_large_unsigned_constant_is_not_taken_for_a_small_negative_one(tmp_path):
+    text = "unsigned big(void) { return -1; } int small(void) { return -1; }"
+    text += "long count(void) { long x = 0; for (unsigned i = -1; i > 0; i--) x++; return x; }"
+    found = analysed(tmp_path, text)
+    assert (found["big"].bound, found["small"].bound) == ("4294967295", "1")
+    assert int(found["count"].bound) >= 2**32 - 1
+
+
+def test_the_json_names_the_flows_and_the_line_in_the_way(tmp_path):
+    text = "long f(long x, long y, long n) {\n while (n-- > 0) x += y * y;\n return x; }\n"
+    text += (
+        "long g(long x) {\n while (x > 9)\n x = x * x; return x; }\nlong h(long a, long b) { return a < b ? b : a; }"
+    )
+    f, g, h = burnish("analyze", "growth", "--json", write(tmp_path, "a.c", text)).records
+    assert f["flows"] == {"x": "m", "y": "p", "n": "p"}
+    assert (g["growth"], g["growth_line"], g["cost_line"]) == ("none", 6, 5)
+    assert h["bound"] == "max(a, b)"
+
+
+def test_a_long_chain_of_additions_needs_no_enumeration(tmp_path):
+    names = [f"v{index}" for index in range(51)]
+    chain = "".join(f"{b} = {a} + {b};" for a, b in itertools.pairwise(names))
+    text = (
+        f"long f({', '.join(f'long {name}' for name in names)}, long n) {{ while (n-- > 0) {{ {chain} }} return v50; }}"
+    )
+    assert analysed(tmp_path, text)["f"].growth == "polynomial"
+
+
+def test_calls_are_followed_into_other_files(tmp_path):
+    callee = write(tmp_path, "a.c", "long sum(long n) { long s = 0; while (n-- > 0) s += n; return s; }")
+    caller = write(tmp_path, "b.c", "long sum(long); long f(long k) { return sum(k * k); }")
+    assert [found.cost for found in api.analyze_growth(api.Sources([callee, caller]))] == ["O(n)", "O(k^2)"]
+
+
+def test_a_semiring_of_one_s_own():
+    class Latency:
+        one = 0
+        add = staticmethod(max)
+
+        def multiply(self, a, b):
+            return a + b
+
+        def star(self, a):
+            return float("inf") if a else 0
+
+    module = c_to_module("int f(int a, int b, int c) { while (c--) a++; return a + b / 7 * 3; }")
+    flows = api.value_flows(module.functions["f"], Latency(), lambda item: {"sdiv": 20, "phi": 0}.get(item.opcode, 1))
+    assert flows == {"a": float("inf"), "b": 22}
+
+
+class Writer:
+    """One random function, as C and as Python over unbounded integers that counts its loops' passes."""
+
+    def __init__(self, seed):
+        self.random, self.c, self.python, self.counters = random.Random(seed), [], [], 0
+        for _ in range(3):
+            self.statement(1, [])
+
+    def expression(self, counters, depth=2):
+        if not depth or self.random.random() < 0.3:
+            return self.random.choice(["x", "y", "z", "n", "2L", "-3L", "a[1]", *counters])
+        left, right = (self.expression(counters, depth - 1) for _ in range(2))
+        return self.random.choice([f"({left} {sign} {right})" for sign in "++-*&|^"] + [f"({left} >> 1)"])
+
+    def emit(self, depth, c, python):
+        self.c.append(c)
+        self.python.append("    " * depth + python.replace("L", ""))
+
+    def statement(self, depth, counters):
+        kind = self.random.random() if depth < 4 else 1
+        value, target = self.expression(counters), self.random.choice(["x", "x", "y", "z", "a[1]", "a[0]"])
+        if kind < 0.35:
+            self.counters += 1
+            i, limit, start = f"i{self.counters}", self.expression(counters, 1), self.expression(counters, 0)
+            test, step = self.random.choice([("<", "+= 1"), ("<=", "+= 2"), (">", "-= 1")])
+            self.emit(depth, f"long {i} = {start};", f"{i} = {start}")
+            self.emit(depth, f"while ({i} {test} {limit}) {{", f"while {i} {test} {limit}:")
+            self.emit(depth + 1, "", "passes.append(1); assert len(passes) < 3000 and abs(x * y * z * a[1]) < 1 << 900")
+            for _ in range(self.random.randint(1, 2)):
+                self.statement(depth + 1, [*counters, i])
+            self.emit(depth + 1, f"{i} {step}; }}", f"{i} {step}")
+        elif kind < 0.5:
+            self.emit(depth, f"if ({value} > 0) {{", f"if {value} > 0:")
+            self.statement(depth + 1, counters)
+            self.c.append("}")
+        else:
+            operator = self.random.choice(["=", "+=", "+=", "-="])
+            self.emit(depth, f"{target} {operator} {value};", f"{target} {operator} {value}")
+
+
+def test_no_run_exceeds_a_claimed_bound(tmp_path):
+    writers = [Writer(seed) for seed in range(150)]
+    header = "(long x, long y, long z, long n, long *a)"
+    found = analysed(
+        tmp_path, "\n".join(f"long f{i}{header} {{ {' '.join(w.c)} return x; }}" for i, w in enumerate(writers))
+    )
+    checked = 0
+    for index, writer in enumerate(writers):
+        scope = {}
+        exec("\n".join(["def f(x, y, z, n, a, passes):", *writer.python, "    return x"]), scope)
+        summary = found[f"f{index}"].summary
+        for _ in range(12):
+            inputs = {name: writer.random.randint(-5, 6) for name in ["x", "y", "z", "n", "*a"]}
+            passes, result = [], 0
+            with contextlib.suppress(AssertionError):  # A run that is cut short has still made its passes.
+                result = scope["f"](*[inputs[name] for name in "xyzn"], [inputs["*a"]] * 2, passes)
+            for claim, seen in ((summary.result, abs(result)), (summary.cost, len(passes))):
+                if isinstance(claim, Polynomial):
+                    assert seen <= claim.evaluate(inputs), (writer.c, inputs)
+                    checked += 1
+    assert checked > 2000
