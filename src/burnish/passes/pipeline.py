@@ -75,6 +75,8 @@ EARLY: list[Entry] = [
 LATE: list[Entry] = [
     Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed),
     Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed),
+    Entry("peephole", "burnish.passes.peephole"),
+    Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]
 
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.

@@ -97,13 +97,29 @@ def emit_assembly(text: str, *, triple: str = "", cpu: str = "", features: str =
     """
 
     def assembly() -> str:
-        module = parse(text)
-        module.triple = triple or module.triple or llvm.get_process_triple()
-        machine = target_machine(module.triple, cpu, features, level)
-        module.data_layout = str(machine.target_data)
+        module, machine = _targeted(text, triple, cpu, features, level)
         return str(machine.emit_assembly(module))
 
     return _guarded(assembly)
+
+
+def code_size(text: str, *, triple: str = "", cpu: str = "", features: str = "") -> int:
+    """The bytes of machine code for the module, compiled as by `emit_assembly`."""
+
+    def size() -> str:
+        module, machine = _targeted(text, triple, cpu, features, 2)
+        compiled = llvm.ObjectFileRef.from_data(machine.emit_object(module))
+        return str(sum(section.size() for section in compiled.sections() if section.is_text()))
+
+    return int(_guarded(size))
+
+
+def _targeted(text: str, triple: str, cpu: str, features: str, level: int) -> tuple[Any, Any]:
+    module = parse(text)
+    module.triple = triple or module.triple or llvm.get_process_triple()
+    machine = target_machine(module.triple, cpu, features, level)
+    module.data_layout = str(machine.target_data)
+    return module, machine
 
 
 def parse(text: str) -> Any:

@@ -1,0 +1,161 @@
+"""The search for cheaper equivalents of a program's integer code."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+
+from burnish import inputs
+from burnish.analysis.frequency import Frequencies
+from burnish.errors import InputError, Position
+from burnish.findings import Finding, Remark, Severity
+from burnish.ir.cfg import CFG
+from burnish.ir.debuginfo import function_position
+from burnish.ir.model import Function
+from burnish.manager import Context, run_passes
+from burnish.options import DEFAULT_SUPEROPT_SECONDS, Options
+from burnish.passes.superopt import Rewritten, improve, spelled
+from burnish.rules.model import Rule
+from burnish.superopt.cost import CostModel, Objective
+from burnish.superopt.harvest import Fragment, harvest
+from burnish.superopt.job import Job, time_limit
+from burnish.superopt.machine import retargeted
+from burnish.superopt.problem import Method, Problem, Result
+from burnish.workers import Resources, TimedOut, map_items
+
+
+@dataclass(frozen=True, kw_only=True)
+class Superoptimised(Finding):
+    """What the search made of one function. Costs are those of its fragments, each counted once, in `unit`."""
+
+    kind: ClassVar[str] = "superopt"
+
+    improved: bool
+    fragments: int
+    unit: str
+    cost_before: float
+    cost_after: float
+    #: Whether each fragment is now known to be the cheapest among the programs that were searched.
+    optimal: bool
+    #: How far the searches got on the hottest fragment that is not known to be optimal, or else on the hottest.
+    searched: tuple[str, ...]
+    #: Cheaper candidates that passed every test, but that the solver could not decide in time.
+    unproved: tuple[str, ...]
+    rewrites: tuple[Remark, ...]
+    seconds: float
+    #: The discoveries as rules, if those were asked for.
+    rules: tuple[Rule, ...] = field(repr=False)
+    #: The function's module, with all replacements that have been reported so far.
+    loaded: inputs.Loaded = field(repr=False)
+
+    def __str__(self) -> str:
+        lines = [super().__str__(), *(f"  {line}" for rewrite in self.rewrites for line in _explain(rewrite))]
+        lines += [f"  passed every test, but was not proved in time: {candidate}" for candidate in self.unproved]
+        if self.optimal and self.searched:
+            lines.append(f"  optimal among {self.searched[0]}")
+        elif self.searched:
+            lines.append(f"  not known to be optimal; searched {'; '.join(self.searched)}")
+        return "\n".join(lines)
+
+
+def _explain(rewrite: Remark) -> list[str]:
+    if not isinstance(rewrite, Rewritten) or not rewrite.applied:
+        return [rewrite.message]
+    machine = "its machine code was not checked"
+    if rewrite.machine_before is not None:
+        machine = (
+            f"LLVM's machine code takes {rewrite.machine_after:g} {rewrite.unit}, and took {rewrite.machine_before:g}"
+        )
+    line = f"line {rewrite.position.line}: " if rewrite.position.line else ""
+    found = f"found by {rewrite.search} and proved in {rewrite.seconds:.2f} s; {machine}"
+    return [f"{line}{rewrite.source}", f"  -> {rewrite.replacement}", f"  {found}"]
+
+
+@dataclass(frozen=True)
+class _Item:
+    loaded: inputs.Loaded
+    function: Function
+    model: CostModel
+    fragments: Sequence[Fragment]
+
+
+def superoptimise(
+    sources: inputs.Sources,
+    resources: Resources = Resources(),
+    *,
+    function: str | None = None,
+    search: Method | None = None,
+    objective: Objective | None = None,
+    target: str | None = None,
+    cpu: str | None = None,
+    with_rules: bool = False,
+) -> Iterator[Superoptimised]:
+    """Search each function, or the named one, for `resources.timeout` seconds at most, and make the proved changes.
+
+    By default the three searches cooperate, and the function's own attributes give the machine and the objective.
+    """
+    seconds = resources.timeout or DEFAULT_SUPEROPT_SECONDS
+    items = []
+    for loaded, chosen in _functions(sources, function):
+        model = retargeted(CostModel.of(chosen), target, cpu)
+        model = replace(model, objective=objective or model.objective)
+        items.append(_Item(loaded, chosen, model, harvest(Frequencies(CFG(chosen)), model)))
+    jobs = [Job(problems, seconds, search, with_rules) for problems in _first_seen(items)]
+    results: dict[Problem, Result] = {}
+    outcomes = map_items(Job.run, jobs, replace(resources, timeout=time_limit(seconds)))
+    for item, job, outcome in zip(items, jobs, outcomes, strict=True):
+        if not isinstance(outcome, TimedOut):
+            results.update(zip(job.problems, outcome.unwrap(), strict=True))
+        yield _apply(item, results, outcome.seconds)
+
+
+def _functions(sources: inputs.Sources, name: str | None) -> list[tuple[inputs.Loaded, Function]]:
+    files = inputs.load(sources, inputs.OPTIMISED)
+    functions = [(each, f) for each in files for f in each.module.definitions() if name in (None, f.name)]
+    if not functions:
+        position = Position(str(files[0].path)) if len(files) == 1 else None
+        raise InputError(f"no function called '{name}' is defined" if name else "no function is defined", position)
+    return functions
+
+
+def _first_seen(items: Sequence[_Item]) -> Iterator[list[Problem]]:
+    """For each function, the problems that no earlier one has."""
+    seen: set[Problem] = set()
+    for item in items:
+        problems = list(dict.fromkeys(each.problem for each in item.fragments if each.problem not in seen))
+        seen.update(problems)
+        yield problems
+
+
+def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Superoptimised:
+    context, model = Context(item.loaded.module, Options()), item.model
+    remarks = run_passes(context, [partial(improve, item.fragments, results)], [item.function]).remarks
+    made = [remark for remark in remarks if isinstance(remark, Rewritten) and remark.applied]
+    own = [results.get(fragment.problem, Result()) for fragment in item.fragments]
+    before = model.spell(sum(each.problem.cost(each.problem.goal.source) for each in item.fragments))
+    after = before - sum(rewrite.cost_before - rewrite.cost_after for rewrite in made)
+    message = f"{before:g} -> {after:g} {model.unit}" if made else f"nothing cheaper than {before:g} {model.unit} found"
+    return Superoptimised(
+        position=_position(item.loaded.path, item.function),
+        function=item.function.name,
+        message=f"{item.function!r}: {message if own else 'no integer code to search'}",
+        severity=Severity.REMARK if made else Severity.NOTE,
+        improved=bool(made),
+        fragments=len(own),
+        unit=model.unit,
+        cost_before=before,
+        cost_after=after,
+        optimal=bool(own) and all(result.optimal for result in own) and len(made) == len(remarks),
+        searched=min(own, key=lambda result: result.optimal, default=Result()).searched,
+        unproved=tuple(spelled(r.unproved, each) for each, r in zip(item.fragments, own, strict=True) if r.unproved),
+        rewrites=tuple(remarks),
+        seconds=round(seconds, 3),
+        rules=tuple(result.rule for result in own if result.rule),
+        loaded=item.loaded,
+    )
+
+
+def _position(path: Path, function: Function) -> Position:
+    found = function_position(function)
+    return found if found.line else Position(str(path))

@@ -1,0 +1,95 @@
+"""Shares out the time among problems, and within each problem among the three searches.
+
+The searches meet in the judge: each starts from the best program that any has found, and tests on what any has learnt.
+"""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from burnish.superopt.egraph import Saturation
+from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, Enumeration
+from burnish.superopt.judge import Judge, OutOfTime
+from burnish.superopt.problem import Method, Problem, Result
+from burnish.superopt.stochastic import Walks
+
+#: After a win, a search ends once this share of the time has passed without another.
+_PATIENCE = 1 / 3
+#: When problems compete, one turn of one may take this share of the time.
+_LONGEST_TURN = 1 / 5
+
+Turn = Callable[[], None]
+
+
+def search(problems: Sequence[Problem], seconds: float, method: Method | None = None) -> list[Result]:
+    """Put the problems that matter most first: each gets its cheap turns before any gets a dearer one."""
+    deadline = time.monotonic() + seconds
+    longest_turn = seconds if len(problems) == 1 else _LONGEST_TURN * seconds
+    searches = [_Search(problem, method, _PATIENCE * seconds) for problem in problems]
+    active = searches
+    while active and time.monotonic() < deadline:
+        active = [each for each in active if each.take_turn(min(deadline, time.monotonic() + longest_turn))]
+    return [each.result() for each in searches]
+
+
+class _Search:
+    def __init__(self, problem: Problem, method: Method | None, patience: float) -> None:
+        self.judge = Judge(problem, patience)
+        self.enumeration = Enumeration(self.judge)
+        self.saturation = Saturation(self.judge)
+        self.walks = Walks(self.judge)
+        self.method = method
+        self._turns = self._cooperate() if method is None else self._alone(method)
+
+    def take_turn(self, deadline: float) -> bool:
+        """Whether there may be more to do."""
+        if time.monotonic() >= deadline:
+            return True
+        if not self.judge.bound or self.judge.is_out_of_patience or (turn := next(self._turns, None)) is None:
+            return False
+        with suppress(OutOfTime), self.judge.working_until(deadline):
+            turn()
+        return True
+
+    def result(self) -> Result:
+        searches = [self.enumeration, self.saturation, self.walks]
+        searched = tuple(filter(None, (each.describe() for each in searches)))
+        return Result(self.judge.discovery, self.enumeration.is_conclusive, searched, self.judge.unproved)
+
+    def _alone(self, method: Method) -> Iterator[Turn]:
+        if method is Method.ENUMERATE:
+            yield from self._enumerate_quickly()
+            for round in DEEP_ROUNDS:
+                if not self.enumeration.is_conclusive:
+                    yield from self._followed_up(partial(self.enumeration.run, round))
+        while method is Method.EGRAPH:
+            before = self.judge.best
+            yield self.saturation.run
+            if self.judge.best is before:
+                return
+        while method is Method.STOCHASTIC:
+            yield self.walks.run
+
+    def _cooperate(self) -> Iterator[Turn]:
+        yield from self._enumerate_quickly()
+        turns: list[Turn] = [self.saturation.run, self.walks.run]
+        for round in DEEP_ROUNDS:
+            turns += [partial(self.enumeration.run, round), self.walks.run]
+        while not self.enumeration.is_conclusive:
+            yield from self._followed_up(turns.pop(0) if turns else self.walks.run)
+
+    def _enumerate_quickly(self) -> Iterator[Turn]:
+        """The first round starts from the best program, so all go again when a later one has changed that."""
+        first, *others = (partial(self.enumeration.run, round) for round in QUICK_ROUNDS)
+        before = None
+        while self.judge.best is not before:
+            yield first
+            before = self.judge.best
+            yield from (*others, self.enumeration.fill_in_constants)
+
+    def _followed_up(self, turn: Turn) -> Iterator[Turn]:
+        before = self.judge.best
+        yield turn
+        if self.judge.best is not before:
+            yield from self._enumerate_quickly()
