@@ -45,16 +45,17 @@ def run(
         Repeat the run of --explore that has this seed.
     """
     sources, limits = source.sources(files), api.Limits(fuel, timeout)
+    stdin = sys.stdin.buffer if sys.stdin else io.BytesIO()
     with Output(json) as output:
         if explore is not None:
             if trace or seed is not None:
                 raise InputError("--trace and --seed are for one run, so they do not go with --explore")
-            stdin = b"" if sys.stdin.isatty() else sys.stdin.buffer.read()
+            text = b"" if stdin.isatty() else stdin.read()
             return _show_all(
-                output, list(api.explore(sources, arguments, runs=explore, stdin=stdin, limits=limits, strict=strict))
+                output, list(api.explore(sources, arguments, runs=explore, stdin=text, limits=limits, strict=strict))
             )
         stdout, stderr = (io.BytesIO(), io.BytesIO()) if json else (sys.stdout.buffer, sys.stderr.buffer)
-        console = api.Console(sys.stdin.buffer, stdout, stderr)
+        console = api.Console(stdin, stdout, stderr)
         on_event = (output.emit if json else output.note) if trace else None
         found = api.run(sources, arguments, console=console, limits=limits, strict=strict, seed=seed, on_event=on_event)
         if isinstance(stdout, io.BytesIO) and isinstance(stderr, io.BytesIO):

@@ -92,6 +92,10 @@ def test_an_overflow_that_nothing_uses_is_a_warning(tmp_path):
 
 
 IR_CASES = [
+    ("%v = add <2 x i1> <i1 0, i1 poison>, <i1 1, i1 1>\n %c = extractelement <2 x i1> %v, i8 0", 1),
+    ("%v = add <2 x i1> <i1 0, i1 poison>, <i1 1, i1 1>\n %c = extractelement <2 x i1> %v, i8 1", 70),
+    ("%c = extractelement <2 x i1> <i1 1, i1 1>, i8 2", 70),
+    ("%c = extractelement <1 x i1> <i1 1>, i1 poison", 70),
     ("%p = alloca i32\n %q = getelementptr inbounds i8, ptr %p, i64 5\n %c = icmp eq ptr %q, null", 70),
     ("%p = alloca i32\n %q = getelementptr i8, ptr %p, i64 5\n %c = icmp ne ptr %q, null", 1),
     ("%c = select i1 true, i1 true, i1 poison", 1),

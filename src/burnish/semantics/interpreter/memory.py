@@ -37,6 +37,10 @@ class Access(NamedTuple):
     size: int
     writes: bool
 
+    @property
+    def places(self) -> list[Pointer]:
+        return [(self.block, self.offset + index) for index in range(self.size)]
+
 
 class Memory:
     def __init__(self, layout: DataLayout) -> None:

@@ -42,8 +42,7 @@ class Permissions:
             self._check_aliasing(access, frozenset(self._exclusive).intersection(bases))
 
     def _check_aliasing(self, access: Access, route: frozenset[Argument]) -> None:
-        for offset in range(access.offset, access.offset + access.size):
-            byte = access.block, offset
+        for byte in access.places:
             routes = self._routes.setdefault(byte, set())
             routes.add(route)
             if access.writes:

@@ -1,23 +1,22 @@
 """Steps through one call of one function as a Scenario directs, and says what happens.
 
-Nothing is compiled: the functions are small and run once. Beside its datum, each value and each byte has a set of
-marks: the parameters that it is based on, and whether it derives from undef.
+Nothing is compiled: the functions are small and run once.
 """
 
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.model import FAST_MATH, Argument, Block, Function, Instruction
-from burnish.ir.types import VOID, PointerType, Type
+from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.effects import argument_attributes, call_attributes
-from burnish.semantics.interpreter.data import ANYWHERE, NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
+from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.keeping import keeper, under_flags
 from burnish.semantics.interpreter.linking import called_function, copied_type
+from burnish.semantics.interpreter.marks import COPIES, FILLS, UNDEF, ByteMarks, Marked, marked, result_marks, settled
 from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.permissions import Permissions
 from burnish.semantics.interpreter.scripted import ScriptedMachine
@@ -28,30 +27,18 @@ from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import NO_PROMISE, Promise, argument_promise, attribute_promise, result_promise
 from burnish.semantics.scenario import Behaviour, Data, Ending, Event, Reply, Scenario, Special, Visit
-from burnish.semantics.table import lane_types
 
 #: Is shown the values that exist on entry to a block, its phis among them.
 Observer = Callable[[Block, Mapping[Value, Data]], None]
-Marks = frozenset[Argument | Special]
-
-_NO_MARKS: Marks = frozenset()
-_UNDEF: Marks = frozenset([Special.UNDEF])
-_COPIES = ("memcpy", "memcpy.inline", "memmove", "realloc")
-_FILLS = ("memset", "memset.inline")
 _COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
-
-
-class _Marked(NamedTuple):
-    datum: Datum
-    marks: Marks = _NO_MARKS
 
 
 @dataclass
 class _Frame:
-    values: dict[Value, _Marked]
+    values: dict[Value, Marked]
     extras: Extras | None = None
     height: int = 0
-    returned: _Marked = field(default=_Marked(None))
+    returned: Marked = field(default=Marked(None))
 
 
 def replay(
@@ -63,25 +50,6 @@ def replay(
 ) -> Behaviour:
     """`fuel` counts instructions. Raises Unsupported for what is not modelled."""
     return _Replay(function, scenario, fuel, observe, observed).run()
-
-
-def _is_undef(lane: Datum) -> bool:
-    return type(lane) is Indeterminate and not lane.is_poison
-
-
-def _marked(datum: Datum, marks: Marks = _NO_MARKS) -> _Marked:
-    return _Marked(datum, marks | _UNDEF if any(map(_is_undef, lanes_of(datum))) else marks)
-
-
-def _settled(datum: Datum, type: Type) -> Datum:
-    """With zero for the bits that are undef."""
-    if not any(map(_is_undef, lanes_of(datum))):
-        return datum
-    lanes = zip(lanes_of(datum), lane_types(type), strict=True)
-    return from_lanes(
-        type,
-        [(NULL if isinstance(kind, PointerType) else lane.value) if _is_undef(lane) else lane for lane, kind in lanes],
-    )
 
 
 class _Replay:
@@ -98,9 +66,9 @@ class _Replay:
         self._meanings: dict[Instruction, Callable[..., Datum]] = {}
         self._visits: Counter[Instruction] = Counter()
         self._visit: Visit | None = None
-        self._byte_marks: dict[tuple[Allocation, int], Marks] = {}
+        self._byte_marks = ByteMarks()
         #: The inputs of the running instruction, and the accesses that it has made.
-        self._inputs: Sequence[_Marked] = ()
+        self._inputs: Sequence[Marked] = ()
         self._accesses: list[Access] = []
         self._events: list[Event] = []
         self._steps: list[tuple[Instruction, Data]] = []
@@ -113,9 +81,9 @@ class _Replay:
         result: Data = ()
         try:
             pairs = zip(self._function.arguments, self._arguments, strict=True)
-            given = [_marked(datum, frozenset([argument] if type(datum) is tuple else [])) for argument, datum in pairs]
+            given = [marked(datum, frozenset([argument] if type(datum) is tuple else [])) for argument, datum in pairs]
             returned = self._call(self._function, given, None).datum
-            result = () if returned is None else machine.give_out(_settled(returned, self._function.result_type))
+            result = () if returned is None else machine.give_out(settled(returned, self._function.result_type))
         except Undefined as error:
             ending, cause = Ending.GOES_WRONG, error.cause
         except Exit as stop:
@@ -128,7 +96,7 @@ class _Replay:
         events, steps = tuple(self._events), tuple(self._steps)
         return Behaviour(ending, at, cause, result, events, machine.written(), frozenset(machine.freed), steps)
 
-    def _call(self, function: Function, arguments: Sequence[_Marked], extras: Extras | None) -> _Marked:
+    def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None) -> Marked:
         frame = _Frame({}, extras, len(self._machine.stack))
         for parameter, argument in zip(function.arguments, arguments, strict=True):
             promise = attribute_promise(parameter.attributes)
@@ -136,7 +104,7 @@ class _Replay:
             copied = copied_type(self._machine, parameter.attributes)
             if copied and self._visit is not None:
                 self._inputs = [argument]
-                argument = _Marked(self._machine.copy_argument(parameter.name, *copied, argument.datum))
+                argument = Marked(self._machine.copy_argument(parameter.name, *copied, argument.datum))
             frame.values[parameter] = argument
         previous: Block | None = None
         block: Block | None = function.entry
@@ -152,7 +120,7 @@ class _Replay:
             self._define(frame, phi, value)
         if self._observe and block in self._observed:
             values = frame.values.items()
-            self._observe(block, {value: self._machine.give_out(marked.datum) for value, marked in values})
+            self._observe(block, {value: self._machine.give_out(known.datum) for value, known in values})
         for instruction in block.instructions[len(phis) :]:
             visit = self._begin(instruction)
             if instruction.site is not None:
@@ -170,45 +138,45 @@ class _Replay:
         self._machine.begin(self._visit)
         return self._visit
 
-    def _define(self, frame: _Frame, instruction: Instruction, value: _Marked) -> None:
+    def _define(self, frame: _Frame, instruction: Instruction, value: Marked) -> None:
         if instruction.type is not VOID:
             frame.values[instruction] = value
             self._steps.append((instruction, self._machine.give_out(value.datum)))
 
-    def _operand(self, frame: _Frame, visit: Visit, index: int, keep_undef: bool = False) -> _Marked:
+    def _operand(self, frame: _Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
         operand = visit.instruction.operands[index]
         value = (
-            _marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
+            marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
         )
         if Special.UNDEF not in value.marks:
             return value
         reading = self._scenario.readings.get((visit, index))
         datum = value.datum if reading is None else self._machine.take_in(reading, operand.type)
-        return _Marked(datum if keep_undef else _settled(datum, operand.type), value.marks)
+        return Marked(datum if keep_undef else settled(datum, operand.type), value.marks)
 
-    def _phi(self, frame: _Frame, phi: Instruction, previous: Block | None) -> _Marked:
+    def _phi(self, frame: _Frame, phi: Instruction, previous: Block | None) -> Marked:
         assert previous is not None
         value = self._operand(frame, self._begin(phi), phi.targets.index(previous), keep_undef=True)
         return self._under_flags(phi, value)
 
-    def _under_flags(self, instruction: Instruction, value: _Marked) -> _Marked:
+    def _under_flags(self, instruction: Instruction, value: Marked) -> Marked:
         if not instruction.flags & FAST_MATH:
             return value
-        return _Marked(under_flags(self._machine, instruction, _settled(value.datum, instruction.type)), value.marks)
+        return Marked(under_flags(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
 
-    def _require_steady(self, value: _Marked, use: str) -> None:
+    def _require_steady(self, value: Marked, use: str) -> None:
         if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):
             raise Undefined(f"{use} a value that is undef")
 
-    def _keep(self, promise: Promise, value: _Marked, type: Type, subject: str) -> _Marked:
+    def _keep(self, promise: Promise, value: Marked, type: Type, subject: str) -> Marked:
         if promise == NO_PROMISE:
             return value
         if promise.noundef:
             self._require_steady(value, f"{subject} is")
-        datum = _settled(value.datum, type) if promise.noundef else value.datum
+        datum = settled(value.datum, type) if promise.noundef else value.datum
         at = self._visit.instruction if self._visit else None
-        return _Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
+        return Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
 
     def _transfer(self, frame: _Frame, visit: Visit) -> Block | None:
         instruction = visit.instruction
@@ -234,7 +202,7 @@ class _Replay:
         cases = [self._operand(frame, visit, index).datum for index in range(1, len(instruction.operands))]
         return instruction.targets[cases.index(condition.datum) + 1 if condition.datum in cases else 0]
 
-    def _plain(self, frame: _Frame, visit: Visit) -> _Marked:
+    def _plain(self, frame: _Frame, visit: Visit) -> Marked:
         instruction = visit.instruction
         opcode = instruction.opcode
         inputs = [
@@ -251,21 +219,21 @@ class _Replay:
             return self._volatile(visit, inputs)
         return self._kept_result(instruction, self._execute(instruction, inputs))
 
-    def _kept_result(self, instruction: Instruction, value: _Marked) -> _Marked:
+    def _kept_result(self, instruction: Instruction, value: Marked) -> Marked:
         if instruction.type is VOID or (instruction.opcode != "load" and instruction.site is None):
             return value
         return self._keep(result_promise(instruction), value, instruction.type, "the result")
 
-    def _freeze(self, visit: Visit, value: _Marked) -> _Marked:
+    def _freeze(self, visit: Visit, value: Marked) -> Marked:
         instruction, chosen = visit.instruction, self._scenario.results.get(visit)
         if chosen is None:
-            return _Marked(self._execute(instruction, [value]).datum, value.marks - _UNDEF)
+            return Marked(self._execute(instruction, [value]).datum, value.marks - UNDEF)
         lanes = zip(lanes_of(value.datum), lanes_of(self._machine.take_in(chosen, instruction.type)), strict=True)
         is_open = Special.UNDEF in value.marks
         frozen = [choice if is_open or type(lane) is Indeterminate else lane for lane, choice in lanes]
-        return _Marked(from_lanes(instruction.type, frozen), value.marks - _UNDEF)
+        return Marked(from_lanes(instruction.type, frozen), value.marks - UNDEF)
 
-    def _integer_to_pointer(self, visit: Visit, inputs: Sequence[_Marked]) -> _Marked:
+    def _integer_to_pointer(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
         """The scenario chooses the provenance, but not the address."""
         instruction, memory = visit.instruction, self._machine.memory
         value, chosen = self._execute(instruction, inputs), self._scenario.results.get(visit)
@@ -274,16 +242,16 @@ class _Replay:
         for index, (lane, hint) in enumerate(zip(lanes, hints, strict=True)):
             if type(lane) is tuple and type(hint) is tuple:
                 lanes[index] = memory.resolve(memory.pointer_to(hint[0], memory.address_of(lane)))
-        return _Marked(from_lanes(instruction.type, lanes), value.marks)
+        return Marked(from_lanes(instruction.type, lanes), value.marks)
 
-    def _volatile(self, visit: Visit, inputs: Sequence[_Marked]) -> _Marked:
+    def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
         instruction, written = visit.instruction, self._machine.written()
         value = self._execute(instruction, inputs)
         self._events.append(Event(visit, tuple(self._machine.give_out(each.datum) for each in inputs), written))
         reply = self._scenario.replies.get(visit)
         return self._kept_result(instruction, value if reply is None else self._answer(instruction, reply))
 
-    def _execute(self, instruction: Instruction, inputs: Sequence[_Marked], name: str = "", *extra: Datum) -> _Marked:
+    def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
         """Run an instruction, an intrinsic or the model called `name`, and carry the marks along."""
         if instruction not in self._meanings or name:
             is_model = bool(name) and not intrinsic_name(instruction)
@@ -291,25 +259,9 @@ class _Replay:
             self._meanings[instruction] = found
         self._inputs, self._accesses = inputs, []
         datum = self._meanings[instruction](*(each.datum for each in inputs), *extra)
-        opcode, marks = instruction.opcode, _NO_MARKS.union(*(each.marks for each in inputs))
         if self._accesses:
-            marks = self._move_marks(name or opcode, inputs)
-        elif opcode == "getelementptr":
-            marks = inputs[0].marks | marks & _UNDEF
-        elif opcode == "select" and isinstance(inputs[0].datum, int):
-            marks = inputs[1 if inputs[0].datum else 2].marks | inputs[0].marks & _UNDEF
-        elif opcode == "icmp":
-            marks &= _UNDEF
-        return _marked(datum, marks)
-
-    def _move_marks(self, name: str, inputs: Sequence[_Marked]) -> Marks:
-        """Mark the bytes that were written, and give the marks of those that were read."""
-        spans = [(a.writes, [(a.block, a.offset + index) for index in range(a.size)]) for a in self._accesses]
-        read = [self._byte_marks.get(byte, _NO_MARKS) for writes, span in spans if not writes for byte in span]
-        written = [byte for writes, span in spans if writes for byte in span]
-        stored = inputs[0].marks if name == "store" else inputs[1].marks if name in _FILLS else _NO_MARKS
-        self._byte_marks.update(zip(written, read if name in _COPIES else [stored] * len(written), strict=False))
-        return _NO_MARKS.union(*read) if name == "load" else _NO_MARKS
+            return marked(datum, self._byte_marks.move(name or instruction.opcode, inputs, self._accesses))
+        return marked(datum, result_marks(instruction.opcode, inputs))
 
     def _watch(self, access: Access) -> None:
         self._accesses.append(access)
@@ -324,11 +276,11 @@ class _Replay:
             return None
         return [mark for mark in routes[0 if first else -1].marks if isinstance(mark, Argument)]
 
-    def _any_call(self, frame: _Frame, visit: Visit) -> _Marked:
+    def _any_call(self, frame: _Frame, visit: Visit) -> Marked:
         call = visit.instruction
         name, reply = intrinsic_name(call), self._scenario.replies.get(visit)
         inputs = [
-            self._operand(frame, visit, index, keep_undef=name in _FILLS and index == 2)
+            self._operand(frame, visit, index, keep_undef=name in FILLS and index == 2)
             for index in range(1, len(call.operands))
         ]
         for index, argument in enumerate(call.arguments):
@@ -349,13 +301,13 @@ class _Replay:
             raise Undefined("a noreturn function returns")
         return self._kept_result(call, value)
 
-    def _require_steady_for(self, intrinsic: str, inputs: Sequence[_Marked]) -> None:
-        if intrinsic == "assume" or intrinsic in _COPIES or intrinsic in _FILLS:
+    def _require_steady_for(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
+        if intrinsic == "assume" or intrinsic in COPIES or intrinsic in FILLS:
             for index, value in enumerate(inputs):
-                if (intrinsic, index) not in [(fill, 1) for fill in _FILLS]:
+                if (intrinsic, index) not in [(fill, 1) for fill in FILLS]:
                     self._require_steady(value, f"an operand of {intrinsic} is")
 
-    def _known_call(self, frame: _Frame, visit: Visit, inputs: list[_Marked]) -> _Marked:
+    def _known_call(self, frame: _Frame, visit: Visit, inputs: list[Marked]) -> Marked:
         call, target = visit.instruction, self._operand(frame, visit, 0)
         self._require_steady(target, "a call goes through")
         callee, inputs = called_function(self._machine, call, target.datum), inputs[: len(call.arguments)]
@@ -368,10 +320,10 @@ class _Replay:
             self._require_steady(value, f"{callee.name} is given")
         value, chosen = self._execute(call, inputs, callee.name), self._scenario.results.get(visit)
         if chosen and callee.name in _COMPARISONS and value.datum and chosen[0]:
-            return _marked(self._machine.take_in(chosen, call.type))
+            return marked(self._machine.take_in(chosen, call.type))
         return value
 
-    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[_Marked], reply: Reply) -> _Marked:
+    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[Marked], reply: Reply) -> Marked:
         call, machine = visit.instruction, self._machine
         if call.callee is None and not isinstance(call.operands[0], Constant):
             target = self._operand(frame, visit, 0)
@@ -391,16 +343,16 @@ class _Replay:
             raise Exit(0)
         return self._answer(call, reply)
 
-    def _answer(self, instruction: Instruction, reply: Reply) -> _Marked:
+    def _answer(self, instruction: Instruction, reply: Reply) -> Marked:
         machine, self._inputs = self._machine, ()
         for (key, offset), byte in reply.writes.items():
             block = machine.memory.blocks.get(key)
             if block is not None and block.is_writable and machine.memory.is_dereferenceable((block, offset), 1):
                 machine.put_byte(*machine.memory.locate((block, offset), 1, writes=True), byte)
-                self._byte_marks.pop((block, offset), None)
+                self._byte_marks.clear(block, offset)
         for key in reply.frees:
             machine.free(machine.memory.blocks[key], instruction)
-        return _Marked(None) if instruction.type is VOID else _marked(machine.take_in(reply.result, instruction.type))
+        return Marked(None) if instruction.type is VOID else marked(machine.take_in(reply.result, instruction.type))
 
 
 def _must_return(attributes: Mapping[str, str]) -> bool:

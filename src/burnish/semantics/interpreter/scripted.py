@@ -147,7 +147,7 @@ class ScriptedMachine(Machine):
         if access.size > _MAX_ACCESS:
             raise Unsupported(f"an access of {access.size} bytes")
         if access.writes:
-            self._written.update((access.block, access.offset + index) for index in range(access.size))
+            self._written.update(access.places)
 
     def begin(self, visit: Visit) -> None:
         """Make the choices from now on those of `visit`."""

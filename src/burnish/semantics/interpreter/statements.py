@@ -1,7 +1,6 @@
 """Python source for each instruction that does not transfer control.
 
-An operation of the table becomes its expression in the source algebra. That is the fast path: poison, undefined
-behaviour and any Indeterminate operand all raise TypeError, and the handler runs the general rule instead.
+An operation of the table becomes its fast path, with a handler that runs the general rule instead:
 
     try:
         r2 = ((r1 + 1) & 4294967295)
@@ -9,14 +8,12 @@ behaviour and any Indeterminate operand all raise TypeError, and the handler run
     except TypeError: r2 = execute(k7, r1, 1)
 """
 
-import re
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, Protocol
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import FAST_MATH, Function, Instruction
-from burnish.ir.types import VOID, FloatType, IntType, PointerType, Type
+from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.floating import NUMERIC
 from burnish.semantics.interpreter import pointers
@@ -26,15 +23,11 @@ from burnish.semantics.interpreter.keeping import keeper, under_flags
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.promotion import lifetime_marker, promotable
 from burnish.semantics.interpreter.stops import variable_name
-from burnish.semantics.operations import apply, intrinsic_name, operands_of, operation_of
+from burnish.semantics.interpreter.templates import fast_path
+from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.promises import NO_PROMISE, Promise, argument_promise, result_promise
-from burnish.semantics.source import SOURCE, render, variable
-from burnish.semantics.table import Lane, Operation
 
 _ONLY_NOUNDEF = Promise(noundef=True)
-_PLACEHOLDER = re.compile(r"\bX(\d)\b")
-#: Their source either applies an operator to each operand, or gives one back as it is where that is right.
-_STRICT = frozenset(["add", "sub", "mul", "and", "or", "xor", "icmp", "trunc", "zext", "sext", "bitcast", "select"])
 
 
 class Scope(Protocol):
@@ -48,22 +41,6 @@ class Scope(Protocol):
 
     def direct_name(self, call: Instruction) -> str | None:
         """The global that holds the callee, if it is a definition that takes just these arguments."""
-
-
-@lru_cache(maxsize=1 << 14)
-def _fast_path(op: Operation, constants: tuple[int | None, ...]) -> tuple[str, ...]:
-    """Lines with `{0}`, `{1}`... for the operands that are not constant, and `{result}`."""
-    widths = [type.bits if isinstance(type, IntType | FloatType) else 1 for type in op.operand_types]
-    operands = [
-        variable(f"X{place}", bits) if constant is None else SOURCE.const(constant, bits)
-        for place, (constant, bits) in enumerate(zip(constants, widths, strict=True))
-    ]
-    (lane,), undefined = apply(SOURCE, op, [(Lane(operand, SOURCE.false),) for operand in operands])
-    statements, (value, flaw) = render([lane.value, SOURCE.any(lane.poison, undefined)])
-    lines = [*statements, f"{{result}} = {value}", *([] if flaw == "False" else [f"if {flaw}: raise TypeError"])]
-    tested = " ".join(lines) if op.name in _STRICT and not op.flags & FAST_MATH else ""
-    probes = [f"+{each.template}" for each in operands if each.constant is None and each.template not in tested]
-    return tuple(_PLACEHOLDER.sub(r"{\1}", line) for line in probes + lines)
 
 
 class Statements:
@@ -127,11 +104,11 @@ class Statements:
         elif instruction.opcode == "icmp" and isinstance(instruction.operands[0].type, PointerType):
             op = address_comparison(self._machine, instruction)
             operands = list(map(self._address, instruction.operands))
-        if op is None or any(map(is_compound, (op.type, *op.operand_types))):
+        if op is None:
             return []
         if self._machine.explores and (op.name in NUMERIC or op.flags & FAST_MATH):
             return []
-        template = _fast_path(op, tuple(int(text) if text.isdigit() else None for text in operands))
+        template = fast_path(op, tuple(int(text) if text.isdigit() else None for text in operands))
         return [line.format(*operands, result=self.text(instruction)) for line in template]
 
     def _address(self, pointer: Value) -> str:
