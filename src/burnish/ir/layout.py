@@ -110,8 +110,10 @@ class DataLayout:
                 steps.append(Step(index, 0, self.field_offsets(current)[field.value]))
                 current = current.fields[field.value]
             else:
+                # The lanes of a vector have no padding between them.
+                size_of = self.store_size if isinstance(current, VectorType) else self.size
                 current = member_type(current, 0)
-                steps.append(Step(index, self.size(current), 0))
+                steps.append(Step(index, size_of(current), 0))
         return steps
 
     def constant_offset(self, element_type: Type, indices: Sequence[Value]) -> int | None:

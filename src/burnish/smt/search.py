@@ -1,33 +1,23 @@
 """Looks for inputs on which a formula holds whatever an opponent chooses, with no quantifier in any query.
 
 The question has the form: are there inputs such that, for all *early* choices, there are *late* inputs such that, for
-all remaining choices, `goal` holds? The opponent's choices are replaced by terms over the inputs. If the goal cannot
-hold against even those few replies, the answer is no. If it can, a second query looks for a reply that defeats the
-model; that reply is generalised from values to terms, and joins the others.
+all remaining choices, the goal holds? The opponent's choices are replaced by terms over the inputs: a reply. If the
+goal cannot hold against even a few replies, the answer is no. If it can, a second query looks for choices that defeat
+the model. If there are none, the answer is yes; else the model becomes an example from which a better reply is learnt.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from bitwuzla import Kind
 
-from burnish.smt.solver import UNLIMITED, Answer, Budget, Solver, Term, TermManager
+from burnish.smt.solver import UNLIMITED, Answer, Budget, Solver, Term
+from burnish.smt.synthesis import Synthesis, TermSource
 
-#: After this many replies of our own the solver's quantifier engine gets one try.
-_PATIENCE = 4
+#: When this many replies have been kept, the solver's own quantifier engine gets one try.
+_PATIENCE = 3
 _QUANTIFIER_WORK = 3000
-
-
-class TermSource(Protocol):
-    manager: TermManager
-
-    def solver(self, **options: object) -> Solver: ...
-    def substitute(self, terms: list[Term], replacements: dict[Term, Term]) -> list[Term]: ...
-    def functions(self) -> list[Term]: ...
-    def any(self, *conditions: Term) -> Term: ...
-    def not_(self, condition: Term) -> Term: ...
-    def eq(self, a: Term, b: Term) -> Term: ...
+_MOST_REPLIES = 24
 
 
 @dataclass(frozen=True)
@@ -47,32 +37,31 @@ class Game:
     late_inputs: list[Term]
     early_choices: list[Term]
     late_choices: list[Term]
-    #: The first is used at once, and the others when it has failed. A search adds those that it finds.
+    #: The first is used at once, and the others when it has failed.
     replies: list[Reply]
-    #: For each choice, the terms that it is most likely to need, best first.
-    likely: Mapping[Term, Sequence[Term]] = field(default_factory=dict)
-    #: Other terms that a choice may need: those that an early one may take, and those that only a late one may.
-    early_pool: Sequence[Term] = ()
-    late_pool: Sequence[Term] = ()
+    #: For each choice, the terms that it may well need.
+    candidates: Mapping[Term, Sequence[Term]] = field(default_factory=dict)
 
 
 class Search:
-    """`facts` hold whatever is chosen. `wanted` must hold under the first reply, as which the choices read in a model."""
+    """`facts` hold whatever is chosen. With `wanted`, a model satisfies that too, and shows the first reply."""
 
     def __init__(
         self, alg: TermSource, game: Game, goal: Term, facts: Sequence[Term], wanted: Sequence[Term] | None = None
     ) -> None:
-        self._alg, self._game, self._goal, self._facts = alg, game, goal, list(facts)
-        self.solver = alg.solver()
-        self._used = 0
-        #: A copy of the late inputs for each way of making the early choices.
-        self._copies: dict[tuple[Term, ...], dict[Term, Term]] = {}
-        self._tried_quantifiers = False
+        self._alg, self._game, self._goal = alg, game, goal
+        self._facts = list(facts)
         first = dict(game.replies[0].terms)
         self._is_contested = alg.substitute([goal], first)[0] != goal
-        self._face_next_reply()
-        if wanted is not None:
-            self.solver.add(*alg.substitute(list(wanted), first), *(alg.eq(*pair) for pair in first.items()))
+        self._fixed = [*alg.substitute(list(wanted or ()), first)]
+        self._fixed += [] if wanted is None else [alg.eq(*pair) for pair in first.items()]
+        self._reserves = game.replies[1:]
+        #: The replies that the goal must withstand. The last is on trial while a synthesis is under way.
+        self._replies = [game.replies[0]]
+        self._synthesis: Synthesis | None = None
+        self._keeps_first = wanted is not None or bool(self._reserves)
+        self._tried_quantifiers = False
+        self._restart()
 
     def find(self, *assumptions: Term, budget: Budget = UNLIMITED) -> Answer:
         """After SAT, `solver` holds the model."""
@@ -80,79 +69,80 @@ class Search:
             answer = self.solver.check(*assumptions, budget=budget)
             if answer is not Answer.SAT or not self._is_contested:
                 return answer
-            if self._used == len(self._game.replies):
-                defeated = self._look_for_reply(budget)
-                if defeated is not Answer.SAT:
-                    return Answer.SAT if defeated is Answer.UNSAT else Answer.UNKNOWN
-            if self._used >= _PATIENCE and self._quantifiers_say_no(budget):
-                return Answer.UNSAT
-            if budget.work is not None and self._used > 4 * _PATIENCE:
+            defeated = self._can_be_defeated(budget)
+            if defeated is not Answer.SAT:
+                return Answer.SAT if defeated is Answer.UNSAT else Answer.UNKNOWN
+            if self._reserves:
+                self._add(self._reserves.pop(0))
+            elif len(self._replies) >= _MOST_REPLIES or not self._learn(budget):
                 return Answer.UNKNOWN
-            self._face_next_reply()
+            if len(self._replies) > _PATIENCE and self._quantifiers_say_no(budget):
+                return Answer.UNSAT
 
     def value(self, term: Term) -> int:
         """In the last model, under the first reply."""
         return self.solver.value(self._alg.substitute([term], dict(self._game.replies[0].terms))[0])
 
-    def _face_next_reply(self) -> None:
+    def _restart(self) -> None:
+        self.solver: Solver = self._alg.solver()
+        self.solver.add(*self._fixed)
+        #: A copy of the late inputs for each way of making the early choices; the latest reply's comes last.
+        self._copies: dict[tuple[Term, ...], dict[Term, Term]] = {}
+        replies, self._replies = self._replies, []
+        for reply in replies:
+            self._add(reply)
+
+    def _add(self, reply: Reply) -> None:
         alg, game = self._alg, self._game
-        reply = game.replies[self._used]
-        self._used += 1
+        self._replies.append(reply)
         early = tuple(reply.terms[choice] for choice in game.early_choices)
-        if early not in self._copies:
-            self._copies[early] = {late: self._like(late) if self._copies else late for late in game.late_inputs}
+        fresh = {late: self._like(late) if self._copies else late for late in game.late_inputs}
+        copy = self._copies[early] = self._copies.pop(early, fresh)
         instance = alg.substitute([self._goal, *self._facts, *reply.given], dict(reply.terms))
-        renaming = {late: copy for late, copy in self._copies[early].items() if late != copy}
-        self.solver.add(*alg.substitute(instance, renaming))
+        self.solver.add(*alg.substitute(instance, {late: other for late, other in copy.items() if late != other}))
 
     def _like(self, variable: Term) -> Term:
         return self._alg.manager.mk_const(variable.sort())
 
-    def _look_for_reply(self, budget: Budget) -> Answer:
-        """SAT, with one more reply in the game, if some choices defeat the present model."""
-        alg, game, model = self._alg, self._game, self.solver.model_term
-        fixed = {term: model(term) for term in (*game.inputs, *alg.functions())}
-        opponent = alg.solver()
-        # The late choices answer each copy of the late inputs separately. Those for the last copy keep their names.
-        *others, last = self._copies.values()
-        for copy in (*others, last):
-            values = {late: model(renamed) for late, renamed in copy.items()}
-            apart = {} if copy is last else {choice: self._like(choice) for choice in game.late_choices}
-            opponent.add(alg.not_(alg.substitute([self._goal], fixed | values | apart)[0]))
-        answer = opponent.check(budget=budget)
-        if answer is Answer.SAT:
-            game.replies.append(self._generalise(opponent, last, budget))
-        return answer
+    def _examples(self) -> list[dict[Term, Term]]:
+        """The model, once with each copy of the late inputs."""
+        model = self.solver.model_term
+        fixed = {term: model(term) for term in (*self._game.inputs, *self._alg.functions())}
+        return [fixed | {late: model(other) for late, other in copy.items()} for copy in self._copies.values()]
 
-    def _generalise(self, opponent: Solver, copy: dict[Term, Term], budget: Budget) -> Reply:
-        """Prefer choices that equal likely terms, then those that equal any known term; keep the rest as constants."""
+    def _can_be_defeated(self, budget: Budget) -> Answer:
+        """The late choices answer each copy of the late inputs separately."""
+        alg, opponent = self._alg, self._alg.solver()
+        for example in self._examples():
+            apart = {choice: self._like(choice) for choice in self._game.late_choices}
+            opponent.add(alg.not_(alg.substitute([self._goal], example | apart)[0]))
+        return opponent.check(budget=budget)
+
+    def _learn(self, budget: Budget) -> bool:
+        """Mend the latest reply so that it defeats this model too. If none defeats them all, begin another."""
         alg, game = self._alg, self._game
-        renaming = {late: renamed for late, renamed in copy.items() if late != renamed}
-
-        def by_value(terms: Sequence[Term]) -> dict[Term, Term]:
-            values = map(self.solver.model_term, alg.substitute(list(terms), renaming))
-            return dict(reversed(list(zip(values, terms, strict=True))))
-
-        early_pool = by_value(game.early_pool)
-        pools = dict.fromkeys(game.early_choices, early_pool)
-        pools |= dict.fromkeys(game.late_choices, early_pool | by_value(game.late_pool))
-        likely = {choice: by_value(game.likely.get(choice, ())) for choice in pools}
-        known = {choice: pool | likely[choice] for choice, pool in pools.items()}
-        found = {choice: opponent.model_term(choice) for choice in pools}
-        for options in (likely, known):
-            fitting = {
-                choice: [value for value in options[choice] if value.sort() == choice.sort()] for choice in pools
-            }
-            wishes = [
-                alg.any(*(alg.eq(choice, value) for value in values)) for choice, values in fitting.items() if values
-            ]
-            if wishes and opponent.check(*wishes, budget=budget) is Answer.SAT:
-                found = {choice: opponent.model_term(choice) for choice in pools}
-                break
-        return Reply({choice: known[choice].get(value, value) for choice, value in found.items()})
+        example = self._examples()[-1]
+        renaming = {late: other for late, other in list(self._copies.values())[-1].items() if late != other}
+        terms = list(dict.fromkeys(term for options in game.candidates.values() for term in options))
+        values = dict(zip(terms, map(self.solver.model_term, alg.substitute(terms, renaming)), strict=True))
+        defeat = alg.not_(alg.substitute([self._goal], example)[0])
+        latest = self._replies[-1].terms
+        mended = self._synthesis.learn(defeat, values, latest, budget) if self._synthesis else None
+        replaces = mended is not None or (self._synthesis is None and not self._keeps_first)
+        if mended is None:
+            self._synthesis = Synthesis(alg, game.candidates)
+            mended = self._synthesis.learn(defeat, values, game.replies[0].terms, budget)
+        if mended is None:
+            return False
+        if replaces:
+            self._replies[-1] = Reply(mended)
+            self._restart()
+        else:
+            self._add(Reply(mended))
+        return True
 
     def _quantifiers_say_no(self, budget: Budget) -> bool:
-        """The engine can solve for a choice, which matching values never will: `undef + x` may be any number."""
+        """The engine can solve for a choice, which picking among terms never will: `undef + x` may be any number."""
         if self._tried_quantifiers:
             return False
         self._tried_quantifiers = True

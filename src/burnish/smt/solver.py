@@ -57,6 +57,10 @@ class Solver:
         with self._watch.watching(budget):
             return _ANSWERS.get(self._solver.check_sat(*assumptions), Answer.UNKNOWN)
 
+    def failed_assumptions(self) -> list[Term]:
+        """Those of the last check that made it UNSAT. The solver needs the option `produce_unsat_assumptions`."""
+        return list(self._solver.get_unsat_assumptions())
+
     def value(self, term: Term) -> int:
         """A bit-vector's or a condition's value in the model of the last check."""
         value = self.model_term(term)

@@ -7,15 +7,14 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from burnish.ir.model import Instruction
-from burnish.ir.types import Type
-from burnish.semantics.effects import library_name
+from burnish.ir.types import PTR, Type
 from burnish.semantics.interpreter.replay import replay
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, Event, Pointer, Scenario, Special, Visit, Writes
 from burnish.verify.encoding.contracts import Contract
+from burnish.verify.encoding.known_functions import is_known_to_compilers, is_library_call
 from burnish.verify.encoding.memory import Reach
 from burnish.verify.encoding.pointers import FIRST_LOCAL
 from burnish.verify.encoding.run import Call, Run, Step
-from burnish.verify.known_functions import is_known_to_compilers
 from burnish.verify.refinement import Refinement, added_promise
 from burnish.verify.scenarios import Model
 from burnish.verify.verdict import Counterexample
@@ -60,7 +59,10 @@ class _Side:
         return step.call
 
     def events(self, ordered: bool) -> list[Event]:
-        return [event for event in self.behaviour.events if self.call(event).is_event == ordered]
+        outside = (
+            each for each in self.behaviour.events if not (each.visit in self.steps and self.steps[each.visit].answer)
+        )
+        return [event for event in outside if self.call(event).is_event == ordered]
 
 
 def confirm(refinement: Refinement, model: Model) -> Difference | None:
@@ -99,6 +101,10 @@ class _Comparison:
             if parting := self._events(mine, theirs):
                 return parting
         if after.ending is Ending.GOES_WRONG:
+            if after.at is None and is_known_to_compilers(self._target.run.function.name):
+                raise Inconclusive(
+                    f"what the callers of the library function @{self._target.run.function.name} promise"
+                )
             where = f"at {place(after.at)}" if after.at else "on entry"
             return _Parting(
                 "the target goes wrong where the source does not", self._first_value() or f"{where} in the target"
@@ -130,7 +136,7 @@ class _Comparison:
             waiting = values.get((instruction.name, instruction.type))
             if waiting and instruction.name and not instruction.name.isdigit():
                 expected = waiting.pop(0)
-                if not all(map(self._datum_fits, expected, data)):
+                if instruction.type.scalar is not PTR and not all(map(self._datum_fits, expected, data)):
                     was, now = (self._say.data(instruction.type, each) for each in (expected, data))
                     return f"{instruction!r} is {was} in the source and {now} in the target"
         return None
@@ -195,7 +201,7 @@ class _Comparison:
         if promise and target.site:
             declared = (call.block.function.module.functions.get(call.callee or "") for call in (source, target))
             contracts = {Contract.of_function(function) for function in declared if function}
-            if len(contracts) > 1 or _is_library(target):
+            if len(contracts) > 1 or is_library_call(target):
                 raise Inconclusive(f"whether @{target.callee} keeps the promise of {promise}")
         return promise
 
@@ -232,7 +238,7 @@ class _Comparison:
         calls = [event.visit.instruction for event in events if event.visit.instruction.site]
         for call in calls:
             contract = Contract.of_call(call)
-            if _is_library(call) and not (same_callee and same_arguments and "other" in contract.reads):
+            if is_library_call(call) and not (same_callee and same_arguments and "other" in contract.reads):
                 raise Inconclusive(f"what the library function @{call.callee} does")
             others = max(len(side.events(True)) for side in (self._source, self._target)) > 1
             movable = "willreturn" in contract.restraints or not contract.reads & contract.writes
@@ -266,7 +272,3 @@ class _Comparison:
         return key not in self._source.behaviour.freed and self._model.holds(
             reach.includes(world, world.pointers.block(key))
         )
-
-
-def _is_library(call: Instruction) -> bool:
-    return is_known_to_compilers(library_name(call) or "")

@@ -35,6 +35,13 @@ def local_rules(run: Run) -> Iterator[Rule]:
             yield Rule(alg.implies(present, extent.is_apart_from(alg, other)), (local.number,))
 
 
+def tame_rules(run: Run) -> Iterator[Term]:
+    """A counterexample does not rest on a block's lying where a dead one did."""
+    for local in run.locals.values():
+        if local.number < FIRST_PRIVATE:
+            yield from (_occupied(run, local).is_apart_from(run.alg, other) for other in run.world.blocks.values())
+
+
 def _occupied(run: Run, local: Local) -> Extent:
     start, end = local.extent
     return Extent(start, run.alg.ite(local.exists, end, start))
@@ -46,7 +53,7 @@ def outside_rules(world: World, *, tame: bool) -> Iterator[Term]:
     for (one, first), (other, second) in combinations(list(world.blocks.items()), 2):
         symbols = [world.symbols.by_number.get(alg.number(block) or 0) for block in (one, other)]
         traits = world.traits(one), world.traits(other)
-        present = [alg.ne(one, other), traits[0].alive, traits[1].alive]
+        present = [alg.ne(one, other)] + ([] if tame else [traits[0].alive, traits[1].alive])
         if not tame and (one in world.late_blocks or other in world.late_blocks):
             present.append(alg.not_(alg.all(traits[0].heap, traits[1].heap)))
         if not tame and any(symbol and symbol.mergeable for symbol in symbols):

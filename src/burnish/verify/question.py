@@ -71,6 +71,7 @@ class Question:
         """What this finds is clear of all that is modelled inexactly, as far as terms can say so."""
         failure = self._any(self.refinement.failures(Aim.COUNTEREXAMPLE))
         tame = [*self.world.tame, *placement.outside_rules(self.world, tame=True)]
+        tame += [*placement.tame_rules(self.source), *placement.tame_rules(self.target)]
         return self._search(self._goal(failure, self.cut, self._conflicts), list(given), tame)
 
     def longer_run(self) -> Search:

@@ -12,7 +12,7 @@ from burnish.verify import aliasing
 from burnish.verify.encoding.access import Memory
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Place, Reach
-from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_CONSTANT, NUMBER, Byte, Pointer
+from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_CONSTANT, FIRST_PRIVATE, NUMBER, Byte, Pointer
 from burnish.verify.encoding.run import Call, Run
 from burnish.verify.encoding.state import State, merge
 from burnish.verify.encoding.values import TermLane, TermLanes
@@ -56,9 +56,26 @@ class Refinement:
         found += self._ending_failures(aim)
         if aim is Aim.PROOF:
             found += [Failure(when, f"the target's promise of {promise}") for when, promise in target.doubts]
+            found.append(Failure(self._retypes_odd_store(), "a store of another type in place of one with spare bits"))
             claims = aliasing.unsupported_claims(source, target, self.probe.block, self.probe.address)
             found += [Failure(when, f"the target's {claim}") for claim, when in claims.items()]
         return [failure for failure in found if failure.condition != self._alg.false]
+
+    def _retypes_odd_store(self) -> Term:
+        """What a store of a type such as i1 wrote must be loaded as that type, so no other write may replace it."""
+
+        def written(run: Run) -> dict[Type, Term]:
+            types: dict[Type, Term] = {}
+            for access in run.accesses:
+                if access.is_write and min(self._pointers.origins(access.pointer.block)) < FIRST_PRIVATE:
+                    type = access.instruction.operands[0].type
+                    types[type] = self._alg.any(types.get(type, self._alg.false), access.guard)
+            return types
+
+        before = written(self.source)
+        if all(self._world.layout.bits(type) % 8 == 0 for type in before):
+            return self._alg.false
+        return self._alg.any(*(guard for type, guard in written(self.target).items() if type not in before))
 
     def lane(self, type: Type, source: TermLane, target: TermLane) -> Term:
         """Whether the target's lane refines the source's."""

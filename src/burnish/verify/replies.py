@@ -26,21 +26,42 @@ def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]
         replies.append(Reply({**replies[0].terms, **flipped, **{each: alg.like(each, -1) for each in seconds}}))
     early = [choice.variable for choice in target.choices if choice.frozen]
     late = [choice.variable for choice in target.choices if not choice.frozen]
-    values = [lane.value for step in reversed(target.steps) for lane in step.value]
-    values = list(
-        dict.fromkeys(_as_number(target, value) for value in [*(lane.value for lane in target.result), *values])
-    )
-    steady = alg.substitute(values, {each: alg.like(each, 0) for each in late})
     return Game(
         inputs=[*world.inputs, *early],
         late_inputs=[*late, *probes],
         early_choices=[choice.variable for choice in source.choices if choice.frozen],
         late_choices=[choice.variable for choice in source.choices if not choice.frozen],
         replies=replies,
-        likely=likely,
-        early_pool=[*steady, *early, *world.inputs],
-        late_pool=[*values, *late],
+        candidates=_candidates(source, target, likely, replies),
     )
+
+
+def _candidates(
+    source: Run, target: Run, likely: dict[Term, list[Term]], replies: list[Reply]
+) -> dict[Term, list[Term]]:
+    """Besides the like choices of the target, a choice may need to be one of its values, or an input."""
+    if not source.choices:
+        return {}
+    alg = source.alg
+    lanes = [*target.result, *(lane for step in reversed(target.steps) for lane in step.value)]
+    values = list(dict.fromkeys(_as_number(target, lane.value) for lane in lanes))
+    # A frozen choice may not depend on what an observer draws.
+    steady = alg.substitute(
+        values, {each.variable: alg.like(each.variable, 0) for each in target.choices if not each.frozen}
+    )
+    pools: dict[tuple[bool, object], list[Term]] = {}
+    for frozen, terms in ((True, steady), (False, values)):
+        for term in (*terms, *source.world.inputs):
+            pools.setdefault((frozen, term.sort()), []).append(term)
+    candidates = {}
+    for choice in source.choices:
+        known = likely[choice.variable]
+        if choice.origin == "address":
+            known = [reply.terms[choice.variable] for reply in replies]
+        elif choice.frozen or not known:
+            known = known + pools.get((choice.frozen, choice.variable.sort()), [])[:_MOST_LIKELY]
+        candidates[choice.variable] = list(dict.fromkeys(known))
+    return candidates
 
 
 def _as_number(run: Run, lane: Term) -> Term:

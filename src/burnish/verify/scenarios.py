@@ -121,6 +121,9 @@ class Model:
         answers = {
             visit: self.data(visit.instruction.type, step.call.result) for visit, step in steps.items() if step.call
         }
+        computed = {
+            visit: Reply(self.data(visit.instruction.type, step.answer)) for visit, step in steps.items() if step.answer
+        }
         regions = self._regions(run)
         allocated = {key: self._local_region(run, key) for key in run.locals}
         pack = self.world.pointers.pack
@@ -136,7 +139,8 @@ class Model:
                 visit: self._reply(step.call, answers[visit], allocated | regions)
                 for visit, step in steps.items()
                 if step.call
-            },
+            }
+            | computed,
             results,
             {visit: tuple(map(self.number, step.choices)) for visit, step in steps.items() if step.choices},
             readings,

@@ -139,6 +139,7 @@ class Memory:
         alg, pointers = self._alg, self._pointers
         whole = alg.all(*(alg.eq(byte.provenance, data[0].provenance) for byte in data[1:]))
         pointer = pointers.with_provenance(alg.ite(whole, data[0].provenance, pointers.no_provenance), address)
+        self._run.avoid(state, alg.not_(whole))
         if NUMBER not in pointers.origins(pointer.block):
             return pointers.pack(pointer)
         was_number = alg.eq(pointers.provenance(pointer), pointers.number)
@@ -164,6 +165,8 @@ class Memory:
         spare: list[Choice] = []
 
         def spare_bits(bits: int) -> Term:
+            if self._world.layout.big_endian:
+                self._alg.approximated.add(f"where the spare bits of {type} lie")
             spare.append(run.undef("spare bits", bits))
             return spare[-1].variable
 
@@ -172,7 +175,7 @@ class Memory:
         for lane_type, lane in zip(codec.lane_types(type), value.lanes, strict=True):
             if isinstance(lane_type, PointerType):
                 stored = self._pointers.unpack(lane.value)
-                conduct.check_capture(run, state, stored, WHOLE)
+                conduct.check_capture(run, state, stored, WHOLE, surely=not self._pointers.locals_of(pointer.block))
                 self.escape(state, stored, surely=not self._pointers.locals_of(pointer.block))
 
     def write(self, state: State, pointer: Pointer, contents: Contents, align: int = 1) -> None:

@@ -18,6 +18,7 @@ from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory
 from burnish.verify.encoding.contracts import Contract, ParameterContract
+from burnish.verify.encoding.known_functions import is_library_call
 from burnish.verify.encoding.lifetimes import FreedOutside
 from burnish.verify.encoding.memory import VERSION_BITS, Clobbered, Reach
 from burnish.verify.encoding.pointers import BLOCK_BITS, Byte, Pointer
@@ -36,14 +37,14 @@ class OutsideCalls:
     def __init__(self, run: Run, memory: Memory) -> None:
         self._run, self._memory, self._world, self._alg = run, memory, run.world, run.alg
 
-    def call(self, state: State, instruction: Instruction, arguments: list[Symbolic]) -> TermLanes:
+    def call(self, state: State, instruction: Instruction, arguments: list[Symbolic]) -> Symbolic:
         run = self._run
-        own = Contract.of_call(instruction)
+        callee = self._callee(state, instruction)
+        name = callee if isinstance(callee, str) else None
+        own = Contract.of_call(instruction, instruction.block.function.module.functions.get(name or ""))
         # Both sides must give a callee the same powers, so each takes the weakest promise made at any of its calls.
-        contract = own | self._world.weakest_contracts.get(instruction.callee, own)
-        call = Call(
-            instruction, state, self._callee(state, instruction), [], [], _NOTHING, _NOTHING, bool(contract.writes)
-        )
+        contract = own | self._world.weakest_contracts.get(name, own)
+        call = Call(instruction, state, callee, [], [], _NOTHING, _NOTHING, bool(contract.writes))
         pointers = self._pass(state, call, arguments)
         passed = [(pointer, contract.parameters[index]) for index, pointer in pointers]
         for pointer, parameter in passed:
@@ -97,6 +98,13 @@ class OutsideCalls:
         if "callees" in instruction.metadata:
             run.doubt(state, self._alg.true, "!callees")
             self._alg.approximated.add("!callees")
+        for number in run.pointers.origins(pointer.block):
+            symbol, module = self._world.symbols.by_number.get(number), instruction.block.function.module
+            known = module.functions.get(symbol.names.get(module, "")) if symbol else None
+            if known and (known.signature is not instruction.site.signature or known.is_definition):
+                run.avoid(state, run.pointers.is_block(pointer.block, number))
+            elif known and pointer == self._world.symbols.pointer(module, known.symbol):
+                return known.name
         return pointer.address
 
     def _pass(self, state: State, call: Call, arguments: list[Symbolic]) -> list[tuple[int, Pointer]]:
@@ -137,11 +145,11 @@ class OutsideCalls:
         reach = self._reach(state, contract.writes, [pointer for pointer, parameter in passed if parameter.writes])
         if reach.everything or reach.blocks:
             state.memory = world.share(Clobbered, state.memory, index, reach)
-            if "nofree" not in contract.restraints:
-                state.frees = world.share(FreedOutside, state.frees, index)
-                for number in (number for number in state.alive if self._run.locals[number].heap):
-                    block = world.pointers.block(number)
-                    self._memory.kill(state, block, alg.all(reach.includes(world, block), world.frees(index, block)))
+        if "nofree" not in contract.restraints:
+            state.frees = world.share(FreedOutside, state.frees, index)
+            for number in (number for number in state.alive if self._run.locals[number].heap):
+                block = world.pointers.block(number)
+                self._memory.kill(state, block, alg.all(reach.includes(world, block), world.frees(index, block)))
         state.events = alg.plus(index, 1)
         return self._oracle(index)
 
@@ -211,13 +219,19 @@ class OutsideCalls:
         run, alg, world, state = self._run, self._alg, self._world, call.state
         attributes, pointers = call_attributes(call.instruction), run.pointers
         claims = any(each.claim("noalias") is not None for each in run.contract.parameters)
-        restrained = claims or own != contract or "memory" in run.function.attributes or world.fresh_blocks
+        restrained = (
+            claims
+            or own != contract
+            or "memory" in run.function.attributes
+            or world.fresh_blocks
+            or is_library_call(call.instruction)
+        )
         if call.is_event and (
             restrained or run.overstates_escapes or own.writes & {"errnomem", "other"} == {"errnomem"}
         ):
             world.tame += [alg.not_(world.does(action, state.events)) for action in ("write", "free")]
         promised = any("dereferenceable" in str(argument.attributes) for argument in run.function.arguments)
-        if call.is_event and (promised or "nofree" in run.contract.restraints):
+        if call.is_event and (promised or "nofree" in run.contract.restraints or "other" not in own.writes):
             world.tame.append(alg.not_(world.does("free", state.events)))
         if isinstance(call.instruction.type, PointerType):
             block = pointers.unpack(call.result[0].value).block
@@ -232,14 +246,13 @@ class OutsideCalls:
         if "tail" in call.instruction.flags:
             run.avoid(state, self._memory.is_any_on_stack([pointer.block for pointer in passed]))
 
-    def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> TermLanes:
+    def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> Symbolic:
         for parameter, argument in zip(own.parameters, arguments, strict=True):
             if parameter.claim("returned") is not None and len(argument.lanes) == len(call.result):
-                lanes = self._run.freeze(argument)
-                for given, known in zip(call.result, lanes, strict=True):
+                for given, known in zip(call.result, argument.lanes, strict=True):
                     same = self._alg.all(
                         self._alg.eq(given.value, known.value), self._alg.eq(given.poison, known.poison)
                     )
                     self._run.avoid(call.state, self._alg.not_(same))
-                return lanes
-        return call.result
+                return Symbolic(argument.lanes, argument.undefs)
+        return Symbolic(call.result)

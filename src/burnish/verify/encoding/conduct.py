@@ -81,8 +81,16 @@ def _leaves_its_places(run: Run, pointer: Pointer, allowed: frozenset[str]) -> T
 
 
 def check_capture(
-    run: Run, state: State, pointer: Pointer, components: frozenset[str], *, by_result: bool = False
+    run: Run,
+    state: State,
+    pointer: Pointer,
+    components: frozenset[str],
+    *,
+    by_result: bool = False,
+    surely: bool = False,
 ) -> None:
+    """Unless the capture is sure, a promise that the source makes too is taken to be kept."""
+
     def forbids(parameter: ParameterContract) -> bool:
         return not components <= (parameter.returns if by_result else parameter.captures)
 
@@ -92,7 +100,11 @@ def check_capture(
         if run.steps and run.step.instruction.opcode != "icmp":
             run.avoid(state, _based_on(run, pointer, lambda index, parameter: forbids(parameter)))
         return
-    broken = _based_on(run, pointer, lambda index, parameter: forbids(parameter) and not forbids(before[index]))
+    broken = _based_on(
+        run,
+        pointer,
+        lambda index, parameter: forbids(parameter) and (surely or by_result or not forbids(before[index])),
+    )
     run.doubt(state, broken, "captures(...)")
 
 

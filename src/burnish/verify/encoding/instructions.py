@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Instruction
+from burnish.ir.model import FAST_MATH, Instruction
 from burnish.ir.types import METADATA, PTR, PointerType, Type
 from burnish.ir.values import NULL
 from burnish.semantics.floating import fast_math
@@ -19,6 +19,7 @@ from burnish.verify.encoding.calls import OutsideCalls
 from burnish.verify.encoding.contracts import ADDRESS, WHOLE, Contract
 from burnish.verify.encoding.library import Library
 from burnish.verify.encoding.memory import union
+from burnish.verify.encoding.numbers import is_find_first_set, library_operation
 from burnish.verify.encoding.pointers import NO_BLOCK, Pointer
 from burnish.verify.encoding.run import Run, Step
 from burnish.verify.encoding.state import State
@@ -64,17 +65,31 @@ class Instructions:
             return replace(self._run.use(state, 0), spent=False)
         raise Unsupported(f"{opcode} on {instruction.operands[0].type}" if instruction.operands else opcode)
 
-    def choosing(self, compute: Callable[[], TermLanes], *question: Term) -> TermLanes:
-        """What `compute` gives, with the choices that it asks of the algebra made the run's own."""
-        run, alg = self._run, self._alg
-        step = run.step
+    def _choosing(self, compute: Callable[[], TermLanes], operands: list[Symbolic]) -> Symbolic:
+        """What `compute` makes of the operands, with the choices that it asks of the algebra made the run's own."""
+        run, undefs = self._run, list(union(*(operand.undefs for operand in operands)))
+        # Of undef the source may make any NaN, and another at each use.
+        anew = run.is_source and bool(undefs)
 
         def choose(reason: str, bits: int) -> Term:
-            step.choices.append(run.choose(reason, bits, frozenset(question)).variable)
-            return step.choices[-1]
+            question = frozenset(lane.value for operand in operands for lane in operand.lanes)
+            choice = run.undef(reason, bits, run.place()) if anew else run.choose(reason, bits, question)
+            undefs.extend([choice] if anew else [])
+            run.step.choices.append(choice.variable)
+            return choice.variable
 
-        alg.chooser = choose
-        return compute()
+        self._alg.chooser = choose
+        lanes = compute()
+        return Symbolic(lanes, tuple(undefs), spent=False)
+
+    def _lane_by_lane(self, value: Symbolic) -> Symbolic:
+        """Lanes that are copies of one undef lane are each undef, and need not agree."""
+        if not value.undefs:
+            return value
+        parts = [
+            self._run.resample(Symbolic((lane,), value.undefs), (f"lane {at}",)) for at, lane in enumerate(value.lanes)
+        ]
+        return Symbolic(tuple(part.lanes[0] for part in parts), union(*(part.undefs for part in parts)), spent=False)
 
     def _operate(self, state: State, operation: Operation, operands: list[Symbolic]) -> Symbolic:
         inputs = [operand.lanes for operand in operands]
@@ -86,8 +101,9 @@ class Instructions:
             self._run.fault(state, undefined, "a division by zero or an overflowing one")
             return lanes
 
-        lanes = self.choosing(compute, *(lane.value for lanes in inputs for lane in lanes))
-        return Symbolic(lanes, union(*(operand.undefs for operand in operands)), spent=False)
+        result = self._choosing(compute, operands)
+        chosen = [index for index in operation.indices if index >= 0] if operation.name == "shufflevector" else []
+        return self._lane_by_lane(result) if len(set(chosen)) < len(chosen) else result
 
     def _address(self, state: State, instruction: Instruction) -> Symbolic:
         run, opcode = self._run, instruction.opcode
@@ -106,7 +122,9 @@ class Instructions:
             for pointer in (self._pointers.unpack(lane.value) for lane in lanes):
                 inside = self.memory.is_dereferenceable(state, pointer, self.memory.size(1))
                 run.avoid(state, self._alg.all(self._alg.nonzero(pointer.address), self._alg.not_(inside)))
-        return Symbolic(lanes, union(*(operand.undefs for operand in operands)), spent=False)
+        result = Symbolic(lanes, union(*(operand.undefs for operand in operands)), spent=False)
+        is_spread = any(operand.undefs and len(operand.lanes) < len(lanes) for operand in operands)
+        return self._lane_by_lane(result) if is_spread else result
 
     def _freeze(self, state: State, instruction: Instruction) -> Symbolic:
         run, alg, pointers = self._run, self._alg, self._pointers
@@ -205,15 +223,26 @@ class Instructions:
         operation = operation_of(call)
         if operation is not None:
             result = self._operate(state, operation, arguments[: len(operation.operand_types)])
+        elif (operation := library_operation(call)) is not None:
+            result = self._library_operation(state, call, operation, arguments[0])
         else:
             result = self.with_fast_math(call, self._invoke(state, call, arguments))
         return self.keep_promise(state, result_promise(call), call.type, result, "a call's result")
+
+    def _library_operation(self, state: State, call: Instruction, operation: Operation, argument: Symbolic) -> Symbolic:
+        alg, result = self._alg, self._operate(state, operation, [argument])
+        if is_find_first_set(call):
+            count, poison = result.lanes[0]
+            place = alg.ite(alg.equals(argument.lanes[0].value, 0), alg.like(count, 0), alg.plus(count, 1))
+            result = replace(result, lanes=(Lane(alg.resize(place, 32), poison),))
+        self._run.step.answer = result.lanes
+        return result
 
     def with_fast_math(self, instruction: Instruction, value: Symbolic) -> Symbolic:
         def compute() -> TermLanes:
             return tuple(fast_math(self._alg, instruction.flags, instruction.type, lane) for lane in value.lanes)
 
-        return Symbolic(self.choosing(compute), value.undefs, value.spent) if instruction.flags else value
+        return replace(self._choosing(compute, [value]), spent=value.spent) if instruction.flags & FAST_MATH else value
 
     def _argument(self, state: State, call: Instruction, index: int) -> Symbolic:
         operand, promise = call.arguments[index], argument_promise(call, index)
@@ -238,9 +267,9 @@ class Instructions:
             contract = Contract.of_call(call)
             if contract.reads or contract.writes or name in _UNSTABLE_INTRINSICS:
                 raise Unsupported(f"llvm.{name}")
-        if name is not None and name != "trap":
+        if name not in (None, "trap", "sideeffect"):
             self._alg.approximated.add(f"llvm.{name}")
-        return Symbolic(self._outside.call(state, call, arguments))
+        return self._outside.call(state, call, arguments)
 
     def _assume(self, state: State, call: Instruction) -> Symbolic:
         run, alg = self._run, self._alg

@@ -51,6 +51,7 @@ class Library:
 
     def _pointer(self, call: _Invocation, index: int, needed: Term | None = None) -> Pointer:
         """An argument that must be well defined, if it is `needed`."""
+        self._run.avoid(call.state, call.arguments[index].lanes[0].poison if self._run.is_source else self._alg.false)
         state = call.state if needed is None else call.state.under(self._alg.all(call.state.guard, needed))
         return self._pointers.unpack(self._run.settle(state, call.arguments[index], "an address")[0].value)
 
@@ -100,7 +101,7 @@ class Library:
     def _allocate(self, call: _Invocation, size: Term, possible: Term, contents: Byte) -> tuple[Pointer, Term]:
         """A new heap block, and whether there was room for it."""
         run, alg = self._run, self._alg
-        fails = alg.to_condition(run.choose("failure", 1).variable)
+        fails = alg.all(run.world.memory_is_short, alg.to_condition(run.choose("failure", 1).variable))
         succeeds = alg.all(possible, alg.not_(alg.negative(size)), alg.not_(fails))
         conduct.check_call(run, call.state, Contract.of_call(call.instruction), [])
         return self._memory.allocate(call.state, call.instruction, size, succeeds, contents), succeeds

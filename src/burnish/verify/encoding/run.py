@@ -80,6 +80,8 @@ class Step:
     choices: list[Term] = field(default_factory=list)
     allocation: Pointer | None = None
     call: Call | None = None
+    #: The result of a library function that the table computes.
+    answer: TermLanes = ()
 
 
 class Access(NamedTuple):
@@ -171,7 +173,7 @@ class Run:
         key = (origin, bits, question, self.executions[origin, bits, question])
         followed = self._leader._answers.get(key) if self._leader else None
         variable = self._answers[key] = self.alg.variable(origin, bits) if followed is None else followed
-        choice = Choice(variable, origin, True, self._place())
+        choice = Choice(variable, origin, True, self.place())
         if followed is None:
             self.choices.append(choice)
         return choice
@@ -192,7 +194,7 @@ class Run:
             self.pointers.pack(self.pointers.to(NO_BLOCK, undefs[-1].variable)) if is_pointer else undefs[-1].variable
         )
 
-    def _place(self, operand: int | None = None) -> tuple[str, ...]:
+    def place(self, operand: int | None = None) -> tuple[str, ...]:
         if not self.steps:
             return ()
         instruction = self.step.instruction
@@ -232,10 +234,10 @@ class Run:
         if not value.undefs:
             return value
         if value.spent:
-            value = self.resample(value, self._place(index))
+            value = self.resample(value, self.place(index))
         else:
             for choice in value.undefs:
-                choice.path += self._place(index)
+                choice.path += self.place(index)
         value.spent = True
         self.step.readings[index] = value.lanes
         return value

@@ -30,19 +30,17 @@ class Flow:
 
     @cached_property
     def cfg(self) -> CFG:
-        cfg = CFG(self.function)
-        if not cfg.is_reducible:
-            raise Unsupported("a loop with more than one entry")
-        return cfg
+        return CFG(self.function)
 
     @cached_property
     def passing(self) -> dict[Block, list[Instruction]]:
         """For each block, its instructions whose values no other block uses."""
         users = self.function.users()
-        return {
-            block: [each for each in block.instructions if all(user.block is block for user in users.get(each, ()))]
-            for block in self.cfg.order
-        }
+
+        def stays(value: Instruction) -> bool:
+            return all(user.block is value.block and user.opcode != "phi" for user in users.get(value, ()))
+
+        return {block: list(filter(stays, block.instructions)) for block in self.cfg.order}
 
 
 @dataclass
@@ -70,8 +68,10 @@ class Walker:
 
         `state` must give a value to the phis of `start`, and to all that is defined before it and used after.
         """
-        flow = self._flows.setdefault(start.function, Flow(start.function))
-        return _Walk(self, flow, stops).run_from(start, state.fork(state.guard))
+        return _Walk(self, self._flow_of(start.function), stops).run_from(start, state.fork(state.guard))
+
+    def _flow_of(self, function: Function) -> Flow:
+        return self._flows.setdefault(function, Flow(function))
 
     def _inline(self, state: State, call: Instruction, arguments: list[Symbolic]) -> Symbolic:
         run, step = self.run, self.run.step
@@ -83,16 +83,14 @@ class Walker:
         self._note_unchecked_promises(state, call, callee)
         inside = state.fork(state.guard)
         inside.values = dict(zip(callee.arguments, arguments, strict=True))
-        known = set(run.locals)
         self._stack.append(callee)
-        arrivals = self.walk(callee.entry, inside)
+        arrivals = _Walk(self, self._flow_of(callee), (), frozenset(run.locals)).run_from(callee.entry, inside)
         self._stack.pop()
         run.step = step
         if arrivals.returned is None:
             state.guard = run.alg.false
             return run.placeholder(call.type)
         state.become(arrivals.returned)
-        state.alive = {key: alive for key, alive in state.alive.items() if key in known or run.locals[key].heap}
         return arrivals.result
 
     def _note_unchecked_promises(self, state: State, call: Instruction, callee: Function) -> None:
@@ -109,8 +107,10 @@ class Walker:
 
 
 class _Walk:
-    def __init__(self, walker: Walker, flow: Flow, stops: Collection[Block]) -> None:
+    def __init__(self, walker: Walker, flow: Flow, stops: Collection[Block], callers: Collection[int] = ()) -> None:
         self._walker, self._flow, self._stops = walker, flow, stops
+        #: The blocks that outlive this frame, apart from those on the heap.
+        self._callers = callers
         self._run, self._alg = walker.run, walker.run.alg
         self._pending: dict[Block, list[State]] = {}
         self._stopped: dict[Block, list[State]] = {}
@@ -121,7 +121,10 @@ class _Walk:
     def run_from(self, start: Block, state: State) -> Arrivals:
         world = self._run.world
         self._pending[start] = [state]
-        self._sweep(self._flow.cfg.order, None)
+        if self._flow.cfg.is_reducible:
+            self._sweep(self._flow.cfg.order, None)
+        else:
+            self._sweep_repeatedly()
         arrivals = Arrivals({block: merge(world, states) for block, states in self._stopped.items()})
         if self._returns:
             arrivals.returned = merge(world, self._returns)
@@ -137,6 +140,14 @@ class _Walk:
                 self._execute(block, merge(self._run.world, self._pending.pop(block)))
             elif loop is not None and loop.header is block and loop.parent is around:
                 self._iterate(loop)
+
+    def _sweep_repeatedly(self) -> None:
+        """Where a loop has several entries, the bound is on all backward jumps together."""
+        for _ in range(self._walker.unroll + 1):
+            for block in self._flow.cfg.order:
+                if block in self._pending:
+                    self._execute(block, merge(self._run.world, self._pending.pop(block)))
+        self._run.cuts += [state.guard for states in self._pending.values() for state in states]
 
     def _iterate(self, loop: Loop) -> None:
         allowed, certain = self._walker.unroll, _MOST_CERTAIN_ITERATIONS
@@ -207,6 +218,8 @@ class _Walk:
 
     def _return(self, state: State, terminator: Instruction) -> None:
         function, result = self._flow.function, Symbolic(())
+        lasting = (key for key in state.alive if key in self._callers or self._run.locals[key].heap)
+        state.alive = {key: state.alive[key] for key in lasting}
         if function.result_type is not VOID:
             promise = attribute_promise(function.result_attributes)
             result = self._run.use(state, 0)

@@ -146,6 +146,11 @@ class World:
         return any(isinstance(each, Frees) and type(each) is not Frees for each in self._shared.values())
 
     @cached_property
+    def memory_is_short(self) -> Term:
+        """Only then may an allocation fail. Else a source that does not check for null could always go wrong."""
+        return self.flag("memory is short")
+
+    @cached_property
     def arguments(self) -> list[Argument]:
         return [self._argument(index) for index in range(len(self.source.arguments))]
 
