@@ -124,7 +124,14 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, harden_budget=_number(flag, "a probability between 0 and 1", lambda n: 0 < n < 1))
         case "-fharden-rates=":
             return replace(options, harden_rates=_path(flag))
-        case "-fsuperopt-rules" | "-fburnish-rules" | "-fburnish-profile-use" | "-fharden-budget" | "-fharden-rates" | "-fharden-policy":
+        case (
+            "-fsuperopt-rules"
+            | "-fburnish-rules"
+            | "-fburnish-profile-use"
+            | "-fharden-budget"
+            | "-fharden-rates"
+            | "-fharden-policy"
+        ):
             raise InputError(f"'{flag}' needs a value after '='")
     raise InputError(f"unknown argument: '{flag}'")
 

@@ -11,10 +11,11 @@ from burnish.driver.selection import options_for
 from burnish.findings import Remark
 from burnish.ir.annotations import lift_annotations
 from burnish.options import split_flags
-from burnish.passes.pipeline import Pipeline, check_selection
+from burnish.passes.pipeline import Pipeline, check_selection, runtime_files
 from burnish.toolchain import llvm
 from burnish.toolchain.clang import clang_command
 from burnish.toolchain.jobs import sample_job
+from burnish.toolchain.reoptimise import link_runtime
 
 
 @dataclass(frozen=True)
@@ -55,4 +56,7 @@ def optimise(
         pipeline = Pipeline(options, job, Path(scratch), reoptimises=reoptimise, with_text=with_text)
         lift_annotations(module)
         pipeline.before_llvm(module)
-        return Optimised(pipeline.after_llvm(module) or str(module), pipeline.remarks)
+        text = pipeline.after_llvm(module) or str(module)
+        if runtime := runtime_files(options):
+            text = link_runtime(text, runtime, job, Path(scratch))
+        return Optimised(text, pipeline.remarks)

@@ -20,8 +20,9 @@ from burnish.findings import Remark, Severity
 from burnish.ir.annotations import lift_annotations, may_have_annotations
 from burnish.ir.parser import parse_module
 from burnish.options import Options
-from burnish.passes.pipeline import EARLY, FRONT_END, Pipeline, read_ir, selected
+from burnish.passes.pipeline import EARLY, FRONT_END, Pipeline, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
+from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
 from burnish.workers import Crashed, isolate
 
 #: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
@@ -33,6 +34,8 @@ _WHOLE_JOB_REPORTS = (
     *("-stack-usage-file", "-print-", "--print-"),
 )
 _UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
+#: Checks multiply the blocks of a function, and splitting live ranges takes time that grows with their square.
+_QUICKER_ALLOCATION = ("-mllvm", "-grow-region-complexity-budget=300")
 
 
 class _Fault(Exception):
@@ -141,13 +144,18 @@ class Compilation:
         self.remarks += remarks
 
     def _generate_code(self) -> CompletedProcess[bytes]:
-        if self._job.find("-flto="):
+        try:
+            job = self._job.adding(*runtime_flags(runtime_files(self._options), self._job, self._scratch))
+        except LlvmFailure as failure:
+            raise _Fault(str(failure)) from None
+        if job.find("-flto="):
             # Disabling the passes would also drop the summary that the linker needs.
-            return self._continue_from_ir(self._job.dropping(("-O",)).adding("-O0"))
-        job = self._job.adding("-disable-llvm-passes")
+            return self._continue_from_ir(job.dropping(("-O",)).adding("-O0"))
+        job = job.adding("-disable-llvm-passes")
         if self._options.hardens:
             # The back end must not fuse a multiplication and an addition in one copy and not in another.
             job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
+            job = job.adding(*_QUICKER_ALLOCATION)
         return self._continue_from_ir(job)
 
     def _continue_from_ir(self, job: Job) -> CompletedProcess[bytes]:

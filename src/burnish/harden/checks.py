@@ -64,7 +64,7 @@ class Checks:
     def _store_again(self, policy: Policy, stores: Sequence[Store]) -> Sequence[Value]:
         """A wrong value can be overwritten. A store to the wrong address cannot be undone."""
         for base in {store.base[0]: store.base for store in stores if is_replicated(store.base)}.values():
-            self._stop_unless_agreed(policy, [(base[0], self._recover(policy, base))])
+            self._out.call(self._support.voter(self._out, base[0].type, policy, is_final=True), *base, self._place())
         for store in stores:
             value = self._recover(policy, store.value) if is_replicated(store.value) else store.value[0]
             for write in store.writes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from burnish.errors import InputError, Position
 from burnish.harden import voters
@@ -34,7 +35,7 @@ class Support:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._places: dict[str, Symbol] = {}
-        self._voters: dict[tuple[Type, Policy, Attributes], Function] = {}
+        self._voters: dict[tuple[Type, Policy, Attributes, bool], Function] = {}
         self._weights: dict[bool, dict[str, str]] = {}
 
     def place(self, description: str) -> Symbol:
@@ -58,10 +59,14 @@ class Support:
             self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
         return self.module.variables[CORRECTED_COUNTER].symbol
 
-    def voter(self, caller: Emitter, type: Type, policy: Policy) -> Function:
-        """A function that runs the policy's chain, so that each check needs only a call."""
-        inherited = Attributes({k: v for k, v in caller.function.attributes.items() if k in _INHERITED})
-        if (type, policy, inherited) not in self._voters:
+    def voter(self, caller: Emitter, type: Type, policy: Policy, is_final: bool = False) -> Function:
+        """A function that runs the policy's chain, so that each check needs only a call.
+
+        With `is_final` the first copy has been used for good, so the program stops unless that one wins.
+        """
+        inherited = _inherited(caller.function)
+        key = type, policy, inherited, is_final
+        if key not in self._voters:
             copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
             place = Argument(PTR, "place")
             function = Function(
@@ -76,10 +81,19 @@ class Support:
             )
             out = Emitter(function, caller.machine)
             out.enter(out.new_block())
-            out.ret(Chain(out, self, place).recover(policy, copies))
+            chain = Chain(out, self, place)
+            winner = chain.recover(policy, copies)
+            if is_final:
+                chain.stop_unless_equal(policy, winner, copies[0])
+            out.ret(winner)
             self.module.replace(function)
-            self._voters[type, policy, inherited] = function
-        return self._voters[type, policy, inherited]
+            self._voters[key] = function
+        return self._voters[key]
+
+
+@lru_cache(maxsize=1)
+def _inherited(function: Function) -> Attributes:
+    return Attributes({name: value for name, value in function.attributes.items() if name in _INHERITED})
 
 
 @dataclass
@@ -98,6 +112,14 @@ class Chain:
             if isinstance(step, Handler):
                 self._call_handler(step.name)
         self._abort()
+
+    def stop_unless_equal(self, policy: Policy, left: Value, right: Value) -> None:
+        out = self.out
+        unequal, equal = out.new_block(), out.new_block()
+        out.branch(out.values_differ([(left, right)]), unequal, equal)
+        out.enter(unequal)
+        self.stop(policy)
+        out.enter(equal)
 
     def recover(self, policy: Policy, copies: Copies) -> Value:
         """The value to go on with."""

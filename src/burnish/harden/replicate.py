@@ -9,8 +9,8 @@
 What cannot be repeated runs once, after a check of its operands, and barriers then make copies of its result.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from burnish.harden.checks import Checks, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
@@ -18,11 +18,12 @@ from burnish.harden.emitter import Copies, Emitter
 from burnish.harden.exposure import before_setjmp, racy_loads
 from burnish.harden.machine import Machine
 from burnish.harden.mirror import MirrorWriter
+from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
-from burnish.harden.recovery import Support
+from burnish.harden.recovery import Rerun, Support
 from burnish.ir.cfg import CFG
 from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
-from burnish.ir.redundancy import hardened_attributes, hardened_site
+from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
 from burnish.ir.types import VOID
 from burnish.ir.values import Constant, Poison, Value
 from burnish.semantics.determinism import (
@@ -50,15 +51,9 @@ _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.f
 
 
 @dataclass(frozen=True)
-class Plan:
-    """The policy of each instruction of a function."""
-
-    default: Policy
-    exceptions: Mapping[Value, Policy] = field(default_factory=dict)
-
-    @property
-    def policies(self) -> list[Policy]:
-        return list(dict.fromkeys([self.default, *self.exceptions.values()]))
+class _Unvoted:
+    runs: Copies
+    rerun: Rerun
 
 
 def replicate(source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> Step:
@@ -70,7 +65,9 @@ class _Rewriter:
         self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
         self._racy, self._before_setjmp = racy_loads(self._cfg), before_setjmp(self._cfg)
         self._default = plan.default
-        self._policies = {**plan.exceptions, **dict.fromkeys(self._before_setjmp, NONE)}
+        single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
+        self._policies, self._fused = {**plan.exceptions, **single}, plan.fused
+        self._unvoted: dict[Value, _Unvoted] = {}
         arguments = [replace(argument) for argument in source.arguments]
         attributes = hardened_attributes(source.attributes)
         self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
@@ -196,12 +193,22 @@ class _Rewriter:
         self._table.define(instruction, copies, policy)
 
     def _compute_staged(self, instruction: Instruction, policy: Policy) -> None:
-        operands = [self._table.copies(operand, NONE)[0] for operand in total_operands(instruction)]
-        rerun = self._rerunner(instruction, lambda _index: operands)
-        runs = [self._run(instruction, operands, 0), *map(rerun, range(1, policy.copies))]
-        self._table.define(instruction, self._checks.renew(policy, runs, 1, rerun), NONE)
+        """All runs take the same operands, but for those that are fused with this one and so have not been voted on."""
+        operands = total_operands(instruction)
+        single = {value: self._table.copies(value, NONE)[0] for value in operands if value not in self._unvoted}
+        fused = {value: self._unvoted.pop(value) for value in operands if value in self._unvoted}
+        if fused:
+            rows = [[single.get(v) or fused[v].runs[index] for v in operands] for index in range(policy.copies)]
+            runs: Copies = [self._run(instruction, row, index) for index, row in enumerate(rows)]
+        rerun = self._rerunner(instruction, lambda index: [single.get(v) or fused[v].rerun(index) for v in operands])
+        if not fused:
+            runs = [self._run(instruction, [single[v] for v in operands], 0), *map(rerun, range(1, policy.copies))]
+        if instruction in self._fused:
+            self._unvoted[instruction] = _Unvoted(runs, rerun)
+        else:
+            self._table.define(instruction, self._checks.renew(policy, runs, 1, rerun), NONE)
 
-    def _rerunner(self, instruction: Instruction, operands: Callable[[int], list[Value]]) -> Callable[[int], Value]:
+    def _rerunner(self, instruction: Instruction, operands: Callable[[int], list[Value]]) -> Rerun:
         """Each further run gets one operand through a barrier, so that LLVM cannot take it for an earlier one."""
 
         def rerun(index: int) -> Value:
@@ -245,6 +252,8 @@ class _Rewriter:
         new.site = total_site(old)
         if not index and "dbg" in old.metadata:
             new.metadata = old.metadata if len(old.metadata) == 1 else {"dbg": old.metadata["dbg"]}
+        if flags:
+            new.metadata = {**new.metadata, COPIED_LOAD: "!{}"}
         return self._emit(new, old)
 
     def _vote_on_address(self, pointer: Value, policy: Policy, for_store: bool) -> None:
@@ -306,7 +315,7 @@ class _Rewriter:
             return
         following = old.block.instructions[-2:]
         is_tail_call = old.opcode == "call" and following[0] is old and following[1].opcode == "ret"
-        if is_tail_call or old.opcode in ("callbr", "alloca"):
+        if is_tail_call or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
             self._table.entries[old] = Entry((new,), None)
         else:
             self._fork(old, new, may_be_undefined(old))

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from burnish.errors import InputError, Position
+from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import CORRECT, DETECT, NONE, Policy, parse_policy
-from burnish.harden.replicate import Plan
 from burnish.ir.annotations import EXEMPT, take_markers
 from burnish.ir.debuginfo import function_position, node_position
 from burnish.ir.model import Function, Instruction
@@ -35,7 +35,7 @@ class Scopes:
         self._module = module
         self._program = CORRECT if options.harden is HardenMode.CORRECT else DETECT
         if options.harden is None and not options.harden_memory:
-            self._program = NONE
+            self._program = NONE if options.harden_budget is None else UNDECIDED
         self._functions: dict[str, Policy] = {}
         self._regions = list(_marked_regions(module))
         for choice in options.harden_policies:
@@ -49,16 +49,23 @@ class Scopes:
                 self._program = parse_policy(text)
         self._regions.sort(key=lambda region: len(region.lines))
         if self._regions and "!llvm.dbg.cu" not in module.metadata and any(module.definitions()):
-            raise InputError("a policy for a block needs source positions; compile with -g", Position(module.source_filename))
+            raise InputError(
+                "a policy for a block needs source positions; compile with -g", Position(module.source_filename)
+            )
         self._by_location: dict[str, Policy | None] = {}
 
     def plan(self, function: Function) -> Plan:
-        if any(mark in function.attributes for mark in (EXEMPT, "naked")) or "available_externally" in function.keywords:
+        if (
+            any(mark in function.attributes for mark in (EXEMPT, "naked"))
+            or "available_externally" in function.keywords
+        ):
             return Plan(NONE)
         default = self._functions.get(function.name) or _annotated_policy(function) or self._program
         if not self._regions and not self._functions:
             return Plan(default)
-        return Plan(default, {item: policy for item, policy in self._placed(function, default) if policy is not default})
+        return Plan(
+            default, {item: policy for item, policy in self._placed(function, default) if policy is not default}
+        )
 
     def _placed(self, function: Function, default: Policy) -> Iterator[tuple[Value, Policy]]:
         """An instruction that has no line of its own, such as a phi, goes with the next one that has."""

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from burnish.errors import InputError
 from burnish.findings import Remark
+from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE
 from burnish.harden.recovery import Support
-from burnish.harden.replicate import Plan, replicate
+from burnish.harden.replicate import replicate
 from burnish.harden.scopes import Scopes
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
@@ -25,7 +26,7 @@ def run(module: Module, options: Options) -> list[Remark]:
     scopes = Scopes(module, options)
     functions = [f for f in module.definitions() if f.name != FAULT_HANDLER and not f.name.startswith(VOTE_PREFIX)]
     plans = {function: scopes.plan(function) for function in functions}
-    remarks = []
+    remarks: list[Remark] = []
     if options.harden_budget is not None:
         from burnish.harden.budget import plan_within_budget
 

@@ -6,7 +6,18 @@ from dataclasses import dataclass
 from burnish.harden.emitter import Copies, Emitter
 from burnish.harden.policy import Voter
 from burnish.ir.model import Instruction
-from burnish.ir.types import DOUBLE, I1, ArrayType, FloatType, IntType, PointerType, StructType, Type, VectorType, shaped_like
+from burnish.ir.types import (
+    DOUBLE,
+    I1,
+    ArrayType,
+    FloatType,
+    IntType,
+    PointerType,
+    StructType,
+    Type,
+    VectorType,
+    shaped_like,
+)
 from burnish.ir.values import FALSE, TRUE, Value, const_int, parse_float, splat
 
 

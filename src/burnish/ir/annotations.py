@@ -20,7 +20,9 @@ EXEMPT = '"burnish.exempt"'
 _TABLE = "llvm.global.annotations"
 _ROW_TYPE = "{ ptr, ptr, ptr, i32, ptr }"
 _SYMBOL = r'@(?:"[^"]*"|[-\w$.]+)'
-_ROW = re.compile(rf"{re.escape(_ROW_TYPE)} \{{ ptr ({_SYMBOL}), ptr ({_SYMBOL}), ptr ({_SYMBOL}), i32 (\d+), [^}}]*\}}")
+_ROW = re.compile(
+    rf"{re.escape(_ROW_TYPE)} \{{ ptr ({_SYMBOL}), ptr ({_SYMBOL}), ptr ({_SYMBOL}), i32 (\d+), [^}}]*\}}"
+)
 _OURS = re.compile(r'c"(burnish\.[^="]*?)(?:=([^"]*))?\\00", section "llvm.metadata"')
 _HEADER_GROUP = re.compile(r"(?<= )#\d+\b")
 

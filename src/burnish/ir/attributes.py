@@ -17,10 +17,11 @@ class Attributes(Mapping[str, str]):
     `noundef align 8 range(i8 0, 2) "key"="value"` has the keys `noundef`, `align`, `range` and `"key"`.
     """
 
-    __slots__ = ("_items",)
+    __slots__ = ("_items", "_text")
 
     def __init__(self, items: Mapping[str, str] | None = None) -> None:
         self._items = dict(items or {})
+        self._text: str | None = None
 
     @staticmethod
     @lru_cache(maxsize=4096)
@@ -56,7 +57,9 @@ class Attributes(Mapping[str, str]):
         return Attributes({name: argument for name, argument in self._items.items() if name not in names})
 
     def __str__(self) -> str:
-        return " ".join(_spell(name, argument) for name, argument in self._items.items())
+        if self._text is None:
+            self._text = " ".join(_spell(name, argument) for name, argument in self._items.items())
+        return self._text
 
     __repr__ = __str__
 

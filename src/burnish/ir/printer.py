@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from burnish.ir.bodies import PLAIN
 from burnish.ir.model import BINARY, CALLS, Argument, Block, DebugRecord, Function, Instruction
 from burnish.ir.names import quote
-from burnish.ir.types import METADATA, PTR, VOID
+from burnish.ir.types import METADATA, PTR, VOID, Type
 from burnish.ir.values import CASTS, BlockAddress, Constant, Value
 
 if TYPE_CHECKING:
@@ -59,7 +60,23 @@ def _words(*words: object) -> str:
 
 
 def _attachments(metadata: Mapping[str, str], separator: str) -> str:
-    return "".join(f"{separator}!{kind} {node}" for kind, node in metadata.items())
+    return "".join([f"{separator}!{kind} {node}" for kind, node in metadata.items()]) if metadata else ""
+
+
+@lru_cache(maxsize=256)
+def _head(opcode: str, flags: frozenset[str], predicate: str) -> str:
+    others = sorted(flags - _TAIL_MARKERS, key=lambda flag: (flag not in _LEADING_FLAGS, flag))
+    return _words(*(flags & _TAIL_MARKERS), opcode, *others, predicate)
+
+
+class _Spellings(dict[object, str]):
+    """Remembers how types and constants are written."""
+
+    def __missing__(self, item: object) -> str:
+        if not isinstance(item, Constant | Type):
+            raise KeyError(item)
+        text = self[item] = str(item)
+        return text
 
 
 class InstructionPrinter:
@@ -73,12 +90,14 @@ class InstructionPrinter:
         return ", ".join(map(self.typed, values))
 
     def _labels(self, blocks: Iterable[Block]) -> str:
-        return ", ".join(f"label {self.name(block)}" for block in blocks)
+        return ", ".join([f"label {self.name(block)}" for block in blocks])
 
     def line(self, instruction: Instruction) -> str:
-        flags = sorted(instruction.flags - _TAIL_MARKERS, key=lambda flag: (flag not in _LEADING_FLAGS, flag))
-        head = [*(instruction.flags & _TAIL_MARKERS), instruction.opcode, *flags]
-        text = _words(*head, instruction.predicate, self._operands(instruction))
+        head, operands = (
+            _head(instruction.opcode, instruction.flags, instruction.predicate),
+            self._operands(instruction),
+        )
+        text = f"{head} {operands}" if operands else head
         return text if instruction.type is VOID else f"{self.name(instruction)} = {text}"
 
     def _operands(self, instruction: Instruction) -> str:
@@ -112,7 +131,7 @@ class InstructionPrinter:
                 return f"{instruction.element_type}, {self._list(operands)}"
             case "phi":
                 pairs = zip(map(self.name, operands), map(self.name, targets), strict=True)
-                return f"{instruction.type} " + ", ".join(f"[ {value}, {block} ]" for value, block in pairs)
+                return f"{instruction.type} " + ", ".join([f"[ {value}, {block} ]" for value, block in pairs])
             case "br":
                 return ", ".join([*map(self.typed, operands), self._labels(targets)])
             case "switch":
@@ -135,7 +154,8 @@ class InstructionPrinter:
         arguments = []
         for index, (argument, attributes) in enumerate(zip(instruction.arguments, site.arguments, strict=True)):
             wrapped = site.signature.parameters[index : index + 1] == (METADATA,) and argument.type is not METADATA
-            arguments.append(_words("metadata" if wrapped else "", argument.type, attributes, self.name(argument)))
+            text = f"{argument.type} {attributes} {self.name(argument)}" if attributes else self.typed(argument)
+            arguments.append(f"metadata {text}" if wrapped else text)
         if "musttail" in instruction.flags and site.signature.variadic and instruction.block.function.variadic:
             arguments.append("...")
         call = f"{self.name(instruction.operands[0])}({', '.join(arguments)})"
@@ -165,7 +185,7 @@ class FunctionPrinter(InstructionPrinter):
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._names: dict[Value | Block, str] = {}
+        self._names = _Spellings()
         items: list[Argument | Instruction | Block] = list(function.arguments)
         for block in function.blocks:
             items.append(block)
@@ -176,9 +196,10 @@ class FunctionPrinter(InstructionPrinter):
         for item in items:
             name = item.name
             if not name or name.isdigit():
-                name = str(number)
+                self._names[item] = f"%{number}"
                 number += 1
-            elif name not in copies:
+                continue
+            if name not in copies:
                 copies[name] = 0
             else:
                 while name in written:
@@ -188,7 +209,10 @@ class FunctionPrinter(InstructionPrinter):
             self._names[item] = f"%{quote(name)}"
 
     def name(self, item: Value | Block) -> str:
-        return str(item) if isinstance(item, Constant) else self._names[item]
+        return self._names[item]
+
+    def typed(self, value: Value) -> str:
+        return f"{self._names[value.type]} {self._names[value]}"
 
     def moved_labels(self) -> dict[str, str]:
         """Each `blockaddress` whose block is printed under a new name, and what it must become."""
@@ -209,7 +233,8 @@ class FunctionPrinter(InstructionPrinter):
         for block in function.blocks:
             lines.append(f"{self.name(block)[1:]}:")
             for instruction in block.instructions:
-                lines += map(self._record, instruction.records)
+                if instruction.records:
+                    lines += map(self._record, instruction.records)
                 lines.append(f"  {self.line(instruction)}{_attachments(instruction.metadata, ', ')}")
         return "\n".join([*lines, "}"])
 

@@ -19,6 +19,8 @@ from burnish.ir.values import InlineAsm, Value
 FAULT_HANDLER = "__burnish_fault"
 CORRECTED_COUNTER = "__burnish_corrected"
 VOTE_PREFIX = "__burnish_vote."
+#: The kind of metadata that tells a copied load from one that is volatile in the source.
+COPIED_LOAD = "burnish.copy"
 
 _TIED_REGISTER = re.compile(r"=[a-z],0")
 #: Promises that a function breaks once it may call the handler, and licences under which its copies could differ.

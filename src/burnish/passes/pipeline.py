@@ -82,11 +82,17 @@ LATE: list[Entry] = [
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
 FINAL: list[Entry] = [
     Entry("profile-strip", "burnish.passes.profile_strip", lambda options: options.profile_use is not None),
+    Entry("harden", "burnish.harden.stage", lambda options: options.hardens, runtime="harden.c"),
 ]
 
 
 def selected(stage: Sequence[Entry], options: Options) -> list[Entry]:
     return [entry for entry in stage if entry.enabled(options) and (options.only is None or entry.name in options.only)]
+
+
+def runtime_files(options: Options) -> list[str]:
+    entries = selected([*FRONT_END, *EARLY, *LATE, *FINAL], options)
+    return sorted({entry.runtime for entry in entries if entry.runtime})
 
 
 def check_selection(options: Options) -> None:
@@ -118,7 +124,7 @@ class Pipeline:
         return self._run_module_passes(FRONT_END, module)
 
     def after_llvm(self, module: Module, early_ir: Path | None = None) -> str | None:
-        """The module's text after the other stages, or None if it is unchanged.
+        """The module's text after the other stages, or None if it is unchanged. It still lacks `runtime_files`.
 
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
@@ -130,10 +136,7 @@ class Pipeline:
         if improved := self._improve(self._plan(LATE, module), module, module):
             module, changed = improved, True
         changed |= self._run_module_passes(FINAL, module)
-        entries = selected([*FRONT_END, *EARLY, *LATE, *FINAL], self.options)
-        if runtime := sorted({entry.runtime for entry in entries if entry.runtime}):
-            return reoptimise.link_runtime(str(module), runtime, self.job, self.scratch)
-        return str(module) if changed else None
+        return str(module) if changed or runtime_files(self.options) else None
 
     def _run_module_passes(self, stage: Sequence[Entry], module: Module) -> bool:
         entries = selected(stage, self.options)

@@ -39,17 +39,24 @@ def optimise(module: str, like: Job) -> str:
     return _run([*job.command, "-no-integrated-as", *_IR_TO_IR], module)
 
 
-def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) -> str:
-    """Compile C files of `runtime/` for the job's target and link them into a module, which is not optimised.
+def runtime_flags(files: Iterable[str], like: Job, scratch: Path) -> list[str]:
+    """Compile C files of `runtime/` for the job's target, and give the flags that link them into a job's module.
 
     Every object of a program may carry a copy, so whatever such a file does not keep `static` must be `weak`.
     """
     compiler = like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS, _TARGET_VALUES + _RUNTIME_VALUES)
-    linker = like.keeping(_TARGET_FLAGS, _TARGET_VALUES).adding("-disable-llvm-passes")
+    flags = []
     for name in files:
         bitcode = str(scratch / f"{name}.bc")
         _run([*compiler.command, "-O2", "-emit-llvm-bc", "-o", bitcode, "-x", "c", str(RUNTIME_FOLDER / name)])
-        linker = linker.adding("-mlink-bitcode-file", bitcode)
+        flags += ["-mlink-bitcode-file", bitcode]
+    return flags
+
+
+def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) -> str:
+    """The module, not optimised, with files of `runtime/` linked into it."""
+    linker = like.keeping(_TARGET_FLAGS, _TARGET_VALUES)
+    linker = linker.adding("-disable-llvm-passes", *runtime_flags(files, like, scratch))
     return _run([*linker.command, *_IR_TO_IR], module)
 
 

@@ -17,7 +17,7 @@ from typing import ClassVar
 
 from burnish.analysis.confinement import is_block_write
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
-from burnish.ir.redundancy import hardened_attributes, hardened_site
+from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
 from burnish.ir.types import I8, PTR, ArrayType
 from burnish.ir.values import FALSE, ConstInt, Value
 from burnish.semantics.determinism import (
@@ -36,6 +36,8 @@ from burnish.verify.checker.agreement import Agreement, Derived, Term
 from burnish.verify.checker.matching import promises_no_more, require_same_interface, same_operation
 from burnish.verify.checker.mirroring import Mirrors
 from burnish.verify.checker.witness import Rejected, Witness, require
+
+_COPY_METADATA = frozenset(["dbg", COPIED_LOAD])
 
 
 @dataclass(frozen=True)
@@ -107,9 +109,7 @@ class _Simulation:
                 return
             if origin is None:
                 self._facts.learn(instruction)
-            elif origin.opcode == "getelementptr" and origin.type is PTR:
-                self._require_total(instruction, origin, is_first=False)
-            elif index and origin is originals[index - 1] and origin in self._totals:
+            elif (origin.opcode == "getelementptr" and origin.type is PTR) or (index and origin is originals[index - 1] and origin in self._totals):
                 self._require_total(instruction, origin, is_first=False)
             else:
                 index = self._advance(originals, index, origin)
@@ -210,7 +210,7 @@ class _Simulation:
             or (new.predicate, new.align, new.indices) != (old.predicate, old.align, old.indices)
             or new.element_type is not old.element_type
             or (old.site and new.site != total_site(old))
-            or len(new.metadata) > ("dbg" in new.metadata)
+            or not _COPY_METADATA.issuperset(new.metadata)
         ):
             raise Rejected("a copy is not the total form of its original")
         if not facts.raw.isdisjoint(new.operands):

@@ -1,0 +1,40 @@
+"""The exact behaviour of the 1-m.n voter, when each run is wrong with probability p, independently.
+
+All wrong results are taken to be the same, which is the worst case: wrong runs that differ can neither agree nor form
+a majority. The functions work on NumPy arrays of probabilities, and add only positive terms, so tiny ones stay exact.
+"""
+
+from dataclasses import dataclass
+from math import comb
+
+import numpy as np
+from numpy.typing import NDArray
+
+Vector = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    #: The probability that the voter returns a wrong value.
+    failure: Vector
+    #: The expected number of runs.
+    runs: Vector
+
+
+def staged_behaviour(m: int, n: int, p: Vector) -> Behaviour:
+    def wrong(runs: int, least: int, most: int) -> Vector:
+        terms = (comb(runs, k) * p**k * (1 - p) ** (runs - k) for k in range(least, most + 1))
+        return sum(terms, np.zeros_like(p))
+
+    half = m // 2
+    # After each stage: wrong for good, or undecided with a majority that is right or wrong.
+    failed, right, misled = p ** (m + 1), wrong(m + 1, 1, half), wrong(m + 1, half + 1, m)
+    runs = np.full_like(p, m + 1)
+    for _ in range(n - 1):
+        runs = runs + m * (right + misled)
+        failed = failed + misled * p**m
+        right, misled = (
+            right * wrong(m, 1, half) + misled * wrong(m, 0, half - 1),
+            right * wrong(m, half + 1, m) + misled * wrong(m, half, m - 1),
+        )
+    return Behaviour(failed + misled, runs)
