@@ -94,3 +94,49 @@ def test_separated_nests_are_right_at_every_distance_between_their_arrays(tmp_pa
     separated = {remark.function for remark in result.remarks if remark.applied and remark.pass_name == "separate"}
     assert separated >= {"plain", "rows", "down", "shifted", "walks", "strided", "bytes", "triangle", "table"}
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, NESTS, "-O0")).stdout
+
+
+STATIC = """
+#include <stdio.h>
+#include <stdlib.h>
+typedef unsigned U;
+static U a[4000];
+static U twice(U x) {{ return 2 * x; }}
+static U thrice(U x) {{ return 3 * x; }}
+__attribute__((noinline)) U dear(U x) {{ for (int i = 0; i < 24; i++) x = (x ^ x >> 7) * 2654435761u + i; return x; }}
+__attribute__((noinline)) U kernel(U n, U v, U w, U (*f)(U)) {{ U s = 0; {body} return s; }}
+int main(int argc, char **argv) {{
+  U w = atoi(argv[1]), sum = 0;
+  for (U i = 0; i < 4000; i++) a[i] = i * 2654435761u;
+  for (U r = 0; r < 300; r++) {{ a[r] += r; sum = sum * 31 + kernel(w + r, 3, w, twice); }}
+  printf("%u %u\\n", sum, kernel(99, w, w, thrice));
+}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        (f"{LOOP} s += a[i] % v;", "specialise: this divisor is likely 3; the loop"),
+        (f"{LOOP} s += f(a[i]);", "specialise: the target of this call is likely twice"),
+        (f"U d = __builtin_expect(w == 1, 0) ? 9 : 7; {LOOP} s += a[i] % d;", "specialise: this divisor is likely 7"),
+        (
+            f'if (__builtin_expect(w != 4, 0)) puts("odd"); {LOOP} s += a[i] / w;',
+            "specialise: this divisor is likely 4",
+        ),
+        (f"{LOOP} s += a[i] % v; {LOOP} s ^= a[2 * i] / v;", "specialise: this divisor is likely 3; the function"),
+        (f"{LOOP} {{ s = s * 3 + dear(w); if (a[i] > s) w++; }}", "recompute: the operands of this call of dear"),
+        (f"{LOOP} {{ s = s * 3 + ~0u / w; if (i % 50 == 0) w += i; }}", "recompute: the operands of this division"),
+        (f"{LOOP} s += a[i] % w + dear(i);", None),
+    ],
+)
+def test_what_is_likely_is_found_without_a_profile(tmp_path, body, expected):
+    text = STATIC.format(body=body)
+    result = api.cc(["-O3", write(tmp_path, "a.c", text), "-o", tmp_path / "ours"])
+    applied = [
+        f"{each.pass_name}: {each.message}" for each in result.remarks if each.applied and each.function == "kernel"
+    ]
+    assert [message[: len(expected or "")] for message in applied] == [expected] * bool(expected)
+    theirs = build(tmp_path, text, "-O0")
+    for value in (1, 3, 4):
+        assert run_program(tmp_path / "ours", value).stdout == run_program(theirs, value).stdout

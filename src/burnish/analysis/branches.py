@@ -9,10 +9,10 @@ import struct
 from collections.abc import Sequence
 from functools import cached_property
 
-from burnish.analysis.induction import exit_tests
+from burnish.analysis.induction import exit_tests, split_offset, unconverted
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import PointerType
+from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import NULL, TRUE, ConstFloat, ConstInt, Value
 from burnish.semantics.effects import call_attributes
 
@@ -31,6 +31,7 @@ _IS_NEGATIVE = 0.3
 _IS_NAN = 0.001
 _ENTERS_LOOP = 3.0
 _RETURNS_FAILURE = 0.25
+_LONGEST_PERIOD = 1 << 20
 
 
 def recorded_weights(instruction: Instruction) -> list[float] | None:
@@ -45,8 +46,12 @@ def recorded_weights(instruction: Instruction) -> list[float] | None:
 
 def select_probability(select: Instruction) -> float:
     """The chance that a select takes its first value."""
-    condition = select.operands[0]
-    weights = recorded_weights(select) or _stated_weights(condition) or [_condition_odds(condition), 1.0]
+    weights = recorded_weights(select)
+    return weights[0] / sum(weights) if weights else condition_probability(select.operands[0])
+
+
+def condition_probability(condition: Value) -> float:
+    weights = _stated_weights(condition) or [_condition_odds(condition), 1.0]
     return weights[0] / sum(weights)
 
 
@@ -136,7 +141,7 @@ def _returns_failure(block: Block) -> bool:
     return result is NULL or (isinstance(result, ConstInt) and result.type.bits > 1 and result.signed < 0)
 
 
-def _expectation(value: Value) -> tuple[int, float] | None:
+def expectation(value: Value) -> tuple[int, float] | None:
     """The value that a call of `llvm.expect` names, and its odds."""
     if not isinstance(value, Instruction) or not (value.callee or "").startswith("llvm.expect."):
         return None
@@ -159,18 +164,18 @@ def _stated_weights(condition: Value) -> list[float] | None:
         if not isinstance(constant, ConstInt):
             return None
         against, is_equal = constant.value, condition.predicate == "eq"
-    if expectation := _expectation(tested):
-        expected, odds = expectation
+    if stated := expectation(tested):
+        expected, odds = stated
         return [odds, 1.0] if (expected == against) == is_equal else [1.0, odds]
     return None
 
 
 def _stated_cases(switch: Instruction) -> list[float] | None:
     value, *cases = switch.operands
-    expectation = (value.value, 1 / _NEVER) if isinstance(value, ConstInt) else _expectation(value)
-    if expectation is None:
+    stated = (value.value, 1 / _NEVER) if isinstance(value, ConstInt) else expectation(value)
+    if stated is None:
         return None
-    expected, odds = expectation
+    expected, odds = stated
     matches = [isinstance(case, ConstInt) and case.value == expected for case in cases]
     return [odds * len(cases) if match else 1.0 for match in [not any(matches), *matches]]
 
@@ -185,13 +190,54 @@ def _condition_odds(condition: Value) -> float:
         return odds.get(condition.predicate, 1.0)
     if condition.opcode != "icmp":
         return 1.0
-    right = condition.operands[1]
+    left, right = condition.operands
+    period = _period(left, right)
+    if period > 1 and condition.predicate not in ("eq", "ne") and _is_reset(left):
+        has_reached = (condition.predicate[1] == "g") == (_step(left) > 0)
+        return 1 / (period - 1) if has_reached else period - 1
     if condition.predicate in ("eq", "ne"):
-        equal = _equality_odds(right)
+        equal = 1 / (period - 1) if period > 1 else _equality_odds(right)
         return equal if condition.predicate == "eq" else 1 / equal
     if isinstance(right, ConstInt) and right.signed in (-1, 0, 1) and condition.predicate[0] == "s":
         return _IS_NEGATIVE if condition.predicate[1] == "l" else 1 / _IS_NEGATIVE
     return 1.0
+
+
+def _period(tested: Value, against: Value) -> int:
+    """Once in how many runs a remainder, a counter or a counter's low bits have a given value. 0 for anything else."""
+    if isinstance(tested, Instruction) and tested.opcode in ("urem", "srem"):
+        divisor = tested.operands[1]
+        return min(abs(divisor.signed), _LONGEST_PERIOD) if isinstance(divisor, ConstInt) else DEFAULT_TRIPS
+    if isinstance(tested, Instruction) and tested.opcode == "and" and _step(tested.operands[0]):
+        mask = tested.operands[1]
+        return min(1 << mask.value.bit_count(), _LONGEST_PERIOD) if isinstance(mask, ConstInt) else DEFAULT_TRIPS
+    return DEFAULT_TRIPS if isinstance(against.type, IntType) and _step(tested) else 0
+
+
+def _counter(value: Value) -> Instruction | None:
+    base, _ = split_offset(unconverted(value))
+    return base if isinstance(base, Instruction) and base.opcode == "phi" else None
+
+
+def arms(value: Value) -> list[Value]:
+    """What a phi or a select may copy; nothing for any other value."""
+    is_choice = isinstance(value, Instruction) and value.opcode in ("phi", "select")
+    return value.operands[value.opcode == "select" :] if is_choice and isinstance(value, Instruction) else []
+
+
+def _step(value: Value) -> int:
+    """By how much a counter moves on each pass that does not set it anew. 0 for anything else."""
+    phi = _counter(value)
+    arrivals = [split_offset(arm) for operand in phi.operands for arm in arms(operand) or [operand]] if phi else []
+    return min((offset for base, offset in arrivals if base is phi), key=abs, default=0)
+
+
+def _is_reset(value: Value) -> bool:
+    """Whether a choice between counting on and starting again leads back to the counter."""
+    phi = _counter(value)
+    return phi is not None and any(
+        {split_offset(arm)[0] is phi for arm in arms(operand)} == {True, False} for operand in phi.operands
+    )
 
 
 def _equality_odds(right: Value) -> float:

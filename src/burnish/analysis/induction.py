@@ -94,6 +94,13 @@ def split_offset(value: Value) -> tuple[Value, int]:
     return value, offset
 
 
+def unconverted(value: Value) -> Value:
+    """The integer before its width was changed."""
+    while isinstance(value, Instruction) and value.opcode in ("zext", "sext", "trunc"):
+        value = value.operands[0]
+    return value
+
+
 def _constant_step(instruction: Instruction) -> int | None:
     if instruction.opcode == "getelementptr" and instruction.element_type is not None:
         layout = instruction.block.function.module.layout

@@ -21,13 +21,7 @@ def expected_visits(starts: Mapping[N, float], moves: Mapping[N, Mapping[N, floa
     """Solves x = starts + x·moves for the nodes that `starts` reach. What a row lacks of 1 leaves the chain."""
     order = postorder(starts, moves.__getitem__)
     rows = {node: dict(moves[node]) for node in order}
-    columns: dict[N, dict[N, float]] = {node: {} for node in order}
-    leaks = {}
-    for node, row in rows.items():
-        leak = 1 - sum(row.values())
-        leaks[node] = leak if leak > _ROUNDING else 0.0
-        for target in row:
-            columns[target][node] = 0.0
+    columns, leaks = _columns_and_leaks(rows)
     inflow = dict.fromkeys(order, 0.0) | dict(starts)
     stays = {node: _eliminate(node, rows, columns, leaks, inflow) for node in order}
     visits: dict[N, float] = {}
@@ -35,6 +29,35 @@ def expected_visits(starts: Mapping[N, float], moves: Mapping[N, Mapping[N, floa
         arrivals = sum(visits[source] * weight for source, weight in columns[node].items())
         visits[node] = (inflow[node] + arrivals) * stays[node]
     return visits
+
+
+def expected_rewards(rewards: Mapping[N, float], moves: Mapping[N, Mapping[N, float]]) -> dict[N, float]:
+    """Solves x = rewards + moves·x: what a walk from each node collects before it leaves the chain."""
+    order = postorder(moves, moves.__getitem__)
+    rows = {node: dict(moves[node]) for node in order}
+    last_rows = dict(rows)
+    columns, leaks = _columns_and_leaks(rows)
+    totals, inflow = dict.fromkeys(order, 0.0) | dict(rewards), dict.fromkeys(order, 0.0)
+    stays = {}
+    for node in order:
+        stays[node] = _eliminate(node, rows, columns, leaks, inflow)
+        for source, weight in columns[node].items():
+            totals[source] += weight * stays[node] * totals[node]
+    for node in reversed(order):
+        onward = sum(weight * totals[target] for target, weight in last_rows[node].items())
+        totals[node] = (totals[node] + onward) * stays[node]
+    return totals
+
+
+def _columns_and_leaks(rows: Mapping[N, Mapping[N, float]]) -> tuple[dict[N, dict[N, float]], dict[N, float]]:
+    columns: dict[N, dict[N, float]] = {node: {} for node in rows}
+    leaks = {}
+    for node, row in rows.items():
+        leak = 1 - sum(row.values())
+        leaks[node] = leak if leak > _ROUNDING else 0.0
+        for target in row:
+            columns[target][node] = 0.0
+    return columns, leaks
 
 
 def _eliminate(

@@ -17,15 +17,17 @@ COMMANDS: dict[str, str] = {
     "inject": "inject:inject",
     "opt": "opt:opt",
     "superopt": "superopt:superopt",
+    "refine": "refine:refine",
     "run": "run:run",
     "analyze faults": "faults:faults",
+    "analyze likely": "likely:likely",
     "analyze loops": "loops:loops",
     "analyze growth": "bounds:growth",
     "analyze heap": "bounds:heap",
 }
 
 #: These receive all that follows `--`, unparsed, in a parameter `arguments: ProgramArguments`.
-_RUN_A_PROGRAM = ("run", "inject")
+_RUN_A_PROGRAM = ("run", "inject", "refine")
 
 _GROUPS = {"analyze": "Learn about a program without running it."}
 

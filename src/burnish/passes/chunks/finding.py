@@ -13,6 +13,7 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.types import PTR, FloatType, IntType, holds_pointer
 from burnish.ir.values import Value
 from burnish.passes.chunks.enclosing import Chunk
+from burnish.semantics.effects import effects_of
 
 #: A call at least this dear is a chunk by itself.
 _DEAR = 40
@@ -24,7 +25,8 @@ _SAME_ARRAY = 0.4
 
 
 def is_dear_call(instruction: Instruction) -> bool:
-    return instruction.opcode == "call" and cycles(instruction) >= _DEAR
+    """One that reads no memory is left to the pass `recompute`."""
+    return instruction.opcode == "call" and cycles(instruction) >= _DEAR and effects_of(instruction).reads_memory
 
 
 def steady_chunks(steadiness: Steadiness) -> Iterator[Chunk]:

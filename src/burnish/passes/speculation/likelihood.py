@@ -1,63 +1,132 @@
-"""What speculation is told is likely: by the profile where it has seen the value, and by static analysis elsewhere."""
+"""What speculation is told is likely: by the profile where it has seen the value, and by fuzzy analysis elsewhere.
+
+Every file of a build comes here, so an analysis is imported only if a cheap look shows that it may find something.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, NamedTuple
 
+from burnish.analysis.branches import arms
+from burnish.analysis.calls import Calls
 from burnish.analysis.frequency import Frequencies
+from burnish.analysis.levers import Lever, levers
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.types import IntType
-from burnish.ir.values import Constant, Value, const_int
+from burnish.ir.graph import postorder
+from burnish.ir.model import BINARY, Argument, Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.values import CASTS, Constant, ConstInt, Symbol, Value
 from burnish.options import Options
-from burnish.profile.observations import Observation, observations
 
-_LEAST_PROBABILITY = 0.5
+if TYPE_CHECKING:
+    from burnish.analysis.fuzzy.changes import Changes
+    from burnish.analysis.fuzzy.constants import Constants
+    from burnish.analysis.fuzzy.learned import Evidence
+    from burnish.analysis.pointers.overlap import Overlap
+
+#: An even chance is what the branch heuristics say when they know nothing, so an estimate must be better than a count.
+_LEAST_COUNTED, _LEAST_ESTIMATED = 0.5, 0.7
 
 
-@dataclass(frozen=True)
-class Guess:
+class Guess(NamedTuple):
     value: Value
     constant: Constant
     probability: float
 
 
+class _ModuleFacts:
+    """Shared by the module's functions. Passes replace functions meanwhile, which leaves estimates good enough."""
+
+    def __init__(self, module: Module, is_profiled: bool) -> None:
+        self.calls, self._is_profiled = Calls(module), is_profiled
+
+    @cached_property
+    def constants(self) -> "Constants":
+        from burnish.analysis.fuzzy.constants import Constants
+
+        return Constants(self.calls, seen=(lambda each: _evidence(each).constants()) if self._is_profiled else None)
+
+    @cached_property
+    def overlap(self) -> "Overlap":
+        from burnish.analysis.pointers.overlap import Overlap
+
+        return Overlap(self.calls.module)
+
+
+_module_facts = lru_cache(maxsize=2)(_ModuleFacts)
+
+
+def _evidence(function: Function) -> "Evidence":
+    from burnish.analysis.fuzzy.learned import Evidence
+
+    return Evidence(function)
+
+
 class Likelihood:
     def __init__(self, cfg: CFG, options: Options) -> None:
         self.cfg = cfg
-        self._observations = observations(cfg.function) if options.profile_use else {}
+        self.is_profiled = options.profile_use is not None
+        self._module = _module_facts(cfg.function.module, self.is_profiled)
+        self._changes: dict[Loop, Changes] = {}
 
     @cached_property
     def frequencies(self) -> Frequencies:
         return Frequencies(self.cfg)
 
-    def guesses(self) -> Iterator[Guess]:
-        """The integers and call targets that have one value more often than not."""
-        for value, seen in self._observations.items():
-            guess = self._observed(value, seen)
-            if guess and guess.probability >= _LEAST_PROBABILITY:
-                yield guess
+    @cached_property
+    def levers(self) -> list[Lever]:
+        return levers(self.cfg)
 
-    def _observed(self, value: Value, seen: Observation) -> Guess | None:
-        if seen.values and isinstance(value.type, IntType):
-            bits, share = seen.values[0]
-            return Guess(value, const_int(value.type, bits), share)
-        if seen.callees and (callee := self.cfg.function.module.functions.get(seen.callees[0][0])):
-            return Guess(value, callee.symbol, seen.callees[0][1])
-        return None
+    def guesses(self) -> Iterator[Guess]:
+        """Of the levers and what they are computed from, those that have one value more often than not."""
+        least = _LEAST_COUNTED if self.is_profiled else _LEAST_ESTIMATED
+        values = postorder((lever.value for lever in self.levers), _computed_from)
+        for value in values if self.is_profiled else filter(self._is_hinted, values):
+            for constant, degree in self._module.constants.likely(value).items():
+                if degree >= least and isinstance(constant, ConstInt | Symbol):
+                    yield Guess(value, constant, degree)
+
+    def _is_hinted(self, value: Value) -> bool:
+        """Whether a constant is among the things that it may copy, or the programmer has said what to expect of it."""
+        if (
+            isinstance(value, Instruction)
+            and (loop := self.cfg.loop_of.get(value.block))
+            and value.block is loop.header
+        ):
+            return False
+        sources = postorder([value], self._copied_from)
+        return value in self._stated or any(isinstance(source, ConstInt | Symbol) for source in sources)
+
+    def _copied_from(self, value: Value) -> list[Value]:
+        return self._module.calls.passed(value) if isinstance(value, Argument) else arms(value)
+
+    @cached_property
+    def _stated(self) -> set[Value]:
+        """Without a profile, weights come from `__builtin_expect`."""
+        tests = (block.terminator.operands[0] for block in self.cfg.order if "prof" in block.terminator.metadata)
+        return {value for test in tests for value in (test, *(test.operands if isinstance(test, Instruction) else ()))}
 
     def apart(self, pairs: Iterable[tuple[Value, Value]]) -> float:
         """The probability that no two pointers of a pair lead into the same memory."""
-        from burnish.analysis.pointers.overlap import Overlap
-
-        overlap = Overlap(self.cfg.function.module)
+        overlap = self._module.overlap
         return math.prod(1 - overlap.chance(self.cfg.function, first, second) for first, second in pairs)
 
-    def stays(self, value: Value, loop: Loop) -> float:
-        """The probability that `value` is in one pass of the loop what it was in the pass before."""
-        if not loop.defines(value):
-            return 1.0
-        seen = self._observations.get(value)
-        if seen and seen.change_rate is not None:
-            return 1 - seen.change_rate
-        return 0.0
+    def stays(self, instruction: Instruction, loop: Loop) -> float:
+        """The probability that the instruction's operands are what they were when it last ran in the loop."""
+        from burnish.analysis.fuzzy.changes import Changes
+
+        if loop not in self._changes:
+            self._changes[loop] = Changes(self.frequencies, loop)
+        return self._changes[loop].repeats(instruction, self._seen.stays if self.is_profiled else lambda _: None)
+
+    @cached_property
+    def _seen(self) -> "Evidence":
+        return _evidence(self.cfg.function)
+
+
+def _computed_from(value: Value) -> list[Value]:
+    if not isinstance(value, Instruction):
+        return []
+    is_arithmetic = value.opcode in BINARY or value.opcode in CASTS or (value.callee or "").startswith("llvm.")
+    return [operand for operand in value.operands if not isinstance(operand, Constant)] if is_arithmetic else []

@@ -8,7 +8,6 @@
 It is chunk motion's cache with a likelihood for its keys, and leaves for the original loop if they keep changing.
 """
 
-import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -33,6 +32,8 @@ _LARGEST_LOOP = 400
 _LOOKUP, _KEY = 3, 1
 #: Below this, the cache would soon give up.
 _LEAST_PROBABILITY = 0.6
+#: The heuristics give about even odds to a test that they know nothing of, and beside a call a lookup is cheap.
+_LEAST_ESTIMATE_FOR_A_CALL = 0.3
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
@@ -46,9 +47,12 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
             keys = list(dict.fromkeys(operand for operand in instruction.operands if loop.defines(operand)))
             if not all(isinstance(key.type.scalar, IntType | FloatType) for key in keys):
                 continue
-            probability = math.prod(likelihood.stays(key, loop) for key in keys)
             size = sum(len(part.instructions) for part in loop.blocks)
-            if probability >= _LEAST_PROBABILITY and size <= _LARGEST_LOOP and not loop_obstacle(cfg, loop):
+            if size > _LARGEST_LOOP or loop_obstacle(cfg, loop):
+                continue
+            probability = likelihood.stays(instruction, loop)
+            is_open = not likelihood.is_profiled and instruction.site is not None
+            if probability >= (_LEAST_ESTIMATE_FOR_A_CALL if is_open else _LEAST_PROBABILITY):
                 yield _offer(likelihood, loop, instruction, len(keys), probability, size if keys else 0)
 
 

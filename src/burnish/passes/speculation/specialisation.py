@@ -1,4 +1,4 @@
-"""Specialises a loop, a division or an indirect call on the value that it nearly always has.
+"""Specialises a function, a loop, a division or an indirect call on the value that it nearly always has.
 
     for (...) s += a[i] % v;        =>      if (v == 1009) for (...) s += a[i] % 1009;
                                             else           for (...) s += a[i] % v;
@@ -6,30 +6,31 @@
 It runs before vectorisation, so that LLVM unrolls, vectorises or inlines the copy in which the value is known.
 """
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import partial, reduce
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial, reduce
+from typing import NamedTuple
 
 from burnish.analysis.cycles import cycles, expected_cycles
-from burnish.analysis.induction import exit_tests, inductions
+from burnish.analysis.levers import Lever, Role
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
-from burnish.ir.cfg import Loop
+from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import cloning_obstacle, loop_obstacle
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.model import Function, Instruction, Mirror
+from burnish.ir.model import Argument, Block, Function, Instruction, Mirror
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
 from burnish.manager import Context, Proposal
 from burnish.options import Options
 from burnish.passes.speculation.likelihood import Guess, Likelihood
 from burnish.passes.speculation.rounds import Change, Offer, play
-from burnish.passes.speculation.versioning import version
+from burnish.passes.speculation.versioning import Part, has_plain_entry, version
 from burnish.passes.speculation.wager import Wager
 from burnish.semantics.concrete import fold
 from burnish.semantics.operations import operands_of, operation_of
 
-_LARGEST_LOOP = 400
+_LARGEST_PART = 400
 _LARGEST_CALLEE = 60
 #: A count or a stride is worth knowing only while LLVM can unroll by it, or load it in vectors.
 _MOST_TRIPS, _WIDEST_STRIDE = 16, 8
@@ -40,125 +41,150 @@ Known = Mapping[Value, Constant]
 
 
 def wanted(function: Function, options: Options) -> bool:
-    return options.profile_use is not None
+    return options.profile_use is not None or any(_plans(Likelihood(CFG(function), options)))
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     return play(function, context, _offers)
 
 
-@dataclass(frozen=True)
-class _Benefit:
-    #: Such as "this divisor".
-    subject: str
-    at: Instruction
-    constant: Constant
+class _Benefit(NamedTuple):
+    lever: Lever
+    #: Such as "this divisor is likely 7".
+    claim: str
     cycles: float
 
 
+class _Plan(NamedTuple):
+    guess: Guess
+    known: Known
+    benefits: list[_Benefit]
+
+
+def _plans(likelihood: Likelihood) -> Iterator[_Plan]:
+    users = cache(likelihood.cfg.function.users)
+    for guess in likelihood.guesses():
+        known = _consequences(guess, users())
+        if benefits := [each for lever in likelihood.levers if (each := _benefit(likelihood, lever, known))]:
+            yield _Plan(guess, known, benefits)
+
+
 def _offers(likelihood: Likelihood) -> Iterator[Offer]:
-    """Loops come first, outermost first, since one test there serves every pass."""
-    guesses = [(guess, _consequences(likelihood, guess)) for guess in likelihood.guesses()]
-    for loop in likelihood.cfg.loops if guesses else ():
-        size = sum(len(block.instructions) for block in loop.blocks)
-        if size > _LARGEST_LOOP or loop_obstacle(likelihood.cfg, loop):
+    """The largest parts come first, since one test there serves all that is inside."""
+    cfg, plans = likelihood.cfg, list(_plans(likelihood))
+    for plan in plans:
+        if _is_for_the_function(cfg, plan):
+            yield _offer(likelihood, cfg.function, plan)
+    for loop in cfg.loops if plans else ():
+        if _size(loop.blocks) > _LARGEST_PART or loop_obstacle(cfg, loop):
             continue
-        for guess, known in guesses:
-            if not loop.defines(guess.value) and (benefits := list(_loop_benefits(likelihood, loop, known))):
-                yield _offer(likelihood, loop, guess, known, benefits)
-    for guess, known in guesses:
-        for instruction in likelihood.cfg.index:
-            benefit = _own_benefit(likelihood, instruction, known)
-            if benefit and not cloning_obstacle([instruction.block]):
-                yield _offer(likelihood, instruction, guess, known, [benefit])
+        for plan in plans:
+            inside = [benefit for benefit in plan.benefits if benefit.lever.at.block in loop]
+            if inside and not loop.defines(plan.guess.value):
+                yield _offer(likelihood, loop, plan._replace(benefits=inside))
+    for plan in plans:
+        for benefit in plan.benefits:
+            if benefit.lever.role in (Role.DIVISOR, Role.TARGET) and not cloning_obstacle([benefit.lever.at.block]):
+                yield _offer(likelihood, benefit.lever.at, plan._replace(benefits=[benefit]))
 
 
-def _consequences(likelihood: Likelihood, guess: Guess) -> Known:
+def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
+    """An argument that helps in several places, which make up much of the function, is tested once for them all."""
+    if not isinstance(plan.guess.value, Argument) or _size(cfg.order) > _LARGEST_PART or cloning_obstacle(cfg.order):
+        return False
+    nests = [loop for loop in cfg.loops if loop.parent is None]
+    uses = [benefit.lever.at for benefit in plan.benefits]
+    places = {next((nest for nest in nests if use.block in nest), use) for use in uses}
+    covered = {block for place in places for block in (place.blocks if isinstance(place, Loop) else [place.block])}
+    return len(places) > 1 and 2 * _size(covered) >= _size(cfg.order) and has_plain_entry(cfg.function)
+
+
+def _size(blocks: Iterable[Block]) -> int:
+    return sum(len(block.instructions) for block in blocks)
+
+
+def _consequences(guess: Guess, users: Mapping[Value, list[Instruction]]) -> Known:
     """The guessed value, and the integers that are computed from it and constants alone."""
     known = {guess.value: guess.constant}
-    for instruction in likelihood.cfg.index:
-        if any(operand in known for operand in instruction.operands) and (operation := operation_of(instruction)):
+    pending = list(users.get(guess.value, ()))
+    for instruction in pending:
+        if instruction not in known and (operation := operation_of(instruction)):
             result = fold(operation, [known.get(operand, operand) for operand in operands_of(instruction)])
             if isinstance(result, ConstInt):
                 known[instruction] = result
+                pending += users.get(instruction, ())
     return known
 
 
-def _own_benefit(likelihood: Likelihood, instruction: Instruction, known: Known) -> _Benefit | None:
-    runs = likelihood.frequencies.block[instruction.block]
-    if instruction.opcode in ("udiv", "sdiv", "urem", "srem") and instruction.operands[1] in known:
-        saved = cycles(instruction) - _CONSTANT_DIVISION
-        return _Benefit("this divisor", instruction, known[instruction.operands[1]], runs * saved)
-    target = known.get(instruction.operands[0]) if instruction.opcode == "call" else None
-    if isinstance(target, Symbol) and instruction.site and "musttail" not in instruction.flags:
-        callee = likelihood.cfg.function.module.functions[target.name]
-        fits = (callee.signature, callee.convention) == (instruction.site.signature, instruction.site.convention)
-        if fits and 0 < sum(len(block.instructions) for block in callee.blocks) <= _LARGEST_CALLEE:
-            return _Benefit("the target of this call", instruction, target, runs * _CALL)
-    return None
-
-
-def _loop_benefits(likelihood: Likelihood, nest: Loop, known: Known) -> Iterator[_Benefit]:
-    yield from filter(None, (_own_benefit(likelihood, item, known) for item in nest.instructions()))
+def _benefit(likelihood: Likelihood, lever: Lever, known: Known) -> _Benefit | None:
+    constant = known.get(lever.value)
+    if constant is None:
+        return None
     frequencies = likelihood.frequencies
-    for loop in likelihood.cfg.loops:
-        if loop.header not in nest or loop.children:
-            continue
-        own = expected_cycles(frequencies, loop.instructions())
-        for test in exit_tests(likelihood.cfg, loop):
-            bound = known.get(test.bound) or known.get(test.counter.start)
-            is_counted = all(end in known or isinstance(end, Constant) for end in (test.bound, test.counter.start))
-            if is_counted and isinstance(bound, ConstInt) and abs(bound.signed) <= _MOST_TRIPS:
-                yield _Benefit("this trip count", test.branch, bound, own / 3 + frequencies.entries(loop) * _LOOP_ENTRY)
-        for at, stride in _strides(loop, known):
-            if isinstance(stride, ConstInt) and abs(stride.signed) <= _WIDEST_STRIDE:
-                yield _Benefit("this stride", at, stride, own / 2)
-                break
+    runs = frequencies.block[lever.at.block]
+    if isinstance(constant, Symbol):
+        is_inlined = _can_inline(lever.at, constant)
+        return (
+            _Benefit(lever, f"the target of this call is likely {constant.name}", runs * _CALL) if is_inlined else None
+        )
+    assert isinstance(constant, ConstInt)
+    if lever.role is Role.DIVISOR:
+        saved = runs * (cycles(lever.at) - _CONSTANT_DIVISION)
+        return _Benefit(lever, f"this divisor is likely {constant}", saved) if constant.value else None
+    loop = likelihood.cfg.loop_of[lever.at.block]
+    own = expected_cycles(frequencies, loop.instructions())
+    if lever.test is None:
+        return (
+            _Benefit(lever, f"this stride is likely {constant}", own / 2)
+            if 0 < abs(constant.signed) <= _WIDEST_STRIDE
+            else None
+        )
+    counter = replace(lever.test.counter, start=known.get(lever.test.counter.start, lever.test.counter.start))
+    trips = replace(lever.test, counter=counter, bound=known.get(lever.test.bound, lever.test.bound)).runs
+    if trips is None or trips > _MOST_TRIPS:
+        return None
+    saved = own / 3 * min(trips / frequencies.trips(loop), 1) + frequencies.entries(loop) * _LOOP_ENTRY
+    return _Benefit(lever, f"this trip count is likely {trips}", saved)
 
 
-def _strides(loop: Loop, known: Known) -> Iterator[tuple[Instruction, Constant]]:
-    counters = inductions(loop)
-    for counter in counters.values():
-        if counter.amount and counter.amount in known:
-            yield counter.next, known[counter.amount]
-    for product in (item for item in loop.instructions() if item.opcode == "mul"):
-        for factor, other in (product.operands, product.operands[::-1]):
-            moving = other.operands[0] if isinstance(other, Instruction) and len(other.operands) == 1 else other
-            if factor in known and (other in counters or moving in counters):
-                yield product, known[factor]
+def _can_inline(call: Instruction, target: Symbol) -> bool:
+    callee = call.block.function.module.functions.get(target.name)
+    if callee is None or call.site is None or "musttail" in call.flags or "noinline" in callee.attributes:
+        return False
+    fits = (callee.signature, callee.convention) == (call.site.signature, call.site.convention)
+    return fits and 0 < _size(callee.blocks) <= _LARGEST_CALLEE
 
 
-def _offer(
-    likelihood: Likelihood, part: Loop | Instruction, guess: Guess, known: Known, benefits: list[_Benefit]
-) -> Offer:
-    frequencies = likelihood.frequencies
-    instructions = list(part.instructions()) if isinstance(part, Loop) else [part]
-    inputs = {
-        operand: known[operand]
-        for item in instructions
-        for operand in (item.operands if isinstance(part, Loop) or item.site is None else item.operands[:1])
-        if operand in known and operand not in instructions
-    }
-    tests = frequencies.entries(part) if isinstance(part, Loop) else frequencies.block[part.block]
+def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:
+    frequencies, known = likelihood.frequencies, plan.known
+    if isinstance(part, Instruction):
+        instructions, tests, copied = [part], frequencies.block[part.block], "it"
+    elif isinstance(part, Loop):
+        instructions, tests = list(part.instructions()), frequencies.entries(part)
+        copied = f"the loop at line {loop_position(part).line}"
+    else:
+        instructions, tests = [item for item in likelihood.cfg.index if item.opcode != "alloca"], 1.0
+        copied = "the function"
+    members = set(instructions)
+    used = (operand for item in instructions for operand in item.operands)
+    inputs = {value: known[value] for value in used if value in known and value not in members}
+    if isinstance(part, Instruction):
+        inputs = {plan.benefits[0].lever.value: known[plan.benefits[0].lever.value]}
     wager = Wager(
         likelihood.cfg.function,
-        guess.probability,
-        gain=sum(benefit.cycles for benefit in benefits),
+        plan.guess.probability,
+        gain=sum(benefit.cycles for benefit in plan.benefits),
         guard=tests * _GUARD * len(inputs),
         present=expected_cycles(frequencies, instructions),
         growth=len(instructions) + 2 * len(inputs),
     )
-    best = max(benefits, key=lambda benefit: benefit.cycles)
-    copied = f"the loop at line {loop_position(part).line}" if isinstance(part, Loop) else "it"
-    likely = best.constant.name if isinstance(best.constant, Symbol) else str(best.constant)
-    remark = wager.remark(
-        "specialise", position(best.at), f"{best.subject} is likely {likely}", f"{copied} now has a version for that"
-    )
-    blocks = list(part.blocks) if isinstance(part, Loop) else [part.block]
+    best = max(plan.benefits, key=lambda benefit: benefit.cycles)
+    remark = wager.remark("specialise", position(best.lever.at), best.claim, f"{copied} now has a version for that")
+    blocks = list(dict.fromkeys(item.block for item in instructions))
     return Offer(blocks, remark, partial(specialise, part, instructions, inputs))
 
 
-def specialise(part: Loop | Instruction, instructions: list[Instruction], inputs: Known) -> Change:
+def specialise(part: Part, instructions: list[Instruction], inputs: Known) -> Change:
     def test(builder: Builder, mirror: Mirror) -> Value:
         equalities = [builder.freeze(builder.icmp("eq", mirror.value(value), known)) for value, known in inputs.items()]
         return builder.freeze(reduce(partial(builder.binary, "and"), equalities))

@@ -1,4 +1,4 @@
-"""Puts a second version of a loop, or of one instruction, behind a guard."""
+"""Puts a second version of a function's body, of a loop or of one instruction behind a guard."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from burnish.ir.values import Value
 from burnish.verify.checker.unfolding import Unfolding
 from burnish.verify.checker.witness import Step
 
+Part = Function | Loop | Instruction
 #: Builds the test, given the mirror from the source to the function that it is built in. It must end in a `freeze`.
 Test = Callable[[Builder, Mirror], Value]
 
@@ -33,8 +34,15 @@ class Versions:
         return Step(self.function, Unfolding.of(self.plain, self.fast))
 
 
-def version(part: Loop | Instruction, test: Test) -> Versions:
-    source = part.header.function if isinstance(part, Loop) else part.block.function
+def has_plain_entry(function: Function) -> bool:
+    """Whether all stack slots come first, so that the rest of the function can be versioned."""
+    slots = [item for item in function.instructions() if item.opcode == "alloca"]
+    return function.entry.instructions[: len(slots)] == slots
+
+
+def version(part: Part, test: Test) -> Versions:
+    """A function must have a plain entry."""
+    source = part if isinstance(part, Function) else (part.header if isinstance(part, Loop) else part.block).function
     function, mirror = source.copy()
     remove_unreachable(function)
     if isinstance(part, Loop):
@@ -42,6 +50,10 @@ def version(part: Loop | Instruction, test: Test) -> Versions:
         loop = cfg.loop_of[mirror.block(part.header)]
         guard = ensure_preheader(cfg, loop)
         blocks = [split_edges([guard], loop.header, "plain"), *loop.blocks]
+    elif isinstance(part, Function):
+        guard = function.entry
+        split_block(next(item for item in guard.instructions if item.opcode != "alloca"), "plain")
+        blocks = function.blocks[1:]
     else:
         instruction = mirror.instruction(part)
         guard = instruction.block
