@@ -1,6 +1,7 @@
 """Real programs, built a file at a time by `burnish-cc` and by clang: are they right, and what does the build cost?
 
 Builds with `-g` have their positions anyway, so it is in those that the remarks are asked for and listed.
+Among the flags, `-fburnish-profile-use` without a file stands for a profile of the program's own check.
 """
 
 import compileall
@@ -13,6 +14,7 @@ from benchmarks.harness import BURNISH_CC, CLANG, Command, Program, Row, Run, Se
 from burnish.options import split_flags
 
 _BUILDS = [(level, *debug) for level in ("-O3", "-O2", "-O0") for debug in ((), ("-g",))]
+_TRAINED = "-fburnish-profile-use"
 
 #: The budget for compiling: this many times clang's CPU time, and these seconds for each file.
 _BUDGET_FACTOR = 1.4
@@ -32,6 +34,11 @@ class Built:
     @property
     def megabytes(self) -> float:
         return max(each.peak_bytes for each in self.compiles) / 1e6
+
+    @property
+    def code_kilobytes(self) -> float:
+        sections = map(str.split, run(Command(["size", "-A", self.binary])).stdout.splitlines())
+        return sum(int(words[1]) for words in sections if words[:1] == [".text"]) / 1e3
 
     @property
     def messages(self) -> list[str]:
@@ -55,6 +62,8 @@ def rows(settings: Settings) -> Iterator[Row]:
 
 def _build_both(program: Program, flags: Sequence[str], scratch: Path) -> tuple[Built, Built]:
     """The compilers take turns, so that a change in the machine's load hits both alike."""
+    if _TRAINED in flags:
+        flags = _with_profile(program, [flag for flag in flags if flag != _TRAINED], scratch)
     commands = {
         "burnish": [*BURNISH_CC, *flags, *(["-Rburnish"] if "-g" in flags else [])],
         "clang": [*CLANG, *split_flags(flags)[1]],
@@ -70,12 +79,21 @@ def _build_both(program: Program, flags: Sequence[str], scratch: Path) -> tuple[
     return builds["burnish"], builds["clang"]
 
 
+def _with_profile(program: Program, flags: Sequence[str], scratch: Path) -> list[str]:
+    profile, trainer = scratch / f"{program.name}.profile", scratch / "trainer"
+    profile.unlink(missing_ok=True)
+    program.build(BURNISH_CC, trainer, [*flags, f"-fburnish-profile-generate={profile}"])
+    program.check(trainer)
+    return [*flags, f"{_TRAINED}={profile}"]
+
+
 def _program_rows(program: Program, case: str, ours: Built, theirs: Built, repeats: int) -> Iterator[Row]:
     if faults := [line for line in ours.messages if "Burnish failed" in line]:
         raise RuntimeError("\n".join(faults))
     changed = sum(a.read_bytes() != b.read_bytes() for a, b in zip(ours.objects, theirs.objects, strict=True))
     yield _compile_row(case, ours.seconds, theirs.seconds, len(program.files))
     yield Row(f"{case}: peak memory", ours.megabytes, theirs.megabytes, "MB", "largest process")
+    yield Row(f"{case}: code", ours.code_kilobytes, theirs.code_kilobytes, "kB")
     our_run, their_run = compare([program.command(built.binary) for built in (ours, theirs)], repeats if changed else 1)
     if program.answer(our_run) != program.answer(their_run):
         raise RuntimeError(f"{case} does not give the answer of clang's build")

@@ -61,6 +61,12 @@ class Changes:
         return self._survives(item, changes) * math.prod(share for share in observed.values() if share is not None)
 
     def _survives(self, user: Instruction, changes: Sequence[Change]) -> float:
+        assert self.loop is not None
+        dominates = self.frequencies.cfg.dominators.dominates
+        # Most operands surely change on every pass, which takes no solving to see.
+        for block in {change.at.block for change in changes if change.chance == 1 and change.at.block in self.loop}:
+            if dominates(block, user.block) or all(dominates(block, latch) for latch in self.loop.latches):
+                return 0.0
         return self.motion([user], changes, Type1(TNorm.PRODUCT), steady=True).redundant(user.block)
 
     def motion(

@@ -7,7 +7,7 @@ With the maximum for a join, the constants of degree 1 are all that the value ca
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import reduce
+from functools import cache, reduce
 from itertools import product
 
 from burnish.analysis.branches import expectation, recorded_weights
@@ -15,6 +15,7 @@ from burnish.analysis.calls import Calls
 from burnish.analysis.frequency import Frequencies
 from burnish.analysis.fuzzy.copies import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.fuzzy.logic import Join, TNorm
+from burnish.analysis.induction import inductions
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import FALSE, Constant, ConstInt, Poison, Undef, Value, const_int
@@ -24,19 +25,23 @@ from burnish.semantics.operations import operands_of, operation_of
 _MOST_CONSTANTS = 4
 #: Rarer constants count as "other", which keeps a counter from being followed value by value.
 _LEAST_DEGREE = 0.07
+_NONE: Mapping[Constant, float] = {}
 
 #: For a function, what is known of its values from elsewhere, such as a profile.
 Seen = Callable[[Function], Mapping[Value, Mapping[Constant, float]]]
 
 
 class Constants(CopyEquations):
-    most_sweeps = 24
+    tolerance = 1e-6
+    most_sweeps = 16
+    most_steps = 8
 
     def __init__(
         self, calls: Calls, norm: TNorm = TNorm.MINIMUM, join: Join = Join.AVERAGE, seen: Seen | None = None
     ) -> None:
         super().__init__(calls, norm, join)
         self._seen = seen
+        self._operation = cache(operation_of)
         self._hints: dict[Function, Mapping[Value, Mapping[Constant, float]]] = {}
 
     def likely(self, value: Value) -> dict[Constant, float]:
@@ -80,10 +85,10 @@ class Constants(CopyEquations):
 
     def _is_folded(self, instruction: Instruction) -> bool:
         is_scalar = isinstance(instruction.type, IntType) and instruction.opcode != "select"
-        return is_scalar and self._hint(instruction) is None and operation_of(instruction) is not None
+        return is_scalar and self._operation(instruction) is not None and self._hint(instruction) is None
 
     def _apply(self, instruction: Instruction) -> FuzzySet:
-        operation = operation_of(instruction)
+        operation = self._operation(instruction)
         assert operation is not None
         operands = operands_of(instruction)
         # An operand that is used twice has one value at a time.
@@ -112,11 +117,14 @@ class Constants(CopyEquations):
             return None
         function = self.calls.owner(node) if isinstance(node, Argument) else node.block.function
         if function not in self._hints:
-            self._hints[function] = {**stated_constants(function), **(self._seen(function) if self._seen else {})}
+            # A counter has no likely value, and is slow to find that out.
+            counters = (phi for loop in self.calls.frequencies(function).cfg.loops for phi in inductions(loop))
+            seen = self._seen(function) if self._seen else {}
+            self._hints[function] = {**dict.fromkeys(counters, _NONE), **_stated_constants(function), **seen}
         return self._hints[function].get(node)
 
 
-def stated_constants(function: Function) -> dict[Value, Mapping[Constant, float]]:
+def _stated_constants(function: Function) -> dict[Value, Mapping[Constant, float]]:
     """What `__builtin_expect` says of values, also once LLVM has turned it into the weights of a test."""
     stated: dict[Value, Mapping[Constant, float]] = {}
     for item in function.instructions():

@@ -27,8 +27,8 @@ class Equations(ABC, Generic[N, K, D]):
 
     def __init__(self, logic: Logic[D], join: Join) -> None:
         self.logic, self.join = logic, join
-        #: The most that a last sweep has still moved a degree.
-        self.residual = 0.0
+        #: For each node that rests on an unsettled component, the most that a last sweep still moved a degree there.
+        self.residuals: dict[N, float] = {}
         self._states: dict[N, Mapping[K, D]] = {}
         self._weights: dict[N, Mapping[N, float]] = {}
         #: The hull has no neutral degree to start from, so it leaves out the nodes that no sweep has reached.
@@ -58,10 +58,14 @@ class Equations(ABC, Generic[N, K, D]):
         """For each end of a degree, how far the facts that the node sets follow their own arriving degrees."""
         return (0.0, 0.0)
 
+    @property
+    def residual(self) -> float:
+        return max(self.residuals.values(), default=0.0)
+
     def state(self, node: N) -> Mapping[K, D]:
         if node not in self._states:
-            for component in reversed(strongly_connected([node], self._unsolved)):
-                self._solve(component)
+            for component in reversed(strongly_connected([node], self._unsolved)) if self._unsolved(node) else [[node]]:
+                self._note_residual(component, self._solve(component))
         return self._states[node]
 
     def joined(self, node: N) -> Mapping[K, D]:
@@ -96,11 +100,11 @@ class Equations(ABC, Generic[N, K, D]):
         joined = self.joined(node)
         return self._updated(joined, self.transfer(node, joined))
 
-    def _solve(self, component: list[N]) -> None:
+    def _solve(self, component: list[N]) -> float:
         first = component[0]
         if len(component) == 1 and first not in self._unsolved(first):
             self._states[first] = self._evaluate(first)
-            return
+            return 0.0
         component = self._in_flow_order(component)
         self._states.update((node, self.start(node)) for node in component)
         self._unreached = set(component if self.join is Join.HULL else ())
@@ -111,8 +115,13 @@ class Equations(ABC, Generic[N, K, D]):
                 self._newton_step(component)
             moved = self._sweep(component)
             if moved <= self.tolerance:
-                break
-        self.residual = max(self.residual, moved)
+                return 0.0
+        return moved
+
+    def _note_residual(self, component: list[N], own: float) -> None:
+        sources = (other for node in component if self.residuals for other in (*self._shares(node), *self.reads(node)))
+        if residual := max([own, *(self.residuals.get(source, 0.0) for source in sources)]):
+            self.residuals.update(dict.fromkeys(component, residual))
 
     def _in_flow_order(self, component: list[N]) -> list[N]:
         followers = invert(component, self._unsolved)

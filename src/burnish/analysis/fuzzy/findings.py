@@ -36,7 +36,8 @@ from burnish.semantics.effects import effects_of
 #: The least degree that is called likely, and the least at which an alias is mentioned.
 _LIKELY, _POSSIBLE = 0.6, 0.05
 _DEAR = 15
-_MOST_POINTERS = 24
+#: Of a structure whose shape is sought, and of a loop from which code might move.
+_MOST_POINTERS, _MOST_BLOCKS = 24, 300
 _PRIORITY = {Role.DIVISOR: 0.7, Role.TARGET: 0.5, Role.BOUND: 0.4, Role.STRIDE: 0.4, None: 0.05}
 
 
@@ -88,8 +89,10 @@ class _Report:
         twins: dict[tuple[object, ...], list[Instruction]] = {}
         for item in self._cfg.index:
             if cycles(item) >= _DEAR and item.type is not VOID and (effects := effects_of(item)).is_read_only:
+                if len(item.operands) == 1:
+                    continue  # A call without arguments only names something, as that behind `errno` does.
                 if loop := self._cfg.loop_of.get(item.block):
-                    yield from self._repeated(item, loop)
+                    yield from self._repeated(item, loop) if len(loop.blocks) <= _MOST_BLOCKS else ()
                 elif not effects.reads_memory:
                     twins.setdefault((item.opcode, *item.operands), []).append(item)
         for group in twins.values():
@@ -108,7 +111,7 @@ class _Report:
         subject, delete = f"this {describe_instruction(item)}", motion.delete(item.block)
         message = f"{subject} likely repeats its last result in the loop at line {loop_position(loop).line}"
         advice = f"; it could be computed {' and '.join(places)} instead" if places and delete >= _LIKELY else ""
-        priority = degree * (0.8 if item.site else 0.5)
+        priority = degree * self._dearness(item)
         finding = self._finding(position(item), f"{message} ({_shown(degree)}){advice}", priority)
         yield Likely(
             **vars(finding),
@@ -120,6 +123,12 @@ class _Report:
             doubt=doubt if doubt.low < doubt.high else None,
             residual=motion.later.residual,
         )
+
+    def _dearness(self, item: Instruction) -> float:
+        callee = self._survey.module.functions.get(item.callee or "")
+        if callee is None or not callee.is_definition:
+            return 0.5
+        return 0.8 if self._survey.calls.frequencies(callee).cfg.loops else 0.2
 
     def _redundant(self, twins: list[Instruction]) -> Iterator[Likely]:
         changes = Changes(self._frequencies, None)
@@ -185,8 +194,9 @@ class _Report:
         likely = constants.likely(value)
         degrees = {name: degree for constant, degree in likely.items() if (name := self._spelled(constant))}
         for claim, degree in list(degrees.items())[:1]:
-            # A variable that is plainly constant is no news.
-            if degree >= _LIKELY and (degree < 1 or role):
+            # A variable that is plainly constant is no news, and a lever that is zero is not in use.
+            is_news = degree < 1 if role is None else claim not in ("0", "NULL")
+            if degree >= _LIKELY and is_news:
                 rivals = "".join(
                     f", or {name} ({_shown(own)})" for name, own in degrees.items() if _POSSIBLE < own < degree
                 )
@@ -199,7 +209,7 @@ class _Report:
                     claim=claim,
                     degree=degree,
                     degrees=degrees,
-                    residual=constants.residual,
+                    residual=constants.residuals.get(value, 0.0),
                 )
 
     def _spelled(self, constant: Constant) -> str | None:
@@ -224,7 +234,7 @@ class _Report:
             return
         claim = max(degrees, key=degrees.__getitem__)
         worst = Shapes(structure, links, self._frequencies, Type2(), Join.HULL).shape()
-        is_sure = not worst.shared.high and not worst.cyclic.high
+        is_sure = not worst.shared.high and not worst.cyclic.high and all(map(links.is_new, structure.sites))
         names = ", ".join(links.names[field] for field, degree in shape.links.items() if degree > _POSSIBLE)
         subject = str(structure.struct).lstrip("%").replace(".", " ", 1)
         described = {"list": "a list", "tree": "a tree", "shared": "a graph with shared nodes", "cyclic": "a cycle"}
@@ -251,7 +261,7 @@ class _Report:
             for item in loop.instructions() if loop.parent is None else ():
                 for index in address_operands(item):
                     base = base_of(item.operands[index])
-                    if self._name(base) and not isinstance(base, Constant):
+                    if self._name(base) and not isinstance(base, Constant) and not self._variables[base].is_address:
                         written[base] = written.get(base, False) or index == 1
             objects = {pointer: [v for v in aliases.state(pointer) if v is not OTHER] for pointer in written}
             # One allocation in a loop stands for many objects.

@@ -1,5 +1,6 @@
 """Finds the fields that link a struct to others of its type, and the calls that give a new node."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +12,8 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import PTR, ArrayType, StructType, member_type
 from burnish.ir.values import NULL, ConstInt, Value
+
+_ALLOCATING = re.compile("alloc|new|create", re.IGNORECASE)
 
 
 class Field(NamedTuple):
@@ -79,6 +82,10 @@ class Links:
         """The links that a load or a store may go through."""
         steps = _steps(access.operands[-1]) if _moved_pointer(access) else ()
         return list(dict.fromkeys(field for field, _ in steps if field in self.names))
+
+    def seems_new(self, call: Instruction) -> bool:
+        """A program's own allocator, which hands out parts of a pool, can only be known by its name."""
+        return self.is_new(call) or bool(_ALLOCATING.search(call.callee or ""))
 
     def is_new(self, value: Value) -> bool:
         """Whether it is a call of an allocator, or of a function that returns nothing but such calls' results."""

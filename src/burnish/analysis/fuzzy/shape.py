@@ -72,7 +72,7 @@ def structures(function: Function, links: Links) -> list[Structure]:
     for struct, own in stores.items():
         used = postorder((node_of(operand) for store in own for operand in store.operands), sources)
         pointers = [each for each in used if each is not NULL and not isinstance(each, Undef | Poison)]
-        sites = [each for each in pointers if isinstance(each, Instruction) and links.is_new(each)]
+        sites = [each for each in pointers if isinstance(each, Instruction) and links.seems_new(each)]
         found.append(Structure(struct, own, pointers, sites))
     return found
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from burnish.analysis.frequency import entry_count
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Mirror
@@ -33,6 +34,8 @@ class Offer:
 def play(
     function: Function, context: Context, offers: Callable[[Likelihood], Iterator[Offer]]
 ) -> Iterator[Proposal | Remark]:
+    if entry_count(function) == 0:
+        return
     closed: set[Block] = set()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
