@@ -8,6 +8,7 @@ the model. If there are none, the answer is yes; else the model becomes an examp
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 
 from bitwuzla import Kind
 
@@ -18,6 +19,7 @@ from burnish.smt.synthesis import Synthesis, TermSource
 _PATIENCE = 3
 _QUANTIFIER_WORK = 3000
 _MOST_REPLIES = 24
+_BUDGETED_ROUNDS = 8
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,8 @@ class Search:
         self._restart()
 
     def find(self, *assumptions: Term, budget: Budget = UNLIMITED) -> Answer:
-        """After SAT, `solver` holds the model."""
-        while True:
+        """After SAT, `solver` holds the model. A budget of work is for each query, and allows only a few."""
+        for _ in count() if budget.work is None else range(_BUDGETED_ROUNDS):
             answer = self.solver.check(*assumptions, budget=budget)
             if answer is not Answer.SAT or not self._is_contested:
                 return answer
@@ -78,6 +80,7 @@ class Search:
                 return Answer.UNKNOWN
             if len(self._replies) > _PATIENCE and self._quantifiers_say_no(budget):
                 return Answer.UNSAT
+        return Answer.UNKNOWN
 
     def value(self, term: Term) -> int:
         """In the last model, under the first reply."""
@@ -131,7 +134,7 @@ class Search:
         replaces = mended is not None or (self._synthesis is None and not self._keeps_first)
         if mended is None:
             self._synthesis = Synthesis(alg, game.candidates)
-            mended = self._synthesis.learn(defeat, values, game.replies[0].terms, budget)
+            mended = self._synthesis.learn(defeat, values, game.replies[-1].terms, budget)
         if mended is None:
             return False
         if replaces:

@@ -1,16 +1,20 @@
 """Guesses how the source should make its choices, given the target's. A good first guess leaves one plain query."""
 
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+import random
+from collections import Counter
+from collections.abc import Hashable, Sequence
 
 from burnish.smt.search import Game, Reply
-from burnish.smt.solver import Term
+from burnish.smt.solver import Answer, Budget, Term
+from burnish.verify.alignment import Alignment, sample_value
 from burnish.verify.encoding.run import Run
-from burnish.verify.encoding.values import Choice
+from burnish.verify.encoding.values import AGAIN, Choice
 from burnish.verify.placement import Rule
 
 #: How many of the target's choices are tried for one of the source's.
 _MOST_LIKELY = 12
+_ESCAPE_SAMPLES = 4
+_ESCAPE_WORK = 1000
 
 
 def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]) -> Game:
@@ -18,12 +22,11 @@ def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]
     alg, world = source.alg, source.world
     likely = _likely_terms(source, target)
     first = {choice: terms[0] if terms else alg.like(choice, 0) for choice, terms in likely.items()}
+    _follow_moved_freezes(source, target, likely, first)
     replies = _place_blocks(source, target, first, rules)
-    # Two draws from one value are compared only to see whether it is undef, so the source does best if they differ.
-    seconds = [choice.variable for choice in source.choices if "again" in choice.path]
-    if seconds:
-        flipped = {choice.variable: alg.like(choice.variable, 0) for choice in source.choices if not choice.frozen}
-        replies.append(Reply({**replies[0].terms, **flipped, **{each: alg.like(each, -1) for each in seconds}}))
+    if not source.accesses or any(AGAIN in choice.path for choice in source.choices):
+        escape = _escape(source, replies[0], Budget(_ESCAPE_WORK))
+        replies[:0] = [escape] if escape else []
     early = [choice.variable for choice in target.choices if choice.frozen]
     late = [choice.variable for choice in target.choices if not choice.frozen]
     return Game(
@@ -69,27 +72,63 @@ def _as_number(run: Run, lane: Term) -> Term:
 
 
 def _likely_terms(source: Run, target: Run) -> dict[Term, list[Term]]:
-    alg = source.alg
+    """For each choice of the source, those of the target that have its origin, the likeliest first."""
+    alg, alignment = source.alg, Alignment(source, target)
     groups: dict[tuple[str, int], list[Choice]] = {}
     for choice in target.choices:
         groups.setdefault((choice.origin, alg.bits(choice.variable)), []).append(choice)
     likely: dict[Term, list[Term]] = {}
-    taken: dict[Choice, int] = {}
+    turns: Counter[Hashable] = Counter()
     for choice in source.choices:
-        peers = groups.get((choice.origin, alg.bits(choice.variable)), [])
-        peers = [peer for peer in peers if peer.frozen or not choice.frozen]
+        key = choice.origin, alg.bits(choice.variable)
+        peers = [peer for peer in groups.get(key, []) if peer.frozen or not choice.frozen]
         if len(peers) > 1:
-            peers = sorted(peers, key=lambda peer: (-_likeness(choice, peer), taken.get(peer, 0)))
-        if peers:
-            taken[peers[0]] = taken.get(peers[0], 0) + 1
+            partner = alignment.partner(choice, peers)
+            # An instruction in a loop makes the same draw once in each iteration.
+            repeats = [peer for peer in peers if peer.path == partner.path]
+            partner = repeats[turns[key, choice.path] % len(repeats)]
+            turns[key, choice.path] += 1
+            peers.sort(key=lambda peer: (peer is not partner, -len(set(peer.path) & set(partner.path))))
         likely[choice.variable] = [peer.variable for peer in peers[:_MOST_LIKELY]]
     return likely
 
 
-def _likeness(choice: Choice, peer: Choice) -> float:
-    if choice.path == peer.path:
-        return 2.0
-    return SequenceMatcher(None, choice.path, peer.path, autojunk=False).ratio()
+def _follow_moved_freezes(source: Run, target: Run, likely: dict[Term, list[Term]], first: dict[Term, Term]) -> None:
+    """Where the target freezes an operand and the source the result, the source picks what that operand gives."""
+    alg = source.alg
+    frozen = {choice.thawed: choice.result for choice in target.choices if choice.thawed is not None}
+    for choice in source.choices if frozen else ():
+        if choice.thawed is not None:
+            own = alg.substitute([choice.thawed], first)[0]
+            moved = frozen[own] if own in frozen else alg.substitute([own], frozen)[0]
+            if moved != own:
+                first[choice.variable] = moved
+                likely[choice.variable].insert(0, moved)
+
+
+def _escape(source: Run, reply: Reply, budget: Budget) -> Reply | None:
+    """Draws that make the source go wrong or return poison on a few sample inputs, and so perhaps on all."""
+    alg, generator = source.alg, random.Random(0)
+    poison = (
+        alg.all(source.returned.guard, *(lane.poison for lane in source.result))
+        if source.result and source.returned
+        else alg.false
+    )
+    excused = alg.any(*source.faults, poison)
+    draws = [choice.variable for choice in source.choices if not choice.frozen]
+    if alg.substitute([excused], {draw: alg.like(draw, 0) for draw in draws})[0] == excused:
+        return None
+    solver = alg.solver()
+    for _ in range(_ESCAPE_SAMPLES):
+        inputs = source.world.inputs
+        values = {
+            each: alg.like(each, sample_value(generator, alg.bits(each))) if each.sort().is_bv() else alg.false
+            for each in inputs
+        }
+        solver.add(*alg.substitute([excused], values))
+    if solver.check(budget=budget) is not Answer.SAT:
+        return None
+    return Reply({**reply.terms, **{draw: solver.model_term(draw) for draw in draws}}, reply.given)
 
 
 def _place_blocks(source: Run, target: Run, first: dict[Term, Term], rules: Sequence[Rule]) -> list[Reply]:

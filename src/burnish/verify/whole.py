@@ -1,8 +1,9 @@
 """Decides a pair by encoding each function whole, with its loops unrolled."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 from burnish.ir.model import Function
 from burnish.smt.search import Search
@@ -10,18 +11,17 @@ from burnish.smt.solver import Answer, Budget
 from burnish.verify.encoding.boundary import encode
 from burnish.verify.encoding.folding import FoldingTerms
 from burnish.verify.encoding.run import Run
+from burnish.verify.encoding.values import AGAIN
 from burnish.verify.encoding.world import World
 from burnish.verify.question import Question
 from burnish.verify.shrinking import shrink
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
-#: The solver's work on a query before products and quotients are tried as uninterpreted functions, and then.
-_FIRST_WORK = 1500
-_ABSTRACT_WORK = 5000
+#: The solver's work on a query in which products and quotients are uninterpreted.
+_ABSTRACT_WORK = 100_000
 #: Its work on a query that only makes the answer more precise.
 _SIDE_WORK = 1000
-
-OUT_OF_TIME = Judgement(Verdict.UNKNOWN, "out of time")
+_MOST_LANES_SPLIT = 3
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Attempt:
     unroll: int = 0
     #: Which defined callees to execute. The others count as outside code, which serves a proof only.
     inlines: Callable[[Function], bool] = lambda callee: True
+    #: The lanes of arguments that are undef. None leaves it to the solver.
+    undef_lanes: tuple[tuple[int, int], ...] | None = None
 
     @property
     def is_late(self) -> bool:
@@ -42,6 +44,7 @@ class Attempt:
 
     def ask(self, *, abstract: bool = False) -> Question:
         world = World(self.source, self.target, self.assumptions, FoldingTerms(abstract))
+        world.undef_lanes = self.undef_lanes
         target = encode(Run(world, self.target, is_source=False, inlines=self.inlines), self.unroll)
         source = encode(Run(world, self.source, is_source=True, inlines=self.inlines), self.unroll)
         return Question(source, target)
@@ -51,24 +54,46 @@ class Attempt:
 
 
 def decide(attempt: Attempt) -> Judgement:
-    """Inputs that are undef cost far more than others and seldom matter, so they come last. May raise Unsupported."""
-    plain = replace(attempt, assumptions=replace(attempt.assumptions, undef_inputs=False))
-    question = plain.ask()
-    judgement = _judge(plain, question)
-    if judgement.verdict not in (Verdict.PROVED, Verdict.BOUNDED) or not _may_be_undef(attempt):
+    """Arguments that are undef cost far more than others and seldom matter, so they come last.
+
+    Raises Unsupported for what is not modelled.
+    """
+    plain = replace(attempt, undef_lanes=())
+    judgement = _judge(plain, plain.ask())
+    if judgement.verdict not in (Verdict.PROVED, Verdict.BOUNDED):
         return judgement
-    harder = attempt.ask()
-    if _draws_once(harder):
-        return judgement
-    further = _judge(attempt, harder, undef_only=True)
-    if further.verdict is Verdict.UNKNOWN:
-        return replace(further, reason=f"{further.reason}, though there is no difference unless an argument is undef")
-    return judgement if further.verdict is Verdict.PROVED else further
+    for case in _undef_cases(attempt):
+        question = case.ask()
+        further = judgement if _draws_once(question) else _judge(case, question)
+        if further.verdict is Verdict.UNKNOWN:
+            return replace(
+                further, reason=f"{further.reason}, though there is no difference unless an argument is undef"
+            )
+        if further.verdict is Verdict.REFUTED:
+            return further
+        judgement = further if further.verdict is Verdict.BOUNDED else judgement
+    return judgement
 
 
-def _may_be_undef(attempt: Attempt) -> bool:
+def _undef_cases(attempt: Attempt) -> Iterator[Attempt]:
+    """Each set of lanes that may be undef, if there are few; else one case that leaves it to the solver."""
     world = World(attempt.source, attempt.target, attempt.assumptions)
-    return any(flag != world.alg.false for argument in world.arguments for flag in argument.undef)
+    used = attempt.source.users().keys() | attempt.target.users().keys()
+    lanes = [
+        (index, place)
+        for index, argument in enumerate(world.arguments)
+        for place, flag in enumerate(argument.undef)
+        if flag != world.alg.false
+        and any(
+            each in used or each.attributes
+            for each in (attempt.source.arguments[index], attempt.target.arguments[index])
+        )
+    ]
+    if len(lanes) > _MOST_LANES_SPLIT:
+        yield replace(attempt, undef_lanes=None)
+        return
+    for count in range(1, len(lanes) + 1):
+        yield from (replace(attempt, undef_lanes=chosen) for chosen in combinations(lanes, count))
 
 
 def _draws_once(question: Question) -> bool:
@@ -77,45 +102,46 @@ def _draws_once(question: Question) -> bool:
     That is an execution on defined arguments. But it may not base a frozen choice on what an observer draws later.
     """
     drawn = [choice for choice in question.target.choices if choice.origin.startswith("argument") and choice.path]
-    if len({choice.origin for choice in drawn}) < len(drawn):
+    if len({choice.origin for choice in drawn}) < len(drawn) or any(AGAIN in choice.path for choice in drawn):
         return False
     return all(choice.frozen for choice in drawn) or not any(choice.frozen for choice in question.source.choices)
 
 
-def _judge(attempt: Attempt, question: Question, undef_only: bool = False) -> Judgement:
-    def given(question: Question) -> list[object]:
-        flags = (flag for argument in question.world.arguments for flag in argument.undef)
-        return [question.alg.any(*flags)] if undef_only else []
-
-    search = question.any_difference(*given(question))
-    answer = attempt.find(search, _FIRST_WORK if question.alg.has_hard_arithmetic else None)
-    if answer is Answer.UNKNOWN and not attempt.is_late:
+def _judge(attempt: Attempt, question: Question) -> Judgement:
+    if question.alg.has_hard_arithmetic:
         abstract = attempt.ask(abstract=True)
-        if attempt.find(abstract.any_difference(*given(abstract)), _ABSTRACT_WORK) is Answer.UNSAT:
-            return _no_difference(attempt, abstract, undef_only)
-        answer = attempt.find(search)
+        if attempt.find(abstract.any_difference(), _ABSTRACT_WORK) is Answer.UNSAT:
+            return _no_difference(attempt, question)
+    search = question.any_difference()
+    answer = attempt.find(search)
     if answer is Answer.SAT:
         obstacle = next((each.what for each in question.failures if search.value(each.condition)), "where blocks lie")
-        refutation = _refute(attempt, question, question.real_difference(*given(question)), obstacle)
+        refutation = _refute(attempt, question, obstacle)
         if refutation.verdict is Verdict.REFUTED or not question.has_details:
             return refutation
-        answer = attempt.find(question.any_difference(*given(question), details=True))
+        answer = attempt.find(question.any_difference(details=True))
         if answer is Answer.SAT:
             return refutation
-    return _no_difference(attempt, question, undef_only) if answer is Answer.UNSAT else OUT_OF_TIME
+    return _no_difference(attempt, question) if answer is Answer.UNSAT else _gave_up(attempt)
 
 
-def _no_difference(attempt: Attempt, question: Question, undef_only: bool) -> Judgement:
+def _gave_up(attempt: Attempt) -> Judgement:
+    reason = "out of time" if attempt.is_late else "cannot find the choices with which the source matches the target"
+    return Judgement(Verdict.UNKNOWN, reason)
+
+
+def _no_difference(attempt: Attempt, question: Question) -> Judgement:
     if question.cut != question.alg.false and attempt.find(question.longer_run(), _SIDE_WORK) is not Answer.UNSAT:
         reason = f"no difference within {attempt.unroll} iterations of each loop"
         return Judgement(Verdict.BOUNDED, reason, bound=attempt.unroll)
-    if not undef_only and question.source.faults and attempt.find(question.defined_run(), _SIDE_WORK) is Answer.UNSAT:
-        causes = " or ".join(dict.fromkeys(question.source.faults.values()))
+    faults = question.source.faults
+    if attempt.undef_lanes == () and faults and attempt.find(question.defined_run(), _SIDE_WORK) is Answer.UNSAT:
+        causes = " or ".join(dict.fromkeys(faults.values()))
         return Judgement(Verdict.PROVED, f"but only because the source always goes wrong: {causes}")
     return Judgement(Verdict.PROVED, "the target refines the source")
 
 
-def _refute(attempt: Attempt, question: Question, search: Search, obstacle: str) -> Judgement:
+def _refute(attempt: Attempt, question: Question, obstacle: str) -> Judgement:
     from burnish.verify.comparison import Inconclusive, confirm
     from burnish.verify.scenarios import Model
 
@@ -124,11 +150,12 @@ def _refute(attempt: Attempt, question: Question, search: Search, obstacle: str)
     ]
     if inexact:
         return Judgement(Verdict.UNKNOWN, f"not modelled exactly: {', '.join(inexact)}")
+    search = question.real_difference()
     answer = attempt.find(search)
     if answer is Answer.UNSAT:
         return Judgement(Verdict.UNKNOWN, f"cannot justify {obstacle}, nor show it to be wrong")
     if answer is Answer.UNKNOWN or not shrink(search, question.source, question.target, attempt.deadline):
-        return OUT_OF_TIME
+        return _gave_up(attempt)
     try:
         difference = confirm(question.refinement, Model(question.world, search.solver))
     except Inconclusive as gap:

@@ -208,7 +208,7 @@ class Memory:
             self._run.overstates_escapes |= not surely
 
     def allocate(self, state: State, site: Instruction, size: Term, succeeds: Term, contents: Byte) -> Pointer:
-        """A new block, on the stack for `alloca` and else on the heap. Its size must be below half the address space."""
+        """A new block, on the stack for `alloca` and else on the heap. It must be smaller than half of memory."""
         run, alg, sites = self._run, self._alg, self._world.sites
         run.executions[site] += 1
         number, align, heap = sites.number(site, run.executions[site]), alignment_of(site), site.opcode != "alloca"

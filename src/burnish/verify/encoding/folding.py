@@ -41,6 +41,7 @@ _COMMUTATIVE = frozenset(
 _NONLINEAR = frozenset(
     [Kind.BV_MUL, Kind.BV_UDIV, Kind.BV_UREM, Kind.BV_SDIV, Kind.BV_SREM, Kind.BV_UMUL_OVERFLOW, Kind.BV_SMUL_OVERFLOW]
 )
+_SCALINGS = frozenset([Kind.BV_MUL, Kind.BV_SHL, Kind.BV_UDIV, Kind.BV_UREM, Kind.BV_SDIV, Kind.BV_SREM])
 
 
 class FoldingTerms(Terms):
@@ -80,11 +81,29 @@ class FoldingTerms(Terms):
                 return self.const(*_ARITHMETIC[kind](left, right))
             if kind in _COMMUTATIVE and (a.is_value() or (not b.is_value() and a.id() > b.id())):
                 operands = b, a
-            if kind in _NONLINEAR and not operands[1].is_value():
+            if operands[1].is_value() and (simpler := self._by_constant(kind, *operands)) is not None:
+                return simpler
+            if kind in _NONLINEAR and (not operands[1].is_value() or self._is_hard_divisor(kind, operands[1])):
                 self.has_hard_arithmetic = True
                 if self.abstract:
                     return self._uninterpreted(kind, a, b)
         return self.manager.mk_term(kind, list(operands), list(indices))
+
+    def _by_constant(self, kind: Kind, a: Term, constant: Term) -> Term | None:
+        """Gathers constant factors, as compilers do and the solver cannot afford to."""
+        if kind not in _SCALINGS:
+            return None
+        word = self._word(constant)
+        if a.kind() == Kind.ITE and (a[1].is_value() or a[2].is_value()):
+            return self.ite(a[0], self.term(kind, a[1], constant), self.term(kind, a[2], constant))
+        if kind == Kind.BV_SDIV and word.signed == -1:
+            return self.mul(a, constant) if a.kind() == Kind.BV_MUL else self.neg(a)
+        if a.kind() == Kind.BV_MUL and a[1].is_value() and kind in (Kind.BV_MUL, Kind.BV_SHL):
+            return self.mul(a[0], self.term(kind, a[1], constant))
+        return None
+
+    def _is_hard_divisor(self, kind: Kind, constant: Term) -> bool:
+        return kind not in _COMMUTATIVE and self._word(constant).value.bit_count() > 1
 
     def _word(self, constant: Term) -> Word:
         return Word(self.number(constant) or 0, self.bits(constant))

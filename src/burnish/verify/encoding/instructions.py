@@ -23,7 +23,7 @@ from burnish.verify.encoding.numbers import is_find_first_set, library_operation
 from burnish.verify.encoding.pointers import NO_BLOCK, Pointer
 from burnish.verify.encoding.run import Run, Step
 from burnish.verify.encoding.state import State
-from burnish.verify.encoding.values import Symbolic, TermLanes
+from burnish.verify.encoding.values import Symbolic, TermLanes, Use
 
 #: Executes a defined callee on these arguments, leaves the state as the callee does, and gives its result.
 Inliner = Callable[[State, Instruction, list[Symbolic]], Symbolic]
@@ -87,7 +87,8 @@ class Instructions:
         if not value.undefs:
             return value
         parts = [
-            self._run.resample(Symbolic((lane,), value.undefs), (f"lane {at}",)) for at, lane in enumerate(value.lanes)
+            self._run.resample(Symbolic((lane,), value.undefs), (Use(None, at, "lane"),))
+            for at, lane in enumerate(value.lanes)
         ]
         return Symbolic(tuple(part.lanes[0] for part in parts), union(*(part.undefs for part in parts)), spent=False)
 
@@ -135,7 +136,9 @@ class Instructions:
                 anywhere = pointers.to(NO_BLOCK, run.choose("freeze", pointers.address_bits, value).variable)
                 value = alg.ite(poison, pointers.pack(anywhere), value)
             elif poison != alg.false:
-                value = alg.ite(poison, run.choose("freeze", alg.bits(value), value).variable, value)
+                choice = run.choose("freeze", alg.bits(value), value)
+                choice.thawed, choice.result = value, alg.ite(poison, choice.variable, value)
+                value = choice.result
             lanes.append(Lane(value, alg.false))
         run.step.is_open = True
         return Symbolic(tuple(lanes))

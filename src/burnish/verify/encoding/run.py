@@ -15,7 +15,7 @@ from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Contents, Reach
 from burnish.verify.encoding.pointers import NO_BLOCK, Byte, Pointer
 from burnish.verify.encoding.state import State
-from burnish.verify.encoding.values import Choice, Symbolic, TermLanes
+from burnish.verify.encoding.values import AGAIN, Choice, Symbolic, TermLanes, Use
 from burnish.verify.encoding.world import Extent, World
 
 #: Samples of undef multiply with each use of a value that derives from it.
@@ -178,7 +178,7 @@ class Run:
             self.choices.append(choice)
         return choice
 
-    def undef(self, origin: str, bits: int, path: tuple[str, ...] = ()) -> Choice:
+    def undef(self, origin: str, bits: int, path: tuple[Use, ...] = ()) -> Choice:
         if len(self.choices) > _MOST_CHOICES:
             raise Unsupported(f"more than {_MOST_CHOICES} uses of undef")
         self.choices.append(Choice(self.alg.variable(origin, bits), origin, False, path))
@@ -194,19 +194,16 @@ class Run:
             self.pointers.pack(self.pointers.to(NO_BLOCK, undefs[-1].variable)) if is_pointer else undefs[-1].variable
         )
 
-    def place(self, operand: int | None = None) -> tuple[str, ...]:
-        if not self.steps:
-            return ()
-        instruction = self.step.instruction
-        return (instruction.opcode, f"%{instruction.name}", *(() if operand is None else (f"#{operand}",)))
+    def place(self, index: int = 0) -> tuple[Use, ...]:
+        return (Use(self.step.instruction, index),) if self.steps and self.step.instruction.operands else ()
 
-    def _copies(self, undefs: tuple[Choice, ...], place: tuple[str, ...]) -> dict[Choice, Choice]:
+    def _copies(self, undefs: tuple[Choice, ...], place: tuple[Use, ...]) -> dict[Choice, Choice]:
         return {old: self.undef(old.origin, self.alg.bits(old.variable), old.path + place) for old in undefs}
 
     def _renamed(self, terms: list[Term], copies: dict[Choice, Choice]) -> list[Term]:
         return self.alg.substitute(terms, {old.variable: new.variable for old, new in copies.items()})
 
-    def resample(self, value: Symbolic, place: tuple[str, ...] = ()) -> Symbolic:
+    def resample(self, value: Symbolic, place: tuple[Use, ...] = ()) -> Symbolic:
         """The same set of values, drawn independently."""
         copies = self._copies(value.undefs, place)
         terms = self._renamed([term for lane in value.lanes for term in lane], copies)
@@ -215,7 +212,7 @@ class Run:
     def sample_contents(self, contents: Contents) -> Contents:
         if not contents.undefs:
             return contents
-        copies = self._copies(contents.undefs, ("memory",))
+        copies = self._copies(contents.undefs, (Use(None, way="memory"),))
         terms = iter(self._renamed([term for byte in contents.data for term in byte], copies))
         return Contents(tuple(map(Byte, terms, terms, terms, terms)), tuple(copies.values()))
 
@@ -256,7 +253,7 @@ class Run:
         alg = self.alg
         self.fault(state, alg.any(*(lane.poison for lane in value.lanes)), f"{what} is poison")
         if value.undefs:
-            pairs = zip(value.lanes, self.resample(value, ("again",)).lanes, strict=True)
+            pairs = zip(value.lanes, self.resample(value, (AGAIN,)).lanes, strict=True)
             varies = alg.any(*(alg.ne(mine.value, other.value) for mine, other in pairs))
             self.fault(state, varies, f"{what} is undef")
             if self.steps:

@@ -3,7 +3,7 @@
 Each of these is a variable or an uninterpreted function, so a proof holds for all of them.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
@@ -93,6 +93,8 @@ class World:
         self.sites = Sites(source, target)
         #: The tag of each parameter whose attributes restrict what is done through it, by position.
         self.tags = parameter_tags(source, target)
+        #: Which lanes of which arguments are undef. None leaves it open, as far as the assumptions do.
+        self.undef_lanes: Collection[tuple[int, int]] | None = None
         self.source_contract = Contract.of_function(source)
         #: What holds in every real execution.
         self.facts: list[Term] = []
@@ -159,12 +161,14 @@ class World:
         # Where the source's parameter must be well defined, no other case needs a look.
         free = not attribute_promise(parameter.attributes).noundef and "byval" not in parameter.attributes
         lanes, undef = [], []
-        for type in self.codec.lane_types(parameter.type):
-            poison = self.flag(f"{parameter.name} is poison") if free and self.assumptions.poison_inputs else alg.false
-            undef.append(
-                self.flag(f"{parameter.name} is undef") if free and self.assumptions.undef_inputs else alg.false
-            )
+        for place, type in enumerate(self.codec.lane_types(parameter.type)):
+            is_undef = alg.truth((index, place) in (self.undef_lanes or ()))
+            if free and self.assumptions.undef_inputs and self.undef_lanes is None:
+                is_undef = self.flag(f"{parameter.name} is undef")
+            may_be_poison = free and self.assumptions.poison_inputs and is_undef != alg.true
+            poison = self.flag(f"{parameter.name} is poison") if may_be_poison else alg.false
             lanes.append(Lane(self._input_lane(parameter.name, type, self.tags.get(index, 0)), poison))
+            undef.append(is_undef)
         return Argument(tuple(lanes), tuple(undef))
 
     def _input_lane(self, name: str, type: Type, tag: int) -> Term:
