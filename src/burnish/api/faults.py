@@ -7,8 +7,11 @@ from functools import lru_cache, partial
 from burnish import inputs
 from burnish.analysis.faults.findings import FaultSite, most_dangerous_first, report
 from burnish.analysis.faults.survey import FaultModel, Survey
+from burnish.api.opt import optimise
 from burnish.errors import InputError, Position
 from burnish.ir.parser import parse_module
+from burnish.options import split_flags
+from burnish.toolchain import llvm
 from burnish.workers import Done, Resources, map_items
 from burnish.workers.outcome import Crashed
 
@@ -37,7 +40,7 @@ def analyze_faults(
     `resources.timeout` is the solver's time for each function. Sites that it has not reached keep a cheaper bound.
     """
     units = inputs.find_units(sources)
-    texts = inputs.read_texts(units, inputs.SSA_KEEPING_IR)
+    texts = _texts(sources, units)
     jobs = _jobs(texts, functions)
     seconds = resources.timeout or DEFAULT_SECONDS
     analyse = partial(_analyse, texts, model or FaultModel())
@@ -51,6 +54,14 @@ def analyze_faults(
         found = outcome.value if isinstance(outcome, Done) else analyse(0, job)
         findings += (finding if finding.position.line else replace(finding, position=unplaced) for finding in found)
     return most_dangerous_first(findings)
+
+
+def _texts(sources: inputs.Sources, units: Sequence[inputs.Unit]) -> list[str]:
+    """With a hardening flag, the code is what `burnish cc` would make of it."""
+    if not split_flags(sources.cflags)[0].hardens:
+        return inputs.read_texts(units, inputs.SSA_KEEPING_IR)
+    hardened = (optimise(unit.path, cflags=sources.cflags, database=sources.database).ir for unit in units)
+    return [llvm.canonicalise(text) for text in hardened]
 
 
 def _jobs(texts: Sequence[str], wanted: Collection[str]) -> list[_Job]:

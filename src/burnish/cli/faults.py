@@ -51,6 +51,6 @@ def faults(
         sites = api.analyze_faults(source.sources(files), model, functions=function, resources=resources)
         output.emit_all(api.faults_by_line(sites) if lines else sites)
         masked, caught = sum(site.masked for site in sites), sum(site.caught for site in sites)
-        unbounded = sum(site.radius == math.inf for site in sites)
+        unbounded = sum(site.radius == math.inf and not site.caught for site in sites)
         bounded = len(sites) - masked - caught - unbounded
         output.note(f"{len(sites)} sites: {masked} masked, {caught} caught, {bounded} bounded, {unbounded} unbounded")

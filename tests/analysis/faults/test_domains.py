@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 
+from burnish.analysis.faults.agreement import Agreement
 from burnish.analysis.faults.fixpoint import Point, Transition, least_fixpoint
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm
 from burnish.analysis.faults.kfault import KFault
@@ -24,6 +25,7 @@ DOMAINS = {
     "ball-outputs": Hyperball(None),
     "scale-unbounded": Scale(KS(View.SYNDROME), 100),
     "product": Product(KS(View.DIFFERENCE), Hyperball(Distance())),
+    "agreement": Agreement(),
     "kfault": KFault(KS(View.SYNDROME), 2),
 }
 MERGING = {f"scale-{bound}": Scale(KS(View.SYNDROME), bound) for bound in (1, 2, 3)}

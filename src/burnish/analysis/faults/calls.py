@@ -6,6 +6,7 @@ from functools import cache
 from burnish.analysis.faults.hardened import is_alarm
 from burnish.analysis.frequency import direct_callee
 from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.values import ConstInt
@@ -48,7 +49,7 @@ class Calls:
     def _below(self, function: Function) -> set[Function]:
         return reachable(self._callees(function), self._callees)
 
-    def _followed(self, call: Instruction) -> Function | None:
+    def _followed(self, call: Instruction, through_loops: bool) -> Function | None:
         callee = defined_callee(call)
         if callee is None or call.site is None or is_alarm(call):
             return None
@@ -61,7 +62,9 @@ class Calls:
                 raise Unsupported(f"recursion through {callee.name}")
             return callee
         size = sum(len(block.instructions) for function in below for block in function.blocks)
-        return callee if is_plain and size <= _LARGEST_CALLEE else None
+        if not is_plain or size > _LARGEST_CALLEE:
+            return None
+        return callee if through_loops or not any(CFG(function).retreating_edges for function in below) else None
 
 
 def _callees(function: Function) -> Iterator[Function]:

@@ -29,7 +29,6 @@ _DEEPEST_CALLS = 40
 class _Frame:
     flow: Flow
     depth: int
-    is_segment: bool = False
     waiting: dict[Block, list[Cursor]] = field(default_factory=lambda: defaultdict(list))
     #: Each holds the result as the value of the function's symbol.
     returns: list[Cursor] = field(default_factory=list)
@@ -38,29 +37,34 @@ class _Frame:
 
 
 class Execution:
-    """One run. With `faults` it is compared with the golden run as it goes.
+    """One run. With `faults` it is compared with the golden run as it goes."""
 
-    A loop that may end is followed for `limit` iterations.
-    """
-
-    def __init__(self, world: World, limit: int, faults: Faults | None = None) -> None:
-        self._world, self._alg, self._limit = world, world.alg, limit
+    def __init__(self, world: World, faults: Faults | None = None) -> None:
+        self._world, self._alg, self._faults = world, world.alg, faults
         self._stepper = Stepper(world, faults)
         self._run = self._stepper.run
+        #: None in a segment.
+        self._limit: int | None = None
+        self._start = world.function.entry
         self._steps = 0
 
-    def whole(self) -> Run:
-        function = self._world.function
+    def whole(self, limit: int) -> Run:
+        """A loop that may end is followed for `limit` iterations."""
+        function, self._limit = self._world.function, limit
         arguments: Values = {argument: self._world.argument(argument) for argument in function.arguments}
-        return self._outermost(function.entry, arguments, is_segment=False)
+        return self._outermost(function.entry, arguments)
 
     def segment(self, start: Block, values: Values) -> Run:
         """`values` are those that are live at `start`, and its phis."""
-        return self._outermost(start, values, is_segment=True)
+        self._start = start
+        run = self._outermost(start, values)
+        if run.overruns:
+            raise Unsupported("recursion")
+        return run
 
-    def _outermost(self, start: Block, values: Values, is_segment: bool) -> Run:
+    def _outermost(self, start: Block, values: Values) -> Run:
         alg, function = self._alg, self._world.function
-        frame = _Frame(self._world.flow(function), 0, is_segment)
+        frame = _Frame(self._world.flow(function), 0)
         lanes = {value: self._stepper.lanes(words) for value, words in values.items()}
         self._block(frame, start, Cursor(Path((), alg.true), lanes, alg.const(0, EPOCH_BITS)))
         self._region(frame, frame.flow.cfg.order, None)
@@ -80,13 +84,15 @@ class Execution:
             inner = frame.flow.cfg.loop_of.get(block)
             if inner is None or inner is loop or inner.header is not block:
                 self._block(frame, block, self._merge(frame.waiting.pop(block)))
-            elif not frame.is_segment:
-                self._loop(frame, inner)
+            elif self._limit is not None:
+                self._loop(frame, inner, self._limit)
+            elif frame.depth:
+                raise Unsupported("recursion")
 
-    def _loop(self, frame: _Frame, loop: Loop) -> None:
+    def _loop(self, frame: _Frame, loop: Loop, limit: int) -> None:
         chances_to_leave = 0
         while loop.header in frame.waiting:
-            if chances_to_leave > self._limit:
+            if chances_to_leave > limit:
                 self._run.overruns += (cursor.path.condition for cursor in frame.waiting.pop(loop.header))
                 return
             taken = len(frame.targets)
@@ -110,22 +116,37 @@ class Execution:
         return merged
 
     def _block(self, frame: _Frame, block: Block, cursor: Cursor) -> None:
+        self._run.blocks.add(block)
         self._steps += len(block.instructions)
         if self._steps > _MOST_STEPS:
             raise Unsupported(f"more than {_MOST_STEPS} instructions when unrolled")
         for instruction in block.instructions[:-1]:
-            if callee := self._world.calls.followed(instruction):
+            if callee := self._world.calls.followed(instruction, self._limit is not None):
                 lanes = self._call(frame, callee, instruction, cursor)
             else:
                 lanes = self._stepper.step(instruction, cursor)
             if lanes is None or cursor.path.condition == self._alg.false:
                 return
+            if instruction.opcode == "phi" and self._world.is_hardened and not frame.depth:
+                lanes = self._restored(instruction, lanes, cursor)
             cursor.values[instruction] = self._stepper.exposed(instruction, lanes)
         self._leave(frame, block.terminator, cursor)
 
+    def _restored(self, phi: Instruction, lanes: Lanes[Term, Term], cursor: Cursor) -> Lanes[Term, Term]:
+        """A vote ends in a phi. If that provably has the golden value, all that follows shares the golden terms."""
+        if self._faults is None:
+            self._run.phis[phi] = lanes
+            return lanes
+        alg, golden = self._alg, self._faults.golden.phis.get(phi, lanes)
+        if phi.block is self._start or self._limit is not None:
+            return lanes
+        differs = alg.any(*(alg.ne(a.value, b.value) for a, b in zip(golden, lanes, strict=True)))
+        is_restored = alg.is_plainly_false(alg.all(cursor.path.condition, differs))
+        return self._stepper.lanes(lane.value for lane in golden) if is_restored else lanes
+
     def _call(self, caller: _Frame, callee: Function, call: Instruction, cursor: Cursor) -> Lanes[Term, Term] | None:
         """The result, with the cursor moved on; or None if the call never returns."""
-        if caller.depth >= min(self._limit + 4, _DEEPEST_CALLS):
+        if caller.depth >= min((self._limit or 0) + 4, _DEEPEST_CALLS):
             self._run.overruns.append(cursor.path.condition)
             return None
         frame = _Frame(self._world.flow(callee), caller.depth + 1)

@@ -3,7 +3,7 @@
 from itertools import takewhile
 
 from burnish.ir.model import Function, Instruction
-from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
+from burnish.ir.redundancy import COPIED_LOAD, CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
 from burnish.ir.values import Symbol
 
 
@@ -23,7 +23,7 @@ def is_alarm(call: Instruction) -> bool:
 
 def is_copied_load(instruction: Instruction) -> bool:
     """It is volatile only so that LLVM keeps it."""
-    return instruction.opcode == "load" and "burnish.copy" in instruction.metadata
+    return instruction.opcode == "load" and COPIED_LOAD in instruction.metadata
 
 
 def counts_corrections(access: Instruction) -> bool:

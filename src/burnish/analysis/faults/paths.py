@@ -14,8 +14,10 @@ class Path:
     condition: Term
 
     def given(self, alg: Simplified, literal: Term) -> "Path":
-        if literal == alg.true:
+        if literal == alg.true or literal in self.literals:
             return self
+        if alg.not_(literal) in self.literals:
+            literal = alg.false
         return Path((*self.literals, literal), alg.all(self.condition, literal))
 
     def follows(self, other: "Path") -> bool:

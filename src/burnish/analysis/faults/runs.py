@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from burnish.analysis.faults.memory import Damage, Memory
 from burnish.analysis.faults.paths import Path
 from burnish.analysis.faults.solving import Simplified
-from burnish.analysis.faults.world import Words
+from burnish.analysis.faults.world import Values, Words
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 from burnish.semantics.table import Lanes
@@ -25,6 +25,10 @@ class Cursor:
     values: dict[Value, Lanes[Term, Term]]
     #: How many outside calls it has made.
     epoch: Term
+
+    @property
+    def words(self) -> Values:
+        return {value: tuple(lane.value for lane in lanes) for value, lanes in self.values.items()}
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,9 @@ class Run:
 
     memory: Memory
     observations: list[Observation] = field(default_factory=list)
+    blocks: set[Block] = field(default_factory=set)
+    #: In hardened code, the last value of each.
+    phis: dict[Instruction, Lanes[Term, Term]] = field(default_factory=dict)
     #: Where a segment ends.
     arrivals: dict[Block, Cursor] = field(default_factory=dict)
     traps: list[Term] = field(default_factory=list)
@@ -81,7 +88,7 @@ class Flips:
     """At most `count` flips, each of any bit in any execution of one site."""
 
     def __init__(self, alg: Simplified, site: Instruction, count: int, bits: int) -> None:
-        self.site = site
+        self.site = site if count else None
         self._alg, self._bits = alg, bits
         self._moments = [alg.variable("moment", _MOMENT_BITS) for _ in range(count)]
         places = (alg.resize(alg.variable("bit", max((bits - 1).bit_length(), 1)), bits) for _ in range(count))

@@ -5,13 +5,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import partial, reduce
 from operator import or_
 
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.influence import ANYTHING, Influence
 from burnish.analysis.faults.lockstep import Lockstep
-from burnish.analysis.faults.model import Bounds, Method, sites
+from burnish.analysis.faults.model import Bounds, sites
 from burnish.analysis.faults.solving import OutOfTime
 from burnish.analysis.faults.unrolled import Unrolled
 from burnish.analysis.faults.world import World
@@ -87,50 +87,58 @@ class Survey:
         self._deadline = time.monotonic() + seconds
         if not self._open():
             return
-        model, unrolled = self.model, None
-        if model.unroll or not self.cfg.loops:
-            with self._share(0.3 if self.cfg.loops else 1):
-                unrolled = Unrolled.completely(self._world, model.unroll)
-        if self.cfg.loops and (unrolled is None or unrolled.limit > _FEW_ITERATIONS):
-            with self._share(0.15):
-                self._probe(self._open())
-            with self._share(0.3 if unrolled else 0.9):
-                self._by_fixpoint()
-            with self._share(0.15 if unrolled else 1):
-                self._probe([site for site in self._open() if self.bounds[site].method is Method.FIXPOINT])
-        if unrolled:
+        if not self.cfg.loops:
+            self._by_unrolling(self._unrolled(1))
+        elif self._world.is_hardened:
+            # Copies that may differ in any way are easy for the fixpoint, and hard to unroll.
+            self._by_fixpoint(0.8)
+            self._by_unrolling(self._unrolled(0.5))
+        else:
+            unrolled = self._unrolled(0.3)
+            if unrolled is None or unrolled.limit > _FEW_ITERATIONS:
+                self._probe(0.15, self._open())
+                self._by_fixpoint(0.3 if unrolled else 0.9)
+                self._probe(0.15 if unrolled else 1, [site for site in self._open() if self.bounds[site].upper])
             self._by_unrolling(unrolled)
 
     def _open(self) -> list[Instruction]:
         """From the last, since those nearest the outputs are the quickest."""
         return [site for site, bounds in reversed(self.bounds.items()) if not bounds.is_settled]
 
-    def _probe(self, sites: list[Instruction]) -> None:
+    def _unrolled(self, share: float) -> Unrolled | None:
+        if self._open() and (self.model.unroll or not self.cfg.loops):
+            with self._share(share):
+                return Unrolled.completely(self._world, self.model.unroll)
+        return None
+
+    def _probe(self, share: float, sites: list[Instruction]) -> None:
         model = self.model
         if sites and model.unroll:
-            short = Unrolled(self._world, _SHORT_RUN, _SHORT_RUN + 1)
-            self._take_turns(sites, lambda site: short.probe(site, model.flips, model.distance, self.bounds[site]))
+            with self._share(share):
+                short = Unrolled(self._world, _SHORT_RUN, _SHORT_RUN + 1)
+                self._take_turns(sites, lambda site: short.probe(site, model.flips, model.distance, self.bounds[site]))
 
-    def _by_fixpoint(self) -> None:
-        model, lockstep = self.model, Lockstep(self._world)
-        with self._share(0.4):
-            lockstep.learn_invariants()
+    def _by_fixpoint(self, share: float) -> None:
+        with self._share(share):
+            lockstep = Lockstep(self._world, self.model.flips, self.model.distance, self.model.scale)
+            with self._share(1 if self._world.is_hardened else 0.4):
+                self._take_turns(self._open(), lambda site: lockstep.refine(site, lockstep.coarse, self.bounds[site]))
+            if self._open():
+                with self._share(0.4):
+                    lockstep.learn_invariants()
+            self._take_turns(self._open(), lambda site: lockstep.refine(site, lockstep.fine, self.bounds[site]))
 
-        def work(site: Instruction) -> None:
-            lockstep.refine(site, model.flips, model.distance, model.scale, self.bounds[site])
-
-        self._take_turns(self._open(), work)
-
-    def _by_unrolling(self, unrolled: Unrolled) -> None:
+    def _by_unrolling(self, unrolled: Unrolled | None) -> None:
         """Whether each site is masked comes before the radius of any."""
-        model = self.model
+        if unrolled is None:
+            return
 
-        def work(to_the_end: bool) -> Callable[[Instruction], None]:
-            return lambda site: unrolled.refine(site, model.flips, model.distance, self.bounds[site], to_the_end)
+        def work(site: Instruction, to_the_end: bool) -> None:
+            unrolled.refine(site, self.model.flips, self.model.distance, self.bounds[site], to_the_end)
 
         with self._share(0.6):
-            self._take_turns(self._open(), work(False))
-        self._take_turns(self._open(), work(True))
+            self._take_turns(self._open(), partial(work, to_the_end=False))
+        self._take_turns(self._open(), partial(work, to_the_end=True))
 
     def _take_turns(self, waiting: list[Instruction], work: Callable[[Instruction], None]) -> None:
         """Each site has an even share of the time. Those that needed more try again, with what the others left."""

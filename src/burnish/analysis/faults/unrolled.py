@@ -38,7 +38,7 @@ class Unrolled:
 
     def __init__(self, world: World, limit: int, most: int) -> None:
         self._world, self._alg, self.limit, self._most = world, world.alg, limit, most
-        self._golden = Execution(world, limit).whole()
+        self._golden = Execution(world).whole(limit)
         self._is_defined = outputs.is_defined(self._alg, self._golden)
         #: For each site, how far its faulty run has had to be unrolled.
         self._reached: dict[Instruction, int] = {}
@@ -55,7 +55,7 @@ class Unrolled:
                 if not oracle.is_possible():
                     raise Unsupported("a function that is undefined for all inputs")
                 return unrolled
-        raise Unsupported(f"more than {most} iterations")
+        raise Unsupported(f"more than {most} iterations one by one")
 
     def probe(self, site: Instruction, flips: int, distance: Distance, bounds: Bounds) -> None:
         """Look among these runs for one that shows that no bound can be better than the present one."""
@@ -84,7 +84,7 @@ class Unrolled:
     def _ask(self, site: Instruction, flips: int, distance: Distance, limit: int) -> _Questions:
         alg = self._alg
         faults = Faults(self._golden, Flips(alg, site, flips, sum(self._world.widths(site.type))))
-        faulty = Execution(self._world, limit, faults).whole()
+        faulty = Execution(self._world, faults).whole(limit)
         endings = outputs.endings(self._world, self._golden, faulty)
         return _Questions(
             hazards=endings.hazards,

@@ -64,10 +64,10 @@ class Place:
 
 class World:
     def __init__(self, function: Function) -> None:
-        self.alg = Simplified()
+        self.is_hardened = is_hardened(function)
+        self.alg = Simplified(hides_products=self.is_hardened)
         self.function = function
         self.layout = function.module.layout
-        self.is_hardened = is_hardened(function)
         self.calls = Calls(function)
         self.flow = cache(Flow)
         self._places: dict[Term, Place] = {}

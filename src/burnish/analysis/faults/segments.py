@@ -1,0 +1,91 @@
+"""The golden run, cut at every loop header into segments, with what holds of its values at each cut."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+from burnish.analysis.faults import outputs
+from burnish.analysis.faults.execution import Execution
+from burnish.analysis.faults.fixpoint import Point, Transition, holds, least_fixpoint
+from burnish.analysis.faults.ks import KS, View
+from burnish.analysis.faults.lattice import State
+from burnish.analysis.faults.runs import Run
+from burnish.analysis.faults.solving import Oracle
+from burnish.analysis.faults.world import Values, Words, World
+from burnish.ir.model import Argument, Block
+from burnish.ir.values import Value
+from burnish.smt.solver import Term
+
+
+@dataclass
+class Segment:
+    start: Block
+    #: For each value at the start, the first of those that are known to equal it. They share their variables.
+    leaders: dict[Value, Value]
+    values: Values
+    run: Run
+    #: What may be assumed of it.
+    is_defined: Term
+
+
+def golden_segments(world: World) -> dict[Block, Segment]:
+    """Those that a run may reach, the entry's first.
+
+    Values are taken to be equal until some segment brings them to the header as different terms. In hardened code that
+    makes all copies one term, and every check fold away.
+    """
+    entry = world.function.entry
+    segments = {entry: _segment(world, entry, {argument: argument for argument in world.function.arguments})}
+    pending = {entry: None}
+    while pending:
+        start, _ = pending.popitem()
+        for header, end in segments[start].run.arrivals.items():
+            known = segments[header].leaders if header in segments else None
+            leaders = _leaders(end.words, known)
+            if leaders != known:
+                segments[header] = _segment(world, header, leaders)
+                pending[header] = None
+    return segments
+
+
+def _leaders(arriving: Values, known: dict[Value, Value] | None) -> dict[Value, Value]:
+    """Arguments lead, since the world knows more of them than of any other value."""
+    firsts: dict[Hashable, Value] = {}
+    ordered = sorted(known or arriving, key=lambda value: not isinstance(value, Argument))
+    return {value: firsts.setdefault((known and known[value], arriving[value]), value) for value in ordered}
+
+
+def _segment(world: World, start: Block, leaders: dict[Value, Value]) -> Segment:
+    own = {
+        leader: world.argument(leader) if isinstance(leader, Argument) else world.unknown("golden", leader.type)
+        for leader in dict.fromkeys(leaders.values())
+    }
+    values = {value: own[leader] for value, leader in leaders.items()}
+    run = Execution(world).segment(start, values)
+    return Segment(start, leaders, values, run, outputs.is_defined(world.alg, run))
+
+
+def assume_congruences(world: World, segments: dict[Block, Segment]) -> None:
+    """Find the affine congruences between the values at each header, and add them to what may be assumed there."""
+    alg, domain, nothing = world.alg, KS(View.GOLDEN), world.alg.const(0, 1)
+
+    def point(header: Block, values: Values) -> Point:
+        words = flat(values[leader] for leader in dict.fromkeys(segments[header].leaders.values()))
+        return Point(header, State(words, (), nothing, nothing))
+
+    entry = world.function.entry
+    sources = {start: None if start is entry else point(start, own.values) for start, own in segments.items()}
+    transitions = []
+    for start, segment in segments.items():
+        for header, end in segment.run.arrivals.items():
+            is_taken = alg.all(segment.is_defined, end.path.condition)
+            transitions.append(Transition(sources[start], is_taken, point(header, end.words)))
+    oracle = Oracle(alg)
+    elements = least_fixpoint(oracle, domain, transitions)
+    assert elements is not None
+    assumed = {start: holds(oracle, domain, elements, source) for start, source in sources.items()}
+    for start, segment in segments.items():
+        segment.is_defined = alg.all(segment.is_defined, assumed[start])
+
+
+def flat(values: Iterable[Words]) -> Words:
+    return tuple(word for words in values for word in words)
