@@ -68,6 +68,7 @@ FRONT_END: list[Entry] = [
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = [
+    Entry("closed-forms", "burnish.passes.closed_forms"),
     Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed),
     Entry("separate", "burnish.passes.speculation.separation", optimises_for_speed),
 ]

@@ -13,7 +13,7 @@ from burnish.semantics.symbolic import Terms
 from burnish.semantics.table import Lane, Lanes, lane_types
 from burnish.smt.ordering import ranked
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.verify.checker.matching import INERT_METADATA
+from burnish.verify.checker.matching import is_bare
 from burnish.verify.checker.witness import Rejected, require
 
 Symbolic = Lanes[Term, Term]
@@ -72,7 +72,7 @@ class Snippet:
 
     def run(self, instructions: Iterable[Instruction]) -> None:
         for instruction in instructions:
-            require(INERT_METADATA.issuperset(instruction.metadata), "new code makes a promise")
+            require(is_bare(instruction), "new code makes a promise")
             if instruction.opcode == "store":
                 self.after[self._slot(instruction, instruction.operands[0].type)] = self.value(instruction.operands[0])
             elif instruction not in self.before:
@@ -97,7 +97,6 @@ class Snippet:
             )
             return tuple(Lane(alg.ite(lane.poison, other.value, lane.value), alg.false) for lane, other in pairs)
         site = instruction.site
-        require(not site or not (site.result or site.function or any(site.arguments)), "new code makes a promise")
         if site and instruction.callee and instruction.callee == errno_locator(prover.module):
             is_the_library_s = not prover.module.functions[instruction.callee].is_definition
             require(is_the_library_s and site.signature is FunctionType(PTR, (), False), "errno is not the library's")

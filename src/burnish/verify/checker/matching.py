@@ -110,3 +110,12 @@ def require_scopes_unused(function: Function, disturbed: Iterable[Instruction]) 
     scopes = declared_scopes(disturbed)
     in_use = scopes and any(mentions_scopes(instruction, scopes) for instruction in function.instructions())
     require(not in_use, "an alias scope would outlast its declaration")
+
+
+def is_bare(instruction: Instruction) -> bool:
+    """Whether a new instruction means what the table says, with no attribute or metadata to promise more."""
+    site = instruction.site
+    has_attributes = site is not None and any(
+        [site.result, site.function, site.bundles, site.convention, *site.arguments]
+    )
+    return not has_attributes and INERT_METADATA.issuperset(instruction.metadata)

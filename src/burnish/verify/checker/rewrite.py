@@ -16,7 +16,7 @@ from burnish.ir.values import Constant, Value
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, build
 from burnish.semantics.operations import intrinsic_name
 from burnish.smt.solver import Budget
-from burnish.verify.checker.matching import INERT_METADATA, promises_no_more, require_same_interface, same_operation
+from burnish.verify.checker.matching import is_bare, promises_no_more, require_same_interface, same_operation
 from burnish.verify.checker.witness import Witness, require
 from burnish.verify.straightline.lifting import Guard, Lifter, View, demanded_bits, guards_at, view_of
 from burnish.verify.straightline.prover import DEFAULT_BUDGET, prove
@@ -116,7 +116,7 @@ def _lift_new(replacement: Replacement, lifter: Lifter, originals: Mapping[Value
     for index, instruction in enumerate(replacement.added):
         following = replacement.added[index + 1 :]
         is_used = instruction is replacement.new or any(instruction in user.operands for user in following)
-        require(is_used and is_pure(instruction) and _is_bare(instruction), "an added instruction is idle or not pure")
+        require(is_used and is_pure(instruction) and is_bare(instruction), "an added instruction is idle or not pure")
         if isinstance(instruction.type, IntType):
             view = view_of(instruction) or View("freeze", frozenset(), instruction.operands)
             is_in_order = instruction.opcode != "extractvalue" or instruction.operands[0] in replacement.added[:index]
@@ -130,11 +130,3 @@ def _lift_new(replacement: Replacement, lifter: Lifter, originals: Mapping[Value
             for argument in instruction.arguments:
                 operand(argument)
     return operand(replacement.new)
-
-
-def _is_bare(instruction: Instruction) -> bool:
-    site = instruction.site
-    has_attributes = site is not None and any(
-        [site.result, site.function, site.bundles, site.convention, *site.arguments]
-    )
-    return not has_attributes and INERT_METADATA.issuperset(instruction.metadata)

@@ -16,7 +16,7 @@ from burnish.ir.types import I1, I64, PTR
 from burnish.ir.values import ConstInt, Poison, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name, operands_of
-from burnish.verify.checker.matching import INERT_METADATA, require_kept, require_mirrored, require_well_formed
+from burnish.verify.checker.matching import is_bare, require_kept, require_mirrored, require_well_formed
 from burnish.verify.checker.witness import Rejected, Witness, require
 
 
@@ -112,13 +112,7 @@ def _entrance(cfg: CFG, nest: Loop) -> tuple[Block, Instruction]:
 
 def _is_harmless(instruction: Instruction) -> bool:
     is_extreme = intrinsic_name(instruction) in ("smin", "smax") and instruction.opcode == "call"
-    site = instruction.site
-    is_bare = not instruction.flags and not (site and (site.result or site.function or any(site.arguments)))
-    return (
-        is_bare
-        and INERT_METADATA.issuperset(instruction.metadata)
-        and (is_extreme or effects_of(instruction).is_speculatable)
-    )
+    return not instruction.flags and is_bare(instruction) and (is_extreme or effects_of(instruction).is_speculatable)
 
 
 class _Guard:

@@ -15,7 +15,7 @@ from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
 from burnish.verify.checker.matching import (
-    INERT_METADATA,
+    is_bare,
     promises_no_more,
     require_same_interface,
     require_scopes_unused,
@@ -93,7 +93,7 @@ def _require_same_order(source: Function, cfg: CFG, origins: Mapping[Instruction
 
 
 def _is_silent(instruction: Instruction) -> bool:
-    if not INERT_METADATA.issuperset(instruction.metadata) and instruction.opcode != "phi":
+    if not is_bare(instruction) and instruction.opcode != "phi":
         return False
     if instruction.opcode == "br":
         # To branch on poison or undef is undefined.

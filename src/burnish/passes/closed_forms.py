@@ -1,0 +1,85 @@
+"""Replaces a loop on the bits of one word by straight code that behaves the same.
+
+    while (x) { count += x & 1; x >>= 1; }      =>      count += popcount(x);
+
+It looks at what the loop computes, never at how. It runs before LLVM vectorises such loops beyond recognition.
+"""
+
+from collections.abc import Iterator
+
+from burnish.findings import Remark
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import IntType
+from burnish.ir.values import Constant, Value
+from burnish.manager import Context, Proposal
+from burnish.options import Options
+
+_LARGEST_LOOP = 60
+#: A word from which this many bits are picked one by one may be the remains of a loop that LLVM has unrolled.
+_LEAST_PICKS = 7
+_PICKS = ("and", "lshr", "shl", "ashr")
+
+
+def wanted(function: Function, options: Options) -> bool:
+    return bool(_suspects(CFG(function))) or "@llvm.vector.reduce." in (function.text or "")
+
+
+def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    cfg = CFG(function)
+    pending = _suspects(cfg)
+    while pending:
+        # The search and its proof are loaded only for the few functions that have such code.
+        from burnish.passes.closing import propose
+
+        if found := propose(cfg, pending.pop()):
+            proposal, mirror = found
+            yield proposal
+            if context.latest(function) is not cfg.function:
+                cfg = CFG(context.latest(function))
+                moved = (
+                    mirror.block(each) if isinstance(each, Block) else mirror.instruction(each) for each in pending
+                )
+                pending = [each for each in moved if each in cfg.rank or each in cfg.index]
+
+
+def _suspects(cfg: CFG) -> list[Block | Instruction]:
+    """The headers of small loops of integer arithmetic, and the roots of trees that pick many bits of one word."""
+    return [*(loop.header for loop in cfg.loops if _is_arithmetic(loop)), *_trees(cfg.function)]
+
+
+def _is_arithmetic(loop: Loop) -> bool:
+    instructions = [] if loop.children else list(loop.instructions())
+    is_plain = all(item.opcode == "br" or _computes(item) or item.opcode == "phi" for item in instructions)
+    return 0 < len(instructions) <= _LARGEST_LOOP and is_plain
+
+
+def _computes(item: Instruction) -> bool:
+    is_intrinsic = item.site is None or (item.callee or "").startswith("llvm.")
+    return isinstance(item.type.scalar, IntType) and is_intrinsic and item.opcode not in ("load", "phi", "freeze")
+
+
+def _trees(function: Function) -> Iterator[Instruction]:
+    picks: dict[Value, list[Instruction]] = {}
+    for item in function.instructions():
+        if item.opcode in _PICKS and isinstance(item.operands[1], Constant):
+            picks.setdefault(item.operands[0], []).append(item)
+    words = [word for word, found in picks.items() if len(found) >= _LEAST_PICKS and not isinstance(word, Constant)]
+    users = function.users() if words else {}
+    for word in words:
+        derived = {word}
+        for item in function.instructions():
+            if _computes(item) and all(
+                operand in derived or isinstance(operand, Constant) for operand in item.operands
+            ):
+                derived.add(item)
+        for root in (item for item in function.instructions() if item in derived):
+            if not derived.issuperset(users.get(root, ())) and len(_below(root, word) & {*picks[word]}) >= _LEAST_PICKS:
+                yield root
+
+
+def _below(root: Value, word: Value) -> set[Value]:
+    return reachable(
+        [root], lambda value: value.operands if isinstance(value, Instruction) and value is not word else ()
+    )
