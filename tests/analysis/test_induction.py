@@ -3,8 +3,9 @@
 import operator
 import random
 
-from burnish.analysis.induction import NEGATED, exit_tests, inductions, trip_bound, trip_count
+from burnish.analysis.induction import exit_tests, inductions, trip_bound, trip_count
 from burnish.ir.cfg import CFG
+from burnish.semantics.integers import NEGATED
 from tests.support.compile import c_to_module, ir_to_module
 
 LOOP = """

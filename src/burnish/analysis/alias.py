@@ -97,7 +97,7 @@ class Aliasing:
         tags = metadata["!llvm.errno.tbaa"].items if "!llvm.errno.tbaa" in metadata else ()
         if tags and all(self._types_differ(_type_tag(reader), tag) for tag in tags):
             return False
-        return not all(_is_local(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer))
+        return not all(is_fresh_object(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer))
 
     def _are_distinct(self, a: Value, b: Value) -> bool:
         if a is b:
@@ -108,9 +108,9 @@ class Aliasing:
 
     def _excludes(self, local: Value, other: Value) -> bool:
         """Whether `local` is an object of this call's own that `other` cannot point into."""
-        if not _is_local(local) or isinstance(other, Undef):
+        if not is_fresh_object(local) or isinstance(other, Undef):
             return False
-        return _is_local(other) or isinstance(other, Argument | Symbol | Zero) or self._is_private(local)
+        return is_fresh_object(other) or isinstance(other, Argument | Symbol | Zero) or self._is_private(local)
 
     def _is_global(self, origin: Value) -> bool:
         variable = self._function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
@@ -129,7 +129,7 @@ class Aliasing:
 
     def _is_private(self, origin: Value) -> bool:
         """Only pointers that `origins` traces back to it can reach the object."""
-        if not _is_local(origin):
+        if not is_fresh_object(origin):
             return False
         if origin not in self._escapes:
             derived = reachable([origin], lambda value: [u for u in self._users.get(value, ()) if value in _bases(u)])
@@ -178,7 +178,7 @@ def _type_tag(instruction: Instruction) -> str | None:
     return instruction.metadata.get("tbaa") if instruction.opcode in ("load", "store") else None
 
 
-def _is_local(origin: Value) -> bool:
+def is_fresh_object(origin: Value) -> bool:
     """An object that nothing but `origin` pointed to when this call began, or when it was allocated."""
     if isinstance(origin, Argument):
         return "noalias" in origin.attributes or "byval" in origin.attributes

@@ -13,7 +13,7 @@ from functools import cached_property
 from burnish.analysis.branches import Branches
 from burnish.analysis.markov import expected_visits
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.graph import strongly_connected
+from burnish.ir.graph import N, strongly_connected
 from burnish.ir.model import Block, Function, Instruction
 
 #: The calls that one run of a recursive function makes back into its own cycle are scaled down to at most this many.
@@ -70,16 +70,25 @@ def call_frequencies(
     By default only direct calls within a module count. `callees` can add indirect calls and other modules.
     """
     calls = {function: _calls(own, callees, frequencies) for function, own in frequencies.items()}
-    arrivals = dict.fromkeys(frequencies, 0.0)
-    runs: dict[Function, float] = {}
-    for cycle in strongly_connected(frequencies, calls.__getitem__):
-        starts = {function: arrivals[function] for function in cycle if arrivals[function]} or dict.fromkeys(cycle, 1.0)
-        estimates = expected_visits(starts, _recursive_calls(cycle, calls))
-        for function in cycle:
-            counted = entry_count(function)
-            runs[function] = estimates[function] if counted is None else counted
-            for callee, times in calls[function].items():
-                arrivals[callee] += runs[function] * times
+    counted = {function: count for function in frequencies if (count := entry_count(function)) is not None}
+    return propagate_calls(calls, counted)
+
+
+def propagate_calls(
+    calls: Mapping[N, Mapping[N, float]], counted: Mapping[N, float], uncalled_runs: Callable[[N], float] = lambda _: 1
+) -> dict[N, float]:
+    """The runs of each node of a call graph, given the calls that one run makes and the runs that are known."""
+    arrivals: dict[N, float] = {}
+    runs: dict[N, float] = {}
+    for cycle in strongly_connected(calls, calls.__getitem__):
+        estimates = {node: arrivals[node] for node in cycle if node in arrivals}
+        estimates = estimates or {node: uncalled_runs(node) for node in cycle}
+        if len(cycle) > 1 or cycle[0] in calls[cycle[0]]:
+            estimates = expected_visits(estimates, _recursive_calls(cycle, calls))
+        for node in cycle:
+            runs[node] = counted.get(node, estimates[node])
+            for callee, times in calls[node].items():
+                arrivals[callee] = arrivals.get(callee, 0.0) + runs[node] * times
     return runs
 
 
@@ -93,11 +102,9 @@ def _calls(own: Frequencies, callees: Callees, known: Mapping[Function, object])
     return times
 
 
-def _recursive_calls(
-    cycle: Iterable[Function], calls: Mapping[Function, Mapping[Function, float]]
-) -> dict[Function, dict[Function, float]]:
+def _recursive_calls(cycle: Iterable[N], calls: Mapping[N, Mapping[N, float]]) -> dict[N, dict[N, float]]:
     """Estimates can say that recursion never ends, so they are damped until it does."""
-    inner: dict[Function, dict[Function, float]] = {function: {} for function in cycle}
+    inner: dict[N, dict[N, float]] = {function: {} for function in cycle}
     for function in inner:
         row = {callee: times for callee, times in calls[function].items() if callee in inner}
         damping = _MOST_RECURSIVE_CALLS / max(sum(row.values()), _MOST_RECURSIVE_CALLS)

@@ -11,12 +11,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import ConstInt, Value
-
-#: `not (a P b)` is `a NEGATED[P] b`, and `a P b` is `b SWAPPED[P] a`.
-NEGATED = {"eq": "ne", "ult": "uge", "ule": "ugt", "slt": "sge", "sle": "sgt"}
-NEGATED |= {second: first for first, second in NEGATED.items()}
-SWAPPED = {"eq": "eq", "ne": "ne", "ult": "ugt", "ule": "uge", "slt": "sgt", "sle": "sge"}
-SWAPPED |= {second: first for first, second in SWAPPED.items()}
+from burnish.semantics.integers import NEGATED, SWAPPED
 
 
 @dataclass(frozen=True)

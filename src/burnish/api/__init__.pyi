@@ -21,6 +21,15 @@ from burnish.analysis.growth.findings import GrowthFinding as GrowthFinding
 from burnish.analysis.heap.findings import Heap as Heap
 from burnish.analysis.heap.findings import HeapFinding as HeapFinding
 from burnish.analysis.loops import LoopFinding as LoopFinding
+from burnish.analysis.pointers.analysis import PointsTo as PointsTo
+from burnish.analysis.pointers.analysis import Targets as Targets
+from burnish.analysis.pointers.check import Accuracy as Accuracy
+from burnish.analysis.pointers.check import Violation as Violation
+from burnish.analysis.pointers.dependence import Dependences as Dependences
+from burnish.analysis.pointers.findings import PointerTargets as PointerTargets
+from burnish.analysis.pointers.graph import Arrow as Arrow
+from burnish.analysis.pointers.graph import points_to_graph as points_to_graph
+from burnish.analysis.pointers.parallel import Parallelism as Parallelism
 from burnish.api.bounds import analyze_growth as analyze_growth
 from burnish.api.bounds import analyze_heap as analyze_heap
 from burnish.api.compiling import cc as cc
@@ -40,6 +49,10 @@ from burnish.api.likely import load_functions as load_functions
 from burnish.api.loops import analyze_loops as analyze_loops
 from burnish.api.opt import Optimised as Optimised
 from burnish.api.opt import optimise as optimise
+from burnish.api.pointers import analyze_parallelism as analyze_parallelism
+from burnish.api.pointers import analyze_pointers as analyze_pointers
+from burnish.api.pointers import check_pointers as check_pointers
+from burnish.api.pointers import points_to as points_to
 from burnish.api.refining import Refined as Refined
 from burnish.api.refining import refine as refine
 from burnish.api.running import explore as explore
@@ -65,6 +78,8 @@ from burnish.inject.sites import SiteInjector as SiteInjector
 from burnish.inject.trials import Experiment as Experiment
 from burnish.inputs import Sources as Sources
 from burnish.passes.superopt import Rewritten as Rewritten
+from burnish.report.graphs import to_dot as to_dot
+from burnish.report.graphs import to_svg as to_svg
 from burnish.semantics.interpreter.execution import Event as Event
 from burnish.semantics.interpreter.execution import Execution as Execution
 from burnish.semantics.interpreter.execution import Limits as Limits

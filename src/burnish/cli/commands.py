@@ -23,6 +23,7 @@ COMMANDS: dict[str, str] = {
     "analyze likely": "likely:likely",
     "analyze loops": "loops:loops",
     "analyze growth": "bounds:growth",
+    "analyze pointers": "pointers:pointers",
     "analyze heap": "bounds:heap",
 }
 

@@ -37,10 +37,9 @@ def _is_whole_access(access: Instruction, slot: Value) -> bool:
     return access.opcode == "store" and stored is not slot and stored.type is slot.element_type and not access.flags
 
 
-def promote(cfg: CFG) -> None:
+def promote(cfg: CFG, slots: dict[Value, list[Instruction]]) -> None:
     """Edit the function in place, for analysis only: debug records are not kept up. Unreachable blocks are left."""
-    function = cfg.function.edit()
-    slots = local_slots(function)
+    cfg.function.edit()
     if not slots:
         return
     frontiers = cfg.dominators.frontiers()

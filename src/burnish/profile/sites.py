@@ -97,6 +97,7 @@ class Sites:
                 self.dereferences += found
                 if is_branch:
                     self.branches.append(instruction)
+        self.function_key = self._function_key()
 
     def _is_branch(self, instruction: Instruction) -> bool:
         if instruction.opcode == "switch":
@@ -116,8 +117,7 @@ class Sites:
         number = self.numbers[instruction]
         return str(number) if operand is None else f"{number}.{operand}"
 
-    @cached_property
-    def function_key(self) -> FunctionKey:
+    def _function_key(self) -> FunctionKey:
         shape = " ".join(map(_shape, self.numbers)).encode(errors="surrogateescape")
         fingerprint = f"{len(self.numbers)}-{zlib.crc32(shape):08x}"
         return FunctionKey(encode(self.function.name), unit_name(self.function.module), fingerprint)

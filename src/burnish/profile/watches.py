@@ -69,7 +69,7 @@ class _Finder:
             yield from self._bounds(user, loop)
         elif user.opcode == "mul" or self._is_step(user):
             indices = range(len(user.operands))
-            strides = [i for i in indices if _is_integer(user.operands[i]) and self._is_fixed(user.operands[i], loop)]
+            strides = [i for i in indices if self._may_be_stride(user.operands[i], loop)]
             yield from self._operands(user, loop, strides)
 
     def _operands(self, user: Instruction, loop: Loop | None, indices: list[int]) -> Iterator[Watch]:
@@ -107,6 +107,13 @@ class _Finder:
     def _is_fixed(self, value: Value, loop: Loop) -> bool:
         slot = self._slot(value)
         return slot is not None and not any(store.block in loop for store in self._stores[slot])
+
+    def _may_be_stride(self, value: Value, loop: Loop) -> bool:
+        read = _narrowest(value)
+        is_field = (
+            isinstance(read, Instruction) and read.opcode == "load" and self._is_fixed_field(read.operands[0], loop)
+        )
+        return _is_integer(value) and (is_field or self._is_fixed(value, loop))
 
     def _is_fixed_field(self, pointer: Value, loop: Loop) -> bool:
         while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":

@@ -1,0 +1,142 @@
+"""Runs the stages of the analysis, and answers where each access goes."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from burnish.analysis.pointers.chances import RARE, Chances
+from burnish.analysis.pointers.contexts import Instance, MemoryObject, plan_contexts
+from burnish.analysis.pointers.extraction import extract
+from burnish.analysis.pointers.flow import Flow
+from burnish.analysis.pointers.inclusion import Inclusion
+from burnish.analysis.pointers.memory import UNKNOWN, fits
+from burnish.analysis.pointers.objects import Origin, Storage
+from burnish.analysis.pointers.plausibility import plausibility
+from burnish.analysis.pointers.program import Program, Site
+from burnish.analysis.pointers.regions import ANYWHERE
+from burnish.analysis.pointers.statements import Place
+from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
+from burnish.profile.format import Profile
+
+#: Rounds go on until nothing moves by more than this, or until they have cost this many statements in all.
+_SETTLED = 1e-5
+_ROUND_BUDGET = 60_000
+#: Where nothing plausible is known of a pointer that has saturated, it most likely points into the heap.
+_HEAP_PRIOR = 0.01
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Where an access goes. 0 means never and 1 means always."""
+
+    #: Empty if no run of the program can make the access.
+    listed: Mapping[MemoryObject, float]
+    #: The access may also reach any object that has escaped. Those that are not listed have this probability each.
+    unlisted: float = 0.0
+
+    def probability(self, target: MemoryObject) -> float:
+        return self.listed.get(target, self.unlisted if target.has_escaped else 0.0)
+
+
+class PointsTo:
+    """It takes the modules over: variables whose address is never taken are promoted in place."""
+
+    def __init__(self, modules: Sequence[Module], profile: Profile | None = None) -> None:
+        self.program = Program(modules, profile)
+        self.bodies = {function: extract(each, self.program) for function, each in self.program.procedures.items()}
+        self.inclusion = Inclusion(self.program, self.bodies, plan_contexts(self.bodies))
+        self.flow = Flow(self.inclusion)
+        size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
+        rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
+        for _ in range(rounds):
+            if not self.flow.refine():
+                break
+        self.chances = Chances(self.flow, None)
+        for _ in range(rounds - 1):
+            if self.chances.change() < _SETTLED:
+                break
+            self.chances = Chances(self.flow, self.chances)
+        self._answers: dict[tuple[object, ...], Targets] = {}
+
+    @cached_property
+    def instances(self) -> dict[Function, list[Instance]]:
+        """The contexts of each function that can run."""
+        found: dict[Function, list[Instance]] = {}
+        for instance in self.inclusion.instances:
+            found.setdefault(instance.function, []).append(instance)
+        return found
+
+    @cached_property
+    def escaped(self) -> list[MemoryObject]:
+        """The data that a pointer from unknown code may reach."""
+        memory = self.inclusion.memory
+        return [memory.outside, *(each for each in memory.escaped if each.origin.storage is not Storage.FUNCTION)]
+
+    @cached_property
+    def _escaped_blocks(self) -> dict[MemoryObject, float]:
+        """The heap objects among them that are allocated most often, with their shares."""
+        runs = {
+            each: self.chances.runs[each.owner]
+            for each in self.escaped
+            if each.owner and each.origin.storage is Storage.HEAP
+        }
+        total = sum(runs.values())
+        return {target: times / total for target, times in runs.items() if times > _HEAP_PRIOR * total}
+
+    def sites(self) -> Iterator[Site]:
+        for procedure in self.program.procedures.values():
+            yield from procedure.dereferences
+
+    def place(self, access: Instruction, operand: int) -> Place | None:
+        """None if the access is in code that cannot run."""
+        body = self.bodies.get(access.block.function)
+        return body.places.get((access, operand)) if body else None
+
+    def targets(self, access: Instruction, operand: int) -> Targets:
+        """Over all contexts, for the address that is this operand of a load, a store or a memory intrinsic."""
+        place = self.place(access, operand)
+        if place is None:
+            return Targets({})
+        key = (access.block.function, place, operand == 1)
+        if key not in self._answers:
+            instances = self.instances.get(access.block.function, [])
+            parts = [(self.targets_in(each, place, operand == 1), self.chances.runs[each]) for each in instances]
+            self._answers[key] = parts[0][0] if len(parts) == 1 else self._mixed(parts)
+        return self._answers[key]
+
+    def targets_in(self, instance: Instance, place: Place, writes: bool = False) -> Targets:
+        memory, node = self.inclusion.memory, instance.base + place.node
+        may = self.flow.may(node)
+        is_open, is_vague = UNKNOWN in may, self.flow.is_vague(node)
+
+        def is_allowed(origin: Origin) -> bool:
+            return origin.is_writable or not writes
+
+        possible = [each for each, _ in memory.accessed(sorted(may), place.move) if is_allowed(each.origin)]
+        weights = dict.fromkeys(possible, 0.0)
+        for target, share in self.chances.of(node).items() if len(weights) > 1 or is_open else ():
+            is_reachable = is_open and target.has_escaped and fits(target.origin, ANYWHERE.moved(place.move))
+            if target in weights or (is_reachable and is_allowed(target.origin)):
+                weights[target] = share * plausibility(target.origin, place.tag) if is_vague else share
+        for target, times in self._escaped_blocks.items() if is_vague else ():
+            weights[target] = weights.get(target, 0.0) + _HEAP_PRIOR * times
+        return self._floored(weights if any(weights.values()) else dict.fromkeys(weights, 1.0), is_open)
+
+    def _mixed(self, parts: list[tuple[Targets, float]]) -> Targets:
+        weights: dict[MemoryObject, float] = {}
+        for targets, runs in parts:
+            for target, share in targets.listed.items():
+                weights[target] = weights.get(target, 0.0) + share * (runs or RARE)
+        return self._floored(weights, any(targets.unlisted for targets, _ in parts))
+
+    def _floored(self, weights: dict[MemoryObject, float], is_open: bool) -> Targets:
+        """Give everything that is possible a little, so that only a single possibility has 1."""
+        total = sum(weights.values())
+        weights = {target: max(weight / total, RARE) for target, weight in weights.items()}
+        others = (
+            len(self.escaped) - sum(each.has_escaped or each is self.escaped[0] for each in weights) if is_open else 0
+        )
+        total = sum(weights.values()) + others * RARE
+        return Targets({target: weight / total for target, weight in weights.items()}, RARE / total if is_open else 0.0)

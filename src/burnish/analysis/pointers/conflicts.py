@@ -1,0 +1,176 @@
+"""The accesses and calls by which, in one context, iterations of a loop may depend on each other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from burnish.analysis.pointers.carried import Cause
+from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.dependence import Access, Dependences, alias_by_object
+from burnish.analysis.pointers.findings import object_name
+from burnish.analysis.pointers.library import keeps_no_state
+from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.overlap import SAME_OBJECT
+from burnish.analysis.pointers.subscripts import UNDECIDED, Subscript, Subscripts
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.model import Argument, Instruction
+from burnish.profile.sites import base_of
+from burnish.semantics.effects import effects_of
+
+#: Beyond this many accesses in a loop's callees, the call itself is named as the cause.
+_MOST_CALLEE_ACCESSES = 200
+#: Pairs that differ only in their position are compared once; beyond this many others, the loop is too large to judge.
+_MOST_PAIRS = 20_000
+#: The chance that a block which an iteration allocates is also another's.
+_SHARED_BLOCK = 0.001
+
+
+@dataclass(frozen=True)
+class _Use:
+    access: Access
+    #: The instruction of the loop that makes the access, or leads to it.
+    site: Instruction
+    #: None for an access in a callee.
+    subscript: Subscript | None
+    #: The chance that it runs at all in one run of the loop.
+    chance: float
+
+
+class Conflicts:
+    def __init__(self, dependences: Dependences, instance: Instance, loop: Loop, subscripts: Subscripts) -> None:
+        self._dependences, self._instance, self._loop, self._subscripts = dependences, instance, loop, subscripts
+        self._frequencies = instance.body.procedure.frequencies
+        self._line = loop_position(loop).line
+        self._callees: set[Instance] = set()
+
+    def causes(self) -> Iterator[Cause]:
+        uses: dict[object, _Use] = {}
+        for site in self._loop.instructions():
+            found = self._own_uses(site)
+            if site.site is not None:
+                yield from self._call(site, found)
+            for use in found:
+                key = (use.access.instance, use.access.place, use.access.writes, use.subscript)
+                if key not in uses or uses[key].chance < use.chance:
+                    uses[key] = use
+        writes = [use for use in uses.values() if use.access.writes]
+        if len(writes) * len(uses) > _MOST_PAIRS:
+            yield Cause(UNDECIDED, "it has too many accesses to compare", loop_position(self._loop))
+            return
+        for index, write in enumerate(writes):
+            for other in (*writes[index:], *(use for use in uses.values() if not use.access.writes)):
+                yield from self._conflict(write, other)
+
+    def _chance_to_run(self, site: Instruction, times: float = 1.0) -> float:
+        entries = self._frequencies.entries(self._loop)
+        return min(times * self._frequencies.block[site.block] / entries, 1.0) if entries else 1.0
+
+    def _own_uses(self, site: Instruction) -> list[_Use]:
+        accesses = self._dependences.accesses(self._instance).get(site, ())
+        subscript = self._subscripts.subscript
+        return [
+            _Use(each, site, subscript(site.operands[each.operand], each.place.size), self._chance_to_run(site))
+            for each in accesses
+        ]
+
+    def _call(self, call: Instruction, uses: list[_Use]) -> Iterator[Cause]:
+        """Adds the accesses of its callees to `uses`."""
+        where, chance = position(call), self._chance_to_run(call)
+        if self._has_hidden_effects(self._instance, call):
+            yield Cause(chance, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
+        callees = self._dependences.callees(self._instance, call)
+        if sum(len(callee.body.places) for callee in callees) > _MOST_CALLEE_ACCESSES:
+            yield Cause(UNDECIDED * chance, f"the call at line {where.line} does too much to compare", where)
+            return
+        self._callees.update(callees)
+        for callee in callees:
+            times = callee.body.procedure.frequencies.block
+            for inner in callee.function.instructions():
+                chance = self._chance_to_run(call, times[inner.block])
+                uses += [_Use(each, call, None, chance) for each in self._dependences.accesses(callee).get(inner, ())]
+                if chance and inner.site is not None and self._has_hidden_effects(callee, inner):
+                    yield Cause(
+                        chance,
+                        f"the call at line {where.line} leads to {_callee(inner)}, which must keep its order",
+                        where,
+                        position(inner),
+                    )
+
+    def _has_hidden_effects(self, instance: Instance, call: Instruction) -> bool:
+        """Input, output and the like, in code that has no body here."""
+        if call.callee is None:
+            return not self._dependences.callees(instance, call) or any(
+                each.instruction is call for each in instance.unknown_calls
+            )
+        program = self._dependences.analysis.program
+        if (
+            call.callee.startswith("llvm.")
+            or program.resolve(instance.function.module, call.callee) in program.procedures
+        ):
+            return False
+        return not keeps_no_state(call.callee) and not effects_of(call).is_read_only
+
+    def _conflict(self, write: _Use, other: _Use) -> Iterator[Cause]:
+        shares = alias_by_object(write.access, other.access)
+        chances = {target: share * self._across_iterations(write, other, target) for target, share in shares.items()}
+        chance = min(sum(chances.values()), 1.0) * min(write.chance, other.chance)
+        if chance:
+            name = object_name(max(chances, key=chances.__getitem__))
+            first, second = position(write.access.instruction), position(other.access.instruction)
+            verb = "writes too" if other.access.writes else "reads"
+            yield Cause(
+                chance,
+                f"line {first.line} writes a part of {name} that line {second.line} {verb} in another iteration",
+                first,
+                second,
+            )
+
+    def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject) -> float:
+        """Given that both reach this object, the chance that they meet in different iterations."""
+        if target.origin.storage is Storage.STACK and self._is_made_in_loop(target):
+            return 0.0
+        if target.origin.storage is Storage.HEAP and self._is_made_in_loop(target):
+            return _SHARED_BLOCK
+        if write.subscript is not None and other.subscript is not None:
+            first, second = (base_of(use.site.operands[use.access.operand]) for use in (write, other))
+            if write.subscript.base is other.subscript.base is not None:
+                return self._subscripts.meet(write.subscript, other.subscript)
+            if first is not second and any(
+                isinstance(each, Argument) and "noalias" in each.attributes for each in (first, second)
+            ):
+                return 0.0
+            one, another = self._within(write, target), self._within(other, target)
+            if one is not None and another is not None:
+                return self._subscripts.meet(one, another)
+        if target.origin.storage is Storage.HEAP:
+            return SAME_OBJECT
+        regions = (region for use in (write, other) for region in use.access.regions.get(target, ()))
+        return (
+            UNDECIDED
+            if any(region.stride for region in regions) and target.origin.storage is not Storage.OUTSIDE
+            else 1.0
+        )
+
+    def _within(self, use: _Use, target: MemoryObject) -> Subscript | None:
+        """The subscript from the start of the object, if its base pointer has one known offset there."""
+        analysis, base = self._dependences.analysis, base_of(use.site.operands[use.access.operand])
+        memory, may = analysis.inclusion.memory, analysis.flow.may(self._instance.base + use.access.place.node)
+        regions = [memory.regions[location] for location in may if memory.objects[location] is target]
+        if use.subscript is None or len(regions) != 1 or regions[0].stride or use.access.targets.unlisted:
+            return None
+        return self._subscripts.rebased(use.subscript, base, regions[0].low)
+
+    def _is_made_in_loop(self, target: MemoryObject) -> bool:
+        origin = target.origin
+        if target.owner is not self._instance:
+            return target.owner in self._callees
+        if origin.storage is Storage.STACK and not origin.type_node:
+            return origin.name.startswith("(") and bool(self._line)
+        return origin.position is not None and self._line < origin.position.line <= self._last_line()
+
+    def _last_line(self) -> int:
+        return max(position(block.terminator).line for block in self._loop.blocks)
+
+
+def _callee(call: Instruction) -> str:
+    return call.callee or "unknown code"

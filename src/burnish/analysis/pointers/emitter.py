@@ -1,0 +1,94 @@
+"""Appends statements to a body, at a point that moves along."""
+
+from collections.abc import Iterable
+
+from burnish.analysis.pointers.objects import ESCAPED, Origin
+from burnish.analysis.pointers.regions import ROAM, STAY, UNBOUNDED, Move
+from burnish.analysis.pointers.statements import (
+    NOTHING,
+    UNTAGGED,
+    Barrier,
+    Body,
+    Definition,
+    Escape,
+    Load,
+    Mix,
+    Place,
+    Point,
+    Shift,
+    Store,
+    Take,
+)
+from burnish.ir.model import Block
+
+#: A copy of up to this many words keeps them apart.
+_LONGEST_EXACT_COPY = 32
+
+
+class Emitter:
+    def __init__(self, body: Body) -> None:
+        self.body = body
+        function = body.procedure.function
+        self.block: Block = function.entry
+        #: The size of a pointer, in bytes.
+        self.word = function.module.layout.pointer_bits() // 8
+        self._order = 0
+        self._addresses: dict[tuple[Origin, Move], int] = {}
+
+    def here(self) -> Point:
+        self._order += 1
+        return Point(self.block, self._order)
+
+    def define(self, definition: Definition) -> int:
+        self.body.definitions[definition.node] = definition
+        return definition.node
+
+    def take(self, origin: Origin, move: Move = STAY) -> int:
+        if (origin, move) not in self._addresses:
+            self._addresses[origin, move] = self.define(Take(self.body.fresh(), origin, move))
+        return self._addresses[origin, move]
+
+    def shift(self, source: int, move: Move) -> int:
+        known = self.body.definitions.get(source)
+        if source == NOTHING or move == STAY or (isinstance(known, Shift) and known.move == ROAM):
+            return source
+        if isinstance(known, Take):
+            return self.take(known.origin, known.move.then(move))
+        return self.define(Shift(self.body.fresh(), source, move))
+
+    def either(self, sources: Iterable[int]) -> int:
+        """One of the sources that point somewhere, each as likely."""
+        distinct = [source for source in dict.fromkeys(sources) if source != NOTHING]
+        if len(distinct) < 2:
+            return distinct[0] if distinct else NOTHING
+        return self.define(Mix(self.body.fresh(), [(source, 1.0) for source in distinct]))
+
+    def load(self, place: Place, is_ordered: bool = False) -> int:
+        return self.define(Load(self.body.fresh(), place, self.here(), is_ordered)) if place.node else NOTHING
+
+    def store(self, value: int, place: Place, is_certain: bool = True) -> None:
+        if place.node:
+            self.body.effects.append(Store(value, place, self.here(), is_certain))
+
+    def copy(self, target: Place, source: Place, size: int | None) -> None:
+        """As memmove does: all is read before anything is written."""
+        if size is None or size > _LONGEST_EXACT_COPY * self.word:
+            extent = UNBOUNDED if size is None else size
+            value = self.load(Place(source.node, source.move, extent))
+            self.store(value, Place(target.node, target.move, extent), is_certain=False)
+            return
+        pieces = [(Move(offset), min(self.word, size - offset)) for offset in range(0, size, self.word)]
+        if len(pieces) > 1:
+            target, source = target._replace(tag=UNTAGGED), source._replace(tag=UNTAGGED)
+        values = [self.load(source._replace(move=source.move.then(move), size=length)) for move, length in pieces]
+        for value, (move, length) in zip(values, pieces, strict=True):
+            self.store(value, target._replace(move=target.move.then(move), size=length))
+
+    def barrier(self, is_reentry: bool = False, opens_program: bool = False) -> None:
+        self.body.effects.append(Barrier(self.here(), is_reentry, opens_program))
+
+    def unknown_code(self, arguments: Iterable[int], opens_program: bool = False) -> int:
+        """Gives the node of its result."""
+        self.body.effects += [Escape(argument) for argument in arguments if argument]
+        self.barrier(opens_program=opens_program)
+        return self.take(ESCAPED)

@@ -1,0 +1,58 @@
+"""What a pointer can point to."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from burnish.errors import Position
+from burnish.ir.model import Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.types import Type
+from burnish.profile.sites import LITERALS, OUTSIDE
+
+
+class Storage(StrEnum):
+    GLOBAL = "global"
+    CONSTANT = "constant"
+    FUNCTION = "function"
+    STACK = "stack"
+    HEAP = "heap"
+    OUTSIDE = "outside"
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Origin:
+    """A variable, a function or an allocating call. A local one stands for an object in each context."""
+
+    storage: Storage
+    #: As a profile names it.
+    key: str
+    #: As the source names it.
+    name: str
+    #: In bytes, if it is known.
+    size: int | None = None
+    type: Type | None = None
+    position: Position | None = None
+    #: The function that it is, or that it is local to.
+    function: Function | None = None
+    variable: Variable | None = None
+    #: Where the names of its fields are: a node of debug information, and its module.
+    type_node: str = ""
+    module: Module | None = None
+    #: One frame, or one run of the program, has several: an alloca in a loop, a variable for each thread.
+    is_repeated: bool = False
+
+    @property
+    def is_writable(self) -> bool:
+        return self.storage not in (Storage.CONSTANT, Storage.FUNCTION)
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+#: Memory of code that is not analysed. In a may-set it stands as well for every object that has escaped.
+ESCAPED = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+#: What the C library owns: streams, `argv`, `errno`, its tables.
+LIBRARY = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+#: The bytes that go through files and pipes, among which a program may send itself a pointer.
+STREAMS = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+LITERAL = Origin(Storage.CONSTANT, LITERALS, "(string literal)")

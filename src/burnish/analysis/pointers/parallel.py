@@ -1,0 +1,81 @@
+"""Can this loop run in parallel? The chance that one iteration depends on another, and what would cause it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from burnish.analysis.pointers.analysis import PointsTo
+from burnish.analysis.pointers.carried import Carried, Cause
+from burnish.analysis.pointers.chances import RARE
+from burnish.analysis.pointers.conflicts import Conflicts
+from burnish.analysis.pointers.dependence import Dependences
+from burnish.analysis.pointers.findings import percentage
+from burnish.analysis.pointers.program import Procedure
+from burnish.analysis.pointers.subscripts import Subscripts
+from burnish.findings import Finding
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import loop_position
+
+_CAUSES_KEPT = 5
+_MOST_CONTEXTS = 8
+#: Below this chance a loop is worth a run-time test.
+_UNLIKELY = 0.2
+
+
+@dataclass(frozen=True, kw_only=True)
+class Parallelism(Finding):
+    kind: ClassVar[str] = "parallel"
+
+    #: That, in one run of the loop, an iteration depends on another: the largest among the causes.
+    probability: float
+    #: The likeliest first.
+    causes: tuple[Cause, ...]
+    #: The variables that only accumulate, and so need no order.
+    reductions: tuple[str, ...]
+
+
+def parallel_loops(analysis: PointsTo) -> Iterator[Parallelism]:
+    """One finding for each loop of each function that can run."""
+    dependences = Dependences(analysis)
+    for function, procedure in analysis.program.procedures.items():
+        for loop in procedure.cfg.loops if function in analysis.instances else ():
+            carried = Carried(procedure, loop)
+            causes = [*carried.causes(), *_through_memory(dependences, procedure, loop)]
+            causes = sorted(dict.fromkeys(causes), key=lambda cause: -cause.probability)[:_CAUSES_KEPT]
+            yield Parallelism(
+                position=loop_position(loop),
+                function=function.name,
+                message=_message(causes, carried.reductions),
+                probability=causes[0].probability if causes else 0.0,
+                causes=tuple(causes),
+                reductions=carried.reductions,
+            )
+
+
+def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop) -> Iterator[Cause]:
+    """The causes of each context, weighted by how often it runs."""
+    runs = dependences.analysis.chances.runs
+    contexts = sorted(dependences.analysis.instances[procedure.function], key=runs.__getitem__, reverse=True)
+    total = sum(runs[instance] or RARE for instance in contexts)
+    subscripts = Subscripts(procedure.cfg, loop)
+    chances: dict[Cause, float] = {}
+    for instance in contexts[:_MOST_CONTEXTS]:
+        causes = sorted(Conflicts(dependences, instance, loop, subscripts).causes(), key=lambda each: each.probability)
+        for cause, chance in {replace(each, probability=0.0): each.probability for each in causes}.items():
+            chances[cause] = chances.get(cause, 0.0) + chance * (runs[instance] or RARE) / total
+    yield from (replace(cause, probability=min(chance, 1.0)) for cause, chance in chances.items())
+    if skipped := sum(runs[instance] or RARE for instance in contexts[_MOST_CONTEXTS:]):
+        yield Cause(
+            max([RARE, *chances.values()]) * skipped / total, "its rarer callers were not examined", loop_position(loop)
+        )
+
+
+def _message(causes: list[Cause], reductions: tuple[str, ...]) -> str:
+    given = f", as a reduction over {' and '.join(reductions)}" if reductions else ""
+    if not causes:
+        return f"this loop can run in parallel{given}"
+    chance = causes[0].probability
+    if chance < _UNLIKELY:
+        return f"this loop can probably run in parallel{given}, unless {causes[0].message} ({percentage(chance)})"
+    verdict = "cannot" if chance > 0.999 else "may not be able to"
+    return f"this loop {verdict} run in parallel: {causes[0].message} ({percentage(chance)})"

@@ -1,0 +1,199 @@
+"""A function reduced to what it does with pointers. Values that may hold one are numbered nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from burnish.analysis.pointers.objects import Origin
+from burnish.analysis.pointers.program import Procedure
+from burnish.analysis.pointers.regions import STAY, UNBOUNDED, Move
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import Type
+
+#: The node of every value that points nowhere.
+NOTHING = 0
+
+
+class Tag(NamedTuple):
+    """What the source says an access is of. Casts can make it a lie, so it guides only the probabilities."""
+
+    #: The struct, and the index of its member.
+    member: tuple[Type, int] | None = None
+    #: The name of the type that is accessed.
+    type_name: str | None = None
+    is_integer: bool = False
+
+    def may_agree(self, other: Tag) -> bool:
+        if self.member and other.member:
+            return self.member == other.member
+        return self.type_name == other.type_name or None in (self.type_name, other.type_name)
+
+
+UNTAGGED = Tag()
+
+
+class Place(NamedTuple):
+    """`size` bytes at the pointer in `node`, after `move`."""
+
+    node: int
+    move: Move = STAY
+    size: int = UNBOUNDED
+    tag: Tag = UNTAGGED
+
+
+class Point(NamedTuple):
+    block: Block
+    #: Grows along the block.
+    order: int
+
+
+@dataclass(eq=False, slots=True)
+class Take:
+    """node = &origin"""
+
+    node: int
+    origin: Origin
+    move: Move = STAY
+
+
+@dataclass(eq=False, slots=True)
+class Mix:
+    """node = one of the sources, with these relative weights"""
+
+    node: int
+    sources: list[tuple[int, float]]
+
+
+@dataclass(eq=False, slots=True)
+class Shift:
+    """node = source + move"""
+
+    node: int
+    source: int
+    move: Move
+
+
+@dataclass(eq=False, slots=True)
+class Load:
+    node: int
+    place: Place
+    at: Point
+    #: Volatile or atomic: it may see what any other thread or handler has stored.
+    is_ordered: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Resize:
+    """node = realloc(source), which makes an object of `origin` only from a null pointer"""
+
+    node: int
+    source: int
+    origin: Origin
+
+
+@dataclass(eq=False, slots=True)
+class Conjure:
+    """node = any address that has been exposed: a pointer made of an integer of unknown descent"""
+
+    node: int
+
+
+@dataclass(eq=False, slots=True)
+class Store:
+    value: int
+    place: Place
+    at: Point
+    #: Whether it surely writes all of the place.
+    is_certain: bool = True
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    instruction: Instruction
+    #: Exactly one of these two is given.
+    callee: Function | None
+    pointer: int
+    arguments: list[int]
+    result: int
+    at: Point
+    #: The C library makes the call, any number of times, on the instruction's behalf.
+    is_callback: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Escape:
+    """Code that is not analysed gets the pointer."""
+
+    source: int
+
+
+@dataclass(eq=False, slots=True)
+class Expose:
+    """The address becomes a number that we do not follow."""
+
+    source: int
+
+
+@dataclass(eq=False, slots=True)
+class Barrier:
+    """Code that is not analysed runs here, or another thread's writes become visible."""
+
+    at: Point
+    #: Control may arrive from the middle of any later call, as after `setjmp`.
+    is_reentry: bool = False
+    #: That code is another part of the program, and can name its public symbols.
+    opens_program: bool = False
+
+
+Definition = Take | Mix | Shift | Load | Resize | Conjure
+Effect = Store | Call | Escape | Expose | Barrier
+
+
+@dataclass(eq=False)
+class Body:
+    procedure: Procedure
+    node_count: int = 1
+    parameters: list[int] = field(default_factory=list)
+    #: Gets all the arguments beyond the parameters.
+    extra: int = NOTHING
+    result: int = NOTHING
+    definitions: dict[int, Definition] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
+    #: For each instruction that accesses memory and the index of its address, the place.
+    places: dict[tuple[Instruction, int], Place] = field(default_factory=dict)
+
+    @property
+    def size(self) -> int:
+        return len(self.definitions) + len(self.effects) + 1
+
+    def fresh(self) -> int:
+        self.node_count += 1
+        return self.node_count - 1
+
+    def prune(self) -> None:
+        """Drop the definitions on which no effect, result or access depends."""
+        pending = [self.result, *(place.node for place in self.places.values())]
+        for effect in self.effects:
+            pending += _sources(effect)
+        live: dict[int, Definition] = {}
+        for node in pending:
+            if node in self.definitions and node not in live:
+                live[node] = self.definitions[node]
+                pending += _sources(live[node])
+        self.definitions = dict(sorted(live.items()))
+
+
+def _sources(statement: Definition | Effect) -> list[int]:
+    match statement:
+        case Load():
+            return [statement.place.node]
+        case Store():
+            return [statement.value, statement.place.node]
+        case Mix():
+            return [source for source, _ in statement.sources]
+        case Shift() | Resize() | Escape() | Expose():
+            return [statement.source]
+        case Call():
+            return [statement.pointer, *statement.arguments]
+    return []

@@ -1,0 +1,117 @@
+"""No object that a native run reaches has probability 0."""
+
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from burnish.analysis.pointers import analysis as stages
+from burnish.analysis.pointers import contexts
+from burnish.analysis.pointers.inclusion import Inclusion
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+HAZARDS = Path(__file__).with_name("hazards.c")
+
+
+def record(source, folder):
+    profile, program = folder / "run.profile", folder / "program"
+    flags = ["-O1", "-w", f"-fburnish-profile-generate={profile}", "-fburnish-profile-pointers"]
+    assert api.cc([*flags, str(source), "-o", str(program), "-pthread"]).status == 0
+    subprocess.run([program], check=True, timeout=60)
+    return profile
+
+
+def accuracy(source, profile, weights=None):
+    *problems, summary = api.check_pointers(api.points_to(api.Sources([source]), weights), profile)
+    assert [str(problem) for problem in problems] == []
+    return summary
+
+
+@pytest.fixture(scope="module")
+def hazards(tmp_path_factory):
+    return record(HAZARDS, tmp_path_factory.mktemp("hazards"))
+
+
+@pytest.fixture(params=["in full", "without contexts", "saturating"])
+def precision(request, monkeypatch):
+    """What large programs get, tried on small ones."""
+    if request.param == "without contexts":
+        monkeypatch.setattr(stages, "plan_contexts", lambda bodies: contexts.ContextPlan({}, 0))
+    elif request.param == "saturating":
+        monkeypatch.setattr(stages, "Inclusion", lambda *arguments: Inclusion(*arguments, widest_set=2))
+
+
+def test_pointers_that_travel_unseen_are_found(hazards, precision):
+    assert accuracy(HAZARDS, hazards).dereferences > 40
+
+
+def random_program(generator, prefix):
+    """Functions that shuffle valid pointers of two levels between globals, locals, fields and the heap."""
+
+    def pick(*choices):
+        return generator.choice(choices).replace("$", prefix).replace("#", str(generator.randrange(3)))
+
+    def cell():
+        return pick("$p#", "mine", "*out", "*$pp#", "$s.f#", "$heap->f#", "$array[rand() % 3]", "$array[#]")
+
+    def place():
+        return pick("&$p#", "$pp#", "&$s.f#", "&$heap->f#", "&$array[#]")
+
+    def statement(depth, callees):
+        value = pick("&$x#", "&$x#", "in", cell())
+        choices = [f"{cell()} = {value};"] * 3 + [f"*{cell()} += 1;"] * 3 + [f"{pick('$pp#')} = {place()};"]
+        choices += [pick("$s = *$heap;", "*$heap = $s;")]
+        if callees:
+            call = f"{prefix}f{generator.randrange(callees)}({pick('&mine', 'out', place())}, {value})"
+            choices += [f"if (depth++ < 4) {{ int *got = {call}; {cell()} = got; }} depth--;"] * 2
+        if depth:
+            choices += [f"if (rand() % 3) {{ {block(depth - 1, callees)} }} else {{ {block(depth - 1, callees)} }}"]
+            choices += [f"while (rand() % 2) {{ {block(depth - 1, callees)} }}"]
+        return generator.choice(choices)
+
+    def block(depth, callees):
+        return "\n".join(statement(depth, callees) for _ in range(3))
+
+    header = """int $x0, $x1, $x2, *$p0 = &$x0, *$p1 = &$x1, *$p2 = &$x2, **$pp0 = &$p0, **$pp1 = &$p1, **$pp2 = &$p2;
+        struct $t { int *f0, *f1, *f2; } $s = {&$x0, &$x0, &$x1}, *$heap; int *$array[3] = {&$x2, &$x2, &$x2};"""
+    recursion = generator.randrange(2)
+    functions = [
+        f"int *$f{n}(int **out, int *in) {{ int *mine = in; {block(1, n + recursion)} {block(0, n)} return {cell()}; }}"
+        for n in range(3)
+    ]
+    start = "void $run(void) { $heap = malloc(sizeof $s); *$heap = $s; for (int i = 0; i < 30; i++) $f2(&$p0, &$x1); }"
+    return "\n".join([header, *functions, start]).replace("$", prefix)
+
+
+def random_programs(seed, count):
+    parts = [random_program(random.Random(seed + n), f"r{n}_") for n in range(count)]
+    calls = "".join(f"r{n}_run();" for n in range(count))
+    return "\n".join(["#include <stdlib.h>\nint depth;", *parts, f"int main(void) {{ {calls} }}"])
+
+
+@pytest.fixture(scope="module")
+def shuffles(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shuffles")
+    source = write(folder, "shuffles.c", random_programs(0, 12))
+    return source, record(source, folder)
+
+
+def test_random_programs_are_predicted_safely(shuffles, precision):
+    assert accuracy(*shuffles).dereferences > 200
+
+
+def test_predictions_beat_an_even_guess(shuffles):
+    source, profile = shuffles
+    summary = accuracy(source, profile, weights=profile)
+    assert summary.mean_error < 0.8 * summary.uniform_error
+
+
+def test_check_reports_an_object_that_was_ruled_out(hazards, tmp_path):
+    forged = write(tmp_path, "forged", hazards.read_text().replace("global:hazards.c:sorting.c", "global::elsewhere"))
+    result = burnish("analyze", "pointers", HAZARDS, "--check", forged, "--json")
+    assert result.status == 1
+    assert {record["target"] for record in result.records[:-1]} == {"global::elsewhere"}
+    assert result.records[-1]["violations"] == len(result.records) - 1
