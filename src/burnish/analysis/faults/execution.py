@@ -73,7 +73,9 @@ class Execution:
             self._stepper.observe(self._run.arrivals[header], header)
         if frame.returns:
             end = self._merge(frame.returns)
-            self._stepper.observe(end, RETURN, self._stepper.used(end, end.values[function.symbol]))
+            self._stepper.observe(
+                end, RETURN, self._stepper.output(end, end.values[function.symbol], function.result_type)
+            )
         return self._run
 
     def _region(self, frame: _Frame, blocks: Iterable[Block], loop: Loop | None) -> None:

@@ -70,7 +70,8 @@ class Memory:
         self._note(access)
         value = self.read(access, len(self.log))
         if access.place.object.table and self._world.is_hardened:
-            return self._alg.ite(self.strays(access, None), self._alg.variable("stray", 8 * access.size), value)
+            anything = self._left_by_others(access, access.epoch, self._alg.true)
+            return self._alg.ite(self._is_wrong(access, None), anything, value)
         return value
 
     def store(self, access: Access, value: Term) -> None:
@@ -149,13 +150,15 @@ class Memory:
 
         An object of unknown size holds at least what the `valid` accesses touch. None says that it is large enough.
         """
+        return self._alg.all(access.path.condition, self._is_wrong(access, valid))
+
+    def _is_wrong(self, access: Access, valid: Sequence[Access] | None) -> Term:
         alg, object, offset = self._alg, access.place.object, access.place.offset
         room = object.promised if object.size is None else object.size
         is_inside = alg.ult(offset, alg.like(offset, max(room - access.size + 1, 0)))
         if object.size is None:
             is_inside = alg.true if valid is None else alg.any(is_inside, self._is_spanned(access, valid))
-        is_wrong = alg.any(alg.not_(is_inside), misaligned(alg, self._world.address(access.place), access.align))
-        return alg.all(access.path.condition, is_wrong)
+        return alg.any(alg.not_(is_inside), misaligned(alg, self._world.address(access.place), access.align))
 
     def _is_spanned(self, access: Access, valid: Sequence[Access]) -> Term:
         """An outside call may free an object, so only accesses of the same epoch count."""

@@ -15,12 +15,15 @@ from burnish.ir.model import Argument, Block
 from burnish.ir.values import Value
 from burnish.smt.solver import Term
 
+#: For each value at a header: its words, if they are the same function of the inputs on every arrival; and otherwise
+#: the first of the values that always equal it, which then share their variables.
+Leaders = dict[Value, Words | Value]
+
 
 @dataclass
 class Segment:
     start: Block
-    #: For each value at the start, the first of those that are known to equal it. They share their variables.
-    leaders: dict[Value, Value]
+    leaders: Leaders
     values: Values
     run: Run
     #: What may be assumed of it.
@@ -34,29 +37,31 @@ def golden_segments(world: World) -> dict[Block, Segment]:
     makes all copies one term, and every check fold away.
     """
     entry = world.function.entry
-    segments = {entry: _segment(world, entry, {argument: argument for argument in world.function.arguments})}
+    segments = {entry: _segment(world, entry, {value: world.argument(value) for value in world.function.arguments})}
     pending = {entry: None}
     while pending:
         start, _ = pending.popitem()
         for header, end in segments[start].run.arrivals.items():
             known = segments[header].leaders if header in segments else None
-            leaders = _leaders(end.words, known)
+            leaders = _leaders(world, end.words, known)
             if leaders != known:
                 segments[header] = _segment(world, header, leaders)
                 pending[header] = None
     return segments
 
 
-def _leaders(arriving: Values, known: dict[Value, Value] | None) -> dict[Value, Value]:
-    """Arguments lead, since the world knows more of them than of any other value."""
+def _leaders(world: World, arriving: Values, known: Leaders | None) -> Leaders:
     firsts: dict[Hashable, Value] = {}
-    ordered = sorted(known or arriving, key=lambda value: not isinstance(value, Argument))
-    return {value: firsts.setdefault((known and known[value], arriving[value]), value) for value in ordered}
+    leaders: Leaders = {}
+    for value, words in arriving.items():
+        is_fixed = known[value] == words if known else all(map(world.is_input, words))
+        leaders[value] = words if is_fixed else firsts.setdefault((known and known[value], words), value)
+    return leaders
 
 
-def _segment(world: World, start: Block, leaders: dict[Value, Value]) -> Segment:
+def _segment(world: World, start: Block, leaders: Leaders) -> Segment:
     own = {
-        leader: world.argument(leader) if isinstance(leader, Argument) else world.unknown("golden", leader.type)
+        leader: world.unknown("golden", leader.type) if isinstance(leader, Value) else leader
         for leader in dict.fromkeys(leaders.values())
     }
     values = {value: own[leader] for value, leader in leaders.items()}
@@ -69,7 +74,11 @@ def assume_congruences(world: World, segments: dict[Block, Segment]) -> None:
     alg, domain, nothing = world.alg, KS(View.GOLDEN), world.alg.const(0, 1)
 
     def point(header: Block, values: Values) -> Point:
-        words = flat(values[leader] for leader in dict.fromkeys(segments[header].leaders.values()))
+        one_of_each = {leader: value for value, leader in segments[header].leaders.items()}
+        related = (
+            value for leader, value in one_of_each.items() if isinstance(leader, Value) or isinstance(value, Argument)
+        )
+        words = flat(values[value] for value in related)
         return Point(header, State(words, (), nothing, nothing))
 
     entry = world.function.entry

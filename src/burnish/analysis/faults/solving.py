@@ -50,7 +50,7 @@ class Simplified(Terms):
             return bool(condition == self.false)
         solver = self.solver()
         solver.add(condition)
-        return solver.check(budget=Budget(_LITTLE_WORK, self.deadline)) is Answer.UNSAT
+        return solver.check(budget=Budget(work=_LITTLE_WORK)) is Answer.UNSAT
 
     def vary(self, native: Term, reason: str, bits: int, outcome: Callable[[Term], Term]) -> Term:
         return native

@@ -13,9 +13,10 @@ from burnish.analysis.faults.world import Words, World
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.redundancy import barrier_input
-from burnish.ir.types import VOID, IntType, PointerType, Type
+from burnish.ir.types import VOID, FloatType, IntType, PointerType, Type
 from burnish.ir.values import Constant, InlineAsm, Value
 from burnish.semantics.effects import Extent, call_attributes, effects_of
+from burnish.semantics.formats import Float
 from burnish.semantics.integers import compare
 from burnish.semantics.operations import intrinsic_name, operands_of
 from burnish.semantics.table import Lane, Lanes, Operation, lane_types
@@ -42,6 +43,14 @@ class Stepper:
         """The words of a value that must not be poison."""
         self._trap(cursor, self._alg.any(*(lane.poison for lane in lanes)))
         return tuple(lane.value for lane in lanes)
+
+    def output(self, cursor: Cursor, lanes: Lanes[Term, Term], type: Type) -> Words:
+        """The words of a value that is stored, passed or returned. To hardened code all NaNs are equal."""
+        alg, words = self._alg, list(self.used(cursor, lanes))
+        for at, lane in enumerate(lane_types(type) if self._world.is_hardened else ()):
+            if isinstance(lane, FloatType):
+                words[at] = alg.ite(Float(alg, lane, words[at]).is_nan, alg.like(words[at], -1), words[at])
+        return tuple(words)
 
     def exposed(self, instruction: Instruction, lanes: Lanes[Term, Term]) -> Lanes[Term, Term]:
         """A result, after the flips that may hit it."""
@@ -126,14 +135,14 @@ class Stepper:
     def _access(self, instruction: Instruction, operands: list[Words], cursor: Cursor) -> Words:
         (address,) = operands[-1]
         is_load = instruction.opcode == "load"
-        stored = () if is_load else self.used(cursor, self.operand(instruction, instruction.operands[0], cursor))
+        value = instruction if is_load else instruction.operands[0]
+        stored = () if is_load else self.output(cursor, self.operand(instruction, value, cursor), value.type)
         if counts_corrections(instruction):
             return self._world.unknown("count", instruction.type) if is_load else ()
         is_ordered = effects_of(instruction).ordered and not is_copied_load(instruction)
         if is_ordered and not self._world.place(address).object.is_private:
-            kind = instruction.opcode, instruction.type if is_load else instruction.operands[0].type
-            return self._outside(kind, instruction.type, cursor, stored, (address,))
-        type = instruction.type if is_load else instruction.operands[0].type
+            return self._outside((instruction.opcode, value.type), instruction.type, cursor, stored, (address,))
+        type = value.type
         lanes = zip(lane_offsets(self._world.layout, type), self._world.widths(type), strict=True)
         accesses = [self._part(cursor, address, offset, (bits + 7) // 8, instruction.align) for offset, bits in lanes]
         if is_load:
@@ -178,7 +187,7 @@ class Stepper:
         words: list[Term] = []
         critical = [] if is_direct else list(self._words(call, [callee], cursor)[0])
         for argument in call.arguments:
-            passed = self.used(cursor, self.operand(call, argument, cursor))
+            passed = self.output(cursor, self.operand(call, argument, cursor), argument.type)
             for word, type in zip(passed, lane_types(argument.type), strict=True):
                 (critical if isinstance(type, PointerType) or argument in sizes else words).append(word)
         shape = tuple((argument.type, argument in sizes) for argument in call.arguments)

@@ -72,6 +72,7 @@ class World:
         self.flow = cache(Flow)
         self._places: dict[Term, Place] = {}
         self._results: dict[tuple[Operation, tuple[Lanes[Term, Term], ...]], Result[Term, Term]] = {}
+        self._inputs: set[Term] = set()
         self._users = cache(Function.users)
         self.argument = cache(self._argument)
         self.local = cache(self._local)
@@ -85,6 +86,11 @@ class World:
 
     def unknown(self, name: str, type: Type) -> Words:
         return tuple(self.alg.variable(name, bits) for bits in self.widths(type))
+
+    def is_input(self, term: Term) -> bool:
+        """Whether it follows from the arguments and the addresses of globals alone."""
+        leaves = (part for part in reachable([term], lambda part: part.children()) if part.is_const())
+        return self._inputs.issuperset(leaves)
 
     def place(self, address: Term) -> Place:
         """An address of unknown origin is the base of an object that may be any other."""
@@ -131,9 +137,11 @@ class World:
             self._results[op, operands] = apply(self.alg, op, operands)
         return self._results[op, operands]
 
-    def _base(self, name: str, type: Type, align: int) -> Term:
+    def _base(self, name: str, type: Type, align: int, is_input: bool = True) -> Term:
         bits, zeros = self.layout.bits(type), max(align, 1).bit_length() - 1
         high = self.alg.variable(name, bits - zeros)
+        if is_input:
+            self._inputs.add(high)
         return self.alg.concat(high, self.alg.const(0, zeros)) if zeros else high
 
     def _start(self, object: Object) -> Term:
@@ -141,7 +149,9 @@ class World:
 
     def _argument(self, argument: Argument) -> Words:
         if not isinstance(argument.type, PointerType):
-            return self.unknown(argument.name, argument.type)
+            words = self.unknown(argument.name, argument.type)
+            self._inputs.update(words)
+            return words
         base, alone = self._base(argument.name, argument.type, 1), "noalias" in argument.attributes
         promised = attribute_promise(argument.attributes).dereferenceable
         return (self._start(Object(base, None, promised, is_distinct=alone, is_argument=True, is_unshared=alone)),)
@@ -152,7 +162,8 @@ class World:
         if alloca.element_type is None or not isinstance(count, ConstInt | None):
             raise Unsupported("arrays of variable length")
         size = self.layout.size(alloca.element_type) * (count.value if count else 1)
-        base, is_private = self._base(f"{alloca.name}.{occurrence}", alloca.type, alloca.align), self._stays(alloca)
+        base = self._base(f"{alloca.name}.{occurrence}", alloca.type, alloca.align, is_input=False)
+        is_private = self._stays(alloca)
         return self._start(Object(base, size, is_distinct=True, is_unshared=True, is_local=True, is_private=is_private))
 
     def _stays(self, alloca: Instruction) -> bool:
