@@ -1,16 +1,19 @@
-"""The values that code is much faster for knowing: divisors, call targets, and inner loops' bounds and strides."""
+"""The values that code is much faster for knowing: divisors, call targets, sizes, loop bounds and strides."""
 
+import math
 from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
-from burnish.analysis.induction import ExitTest, exit_tests, inductions, split_offset, unconverted
+from burnish.analysis.induction import ExitTest, exit_tests, inductions, trip_bound, unconverted
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Instruction
-from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 
-DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
+_SIZED = ("llvm.memcpy.p", "llvm.memmove.p", "llvm.memset.p", "memcmp", "bcmp")
+_DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
+#: A count is worth knowing only while LLVM can unroll by it.
+MOST_TRIPS = 16
 
 
 class Role(StrEnum):
@@ -18,6 +21,7 @@ class Role(StrEnum):
     TARGET = "call target"
     BOUND = "loop bound"
     STRIDE = "stride"
+    SIZE = "size"
 
 
 class Lever(NamedTuple):
@@ -32,20 +36,22 @@ def levers(cfg: CFG) -> list[Lever]:
     found = []
     for block in cfg.order:
         for item in block.instructions:
-            if item.opcode in DIVISIONS:
+            if item.opcode in _DIVISIONS:
                 found.append(Lever(Role.DIVISOR, item, item.operands[1]))
             elif item.opcode == "call" and not isinstance(item.operands[0], Constant):
                 found.append(Lever(Role.TARGET, item, item.operands[0]))
+            elif (item.callee or "").startswith(_SIZED) and len(item.arguments) > 2:
+                found.append(Lever(Role.SIZE, item, item.arguments[2]))
     for loop in cfg.loops:
-        if not loop.children:
+        # LLVM unrolls short inner loops away.
+        if all(not child.children and (trip_bound(cfg, child) or math.inf) <= MOST_TRIPS for child in loop.children):
             for test in exit_tests(cfg, loop):
                 found += [Lever(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
             found += _strides(loop)
     return [
         lever
         for lever in found
-        if not isinstance(lever.value, Constant)
-        and (lever.role is Role.TARGET or isinstance(lever.value.type, IntType))
+        if not isinstance(lever.value, Constant) and lever.value.type.scalar is lever.value.type
     ]
 
 
@@ -56,5 +62,16 @@ def _strides(loop: Loop) -> Iterator[Lever]:
             yield Lever(Role.STRIDE, counter.next, counter.amount)
     for product in (item for item in loop.instructions() if item.opcode == "mul") if counters else ():
         for factor, other in (product.operands, product.operands[::-1]):
-            if split_offset(unconverted(other))[0] in counters and not loop.defines(unconverted(factor)):
+            if _moving_part(other, loop) in counters and not loop.defines(unconverted(factor)):
                 yield Lever(Role.STRIDE, product, factor)
+
+
+def _moving_part(index: Value, loop: Loop) -> Value:
+    """The index without the terms that the loop leaves alone, as `x` is of `y * width + x`."""
+    index = unconverted(index)
+    while isinstance(index, Instruction) and index.opcode in ("add", "sub", "or"):
+        moving = [operand for operand in index.operands if loop.defines(operand)]
+        if len(moving) != 1:
+            break
+        index = unconverted(moving[0])
+    return index

@@ -25,6 +25,13 @@ def test_refinement_halves_the_static_error_when_behaviour_changes_midway(static
     assert anfis.degree == pytest.approx(late, abs=0.1)
 
 
+@pytest.mark.parametrize(("static", "sample"), [(0.0, 1.0), (1.0, 0.0), (0.5, 0.7)])
+def test_one_sample_outweighs_the_static_degree(static, sample):
+    anfis = Anfis(static)
+    anfis.learn(sample)
+    assert anfis.degree == pytest.approx(sample, abs=0.05)
+
+
 def test_a_learned_value_keeps_all_its_bits():
     learned = Learned(10, 0.5, 0.25, 2**64 - 3)
     assert Learned.of([float(number) for number in learned.numbers()]) == learned

@@ -14,7 +14,9 @@ from numpy.typing import NDArray
 #: What a sample's weight is multiplied by when a newer one arrives.
 _FORGETTING = 0.8
 #: How many samples the default consequents count for.
-_TRUST_IN_DEFAULTS = 0.01
+_TRUST_IN_DEFAULTS = 0.003
+#: A sample also counts a little for the rules that apply after it, which may never have applied before.
+_PERSISTENCE = 0.1
 _COEFFICIENTS = 8
 
 
@@ -33,10 +35,16 @@ class Anfis:
 
     def learn(self, sample: float, weight: float = 1.0) -> None:
         """`sample` is how far the fact held in the latest stretch of the run. A short stretch has a weight below 1."""
-        features, kept = self._features(), _FORGETTING**weight
-        self._gram = kept * self._gram + weight * np.outer(features, features)
-        self._moments = kept * self._moments + weight * (sample - self.static) * features
+        self._gram *= _FORGETTING**weight
+        self._moments *= _FORGETTING**weight
+        self._add(sample, weight)
         self._lately += weight * (sample - self._lately)
+        self._add(sample, weight * _PERSISTENCE)
+
+    def _add(self, sample: float, weight: float) -> None:
+        features = self._features()
+        self._gram += weight * np.outer(features, features)
+        self._moments += weight * (sample - self.static) * features
 
     def _features(self) -> NDArray[np.float64]:
         strengths = np.outer([self.static, 1 - self.static], [self._lately, 1 - self._lately])

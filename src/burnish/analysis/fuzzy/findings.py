@@ -38,7 +38,7 @@ _LIKELY, _POSSIBLE = 0.6, 0.05
 _DEAR = 15
 #: Of a structure whose shape is sought, and of a loop from which code might move.
 _MOST_POINTERS, _MOST_BLOCKS = 24, 300
-_PRIORITY = {Role.DIVISOR: 0.7, Role.TARGET: 0.5, Role.BOUND: 0.4, Role.STRIDE: 0.4, None: 0.05}
+_PRIORITY = {Role.DIVISOR: 0.7, Role.TARGET: 0.5, Role.BOUND: 0.4, Role.STRIDE: 0.4, Role.SIZE: 0.3, None: 0.05}
 
 
 @dataclass(frozen=True, kw_only=True)

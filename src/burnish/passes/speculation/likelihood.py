@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from burnish.analysis.branches import arms
 from burnish.analysis.calls import Calls
 from burnish.analysis.frequency import Frequencies
-from burnish.analysis.levers import Lever, levers
+from burnish.analysis.levers import Lever, Role, levers
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
 from burnish.ir.model import BINARY, Argument, Function, Instruction
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 #: An even chance is what the branch heuristics say when they know nothing, so an estimate must be better than a count.
 _LEAST_COUNTED, _LEAST_ESTIMATED = 0.5, 0.7
+_ARITHMETIC = BINARY | CASTS | {"getelementptr"}
 
 
 class Guess(NamedTuple):
@@ -81,25 +82,49 @@ class Likelihood:
     def guesses(self) -> Iterator[Guess]:
         """Of the levers and what they are computed from, those that have one value more often than not."""
         least = _LEAST_COUNTED if self.is_profiled else _LEAST_ESTIMATED
-        values = postorder((lever.value for lever in self.levers), _computed_from)
-        for value in values if self.is_profiled else filter(self._is_hinted, values):
+        for value in self._candidates():
             for constant, degree in self._module.constants.likely(value).items():
                 if degree >= least and isinstance(constant, ConstInt | Symbol):
                     yield Guess(value, constant, degree)
 
+    def _candidates(self) -> list[Value]:
+        values = postorder((lever.value for lever in self.levers), self.computed_from)
+        if self.is_profiled:
+            return values
+        # Which way a function's own branches set a count or a size is too rough a guess, unless the programmer says.
+        rough = () if self._stated else (Role.BOUND, Role.SIZE)
+        open_ = set(postorder((lever.value for lever in self.levers if lever.role not in rough), self.computed_from))
+        return [value for value in values if (value in open_ or isinstance(value, Argument)) and self._is_hinted(value)]
+
+    def computed_from(self, value: Value) -> list[Value]:
+        """The operands of arithmetic, and where a loop's variable starts."""
+        if not isinstance(value, Instruction):
+            return []
+        operands: list[Value] = []
+        if value.opcode in _ARITHMETIC or (value.callee or "").startswith("llvm."):
+            operands = value.operands
+        elif loop := self._carrier(value):
+            operands = [
+                start for start, source in zip(value.operands, value.targets, strict=True) if source not in loop
+            ]
+        return [operand for operand in operands if not isinstance(operand, Constant)]
+
+    def _carrier(self, value: Value) -> Loop | None:
+        if not isinstance(value, Instruction) or value.opcode != "phi":
+            return None
+        loop = self.cfg.loop_of.get(value.block)
+        return loop if loop and loop.header is value.block else None
+
     def _is_hinted(self, value: Value) -> bool:
-        """Whether a constant is among the things that it may copy, or the programmer has said what to expect of it."""
-        if (
-            isinstance(value, Instruction)
-            and (loop := self.cfg.loop_of.get(value.block))
-            and value.block is loop.header
-        ):
-            return False
+        """Whether it may be a copy of a constant, or the programmer has said what to expect of it."""
         sources = postorder([value], self._copied_from)
         return value in self._stated or any(isinstance(source, ConstInt | Symbol) for source in sources)
 
     def _copied_from(self, value: Value) -> list[Value]:
-        return self._module.calls.passed(value) if isinstance(value, Argument) else arms(value)
+        if isinstance(value, Argument):
+            return self._module.calls.passed(value)
+        is_near = isinstance(value, Instruction) and (value.opcode == "select" or value.block in self.cfg.rank)
+        return arms(value) if is_near and not self._carrier(value) else []
 
     @cached_property
     def _stated(self) -> set[Value]:
@@ -123,10 +148,3 @@ class Likelihood:
     @cached_property
     def _seen(self) -> "Evidence":
         return _evidence(self.cfg.function)
-
-
-def _computed_from(value: Value) -> list[Value]:
-    if not isinstance(value, Instruction):
-        return []
-    is_arithmetic = value.opcode in BINARY or value.opcode in CASTS or (value.callee or "").startswith("llvm.")
-    return [operand for operand in value.operands if not isinstance(operand, Constant)] if is_arithmetic else []

@@ -59,6 +59,9 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
 def _is_dear_and_pure(instruction: Instruction) -> bool:
     if cycles(instruction) < _DEAR or instruction.type is VOID or instruction.is_terminator:
         return False
+    # A call without arguments only names something, as those behind `errno` and `isdigit` do.
+    if instruction.site is not None and not instruction.arguments:
+        return False
     effects = effects_of(instruction)
     return effects.is_read_only and not effects.reads_memory
 

@@ -13,6 +13,7 @@ from itertools import combinations
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cycles import expected_cycles
 from burnish.analysis.extents import WIDE, Expression, Extents, Formula
+from burnish.analysis.induction import exit_tests
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
@@ -41,7 +42,8 @@ Group = list[Instruction]
 
 
 def wanted(function: Function, options: Options) -> bool:
-    return any(_totals_in_memory(loop) for loop in CFG(function).loops)
+    cfg = CFG(function)
+    return any(_totals_in_memory(loop) and exit_tests(cfg, loop) for loop in cfg.loops)
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:

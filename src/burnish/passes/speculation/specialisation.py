@@ -12,12 +12,14 @@ from functools import cache, partial, reduce
 from typing import NamedTuple
 
 from burnish.analysis.cycles import cycles, expected_cycles
-from burnish.analysis.levers import Lever, Role
+from burnish.analysis.induction import ExitTest
+from burnish.analysis.levers import MOST_TRIPS, Lever, Role
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import cloning_obstacle, loop_obstacle
 from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.graph import postorder
 from burnish.ir.model import Argument, Block, Function, Instruction, Mirror
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
@@ -32,8 +34,8 @@ from burnish.semantics.operations import operands_of, operation_of
 
 _LARGEST_PART = 400
 _LARGEST_CALLEE = 60
-#: A count or a stride is worth knowing only while LLVM can unroll by it, or load it in vectors.
-_MOST_TRIPS, _WIDEST_STRIDE = 16, 8
+#: A stride or a size in bytes is worth knowing only while LLVM can do with a few vectors.
+_WIDEST_STRIDE, _LARGEST_SIZE = 8, 64
 #: In cycles: a test and its branch; a division by a constant; a call that is inlined; entering a loop.
 _GUARD, _CONSTANT_DIVISION, _CALL, _LOOP_ENTRY = 1, 5, 10, 10
 
@@ -84,7 +86,9 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
                 yield _offer(likelihood, loop, plan._replace(benefits=inside))
     for plan in plans:
         for benefit in plan.benefits:
-            if benefit.lever.role in (Role.DIVISOR, Role.TARGET) and not cloning_obstacle([benefit.lever.at.block]):
+            if benefit.lever.role in (Role.DIVISOR, Role.TARGET, Role.SIZE) and not cloning_obstacle(
+                [benefit.lever.at.block]
+            ):
                 yield _offer(likelihood, benefit.lever.at, plan._replace(benefits=[benefit]))
 
 
@@ -117,34 +121,46 @@ def _consequences(guess: Guess, users: Mapping[Value, list[Instruction]]) -> Kno
 
 
 def _benefit(likelihood: Likelihood, lever: Lever, known: Known) -> _Benefit | None:
-    constant = known.get(lever.value)
-    if constant is None:
+    if lever.test is not None:
+        return _trip_benefit(likelihood, lever, lever.test, known)
+    constant, runs = known.get(lever.value), likelihood.frequencies.block[lever.at.block]
+    if lever.role is Role.TARGET and isinstance(constant, Symbol) and _can_inline(lever.at, constant):
+        return _Benefit(lever, f"the target of this call is likely {constant.name}", runs * _CALL)
+    if not isinstance(constant, ConstInt) or not constant.value:
         return None
-    frequencies = likelihood.frequencies
-    runs = frequencies.block[lever.at.block]
-    if isinstance(constant, Symbol):
-        is_inlined = _can_inline(lever.at, constant)
-        return (
-            _Benefit(lever, f"the target of this call is likely {constant.name}", runs * _CALL) if is_inlined else None
-        )
-    assert isinstance(constant, ConstInt)
+    claim = f"this {lever.role} is likely {constant}"
     if lever.role is Role.DIVISOR:
-        saved = runs * (cycles(lever.at) - _CONSTANT_DIVISION)
-        return _Benefit(lever, f"this divisor is likely {constant}", saved) if constant.value else None
-    loop = likelihood.cfg.loop_of[lever.at.block]
-    own = expected_cycles(frequencies, loop.instructions())
-    if lever.test is None:
-        return (
-            _Benefit(lever, f"this stride is likely {constant}", own / 2)
-            if 0 < abs(constant.signed) <= _WIDEST_STRIDE
-            else None
-        )
-    counter = replace(lever.test.counter, start=known.get(lever.test.counter.start, lever.test.counter.start))
-    trips = replace(lever.test, counter=counter, bound=known.get(lever.test.bound, lever.test.bound)).runs
-    if trips is None or trips > _MOST_TRIPS:
+        return _Benefit(lever, claim, runs * (cycles(lever.at) - _CONSTANT_DIVISION))
+    if lever.role is Role.SIZE and constant.value <= _LARGEST_SIZE:
+        return _Benefit(lever, claim, runs * _CALL)
+    if lever.role is Role.STRIDE and abs(constant.signed) <= _WIDEST_STRIDE:
+        loop = likelihood.cfg.loop_of[lever.at.block]
+        return _Benefit(lever, claim, expected_cycles(likelihood.frequencies, loop.instructions()) / 2)
+    return None
+
+
+def _trip_benefit(likelihood: Likelihood, lever: Lever, test: ExitTest, known: Known) -> _Benefit | None:
+    start, bound = (known.get(end, end) for end in (test.counter.start, test.bound))
+    if lever.value in known:
+        trips = replace(test, counter=replace(test.counter, start=start), bound=bound).runs
+    elif lever.value is test.bound and not isinstance(start, Constant):
+        trips = _window(likelihood, lever, known)
+    else:
         return None
-    saved = own / 3 * min(trips / frequencies.trips(loop), 1) + frequencies.entries(loop) * _LOOP_ENTRY
-    return _Benefit(lever, f"this trip count is likely {trips}", saved)
+    if trips is None or trips > MOST_TRIPS:
+        return None
+    frequencies, loop = likelihood.frequencies, likelihood.cfg.loop_of[lever.at.block]
+    own = expected_cycles(frequencies, loop.instructions()) * min(trips / frequencies.trips(loop), 1)
+    return _Benefit(lever, f"this trip count is likely {trips}", own / 3 + frequencies.entries(loop) * _LOOP_ENTRY)
+
+
+def _window(likelihood: Likelihood, lever: Lever, known: Known) -> int | None:
+    """The trips of a loop such as `for (j = i; j < i + width; j++)`, of whose ends only the distance is known."""
+    widths = [known[value] for value in postorder([lever.value], likelihood.computed_from) if value in known]
+    if not widths or not isinstance(widths[0], ConstInt) or not 0 < widths[0].value <= MOST_TRIPS:
+        return None
+    counted = likelihood.frequencies.trips(likelihood.cfg.loop_of[lever.at.block])
+    return round(counted) if likelihood.is_profiled else widths[0].value
 
 
 def _can_inline(call: Instruction, target: Symbol) -> bool:
