@@ -64,6 +64,8 @@ def _is_ieee(instruction: Instruction, operand_types: tuple[Type, ...]) -> bool:
     """The table's floating point is that of the default environment, in which subnormal numbers are kept."""
     if any(type.scalar is PPC_FP128 for type in (instruction.type, *operand_types)):
         return False
+    if instruction.opcode == "fneg":
+        return True
     return not hasattr(instruction, "block") or not _OTHER_ENVIRONMENT.search(
         str(instruction.block.function.attributes)
     )

@@ -54,7 +54,7 @@ class Region:
 
 @dataclass(frozen=True)
 class Reply:
-    """What an outside call, or a volatile load, does."""
+    """What an outside call, a volatile load or a `va_arg` does."""
 
     result: Data = ()
     #: By region and offset.

@@ -60,7 +60,9 @@ class _Side:
 
     def events(self, ordered: bool) -> list[Event]:
         outside = (
-            each for each in self.behaviour.events if not (each.visit in self.steps and self.steps[each.visit].answer)
+            each
+            for each in self.behaviour.events
+            if not (each.visit in self.steps and self.steps[each.visit].answer is not None)
         )
         return [event for event in outside if self.call(event).is_event == ordered]
 

@@ -24,6 +24,11 @@ def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]
     first = {choice: terms[0] if terms else alg.like(choice, 0) for choice, terms in likely.items()}
     _follow_moved_freezes(source, target, likely, first)
     replies = _place_blocks(source, target, first, rules)
+    # Two draws from one value are compared only to see whether it is undef, so the source does best if they differ.
+    if any(AGAIN in choice.path for choice in source.choices):
+        draws = (choice for choice in source.choices if not choice.frozen)
+        apart = {each.variable: alg.like(each.variable, -(AGAIN in each.path)) for each in draws}
+        replies.insert(0, Reply({**replies[0].terms, **apart}, replies[0].given))
     if not source.accesses or any(AGAIN in choice.path for choice in source.choices):
         escape = _escape(source, replies[0], Budget(_ESCAPE_WORK))
         replies[:0] = [escape] if escape else []

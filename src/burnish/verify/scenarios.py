@@ -121,9 +121,7 @@ class Model:
         answers = {
             visit: self.data(visit.instruction.type, step.call.result) for visit, step in steps.items() if step.call
         }
-        computed = {
-            visit: Reply(self.data(visit.instruction.type, step.answer)) for visit, step in steps.items() if step.answer
-        }
+        computed = {visit: self._answer(step) for visit, step in steps.items() if step.answer is not None}
         regions = self._regions(run)
         allocated = {key: self._local_region(run, key) for key in run.locals}
         pack = self.world.pointers.pack
@@ -147,12 +145,20 @@ class Model:
             frozenset(visit for visit, step in steps.items() if any(map(self.holds, step.unsteady))),
         )
 
+    def _answer(self, step: Step) -> Reply:
+        returns = step.fails is None or not self.holds(step.fails)
+        return Reply(self.data(step.instruction.type, step.answer or ()), returns=returns)
+
     def _regions(self, run: Run) -> dict[int, Region]:
         for block in self.world.blocks:
             self._region_key(self.number(block))
         keys = self._mentioned | {key for _, key, _, _ in self._sightings if key < FIRST_LOCAL} | self._mentioned
         regions = {key: self._outside_region(run, key) for key in sorted(keys)}
         regions |= {key: self._local_region(run, key) for key, local in run.locals.items() if local.is_argument}
+        told = (step.allocation for step in run.steps if step.allocation and step.answer and self.holds(step.guard))
+        regions |= {
+            key: self._local_region(run, key) for pointer in told for key in run.pointers.locals_of(pointer.block)
+        }
         return {key: replace(region, contents=self._contents(region, key, None)) for key, region in regions.items()}
 
     def _reply(self, call: Call, result: Data, regions: dict[int, Region]) -> Reply:

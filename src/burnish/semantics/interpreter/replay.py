@@ -213,6 +213,10 @@ class _Replay:
             self._require_steady(inputs[-1], "an address is")
         if opcode == "freeze":
             return self._freeze(visit, inputs[0])
+        if opcode == "va_arg" and (reply := self._scenario.replies.get(visit)):
+            if not reply.returns:
+                raise Undefined("va_arg reads past the last argument")
+            return self._answer(instruction, reply)
         if opcode == "inttoptr":
             return self._integer_to_pointer(visit, inputs)
         if "volatile" in instruction.flags:

@@ -136,7 +136,8 @@ class ScriptedMachine(Machine):
             for offset, byte in region.contents.items():
                 self.put_byte(block, offset, byte)
             is_constant = variable is not None and variable.definition.kind == "constant"
-            if variable and is_constant and variable.definition.initializer is not None:
+            may_be_replaced = variable is not None and {"weak", "linkonce"} & set(variable.definition.keywords)
+            if variable and is_constant and not may_be_replaced and variable.definition.initializer is not None:
                 self.constants.initialise(block, variable.definition.initializer)
             block.is_writable = region.writable and not is_constant
             if not region.alive:

@@ -7,13 +7,15 @@ from collections.abc import Hashable
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
-from burnish.ir.values import NULL, Value
+from burnish.ir.types import PTR
+from burnish.ir.values import NULL, ConstInt, Value
 from burnish.semantics.effects import library_name
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import argument_promise, result_promise
 from burnish.verify.encoding.pointers import FIRST_LOCAL, FIRST_PRIVATE
 
 ALLOCATORS = ("malloc", "calloc", "realloc")
+_OPERATORS_NEW = ("_Znwm", "_Znam", "_Znwj", "_Znaj")
 #: These access memory through their pointer arguments, and do nothing else with them.
 _ACCESSING_INTRINSICS = ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline")
 _LIFETIME_MARKERS = ("lifetime.start", "lifetime.end")
@@ -102,7 +104,14 @@ class Sites:
 
 
 def _allocates(instruction: Instruction) -> bool:
-    return instruction.opcode == "call" and library_name(instruction) in ALLOCATORS
+    return instruction.opcode == "call" and (library_name(instruction) in ALLOCATORS or is_operator_new(instruction))
+
+
+def is_operator_new(call: Instruction) -> bool:
+    """Of a constant size. Another may be one that must throw, and stays a call like any other."""
+    if library_name(call) not in _OPERATORS_NEW or len(call.arguments) != 1 or call.type is not PTR:
+        return False
+    return isinstance(call.arguments[0], ConstInt) and call.arguments[0].signed >= 0
 
 
 def _shape_of(site: Instruction) -> Hashable:

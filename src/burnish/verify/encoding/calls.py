@@ -7,6 +7,7 @@ that only reads is a function of its arguments and of memory.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
@@ -59,6 +60,7 @@ class OutsideCalls:
         call.result = self._result(state, instruction.type, oracle)
         self._keep_counterexamples_real(call, own, contract, [pointer for pointer, _ in passed])
         self._leave_or_stop(state, call, own, contract, oracle)
+        self._check_allocated_size(state, call)
         run.calls.append(call)
         run.step.call = call
         return self._returned_argument(call, own, arguments)
@@ -96,8 +98,12 @@ class OutsideCalls:
         if not self._world.null_is_valid:
             run.fault(state, self._alg.equals(pointer.address, 0), "a call of null")
         if "callees" in instruction.metadata:
-            run.doubt(state, self._alg.true, "!callees")
-            self._alg.approximated.add("!callees")
+            module = instruction.block.function.module
+            listed = map(module.parse_constant, module.metadata[instruction.metadata["callees"]].items)
+            addresses = (run.pointers.address(self._world.constants.exact(module, each)[0].value) for each in listed)
+            run.fault(
+                state, self._alg.all(*(self._alg.ne(pointer.address, each) for each in addresses)), "an unlisted callee"
+            )
         for number in run.pointers.origins(pointer.block):
             symbol, module = self._world.symbols.by_number.get(number), instruction.block.function.module
             known = module.functions.get(symbol.names.get(module, "")) if symbol else None
@@ -239,12 +245,27 @@ class OutsideCalls:
                 run.avoid(state, pointers.is_local(block))
             if own.result.claim("noalias") is not None:
                 world.fresh_blocks.append(block)
-        if "allocsize" in attributes or "allockind" in attributes:
+        if "allockind" in attributes:
             alg.approximated.add(f"the allocator @{call.callee}")
         if "returns_twice" in attributes:
             raise Unsupported("a call that returns twice")
         if "tail" in call.instruction.flags:
             run.avoid(state, self._memory.is_any_on_stack([pointer.block for pointer in passed]))
+
+    def _check_allocated_size(self, state: State, call: Call) -> None:
+        """`allocsize` names the arguments whose product is how many bytes the result has, unless it is null."""
+        alg, factors = self._alg, call_attributes(call.instruction).get("allocsize")
+        if factors is None or not isinstance(call.instruction.type, PointerType):
+            return
+        counts = [call.arguments[int(index)][1][0] for index in factors.split(",")]
+        size = reduce(alg.mul, (alg.resize(count.value, self._run.pointers.address_bits) for count in counts))
+        pointer, poison = self._run.pointers.unpack(call.result[0].value), call.result[0].poison
+        short = alg.all(
+            alg.nonzero(pointer.address),
+            alg.nonzero(size),
+            alg.not_(self._memory.is_dereferenceable(state, pointer, size)),
+        )
+        self._run.fault(state, alg.any(poison, short), "an allocation that is smaller than asked")
 
     def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> Symbolic:
         for parameter, argument in zip(own.parameters, arguments, strict=True):

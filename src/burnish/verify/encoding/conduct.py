@@ -145,4 +145,6 @@ def check_free(run: Run, state: State, pointers: list[Pointer]) -> None:
 
 
 def new_restraints(run: Run) -> frozenset[str]:
-    return run.contract.restraints - run.world.source_contract.restraints
+    """Those that merely follow from `memory(...)` are checked with it."""
+    added = run.contract.restraints - run.world.source_contract.restraints
+    return added.intersection(run.function.attributes)

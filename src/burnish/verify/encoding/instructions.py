@@ -24,12 +24,13 @@ from burnish.verify.encoding.pointers import NO_BLOCK, Pointer
 from burnish.verify.encoding.run import Run, Step
 from burnish.verify.encoding.state import State
 from burnish.verify.encoding.values import Symbolic, TermLanes, Use
+from burnish.verify.encoding.variadic import LIST_INTRINSICS, Lists, uses_va_arg
 
 #: Executes a defined callee on these arguments, leaves the state as the callee does, and gives its result.
 Inliner = Callable[[State, Instruction, list[Symbolic]], Symbolic]
 
 #: Intrinsics with pointer arguments or side effects that may stand as events.
-_EVENT_INTRINSICS = ("trap", "ubsantrap", "debugtrap", "sideeffect", "va_start", "va_end", "va_copy")
+_EVENT_INTRINSICS = ("trap", "ubsantrap", "debugtrap", "sideeffect", *LIST_INTRINSICS)
 #: Their result is not a function of their arguments.
 _UNSTABLE_INTRINSICS = ("is.constant", "objectsize", "frameaddress", "returnaddress", "allow.runtime.check")
 _UNMODELLED_METADATA = ("invariant.load", "invariant.group", "access.group", "llvm.access.group", "noalias.addrspace")
@@ -42,6 +43,7 @@ class Instructions:
         self.memory = Memory(run)
         self._library = Library(run, self.memory)
         self._outside = OutsideCalls(run, self.memory)
+        self._lists = Lists(run, self.memory)
 
     def execute(self, state: State, instruction: Instruction) -> None:
         step = Step(instruction, state.guard)
@@ -53,6 +55,8 @@ class Instructions:
         opcode = instruction.opcode
         if opcode == "call":
             return self._call(state, instruction)
+        if opcode == "va_arg":
+            return self._lists.next_argument(state, instruction)
         if opcode in _SPECIAL:
             return _SPECIAL[opcode](self, state, instruction)
         operation = operation_of(instruction)
@@ -220,6 +224,8 @@ class Instructions:
             return self._assume(state, call)
         if name == "experimental.noalias.scope.decl":
             return _NO_VALUE
+        if name in LIST_INTRINSICS and any(map(uses_va_arg, (self._world.source, self._world.target))):
+            return self._lists.manage(state, call)
         if call.site.bundles or any(argument.type is METADATA for argument in call.arguments):
             raise Unsupported(f"llvm.{name}" if name else "the operand bundles of a call")
         arguments = [self._argument(state, call, index) for index in range(len(call.arguments))]

@@ -12,6 +12,7 @@ from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory
+from burnish.verify.encoding.allocations import is_operator_new
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Contents, union
 from burnish.verify.encoding.pointers import Byte, Pointer
@@ -39,7 +40,9 @@ class Library:
     def model_of(self, instruction: Instruction) -> Callable[[State, list[Symbolic]], Symbolic] | None:
         assert instruction.site is not None
         name = intrinsic_name(instruction)
-        if name is None:
+        if is_operator_new(instruction):
+            name = "new"
+        elif name is None:
             name = library_name(instruction)
             if _prototypes(IntType(self._pointers.address_bits)).get(name or "") is not instruction.site.signature:
                 return None
@@ -116,6 +119,15 @@ class Library:
             *self._allocate(call, self._count(call, 0), self._alg.true, self._pointers.uninitialised)
         )
 
+    def _new(self, call: _Invocation) -> Symbolic:
+        """A compiler may drop it, and its exception with it, so it is taken to succeed."""
+        alg, size = self._alg, self._count(call, 0)
+        conduct.check_call(self._run, call.state, Contract.of_call(call.instruction), [])
+        pointer = self._memory.allocate(call.state, call.instruction, size, alg.true, self._pointers.uninitialised)
+        result = self._allocated(pointer, alg.true)
+        self._run.step.answer = result.lanes
+        return result
+
     def _calloc(self, call: _Invocation) -> Symbolic:
         alg, count, each = self._alg, self._count(call, 0), self._count(call, 1)
         zero = self._run.world.codec.number_byte(alg.const(0, 8))
@@ -184,8 +196,10 @@ class Library:
         if call.name == "memcmp":
             fits = alg.all(fits, alg.eq(less, alg.negative(any_value)))
         fitting = alg.ite(fits, any_value, alg.ite(less, alg.const(-1, 32), alg.const(1, 32)))
-        run.step.is_open = True
         result = Lane(alg.ite(differ, fitting, alg.const(0, 32)), poison)
+        run.step.is_open = True
+        # In C it is undefined to compare uninitialised bytes, and the interpreter would say so.
+        run.step.answer = (result,) if first.undefs or second.undefs else None
         return Symbolic((result,), union(first.undefs, second.undefs), spent=False)
 
     def _string_length(self, call: _Invocation) -> Symbolic:
@@ -245,6 +259,7 @@ _MODELS: dict[str, Callable[[Library, _Invocation], Symbolic]] = {
     **dict.fromkeys(["expect", "expect.with.probability", "threadlocal.address"], Library._first_argument),
     **dict.fromkeys(["donothing", "prefetch"], Library._ignore),
     "malloc": Library._malloc,
+    "new": Library._new,
     "calloc": Library._calloc,
     "realloc": Library._realloc,
     "free": Library._free,

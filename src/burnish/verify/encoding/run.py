@@ -80,8 +80,9 @@ class Step:
     choices: list[Term] = field(default_factory=list)
     allocation: Pointer | None = None
     call: Call | None = None
-    #: The result of a library function that the table computes.
-    answer: TermLanes = ()
+    #: The result of a call or a `va_arg` that the interpreter is told, as it has no model; and when there is none.
+    answer: TermLanes | None = None
+    fails: Term | None = None
 
 
 class Access(NamedTuple):

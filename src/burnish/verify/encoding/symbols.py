@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from burnish.errors import Unsupported
+from burnish.ir.model import Function
 from burnish.ir.module import Definition, Module
 from burnish.ir.types import OpaqueType
-from burnish.ir.values import Bytes, Constant, Symbol, Undef, Zero, members_of
+from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Undef, Zero, members_of
 from burnish.semantics.promises import misaligned
 from burnish.smt.solver import Term
 from burnish.verify.encoding.memory import Contents, Place
@@ -72,6 +73,14 @@ class Symbols:
         found = self._find(module, symbol.name)
         pointers = self._world.pointers
         return pointers.to(found.number, self._world.extent(pointers.block(found.number)).start)
+
+    def notice_small_constants(self, function: Function) -> None:
+        """A read through a pointer from outside takes account only of the constants that are known by then."""
+        module = function.module
+        for symbol in (operand for operand in function.users() if isinstance(operand, Symbol)):
+            variable = module.variables.get(symbol.name)
+            if variable and isinstance(_known_contents(variable.definition), ConstInt):
+                self._find(module, symbol.name)
 
     def _find(self, module: Module, name: str) -> Global:
         definition = module.variables[name].definition if name in module.variables else None

@@ -130,6 +130,7 @@ class World:
 
     def entry_state(self) -> State:
         memory = self.share(Unknown, "memory")
+        self.symbols.notice_small_constants(self.source)
         return State(self.alg.true, {}, memory, memory, self.share(Frees), self.alg.const(0, EVENT_BITS))
 
     @cached_property
@@ -176,7 +177,10 @@ class World:
         if not isinstance(type, PointerType):
             return self.input(name, bits)
         block = self._outside_block(self.input(f"{name} block", BLOCK_BITS))
-        return self.pointers.pack(Pointer(self.pointers.tag(tag), block, self.input(name, self.pointers.address_bits)))
+        address = self.input(name, self.pointers.address_bits)
+        if self.null_is_valid:
+            block = self.alg.ite(self.alg.equals(address, 0), self.null.block, block)
+        return self.pointers.pack(Pointer(self.pointers.tag(tag), block, address))
 
     def _outside_block(self, raw: Term) -> Term:
         return self.alg.zext(self.alg.extract(raw, 0, BLOCK_BITS - 1), BLOCK_BITS)
