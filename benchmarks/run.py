@@ -14,6 +14,7 @@ from benchmarks.harness import BURNISH, CLANG, Command, Row, Settings, Skipped, 
 _CSMITH_FLAGS = ["-I/usr/include/csmith"]
 #: Some of Csmith's programs never end, and a few run for billions of instructions.
 _NATIVE_SECONDS = 0.1
+_FUEL = 10**10
 _UNIT = "M instr/s"
 
 
@@ -42,7 +43,11 @@ def _compare(
     except subprocess.TimeoutExpired:
         return None
     finished = run(
-        Command([*BURNISH, "run", "--json", *files, *(f"--cflags={flag}" for flag in flags)], None, range(256))
+        Command(
+            [*BURNISH, "run", "--json", f"--fuel={_FUEL}", *files, *(f"--cflags={flag}" for flag in flags)],
+            None,
+            range(256),
+        )
     )
     found = json.loads(finished.stdout or '{"instructions": 0}')
     agrees = (found.get("stdout"), finished.status) == (native.stdout, native.returncode)
@@ -52,7 +57,7 @@ def _compare(
 
 
 def _corpus(settings: Settings) -> Iterator[Row]:
-    for program in programs(settings)[:2]:
+    for program in (each for each in programs(settings) if each.name in ("lz4", "bzip2")):
         driver, *library = program.files
         small = settings.scratch / driver.name
         # The drivers work on some MiB; here it is as many times 16 KiB.

@@ -161,8 +161,8 @@ def _described(stop: Exception, program: Program, stack: list[Instruction], limi
         message = stop.cause or f"the program exits with status {status}"
         severity, stack = (Severity.ERROR, stack) if stop.cause else (Severity.NOTE, [])
     elif isinstance(stop, OutOfFuel):
-        resource = "fuel" if program.executed > limits.fuel else "time"
-        message = f"out of {resource} after {program.executed:,} instructions"
+        resource, option = ("fuel", "--fuel") if program.executed > limits.fuel else ("time", "--timeout")
+        message = f"out of {resource} after {program.executed:,} instructions; {option} sets the limit"
     else:
         message = f"out of stack: calls nest {len(stack):,} deep"
     frames = _frames(stack)
