@@ -47,6 +47,9 @@ def trained(tmp_path, body):
         (f"{LOOP} s += a[i] % (a[i] % 64 ? v : 9);", "this divisor is likely 3; it now"),
         (f"{LOOP} for (U j = 0; j < v; j++) s ^= a[i + j] >> j;", "this trip count is likely 3"),
         ("for (long i = 0; i < n; i++) s += a[i * v] >> 3;", "this stride is likely 3"),
+        (f"{LOOP} for (U *p = a + i; p < a + i + v; p++) s ^= *p * i;", "this trip count is likely 3"),
+        (f"{LOOP} for (int j = -(int)v; j <= (int)v; j++) s ^= a[9 + (long)i + j] * i;", "this trip count is likely 7"),
+        (f"{LOOP} __builtin_memcpy(a + 2000 + i, a + i, v); s = a[2009];", "this size is likely 3"),
         (f"{LOOP} s += f(a[i]);", "the target of this call is likely twice"),
         (f"{LOOP} s = s * 3 + 1000000007 / (i / (v * v * v * v) + 1);", "operands of this division are likely"),
     ],
@@ -140,3 +143,31 @@ def test_what_is_likely_is_found_without_a_profile(tmp_path, body, expected):
     theirs = build(tmp_path, text, "-O0")
     for value in (1, 3, 4):
         assert run_program(tmp_path / "ours", value).stdout == run_program(theirs, value).stdout
+
+
+ERRNO = """
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#define KERNEL(name, ...) __attribute__((noinline)) double name(int *p, double x, int n) { double s = 0; \\
+  for (int i = 0; i < n; i++) { if (i % 20 == 19) x -= 1; s += fmax(log(x), 0); __VA_ARGS__ } return s; }
+KERNEL(plain, )
+KERNEL(reads, s += *p;)
+KERNEL(clears, s += *p; if (i % 30 == 7) *p = 0;)
+KERNEL(rival, s += *p; if (i % 30 == 7) s += fmin(exp(i * 100), 1);)
+int main(void) {
+  double (*kernels[])(int *, double, int) = {plain, reads, clears, rival};
+  for (int k = 0; k < 4; k++) for (int n = 0; n < 130; n++) {
+    errno = 0;
+    double s = kernels[k](&errno, 2, n);
+    printf("%g %d\\n", s, errno);
+  }
+}
+"""
+
+
+def test_a_saved_call_of_the_maths_library_leaves_errno_as_the_call_would(tmp_path):
+    result = api.cc(["-O3", write(tmp_path, "a.c", ERRNO), "-o", tmp_path / "ours", "-lm"])
+    saved = {remark.function for remark in result.remarks if remark.applied and "call of log" in remark.message}
+    assert saved == {"plain", "reads", "clears", "rival"}
+    assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, ERRNO, "-O0")).stdout

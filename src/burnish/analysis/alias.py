@@ -69,6 +69,11 @@ class Aliasing:
             self._may_be_errno(reader, read) for read in self.effects(reader).reads
         )
 
+    def may_set_errno(self, writer: Instruction) -> bool:
+        effects = self.effects(writer)
+        anywhere = effects.writes_errno or effects.writes_unknown or effects.writes_hidden or effects.ordered
+        return anywhere or any(self._may_be_errno(writer, write) for write in effects.writes)
+
     def may_overlap(self, writer: Instruction, write: Access, reader: Instruction, read: Access) -> bool:
         if self._types_differ(_type_tag(writer), _type_tag(reader)):
             return False

@@ -20,9 +20,14 @@ class Hazards:
 
 
 def find_hazards(aliasing: Aliasing, writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> Hazards:
-    readers = [item for item in chunk if aliasing.effects(item).reads_memory]
+    members = dict.fromkeys(chunk)
+    readers = [item for item in members if aliasing.effects(item).reads_memory]
+    sets_errno = any(aliasing.effects(item).writes_errno for item in members)
     hazards = Hazards()
     for writer in writers:
+        if sets_errno and writer not in members and aliasing.may_set_errno(writer):
+            hazards.blind.append(writer)
+            continue
         reached = [reader for reader in readers if aliasing.may_change(writer, reader)]
         meetings = [(reader, *pair) for reader in reached for pair in _meetings(aliasing, writer, reader)]
         unseen = any(aliasing.changes_unseen(writer, reader) for reader in reached)

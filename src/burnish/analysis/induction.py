@@ -50,7 +50,7 @@ class ExitTest:
         start, stride = self.counter.start, self.counter.stride
         if not isinstance(start, ConstInt) or not isinstance(self.bound, ConstInt) or not stride:
             return None
-        passes = _passes(start.value + self.offset, stride, self.predicate, self.bound.value, start.type.bits)
+        passes = _passes(start.value + self.offset, stride, self.predicate, self.bound.value, self.bound.type.bits)
         return None if passes is None else passes + 1
 
 
@@ -60,13 +60,16 @@ def inductions(loop: Loop) -> dict[Value, Induction]:
     return {induction.phi: induction for induction in found if induction}
 
 
-def exit_tests(cfg: CFG, loop: Loop) -> list[ExitTest]:
-    """The exits that compare an induction variable with an invariant exactly once on each trip."""
+def exit_tests(cfg: CFG, loop: Loop, truncated: bool = False) -> list[ExitTest]:
+    """The exits that compare an induction variable with an invariant exactly once on each trip.
+
+    With `truncated`, also those that test a counter's low bits for equality, as LLVM leaves them when it widens one.
+    """
     counters = inductions(loop)
     tests = []
     for block, outside in loop.exits if counters else ():
         is_once_a_trip = cfg.loop_of[block] is loop and all(cfg.dominators.dominates(block, b) for b in loop.latches)
-        if is_once_a_trip and (test := _exit_test(loop, counters, block.terminator, outside)):
+        if is_once_a_trip and (test := _exit_test(loop, counters, block.terminator, outside, truncated)):
             tests.append(test)
     return tests
 
@@ -134,7 +137,9 @@ def _variable_scale(step: Instruction, phi: Instruction) -> int | None:
     return None
 
 
-def _exit_test(loop: Loop, counters: dict[Value, Induction], branch: Instruction, outside: Block) -> ExitTest | None:
+def _exit_test(
+    loop: Loop, counters: dict[Value, Induction], branch: Instruction, outside: Block, truncated: bool
+) -> ExitTest | None:
     comparison = branch.operands[0] if branch.opcode == "br" else None
     if not isinstance(comparison, Instruction) or comparison.opcode != "icmp":
         return None
@@ -142,6 +147,8 @@ def _exit_test(loop: Loop, counters: dict[Value, Induction], branch: Instruction
     moving, bound = comparison.operands
     if loop.defines(bound):
         moving, bound, predicate = bound, moving, SWAPPED[predicate]
+    if truncated and predicate == "ne" and isinstance(moving, Instruction) and moving.opcode == "trunc":
+        moving = moving.operands[0]
     base, offset = split_offset(moving)
     if base not in counters or loop.defines(bound):
         return None

@@ -45,7 +45,7 @@ def levers(cfg: CFG) -> list[Lever]:
     for loop in cfg.loops:
         # LLVM unrolls short inner loops away.
         if all(not child.children and (trip_bound(cfg, child) or math.inf) <= MOST_TRIPS for child in loop.children):
-            for test in exit_tests(cfg, loop):
+            for test in exit_tests(cfg, loop, truncated=True):
                 found += [Lever(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
             found += _strides(loop)
     return [

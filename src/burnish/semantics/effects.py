@@ -60,6 +60,11 @@ class Effects:
         return not self.writes_memory and not self.ordered
 
     @property
+    def only_sets_errno(self) -> bool:
+        """As `pow` does. Run again on the same operands while `errno` is as it left it, it can do the same again."""
+        return self.writes_errno and replace(self, writes_errno=False, may_trap=False) == NONE
+
+    @property
     def is_removable(self) -> bool:
         return self.is_read_only and not self.may_not_return
 

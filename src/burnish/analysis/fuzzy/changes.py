@@ -133,7 +133,8 @@ class Changes:
     def _explain(self, value: Instruction) -> tuple[Iterable[Change], Iterable[Value]]:
         """The changes that are the value's own, and the values whose changes it shares."""
         loop = self.loop
-        if loop is None or value.block not in loop or not self._aliasing.effects(value).is_read_only:
+        effects = self._aliasing.effects(value)
+        if loop is None or value.block not in loop or not (effects.is_read_only or effects.only_sets_errno):
             return [Change(value)], ()
         if value in self._variables:
             entries = (Change(block.terminator) for block in self.frequencies.cfg.entries(loop))

@@ -88,9 +88,10 @@ class _Report:
     def motion(self) -> Iterator[Likely]:
         twins: dict[tuple[object, ...], list[Instruction]] = {}
         for item in self._cfg.index:
-            if cycles(item) >= _DEAR and item.type is not VOID and (effects := effects_of(item)).is_read_only:
-                if len(item.operands) == 1:
-                    continue  # A call without arguments only names something, as that behind `errno` does.
+            # A call without arguments only names something, as that behind `errno` does.
+            if cycles(item) < _DEAR or item.type is VOID or len(item.operands) == 1:
+                continue
+            if (effects := effects_of(item)).is_read_only or effects.only_sets_errno:
                 if loop := self._cfg.loop_of.get(item.block):
                     yield from self._repeated(item, loop) if len(loop.blocks) <= _MOST_BLOCKS else ()
                 elif not effects.reads_memory:

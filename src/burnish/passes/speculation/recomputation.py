@@ -11,6 +11,7 @@ It is chunk motion's cache with a likelihood for its keys, and leaves for the or
 from collections.abc import Iterator
 from functools import partial
 
+from burnish.analysis.alias import Aliasing
 from burnish.analysis.cycles import cycles, expected_cycles
 from burnish.analysis.loops import describe_instruction
 from burnish.findings import Remark
@@ -50,7 +51,7 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
             size = sum(len(part.instructions) for part in loop.blocks)
             if size > _LARGEST_LOOP or loop_obstacle(cfg, loop):
                 continue
-            probability = likelihood.stays(instruction, loop)
+            probability = likelihood.stays(instruction, loop) * _keeps_errno(likelihood, loop, instruction)
             is_open = not likelihood.is_profiled and instruction.site is not None
             if probability >= (_LEAST_ESTIMATE_FOR_A_CALL if is_open else _LEAST_PROBABILITY):
                 yield _offer(likelihood, loop, instruction, len(keys), probability, size if keys else 0)
@@ -63,7 +64,16 @@ def _is_dear_and_pure(instruction: Instruction) -> bool:
     if instruction.site is not None and not instruction.arguments:
         return False
     effects = effects_of(instruction)
-    return effects.is_read_only and not effects.reads_memory
+    return effects.only_sets_errno or (effects.is_read_only and not effects.reads_memory)
+
+
+def _keeps_errno(likelihood: Likelihood, loop: Loop, call: Instruction) -> float:
+    """The probability that, between two runs of a call that may set `errno`, nothing runs that may set it too."""
+    if not effects_of(call).writes_errno:
+        return 1.0
+    aliasing, runs = Aliasing(likelihood.cfg.function, list(loop.instructions())), likelihood.frequencies.block
+    rivals = (item for item in loop.instructions() if item is not call and aliasing.may_set_errno(item))
+    return max(1 - sum(runs[item.block] for item in rivals) / runs[call.block], 0.0)
 
 
 def _offer(

@@ -43,7 +43,7 @@ Group = list[Instruction]
 
 def wanted(function: Function, options: Options) -> bool:
     cfg = CFG(function)
-    return any(_totals_in_memory(loop) and exit_tests(cfg, loop) for loop in cfg.loops)
+    return any(_totals_in_memory(loop) and exit_tests(cfg, loop, truncated=True) for loop in cfg.loops)
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:

@@ -3,6 +3,9 @@
 Inside the loop and outside the chunk, the target keeps this invariant: if `valid` is set, then the chunk, run now on
 the saved keys, could leave by the saved exit with the saved results, and all that it reads and the loop's watched
 writes may reach lies in the noted ranges. The solver shows that each piece of inserted code preserves it.
+
+A chunk that reads no memory may set `errno`. Then `valid` also says that nothing else has since, so to run it again
+would leave `errno` as it is.
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -119,7 +122,9 @@ class _Proof:
         leaving = [(block, to) for block in chunk.blocks for to in block.successors if to not in self.inside]
         plain = all(_jumps_to(block, to) and predecessors[to] == [block] for block, to in leaving)
         require(plain and {to for _, to in leaving} == set(chunk.exits), "the chunk has another exit")
-        require(all(self.aliasing.effects(item).is_read_only for item in self.members), "the chunk has an effect")
+        effects = list(map(self.aliasing.effects, self.members))
+        sets_errno = all(each.only_sets_errno or (each.is_read_only and not each.reads_memory) for each in effects)
+        require(sets_errno or all(each.is_read_only for each in effects), "the chunk has an effect")
         require(
             all(block.terminator.opcode in ("br", "switch") for block in chunk.blocks), "the chunk has another exit"
         )
