@@ -6,6 +6,7 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from random import Random
 
@@ -30,6 +31,7 @@ def rows(settings: Settings) -> Iterator[Row]:
     yield from _long_functions(settings)
     yield from _against_enumeration(settings)
     yield from _against_native_injection(settings)
+    yield from _hardened_kernels(settings)
 
 
 def _timed(file: Path, model: api.FaultModel) -> tuple[list[FaultSite], float]:
@@ -134,3 +136,14 @@ def _inject_into_masked(sources: api.Sources, random: Random) -> Counter[str]:
                     counts["flips"] += 1
                     counts["flips that were not masked"] += trial.verdict is not Verdict.MASKED
     return counts
+
+
+def _hardened_kernels(settings: Settings) -> Iterator[Row]:
+    kernels = sorted((settings.shared / "cases" / "harden").glob("*.c"))
+    for file, mode in product(kernels[:1] if settings.quick else kernels, ["detect", "correct"]):
+        started = time.perf_counter()
+        sources, resources = api.Sources([file], [f"-fharden={mode}"]), api.Resources(timeout=120)
+        found = api.analyze_faults(sources, functions=["kernel"], resources=resources)
+        masked, caught = sum(site.masked for site in found), sum(site.caught for site in found)
+        note = f"{len(found)} sites: {masked} masked, {caught} caught, {len(found) - masked - caught} exposed"
+        yield Row(f"{file.stem}, -fharden={mode}", time.perf_counter() - started, note=note)

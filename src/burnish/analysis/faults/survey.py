@@ -106,7 +106,9 @@ class Survey:
         return [site for site, bounds in reversed(self.bounds.items()) if not bounds.is_settled]
 
     def _unrolled(self, share: float) -> Unrolled | None:
-        if self._open() and (self.model.unroll or not self.cfg.loops):
+        if self.cfg.loops and not self.model.unroll:
+            self.obstacle = self.obstacle or "iterations one by one when unrolling is off"
+        elif self._open():
             with self._share(share):
                 return Unrolled.completely(self._world, self.model.unroll)
         return None
