@@ -12,7 +12,7 @@ def chunks(tmp_path, parameters, *body, kind="inner loop"):
     """Each statement of the body gets a line of its own, from line 6 on."""
     lines = "\n".join(body)
     text = f"{HEAD}int f({parameters}, int n) {{ int s = 0;\nfor (int i = 0; i < n; i++) {{\n{lines}\n}} return s; }}"
-    result = burnish("analyze", "loops", "--json", write(tmp_path, "a.c", text))
+    result = burnish("analyze", "loops", "--json", "--no-parallel", write(tmp_path, "a.c", text))
     assert result.status == 0
     return [record for record in result.records if record.get("chunk") == kind]
 
@@ -82,3 +82,10 @@ def test_a_loop_with_two_entries_is_reported(tmp_path):
     text = "int f(int n) { if (n) goto in; while (n < 9) { n *= 2; in: n++; } return n; }"
     records = burnish("analyze", "loops", "--json", write(tmp_path, "a.c", text)).records
     assert any("entered in several places" in record["message"] for record in records)
+
+
+def test_each_program_s_loops_are_said_to_be_parallel_or_not(tmp_path):
+    main = "int a[99], b[99]; int main(void) {{ for (int i = 1; i < 99; i++) a[i] = {}[i - 1]; }}"
+    files = [write(tmp_path, f"{name}.c", main.format(name)) for name in "ab"]
+    records = burnish("analyze", "loops", "--json", *files).records
+    assert [record["probability"] > 0 for record in records if "probability" in record] == [True, False]

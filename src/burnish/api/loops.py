@@ -1,14 +1,45 @@
 """`burnish analyze loops`, called from Python."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from burnish.analysis.loops import analyse_loops
+from burnish.errors import Position
 from burnish.findings import Finding
-from burnish.inputs import SUMMARISED, Sources, load
+from burnish.inputs import SUMMARISED, Loaded, Sources, load
+
+#: In instructions. Beyond this, the pointer analysis takes several times as long as all the rest.
+_LARGEST_PROGRAM = 100_000
 
 
-def analyze_loops(sources: Sources) -> Iterator[Finding]:
-    """For each loop, the invariance degree of its chunks, or the line that holds each in the loop."""
-    for loaded in load(sources, SUMMARISED):
-        for function in loaded.module.definitions():
-            yield from analyse_loops(function)
+def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Path | None = None) -> Iterator[Finding]:
+    """For each loop: its chunks' invariance degrees or the lines that hold them, and whether it can run in parallel.
+
+    The last needs the whole program's pointers. Unless `parallel` says, it is left out for a very large program.
+    """
+    files = load(sources, SUMMARISED)
+    functions = [function for loaded in files for function in loaded.module.definitions()]
+    for function in functions:
+        yield from analyse_loops(function)
+    size = sum(len(block.instructions) for function in functions for block in function.blocks)
+    if parallel or (parallel is None and (profile or size <= _LARGEST_PROGRAM)):
+        from burnish.api.pointers import analyze_parallelism, points_to
+
+        for program in _programs(sources, files):
+            yield from analyze_parallelism(points_to(program, profile))
+    elif parallel is None:
+        message = "this program is large, so which of its loops can run in parallel is found only with --parallel"
+        yield Finding(position=Position(str(files[0].path)), function="", message=message)
+
+
+def _programs(sources: Sources, files: list[Loaded]) -> list[Sources]:
+    """Files that define the same name cannot be one program, so each is then taken alone."""
+    names = [
+        function.name for loaded in files for function in loaded.module.definitions() if _is_strong(function.keywords)
+    ]
+    return [sources] if len(set(names)) == len(names) else [replace(sources, files=[loaded.path]) for loaded in files]
+
+
+def _is_strong(keywords: tuple[str, ...]) -> bool:
+    return set(keywords) <= {"dso_local", "hidden", "protected"}
