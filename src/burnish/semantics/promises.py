@@ -150,7 +150,7 @@ def element_address(
     address, total = base, alg.like(base, 0)
     wraps, moves, strays = [], [], []
     for step, index in steps:
-        offset, signed_wrap, unsigned_wrap = _offset(alg, step, index, alg.bits(base), signed, unsigned)
+        offset, signed_wrap, unsigned_wrap = step_offset(alg, step, index, alg.bits(base), signed, unsigned)
         moved = alg.add(address, offset)
         if signed:
             crosses_zero = alg.branch(alg.negative(offset), alg.ult(address, moved), alg.ult(moved, address))
@@ -166,7 +166,7 @@ def element_address(
     return Lane(address, alg.any(*wraps))
 
 
-def _offset(alg: Algebra[T, B], step: Step, index: T, bits: int, signed: bool, unsigned: bool) -> tuple[T, B, B]:
+def step_offset(alg: Algebra[T, B], step: Step, index: T, bits: int, signed: bool, unsigned: bool) -> tuple[T, B, B]:
     """What one step adds, and whether computing that wraps as a signed and as an unsigned number."""
     scaled = alg.resize(index, bits, signed=True)
     signed_wraps, unsigned_wraps = [], []

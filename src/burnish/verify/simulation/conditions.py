@@ -1,0 +1,184 @@
+"""Conditions as ordered binary decision diagrams over comparisons.
+
+Equivalent path conditions are then one object however the two sides arrange their branches, and most implications
+between them need no solver. Later comparisons stand nearer the root, so extending a path costs one node.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Callable, Container, Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+from burnish.errors import Unsupported
+
+if TYPE_CHECKING:
+    from burnish.verify.simulation.nodes import Node
+
+_MOST_STEPS = 3_000_000
+
+
+class Cond:
+    """If `atom` then `high` else `low`. Equal conditions are the same object."""
+
+    __slots__ = ("_opposite", "atom", "diagrams", "high", "leaves", "level", "low", "number")
+    atom: Node
+    high: Cond
+    low: Cond
+
+    def __init__(self, diagrams: Diagrams, number: int, level: int = -1, leaves: int = 0) -> None:
+        self.diagrams, self.number, self.level, self.leaves = diagrams, number, level, leaves
+        self._opposite: Cond | None = None
+
+    @property
+    def never(self) -> bool:
+        return self.number == 0
+
+    @property
+    def always(self) -> bool:
+        return self.number == 1
+
+    def __invert__(self) -> Cond:
+        if self._opposite is None:
+            if self.level < 0:
+                return self.diagrams.false if self.number else self.diagrams.true
+            self._opposite = self.diagrams.decision(self.atom, ~self.high, ~self.low)
+            self._opposite._opposite = self
+        return self._opposite
+
+    def __and__(self, other: Cond) -> Cond:
+        return self.diagrams.combine(self, other, 0)
+
+    def __or__(self, other: Cond) -> Cond:
+        return self.diagrams.combine(self, other, 1)
+
+    def implies(self, other: Cond) -> bool:
+        return self is other or (self & ~other).never
+
+    def meets(self, other: Cond) -> bool:
+        return not (self & other).never
+
+    def given(self, care: Cond) -> Cond:
+        """A condition that agrees with this one where `care` holds. It commutes with and, or and not."""
+        return self.diagrams.constrain(self, care)
+
+    def atoms(self) -> list[Node]:
+        seen: dict[Cond, None] = {}
+        pending = [self]
+        while pending:
+            part = pending.pop()
+            if part.level >= 0 and part not in seen:
+                seen[part] = None
+                pending += (part.high, part.low)
+        return list(dict.fromkeys(part.atom for part in seen))
+
+    def holds(self, truth: Callable[[Node], object]) -> bool:
+        part = self
+        while part.level >= 0:
+            part = part.high if truth(part.atom) else part.low
+        return part.always
+
+    def projected(self, kept: Container[Node]) -> Cond:
+        """The strongest consequence that speaks only of the atoms in `kept`."""
+        done: dict[Cond, Cond] = {}
+
+        def project(part: Cond) -> Cond:
+            if part.level < 0:
+                return part
+            if part not in done:
+                high, low = project(part.high), project(part.low)
+                done[part] = self.diagrams.decision(part.atom, high, low) if part.atom in kept else high | low
+            return done[part]
+
+        return project(self)
+
+    def demands(self, guard: Cond) -> Iterator[Demand]:
+        """Together these say that `guard` implies this condition, which must not be `never`."""
+        regions, queue = {self: guard}, [(-self.level, self.number, self)]
+        while queue:
+            part = heapq.heappop(queue)[2]
+            if part.level < 0:
+                continue
+            region = regions[part]
+            forced = part.high.never or part.low.never
+            if forced:
+                yield Demand(region, part.atom, part.low.never)
+            for truth, child in ((True, part.high), (False, part.low)):
+                if child.level < 0:
+                    continue
+                # Where the atom is forced, the demand just made covers the case that it fails.
+                reach = region if forced else region & self.diagrams.literal(part.atom, truth)
+                if child in regions:
+                    regions[child] |= reach
+                elif not reach.never:
+                    regions[child] = reach
+                    heapq.heappush(queue, (-child.level, child.number, child))
+
+
+class Demand(NamedTuple):
+    """Wherever `region` holds, `atom` has this truth value."""
+
+    region: Cond
+    atom: Node
+    truth: bool
+
+
+class Diagrams:
+    def __init__(self) -> None:
+        self.false, self.true = Cond(self, 0), Cond(self, 1)
+        self._decisions: dict[tuple[int, int, int], Cond] = {}
+        self._combined: dict[tuple[int, int, int], Cond] = {}
+        self._constrained: dict[tuple[int, int], Cond] = {}
+
+    def literal(self, atom: Node, truth: bool = True) -> Cond:
+        return self.decision(atom, self.true, self.false) if truth else self.decision(atom, self.false, self.true)
+
+    def decision(self, atom: Node, high: Cond, low: Cond) -> Cond:
+        if high is low:
+            return high
+        key = atom.level, high.number, low.number
+        found = self._decisions.get(key)
+        if found is None:
+            if len(self._combined) > _MOST_STEPS:
+                raise Unsupported("path conditions as intricate as these")
+            found = Cond(self, len(self._decisions) + 2, atom.level, atom.leaves | high.leaves | low.leaves)
+            found.atom, found.high, found.low = atom, high, low
+            self._decisions[key] = found
+        return found
+
+    def combine(self, a: Cond, b: Cond, absorbing: int) -> Cond:
+        """`and` if the absorbing constant is 0, `or` if it is 1."""
+        if a.level < b.level or (a.level == b.level and a.number < b.number):
+            a, b = b, a
+        if b.level < 0:
+            return b if b.number == absorbing else (b if a.level < 0 and a.number != absorbing else a)
+        if a is b:
+            return a
+        key = a.number, b.number, absorbing
+        found = self._combined.get(key)
+        if found is None:
+            high, low = (b.high, b.low) if a.level == b.level else (b, b)
+            high, low = self.combine(a.high, high, absorbing), self.combine(a.low, low, absorbing)
+            found = self._combined[key] = self.decision(a.atom, high, low)
+        return found
+
+    def constrain(self, a: Cond, care: Cond) -> Cond:
+        """Coudert and Madre's generalised cofactor."""
+        if a.level < 0 or care.level < 0 or not a.leaves & care.leaves:
+            return a
+        if a is care:
+            return self.true
+        key = a.number, care.number
+        found = self._constrained.get(key)
+        if found is None:
+            high, low = (a.high, a.low) if a.level >= care.level else (a, a)
+            care_high, care_low = (care.high, care.low) if care.level >= a.level else (care, care)
+            if care_high.never:
+                found = self.constrain(low, care_low)
+            elif care_low.never:
+                found = self.constrain(high, care_high)
+            else:
+                atom = a.atom if a.level >= care.level else care.atom
+                found = self.decision(atom, self.constrain(high, care_high), self.constrain(low, care_low))
+            self._constrained[key] = found
+        return found

@@ -1,0 +1,186 @@
+"""Guessing what holds at a cut, and pruning the guesses to those that the next iteration keeps.
+
+A round assumes every guess that has not been refuted, and then checks each. Only a round in which all pass counts.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+from burnish.ir.cfg import Loop
+from burnish.semantics.integers import compare
+from burnish.verify.simulation.conditions import Cond
+from burnish.verify.simulation.context import Round, Values
+from burnish.verify.simulation.cuts import Cut, Slot
+from burnish.verify.simulation.facts import Effort
+from burnish.verify.simulation.nodes import Node
+
+
+class Detail(IntEnum):
+    """Which of a loop's variables get bounds."""
+
+    NONE = 0
+    COUNTERS = 1
+    ALL = 2
+
+
+class Check(NamedTuple):
+    """That the next iteration keeps a guess."""
+
+    loop: Loop
+    key: Hashable
+    holds: Callable[[], bool]
+
+
+@dataclass
+class Guesses:
+    """What the rounds so far have learned, by the loop that the plan knows a cut by."""
+
+    least_detail: Detail
+    refuted: dict[Loop, set[Hashable]] = field(default_factory=dict)
+    details: Counter[Loop] = field(default_factory=Counter)
+    #: Of the present round: its checks, and the unknowns of each loop.
+    checks: list[Check] = field(default_factory=list)
+    leaves: dict[Loop, int] = field(default_factory=dict)
+
+    def stands(self, loop: Loop, key: Hashable) -> bool:
+        return key not in self.refuted.get(loop, ())
+
+    def detail(self, loop: Loop) -> Detail:
+        return Detail(max(self.least_detail, self.details[loop]))
+
+    def prune(self) -> bool:
+        """Make the checks that are due, and say whether any failed."""
+        checks, self.checks = self.checks, []
+        failed = [check for check in checks if not check.holds()]
+        for check in failed:
+            self.refuted.setdefault(check.loop, set()).add(check.key)
+        return bool(failed)
+
+    def deepen(self, leaves: int) -> bool:
+        """Try more bounds in the loops whose unknowns these are. False if there are no more to try."""
+        loops = [loop for loop, own in self.leaves.items() if own & leaves and self.detail(loop) < Detail.ALL]
+        for loop in loops:
+            self.details[loop] = self.detail(loop) + 1
+            self.refuted.pop(loop, None)
+        return bool(loops)
+
+
+class Pruned(Exception):
+    """A guess has just been refuted, so the round must start again."""
+
+
+class Bound(NamedTuple):
+    key: Hashable
+    #: From a side's values and the count of iterations.
+    claim: Callable[[Values, Node], Cond]
+
+
+class Bounds:
+    """Bounds on the variables of one cut, and on those of its partner."""
+
+    def __init__(self, round: Round, guesses: Guesses, loop: Loop, cuts: list[Cut]) -> None:
+        self._round, self._terms, self._guesses, self._loop, self._cuts = round, round.world.terms, guesses, loop, cuts
+        self._count, self._kept = cuts[0].count, []
+
+    _kept: list[Bound]
+
+    def assume(self, entry: Cond, guard: Cond, values: Values) -> None:
+        """Assume, of the arbitrary iteration, the bounds that hold in the first."""
+        guesses, facts = self._guesses, self._round.facts
+        first = {value: cells for cut in self._cuts for value, cells in cut.first.values.items()}
+        variables = [slot.of(values) for cut in self._cuts for slot in cut.header_slots]
+        unknowns = {leaf for cell in variables for leaf in (cell.value.leaves, cell.poison.leaves)} | {self._count.leaves}
+        guesses.leaves[self._loop] = guesses.leaves.get(self._loop, 0) | _union(unknowns)
+        claims: dict[Cond, Bound] = {}
+        for bound in self._candidates(first, values) if guesses.detail(self._loop) else ():
+            if guesses.stands(self._loop, bound.key):
+                claim = bound.claim(values, self._count)
+                at_entry = bound.claim(first, self._terms.like(self._count, 0))
+                if not claim.always and claim not in claims and facts.proves(entry, at_entry, Effort.SEARCH):
+                    claims[claim] = bound
+        self._kept = list(claims.values())
+        for claim in claims:
+            facts.assume(guard, claim)
+
+    def restate(self, guard: Cond, values: Values, count: Node) -> None:
+        """Assume the same bounds of another iteration."""
+        for bound in self._kept:
+            self._round.facts.assume(guard, bound.claim(values, count))
+
+    def check(self, guard: Cond, following: Values) -> None:
+        for bound in self._kept:
+            claim = bound.claim(following, self._terms.plus(self._count, 1))
+            holds = partial(self._round.facts.proves, guard, claim, Effort.SEARCH)
+            self._guesses.checks.append(Check(self._loop, bound.key, holds))
+
+    def _candidates(self, first: Values, values: Values) -> Iterator[Bound]:
+        terms, limits = self._terms, list(dict.fromkeys(limit for cut in self._cuts for limit in cut.limits))
+        for cut in self._cuts:
+            for slot in cut.header_slots:
+                stride, start = cut.strides.get(slot), slot.of(first).value
+                if not slot.is_object and (stride or self._guesses.detail(self._loop) is Detail.ALL):
+                    yield Bound((slot, "defined"), lambda at, _, slot=slot: ~slot.of(at).poison)  # type: ignore[misc]
+                    yield from self._of_slot(cut, slot, start, stride, limits)
+                if stride and not slot.is_object:
+                    most = terms.like(self._count, (1 << min(start.bits, self._count.bits - 1)) // abs(stride))
+                    yield Bound((slot, "count"), lambda _, count, most=most: terms.ult(count, most))  # type: ignore[misc]
+
+    def _of_slot(self, cut: Cut, slot: Slot, start: Node, stride: int | None, limits: list[Node]) -> Iterator[Bound]:
+        terms = self._terms
+        is_pointer = cut.first.values[slot.value][slot.lane].value.kind == "pointer"
+        signs = "u" if is_pointer else "us"
+        away, toward = (["le", "ge"], ["lt", "le", "ge"]) if not stride else _DIRECTIONS[stride > 0]
+        tests = [(sign + relation, start) for sign, relation in product(signs, away)]
+        tests += [] if is_pointer else [("sge", terms.like(start, 0))]
+        for limit in limits:
+            if limit.bits == start.bits or (limit.is_constant and not limit.data >> start.bits):
+                tests += [(sign + relation, terms.resize(limit, start.bits)) for sign, relation in product(signs, toward)]
+        if cut.next and not stride:
+            ones = slot.of(cut.next.values).value.most | start.most
+            tests.append(("ule", terms.like(start, (1 << ones.bit_length()) - 1)))
+        for predicate, limit in tests:
+            yield Bound((slot, predicate, limit), partial(self._compares, slot, predicate, limit))
+        if is_pointer:
+            yield Bound((slot, "inside"), partial(self._is_inside, slot))
+
+    def _compares(self, slot: Slot, predicate: str, limit: Node, values: Values, _: Node) -> Cond:
+        value, poison = slot.of(values)
+        return poison | compare(self._terms, predicate, value, limit)
+
+    def _is_inside(self, slot: Slot, values: Values, _: Node) -> Cond:
+        pointer, poison = values[slot.value][slot.lane]
+        return poison | self._round.world.objects.inside(*pointer.operands)
+
+
+#: For a counter that rises or falls: how it compares with where it starts, and with where it is going.
+_DIRECTIONS = {True: (["ge"], ["lt", "le"]), False: (["le"], ["gt", "ge"])}
+
+
+def _union(masks: set[int]) -> int:
+    total = 0
+    for mask in masks:
+        total |= mask
+    return total
+
+
+def terminates(round: Round, guard: Cond, cut: Cut, now: Values, following: Values) -> bool:
+    """Whether some measure falls each time that control goes round. Measures are finite, so the loop then ends."""
+    terms, facts = round.world.terms, round.facts
+    slots = sorted((slot for slot in cut.header_slots if not slot.is_object), key=lambda slot: slot not in cut.strides)
+    for slot in slots:
+        before, after, stride = slot.of(now).value, slot.of(following).value, cut.strides.get(slot, 0)
+        falls = [compare(terms, predicate, after, before) for predicate in ("ugt", "sgt", "ult", "slt")]
+        for limit, ahead in product((limit for limit in cut.limits if stride and limit.bits == before.bits), (0, stride)):
+            distances = (terms.times(terms.sub(limit, terms.plus(at, ahead)), 1 if stride > 0 else -1) for at in (after, before))
+            falls.append(terms.ult(*distances))
+        is_defined = ~slot.of(following).poison & ~slot.of(now).poison
+        if any(facts.proves(guard, test & is_defined, Effort.SEARCH) for test in falls):
+            return True
+    return False

@@ -1,0 +1,123 @@
+"""Guessing each variable of the target's loop as a function of the source's state at the cut."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from burnish.ir.cfg import Loop
+from burnish.ir.types import VectorType
+from burnish.ir.values import Aggregate, ConstInt
+from burnish.semantics.table import Lane
+from burnish.verify.simulation.conditions import Cond
+from burnish.verify.simulation.context import Round, Values
+from burnish.verify.simulation.cuts import Cut, Slot, keeps_object, slots
+from burnish.verify.simulation.facts import Effort
+from burnish.verify.simulation.invariants import Check, Guesses
+from burnish.verify.simulation.nodes import Cell, Node
+
+
+class Link(NamedTuple):
+    """The target's slot is `scale` times the source's, resized, and perhaps shifted by what they differ at first."""
+
+    #: None stands for the count of iterations.
+    source: Slot | None
+    is_signed: bool = False
+    scale: int = 1
+    is_shifted: bool = False
+
+
+class Links:
+    def __init__(self, round: Round, guesses: Guesses, ours: Cut, theirs: Cut) -> None:
+        self._round, self._terms, self._guesses = round, round.world.terms, guesses
+        self._ours, self._theirs = ours, theirs
+        self._loop: Loop = theirs.loop
+        self._chosen: dict[Slot, list[Link]] = {}
+        positions = [position.values for position in (ours.first, ours.any, ours.next) if position]
+        common = (value for value in ours.first.values if all(value in values for values in positions))
+        self._sources = [slot for value in common for slot in slots(value, ours.first.values[value])]
+
+    def _value(self, slot: Slot, link: Link, values: Values, count: Node) -> Cell:
+        terms, start = self._terms, slot.of(self._theirs.first.values).value
+
+        def scaled(at: Values, count: Node) -> Cell:
+            value, poison = link.source.of(at) if link.source else Lane(count, terms.false)
+            return Lane(terms.times(terms.resize(value, start.bits, link.is_signed), link.scale), poison)
+
+        value, poison = scaled(values, count)
+        if link.is_shifted:
+            value = terms.add(value, terms.sub(start, scaled(self._ours.first.values, terms.like(count, 0)).value))
+        return Lane(value, poison)
+
+    def guess(self, guard: Cond, slot: Slot) -> Cell | None:
+        """The slot's value in the arbitrary iteration. All links that give that same value are checked together."""
+        if slot.is_object and keeps_object(self._loop, slot.value):
+            return None
+        ours, start, found = self._ours, slot.of(self._theirs.first.values), None
+        for link in self._candidates(slot):
+            if not self._guesses.stands(self._loop, (slot, link)):
+                continue
+            cell = self._value(slot, link, ours.any.values, ours.count)
+            at_entry = self._value(slot, link, ours.first.values, self._terms.like(ours.count, 0))
+            if found is None and self._round.facts.refines(guard, at_entry, start, Effort.UNFOLD):
+                found, self._chosen[slot] = cell, [link]
+            elif found and found.value is cell.value and at_entry.value is start.value and self._is_phi(link.source):
+                if self._round.facts.refines(guard, at_entry, start, Effort.NONE):
+                    found = Lane(cell.value, found.poison & cell.poison)
+                    self._chosen[slot].append(link)
+        return found
+
+    def check(self, guard: Cond, following: Values) -> None:
+        assert self._ours.next is not None
+        for slot, links in self._chosen.items():
+            for link in links:
+                expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
+                cells = (Lane(self._terms.given(value, guard), poison) for value, poison in (expected, slot.of(following)))
+                holds = partial(self._round.facts.refines, guard, *cells, Effort.UNFOLD)
+                self._guesses.checks.append(Check(self._loop, (slot, link), holds))
+
+    def _is_phi(self, slot: Slot | None) -> bool:
+        return slot is not None and slot.value in self._ours.loop.header.phis
+
+    def _candidates(self, slot: Slot) -> Iterator[Link]:
+        """The likeliest first: the same name, the same start, the same stride."""
+        terms, samples, ours = self._terms, self._round.world.samples, self._ours
+        start, stride = slot.of(self._theirs.first.values).value, self._stride(slot)
+        ranked: list[tuple[int, Link]] = []
+        for source in (source for source in self._sources if source.is_object == slot.is_object):
+            first, pace, is_phi = source.of(ours.first.values).value, ours.strides.get(source), self._is_phi(source)
+            if not is_phi and source.of(ours.any.values).value is first:
+                continue
+            is_namesake = is_phi and _stem(source) == _stem(slot) != "" and source.lane == slot.lane
+            for is_signed in (False, True) if first.bits < start.bits else (False,):
+                link, gap = Link(source, is_signed), terms.sub(start, terms.resize(first, start.bits, is_signed))
+                penalty = (first.bits != start.bits) + 4 * (not is_phi) - 8 * is_namesake + ((pace is None) != (stride is None))
+                is_close = gap.most == 0 or not any(samples.of(gap))
+                if stride and pace and stride != pace:
+                    if not stride % pace:
+                        ranked.append((penalty + 3, link._replace(scale=stride // pace, is_shifted=True)))
+                elif is_close or (is_namesake and not gap.is_constant):
+                    ranked.append((penalty, link))
+                elif (stride and pace) or (is_phi and gap.is_constant and first.bits == start.bits):
+                    ranked.append((penalty + (3 if stride else 9), link._replace(is_shifted=True)))
+                elif is_phi and first.bits == start.bits and not gap.is_constant:
+                    ranked.append((penalty + 10, link))
+        if stride is not None:
+            ranked.append((5, Link(None, scale=stride, is_shifted=True)))
+        return (link for _, link in sorted(ranked, key=lambda pair: pair[0]))
+
+    def _stride(self, slot: Slot) -> int | None:
+        """Of a counter, or of one lane of a vector of counters."""
+        if not isinstance(slot.value.type, VectorType):
+            return self._theirs.strides.get(slot)
+        total, value = 0, slot.value.incoming(self._loop.latches[0])  # type: ignore[attr-defined]
+        while getattr(value, "opcode", "") == "add" and isinstance(step := value.operands[1], Aggregate):
+            lane = step.members[slot.lane]
+            total, value = total + (lane.signed if isinstance(lane, ConstInt) else 0), value.operands[0]
+        return total if value is slot.value else None
+
+
+def _stem(slot: Slot) -> str:
+    name = str(getattr(slot.value, "name", ""))
+    return "" if name.isdigit() else name

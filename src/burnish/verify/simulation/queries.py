@@ -1,0 +1,145 @@
+"""Putting a question to the solver, with all but a chosen part of the graph opaque."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from burnish.semantics import symbolic
+from burnish.smt.solver import Answer, Budget, Term
+from burnish.verify.simulation.comparisons import Terms
+from burnish.verify.simulation.conditions import Cond
+from burnish.verify.simulation.nodes import Node, meaning
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass
+class View:
+    """The part of the graph that the solver sees. A node that is seen but not opened is a variable within its bounds."""
+
+    terms: Terms
+    #: Whether unknowns are opened too: to their definitions, and as functions of their operands.
+    unfolds: bool = False
+    #: For each node that is seen, how many levels below it are opened.
+    depths: dict[Node, int] = field(default_factory=dict)
+    leaves: int = 0
+
+    def open(self, node: Node, depth: int) -> None:
+        if node.kind in ("unknown", "arithmetic") and not self.unfolds:
+            depth = min(depth, int(node.kind == "arithmetic") * depth)
+        if node.is_constant or self.depths.get(node, -1) >= depth:
+            return
+        self.depths[node] = depth
+        self.leaves |= node.leaves
+        if node in self.terms.axioms:
+            self.open_all(self.terms.axioms[node].atoms(), 2)
+        if depth:
+            # Changes of width are free, so that they do not hide what they are applied to.
+            self.open_all(node.parts, depth - (node.kind not in ("zext", "sext", "extract")))
+            if node in self.terms.definitions:
+                self.open(self.terms.definitions[node](), depth - 1)
+
+    def open_all(self, nodes: Iterable[Node], depth: int) -> None:
+        for node in nodes:
+            self.open(node, depth)
+
+    def covers(self, node: Node, reach: int) -> bool:
+        """Whether `node` is made of what is seen, within `reach` levels."""
+        if node.is_constant or node in self.depths:
+            return True
+        return reach > 0 and node.kind != "unknown" and all(self.covers(part, reach - 1) for part in node.parts)
+
+    def touches(self, node: Node, reach: int) -> bool:
+        if node in self.depths:
+            return True
+        if not reach or node.kind == "unknown" or not node.leaves & self.leaves:
+            return False
+        return any(self.touches(part, reach - 1) for part in node.operands)
+
+    def attach(self, node: Node, reach: int) -> None:
+        """Open `node` down to what is already seen, and by at most `reach` levels."""
+        if node.is_constant or (node.bits and node in self.depths):
+            return
+        if node.kind == "unknown" or not reach:
+            self.open(node, 2 if reach and self.unfolds else 0)
+            return
+        self.depths[node] = max(self.depths.get(node, 0), 1)
+        self.leaves |= node.leaves
+        for part in node.parts:
+            self.attach(part, reach - 1)
+
+    @property
+    def opened(self) -> frozenset[Node]:
+        return frozenset(node for node, depth in self.depths.items() if depth)
+
+
+class Oracle:
+    """Remembers its answers, since each round of a proof asks most of the last round's questions again."""
+
+    def __init__(self, terms: Terms, deadline: float | None) -> None:
+        self.terms, self._deadline = terms, deadline
+        self._algebra = symbolic.Terms()
+        self._answers: dict[tuple[frozenset[Cond], frozenset[Node], bool], bool] = {}
+
+    def check_time(self) -> None:
+        if self._deadline is not None and time.monotonic() > self._deadline:
+            raise OutOfTime
+
+    def contradicts(self, conditions: Iterable[Cond], view: View, work: int | None) -> bool:
+        """Whether the solver shows, within its work, that the conditions cannot all hold."""
+        key = frozenset(conditions), view.opened, work is None
+        if key not in self._answers:
+            translation = _Translation(self._algebra, view, exact_floats=work is None)
+            formulas = [translation.condition(part) for part in sorted(key[0], key=lambda part: part.number)]
+            solver = self._algebra.solver(produce_models=False)
+            solver.add(*formulas, *translation.constraints)
+            self._answers[key] = solver.check(budget=Budget(work, self._deadline)) is Answer.UNSAT
+            self.check_time()
+        return self._answers[key]
+
+
+class _Translation:
+    def __init__(self, algebra: symbolic.Terms, view: View, exact_floats: bool) -> None:
+        self._alg, self._view, self._exact_floats = algebra, view, exact_floats
+        self._done: dict[Node | Cond, Term] = {view.terms.true: algebra.true, view.terms.false: algebra.false}
+        self.constraints: list[Term] = []
+
+    def condition(self, part: Cond) -> Term:
+        if part not in self._done:
+            self._done[part] = self._alg.ite(self.term(part.atom), self.condition(part.high), self.condition(part.low))
+        return self._done[part]
+
+    def term(self, node: Node) -> Term:
+        if node not in self._done:
+            term = self._translate(node)
+            if node not in self._done:
+                self._done[node] = term
+                self._constrain(node, term)
+        return self._done[node]
+
+    def _translate(self, node: Node) -> Term:
+        alg = self._alg
+        is_variable = node.kind == "unknown" and not node.operands
+        if is_variable or not (node.is_constant or self._view.depths.get(node)):
+            return alg.variable("", node.bits) if node.bits else alg.condition("")
+        operands = [self.term(operand) for operand in node.operands]
+        if node.kind == "unknown" or (node.kind == "arithmetic" and not self._exact_floats):
+            return alg.opaque(repr(node.data), node.bits, *operands)
+        return meaning(alg, node, operands, self.condition)
+
+    def _constrain(self, node: Node, term: Term) -> None:
+        alg, terms, is_open = self._alg, self._view.terms, self._view.depths.get(node)
+        if node in terms.axioms:
+            self.constraints.append(self.condition(terms.axioms[node]))
+        if is_open and node in terms.definitions:
+            self.constraints.append(alg.eq(term, self.term(terms.definitions[node]())))
+        if not node.bits or node.is_constant or (is_open and node.kind != "unknown"):
+            return
+        if node.least:
+            self.constraints.append(alg.not_(alg.ult(term, alg.like(term, node.least))))
+        if node.most < node.ones:
+            self.constraints.append(alg.not_(alg.ult(alg.like(term, node.most), term)))
+        if node.ones.bit_count() < node.bits:
+            self.constraints.append(alg.equals(alg.and_(term, alg.like(term, ~node.ones)), 0))

@@ -1,0 +1,274 @@
+"""The target's run. Each event must be one of the source's, and each way to go wrong must be ruled out."""
+
+from collections.abc import Callable, Hashable
+from functools import partial
+
+from burnish.errors import Unsupported
+from burnish.ir.cfg import Loop
+from burnish.ir.model import Instruction
+from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.table import Lane
+from burnish.verify.simulation.agreement import known_place, memory_refines, stretch_refines
+from burnish.verify.simulation.alone import Mismatch, PlannedWalker, may_be_marked, must_progress
+from burnish.verify.simulation.calls import Copied, Event, changes_memory
+from burnish.verify.simulation.claims import CallClaims
+from burnish.verify.simulation.conditions import Cond
+from burnish.verify.simulation.context import Obligation, State
+from burnish.verify.simulation.cuts import Cut, has_events
+from burnish.verify.simulation.facts import Effort
+from burnish.verify.simulation.invariants import Bounds, Pruned, terminates
+from burnish.verify.simulation.links import Links
+from burnish.verify.simulation.memory import Memory, Place
+from burnish.verify.simulation.nodes import Cell, Cells, Node
+from burnish.verify.simulation.plans import Lockstep
+from burnish.verify.simulation.source import Rendezvous, SourceWalker
+from burnish.verify.simulation.tagging import tag_is_justified
+from burnish.verify.simulation.walker import Position
+
+
+class Unproved(Exception):
+    def __init__(self, obligation: Obligation) -> None:
+        super().__init__(obligation.failure)
+        self.obligation = obligation
+
+
+class TargetWalker(PlannedWalker):
+    def __init__(self, source: SourceWalker, claims: CallClaims) -> None:
+        super().__init__(source.round, source.world.target, source.plan, source.guesses)
+        self._source, self._matcher, self._claims = source, source.matcher, claims
+        self.latest = source.latest
+        #: Where each of the source's choices has been taken over.
+        self._taken: dict[Hashable, Cond] = {}
+
+    def _owe(self, holds: Callable[[Effort], bool], failure: str, leaves: int, is_structural: bool = False) -> None:
+        self.round.obligations.append(Obligation(holds, failure, self.at, leaves, self.latest, is_structural))
+
+    def _show(self, guard: Cond, goal: Cond, failure: str, is_structural: bool = False) -> None:
+        if not goal.always:
+            self._owe(partial(self.facts.proves, guard, goal), failure, goal.leaves or guard.leaves, is_structural)
+
+    def conclude(self) -> None:
+        if self.guesses.prune():
+            raise Pruned
+        owed, self.round.obligations = self.round.obligations, []
+        for obligation in sorted(owed, key=lambda obligation: not obligation.is_structural):
+            if not obligation.holds(Effort.FULL):
+                raise Unproved(obligation)
+
+    def require(self, condition: Cond, otherwise: str) -> None:
+        if not self.is_peeking:
+            self._show(self.state.guard, condition, otherwise)
+
+    def require_steady(self, value: Node) -> None:
+        if not self.is_peeking and value.leaves:
+            self._owe(partial(self._is_steady, self.state.guard, value), "a value may depend on undef", value.leaves)
+
+    def _is_steady(self, guard: Cond, value: Node, effort: Effort) -> bool:
+        """Whether it is always one that the source needs to be well defined, or always that one's opposite."""
+        terms = self.terms
+        for where, other in self.round.steady:
+            if (other.bits, other.kind == "pointer") == (value.bits, value.kind == "pointer") and where.meets(guard):
+                options = [other, terms.invert(other)] if other.bits == 1 else [other]
+                likely = Effort.SEARCH if other.leaves & value.leaves else Effort.NONE
+                if any(self.facts.proves(guard & where, terms.eq(value, option), likely) for option in options):
+                    guard &= ~where
+        return guard.never or self.facts.excludes(guard, effort)
+
+    def require_live(self, object: Node) -> None:
+        for dead in self.state.dead:
+            names_it = self.terms.where(object, lambda number, dead=dead: self.terms.truth(number is dead))  # type: ignore[misc]
+            self.require(~names_it, "an object may be used outside its lifetime")
+
+    def assume_bundles(self, call: Instruction) -> None:
+        if call.site and call.site.bundles:
+            raise Unsupported("an assumption with operand bundles")
+
+    def abandon(self, state: State) -> None:
+        self._show(state.guard, self.terms.false, "a loop may run on for longer than was followed", is_structural=True)
+
+    def choose(self, reason: str, bits: int, varied: Node) -> Node:
+        """The source may make the same choice, but two choices of the target are never taken to agree."""
+        key, guard = (reason, self.scope, varied), self.state.guard
+        if self._taken.get(key, self.terms.false).meets(guard):
+            return self.terms.unknown(("choice", self.round.visit(reason)), bits)
+        self._taken[key] = self._taken.get(key, guard) | guard
+        return self.terms.unknown(("choice", reason, self.scope), bits, varied)
+
+    def settle(self, value: Node) -> Node:
+        return self._matcher.value(self.state.guard, value)
+
+    def decide(self, test: Cond) -> Cond:
+        return self._matcher.branch(self.state.guard, test)
+
+    def locate(self, place: Place, writes: bool) -> Place:
+        guard = self.state.guard
+        found = self._matcher.place(guard, place, writes)
+        if place.tag and not place.tag.aliases_all:
+            justified = partial(tag_is_justified, self.round, guard, found._replace(tag=place.tag), writes)
+            self._owe(justified, "a type tag does not follow from the source's", found.address.leaves)
+        return known_place(self.round, guard, found, writes)
+
+    def exchange(self, place: Place, writes: bool, cell: Cell | None) -> Cell | None:
+        """Take the source's value for the same access, where the target's is proved to refine it."""
+        guard = self.state.guard
+        others = [
+            (access.guard, access.cell)
+            for access in self.round.accesses.get(place.address, ())
+            if access.cell and access.writes == writes and access.place[:3] == place[:3] and access.guard.meets(guard)
+        ]
+        if cell is None or any(other == cell for _, other in others):
+            return cell
+        for where, other in others:
+            if other.value.bits == cell.value.bits and (other.value.kind == "pointer") == (cell.value.kind == "pointer"):
+                if self.facts.refines(guard & where, other, cell, Effort.SEARCH if writes else Effort.UNFOLD):
+                    test = where.given(guard)
+                    return self.world.choose([test, ~test], [(other,), (cell,)])[0]
+        return cell
+
+    def consult(self, call: Instruction, is_defined: Cond) -> None:
+        alike = (other for other in self._source.enquiries if other.operands[0] is call.operands[0] or not call.callee)
+        if not intrinsic_name(call) and all(self._claims.unjustified(other, call) for other in alike):
+            self.require(self.terms.false, "a call has attributes that the source does not give it")
+        self.require(is_defined, "a call that the source does not make may be undefined")
+
+    def happen(self, event: Event) -> Cells:
+        terms, state = self.terms, self.state
+        matches = self._counterparts(event)
+        name = "a return" if event.kind == "return" else "a call"
+        self._show(state.guard, terms.any(*(test for test, _ in matches)), f"{name} may have no match in the source")
+        if not matches:
+            self.state = state.under(terms.false)
+            return ()
+        states = []
+        for test, other in matches:
+            self._compare(state.guard & test, other, event)
+            after = state.under(state.guard & test & other.after.guard)
+            after.last = other.after.last
+            after.epoch = state.epoch if other.after.epoch is other.state.epoch else other.after.epoch
+            after.memory = other.after.memory if changes_memory(other.effects) else state.memory
+            states.append(after)
+        if all(after.guard.never for after in states):
+            self.state = states[0]
+            return ()
+        self.state, tests = self.world.merge(states)
+        return self.world.choose(tests, [other.result for _, other in matches])
+
+    def _counterparts(self, event: Event) -> list[tuple[Cond, Event]]:
+        """The source's events that this may be, each with when: they are of its kind, and follow the same event."""
+        guard, found = self.state.guard, []
+        for other in self._source.events.get(event.kind, ()):
+            test = other.state.guard & self.terms.eq(other.state.last, self.state.last)
+            if guard.implies(test):
+                return [(test, other)]
+            if guard.meets(test):
+                found.append((test, other))
+        return [match for match in found if len(found) == 1 or not self.facts.excludes(guard & match[0], Effort.GLANCE)]
+
+    def _compare(self, guard: Cond, ours: Event, theirs: Event) -> None:
+        is_return = theirs.kind == "return"
+        for given, passed in zip(ours.operands, theirs.operands, strict=True):
+            if isinstance(given, Copied) or isinstance(passed, Copied):
+                self._compare_copies(guard, given, passed)
+                continue
+            for cells in zip(given, passed, strict=True):
+                if cells[0] != cells[1]:
+                    leaves = cells[0].value.leaves | cells[1].value.leaves | cells[1].poison.leaves
+                    self._owe(partial(self.facts.refines, guard, *cells), f"{'the result' if is_return else 'an argument'} may differ", leaves)
+        if ours.sees_memory:
+            self._same_memory(guard, ours.state.memory, theirs.state.memory, ends=is_return)
+        if theirs.instruction.site and (claim := self._claims.unjustified(ours.instruction, theirs.instruction)):
+            self._show(guard, self.terms.false, f"a call's {claim} does not follow from the source")
+
+    def _compare_copies(self, guard: Cond, given: Cells | Copied, passed: Cells | Copied) -> None:
+        if isinstance(given, Copied) and isinstance(passed, Copied) and given.place.size is passed.place.size:
+            self._owe(partial(stretch_refines, self.round, guard, given, passed), "an argument may differ", guard.leaves)
+        else:
+            self._show(guard, self.terms.false, "an argument is passed in another way")
+
+    def _same_memory(self, guard: Cond, ours: Memory, theirs: Memory, ends: bool = False) -> None:
+        if ours is not theirs:
+            holds = partial(memory_refines, self.round, guard, ours, theirs, ends=ends)
+            self._owe(holds, "memory may differ", guard.leaves)
+
+    def run_loop(self, loop: Loop) -> None:
+        step = self.plan.treatment(loop)
+        if not isinstance(step, Lockstep):
+            self.run_alone(loop, step)
+        elif first := self.to_cut(loop, loop.header):
+            self.latest, self.at = loop, loop.header.terminator
+            self._run_with(self._rendezvous(loop, first.state), first)
+
+    def _rendezvous(self, loop: Loop, state: State) -> Rendezvous:
+        """Each is met once at most, for the target's branches are about to decide its choices."""
+        waiting = self._source.rendezvous[loop]
+        for meeting in waiting:
+            if self._arrives(state, meeting.cut.first.state, Effort.UNFOLD):
+                waiting.remove(meeting)
+                return meeting
+        raise Mismatch(loop, "the two sides may not enter a loop together")
+
+    def _arrives(self, theirs: State, ours: State, effort: Effort) -> bool:
+        return self.facts.proves(theirs.guard, ours.guard & self.terms.eq(ours.last, theirs.last), effort)
+
+    def _decide_choice(self, choice: Cond) -> None:
+        """The source makes this choice just where the target now is, so on all other paths it does not."""
+        if choice.always:
+            return
+        for arrivals in self.pending.values():
+            for arrival in arrivals:
+                arrival.state.guard &= ~choice
+        for exits in self.open:
+            for _, _, arrival, _ in exits.taken:
+                arrival.state.guard &= ~choice
+
+    def _run_with(self, meeting: Rendezvous, first: Position) -> None:
+        loop, ours = meeting.step.target, meeting.cut
+        self._decide_choice(meeting.enters)
+        first = first.under(first.state.guard & ours.first.state.guard & meeting.enters)
+        entry, theirs = first.state.guard, self.begin_cut(loop, first)
+        state = self.arbitrary_state(theirs, entry & ours.any.state.guard)
+        shares_memory = state.memory is not first.state.memory or ours.any.state.memory is not ours.first.state.memory
+        state.last, self.scope = ours.any.state.last, ours.number
+        if shares_memory:
+            self._same_memory(entry, ours.first.state.memory, first.state.memory)
+            state.memory = ours.any.state.memory
+        if has_events(ours.loop):
+            state.epoch = ours.any.state.epoch
+        links = Links(self.round, self.guesses, ours, theirs)
+        cells = {slot: links.guess(entry, slot) or self.unknown_slot(theirs, slot) for slot in theirs.header_slots}
+        values = self.assemble(theirs, cells)
+        bounds = Bounds(self.round, self.guesses, loop, [ours, theirs])
+        bounds.assume(entry, state.guard, ours.any.values | values)
+        following = self.iterate(loop, loop.header, Position(state, values))
+        self._decide_choice(meeting.repeats)
+        self.latest, self.at = loop, loop.latches[0].terminator
+        if following is None:
+            return
+        if ours.next is None:
+            self.abandon(following.state)
+            return
+        self._owe(partial(self._arrives, following.state, ours.next.state), "the two sides may not go round a loop together", following.state.guard.leaves, True)
+        guard = following.state.guard & ours.next.state.guard & meeting.repeats
+        links.check(guard, following.values)
+        bounds.check(guard, ours.next.values | following.values)
+        if shares_memory:
+            self._same_memory(guard, ours.next.state.memory, following.state.memory)
+        self._owe_progress(guard, ours, theirs, Position(state, values), following)
+
+    def _owe_progress(self, guard: Cond, ours: Cut, theirs: Cut, now: Position, following: Position) -> None:
+        """The two loops run for ever together, which the target may have declared undefined."""
+        source, target = self.world.source.function, self.side.function
+        must_end = "willreturn" in target.attributes and "willreturn" not in source.attributes
+        if not must_end and not may_be_marked(theirs.loop):
+            return
+        if must_progress(ours.loop) and not (must_end and has_events(ours.loop)):
+            return
+        following_ours = ours.next.values if ours.next else {}
+
+        def ends(effort: Effort) -> bool:
+            return terminates(self.round, guard, theirs, now.values, following.values) or terminates(
+                self.round, guard, ours, ours.any.values, following_ours
+            )
+
+        self._owe(ends, "the target says that a loop ends, and the source may run for ever", guard.leaves)
