@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import ClassVar
 
 from burnish import inputs
@@ -15,6 +14,7 @@ from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
 from burnish.manager import Context, run_passes
 from burnish.options import DEFAULT_SUPEROPT_SECONDS, Options
+from burnish.passes import closed_forms
 from burnish.passes.superopt import Rewritten, improve, spelled
 from burnish.rules.model import Rule
 from burnish.superopt.cost import CostModel, Objective
@@ -77,6 +77,8 @@ class _Item:
     loaded: inputs.Loaded
     function: Function
     model: CostModel
+    #: On the bit loops that became straight code before the search.
+    closings: Sequence[Remark]
     fragments: Sequence[Fragment]
 
 
@@ -93,14 +95,18 @@ def superoptimise(
 ) -> Iterator[Superoptimised]:
     """Search each function, or the named one, for `resources.timeout` seconds at most, and make the proved changes.
 
-    By default the three searches cooperate, and the function's own attributes give the machine and the objective.
+    By default bit loops become closed forms first, the three searches cooperate, and the function's own attributes
+    give the machine and the objective.
     """
     seconds = resources.timeout or DEFAULT_SUPEROPT_SECONDS
     items = []
     for loaded, chosen in _functions(sources, function):
         model = retargeted(CostModel.of(chosen), target, cpu)
         model = replace(model, objective=objective or model.objective)
-        items.append(_Item(loaded, chosen, model, harvest(Frequencies(CFG(chosen)), model)))
+        context = Context(loaded.module, Options())
+        closings = [] if search else run_passes(context, [closed_forms.run], [chosen]).remarks
+        chosen = context.latest(chosen)
+        items.append(_Item(loaded, chosen, model, closings, harvest(Frequencies(CFG(chosen)), model)))
     jobs = [Job(problems, seconds, search, with_rules) for problems in _first_seen(items)]
     results: dict[Problem, Result] = {}
     outcomes = map_items(Job.run, jobs, replace(resources, timeout=time_limit(seconds)))
@@ -136,12 +142,13 @@ def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Su
     before = model.spell(sum(each.problem.cost(each.problem.goal.source) for each in item.fragments))
     after = before - sum(rewrite.cost_before - rewrite.cost_after for rewrite in made)
     message = f"{before:g} -> {after:g} {model.unit}" if made else f"nothing cheaper than {before:g} {model.unit} found"
+    is_improved = bool(made) or any(remark.applied for remark in item.closings)
     return Superoptimised(
-        position=_position(item.loaded.path, item.function),
+        position=_placed(function_position(item.function), item),
         function=item.function.name,
         message=f"{item.function!r}: {message if own else 'no integer code to search'}",
-        severity=Severity.REMARK if made else Severity.NOTE,
-        improved=bool(made),
+        severity=Severity.REMARK if is_improved else Severity.NOTE,
+        improved=is_improved,
         fragments=len(own),
         unit=model.unit,
         cost_before=before,
@@ -149,13 +156,15 @@ def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Su
         optimal=bool(own) and all(result.optimal for result in own) and len(made) == len(remarks),
         searched=min(own, key=lambda result: result.optimal, default=Result()).searched,
         unproved=tuple(spelled(r.unproved, each) for each, r in zip(item.fragments, own, strict=True) if r.unproved),
-        rewrites=tuple(remarks),
+        rewrites=tuple(
+            replace(remark, position=_placed(remark.position, item)) for remark in (*item.closings, *remarks)
+        ),
         seconds=round(seconds, 3),
         rules=tuple(result.rule for result in own if result.rule),
         loaded=item.loaded,
     )
 
 
-def _position(path: Path, function: Function) -> Position:
-    found = function_position(function)
-    return found if found.line else Position(str(path))
+def _placed(position: Position, item: _Item) -> Position:
+    """IR without debug information has no place but its own file."""
+    return position if position.line else Position(str(item.loaded.path))

@@ -27,7 +27,7 @@ from burnish.superopt.problem import Method, Problem, Result
 from burnish.workers import TimedOut, isolate
 
 #: For each query of the checker's. The search has proved the same within its time, so this is only a backstop.
-_CHECKER_WORK = 10_000_000
+_CHECKER_WORK = 1 << 30
 
 _searched: WeakKeyDictionary[Module, Mapping[Problem, Result]] = WeakKeyDictionary()
 
@@ -51,7 +51,7 @@ class Rewritten(Remark):
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     if context.module not in _searched:
         _searched[context.module] = _search_module(context)
-    fragments = harvest(Frequencies(CFG(function)), CostModel.of(function))
+    fragments = harvest(Frequencies(CFG(function)), CostModel.of(function), is_for_build=True)
     yield from improve(fragments, _searched[context.module], function, context)
 
 
@@ -61,7 +61,7 @@ def _search_module(context: Context) -> dict[Problem, Result]:
     frequencies = {function: Frequencies(CFG(function)) for function in context.module.definitions()}
     heat: Counter[Problem] = Counter()
     for function, calls in call_frequencies(frequencies).items():
-        for fragment in harvest(frequencies[function], CostModel.of(function)):
+        for fragment in harvest(frequencies[function], CostModel.of(function), is_for_build=True):
             heat[fragment.problem] += round(1000 * calls * fragment.heat)
     job = Job([problem for problem, _ in heat.most_common()], seconds, generalises=saved is not None)
     outcome = isolate(job.run, timeout=time_limit(seconds))

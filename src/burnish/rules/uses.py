@@ -17,7 +17,7 @@ class Uses:
 
     def readers(self, value: Value) -> list[Instruction]:
         """Its users as expressions see them: the two halves of an overflow intrinsic stand for the call."""
-        readers = []
+        readers: list[Instruction] = []
         for user in self.users.get(value, ()):
             readers += self.users.get(user, ()) if intrinsic_name(user) in OVERFLOW_TESTS else [user]
         return readers

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
-from burnish.semantics.arrays import ARRAYS, Numbers, Words, storage
-from burnish.semantics.expressions import Evaluation, Expr, literal, substitute
-from burnish.semantics.table import Lane
-from burnish.superopt.testset import MAX_SAMPLE, Sample
+from burnish.semantics.arrays import ARRAYS, Numbers, storage
+from burnish.semantics.expressions import Expr, literal, substitute
+from burnish.superopt.testset import MAX_SAMPLE, Sample, running_on
 from burnish.superopt.vocabulary import Form, Vocabulary
 
 _WEIGHTS = np.random.default_rng(0).integers(1 << 64, size=MAX_SAMPLE, dtype=np.uint64) | 1
@@ -59,10 +59,17 @@ class _Batch:
     operands: list[Numbers]
 
 
-class Bank:
-    """Level n holds the programs of n steps. `seeds` are expressions to put in at a level of the caller's choice."""
+class Seed(NamedTuple):
+    """How an expression that the caller supplies enters the bank."""
 
-    def __init__(self, vocabulary: Vocabulary, sample: Sample, bound: int, seeds: Mapping[Expr, int]) -> None:
+    level: int = 0
+    cost: int = 0
+
+
+class Bank:
+    """Level n holds the programs of n steps, made from the seeds and the vocabulary's constants."""
+
+    def __init__(self, vocabulary: Vocabulary, sample: Sample, bound: int, seeds: Mapping[Expr, Seed]) -> None:
         self.vocabulary = vocabulary
         self.sample = sample
         #: Nothing is kept that costs this much.
@@ -73,7 +80,8 @@ class Bank:
         self._seeds = seeds
         self._starts = [0]
         self._origins: list[_Batch | Sequence[Expr]] = []
-        self._known = {bits: np.empty(0, np.uint64) for bits in vocabulary.widths}
+        #: For each width, the fingerprints and costs of all that has been kept.
+        self._known = {bits: (np.empty(0, np.uint64), np.empty(0, np.int32)) for bits in vocabulary.widths}
         self._constant_rows: dict[tuple[tuple[int, ...], int], Rows] = {}
         self._all: dict[int, Rows] = {}
         self.grow(0, lambda: None)
@@ -148,7 +156,7 @@ class Bank:
 
     def _seed_rows(self, level: int, bits: int) -> Rows:
         run, size = self.sample.run(), len(self.sample)
-        costs = {node: self.vocabulary.problem.cost(node) for node, at in self._seeds.items() if at == level}
+        costs = {node: seed.cost for node, seed in self._seeds.items() if seed.level == level}
         seeds = [node for node in costs if node.bits == bits and costs[node] < self.bound]
         seeds = [node for node in seeds if not run.of(node).poison.any()]
         table = np.array([np.broadcast_to(run.of(node).value.values, size) for node in seeds], storage(bits))
@@ -158,8 +166,7 @@ class Bank:
     def _run(self, form: Form, choices: Sequence[Rows]) -> Rows:
         """The form on each combination, but for those that are poison or undefined on a test, or constant."""
         grids = np.ix_(*(np.arange(len(rows)) for rows in choices))
-        lanes = (Lane(Words(rows.values[at], rows.bits), ARRAYS.false) for rows, at in zip(choices, grids, strict=True))
-        run = Evaluation(ARRAYS, dict(zip(form.holes, lanes, strict=True)))
+        run = running_on(form.holes, (rows.values[at] for rows, at in zip(choices, grids, strict=True)))
         result = run.of(form.template)
         costs = form.cost + sum(rows.costs[at] for rows, at in zip(choices, grids, strict=True))
         is_kept = (costs < self.bound) & ~ARRAYS.any(result.poison, run.undefined).any(axis=-1)
@@ -169,15 +176,16 @@ class Bank:
         return Rows(result.value.values[places], np.asarray(costs)[places], numbers, form.template.bits)
 
     def _new_among(self, parts: Sequence[Rows]) -> Rows:
-        """The cheapest program for each row of results that the bank lacks. A constant row is of no use."""
+        """The cheapest program for each row of results that is not constant, unless the bank has one as cheap."""
         bits = parts[0].bits
         costs = np.concatenate([part.costs for part in parts])
         prints = np.concatenate([fingerprints(part.values) for part in parts])
-        order = np.argsort(costs.astype(np.int16), kind="stable")
-        distinct, first = np.unique(prints[order], return_index=True)
-        is_new = ~np.isin(distinct, self._known[bits], assume_unique=True)
-        self._known[bits] = np.concatenate([self._known[bits], distinct[is_new]])
-        chosen = order[np.sort(first[is_new])]
+        old_prints, old_costs = self._known[bits]
+        order = np.argsort(np.concatenate([old_costs, costs]).astype(np.int16), kind="stable")
+        _, first = np.unique(np.concatenate([old_prints, prints])[order], return_index=True)
+        chosen = order[np.sort(first)] - len(old_costs)
+        chosen = chosen[chosen >= 0]
+        self._known[bits] = np.concatenate([old_prints, prints[chosen]]), np.concatenate([old_costs, costs[chosen]])
         values, numbers = np.concatenate([part.values for part in parts]), np.concatenate([p.numbers for p in parts])
         rows = Rows(values[chosen], costs[chosen], numbers[chosen], bits)
         suspects = np.flatnonzero(rows.values[:, 0] == rows.values[:, -1])

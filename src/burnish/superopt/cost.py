@@ -121,6 +121,8 @@ class CostModel:
         name, last = node.op.name, node.operands[-1]
         if name in ("udiv", "urem", "sdiv", "srem") and isinstance(last, Literal):
             return _division_by_constant(node, last)
+        if name == "trunc" and node.bits == 1:
+            return _SIMPLE
         if name in ("fshl", "fshr") and node.operands[0] is node.operands[1]:
             return _SIMPLE if isinstance(last, Literal) else _Price(6)
         if name in ("fshl", "fshr") and not isinstance(last, Literal):

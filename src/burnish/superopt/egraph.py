@@ -1,4 +1,4 @@
-"""Denali's search: saturate an e-graph with proved axioms, then have the solver choose the best program in it.
+"""Denali's search: saturate an e-graph with axioms, then have the solver choose the best program in it.
 
 egglog holds the graph and matches the axioms. Constants are folded between its rounds, by the opcode table.
 """

@@ -4,17 +4,15 @@ The bank keeps one program for each row of test results, and `meeting` works bac
 rounds below widen and deepen it; each starts again whenever a candidate's failure has added a test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
-from burnish.semantics.arrays import words
 from burnish.semantics.expressions import Expr, build, instructions_in, walk
-from burnish.superopt.bank import Bank
+from burnish.superopt.bank import Bank, Seed
+from burnish.superopt.cost import CYCLE
 from burnish.superopt.judge import Judge
 from burnish.superopt.meeting import Meeting
-from burnish.superopt.neighbours import refilled, shortened
+from burnish.superopt.neighbours import is_short, joints, refilled, remade, shortened
 from burnish.superopt.problem import Method
 from burnish.superopt.sifting import Wanted
 from burnish.superopt.sketches import complete, sketches
@@ -22,6 +20,9 @@ from burnish.superopt.vocabulary import CORE, FULL, Vocabulary, hole
 
 _MAX_RESTARTS = 24
 _MAX_PARTS = 12
+#: A long program needs most of its parts anyway, so their true cost would only push them out of the bank.
+_JOINT_COST = 3 * CYCLE
+_SIFTED_FOR_EACH_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,10 @@ class Round:
     parts_level: int
     #: The most programs run for one level of the bank.
     room: int
+    #: Whether to try the bank's programs in each place of the best one.
     refills: bool = False
+    #: Whether a long program is worked on piece by piece, and not only replaced as a whole.
+    edits_long_programs: bool = False
     #: Whether to use a width twice the source's widest.
     widens: bool = False
 
@@ -44,9 +48,11 @@ QUICK_ROUNDS = (
     Round(FULL, 8, depth=2, parts_level=1, room=400_000),
 )
 DEEP_ROUNDS = (
-    Round(FULL, 16, depth=2, parts_level=0, room=1_000_000, refills=True),
+    Round(FULL, 8, depth=2, parts_level=1, room=100_000, edits_long_programs=True),
+    Round(FULL, 16, depth=2, parts_level=0, room=1_000_000, edits_long_programs=True),
     Round(CORE, 4, depth=3, parts_level=1, room=2_000_000),
     Round(FULL, 6, depth=3, parts_level=1, room=2_000_000, widens=True),
+    Round(FULL, 16, depth=2, parts_level=1, room=200_000, refills=True, edits_long_programs=True),
 )
 
 
@@ -90,7 +96,7 @@ class Enumeration:
 
     def fill_in_constants(self) -> None:
         judge = self.judge
-        for sketch in sketches(judge) if len(judge.tests) else ():
+        for sketch in sketches(judge) if len(judge.tests) and is_short(judge.best, judge.problem) else ():
             if sketch not in self._filled and judge.problem.cost(sketch) < judge.bound:
                 self._filled.add(sketch)
                 complete(sketch, judge)
@@ -98,36 +104,45 @@ class Enumeration:
     def _attempt(self, round: Round, vocabulary: Vocabulary) -> bool:
         """Whether the round came to its end, with no new best program and no new test."""
         judge, program = self.judge, self.judge.plain(self.judge.best)
-        if judge.offer_all([program, *shortened(program, judge.problem)], Method.ENUMERATE):
+        is_near = is_short(program, judge.problem)
+        if is_near and judge.offer_all([program, *shortened(program, judge.problem)], Method.ENUMERATE):
             return False
-        known, sample = len(judge.tests.telling), judge.tests.sample()
-        bits = sample.expected.bits
-        care = words(np.full(len(sample), judge.problem.goal.demanded % (1 << bits), np.uint64), bits)
-        wanted = Wanted(sample.expected.values, care.values, bits)
-        bank = Bank(vocabulary, sample, judge.bound, self._seeds(program, round))
-        for _ in range(round.depth):
-            bank.grow(round.room, judge.check_time)
-        meeting = Meeting(bank, 16 * round.room, judge.check_time)
-        for candidates in self._batches(round, program, meeting, wanted):
+        known = len(judge.tests.telling)
+        bank = Bank(vocabulary, judge.tests.sample(), judge.bound, self._seeds(program, round))
+        meeting = Meeting(bank, _SIFTED_FOR_EACH_KEPT * round.room, judge.check_time)
+        for candidates in self._batches(round, program, meeting):
             if judge.offer_all(candidates, Method.ENUMERATE) or len(judge.tests.telling) > known:
                 return False
         if meeting.is_complete and round.names >= FULL and round.depth >= self.exhausted:
             self.exhausted, self._vocabulary = round.depth + 1, vocabulary
         return True
 
-    def _batches(self, round: Round, program: Expr, meeting: Meeting, wanted: Wanted) -> Iterator[Iterator[Expr]]:
-        bound = self.judge.bound
+    def _batches(self, round: Round, program: Expr, meeting: Meeting) -> Iterator[Iterable[Expr]]:
+        """The likeliest and quickest ways first. Each batch is judged as a whole, so that its cheapest member wins."""
+        judge, bank = self.judge, meeting.bank
+        wanted, bound = Wanted.of(bank.sample.expected, judge.problem.goal.demanded), judge.bound
+        for _ in range(round.depth):
+            bank.grow(round.room, judge.check_time)
         yield meeting.exhaustive(wanted, bound)
         yield meeting.paired(wanted, bound)
-        if round.refills:
-            yield refilled(program, meeting.bank, wanted, bound, self.judge.check_time)
-        is_complete = meeting.is_complete
         yield meeting.peeled(wanted, bound)
-        meeting.is_complete = is_complete
+        if is_short(program, judge.problem):
+            yield refilled(program, bank, wanted, bound, judge.check_time) if round.refills else ()
+        elif round.edits_long_programs:
+            yield from (remade(program, part, meeting) for part in joints(program, judge.problem))
+            if round.refills:
+                yield shortened(program, judge.problem)
+                yield refilled(program, bank, wanted, bound, judge.check_time)
 
-    def _seeds(self, program: Expr, round: Round) -> dict[Expr, int]:
+    def _seeds(self, program: Expr, round: Round) -> dict[Expr, Seed]:
         problem = self.judge.problem
-        parts = instructions_in(program, self.judge.plain(problem.goal.source), stop=problem.free)
-        cheapest = sorted(parts, key=problem.cost)[:_MAX_PARTS]
+        source = self.judge.plain(problem.goal.source)
+        costs: dict[Expr, int] = {}
+        if is_short(program, problem):
+            parts = instructions_in(program, source if is_short(source, problem) else program, stop=problem.free)
+            costs = {part: problem.cost(part) for part in sorted(parts, key=problem.cost)[:_MAX_PARTS]}
+        elif round.edits_long_programs:
+            costs = {part: min(problem.cost(part), _JOINT_COST) for part in joints(program, problem)}
         given = [node for node in walk(problem.goal.source, *problem.goal.assumptions) if node in problem.free]
-        return dict.fromkeys(cheapest, round.parts_level) | dict.fromkeys([*problem.goal.inputs, *given], 0)
+        seeds = {part: Seed(round.parts_level, cost) for part, cost in costs.items()}
+        return seeds | dict.fromkeys([*problem.goal.inputs, *given], Seed())

@@ -8,6 +8,7 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import combinations, count, islice, permutations, product
 
 from burnish.rules.model import Rule, Term
@@ -34,12 +35,12 @@ from burnish.semantics.expressions import (
 )
 from burnish.smt.solver import Budget
 from burnish.verify.straightline.goal import ALL_BITS, Goal
-from burnish.verify.straightline.prover import DEFAULT_BUDGET, Proof, Status, justify
+from burnish.verify.straightline.prover import DEFAULT_BUDGET, Proof, Status, differing_operands, justify, prove
 
 WIDTHS = (8, 16, 32, 64)
 
 #: A rules file is proved each time that it is loaded, so a more general rule must be quick to prove.
-_QUICK = Budget(work=400)
+_QUICK = Budget(work=50_000)
 _MAX_SYMBOLS = 3
 _MAX_SKELETONS = 12
 _MAX_COUNTEREXAMPLES = 8
@@ -98,11 +99,8 @@ def _weakenings(claim: _Claim) -> Iterator[_Claim]:
         yield _Claim(replace(goal, demanded=ALL_BITS), new)
     for assumption in goal.assumptions:
         yield _Claim(replace(goal, assumptions=tuple(each for each in goal.assumptions if each is not assumption)), new)
-    if isinstance(old, Apply) and isinstance(new, Apply) and (old.name, old.bits) == (new.name, new.bits):
-        for others in dict.fromkeys([new.operands, new.operands[::-1]]):
-            pairs = [pair for pair in zip(old.operands, others, strict=True) if pair[0] is not pair[1]]
-            if len(pairs) == 1 and pairs[0][0].bits == pairs[0][1].bits:
-                yield _Claim(Goal(pairs[0][0], goal.assumptions), pairs[0][1])
+    if pair := differing_operands(old, new):
+        yield _Claim(Goal(pair[0], goal.assumptions), pair[1])
     taken = {node.name for node in goal.inputs}
     name = next(name for index in count() if (name := f"part{index}") not in taken)
     parts = instructions_in(*goal.assumptions, old)
@@ -115,7 +113,7 @@ def _weakenings(claim: _Claim) -> Iterator[_Claim]:
 
 
 def _with_symbols(claim: _Claim, deadline: float) -> _Claim:
-    own = [node for node in literals_of(claim.goal.source, *claim.goal.assumptions) if node.bits > 1]
+    own = [node for node in literals_of(claim.goal.source, *claim.goal.assumptions) if node.bits > 1 and node.value]
     needed = [node for node in literals_of(claim.replacement) if node.bits > 1 and node not in own]
     for size in range(min(len(own), _MAX_SYMBOLS), 0, -1):
         for chosen in combinations(sorted(own, key=lambda node: abs(node.signed) <= 1), size):
@@ -174,6 +172,8 @@ def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim 
 
     conditions = [condition for condition in _conditions(list(values)) if holds(condition, values)]
     choices = [chosen for size in range(3) for chosen in combinations(conditions, size)]
+    # Some pairs leave a symbol only its first value, which the number itself says better.
+    choices = [chosen for chosen in choices if not _pins(chosen, values)]
     for _ in range(_MAX_COUNTEREXAMPLES):
         claim = replace(skeleton, preconditions=choices[0])
         proof = claim.prove()
@@ -184,6 +184,16 @@ def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim 
         if not (choices := [chosen for chosen in choices if not excluding.isdisjoint(chosen)]):
             break
     return None
+
+
+@lru_cache(maxsize=1024)
+def _is_pinned(symbol: Expr, value: Expr, conditions: tuple[Expr, ...]) -> bool:
+    return bool(prove(Goal(symbol, conditions), value, _QUICK))
+
+
+def _pins(conditions: tuple[Expr, ...], values: Mapping[Expr, Expr]) -> bool:
+    symbols = inputs_of(*conditions)
+    return len(conditions) > 1 and len(symbols) == 1 and _is_pinned(symbols[0], values[symbols[0]], conditions)
 
 
 def _at_more_widths(claim: _Claim, deadline: float) -> Rule:

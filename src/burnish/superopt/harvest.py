@@ -4,7 +4,7 @@ Each instruction belongs to the one fragment with whose root it would die. A fra
 instructions that stay, the branch conditions known at its root, and which bits of its result are read.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.frequency import Frequencies
@@ -21,13 +21,16 @@ from burnish.superopt.problem import Problem
 from burnish.verify.straightline.goal import ALL_BITS
 from burnish.verify.straightline.lifting import Guard, Lifter, demanded_bits, guards_at, makes_promises, view_of
 
-MAX_INSTRUCTIONS = 160
+MAX_INSTRUCTIONS = 400
+#: Expressions are walked by recursion.
+MAX_DEPTH = 140
 MAX_INPUTS = 6
 
 #: What is added for context may bring the number of inputs up to this.
 _COMFORTABLE_INPUTS = 3
 _MAX_CONTEXT = 4
-_MAX_GUARDS = 3
+_MAX_GUARDS = 4
+_GUARD_DEPTH = 4
 
 
 @dataclass(frozen=True)
@@ -48,7 +51,7 @@ class Fragment:
         return Change(self.root, replacement, self.values, self.through, self.guards)
 
 
-def harvest(frequencies: Frequencies, model: CostModel) -> list[Fragment]:
+def harvest(frequencies: Frequencies, model: CostModel, is_for_build: bool = False) -> list[Fragment]:
     """The fragments of one function, the hottest first."""
     cfg = frequencies.cfg
     uses = Uses(cfg)
@@ -59,7 +62,7 @@ def harvest(frequencies: Frequencies, model: CostModel) -> list[Fragment]:
             if root in unclaimed and root in uses.users:
                 dying = _within_limits(uses.dying_with(root, unclaimed))
                 unclaimed.difference_update(dying)
-                fragment = _fragment(dying, uses, model, frequencies.block[block])
+                fragment = _fragment(dying, uses, model, frequencies.block[block], is_for_build)
                 if not _is_hopeless(fragment):
                     fragments.append(fragment)
     return sorted(fragments, key=lambda fragment: -fragment.heat)
@@ -84,8 +87,12 @@ def _leaves(instructions: Sequence[Value]) -> list[Value]:
 def _within_limits(dying: Sequence[Instruction]) -> Sequence[Instruction]:
     """The longest start of the list that has few enough inputs. Users come first, so any start dies with the root."""
     leaves: set[Value] = set()
+    depths: dict[Value, int] = {dying[0]: 1}
     longest = 1
     for count, instruction in enumerate(dying[:MAX_INSTRUCTIONS], 1):
+        if depths[instruction] > MAX_DEPTH:
+            break
+        depths |= {each: max(depths.get(each, 0), depths[instruction] + 1) for each in _operands(instruction)}
         leaves.discard(instruction)
         leaves.update(_operands(instruction))
         if len(leaves) <= MAX_INPUTS:
@@ -93,15 +100,19 @@ def _within_limits(dying: Sequence[Instruction]) -> Sequence[Instruction]:
     return dying[:longest]
 
 
-def _fragment(dying: Sequence[Instruction], uses: Uses, model: CostModel, frequency: float) -> Fragment:
+def _fragment(
+    dying: Sequence[Instruction], uses: Uses, model: CostModel, frequency: float, is_for_build: bool
+) -> Fragment:
     root = dying[0]
     through = _with_context(dying)
     guards = _relevant_guards(uses.cfg, root, through)
-    through += [guard.condition for guard in guards if _can_stay(guard.condition) and guard.condition not in through]
+    through += dict.fromkeys(step for steps in guards.values() for step in steps)
     lifter = Lifter(set(through))
     goal = lifter.goal(root, guards, demanded_bits(root, uses.users[root]))
     free = frozenset(lifter.lift(value) for value in through[len(dying) :]) - {goal.source}
-    return Fragment(root, Problem(goal, model, free), frequency, lifter.values, frozenset(through), guards)
+    is_condition = all(user.opcode in ("br", "select") and user.operands[0] is root for user in uses.users[root])
+    problem = Problem(goal, model, free, is_condition, is_for_build)
+    return Fragment(root, problem, frequency, lifter.values, frozenset(through), list(guards))
 
 
 def _can_stay(value: Value) -> bool:
@@ -119,18 +130,30 @@ def _with_context(dying: Iterable[Value]) -> list[Value]:
     return through
 
 
-def _relevant_guards(cfg: CFG, root: Instruction, through: Sequence[Value]) -> list[Guard]:
-    """The nearest conditions that speak of the fragment's values, and bring in at most one more input."""
+def _relevant_guards(cfg: CFG, root: Instruction, through: Sequence[Value]) -> dict[Guard, list[Value]]:
+    """The nearest conditions on the fragment's values that bring in at most one more input, and their instructions."""
     known = {*through, *_leaves(through)}
-    guards, strangers = [], set[Value]()
+    guards: dict[Guard, list[Value]] = {}
+    strangers: set[Value] = set()
     for guard in guards_at(cfg, root):
-        operands = set(_operands(guard.condition) if _can_stay(guard.condition) else ())
-        if guard.condition in known:
-            guards.append(guard)
-        elif operands & known and len(strangers | (operands - known)) <= 1:
-            guards.append(guard)
-            strangers |= operands - known
-    return guards[:_MAX_GUARDS]
+        steps = _leading_to(known, guard.condition, _GUARD_DEPTH)
+        if (
+            steps is not None
+            and len(guards) < _MAX_GUARDS
+            and len(more := strangers.union(_leaves(steps)) - known) <= 1
+        ):
+            guards[guard], strangers = steps, more
+    return guards
+
+
+def _leading_to(known: Container[Value], value: Value, depth: int) -> list[Value] | None:
+    """The instructions that compute `value` from known values; None if it has nothing to do with those."""
+    if value in known:
+        return []
+    if not depth or not _can_stay(value):
+        return None
+    ways = [way for operand in _operands(value) if (way := _leading_to(known, operand, depth - 1)) is not None]
+    return [value, *(step for way in ways for step in way)] if ways else None
 
 
 def _is_hopeless(fragment: Fragment) -> bool:

@@ -19,6 +19,7 @@ from burnish.semantics.expressions import (
 from burnish.semantics.integers import EDGE_POISON
 from burnish.smt.solver import Budget
 from burnish.superopt.machine import machine_cost
+from burnish.superopt.neighbours import is_short
 from burnish.superopt.problem import Discovery, MachineCosts, Method, Problem
 from burnish.superopt.testset import TestSet
 from burnish.verify.straightline.prover import Status, justify, with_frozen
@@ -47,8 +48,9 @@ class Judge:
         self.unproved: Expr | None = None
         #: The costs of those that were turned down although no test tells them from a right one.
         self.set_aside: list[int] = []
-        #: The seconds of work after a discovery, without another, at which to give up.
+        #: The seconds of work after finding a short program, without a better one, at which to give up.
         self._patience = patience
+        self._gives_up_at = math.inf
         #: When the work would have begun, had it never been interrupted, and how long it has been so far.
         self._started = time.monotonic()
         self._seconds = 0.0
@@ -68,7 +70,7 @@ class Judge:
 
     @property
     def is_out_of_patience(self) -> bool:
-        return self.discovery is not None and self._seconds > self.discovery.seconds + self._patience
+        return self._seconds > self._gives_up_at
 
     def check_time(self) -> None:
         now = time.monotonic()
@@ -144,19 +146,21 @@ class Judge:
         """A replacement whose machine code is worse than the source's is no gain, whatever the model says."""
         if (cost := self.problem.cost(replacement)) >= self.bound:
             return False
-        before, after = self._source_machine_cost, machine_cost(replacement, self.problem.model, self.problem.free)
+        before, after = self._source_machine_cost, machine_cost(replacement, self.problem)
         machine = None if before is None or after is None else MachineCosts(before, after)
-        if machine and machine.after > machine.before:
+        if machine and machine.after + self.problem.is_for_build > machine.before:
             return False
         self.best, self.bound = replacement, cost
         self.discovery = Discovery(replacement, method, time.monotonic() - self._started, machine)
+        if is_short(replacement, self.problem):
+            self._gives_up_at = self.discovery.seconds + self._patience
         if self.unproved and self.problem.cost(self.unproved) >= cost:
             self.unproved = None
         return True
 
     @cached_property
     def _source_machine_cost(self) -> int | None:
-        return machine_cost(self.problem.goal.source, self.problem.model, self.problem.free)
+        return machine_cost(self.problem.goal.source, self.problem)
 
     @cached_property
     def _source_parts(self) -> dict[Expr, Expr]:

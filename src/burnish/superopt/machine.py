@@ -8,24 +8,26 @@ from functools import cache
 from burnish.errors import InputError
 from burnish.ir.builder import Builder
 from burnish.ir.module import Module
-from burnish.ir.types import FunctionType, IntType
+from burnish.ir.types import VOID, FunctionType, IntType
+from burnish.ir.values import FALSE
 from burnish.rules.rewriting import emit_expression
 from burnish.semantics.expressions import ANY_VALUE, Expr, Input, build, walk
 from burnish.superopt.cost import CYCLE, CostModel, Objective
+from burnish.superopt.problem import Problem
 from burnish.toolchain import llvm
 
 _FEATURES = {"popcnt": "+popcnt", "lzcnt": "+lzcnt", "tzcnt": "+bmi", "ctz": "+cssc"}
 _INSTRUCTION = re.compile(r"^\t([a-z][\w.]*)[ \t]*(.*)$", re.MULTILINE)
 _REGISTER_MOVE = re.compile(r"mov[bwlq]? %\w+, %\w+|mov [wx]\d+, [wx]\d+")
+_BRANCH = r"j|b\.|cbn?z|tbn?z"
 #: By the start of the mnemonic; the first that fits counts, and all others take a cycle.
 _TIMES = [
     (re.compile(pattern), time)
     for pattern, time in [
-        (r"ret|endbr", 0),
+        (r"ret|endbr|push|pop[lq]", 0),
         (r"i?div", 56),
         (r"[su]div", 32),
         (r"i?mul|[su]mul|madd|msub|popcnt|lzcnt|tzcnt|bs[fr]|rep|sh[lr]d|fmov|addv", 7),
-        (r"j|b\.|cbn?z|tbn?z", 2 * CYCLE),
         (r"call|bl$", 20 * CYCLE),
         # A constant is set up off the critical path, and often outside the loop.
         (r"movabs|movk", 2),
@@ -33,28 +35,46 @@ _TIMES = [
 ]
 
 
-def as_module(expression: Expr, name: str = "f", given: Collection[Expr] = ()) -> Module:
-    """A module with one function that returns `expression`. Its arguments are the inputs, and the parts in `given`."""
+def as_module(expression: Expr, given: Collection[Expr] = ()) -> Module:
+    """A module whose function `f` returns `expression`. Its arguments are the inputs and the parts in `given`."""
     leaves = [node for node in walk(expression, stop=given) if node in given or isinstance(node, Input)]
     module = Module()
     signature = FunctionType(IntType(expression.bits), tuple(IntType(node.bits) for node in leaves), False)
-    function = module.declare(name, signature)
+    function = module.declare("f", signature)
     builder = Builder(function.add_block())
     builder.ret(emit_expression(builder, expression, dict(zip(leaves, function.arguments, strict=True))))
     return module
 
 
-def machine_cost(expression: Expr, model: CostModel, free: Collection[Expr] = ()) -> int | None:
-    """In the model's unit, without the return. None if LLVM cannot compile for the model's machine."""
-    text, features = str(as_module(expression, given=free)), ",".join(model.features)
+def _as_branch(condition: Expr, given: Collection[Expr]) -> Module:
+    """A module whose function calls another if the condition holds. A select would let LLVM fold the two together."""
+    module = as_module(condition, given=given)
+    function = module.functions["f"]
+    taken, done = function.add_block(), function.add_block()
+    Builder(function.entry).branch(function.entry.instructions.pop().operands[0], taken, done)
+    Builder(taken).call(module.declare("g", FunctionType(VOID, (), False)))
+    Builder(taken).unreachable()
+    Builder(done).ret(FALSE)
+    return module
+
+
+def machine_cost(expression: Expr, problem: Problem) -> int | None:
+    """In the model's unit, without the function around it. None if LLVM cannot compile for the model's machine."""
+    model, features = problem.model, ",".join(problem.model.features)
+    module = _as_branch(expression, problem.free) if problem.is_condition else as_module(expression, problem.free)
+    module.preamble.append(f'target triple = "{model.triple}"')
     try:
+        text = llvm.optimise(str(module), cpu=model.cpu, features=features) if problem.is_for_build else str(module)
         if model.objective is Objective.SIZE:
-            size = llvm.code_size(text, triple=model.triple, cpu=model.cpu, features=features)
-            return size - (1 if model.is_x86 else 4)
-        assembly = llvm.emit_assembly(text, triple=model.triple, cpu=model.cpu, features=features)
+            return llvm.code_size(text, cpu=model.cpu, features=features) - (1 if model.is_x86 else 4)
+        assembly = llvm.emit_assembly(text, cpu=model.cpu, features=features)
     except llvm.LlvmError:
         return None
-    return sum(_time(mnemonic, operands) for mnemonic, operands in _INSTRUCTION.findall(assembly))
+    instructions = _INSTRUCTION.findall(assembly)
+    if problem.is_condition:
+        branches = (index for index, (mnemonic, _) in enumerate(instructions) if re.match(_BRANCH, mnemonic))
+        instructions = instructions[: max(branches, default=-1) + 1]
+    return sum(_time(mnemonic, operands) for mnemonic, operands in instructions)
 
 
 @cache

@@ -4,16 +4,17 @@ A bank of depth n thus yields every program of n + 1 steps, and many of 2n + 1 a
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from math import prod
 
 import numpy as np
 
 from burnish.semantics.arrays import ARRAYS, Mask, Numbers, Words, storage, words
-from burnish.semantics.expressions import Evaluation, Expr, build, literal
-from burnish.semantics.table import Lane
+from burnish.semantics.expressions import PREDICATES, Expr, build, literal
 from burnish.superopt.bank import Bank, Rows, cut_to, fingerprints, merged
 from burnish.superopt.fitting import FITTED, Fit, fits
 from burnish.superopt.sifting import MAX_MATCHES, Sieve, Wanted
+from burnish.superopt.testset import running_on
 from burnish.superopt.vocabulary import SHIFTS, Form
 
 #: What an operand must satisfy on every test if the operation is to give the wanted result.
@@ -38,10 +39,18 @@ class Meeting:
         self.bank = bank
         self.room = room
         self.check_time = check_time
-        #: Whether `exhaustive` has left no combination out.
-        self.is_complete = bank.is_complete
+        self._has_cut = False
         self._forms = {form.name: form for form in bank.vocabulary.forms if form.holes[-1].bits > 1}
         self._indexes: dict[tuple[int, int], tuple[Numbers, Numbers]] = {}
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether `exhaustive` has left no combination out."""
+        return self.bank.is_complete and not self._has_cut
+
+    def aside(self) -> "Meeting":
+        """One for a side question, which has no bearing on `is_complete`."""
+        return copy(self)
 
     def exhaustive(self, wanted: Wanted, bound: int) -> Iterator[Expr]:
         """The programs of up to one step more than the bank's."""
@@ -52,7 +61,7 @@ class Meeting:
                 sieve = Sieve(form.template, form.holes, wanted, {})
                 for choices in self.bank.operand_choices(self._with_all_amounts(form), self.bank.depth, bound):
                     self.check_time()
-                    self.is_complete &= prod(map(len, choices)) <= self.room
+                    self._has_cut |= prod(map(len, choices)) > self.room
                     yield from sieve.matches(self.bank, cut_to(choices, self.room))
 
     def _with_all_amounts(self, form: Form) -> Form:
@@ -75,6 +84,8 @@ class Meeting:
 
     def paired(self, wanted: Wanted, bound: int) -> Iterator[Expr]:
         """One instruction on any programs of the bank. Shared steps count once, so the sum may pass the bound."""
+        if wanted.bits == 1:
+            yield from self._compared(wanted, bound)
         rows = self.bank.all(wanted.bits).below(bound - 1)
         if len(rows):
             yield from self._inverted(wanted, rows)
@@ -86,7 +97,7 @@ class Meeting:
         """A last instruction that can be undone, on what the other methods find for its operand."""
         for template, inner in self._conversions(wanted):
             spare = bound - self.bank.vocabulary.problem.cost(template(literal(0, inner.bits)))
-            yield from map(template, self.exhaustive(inner, spare))
+            yield from map(template, self.aside().exhaustive(inner, spare))
             yield from map(template, self.paired(inner, spare))
         for template, inner in self._partial_inverses(wanted):
             spare = bound - self.bank.vocabulary.problem.cost(template(literal(1, inner.bits)))
@@ -104,11 +115,8 @@ class Meeting:
         template = build(fit.name, *(holes[::-1] if fit.constant_first else holes))
         places = np.arange(len(rows))
         for tests in (wanted.order[1:3], wanted.order[3:10], wanted.order):
-            operands = (rows.values[places[:, None], tests], constants[places, None])
-            given = {
-                hole: Lane(Words(part, rows.bits), ARRAYS.false) for hole, part in zip(holes, operands, strict=True)
-            }
-            places = places[wanted.agrees(Evaluation(ARRAYS, given).of(template).value.values, tests).all(axis=1)]
+            run = running_on(holes, [rows.values[places[:, None], tests], constants[places, None]])
+            places = places[wanted.agrees(run.of(template).value.values, tests).all(axis=1)]
             if not len(places):
                 return
         for place, program in zip(places, self._expressions(rows[places[:MAX_MATCHES]]), strict=False):
@@ -138,6 +146,14 @@ class Meeting:
             pairs = zip(self._expressions(every[places[at[hits]]]), self._expressions(seconds[hits]), strict=True)
             yield from (build(name, *pair) for pair in pairs)
 
+    def _compared(self, wanted: Wanted, bound: int) -> Iterator[Expr]:
+        for form in self.bank.vocabulary.forms:
+            if form.name in PREDICATES and form.constants == (None, None):
+                self.check_time()
+                if len(rows := self.bank.all(form.holes[0].bits).below(bound - 2 * form.cost)):
+                    sieve = Sieve(form.template, form.holes, wanted, {})
+                    yield from sieve.matches(self.bank, cut_to([rows, rows], _MAX_PAIRS))
+
     def _envelope(self, name: str, wanted: Wanted, rows: Rows) -> Rows:
         """The programs that can be an operand of `name`."""
         for tests in (wanted.order[:2], wanted.order[2:8], wanted.order):
@@ -146,7 +162,7 @@ class Meeting:
                 Words(rows.values[:, tests] & care, rows.bits),
                 Words(wanted.values[tests] & care, rows.bits),
             )
-            rows = rows[_ENVELOPES[name](operand, result).all(axis=1)]
+            rows = rows[np.flatnonzero(_ENVELOPES[name](operand, result).all(axis=1))]
         return rows
 
     def _enveloped(self, name: str, wanted: Wanted, rows: Rows) -> Iterator[Expr]:

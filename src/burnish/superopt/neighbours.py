@@ -3,17 +3,52 @@
 Most missed optimisations keep most of the source, however long that is.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from burnish.semantics.expressions import Apply, Expr, Literal, instructions_in, resized, substitute, walk
 from burnish.superopt.bank import Bank, merged
+from burnish.superopt.meeting import Meeting
 from burnish.superopt.problem import Problem
 from burnish.superopt.sifting import Sieve, Wanted
 from burnish.superopt.vocabulary import hole
 
 #: Up to this many instructions, leaving one out is combined with making another part anew.
-_SHORT = 10
+_SHORT = 12
+_MAX_JOINTS = 6
 _MAX_FILLINGS = 1 << 15
+
+
+def is_short(program: Expr, problem: Problem) -> bool:
+    return len(instructions_in(program, stop=problem.free)) <= _SHORT
+
+
+def joints(program: Expr, problem: Problem) -> list[Expr]:
+    """The parts of a long program that are likeliest to mean something: shared ones, and those near the result."""
+    nodes = instructions_in(program, stop=problem.free)
+    uses = Counter(operand for node in nodes for operand in node.operands)
+    near = [*program.operands, *(inner for operand in program.operands for inner in operand.operands)]
+    shared = [node for node, count in uses.most_common() if count > 1 and node in nodes]
+    hinges = [operand for node in shared for operand in node.operands]
+    savings = {part: _saving(program, part, problem) for part in {*shared, *near, *hinges} if part in nodes}
+    dearest = sorted((node for node in nodes if node in savings), key=lambda part: -savings[part])
+    return list(dict.fromkeys([*dearest[:_MAX_JOINTS], *(node for node in shared[:2] if node.bits > 1)]))
+
+
+def _saving(program: Expr, part: Expr, problem: Problem) -> int:
+    return problem.cost(program) - problem.model.cost(program, problem.free | {part})
+
+
+def remade(program: Expr, part: Expr, meeting: Meeting) -> Iterator[Expr]:
+    """With something cheaper that gives just the results of `part`."""
+    bank = meeting.bank
+    lane, problem = bank.sample.run().of(part), bank.vocabulary.problem
+    if len(lane.value.values) == len(bank.sample) and not lane.poison.all():
+        wanted, bound = Wanted.of(lane.value), problem.cost(part)
+        wanted = replace(wanted, care=wanted.care * ~lane.poison)
+        for found in (meeting.aside().exhaustive(wanted, bound), meeting.paired(wanted, bound)):
+            yield from (substitute(program, {part: each}) for each in found)
 
 
 def shortened(program: Expr, problem: Problem) -> list[Expr]:
@@ -31,8 +66,8 @@ def shortened(program: Expr, problem: Problem) -> list[Expr]:
 def refilled(program: Expr, bank: Bank, wanted: Wanted, bound: int, check_time: Callable[[], None]) -> Iterator[Expr]:
     """Each way to put a program of the bank, or a constant, in one place of `program` or of a shortened one."""
     problem, run = bank.vocabulary.problem, bank.sample.run()
-    is_short = len(instructions_in(program, stop=problem.free)) <= _SHORT
-    outlines = [program, *(shortened(program, problem) if is_short else ())]
+    is_thorough = is_short(program, problem)
+    outlines = [program, *(shortened(program, problem) if is_thorough else ())]
     fillings = {
         bits: merged([bank.constants(values, bits), bank.all(bits)[:_MAX_FILLINGS]])
         for bits, values in bank.vocabulary.constants.items()
@@ -40,7 +75,7 @@ def refilled(program: Expr, bank: Bank, wanted: Wanted, bound: int, check_time: 
     seen = set()
     for outline in outlines:
         run.of(outline)
-        for template, place in _with_a_hole(outline, problem, each_use=is_short):
+        for template, place in _with_a_hole(outline, problem, each_use=is_thorough):
             check_time()
             if template not in seen:
                 seen.add(template)

@@ -14,7 +14,6 @@ import numpy as np
 from burnish.semantics.arrays import ARRAYS, Mask, Numbers, storage, words
 from burnish.semantics.expressions import (
     Apply,
-    Evaluation,
     Expr,
     Literal,
     instructions_in,
@@ -22,8 +21,7 @@ from burnish.semantics.expressions import (
     resized,
     substitute,
 )
-from burnish.semantics.table import Lane
-from burnish.superopt.testset import Sample
+from burnish.superopt.testset import Sample, running_on
 from burnish.superopt.vocabulary import CORE, Vocabulary, hole
 
 #: In the place of a register: the slot's own constant.
@@ -151,8 +149,7 @@ class InstructionSet:
         return words(registers[-1], self.bits).values
 
     def _run_step(self, step: int, operands: Numbers) -> Numbers:
-        pairs = zip(self.holes[step], operands, strict=False)
-        run = Evaluation(ARRAYS, {node: Lane(words(values, node.bits), ARRAYS.false) for node, values in pairs})
+        run = running_on(self.holes[step], operands)
         result = run.of(self.templates[step])
         is_junk = ARRAYS.any(result.poison, run.undefined)
         if is_junk is ARRAYS.false:

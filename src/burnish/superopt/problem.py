@@ -23,6 +23,11 @@ class Problem:
     model: CostModel = field(default_factory=CostModel)
     #: Parts of the source that the program computes anyway, so that a replacement may use them at no cost.
     free: frozenset[Expr] = frozenset()
+    #: Whether the result only steers branches and selects, and so need not reach a register.
+    is_condition: bool = False
+    #: Whether LLVM optimises the replacement again, and only better machine code counts. Otherwise simpler IR with
+    #: equal machine code is worth reporting too.
+    is_for_build: bool = False
 
     def cost(self, expression: Expr) -> int:
         return self.model.cost(expression, self.free)

@@ -11,10 +11,11 @@ from functools import partial
 from burnish.superopt.egraph import Saturation
 from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, Enumeration
 from burnish.superopt.judge import Judge, OutOfTime
+from burnish.superopt.neighbours import is_short
 from burnish.superopt.problem import Method, Problem, Result
 from burnish.superopt.stochastic import Walks
 
-#: After a win, a search ends once this share of the time has passed without another.
+#: After a short program is found, a search ends once this share of the time has passed without a better one.
 _PATIENCE = 1 / 3
 #: When problems compete, one turn of one may take this share of the time.
 _LONGEST_TURN = 1 / 5
@@ -53,8 +54,7 @@ class _Search:
         return True
 
     def result(self) -> Result:
-        searches = [self.enumeration, self.saturation, self.walks]
-        searched = tuple(filter(None, (each.describe() for each in searches)))
+        searched = tuple(filter(None, [self.enumeration.describe(), self.saturation.describe(), self.walks.describe()]))
         return Result(self.judge.discovery, self.enumeration.is_conclusive, searched, self.judge.unproved)
 
     def _alone(self, method: Method) -> Iterator[Turn]:
@@ -86,10 +86,11 @@ class _Search:
         while self.judge.best is not before:
             yield first
             before = self.judge.best
-            yield from (*others, self.enumeration.fill_in_constants)
+            yield from others
+            yield self.enumeration.fill_in_constants
 
     def _followed_up(self, turn: Turn) -> Iterator[Turn]:
         before = self.judge.best
         yield turn
-        if self.judge.best is not before:
+        if self.judge.best is not before and is_short(self.judge.best, self.judge.problem):
             yield from self._enumerate_quickly()

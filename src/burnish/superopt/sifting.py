@@ -13,6 +13,7 @@ from burnish.semantics.arrays import ARRAYS, Mask, Numbers, Words
 from burnish.semantics.expressions import Evaluation, Expr, substitute, walk
 from burnish.semantics.table import Lane
 from burnish.superopt.bank import Bank, Rows, chunks
+from burnish.verify.straightline.goal import ALL_BITS
 
 #: Of the matches for one template, only so many of the cheapest are worth turning into expressions.
 MAX_MATCHES = 6
@@ -28,6 +29,10 @@ class Wanted:
     values: Numbers
     care: Numbers
     bits: int
+
+    @classmethod
+    def of(cls, results: Words, demanded: int = ALL_BITS) -> "Wanted":
+        return cls(results.values, np.full_like(results.values, demanded % (1 << results.bits)), results.bits)
 
     def agrees(self, results: Numbers, tests: Numbers | slice = slice(None)) -> Mask:
         return np.asarray((results ^ self.values[tests]) & self.care[tests] == 0)
@@ -45,7 +50,7 @@ class Wanted:
     def among(self, rows: Rows) -> Rows:
         first = self.order[:1]
         rows = rows[np.flatnonzero(self.agrees(rows.values[:, first], first))]
-        return rows[self.agrees(rows.values).all(axis=1)]
+        return rows[np.flatnonzero(self.agrees(rows.values).all(axis=1))]
 
 
 class Sieve:

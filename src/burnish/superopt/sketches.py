@@ -27,7 +27,7 @@ from burnish.verify.straightline.prover import unknown_lane
 _MAX_UNKNOWNS = 4
 _MAX_ROUNDS = 40
 _FIRST_TESTS = 4
-_WORK = 200
+_WORK = 3000
 
 #: Pairs of steps whose two constants depend on each other, so that neither can be guessed alone.
 _CHAINS = [

@@ -34,7 +34,7 @@ class Walks:
     def describe(self) -> str:
         return f"{self.proposals:,} random mutations" if self.proposals else ""
 
-    def run(self) -> None:
+    def run(self, steps: int = _STEPS) -> None:
         """One episode."""
         judge = self.judge
         if not judge.bound or not judge.has_tests(Method.STOCHASTIC) or not judge.problem.goal.inputs:
@@ -43,7 +43,7 @@ class Walks:
         episode = _Episode(
             judge, Vocabulary(judge.problem, FULL, _CONSTANTS), self._random, is_fresh=self._episodes % 2 == 0
         )
-        for step in range(1, _STEPS + 1):
+        for step in range(1, steps + 1):
             judge.check_time()
             episode.step()
             self.proposals += _WALKS

@@ -4,7 +4,7 @@ A pool of a few thousand inputs judges single candidates. A sample of a few doze
 caught a candidate, is what the searches run in bulk. Only inputs on which the source gives a value are kept.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,8 +21,16 @@ MAX_SAMPLE = 64
 
 _DRAWN = 2048
 _BISECTED = 96
+#: Bisection runs the source once for each bit, which for a longer one takes more time than it saves.
+_LONGEST_BISECTED = 32
 _NEIGHBOURS = 48
 _ORDINARY_SAMPLE = 32
+
+
+def running_on(inputs: Iterable[Expr], values: Iterable[Numbers]) -> Run:
+    """Each input gets the low bits of its array, and is never poison. Further arrays are ignored."""
+    pairs = zip(inputs, values, strict=False)
+    return Evaluation(ARRAYS, {node: Lane(words(array, node.bits), ARRAYS.false) for node, array in pairs})
 
 
 @dataclass(frozen=True)
@@ -36,7 +44,7 @@ class Sample:
         return len(self.expected.values)
 
     def run(self) -> Run:
-        return Evaluation(ARRAYS, {node: Lane(column, ARRAYS.false) for node, column in self.inputs.items()})
+        return running_on(self.inputs, (column.values for column in self.inputs.values()))
 
 
 class TestSet:
@@ -109,8 +117,7 @@ class TestSet:
         self._varied = self._choose_varied()
 
     def _run(self, rows: Numbers) -> Run:
-        columns = (Lane(words(rows[:, index], node.bits), ARRAYS.false) for index, node in enumerate(self.goal.inputs))
-        return Evaluation(ARRAYS, dict(zip(self.goal.inputs, columns, strict=True)))
+        return running_on(self.goal.inputs, rows.T.copy())
 
     def _is_valid(self, run: Run, count: int) -> Mask:
         return np.broadcast_to(self.goal.is_reached(run) & ~run.of(self.goal.source).poison, count)
@@ -141,6 +148,8 @@ class TestSet:
 
     def _boundaries(self, rows: Numbers) -> Numbers:
         """Adjacent tests on which the source behaves differently, found by bisection. They pin thresholds down."""
+        if len(instructions_in(self.goal.source)) > _LONGEST_BISECTED:
+            return rows[:0]
         kinds = self._behaviours(self._run(rows), len(rows))
         first, second = self._random.integers(len(rows), size=(2, 8 * _BISECTED))
         pairs = np.flatnonzero(kinds[first] != kinds[second])[:_BISECTED]

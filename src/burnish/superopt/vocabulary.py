@@ -23,8 +23,8 @@ from burnish.semantics.expressions import (
 from burnish.superopt.problem import Problem
 
 CORE = frozenset(["add", "sub", "and", "or", "xor", "shl", "lshr", "ashr", "eq", "ne", "ult", "ugt", "slt", "sgt"])
-CORE |= {"select", "zext", "sext", "trunc"}
-FULL = CORE | {"mul", "umin", "umax", "smin", "smax", "uadd.sat", "usub.sat", "ule", "sle", "rotl", "rotr", "fshl"}
+CORE |= {"ule", "select", "zext", "sext", "trunc"}
+FULL = CORE | {"mul", "umin", "umax", "smin", "smax", "uadd.sat", "usub.sat", "sle", "rotl", "rotr", "fshl"}
 FULL |= {"abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse", "ucmp", "scmp", "udiv", "urem", "sdiv", "srem"}
 FULL |= {"sadd.sat", "ssub.sat", "umul.with.overflow", "sadd.with.overflow", "ssub.with.overflow", "smul.with.overflow"}
 
@@ -32,7 +32,7 @@ SHIFTS = ("shl", "lshr", "ashr", "rotl", "rotr")
 _UNARY = ("abs", "ctpop", "ctlz", "cttz", "bswap", "bitreverse")
 #: With a constant on the right, another operation says the same.
 _NEEDS_NO_CONSTANT = ("sub", "ule", "sle", "rotr", "ssub.sat", "ssub.with.overflow")
-_CONSTANT_ON_THE_LEFT = ("sub", "shl", "lshr", "ashr", "usub.sat")
+_CONSTANT_ON_THE_LEFT = ("sub", "shl", "lshr", "ashr", "rotr", "usub.sat")
 
 
 @cache

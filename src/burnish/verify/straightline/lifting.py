@@ -150,8 +150,10 @@ def guards_at(cfg: CFG, instruction: Instruction) -> list[Guard]:
 
 
 def _entry_guards(cfg: CFG, block: Block) -> Iterator[Guard]:
-    if len(cfg.predecessors[block]) == 1:
-        branch = cfg.predecessors[block][0].terminator
+    """The condition of the one edge by which the block is first reached, if there is just one."""
+    entries = [source for source in cfg.predecessors[block] if not cfg.dominators.dominates(block, source)]
+    if len(entries) == 1:
+        branch = entries[0].terminator
         if branch.opcode == "br" and len(set(branch.targets)) == 2:
             yield from _parts(Guard(branch.operands[0], branch.targets[0] is block))
 

@@ -6,7 +6,7 @@ replacement's uses pick, there must be a way to hand those picks to the source's
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -24,14 +24,15 @@ from burnish.semantics.expressions import (
     walk,
 )
 from burnish.semantics.symbolic import Terms
-from burnish.semantics.table import Lane
+from burnish.semantics.table import COMMUTATIVE, Lane
 from burnish.smt.solver import Answer, Budget, Solver, Term
 from burnish.verify.straightline.goal import Goal, in_range
 
 #: For proofs during a compilation: a second or two of the solver's work.
-DEFAULT_BUDGET = Budget(work=20_000)
+DEFAULT_BUDGET = Budget(work=500_000)
 
-_SHORTCUT_WORK = 300
+_SHORTCUT_WORK = 10_000
+_NONLINEAR = ("mul", "udiv", "sdiv", "urem", "srem")
 _MAX_USES = 64
 _MAX_HANDOVERS = 24
 
@@ -66,6 +67,9 @@ def prove(goal: Goal, replacement: Expr, budget: Budget = DEFAULT_BUDGET) -> Pro
     """Each query gets the whole budget. The source must hold no `freeze`: make that an input."""
     assert replacement.bits == goal.source.bits
     assert not any(map(_is_freeze, walk(goal.source, *goal.assumptions)))
+    for old, new in _operands_of_products(goal.source, replacement):
+        if proof := prove(Goal(old, goal.assumptions), new, budget):
+            return proof
     if shared := _shared_parts(goal, replacement):
         brief = replace(budget, work=min(budget.work or _SHORTCUT_WORK, _SHORTCUT_WORK))
         if proof := _prove(goal.substitute(shared), substitute(replacement, shared), brief):
@@ -85,6 +89,28 @@ def justify(goal: Goal, replacement: Expr, budget: Budget = DEFAULT_BUDGET) -> t
 def with_frozen(expression: Expr, inputs: Sequence[Input]) -> Expr:
     freezes: dict[Expr, Expr] = {node: build("freeze", node) for node in inputs}
     return substitute(expression, freezes | {freeze: freeze for freeze in freezes.values()})
+
+
+def differing_operands(old: Expr, new: Expr) -> tuple[Expr, Expr] | None:
+    """If the two are one instruction on operands that differ in one place: those. To refine there is to refine all."""
+    if not isinstance(old, Apply) or not isinstance(new, Apply):
+        return None
+    if not new.op.flags <= old.op.flags or new.op != replace(old.op, flags=new.op.flags):
+        return None
+    for others in [new.operands, new.operands[::-1]] if old.name in COMMUTATIVE else [new.operands]:
+        pairs = [(one, other) for one, other in zip(old.operands, others, strict=True) if one is not other]
+        if len(pairs) == 1:
+            return pairs[0]
+    return None
+
+
+def _operands_of_products(old: Expr, new: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """The solver is slow to see that products and quotients of equal operands are equal, so it is asked of those."""
+    while pair := differing_operands(old, new):
+        if isinstance(old, Apply) and old.name in _NONLINEAR:
+            yield pair
+            return
+        old, new = pair
 
 
 def _is_freeze(node: Expr) -> bool:
@@ -194,8 +220,9 @@ class _Handover:
         self.known = [in_range(terms, node, self.lanes[node].value) for node in inputs]
         # A branch on undef is undefined, so an assumption holds whichever value is picked.
         for index in range(max(map(len, picks.values()))):
-            same = {node: self.lanes[picks[node][index % len(picks[node])]] for node in reread}
-            self.known.append(goal.is_reached(Evaluation(terms, {**self.lanes, **same})))
+            given = dict(self.lanes)
+            given.update((node, self.lanes[picks[node][index % len(picks[node])]]) for node in reread)
+            self.known.append(goal.is_reached(Evaluation(terms, given)))
 
     def exists(self, budget: Budget) -> bool:
         terms = self.terms

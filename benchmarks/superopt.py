@@ -1,0 +1,122 @@
+"""The superoptimiser on missed peepholes, on Hacker's Delight and on real programs.
+
+The peer is a cost: that of the known answer, or for the programs that of clang's own code.
+"""
+
+import json
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, compare, programs, run
+from burnish import inputs
+from burnish.ir.model import Function
+from burnish.superopt.cost import CostModel
+from burnish.superopt.problem import Method
+from burnish.verify.straightline.lifting import Lifter
+
+HACKERS_DELIGHT = Path(__file__).with_name("hackers_delight.c")
+#: The naive forms must reach the search as straight scalar code.
+_FLAGS = ["-O3", "-march=x86-64-v3", "-fno-vectorize", "-fno-slp-vectorize"]
+_PEEPHOLE_SECONDS = 10
+_EASY, _EASY_SECONDS = range(1, 19), 2
+_HARD, _HARD_SECONDS = range(19, 26), 60
+_BUILD_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    file: Path
+    function: str
+    #: The cost to reach, in cycles.
+    known: float
+
+
+@dataclass(frozen=True)
+class Attempt:
+    case: Case
+    before: float
+    after: float
+    #: Until the last replacement was proved, and for the whole command.
+    seconds: float
+    command_seconds: float
+    search: str
+
+    @property
+    def is_solved(self) -> bool:
+        """One that clang has solved already does not count."""
+        return self.after <= self.case.known < self.before
+
+
+def rows(settings: Settings) -> Iterator[Row]:
+    delight = settings.scratch / "delight.ll"
+    run(Command([*CLANG, *_FLAGS, "-S", "-emit-llvm", HACKERS_DELIGHT, "-o", delight]))
+    functions = inputs.load_file(delight, inputs.OPTIMISED).functions
+    easy, hard = (
+        [Case(f"P{n}", delight, f"p{n:02}", _cost(functions[f"known_p{n:02}"])) for n in numbers]
+        for numbers in (_EASY, _HARD)
+    )
+    yield from _suite("P1 to P18", easy, _EASY_SECONDS, settings)
+    if not settings.quick:
+        yield from _suite("P19 to P25", hard, _HARD_SECONDS, settings)
+    peepholes = [
+        Case(file.stem, file, "src", _cost(inputs.load_file(file, inputs.OPTIMISED).functions["tgt"]))
+        for file in sorted((settings.shared / "cases" / "peepholes").glob("*.ll"))
+    ]
+    yield from _suite("peepholes", peepholes, _PEEPHOLE_SECONDS, settings)
+    if not settings.quick:
+        for title, cases in (("P1 to P18", easy), ("peepholes", peepholes)):
+            yield from (_alone(title, cases, method) for method in Method)
+    yield from _builds(settings)
+
+
+def _cost(function: Function) -> float:
+    model = CostModel.of(function)
+    result = function.blocks[-1].terminator.operands[0]
+    return model.spell(model.cost(Lifter(set(function.instructions())).lift(result)))
+
+
+def attempt(case: Case, seconds: float, *options: str) -> Attempt:
+    words = [*BURNISH, "superopt", case.file, "--function", case.function, "--timeout", str(seconds), "--json"]
+    finished = run(Command([*words, *options]))
+    record = json.loads(finished.stdout)
+    found = [rewrite for rewrite in record["rewrites"] if "search" in rewrite]
+    last = max(found, key=lambda rewrite: rewrite["seconds"], default={"seconds": 0, "search": "none"})
+    costs = record["cost_before"], record["cost_after"]
+    return Attempt(case, *costs, last["seconds"], finished.wall_seconds, last["search"])
+
+
+def _suite(title: str, cases: Sequence[Case], seconds: float, settings: Settings) -> Iterator[Row]:
+    attempts = []
+    for case in cases[::4] if settings.quick else cases:
+        attempts.append(done := attempt(case, seconds))
+        note = (
+            f"from {done.before:g}, by {done.search} in {done.seconds:.2f} s; the command {done.command_seconds:.2f} s"
+        )
+        yield Row(case.name, done.after, case.known, "cycles", note)
+    solved = [each for each in attempts if each.is_solved]
+    yield Row(f"{title}: solved", len(solved), len(attempts), "cases", f"in {seconds} s each", higher_is_better=True)
+    if solved:
+        yield Row(f"{title}: median to the proved answer", statistics.median(each.seconds for each in solved))
+        yield Row(f"{title}: median of the command", statistics.median(each.command_seconds for each in solved))
+
+
+def _alone(title: str, cases: Sequence[Case], method: Method) -> Row:
+    attempts = [attempt(case, _EASY_SECONDS, "--search", method) for case in cases]
+    solved = [each.case.name for each in attempts if each.is_solved]
+    note = f"in {_EASY_SECONDS} s each; {sum(each.after < each.before for each in attempts)} improved"
+    return Row(f"{title}: {method} alone", len(solved), len(cases), "cases", note, higher_is_better=True)
+
+
+def _builds(settings: Settings) -> Iterator[Row]:
+    for program in programs(settings):
+        ours, theirs = settings.scratch / "ours", settings.scratch / "theirs"
+        remarks = program.build(BURNISH_CC, ours, ["-O3", "-Rburnish", f"-fsuperopt={_BUILD_SECONDS}"]).stderr
+        program.build(CLANG, theirs, ["-O3"])
+        fast, plain = compare([program.command(ours), program.command(theirs)], settings.repeats)
+        if program.answer(fast) != program.answer(plain):
+            raise RuntimeError(f"{program.name} gives another answer with -fsuperopt")
+        note = f"clang -O3; {remarks.count('remark: the rule ')} rules fired, {remarks.count(' is now ')} more found"
+        yield Row(f"{program.name} with -fsuperopt={_BUILD_SECONDS}", fast.seconds, plain.seconds, note=note)
