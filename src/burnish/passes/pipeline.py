@@ -71,12 +71,12 @@ EARLY: list[Entry] = [
     Entry("closed-forms", "burnish.passes.closed_forms"),
     Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed),
     Entry("separate", "burnish.passes.speculation.separation", optimises_for_speed),
+    Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed),
 ]
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
     Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed),
-    Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed),
     Entry("peephole", "burnish.passes.peephole"),
     Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]

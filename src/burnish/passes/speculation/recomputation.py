@@ -6,6 +6,7 @@
     }                           }
 
 It is chunk motion's cache with a likelihood for its keys, and leaves for the original loop if they keep changing.
+It runs before LLVM unrolls the loop, which would leave several calls to cache.
 """
 
 from collections.abc import Iterator
@@ -15,19 +16,22 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.cycles import cycles, expected_cycles
 from burnish.analysis.loops import describe_instruction
 from burnish.findings import Remark
-from burnish.ir.cfg import Loop
+from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import VOID, FloatType, IntType
+from burnish.ir.values import Value
 from burnish.manager import Context, Proposal
+from burnish.options import Options
 from burnish.passes.chunks.enclosing import Chunk
 from burnish.passes.speculation.likelihood import Likelihood
 from burnish.passes.speculation.rounds import Change, Offer, play
 from burnish.passes.speculation.wager import Wager
 from burnish.semantics.effects import effects_of
 
-_DEAR = 20
+#: A square root is cheaper than this, and is better left for the vectoriser.
+_DEAR = 25
 _LARGEST_LOOP = 400
 #: The cycles that a lookup takes, and that each key adds.
 _LOOKUP, _KEY = 3, 1
@@ -37,24 +41,48 @@ _LEAST_PROBABILITY = 0.6
 _LEAST_ESTIMATE_FOR_A_CALL = 0.3
 
 
+def wanted(function: Function, options: Options) -> bool:
+    likelihood = Likelihood(CFG(function), options)
+    return any(
+        likelihood.is_profiled or likelihood.stays(instruction, loop) >= _least(likelihood, instruction)
+        for instruction, loop in _candidates(likelihood.cfg)
+    )
+
+
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     return play(function, context, _offers)
 
 
 def _offers(likelihood: Likelihood) -> Iterator[Offer]:
-    cfg = likelihood.cfg
+    for instruction, loop in _candidates(likelihood.cfg):
+        probability = likelihood.stays(instruction, loop) * _keeps_errno(likelihood, loop, instruction)
+        if probability >= _least(likelihood, instruction):
+            yield _offer(likelihood, loop, instruction, probability)
+
+
+def _least(likelihood: Likelihood, instruction: Instruction) -> float:
+    return _LEAST_PROBABILITY if likelihood.is_profiled or instruction.site is None else _LEAST_ESTIMATE_FOR_A_CALL
+
+
+def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
     for block, loop in cfg.loop_of.items():
         for instruction in filter(_is_dear_and_pure, block.instructions):
-            keys = list(dict.fromkeys(operand for operand in instruction.operands if loop.defines(operand)))
-            if not all(isinstance(key.type.scalar, IntType | FloatType) for key in keys):
+            keys = _keys(instruction, loop)
+            # Chunk motion takes this out of the loop altogether.
+            is_invariant = not keys and all(cfg.dominators.dominates(block, latch) for latch in loop.latches)
+            if is_invariant and effects_of(instruction).is_read_only:
                 continue
-            size = sum(len(part.instructions) for part in loop.blocks)
-            if size > _LARGEST_LOOP or loop_obstacle(cfg, loop):
-                continue
-            probability = likelihood.stays(instruction, loop) * _keeps_errno(likelihood, loop, instruction)
-            is_open = not likelihood.is_profiled and instruction.site is not None
-            if probability >= (_LEAST_ESTIMATE_FOR_A_CALL if is_open else _LEAST_PROBABILITY):
-                yield _offer(likelihood, loop, instruction, len(keys), probability, size if keys else 0)
+            is_comparable = all(isinstance(key.type.scalar, IntType | FloatType) for key in keys)
+            if is_comparable and _size(loop) <= _LARGEST_LOOP and not loop_obstacle(cfg, loop):
+                yield instruction, loop
+
+
+def _keys(instruction: Instruction, loop: Loop) -> list[Value]:
+    return list(dict.fromkeys(filter(loop.defines, instruction.operands)))
+
+
+def _size(loop: Loop) -> int:
+    return sum(len(block.instructions) for block in loop.blocks)
 
 
 def _is_dear_and_pure(instruction: Instruction) -> bool:
@@ -76,10 +104,9 @@ def _keeps_errno(likelihood: Likelihood, loop: Loop, call: Instruction) -> float
     return max(1 - sum(runs[item.block] for item in rivals) / runs[call.block], 0.0)
 
 
-def _offer(
-    likelihood: Likelihood, loop: Loop, instruction: Instruction, keys: int, probability: float, copied: int
-) -> Offer:
-    frequencies = likelihood.frequencies
+def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Offer:
+    frequencies, keys = likelihood.frequencies, len(_keys(instruction, loop))
+    may_miss = probability < 1 or keys > 0
     runs = frequencies.block[instruction.block]
     wager = Wager(
         likelihood.cfg.function,
@@ -87,11 +114,11 @@ def _offer(
         gain=max(runs - frequencies.entries(loop), 0) * cycles(instruction),
         guard=runs * (_LOOKUP + _KEY * keys),
         present=expected_cycles(frequencies, loop.instructions()),
-        growth=copied + _LOOKUP + 2 * keys,
+        growth=_size(loop) * may_miss + _LOOKUP + 2 * keys,
     )
     guess = f"the operands of this {describe_instruction(instruction)} are likely those of the pass before"
     remark = wager.remark("recompute", position(instruction), guess, "it now runs only when they change")
-    return Offer(list(loop.blocks), remark, partial(_save, loop, instruction, may_miss=keys > 0))
+    return Offer(list(loop.blocks), remark, partial(_save, loop, instruction, may_miss))
 
 
 def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Change:
