@@ -43,6 +43,6 @@ class Hardening:
 
 
 def harden(file: Path | str, hardening: Hardening | None = None, *, cflags: Sequence[str] = ()) -> Optimised:
-    """The hardened IR of a C or IR file, and the remarks. Only code generation may follow: an optimiser merges copies."""
+    """The hardened IR of a C or IR file, and the remarks. An optimiser must not follow: it merges copies."""
     hardening = hardening or Hardening()
     return optimise(file, cflags=[*hardening.flags(), *cflags])

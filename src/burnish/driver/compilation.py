@@ -35,7 +35,7 @@ _WHOLE_JOB_REPORTS = (
 )
 _UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
 #: Checks multiply the blocks of a function, and splitting live ranges takes time that grows with their square.
-_QUICKER_ALLOCATION = ("-mllvm", "-grow-region-complexity-budget=300")
+_QUICKER_ALLOCATION = ("-mllvm", "-grow-region-complexity-budget=30")
 
 
 class _Fault(Exception):

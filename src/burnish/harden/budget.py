@@ -18,7 +18,6 @@ from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.harden.allocation import Choice, Problem, allocate, geometric_program
 from burnish.harden.copies import is_offset
-from burnish.harden.exposure import racy_loads
 from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import NONE, Policy, Staged, staged
 from burnish.harden.rates import Rates, comparison_cost, run_cost
@@ -113,15 +112,12 @@ def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[Site]:
     frequencies = {function: Frequencies(CFG(function)) for function in plans}
     calls = call_frequencies(frequencies)
     for function, own in frequencies.items():
-        plan, racy, bounds = plans[function], racy_loads(own.cfg), susceptibility(function)
+        plan, bounds = plans[function], susceptibility(function)
         for block in own.cfg.order:
             for item in block.instructions:
                 if plan.policy(item) is UNDECIDED and not is_offset(item):
-                    executions, can_repeat = (
-                        calls[function] * own.block[block],
-                        is_repeatable(item) and item not in racy,
-                    )
-                    yield Site(item, executions, rates.of(item), bounds.get(item, 1.0), can_repeat)
+                    executions = calls[function] * own.block[block]
+                    yield Site(item, executions, rates.of(item), bounds.get(item, 1.0), is_repeatable(item))
 
 
 def _columns(sites: Sequence[Site]) -> tuple[Vector, Vector, Vector, Vector]:

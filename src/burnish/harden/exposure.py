@@ -1,16 +1,20 @@
-"""Instructions that could be repeated, but whose copies might then differ in a correct program."""
+"""Values that must do without copies, because copies could differ in a correct program or would change its stack use."""
 
 from collections.abc import Iterator
 
+from burnish.analysis.confinement import base_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.model import Argument, Instruction
-from burnish.ir.values import CASTS, Constant, Value
+from burnish.ir.model import BINARY, Argument, Block, Instruction
+from burnish.ir.values import CASTS, Symbol, Value
 from burnish.semantics.determinism import is_repeatable
 from burnish.semantics.effects import call_attributes
 from burnish.semantics.operations import intrinsic_name
 
 _SPECULATED = CASTS | {"freeze", "frem", "extractelement", "insertelement", "shl", "lshr", "ashr"}
+#: They use all of each operand.
+_STRICT = BINARY | CASTS | {"icmp", "fcmp", "fneg", "getelementptr"}
+_STRICT_INTRINSICS = ("fmuladd", "fma", "fabs", "sqrt", "copysign", "minnum", "maxnum")
 
 
 def racy_loads(cfg: CFG) -> set[Value]:
@@ -20,7 +24,10 @@ def racy_loads(cfg: CFG) -> set[Value]:
     a local function, or feed it to an operation that it also moved and that runs once, after a check.
     """
     exposed = [operand for block in cfg.order for item in block.instructions for operand in _undemanded(item)]
-    return {value for value in reachable(exposed, _inputs) if _may_be_speculated(value)}
+    suspects = {value for value in reachable(exposed, _inputs) if _may_be_speculated(value)}
+    for block in {load.block for load in suspects if isinstance(load, Instruction)}:
+        suspects -= _relied_on(block)
+    return suspects
 
 
 def _undemanded(instruction: Instruction) -> list[Value]:
@@ -29,10 +36,23 @@ def _undemanded(instruction: Instruction) -> list[Value]:
     if instruction.site is None:
         return []
     if intrinsic_name(instruction):
-        is_moved = "speculatable" in call_attributes(instruction) and not is_repeatable(instruction)
+        is_moved = not is_repeatable(instruction) and "speculatable" in call_attributes(instruction)
         return instruction.arguments if is_moved else []
+    callee = instruction.block.function.module.functions.get(instruction.callee or "")
     pairs = zip(instruction.arguments, instruction.site.arguments, strict=True)
-    return [argument for argument, attributes in pairs if "noundef" not in attributes]
+    return [value for value, attributes in pairs if "noundef" not in attributes and callee and callee.is_local]
+
+
+def _relied_on(block: Block) -> set[Value]:
+    """The values that the block is sure to store, branch on or use as an address, whole. The source read these too."""
+    relied: set[Value] = set()
+    for instruction in reversed(block.instructions):
+        opcode = instruction.opcode
+        if opcode in ("store", "load", "br", "switch", "ret") or (instruction in relied and opcode in _STRICT):
+            relied.update(instruction.operands)
+        elif instruction in relied and intrinsic_name(instruction) in _STRICT_INTRINSICS:
+            relied.update(instruction.arguments)
+    return relied
 
 
 def _inputs(value: Value) -> list[Value]:
@@ -50,7 +70,11 @@ def _may_be_speculated(value: Value) -> bool:
     if isinstance(pointer, Instruction):
         promises = pointer.site.result if pointer.site else pointer.metadata
         return pointer.opcode == "alloca" or any(name.startswith("dereferenceable") for name in promises)
-    return isinstance(pointer, Constant) or (isinstance(pointer, Argument) and "dereferenceable" in pointer.attributes)
+    if isinstance(pointer, Argument):
+        return any(name.startswith("dereferenceable") for name in pointer.attributes)
+    base = base_of(pointer)
+    variable = value.block.function.module.variables.get(base.name) if isinstance(base, Symbol) else None
+    return variable is not None and variable.definition.kind != "constant"
 
 
 def before_setjmp(cfg: CFG) -> set[Value]:
@@ -76,3 +100,21 @@ def _twice_returning(cfg: CFG) -> Iterator[Instruction]:
                 is_marked = "returns_twice" in call.site.function or (callee and "returns_twice" in callee.attributes)
                 if is_marked or call.callee == "llvm.eh.sjlj.setjmp":
                     yield call
+
+
+def is_tail_call(call: Instruction) -> bool:
+    """Its result must go straight to the caller, or the call would keep its frame and deep recursion overflow."""
+    *body, terminator = call.block.instructions[-2:]
+    if call.opcode != "call" or body != [call] or is_repeatable(call):
+        return False
+    if terminator.opcode == "br" and not terminator.operands and "tail" in call.flags:
+        *phis, terminator = terminator.targets[0].instructions
+        return terminator.opcode == "ret" and [phi.opcode for phi in phis] in ([], ["phi"])
+    return terminator.opcode == "ret" and bool(call.flags & {"tail", "musttail"})
+
+
+def tail_returns(cfg: CFG) -> Iterator[Instruction]:
+    """The phis and returns that pass on the results of tail calls. Other results are checked before they get there."""
+    for block in cfg.order:
+        if block.successors and len(block.instructions) > 1 and is_tail_call(block.instructions[-2]):
+            yield from block.successors[0].instructions

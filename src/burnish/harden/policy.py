@@ -107,6 +107,10 @@ class Policy:
         return not all(isinstance(step, Handler) for step in self.steps)
 
     @cached_property
+    def always_recovers(self) -> bool:
+        return self.is_staged and len(self.steps) == 1
+
+    @cached_property
     def retries(self) -> bool:
         return any(isinstance(step, Retry) for step in self.steps)
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from burnish.harden.checks import Checks, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
 from burnish.harden.emitter import Copies, Emitter
-from burnish.harden.exposure import before_setjmp, racy_loads
+from burnish.harden.exposure import before_setjmp, is_tail_call, racy_loads, tail_returns
 from burnish.harden.machine import Machine
 from burnish.harden.mirror import MirrorWriter
 from burnish.harden.plan import Plan
@@ -66,6 +66,7 @@ class _Rewriter:
         self._racy, self._before_setjmp = racy_loads(self._cfg), before_setjmp(self._cfg)
         self._default = plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
+        single |= dict.fromkeys(tail_returns(self._cfg), NONE)
         self._policies, self._fused = {**plan.exceptions, **single}, plan.fused
         self._unvoted: dict[Value, _Unvoted] = {}
         arguments = [replace(argument) for argument in source.arguments]
@@ -107,6 +108,10 @@ class _Rewriter:
         policy = self._policies.get(value, self._default)
         return NONE if policy.is_staged else policy
 
+    def _could_race(self, load: Instruction) -> bool:
+        """A voter that never stops the program takes a race for a fault, and no harm is done."""
+        return load in self._racy and not self._policies.get(load, self._default).always_recovers
+
     def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
         phis = {}
         for phi in block.phis:
@@ -126,7 +131,7 @@ class _Rewriter:
                 self._table.define_offset(instruction, defined(instruction.operands[0]))
             elif instruction.opcode == "store" and not instruction.flags:
                 self._store(instruction)
-            elif is_repeatable(instruction) and instruction not in self._racy:
+            elif is_repeatable(instruction) and not self._could_race(instruction):
                 self._compute(instruction)
             elif not self._memory.drops(instruction):
                 new = self._run_once(instruction)
@@ -313,9 +318,7 @@ class _Rewriter:
     def _take_result(self, old: Instruction, new: Instruction) -> None:
         if old.type is VOID:
             return
-        following = old.block.instructions[-2:]
-        is_tail_call = old.opcode == "call" and following[0] is old and following[1].opcode == "ret"
-        if is_tail_call or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
+        if is_tail_call(old) or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
             self._table.entries[old] = Entry((new,), None)
         else:
             self._fork(old, new, may_be_undefined(old))
@@ -345,6 +348,9 @@ class _Rewriter:
             edges = edges[1:]
         elif terminator.opcode == "callbr":
             self._take_result(terminator, new)
+            arrivals = {
+                head: [(phi, new if v is terminator else v) for phi, v in each] for head, each in arrivals.items()
+            }
         for block, head in edges:
             _arrive(arrivals[head], block)
 

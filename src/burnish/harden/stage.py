@@ -63,7 +63,7 @@ def _harden(function: Function, plan: Plan, support: Support, mirrors: Mirrors) 
 
 
 def _compacted(function: Function) -> Function:
-    """As text alone, since hardened IR is large and nothing reads it again. Labels are renamed with the whole module."""
+    """As text alone, since hardened IR is large and is not read again. Labels are renamed with the whole module."""
     if any(name == function.name for name, _ in function.module.address_taken_labels):
         return function
     compact = replace(function, text=print_function(function), _blocks=None)

@@ -3,7 +3,8 @@
 import struct
 import subprocess
 import tempfile
-from collections.abc import Collection, Sequence
+from array import array
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from importlib.resources import files
@@ -93,18 +94,22 @@ class SiteInjector:
             raise InputError(f"{runs}, so it has no occurrence {occurrence}")
         if not 0 <= bit < site.bits:
             raise InputError(f"{site.value} in `{site.function}` has {site.bits} bits, so no bit {bit}")
-        return self._run([site], struct.pack("=4Q", occurrence, bit, 0, 0))
+        return self._run({site: 1}, struct.pack("=3Q", occurrence, bit, 0))
 
     def flip_randomly(self, sites: Collection[Site], probability: float, seed: int) -> SiteResult:
         """Give every execution of each of the sites this chance of a flip in one bit, chosen uniformly."""
         if not 0 <= probability <= 1:
             raise InputError(f"a probability lies between 0 and 1, unlike {probability:g}")
-        return self._run(sites, struct.pack("=4Q", 0, 0, int(probability * 2**63), seed % 2**64))
+        return self.flip_at_rates(dict.fromkeys(sites, probability), seed)
 
-    def _run(self, sites: Collection[Site], plan: bytes) -> SiteResult:
-        chosen = bytearray(len(self.sites))
-        for site in sites:
-            chosen[self._numbers[site]] = 1
+    def flip_at_rates(self, chances: Mapping[Site, float], seed: int) -> SiteResult:
+        """The same, with a probability for each site."""
+        return self._run(chances, struct.pack("=3Q", 0, 0, seed % 2**64))
+
+    def _run(self, chances: Mapping[Site, float], plan: bytes) -> SiteResult:
+        chosen = array("Q", [0]) * len(self.sites)
+        for site, chance in chances.items():
+            chosen[self._numbers[site]] = int(chance * 2**63)
 
         def spawn() -> Process:
             process = self._bench.origin.fork()

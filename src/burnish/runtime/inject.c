@@ -4,11 +4,10 @@
 struct {
   uint64_t occurrence; /* Flip this execution of a chosen site, counting from 1. If 0, flip by chance. */
   uint64_t bit;
-  uint64_t threshold; /* The chance of a flip, times 2^63. */
   uint64_t random_state;
 } __burnish_plan;
 
-unsigned char __burnish_chosen[BURNISH_SITES];
+uint64_t __burnish_chosen[BURNISH_SITES]; /* The chance of a flip, times 2^63. */
 uint64_t __burnish_executions[BURNISH_SITES];
 uint64_t __burnish_flips;
 
@@ -26,7 +25,7 @@ int64_t __burnish_bit_to_flip(int64_t site, int64_t width) {
   if (!__burnish_chosen[site])
     return -1;
   int by_chance = !__burnish_plan.occurrence;
-  if (by_chance ? next_random() >> 1 >= __burnish_plan.threshold : occurrence != __burnish_plan.occurrence)
+  if (by_chance ? next_random() >> 1 >= __burnish_chosen[site] : occurrence != __burnish_plan.occurrence)
     return -1;
   __burnish_flips++;
   return by_chance ? next_random() % width : __burnish_plan.bit;

@@ -63,7 +63,10 @@ class Job:
         return type(self)(tuple(value if before[i] == flag else word for i, word in enumerate(self.command)))
 
     def replacing(self, old: str | None, *new: str) -> Self:
-        return type(self)(tuple(part for word in self.command for part in (new if word == old else (word,))))
+        """A target's feature is no flag, although RISC-V spells one `-v`."""
+        words = zip(("", *self.command), self.command, strict=False)
+        parts = (new if word == old and before != "-target-feature" else (word,) for before, word in words)
+        return type(self)(tuple(word for part in parts for word in part))
 
     def dropping(self, prefixes: tuple[str, ...] = (), with_value: Collection[str] = ()) -> Self:
         """Without the words that start with one of `prefixes`, nor the flags `with_value` and the word after each."""

@@ -109,7 +109,7 @@ class _Simulation:
                 return
             if origin is None:
                 self._facts.learn(instruction)
-            elif (origin.opcode == "getelementptr" and origin.type is PTR) or (index and origin is originals[index - 1] and origin in self._totals):
+            elif _is_address(origin) or (origin in self._totals and index and origin is originals[index - 1]):
                 self._require_total(instruction, origin, is_first=False)
             else:
                 index = self._advance(originals, index, origin)
@@ -124,7 +124,7 @@ class _Simulation:
         while index < len(originals) and originals[index] is not origin:
             skipped = originals[index]
             is_marker = (skipped.callee or "").startswith("llvm.lifetime.")
-            is_idle = self._mirrors.stride(skipped.arguments[0]) if is_marker else skipped.opcode == "getelementptr"
+            is_idle = self._mirrors.stride(skipped.arguments[0]) if is_marker else _is_address(skipped)
             require(is_idle, "an instruction is missing or out of order")
             index += 1
         require(index < len(originals) and origin not in self._matched, "an instruction runs in the wrong place")
@@ -141,6 +141,8 @@ class _Simulation:
             self._facts.terms[phi] = origin
             if origin in self._matched and holds_float(phi.type):
                 self._facts.loose.add(phi)
+            if [item.opcode for item in head.instructions[:2]] == ["phi", "ret"]:
+                self._facts.raw.add(phi)
             self._matched.add(origin)
         return _Place(original, len(original.phis))
 
@@ -152,8 +154,10 @@ class _Simulation:
             require(not phi.flags, "a phi may give poison")
             for block, place in arrivals.items():
                 value = incoming.get(block)
-                if value is None or facts.term(value) is not defined(wanted[place.block]) or value in facts.raw:
+                if value is None or facts.term(value) is not defined(wanted[place.block]):
                     raise Rejected("a phi takes the wrong value")
+                if value in facts.raw and phi not in facts.raw:
+                    raise Rejected("a phi takes a value that may be undefined")
                 if value in facts.loose and phi not in facts.loose:
                     raise Rejected("a phi may take another NaN than the source's")
 
@@ -230,7 +234,7 @@ class _Simulation:
         return any(operands == [self._mirror(load.operands[0], index)] for index in range(1, self._mirrors.count))
 
     def _require_mirrored(self, write: Instruction, following: Iterator[Instruction]) -> None:
-        """Each copy of the object gets the same write. A block is copied from its own mirror, or from the first copy."""
+        """Each copy of the object gets the same write. A block comes from its own mirror, or from the first copy."""
         pointer = write.operands[1]
         for index in range(1, self._mirrors.count if self._mirrors.stride(pointer) else 0):
             operands: list[Term] = list(map(defined, write.operands))
@@ -287,6 +291,10 @@ class _Simulation:
             require(target not in self._passed, "an added branch may loop")
             earlier = self._arrivals.setdefault(target, {}).setdefault(block, place)
             require(earlier == place, "two paths meet at different places of the source")
+
+
+def _is_address(instruction: Instruction) -> bool:
+    return instruction.opcode == "getelementptr" and instruction.type is PTR
 
 
 def mirrored_write(write: Instruction) -> Instruction:

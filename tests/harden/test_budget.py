@@ -1,0 +1,125 @@
+"""The staged voter's probabilities, the optimiser, and the budget flag."""
+
+import itertools
+import math
+import re
+
+import numpy as np
+import pytest
+from scipy.optimize import minimize
+
+from burnish import api
+from burnish.errors import InputError
+from burnish.harden.allocation import Problem, allocate, geometric_program
+from burnish.harden.budget import BudgetRemark
+from burnish.harden.rates import Rates
+from burnish.harden.staged import staged_behaviour
+from tests.support.compile import write
+
+#: Runs the voter under every pattern of faults in its first runs, and weighs the outcomes.
+ENUMERATOR = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    static unsigned pattern, runs;
+    int subject(int, int);
+    int upset(int value) { return value ^ (pattern >> runs++ & 1) << 4; }
+    int main(int count, char **words) {
+      int most = atoi(words[1]);
+      double p = atof(words[2]), failure = 0, mean = 0;
+      for (pattern = 0; pattern < 1u << most; pattern++) {
+        double chance = 1;
+        for (int run = 0; run < most; run++) chance *= pattern >> run & 1 ? p : 1 - p;
+        runs = 0;
+        failure += chance * (subject(6, 7) != 42), mean += chance * runs;
+      }
+      printf("%.17g %.17g", failure, mean);
+    }"""
+
+
+@pytest.mark.parametrize(("m", "n"), [(2, 1), (2, 3), (4, 2)])
+def test_the_emitted_voter_fails_exactly_as_often_as_predicted(faulty, m, n):
+    source = "int subject(int a, int b) { return a * b; }"
+    run = faulty(source, api.Hardening(f"staged({m},{n})"), ENUMERATOR, lambda item: item.opcode == "mul")
+    for p in (0.2, 1e-9):
+        behaviour = staged_behaviour(m, n, np.array([p]))
+        measured = [float(word) for word in run(1 + m * n, p).stdout.split()]
+        assert measured == pytest.approx([behaviour.failure[0], behaviour.runs[0]], rel=1e-9, abs=0)
+
+
+def test_the_optimiser_matches_brute_force():
+    random = np.random.default_rng(0)
+    for _ in range(150):
+        sites, options = random.integers(1, 7), 4
+        cost = random.uniform(0.5, 20, (sites, 1)) * np.arange(options)
+        rate = 10.0 ** random.uniform(-9, -1, (sites, 1))
+        risk = random.uniform(1, 100, (sites, 1)) * rate ** np.arange(1, options + 1)
+        least, most = math.log(risk[:, -1].sum()), math.log(risk[:, 0].sum())
+        problem = Problem(cost, risk, math.exp(most - (most - least) * random.uniform(0.01, 0.99) ** 3))
+        plans = np.array(list(itertools.product(range(options), repeat=sites)))
+        costs, risks = (table[np.arange(sites), plans].sum(axis=1) for table in (cost, risk))
+        found = allocate(problem, np.zeros(sites, np.intp))
+        assert problem.allows(found)
+        assert problem.total_cost(found) == pytest.approx(costs[risks <= problem.budget].min())
+
+
+def test_the_geometric_program_agrees_with_a_general_solver():
+    weight, exposure, rate = np.array([1.0, 5, 20]), np.array([0.02, 0.01, 0.0004]), np.array([0.01, 0.05, 0.1])
+    limit = {"type": "ineq", "fun": lambda t: math.log(1e-3) - math.log((exposure * (4 * rate) ** t).sum())}
+    oracle = minimize(lambda t: weight @ t, np.full(3, 3.0), bounds=[(0, None)] * 3, constraints=[limit], tol=1e-12)
+    assert geometric_program(weight, exposure, rate, 1e-3) == pytest.approx(oracle.x, abs=1e-4)
+
+
+SOURCE = """
+    unsigned subject(unsigned a, unsigned b, unsigned c) { return (a / b ^ c) + a * c; }
+    int convert(double x) { return x; }"""
+
+
+def planned(tmp_path, budget, rates):
+    table = write(tmp_path, "rates.toml", f"version = 1\n[rates]\n{rates}")
+    result = api.harden(write(tmp_path, "test.c", SOURCE), api.Hardening(budget=budget, rates=table))
+    (remark,) = [remark for remark in result.remarks if isinstance(remark, BudgetRemark)]
+    body = result.ir[result.ir.index("@subject(") :].partition("\n}")[0]
+    return remark, [body.count(f" = {opcode} i32") for opcode in ("udiv", "mul")]
+
+
+def test_a_budget_buys_redundancy_where_the_risk_is(tmp_path):
+    rates = "divider = 1e-3\nmul = 1e-6"
+    remark, runs = planned(tmp_path, 2e-3, rates)
+    assert (runs, remark.overhead, remark.unhardened) == ([1, 1], 0, pytest.approx(1.001e-3))
+    remark, runs = planned(tmp_path, 1e-5, rates)
+    assert (runs, remark.bound) == ([3, 1], pytest.approx(3 * 1e-6 * 0.999 + 1e-9 + 1e-6))
+    assert "at most 4e-06" in remark.message
+    remark, runs = planned(tmp_path, 1e-9, rates)
+    assert remark.bound <= 1e-9
+    assert runs[0] > 3
+    assert runs[1] == 3
+
+
+def test_a_budget_that_cannot_be_met_names_the_best_that_can(tmp_path):
+    with pytest.raises(InputError, match="cannot be met") as refusal:
+        planned(tmp_path, 1e-9, "fptosi = 1.234e-6")
+    best = float(re.search(r"can is (\S+)", refusal.value.cause)[1])
+    assert best == 1.24e-6
+    assert planned(tmp_path, best, "fptosi = 1.234e-6")[0].bound <= best
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+def test_rates_are_read_as_editors_save_them(tmp_path, encoding):
+    text = "# Größen\r\nversion = 1\r\nscale = 10\r\n[rates]\r\nload = 1e-9"
+    assert Rates.load(write(tmp_path, "rates.toml", text.encode(encoding))).table["load"] == 1e-8
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("rates", "not TOML"),
+        ("[rates]", "version = 1"),
+        ("version = 1\nload = 1e-9", "holds only"),
+        ("version = 1\n[rates]\nlode = 1e-9", "'lode' is no operation"),
+        ("version = 1\n[rates]\nload = -1", "not negative"),
+        ("version = 1\nscale = 'ten'", "not negative"),
+    ],
+)
+def test_bad_rates_are_refused_with_their_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        Rates.load(write(tmp_path, "rates.toml", text))

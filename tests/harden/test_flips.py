@@ -1,0 +1,121 @@
+"""A flip in any one copy, at any moment, is caught or corrected; so is one in replicated memory."""
+
+import pytest
+
+from burnish import api
+from burnish.ir.redundancy import barrier_input
+from burnish.ir.types import I32
+from tests.support.compile import run_program
+
+SUBJECT = """
+    int outside(int);
+    int subject(int *cells, int count) {
+      int state = 1;
+      for (int i = 0; i < count; i++) {
+        state = state * 5 + cells[state & 3];
+        if (state & 4) cells[i & 3] = state; else state ^= outside(state);
+      }
+      return state;
+    }"""
+#: Flips a bit in each execution in turn, in a child process, and prints a letter for what came of it.
+HARNESS = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <sys/wait.h>
+    #include <unistd.h>
+    static int executions, chosen = -1, seen;
+    int subject(int *, int);
+    int upset(int value) {
+      if (executions > 9999) _exit('H');
+      return executions++ == chosen ? value ^ 1 << chosen % 3 : value;
+    }
+    int outside(int value) { seen = seen * 31 + value; return 9; }
+    void __burnish_fault(const char *place) { _exit('d'); }
+    static int digest(void) {
+      int cells[8] = {3, 1, 4, 1}, sum = (executions = seen = 0, subject(cells, 6));
+      for (int i = 0; i < 8; i++) sum = sum * 31 + cells[i];
+      return sum ^ seen;
+    }
+    int main(void) {
+      int right = digest(), total = executions, status;
+      for (chosen = 0; chosen < total; chosen++) {
+        if (!fork()) _exit(digest() == right ? 'r' : 'W');
+        wait(&status), putchar(WIFEXITED(status) ? WEXITSTATUS(status) : 'C'), fflush(stdout);
+      }
+    }"""
+
+
+def is_copy(instruction):
+    """Of an integer. The result of a call has none until it reaches its barriers."""
+    is_computed = instruction.opcode in ("add", "mul", "and", "xor", "load", "shl")
+    return instruction.type is I32 and (is_computed or barrier_input(instruction) is not None)
+
+
+@pytest.mark.parametrize(("policy", "outcomes"), [("detect", {"d", "r"}), ("correct", {"r"})])
+def test_no_single_flip_goes_unseen(faulty, policy, outcomes):
+    letters = faulty(SUBJECT, api.Hardening(policy), HARNESS, is_copy)().stdout
+    assert len(letters) > 50
+    assert set(letters) == outcomes
+
+
+def test_the_same_flips_corrupt_the_plain_function(faulty):
+    assert "W" in faulty(SUBJECT, api.Hardening("none"), HARNESS, is_copy)().stdout
+
+
+#: The assembly stands for a particle: it changes memory behind the compiler's back.
+STRUCK = """
+    #include <stdio.h>
+    int table[100];
+    __attribute__((noinline)) int sum(const int *cells, int count) {
+      int total = 0;
+      for (int i = 0; i < count; i++) total += cells[i];
+      return total;
+    }
+    __attribute__((noinline)) static void fill(int *cells, int count) { while (count--) cells[count] = count; }
+    int main(int count, char **words) {
+      int local[100];
+      fill(table, 99 + count), fill(local, 99 + count);
+      __asm__ volatile("xorl $64, table+20(%%rip)" ::: "memory");
+      printf("%d", sum(table, 100) + sum(local, 100));
+    }"""
+
+
+def test_a_flip_in_static_data_is_detected_or_outvoted(compile_c):
+    def outcome(*flags):
+        result = run_program(compile_c(STRUCK, "-O2", *flags)[0])
+        return result.stdout or result.stderr[:23]
+
+    assert outcome("-fharden=correct") == "9964"
+    assert outcome("-fharden-memory") == "burnish: fault detected"
+    assert outcome("-fharden=correct", "-fharden-memory") == "9900"
+
+
+def test_remarks_name_what_is_not_replicated_in_memory(compile_c):
+    source = """
+        #include <stdio.h>
+        int exported; static int scanned, stored, counts[8]; static volatile int port; static char text[8];
+        int *kept;
+        int subject(int n) {
+          int window[9] = {0};
+          for (int i = 0; i < n; i++) window[i * i % 9] += counts[i & 7]++;
+          scanf("%d", &scanned), kept = &stored, text[n] = n, puts(text);
+          return exported++ + scanned + stored++ + port + window[n];
+        }"""
+    remarks = "\n".join(compile_c(source, "-O2", "-c", "-fharden-memory")[1]) + "\n"
+    for line in [
+        "'counts' is replicated in memory\n",
+        "a variable of type [9 x i32] in 'subject' is replicated in memory\n",
+        "'text' is replicated in memory, but puts reads only its first copy",
+        "'exported' is not replicated in memory, because other files can write it",
+        "'scanned' is not replicated in memory, because its address is passed to",
+        "'stored' is not replicated in memory, because its address is stored",
+        "'port' is not replicated in memory, because it is volatile",
+    ]:
+        assert line in remarks
+
+
+def test_a_global_that_another_file_writes_raises_no_alarm(compile_c, tmp_path):
+    other = tmp_path / "other.c"
+    other.write_text("extern int shared; void set(void) { shared = 5; }")
+    source = "int shared; void set(void); int main(void) { set(); return shared; }"
+    assert run_program(compile_c(source, "-O2", "-fharden-memory", other)[0]).returncode == 5

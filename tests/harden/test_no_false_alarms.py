@@ -1,0 +1,103 @@
+"""Without faults, hardened programs do what clang's do."""
+
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from tests.support.compile import build, run_program, write
+
+AWKWARD = (Path(__file__).parent / "awkward.c").read_text()
+
+
+@pytest.fixture(scope="module")
+def expected(tmp_path_factory):
+    return run_program(build(tmp_path_factory.mktemp("plain"), AWKWARD, "-O2")).stdout
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-O2 -fharden=detect",
+        "-O0 -g -fharden=correct -fharden-memory",
+        "-O3 -g -march=native -fharden=correct -fharden-memory",
+        "-O1 -fharden-policy=copies(3),within(0.1),retry(2),vote(median)",
+        "-Os -fharden-policy=staged(2,2)",
+        "-O2 -fharden-budget=1e-13",
+    ],
+)
+def test_awkward_code_gives_the_plain_answer(compile_c, expected, flags):
+    program, _ = compile_c(AWKWARD, *flags.split(), "-Wl,--no-as-needed", "-lm")
+    result = run_program(program)
+    assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")
+
+
+def test_fast_math_does_not_make_copies_differ(compile_c):
+    source = """
+        #include <stdio.h>
+        __attribute__((noinline)) double mix(double *kept, double a, double b, double c) {
+          double product = a * b;
+          if (c > 1e9) printf("%f", product);
+          return *kept = product + c;
+        }
+        int main(void) {
+          double kept, x = 0.1;
+          for (int i = 0; i < 1000; i++) x = mix(&kept, x, 0.37 + i * 1e-4, 0.3);
+          return !(x > 0.5 && x < 0.6);
+        }"""
+    program, _ = compile_c(source, "-O2", "-ffast-math", "-march=native", "-fharden=detect")
+    assert run_program(program).returncode == 0
+
+
+def test_sibling_calls_still_use_no_stack(compile_c):
+    source = """
+        __attribute__((noinline)) int pong(unsigned n);
+        __attribute__((noinline)) int ping(unsigned n) { return n ? pong(n - 1) : 7; }
+        __attribute__((noinline)) int pong(unsigned n) { return n ? ping(n - 1) : 8; }
+        int main(int count, char **words) { return ping(20000000 * count); }"""
+    program, _ = compile_c(source, "-O2", "-fharden=correct")
+    assert run_program(program).returncode == 7
+
+
+def test_exceptions_pass_through_hardened_functions(tmp_path):
+    source = """
+        extern "C" int thrower(int), noted(int);
+        struct Guard { int n; ~Guard() { noted(n); } };
+        int risky(int n) {
+          int total = 0;
+          for (int i = 0; i < n; i++)
+            try { Guard guard{i}; total += thrower(i); } catch (int code) { total -= code; }
+          return total;
+        }"""
+    file = write(tmp_path, "test.cpp", source)
+    for mode in ("detect", "correct"):
+        result = api.cc(["-O2", f"-fharden={mode}", "-c", file, "-o", tmp_path / "test.o"], cxx=True)
+        assert result.status == 0
+        assert [remark.proof for remark in result.remarks if "risky" in remark.function][0] == "redundancy"
+
+
+def test_volatile_and_atomic_accesses_and_calls_happen_once(tmp_path):
+    source = """
+        extern volatile int port; extern _Atomic int count; int input(void);
+        void subject(void) { port = port + input(); count++; }"""
+    text = api.harden(write(tmp_path, "test.c", source), api.Hardening("correct")).ir
+    body = text[text.index("@subject(") :].partition("\n}")[0]
+    assert (body.count("ptr @port"), body.count("atomicrmw"), body.count("@input(")) == (2, 1, 1)
+
+
+def test_a_load_that_llvm_moved_out_of_its_condition_is_not_repeated(tmp_path):
+    """Another thread may be writing `shared` whenever `mine` is false."""
+    source = """
+        define i32 @subject(i1 noundef %mine) {
+          %early = load i32, ptr @shared
+          %zero = icmp eq i32 %early, 0
+          %frozen = freeze i1 %zero
+          br i1 %frozen, label %yes, label %no
+        yes:
+          ret i32 1
+        no:
+          ret i32 1
+        }
+        @shared = global i32 0"""
+    file = write(tmp_path, "test.ll", f'target triple = "x86_64-unknown-linux-gnu"\n{source}')
+    assert api.harden(file, cflags=["-O0"]).ir.count("i32, ptr @shared") == 1

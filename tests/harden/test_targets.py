@@ -1,0 +1,79 @@
+"""The copies survive code generation on each target, and the code runs there with no C library."""
+
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+
+import pytest
+
+from burnish.toolchain.clang import zig_executable
+
+
+@dataclass(frozen=True)
+class Target:
+    flags: str
+    emulator: str
+    #: The instructions of an integer and of a float multiplication, and assembly that exits with the status in %0.
+    multiply: str
+    float_multiply: str
+    exit: str
+
+
+TARGETS = {
+    "x86-64": Target(
+        "--target=x86_64-linux-musl", "x86_64", "imul[lq]", "mulss", "mov %k0, %%edi; mov $60, %%eax; syscall"
+    ),
+    "aarch64": Target("--target=aarch64-none-elf", "aarch64", "mul|madd", "fmul", "mov x0, %0; mov x8, 93; svc 0"),
+    "cortex-m": Target(
+        "--target=thumbv7em-none-eabihf -mcpu=cortex-m4",
+        "arm",
+        "muls?|mla",
+        r"vmul\.f32",
+        "mov r0, %0; mov r7, 1; svc 0",
+    ),
+    "risc-v": Target(
+        "--target=riscv64-none-elf -march=rv64gc -mno-relax",
+        "riscv64",
+        "mulw?",
+        r"fmul\.s",
+        "mv a0, %0; li a7, 93; ecall",
+    ),
+}
+LOOP = """
+    __attribute__((noinline)) unsigned subject(const unsigned *numbers, float *scaled, float scale, unsigned count) {
+      unsigned product = 1;
+    #pragma clang loop vectorize(disable) interleave(disable) unroll(disable)
+      for (unsigned i = 0; i < count; i++) product *= numbers[i], scaled[i] *= scale;
+      return product;
+    }"""
+START = """
+    static unsigned numbers[] = {2, 3, 5};
+    static float scaled[] = {1, 2, 4};
+    static volatile unsigned count = 3;
+    void _start(void) {
+      long status = subject(numbers, scaled, 2.5f, count);
+      __asm__ volatile("%s" : : "r"(status + (int)scaled[2]));
+    }"""
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize(("mode", "copies"), [("detect", 2), ("correct", 3)])
+def test_each_copy_is_in_the_assembly(compile_c, target, mode, copies):
+    assembly, _ = compile_c(LOOP, "-O2", "-S", "-ffreestanding", *target.flags.split(), f"-fharden={mode}")
+    mnemonics = re.findall(r"^\t([a-z][\w.]*)", assembly.read_text(), re.MULTILINE)
+    for pattern in (target.multiply, target.float_multiply):
+        assert sum(bool(re.fullmatch(pattern, word)) for word in mnemonics) >= copies
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+@pytest.mark.parametrize("flags", ["-O0 -fharden=detect", "-O2 -fharden=correct -fharden-memory"])
+def test_freestanding_code_runs_under_qemu(compile_c, target, flags):
+    emulator = shutil.which(f"qemu-{target.emulator}")
+    if emulator is None:
+        pytest.skip("needs qemu-user")
+    source = LOOP + START % target.exit
+    code, _ = compile_c(source, "-c", "-ffreestanding", "-fno-pic", *target.flags.split(), *flags.split())
+    program = code.with_name("program")
+    subprocess.run([zig_executable(), "ld.lld", "-static", code, "-o", program], check=True)
+    assert subprocess.run([emulator, program], timeout=20).returncode == 40
