@@ -63,24 +63,46 @@ class Search:
         self._synthesis: Synthesis | None = None
         self._keeps_first = wanted is not None or bool(self._reserves)
         self._tried_quantifiers = False
+        #: Equations that fix the inputs to those of a model which no choices defeat.
+        self._witness: list[Term] = []
         self._restart()
 
     def find(self, *assumptions: Term, budget: Budget = UNLIMITED) -> Answer:
         """After SAT, `solver` holds the model. A budget of work is for each query, and allows only a few."""
+        if not self._is_contested:
+            return self.solver.check(*assumptions, budget=budget)
+        if self._witness and self._try(*assumptions, *self._witness, budget=budget) is Answer.SAT:
+            return Answer.SAT
         for _ in count() if budget.work is None else range(_BUDGETED_ROUNDS):
-            answer = self.solver.check(*assumptions, budget=budget)
-            if answer is not Answer.SAT or not self._is_contested:
+            answer = self._try(*assumptions, budget=budget)
+            if answer is not None:
                 return answer
-            defeated = self._can_be_defeated(budget)
-            if defeated is not Answer.SAT:
-                return Answer.SAT if defeated is Answer.UNSAT else Answer.UNKNOWN
             if self._reserves:
                 self._add(self._reserves.pop(0))
             elif len(self._replies) >= _MOST_REPLIES or not self._learn(budget):
-                return Answer.UNKNOWN
-            if len(self._replies) > _PATIENCE and self._quantifiers_say_no(budget):
-                return Answer.UNSAT
+                break
+            if len(self._replies) > _PATIENCE and not self._tried_quantifiers:
+                answer = self._ask_quantifiers(assumptions, budget)
+                if answer is Answer.UNSAT or (
+                    answer is Answer.SAT and self._try(*assumptions, *self._witness, budget=budget) is answer
+                ):
+                    return answer
         return Answer.UNKNOWN
+
+    def _try(self, *assumptions: Term, budget: Budget) -> Answer | None:
+        """None if there is a model, but the opponent can defeat it."""
+        answer = self.solver.check(*assumptions, budget=budget)
+        if answer is not Answer.SAT:
+            return answer
+        defeated = self._can_be_defeated(budget)
+        if defeated is Answer.UNSAT:
+            self._remember(self.solver)
+            return Answer.SAT
+        return None if defeated is Answer.SAT else Answer.UNKNOWN
+
+    def _remember(self, solver: Solver) -> None:
+        inputs = (*self._game.inputs, *self._game.late_inputs)
+        self._witness = [self._alg.eq(each, solver.model_term(each)) for each in inputs]
 
     def value(self, term: Term) -> int:
         """In the last model, under the first reply."""
@@ -144,10 +166,8 @@ class Search:
             self._add(Reply(mended))
         return True
 
-    def _quantifiers_say_no(self, budget: Budget) -> bool:
+    def _ask_quantifiers(self, assumptions: Sequence[Term], budget: Budget) -> Answer:
         """The engine can solve for a choice, which picking among terms never will: `undef + x` may be any number."""
-        if self._tried_quantifiers:
-            return False
         self._tried_quantifiers = True
         alg, game, formula = self._alg, self._game, self._goal
         layers = [(Kind.FORALL, game.late_choices)]
@@ -158,5 +178,8 @@ class Search:
             if bound:
                 formula = alg.manager.mk_term(kind, [*bound.values(), *alg.substitute([formula], bound)])
         solver = alg.solver()
-        solver.add(formula, *alg.substitute(self._facts, dict(game.replies[0].terms)))
-        return solver.check(budget=Budget(_QUANTIFIER_WORK, budget.deadline)) is Answer.UNSAT
+        solver.add(formula, *assumptions, *self._fixed, *alg.substitute(self._facts, dict(game.replies[0].terms)))
+        answer = solver.check(budget=Budget(_QUANTIFIER_WORK, budget.deadline))
+        if answer is Answer.SAT:
+            self._remember(solver)
+        return answer

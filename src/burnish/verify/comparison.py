@@ -203,7 +203,10 @@ class _Comparison:
         if promise and target.site:
             declared = (call.block.function.module.functions.get(call.callee or "") for call in (source, target))
             contracts = {Contract.of_function(function) for function in declared if function}
-            if len(contracts) > 1 or is_library_call(target):
+            inferred = {"memory", "mustprogress", "nofree", "nosync", "norecurse"} & set(
+                source.block.function.attributes
+            )
+            if len(contracts) > 1 or is_library_call(target) or inferred:
                 raise Inconclusive(f"whether @{target.callee} keeps the promise of {promise}")
         return promise
 
@@ -261,7 +264,10 @@ class _Comparison:
                 where = (
                     f"{when}, byte {offset} of {self._say.region(key)} is {was} in the source and {now} in the target"
                 )
-                return _Parting("memory differs", where)
+                loses_provenance = isinstance(before, Pointer) and before.address == after
+                return _Parting(
+                    "a pointer in memory loses its provenance" if loses_provenance else "memory differs", where
+                )
         for key in sorted(self._target.behaviour.freed - self._source.behaviour.freed) if when == "on return" else ():
             if self._is_visible(key, reach):
                 return _Parting("memory differs", f"only the target frees {self._say.region(key)}")

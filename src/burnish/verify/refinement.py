@@ -1,6 +1,7 @@
 """The conditions under which an encoded target fails to refine an encoded source."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from burnish.ir.values import Symbol
 from burnish.smt.solver import Term
 from burnish.verify import aliasing
 from burnish.verify.encoding.access import Memory
+from burnish.verify.encoding.conduct import initialises_too_little
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Place, Reach
 from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_CONSTANT, FIRST_PRIVATE, NUMBER, Byte, Pointer
@@ -32,8 +34,13 @@ class Failure(NamedTuple):
 
 def added_promise(source: Instruction, target: Instruction) -> str | None:
     """Something that the target's call promises of its callee and the source's does not."""
-    callee = source.block.function.module.functions.get(target.callee or "")
-    return Contract.of_call(target).beyond(Contract.of_call(source, callee)) if source.site and target.site else None
+    if source.site is None or target.site is None:
+        return None
+    caller = source.block.function
+    known = Contract.of_call(source, caller.module.functions.get(target.callee or ""))
+    # What a function promises not to do, it promises of its calls too.
+    inherited = {"nounwind", "willreturn"}.intersection(caller.attributes)
+    return Contract.of_call(target).beyond(replace(known, restraints=known.restraints | inherited))
 
 
 class Refinement:
@@ -57,6 +64,9 @@ class Refinement:
         if aim is Aim.PROOF:
             found += [Failure(when, f"the target's promise of {promise}") for when, promise in target.doubts]
             found.append(Failure(self._retypes_odd_store(), "a store of another type in place of one with spare bits"))
+            found.append(
+                Failure(initialises_too_little(source, target, self.probe.address), "the target's initializes")
+            )
             claims = aliasing.unsupported_claims(source, target, self.probe.block, self.probe.address)
             found += [Failure(when, f"the target's {claim}") for claim, when in claims.items()]
         return [failure for failure in found if failure.condition != self._alg.false]

@@ -39,13 +39,17 @@ def _wishes(source: Run, target: Run) -> Iterator[list[Term]]:
     yield [alg.not_(alg.any(*(world.does(action, index) for index in events for action in ("write", "free"))))]
     yield [alg.not_(alg.any(*(call.stops for call in (*source.calls, *target.calls) if call.stops is not None)))]
     yield [alg.not_(alg.any(*(lane.poison for _, lane, _ in lanes), *(each.byte.poison for each in world.sightings)))]
+    yield [alg.all(*(alg.equals(each.byte.provenance, 0) for each in world.sightings))]
     plain = []
     for block, (start, end) in world.blocks.items():
         traits, small = world.traits(block), alg.ule(alg.sub(end, start), alg.like(start, _SMALL_OBJECT))
         if not block.is_value():
             plain += [traits.alive, traits.writable, small]
         plain.append(alg.ult(end, alg.like(end, 1 << min(world.pointers.address_bits - 1, 16))))
-    yield [alg.all(*plain)]
+    yield [
+        alg.all(*plain),
+        alg.all(*(alg.ule(alg.sub(end, start), alg.like(end, 1 << 16)) for start, end in world.blocks.values())),
+    ]
     for type, lane, undef in lanes:
         if isinstance(type, IntType) and type.bits > 4:
             within = (

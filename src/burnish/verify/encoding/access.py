@@ -91,6 +91,7 @@ class Memory:
         if not self._is_private(pointer.block):
             conduct.check_access(run, state, pointer, is_write)
         run.accesses.append(Access(state.guard, pointer, size, is_write, run.step.instruction))
+        run.step.accesses.append(run.accesses[-1])
 
     def _is_private(self, block: Term) -> bool:
         return max(self._pointers.origins(block)) >= FIRST_PRIVATE

@@ -1,6 +1,5 @@
 """Entering and leaving the function that is being compared, and the encoding of one whole call of it."""
 
-import re
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Argument
@@ -9,7 +8,6 @@ from burnish.semantics.promises import attribute_promise, misaligned
 from burnish.semantics.table import Lane
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.contracts import WHOLE
-from burnish.verify.encoding.memory import Contents
 from burnish.verify.encoding.pointers import Pointer
 from burnish.verify.encoding.run import Local, Run
 from burnish.verify.encoding.state import State
@@ -95,11 +93,6 @@ def _apply_claims(walker: Walker, state: State, parameter: Argument, value: Symb
         size = memory.size(run.world.layout.size(run.function.module.parse_type(attributes["sret"])))
         valid = alg.all(memory.is_dereferenceable(state, pointer, size), memory.is_writable(pointer.block))
         run.fault(state, alg.not_(valid), f"the parameter {parameter!r} is not writable")
-    # To promise that bytes are written before they are read is to give up what they held.
-    for low, high in re.findall(r"\((-?\d+), (-?\d+)\)", attributes.get("initializes", "")):
-        first = pointer._replace(address=alg.plus(pointer.address, int(low)))
-        memory.fill(state, first, memory.size(int(high) - int(low)), Contents((run.pointers.poison,)))
-        alg.approximated.add("initializes")
 
 
 def leave(walker: Walker, arrivals: Arrivals) -> None:

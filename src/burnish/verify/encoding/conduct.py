@@ -4,8 +4,10 @@ What surely breaks a promise is undefined. What only may break one is a doubt, w
 promise that the source does not. The tag of a pointer says which parameter it is based on.
 """
 
+import re
 from collections.abc import Callable
 
+from burnish.ir.types import PTR
 from burnish.smt.solver import Term
 from burnish.verify.encoding.contracts import Contract, ParameterContract
 from burnish.verify.encoding.pointers import FIRST_CONSTANT, FIRST_LOCAL, UNSURE, Pointer
@@ -142,6 +144,39 @@ def check_free(run: Run, state: State, pointers: list[Pointer]) -> None:
 
     for pointer in pointers:
         run.doubt(state, _may_be_based_on(run, pointer, is_new), "a parameter's nofree")
+
+
+def initialises_too_little(source: Run, target: Run, address: Term) -> Term:
+    """Whether the target newly promises to write the byte at `address` through a parameter first, and does not."""
+    alg, breaches = target.alg, []
+    for index, tag in target.world.tags.items():
+        ranges = target.contract.parameters[index].claim("initializes")
+        if ranges is None or ranges == source.contract.parameters[index].claim("initializes"):
+            continue
+        offset = alg.distance(address, target.pointers.address(target.world.arguments[index].lanes[0].value))
+        bounds = [(int(low), int(high)) for low, high in re.findall(r"(-?\d+), (-?\d+)", ranges)]
+        promised = alg.any(*(alg.ult(alg.plus(offset, -low), alg.like(offset, high - low)) for low, high in bounds))
+        breaches.append(alg.all(promised, _is_read_first(target, tag, address)))
+    return alg.any(*breaches)
+
+
+def _is_read_first(run: Run, tag: int, address: Term) -> Term:
+    """A call that is given the parameter counts as a read, and so does the return."""
+    alg, written, early = run.alg, run.alg.false, []
+    for step in run.steps:
+        for type, lanes in step.call.arguments if step.call else ():
+            if type is PTR:
+                early.append(
+                    alg.all(step.guard, alg.equals(run.pointers.unpack(lanes[0].value).tag, tag), alg.not_(written))
+                )
+        for access in reversed(step.accesses):
+            inside = alg.ult(alg.distance(address, access.pointer.address), access.size)
+            touches = alg.all(access.guard, alg.equals(access.pointer.tag, tag), inside)
+            if access.is_write:
+                written = alg.any(written, touches)
+            else:
+                early.append(alg.all(touches, alg.not_(written)))
+    return alg.any(*early, alg.all(run.returned.guard, alg.not_(written)) if run.returned else alg.false)
 
 
 def new_restraints(run: Run) -> frozenset[str]:

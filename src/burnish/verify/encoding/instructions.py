@@ -32,7 +32,7 @@ Inliner = Callable[[State, Instruction, list[Symbolic]], Symbolic]
 #: Intrinsics with pointer arguments or side effects that may stand as events.
 _EVENT_INTRINSICS = ("trap", "ubsantrap", "debugtrap", "sideeffect", *LIST_INTRINSICS)
 #: Their result is not a function of their arguments.
-_UNSTABLE_INTRINSICS = ("is.constant", "objectsize", "frameaddress", "returnaddress", "allow.runtime.check")
+_UNSTABLE_INTRINSICS = ("objectsize", "frameaddress", "returnaddress", "allow.runtime.check")
 _UNMODELLED_METADATA = ("invariant.load", "invariant.group", "access.group", "llvm.access.group", "noalias.addrspace")
 _NO_VALUE = Symbolic(())
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
+from burnish.ir.values import ConstFloat, ConstInt
 from burnish.semantics.effects import effects_of, library_name
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import argument_promise
@@ -228,6 +229,13 @@ class Library:
             lanes.append(Lane(pointers.pack(masked), alg.any(base.poison, bits.poison)))
         return Symbolic(tuple(lanes), union(pointer.undefs, mask.undefs), spent=False)
 
+    def _is_constant(self, call: _Invocation) -> Symbolic:
+        """A compiler may come to know any value, or fail to."""
+        is_known = isinstance(call.instruction.arguments[0], ConstInt | ConstFloat)
+        answer = self._alg.const(1, 1) if is_known else self._run.choose("is.constant", 1).variable
+        self._run.step.answer = (Lane(answer, self._alg.false),)
+        return Symbolic(self._run.step.answer)
+
     def _first_argument(self, call: _Invocation) -> Symbolic:
         return self._destination(call)
 
@@ -264,5 +272,6 @@ _MODELS: dict[str, Callable[[Library, _Invocation], Symbolic]] = {
     "realloc": Library._realloc,
     "free": Library._free,
     "strlen": Library._string_length,
+    "is.constant": Library._is_constant,
     "ptrmask": Library._mask_pointer,
 }

@@ -78,6 +78,7 @@ class Step:
     readings: dict[int, TermLanes] = field(default_factory=dict)
     unsteady: list[Term] = field(default_factory=list)
     choices: list[Term] = field(default_factory=list)
+    accesses: list["Access"] = field(default_factory=list)
     allocation: Pointer | None = None
     call: Call | None = None
     #: The result of a call or a `va_arg` that the interpreter is told, as it has no model; and when there is none.

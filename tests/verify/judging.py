@@ -1,0 +1,20 @@
+"""Judges a pair that is written as IR text."""
+
+from burnish.verify.strategy import judge
+from burnish.verify.verdict import Assumptions
+from tests.support.compile import ir_to_module
+
+
+def judged(text, **assumptions):
+    functions = ir_to_module(text).functions
+    return judge(functions["src"], functions["tgt"], Assumptions(**assumptions))
+
+
+def pair(header, source, target, rest="", target_header=None):
+    """Two functions from a header such as `i8 (i8 %x)`, and bodies with `;` between instructions."""
+    sides = (("src", header, source), ("tgt", target_header or header, target))
+    functions = (
+        f"define {head.replace(' (', f' @{name}(', 1)} {{\n{body.replace(';', chr(10))}\n}}\n"
+        for name, head, body in sides
+    )
+    return "".join(functions) + rest
