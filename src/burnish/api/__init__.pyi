@@ -44,6 +44,7 @@ from burnish.api.injection import inject as inject
 from burnish.api.injection import inject_values as inject_values
 from burnish.api.injection import program_environment as program_environment
 from burnish.api.injection import replay_trial as replay_trial
+from burnish.api.likely import Unfinished as Unfinished
 from burnish.api.likely import analyze_likely as analyze_likely
 from burnish.api.likely import load_functions as load_functions
 from burnish.api.loops import analyze_loops as analyze_loops

@@ -1,13 +1,15 @@
 """`burnish analyze likely`, and the functions on which users define fuzzy analyses, called from Python."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from burnish.analysis.fuzzy.findings import Survey
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.analysis.fuzzy.logic import TNorm
-from burnish.findings import Finding
+from burnish.errors import Position
+from burnish.findings import Finding, Severity
 from burnish.inputs import Form, Sources, Unit, find_units, read_text
 from burnish.ir.model import Function
 from burnish.ir.module import Module
@@ -16,16 +18,28 @@ from burnish.options import Options
 from burnish.passes import profile_use
 from burnish.profile.observations import detach_all
 from burnish.toolchain import llvm
-from burnish.workers import Resources, map_items
+from burnish.workers import Resources, TimedOut, map_items
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unfinished(Finding):
+    """A file about which nothing was learned."""
+
+    severity: Severity = Severity.WARNING
 
 
 def analyze_likely(
     sources: Sources, profile: Path | None = None, norm: TNorm = TNorm.MINIMUM, resources: Resources | None = None
 ) -> Iterator[Finding]:
-    """What nearly always holds in each file, and a warning for each function that the profile does not fit."""
+    """What nearly always holds in each file, and warnings for a profile that does not fit or a lack of time."""
     survey = partial(_survey, profile=profile, norm=norm)
-    for outcome in map_items(survey, find_units(sources), resources or Resources()):
-        yield from outcome.unwrap()
+    units = find_units(sources)
+    for unit, outcome in zip(units, map_items(survey, units, resources or Resources()), strict=True):
+        if isinstance(outcome, TimedOut):
+            message = "the analysis of this file ran out of time"
+            yield Unfinished(position=Position(str(unit.path)), function="", message=message)
+        else:
+            yield from outcome.unwrap()
 
 
 def load_functions(sources: Sources, profile: Path | None = None) -> dict[str, Function]:

@@ -6,6 +6,7 @@ from burnish import api
 from burnish.analysis.fuzzy.logic import TNorm
 from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
 from burnish.cli.output import Output
+from burnish.cli.status import Status
 from burnish.findings import Severity
 
 
@@ -16,7 +17,7 @@ def likely(
     source: SourceOptions = SourceOptions(),
     work: WorkOptions = WorkOptions(),
     json: JsonFlag = False,
-) -> None:
+) -> Status | None:
     """Find what nearly always holds: repeated results, likely constants, shapes of linked structures, and aliases.
 
     Parameters
@@ -28,6 +29,10 @@ def likely(
     norm
         What AND means for degrees.
     """
+    status = None
     with Output(json) as output:
         for finding in api.analyze_likely(source.sources(files), profile, norm, work.resources(output.progress)):
             (output.note if finding.severity is Severity.WARNING else output.emit)(finding)
+            if isinstance(finding, api.Unfinished):
+                status = Status.UNKNOWN
+    return status

@@ -65,3 +65,8 @@ def test_a_profile_replaces_the_estimates(tmp_path):
     assert "the divisor d is likely -7 (1)" in burnish("analyze", "likely", source, "--profile", profile).stdout
     refused = burnish("analyze", "likely", source, "--profile", source)
     assert refused.status == 2 and "not a Burnish profile" in refused.stderr
+
+
+def test_a_file_that_runs_out_of_time_is_no_success():
+    result = burnish("analyze", "likely", EXAMPLE, "--timeout", "0.001")
+    assert result.status == 3 and "ran out of time" in result.stderr

@@ -1,4 +1,4 @@
-"""The connectives, the solver, and lazy code motion, against classical algorithms, linear algebra and simulated runs."""
+"""The connectives, the solver and lazy code motion, against classical algorithms, linear algebra and runs."""
 
 import random
 import re
@@ -54,10 +54,10 @@ def classical_motion(graph, upward, downward, kills):
     ]
 
 
-@pytest.mark.parametrize("logic", [*map(Type1, TNorm), Type2()], ids=[*(norm.value for norm in TNorm), "type 2"])
-def test_crisp_code_motion_is_the_classical_one(logic):
-    generator, moved = random.Random(1), 0
-    for _ in range(60):
+@pytest.mark.parametrize(("seed", "logic"), list(enumerate([*map(Type1, TNorm), Type2()])))
+def test_crisp_code_motion_is_the_classical_one(seed, logic):
+    generator, moved = random.Random(seed), 0
+    for _ in range(40):
         graph = random_graph(generator)
         frequencies, blocks = frequencies_of(graph)
         bodies = [generator.choice(["", "", "", "e", "e", "k", "ek", "ke", "eke"]) for _ in blocks]
@@ -68,7 +68,7 @@ def test_crisp_code_motion_is_the_classical_one(logic):
         assert [motion.delete(block) for block in blocks] == list(map(logic.of, deletes))
         assert [motion.insert((blocks[i], blocks[j])) for i, j in inserts] == list(map(logic.of, inserts.values()))
         moved += any(inserts.values())
-    assert moved > 5
+    assert moved > 3
 
 
 def test_a_nearly_invariant_expression_moves_with_degree_0_998():

@@ -107,7 +107,9 @@ class Constants(CopyEquations):
             return {OTHER: 1.0}
         ranked = sorted((degree for member, degree in degrees.items() if member is not OTHER), reverse=True)
         least = max([_LEAST_DEGREE, *ranked[_MOST_CONSTANTS:]])
-        kept = {member: degree for member, degree in degrees.items() if member is not OTHER and degree > least}
+        kept: dict[Member, float] = {
+            member: degree for member, degree in degrees.items() if member is not OTHER and degree > least
+        }
         rest = [degree for member, degree in degrees.items() if member not in kept]
         return {**kept, OTHER: min(sum(rest), 1.0)} if rest else kept
 
