@@ -34,5 +34,5 @@ def likely(
         for finding in api.analyze_likely(source.sources(files), profile, norm, work.resources(output.progress)):
             (output.note if finding.severity is Severity.WARNING else output.emit)(finding)
             if isinstance(finding, api.Unfinished):
-                status = Status.UNKNOWN
+                status = Status.UNDECIDED
     return status
