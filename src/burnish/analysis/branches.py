@@ -74,7 +74,8 @@ class Branches:
         return shares
 
     def _weights(self, branch: Instruction) -> Sequence[float]:
-        if recorded := recorded_weights(branch):
+        # LLVM does not rescale a loop's weights when it unrolls it, and a count that is exact needs none.
+        if (recorded := recorded_weights(branch)) and not self._is_counted_exactly(branch):
             return recorded
         if branch.opcode == "invoke":
             return [EXPECTED_ODDS, 1.0]
@@ -83,6 +84,9 @@ class Branches:
         if branch.opcode == "switch" and (stated := _stated_cases(branch)):
             return stated
         return self._counted.get(branch) or self._guess(branch)
+
+    def _is_counted_exactly(self, branch: Instruction) -> bool:
+        return branch in self._counted and len(self._cfg.loop_of[branch.block].exits) == 1
 
     @cached_property
     def _counted(self) -> dict[Instruction, list[float]]:

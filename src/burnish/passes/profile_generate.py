@@ -6,6 +6,7 @@ A watched value costs a decrement and a branch; only now and then is the runtime
 """
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 
 from burnish.errors import InputError
@@ -96,15 +97,16 @@ class _Instrumenter:
             builder = Builder.before(branch)
             _increment(builder, builder.select(builder.freeze(branch.operands[0]), *counters))
         elif branch.block in self._cfg.rank:
-            for way, counter in enumerate(counters):
-                self._edges[branch, way] = _increment(self._on_edge(branch, way), counter)
+            arrivals = Counter(branch.targets)
+            for way, (target, counter) in enumerate(zip(branch.targets, counters, strict=True)):
+                is_only_way = arrivals[target] == len(self._cfg.predecessors[target]) == 1
+                # The edges of a computed goto cannot be split, so there a label's other arrivals count too.
+                is_at_target = is_only_way or branch.opcode == "indirectbr"
+                builder = Builder.at_start(target) if is_at_target else self._split_edge(branch, way)
+                self._edges[branch, way] = _increment(builder, counter)
 
-    def _on_edge(self, branch: Instruction, way: int) -> Builder:
-        """The edges of a computed goto cannot be split, so there a label's other arrivals count too."""
+    def _split_edge(self, branch: Instruction, way: int) -> Builder:
         source, target = branch.block, branch.targets[way]
-        is_only_way = len(self._cfg.predecessors[target]) == 1 and branch.targets.count(target) == 1
-        if is_only_way or branch.opcode == "indirectbr":
-            return Builder.at_start(target)
         middle = self._function.add_block()
         branch.targets = [middle if index == way else other for index, other in enumerate(branch.targets)]
         for phi in target.phis:

@@ -395,7 +395,7 @@ static void vote(struct watch *watch, uint64_t value, uint64_t weight) {
 
 /* Gaps grow with the runs so far, and vary, so that no period in the program goes unseen. */
 static uint32_t random_gap(uint64_t seen) {
-  uint64_t longest = seen / 32 < LONGEST_GAP ? seen / 32 : LONGEST_GAP;
+  uint64_t longest = seen / 256 < LONGEST_GAP ? seen / 256 : LONGEST_GAP;
   uint64_t mixed = seen * 0x9E3779B97F4A7C15u;
   return (uint32_t)(((mixed ^ mixed >> 29) * 0xBF58476D1CE4E5B9u >> 48) * (longest + 1) >> 16);
 }

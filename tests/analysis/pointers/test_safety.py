@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from burnish.analysis.pointers import analysis as stages
-from burnish.analysis.pointers import contexts
-from burnish.analysis.pointers.inclusion import Inclusion
+from burnish.analysis.pointers import contexts, inclusion
+from burnish.analysis.pointers.memory import Limits
 from tests.support.cli import burnish
 from tests.support.compile import write
 
@@ -39,9 +38,9 @@ def hazards(tmp_path_factory):
 def precision(request, monkeypatch):
     """What large programs get, tried on small ones."""
     if request.param == "without contexts":
-        monkeypatch.setattr(stages, "plan_contexts", lambda bodies: contexts.ContextPlan({}, 0))
+        monkeypatch.setattr(inclusion, "plan_contexts", lambda bodies: contexts.ContextPlan({}, 0))
     elif request.param == "saturating":
-        monkeypatch.setattr(stages, "Inclusion", lambda *arguments: Inclusion(*arguments, widest_set=2))
+        monkeypatch.setattr(inclusion, "_GENEROUS", Limits(widest_set=2))
 
 
 def test_pointers_that_travel_unseen_are_found(hazards, precision):

@@ -123,7 +123,7 @@ def test_recursion_is_solved_as_a_cycle():
 
 def test_variadic_arguments_and_integer_casts_are_followed():
     found = targets("""
-        int *first(int n, ...) { va_list list; va_start(list, n); int *p = va_arg(list, int *); va_end(list); return p; }
+        int *first(int n, ...) { va_list list; va_start(list, n); return va_arg(list, int *); }
         int main(void) { AT(first(1, &a)); uintptr_t tagged = (uintptr_t)&b | 1; AT((int *)(tagged & ~1ul)); }""")
     assert found == [{"a": 1}, {"b": 1}]
 

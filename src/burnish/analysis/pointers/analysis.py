@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from burnish.analysis.pointers.chances import RARE, Chances
-from burnish.analysis.pointers.contexts import Instance, MemoryObject, plan_contexts
+from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.extraction import extract
 from burnish.analysis.pointers.flow import Flow
-from burnish.analysis.pointers.inclusion import Inclusion
+from burnish.analysis.pointers.inclusion import include
 from burnish.analysis.pointers.memory import UNKNOWN, fits
 from burnish.analysis.pointers.objects import Origin, Storage
 from burnish.analysis.pointers.plausibility import plausibility
@@ -46,7 +46,7 @@ class PointsTo:
     def __init__(self, modules: Sequence[Module], profile: Profile | None = None) -> None:
         self.program = Program(modules, profile)
         self.bodies = {function: extract(each, self.program) for function, each in self.program.procedures.items()}
-        self.inclusion = Inclusion(self.program, self.bodies, plan_contexts(self.bodies))
+        self.inclusion = include(self.program, self.bodies)
         self.flow = Flow(self.inclusion)
         size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
         rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
@@ -58,7 +58,7 @@ class PointsTo:
             if self.chances.change() < _SETTLED:
                 break
             self.chances = Chances(self.flow, self.chances)
-        self._answers: dict[tuple[object, ...], Targets] = {}
+        self._answers: dict[tuple[Function, Place, bool], Targets] = {}
 
     @cached_property
     def instances(self) -> dict[Function, list[Instance]]:

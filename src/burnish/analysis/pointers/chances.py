@@ -66,9 +66,7 @@ class Chances:
     def _pointers(self) -> Iterator[int]:
         for instance in self._inclusion.instances:
             body = instance.body
-            loads = (item for item in body.definitions.values() if isinstance(item, Load))
-            accesses = (*loads, *(item for item in body.effects if isinstance(item, Store)))
-            nodes = [place.node for place in (*body.places.values(), *(access.place for access in accesses))]
+            nodes = [place.node for place in (*body.places.values(), *(access.place for access in body.accesses))]
             nodes += [effect.pointer for effect in body.effects if isinstance(effect, Call)]
             nodes += [item.source for item in body.definitions.values() if isinstance(item, Resize)]
             yield from (instance.base + node for node in dict.fromkeys(nodes) if node)
@@ -154,9 +152,9 @@ class Chances:
     def _record_stores(self) -> None:
         record = self._summaries.record
         for target, values in self._inclusion.initial.items():
-            for value in values:
-                record(Slot(target, value.region, value.size, value.tag), value.node, 1.0)
-                record(Slot(None, ANYWHERE, 1, value.tag), value.node, 1.0)
+            for first in values:
+                record(Slot(target, first.region, first.size, first.tag), first.node, 1.0)
+                record(Slot(None, ANYWHERE, 1, first.tag), first.node, 1.0)
         for instance in self._inclusion.instances:
             for store in instance.body.effects:
                 if isinstance(store, Store) and self._flow.may(value := instance.base + store.value):

@@ -165,7 +165,7 @@ class Conflicts:
         if target.owner is not self._instance:
             return target.owner in self._callees
         if origin.storage is Storage.STACK and not origin.type_node:
-            return origin.name.startswith("(") and bool(self._line)
+            return origin.is_temporary
         return origin.position is not None and self._line < origin.position.line <= self._last_line()
 
     def _last_line(self) -> int:

@@ -17,7 +17,7 @@ from burnish.analysis.pointers.statements import NOTHING, Body, Call, Conjure, E
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import PTR, ArrayType, IntType, PointerType, ScalableType, StructType, Type, VectorType
+from burnish.ir.types import I8, PTR, ArrayType, IntType, PointerType, ScalableType, StructType, Type, VectorType
 from burnish.ir.values import CASTS, Aggregate, Constant, ConstExpr, ConstInt, Symbol, Value
 from burnish.profile.sites import OUTSIDE, address_operands
 from burnish.semantics.effects import call_attributes, effects_of
@@ -76,7 +76,7 @@ class _Extractor:
         for block in self._procedure.cfg.order:
             self._emit.block = block
             for item in block.instructions:
-                if item.opcode == "phi" and holds_address(item.type, self._bits):
+                if item.opcode == "phi" and (item.type is I8 or holds_address(item.type, self._bits)):
                     self._nodes[item] = self._body.fresh()
                     phis.append(item)
                 elif item.opcode == "ret" and item.operands:
@@ -171,9 +171,8 @@ class _Extractor:
             return self._cast(item)
         if opcode in ("atomicrmw", "cmpxchg", "fence"):
             return self._atomic(item)
-        if not holds_address(item.type, self._bits):
-            return NOTHING
-        return self._computation(item)
+        is_wanted = holds_address(item.type, self._bits) or (opcode == "select" and item.type is I8)
+        return self._computation(item) if is_wanted else NOTHING
 
     def _computation(self, item: Instruction) -> int:
         emit = self._emit

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject
+from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject, plan_contexts
 from burnish.analysis.pointers.extraction import addresses_in
 from burnish.analysis.pointers.library import is_harmless, is_known
-from burnish.analysis.pointers.memory import ONLY_UNKNOWN, UNKNOWN, Locations, Memory, object_in
+from burnish.analysis.pointers.memory import ONLY_UNKNOWN, UNKNOWN, Exhausted, Limits, Locations, Memory, object_in
 from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
 from burnish.analysis.pointers.program import Program
 from burnish.analysis.pointers.regions import ANYWHERE, ROAM, START, STAY, UNBOUNDED, Move, Region, exactly
@@ -35,7 +35,9 @@ from burnish.ir.types import StructType
 from burnish.ir.values import Aggregate, Constant
 from burnish.profile.sites import ALLOCATORS, OUTSIDE
 
-WIDEST_SET = 48
+#: Sets are first given room. If that takes too long, the analysis starts again and lets them saturate early.
+_GENEROUS = Limits(widest_set=512, work=1_000_000)
+_FRUGAL = Limits(widest_set=48)
 #: Of the longer tables in initialisers, entries are not told apart.
 _LONGEST_EXACT_TABLE = 16
 
@@ -50,11 +52,9 @@ class InitialValue:
 
 
 class Inclusion:
-    def __init__(
-        self, program: Program, bodies: Mapping[Function, Body], plan: ContextPlan, widest_set: int = WIDEST_SET
-    ) -> None:
+    def __init__(self, program: Program, bodies: Mapping[Function, Body], plan: ContextPlan, limits: Limits) -> None:
         self.program = program
-        self.memory = Memory(widest_set, self._escaped)
+        self.memory = Memory(limits, self._escaped)
         self.instances: list[Instance] = []
         self.shared: dict[Function, Instance] = {}
         self.globals: dict[Origin, MemoryObject] = {ESCAPED: self.memory.outside}
@@ -323,6 +323,14 @@ class Inclusion:
         if function not in self._plan.costs or call.is_callback or caller.is_within(function):
             return False
         return call.callee is not None or self._size + self._plan.costs[function] <= self._plan.budget
+
+
+def include(program: Program, bodies: Mapping[Function, Body]) -> Inclusion:
+    plan = plan_contexts(bodies)
+    try:
+        return Inclusion(program, bodies, plan, _GENEROUS)
+    except Exhausted:
+        return Inclusion(program, bodies, plan, _FRUGAL)
 
 
 def bindings(call: Call, callee: Body) -> Iterator[tuple[int, int]]:

@@ -5,8 +5,10 @@ escaped, without listing them; such an object holds `UNKNOWN`, and whatever is s
 outgrows its limit is treated alike: its members escape, and it becomes `UNKNOWN`. That bounds the work for each node.
 """
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import ESCAPED, LITERAL, Origin, Storage
@@ -23,8 +25,18 @@ _EMPTY: frozenset[int] = frozenset()
 _MOST_LOCATIONS = 48
 
 
+class Limits(NamedTuple):
+    widest_set: int
+    #: How many locations may be passed along edges, in all.
+    work: float = math.inf
+
+
+class Exhausted(Exception):
+    """The limit on work has been reached."""
+
+
 class Memory:
-    def __init__(self, widest_set: int, on_escape: Callable[[MemoryObject], None]) -> None:
+    def __init__(self, limits: Limits, on_escape: Callable[[MemoryObject], None]) -> None:
         self.sets: list[Locations] = []
         #: The object and the region of each location.
         self.objects: list[MemoryObject] = []
@@ -32,13 +44,15 @@ class Memory:
         self.escaped: list[MemoryObject] = []
         #: The nodes that outgrew the limit.
         self.saturated: set[int] = set()
-        self._widest_set, self._on_escape = widest_set, on_escape
+        self._widest_set, self._work_left = limits
+        self._on_escape = on_escape
         self._successors: list[set[int] | None] = []
         self._listeners: dict[int, list[Listener]] = {}
         self._gains: dict[int, set[int]] = {}
         self._queue: deque[int] = deque()
         self._escaping: list[MemoryObject] = []
         self._moves: dict[tuple[int, Move], int | None] = {}
+        self._accesses: dict[Move, dict[int, tuple[MemoryObject, Region] | None]] = {}
         self.outside = MemoryObject(ESCAPED, None)
         self.location(self.outside, ANYWHERE)
         #: What flows into the first of these nodes escapes. The second holds `UNKNOWN`.
@@ -125,9 +139,13 @@ class Memory:
                 continue
             node = self._queue.popleft()
             gained = self._gains.pop(node)
-            for listener in self._listeners.get(node, ()):
+            listeners, successors = self._listeners.get(node, ()), self._successors[node] or ()
+            self._work_left -= len(gained) * (len(listeners) + len(successors))
+            if self._work_left < 0:
+                raise Exhausted
+            for listener in listeners:
                 listener(gained)
-            for successor in self._successors[node] or ():
+            for successor in successors:
                 self.add(successor, gained)
         return was_busy
 
@@ -177,12 +195,17 @@ class Memory:
         met = (node for place, node in target.written.items() if region.overlaps(size, *place))
         return set(ONLY_UNKNOWN if target.has_escaped else ()).union(*(self.sets[node] for node in met))
 
-    def accessed(self, locations: Iterable[int], move: Move) -> Iterator[tuple[MemoryObject, Region]]:
+    def accessed(self, locations: Iterable[int], move: Move) -> list[tuple[MemoryObject, Region]]:
         """The regions that an access can touch without leaving its object."""
+        known = self._accesses.setdefault(move, {})
+        found = []
         for location in locations:
-            target, region = self.objects[location], self.regions[location].moved(move)
-            if fits(target.origin, region):
-                yield target, region
+            if location not in known:
+                target, region = self.objects[location], self.regions[location].moved(move)
+                known[location] = (target, region) if fits(target.origin, region) else None
+            if part := known[location]:
+                found.append(part)
+        return found
 
 
 def fits(origin: Origin, region: Region) -> bool:

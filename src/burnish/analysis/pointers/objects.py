@@ -40,6 +40,8 @@ class Origin:
     module: Module | None = None
     #: One frame, or one run of the program, has several: an alloca in a loop, a variable for each thread.
     is_repeated: bool = False
+    #: Clang made it to hold a value during one expression.
+    is_temporary: bool = False
 
     @property
     def is_writable(self) -> bool:

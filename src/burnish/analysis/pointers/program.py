@@ -28,6 +28,7 @@ from burnish.profile.sites import LITERALS, OUTSIDE, Dereference, Sites, base_of
 FRONT_END = Form(library_inlines=True)
 
 _LIBRARY_VARIABLES = frozenset(["stdin", "stdout", "stderr", "environ", "__environ", "optarg", "optind", "opterr"])
+_TEMPORARIES = ("tmp", "agg.tmp", "ref.tmp", "byval-temp", "coerce")
 _REPLACEABLE = frozenset(["weak", "weak_odr", "linkonce", "linkonce_odr", "common"])
 
 
@@ -89,7 +90,7 @@ class Procedure:
         return Origin(
             Storage.STACK,
             self._stack_keys.get(local, f"stack:{self.function.name}:{local!r}"),
-            variable.name if variable else f"({local.name or 'temporary'} in {self.function.name})",
+            variable.name if variable else f"{local!r} in {self.function.name}",
             None if is_repeated else module.layout.size(type),
             type,
             variable.position if variable else function_position(self.function),
@@ -97,6 +98,7 @@ class Procedure:
             type_node=variable.type_node if variable else "",
             module=module,
             is_repeated=is_repeated,
+            is_temporary=variable is None and local.name.startswith(_TEMPORARIES),
         )
 
     def heap_origin(self, call: Instruction) -> Origin:
@@ -122,7 +124,8 @@ class Program:
         self._public: dict[str, Function | Variable] = {}
         self._origins: dict[Function | Variable, Origin] = {}
         for module in modules:
-            for item in (*module.variables.values(), *module.functions.values()):
+            items: list[Function | Variable] = [*module.variables.values(), *module.functions.values()]
+            for item in items:
                 if not item.is_local and not item.name.startswith("llvm."):
                     self._publish(item)
         self.procedures = {

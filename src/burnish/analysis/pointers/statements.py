@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from burnish.analysis.pointers.objects import Origin
@@ -166,6 +167,12 @@ class Body:
     @property
     def size(self) -> int:
         return len(self.definitions) + len(self.effects) + 1
+
+    @cached_property
+    def accesses(self) -> list[Load | Store]:
+        """Those that may move a pointer."""
+        statements = [*self.definitions.values(), *self.effects]
+        return [statement for statement in statements if isinstance(statement, Load | Store)]
 
     def fresh(self) -> int:
         self.node_count += 1

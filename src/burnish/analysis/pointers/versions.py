@@ -73,7 +73,7 @@ class Versions:
         #: By node.
         self.versions: dict[int, Version] = {}
         #: For the node of a load, the version that it reads of each cell that it may read.
-        self.reads: dict[int, dict[tuple[MemoryObject, Region], int]] = {}
+        self.reads: dict[int, dict[tuple[MemoryObject | None, Region], int]] = {}
         self._nodes: dict[tuple[Cell, Instance, object], int] = {}
         self._changes: dict[tuple[Cell, Instance], _Changes] = {}
         self._incomplete: list[tuple[Version, object]] = []
@@ -95,8 +95,7 @@ class Versions:
         stores: list[tuple[Instance, Store, MemoryObject, Region]] = []
         for instance in self._inclusion.instances:
             word = instance.function.module.layout.pointer_bits() // 8
-            loads = (item for item in instance.body.definitions.values() if isinstance(item, Load))
-            for access in (*loads, *(item for item in instance.body.effects if isinstance(item, Store))):
+            for access in instance.body.accesses:
                 place = access.place
                 for target, region in memory.accessed(memory.sets[instance.base + place.node], place.move):
                     if target not in self._single:
