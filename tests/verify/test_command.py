@@ -66,6 +66,13 @@ def test_a_changed_callee_is_not_taken_for_the_same(tmp_path):
     assert list(result.records[0]["counterexample"]["arguments"]) == ["count"]
 
 
+def test_a_changed_string_behind_a_table_is_not_proved_the_same(tmp_path):
+    text = 'const char *const names[] = {{"{}"}}; void show(const char *const *); void f(void) {{ show(names); }}'
+    result = burnish("verify", write(tmp_path, "old.c", text.format("a")), write(tmp_path, "new.c", text.format("b")))
+    assert result.status == 3
+    assert "@names" in result.stdout
+
+
 def test_a_time_out_costs_one_function(tmp_path):
     write(tmp_path, "a.ll", HARD)
     write(tmp_path, "b.ll", VALID)

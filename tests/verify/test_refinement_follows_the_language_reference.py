@@ -11,6 +11,7 @@ CALLEES = """
 declare void @f()
 declare void @g(ptr)
 declare i8 @read(i8) memory(read) nounwind willreturn
+declare i8 @peek(ptr) memory(argmem: read) nounwind willreturn
 declare ptr @malloc(i64)
 declare void @free(ptr)
 declare i64 @strlen(ptr)
@@ -151,6 +152,24 @@ CASES = {
         "i8 (i8 noundef %x)",
         "%a = call i8 @read(i8 %x); store i32 1, ptr @a; %b = call i8 @read(i8 %x); ret i8 %b",
         "%a = call i8 @read(i8 %x); store i32 1, ptr @a; ret i8 %a",
+    ),
+    "nor past a free": (
+        UNKNOWN,
+        "i8 (ptr %p)",
+        "%r = call i8 @peek(ptr %p); call void @free(ptr %p); ret i8 %r",
+        "call void @free(ptr %p); %r = call i8 @peek(ptr %p); ret i8 %r",
+    ),
+    "a nounwind function's calls are nounwind": (
+        PROVED,
+        "void () nounwind",
+        "call void @f(); ret void",
+        "call void @f() nounwind; ret void",
+    ),
+    "a volatile load sees the stack": (
+        UNKNOWN,
+        "i8 ()",
+        "%p = alloca i8; store i8 1, ptr %p; %r = load volatile i8, ptr %p; ret i8 %r",
+        "%p = alloca i8; store i8 2, ptr %p; %r = load volatile i8, ptr %p; ret i8 %r",
     ),
     "an unchecked malloc excuses nothing": (
         REFUTED,

@@ -6,8 +6,8 @@ from functools import cached_property
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
+from burnish.verify.encoding.symbols import symbols_in
 
-_SYMBOL = re.compile(r'@(?:"([^"]*)"|([-\w$.]+))')
 _DEBUG = re.compile(r",? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*", re.MULTILINE)
 _REFERENCE = re.compile(r'"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
@@ -28,17 +28,15 @@ class Callees:
         if before is after:
             return False
         itself = {self._source.name} & {self._target.name}
-        names = reachable([callee.name], lambda name: () if name in itself else _mentions(before, name)) - itself
+        names = (
+            reachable([callee.name], lambda name: () if name in itself else symbols_in(_text(before, name))) - itself
+        )
         return any(_meaning(before, name) != _meaning(after, name) for name in names)
 
 
 def _text(module: Module, name: str) -> str:
     owner = module.functions.get(name) or module.variables.get(name)
     return _DEBUG.sub("", owner.text or str(id(owner))) if owner else ""
-
-
-def _mentions(module: Module, name: str) -> list[str]:
-    return [quoted or plain for quoted, plain in _SYMBOL.findall(_text(module, name))]
 
 
 def _meaning(module: Module, name: str) -> str:

@@ -191,10 +191,10 @@ class Refinement:
         holds += [self.lanes(*mine, theirs[1]) for mine, theirs in zip(source.arguments, target.arguments, strict=True)]
         for mine, theirs in zip(source.copies, target.copies, strict=True):
             holds += map(self.byte, mine, theirs)
-        if target.is_event:
-            holds.append(
-                self.memory(source.state, target.state, source.touches if aim is Aim.PROOF else source.reads, aim)
-            )
+        if aim is Aim.PROOF:
+            holds.append(self.memory(source.state, target.state, source.touches))
+        elif target.is_event:
+            holds.append(self.memory(source.state, target.state, source.reads, aim))
         return alg.all(*holds)
 
     def same_callee(self, source: Call, target: Call) -> Term:

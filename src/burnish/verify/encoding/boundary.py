@@ -1,6 +1,5 @@
 """Entering and leaving the function that is being compared, and the encoding of one whole call of it."""
 
-
 from burnish.errors import Unsupported
 from burnish.ir.model import Argument
 from burnish.ir.types import PointerType

@@ -22,7 +22,7 @@ from burnish.verify.encoding.contracts import Contract, ParameterContract
 from burnish.verify.encoding.known_functions import is_library_call
 from burnish.verify.encoding.lifetimes import FreedOutside
 from burnish.verify.encoding.memory import VERSION_BITS, Clobbered, Reach
-from burnish.verify.encoding.pointers import BLOCK_BITS, Byte, Pointer
+from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_PRIVATE, Byte, Pointer
 from burnish.verify.encoding.run import Call, Run
 from burnish.verify.encoding.state import State
 from burnish.verify.encoding.values import Symbolic, TermLanes
@@ -68,7 +68,11 @@ class OutsideCalls:
     def volatile(self, state: State, instruction: Instruction, arguments: list[tuple[Type, TermLanes]]) -> TermLanes:
         """An access that is an event. What a volatile load gives is up to the outside."""
         run, name = self._run, f"volatile {instruction.opcode}"
-        call = Call(instruction, replace(state, values={}), name, arguments, [], _NOTHING, _NOTHING, True)
+        block = run.pointers.unpack(arguments[-1][1][0].value).block
+        touched = Reach((block,), False, ()) if instruction.opcode == "load" else _NOTHING
+        call = Call(instruction, replace(state, values={}), name, arguments, [], _NOTHING, touched, True)
+        # In ordinary memory a volatile load gives what is there, which a counterexample must not contradict.
+        run.avoid(state, run.pointers.is_local(block) if instruction.opcode == "load" else self._alg.false)
         call.result = self._result(state, instruction.type, self._oracle(state.events))
         state.events = self._alg.plus(state.events, 1)
         run.calls.append(call)
@@ -127,6 +131,8 @@ class OutsideCalls:
             pointers += [
                 (index, run.pointers.unpack(lane.value)) for type, lane in lanes if isinstance(type, PointerType)
             ]
+        if any(max(run.pointers.origins(pointer.block)) >= FIRST_PRIVATE for _, pointer in pointers):
+            raise Unsupported(f"@{call.callee} with an unusual prototype")
         return pointers
 
     def _copy(self, state: State, instruction: Instruction, type: str, argument: Symbolic) -> tuple[Byte, ...]:

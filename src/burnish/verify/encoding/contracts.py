@@ -6,6 +6,7 @@ from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import PointerType
 from burnish.semantics.effects import memory_permissions
+from burnish.semantics.table import lane_types
 from burnish.verify.encoding.pointers import UNSURE
 
 #: The ways in which a pointer can be captured, and those that each word of `captures(...)` allows.
@@ -158,4 +159,6 @@ def parameter_tags(source: Function, target: Function) -> dict[int, int]:
         restricted = by_origin or any(name in parameter.attributes for parameter in pair for name in _TRACKED)
         if restricted and isinstance(pair[0].type, PointerType):
             tags[index] = min(index + 1, UNSURE)
+        elif restricted and any(isinstance(type, PointerType) for type in lane_types(pair[0].type)):
+            tags[index] = UNSURE
     return tags

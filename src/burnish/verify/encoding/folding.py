@@ -229,7 +229,7 @@ class FoldingTerms(Terms):
         """`any`, which also sees that the two arms of a branch have met again."""
         if a == self.not_(b):
             return self.true
-        if a.kind() == b.kind() == Kind.AND:
+        if a.kind() == b.kind() == Kind.AND and a.num_children() == b.num_children() == 2:
             for mine in (0, 1):
                 for theirs in (0, 1):
                     if a[mine] == b[theirs] and a[1 - mine] == self.not_(b[1 - theirs]):

@@ -33,7 +33,8 @@ Inliner = Callable[[State, Instruction, list[Symbolic]], Symbolic]
 _EVENT_INTRINSICS = ("trap", "ubsantrap", "debugtrap", "sideeffect", *LIST_INTRINSICS)
 #: Their result is not a function of their arguments.
 _UNSTABLE_INTRINSICS = ("objectsize", "frameaddress", "returnaddress", "allow.runtime.check")
-_UNMODELLED_METADATA = ("invariant.load", "invariant.group", "access.group", "llvm.access.group", "noalias.addrspace")
+_UNMODELLED_METADATA = {"invariant.load", "invariant.group", "llvm.access.group", "noalias.addrspace", "fpmath"}
+_REPLACEABLE = {"weak", "linkonce"}
 _NO_VALUE = Symbolic(())
 
 
@@ -48,6 +49,9 @@ class Instructions:
     def execute(self, state: State, instruction: Instruction) -> None:
         step = Step(instruction, state.guard)
         self._run.begin(step)
+        for kind in _UNMODELLED_METADATA.intersection(instruction.metadata) if instruction.metadata else ():
+            self._run.doubt(state, self._alg.true, f"!{kind}")
+            self._alg.approximated.add(f"!{kind}")
         value = state.values[instruction] = self._value(state, instruction)
         step.value = value.lanes
 
@@ -166,10 +170,6 @@ class Instructions:
     def _accessed(self, state: State, instruction: Instruction, index: int) -> Pointer:
         if "atomic" in instruction.flags:
             raise Unsupported(f"an atomic {instruction.opcode}")
-        for kind in _UNMODELLED_METADATA:
-            if kind in instruction.metadata:
-                self._run.doubt(state, self._alg.true, f"!{kind}")
-                self._alg.approximated.add(f"!{kind}")
         self._world.codec.lane_bits(instruction.operands[index].type)
         return self._pointers.unpack(self._run.use_settled(state, index, "an address")[0].value)
 
@@ -270,7 +270,12 @@ class Instructions:
                 run.fault(state, on_stack, "a tail call that accesses the caller's stack")
             return model(state, arguments)
         callee = call.block.function.module.functions.get(call.callee or "")
-        if callee is not None and callee.is_definition and run.inlines(callee):
+        if (
+            callee is not None
+            and callee.is_definition
+            and run.inlines(callee)
+            and not _REPLACEABLE & {*callee.keywords}
+        ):
             return self._inline(state, call, arguments)
         if name is not None and name not in _EVENT_INTRINSICS:
             contract = Contract.of_call(call)

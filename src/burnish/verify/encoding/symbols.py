@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from burnish.errors import Unsupported
+from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Definition, Module
 from burnish.ir.types import OpaqueType
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 _LARGEST_TABLE = 4096
 #: A pointer from outside is known to see the contents of a constant up to this size.
 _SMALL_CONSTANT = 8
+_SYMBOL = re.compile(r'@(?:"([^"]*)"|([-\w$.]+))')
 _REPLACEABLE = ("weak", "linkonce", "common", "externally_initialized")
 
 
@@ -109,7 +112,8 @@ class Symbols:
             special = [word for word in definition.keywords if word == "extern_weak" or word.startswith("addrspace")]
             if special or definition.kind in ("alias", "ifunc"):
                 raise Unsupported(f"the {special[0] if special else definition.kind} global @{name}")
-        if len({(self._size(each), each.kind, str(_known_contents(each))) for each in definitions}) > 1:
+        shapes = {(self._size(each), each.kind, _known_contents(each) is None) for each in definitions}
+        if len(shapes) > 1 or _differ_within(list(names), name):
             raise Unsupported(f"@{name}, which is defined differently on the two sides")
         initializer = _known_contents(first)
         aligns = [each.align or (layout.alignment(each.value_type) if self._size(each) else 1) for each in definitions]
@@ -182,6 +186,23 @@ class Symbols:
             pairs = (options[at : at + 2] for at in range(0, len(options), 2))
             options = [choose(odd, pair[-1], pair[0]) for pair in pairs]
         return options[0]
+
+
+def _differ_within(modules: list[Module], name: str) -> bool:
+    """Whether the modules give a variable, or one that it points to, different initial contents."""
+
+    def initializers(name: str) -> set[str]:
+        variables = (module.variables.get(name) for module in modules)
+        return {str(each.definition.initializer) for each in variables if each and each.definition.initializer}
+
+    if len(modules) == 1:
+        return False
+    related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
+    return any(len(initializers(each)) > 1 for each in related)
+
+
+def symbols_in(text: str) -> list[str]:
+    return [quoted or plain for quoted, plain in _SYMBOL.findall(text)]
 
 
 def _is_replaceable(definition: Definition) -> bool:
