@@ -7,12 +7,14 @@ from burnish.rules.printer import print_rule, print_rules
 from burnish.rules.proving import require_proved
 from burnish.semantics.expressions import Facts, Input, build
 from burnish.superopt.generalise import generalise
+from burnish.superopt.problem import Problem
 from burnish.verify.straightline.goal import Goal
 from tests.support.expressions import claim
 
 
 def general(*arguments):
-    rule = generalise(*claim(*arguments), math.inf)
+    goal, replacement = claim(*arguments)
+    rule = generalise(Problem(goal), replacement, math.inf)
     [reread] = parse_rules(print_rules([rule]), "saved")
     require_proved(reread)
     return [" ".join(line.split()) for line in print_rule(reread).splitlines()[1:]]
@@ -44,4 +46,4 @@ def test_a_constant_that_depends_on_the_width_is_written_so():
 
 def test_what_rests_on_a_range_gives_no_rule():
     x = Input("x", 32, Facts(range=(0, 8)))
-    assert generalise(Goal(build("and", x, 7)), x, math.inf) is None
+    assert generalise(Problem(Goal(build("and", x, 7))), x, math.inf) is None

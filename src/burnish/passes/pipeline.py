@@ -1,16 +1,17 @@
-"""Which passes run, and when. `burnish cc` and `burnish opt` share these four stages.
+"""Which passes run, and when. `burnish cc` and `burnish opt` share these five stages.
 
-    front end ─ FRONT_END ─ LLVM simplifies ─┬─ LLVM vectorises and unrolls ─┬─ LATE ─ FINAL ─ code generation
+    front end ─ FRONT_END ─ LLVM simplifies ─┬─ LLVM vectorises and unrolls ─┬─ LATE ─ LOCAL ─ FINAL ─ code generation
                                              └─ EARLY ───────────────────────┘
 
 An entry names a module, which is imported only if the entry is enabled, and which defines:
 
     FRONT_END, FINAL    run(module, options) -> Iterable[Remark], which edits the module in place
-    EARLY, LATE         run(function, context) -> Iterator[Proposal | Remark]; the manager proves each proposal
+    EARLY, LATE, LOCAL  run(function, context) -> Iterator[Proposal | Remark]; the manager proves each proposal
     EARLY               also wanted(function, options) -> bool, a cheap look at the fully optimised function
 
 A function that an EARLY or LATE pass changes goes through LLVM's whole pipeline again, alone, so a pass may leave
-allocas and dead code behind. Every other function stays clang's own.
+allocas and dead code behind. What a LOCAL pass leaves goes to code generation as it is. Every other function stays
+clang's own.
 """
 
 import importlib
@@ -77,6 +78,10 @@ EARLY: list[Entry] = [
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
     Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed),
+]
+
+#: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.
+LOCAL: list[Entry] = [
     Entry("peephole", "burnish.passes.peephole"),
     Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]
@@ -93,13 +98,13 @@ def selected(stage: Sequence[Entry], options: Options) -> list[Entry]:
 
 
 def runtime_files(options: Options) -> list[str]:
-    entries = selected([*FRONT_END, *EARLY, *LATE, *FINAL], options)
+    entries = selected([*FRONT_END, *EARLY, *LATE, *LOCAL, *FINAL], options)
     return sorted({entry.runtime for entry in entries if entry.runtime})
 
 
 def check_selection(options: Options) -> None:
     """Every pass that was asked for by name must exist, and have the flags that it needs."""
-    entries = {entry.name: entry for entry in (*FRONT_END, *EARLY, *LATE, *FINAL)}
+    entries = {entry.name: entry for entry in (*FRONT_END, *EARLY, *LATE, *LOCAL, *FINAL)}
     for name in sorted(options.only or ()):
         if name not in entries:
             raise InputError(f"there is no pass '{name}'; the passes are {', '.join(entries)}")
@@ -137,6 +142,7 @@ class Pipeline:
                 module, changed = improved, True
         if improved := self._improve(self._plan(LATE, module), module, module):
             module, changed = improved, True
+        changed |= bool(self._run_function_passes(self._plan(LOCAL, module), module))
         changed |= self._run_module_passes(FINAL, module)
         return str(module) if changed or runtime_files(self.options) else None
 
@@ -151,7 +157,7 @@ class Pipeline:
         loaded = [entry.load() for entry in selected(stage, self.options)]
         rooted = rooted_functions(module) if loaded else set()
         plan = {
-            function.name: [each.run for each in loaded if stage is LATE or each.wanted(function, self.options)]
+            function.name: [each.run for each in loaded if stage is not EARLY or each.wanted(function, self.options)]
             for function in module.definitions()
             if function.name not in rooted and _is_open_to_change(function)
         }

@@ -8,7 +8,6 @@ import time
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import combinations, count, islice, permutations, product
 
 from burnish.rules.model import Rule, Term
@@ -34,6 +33,7 @@ from burnish.semantics.expressions import (
     with_flags,
 )
 from burnish.smt.solver import Budget
+from burnish.superopt.problem import Problem
 from burnish.verify.straightline.goal import ALL_BITS, Goal
 from burnish.verify.straightline.prover import DEFAULT_BUDGET, Proof, Status, differing_operands, justify, prove
 
@@ -64,9 +64,9 @@ class _Claim:
         return _Claim(self.goal.substitute(replacements), substitute(self.replacement, replacements))
 
 
-def generalise(goal: Goal, replacement: Expr, seconds: float) -> Rule | None:
+def generalise(problem: Problem, replacement: Expr, seconds: float) -> Rule | None:
     """None if the discovery rests on what a rule cannot say, such as an input's range, or is too long for one."""
-    deadline = time.monotonic() + seconds
+    goal, deadline = problem.goal, time.monotonic() + seconds
     thawed = rebuild(replacement, lambda node: node.operands[0] if node.name == "freeze" else node, {})
     claim = _Claim(goal, thawed).substitute({node: Input(node.name, node.bits, ANY_VALUE) for node in goal.inputs})
     if not claim.prove(DEFAULT_BUDGET):
@@ -74,6 +74,10 @@ def generalise(goal: Goal, replacement: Expr, seconds: float) -> Rule | None:
     while time.monotonic() < deadline and (weaker := next(filter(_Claim.prove, _weakenings(claim)), None)):
         claim = weaker
     if max(map(_tree_size, (claim.goal.source, claim.replacement, *claim.goal.assumptions))) > _MAX_TERMS:
+        return None
+    # The gain may lie in reusing an instruction that no pattern of the rule would find.
+    found = set(instructions_in(claim.goal.source, *claim.goal.assumptions)) - {claim.goal.source}
+    if problem.model.cost(claim.replacement, found) >= problem.model.cost(claim.goal.source):
         return None
     rule = _at_more_widths(_with_symbols(claim, deadline), deadline)
     if not all(prove_instance(rule, widths) for widths in rule.instances()):
@@ -186,14 +190,9 @@ def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim 
     return None
 
 
-@lru_cache(maxsize=1024)
-def _is_pinned(symbol: Expr, value: Expr, conditions: tuple[Expr, ...]) -> bool:
-    return bool(prove(Goal(symbol, conditions), value, _QUICK))
-
-
 def _pins(conditions: tuple[Expr, ...], values: Mapping[Expr, Expr]) -> bool:
     symbols = inputs_of(*conditions)
-    return len(conditions) > 1 and len(symbols) == 1 and _is_pinned(symbols[0], values[symbols[0]], conditions)
+    return len(conditions) > 1 and len(symbols) == 1 and bool(prove(Goal(symbols[0], conditions), values[symbols[0]]))
 
 
 def _at_more_widths(claim: _Claim, deadline: float) -> Rule:

@@ -33,7 +33,7 @@ class Job:
         found = sum(result.discovery is not None for result in results)
         seconds = min(_SECONDS_TO_GENERALISE, (self.seconds + 20) / max(found, 1))
         return [
-            replace(result, rule=generalise(problem.goal, result.discovery.replacement, seconds))
+            replace(result, rule=generalise(problem, result.discovery.replacement, seconds))
             if result.discovery
             else result
             for problem, result in zip(self.problems, results, strict=True)

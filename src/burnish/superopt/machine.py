@@ -62,12 +62,12 @@ def machine_cost(expression: Expr, problem: Problem) -> int | None:
     """In the model's unit, without the function around it. None if LLVM cannot compile for the model's machine."""
     model, features = problem.model, ",".join(problem.model.features)
     module = _as_branch(expression, problem.free) if problem.is_condition else as_module(expression, problem.free)
-    module.preamble.append(f'target triple = "{model.triple}"')
     try:
-        text = llvm.optimise(str(module), cpu=model.cpu, features=features) if problem.is_for_build else str(module)
         if model.objective is Objective.SIZE:
-            return llvm.code_size(text, cpu=model.cpu, features=features) - (1 if model.is_x86 else 4)
-        assembly = llvm.emit_assembly(text, cpu=model.cpu, features=features)
+            return llvm.code_size(str(module), triple=model.triple, cpu=model.cpu, features=features) - (
+                1 if model.is_x86 else 4
+            )
+        assembly = llvm.emit_assembly(str(module), triple=model.triple, cpu=model.cpu, features=features)
     except llvm.LlvmError:
         return None
     instructions = _INSTRUCTION.findall(assembly)

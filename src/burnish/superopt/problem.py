@@ -25,8 +25,7 @@ class Problem:
     free: frozenset[Expr] = frozenset()
     #: Whether the result only steers branches and selects, and so need not reach a register.
     is_condition: bool = False
-    #: Whether LLVM optimises the replacement again, and only better machine code counts. Otherwise simpler IR with
-    #: equal machine code is worth reporting too.
+    #: Whether only better machine code counts. Otherwise simpler IR with equal machine code is worth reporting too.
     is_for_build: bool = False
 
     def cost(self, expression: Expr) -> int:

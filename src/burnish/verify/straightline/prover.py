@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 
 from burnish.semantics.expressions import (
     ANY_VALUE,
@@ -63,8 +64,12 @@ class Proof:
         return "it is right" if self else "the solver reached its limit"
 
 
+@lru_cache(maxsize=1024)
 def prove(goal: Goal, replacement: Expr, budget: Budget = DEFAULT_BUDGET) -> Proof:
-    """Each query gets the whole budget. The source must hold no `freeze`: make that an input."""
+    """Each query gets the whole budget. The source must hold no `freeze`: make that an input.
+
+    Answers are remembered, since inlined code asks the same many times, and the checker asks what a pass has asked.
+    """
     assert replacement.bits == goal.source.bits
     assert not any(map(_is_freeze, walk(goal.source, *goal.assumptions)))
     for old, new in _operands_of_products(goal.source, replacement):
