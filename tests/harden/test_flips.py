@@ -62,7 +62,7 @@ def test_the_same_flips_corrupt_the_plain_function(faulty):
     assert "W" in faulty(SUBJECT, api.Hardening("none"), HARNESS, is_copy)().stdout
 
 
-#: The assembly stands for a particle: it changes memory behind the compiler's back.
+#: The assembly stands for a particle: it changes memory behind the compiler's back, without spelling its name.
 STRUCK = """
     #include <stdio.h>
     int table[100];
@@ -75,7 +75,7 @@ STRUCK = """
     int main(int count, char **words) {
       int local[100];
       fill(table, 99 + count), fill(local, 99 + count);
-      __asm__ volatile("xorl $64, table+20(%%rip)" ::: "memory");
+      __asm__ volatile(".irp rest, ble; xorl $64, ta\\\\rest+20(%%rip); .endr" ::: "memory");
       printf("%d", sum(table, 100) + sum(local, 100));
     }"""
 
@@ -119,3 +119,19 @@ def test_a_global_that_another_file_writes_raises_no_alarm(compile_c, tmp_path):
     other.write_text("extern int shared; void set(void) { shared = 5; }")
     source = "int shared; void set(void); int main(void) { set(); return shared; }"
     assert run_program(compile_c(source, "-O2", "-fharden-memory", other)[0]).returncode == 5
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        'int cell; int main(void) { __asm__ volatile("movl $5, cell(%%rip)" ::: "memory"); return cell; }',
+        """#include <burnish.h>
+           static int cells[4];
+           __attribute__((noinline)) static int get(int *cells, int n) { return cells[n]; }
+           __attribute__((noinline)) BURNISH_EXEMPT int other(int n) { int own[16] = {0, 5}; return get(own, n); }
+           int main(int count, char **words) { cells[count] = count - 1; return get(cells, count) + other(count); }""",
+    ],
+    ids=["assembly", "exempt caller"],
+)
+def test_code_that_knows_nothing_of_the_copies_raises_no_alarm(compile_c, source):
+    assert run_program(compile_c(source, "-O2", "-fharden-memory")[0]).returncode == 5

@@ -73,7 +73,7 @@ def test_exceptions_pass_through_hardened_functions(tmp_path):
     for mode in ("detect", "correct"):
         result = api.cc(["-O2", f"-fharden={mode}", "-c", file, "-o", tmp_path / "test.o"], cxx=True)
         assert result.status == 0
-        assert [remark.proof for remark in result.remarks if "risky" in remark.function][0] == "redundancy"
+        assert "redundancy" in [remark.proof for remark in result.remarks if "risky" in remark.function]
 
 
 def test_volatile_and_atomic_accesses_and_calls_happen_once(tmp_path):
@@ -86,10 +86,10 @@ def test_volatile_and_atomic_accesses_and_calls_happen_once(tmp_path):
 
 
 def test_a_load_that_llvm_moved_out_of_its_condition_is_not_repeated(tmp_path):
-    """Another thread may be writing `shared` whenever `mine` is false."""
+    """The freeze shows that the source might not have read it, so another thread may be writing."""
     source = """
-        define i32 @subject(i1 noundef %mine) {
-          %early = load i32, ptr @shared
+        define i32 @subject(ptr noundef dereferenceable(4) %shared) {
+          %early = load i32, ptr %shared
           %zero = icmp eq i32 %early, 0
           %frozen = freeze i1 %zero
           br i1 %frozen, label %yes, label %no
@@ -97,7 +97,11 @@ def test_a_load_that_llvm_moved_out_of_its_condition_is_not_repeated(tmp_path):
           ret i32 1
         no:
           ret i32 1
-        }
-        @shared = global i32 0"""
+        }"""
     file = write(tmp_path, "test.ll", f'target triple = "x86_64-unknown-linux-gnu"\n{source}')
-    assert api.harden(file, cflags=["-O0"]).ir.count("i32, ptr @shared") == 1
+    assert api.harden(file, cflags=["-O0"]).ir.count("i32, ptr %") == 1
+
+
+def test_a_global_flag_is_read_once_so_that_a_race_on_it_is_no_fault(tmp_path):
+    source = "int stop; void rest(void); void subject(void) { while (!stop) rest(); }"
+    assert api.harden(write(tmp_path, "test.c", source), cflags=["-O0"]).ir.count("i32, ptr @stop") == 1

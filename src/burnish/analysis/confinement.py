@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module, Variable
-from burnish.ir.names import unquote
+from burnish.ir.names import unescape, unquote
 from burnish.ir.types import PTR
-from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
+from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstInt, InlineAsm, Poison, Symbol, Undef, Value, Zero
 from burnish.semantics.effects import argument_attributes
 from burnish.semantics.operations import intrinsic_name
 
@@ -25,6 +25,7 @@ BLOCK_WRITES = frozenset(["memcpy", "memmove", "memset"])
 _INERT = frozenset(["lifetime.start", "lifetime.end", "assume", "prefetch"])
 _ARITHMETIC = BINARY | {"icmp", "trunc", "zext", "sext", "freeze"}
 _MENTION = re.compile(r'c"[^"]*"|@("[^"]*"|[-\w$.]+)')
+_WORD = re.compile(r"\w+")
 _PLAIN_KEYWORDS = frozenset(["internal", "private", "dso_local", "hidden", "unnamed_addr", "local_unnamed_addr"])
 #: Names that a program may define and the C library then uses. Those that start with `_` are the library's too.
 _LIBRARY_NAMES = re.compile(
@@ -76,11 +77,11 @@ class Confinement:
     """`handled` names the functions that the client can change. With `whole_program`, no other module exists."""
 
     def __init__(self, module: Module, handled: frozenset[str], whole_program: bool) -> None:
-        self._module, self._handled = module, handled
-        self._whole_program = whole_program and not any(line.startswith("module asm") for line in module.preamble)
+        self._module, self._handled, self._whole_program = module, handled, whole_program
         texts = [variable.text for variable in module.variables.values()] + [f.suffix for f in module.definitions()]
         self._in_data = {unquote(name) for text in texts if "@" in text for name in _MENTION.findall(text) if name}
-        taken = self._in_data.union(*map(_taken_addresses, module.definitions()))
+        taken = self._in_data.union(*(_taken_addresses(f, f.name in handled) for f in module.definitions()))
+        self._in_assembly = set(_WORD.findall(" ".join(_assembly(module))))
         self._closed = {
             function.name
             for function in module.definitions()
@@ -99,7 +100,8 @@ class Confinement:
     def _is_private(self, item: Function | Variable) -> bool:
         keywords = item.keywords if isinstance(item, Function) else item.definition.keywords
         is_own = self._whole_program and not _LIBRARY_NAMES.fullmatch(item.name)
-        return item.is_local or (is_own and _PLAIN_KEYWORDS.issuperset(keywords))
+        is_hidden = item.is_local or (is_own and _PLAIN_KEYWORDS.issuperset(keywords))
+        return is_hidden and item.name not in self._in_assembly
 
     def _obstacle(self, variable: Variable) -> str | None:
         definition = variable.definition
@@ -107,6 +109,8 @@ class Confinement:
             return "it is, or shares a pointer with, something that is defined elsewhere"
         if not _PLAIN_KEYWORDS.issuperset(definition.keywords) or re.search(r", (section|comdat)\b", variable.text):
             return "it has a special linkage or section, or is thread-local"
+        if variable.name in self._in_assembly:
+            return "assembly code names it"
         if not self._is_private(variable):
             return "other files can write it (make it static)"
         return "its address is part of static data" if variable.name in self._in_data else None
@@ -200,12 +204,19 @@ def _leaks(values: list[Value], reason: str) -> Iterator[Leak]:
             yield from _leaks(_hidden(value), reason)
 
 
-def _taken_addresses(function: Function) -> set[str]:
-    """The globals that it names other than to call them, with the right signature."""
+def _assembly(module: Module) -> Iterator[str]:
+    lines = [line for line in module.preamble if line.startswith("module asm")]
+    calls = (item for function in module.definitions() for item in function.instructions() if item.site)
+    lines += [call.operands[0].template for call in calls if isinstance(call.operands[0], InlineAsm)]
+    return (unescape(line).decode(errors="replace") for line in lines)
+
+
+def _taken_addresses(function: Function, is_handled: bool) -> set[str]:
+    """The globals that it names, other than in direct calls whose arguments are followed."""
     names = set()
     for instruction in function.instructions():
         callee = function.module.functions.get(instruction.callee or "")
-        is_direct = callee and instruction.site and instruction.site.signature is callee.signature
+        is_direct = is_handled and callee and instruction.site and instruction.site.signature is callee.signature
         for leak in _leaks(instruction.operands[1 if is_direct else 0 :], ""):
             if isinstance(leak.pointer, Symbol):
                 names.add(leak.pointer.name)

@@ -75,7 +75,7 @@ def allocate(problem: Problem, seed: Choice) -> Choice:
     """The safest choice for every site must be within the budget. `seed` need not be."""
 
     def at_price(log_price: float) -> Choice:
-        return np.argmin(problem.cost + math.exp(log_price) * problem.risk, axis=1)
+        return np.asarray(np.argmin(problem.cost + math.exp(log_price) * problem.risk, axis=1))
 
     log_price = _least_price(lambda price: problem.allows(at_price(price)))
     plans = [seed, at_price(log_price), np.argmin(problem.risk, axis=1)]
@@ -130,18 +130,15 @@ def _search(problem: Problem, best: Choice, price: float) -> Choice:
         if allowance < 0:
             break
         visited.append(site)
-        rows = [
-            (option, *(float(table[site, option]) for table in (problem.risk, problem.cost, regret)))
-            for option in options
-        ]
-        front = _undominated(
-            [
+        extended = []
+        for option in options:
+            risk, cost, more = (float(table[site, option]) for table in (problem.risk, problem.cost, regret))
+            extended += [
                 _Partial(plan.risk + risk, plan.cost + cost, plan.regret + more, (site, option, plan.changes))
                 for plan in front
-                for option, risk, cost, more in rows
                 if plan.regret + more <= gap
             ]
-        )
+        front = _undominated(extended)
     elsewhere = math.fsum(np.delete(_chosen(problem.risk, base), visited))
     affordable = [plan for plan in front if plan.risk + elsewhere <= problem.budget]
     found = _applied(base, affordable[-1].changes) if affordable else best

@@ -1,4 +1,4 @@
-"""Values that must do without copies, because copies could differ in a correct program or would change its stack use."""
+"""Values that must do without copies, which could differ in a working program or would change its use of stack."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,8 @@ from burnish.analysis.confinement import base_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Argument, Block, Instruction
+from burnish.ir.module import Module
+from burnish.ir.types import VectorType
 from burnish.ir.values import CASTS, Symbol, Value
 from burnish.semantics.determinism import is_repeatable
 from burnish.semantics.effects import call_attributes
@@ -72,8 +74,22 @@ def _may_be_speculated(value: Value) -> bool:
         return pointer.opcode == "alloca" or any(name.startswith("dereferenceable") for name in promises)
     if isinstance(pointer, Argument):
         return any(name.startswith("dereferenceable") for name in pointer.attributes)
+    return _is_writable_global(pointer, value.block.function.module)
+
+
+def reads_global_scalar(load: Instruction) -> bool:
+    """Many programs let threads or signal handlers race on such a flag or counter, although C forbids it.
+
+    Its address is a constant, so a second load would protect next to nothing.
+    """
+    if load.opcode != "load" or isinstance(load.type, VectorType):
+        return False
+    return _is_writable_global(load.operands[0], load.block.function.module)
+
+
+def _is_writable_global(pointer: Value, module: Module) -> bool:
     base = base_of(pointer)
-    variable = value.block.function.module.variables.get(base.name) if isinstance(base, Symbol) else None
+    variable = module.variables.get(base.name) if isinstance(base, Symbol) else None
     return variable is not None and variable.definition.kind != "constant"
 
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from burnish.harden.checks import Checks, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
 from burnish.harden.emitter import Copies, Emitter
-from burnish.harden.exposure import before_setjmp, is_tail_call, racy_loads, tail_returns
+from burnish.harden.exposure import before_setjmp, is_tail_call, racy_loads, reads_global_scalar, tail_returns
 from burnish.harden.machine import Machine
 from burnish.harden.mirror import MirrorWriter
 from burnish.harden.plan import Plan
@@ -110,7 +110,8 @@ class _Rewriter:
 
     def _could_race(self, load: Instruction) -> bool:
         """A voter that never stops the program takes a race for a fault, and no harm is done."""
-        return load in self._racy and not self._policies.get(load, self._default).always_recovers
+        could_race = load in self._racy or (reads_global_scalar(load) and not self._mirrors.stride(load.operands[0]))
+        return could_race and not self._policies.get(load, self._default).always_recovers
 
     def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
         phis = {}
@@ -218,9 +219,10 @@ class _Rewriter:
 
         def rerun(index: int) -> Value:
             row = list(operands(index))
-            variable = next((at for at, value in enumerate(row) if not isinstance(value, Constant)), None)
-            if instruction.opcode != "load" and variable is not None:
-                row[variable] = self._out.barrier(row[variable])
+            if instruction.opcode != "load":
+                variables = (at for at, value in enumerate(row) if not isinstance(value, Constant))
+                at = next(variables, 1 if instruction.site else 0)
+                row[at] = self._out.barrier(row[at])
             return self._run(instruction, row, index)
 
         return rerun

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from burnish.errors import InputError
+from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.harden.plan import Plan
-from burnish.harden.policy import NONE
+from burnish.harden.policy import NONE, Handler
 from burnish.harden.recovery import Support
 from burnish.harden.replicate import replicate
 from burnish.harden.scopes import Scopes
@@ -24,8 +24,13 @@ from burnish.verify.checker.witness import Rejected, check
 
 def run(module: Module, options: Options) -> list[Remark]:
     scopes = Scopes(module, options)
-    functions = [f for f in module.definitions() if f.name != FAULT_HANDLER and not f.name.startswith(VOTE_PREFIX)]
-    plans = {function: scopes.plan(function) for function in functions}
+    if any(name.startswith(VOTE_PREFIX) for name in module.functions):
+        raise InputError("this code is hardened already", Position(module.source_filename))
+    plans = {function: scopes.plan(function) for function in module.definitions()}
+    # A handler that met a fault of its own would call itself.
+    steps = {step for plan in plans.values() for policy in plan.policies for step in policy.steps}
+    handlers = {FAULT_HANDLER, *(step.name for step in steps if isinstance(step, Handler))}
+    plans = {function: plan for function, plan in plans.items() if function.name not in handlers}
     remarks: list[Remark] = []
     if options.harden_budget is not None:
         from burnish.harden.budget import plan_within_budget

@@ -55,6 +55,8 @@ _INTRINSICS = _EDGE_FLAGGED.union(
     ["floor", "ceil", "ftrunc", "rint", "nearbyint", "round", "roundeven"],
 )
 _MOST_MEMBERS = 16
+#: Metadata that turns a loaded value into poison.
+_PROMISES = frozenset(["range", "nonnull", "align", "nofpclass"])
 
 
 @cache
@@ -170,5 +172,5 @@ def may_be_undefined(instruction: Instruction) -> bool:
     if instruction.site is not None:
         return "noundef" not in instruction.site.result and not isinstance(instruction.operands[0], InlineAsm)
     if instruction.opcode == "load":
-        return "volatile" not in instruction.flags or "range" in instruction.metadata
+        return "volatile" not in instruction.flags or not _PROMISES.isdisjoint(instruction.metadata)
     return instruction.opcode != "alloca"
