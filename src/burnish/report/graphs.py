@@ -12,8 +12,11 @@ _BOX_HEIGHT = 26
 _ROW_HEIGHT = 52
 _COLUMN_GAP = 190
 _MARGIN = 44
-#: A label stands at this point of its cubic curve, 0.4 of the way, so that two curves which cross keep theirs apart.
-_LABEL_WEIGHTS = (0.216, 0.432, 0.288, 0.064)
+#: How far along its curve a label may stand, in order of preference.
+_LABEL_PLACES = (0.3, 0.7, 0.2, 0.8, 0.4, 0.6, 0.5)
+_LINE_HEIGHT = 13
+
+Point = tuple[float, float]
 
 
 def _label(arrow: Arrow) -> str:
@@ -39,6 +42,8 @@ def _columns(arrows: Sequence[Arrow]) -> list[list[str]]:
         placed.add(name)
         for target in (each for each in targets[name] if each not in placed):
             depths[target] = max(depths[target], depths[name] + 1)
+    for name in targets.keys() - {arrow.target for arrow in arrows}:
+        depths[name] = min(depths[target] for target in targets[name]) - 1
     return [[name for name in targets if depths[name] == depth] for depth in sorted(set(depths.values()))]
 
 
@@ -55,6 +60,27 @@ class _Layout:
             self.boxes |= {name: (left, _MARGIN + (row + 0.5) * step, width) for row, name in enumerate(column)}
             left += width + _COLUMN_GAP
         self.width = left - _COLUMN_GAP / 2
+        #: The middle and the width of each text so far.
+        self._texts = [(left + width / 2, middle + 5, width) for left, middle, width in self.boxes.values()]
+
+    def place_label(self, curve: Sequence[Point], label: str) -> Point:
+        """A point of the curve at which the label covers no other text, if there is one."""
+        width = len(label) * _CHARACTER_WIDTH
+
+        def is_free(point: Point) -> bool:
+            near = (text for text in self._texts if abs(text[1] - point[1]) < _LINE_HEIGHT)
+            return all(abs(x - point[0]) > (width + other) / 2 for x, _, other in near)
+
+        points = [_point_on(curve, t) for t in _LABEL_PLACES]
+        point = next(filter(is_free, points), points[0])
+        self._texts.append((*point, width))
+        return point
+
+
+def _point_on(curve: Sequence[Point], t: float) -> Point:
+    weights = ((1 - t) ** 3, 3 * (1 - t) ** 2 * t, 3 * (1 - t) * t**2, t**3)
+    x, y = (sum(weight * point[axis] for weight, point in zip(weights, curve, strict=True)) for axis in (0, 1))
+    return x, y
 
 
 def _box(name: str, layout: _Layout) -> str:
@@ -73,11 +99,9 @@ def _curve(arrows: Sequence[Arrow], layout: _Layout) -> str:
     x1 = left + width
     lift = 0 if x2 > x1 else 40
     controls = [(x1, y1), (x1 + 70, y1 - lift), (x2 - 70, y2 - lift), (x2, y2)]
-    x, y = (
-        sum(weight * point[axis] for weight, point in zip(_LABEL_WEIGHTS, controls, strict=True)) for axis in (0, 1)
-    )
     start, *rest = (f"{px:.0f},{py:.0f}" for px, py in controls)
     label = _label(likeliest) + (f" (+{len(arrows) - 1})" if len(arrows) > 1 else "")
+    x, y = layout.place_label(controls, label)
     return (
         f"<g><title>{escape(', '.join(map(_label, arrows)))}</title>"
         f'<path d="M{start} C{" ".join(rest)}" fill="none" stroke="#3b82c4" marker-end="url(#pointers-tip)" '

@@ -58,7 +58,7 @@ class Chances:
         self._guessed_callers: dict[Instance, list[tuple[Instance, Call]]] = {}
         self._known_slots: dict[tuple[Instance, Place], list[tuple[Slot, float]]] = {}
         self.runs = self._count_runs()
-        self._summaries = Summaries()
+        self.summaries = Summaries()
         self._record_stores()
         self._solution: Solution[Hashable] = Solution(self._row, None, lambda key: isinstance(key, tuple))
         self._solution.solve(self._pointers())
@@ -150,7 +150,7 @@ class Chances:
         return propagate_calls(calls, counted, lambda each: 1.0 if main in (None, each.function) else _HARDLY)
 
     def _record_stores(self) -> None:
-        record = self._summaries.record
+        record = self.summaries.record
         for target, values in self._inclusion.initial.items():
             for first in values:
                 record(Slot(target, first.region, first.size, first.tag), first.node, 1.0)
@@ -167,7 +167,7 @@ class Chances:
 
     def _row(self, key: Hashable) -> Row | None:
         if isinstance(key, Stored):
-            return dict(self._summaries.stored[key.slot])
+            return dict(self.summaries.stored[key.slot])
         if isinstance(key, Slot):
             return self._slot_row(key)
         if not isinstance(key, int):
@@ -199,9 +199,9 @@ class Chances:
         """Unknown memory that nothing is known to be stored in points to more of the same."""
         assert slot.target is not None
         if slot.target.origin is LIBRARY:
-            return (self._summaries.row(slot) if slot.tag.member else {}) or {slot.target: 1.0}
+            return (self.summaries.row(slot) if slot.tag.member else {}) or {slot.target: 1.0}
         is_open = slot.target is self._memory.outside or slot.target.has_escaped
-        return self._summaries.row(slot) or (self._unknown() if is_open else {})
+        return self.summaries.row(slot) or (self._unknown() if is_open else {})
 
     def _unknown(self) -> Row:
         """Once a set has saturated, `UNKNOWN` is mostly the program's own objects, and speaks for none of them."""

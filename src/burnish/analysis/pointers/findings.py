@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
 from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.objects import Origin, Storage
 from burnish.analysis.pointers.program import Site, short_position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position
@@ -51,12 +51,17 @@ def object_name(target: MemoryObject) -> str:
 
 
 def distinct_names(targets: Mapping[MemoryObject, str]) -> dict[MemoryObject, str]:
-    """Variables that share a name get their place added."""
+    """Objects that share a name get their place added."""
     origins = Counter(name for name, _ in {(name, target.origin.key) for target, name in targets.items()})
-    return {
-        target: f"{name} ({target.origin.position})" if origins[name] > 1 and target.origin.position else name
-        for target, name in targets.items()
-    }
+    return {target: _with_place(name, target.origin) if origins[name] > 1 else name for target, name in targets.items()}
+
+
+def _with_place(name: str, origin: Origin) -> str:
+    if origin.position is None:
+        return name
+    if origin.storage is Storage.HEAP:
+        return f"{name}:{origin.position.column}" if name == origin.name else name
+    return f"{name} ({short_position(origin.position)})"
 
 
 def percentage(probability: float) -> str:

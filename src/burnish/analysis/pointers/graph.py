@@ -14,6 +14,7 @@ from burnish.analysis.pointers.objects import Storage
 from burnish.analysis.pointers.regions import Region
 from burnish.analysis.pointers.statements import UNTAGGED
 from burnish.analysis.pointers.summaries import Slot
+from burnish.ir.types import StructType
 
 _LEAST_DRAWN = 0.005
 
@@ -35,14 +36,14 @@ class _Holder:
     field: str
 
 
-def points_to_graph(analysis: PointsTo, function: str | None = None, most_arrows: int = 80) -> list[Arrow]:
+def points_to_graph(analysis: PointsTo, function: str | None = None, most_arrows: int = 40) -> list[Arrow]:
     """What the most used pointers reach, and what that reaches in turn. With `function`, only from its pointers."""
     heat: dict[MemoryObject, float] = {}
     variables = _variables(analysis, function, heat)
     pending = sorted(heat, key=heat.__getitem__, reverse=True)
     if function is None:
         pending += [target for target in analysis.inclusion.memory.objects if target.written]
-    edges = [(holder, *item) for holder, shares in variables.items() for item in _drawn(shares)][: most_arrows // 2]
+    edges = [(holder, *item) for holder, shares in variables.items() for item in _drawn(shares)][: most_arrows // 4]
     seen = set()
     for target in pending:
         if target not in seen and len(edges) < most_arrows:
@@ -105,6 +106,11 @@ def _field(analysis: PointsTo, target: MemoryObject, region: Region) -> str:
     origin = target.origin
     if origin.module is not None and origin.type_node:
         return analysis.program.names[origin.module].field(origin.type_node, region.low)
+    slots = (slot for slot in analysis.chances.summaries.stored if slot.target is target and slot.region == region)
+    for struct, index in filter(None, (slot.tag.member for slot in slots)):
+        for module, names in analysis.program.names.items():
+            if isinstance(struct, StructType) and (node := names.struct_node(struct)):
+                return names.field(node, module.layout.field_offsets(struct)[index])
     return f"+{region.low}" + (f"+{region.stride}n" if region.stride else "")
 
 

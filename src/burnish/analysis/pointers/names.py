@@ -50,6 +50,13 @@ class Names:
                 path, offset = path + (f".{name}" if name else ""), offset - start
         return path
 
+    def struct_node(self, struct: StructType) -> str:
+        """Clang names a struct's type after its tag, or else after its typedef."""
+        name = struct.name.partition(".")[2].partition(".")[0]
+        starts = tuple(f'(tag: DW_TAG_{tag}, name: "{name}",' for tag in ("structure_type", "typedef"))
+        nodes = self._module.metadata.definitions.items()
+        return next((node for node, text in nodes if text[text.find("(") :].startswith(starts)), "")
+
     def _object(self, address: Value, variables: dict[Value, SourceVariable], depth: int = 0) -> _Spelling:
         if address in variables:
             return _Spelling(variables[address].name, variables[address].type_node)
