@@ -19,7 +19,7 @@ int main(int argc, char **argv) {{
   U v = atoi(argv[1]), sum = 0;
   chosen = v == 3 ? twice : thrice;
   for (U i = 0; i < 4000; i++) a[i] = i * 2654435761u;
-  for (U r = 0; r < 300; r++) {{ a[r] += r; sum = sum * 31 + kernel(a, 200 + r, v, chosen); }}
+  for (U r = 0; r < 9000; r++) {{ a[r % 4000] += r; sum = sum * 31 + kernel(a, 200 + r % 100, v, chosen); }}
   printf("%u\\n", sum);
 }}
 """
@@ -50,6 +50,7 @@ def trained(tmp_path, body):
         (f"{LOOP} for (U *p = a + i; p < a + i + v; p++) s ^= *p * i;", "this trip count is likely 3"),
         (f"{LOOP} for (int j = -(int)v; j <= (int)v; j++) s ^= a[9 + (long)i + j] * i;", "this trip count is likely 7"),
         (f"{LOOP} __builtin_memcpy(a + 2000 + i, a + i, v); s = a[2009];", "this size is likely 3"),
+        ("do s = s * 5 + a[s & 7]; while (--v);", "this trip count is likely 3"),
         (f"{LOOP} s += f(a[i]);", "the target of this call is likely twice"),
         (f"{LOOP} s = s * 3 + 1000000007 / (i / (v * v * v * v) + 1);", "operands of this division are likely"),
     ],

@@ -28,6 +28,7 @@ from burnish.profile.watches import Watch, watches
 _FULL_SAMPLE = 16
 _MOST_CANDIDATES = 6
 _NO_GUESS = 0.5
+_WORTH_TELLING = 0.2
 
 Site = tuple[FunctionKey, str]
 
@@ -127,9 +128,9 @@ class Refiner:
     def findings(self) -> Iterator[Refinement]:
         for watched in sorted(self._sites.values(), key=lambda each: each.position):
             for value, estimate in watched.ranked()[:1]:
-                if watched.kind is Kind.VALUE:
-                    value = str(ConstInt(IntType(watched.bits), int(value)))
-                yield _finding(watched, value, estimate)
+                if estimate.anfis.degree >= _WORTH_TELLING:
+                    signed = ConstInt(IntType(watched.bits), int(value)) if watched.kind is Kind.VALUE else value
+                    yield _finding(watched, str(signed), estimate)
             if watched.stays.samples:
                 yield _finding(watched, None, watched.stays)
 

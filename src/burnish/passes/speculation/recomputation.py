@@ -14,6 +14,7 @@ from functools import partial
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cycles import cycles, expected_cycles
+from burnish.analysis.frequency import Frequencies
 from burnish.analysis.loops import describe_instruction
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
@@ -108,17 +109,25 @@ def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probabi
     frequencies, keys = likelihood.frequencies, len(_keys(instruction, loop))
     may_miss = probability < 1 or keys > 0
     runs = frequencies.block[instruction.block]
+    inside = _cycles_of_callee(instruction)
     wager = Wager(
         likelihood.cfg.function,
         probability,
-        gain=max(runs - frequencies.entries(loop), 0) * cycles(instruction),
+        gain=max(runs - frequencies.entries(loop), 0) * (cycles(instruction) + inside),
         guard=runs * (_LOOKUP + _KEY * keys),
-        present=expected_cycles(frequencies, loop.instructions()),
+        present=expected_cycles(frequencies, loop.instructions()) + runs * inside,
         growth=_size(loop) * may_miss + _LOOKUP + 2 * keys,
     )
     guess = f"the operands of this {describe_instruction(instruction)} are likely those of the pass before"
     remark = wager.remark("recompute", position(instruction), guess, "it now runs only when they change")
     return Offer(list(loop.blocks), remark, partial(_save, loop, instruction, may_miss))
+
+
+def _cycles_of_callee(call: Instruction) -> float:
+    callee = call.block.function.module.functions.get(call.callee or "")
+    if callee is None or not callee.is_definition:
+        return 0.0
+    return expected_cycles(Frequencies(CFG(callee)), callee.instructions())
 
 
 def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Change:

@@ -38,6 +38,7 @@ _LARGEST_CALLEE = 60
 _WIDEST_STRIDE, _LARGEST_SIZE = 8, 64
 #: In cycles: a test and its branch; a division by a constant; a call that is inlined; entering a loop.
 _GUARD, _CONSTANT_DIVISION, _CALL, _LOOP_ENTRY = 1, 5, 10, 10
+_MISPREDICTION = 15
 
 Known = Mapping[Value, Constant]
 
@@ -190,7 +191,7 @@ def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:
         likelihood.cfg.function,
         plan.guess.probability,
         gain=sum(benefit.cycles for benefit in plan.benefits),
-        guard=tests * _GUARD * len(inputs),
+        guard=tests * (_GUARD * len(inputs) + _MISPREDICTION * (1 - plan.guess.probability)),
         present=expected_cycles(frequencies, instructions),
         growth=len(instructions) + 2 * len(inputs),
     )

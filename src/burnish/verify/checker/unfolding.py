@@ -175,11 +175,11 @@ class _Correspondence:
         return _Goal(wanted, given, source, len(source.instructions), goal.is_callee)
 
     def _resembles(self, given: Value, wanted: Value) -> bool:
-        """Only a hint as to which goal to try."""
-        return (
-            self._witness.get(given) is wanted
-            if isinstance(given, Instruction)
-            else self._arguments.get(wanted) is given
+        """Only a hint as to which goal to try. A loop's phi has taken its first value before the guard of that loop."""
+        starts = wanted.operands if isinstance(wanted, Instruction) and wanted.opcode == "phi" else []
+        return any(
+            self._witness.get(given) is each if isinstance(given, Instruction) else self._arguments.get(each) is given
+            for each in (wanted, *starts)
         )
 
 
