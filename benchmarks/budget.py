@@ -11,7 +11,7 @@ from dataclasses import replace
 from random import Random
 
 from benchmarks.harden import KERNELS, Kernel
-from benchmarks.harness import Command, Row, Settings, cpu_seconds, run
+from benchmarks.harness import BURNISH_CC, Command, Row, Settings, cpu_seconds, run
 from burnish import api
 from burnish.harden import stage
 from burnish.harden.budget import BudgetRemark, plan_within_budget
@@ -59,7 +59,8 @@ def _profile(settings: Settings, kernel: Kernel, arguments: str) -> str:
 
 
 def _optimised(settings: Settings, kernel: Kernel, profile: str) -> Module:
-    return parse_module(llvm.canonicalise(api.optimise(kernel.source(settings), cflags=["-O2", profile]).ir))
+    text = run(Command([*BURNISH_CC, "-O2", profile, "-S", "-emit-llvm", kernel.source(settings), "-o", "-"])).stdout
+    return parse_module(llvm.canonicalise(text))
 
 
 def _plan(module: Module, options: Options) -> BudgetRemark:

@@ -12,6 +12,7 @@ from burnish import api
 from burnish.errors import InputError
 from burnish.harden.allocation import Problem, allocate, geometric_program
 from burnish.harden.budget import BudgetRemark
+from burnish.harden.policy import Staged
 from burnish.harden.rates import Rates
 from burnish.harden.staged import staged_behaviour
 from tests.support.compile import write
@@ -36,12 +37,12 @@ ENUMERATOR = """
     }"""
 
 
-@pytest.mark.parametrize(("m", "n"), [(2, 1), (2, 3), (4, 2)])
+@pytest.mark.parametrize(("m", "n"), [(2, 1), (4, 1), (2, 3), (4, 2)])
 def test_the_emitted_voter_fails_exactly_as_often_as_predicted(faulty, m, n):
     source = "int subject(int a, int b) { return a * b; }"
     run = faulty(source, api.Hardening(f"staged({m},{n})"), ENUMERATOR, lambda item: item.opcode == "mul")
     for p in (0.2, 1e-9):
-        behaviour = staged_behaviour(m, n, np.array([p]))
+        behaviour = staged_behaviour(Staged(m, n), np.array([p]))
         measured = [float(word) for word in run(1 + m * n, p).stdout.split()]
         assert measured == pytest.approx([behaviour.failure[0], behaviour.runs[0]], rel=1e-9, abs=0)
 

@@ -30,7 +30,7 @@ from burnish.options import Options
 from burnish.semantics.determinism import is_repeatable
 from burnish.semantics.effects import effects_of
 
-#: Further stages cost next to nothing, as they run only after a fault, but they take code.
+#: A third stage costs next to nothing, as it runs only after a fault.
 VOTERS = [Staged(m, n) for m in (2, 4, 6, 8) for n in (1, 2, 3)]
 #: Breaks ties towards fewer stages.
 _STAGE_COST = 1e-6
@@ -132,7 +132,7 @@ def problem_of(sites: Sequence[Site], voter_rate: float, budget: float) -> Probl
     executions, rates, exposures, step = _columns(sites)
     costs, risks = [np.zeros(len(sites))], [exposures]
     for voter in VOTERS:
-        behaviour = staged_behaviour(voter.m, voter.n, rates)
+        behaviour = staged_behaviour(voter, rates)
         costs.append(step * (behaviour.runs - 1 + _STAGE_COST * voter.n))
         risks.append(exposures / rates * behaviour.failure + executions * voter_rate)
     return Problem(np.stack(costs, axis=1), np.stack(risks, axis=1), budget)
@@ -181,7 +181,7 @@ def _certify(
     for voter in VOTERS:
         group = [tree for root, tree in trees.items() if voters[root] == voter]
         rates = np.array([min(sum(site.rate for site in tree), 1.0) for tree in group], float)
-        behaviour = staged_behaviour(voter.m, voter.n, rates)
+        behaviour = staged_behaviour(voter, rates)
         for tree, failure, runs in zip(group, behaviour.failure.tolist(), behaviour.runs.tolist(), strict=True):
             last = tree[-1]
             risks.append(last.executions * (failure * (1.0 if tree[1:] else last.susceptibility) + voter_rate))

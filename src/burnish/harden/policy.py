@@ -59,6 +59,11 @@ class Staged:
     m: int
     n: int
 
+    @property
+    def first_runs(self) -> int:
+        """A single stage returns its majority, so the other runs can wait until these have differed."""
+        return self.m // 2 + 1 if self.n == 1 else self.m + 1
+
     def __str__(self) -> str:
         return f"staged({self.m},{self.n})"
 
@@ -122,6 +127,8 @@ class Policy:
     def quorum(self) -> int:
         """How many copies must agree for the others not to matter."""
         first = self.steps[0] if self.steps else None
+        if isinstance(first, Staged) and self.always_recovers:
+            return first.first_runs
         return self.copies // 2 + 1 if isinstance(first, Vote) and first.voter is not Voter.MEAN else self.copies
 
     def __str__(self) -> str:

@@ -132,7 +132,8 @@ class Chain:
                     self._accept(voters.within(out, epsilon, copies), done)
                 case Retry(times) if self.rerun:
                     copies = self._repeat(times, copies, done, self._all_again)
-                case Staged(_, stages):
+                case Staged(_, stages) if self.rerun:
+                    copies = [*copies, *map(self.rerun, range(len(copies), policy.copies))]
                     copies = self._repeat(stages - 1, copies, done, self._next_stage)
                     if step is policy.steps[-1]:
                         self._accept(Verdict(voters.bitwise_majority(out, copies)), done)

@@ -204,11 +204,11 @@ class _Rewriter:
         single = {value: self._table.copies(value, NONE)[0] for value in operands if value not in self._unvoted}
         fused = {value: self._unvoted.pop(value) for value in operands if value in self._unvoted}
         if fused:
-            rows = [[single.get(v) or fused[v].runs[index] for v in operands] for index in range(policy.copies)]
+            rows = [[single.get(v) or fused[v].runs[index] for v in operands] for index in range(policy.quorum)]
             runs: Copies = [self._run(instruction, row, index) for index, row in enumerate(rows)]
         rerun = self._rerunner(instruction, lambda index: [single.get(v) or fused[v].rerun(index) for v in operands])
         if not fused:
-            runs = [self._run(instruction, [single[v] for v in operands], 0), *map(rerun, range(1, policy.copies))]
+            runs = [self._run(instruction, [single[v] for v in operands], 0), *map(rerun, range(1, policy.quorum))]
         if instruction in self._fused:
             self._unvoted[instruction] = _Unvoted(runs, rerun)
         else:

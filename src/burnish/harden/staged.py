@@ -10,6 +10,8 @@ from math import comb
 import numpy as np
 from numpy.typing import NDArray
 
+from burnish.harden.policy import Staged
+
 Vector = NDArray[np.float64]
 
 
@@ -21,16 +23,16 @@ class Behaviour:
     runs: Vector
 
 
-def staged_behaviour(m: int, n: int, p: Vector) -> Behaviour:
+def staged_behaviour(voter: Staged, p: Vector) -> Behaviour:
     def wrong(runs: int, least: int, most: int) -> Vector:
         terms = (comb(runs, k) * p**k * (1 - p) ** (runs - k) for k in range(least, most + 1))
         return sum(terms, np.zeros_like(p))
 
-    half = m // 2
+    m, half, first = voter.m, voter.m // 2, voter.first_runs
     # After each stage: wrong for good, or undecided with a majority that is right or wrong.
     failed, right, misled = p ** (m + 1), wrong(m + 1, 1, half), wrong(m + 1, half + 1, m)
-    runs = np.full_like(p, m + 1)
-    for _ in range(n - 1):
+    runs = first + (m + 1 - first) * wrong(first, 1, first - 1)
+    for _ in range(voter.n - 1):
         runs = runs + m * (right + misled)
         failed = failed + misled * p**m
         right, misled = (
