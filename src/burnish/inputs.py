@@ -48,6 +48,11 @@ class Unit:
     directory: Path | None = None
     build_flags: Sequence[str] = ()
 
+    @property
+    def operand(self) -> str:
+        """Its path, spelled so that clang takes it for no option."""
+        return f"./{self.path}" if str(self.path).startswith(("-", "@")) else str(self.path)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Form:
@@ -188,11 +193,17 @@ _UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(\d+)|[^:\n]+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
+def known_flags(unit: Unit) -> list[str]:
+    """A database often comes from a build with GCC, whose own tuning flags clang does not know."""
+    complaints = _run_clang(unit, [*unit.build_flags, "-###"], Form()).stderr if unit.build_flags else ""
+    foreign = set(_UNKNOWN_FLAG.findall(complaints))
+    return [flag for flag in unit.build_flags if flag not in foreign]
+
+
 def _compile(unit: Unit, form: Form) -> str:
     result = _run_clang(unit, unit.build_flags, form)
-    # A database often comes from a build with GCC, whose own tuning flags clang does not know.
-    if foreign := set(_UNKNOWN_FLAG.findall(result.stderr)).intersection(unit.build_flags):
-        result = _run_clang(unit, [flag for flag in unit.build_flags if flag not in foreign], form)
+    if _UNKNOWN_FLAG.search(result.stderr):
+        result = _run_clang(unit, known_flags(unit), form)
     if result.returncode != 0:
         raise _clang_error(result.stderr, unit)
     if not result.stdout.startswith("; ModuleID"):
@@ -203,11 +214,11 @@ def _compile(unit: Unit, form: Form) -> str:
 
 def _run_clang(unit: Unit, build_flags: Sequence[str], form: Form) -> subprocess.CompletedProcess[str]:
     flags = [*build_flags, *unit.cflags]
-    source = f"./{unit.path}" if str(unit.path).startswith(("-", "@")) else str(unit.path)
     command = [*clang_command(named_target(flags)), *flags, *_form_flags(form)]
     if unit.directory is None:
         command.append("-fdebug-compilation-dir=.")
-    command += ["-w", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-S", "-emit-llvm", "-o", "-", source]
+    command += ["-w", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-S", "-emit-llvm", "-o", "-"]
+    command.append(unit.operand)
     try:
         return subprocess.run(
             command,

@@ -41,6 +41,8 @@ class Options:
     target: Target = Target()
     enabled: bool = True
     remarks: bool = False
+    #: Whether the remark on a change carries the function's IR on both sides of it.
+    with_text: bool = False
     #: Run only the passes of these names. None means all.
     only: frozenset[str] | None = None
     superopt_seconds: float | None = None

@@ -43,7 +43,7 @@ def optimise(
     With `with_text`, the remark on each change carries the function's IR before and after it.
     """
     options, clang_flags = split_flags(cflags)
-    options = replace(options, only=None if passes is None else frozenset(passes))
+    options = replace(options, only=None if passes is None else frozenset(passes), with_text=with_text)
     level = next((flag[2:] for flag in reversed(clang_flags) if flag.startswith("-O")), "3")
     sources = inputs.Sources([Path(file)], [*header_flags(options), *clang_flags], database)
     module = inputs.load(sources, inputs.Form(level=level))[0].module
@@ -53,7 +53,7 @@ def optimise(
     if not options.enabled:
         return Optimised(str(module), [])
     with tempfile.TemporaryDirectory(prefix="burnish-") as scratch:
-        pipeline = Pipeline(options, job, Path(scratch), reoptimises=reoptimise, with_text=with_text)
+        pipeline = Pipeline(options, job, Path(scratch), reoptimises=reoptimise)
         lift_annotations(module)
         pipeline.before_llvm(module)
         text = pipeline.after_llvm(module) or str(module)

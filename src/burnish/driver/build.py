@@ -25,6 +25,8 @@ class BuildResult:
     status: int = 0
     #: What the passes did and did not do, whether or not `-Rburnish` printed it.
     remarks: list[Remark] = field(default_factory=list)
+    #: Why Burnish failed, for each file that got clang's own code instead.
+    faults: list[str] = field(default_factory=list)
 
 
 def build(invocation: Invocation) -> BuildResult | None:
@@ -91,6 +93,7 @@ def _compile(choice: Choice, folder: Path, result: BuildResult) -> int:
     compilation = Compilation(choice.job, choice.options, folder)
     status = compilation.run()
     result.remarks += compilation.remarks
+    result.faults += compilation.faults
     return _report(choice.job, status)
 
 

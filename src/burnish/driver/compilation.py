@@ -45,6 +45,7 @@ class _Fault(Exception):
 class Compilation:
     def __init__(self, job: Job, options: Options, scratch: Path) -> None:
         self.remarks: list[Remark] = []
+        self.faults: list[str] = []
         self._options, self._scratch = options, scratch
         self._name = "<stdin>" if job.input == "-" else job.input
         # A stream can be read only once, and the source may be needed again.
@@ -63,7 +64,7 @@ class Compilation:
         try:
             status = self._compile()
         except _Fault as fault:
-            self.remarks = []
+            self.remarks, self.faults = [], [str(fault)]
             if self._options.is_mandatory:
                 return self._fail(InputError(f"cannot harden or instrument this file: {fault}", Position(self._name)))
             status = self._run_as_clang()

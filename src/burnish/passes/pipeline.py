@@ -122,8 +122,6 @@ class Pipeline:
     scratch: Path
     #: Whether LLVM optimises changed functions again. Without that, the passes' own output can be read.
     reoptimises: bool = True
-    #: Whether the remark on a change carries the function's IR on both sides of it.
-    with_text: bool = False
     remarks: list[Remark] = field(default_factory=list)
 
     def before_llvm(self, module: Module) -> bool:
@@ -188,7 +186,7 @@ class Pipeline:
         context = Context(module, self.options)
         changed: list[str] = []
         for function in module.definitions():
-            changes = run_passes(context, plan.get(function.name, ()), [function], self.with_text)
+            changes = run_passes(context, plan.get(function.name, ()), [function], self.options.with_text)
             self.remarks += changes.remarks
             changed += changes.functions
         return changed

@@ -72,9 +72,12 @@ class Survey:
 
     def findings(self) -> Iterator[Likely]:
         for function in self.module.definitions():
-            report = _Report(self, function)
-            found = [*report.motion(), *report.constants(), *report.shapes(), *report.aliases()]
-            yield from {str(each): each for each in sorted(found, key=lambda each: each.position)}.values()
+            yield from self.findings_of(function)
+
+    def findings_of(self, function: Function) -> list[Likely]:
+        report = _Report(self, function)
+        found = [*report.motion(), *report.constants(), *report.shapes(), *report.aliases()]
+        return list({str(each): each for each in sorted(found, key=lambda each: each.position)}.values())
 
 
 class _Report:
