@@ -56,11 +56,13 @@ from burnish.api.pointers import check_pointers as check_pointers
 from burnish.api.pointers import points_to as points_to
 from burnish.api.refining import Refined as Refined
 from burnish.api.refining import refine as refine
+from burnish.api.reporting import report as report
 from burnish.api.running import explore as explore
 from burnish.api.running import run as run
 from burnish.api.superoptimising import Superoptimised as Superoptimised
 from burnish.api.superoptimising import superoptimise as superoptimise
 from burnish.api.verification import verify as verify
+from burnish.api.verification import verify_pipeline as verify_pipeline
 from burnish.driver.build import BuildResult as BuildResult
 from burnish.errors import InputError as InputError
 from burnish.errors import Position as Position
@@ -81,6 +83,10 @@ from burnish.inputs import Sources as Sources
 from burnish.passes.superopt import Rewritten as Rewritten
 from burnish.report.graphs import to_dot as to_dot
 from burnish.report.graphs import to_svg as to_svg
+from burnish.report.lines import to_record as to_record
+from burnish.report.model import Report as Report
+from burnish.report.page import to_html as to_html
+from burnish.report.sarif import to_sarif as to_sarif
 from burnish.semantics.interpreter.execution import Event as Event
 from burnish.semantics.interpreter.execution import Execution as Execution
 from burnish.semantics.interpreter.execution import Limits as Limits

@@ -19,6 +19,7 @@ COMMANDS: dict[str, str] = {
     "superopt": "superopt:superopt",
     "refine": "refine:refine",
     "run": "run:run",
+    "report": "report:report",
     "analyze faults": "faults:faults",
     "analyze likely": "likely:likely",
     "analyze loops": "loops:loops",

@@ -6,10 +6,11 @@ import math
 import numbers
 from collections.abc import Mapping, Set
 from enum import Enum
+from functools import cache
 from typing import TypeAlias
 
 from burnish.errors import Position
-from burnish.findings import Finding
+from burnish.findings import Finding, Remark
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
 
@@ -24,6 +25,18 @@ def to_record(finding: Finding) -> dict[str, Json]:
     fields = _fields(finding)
     del fields["position"]
     return {"kind": finding.kind, **finding.position._asdict(), **fields}
+
+
+def own_fields(finding: Finding) -> dict[str, Json]:
+    """What a subclass adds to `Finding`, without a remark's IR."""
+    return {name: to_json(getattr(finding, name)) for name in _own_names(type(finding))}
+
+
+@cache
+def _own_names(kind: type[Finding]) -> list[str]:
+    common = {"before", "after"} if issubclass(kind, Remark) else set()
+    common |= {field.name for field in dataclasses.fields(Finding)}
+    return [field.name for field in dataclasses.fields(kind) if field.repr and field.name not in common]
 
 
 def to_json(value: object) -> Json:

@@ -1,0 +1,52 @@
+"""Fault heat: the lines of a function on which a harmful flip is likeliest to fall. It needs no solver."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+from burnish.analysis.faults.influence import susceptibility
+from burnish.analysis.frequency import Frequencies
+from burnish.errors import Position
+from burnish.findings import Finding
+from burnish.ir.cfg import CFG
+from burnish.ir.debuginfo import position
+from burnish.ir.model import Function, Instruction
+
+#: A line of a loop that takes this share of a function's exposure is the place to start hardening it.
+_DOMINANT, _PRIORITY = 0.4, 0.12
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaultHeat(Finding):
+    """Flips are taken to fall evenly on the results that a call computes."""
+
+    kind: ClassVar[str] = "fault-heat"
+
+    #: This line's part of the function's flips that may do harm. It rests on frequencies, and so is an estimate.
+    share: float
+    #: Proved: a flip of a random bit of one of the line's results is masked with at least this probability.
+    masked: float
+
+
+def fault_heat(function: Function) -> Iterator[FaultHeat]:
+    frequencies = Frequencies(CFG(function))
+    chances = susceptibility(function)
+    lines: dict[Position, list[Instruction]] = {}
+    # A phi or an alloca has no place of its own, and no work is done for it.
+    for site in (each for each in chances if each.opcode not in ("phi", "alloca")):
+        lines.setdefault(position(site)._replace(column=0), []).append(site)
+    harm = {line: sum(frequencies.block[site.block] * chances[site] for site in sites) for line, sites in lines.items()}
+    total = sum(harm.values()) or 1.0
+    for line, sites in lines.items():
+        share, masked = harm[line] / total, 1 - sum(chances[site] for site in sites) / len(sites)
+        percent = int(100 * masked)
+        message = f"this line takes {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of its function's harmful flips"
+        is_dominant = share >= _DOMINANT and sites[0].block in frequencies.cfg.loop_of
+        yield FaultHeat(
+            position=line,
+            function=function.name,
+            message=message + (f"; at least {percent}% of the flips here are masked" if percent else ""),
+            priority=_PRIORITY if is_dominant else 0.0,
+            share=round(share, 3),
+            masked=percent / 100,
+        )

@@ -1,0 +1,54 @@
+"""`burnish report`, called from Python."""
+
+import contextlib
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from burnish.api.compiling import cc
+from burnish.driver.command_line import header_flags
+from burnish.errors import InputError, Position
+from burnish.findings import Remark
+from burnish.inputs import Sources, Unit, find_units, known_flags
+from burnish.options import split_flags
+from burnish.report.allowance import Analysis
+from burnish.report.model import Report
+from burnish.report.project import Project
+from burnish.report.survey import survey
+from burnish.workers import Resources
+
+
+def report(
+    sources: Sources,
+    *,
+    profile: Path | None = None,
+    analyses: Sequence[Analysis] = (),
+    resources: Resources = Resources(),
+) -> Report:
+    """Run the passes and every analysis, and each of `analyses` on each function. `to_html` makes the page.
+
+    `resources.timeout` is the CPU time of each analysis. The work is done on this machine.
+    """
+    options, clang_flags = split_flags(sources.cflags)
+    units = find_units(replace(sources, cflags=[*header_flags(options), *clang_flags]))
+    profile = profile or options.profile_use
+    flags = [*sources.cflags, *([f"-fburnish-profile-use={Path(profile).absolute()}"] if profile else [])]
+    resources = replace(resources, cluster=None)
+    return survey(Project(units, profile, resources), partial(_remarks, flags), analyses, resources)
+
+
+def _remarks(flags: Sequence[str], unit: Unit) -> list[Remark]:
+    """What `burnish cc -O3` does to a file. This runs in a worker, which may change its folder."""
+    with tempfile.TemporaryDirectory(prefix="burnish-") as scratch, contextlib.chdir(unit.directory or Path.cwd()):
+        output = ["-S", "-emit-llvm", "-o", Path(scratch, "module.ll")]
+        words = [*known_flags(unit), "-O3", *flags, "-Rburnish", "-w", "-fno-discard-value-names", *output]
+        built = cc([*words, unit.operand], with_text=True)
+        if built.status or built.faults:
+            raise InputError(f"burnish cc failed on it: {'; '.join(built.faults) or 'run it to see why'}")
+    return [replace(remark, position=_seen_from_here(remark.position, unit)) for remark in built.remarks]
+
+
+def _seen_from_here(position: Position, unit: Unit) -> Position:
+    return position._replace(file=str(Path(unit.directory or "", position.file)))

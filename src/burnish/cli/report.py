@@ -1,0 +1,71 @@
+"""`burnish report`: every finding, on the source."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from burnish import api
+from burnish.cli.options import JsonFlag, SourceOptions
+from burnish.cli.output import Output
+from burnish.errors import InputError, Position
+from burnish.files import write_atomically
+from burnish.inputs import SUFFIXES
+
+_Destination = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]
+
+
+def report(
+    *files: Path,
+    output: Annotated[_Destination, Parameter(name=("--output", "-o"))] = None,
+    sarif: _Destination = None,
+    profile: Path | None = None,
+    source: SourceOptions = SourceOptions(),
+    timeout: float | None = None,
+    jobs: Annotated[int | None, Parameter(name=("--jobs", "-j"))] = None,
+    json: JsonFlag = False,
+) -> None:
+    """Run every analysis and pass, print the ten findings most worth acting on, and write all on one page.
+
+    Parameters
+    ----------
+    files
+        C, LLVM IR or bitcode.
+    output
+        Where the HTML page goes; - is standard output.
+    sarif
+        Where the findings go as SARIF 2.1.0.
+    profile
+        A profile from -fburnish-profile-generate, to use in place of estimates.
+    timeout
+        Seconds of CPU time for each analysis; by default 60.
+    jobs
+        Local processes; by default one for each core.
+    """
+    writers = [(path, write) for path, write in ((output, api.to_html), (sarif, api.to_sarif)) if path]
+    destinations = [path for path, _ in writers]
+    _check(destinations, json)
+    with Output(json) as shown:
+        resources = api.Resources(jobs=jobs, timeout=timeout, progress=shown.progress)
+        found = api.report(source.sources(files), profile=profile, resources=resources)
+        for path, write in writers:
+            write_atomically(path, write(found))
+        if json:
+            shown.emit_all([*found.findings, *found.omissions])
+            return
+        for pick in found.top:
+            (shown.note if Path("-") in destinations else shown.emit)(pick.finding)
+        for omission in found.omissions:
+            shown.note(omission)
+
+
+def _check(destinations: list[Path], json: bool) -> None:
+    """Before the work, which may take minutes."""
+    if len({path.resolve() for path in destinations}) < len(destinations) or (json and Path("-") in destinations):
+        raise InputError("two of -o, --sarif and --json would write to the same place")
+    for path in destinations:
+        if path.suffix in (*SUFFIXES, ".h"):
+            raise InputError("this is the name of a source file, which the report would replace", Position(str(path)))
+        if path.is_dir() or not path.parent.is_dir():
+            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise InputError(f"cannot write: {cause}", Position(str(path)))

@@ -1,0 +1,74 @@
+// Unpacks the tables that report/data.py wrote, and links their rows.
+
+class SourceFile {
+  #lines;
+  #byLine;
+
+  constructor([name, text], id) {
+    Object.assign(this, { id, name, text, functions: [], findings: [] });
+  }
+
+  get lines() {
+    return (this.#lines ??= this.text ? this.text.split("\n") : []);
+  }
+
+  /** The findings of a line, those that matter most first. */
+  at(line) {
+    this.#byLine ??= Map.groupBy(this.findings, (finding) => finding.line);
+    return (this.#byLine.get(line) ?? []).sort(byWeight);
+  }
+
+  /** The last function that starts by this line. */
+  functionAt(line) {
+    return this.functions.findLast((fn) => fn.line <= line);
+  }
+}
+
+const isChange = (finding) => finding.topic.name === "change";
+const byWeight = (a, b) => isChange(b) - isChange(a) || b.priority - a.priority || a.topic.id - b.topic.id;
+
+/** Where a line is shown: in the source if the page has it, and else with its function. */
+function address(file, line, fn) {
+  if (line && file.text) return `#source/${file.id}/${line}`;
+  return fn ? `#function/${fn.id}` : `#source/${file.id}`;
+}
+
+const placeName = ({ file, line }) => (line ? `${file.name}:${line}` : file.name);
+
+async function unpack() {
+  const packed = atob(document.getElementById("data").textContent);
+  const bytes = new Uint8Array(packed.length);
+  for (let index = 0; index < packed.length; index++) bytes[index] = packed.charCodeAt(index);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+async function loadReport() {
+  const tables = await unpack();
+  const topics = tables.topics.map((topic, id) => ({ ...topic, id }));
+  const files = tables.files.map((row, id) => new SourceFile(row, id));
+  const changes = tables.changes.map((rows, id) => ({ id, rows, remarks: [] }));
+  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks], id) => (
+    { id, name, file: files[file], line, calls, hotness, blocks, findings: [], drawing: "" }
+  ));
+  const findings = tables.findings.map(([topic, file, line, column, fn, priority, message, fields, change]) => (
+    { topic: topics[topic], file: files[file], line, column, fn: functions[fn], priority, message, fields, change: changes[change] }
+  ));
+  for (const fn of functions.toSorted((a, b) => a.line - b.line)) fn.file.functions.push(fn);
+  for (const finding of findings) {
+    finding.file.findings.push(finding);
+    finding.fn?.findings.push(finding);
+    finding.change?.remarks.push(finding);
+  }
+  const drawings = [];
+  for (const [fn, drawing] of tables.drawings) {
+    if (functions[fn]) functions[fn].drawing = drawing;
+    else drawings.push(drawing);
+  }
+  return { profiled: tables.profiled, topics, files, functions, findings, changes, drawings };
+}
+
+function blocksOf(fn) {
+  return fn.blocks.map(([name, line, instructions, runs, successors]) => (
+    { name, line, instructions, runs, successors: Object.entries(successors).map(([to, chance]) => [Number(to), chance]) }
+  ));
+}

@@ -1,0 +1,97 @@
+"""A report as the compact JSON that the page's script reads. `assets/data.js` names the columns of each table."""
+
+from collections.abc import Hashable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from burnish.findings import Finding, Remark
+from burnish.report.diff import side_by_side
+from burnish.report.lines import Json, own_fields, to_json
+from burnish.report.model import Report
+from burnish.report.outline import Atlas, Outline
+from burnish.report.ranking import topic
+from burnish.report.sources import SourceFile, project_folder, read_source
+from burnish.report.topics import TOPICS, Topic, describe
+
+T = TypeVar("T", bound=Hashable)
+
+_NONE = -1
+
+
+class _Numbering(dict[T, int], Generic[T]):
+    """Numbers each key when it is first asked for."""
+
+    def __missing__(self, key: T) -> int:
+        self[key] = len(self)
+        return self[key]
+
+
+class PageData:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._atlas = Atlas(report.functions)
+        self.folder = project_folder(report.files)
+        paths = {self._atlas.path(each.position.file) for each in (*report.functions, *report.findings)}
+        sources = {path: read_source(Path(path), self.folder) for path in paths}
+        order = sorted(paths, key=lambda path: (Path(sources[path].name).is_absolute(), sources[path].name))
+        self._files = {path: number for number, path in enumerate(order)}
+        self.sources: list[SourceFile] = [sources[path] for path in order]
+        self._functions = {each: number for number, each in enumerate(report.functions)}
+        self._changes = _Numbering[tuple[str, str]]()
+        examples = {topic(finding): finding for finding in report.findings}
+        self.topics: dict[str, Topic] = {name: TOPICS[name] for name in TOPICS if name in examples}
+        self.topics |= {name: describe(finding) for name, finding in examples.items()}
+
+    def file(self, name: str) -> int:
+        return self._files[self._atlas.path(name)]
+
+    def function(self, file: str, name: str) -> int:
+        found = self._atlas.function(file, name)
+        return self._functions[found] if found else _NONE
+
+    def change(self, finding: Finding) -> int:
+        """Several remarks may tell of one change."""
+        if isinstance(finding, Remark) and finding.before:
+            return self._changes[finding.before, finding.after]
+        return _NONE
+
+    def tables(self) -> dict[str, object]:
+        report = self._report
+        topics = {name: number for number, name in enumerate(self.topics)}
+        findings = [[topics[topic(finding)], *self._finding(finding)] for finding in report.findings]
+        return {
+            "profiled": report.profile is not None,
+            "topics": [{"name": name, **asdict(each)} for name, each in self.topics.items()],
+            "files": [[source.name, "\n".join(source.lines)] for source in self.sources],
+            "functions": list(map(self._function, report.functions)),
+            "findings": findings,
+            "changes": [side_by_side(*texts) for texts in self._changes],
+            "drawings": [[self.function(each.file, each.function), each.svg] for each in report.drawings],
+        }
+
+    def _finding(self, finding: Finding) -> list[Json]:
+        file, line, column = finding.position
+        place: list[Json] = [self.file(file), line, column, self.function(file, finding.function)]
+        return [*place, round(finding.priority, 2), finding.message, _rounded(own_fields(finding)), self.change(finding)]
+
+    def _function(self, function: Outline) -> list[object]:
+        blocks = [
+            [each.name, each.line, each.instructions, _rounded(each.runs), _rounded(to_json(each.successors))]
+            for each in function.blocks
+        ]
+        file, line, _ = function.position
+        hotness = round(self._atlas.level(function.peak), 2)
+        return [function.name, self.file(file), line, _rounded(function.calls), hotness, blocks]
+
+
+def _rounded(value: Json) -> Json:
+    """To three digits, which is all that the page shows. What is nearly certain stays short of it."""
+    match value:
+        case float():
+            return 0.9999 if 0.999 < value < 1 else float(f"{value:.3g}")
+        case list():
+            return list(map(_rounded, value))
+        case dict():
+            return {key: _rounded(member) for key, member in value.items()}
+    return value

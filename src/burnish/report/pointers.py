@@ -1,0 +1,87 @@
+"""The report's share of the points-to analysis: targets, parallel loops, and the graphs of the busiest functions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
+
+from burnish.analysis.pointers.analysis import PointsTo
+from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
+from burnish.analysis.pointers.graph import points_to_graph
+from burnish.analysis.pointers.parallel import parallel_loops
+from burnish.analysis.pointers.program import FRONT_END
+from burnish.inputs import Unit, read_text
+from burnish.ir.debuginfo import function_position
+from burnish.ir.model import Function
+from burnish.ir.parser import parse_module
+from burnish.report.allowance import Yield
+from burnish.report.graphs import to_svg
+from burnish.report.model import Drawing
+from burnish.report.project import Project
+
+_MOST_TARGETS = 6
+_MOST_DRAWINGS = 200
+_MOST_ARROWS = 24
+
+
+def survey_pointers(project: Project, found: Yield) -> None:
+    """The analysis edits the IR that it reads, and names values as a profile does, so it loads its own."""
+    for units in _programs(project, found):
+        analysis = PointsTo([parse_module(read_text(unit, FRONT_END)) for unit in units], project.counts)
+        _report(analysis, _busiest_first(analysis, project), found)
+
+
+def _programs(project: Project, found: Yield) -> list[Sequence[Unit]]:
+    """All files as one program, if they can be. Else those that clash with no other together, and the rest alone."""
+    owners: dict[str, list[Unit]] = {}
+    for unit, module in zip(project.units, project.modules, strict=True):
+        for function in module.definitions():
+            if not function.is_local and "available_externally" not in function.keywords:
+                owners.setdefault(function.name, []).append(unit)
+    clashes = {name: units for name, units in owners.items() if len(units) > 1}
+    if not clashes:
+        return [project.units]
+    apart = {unit.path: unit for units in clashes.values() for unit in units}
+    found.omit(f"{len(apart)} files are analysed alone", f"several define {next(iter(clashes))}")
+    together = [unit for unit in project.units if unit.path not in apart]
+    return [units for units in (together, *([unit] for unit in apart.values())) if units]
+
+
+def _busiest_first(analysis: PointsTo, project: Project) -> list[Function]:
+    """Without the inline functions of the C library, which only this form of the IR has."""
+    ranks = {function.name: rank for rank, function in enumerate(project.functions)}
+    functions = (function for function in analysis.program.procedures if function.name in ranks)
+    return sorted(functions, key=lambda function: ranks[function.name])
+
+
+def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
+    reporter = Reporter(analysis)
+
+    def targets(function: Function) -> Iterator[PointerTargets]:
+        return (_shortened(reporter.finding(site)) for site in analysis.program.procedures[function].dereferences)
+
+    found.visit(functions, targets)
+    found.unfinished = "some graphs, and which loops can run in parallel, are left out"
+    _draw(analysis, functions, found)
+    found.unfinished = "for some loops, whether they can run in parallel is left out"
+    found.findings.extend(parallel_loops(analysis))
+    found.unfinished = "the files that are analysed alone are left out, or some of them"
+
+
+def _draw(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
+    if arrows := points_to_graph(analysis, most_arrows=2 * _MOST_ARROWS):
+        found.drawings.append(Drawing(to_svg(arrows)))
+    with_pointers = [function for function in functions if analysis.program.procedures[function].dereferences]
+    for function in with_pointers[:_MOST_DRAWINGS]:
+        if arrows := points_to_graph(analysis, function.name, _MOST_ARROWS):
+            found.drawings.append(Drawing(to_svg(arrows), function.name, function_position(function).file))
+    if len(with_pointers) > _MOST_DRAWINGS:
+        why = "of the page's size; burnish analyze pointers --function F --graph F.svg draws any"
+        found.omit(f"only the {_MOST_DRAWINGS} busiest functions have a points-to graph", why)
+
+
+def _shortened(finding: PointerTargets) -> PointerTargets:
+    if len(finding.targets) <= _MOST_TARGETS:
+        return finding
+    named = ((name, share) for name, share in finding.targets.items() if name != OTHERS)
+    likeliest = dict(islice(named, _MOST_TARGETS - 1))
+    return replace(finding, targets=likeliest | {OTHERS: max(1 - sum(likeliest.values()), 0.0)})

@@ -1,0 +1,56 @@
+"""A project's files, loaded once in the form that most analyses share."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from burnish.analysis.fuzzy.learned import Evidence
+from burnish.errors import InputError, Position
+from burnish.findings import Finding
+from burnish.inputs import Unit
+from burnish.ir.model import Function
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.passes.profiled import read_summarised
+from burnish.profile.format import Profile
+from burnish.profile.observations import detach_all
+from burnish.report.allowance import Yield, excuse
+from burnish.report.outline import outline
+from burnish.workers import Crashed, Resources, map_items
+
+
+class Project:
+    """Workers inherit it with every function parsed, and whatever they change stays theirs."""
+
+    def __init__(self, units: Sequence[Unit], profile: Path | None, resources: Resources) -> None:
+        self.profile = profile
+        self.counts = Profile.read(profile) if profile else None
+        self.units: list[Unit] = []
+        self.modules: list[Module] = []
+        #: On files that are left out, and on functions that the profile does not fit.
+        self.notes: list[Finding] = []
+        self._load(units, replace(resources, timeout=None, progress=None))
+        self.evidence: dict[Function, Evidence] = {}
+        for module in self.modules if profile else ():
+            self.evidence |= {function: Evidence(function.edit()) for function in module.definitions()}
+            # The profile's records would pass for the source's variables.
+            detach_all(module)
+        self.outlines = outline(self.modules)
+        #: The busiest first.
+        self.functions = list(self.outlines)
+
+    def _load(self, units: Sequence[Unit], resources: Resources) -> None:
+        """A build's database may list files that are yet to be generated, so one of those does not stop the others."""
+        outcomes = list(map_items(partial(read_summarised, profile=self.profile), units, resources))
+        all_failed = all(isinstance(outcome, Crashed) for outcome in outcomes)
+        for unit, outcome in zip(units, outcomes, strict=True):
+            error = outcome.error if isinstance(outcome, Crashed) else None
+            if isinstance(error, InputError) and unit.directory and not all_failed:
+                note = Yield("reading", Position(str(unit.path)), self.notes)
+                note.omit(f"{unit.path.name} is left out", f"of this error: {excuse(error)}")
+                continue
+            text, mismatches = outcome.unwrap()
+            self.units.append(unit)
+            self.modules.append(parse_module(text))
+            self.notes += mismatches

@@ -1,0 +1,112 @@
+"""Runs every analysis on a project, each in a worker of its own and within a budget, and ranks what they find."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+from burnish.analysis.faults.heat import fault_heat
+from burnish.analysis.fuzzy.findings import Survey
+from burnish.analysis.growth.findings import analyse_growth
+from burnish.analysis.heap.allocators import Allocators
+from burnish.analysis.heap.findings import analyse_heap
+from burnish.analysis.loops import analyse_loops
+from burnish.errors import Position
+from burnish.findings import Finding, Remark
+from burnish.inputs import Unit
+from burnish.report.allowance import Analysis, OutOfTime, Yield, allowance, excuse
+from burnish.report.model import Omission, Report
+from burnish.report.outline import Atlas
+from burnish.report.pointers import survey_pointers
+from burnish.report.project import Project
+from burnish.report.ranking import most_worth_acting_on
+from burnish.workers import Crashed, Done, Outcome, Resources, map_items
+
+#: The CPU time of each analysis.
+DEFAULT_SECONDS = 60.0
+#: A worker that waits on clang, or is stuck in a library, is killed after so many times its budget by the clock.
+_PATIENCE, _LEAST_WAIT = 10, 600.0
+
+#: What `burnish cc` says of a file.
+Compiler = Callable[[Unit], Iterable[Remark]]
+
+
+@dataclass(frozen=True)
+class _Task:
+    analysis: str
+    position: Position
+    run: Callable[[Yield], None]
+
+
+def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
+    """`analyses` are the caller's own. They run in its process, without a budget."""
+    seconds = resources.timeout or DEFAULT_SECONDS
+    tasks = list(_tasks(project, compiler))
+    limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
+    yields = list(map(_collect, tasks, map_items(partial(_run, seconds), tasks, limits)))
+    for analysis in analyses:
+        yields.append(Yield(getattr(analysis, "__name__", "your analysis"), tasks[0].position))
+        yields[-1].visit(project.functions, analysis)
+
+    outlines = list(project.outlines.values())
+    atlas = Atlas(outlines)
+    found = _each_once([*project.notes, *(finding for each in yields for finding in each.findings)], atlas)
+    findings = [finding for finding in found if not isinstance(finding, Omission)]
+    return Report(
+        files=[unit.path for unit in project.units],
+        profile=project.profile,
+        top=most_worth_acting_on(findings, atlas),
+        findings=findings,
+        omissions=[finding for finding in found if isinstance(finding, Omission)],
+        functions=outlines,
+        drawings=[drawing for each in yields for drawing in each.drawings],
+    )
+
+
+def _tasks(project: Project, compiler: Compiler) -> Iterator[_Task]:
+    """The longest first, so that the workers end together."""
+    where, modules = Position(str(project.units[0].path)), project.modules
+    fuzzy = cache(lambda module: Survey(module, project.evidence))
+
+    def each_function(name: str, analysis: Analysis) -> _Task:
+        return _Task(name, where, lambda found: found.visit(project.functions, analysis))
+
+    def at_once(name: str, position: Position, analysis: Callable[[], Iterable[Finding]]) -> _Task:
+        return _Task(name, position, lambda found: found.findings.extend(analysis()))
+
+    yield _Task("pointers", where, partial(survey_pointers, project))
+    for unit in project.units:
+        yield at_once(f"changes in {unit.path.name}", Position(str(unit.path)), partial(compiler, unit))
+    yield each_function("likely", lambda function: fuzzy(function.module).findings_of(function))
+    yield each_function("fault heat", fault_heat)
+    yield each_function("loops", analyse_loops)
+    yield at_once("growth", where, partial(analyse_growth, modules))
+    yield at_once("heap", where, partial(analyse_heap, modules, Allocators((), ())))
+
+
+def _run(seconds: float, task: _Task) -> Yield:
+    found = Yield(task.analysis, task.position)
+    try:
+        with allowance(seconds):
+            task.run(found)
+    except (OutOfTime, Exception) as error:
+        found.omit(found.unfinished, excuse(error) if isinstance(error, Exception) else str(error))
+    return found
+
+
+def _collect(task: _Task, outcome: Outcome[Yield]) -> Yield:
+    if isinstance(outcome, Done):
+        return outcome.value
+    lost = Yield(task.analysis, task.position)
+    ending = f"failed: {outcome.reason}" if isinstance(outcome, Crashed) else f"took over {outcome.seconds:.0f} s"
+    lost.omit(lost.unfinished, f"its process {ending}")
+    return lost
+
+
+def _each_once(findings: Iterable[Finding], atlas: Atlas) -> list[Finding]:
+    """In the order of the source. Headers, macros and inlining make analyses say the same thing many times."""
+    distinct: dict[tuple[str, int, int, str, str, str], Finding] = {}
+    for finding in findings:
+        file, line, column = finding.position
+        function = "" if line else finding.function
+        distinct.setdefault((atlas.path(file), line, column, function, finding.kind, finding.message), finding)
+    return [distinct[key] for key in sorted(distinct)]
