@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from burnish.errors import InputError
-from burnish.inputs import Sources
+from burnish.inputs import Sources, find_units
 from burnish.verify.batch import verify_files
 from burnish.verify.pairs import find_files
 from burnish.verify.verdict import Assumptions, Verification
@@ -16,9 +16,26 @@ def verify(
     *,
     assumptions: Assumptions | None = None,
     functions: Sequence[str] = (),
+    equivalent: bool = False,
 ) -> Iterator[Verification | InputError]:
     """A verdict on each function of a source and a target, of one file with `src` and `tgt`, or below a folder.
 
-    In a folder, a file that cannot be read gives its error and the others go on.
+    In a folder, a file that cannot be read gives its error and the others go on. With `equivalent`, the source must
+    refine the target too.
     """
-    return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions)
+    return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions, equivalent)
+
+
+def verify_pipeline(
+    sources: Sources,
+    level: str = "O2",
+    resources: Resources = Resources(),
+    *,
+    assumptions: Assumptions | None = None,
+    functions: Sequence[str] = (),
+) -> Iterator[Verification]:
+    """For each function of each C file, the verdict on every pass of LLVM's pipeline that changes it."""
+    from burnish.verify import pipeline
+
+    for unit in find_units(sources):
+        yield from pipeline.verify_pipeline(unit, level, assumptions or Assumptions(), resources, functions)

@@ -2,6 +2,7 @@
 
 import traceback
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,8 +12,9 @@ from burnish import api
 from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
 from burnish.cli.output import Output
 from burnish.cli.status import Status, worst
-from burnish.errors import InputError
-from burnish.verify.verdict import Assumptions, Verdict
+from burnish.errors import InputError, Position
+from burnish.files import write_atomically
+from burnish.verify.verdict import Assumptions, Verdict, Verification
 
 _DEFAULT_SECONDS = 10
 _STATUSES = {Verdict.PROVED: Status.OK, Verdict.REFUTED: Status.REFUTED}
@@ -21,6 +23,9 @@ _STATUSES = {Verdict.PROVED: Status.OK, Verdict.REFUTED: Status.REFUTED}
 def verify(
     *files: Path,
     function: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
+    equivalent: bool = False,
+    pipeline: str | None = None,
+    tests: Path | None = None,
     unroll: int | None = None,
     no_undef_inputs: bool = False,
     no_poison_inputs: bool = False,
@@ -36,6 +41,12 @@ def verify(
         A source and a target; one file that defines src and tgt; or a folder of such files and X.src.ll/X.tgt.ll pairs.
     function
         Of a source and a target, compare only this function. May be repeated.
+    equivalent
+        Prove that the source refines the target too.
+    pipeline
+        O1, O2, O3, Os or Oz: validate each of LLVM's passes at that level, on each function of the C files.
+    tests
+        For two C files, write each counterexample to this folder as a C program that fails.
     unroll
         Where a loop is not proved, compare exactly this many iterations. By default 2 to 32, as far as is cheap.
     no_undef_inputs
@@ -44,15 +55,25 @@ def verify(
         Assume that no argument is poison.
     """
     assumptions = Assumptions(unroll=unroll, undef_inputs=not no_undef_inputs, poison_inputs=not no_poison_inputs)
+    if pipeline is not None and (equivalent or tests):
+        raise InputError("--pipeline goes with neither --equivalent nor --tests")
     statuses, verdicts = [], Counter[Verdict]()
     with Output(json) as output:
         resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
-        for result in api.verify(source.sources(files), resources, assumptions=assumptions, functions=function):
+        sources = source.sources(files)
+        results: Iterator[Verification | InputError] = (
+            api.verify(sources, resources, assumptions=assumptions, functions=function, equivalent=equivalent)
+            if pipeline is None
+            else api.verify_pipeline(sources, pipeline, resources, assumptions=assumptions, functions=function)
+        )
+        for result in results:
             if isinstance(result, InputError):
                 output.note(result)
                 statuses.append(Status.BAD_INPUT)
                 continue
             output.emit(result)
+            if tests and result.verdict is Verdict.REFUTED:
+                output.note(_write_test(result, tests))
             verdicts[result.verdict] += 1
             statuses.append(Status.INTERNAL_ERROR if result.error else _STATUSES.get(result.verdict, Status.UNDECIDED))
             if result.error:
@@ -60,3 +81,15 @@ def verify(
         if verdicts.total() > 1 and not json:
             output.note(", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]))
     return worst(statuses)
+
+
+def _write_test(result: Verification, folder: Path) -> str:
+    if not isinstance(result.test, str):
+        return f"no test for {result.function}: {result.test or 'that takes a counterexample to a rewrite in C'}"
+    path = folder / f"test_{result.function}.c"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
+    write_atomically(path, result.test)
+    return f"wrote {path}"

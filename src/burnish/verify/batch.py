@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from burnish.errors import InputError, Position
+from burnish.errors import InputError, Position, Unsupported
 from burnish.findings import Severity
 from burnish.ir.debuginfo import function_position
+from burnish.ir.model import Function
 from burnish.verify.pairs import Files, Pair, read_pairs
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
@@ -19,7 +20,11 @@ _SEVERITIES = {Verdict.PROVED: Severity.NOTE, Verdict.REFUTED: Severity.ERROR}
 
 
 def verify_files(
-    found: Sequence[Files], assumptions: Assumptions, resources: Resources, names: Sequence[str] = ()
+    found: Sequence[Files],
+    assumptions: Assumptions,
+    resources: Resources,
+    names: Sequence[str] = (),
+    both_ways: bool = False,
 ) -> Iterator[Verification | InputError]:
     """A file that cannot be read gives its error, and the others go on."""
     pairs: list[Pair] = []
@@ -32,9 +37,9 @@ def verify_files(
             pairs += outcome.unwrap()
     if not pairs and not failed:
         raise InputError("nothing to compare: no file defines src and tgt, and there is no X.src.ll with an X.tgt.ll")
-    work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout)
+    work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout, both_ways=both_ways)
     for pair, result in zip(pairs, map_items(work, pairs, resources), strict=True):
-        yield _verification_of(pair, result)
+        yield verification_of(pair, result)
 
 
 def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]) -> Iterator[Outcome[list[Pair]]]:
@@ -43,16 +48,42 @@ def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]
     return map_items(partial(read_pairs, names=names), found, Resources(jobs=resources.jobs))
 
 
-def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None) -> Verification:
+def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, both_ways: bool = False) -> Verification:
     started = time.monotonic()
     before, after = pair.modules()
     source, target = before.functions[pair.source_name], after.functions[pair.target_name]
-    judgement = judge(source, target, assumptions, None if timeout is None else started + _SOFT_SHARE * timeout)
+    deadline = None if timeout is None else started + _SOFT_SHARE * timeout
+    judgement = judge(source, target, assumptions, deadline)
+    test = _test(pair, source, judgement)
+    if both_ways and judgement.verdict is not Verdict.REFUTED:
+        judgement = _equivalence(judgement, judge(target, source, assumptions, deadline))
     line = function_position(source).line if pair.path.suffix == ".c" else 0
-    return replace(_report(pair, judgement, time.monotonic() - started), position=Position(str(pair.path), line))
+    report = _report(pair, judgement, time.monotonic() - started)
+    return replace(report, position=Position(str(pair.path), line), test=test)
 
 
-def _verification_of(pair: Pair, outcome: Outcome[Verification]) -> Verification:
+def _equivalence(forward: Judgement, backward: Judgement) -> Judgement:
+    if forward.verdict is backward.verdict is Verdict.PROVED:
+        return Judgement(Verdict.PROVED, "each refines the other")
+    if backward.verdict is not Verdict.REFUTED and forward.verdict is Verdict.UNKNOWN:
+        return forward
+    if backward.verdict is Verdict.PROVED:
+        return forward
+    return replace(backward, reason=f"with source and target exchanged, {backward.reason}")
+
+
+def _test(pair: Pair, source: Function, judgement: Judgement) -> str | Unsupported | None:
+    if not judgement.scenario or not pair.target_path or {pair.path.suffix, pair.target_path.suffix} != {".c"}:
+        return None
+    from burnish.verify.testcase import failing_test
+
+    try:
+        return failing_test(source, judgement.scenario, pair.path, pair.target_path)
+    except Unsupported as obstacle:
+        return obstacle
+
+
+def verification_of(pair: Pair, outcome: Outcome[Verification]) -> Verification:
     if isinstance(outcome, TimedOut):
         return _report(pair, Judgement(Verdict.UNKNOWN, "out of time"), outcome.seconds)
     if isinstance(outcome, Crashed):

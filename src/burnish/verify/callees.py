@@ -31,7 +31,7 @@ class Callees:
         names = (
             reachable([callee.name], lambda name: () if name in itself else symbols_in(_text(before, name))) - itself
         )
-        return any(_meaning(before, name) != _meaning(after, name) for name in names)
+        return any(meaning(before, name) != meaning(after, name) for name in names)
 
 
 def _text(module: Module, name: str) -> str:
@@ -39,7 +39,7 @@ def _text(module: Module, name: str) -> str:
     return _DEBUG.sub("", owner.text or str(id(owner))) if owner else ""
 
 
-def _meaning(module: Module, name: str) -> str:
+def meaning(module: Module, name: str) -> str:
     """The text of a definition, with all that it refers to by number, and its named types, written out."""
     seen: dict[str, int] = {}
 

@@ -30,6 +30,7 @@ class Pair:
     target_text: str | None
     source_name: str
     target_name: str
+    target_path: Path | None = None
 
     def modules(self) -> tuple[Module, Module]:
         source = parse_module(self.source_text)
@@ -74,4 +75,4 @@ def read_pairs(files: Files, names: Sequence[str] = ()) -> list[Pair]:
     shared = {function.name for function in parse_module(other).definitions()}.intersection(names or defined)
     if not shared.intersection(defined):
         raise InputError(f"nothing to compare: {files.target.path} defines no function of it", Position(str(path)))
-    return [Pair(path, text, other, name, name) for name in defined if name in shared]
+    return [Pair(path, text, other, name, name, files.target.path) for name in defined if name in shared]

@@ -2,7 +2,9 @@
 
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
+from functools import cache
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
@@ -17,6 +19,11 @@ _CHEAP_SECONDS = 0.15
 #: The shares of the time that is left which the first bound and each later one may take.
 _FIRST_SHARE = 0.5
 _DEEPER_SHARE = 0.6
+#: Up to this many instructions and with no loop, a function is first encoded whole. Otherwise a simulation is sought
+#: first, in this share of the time; or in all of it, if there is no hope of encoding the function whole.
+_TINY = 12
+_SIMULATION_SHARE = 0.6
+_HUGE = 150
 #: Reading through a history of memory recurses once for each write.
 _RECURSION_LIMIT = 100_000
 
@@ -27,9 +34,49 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     attempt = Attempt(source, target, assumptions, deadline)
-    if assumptions.unroll is not None:
-        return _at_bound(attempt, assumptions.unroll)
     has_loops = any(CFG(function).retreating_edges for function in (source, target))
+    size = max(len(list(function.instructions())) for function in (source, target))
+    if not has_loops and size <= _TINY:
+        judgement = _unrolled(attempt, has_loops)
+        is_open = judgement.verdict in (Verdict.BOUNDED, Verdict.UNKNOWN) and not attempt.is_late
+        proof = _simulated(attempt) if is_open else judgement
+        return proof if proof.verdict is Verdict.PROVED else judgement
+    proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
+    if proof.verdict is Verdict.PROVED or attempt.is_late:
+        return proof
+    judgement = _unrolled(attempt, has_loops)
+    if judgement.verdict in (Verdict.BOUNDED, Verdict.UNKNOWN) and judgement.reason != proof.reason:
+        return replace(judgement, reason=f"{judgement.reason}; for a proof, {proof.reason}")
+    return judgement
+
+
+def _simulated(attempt: Attempt) -> Judgement:
+    """A callee is inlined if it has changed, or if only one side calls it; failing that, if one calls it less often."""
+    from burnish.verify.simulation.prover import simulate
+
+    source, target = attempt.source, attempt.target
+    is_changed = cache(Callees(source, target).is_changed)
+    ours, theirs = (Counter(item.callee for item in function.instructions()) for function in (source, target))
+    defined = {function.name for side in (source, target) for function in side.module.definitions()}
+    uneven = {name for name in defined if ours[name] != theirs[name]} - {source.name}
+    one_sided = {name for name in uneven if not ours[name] or not theirs[name]}
+    # What only the target calls is most likely what it has inlined a caller of.
+    choices = dict.fromkeys(map(frozenset, ({name for name in one_sided if ours[name]}, one_sided, uneven)))
+    judgements = []
+    for names in choices:
+
+        def inlines(callee: Function, names: frozenset[str] = names) -> bool:
+            return callee.name in names or is_changed(callee)
+
+        judgements.append(simulate(source, target, attempt.assumptions, inlines, attempt.deadline))
+        if judgements[-1].verdict is Verdict.PROVED:
+            return judgements[-1]
+    return judgements[0]
+
+
+def _unrolled(attempt: Attempt, has_loops: bool) -> Judgement:
+    if attempt.assumptions.unroll is not None:
+        return _at_bound(attempt, attempt.assumptions.unroll)
     hurried = _with_share(attempt, _FIRST_SHARE) if has_loops else attempt
     first = _at_bound(hurried, _BOUNDS[0])
     if first.verdict is Verdict.BOUNDED or (has_loops and first.verdict is Verdict.UNKNOWN and hurried.is_late):

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from burnish.errors import InputError
+from burnish.errors import InputError, Unsupported
 from burnish.findings import Finding
+
+if TYPE_CHECKING:
+    from burnish.semantics.scenario import Scenario
 
 
 class Verdict(StrEnum):
@@ -55,6 +58,8 @@ class Judgement:
     counterexample: Counterexample | None = None
     #: For `bounded`, the iterations of each loop within which there is no difference.
     bound: int | None = None
+    #: For `refuted`, what the interpreter was given for the source.
+    scenario: "Scenario | None" = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +73,8 @@ class Verification(Finding):
     seconds: float
     bound: int | None = None
     counterexample: Counterexample | None = None
+    #: For two C files, the counterexample as a C program; or an Unsupported that says why there is none.
+    test: str | Unsupported | None = field(default=None, repr=False)
     #: The fault in Burnish itself that made the verdict `unknown`, if one did.
     error: Exception | None = field(default=None, repr=False)
 

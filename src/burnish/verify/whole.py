@@ -162,4 +162,4 @@ def _refute(attempt: Attempt, question: Question, obstacle: str) -> Judgement:
         return Judgement(Verdict.UNKNOWN, f"not modelled: {gap}")
     if difference is None:
         return Judgement(Verdict.UNKNOWN, f"cannot justify {obstacle}, and the interpreter sees no difference")
-    return Judgement(Verdict.REFUTED, difference.reason, difference.counterexample)
+    return Judgement(Verdict.REFUTED, difference.reason, difference.counterexample, scenario=difference.scenario)

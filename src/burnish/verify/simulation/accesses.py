@@ -36,6 +36,7 @@ class MemoryMachine(Machine):
             self.state.private = memory
         else:
             self.state.memory = memory
+            self.state.stored |= {place.object} & self.objects.locals
 
     def _scalars(self, type: Type, offset: int = 0) -> Iterator[tuple[Type, int]]:
         layout = self.objects.layout
@@ -141,4 +142,5 @@ class MemoryMachine(Machine):
         self.state.dead = self.state.dead - {object} if starts else self.state.dead | {object}
         poison = Fill(Chunk(self.terms.const(0, 8), self.memories.no_object, self.terms.true))
         fresh = Copy(self.memories.base(_FRESH), object, address)
-        self.write(pointer, Place(object, address, self.objects.size_of(object)), fresh if starts else poison)
+        self.write(pointer, self.objects.whole(object), fresh if starts else poison)
+        self.state.stored -= {object}

@@ -1,7 +1,7 @@
 """Whether the target's memory refines the source's: they are compared only where their histories differ."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round
@@ -24,13 +24,15 @@ def known_place(round: Round, guard: Cond, place: Place, writes: bool = False) -
     return place._replace(tag=None)
 
 
-def memory_refines(round: Round, guard: Cond, source: Memory, target: Memory, effort: Effort, ends: bool) -> bool:
-    """If the function `ends` here, its own objects no longer count."""
+def memory_refines(
+    round: Round, guard: Cond, source: Memory, target: Memory, effort: Effort, spared: Set[Node] = frozenset()
+) -> bool:
+    """The objects in `spared` do not count."""
     for region, place in _differences(round, guard, source, target):
         if place is None:
             if not round.facts.excludes(region, effort):
                 return False
-        elif not (ends and round.world.objects.is_local(place.object)):
+        elif place.object not in spared:
             if not stretch_refines(round, region, (source, place), (target, place), effort):
                 return False
     return True
@@ -84,7 +86,9 @@ def stretch_refines(
     """Of two places of one size, each in its memory."""
     terms, memories, size = round.world.terms, round.world.memories, source[1].size
     places = [known_place(round, guard, place) for _, place in (source, target)]
-    seen = [memories.relevant(memories.given(side[0], guard), at) for side, at in zip((source, target), places, strict=True)]
+    seen = [
+        memories.relevant(memories.given(side[0], guard), at) for side, at in zip((source, target), places, strict=True)
+    ]
     if seen[0] is seen[1] and places[0] == places[1]:
         return True
 
@@ -103,6 +107,9 @@ def stretch_refines(
 def _chunk_refines(round: Round, guard: Cond, source: Chunk, target: Chunk, effort: Effort) -> bool:
     """Bytes that point into an object may stand for a mere number, but not the other way round."""
     terms, guard = round.world.terms, guard & ~source.poison
-    data, object = (terms.eq(terms.given(a, guard), terms.given(b, guard)) for a, b in zip(source[:2], target[:2], strict=True))
-    goals = data, object | terms.equals(source.object, 0), ~target.poison
+    data, object = (
+        terms.eq(terms.given(a, guard), terms.given(b, guard)) for a, b in zip(source[:2], target[:2], strict=True)
+    )
+    is_null = terms.equals(source.data, 0) if source.data.bits == round.world.objects.bits else terms.false
+    goals = data, object | terms.equals(source.object, 0) | is_null, ~target.poison
     return all(round.facts.proves(guard, goal, effort) for goal in goals)

@@ -27,15 +27,7 @@ class Mismatch(Exception):
 
 
 def must_progress(loop: Loop) -> bool:
-    """Whether it is surely undefined for the loop to run for ever without an event."""
-    return all(_progress_marks(loop))
-
-
-def may_be_marked(loop: Loop) -> bool:
-    return any(_progress_marks(loop))
-
-
-def _progress_marks(loop: Loop) -> list[bool]:
+    """Whether it is undefined for the loop to run for ever without an event."""
     function = loop.header.function
     metadata = function.module.metadata
 
@@ -44,7 +36,7 @@ def _progress_marks(loop: Loop) -> list[bool]:
         return any('"llvm.loop.mustprogress"' in metadata.definitions.get(item, "") for item in items[1:])
 
     is_promised = "mustprogress" in function.attributes or "willreturn" in function.attributes
-    return [is_promised or is_marked(latch) for latch in loop.latches]
+    return is_promised or any(map(is_marked, loop.latches))
 
 
 class PlannedWalker(LoopWalker):
@@ -72,7 +64,7 @@ class PlannedWalker(LoopWalker):
             if first := self.to_cut(loop, treatment.cut):
                 self._run_silent(loop, treatment.cut, first)
 
-    def look_ahead(self, loop: Loop, block: Block, first: Position) -> None:  # noqa: B027 - only the source does
+    def look_ahead(self, loop: Loop, block: Block, first: Position) -> None:
         """Learn from the loop's first iteration."""
 
     def _run_silent(self, loop: Loop, block: Block, first: Position) -> None:
@@ -94,13 +86,17 @@ class PlannedWalker(LoopWalker):
         if following := self._once_round(last, block, first.state.guard, values, sweep):
             self.facts.assume(following.state.guard, self.terms.false)
 
-    def _check_iteration(self, cut: Cut, bounds: Bounds, values: Values, following: Position, sweep: Write | None) -> None:
+    def _check_iteration(
+        self, cut: Cut, bounds: Bounds, values: Values, following: Position, sweep: Write | None
+    ) -> None:
         loop, guard = cut.loop, following.state.guard
         bounds.check(guard, following.values)
         if sweep:
             memories = following.state.memory, self._swept(cut, sweep, self.terms.plus(cut.count, 1))
             ordered = memories if self.side is self.world.source else memories[::-1]
-            self.guesses.checks.append(Check(loop, "sweep", partial(memory_refines, self.round, guard, *ordered, Effort.FULL, False)))
+            self.guesses.checks.append(
+                Check(loop, "sweep", partial(memory_refines, self.round, guard, *ordered, Effort.FULL))
+            )
         if self.guesses.prune():
             raise Pruned
         self.conclude()
@@ -123,7 +119,11 @@ class PlannedWalker(LoopWalker):
         """If the loop seems to fill or copy an array, an element each time round: the write for the first element."""
         loop, terms = cut.loop, self.terms
         stores = [item for item in loop.instructions() if item.opcode == "store"]
-        if len(stores) != 1 or not self.guesses.stands(loop, "sweep") or stores[0].operands[1] in self.side.frame.private:
+        if (
+            len(stores) != 1
+            or not self.guesses.stands(loop, "sweep")
+            or stores[0].operands[1] in self.side.frame.private
+        ):
             return None
         known = self.foreseen(loop, cut.first).values
         value, pointer = stores[0].operands

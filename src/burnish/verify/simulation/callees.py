@@ -7,9 +7,9 @@ from burnish.errors import Unsupported
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
-from burnish.ir.model import Block, CallSite, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.parser import parse_module
-from burnish.ir.types import VOID, FunctionType
+from burnish.ir.types import VOID
 from burnish.ir.values import TRUE, Poison, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, library_name
 from burnish.semantics.operations import intrinsic_name
@@ -97,7 +97,9 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
             function.entry.insert(0, item)
         elif item.opcode == "ret":
             if result:
-                result.add_incoming(_promise(item.block, item.operands[0], callee.result_attributes | call.site.result), item.block)
+                result.add_incoming(
+                    _promise(item.block, item.operands[0], callee.result_attributes | call.site.result), item.block
+                )
             item.opcode, item.operands, item.targets = "br", [], [after]
     replace_uses(function, {call: result or Poison(call.type)})
     remove([call])
@@ -107,7 +109,7 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
 def learn_from_target(source: Function, target: Function) -> None:
     """Give the source's calls, which must be editable, the attributes that are known to hold of their callees.
 
-    LLVM knows the C library's. A callee that both modules define answers for its own in its own verdict.
+    LLVM knows those of the C library. Nothing unwinds through a function that is `nounwind`.
     """
     known: dict[str, Function | None] = {}
     for call in source.instructions():
@@ -117,9 +119,8 @@ def learn_from_target(source: Function, target: Function) -> None:
         if call.site is None or ours is None or theirs is None or intrinsic_name(call) or ours.name == source.name:
             continue
         if ours.name not in known and ours.signature is theirs.signature is call.site.signature:
-            is_defined = ours.is_definition and theirs.is_definition
-            is_library = not is_defined and library_name(call) and _heading(ours) != _heading(theirs)
-            known[ours.name] = theirs if is_defined else _as_llvm_knows_it(ours) if is_library else None
+            may_be_library = library_name(call) and _heading(ours) != _heading(theirs)
+            known[ours.name] = _as_llvm_knows_it(ours) if may_be_library else None
         if (model := known.get(ours.name)) and ours.signature is call.site.signature:
             extra = [argument.attributes.without("byval", "sret", "signext", "zeroext") for argument in model.arguments]
             extra += [NO_ATTRIBUTES] * (len(call.arguments) - len(extra))

@@ -27,7 +27,6 @@ _ATOMICS = ("atomicrmw", "cmpxchg", "fence")
 _MODELLED = (*_IDENTITIES, *_IGNORED, *MARKERS, "assume", "is.constant")
 
 
-
 class Copied(NamedTuple):
     memory: Memory
     place: Place
@@ -45,12 +44,20 @@ class Event:
     # The source fills in the rest.
     result: Cells = ()
     after: State = field(init=False)
+    #: The memory that outside code leaves, if it changes any.
+    outcome: Memory = field(init=False)
 
     @property
     def sees_memory(self) -> bool:
         """The caller sees it too, if the call does not return."""
         effects = self.effects
-        return changes_memory(effects) or bool(effects.reads) or effects.reads_unknown or effects.reads_errno or effects.may_not_return
+        return (
+            changes_memory(effects)
+            or bool(effects.reads)
+            or effects.reads_unknown
+            or effects.reads_errno
+            or effects.may_not_return
+        )
 
 
 def changes_memory(effects: Effects) -> bool:
@@ -79,6 +86,7 @@ class CallMachine(MemoryMachine):
 
     def execute(self, instruction: Instruction) -> None:
         self.at = instruction
+        self.state.exposed |= self.side.frame.exposers.get(instruction, set())
         cells = self._result(instruction)
         if cells and not self.state.guard.never:
             self.values[instruction] = tuple(Lane(self.settle(cell.value), cell.poison) for cell in cells)
@@ -109,7 +117,15 @@ class CallMachine(MemoryMachine):
 
     def _ordered(self, access: Instruction) -> Cells:
         types = tuple(value.type for value in (access, *access.operands))
-        kind = access.opcode, access.flags, access.predicate, access.detail, access.align, types, self.side.tags.of(access)
+        kind = (
+            access.opcode,
+            access.flags,
+            access.predicate,
+            access.detail,
+            access.align,
+            types,
+            self.side.tags.of(access),
+        )
         cells = self.happen(Event(kind, access, self.state, list(map(self.get, access.operands)), ANYTHING))
         return self.promised(result_promise(access), access.type, cells) if cells else cells
 
@@ -141,7 +157,9 @@ class CallMachine(MemoryMachine):
             return arguments[0]
         if name == "assume":
             self.assume_bundles(call)
-            self.require(self.terms.to_condition(self.defined(call.arguments[0], "an assumption")), "an assumption may fail")
+            self.require(
+                self.terms.to_condition(self.defined(call.arguments[0], "an assumption")), "an assumption may fail"
+            )
         elif name == "is.constant":
             return (Lane(self._is_constant(call, arguments[0][0].value), self.terms.false),)
         elif name in TRANSFERS and not is_ordered(call):
@@ -192,6 +210,13 @@ class CallMachine(MemoryMachine):
             inputs += [self._version(self.memories.given(self.state.memory, self.state.guard)), self.state.last]
         self.consult(call, terms.true if effects.is_speculatable else terms.flag(("defined", name), *inputs))
         return () if call.type is VOID else self.world.unknown_cells(("result", name), call.type, *inputs)
+
+    def sparing(self, objects: frozenset[Node], before: Memory, after: Memory) -> Memory:
+        """`after`, with the contents that some objects had `before`."""
+        for object in sorted(objects, key=lambda object: object.number):
+            place = self.objects.whole(object)
+            after = self.memories.write(after, place, self.memories.copy_of(before, place))
+        return after
 
     def _version(self, memory: Memory) -> Node:
         arms = memory.arms if isinstance(memory, Merge) else [(self.terms.true, memory)]

@@ -24,7 +24,9 @@ _HINTS = frozenset(
     + ["ssp", "sspstrong", "sspreq", "nobuiltin", "builtin", "nomerge", "noredzone", "noimplicitfloat", "immarg"]
 )
 #: The runs check these.
-_PROMISES = frozenset(["noundef", "nonnull", "range", "align", "nofpclass", "dereferenceable", "dereferenceable_or_null"])
+_PROMISES = frozenset(
+    ["noundef", "nonnull", "range", "align", "nofpclass", "dereferenceable", "dereferenceable_or_null"]
+)
 #: These say how a value is passed, so neither side may have one alone.
 _PASSING = ("zeroext", "signext", "inreg", "byval", "sret", "byref", "inalloca", "preallocated", "nest", "elementtype")
 _CHECKED_METADATA = INERT_METADATA | _PROMISES | {"tbaa", "tbaa.struct", "nontemporal", "llvm.loop", "irr_loop"}
@@ -63,7 +65,9 @@ class CallClaims:
     def unjustified(self, ours: Instruction, theirs: Instruction) -> str | None:
         """What the target's call promises beyond the source's, if anything."""
         assert ours.site is not None and theirs.site is not None
-        pairs = [(argument_attributes(ours, at), argument_attributes(theirs, at)) for at in range(len(theirs.arguments))]
+        pairs = [
+            (argument_attributes(ours, at), argument_attributes(theirs, at)) for at in range(len(theirs.arguments))
+        ]
         pairs += [(_result_attributes(ours), _result_attributes(theirs))]
         found = [name for pair in pairs for name in (*_added(*pair), *_passed_otherwise(*pair))]
         found += _added(call_attributes(ours), call_attributes(theirs))
@@ -93,7 +97,8 @@ class CallClaims:
                     return True
             if uses.escapes and (effects.reads_memory or effects.writes_memory):
                 is_direct = not (effects.reads_unknown or effects.writes_unknown) and all(
-                    isinstance(origin, Argument | Symbol) for access in effects.reads + effects.writes
+                    isinstance(origin, Argument | Symbol)
+                    for access in effects.reads + effects.writes
                     for origin in Aliasing(self._cfg.function, ()).origins(access.pointer)
                 )
                 if not is_direct and any(self._may_precede(escape, call) for escape in uses.escapes):
@@ -166,13 +171,17 @@ class _Body:
                 return not any(each.ordered for _, each in effects)
             case "norecurse":
                 callees = ((call.callee, call_attributes(call)) for call in self._calls)
-                return all(callee != self._function.name and (name in each or "nocallback" in each) for callee, each in callees)
+                return all(
+                    callee != self._function.name and (name in each or "nocallback" in each) for callee, each in callees
+                )
         return False
 
     def _keeps_memory(self, with_calls: bool) -> bool:
         """If the source promises as much, its calls keep the promise, and the target makes no others."""
         may = memory_permissions(self._function.attributes["memory"])
-        items = (item for item in self._instructions if item.opcode != "alloca" and (with_calls or item not in self._calls))
+        items = (
+            item for item in self._instructions if item.opcode != "alloca" and (with_calls or item not in self._calls)
+        )
         return all(kind in may[place] for item in items for kind, place in self._touches(item, effects_of(item)))
 
     def _touches(self, item: Instruction, effects: Effects) -> Iterator[tuple[str, str]]:
@@ -182,7 +191,12 @@ class _Body:
         ):
             places = ["other", "argmem"] * unknown + ["errnomem"] * errno
             places += ["inaccessiblemem"] * (hidden or "volatile" in item.flags)
-            places += [place for access in accesses for origin in self._aliasing.origins(access.pointer) for place in self._places(origin)]
+            places += [
+                place
+                for access in accesses
+                for origin in self._aliasing.origins(access.pointer)
+                for place in self._places(origin)
+            ]
             yield from ((kind, place) for place in places)
 
     def _places(self, origin: Value) -> tuple[str, ...]:
@@ -200,7 +214,12 @@ class _Body:
         results = (item.operands[0] for item in self._instructions if item.opcode == "ret")
         return all(
             isinstance(origin, Zero)
-            or (isinstance(origin, Instruction) and origin.site and "noalias" in _result_attributes(origin) and not Uses(origin, users).escapes)
+            or (
+                isinstance(origin, Instruction)
+                and origin.site
+                and "noalias" in _result_attributes(origin)
+                and not Uses(origin, users).escapes
+            )
             for result in results
             for origin in self._aliasing.origins(result)
         )

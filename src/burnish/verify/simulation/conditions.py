@@ -7,7 +7,7 @@ between them need no solver. Later comparisons stand nearer the root, so extendi
 from __future__ import annotations
 
 import heapq
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from burnish.errors import Unsupported
@@ -15,7 +15,7 @@ from burnish.errors import Unsupported
 if TYPE_CHECKING:
     from burnish.verify.simulation.nodes import Node
 
-_MOST_STEPS = 3_000_000
+_MOST_STEPS = 1_000_000
 
 
 class Cond:
@@ -53,10 +53,10 @@ class Cond:
         return self.diagrams.combine(self, other, 1)
 
     def implies(self, other: Cond) -> bool:
-        return self is other or (self & ~other).never
+        return not self.diagrams.can_be(self, other, False)
 
     def meets(self, other: Cond) -> bool:
-        return not (self & other).never
+        return self.diagrams.can_be(self, other, True)
 
     def given(self, care: Cond) -> Cond:
         """A condition that agrees with this one where `care` holds. It commutes with and, or and not."""
@@ -80,17 +80,25 @@ class Cond:
 
     def projected(self, kept: Container[Node]) -> Cond:
         """The strongest consequence that speaks only of the atoms in `kept`."""
+        return self._rebuilt(lambda atom, high, low: None if atom in kept else high | low)
+
+    def restricted(self, truths: Mapping[Node, bool]) -> Cond:
+        if not truths:
+            return self
+        return self._rebuilt(lambda atom, high, low: (high if truths[atom] else low) if atom in truths else None)
+
+    def _rebuilt(self, instead: Callable[[Node, Cond, Cond], Cond | None]) -> Cond:
         done: dict[Cond, Cond] = {}
 
-        def project(part: Cond) -> Cond:
+        def rebuild(part: Cond) -> Cond:
             if part.level < 0:
                 return part
             if part not in done:
-                high, low = project(part.high), project(part.low)
-                done[part] = self.diagrams.decision(part.atom, high, low) if part.atom in kept else high | low
+                high, low = rebuild(part.high), rebuild(part.low)
+                done[part] = instead(part.atom, high, low) or self.diagrams.decision(part.atom, high, low)
             return done[part]
 
-        return project(self)
+        return rebuild(self)
 
     def demands(self, guard: Cond) -> Iterator[Demand]:
         """Together these say that `guard` implies this condition, which must not be `never`."""
@@ -128,6 +136,7 @@ class Diagrams:
         self.false, self.true = Cond(self, 0), Cond(self, 1)
         self._decisions: dict[tuple[int, int, int], Cond] = {}
         self._combined: dict[tuple[int, int, int], Cond] = {}
+        self._possible: dict[tuple[int, int, bool], bool] = {}
         self._constrained: dict[tuple[int, int], Cond] = {}
 
     def literal(self, atom: Node, truth: bool = True) -> Cond:
@@ -160,6 +169,20 @@ class Diagrams:
             high, low = (b.high, b.low) if a.level == b.level else (b, b)
             high, low = self.combine(a.high, high, absorbing), self.combine(a.low, low, absorbing)
             found = self._combined[key] = self.decision(a.atom, high, low)
+        return found
+
+    def can_be(self, a: Cond, b: Cond, truth: bool) -> bool:
+        """Whether `a` can hold while `b` has this truth value. It builds nothing."""
+        if a.level < 0 or b.level < 0:
+            return a.number != 0 and b.number != (not truth)
+        if a is b or not a.leaves & b.leaves:
+            return truth or a is not b
+        key = a.number, b.number, truth
+        found = self._possible.get(key)
+        if found is None:
+            a_high, a_low = (a.high, a.low) if a.level >= b.level else (a, a)
+            b_high, b_low = (b.high, b.low) if b.level >= a.level else (b, b)
+            found = self._possible[key] = self.can_be(a_high, b_high, truth) or self.can_be(a_low, b_low, truth)
         return found
 
     def constrain(self, a: Cond, care: Cond) -> Cond:

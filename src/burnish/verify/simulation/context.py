@@ -42,6 +42,14 @@ class State:
     epoch: Node
     #: The function's own objects that may be outside their lifetime.
     dead: frozenset[Node]
+    #: Its shared objects that outside code may have learned of, and those that it has stored to.
+    exposed: frozenset[Node] = frozenset()
+    stored: frozenset[Node] = frozenset()
+
+    @property
+    def unseen(self) -> frozenset[Node]:
+        """The objects whose contents a call keeps, and cannot see."""
+        return self.stored - self.exposed
 
     def under(self, guard: Cond) -> State:
         return replace(self, guard=guard)
@@ -116,7 +124,8 @@ class World:
 
     def entry_state(self, side: Side) -> State:
         memory, start = self.memories.base(ENTRY), self.event(0)
-        return State(self.terms.true, memory, memory, start, start, frozenset(side.frame.dead_on_entry))
+        dead, exposed = frozenset(side.frame.dead_on_entry), frozenset(side.frame.exposers.get(None, ()))
+        return State(self.terms.true, memory, memory, start, start, dead, exposed)
 
     def merge(self, states: list[State]) -> tuple[State, list[Cond]]:
         """The state where they meet, and for each the condition that control came from it."""
@@ -132,6 +141,8 @@ class World:
             self.terms.cases((test, state.last) for test, state in arms),
             self.terms.cases((test, state.epoch) for test, state in arms),
             frozenset().union(*(state.dead for state in states)),
+            frozenset().union(*(state.exposed for state in states)),
+            frozenset().union(*(state.stored for state in states)),
         )
         return merged, tests
 
@@ -169,6 +180,8 @@ class Access(NamedTuple):
     guard: Cond
     place: Place
     writes: bool
+    #: The event before it.
+    last: Node
     #: What a load gave or a store wrote.
     cell: Cell | None = None
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,7 +75,9 @@ def keeps_object(loop: Loop, phi: Value) -> bool:
     def bases(value: Value) -> list[Value]:
         if not isinstance(value, Instruction) or value is phi or not loop.defines(value):
             return []
-        return {"getelementptr": value.operands[:1], "phi": value.operands, "select": value.operands[1:]}.get(value.opcode, [])
+        return {"getelementptr": value.operands[:1], "phi": value.operands, "select": value.operands[1:]}.get(
+            value.opcode, []
+        )
 
     again = [value for value, origin in zip(phi.operands, phi.targets, strict=True) if origin in loop]
     return isinstance(phi.type, PointerType) and all(value is phi or bases(value) for value in reachable(again, bases))
@@ -115,7 +117,7 @@ class LoopWalker(Walker):
 
     def assemble(self, cut: Cut, cells: dict[Slot, Cell]) -> Values:
         """The header's phis, from their slots."""
-        values: Values = {phi: () for phi in cut.loop.header.phis}
+        values: Values = dict.fromkeys(cut.loop.header.phis, ())
         for slot, cell in cells.items():
             if not slot.is_object:
                 if object := cells.get(slot._replace(is_object=True)):
@@ -130,6 +132,7 @@ class LoopWalker(Walker):
         known = self._peeker(loop, cut.first, fixed_only=True)
         written: dict[bool, list[Footprint]] = {False: [], True: []}
         for item in loop.instructions():
+            state.exposed |= self.side.frame.exposers.get(item, set())
             if intrinsic_name(item) == "lifetime.end" and item.arguments[-1] in self.side.frame.pointers:
                 state.dead |= {self.side.frame.pointers[item.arguments[-1]].operands[0]}
             if is_event(item):
@@ -188,7 +191,9 @@ class _Peeker:
 
     def __call__(self, value: Value) -> Cells | None:
         if not isinstance(value, Instruction) or not self._loop.defines(value):
-            return self._walker.get(value) if not isinstance(value, Instruction) or value in self._walker.values else None
+            return (
+                self._walker.get(value) if not isinstance(value, Instruction) or value in self._walker.values else None
+            )
         if value not in self._known:
             self._known[value] = self._evaluate(value)
         return self._known[value]
@@ -196,7 +201,9 @@ class _Peeker:
     def _evaluate(self, item: Instruction) -> Cells | None:
         walker = self._walker
         is_load = self._reads and item.opcode == "load" and not is_ordered(item) and item.type is item.type.scalar
-        is_exact = not any(each.name.startswith("f") or each.name == "sqrt" for each in filter(None, [operation_of(item)]))
+        is_exact = not any(
+            each.name.startswith("f") or each.name == "sqrt" for each in filter(None, [operation_of(item)])
+        )
         is_pure = item.opcode in ("getelementptr", "ptrtoint") or (operation_of(item) and is_exact and not item.site)
         if not (is_load and len(walker.world.lane_types(item.type)) == 1) and not is_pure:
             return None

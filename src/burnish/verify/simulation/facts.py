@@ -6,8 +6,11 @@ The facts are that the source does not go wrong, the invariants that are being t
 from collections import defaultdict
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
+from burnish.smt.solver import Answer
 from burnish.verify.simulation.conditions import Cond, Demand
 from burnish.verify.simulation.graph import linear_form
 from burnish.verify.simulation.nodes import Cell, Node, signed
@@ -35,13 +38,16 @@ class _Tier(NamedTuple):
 
 
 _TIERS = (
-    _Tier(3, 0, False, 300),
-    _Tier(7, 0, False, 600),
-    _Tier(7, 1, False, 1500),
-    _Tier(12, 1, True, 3000),
+    _Tier(3, 0, False, 1500),
+    _Tier(7, 0, False, 3000),
+    _Tier(7, 1, False, 5000),
+    _Tier(12, 1, True, 8000),
     _Tier(1000, 3, True, None),
 )
+_PATIENCE = 30
 _REACH = 3
+_SHORT_CLAUSE = 3
+_MOST_PROVISOS = 6
 #: Offsets below this cannot carry an address round the end of memory and back into its object.
 _NEAR = 1 << 30
 
@@ -50,39 +56,75 @@ class Facts:
     def __init__(self, oracle: Oracle) -> None:
         self.oracle, self.terms = oracle, oracle.terms
         #: For each atom, where it is known to be false and where to be true.
-        self._known: dict[Node, list[Cond]] = {}
+        self.known: dict[Node, list[Cond]] = {}
+        #: Further such regions, which are more than path conditions. Their union could be huge, so it is not built.
+        self.provisos: dict[tuple[Node, bool], dict[Cond, None]] = {}
         #: The `inside` atoms that differ only in a constant offset, by that offset.
         self._spans: dict[tuple[Node, Node], dict[int, Node]] = defaultdict(dict)
-        self._impossible = self.terms.false
+        self.impossible = self.terms.false
+        self._assumed: dict[Cond, Cond] = {}
 
     def assume(self, guard: Cond, condition: Cond) -> None:
+        whole, condition = condition, self.simplified(guard, condition)
         if condition.never:
-            self._impossible |= guard
+            self.impossible |= guard
         elif not condition.always:
+            self._assumed[whole] = self._assumed.get(whole, guard) | guard
             for demand in condition.demands(guard):
-                self._learn(demand)
+                self._learn(demand, is_plain=demand.region is guard)
+                self._learn_converses(guard, demand)
 
-    def _learn(self, demand: Demand) -> None:
-        if demand.atom not in self._known:
-            self._known[demand.atom] = [self.terms.false, self.terms.false]
+    def _learn_converses(self, guard: Cond, demand: Demand) -> None:
+        """A short clause is filed under each of its atoms, so that a question about any of them finds it."""
+        literal, premise = self.terms.diagrams.literal, demand.region.given(guard)
+        if not 0 < len(atoms := premise.atoms()) <= _SHORT_CLAUSE:
+            return
+        clause = ~premise | literal(demand.atom, demand.truth)
+        for atom, truth in product(atoms, (False, True)):
+            if not (region := guard & ~clause.restricted({atom: not truth})).never:
+                self._learn(Demand(region, atom, truth), is_plain=False)
+
+    def simplified(self, guard: Cond, condition: Cond) -> Cond:
+        """`condition` without the atoms whose truth is known under `guard`."""
+        if condition.level < 0:
+            return condition
+        if (opposite := ~condition) in self._assumed and guard.implies(self._assumed[opposite]):
+            return self.terms.false
+        if guard.level >= 0:
+            condition = condition.given(guard)
+        settled = {
+            atom: truth
+            for atom in condition.atoms()
+            for truth, where in zip((False, True), self.known.get(atom, ()), strict=False)
+            if not where.never and guard.implies(where)
+        }
+        return condition.restricted(settled)
+
+    def _learn(self, demand: Demand, is_plain: bool) -> None:
+        if demand.atom not in self.known:
+            self.known[demand.atom] = [self.terms.false, self.terms.false]
             if demand.atom.kind == "inside":
-                span, offset = self._span_of(demand.atom)
+                span, offset = self.span_of(demand.atom)
                 span[offset] = demand.atom
-        self._known[demand.atom][demand.truth] |= demand.region
+        if is_plain:
+            self.known[demand.atom][demand.truth] |= demand.region
+        else:
+            self.provisos.setdefault((demand.atom, demand.truth), {})[demand.region] = None
 
-    def _span_of(self, atom: Node) -> tuple[dict[int, Node], int]:
+    def span_of(self, atom: Node) -> tuple[dict[int, Node], int]:
         start, _, address = atom.operands
         offset = signed(linear_form(address)[1], address.bits)
         offset = offset if abs(offset) < min(_NEAR, 1 << address.bits - 2) else 0
         return self._spans[start, self.terms.plus(address, -offset)], offset
 
-    def _where(self, atom: Node, truth: bool) -> Cond:
-        return self._known[atom][truth] if atom in self._known else self.terms.false
+    def where(self, atom: Node, truth: bool) -> Cond:
+        return self.known[atom][truth] if atom in self.known else self.terms.false
 
     def proves(self, guard: Cond, goal: Cond, effort: Effort = Effort.FULL) -> bool:
         """Whether `goal` holds wherever `guard` does."""
         if goal.always or guard.implies(goal):
             return True
+        goal = self.simplified(guard, goal)
         if goal.never:
             return self.excludes(guard, effort)
         return all(self._meets(demand, effort) for demand in goal.demands(guard))
@@ -90,83 +132,139 @@ class Facts:
     def excludes(self, guard: Cond, effort: Effort = Effort.FULL) -> bool:
         """Whether `guard` never holds."""
         if guard.always:
-            return self._impossible.always or self._refutes(guard, list(self._known), _TIERS[effort - 1 : effort])
-        return self.proves(self.terms.true, ~guard, effort)
+            return self.impossible.always
+        return all(self._meets(demand, effort) for demand in (~guard).demands(self.terms.true))
 
     def refines(self, guard: Cond, source: Cell, target: Cell, effort: Effort = Effort.FULL) -> bool:
         if source == target:
             return True
         guard &= ~source.poison
-        same = self.terms.eq(source.value, target.value)
+        if guard.never:
+            return True
+        same = self.terms.eq(*(self.terms.given(cell.value, guard) for cell in (source, target)))
+        if source.value.kind == "pointer":
+            # As LLVM does, we take a pointer whose address is null for the null pointer.
+            same |= self.terms.equals(source.value.operands[1], 0) & self.terms.equals(target.value.operands[1], 0)
         return self.proves(guard, same, effort) and self.proves(guard, ~target.poison, effort)
 
     def _meets(self, demand: Demand, effort: Effort) -> bool:
         region, atom, truth = demand
-        known = self._where(atom, truth)
-        if region.implies(known):
+        known = self.where(atom, truth)
+        provisos = self.provisos.get((atom, truth), ())
+        if region.implies(known) or any(map(region.implies, provisos)):
             return True
         if truth and atom.kind == "inside":
             known |= self._between(atom)
         failure = region & ~known & self.terms.diagrams.literal(atom, not truth)
-        if not self._is_ruled_out(failure) and not self._refutes(failure, [atom], _TIERS[:effort]):
+        if not self._is_ruled_out(failure) and not self._refutes(failure, atom, _TIERS[:effort]):
             return False
-        self._learn(demand)
+        self._learn(demand, is_plain=False)
         return True
 
     def _between(self, atom: Node) -> Cond:
         """Where an address is inside its object because one below it and one above it are."""
-        span, offset = self._span_of(atom)
-        below = self.terms.any(*(self._where(other, True) for at, other in span.items() if at < offset))
-        return below & self.terms.any(*(self._where(other, True) for at, other in span.items() if at > offset))
+        span, offset = self.span_of(atom)
+        below = self.terms.any(*(self.where(other, True) for at, other in span.items() if at < offset))
+        return below & self.terms.any(*(self.where(other, True) for at, other in span.items() if at > offset))
 
     def _is_ruled_out(self, failure: Cond) -> bool:
-        return failure.never or failure.implies(self._impossible)
+        if failure.never or failure.implies(self.impossible):
+            return True
+        literal = self.terms.diagrams.literal
+        return any(
+            failure.implies(self.where(atom, truth)) and failure.implies(literal(atom, not truth))
+            for atom in failure.atoms()
+            if atom in self.known
+            for truth in (False, True)
+        )
 
-    def _refutes(self, failure: Cond, focus: list[Node], tiers: tuple[_Tier, ...]) -> bool:
-        atoms = failure.atoms() if tiers else []
+    def _refutes(self, failure: Cond, focus: Node, tiers: tuple[_Tier, ...]) -> bool:
+        question = _Question(self, failure)
         for tier in tiers:
             view = View(self.terms, tier.unfolds)
-            view.open_all(focus, tier.depth)
+            view.open(focus, tier.depth)
             if tier.work is None:
-                view.open_all(atoms, _REACH)
-            self._widen(view, failure, atoms, tier.hops)
-            if self.oracle.contradicts(self._premises(view, failure, atoms, tier), view, tier.work):
+                view.open_all(question.atoms, 3 * _REACH)
+            question.widen(view, tier.hops)
+            premises = list(question.premises(view, is_glance=not tier.hops))
+            answer = self.oracle.check(premises, view, tier.work)
+            # A small view that is hard is more promising than a large one.
+            if answer is Answer.UNKNOWN and tier.work and tiers[-1].work is None:
+                answer = self.oracle.check(premises, view, _PATIENCE * tier.work)
+            if answer is Answer.UNSAT:
                 return True
         return False
 
-    def _widen(self, view: View, failure: Cond, atoms: list[Node], hops: int) -> None:
+
+class _Question:
+    """Whether `failure` can hold: which facts bear on that, in as simple a form as it allows."""
+
+    def __init__(self, facts: Facts, failure: Cond) -> None:
+        self._facts, self._terms, self._failure = facts, facts.terms, failure
+        self._regions: dict[tuple[Node, bool], Cond] = {}
+
+    @cached_property
+    def atoms(self) -> list[Node]:
+        return self._failure.atoms()
+
+    def region(self, atom: Node, truth: bool) -> Cond:
+        """Where within the failure the atom is known to have this truth value."""
+        if (atom, truth) not in self._regions:
+            facts, failure = self._facts, self._failure
+            parts = [
+                part
+                for part in (facts.where(atom, truth), *facts.provisos.get((atom, truth), ()))
+                if failure.meets(part)
+            ]
+            is_sure = any(map(failure.implies, parts))
+            simpler = (facts.simplified(failure, part) for part in parts[:_MOST_PROVISOS])
+            self._regions[atom, truth] = self._terms.true if is_sure else self._terms.any(*simpler)
+        return self._regions[atom, truth]
+
+    def _is_stated(self, atom: Node) -> bool:
+        return not (self.region(atom, False).never and self.region(atom, True).never)
+
+    def widen(self, view: View, hops: int) -> None:
         """Bring in the comparisons, from the path and from the facts, that bear on what is seen."""
         for hop in range(hops + 1):
             is_last = hop == hops
             foreign, bears = ~view.leaves if is_last else 0, view.covers if is_last else view.touches
-            near = [atom for atom in atoms if not atom.leaves & foreign and bears(atom, _REACH)]
-            stated = (atom for atom in self._known if not atom.leaves & foreign and bears(atom, _REACH))
-            near += self._outermost([atom for atom in stated if any(map(failure.meets, self._known[atom]))], failure)
-            for atom in near:
+            near = [atom for atom in self.atoms if not atom.leaves & foreign and bears(atom, _REACH)]
+            known = (atom for atom in self._facts.known if not atom.leaves & foreign and bears(atom, _REACH))
+            for atom in near + self._outermost(list(filter(self._is_stated, known))):
+                view.attach(atom, _REACH)
+        # A fact may hold only where some other comparison does.
+        for atom in self._conditions([node for node in view.depths if not node.bits]):
+            if view.covers(atom, _REACH):
                 view.attach(atom, _REACH)
 
-    def _outermost(self, atoms: list[Node], failure: Cond) -> list[Node]:
+    def _conditions(self, atoms: list[Node]) -> list[Node]:
+        regions = dict.fromkeys(self.region(atom, truth) for atom in atoms for truth in (False, True))
+        return [atom for region in regions for atom in region.atoms()]
+
+    def _outermost(self, atoms: list[Node]) -> list[Node]:
         """Without the `inside` atoms that surely hold, and lie between two others that surely do."""
         kept: list[Node] = []
         spans: dict[int, dict[int, Node]] = defaultdict(dict)
         for atom in atoms:
-            if atom.kind == "inside" and failure.implies(self._known[atom][True]):
-                span, offset = self._span_of(atom)
+            if atom.kind == "inside" and self.region(atom, True).always:
+                span, offset = self._facts.span_of(atom)
                 spans[id(span)][offset] = atom
             else:
                 kept.append(atom)
         return kept + [span[end(span)] for span in spans.values() for end in (min, max)]
 
-    def _premises(self, view: View, failure: Cond, atoms: list[Node], tier: _Tier) -> Iterator[Cond]:
+    def premises(self, view: View, is_glance: bool) -> Iterator[Cond]:
         """At a glance, what is said of atoms out of view is dropped. Otherwise they are there, but opaque."""
-        seen = [node for node in view.depths if not node.bits]
-        yield failure if tier.hops else failure.projected(view.depths)
-        if tier.hops:
-            yield ~self._impossible
-        for atom in dict.fromkeys(seen + atoms if tier.hops else seen):
-            for truth in (False, True):
-                region, literal = self._where(atom, truth), self.terms.diagrams.literal(atom, truth)
-                if failure.implies(region):
-                    yield literal
-                elif failure.meets(region):
-                    yield ~region | literal if tier.hops else (failure & ~region).projected(view.depths) | literal
+        failure, atoms = self._failure, [node for node in view.depths if not node.bits]
+        if is_glance:
+            yield failure.projected(view.depths)
+        else:
+            yield from (failure, ~self._facts.impossible.given(failure))
+            atoms += self.atoms
+            atoms += self._conditions(atoms)
+        for atom, truth in product(dict.fromkeys(atoms), (False, True)):
+            elsewhere = ~self.region(atom, truth)
+            if not elsewhere.always:
+                literal = self._terms.diagrams.literal(atom, truth)
+                yield literal | ((failure & elsewhere).projected(view.depths) if is_glance else elsewhere)

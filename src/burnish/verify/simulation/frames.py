@@ -34,10 +34,15 @@ class Local:
     align: int
     #: The origin, and the addresses that are computed from it.
     addresses: set[Value]
-    escapes: bool
+    #: The instructions by which outside code may learn of it.
+    exposers: list[Instruction]
     changes_in_loop: bool
     #: Whether it is dead until a `lifetime.start`.
     is_marked: bool
+
+    @property
+    def escapes(self) -> bool:
+        return bool(self.exposers)
 
 
 @dataclass
@@ -46,10 +51,14 @@ class Frame:
     #: The values that point into a private object.
     private: set[Value] = field(default_factory=set)
     dead_on_entry: set[Node] = field(default_factory=set)
+    #: The objects that each instruction exposes. Under None are those that are taken for exposed from the start.
+    exposers: dict[Instruction | None, set[Node]] = field(default_factory=dict)
 
     def add(self, local: Local, pointer: Node, is_private: bool) -> None:
         self.pointers[local.origin] = pointer
         self.private |= local.addresses if is_private else set()
+        for user in local.exposers:
+            self.exposers.setdefault(None if user.opcode == "phi" else user, set()).add(pointer.operands[0])
         self.dead_on_entry |= {pointer.operands[0]} if local.is_marked else set()
 
 
@@ -99,7 +108,7 @@ def _local(cfg: CFG, origin: Value, users: dict[Value, list[Instruction]]) -> Lo
         origin,
         *_extent(cfg.function, origin),
         addresses,
-        escapes=not all(_is_contained(*use) for use in uses),
+        exposers=[user for user, address in uses if not _is_contained(user, address)],
         changes_in_loop=any(write.pointer in addresses for user in in_loops for write in effects_of(user).writes),
         is_marked=any(intrinsic_name(user) == "lifetime.start" for user, _ in uses),
     )
@@ -123,7 +132,11 @@ def _is_contained(user: Instruction, address: Value) -> bool:
         return not is_ordered(user) and not (user.opcode == "store" and user.operands[0] is address)
     if user.opcode == "getelementptr" or name in MARKERS:
         return True
-    if user.opcode != "call" or user.operands[0] is address or user.operands.count(address) > user.arguments.count(address):
+    if (
+        user.opcode != "call"
+        or user.operands[0] is address
+        or user.operands.count(address) > user.arguments.count(address)
+    ):
         return False
     places = (index for index, argument in enumerate(user.arguments) if argument is address)
     return all("byval" in argument_attributes(user, index) for index in places)

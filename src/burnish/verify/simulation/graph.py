@@ -116,7 +116,14 @@ class Graph(Algebra[Node, Cond]):
         if len(inner) <= _MOST_CASES and inner != chosen.keys():
             chosen = self._gather((test & sub, part) for arm, test in chosen.items() for sub, part in self.arms(arm))
         values = tuple(sorted(chosen, key=lambda value: value.number))
-        return values[0] if len(values) == 1 else self.node("cases", first.bits, values, tuple(map(chosen.get, values)))
+        tests = tuple(chosen[value] for value in values)
+        if len(values) == 2 and tests[0].high.level == tests[0].low.level == -1:
+            # A minimum or a maximum may test either way round, since a tie does not matter.
+            atom = tests[0].atom
+            if atom.kind in ("ult", "slt") and atom.operands == values[::-1]:
+                takes_first = self.diagrams.literal(self.node(atom.kind, 0, values), tests[0].high.never)
+                tests = takes_first, ~takes_first
+        return values[0] if len(values) == 1 else self.node("cases", first.bits, values, tests)
 
     @staticmethod
     def _gather(arms: Iterable[tuple[Cond, Node]]) -> dict[Node, Cond]:
@@ -139,7 +146,12 @@ class Graph(Algebra[Node, Cond]):
         """`a` without the cases that `guard` rules out."""
         if a.kind == "pointer":
             return self.pointer(self.given(a.operands[0], guard), self.given(a.operands[1], guard))
-        if a.kind != "cases" or all(guard.meets(test) for test in a.data):
+        if a.kind == "sum" and not guard.always and any(term.kind == "cases" for term in a.operands):
+            total = self.like(a, a.data[-1])
+            for coefficient, term in zip(a.data, a.operands, strict=False):
+                total = self.scaled_sum(total, self.given(term, guard), coefficient)
+            return total
+        if a.kind != "cases" or guard.never or not a.leaves & guard.leaves:
             return a
         return self.cases((test.given(guard), value) for test, value in self.arms(a))
 

@@ -96,7 +96,9 @@ class Bounds:
         guesses, facts = self._guesses, self._round.facts
         first = {value: cells for cut in self._cuts for value, cells in cut.first.values.items()}
         variables = [slot.of(values) for cut in self._cuts for slot in cut.header_slots]
-        unknowns = {leaf for cell in variables for leaf in (cell.value.leaves, cell.poison.leaves)} | {self._count.leaves}
+        unknowns = {leaf for cell in variables for leaf in (cell.value.leaves, cell.poison.leaves)} | {
+            self._count.leaves
+        }
         guesses.leaves[self._loop] = guesses.leaves.get(self._loop, 0) | _union(unknowns)
         claims: dict[Cond, Bound] = {}
         for bound in self._candidates(first, values) if guesses.detail(self._loop) else ():
@@ -141,7 +143,9 @@ class Bounds:
         tests += [] if is_pointer else [("sge", terms.like(start, 0))]
         for limit in limits:
             if limit.bits == start.bits or (limit.is_constant and not limit.data >> start.bits):
-                tests += [(sign + relation, terms.resize(limit, start.bits)) for sign, relation in product(signs, toward)]
+                tests += [
+                    (sign + relation, terms.resize(limit, start.bits)) for sign, relation in product(signs, toward)
+                ]
         if cut.next and not stride:
             ones = slot.of(cut.next.values).value.most | start.most
             tests.append(("ule", terms.like(start, (1 << ones.bit_length()) - 1)))
@@ -177,8 +181,12 @@ def terminates(round: Round, guard: Cond, cut: Cut, now: Values, following: Valu
     for slot in slots:
         before, after, stride = slot.of(now).value, slot.of(following).value, cut.strides.get(slot, 0)
         falls = [compare(terms, predicate, after, before) for predicate in ("ugt", "sgt", "ult", "slt")]
-        for limit, ahead in product((limit for limit in cut.limits if stride and limit.bits == before.bits), (0, stride)):
-            distances = (terms.times(terms.sub(limit, terms.plus(at, ahead)), 1 if stride > 0 else -1) for at in (after, before))
+        for limit, ahead in product(
+            (limit for limit in cut.limits if stride and limit.bits == before.bits), (0, stride)
+        ):
+            distances = (
+                terms.times(terms.sub(limit, terms.plus(at, ahead)), 1 if stride > 0 else -1) for at in (after, before)
+            )
             falls.append(terms.ult(*distances))
         is_defined = ~slot.of(following).poison & ~slot.of(now).poison
         if any(facts.proves(guard, test & is_defined, Effort.SEARCH) for test in falls):

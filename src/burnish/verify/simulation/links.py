@@ -52,10 +52,8 @@ class Links:
 
     def guess(self, guard: Cond, slot: Slot) -> Cell | None:
         """The slot's value in the arbitrary iteration. All links that give that same value are checked together."""
-        if slot.is_object and keeps_object(self._loop, slot.value):
-            return None
         ours, start, found = self._ours, slot.of(self._theirs.first.values), None
-        for link in self._candidates(slot):
+        for link in self._objects(slot) if slot.is_object else self._candidates(slot):
             if not self._guesses.stands(self._loop, (slot, link)):
                 continue
             cell = self._value(slot, link, ours.any.values, ours.count)
@@ -73,9 +71,19 @@ class Links:
         for slot, links in self._chosen.items():
             for link in links:
                 expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
-                cells = (Lane(self._terms.given(value, guard), poison) for value, poison in (expected, slot.of(following)))
+                cells = (
+                    Lane(self._terms.given(value, guard), poison) for value, poison in (expected, slot.of(following))
+                )
                 holds = partial(self._round.facts.refines, guard, *cells, Effort.UNFOLD)
                 self._guesses.checks.append(Check(self._loop, (slot, link), holds))
+
+    def _objects(self, slot: Slot) -> Iterator[Link]:
+        """A pointer most likely has the object of the pointer that it has the address of."""
+        for link in self._chosen.get(slot._replace(is_object=False), ()):
+            if link.source and (partner := link.source._replace(is_object=True)) in self._sources:
+                yield Link(partner)
+        if not keeps_object(self._loop, slot.value):
+            yield from self._candidates(slot)
 
     def _is_phi(self, slot: Slot | None) -> bool:
         return slot is not None and slot.value in self._ours.loop.header.phis
@@ -92,7 +100,12 @@ class Links:
             is_namesake = is_phi and _stem(source) == _stem(slot) != "" and source.lane == slot.lane
             for is_signed in (False, True) if first.bits < start.bits else (False,):
                 link, gap = Link(source, is_signed), terms.sub(start, terms.resize(first, start.bits, is_signed))
-                penalty = (first.bits != start.bits) + 4 * (not is_phi) - 8 * is_namesake + ((pace is None) != (stride is None))
+                penalty = (
+                    (first.bits != start.bits)
+                    + 4 * (not is_phi)
+                    - 8 * is_namesake
+                    + ((pace is None) != (stride is None))
+                )
                 is_close = gap.most == 0 or not any(samples.of(gap))
                 if stride and pace and stride != pace:
                     if not stride % pace:

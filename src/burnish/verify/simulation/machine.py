@@ -14,7 +14,7 @@ from burnish.semantics.operations import apply, operands_of, operation_of
 from burnish.semantics.promises import NO_PROMISE, Promise, attribute_promise
 from burnish.semantics.table import Lane, Operation
 from burnish.verify.simulation.conditions import Cond
-from burnish.verify.simulation.context import Round, Side, State, Values
+from burnish.verify.simulation.context import Round, Side, Values
 from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.memory import OBJECT_BITS, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
@@ -62,7 +62,9 @@ class Machine(ABC):
             assert isinstance(value, Constant), value
             self.values[value] = self._constant(value)
         cells, guard = self.values[value], self.state.guard
-        return tuple(Lane(self.terms.given(cell.value, guard), cell.poison) for cell in cells)
+        return tuple(
+            Lane(self.terms.given(value, guard), self.facts.simplified(guard, poison)) for value, poison in cells
+        )
 
     def defined(self, value: Value, use: str) -> Node:
         """A scalar operand that must be neither poison nor undef."""
@@ -98,7 +100,9 @@ class Machine(ABC):
         return tuple(cell for member in members for cell in self.get(member))
 
     def _zero(self, type: Type) -> Node:
-        return self.objects.null if isinstance(type, PointerType) else self.terms.const(0, self.objects.layout.bits(type))
+        return (
+            self.objects.null if isinstance(type, PointerType) else self.terms.const(0, self.objects.layout.bits(type))
+        )
 
     def compute(self, instruction: Instruction, operands: Sequence[Cells] | None = None) -> Cells | None:
         """The result of an instruction that only computes; None for any other."""

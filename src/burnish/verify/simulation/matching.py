@@ -37,7 +37,7 @@ class Matcher:
         elif value.bits == 1:
             self.offer_test(guard, self._terms.to_condition(value))
         elif value not in self._offered:
-            self._offered.add(value)
+            self._offered.update((value, *(arm for _, arm in self._terms.arms(value))))
             self._values[value.bits, value.leaves].append((guard, value))
 
     def offer_test(self, guard: Cond, test: Cond) -> None:
@@ -47,6 +47,10 @@ class Matcher:
 
     def offer_guard(self, guard: Cond) -> None:
         self._guards[guard] = None
+
+    def knows(self, value: Node) -> bool:
+        """Whether the source computes it, or chooses it on some path."""
+        return (value.operands[1] if value.kind == "pointer" else value) in self._offered
 
     def value(self, guard: Cond, value: Node) -> Node:
         if value.kind == "pointer":
@@ -71,7 +75,8 @@ class Matcher:
         object, address = self.value(guard, place.object), self.value(guard, place.address)
         if not any(access.guard.meets(guard) for access in accesses.get(address, ())):
             alike = {
-                access.place.address: (access.place.address.leaves ^ address.leaves).bit_count() - (access.guard is guard)
+                access.place.address: (access.place.address.leaves ^ address.leaves).bit_count()
+                - (access.guard is guard)
                 for access in (access for group in accesses.values() for access in group)
                 if (access.place.object, access.place.size, access.writes) == (object, place.size, writes)
                 and guard.implies(access.guard)
@@ -96,7 +101,12 @@ class Matcher:
             return test
         options: dict[Cond, None] = {}
         for other in self._guards:
-            if other.leaves & test.leaves and other.level >= 0 and other.atom.leaves & test.leaves and other.meets(guard):
+            if (
+                other.leaves & test.leaves
+                and other.level >= 0
+                and other.atom.leaves & test.leaves
+                and other.meets(guard)
+            ):
                 relative = other.given(guard)
                 options |= {relative: None, ~relative: None} if relative.leaves & test.leaves else {}
         truths = self._samples.truths(test)

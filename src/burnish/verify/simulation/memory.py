@@ -115,12 +115,25 @@ class Memories:
         return self._shared.setdefault(ordered, Merge(len(self._shared), ordered))
 
     def given(self, memory: Memory, guard: Cond) -> Memory:
-        if not isinstance(memory, Merge) or all(guard.meets(test) for test, _ in memory.arms):
+        if not isinstance(memory, Merge) or guard.never or all(guard.meets(test) for test, _ in memory.arms):
             return memory
         return self.merge((test.given(guard), part) for test, part in memory.arms)
 
     def read(self, memory: Memory, place: Place) -> Chunk:
         """Of a constant size."""
+        if isinstance(memory, Merge) and (
+            place.object.kind == "cases"
+            or any(part.kind == "cases" for part in (place.address, *place.address.operands))
+        ):
+            given = self._terms.given
+            places = [
+                place._replace(object=given(place.object, test), address=given(place.address, test))
+                for test, _ in memory.arms
+            ]
+            if any(each != place for each in places):
+                return self.choose(
+                    [(test, self.read(part, at)) for (test, part), at in zip(memory.arms, places, strict=True)]
+                )
         return self._constant(place) or self._resolve(self.relevant(memory, place), place._replace(tag=None))
 
     def copy_of(self, memory: Memory, place: Place) -> Copy:
@@ -134,7 +147,7 @@ class Memories:
 
     def _filter(self, memory: Memory, place: Place) -> Memory:
         if isinstance(memory, Merge):
-            return self.merge((test, self.relevant(part, place)) for test, part in memory.arms)
+            return self._sink(self.merge((test, self.relevant(part, place)) for test, part in memory.arms))
         if isinstance(memory, Base):
             if memory.before and all(self._misses(footprint, place) for footprint in memory.footprints):
                 return self.relevant(memory.before, place)
@@ -144,6 +157,23 @@ class Memories:
             return before
         return self.write(before, memory.place._replace(tag=None), memory.content)
 
+    def _sink(self, memory: Memory) -> Memory:
+        """Stores to one place at the ends of several paths become one store after them, as an optimiser makes them."""
+        if not isinstance(memory, Merge):
+            return memory
+        groups: dict[Hashable, list[tuple[Cond, Memory]]] = {}
+        for test, part in memory.arms:
+            is_store = isinstance(part, Write) and isinstance(part.content, Chunk)
+            groups.setdefault(part.place if isinstance(part, Write) and is_store else part, []).append((test, part))
+        return self.merge(self._sunk(arms) if len(arms) > 1 else arms[0] for arms in groups.values())
+
+    def _sunk(self, arms: list[tuple[Cond, Memory]]) -> tuple[Cond, Memory]:
+        where = self._terms.any(*(test for test, _ in arms))
+        stores = [(test.given(where), part) for test, part in arms if isinstance(part, Write)]
+        before = self._sink(self.merge((test, store.before) for test, store in stores))
+        content = self.choose([(test, store.content) for test, store in stores if isinstance(store.content, Chunk)])
+        return where, self.write(before, stores[0][1].place, content)
+
     def _misses(self, footprint: Footprint, place: Place) -> bool:
         if footprint.tag and place.tag and footprint.tag.excludes(place.tag):
             return True
@@ -152,7 +182,11 @@ class Memories:
         return footprint.place is not None and self._are_apart(footprint.place, place)
 
     def _are_apart(self, a: Place, b: Place) -> bool:
-        if (a.tag and b.tag and a.tag.excludes(b.tag)) or a.object.most < b.object.least or b.object.most < a.object.least:
+        if (
+            (a.tag and b.tag and a.tag.excludes(b.tag))
+            or a.object.most < b.object.least
+            or b.object.most < a.object.least
+        ):
             return True
         if a.object is not b.object and not a.object.is_constant and a.address.leaves != b.address.leaves:
             return False

@@ -26,7 +26,7 @@ class Node:
     Any other kind is the name of a method of the algebra.
     """
 
-    __slots__ = ("bits", "data", "kind", "leaves", "least", "level", "most", "number", "ones", "operands")
+    __slots__ = ("bits", "data", "kind", "least", "leaves", "level", "most", "number", "ones", "operands")
 
     def __init__(self, number: int, kind: str, bits: int, operands: tuple[Node, ...], data: Any) -> None:
         self.number, self.kind, self.bits, self.operands, self.data = number, kind, bits, operands, data

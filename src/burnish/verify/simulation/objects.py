@@ -13,11 +13,11 @@ from burnish.ir.module import Module
 from burnish.ir.types import ArrayType, OpaqueType, StructType, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstFloat, ConstInt, Symbol, Zero, members_of
 from burnish.semantics.promises import element_address, step_offset
+from burnish.semantics.table import Lane
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.memory import OBJECT_BITS, Chunk, Place
 from burnish.verify.simulation.nodes import Cell, Node
-from burnish.semantics.table import Lane
 
 #: Numbers from here on are for the function's own objects, to which no argument can point.
 FIRST_LOCAL = 1 << OBJECT_BITS - 1
@@ -48,6 +48,7 @@ class Objects:
         self._named: dict[Node, Named] = {}
         self._globals: dict[Hashable, Named] = {}
         self._symbols: dict[tuple[Module, Symbol], Node] = {}
+        self.locals: set[Node] = set()
         self._next_local = FIRST_LOCAL
 
     @cached_property
@@ -62,17 +63,15 @@ class Objects:
         return self._terms.const(self._next_local, OBJECT_BITS)
 
     def local(self, size: int, align: int) -> Node:
-        return self._place(self.new_number(), size, align).pointer
-
-    def is_local(self, object: Node) -> bool:
-        return object.least >= FIRST_LOCAL and object in self._named
+        self.locals.add(number := self.new_number())
+        return self._place(number, size, align).pointer
 
     def may_share(self, a: Node, b: Node) -> Cond:
         """Whether the two may be one piece of memory. A `noalias` parameter's number does not rule that out."""
         return self._terms.true if any(n.is_constant and n not in self._named for n in (a, b)) else self._terms.eq(a, b)
 
-    def size_of(self, object: Node) -> Node:
-        return self.size(self._named[object].size)
+    def whole(self, object: Node) -> Place:
+        return Place(*self._named[object].pointer.operands, self.size(self._named[object].size))
 
     def _place(self, number: Node, size: int, align: int) -> Named:
         if size >> self.bits - 1:
@@ -129,37 +128,50 @@ class Objects:
 
     def inside(self, object: Node, address: Node) -> Cond:
         """Whether the address lies in the object, live or not, or at its end."""
-        return self._terms.where(object, lambda number: self._inside(number, address))
-
-    def _inside(self, object: Node, address: Node) -> Cond:
         terms, named = self._terms, self._named.get(object)
+        surely = (
+            terms.ule(terms.sub(address, named.pointer.operands[1]), self.size(named.size)) if named else terms.false
+        )
+        if (named and not named.open_ended) or surely.always:
+            return surely
         if object is self.null.operands[0]:
             return terms.equals(address, 0)
-        surely = terms.ule(terms.sub(address, named.pointer.operands[1]), self.size(named.size)) if named else None
-        if named and surely and not named.open_ended:
-            return surely
-        start = named.pointer.operands[1] if named else terms.unknown("start", self.bits, object)
-        end = terms.unknown(("end", object.data if named else None), self.bits, object)
+        return terms.atom("inside", terms.each(object, self._start), terms.each(object, self._end), address)
+
+    def _start(self, object: Node) -> Node:
+        if object in self._named:
+            return self._named[object].pointer.operands[1]
+        return self.size(0) if object is self.null.operands[0] else self._terms.unknown("start", self.bits, object)
+
+    def _end(self, object: Node) -> Node:
+        terms, named, start = self._terms, self._named.get(object), self._start(object)
+        least = terms.plus(start, named.size) if named else start
+        if start.is_constant or (named and not named.open_ended):
+            return least
+        end = terms.unknown("end", self.bits, object)
         if end not in terms.axioms:
-            small = terms.ule(start, end) & ~terms.negative(terms.sub(end, start))
-            terms.axioms[end] = small & (terms.nonzero(start) | terms.equals(end, 0))
-            if named:
-                terms.axioms[end] &= terms.ule(terms.plus(start, named.size), end)
-        return (surely or terms.false) | terms.atom("inside", start, end, address)
+            is_small = terms.ule(least, end) & ~terms.negative(terms.sub(end, start))
+            terms.axioms[end] = is_small & (terms.nonzero(start) | terms.equals(end, 0))
+        return end
 
     def holds(self, place: Place, epoch: Node) -> list[Cond]:
         """What it takes for a place that is not empty to lie in a live object."""
         terms, object = self._terms, place.object
 
-        def is_alive(number: Node) -> Cond:
-            return terms.true if number in self._named else terms.where(epoch, lambda at: terms.flag("alive", at, number))
+        def is_alive(number: Node) -> Node:
+            if number in self._named:
+                return terms.const(1, 1)
+            return terms.each(epoch, lambda at: terms.unknown("alive", 1, at, number))
 
         ends = (self.inside(object, address) for address in (place.address, terms.add(place.address, place.size)))
-        return [*ends, ~terms.negative(place.size), terms.where(object, is_alive)]
+        return [*ends, ~terms.negative(place.size), terms.to_condition(terms.each(object, is_alive))]
 
     def writable(self, object: Node) -> Cond:
-        terms, named = self._terms, self._named
-        return terms.where(object, lambda at: terms.truth(named[at].writable) if at in named else terms.flag("writable", at))
+        def is_writable(number: Node) -> Node:
+            named = self._named.get(number)
+            return self._terms.const(named.writable, 1) if named else self._terms.unknown("writable", 1, number)
+
+        return self._terms.to_condition(self._terms.each(object, is_writable))
 
     def element(self, flags: frozenset[str], base: Node, steps: Sequence[tuple[Step, Node]]) -> Cell:
         """`promises.element_address`, with fewer comparisons.
@@ -226,7 +238,9 @@ class Objects:
             object, data = self.null.operands[0], terms.const(number, constant.type.bits)
         else:
             return found
-        found[: data.bits // 8] = [Chunk(terms.extract(data, low, 8), object, terms.false) for low in range(0, data.bits, 8)]
+        found[: data.bits // 8] = [
+            Chunk(terms.extract(data, low, 8), object, terms.false) for low in range(0, data.bits, 8)
+        ]
         return found
 
 

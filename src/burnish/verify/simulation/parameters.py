@@ -27,7 +27,9 @@ def captured_parts(attributes: Attributes) -> tuple[set[str], set[str]]:
     if "captures" not in attributes:
         return _ALL, _ALL
     elsewhere, _, returned = attributes["captures"].partition("ret:")
-    first, second = (set().union(*(_PARTS[word] for word in re.findall(r"\w+", text))) for text in (elsewhere, returned))
+    first, second = (
+        set().union(*(_PARTS[word] for word in re.findall(r"\w+", text))) for text in (elsewhere, returned)
+    )
     return first, first | second
 
 
@@ -35,7 +37,9 @@ class Uses:
     """Those of a pointer, and of all that is based on it."""
 
     def __init__(self, origin: Value, users: dict[Value, list[Instruction]]) -> None:
-        self.addresses = reachable([origin], lambda value: [user for user in users.get(value, ()) if _derives(user, value)])
+        self.addresses = reachable(
+            [origin], lambda value: [user for user in users.get(value, ()) if _derives(user, value)]
+        )
         #: Elsewhere, and through the result.
         self.captured: tuple[set[str], set[str]] = set(), set()
         #: After these, the object may be reached in other ways.

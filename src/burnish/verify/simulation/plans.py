@@ -12,6 +12,7 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.simulation.cuts import has_events
 
 #: A loop that runs at most this often may be run to its end. That covers a loop over the bits of a word.
 _MOST_PASSES = 65
@@ -73,7 +74,7 @@ class Plan:
             return False
         del self._options[loop][0]
         if isinstance(chosen := self.treatment(loop), Lockstep):
-            for other in self.partners(chosen.source):
+            for other in (other for other in self.partners(chosen.source) if other.cut is not chosen.cut):
                 self._options[other.target].sort(key=lambda option: getattr(option, "cut", None) is not chosen.cut)
         return True
 
@@ -82,7 +83,7 @@ def plans(source: CFG, target: CFG) -> Iterator[Plan]:
     pairs = _pair(source, target)
     yield Plan(source, target, pairs)
     loops = [*source.loops, *target.loops]
-    if pairs and all(effects_of(item).is_removable for loop in loops for item in loop.instructions()):
+    if pairs and not any(_traffic(loop) or has_events(loop) for loop in loops):
         yield Plan(source, target, {})
 
 
@@ -152,10 +153,18 @@ def _cuts(cfg: CFG, loop: Loop) -> list[Block]:
 def _tests_last(cfg: CFG, loop: Loop) -> bool:
     """Whether the way back to the header ends in a test that can leave the loop."""
     block = loop.latches[-1]
-    while len(block.instructions) == 1 == len(block.successors) == len(cfg.predecessors[block]) and block is not loop.header:
+    while (
+        len(block.instructions) == 1 == len(block.successors) == len(cfg.predecessors[block])
+        and block is not loop.header
+    ):
         block = cfg.predecessors[block][0]
-    return any(successor not in loop for successor in block.successors) and block is not loop.header or (
-        len(loop.blocks) <= 2 and all(len(other.instructions) == 1 for other in loop.blocks if other is not loop.header)
+    return (
+        (any(successor not in loop for successor in block.successors)
+        and block is not loop.header)
+        or (
+            len(loop.blocks) <= 2
+            and all(len(other.instructions) == 1 for other in loop.blocks if other is not loop.header)
+        )
     )
 
 
@@ -174,8 +183,12 @@ def _locksteps(source: CFG, ours: Loop, target: CFG, theirs: Loop) -> Iterator[L
 def _factors(ours: Loop, theirs: Loop) -> list[int]:
     """How many times the target has unrolled the loop, judged by its strides and by how much it touches."""
     strides = [{abs(each.stride) for each in inductions(loop).values() if each.stride} for loop in (ours, theirs)]
-    ratios = {wide // narrow for narrow, wide in product(*strides) if not wide % narrow and wide <= _MOST_FACTOR * narrow}
-    expected = (_traffic(theirs) or len(list(theirs.instructions()))) / (_traffic(ours) or len(list(ours.instructions())))
+    ratios = {
+        wide // narrow for narrow, wide in product(*strides) if not wide % narrow and wide <= _MOST_FACTOR * narrow
+    }
+    expected = (_traffic(theirs) or len(list(theirs.instructions()))) / (
+        _traffic(ours) or len(list(ours.instructions()))
+    )
     return sorted(ratios | {1}, key=lambda factor: max(factor / expected, expected / factor))[:2]
 
 

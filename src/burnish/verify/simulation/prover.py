@@ -30,7 +30,11 @@ class _Failure(NamedTuple):
 
 
 def simulate(
-    source: Function, target: Function, assumptions: Assumptions, inlines: Callable[[Function], bool], deadline: float | None
+    source: Function,
+    target: Function,
+    assumptions: Assumptions,
+    inlines: Callable[[Function], bool],
+    deadline: float | None,
 ) -> Judgement:
     """`proved`, or `unknown` and why. The callees that `inlines` does not want must do the same on both sides."""
     try:

@@ -81,23 +81,25 @@ class Oracle:
     def __init__(self, terms: Terms, deadline: float | None) -> None:
         self.terms, self._deadline = terms, deadline
         self._algebra = symbolic.Terms()
-        self._answers: dict[tuple[frozenset[Cond], frozenset[Node], bool], bool] = {}
+        self._answers: dict[tuple[frozenset[Cond], frozenset[Node], bool], tuple[Answer, int]] = {}
 
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() > self._deadline:
             raise OutOfTime
 
-    def contradicts(self, conditions: Iterable[Cond], view: View, work: int | None) -> bool:
-        """Whether the solver shows, within its work, that the conditions cannot all hold."""
+    def check(self, conditions: Iterable[Cond], view: View, work: int | None) -> Answer:
+        """Whether the conditions can all hold. Floating point is exact only where the work has no limit."""
         key = frozenset(conditions), view.opened, work is None
-        if key not in self._answers:
+        answer, spent = self._answers.get(key, (Answer.UNKNOWN, -1))
+        if answer is Answer.UNKNOWN and spent < (work or 0):
             translation = _Translation(self._algebra, view, exact_floats=work is None)
             formulas = [translation.condition(part) for part in sorted(key[0], key=lambda part: part.number)]
             solver = self._algebra.solver(produce_models=False)
             solver.add(*formulas, *translation.constraints)
-            self._answers[key] = solver.check(budget=Budget(work, self._deadline)) is Answer.UNSAT
+            answer = solver.check(budget=Budget(work, self._deadline))
+            self._answers[key] = answer, work or 0
             self.check_time()
-        return self._answers[key]
+        return answer
 
 
 class _Translation:

@@ -84,7 +84,7 @@ class SourceWalker(PlannedWalker):
         return place
 
     def exchange(self, place: Place, writes: bool, cell: Cell | None) -> Cell | None:
-        self.round.accesses[place.address].append(Access(self.state.guard, place, writes, cell))
+        self.round.accesses[place.address].append(Access(self.state.guard, place, writes, self.state.last, cell))
         return cell
 
     def consult(self, call: Instruction, is_defined: Cond) -> None:
@@ -99,10 +99,13 @@ class SourceWalker(PlannedWalker):
         number = self.round.visit(call)
         attributes = call_attributes(call) if call.site else {}
         returns = terms.flag(("returns", number)) if event.effects.may_not_return else terms.true
-        after = state.under(terms.false if event.kind == "return" or "noreturn" in attributes else state.guard & returns)
+        after = state.under(
+            terms.false if event.kind == "return" or "noreturn" in attributes else state.guard & returns
+        )
         after.last = self.world.event(number)
         if changes_memory(event.effects):
-            after.memory = self.memories.base(number)
+            event.outcome = self.memories.base(number)
+            after.memory = self.sparing(state.unseen, state.memory, event.outcome)
         if "nofree" not in attributes or (event.effects.ordered and changes_memory(event.effects)):
             after.epoch = after.last
         event.after, self.state = after.under(after.guard), after
@@ -168,7 +171,9 @@ class SourceWalker(PlannedWalker):
             return position if is_plain else self.foreseen(loop, position)
 
         cut = self.begin_cut(loop, complete(first), step.factor)
-        enters, repeats = (terms.flag((name, cut.number)) if has_choice else terms.true for name in ("enters", "repeats"))
+        enters, repeats = (
+            terms.flag((name, cut.number)) if has_choice else terms.true for name in ("enters", "repeats")
+        )
         guard = first.state.guard & enters & terms.flag(("iterates", cut.number))
         state = self.arbitrary_state(cut, guard)
         cells, twins = self._guess_variables(step, cut, is_plain)

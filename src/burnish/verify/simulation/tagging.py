@@ -17,7 +17,9 @@ def tag_is_justified(round: Round, guard: Cond, place: Place, writes: bool, effo
         is_as_strict = place.tag and access.place.tag and place.tag.follows_from(access.place.tag)
         return bool(is_as_strict) and (access.writes or not writes) and access.guard.meets(guard)
 
-    same = [access for access in round.accesses.get(place.address, ()) if vouches(access) and access.place[:3] == place[:3]]
+    same = [
+        access for access in round.accesses.get(place.address, ()) if vouches(access) and access.place[:3] == place[:3]
+    ]
     if same and facts.proves(guard, terms.any(*(access.guard for access in same)), min(effort, Effort.SEARCH)):
         return True
     # Otherwise each byte must lie in some such access.

@@ -1,16 +1,14 @@
 """The target's run. Each event must be one of the source's, and each way to go wrong must be ruled out."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Set
 from functools import partial
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Instruction
-from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.table import Lane
 from burnish.verify.simulation.agreement import known_place, memory_refines, stretch_refines
-from burnish.verify.simulation.alone import Mismatch, PlannedWalker, may_be_marked, must_progress
+from burnish.verify.simulation.alone import Mismatch, PlannedWalker, must_progress
 from burnish.verify.simulation.calls import Copied, Event, changes_memory
 from burnish.verify.simulation.claims import CallClaims
 from burnish.verify.simulation.conditions import Cond
@@ -107,7 +105,8 @@ class TargetWalker(PlannedWalker):
         if place.tag and not place.tag.aliases_all:
             justified = partial(tag_is_justified, self.round, guard, found._replace(tag=place.tag), writes)
             self._owe(justified, "a type tag does not follow from the source's", found.address.leaves)
-        return known_place(self.round, guard, found, writes)
+        known = known_place(self.round, guard, found, writes)
+        return known if known.tag else known._replace(tag=place.tag)
 
     def exchange(self, place: Place, writes: bool, cell: Cell | None) -> Cell | None:
         """Take the source's value for the same access, where the target's is proved to refine it."""
@@ -115,12 +114,17 @@ class TargetWalker(PlannedWalker):
         others = [
             (access.guard, access.cell)
             for access in self.round.accesses.get(place.address, ())
-            if access.cell and access.writes == writes and access.place[:3] == place[:3] and access.guard.meets(guard)
+            if access.cell
+            and access.writes == writes
+            and access.place[:3] == place[:3]
+            and guard.meets(access.guard & self.terms.eq(access.last, self.state.last))
         ]
         if cell is None or any(other == cell for _, other in others):
             return cell
-        for where, other in others:
-            if other.value.bits == cell.value.bits and (other.value.kind == "pointer") == (cell.value.kind == "pointer"):
+        for where, other in others if writes or not self._matcher.knows(cell.value) else ():
+            if other.value.bits == cell.value.bits and (other.value.kind == "pointer") == (
+                cell.value.kind == "pointer"
+            ):
                 if self.facts.refines(guard & where, other, cell, Effort.SEARCH if writes else Effort.UNFOLD):
                     test = where.given(guard)
                     return self.world.choose([test, ~test], [(other,), (cell,)])[0]
@@ -146,7 +150,8 @@ class TargetWalker(PlannedWalker):
             after = state.under(state.guard & test & other.after.guard)
             after.last = other.after.last
             after.epoch = state.epoch if other.after.epoch is other.state.epoch else other.after.epoch
-            after.memory = other.after.memory if changes_memory(other.effects) else state.memory
+            if changes_memory(other.effects):
+                after.memory = self.sparing(other.state.unseen, state.memory, other.outcome)
             states.append(after)
         if all(after.guard.never for after in states):
             self.state = states[0]
@@ -174,21 +179,31 @@ class TargetWalker(PlannedWalker):
             for cells in zip(given, passed, strict=True):
                 if cells[0] != cells[1]:
                     leaves = cells[0].value.leaves | cells[1].value.leaves | cells[1].poison.leaves
-                    self._owe(partial(self.facts.refines, guard, *cells), f"{'the result' if is_return else 'an argument'} may differ", leaves)
+                    self._owe(
+                        partial(self.facts.refines, guard, *cells),
+                        f"{'the result' if is_return else 'an argument'} may differ",
+                        leaves,
+                    )
         if ours.sees_memory:
-            self._same_memory(guard, ours.state.memory, theirs.state.memory, ends=is_return)
+            spared = self.objects.locals if is_return else ours.state.unseen
+            self._same_memory(guard, ours.state.memory, theirs.state.memory, spared)
+            self.require(
+                self.terms.truth(is_return or spared.isdisjoint(theirs.state.exposed)), "an object escapes early"
+            )
         if theirs.instruction.site and (claim := self._claims.unjustified(ours.instruction, theirs.instruction)):
             self._show(guard, self.terms.false, f"a call's {claim} does not follow from the source")
 
     def _compare_copies(self, guard: Cond, given: Cells | Copied, passed: Cells | Copied) -> None:
         if isinstance(given, Copied) and isinstance(passed, Copied) and given.place.size is passed.place.size:
-            self._owe(partial(stretch_refines, self.round, guard, given, passed), "an argument may differ", guard.leaves)
+            self._owe(
+                partial(stretch_refines, self.round, guard, given, passed), "an argument may differ", guard.leaves
+            )
         else:
             self._show(guard, self.terms.false, "an argument is passed in another way")
 
-    def _same_memory(self, guard: Cond, ours: Memory, theirs: Memory, ends: bool = False) -> None:
+    def _same_memory(self, guard: Cond, ours: Memory, theirs: Memory, spared: Set[Node] = frozenset()) -> None:
         if ours is not theirs:
-            holds = partial(memory_refines, self.round, guard, ours, theirs, ends=ends)
+            holds = partial(memory_refines, self.round, guard, ours, theirs, spared=spared)
             self._owe(holds, "memory may differ", guard.leaves)
 
     def run_loop(self, loop: Loop) -> None:
@@ -236,8 +251,10 @@ class TargetWalker(PlannedWalker):
         if has_events(ours.loop):
             state.epoch = ours.any.state.epoch
         links = Links(self.round, self.guesses, ours, theirs)
-        cells = {slot: links.guess(entry, slot) or self.unknown_slot(theirs, slot) for slot in theirs.header_slots}
-        values = self.assemble(theirs, cells)
+        slots = sorted(theirs.header_slots, key=lambda slot: slot.is_object)
+        values = self.assemble(
+            theirs, {slot: links.guess(entry, slot) or self.unknown_slot(theirs, slot) for slot in slots}
+        )
         bounds = Bounds(self.round, self.guesses, loop, [ours, theirs])
         bounds.assume(entry, state.guard, ours.any.values | values)
         following = self.iterate(loop, loop.header, Position(state, values))
@@ -248,7 +265,12 @@ class TargetWalker(PlannedWalker):
         if ours.next is None:
             self.abandon(following.state)
             return
-        self._owe(partial(self._arrives, following.state, ours.next.state), "the two sides may not go round a loop together", following.state.guard.leaves, True)
+        self._owe(
+            partial(self._arrives, following.state, ours.next.state),
+            "the two sides may not go round a loop together",
+            following.state.guard.leaves,
+            True,
+        )
         guard = following.state.guard & ours.next.state.guard & meeting.repeats
         links.check(guard, following.values)
         bounds.check(guard, ours.next.values | following.values)
@@ -260,7 +282,7 @@ class TargetWalker(PlannedWalker):
         """The two loops run for ever together, which the target may have declared undefined."""
         source, target = self.world.source.function, self.side.function
         must_end = "willreturn" in target.attributes and "willreturn" not in source.attributes
-        if not must_end and not may_be_marked(theirs.loop):
+        if not must_end and not must_progress(theirs.loop):
             return
         if must_progress(ours.loop) and not (must_end and has_events(ours.loop)):
             return

@@ -69,7 +69,7 @@ class Walker(CallMachine):
     def decide(self, test: Cond) -> Cond:
         """The condition by which a branch is to be known."""
 
-    def entered(self) -> None:  # noqa: B027 - only the source has a use for it
+    def entered(self) -> None:
         """Control has just reached a block, or an edge."""
 
     def run(self) -> None:
@@ -86,7 +86,9 @@ class Walker(CallMachine):
                 self._run_body(block)
 
     def _run_inner(self, loop: Loop) -> None:
-        used_after = (item for item in loop.instructions() if any(u.block not in loop for u in self._users.get(item, ())))
+        used_after = (
+            item for item in loop.instructions() if any(u.block not in loop for u in self._users.get(item, ()))
+        )
         exits, scope = Exits(loop, list(used_after)), self.scope
         self.open.append(exits)
         self.run_loop(loop)
