@@ -10,6 +10,11 @@ def collect_seldom() -> None:
     gc.set_threshold(200_000)
 
 
+def abandon_all() -> None:
+    """For a process that is about to end: to take a large program's IR apart would only cost time."""
+    gc.freeze()
+
+
 @contextmanager
 def no_collection() -> Iterator[None]:
     was_enabled = gc.isenabled()

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from burnish.garbage import collect_seldom
+from burnish.garbage import abandon_all, collect_seldom
 
 # What a shell reports for a process that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
@@ -22,6 +22,7 @@ def main() -> int:
     collect_seldom()
     status = run(sys.argv[1:])
     _drop_unwritable_output()
+    abandon_all()
     return status
 
 

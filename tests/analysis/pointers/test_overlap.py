@@ -33,3 +33,12 @@ def test_callers_decide_the_chance(module, name, chance):
     found = Overlap(module).chance(function, load.operands[0], store.operands[1])
     assert found == pytest.approx(chance, abs=2e-3)
     assert found > 0
+
+
+def test_a_pointer_that_a_loop_may_or_may_not_advance_is_traced_to_its_start():
+    module = c_to_module(
+        "void f(int *a, int *b, int n) { while (n--) { *a = 1; if (*b) a++; } }", inputs.Form(level="1")
+    )
+    function = module.functions["f"]
+    store = next(item for item in function.instructions() if item.opcode == "store")
+    assert Overlap(module).chance(function, store.operands[1], function.arguments[0]) == pytest.approx(1)

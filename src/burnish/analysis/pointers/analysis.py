@@ -15,13 +15,14 @@ from burnish.analysis.pointers.plausibility import plausibility
 from burnish.analysis.pointers.program import Program, Site
 from burnish.analysis.pointers.regions import ANYWHERE
 from burnish.analysis.pointers.statements import Place
+from burnish.garbage import no_collection
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.profile.format import Profile
 
 #: Rounds go on until nothing moves by more than this, or until they have cost this many statements in all.
 _SETTLED = 1e-5
-_ROUND_BUDGET = 60_000
+_ROUND_BUDGET = 45_000
 #: Where nothing plausible is known of a pointer that has saturated, it most likely points into the heap.
 _HEAP_PRIOR = 0.01
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
@@ -43,6 +44,7 @@ class Targets:
 class PointsTo:
     """It takes the modules over: variables whose address is never taken are promoted in place."""
 
+    @no_collection()
     def __init__(self, modules: Sequence[Module], profile: Profile | None = None) -> None:
         self.program = Program(modules, profile)
         self.bodies = {function: extract(each, self.program) for function, each in self.program.procedures.items()}

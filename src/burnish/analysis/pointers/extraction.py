@@ -84,8 +84,8 @@ class _Extractor:
                 elif node := self._instruction(item):
                     self._nodes[item] = node
         for phi in phis:
-            arrivals = dict(zip(phi.targets, phi.operands, strict=True)).items()
-            sources = [(self._node(value), frequencies.edge(block, phi.block)) for block, value in arrivals]
+            blocks = self._procedure.cfg.predecessors[phi.block]
+            sources = [(self._node(phi.incoming(block)), frequencies.edge(block, phi.block)) for block in blocks]
             self._emit.define(Mix(self._nodes[phi], sources))
         if any(node for node, _ in returns):
             self._body.result = self._emit.define(Mix(self._body.fresh(), returns))

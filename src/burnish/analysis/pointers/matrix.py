@@ -17,7 +17,8 @@ Row = dict[K, float]
 
 #: Rows keep their largest entries only, which bounds the fill-in.
 _LONGEST_ROW = 40
-_NEGLIGIBLE = 1e-9
+_LEAST_WEIGHT = 1e-9
+_LEAST_SHARE = 2e-5
 
 
 class Solution(Generic[K]):
@@ -66,9 +67,17 @@ class Solution(Generic[K]):
             for source, weight in rows[key].items():
                 for column, share in self.solved[source].items():
                     mixture[column] = mixture.get(column, 0.0) + weight * share
-            if drops_nulls:
-                mixture.pop(self._nothing, None)
-            self.solved[key] = _tidied(mixture)
+            nulls = mixture.pop(self._nothing, 0.0)
+            self.solved[key] = self._with_nulls(mixture, 0.0 if drops_nulls else nulls)
+
+    def _with_nulls(self, objects: Row[K], nulls: float) -> Row[K]:
+        """A pointer that is nearly always null still keeps its targets."""
+        shares = _tidied(objects, _LEAST_SHARE)
+        if not nulls:
+            return shares
+        rest = sum(objects.values())
+        scaled = {key: share * rest / (rest + nulls) for key, share in shares.items()}
+        return scaled | {self._nothing: nulls / (rest + nulls)}
 
 
 def _eliminate(rows: dict[K, Row[K]]) -> list[K]:
@@ -108,10 +117,10 @@ def _substitute(key: K, rows: dict[K, Row[K]], users: dict[K, dict[K, None]]) ->
             del target[user], users[user][user]
 
 
-def _tidied(row: Row[K]) -> Row[K]:
+def _tidied(row: Row[K], least: float = _LEAST_WEIGHT) -> Row[K]:
     """Scaled to sum to 1, and without its least entries."""
     entries = list(row.items())
     if len(entries) > _LONGEST_ROW:
         entries = heapq.nlargest(_LONGEST_ROW, entries, key=lambda entry: entry[1])
     total = sum(weight for _, weight in entries)
-    return {key: weight / total for key, weight in entries if weight > _NEGLIGIBLE * total}
+    return {key: weight / total for key, weight in entries if weight > least * total}

@@ -107,17 +107,22 @@ class Overlap:
             return
         if value.opcode == "getelementptr":
             yield _Source(value.operands[0], None), 1.0
-        elif isinstance(value, Instruction) and value.opcode == "select":
+        elif isinstance(value, Instruction):
+            for choice, share in self._choices(function, value):
+                base, offset = split_offset(choice)
+                # On the way to another choice, an offset could grow for ever round a loop.
+                is_lost = source.offset is None or (offset and getattr(base, "opcode", "") in ("phi", "select"))
+                yield _Source(base, None if is_lost else (source.offset or 0) + offset), share
+
+    def _choices(self, function: Function, value: Instruction) -> list[tuple[Value, float]]:
+        if value.opcode == "select":
             chance = select_probability(value)
-            for choice, share in zip(value.operands[1:], (chance, 1 - chance), strict=True):
-                base, offset = split_offset(choice)
-                yield _Source(base, None if source.offset is None else source.offset + offset), share
-        elif isinstance(value, Instruction) and value.opcode == "phi":
-            frequencies = self._frequencies(function)
-            runs = frequencies.block[value.block]
-            for block, choice in dict(zip(value.targets, value.operands, strict=True)).items() if runs else ():
-                base, offset = split_offset(choice)
-                yield _Source(base, None if offset else source.offset), frequencies.edge(block, value.block) / runs
+            return [(value.operands[1], chance), (value.operands[2], 1 - chance)]
+        if value.opcode != "phi":
+            return []
+        frequencies = self._frequencies(function)
+        edges = {block: frequencies.edge(block, value.block) for block in value.targets}
+        return [(value.incoming(block), runs / frequencies.block[value.block]) for block, runs in edges.items() if runs]
 
 
 def _are_distinct(first: Value, second: Value, module: Module) -> bool:
