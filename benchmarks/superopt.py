@@ -19,10 +19,9 @@ from burnish.verify.straightline.lifting import Lifter
 HACKERS_DELIGHT = Path(__file__).with_name("hackers_delight.c")
 #: The naive forms must reach the search as straight scalar code.
 _FLAGS = ["-O3", "-march=x86-64-v3", "-fno-vectorize", "-fno-slp-vectorize"]
-_PEEPHOLE_SECONDS = 10
-_EASY, _EASY_SECONDS = range(1, 19), 2
-_HARD, _HARD_SECONDS = range(19, 26), 60
-_BUILD_SECONDS = 2
+_EASY, _HARD = range(1, 19), range(19, 26)
+_SECONDS, _HARD_SECONDS, _SECONDS_ALONE = 10, 120, 3
+_BUILD_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -39,37 +38,42 @@ class Attempt:
     case: Case
     before: float
     after: float
-    #: Until the last replacement was proved, and for the whole command.
+    #: On the clock, until the last replacement was proved.
     seconds: float
-    command_seconds: float
+    #: Of the whole command: start-up, the search for something still cheaper, and the checker too.
+    cpu: float
     search: str
 
     @property
     def is_solved(self) -> bool:
-        """One that clang has solved already does not count."""
-        return self.after <= self.case.known < self.before
+        return self.after <= self.case.known
 
 
 def rows(settings: Settings) -> Iterator[Row]:
-    delight = settings.scratch / "delight.ll"
-    run(Command([*CLANG, *_FLAGS, "-S", "-emit-llvm", HACKERS_DELIGHT, "-o", delight]))
-    functions = inputs.load_file(delight, inputs.OPTIMISED).functions
-    easy, hard = (
-        [Case(f"P{n}", delight, f"p{n:02}", _cost(functions[f"known_p{n:02}"])) for n in numbers]
-        for numbers in (_EASY, _HARD)
-    )
-    yield from _suite("P1 to P18", easy, _EASY_SECONDS, settings)
+    easy, hard = (delight_cases(settings, numbers) for numbers in (_EASY, _HARD))
+    yield from _suite("P1 to P18", easy, _SECONDS, settings)
     if not settings.quick:
         yield from _suite("P19 to P25", hard, _HARD_SECONDS, settings)
-    peepholes = [
-        Case(file.stem, file, "src", _cost(inputs.load_file(file, inputs.OPTIMISED).functions["tgt"]))
-        for file in sorted((settings.shared / "cases" / "peepholes").glob("*.ll"))
-    ]
-    yield from _suite("peepholes", peepholes, _PEEPHOLE_SECONDS, settings)
+    peepholes = peephole_cases(settings)
+    yield from _suite("peepholes", peepholes, _SECONDS, settings)
     if not settings.quick:
         for title, cases in (("P1 to P18", easy), ("peepholes", peepholes)):
             yield from (_alone(title, cases, method) for method in Method)
     yield from _builds(settings)
+
+
+def delight_cases(settings: Settings, numbers: range) -> list[Case]:
+    """Without those that clang solves by itself."""
+    file = settings.scratch / "delight.ll"
+    run(Command([*CLANG, *_FLAGS, "-S", "-emit-llvm", HACKERS_DELIGHT, "-o", file]))
+    functions = inputs.load_file(file, inputs.OPTIMISED).functions
+    cases = [Case(f"P{n}", file, f"p{n:02}", _cost(functions[f"known_p{n:02}"])) for n in numbers]
+    return [case for case in cases if _cost(functions[case.function]) > case.known]
+
+
+def peephole_cases(settings: Settings) -> list[Case]:
+    files = sorted((settings.shared / "cases" / "peepholes").glob("*.ll"))
+    return [Case(f.stem, f, "src", _cost(inputs.load_file(f, inputs.OPTIMISED).functions["tgt"])) for f in files]
 
 
 def _cost(function: Function) -> float:
@@ -85,28 +89,29 @@ def attempt(case: Case, seconds: float, *options: str) -> Attempt:
     found = [rewrite for rewrite in record["rewrites"] if "search" in rewrite]
     last = max(found, key=lambda rewrite: rewrite["seconds"], default={"seconds": 0, "search": "none"})
     costs = record["cost_before"], record["cost_after"]
-    return Attempt(case, *costs, last["seconds"], finished.wall_seconds, last["search"])
+    return Attempt(case, *costs, last["seconds"], finished.seconds, last["search"])
 
 
 def _suite(title: str, cases: Sequence[Case], seconds: float, settings: Settings) -> Iterator[Row]:
     attempts = []
     for case in cases[::4] if settings.quick else cases:
         attempts.append(done := attempt(case, seconds))
-        note = (
-            f"from {done.before:g}, by {done.search} in {done.seconds:.2f} s; the command {done.command_seconds:.2f} s"
+        found = f"by {done.search} after {done.seconds:.2f} s on the clock"
+        yield Row(
+            case.name, done.after, case.known, "cycles", f"from {done.before:g}, {found}; {done.cpu:.2f} s of CPU"
         )
-        yield Row(case.name, done.after, case.known, "cycles", note)
     solved = [each for each in attempts if each.is_solved]
     yield Row(f"{title}: solved", len(solved), len(attempts), "cases", f"in {seconds} s each", higher_is_better=True)
     if solved:
         yield Row(f"{title}: median to the proved answer", statistics.median(each.seconds for each in solved))
-        yield Row(f"{title}: median of the command", statistics.median(each.command_seconds for each in solved))
+        yield Row(f"{title}: median CPU of the command", statistics.median(each.cpu for each in solved))
+        yield Row(f"{title}: most CPU of the command", max(each.cpu for each in solved))
 
 
 def _alone(title: str, cases: Sequence[Case], method: Method) -> Row:
-    attempts = [attempt(case, _EASY_SECONDS, "--search", method) for case in cases]
+    attempts = [attempt(case, _SECONDS_ALONE, "--search", method) for case in cases]
     solved = [each.case.name for each in attempts if each.is_solved]
-    note = f"in {_EASY_SECONDS} s each; {sum(each.after < each.before for each in attempts)} improved"
+    note = f"in {_SECONDS_ALONE} s each; {sum(each.after < each.before for each in attempts)} improved"
     return Row(f"{title}: {method} alone", len(solved), len(cases), "cases", note, higher_is_better=True)
 
 

@@ -5,7 +5,7 @@ import math
 from burnish.rules.parser import parse_rules
 from burnish.rules.printer import print_rule, print_rules
 from burnish.rules.proving import require_proved
-from burnish.semantics.expressions import Facts, Input, build
+from burnish.semantics.expressions import Facts, Input, build, literal
 from burnish.superopt.generalise import generalise
 from burnish.superopt.problem import Problem
 from burnish.verify.straightline.goal import Goal
@@ -47,3 +47,7 @@ def test_a_constant_that_depends_on_the_width_is_written_so():
 def test_what_rests_on_a_range_gives_no_rule():
     x = Input("x", 32, Facts(range=(0, 8)))
     assert generalise(Problem(Goal(build("and", x, 7))), x, math.inf) is None
+
+
+def test_what_a_rules_file_could_not_hold_gives_no_rule():
+    assert generalise(Problem(Goal(build("mul", literal(3, 32), 3))), literal(9, 32), math.inf) is None

@@ -12,6 +12,7 @@ from burnish.findings import Finding, Remark, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
+from burnish.ir.types import VectorType
 from burnish.manager import Context, run_passes
 from burnish.options import DEFAULT_SUPEROPT_SECONDS, Options
 from burnish.passes import closed_forms
@@ -64,9 +65,7 @@ def _explain(rewrite: Remark) -> list[str]:
         return [rewrite.message]
     machine = "its machine code was not checked"
     if rewrite.machine_before is not None:
-        machine = (
-            f"LLVM's machine code takes {rewrite.machine_after:g} {rewrite.unit}, and took {rewrite.machine_before:g}"
-        )
+        machine = f"machine code: {rewrite.machine_before:g} -> {rewrite.machine_after:g} {rewrite.unit}"
     line = f"line {rewrite.position.line}: " if rewrite.position.line else ""
     found = f"found by {rewrite.search} and proved in {rewrite.seconds:.2f} s; {machine}"
     return [f"{line}{rewrite.source}", f"  -> {rewrite.replacement}", f"  {found}"]
@@ -104,7 +103,8 @@ def superoptimise(
         model = retargeted(CostModel.of(chosen), target, cpu)
         model = replace(model, objective=objective or model.objective)
         context = Context(loaded.module, Options())
-        closings = [] if search else run_passes(context, [closed_forms.run], [chosen]).remarks
+        passes = [closed_forms.run] if search is None and _has_loops(chosen) else []
+        closings = run_passes(context, passes, [chosen]).remarks
         chosen = context.latest(chosen)
         items.append(_Item(loaded, chosen, model, closings, harvest(Frequencies(CFG(chosen)), model)))
     jobs = [Job(problems, seconds, search, with_rules) for problems in _first_seen(items)]
@@ -125,6 +125,11 @@ def _functions(sources: inputs.Sources, name: str | None) -> list[tuple[inputs.L
     return functions
 
 
+def _has_loops(function: Function) -> bool:
+    """Or what the vectoriser has left of one. Straight scalar code is better searched whole."""
+    return bool(CFG(function).loops) or any(isinstance(item.type, VectorType) for item in function.instructions())
+
+
 def _first_seen(items: Sequence[_Item]) -> Iterator[list[Problem]]:
     """For each function, the problems that no earlier one has."""
     seen: set[Problem] = set()
@@ -142,13 +147,14 @@ def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Su
     before = model.spell(sum(each.problem.cost(each.problem.goal.source) for each in item.fragments))
     after = before - sum(rewrite.cost_before - rewrite.cost_after for rewrite in made)
     message = f"{before:g} -> {after:g} {model.unit}" if made else f"nothing cheaper than {before:g} {model.unit} found"
-    is_improved = bool(made) or any(remark.applied for remark in item.closings)
+    is_closed = any(remark.applied for remark in item.closings)
+    summary = ["a loop is now straight code"] * is_closed + [message if own else "no integer code to search"]
     return Superoptimised(
         position=_placed(function_position(item.function), item),
         function=item.function.name,
-        message=f"{item.function!r}: {message if own else 'no integer code to search'}",
-        severity=Severity.REMARK if is_improved else Severity.NOTE,
-        improved=is_improved,
+        message=f"{item.function!r}: {'; '.join(summary)}",
+        severity=Severity.REMARK if made or is_closed else Severity.NOTE,
+        improved=bool(made) or is_closed,
         fragments=len(own),
         unit=model.unit,
         cost_before=before,

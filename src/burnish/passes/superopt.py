@@ -93,8 +93,8 @@ def improve(
 
 def spelled(expression: Expr, fragment: Fragment) -> str:
     """With the IR's names for its inputs."""
-    names: dict[Expr, str] = {node: repr(value) for node, value in fragment.values.items() if isinstance(node, Input)}
-    return print_expression(expression, names)
+    named = ((node, value) for node, value in fragment.values.items() if getattr(value, "name", ""))
+    return print_expression(expression, {node: repr(value) for node, value in named if isinstance(node, Input)})
 
 
 def _remark(fragment: Fragment, result: Result) -> Rewritten:

@@ -18,6 +18,7 @@ from burnish.superopt.vocabulary import Form, Vocabulary
 _WEIGHTS = np.random.default_rng(0).integers(1 << 64, size=MAX_SAMPLE, dtype=np.uint64) | 1
 #: Rows worked on at once: few enough to stay in the cache.
 _CHUNK = 1 << 12
+_MAX_LEVEL_BYTES = 320 << 20
 
 
 def fingerprints(values: Numbers) -> Numbers:
@@ -129,6 +130,7 @@ class Bank:
     def grow(self, room: int, check_time: Callable[[], None]) -> None:
         """Add a level, running about `room` programs at most. The largest products give way first."""
         level = len(self.levels)
+        room = min(room, _MAX_LEVEL_BYTES // (len(self.sample) * storage(max(self.vocabulary.widths)).itemsize))
         work = [
             (form, choices)
             for form in (self.vocabulary.forms if level else ())

@@ -10,9 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count, islice, permutations, product
 
+from burnish.errors import InputError
 from burnish.rules.model import Rule, Term
-from burnish.rules.printer import print_rule
-from burnish.rules.proving import prove_instance
+from burnish.rules.parser import parse_rules
+from burnish.rules.printer import print_rule, print_rules
+from burnish.rules.proving import prove_instance, require_proved
 from burnish.semantics.expressions import (
     ANY_VALUE,
     WELL_DEFINED,
@@ -79,14 +81,24 @@ def generalise(problem: Problem, replacement: Expr, seconds: float) -> Rule | No
     found = set(instructions_in(claim.goal.source, *claim.goal.assumptions)) - {claim.goal.source}
     if problem.model.cost(claim.replacement, found) >= problem.model.cost(claim.goal.source):
         return None
-    rule = _at_more_widths(_with_symbols(claim, deadline), deadline)
-    if not all(prove_instance(rule, widths) for widths in rule.instances()):
-        return None
-    operations = list(
-        dict.fromkeys(term.name for term in rule.pattern.walk() if term.operands and not term.is_constant)
-    )
+    rule = _named(_at_more_widths(_with_symbols(claim, deadline), deadline))
+    return rule if _would_load(rule) else None
+
+
+def _named(rule: Rule) -> Rule:
+    operations = dict.fromkeys(term.name for term in rule.pattern.walk() if term.operands and not term.is_constant)
     digest = zlib.crc32(print_rule(rule).encode()) & 0xFFFF
-    return replace(rule, name="-".join([*operations[::-1][:3], f"{digest:04x}"]))
+    return replace(rule, name="-".join([*list(operations)[::-1][:3], f"{digest:04x}"]))
+
+
+def _would_load(rule: Rule) -> bool:
+    """One rule that does not would make the user's whole file useless."""
+    try:
+        [reread] = parse_rules(print_rules([rule]), "")
+        require_proved(reread)
+    except InputError:
+        return False
+    return reread == rule
 
 
 def _tree_size(root: Expr) -> int:
