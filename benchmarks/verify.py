@@ -100,7 +100,7 @@ def _suite(settings: Settings, name: str, timeout: int, scale: float | None) -> 
         )
     decided = sum(case.is_decided_by(verdict) for case, verdict in verdicts.items())
     against = [case.path for case, verdict in verdicts.items() if case.is_contradicted_by(verdict)]
-    late = sum(any("out of time" in each["reason"] for each in found) for found in records.values())
+    late = sum(any(each["reason"].startswith("out of time") for each in found) for found in records.values())
     peer_late = sum(answer == "timeout" for answer, _ in peers)
     yield Row(f"{name}: CPU time", ours.seconds, sum(seconds for _, seconds in peers), note=peer)
     yield Row(f"{name}: decided as labelled", decided, len(cases) - peer_late, "pairs", f"of {len(cases)}", True)

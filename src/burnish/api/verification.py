@@ -12,11 +12,11 @@ from burnish.workers import Resources
 
 def verify(
     sources: Sources,
-    resources: Resources = Resources(),
     *,
     assumptions: Assumptions | None = None,
     functions: Sequence[str] = (),
     equivalent: bool = False,
+    resources: Resources = Resources(),
 ) -> Iterator[Verification | InputError]:
     """A verdict on each function of a source and a target, of one file with `src` and `tgt`, or below a folder.
 
@@ -29,10 +29,10 @@ def verify(
 def verify_pipeline(
     sources: Sources,
     level: str = "O2",
-    resources: Resources = Resources(),
     *,
     assumptions: Assumptions | None = None,
     functions: Sequence[str] = (),
+    resources: Resources = Resources(),
 ) -> Iterator[Verification]:
     """For each function of each C file, the verdict on every pass of LLVM's pipeline that changes it."""
     from burnish.verify import pipeline

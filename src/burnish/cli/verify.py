@@ -62,9 +62,11 @@ def verify(
         resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
         sources = source.sources(files)
         results: Iterator[Verification | InputError] = (
-            api.verify(sources, resources, assumptions=assumptions, functions=function, equivalent=equivalent)
+            api.verify(sources, assumptions=assumptions, functions=function, equivalent=equivalent, resources=resources)
             if pipeline is None
-            else api.verify_pipeline(sources, pipeline, resources, assumptions=assumptions, functions=function)
+            else api.verify_pipeline(
+                sources, pipeline, assumptions=assumptions, functions=function, resources=resources
+            )
         )
         for result in results:
             if isinstance(result, InputError):

@@ -149,19 +149,31 @@ class Refinement:
         same = alg.true
         if source.memory is not target.memory:
             same = self.byte(self._probe(self.source, source, block), self._probe(self.target, target, block))
-        extent, one = before.extent(block), before.size(1)
-        within = alg.all(extent.holds(alg, self.probe.address, one), was_alive)
-        holds = alg.implies(within, alg.all(same, is_alive, after.extent(block).holds(alg, self.probe.address, one)))
+        within = alg.all(self._holds_probe(self.source, block), was_alive)
+        holds = alg.implies(within, alg.all(same, is_alive, self._holds_probe(self.target, block)))
         if aim is Aim.PROOF:
             holds = alg.all(holds, alg.implies(before.is_on_heap(block), alg.eq(was_alive, is_alive)))
             holds = alg.all(holds, alg.eq(before.is_on_heap(block), after.is_on_heap(block)))
         # Constants cannot change, and a block that outside code has since allocated exists like any other.
         return holds if number is not None else alg.implies(alg.ult(block, self._pointers.block(FIRST_CONSTANT)), holds)
 
+    def _probed_address(self, run: Run, block: Term) -> Term:
+        """In a function's own block the probe is an offset, so that the source cannot dodge it by moving the block."""
+        start = self._memories[run].extent(block).start
+        return self._alg.add(start, self.probe.address) if block.is_value() else self.probe.address
+
+    def _holds_probe(self, run: Run, block: Term) -> Term:
+        memory = self._memories[run]
+        if block.is_value():
+            return self._alg.ult(self.probe.address, run.locals[self._alg.number(block) or 0].size)
+        return memory.extent(block).holds(self._alg, self.probe.address, memory.size(1))
+
     def _probe(self, run: Run, state: State, block: Term) -> Byte:
         key = run, state.memory, block
         if key not in self._probed:
-            self._probed[key] = run.sample_contents(state.memory.read(Place(block, self.probe.address))).data[0]
+            self._probed[key] = run.sample_contents(
+                state.memory.read(Place(block, self._probed_address(run, block)))
+            ).data[0]
         return self._probed[key]
 
     def _trace_failures(self, aim: Aim) -> Iterator[Failure]:

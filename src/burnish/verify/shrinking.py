@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 
-from burnish.ir.types import IntType
+from burnish.ir.types import IntType, PointerType
 from burnish.smt.search import Search
 from burnish.smt.solver import Answer, Budget, Term
+from burnish.verify.encoding.pointers import BLOCK_BITS
 from burnish.verify.encoding.run import Run
 
 #: The solver's work for each wish.
-_WORK = 300
+_WORK = 2000
 _SMALL_OBJECT = 256
+_SMALL_NUMBER = 32
+_SPACING = 1 << 12
 _MOST_WISHES = 16
 
 
@@ -27,6 +30,18 @@ def shrink(search: Search, source: Run, target: Run, deadline: float | None) -> 
     return holds_model or search.find(*granted, budget=Budget(deadline=deadline)) is Answer.SAT
 
 
+def ordinary_inputs(source: Run) -> list[Term]:
+    """Small numbers, and pointers at fixed addresses. Among these a difference is far quicker to find."""
+    alg, world, conditions = source.alg, source.world, []
+    for place, (parameter, argument) in enumerate(zip(source.function.arguments, world.arguments, strict=True), 1):
+        for type, lane in zip(world.codec.lane_types(parameter.type), argument.lanes, strict=True):
+            if isinstance(type, PointerType):
+                conditions.append(alg.equals(world.pointers.address(lane.value), place * _SPACING))
+            elif isinstance(type, IntType) and type.bits > 8:
+                conditions.append(alg.ult(lane.value, alg.like(lane.value, _SMALL_NUMBER)))
+    return conditions
+
+
 def _wishes(source: Run, target: Run) -> Iterator[list[Term]]:
     """Each is a list of alternatives, best first."""
     alg, world = source.alg, source.world
@@ -39,7 +54,7 @@ def _wishes(source: Run, target: Run) -> Iterator[list[Term]]:
     yield [alg.not_(alg.any(*(world.does(action, index) for index in events for action in ("write", "free"))))]
     yield [alg.not_(alg.any(*(call.stops for call in (*source.calls, *target.calls) if call.stops is not None)))]
     yield [alg.not_(alg.any(*(lane.poison for _, lane, _ in lanes), *(each.byte.poison for each in world.sightings)))]
-    yield [alg.all(*(alg.equals(each.byte.provenance, 0) for each in world.sightings))]
+    yield [alg.all(*(alg.equals(alg.field(each.byte.provenance, 0, BLOCK_BITS), 0) for each in world.sightings))]
     plain = []
     for block, (start, end) in world.blocks.items():
         traits, small = world.traits(block), alg.ule(alg.sub(end, start), alg.like(start, _SMALL_OBJECT))
@@ -50,6 +65,8 @@ def _wishes(source: Run, target: Run) -> Iterator[list[Term]]:
         alg.all(*plain),
         alg.all(*(alg.ule(alg.sub(end, start), alg.like(end, 1 << 16)) for start, end in world.blocks.values())),
     ]
+    starts = [local.extent.start for local in target.locals.values() if local.placement]
+    yield [alg.all(*(alg.ult(start, alg.like(start, 1 << min(alg.bits(start) - 1, 16))) for start in starts))]
     for type, lane, undef in lanes:
         if isinstance(type, IntType) and type.bits > 4:
             within = (

@@ -7,20 +7,21 @@ from itertools import combinations
 
 from burnish.ir.model import Function
 from burnish.smt.search import Search
-from burnish.smt.solver import Answer, Budget
+from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.encoding.boundary import encode
 from burnish.verify.encoding.folding import FoldingTerms
 from burnish.verify.encoding.run import Run
 from burnish.verify.encoding.values import AGAIN
 from burnish.verify.encoding.world import World
 from burnish.verify.question import Question
-from burnish.verify.shrinking import shrink
+from burnish.verify.shrinking import ordinary_inputs, shrink
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
 #: The solver's work on a query in which products and quotients are uninterpreted.
 _ABSTRACT_WORK = 100_000
 #: Its work on a query that only makes the answer more precise.
 _SIDE_WORK = 1000
+_ORDINARY_WORK = 100_000
 _MOST_LANES_SPLIT = 3
 
 
@@ -113,10 +114,15 @@ def _judge(attempt: Attempt, question: Question) -> Judgement:
         if attempt.find(abstract.any_difference(), _ABSTRACT_WORK) is Answer.UNSAT:
             return _no_difference(attempt, question)
     search = question.any_difference()
-    answer = attempt.find(search)
+    # Unrolled loops over memory make the hardest queries, and their bugs seldom need unusual inputs.
+    ordinary = ordinary_inputs(question.source) if question.source.cuts and question.source.accesses else []
+    if ordinary and search.find(*ordinary, budget=Budget(_ORDINARY_WORK, attempt.deadline)) is Answer.SAT:
+        answer = Answer.SAT
+    else:
+        answer, ordinary = attempt.find(search), []
     if answer is Answer.SAT:
         obstacle = next((each.what for each in question.failures if search.value(each.condition)), "where blocks lie")
-        refutation = _refute(attempt, question, obstacle)
+        refutation = _refute(attempt, question, obstacle, ordinary)
         if refutation.verdict is Verdict.REFUTED or not question.has_details:
             return refutation
         answer = attempt.find(question.any_difference(details=True))
@@ -141,7 +147,7 @@ def _no_difference(attempt: Attempt, question: Question) -> Judgement:
     return Judgement(Verdict.PROVED, "the target refines the source")
 
 
-def _refute(attempt: Attempt, question: Question, obstacle: str) -> Judgement:
+def _refute(attempt: Attempt, question: Question, obstacle: str, given: list[Term]) -> Judgement:
     from burnish.verify.comparison import Inconclusive, confirm
     from burnish.verify.scenarios import Model
 
@@ -150,7 +156,7 @@ def _refute(attempt: Attempt, question: Question, obstacle: str) -> Judgement:
     ]
     if inexact:
         return Judgement(Verdict.UNKNOWN, f"not modelled exactly: {', '.join(inexact)}")
-    search = question.real_difference()
+    search = question.real_difference(*given)
     answer = attempt.find(search)
     if answer is Answer.UNSAT:
         return Judgement(Verdict.UNKNOWN, f"cannot justify {obstacle}, nor show it to be wrong")

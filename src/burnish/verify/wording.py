@@ -67,16 +67,17 @@ class Wording:
     def surroundings(self) -> Iterator[str]:
         """What outside calls do, and then each object that has been named."""
         for visit, reply in self._scenario.replies.items():
-            deeds = [
-                f"writes {self.byte(datum)} to {self.region(key)} +{at}" for (key, at), datum in reply.writes.items()
-            ]
+            written: dict[int, dict[int, Datum]] = {}
+            for (key, offset), datum in reply.writes.items():
+                written.setdefault(key, {})[offset] = datum
+            deeds = [f"writes to {self.region(key)} at {self._bytes(contents)}" for key, contents in written.items()]
             deeds += [f"frees {self.region(key)}" for key in reply.frees]
             if not reply.returns:
                 deeds.append("does not return")
             elif visit.instruction.type is not VOID:
                 deeds.append(f"returns {self.data(visit.instruction.type, reply.result)}")
             if deeds:
-                yield f"{self.callee(visit.instruction)} at {place(visit.instruction)} {', '.join(deeds)}"
+                yield f"{self.callee(visit.instruction)} ({place(visit.instruction)}) {', '.join(deeds)}"
         for key, region in self._scenario.regions.items():
             if region.symbol and region.contents and region.writable:
                 self.region(key)
@@ -90,8 +91,11 @@ class Wording:
         traits += [] if region.alive else ["freed"]
         traits += [] if region.writable or region.symbol else ["constant"]
         traits += ["on the heap"] if region.heap and key < FIRST_LOCAL else []
-        contents = "; ".join(self._runs(dict(sorted(region.contents.items())[:_MOST_BYTES_SHOWN])))
+        contents = self._bytes(region.contents)
         return f"{self.region(key)}: {', '.join(traits)}" + (f"; {contents}" if contents else "")
+
+    def _bytes(self, contents: Mapping[int, Datum]) -> str:
+        return "; ".join(self._runs(dict(sorted(contents.items())[:_MOST_BYTES_SHOWN])))
 
     def _runs(self, contents: Mapping[int, Datum]) -> Iterator[str]:
         for _, run in groupby(enumerate(contents), key=lambda entry: entry[1] - entry[0]):

@@ -166,7 +166,7 @@ class Memory:
         spare: list[Choice] = []
 
         def spare_bits(bits: int) -> Term:
-            if self._world.layout.big_endian:
+            if self._world.layout.big_endian and type is type.scalar:
                 self._alg.approximated.add(f"where the spare bits of {type} lie")
             spare.append(run.undef("spare bits", bits))
             return spare[-1].variable

@@ -181,7 +181,8 @@ class OutsideCalls:
             part for copy in call.copies for byte in copy for part in (byte.data, alg.from_condition(byte.poison))
         ]
         sees_memory = call.reads.everything or call.reads.blocks
-        memory = state.memory.version if sees_memory else alg.const(0, VERSION_BITS)
+        history = state.memory if call.reads.everything else state.memory.as_seen_in(call.reads.blocks)
+        memory = history.version if sees_memory else alg.const(0, VERSION_BITS)
         hidden = state.events if contract.reads - {"argmem"} else alg.like(state.events, 0)
         call.version, inputs = alg.concat(memory, hidden), alg.concat(*parts)
         callee = call.callee if isinstance(call.callee, str) else "a pointer"

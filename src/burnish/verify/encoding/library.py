@@ -172,7 +172,11 @@ class Library:
         return self._alg.opaque("scan by strlen" if call.name == "strlen" else "scan by memcmp", bits, *question)
 
     def _identity(self, state: State, pointer: Pointer) -> list[Term]:
-        return [self._memory.history(state, pointer.block).version, pointer.block, pointer.address]
+        return [
+            self._memory.history(state, pointer.block).as_seen_in((pointer.block,)).version,
+            pointer.block,
+            pointer.address,
+        ]
 
     def _compare(self, call: _Invocation) -> Symbolic:
         run, alg, memory, state, size = self._run, self._alg, self._memory, call.state, self._count(call, 2)

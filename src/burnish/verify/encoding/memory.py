@@ -80,6 +80,10 @@ class History(ABC):
     def _version(self) -> Term:
         return self.world.input("version", VERSION_BITS)
 
+    def as_seen_in(self, blocks: tuple[Term, ...]) -> History:
+        """This history without its last writes to other blocks."""
+        return self
+
     def _either(self, condition: Term, then: Contents, otherwise: Contents) -> Contents:
         data = (self.world.pointers.choose(condition, a, b) for a, b in zip(then.data, otherwise.data, strict=True))
         return Contents(tuple(data), union(then.undefs, otherwise.undefs))
@@ -178,6 +182,10 @@ class Stored(History):
                 data[index] = pointers.choose(hit, self.contents.data[index + shift], data[index])
         return Contents(tuple(data), union(self.contents.undefs, older.undefs))
 
+    def as_seen_in(self, blocks: tuple[Term, ...]) -> History:
+        touches = self.world.alg.any(*(self.world.pointers.same_block(self.place.block, block) for block in blocks))
+        return self.before.as_seen_in(blocks) if touches == self.world.alg.false else self
+
     def _is_at(self, distance: Term, shift: int) -> Term:
         root, offset = self.world.alg.split_offset(distance)
         return self.world.alg.equals(distance, shift) if root is None else self.world.alg.equals(root, shift - offset)
@@ -249,6 +257,10 @@ class Clobbered(History):
         constants = (number for number in origins if FIRST_CONSTANT <= number < FIRST_LOCAL)
         constant = alg.any(*(self.world.pointers.is_block(block, number) for number in constants))
         return alg.all(self.world.does("write", self.index), self.reach.includes(self.world, block), alg.not_(constant))
+
+    def as_seen_in(self, blocks: tuple[Term, ...]) -> History:
+        is_unaffected = self.world.alg.any(*map(self.covers, blocks)) == self.world.alg.false
+        return self.before.as_seen_in(blocks) if is_unaffected else self
 
     def _read(self, place: Place) -> Contents:
         covered = self.covers(place.block)
