@@ -1,11 +1,11 @@
 """`burnish analyze faults`: the case studies, its speed, and its answers against injection."""
 
 import math
+import os
 import shutil
 import subprocess
-import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 from random import Random
@@ -34,11 +34,13 @@ def rows(settings: Settings) -> Iterator[Row]:
     yield from _hardened_kernels(settings)
 
 
-def _timed(file: Path, model: api.FaultModel) -> tuple[list[FaultSite], float]:
-    """On one core, and by the wall clock, as the analysis's own limit is."""
-    started = time.perf_counter()
-    found = api.analyze_faults(api.Sources([file]), model, resources=api.Resources(jobs=1))
-    return found, time.perf_counter() - started
+def _timed(
+    sources: api.Sources, model: api.FaultModel, functions: Sequence[str] = (), timeout: float | None = None
+) -> tuple[list[FaultSite], float]:
+    """The findings, and the CPU time for them."""
+    started = sum(os.times()[:4])
+    found = api.analyze_faults(sources, model, functions=functions, resources=api.Resources(jobs=1, timeout=timeout))
+    return found, sum(os.times()[:4]) - started
 
 
 def _exact(found: list[FaultSite]) -> str:
@@ -47,13 +49,13 @@ def _exact(found: list[FaultSite]) -> str:
 
 def _case_studies() -> Iterator[Row]:
     for name, norm in [("minimum.ll", "l1"), ("sorting_networks.ll", "l1"), ("shift_registers.c", "hamming")]:
-        found, seconds = _timed(_EXAMPLES / name, api.FaultModel(distance=api.Distance(api.Norm(norm))))
+        found, seconds = _timed(api.Sources([_EXAMPLES / name]), api.FaultModel(distance=api.Distance(api.Norm(norm))))
         yield Row(name, seconds, note=_exact(found))
 
 
 def _scale_bounds() -> Iterator[Row]:
     for scale in (1, 2, 4, 8, 12, 16, 32):
-        found, seconds = _timed(_EXAMPLES / "ring_counter.c", api.FaultModel(scale=scale, unroll=0))
+        found, seconds = _timed(api.Sources([_EXAMPLES / "ring_counter.c"]), api.FaultModel(scale=scale, unroll=0))
         radius = next(site.radius for site in found if site.value == "%cmp3")
         yield Row(f"ring counter, scale {scale}", seconds, note=f"radius {radius} for the comparison")
 
@@ -80,7 +82,7 @@ def _long_functions(settings: Settings) -> Iterator[Row]:
     for name, opcodes in mixes.items():
         file = settings.scratch / "long.ll"
         file.write_text(_long_function(1, opcodes))
-        found, seconds = _timed(file, api.FaultModel())
+        found, seconds = _timed(api.Sources([file]), api.FaultModel())
         yield Row(f"200 instructions: {name}", seconds, note=_exact(found))
 
 
@@ -91,7 +93,7 @@ def _against_enumeration(settings: Settings) -> Iterator[Row]:
         function = parse_module(narrow_program(seed, _SINKS[seed % 4])).functions["f"]
         truth = true_radii(function, flips, norm)
         survey = Survey(function, api.FaultModel(flips=flips, distance=api.Distance(norm)))
-        survey.refine(8)
+        survey.refine(60)
         for site in report(survey):
             true = truth[site.value]
             counts["too small" if site.radius < true else "exact" if math.isclose(site.radius, true) else "larger"] += 1
@@ -141,9 +143,7 @@ def _inject_into_masked(sources: api.Sources, random: Random) -> Counter[str]:
 def _hardened_kernels(settings: Settings) -> Iterator[Row]:
     kernels = sorted((settings.shared / "cases" / "harden").glob("*.c"))
     for file, mode in product(kernels[:1] if settings.quick else kernels, ["detect", "correct"]):
-        started = time.perf_counter()
-        sources, resources = api.Sources([file], [f"-fharden={mode}"]), api.Resources(timeout=120)
-        found = api.analyze_faults(sources, functions=["kernel"], resources=resources)
+        found, seconds = _timed(api.Sources([file], [f"-fharden={mode}"]), api.FaultModel(), ["kernel"], timeout=240)
         masked, caught = sum(site.masked for site in found), sum(site.caught for site in found)
         note = f"{len(found)} sites: {masked} masked, {caught} caught, {len(found) - masked - caught} exposed"
-        yield Row(f"{file.stem}, -fharden={mode}", time.perf_counter() - started, note=note)
+        yield Row(f"{file.stem}, -fharden={mode}", seconds, note=note)

@@ -55,7 +55,7 @@ def _leaders(world: World, arriving: Values, known: Leaders | None) -> Leaders:
     leaders: Leaders = {}
     for value, words in arriving.items():
         is_fixed = known[value] == words if known else all(map(world.is_input, words))
-        leaders[value] = words if is_fixed else firsts.setdefault((known and known[value], words), value)
+        leaders[value] = words if is_fixed else firsts.setdefault((known[value] if known else None, words), value)
     return leaders
 
 
