@@ -250,8 +250,10 @@ def test_assumptions_leave_out_undef_and_poison_arguments():
     assert judged(text, undef_inputs=False, poison_inputs=False).verdict is PROVED
 
 
-def test_a_source_that_always_goes_wrong_is_pointed_out():
-    judgement = judged(pair("i8 ()", "%r = load i8, ptr null; ret i8 %r", "ret i8 7"))
+@pytest.mark.parametrize("padding", [0, 15])
+def test_a_source_that_always_goes_wrong_is_pointed_out(padding):
+    source = "add i8 1, 1; " * padding + "%r = load i8, ptr null; ret i8 %r"
+    judgement = judged(pair("i8 ()", source, source))
     assert judgement.verdict is PROVED
     assert "always goes wrong" in judgement.reason
 

@@ -20,6 +20,8 @@ from burnish.verify.scenarios import Model
 from burnish.verify.verdict import Counterexample
 from burnish.verify.wording import Wording, place
 
+_ON_RETURN = "on return"
+
 
 class Inconclusive(Exception):
     """The two behaviours differ in a way that may be allowed. The message says what is not modelled."""
@@ -126,7 +128,7 @@ class _Comparison:
             return _Parting(reason, self._first_value() or "at the return")
         assert self._source.run.returned is not None
         return self._memory(
-            before.written, after.written, self._refinement.final_reach(self._source.run.returned), "on return"
+            before.written, after.written, self._refinement.final_reach(self._source.run.returned), _ON_RETURN
         )
 
     def _first_value(self) -> str | None:
@@ -251,26 +253,21 @@ class _Comparison:
                 raise Inconclusive(f"whether the call of @{call.callee} may be moved or dropped")
 
     def _memory(self, source: Writes, target: Writes, reach: Reach, when: str) -> _Parting | None:
-        world, regions = self._model.world, self._source.scenario.regions
-        for key, offset in sorted({*source, *target}):
-            if key < 0 or not self._is_visible(key, reach):
-                continue
-            initial = regions[key].contents.get(offset, 0) if key in regions else Special.UNDEF
+        """Only in the block that the solver probed, for only there has it ruled out the source's other choices."""
+        key = self._model.number(self._refinement.probe.block)
+        if not self._is_visible(key, reach):
+            return None
+        region, name = self._source.scenario.regions.get(key), self._say.region
+        for offset in sorted(offset for block, offset in {*source, *target} if block == key):
+            initial = region.contents.get(offset, 0) if region else Special.UNDEF
             before, after = source.get((key, offset), initial), target.get((key, offset), initial)
-            if not self._datum_fits(before, after) and self._model.holds(
-                world.alg.equals(self._refinement.probe.block, key)
-            ):
-                was, now = self._say.byte(before), self._say.byte(after)
-                where = (
-                    f"{when}, byte {offset} of {self._say.region(key)} is {was} in the source and {now} in the target"
-                )
-                loses_provenance = isinstance(before, Pointer) and before.address == after
-                return _Parting(
-                    "a pointer in memory loses its provenance" if loses_provenance else "memory differs", where
-                )
-        for key in sorted(self._target.behaviour.freed - self._source.behaviour.freed) if when == "on return" else ():
-            if self._is_visible(key, reach):
-                return _Parting("memory differs", f"only the target frees {self._say.region(key)}")
+            if not self._datum_fits(before, after):
+                is_stripped = isinstance(before, Pointer) and before.address == after
+                reason = "a pointer in memory loses its provenance" if is_stripped else "memory differs"
+                values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"
+                return _Parting(reason, f"{when}, byte {offset} of {name(key)} is {values}")
+        if when == _ON_RETURN and key in self._target.behaviour.freed:
+            return _Parting("memory differs", f"only the target frees {name(key)}")
         return None
 
     def _is_visible(self, key: int, reach: Reach) -> bool:

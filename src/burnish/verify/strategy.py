@@ -11,7 +11,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.verify.callees import Callees
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
-from burnish.verify.whole import Attempt, decide
+from burnish.verify.whole import Attempt, decide, vacuous_proof
 
 #: The bounds that are tried in turn when the user gives none, each only if the last was cheap.
 _BOUNDS = (2, 4, 8, 16, 32)
@@ -24,6 +24,8 @@ _DEEPER_SHARE = 0.6
 _TINY = 12
 _SIMULATION_SHARE = 0.6
 _HUGE = 150
+#: Up to this size a proof by simulation is followed by a look at whether the source always goes wrong.
+_SMALL = 30
 #: Reading through a history of memory recurses once for each write.
 _RECURSION_LIMIT = 100_000
 
@@ -42,6 +44,8 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         proof = _simulated(attempt) if is_open else judgement
         return proof if proof.verdict is Verdict.PROVED else judgement
     proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
+    if proof.verdict is Verdict.PROVED and size <= _SMALL:
+        return vacuous_proof(_with_share(attempt, _FIRST_SHARE)) or proof
     if proof.verdict is Verdict.PROVED or attempt.is_late:
         return proof
     judgement = _unrolled(attempt, has_loops)

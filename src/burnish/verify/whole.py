@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import combinations
 
+from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.smt.search import Search
 from burnish.smt.solver import Answer, Budget, Term
@@ -140,20 +141,32 @@ def _no_difference(attempt: Attempt, question: Question) -> Judgement:
     if question.cut != question.alg.false and attempt.find(question.longer_run(), _SIDE_WORK) is not Answer.UNSAT:
         reason = f"no difference within {attempt.unroll} iterations of each loop"
         return Judgement(Verdict.BOUNDED, reason, bound=attempt.unroll)
+    vacuous = _vacuous(attempt, question) if attempt.undef_lanes == () else None
+    return vacuous or Judgement(Verdict.PROVED, "the target refines the source")
+
+
+def vacuous_proof(attempt: Attempt) -> Judgement | None:
+    """A judgement that says so, if the source goes wrong on every input before any loop goes round."""
+    try:
+        return _vacuous(attempt, replace(attempt, target=attempt.source, undef_lanes=()).ask())
+    except Unsupported:
+        return None
+
+
+def _vacuous(attempt: Attempt, question: Question) -> Judgement | None:
     faults = question.source.faults
-    if attempt.undef_lanes == () and faults and attempt.find(question.defined_run(), _SIDE_WORK) is Answer.UNSAT:
-        causes = " or ".join(dict.fromkeys(faults.values()))
-        return Judgement(Verdict.PROVED, f"but only because the source always goes wrong: {causes}")
-    return Judgement(Verdict.PROVED, "the target refines the source")
+    if not faults or attempt.find(question.defined_run(), _SIDE_WORK) is not Answer.UNSAT:
+        return None
+    causes = " or ".join(dict.fromkeys(faults.values()))
+    return Judgement(Verdict.PROVED, f"but only because the source always goes wrong: {causes}")
 
 
 def _refute(attempt: Attempt, question: Question, obstacle: str, given: list[Term]) -> Judgement:
     from burnish.verify.comparison import Inconclusive, confirm
     from burnish.verify.scenarios import Model
 
-    inexact = sorted(question.alg.approximated) + [
-        f"@{each.name}" for each in question.source.opaque_callees | question.target.opaque_callees
-    ]
+    opaque = question.source.opaque_callees | question.target.opaque_callees
+    inexact = sorted(question.alg.approximated | {f"@{callee.name}" for callee in opaque})
     if inexact:
         return Judgement(Verdict.UNKNOWN, f"not modelled exactly: {', '.join(inexact)}")
     search = question.real_difference(*given)

@@ -231,21 +231,10 @@ class OutsideCalls:
         """The callee of a counterexample uses no power that is only an artefact of this model."""
         run, alg, world, state = self._run, self._alg, self._world, call.state
         attributes, pointers = call_attributes(call.instruction), run.pointers
-        claims = any(each.claim("noalias") is not None for each in run.contract.parameters)
-        restrained = (
-            claims
-            or own != contract
-            or "memory" in run.function.attributes
-            or world.fresh_blocks
-            or is_library_call(call.instruction)
-        )
-        if call.is_event and (
-            restrained or run.overstates_escapes or own.writes & {"errnomem", "other"} == {"errnomem"}
-        ):
-            world.tame += [alg.not_(world.does(action, state.events)) for action in ("write", "free")]
-        promised = any("dereferenceable" in str(argument.attributes) for argument in run.function.arguments)
-        if call.is_event and (promised or "nofree" in run.contract.restraints or "other" not in own.writes):
-            world.tame.append(alg.not_(world.does("free", state.events)))
+        if call.is_event:
+            world.tame += [
+                alg.not_(world.does(action, state.events)) for action in self._doubtful_powers(call, own, contract)
+            ]
         if isinstance(call.instruction.type, PointerType):
             block = pointers.unpack(call.result[0].value).block
             if run.overstates_escapes:
@@ -258,6 +247,25 @@ class OutsideCalls:
             raise Unsupported("a call that returns twice")
         if "tail" in call.instruction.flags:
             run.avoid(state, self._memory.is_any_on_stack([pointer.block for pointer in passed]))
+
+    def _doubtful_powers(self, call: Call, own: Contract, contract: Contract) -> tuple[str, ...]:
+        """Those of writing and freeing that some promise may limit more than the model does."""
+        run = self._run
+        limits_on_writing = (
+            own != contract,
+            own.writes & {"errnomem", "other"} == {"errnomem"},
+            is_library_call(call.instruction),
+            "memory" in run.function.attributes,
+            any(parameter.claim("noalias") is not None for parameter in run.contract.parameters),
+            run.overstates_escapes,
+            self._world.fresh_blocks,
+        )
+        limits_on_freeing = (
+            "other" not in own.writes,
+            "nofree" in run.contract.restraints,
+            any("dereferenceable" in str(argument.attributes) for argument in run.function.arguments),
+        )
+        return ("write", "free") if any(limits_on_writing) else ("free",) if any(limits_on_freeing) else ()
 
     def _check_allocated_size(self, state: State, call: Call) -> None:
         """`allocsize` names the arguments whose product is how many bytes the result has, unless it is null."""

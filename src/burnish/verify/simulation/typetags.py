@@ -35,8 +35,8 @@ class Tag(Interned):
 
     @property
     def aliases_all(self) -> bool:
-        """As C's `char` does."""
-        return len(self.path) <= 2
+        """As C's `char` does. Another child of a root may have siblings, which it would exclude."""
+        return len(self.path) <= 2 and "omnipotent char" in self.access.name
 
     def follows_from(self, other: Tag) -> bool:
         """Whether it keeps apart no accesses that `other` does not."""
