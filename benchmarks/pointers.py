@@ -84,7 +84,7 @@ def _overhead(program: Program, profile: Path, settings: Settings) -> Row:
 def _accuracy(program: Program, edges: Path, objects: Path) -> Iterator[Row]:
     baseline = None
     for label, profile in (("no profile", None), ("edge profile", edges)):
-        analysis = api.points_to(program.sources, profile)
+        analysis = api.points_to(program.sources, profile=profile)
         *problems, accuracy = api.check_pointers(analysis, objects)
         if problems:
             raise RuntimeError(f"{program.name}: {len(problems)} problems, such as {problems[0]}")

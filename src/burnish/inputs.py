@@ -31,11 +31,16 @@ MAX_NESTING = 128
 class Sources:
     """What the user named."""
 
-    files: Sequence[Path] = ()
+    files: Sequence[Path | str] = ()
     #: Flags for compiling each C file; they follow those of the database.
     cflags: Sequence[str] = ()
     #: A `compile_commands.json` or its folder. With no `files`, all of its C files are meant.
     database: Path | None = None
+
+    def __post_init__(self) -> None:
+        # A string is a sequence too, of letters.
+        if isinstance(self.files, str | Path) or isinstance(self.cflags, str):
+            raise TypeError('files and cflags are lists, as in Sources(["a.c"], ["-DNDEBUG"])')
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from burnish.findings import Remark
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.ir.printer import print_function
+from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
 from burnish.verify.checker.witness import Rejected, Step, check
 
@@ -64,7 +64,8 @@ def _decide(source: Function, proposal: Proposal, changes: Changes, with_text: b
         return
     target = proposal.steps[-1].target
     proof = ", ".join(dict.fromkeys(step.witness.rule for step in proposal.steps))
-    before, after = (print_function(source), print_function(target)) if with_text else ("", "")
+    # Both from the model, so that they differ only where the code does.
+    before, after = (FunctionPrinter(each).function() if with_text else "" for each in (source, target))
     source.module.replace(target)
     changes.functions.add(target.name)
     changes.remarks += [replace(remark, proof=proof, before=before, after=after) for remark in proposal.remarks]

@@ -1,6 +1,7 @@
 """Direct calls across several modules, without linking them."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Function, Instruction
@@ -31,3 +32,16 @@ class CallGraph:
         """The groups of functions that call each other, each after those that it calls."""
         callees = {function: self.callees(function) for function in self.functions}
         return strongly_connected(self.functions, callees.__getitem__)[::-1]
+
+
+def whole_programs(modules: Sequence[Module]) -> list[list[int]]:
+    """The modules' indices, in groups that could be linked. One that defines the same name as another stands alone."""
+    exports = [[function.name for function in module.definitions() if _is_strong(function)] for module in modules]
+    definitions = Counter(name for names in exports for name in names)
+    alone = [index for index, names in enumerate(exports) if any(definitions[name] > 1 for name in names)]
+    together = [index for index in range(len(modules)) if index not in alone]
+    return ([together] if together else []) + [[index] for index in alone]
+
+
+def _is_strong(function: Function) -> bool:
+    return set(function.keywords) <= {"dso_local", "hidden", "protected"}

@@ -14,6 +14,7 @@ from burnish.ir.debuginfo import SourceVariable, loop_position, position, source
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.regions import region_between
 from burnish.ir.values import Value
+from burnish.semantics.effects import library_name
 from burnish.semantics.operations import intrinsic_name
 
 _OPERATIONS = dict.fromkeys(["udiv", "sdiv", "fdiv"], "division") | dict.fromkeys(["urem", "srem", "frem"], "remainder")
@@ -156,7 +157,16 @@ class _LoopReport:
         culprit = effect or self._invariance.culprit(unsettled)
         where, reason = self._reason(culprit, is_own=effect is not None)
         message = f"{chunk.subject} stays in the loop at line {self._position.line}: {reason}"
-        return self._finding(chunk, message, held_by=where.line, priority=0.6 if is_steady else 0.0)
+        priority = self._hope(chunk, culprit) if is_steady else 0.0
+        return self._finding(chunk, message, held_by=where.line, priority=priority)
+
+    def _hope(self, chunk: _Chunk, culprit: Instruction) -> float:
+        """A store often only seems to overlap. A call that writes, or a variable that moves, mostly does hold it."""
+        writer = None if self._invariance.is_carried(culprit) else next(self._invariance.writers_of(culprit), None)
+        is_dear = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
+        if writer and writer.opcode == "store":
+            return 0.6 if is_dear else 0.15
+        return 0.15 if is_dear else 0.05
 
     def _reason(self, culprit: Instruction, is_own: bool) -> tuple[Position, str]:
         if self._invariance.is_carried(culprit):

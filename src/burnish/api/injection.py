@@ -83,7 +83,7 @@ def inject(
     trials: int = DEFAULT_TRIALS,
     record: Path | None = None,
     resumable: bool = False,
-    resources: Resources | None = None,
+    resources: Resources = Resources(),
 ) -> Injection:
     """Run a campaign on one program, or compare two: the plain one first.
 
@@ -93,7 +93,6 @@ def inject(
     if len(experiments) not in (1, 2):
         raise InputError("name one program, or two to compare; the program's own arguments follow `--`")
     _check_count(trials)
-    resources = resources or Resources()
     planned = campaign.plan(experiments, resources.timeout)
     scratch = campaign.scratch_record(planned, trials) if resumable and record is None else None
     campaigns = campaign.run_campaigns(planned, trials, record or scratch, resources)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from burnish.analysis.callgraph import whole_programs
 from burnish.analysis.loops import analyse_loops
 from burnish.errors import Position
 from burnish.findings import Finding
-from burnish.inputs import SUMMARISED, Loaded, Sources, load
+from burnish.inputs import SUMMARISED, Sources, load
 
 #: In instructions. Beyond this, the pointer analysis takes several times as long as all the rest.
 _LARGEST_PROGRAM = 100_000
@@ -26,20 +27,9 @@ def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Pa
     if parallel or (parallel is None and (profile or size <= _LARGEST_PROGRAM)):
         from burnish.api.pointers import analyze_parallelism, points_to
 
-        for program in _programs(sources, files):
-            yield from analyze_parallelism(points_to(program, profile))
+        for members in whole_programs([loaded.module for loaded in files]):
+            program = replace(sources, files=[files[index].path for index in members])
+            yield from analyze_parallelism(points_to(program, profile=profile))
     elif parallel is None:
         message = "this program is large, so which of its loops can run in parallel is found only with --parallel"
         yield Finding(position=Position(str(files[0].path)), function="", message=message)
-
-
-def _programs(sources: Sources, files: list[Loaded]) -> list[Sources]:
-    """Files that define the same name cannot be one program, so each is then taken alone."""
-    names = [
-        function.name for loaded in files for function in loaded.module.definitions() if _is_strong(function.keywords)
-    ]
-    return [sources] if len(set(names)) == len(names) else [replace(sources, files=[loaded.path]) for loaded in files]
-
-
-def _is_strong(keywords: tuple[str, ...]) -> bool:
-    return set(keywords) <= {"dso_local", "hidden", "protected"}

@@ -1,6 +1,8 @@
 """`burnish report`, called from Python."""
 
 import contextlib
+import io
+import os
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,12 +43,15 @@ def report(
 
 def _remarks(flags: Sequence[str], unit: Unit) -> list[Remark]:
     """What `burnish cc -O3` does to a file. This runs in a worker, which may change its folder."""
-    with tempfile.TemporaryDirectory(prefix="burnish-") as scratch, contextlib.chdir(unit.directory or Path.cwd()):
-        output = ["-S", "-emit-llvm", "-o", Path(scratch, "module.ll")]
-        words = [*known_flags(unit), "-O3", *flags, "-Rburnish", "-w", "-fno-discard-value-names", *output]
-        built = cc([*words, unit.operand], with_text=True)
+    words = [*known_flags(unit), "-O3", *flags, "-Rburnish", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"]
+    with (
+        tempfile.TemporaryDirectory(prefix="burnish-") as scratch,
+        contextlib.chdir(unit.directory or Path.cwd()),
+        contextlib.redirect_stderr(io.TextIOWrapper(printed := io.BytesIO())),
+    ):
+        built = cc([*words, "-o", Path(scratch, "module.ll"), unit.operand], with_text=True)
         if built.status or built.faults:
-            raise InputError(f"burnish cc failed on it: {'; '.join(built.faults) or 'run it to see why'}")
+            raise InputError(f"burnish cc failed: {os.fsdecode(printed.getvalue()).strip()}")
     return [replace(remark, position=_seen_from_here(remark.position, unit)) for remark in built.remarks]
 
 

@@ -31,7 +31,8 @@ def likely(
     """
     status = None
     with Output(json) as output:
-        for finding in api.analyze_likely(source.sources(files), profile, norm, work.resources(output.progress)):
+        resources = work.resources(output.progress)
+        for finding in api.analyze_likely(source.sources(files), profile=profile, norm=norm, resources=resources):
             (output.note if finding.severity is Severity.WARNING else output.emit)(finding)
             if isinstance(finding, api.Unfinished):
                 status = Status.UNDECIDED

@@ -34,7 +34,7 @@ def pointers(
     """
     if graph is not None and graph.suffix not in (".svg", ".dot"):
         raise InputError(f"the name of the graph, {graph}, must end in .svg or .dot")
-    analysis = api.points_to(source.sources(files), profile)
+    analysis = api.points_to(source.sources(files), profile=profile)
     if function is not None and all(each.name != function for each in analysis.program.procedures):
         raise InputError(f"no function '{function}' is defined in these files")
     if graph is not None:

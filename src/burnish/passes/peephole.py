@@ -96,4 +96,5 @@ def _remark(match: Match) -> Remark:
         message=f"the rule '{match.rule.name}' made this expression cheaper",
         pass_name="peephole",
         applied=True,
+        priority=0.2,
     )

@@ -39,10 +39,12 @@ class Yield:
         message = f"{self.analysis}: {what}, because {why}"
         self.findings.append(Omission(position=where, function=name, message=message, analysis=self.analysis))
 
-    def visit(self, functions: Sequence[Function], analysis: Analysis) -> None:
+    def visit(self, functions: Sequence[Function], analysis: Analysis, part: str = "") -> None:
         """A failure costs one function. Running out of time costs those that come last."""
         for done, function in enumerate(functions):
-            self.unfinished = f"the {len(functions) - done:,} coldest of {len(functions):,} functions are left out"
+            self.unfinished = (
+                f"{part}the {len(functions) - done:,} coldest of {len(functions):,} functions are left out"
+            )
             try:
                 self.findings += list(analysis(function))
             except Exception as error:

@@ -37,7 +37,7 @@ class PageData:
         order = sorted(paths, key=lambda path: (Path(sources[path].name).is_absolute(), sources[path].name))
         self._files = {path: number for number, path in enumerate(order)}
         self.sources: list[SourceFile] = [sources[path] for path in order]
-        self._functions = {each: number for number, each in enumerate(report.functions)}
+        self._functions = {each: number for number, each in enumerate((None, *report.functions), _NONE)}
         self._changes = _Numbering[tuple[str, str]]()
         examples = {topic(finding): finding for finding in report.findings}
         self.topics: dict[str, Topic] = {name: TOPICS[name] for name in TOPICS if name in examples}
@@ -46,9 +46,8 @@ class PageData:
     def file(self, name: str) -> int:
         return self._files[self._atlas.path(name)]
 
-    def function(self, file: str, name: str) -> int:
-        found = self._atlas.function(file, name)
-        return self._functions[found] if found else _NONE
+    def function(self, finding: Finding) -> int:
+        return self._functions[self._atlas.home(finding)]
 
     def change(self, finding: Finding) -> int:
         """Several remarks may tell of one change."""
@@ -67,13 +66,21 @@ class PageData:
             "functions": list(map(self._function, report.functions)),
             "findings": findings,
             "changes": [side_by_side(*texts) for texts in self._changes],
-            "drawings": [[self.function(each.file, each.function), each.svg] for each in report.drawings],
+            "drawings": [
+                [self._functions[self._atlas.function(each.file, each.function)], each.svg] for each in report.drawings
+            ],
         }
 
     def _finding(self, finding: Finding) -> list[Json]:
         file, line, column = finding.position
-        place: list[Json] = [self.file(file), line, column, self.function(file, finding.function)]
-        return [*place, round(finding.priority, 2), finding.message, _rounded(own_fields(finding)), self.change(finding)]
+        place: list[Json] = [self.file(file), line, column, self.function(finding)]
+        return [
+            *place,
+            round(finding.priority, 2),
+            finding.message,
+            _rounded(own_fields(finding)),
+            self.change(finding),
+        ]
 
     def _function(self, function: Outline) -> list[object]:
         blocks = [

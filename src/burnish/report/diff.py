@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 _CONTEXT = 4
 _MOST_ROWS = 1200
-#: What says nothing of the code: metadata, attribute groups, comments and debug records.
-_NOISE = re.compile(r",? ![\w.]+ !\d+| #\d+| *; (preds|Function Attrs).*|^ *#dbg_.*", re.MULTILINE)
+#: What says nothing of the code: metadata, string attributes and debug records.
+_NOISE = re.compile(r",? ![\w.]+ !\d+| \"[\w-]+\"=\"[^\"]*\"|^ *#dbg_.*", re.MULTILINE)
 #: One new instruction renumbers all the unnamed values that follow it.
 _NUMBER = re.compile(r"(?<=%)\d+\b|^\d+(?=:)")
 

@@ -10,7 +10,7 @@ from functools import cache
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.frequency import Frequencies, call_frequencies
 from burnish.errors import Position
-from burnish.findings import Finding
+from burnish.findings import Finding, Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position
 from burnish.ir.model import Block, Function, Instruction
@@ -52,7 +52,7 @@ class Outline:
 def outline(modules: Iterable[Module]) -> dict[Function, Outline]:
     """The busiest function comes first."""
     graph = CallGraph(modules)
-    frequencies = {function: Frequencies(CFG(function)) for function in graph.functions}
+    frequencies = {function: Frequencies(CFG(function)) for function in graph.functions if _is_own(function)}
 
     def callees(call: Instruction) -> dict[Function, float]:
         callee = graph.callee(call)
@@ -61,6 +61,11 @@ def outline(modules: Iterable[Module]) -> dict[Function, Outline]:
     calls = call_frequencies(frequencies, callees)
     outlines = {function: _outline(own, calls[function]) for function, own in frequencies.items()}
     return dict(sorted(outlines.items(), key=lambda item: -item[1].peak))
+
+
+def _is_own(function: Function) -> bool:
+    """The C library's headers lend bodies to some of its functions."""
+    return "available_externally" not in function.keywords
 
 
 def _outline(frequencies: Frequencies, calls: float) -> Outline:
@@ -76,6 +81,10 @@ def _outline(frequencies: Frequencies, calls: float) -> Outline:
     return Outline(cfg.function.name, where, calls, list(map(describe, cfg.order)))
 
 
+def _first_line(function: Outline) -> int:
+    return function.position.line
+
+
 class Atlas:
     """Finds the function that a finding is about, and says how hot its line is."""
 
@@ -84,16 +93,26 @@ class Atlas:
         self.path = cache(os.path.abspath)
         self._by_name = {each.name: each for each in reversed(outlines)}
         self._by_file = {(self.path(each.position.file), each.name): each for each in reversed(outlines)}
+        self._in_file: dict[str, list[Outline]] = {}
+        for each in sorted(outlines, key=_first_line):
+            self._in_file.setdefault(self.path(each.position.file), []).append(each)
         self._scale = math.log1p(max((each.peak for each in outlines), default=0.0)) or 1.0
 
     def function(self, file: str, name: str) -> Outline | None:
         """Static functions may share a name, so the file has the first word."""
         return self._by_file.get((self.path(file), name)) or self._by_name.get(name)
 
+    def home(self, finding: Finding) -> Outline | None:
+        """A pass sees code after inlining, so its remark belongs to the function whose lines it points at."""
+        file, line, _ = finding.position
+        functions = self._in_file.get(self.path(file), []) if isinstance(finding, Remark) and line else []
+        index = bisect_right(functions, line, key=_first_line)
+        return functions[index - 1] if index else self.function(file, finding.function)
+
     def level(self, runs: float) -> float:
         """From 0 for never to 1 for the busiest block, on a logarithmic scale."""
         return math.log1p(runs) / self._scale
 
     def hotness(self, finding: Finding) -> float:
-        function = self.function(finding.position.file, finding.function)
+        function = self.home(finding)
         return self.level(function.runs_at(finding.position.line)) if function else 0.0

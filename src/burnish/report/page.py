@@ -65,7 +65,7 @@ def _asset(name: str) -> str:
 
 def _place(finding: Finding, data: PageData) -> _Place:
     file, line, _ = finding.position
-    source, function = data.sources[data.file(file)], data.function(file, finding.function)
+    source, function = data.sources[data.file(file)], data.function(finding)
     if not 0 < line <= len(source.lines):
         return _Place(source.name, f"#function/{function}" if function >= 0 else "#findings", {})
     first = max(line - _LINES_BEFORE, 1)

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
+from burnish.analysis.callgraph import whole_programs
 from burnish.analysis.pointers.analysis import PointsTo
+from burnish.analysis.pointers.dependence import Dependences
 from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
 from burnish.analysis.pointers.graph import points_to_graph
-from burnish.analysis.pointers.parallel import parallel_loops
+from burnish.analysis.pointers.parallel import parallel_loops_of
 from burnish.analysis.pointers.program import FRONT_END
-from burnish.inputs import Unit, read_text
+from burnish.inputs import read_text
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
 from burnish.ir.parser import parse_module
@@ -25,25 +28,13 @@ _MOST_ARROWS = 24
 
 def survey_pointers(project: Project, found: Yield) -> None:
     """The analysis edits the IR that it reads, and names values as a profile does, so it loads its own."""
-    for units in _programs(project, found):
-        analysis = PointsTo([parse_module(read_text(unit, FRONT_END)) for unit in units], project.counts)
+    programs = whole_programs(project.modules)
+    if len(programs) > 1:
+        found.omit(f"the files are taken as {len(programs)} programs", "some define the same function")
+    for members in programs:
+        modules = [parse_module(read_text(project.units[index], FRONT_END)) for index in members]
+        analysis = PointsTo(modules, project.counts)
         _report(analysis, _busiest_first(analysis, project), found)
-
-
-def _programs(project: Project, found: Yield) -> list[Sequence[Unit]]:
-    """All files as one program, if they can be. Else those that clash with no other together, and the rest alone."""
-    owners: dict[str, list[Unit]] = {}
-    for unit, module in zip(project.units, project.modules, strict=True):
-        for function in module.definitions():
-            if not function.is_local and "available_externally" not in function.keywords:
-                owners.setdefault(function.name, []).append(unit)
-    clashes = {name: units for name, units in owners.items() if len(units) > 1}
-    if not clashes:
-        return [project.units]
-    apart = {unit.path: unit for units in clashes.values() for unit in units}
-    found.omit(f"{len(apart)} files are analysed alone", f"several define {next(iter(clashes))}")
-    together = [unit for unit in project.units if unit.path not in apart]
-    return [units for units in (together, *([unit] for unit in apart.values())) if units]
 
 
 def _busiest_first(analysis: PointsTo, project: Project) -> list[Function]:
@@ -62,9 +53,8 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> 
     found.visit(functions, targets)
     found.unfinished = "some graphs, and which loops can run in parallel, are left out"
     _draw(analysis, functions, found)
-    found.unfinished = "for some loops, whether they can run in parallel is left out"
-    found.findings.extend(parallel_loops(analysis))
-    found.unfinished = "the files that are analysed alone are left out, or some of them"
+    found.visit(functions, partial(parallel_loops_of, Dependences(analysis)), "the parallel loops of ")
+    found.unfinished = "some of the programs are left out"
 
 
 def _draw(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:

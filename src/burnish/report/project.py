@@ -24,8 +24,8 @@ class Project:
     """Workers inherit it with every function parsed, and whatever they change stays theirs."""
 
     def __init__(self, units: Sequence[Unit], profile: Path | None, resources: Resources) -> None:
-        self.profile = profile
-        self.counts = Profile.read(profile) if profile else None
+        self.profile = Path(profile) if profile else None
+        self.counts = Profile.read(self.profile) if self.profile else None
         self.units: list[Unit] = []
         self.modules: list[Module] = []
         #: On files that are left out, and on functions that the profile does not fit.

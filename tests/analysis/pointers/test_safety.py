@@ -24,7 +24,7 @@ def record(source, folder):
 
 
 def accuracy(source, profile, weights=None):
-    *problems, summary = api.check_pointers(api.points_to(api.Sources([source]), weights), profile)
+    *problems, summary = api.check_pointers(api.points_to(api.Sources([source]), profile=weights), profile)
     assert [str(problem) for problem in problems] == []
     return summary
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from burnish.analysis.induction import trip_bound
 from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.carried import Carried, Cause
 from burnish.analysis.pointers.chances import RARE
@@ -15,11 +16,13 @@ from burnish.analysis.pointers.subscripts import Subscripts
 from burnish.findings import Finding
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position
+from burnish.ir.model import Function
 
 _CAUSES_KEPT = 5
 _MOST_CONTEXTS = 8
 #: Below this chance a loop is worth a run-time test.
 _UNLIKELY = 0.2
+_SHORT_LOOP = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,19 +40,34 @@ class Parallelism(Finding):
 def parallel_loops(analysis: PointsTo) -> Iterator[Parallelism]:
     """One finding for each loop of each function that can run."""
     dependences = Dependences(analysis)
-    for function, procedure in analysis.program.procedures.items():
-        for loop in procedure.cfg.loops if function in analysis.instances else ():
-            carried = Carried(procedure, loop)
-            causes = [*carried.causes(), *_through_memory(dependences, procedure, loop)]
-            causes = sorted(dict.fromkeys(causes), key=lambda cause: -cause.probability)[:_CAUSES_KEPT]
-            yield Parallelism(
-                position=loop_position(loop),
-                function=function.name,
-                message=_message(causes, carried.reductions),
-                probability=causes[0].probability if causes else 0.0,
-                causes=tuple(causes),
-                reductions=carried.reductions,
-            )
+    for function in analysis.program.procedures:
+        yield from parallel_loops_of(dependences, function)
+
+
+def parallel_loops_of(dependences: Dependences, function: Function) -> Iterator[Parallelism]:
+    procedure = dependences.analysis.program.procedures[function]
+    for loop in procedure.cfg.loops if function in dependences.analysis.instances else ():
+        carried = Carried(procedure, loop)
+        causes = [*carried.causes(), *_through_memory(dependences, procedure, loop)]
+        causes = sorted(dict.fromkeys(causes), key=lambda cause: -cause.probability)[:_CAUSES_KEPT]
+        probability = causes[0].probability if causes else 0.0
+        yield Parallelism(
+            position=loop_position(loop),
+            function=function.name,
+            message=_message(causes, carried.reductions),
+            priority=_priority(procedure, loop) if probability < _UNLIKELY else 0.0,
+            probability=probability,
+            causes=tuple(causes),
+            reductions=carried.reductions,
+        )
+
+
+def _priority(procedure: Procedure, loop: Loop) -> float:
+    """Threads pay for a nest, seldom for a single loop, and never for a short one."""
+    if loop.children:
+        return 0.3
+    trips = trip_bound(procedure.cfg, loop)
+    return 0.0 if trips is not None and trips < _SHORT_LOOP else 0.1
 
 
 def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop) -> Iterator[Cause]:

@@ -1,6 +1,7 @@
 """What chunk motion tells the user."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from burnish.analysis.loops import describe_instruction, describe_write, ordinal
 from burnish.errors import Position
@@ -29,7 +30,8 @@ def saved(cfg: CFG, loop: Loop, prospect: Prospect) -> Remark:
 
 def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction) -> Remark:
     message = f"stays in {_named(loop)}, because {describe_write(writer)} may change what it reads"
-    return _remark(cfg, loop, chunk, message, applied=False)
+    # What a call writes, it mostly means to, and then there is nothing to be done.
+    return replace(_remark(cfg, loop, chunk, message, applied=False), priority=0.1 if writer.site else 0.5)
 
 
 def blocked(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], obstacle: str) -> Remark:

@@ -67,7 +67,7 @@ function lineNotes(findings) {
     if (text && !notes.has(text)) notes.set(text, finding);
   }
   return [...notes].slice(0, MOST_NOTES).map(([text, finding]) =>
-    html("span", { class: isNotable(finding) ? "note strong" : "note", "data-topic": finding.topic.name }, shorten(text, 110)));
+    html("span", { class: isNotable(finding) ? "note strong" : "note", "data-topic": finding.topic.name, title: text }, text));
 }
 
 const isOfWholeFunction = (finding) => ["growth", "heap"].includes(finding.topic.name);

@@ -35,13 +35,13 @@ function routeEdges(blocks, nodes, addNode) {
     for (let layer = first; layer !== end && !joinsOthers; layer += step) {
       const key = `${to} ${layer}`;
       joinsOthers = lanes.has(key);
-      if (!joinsOthers) lanes.set(key, addNode(layer, 0));
+      if (!joinsOthers) lanes.set(key, Object.assign(addNode(layer, 0), { isRising: isBack }));
       path.push(lanes.get(key));
     }
     if (!joinsOthers) path.push(nodes[to]);
     for (let index = 1; index < path.length; index++) {
       if (path[index - 1].layer !== path[index].layer) join(path[index - 1], path[index]);
-      else if (index === 1) path[1].beside = path[0];
+      else if (index === 1) Object.assign(path[1], { beside: path[0], goal: nodes[to] });
     }
     return { from, to, chance, isBack, joinsOthers, path };
   }));
@@ -72,8 +72,12 @@ function sweep(layers, side) {
   const mean = (nodes) => nodes.reduce((sum, node) => sum + node.x, 0) / nodes.length;
   for (const layer of layers) {
     for (const node of layer) {
-      if (node[side].length) node.wish = mean(node[side]);
-      else node.wish = node.beside ? node.beside.x + node.beside.width / 2 + GAP_ACROSS : node.x;
+      const neighbours = node.isRising && node.below.length ? node.below : node[side];
+      node.wish = neighbours.length ? mean(neighbours) : node.x;
+    }
+    // A back edge starts to rise next to its source, on the side away from its goal, where the loop's other blocks are not.
+    for (const node of layer.filter(({ beside }) => beside)) {
+      node.wish = node.beside.wish + (node.beside.wish < node.goal.x ? -1 : 1) * (node.beside.width / 2 + GAP_ACROSS);
     }
     pack(layer.sort((a, b) => a.wish - b.wish));
   }

@@ -75,8 +75,9 @@ document.getElementById("theme").addEventListener("click", () => {
   style.colorScheme = isDark ? "light" : "dark";
 });
 
+// An excerpt comes without its file, so a leading star has to tell that it starts in a comment.
 for (const code of overview.querySelectorAll(".excerpt code")) {
-  code.replaceChildren(...colourC(code.textContent, false));
+  code.replaceChildren(...colourC(code.textContent, /^\s*\*[*\s/]/.test(code.textContent)));
 }
 
 /** Settles when every view works. */

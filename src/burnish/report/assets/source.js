@@ -73,7 +73,7 @@ class SourceView {
       fn && [
         html("h2", {}, "Function"),
         html("h3", {}, fn.name),
-        html("p", {}, link(`#function/${fn.id}`, "Control flow and pointers"), span("muted", ` · ${callCount(this.report, fn)}`)),
+        html("p", {}, link(`#function/${fn.id}`, "Control flow and points-to graph")),
         fn.findings.filter(isOfWholeFunction).map((finding) => findingCard(finding)),
       ],
       muted("The red strip beside a line is its fault heat: its share of the function's harmful bit flips.")));

@@ -1,0 +1,63 @@
+"""What a pass or an analysis of the user's own needs: the IR, and the way through the checker."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from burnish import inputs
+from burnish.findings import Remark
+from burnish.ir.debuginfo import position
+from burnish.ir.model import Function, Instruction, Mirror
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.manager import Context, Pass, Proposal, run_passes
+from burnish.options import Options
+from burnish.passes.profiled import read_summarised
+from burnish.rules.rewriting import Change, rewrite
+from burnish.semantics.expressions import Apply, Expr
+from burnish.verify.checker.rewrite import Rewrite
+from burnish.verify.straightline.lifting import Lifter, view_of
+
+
+def load(sources: inputs.Sources, *, profile: Path | None = None) -> list[Module]:
+    """A module for each file, in SSA form with debug information and with the profile's branch weights."""
+    return [parse_module(read_summarised(unit, profile)[0]) for unit in inputs.find_units(sources)]
+
+
+def load_functions(sources: inputs.Sources, *, profile: Path | None = None) -> dict[str, Function]:
+    """The functions that `load` finds, by name."""
+    return {function.name: function for module in load(sources, profile=profile) for function in module.definitions()}
+
+
+def run_pass(module: Module, run: Pass) -> list[Remark]:
+    """Run a pass on each function. What the checker proves is put into `module`, and all else is dropped."""
+    return run_passes(Context(module, Options(remarks=True)), [run], list(module.definitions()), with_text=True).remarks
+
+
+def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
+    """The pass that shows `rule` each integer operation, by name and operands, and proposes what it gives instead."""
+
+    def run(function: Function, context: Context) -> Iterator[Proposal]:
+        pending = [item for item in function.instructions() if view_of(item)]
+        while pending:
+            root = pending.pop()
+            lifter = Lifter({root})
+            old = lifter.lift(root)
+            if isinstance(old, Apply) and (new := rule(old.name, old.operands)):
+                step = rewrite(function, [Change(root, new, lifter.values, frozenset([root]))])
+                yield Proposal([step], [_remark(root, getattr(rule, "__name__", "rule"))])
+                if context.latest(function) is step.target and isinstance(step.witness, Rewrite):
+                    function, pending = step.target, _survivors(pending, step.witness.mirror, step.target)
+
+    return run
+
+
+def _survivors(instructions: list[Instruction], mirror: Mirror, target: Function) -> list[Instruction]:
+    present = set(target.instructions())
+    return [twin for twin in map(mirror.instruction, instructions) if twin in present]
+
+
+def _remark(root: Instruction, name: str) -> Remark:
+    message = f"{name} rewrote this {root.opcode}"
+    return Remark(
+        position=position(root), function=root.block.function.name, message=message, pass_name=name, applied=True
+    )
