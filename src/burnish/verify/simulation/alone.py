@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from functools import partial
+from itertools import product
 
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block
@@ -81,10 +82,22 @@ class PlannedWalker(LoopWalker):
         if following:
             self._check_iteration(cut, bounds, values, following, sweep)
         last = self.begin_cut(loop, first)
+        last.count = self._final_count(cut, guard & ~following.state.guard if following else guard) or last.count
         values = self._arbitrary_values(last)
         bounds.restate(first.state.guard, values, last.count)
         if following := self._once_round(last, block, first.state.guard, values, sweep):
             self.facts.assume(following.state.guard, self.terms.false)
+
+    def _final_count(self, cut: Cut, leaves: Cond) -> Node | None:
+        """How many iterations go before the one that leaves the loop, if a counter's limit says."""
+        terms = self.terms
+        for (slot, stride), limit, short in product(cut.strides.items(), cut.limits, (1, 0)):
+            start = slot.of(cut.first.values).value
+            if abs(stride) == 1 and limit.bits == start.bits:
+                count = terms.zext(terms.plus(terms.times(terms.sub(limit, start), stride), -short), cut.count.bits)
+                if self.facts.proves(leaves, terms.eq(cut.count, count), Effort.SEARCH):
+                    return count
+        return None
 
     def _check_iteration(
         self, cut: Cut, bounds: Bounds, values: Values, following: Position, sweep: Write | None

@@ -50,7 +50,7 @@ class Terms(Graph):
     def _equals(self, a: Node, value: int) -> Cond:
         if a.is_constant or not a.least <= value <= a.most or value & ~a.ones:
             return self.truth(a.is_constant and a.data == value)
-        if a.kind == "cases" and any(arm.is_constant for arm in a.operands):
+        if a.kind == "cases" and (len(a.operands) == 2 or any(arm.is_constant for arm in a.operands)):
             return self.where(a, lambda arm: self._equals(arm, value))
         if a.kind in ("zext", "sext"):
             narrow = self.like(a.operands[0], value)

@@ -1,7 +1,7 @@
 """Conditions as ordered binary decision diagrams over comparisons.
 
 Equivalent path conditions are then one object however the two sides arrange their branches, and most implications
-between them need no solver. Later comparisons stand nearer the root, so extending a path costs one node.
+between them need no solver. Comparisons stand in the order of the run, which keeps path conditions small.
 """
 
 from __future__ import annotations
@@ -15,14 +15,17 @@ from burnish.errors import Unsupported
 if TYPE_CHECKING:
     from burnish.verify.simulation.nodes import Node
 
+_TOP_LEVEL = 1 << 60
 _MOST_STEPS = 1_000_000
 
 
 class Cond:
     """If `atom` then `high` else `low`. Equal conditions are the same object."""
 
-    __slots__ = ("_opposite", "atom", "diagrams", "high", "leaves", "level", "low", "number")
+    __slots__ = ("_opposite", "atom", "diagrams", "high", "leaves", "level", "low", "newest", "number")
     atom: Node
+    #: Its atom that comes last in the run.
+    newest: Node
     high: Cond
     low: Cond
 
@@ -150,8 +153,12 @@ class Diagrams:
         if found is None:
             if len(self._combined) > _MOST_STEPS:
                 raise Unsupported("path conditions as intricate as these")
-            found = Cond(self, len(self._decisions) + 2, atom.level, atom.leaves | high.leaves | low.leaves)
+            found = Cond(self, len(self._decisions) + 2, _TOP_LEVEL - atom.level, atom.leaves | high.leaves | low.leaves)
             found.atom, found.high, found.low = atom, high, low
+            found.newest = atom
+            for part in (high, low):
+                if part.level >= 0 and part.newest.level > found.newest.level:
+                    found.newest = part.newest
             self._decisions[key] = found
         return found
 

@@ -21,6 +21,7 @@ class Effort(IntEnum):
     """How many of the tiers are tried."""
 
     NONE = 0
+    PEEK = 1
     GLANCE = 2
     SEARCH = 3
     UNFOLD = 4
@@ -44,6 +45,7 @@ _TIERS = (
     _Tier(12, 1, True, 8000),
     _Tier(1000, 3, True, None),
 )
+_MOST_NEIGHBOURS = 24
 _PATIENCE = 30
 _REACH = 3
 _SHORT_CLAUSE = 3
@@ -68,6 +70,8 @@ class Facts:
         whole, condition = condition, self.simplified(guard, condition)
         if condition.never:
             self.impossible |= guard
+            for demand in (~guard).demands(self.terms.true) if guard.level >= 0 else ():
+                self._learn(demand, is_plain=False)
         elif not condition.always:
             self._assumed[whole] = self._assumed.get(whole, guard) | guard
             for demand in condition.demands(guard):
@@ -185,14 +189,14 @@ class Facts:
             view.open(focus, tier.depth)
             if tier.work is None:
                 view.open_all(question.atoms, 3 * _REACH)
-            question.widen(view, tier.hops)
-            premises = list(question.premises(view, is_glance=not tier.hops))
+            question.widen(view, tier, focus)
+            premises = list(question.premises(view, is_glance=not tier.unfolds))
             answer = self.oracle.check(premises, view, tier.work)
             # A small view that is hard is more promising than a large one.
             if answer is Answer.UNKNOWN and tier.work and tiers[-1].work is None:
                 answer = self.oracle.check(premises, view, _PATIENCE * tier.work)
-            if answer is Answer.UNSAT:
-                return True
+            if answer is Answer.UNSAT or (answer is Answer.UNKNOWN and tiers[-1].work):
+                return answer is Answer.UNSAT
         return False
 
 
@@ -224,14 +228,16 @@ class _Question:
     def _is_stated(self, atom: Node) -> bool:
         return not (self.region(atom, False).never and self.region(atom, True).never)
 
-    def widen(self, view: View, hops: int) -> None:
+    def widen(self, view: View, tier: _Tier, focus: Node) -> None:
         """Bring in the comparisons, from the path and from the facts, that bear on what is seen."""
-        for hop in range(hops + 1):
-            is_last = hop == hops
+        for hop in range(tier.hops + 1):
+            is_last = hop == tier.hops
             foreign, bears = ~view.leaves if is_last else 0, view.covers if is_last else view.touches
             near = [atom for atom in self.atoms if not atom.leaves & foreign and bears(atom, _REACH)]
             known = (atom for atom in self._facts.known if not atom.leaves & foreign and bears(atom, _REACH))
-            for atom in near + self._outermost(list(filter(self._is_stated, known))):
+            near += self._outermost(list(filter(self._is_stated, known)))
+            near = sorted((atom for atom in near if atom not in view.depths), key=lambda a: abs(a.level - focus.level))
+            for atom in near[: _MOST_NEIGHBOURS if tier.work else None]:
                 view.attach(atom, _REACH)
         # A fact may hold only where some other comparison does.
         for atom in self._conditions([node for node in view.depths if not node.bits]):

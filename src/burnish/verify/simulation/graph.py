@@ -63,9 +63,12 @@ class Graph(Algebra[Node, Cond]):
             node.least = node.most = node.ones = node.data
             return
         level = self.clock << _NUMBER_BITS
-        for part in (*node.operands, *(node.data if node.kind == "cases" else ())):
+        for part in node.operands:
             node.leaves |= part.leaves
             level = max(level, part.level)
+        for test in node.data if node.kind == "cases" else ():
+            node.leaves |= test.leaves
+            level = max(level, test.newest.level)
         node.level = level >> _NUMBER_BITS << _NUMBER_BITS | node.number
         if node.kind == "unknown":
             node.leaves = 1 << self._unknowns
@@ -73,8 +76,8 @@ class Graph(Algebra[Node, Cond]):
         elif node.bits:
             narrow_bounds(node)
 
-    def set_clock(self, guard: Cond) -> None:
-        self.clock = max(guard.level, 0) >> _NUMBER_BITS
+    def set_clock(self, guard: Cond, least: int = 0) -> None:
+        self.clock = max(least, guard.newest.level >> _NUMBER_BITS if guard.level >= 0 else 0)
 
     def unknown(self, name: Hashable, bits: int, *operands: Node) -> Node:
         return self.node("unknown", bits, operands, name)

@@ -28,6 +28,7 @@ class Looseness:
             pass
         #: The instructions that may combine two readings of one undefined value.
         self.rereading = {item for item in instructions if self._origins.get(item) and self._rereads(item)}
+        self.freezes = any(item.opcode == "freeze" and self.is_loose(item.operands[0]) for item in instructions)
 
     def is_loose(self, value: Value) -> bool:
         return bool(self._origins_of(value))

@@ -15,7 +15,6 @@ from burnish.semantics.promises import NO_PROMISE, Promise, attribute_promise
 from burnish.semantics.table import Lane, Operation
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, Values
-from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.memory import OBJECT_BITS, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
 
@@ -172,9 +171,11 @@ class Machine(ABC):
         terms, cells = self.terms, []
         is_loose = self.side.looseness.is_loose(instruction.operands[0])
         for value, poison in self.get(instruction.operands[0]):
-            if is_loose or not self.facts.proves(self.state.guard, ~poison, Effort.NONE):
+            # The source's frozen undef is one value, which no reading of it in the target can stand for.
+            picks = terms.true if is_loose and self.world.source.looseness.freezes else poison
+            if not picks.never:
                 chosen = [self.choose("freeze", part.bits, part) for part in self.parts(value)]
-                value = terms.ite(poison, terms.pointer(*chosen) if value.kind == "pointer" else chosen[0], value)
+                value = terms.ite(picks, terms.pointer(*chosen) if value.kind == "pointer" else chosen[0], value)
             cells.append(Lane(value, terms.false))
         return tuple(cells)
 

@@ -99,32 +99,26 @@ class Matcher:
             return test
         if self._atoms.issuperset(test.atoms()):
             return test
-        options: dict[Cond, None] = {}
-        for other in self._guards:
-            if (
-                other.leaves & test.leaves
-                and other.level >= 0
-                and other.atom.leaves & test.leaves
-                and other.meets(guard)
-            ):
-                relative = other.given(guard)
-                options |= {relative: None, ~relative: None} if relative.leaves & test.leaves else {}
+        options: dict[Cond, int] = {}
         truths = self._samples.truths(test)
-
-        def distance(option: Cond) -> tuple[int, int]:
-            return (option.leaves ^ test.leaves).bit_count(), sum(map(int.__ne__, self._samples.truths(option), truths))
-
-        found = self._first_equivalent(guard, test, sorted(options, key=distance), Effort.SEARCH, 2 * _TRIES)
+        for other in self._guards:
+            if other.level >= 0 and other.newest.leaves & test.leaves and other.meets(guard):
+                relative = other.given(guard)
+                for option in (relative, ~relative) if relative.leaves & test.leaves else ():
+                    misses = sum(map(int.__ne__, self._samples.truths(option), truths))
+                    strangers = (option.leaves ^ test.leaves).bit_count()
+                    if not misses or not strangers:
+                        options[option] = misses + 3 * strangers
+        found = self._first_equivalent(guard, test, sorted(options, key=options.__getitem__), Effort.SEARCH)
         if found is test:
-            decided = (self._terms.truth(truth) for truth in (True, False))
-            return self._first_equivalent(guard, test, decided, Effort.GLANCE)
+            return self._first_equivalent(guard, test, (self._terms.true, self._terms.false), Effort.PEEK)
         return found
 
     def _first_equivalent(
-        self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort, tries: int = _TRIES
+        self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort
     ) -> Cond:
         proves = self._round.facts.proves
-        for other in islice(candidates, tries):
+        for other in islice(candidates, _TRIES):
             if proves(guard & other, test, effort) and proves(guard & ~other, ~test, effort):
                 return other
         return test

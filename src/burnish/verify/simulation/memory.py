@@ -121,20 +121,17 @@ class Memories:
 
     def read(self, memory: Memory, place: Place) -> Chunk:
         """Of a constant size."""
-        if isinstance(memory, Merge) and (
-            place.object.kind == "cases"
-            or any(part.kind == "cases" for part in (place.address, *place.address.operands))
-        ):
-            given = self._terms.given
-            places = [
-                place._replace(object=given(place.object, test), address=given(place.address, test))
-                for test, _ in memory.arms
-            ]
-            if any(each != place for each in places):
-                return self.choose(
-                    [(test, self.read(part, at)) for (test, part), at in zip(memory.arms, places, strict=True)]
-                )
-        return self._constant(place) or self._resolve(self.relevant(memory, place), place._replace(tag=None))
+        if chunk := self._constant(place):
+            return chunk
+        memory, place = self.relevant(memory, place), place._replace(tag=None)
+        # The path that decides the history may decide the address too.
+        places = [self._place_given(place, test) for test, _ in memory.arms] if isinstance(memory, Merge) else []
+        if isinstance(memory, Merge) and any(each != place for each in places):
+            return self.choose([(test, self.read(part, at)) for (test, part), at in zip(memory.arms, places, strict=True)])
+        return self._resolve(memory, place)
+
+    def _place_given(self, place: Place, guard: Cond) -> Place:
+        return Place(self._terms.given(place.object, guard), self._terms.given(place.address, guard), place.size)
 
     def copy_of(self, memory: Memory, place: Place) -> Copy:
         return Copy(self.relevant(memory, place), place.object, place.address)

@@ -176,8 +176,17 @@ def _locksteps(source: CFG, ours: Loop, target: CFG, theirs: Loop) -> Iterator[L
         return SequenceMatcher(None, _opening(cut, ours), wanted).ratio() + ((cut is not ours.header) == is_rotated) / 2
 
     cuts = sorted(_cuts(source, ours), key=likeness, reverse=True)
-    for peeled, factor, cut in product((0, 1), _factors(ours, theirs), cuts):
+    for peeled, factor, cut in product((1, 0) if _starts_late(ours, theirs) else (0, 1), _factors(ours, theirs), cuts):
         yield Lockstep(ours, theirs, cut, factor, peeled)
+
+
+def _starts_late(ours: Loop, theirs: Loop) -> bool:
+    """Whether the target's counters start one step after the source's, as they do once an iteration is peeled."""
+    early, late = (
+        {(each.start.signed, each.stride) for each in inductions(loop).values() if isinstance(each.start, ConstInt)}
+        for loop in (ours, theirs)
+    )
+    return early.isdisjoint(late) and any((start + stride, stride) in late for start, stride in early if stride)
 
 
 def _factors(ours: Loop, theirs: Loop) -> list[int]:

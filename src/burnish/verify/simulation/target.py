@@ -121,7 +121,8 @@ class TargetWalker(PlannedWalker):
         ]
         if cell is None or any(other == cell for _, other in others):
             return cell
-        for where, other in others if writes or not self._matcher.knows(cell.value) else ():
+        others.sort(key=lambda other: (not guard.implies(other[0]), not other[0].implies(guard)))
+        for where, other in others[:2] if writes or not self._matcher.knows(cell.value) else ():
             if other.value.bits == cell.value.bits and (other.value.kind == "pointer") == (
                 cell.value.kind == "pointer"
             ):

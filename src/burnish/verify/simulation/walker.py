@@ -109,7 +109,7 @@ class Walker(CallMachine):
             return False
         self.world.oracle.check_time()
         self.state, tests = self.world.merge([arrival.state for arrival in arrivals])
-        self.terms.set_clock(self.state.guard)
+        self.terms.set_clock(self.state.guard, self.side.cfg.rank[block] if self.side is self.world.source else 0)
         self.entered()
         for phi in block.phis:
             self.at = phi
