@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 #: An even chance is what the branch heuristics say when they know nothing, so an estimate must be better than a count.
 _LEAST_COUNTED, _LEAST_ESTIMATED = 0.5, 0.7
+#: No larger count or size is worth knowing.
+_SMALL = 64
 _ARITHMETIC = BINARY | CASTS | {"getelementptr"}
 
 
@@ -91,10 +93,10 @@ class Likelihood:
         values = postorder((lever.value for lever in self.levers), self.computed_from)
         if self.is_profiled:
             return values
-        # Which way a function's own branches set a count or a size is too rough a guess, unless the programmer says.
-        rough = () if self._stated else (Role.BOUND, Role.SIZE)
-        open_ = set(postorder((lever.value for lever in self.levers if lever.role not in rough), self.computed_from))
-        return [value for value in values if (value in open_ or isinstance(value, Argument)) and self._is_hinted(value)]
+        # How a function's own branches set a count or a size is too rough a guess, unless the programmer says.
+        firm = (lever.value for lever in self.levers if lever.role not in (Role.BOUND, Role.SIZE))
+        open_ = {*postorder(firm, self.computed_from), *self._stated}
+        return [value for value in values if self._is_hinted(value, value in open_)]
 
     def computed_from(self, value: Value) -> list[Value]:
         """The operands of arithmetic, and where a loop's variable starts."""
@@ -115,10 +117,14 @@ class Likelihood:
         loop = self.cfg.loop_of.get(value.block)
         return loop if loop and loop.header is value.block else None
 
-    def _is_hinted(self, value: Value) -> bool:
-        """Whether it may be a copy of a constant, or the programmer has said what to expect of it."""
-        sources = postorder([value], self._copied_from)
-        return value in self._stated or any(isinstance(source, ConstInt | Symbol) for source in sources)
+    def _is_hinted(self, value: Value, is_open: bool) -> bool:
+        """Whether it may be a copy of a useful constant, or the programmer has said what to expect of it."""
+        if not is_open and not isinstance(value, Argument):
+            return False
+        return value in self._stated or any(
+            _is_nonzero(source) and (is_open or (isinstance(source, ConstInt) and abs(source.signed) <= _SMALL))
+            for source in postorder([value], self._copied_from)
+        )
 
     def _copied_from(self, value: Value) -> list[Value]:
         if isinstance(value, Argument):
@@ -128,9 +134,15 @@ class Likelihood:
 
     @cached_property
     def _stated(self) -> set[Value]:
-        """Without a profile, weights come from `__builtin_expect`."""
-        tests = (block.terminator.operands[0] for block in self.cfg.order if "prof" in block.terminator.metadata)
-        return {value for test in tests for value in (test, *(test.operands if isinstance(test, Instruction) else ()))}
+        """What `__builtin_expect` tests for equality, and the choices that it makes. No other weights are there."""
+        stated: set[Value] = set()
+        for item in (item for block in self.cfg.order for item in block.instructions if "prof" in item.metadata):
+            test = item.operands[0]
+            if item.opcode in ("select", "switch"):
+                stated.add(item if item.opcode == "select" else test)
+            if isinstance(test, Instruction) and test.predicate in ("eq", "ne") and _is_nonzero(test.operands[1]):
+                stated.add(test.operands[0])
+        return stated
 
     def apart(self, pairs: Iterable[tuple[Value, Value]]) -> float:
         """The probability that no two pointers of a pair lead into the same memory."""
@@ -148,3 +160,7 @@ class Likelihood:
     @cached_property
     def _seen(self) -> "Evidence":
         return _evidence(self.cfg.function)
+
+
+def _is_nonzero(value: Value) -> bool:
+    return isinstance(value, Symbol) or (isinstance(value, ConstInt) and value.value != 0)
