@@ -47,7 +47,9 @@ def _remarks(flags: Sequence[str], unit: Unit) -> list[Remark]:
     with (
         tempfile.TemporaryDirectory(prefix="burnish-") as scratch,
         contextlib.chdir(unit.directory or Path.cwd()),
-        contextlib.redirect_stderr(io.TextIOWrapper(printed := io.BytesIO())),
+        io.TextIOWrapper(printed := io.BytesIO()) as console,
+        contextlib.redirect_stdout(console),
+        contextlib.redirect_stderr(console),
     ):
         built = cc([*words, "-o", Path(scratch, "module.ll"), unit.operand], with_text=True)
         if built.status or built.faults:

@@ -17,7 +17,7 @@ class Topic:
 
 #: In the order in which a line shows them.
 TOPICS = {
-    "change": Topic("Change", "A change that burnish cc makes, and has proved.", "Build with burnish-cc to get this."),
+    "change": Topic("Change", "What burnish cc changes, beyond what clang does.", "Build with burnish-cc to get this."),
     "remark": Topic("Not changed", "A change that burnish cc weighed and did not make."),
     "growth": Topic(
         "Cost",

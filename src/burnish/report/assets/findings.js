@@ -8,7 +8,7 @@ function proofStatus(finding) {
 
 function targetBars(targets) {
   const rows = Object.entries(targets).map(([name, share]) => [
-    html("span", { class: "mono cut", title: name }, name), bar(share), span("", percent(share)),
+    span("mono", name), bar(share), span("", percent(share)),
   ]);
   return html("div", { class: "targets" }, rows);
 }
@@ -35,11 +35,19 @@ function findingCard(finding, placed = false) {
     fieldTable(fields));
 }
 
-/** Null if the finding has too little to say to stand in the source. */
+function boundsText({ cost, growth, bound }) {
+  const result = growth === "none" ? "the result may grow exponentially" : bound && bound !== "0" && `|result| ≤ ${bound}`;
+  return [cost !== "unknown" && `cost ${cost}`, result].filter(Boolean).join(", ");
+}
+
+const NOTABLE = 0.1;
+const MOST_NOTES = 2;
+
+/** Empty if the finding has too little to say to stand in the source. */
 function noteText({ topic, fields, message, priority }) {
   switch (topic.name) {
     case "growth":
-      return fields.cost === "unknown" && !priority ? null : `cost ${fields.cost}${fields.bound && fields.bound !== "0" ? `, result ≤ ${fields.bound}` : ""}`;
+      return boundsText(fields);
     case "heap":
       return { grows: "the heap can grow", bounded: `allocates at most ${fields.allocations}` }[fields.heap];
     case "pointers": {
@@ -56,9 +64,7 @@ function noteText({ topic, fields, message, priority }) {
   }
 }
 
-const NOTABLE = 0.1;
 const isNotable = (finding) => finding.priority >= NOTABLE || isChange(finding);
-const MOST_NOTES = 2;
 
 function lineNotes(findings) {
   const notes = new Map();

@@ -51,7 +51,7 @@ class SourceView {
       span("number", String(line)),
       html("span", { class: "mark", "data-topic": findings.find(isNotable)?.topic.name }),
       html("code", {}, colourC(this.file.lines[line - 1], this.commented[line - 1])),
-      lineNotes(findings),
+      span("cut muted", lineNotes(findings)),
     ];
   }
 
