@@ -35,10 +35,12 @@ class Mismatch(Remark):
 def find_record(profile: Profile, sites: Sites) -> Record | Mismatch:
     key, function = sites.function_key, sites.function
     versions = profile.versions(key.name)
-    # A function that is the same in name and in shape has only moved to another file.
+    # Under another file's name it has moved, or is an inline function of which the linker kept that file's copy.
     same = [record for other, record in versions.items() if other.fingerprint == key.fingerprint]
+    if function.is_local and key in versions:
+        return versions[key]
     if same:
-        return versions.get(key, same[0])
+        return max(same, key=lambda record: record.entries)
     if any(other.unit == key.unit for other in versions):
         problem, cause = "stale", "has changed since it was profiled, or was compiled with other macros"
     else:

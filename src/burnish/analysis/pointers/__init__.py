@@ -6,4 +6,6 @@ inclusion     sound may-sets, in contexts
 versions      flow sensitivity for the cells that are single at run time
 chances       the transformation matrix, and its solution
 analysis      all of these in turn, and the answers
+
+On those rest findings, check and graph; and dependence, with parallel for loops. overlap stands alone, for `cc`.
 """

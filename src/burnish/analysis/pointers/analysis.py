@@ -23,9 +23,9 @@ from burnish.profile.format import Profile
 #: Rounds go on until nothing moves by more than this, or until they have cost this many statements in all.
 _SETTLED = 1e-5
 _ROUND_BUDGET = 45_000
+_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
 #: Where nothing plausible is known of a pointer that has saturated, it most likely points into the heap.
 _HEAP_PRIOR = 0.01
-_FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
 
 
 @dataclass(frozen=True)
