@@ -39,6 +39,13 @@ def test_unrolling_is_exact_and_the_cheaper_methods_are_sound(seed, flips):
     assert not any(truth[repr(site)] for site, chance in susceptibility(function).items() if chance == 0)
 
 
+def test_a_counter_that_wraps_through_every_value_ends_its_loop():
+    function = parse_module(narrow_program(4, ["%local"])).functions["f"]
+    survey = Survey(function, FaultModel())
+    survey.refine(100)
+    assert radii(survey)["%v60"] == 0
+
+
 @pytest.mark.parametrize("seed", [0, 2, 5, 6])
 def test_enumeration_agrees_with_injection(seed, monkeypatch):
     enumerated = []

@@ -92,14 +92,16 @@ class Execution:
                 raise Unsupported("recursion")
 
     def _loop(self, frame: _Frame, loop: Loop, limit: int) -> None:
-        chances_to_leave = 0
+        """Iterations count from the first that may leave the loop, so one that constants decide is followed whole."""
+        counted = 0
         while loop.header in frame.waiting:
-            if chances_to_leave > limit:
+            if counted > limit:
                 self._run.overruns += (cursor.path.condition for cursor in frame.waiting.pop(loop.header))
                 return
             taken = len(frame.targets)
             self._region(frame, loop.blocks, loop)
-            chances_to_leave += any(target not in loop for target in frame.targets[taken:])
+            if counted or any(target not in loop for target in frame.targets[taken:]):
+                counted += 1
 
     def _merge(self, cursors: list[Cursor]) -> Cursor:
         """From the last, since that shares the longest path with the one before it."""
