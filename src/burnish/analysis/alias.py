@@ -102,7 +102,9 @@ class Aliasing:
         tags = metadata["!llvm.errno.tbaa"].items if "!llvm.errno.tbaa" in metadata else ()
         if tags and all(self._types_differ(_type_tag(reader), tag) for tag in tags):
             return False
-        return not all(is_fresh_object(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer))
+        return not all(
+            is_fresh_object(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer)
+        )
 
     def _are_distinct(self, a: Value, b: Value) -> bool:
         if a is b:
