@@ -146,7 +146,9 @@ class _LoopReport:
     def _settling(self, chunk: _Chunk, degree: int) -> LoopFinding:
         since = "" if degree == 1 else f" from the {ordinal(degree)} on"
         message = f"{chunk.subject} is the same on every pass of the loop at line {self._position.line}{since}"
-        priority = {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)
+        # A call without arguments only names something, as those behind `errno` and `isdigit` do.
+        is_trifle = chunk.kind == "call" and not chunk.instructions[0].arguments
+        priority = 0.05 if is_trifle else {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)
         return self._finding(chunk, f"{message} (degree {degree})", degree=degree, priority=priority)
 
     def _held(self, chunk: _Chunk, unsettled: Instruction) -> LoopFinding:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from burnish.findings import Finding, Remark
 from burnish.report.diff import side_by_side
 from burnish.report.lines import Json, own_fields, to_json
-from burnish.report.model import Report
+from burnish.report.model import Drawing, Report
 from burnish.report.outline import Atlas, Outline
 from burnish.report.ranking import topic
 from burnish.report.sources import SourceFile, project_folder, read_source
@@ -32,7 +32,8 @@ class PageData:
         self._report = report
         self._atlas = Atlas(report.functions)
         self.folder = project_folder(report.files)
-        paths = {self._atlas.path(each.position.file) for each in (*report.functions, *report.findings)}
+        named = {each.position.file for each in report.functions} | {each.position.file for each in report.findings}
+        paths = set(map(self._atlas.path, named))
         sources = {path: read_source(Path(path), self.folder) for path in paths}
         order = sorted(paths, key=lambda path: (Path(sources[path].name).is_absolute(), sources[path].name))
         self._files = {path: number for number, path in enumerate(order)}
@@ -66,10 +67,11 @@ class PageData:
             "functions": list(map(self._function, report.functions)),
             "findings": findings,
             "changes": [side_by_side(*texts) for texts in self._changes],
-            "drawings": [
-                [self._functions[self._atlas.function(each.file, each.function)], each.svg] for each in report.drawings
-            ],
+            "drawings": list(map(self._drawing, report.drawings)),
         }
+
+    def _drawing(self, drawing: Drawing) -> list[Json]:
+        return [self._functions[self._atlas.function(drawing.file, drawing.function)], drawing.svg]
 
     def _finding(self, finding: Finding) -> list[Json]:
         file, line, column = finding.position

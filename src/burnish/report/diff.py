@@ -34,7 +34,8 @@ def _lines(text: str) -> list[str]:
 
 
 def _rows(before: list[str], after: list[str]) -> Iterator[Row]:
-    matcher = SequenceMatcher(None, *([_NUMBER.sub("", line) for line in side] for side in (before, after)))
+    old, new = ([_NUMBER.sub("", line) for line in side] for side in (before, after))
+    matcher = SequenceMatcher(None, old, new)
     shown = 0
     for hunk in matcher.get_grouped_opcodes(_CONTEXT):
         yield from _gap(hunk[0][1] - shown)

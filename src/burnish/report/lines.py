@@ -6,13 +6,14 @@ import math
 import numbers
 from collections.abc import Mapping, Set
 from enum import Enum
-from functools import cache
 from typing import TypeAlias
 
 from burnish.errors import Position
 from burnish.findings import Finding, Remark
 
 Json: TypeAlias = "bool | int | float | str | list[Json] | dict[str, Json] | None"
+
+_COMMON_FIELDS = frozenset(field.name for field in dataclasses.fields(Finding))
 
 
 def format_line(finding: Finding, *, as_json: bool) -> str:
@@ -22,21 +23,13 @@ def format_line(finding: Finding, *, as_json: bool) -> str:
 
 def to_record(finding: Finding) -> dict[str, Json]:
     """`kind`, `file`, `line` and `column`, then every other field under its own name."""
-    fields = _fields(finding)
-    del fields["position"]
-    return {"kind": finding.kind, **finding.position._asdict(), **fields}
+    return {"kind": finding.kind, **finding.position._asdict(), **_fields(finding, {"position"})}
 
 
 def own_fields(finding: Finding) -> dict[str, Json]:
     """What a subclass adds to `Finding`, without a remark's IR."""
-    return {name: to_json(getattr(finding, name)) for name in _own_names(type(finding))}
-
-
-@cache
-def _own_names(kind: type[Finding]) -> list[str]:
-    common = {"before", "after"} if issubclass(kind, Remark) else set()
-    common |= {field.name for field in dataclasses.fields(Finding)}
-    return [field.name for field in dataclasses.fields(kind) if field.repr and field.name not in common]
+    left_out = _COMMON_FIELDS | {"before", "after"} if isinstance(finding, Remark) else _COMMON_FIELDS
+    return _fields(finding, left_out)
 
 
 def to_json(value: object) -> Json:
@@ -62,7 +55,8 @@ def to_json(value: object) -> Json:
     return _fields(value) if dataclasses.is_dataclass(value) else str(value)
 
 
-def _fields(instance: object) -> dict[str, Json]:
+def _fields(instance: object, left_out: Set[str] = frozenset()) -> dict[str, Json]:
     """A field declared with `repr=False` is for the Python API only."""
     assert dataclasses.is_dataclass(instance)
-    return {field.name: to_json(getattr(instance, field.name)) for field in dataclasses.fields(instance) if field.repr}
+    names = (field.name for field in dataclasses.fields(instance) if field.repr and field.name not in left_out)
+    return {name: to_json(getattr(instance, name)) for name in names}

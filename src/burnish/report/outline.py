@@ -3,7 +3,7 @@
 import math
 import os
 from bisect import bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,10 +11,8 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.frequency import Frequencies, call_frequencies
 from burnish.errors import Position
 from burnish.findings import Finding, Remark
-from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.module import Module
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +47,8 @@ class Outline:
         return self.calls * starts[index - 1][1] if index and line > self.position.line else self.peak
 
 
-def outline(modules: Iterable[Module]) -> dict[Function, Outline]:
+def outline(frequencies: Mapping[Function, Frequencies], graph: CallGraph) -> dict[Function, Outline]:
     """The busiest function comes first."""
-    graph = CallGraph(modules)
-    frequencies = {function: Frequencies(CFG(function)) for function in graph.functions if _is_own(function)}
 
     def callees(call: Instruction) -> dict[Function, float]:
         callee = graph.callee(call)
@@ -61,11 +57,6 @@ def outline(modules: Iterable[Module]) -> dict[Function, Outline]:
     calls = call_frequencies(frequencies, callees)
     outlines = {function: _outline(own, calls[function]) for function, own in frequencies.items()}
     return dict(sorted(outlines.items(), key=lambda item: -item[1].peak))
-
-
-def _is_own(function: Function) -> bool:
-    """The C library's headers lend bodies to some of its functions."""
-    return "available_externally" not in function.keywords
 
 
 def _outline(frequencies: Frequencies, calls: float) -> Outline:

@@ -23,7 +23,7 @@ from burnish.report.project import Project
 
 _MOST_TARGETS = 6
 _MOST_DRAWINGS = 200
-_MOST_ARROWS = 24
+_MOST_ARROWS = 30
 
 
 def survey_pointers(project: Project, found: Yield) -> None:
@@ -58,7 +58,7 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> 
 
 
 def _draw(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
-    if arrows := points_to_graph(analysis, most_arrows=2 * _MOST_ARROWS):
+    if arrows := points_to_graph(analysis, most_arrows=_MOST_ARROWS):
         found.drawings.append(Drawing(to_svg(arrows)))
     with_pointers = [function for function in functions if analysis.program.procedures[function].dereferences]
     for function in with_pointers[:_MOST_DRAWINGS]:

@@ -1,14 +1,17 @@
 """A project's files, loaded once in the form that most analyses share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.frequency import Frequencies
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.errors import InputError, Position
 from burnish.findings import Finding
 from burnish.inputs import Unit
+from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
@@ -36,9 +39,19 @@ class Project:
             self.evidence |= {function: Evidence(function.edit()) for function in module.definitions()}
             # The profile's records would pass for the source's variables.
             detach_all(module)
-        self.outlines = outline(self.modules)
+        graph = CallGraph(self.modules)
+        self.outlines = outline(dict(self._frequencies(graph.functions)), graph)
         #: The busiest first.
         self.functions = list(self.outlines)
+
+    def _frequencies(self, functions: Sequence[Function]) -> Iterator[tuple[Function, Frequencies]]:
+        # The C library's headers lend bodies to some of its functions.
+        for function in (each for each in functions if "available_externally" not in each.keywords):
+            try:
+                yield function, Frequencies(CFG(function))
+            except Exception as error:
+                note = Yield("reading", Position(function.module.source_filename), self.notes)
+                note.omit(f"{function.name} is left out", excuse(error), function)
 
     def _load(self, units: Sequence[Unit], resources: Resources) -> None:
         """A build's database may list files that are yet to be generated, so one of those does not stop the others."""

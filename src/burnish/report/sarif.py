@@ -37,7 +37,7 @@ def _rule(finding: Finding) -> Json:
 
 
 def _result(finding: Finding, root: Path) -> Json:
-    rank = round(100 * min(finding.priority, 1.0), 1)
+    rank = round(100 * min(max(finding.priority, 0.0), 1.0), 1)
     return {"ruleId": topic(finding), **_notice(finding, root), "rank": rank, "properties": own_fields(finding)}
 
 

@@ -23,6 +23,8 @@ from burnish.workers import Crashed, Done, Outcome, Resources, map_items
 
 #: The CPU time of each analysis.
 DEFAULT_SECONDS = 60.0
+#: The system's timer has no infinity.
+_LONGEST_BUDGET = 1e6
 #: A worker that waits on clang, or is stuck in a library, is killed after so many times its budget by the clock.
 _PATIENCE, _LEAST_WAIT = 10, 600.0
 
@@ -39,7 +41,7 @@ class _Task:
 
 def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
     """`analyses` are the caller's own. They run in its process, without a budget."""
-    seconds = resources.timeout or DEFAULT_SECONDS
+    seconds = min(resources.timeout or DEFAULT_SECONDS, _LONGEST_BUDGET)
     tasks = list(_tasks(project, compiler))
     limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
     yields = list(map(_collect, tasks, map_items(partial(_run, seconds), tasks, limits)))

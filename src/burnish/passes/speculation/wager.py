@@ -50,5 +50,5 @@ class Wager:
             message=f"{guess}; {outcome} ({numbers})",
             pass_name=pass_name,
             applied=self.pays,
-            priority=0.6 if self.pays else 0.1,
+            priority=0.6 if self.pays else 0.05,
         )

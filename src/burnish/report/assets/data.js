@@ -47,12 +47,28 @@ async function loadReport() {
   const topics = tables.topics.map((topic, id) => ({ ...topic, id }));
   const files = tables.files.map((row, id) => new SourceFile(row, id));
   const changes = tables.changes.map((rows, id) => ({ id, rows, remarks: [] }));
-  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks], id) => (
-    { id, name, file: files[file], line, calls, hotness, blocks, findings: [], drawing: "" }
-  ));
-  const findings = tables.findings.map(([topic, file, line, column, fn, priority, message, fields, change]) => (
-    { topic: topics[topic], file: files[file], line, column, fn: functions[fn], priority, message, fields, change: changes[change] }
-  ));
+  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks], id) => ({
+    id,
+    name,
+    file: files[file],
+    line,
+    calls,
+    hotness,
+    blocks,
+    findings: [],
+    drawing: "",
+  }));
+  const findings = tables.findings.map(([topic, file, line, column, fn, priority, message, fields, change]) => ({
+    topic: topics[topic],
+    file: files[file],
+    line,
+    column,
+    fn: functions[fn],
+    priority,
+    message,
+    fields,
+    change: changes[change],
+  }));
   for (const fn of functions.toSorted((a, b) => a.line - b.line)) fn.file.functions.push(fn);
   for (const finding of findings) {
     finding.file.findings.push(finding);
@@ -68,7 +84,11 @@ async function loadReport() {
 }
 
 function blocksOf(fn) {
-  return fn.blocks.map(([name, line, instructions, runs, successors]) => (
-    { name, line, instructions, runs, successors: Object.entries(successors).map(([to, chance]) => [Number(to), chance]) }
-  ));
+  return fn.blocks.map(([name, line, instructions, runs, successors]) => ({
+    name,
+    line,
+    instructions,
+    runs,
+    successors: Object.entries(successors).map(([to, chance]) => [Number(to), chance]),
+  }));
 }

@@ -30,5 +30,6 @@ function percent(share) {
 }
 
 const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 });
-const rough = (count) => (count >= 1e15 || (count > 0 && count < 0.01) ? count.toExponential(0) : COMPACT.format(count));
+const rough = (count) =>
+  count >= 1e15 || (count > 0 && count < 0.01) ? count.toExponential(0) : COMPACT.format(count);
 const whole = (count) => count.toLocaleString("en");

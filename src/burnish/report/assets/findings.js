@@ -8,7 +8,9 @@ function proofStatus(finding) {
 
 function targetBars(targets) {
   const rows = Object.entries(targets).map(([name, share]) => [
-    span("mono", name), bar(share), span("", percent(share)),
+    span("mono", name),
+    bar(share),
+    span("", percent(share)),
   ]);
   return html("div", { class: "targets" }, rows);
 }
@@ -26,17 +28,26 @@ function findingCard(finding, placed = false) {
   const place = placed && link(address(finding.file, finding.line, finding.fn), placeName(finding));
   const hasTargets = topic.name === "pointers" && fields.may_set > 0;
   const message = hasTargets ? finding.message.split(" reaches ")[0] + " reaches" : finding.message;
-  return html("div", { class: "card", "data-topic": topic.name },
-    html("div", { class: "where" }, badge(topic), place || (finding.column && span("muted", `column ${finding.column}`))),
+  return html(
+    "div",
+    { class: "card", "data-topic": topic.name },
+    html(
+      "div",
+      { class: "where" },
+      badge(topic),
+      place || (finding.column && span("muted", `column ${finding.column}`)),
+    ),
     html("p", { class: "message" }, message),
     hasTargets && targetBars(fields.targets),
     ["change", "remark"].includes(topic.name) &&
       html("p", {}, proofStatus(finding), change && [" · ", link(`#change/${change.id}`, "Before and after")]),
-    fieldTable(fields));
+    fieldTable(fields),
+  );
 }
 
 function boundsText({ cost, growth, bound }) {
-  const result = growth === "none" ? "the result may grow exponentially" : bound && bound !== "0" && `|result| ≤ ${bound}`;
+  const result =
+    growth === "none" ? "the result may grow exponentially" : bound && bound !== "0" && `|result| ≤ ${bound}`;
   return [cost !== "unknown" && `cost ${cost}`, result].filter(Boolean).join(", ");
 }
 
@@ -57,7 +68,9 @@ function noteText({ topic, fields, message, priority }) {
     }
     case "fault-heat":
       return null;
-    case "loops": case "parallel": case "likely":
+    case "loops":
+    case "parallel":
+    case "likely":
       return priority >= NOTABLE ? message : null;
     default:
       return message;
@@ -72,8 +85,15 @@ function lineNotes(findings) {
     const text = noteText(finding);
     if (text && !notes.has(text)) notes.set(text, finding);
   }
-  return [...notes].slice(0, MOST_NOTES).map(([text, finding]) =>
-    html("span", { class: isNotable(finding) ? "note strong" : "note", "data-topic": finding.topic.name, title: text }, text));
+  return [...notes]
+    .slice(0, MOST_NOTES)
+    .map(([text, finding]) =>
+      html(
+        "span",
+        { class: isNotable(finding) ? "note strong" : "note", "data-topic": finding.topic.name, title: text },
+        text,
+      ),
+    );
 }
 
 const isOfWholeFunction = (finding) => ["growth", "heap"].includes(finding.topic.name);

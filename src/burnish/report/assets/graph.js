@@ -32,7 +32,9 @@ function edgePath({ path, isBack, joinsOthers }) {
 
 function drawEdge(edge) {
   return svg("path", {
-    class: edge.isBack ? "edge back" : "edge", d: edgePath(edge), "stroke-width": 0.8 + edge.chance,
+    class: edge.isBack ? "edge back" : "edge",
+    d: edgePath(edge),
+    "stroke-width": 0.8 + edge.chance,
     "marker-end": edge.joinsOthers ? undefined : "url(#flow-tip)",
   });
 }
@@ -44,10 +46,13 @@ function drawChance({ path: [source, next], chance, isBack }) {
 
 function drawBlock(fn, block, node, { caption, code }, hotness) {
   const [x, y] = [node.x - node.width / 2, topOf(node)];
-  return svg("a", { href: block.line ? address(fn.file, block.line, fn) : undefined },
+  return svg(
+    "a",
+    { href: block.line ? address(fn.file, block.line, fn) : undefined },
     svg("rect", { x, y, width: node.width, height: BOX_HEIGHT, rx: 6, style: `--hot: ${Math.round(24 * hotness)}%` }),
     svg("text", { x: x + 9, y: y + 14, class: "small" }, caption),
-    svg("text", { x: x + 9, y: y + 30 }, code));
+    svg("text", { x: x + 9, y: y + 30 }, code),
+  );
 }
 
 function flowGraph(fn) {
@@ -58,11 +63,14 @@ function flowGraph(fn) {
   const scale = Math.log1p(blocks.reduce((most, block) => Math.max(most, block.runs), 2));
   const [width, height] = [right - left + 2 * MARGIN, (depth - 1) * LAYER_HEIGHT + BOX_HEIGHT + 2 * MARGIN];
   const tip = { id: "flow-tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 8, markerHeight: 8 };
-  const picture = svg("svg", { viewBox: `${left - MARGIN} 0 ${width} ${height}`, width, height, "aria-label": `Control flow of ${fn.name}` },
+  const picture = svg(
+    "svg",
+    { viewBox: `${left - MARGIN} 0 ${width} ${height}`, width, height, "aria-label": `Control flow of ${fn.name}` },
     svg("marker", { ...tip, markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0,0L8,4L0,8z" })),
     edges.map(drawEdge),
     edges.filter((edge) => blocks[edge.from].successors.length === 2).map(drawChance),
-    blocks.map((block, index) => drawBlock(fn, block, nodes[index], labels[index], Math.log1p(block.runs) / scale)));
+    blocks.map((block, index) => drawBlock(fn, block, nodes[index], labels[index], Math.log1p(block.runs) / scale)),
+  );
   const figure = html("div", { class: "figure flow", tabindex: 0 }, picture);
   requestAnimationFrame(() => (figure.scrollLeft = nodes[0].x - left + MARGIN - figure.clientWidth / 2));
   return figure;
@@ -70,7 +78,7 @@ function flowGraph(fn) {
 
 /** `drawing` is SVG that report/graphs.py wrote, with all names escaped. */
 function pointsToGraph(drawing) {
-  const figure = html("div", { class: "figure", tabindex: 0 });
+  const figure = html("div", { class: "figure points-to", tabindex: 0 });
   figure.innerHTML = drawing;
   return figure;
 }

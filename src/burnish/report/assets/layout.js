@@ -3,12 +3,13 @@
 const GAP_ACROSS = 22;
 const SWEEPS = 4;
 
-/** Each block lies below all that come before it on a forward edge. */
+/** Each block lies below all that come before it on a forward edge, and what follows a loop lies below the loop. */
 function layerNumbers(blocks) {
   const layers = blocks.map(() => 0);
   blocks.forEach((block, from) => {
     for (const [to] of block.successors) {
-      if (to > from) layers[to] = Math.max(layers[to], layers[from] + 1);
+      const followers = to > from ? [to] : blocks[to].successors.map(([exit]) => exit).filter((exit) => exit > from);
+      for (const follower of followers) layers[follower] = Math.max(layers[follower], layers[from] + 1);
     }
   });
   return layers;
@@ -25,26 +26,28 @@ function routeEdges(blocks, nodes, addNode) {
     upper.below.push(lower);
     lower.above.push(upper);
   };
-  return blocks.flatMap((block, from) => block.successors.map(([to, chance]) => {
-    const isBack = to <= from;
-    const step = isBack ? -1 : 1;
-    const path = [nodes[from]];
-    // A back edge runs beside both of its ends, as it leaves one from below and enters the other from above.
-    const [first, end] = isBack ? [nodes[from].layer, nodes[to].layer - 1] : [nodes[from].layer + 1, nodes[to].layer];
-    let joinsOthers = false;
-    for (let layer = first; layer !== end && !joinsOthers; layer += step) {
-      const key = `${to} ${layer}`;
-      joinsOthers = lanes.has(key);
-      if (!joinsOthers) lanes.set(key, Object.assign(addNode(layer, 0), { isRising: isBack }));
-      path.push(lanes.get(key));
-    }
-    if (!joinsOthers) path.push(nodes[to]);
-    for (let index = 1; index < path.length; index++) {
-      if (path[index - 1].layer !== path[index].layer) join(path[index - 1], path[index]);
-      else if (index === 1) Object.assign(path[1], { beside: path[0], goal: nodes[to] });
-    }
-    return { from, to, chance, isBack, joinsOthers, path };
-  }));
+  return blocks.flatMap((block, from) =>
+    block.successors.map(([to, chance]) => {
+      const isBack = to <= from;
+      const step = isBack ? -1 : 1;
+      const path = [nodes[from]];
+      // A back edge runs beside both of its ends, as it leaves one from below and enters the other from above.
+      const [first, end] = isBack ? [nodes[from].layer, nodes[to].layer - 1] : [nodes[from].layer + 1, nodes[to].layer];
+      let joinsOthers = false;
+      for (let layer = first; layer !== end && !joinsOthers; layer += step) {
+        const key = `${to} ${layer}`;
+        joinsOthers = lanes.has(key);
+        if (!joinsOthers) lanes.set(key, Object.assign(addNode(layer, 0), { isRising: isBack }));
+        path.push(lanes.get(key));
+      }
+      if (!joinsOthers) path.push(nodes[to]);
+      for (let index = 1; index < path.length; index++) {
+        if (path[index - 1].layer !== path[index].layer) join(path[index - 1], path[index]);
+        else if (index === 1) Object.assign(path[1], { beside: path[0], goal: nodes[to] });
+      }
+      return { from, to, chance, isBack, joinsOthers, path };
+    }),
+  );
 }
 
 /** Puts a layer's nodes, in order, as near to their wishes as their widths allow: isotonic regression. */

@@ -14,7 +14,11 @@ class LongList {
     this.#options = options;
     const { count, height, label, classes = "" } = options;
     this.rows = html("div", { class: "rows", style: `height: ${count * height}px`, role: "presentation" });
-    this.element = html("div", { class: `list ${classes}`, tabindex: 0, role: "listbox", "aria-label": label }, this.rows);
+    this.element = html(
+      "div",
+      { class: `list ${classes}`, tabindex: 0, role: "listbox", "aria-label": label },
+      this.rows,
+    );
     this.element.addEventListener("scroll", () => this.#draw());
     this.element.addEventListener("keydown", (event) => this.#press(event));
     this.element.addEventListener("click", (event) => this.#click(event));
@@ -58,10 +62,19 @@ class LongList {
 
   #row(index) {
     const { count, height, draw } = this.#options;
-    return html("div", {
-      class: "row", id: `${this.#id}-${index}`, style: `top: ${index * height}px; height: ${height}px`, role: "option",
-      "aria-selected": index === this.selected, "aria-posinset": index + 1, "aria-setsize": count,
-    }, draw(index));
+    return html(
+      "div",
+      {
+        class: "row",
+        id: `${this.#id}-${index}`,
+        style: `top: ${index * height}px; height: ${height}px`,
+        role: "option",
+        "aria-selected": index === this.selected,
+        "aria-posinset": index + 1,
+        "aria-setsize": count,
+      },
+      draw(index),
+    );
   }
 
   #click(event) {
@@ -74,7 +87,9 @@ class LongList {
   #press(event) {
     const { count, height, open } = this.#options;
     const page = Math.floor(this.element.clientHeight / height) - 1;
-    const step = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: count, Home: -count }[event.key];
+    const step = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1, PageDown: page, PageUp: -page, End: count, Home: -count }[
+      event.key
+    ];
     if (hasModifier(event)) return;
     if (step) this.show(this.selected + step);
     else if (event.key === "Enter" && this.selected >= 0) open?.(this.selected);

@@ -17,17 +17,26 @@ function viewAt(report, [name, first, second]) {
       if (file && sourceView?.file !== file) sourceView = new SourceView(report, file);
       return sourceView;
     }
-    case "findings": return searchView(report, first || "all", second ?? "");
-    case "functions": return functionsView(report);
-    case "function": return report.functions[first] && functionView(report, report.functions[first]);
-    case "changes": return changesView(report);
-    case "change": return report.changes[first] && changeView(report.changes[first]);
-    case "pointers": return pointersView(report);
+    case "findings":
+      return searchView(report, first || "all", second ?? "");
+    case "functions":
+      return functionsView(report);
+    case "function":
+      return report.functions[first] && functionView(report, report.functions[first]);
+    case "changes":
+      return changesView(report);
+    case "change":
+      return report.changes[first] && changeView(report.changes[first]);
+    case "pointers":
+      return pointersView(report);
   }
 }
 
 function route(report, takesFocus = true) {
-  const parts = location.hash.slice(1).split("/").map((part) => new URLSearchParams(`part=${part}`).get("part"));
+  const parts = location.hash
+    .slice(1)
+    .split("/")
+    .map((part) => new URLSearchParams(`part=${part}`).get("part"));
   const view = (currentView = viewAt(report, parts));
   const tab = `#${view ? (TAB_OF[parts[0]] ?? parts[0]) : "overview"}`;
   for (const each of tabs) each.ariaCurrent = each.hash === tab ? "page" : null;
@@ -43,7 +52,11 @@ function route(report, takesFocus = true) {
 function listenToSearch(report) {
   const search = () => {
     // One search is one step of the browser's history, however many letters it has.
-    history[location.hash.startsWith("#findings") ? "replaceState" : "pushState"](null, "", searchAddress("all", searchBox.value));
+    history[location.hash.startsWith("#findings") ? "replaceState" : "pushState"](
+      null,
+      "",
+      searchAddress("all", searchBox.value),
+    );
     route(report, false);
   };
   searchBox.addEventListener("input", search);

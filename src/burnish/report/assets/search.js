@@ -14,14 +14,24 @@ function ranked(report) {
 
 /** A finding matches if each word is in its message, its function's name or its file's. */
 function matchingFindings(report, query) {
-  return query.split(/\s+/).filter(Boolean).map(literally).reduce(
-    (findings, word) => findings.filter(({ message, fn, file }) => word.test(message) || word.test(fn?.name ?? "") || word.test(file.name)),
-    ranked(report));
+  return query
+    .split(/\s+/)
+    .filter(Boolean)
+    .map(literally)
+    .reduce(
+      (findings, word) =>
+        findings.filter(
+          ({ message, fn, file }) => word.test(message) || word.test(fn?.name ?? "") || word.test(file.name),
+        ),
+      ranked(report),
+    );
 }
 
 function matchingFunctions(report, query) {
   const pattern = literally(query);
-  const functions = report.functions.filter((fn) => pattern.test(fn.name)).sort((a, b) => a.name.length - b.name.length);
+  const functions = report.functions
+    .filter((fn) => pattern.test(fn.name))
+    .sort((a, b) => a.name.length - b.name.length);
   return functions.map((fn) => ({ topic: FUNCTION_HITS, file: fn.file, line: fn.line, fn, message: fn.name }));
 }
 
@@ -30,7 +40,8 @@ function matchingLines(report, query) {
   const hits = [];
   for (const file of report.files.filter(({ text }) => pattern.test(text))) {
     file.lines.forEach((text, index) => {
-      if (hits.length < MOST_TEXT_HITS && pattern.test(text)) hits.push({ topic: TEXT_HITS, file, line: index + 1, message: text });
+      if (hits.length < MOST_TEXT_HITS && pattern.test(text))
+        hits.push({ topic: TEXT_HITS, file, line: index + 1, message: text });
     });
   }
   return hits;
@@ -41,10 +52,20 @@ function searchAddress(topic, query) {
 }
 
 function topicChips(groups, total, chosen, query) {
-  const chip = (id, label, count) => html("a", { href: searchAddress(id, query), "aria-current": id === chosen ? "true" : undefined },
-    label, " ", span("muted", whole(count) + (id === TEXT_HITS.id && count === MOST_TEXT_HITS ? "+" : "")));
-  return html("div", { class: "toolbar" },
-    chip("all", "All", total), [...groups].map(([topic, hits]) => chip(String(topic.id), topic.label, hits.length)));
+  const chip = (id, label, count) =>
+    html(
+      "a",
+      { href: searchAddress(id, query), "aria-current": id === chosen ? "true" : undefined },
+      label,
+      " ",
+      span("muted", whole(count) + (id === TEXT_HITS.id && count === MOST_TEXT_HITS ? "+" : "")),
+    );
+  return html(
+    "div",
+    { class: "toolbar" },
+    chip("all", "All", total),
+    [...groups].map(([topic, hits]) => chip(String(topic.id), topic.label, hits.length)),
+  );
 }
 
 function drawHit(hit) {
@@ -65,7 +86,17 @@ function searchView(report, chosen, text) {
   const groups = Map.groupBy(all, (hit) => hit.topic);
   const hits = chosen === "all" ? all : all.filter((hit) => String(hit.topic.id) === chosen);
   const open = (index) => (location.hash = address(hits[index].file, hits[index].line, hits[index].fn));
-  const list = new LongList({ count: hits.length, height: ROW_HEIGHT, label: "Findings", draw: (index) => drawHit(hits[index]), open });
+  const list = new LongList({
+    count: hits.length,
+    height: ROW_HEIGHT,
+    label: "Findings",
+    draw: (index) => drawHit(hits[index]),
+    open,
+  });
   const body = hits.length ? list.element : html("p", { class: "empty" }, "Nothing matches.");
-  return { element: html("div", { class: "listing" }, topicChips(groups, all.length, chosen, query), body), focus: list.element, list };
+  return {
+    element: html("div", { class: "listing" }, topicChips(groups, all.length, chosen, query), body),
+    focus: list.element,
+    list,
+  };
 }

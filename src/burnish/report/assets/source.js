@@ -7,22 +7,35 @@ class SourceView {
     Object.assign(this, { report, file, commented: commentedLines(file) });
     this.inspector = html("aside", { class: "inspector", "aria-label": "The selected line" });
     this.code = new LongList({
-      count: file.lines.length, height: LINE_HEIGHT, label: file.name, classes: "code",
-      draw: (index) => this.#drawLine(index + 1), select: (index) => this.#inspect(index + 1),
+      count: file.lines.length,
+      height: LINE_HEIGHT,
+      label: file.name,
+      classes: "code",
+      draw: (index) => this.#drawLine(index + 1),
+      select: (index) => this.#inspect(index + 1),
     });
     this.code.element.addEventListener("keydown", (event) => {
       if (!hasModifier(event) && (event.key === "n" || event.key === "p")) this.#jump(event.key === "n");
     });
     this.outline = new LongList({
-      count: file.functions.length, height: 26, label: "Functions",
+      count: file.functions.length,
+      height: 26,
+      label: "Functions",
       draw: (index) => [span("mono cut", file.functions[index].name), bar(file.functions[index].hotness)],
       open: (index) => (location.hash = address(file, file.functions[index].line, file.functions[index])),
     });
-    const missing = html("p", { class: "empty" }, "The page does not have the text of this file. Choose a function to see its findings.");
-    this.element = html("div", { class: "source" },
+    const missing = html(
+      "p",
+      { class: "empty" },
+      "The page does not have the text of this file. Choose a function to see its findings.",
+    );
+    this.element = html(
+      "div",
+      { class: "source" },
       html("div", { class: "outline" }, this.#fileChooser(), this.outline.element),
       file.text ? this.code.element : missing,
-      this.inspector);
+      this.inspector,
+    );
   }
 
   /** Without a line, it opens at what matters most in the file. */
@@ -67,15 +80,20 @@ class SourceView {
     const findings = this.file.at(line).filter((finding) => !isOfWholeFunction(finding));
     history.replaceState(null, "", address(this.file, line));
     if (fn) this.outline.show(this.file.functions.indexOf(fn));
-    this.inspector.replaceChildren(html("div", {},
-      html("h2", {}, `Line ${line}`),
-      findings.length ? findings.map((finding) => findingCard(finding)) : muted("No findings on this line."),
-      fn && [
-        html("h2", {}, "Function"),
-        html("h3", {}, fn.name),
-        html("p", {}, link(`#function/${fn.id}`, "Control flow and points-to graph")),
-        fn.findings.filter(isOfWholeFunction).map((finding) => findingCard(finding)),
-      ],
-      muted("The red strip beside a line is its fault heat: its share of the function's harmful bit flips.")));
+    this.inspector.replaceChildren(
+      html(
+        "div",
+        {},
+        html("h2", {}, `Line ${line}`),
+        findings.length ? findings.map((finding) => findingCard(finding)) : muted("No findings on this line."),
+        fn && [
+          html("h2", {}, "Function"),
+          html("h3", {}, fn.name),
+          html("p", {}, link(`#function/${fn.id}`, "Control flow and points-to graph")),
+          fn.findings.filter(isOfWholeFunction).map((finding) => findingCard(finding)),
+        ],
+        muted("The red strip beside a line is its fault heat: its share of the function's harmful bit flips."),
+      ),
+    );
   }
 }

@@ -1,14 +1,22 @@
 // Syntax colours for one line of C or of LLVM IR. Lines are coloured as they come into view.
 
 const anyWord = (words) => `\\b(?:${words.trim().split(/\s+/).join("|")})\\b`;
-const grammar = (rules) => new RegExp(Object.entries(rules).map(([name, rule]) => `(?<${name}>${rule})`).join("|"), "g");
+const grammar = (rules) =>
+  new RegExp(
+    Object.entries(rules)
+      .map(([name, rule]) => `(?<${name}>${rule})`)
+      .join("|"),
+    "g",
+  );
 
 const QUOTED = String.raw`"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'`;
 
 const C_GRAMMAR = grammar({
   comment: String.raw`//.*|/\*.*?(?:\*/|$)`,
   string: QUOTED,
-  keyword: String.raw`^\s*#\s*\w+|` + anyWord(`break case const continue default do else enum extern for goto if inline
+  keyword:
+    String.raw`^\s*#\s*\w+|` +
+    anyWord(`break case const continue default do else enum extern for goto if inline
     register restrict return sizeof static struct switch typedef union volatile while`),
   type: anyWord(String.raw`bool char double float int long short signed unsigned void \w+_t [ui]\d+`),
   literal: String.raw`\b\d[\w.]*|` + anyWord("NULL true false"),
