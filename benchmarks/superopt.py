@@ -5,22 +5,28 @@ The peer is a cost: that of the known answer, or for the programs that of clang'
 
 import json
 import statistics
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, compare, programs, run
 from burnish import inputs
+from burnish.analysis.frequency import Frequencies
+from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.superopt.cost import CostModel
+from burnish.superopt.harvest import harvest
 from burnish.superopt.problem import Method
+from burnish.superopt.search import search
 from burnish.verify.straightline.lifting import Lifter
 
 HACKERS_DELIGHT = Path(__file__).with_name("hackers_delight.c")
 #: The naive forms must reach the search as straight scalar code.
 _FLAGS = ["-O3", "-march=x86-64-v3", "-fno-vectorize", "-fno-slp-vectorize"]
 _EASY, _HARD = range(1, 19), range(19, 26)
-_SECONDS, _HARD_SECONDS, _SECONDS_ALONE = 10, 120, 3
+_SECONDS, _HARD_SECONDS, _SECONDS_ALONE = 10, 600, 1
 _BUILD_SECONDS = 10
 
 
@@ -82,9 +88,9 @@ def _cost(function: Function) -> float:
     return model.spell(model.cost(Lifter(set(function.instructions())).lift(result)))
 
 
-def attempt(case: Case, seconds: float, *options: str) -> Attempt:
+def attempt(case: Case, seconds: float) -> Attempt:
     words = [*BURNISH, "superopt", case.file, "--function", case.function, "--timeout", str(seconds), "--json"]
-    finished = run(Command([*words, *options]))
+    finished = run(Command(words))
     record = json.loads(finished.stdout)
     found = [rewrite for rewrite in record["rewrites"] if "search" in rewrite]
     last = max(found, key=lambda rewrite: rewrite["seconds"], default={"seconds": 0, "search": "none"})
@@ -109,10 +115,19 @@ def _suite(title: str, cases: Sequence[Case], seconds: float, settings: Settings
 
 
 def _alone(title: str, cases: Sequence[Case], method: Method) -> Row:
-    attempts = [attempt(case, _SECONDS_ALONE, "--search", method) for case in cases]
-    solved = [each.case.name for each in attempts if each.is_solved]
-    note = f"in {_SECONDS_ALONE} s each; {sum(each.after < each.before for each in attempts)} improved"
-    return Row(f"{title}: {method} alone", len(solved), len(cases), "cases", note, higher_is_better=True)
+    """In this process, and on its CPU clock, so that the three compare alike under any load."""
+    modules = {file: inputs.load_file(file, inputs.OPTIMISED) for file in {case.file for case in cases}}
+    missed, improved = [], 0
+    for case in cases:
+        function = modules[case.file].functions[case.function]
+        problem = harvest(Frequencies(CFG(function)), CostModel.of(function))[0].problem
+        with mock.patch("time.monotonic", time.process_time):
+            [result] = search([problem], _SECONDS_ALONE, method)
+        improved += result.discovery is not None
+        if not result.discovery or problem.model.spell(problem.cost(result.discovery.replacement)) > case.known:
+            missed.append(case.name)
+    note = f"in {_SECONDS_ALONE} s of CPU each; {improved} improved; missed {', '.join(missed) or 'none'}"
+    return Row(f"{title}: {method} alone", len(cases) - len(missed), len(cases), "cases", note, higher_is_better=True)
 
 
 def _builds(settings: Settings) -> Iterator[Row]:

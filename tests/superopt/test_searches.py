@@ -1,10 +1,11 @@
 """Each search finds known answers. They run here without a clock, so the machine's load changes nothing."""
 
 import math
+import random
 
 import pytest
 
-from burnish.semantics.expressions import instructions_in
+from burnish.semantics.expressions import build, instructions_in
 from burnish.superopt.cost import CostModel, Objective
 from burnish.superopt.egraph import EGraph, Saturation
 from burnish.superopt.enumerate import QUICK_ROUNDS, Enumeration
@@ -13,6 +14,7 @@ from burnish.superopt.machine import machine_cost, retargeted
 from burnish.superopt.problem import Method, Problem
 from burnish.superopt.schedule import Scheduler
 from burnish.superopt.stochastic import Walks
+from burnish.verify.straightline.goal import Goal
 from tests.support.expressions import claim, problem
 
 
@@ -48,10 +50,41 @@ def test_enumeration_reaches_the_known_cost(source, answer):
     assert judge.discovery and judge.bound <= cost_of(answer)
 
 
+def hidden_program(generator):
+    """Three random instructions, in a source so long and so unlike them that its parts are no help."""
+    x, y = problem("add(x, y)").goal.inputs
+    names = ["add", "sub", "and", "or", "xor", "mul", "umin", "smax", "usub.sat", "lshr", "ashr", "ctpop", "cttz"]
+    program = x
+    for name in generator.sample(names, 3):
+        others = [1] if name.endswith("shr") else [] if name.startswith("ct") else [generator.choice([x, y, y, 1, -1])]
+        program = build(name, program, *others)
+    source = program
+    for bit in range(8):
+        source = build("xor", build("xor", source, 1 << bit), 1 << bit)
+    return source, program
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_short_program_escapes_the_enumeration_that_claims_to_cover_it(seed):
+    source, program = hidden_program(random.Random(seed))
+    task = Problem(Goal(source))
+    judge = enumerated(task).judge
+    assert min([judge.bound, *judge.set_aside]) <= task.cost(program)
+
+
 def test_enumeration_says_among_what_a_program_is_optimal():
     enumeration = enumerated(problem("and(x, add(x, -1))"))
     assert enumeration.judge.discovery is None and enumeration.is_conclusive
     assert enumeration.describe().startswith("all trees of up to 3 instructions")
+
+
+def test_the_searches_go_on_from_a_program_that_is_wider_than_the_source():
+    judge = Judge(problem("add(add(lshr(x, 1), lshr(y, 1)), lshr(add(and(x, 1), and(y, 1)), 1))"))
+    wide = problem("trunc(lshr(add(zext(x):64, zext(y)), 1))").goal.source
+    assert judge.offer(wide, Method.ENUMERATE)
+    Walks(judge).run(steps=2)
+    Enumeration(judge).run(QUICK_ROUNDS[0])
+    assert judge.bound <= judge.problem.cost(wide)
 
 
 def test_a_rare_input_is_learnt_from_the_prover():

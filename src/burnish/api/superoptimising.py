@@ -83,7 +83,6 @@ class _Item:
 
 def superoptimise(
     sources: inputs.Sources,
-    resources: Resources = Resources(),
     *,
     function: str | None = None,
     search: Method | None = None,
@@ -91,6 +90,7 @@ def superoptimise(
     target: str | None = None,
     cpu: str | None = None,
     with_rules: bool = False,
+    resources: Resources = Resources(),
 ) -> Iterator[Superoptimised]:
     """Search each function, or the named one, for `resources.timeout` seconds at most, and make the proved changes.
 

@@ -61,13 +61,13 @@ def superopt(
     with Output(json) as shown:
         for finding in api.superoptimise(
             sources,
-            work.resources(shown.progress),
             function=function,
             search=api.Method(search) if search else None,
             objective=api.Objective(objective) if objective else None,
             target=target,
             cpu=cpu,
             with_rules=rules is not None,
+            resources=work.resources(shown.progress),
         ):
             (shown.note if to_stdout else shown.emit)(finding)
             if rules and finding.rules:

@@ -87,7 +87,7 @@ class Enumeration:
 
     def run(self, round: Round) -> None:
         judge = self.judge
-        vocabulary = Vocabulary(judge.problem, round.names, round.constant_count, round.widens)
+        vocabulary = Vocabulary(judge.problem, judge.best, round.names, round.constant_count, round.widens)
         for _ in range(_MAX_RESTARTS):
             if not judge.bound or not judge.has_tests(Method.ENUMERATE):
                 return

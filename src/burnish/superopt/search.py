@@ -26,10 +26,10 @@ Turn = Callable[[], None]
 def search(problems: Sequence[Problem], seconds: float, method: Method | None = None) -> list[Result]:
     """Put the problems that matter most first: each gets its cheap turns before any gets a dearer one."""
     deadline = time.monotonic() + seconds
-    longest_turn = seconds if len(problems) == 1 else _LONGEST_TURN * seconds
     searches = [_Search(problem, method, _PATIENCE * seconds) for problem in problems]
     active = searches
     while active and time.monotonic() < deadline:
+        longest_turn = seconds if len(active) == 1 else _LONGEST_TURN * seconds
         active = [each for each in active if each.take_turn(min(deadline, time.monotonic() + longest_turn))]
     return [each.result() for each in searches]
 

@@ -41,7 +41,10 @@ class Walks:
             return
         self._episodes += 1
         episode = _Episode(
-            judge, Vocabulary(judge.problem, FULL, _CONSTANTS), self._random, is_fresh=self._episodes % 2 == 0
+            judge,
+            Vocabulary(judge.problem, judge.best, FULL, _CONSTANTS),
+            self._random,
+            is_fresh=self._episodes % 2 == 0,
         )
         for step in range(1, steps + 1):
             judge.check_time()

@@ -64,16 +64,21 @@ def step(name: str, *operands: Expr, bits: int = 0) -> Expr:
 
 
 class Vocabulary:
-    """The forms for one problem, with up to `constant_count` constants of each width, the likeliest first."""
+    """The forms for one problem, with up to `constant_count` constants of each width, the likeliest first.
 
-    def __init__(self, problem: Problem, names: frozenset[str], constant_count: int, widens: bool = False) -> None:
+    `best` is the program that a search will edit, which may have widths that the source lacks.
+    """
+
+    def __init__(
+        self, problem: Problem, best: Expr, names: frozenset[str], constant_count: int, widens: bool = False
+    ) -> None:
         goal = problem.goal
         self.problem = problem
         self.names = names | {node.name for node in instructions_in(goal.source) if node.name in FULL}
         widths = {1} | {node.bits for node in walk(goal.source)}
         if widens and 2 * max(widths) <= MAX_BITS:
             widths.add(2 * max(widths))
-        self.widths = sorted(widths)
+        self.widths = sorted(widths | {node.bits for node in walk(best)})
         self._literals = literals_of(goal.source, *goal.assumptions)
         self.constants = {bits: likely_constants(self._literals, bits)[:constant_count] for bits in self.widths}
         self.amounts = {bits: self._amounts(bits)[: max(2, constant_count // 2)] for bits in self.widths}
