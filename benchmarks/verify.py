@@ -47,7 +47,7 @@ class Case:
 
 
 def rows(settings: Settings) -> Iterator[Row]:
-    scale = None if "ALIVE_TV" in os.environ else _speed_of_this_machine(settings)
+    scale = None if "ALIVE_TV" in os.environ else speed_of_this_machine(settings)
     for name, timeout in _TIMEOUTS.items():
         yield from _suite(settings, name, timeout, scale)
     small = settings.shared / "cases" / "arithmetic" / "000.ll"
@@ -55,7 +55,7 @@ def rows(settings: Settings) -> Iterator[Row]:
     yield Row("one small pair, whole process", alone.seconds)
 
 
-def _speed_of_this_machine(settings: Settings) -> float:
+def speed_of_this_machine(settings: Settings) -> float:
     lua = next(settings.corpus.rglob("onelua.c"))
     return run(Command([*CLANG, "-O3", "-c", lua, "-o", settings.scratch / "lua.o"])).seconds / _REFERENCE_SECONDS
 

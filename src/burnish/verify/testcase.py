@@ -77,8 +77,8 @@ class _Test:
         before = {(key, at): datum for key, region in self._regions.items() for at, datum in region.contents.items()}
         yield from (f"memcpy({place}, {value}, {size});" for place, value, size in self._stretches(before))
         pairs = zip(function.arguments, self._scenario.arguments, strict=True)
-        call = f"{function.name}({', '.join(f'/* {each.name} */ {self._value(each.type, data[0])}' for each, data in pairs)})"
-        yield self._check_result(call, behaviour)
+        arguments = ", ".join(f"/* {each.name} */ {self._value(each.type, data[0])}" for each, data in pairs)
+        yield self._check_result(f"{function.name}({arguments})", behaviour)
         after = {place: datum for place, datum in behaviour.written.items() if place[0] in self._regions}
         untouched = {
             (key, at): 0 for key, region in self._regions.items() for at in range(min(region.size, _ALIGNMENT))

@@ -32,9 +32,10 @@ def memory_refines(
         if place is None:
             if not round.facts.excludes(region, effort):
                 return False
-        elif place.object not in spared:
-            if not stretch_refines(round, region, (source, place), (target, place), effort):
-                return False
+        elif place.object in spared:
+            continue
+        elif not stretch_refines(round, region, (source, place), (target, place), effort):
+            return False
     return True
 
 
@@ -98,14 +99,15 @@ def stretch_refines(
 
     if not size.is_constant or size.data > _MOST_BYTES:
         offset = terms.unknown("any offset", size.bits)
-        return _chunk_refines(round, guard & terms.ult(offset, size), *read(offset, 1), effort)
+        return _chunk_refines(round, guard & terms.ult(offset, size), read(offset, 1), effort)
     if size.data and (whole := read(terms.like(size, 0), size.data))[0].uniform:
-        return _chunk_refines(round, guard, *whole, effort)
-    return all(_chunk_refines(round, guard, *read(terms.like(size, at), 1), effort) for at in range(size.data))
+        return _chunk_refines(round, guard, whole, effort)
+    return all(_chunk_refines(round, guard, read(terms.like(size, at), 1), effort) for at in range(size.data))
 
 
-def _chunk_refines(round: Round, guard: Cond, source: Chunk, target: Chunk, effort: Effort) -> bool:
+def _chunk_refines(round: Round, guard: Cond, chunks: list[Chunk], effort: Effort) -> bool:
     """Bytes that point into an object may stand for a mere number, but not the other way round."""
+    source, target = chunks
     terms, guard = round.world.terms, guard & ~source.poison
     data, object = (
         terms.eq(terms.given(a, guard), terms.given(b, guard)) for a, b in zip(source[:2], target[:2], strict=True)

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import product
 
 from burnish.ir.cfg import Loop
-from burnish.ir.model import Block
+from burnish.ir.model import Block, Instruction
 from burnish.semantics.table import Lane
 from burnish.verify.simulation.agreement import memory_refines
 from burnish.verify.simulation.conditions import Cond
@@ -143,9 +143,9 @@ class PlannedWalker(LoopWalker):
         stored, at = (known.get(each) if loop.defines(each) else self.get(each) for each in (value, pointer))
         if not stored or not at or len(stored) != 1:
             return None
-        place = Place(*at[0].value.operands, self.objects.size(self.objects.layout.store_size(value.type)))
+        place = Place.at(at[0].value, self.objects.size(self.objects.layout.store_size(value.type)))
         memory, chunk = cut.first.state.memory, self.chunk_of(stored[0])
-        if loop.defines(value) and getattr(value, "opcode", "") == "load" and (origin := known.get(value.operands[0])):  # type: ignore[attr-defined]
+        if isinstance(value, Instruction) and value.opcode == "load" and (origin := known.get(value.operands[0])):
             return Write(0, memory, place, Copy(memory, *origin[0].value.operands))
         return Write(0, memory, place, Fill(Chunk(terms.extract(chunk.data, 0, 8), chunk.object, chunk.poison)))
 

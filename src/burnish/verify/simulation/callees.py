@@ -32,7 +32,7 @@ def definition_of(call: Instruction) -> Function | None:
 def inlined(function: Function, wanted: Callable[[Function], bool], is_target: bool) -> Function:
     """A copy in which the wanted callees are inlined, and theirs in turn."""
     function, _ = function.copy()
-    pending = [(item, (function.name,)) for item in function.instructions() if item.opcode == "call"]
+    pending: list[tuple[Instruction, tuple[str, ...]]] = [(item, (function.name,)) for item in function.instructions()]
     size = len(list(function.instructions()))
     while pending:
         call, callers = pending.pop()

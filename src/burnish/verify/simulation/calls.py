@@ -199,7 +199,7 @@ class CallMachine(MemoryMachine):
         self.require(~pointer.poison, "an address may be poison")
         self.require_dereferenceable(pointer.value, size)
         self.require_live(pointer.value.operands[0])
-        return Copied(self.memory_of(call.arguments[index]), Place(*pointer.value.operands, size))
+        return Copied(self.memory_of(call.arguments[index]), Place.at(pointer.value, size))
 
     def _enquiry(self, call: Instruction, kind: Hashable, arguments: list[Cells]) -> Cells:
         """A call that only reads, and returns: an unknown function of its arguments and of what it may read."""

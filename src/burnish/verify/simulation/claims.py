@@ -4,7 +4,7 @@ Each is a promise whose breach is undefined. It is accepted only if the target's
 call and the source makes the same promise of the call that it is matched with.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from burnish.analysis.alias import Aliasing
@@ -226,7 +226,7 @@ class _Body:
 
     def _broken(self, argument: Argument, given: Attributes, uses: Uses) -> Iterator[str]:
         attributes = argument.attributes
-        checks = {
+        checks: dict[str, Callable[[], bool]] = {
             "readonly": lambda: not uses.may_write,
             "writeonly": lambda: not uses.may_read,
             "readnone": lambda: not uses.may_write and not uses.may_read,

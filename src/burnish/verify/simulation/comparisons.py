@@ -58,6 +58,8 @@ class Terms(Graph):
             return self._equals(a.operands[0], narrow.data) if fits else self.false
         if a.kind == "sum":
             return self._sum_is_zero(self.plus(a, -value))
+        if a.kind == "udiv" and not value:
+            return self.ult(*a.operands)
         if a.kind == "xor" and not value:
             return self.eq(*a.operands)
         if a.bits == 1 and not value:

@@ -153,7 +153,9 @@ class Diagrams:
         if found is None:
             if len(self._combined) > _MOST_STEPS:
                 raise Unsupported("path conditions as intricate as these")
-            found = Cond(self, len(self._decisions) + 2, _TOP_LEVEL - atom.level, atom.leaves | high.leaves | low.leaves)
+            found = Cond(
+                self, len(self._decisions) + 2, _TOP_LEVEL - atom.level, atom.leaves | high.leaves | low.leaves
+            )
             found.atom, found.high, found.low = atom, high, low
             found.newest = atom
             for part in (high, low):

@@ -113,7 +113,7 @@ class World:
             return (Lane(self.source.frame.pointers[argument], terms.false),)
         is_sound = attribute_promise(argument.attributes).noundef
         is_sound |= not assumptions.poison_inputs and not assumptions.undef_inputs
-        cells = []
+        cells: list[Cell] = []
         for value, poison in self.unknown_cells(("argument", index), argument.type):
             if value.kind == "pointer":
                 outside = terms.zext(terms.unknown(("object", index, len(cells)), OBJECT_BITS - 1), OBJECT_BITS)
@@ -197,6 +197,8 @@ class Round:
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
     #: The source's uses of values that may derive from undef, at which they must be well defined.
     steady: list[tuple[Cond, Node]] = field(default_factory=list)
+    #: The flags that stand for long guards.
+    abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     _visits: Counter[Hashable] = field(default_factory=Counter)
 
     def visit(self, key: Hashable) -> int:

@@ -151,7 +151,7 @@ class LoopWalker(Walker):
     def _footprint(self, writer: Instruction, pointer: Value, size: object, known: _Peeker) -> Footprint:
         tag = self.side.tags.of(writer) if writer.opcode == "store" and self.side is self.world.source else None
         if (cells := known(pointer)) and isinstance(size, ConstInt):
-            place = Place(*cells[0].value.operands, self.objects.size(size.value), tag)
+            place = Place.at(cells[0].value, self.objects.size(size.value), tag)
             return Footprint(place.object, place, tag)
         while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr" and not known(pointer):
             pointer = pointer.operands[0]
@@ -212,7 +212,7 @@ class _Peeker:
             return None
         if is_load:
             size = walker.objects.size(walker.objects.layout.store_size(item.type))
-            place = known_place(walker.round, walker.state.guard, Place(*operands[0][0].value.operands, size))
+            place = known_place(walker.round, walker.state.guard, Place.at(operands[0][0].value, size))
             cell = walker.cell_at(walker.memory_of(item.operands[0]), place, item.type)
             return (Lane(cell.value, cell.poison | operands[0][0].poison),)
         walker.is_peeking = True

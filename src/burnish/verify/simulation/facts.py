@@ -3,7 +3,7 @@
 The facts are that the source does not go wrong, the invariants that are being tried, and all that has been proved.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cached_property
@@ -64,6 +64,8 @@ class Facts:
         #: The `inside` atoms that differ only in a constant offset, by that offset.
         self._spans: dict[tuple[Node, Node], dict[int, Node]] = defaultdict(dict)
         self.impossible = self.terms.false
+        #: The last few assumptions that were more than a list of atoms, each with its guard.
+        self._latest: deque[tuple[Cond, Cond]] = deque(maxlen=3)
         self._assumed: dict[Cond, Cond] = {}
 
     def assume(self, guard: Cond, condition: Cond) -> None:
@@ -74,6 +76,8 @@ class Facts:
                 self._learn(demand, is_plain=False)
         elif not condition.always:
             self._assumed[whole] = self._assumed.get(whole, guard) | guard
+            if any(demand.region is not guard for demand in condition.demands(guard)):
+                self._latest.append((guard, condition))
             for demand in condition.demands(guard):
                 self._learn(demand, is_plain=demand.region is guard)
                 self._learn_converses(guard, demand)
@@ -88,11 +92,20 @@ class Facts:
             if not (region := guard & ~clause.restricted({atom: not truth})).never:
                 self._learn(Demand(region, atom, truth), is_plain=False)
 
+    def abbreviate(self, guard: Cond, flag: Cond) -> None:
+        """Let a new flag stand for a long guard, with all that is known there."""
+        for regions in self.known.values():
+            regions[:] = [where | flag if guard.implies(where) else where for where in regions]
+        self.assume(guard, flag)
+
     def simplified(self, guard: Cond, condition: Cond) -> Cond:
         """`condition` without the atoms whose truth is known under `guard`."""
         if condition.level < 0:
             return condition
         if (opposite := ~condition) in self._assumed and guard.implies(self._assumed[opposite]):
+            return self.terms.false
+        if any(guard.implies(where) and not condition.meets(sure) for where, sure in self._latest):
+            self._assumed[opposite] = self._assumed.get(opposite, guard) | guard
             return self.terms.false
         if guard.level >= 0:
             condition = condition.given(guard)
@@ -160,10 +173,27 @@ class Facts:
         if truth and atom.kind == "inside":
             known |= self._between(atom)
         failure = region & ~known & self.terms.diagrams.literal(atom, not truth)
-        if not self._is_ruled_out(failure) and not self._refutes(failure, atom, _TIERS[:effort]):
+        by_parts = truth and atom.kind == "eq" and effort >= Effort.SEARCH
+        is_met = self._is_ruled_out(failure) or (by_parts and self._are_congruent(region, *atom.operands))
+        if not is_met and not self._refutes(failure, atom, _TIERS[:effort]):
             return False
         self._learn(demand, is_plain=False)
         return True
+
+    def _are_congruent(self, guard: Cond, a: Node, b: Node) -> bool:
+        """Whether they apply one operation to equal operands. The solver then never sees that operation."""
+        if a.kind != b.kind or a.kind in ("const", "unknown") or len(a.operands) != len(b.operands):
+            return False
+        if (pairs := _paired_operands(guard, a, b)) is None:
+            return False
+        return all(
+            x is y
+            or (
+                x.bits == y.bits
+                and (self._are_congruent(where, x, y) or self.proves(where, self.terms.eq(x, y), Effort.PEEK))
+            )
+            for where, x, y in pairs
+        )
 
     def _between(self, atom: Node) -> Cond:
         """Where an address is inside its object because one below it and one above it are."""
@@ -184,6 +214,11 @@ class Facts:
 
     def _refutes(self, failure: Cond, focus: Node, tiers: tuple[_Tier, ...]) -> bool:
         question = _Question(self, failure)
+        if tiers and all(operand.kind == "cases" for operand in focus.operands):
+            view = View(self.terms, is_skeleton=True)
+            view.open(focus, _TIERS[1].depth)
+            if self.oracle.check([failure.projected(view.depths)], view, _TIERS[1].work) is Answer.UNSAT:
+                return True
         for tier in tiers:
             view = View(self.terms, tier.unfolds)
             view.open(focus, tier.depth)
@@ -198,6 +233,24 @@ class Facts:
             if answer is Answer.UNSAT or (answer is Answer.UNKNOWN and tiers[-1].work):
                 return answer is Answer.UNSAT
         return False
+
+
+def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, Node]] | None:
+    """Of two nodes of one kind: the operands that must be equal for the nodes to be, each with where."""
+    if a.kind == "cases":
+        theirs = dict(zip(b.data, b.operands, strict=True))
+        arms = zip(a.data, a.operands, strict=True)
+        return [(guard & test, x, theirs[test]) for test, x in arms] if theirs.keys() == set(a.data) else None
+    if a.kind != "sum":
+        return [(guard, x, y) for x, y in zip(a.operands, b.operands, strict=True)] if a.data == b.data else None
+    (ours, constant), (others, same) = linear_form(a), linear_form(b)
+    left, right = (
+        sorted((term for term in one if other.get(term) != one[term]), key=one.__getitem__)
+        for one, other in ((ours, others), (others, ours))
+    )
+    if constant != same or [ours[term] for term in left] != [others[term] for term in right]:
+        return None
+    return [(guard, x, y) for x, y in zip(left, right, strict=True)]
 
 
 class _Question:

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import partial
+from functools import partial, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -87,19 +87,16 @@ class Bounds:
 
     def __init__(self, round: Round, guesses: Guesses, loop: Loop, cuts: list[Cut]) -> None:
         self._round, self._terms, self._guesses, self._loop, self._cuts = round, round.world.terms, guesses, loop, cuts
-        self._count, self._kept = cuts[0].count, []
-
-    _kept: list[Bound]
+        self._count = cuts[0].count
+        self._first = {value: cells for cut in cuts for value, cells in cut.first.values.items()}
+        self._kept: list[Bound] = []
 
     def assume(self, entry: Cond, guard: Cond, values: Values) -> None:
         """Assume, of the arbitrary iteration, the bounds that hold in the first."""
-        guesses, facts = self._guesses, self._round.facts
-        first = {value: cells for cut in self._cuts for value, cells in cut.first.values.items()}
-        variables = [slot.of(values) for cut in self._cuts for slot in cut.header_slots]
-        unknowns = {leaf for cell in variables for leaf in (cell.value.leaves, cell.poison.leaves)} | {
-            self._count.leaves
-        }
-        guesses.leaves[self._loop] = guesses.leaves.get(self._loop, 0) | _union(unknowns)
+        guesses, facts, first = self._guesses, self._round.facts, self._first
+        cells = [slot.of(values) for cut in self._cuts for slot in cut.header_slots]
+        unknowns = (cell.value.leaves | cell.poison.leaves for cell in cells)
+        guesses.leaves[self._loop] = reduce(int.__or__, unknowns, guesses.leaves.get(self._loop, self._count.leaves))
         claims: dict[Cond, Bound] = {}
         for bound in self._candidates(first, values) if guesses.detail(self._loop) else ():
             if guesses.stands(self._loop, bound.key):
@@ -128,11 +125,11 @@ class Bounds:
             for slot in cut.header_slots:
                 stride, start = cut.strides.get(slot), slot.of(first).value
                 if not slot.is_object and (stride or self._guesses.detail(self._loop) is Detail.ALL):
-                    yield Bound((slot, "defined"), lambda at, _, slot=slot: ~slot.of(at).poison)  # type: ignore[misc]
+                    yield Bound((slot, "defined"), partial(self._is_defined, slot))
                     yield from self._of_slot(cut, slot, start, stride, limits)
                 if stride and not slot.is_object:
                     most = terms.like(self._count, (1 << min(start.bits, self._count.bits - 1)) // abs(stride))
-                    yield Bound((slot, "count"), lambda _, count, most=most: terms.ult(count, most))  # type: ignore[misc]
+                    yield Bound((slot, "count"), partial(self._counts_below, most))
 
     def _of_slot(self, cut: Cut, slot: Slot, start: Node, stride: int | None, limits: list[Node]) -> Iterator[Bound]:
         terms = self._terms
@@ -151,12 +148,26 @@ class Bounds:
             tests.append(("ule", terms.like(start, (1 << ones.bit_length()) - 1)))
         for predicate, limit in tests:
             yield Bound((slot, predicate, limit), partial(self._compares, slot, predicate, limit))
+            # A counter may start beyond its limit, but does not run past it.
+            is_toward = stride and predicate[1:] == toward[-1] and limit is not start
+            if is_toward and self._guesses.detail(self._loop) is Detail.ALL:
+                yield Bound((slot, "later", predicate, limit), partial(self._compares_later, slot, predicate, limit))
         if is_pointer:
             yield Bound((slot, "inside"), partial(self._is_inside, slot))
+
+    def _is_defined(self, slot: Slot, values: Values, _: Node) -> Cond:
+        return ~slot.of(values).poison
+
+    def _counts_below(self, limit: Node, _: Values, count: Node) -> Cond:
+        return self._terms.ult(count, limit)
 
     def _compares(self, slot: Slot, predicate: str, limit: Node, values: Values, _: Node) -> Cond:
         value, poison = slot.of(values)
         return poison | compare(self._terms, predicate, value, limit)
+
+    def _compares_later(self, slot: Slot, predicate: str, limit: Node, values: Values, count: Node) -> Cond:
+        is_first = self._terms.eq(slot.of(values).value, slot.of(self._first).value)
+        return is_first | self._compares(slot, predicate, limit, values, count)
 
     def _is_inside(self, slot: Slot, values: Values, _: Node) -> Cond:
         pointer, poison = values[slot.value][slot.lane]
@@ -165,13 +176,6 @@ class Bounds:
 
 #: For a counter that rises or falls: how it compares with where it starts, and with where it is going.
 _DIRECTIONS = {True: (["ge"], ["lt", "le"]), False: (["le"], ["gt", "ge"])}
-
-
-def _union(masks: set[int]) -> int:
-    total = 0
-    for mask in masks:
-        total |= mask
-    return total
 
 
 def terminates(round: Round, guard: Cond, cut: Cut, now: Values, following: Values) -> bool:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from burnish.ir.cfg import Loop
+from burnish.ir.model import Instruction
 from burnish.ir.types import VectorType
 from burnish.ir.values import Aggregate, ConstInt
 from burnish.semantics.table import Lane
@@ -60,10 +61,13 @@ class Links:
             at_entry = self._value(slot, link, ours.first.values, self._terms.like(ours.count, 0))
             if found is None and self._round.facts.refines(guard, at_entry, start, Effort.UNFOLD):
                 found, self._chosen[slot] = cell, [link]
-            elif found and found.value is cell.value and at_entry.value is start.value and self._is_phi(link.source):
-                if self._round.facts.refines(guard, at_entry, start, Effort.NONE):
-                    found = Lane(cell.value, found.poison & cell.poison)
-                    self._chosen[slot].append(link)
+                continue
+            is_twin = (
+                found and found.value is cell.value and at_entry.value is start.value and self._is_phi(link.source)
+            )
+            if found and is_twin and self._round.facts.refines(guard, at_entry, start, Effort.NONE):
+                found = Lane(cell.value, found.poison & cell.poison)
+                self._chosen[slot].append(link)
         return found
 
     def check(self, guard: Cond, following: Values) -> None:
@@ -71,10 +75,7 @@ class Links:
         for slot, links in self._chosen.items():
             for link in links:
                 expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
-                cells = (
-                    Lane(self._terms.given(value, guard), poison) for value, poison in (expected, slot.of(following))
-                )
-                holds = partial(self._round.facts.refines, guard, *cells, Effort.UNFOLD)
+                holds = partial(self._round.facts.refines, guard, expected, slot.of(following), Effort.UNFOLD)
                 self._guesses.checks.append(Check(self._loop, (slot, link), holds))
 
     def _objects(self, slot: Slot) -> Iterator[Link]:
@@ -124,8 +125,13 @@ class Links:
         """Of a counter, or of one lane of a vector of counters."""
         if not isinstance(slot.value.type, VectorType):
             return self._theirs.strides.get(slot)
-        total, value = 0, slot.value.incoming(self._loop.latches[0])  # type: ignore[attr-defined]
-        while getattr(value, "opcode", "") == "add" and isinstance(step := value.operands[1], Aggregate):
+        assert isinstance(slot.value, Instruction)
+        total, value = 0, slot.value.incoming(self._loop.latches[0])
+        while (
+            isinstance(value, Instruction)
+            and value.opcode == "add"
+            and isinstance(step := value.operands[1], Aggregate)
+        ):
             lane = step.members[slot.lane]
             total, value = total + (lane.signed if isinstance(lane, ConstInt) else 0), value.operands[0]
         return total if value is slot.value else None

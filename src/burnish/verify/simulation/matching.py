@@ -114,9 +114,7 @@ class Matcher:
             return self._first_equivalent(guard, test, (self._terms.true, self._terms.false), Effort.PEEK)
         return found
 
-    def _first_equivalent(
-        self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort
-    ) -> Cond:
+    def _first_equivalent(self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort) -> Cond:
         proves = self._round.facts.proves
         for other in islice(candidates, _TRIES):
             if proves(guard & other, test, effort) and proves(guard & ~other, ~test, effort):

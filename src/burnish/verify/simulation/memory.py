@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, TypeGuard
 
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
@@ -16,6 +16,7 @@ from burnish.verify.simulation.typetags import Tag
 
 #: A query names few objects, so numbers of this width can tell them all apart.
 OBJECT_BITS = 16
+_MOST_ARMS = 20
 
 
 class Chunk(NamedTuple):
@@ -36,6 +37,10 @@ class Place(NamedTuple):
     size: Node
     #: A type with which the source accesses it.
     tag: Tag | None = None
+
+    @staticmethod
+    def at(pointer: Node, size: Node, tag: Tag | None = None) -> Place:
+        return Place(pointer.operands[0], pointer.operands[1], size, tag)
 
 
 class Fill(NamedTuple):
@@ -79,12 +84,21 @@ class Merge:
     number: int
     arms: tuple[tuple[Cond, Memory], ...]
 
+    @property
+    def is_sealed(self) -> bool:
+        """One of very many arms is read as if it were unknown, so that a read costs no more in a long function."""
+        return len(self.arms) > _MOST_ARMS
+
 
 #: Each has a higher number than those before it.
 Memory: TypeAlias = Base | Write | Merge
 
 #: The name of the memory on entry, which cannot point to the function's own objects.
 ENTRY = "entry"
+
+
+def _is_open(memory: Memory) -> TypeGuard[Merge]:
+    return isinstance(memory, Merge) and not memory.is_sealed
 
 
 class Memories:
@@ -106,7 +120,7 @@ class Memories:
     def merge(self, arms: Iterable[tuple[Cond, Memory]]) -> Memory:
         chosen: dict[Memory, Cond] = {}
         for test, memory in arms:
-            for inner, part in memory.arms if isinstance(memory, Merge) else [(self._terms.true, memory)]:
+            for inner, part in memory.arms if _is_open(memory) else [(self._terms.true, memory)]:
                 if test.meets(inner):
                     chosen[part] = chosen.get(part, self._terms.false) | (test & inner)
         if len(chosen) == 1:
@@ -125,9 +139,11 @@ class Memories:
             return chunk
         memory, place = self.relevant(memory, place), place._replace(tag=None)
         # The path that decides the history may decide the address too.
-        places = [self._place_given(place, test) for test, _ in memory.arms] if isinstance(memory, Merge) else []
+        places = [self._place_given(place, test) for test, _ in memory.arms] if _is_open(memory) else []
         if isinstance(memory, Merge) and any(each != place for each in places):
-            return self.choose([(test, self.read(part, at)) for (test, part), at in zip(memory.arms, places, strict=True)])
+            return self.choose(
+                [(test, self.read(part, at)) for (test, part), at in zip(memory.arms, places, strict=True)]
+            )
         return self._resolve(memory, place)
 
     def _place_given(self, place: Place, guard: Cond) -> Place:
@@ -143,6 +159,8 @@ class Memories:
         return self._filtered[memory, place]
 
     def _filter(self, memory: Memory, place: Place) -> Memory:
+        if isinstance(memory, Merge) and memory.is_sealed:
+            return memory
         if isinstance(memory, Merge):
             return self._sink(self.merge((test, self.relevant(part, place)) for test, part in memory.arms))
         if isinstance(memory, Base):
@@ -156,7 +174,7 @@ class Memories:
 
     def _sink(self, memory: Memory) -> Memory:
         """Stores to one place at the ends of several paths become one store after them, as an optimiser makes them."""
-        if not isinstance(memory, Merge):
+        if not _is_open(memory):
             return memory
         groups: dict[Hashable, list[tuple[Cond, Memory]]] = {}
         for test, part in memory.arms:
@@ -197,7 +215,11 @@ class Memories:
 
     def _look_up(self, memory: Memory, place: Place) -> Chunk:
         if isinstance(memory, Merge):
-            return self.choose([(test, self._resolve(part, place)) for test, part in memory.arms])
+
+            def merged() -> Chunk:
+                return self.choose([(test, self.read(part, place)) for test, part in memory.arms])
+
+            return self._opaque(memory, place, merged) if memory.is_sealed else merged()
         size = place.size.data
         if isinstance(memory, Base):
             return self._opaque(memory, place, (lambda: self._split(memory, place, size // 2)) if size > 1 else None)

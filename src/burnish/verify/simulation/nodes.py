@@ -89,7 +89,8 @@ def meaning(alg: Algebra[T, B], node: Node, operands: Sequence[T], condition: Ca
 
 
 def _sum(alg: Algebra[T, B], node: Node, operands: Sequence[T]) -> T:
-    added, subtracted = [], []
+    added: list[T] = []
+    subtracted: list[T] = []
     for coefficient, operand in zip(node.data, operands, strict=False):
         factor = signed(coefficient, node.bits)
         size = abs(factor)

@@ -71,7 +71,7 @@ class Objects:
         return self._terms.true if any(n.is_constant and n not in self._named for n in (a, b)) else self._terms.eq(a, b)
 
     def whole(self, object: Node) -> Place:
-        return Place(*self._named[object].pointer.operands, self.size(self._named[object].size))
+        return Place.at(self._named[object].pointer, self.size(self._named[object].size))
 
     def _place(self, number: Node, size: int, align: int) -> Named:
         if size >> self.bits - 1:

@@ -158,14 +158,8 @@ def _tests_last(cfg: CFG, loop: Loop) -> bool:
         and block is not loop.header
     ):
         block = cfg.predecessors[block][0]
-    return (
-        (any(successor not in loop for successor in block.successors)
-        and block is not loop.header)
-        or (
-            len(loop.blocks) <= 2
-            and all(len(other.instructions) == 1 for other in loop.blocks if other is not loop.header)
-        )
-    )
+    is_one_block = all(len(other.instructions) == 1 for other in loop.blocks if other is not loop.header)
+    return is_one_block or (block is not loop.header and any(successor not in loop for successor in block.successors))
 
 
 def _locksteps(source: CFG, ours: Loop, target: CFG, theirs: Loop) -> Iterator[Lockstep]:

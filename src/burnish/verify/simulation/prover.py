@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
+from burnish.ir.cfg import Loop
 from burnish.ir.model import Function, Instruction
 from burnish.verify.simulation.alone import Mismatch
 from burnish.verify.simulation.callees import inlined, learn_from_target
@@ -75,6 +76,7 @@ def _follow(world: World, plan: Plan) -> _Failure | None:
     is_small = len(list(world.target.function.instructions())) <= _SMALL
     guesses, claims = Guesses(Detail.COUNTERS if is_small else Detail.NONE), CallClaims(world.target.cfg)
     first: _Failure | None = None
+    loop: Loop | None
     while True:
         try:
             _run_round(world, plan, guesses, claims)

@@ -8,7 +8,10 @@ from burnish.semantics import symbolic
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
+from burnish.verify.simulation.graph import linear_form
 from burnish.verify.simulation.nodes import Node, meaning
+
+_DEFINITION_DEPTH = 8
 
 
 class OutOfTime(Exception):
@@ -17,18 +20,21 @@ class OutOfTime(Exception):
 
 @dataclass
 class View:
-    """The part of the graph that the solver sees. A node that is seen but not opened is a variable within its bounds."""
+    """The part of the graph that the solver sees. A node that is seen but not opened is a bounded variable."""
 
     terms: Terms
     #: Whether unknowns are opened too: to their definitions, and as functions of their operands.
     unfolds: bool = False
+    #: Whether only choices and comparisons are opened, and no arithmetic.
+    is_skeleton: bool = False
     #: For each node that is seen, how many levels below it are opened.
     depths: dict[Node, int] = field(default_factory=dict)
     leaves: int = 0
+    _addresses: set[Node] = field(default_factory=set)
 
     def open(self, node: Node, depth: int) -> None:
-        if node.kind in ("unknown", "arithmetic") and not self.unfolds:
-            depth = min(depth, int(node.kind == "arithmetic") * depth)
+        if (node.kind == "unknown" and not self.unfolds) or (self.is_skeleton and node.bits and node.kind != "cases"):
+            depth = 0
         if node.is_constant or self.depths.get(node, -1) >= depth:
             return
         self.depths[node] = depth
@@ -39,6 +45,7 @@ class View:
             # Changes of width are free, so that they do not hide what they are applied to.
             self.open_all(node.parts, depth - (node.kind not in ("zext", "sext", "extract")))
             if node in self.terms.definitions:
+                self._addresses.add(node.operands[-1])
                 self.open(self.terms.definitions[node](), depth - 1)
 
     def open_all(self, nodes: Iterable[Node], depth: int) -> None:
@@ -54,16 +61,25 @@ class View:
     def touches(self, node: Node, reach: int) -> bool:
         if node in self.depths:
             return True
-        if not reach or node.kind == "unknown" or not node.leaves & self.leaves:
+        if node.kind == "unknown":
+            return self.unfolds and node in self.terms.definitions and self._may_be_seen(node.operands[-1])
+        if not reach or not (self.unfolds or node.leaves & self.leaves):
             return False
         return any(self.touches(part, reach - 1) for part in node.operands)
+
+    def _may_be_seen(self, address: Node) -> bool:
+        """Whether a read is at an address like one that is seen."""
+        given = (other for other in self._addresses if other.leaves != address.leaves)
+        return address in self._addresses or any(
+            not other.leaves & ~address.leaves and linear_form(other)[1] == linear_form(address)[1] for other in given
+        )
 
     def attach(self, node: Node, reach: int) -> None:
         """Open `node` down to what is already seen, and by at most `reach` levels."""
         if node.is_constant or (node.bits and node in self.depths):
             return
         if node.kind == "unknown" or not reach:
-            self.open(node, 2 if reach and self.unfolds else 0)
+            self.open(node, _DEFINITION_DEPTH if reach and self.unfolds else 0)
             return
         self.depths[node] = max(self.depths.get(node, 0), 1)
         self.leaves |= node.leaves

@@ -126,8 +126,8 @@ class SourceWalker(PlannedWalker):
         cells = self.world.unknown_cells(("result", number), call.type)
         if counts := call_attributes(call).get("allocsize"):
             size = self.objects.size(1)
-            for index in counts.split(","):
-                size = terms.mul(size, terms.resize(self.get(call.arguments[int(index)])[0].value, size.bits))
+            for place in counts.split(","):
+                size = terms.mul(size, terms.resize(self.get(call.arguments[int(place)])[0].value, size.bits))
             self.require_dereferenceable(cells[0].value, size, or_null=True)
         return cells
 

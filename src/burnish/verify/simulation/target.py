@@ -75,7 +75,7 @@ class TargetWalker(PlannedWalker):
 
     def require_live(self, object: Node) -> None:
         for dead in self.state.dead:
-            names_it = self.terms.where(object, lambda number, dead=dead: self.terms.truth(number is dead))  # type: ignore[misc]
+            names_it = self.terms.any(*(test for test, number in self.terms.arms(object) if number is dead))
             self.require(~names_it, "an object may be used outside its lifetime")
 
     def assume_bundles(self, call: Instruction) -> None:
@@ -121,14 +121,14 @@ class TargetWalker(PlannedWalker):
         ]
         if cell is None or any(other == cell for _, other in others):
             return cell
-        others.sort(key=lambda other: (not guard.implies(other[0]), not other[0].implies(guard)))
+        others.sort(
+            key=lambda other: (not guard.implies(other[0]), (other[1].value.leaves ^ cell.value.leaves).bit_count())
+        )
         for where, other in others[:2] if writes or not self._matcher.knows(cell.value) else ():
-            if other.value.bits == cell.value.bits and (other.value.kind == "pointer") == (
-                cell.value.kind == "pointer"
-            ):
-                if self.facts.refines(guard & where, other, cell, Effort.SEARCH if writes else Effort.UNFOLD):
-                    test = where.given(guard)
-                    return self.world.choose([test, ~test], [(other,), (cell,)])[0]
+            is_alike = (other.value.kind == "pointer") == (cell.value.kind == "pointer")
+            if is_alike and self.facts.refines(guard & where, other, cell, Effort.SEARCH if writes else Effort.UNFOLD):
+                test = where.given(guard)
+                return self.world.choose([test, ~test], [(other,), (cell,)])[0]
         return cell
 
     def consult(self, call: Instruction, is_defined: Cond) -> None:
@@ -163,7 +163,8 @@ class TargetWalker(PlannedWalker):
     def _counterparts(self, event: Event) -> list[tuple[Cond, Event]]:
         """The source's events that this may be, each with when: they are of its kind, and follow the same event."""
         guard, found = self.state.guard, []
-        for other in self._source.events.get(event.kind, ()):
+        events = self._source.events.get(event.kind, ())
+        for other in sorted(events, key=lambda other: other.state.guard is not guard):
             test = other.state.guard & self.terms.eq(other.state.last, self.state.last)
             if guard.implies(test):
                 return [(test, other)]

@@ -16,6 +16,9 @@ from burnish.verify.simulation.calls import CallMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, State, Values
 
+#: A guard is long if it has more atoms than this.
+_LONG_GUARD = 40
+
 
 class Arrival(NamedTuple):
     """Control on its way into a block."""
@@ -110,12 +113,22 @@ class Walker(CallMachine):
         self.world.oracle.check_time()
         self.state, tests = self.world.merge([arrival.state for arrival in arrivals])
         self.terms.set_clock(self.state.guard, self.side.cfg.rank[block] if self.side is self.world.source else 0)
+        if not self.open and not any(self.pending.values()):
+            self._abbreviate()
         self.entered()
         for phi in block.phis:
             self.at = phi
             cells = self.flagged(phi, self.world.choose(tests, [arrival.values[phi] for arrival in arrivals]))
             self.values[phi] = tuple(cell._replace(value=self.settle(cell.value)) for cell in cells)
         return True
+
+    def _abbreviate(self) -> None:
+        """Where all paths meet, a long guard becomes one flag, so that later steps do not pay for its length."""
+        guard, flags = self.state.guard, self.round.abbreviations
+        if self.side is self.world.source and len(guard.atoms()) > _LONG_GUARD:
+            flags[guard] = self.terms.flag(("reaches", self.round.visit("reaches")))
+            self.facts.abbreviate(guard, flags[guard])
+        self.state.guard = flags.get(guard, guard)
 
     def _run_body(self, block: Block) -> None:
         for instruction in block.instructions[:-1]:
