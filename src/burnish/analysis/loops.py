@@ -166,7 +166,9 @@ class _LoopReport:
         """A store often only seems to overlap. A call that writes, or a variable that moves, mostly does hold it."""
         writer = None if self._invariance.is_carried(culprit) else next(self._invariance.writers_of(culprit), None)
         is_dear = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
-        if writer and writer.opcode == "store":
+        start = chunk.instructions[0].block
+        is_in_every_pass = all(self._cfg.dominators.dominates(start, latch) for latch in self._loop.latches)
+        if writer and writer.opcode == "store" and is_in_every_pass:
             return 0.6 if is_dear else 0.15
         return 0.15 if is_dear else 0.05
 

@@ -39,7 +39,7 @@ class PageData:
         self._files = {path: number for number, path in enumerate(order)}
         self.sources: list[SourceFile] = [sources[path] for path in order]
         self._functions = {each: number for number, each in enumerate((None, *report.functions), _NONE)}
-        self._changes = _Numbering[tuple[str, str]]()
+        self._changes = _Numbering[tuple[str, str, str]]()
         examples = {topic(finding): finding for finding in report.findings}
         self.topics: dict[str, Topic] = {name: TOPICS[name] for name in TOPICS if name in examples}
         self.topics |= {name: describe(finding) for name, finding in examples.items()}
@@ -53,7 +53,7 @@ class PageData:
     def change(self, finding: Finding) -> int:
         """Several remarks may tell of one change."""
         if isinstance(finding, Remark) and finding.before:
-            return self._changes[finding.before, finding.after]
+            return self._changes[finding.function, finding.before, finding.after]
         return _NONE
 
     def tables(self) -> dict[str, object]:
@@ -66,7 +66,7 @@ class PageData:
             "files": [[source.name, "\n".join(source.lines)] for source in self.sources],
             "functions": list(map(self._function, report.functions)),
             "findings": findings,
-            "changes": [side_by_side(*texts) for texts in self._changes],
+            "changes": [[function, side_by_side(before, after)] for function, before, after in self._changes],
             "drawings": list(map(self._drawing, report.drawings)),
         }
 

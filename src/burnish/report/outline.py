@@ -105,5 +105,6 @@ class Atlas:
         return math.log1p(runs) / self._scale
 
     def hotness(self, finding: Finding) -> float:
-        function = self.home(finding)
-        return self.level(function.runs_at(finding.position.line)) if function else 0.0
+        """A copy of a hot line that is inlined into cold code is cold."""
+        home, host = self.home(finding), self.function(finding.position.file, finding.function)
+        return self.level(min(home.runs_at(finding.position.line), (host or home).peak)) if home else 0.0

@@ -39,17 +39,25 @@ def most_worth_acting_on(findings: Iterable[Finding], atlas: Atlas) -> list[Pick
 
     while candidates and len(chosen) < _PICKS:
         best = max(candidates, key=worth)
-        candidates.remove(best)
+        candidates = [pick for pick in candidates if pick is not best and not _repeats(pick.finding, best.finding)]
         chosen.append(best)
         topics[topic(best.finding)] += 1
         functions[best.finding.function] += 1
     return chosen
 
 
+def _repeats(finding: Finding, chosen: Finding) -> bool:
+    """The same words on the next line are the same matter, as for a loop and the call in its body."""
+    is_near = abs(finding.position.line - chosen.position.line) <= 1
+    return is_near and (finding.function, finding.message) == (chosen.function, chosen.message)
+
+
 def _merge(findings: list[Finding], atlas: Atlas) -> Pick:
     """One line's findings, one for each topic. A change that was made leads, since it answers the others."""
     by_topic: dict[str, Finding] = {}
-    for finding in sorted(findings, key=lambda each: (topic(each) != "change", -each.priority)):
+    for finding in sorted(findings, key=lambda each: (topic(each) != "change", -each.priority, -atlas.hotness(each))):
         by_topic.setdefault(topic(finding), finding)
-    lead, *related = by_topic.values()
+    lead, *others = by_topic.values()
+    # Each inlined copy of a line has remarks of its own.
+    related = [each for each in others if each.function == lead.function]
     return Pick(lead, related, atlas.hotness(lead))

@@ -110,9 +110,9 @@ def _spell(bound: Polynomial, flows: Mapping[Variable, Mwp]) -> str:
 
 
 def _priority(growth: Growth, cost: Polynomial | Gap) -> float:
-    """A cost that is quadratic in one input is the usual surprise."""
+    """A cost that is quadratic in one input is the usual surprise. A result that multiplies is mostly a hash."""
     powers = [exponent for monomial in cost.terms for _, exponent in monomial] if isinstance(cost, Polynomial) else []
-    return 0.4 if max(powers, default=0) > 1 else 0.15 * (growth is Growth.NONE)
+    return 0.4 if max(powers, default=0) > 1 else 0.05 * (growth is Growth.NONE)
 
 
 def _cost(rules: Rules, bounds: Bounds) -> Polynomial | Gap:

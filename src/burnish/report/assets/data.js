@@ -46,7 +46,7 @@ async function loadReport() {
   const tables = await unpack();
   const topics = tables.topics.map((topic, id) => ({ ...topic, id }));
   const files = tables.files.map((row, id) => new SourceFile(row, id));
-  const changes = tables.changes.map((rows, id) => ({ id, rows, remarks: [] }));
+  const changes = tables.changes.map(([name, rows], id) => ({ id, name, rows, remarks: [] }));
   const functions = tables.functions.map(([name, file, line, calls, hotness, blocks], id) => ({
     id,
     name,

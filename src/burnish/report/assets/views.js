@@ -84,7 +84,7 @@ function changesView(report) {
   );
 }
 
-function changeView({ rows, remarks }) {
+function changeView({ name, rows, remarks }) {
   const row = ([kind, before, after]) =>
     html(
       "tr",
@@ -95,7 +95,7 @@ function changeView({ rows, remarks }) {
     );
   return pageView(
     heading(
-      `A change to ${remarks[0].fn?.name ?? remarks[0].file.name}`,
+      `A change to ${name}`,
       "The IR that the checker compared, without its metadata. LLVM then optimises the result again.",
     ),
     remarks.map((remark) => findingCard({ ...remark, change: undefined }, true)),
