@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from tests.support.compile import build, run_program, write
+from tests.support.compile import build, c_to_ir, run_program, write
 
 AWKWARD = (Path(__file__).parent / "awkward.c").read_text()
 
@@ -105,3 +105,9 @@ def test_a_load_that_llvm_moved_out_of_its_condition_is_not_repeated(tmp_path):
 def test_a_global_flag_is_read_once_so_that_a_race_on_it_is_no_fault(tmp_path):
     source = "int stop; void rest(void); void subject(void) { while (!stop) rest(); }"
     assert api.harden(write(tmp_path, "test.c", source), cflags=["-O0"]).ir.count("i32, ptr @stop") == 1
+
+
+def test_a_file_of_ir_can_be_hardened(tmp_path):
+    file = write(tmp_path, "test.ll", c_to_ir("int main(int count, char **words) { return count * 9; }", "-O1"))
+    assert api.cc(["-O2", "-fharden=detect", file, "-o", tmp_path / "program"]).status == 0
+    assert run_program(tmp_path / "program").returncode == 9

@@ -3,9 +3,15 @@
 /* The votes and retries that have let the program go on after its copies differed. */
 __attribute__((weak)) unsigned long __burnish_corrected;
 
-#if __STDC_HOSTED__ && (defined __unix__ || defined __APPLE__)
-#include <stdio.h>
-#include <stdlib.h>
+#if __STDC_HOSTED__ && (defined __linux__ || defined __APPLE__ || defined __FreeBSD__)
+/* Declared here, since a job that reads IR has no path to the headers. */
+#ifndef __linux__
+#define stderr __stderrp
+#endif
+typedef struct FILE FILE;
+extern FILE *stderr;
+int fprintf(FILE *, const char *, ...);
+_Noreturn void abort(void);
 
 __attribute__((weak, cold, noreturn)) void __burnish_fault(const char *place) {
   fprintf(stderr, "burnish: fault detected in %s\n", place);
