@@ -57,6 +57,9 @@ class Aliasing:
     def changes_unseen(self, writer: Instruction, reader: Instruction) -> bool:
         """Whether it may do so where one of the two names no address: in code elsewhere, or in another thread."""
         written, read = self.effects(writer), self.effects(reader)
+        # An allocator may fill the new object, and give it the address of an old one.
+        if writer.site and is_fresh_object(writer) and any(writer in self.origins(at.pointer) for at in read.reads):
+            return True
         anywhere = written.writes_unknown or written.ordered
         if (read.reads_hidden and (written.writes_hidden or anywhere)) or (read.reads_errno and written.writes_memory):
             return True

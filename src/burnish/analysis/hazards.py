@@ -24,7 +24,8 @@ def find_hazards(aliasing: Aliasing, writers: Iterable[Instruction], chunk: Iter
     readers = [item for item in members if aliasing.effects(item).reads_memory]
     sets_errno = any(aliasing.effects(item).writes_errno for item in members)
     hazards = Hazards()
-    for writer in writers:
+    # Nothing may stand before a landing pad, and what unwinding writes is the doing of the call that threw.
+    for writer in (item for item in writers if item.opcode != "landingpad"):
         if sets_errno and writer not in members and aliasing.may_set_errno(writer):
             hazards.blind.append(writer)
             continue

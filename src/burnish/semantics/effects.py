@@ -8,7 +8,7 @@ from functools import lru_cache
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import BINARY, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import I64, PointerType, ScalableType, Type
+from burnish.ir.types import I64, FloatType, PointerType, ScalableType, Type
 from burnish.ir.values import CASTS, FALSE, Aggregate, ConstInt, InlineAsm, Value, const_int
 from burnish.semantics.operations import intrinsic_name
 
@@ -185,7 +185,7 @@ def library_name(call: Instruction) -> str | None:
 def is_modelled_library_call(call: Instruction) -> bool:
     """Whether it is one of the C library's string, memory or maths functions, whose effects are known exactly."""
     footprint = _LIBRARY.get(library_name(call) or "")
-    return footprint is not None and _fits(footprint, call.arguments) and "strictfp" not in call_attributes(call)
+    return footprint is not None and _fits(footprint, call) and "strictfp" not in call_attributes(call)
 
 
 def errno_locator(module: Module) -> str | None:
@@ -242,10 +242,13 @@ def _call_effects(call: Instruction) -> Effects:
         may_not_return="willreturn" not in attributes or "nounwind" not in attributes,
         may_trap="speculatable" not in attributes or any(call.site.arguments) or "noundef" in call.site.result,
     )
-    # To synchronise takes an ordered atomic, which LLVM counts as a write to the memory that it names.
-    may_synchronise = "nosync" not in attributes and (bool(writes) or effects.writes_unknown or effects.writes_hidden)
+    # LLVM counts an atomic load as a write to the memory that it names, yet marks the argument `readonly`.
+    names_atomic = bool(reads) and "write" in may["argmem"]
+    may_be_atomic = names_atomic or bool(writes) or effects.writes_unknown or effects.writes_hidden
+    # A relaxed load does not synchronise, but a loop that waits on one must go on reading.
+    is_ordered = (may_be_atomic and "nosync" not in attributes) or (names_atomic and not effects.writes_memory)
     special = any(name in attributes for name in ("convergent", "returns_twice", "strictfp"))
-    return replace(effects, ordered=may_synchronise or special)
+    return replace(effects, ordered=is_ordered or special)
 
 
 def _footprint_effects(call: Instruction, footprint: _Footprint) -> Effects:
@@ -273,8 +276,11 @@ def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access
     return tuple(reads), tuple(writes)
 
 
-def _fits(footprint: _Footprint, arguments: list[Value]) -> bool:
+def _fits(footprint: _Footprint, call: Instruction) -> bool:
     """A program may declare a library function's name with another prototype."""
+    arguments = call.arguments
+    if footprint.sets_errno:
+        return bool(arguments) and all(isinstance(value.type, FloatType) for value in (call, *arguments))
     return all(
         at < len(arguments)
         and isinstance(arguments[at].type, PointerType)

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 
 from burnish.ir.model import Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import PTR, FunctionType, Type
-from burnish.ir.values import Value
+from burnish.ir.types import PTR, FunctionType, IntType, Type
+from burnish.ir.values import NULL, Value, const_int
 from burnish.semantics.concrete import constant_lanes
 from burnish.semantics.effects import effects_of, errno_locator
 from burnish.semantics.operations import apply, operands_of, operation_of
@@ -44,8 +44,10 @@ class Prover:
 
     def require(self, claim: Term, failure: str) -> None:
         if claim not in self._proved:
-            counterexample = ranked(self.alg.manager, self.alg.not_(claim), self.address_bits)
-            require(self._solver.check(counterexample, budget=_BUDGET) is Answer.UNSAT, failure)
+            # Ranks are quick, but forget how a vector key's lanes make up its bits.
+            exact = self.alg.not_(claim)
+            counterexamples = (ranked(self.alg.manager, exact, self.address_bits), exact)
+            require(any(self._solver.check(each, budget=_BUDGET) is Answer.UNSAT for each in counterexamples), failure)
             self._proved.add(claim)
 
 
@@ -65,7 +67,8 @@ class Snippet:
 
     def value(self, value: Value) -> Symbolic:
         if value not in self._values:
-            lanes = constant_lanes(self._prover.alg, value) or self._prover.unknown(len(self._values), value.type)
+            plain = const_int(IntType(self._prover.address_bits), 0) if value is NULL else value
+            lanes = constant_lanes(self._prover.alg, plain) or self._prover.unknown(len(self._values), value.type)
             is_frozen = isinstance(value, Instruction) and value.opcode == "freeze"
             self._values[value] = self._prover.defined(lanes) if is_frozen or value in self._well_defined else lanes
         return self._values[value]
