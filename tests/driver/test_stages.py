@@ -71,6 +71,20 @@ def test_reoptimised_functions_keep_their_meaning(folder, capfd, stage, names):
 
 
 @pytest.mark.parametrize("stage", ["EARLY", "LATE"])
+def test_a_replaced_library_function_keeps_its_own_effects(folder, stage):
+    source = """
+    int calls;
+    void *volatile kept;
+    static _Alignas(16) char pool[4096];
+    __attribute__((noinline)) void *malloc(unsigned long size) { calls++; return pool; }
+    int main(void) { int before = calls; kept = malloc(8); return calls - before - 1; }
+    """
+    getattr(pipeline, stage).append(stand_in(proposing("main")))
+    assert api.cc(["-O2", write(folder, "a.c", source)]).remarks
+    assert output_of("a.out") == ""
+
+
+@pytest.mark.parametrize("stage", ["EARLY", "LATE"])
 def test_debug_information_is_not_doubled(folder, stage):
     getattr(pipeline, stage).append(stand_in(proposing()))
     ours, clangs = compile_to_ir(folder, TRAPS, "-O2", "-g", "-w"), c_to_ir(TRAPS, "-O2", "-g", "-w")

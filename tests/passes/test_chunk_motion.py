@@ -69,6 +69,103 @@ def test_ordered_work_never_moves(tmp_path, body):
     assert not [remark for remark in result.remarks if remark.applied and remark.pass_name == "chunks"]
 
 
+POLLING = """
+__attribute__((noinline)) static int ready(int *flags, int n) {
+  int count = 0;
+  for (int i = 0; i < n; i++) count += __atomic_load_n(flags + i, %s);
+  return count;
+}
+long wait_for_all(int *flags, int n) { long spins = 0; while (ready(flags, n) < n) spins++; return spins; }
+"""
+LOGGING = "int log(int); int f(int n, int level) { int s = 0; for (int i = 0; i < n; i++) s += log(level); return s; }"
+
+
+@pytest.mark.parametrize(
+    "source",
+    [POLLING % "__ATOMIC_RELAXED", POLLING % "__ATOMIC_ACQUIRE", LOGGING],
+    ids=["relaxed load", "acquiring load", "namesake of a maths function"],
+)
+def test_a_call_that_only_seems_pure_runs_in_every_pass(tmp_path, source):
+    result = api.cc(["-O3", "-w", "-c", write(tmp_path, "a.c", source), "-o", tmp_path / "a.o"])
+    assert result.status == 0
+    assert not [remark for remark in result.remarks if remark.applied]
+
+
+def test_a_new_object_at_an_old_address_is_read_again(tmp_path):
+    arena = "char text[9]; char *copy(const char *name) { return __builtin_strcpy(text, name); }"
+    source = """
+    __attribute__((malloc)) char *copy(const char *);
+    __attribute__((noinline)) int sum(const char *first, const char *later, int size, int n) {
+      int total = 0;
+      char *text = copy(first);
+      for (int i = 0; i < n; i++) {
+        int number = 0;
+        for (int k = 0; k < size; k++) number = number * 3 + text[k] - '0';
+        total += number;
+        if (__builtin_expect(i % 64 == 63, 0)) text = copy(later);
+      }
+      return total;
+    }
+    int main(int count, char **words) { return sum(words[1], words[2], count - 1, count + 67); }
+    """
+    files = write(tmp_path, "a.c", source), write(tmp_path, "arena.c", arena)
+    result = api.cc(["-O3", *files, "-o", tmp_path / "ours"])
+    assert any(remark.applied and remark.pass_name == "chunks" for remark in result.remarks)
+    assert run_program(tmp_path / "ours", "01", "10").returncode == 64 * 1 + 6 * 3
+
+
+def test_what_the_vectoriser_tested_in_one_pass_is_not_believed_of_the_next(tmp_path):
+    source = """
+    typedef unsigned U;
+    __attribute__((noinline)) U kernel(U *to, U *next_to, U *from, U *next_from, U y, int rounds) {
+      if (to < from + 1 && from < to + 64) return 0;
+      U s = 0;
+      int round = 0;
+      *next_from = 7;
+      do {
+        #pragma clang loop vectorize(enable) interleave(disable) unroll(disable)
+        for (long i = 0; i < 64; i++) to[i] += *from;
+        U t = 1;
+        #pragma clang loop vectorize(disable) unroll(disable)
+        for (U k = 0; k < y; k++) t *= 2 * k + 1;
+        s = s * 5 + t, from = next_from, to = next_to;
+      } while (++round < rounds);
+      return s;
+    }
+    U a[101] = {[100] = 100}, b[64], sum;
+    int main(int count, char **words) { sum = kernel(a, b, a + 100, a + 2 + count, 10 * count, count + 1); return *b; }
+    """
+    result = api.cc(["-O3", write(tmp_path, "a.c", source), "-o", tmp_path / "ours"])
+    assert any(remark.applied and "it now runs once" in remark.message for remark in result.remarks)
+    assert run_program(tmp_path / "ours").returncode == 107
+
+
+def test_a_vector_of_words_can_be_an_input_that_is_compared(tmp_path):
+    source = """
+    typedef double V __attribute__((vector_size(16)));
+    V kernel(V *in, V w, int n) {
+      V s = {0};
+      for (int i = 0; i < n; i++) {
+        V t = w;
+        for (int k = 0; k < n; k++) t = t * in[k] + w;
+        s += t;
+        if (i % 100 == 0) w += 1;
+      }
+      return s;
+    }
+    """
+    result = api.cc(["-O3", "-c", write(tmp_path, "a.c", source), "-o", tmp_path / "a.o"])
+    assert any(remark.applied and "its inputs change" in remark.message for remark in result.remarks), result.remarks
+
+
+def test_a_loop_that_catches_exceptions_keeps_its_results(tmp_path, capfd):
+    body = f"for (U i = 0; i < n; i++) try {{ {SUM} out[i] = t; if (t == i) fail(); }} catch (int e) {{ s += e; }}"
+    source = f"typedef unsigned U; void fail(); U kernel(U *out, U *in, U n) {{ U s = 0; {body} return s; }}"
+    result = api.cc(["-O3", "-c", write(tmp_path, "a.cpp", source), "-o", tmp_path / "a.o"], cxx=True)
+    assert capfd.readouterr().err == ""
+    assert any(remark.applied and "call of" in remark.message for remark in result.remarks)
+
+
 @pytest.mark.parametrize(("level", "seeds"), [("-O3", range(40)), ("-O2", range(40, 80))])
 def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
     comparison = compare_with_clang(tmp_path, seeds, level)

@@ -113,7 +113,22 @@ def _scopes(instruction: Instruction, node: str) -> tuple[str, ...]:
 
 def forget_scopes(function: Function, blocks: Iterable[Block]) -> None:
     """A scope declared in a loop speaks of one pass. Shared between copies of the body, it would speak across them."""
-    scopes = declared_scopes(item for block in blocks for item in block.instructions)
+    _forget(function, declared_scopes(item for block in blocks for item in block.instructions))
+
+
+def forget_undeclared_scopes(function: Function) -> None:
+    """The vectoriser's hold for one run of its loop, but LLVM's earlier passes take them to hold for the whole call."""
+    lists = (
+        (item, node)
+        for item in function.instructions()
+        for kind, node in item.metadata.items()
+        if kind in SCOPE_METADATA
+    )
+    mentioned = {scope for item, node in lists for scope in _scopes(item, node)}
+    _forget(function, mentioned - declared_scopes(function.instructions()))
+
+
+def _forget(function: Function, scopes: set[str]) -> None:
     for item in function.instructions() if scopes else ():
         if mentions_scopes(item, scopes):
             item.metadata = {kind: node for kind, node in item.metadata.items() if kind not in SCOPE_METADATA}

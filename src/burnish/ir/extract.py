@@ -9,6 +9,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from burnish.ir.clone import forget_undeclared_scopes
 from burnish.ir.debugmatch import without_unit_lists
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
@@ -81,9 +82,17 @@ def _entry(module: Module, reference: str, names: Collection[str], inlinable: Co
     if name in module.variables:
         return f"{reference} = {_variable_from_outside(module.variables[name])}"
     function = module.functions[name]
-    if name in names or not function.is_definition:
+    if not function.is_definition:
         return print_function(function)
+    if name in names:
+        return print_function(_fit_to_optimise(function))
     return print_function(_function_from_outside(function, with_body=name in inlinable))
+
+
+def _fit_to_optimise(function: Function) -> Function:
+    copy, _ = function.copy()
+    forget_undeclared_scopes(copy)
+    return copy
 
 
 def _visibility(keywords: Collection[str], is_local: bool) -> list[str]:
@@ -92,10 +101,10 @@ def _visibility(keywords: Collection[str], is_local: bool) -> list[str]:
 
 def _function_from_outside(function: Function, with_body: bool) -> Function:
     keywords = _visibility(function.keywords, function.is_local)
-    # A static function may bear the name of a library function without having its meaning.
-    attributes = function.attributes | {"nobuiltin": ""} if function.is_local else function.attributes
+    # It may bear a library function's name and do more, or else. LLVM would give a declaration the library's effects.
+    attributes = function.attributes | {"nobuiltin": ""}
     if with_body and _REPLACEABLE.isdisjoint(function.keywords):
-        shown, _ = function.copy()
+        shown = _fit_to_optimise(function)
         shown.keywords, shown.attributes = ("available_externally", *keywords), attributes
         shown.suffix = _COMDAT.sub("", shown.suffix)
         return shown
