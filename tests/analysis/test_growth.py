@@ -15,6 +15,7 @@ def analysed(tmp_path, text):
 
 
 HEAD = "#include <string.h>\nlong limit; long outside(long); static long more(long a, long b) { return b * b + a; }\n"
+HEAD += "#include <stdlib.h>\nlong add(long, long); __attribute__((malloc)) long *boxed(long);\n"
 CASES = {
     "for (long i = 0; i < n; i++) x += y;": ("polynomial", "O(n)"),
     "for (long i = 0; i < n; i++) x = y + x - i;": ("polynomial", "O(n)"),
@@ -46,6 +47,14 @@ CASES = {
     "for (unsigned i = -1; i > 0; i--) x++;": ("polynomial", "O(1)"),
     "while (y != 1) { y = y % 2 ? 3 * y + 1 : y / 2; x++; }": ("unknown", "unknown"),
     "x = outside(x) & 15;": ("polynomial", "unknown"),
+    "x = add(x, y);": ("unknown", "unknown"),
+    "x = *boxed(x);": ("unknown", "unknown"),
+    "a = malloc(8); *a = x; x = *a;": ("polynomial", "O(1)"),
+    "for (unsigned long k = n; --k && a[k];) x++;": ("polynomial", "O(n)"),
+    "for (unsigned long k = n; --k;) { if (a[x]) break; x++; }": ("polynomial", "O(n)"),
+    "while (--n) { if (a[x]) break; x++; }": ("unknown", "unknown"),
+    "for (short k = n; k; k--) { if (a[x]) break; x++; }": ("unknown", "unknown"),
+    "for (long i = 0; n - i; i++) { if (a[i]) break; x++; }": ("unknown", "unknown"),
     "outside(0); x = *a;": ("unknown", "unknown"),
     "if (n) goto in; while (y--) { x++; in: n++; }": ("unknown", "unknown"),
 }
@@ -69,6 +78,20 @@ def test_a_large_unsigned_constant_is_not_taken_for_a_small_negative_one(tmp_pat
     found = analysed(tmp_path, text)
     assert (found["big"].bound, found["small"].bound) == ("4294967295", "1")
     assert int(found["count"].bound) >= 2**32 - 1
+
+
+@pytest.mark.parametrize(
+    ("body", "result"),
+    [
+        ("unsigned char n = 200; int count = 0; for (int i = 0; i < n; i++) count++; return count;", 200),
+        ("long i = 0; while ((unsigned)i != 3000000000u) i++; return i;", 3_000_000_000),
+        ("return x ? 4000000000u : 1;", 4_000_000_000),
+        ("return (x + 0xc0000000u) / 2;", 0x60000000),
+    ],
+)
+def test_a_constant_keeps_its_size_when_it_is_widened_chosen_or_halved(tmp_path, body, result):
+    bound = analysed(tmp_path, f"long f(int x) {{ {body} }}")["f"].summary.result
+    assert result <= bound.evaluate({"x": 1}) <= 2 * result + 2
 
 
 def test_the_json_names_the_flows_and_the_line_in_the_way(tmp_path):

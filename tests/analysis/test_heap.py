@@ -11,6 +11,7 @@ HEAD = """
 #include <string.h>
 struct node { struct node *next; };
 void outside(void);
+int scanf(const char *, ...);
 static void *make(void) { void *p = malloc(8); if (!p) abort(); return p; }
 static void *maybe(int c) { if (c) return 0; return calloc(2, 4); }
 static void drop(void *p) { if (p) free(p); }
@@ -38,6 +39,7 @@ CASES = {
     f"{LOOP} {{ malloc(4); outside(); }}": ("unknown", None, None),
     "if (n) { char *a = malloc(4); free(a); f(p, n - 1); }": ("bounded", 1, 4),
     "if (n) { char *a = malloc(4); f(p, n - 1); free(a); }": ("grows", None, None),
+    f'{LOOP} scanf("%ms", p);': ("unknown", None, None),
     "((void (*)(void))p)();": ("unknown", None, None),
 }
 

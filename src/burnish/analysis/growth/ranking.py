@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from burnish.ir.cfg import CFG, Loop
+from burnish.ir.debuginfo import is_unsigned, source_variables
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value
@@ -95,10 +96,19 @@ def _ranks_of_inequality(loop: Loop, left: Value, right: Value) -> Iterator[Rank
     if len(loop.exits) == 1:
         yield from _linear(loop, _difference(right, left))
         yield from _linear(loop, _difference(left, right))
-    elif is_to_zero and not any("nsw" in step.flags for step in _updates(loop, counter)):
-        yield from _linear(loop, _difference(left, right))
+    elif is_to_zero:
+        for value in filter(None, _expand(left)):
+            if _start(loop, value) and _is_unsigned_variable(loop, value):
+                yield from _linear(loop, Sum({value: 1}))
     if is_to_zero and (start := _halves_from(loop, left)) and all(s.opcode != "ashr" for s in _updates(loop, counter)):
         yield Rank(_magnitudes(_expand(start)), is_geometric=True)
+
+
+def _is_unsigned_variable(loop: Loop, value: Value) -> bool:
+    """Only the source can say: a `short`, and any signed number under `-fwrapv`, counts without `nsw` too."""
+    function = loop.header.function
+    variable = source_variables(function).get(value)
+    return variable is not None and is_unsigned(function.module, variable.type_node or "null")
 
 
 def _linear(loop: Loop, slack: Sum) -> Iterator[Rank]:
@@ -150,14 +160,18 @@ def reads_constants_as_signed(instruction: Instruction) -> bool:
     return isinstance(step, ConstInt) and step.signed == -1
 
 
+def looks_negative(value: Value) -> bool:
+    return isinstance(value, ConstInt) and value.signed < 0
+
+
 def _summands(value: Value) -> list[tuple[Value, int]]:
     if not isinstance(value, Instruction):
         return []
     operands = value.operands
+    if not reads_constants_as_signed(value) and any(map(looks_negative, operands)):
+        return []
     if value.opcode in _CONVERSIONS and _unconverted(value) is not value:
         return [(operands[0], 1)]
-    if not reads_constants_as_signed(value) and any(isinstance(v, ConstInt) and v.signed < 0 for v in operands):
-        return []
     if value.opcode in ("add", "sub"):
         return [(operands[0], 1), (operands[1], 1 if value.opcode == "add" else -1)]
     if value.opcode == "mul" and isinstance(operands[1], ConstInt):

@@ -10,11 +10,12 @@ from functools import cached_property
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.growth.polynomial import ONE, Polynomial, Variable
-from burnish.analysis.growth.ranking import find_rank, reads_constants_as_signed
+from burnish.analysis.growth.ranking import find_rank, looks_negative, reads_constants_as_signed
 from burnish.analysis.loops import describe_instruction, describe_write
 from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import function_position, is_unsigned, loop_position, position, source_variables
+from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, I1, I8, PTR, FloatType, IntType
 from burnish.ir.values import Constant, ConstFloat, ConstInt, Poison, Symbol, Undef, Value
@@ -76,6 +77,11 @@ _POLYNOMIALS |= dict.fromkeys(["floor", "ceil", "round", "rint"], operand(0) + O
 _NO_LARGER_THAN_FIRST = ["sext", "zext", "trunc", "freeze", "sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc"]
 _NO_LARGER_THAN_FIRST += ["fneg", "fabs", "abs", "labs", "llabs", "udiv", "sdiv", "lshr", "ashr", "expect", "sqrt"]
 _EXTREMES = ("smin", "smax", "umin", "umax", "minnum", "maxnum")
+#: The C library's functions among those names. A function that is merely called `add` or `select` may do anything.
+_LIBRARY = ("abs", "labs", "llabs", "fabs", "sqrt", "floor", "ceil", "round", "rint", "trunc", "fma")
+_CHOICES = ("phi", "select")
+#: Allocators whose new memory holds zeros, or nothing that may be read.
+_UNFILLED = ("malloc", "calloc", "aligned_alloc")
 
 
 class Rules:
@@ -112,6 +118,28 @@ class Rules:
         types += [metadata[local].fields.get("type", "null") for local in locals_]
         return not any(is_unsigned(function.module, node) for node in types)
 
+    def _is_variable(self, instruction: Instruction) -> bool:
+        """A choice that is a variable's, or is used like one. That of `c ? 4000000000u : 1` has a type of its own."""
+
+        def onward(value: Instruction) -> list[Instruction]:
+            return self._users.get(value, []) if value.opcode in _CHOICES and value not in self._names else []
+
+        return instruction.opcode in _CHOICES and all(
+            user.opcode in (*_CHOICES, "ret", "icmp") or reads_constants_as_signed(user)
+            for user in reachable([instruction], onward)
+        )
+
+    @cached_property
+    def _users(self) -> dict[Value, list[Instruction]]:
+        return self.cfg.function.users()
+
+    def _operands(self, instruction: Instruction) -> list[Value]:
+        operands = instruction.arguments if instruction.site else instruction.operands
+        if reads_constants_as_signed(instruction) or not any(map(looks_negative, operands)):
+            return operands
+        is_variable = self._is_variable(instruction)
+        return [self.either_sign(value, is_variable) for value in operands]
+
     def rule(self, node: Node) -> Rule | None:
         """None for an input."""
         match node:
@@ -141,10 +169,7 @@ class Rules:
         return Rule([Gap(function_position(self.cfg.function), f"the constant {constant} is no number")])
 
     def _instruction(self, instruction: Instruction) -> Rule:
-        name = intrinsic_name(instruction) or (instruction.site and library_name(instruction)) or instruction.opcode
-        operands = instruction.arguments if instruction.site else instruction.operands
-        if not reads_constants_as_signed(instruction):
-            operands = [self.either_sign(value, name in ("phi", "select")) for value in operands]
+        name, operands = _operation(instruction), self._operands(instruction)
         last = operands[-1] if operands and isinstance(operands[-1], ConstInt) else None
         if instruction.type is I1:
             return _at_most(1)
@@ -159,7 +184,8 @@ class Rules:
         if name in ("urem", "srem"):
             return Rule(operands[1:])
         if name in _NO_LARGER_THAN_FIRST and operands and not self.summary_of(instruction):
-            return Rule(_averaged(instruction) or operands[:1])
+            total = _halved_sum(instruction)
+            return Rule(self._operands(total) if total else operands[:1])
         if name in _POLYNOMIALS and not self.summary_of(instruction):
             return Rule(operands, _POLYNOMIALS[name])
         if name == "shl":
@@ -227,7 +253,8 @@ class Rules:
                 earlier = Stored(reader, block, place)
                 if writer.opcode == "store" and writer.operands[0].type is reader.type and not writer.flags:
                     return Rule([self.either_sign(writer.operands[0], False), earlier])
-                if intrinsic_name(writer) == "memset" and writer.arguments[1] is ConstInt(I8, 0):
+                clears = intrinsic_name(writer) == "memset" and writer.arguments[1] is ConstInt(I8, 0)
+                if clears or library_name(writer) in _UNFILLED:
                     return Rule([earlier])
                 return _gap(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
         if state.place:
@@ -253,7 +280,9 @@ class Rules:
         values = [value for value in rank.distance if value]
         parts = (operand(index) * Polynomial.constant(rank.distance[value]) for index, value in enumerate(values))
         distance = sum(parts, Polynomial.constant(rank.distance.get(None, 0)))
-        operands = [self.either_sign(value, True) for value in values]
+        # A counter that is cut down may be tested as an unsigned number, and so may its limit.
+        is_uncut = all(item.opcode != "trunc" for item in loop.instructions())
+        operands = [self.either_sign(value, is_uncut) for value in values]
         return Rule(operands, (distance.logarithm() if rank.is_geometric else distance) + Polynomial.constant(2))
 
 
@@ -265,10 +294,15 @@ def _gap(instruction: Instruction, reason: str) -> Rule:
     return Rule([Gap(position(instruction), reason)])
 
 
-def _averaged(instruction: Instruction) -> list[Value]:
-    """The two values of `(a + b) / 2`, which is no larger than the larger."""
+def _operation(instruction: Instruction) -> str:
+    library = library_name(instruction)
+    return intrinsic_name(instruction) or (library if library in _LIBRARY else None) or instruction.opcode
+
+
+def _halved_sum(instruction: Instruction) -> Instruction | None:
+    """The sum of `(a + b) / 2`, which is no larger than the larger of the two."""
     if instruction.opcode not in ("udiv", "sdiv", "lshr", "ashr"):
-        return []
+        return None
     total, by = instruction.operands
     halves = isinstance(by, ConstInt) and by.signed >= (2 if instruction.opcode.endswith("div") else 1)
-    return total.operands if halves and isinstance(total, Instruction) and total.opcode == "add" else []
+    return total if halves and isinstance(total, Instruction) and total.opcode == "add" else None

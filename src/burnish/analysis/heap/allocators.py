@@ -13,10 +13,10 @@ from burnish.semantics.operations import intrinsic_name
 #: For each, the arguments whose product is the size.
 _ALLOCATING = {"malloc": (0,), "calloc": (0, 1), "aligned_alloc": (1,), "realloc": (1,), "reallocarray": (1, 2)}
 _ALLOCATING_UNSIZED = ("strdup", "strndup")
-#: The C library's own stream buffers are not the program's allocations.
+#: The C library's own stream buffers are not the program's allocations. What `scanf` allocates for `%ms` is.
 _NEUTRAL = frozenset(
     ["printf", "fprintf", "sprintf", "snprintf", "vfprintf", "vsnprintf", "puts", "fputs", "putchar", "putc", "fputc"]
-    + ["fwrite", "fread", "fgets", "getchar", "getc", "fgetc", "fflush", "perror", "scanf", "sscanf", "read", "write"]
+    + ["fwrite", "fread", "fgets", "getchar", "getc", "fgetc", "fflush", "perror", "read", "write"]
     + ["strcpy", "strncpy", "strcat", "strncat", "strtol", "strtoul", "strtoll", "strtoull", "strtod", "atoi", "atol"]
     + ["rand", "srand", "time", "clock", "exit", "_exit", "abort", "__assert_fail"]
 )
