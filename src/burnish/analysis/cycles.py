@@ -7,7 +7,8 @@ from burnish.ir.model import Instruction
 from burnish.ir.values import Constant
 from burnish.semantics.operations import intrinsic_name
 
-_CALL = 50
+#: A call without arguments is mostly one such as `__errno_location`.
+_CALL, _ACCESSOR = 50, 5
 _FREE = frozenset(
     ["phi", "freeze", "bitcast", "ptrtoint", "inttoptr", "trunc", "assume", "lifetime.start", "lifetime.end"]
 )
@@ -23,7 +24,7 @@ def cycles(instruction: Instruction) -> int:
     if name in _DIVISIONS:
         return 5 if isinstance(instruction.operands[1], Constant) else 25
     if name in ("call", "invoke"):
-        return _CALL
+        return _CALL if instruction.arguments else _ACCESSOR
     return 0 if name in _FREE else _SLOW.get(name, 1)
 
 

@@ -58,6 +58,13 @@ class CFG:
         self.rank = {block: rank for rank, block in enumerate(self.order)}
         self.predecessors = invert(self.order, _successors)
 
+    @staticmethod
+    def of(function: Function) -> CFG:
+        """A function that is as it was read cannot have changed, so all the passes that look at it share one graph."""
+        cfg = function.shared_cfg or CFG(function)
+        function.shared_cfg = cfg if function.text else None
+        return cfg
+
     @cached_property
     def dominators(self) -> DominatorTree[Block]:
         return DominatorTree(self.order, self.predecessors)

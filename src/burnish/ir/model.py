@@ -13,6 +13,7 @@ from burnish.ir.types import PTR, FunctionType, Type
 from burnish.ir.values import Symbol, Value
 
 if TYPE_CHECKING:
+    from burnish.ir.cfg import CFG
     from burnish.ir.module import Module
 
 BINARY = frozenset(
@@ -211,6 +212,8 @@ class Function:
     metadata: Mapping[str, str] = field(default_factory=dict)
     text: str | None = None
     _blocks: list[Block] | None = None
+    #: Kept by `CFG.of` while the function is unedited.
+    shared_cfg: CFG | None = field(default=None, init=False)
 
     @property
     def blocks(self) -> list[Block]:
@@ -250,7 +253,7 @@ class Function:
     def edit(self) -> Function:
         """Give up the original text, so that changes in place are printed."""
         self._blocks = self.blocks
-        self.text = None
+        self.text = self.shared_cfg = None
         return self
 
     def add_block(self, name: str = "", after: Block | None = None) -> Block:

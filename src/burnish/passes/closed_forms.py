@@ -23,11 +23,11 @@ _PICKS = ("and", "lshr", "shl", "ashr")
 
 
 def wanted(function: Function, options: Options) -> bool:
-    return bool(_suspects(CFG(function))) or "@llvm.vector.reduce." in (function.text or "")
+    return bool(_suspects(CFG.of(function))) or "@llvm.vector.reduce." in (function.text or "")
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    cfg = CFG(function)
+    cfg = CFG.of(function)
     pending = _suspects(cfg)
     while pending:
         # The search and its proof are loaded only for the few functions that have such code.

@@ -52,7 +52,7 @@ def _matcher(files: tuple[Path, ...]) -> Matcher:
 def _propose(function: Function, matches: Sequence[Match]) -> Proposal | None:
     if not matches:
         return None
-    uses, model = Uses(CFG(function)), CostModel.of(function)
+    uses, model = Uses(CFG.of(function)), CostModel.of(function)
     found: dict[Instruction, tuple[Match, Change]] = {}
     for match in matches:
         if match.root not in found and (change := _change(match, uses, model)):

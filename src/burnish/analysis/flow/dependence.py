@@ -9,7 +9,7 @@ for (...) {
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -56,7 +56,7 @@ DEPENDENCE = Dependence()
 
 
 class Outside(Enum):
-    #: The matrix's one input: all that is fixed when the loop starts.
+    #: The matrix's input: all that is fixed when the loop starts.
     START = auto()
 
 
@@ -76,7 +76,7 @@ class Invariance:
 
     def degree(self, node: Instruction | Block) -> float:
         """1 if it is the same in every pass, 2 if from the second on, and so on; infinite if it may never settle."""
-        return 1 + self._matrix.row(node).get(Outside.START, COPY).delay
+        return 1 + max((flow.delay for flow in self._matrix.row(node).values()), default=0)
 
     def is_carried(self, node: Node) -> bool:
         return isinstance(node, Instruction) and node.opcode == "phi" and node.block is self.loop.header
@@ -164,10 +164,18 @@ class Steadiness(Invariance):
         stores = (writer for writer in self.writers if writer.opcode == "store")
         return {store.operands[1] for store in stores if all(dominates(store.block, end) for end in self.loop.latches)}
 
-    def instruction_row(self, instruction: Instruction) -> Row:
-        if self.is_carried(instruction) and instruction in reachable(self._copied(instruction), self._copied):
-            return {Outside.START: Flow(True, 1)}
-        return super().instruction_row(instruction)
+    def wavering(self, instructions: Iterable[Instruction]) -> set[Node]:
+        """The variables of that kind on which the instructions depend."""
+        return {source for item in instructions for source in self._matrix.row(item)} - {Outside.START}
+
+    def _direct(self, node: Node) -> Mapping[Node, Flow] | None:
+        if (
+            isinstance(node, Instruction)
+            and self.is_carried(node)
+            and node in reachable(self._copied(node), self._copied)
+        ):
+            return None
+        return super()._direct(node)
 
     def _copied(self, value: Value) -> list[Value]:
         """The values that an instruction of this loop, but of no inner one, often passes on as they are."""

@@ -22,6 +22,8 @@ _MOST_KEYS = 8
 _LOOKUP, _KEY, _WATCH = 4, 2, 5
 #: How likely a write is to meet what the chunk read, when both go through the same pointer.
 _SAME_ARRAY = 0.4
+#: How likely a variable that only some passes assign is to change. With two, as in a binary search, one mostly does.
+_REASSIGNED = 0.3
 
 
 def is_dear_call(instruction: Instruction) -> bool:
@@ -33,15 +35,26 @@ def steady_chunks(steadiness: Steadiness) -> Iterator[Chunk]:
     """The inner loops, with their guards, and the dear calls whose inputs may well stay as they are."""
     loop = steadiness.loop
     taken: set[Block] = set()
+    steady = [child.header for child in loop.children if _is_steady_loop(steadiness, child)]
     for block in loop.blocks:
         if block in taken or steadiness.cfg.loop_of[block] is not loop:
             continue
         for call in filter(is_dear_call, block.instructions):
             if _is_steady(steadiness, call):
                 yield Chunk((call,))
-        if loop.children and (blocks := _region_from(steadiness, block)):
+        leads_there = any(steadiness.cfg.dominators.dominates(block, header) for header in steady)
+        if leads_there and (blocks := _region_from(steadiness, block)):
             taken.update(blocks)
             yield Chunk((block.terminator,), blocks)
+
+
+def _is_steady_loop(steadiness: Steadiness, inner: Loop) -> bool:
+    """Most inner loops fail the cheap tests that come first."""
+    if not all(steadiness.aliasing.effects(item).is_read_only for item in inner.instructions()):
+        return False
+    operands = (operand for item in inner.instructions() for operand in item.operands if not inner.defines(operand))
+    inputs = [operand for operand in operands if isinstance(operand, Instruction) and operand.block in steadiness.loop]
+    return all(_is_steady(steadiness, item) for item in [*inputs, *inner.instructions()])
 
 
 def _is_steady(steadiness: Steadiness, instruction: Instruction) -> bool:
@@ -124,7 +137,7 @@ def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> 
         hazards,
         cost=expected_cycles(frequencies, members) / runs,
         overhead=_LOOKUP + _KEY * len(keys) + watching / runs,
-        staleness=staleness / runs,
+        staleness=staleness / runs + _REASSIGNED * len(steadiness.wavering(members)),
         is_comparable=len(keys) <= _MOST_KEYS and _are_comparable(keys, members),
     )
 

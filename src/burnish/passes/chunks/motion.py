@@ -40,7 +40,7 @@ class _Change:
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     limit = _size(function) + _GROWTH_OF_A_FUNCTION
     tried: set[tuple[Block, str]] = set()
-    while change := (yield from _next_change(_Scene(CFG(function), context), tried)):
+    while change := (yield from _next_change(_Scene(CFG.of(function), context), tried)):
         yield change.proposal
         if context.latest(function) is not function:
             function = context.latest(function)

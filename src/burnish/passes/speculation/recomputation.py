@@ -43,7 +43,7 @@ _LEAST_ESTIMATE_FOR_A_CALL = 0.3
 
 
 def wanted(function: Function, options: Options) -> bool:
-    likelihood = Likelihood(CFG(function), options)
+    likelihood = Likelihood(CFG.of(function), options)
     return any(
         likelihood.is_profiled or likelihood.stays(instruction, loop) >= _least(likelihood, instruction)
         for instruction, loop in _candidates(likelihood.cfg)

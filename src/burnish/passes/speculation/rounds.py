@@ -39,7 +39,7 @@ def play(
     closed: set[Block] = set()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
-        for offer in offers(Likelihood(CFG(function), context.options)):
+        for offer in offers(Likelihood(CFG.of(function), context.options)):
             if closed.isdisjoint(offer.blocks):
                 if offer.remark.applied:
                     break

@@ -42,7 +42,7 @@ Group = list[Instruction]
 
 
 def wanted(function: Function, options: Options) -> bool:
-    cfg = CFG(function)
+    cfg = CFG.of(function)
     return any(_totals_in_memory(loop) and exit_tests(cfg, loop, truncated=True) for loop in cfg.loops)
 
 

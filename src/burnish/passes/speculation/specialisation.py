@@ -44,7 +44,7 @@ Known = Mapping[Value, Constant]
 
 
 def wanted(function: Function, options: Options) -> bool:
-    return options.profile_use is not None or any(_plans(Likelihood(CFG(function), options)))
+    return options.profile_use is not None or any(_plans(Likelihood(CFG.of(function), options)))
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
