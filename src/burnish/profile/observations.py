@@ -46,7 +46,10 @@ def attach(observation: Observation, value: Value, before: Instruction) -> None:
     if scope is not None:
         metadata = function.edit().module.metadata
         name = quote(_PREFIX + json.dumps(asdict(observation), separators=(",", ":")))
-        variable = metadata.add(f"!DILocalVariable(name: {name}, scope: {scope}, flags: DIFlagArtificial)")
+        # LLVM asks for a variable's sign when it narrows its value, and crashes if it has no type.
+        type = metadata.add('!DIBasicType(name: "seen", encoding: DW_ATE_address)')
+        fields = f"name: {name}, scope: {scope}, type: {type}, flags: DIFlagArtificial"
+        variable = metadata.add(f"!DILocalVariable({fields})")
         location = metadata.add(f"!DILocation(line: 0, scope: {scope})")
         template = f"#dbg_value({value.type} {{}}, {variable}, !DIExpression(), {location})"
         before.records = (*before.records, DebugRecord(template, (value,)))
