@@ -159,3 +159,13 @@ def test_a_signal_leaves_nothing_behind(folder, number):
         assert process.communicate(timeout=60)[1] == b""
     assert process.returncode == -number
     assert sorted(path.name for path in folder.iterdir()) == ["a.c", "never.h"]
+
+
+@pytest.mark.parametrize("flag", ["-fharden=detect", "-fburnish-profile-generate"])
+def test_a_runtime_finds_its_headers_when_the_job_reads_no_c(flag):
+    source = write(Path(), "hello.c", HELLO)
+    assert clang("-O1", "-S", "-emit-llvm", source, "-o", "lowered.ll").returncode == 0
+    for words in (["-save-temps", source], ["lowered.ll"]):
+        built = burnish_cc("-O2", flag, *words, "-o", "hello")
+        assert (built.returncode, built.stderr) == (0, "")
+        assert output_of("hello") == "hello\n"

@@ -72,7 +72,7 @@ def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> B
         status = 1
         try:
             if choice.options:
-                status = _compile(choice, scratch / str(number), result)
+                status = _compile(choice, invocation, scratch / str(number), result)
             else:
                 status = _run_plain(job, invocation, choices)
         finally:
@@ -84,13 +84,13 @@ def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> B
     return result
 
 
-def _compile(choice: Choice, folder: Path, result: BuildResult) -> int:
+def _compile(choice: Choice, invocation: Invocation, folder: Path, result: BuildResult) -> int:
     # Imported here so that a link or a preprocessor run does not pay for the IR and the passes.
     from burnish.driver.compilation import Compilation
 
     assert choice.options is not None
     folder.mkdir()
-    compilation = Compilation(choice.job, choice.options, folder)
+    compilation = Compilation(choice.job, choice.options, folder, invocation.job_for_c)
     status = compilation.run()
     result.remarks += compilation.remarks
     result.faults += compilation.faults

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from burnish.options import Options, is_own_flag, split_flags
 from burnish.toolchain.clang import clang_command, is_host, named_target, optional_flags, users_clang, zig_executable
+from burnish.toolchain.jobs import Job, plan_jobs
 from burnish.toolchain.reoptimise import RUNTIME_FOLDER
 
 #: With one of these the user supplies the target's headers and libraries.
@@ -37,6 +38,11 @@ class Invocation:
 
     def command(self, *flags: str) -> list[str]:
         return [*self.clang, *flags, *self.arguments]
+
+    def job_for_c(self) -> Job:
+        """How this command line would read a C file. A job on IR or preprocessed text is told of no headers."""
+        plan = plan_jobs(self.command("-###", "-fsyntax-only", "-x", "c", os.devnull, "-x", "none"))
+        return next(job for job in plan.jobs if job.is_cc1)
 
 
 def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:

@@ -43,10 +43,10 @@ class _Fault(Exception):
 
 
 class Compilation:
-    def __init__(self, job: Job, options: Options, scratch: Path) -> None:
+    def __init__(self, job: Job, options: Options, scratch: Path, job_for_c: Callable[[], Job]) -> None:
         self.remarks: list[Remark] = []
         self.faults: list[str] = []
-        self._options, self._scratch = options, scratch
+        self._options, self._scratch, self._job_for_c = options, scratch, job_for_c
         self._name = "<stdin>" if job.input == "-" else job.input
         # A stream can be read only once, and the source may be needed again.
         self._source: bytes | None = None
@@ -145,8 +145,10 @@ class Compilation:
         self.remarks += remarks
 
     def _generate_code(self) -> CompletedProcess[bytes]:
+        runtime = runtime_files(self._options)
+        like = self._job_for_c() if runtime and self._job.value("-x") not in ("c", "c++") else self._job
         try:
-            job = self._job.adding(*runtime_flags(runtime_files(self._options), self._job, self._scratch))
+            job = self._job.adding(*runtime_flags(runtime, like, self._scratch))
         except LlvmFailure as failure:
             raise _Fault(str(failure)) from None
         if job.find("-flto="):
