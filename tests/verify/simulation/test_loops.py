@@ -161,6 +161,16 @@ def test_a_value_that_may_be_undef_is_not_read_twice(attribute, expected):
     assert ir_is_proved(pair(f"i8 (i8 {attribute} %x)", *bodies)) == expected
 
 
+def test_a_frozen_undef_is_not_replaced_by_the_undef():
+    body = "%c = icmp ule i8 0, %x; br i1 %c, label %a, label %a; a:; {}"
+    assert not ir_is_proved(pair("i8 (i8 %x)", body.format("%y = freeze i8 %x; ret i8 %y"), body.format("ret i8 %x")))
+
+
+def test_a_source_that_always_goes_wrong_is_pointed_out():
+    functions = ir_to_module(pair("i8 (i8 %x)", "%y = udiv i8 %x, 0; ret i8 %y", "ret i8 1")).functions
+    assert "always goes wrong" in outcome(functions["src"], functions["tgt"]).reason
+
+
 SLIPS = [
     (" eq ", " ne "),
     (" sgt ", " sge "),

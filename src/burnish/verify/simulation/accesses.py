@@ -91,8 +91,9 @@ class MemoryMachine(Machine):
             cell = self.cell_at(self.memory_of(pointer), place, lane)
             cell = Lane(self.terms.given(cell.value, self.state.guard), cell.poison)
             cells.append(self.exchange(place, False, cell) or cell)
-        is_loose = self.side.looseness.is_loose(instruction)
-        return self.promised(result_promise(instruction), instruction.type, tuple(cells), is_loose)
+        loaded = self.reread(instruction, [tuple(cells)], tuple(cells))
+        is_loose = self.side.looseness.may_load_undef(instruction)
+        return self.promised(result_promise(instruction), instruction.type, loaded, is_loose)
 
     def store(self, instruction: Instruction) -> None:
         value, pointer = instruction.operands

@@ -11,6 +11,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import METADATA, VOID
 from burnish.ir.values import Constant, InlineAsm, Symbol
 from burnish.semantics.effects import ANYTHING, Effects, argument_attributes, call_attributes, effects_of
+from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.promises import argument_promise, attribute_promise, result_promise
 from burnish.semantics.table import Lane
@@ -183,7 +184,8 @@ class CallMachine(MemoryMachine):
         if "returns_twice" in call_attributes(call):
             raise Unsupported("a call that returns twice")
         is_named = isinstance(callee, Symbol | InlineAsm)
-        kind = "call", callee if is_named else None, call.site.signature, tuple(value.type for value in call.arguments)
+        types = tuple(value.type for value in call.arguments)
+        kind = "call", callee if is_named else None, call.site.signature, types, call.flags & REWRITE_FLAGS
         pointer = [] if is_named else [(Lane(self.defined(callee, "a function pointer"), self.terms.false),)]
         if not is_event(call):
             return self._enquiry(call, kind, [*pointer, *arguments])

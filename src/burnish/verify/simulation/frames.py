@@ -66,7 +66,9 @@ def lay_out(objects: Objects, source: CFG, target: CFG) -> tuple[Frame, Frame]:
     frames = Frame(), Frame()
     ours, theirs = _locals(source), _locals(target)
     for one, other in _partners(ours, theirs):
-        pointer = objects.local(one.size, max(one.align, other.align))
+        if other.size != one.size or other.align < one.align:
+            raise Unsupported("a copied argument whose size changes or whose alignment falls")
+        pointer = objects.local(one.size, other.align)
         is_private = not any(local.escapes or local.changes_in_loop for local in (one, other))
         for frame, local, rest in zip(frames, (one, other), (ours, theirs), strict=True):
             frame.add(local, pointer, is_private)
@@ -83,7 +85,8 @@ def _partners(ours: list[Local], theirs: list[Local]) -> list[tuple[Local, Local
     pairs = dict(zip(*copies, strict=True))
     for alike in (True, False):
         for one in (local for local in ours if local not in pairs):
-            free = (other for other in theirs if other.size == one.size and other not in pairs.values())
+            fitting = (other for other in theirs if other.size == one.size and other.align >= one.align)
+            free = (other for other in fitting if other not in pairs.values())
             if partner := next((other for other in free if not alike or other.escapes == one.escapes), None):
                 pairs[one] = partner
     return list(pairs.items())

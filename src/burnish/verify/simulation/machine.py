@@ -48,13 +48,20 @@ class Machine(ABC):
         """A choice that LLVM leaves open."""
 
     @abstractmethod
+    def freezes_reading(self, freeze: Instruction, value: Node) -> bool:
+        """Whether freezing a value that may be undef can be taken to give the one reading of it."""
+
+    @abstractmethod
     def settle(self, value: Node) -> Node:
         """The node by which a value that was just computed is known from now on."""
 
     def start(self) -> None:
         self.terms.choose = self.choose
-        for argument, cells in zip(self.side.function.arguments, self.world.arguments, strict=True):
-            self.values[argument] = self.promised(attribute_promise(argument.attributes), argument.type, cells)
+        source = self.world.source
+        parameters = zip(self.side.function.arguments, source.function.arguments, self.world.arguments, strict=True)
+        for argument, given, cells in parameters:
+            is_loose = source.looseness.is_loose(given)
+            self.values[argument] = self.promised(attribute_promise(argument.attributes), argument.type, cells, is_loose)
 
     def get(self, value: Value) -> Cells:
         if value not in self.values:
@@ -117,18 +124,18 @@ class Machine(ABC):
             if not undefined.never:
                 self.require(~undefined, "a division may be undefined")
                 self._require_steady_divisor(instruction)
-        rereads = instruction in self.side.looseness.rereading
-        if rereads and (instruction.opcode, instruction.callee, instruction.type) in self._opaque:
-            return self._reread(instruction, operands, cells)
-        return cells
+        return self.reread(instruction, operands, cells)
 
     def _require_steady_divisor(self, division: Instruction) -> None:
         if self.side.looseness.is_loose(division.operands[1]):
             for cell in self.get(division.operands[1]):
                 self.require_steady(cell.value)
 
-    def _reread(self, instruction: Instruction, operands: Sequence[Cells], exact: Cells) -> Cells:
+    def reread(self, instruction: Instruction, operands: Sequence[Cells], exact: Cells) -> Cells:
         """Where an operand may be undef, and so may be poison here, only the same instruction gives the same result."""
+        rereads = instruction in self.side.looseness.rereading
+        if not rereads or (instruction.opcode, instruction.callee, instruction.type) not in self._opaque:
+            return exact
         cells = [cell for operand in operands for cell in operand]
         name = instruction.opcode, instruction.callee, instruction.predicate, *sorted(instruction.flags - {"tail"})
         inputs = [part for cell in cells for part in self.parts(cell.value)]
@@ -171,13 +178,16 @@ class Machine(ABC):
         terms, cells = self.terms, []
         is_loose = self.side.looseness.is_loose(instruction.operands[0])
         for value, poison in self.get(instruction.operands[0]):
-            # The source's frozen undef is one value, which no reading of it in the target can stand for.
-            picks = terms.true if is_loose and self.world.source.looseness.freezes else poison
+            picks = terms.true if is_loose and not self.freezes_reading(instruction, value) else poison
             if not picks.never:
                 chosen = [self.choose("freeze", part.bits, part) for part in self.parts(value)]
                 value = terms.ite(picks, terms.pointer(*chosen) if value.kind == "pointer" else chosen[0], value)
             cells.append(Lane(value, terms.false))
         return tuple(cells)
+
+    def shared_choice(self, reason: str, bits: int, varied: Node) -> Node:
+        """It goes by the node and not by its value, or else two choices of the target could be proved to agree."""
+        return self.terms.unknown(("choice", reason, self.scope, varied.number), bits)
 
     def flagged(self, instruction: Instruction, cells: Cells) -> Cells:
         """The result of a phi or a call, under its fast-math flags."""

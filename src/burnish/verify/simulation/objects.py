@@ -14,6 +14,7 @@ from burnish.ir.types import ArrayType, OpaqueType, StructType, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstFloat, ConstInt, Symbol, Zero, members_of
 from burnish.semantics.promises import element_address, step_offset
 from burnish.semantics.table import Lane
+from burnish.verify.encoding.symbols import differ_within
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.memory import OBJECT_BITS, Chunk, Place
@@ -31,6 +32,7 @@ class Named:
 
     pointer: Node
     size: int
+    align: int
     writable: bool = True
     #: Whether it may be larger, as a declared array may.
     open_ended: bool = False
@@ -78,7 +80,7 @@ class Objects:
             raise Unsupported("an object that fills half of memory")
         units = self._terms.unknown(("address", number.data), self.bits)
         units.least, units.most = 1, (units.most - size) // align
-        self._named[number] = Named(self._terms.pointer(number, self._terms.times(units, align)), size)
+        self._named[number] = Named(self._terms.pointer(number, self._terms.times(units, align)), size, align)
         return self._named[number]
 
     def symbol(self, module: Module, symbol: Symbol) -> Node:
@@ -86,6 +88,8 @@ class Objects:
             identity = self._identity(module, symbol.name, ())
             if identity not in self._globals:
                 self._globals[identity] = self._global(module, symbol.name)
+            if _alignment(module, symbol.name) % self._globals[identity].align:
+                raise Unsupported(f"@{symbol.name}, which is less strictly aligned on one side")
             self._symbols[module, symbol] = self._globals[identity].pointer
         return self._symbols[module, symbol]
 
@@ -96,7 +100,10 @@ class Objects:
             return name
         definition = variable.definition
         size = self._variable_size(module, name)
-        if definition.kind != "constant" or definition.initializer is None:
+        is_replaceable = not _REPLACEABLE.isdisjoint(definition.keywords)
+        if definition.kind != "constant" or definition.initializer is None or is_replaceable:
+            if differ_within(list(dict.fromkeys(self._modules)), name):
+                raise Unsupported(f"@{name}, which is defined differently on the two sides")
             return name, definition.kind, size
         is_anonymous = variable.is_local and "unnamed_addr" in definition.keywords
         mentioned = [self._identity(module, other, (*within, name)) for other in _mentioned(definition.initializer)]
@@ -117,7 +124,9 @@ class Objects:
             return named
         definition = variable.definition
         # The target may align what it defines more strictly, and the source allows that placement.
-        twins = [other.variables[name].definition for other in self._modules if name in other.variables]
+        identity = self._identity(module, name, ())
+        owners = (other for other in self._modules if self._identity(other, name, ()) == identity)
+        twins = [other.variables[name].definition for other in owners]
         align = max([twin.align for twin in twins if twin.initializer is not None] or [twins[0].align])
         named = self._place(number, self._variable_size(module, name), align or 1)
         named.writable = definition.kind != "constant"
@@ -242,6 +251,14 @@ class Objects:
             Chunk(terms.extract(data, low, 8), object, terms.false) for low in range(0, data.bits, 8)
         ]
         return found
+
+
+def _alignment(module: Module, name: str) -> int:
+    """That of a variable which the module defines. Zero, which is a multiple of all, for anything else."""
+    variable = module.variables.get(name)
+    if variable is None or variable.definition.initializer is None:
+        return 0
+    return variable.definition.align or module.layout.alignment(variable.definition.value_type)
 
 
 def _mentioned(constant: Constant) -> list[str]:

@@ -10,7 +10,7 @@ from burnish.verify.simulation.alone import Mismatch
 from burnish.verify.simulation.callees import inlined, learn_from_target
 from burnish.verify.simulation.claims import CallClaims, unjustified_claim
 from burnish.verify.simulation.context import Round, World
-from burnish.verify.simulation.facts import Facts
+from burnish.verify.simulation.facts import Effort, Facts
 from burnish.verify.simulation.invariants import Detail, Guesses, Pruned
 from burnish.verify.simulation.plans import Plan, plans
 from burnish.verify.simulation.queries import OutOfTime
@@ -42,7 +42,10 @@ def simulate(
         _require_common_ground(source, target)
         source, target = inlined(source, inlines, is_target=False), inlined(target, inlines, is_target=True)
         learn_from_target(source, target)
-        failure = _search(World(source, target, assumptions, deadline))
+        world = World(source, target, assumptions, deadline)
+        failure = _search(world)
+        if not failure and _always_goes_wrong(world):
+            return Judgement(Verdict.PROVED, "but only because the source always goes wrong")
     except Unsupported as construct:
         return Judgement(Verdict.UNKNOWN, f"not modelled: {construct}")
     except OutOfTime:
@@ -58,6 +61,19 @@ def _require_common_ground(source: Function, target: Function) -> None:
         raise Unsupported("a big-endian or unusual data layout")
     if any("null_pointer_is_valid" in function.attributes for function in (source, target)):
         raise Unsupported("null_pointer_is_valid")
+
+
+def _always_goes_wrong(world: World) -> bool:
+    """Whether a small source without loops plainly reaches neither a call nor its return."""
+    if world.source.cfg.loops or len(list(world.source.function.instructions())) > _SMALL:
+        return False
+    source = SourceWalker(
+        Round(world, Facts(world.oracle)), Plan(world.source.cfg, world.target.cfg, {}), Guesses(Detail.NONE)
+    )
+    source.run()
+    return all(
+        source.facts.excludes(event.state.guard, Effort.NONE) for events in source.events.values() for event in events
+    )
 
 
 def _search(world: World) -> _Failure | None:

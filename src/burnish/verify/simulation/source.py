@@ -56,10 +56,12 @@ class SourceWalker(PlannedWalker):
             self.round.steady.append((self.state.guard, value))
 
     def require_live(self, object: Node) -> None:
-        """Not assumed, which can only lose a proof."""
+        for test, number in self.terms.arms(object):
+            for dead in self.state.dead:
+                self.round.avoided[number, dead].append(self.state.guard & test)
 
     def assume_bundles(self, call: Instruction) -> None:
-        """Likewise."""
+        """Not assumed, which can only lose a proof."""
 
     def abandon(self, state: State) -> None:
         """A path that ends here has no more events, so no event of the target can match it."""
@@ -68,7 +70,11 @@ class SourceWalker(PlannedWalker):
         """The source has nothing to show."""
 
     def choose(self, reason: str, bits: int, varied: Node) -> Node:
-        return self.terms.unknown(("choice", reason, self.scope), bits, varied)
+        return self.shared_choice(reason, bits, varied)
+
+    def freezes_reading(self, freeze: Instruction, value: Node) -> bool:
+        """A frozen undef is one value, which no reading of it in the target can stand for."""
+        return False
 
     def settle(self, value: Node) -> Node:
         self.matcher.offer(self.state.guard, value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Set
 from functools import partial
+from itertools import product
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
@@ -74,9 +75,12 @@ class TargetWalker(PlannedWalker):
         return guard.never or self.facts.excludes(guard, effort)
 
     def require_live(self, object: Node) -> None:
-        for dead in self.state.dead:
-            names_it = self.terms.any(*(test for test, number in self.terms.arms(object) if number is dead))
-            self.require(~names_it, "an object may be used outside its lifetime")
+        """A pointer from outside may point to an object that was exposed."""
+        terms, state = self.terms, self.state
+        for (test, number), dead in product(terms.arms(object), state.dead):
+            if number is dead or (dead in state.exposed and not number.is_constant):
+                is_avoided = terms.false if number is dead else terms.any(*self.round.avoided[number, dead])
+                self.require(is_avoided | ~test | terms.ne(number, dead), "an object may be used outside its lifetime")
 
     def assume_bundles(self, call: Instruction) -> None:
         if call.site and call.site.bundles:
@@ -91,7 +95,12 @@ class TargetWalker(PlannedWalker):
         if self._taken.get(key, self.terms.false).meets(guard):
             return self.terms.unknown(("choice", self.round.visit(reason)), bits)
         self._taken[key] = self._taken.get(key, guard) | guard
-        return self.terms.unknown(("choice", reason, self.scope), bits, varied)
+        return self.shared_choice(reason, bits, varied)
+
+    def freezes_reading(self, freeze: Instruction, value: Node) -> bool:
+        if self.world.source.looseness.freezes:
+            return False
+        return self.side.looseness.is_only_reading(freeze) or self._is_steady(self.state.guard, value, Effort.NONE)
 
     def settle(self, value: Node) -> Node:
         return self._matcher.value(self.state.guard, value)
