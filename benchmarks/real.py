@@ -13,6 +13,7 @@ from benchmarks.harness import BURNISH, Command, Row, Settings, run
 from benchmarks.verify import speed_of_this_machine
 
 _TIMEOUT = 5
+_PATIENCE = 600
 _QUICK_STRIDE = 10
 _REWRITES = Path(__file__).parents[1] / "examples" / "rewrites"
 _SIZES = (20, 200)
@@ -28,10 +29,10 @@ def rows(settings: Settings) -> Iterator[Row]:
         yield from _suite(settings, suite, scale)
 
 
-def _verify(*files: Path) -> tuple[dict[tuple[str, str], str], float]:
+def _verify(*files: Path, timeout: int = _TIMEOUT) -> tuple[dict[tuple[str, str], str], float]:
     """The verdict on each file and function, and the CPU time."""
     result = run(
-        Command([*BURNISH, "verify", *files, "--json", "--timeout", str(_TIMEOUT), "-j", "1"], statuses=(0, 1, 3))
+        Command([*BURNISH, "verify", *files, "--json", "--timeout", str(timeout), "-j", "1"], statuses=(0, 1, 3))
     )
     records = map(json.loads, result.stdout.splitlines())
     return {(Path(record["file"]).name, record["function"]): record["verdict"] for record in records}, result.seconds
@@ -78,10 +79,5 @@ def _growth(settings: Settings) -> Iterator[Row]:
     for size in _SIZES:
         old.write_text(_long_function(size, "(a[i] | i) - (a[i] & i)"))
         new.write_text(_long_function(size, "a[i] ^ i"))
-        [record] = map(
-            json.loads,
-            run(
-                Command([*BURNISH, "verify", old, new, "--json", "--timeout", "600"], statuses=(0, 3))
-            ).stdout.splitlines(),
-        )
-        yield Row(f"one change among {size} branching statements", record["seconds"], note=record["verdict"])
+        verdicts, seconds = _verify(old, new, timeout=_PATIENCE)
+        yield Row(f"one change among {size} branching statements", seconds, note=" ".join(verdicts.values()))
