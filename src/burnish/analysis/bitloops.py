@@ -45,11 +45,11 @@ class Run(NamedTuple, Generic[T, B]):
 @dataclass(frozen=True)
 class BitLoop:
     word: Input
-    outputs: Sequence[Output]
+    outputs: tuple[Output, ...]
     goes_on: Expr
-    state: Sequence[Carried] = ()
+    state: tuple[Carried, ...] = ()
     #: What dominating branches have established about the word.
-    assumptions: Sequence[Expr] = ()
+    assumptions: tuple[Expr, ...] = ()
     #: Whether it is undefined for the loop to run for ever.
     must_end: bool = False
     #: The expressions of the word that the program has computed before the loop.

@@ -6,15 +6,27 @@ finish whose constants are fitted to the examples. One awkward word may get a ca
 
 import random
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.analysis.bitloops import BitLoop
 from burnish.semantics.concrete import INTEGERS, Word
-from burnish.semantics.expressions import Evaluation, Expr, build, instructions_in, literal, resized, without_flags
+from burnish.semantics.expressions import (
+    Apply,
+    Evaluation,
+    Expr,
+    build,
+    instructions_in,
+    literal,
+    resized,
+    without_flags,
+)
 from burnish.semantics.table import TRAPPING, Lane
 
 _SUMMARIES = ("ctpop", "ctlz", "cttz", "bitreverse", "bswap")
 _RANDOM_WORDS = 12
+#: Of the word and what the program has computed from it, this many have their neighbours tried.
+_MOST_BASES = 3
 #: Straight code gains nothing over a loop that never has this many passes.
 _FEWEST_PASSES = 4
 
@@ -29,8 +41,9 @@ class _Example(NamedTuple):
         return None if lane.poison else lane.value.value
 
 
+@lru_cache(maxsize=256)
 def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
-    """One for each output. They agree with the loop on every example, which is no proof."""
+    """One for each output. They agree with the loop on every example, which is no proof. Inlining repeats loops."""
     examples: list[list[_Example]] = [[] for _ in loop.outputs]
     passes = 0
     for value in _words(loop.word.bits):
@@ -93,7 +106,7 @@ def _candidates(loop: BitLoop, examples: Sequence[_Example], bits: int) -> Itera
     bases = list(dict.fromkeys(without_flags(node) for node in [loop.word, *total] if node.bits > 1))
     if bits < loop.word.bits and bits > 1:
         bases.append(resized(loop.word, bits))
-    for base in [*bases, *(near for each in bases for near in _neighbours(each))]:
+    for base in [*bases, *(near for each in bases[:_MOST_BASES] for near in _neighbours(each))]:
         yield from _finishes(base, examples, bits)
         for name in _SUMMARIES:
             if name == "bswap" and base.bits % 16:
@@ -137,9 +150,10 @@ def _finishes(summary: Expr, examples: Sequence[_Example], bits: int) -> Iterato
     if bits == 1:
         return
     yield from (build("and", value, 1), build("xor", build("and", value, 1), 1))
-    if summary.operands and summary.operands[0].bits >= seen:
+    name = summary.name if isinstance(summary, Apply) else ""
+    if name in ("ctpop", "ctlz", "cttz"):
         yield from _scalings(summary, first, bits)
-    else:
+    elif name in _SUMMARIES:
         yield from (resized(build("lshr", summary, summary.bits - keep), bits) for keep in range(1, summary.bits))
 
 

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.matrix import FlowMatrix
+from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder, reachable
 from burnish.ir.model import Block, Instruction
@@ -76,7 +77,25 @@ class Invariance:
 
     def degree(self, node: Instruction | Block) -> float:
         """1 if it is the same in every pass, 2 if from the second on, and so on; infinite if it may never settle."""
+        if self._plainly_varies(node):
+            self._unsettled.add(node)
+            return math.inf
         return 1 + max((flow.delay for flow in self._matrix.row(node).values()), default=0)
+
+    def _plainly_varies(self, node: Node) -> bool:
+        """Most values are a few steps from a counter or a write, and finding one is far cheaper than their closure."""
+        queue, seen = [node], {node}
+        for each in queue:
+            row = {} if self._matrix.is_solved(each) else self._matrix.direct(each) or {}
+            if each in self._unsettled or row.get(Outside.START) == NEVER_SETTLES:
+                return True
+            queue += [source for source in row if source not in seen]
+            seen.update(row)
+        return False
+
+    @cached_property
+    def _unsettled(self) -> set[Node]:
+        return {counter.phi for counter in inductions(self.loop).values() if counter.next is not counter.phi}
 
     def is_carried(self, node: Node) -> bool:
         return isinstance(node, Instruction) and node.opcode == "phi" and node.block is self.loop.header

@@ -54,6 +54,9 @@ class FlowMatrix(Generic[N, W]):
             self._direct_rows[node] = self._direct(node)
         return self._direct_rows[node]
 
+    def is_solved(self, node: N) -> bool:
+        return node in self._solved
+
     def row(self, node: N) -> Mapping[N, W]:
         """The flow into `node` from each input that reaches it."""
         if node not in self._solved:

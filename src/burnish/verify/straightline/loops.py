@@ -48,7 +48,7 @@ def lift_tree(cfg: CFG, root: Instruction) -> Lifted:
         if view_of(value) and isinstance(value, Instruction):
             reader.compute(value)
     word, node = reader.only_word()
-    return Lifted(BitLoop(node, [Output(_TRUE, reader.read(root))], _FALSE, given=[node]), word, [root], {}, [])
+    return Lifted(BitLoop(node, (Output(_TRUE, reader.read(root)),), _FALSE, given=[node]), word, [root], {}, [])
 
 
 def lift_loop(cfg: CFG, loop: Loop) -> Lifted:
@@ -134,8 +134,10 @@ class _LoopReader(_Reader):
         given = [
             each for value, each in self.expressions.items() if not self.loop.defines(value) and node in walk(each)
         ]
-        assumptions = self._assumptions()
-        loop = BitLoop(node, outputs, self._arrives(header), state, assumptions, _must_end(self.loop), given)
+        assumptions = tuple(self._assumptions())
+        loop = BitLoop(
+            node, tuple(outputs), self._arrives(header), tuple(state), assumptions, _must_end(self.loop), given
+        )
         return Lifted(loop, word, list(results), self.offsets, exits)
 
     def _start(self, phi: Instruction) -> Expr:
