@@ -130,8 +130,15 @@ def test_a_global_that_another_file_writes_raises_no_alarm(compile_c, tmp_path):
            __attribute__((noinline)) static int get(int *cells, int n) { return cells[n]; }
            __attribute__((noinline)) BURNISH_EXEMPT int other(int n) { int own[16] = {0, 5}; return get(own, n); }
            int main(int count, char **words) { cells[count] = count - 1; return get(cells, count) + other(count); }""",
+        """static int left[4], right[4]; long distance;
+           __attribute__((noinline)) void set(long *from) { *(int *)((long)from + *from) = 5; }
+           int main(int count, char **words) {
+             long *volatile from = &distance;
+             distance = (long)(count > 1 ? left : right) - (long)from;
+             return set(from), right[count - 1];
+           }""",
     ],
-    ids=["assembly", "exempt caller"],
+    ids=["assembly", "exempt caller", "relative pointer"],
 )
 def test_code_that_knows_nothing_of_the_copies_raises_no_alarm(compile_c, source):
     assert run_program(compile_c(source, "-O2", "-fharden-memory")[0]).returncode == 5

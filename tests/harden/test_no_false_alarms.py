@@ -1,5 +1,6 @@
 """Without faults, hardened programs do what clang's do."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -111,3 +112,22 @@ def test_a_file_of_ir_can_be_hardened(tmp_path):
     file = write(tmp_path, "test.ll", c_to_ir("int main(int count, char **words) { return count * 9; }", "-O1"))
     assert api.cc(["-O2", "-fharden=detect", file, "-o", tmp_path / "program"]).status == 0
     assert run_program(tmp_path / "program").returncode == 9
+
+
+@pytest.mark.parametrize(
+    ("body", "flags"),
+    [
+        ("if (mine[i]) out[i] = shared[i] + 1;", "-mavx2 -fharden=detect"),
+        ("out[i] = mine[i] ? shared[i] + 1 : 0;", "-fharden-policy=copies(2),retry(2)"),
+        ("out[i] = shared[2 * i];", "-fharden-policy=copies(2),retry(2)"),
+    ],
+    ids=["masked store", "retry after a moved load", "retry after a load with gaps"],
+)
+def test_elements_that_only_the_vectoriser_reads_may_be_another_threads(compile_c, body, flags):
+    source = f"int shared[200], mine[64], out[64]; void subject(void) {{ for (int i = 0; i < 64; i++) {body} }}"
+    ir, _ = compile_c(source, "-O2", "--target=x86_64-linux-gnu", "-ffreestanding", "-S", "-emit-llvm", *flags.split())
+    addresses = {"@shared", *re.findall(r"(%\S+) = getelementptr .*@shared", ir.read_text())}
+    loads = [line for line in ir.read_text().splitlines() if " = load " in line and " x i32>" in line]
+    shared = [line for line in loads if addresses.intersection(re.split(r"[ ,]", line))]
+    assert shared
+    assert not any("volatile" in line for line in shared)

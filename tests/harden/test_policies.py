@@ -143,3 +143,17 @@ def test_what_cannot_be_hardened_fails_the_build(tmp_path, capfd, source, flag, 
     assert api.cc(["-fharden=detect", flag, "-c", write(tmp_path, "test.c", source), "-o", output]).status == 1
     assert cause in capfd.readouterr().err
     assert not output.exists()
+
+
+def test_a_functions_policy_holds_for_its_specialised_versions(compile_c):
+    source = """
+        __attribute__((noinline)) static int sum(int n, int (*term)(int)) {
+          int total = 0;
+          while (n--) total = total * 7 + term(n);
+          return total;
+        }
+        static int square(int x) { return x * x; }
+        static int cube(int x) { return x * x * x; }
+        int both(int n) { return sum(n, square) + sum(n, cube); }"""
+    _, remarks = compile_c(source, "-O3", "-c", "-mllvm", "-force-specialization", "-fharden-policy=sum=correct")
+    assert sum(remark.startswith("'sum.specialized") for remark in remarks) == 2

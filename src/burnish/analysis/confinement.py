@@ -20,6 +20,7 @@ from burnish.semantics.operations import intrinsic_name
 #: A pointer, or a function, which stands for the pointers that it returns.
 Node = Value | Function
 Users = dict[Value, list[Instruction]]
+_Computed = Instruction | ConstExpr
 
 BLOCK_WRITES = frozenset(["memcpy", "memmove", "memset"])
 _INERT = frozenset(["lifetime.start", "lifetime.end", "assume", "prefetch"])
@@ -144,6 +145,11 @@ class Confinement:
             yield from _link(function, operands[0])
         elif opcode == "icmp" or (opcode == "ptrtoint" and _is_only_compared(instruction, users)):
             return
+        elif _is_distance(instruction):
+            # Added to either address, it gives the other.
+            first, second = (address.operands[0] for address in operands if isinstance(address, _Computed))
+            yield from _leaks(operands, "its address is converted")
+            yield from _link(base_of(first), second)
         else:
             is_access = opcode in ("load", "store", "atomicrmw", "cmpxchg")
             yield from _leaks(operands, "it is volatile or atomic" if is_access else f"its address goes to '{opcode}'")
@@ -224,14 +230,17 @@ def _taken_addresses(function: Function, is_handled: bool) -> set[str]:
 
 
 def _is_only_compared(address: Instruction, users: Users) -> bool:
-    """No pointer can come of an integer that ends in comparisons, or in its distance from another address."""
+    """Whether an address, as an integer, ends in comparisons or in its distance from another."""
 
     def consequences(value: Instruction) -> list[Instruction]:
-        is_distance = value.opcode == "sub" and all(map(_is_address, value.operands))
-        return [] if value.opcode == "icmp" or is_distance else users.get(value, [])
+        return [] if value.opcode == "icmp" or _is_distance(value) else users.get(value, [])
 
     return all(value.opcode in _ARITHMETIC for value in reachable(users.get(address, []), consequences))
 
 
+def _is_distance(instruction: Instruction) -> bool:
+    return instruction.opcode == "sub" and all(map(_is_address, instruction.operands))
+
+
 def _is_address(value: Value) -> bool:
-    return isinstance(value, Instruction | ConstExpr) and value.opcode == "ptrtoint"
+    return isinstance(value, _Computed) and value.opcode == "ptrtoint" and value.operands[0].type is PTR

@@ -1,6 +1,6 @@
 """Values that must do without copies, which could differ in a working program or would change its use of stack."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from burnish.analysis.confinement import base_of
 from burnish.ir.cfg import CFG
@@ -19,14 +19,17 @@ _STRICT = BINARY | CASTS | {"icmp", "fcmp", "fneg", "getelementptr"}
 _STRICT_INTRINSICS = ("fmuladd", "fma", "fabs", "sqrt", "copysign", "minnum", "maxnum")
 
 
-def racy_loads(cfg: CFG) -> set[Value]:
+def racy_loads(cfg: CFG, checked: Iterable[Value]) -> set[Value]:
     """Loads that LLVM may have moved to where another thread is writing, and whose value a check could still see.
 
     A program without races never stores such a value, nor branches on it before it is frozen. But LLVM may pass it to
-    a local function, or feed it to an operation that it also moved and that runs once, after a check.
+    a local function, or feed it to an operation that it also moved and that runs once, after a check,
+    or leave it in the idle lanes of a masked access. `checked` are the values that are compared whatever their use.
     """
-    exposed = [operand for block in cfg.order for item in block.instructions for operand in _undemanded(item)]
+    instructions, checked = [item for block in cfg.order for item in block.instructions], set(checked)
+    exposed = [*checked, *(operand for item in instructions for operand in _undemanded(item))]
     suspects = {value for value in reachable(exposed, _inputs) if _may_be_speculated(value)}
+    suspects |= checked.intersection(_loads_with_gaps(instructions))
     for block in {load.block for load in suspects if isinstance(load, Instruction)}:
         suspects -= _relied_on(block)
     return suspects
@@ -37,12 +40,19 @@ def _undemanded(instruction: Instruction) -> list[Value]:
         return instruction.operands if instruction.opcode == "freeze" or not is_repeatable(instruction) else []
     if instruction.site is None:
         return []
-    if intrinsic_name(instruction):
+    if name := intrinsic_name(instruction):
         is_moved = not is_repeatable(instruction) and "speculatable" in call_attributes(instruction)
-        return instruction.arguments if is_moved else []
+        return instruction.arguments if is_moved or name.startswith(("masked.", "vp.")) else []
     callee = instruction.block.function.module.functions.get(instruction.callee or "")
     pairs = zip(instruction.arguments, instruction.site.arguments, strict=True)
     return [value for value, attributes in pairs if "noundef" not in attributes and callee and callee.is_local]
+
+
+def _loads_with_gaps(instructions: list[Instruction]) -> Iterator[Value]:
+    """To gather every other element, the vectoriser loads those in between too, and shuffles them away."""
+    for shuffle in (item for item in instructions if item.opcode == "shufflevector"):
+        loads = (each for each in shuffle.operands if isinstance(each, Instruction) and each.opcode == "load")
+        yield from (load for load in loads if load.type is not shuffle.type)
 
 
 def _relied_on(block: Block) -> set[Value]:
@@ -73,7 +83,7 @@ def _may_be_speculated(value: Value) -> bool:
         promises = pointer.site.result if pointer.site else pointer.metadata
         return pointer.opcode == "alloca" or any(name.startswith("dereferenceable") for name in promises)
     if isinstance(pointer, Argument):
-        return any(name.startswith("dereferenceable") for name in pointer.attributes)
+        return any(name.startswith(("dereferenceable", "byval")) for name in pointer.attributes)
     return _is_writable_global(pointer, value.block.function.module)
 
 

@@ -63,7 +63,7 @@ def replicate(source: Function, plan: Plan, support: Support, mirrors: Mirrors) 
 class _Rewriter:
     def __init__(self, source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> None:
         self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
-        self._racy, self._before_setjmp = racy_loads(self._cfg), before_setjmp(self._cfg)
+        self._racy, self._before_setjmp = racy_loads(self._cfg, plan.always_checked(source)), before_setjmp(self._cfg)
         self._default = plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
         single |= dict.fromkeys(tail_returns(self._cfg), NONE)

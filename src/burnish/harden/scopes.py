@@ -60,7 +60,8 @@ class Scopes:
             or "available_externally" in function.keywords
         ):
             return Plan(NONE)
-        default = self._functions.get(function.name) or _annotated_policy(function) or self._program
+        # LLVM names a specialised version `name.suffix`.
+        default = self._functions.get(function.name.partition(".")[0]) or _annotated_policy(function) or self._program
         if not self._regions and not self._functions:
             return Plan(default)
         return Plan(
