@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from functools import cached_property
 from itertools import product
 
+from burnish.errors import Unsupported
 from burnish.ir.clone import declared_scopes
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.typetags import Tags
 from burnish.ir.values import ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
 from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, argument_attributes, effects_of
 
@@ -27,6 +29,7 @@ class Aliasing:
     def __init__(self, function: Function, extent: Iterable[Instruction]) -> None:
         self._function = function
         self._extent = extent
+        self._tags = Tags(function.module.metadata)
         self._origins: dict[Value, frozenset[Value]] = {}
         self._escapes: dict[Value, bool] = {}
         self._effects: dict[Instruction, Effects] = {}
@@ -154,18 +157,10 @@ class Aliasing:
         """C's effective-type rule: under one root, two access types meet only if one is the other's ancestor."""
         if first is None or second is None or first == second:
             return False
-        one, other = self._type_ancestry(first), self._type_ancestry(second)
-        return bool(one and other) and one[-1] == other[-1] and one[0] not in other and other[0] not in one
-
-    def _type_ancestry(self, tag: str) -> list[str]:
-        """From a tag's access type up to the root; empty for any form but the scalar types of clang's default."""
-        metadata = self._function.module.metadata
-        ancestry = [metadata[tag].items[1]]
-        while len(items := metadata[ancestry[-1]].items) > 1:
-            if not items[0].startswith('!"') or items[2:] not in ((), ("i64 0",)) or items[1] in ancestry:
-                return []
-            ancestry.append(items[1])
-        return ancestry
+        try:
+            return self._tags.named(first).scalar.excludes(self._tags.named(second).scalar)
+        except Unsupported:
+            return False
 
     def _scopes_exclude(self, first: Instruction, second: Instruction) -> bool:
         """Scoped `noalias`, as inlining a function with `restrict` parameters leaves it."""

@@ -4,104 +4,29 @@ Ignoring the source's claims is sound for a proof, so they are used only when ne
 each byte that it accesses under a claim, the source must access under one at least as strong.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from itertools import combinations
-from typing import NamedTuple
 
-from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
-from burnish.ir.module import Module
-from burnish.ir.values import ConstInt
+from burnish.ir.typetags import Tag, Tags
 from burnish.semantics.operations import intrinsic_name
 from burnish.smt.solver import Term
 from burnish.verify.encoding.pointers import FIRST_CONSTANT, FIRST_LOCAL, FIRST_PRIVATE, UNSURE
 from burnish.verify.encoding.run import Access, Run
 
 
-class TypeNode(NamedTuple):
-    """A node of the type tree, by structure, so that those of two modules compare. A scalar's field is its parent."""
-
-    name: str
-    fields: tuple[tuple[TypeNode, int], ...]
-
-    def ancestry(self) -> list[TypeNode]:
-        return [self, *self.fields[0][0].ancestry()] if self.fields else [self]
-
-
-class TypeTag(NamedTuple):
-    base: TypeNode
-    access: TypeNode
-    offset: int
-
-    def may_alias(self, other: TypeTag) -> bool:
-        common = next((node for node in self.access.ancestry() if node in other.access.ancestry()), None)
-        if common is None:
-            return True
-        verdicts = (self._contains(other, common), other._contains(self, common))
-        return next((verdict for verdict in verdicts if verdict is not None), False)
-
-    def _contains(self, part: TypeTag, common: TypeNode) -> bool | None:
-        """Whether `part` may name the same member; None if its base is nowhere on the way to this one."""
-        if self.base == self.access == common:
-            return True
-        node, offset = self.base, self.offset
-        while node != part.base:
-            if not node.fields:
-                return None
-            node, start = ([field for field in node.fields if field[1] <= offset] or node.fields)[-1]
-            offset -= start
-        return offset == part.offset or node == self.access or part.base == part.access
-
-    def implies(self, weaker: TypeTag) -> bool:
-        return self == weaker or (weaker.base == weaker.access and weaker.access in self.access.ancestry())
-
-
-def _number(module: Module, item: str) -> int:
-    constant = module.parse_constant(item)
-    if not isinstance(constant, ConstInt):
-        raise Unsupported("this form of !tbaa")
-    return constant.value
-
-
-@cache
-def _type_node(module: Module, name: str) -> TypeNode:
-    label, *rest = module.metadata[name].items or ("",)
-    if rest and not label.startswith('!"'):
-        raise Unsupported("this form of !tbaa")
-    offsets = [_number(module, item) for item in rest[1::2]] or [0]
-    return TypeNode(label, tuple((_type_node(module, node), at) for node, at in zip(rest[::2], offsets, strict=False)))
-
-
-@cache
-def _type_tag(module: Module, name: str) -> TypeTag | None:
-    """None for plain `char`, which claims nothing."""
-    items = module.metadata[name].items
-    if len(items) < 3 or items[3:] not in ((), ("i64 0",)):
-        raise Unsupported("this form of !tbaa")
-    tag = TypeTag(_type_node(module, items[0]), _type_node(module, items[1]), _number(module, items[2]))
-    return None if tag.base.name == '!"omnipotent char"' else tag
-
-
-def _typed(run: Run) -> list[tuple[Access, TypeTag]]:
-    typed: list[tuple[Access, TypeTag | None]] = []
+def _typed(run: Run) -> list[tuple[Access, Tag]]:
+    """Without the accesses of plain `char`, which claim nothing."""
+    tags = Tags(run.function.module.metadata)
+    typed: list[tuple[Access, Tag | None]] = []
     for access in run.accesses:
-        module, metadata, pointer = (
-            access.instruction.block.function.module,
-            access.instruction.metadata,
-            access.pointer,
-        )
-        if "tbaa" in metadata:
-            typed.append((access, _type_tag(module, metadata["tbaa"])))
-        items = module.metadata[metadata["tbaa.struct"]].items if "tbaa.struct" in metadata else ()
-        for offset, size, tag in zip(items[::3], items[1::3], items[2::3], strict=True):
-            member = pointer._replace(address=run.alg.plus(pointer.address, _number(module, offset)))
-            part = access._replace(pointer=member, size=run.alg.like(access.size, _number(module, size)))
-            typed.append((part, _type_tag(module, tag)))
-    return [(access, tag) for access, tag in typed if tag is not None]
+        typed.append((access, tags.of(access.instruction)))
+        for offset, size, tag in tags.fields_of(access.instruction):
+            member = access.pointer._replace(address=run.alg.plus(access.pointer.address, offset))
+            typed.append((access._replace(pointer=member, size=run.alg.like(access.size, size)), tag))
+    return [(access, tag) for access, tag in typed if tag and not tag.aliases_all]
 
 
 def _clash(run: Run, first: Access, second: Access) -> Term:
@@ -114,11 +39,13 @@ def _clash(run: Run, first: Access, second: Access) -> Term:
     return alg.all(first.guard, second.guard, same_block, overlap)
 
 
-def _type_conflicts(run: Run, typed: list[tuple[Access, TypeTag]]) -> Iterator[Term]:
-    may_alias = cache(TypeTag.may_alias)
+def _type_conflicts(run: Run, typed: list[tuple[Access, Tag]]) -> Iterator[Term]:
+    """As in LLVM, tags do not part accesses that are seen to overlap: C lets a store change the type of memory."""
+    excludes = cache(Tag.excludes)
     for (first, one), (second, other) in combinations(typed, 2):
-        if (first.is_write or second.is_write) and not may_alias(one, other):
-            yield _clash(run, first, second)
+        if (first.is_write or second.is_write) and excludes(one, other):
+            is_seen = run.is_source and run.alg.distance(first.pointer.address, second.pointer.address).is_value()
+            yield run.alg.false if is_seen else _clash(run, first, second)
 
 
 def _restricted_tags(run: Run) -> list[int]:
@@ -175,7 +102,7 @@ def unsupported_claims(source: Run, target: Run, block: Term, address: Term) -> 
     mine, theirs = _typed(target), _typed(source)
     private = [entry for entry in mine if max(pointers.origins(entry[0].pointer.block)) >= FIRST_PRIVATE]
     by_type = (
-        unmatched([a for a, own in mine if own == tag], [a for a, own in theirs if own.implies(tag)])
+        unmatched([a for a, own in mine if own == tag], [a for a, own in theirs if tag.follows_from(own)])
         for tag in dict.fromkeys(tag for _, tag in mine)
     )
     return {

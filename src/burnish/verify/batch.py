@@ -53,6 +53,7 @@ def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, bot
     before, after = pair.modules()
     source, target = before.functions[pair.source_name], after.functions[pair.target_name]
     deadline = None if timeout is None else started + _SOFT_SHARE * timeout
+    assumptions = replace(assumptions, from_c={pair.path.suffix, (pair.target_path or pair.path).suffix} == {".c"})
     judgement = judge(source, target, assumptions, deadline)
     test = _test(pair, source, judgement)
     if both_ways and judgement.verdict is not Verdict.REFUTED:

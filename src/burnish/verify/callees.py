@@ -8,7 +8,10 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.verify.encoding.symbols import symbols_in
 
-_DEBUG = re.compile(r",? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*", re.MULTILINE)
+#: A string is matched too, and kept, so that nothing in it is taken for a comment.
+_DEBUG = re.compile(r'("[^"\n]*")|,? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*', re.MULTILINE)
+_ALIAS = re.compile(r'[^"]*\b(alias|ifunc) ')
+_REPLACEABLE = frozenset(["weak", "linkonce"])
 _REFERENCE = re.compile(r'"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 
@@ -24,19 +27,38 @@ class Callees:
 
     def is_changed(self, callee: Function) -> bool:
         """A call of the function under comparison is not: by induction, the target's refines the source's."""
-        before, after = self._source.module, self._target.module
-        if before is after:
-            return False
+        return self._source.module is not self._target.module and any(map(self._differs, self._reached([callee.name])))
+
+    def changed_out_of_sight(self) -> str | None:
+        """A weak function or an alias that has changed. Neither prover looks into one."""
+        before = self._source.module
+        hidden = {each.name for each in before.definitions() if not _REPLACEABLE.isdisjoint(each.keywords)}
+        hidden |= {name for name, each in before.variables.items() if _ALIAS.match(each.text)}
+        if not hidden or before is self._target.module:
+            return None
+        reached = self._reached(symbols_in(_text(before, self._source.name)))
+        return next((name for name in sorted(hidden & reached) if any(map(self._differs, self._reached([name])))), None)
+
+    def _reached(self, names: list[str]) -> set[str]:
         itself = {self._source.name} & {self._target.name}
-        names = (
-            reachable([callee.name], lambda name: () if name in itself else symbols_in(_text(before, name))) - itself
+        return (
+            reachable(names, lambda name: () if name in itself else symbols_in(_text(self._source.module, name)))
+            - itself
         )
-        return any(meaning(before, name) != meaning(after, name) for name in names)
+
+    def _differs(self, name: str) -> bool:
+        return meaning(self._source.module, name) != meaning(self._target.module, name)
+
+
+def involves_static(module: Module, name: str) -> bool:
+    """Whether a function is local to its module, or leads to a function or variable that is."""
+    names = reachable([name], lambda name: symbols_in(_text(module, name)))
+    return any(owner.is_local for each in names if (owner := module.functions.get(each) or module.variables.get(each)))
 
 
 def _text(module: Module, name: str) -> str:
     owner = module.functions.get(name) or module.variables.get(name)
-    return _DEBUG.sub("", owner.text or str(id(owner))) if owner else ""
+    return _DEBUG.sub(r"\1", owner.text or str(id(owner))) if owner else ""
 
 
 def meaning(module: Module, name: str) -> str:

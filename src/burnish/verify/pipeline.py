@@ -10,11 +10,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from burnish.errors import InputError, Position
+from burnish.findings import Severity
 from burnish.inputs import MEMORY, Unit, read_text
 from burnish.ir.parser import parse_module
 from burnish.toolchain.clang import clang_command, named_target
 from burnish.verify.batch import verification_of, verify_pair
-from burnish.verify.callees import meaning
+from burnish.verify.callees import involves_static, meaning
 from burnish.verify.pairs import Pair
 from burnish.verify.verdict import Assumptions, Verdict, Verification
 from burnish.workers import Resources, map_items
@@ -43,6 +44,14 @@ class _Dump(NamedTuple):
     text: str
 
 
+class _Step(NamedTuple):
+    #: The pass.
+    name: str
+    pair: Pair
+    #: Whether it ran on the whole module, and so may know all the uses of something static that the function involves.
+    knows_more: bool
+
+
 def verify_pipeline(
     unit: Unit, level: str, assumptions: Assumptions, resources: Resources, names: Sequence[str] = ()
 ) -> Iterator[Verification]:
@@ -53,11 +62,11 @@ def verify_pipeline(
     # This reports any error in the file.
     read_text(unit, MEMORY)
     results: dict[str, list[tuple[str, Verification]]] = defaultdict(list)
-    steps = (step for step in _steps(unit, _dumps(unit, level)) if not names or step[1].source_name in names)
+    steps = (step for step in _steps(unit, _dumps(unit, level)) if not names or step.pair.source_name in names)
     work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout)
     while batch := list(islice(steps, _BATCH)):
-        for (name, pair), outcome in zip(batch, map_items(work, [pair for _, pair in batch], resources), strict=True):
-            results[pair.source_name].append((name, verification_of(pair, outcome)))
+        for step, outcome in zip(batch, map_items(work, [step.pair for step in batch], resources), strict=True):
+            results[step.pair.source_name].append((step.name, _in_context(step, verification_of(step.pair, outcome))))
     if not results:
         raise InputError("nothing to compare: no pass changes a function", Position(str(unit.path)))
     return map(_summary, results.values())
@@ -93,7 +102,7 @@ def _dumps(unit: Unit, level: str) -> Iterator[_Dump]:
         )
 
 
-def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[tuple[str, Pair]]:
+def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[_Step]:
     """Each pass with each function that it changed."""
     previous = None
     for dump in dumps:
@@ -104,8 +113,19 @@ def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[tuple[str, Pair]]:
             own = dump.scope.rpartition(" ")[2]
             for name in [own] if own in defined else defined:
                 if name in before.functions and meaning(before, name) != meaning(module, name):
-                    yield dump.name, Pair(unit.path, text, dump.text, name, name)
+                    knows_more = dump.scope == "[module]" and involves_static(before, name)
+                    yield _Step(dump.name, Pair(unit.path, text, dump.text, name, name), knows_more)
         previous = dump.text, module
+
+
+def _in_context(step: _Step, result: Verification) -> Verification:
+    """The counterexample may be one that the rest of the file rules out."""
+    if result.verdict is not Verdict.REFUTED or not step.knows_more:
+        return result
+    reason = f"{result.reason}, but the pass may know how the file uses its static functions and variables"
+    return replace(
+        result, verdict=Verdict.UNKNOWN, reason=reason, severity=Severity.WARNING, priority=0.0, counterexample=None
+    )
 
 
 def _summary(steps: list[tuple[str, Verification]]) -> PipelineVerification:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from burnish.semantics.promises import misaligned
 from burnish.smt.solver import Term
-from burnish.verify.encoding.pointers import FIRST_PRIVATE
+from burnish.verify.encoding.pointers import FIRST_PRIVATE, OUTSIDE
 from burnish.verify.encoding.run import Local, Run
 from burnish.verify.encoding.world import Extent, World
 
@@ -47,6 +47,10 @@ def _occupied(run: Run, local: Local) -> Extent:
     return Extent(start, run.alg.ite(local.exists, end, start))
 
 
+def _is_from_outside(world: World, block: Term) -> bool:
+    return world.pointers.origins(block) == {OUTSIDE}
+
+
 def outside_rules(world: World, *, tame: bool) -> Iterator[Term]:
     """With `tame`, also what only keeps a counterexample simple."""
     alg = world.alg
@@ -59,6 +63,11 @@ def outside_rules(world: World, *, tame: bool) -> Iterator[Term]:
         if not tame and any(symbol and symbol.mergeable for symbol in symbols):
             present.append(alg.any(traits[0].writable, traits[1].writable))
         yield alg.implies(alg.all(*present), first.is_apart_from(alg, second))
+    for symbol in world.symbols.by_number.values() if tame else ():
+        if symbol.is_only_named:
+            yield from (
+                alg.not_(alg.equals(block, symbol.number)) for block in world.blocks if _is_from_outside(world, block)
+            )
     for fresh in world.fresh_blocks if tame else ():
         for block in world.blocks:
             if not world.pointers.is_case_of(block, fresh):

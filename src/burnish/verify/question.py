@@ -4,7 +4,7 @@ from functools import cached_property
 
 from burnish.smt.search import Game, Search
 from burnish.smt.solver import Term
-from burnish.verify import aliasing, placement, replies
+from burnish.verify import aliasing, foresight, placement, replies
 from burnish.verify.encoding.run import Run
 from burnish.verify.refinement import Aim, Failure, Refinement
 
@@ -23,6 +23,10 @@ class Question:
         return list(placement.local_rules(self.source))
 
     @cached_property
+    def _without_foresight(self) -> list[Term]:
+        return list(foresight.rules(self.refinement))
+
+    @cached_property
     def _target_rules(self) -> list[Term]:
         return [rule.holds for rule in placement.local_rules(self.target)]
 
@@ -39,6 +43,7 @@ class Question:
         """The source has no acceptable execution: what it chose is not allowed, or it is well defined and differs."""
         alg = self.alg
         allowed = alg.all(*(rule.holds for rule in self._source_rules if any(map(self._is_placed, rule.locals))))
+        allowed = alg.all(allowed, *self._without_foresight)
         return alg.any(alg.not_(allowed), alg.all(failure, *map(alg.not_, (*self.source.faults, *excuses))))
 
     def _is_placed(self, number: int) -> bool:
@@ -67,10 +72,16 @@ class Question:
         facts = [*given, *placement.outside_rules(self.world, tame=False)]
         return self._search(self._goal(failure, self.cut, self._conflicts), facts)
 
-    def real_difference(self, *given: Term) -> Search:
-        """What this finds is clear of all that is modelled inexactly, as far as terms can say so."""
+    def real_difference(self, *given: Term, as_c: bool = False) -> Search:
+        """What this finds is clear of all that is modelled inexactly, as far as terms can say so.
+
+        With `as_c`, no byte from outside is poison and the target loads no pointer as a number, since in C a copy
+        neither spreads poison nor loses provenance.
+        """
         failure = self._any(self.refinement.failures(Aim.COUNTEREXAMPLE))
         tame = [*self.world.tame, *placement.outside_rules(self.world, tame=True)]
+        unsettled = [*self.target.puns, *(each.byte.poison for each in self.world.sightings)] if as_c else []
+        tame += map(self.alg.not_, [*self.source.puns, *unsettled])
         tame += [*placement.tame_rules(self.source), *placement.tame_rules(self.target)]
         return self._search(self._goal(failure, self.cut, self._conflicts), list(given), tame)
 

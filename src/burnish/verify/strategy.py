@@ -35,7 +35,15 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    attempt = Attempt(source, target, assumptions, deadline)
+    judgement = _in_turn(Attempt(source, target, assumptions, deadline))
+    is_clear = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
+    if is_clear and (name := Callees(source, target).changed_out_of_sight()):
+        return Judgement(Verdict.UNKNOWN, f"not modelled: @{name}, which has changed and is weak or an alias")
+    return judgement
+
+
+def _in_turn(attempt: Attempt) -> Judgement:
+    source, target = attempt.source, attempt.target
     has_loops = any(CFG(function).retreating_edges for function in (source, target))
     size = max(len(list(function.instructions())) for function in (source, target))
     if not has_loops and size <= _TINY:

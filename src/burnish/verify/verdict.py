@@ -26,6 +26,8 @@ class Assumptions:
     unroll: int | None = None
     undef_inputs: bool = True
     poison_inputs: bool = True
+    #: Both sides come from C, so a counterexample may not rest on poison or provenance in bytes that are only copied.
+    from_c: bool = False
 
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:

@@ -24,6 +24,7 @@ _ABSTRACT_WORK = 100_000
 _SIDE_WORK = 1000
 _ORDINARY_WORK = 100_000
 _MOST_LANES_SPLIT = 3
+_ONLY_IN_LLVM = "the only difference found is in the provenance or poison of bytes in memory, which C does not show"
 
 
 @dataclass(frozen=True)
@@ -169,8 +170,11 @@ def _refute(attempt: Attempt, question: Question, obstacle: str, given: list[Ter
     inexact = sorted(question.alg.approximated | {f"@{callee.name}" for callee in opaque})
     if inexact:
         return Judgement(Verdict.UNKNOWN, f"not modelled exactly: {', '.join(inexact)}")
-    search = question.real_difference(*given)
+    from_c = attempt.assumptions.from_c
+    search = question.real_difference(*given, as_c=from_c)
     answer = attempt.find(search)
+    if answer is Answer.UNSAT and from_c and attempt.find(question.real_difference(*given)) is Answer.SAT:
+        return Judgement(Verdict.UNKNOWN, _ONLY_IN_LLVM)
     if answer is Answer.UNSAT:
         return Judgement(Verdict.UNKNOWN, f"cannot justify {obstacle}, nor show it to be wrong")
     if answer is Answer.UNKNOWN or not shrink(search, question.source, question.target, attempt.deadline):

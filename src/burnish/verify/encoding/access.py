@@ -131,8 +131,7 @@ class Memory:
         lanes = world.codec.from_bytes(
             type, contents.data, lambda data, address: self._pointer_in(state, data, address)
         )
-        if self._run.is_source:
-            self._avoid_punning(state, type, contents.data)
+        self._note_punning(state, type, contents.data)
         return Symbolic(lanes, contents.undefs, spent=False)
 
     def _pointer_in(self, state: State, data: list[Byte], address: Term) -> Term:
@@ -148,14 +147,15 @@ class Memory:
         made = self._world.pointer_at(address, state.reachable_locals)
         return alg.ite(was_number, pointers.pack(made), pointers.pack(pointer))
 
-    def _avoid_punning(self, state: State, type: Type, data: tuple[Byte, ...]) -> None:
+    def _note_punning(self, state: State, type: Type, data: tuple[Byte, ...]) -> None:
         """LLVM has not settled what part of a pointer is as a number, nor what the spare bits of an i1 are."""
         alg, layout = self._alg, self._world.layout
         for part, offset in self._world.codec.scalars(type):
             own = data[offset : offset + layout.store_size(part)]
             if not isinstance(part, PointerType):
-                self._run.avoid(state, alg.any(*(alg.ult(self._pointers.number, byte.provenance) for byte in own)))
-            if layout.bits(part) % 8 and any(access.is_write for access in self._run.accesses):
+                is_pointer = alg.any(*(alg.ult(self._pointers.number, byte.provenance) for byte in own))
+                self._run.puns.append(alg.all(state.guard, is_pointer))
+            if self._run.is_source and layout.bits(part) % 8 and any(access.is_write for access in self._run.accesses):
                 stores = (access.instruction for access in self._run.accesses if access.is_write)
                 if any(store.opcode != "store" or store.operands[0].type is not type for store in stores):
                     alg.approximated.add(f"a load of {part} from bytes that another type wrote")

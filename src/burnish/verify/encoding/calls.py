@@ -14,6 +14,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import InlineAsm
 from burnish.semantics.effects import call_attributes
+from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
@@ -52,7 +53,8 @@ class OutsideCalls:
             if parameter.captures or parameter.returns:
                 self._memory.escape(state, pointer, surely=call.is_event and "provenance" in parameter.captures)
         conduct.check_call(run, state, own, [(pointer, own.parameters[index]) for index, pointer in pointers])
-        call.state = replace(state, values={})
+        call.state, call.earlier_faults = replace(state, values={}), len(run.faults)
+        self._doubt_new_flags(state, instruction)
         call.reads = self._reach(state, contract.reads, [p for p, parameter in passed if parameter.reads])
         touched = [pointer for pointer, parameter in passed if parameter.reads or parameter.writes]
         call.touches = self._reach(state, contract.reads | contract.writes, touched)
@@ -71,6 +73,7 @@ class OutsideCalls:
         block = run.pointers.unpack(arguments[-1][1][0].value).block
         touched = Reach((block,), False, ()) if instruction.opcode == "load" else _NOTHING
         call = Call(instruction, replace(state, values={}), name, arguments, [], _NOTHING, touched, True)
+        call.earlier_faults = len(run.faults)
         # In ordinary memory a volatile load gives what is there, which a counterexample must not contradict.
         run.avoid(state, run.pointers.is_local(block) if instruction.opcode == "load" else self._alg.false)
         call.result = self._result(state, instruction.type, self._oracle(state.events))
@@ -81,6 +84,13 @@ class OutsideCalls:
         hidden = "inaccessiblemem" in self._world.source_contract.writes - run.contract.writes
         run.doubt(state, self._alg.truth(bool(added) or hidden), "an attribute that forbids volatile accesses")
         return call.result
+
+    def _doubt_new_flags(self, state: State, call: Instruction) -> None:
+        """Flags such as `afn` let a call give another result, and both sides are given the same."""
+        if flags := call.flags & REWRITE_FLAGS:
+            alike = [each for each in self._world.source.instructions() if each.site and each.callee == call.callee]
+            is_new = not alike or any(flags - each.flags for each in alike)
+            self._run.doubt(state, self._alg.truth(is_new), " ".join(sorted(flags)))
 
     def _callee(self, state: State, instruction: Instruction) -> str | Term:
         run, callee = self._run, instruction.operands[0]

@@ -64,6 +64,8 @@ class Call:
     version: Term | None = None
     result: TermLanes = ()
     stops: Term | None = None
+    #: How many of the run's faults were noted before it.
+    earlier_faults: int = 0
 
 
 @dataclass(eq=False, slots=True)
@@ -125,6 +127,8 @@ class Run:
         #: The conditions under which it goes wrong, each with the cause.
         self.faults: dict[Term, str] = {}
         self.doubts: list[Doubt] = []
+        #: The conditions under which part of a pointer is loaded as a number.
+        self.puns: list[Term] = []
         self.locals: dict[int, Local] = {}
         self.calls: list[Call] = []
         self.accesses: list[Access] = []

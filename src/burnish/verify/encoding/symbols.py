@@ -44,6 +44,20 @@ class Global:
     initializer: Constant | None = None
 
     @cached_property
+    def is_only_named(self) -> bool:
+        """Whether it is a static variable whose address seems never to be taken, so that no input points to it."""
+        module, name = next(iter(self.names.items()))
+        variable = module.variables.get(name)
+        if not variable or not variable.is_local or any(name in symbols_in(v.text) for v in module.variables.values()):
+            return False
+        users = (user for function in module.definitions() for user in function.users().get(variable.symbol, ()))
+        return all(
+            user.opcode in ("load", "getelementptr")
+            or (user.opcode == "store" and user.operands[0] is not variable.symbol)
+            for user in users
+        )
+
+    @cached_property
     def data(self) -> list[Byte]:
         assert self.initializer is not None
         data = self._bytes_of(self.initializer)
@@ -113,7 +127,7 @@ class Symbols:
             if special or definition.kind in ("alias", "ifunc"):
                 raise Unsupported(f"the {special[0] if special else definition.kind} global @{name}")
         shapes = {(self._size(each), each.kind, _known_contents(each) is None) for each in definitions}
-        if len(shapes) > 1 or _differ_within(list(names), name):
+        if len(shapes) > 1 or differ_within(list(names), name):
             raise Unsupported(f"@{name}, which is defined differently on the two sides")
         initializer = _known_contents(first)
         aligns = [each.align or (layout.alignment(each.value_type) if self._size(each) else 1) for each in definitions]
@@ -188,7 +202,7 @@ class Symbols:
         return options[0]
 
 
-def _differ_within(modules: list[Module], name: str) -> bool:
+def differ_within(modules: list[Module], name: str) -> bool:
     """Whether the modules give a variable, or one that it points to, different initial contents."""
 
     def initializers(name: str) -> set[str]:

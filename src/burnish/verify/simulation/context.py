@@ -11,6 +11,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import FloatType, IntType, PointerType, Type
+from burnish.ir.typetags import Tags
 from burnish.ir.values import Value
 from burnish.semantics.promises import attribute_promise
 from burnish.semantics.table import Lane, lane_types
@@ -24,7 +25,6 @@ from burnish.verify.simulation.nodes import Cell, Cells, Node
 from burnish.verify.simulation.objects import Objects
 from burnish.verify.simulation.queries import Oracle
 from burnish.verify.simulation.samples import Samples
-from burnish.verify.simulation.typetags import Tags
 from burnish.verify.verdict import Assumptions
 
 _EVENT_BITS = 32

@@ -61,7 +61,9 @@ class Machine(ABC):
         parameters = zip(self.side.function.arguments, source.function.arguments, self.world.arguments, strict=True)
         for argument, given, cells in parameters:
             is_loose = source.looseness.is_loose(given)
-            self.values[argument] = self.promised(attribute_promise(argument.attributes), argument.type, cells, is_loose)
+            self.values[argument] = self.promised(
+                attribute_promise(argument.attributes), argument.type, cells, is_loose
+            )
 
     def get(self, value: Value) -> Cells:
         if value not in self.values:

@@ -9,10 +9,10 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeGuard
 
+from burnish.ir.typetags import Tag
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.nodes import Node, signed
-from burnish.verify.simulation.typetags import Tag
 
 #: A query names few objects, so numbers of this width can tell them all apart.
 OBJECT_BITS = 16
@@ -197,11 +197,10 @@ class Memories:
         return footprint.place is not None and self._are_apart(footprint.place, place)
 
     def _are_apart(self, a: Place, b: Place) -> bool:
-        if (
-            (a.tag and b.tag and a.tag.excludes(b.tag))
-            or a.object.most < b.object.least
-            or b.object.most < a.object.least
-        ):
+        if a.object.most < b.object.least or b.object.most < a.object.least:
+            return True
+        # As in LLVM, tags do not part accesses that are seen to overlap: C lets a store change the type of memory.
+        if a.tag and b.tag and a.tag.excludes(b.tag) and not self._terms.sub(b.address, a.address).is_constant:
             return True
         if a.object is not b.object and not a.object.is_constant and a.address.leaves != b.address.leaves:
             return False

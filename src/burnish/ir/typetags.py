@@ -38,6 +38,11 @@ class Tag(Interned):
         """As C's `char` does. Another child of a root may have siblings, which it would exclude."""
         return len(self.path) <= 2 and "omnipotent char" in self.access.name
 
+    @property
+    def scalar(self) -> Tag:
+        """The tag of an access of the same type that is not known to lie in a struct."""
+        return Tag(self.access, self.access, 0)
+
     def follows_from(self, other: Tag) -> bool:
         """Whether it keeps apart no accesses that `other` does not."""
         return other.path.get(self.base) == self.offset and self.access in other.path
@@ -47,7 +52,8 @@ class Tag(Interned):
         return same_root and not self._may_lie_in(other) and not other._may_lie_in(self)
 
     def _may_lie_in(self, other: Tag) -> bool:
-        return self.base in other.path and (other.path[self.base] == self.offset or self.base is self.access)
+        is_whole = self.base in (self.access, other.access)
+        return self.base in other.path and (other.path[self.base] == self.offset or is_whole)
 
 
 class Tags:
@@ -58,15 +64,15 @@ class Tags:
         self._types: dict[str, TypeNode] = {}
 
     def of(self, instruction: Instruction) -> Tag | None:
-        return self._tag(instruction.metadata["tbaa"]) if "tbaa" in instruction.metadata else None
+        return self.named(instruction.metadata["tbaa"]) if "tbaa" in instruction.metadata else None
 
     def fields_of(self, copy: Instruction) -> list[tuple[int, int, Tag]]:
         """The offset, size and tag of each field that a `memcpy` says it copies."""
         items = self._metadata[copy.metadata["tbaa.struct"]].items if "tbaa.struct" in copy.metadata else ()
         triples = zip(items[::3], items[1::3], items[2::3], strict=True)
-        return [(_number(offset), _number(size), self._tag(tag)) for offset, size, tag in triples]
+        return [(_number(offset), _number(size), self.named(tag)) for offset, size, tag in triples]
 
-    def _tag(self, name: str) -> Tag:
+    def named(self, name: str) -> Tag:
         items = self._metadata[name].items
         if len(items) < 3 or items[3:] not in ((), ("i64 0",)):
             raise Unsupported("a type tag that is immutable, or in the sized format")
