@@ -36,6 +36,8 @@ class Sources:
     cflags: Sequence[str] = ()
     #: A `compile_commands.json` or its folder. With no `files`, all of its C files are meant.
     database: Path | None = None
+    #: How many files are read at once; None is one for each core.
+    jobs: int | None = None
 
     def __post_init__(self) -> None:
         # A string is a sequence too, of letters.
@@ -98,16 +100,25 @@ class Loaded:
 def load(sources: Sources, form: Form) -> list[Loaded]:
     """A module for each file."""
     units = find_units(sources)
-    return [Loaded(unit.path, parse_module(text)) for unit, text in zip(units, read_texts(units, form), strict=True)]
+    texts = read_texts(units, form, sources.jobs)
+    return [Loaded(unit.path, parse_file(unit.path, text)) for unit, text in zip(units, texts, strict=True)]
 
 
 def load_file(path: Path, form: Form, cflags: Sequence[str] = ()) -> Module:
-    return parse_module(read_text(Unit(path, cflags), form))
+    return parse_file(path, read_text(Unit(path, cflags), form))
+
+
+def parse_file(path: Path, text: str) -> Module:
+    """The module of a file's `read_text`. The source that an IR file names may be long gone, or no file at all."""
+    module = parse_module(text)
+    if path.suffix != ".c":
+        module.file = str(path)
+    return module
 
 
 def load_linked(sources: Sources, form: Form) -> Module:
     """All files as one module. Static names that clash get a suffix, and keep their debug information."""
-    return parse_module(read_linked_text(sources, form))
+    return parse_file(find_units(sources)[0].path, read_linked_text(sources, form))
 
 
 def find_units(sources: Sources) -> list[Unit]:
@@ -146,15 +157,15 @@ def read_text(unit: Unit, form: Form) -> str:
     return llvm.promote_to_ssa(text, form.summaries) if form.summaries or (promote and " = alloca " in text) else text
 
 
-def read_texts(units: Sequence[Unit], form: Form) -> list[str]:
-    """`read_text` of each file, on all cores."""
+def read_texts(units: Sequence[Unit], form: Form, jobs: int | None = None) -> list[str]:
+    """`read_text` of each file, by default on all cores."""
     if len(units) == 1:
         return [read_text(units[0], form)]
-    return [outcome.unwrap() for outcome in map_items(partial(read_text, form=form), units, Resources())]
+    return [outcome.unwrap() for outcome in map_items(partial(read_text, form=form), units, Resources(jobs=jobs))]
 
 
 def read_linked_text(sources: Sources, form: Form) -> str:
-    texts = read_texts(find_units(sources), form)
+    texts = read_texts(find_units(sources), form, sources.jobs)
     return texts[0] if len(texts) == 1 else llvm.link(texts)
 
 

@@ -8,7 +8,6 @@ from burnish.findings import Remark
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction, Mirror
 from burnish.ir.module import Module
-from burnish.ir.parser import parse_module
 from burnish.manager import Context, Pass, Proposal, run_passes
 from burnish.options import Options
 from burnish.passes.profiled import read_summarised
@@ -20,7 +19,7 @@ from burnish.verify.straightline.lifting import Lifter, view_of
 
 def load(sources: inputs.Sources, *, profile: Path | None = None) -> list[Module]:
     """A module for each file, in SSA form with debug information and with the profile's branch weights."""
-    return [parse_module(read_summarised(unit, profile)[0]) for unit in inputs.find_units(sources)]
+    return [inputs.parse_file(unit.path, read_summarised(unit, profile)[0]) for unit in inputs.find_units(sources)]
 
 
 def load_functions(sources: inputs.Sources, *, profile: Path | None = None) -> dict[str, Function]:

@@ -59,7 +59,7 @@ def analyze_faults(
 def _texts(sources: inputs.Sources, units: Sequence[inputs.Unit]) -> list[str]:
     """With a hardening flag, the code is what `burnish cc` would make of it."""
     if not split_flags(sources.cflags)[0].hardens:
-        return inputs.read_texts(units, inputs.SSA_KEEPING_IR)
+        return inputs.read_texts(units, inputs.SSA_KEEPING_IR, sources.jobs)
     hardened = (optimise(unit.path, cflags=sources.cflags, database=sources.database).ir for unit in units)
     return [llvm.canonicalise(text) for text in hardened]
 

@@ -25,6 +25,8 @@ from burnish.superopt.machine import retargeted
 from burnish.superopt.problem import Method, Problem, Result
 from burnish.workers import Resources, TimedOut, map_items
 
+_NOTHING_TO_SEARCH = "nothing to search: it has no integer code beyond lone instructions of one cycle"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Superoptimised(Finding):
@@ -148,7 +150,7 @@ def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Su
     after = before - sum(rewrite.cost_before - rewrite.cost_after for rewrite in made)
     message = f"{before:g} -> {after:g} {model.unit}" if made else f"nothing cheaper than {before:g} {model.unit} found"
     is_closed = any(remark.applied for remark in item.closings)
-    summary = ["a loop is now straight code"] * is_closed + [message if own else "no integer code to search"]
+    summary = ["a loop is now straight code"] * is_closed + [message if own else _NOTHING_TO_SEARCH]
     return Superoptimised(
         position=_placed(function_position(item.function), item),
         function=item.function.name,

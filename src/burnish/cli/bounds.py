@@ -3,11 +3,16 @@
 from pathlib import Path
 
 from burnish import api
-from burnish.cli.options import JsonFlag, SourceOptions
+from burnish.cli.options import JsonFlag, ProgramOptions, SourceOptions, Words
 from burnish.cli.output import Output
 
 
-def growth(*files: Path, source: SourceOptions = SourceOptions(), json: JsonFlag = False) -> None:
+def growth(
+    *files: Path,
+    source: SourceOptions = SourceOptions(),
+    work: ProgramOptions = ProgramOptions(),
+    json: JsonFlag = False,
+) -> None:
     """Bound each function's result and cost by polynomials in its parameters.
 
     Parameters
@@ -15,15 +20,16 @@ def growth(*files: Path, source: SourceOptions = SourceOptions(), json: JsonFlag
     files
         C, LLVM IR or bitcode. Calls are followed from one file into another.
     """
-    with Output(json) as output:
-        output.emit_all(api.analyze_growth(source.sources(files)))
+    with Output(json) as output, work.limit():
+        output.emit_all(api.analyze_growth(source.sources(files, work.jobs)))
 
 
 def heap(
     *files: Path,
-    allocator: tuple[str, ...] = (),
-    deallocator: tuple[str, ...] = (),
+    allocator: Words = (),
+    deallocator: Words = (),
     source: SourceOptions = SourceOptions(),
+    work: ProgramOptions = ProgramOptions(),
     json: JsonFlag = False,
 ) -> None:
     """Bound what each function adds to the heap, or show the loop or recursion that grows it.
@@ -37,5 +43,6 @@ def heap(
     deallocator
         A function of your own that frees its last pointer argument. May be repeated.
     """
-    with Output(json) as output:
-        output.emit_all(api.analyze_heap(source.sources(files), allocators=allocator, deallocators=deallocator))
+    with Output(json) as output, work.limit():
+        sources = source.sources(files, work.jobs)
+        output.emit_all(api.analyze_heap(sources, allocators=allocator, deallocators=deallocator))

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from burnish import api
-from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
+from burnish.cli.options import JsonFlag, SourceOptions, Words, WorkOptions
 from burnish.cli.output import Output
 
 
 def faults(
     *files: Path,
-    function: Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)] = (),
+    function: Words = (),
     flips: Annotated[int, Parameter(name=("--flips", "-k"))] = 1,
     distance: Literal["hamming", "l1", "l2", "linf"] = "hamming",
     signed: bool = False,
@@ -48,7 +48,8 @@ def faults(
     model = api.FaultModel(flips=flips, distance=api.Distance(api.Norm(distance), signed), scale=scale, unroll=unroll)
     with Output(json) as output:
         resources = work.resources(output.progress)
-        sites = api.analyze_faults(source.sources(files), model, functions=function, resources=resources)
+        sources = source.sources(files, work.jobs)
+        sites = api.analyze_faults(sources, model, functions=function, resources=resources)
         output.emit_all(api.faults_by_line(sites) if lines else sites)
         masked, caught = sum(site.masked for site in sites), sum(site.caught for site in sites)
         unbounded = sum(site.radius == math.inf and not site.caught for site in sites)

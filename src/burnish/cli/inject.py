@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from burnish import api
-from burnish.cli.options import JsonFlag, ProgramArguments, SourceOptions, WorkOptions
+from burnish.cli.options import JsonFlag, ProgramArguments, SourceOptions, Words, WorkOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 SOURCE_SUFFIXES = (".c", ".ll", ".bc")
 ROWS_SHOWN = 10
-Words = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
 
 
 @Parameter(name="*")

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from burnish import api
-from burnish.cli.options import JsonFlag, SourceOptions
+from burnish.cli.options import JsonFlag, ProgramOptions, SourceOptions
 from burnish.cli.output import Output
 
 
@@ -15,6 +15,7 @@ def loops(
     parallel: Annotated[bool | None, Parameter(negative="--no-parallel")] = None,
     profile: Path | None = None,
     source: SourceOptions = SourceOptions(),
+    work: ProgramOptions = ProgramOptions(),
     json: JsonFlag = False,
 ) -> None:
     """Find the work that each loop repeats, the line that holds it there, and whether the loop can run in parallel.
@@ -28,5 +29,5 @@ def loops(
     profile
         A profile of the program, for the probabilities of dependences.
     """
-    with Output(json) as output:
-        output.emit_all(api.analyze_loops(source.sources(files), parallel=parallel, profile=profile))
+    with Output(json) as output, work.limit():
+        output.emit_all(api.analyze_loops(source.sources(files, work.jobs), parallel=parallel, profile=profile))

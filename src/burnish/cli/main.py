@@ -32,6 +32,7 @@ def run(words: list[str]) -> int:
 
     from burnish.cli.status import Status
     from burnish.errors import InputError
+    from burnish.workers.allowance import OutOfTime
 
     try:
         from burnish.cli.commands import dispatch
@@ -41,6 +42,9 @@ def run(words: list[str]) -> int:
     except InputError as error:
         print(error, file=sys.stderr)
         return Status.BAD_INPUT
+    except OutOfTime as error:
+        print(f"burnish: warning: the analysis is unfinished, because {error}", file=sys.stderr)
+        return Status.UNDECIDED
     except KeyboardInterrupt:
         print("burnish: interrupted", file=sys.stderr)
         return _INTERRUPTED

@@ -8,6 +8,7 @@ def growth(*files: Path, source: SourceOptions = SourceOptions(), json: JsonFlag
 
 import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -16,11 +17,15 @@ from cyclopts import Parameter
 
 from burnish.errors import InputError
 from burnish.workers import Progress, Resources
+from burnish.workers.allowance import allowance
 
 if TYPE_CHECKING:
     from burnish.inputs import Sources
 
 JsonFlag = Annotated[bool, Parameter(name="--json", show_default=False, help="Print one JSON object a line.")]
+
+#: An option that may be repeated.
+Words = Annotated[tuple[str, ...], Parameter(json_list=False, show_default=False)]
 
 #: What follows `--`, for the user's program.
 ProgramArguments = Annotated[tuple[str, ...], Parameter(parse=False)]
@@ -38,14 +43,30 @@ class SourceOptions:
         Parameter(name="-p", help="A compile_commands.json or its folder. With no files, all of its C files are read."),
     ] = None
 
-    def sources(self, files: Sequence[Path]) -> "Sources":
+    def sources(self, files: Sequence[Path], jobs: int | None = None) -> "Sources":
         from burnish.inputs import Sources
 
         try:
             cflags = tuple(flag for group in self.cflags for flag in shlex.split(group))
         except ValueError as error:
             raise InputError(f"cannot split --cflags into words: {error}") from None
-        return Sources(tuple(files), cflags, self.database)
+        return Sources(tuple(files), cflags, self.database, jobs)
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ProgramOptions:
+    """For an analysis that follows calls through all files, so that the whole program is its one item."""
+
+    timeout: Annotated[float | None, Parameter(help="Seconds of CPU time allowed for the whole analysis.")] = None
+    jobs: Annotated[
+        int | None, Parameter(name=("--jobs", "-j"), help="Files read at once; by default one for each core.")
+    ] = None
+
+    def limit(self) -> AbstractContextManager[None]:
+        """Running out of time ends the command with status 3. What it has printed by then stands."""
+        seconds = Resources(jobs=self.jobs, timeout=self.timeout).timeout
+        return nullcontext() if seconds is None else allowance(seconds)
 
 
 @Parameter(name="*")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from burnish import api
-from burnish.cli.options import JsonFlag, SourceOptions
+from burnish.cli.options import JsonFlag, ProgramOptions, SourceOptions
 from burnish.cli.output import Output
 from burnish.cli.status import Status
 from burnish.errors import InputError
@@ -17,6 +17,7 @@ def pointers(
     graph: Path | None = None,
     function: str | None = None,
     source: SourceOptions = SourceOptions(),
+    work: ProgramOptions = ProgramOptions(),
     json: JsonFlag = False,
 ) -> Status | None:
     """Give the objects that each dereference reaches, with their probabilities. The files are one program.
@@ -34,7 +35,20 @@ def pointers(
     """
     if graph is not None and graph.suffix not in (".svg", ".dot"):
         raise InputError(f"the name of the graph, {graph}, must end in .svg or .dot")
-    analysis = api.points_to(source.sources(files), profile=profile)
+    with work.limit():
+        return _show(
+            api.points_to(source.sources(files, work.jobs), profile=profile), profile, check, graph, function, json
+        )
+
+
+def _show(
+    analysis: "api.PointsTo",
+    profile: Path | None,
+    check: Path | None,
+    graph: Path | None,
+    function: str | None,
+    json: bool,
+) -> Status | None:
     if function is not None and all(each.name != function for each in analysis.program.procedures):
         raise InputError(f"no function '{function}' is defined in these files")
     if graph is not None:

@@ -50,7 +50,7 @@ def superopt(
     from burnish.rules.saving import add_rules
     from burnish.toolchain import llvm
 
-    sources = source.sources(files)
+    sources = source.sources(files, work.jobs)
     to_stdout = str(output) == "-"
     if to_stdout and json:
         raise InputError("--json and -o - would both write to standard output")

@@ -4,12 +4,9 @@ import traceback
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from burnish import api
-from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
+from burnish.cli.options import JsonFlag, SourceOptions, Words, WorkOptions
 from burnish.cli.output import Output
 from burnish.cli.status import Status, worst
 from burnish.errors import InputError, Position
@@ -22,7 +19,7 @@ _STATUSES = {Verdict.PROVED: Status.OK, Verdict.REFUTED: Status.REFUTED}
 
 def verify(
     *files: Path,
-    function: Annotated[tuple[str, ...], Parameter(json_list=False)] = (),
+    function: Words = (),
     equivalent: bool = False,
     pipeline: str | None = None,
     tests: Path | None = None,

@@ -27,7 +27,7 @@ class SourceVariable:
 def function_position(function: Function) -> Position:
     if "dbg" in function.metadata:
         return node_position(function.module, function.metadata["dbg"])
-    return Position(function.module.source_filename)
+    return Position(function.module.file)
 
 
 def position(instruction: Instruction) -> Position:

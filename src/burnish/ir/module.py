@@ -116,6 +116,11 @@ class Module:
         return self._preamble_string("source_filename")
 
     @cached_property
+    def file(self) -> str:
+        """Where code without debug information is said to be. Whoever reads an IR file puts its path here."""
+        return self.source_filename
+
+    @cached_property
     def triple(self) -> str:
         return self._preamble_string("target triple")
 

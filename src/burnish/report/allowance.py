@@ -1,11 +1,6 @@
-"""Runs an analysis within a budget of CPU time, keeping what it has found and a note of what it has not.
+"""What an analysis has found within its allowance of time, and a note of what it has not."""
 
-The budget counts CPU time so that a busy machine gives the same report as an idle one.
-"""
-
-import signal
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from burnish.errors import InputError, Position, Unsupported
@@ -16,10 +11,6 @@ from burnish.report.model import Drawing, Omission
 
 #: An analysis of one function, in SSA form with debug information.
 Analysis = Callable[[Function], Iterable[Finding]]
-
-
-class OutOfTime(BaseException):
-    """No `Exception`, so that an analysis cannot take it for a failure of its own."""
 
 
 @dataclass
@@ -58,18 +49,3 @@ def excuse(error: Exception) -> str:
     if isinstance(error, Unsupported):
         return f"it has no model of {error}"
     return f"it failed with {error!r}"
-
-
-@contextmanager
-def allowance(seconds: float) -> Iterator[None]:
-    """Raise `OutOfTime` once, when this process has worked for so long. Only for a worker, which owns its signals."""
-
-    def expire(*_: object) -> None:
-        raise OutOfTime(f"its {seconds:g} s ran out; --timeout gives it more")
-
-    signal.signal(signal.SIGPROF, expire)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)

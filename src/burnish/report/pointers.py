@@ -12,10 +12,9 @@ from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
 from burnish.analysis.pointers.graph import points_to_graph
 from burnish.analysis.pointers.parallel import parallel_loops_of
 from burnish.analysis.pointers.program import FRONT_END
-from burnish.inputs import read_text
+from burnish.inputs import parse_file, read_text
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
-from burnish.ir.parser import parse_module
 from burnish.report.allowance import Yield
 from burnish.report.graphs import to_svg
 from burnish.report.model import Drawing
@@ -32,7 +31,8 @@ def survey_pointers(project: Project, found: Yield) -> None:
     if len(programs) > 1:
         found.omit(f"the files are taken as {len(programs)} programs", "some define the same function")
     for members in programs:
-        modules = [parse_module(read_text(project.units[index], FRONT_END)) for index in members]
+        units = [project.units[index] for index in members]
+        modules = [parse_file(unit.path, read_text(unit, FRONT_END)) for unit in units]
         analysis = PointsTo(modules, project.counts)
         _report(analysis, _busiest_first(analysis, project), found)
 

@@ -10,11 +10,10 @@ from burnish.analysis.frequency import Frequencies
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.errors import InputError, Position
 from burnish.findings import Finding
-from burnish.inputs import Unit
+from burnish.inputs import Unit, parse_file
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.ir.parser import parse_module
 from burnish.passes.profiled import read_summarised
 from burnish.profile.format import Profile
 from burnish.profile.observations import detach_all
@@ -50,7 +49,7 @@ class Project:
             try:
                 yield function, Frequencies(CFG(function))
             except Exception as error:
-                note = Yield("reading", Position(function.module.source_filename), self.notes)
+                note = Yield("reading", Position(function.module.file), self.notes)
                 note.omit(f"{function.name} is left out", excuse(error), function)
 
     def _load(self, units: Sequence[Unit], resources: Resources) -> None:
@@ -65,5 +64,5 @@ class Project:
                 continue
             text, mismatches = outcome.unwrap()
             self.units.append(unit)
-            self.modules.append(parse_module(text))
+            self.modules.append(parse_file(unit.path, text))
             self.notes += mismatches

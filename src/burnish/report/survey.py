@@ -13,18 +13,17 @@ from burnish.analysis.loops import analyse_loops
 from burnish.errors import Position
 from burnish.findings import Finding, Remark
 from burnish.inputs import Unit
-from burnish.report.allowance import Analysis, OutOfTime, Yield, allowance, excuse
+from burnish.report.allowance import Analysis, Yield, excuse
 from burnish.report.model import Omission, Report
 from burnish.report.outline import Atlas
 from burnish.report.pointers import survey_pointers
 from burnish.report.project import Project
 from burnish.report.ranking import most_worth_acting_on
 from burnish.workers import Crashed, Done, Outcome, Resources, map_items
+from burnish.workers.allowance import OutOfTime, allowance
 
 #: The CPU time of each analysis.
 DEFAULT_SECONDS = 60.0
-#: The system's timer has no infinity.
-_LONGEST_BUDGET = 1e6
 #: A worker that waits on clang, or is stuck in a library, is killed after so many times its budget by the clock.
 _PATIENCE, _LEAST_WAIT = 10, 600.0
 
@@ -41,7 +40,7 @@ class _Task:
 
 def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
     """`analyses` are the caller's own. They run in its process, without a budget."""
-    seconds = min(resources.timeout or DEFAULT_SECONDS, _LONGEST_BUDGET)
+    seconds = resources.timeout or DEFAULT_SECONDS
     tasks = list(_tasks(project, compiler))
     limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
     yields = list(map(_collect, tasks, map_items(partial(_run, seconds), tasks, limits)))

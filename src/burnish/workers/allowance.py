@@ -1,0 +1,29 @@
+"""A limit on the work of this very process. It counts CPU time, so a busy machine gets as far as an idle one."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+#: The system's timer has no infinity.
+_LONGEST = 1e6
+#: Python drops an exception that is raised in a finaliser, so the timer goes on until one gets out.
+_AGAIN = 0.02
+
+
+class OutOfTime(BaseException):
+    """No `Exception`, so that an analysis cannot take it for a failure of its own."""
+
+
+@contextmanager
+def allowance(seconds: float) -> Iterator[None]:
+    """Raise `OutOfTime` after so much work. Only for a worker or a command, which owns its process's signals."""
+
+    def expire(*_: object) -> None:
+        raise OutOfTime(f"its {seconds:g} s ran out; --timeout gives it more")
+
+    signal.signal(signal.SIGPROF, expire)
+    signal.setitimer(signal.ITIMER_PROF, min(seconds, _LONGEST), _AGAIN)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
