@@ -27,7 +27,7 @@ def main() -> int:
         default=[],
         help="corpus, csmith: one build's flags, as --flags='-O2 -g'; repeatable",
     )
-    parser.add_argument("--count", type=int, help="corpus, csmith: how many programs")
+    parser.add_argument("--count", type=int, help="corpus, csmith: how many programs; fuzz: how many mutants")
     options = parser.parse_args()
     builds = tuple(tuple(shlex.split(flags)) for flags in options.flags)
     if unknown := [topic for topic in options.topics if topic not in topics]:

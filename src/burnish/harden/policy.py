@@ -14,6 +14,8 @@ from functools import cache, cached_property
 from burnish.errors import InputError
 
 MOST_COPIES = 9
+#: The program counts them in 32 bits.
+_MOST_TRIES = 10**9
 
 
 class Voter(StrEnum):
@@ -145,6 +147,8 @@ def _check_step(step: Step, index: int, copies: int) -> None:
             raise InputError(f"{step} must open its policy, with an even m and at least one stage")
         case Retry(times) if times < 1:
             raise InputError(f"{step} must try at least once")
+        case Retry(times) | Staged(_, times) if times > _MOST_TRIES:
+            raise InputError(f"{step} may try at most {_MOST_TRIES:,} times")
         case Within(epsilon) if not 0 <= epsilon < math.inf:
             raise InputError(f"{step} needs a finite distance that is not negative")
         case Handler(name) if not re.fullmatch(r"[A-Za-z_]\w*", name):

@@ -18,6 +18,8 @@ FORMAT_VERSION = 1
 HIGHEST_RATE = 0.25
 #: The probability that one gate upsets a result in one cycle.
 _GATE_CYCLE = 1e-20
+#: So that a rate times the scale is finite.
+_LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,8 @@ def _read_table(path: Path) -> dict[str, float]:
         return InputError(cause, Position(str(path)))
 
     try:
-        document = tomllib.loads(read_bytes(path).decode("utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        document = tomllib.loads(read_bytes(path).decode("utf-8-sig", "replace"))
+    except (ValueError, RecursionError) as error:
         raise refuse(f"this is not TOML in UTF-8: {error}") from None
     if document.pop("version", None) != FORMAT_VERSION:
         raise refuse(f"a file of rates needs 'version = {FORMAT_VERSION}'")
@@ -117,6 +119,6 @@ def _read_table(path: Path) -> dict[str, float]:
     for name, number in [("scale", scale), *rates.items()]:
         if name != "scale" and name not in _DEFAULTS and name not in _UNIT_OF:
             raise refuse(f"'{name}' is no operation, and none of {', '.join(_DEFAULTS)}")
-        if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number < float("inf"):
-            raise refuse(f"'{name}' needs a number that is not negative")
+        if isinstance(number, bool) or not isinstance(number, int | float) or not 0 <= number <= _LARGEST_NUMBER:
+            raise refuse(f"'{name}' needs a number that is not negative, and at most {_LARGEST_NUMBER:g}")
     return {name: rate * scale for name, rate in (_DEFAULTS | rates).items()}

@@ -5,20 +5,22 @@ A kill can tear the last line and nothing else, so that line is dropped and its 
 
 import fcntl
 import json
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, is_dataclass
+from enum import EnumType
 from pathlib import Path
-from typing import Any, BinaryIO
+from types import UnionType
+from typing import Any, BinaryIO, get_args, get_origin
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes, write_atomically
-from burnish.inject.bench import Golden, Scope, Verdict
-from burnish.inject.confine import Program
-from burnish.inject.faults import Flip, Target
+from burnish.inject.bench import Golden
 from burnish.inject.trials import Experiment, Trial
 
 FORMAT, VERSION = "burnish-inject", 1
+_DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ def read_record(path: Path) -> list[Campaign]:
         try:
             fields = json.loads(line)
             campaign = campaigns[fields.pop("program")]
-            trial = _trial(fields)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            trial = _decoded(Trial, fields)
+        except _DAMAGE:
             raise InputError("this line of the record is damaged", Position(str(path), number)) from None
         campaign.trials[trial.number] = trial
     return campaigns
@@ -52,25 +54,26 @@ def _read_header(line: bytes, position: Position) -> list[Campaign]:
         if header["version"] != VERSION:
             raise InputError(f"this record has version {header['version']}; Burnish reads version {VERSION}", position)
         return [
-            Campaign(_experiment(each["experiment"]), Golden(**_with_tuples(each["golden"])), {})
+            Campaign(_decoded(Experiment, each["experiment"]), _decoded(Golden, each["golden"]), {})
             for each in header["programs"]
         ]
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except _DAMAGE:
         raise InputError("this is not a record of a fault-injection campaign", position) from None
 
 
-def _with_tuples(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-
-
-def _experiment(fields: dict[str, Any]) -> Experiment:
-    program, scope = Program(**_with_tuples(fields["program"])), Scope(**_with_tuples(fields["scope"]))
-    return Experiment(program, scope, tuple(map(Target, fields["targets"])), fields["seed"])
-
-
-def _trial(fields: dict[str, Any]) -> Trial:
-    flip, verdict = fields.pop("flip"), Verdict(fields.pop("verdict"))
-    return Trial(flip=Flip(Target(flip.pop("target")), **flip) if flip else None, verdict=verdict, **fields)
+def _decoded(kind: Any, value: Any) -> Any:
+    """A JSON value as the type that the record's classes declare for it. Anything else raises one of `_DAMAGE`."""
+    if get_origin(kind) is UnionType:
+        return None if value is None else _decoded(get_args(kind)[0], value)
+    if get_origin(kind) is tuple and isinstance(value, list):
+        return tuple(_decoded(get_args(kind)[0], member) for member in value)
+    if is_dataclass(kind) and isinstance(kind, type):
+        return kind(**{name: _decoded(kind.__annotations__[name], member) for name, member in value.items()})
+    if isinstance(kind, EnumType):
+        return kind(value)
+    if type(value) is kind and ("\0" not in value if kind is str else math.isfinite(value)):
+        return value
+    raise ValueError(value)
 
 
 def staleness(recorded: Campaign, experiment: Experiment, golden: Golden) -> str | None:

@@ -6,6 +6,7 @@ Lines that agree in all but their count add up. That is all there is to merging 
 """
 
 import fcntl
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -123,9 +124,9 @@ class Profile:
 def _checked(kind: Kind, detail: str, count: str) -> int:
     if kind is Kind.VALUE:
         int(detail)
-    elif kind is Kind.LEARNED:
-        list(map(float, detail.split(",")))
-    if int(count) < 0:
+    elif kind is Kind.LEARNED and not all(math.isfinite(float(number)) for number in detail.split(",")):
+        raise ValueError(detail)
+    if not 0 <= int(count) < 1 << 64:
         raise ValueError(count)
     return int(count)
 

@@ -28,8 +28,8 @@ def load_rules(path: Path) -> list[Rule]:
 
 
 def read_text(path: Path) -> str:
-    try:
-        return read_bytes(path).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError("a rules file must be UTF-8 text", Position(str(path), line)) from None
+    """Bytes that are not UTF-8, as in a Latin-1 comment, are written back as they were."""
+    text = read_bytes(path).decode("utf-8-sig", "surrogateescape")
+    if "\0" in text:
+        raise InputError("a rules file must be UTF-8 text: this is binary, or saved as UTF-16", Position(str(path)))
+    return text

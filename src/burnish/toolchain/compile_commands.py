@@ -40,6 +40,8 @@ def read_compile_commands(path: Path) -> dict[Path, CompileCommand]:
         raise InputError(f"not valid JSON: {error.msg}", Position(str(path), error.lineno, error.colno)) from None
     except RecursionError:
         raise InputError("not a compilation database: it is nested too deeply", Position(str(path))) from None
+    except ValueError:
+        raise InputError("not a compilation database: it holds a huge number", Position(str(path))) from None
     if not isinstance(entries, list):
         raise InputError("not a compilation database: expected a list of commands", Position(str(path)))
     commands: dict[Path, CompileCommand] = {}
@@ -58,6 +60,8 @@ def _command(entry: Any, base: Path) -> CompileCommand:
     directory = base / entry["directory"]
     file = (directory / entry["file"]).resolve()
     words = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] or "")
+    if "\0" in "".join(words):
+        raise ValueError(words)
     # The compiler comes first, perhaps behind a launcher such as ccache.
     arguments = dropwhile(lambda word: not word.startswith(("-", "@")), words)
     flags: list[str] = []
