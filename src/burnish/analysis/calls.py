@@ -54,7 +54,10 @@ class Calls:
 
     def has_unseen_callers(self, callee: Function) -> bool:
         """Whether other files can name it, or its address is taken."""
-        return not callee.is_local or callee.name in self._address_taken
+        return not callee.is_local or self.is_address_taken(callee)
+
+    def is_address_taken(self, function: Function) -> bool:
+        return function.name in self._address_taken
 
     def _calls(self, caller: Function) -> dict[str | None, list[Instruction]]:
         if caller not in self._made:

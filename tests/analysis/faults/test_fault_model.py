@@ -143,3 +143,15 @@ def test_what_the_solver_cannot_follow_keeps_a_cheaper_bound_and_says_so():
     found = analyse(body("%v = add i8 %x, 1; %r = and i8 %v, 6; fence seq_cst; %s = mul i8 %r, 3; ret i8 %s"))["r"]
     assert (found.radius, found.method, found.exact) == (8, Method.DEPENDENCE, False)
     assert "cheaper bound, as the solver cannot follow `fence`" in found.message
+
+
+@pytest.mark.parametrize("callee", ["(which ? mark : spread)", "other_name"], ids=["pointer", "alias"])
+def test_a_function_of_the_file_is_not_outside_however_it_is_called(callee):
+    source = f"""
+        int table[4];
+        static void mark(int x) {{ table[x] = 1; }}
+        static void spread(int x) {{ table[0] = x * 0x01010101; }}
+        void other_name(int) __attribute__((alias("mark")));
+        void f(int which, int y) {{ {callee}(y & 3); }}"""
+    found = analyse(c_to_module(source, inputs.SSA))["and"]
+    assert (found.radius, found.hazard) == (math.inf, Hazard.CALLS)

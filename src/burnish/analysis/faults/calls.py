@@ -1,15 +1,15 @@
 """Which calls a run follows into their callee."""
 
-from collections.abc import Iterator
 from functools import cache
 
+from burnish.analysis import calls
 from burnish.analysis.faults.hardened import is_alarm
 from burnish.analysis.frequency import direct_callee
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
-from burnish.ir.values import ConstInt
+from burnish.ir.values import ConstInt, InlineAsm
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 
@@ -42,15 +42,26 @@ class Calls:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._callees = cache(lambda caller: list(_callees(caller)))
+        self._module_calls = calls.Calls(function.module)
+        self._callees = cache(lambda caller: [each for call in caller.instructions() for each in self.targets(call)])
         self.followed = cache(self._followed)
         self.recurses = function in self._below(function)
+
+    def targets(self, call: Instruction) -> list[Function]:
+        """The functions of the file that an instruction may call: by name, through a pointer, or under an alias."""
+        module = self._function.module
+        if call.site is None or call.callee in module.functions or isinstance(call.operands[0], InlineAsm):
+            return [callee] if (callee := defined_callee(call)) else []
+        alike = (function for function in module.definitions() if function.signature is call.site.signature)
+        return list(filter(self._module_calls.is_address_taken, alike))
 
     def _below(self, function: Function) -> set[Function]:
         return reachable(self._callees(function), self._callees)
 
     def _followed(self, call: Instruction, through_loops: bool) -> Function | None:
         callee = defined_callee(call)
+        if callee is None and self._function in reachable(self.targets(call), self._callees):
+            raise Unsupported("recursion through a pointer")
         if callee is None or call.site is None or is_alarm(call):
             return None
         below = {callee, *self._below(callee)}
@@ -65,7 +76,3 @@ class Calls:
         if not is_plain or size > _LARGEST_CALLEE:
             return None
         return callee if through_loops or not any(CFG(function).retreating_edges for function in below) else None
-
-
-def _callees(function: Function) -> Iterator[Function]:
-    return filter(None, map(defined_callee, function.instructions()))

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 
 from burnish.analysis.faults import outputs
-from burnish.analysis.faults.calls import copied_bytes, defined_callee
+from burnish.analysis.faults.calls import copied_bytes
 from burnish.analysis.faults.hardened import counts_corrections, is_alarm, is_copied_load
 from burnish.analysis.faults.memory import Access, Clobber, Memory
 from burnish.analysis.faults.model import lane_offsets, machine_operation
@@ -170,7 +170,8 @@ class Stepper:
             raise Unsupported("calls that return twice")
         if name := intrinsic_name(call):
             return self._intrinsic(name, call, cursor)
-        return self._unfollowed(call, cursor) if defined_callee(call) else self._outside_call(call, cursor)
+        is_own = self._world.calls.targets(call)
+        return self._unfollowed(call, cursor) if is_own else self._outside_call(call, cursor)
 
     def _unfollowed(self, call: Instruction, cursor: Cursor) -> Words | None:
         """Code of the program's own that is not followed. It may do anything with any difference that it is given."""
