@@ -26,6 +26,7 @@ static void interleaved(int n) { EACH A[2 * i] = A[2 * i + 1]; }
 static void far_apart(void) { for (int i = 0; i < 10; i++) A[i + 50] = A[i]; }
 static void scalar(int *sum, int n) { EACH *sum += A[i]; }
 static int reduction(int n) { int s = 0, best = 0; EACH { s += A[i]; if (B[i] > best) best = B[i]; } return s + best; }
+static int where(int n) { int at = 0, best = 0; EACH if (B[i] > best) best = B[i], at = i; return at; }
 static int prefix(int n) { int s = 0; EACH { s += A[i]; B[i] = s; } return s; }
 static int horner(int n) { int s = 0; EACH s = s * 31 + A[i]; return s; }
 static void rows(int *m, int n) { EACH for (int j = 0; j < n; j++) m[i * n + j] += j; }
@@ -53,10 +54,21 @@ int main(int n, char **argv) {
   copy(A, B, n); in_place(A, A, n); shifted(A + 1, A, n); seldom(A, LIKELY(n > 3, 0.9) ? B : A, n);
   previous(n); interleaved(n); far_apart(); scalar(&total, n); rows(calloc(n, 4 * n), n); columns(n); totals(n);
   scatter(n); wrapping(n); fields(&v); chase(&first); prints(n); calls(n); private(n);
-  return reduction(n) + prefix(n) + horner(n) + search(n);
+  return reduction(n) + prefix(n) + horner(n) + search(n) + where(n);
 }
 """
-INDEPENDENT = ["copy", "in_place", "interleaved", "far_apart", "reduction", "rows", "columns", "fields", "private"]
+INDEPENDENT = [
+    "copy",
+    "in_place",
+    "interleaved",
+    "far_apart",
+    "reduction",
+    "rows",
+    "columns",
+    "fields",
+    "private",
+    "where",
+]
 DEPENDENT = ["shifted", "previous", "scalar", "prefix", "horner", "totals", "chase", "prints", "search", "calls"]
 
 
@@ -73,6 +85,32 @@ def outer_loops():
 )
 def test_the_chance_that_iterations_depend_on_each_other(outer_loops, function, chance):
     assert outer_loops[function].probability == pytest.approx(chance, abs=1e-3 if chance else 0)
+
+
+DISGUISED = {
+    "rises": "int last = 0; EACH { B[i] = A[i] > last; last = A[i]; }",
+    "records": "int best = 0; EACH if (A[i] > best) { best = A[i]; B[i] = 1; }",
+    "counts_records": "int best = 0, count = 0; EACH if (A[i] > best) { best = A[i]; count++; } total = count;",
+    "rounds": "int s = 0; EACH s += A[i] * 0.3; total = s;",
+    "answers": 'EACH if (A[i]) { printf("%d", i); exit(0); }',
+    "after_the_row": "int *m = M[0]; EACH { int j; for (j = 0; j < n; j++) m[i * n + j]++; m[i * n + j] = 0; }",
+    "private_index": "EACH {\nint t[1];\nt[0] = -i;\nA[i + t[0]]++;\n}",
+    "based_on_restrict": "int *q = n > 5 ? r + 1 : r + 2; EACH q[i] = r[i];",
+    "long_clause": "for (int i = 0,\nt[1] = {0}; i < n; i++) {\nA[i] = t[0] += B[i];\n}",
+    "port": "EACH A[i] = *(volatile int *)&total;",
+    "clock_ticks": "EACH A[i] = __builtin_readcyclecounter();",
+    "pure": "int peek(int) __attribute__((pure)); EACH A[i] = peek(i);",
+    "outer_frame": "EACH {\nint part = 0;\nif (n > 1) outer_frame(&part, 0, n - 1);\n*p += part;\n}",
+}
+
+
+@pytest.mark.parametrize("name", DISGUISED)
+def test_a_dependence_in_disguise_is_not_ruled_out(name):
+    source = f"""{LOOPS.partition("static")[0]}
+        static void {name}(int *p, int *restrict r, int n) {{ {DISGUISED[name]} }}
+        int main(int n, char **argv) {{ {name}(0, A, n); }}"""
+    outer, *_ = parallel_loops(PointsTo([c_to_module(source, FRONT_END)]))
+    assert outer.probability > 0.2
 
 
 def test_the_finding_names_causes_and_reductions(outer_loops):

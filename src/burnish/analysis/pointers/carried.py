@@ -8,15 +8,19 @@ from burnish.analysis.pointers.program import Procedure
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.graph import reachable
-from burnish.ir.model import Instruction
-from burnish.ir.values import CASTS, Value
+from burnish.ir.graph import postorder, reachable
+from burnish.ir.model import Block, Instruction
+from burnish.ir.values import Value
+from burnish.semantics.effects import effects_of
 
 #: Operations whose order does not matter, up to rounding; those of one family may be mixed.
 _FAMILIES = {"add": "+", "sub": "+", "fadd": "+", "fsub": "+", "llvm.fmuladd": "+", "mul": "*", "fmul": "*"}
 _FAMILIES |= {name: name for name in ("and", "or", "xor", "llvm.maxnum", "llvm.minnum")}
 #: The one operand through which these accumulate.
 _ACCUMULATOR = {"sub": 0, "fsub": 0, "llvm.fmuladd": 3}
+#: A sum that is rounded to an integer at each step depends on the order.
+_RESIZES = frozenset(["trunc", "zext", "sext", "fptrunc", "fpext"])
+_FAILURES = frozenset(["abort", "__assert_fail", "__assert_rtn", "llvm.trap", "llvm.ubsantrap"])
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class Carried:
         counted = {test.branch for test in exit_tests(self._procedure.cfg, self._loop)}
         for block, outside in self._loop.exits:
             branch = block.terminator
-            if branch not in counted and outside.terminator.opcode != "unreachable" and not self._counts(branch):
+            if branch not in counted and not _only_fails(outside) and not self._counts(branch):
                 where = position(branch)
                 yield Cause(
                     1.0, f"an iteration runs only if those before it passed the test at line {where.line}", where
@@ -71,7 +75,7 @@ class Carried:
         for step in chain:
             name = _operation(step)
             inputs = [index for index, operand in enumerate(step.operands) if operand in chain]
-            if step.opcode == "phi" or step.opcode in CASTS:
+            if step.opcode == "phi" or step.opcode in _RESIZES:
                 is_reset = step is not phi and len(inputs) < len(step.operands)
                 if is_reset or (step.block is self._loop.header and step.opcode == "phi" and step is not phi):
                     return False
@@ -90,7 +94,26 @@ class Carried:
         candidates = [operand for operand in tests[0].operands if operand not in chain]
         merges = (step for step in chain if step.opcode == "phi")
         assigned = [value for merge in merges for value in self._from_inside(merge) if value not in chain]
-        return len(candidates) == 1 and all(_are_alike(candidates[0], value) for value in assigned)
+        if len(candidates) != 1 or not all(_are_alike(candidates[0], value) for value in assigned):
+            return False
+        return self._only_chooses(tests[0], chain)
+
+    def _only_chooses(self, test: Instruction, chain: set[Instruction]) -> bool:
+        """Whether all that follows from the test is which value the chain gets, or a variable that is not read."""
+        users, cfg = self._later(test), self._procedure.cfg
+        join = cfg.post_dominators.parent.get(test.block)
+        if users != [test.block.terminator] or join is None or join not in self._loop:
+            return False
+        arms = postorder(test.block.successors, lambda arm: arm.successors, seen={join})
+        items = [item for arm in arms for item in arm.instructions[:-1]]
+        if not all(effects_of(item).is_removable and item.opcode != "phi" for item in items):
+            return False
+        choices = [phi for phi in join.phis if phi in chain]
+        others = (phi for phi in join.phis if phi not in chain)
+        # Elsewhere the chain only passes on what it is given.
+        merges = (step for step in chain if step.opcode == "phi" and step not in choices)
+        is_kept = all(value in chain for merge in merges for value in self._from_inside(merge))
+        return len(choices) == 1 and is_kept and not any(map(self._is_read, others))
 
     def _from_inside(self, phi: Instruction) -> list[Value]:
         return [value for value, source in zip(phi.operands, phi.targets, strict=True) if source in self._loop]
@@ -127,6 +150,12 @@ class Carried:
             elif isinstance(value, Instruction) and value in self._procedure.assignments:
                 return self._procedure.assignments[value]
         return self._procedure.assignments.get(pending[0], "a variable")
+
+
+def _only_fails(block: Block) -> bool:
+    """Which iteration fails an assertion does not matter. Which one prints its answer and exits does."""
+    calls = (item for item in block.instructions if item.site is not None)
+    return block.terminator.opcode == "unreachable" and all(call.callee in _FAILURES for call in calls)
 
 
 def _operation(instruction: Instruction) -> str:

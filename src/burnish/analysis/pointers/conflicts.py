@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from burnish.analysis.pointers.carried import Cause
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.dependence import Access, Dependences, alias_by_object
 from burnish.analysis.pointers.findings import object_name
-from burnish.analysis.pointers.library import keeps_no_state
+from burnish.analysis.pointers.library import is_known, keeps_no_state
 from burnish.analysis.pointers.objects import Storage
 from burnish.analysis.pointers.overlap import SAME_OBJECT
 from burnish.analysis.pointers.subscripts import UNDECIDED, Subscript, Subscripts
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Instruction
+from burnish.ir.values import Value
 from burnish.profile.sites import base_of
 from burnish.semantics.effects import effects_of
 
@@ -23,6 +26,8 @@ _MOST_CALLEE_ACCESSES = 200
 _MOST_PAIRS = 20_000
 #: The chance that a block which an iteration allocates is also another's.
 _SHARED_BLOCK = 0.001
+_DERIVING = ("getelementptr", "phi", "select")
+_SCOPED_INTRINSICS = ("llvm.stack", "llvm.lifetime.", "llvm.va_", "llvm.assume", "llvm.trap", "llvm.ubsantrap")
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,13 @@ class _Use:
 
 
 class Conflicts:
-    def __init__(self, dependences: Dependences, instance: Instance, loop: Loop, subscripts: Subscripts) -> None:
-        self._dependences, self._instance, self._loop, self._subscripts = dependences, instance, loop, subscripts
+    def __init__(self, dependences: Dependences, instance: Instance, loop: Loop) -> None:
+        self._dependences, self._instance, self._loop = dependences, instance, loop
         self._frequencies = instance.body.procedure.frequencies
         self._line = loop_position(loop).line
-        self._callees: set[Instance] = set()
+        calls = (site for site in loop.instructions() if site.site is not None)
+        self._callees = {callee for call in calls for callee in dependences.callees(instance, call)}
+        self._subscripts = Subscripts(instance.body.procedure.cfg, loop, self._reads_private)
 
     def causes(self) -> Iterator[Cause]:
         uses: dict[object, _Use] = {}
@@ -49,6 +56,11 @@ class Conflicts:
             found = self._own_uses(site)
             if site.site is not None:
                 yield from self._call(site, found)
+            elif _is_volatile(site):
+                where = position(site)
+                yield Cause(
+                    self._chance_to_run(site), f"the volatile access at line {where.line} must keep its order", where
+                )
             for use in found:
                 key = (use.access.instance, use.access.place, use.access.writes, use.subscript)
                 if key not in uses or uses[key].chance < use.chance:
@@ -65,11 +77,16 @@ class Conflicts:
         entries = self._frequencies.entries(self._loop)
         return min(times * self._frequencies.block[site.block] / entries, 1.0) if entries else 1.0
 
+    def _reads_private(self, load: Instruction) -> bool:
+        accesses = self._dependences.accesses(self._instance).get(load, ())
+        targets = (target for each in accesses for target in each.targets.listed)
+        return any(target.origin.storage is Storage.STACK and self._is_made_in_loop(target) for target in targets)
+
     def _own_uses(self, site: Instruction) -> list[_Use]:
         accesses = self._dependences.accesses(self._instance).get(site, ())
         subscript = self._subscripts.subscript
         return [
-            _Use(each, site, subscript(site.operands[each.operand], each.place.size), self._chance_to_run(site))
+            _Use(each, site, subscript(site, each.operand, each.place.size), self._chance_to_run(site))
             for each in accesses
         ]
 
@@ -82,13 +99,12 @@ class Conflicts:
         if sum(len(callee.body.places) for callee in callees) > _MOST_CALLEE_ACCESSES:
             yield Cause(UNDECIDED * chance, f"the call at line {where.line} does too much to compare", where)
             return
-        self._callees.update(callees)
         for callee in callees:
             times = callee.body.procedure.frequencies.block
             for inner in callee.function.instructions():
                 chance = self._chance_to_run(call, times[inner.block])
                 uses += [_Use(each, call, None, chance) for each in self._dependences.accesses(callee).get(inner, ())]
-                if chance and inner.site is not None and self._has_hidden_effects(callee, inner):
+                if self._has_hidden_effects(callee, inner) if inner.site is not None else _is_volatile(inner):
                     yield Cause(
                         chance,
                         f"the call at line {where.line} leads to {_callee(inner)}, which must keep its order",
@@ -103,12 +119,14 @@ class Conflicts:
                 each.instruction is call for each in instance.unknown_calls
             )
         program = self._dependences.analysis.program
-        if (
-            call.callee.startswith("llvm.")
-            or program.resolve(instance.function.module, call.callee) in program.procedures
-        ):
+        effects = effects_of(call)
+        if call.callee.startswith("llvm."):
+            is_hidden = effects.ordered or effects.writes_hidden or effects.writes_unknown
+            return is_hidden and not call.callee.startswith(_SCOPED_INTRINSICS)
+        if program.resolve(instance.function.module, call.callee) in program.procedures or keeps_no_state(call.callee):
             return False
-        return not keeps_no_state(call.callee) and not effects_of(call).is_read_only
+        # What an unknown pure function reads, the loop may write.
+        return not effects.is_read_only or (effects.reads_unknown and not is_known(call.callee))
 
     def _conflict(self, write: _Use, other: _Use) -> Iterator[Cause]:
         shares = alias_by_object(write.access, other.access)
@@ -128,16 +146,14 @@ class Conflicts:
     def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject) -> float:
         """Given that both reach this object, the chance that they meet in different iterations."""
         if target.origin.storage is Storage.STACK and self._is_made_in_loop(target):
-            return 0.0
+            return UNDECIDED if self._may_be_of_outer_frame(target, write, other) else 0.0
         if target.origin.storage is Storage.HEAP and self._is_made_in_loop(target):
             return _SHARED_BLOCK
         if write.subscript is not None and other.subscript is not None:
             first, second = (base_of(use.site.operands[use.access.operand]) for use in (write, other))
             if write.subscript.base is other.subscript.base is not None:
                 return self._subscripts.meet(write.subscript, other.subscript)
-            if first is not second and any(
-                isinstance(each, Argument) and "noalias" in each.attributes for each in (first, second)
-            ):
+            if _is_kept_apart(first, second) or _is_kept_apart(second, first):
                 return 0.0
             one, another = self._within(write, target), self._within(other, target)
             if one is not None and another is not None:
@@ -166,11 +182,54 @@ class Conflicts:
             return target.owner in self._callees
         if origin.storage is Storage.STACK and not origin.type_node:
             return origin.is_temporary
+        if origin.storage is Storage.STACK and target in self._prepared:
+            return False
         return origin.position is not None and self._line < origin.position.line <= self._last_line()
+
+    @cached_property
+    def _prepared(self) -> set[MemoryObject]:
+        """What is accessed by name on the way into the loop, as a variable of a `for` clause is on any line."""
+        dominators = self._instance.body.procedure.cfg.dominators
+        before = set(dominators.ancestors(self._loop.header)) - {self._loop.header}
+        accesses = self._dependences.accesses(self._instance)
+        early = (each for site, found in accesses.items() if site.block in before for each in found)
+        return {target for each in early if _names_local(each) for target in each.targets.listed}
+
+    def _may_be_of_outer_frame(self, target: MemoryObject, *uses: _Use) -> bool:
+        """Under recursion, a variable of a call that the loop leads to may also be one of a call that led to it."""
+        if target.owner is None or self._instance not in reachable(target.owner.all_callees(), Instance.all_callees):
+            return False
+        return not any(_names_local(use.access) for use in uses)
 
     def _last_line(self) -> int:
         return max(position(block.terminator).line for block in self._loop.blocks)
 
 
-def _callee(call: Instruction) -> str:
-    return call.callee or "unknown code"
+def _names_local(access: Access) -> bool:
+    base = base_of(access.instruction.operands[access.operand])
+    return isinstance(base, Instruction) and base.opcode == "alloca"
+
+
+def _is_kept_apart(restricted: Value, other: Value) -> bool:
+    """`restrict` says nothing of a pointer that is based on the restricted one."""
+    if not isinstance(restricted, Argument) or "noalias" not in restricted.attributes:
+        return False
+    if not isinstance(other, Instruction):
+        return other is not restricted
+    users = other.block.function.users()
+    start: list[Value] = [restricted]
+    derived = reachable(start, lambda each: [user for user in users.get(each, ()) if user.opcode in _DERIVING])
+    is_copied = any(not _only_accesses(user, derived) for each in derived for user in users.get(each, ()))
+    return other not in derived and not is_copied
+
+
+def _only_accesses(user: Instruction, pointers: set[Value]) -> bool:
+    return user.operands[0] not in pointers if user.opcode == "store" else user.opcode in (*_DERIVING, "load", "icmp")
+
+
+def _is_volatile(instruction: Instruction) -> bool:
+    return "volatile" in instruction.flags
+
+
+def _callee(instruction: Instruction) -> str:
+    return instruction.callee or ("unknown code" if instruction.site else "a volatile access")

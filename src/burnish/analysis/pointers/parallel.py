@@ -12,7 +12,6 @@ from burnish.analysis.pointers.conflicts import Conflicts
 from burnish.analysis.pointers.dependence import Dependences
 from burnish.analysis.pointers.findings import percentage
 from burnish.analysis.pointers.program import Procedure
-from burnish.analysis.pointers.subscripts import Subscripts
 from burnish.findings import Finding
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position
@@ -75,10 +74,9 @@ def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop) 
     runs = dependences.analysis.chances.runs
     contexts = sorted(dependences.analysis.instances[procedure.function], key=runs.__getitem__, reverse=True)
     total = sum(runs[instance] or RARE for instance in contexts)
-    subscripts = Subscripts(procedure.cfg, loop)
     chances: dict[Cause, float] = {}
     for instance in contexts[:_MOST_CONTEXTS]:
-        causes = sorted(Conflicts(dependences, instance, loop, subscripts).causes(), key=lambda each: each.probability)
+        causes = sorted(Conflicts(dependences, instance, loop).causes(), key=lambda each: each.probability)
         for cause, chance in {replace(each, probability=0.0): each.probability for each in causes}.items():
             chances[cause] = chances.get(cause, 0.0) + chance * (runs[instance] or RARE) / total
     yield from (replace(cause, probability=min(chance, 1.0)) for cause, chance in chances.items())

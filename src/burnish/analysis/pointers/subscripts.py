@@ -3,7 +3,7 @@
 An address is read as a polynomial in values, so `a[i * n + j]` is understood. Arithmetic is taken not to wrap.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -56,6 +56,8 @@ class Subscript:
     #: What else varies within the loop.
     inner: Polynomial
     size: int
+    #: Whether the access is in the body of each inner loop whose counter it uses.
+    is_in_body: bool
 
     @property
     def base(self) -> Value | None:
@@ -74,7 +76,8 @@ class _Sweep(NamedTuple):
 
 
 class Subscripts:
-    def __init__(self, cfg: CFG, loop: Loop) -> None:
+    def __init__(self, cfg: CFG, loop: Loop, is_private: Callable[[Instruction], bool]) -> None:
+        """`is_private` tells whether a load may read a variable that each iteration has for itself."""
         self._cfg, self._loop = cfg, loop
         self._layout = cfg.function.module.layout
         self._counters = {
@@ -88,6 +91,8 @@ class Subscripts:
         firsts: dict[object, Value] = {}
         for item in loop.instructions():
             if item.opcode in _REPEATABLE and not any(map(self._varies, item.operands)):
+                if item.opcode == "load" and (item.flags or is_private(item)):
+                    continue
                 operands = (self._same_value.get(each, each) for each in item.operands)
                 self._same_value[item] = firsts.setdefault((item.opcode, item.type, item.element_type, *operands), item)
 
@@ -97,11 +102,11 @@ class Subscripts:
             return None
         return replace(subscript, fixed=_sum(_sum(subscript.fixed, self._polynomial(base), -1), _constant(offset)))
 
-    def subscript(self, pointer: Value, size: int) -> Subscript:
+    def subscript(self, access: Instruction, operand: int, size: int) -> Subscript:
         fixed: dict[Term, int] = {}
         stride: dict[Term, int] = {}
         inner: dict[Term, int] = {}
-        for term, factor in self._polynomial(pointer).items():
+        for term, factor in self._polynomial(access.operands[operand]).items():
             moving = [value for value in term if self._varies(value)]
             if not moving:
                 fixed[term] = factor
@@ -109,7 +114,13 @@ class Subscripts:
                 stride[tuple(value for value in term if value is not self._iteration)] = factor
             else:
                 inner[term] = factor
-        return Subscript(fixed, stride, inner, size)
+        counters = [value for term in inner for value in term if self._varies(value)]
+        return Subscript(fixed, stride, inner, size, all(self._has_passed_test(each, access) for each in counters))
+
+    def _has_passed_test(self, counter: Value, access: Instruction) -> bool:
+        """Before the test of its loop, and after that loop, a counter may have reached its bound."""
+        loop = self._cfg.loop_of.get(counter.block) if isinstance(counter, Instruction) else None
+        return loop is not None and access.block in loop and access.block is not loop.header
 
     def _varies(self, value: Value) -> bool:
         return self._loop.defines(value) and value not in self._same_value
@@ -189,7 +200,7 @@ class Subscripts:
         """None unless what varies within an iteration is a multiple of one inner loop's counter."""
         inner = subscript.inner
         counters = {value for term in inner for value in term if self._varies(value)}
-        if len(counters) != 1:
+        if len(counters) != 1 or not subscript.is_in_body:
             return None if counters else _Sweep({}, _constant(subscript.size))
         counter = counters.pop()
         loop = self._cfg.loop_of.get(counter.block) if isinstance(counter, Instruction) else None
