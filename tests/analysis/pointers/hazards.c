@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define TARGETS static int a, b, c; (void)c
@@ -106,6 +107,8 @@ static void library(char **argv) {
   TARGETS; char text[] = "12 x,y", *end; int *block = allocate(40), *atom = &a;
   strtol(text, &end, 10); strtok(end, ",");
   *block = *end + *strtok(NULL, ",") + *strchr(argv[0], '/') + *strdup(text);
+  struct tm date = {.tm_zone = text};
+  gmtime_r(&(time_t){0}, &date); *block = *date.tm_zone;
   release(block);
   __atomic_exchange_n(&atom, &own, __ATOMIC_SEQ_CST); *atom = 1;
 }

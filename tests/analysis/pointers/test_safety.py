@@ -8,9 +8,11 @@ import pytest
 
 from burnish import api
 from burnish.analysis.pointers import contexts, inclusion
+from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.memory import Limits
+from burnish.analysis.pointers.program import FRONT_END
 from tests.support.cli import burnish
-from tests.support.compile import write
+from tests.support.compile import c_to_module, write
 
 HAZARDS = Path(__file__).with_name("hazards.c")
 
@@ -45,6 +47,50 @@ def precision(request, monkeypatch):
 
 def test_pointers_that_travel_unseen_are_found(hazards, precision):
     assert accuracy(HAZARDS, hazards).dereferences > 40
+
+
+PUNS = {
+    "characters": """unsigned char *from = (void *)&p, *to = (void *)&q;
+        for (int i = 0; i < sizeof p; i++) to[i] = flipped(flipped(from[i]));""",
+    "double": "double d, e; memcpy(&d, &p, sizeof d); e = same(d); memcpy(&q, &e, sizeof e);",
+    "halves": """union { int *pointer; unsigned half[2]; } u = {p}, v = {q};
+        v.half[0] = u.half[0] + zero; v.half[1] = u.half[1] + zero; q = v.pointer;""",
+    "integer": """unsigned low = (long)p, high = (long)p >> 32; long whole = (long)high << 32 | low;
+        memcpy(&q, &whole, sizeof q);""",
+    "bytes to a cast": """unsigned long whole = 0;
+        for (int i = 8; i--;) whole = whole * 256 + ((unsigned char *)&p)[i];
+        q = (int *)whole;""",
+    "heap": """int **from = malloc(8), **to = malloc(8); *from = p;
+        for (int i = 0; i < 8; i++) ((char *)to)[i] = ((char *)from)[i] + zero;
+        q = *to;""",
+    "buffers": """char *sent = malloc(64), *got = malloc(64); memcpy(sent + zero, &p, 8);
+        for (int i = 0; i < 8; i++) got[i] = sent[i] ^ zero;
+        memcpy(&q, got + zero, 8);""",
+    "stream": """FILE *file = tmpfile(); fwrite(&p, 8, 1, file); rewind(file);
+        for (int i = 0; i < 8; i++) ((char *)&q)[i] = getc(file);""",
+    "text": 'char text[32]; sprintf(text, "%p", p); sscanf(text, "%p", &q);',
+}
+
+
+@pytest.mark.parametrize("name", PUNS)
+def test_an_address_that_is_taken_apart_and_put_together_is_found(name):
+    source = f"""
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <string.h>
+        static int a, b, c, *unrelated = &c;
+        static char flipped(char x) {{ return ~x; }}
+        static double same(double x) {{ return x; }}
+        int main(int count, char **words) {{
+          int zero = count - 1, *p = &a, *q = &b;
+          {PUNS[name]}
+          *q = *unrelated;
+        }}"""
+    analysis = PointsTo([c_to_module(source, FRONT_END)])
+    write_through_q = [site.dereference for site in analysis.sites() if site.dereference.writes][-1]
+    reached = {target.origin.name for target in analysis.targets(write_through_q.instruction, 1).listed}
+    assert "a" in reached
+    assert "c" not in reached
 
 
 def random_program(generator, prefix):

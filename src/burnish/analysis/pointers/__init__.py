@@ -3,6 +3,7 @@
 program       the functions in SSA form, with their frequencies, and the objects
 extraction    each function as statements on pointers
 inclusion     sound may-sets, in contexts
+puns          addresses that are read as numbers, and the reverse
 versions      flow sensitivity for the cells that are single at run time
 chances       the transformation matrix, and its solution
 analysis      all of these in turn, and the answers

@@ -74,15 +74,20 @@ class Emitter:
         """As memmove does: all is read before anything is written."""
         if size is None or size > _LONGEST_EXACT_COPY * self.word:
             extent = UNBOUNDED if size is None else size
-            value = self.load(Place(source.node, source.move, extent))
-            self.store(value, Place(target.node, target.move, extent), is_certain=False)
+            target, source = Place(target.node, target.move, extent), Place(source.node, source.move, extent)
+            self.body.copies.append((target, source))
+            self.store(self.load(source), target, is_certain=False)
             return
         pieces = [(Move(offset), min(self.word, size - offset)) for offset in range(0, size, self.word)]
         if len(pieces) > 1:
             target, source = target._replace(tag=UNTAGGED), source._replace(tag=UNTAGGED)
-        values = [self.load(source._replace(move=source.move.then(move), size=length)) for move, length in pieces]
-        for value, (move, length) in zip(values, pieces, strict=True):
-            self.store(value, target._replace(move=target.move.then(move), size=length))
+        targets, sources = (
+            [place._replace(move=place.move.then(move), size=length) for move, length in pieces]
+            for place in (target, source)
+        )
+        self.body.copies += zip(targets, sources, strict=True)
+        for value, place in zip(list(map(self.load, sources)), targets, strict=True):
+            self.store(value, place)
 
     def barrier(self, is_reentry: bool = False, opens_program: bool = False) -> None:
         self.body.effects.append(Barrier(self.here(), is_reentry, opens_program))

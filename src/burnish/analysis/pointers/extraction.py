@@ -1,8 +1,8 @@
 """Reduces a function in SSA form to its statements on pointers.
 
 Addresses are followed through integers that are wide enough to hold one, through aggregates in registers, and through
-copies of memory down to single bytes. An address that leaves these, as a difference or a part, is exposed, and a
-pointer made from an integer may be any that was exposed.
+copies of memory down to single bytes. An address that becomes a number is also exposed, and a pointer made from a
+number may be any that was exposed. puns.py finds where either happens in memory.
 """
 
 from functools import cache
@@ -23,6 +23,8 @@ from burnish.profile.sites import OUTSIDE, address_operands
 from burnish.semantics.effects import call_attributes, effects_of
 
 _CHARACTERS = '!"omnipotent char"'
+#: How clang names the operands of a difference of pointers.
+_SUBTRACTED = "sub.ptr."
 _VA_LIST_BYTES = 32
 #: The weight of a pointer that is conjured from nothing, beside one whose descent is known.
 _UNLIKELY = 1e-4
@@ -113,6 +115,8 @@ class _Extractor:
         if isinstance(value, Constant):
             addresses = addresses_in(value, self._module, self._program)
             node = self._emit.either(self._emit.take(origin, move) for origin, move in addresses)
+            if node and isinstance(value.type, IntType):
+                self._body.effects.append(Expose(node, is_cast=True))
         elif isinstance(value, Instruction) and value.opcode == "getelementptr":
             base, move = self._address(value, is_kept=True)
             node = self._emit.shift(base, move)
@@ -182,7 +186,6 @@ class _Extractor:
             mix = Mix(self._body.fresh(), [(nodes[1], chance), (nodes[2], 1 - chance)])
             return emit.define(mix) if any(nodes[1:]) else NOTHING
         if item.opcode == "sub" and all(getattr(operand, "opcode", "") == "ptrtoint" for operand in item.operands):
-            self._body.effects += [Expose(node) for node in nodes if node]
             return NOTHING
         if item.opcode in BINARY:
             return emit.shift(emit.either(nodes), ROAM)
@@ -195,9 +198,9 @@ class _Extractor:
             return self._conjured(cast.operands[0])
         source = self._node(cast.operands[0])
         is_wide = holds_address(cast.type, self._bits)
-        if source and not is_wide and holds_address(cast.operands[0].type, self._bits):
-            self._body.effects.append(Expose(source))
-            return NOTHING
+        is_narrowed = not is_wide and holds_address(cast.operands[0].type, self._bits)
+        if source and (is_narrowed or cast.opcode == "ptrtoint"):
+            self._body.effects.append(Expose(source, is_cast=not cast.name.startswith(_SUBTRACTED)))
         # A byte of a pointer stays one while it is only widened and narrowed again.
         return source if is_wide == holds_address(cast.operands[0].type, self._bits) else NOTHING
 
@@ -216,13 +219,20 @@ class _Extractor:
 
     def _load(self, load: Instruction) -> int:
         place = self._place(load, 0, load.type)
+        if load.type is not PTR:
+            self._body.numbers_read.append(place)
         if "atomic" in load.flags:
             self._emit.barrier()
-        return self._emit.load(place, is_ordered=bool(load.flags)) if self._may_carry(load, load.type) else NOTHING
+        node = self._emit.load(place, is_ordered=bool(load.flags)) if self._may_carry(load, load.type) else NOTHING
+        if holds_address(load.type, self._bits) and not place.tag.is_integer:
+            self._body.pointers_read[node] = place
+        return node
 
     def _store(self, store: Instruction) -> int:
         value = store.operands[0]
         place = self._place(store, 1, value.type)
+        if value.type is not PTR and not isinstance(value, Constant):
+            self._body.numbers_written.append(place)
         node = self._node(value) if self._may_carry(store, value.type) else NOTHING
         if node or value.type is PTR:
             self._emit.store(node, place)
@@ -233,6 +243,9 @@ class _Extractor:
         if item.opcode == "fence":
             return NOTHING
         place = self._place(item, 0, item.operands[-1].type)
+        if item.operands[-1].type is not PTR:
+            self._body.numbers_read.append(place)
+            self._body.numbers_written.append(place)
         old, new = self._emit.load(place, is_ordered=True), self._node(item.operands[-1])
         if item.opcode == "atomicrmw" and item.predicate != "xchg":
             new = self._emit.shift(self._emit.either([old, new]), ROAM)
@@ -275,6 +288,8 @@ class _Extractor:
     def _intrinsic(self, call: Instruction, name: str) -> int:
         emit = self._emit
         places = [self._place(call, operand, None) for operand in address_operands(call)]
+        if name.startswith("memset") and not isinstance(call.arguments[1], Constant):
+            self._body.numbers_written += places
         if name.startswith(_IGNORED_INTRINSICS):
             return NOTHING
         if len(places) == 2:

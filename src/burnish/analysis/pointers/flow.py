@@ -132,7 +132,8 @@ class Flow:
 
     def _load(self, node: int, instance: Instance, load: Load) -> _Equation:
         place, versions = load.place, self.versions.reads.get(node, {})
-        equation = _Equation(set(), [])
+        pool = self.inclusion.assembled.get(node)
+        equation = _Equation(set(), [] if pool is None else [pool])
         for cell in self.memory.accessed(self.may(instance.base + place.node), place.move):
             if cell in versions:
                 equation.sources.append(versions[cell])

@@ -10,7 +10,8 @@ from burnish.analysis.pointers.library import is_harmless, is_known
 from burnish.analysis.pointers.memory import ONLY_UNKNOWN, UNKNOWN, Exhausted, Limits, Locations, Memory, object_in
 from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
 from burnish.analysis.pointers.program import Program
-from burnish.analysis.pointers.regions import ANYWHERE, ROAM, START, STAY, UNBOUNDED, Move, Region, exactly
+from burnish.analysis.pointers.puns import Pool, Puns, Touch
+from burnish.analysis.pointers.regions import ANYWHERE, START, STAY, UNBOUNDED, Move, Region, exactly
 from burnish.analysis.pointers.statements import (
     Barrier,
     Body,
@@ -68,12 +69,14 @@ class Inclusion:
         self._is_open = False
         self._unknown_calls: list[tuple[Instance, Call]] = []
         self._escaped_allocators: list[Function] = []
-        #: Exposed nodes wait here until some pointer is conjured, which most programs never do.
-        self._exposures: list[int] = []
-        self._conjured: int | None = None
+        #: All that a pointer made from a number may be, and the part of it that the program evidently takes apart.
+        self._exposed, self._dismantled = Pool(self.memory), Pool(self.memory)
+        #: For each load that may read a pointer from numbers, the node of what that can be.
+        self.assembled: dict[int, int] = {}
         self.library = self._holding(self.object(LIBRARY), ANYWHERE)
         self.memory.connect(self.library, self.memory.writer(self.object(LIBRARY), ANYWHERE, UNBOUNDED))
         self.initial[self.object(LIBRARY)] = [InitialValue(ANYWHERE, UNBOUNDED, Tag(), self.library)]
+        self._exposed.add(self.library)
         self._solve()
 
     def object(self, origin: Origin, instance: Instance | None = None) -> MemoryObject:
@@ -98,6 +101,30 @@ class Inclusion:
             for parameter in filter(None, instance.body.parameters):
                 self.memory.connect(self.library, instance.base + parameter)
         self._escape_implicitly_used()
+        self._settle()
+        while self._follow_puns():
+            self._settle()
+
+    def _follow_puns(self) -> bool:
+        """False if that changed nothing."""
+        memory = self.memory
+        initial = {
+            target: {Touch(each.region, each.size) for each in values} for target, values in self.initial.items()
+        }
+        puns = Puns(memory, self.instances, initial)
+        for node, is_ordinary in sorted(set(puns.taken_apart())):
+            self._exposed.add(node)
+            if is_ordinary:
+                self._dismantled.add(node)
+        for node, is_ordinary in puns.put_together():
+            self.assembled[node] = (self._dismantled if is_ordinary else self._exposed).node()
+            memory.connect(self.assembled[node], node)
+        if memory.escaped:
+            # Unknown code may put the numbers together.
+            memory.connect(self._dismantled.node(), memory.sink)
+        return memory.propagate()
+
+    def _settle(self) -> None:
         while self._new_instances or self._new_globals or self.memory.propagate():
             while self._new_instances:
                 self._wire(self._new_instances.pop())
@@ -199,7 +226,7 @@ class Inclusion:
             case Resize():
                 self._resizing(node, base + definition.source, self.object(definition.origin, instance))
             case Conjure():
-                memory.connect(self._exposed(), node)
+                memory.connect(self._exposed.node(), node)
 
     def _perform(self, instance: Instance, effect: Effect) -> None:
         memory, base = self.memory, instance.base
@@ -214,19 +241,11 @@ class Inclusion:
                 memory.connect(base + effect.source, memory.sink)
                 memory.escape(self.object(LIBRARY))
             case Expose():
-                self._exposures.append(base + effect.source)
-                if self._conjured is not None:
-                    self._exposed()
+                self._exposed.add(base + effect.source)
+                if effect.is_cast:
+                    self._dismantled.add(base + effect.source)
             case Barrier() if effect.opens_program:
                 self._open_program()
-
-    def _exposed(self) -> int:
-        """The node of all that a conjured pointer may be."""
-        if self._conjured is None:
-            self._conjured = self._holding(self.object(LIBRARY), ANYWHERE)
-        while self._exposures:
-            self.memory.listen(self._exposures.pop(), partial(self._shift, self._conjured, ROAM))
-        return self._conjured
 
     def _shift(self, node: int, move: Move, locations: Locations) -> None:
         self.memory.add(node, self.memory.moved(locations, move))

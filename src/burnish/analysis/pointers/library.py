@@ -5,7 +5,7 @@ import re
 from burnish.analysis.pointers.emitter import Emitter
 from burnish.analysis.pointers.objects import LIBRARY, STREAMS, Origin
 from burnish.analysis.pointers.regions import ROAM, Move
-from burnish.analysis.pointers.statements import NOTHING, Call, Escape, Expose, Place, Resize
+from burnish.analysis.pointers.statements import NOTHING, Call, Conjure, Escape, Expose, Place, Resize
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt
@@ -25,7 +25,7 @@ _HARMLESS = _names("""
     isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper isxdigit setlocale localeconv
     fopen fdopen tmpfile popen pclose fclose fflush fseek fseeko ftell ftello rewind fgetpos fsetpos feof ferror
     clearerr fileno getc fgetc getchar getc_unlocked ungetc putc fputc putchar putc_unlocked puts fputs perror remove
-    rename scanf fscanf sscanf vprintf vfprintf vsprintf vsnprintf time clock difftime mktime gmtime localtime ctime
+    rename vprintf vfprintf vsprintf vsnprintf time clock difftime gmtime localtime ctime
     asctime strftime gettimeofday clock_gettime getrusage open creat close lseek access stat fstat lstat unlink mkdir
     rmdir chdir chmod fchmod fchown fcntl fsync fdatasync ftruncate readlink utimes isatty dup dup2 pipe mkstemp
     getpid getuid geteuid sysconf getpagesize munmap opendir readdir closedir htonl htons ntohl ntohs longjmp _longjmp
@@ -53,7 +53,7 @@ _OPAQUE = _names("""
 _RETURNS_INTO = {
     **dict.fromkeys(_names("strchr strrchr strstr strcasestr strpbrk memchr memrchr stpcpy stpncpy strchrnul"), 0),
     **dict.fromkeys(_names("strcpy strncpy strcat strncat memset fgets getcwd tmpnam"), 0),
-    **dict.fromkeys(_names("gmtime_r localtime_r ctime_r asctime_r realpath"), 1),
+    **dict.fromkeys(_names("ctime_r asctime_r realpath"), 1),
     "freopen": 2,
 }
 _MAY_USE_OWN_BUFFER = _names("getcwd tmpnam realpath")
@@ -63,6 +63,7 @@ _KEEPS = {"strtok": 0, "putenv": 0, "setvbuf": 1, "setbuf": 1}
 #: The argument that is the buffer.
 _SENDS = {"fwrite": 0, "write": 1, "pwrite": 1, "send": 1}
 _RECEIVES = {"fread": 0, "read": 1, "pread": 1, "recv": 1}
+_TM_BYTES = 56
 _DECORATIONS = re.compile(r"^__(?:isoc\d\d_)?|(?<=[a-z])64$")
 
 
@@ -120,9 +121,11 @@ def _emit_effects(emit: Emitter, name: str, arguments: list[int]) -> bool:
         emit.barrier()
     elif name in _SENDS:
         emit.copy(_all_of(emit, STREAMS), Place(arguments[_SENDS[name]]), None)
+        emit.body.numbers_read.append(Place(arguments[_SENDS[name]]))
     elif name in _RECEIVES:
         emit.barrier()
         emit.copy(Place(arguments[_RECEIVES[name]]), _all_of(emit, STREAMS), None)
+        emit.body.numbers_written.append(Place(arguments[_RECEIVES[name]]))
     elif _SETS_END.fullmatch(name):
         emit.store(emit.shift(arguments[0], ROAM), Place(arguments[1], size=emit.word))
     else:
@@ -190,6 +193,21 @@ def _split_string(emit: Emitter, call: Instruction, arguments: list[int]) -> int
     return token
 
 
+def _scan(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
+    """`%p` reads back what `printf` wrote."""
+    assert call.site is not None
+    for argument in filter(None, arguments[len(call.site.signature.parameters) :]):
+        emit.store(emit.define(Conjure(emit.body.fresh())), Place(argument, size=emit.word), is_certain=False)
+    return NOTHING
+
+
+def _fill_time(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
+    """The last argument is a `struct tm`, which gets the name of its zone."""
+    time = arguments[len(call.arguments) - 1]
+    emit.store(emit.take(LIBRARY), Place(time, size=_TM_BYTES), is_certain=False)
+    return time if call.type is PTR else NOTHING
+
+
 def _look_up(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
     return emit.load(_all_of(emit, LIBRARY))
 
@@ -197,6 +215,8 @@ def _look_up(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
 _SPECIAL = {
     **dict.fromkeys(["getenv", "secure_getenv"], _look_up),
     **dict.fromkeys(["memcpy", "memmove"], _copy),
+    **dict.fromkeys(["scanf", "fscanf", "sscanf"], _scan),
+    **dict.fromkeys(["gmtime_r", "localtime_r", "mktime"], _fill_time),
     "qsort": _sort,
     "bsearch": _search,
     "pthread_create": _start_thread,

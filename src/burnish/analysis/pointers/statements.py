@@ -134,6 +134,8 @@ class Expose:
     """The address becomes a number that we do not follow."""
 
     source: int
+    #: By a cast, rather than by subtracting pointers or passing one to `printf`.
+    is_cast: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -163,6 +165,13 @@ class Body:
     effects: list[Effect] = field(default_factory=list)
     #: For each instruction that accesses memory and the index of its address, the place.
     places: dict[tuple[Instruction, int], Place] = field(default_factory=dict)
+    #: The places at which something other than a pointer is read, and at which such a thing is computed and written.
+    numbers_read: list[Place] = field(default_factory=list)
+    numbers_written: list[Place] = field(default_factory=list)
+    #: By the node of the load.
+    pointers_read: dict[int, Place] = field(default_factory=dict)
+    #: Each destination with its source.
+    copies: list[tuple[Place, Place]] = field(default_factory=list)
 
     @property
     def size(self) -> int:
