@@ -12,7 +12,7 @@ from burnish.verify.encoding.symbols import symbols_in
 _DEBUG = re.compile(r'("[^"\n]*")|,? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*', re.MULTILINE)
 _ALIAS = re.compile(r'[^"]*\b(alias|ifunc) ')
 _REPLACEABLE = frozenset(["weak", "linkonce"])
-_REFERENCE = re.compile(r'"[^"]*"|#\d+|!\d+|%[-\w$.]+')
+_REFERENCE = re.compile(r'%?"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 
 class Callees:
@@ -28,6 +28,14 @@ class Callees:
     def is_changed(self, callee: Function) -> bool:
         """A call of the function under comparison is not: by induction, the target's refines the source's."""
         return self._source.module is not self._target.module and any(map(self._differs, self._reached([callee.name])))
+
+    def is_all_unchanged(self) -> bool:
+        """Whether the function under comparison, and all that it leads to, is the same on both sides."""
+        before, after, name = self._source.module, self._target.module, self._source.name
+        if name != self._target.name or _machine(before) != _machine(after) or self._differs(name):
+            return False
+        names = reachable([name], lambda each: symbols_in(_text(before, each)))
+        return not any(self._differs(each) or _loop_notes(before, each) != _loop_notes(after, each) for each in names)
 
     def changed_out_of_sight(self) -> str | None:
         """A weak function or an alias that has changed. Neither prover looks into one."""
@@ -61,8 +69,29 @@ def _text(module: Module, name: str) -> str:
     return _DEBUG.sub(r"\1", owner.text or str(id(owner))) if owner else ""
 
 
+def _machine(module: Module) -> list[str]:
+    """The target, the data layout and the module's own assembly."""
+    return [line for line in module.preamble if line.startswith(("target ", "module asm "))]
+
+
+def _loop_notes(module: Module, name: str) -> list[tuple[int, str]]:
+    """What `meaning` leaves out along with the loops' positions, such as their promises to end, and where."""
+    function, metadata = module.functions.get(name), module.metadata
+    notes = []
+    for index, instruction in enumerate(function.instructions() if function and function.is_definition else ()):
+        node = instruction.metadata.get("llvm.loop")
+        for item in metadata[node].items if node else ():
+            if item != node and "!DILocation(" not in metadata.definitions.get(item, ""):
+                notes.append((index, _written_out(module, item)))
+    return notes
+
+
 def meaning(module: Module, name: str) -> str:
     """The text of a definition, with all that it refers to by number, and its named types, written out."""
+    return _written_out(module, _text(module, name))
+
+
+def _written_out(module: Module, text: str) -> str:
     seen: dict[str, int] = {}
 
     def expand(match: re.Match[str]) -> str:
@@ -74,4 +103,4 @@ def meaning(module: Module, name: str) -> str:
         seen[word] = len(seen)
         return f"<{_REFERENCE.sub(expand, body)}>"
 
-    return _REFERENCE.sub(expand, _text(module, name))
+    return _REFERENCE.sub(expand, text)

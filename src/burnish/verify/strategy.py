@@ -51,7 +51,10 @@ def _in_turn(attempt: Attempt) -> Judgement:
         is_open = judgement.verdict in (Verdict.BOUNDED, Verdict.UNKNOWN) and not attempt.is_late
         proof = _simulated(attempt) if is_open else judgement
         return proof if proof.verdict is Verdict.PROVED else judgement
-    proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
+    if Callees(source, target).is_all_unchanged():
+        proof = Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
+    else:
+        proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
     if proof.verdict is Verdict.PROVED and size <= _SMALL:
         return vacuous_proof(_with_share(attempt, _FIRST_SHARE)) or proof
     if proof.verdict is Verdict.PROVED or attempt.is_late:

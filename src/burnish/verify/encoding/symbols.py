@@ -11,6 +11,7 @@ from burnish.errors import Unsupported
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Definition, Module
+from burnish.ir.names import unquote
 from burnish.ir.types import OpaqueType
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Undef, Zero, members_of
 from burnish.semantics.promises import misaligned
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
 _LARGEST_TABLE = 4096
 #: A pointer from outside is known to see the contents of a constant up to this size.
 _SMALL_CONSTANT = 8
-_SYMBOL = re.compile(r'@(?:"([^"]*)"|([-\w$.]+))')
+#: A string is matched too, so that nothing in it is taken for the start of a name.
+_SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
 _REPLACEABLE = ("weak", "linkonce", "common", "externally_initialized")
 
 
@@ -216,7 +218,7 @@ def differ_within(modules: list[Module], name: str) -> bool:
 
 
 def symbols_in(text: str) -> list[str]:
-    return [quoted or plain for quoted, plain in _SYMBOL.findall(text)]
+    return [unquote(token) for token in _SYMBOL.findall(text) if token]
 
 
 def _is_replaceable(definition: Definition) -> bool:
