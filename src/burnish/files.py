@@ -23,6 +23,20 @@ def read_bytes(path: Path) -> bytes:
         raise InputError(f"cannot read: {error.strerror}", Position(str(path))) from None
 
 
+def check_destination(path: Path) -> None:
+    """Refuse, before any long work, a place to which its result could not be written."""
+    if path.is_dir() or not path.parent.is_dir():
+        cause = "it is a folder" if path.is_dir() else "its folder does not exist"
+        raise InputError(f"cannot write: {cause}", Position(str(path)))
+
+
+def check_module_destination(path: Path) -> None:
+    """The same for IR, which must not take the place of the user's C."""
+    if path.suffix in (".c", ".h"):
+        raise InputError("the output is LLVM IR, so it may not have the name of a C file", Position(str(path)))
+    check_destination(path)
+
+
 def write_atomically(path: Path, content: str | bytes) -> None:
     """Give `path` this content, or raise `InputError` and leave it as it was.
 

@@ -53,3 +53,12 @@ def test_a_latin_1_comment_changes_no_rule_and_no_rate(tmp_path, monkeypatch):
     assert burnish("opt", "a.ll", "-o", "b.ll", "--cflags", flags).status == 0
     assert burnish("superopt", "a.ll", "--rules", rules, "--timeout", 0.1).status == 0
     assert rules.read_bytes().startswith(b"burnish-rules 1\r\n# caf\xe9\r\n")
+
+
+@pytest.mark.parametrize("command", ["opt", "superopt", "report"])
+@pytest.mark.parametrize("output", ["a.c", "absent/out", "."])
+def test_a_bad_destination_is_refused_before_the_work(tmp_path, command, output):
+    source = write(tmp_path, "a.c", "this would not compile")
+    result = burnish(command, source, "-o", tmp_path / output)
+    assert result.status == 2 and result.stderr.startswith(f"{tmp_path / output}: error: ")
+    assert source.read_text() == "this would not compile"

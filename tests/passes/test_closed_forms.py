@@ -72,3 +72,25 @@ def test_the_results_are_those_of_the_loops(compiled):
 def test_which_loops_become_straight_code(compiled, index, name):
     remarks = [remark for remark in compiled[2] if (remark.function, remark.pass_name) == (f"f{index}", "closed-forms")]
     assert any(remark.applied for remark in remarks) == (name in CLOSED), remarks
+
+
+@pytest.mark.parametrize("bits", [1, 2, 3])
+def test_a_loop_on_a_very_narrow_word(tmp_path, bits):
+    text = """
+    define WORD @f(WORD %x) {
+    entry:
+      br label %loop
+    loop:
+      %rest = phi WORD [ %x, %entry ], [ %less, %loop ]
+      %count = phi WORD [ 0, %entry ], [ %more, %loop ]
+      %below = add WORD %rest, -1
+      %less = and WORD %rest, %below
+      %more = add WORD %count, 1
+      %done = icmp eq WORD %less, 0
+      br i1 %done, label %end, label %loop
+    end:
+      ret WORD %more
+    }"""
+    source = write(tmp_path, "before.ll", text.replace("WORD", f"i{bits}").replace("%x)", "noundef %x)"))
+    target = write(tmp_path, "after.ll", api.optimise(source, passes=["closed-forms"], reoptimise=False).ir)
+    assert [result.verdict for result in api.verify(api.Sources([source, target]))] in (["proved"], ["bounded"])

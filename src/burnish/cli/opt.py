@@ -9,7 +9,7 @@ from burnish import api
 from burnish.cli.options import JsonFlag, SourceOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError
-from burnish.files import write_atomically
+from burnish.files import check_module_destination, write_atomically
 
 
 def opt(
@@ -38,6 +38,7 @@ def opt(
     to_stdout = str(output) == "-"
     if to_stdout and json:
         raise InputError("--json and -o - would both write to standard output")
+    check_module_destination(output)
     sources = source.sources([file])
     names = None if passes is None else [name.strip() for name in passes.split(",") if name.strip()]
     result = api.optimise(file, passes=names, cflags=sources.cflags, database=sources.database, reoptimise=not raw)

@@ -9,7 +9,7 @@ from burnish import api
 from burnish.cli.options import JsonFlag, SourceOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError, Position
-from burnish.files import write_atomically
+from burnish.files import check_destination, write_atomically
 from burnish.inputs import SUFFIXES
 
 _Destination = Annotated[Path | None, Parameter(allow_leading_hyphen=True)]
@@ -66,6 +66,4 @@ def _check(destinations: list[Path], json: bool) -> None:
     for path in destinations:
         if path.suffix in (*SUFFIXES, ".h"):
             raise InputError("this is the name of a source file, which the report would replace", Position(str(path)))
-        if path.is_dir() or not path.parent.is_dir():
-            cause = "it is a folder" if path.is_dir() else "its folder does not exist"
-            raise InputError(f"cannot write: {cause}", Position(str(path)))
+        check_destination(path)

@@ -9,7 +9,7 @@ from burnish import api
 from burnish.cli.options import JsonFlag, SourceOptions, WorkOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError
-from burnish.files import write_atomically
+from burnish.files import check_module_destination, write_atomically
 
 
 def superopt(
@@ -56,6 +56,8 @@ def superopt(
         raise InputError("--json and -o - would both write to standard output")
     if output and len(find_units(sources)) > 1:
         raise InputError("-o takes the module of one file, but there are several")
+    if output:
+        check_module_destination(output)
     if rules:
         add_rules(rules, [])
     with Output(json) as shown:

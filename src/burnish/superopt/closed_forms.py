@@ -73,7 +73,7 @@ def _words(bits: int) -> list[int]:
     scattered = [
         chance.getrandbits(bits) >> chance.randrange(bits) << chance.randrange(bits) // 3 for _ in range(_RANDOM_WORDS)
     ]
-    edges = [(1 << place) + step for place in (0, 1, 2, 3, bits // 2, bits - 2, bits - 1) for step in (-1, 0, 1)]
+    edges = [power + step for power in (1, 2, 4, 8, 1 << bits // 2, top // 2, top) for step in (-1, 0, 1)]
     dense = [chance.getrandbits(bits) for _ in range(_RANDOM_WORDS // 2)]
     return list(dict.fromkeys(word % (2 * top) for word in [*scattered, *dense, *edges, -1, -2, top + top // 2]))
 
