@@ -15,6 +15,8 @@ declare ptr @find(ptr)
 declare i8 @event(i8)
 declare i8 @same(i8 returned)
 declare i8 @pure(i8) memory(none) nounwind willreturn
+declare {{ptr}} @wrap(ptr) memory(none) nounwind willreturn
+define i8 @clear(ptr %p) {{ store i8 0, ptr %p ret i8 1 }}
 """
 OF_X = "i8 (i8 %x)"
 ZERO = "%r = and i8 %x, 0; ret i8 %r"
@@ -25,6 +27,8 @@ SCOPE = "%a = alloca i8; call void @llvm.lifetime.start(ptr %a); %p = call ptr @
 STORE, END = "store i8 1, ptr %p", "call void @llvm.lifetime.end(ptr %a)"
 ALIGNED = "%p = alloca i64, align {}; store i64 0, ptr %p, align 8; call void @g(ptr %p); ret void"
 RETYPED = "store i32 1, ptr %p, !tbaa !3; store i32 {}, ptr %p, !tbaa !4; ret void"
+WRAPPED = "%w = call {ptr} @wrap(ptr %p); %q = extractvalue {ptr} %w, 0; store i8 0, ptr %q; ret void"
+CLEARED = "store i8 0, ptr %p; ret i8 1"
 LOAD = "%r = load i64, ptr %p; ret i64 %r"
 
 #: A header, a source, a target that does not refine it, and perhaps the target's own header.
@@ -90,6 +94,9 @@ WRONG = {
         "%f = freeze i8 poison; %r = call i8 @event(i8 %f); %d = sub i8 %r, %f; udiv i8 1, %d; ret i8 0",
         "%r = call i8 @event(i8 0); ret i8 1",
     ),
+    "a pointer is written through a result": ("void (ptr %p)", WRAPPED, WRAPPED, "void (ptr readonly %p)"),
+    "an inlined call has an attribute": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr readonly %p); ret i8 %r"),
+    "or metadata": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr %p), !range !{i8 2, i8 3}; ret i8 %r"),
     "memory changes its type": ("void (ptr %p)", RETYPED.format(2), RETYPED.format(3)),
     "a call becomes approximate": (
         "float (float %x)",
@@ -107,7 +114,7 @@ def sides(header, source, target, target_header=None):
 
 
 def is_simulated(source, target):
-    return simulate(source, target, Assumptions(), lambda callee: False, None).verdict is Verdict.PROVED
+    return simulate(source, target, Assumptions(), lambda callee: True, None).verdict is Verdict.PROVED
 
 
 @pytest.mark.parametrize("name", WRONG | REFUTABLE)

@@ -36,7 +36,11 @@ def local_rules(run: Run) -> Iterator[Rule]:
 
 
 def tame_rules(run: Run) -> Iterator[Term]:
-    """A counterexample does not rest on a block's lying where a dead one did."""
+    """A counterexample does not rest on a block's lying where a dead one did, nor on a pointer that cannot exist."""
+    hidden = [symbol.number for symbol in run.world.symbols.by_number.values() if symbol.is_only_named]
+    for block in dict.fromkeys(access.pointer.block for access in run.accesses):
+        if run.pointers.origins(block) == {OUTSIDE}:
+            yield from (run.alg.not_(run.alg.equals(block, number)) for number in hidden)
     for local in run.locals.values():
         if local.number < FIRST_PRIVATE:
             yield from (_occupied(run, local).is_apart_from(run.alg, other) for other in run.world.blocks.values())
@@ -45,10 +49,6 @@ def tame_rules(run: Run) -> Iterator[Term]:
 def _occupied(run: Run, local: Local) -> Extent:
     start, end = local.extent
     return Extent(start, run.alg.ite(local.exists, end, start))
-
-
-def _is_from_outside(world: World, block: Term) -> bool:
-    return world.pointers.origins(block) == {OUTSIDE}
 
 
 def outside_rules(world: World, *, tame: bool) -> Iterator[Term]:
@@ -63,11 +63,6 @@ def outside_rules(world: World, *, tame: bool) -> Iterator[Term]:
         if not tame and any(symbol and symbol.mergeable for symbol in symbols):
             present.append(alg.any(traits[0].writable, traits[1].writable))
         yield alg.implies(alg.all(*present), first.is_apart_from(alg, second))
-    for symbol in world.symbols.by_number.values() if tame else ():
-        if symbol.is_only_named:
-            yield from (
-                alg.not_(alg.equals(block, symbol.number)) for block in world.blocks if _is_from_outside(world, block)
-            )
     for fresh in world.fresh_blocks if tame else ():
         for block in world.blocks:
             if not world.pointers.is_case_of(block, fresh):

@@ -15,7 +15,7 @@ from burnish.semantics.effects import argument_attributes, call_attributes, libr
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import NO_PROMISE, attribute_promise
 from burnish.toolchain.llvm import optimise
-from burnish.verify.simulation.claims import unjustified_claim
+from burnish.verify.simulation.claims import promises_beyond, unjustified_claim
 
 _MOST_INSTRUCTIONS = 6000
 _REPLACEABLE = frozenset(["weak", "linkonce", "extern_weak", "common"])
@@ -62,7 +62,8 @@ def _obstacle(call: Instruction, callee: Function, callers: tuple[str, ...], siz
         return "promises otherwise of its loops"
     if not is_target:
         return None
-    if call.site.convention != callee.convention or call.site.function.without("nounwind", "nobuiltin"):
+    has_own = call.site.function.without("nounwind", "nobuiltin") or promises_beyond(call, callee)
+    if call.site.convention != callee.convention or has_own:
         return "is called with attributes of its own"
     claim = unjustified_claim(None, cfg) or next((name for name in ("noreturn",) if name in callee.attributes), None)
     is_marked = any(intrinsic_name(item) == "lifetime.start" for item in callee.instructions())

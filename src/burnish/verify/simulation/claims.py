@@ -58,6 +58,14 @@ def _result_attributes(call: Instruction) -> Attributes:
     return (callee.result_attributes if callee else NO_ATTRIBUTES) | call.site.result
 
 
+def promises_beyond(call: Instruction, callee: Function) -> bool:
+    """Whether a call says more of its arguments or its result than inlining the callee would keep."""
+    assert call.site is not None
+    pairs = [(callee.result_attributes, call.site.result)]
+    pairs += zip((argument.attributes for argument in callee.arguments), call.site.arguments, strict=True)
+    return any(any(_added(*pair)) for pair in pairs) or not INERT_METADATA.issuperset(call.metadata)
+
+
 class CallClaims:
     def __init__(self, target: CFG) -> None:
         self._cfg = target

@@ -60,7 +60,7 @@ class Looseness:
             operands = value.operands if isinstance(value, Instruction) else []
             return [operand for operand in operands if self._origins_of(operand) & origins]
 
-        feeding = reachable([freeze], readings)
+        feeding: set[Value] = reachable([freeze], readings)
         readers = (item for item in self._instructions if readings(item))
         return all(item in feeding and item.block not in self._cfg.loop_of for item in readers)
 

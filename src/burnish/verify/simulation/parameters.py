@@ -8,6 +8,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
+from burnish.ir.types import VOID
 from burnish.ir.values import ConstInt, Value, Zero
 from burnish.semantics.effects import Access, argument_attributes, effects_of
 
@@ -57,8 +58,8 @@ class Uses:
         self.captured[user.opcode == "ret"].update(parts)
         if user.opcode != "ret" and "read_provenance" in parts:
             self.escapes.append(user)
-            # A callee that writes nothing can keep the pointer only in its result, which is among the addresses.
-            if user.site is None or effects.writes_memory:
+            # A callee that writes nothing can keep the pointer only in its result, which may be among the addresses.
+            if user.site is None or effects.writes_memory or not (user in self.addresses or user.type is VOID):
                 self.may_read, self.may_write = True, self.may_write or "provenance" in parts
 
 
