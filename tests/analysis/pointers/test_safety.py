@@ -63,6 +63,9 @@ PUNS = {
     "heap": """int **from = malloc(8), **to = malloc(8); *from = p;
         for (int i = 0; i < 8; i++) ((char *)to)[i] = ((char *)from)[i] + zero;
         q = *to;""",
+    "over a member": """struct node { char name[9]; int *value; } *from = calloc(1, 24), *to = calloc(1, 24);
+        from->value = p; to->value = q; mask((char *)to, (char *)from, 24, zero);
+        q = to->value;""",
     "buffers": """char *sent = malloc(64), *got = malloc(64); memcpy(sent + zero, &p, 8);
         for (int i = 0; i < 8; i++) got[i] = sent[i] ^ zero;
         memcpy(&q, got + zero, 8);""",
@@ -80,6 +83,7 @@ def test_an_address_that_is_taken_apart_and_put_together_is_found(name):
         #include <string.h>
         static int a, b, c, *unrelated = &c;
         static char flipped(char x) {{ return ~x; }}
+        static void mask(char *to, char *from, int n, char key) {{ while (n--) *to++ = *from++ ^ key; }}
         static double same(double x) {{ return x; }}
         int main(int count, char **words) {{
           int zero = count - 1, *p = &a, *q = &b;
@@ -87,7 +91,7 @@ def test_an_address_that_is_taken_apart_and_put_together_is_found(name):
           *q = *unrelated;
         }}"""
     analysis = PointsTo([c_to_module(source, FRONT_END)])
-    write_through_q = [site.dereference for site in analysis.sites() if site.dereference.writes][-1]
+    write_through_q = [site.dereference for site in analysis.sites() if site.pointer == "q"][-1]
     reached = {target.origin.name for target in analysis.targets(write_through_q.instruction, 1).listed}
     assert "a" in reached
     assert "c" not in reached

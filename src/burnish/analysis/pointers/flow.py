@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.inclusion import Inclusion, bindings
+from burnish.analysis.pointers.inclusion import Inclusion
 from burnish.analysis.pointers.memory import UNKNOWN, Locations
 from burnish.analysis.pointers.regions import STAY, Move, Region
-from burnish.analysis.pointers.statements import Call, Definition, Load, Mix, Shift, Store
+from burnish.analysis.pointers.statements import Call, Definition, Load, Mix, Shift, Store, bindings
 from burnish.analysis.pointers.versions import Version, Versions
 from burnish.ir.graph import invert, reachable
 

@@ -29,6 +29,7 @@ from burnish.analysis.pointers.statements import (
     Store,
     Tag,
     Take,
+    bindings,
 )
 from burnish.ir.model import Function
 from burnish.ir.module import Variable
@@ -350,13 +351,3 @@ def include(program: Program, bodies: Mapping[Function, Body]) -> Inclusion:
         return Inclusion(program, bodies, plan, _GENEROUS)
     except Exhausted:
         return Inclusion(program, bodies, plan, _FRUGAL)
-
-
-def bindings(call: Call, callee: Body) -> Iterator[tuple[int, int]]:
-    """Each argument's node with its parameter's."""
-    for index, argument in enumerate(call.arguments):
-        if index >= len(callee.parameters):
-            if argument and callee.extra:
-                yield argument, callee.extra
-        elif callee.parameters[index]:
-            yield argument, callee.parameters[index]

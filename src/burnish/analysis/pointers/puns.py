@@ -7,6 +7,7 @@ accesses has no type of its own, as with characters, unions and `memcpy`.
 Once an offset is lost, each access to a buffer seems to meet each pointer in the same object. Such a pun is doubtful.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
@@ -15,7 +16,8 @@ from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.memory import Locations, Memory
 from burnish.analysis.pointers.objects import Storage
 from burnish.analysis.pointers.regions import ROAM, UNBOUNDED, Move, Region
-from burnish.analysis.pointers.statements import Place, Store
+from burnish.analysis.pointers.statements import Mix, Place, Shift, Store, bindings
+from burnish.ir.graph import reachable
 from burnish.ir.types import ArrayType, PointerType, StructType, Type
 
 #: In bytes. A longer access is a block copy, whose words are not told apart.
@@ -28,6 +30,8 @@ class Touch(NamedTuple):
     region: Region
     size: int
     is_typed: bool = False
+    #: It goes through a pointer by which the program also reaches pointers, so it is meant for their bytes.
+    is_recast: bool = False
 
     def meets(self, other: "Touch") -> bool:
         return self.region.overlaps(self.size, other.region, other.size)
@@ -79,6 +83,7 @@ class Puns:
         self, memory: Memory, instances: Sequence[Instance], initial: Mapping[MemoryObject, set[Touch]]
     ) -> None:
         self._memory, self._instances = memory, instances
+        self._holders = _holders(instances)
         self._addresses = self._touches(self._address_stores())
         for target, touches in initial.items():
             self._addresses.setdefault(target, set()).update(touches)
@@ -150,22 +155,42 @@ class Puns:
 
     def _touches(self, places: Iterable[tuple[Instance, Place]]) -> Touches:
         """Many places differ only in their pointer, so those are taken together."""
-        locations: dict[tuple[Move, int, bool], set[int]] = {}
+        locations: dict[tuple[Move, int, bool, bool], set[int]] = {}
         for instance, place in places:
-            key = place.move, place.size, place.tag.type_name is not None
+            is_recast = place.size == 1 and not place.tag.member and instance.base + place.node in self._holders
+            key = place.move, place.size, place.tag.type_name is not None, is_recast
             locations.setdefault(key, set()).update(self._memory.sets[instance.base + place.node])
         found: Touches = {}
-        for (move, size, is_typed), each in locations.items():
+        for (move, size, is_typed, is_recast), each in locations.items():
             for target, region in self._memory.accessed(each, move):
-                found.setdefault(target, set()).add(Touch(region, size, is_typed))
+                found.setdefault(target, set()).add(Touch(region, size, is_typed, is_recast))
         return found
 
 
+def _holders(instances: Sequence[Instance]) -> set[int]:
+    """The nodes through which pointers are accessed, and all that these become by steps and calls alone."""
+    holders: list[int] = []
+    becomes: dict[int, list[int]] = defaultdict(list)
+    for instance in instances:
+        base, body = instance.base, instance.body
+        places = [*body.pointers_read.values(), *(each.place for each in body.accesses if isinstance(each, Store))]
+        holders += [base + place.node for place in places if place.tag.type_name and not place.tag.is_integer]
+        for definition in body.definitions.values():
+            if isinstance(definition, Shift) and not definition.move.offset:
+                becomes[base + definition.source].append(base + definition.node)
+            for source, _ in definition.sources if isinstance(definition, Mix) else ():
+                becomes[base + source].append(base + definition.node)
+        for caller, call in instance.callers:
+            for argument, parameter in bindings(call, body):
+                becomes[caller.base + argument].append(base + parameter)
+    return reachable(holders, becomes.__getitem__)
+
+
 def _is_sharp(target: MemoryObject, address: Touch, number: Touch) -> bool:
-    """Both offsets are known, or the object has no buffer for which the numbers could be meant."""
+    """Both offsets are known, or there is no buffer for which the numbers could be meant."""
     if max(address.size, number.size) > _WIDEST_VALUE:
         return _is_all_pointers(target.origin.type)
-    if UNBOUNDED not in (address.region.high, number.region.high):
+    if number.is_recast or UNBOUNDED not in (address.region.high, number.region.high):
         return True
     return target.origin.type is not None and not _has_buffer(target.origin.type)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -213,3 +214,13 @@ def _sources(statement: Definition | Effect) -> list[int]:
         case Call():
             return [statement.pointer, *statement.arguments]
     return []
+
+
+def bindings(call: Call, callee: Body) -> Iterator[tuple[int, int]]:
+    """Each argument's node with its parameter's."""
+    for index, argument in enumerate(call.arguments):
+        if index >= len(callee.parameters):
+            if argument and callee.extra:
+                yield argument, callee.extra
+        elif callee.parameters[index]:
+            yield argument, callee.parameters[index]
