@@ -1,7 +1,7 @@
 """Tells which defined callees are the same on both sides, and so may be taken for outside code."""
 
 import re
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
@@ -15,9 +15,25 @@ _REPLACEABLE = frozenset(["weak", "linkonce"])
 _REFERENCE = re.compile(r'%?"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 
+@lru_cache(maxsize=1)
+class _Comparison:
+    """Of two modules, by name. All pairs of their functions share it, since each may reach most of the program."""
+
+    def __init__(self, before: Module, after: Module) -> None:
+        self.symbols = cache(lambda name: symbols_in(_text(before, name)))
+        self.differs = cache(lambda name: meaning(before, name) != meaning(after, name))
+        self.loops_differ = cache(lambda name: _loop_notes(before, name) != _loop_notes(after, name))
+
+
 class Callees:
     def __init__(self, source: Function, target: Function) -> None:
         self._source, self._target = source, target
+        comparison = _Comparison(source.module, target.module)
+        self._symbols, self._differs, self._loops_differ = (
+            comparison.symbols,
+            comparison.differs,
+            comparison.loops_differ,
+        )
 
     @cached_property
     def any_unchanged(self) -> bool:
@@ -32,10 +48,12 @@ class Callees:
     def is_all_unchanged(self) -> bool:
         """Whether the function under comparison, and all that it leads to, is the same on both sides."""
         before, after, name = self._source.module, self._target.module, self._source.name
-        if name != self._target.name or _machine(before) != _machine(after) or self._differs(name):
+        # An edited copy has its original's name, but the module knows only one of them.
+        if before.functions.get(name) is not self._source or after.functions.get(name) is not self._target:
             return False
-        names = reachable([name], lambda each: symbols_in(_text(before, each)))
-        return not any(self._differs(each) or _loop_notes(before, each) != _loop_notes(after, each) for each in names)
+        if _machine(before) != _machine(after) or self._differs(name):
+            return False
+        return not any(self._differs(each) or self._loops_differ(each) for each in reachable([name], self._symbols))
 
     def changed_out_of_sight(self) -> str | None:
         """A weak function or an alias that has changed. Neither prover looks into one."""
@@ -44,18 +62,12 @@ class Callees:
         hidden |= {name for name, each in before.variables.items() if _ALIAS.match(each.text)}
         if not hidden or before is self._target.module:
             return None
-        reached = self._reached(symbols_in(_text(before, self._source.name)))
+        reached = self._reached(self._symbols(self._source.name))
         return next((name for name in sorted(hidden & reached) if any(map(self._differs, self._reached([name])))), None)
 
     def _reached(self, names: list[str]) -> set[str]:
         itself = {self._source.name} & {self._target.name}
-        return (
-            reachable(names, lambda name: () if name in itself else symbols_in(_text(self._source.module, name)))
-            - itself
-        )
-
-    def _differs(self, name: str) -> bool:
-        return meaning(self._source.module, name) != meaning(self._target.module, name)
+        return reachable(names, lambda name: () if name in itself else self._symbols(name)) - itself
 
 
 def involves_static(module: Module, name: str) -> bool:

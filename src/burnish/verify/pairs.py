@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -33,8 +34,14 @@ class Pair:
     target_path: Path | None = None
 
     def modules(self) -> tuple[Module, Module]:
-        source = parse_module(self.source_text)
-        return source, source if self.target_text is None else parse_module(self.target_text)
+        return _parsed(self.source_text, self.target_text)
+
+
+@lru_cache(maxsize=1)
+def _parsed(source_text: str, target_text: str | None) -> tuple[Module, Module]:
+    """A worker gets one function of two files after another, and no prover edits a module."""
+    source = parse_module(source_text)
+    return source, source if target_text is None else parse_module(target_text)
 
 
 def find_files(sources: Sources) -> list[Files]:
@@ -44,10 +51,11 @@ def find_files(sources: Sources) -> list[Files]:
         return find_units(Sources([path], sources.cflags, sources.database))[0]
 
     if len(paths) == 1 and paths[0].is_dir():
-        return [Files(unit(source), target and unit(target), target is None) for source, target in _below(paths[0])]
+        below = _below(paths[0])
+        return [Files(unit(source), unit(target) if target else None, target is None) for source, target in below]
     if len(paths) not in (1, 2):
         raise InputError("name a source and a target, one file that defines src and tgt, or a folder")
-    return [Files(*map(unit, paths))]
+    return [Files(unit(paths[0]), unit(paths[1]) if paths[1:] else None)]
 
 
 def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:

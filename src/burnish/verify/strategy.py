@@ -35,6 +35,8 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    if Callees(source, target).is_all_unchanged():
+        return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
     judgement = _in_turn(Attempt(source, target, assumptions, deadline))
     is_clear = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
     if is_clear and (name := Callees(source, target).changed_out_of_sight()):
@@ -51,10 +53,7 @@ def _in_turn(attempt: Attempt) -> Judgement:
         is_open = judgement.verdict in (Verdict.BOUNDED, Verdict.UNKNOWN) and not attempt.is_late
         proof = _simulated(attempt) if is_open else judgement
         return proof if proof.verdict is Verdict.PROVED else judgement
-    if Callees(source, target).is_all_unchanged():
-        proof = Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
-    else:
-        proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
+    proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
     if proof.verdict is Verdict.PROVED and size <= _SMALL:
         return vacuous_proof(_with_share(attempt, _FIRST_SHARE)) or proof
     if proof.verdict is Verdict.PROVED or attempt.is_late:
