@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cli import burnish
+from tests.support.cli import burnish, burnish_process
 from tests.support.compile import write
 
 PROGRAM = """
@@ -39,7 +39,7 @@ def test_ir_without_debug_information_is_placed_in_its_own_file(tmp_path, comman
 @pytest.mark.parametrize("command", WHOLE_PROGRAM)
 def test_an_analysis_that_runs_out_of_time_says_so(tmp_path, command):
     functions = "".join(PROGRAM.replace("@main", f"@f{number}") for number in range(1000))
-    result = burnish(*command.split(), write(tmp_path, "many.ll", functions), "--timeout", 0.001)
+    result = burnish_process(*command.split(), write(tmp_path, "many.ll", functions), "--timeout", 0.001)
     assert result.status == 3
     assert result.stderr.endswith("its 0.001 s ran out; --timeout gives it more\n")
 
@@ -62,3 +62,9 @@ def test_a_bad_destination_is_refused_before_the_work(tmp_path, command, output)
     result = burnish(command, source, "-o", tmp_path / output)
     assert result.status == 2 and result.stderr.startswith(f"{tmp_path / output}: error: ")
     assert source.read_text() == "this would not compile"
+
+
+def test_a_name_is_printed_in_an_ascii_locale(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    result = burnish_process("analyze", "heap", write(tmp_path, "a.ll", PROGRAM.replace("@main", '@"größe"')))
+    assert result.status == 0 and "größe" in result.stdout

@@ -169,3 +169,11 @@ def test_a_runtime_finds_its_headers_when_the_job_reads_no_c(flag):
         built = burnish_cc("-O2", flag, *words, "-o", "hello")
         assert (built.returncode, built.stderr) == (0, "")
         assert output_of("hello") == "hello\n"
+
+
+def test_a_remark_is_printed_in_an_ascii_locale(monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    source = write(Path(), "a.c", "int größe(int x) { return 3 * x; }")
+    built = burnish_cc("-O1", "-fharden=detect", "-Rburnish", "-c", source)
+    assert built.returncode == 0 and "größe" in built.stderr

@@ -18,7 +18,7 @@ def main() -> int:
     # Work is spread over processes. A pool of threads in each would only slow start-up, and make `fork` unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="surrogateescape")  # type: ignore[union-attr]
+        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     collect_seldom()
     status = run(sys.argv[1:])
     _drop_unwritable_output()

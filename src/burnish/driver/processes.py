@@ -72,5 +72,5 @@ def become(command: Sequence[str]) -> NoReturn:
 
 def tell(message: str | bytes) -> None:
     """Write to standard error in one piece, so that the messages of parallel builds do not mix."""
-    sys.stderr.buffer.write(os.fsencode(message))
+    sys.stderr.buffer.write(message.encode(errors="surrogateescape") if isinstance(message, str) else message)
     sys.stderr.buffer.flush()
