@@ -25,8 +25,7 @@ from burnish.ir.values import (
     zero,
 )
 
-# Commas are not tokens: in canonical text, what follows is always clear without them.
-tokenize = re.compile(r'[^\s,()\[\]{}<>"]+(?:"[^"]*")?|"[^"]*"(?:="[^"]*")?|[^\s,]').findall
+_TOKENS = re.compile(r'[^\s,()\[\]{}<>"]+(?:"[^"]*")?|"[^"]*"(?:="[^"]*")?|[^\s,]').findall
 
 END = ""
 _CLOSER = {"(": ")", "[": "]", "{": "}", "<": ">"}
@@ -40,6 +39,17 @@ _VALUE_WORDS = frozenset(
     + ["dso_local_equivalent", "no_cfi", "getelementptr", "trunc", "ptrtoint", "ptrtoaddr", "inttoptr", "bitcast"]
     + ["addrspacecast", "add", "sub", "xor", "extractelement", "insertelement", "shufflevector", "asm"]
 )
+
+
+def tokenize(text: str) -> list[str]:
+    """Commas are not tokens: in canonical text, what follows is always clear without them."""
+    if '"' in text:
+        return _TOKENS(text)
+    # Without strings to protect, splitting is several times faster than matching.
+    for opener, closer in _CLOSER.items():
+        if opener in text:
+            text = text.replace(opener, f" {opener} ").replace(closer, f" {closer} ")
+    return text.replace(",", " ").split()
 
 
 class TokenReader:

@@ -51,7 +51,7 @@ class Matcher:
 
     def matches(self, function: Function) -> Iterator[Match]:
         """In the order of the function's instructions, every way in which each rule matches."""
-        cfg = cache(lambda: CFG(function))
+        cfg = cache(lambda: CFG.of(function))
         for instruction in function.instructions():
             for rule in self._candidates(instruction):
                 for match in _match(rule.pattern, instruction, Match(rule, instruction)):

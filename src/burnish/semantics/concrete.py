@@ -102,6 +102,11 @@ class Integers(Algebra[Word, bool]):
     def any(self, *conditions: bool) -> bool:
         return any(conditions)
 
+    def reverse(self, a: Word, unit: int) -> Word:
+        digits = f"{a.value:0{a.bits}b}"
+        groups = [digits[start : start + unit] for start in range(0, a.bits, unit)]
+        return Word(int("".join(reversed(groups)), 2), a.bits)
+
     def popcount(self, a: Word) -> Word:
         return Word(a.value.bit_count(), a.bits)
 

@@ -154,7 +154,8 @@ def _finishes(summary: Expr, examples: Sequence[_Example], bits: int) -> Iterato
     if name in ("ctpop", "ctlz", "cttz"):
         yield from _scalings(summary, first, bits)
     elif name in _SUMMARIES:
-        yield from (resized(build("lshr", summary, summary.bits - keep), bits) for keep in range(1, summary.bits))
+        fitting = (places for places in range(1, summary.bits) if (seen >> places) % (1 << bits) == wanted)
+        yield from (resized(build("lshr", summary, places), bits) for places in fitting)
 
 
 def _scalings(count: Expr, first: _Example, bits: int) -> Iterator[Expr]:
