@@ -157,3 +157,22 @@ def test_a_functions_policy_holds_for_its_specialised_versions(compile_c):
         int both(int n) { return sum(n, square) + sum(n, cube); }"""
     _, remarks = compile_c(source, "-O3", "-c", "-mllvm", "-force-specialization", "-fharden-policy=sum=correct")
     assert sum(remark.startswith("'sum.specialized") for remark in remarks) == 2
+
+
+@pytest.mark.parametrize(
+    ("where", "warning"),
+    [
+        ("scale", None),
+        ("inlined", None),
+        ("elsewhere", None),
+        ("scael", "names 'scael', but this file has no code of such a function; did you mean 'scale'?"),
+        ("absent.c:1-2", "names lines of 'absent.c', but there is no such file"),
+    ],
+)
+def test_a_policy_for_something_that_is_not_there_draws_a_warning(compile_c, where, warning):
+    source = """int elsewhere(int);
+        static int inlined(int x) { return x * x; }
+        int scale(int x) { return elsewhere(inlined(x)); }"""
+    _, messages = compile_c(source, "-O2", "-c", f"-fharden-policy={where}=correct")
+    warnings = [each.removeprefix("-fharden-policy ") for each in messages if each.startswith("-fharden-policy")]
+    assert warnings == ([warning] if warning else [])

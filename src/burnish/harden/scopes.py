@@ -1,15 +1,19 @@
 """Which policy holds where. The innermost wins: a range of lines, then a function, then the program."""
 
+import difflib
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from burnish.errors import InputError, Position
+from burnish.findings import Remark, Severity
 from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import CORRECT, DETECT, NONE, Policy, parse_policy
 from burnish.ir.annotations import EXEMPT, take_markers
 from burnish.ir.debuginfo import function_position, node_position
+from burnish.ir.metadata import Node
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.names import unquote
@@ -37,12 +41,15 @@ class Scopes:
         if options.harden is None and not options.harden_memory:
             self._program = NONE if options.harden_budget is None else UNDECIDED
         self._functions: dict[str, Policy] = {}
+        self._missing_files: list[str] = []
         self._regions = list(_marked_regions(module))
         for choice in options.harden_policies:
             where, _, text = choice.rpartition("=")
             if lines := _LINES.fullmatch(where):
                 span = range(int(lines[2]), int(lines[3]) + 1)
                 self._regions.append(_Region(os.path.realpath(lines[1]), span, parse_policy(text)))
+                if not Path(lines[1]).exists():
+                    self._missing_files.append(lines[1])
             elif where:
                 self._functions[where] = parse_policy(text)
             else:
@@ -53,6 +60,26 @@ class Scopes:
                 "a policy for a block needs source positions; compile with -g", Position(module.source_filename)
             )
         self._by_location: dict[str, Policy | None] = {}
+
+    def unmatched(self) -> Iterator[Remark]:
+        """Warnings and not errors, since the same flags may serve other files, to which the policy does apply."""
+        known = _function_names(self._module) if self._functions else set()
+        for name in (name for name in self._functions if name not in known):
+            hint = "".join(f"; did you mean '{each}'?" for each in difflib.get_close_matches(name, known, n=1))
+            yield self._warning(f"-fharden-policy names '{name}', but this file has no code of such a function{hint}")
+        for file in self._missing_files:
+            yield self._warning(f"-fharden-policy names lines of '{file}', but there is no such file")
+
+    def _warning(self, message: str) -> Remark:
+        position = Position(self._module.source_filename)
+        return Remark(
+            position=position,
+            function="",
+            message=message,
+            pass_name="harden",
+            applied=False,
+            severity=Severity.WARNING,
+        )
 
     def plan(self, function: Function) -> Plan:
         if (
@@ -95,7 +122,18 @@ class Scopes:
         node = self._module.metadata[location]
         while node.kind != "DISubprogram":
             node = self._module.metadata[node.fields["scope"]]
-        return node.string("linkageName" if "linkageName" in node.fields else "name")
+        return _symbol_name(node)
+
+
+def _symbol_name(subprogram: Node) -> str:
+    return subprogram.string("linkageName" if "linkageName" in subprogram.fields else "name")
+
+
+def _function_names(module: Module) -> set[str]:
+    """Those that the file defines, calls or has inlined."""
+    described = (name for name, text in module.metadata.definitions.items() if "!DISubprogram(" in text)
+    inlined = {_symbol_name(module.metadata[name]) for name in described}
+    return inlined | {name.partition(".")[0] for name in module.functions}
 
 
 def _annotated_policy(function: Function) -> Policy | None:

@@ -31,7 +31,7 @@ def run(module: Module, options: Options) -> list[Remark]:
     steps = {step for plan in plans.values() for policy in plan.policies for step in policy.steps}
     handlers = {FAULT_HANDLER, *(step.name for step in steps if isinstance(step, Handler))}
     plans = {function: plan for function, plan in plans.items() if function.name not in handlers}
-    remarks: list[Remark] = []
+    remarks = list(scopes.unmatched())
     if options.harden_budget is not None:
         from burnish.harden.budget import plan_within_budget
 
