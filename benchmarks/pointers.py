@@ -13,7 +13,7 @@ from burnish.analysis.pointers.check import error, observed_sites
 from burnish.analysis.pointers.contexts import ContextPlan
 from burnish.analysis.pointers.inclusion import Inclusion
 from burnish.analysis.pointers.memory import UNKNOWN, Limits
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.statements import Expose, Store
 from burnish.garbage import collect_seldom
 from burnish.profile.format import Profile
@@ -59,7 +59,9 @@ def _speed(program: Program) -> Iterator[Row]:
     done = run(
         Command([*BURNISH, "analyze", "pointers", "--json", *program.files, "--cflags", shlex.join(program.flags)])
     )
-    sizes = filter(None, (json.loads(line)["may_set"] for line in done.stdout.splitlines()))
+    records = [each for each in map(json.loads, done.stdout.splitlines()) if each["targets"].keys() - {REBUILT.name}]
+    sizes = [each["may_set"] for each in records]
+    in_doubt = statistics.mean(REBUILT.name in each["targets"] for each in records)
     svf = _SVF[program.name]
     note = f"SVF {svf.analysis}, recorded, from IR; Burnish from C"
     yield Row(f"{program.name}: analysis", done.seconds, svf.seconds, "CPU s", note)
@@ -67,6 +69,7 @@ def _speed(program: Program) -> Iterator[Row]:
     yield Row(
         f"{program.name}: mean may-set", statistics.mean(sizes), svf.mean_set, "objects", "SVF Andersen, recorded"
     )
+    yield Row(f"{program.name}: dereferences in doubt", 100.0 * in_doubt, unit="%")
 
 
 def _overhead(program: Program, profile: Path, settings: Settings) -> Row:
@@ -88,6 +91,10 @@ def _accuracy(program: Program, edges: Path, objects: Path) -> Iterator[Row]:
         *problems, accuracy = api.check_pointers(analysis, objects)
         if problems:
             raise RuntimeError(f"{program.name}: {len(problems)} problems, such as {problems[0]}")
+        if accuracy.rebuilt:
+            raise RuntimeError(
+                f"{program.name} rebuilds no address, yet only that accounts for {accuracy.rebuilt} targets"
+            )
         baseline = baseline or _baseline_error(analysis, Profile.read(objects))
         note = f"an even guess over Andersen's sets; {accuracy.dereferences} dereferences, none unsafe"
         yield Row(f"{program.name}: mean error, {label}", accuracy.mean_error, baseline, "", note)

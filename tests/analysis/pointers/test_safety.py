@@ -28,6 +28,7 @@ def record(source, folder):
 def accuracy(source, profile, weights=None):
     *problems, summary = api.check_pointers(api.points_to(api.Sources([source]), profile=weights), profile)
     assert [str(problem) for problem in problems] == []
+    assert summary.rebuilt == 0
     return summary
 
 
@@ -40,7 +41,7 @@ def hazards(tmp_path_factory):
 def precision(request, monkeypatch):
     """What large programs get, tried on small ones."""
     if request.param == "without contexts":
-        monkeypatch.setattr(inclusion, "plan_contexts", lambda bodies: contexts.ContextPlan({}, 0))
+        monkeypatch.setattr(inclusion, "plan_contexts", lambda bodies, is_library: contexts.ContextPlan({}, 0))
     elif request.param == "saturating":
         monkeypatch.setattr(inclusion, "_GENEROUS", Limits(widest_set=2))
 
@@ -95,6 +96,61 @@ def test_an_address_that_is_taken_apart_and_put_together_is_found(name):
     reached = {target.origin.name for target in analysis.targets(write_through_q.instruction, 1).listed}
     assert "a" in reached
     assert "c" not in reached
+
+
+KEPT_IN_MEMORY = """#include <stdlib.h>
+    struct node { char name[9]; int *value; void (*act)(int *); };
+    static int a, b, c, d, *slot = &c, *unrelated = &d, zero;
+    static char *from, *to;
+    static void poke(int *poked) { *poked = 1; }
+    static char flipped(char x) { return ~x; }
+    static void idle(int *ignored) {}
+    int main(int count, char **words) {
+      struct node *one = calloc(1, sizeof *one), *two = calloc(1, sizeof *two);
+      zero = count - 1; from = (char *)one; to = (char *)two; one->value = &a; two->value = &b;
+      BEFORE
+      for (int i = 0; i < sizeof *one; i++) to[i] = from[i] ^ zero;
+      AFTER
+      *unrelated = 1;
+    }"""
+DOUBTFUL = {
+    "member": ("", "*two->value = 1;"),
+    "copy": ("", "struct node copy = *two; *copy.value = 1;"),
+    "store": ("one->value = (int *)&slot;", "*(int **)two->value = &a; *slot = 1;"),
+    "union": (
+        "",
+        """static union { int *pointer; char bytes[8]; } u = {&b};
+        for (int i = 0; i < 8; i++) u.bytes[i] = flipped(~from[16 + i]);
+        *u.pointer = 1;""",
+    ),
+    "call": ("one->act = poke; two->act = idle;", "two->act(&c);"),
+}
+
+
+def doubtful(name, folder):
+    before, after = DOUBTFUL[name]
+    return write(folder, "kept.c", KEPT_IN_MEMORY.replace("BEFORE", before).replace("AFTER", after))
+
+
+@pytest.mark.parametrize("name", DOUBTFUL)
+def test_an_address_rebuilt_through_a_pointer_kept_in_memory_is_not_ruled_out(name, tmp_path):
+    source = doubtful(name, tmp_path)
+    *problems, summary = api.check_pointers(api.points_to(api.Sources([source])), record(source, tmp_path))
+    assert problems == []
+    assert summary.rebuilt > 0
+
+
+def test_doubt_is_shown_where_it_reaches_and_nowhere_else(tmp_path):
+    records = burnish("analyze", "pointers", doubtful("member", tmp_path), "--json").records
+    targets = {record["pointer"]: record["targets"] for record in records}
+    assert targets["two->value"] == pytest.approx({"b": 1 - 1e-6, "(any object, by a rebuilt address)": 1e-6})
+    assert targets["unrelated"] == {"d": 1}
+
+
+def test_a_rebuilt_address_may_alias(tmp_path):
+    analysis = api.points_to(api.Sources([doubtful("store", tmp_path)]))
+    writes = {site.pointer: site.dereference.instruction for site in analysis.sites() if site.dereference.writes}
+    assert 0 < api.Dependences(analysis).alias(writes["slot"], writes["unrelated"]) < 1e-6
 
 
 def random_program(generator, prefix):

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from burnish.analysis.pointers.chances import RARE, Chances
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.doubts import Doubts
 from burnish.analysis.pointers.extraction import extract
 from burnish.analysis.pointers.flow import Flow
 from burnish.analysis.pointers.inclusion import include
@@ -26,19 +27,28 @@ _ROUND_BUDGET = 45_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
 #: Where nothing plausible is known of a pointer that has saturated, it most likely points into the heap.
 _HEAP_PRIOR = 0.01
+#: The chance that a pointer which is in doubt reaches one given object by a rebuilt address.
+BY_REBUILDING = RARE / 1000
 
 
 @dataclass(frozen=True)
 class Targets:
     """Where an access goes. 0 means never and 1 means always."""
 
-    #: Empty if no run of the program can make the access.
+    #: Empty, and not in doubt, if no run of the program can make the access.
     listed: Mapping[MemoryObject, float]
     #: The access may also reach any object that has escaped. Those that are not listed have this probability each.
     unlisted: float = 0.0
+    #: Its pointer may have been rebuilt from bytes, and so reach any object. That has the probability which is left.
+    is_in_doubt: bool = False
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self.listed) or self.is_in_doubt
 
     def probability(self, target: MemoryObject) -> float:
-        return self.listed.get(target, self.unlisted if target.has_escaped else 0.0)
+        known = self.listed.get(target, self.unlisted if target.has_escaped else 0.0)
+        return known or (BY_REBUILDING if self.is_in_doubt else 0.0)
 
 
 class PointsTo:
@@ -49,6 +59,7 @@ class PointsTo:
         self.program = Program(modules, profile)
         self.bodies = {function: extract(each, self.program) for function, each in self.program.procedures.items()}
         self.inclusion = include(self.program, self.bodies)
+        self.doubts = Doubts(self.inclusion)
         self.flow = Flow(self.inclusion)
         size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
         rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
@@ -101,9 +112,11 @@ class PointsTo:
         place = self.place(access, operand)
         if place is None:
             return Targets({})
+        if access.block.function not in self.instances:
+            return Targets({}, is_in_doubt=self.doubts.has_stray_calls)
         key = (access.block.function, place, operand == 1)
         if key not in self._answers:
-            instances = self.instances.get(access.block.function, [])
+            instances = self.instances[access.block.function]
             parts = [(self.targets_in(each, place, operand == 1), self.chances.runs[each]) for each in instances]
             self._answers[key] = parts[0][0] if len(parts) == 1 else self._mixed(parts)
         return self._answers[key]
@@ -124,21 +137,24 @@ class PointsTo:
                 weights[target] = share * plausibility(target.origin, place.tag) if is_vague else share
         for target, times in self._escaped_blocks.items() if is_vague else ():
             weights[target] = weights.get(target, 0.0) + _HEAP_PRIOR * times
-        return self._floored(weights if any(weights.values()) else dict.fromkeys(weights, 1.0), is_open)
+        weights = weights if any(weights.values()) else dict.fromkeys(weights, 1.0)
+        return self._floored(weights, is_open, node in self.doubts)
 
     def _mixed(self, parts: list[tuple[Targets, float]]) -> Targets:
         weights: dict[MemoryObject, float] = {}
         for targets, runs in parts:
             for target, share in targets.listed.items():
                 weights[target] = weights.get(target, 0.0) + share * (runs or RARE)
-        return self._floored(weights, any(targets.unlisted for targets, _ in parts))
+        is_open = any(targets.unlisted for targets, _ in parts)
+        return self._floored(weights, is_open, any(targets.is_in_doubt for targets, _ in parts))
 
-    def _floored(self, weights: dict[MemoryObject, float], is_open: bool) -> Targets:
+    def _floored(self, weights: dict[MemoryObject, float], is_open: bool, is_in_doubt: bool) -> Targets:
         """Give everything that is possible a little, so that only a single possibility has 1."""
         total = sum(weights.values())
         weights = {target: max(weight / total, RARE) for target, weight in weights.items()}
         others = (
             len(self.escaped) - sum(each.has_escaped or each is self.escaped[0] for each in weights) if is_open else 0
         )
-        total = sum(weights.values()) + others * RARE
-        return Targets({target: weight / total for target, weight in weights.items()}, RARE / total if is_open else 0.0)
+        total = sum(weights.values()) + (others + is_in_doubt) * RARE
+        shares = {target: weight / total for target, weight in weights.items()}
+        return Targets(shares, RARE / total if is_open else 0.0, is_in_doubt)

@@ -37,6 +37,8 @@ class Accuracy(Finding):
     #: Those that the run executed.
     dereferences: int
     violations: int
+    #: The objects that were reached, and that only a rebuilt address accounts for.
+    rebuilt: int
     mean_error: float
     #: Of an even guess over the same may-sets.
     uniform_error: float
@@ -63,7 +65,7 @@ def observed_sites(analysis: PointsTo, profile: Profile) -> Iterator[tuple[Site,
 def check(analysis: PointsTo, profile: Profile) -> Iterator[Finding]:
     """Violations and functions that the profile does not fit, and last the Accuracy."""
     escaped = {target.origin.key for target in analysis.escaped}
-    errors, uniform_errors, violations = [], [], 0
+    errors, uniform_errors, violations, rebuilt = [], [], 0, 0
     for item in observed_sites(analysis, profile):
         if isinstance(item, Mismatch):
             yield item
@@ -74,6 +76,9 @@ def check(analysis: PointsTo, profile: Profile) -> Iterator[Finding]:
         possible = predicted.keys() | escaped if targets.unlisted else predicted.keys()
         errors.append(error(predicted, observed))
         uniform_errors.append(error(dict.fromkeys(possible, 1 / max(len(possible), 1)), observed))
+        if targets.is_in_doubt:
+            rebuilt += len(observed.keys() - possible)
+            continue
         for key in observed.keys() - possible:
             violations += 1
             yield _violation(site, key, observed[key])
@@ -81,13 +86,15 @@ def check(analysis: PointsTo, profile: Profile) -> Iterator[Finding]:
         cause = "the profile has no dereference of this program; record it with -fburnish-profile-pointers"
         raise InputError(cause, Position(str(profile.path)))
     mean, uniform = sum(errors) / len(errors), sum(uniform_errors) / len(errors)
+    aside = f" ({rebuilt} one that only a rebuilt address accounts for)" if rebuilt else ""
     yield Accuracy(
         position=Position(str(profile.path)),
         function="",
-        message=f"{len(errors)} dereferences ran, and {violations or 'none'} reached an object of probability 0; "
-        f"the mean error is {mean:.3f}, and that of an even guess over the same may-sets {uniform:.3f}",
+        message=f"{len(errors)} dereferences ran, and {violations or 'none'} reached an object of probability 0"
+        f"{aside}; the mean error is {mean:.3f}, and that of an even guess over the same may-sets {uniform:.3f}",
         dereferences=len(errors),
         violations=violations,
+        rebuilt=rebuilt,
         mean_error=mean,
         uniform_error=uniform,
     )

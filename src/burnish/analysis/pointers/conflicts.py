@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from burnish.analysis.pointers.analysis import BY_REBUILDING
 from burnish.analysis.pointers.carried import Cause
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.dependence import Access, Dependences, alias_by_object
@@ -96,6 +97,10 @@ class Conflicts:
         if self._has_hidden_effects(self._instance, call):
             yield Cause(chance, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
         callees = self._dependences.callees(self._instance, call)
+        if self._dependences.analysis.doubts.has_stray_calls and (
+            call.callee is None or any(map(_calls_indirectly, callees))
+        ):
+            yield Cause(BY_REBUILDING * chance, f"the call at line {where.line} may lead to a rebuilt address", where)
         if sum(len(callee.body.places) for callee in callees) > _MOST_CALLEE_ACCESSES:
             yield Cause(UNDECIDED * chance, f"the call at line {where.line} does too much to compare", where)
             return
@@ -203,6 +208,10 @@ class Conflicts:
 
     def _last_line(self) -> int:
         return max(position(block.terminator).line for block in self._loop.blocks)
+
+
+def _calls_indirectly(instance: Instance) -> bool:
+    return any(call.callee is None for call in instance.callees)
 
 
 def _names_local(access: Access) -> bool:

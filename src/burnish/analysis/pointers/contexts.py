@@ -80,13 +80,15 @@ class ContextPlan:
     budget: int
 
 
-def plan_contexts(bodies: Mapping[Function, Body]) -> ContextPlan:
+def plan_contexts(bodies: Mapping[Function, Body], is_library: bool) -> ContextPlan:
     """The largest size up to which all functions that are not recursive can be told apart within the budget."""
     calls = {
         function: [effect.callee for effect in body.effects if isinstance(effect, Call) and effect.callee]
         for function, body in bodies.items()
     }
     called = {callee for callees in calls.values() for callee in callees}
+    # Outside code may call whatever a library exports, so each of those has a tree of contexts below it too.
+    roots = {function for function in bodies if function not in called or (is_library and not function.is_local)}
     cycles = strongly_connected(bodies, calls.__getitem__)[::-1]
     budget = max(_SMALL_PROGRAM, int(_GROWTH * sum(body.size for body in bodies.values())))
     for largest in _SIZES:
@@ -97,7 +99,7 @@ def plan_contexts(bodies: Mapping[Function, Body]) -> ContextPlan:
                 cost = bodies[function].size + sum(costs.get(callee, 0) for callee in calls[function])
                 if cost <= largest and len(cycle) == 1 and function not in calls[function]:
                     costs[function] = cost
-                if function not in costs or function not in called:
+                if function not in costs or function in roots:
                     total += cost
         if total <= budget:
             return ContextPlan(costs, budget + budget // 4)

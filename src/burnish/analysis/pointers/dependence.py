@@ -9,10 +9,10 @@ from functools import cache, cached_property
 from itertools import chain
 
 from burnish.analysis.markov import expected_visits
-from burnish.analysis.pointers.analysis import PointsTo, Targets
+from burnish.analysis.pointers.analysis import BY_REBUILDING, PointsTo, Targets
 from burnish.analysis.pointers.chances import RARE
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.overlap import UNRELATED
 from burnish.analysis.pointers.regions import ANYWHERE, Region, exactly
 from burnish.analysis.pointers.statements import Place
@@ -20,6 +20,8 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction
 from burnish.profile.sites import address_operands
 from burnish.semantics.effects import call_attributes, memory_permissions
+
+_ANY_OBJECT = MemoryObject(REBUILT, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,9 @@ def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
         if both and (share := _overlap_share(first, second, target)):
             is_unrelated = target.origin.storage is Storage.OUTSIDE and not is_same_pointer
             chances[target] = both * share * (UNRELATED if is_unrelated else 1.0)
+    both_targets = (first.targets, second.targets)
+    if any(each.is_in_doubt for each in both_targets) and all(each.is_possible for each in both_targets):
+        chances[_ANY_OBJECT] = BY_REBUILDING
     return chances
 
 
@@ -118,7 +123,12 @@ class Dependences:
             )
         else:
             chance = sum(p * q * alias_chance(one, other) for one, p in ones for other, q in others)
-        return 1.0 if ones and chance > 1 - RARE / 2 else chance
+        return 1.0 if ones and chance > 1 - RARE / 2 else chance or self._unanalysed(first, second)
+
+    def _unanalysed(self, *accesses: Instruction) -> float:
+        """The chance that is left for accesses of which one runs only if a call goes to a rebuilt address."""
+        is_analysed = all(each.block.function in self.analysis.instances for each in accesses)
+        return BY_REBUILDING if self.analysis.doubts.has_stray_calls and not is_analysed else 0.0
 
     def depends(self, load: Instruction, store: Instruction) -> float:
         """The chance that what a load reads was last written by this store."""
@@ -129,7 +139,7 @@ class Dependences:
             if any(alias_chance(access, each) for each in stores)
         ]
         chance = sum(share * self._last_writers(reader).get(store, 0.0) for reader, share in readers)
-        return min(max(chance, RARE), 1 - RARE) if readers else 0.0
+        return min(max(chance, RARE), 1 - RARE) if readers else self._unanalysed(load, store)
 
     def _last_writers(self, reader: Access) -> dict[Instruction, float]:
         """Walk back from the load. Each write on the way takes its chance; the rest goes to all writes by frequency."""

@@ -7,8 +7,9 @@ from functools import cache
 from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
+from burnish.analysis.pointers.chances import RARE
 from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.objects import Origin, Storage
+from burnish.analysis.pointers.objects import REBUILT, Origin, Storage
 from burnish.analysis.pointers.program import Site, short_position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position
@@ -34,7 +35,7 @@ class PointerTargets(Finding):
     access: str
     #: The likeliest first. They sum to 1, unless no run can make the access.
     targets: Mapping[str, float]
-    #: How many targets are possible, counting those among `(others)`.
+    #: How many targets are possible, counting those among `(others)`, and a rebuilt address as one.
     may_set: int
 
 
@@ -107,11 +108,13 @@ class Reporter:
         count = len(shares)
         if targets.unlisted:
             count = len(self._escaped_names) + len({self._name(each) for each in listed} - self._escaped_names)
+        if targets.is_in_doubt:
+            shares[REBUILT.name], count = RARE, count + 1
         if count == 1:
             return dict.fromkeys(shares, 1.0), 1
         shares = dict(sorted(shares.items(), key=lambda item: (-item[1], item[0])))
         if count > _LONGEST_FULL_LIST or (targets.unlisted and len(self._analysis.escaped) > _LONGEST_FULL_LIST):
-            shares = {name: share for name, share in shares.items() if share >= _LEAST_LISTED}
+            shares = {name: share for name, share in shares.items() if share >= _LEAST_LISTED or name == REBUILT.name}
             if rest := max(1 - sum(shares.values()), 0.0):
                 shares[OTHERS] = rest
         return shares, count

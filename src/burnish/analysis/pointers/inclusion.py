@@ -71,13 +71,13 @@ class Inclusion:
         self._unknown_calls: list[tuple[Instance, Call]] = []
         self._escaped_allocators: list[Function] = []
         #: All that a pointer made from a number may be, and the part of it that the program evidently takes apart.
-        self._exposed, self._dismantled = Pool(self.memory), Pool(self.memory)
+        self.exposed, self.dismantled = Pool(self.memory), Pool(self.memory)
         #: For each load that may read a pointer from numbers, the node of what that can be.
         self.assembled: dict[int, int] = {}
         self.library = self._holding(self.object(LIBRARY), ANYWHERE)
         self.memory.connect(self.library, self.memory.writer(self.object(LIBRARY), ANYWHERE, UNBOUNDED))
         self.initial[self.object(LIBRARY)] = [InitialValue(ANYWHERE, UNBOUNDED, Tag(), self.library)]
-        self._exposed.add(self.library)
+        self.exposed.add(self.library)
         self._solve()
 
     def object(self, origin: Origin, instance: Instance | None = None) -> MemoryObject:
@@ -112,17 +112,17 @@ class Inclusion:
         initial = {
             target: {Touch(each.region, each.size) for each in values} for target, values in self.initial.items()
         }
-        puns = Puns(memory, self.instances, initial)
-        for node, is_ordinary in sorted(set(puns.taken_apart())):
-            self._exposed.add(node)
+        self.puns = Puns(memory, self.instances, initial)
+        for node, is_ordinary in sorted(set(self.puns.taken_apart())):
+            self.exposed.add(node)
             if is_ordinary:
-                self._dismantled.add(node)
-        for node, is_ordinary in puns.put_together():
-            self.assembled[node] = (self._dismantled if is_ordinary else self._exposed).node()
+                self.dismantled.add(node)
+        for node, is_ordinary in self.puns.put_together:
+            self.assembled[node] = (self.dismantled if is_ordinary else self.exposed).node()
             memory.connect(self.assembled[node], node)
         if memory.escaped:
             # Unknown code may put the numbers together.
-            memory.connect(self._dismantled.node(), memory.sink)
+            memory.connect(self.dismantled.node(), memory.sink)
         return memory.propagate()
 
     def _settle(self) -> None:
@@ -227,7 +227,7 @@ class Inclusion:
             case Resize():
                 self._resizing(node, base + definition.source, self.object(definition.origin, instance))
             case Conjure():
-                memory.connect(self._exposed.node(), node)
+                memory.connect(self.exposed.node(), node)
 
     def _perform(self, instance: Instance, effect: Effect) -> None:
         memory, base = self.memory, instance.base
@@ -242,9 +242,9 @@ class Inclusion:
                 memory.connect(base + effect.source, memory.sink)
                 memory.escape(self.object(LIBRARY))
             case Expose():
-                self._exposed.add(base + effect.source)
+                self.exposed.add(base + effect.source)
                 if effect.is_cast:
-                    self._dismantled.add(base + effect.source)
+                    self.dismantled.add(base + effect.source)
             case Barrier() if effect.opens_program:
                 self._open_program()
 
@@ -346,7 +346,7 @@ class Inclusion:
 
 
 def include(program: Program, bodies: Mapping[Function, Body]) -> Inclusion:
-    plan = plan_contexts(bodies)
+    plan = plan_contexts(bodies, is_library=program.main is None)
     try:
         return Inclusion(program, bodies, plan, _GENEROUS)
     except Exhausted:

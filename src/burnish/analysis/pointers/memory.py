@@ -119,6 +119,9 @@ class Memory:
             if self.sets[source]:
                 self.add(target, self.sets[source])
 
+    def successors(self, node: int) -> Iterable[int]:
+        return self._successors[node] or ()
+
     def listen(self, node: int, listener: Listener) -> None:
         self._listeners.setdefault(node, []).append(listener)
         if settled := self.sets[node] - self._gains.get(node, _EMPTY):

@@ -57,4 +57,6 @@ ESCAPED = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
 LIBRARY = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
 #: The bytes that go through files and pipes, among which a program may send itself a pointer.
 STREAMS = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+#: Stands for wherever a pointer may go that a doubtful pun has rebuilt.
+REBUILT = Origin(Storage.OUTSIDE, OUTSIDE, "(any object, by a rebuilt address)")
 LITERAL = Origin(Storage.CONSTANT, LITERALS, "(string literal)")

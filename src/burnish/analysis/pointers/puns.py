@@ -4,12 +4,13 @@ Numbers are not followed: arithmetic, tables and branches can all carry them. So
 exposed, and a pointer that is read from them may be any that was exposed. C allows neither unless one of the two
 accesses has no type of its own, as with characters, unions and `memcpy`.
 
-Once an offset is lost, each access to a buffer seems to meet each pointer in the same object. Such a pun is doubtful.
+Once an offset is lost, each access to a buffer seems to meet each pointer in the same object. Such a pun is doubtful,
+and is left to doubts.py.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
@@ -56,19 +57,19 @@ class Pool:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._sources: dict[int, None] = {}
+        self.sources: dict[int, None] = {}
         self._node: int | None = None
 
     def add(self, source: int) -> None:
-        if source not in self._sources:
-            self._sources[source] = None
+        if source not in self.sources:
+            self.sources[source] = None
             if self._node is not None:
                 self._memory.listen(source, self._gain)
 
     def node(self) -> int:
         if self._node is None:
             self._node = self._memory.new_nodes()
-            for source in self._sources:
+            for source in self.sources:
                 self._memory.listen(source, self._gain)
         return self._node
 
@@ -92,6 +93,10 @@ class Puns:
         self._holds_address, self._meets_numbers = cache(self._find_address), cache(self._find_numbers)
         while self._copy_numbers():
             pass
+        #: The nodes of the loads that may make an address out of numbers, and of those that only doubtfully may.
+        self.put_together: list[Pun] = []
+        self.doubtful_loads: list[int] = []
+        self._sort_loads()
 
     def taken_apart(self) -> Iterator[Pun]:
         """The nodes of the addresses that may be read as numbers."""
@@ -105,14 +110,26 @@ class Puns:
                 if node is not None and (numbers := list(filter(store.puns, touches))):
                     yield Pun(node, any(_is_sharp(target, store, number) for number in numbers))
 
-    def put_together(self) -> Iterator[Pun]:
-        """The nodes of the loads that may make an address out of numbers."""
+    @cached_property
+    def doubtful_copies(self) -> set[MemoryObject]:
+        """The objects into which only a doubtful pun copies numbers."""
+        return {
+            target
+            for instance, destination, source in self._copies
+            if False in self._sharpness(self._parts(instance, source))
+            for target, _ in self._parts(instance, destination)
+        }
+
+    def _sort_loads(self) -> None:
         for instance in self._instances:
             for node, place in instance.body.pointers_read.items():
                 parts = self._parts(instance, place) if node in instance.body.definitions else []
                 if self._read_numbers(parts):
                     shared = (part for part in parts if not _is_local_pointer(part[0]))
-                    yield Pun(instance.base + node, any(self._holds_address(*part) for part in shared))
+                    is_ordinary = any(self._holds_address(*part) for part in shared)
+                    self.put_together.append(Pun(instance.base + node, is_ordinary))
+                elif False in self._sharpness(parts):
+                    self.doubtful_loads.append(instance.base + node)
 
     def _copy_numbers(self) -> bool:
         """False if no copy takes numbers to a new place."""
@@ -130,8 +147,11 @@ class Puns:
 
     def _read_numbers(self, parts: list[Part]) -> bool:
         """A doubtful pun counts if no address is stored in any of the parts."""
-        sharpness = {self._meets_numbers(*part) for part in parts if part[0] in self._numbers}
+        sharpness = self._sharpness(parts)
         return True in sharpness or (False in sharpness and not any(self._holds_address(*part) for part in parts))
+
+    def _sharpness(self, parts: list[Part]) -> set[bool | None]:
+        return {self._meets_numbers(*part) for part in parts if part[0] in self._numbers}
 
     def _find_numbers(self, target: MemoryObject, read: Touch) -> bool | None:
         """True for a sharp pun, False for a doubtful one, and None for none."""
