@@ -172,3 +172,13 @@ def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
     assert not comparison.differences
     assert not comparison.complaints
     assert len(comparison.transformed) >= len(seeds) / 3
+
+
+@pytest.mark.parametrize("debug", [[], ["-g"]])
+def test_a_huge_function_is_left_alone_and_said_to_be(tmp_path, debug):
+    padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))
+    source = write(tmp_path, "a.c", source_of(padding + KERNELS["scalar"][0]))
+    remarks = api.cc(["-O3", "-Rburnish", *debug, "-c", source, "-o", tmp_path / "a.o"]).remarks
+    (remark,) = [remark for remark in remarks if remark.function == "kernel"]
+    assert not remark.applied
+    assert "over 2,000 instructions" in remark.message

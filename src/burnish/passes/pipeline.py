@@ -23,6 +23,7 @@ from types import ModuleType
 from burnish.errors import InputError, Unsupported
 from burnish.findings import Remark
 from burnish.ir.annotations import EXEMPT
+from burnish.ir.debuginfo import function_position
 from burnish.ir.extract import extract, rooted_functions
 from burnish.ir.model import Function
 from burnish.ir.module import Module
@@ -32,6 +33,8 @@ from burnish.manager import Context, Pass, run_passes
 from burnish.options import Options
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
+
+_LARGEST_FUNCTION = 2000
 
 
 def optimises(options: Options) -> bool:
@@ -134,6 +137,8 @@ class Pipeline:
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
+        if self.options.remarks:
+            self._note_large_functions(module)
         if early := self._plan(EARLY, module):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
@@ -157,9 +162,23 @@ class Pipeline:
         plan = {
             function.name: [each.run for each in loaded if stage is not EARLY or each.wanted(function, self.options)]
             for function in module.definitions()
-            if function.name not in rooted and _is_open_to_change(function)
+            if function.name not in rooted and _is_open_to_change(function) and not self._is_too_large(function)
         }
         return {name: passes for name, passes in plan.items() if passes}
+
+    def _is_too_large(self, function: Function) -> bool:
+        """Where the user has not asked for more than plain `-O`, the few huge functions would take most of the time."""
+        options = self.options
+        is_asked = options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None
+        return not is_asked and _size(function) > _LARGEST_FUNCTION
+
+    def _note_large_functions(self, module: Module) -> None:
+        message = f"this function has over {_LARGEST_FUNCTION:,} instructions, so it is looked at only with a profile"
+        self.remarks += [
+            Remark(position=function_position(each), function=each.name, message=message, pass_name="cc", applied=False)
+            for each in module.definitions()
+            if optimises(self.options) and self._is_too_large(each)
+        ]
 
     def _improve(self, plan: Mapping[str, Sequence[Pass]], source: Module, host: Module) -> Module | None:
         """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
@@ -190,6 +209,12 @@ class Pipeline:
             self.remarks += changes.remarks
             changed += changes.functions
         return changed
+
+
+def _size(function: Function) -> int:
+    """Counted without parsing: an instruction is indented by two spaces, and a debug record or a case by more."""
+    text = function.text or ""
+    return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder")
 
 
 def _is_open_to_change(function: Function) -> bool:
