@@ -128,6 +128,12 @@ def test_a_bad_file_is_refused_with_its_cause(name, content, message):
     assert str(rejection(Sources([write(Path(), name, content)]))).startswith(message)
 
 
+def test_named_types_count_towards_the_nesting():
+    types = "".join(f"%t{depth + 1} = type {{ %t{depth} }}\n" for depth in range(inputs.MAX_NESTING))
+    text = f"%t0 = type {{ i8 }}\n{types}@g = external global %t{inputs.MAX_NESTING}"
+    assert "nests deeper" in rejection(Sources([write(Path(), "a.ll", text)])).cause
+
+
 def test_nesting_up_to_the_limit_and_brackets_in_strings_are_read():
     depth = inputs.MAX_NESTING
     deep = "{" * depth + "i8" + "}" * depth

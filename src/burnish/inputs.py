@@ -7,7 +7,7 @@
 import codecs
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -15,6 +15,7 @@ from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
+from burnish.ir.graph import postorder
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.toolchain import llvm
@@ -191,18 +192,31 @@ def _read_checked(unit: Unit) -> bytes:
 
 _LONG_LINE = re.compile(rf"^.{{{2 * MAX_NESTING},}}", re.MULTILINE)
 _STRING_OR_BRACKET = re.compile(r'"[^"]*"|[][(){}<>]')
+_TYPE_DEFINITION = re.compile(r'^(%(?:"[^"]*"|\S+)) = type (.*)', re.MULTILINE)
+_TYPE_NAME = re.compile(r'%(?:"[^"]*"|[-\w$.]+)')
 _DEPTH_CHANGE = dict.fromkeys("[({<", 1) | dict.fromkeys("])}>", -1)
 
 
 def _check_nesting(text: str, path: Path) -> None:
     """LLVM prints a type or a constant on one line, so only long lines can nest deeply."""
-    for line in _LONG_LINE.findall(text):
-        if sum(map(line.count, "[({<")) > MAX_NESTING:
-            depths = accumulate(_DEPTH_CHANGE.get(token, 0) for token in _STRING_OR_BRACKET.findall(line))
-            if max(depths) > MAX_NESTING:
-                raise InputError(
-                    f"a type or constant nests deeper than the limit of {MAX_NESTING}", Position(str(path))
-                )
+    suspects = (line for line in _LONG_LINE.findall(text) if sum(map(line.count, "[({<")) > MAX_NESTING)
+    if max([*map(_bracket_depth, suspects), *_named_type_depths(text)], default=0) > MAX_NESTING:
+        raise InputError(f"a type or constant nests deeper than the limit of {MAX_NESTING}", Position(str(path)))
+
+
+def _bracket_depth(line: str) -> int:
+    return max(accumulate(_DEPTH_CHANGE.get(token, 0) for token in _STRING_OR_BRACKET.findall(line)), default=0)
+
+
+def _named_type_depths(text: str) -> Iterable[int]:
+    """A named type hides the brackets of its definition from the lines that use it."""
+    definitions = dict(_TYPE_DEFINITION.findall(text))
+    members = {name: definitions.keys() & _TYPE_NAME.findall(body) for name, body in definitions.items()}
+    depths: dict[str, int] = {}
+    for name in postorder(definitions, members.__getitem__):
+        inner = max((depths.get(member, 0) for member in members[name]), default=0)
+        depths[name] = _bracket_depth(definitions[name]) + inner
+    return depths.values()
 
 
 _UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")

@@ -151,3 +151,9 @@ def test_a_library_is_called_with_outside_memory():
 
 def test_code_that_cannot_run_has_no_targets():
     assert targets("void example(int *p) { AT(p); } int main(void) {}") == [{}]
+
+
+def test_a_deep_library_gets_no_more_contexts_than_its_size_allows():
+    depth = 300
+    source = "void f0(void) {}" + "".join(f"void f{level + 1}(void) {{ f{level}(); }}" for level in range(depth))
+    assert len(PointsTo([c_to_module(source, FRONT_END)]).inclusion.instances) < 25 * depth

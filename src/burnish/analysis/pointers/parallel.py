@@ -82,7 +82,9 @@ def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop) 
     yield from (replace(cause, probability=min(chance, 1.0)) for cause, chance in chances.items())
     if skipped := sum(runs[instance] or RARE for instance in contexts[_MOST_CONTEXTS:]):
         yield Cause(
-            max([RARE, *chances.values()]) * skipped / total, "its rarer callers were not examined", loop_position(loop)
+            max([RARE, *chances.values()]) * skipped / total,
+            "it differs for a rare caller, which was not examined",
+            loop_position(loop),
         )
 
 
