@@ -140,3 +140,10 @@ def test_no_descendant_outlives_the_parent(ending):
 def test_senseless_limits_are_refused(limits):
     with pytest.raises(InputError, match="must be"):
         Resources(**limits)
+
+
+def test_a_fork_that_closes_inherited_work_leaves_its_workers_alone():
+    outcomes = map_items(abs, range(20), Resources(jobs=2))
+    assert next(outcomes).unwrap() == 0
+    isolate(outcomes.close, timeout=30).unwrap()
+    assert [outcome.unwrap() for outcome in outcomes] == list(range(1, 20))

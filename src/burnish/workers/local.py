@@ -1,5 +1,6 @@
 """Running numbered tasks on this machine's cores, each within a hard limit of time and memory."""
 
+import os
 import selectors
 import time
 from collections.abc import Callable, Generator
@@ -20,6 +21,7 @@ def run_locally(
     workers: list[Worker[T]] = []
     busy: list[Worker[T]] = []
     waiting = list(reversed(range(count)))
+    owner = os.getpid()
 
     def keep_busy() -> None:
         workers[:] = [worker for worker in workers if worker.alive]
@@ -39,7 +41,8 @@ def run_locally(
             keep_busy()
             yield number, outcome
     finally:
-        for worker in workers:
+        # A later fork inherits this generator, and its collector may close it.
+        for worker in workers if os.getpid() == owner else ():
             if worker.alive:
                 worker.kill()
 

@@ -30,7 +30,8 @@ _LAST_WORDS = 2000
 
 #: This process's ends of all workers' pipes. A new worker closes its copies, or the far ends would not see EOF.
 _pipe_ends: set[int] = set()
-_pipe_lock = threading.Lock()
+#: Reentrant, since the collector may end abandoned work, and so kill its workers, while the lock is held.
+_pipe_lock = threading.RLock()
 
 
 class Worker(Generic[T]):
@@ -114,7 +115,7 @@ class Worker(Generic[T]):
 def _detach(lifeline: int, stderr: int, memory: int | None) -> None:
     """Turn a fresh fork into a worker."""
     global _pipe_lock
-    _pipe_lock = threading.Lock()
+    _pipe_lock = threading.RLock()
     os.setpgid(0, 0)
     for handled in (signal.SIGIO, signal.SIGINT, signal.SIGTERM):
         signal.signal(handled, signal.SIG_DFL)
