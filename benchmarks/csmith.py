@@ -25,7 +25,7 @@ _BURNISH_SECONDS = 30
 class Result(StrEnum):
     IDENTICAL = "clang's own object"
     AGREES = "transformed, same checksum"
-    ENDLESS = "transformed, clang's build runs too long"
+    ENDLESS = "transformed, clang's build crashes or runs too long"
     FAULT = "Burnish failed"
     WRONG = "wrong result"
 
@@ -57,7 +57,8 @@ def _try_seed(seed: int, generator: Path, flags: Sequence[str], scratch: Path) -
     if ours.read_bytes() == theirs.read_bytes():
         return Result.IDENTICAL
     expected = _behaviour(theirs, _CLANG_SECONDS)
-    if expected is None:
+    # Clang may delete a loop that never ends, and the program then runs off the end of its function.
+    if expected is None or expected[0] < 0:
         return Result.ENDLESS
     return Result.AGREES if _behaviour(ours, _BURNISH_SECONDS) == expected else Result.WRONG
 
