@@ -1,7 +1,11 @@
 """Wrong changes, each given straight to both provers: which of them a pair reaches depends only on its size."""
 
+from pathlib import Path
+
 import pytest
 
+from burnish.inputs import Unit
+from burnish.verify import pipeline
 from burnish.verify.simulation.prover import simulate
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Verdict
@@ -16,6 +20,9 @@ declare i8 @event(i8)
 declare i8 @same(i8 returned)
 declare i8 @pure(i8) memory(none) nounwind willreturn
 declare {{ptr}} @wrap(ptr) memory(none) nounwind willreturn
+@one = private unnamed_addr constant [2 x i8] c"x\\00"
+@twin = private unnamed_addr constant [2 x i8] c"x\\00"
+@bytes = global [8 x i8] zeroinitializer
 define i8 @clear(ptr %p) {{ store i8 0, ptr %p ret i8 1 }}
 """
 OF_X = "i8 (i8 %x)"
@@ -30,6 +37,12 @@ RETYPED = "store i32 1, ptr %p, !tbaa !3; store i32 {}, ptr %p, !tbaa !4; ret vo
 WRAPPED = "%w = call {ptr} @wrap(ptr %p); %q = extractvalue {ptr} %w, 0; store i8 0, ptr %q; ret void"
 CLEARED = "store i8 0, ptr %p; ret i8 1"
 LOAD = "%r = load i64, ptr %p; ret i64 %r"
+EACH_BYTE = (
+    "e:; br label %l; l:; %i = phi i64 [0, %e], [%j, %n]; %p = getelementptr inbounds i8, ptr @bytes, i64 %i;"
+    "%x = load i8, ptr %p; %z = icmp eq i8 %x, 0; br i1 %z, label %{}, label %s; s:; store i8 0, ptr %p; br label %n;"
+    "n:; %j = add i64 %i, 1; %c = icmp ult i64 %j, 8; br i1 %c, label %l, label %d; d:; ret void"
+)
+ALL_BYTES = "call void @llvm.memset.p0.i64(ptr @bytes, i8 0, i64 8, i1 false); ret void"
 
 #: A header, a source, a target that does not refine it, and perhaps the target's own header.
 WRONG = {
@@ -98,6 +111,21 @@ WRONG = {
     "an inlined call has an attribute": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr readonly %p); ret i8 %r"),
     "or metadata": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr %p), !range !{i8 2, i8 3}; ret i8 %r"),
     "memory changes its type": ("void (ptr %p)", RETYPED.format(2), RETYPED.format(3)),
+    "a byte is written back through noalias": (
+        "void (ptr noalias %p, ptr %q)",
+        "%x = load i8, ptr %p; %n = getelementptr i8, ptr %p, i64 1; store i8 0, ptr %n; load i8, ptr %q; ret void",
+        "%x = load i8, ptr %p; %n = getelementptr i8, ptr %p, i64 1; store i8 0, ptr %n; load i8, ptr %q;"
+        "store i8 %x, ptr %p; ret void",
+    ),
+    "or to a global": ("void ()", "ret void", "%x = load i8, ptr @bytes; store i8 %x, ptr @bytes; ret void"),
+    "a loop skips bytes that memset writes": ("void ()", EACH_BYTE.format("n"), ALL_BYTES),
+    "only the target reads through noalias": (
+        "void (ptr noalias dereferenceable(1) %p, ptr %q)",
+        "store i8 1, ptr %q; ret void",
+        "load i8, ptr %p; store i8 1, ptr %q; ret void",
+    ),
+    "equal constants are compared": ("i1 ()", "ret i1 true", "%r = icmp eq ptr @one, @twin; ret i1 %r"),
+    "or exchanged": ("ptr ()", "ret ptr @one", "ret ptr @twin"),
     "a call becomes approximate": (
         "float (float %x)",
         "%r = call float @llvm.sin(float %x); ret float %r",
@@ -134,6 +162,8 @@ def test_the_encoding_gives_no_proof(name):
         ("void ()", SCOPE.format(STORE, END), SCOPE.format(STORE, END)),
         ("void ()", SCOPE.format(END, STORE), SCOPE.format(END, STORE)),
         ("void ()", ALIGNED.format(8), ALIGNED.format(16)),
+        ("void ()", EACH_BYTE.format("s"), ALL_BYTES),
+        ("i8 ()", "%r = load i8, ptr @one; ret i8 %r", "%r = load i8, ptr @twin; ret i8 %r"),
     ],
 )
 def test_the_right_twin_has_a_simulation(parts):
@@ -190,3 +220,35 @@ def test_a_pass_that_knows_the_callers_is_not_refuted(tmp_path):
     text = "__attribute__((noinline)) static int g(int x, int k) { return x ^ k; }\nint f(int x) { return g(x, 3); }"
     result = burnish("verify", "--pipeline", "O1", write(tmp_path, "f.c", text), "--function", "g", "--json")
     assert [(record["verdict"], record["culprit"]) for record in result.records] == [("unknown", "IPSCCPPass")]
+
+
+POINTED_TO = """
+void sort(int (*)(int));
+static int wrong(int x) {{ return x + {wrong}; }}
+static int right(int x) {{ return {right}; }}
+static int same(int x) {{ return x; }}
+static int (*const table[])(int) = {{wrong, same}};
+static void pass_on(void) {{ sort(wrong); }}
+int chosen(int n) {{ return (n & 1 ? wrong : same)(n); }}
+int from_table(int n) {{ return table[n & 1](n); }}
+void passed(void) {{ sort(wrong); }}
+void passed_by_callee(void) {{ pass_on(); }}
+void passes_right(void) {{ sort(right); }}
+{storage} int shared;
+void sets(void) {{ shared = 1; }}
+"""
+
+
+@pytest.mark.parametrize("storage", ["static", "_Thread_local"])
+def test_an_unchanged_function_is_not_proved_if_what_it_points_to_has_changed(tmp_path, storage):
+    old = write(tmp_path, "old.c", POINTED_TO.format(wrong=1, right="x * 2", storage=""))
+    new = write(tmp_path, "new.c", POINTED_TO.format(wrong=2, right="x + x", storage=storage))
+    records = burnish("verify", old, new, "--json", "--timeout", "60").records
+    assert {each["function"] for each in records if each["verdict"] == "proved"} == {"right", "same", "passes_right"}
+
+
+@pytest.mark.parametrize("rest", ["", "define i8 @g(i8 %x) { ret i8 %x }"])
+def test_a_change_that_shows_in_another_functions_dump_is_validated(rest):
+    texts = (ir_to_module(f"define i8 @f() {{ ret i8 {result} }}\n{rest}") for result in (1, 2))
+    dumps = [pipeline._Dump("SomePass", "g" if rest else "", str(text)) for text in texts]
+    assert [step.pair.source_name for step in pipeline._steps(Unit(Path("f.c")), dumps)] == ["f"]

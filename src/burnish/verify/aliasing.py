@@ -1,7 +1,8 @@
 """What accesses claim about one another: `!tbaa`, alias scopes and `noalias` parameters.
 
 Ignoring the source's claims is sound for a proof, so they are used only when needed. The target's cannot be ignored:
-each byte that it accesses under a claim, the source must access under one at least as strong.
+each byte that it accesses under a claim, the source must access under one at least as strong. Any write
+claims that no other thread uses its bytes.
 """
 
 from collections.abc import Callable, Hashable, Iterator
@@ -108,11 +109,17 @@ def unsupported_claims(source: Run, target: Run, block: Term, address: Term) -> 
     return {
         "!tbaa": alg.any(alg.all(alg.any(outside, visible), alg.any(*by_type)), *_type_conflicts(target, private)),
         "noalias": alg.any(alg.all(outside, _by_parameter(source, target, unmatched)), _new_noalias(source, target)),
+        "write to memory that the source may leave alone": alg.all(outside, _new_write(source, target, unmatched)),
         "alias scopes": _by_scope(source, target, unmatched),
     }
 
 
 _Unmatched = Callable[[list[Access], list[Access]], Term]
+
+
+def _new_write(source: Run, target: Run, unmatched: _Unmatched) -> Term:
+    """Even one that changes nothing may race with another thread, or break a caller's `noalias`."""
+    return unmatched([access for access in target.accesses if access.is_write], source.accesses)
 
 
 def _by_parameter(source: Run, target: Run, unmatched: _Unmatched) -> Term:

@@ -48,7 +48,9 @@ class Alignment:
     def _carry_equals(self, mine: Use, theirs: Use) -> bool:
         if mine.user is None or theirs.user is None:
             return mine == theirs
-        return self._signature(mine.user.operands[mine.index]) == self._signature(theirs.user.operands[theirs.index])
+        return self._signature(mine.user.operands[mine.operand]) == self._signature(
+            theirs.user.operands[theirs.operand]
+        )
 
     def _likeness(self, mine: Use, theirs: Use) -> int:
         if mine.user is None or theirs.user is None:
@@ -59,7 +61,7 @@ class Alignment:
             8 * same_result
             + 4 * same_role
             + 2 * (mine.user.opcode == theirs.user.opcode)
-            + (mine.index == theirs.index)
+            + (mine.operand == theirs.operand)
         )
 
     def _signature(self, value: Value) -> Hashable:

@@ -1,11 +1,12 @@
 """Tells which defined callees are the same on both sides, and so may be taken for outside code."""
 
 import re
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
+from burnish.ir.values import Aggregate, ConstExpr, Symbol
 from burnish.verify.encoding.symbols import symbols_in
 
 #: A string is matched too, and kept, so that nothing in it is taken for a comment.
@@ -20,7 +21,8 @@ class _Comparison:
     """Of two modules, by name. All pairs of their functions share it, since each may reach most of the program."""
 
     def __init__(self, before: Module, after: Module) -> None:
-        self.symbols = cache(lambda name: symbols_in(_text(before, name)))
+        self.symbols_of = cache(lambda module, name: symbols_in(_text(module, name)))
+        self.symbols = partial(self.symbols_of, before)
         self.differs = cache(lambda name: meaning(before, name) != meaning(after, name))
         self.loops_differ = cache(lambda name: _loop_notes(before, name) != _loop_notes(after, name))
 
@@ -28,7 +30,7 @@ class _Comparison:
 class Callees:
     def __init__(self, source: Function, target: Function) -> None:
         self._source, self._target = source, target
-        comparison = _Comparison(source.module, target.module)
+        self._comparison = comparison = _Comparison(source.module, target.module)
         self._symbols, self._differs, self._loops_differ = (
             comparison.symbols,
             comparison.differs,
@@ -43,7 +45,9 @@ class Callees:
 
     def is_changed(self, callee: Function) -> bool:
         """A call of the function under comparison is not: by induction, the target's refines the source's."""
-        return self._source.module is not self._target.module and any(map(self._differs, self._reached([callee.name])))
+        if self._source.module is self._target.module:
+            return False
+        return any(self._differs(name) or self._loops_differ(name) for name in self._reached([callee.name]))
 
     def is_all_unchanged(self) -> bool:
         """Whether the function under comparison, and all that it leads to, is the same on both sides."""
@@ -65,9 +69,36 @@ class Callees:
         reached = self._reached(self._symbols(self._source.name))
         return next((name for name in sorted(hidden & reached) if any(map(self._differs, self._reached([name])))), None)
 
+    def changed_behind_pointers(self) -> list[str]:
+        """The changed functions that may be called through a pointer, which to both provers is outside code."""
+        before, after = self._source.module, self._target.module
+        if before is after:
+            return []
+        taken: set[str] = set()
+        for module, function in ((before, self._source), (after, self._target)):
+            taken |= _addresses_taken(function)
+            for name in reachable([function.name], partial(self._comparison.symbols_of, module)):
+                owner = module.functions.get(name)
+                taken |= _addresses_taken(owner) if owner else set(self._comparison.symbols_of(module, name))
+        defined = {each.name for module in (before, after) for each in module.definitions()}
+        shared = taken & defined & before.functions.keys() & after.functions.keys()
+        return sorted(name for name in shared if self.is_changed(before.functions[name]))
+
     def _reached(self, names: list[str]) -> set[str]:
         itself = {self._source.name} & {self._target.name}
         return reachable(names, lambda name: () if name in itself else self._symbols(name)) - itself
+
+
+def _addresses_taken(function: Function) -> set[str]:
+    """The symbols that it uses in any way but to call them as they are defined."""
+    taken: set[str] = set()
+    for item in function.instructions() if function.is_definition else ():
+        callee = function.module.functions.get(item.callee or "")
+        is_direct = callee and item.site and item.site.signature is callee.signature
+        for operand in item.operands[1:] if is_direct else item.operands:
+            if isinstance(operand, Symbol | Aggregate | ConstExpr):
+                taken.update(symbols_in(str(operand)))
+    return taken
 
 
 def involves_static(module: Module, name: str) -> bool:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
-from burnish.inputs import SSA_KEEPING_IR, SUFFIXES, Sources, Unit, find_units, read_text
+from burnish.inputs import SUFFIXES, Form, Sources, Unit, find_units, read_text
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
+from burnish.verify.promotion import Promoted
 
 
 @dataclass(frozen=True)
@@ -69,18 +70,42 @@ def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:
             yield path, None
 
 
+class _Reading:
+    """One file as IR. That of a C file depends on the function to be compared."""
+
+    def __init__(self, unit: Unit) -> None:
+        self._unit = unit
+        self._promoted = Promoted(unit) if unit.path.suffix == ".c" else None
+        self.text = self._promoted.text if self._promoted else read_text(unit, Form())
+
+    def needs_lifetimes(self, name: str) -> bool:
+        return self._promoted is not None and self._promoted.needs_lifetimes(name)
+
+    @cached_property
+    def with_lifetimes(self) -> str:
+        return Promoted(self._unit, lifetimes=True).text if self._promoted else self.text
+
+
+def _pair(files: Files, source: _Reading, target: _Reading, source_name: str, target_name: str) -> Pair:
+    is_marked = source.needs_lifetimes(source_name) or target.needs_lifetimes(target_name)
+    before, after = (side.with_lifetimes if is_marked else side.text for side in (source, target))
+    if files.target is None:
+        return Pair(files.source.path, before, None, source_name, target_name)
+    return Pair(files.source.path, before, after, source_name, target_name, files.target.path)
+
+
 def read_pairs(files: Files, names: Sequence[str] = ()) -> list[Pair]:
     """With `names`, only those functions of two files."""
-    path, text = files.source.path, read_text(files.source, SSA_KEEPING_IR)
-    defined = [function.name for function in parse_module(text).definitions()]
+    path, source = files.source.path, _Reading(files.source)
+    defined = [function.name for function in parse_module(source.text).definitions()]
     if files.target is None:
         tails = [name.removeprefix("src") for name in defined if name.startswith("src")]
-        pairs = [Pair(path, text, None, f"src{tail}", f"tgt{tail}") for tail in tails if f"tgt{tail}" in defined]
+        pairs = [_pair(files, source, source, f"src{tail}", f"tgt{tail}") for tail in tails if f"tgt{tail}" in defined]
         if not pairs and not files.is_optional:
             raise InputError("nothing to compare: the file does not define both src and tgt", Position(str(path)))
         return pairs
-    other = read_text(files.target, SSA_KEEPING_IR)
-    shared = {function.name for function in parse_module(other).definitions()}.intersection(names or defined)
+    target = _Reading(files.target)
+    shared = {function.name for function in parse_module(target.text).definitions()}.intersection(names or defined)
     if not shared.intersection(defined):
         raise InputError(f"nothing to compare: {files.target.path} defines no function of it", Position(str(path)))
-    return [Pair(path, text, other, name, name, files.target.path) for name in defined if name in shared]
+    return [_pair(files, source, target, name, name) for name in defined if name in shared]

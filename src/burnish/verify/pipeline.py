@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from burnish.errors import InputError, Position
@@ -24,6 +26,8 @@ LEVELS = ("O1", "O2", "O3", "Os", "Oz")
 #: Each step holds two whole modules, so only this many are in memory at once.
 _BATCH = 64
 _BANNER = re.compile(r"\*\*\* IR Dump (?:At Start|After (.+?) on (.+?)) \*\*\*")
+#: LLVM prints nothing after such a pass, so its change shows only in the next dump, or in the output.
+_UNANNOUNCED = "a pass that removes a loop"
 _PRECEDENCE = (Verdict.REFUTED, Verdict.UNKNOWN, Verdict.BOUNDED, Verdict.PROVED)
 
 
@@ -73,12 +77,19 @@ def verify_pipeline(
 
 
 def _dumps(unit: Unit, level: str) -> Iterator[_Dump]:
-    """The whole module at the start, and after each pass that changed it."""
+    """The whole module at the start, after each pass that changed it, and at the end."""
+    with TemporaryDirectory() as folder:
+        output = Path(folder) / "optimised.ll"
+        yield from _printed(unit, level, output)
+        yield _Dump(_UNANNOUNCED, "", output.read_text(encoding="utf-8", errors="replace"))
+
+
+def _printed(unit: Unit, level: str, output: Path) -> Iterator[_Dump]:
     flags = [*unit.build_flags, *unit.cflags]
     command = [*clang_command(named_target(flags)), *flags, f"-{level}", "-w", "-g0", "-fno-discard-value-names"]
-    command += ["-mllvm", "-print-changed=quiet", "-mllvm", "-print-module-scope", "-S", "-emit-llvm", "-o", "-"]
+    command += ["-mllvm", "-print-changed=quiet", "-mllvm", "-print-module-scope", "-S", "-emit-llvm"]
     with subprocess.Popen(
-        [*command, unit.path.absolute()],
+        [*command, "-o", output, unit.path.absolute()],
         cwd=unit.directory,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -111,10 +122,16 @@ def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[_Step]:
             text, before = previous
             defined = [function.name for function in module.definitions()]
             own = dump.scope.rpartition(" ")[2]
-            for name in [own] if own in defined else defined:
-                if name in before.functions and meaning(before, name) != meaning(module, name):
+            for name in (name for name in defined if name in before.functions):
+                is_in_scope = name == own or own not in defined
+                is_suspect = is_in_scope or before.functions[name].text != module.functions[name].text
+                if is_suspect and meaning(before, name) != meaning(module, name):
                     knows_more = dump.scope == "[module]" and involves_static(before, name)
-                    yield _Step(dump.name, Pair(unit.path, text, dump.text, name, name), knows_more)
+                    yield _Step(
+                        dump.name if is_in_scope else _UNANNOUNCED,
+                        Pair(unit.path, text, dump.text, name, name),
+                        knows_more,
+                    )
         previous = dump.text, module
 
 

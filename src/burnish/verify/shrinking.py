@@ -18,7 +18,7 @@ _MOST_WISHES = 16
 
 def shrink(search: Search, source: Run, target: Run, deadline: float | None) -> bool:
     """Grant as many wishes as come cheap. The search must have found a model; true if it again holds one."""
-    budget, granted, holds_model = Budget(_WORK, deadline), [], True
+    budget, granted, holds_model = Budget(_WORK, deadline), list[Term](), True
     for alternatives in list(_wishes(source, target))[:_MOST_WISHES]:
         for wish in alternatives:
             if not (holds_model and search.solver.value(wish)):

@@ -37,11 +37,24 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     if Callees(source, target).is_all_unchanged():
         return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
-    judgement = _in_turn(Attempt(source, target, assumptions, deadline))
-    is_clear = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
-    if is_clear and (name := Callees(source, target).changed_out_of_sight()):
-        return Judgement(Verdict.UNKNOWN, f"not modelled: @{name}, which has changed and is weak or an alias")
+    attempt = Attempt(source, target, assumptions, deadline)
+    judgement = _in_turn(attempt)
+    if judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED) and (doubt := _doubt_about_callees(attempt)):
+        return Judgement(Verdict.UNKNOWN, doubt)
     return judgement
+
+
+def _doubt_about_callees(attempt: Attempt) -> str | None:
+    """What has changed, and was taken for outside code all the same, must be proved on its own."""
+    callees = Callees(attempt.source, attempt.target)
+    if name := callees.changed_out_of_sight():
+        return f"not modelled: @{name}, which has changed and is weak or an alias"
+    for name in callees.changed_behind_pointers():
+        old, new = (side.module.functions[name] for side in (attempt.source, attempt.target))
+        is_comparable = old.is_definition and new.is_definition and old.signature is new.signature
+        if not is_comparable or _in_turn(replace(attempt, source=old, target=new)).verdict is not Verdict.PROVED:
+            return f"@{name} may be called through a pointer, and the change to it is not proved"
+    return None
 
 
 def _in_turn(attempt: Attempt) -> Judgement:

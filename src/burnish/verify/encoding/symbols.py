@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from burnish.errors import Unsupported
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
-from burnish.ir.module import Definition, Module
+from burnish.ir.module import Definition, Module, Variable
 from burnish.ir.names import unquote
 from burnish.ir.types import OpaqueType
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Undef, Zero, members_of
@@ -103,7 +105,7 @@ class Symbols:
 
     def _find(self, module: Module, name: str) -> Global:
         definition = module.variables[name].definition if name in module.variables else None
-        anonymous = definition is not None and _has_no_identity(module, name, definition)
+        anonymous = definition and _is_text(definition) and has_no_identity(self._world.modules, module, name)
         key = definition.initializer if anonymous and definition and definition.initializer else name
         if key not in self._by_key:
             owners = [module] if anonymous else [module, *self._world.modules]
@@ -205,7 +207,16 @@ class Symbols:
 
 
 def differ_within(modules: list[Module], name: str) -> bool:
-    """Whether the modules give a variable, or one that it points to, different initial contents."""
+    """Whether a variable, or one that it points to, has other initial contents in each module, or other sharers."""
+
+    def sharers(name: str) -> set[tuple[bool, bool]]:
+        """Whether a thread, and whether the module, has the variable to itself."""
+        variables = (module.variables[name] for module in modules if name in module.variables)
+        return {
+            (any(word.startswith("thread_local") for word in each.definition.keywords), each.is_local)
+            for each in variables
+            if each.definition.kind == "global"
+        }
 
     def initializers(name: str) -> set[str]:
         variables = (module.variables.get(name) for module in modules)
@@ -214,7 +225,7 @@ def differ_within(modules: list[Module], name: str) -> bool:
     if len(modules) == 1:
         return False
     related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
-    return any(len(initializers(each)) > 1 for each in related)
+    return any(len(initializers(each)) > 1 or len(sharers(each)) > 1 for each in related)
 
 
 def symbols_in(text: str) -> list[str]:
@@ -229,7 +240,26 @@ def _known_contents(definition: Definition) -> Constant | None:
     return definition.initializer if definition.kind == "constant" and not _is_replaceable(definition) else None
 
 
-def _has_no_identity(module: Module, name: str, definition: Definition) -> bool:
-    """A string literal: the two sides may well number theirs differently."""
-    is_text = isinstance(_known_contents(definition), Bytes) and definition.align <= 1
-    return is_text and module.variables[name].is_local and "unnamed_addr" in definition.keywords
+def _is_text(definition: Definition) -> bool:
+    return isinstance(_known_contents(definition), Bytes) and definition.align <= 1
+
+
+def has_no_identity(modules: Iterable[Module], module: Module, name: str) -> bool:
+    """Whether a constant is known by its contents alone, since the two sides may well number theirs differently.
+
+    Two of one module with equal contents may or may not share an address, so those are known by name.
+    """
+    variable = module.variables[name]
+    if not _is_unnamed(variable):
+        return False
+    return all(_unnamed_contents(each)[variable.definition.initializer] <= 1 for each in modules)
+
+
+def _is_unnamed(variable: Variable) -> bool:
+    return variable.is_local and "unnamed_addr" in variable.definition.keywords
+
+
+@lru_cache(maxsize=2)
+def _unnamed_contents(module: Module) -> Counter[Constant | None]:
+    unnamed = (each for each in module.variables.values() if "unnamed_addr" in each.text and _is_unnamed(each))
+    return Counter(_known_contents(each.definition) for each in unnamed)

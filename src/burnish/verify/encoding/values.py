@@ -15,7 +15,7 @@ class Use(NamedTuple):
     """An operand of an instruction; or, without one, another way in which a value is drawn from."""
 
     user: Instruction | None
-    index: int = 0
+    operand: int = 0
     way: str = ""
 
 

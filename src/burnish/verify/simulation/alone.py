@@ -81,10 +81,14 @@ class PlannedWalker(LoopWalker):
         del self.open[-1].taken[taken:]
         if following:
             self._check_iteration(cut, bounds, values, following, sweep)
+        is_swept = sweep and following and self._stores_element(cut, sweep, following.state)
         last = self.begin_cut(loop, first)
         last.count = self._final_count(cut, guard & ~following.state.guard if following else guard) or last.count
         values = self._arbitrary_values(last)
         bounds.restate(first.state.guard, values, last.count)
+        if sweep and is_swept:
+            self.resume(first)
+            self.exchange(self._swept_place(sweep, last.count), True, None)
         if following := self._once_round(last, block, first.state.guard, values, sweep):
             self.facts.assume(following.state.guard, self.terms.false)
 
@@ -105,7 +109,7 @@ class PlannedWalker(LoopWalker):
         loop, guard = cut.loop, following.state.guard
         bounds.check(guard, following.values)
         if sweep:
-            memories = following.state.memory, self._swept(cut, sweep, self.terms.plus(cut.count, 1))
+            memories = following.state.memory, self._swept(sweep, self.terms.plus(cut.count, 1))
             ordered = memories if self.side is self.world.source else memories[::-1]
             self.guesses.checks.append(
                 Check(loop, "sweep", partial(memory_refines, self.round, guard, *ordered, Effort.FULL))
@@ -125,7 +129,7 @@ class PlannedWalker(LoopWalker):
     def _once_round(self, cut: Cut, block: Block, guard: Cond, values: Values, sweep: Write | None) -> Position | None:
         state: State = self.arbitrary_state(cut, guard)
         if sweep:
-            state.memory = self._swept(cut, sweep, cut.count)
+            state.memory = self._swept(sweep, cut.count)
         return self.iterate(cut.loop, block, self.enter_arbitrary(cut, block, state, values))
 
     def _sweep(self, cut: Cut, block: Block, guard: Cond) -> Write | None:
@@ -149,6 +153,17 @@ class PlannedWalker(LoopWalker):
             return Write(0, memory, place, Copy(memory, *origin[0].value.operands))
         return Write(0, memory, place, Fill(Chunk(terms.extract(chunk.data, 0, 8), chunk.object, chunk.poison)))
 
-    def _swept(self, cut: Cut, sweep: Write, count: Node) -> Memory:
+    def _stores_element(self, cut: Cut, sweep: Write, after: State) -> bool:
+        """Whether each iteration is sure to write its element, even one that holds the right value already."""
+        terms, write, done = self.terms, after.memory, self._swept_place(sweep, cut.count)
+        if not isinstance(write, Write) or write.place.size is not sweep.place.size:
+            return False
+        is_next = terms.eq(write.place.address, terms.add(done.address, done.size))
+        return self.facts.proves(after.guard, is_next & terms.eq(write.place.object, done.object), Effort.SEARCH)
+
+    def _swept_place(self, sweep: Write, count: Node) -> Place:
         size = self.terms.times(self.terms.resize(count, self.objects.bits), sweep.place.size.data)
-        return self.memories.write(sweep.before, sweep.place._replace(size=size), sweep.content)
+        return sweep.place._replace(size=size)
+
+    def _swept(self, sweep: Write, count: Node) -> Memory:
+        return self.memories.write(sweep.before, self._swept_place(sweep, count), sweep.content)

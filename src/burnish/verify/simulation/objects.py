@@ -14,7 +14,7 @@ from burnish.ir.types import ArrayType, OpaqueType, StructType, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstFloat, ConstInt, Symbol, Zero, members_of
 from burnish.semantics.promises import element_address, step_offset
 from burnish.semantics.table import Lane
-from burnish.verify.encoding.symbols import differ_within
+from burnish.verify.encoding.symbols import differ_within, has_no_identity
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.memory import OBJECT_BITS, Chunk, Place
@@ -105,7 +105,7 @@ class Objects:
             if differ_within(list(dict.fromkeys(self._modules)), name):
                 raise Unsupported(f"@{name}, which is defined differently on the two sides")
             return name, definition.kind, size
-        is_anonymous = variable.is_local and "unnamed_addr" in definition.keywords
+        is_anonymous = has_no_identity(self._modules, module, name)
         mentioned = [self._identity(module, other, (*within, name)) for other in _mentioned(definition.initializer)]
         return "" if is_anonymous else name, size, definition.initializer, *mentioned
 

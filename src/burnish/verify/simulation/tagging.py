@@ -1,7 +1,8 @@
-"""Justifying the target's type tags.
+"""Justifying what the target's accesses claim of other accesses.
 
 Two accesses with tags that exclude each other must not overlap. So the target breaks that rule nowhere new if the
-source makes each of its tagged accesses too, under a tag that is at least as exclusive.
+source makes each of its tagged accesses too, under a tag that is at least as exclusive. The same goes for
+`noalias`, and for a write, which even if it changes nothing claims that no other thread uses its bytes.
 """
 
 from burnish.verify.simulation.conditions import Cond
@@ -10,11 +11,12 @@ from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.memory import Place
 
 
-def tag_is_justified(round: Round, guard: Cond, place: Place, writes: bool, effort: Effort) -> bool:
+def source_accesses(round: Round, guard: Cond, place: Place, writes: bool, effort: Effort) -> bool:
+    """Whether the source accesses each byte of the place too: under a tag as strict, if it has one."""
     terms, facts = round.world.terms, round.facts
 
     def vouches(access: Access) -> bool:
-        is_as_strict = place.tag and access.place.tag and place.tag.follows_from(access.place.tag)
+        is_as_strict = not place.tag or (access.place.tag and place.tag.follows_from(access.place.tag))
         return bool(is_as_strict) and (access.writes or not writes) and access.guard.meets(guard)
 
     same = [

@@ -7,6 +7,7 @@ from itertools import product
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Instruction
+from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.simulation.agreement import known_place, memory_refines, stretch_refines
 from burnish.verify.simulation.alone import Mismatch, PlannedWalker, must_progress
@@ -22,7 +23,7 @@ from burnish.verify.simulation.memory import Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
 from burnish.verify.simulation.plans import Lockstep
 from burnish.verify.simulation.source import Rendezvous, SourceWalker
-from burnish.verify.simulation.tagging import tag_is_justified
+from burnish.verify.simulation.tagging import source_accesses
 from burnish.verify.simulation.walker import Position
 
 
@@ -39,6 +40,11 @@ class TargetWalker(PlannedWalker):
         self.latest = source.latest
         #: Where each of the source's choices has been taken over.
         self._taken: dict[Hashable, Cond] = {}
+        is_restricted = any("noalias" in each.attributes for each in self.world.source.function.arguments)
+        #: A `noalias` parameter has an object of its own only as far as the source's accesses vouch for that.
+        self._relies_on_noalias = is_restricted and any(
+            effects_of(item).writes_memory for item in self.side.function.instructions()
+        )
 
     def _owe(self, holds: Callable[[Effort], bool], failure: str, leaves: int, is_structural: bool = False) -> None:
         self.round.obligations.append(Obligation(holds, failure, self.at, leaves, self.latest, is_structural))
@@ -112,10 +118,21 @@ class TargetWalker(PlannedWalker):
         guard = self.state.guard
         found = self._matcher.place(guard, place, writes)
         if place.tag and not place.tag.aliases_all:
-            justified = partial(tag_is_justified, self.round, guard, found._replace(tag=place.tag), writes)
+            justified = partial(source_accesses, self.round, guard, found._replace(tag=place.tag), writes)
             self._owe(justified, "a type tag does not follow from the source's", found.address.leaves)
+        elif writes or self._relies_on_noalias:
+            self._owe_access(found, writes)
         known = known_place(self.round, guard, found, writes)
         return known if known.tag else known._replace(tag=place.tag)
+
+    def _owe_access(self, place: Place, writes: bool) -> None:
+        """The source must make the access too, unless it is of a constant or of one of the function's own objects."""
+        terms, objects = self.terms, self.objects
+        arms = (test for test, number in terms.arms(place.object) if number not in objects.locals)
+        guard = self.state.guard & terms.any(*arms) & objects.writable(place.object)
+        if not guard.never:
+            failure = f"the target may {'write' if writes else 'read'} memory that the source leaves alone"
+            self._owe(partial(source_accesses, self.round, guard, place, writes), failure, place.address.leaves)
 
     def exchange(self, place: Place, writes: bool, cell: Cell | None) -> Cell | None:
         """Take the source's value for the same access, where the target's is proved to refine it."""

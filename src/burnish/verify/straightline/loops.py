@@ -41,7 +41,7 @@ class Lifted:
 
 def lift_tree(cfg: CFG, root: Instruction) -> Lifted:
     reader = _Reader()
-    tree = postorder([root], lambda value: view.operands if (view := view_of(value)) else ())
+    tree: list[Value] = postorder([root], lambda value: view.operands if (view := view_of(value)) else ())
     if len(tree) > _LARGEST_TREE:
         raise Unsupported("too much code")
     for value in tree:
@@ -143,7 +143,7 @@ class _LoopReader(_Reader):
     def _start(self, phi: Instruction) -> Expr:
         start = phi.incoming(self.entry)
         if not isinstance(start, Constant) and isinstance(phi.type, IntType):
-            web = reachable(
+            web: set[Value] = reachable(
                 [phi], lambda value: [user for user in self.users.get(value, ()) if user.block in self.loop]
             )
             members = [member for member in web if isinstance(member, Instruction)]
