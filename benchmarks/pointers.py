@@ -101,11 +101,12 @@ def _accuracy(program: Program, edges: Path, objects: Path) -> Iterator[Row]:
 
 
 def _baseline_error(analysis: api.PointsTo, profile: Profile) -> float:
-    """Field-sensitive, without flow or contexts. As is usual, and to its advantage, it ignores stored integers.
+    """Field-sensitive, without flow or contexts. As is usual, and to its advantage, it ignores integers and puns.
 
     This uses up the analysis.
     """
     for body in analysis.bodies.values():
+        body.numbers_read, body.numbers_written = [], []
         body.effects = [
             effect
             for effect in body.effects
