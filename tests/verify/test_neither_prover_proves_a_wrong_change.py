@@ -23,6 +23,8 @@ declare {{ptr}} @wrap(ptr) memory(none) nounwind willreturn
 @one = private unnamed_addr constant [2 x i8] c"x\\00"
 @twin = private unnamed_addr constant [2 x i8] c"x\\00"
 @bytes = global [8 x i8] zeroinitializer
+define void @both(ptr noalias %p, ptr %q) {{ store i8 1, ptr %p store i8 2, ptr %q ret void }}
+define void @liar(ptr %p) memory(read) {{ store i8 0, ptr %p ret void }}
 define i8 @clear(ptr %p) {{ store i8 0, ptr %p ret i8 1 }}
 """
 OF_X = "i8 (i8 %x)"
@@ -109,7 +111,17 @@ WRONG = {
     ),
     "a pointer is written through a result": ("void (ptr %p)", WRAPPED, WRAPPED, "void (ptr readonly %p)"),
     "an inlined call has an attribute": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr readonly %p); ret i8 %r"),
-    "or metadata": ("i8 (ptr %p)", CLEARED, "%r = call i8 @clear(ptr %p), !range !{i8 2, i8 3}; ret i8 %r"),
+    "a helper's noalias is broken": (
+        "void (ptr %p, ptr %q)",
+        "store i8 1, ptr %p; store i8 2, ptr %q; ret void",
+        "call void @both(ptr %p, ptr %q); ret void",
+    ),
+    "a helper breaks its own promise": ("i8 (ptr %p)", CLEARED, "call void @liar(ptr %p); ret i8 1"),
+    "an inlined call has metadata": (
+        "i8 (ptr %p)",
+        CLEARED,
+        "%r = call i8 @clear(ptr %p), !range !{i8 2, i8 3}; ret i8 %r",
+    ),
     "memory changes its type": ("void (ptr %p)", RETYPED.format(2), RETYPED.format(3)),
     "a byte is written back through noalias": (
         "void (ptr noalias %p, ptr %q)",

@@ -17,6 +17,7 @@ WRONG = {
     "array_declared_again": "(int n) { int r = 0; @int t[2];|@ for (int i = 0; i < n; i++) { @|int t[2];@"
     " if (!i) t[n & 1] = 7; r ^= t[n & 1]; } return r; }",
     "past_the_end": "(int x) { int a[2]; a[0] = x; a[@1|2@] = x; return a[0]; }",
+    "strays": "(int x) { int a[2]; @a[0]|(a + 5)[-5]@ = x; return a[0]; }",
     "copies_too_much": "(char *p) { int w[@2|1@]; __builtin_memcpy(w, p, 8); return w[0]; }",
     "out_of_scope": "(int x) { int *p; @int y;|@ { @|int y;@ y = x; p = &y; } return *p; }",
 }

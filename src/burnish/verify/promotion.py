@@ -97,19 +97,22 @@ def _uses(variable: Instruction, users: _Users) -> list[tuple[Instruction, Value
 
 
 def _always_fits(variable: Instruction, size: int, users: _Users) -> bool:
-    def fits(pointer: Value, length: object) -> bool:
+    def fits(pointer: Value, length: int) -> bool:
         base, offset = split_offset(pointer)
-        return base is variable and isinstance(length, ConstInt) and 0 <= offset <= size - length.value
+        return base is variable and 0 <= offset <= size - length
 
     def is_plain(user: Instruction, address: Value) -> bool:
         name = intrinsic_name(user) or ""
-        if user.opcode == "getelementptr" or name.startswith("lifetime."):
+        if user.opcode == "getelementptr":
+            return fits(user, 0)
+        if name.startswith("lifetime."):
             return True
         is_stored = user.opcode == "store" and user.operands[0] is address
         if is_stored or not (user.opcode in ("load", "store") or name.startswith("mem")):
             return False
         effects = effects_of(user)
-        return all(fits(address, each.size) for each in effects.reads + effects.writes if each.pointer is address)
+        sizes = (each.size for each in effects.reads + effects.writes if each.pointer is address)
+        return all(isinstance(each, ConstInt) and fits(address, each.value) for each in sizes)
 
     return all(is_plain(*use) for use in _uses(variable, users))
 

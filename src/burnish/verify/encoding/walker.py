@@ -1,11 +1,12 @@
 """Follows control flow: merges paths where they meet, unrolls loops, and executes the callees that are inlined."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
+from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import VOID
 from burnish.ir.values import Value
@@ -96,14 +97,33 @@ class Walker:
     def _note_unchecked_promises(self, state: State, call: Instruction, callee: Function) -> None:
         """The conduct of an inlined callee is not held to its attributes."""
         run, promised = self.run, Contract.of_call(call)
-        counterpart = run.world.source.module.functions.get(callee.name)
-        if counterpart is None or counterpart.signature is not callee.signature:
-            added = promised.beyond(promised.unrestricted())
-        else:
-            added = promised.beyond(Contract.of_function(counterpart))
-        run.doubt(state, run.alg.truth(added is not None), f"{added} of @{callee.name}")
+        if not run.is_source:
+            added = promised.beyond(_vouched_for(run.world.source, callee, promised))
+            # Whether this holds depends on the arguments and on the body, so the source's having it shows nothing.
+            if any("noalias" in each.attributes and "sret" not in each.attributes for each in callee.arguments):
+                added = "noalias"
+            run.doubt(state, run.alg.truth(added is not None), f"{added} of @{callee.name}")
         if any(parameter.claim("noalias") is not None for parameter in promised.parameters):
             run.alg.approximated.add(f"noalias in the inlined @{callee.name}")
+
+
+def _vouched_for(source: Function, callee: Function, promised: Contract) -> Contract:
+    """What the source promises of a function that the target calls: next to nothing, unless it calls that too."""
+    functions = source.module.functions
+
+    def called(function: Function) -> list[Function]:
+        items = function.instructions() if function.is_definition else ()
+        return [functions[item.callee] for item in items if item.callee and item.callee in functions]
+
+    counterpart = functions.get(callee.name)
+    if counterpart and counterpart.signature is callee.signature and counterpart in reachable([source], called):
+        return Contract.of_function(counterpart)
+    bare = promised.unrestricted()
+    parameters = tuple(
+        own if "sret" in dict(own.convention) else free
+        for own, free in zip(promised.parameters, bare.parameters, strict=True)
+    )
+    return replace(bare, parameters=parameters, restraints=frozenset({"nounwind"}.intersection(source.attributes)))
 
 
 class _Walk:
