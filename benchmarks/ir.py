@@ -1,5 +1,6 @@
 """The parser's speed on the corpus at -O3 beside walking llvmlite's values, and that nothing is lost on the way."""
 
+import gc
 from collections.abc import Iterator
 
 from benchmarks.harness import CLANG, Command, Row, Settings, cpu_seconds, programs, run
@@ -17,6 +18,7 @@ def rows(settings: Settings) -> Iterator[Row]:
         if any(through_the_model(text) != text for text in texts):
             raise RuntimeError(f"{program.name} does not survive parsing and printing")
         count = _parse(texts)
+        gc.collect()  # The modules above are not the parser's to pay for.
         ours, theirs = (cpu_seconds(lambda read=read, texts=texts: read(texts)) for read in (_parse, _walk))
         yield Row(program.name, count / ours, count / theirs, "instructions/s", "llvmlite", higher_is_better=True)
 

@@ -37,7 +37,7 @@ int main(void) {
   printf("%u\n", state);
 }
 """
-_PAIRS, _BITS, _FUNCTIONS, _TRIALS = 1000, 6, 48, 3500
+_PAIRS, _BITS, _FUNCTIONS, _TRIALS = 1000, 6, 192, 3500
 
 
 def rows(settings: Settings) -> Iterator[Row]:
