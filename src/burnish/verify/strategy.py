@@ -3,6 +3,8 @@
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 
@@ -30,11 +32,22 @@ _SMALL = 30
 _RECURSION_LIMIT = 100_000
 
 
+@contextmanager
+def deep_recursion() -> Iterator[None]:
+    """Only for the proof: left raised, the limit would let deeply nested input overflow the stack of C code."""
+    usual = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _RECURSION_LIMIT))
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(usual)
+
+
+@deep_recursion()
 def judge(source: Function, target: Function, assumptions: Assumptions, deadline: float | None = None) -> Judgement:
     """Does `target` refine `source`? `deadline` is on the clock of `time.monotonic`, and is kept only roughly."""
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
     if Callees(source, target).is_all_unchanged():
         return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
     attempt = Attempt(source, target, assumptions, deadline)

@@ -13,13 +13,13 @@ from burnish.semantics.interpreter.replay import replay
 from burnish.semantics.scenario import Ending, Pointer, Region, Scenario, Special
 from burnish.toolchain.llvm import canonicalise
 from burnish.verify.simulation.prover import simulate
+from burnish.verify.strategy import deep_recursion, judge
 from burnish.verify.verdict import Assumptions, Verdict
 from tests.support.compile import c_to_ir, c_to_module, ir_to_module
 from tests.verify.judging import pair
 
-sys.setrecursionlimit(max(sys.getrecursionlimit(), 100_000))
 
-
+@deep_recursion()
 def outcome(source, target, seconds=60):
     return simulate(source, target, Assumptions(), lambda callee: True, time.monotonic() + seconds)
 
@@ -208,3 +208,10 @@ def test_a_mutant_that_runs_differently_is_not_proved(optimised):
                 differing += 1
                 assert not is_proved(source, mutant, seconds=1), mutant.text
     assert differing >= 8
+
+
+def test_a_proof_leaves_the_recursion_limit_as_it_was():
+    usual = sys.getrecursionlimit()
+    function = c_to_module("int f(int x) { return x + 1; }").functions["f"]
+    assert judge(function, function, Assumptions()).verdict is Verdict.PROVED
+    assert sys.getrecursionlimit() == usual
