@@ -9,6 +9,7 @@ from burnish.analysis.loops import analyse_loops
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.inputs import SUMMARISED, Sources, load
+from burnish.ir.model import instruction_count
 
 #: In instructions. Beyond this, the pointer analysis takes several times as long as all the rest.
 _LARGEST_PROGRAM = 100_000
@@ -23,7 +24,7 @@ def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Pa
     functions = [function for loaded in files for function in loaded.module.definitions()]
     for function in functions:
         yield from analyse_loops(function)
-    size = sum(len(block.instructions) for function in functions for block in function.blocks)
+    size = sum(instruction_count(function.blocks) for function in functions)
     if parallel or (parallel is None and (profile or size <= _LARGEST_PROGRAM)):
         from burnish.api.pointers import analyze_parallelism, points_to
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -185,6 +185,10 @@ class Block:
 
     def __repr__(self) -> str:
         return f"%{quote(self.name)}"
+
+
+def instruction_count(blocks: Iterable[Block]) -> int:
+    return sum(len(block.instructions) for block in blocks)
 
 
 @dataclass(eq=False, repr=False)

@@ -50,11 +50,6 @@ def print_function(function: Function) -> str:
     return function.text or FunctionPrinter(function).function()
 
 
-def print_instruction(instruction: Instruction) -> str:
-    """For messages: values keep the names that they were read with, and metadata is left out."""
-    return InstructionPrinter().line(instruction)
-
-
 def _words(*words: object) -> str:
     return " ".join(filter(None, map(str, words)))
 

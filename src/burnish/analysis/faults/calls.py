@@ -8,7 +8,7 @@ from burnish.analysis.frequency import direct_callee
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.values import ConstInt, InlineAsm
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
@@ -72,7 +72,7 @@ class Calls:
             if not is_plain:
                 raise Unsupported(f"recursion through {callee.name}")
             return callee
-        size = sum(len(block.instructions) for function in below for block in function.blocks)
+        size = sum(instruction_count(function.blocks) for function in below)
         if not is_plain or size > _LARGEST_CALLEE:
             return None
         return callee if through_loops or not any(CFG(function).retreating_edges for function in below) else None

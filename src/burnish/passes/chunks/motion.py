@@ -11,7 +11,7 @@ from burnish.analysis.frequency import Frequencies
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, Mirror, instruction_count
 from burnish.manager import Context, Proposal
 from burnish.passes.chunks import remarks
 from burnish.passes.chunks.finding import Prospect, appraise, steady_chunks
@@ -38,7 +38,7 @@ class _Change:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    limit = _size(function) + _GROWTH_OF_A_FUNCTION
+    limit = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
     tried: set[tuple[Block, str]] = set()
     while change := (yield from _next_change(_Scene(CFG.of(function), context), tried)):
         yield change.proposal
@@ -47,12 +47,8 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
             for mirror in change.mirrors:
                 tried = {(mirror.block(header), method) for header, method in tried}
             tried |= {(change.fallback, method) for method in _METHODS if change.fallback}
-        if _size(function) > limit:
+        if instruction_count(function.blocks) > limit:
             return
-
-
-def _size(function: Function) -> int:
-    return sum(len(block.instructions) for block in function.blocks)
 
 
 @dataclass
@@ -86,7 +82,7 @@ def _next_change(scene: _Scene, tried: set[tuple[Block, str]]) -> Generator[Rema
 
 
 def _is_promising(loop: Loop) -> bool:
-    if _loop_size(loop) > _GROWTH_OF_A_LOOP:
+    if instruction_count(loop.blocks) > _GROWTH_OF_A_LOOP:
         return False
     return bool(loop.children) or any(_is_dear(instruction) for instruction in loop.instructions())
 
@@ -95,13 +91,9 @@ def _is_dear(instruction: Instruction) -> bool:
     return cycles(instruction) >= _DEAR and effects_of(instruction).is_read_only
 
 
-def _loop_size(loop: Loop) -> int:
-    return sum(len(block.instructions) for block in loop.blocks)
-
-
 def _peel(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, None, _Change | None]:
     body = Body(scene.cfg, loop, aliasing)
-    most = min(_MOST_PEELS, _GROWTH_OF_A_LOOP // _loop_size(loop))
+    most = min(_MOST_PEELS, _GROWTH_OF_A_LOOP // instruction_count(loop.blocks))
     chunks = [[item] for item in body.instructions() if _is_dear(item)]
     chunks += [list(region.instructions()) for region in body.regions.values() if region.blocks]
     settled = [chunk for chunk in chunks if body.degree(chunk[0]) <= most]

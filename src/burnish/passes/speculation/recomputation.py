@@ -20,7 +20,7 @@ from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
 from burnish.ir.debuginfo import position
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.types import VOID, FloatType, IntType
 from burnish.ir.values import Value
 from burnish.manager import Context, Proposal
@@ -74,16 +74,12 @@ def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
             if is_invariant and effects_of(instruction).is_read_only:
                 continue
             is_comparable = all(isinstance(key.type.scalar, IntType | FloatType) for key in keys)
-            if is_comparable and _size(loop) <= _LARGEST_LOOP and not loop_obstacle(cfg, loop):
+            if is_comparable and instruction_count(loop.blocks) <= _LARGEST_LOOP and not loop_obstacle(cfg, loop):
                 yield instruction, loop
 
 
 def _keys(instruction: Instruction, loop: Loop) -> list[Value]:
     return list(dict.fromkeys(filter(loop.defines, instruction.operands)))
-
-
-def _size(loop: Loop) -> int:
-    return sum(len(block.instructions) for block in loop.blocks)
 
 
 def _is_dear_and_pure(instruction: Instruction) -> bool:
@@ -116,7 +112,7 @@ def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probabi
         gain=max(runs - frequencies.entries(loop), 0) * (cycles(instruction) + inside),
         guard=runs * (_LOOKUP + _KEY * keys),
         present=expected_cycles(frequencies, loop.instructions()) + runs * inside,
-        growth=_size(loop) * may_miss + _LOOKUP + 2 * keys,
+        growth=instruction_count(loop.blocks) * may_miss + _LOOKUP + 2 * keys,
     )
     guess = f"the operands of this {describe_instruction(instruction)} are likely those of the pass before"
     remark = wager.remark("recompute", position(instruction), guess, "it now runs only when they change")

@@ -6,7 +6,7 @@
 It runs before vectorisation, so that LLVM unrolls, vectorises or inlines the copy in which the value is known.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import cloning_obstacle, loop_obstacle
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import postorder
-from burnish.ir.model import Argument, Block, Function, Instruction, Mirror
+from burnish.ir.model import Argument, Function, Instruction, Mirror, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
 from burnish.manager import Context, Proposal
@@ -79,7 +79,7 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
         if _is_for_the_function(cfg, plan):
             yield _offer(likelihood, cfg.function, plan)
     for loop in cfg.loops if plans else ():
-        if _size(loop.blocks) > _LARGEST_PART or loop_obstacle(cfg, loop):
+        if instruction_count(loop.blocks) > _LARGEST_PART or loop_obstacle(cfg, loop):
             continue
         for plan in plans:
             inside = [benefit for benefit in plan.benefits if benefit.lever.at.block in loop]
@@ -95,17 +95,21 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
 
 def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
     """An argument that helps in several places, which make up much of the function, is tested once for them all."""
-    if not isinstance(plan.guess.value, Argument) or _size(cfg.order) > _LARGEST_PART or cloning_obstacle(cfg.order):
+    if (
+        not isinstance(plan.guess.value, Argument)
+        or instruction_count(cfg.order) > _LARGEST_PART
+        or cloning_obstacle(cfg.order)
+    ):
         return False
     nests = [loop for loop in cfg.loops if loop.parent is None]
     uses = [benefit.lever.at for benefit in plan.benefits]
     places = {next((nest for nest in nests if use.block in nest), use) for use in uses}
     covered = {block for place in places for block in (place.blocks if isinstance(place, Loop) else [place.block])}
-    return len(places) > 1 and 2 * _size(covered) >= _size(cfg.order) and has_plain_entry(cfg.function)
-
-
-def _size(blocks: Iterable[Block]) -> int:
-    return sum(len(block.instructions) for block in blocks)
+    return (
+        len(places) > 1
+        and 2 * instruction_count(covered) >= instruction_count(cfg.order)
+        and has_plain_entry(cfg.function)
+    )
 
 
 def _consequences(guess: Guess, users: Mapping[Value, list[Instruction]]) -> Known:
@@ -169,7 +173,7 @@ def _can_inline(call: Instruction, target: Symbol) -> bool:
     if callee is None or call.site is None or "musttail" in call.flags or "noinline" in callee.attributes:
         return False
     fits = (callee.signature, callee.convention) == (call.site.signature, call.site.convention)
-    return fits and 0 < _size(callee.blocks) <= _LARGEST_CALLEE
+    return fits and 0 < instruction_count(callee.blocks) <= _LARGEST_CALLEE
 
 
 def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Function, Instruction, Mirror
+from burnish.ir.model import Function, Instruction, Mirror, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, build
@@ -64,7 +64,7 @@ class Rewrite(Witness):
         replacements = {replacement.old: replacement for replacement in self.replacements}
         require(len(replacements) == len(self.replacements), "a value is replaced twice")
         present = set(target.instructions())
-        require(len(present) == sum(len(block.instructions) for block in blocks), "an instruction stands twice")
+        require(len(present) == instruction_count(blocks), "an instruction stands twice")
         twins: dict[Value, Value] = dict(zip(source.arguments, target.arguments, strict=True))
         for block, twin_block in zip(source.blocks, blocks, strict=True):
             expected: list[Value] = []
