@@ -51,9 +51,7 @@ class BodyParser:
             if not line or line[0] == ";" or line.startswith("  uselistorder"):
                 continue
             if line[0] != " ":
-                label = _LABEL.match(line)
-                assert label is not None
-                blocks.append(self._block("%" + label[0]))
+                blocks.append(self.labelled(line))
                 continue
             if not blocks:
                 blocks.append(self._block(f"%{sum(argument.name.isdigit() for argument in self._function.arguments)}"))
@@ -67,6 +65,12 @@ class BodyParser:
                 instruction.records = tuple(records)
                 records.clear()
         return blocks
+
+    def labelled(self, text: str) -> Block:
+        """The block whose label `text` starts with."""
+        label = _LABEL.match(text)
+        assert label is not None
+        return self._block("%" + label[0])
 
     def _instruction(self, line: str) -> Instruction:
         start = line.find(", !")

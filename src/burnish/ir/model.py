@@ -229,6 +229,14 @@ class Function:
     def entry(self) -> Block:
         return self.blocks[0]
 
+    def read_block(self, block: Block | None = None) -> Block:
+        """The block, by default the entry, with its instructions. The rest of the body is not parsed for it."""
+        if block is None:
+            return self.entry if self._blocks else self.module.outline(self).entry
+        if not block.instructions:
+            self.module.outline(self).read(block)
+        return block
+
     @property
     def signature(self) -> FunctionType:
         return FunctionType(self.result_type, tuple(argument.type for argument in self.arguments), self.variadic)

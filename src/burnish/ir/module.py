@@ -14,6 +14,7 @@ from burnish.ir.layout import DataLayout
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.names import quote, unquote
+from burnish.ir.outline import Outline
 from burnish.ir.printer import print_module
 from burnish.ir.tokens import TokenReader
 from burnish.ir.types import PTR, FunctionType, Type
@@ -100,6 +101,7 @@ class Module:
         self.use_list_orders: list[str] = []
         self.as_read: list[Function] = []
         self.reader = TokenReader(self.type_definitions)
+        self._outlines: dict[Function, Outline] = {}
 
     def __str__(self) -> str:
         return print_module(self)
@@ -153,9 +155,16 @@ class Module:
         return self.reader.typed_constant()
 
     def parse_body(self, function: Function) -> list[Block]:
-        assert function.text is not None
         with no_collection():
-            return BodyParser(function, self.reader, self.groups).parse(function.text[function.text.index("\n") : -1])
+            if function in self._outlines:
+                return self._outlines.pop(function).read_all()
+            return BodyParser(function, self.reader, self.groups).parse(_body_text(function))
+
+    def outline(self, function: Function) -> Outline:
+        """Of a definition whose `blocks` nobody has asked for yet. They will be the same objects."""
+        if function not in self._outlines:
+            self._outlines[function] = Outline(BodyParser(function, self.reader, self.groups), _body_text(function))
+        return self._outlines[function]
 
     def replace(self, function: Function) -> None:
         """Put `function` in the place of the one with its name, or at the end."""
@@ -186,3 +195,8 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<module {quote(self.source_filename)}>"
+
+
+def _body_text(function: Function) -> str:
+    assert function.text is not None
+    return function.text[function.text.index("\n") : -1]
