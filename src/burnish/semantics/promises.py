@@ -28,6 +28,9 @@ _CLASS_MASKS = {name: 1 << place for place, name in enumerate(CLASSES)} | {
     "zero": 96,
     "all": 1023,
 }
+_PROMISING_METADATA = frozenset(
+    ["range", "nonnull", "align", "nofpclass", "noundef", "dereferenceable", "dereferenceable_or_null"]
+)
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Promise:
 
     def __or__(self, other: "Promise") -> "Promise":
         """Both promises at once."""
+        if other is self or other is NO_PROMISE:
+            return self
         return Promise(
             self.ranges + tuple(ranges for ranges in other.ranges if ranges not in self.ranges),
             self.nonnull or other.nonnull,
@@ -107,7 +112,7 @@ def argument_promise(call: Instruction, index: int) -> Promise:
 
 def result_promise(instruction: Instruction) -> Promise:
     """Of a load or a call: from its metadata, its attributes and its callee's."""
-    promise = _metadata_promise(instruction) if instruction.metadata else NO_PROMISE
+    promise = NO_PROMISE if _PROMISING_METADATA.isdisjoint(instruction.metadata) else _metadata_promise(instruction)
     if instruction.site is None:
         return promise
     callee = instruction.block.function.module.functions.get(instruction.callee or "")
