@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from burnish.findings import Remark
-from burnish.ir.model import Function
+from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
@@ -27,6 +27,49 @@ class Context:
     def latest(self, function: Function) -> Function:
         """The function as it now stands. After yielding a Proposal, a pass goes on from this."""
         return self.module.functions[function.name]
+
+
+Place = Block | Instruction
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The steps of a proposal, with the way from the places of the old function to those of the new."""
+
+    steps: Sequence[Step]
+    mirrors: Sequence[Mirror]
+    #: In the new function: blocks in which there is nothing more to try.
+    settled: Sequence[Block] = ()
+
+    def follow(self, place: Place) -> Place:
+        for mirror in self.mirrors:
+            place = mirror.block(place) if isinstance(place, Block) else mirror.instruction(place)
+        return place
+
+
+class Trail:
+    """For a pass that makes one proposal after another: the function as it stands, and the places noted in it."""
+
+    def __init__(self, function: Function, context: Context) -> None:
+        self.function = function
+        self.context = context
+        self._noted: list[dict[Place, None]] = []
+
+    def note(self, places: Iterable[Place] = ()) -> dict[Place, None]:
+        """An ordered set that moves with the function: it loses what a revision removes, and gains what one settles."""
+        self._noted.append(dict.fromkeys(places))
+        return self._noted[-1]
+
+    def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Iterator[Proposal]:
+        yield Proposal(revision.steps, remarks)
+        if self.context.latest(self.function) is self.function:
+            return
+        self.function = self.context.latest(self.function)
+        present = {*self.function.blocks, *self.function.instructions()}
+        for places in self._noted:
+            moved = [place for place in map(revision.follow, places) if place in present]
+            places.clear()
+            places.update(dict.fromkeys([*moved, *revision.settled]))
 
 
 #: A pass never changes the function that it is given. It yields proposals, and remarks on what it left alone.

@@ -6,9 +6,9 @@ from pathlib import Path
 from burnish import inputs
 from burnish.findings import Remark
 from burnish.ir.debuginfo import position
-from burnish.ir.model import Function, Instruction, Mirror
+from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
-from burnish.manager import Context, Pass, Proposal, run_passes
+from burnish.manager import Context, Pass, Proposal, Revision, Trail, run_passes
 from burnish.options import Options
 from burnish.passes.profiled import read_summarised
 from burnish.rules.rewriting import Change, rewrite
@@ -36,23 +36,20 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
     """The pass that shows `rule` each integer operation, by name and operands, and proposes what it gives instead."""
 
     def run(function: Function, context: Context) -> Iterator[Proposal]:
-        pending = [item for item in function.instructions() if view_of(item)]
+        trail = Trail(function, context)
+        pending = trail.note(filter(view_of, function.instructions()))
         while pending:
-            root = pending.pop()
+            root = pending.popitem()[0]
+            assert isinstance(root, Instruction)
             lifter = Lifter({root})
             old = lifter.lift(root)
             if isinstance(old, Apply) and (new := rule(old.name, old.operands)):
-                step = rewrite(function, [Change(root, new, lifter.values, frozenset([root]))])
-                yield Proposal([step], [_remark(root, getattr(rule, "__name__", "rule"))])
-                if context.latest(function) is step.target and isinstance(step.witness, Rewrite):
-                    function, pending = step.target, _survivors(pending, step.witness.mirror, step.target)
+                step = rewrite(trail.function, [Change(root, new, lifter.values, frozenset([root]))])
+                assert isinstance(step.witness, Rewrite)
+                remark = _remark(root, getattr(rule, "__name__", "rule"))
+                yield from trail.propose(Revision([step], [step.witness.mirror]), [remark])
 
     return run
-
-
-def _survivors(instructions: list[Instruction], mirror: Mirror, target: Function) -> list[Instruction]:
-    present = set(target.instructions())
-    return [twin for twin in map(mirror.instruction, instructions) if twin in present]
 
 
 def _remark(root: Instruction, name: str) -> Remark:

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
-from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.model import Function, Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
-from burnish.manager import Context, Proposal
+from burnish.manager import Context, Place, Proposal, Trail
 from burnish.options import Options
 
 _LARGEST_LOOP = 60
@@ -27,24 +27,19 @@ def wanted(function: Function, options: Options) -> bool:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    cfg = CFG.of(function)
-    pending = _suspects(cfg)
+    trail, cfg = Trail(function, context), CFG.of(function)
+    pending = trail.note(_suspects(cfg))
     while pending:
         # The search and its proof are loaded only for the few functions that have such code.
         from burnish.passes.closing import propose
 
-        if found := propose(cfg, pending.pop()):
-            proposal, mirror = found
-            yield proposal
-            if context.latest(function) is not cfg.function:
-                cfg = CFG(context.latest(function))
-                moved = (
-                    mirror.block(each) if isinstance(each, Block) else mirror.instruction(each) for each in pending
-                )
-                pending = [each for each in moved if each in cfg.rank or each in cfg.index]
+        cfg = cfg if cfg.function is trail.function else CFG(trail.function)
+        if found := propose(cfg, pending.popitem()[0]):
+            revision, remark = found
+            yield from trail.propose(revision, [remark])
 
 
-def _suspects(cfg: CFG) -> list[Block | Instruction]:
+def _suspects(cfg: CFG) -> list[Place]:
     """The headers of small loops of integer arithmetic, and the roots of trees that pick many bits of one word."""
     return [*(loop.header for loop in cfg.loops if _is_arithmetic(loop)), *_trees(cfg.function)]
 

@@ -6,10 +6,10 @@ from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.edit import drop_incoming, remove_unreachable, replace_uses
-from burnish.ir.model import Block, Instruction, Mirror
+from burnish.ir.model import Block, Instruction
 from burnish.ir.types import VOID
 from burnish.ir.values import Value
-from burnish.manager import Proposal
+from burnish.manager import Revision
 from burnish.rules.rewriting import emit_expression
 from burnish.semantics.expressions import Expr, instructions_in
 from burnish.superopt.closed_forms import find_closed_forms
@@ -21,7 +21,7 @@ from burnish.verify.straightline.loops import Lifted, lift_loop, lift_tree
 _LEAST_SHRINKING = 4
 
 
-def propose(cfg: CFG, anchor: Block | Instruction) -> tuple[Proposal, Mirror] | None:
+def propose(cfg: CFG, anchor: Block | Instruction) -> tuple[Revision, Remark] | None:
     """`anchor` is the header of a loop, or the root of a tree."""
     try:
         lifted = lift_loop(cfg, cfg.loop_of[anchor]) if isinstance(anchor, Block) else lift_tree(cfg, anchor)
@@ -33,7 +33,6 @@ def propose(cfg: CFG, anchor: Block | Instruction) -> tuple[Proposal, Mirror] | 
     old_size = len(instructions_in(*(output.value for output in lifted.loop.outputs)))
     if isinstance(anchor, Instruction) and old_size < _LEAST_SHRINKING * len(instructions_in(*forms)):
         return None
-    step, mirror = close(cfg, anchor, lifted, forms)
     what, where = (
         ("loop", loop_position(cfg.loop_of[anchor])) if isinstance(anchor, Block) else ("code", position(anchor))
     )
@@ -47,10 +46,10 @@ def propose(cfg: CFG, anchor: Block | Instruction) -> tuple[Proposal, Mirror] | 
         applied=True,
         priority=0.5,
     )
-    return Proposal([step], [remark]), mirror
+    return close(cfg, anchor, lifted, forms), remark
 
 
-def close(cfg: CFG, anchor: Block | Instruction, lifted: Lifted, forms: list[Expr]) -> tuple[Step, Mirror]:
+def close(cfg: CFG, anchor: Block | Instruction, lifted: Lifted, forms: list[Expr]) -> Revision:
     target, mirror = cfg.function.copy()
     builder = Builder.before(mirror.instruction(anchor.terminator if isinstance(anchor, Block) else anchor))
     word = builder.freeze(mirror.value(lifted.word))
@@ -77,4 +76,4 @@ def close(cfg: CFG, anchor: Block | Instruction, lifted: Lifted, forms: list[Exp
         builder.insert(Instruction("br", VOID, values[len(results) :], targets=exits))
         header.instructions = header.instructions[header.instructions.index(word) : -1]
         remove_unreachable(target)
-    return Step(target, ClosedForm(mirror, anchor, results)), mirror
+    return Revision([Step(target, ClosedForm(mirror, anchor, results))], [mirror])

@@ -28,8 +28,7 @@ done:
 def closed(form, attribute="mustprogress"):
     cfg = CFG(ir_to_module(LOOP.format(attribute=attribute)).functions["f"])
     lifted = lift_loop(cfg, cfg.loops[0])
-    step, _ = close(cfg, cfg.loops[0].header, lifted, [form(lifted.loop.word)])
-    return cfg.function, [step]
+    return cfg.function, close(cfg, cfg.loops[0].header, lifted, [form(lifted.loop.word)]).steps
 
 
 def trailing_zeros(x):

@@ -53,7 +53,7 @@ def analysed(kind, noalias=""):
 
 def peeling(kind=Body, noalias="noalias", count=2):
     body = analysed(kind, noalias)
-    return body.cfg.function, peel_and_drop(body, count)[0]
+    return body.cfg.function, peel_and_drop(body, count).steps
 
 
 def saving():

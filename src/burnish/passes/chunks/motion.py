@@ -1,6 +1,6 @@
 """The pass: for each loop, from the outside in, peel what is sure to settle and then save what is likely to."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +11,8 @@ from burnish.analysis.frequency import Frequencies
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
-from burnish.ir.model import Block, Function, Instruction, Mirror, instruction_count
-from burnish.manager import Context, Proposal
+from burnish.ir.model import Function, Instruction, instruction_count
+from burnish.manager import Context, Place, Proposal, Revision, Trail
 from burnish.passes.chunks import remarks
 from burnish.passes.chunks.finding import Prospect, appraise, steady_chunks
 from burnish.passes.chunks.peeling import Body, peel_and_drop
@@ -30,24 +30,17 @@ _GROWTH_OF_A_LOOP, _GROWTH_OF_A_FUNCTION = 1500, 6000
 
 @dataclass(frozen=True)
 class _Change:
-    proposal: Proposal
-    #: They lead from the function to the proposed one.
-    mirrors: Sequence[Mirror]
-    #: A new loop that is to stay as it is.
-    fallback: Block | None = None
+    revision: Revision
+    remarks: Sequence[Remark]
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     limit = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
-    tried: set[tuple[Block, str]] = set()
-    while change := (yield from _next_change(_Scene(CFG.of(function), context), tried)):
-        yield change.proposal
-        if context.latest(function) is not function:
-            function = context.latest(function)
-            for mirror in change.mirrors:
-                tried = {(mirror.block(header), method) for header, method in tried}
-            tried |= {(change.fallback, method) for method in _METHODS if change.fallback}
-        if instruction_count(function.blocks) > limit:
+    trail = Trail(function, context)
+    tried = {name: trail.note() for name in _METHODS}
+    while change := (yield from _next_change(_Scene(CFG.of(trail.function), context), tried)):
+        yield from trail.propose(change.revision, change.remarks)
+        if instruction_count(trail.function.blocks) > limit:
             return
 
 
@@ -68,14 +61,15 @@ class _Scene:
         return is_large and is_felt and frequencies.trips(loop) >= _LEAST_TRIPS
 
 
-def _next_change(scene: _Scene, tried: set[tuple[Block, str]]) -> Generator[Remark, None, _Change | None]:
+def _next_change(scene: _Scene, tried: Mapping[str, dict[Place, None]]) -> Generator[Remark, None, _Change | None]:
+    """`tried` holds, for each method, the headers of the loops that it has seen."""
     for loop in scene.cfg.loops:
-        methods = [name for name in _METHODS if (loop.header, name) not in tried]
+        methods = [name for name in _METHODS if loop.header not in tried[name]]
         if not methods or not _is_promising(loop):
             continue
         aliasing = Aliasing(scene.cfg.function, list(loop.instructions()))
         for name in methods:
-            tried.add((loop.header, name))
+            tried[name][loop.header] = None
             if change := (yield from _METHODS[name](scene, loop, aliasing)):
                 return change
     return None
@@ -104,9 +98,9 @@ def _peel(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, No
     if obstacle := loop_obstacle(scene.cfg, loop):
         yield remarks.blocked(scene.cfg, loop, worthy[0], obstacle)
         return None
-    steps, mirrors = peel_and_drop(body, int(max(body.degree(chunk[0]) for chunk in worthy)))
+    peeled = peel_and_drop(body, int(max(body.degree(chunk[0]) for chunk in worthy)))
     notes = [remarks.peeled(scene.cfg, loop, chunk, int(body.degree(chunk[0]))) for chunk in worthy]
-    return _Change(Proposal(steps, notes), mirrors)
+    return _Change(peeled, notes)
 
 
 def _save(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, None, _Change | None]:
@@ -133,7 +127,7 @@ def _save(scene: _Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, No
 
     saved = save_results(loop, [prospect.chunk for prospect in worthy], any(prospect.may_miss for prospect in worthy))
     notes = [remarks.saved(scene.cfg, loop, prospect) for prospect in worthy]
-    return _Change(Proposal(saved.steps, notes), saved.mirrors, saved.fallback)
+    return _Change(saved, notes)
 
 
 _METHODS = {"peel": _peel, "save": _save}

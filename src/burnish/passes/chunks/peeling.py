@@ -22,6 +22,7 @@ from burnish.ir.edit import remove, remove_unreachable, replace_terminator, repl
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.regions import Region, region_between, spine
 from burnish.ir.values import Value
+from burnish.manager import Revision
 from burnish.verify.checker.reuse import RepeatedRegion, Reuse
 from burnish.verify.checker.unfolding import Unfolding
 from burnish.verify.checker.witness import Step
@@ -69,8 +70,7 @@ class Body(Invariance):
         return row | {Outside.START: COMPUTES}
 
 
-def peel_and_drop(body: Body, count: int) -> tuple[list[Step], list[Mirror]]:
-    """The proof steps, and the mirrors that lead from the function to the last step's."""
+def peel_and_drop(body: Body, count: int) -> Revision:
     peeled, whole = body.cfg.function.copy()
     cfg = CFG(peeled)
     copies = peel(cfg, cfg.loop_of[whole.block(body.loop.header)], count)
@@ -86,7 +86,8 @@ def peel_and_drop(body: Body, count: int) -> tuple[list[Step], list[Mirror]]:
         for first, later in _repeating_passes(passes, body.degree(region.join))
     ]
     target, mirror = _drop(peeled, repeats, regions)
-    return [Step(peeled, Unfolding.of(whole, *copies)), Step(target, Reuse(mirror, repeats, regions))], [whole, mirror]
+    steps = [Step(peeled, Unfolding.of(whole, *copies)), Step(target, Reuse(mirror, repeats, regions))]
+    return Revision(steps, [whole, mirror])
 
 
 class _Pass:

@@ -11,7 +11,6 @@ The cache lives in stack slots, which LLVM then turns into registers.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.hazards import find_hazards
@@ -22,6 +21,7 @@ from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, PointerType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
+from burnish.manager import Revision
 from burnish.passes.chunks.enclosing import Chunk, prepare
 from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, errno_locator, library_name
 from burnish.verify.checker.memo import Cache, Memo
@@ -34,17 +34,8 @@ _DEBT_LIMIT = 7
 _MOST_RANGES = 4
 
 
-@dataclass(frozen=True)
-class Saved:
-    steps: list[Step]
-    #: They lead from the function to the last step's.
-    mirrors: list[Mirror]
-    #: In the last step's function, the header of the loop's untouched copy.
-    fallback: Block | None
-
-
-def save_results(loop: Loop, chunks: Sequence[Chunk], may_miss: bool = True) -> Saved:
-    """`chunks` are read-only and disjoint. Only if they `may_miss` does the loop get a copy to fall back on."""
+def save_results(loop: Loop, chunks: Sequence[Chunk], may_miss: bool = True) -> Revision:
+    """`chunks` are read-only and disjoint. If they `may_miss`, the loop gets a settled copy to fall back on."""
     prepared = prepare(loop, chunks, may_miss)
     steps, mirrors = [prepared.step], [prepared.mirror]
     enclosures, give_ups, fallback = prepared.enclosures, prepared.give_ups, prepared.fallback
@@ -56,7 +47,7 @@ def save_results(loop: Loop, chunks: Sequence[Chunk], may_miss: bool = True) -> 
         enclosures = [_mirrored(enclosure, mirror) for enclosure in enclosures]
         give_ups = list(map(mirror.instruction, give_ups))
         fallback = fallback and mirror.block(fallback)
-    return Saved(steps, mirrors, fallback)
+    return Revision(steps, mirrors, [fallback] if fallback else [])
 
 
 def _mirrored(chunk: Enclosure, mirror: Mirror) -> Enclosure:

@@ -10,6 +10,7 @@ It runs before LLVM unrolls the loop, which would leave several calls to cache.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from burnish.analysis.alias import Aliasing
@@ -23,11 +24,11 @@ from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.types import VOID, FloatType, IntType
 from burnish.ir.values import Value
-from burnish.manager import Context, Proposal
+from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
 from burnish.passes.chunks.enclosing import Chunk
 from burnish.passes.speculation.likelihood import Likelihood
-from burnish.passes.speculation.rounds import Change, Offer, play
+from burnish.passes.speculation.rounds import Offer, play
 from burnish.passes.speculation.wager import Wager
 from burnish.semantics.effects import effects_of
 
@@ -126,12 +127,10 @@ def _cycles_of_callee(call: Instruction) -> float:
     return expected_cycles(Frequencies(CFG(callee)), callee.instructions())
 
 
-def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Change:
+def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Revision:
     # The rule for saved results needs the solver, which most files never load.
     from burnish.passes.chunks.saving import save_results
 
     saved = save_results(loop, [Chunk((instruction,))], may_miss)
-    old = set(loop.header.function.blocks)
-    for mirror in saved.mirrors:
-        old = set(map(mirror.block, old))
-    return Change(saved.steps, saved.mirrors, [block for block in saved.steps[-1].target.blocks if block not in old])
+    old = set(map(saved.follow, loop.header.function.blocks))
+    return replace(saved, settled=[block for block in saved.steps[-1].target.blocks if block not in old])

@@ -6,21 +6,11 @@ from dataclasses import dataclass
 from burnish.analysis.frequency import entry_count
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Block, Function, Mirror
-from burnish.manager import Context, Proposal
+from burnish.ir.model import Block, Function
+from burnish.manager import Context, Proposal, Revision, Trail
 from burnish.passes.speculation.likelihood import Likelihood
-from burnish.verify.checker.witness import Step
 
 _MOST_CHANGES = 4
-
-
-@dataclass(frozen=True)
-class Change:
-    steps: Sequence[Step]
-    #: They lead from the function to the last step's.
-    mirrors: Sequence[Mirror]
-    #: New blocks in which there is nothing more to try.
-    settled: Sequence[Block] = ()
 
 
 @dataclass(frozen=True)
@@ -28,7 +18,7 @@ class Offer:
     #: Where the wager is made. No second one is made there.
     blocks: Sequence[Block]
     remark: Remark
-    make: Callable[[], Change]
+    make: Callable[[], Revision]
 
 
 def play(
@@ -36,22 +26,17 @@ def play(
 ) -> Iterator[Proposal | Remark]:
     if entry_count(function) == 0:
         return
-    closed: set[Block] = set()
+    trail = Trail(function, context)
+    closed = trail.note()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
-        for offer in offers(Likelihood(CFG.of(function), context.options)):
-            if closed.isdisjoint(offer.blocks):
+        for offer in offers(Likelihood(CFG.of(trail.function), context.options)):
+            if closed.keys().isdisjoint(offer.blocks):
                 if offer.remark.applied:
                     break
                 declined[str(offer.remark.position)] = offer.remark
         else:
             break
-        closed.update(offer.blocks)
-        change = offer.make()
-        yield Proposal(change.steps, [offer.remark])
-        if context.latest(function) is not function:
-            function = context.latest(function)
-            for mirror in change.mirrors:
-                closed = set(map(mirror.block, closed))
-            closed.update(change.settled)
+        closed.update(dict.fromkeys(offer.blocks))
+        yield from trail.propose(offer.make(), [offer.remark])
     yield from declined.values()

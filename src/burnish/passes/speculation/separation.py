@@ -23,10 +23,10 @@ from burnish.ir.debuginfo import loop_position
 from burnish.ir.model import Function, Instruction, Mirror
 from burnish.ir.types import I1, I64, METADATA, PTR, VOID, FunctionType
 from burnish.ir.values import Poison, Value, Verbatim, const_int
-from burnish.manager import Context, Proposal
+from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
 from burnish.passes.speculation.likelihood import Likelihood
-from burnish.passes.speculation.rounds import Change, Offer, play
+from burnish.passes.speculation.rounds import Offer, play
 from burnish.passes.speculation.versioning import version
 from burnish.passes.speculation.wager import Wager
 from burnish.verify.checker.separation import Separation, guard_conditions
@@ -101,7 +101,7 @@ def _rivals(aliasing: Aliasing, nest: Loop, totals: list[Instruction]) -> tuple[
     return groups, [(groups.index(a), groups.index(b)) for a, b in meeting]
 
 
-def separate(nest: Loop, groups: list[Group], pairs: list[tuple[int, int]]) -> Change:
+def separate(nest: Loop, groups: list[Group], pairs: list[tuple[int, int]]) -> Revision:
     versions = version(nest, lambda builder, _: builder.freeze(Poison(I1)))
     source, header = versions.function, versions.fast_block(nest.header)
     metadata = source.module.metadata
@@ -124,7 +124,9 @@ def separate(nest: Loop, groups: list[Group], pairs: list[tuple[int, int]]) -> C
         for access in map(mirror.instruction, group):
             access.metadata = {**access.metadata, "alias.scope": own, "noalias": others}
     steps = [versions.step(), Step(target, Separation(mirror, header, members, apart))]
-    return Change(steps, [versions.plain, mirror], [mirror.block(versions.fast_block(block)) for block in nest.blocks])
+    return Revision(
+        steps, [versions.plain, mirror], [mirror.block(versions.fast_block(block)) for block in nest.blocks]
+    )
 
 
 class _GuardWriter:

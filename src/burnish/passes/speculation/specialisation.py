@@ -23,10 +23,10 @@ from burnish.ir.graph import postorder
 from burnish.ir.model import Argument, Function, Instruction, Mirror, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
-from burnish.manager import Context, Proposal
+from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
 from burnish.passes.speculation.likelihood import Guess, Likelihood
-from burnish.passes.speculation.rounds import Change, Offer, play
+from burnish.passes.speculation.rounds import Offer, play
 from burnish.passes.speculation.versioning import Part, has_plain_entry, version
 from burnish.passes.speculation.wager import Wager
 from burnish.semantics.concrete import fold
@@ -205,7 +205,7 @@ def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:
     return Offer(blocks, remark, partial(specialise, part, instructions, inputs))
 
 
-def specialise(part: Part, instructions: list[Instruction], inputs: Known) -> Change:
+def specialise(part: Part, instructions: list[Instruction], inputs: Known) -> Revision:
     def test(builder: Builder, mirror: Mirror) -> Value:
         equalities = [builder.freeze(builder.icmp("eq", mirror.value(value), known)) for value, known in inputs.items()]
         return builder.freeze(reduce(partial(builder.binary, "and"), equalities))
@@ -220,4 +220,4 @@ def specialise(part: Part, instructions: list[Instruction], inputs: Known) -> Ch
     # The profile's branch weights come from the runs that now take the other version.
     for item in map(versions.plain.instruction, instructions):
         item.metadata = {kind: node for kind, node in item.metadata.items() if kind != "prof"}
-    return Change([versions.step()], [versions.plain], [versions.plain.instruction(instructions[0]).block])
+    return Revision([versions.step()], [versions.plain], [versions.plain.instruction(instructions[0]).block])
