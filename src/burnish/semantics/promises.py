@@ -49,6 +49,8 @@ class Promise:
         """Both promises at once."""
         if other is self or other is NO_PROMISE:
             return self
+        if self is NO_PROMISE:
+            return other
         return Promise(
             self.ranges + tuple(ranges for ranges in other.ranges if ranges not in self.ranges),
             self.nonnull or other.nonnull,
@@ -91,7 +93,7 @@ def attribute_promise(attributes: Attributes) -> Promise:
     for name in attributes.get("nofpclass", "").split():
         classes |= _CLASS_MASKS[name]
     surely, unless_null = (int(attributes.get(name, 0)) for name in ("dereferenceable", "dereferenceable_or_null"))
-    return Promise(
+    promise = Promise(
         ranges=(((bounds[0], bounds[1]),),) if bounds else (),
         nonnull="nonnull" in attributes,
         align=int(attributes.get("align", 1)),
@@ -100,6 +102,7 @@ def attribute_promise(attributes: Attributes) -> Promise:
         dereferenceable=surely,
         dereferenceable_or_null=unless_null,
     )
+    return NO_PROMISE if promise == NO_PROMISE else promise
 
 
 def argument_promise(call: Instruction, index: int) -> Promise:

@@ -23,7 +23,7 @@ from burnish.semantics.interpreter.data import (
 from burnish.semantics.interpreter.memory import Memory, uninitialised
 from burnish.semantics.interpreter.stops import bad_use
 
-Loader = Callable[[Datum, Instruction | None], Datum]
+Loader = Callable[[Instruction | None, Datum], Datum]
 Storer = Callable[[Datum, Datum], None]
 
 _CODES = {8: "B", 16: "H", 32: "I", 64: "Q"}
@@ -178,10 +178,10 @@ class TypedMemory:
         """`load` for one type and alignment. Its fast paths are not seen by the memory's watchers."""
         codec, low_bits, load = self._codec(type), align - 1, self.load
         if codec is None:
-            return lambda pointer, at: load(type, pointer, align, at)
+            return lambda at, pointer: load(type, pointer, align, at)
         unpack = codec.unpack_from
 
-        def load_number(pointer: Datum, at: Instruction | None) -> Datum:
+        def load_number(at: Instruction | None, pointer: Datum) -> Datum:
             try:
                 block, offset = pointer
                 if offset >= 0 and not (block.address + offset) & low_bits and not unpack(block.unknown, offset)[0]:
@@ -190,7 +190,7 @@ class TypedMemory:
                 pass
             return load(type, pointer, align, at)
 
-        def load_pointer(pointer: Datum, at: Instruction | None) -> Datum:
+        def load_pointer(at: Instruction | None, pointer: Datum) -> Datum:
             try:
                 block, offset = pointer
                 if not (block.address + offset) & low_bits:
@@ -204,7 +204,7 @@ class TypedMemory:
 
         if not isinstance(type, PointerType):
             return load_number
-        return load_pointer if codec.size == self._memory.pointer_size else lambda p, at: load(type, p, align, at)
+        return load_pointer if codec.size == self._memory.pointer_size else lambda at, p: load(type, p, align, at)
 
     def _storer(self, type: Type, align: int) -> Storer:
         """`store` for one type and alignment. Its fast paths are not seen by the memory's watchers."""

@@ -13,26 +13,39 @@ a loop finds the one that `pc` names by bisection:
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import PTR
-from burnish.ir.values import BlockAddress, ConstInt
-from burnish.semantics.interpreter.linking import copied_type
+from burnish.ir.values import BlockAddress, ConstInt, Value
+from burnish.semantics.interpreter.keeping import return_subject
+from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.statements import Scope, Statements
 from burnish.semantics.promises import attribute_promise
 
 #: Python's tokeniser allows 100 levels of indentation.
 _MAX_DEPTH = 60
-_SETJMP = ("setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp")
+SETJMP = ("setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp")
+UNREACHABLE = "control reaches a point that is marked unreachable"
+
+T = TypeVar("T")
+
+
+class Resumption(NamedTuple):
+    """How a call that is under way enters: with one more argument, a tuple of an entry and the data of `values`."""
+
+    #: For each loop's header.
+    entries: dict[Block, int]
+    values: list[Value]
 
 
 class Compiled(NamedTuple):
     source: str
     #: For each line, the instruction that it belongs to.
     owners: list[Instruction]
+    resumption: Resumption
 
 
 class _Entry(NamedTuple):
@@ -49,21 +62,17 @@ def compile_function(scope: Scope, function: Function, name: str) -> Compiled:
 class _Writer:
     def __init__(self, scope: Scope, function: Function) -> None:
         self._scope, self._function = scope, function
-        self._cfg = cfg = CFG(function)
+        self._cfg = cfg = CFG.of(function)
         self._landings = [
             _Entry(block, index + 1)
             for block in cfg.order
             for index, instruction in enumerate(block.instructions)
-            if instruction.site and instruction.callee in _SETJMP
+            if instruction.site and instruction.callee in SETJMP
         ]
-        self._statements = Statements(scope, cfg, shares_names=not self._landings)
+        self._statements = Statements(scope, function, shares_names=not self._landings)
         self._numbers = {entry: number for number, entry in enumerate([*map(_Entry, _roots(cfg)), *self._landings])}
         self._headers = {header for _, header in cfg.retreating_edges}
-        self._copies = {
-            argument: copied
-            for argument in function.arguments
-            if (copied := copied_type(scope.machine, argument.attributes))
-        }
+        self._copies = copied_arguments(scope.machine, function)
         self._uses_stack = self._statements.uses_stack or function.variadic or bool(self._copies or self._landings)
         self._lines: list[str] = []
         self._owners: list[Instruction] = []
@@ -86,18 +95,25 @@ class _Writer:
             self._search(list(self._numbers), 4)
             self._emit(2, "except LongJump as jump:", " if jump.frame is not frame: raise")
             self._emit(3, "pc, landed = jump.entry, jump.value")
-        return Compiled("\n".join(self._lines), self._owners)
+        entries = {header: self._numbers[_Entry(header)] for header in self._headers}
+        return Compiled("\n".join(self._lines), self._owners, Resumption(entries, self._statements.lasting))
 
     def _prologue(self, name: str) -> None:
         function, statements = self._function, self._statements
         parameters = [*map(statements.text, function.arguments), *(["extras"] if function.variadic else [])]
+        is_resumable = self._headers and not self._landings
+        if is_resumable:
+            parameters.append("resumed=None")
         self._emit(0, f"def {name}({', '.join(parameters)}):", " global executed")
         self._emit(1, "if executed > fuel: raise OutOfFuel", "pc = 0")
         if self._uses_stack:
             self._emit(1, "height = len(stack)")
         for argument, (type, align) in self._copies.items():
             text, label = statements.text(argument), self._scope.name(argument.name)
-            self._emit(1, f"{text} = machine.copy_argument({label}, {self._scope.name(type)}, {align}, {text})")
+            copy = f"{text} = machine.copy_argument({label}, {self._scope.name(type)}, {align}, {text})"
+            self._emit(1, f"if not resumed: {copy}" if is_resumable else copy)
+        if is_resumable:
+            self._emit(1, f"if resumed: [{', '.join(['pc', *map(statements.text, statements.lasting)])}] = resumed")
 
     def _search(self, entries: Sequence[_Entry], depth: int) -> None:
         while len(entries) > 1:
@@ -156,7 +172,7 @@ class _Writer:
         elif opcode == "ret":
             self._return(terminator, depth, count)
         elif opcode == "unreachable":
-            self._emit(depth, "raise Undefined('control reaches a point that is marked unreachable')")
+            self._emit(depth, f"raise Undefined({UNREACHABLE!r})")
         else:
             raise Unsupported(f"the instruction `{opcode}`")
         return None
@@ -164,7 +180,7 @@ class _Writer:
     def _return(self, ret: Instruction, depth: int, count: int) -> None:
         function, result = self._function, "None"
         if ret.operands:
-            promise, subject = attribute_promise(function.result_attributes), f"the result of '{function.name}'"
+            promise, subject = attribute_promise(function.result_attributes), return_subject(function)
             result = self._statements.kept(
                 promise, self._statements.text(ret.operands[0]), function.result_type, subject, ret
             )
@@ -205,8 +221,7 @@ class _Writer:
         numbers = [self._numbers[_Entry(target)] for target in jump.targets]
         value = self._statements.text(jump.operands[0])
         if jump.opcode == "switch":
-            cases = [case.value for case in jump.operands[1:] if isinstance(case, ConstInt)]
-            table = self._scope.name(dict(zip(cases, numbers[1:], strict=True)))
+            table = self._scope.name(switch_table(jump, numbers[1:]))
             self._emit(depth, f"pc = {table}.get({value}, {numbers[0]})")
         else:
             labels = (BlockAddress(PTR, self._function.name, target.name) for target in jump.targets)
@@ -216,6 +231,12 @@ class _Writer:
         for target, number in dict(zip(jump.targets, numbers, strict=True)).items():
             self._emit(depth, *(f"if pc == {number}: {moves}" for moves in self._moves(jump.block, target)))
         self._emit(depth, "if executed > fuel: raise OutOfFuel", f"executed += {count}; {self._onward}")
+
+
+def switch_table(switch: Instruction, places: Sequence[T]) -> dict[int, T]:
+    """From the value of each case to its place."""
+    cases = [case.value for case in switch.operands[1:] if isinstance(case, ConstInt)]
+    return dict(zip(cases, places, strict=True))
 
 
 def _roots(cfg: CFG) -> list[Block]:

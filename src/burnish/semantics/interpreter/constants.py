@@ -45,13 +45,15 @@ class Constants:
         self.symbols: dict[str, Pointer] = {}
         #: Gives a new block the contents of a variable that is defined elsewhere, and says whether it could.
         self.provide: Callable[[str, Allocation], bool] = lambda name, block: False
+        self._values: dict[Constant, Datum] = {}
         self._labels: dict[BlockAddress, Pointer] = {}
         self._uninitialised: list[tuple[Allocation, Constant]] = []
 
     def value(self, constant: Constant) -> Datum:
-        datum = self._value(constant)
-        self.settle()
-        return datum
+        if constant not in self._values:
+            self._values[constant] = self._value(constant)
+            self.settle()
+        return self._values[constant]
 
     def settle(self) -> None:
         """Initialise the variables that have been made. They wait, since they may point to each other in a cycle."""

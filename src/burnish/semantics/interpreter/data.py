@@ -120,6 +120,8 @@ class Allocation:
         self.pointers: dict[int, Pointer] = {}
         self.irregular: dict[int, PointerByte | PoisonByte] = {}
         self.is_live = True
+        #: For a scalar variable of a stepped function, the last datum that was stored by its name.
+        self.held: Datum = None
 
     def zero(self) -> None:
         """Initialise a new block."""

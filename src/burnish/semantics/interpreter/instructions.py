@@ -41,7 +41,7 @@ def meaning(machine: Machine, instruction: Instruction) -> Callable[..., Datum]:
     if op := operation_of(instruction):
         return lambda *data: machine.compute(op, data[: len(op.operand_types)], instruction)
     if instruction.opcode == "alloca":
-        return _allocator(machine, instruction)
+        return allocator(machine, instruction, instruction in machine.scoped_allocas(instruction.block.function))
     name = intrinsic_name(instruction)
     found = INTRINSICS.get(name) if name else _INSTRUCTIONS.get(instruction.opcode)
     if found is None:
@@ -49,13 +49,13 @@ def meaning(machine: Machine, instruction: Instruction) -> Callable[..., Datum]:
     return partial(found, machine, instruction)
 
 
-def _allocator(machine: Machine, alloca: Instruction) -> Callable[..., Pointer]:
+def allocator(machine: Machine, alloca: Instruction, is_scoped: bool) -> Callable[..., Pointer]:
+    """If `is_scoped`, its block is dead until a `lifetime.start`."""
     assert alloca.element_type is not None
     size, align = (
         machine.layout.size(alloca.element_type),
         alloca.align or machine.layout.alignment(alloca.element_type),
     )
-    is_scoped = alloca in machine.scoped_allocas(alloca.block.function)
 
     def allocate(count: Datum = 1) -> Pointer:
         if type(count) is Indeterminate:

@@ -1,16 +1,19 @@
 """Holds run-time data to what attributes and metadata promise of them."""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 
-from burnish.ir.model import FAST_MATH, Instruction
+from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import I1, FloatType, Type
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.stops import Undefined, require_defined
-from burnish.semantics.promises import Promise
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.promises import NO_PROMISE, Promise
 from burnish.semantics.source import SOURCE, render, variable
 from burnish.semantics.table import Operation, lane_types
+
+ONLY_NOUNDEF = Promise(noundef=True)
 
 
 @cache
@@ -28,6 +31,8 @@ def keeper(
 
     `subject` is a phrase such as "argument 1 of 'f'".
     """
+    if promise is NO_PROMISE or promise == ONLY_NOUNDEF:
+        return partial(_defined, subject) if promise.noundef else _unchanged
     memory = machine.memory
     tests = [_breach_test(promise, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
 
@@ -53,6 +58,29 @@ def keeper(
         return from_lanes(type, list(map(kept, lanes_of(datum), tests)))
 
     return keep
+
+
+def _unchanged(datum: Datum) -> Datum:
+    return datum
+
+
+def _defined(subject: str, datum: Datum) -> Datum:
+    if isinstance(datum, (Indeterminate, list)):
+        require_defined(f"{subject} is", datum)
+    return datum
+
+
+def argument_subject(call: Instruction, index: int) -> str:
+    callee = intrinsic_name(call) or (f"'{call.callee}'" if call.callee else "a call")
+    return f"argument {index + 1} of {callee}"
+
+
+def result_subject(instruction: Instruction) -> str:
+    return "the result of a call" if instruction.site else "a value in memory"
+
+
+def return_subject(function: Function) -> str:
+    return f"the result of '{function.name}'"
 
 
 def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:

@@ -1,7 +1,7 @@
 """Which function a call reaches, and whether the call fits it."""
 
 from burnish.ir.attributes import Attributes
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import VOID, Type
 from burnish.semantics.interpreter.data import NOWHERE, Datum
 from burnish.semantics.interpreter.machine import Machine
@@ -29,6 +29,10 @@ def called_function(machine: Machine, call: Instruction, pointer: Datum) -> Func
     if callee.is_definition and not fits:
         raise Undefined(f"'{callee.name}' has the type {callee.signature}, but is called as {call.site.signature}")
     return callee
+
+
+def copied_arguments(machine: Machine, function: Function) -> dict[Argument, tuple[Type, int]]:
+    return {each: copied for each in function.arguments if (copied := copied_type(machine, each.attributes))}
 
 
 def copied_type(machine: Machine, attributes: Attributes) -> tuple[Type, int] | None:

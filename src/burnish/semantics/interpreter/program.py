@@ -1,4 +1,4 @@
-"""A whole program: its functions, each compiled when first called, linked to each other and to the C library."""
+"""A whole program: its functions, stepped or compiled, linked to each other and to the C library."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from inspect import currentframe
@@ -6,15 +6,19 @@ from traceback import walk_stack, walk_tb
 from types import FrameType, TracebackType
 from typing import Any
 
-from burnish.errors import InputError, Position, Unsupported
+from burnish.errors import InputError, Position
+from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType
-from burnish.ir.values import Aggregate, InlineAsm
-from burnish.semantics.interpreter.compiler import compile_function
+from burnish.ir.values import Aggregate, InlineAsm, Value
+from burnish.semantics.interpreter.compiler import Resumption, compile_function
 from burnish.semantics.interpreter.data import NULL, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.promotion import promotable
+from burnish.semantics.interpreter.stepping import SteppedFunction, running_instruction
+from burnish.semantics.interpreter.steps import Run, Steps, require_empty_assembly
 from burnish.semantics.interpreter.stops import OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.libc import everything  # noqa: F401 - importing it fills the table of models
@@ -46,19 +50,24 @@ class Program:
             )
         self._names: dict[int, str] = {}
         self._function_names: dict[Function, str] = {}
-        self._compiled: dict[Function, Callable[..., Datum]] = {}
+        self._resumptions: dict[Function, Resumption] = {}
+        self._variables: dict[Function, set[Value]] = {}
         self._owners: dict[str, list[Instruction]] = {}
-        self._meanings: dict[Instruction, Callable[..., Datum]] = {}
-        self._targets: dict[tuple[Instruction, Pointer], Callable[..., Datum]] = {}
-        self._globals: dict[str, Any] = {
+        self._meanings: dict[Instruction, Run] = {}
+        self._targets: dict[tuple[Instruction, Pointer], Run] = {}
+        #: The keys of `_targets` that lead to each function, which are stale once it is compiled.
+        self._reached: dict[Function, list[tuple[Instruction, Pointer]]] = {}
+        self.steps = Steps(self)
+        self.depth = 0
+        self.scope: dict[str, Any] = {
             "executed": 0,
             "fuel": fuel,
             "machine": machine,
             "stack": machine.stack,
             "pop_to": machine.pop_to,
-            "execute": self._execute,
-            "execute_traced": self._execute_traced,
-            "reach": self._reach,
+            "execute": self.execute,
+            "execute_traced": self.execute_traced,
+            "reach": self.reach,
             "mark_landing": library.state(Landings).mark,
             **{kind.__name__: kind for kind in (Indeterminate, LongJump, OutOfFuel, Undefined)},
         }
@@ -66,45 +75,64 @@ class Program:
     @property
     def executed(self) -> int:
         """How many instructions have run."""
-        return int(self._globals["executed"])
+        return int(self.scope["executed"])
 
     def interrupt(self) -> None:
         """From another thread: make the program run out of fuel."""
-        self._globals["fuel"] = -1
+        self.scope["fuel"] = -1
 
     def name(self, thing: Any) -> str:
         if id(thing) not in self._names:
             self._names[id(thing)] = f"k{len(self._names)}"
-            self._globals[self._names[id(thing)]] = thing
+            self.scope[self._names[id(thing)]] = thing
         return self._names[id(thing)]
 
-    def direct_name(self, call: Instruction) -> str | None:
-        if isinstance(call.operands[0], InlineAsm):
-            if call.operands[0].template.strip() or call.type is not VOID:
-                raise Unsupported("inline assembly")
-            return self.name(lambda *operands: None)
+    def direct_callee(self, call: Instruction) -> Function | None:
         callee = self.machine.module.functions.get(call.callee or "")
         if callee is None or callee.variadic or not _runs_own_body(callee):
             return None
-        return self._function_name(callee) if call.site and call.site.signature is callee.signature else None
+        return callee if call.site and call.site.signature is callee.signature else None
+
+    def direct_name(self, call: Instruction) -> str | None:
+        if isinstance(call.operands[0], InlineAsm):
+            require_empty_assembly(call)
+            return self.name(lambda *operands: None)
+        callee = self.direct_callee(call)
+        return self._function_name(callee) if callee else None
 
     def _function_name(self, function: Function) -> str:
-        """Until its first call, the name holds a stand-in that compiles it."""
+        """Until the function is compiled, the name holds what steps through it."""
         if function not in self._function_names:
             self._function_names[function] = f"f{len(self._function_names)}"
-            self._globals[self._function_names[function]] = lambda *data: self._compile(function)(*data)
+            self.scope[self._function_names[function]] = SteppedFunction(self, function).call
         return self._function_names[function]
 
-    def _compile(self, function: Function) -> Callable[..., Datum]:
-        if function not in self._compiled:
-            name = self._function_name(function)
-            source, self._owners[f"<burnish {name}>"] = compile_function(self, function, name)
-            self._globals.update(HELPERS)
-            exec(compile(source, f"<burnish {name}>", "exec"), self._globals)
-            self._compiled[function] = self._globals[name]
-        return self._compiled[function]
+    def entry(self, function: Function) -> Run:
+        run: Run = self.scope[self._function_name(function)]
+        return run
 
-    def _execute(self, instruction: Instruction, *data: Datum) -> Datum:
+    def compile(self, function: Function) -> Run:
+        if function not in self._resumptions:
+            name = self._function_name(function)
+            source, self._owners[f"<burnish {name}>"], resumption = compile_function(self, function, name)
+            self.scope.update(HELPERS)
+            exec(compile(source, f"<burnish {name}>", "exec"), self.scope)
+            self._resumptions[function] = resumption
+            for key in self._reached.pop(function, ()):
+                del self._targets[key]
+        return self.entry(function)
+
+    def resumption(self, function: Function) -> Resumption:
+        self.compile(function)
+        return self._resumptions[function]
+
+    def variables(self, function: Function) -> set[Value]:
+        if function not in self._variables:
+            scoped = self.machine.scoped_allocas(function)
+            self._variables[function] = promotable(CFG.of(function), scoped, keep_volatile=self.is_tracing)
+        return self._variables[function]
+
+    def execute(self, instruction: Instruction, *data: Datum) -> Datum:
         if instruction not in self._meanings:
             name = f"llvm.{intrinsic_name(instruction)}"
             is_maths = (
@@ -114,10 +142,10 @@ class Program:
             self._meanings[instruction] = found
         return self._meanings[instruction](*data)
 
-    def _execute_traced(self, access: Instruction, *data: Datum) -> Datum:
+    def execute_traced(self, access: Instruction, *data: Datum) -> Datum:
         return self._traced(access, f"volatile {access.opcode}", meaning(self.machine, access))(*data)
 
-    def _traced(self, at: Instruction, name: str, run: Callable[..., Datum]) -> Callable[..., Datum]:
+    def _traced(self, at: Instruction, name: str, run: Run) -> Run:
         trace = self._trace
         if trace is None:
             return run
@@ -132,25 +160,27 @@ class Program:
 
         return traced
 
-    def _reach(self, call: Instruction, pointer: Datum) -> Callable[..., Datum]:
+    def reach(self, call: Instruction, pointer: Datum) -> Run:
         """What a call through `pointer` runs, as a function of the call's arguments."""
-        require_defined("a call goes through", pointer)
-        if (call, pointer) not in self._targets:
-            self._targets[call, pointer] = self._link(call, called_function(self.machine, call, pointer))
-        return self._targets[call, pointer]
+        if type(pointer) is tuple and (target := self._targets.get((call, pointer))):
+            return target
+        callee = called_function(self.machine, call, pointer)
+        target = self._targets[call, pointer] = self._link(call, callee)
+        self._reached.setdefault(callee, []).append((call, pointer))
+        return target
 
-    def _link(self, call: Instruction, callee: Function) -> Callable[..., Datum]:
+    def _link(self, call: Instruction, callee: Function) -> Run:
         if not _runs_own_body(callee):
             return self._traced(call, callee.name, bind(self._library, callee.name, call))
-        body, count = self._compile(callee), len(callee.arguments)
+        body, count = self.entry(callee), len(callee.arguments)
         return (lambda *data: body(*data[:count], Extras(call, data[count:]))) if callee.variadic else body
 
-    def _callback(self, pointer: Pointer, signature: FunctionType, at: Instruction) -> Callable[..., Datum]:
+    def _callback(self, pointer: Pointer, signature: FunctionType, at: Instruction) -> Run:
         """A function that the C library calls."""
         callee = function_at(self.machine, pointer)
         if callee.signature is not signature:
             raise Undefined(f"'{callee.name}' has the type {callee.signature}, but is called as {signature}")
-        return self._compile(callee) if _runs_own_body(callee) else bind(self._library, callee.name, at, signature)
+        return self.entry(callee) if _runs_own_body(callee) else bind(self._library, callee.name, at, signature)
 
     def run(self, arguments: Sequence[bytes]) -> None:
         """Run `main`. It ends by raising a Stop, which is an Exit if all goes well."""
@@ -167,7 +197,7 @@ class Program:
         for constructor in self._listed("llvm.global_ctors"):
             constructor()
         given = [len(arguments), self._vector(arguments), self._vector([])]
-        status = self._compile(main)(*given[: len(parameters)])
+        status = self.entry(main)(*given[: len(parameters)])
         require_defined("'main' returns", status)
         self._process.exit(status or 0)
 
@@ -177,7 +207,7 @@ class Program:
         table = variable.definition.initializer if variable else None
         entries = map(self.machine.constants.value, table.members if isinstance(table, Aggregate) else ())
         return [
-            self._compile(function_at(self.machine, entry[1])) for entry in sorted(entries, key=lambda entry: entry[0])
+            self.entry(function_at(self.machine, entry[1])) for entry in sorted(entries, key=lambda entry: entry[0])
         ]
 
     def _vector(self, strings: Sequence[bytes]) -> Pointer:
@@ -196,6 +226,8 @@ class Program:
         for frame, line in frames:
             if frame.f_code.co_filename in self._owners:
                 yield self._owners[frame.f_code.co_filename][line - 1]
+            elif at := running_instruction(frame):
+                yield at
 
 
 def _runs_own_body(function: Function) -> bool:

@@ -3,10 +3,15 @@
 from collections.abc import Collection
 
 from burnish.ir.cfg import CFG
+from burnish.ir.layout import DataLayout
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import FloatType, IntType, PointerType
 from burnish.ir.values import Value
+from burnish.semantics.interpreter.data import Indeterminate, Origin
+from burnish.semantics.interpreter.stops import variable_name
 from burnish.semantics.operations import intrinsic_name
+
+_SCALARS = (IntType, FloatType, PointerType)
 
 
 def lifetime_marker(instruction: Instruction) -> str | None:
@@ -14,15 +19,22 @@ def lifetime_marker(instruction: Instruction) -> str | None:
     return name if name in ("lifetime.start", "lifetime.end") else None
 
 
+def is_scalar_variable(value: Value) -> bool:
+    if not isinstance(value, Instruction) or value.opcode != "alloca":
+        return False
+    return not value.operands and isinstance(value.element_type, _SCALARS)
+
+
+def uninitialised_variable(layout: DataLayout, alloca: Instruction) -> Indeterminate:
+    """What a variable that is kept out of memory holds at first."""
+    assert alloca.element_type is not None
+    origin = Origin(lambda: f"it comes from {variable_name(alloca)}, which is not initialised", alloca)
+    return Indeterminate(origin, (1 << layout.bits(alloca.element_type)) - 1)
+
+
 def promotable(cfg: CFG, scoped: Collection[Value], keep_volatile: bool) -> set[Value]:
     """The scalar allocas that are only loaded and stored, whole and while they live."""
-    found: set[Value] = {
-        instruction
-        for instruction in cfg.function.entry.instructions
-        if instruction.opcode == "alloca"
-        and not instruction.operands
-        and isinstance(instruction.element_type, IntType | FloatType | PointerType)
-    }
+    found: set[Value] = set(filter(is_scalar_variable, cfg.function.entry.instructions))
     for instruction in cfg.function.instructions():
         for index, operand in enumerate(instruction.operands):
             if operand in found and not _is_plain_use(instruction, index, keep_volatile):

@@ -11,23 +11,18 @@ An operation of the table becomes its fast path, with a handler that runs the ge
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from burnish.ir.cfg import CFG
 from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
-from burnish.semantics.floating import NUMERIC
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.data import Indeterminate, Origin, is_compound
+from burnish.semantics.interpreter.data import is_compound
 from burnish.semantics.interpreter.instructions import address_comparison, inputs
-from burnish.semantics.interpreter.keeping import keeper, under_flags
+from burnish.semantics.interpreter.keeping import ONLY_NOUNDEF, argument_subject, keeper, result_subject, under_flags
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.promotion import lifetime_marker, promotable
-from burnish.semantics.interpreter.stops import variable_name
-from burnish.semantics.interpreter.templates import fast_path
+from burnish.semantics.interpreter.promotion import lifetime_marker, uninitialised_variable
+from burnish.semantics.interpreter.templates import fast_path, has_fast_path
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.promises import NO_PROMISE, Promise, argument_promise, result_promise
-
-_ONLY_NOUNDEF = Promise(noundef=True)
 
 
 class Scope(Protocol):
@@ -42,16 +37,22 @@ class Scope(Protocol):
     def direct_name(self, call: Instruction) -> str | None:
         """The global that holds the callee, if it is a definition that takes just these arguments."""
 
+    def variables(self, function: Function) -> set[Value]:
+        """The allocas to keep out of memory."""
+
 
 class Statements:
     """For one function."""
 
-    def __init__(self, scope: Scope, cfg: CFG, shares_names: bool) -> None:
+    def __init__(self, scope: Scope, function: Function, shares_names: bool) -> None:
         """With `shares_names`, values that stay in their block share a few locals, which keeps frames small."""
         self._scope, self._machine = scope, scope.machine
-        function = cfg.function
-        self._variables = promotable(cfg, scope.machine.scoped_allocas(function), keep_volatile=scope.is_tracing)
-        self._names = _local_names(function, self._variables, shares_names)
+        self._variables = scope.variables(function)
+        #: The values that outlive their block.
+        self.lasting = _lasting(function, self._variables, shares_names)
+        self._names = {value: f"v{number}" for number, value in enumerate(self.lasting)}
+        for block in function.blocks:
+            self._names |= _shared_names(block.instructions, self._names)
         self._constants: dict[Value, str] = {}
         self.uses_stack = any(
             each.opcode == "alloca" and each not in self._variables for each in function.instructions()
@@ -83,9 +84,7 @@ class Statements:
         return self._computed(instruction, list(map(self.text, inputs(instruction))))
 
     def _uninitialised(self, alloca: Instruction) -> str:
-        assert alloca.element_type is not None
-        origin = Origin(lambda: f"it comes from {variable_name(alloca)}, which is not initialised", alloca)
-        return self._scope.name(Indeterminate(origin, (1 << self._machine.layout.bits(alloca.element_type)) - 1))
+        return self._scope.name(uninitialised_variable(self._machine.layout, alloca))
 
     def _assigned(self, instruction: Instruction, expression: str) -> str:
         return expression if instruction.type is VOID else f"{self.text(instruction)} = {expression}"
@@ -104,9 +103,7 @@ class Statements:
         elif instruction.opcode == "icmp" and isinstance(instruction.operands[0].type, PointerType):
             op = address_comparison(self._machine, instruction)
             operands = list(map(self._address, instruction.operands))
-        if op is None:
-            return []
-        if self._machine.explores and (op.name in NUMERIC or op.flags & FAST_MATH):
+        if op is None or not has_fast_path(self._machine, op):
             return []
         template = fast_path(op, tuple(int(text) if text.isdigit() else None for text in operands))
         return [line.format(*operands, result=self.text(instruction)) for line in template]
@@ -127,7 +124,7 @@ class Statements:
         if self._is_traced(load):
             return [self._general(load, [pointer], "execute_traced")]
         loader = self._scope.name(self._machine.typed.loader(load.type, load.align or 1))
-        return [f"{self.text(load)} = {loader}({pointer}, {self._scope.name(load)})"]
+        return [f"{self.text(load)} = {loader}({self._scope.name(load)}, {pointer})"]
 
     def _store(self, store: Instruction) -> list[str]:
         datum, pointer = map(self.text, store.operands)
@@ -140,17 +137,17 @@ class Statements:
 
     def kept(self, promise: Promise, text: str, type: Type, subject: str, at: Instruction | None) -> str:
         """An expression for the value `text` under a promise."""
-        if promise == NO_PROMISE or (promise == _ONLY_NOUNDEF and text.isdigit()):
+        if promise == NO_PROMISE or (promise == ONLY_NOUNDEF and text.isdigit()):
             return text
         kept = f"{self._scope.name(keeper(self._machine, promise, type, subject, at))}({text})"
-        if promise == _ONLY_NOUNDEF and not is_compound(type):
+        if promise == ONLY_NOUNDEF and not is_compound(type):
             return f"({kept} if {text}.__class__ is Indeterminate else {text})"
         return kept
 
     def _kept_result(self, instruction: Instruction) -> list[str]:
         if instruction.type is VOID:
             return []
-        result, subject = self.text(instruction), "the result of a call" if instruction.site else "a value in memory"
+        result, subject = self.text(instruction), result_subject(instruction)
         kept = self.kept(result_promise(instruction), result, instruction.type, subject, instruction)
         return [] if kept == result else [f"{result} = {kept}"]
 
@@ -167,11 +164,8 @@ class Statements:
                 return [f"{name} = {self._uninitialised(alloca)}"] if marker == "lifetime.start" else []
             return [f"{name}[0].begin()" if marker == "lifetime.start" else f"{name}[0].end({self._scope.name(call)})"]
         intrinsic, operands = intrinsic_name(call), list(map(self.text, inputs(call)))
-        callee = f"'{call.callee}'" if call.callee else "a call"
-        if intrinsic:
-            callee = intrinsic
         for index, argument in enumerate(call.arguments):
-            subject = f"argument {index + 1} of {callee}"
+            subject = argument_subject(call, index)
             operands[index] = self.kept(argument_promise(call, index), operands[index], argument.type, subject, call)
         if intrinsic == "va_start":
             self.uses_stack = True
@@ -183,7 +177,7 @@ class Statements:
         return [self._assigned(call, expression), *self._kept_result(call)]
 
 
-def _local_names(function: Function, variables: set[Value], shares_names: bool) -> dict[Value, str]:
+def _lasting(function: Function, variables: set[Value], shares_names: bool) -> list[Value]:
     lasting: dict[Value, None] = dict.fromkeys(function.arguments)
     for instruction in function.instructions():
         if instruction in variables or instruction.opcode == "phi" or not shares_names:
@@ -193,10 +187,7 @@ def _local_names(function: Function, variables: set[Value], shares_names: bool) 
                 operand.block is not instruction.block or instruction.opcode == "phi"
             ):
                 lasting[operand] = None
-    names = {value: f"v{number}" for number, value in enumerate(lasting)}
-    for block in function.blocks:
-        names |= _shared_names(block.instructions, names)
-    return names
+    return list(lasting)
 
 
 def _shared_names(instructions: Sequence[Instruction], named: dict[Value, str]) -> dict[Value, str]:

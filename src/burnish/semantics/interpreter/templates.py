@@ -4,15 +4,31 @@ It raises TypeError on poison, on undefined behaviour, and on any Indeterminate 
 """
 
 import re
+from collections.abc import Callable
 from functools import lru_cache
+from typing import cast
 
 from burnish.ir.model import FAST_MATH
 from burnish.ir.types import FloatType, IntType, Type
-from burnish.semantics.interpreter.data import is_compound
+from burnish.semantics.floating import NUMERIC
+from burnish.semantics.interpreter.data import Datum, is_compound
+from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import apply
-from burnish.semantics.source import SOURCE, Expr, render, variable
+from burnish.semantics.source import HELPERS, SOURCE, Expr, render, variable
 from burnish.semantics.table import Lane, Operation, lane_types
 
+#: Takes an instruction and the data of its inputs.
+Rule = Callable[..., Datum]
+
+_FUNCTION = """
+def make(general):
+ def rule({parameters}):
+  try:
+   {fast}
+   return result
+  except TypeError: return general({parameters})
+ return rule
+"""
 _MAX_LANES = 128
 _OPERAND = re.compile(r"\bX(\d)\b")
 _MOVING = frozenset(["extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"])
@@ -20,11 +36,26 @@ _MOVING = frozenset(["extractelement", "insertelement", "shufflevector", "extrac
 _STRICT = frozenset(["add", "sub", "mul", "and", "or", "xor", "icmp", "trunc", "zext", "sext", "bitcast", "select"])
 
 
+def has_fast_path(machine: Machine, op: Operation) -> bool:
+    """Not for a huge aggregate, nor where the machine makes choices of its own."""
+    if machine.explores and (op.name in NUMERIC or op.flags & FAST_MATH):
+        return False
+    return all(0 < len(lane_types(type)) <= _MAX_LANES for type in (op.type, *op.operand_types))
+
+
+@lru_cache(maxsize=1 << 12)
+def fast_function(op: Operation) -> Callable[[Rule], Rule]:
+    """From the general rule, makes one that tries the fast path first. Data after the operands are only passed on."""
+    names = [f"x{place}" for place in range(len(op.operand_types))]
+    fast = "\n   ".join(line.format(*names, result="result") for line in fast_path(op, (None,) * len(names)))
+    scope = dict(HELPERS)
+    exec(_FUNCTION.format(parameters=", ".join(["at", *names, "*rest"]), fast=fast), scope)
+    return cast(Callable[[Rule], Rule], scope["make"])
+
+
 @lru_cache(maxsize=1 << 14)
 def fast_path(op: Operation, constants: tuple[int | None, ...]) -> tuple[str, ...]:
-    """Lines with `{0}`, `{1}`... for the operands, and `{result}`. There are none for a huge aggregate."""
-    if not all(0 < len(lane_types(type)) <= _MAX_LANES for type in (op.type, *op.operand_types)):
-        return ()
+    """Lines with `{0}`, `{1}`... for the operands, and `{result}`."""
     operands = list(map(_lanes, range(len(constants)), op.operand_types, constants))
     result = apply(SOURCE, op, [tuple(Lane(lane, SOURCE.false) for lane in lanes) for lanes in operands])
     flaw = SOURCE.any(*(lane.poison for lane in result.lanes), result.undefined)

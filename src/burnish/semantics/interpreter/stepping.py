@@ -1,0 +1,180 @@
+"""Runs a function step by step, until it has run so long that compiling it pays.
+
+Most of a program runs once or never, and to write and compile the source of an instruction takes as long as some fifty
+steps. So a block is parsed and made into steps only when control reaches it. Once the function is hot its calls go to
+compiled code, and a call that is under way moves there at the head of its next loop.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import FrameType
+from typing import Any, NamedTuple, Protocol
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.values import Constant, Value
+from burnish.semantics.interpreter.compiler import SETJMP, UNREACHABLE, Resumption, switch_table
+from burnish.semantics.interpreter.data import Datum
+from burnish.semantics.interpreter.instructions import allocator
+from burnish.semantics.interpreter.keeping import keeper, return_subject, under_flags
+from burnish.semantics.interpreter.linking import copied_arguments
+from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.promotion import uninitialised_variable
+from burnish.semantics.interpreter.steps import Run, Steps
+from burnish.semantics.interpreter.stops import OutOfFuel, Undefined
+from burnish.semantics.promises import attribute_promise
+
+#: A function is hot after so many steps for each line of its text.
+STEPS_PER_LINE = 30
+#: A stepped call takes several of Python's frames, so calls that nest deeper than this are compiled at once.
+_MAX_DEPTH = 500
+
+_ONLY_COMPILED = ("indirectbr ", "@llvm.va_start", *(f"@{name}(" for name in SETJMP))
+_LIFETIME_START = re.compile(r'@llvm\.lifetime\.start[^%\n]*(%"[^"]*"|%[-\w$.]+)')
+
+
+class Tiers(Protocol):
+    """What a stepped function needs of the program."""
+
+    machine: Machine
+    steps: Steps
+    #: The globals of compiled code, among which are `executed` and `fuel`.
+    scope: dict[str, Any]
+    #: How many stepped calls are under way.
+    depth: int
+
+    def compile(self, function: Function) -> Run: ...
+
+    def resumption(self, function: Function) -> Resumption:
+        """It compiles the function, if that is still to be done."""
+
+    def variables(self, function: Function) -> set[Value]:
+        """The allocas that its compiled code keeps out of memory."""
+
+
+class _Values(dict[Value, Datum]):
+    """Of one call. A constant gets its value when it is first used."""
+
+    __slots__ = ("constant",)
+    constant: Callable[[Constant], Datum]
+
+    def __missing__(self, constant: Constant) -> Datum:
+        datum = self[constant] = self.constant(constant)
+        return datum
+
+
+class _Prepared(NamedTuple):
+    phis: list[Instruction]
+    steps: list[tuple[Instruction, Run, Sequence[Value]]]
+    terminator: Instruction
+    size: int
+
+
+class SteppedFunction:
+    def __init__(self, tiers: Tiers, function: Function) -> None:
+        self._tiers, self._machine, self._function = tiers, tiers.machine, function
+        text = function.text
+        can_step = text and not function.variadic and not any(map(text.__contains__, _ONLY_COMPILED))
+        #: How many more steps it takes before it is compiled.
+        self._patience = STEPS_PER_LINE * text.count("\n") if text and can_step else 0
+        self._scoped = frozenset(_LIFETIME_START.findall(text or ""))
+        self._copies = copied_arguments(self._machine, function)
+        self._prepared: dict[Block, _Prepared] = {}
+        self._switches: dict[Instruction, dict[int, Block]] = {}
+        promise, subject = attribute_promise(function.result_attributes), return_subject(function)
+        self._result_keeper = partial(keeper, self._machine, promise, function.result_type, subject)
+
+    def call(self, *arguments: Datum) -> Datum:
+        tiers = self._tiers
+        if self._patience <= 0 or tiers.depth > _MAX_DEPTH:
+            return tiers.compile(self._function)(*arguments)
+        values = _Values(zip(self._function.arguments, arguments, strict=True))
+        values.constant = self._machine.constants.value
+        height = len(self._machine.stack)
+        tiers.depth += 1
+        try:
+            header = self._walk(values, height)
+        finally:
+            tiers.depth -= 1
+        return values[self._function.symbol] if header is None else self._resume(header, values, height)
+
+    def _walk(self, values: _Values, height: int) -> Block | None:
+        """Gives the loop at which compiled code is to go on. If it returns, its symbol's value is the result.
+
+        `running_instruction` reads `at` from the frame.
+        """
+        scope, value_of = self._tiers.scope, values.__getitem__
+        block = self._function.read_block()
+        at = block.instructions[0]
+        for argument, (type, align) in self._copies.items():
+            values[argument] = self._machine.copy_argument(argument.name, type, align, values[argument])
+        prepared = self._prepared.get(block) or self._prepare(block)
+        while scope["executed"] <= scope["fuel"]:
+            for at, run, operands in prepared.steps:
+                values[at] = run(*map(value_of, operands))
+            at = prepared.terminator
+            scope["executed"] += prepared.size
+            self._patience -= prepared.size
+            if at.opcode == "ret":
+                values[self._function.symbol] = self._result(at, values, height)
+                return None
+            source, block = block, self._successor(at, values)
+            prepared = self._prepared.get(block) or self._prepare(block)
+            if prepared.phis:
+                arriving = [under_flags(self._machine, phi, values[phi.incoming(source)]) for phi in prepared.phis]
+                values.update(zip(prepared.phis, arriving, strict=True))
+            if self._patience <= 0 and block in self._tiers.resumption(self._function).entries:
+                return block
+        raise OutOfFuel
+
+    def _prepare(self, block: Block) -> _Prepared:
+        *body, terminator = self._function.read_block(block).instructions
+        phis, step_of = block.phis, self._tiers.steps.of
+        if terminator.opcode == "invoke":
+            body.append(terminator)
+        steps = [
+            (at, partial(self._allocate, at), at.operands) if at.opcode == "alloca" else (at, *step_of(at))
+            for at in body[len(phis) :]
+        ]
+        prepared = self._prepared[block] = _Prepared(phis, steps, terminator, len(block.instructions))
+        return prepared
+
+    def _allocate(self, alloca: Instruction, *count: Datum) -> Datum:
+        return allocator(self._machine, alloca, repr(alloca) in self._scoped)(*count)
+
+    def _successor(self, terminator: Instruction, values: _Values) -> Block:
+        opcode, targets = terminator.opcode, terminator.targets
+        if opcode == "br" and terminator.operands:
+            return targets[0] if values[terminator.operands[0]] else targets[1]
+        if opcode in ("br", "invoke"):
+            return targets[0]
+        if opcode == "switch":
+            if terminator not in self._switches:
+                self._switches[terminator] = switch_table(terminator, targets[1:])
+            return self._switches[terminator].get(values[terminator.operands[0]], targets[0])
+        raise Undefined(UNREACHABLE) if opcode == "unreachable" else Unsupported(f"the instruction `{opcode}`")
+
+    def _result(self, ret: Instruction, values: _Values, height: int) -> Datum:
+        self._machine.pop_to(height)
+        return self._result_keeper(ret)(values[ret.operands[0]]) if ret.operands else None
+
+    def _resume(self, header: Block, values: _Values, height: int) -> Datum:
+        tiers, function = self._tiers, self._function
+        resumption, variables = tiers.resumption(function), tiers.variables(function)
+        state = [self._held(value, values) if value in variables else values.get(value) for value in resumption.values]
+        compiled = tiers.compile(function)
+        result = compiled(*map(values.get, function.arguments), (resumption.entries[header], *state))
+        self._machine.pop_to(height)
+        return result
+
+    def _held(self, alloca: Value, values: _Values) -> Datum:
+        """What a variable holds. Compiled code never reads one that is out of scope."""
+        assert isinstance(alloca, Instruction)
+        block = values[alloca][0]
+        return uninitialised_variable(self._machine.layout, alloca) if block.held is None else block.held
+
+
+def running_instruction(frame: FrameType) -> Instruction | None:
+    """If the frame is that of a stepped call."""
+    return frame.f_locals["at"] if frame.f_code is SteppedFunction._walk.__code__ else None
