@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.names import quote
@@ -27,7 +27,7 @@ TERMINATORS = frozenset(
 )
 FAST_MATH = frozenset(["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"])
 NO_FLAGS: frozenset[str] = frozenset()
-_NO_METADATA: Mapping[str, str] = {}
+NO_METADATA: Mapping[str, str] = {}
 
 
 @dataclass(eq=False, repr=False, slots=True)
@@ -54,8 +54,7 @@ class CallSite:
     bundles: tuple[tuple[str, int], ...] = ()
 
 
-@dataclass(frozen=True, slots=True)
-class DebugRecord:
+class DebugRecord(NamedTuple):
     """A line such as `#dbg_value(...)`, with `{}` in its template for each local value."""
 
     template: str
@@ -93,7 +92,7 @@ class Instruction(Value):
     #: Text that is carried along: atomic orderings, landingpad clauses, the template of an unknown instruction.
     detail: str = ""
     #: From kind to node, as in {"tbaa": "!5"}. Instructions share these maps: replace one, never change it.
-    metadata: Mapping[str, str] = field(default_factory=lambda: _NO_METADATA)
+    metadata: Mapping[str, str] = field(default_factory=lambda: NO_METADATA)
     #: The debug records that stand before it.
     records: tuple[DebugRecord, ...] = ()
     block: Block = field(init=False)
@@ -148,8 +147,8 @@ class Instruction(Value):
             self.targets = [blocks.get(target, target) for target in self.targets]
         if self.records:
             self.records = tuple(
-                replace(record, operands=tuple(values.get(operand, operand) for operand in record.operands))
-                for record in self.records
+                DebugRecord(template, tuple([values.get(operand, operand) for operand in operands]))
+                for template, operands in self.records
             )
 
     def __repr__(self) -> str:

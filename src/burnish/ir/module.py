@@ -9,7 +9,8 @@ from functools import cached_property
 
 from burnish.garbage import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
-from burnish.ir.bodies import BodyParser, parse_attachments
+from burnish.ir.bodies import BodyParser, LineReader, parse_attachments
+from burnish.ir.forms import FormReader
 from burnish.ir.layout import DataLayout
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Block, Function
@@ -158,12 +159,16 @@ class Module:
         with no_collection():
             if function in self._outlines:
                 return self._outlines.pop(function).read_all()
-            return BodyParser(function, self.reader, self.groups).parse(_body_text(function))
+            return BodyParser(function, self._lines).parse(_body_text(function))
+
+    @cached_property
+    def _lines(self) -> LineReader:
+        return LineReader(FormReader(self.reader, self.groups, self.type_definitions))
 
     def outline(self, function: Function) -> Outline:
         """Of a definition whose `blocks` nobody has asked for yet. They will be the same objects."""
         if function not in self._outlines:
-            self._outlines[function] = Outline(BodyParser(function, self.reader, self.groups), _body_text(function))
+            self._outlines[function] = Outline(BodyParser(function, self._lines), _body_text(function))
         return self._outlines[function]
 
     def replace(self, function: Function) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from burnish.ir.bodies import PLAIN
+from burnish.ir.forms import PLAIN
 from burnish.ir.model import BINARY, CALLS, Argument, Block, DebugRecord, Function, Instruction
 from burnish.ir.names import quote
 from burnish.ir.types import METADATA, PTR, VOID, Type

@@ -1,7 +1,6 @@
 """Restores SSA form after one value has come to have several definitions."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
@@ -89,6 +88,6 @@ def _forget_stale_records(cfg: CFG, suspects: set[Value]) -> None:
     for instruction in cfg.function.instructions():
         if instruction.records:
             instruction.records = tuple(
-                replace(record, operands=tuple(current(value, instruction.block) for value in record.operands))
+                record._replace(operands=tuple(current(value, instruction.block) for value in record.operands))
                 for record in instruction.records
             )
