@@ -18,7 +18,6 @@ from burnish.files import read_bytes
 from burnish.ir.graph import postorder
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.toolchain import llvm
 from burnish.toolchain.clang import clang_command, named_target
 from burnish.workers import Resources, map_items
 
@@ -152,10 +151,23 @@ def read_text(unit: Unit, form: Form) -> str:
     """One file as IR in LLVM's canonical printed form, which `parse_module` reads."""
     data = _read_checked(unit)
     is_c = unit.path.suffix == ".c"
-    text = _compile(unit, form) if is_c else llvm.canonicalise(data, str(unit.path))
+    text = _compile(unit, form) if is_c else _canonical(data, unit.path)
     _check_nesting(text, unit.path)
     promote = form.promote_c if is_c else form.promote_ir
-    return llvm.promote_to_ssa(text, form.summaries) if form.summaries or (promote and " = alloca " in text) else text
+    if not (form.summaries or (promote and " = alloca " in text)):
+        return text
+
+    from burnish.toolchain import llvm
+
+    return llvm.promote_to_ssa(text, form.summaries)
+
+
+def _canonical(data: bytes, path: Path) -> str:
+    from burnish.toolchain import llvm
+
+    if path.suffix.lower() == ".bc" and not llvm.is_bitcode(data):
+        raise InputError("this is not LLVM bitcode", Position(str(path)))
+    return llvm.canonicalise(data, str(path))
 
 
 def read_texts(units: Sequence[Unit], form: Form, jobs: int | None = None) -> list[str]:
@@ -167,7 +179,12 @@ def read_texts(units: Sequence[Unit], form: Form, jobs: int | None = None) -> li
 
 def read_linked_text(sources: Sources, form: Form) -> str:
     texts = read_texts(find_units(sources), form, sources.jobs)
-    return texts[0] if len(texts) == 1 else llvm.link(texts)
+    if len(texts) == 1:
+        return texts[0]
+
+    from burnish.toolchain import llvm
+
+    return llvm.link(texts)
 
 
 def _read_checked(unit: Unit) -> bytes:
@@ -183,23 +200,21 @@ def _read_checked(unit: Unit) -> bytes:
     # A build may well compile an empty file, but a user who names one has made a mistake.
     if unit.directory is None and not data.removeprefix(codecs.BOM_UTF8).strip():
         raise InputError("the file is empty", position)
-    if suffix == ".bc" and not llvm.is_bitcode(data):
-        raise InputError("this is not LLVM bitcode", position)
     if suffix == ".c" and b"\0" in data[:1024]:
         raise InputError("this is not C source: it is binary, or saved as UTF-16", position)
     return data
 
 
-_LONG_LINE = re.compile(rf"^.{{{2 * MAX_NESTING},}}", re.MULTILINE)
 _STRING_OR_BRACKET = re.compile(r'"[^"]*"|[][(){}<>]')
-_TYPE_DEFINITION = re.compile(r'^(%(?:"[^"]*"|\S+)) = type (.*)', re.MULTILINE)
+_TYPE_DEFINITION = re.compile(r'\n(%(?:"[^"]*"|\S+)) = type (.*)')
 _TYPE_NAME = re.compile(r'%(?:"[^"]*"|[-\w$.]+)')
 _DEPTH_CHANGE = dict.fromkeys("[({<", 1) | dict.fromkeys("])}>", -1)
 
 
 def _check_nesting(text: str, path: Path) -> None:
     """LLVM prints a type or a constant on one line, so only long lines can nest deeply."""
-    suspects = (line for line in _LONG_LINE.findall(text) if sum(map(line.count, "[({<")) > MAX_NESTING)
+    long_lines = (line for line in text.split("\n") if len(line) >= 2 * MAX_NESTING)
+    suspects = (line for line in long_lines if sum(map(line.count, "[({<")) > MAX_NESTING)
     if max([*map(_bracket_depth, suspects), *_named_type_depths(text)], default=0) > MAX_NESTING:
         raise InputError(f"a type or constant nests deeper than the limit of {MAX_NESTING}", Position(str(path)))
 
