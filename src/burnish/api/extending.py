@@ -1,13 +1,17 @@
 """What a pass or an analysis of the user's own needs: the IR, and the way through the checker."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from burnish import inputs
+from burnish.errors import InputError
 from burnish.findings import Remark
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
+from burnish.ir.printer import FunctionPrinter
 from burnish.manager import Context, Pass, Proposal, Revision, Trail, run_passes
 from burnish.options import Options
 from burnish.passes.profiled import read_summarised
@@ -29,7 +33,19 @@ def load_functions(sources: inputs.Sources, *, profile: Path | None = None) -> d
 
 def run_pass(module: Module, run: Pass) -> list[Remark]:
     """Run a pass on each function. What the checker proves is put into `module`, and all else is dropped."""
-    return run_passes(Context(module, Options(remarks=True)), [run], list(module.definitions()), with_text=True).remarks
+    context = Context(module, Options(remarks=True))
+    return run_passes(context, [partial(_leaving_its_source, run)], list(module.definitions()), with_text=True).remarks
+
+
+def _leaving_its_source(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    """A proof is about the function as the checker finds it, so an edit in place would pass unproved."""
+    before = FunctionPrinter(function).function()
+    for item in chain(run(function, context), [None]):
+        if FunctionPrinter(context.latest(function)).function() != before:
+            raise InputError(f"the pass changed {function.name} in place; it must edit `function.copy()`")
+        if item:
+            yield item
+            before = FunctionPrinter(context.latest(function)).function()
 
 
 def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:

@@ -16,21 +16,25 @@ SCOPE_METADATA = ("alias.scope", "noalias")
 def cloning_obstacle(blocks: Iterable[Block]) -> str | None:
     """What forbids a second copy of these blocks, if anything does."""
     for block in blocks:
-        module = block.function.module
-        if (block.function.name, block.name) in module.address_taken_labels:
+        if (block.function.name, block.name) in block.function.module.address_taken_labels:
             return "a label whose address is taken"
-        for instruction in block.instructions:
-            if instruction.opcode in ("callbr", "indirectbr"):
-                return "a computed jump"
-            if instruction.type is TOKEN:
-                return "a token value"
-            if instruction.site:
-                callee = module.functions.get(instruction.callee or "")
-                for name in ("noduplicate", "convergent", "returns_twice"):
-                    if name in instruction.site.function or (callee and name in callee.attributes):
-                        return f"a {name} call"
-                if isinstance(instruction.operands[0], InlineAsm) and ":" in instruction.operands[0].template:
-                    return "inline assembly that may define a label"
+        if obstacle := next(filter(None, map(copying_obstacle, block.instructions)), None):
+            return obstacle
+    return None
+
+
+def copying_obstacle(instruction: Instruction) -> str | None:
+    if instruction.opcode in ("callbr", "indirectbr"):
+        return "a computed jump"
+    if instruction.type is TOKEN:
+        return "a token value"
+    if instruction.site:
+        callee = instruction.block.function.module.functions.get(instruction.callee or "")
+        for name in ("noduplicate", "convergent", "returns_twice"):
+            if name in instruction.site.function or (callee and name in callee.attributes):
+                return f"a {name} call"
+        if isinstance(instruction.operands[0], InlineAsm) and ":" in instruction.operands[0].template:
+            return "inline assembly that may define a label"
     return None
 
 

@@ -42,6 +42,7 @@ def require_same_interface(source: Function, target: Function) -> None:
             function.result_attributes,
             arguments,
             linkage,
+            {kind: node for kind, node in function.metadata.items() if kind not in INERT_METADATA},
         )
 
     require(interface(source) == interface(target), "the function's signature or attributes changed")
@@ -103,6 +104,15 @@ def require_mirrored(source: Function, target: Function, mirror: Mirror) -> None
     require(not any(isinstance(value, Constant) for value in mirror.values), "a constant is mapped to something else")
     require(len(set(mirror.values.values())) == len(mirror.values), "two values share one copy")
     require(len(set(mirror.blocks.values())) == len(mirror.blocks), "two blocks share one copy")
+    for block in labelled_blocks(source):
+        namesakes = [other for other in target.blocks if other.name == block.name]
+        require(namesakes == [mirror.block(block)], "a label whose address is taken has moved")
+
+
+def labelled_blocks(function: Function) -> list[Block]:
+    """Those that a `blockaddress` knows by their names."""
+    taken = function.module.address_taken_labels
+    return [block for block in function.blocks if (function.name, block.name) in taken]
 
 
 def require_scopes_unused(function: Function, disturbed: Iterable[Instruction]) -> None:

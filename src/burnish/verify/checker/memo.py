@@ -18,11 +18,13 @@ from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, IntType, holds_pointer
 from burnish.ir.values import ConstInt, Poison, Value
-from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, library_name
+from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, call_attributes, library_name
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 from burnish.verify.checker.bookkeeping import Prover, Snippet, Symbolic
 from burnish.verify.checker.matching import (
+    is_bare,
+    promises_no_more,
     require_kept,
     require_mirrored,
     require_scopes_unused,
@@ -114,6 +116,10 @@ class _Proof:
     def _require_enclosed(self) -> None:
         chunk, predecessors = self.chunk, self.cfg.predecessors
         require(len(self.cfg.order) == len(self.cfg.function.blocks), "a block cannot be reached")
+        calls = (item for item in self.loop.instructions() if item.site)
+        require(
+            all("returns_twice" not in call_attributes(call) for call in calls), "a call in the loop may return twice"
+        )
         entry = chunk.blocks[0]
         closed = chunk.lookup not in self.inside and chunk.header not in self.inside and not entry.phis
         closed &= _jumps_to(chunk.lookup, entry) and predecessors[entry] == [chunk.lookup]
@@ -134,7 +140,7 @@ class _Proof:
         require(results.issuperset(uses) and results == self.cache.results.keys(), "a result is not saved")
 
     def _require_keyed(self) -> None:
-        operands = (operand for item in self.members for operand in item.operands)
+        operands = (operand for item in (*self.members, *self.cache.results) for operand in item.operands)
         inputs = {
             v for v in operands if isinstance(v, Instruction) and v.block in self.loop and v.block not in self.inside
         }
@@ -238,6 +244,7 @@ class _Proof:
         alg = self.alg
         targets = [self.hit, self.mirror.block(self.chunk.blocks[0])]
         require(branch.opcode == "br" and list(branch.targets) == targets, "the lookup branches elsewhere")
+        require(promises_no_more(self.chunk.lookup.terminator, branch), "new code makes a promise")
         (skips,) = snippet.value(branch.operands[0])
         pairs = (
             zip(snippet.after[slot], self._value(snippet, key), strict=True) for key, slot in self.cache.keys.items()
@@ -250,6 +257,7 @@ class _Proof:
         snippet = self._run(self.hit.instructions[:-1], {}, None)
         self._require_only_forgets(snippet)
         choice, exits = self.hit.terminator, self.chunk.exits
+        require(is_bare(choice), "new code makes a promise")
         cases = [ConstInt(I32, number) for number in range(1, len(exits))]
         follows = choice.opcode == "switch" and choice.operands[1:] == cases
         follows = follows and snippet.value(choice.operands[0]) == self.slots[self.cache.exit]

@@ -16,7 +16,7 @@ from burnish.ir.values import Constant, Value
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, build
 from burnish.semantics.operations import intrinsic_name
 from burnish.smt.solver import Budget
-from burnish.verify.checker.matching import is_bare, promises_no_more, require_same_interface, same_operation
+from burnish.verify.checker.matching import is_bare, promises_no_more, require_mirrored, same_operation
 from burnish.verify.checker.witness import Witness, require
 from burnish.verify.straightline.lifting import Guard, Lifter, View, demanded_bits, guards_at, view_of
 from burnish.verify.straightline.prover import DEFAULT_BUDGET, prove
@@ -44,7 +44,7 @@ class Rewrite(Witness):
     work: int | None = DEFAULT_BUDGET.work
 
     def check(self, source: Function, target: Function) -> None:
-        require_same_interface(source, target)
+        require_mirrored(source, target, self.mirror)
         originals = self._match(source, target)
         cfg, users = CFG(source), source.users()
         for replacement in self.replacements:
@@ -60,7 +60,7 @@ class Rewrite(Witness):
     def _match(self, source: Function, target: Function) -> dict[Value, Value]:
         """Confirm that all else is unchanged, and give the original of each value that the target has kept."""
         blocks = [self.mirror.block(block) for block in source.blocks]
-        require(blocks == target.blocks and len(set(blocks)) == len(blocks), "the blocks changed")
+        require(blocks == target.blocks, "the blocks changed")
         replacements = {replacement.old: replacement for replacement in self.replacements}
         require(len(replacements) == len(self.replacements), "a value is replaced twice")
         present = set(target.instructions())

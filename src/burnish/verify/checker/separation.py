@@ -59,7 +59,7 @@ class Separation(Witness):
                 list(map(self.mirror.value, block.instructions)) == kept, "an instruction is missing or out of order"
             )
             for item in self.mirror.block(block).instructions:
-                is_declaration = block is preheader and item.callee == SCOPE_DECLARATION
+                is_declaration = block is preheader and item.callee == SCOPE_DECLARATION and is_bare(item)
                 is_guard = block is choice.block and item.opcode != "phi" and _is_harmless(item)
                 require(item in copies or is_declaration or is_guard, "new code may have an effect")
             for item, copy in zip(block.instructions, kept, strict=True):
@@ -79,7 +79,8 @@ class Separation(Witness):
         is_declared = declared_scopes(self.mirror.block(preheader).instructions) - declared_scopes(
             preheader.instructions
         )
-        require(not is_old and is_declared == scopes, "the alias scopes are not the nest's own")
+        is_distinct = all(metadata[scope].distinct for scope in is_declared)
+        require(not is_old and is_declared == scopes and is_distinct, "the alias scopes are not the nest's own")
         for scope, group in self.groups.items():
             others = {second for pair in self.apart for first, second in (pair, pair[::-1]) if first == scope}
             for access in group:
@@ -121,6 +122,7 @@ class _Guard:
     def __init__(self, originals: Mapping[Value, Value]) -> None:
         self._originals = originals
         self._read: dict[Value, Expression] = {}
+        self._freezes: dict[Value, Instruction] = {}
 
     def conjuncts(self, test: Value) -> list[Expression]:
         found = []
@@ -156,4 +158,5 @@ class _Guard:
             require(frozen.type is I64 and frozen.operands[0].type is PTR, "the guard computes in too few bits")
             frozen = self._new(frozen.operands[0])
         require(frozen.opcode == "freeze", "the guard may read poison")
+        require(self._freezes.setdefault(frozen.operands[0], frozen) is frozen, "an input of the guard is frozen twice")
         return self._originals.get(frozen.operands[0], frozen.operands[0])

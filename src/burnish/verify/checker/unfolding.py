@@ -10,12 +10,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from burnish.ir.cfg import CFG
+from burnish.ir.clone import copying_obstacle
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import operation_of
 from burnish.verify.checker.matching import (
     is_bare,
+    labelled_blocks,
     promises_no_more,
     require_same_interface,
     require_scopes_unused,
@@ -43,6 +46,7 @@ class Unfolding(Witness):
 
     def check(self, source: Function, target: Function) -> None:
         require_same_interface(source, target)
+        require(not labelled_blocks(source), "a label whose address is taken may have moved")
         cfg = CFG(target)
         require_well_formed(cfg)
         origins = _copies_in(cfg, self.origins)
@@ -51,7 +55,11 @@ class Unfolding(Witness):
         for copy, original in origins.items():
             require(same_operation(original, copy) and promises_no_more(original, copy), "an instruction changed")
             values.require_operands(original, copy)
-        require_scopes_unused(target, (original for original, copies in values.copies.items() if len(copies) > 1))
+        multiplied = [original for original, copies in values.copies.items() if len(copies) > 1]
+        obstacle = next(filter(None, map(copying_obstacle, multiplied)), None)
+        require(obstacle is None, f"there are two copies of {obstacle}")
+        require_scopes_unused(target, multiplied)
+        _require_loop_promises_kept(CFG.of(source), cfg, origins)
 
 
 def _copies_in(cfg: CFG, origins: Mapping[Instruction, Instruction]) -> dict[Instruction, Instruction]:
@@ -92,13 +100,23 @@ def _require_same_order(source: Function, cfg: CFG, origins: Mapping[Instruction
         )
 
 
+def _require_loop_promises_kept(source: CFG, cfg: CFG, origins: Mapping[Instruction, Instruction]) -> None:
+    """A latch speaks for the loop that it closes, as with `mustprogress`, so its copy may close no larger one."""
+    for loop in cfg.loops:
+        for branch in (latch.terminator for latch in loop.latches if "llvm.loop" in latch.terminator.metadata):
+            runs = {origins[item].block for item in loop.instructions() if item in origins}
+            closed = (each for each in source.loops if origins[branch].block in each.latches)
+            require(any(runs <= each.blocks.keys() for each in closed), "a loop takes on the promises of another loop")
+
+
 def _is_silent(instruction: Instruction) -> bool:
     if not is_bare(instruction) and instruction.opcode != "phi":
         return False
     if instruction.opcode == "br":
         # To branch on poison or undef is undefined.
         return all(isinstance(test, Instruction) and test.opcode == "freeze" for test in instruction.operands)
-    return effects_of(instruction).is_speculatable
+    # Another callee may have a calling convention, or attributes on its parameters, that make the call undefined.
+    return effects_of(instruction).is_speculatable and (instruction.site is None or bool(operation_of(instruction)))
 
 
 class _Goal(NamedTuple):
