@@ -18,7 +18,8 @@ def rows(settings: Settings) -> Iterator[Row]:
     differences = [line.rpartition(" ")[2] for result in results for line in result.differences]
     yield Row("generated", len(seeds), unit="nests")
     yield Row("transformed", sum(len(result.transformed) for result in results), unit="nests")
-    yield Row("refused by the checker", sum(len(result.complaints) for result in results), unit="changes")
+    complaints = [complaint.replace("kernel", "seed ", 1) for result in results for complaint in result.complaints]
+    yield Row("refused by the checker", len(complaints), unit="changes", note="; ".join(complaints))
     yield Row("different from clang", len(differences), unit="nests")
     if differences:
         raise RuntimeError(f"these seeds fail: {', '.join(differences)}")

@@ -12,7 +12,7 @@ from pathlib import Path
 from burnish import api
 from tests.support.compile import build, run_program, write
 
-_PRELUDE = r"""
+KERNEL_PRELUDE = r"""
 #include <errno.h>
 #include <math.h>
 #include <setjmp.h>
@@ -30,6 +30,8 @@ OPAQUE static U total(const U *v, U n) { U t = 0; for (U k = 0; k < n; k++) t +=
 static inline U blend(U *restrict to, const U *restrict from, U n) {
   U t = 0; for (U k = 0; k < n; k++) t += from[k]; *to = t; return t;
 }
+"""
+_DRIVER = r"""
 static void trapped(int number) { siglongjmp(escape, number); }
 typedef U Kernel(U *, U *, U *, U, U, U, U);
 static void drive(int number, Kernel *kernel, int may_overlap) {
@@ -124,12 +126,16 @@ class _Kernel:
         )
 
 
+def kernel(seed: int, name: str) -> str:
+    return _Kernel(seed).text(name)
+
+
 def program(seeds: Iterable[int]) -> str:
     kernels = {seed: _Kernel(seed) for seed in seeds}
-    definitions = "".join(kernel.text(f"kernel{seed}") for seed, kernel in kernels.items())
+    definitions = "".join(each.text(f"kernel{seed}") for seed, each in kernels.items())
     calls = "".join(f"  drive({seed}, kernel{seed}, {int(not k.is_restricted)});\n" for seed, k in kernels.items())
     handlers = "  signal(SIGILL, trapped); signal(SIGTRAP, trapped);\n"
-    return f"{_PRELUDE}{definitions}int main(void) {{\n{handlers}{calls}}}\n"
+    return f"{KERNEL_PRELUDE}{_DRIVER}{definitions}int main(void) {{\n{handlers}{calls}}}\n"
 
 
 @dataclass(frozen=True)
@@ -137,7 +143,7 @@ class Comparison:
     #: The lines of clang's build that Burnish's build does not print.
     differences: list[str]
     transformed: set[str]
-    #: Remarks on changes that the checker refused, and on faults in the optimiser.
+    #: Remarks on changes that the checker refused, and on faults in the optimiser. `kernel7` is made from the seed 7.
     complaints: list[str]
 
 
@@ -155,5 +161,9 @@ def compare_with_clang(folder: Path, seeds: Iterable[int], level: str = "-O3") -
             for r in result.remarks
             if r.applied and r.pass_name == "chunks" and r.function.startswith("kernel")
         },
-        [str(r) for r in result.remarks if "not proved" in r.message or r.severity is api.Severity.WARNING],
+        [
+            f"{r.function}: {r.message}"
+            for r in result.remarks
+            if "not proved" in r.message or r.severity is api.Severity.WARNING
+        ],
     )
