@@ -1,12 +1,13 @@
 """Which writes can change what an instruction reads. Every answer holds across iterations, not only within one."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 
 from burnish.errors import Unsupported
 from burnish.ir.clone import declared_scopes
 from burnish.ir.graph import reachable
+from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.typetags import Tags
 from burnish.ir.values import ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
@@ -29,7 +30,6 @@ class Aliasing:
     def __init__(self, function: Function, extent: Iterable[Instruction]) -> None:
         self._function = function
         self._extent = extent
-        self._tags = Tags(function.module.metadata)
         self._origins: dict[Value, frozenset[Value]] = {}
         self._escapes: dict[Value, bool] = {}
         self._effects: dict[Instruction, Effects] = {}
@@ -157,10 +157,7 @@ class Aliasing:
         """C's effective-type rule: under one root, two access types meet only if one is the other's ancestor."""
         if first is None or second is None or first == second:
             return False
-        try:
-            return self._tags.named(first).scalar.excludes(self._tags.named(second).scalar)
-        except Unsupported:
-            return False
+        return _scalars_differ(self._function.module.metadata, first, second)
 
     def _scopes_exclude(self, first: Instruction, second: Instruction) -> bool:
         """Scoped `noalias`, as inlining a function with `restrict` parameters leaves it."""
@@ -177,6 +174,18 @@ class Aliasing:
     def _lasting_scopes(self) -> set[str]:
         """A scope starts anew at its declaration. The vectoriser's have none, and last for one run of its loop."""
         return declared_scopes(self._function.instructions()) - declared_scopes(self._extent)
+
+
+_tags = lru_cache(maxsize=2)(Tags)
+
+
+@lru_cache(maxsize=1 << 12)
+def _scalars_differ(metadata: MetadataTable, first: str, second: str) -> bool:
+    tags = _tags(metadata)
+    try:
+        return tags.named(first).scalar.excludes(tags.named(second).scalar)
+    except Unsupported:
+        return False
 
 
 def _type_tag(instruction: Instruction) -> str | None:

@@ -26,7 +26,7 @@ class Calls:
 
     def frequencies(self, function: Function) -> Frequencies:
         if function not in self._frequencies:
-            self._frequencies[function] = Frequencies(CFG(function))
+            self._frequencies[function] = Frequencies(CFG.of(function))
         return self._frequencies[function]
 
     def sites(self, callee: Function) -> list[Instruction]:

@@ -20,7 +20,7 @@ _SLOW |= dict.fromkeys(_LIBRARY_INTRINSICS, _CALL)
 
 
 def cycles(instruction: Instruction) -> int:
-    name = intrinsic_name(instruction) or instruction.opcode
+    name = (instruction.site and intrinsic_name(instruction)) or instruction.opcode
     if name in _DIVISIONS:
         return 5 if isinstance(instruction.operands[1], Constant) else 25
     if name in ("call", "invoke"):

@@ -1,6 +1,6 @@
 """The writes of a loop that can make a chunk's saved results stale, and what it takes to notice each."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from burnish.analysis.alias import Aliasing
@@ -19,20 +19,30 @@ class Hazards:
     tracked: dict[Instruction, dict[Access, None]] = field(default_factory=dict)
 
 
-def find_hazards(aliasing: Aliasing, writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> Hazards:
+def find_hazards(
+    aliasing: Aliasing,
+    writers: Iterable[Instruction],
+    chunk: Iterable[Instruction],
+    are_too_many: Callable[[list[Instruction]], bool] = lambda _blind: False,
+) -> Hazards:
+    """All of them, unless the blind writes come to be too many."""
     members = dict.fromkeys(chunk)
     readers = [item for item in members if aliasing.effects(item).reads_memory]
     sets_errno = any(aliasing.effects(item).writes_errno for item in members)
     hazards = Hazards()
     # Nothing may stand before a landing pad, and what unwinding writes is the doing of the call that threw.
     for writer in (item for item in writers if item.opcode != "landingpad"):
+        if hazards.blind and are_too_many(hazards.blind):
+            break
         if sets_errno and writer not in members and aliasing.may_set_errno(writer):
+            hazards.blind.append(writer)
+            continue
+        if any(aliasing.changes_unseen(writer, reader) for reader in readers):
             hazards.blind.append(writer)
             continue
         reached = [reader for reader in readers if aliasing.may_change(writer, reader)]
         meetings = [(reader, *pair) for reader in reached for pair in _meetings(aliasing, writer, reader)]
-        unseen = any(aliasing.changes_unseen(writer, reader) for reader in reached)
-        if unseen or not all(_is_watchable(writer, write) and _has_range(read) for _, write, read in meetings):
+        if not all(_is_watchable(writer, write) and _has_range(read) for _, write, read in meetings):
             hazards.blind.append(writer)
             continue
         for reader, write, read in meetings:

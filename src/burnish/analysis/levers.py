@@ -40,7 +40,7 @@ def levers(cfg: CFG) -> list[Lever]:
                 found.append(Lever(Role.DIVISOR, item, item.operands[1]))
             elif item.opcode == "call" and not isinstance(item.operands[0], Constant):
                 found.append(Lever(Role.TARGET, item, item.operands[0]))
-            elif (item.callee or "").startswith(_SIZED) and len(item.arguments) > 2:
+            elif item.site and (item.callee or "").startswith(_SIZED) and len(item.arguments) > 2:
                 found.append(Lever(Role.SIZE, item, item.arguments[2]))
     for loop in cfg.loops:
         # LLVM unrolls short inner loops away.

@@ -51,7 +51,7 @@ class Attributes(Mapping[str, str]):
         return hash(frozenset(self._items.items()))
 
     def __or__(self, other: Mapping[str, str]) -> "Attributes":
-        return Attributes({**self._items, **other})
+        return Attributes({**self._items, **(other._items if type(other) is Attributes else other)})
 
     def without(self, *names: str) -> "Attributes":
         return Attributes({name: argument for name, argument in self._items.items() if name not in names})

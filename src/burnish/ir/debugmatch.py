@@ -39,24 +39,34 @@ def _identity(definitions: Mapping[str, str], name: str) -> _Identity:
     return _Identity(_LINK.sub("", node), definitions.get(links.get("file", ""), ""), parent)
 
 
+def _line(node: str) -> str:
+    return node.partition(" line: ")[2].partition(",")[0].rstrip(")")
+
+
 class DebugMatcher:
     def __init__(self, host: Module, donor: Module, names: Collection[str]) -> None:
         """The functions called `names` are the same in both modules."""
         self._host, self._donor = host.metadata.definitions, donor.metadata.definitions
         self._matches: dict[str, str | None] = {}
+        self._identified: dict[_Identity, str | None] = {}
         for name in names:
             if name in host.functions and "dbg" in donor.functions[name].metadata:
                 self._matches[donor.functions[name].metadata["dbg"]] = host.functions[name].metadata.get("dbg")
 
     @cached_property
-    def _host_nodes(self) -> dict[_Identity, str | None]:
-        """None marks an identity that several nodes share."""
-        nodes: dict[_Identity, str | None] = {}
-        for name, node in self._host.items():
+    def _by_line(self) -> dict[str, list[str]]:
+        names: dict[str, list[str]] = {}
+        for name, node in self._host.mentioning("= distinct !DI"):
             if node.startswith(_MATCHED_KINDS):
-                identity = _identity(self._host, name)
-                nodes[identity] = None if identity in nodes else name
-        return nodes
+                names.setdefault(_line(node), []).append(name)
+        return names
+
+    def _host_node(self, identity: _Identity) -> str | None:
+        """None if several nodes share the identity."""
+        for name in self._by_line.pop(_line(identity.description), ()):
+            own = _identity(self._host, name)
+            self._identified[own] = None if own in self._identified else name
+        return self._identified.get(identity)
 
     def original(self, name: str) -> str | None:
         """The host's node that the donor's node `name` is a copy of, if there is exactly one."""
@@ -67,7 +77,7 @@ class DebugMatcher:
             scope = outwards[-1][1].parent
         for scope, identity in reversed(outwards):
             parent = self._matches.get(identity.parent) if identity.parent else ""
-            self._matches[scope] = None if parent is None else self._host_nodes.get(identity._replace(parent=parent))
+            self._matches[scope] = None if parent is None else self._host_node(identity._replace(parent=parent))
         if self._donor[name].startswith(_UNIT) and self._matches[name] is None:
             raise Unsupported("a module with several equal compile units")
         return self._matches.get(name)

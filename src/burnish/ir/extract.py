@@ -55,7 +55,7 @@ def extract(module: Module, names: Collection[str], inlinable: Collection[str] =
     """The text of a module that defines the named functions, and shows the bodies of the `inlinable` ones."""
     used = ", ".join(f"ptr @{quote(name)}" for name in names)
     roots = [f'@llvm.compiler.used = appending global [{len(names)} x ptr] [{used}], section "llvm.metadata"']
-    roots += [f"{name} = {node}" for name, node in module.metadata.definitions.items() if not name[1].isdigit()]
+    roots += [f"{name} = {node}" for name, node in module.metadata.definitions.named.items()]
     entries: dict[str, str] = {}
     pending = list(roots)
     while pending:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
@@ -187,7 +187,7 @@ class Block:
 
 
 def instruction_count(blocks: Iterable[Block]) -> int:
-    return sum(len(block.instructions) for block in blocks)
+    return sum([len(block.instructions) for block in blocks])
 
 
 @dataclass(eq=False, repr=False)
@@ -253,12 +253,16 @@ class Function:
         for block in self.blocks:
             yield from block.instructions
 
+    def having(self, opcodes: Container[str]) -> list[Instruction]:
+        return [item for block in self.blocks for item in block.instructions if item.opcode in opcodes]
+
     def users(self) -> dict[Value, list[Instruction]]:
         """For each value that is used, the instructions that use it: a snapshot, with one entry for each use."""
         users: dict[Value, list[Instruction]] = {}
-        for instruction in self.instructions():
-            for operand in instruction.operands:
-                users.setdefault(operand, []).append(instruction)
+        for block in self.blocks:
+            for instruction in block.instructions:
+                for operand in instruction.operands:
+                    users.setdefault(operand, []).append(instruction)
         return users
 
     def edit(self) -> Function:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 from burnish.manager import Context, Place, Proposal, Trail
@@ -19,7 +19,7 @@ from burnish.options import Options
 _LARGEST_LOOP = 60
 #: A word from which this many bits are picked one by one may be the remains of a loop that LLVM has unrolled.
 _LEAST_PICKS = 7
-_PICKS = ("and", "lshr", "shl", "ashr")
+_PICKS = frozenset(["and", "lshr", "shl", "ashr"])
 
 
 def wanted(function: Function, options: Options) -> bool:
@@ -45,9 +45,8 @@ def _suspects(cfg: CFG) -> list[Place]:
 
 
 def _is_arithmetic(loop: Loop) -> bool:
-    instructions = [] if loop.children else list(loop.instructions())
-    is_plain = all(item.opcode == "br" or _computes(item) or item.opcode == "phi" for item in instructions)
-    return 0 < len(instructions) <= _LARGEST_LOOP and is_plain
+    is_small = not loop.children and instruction_count(loop.blocks) <= _LARGEST_LOOP
+    return is_small and all(item.opcode in ("br", "phi") or _computes(item) for item in loop.instructions())
 
 
 def _computes(item: Instruction) -> bool:
@@ -57,8 +56,8 @@ def _computes(item: Instruction) -> bool:
 
 def _trees(function: Function) -> Iterator[Instruction]:
     picks: dict[Value, list[Instruction]] = {}
-    for item in function.instructions():
-        if item.opcode in _PICKS and isinstance(item.operands[1], Constant):
+    for item in function.having(_PICKS):
+        if isinstance(item.operands[1], Constant):
             picks.setdefault(item.operands[0], []).append(item)
     words = [word for word, found in picks.items() if len(found) >= _LEAST_PICKS and not isinstance(word, Constant)]
     users = function.users() if words else {}

@@ -170,7 +170,9 @@ class Pipeline:
         """Where the user has not asked for more than plain `-O`, the few huge functions would take most of the time."""
         options = self.options
         is_asked = options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None
-        return not is_asked and _size(function) > _LARGEST_FUNCTION
+        return (
+            not is_asked and len(function.text or "") > 15 * _LARGEST_FUNCTION and _size(function) > _LARGEST_FUNCTION
+        )
 
     def _note_large_functions(self, module: Module) -> None:
         message = f"this function has over {_LARGEST_FUNCTION:,} instructions, so it is looked at only with a profile"

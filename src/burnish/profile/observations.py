@@ -75,7 +75,7 @@ def observations(function: Function) -> dict[Value, Observation]:
 
 def detach_all(module: Module) -> None:
     """Take the records out of what the module prints, so that no debugger shows them."""
-    ours = {name for name, node in module.metadata.definitions.items() if _is_ours(node)}
+    ours = {name for name, node in module.metadata.definitions.mentioning("!DILocalVariable(") if _is_ours(node)}
     for function in module.definitions() if ours else ():
         if function.text is not None:
             text = _RECORD_LINE.sub(lambda match: "" if match[1] in ours else match[0], function.text)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from typing import NamedTuple
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
@@ -16,6 +17,9 @@ from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, Literal, folded
 from burnish.semantics.integers import NEGATED
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.straightline.lifting import Guard, View, guards_at, view_of
+
+#: With these opcodes, the operation has another name.
+_VIEWED = ("call", "extractvalue")
 
 
 @dataclass(frozen=True)
@@ -44,15 +48,16 @@ class Matcher:
     """Rules, indexed by the operation at their root and that of one of its operands."""
 
     def __init__(self, rules: Iterable[Rule]) -> None:
-        self._index: dict[str, dict[str, list[Rule]]] = {}
+        self._index: dict[str, dict[str, list[tuple[Rule, _Shape]]]] = {}
         for rule in rules:
             inner = (_family(term.name) for term in rule.pattern.operands if term.operands and not term.is_constant)
-            self._index.setdefault(_family(rule.pattern.name), {}).setdefault(next(inner, ""), []).append(rule)
+            by_operand = self._index.setdefault(_family(rule.pattern.name), {})
+            by_operand.setdefault(next(inner, ""), []).append((rule, _shape_of(rule.pattern)))
 
     def matches(self, function: Function) -> Iterator[Match]:
         """In the order of the function's instructions, every way in which each rule matches."""
         cfg = cache(lambda: CFG.of(function))
-        for instruction in function.instructions():
+        for instruction in function.having({*self._index, *_VIEWED}):
             for rule in self._candidates(instruction):
                 for match in _match(rule.pattern, instruction, Match(rule, instruction)):
                     if instruction in cfg().index:
@@ -66,8 +71,27 @@ class Matcher:
         if by_operand is None:
             return []
         operands = view.operands if view else instruction.operands
-        families = dict.fromkeys(_family_of(operand) for operand in operands if isinstance(operand, Instruction))
-        return [rule for family in (*families, "") for rule in by_operand.get(family, ())]
+        families = [_family_of(operand) for operand in operands if isinstance(operand, Instruction)]
+        indexed = [entry for family in [*dict.fromkeys(families), ""] for entry in by_operand.get(family, ())]
+        return [rule for rule, shape in indexed if shape.fits(instruction)] if indexed else []
+
+
+class _Shape(NamedTuple):
+    """The operations of a pattern. Few instructions have them, and that is far quicker to see than a match."""
+
+    family: str
+    operations: tuple[_Shape, ...]
+
+    def fits(self, value: Value) -> bool:
+        if not isinstance(value, Instruction) or _family_of(value) != self.family:
+            return False
+        operands = value.operands
+        return value.opcode == "extractvalue" or all(any(map(inner.fits, operands)) for inner in self.operations)
+
+
+def _shape_of(term: Term) -> _Shape:
+    inner = (operand for operand in term.operands if operand.operands and not operand.is_constant)
+    return _Shape(_family(term.name), tuple(map(_shape_of, inner)))
 
 
 def _family(name: str) -> str:
@@ -75,6 +99,8 @@ def _family(name: str) -> str:
 
 
 def _family_of(instruction: Instruction) -> str:
+    if instruction.opcode not in _VIEWED:
+        return instruction.opcode
     if instruction.opcode == "extractvalue" and (view := view_of(instruction)):
         return view.name
     name = intrinsic_name(instruction) if instruction.opcode == "call" else None

@@ -205,10 +205,15 @@ def _call_permissions(call: Instruction) -> dict[str, str]:
     """The call and its callee may each have a `memory` attribute, and both hold."""
     assert call.site is not None
     callee = call.block.function.module.functions.get(call.callee or "")
-    declared = memory_permissions(callee.attributes.get("memory") if callee else None)
+    return _common_permissions(callee.attributes.get("memory") if callee else None, call.site.function.get("memory"))
+
+
+@lru_cache(maxsize=256)
+def _common_permissions(first: str | None, second: str | None) -> dict[str, str]:
+    declared = memory_permissions(first)
     return {
         place: "".join(kind for kind in ("read", "write") if kind in permission and kind in declared[place])
-        for place, permission in memory_permissions(call.site.function.get("memory")).items()
+        for place, permission in memory_permissions(second).items()
     }
 
 

@@ -11,7 +11,9 @@ EDGE_POISON = "edge_poison"
 
 def _flagged(alg: Algebra[T, B], op: Operation, **conditions: Callable[[], B]) -> B:
     """Poison from each flag that the operation has. The others' conditions are never built."""
-    return alg.any(*(condition() for flag, condition in conditions.items() if flag in op.flags))
+    if not op.flags:
+        return alg.any()
+    return alg.any(*[condition() for flag, condition in conditions.items() if flag in op.flags])
 
 
 @lanewise("add", commutative=True)

@@ -86,9 +86,10 @@ def lanewise(*names: str, commutative: bool = False, traps: Callable[..., Any] |
         def meaning(alg: Algebra[T, B], op: Operation, *operands: Lanes[T, B]) -> Result[T, B]:
             lanes, undefined = [], []
             for inputs in zip(*operands, strict=True):
-                outcome = outcome_of(alg, op, *(lane.value for lane in inputs))
-                own_poison = [] if outcome.poison is None else [outcome.poison]
-                lanes.append(Lane(outcome.value, alg.any(*(lane.poison for lane in inputs), *own_poison)))
+                values, poisons = zip(*inputs, strict=True)
+                outcome = outcome_of(alg, op, *values)
+                poison = alg.any(*poisons) if outcome.poison is None else alg.any(*poisons, outcome.poison)
+                lanes.append(Lane(outcome.value, poison))
                 if traps:
                     undefined += [traps(alg, op, *inputs), outcome.undefined]
             return Result(tuple(lanes), alg.any(*undefined))

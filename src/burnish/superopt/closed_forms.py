@@ -7,6 +7,7 @@ finish whose constants are fitted to the examples. One awkward word may get a ca
 import random
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from burnish.analysis.bitloops import BitLoop
@@ -34,6 +35,8 @@ _FEWEST_PASSES = 4
 class _Example(NamedTuple):
     word: int
     result: int
+    #: Whether the word may get a case of its own.
+    is_awkward: bool
     evaluation: Evaluation[Word, bool]
 
     def of(self, node: Expr) -> int | None:
@@ -55,7 +58,7 @@ def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
         evaluation = Evaluation(INTEGERS, {loop.word: Lane(word, False)})
         for own, outcome in zip(examples, run.outcomes, strict=True):
             if outcome.matters:
-                own.append(_Example(value, outcome.value.value, evaluation))
+                own.append(_Example(value, outcome.value.value, value <= 1 or word.signed == -1, evaluation))
     if loop.state and passes < _FEWEST_PASSES:
         return None
     forms = []
@@ -84,18 +87,18 @@ def _best(loop: BitLoop, examples: Sequence[_Example], bits: int) -> Expr | None
         wrong = _misses(candidate, examples)
         if not wrong:
             return candidate
-        if patched is None and len(wrong) == 1 and wrong[0].word in (0, 1, (1 << loop.word.bits) - 1):
+        if patched is None and len(wrong) == 1 and wrong[0].is_awkward:
             patched = build("select", build("eq", loop.word, wrong[0].word), literal(wrong[0].result, bits), candidate)
     return patched
 
 
 def _misses(candidate: Expr, examples: Sequence[_Example]) -> list[_Example]:
-    """No more than the first two."""
+    """No more than it takes to rule the candidate out. It was fitted to the first example, so that comes last."""
     wrong = []
-    for example in examples:
+    for example in chain(islice(examples, 1, None), examples[:1]):
         if example.of(candidate) != example.result:
             wrong.append(example)
-            if len(wrong) == 2:
+            if len(wrong) == 2 or not example.is_awkward:
                 break
     return wrong
 

@@ -9,7 +9,7 @@ for (...) {
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -112,6 +112,11 @@ class Invariance:
     def varies(self, instruction: Instruction) -> bool:
         """Whether it may give something new in each pass, whatever its operands do."""
         return not self.aliasing.effects(instruction).is_read_only or any(self.writers_of(instruction))
+
+    def any_varies(self, instructions: Collection[Instruction]) -> bool:
+        """A write among them is far quicker to find than a read that one may reach."""
+        has_write = not all(self.aliasing.effects(item).is_read_only for item in instructions)
+        return has_write or any(map(self.varies, instructions))
 
     def culprit(self, node: Instruction | Block) -> Instruction:
         """Why `node` never settles: an instruction that `varies`, or a phi that the loop computes from itself."""

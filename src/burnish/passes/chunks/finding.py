@@ -123,7 +123,11 @@ def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> 
     keys = list(
         dict.fromkeys(operand for operand in operands if operand.block in steadiness.loop and operand not in members)
     )
-    hazards = find_hazards(aliasing, steadiness.writers, members)
+
+    def leave_no_gain(blind: list[Instruction]) -> bool:
+        return 2 * sum(frequencies.block[writer.block] for writer in blind) > runs
+
+    hazards = find_hazards(aliasing, steadiness.writers, members, leave_no_gain)
     read = {aliasing.origins(access.pointer) for reads in hazards.tracked.values() for access in reads}
     staleness = sum(frequencies.block[writer.block] for writer in hazards.blind)
     watching = 0.0

@@ -62,9 +62,9 @@ class Body(Invariance):
         return {source: Flow(True, flow.delay) for source, flow in super().instruction_row(instruction).items()}
 
     def arrival_row(self, join: Block) -> Row:
-        if join not in self.regions or any(map(self.varies, self.regions[join].instructions())):
+        members = dict.fromkeys(self.regions[join].instructions() if join in self.regions else ())
+        if not members or self.any_varies(members):
             return {Outside.START: NEVER_SETTLES}
-        members = dict.fromkeys(self.regions[join].instructions())
         operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
         row: Row = {operand: COMPUTES for operand in operands if operand.block in self.loop and operand not in members}
         return row | {Outside.START: COMPUTES}
