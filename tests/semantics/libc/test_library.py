@@ -2,15 +2,16 @@
 
 import pytest
 
+from burnish.semantics.libc.calls import Call
 from tests.support.running import assert_runs_as_native, interpret
 
-HEADERS = "".join(
-    f"#include <{name}.h>\n" for name in ("assert", "ctype", "errno", "math", "stdarg", "stdio", "stdlib", "string")
-)
+NAMES = ["assert", "ctype", "errno", "fcntl", "math", "stdarg", "stdio", "stdlib", "string", "time", "unistd"]
+HEADERS = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in NAMES)
 HELPERS = r"""
 static void say(const char *format, ...) { va_list ap; va_start(ap, format); vprintf(format, ap); va_end(ap); }
 static int by_tens(const void *a, const void *b) { return *(int *)a / 10 - *(int *)b / 10; }
 static int by_text(const void *a, const void *b) { return strcmp(*(char **)a, *(char **)b); }
+static int by_sign(const void *a, const void *b, void *sign) { return *(int *)sign * (*(int *)a - *(int *)b); }
 #define SIGN(x) (((x) > 0) - ((x) < 0))
 """
 
@@ -69,6 +70,52 @@ BODIES = {
       printf("%s %td\n", words[0], (const char **)bsearch(&key, words, 3, sizeof *words, by_text) - words);
       long *p = calloc(2, sizeof *p); p[1] = 5; p = realloc(p, 800);
       printf("%ld %ld\n", p[0], p[1]); exit(3);""",
+    "more strings": r"""
+      char *s = strdup("a,b;;Cd"), *rest = s, *t, *end, b[8], *big = malloc(5001), *twin;
+      while ((t = strsep(&rest, ",;"))) printf("<%s>", t);
+      printf("%td %s %s %d\n", stpncpy(b, "abc", 8) - b, strcasestr(s + 5, "cD"), strchrnul(b, 'z'), ffs(argc * 12));
+      memset(big, 'a', 5000); big[5000] = 0; twin = strdup(big);
+      for (int i = 0, places[] = {4999, 4096, 1024, 1023, 256, 255, 2}; i < 7; i++) {
+        int at = places[i];
+        twin[at] = at % 2 ? 'A' : 'b';
+        printf("%d%d%d", SIGN(strcmp(big, twin)), SIGN(strcasecmp(big, twin)), SIGN(strncmp(big, twin, at + at % 3)));
+        printf(" %zu %zu %td ", strspn(twin, "a"), strcspn(twin, "bA"), strstr(twin, twin + at - 1) - twin);
+      }
+      const char *numbers[] = {"1e+5+2", " -.5e", "0x1.8p1z", "0x", "infinity!", "nan(12)x", "-", "1.2.3",
+                               "00000000000000000000000000000000000000000000012.5e1"};
+      for (int i = 0; i < 9; i++) {
+        printf("%g ", strtod(numbers[i], &end)); printf("%s ", end);
+        printf("%ld ", strtol(numbers[i], &end, i % 2 * 10)); puts(end);
+      }""",
+    "more numbers": r"""
+      unsigned seed = argc; int quotient, sign = -1, v[] = {2, 3, 1}; double sine, cosine, **rows = NULL;
+      printf("%a ", drand48()); srand48(argc); printf("%ld ", lrand48());
+      printf("%d ", rand_r(&seed)); printf("%u %g ", seed, remquo(7.5, argc, &quotient));
+      sincos(argc, &sine, &cosine); qsort_r(v, 3, sizeof *v, by_sign, &sign);
+      printf("%d %a %a %d %g\n", quotient, sine, cosine, v[0], nan(""));
+      for (int i = 0; i < 40; i++) { rows = realloc(rows, (i + 1) * sizeof *rows); rows[i] = i % 2 ? &sine : &cosine; }
+      setenv("SOME", "x", 0); setenv("SOME", "y", 0);
+      printf("%a %a %s\n", *rows[0], *rows[39], getenv("SOME"));""",
+    "dates": r"""
+      setenv("TZ", "UTC", 1); tzset();
+      char text[80]; struct tm when;
+      for (time_t t = -4000000000; t < 9000000000; t += 1234567891) {
+        strftime(text, sizeof text, "%F %T %a %b %j %U %I%p %Z %z", gmtime_r(&t, &when));
+        when.tm_mon -= 30; when.tm_mday += 400; when.tm_sec = -1;
+        printf("%s %ld ", text, mktime(&when));
+        printf("%d %d %s", when.tm_wday, when.tm_yday, asctime(&when));
+        printf("%g %zu %s", difftime(t, 5), strftime(text, 4, "%Y", localtime(&t)), ctime(&t));
+      }""",
+    "descriptors": r"""
+      char text[9] = "", *line = NULL; size_t room = 0; fpos_t place;
+      int fd = open(argv[1], O_RDWR | O_CREAT | O_TRUNC, 0600);
+      dprintf(fd, "%d;", 12); write(fd, "ab;cd", 5);
+      printf("%ld ", lseek(fd, 1, SEEK_SET)); printf("%zd ", read(fd, text, 4));
+      printf("%s %d %d ", text, isatty(fd), fileno(stderr)); close(fd);
+      printf("%zd ", read(fd, text, 1)); printf("%d %d\n", errno == EBADF, open("", O_RDONLY));
+      freopen(argv[1], "r", stdin); getchar(); fgetpos(stdin, &place);
+      while (getdelim(&line, &room, ';', stdin) > 0) puts(line);
+      fsetpos(stdin, &place); printf("%c\n", getchar());""",
 }
 
 
@@ -87,3 +134,18 @@ def test_a_failed_assertion_ends_the_program_with_its_place(tmp_path):
 
 def test_a_request_for_too_much_memory_fails(tmp_path):
     assert interpret(tmp_path, "#include <stdlib.h>\nint main(void) { return !calloc(-1, 2); }").status == 1
+
+
+def test_passes_over_a_long_text_read_it_only_a_few_times(tmp_path, monkeypatch):
+    body = r"""
+      char *text = calloc(1, 50001), *p;
+      for (int i = 0; i < 200; i++) { memset(p = text + 250 * i, ' ', 250); memcpy(p, "+1.5;", 5); }
+      int n = 0;
+      for (p = text; (p = strchr(p, ';')); p++) n += strcmp(p, ";") > 0;
+      for (p = text; (p = strstr(p, ".5")); p++) n++;
+      for (p = strtok(text, ";"); p; p = strtok(NULL, ";")) n += strtod(p, NULL) > 1;
+      printf("%d", n);"""
+    sizes, read = [], Call.read
+    monkeypatch.setattr(Call, "read", lambda call, place, size: sizes.append(size) or read(call, place, size))
+    assert interpret(tmp_path, f"{HEADERS}int main(void) {{{body}}}").stdout == "600"
+    assert sum(sizes) < 30 * 50_000

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from burnish.errors import Unsupported
 from burnish.ir.module import Module, Variable
-from burnish.ir.types import METADATA, ArrayType, PointerType, StructType
+from burnish.ir.types import METADATA, ArrayType, IntType, PointerType, StructType
 from burnish.ir.values import (
     Aggregate,
     BlockAddress,
@@ -58,7 +58,9 @@ class Constants:
     def settle(self) -> None:
         """Initialise the variables that have been made. They wait, since they may point to each other in a cycle."""
         while self._uninitialised:
-            self.initialise(*self._uninitialised.pop())
+            block, initializer = self._uninitialised.pop()
+            block.zero()
+            self._write(block, 0, initializer)
 
     def _value(self, constant: Constant) -> Datum:
         match constant:
@@ -89,6 +91,8 @@ class Constants:
         operands = [self._value(operand) for operand in constant.operands]
         types = tuple(operand.type for operand in constant.operands)
         if constant.opcode == "getelementptr":
+            if fast := pointers.stepper(self._memory, constant):
+                return fast[0](*(operands[place] for place in fast[1]))
             return pointers.element_pointer(self._memory, constant, operands)
         if any(isinstance(type.scalar, PointerType) for type in (constant.type, *types)) and len(types) == 1:
             return pointers.cast(self._memory, constant, operands[0])
@@ -135,7 +139,7 @@ class Constants:
         return block, 0
 
     def initialise(self, block: Allocation, initializer: Constant) -> None:
-        """Padding is zero, as it is in C."""
+        """Overwrite what the block holds. Padding is zero, as it is in C."""
         self._memory.put(block, 0, bytes(self._module.layout.size(initializer.type)))
         self._write(block, 0, initializer)
 
@@ -147,8 +151,19 @@ class Constants:
             self._memory.put(block, offset, constant.value.to_bytes(layout.store_size(type), self._memory.order))
         elif isinstance(constant, Undef):
             self._memory.put(block, offset, bytes(layout.size(type)), b"\xff" * layout.size(type))
+        elif isinstance(constant, Aggregate) and (packed := self._packed(constant)):
+            self._memory.put(block, offset, packed)
         elif isinstance(constant, Aggregate) and isinstance(type, ArrayType | StructType):
             for index, member in enumerate(constant.members):
                 self._write(block, offset + layout.member_offset(type, index), member)
         elif not isinstance(constant, Zero):
             self._typed.write(block, offset, type, self._value(constant))
+
+    def _packed(self, table: Aggregate) -> bytes:
+        """An array of integers that have no padding, all at once. Anything else gives no bytes."""
+        element = table.type.element if isinstance(table.type, ArrayType) else None
+        if not isinstance(element, IntType) or element.bits != 8 * self._module.layout.size(element):
+            return b""
+        size, order = element.bits // 8, self._memory.order
+        parts = [member.value.to_bytes(size, order) for member in table.members if isinstance(member, ConstInt)]
+        return b"".join(parts) if len(parts) == len(table.members) else b""

@@ -104,6 +104,11 @@ class Allocation:
     `pointers`, or else is in `irregular`, or else has the uninitialised bits of its mask. A dead block has no bytes.
     """
 
+    __slots__ = (
+        *("storage", "maker", "address", "size", "is_live", "is_writable", "is_exposed", "ended_at"),
+        *("data", "unknown", "pointers", "irregular", "held"),
+    )
+
     def __init__(self, storage: Storage, maker: Maker, address: int, size: int) -> None:
         self.storage = storage
         self.maker = maker
@@ -116,7 +121,7 @@ class Allocation:
 
     def begin(self) -> None:
         """Make it live and uninitialised."""
-        self.data, self.unknown = bytearray(self.size), bytearray(b"\xff") * self.size
+        self.data, self.unknown = bytearray(self.size), _UNKNOWN_BYTE * self.size
         self.pointers: dict[int, Pointer] = {}
         self.irregular: dict[int, PointerByte | PoisonByte] = {}
         self.is_live = True
@@ -127,6 +132,13 @@ class Allocation:
         """Initialise a new block."""
         self.unknown = bytearray(self.size)
 
+    def take_over(self, old: Allocation, size: int) -> None:
+        """Become a block of `size` bytes, no fewer than `old` has, with its contents. Nothing is copied."""
+        self.size, self.data, self.unknown = size, old.data, old.unknown
+        self.pointers, self.irregular = old.pointers, old.irregular
+        self.data += bytes(size - old.size)
+        self.unknown += _UNKNOWN_BYTE * (size - old.size)
+
     def end(self, at: Instruction | None = None) -> None:
         self.data = self.unknown = _NO_BYTES
         self.pointers, self.irregular, self.is_live, self.ended_at = {}, {}, False, at
@@ -136,6 +148,7 @@ class Allocation:
 
 
 _NO_BYTES = bytearray()
+_UNKNOWN_BYTE = bytearray(b"\xff")
 
 #: The provenance of the null pointer, through which nothing can be reached.
 NOWHERE = Allocation(Storage.GIVEN, "null", 0, 0)

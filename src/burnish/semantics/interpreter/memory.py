@@ -28,6 +28,7 @@ from burnish.semantics.interpreter.stops import Undefined, bad_use, count, descr
 #: Each byte costs the interpreter two.
 MAX_ALLOCATION = 1 << 30
 
+Bytes = bytes | bytearray
 _ADDRESS = attrgetter("address")
 
 
@@ -58,10 +59,19 @@ class Memory:
 
     def allocate(self, storage: Storage, maker: Maker, size: int, align: int) -> Allocation:
         """A new block, uninitialised."""
+        return Allocation(storage, maker, self._room_for(size, align), size)
+
+    def grown(self, old: Allocation, maker: Maker, size: int, align: int) -> Allocation:
+        """A new block that has taken the contents of `old`, which must be ended. The watchers see no access."""
+        block = Allocation(old.storage, maker, self._room_for(size, align), 0)
+        block.take_over(old, size)
+        return block
+
+    def _room_for(self, size: int, align: int) -> int:
         address = self.reserve(size, align)
         if size > MAX_ALLOCATION or address + size > self.address_mask:
             raise Unsupported(f"a block of {count(size, 'byte')}, for which the interpreter has no room")
-        return Allocation(storage, maker, address, size)
+        return address
 
     def reserve(self, size: int, align: int) -> int:
         """An address with no more alignment than is asked for, at which a block touches no other."""
@@ -118,10 +128,10 @@ class Memory:
         """The block and offset of an access, if it is defined."""
         if type(pointer) is Indeterminate:
             raise bad_use(f"a {_verb(writes)} goes through", pointer)
-        block, offset = self.resolve(pointer)
+        block, offset = pointer if pointer[0].address else self.resolve(pointer)
         if not block.is_live or offset < 0 or offset + size > block.size:
             raise _invalid_access(block, offset, size, writes)
-        if not self.is_aligned((block, offset), align):
+        if (block.address + offset) % align and not self.is_aligned((block, offset), align):
             place = f"at offset {offset} of {describe(block)}"
             raise Undefined(f"misaligned {_verb(writes)} {place}: it needs an alignment of {align}", *history(block))
         if writes and not block.is_writable:
@@ -130,7 +140,7 @@ class Memory:
             watcher(Access(block, offset, size, writes))
         return block, offset
 
-    def put(self, block: Allocation, offset: int, data: bytes | bytearray, unknown: bytes | None = None) -> None:
+    def put(self, block: Allocation, offset: int, data: Bytes, unknown: Bytes | None = None) -> None:
         """Overwrite bytes, with no check."""
         end = offset + len(data)
         if block.pointers or block.irregular:
@@ -185,9 +195,10 @@ class Memory:
                 at + shift: origin.pointers[at] for at in _keys_in(origin.pointers, start, end - self.pointer_size + 1)
             }
             parts = self._loose_bytes(origin, start, end)
-        self.put(block, offset, origin.data[start:end], bytes(origin.unknown[start:end]))
+        self.put(block, offset, origin.data[start:end], origin.unknown[start:end])
         block.pointers.update(whole)
-        block.irregular.update({at + shift: byte for at, byte in parts.items()})
+        if parts:
+            block.irregular.update({at + shift: byte for at, byte in parts.items()})
 
     def _loose_bytes(self, block: Allocation, start: int, end: int) -> dict[int, PointerByte | PoisonByte]:
         """The special bytes of a range, but for those of the pointers that lie wholly in it."""
@@ -209,7 +220,7 @@ class Memory:
         else:
             self.put(block, offset, bytes([byte.value]) * size, bytes([byte.unknown]) * size)
 
-    def write_bytes(self, target: Datum, data: bytes | bytearray) -> None:
+    def write_bytes(self, target: Datum, data: Bytes) -> None:
         if data:
             self.put(*self.locate(target, len(data), writes=True), data)
 
@@ -219,6 +230,8 @@ def uninitialised(block: Allocation, offset: int, at: Instruction | None) -> Ori
 
 
 def _keys_in(table: Mapping[int, object], start: int, end: int) -> list[int]:
+    if not table:
+        return []
     if len(table) < end - start:
         return [key for key in table if start <= key < end]
     return [key for key in range(start, end) if key in table]

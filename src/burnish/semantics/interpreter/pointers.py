@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from burnish.ir.layout import Step
 from burnish.ir.model import Instruction
-from burnish.ir.types import PointerType, VectorType
+from burnish.ir.types import PTR, PointerType, VectorType
 from burnish.ir.values import ConstExpr, ConstInt
 from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.interpreter.data import (
@@ -76,13 +76,13 @@ def _breach(pointer: Pointer) -> str:
     return f"pointer arithmetic that goes out of bounds, to offset {offset} of {describe(block)}"
 
 
-def stepper(memory: Memory, gep: Instruction) -> tuple[Callable[..., Datum], list[int]] | None:
+def stepper(memory: Memory, gep: Instruction | ConstExpr) -> tuple[Callable[..., Datum], list[int]] | None:
     """A fast getelementptr for the usual shapes, and the places of the operands that it takes.
 
     A walk that stays inside its block and never turns back meets every flag. Other walks take the general rule.
     """
     layout = memory.layout
-    if gep.type is not PointerType(0) or layout.index_bits() != layout.pointer_bits():
+    if gep.type is not PTR or layout.index_bits() != layout.pointer_bits():
         return None
     steps = _steps(memory, gep)
     fixed = [step.index.value if isinstance(step.index, ConstInt) else None for step in steps]

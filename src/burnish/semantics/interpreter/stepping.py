@@ -13,10 +13,10 @@ from typing import Any, NamedTuple, Protocol
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.names import unquote
 from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter.compiler import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.data import Datum
-from burnish.semantics.interpreter.instructions import allocator
 from burnish.semantics.interpreter.keeping import keeper, return_subject, under_flags
 from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.machine import Machine
@@ -31,7 +31,7 @@ STEPS_PER_LINE = 30
 _MAX_DEPTH = 500
 
 _ONLY_COMPILED = ("indirectbr ", "@llvm.va_start", *(f"@{name}(" for name in SETJMP))
-_LIFETIME_START = re.compile(r'@llvm\.lifetime\.start[^%\n]*(%"[^"]*"|%[-\w$.]+)')
+_LIFETIME_START = re.compile(r'@llvm\.lifetime\.start[^%\n]*%("[^"]*"|[-\w$.]+)')
 
 
 class Tiers(Protocol):
@@ -78,7 +78,7 @@ class SteppedFunction:
         can_step = text and not function.variadic and not any(map(text.__contains__, _ONLY_COMPILED))
         #: How many more steps it takes before it is compiled.
         self._patience = STEPS_PER_LINE * text.count("\n") if text and can_step else 0
-        self._scoped = frozenset(_LIFETIME_START.findall(text or ""))
+        self._scoped = frozenset(map(unquote, _LIFETIME_START.findall(text or "")))
         self._copies = copied_arguments(self._machine, function)
         self._prepared: dict[Block, _Prepared] = {}
         self._switches: dict[Instruction, dict[int, Block]] = {}
@@ -133,15 +133,9 @@ class SteppedFunction:
         phis, step_of = block.phis, self._tiers.steps.of
         if terminator.opcode == "invoke":
             body.append(terminator)
-        steps = [
-            (at, partial(self._allocate, at), at.operands) if at.opcode == "alloca" else (at, *step_of(at))
-            for at in body[len(phis) :]
-        ]
+        steps = [(at, *step_of(at, self._scoped)) for at in body[len(phis) :]]
         prepared = self._prepared[block] = _Prepared(phis, steps, terminator, len(block.instructions))
         return prepared
-
-    def _allocate(self, alloca: Instruction, *count: Datum) -> Datum:
-        return allocator(self._machine, alloca, repr(alloca) in self._scoped)(*count)
 
     def _successor(self, terminator: Instruction, values: _Values) -> Block:
         opcode, targets = terminator.opcode, terminator.targets
@@ -177,4 +171,4 @@ class SteppedFunction:
 
 def running_instruction(frame: FrameType) -> Instruction | None:
     """If the frame is that of a stepped call."""
-    return frame.f_locals["at"] if frame.f_code is SteppedFunction._walk.__code__ else None
+    return frame.f_locals.get("at") if frame.f_code is SteppedFunction._walk.__code__ else None

@@ -3,7 +3,7 @@
 Steps are made of the same parts as the source of `statements`, but cost a tenth as much to make.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import partial
 from typing import Any, NoReturn, Protocol
 
@@ -13,7 +13,7 @@ from burnish.ir.types import VOID, IntType, PointerType
 from burnish.ir.values import InlineAsm, Value
 from burnish.semantics.interpreter import pointers
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
-from burnish.semantics.interpreter.instructions import address_comparison, inputs
+from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.keeping import argument_subject, keeper, result_subject, under_flags
 from burnish.semantics.interpreter.machine import Machine
@@ -61,9 +61,11 @@ class Steps:
             "invoke": self._call,
         }
 
-    def of(self, instruction: Instruction) -> Step:
-        """What is not modelled is an error only if it is reached."""
+    def of(self, instruction: Instruction, scoped: Container[str]) -> Step:
+        """`scoped` names the allocas that wait for a `lifetime.start`. What is not modelled fails when reached."""
         try:
+            if instruction.opcode == "alloca":
+                return allocator(self._machine, instruction, instruction.name in scoped), instruction.operands
             return self._makers.get(instruction.opcode, self._computed)(instruction)
         except Unsupported as error:
             return partial(_fail, error), ()

@@ -14,7 +14,6 @@ from typing import Any, NewType, TypeVar
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, VOID, FloatType, FunctionType, IntType, PointerType, Type
-from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter import varargs
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.machine import Machine
@@ -49,11 +48,10 @@ class Library:
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
-        self.states: dict[type, Any] = {}
+        self.states: dict[object, Any] = {}
 
     def state(self, kind: Callable[..., S]) -> S:
         """The one object of that class, made on first use unless the driver has put one in `states`."""
-        assert isinstance(kind, type)
         if kind not in self.states:
             self.states[kind] = kind(self)
         found: S = self.states[kind]
@@ -70,9 +68,15 @@ class Call:
         self.memory = library.machine.memory
         self.name = name
         self.at = at
+        self._reading = f"{name} reads"
 
     def read(self, pointer: Pointer, size: int) -> bytes:
-        return self.machine.typed.read_bytes(pointer, size, f"{self.name} reads")
+        return self.machine.typed.read_bytes(pointer, size, self._reading)
+
+    def peek(self, pointer: Pointer, size: int) -> bytes:
+        """A guess at up to `size` bytes, with no check, from which to learn how many to `read`."""
+        block, start = self.memory.resolve(pointer)
+        return bytes(block.data[start : min(start + size, block.size)]) if 0 <= start < block.size else b""
 
     def string(self, pointer: Pointer, limit: int | None = None, end: int = 0) -> bytes:
         """The bytes before the first `end`, or the first `limit` bytes. It touches no more than those."""
@@ -98,7 +102,7 @@ class Call:
 
     def load(self, type: Type, place: Pointer) -> Datum:
         datum = self.machine.typed.load(type, place, self.machine.layout.alignment(type), self.at)
-        require_defined(f"{self.name} reads", datum)
+        require_defined(self._reading, datum)
         return datum
 
     def store_pointer(self, place: Pointer, pointer: Pointer) -> None:
@@ -130,7 +134,8 @@ class Arguments:
             actual, datum = self._passed.pop()
             if actual is not type:
                 raise Undefined(f"{self._call.name} is given {_in_words(actual)} for {purpose}, not {_in_words(type)}")
-        require_defined(f"{self._call.name} is given", datum)
+        if isinstance(datum, Indeterminate):
+            raise bad_use(f"{self._call.name} is given", datum)
         return datum
 
 
@@ -166,19 +171,24 @@ def bind(library: Library, name: str, at: Instruction, signature: FunctionType |
     if not fits or not (result_type is VOID or isinstance(result_type, _KINDS.get(result, ()))):
         raise Undefined(f"{name} is called with other types than the C library gives it; is its header included?")
 
+    signs = [
+        (place, 1 << library.machine.layout.bits(types[place]) - 1)
+        for place in range(count)
+        if parameters[place] is Signed
+    ]
+    mask = (1 << result_type.bits) - 1 if isinstance(result_type, IntType) else None
+
     def run(*data: Datum) -> Datum:
-        passed = [_passed(name, *each) for each in zip(data[:count], types, parameters, strict=False)]
+        passed = list(data[:count])
+        if Indeterminate in map(type, passed):
+            require_defined(f"{name} is given", passed)
+        for place, sign in signs:
+            passed[place] = (passed[place] ^ sign) - sign
         if takes_va_list:
             passed.append(Arguments(call, va_list=data[count]))
         elif is_variadic:
             passed.append(Arguments(call, list(zip(types[count:], data[count:], strict=True))))
         answer = function(call, *passed)
-        return answer & (1 << result_type.bits) - 1 if isinstance(result_type, IntType) else answer
+        return answer if mask is None else answer & mask
 
     return run
-
-
-def _passed(name: str, datum: Datum, type: Type, annotation: object) -> Any:
-    if isinstance(datum, Indeterminate):
-        raise bad_use(f"{name} is given", datum)
-    return Word(int(datum), type.bits).signed if annotation is Signed and isinstance(type, IntType) else datum

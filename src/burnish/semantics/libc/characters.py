@@ -41,6 +41,11 @@ def is_of_class(call: Call, code: Signed) -> int:
     return _class_bit(call, call.name, code)
 
 
+@model("isascii")
+def isascii(call: Call, code: int) -> int:
+    return code < 128
+
+
 def _converted(name: str, code: int) -> int:
     if not 0 <= code < 128:
         return code + 256 if -128 <= code < -1 else code

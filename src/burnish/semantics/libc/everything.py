@@ -1,16 +1,17 @@
 """Importing this registers every model. A replay needs only a few, and imports just those."""
 
-from burnish.semantics.libc import (
+from burnish.semantics.libc import (  # noqa: F401
     characters,
+    clocks,
+    descriptors,
     heap,
     jumps,
     maths,
     numbers,
     printing,
     process,
+    randomness,
     scanning,
     streams,
     strings,
 )
-
-__all__ = ["characters", "heap", "jumps", "maths", "numbers", "printing", "process", "scanning", "streams", "strings"]

@@ -3,6 +3,7 @@
 import errno
 
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
+from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 from burnish.semantics.interpreter.stops import Undefined, describe, history
 from burnish.semantics.libc.calls import Call, model
 
@@ -44,6 +45,11 @@ def realloc(call: Call, old: Pointer, size: int) -> Pointer:
     if call.is_null(old):
         return malloc(call, size)
     block = _heap_block(call, old)
+    if block.size < size <= MAX_ALLOCATION and not call.memory.watchers:
+        # Programs grow an array by one element at a time, and count on that not being quadratic.
+        grown = call.memory.grown(block, call.at, size, _ALIGNMENT)
+        call.machine.free(block, call.at)
+        return grown, 0
     new = malloc(call, size) if size else NULL
     if new is not NULL:
         call.memory.copy(new, old, min(size, block.size))

@@ -4,7 +4,7 @@ Only pure functions of it are called, and only on copies of the program's data.
 """
 
 import ctypes
-import platform
+import os
 import sys
 from functools import cache
 from types import new_class
@@ -15,7 +15,7 @@ from burnish.ir.types import DOUBLE, FLOAT, FP128, X86_FP80, FloatType, IntType,
 from burnish.semantics.libc.calls import Call
 from burnish.semantics.libc.process import set_errno
 
-_LONG_DOUBLE = {"x86_64": X86_FP80, "aarch64": FP128}.get(platform.machine())
+_LONG_DOUBLE = {"x86_64": X86_FP80, "aarch64": FP128}.get(os.uname().machine)
 
 
 @cache
@@ -34,21 +34,28 @@ def _c_type(type: Type) -> Any:
 
 
 def to_c(bits: int, type: Type) -> Any:
-    return _c_type(type).from_buffer_copy(bits.to_bytes(ctypes.sizeof(_c_type(type)), sys.byteorder))
+    kind = _c_type(type)
+    return kind.from_buffer_copy(bits.to_bytes(ctypes.sizeof(kind), sys.byteorder))
 
 
 def from_c(value: Any, type: Type) -> int:
-    assert isinstance(type, IntType | FloatType)
+    assert isinstance(type, (IntType, FloatType))
     return int.from_bytes(bytes(value), sys.byteorder) & (1 << type.bits) - 1
 
 
-def invoke(call: Call, name: str, result_type: Type, *arguments: Any) -> int:
-    """The bits of the host function's result. What it does to errno is done to the program's."""
+@cache
+def _function(name: str, result_type: Type) -> Any:
     try:
         function = _library()[name]
     except AttributeError:
         raise Unsupported(f"the function '{name}' on this machine") from None
     function.restype = _c_type(result_type)
+    return function
+
+
+def invoke(call: Call, name: str, result_type: Type, *arguments: Any) -> int:
+    """The bits of the host function's result. What it does to errno is done to the program's."""
+    function = _function(name, result_type)
     ctypes.set_errno(0)
     result = function(*arguments)
     if ctypes.get_errno():

@@ -9,7 +9,7 @@ from burnish.semantics.libc.calls import Call, Floating, Signed, model
 
 _UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
 _UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]
-_UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint"]
+_UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "roundeven", "j0", "j1", "y0", "y1"]
 _BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
 
 
@@ -65,6 +65,26 @@ def split(call: Call, a: Floating, place: Pointer) -> Floating:
     first, second = _two_results(call, a, second_type)
     call.machine.typed.store(second_type, second, place)
     return Floating(first)
+
+
+@model("remquo", "remquof", "remquol")
+def remquo(call: Call, a: Floating, b: Floating, place: Pointer) -> Floating:
+    quotient = host.to_c(0, I32)
+    remainder = _invoke(call, _type(call), [a, b], ctypes.byref(quotient))
+    call.machine.typed.store(I32, host.from_c(quotient, I32), place)
+    return Floating(remainder)
+
+
+@model("sincos", "sincosf", "sincosl")
+def sincos(call: Call, a: Floating, sine: Pointer, cosine: Pointer) -> None:
+    type, precision = _type(call), call.name.removeprefix("sincos")
+    for name, place in (("sin", sine), ("cos", cosine)):
+        call.machine.typed.store(type, host.invoke(call, name + precision, type, host.to_c(a, type)), place)
+
+
+@model("nan", "nanf", "nanl")
+def nan(call: Call, payload: Pointer) -> Floating:
+    return Floating(host.invoke(call, call.name, call.at.type, call.string(payload)))
 
 
 @model("llvm.frexp", "llvm.modf")

@@ -6,22 +6,27 @@ from functools import cmp_to_key
 
 from burnish.ir.types import DOUBLE, I32, I64, PTR, FunctionType, IntType, Type
 from burnish.semantics.concrete import Word
-from burnish.semantics.interpreter.data import NULL, Datum, Pointer, Storage
-from burnish.semantics.interpreter.stops import Undefined, require_defined
+from burnish.semantics.interpreter.data import NULL, Datum, Indeterminate, Pointer, Storage
+from burnish.semantics.interpreter.stops import Undefined, bad_use
 from burnish.semantics.libc import host
 from burnish.semantics.libc.calls import Call, Floating, Signed, model, moved
 from burnish.semantics.libc.process import Process
 from burnish.semantics.table import Operation
 
 _INTEGER_READERS = ("strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax")
-_NUMBER_SO_FAR = re.compile(rb"\s*[\w.+()-]*")
+#: Each matches all that the C library may look at of a number, but for one byte.
+_DECIMAL = re.compile(rb"\s*[-+]?\d*")
+_INTEGER = re.compile(rb"\s*[-+]?\w*")
+_FLOATING = re.compile(rb"(?i)\s*[-+]?(0x[\da-f]*\.?[\da-f]*(p[-+]?\d*)?|[in]\w*(\(\w*\)?)?|\d*\.?\d*(e[-+]?\d*)?)")
 
 
 def _parse(call: Call, name: str, type: Type, text: Pointer, end: Pointer, *base: int) -> int:
-    """It reads only up to the first byte that no number has, since the text need not end in a zero."""
-    word = b""
-    while _NUMBER_SO_FAR.fullmatch(word):
-        word += call.read(moved(text, len(word)), 1)
+    """It reads only up to the first byte that the number cannot have, since the text need not end in a zero."""
+    pattern, size = _FLOATING if not base else _DECIMAL if base == (10,) else _INTEGER, 32
+    while (found := pattern.match(call.peek(text, size))) and found.end() == size:
+        size *= 4
+    word = call.read(text, found.end() if found else 0)
+    word += call.read(moved(text, len(word)), 1)
     value, length = host.parsed(call, name, type, word, *base)
     if not call.is_null(end):
         call.store_pointer(end, moved(text, length))
@@ -55,6 +60,11 @@ def absolute(call: Call, number: Signed) -> int:
     return abs(number)
 
 
+@model("ffs", "ffsl", "ffsll")
+def first_set_bit(call: Call, number: int) -> int:
+    return (number & -number).bit_length()
+
+
 @model("div", "ldiv", "lldiv")
 def divide(call: Call, a: int, b: int) -> Datum:
     """A 64-bit target returns two `int`s in one register."""
@@ -63,12 +73,13 @@ def divide(call: Call, a: int, b: int) -> Datum:
     return both[0] | both[1] << 32 if isinstance(call.at.type, IntType) else both
 
 
-def _comparison(call: Call, function: Pointer) -> Callable[[Pointer, Pointer], int]:
-    run = call.state(Process).callback(function, FunctionType(I32, (PTR, PTR), False), call.at)
+def _comparison(call: Call, function: Pointer, *context: Pointer) -> Callable[[Pointer, Pointer], int]:
+    run = call.state(Process).callback(function, FunctionType(I32, (PTR,) * (2 + len(context)), False), call.at)
 
     def compare(a: Pointer, b: Pointer) -> int:
-        answer = run(a, b)
-        require_defined(f"the comparison function gives {call.name}", answer)
+        answer = run(a, b, *context)
+        if isinstance(answer, Indeterminate):
+            raise bad_use(f"the comparison function gives {call.name}", answer)
         return Word(answer, 32).signed
 
     return compare
@@ -76,12 +87,22 @@ def _comparison(call: Call, function: Pointer) -> Callable[[Pointer, Pointer], i
 
 @model("qsort")
 def qsort(call: Call, array: Pointer, count: int, size: int, function: Pointer) -> None:
+    _sort(call, array, count, size, function)
+
+
+@model("qsort_r")
+def qsort_r(call: Call, array: Pointer, count: int, size: int, function: Pointer, context: Pointer) -> None:
+    _sort(call, array, count, size, function, context)
+
+
+def _sort(call: Call, array: Pointer, count: int, size: int, function: Pointer, *context: Pointer) -> None:
     """Stable, as the GNU C library's is."""
     if count < 2 or not size:
         return
     memory = call.memory
     memory.locate(array, count * size, writes=True)
-    order = sorted((moved(array, index * size) for index in range(count)), key=cmp_to_key(_comparison(call, function)))
+    key = cmp_to_key(_comparison(call, function, *context))
+    order = sorted((moved(array, index * size) for index in range(count)), key=key)
     spare = memory.allocate(Storage.GIVEN, "qsort's buffer", count * size, 1)
     for index, element in enumerate(order):
         memory.copy((spare, index * size), element, size)

@@ -9,7 +9,8 @@ from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import Pointer
 from burnish.semantics.interpreter.stops import Undefined
 from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Arguments, Call, model
+from burnish.semantics.libc.calls import Arguments, Call, Signed, model
+from burnish.semantics.libc.descriptors import described
 from burnish.semantics.libc.process import error_text
 from burnish.semantics.libc.streams import EOF, standard, stream_at
 from burnish.semantics.libc.strings import duplicate
@@ -18,12 +19,12 @@ _CONVERSION = re.compile(
     rb"%(?P<flags>[-+ #0']*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>hh|ll|[hljztLq]?)(?P<letter>.?)",
     re.DOTALL,
 )
-_LENGTH_BITS = {b"hh": 8, b"h": 16, b"": 32, b"ll": 64, b"j": 64, b"q": 64, b"L": 64}
+_LENGTH_BITS = {b"hh": 8, b"h": 16, b"ll": 64, b"j": 64, b"q": 64, b"L": 64}
 
 
 def integer_type(call: Call, length: bytes) -> IntType:
     """Of a conversion with this length modifier. `long`, `size_t` and `ptrdiff_t` are as wide as a pointer."""
-    return IntType(_LENGTH_BITS.get(length, 8 * call.memory.pointer_size))
+    return IntType(_LENGTH_BITS.get(length, 8 * call.memory.pointer_size)) if length else I32
 
 
 class _Printer:
@@ -67,6 +68,8 @@ class _Printer:
     def _integer(self, head: bytes, length: bytes, letter: bytes) -> bytes:
         type = integer_type(self._call, length)
         word = Word(self._arguments.take(type if type.bits > 32 else I32, self._purpose) % (1 << type.bits), type.bits)
+        if head == b"%" and letter in b"diu":
+            return b"%d" % (word.value if letter == b"u" else word.signed)
         return host.formatted(head + b"ll" + letter, word.signed % 2**64 if letter in b"di" else word.value, I64)
 
     def _characters(self, length: bytes, letter: bytes, precision: int | None) -> bytes:
@@ -102,6 +105,12 @@ def fprintf(call: Call, file: Pointer, template: Pointer, arguments: Arguments) 
 @model("printf", with_va_list="vprintf")
 def printf(call: Call, template: Pointer, arguments: Arguments) -> int:
     return fprintf(call, standard(call, "stdout"), template, arguments)
+
+
+@model("dprintf", with_va_list="vdprintf")
+def dprintf(call: Call, descriptor: Signed, template: Pointer, arguments: Arguments) -> int:
+    stream, text = described(call, descriptor), _formatted(call, template, arguments)
+    return len(text) if stream and stream.write(call, text) else EOF
 
 
 @model("snprintf", with_va_list="vsnprintf")

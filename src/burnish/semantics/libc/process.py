@@ -1,29 +1,32 @@
-"""The process around a program: how it ends, errno, the environment, a clock that counts instructions, and rand."""
+"""The process around a program: how it ends, errno and the environment."""
 
+import errno
 import os
-from collections import deque
 from collections.abc import Callable
 from typing import NoReturn
 
 from burnish.ir.model import Instruction
-from burnish.ir.types import I32, VOID, FunctionType, IntType
+from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
 from burnish.semantics.interpreter.stops import Exit
-from burnish.semantics.libc.calls import Call, Library, Signed, model, moved
+from burnish.semantics.libc.calls import Call, Library, Signed, model
 
 #: What a shell reports for a process that SIGABRT has ended.
 _ABORTED = 134
+#: Programs seed `rand` with it, and a run is deterministic.
+_PROCESS_ID = 1000
 
 #: Gives the function at a pointer, which must have this type, for the C library to call from this instruction.
 Callback = Callable[[Pointer, FunctionType, Instruction], Callable[..., Datum]]
 
 
 class Process:
-    def __init__(self, library: Library, callback: Callback, nanoseconds: Callable[[], int]) -> None:
+    def __init__(self, library: Library, callback: Callback, executed: Callable[[], int]) -> None:
         self.callback = callback
-        self.nanoseconds = nanoseconds
+        self.executed = executed
         self.at_exit: list[Callable[[], Datum]] = []
         self.errno = library.machine.memory.holding("errno", bytes(4), align=4, is_writable=True)
+        self.environment = dict(os.environb)
         self.strings: dict[bytes, Pointer] = {}
 
     def exit(self, status: int) -> NoReturn:
@@ -92,70 +95,32 @@ def signal(call: Call, number: int, handler: Pointer) -> Pointer:
 
 @model("getenv")
 def getenv(call: Call, name: Pointer) -> Pointer:
-    value = os.environb.get(call.string(name))
+    value = call.state(Process).environment.get(call.string(name))
     return NULL if value is None else lasting_string(call, value)
+
+
+@model("setenv")
+def setenv(call: Call, name: Pointer, value: Pointer, overwrite: int) -> int:
+    environment, key = call.state(Process).environment, call.string(name)
+    if not key or b"=" in key:
+        set_errno(call, errno.EINVAL)
+        return -1
+    if overwrite or key not in environment:
+        environment[key] = call.string(value)
+    return 0
+
+
+@model("unsetenv")
+def unsetenv(call: Call, name: Pointer) -> int:
+    call.state(Process).environment.pop(call.string(name), None)
+    return 0
+
+
+@model("getpid")
+def getpid(call: Call) -> int:
+    return _PROCESS_ID
 
 
 @model("setlocale")
 def setlocale(call: Call, category: int, name: Pointer) -> Pointer:
     return lasting_string(call, b"C") if call.is_null(name) or call.string(name) in (b"", b"C", b"POSIX") else NULL
-
-
-def _store_longs(call: Call, place: Pointer, *numbers: int) -> None:
-    size = call.memory.pointer_size
-    if not call.is_null(place):
-        for index, number in enumerate(numbers):
-            call.machine.typed.store(IntType(8 * size), number, moved(place, index * size), size)
-
-
-@model("time")
-def time(call: Call, place: Pointer) -> int:
-    seconds = call.state(Process).nanoseconds() // 10**9
-    _store_longs(call, place, seconds)
-    return seconds
-
-
-@model("clock")
-def clock(call: Call) -> int:
-    return call.state(Process).nanoseconds() // 1000
-
-
-@model("clock_gettime")
-def clock_gettime(call: Call, which: int, place: Pointer) -> int:
-    _store_longs(call, place, *divmod(call.state(Process).nanoseconds(), 10**9))
-    return 0
-
-
-@model("gettimeofday")
-def gettimeofday(call: Call, place: Pointer) -> int:
-    _store_longs(call, place, *divmod(clock(call), 10**6))
-    return 0
-
-
-class _Generator:
-    """The GNU C library's sequence: each number is the sum of those 3 and 31 places before it."""
-
-    def __init__(self, library: Library) -> None:
-        self.seed(1)
-
-    def seed(self, seed: int) -> None:
-        words = [seed or 1]
-        while len(words) < 31:
-            words.append(16807 * words[-1] % 2147483647)
-        self._recent = deque(words + words[:3], maxlen=31)
-        for _ in range(310):
-            self.draw()
-
-    def draw(self) -> int:
-        self._recent.append((self._recent[0] + self._recent[-3]) % 2**32)
-        return self._recent[-1] >> 1
-
-
-@model("rand", "random")
-def rand(call: Call) -> int:
-    return call.state(_Generator).draw()
-
-
-@model("srand", "srandom")
-def srand(call: Call, seed: Signed) -> None:
-    call.state(_Generator).seed(seed)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import IO, TypeVar
 
-from burnish.ir.types import PTR, IntType
+from burnish.ir.types import I64, PTR, IntType
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.stops import Undefined, history
 from burnish.semantics.libc.calls import Call, Library, Signed, model
@@ -66,6 +66,13 @@ class Stream:
     def flush(self, call: Call) -> bool:
         return self.attempt(call, lambda: self.file.flush() or True) is not None
 
+    def close(self, call: Call) -> bool:
+        """The console stays open for the interpreter."""
+        is_flushed = self.flush(call)
+        if self.is_ours:
+            self.attempt(call, self.file.close)
+        return is_flushed
+
 
 class Streams:
     def __init__(self, library: Library, console: Console) -> None:
@@ -114,7 +121,7 @@ def standard(call: Call, name: str) -> Pointer:
     return call.state(Streams).standard[_STANDARD.index(name)]
 
 
-def _opened(call: Call, opener: Callable[[], IO[bytes]]) -> Pointer:
+def opened(call: Call, opener: Callable[[], IO[bytes]]) -> Pointer:
     try:
         return call.state(Streams).add(Stream(opener(), is_ours=True))
     except OSError as error:
@@ -129,20 +136,33 @@ def fopen(call: Call, path: Pointer, mode: Pointer) -> Pointer:
         set_errno(call, errno.EINVAL)
         return NULL
     how = ("x" if letters[0] == "w" and "x" in letters else letters[0]) + ("+b" if "+" in letters else "b")
-    return _opened(call, lambda: open(name, how))  # noqa: PTH123
+    return opened(call, lambda: open(name, how))  # noqa: PTH123
+
+
+@model("freopen", "freopen64")
+def freopen(call: Call, path: Pointer, mode: Pointer, file: Pointer) -> Pointer:
+    """The new stream takes the old one's `FILE`."""
+    if call.is_null(path):
+        return file if stream_at(call, file).flush(call) else NULL
+    stream_at(call, file).close(call)
+    streams, block = call.state(Streams).open, call.memory.resolve(file)[0]
+    del streams[block]
+    new = fopen(call, path, mode)
+    if new is NULL:
+        block.end()
+        return NULL
+    streams[block] = streams.pop(new[0])
+    return file
 
 
 @model("tmpfile", "tmpfile64")
 def tmpfile(call: Call) -> Pointer:
-    return _opened(call, tempfile.TemporaryFile)
+    return opened(call, tempfile.TemporaryFile)
 
 
 @model("fclose")
 def fclose(call: Call, file: Pointer) -> int:
-    stream = stream_at(call, file)
-    is_flushed, block = stream.flush(call), call.memory.resolve(file)[0]
-    if stream.is_ours:
-        stream.attempt(call, stream.file.close)
+    is_flushed, block = stream_at(call, file).close(call), call.memory.resolve(file)[0]
     del call.state(Streams).open[block]
     block.end()
     return 0 if is_flushed else EOF
@@ -189,34 +209,15 @@ def fwrite(call: Call, data: Pointer, size: int, count: int, file: Pointer) -> i
 
 @model("fread")
 def fread(call: Call, place: Pointer, size: int, count: int, file: Pointer) -> int:
-    data = _read_into(call, stream_at(call, file), place, size * count)
+    data = read_into(call, stream_at(call, file), place, size * count)
     return len(data) // size if size else 0
 
 
-def _read_into(call: Call, stream: Stream, place: Pointer, size: int) -> bytes:
+def read_into(call: Call, stream: Stream, place: Pointer, size: int) -> bytes:
     # One byte more than the block has is enough to show an overflow.
     data = stream.read(call, min(size, call.memory.resolve(place)[0].size + 1))
     call.write(place, data)
     return data
-
-
-def _descriptor(call: Call, number: int) -> Stream | None:
-    if 0 <= number < len(_STANDARD):
-        return stream_at(call, standard(call, _STANDARD[number]))
-    set_errno(call, errno.EBADF)
-    return None
-
-
-@model("write")
-def write(call: Call, descriptor: Signed, data: Pointer, size: int) -> int:
-    stream = _descriptor(call, descriptor)
-    return size if stream and stream.write(call, call.machine.typed.read_padded(data, size)) else -1
-
-
-@model("read")
-def read(call: Call, descriptor: Signed, place: Pointer, size: int) -> int:
-    stream = _descriptor(call, descriptor)
-    return len(_read_into(call, stream, place, size)) if stream else -1
 
 
 @model("fputc", "putc")
@@ -277,7 +278,18 @@ def fgets(call: Call, place: Pointer, size: Signed, file: Pointer) -> Pointer:
 
 @model("getline")
 def getline(call: Call, buffer_place: Pointer, size_place: Pointer, file: Pointer) -> int:
-    line = stream_at(call, file).read(call, 1 << 30, to_newline=True)
+    return _hand_over(call, stream_at(call, file).read(call, 1 << 30, to_newline=True), buffer_place, size_place)
+
+
+@model("getdelim", "__getdelim")
+def getdelim(call: Call, buffer_place: Pointer, size_place: Pointer, delimiter: int, file: Pointer) -> int:
+    stream, line = stream_at(call, file), bytearray()
+    while not line.endswith(bytes([delimiter & 0xFF])) and (byte := stream.read(call, 1)):
+        line += byte
+    return _hand_over(call, bytes(line), buffer_place, size_place)
+
+
+def _hand_over(call: Call, line: bytes, buffer_place: Pointer, size_place: Pointer) -> int:
     size_type, buffer = IntType(8 * call.memory.pointer_size), call.load(PTR, buffer_place)
     if call.is_null(buffer) or call.load(size_type, size_place) <= len(line):
         buffer = realloc(call, buffer, 2 * len(line) + 120)
@@ -304,14 +316,14 @@ def clearerr(call: Call, file: Pointer) -> None:
     stream.at_end = stream.failed = False
 
 
-@model("ftell", "ftello")
+@model("ftell", "ftello", "ftello64")
 def ftell(call: Call, file: Pointer) -> int:
     stream = stream_at(call, file)
     position = stream.attempt(call, stream.file.tell)
     return -1 if position is None else position - len(stream.pushed_back)
 
 
-@model("fseek", "fseeko")
+@model("fseek", "fseeko", "fseeko64")
 def fseek(call: Call, file: Pointer, offset: Signed, origin: Signed) -> int:
     stream = stream_at(call, file)
     distance = offset - len(stream.pushed_back) if origin == os.SEEK_CUR else offset
@@ -322,6 +334,19 @@ def fseek(call: Call, file: Pointer, offset: Signed, origin: Signed) -> int:
         return -1
     stream.pushed_back, stream.at_end = b"", False
     return 0
+
+
+@model("fgetpos", "fgetpos64")
+def fgetpos(call: Call, file: Pointer, place: Pointer) -> int:
+    position = ftell(call, file)
+    if position >= 0:
+        call.machine.typed.store(I64, position, place)
+    return min(position, 0)
+
+
+@model("fsetpos", "fsetpos64")
+def fsetpos(call: Call, file: Pointer, place: Pointer) -> int:
+    return fseek(call, file, call.load(I64, place), Signed(os.SEEK_SET))
 
 
 @model("rewind")

@@ -1,18 +1,51 @@
 """<string.h> and <strings.h>, in the C locale."""
 
+from collections.abc import Callable, Iterator
+
 from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.stops import Undefined
 from burnish.semantics.libc.calls import Call, Library, model, moved
 from burnish.semantics.libc.heap import malloc
 
+#: A search that has its answer checks at least so many bytes of a string, but not all of a long one. To do that would
+#: make a pass of `strtok` or `strchr` over a large text quadratic.
+_CHECKED_BYTES = 1024
+_COMPARED_AT_ONCE = 256
+
+
+def _prefixes(call: Call, text: Pointer) -> Iterator[bytes]:
+    """Ever longer. The last is the whole string with its terminator."""
+    limit = _CHECKED_BYTES
+    while len(prefix := call.string(text, limit)) == limit:
+        yield prefix
+        limit *= 4
+    yield prefix + b"\0"
+
+
+def _search(call: Call, text: Pointer, find: Callable[[bytes], int]) -> int:
+    """`find` gives an index into a prefix, or -1."""
+    for prefix in _prefixes(call, text):
+        if (index := find(prefix)) >= 0:
+            break
+    return index
+
 
 def _found(pointer: Pointer, index: int) -> Pointer:
     return moved(pointer, index) if index >= 0 else NULL
 
 
+def _common_length(a: bytes, b: bytes) -> int:
+    size = min(len(a), len(b))
+    return size - ((int.from_bytes(a[:size]) ^ int.from_bytes(b[:size])).bit_length() + 7) // 8
+
+
 def _order(a: bytes, b: bytes) -> int:
-    return next((x - y for x, y in zip(a + b"\0", b + b"\0", strict=False) if x != y), 0) if a != b else 0
+    """Neither is a proper prefix of the other."""
+    if a == b:
+        return 0
+    at = _common_length(a, b)
+    return a[at] - b[at]
 
 
 @model("memcpy")
@@ -78,33 +111,29 @@ def strnlen(call: Call, text: Pointer, limit: int) -> int:
     return len(call.string(text, limit))
 
 
-@model("strcmp", "strcoll")
+@model("strcmp", "strcoll", "strcasecmp")
 def strcmp(call: Call, a: Pointer, b: Pointer) -> int:
-    return _order(call.string(a), call.string(b))
+    for x, y in zip(_prefixes(call, a), _prefixes(call, b), strict=False):
+        if difference := _order(_folded(call, x), _folded(call, y)):
+            break
+    return difference
 
 
-@model("strncmp")
+def _folded(call: Call, text: bytes) -> bytes:
+    """In lower case, for the functions that ignore case."""
+    return text.lower() if "case" in call.name else text
+
+
+@model("strncmp", "strncasecmp")
 def strncmp(call: Call, a: Pointer, b: Pointer, limit: int) -> int:
-    return _compare_prefixes(call, a, b, limit, fold=False)
-
-
-@model("strcasecmp")
-def strcasecmp(call: Call, a: Pointer, b: Pointer) -> int:
-    return _order(call.string(a).lower(), call.string(b).lower())
-
-
-@model("strncasecmp")
-def strncasecmp(call: Call, a: Pointer, b: Pointer, limit: int) -> int:
-    return _compare_prefixes(call, a, b, limit, fold=True)
-
-
-def _compare_prefixes(call: Call, a: Pointer, b: Pointer, limit: int, fold: bool) -> int:
-    """Byte by byte, since neither array need go on past the first difference."""
-    for at in range(limit):
-        x, y = call.read(moved(a, at), 1), call.read(moved(b, at), 1)
-        difference = _order(x.lower(), y.lower()) if fold else _order(x, y)
-        if difference or x == b"\0":
-            return difference
+    """Neither array need go on past the first difference, so nothing after that is read."""
+    while limit:
+        x, y = (_folded(call, call.peek(each, min(limit, _COMPARED_AT_ONCE))) for each in (a, b))
+        size = max(min(_common_length(x.partition(b"\0")[0], y) + 1, len(x), len(y)), 1)
+        x, y = _folded(call, call.read(a, size)), _folded(call, call.read(b, size))
+        if x != y or x.endswith(b"\0"):
+            return _order(x, y)
+        a, b, limit = moved(a, size), moved(b, size), limit - size
     return 0
 
 
@@ -121,12 +150,26 @@ def strcpy(call: Call, target: Pointer, source: Pointer) -> Pointer:
     return target
 
 
-@model("strncpy")
-def strncpy(call: Call, target: Pointer, source: Pointer, size: int) -> Pointer:
+@model("stpncpy")
+def stpncpy(call: Call, target: Pointer, source: Pointer, size: int) -> Pointer:
     text = call.string(source, size)
     call.memory.fill(target, 0, size)
     call.write(target, text)
+    return moved(target, len(text))
+
+
+@model("strncpy")
+def strncpy(call: Call, target: Pointer, source: Pointer, size: int) -> Pointer:
+    stpncpy(call, target, source, size)
     return target
+
+
+@model("strlcpy", "strxfrm")
+def strlcpy(call: Call, target: Pointer, source: Pointer, size: int) -> int:
+    text = call.string(source)
+    if size:
+        call.write(target, text[: size - 1] + b"\0")
+    return len(text)
 
 
 @model("strcat")
@@ -160,7 +203,12 @@ def strndup(call: Call, text: Pointer, limit: int) -> Pointer:
 
 @model("strchr", "index")
 def strchr(call: Call, text: Pointer, byte: int) -> Pointer:
-    return _found(text, (call.string(text) + b"\0").find(byte & 0xFF))
+    return _found(text, _search(call, text, lambda prefix: prefix.find(byte & 0xFF)))
+
+
+@model("strchrnul")
+def strchrnul(call: Call, text: Pointer, byte: int) -> Pointer:
+    return moved(text, _search(call, text, lambda prefix: _first_of(prefix, bytes([byte & 0xFF]))))
 
 
 @model("strrchr", "rindex")
@@ -168,21 +216,35 @@ def strrchr(call: Call, text: Pointer, byte: int) -> Pointer:
     return _found(text, (call.string(text) + b"\0").rfind(byte & 0xFF))
 
 
-@model("strstr")
+@model("strstr", "strcasestr")
 def strstr(call: Call, text: Pointer, part: Pointer) -> Pointer:
-    return _found(text, call.string(text).find(call.string(part)))
+    return _found(
+        text, _search(call, text, lambda prefix: _folded(call, prefix).find(_folded(call, call.string(part))))
+    )
+
+
+@model("memmem")
+def memmem(call: Call, data: Pointer, size: int, part: Pointer, part_size: int) -> Pointer:
+    return _found(data, call.read(data, size).find(call.read(part, part_size)))
 
 
 @model("strspn")
 def strspn(call: Call, text: Pointer, accepted: Pointer) -> int:
-    whole = call.string(text)
-    return len(whole) - len(whole.lstrip(call.string(accepted)))
+    def first_other(prefix: bytes) -> int:
+        rest = prefix.lstrip(call.string(accepted))
+        return len(prefix) - len(rest) if rest else -1
+
+    return _search(call, text, first_other)
 
 
 @model("strcspn")
 def strcspn(call: Call, text: Pointer, rejected: Pointer) -> int:
-    whole = call.string(text)
-    return min((at for at in map(whole.find, call.string(rejected)) if at >= 0), default=len(whole))
+    return _search(call, text, lambda prefix: _first_of(prefix, call.string(rejected)))
+
+
+def _first_of(text: bytes, wanted: bytes) -> int:
+    """Or the terminator."""
+    return min((at for at in map(text.find, wanted + b"\0") if at >= 0), default=-1)
 
 
 @model("strpbrk")
@@ -210,6 +272,17 @@ def _split(call: Call, text: Pointer, separators: Pointer) -> tuple[Pointer, Poi
 def strtok(call: Call, text: Pointer, separators: Pointer) -> Pointer:
     state = call.state(_Tokens)
     token, state.rest = _split(call, state.rest if call.is_null(text) else text, separators)
+    return token
+
+
+@model("strsep")
+def strsep(call: Call, saved: Pointer, separators: Pointer) -> Pointer:
+    token: Pointer = call.load(PTR, saved)
+    if not call.is_null(token):
+        end = strpbrk(call, token, separators)
+        if end is not NULL:
+            call.write(end, b"\0")
+        call.store_pointer(saved, NULL if end is NULL else moved(end, 1))
     return token
 
 

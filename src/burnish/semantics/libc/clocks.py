@@ -1,0 +1,190 @@
+"""<time.h>, on a clock that counts instructions and starts in 1970. The time zone is UTC."""
+
+import errno
+import os
+import struct
+import time
+from datetime import date
+
+from burnish.errors import Unsupported
+from burnish.ir.types import I32, PTR, IntType
+from burnish.semantics.concrete import Word
+from burnish.semantics.interpreter.data import NULL, Pointer
+from burnish.semantics.libc.calls import Call, Floating, Library, Signed, model, moved
+from burnish.semantics.libc.process import Process, lasting_string, set_errno
+
+#: A `struct tm` has so many `int`s, and then the offset from UTC and the zone's name.
+_TM_INTEGERS = 9
+#: The Gregorian calendar repeats after 400 years.
+_CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
+_ASCTIME_BYTES = 64
+
+
+class _Clock:
+    def __init__(self, library: Library) -> None:
+        self.nanoseconds_asleep = 0
+        #: What `gmtime` and `asctime` return pointers to.
+        self.date = library.machine.memory.holding("the C library's struct tm", bytes(56), 8, is_writable=True)
+        self.text = library.machine.memory.holding("the text from asctime", bytes(_ASCTIME_BYTES), is_writable=True)
+
+
+def _now(call: Call) -> int:
+    return call.state(Process).executed() + call.state(_Clock).nanoseconds_asleep
+
+
+def _long(call: Call) -> IntType:
+    return IntType(8 * call.memory.pointer_size)
+
+
+def _load_signed(call: Call, type: IntType, place: Pointer, index: int = 0) -> int:
+    return Word(call.load(type, moved(place, index * type.bits // 8)), type.bits).signed
+
+
+def _store_longs(call: Call, place: Pointer, *numbers: int) -> None:
+    size = call.memory.pointer_size
+    if not call.is_null(place):
+        for index, number in enumerate(numbers):
+            call.machine.typed.store(_long(call), number % 256**size, moved(place, index * size), size)
+
+
+@model("time")
+def seconds_now(call: Call, place: Pointer) -> int:
+    seconds = _now(call) // 10**9
+    _store_longs(call, place, seconds)
+    return seconds
+
+
+@model("clock")
+def clock(call: Call) -> int:
+    """Time asleep does not count."""
+    return call.state(Process).executed() // 1000
+
+
+@model("clock_gettime")
+def clock_gettime(call: Call, which: int, place: Pointer) -> int:
+    _store_longs(call, place, *divmod(_now(call), 10**9))
+    return 0
+
+
+@model("gettimeofday")
+def gettimeofday(call: Call, place: Pointer) -> int:
+    _store_longs(call, place, *divmod(_now(call) // 1000, 10**6))
+    return 0
+
+
+@model("timespec_get")
+def timespec_get(call: Call, place: Pointer, base: int) -> int:
+    clock_gettime(call, 0, place)
+    return base
+
+
+@model("sleep", "usleep")
+def sleep(call: Call, length: int) -> int:
+    """Only the program's clock moves on."""
+    call.state(_Clock).nanoseconds_asleep += length * (10**9 if call.name == "sleep" else 1000)
+    return 0
+
+
+@model("nanosleep")
+def nanosleep(call: Call, length: Pointer) -> int:
+    seconds, nanoseconds = (_load_signed(call, _long(call), length, index) for index in range(2))
+    if seconds < 0 or not 0 <= nanoseconds < 10**9:
+        set_errno(call, errno.EINVAL)
+        return -1
+    call.state(_Clock).nanoseconds_asleep += seconds * 10**9 + nanoseconds
+    return 0
+
+
+@model("difftime")
+def difftime(call: Call, later: Signed, earlier: Signed) -> Floating:
+    return Floating(int.from_bytes(struct.pack(">d", later - earlier)))
+
+
+def _zone_field(call: Call, place: Pointer) -> Pointer:
+    size, end = call.memory.pointer_size, 4 * _TM_INTEGERS
+    return moved(place, end + -end % size + size)
+
+
+def _break_down(call: Call, seconds: int, place: Pointer) -> Pointer:
+    """Fill a `struct tm`. Gives null if the year does not fit."""
+    try:
+        at = time.gmtime(seconds)
+    except (OSError, OverflowError):
+        set_errno(call, errno.EOVERFLOW)
+        return NULL
+    fields = [at.tm_sec, at.tm_min, at.tm_hour, at.tm_mday, at.tm_mon - 1, at.tm_year - 1900]
+    for index, field in enumerate([*fields, (at.tm_wday + 1) % 7, at.tm_yday - 1, 0]):
+        call.machine.typed.store(I32, field % 2**32, moved(place, 4 * index), 4)
+    zone = _zone_field(call, place)
+    _store_longs(call, moved(zone, -call.memory.pointer_size), 0)
+    call.store_pointer(zone, lasting_string(call, b"GMT" if "gm" in call.name else b"UTC"))
+    return place
+
+
+@model("gmtime_r", "localtime_r")
+def gmtime_r(call: Call, seconds: Pointer, place: Pointer) -> Pointer:
+    return _break_down(call, _load_signed(call, _long(call), seconds), place)
+
+
+@model("gmtime", "localtime")
+def gmtime(call: Call, seconds: Pointer) -> Pointer:
+    return gmtime_r(call, seconds, call.state(_Clock).date)
+
+
+@model("tzset")
+def tzset(call: Call) -> None:
+    pass
+
+
+@model("mktime", "timegm")
+def mktime(call: Call, place: Pointer) -> int:
+    """The fields may lie outside their ranges, and are brought into them."""
+    second, minute, hour, day, month, year = (_load_signed(call, I32, place, index) for index in range(6))
+    cycles, year = divmod(year + 1900 + month // 12 - 1, _CYCLE_YEARS)
+    days = cycles * _CYCLE_DAYS + (date(year + 1, month % 12 + 1, 1) - date(1970, 1, 1)).days + day - 1
+    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+    return -1 if _break_down(call, seconds, place) is NULL else seconds
+
+
+def _formatted(call: Call, template: bytes, place: Pointer) -> bytes:
+    """A format needs only some fields, so those that are not initialised count as zero."""
+    data = call.machine.typed.read_padded(place, 4 * _TM_INTEGERS)
+    fields = struct.unpack(f"{'>' if call.memory.order == 'big' else '<'}{_TM_INTEGERS}i", data)
+    second, minute, hour, day, month, year, weekday, yearday, _ = fields
+    zone = "GMT" if _is_from_gmtime(call, place) else "UTC"
+    at = year + 1900, month + 1, day, hour, minute, second, (weekday - 1) % 7, yearday + 1, 0, zone, 0
+    try:
+        return os.fsencode(time.strftime(os.fsdecode(template), time.struct_time(at)))
+    except ValueError as error:
+        raise Unsupported(f"{call.name} of a date with a {error}") from None
+
+
+def _is_from_gmtime(call: Call, place: Pointer) -> bool:
+    zone = call.machine.typed.load(PTR, _zone_field(call, place))
+    return isinstance(zone, tuple) and call.peek(zone, 4) == b"GMT\0"
+
+
+@model("strftime")
+def strftime(call: Call, place: Pointer, size: int, template: Pointer, when: Pointer) -> int:
+    text = _formatted(call, call.string(template), when)
+    if len(text) >= size:
+        return 0
+    call.write(place, text + b"\0")
+    return len(text)
+
+
+@model("asctime_r")
+def asctime_r(call: Call, when: Pointer, place: Pointer) -> Pointer:
+    call.write(place, _formatted(call, b"%a %b %e %H:%M:%S %Y\n", when) + b"\0")
+    return place
+
+
+@model("asctime")
+def asctime(call: Call, when: Pointer) -> Pointer:
+    return asctime_r(call, when, call.state(_Clock).text)
+
+
+@model("ctime")
+def ctime(call: Call, seconds: Pointer) -> Pointer:
+    when = gmtime(call, seconds)
+    return NULL if when is NULL else asctime(call, when)
