@@ -18,7 +18,8 @@ _LARGEST_PROGRAM = 100_000
 def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Path | None = None) -> Iterator[Finding]:
     """For each loop: its chunks' invariance degrees or the lines that hold them, and whether it can run in parallel.
 
-    The last needs the whole program's pointers. Unless `parallel` says, it is left out for a very large program.
+    The last, and what a loop reads again in vain, need the whole program's pointers. Unless `parallel` says, they are
+    left out for a very large program.
     """
     files = load(sources, SUMMARISED)
     functions = [function for loaded in files for function in loaded.module.definitions()]
@@ -26,11 +27,21 @@ def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Pa
         yield from analyse_loops(function)
     size = sum(instruction_count(function.blocks) for function in functions)
     if parallel or (parallel is None and (profile or size <= _LARGEST_PROGRAM)):
-        from burnish.api.pointers import analyze_parallelism, points_to
-
         for members in whole_programs([loaded.module for loaded in files]):
             program = replace(sources, files=[files[index].path for index in members])
-            yield from analyze_parallelism(points_to(program, profile=profile))
+            yield from _by_pointers(program, profile)
     elif parallel is None:
         message = "this program is large, so which of its loops can run in parallel is found only with --parallel"
         yield Finding(position=Position(str(files[0].path)), function="", message=message)
+
+
+def _by_pointers(program: Sources, profile: Path | None) -> Iterator[Finding]:
+    from burnish.analysis.pointers.dependence import Dependences
+    from burnish.analysis.pointers.parallel import parallel_loops_of
+    from burnish.analysis.pointers.reloads import reloads_of
+    from burnish.api.pointers import points_to
+
+    dependences = Dependences(points_to(program, profile=profile))
+    for function in dependences.analysis.program.procedures:
+        yield from parallel_loops_of(dependences, function)
+        yield from reloads_of(dependences, function)

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 
 from burnish.analysis.pointers.analysis import BY_REBUILDING
 from burnish.analysis.pointers.carried import Cause
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.dependence import Access, Dependences, alias_by_object
+from burnish.analysis.pointers.dependence import Access, Dependences
 from burnish.analysis.pointers.findings import object_name
 from burnish.analysis.pointers.library import is_known, keeps_no_state
 from burnish.analysis.pointers.objects import Storage
@@ -47,8 +48,7 @@ class Conflicts:
         self._dependences, self._instance, self._loop = dependences, instance, loop
         self._frequencies = instance.body.procedure.frequencies
         self._line = loop_position(loop).line
-        calls = (site for site in loop.instructions() if site.site is not None)
-        self._callees = {callee for call in calls for callee in dependences.callees(instance, call)}
+        self._callees = dependences.callees(instance, loop.instructions())
         self._subscripts = Subscripts(instance.body.procedure.cfg, loop, self._reads_private)
 
     def causes(self) -> Iterator[Cause]:
@@ -96,12 +96,10 @@ class Conflicts:
         where, chance = position(call), self._chance_to_run(call)
         if self._has_hidden_effects(self._instance, call):
             yield Cause(chance, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
-        callees = self._dependences.callees(self._instance, call)
-        if self._dependences.analysis.doubts.has_stray_calls and (
-            call.callee is None or any(map(_calls_indirectly, callees))
-        ):
+        callees = self._dependences.callees(self._instance, [call])
+        if self._dependences.analysis.doubts.has_stray_calls and (call.callee is None or callees.calls_indirectly):
             yield Cause(BY_REBUILDING * chance, f"the call at line {where.line} may lead to a rebuilt address", where)
-        if sum(len(callee.body.places) for callee in callees) > _MOST_CALLEE_ACCESSES:
+        if any(total > _MOST_CALLEE_ACCESSES for total in accumulate(len(each.body.places) for each in callees)):
             yield Cause(UNDECIDED * chance, f"the call at line {where.line} does too much to compare", where)
             return
         for callee in callees:
@@ -120,7 +118,7 @@ class Conflicts:
     def _has_hidden_effects(self, instance: Instance, call: Instruction) -> bool:
         """Input, output and the like, in code that has no body here."""
         if call.callee is None:
-            return not self._dependences.callees(instance, call) or any(
+            return not self._dependences.callees(instance, [call]) or any(
                 each.instruction is call for each in instance.unknown_calls
             )
         program = self._dependences.analysis.program
@@ -134,8 +132,13 @@ class Conflicts:
         return not effects.is_read_only or (effects.reads_unknown and not is_known(call.callee))
 
     def _conflict(self, write: _Use, other: _Use) -> Iterator[Cause]:
-        shares = alias_by_object(write.access, other.access)
-        chances = {target: share * self._across_iterations(write, other, target) for target, share in shares.items()}
+        shares = self._dependences.alias_by_object(write.access, other.access)
+        if not shares:
+            return
+        by_bases = self._by_bases(write, other)
+        chances = {
+            each: share * self._across_iterations(write, other, each, by_bases) for each, share in shares.items()
+        }
         chance = min(sum(chances.values()), 1.0) * min(write.chance, other.chance)
         if chance:
             name = object_name(max(chances, key=chances.__getitem__))
@@ -148,36 +151,39 @@ class Conflicts:
                 second,
             )
 
-    def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject) -> float:
+    def _by_bases(self, write: _Use, other: _Use) -> float | None:
+        """The chance that they meet in different iterations, where their base pointers settle it for every object."""
+        if write.subscript is None or other.subscript is None:
+            return None
+        if write.subscript.base is other.subscript.base is not None:
+            return self._subscripts.meet(write.subscript, other.subscript)
+        first, second = (base_of(use.site.operands[use.access.operand]) for use in (write, other))
+        return 0.0 if _is_kept_apart(first, second) or _is_kept_apart(second, first) else None
+
+    def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject, by_bases: float | None) -> float:
         """Given that both reach this object, the chance that they meet in different iterations."""
-        if target.origin.storage is Storage.STACK and self._is_made_in_loop(target):
+        storage = target.origin.storage
+        if storage is Storage.STACK and self._is_made_in_loop(target):
             return UNDECIDED if self._may_be_of_outer_frame(target, write, other) else 0.0
-        if target.origin.storage is Storage.HEAP and self._is_made_in_loop(target):
+        if storage is Storage.HEAP and self._is_made_in_loop(target):
             return _SHARED_BLOCK
-        if write.subscript is not None and other.subscript is not None:
-            first, second = (base_of(use.site.operands[use.access.operand]) for use in (write, other))
-            if write.subscript.base is other.subscript.base is not None:
-                return self._subscripts.meet(write.subscript, other.subscript)
-            if _is_kept_apart(first, second) or _is_kept_apart(second, first):
-                return 0.0
-            one, another = self._within(write, target), self._within(other, target)
-            if one is not None and another is not None:
-                return self._subscripts.meet(one, another)
-        if target.origin.storage is Storage.HEAP:
+        if by_bases is not None:
+            return by_bases
+        if (one := self._within(write, target)) and (another := self._within(other, target)):
+            return self._subscripts.meet(one, another)
+        if storage is Storage.HEAP:
             return SAME_OBJECT
         regions = (region for use in (write, other) for region in use.access.regions.get(target, ()))
-        return (
-            UNDECIDED
-            if any(region.stride for region in regions) and target.origin.storage is not Storage.OUTSIDE
-            else 1.0
-        )
+        return UNDECIDED if storage is not Storage.OUTSIDE and any(region.stride for region in regions) else 1.0
 
     def _within(self, use: _Use, target: MemoryObject) -> Subscript | None:
         """The subscript from the start of the object, if its base pointer has one known offset there."""
+        if use.subscript is None or use.access.targets.unlisted:
+            return None
         analysis, base = self._dependences.analysis, base_of(use.site.operands[use.access.operand])
         memory, may = analysis.inclusion.memory, analysis.flow.may(self._instance.base + use.access.place.node)
         regions = [memory.regions[location] for location in may if memory.objects[location] is target]
-        if use.subscript is None or len(regions) != 1 or regions[0].stride or use.access.targets.unlisted:
+        if len(regions) != 1 or regions[0].stride:
             return None
         return self._subscripts.rebased(use.subscript, base, regions[0].low)
 
@@ -189,7 +195,7 @@ class Conflicts:
             return origin.is_temporary
         if origin.storage is Storage.STACK and target in self._prepared:
             return False
-        return origin.position is not None and self._line < origin.position.line <= self._last_line()
+        return origin.position is not None and self._line < origin.position.line <= self._last_line
 
     @cached_property
     def _prepared(self) -> set[MemoryObject]:
@@ -202,16 +208,13 @@ class Conflicts:
 
     def _may_be_of_outer_frame(self, target: MemoryObject, *uses: _Use) -> bool:
         """Under recursion, a variable of a call that the loop leads to may also be one of a call that led to it."""
-        if target.owner is None or self._instance not in reachable(target.owner.all_callees(), Instance.all_callees):
+        if target.owner is None or self._instance not in self._dependences.descendants(target.owner):
             return False
         return not any(_names_local(use.access) for use in uses)
 
+    @cached_property
     def _last_line(self) -> int:
         return max(position(block.terminator).line for block in self._loop.blocks)
-
-
-def _calls_indirectly(instance: Instance) -> bool:
-    return any(call.callee is None for call in instance.callees)
 
 
 def _names_local(access: Access) -> bool:

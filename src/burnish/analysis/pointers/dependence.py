@@ -3,10 +3,9 @@
 0 means never. Two pointers are taken to vary independently within one context, unless they are the same value.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, cached_property
-from itertools import chain
+from functools import cache, cached_property, lru_cache
 
 from burnish.analysis.markov import expected_visits
 from burnish.analysis.pointers.analysis import BY_REBUILDING, PointsTo, Targets
@@ -14,14 +13,16 @@ from burnish.analysis.pointers.chances import RARE
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.overlap import UNRELATED
+from burnish.analysis.pointers.reach import Reach, Reached
 from burnish.analysis.pointers.regions import ANYWHERE, Region, exactly
 from burnish.analysis.pointers.statements import Place
-from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction
 from burnish.profile.sites import address_operands
 from burnish.semantics.effects import call_attributes, memory_permissions
 
 _ANY_OBJECT = MemoryObject(REBUILT, None)
+_UNPLACED = (ANYWHERE,)
+_PAIRS_KEPT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +66,7 @@ def alias_chance(first: Access, second: Access) -> float:
 
 
 def _overlap_share(first: Access, second: Access, target: MemoryObject) -> float:
-    ones, others = first.regions.get(target, [ANYWHERE]), second.regions.get(target, [ANYWHERE])
+    ones, others = first.regions.get(target, _UNPLACED), second.regions.get(target, _UNPLACED)
     meeting = sum(one.overlaps(first.place.size, other, second.place.size) for one in ones for other in others)
     share = meeting / (len(ones) * len(others))
     is_exact = len(ones) == len(others) == 1 and not ones[0].stride and not others[0].stride
@@ -82,7 +83,10 @@ class Dependences:
     def __init__(self, analysis: PointsTo) -> None:
         self.analysis = analysis
         self.accesses = cache(self._accesses)
-        self.callees = cache(self._callees)
+        #: A pair comes up again in each loop around it.
+        self.alias_by_object = lru_cache(_PAIRS_KEPT)(alias_by_object)
+        self.descendants = cache(self._descendants)
+        self._direct_callees = cache(_callees_by_instruction)
 
     def _accesses(self, instance: Instance) -> dict[Instruction, list[Access]]:
         found: dict[Instruction, list[Access]] = {}
@@ -98,14 +102,17 @@ class Dependences:
             found.setdefault(instruction, []).append(access)
         return found
 
-    def _callees(self, instance: Instance, call: Instruction) -> list[Instance]:
-        """All the instances that may run before a call returns."""
-        direct = [callees.values() for statement, callees in instance.callees.items() if statement.instruction is call]
-        return sorted(reachable(chain(*direct), Instance.all_callees), key=self._order.__getitem__)
+    def callees(self, instance: Instance, calls: Iterable[Instruction]) -> Reached:
+        """All the instances that may run before these calls return."""
+        direct = self._direct_callees(instance)
+        return self._reach.starting_at(callee for call in calls for callee in direct.get(call, ()))
+
+    def _descendants(self, instance: Instance) -> Reached:
+        return self._reach.starting_at(instance.all_callees())
 
     @cached_property
-    def _order(self) -> dict[Instance, int]:
-        return {instance: index for index, instance in enumerate(self.analysis.inclusion.instances)}
+    def _reach(self) -> Reach:
+        return Reach(self.analysis.inclusion.instances)
 
     def _contexts(self, instruction: Instruction) -> list[tuple[Access, float]]:
         """The access in each context, with that context's share of its runs."""
@@ -171,14 +178,14 @@ class Dependences:
                 {instruction: 1.0},
                 max((alias_chance(reader, each) for each in accesses if each.writes), default=0.0),
             )
-            if callees := self.callees(reader.instance, instruction) if instruction.site else []:
+            if callees := self.callees(reader.instance, [instruction]):
                 writers, chance = self._writers(reader, callees)
             for store, share in writers.items() if chance else ():
                 shares[store] = shares.get(store, 0.0) + passing * chance * share
             passing *= 1 - chance
         return shares, passing
 
-    def _writers(self, reader: Access, instances: list[Instance]) -> tuple[dict[Instruction, float], float]:
+    def _writers(self, reader: Access, instances: Iterable[Instance]) -> tuple[dict[Instruction, float], float]:
         """The shares of the stores in these instances that write what is read, and the chance that any does."""
         times: dict[Instruction, float] = {}
         best = 0.0
@@ -193,6 +200,13 @@ class Dependences:
                     best = max(best, chance * min(runs, 1.0))
         total = sum(times.values())
         return {store: each / total for store, each in times.items()}, best
+
+
+def _callees_by_instruction(instance: Instance) -> dict[Instruction, list[Instance]]:
+    found: dict[Instruction, list[Instance]] = {}
+    for call, callees in instance.callees.items():
+        found.setdefault(call.instruction, []).extend(callees.values())
+    return found
 
 
 def _writes(instruction: Instruction, operand: int) -> bool:

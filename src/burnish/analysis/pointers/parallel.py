@@ -62,7 +62,9 @@ def parallel_loops_of(dependences: Dependences, function: Function) -> Iterator[
 
 
 def _priority(procedure: Procedure, loop: Loop) -> float:
-    """Threads pay for a nest, seldom for a single loop, and never for a short one."""
+    """Threads pay for a nest, seldom for a single loop, and never for one that is short or may leave early."""
+    if len(loop.exits) > 1:
+        return 0.0
     if loop.children:
         return 0.3
     trips = trip_bound(procedure.cfg, loop)

@@ -65,6 +65,13 @@ class Procedure:
         }
         self._heap: dict[Instruction, Origin] = {}
         self.cfg = CFG(function)
+        #: What each load in a loop reads from memory, as the source spells it.
+        self.spellings = {
+            item: names.pointer(item, self._variables)
+            for block in self.cfg.loop_of
+            for item in block.instructions
+            if item.opcode == "load" and item.operands[0] not in sites.slots
+        }
         promote(self.cfg, sites.slots)
 
     def find_in(self, profile: Profile) -> Record | Mismatch:
