@@ -58,6 +58,13 @@ def test_a_cluster_gives_the_local_results(address, words):
     assert (remote.status, untimed(remote.records)) == (local.status, untimed(local.records))
 
 
+def test_a_report_from_a_cluster_is_the_local_one(address):
+    write(Path(), "a.c", (Path(__file__).parents[2] / "examples" / "zscores.c").read_text())
+    local, remote = burnish("report", "a.c", "--json"), burnish("report", "a.c", "--json", "--cluster", address)
+    assert {"remark", "pointers", "growth"} <= {record["kind"] for record in local.records}
+    assert (remote.status, untimed(remote.records)) == (0, untimed(local.records))
+
+
 def test_the_workers_need_no_copy_of_the_files(address):
     result = burnish("analyze", "likely", "pairs/04.ll", "--cluster", address)
     assert (result.status, result.stderr) == (0, "")

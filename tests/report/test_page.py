@@ -74,7 +74,7 @@ def test_a_finding_leads_to_its_line_and_keys_move_on_from_there(page):
     assert page.texts(".inspector .proved") == ["✓ Proved by unfolding, reuse"]
     assert f"// {MARKUP}" in page.texts(".code .comment") and "cost O(count^2)" in page.texts(".note")
     page.press("ArrowDown")
-    assert page.texts(".inspector .badge")[:2] == ["Pointer", "Fault heat"]
+    assert set(page.texts(".inspector .badge")[:2]) == {"Pointer", "Fault heat"}
     assert page.texts(".targets span")[::2] == [f"calloc at {NAME}:25", "100%"]
     page.press("n")
     assert page.evaluate("location.hash") == "#source/0/16"

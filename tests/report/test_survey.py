@@ -72,13 +72,32 @@ def test_fault_heat_follows_the_work_and_counts_masked_bits():
     assert heat[4].share > 10 * heat[2].share and heat[5].masked == 0.75
 
 
+def test_only_fault_heat_that_matters_to_the_program_is_ranked():
+    source = """int rare(int n) { int s = 1; for (int i = 0; i < 2; i++) s *= n + s; return s; }
+        int usual(int n) { int s = 1; for (int i = 0; i < 9999; i++) s *= n + s; return s; }
+        int main(int n) { return rare(n) + usual(n); }"""
+    heat = {each.function: each for each in report_on(source).findings if each.kind == "fault-heat"}
+    assert heat["rare"].share == heat["usual"].share == 1
+    assert [name for name, each in heat.items() if each.priority] == ["usual"]
+    assert heat["usual"].message.endswith("about 100% of the program's")
+
+
+def test_a_loop_that_is_held_by_its_own_array_is_not_ranked():
+    loop = "for (int i = 0; i < n; i++) {{ int t = 0; for (int j = 0; j < n; j++) t += s->in[j]; s->{}[i] = t; }}"
+    source = "struct s { int *in, *out; };\n" + "".join(
+        f"void to_{field}(struct s *s, int n) {{ {loop.format(field)} }}\n" for field in ("in", "out")
+    )
+    held = {each.function: each.priority for each in report_on(source).findings if getattr(each, "held_by", None)}
+    assert held["to_in"] < 0.1 < held["to_out"]
+
+
 def test_failures_cost_one_function_or_one_analysis_and_are_named(monkeypatch):
     def picky(function):
         if function.name == "hot":
             raise KeyError("oops")
         yield note(2, function.name, 0.9)
 
-    def endless(function):
+    def endless(function, calls):
         while function.name == "hot":
             signal.raise_signal(signal.SIGPROF)
         return []

@@ -13,6 +13,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import SourceVariable, loop_position, position, source_variables
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.regions import region_between
+from burnish.ir.types import StructType
 from burnish.ir.values import Value
 from burnish.semantics.effects import library_name
 from burnish.semantics.operations import intrinsic_name
@@ -70,6 +71,16 @@ def analyse_loops(function: Function) -> Iterator[LoopFinding]:
         where = position(block.instructions[0])
         message = "this loop is entered in several places, so it has no first pass and its chunks have no degree"
         yield LoopFinding(position=where, function=function.name, message=message, chunk="loop", loop_line=where.line)
+
+
+def _array_of(address: Value) -> list[object]:
+    """The variable and fields by which the source names an array, so that `s->counts[i]` and `s->counts[j]` agree."""
+    path: list[object] = []
+    while isinstance(address, Instruction) and address.opcode in ("getelementptr", "load"):
+        if address.opcode == "load" or (isinstance(address.element_type, StructType) and address.operands[2:]):
+            path.append((address.element_type, *address.operands[2:]))
+        address = address.operands[0]
+    return [*path, address]
 
 
 @dataclass(frozen=True)
@@ -163,14 +174,16 @@ class _LoopReport:
         return self._finding(chunk, message, held_by=where.line, priority=priority)
 
     def _hope(self, chunk: _Chunk, culprit: Instruction) -> float:
-        """A store often only seems to overlap. A call that writes, or a variable that moves, mostly does hold it."""
+        """A store through another pointer often only seems to overlap. Whatever else holds a chunk mostly means to."""
         writer = None if self._invariance.is_carried(culprit) else next(self._invariance.writers_of(culprit), None)
         is_dear = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
         start = chunk.instructions[0].block
         is_in_every_pass = all(self._cfg.dominators.dominates(start, latch) for latch in self._loop.latches)
-        if writer and writer.opcode == "store" and is_in_every_pass:
+        if not writer or not is_in_every_pass:
+            return 0.05
+        if writer.opcode == "store" and _array_of(writer.operands[1]) != _array_of(culprit.operands[0]):
             return 0.6 if is_dear else 0.15
-        return 0.15 if is_dear else 0.05
+        return 0.15 if is_dear and writer.site else 0.05
 
     def _reason(self, culprit: Instruction, is_own: bool) -> tuple[Position, str]:
         if self._invariance.is_carried(culprit):

@@ -31,13 +31,12 @@ def report(
 ) -> Report:
     """Run the passes and every analysis, and each of `analyses` on each function. `to_html` makes the page.
 
-    `resources.timeout` is the CPU time of each analysis. The work is done on this machine.
+    `resources.timeout` is the CPU time of each analysis. A cluster's workers need the files, under the same paths.
     """
     options, clang_flags = split_flags(sources.cflags)
     units = find_units(replace(sources, cflags=[*header_flags(options), *clang_flags]))
     profile = profile or options.profile_use
     flags = [*sources.cflags, *([f"-fburnish-profile-use={Path(profile).absolute()}"] if profile else [])]
-    resources = replace(resources, cluster=None)
     return survey(Project(units, profile, resources), partial(_remarks, flags), analyses, resources)
 
 

@@ -23,6 +23,7 @@ def report(
     source: SourceOptions = SourceOptions(),
     timeout: float | None = None,
     jobs: Annotated[int | None, Parameter(name=("--jobs", "-j"))] = None,
+    cluster: str | None = None,
     json: JsonFlag = False,
 ) -> None:
     """Run every analysis and pass, print the ten findings most worth acting on, and write all on one page.
@@ -41,12 +42,14 @@ def report(
         Seconds of CPU time for each analysis; by default 60.
     jobs
         Local processes; by default one for each core.
+    cluster
+        The address of a Dask scheduler to work on. Its workers need the files, under the same paths.
     """
     writers = [(path, write) for path, write in ((output, api.to_html), (sarif, api.to_sarif)) if path]
     destinations = [path for path, _ in writers]
     _check(destinations, json)
     with Output(json) as shown:
-        resources = api.Resources(jobs=jobs, timeout=timeout, progress=shown.progress)
+        resources = api.Resources(jobs=jobs, timeout=timeout, cluster=cluster, progress=shown.progress)
         found = api.report(source.sources(files), profile=profile, resources=resources)
         for path, write in writers:
             write_atomically(path, write(found))

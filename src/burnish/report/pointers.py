@@ -1,4 +1,4 @@
-"""The report's share of the points-to analysis: targets, parallel loops, and the graphs of the busiest functions."""
+"""The report's share of pointer analysis: targets, what they mean for loops, and the busiest functions' graphs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
 from burnish.analysis.pointers.graph import points_to_graph
 from burnish.analysis.pointers.parallel import parallel_loops_of
 from burnish.analysis.pointers.program import FRONT_END
+from burnish.analysis.pointers.reloads import reloads_of
 from burnish.inputs import parse_file, read_text
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
@@ -51,9 +52,11 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> 
         return (_shortened(reporter.finding(site)) for site in analysis.program.procedures[function].dereferences)
 
     found.visit(functions, targets)
+    dependences = Dependences(analysis)
+    found.visit(functions, partial(reloads_of, dependences), "the needless reads of ")
     found.unfinished = "some graphs, and which loops can run in parallel, are left out"
     _draw(analysis, functions, found)
-    found.visit(functions, partial(parallel_loops_of, Dependences(analysis)), "the parallel loops of ")
+    found.visit(functions, partial(parallel_loops_of, dependences), "the parallel loops of ")
     found.unfinished = "some of the programs are left out"
 
 

@@ -1,7 +1,6 @@
 """A project's files, loaded once in the form that most analyses share."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,7 +31,7 @@ class Project:
         self.modules: list[Module] = []
         #: On files that are left out, and on functions that the profile does not fit.
         self.notes: list[Finding] = []
-        self._load(units, replace(resources, timeout=None, progress=None))
+        self._load(units, Resources(jobs=resources.jobs))
         self.evidence: dict[Function, Evidence] = {}
         for module in self.modules if profile else ():
             self.evidence |= {function: Evidence(function.edit()) for function in module.definitions()}

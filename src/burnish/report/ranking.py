@@ -47,9 +47,9 @@ def most_worth_acting_on(findings: Iterable[Finding], atlas: Atlas) -> list[Pick
 
 
 def _repeats(finding: Finding, chosen: Finding) -> bool:
-    """The same words on the next line are the same matter, as for a loop and the call in its body."""
+    """The same kind of finding on the next line is the same matter, as for a loop and the call in its body."""
     is_near = abs(finding.position.line - chosen.position.line) <= 1
-    return is_near and (finding.function, finding.message) == (chosen.function, chosen.message)
+    return is_near and (finding.function, topic(finding)) == (chosen.function, topic(chosen))
 
 
 def _merge(findings: list[Finding], atlas: Atlas) -> Pick:

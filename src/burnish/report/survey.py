@@ -1,10 +1,12 @@
 """Runs every analysis on a project, each in a worker of its own and within a budget, and ranks what they find."""
 
+import contextlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from pathlib import Path
 
-from burnish.analysis.faults.heat import fault_heat
+from burnish.analysis.faults.heat import FaultHeat, fault_heat, with_program_shares
 from burnish.analysis.fuzzy.findings import Survey
 from burnish.analysis.growth.findings import analyse_growth
 from burnish.analysis.heap.allocators import Allocators
@@ -41,9 +43,9 @@ class _Task:
 def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
     """`analyses` are the caller's own. They run in its process, without a budget."""
     seconds = resources.timeout or DEFAULT_SECONDS
-    tasks = list(_tasks(project, compiler))
+    tasks = list(_tasks(project, compiler, is_remote=resources.cluster is not None))
     limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
-    yields = list(map(_collect, tasks, map_items(partial(_run, seconds), tasks, limits)))
+    yields = list(map(_collect, tasks, map_items(partial(_run, Path.cwd(), seconds), tasks, limits)))
     for analysis in analyses:
         yields.append(Yield(getattr(analysis, "__name__", "your analysis"), tasks[0].position))
         yields[-1].visit(project.functions, analysis)
@@ -63,31 +65,66 @@ def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], r
     )
 
 
-def _tasks(project: Project, compiler: Compiler) -> Iterator[_Task]:
+def _tasks(project: Project, compiler: Compiler, is_remote: bool) -> Iterator[_Task]:
     """The longest first, so that the workers end together."""
-    where, modules = Position(str(project.units[0].path)), project.modules
-    fuzzy = cache(lambda module: Survey(module, project.evidence))
 
-    def each_function(name: str, analysis: Analysis) -> _Task:
-        return _Task(name, where, lambda found: found.visit(project.functions, analysis))
+    def on_project(name: str, analysis: Callable[[Project, Yield], None]) -> _Task:
+        run = partial(_on_a_copy, analysis, project.units, project.profile) if is_remote else partial(analysis, project)
+        return _Task(name, Position(str(project.units[0].path)), run)
 
-    def at_once(name: str, position: Position, analysis: Callable[[], Iterable[Finding]]) -> _Task:
-        return _Task(name, position, lambda found: found.findings.extend(analysis()))
-
-    yield _Task("pointers", where, partial(survey_pointers, project))
+    yield on_project("pointers", survey_pointers)
     for unit in project.units:
-        yield at_once(f"changes in {unit.path.name}", Position(str(unit.path)), partial(compiler, unit))
-    yield each_function("likely", lambda function: fuzzy(function.module).findings_of(function))
-    yield each_function("fault heat", fault_heat)
-    yield each_function("loops", analyse_loops)
-    yield at_once("growth", where, partial(analyse_growth, modules))
-    yield at_once("heap", where, partial(analyse_heap, modules, Allocators((), ())))
+        yield _Task(f"changes in {unit.path.name}", Position(str(unit.path)), partial(_changes, compiler, unit))
+    yield on_project("likely", _likely)
+    yield on_project("fault heat", _fault_heat)
+    yield on_project("loops", _loops)
+    yield on_project("growth", _growth)
+    yield on_project("heap", _heap)
 
 
-def _run(seconds: float, task: _Task) -> Yield:
+def _on_a_copy(
+    analysis: Callable[[Project, Yield], None], units: Sequence[Unit], profile: Path | None, found: Yield
+) -> None:
+    """A cluster's worker inherits nothing, and so loads the project for itself."""
+    project = Project(units, profile, Resources(jobs=1))
+    found.findings += project.notes
+    analysis(project, found)
+
+
+def _changes(compiler: Compiler, unit: Unit, found: Yield) -> None:
+    found.findings.extend(compiler(unit))
+
+
+def _likely(project: Project, found: Yield) -> None:
+    survey_of = cache(lambda module: Survey(module, project.evidence))
+    found.visit(project.functions, lambda function: survey_of(function.module).findings_of(function))
+
+
+def _fault_heat(project: Project, found: Yield) -> None:
+    found.visit(project.functions, lambda function: fault_heat(function, project.outlines[function].calls))
+    heats = [each for each in found.findings if isinstance(each, FaultHeat)]
+    found.findings = [
+        *with_program_shares(heats),
+        *(each for each in found.findings if not isinstance(each, FaultHeat)),
+    ]
+
+
+def _loops(project: Project, found: Yield) -> None:
+    found.visit(project.functions, analyse_loops)
+
+
+def _growth(project: Project, found: Yield) -> None:
+    found.findings.extend(analyse_growth(project.modules))
+
+
+def _heap(project: Project, found: Yield) -> None:
+    found.findings.extend(analyse_heap(project.modules, Allocators((), ())))
+
+
+def _run(folder: Path, seconds: float, task: _Task) -> Yield:
     found = Yield(task.analysis, task.position)
     try:
-        with allowance(seconds):
+        with contextlib.chdir(folder), allowance(seconds):
             task.run(found)
     except (OutOfTime, Exception) as error:
         found.omit(found.unfinished, excuse(error) if isinstance(error, Exception) else str(error))

@@ -34,6 +34,11 @@ TOPICS = {
         "Work that a loop repeats, or the line that holds it in the loop.",
         "If the result cannot change, compute it once before the loop.",
     ),
+    "reloads": Topic(
+        "Read again",
+        "What a loop loads on every pass only because a store might change it.",
+        "Copy it to a local variable before the loop, or declare the written pointer restrict.",
+    ),
     "parallel": Topic(
         "Parallel",
         "Whether the iterations of a loop depend on each other.",

@@ -1,7 +1,7 @@
 """Fault heat: the lines of a function on which a harmful flip is likeliest to fall. It needs no solver."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from burnish.analysis.faults.influence import susceptibility
@@ -12,8 +12,8 @@ from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
 
-#: A line of a loop that takes this share of a function's exposure is the place to start hardening it.
-_DOMINANT, _PRIORITY = 0.4, 0.12
+#: A line that takes this share of the whole program's harmful flips is the place to start hardening.
+_DOMINANT, _PRIORITY = 0.1, 0.2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +26,11 @@ class FaultHeat(Finding):
     share: float
     #: Proved: a flip of a random bit of one of the line's results is masked with at least this probability.
     masked: float
+    #: The results that it computes in all calls, each weighted by the chance that a flip of it does harm.
+    exposure: float
 
 
-def fault_heat(function: Function) -> Iterator[FaultHeat]:
+def fault_heat(function: Function, calls: float = 1.0) -> Iterator[FaultHeat]:
     frequencies = Frequencies(CFG(function))
     chances = susceptibility(function)
     lines: dict[Position, list[Instruction]] = {}
@@ -41,12 +43,22 @@ def fault_heat(function: Function) -> Iterator[FaultHeat]:
         share, masked = harm[line] / total, 1 - sum(chances[site] for site in sites) / len(sites)
         percent = int(100 * masked)
         message = f"this line takes {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of its function's harmful flips"
-        is_dominant = share >= _DOMINANT and sites[0].block in frequencies.cfg.loop_of
         yield FaultHeat(
             position=line,
             function=function.name,
             message=message + (f"; at least {percent}% of the flips here are masked" if percent else ""),
-            priority=_PRIORITY if is_dominant else 0.0,
             share=round(share, 3),
             masked=percent / 100,
+            exposure=calls * harm[line],
         )
+
+
+def with_program_shares(lines: Sequence[FaultHeat]) -> Iterator[FaultHeat]:
+    """Every function has a hottest line. Only those that matter to the whole program get a priority."""
+    total = sum(line.exposure for line in lines)
+    for line in lines:
+        if line.exposure > _DOMINANT * total:
+            message = f"{line.message}; that is about {line.exposure / total:.0%} of the program's"
+            yield replace(line, message=message, priority=_PRIORITY)
+        else:
+            yield line
