@@ -3,8 +3,10 @@
 import pytest
 
 from burnish import api
+from burnish.ir.bodies import BodyParser
+from burnish.semantics.interpreter import program
 from tests.support.compile import c_to_ir
-from tests.support.running import assert_runs_as_native, interpret
+from tests.support.running import assert_runs_as_native, interpret, interpret_in_each_tier
 
 LANGUAGE = r"""
 #include <setjmp.h>
@@ -104,7 +106,7 @@ def test_the_language_runs_as_it_does_natively(tmp_path):
 
 
 def test_optimised_ir_runs_as_its_source_does(tmp_path):
-    optimised = interpret(tmp_path, c_to_ir(LANGUAGE, "-O3", "-fPIC"), "word", name="a.ll")
+    optimised = interpret_in_each_tier(tmp_path, c_to_ir(LANGUAGE, "-O3", "-fPIC"), "word", name="a.ll")
     assert (optimised.stdout, optimised.status) == (interpret(tmp_path, LANGUAGE, "word").stdout, 42), str(optimised)
 
 
@@ -152,4 +154,33 @@ def test_phis_change_at_once(tmp_path):
       %r = add i32 %tens, %b
       ret i32 %r
     }"""
-    assert interpret(tmp_path, source, name="a.ll").status == 21
+    assert interpret_in_each_tier(tmp_path, source, name="a.ll").status == 21
+
+
+def test_a_call_keeps_its_state_when_it_moves_to_compiled_code(tmp_path):
+    source = r"""
+    int printf(const char *, ...);
+    struct big { long x[5]; };
+    static long work(struct big b, int n, int depth) {
+      long sum = depth ? work(b, n / 2, depth - 1) : 0, *first = b.x;
+      for (int i = 0; i < n; i++) {
+        int v[i + 1];
+        for (int j = 0; j <= i; j++) v[j] = j * depth;
+        *first += v[i / 2];
+        sum += i % 3 && b.x[0] > 9 ? b.x[0] : -1;
+      }
+      return sum;
+    }
+    int main(void) { struct big b = {{1}}; long sum = work(b, 40, 3); printf("%ld %ld", sum, b.x[0]); }"""
+    assert_runs_as_native(tmp_path, source)
+
+
+def test_only_the_blocks_that_run_are_parsed_and_only_hot_functions_compiled(tmp_path, monkeypatch):
+    source = "int hot(int n) { return n + 1; }\nint main(int n, char **v) { if (n > 5) { n *= 12345; }\n"
+    source += "".join(f"n = hot(n) ^ {mask};" for mask in range(999)) + "return 0; }"
+    texts, compiled = [], []
+    parse, compile_function = BodyParser.parse, program.compile_function
+    monkeypatch.setattr(BodyParser, "parse", lambda parser, text: texts.append(text) or parse(parser, text))
+    monkeypatch.setattr(program, "compile_function", lambda *each: compiled.append(each[1]) or compile_function(*each))
+    assert interpret(tmp_path, source).status == 0
+    assert [function.name for function in compiled] == ["hot"] and texts and "12345" not in "".join(texts)

@@ -3,7 +3,7 @@
 import pytest
 
 from burnish import api
-from tests.support.running import interpret
+from tests.support.running import interpret_in_each_tier as interpret
 
 HEADERS = "#include <limits.h>\n#include <setjmp.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
 HELPERS = "int *escape(void) { int x = 1, *p = &x; return p; } jmp_buf j; void mark(void) { setjmp(j); }\n"
@@ -40,6 +40,10 @@ CASES = [
         "a branch depends on an uninitialised value",
     ),
     ("struct { int a : 2, b : 2; } s; s.a = 1;", 'if (s.b) puts("");', "offset 0 of 's'"),
+    ("int x, y = x; for (int i = 0; i < 99; i++) {}", "exit(y);", "it comes from 'x', which is not initialised"),
+    ("int y; for (int i = 0; i < 99; i++) { int x; if (i < 98) x = 1; y = x; }", "exit(y);", "it comes from 'x'"),
+    ("int x, *p = &x; for (int i = 0; i < 99; i++) {}", "exit(x);", "it was read from offset 0 of 'x'"),
+    ("int a = INT_MAX; a++; for (int i = 0; i < 99; i++) {}", "exit(a);", "overflow: 2147483647 + 1"),
     ("int *p;", "*p = 1;", "a write goes through an uninitialised value"),
     ("char s[4]; s[0] = 1;", "puts(s);", "puts reads an uninitialised value"),
     ("long n = 1;", 'printf("%d", n);', "printf is given a 64-bit integer for '%d'"),
@@ -107,6 +111,7 @@ IR_CASES = [
      " %v = load <8 x i1>, ptr %p\n %c = extractelement <8 x i1> %v, i8 0", 1),
     ("%p = alloca i1\n call void @llvm.lifetime.start(ptr %p)\n call void @llvm.lifetime.end(ptr %p)\n"
      " store i1 1, ptr %p\n %c = add i1 0, 1", 70),
+    ("%p = alloca i1\n store i1 1, ptr %p\n call void @llvm.lifetime.start(ptr %p)\n %c = add i1 0, 1", 70),
     ("%p = alloca i8\n store i8 2, ptr %p\n %a = load i8, ptr %p, !range !{i8 0, i8 2}\n %c = icmp ne i8 %a, 0", 70),
 ]  # fmt: skip
 
