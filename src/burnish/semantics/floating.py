@@ -106,9 +106,16 @@ def commuting(alg: Algebra[T, B], op: Operation, a: T, b: T) -> Outcome[T, B]:
     return Outcome(_any_nan(alg, op.type, _compute(alg, op, op.name, a, b), _floats(alg, op, a, b)))
 
 
-@_floating("fsub", "fdiv", "frem", "fma", "sqrt", "fpext", "fptrunc", "canonicalize", *ROUNDINGS)
+@_floating("fsub", "fdiv", "frem", "fma", "sqrt", "fpext", "fptrunc", *ROUNDINGS)
 def arithmetic(alg: Algebra[T, B], op: Operation, *operands: T) -> Outcome[T, B]:
     return Outcome(_any_nan(alg, op.type, _compute(alg, op, op.name, *operands), _floats(alg, op, *operands)))
+
+
+@_floating("canonicalize")
+def canonicalize(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
+    """Unlike arithmetic, it may not pass on a signalling NaN."""
+    value = _compute(alg, op, op.name, a)
+    return Outcome(_any_nan(alg, op.type, value, _floats(alg, op, value)))
 
 
 @_floating("fmuladd")

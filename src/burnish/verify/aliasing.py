@@ -11,9 +11,12 @@ from itertools import combinations
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
+from burnish.ir.types import Type
 from burnish.ir.typetags import Tag, Tags
 from burnish.semantics.operations import intrinsic_name
 from burnish.smt.solver import Term
+from burnish.verify.encoding.folding import FoldingTerms
+from burnish.verify.encoding.memory import Place
 from burnish.verify.encoding.pointers import FIRST_CONSTANT, FIRST_LOCAL, FIRST_PRIVATE, UNSURE
 from burnish.verify.encoding.run import Access, Run
 
@@ -80,24 +83,29 @@ def _new_tags(source: Run, target: Run) -> list[int]:
     return [tag for tag in _restricted_tags(target) if tag not in _restricted_tags(source)]
 
 
-def unsupported_claims(source: Run, target: Run, block: Term, address: Term) -> dict[str, Term]:
+def covers(alg: FoldingTerms, access: Access, byte: Place) -> Term:
+    inside = alg.ult(alg.distance(byte.address, access.pointer.address), access.size)
+    return alg.all(access.guard, alg.eq(byte.block, access.pointer.block), inside)
+
+
+def unsupported_claims(source: Run, target: Run, byte: Place) -> dict[str, Term]:
     """For each kind of claim, when the target makes one about this byte that does not follow from the source's."""
-    alg, pointers = target.alg, target.pointers
+    alg, pointers, block = target.alg, target.pointers, byte.block
     outside = alg.ult(block, pointers.block(FIRST_CONSTANT))
     visible = alg.all(alg.ule(pointers.block(FIRST_LOCAL), block), alg.ult(block, pointers.block(FIRST_PRIVATE)))
-
-    def covers(access: Access) -> Term:
-        inside = alg.ult(alg.distance(address, access.pointer.address), access.size)
-        return alg.all(access.guard, alg.eq(block, access.pointer.block), inside)
 
     def unmatched(mine: list[Access], theirs: list[Access]) -> Term:
         lacking = []
         for is_write in (False, True):
             backing = [access for access in theirs if access.is_write >= is_write]
             known = {access[:3] for access in backing}
-            novel = [covers(access) for access in mine if access.is_write == is_write and access[:3] not in known]
+            novel = [
+                covers(alg, access, byte) for access in mine if access.is_write == is_write and access[:3] not in known
+            ]
             if novel:
-                lacking.append(alg.all(alg.any(*novel), alg.not_(alg.any(*map(covers, backing)))))
+                lacking.append(
+                    alg.all(alg.any(*novel), alg.not_(alg.any(*(covers(alg, each, byte) for each in backing))))
+                )
         return alg.any(*lacking)
 
     mine, theirs = _typed(target), _typed(source)
@@ -110,6 +118,7 @@ def unsupported_claims(source: Run, target: Run, block: Term, address: Term) -> 
         "!tbaa": alg.any(alg.all(alg.any(outside, visible), alg.any(*by_type)), *_type_conflicts(target, private)),
         "noalias": alg.any(alg.all(outside, _by_parameter(source, target, unmatched)), _new_noalias(source, target)),
         "write to memory that the source may leave alone": alg.all(outside, _new_write(source, target, unmatched)),
+        "load of a type with spare bits": alg.all(outside, _by_odd_type(source, target, unmatched)),
         "alias scopes": _by_scope(source, target, unmatched),
     }
 
@@ -120,6 +129,18 @@ _Unmatched = Callable[[list[Access], list[Access]], Term]
 def _new_write(source: Run, target: Run, unmatched: _Unmatched) -> Term:
     """Even one that changes nothing may race with another thread, or break a caller's `noalias`."""
     return unmatched([access for access in target.accesses if access.is_write], source.accesses)
+
+
+def _by_odd_type(source: Run, target: Run, unmatched: _Unmatched) -> Term:
+    """To load a type such as i1 is to claim that it was stored as that type."""
+
+    def of_type(run: Run, type: Type) -> list[Access]:
+        return [each for each in run.accesses if type in (each.instruction.type, each.instruction.operands[0].type)]
+
+    loaded = (access.instruction.type for access in target.accesses if access.instruction.opcode == "load")
+    odd = [type for type in dict.fromkeys(loaded) if target.world.layout.bits(type) % 8]
+    loads = {type: [access for access in of_type(target, type) if not access.is_write] for type in odd}
+    return target.alg.any(*(unmatched(loads[type], of_type(source, type)) for type in odd))
 
 
 def _by_parameter(source: Run, target: Run, unmatched: _Unmatched) -> Term:
@@ -147,7 +168,8 @@ def _by_scope(source: Run, target: Run, unmatched: _Unmatched) -> Term:
     alg = target.alg
     if not any("noalias" in step.instruction.metadata for step in target.steps):
         return alg.false
-    if any("noalias" in call.instruction.metadata for call in target.calls) or _renews_scopes(source, target):
+    kinds = {kind for call in target.calls for kind in call.instruction.metadata}
+    if kinds & {"noalias", "alias.scope"} or _renews_scopes(source, target):
         return alg.true
     mine, theirs = _scoped(target), _scoped(source)
     return alg.any(*(unmatched(accesses, theirs.get(claim, [])) for claim, accesses in mine.items()))

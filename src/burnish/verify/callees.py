@@ -61,13 +61,23 @@ class Callees:
 
     def changed_out_of_sight(self) -> str | None:
         """A weak function or an alias that has changed. Neither prover looks into one."""
-        before = self._source.module
-        hidden = {each.name for each in before.definitions() if not _REPLACEABLE.isdisjoint(each.keywords)}
-        hidden |= {name for name, each in before.variables.items() if _ALIAS.match(each.text)}
-        if not hidden or before is self._target.module:
+        before, after = self._source.module, self._target.module
+        hidden: set[str] = set()
+        for module in (before, after) if before is not after else ():
+            hidden |= {each.name for each in module.definitions() if not _REPLACEABLE.isdisjoint(each.keywords)}
+            hidden |= {name for name, each in module.variables.items() if _ALIAS.match(each.text)}
+        if not hidden:
             return None
         reached = self._reached(self._symbols(self._source.name))
         return next((name for name in sorted(hidden & reached) if any(map(self._differs, self._reached([name])))), None)
+
+    def has_other_assembly(self) -> bool:
+        """A module's own assembly may define any function or variable that it declares."""
+        before, after = (
+            [line for line in side.module.preamble if line.startswith("module asm ")]
+            for side in (self._source, self._target)
+        )
+        return before != after
 
     def changed_behind_pointers(self) -> list[str]:
         """The changed functions that may be called through a pointer, which to both provers is outside code."""
@@ -125,16 +135,16 @@ def _loop_notes(module: Module, name: str) -> list[tuple[int, str]]:
         node = instruction.metadata.get("llvm.loop")
         for item in metadata[node].items if node else ():
             if item != node and "!DILocation(" not in metadata.definitions.get(item, ""):
-                notes.append((index, _written_out(module, item)))
+                notes.append((index, written_out(module, item)))
     return notes
 
 
 def meaning(module: Module, name: str) -> str:
     """The text of a definition, with all that it refers to by number, and its named types, written out."""
-    return _written_out(module, _text(module, name))
+    return written_out(module, _text(module, name))
 
 
-def _written_out(module: Module, text: str) -> str:
+def written_out(module: Module, text: str) -> str:
     seen: dict[str, int] = {}
 
     def expand(match: re.Match[str]) -> str:

@@ -5,17 +5,16 @@ showed the callee something else could use that answer to go wrong, which would 
 """
 
 from collections.abc import Iterator
-from itertools import product
 
 from burnish.smt.solver import Term
-from burnish.verify.refinement import Refinement
+from burnish.verify.refinement import Aim, Refinement
 
 
 def rules(refinement: Refinement) -> Iterator[Term]:
     """What the source's choices must satisfy."""
     yield from _same_addresses(refinement)
-    if any(choice.frozen and choice.origin != "address" for choice in refinement.source.choices):
-        yield from _same_arguments(refinement)
+    if any(choice.frozen for choice in refinement.source.choices):
+        yield from _same_events(refinement)
 
 
 def _same_addresses(refinement: Refinement) -> Iterator[Term]:
@@ -29,14 +28,14 @@ def _same_addresses(refinement: Refinement) -> Iterator[Term]:
                 yield alg.implies(shown, alg.eq(ours.extent.start, theirs.extent.start))
 
 
-def _same_arguments(refinement: Refinement) -> Iterator[Term]:
-    """Unless the source has gone wrong already."""
+def _same_events(refinement: Refinement) -> Iterator[Term]:
+    """Unless it has gone wrong already, the source makes only calls that the target makes, and shows them the same."""
     source, target, alg = refinement.source, refinement.target, refinement.source.alg
     faults = list(source.faults)
-    for ours, theirs in product(*([call for call in run.calls if call.is_event] for run in (source, target))):
-        together = alg.all(alg.eq(ours.state.events, theirs.state.events), refinement.same_callee(ours, theirs))
-        if together != alg.false and [each[0] for each in ours.arguments] == [each[0] for each in theirs.arguments]:
-            pairs = zip(ours.arguments, theirs.arguments, strict=True)
-            same = alg.all(*(refinement.lanes(*given, passed[1]) for given, passed in pairs))
-            reached = alg.all(together, ours.state.guard, theirs.state.guard)
-            yield alg.any(alg.not_(reached), same, *faults[: ours.earlier_faults])
+    for ours in (call for call in source.calls if call.is_event):
+        matches = (
+            alg.all(theirs.state.guard, refinement.call(ours, theirs, Aim.COUNTEREXAMPLE))
+            for theirs in target.calls
+            if theirs.is_event
+        )
+        yield alg.any(alg.not_(ours.state.guard), *matches, *faults[: ours.earlier_faults], *target.cuts)

@@ -62,12 +62,16 @@ def find_files(sources: Sources) -> list[Files]:
 def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:
     for path in sorted(each for each in folder.rglob("*") if each.suffix in SUFFIXES and each.is_file()):
         stem, _, side = path.stem.rpartition(".")
-        if stem and side in ("src", "tgt"):
-            source, target = (path.with_name(f"{stem}.{each}{path.suffix}") for each in ("src", "tgt"))
+        source, target = (path.with_name(f"{stem}.{each}{path.suffix}") for each in ("src", "tgt"))
+        if stem and side in ("src", "tgt") and ((source.exists() and target.exists()) or not _defines_both(path)):
             if side == "src" or not source.exists():
                 yield source, target
         elif path.suffix == ".bc" or all(word in read_bytes(path).replace(b"\0", b"") for word in (b"src", b"tgt")):
             yield path, None
+
+
+def _defines_both(path: Path) -> bool:
+    return all(word in read_bytes(path) for word in (b"@src(", b"@tgt("))
 
 
 class _Reading:

@@ -14,10 +14,13 @@ from burnish.verify.encoding.access import Memory
 from burnish.verify.encoding.conduct import initialises_too_little
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Place, Reach
-from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_CONSTANT, FIRST_PRIVATE, NUMBER, Byte, Pointer
+from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_CONSTANT, FIRST_PRIVATE, NUMBER, UNSURE, Byte, Pointer
 from burnish.verify.encoding.run import Call, Run
 from burnish.verify.encoding.state import State, merge
 from burnish.verify.encoding.values import TermLane, TermLanes
+
+
+_TAIL = frozenset(["tail", "musttail"])
 
 
 class Aim(Enum):
@@ -43,6 +46,12 @@ def added_promise(source: Instruction, target: Instruction) -> str | None:
     return Contract.of_call(target).beyond(replace(known, restraints=known.restraints | inherited))
 
 
+def _fixed_arguments(call: Call) -> int | None:
+    """How many arguments of a variadic call are declared. The others may be passed in another way."""
+    site = call.instruction.site
+    return len(site.signature.parameters) if site and site.signature.variadic else None
+
+
 class Refinement:
     """Memory is compared at one byte, the probe, whose place is as arbitrary as an input."""
 
@@ -55,9 +64,11 @@ class Refinement:
         self._probed: dict[tuple[Run, object, Term], Byte] = {}
 
     def failures(self, aim: Aim) -> list[Failure]:
-        """Each is a failure only if the source does not go wrong."""
+        """Each is a failure only if the source does not go wrong. Of undef from outside, only going wrong is asked."""
         source, target = self.source, self.target
         found = [Failure(when, cause) for when, cause in target.faults.items() if when not in source.faults]
+        if self._world.undef_outside:
+            return found
         found.append(Failure(aliasing.new_conflicts(source, target), "an access that breaks noalias"))
         found += self._trace_failures(aim)
         found += self._ending_failures(aim)
@@ -67,7 +78,7 @@ class Refinement:
             found.append(
                 Failure(initialises_too_little(source, target, self.probe.address), "the target's initializes")
             )
-            claims = aliasing.unsupported_claims(source, target, self.probe.block, self.probe.address)
+            claims = aliasing.unsupported_claims(source, target, self.probe)
             found += [Failure(when, f"the target's {claim}") for claim, when in claims.items()]
         return [failure for failure in found if failure.condition != self._alg.false]
 
@@ -144,6 +155,9 @@ class Refinement:
             return alg.true
         if number is not None and number not in self.target.locals:
             return alg.truth(aim is Aim.COUNTEREXAMPLE)
+        own = [run.locals.get(number or 0) for run in (self.source, self.target)]
+        if aim is Aim.PROOF and own[0] and own[1] and own[0].allocator != own[1].allocator:
+            return alg.false
         before, after = self._memories[self.source], self._memories[self.target]
         was_alive, is_alive = before.is_alive(source, block), after.is_alive(target, block)
         same = alg.true
@@ -181,11 +195,11 @@ class Refinement:
         for call in self.target.calls:
             if not call.is_event and "speculatable" in Contract.of_call(call.instruction).restraints:
                 continue
-            matches = (self._call(other, call, aim) for other in self.source.calls if other.is_event == call.is_event)
+            matches = (self.call(other, call, aim) for other in self.source.calls if other.is_event == call.is_event)
             name = f"@{call.callee}" if call.instruction.callee else "that has no name"
             yield Failure(alg.all(call.state.guard, alg.not_(alg.any(*matches))), f"the target's call {name}")
 
-    def _call(self, source: Call, target: Call, aim: Aim) -> Term:
+    def call(self, source: Call, target: Call, aim: Aim) -> Term:
         """Whether the target's call stands for this one of the source."""
         alg = self._alg
         if target.is_event:
@@ -197,6 +211,8 @@ class Refinement:
         same_callee = self.same_callee(source, target)
         if same_callee == alg.false or source.instruction.type is not target.instruction.type:
             return alg.false
+        if aim is Aim.PROOF and _fixed_arguments(source) != _fixed_arguments(target):
+            return alg.false
         if added_promise(source.instruction, target.instruction) or self._adds_tail(source, target, aim):
             return alg.false
         holds = [source.state.guard, in_place, same_callee]
@@ -205,9 +221,17 @@ class Refinement:
             holds += map(self.byte, mine, theirs)
         if aim is Aim.PROOF:
             holds.append(self.memory(source.state, target.state, source.touches))
+            if source.instruction.site is None:
+                holds.append(
+                    alg.implies(self._is_in_object(self.source, source), self._is_in_object(self.target, target))
+                )
         elif target.is_event:
             holds.append(self.memory(source.state, target.state, source.reads, aim))
         return alg.all(*holds)
+
+    def _is_in_object(self, run: Run, volatile: Call) -> Term:
+        block = self._pointers.unpack(volatile.arguments[-1][1][0].value).block
+        return self._memories[run].is_alive(volatile.state, block)
 
     def same_callee(self, source: Call, target: Call) -> Term:
         if isinstance(source.callee, str) and isinstance(target.callee, str):
@@ -223,7 +247,7 @@ class Refinement:
 
     def _adds_tail(self, source: Call, target: Call, aim: Aim) -> bool:
         """`tail` promises that the callee accesses nothing on the caller's stack."""
-        if aim is not Aim.PROOF or "tail" not in target.instruction.flags - source.instruction.flags:
+        if aim is not Aim.PROOF or source.instruction.flags & _TAIL or not target.instruction.flags & _TAIL:
             return False
         named = [number for block in target.touches.blocks for number in self._pointers.locals_of(block)]
         found = list(target.state.escaped) if target.touches.everything else []
@@ -259,8 +283,13 @@ class Refinement:
         return Reach((), True, tuple(entry for entry in source.reachable_locals if self.source.locals[entry[0]].heap))
 
     def final_memory(self, source: State, target: State, aim: Aim) -> Term:
-        alg, probe = self._alg, self.probe.block
-        parameters = zip(self.source.function.arguments, self._world.arguments, strict=True)
-        dead = (value.lanes[0].value for parameter, value in parameters if "dead_on_return" in parameter.attributes)
-        ignored = (alg.eq(probe, self._pointers.unpack(lane).block) for lane in dead)
+        alg = self._alg
+        parameters = self.source.function.arguments
+        dead = [tag for at, tag in self._world.tags.items() if "dead_on_return" in parameters[at].attributes]
+        ignored = (
+            alg.all(alg.equals(access.pointer.tag, tag), aliasing.covers(alg, access, self.probe))
+            for tag in dead
+            for access in self.source.accesses
+            if access.is_write and tag != UNSURE
+        )
         return alg.any(*ignored, self.memory(source, target, self.final_reach(source), aim))

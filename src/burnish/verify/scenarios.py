@@ -1,6 +1,7 @@
 """Reads a solver's model as one Scenario for each side, for the interpreter to replay."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -37,11 +38,15 @@ class Model:
         provenance, address = divmod(lane, 1 << self.world.pointers.address_bits)
         return Pointer(address, self._region_key(provenance))
 
-    def data(self, type: Type, lanes: TermLanes) -> Data:
+    def data(self, type: Type, lanes: TermLanes, undef: Sequence[Term] = ()) -> Data:
+        """`undef` says of each lane whether it is undef instead."""
         data: list[Datum] = []
-        for lane_type, lane in zip(self.world.codec.lane_types(type) if type is not VOID else (), lanes, strict=True):
+        types = self.world.codec.lane_types(type) if type is not VOID else ()
+        for place, (lane_type, lane) in enumerate(zip(types, lanes, strict=True)):
             if self.holds(lane.poison):
                 data.append(Special.POISON)
+            elif undef and self.holds(undef[place]):
+                data.append(Special.UNDEF)
             else:
                 value = self.number(lane.value)
                 data.append(self._pointer(value) if isinstance(lane_type, PointerType) else value)
@@ -50,22 +55,19 @@ class Model:
     def _datum(self, byte: Byte) -> Datum:
         if self.holds(byte.poison):
             return Special.POISON
+        if self.holds(byte.uninitialised):
+            return Special.UNDEF
         region = self._region_key(self.number(byte.provenance))
         return self.number(byte.data) if region is None else Pointer(self.number(byte.data), region)
 
     def arguments(self, run: Run) -> tuple[Data, ...]:
         arguments = []
         for index, (parameter, given) in enumerate(zip(run.function.arguments, self.world.arguments, strict=True)):
-            data = self.data(parameter.type, given.lanes)
+            data = self.data(parameter.type, *given)
             if "byval" in parameter.attributes:
                 number = self.world.sites.number(index, 0)
                 data = (Pointer(self.number(run.locals[number].extent.start), number),)
-            undefined = (
-                datum is not Special.POISON and self.holds(flag) for datum, flag in zip(data, given.undef, strict=True)
-            )
-            arguments.append(
-                tuple(Special.UNDEF if undef else datum for datum, undef in zip(data, undefined, strict=True))
-            )
+            arguments.append(data)
         return tuple(arguments)
 
     @cached_property
@@ -119,7 +121,9 @@ class Model:
             for index, lanes in step.readings.items()
         }
         answers = {
-            visit: self.data(visit.instruction.type, step.call.result) for visit, step in steps.items() if step.call
+            visit: self.data(visit.instruction.type, step.call.result, step.call.undef)
+            for visit, step in steps.items()
+            if step.call
         }
         computed = {visit: self._answer(step) for visit, step in steps.items() if step.answer is not None}
         regions = self._regions(run)

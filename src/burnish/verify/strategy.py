@@ -11,9 +11,11 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
+from burnish.semantics.operations import intrinsic_name
 from burnish.verify.callees import Callees
+from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
-from burnish.verify.whole import Attempt, decide, vacuous_proof
+from burnish.verify.whole import Attempt, decide, harm_from_undef, vacuous_proof
 
 #: The bounds that are tried in turn when the user gives none, each only if the last was cheap.
 _BOUNDS = (2, 4, 8, 16, 32)
@@ -51,7 +53,7 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     if Callees(source, target).is_all_unchanged():
         return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
     attempt = Attempt(source, target, assumptions, deadline)
-    judgement = _in_turn(attempt)
+    judgement = _checked(attempt)
     if judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED) and (doubt := _doubt_about_callees(attempt)):
         return Judgement(Verdict.UNKNOWN, doubt)
     return judgement
@@ -62,12 +64,31 @@ def _doubt_about_callees(attempt: Attempt) -> str | None:
     callees = Callees(attempt.source, attempt.target)
     if name := callees.changed_out_of_sight():
         return f"not modelled: @{name}, which has changed and is weak or an alias"
+    if callees.has_other_assembly():
+        return "not modelled: the file's own assembly, which has changed"
     for name in callees.changed_behind_pointers():
         old, new = (side.module.functions[name] for side in (attempt.source, attempt.target))
         is_comparable = old.is_definition and new.is_definition and old.signature is new.signature
-        if not is_comparable or _in_turn(replace(attempt, source=old, target=new)).verdict is not Verdict.PROVED:
+        if not is_comparable or _checked(replace(attempt, source=old, target=new)).verdict is not Verdict.PROVED:
             return f"@{name} may be called through a pointer, and the change to it is not proved"
     return None
+
+
+def _checked(attempt: Attempt) -> Judgement:
+    judgement = _in_turn(attempt)
+    is_positive = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
+    if is_positive and (statement := unchecked_statement(attempt.source, attempt.target)):
+        return Judgement(Verdict.UNKNOWN, f"not modelled: {statement}")
+    if judgement.verdict is Verdict.PROVED and _may_meet_undef(attempt):
+        return harm_from_undef(_with_share(attempt, _FIRST_SHARE)) or judgement
+    return judgement
+
+
+def _may_meet_undef(attempt: Attempt) -> bool:
+    """In C it is undefined to act on such a value. In IR it is looked for where that is cheap."""
+    instructions = list(attempt.target.instructions())
+    reads = any(item.opcode == "load" or (item.site and not intrinsic_name(item)) for item in instructions)
+    return reads and not attempt.assumptions.from_c and len(instructions) <= _SMALL
 
 
 def _in_turn(attempt: Attempt) -> Judgement:

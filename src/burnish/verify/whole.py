@@ -40,6 +40,7 @@ class Attempt:
     inlines: Callable[[Function], bool] = lambda callee: True
     #: The lanes of arguments that are undef. None leaves it to the solver.
     undef_lanes: tuple[tuple[int, int], ...] | None = None
+    undef_outside: bool = False
 
     @property
     def is_late(self) -> bool:
@@ -47,7 +48,7 @@ class Attempt:
 
     def ask(self, *, abstract: bool = False) -> Question:
         world = World(self.source, self.target, self.assumptions, FoldingTerms(abstract))
-        world.undef_lanes = self.undef_lanes
+        world.undef_lanes, world.undef_outside = self.undef_lanes, self.undef_outside
         target = encode(Run(world, self.target, is_source=False, inlines=self.inlines), self.unroll)
         source = encode(Run(world, self.source, is_source=True, inlines=self.inlines), self.unroll)
         return Question(source, target)
@@ -152,6 +153,22 @@ def vacuous_proof(attempt: Attempt) -> Judgement | None:
         return _vacuous(attempt, replace(attempt, target=attempt.source, undef_lanes=()).ask())
     except Unsupported:
         return None
+
+
+def harm_from_undef(attempt: Attempt) -> Judgement | None:
+    """A refutation, if only the target goes wrong on an undef that is in memory or that a call returns.
+
+    Proofs allow for poison there. That leaves a source that goes wrong on poison and yet masks undef away.
+    """
+    attempt = replace(attempt, undef_lanes=(), undef_outside=True)
+    try:
+        question = attempt.ask()
+    except Unsupported:
+        return None
+    is_exposed = any(AGAIN in choice.path for choice in question.target.choices)
+    if not is_exposed or attempt.find(question.any_difference(details=True), _ORDINARY_WORK) is not Answer.SAT:
+        return None
+    return _refute(attempt, question, "a use of what may be undef", [])
 
 
 def _vacuous(attempt: Attempt, question: Question) -> Judgement | None:

@@ -10,7 +10,7 @@ from burnish.semantics.promises import misaligned
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.allocations import alignment_of
-from burnish.verify.encoding.contracts import WHOLE
+from burnish.verify.encoding.contracts import ADDRESS, WHOLE
 from burnish.verify.encoding.lifetimes import FreedHere
 from burnish.verify.encoding.memory import Cleared, Contents, Copied, Filled, History, Place, Stored, Unknown, union
 from burnish.verify.encoding.pointers import FIRST_CONSTANT, FIRST_LOCAL, FIRST_PRIVATE, NUMBER, OUTSIDE, Byte, Pointer
@@ -93,6 +93,15 @@ class Memory:
         run.accesses.append(Access(state.guard, pointer, size, is_write, run.step.instruction))
         run.step.accesses.append(run.accesses[-1])
 
+    def check_volatile(self, state: State, pointer: Pointer, type: Type, is_write: bool) -> None:
+        """Its address need not lie in any object, but it is held to all promises like another access."""
+        run, instruction = self._run, self._run.step.instruction
+        run.fault(state, misaligned(self._alg, pointer.address, instruction.align), "a misaligned access")
+        conduct.check_access(run, state, pointer, is_write)
+        conduct.check_capture(run, state, pointer, ADDRESS)
+        size = self.size(self._world.layout.store_size(type))
+        run.accesses.append(Access(state.guard, pointer, size, is_write, instruction))
+
     def _is_private(self, block: Term) -> bool:
         return max(self._pointers.origins(block)) >= FIRST_PRIVATE
 
@@ -131,7 +140,7 @@ class Memory:
         lanes = world.codec.from_bytes(
             type, contents.data, lambda data, address: self._pointer_in(state, data, address)
         )
-        self._note_punning(state, type, contents.data)
+        self._note_punning(state, pointer, type, contents.data)
         return Symbolic(lanes, contents.undefs, spent=False)
 
     def _pointer_in(self, state: State, data: list[Byte], address: Term) -> Term:
@@ -147,7 +156,7 @@ class Memory:
         made = self._world.pointer_at(address, state.reachable_locals)
         return alg.ite(was_number, pointers.pack(made), pointers.pack(pointer))
 
-    def _note_punning(self, state: State, type: Type, data: tuple[Byte, ...]) -> None:
+    def _note_punning(self, state: State, pointer: Pointer, type: Type, data: tuple[Byte, ...]) -> None:
         """LLVM has not settled what part of a pointer is as a number, nor what the spare bits of an i1 are."""
         alg, layout = self._alg, self._world.layout
         for part, offset in self._world.codec.scalars(type):
@@ -155,10 +164,23 @@ class Memory:
             if not isinstance(part, PointerType):
                 is_pointer = alg.any(*(alg.ult(self._pointers.number, byte.provenance) for byte in own))
                 self._run.puns.append(alg.all(state.guard, is_pointer))
-            if self._run.is_source and layout.bits(part) % 8 and any(access.is_write for access in self._run.accesses):
-                stores = (access.instruction for access in self._run.accesses if access.is_write)
-                if any(store.opcode != "store" or store.operands[0].type is not type for store in stores):
+            if layout.bits(part) % 8 and (retyped := self._written_as_another(pointer, type)) != alg.false:
+                if self._run.is_source:
                     alg.approximated.add(f"a load of {part} from bytes that another type wrote")
+                elif self._pointers.locals_of(pointer.block):
+                    self._run.doubt(state, retyped, f"having stored {part} where it loads one")
+
+    def _written_as_another(self, pointer: Pointer, type: Type) -> Term:
+        """Whether the pointer's block has been written by anything but a store of this type."""
+        alg, writes = self._alg, (access for access in self._run.accesses if access.is_write)
+        others = (
+            access
+            for access in writes
+            if access.instruction.opcode != "store" or access.instruction.operands[0].type is not type
+        )
+        return alg.any(
+            *(alg.all(each.guard, self._pointers.same_block(each.pointer.block, pointer.block)) for each in others)
+        )
 
     def put(self, state: State, pointer: Pointer, type: Type, value: Symbolic, align: int) -> None:
         """Store a value, with no check."""

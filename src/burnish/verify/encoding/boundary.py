@@ -10,7 +10,7 @@ from burnish.verify.encoding.contracts import WHOLE
 from burnish.verify.encoding.pointers import Pointer
 from burnish.verify.encoding.run import Local, Run
 from burnish.verify.encoding.state import State
-from burnish.verify.encoding.values import Choice, Symbolic
+from burnish.verify.encoding.values import Symbolic
 from burnish.verify.encoding.walker import Arrivals, Walker
 from burnish.verify.encoding.world import Extent
 
@@ -55,16 +55,7 @@ def _compare_headers(run: Run, state: State) -> None:
 
 
 def _argument(run: Run, index: int) -> Symbolic:
-    alg, argument = run.alg, run.world.arguments[index]
-    undefs: list[Choice] = []
-    lanes = []
-    types = run.world.codec.lane_types(run.function.arguments[index].type)
-    for place, (type, lane, is_undef) in enumerate(zip(types, argument.lanes, argument.undef, strict=True)):
-        if is_undef != alg.false:
-            drawn = run.undef_lane(f"argument {index}.{place}", type, undefs)
-            lane = Lane(alg.ite(is_undef, drawn, lane.value), lane.poison)
-        lanes.append(lane)
-    return Symbolic(tuple(lanes), tuple(undefs), spent=False)
+    return run.with_undef(f"argument {index}", run.function.arguments[index].type, *run.world.arguments[index])
 
 
 def _copied_argument(run: Run, state: State, index: int) -> Symbolic:

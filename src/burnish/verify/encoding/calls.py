@@ -11,10 +11,11 @@ from functools import reduce
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
-from burnish.ir.types import VOID, PointerType, Type
+from burnish.ir.types import VOID, IntType, PointerType, Type
 from burnish.ir.values import InlineAsm
 from burnish.semantics.effects import call_attributes
 from burnish.semantics.floating import REWRITE_FLAGS
+from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
@@ -65,25 +66,37 @@ class OutsideCalls:
         self._check_allocated_size(state, call)
         run.calls.append(call)
         run.step.call = call
-        return self._returned_argument(call, own, arguments)
+        return self._returned_argument(call, own, arguments) or self._drawn_result(call, oracle)
 
     def volatile(self, state: State, instruction: Instruction, arguments: list[tuple[Type, TermLanes]]) -> TermLanes:
         """An access that is an event. What a volatile load gives is up to the outside."""
         run, name = self._run, f"volatile {instruction.opcode}"
-        block = run.pointers.unpack(arguments[-1][1][0].value).block
-        touched = Reach((block,), False, ()) if instruction.opcode == "load" else _NOTHING
+        pointer = run.pointers.unpack(arguments[-1][1][0].value)
+        block, is_write = pointer.block, instruction.opcode == "store"
+        self._memory.check_volatile(state, pointer, arguments[0][0] if is_write else instruction.type, is_write)
+        touched = Reach((block,), False, ()) if not is_write else _NOTHING
         call = Call(instruction, replace(state, values={}), name, arguments, [], _NOTHING, touched, True)
         call.earlier_faults = len(run.faults)
         # In ordinary memory a volatile load gives what is there, which a counterexample must not contradict.
-        run.avoid(state, run.pointers.is_local(block) if instruction.opcode == "load" else self._alg.false)
-        call.result = self._result(state, instruction.type, self._oracle(state.events))
+        run.avoid(state, run.pointers.is_local(block) if not is_write else self._alg.false)
+        oracle = self._oracle(state.events)
+        call.result = self._result(state, instruction.type, oracle)
         state.events = self._alg.plus(state.events, 1)
         run.calls.append(call)
         run.step.call = call
         added = conduct.new_restraints(run) & {"nosync", "willreturn"}
         hidden = "inaccessiblemem" in self._world.source_contract.writes - run.contract.writes
         run.doubt(state, self._alg.truth(bool(added) or hidden), "an attribute that forbids volatile accesses")
+        if is_write and "willreturn" not in self._world.source_contract.restraints:
+            self._may_trap(state, self._alg.to_condition(oracle("trap", 1)))
         return call.result
+
+    def _may_trap(self, state: State, traps: Term) -> None:
+        """A volatile store need not come back: C programs crash on purpose with one. The interpreter's always does."""
+        run, alg = self._run, self._alg
+        run.avoid(state, traps)
+        run.stops.append(replace(state, guard=alg.all(state.guard, traps), values={}))
+        state.guard = alg.all(state.guard, alg.not_(traps))
 
     def _doubt_new_flags(self, state: State, call: Instruction) -> None:
         """Flags such as `afn` let a call give another result, and both sides are given the same."""
@@ -292,7 +305,7 @@ class OutsideCalls:
         )
         self._run.fault(state, alg.any(poison, short), "an allocation that is smaller than asked")
 
-    def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> Symbolic:
+    def _returned_argument(self, call: Call, own: Contract, arguments: list[Symbolic]) -> Symbolic | None:
         for parameter, argument in zip(own.parameters, arguments, strict=True):
             if parameter.claim("returned") is not None and len(argument.lanes) == len(call.result):
                 for given, known in zip(call.result, argument.lanes, strict=True):
@@ -301,4 +314,23 @@ class OutsideCalls:
                     )
                     self._run.avoid(call.state, self._alg.not_(same))
                 return Symbolic(argument.lanes, argument.undefs)
-        return Symbolic(call.result)
+        return None
+
+    def _drawn_result(self, call: Call, oracle: Oracle) -> Symbolic:
+        """Only unknown code returns undef. It may do so in some bytes of a number, as in the padding of a struct."""
+        alg, item = self._alg, call.instruction
+        is_known = intrinsic_name(item) or is_library_call(item) or "allocsize" in call_attributes(item)
+        if not self._world.undef_outside or not call.result or is_known:
+            return Symbolic(call.result)
+        call.undef = tuple(alg.to_condition(oracle(f"undef {at}", 1)) for at in range(len(call.result)))
+        drawn = self._run.with_undef("result", item.type, call.result, call.undef)
+        if not isinstance(item.type, IntType) or item.type.bits % 8:
+            return drawn
+        [(value, poison)], given = drawn.lanes, call.result[0].value
+        kept = [alg.to_condition(oracle(f"defined byte {low}", 1)) for low in range(0, item.type.bits, 8)]
+        parts = [
+            alg.ite(keep, *(alg.extract(each, 8 * at, 8) for each in (given, value))) for at, keep in enumerate(kept)
+        ]
+        # A counterexample can only say that the whole is undef.
+        self._run.avoid(call.state, alg.any(*kept))
+        return replace(drawn, lanes=(Lane(alg.concat(*reversed(parts)), poison),))

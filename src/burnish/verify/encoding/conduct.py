@@ -53,12 +53,33 @@ def _is_own_or_constant(run: Run, block: Term) -> Term:
 
 def check_access(run: Run, state: State, pointer: Pointer, is_write: bool) -> None:
     alg, kind = run.alg, "write" if is_write else "read"
-    forbidden = _based_on(run, pointer, lambda index, parameter: not _allows(parameter, is_write))
+    if not is_write:
+        _check_read_of_written(run, state, pointer)
+    forbidden = _based_on(run, pointer, lambda index, parameter: not (parameter.writes or _allows(parameter, is_write)))
     run.fault(state, forbidden, f"a {kind} through a parameter that forbids it")
     run.doubt(state, _may_be_based_on(run, pointer, _newly_forbids(run, is_write)), "a parameter's access")
     allowed = run.contract.writes if is_write else run.contract.reads
+    barred = _surely_leaves(run, pointer, allowed | run.contract.writes, is_write)
+    run.fault(state, barred, f"a {kind} that the function's memory attribute forbids")
+    if _newly_forbidden_places(run, is_write) & {"argmem", "other"}:
+        run.doubt(state, _leaves_its_places(run, pointer, allowed), "memory(...)")
+
+
+def _check_read_of_written(run: Run, state: State, pointer: Pointer) -> None:
+    """What may only be written may be read back, and before that reads as poison. Which it is, is not followed."""
+    by_parameter = _based_on(run, pointer, lambda index, parameter: parameter.writes and not parameter.reads)
+    by_place = _surely_leaves(run, pointer, run.contract.reads, is_write=False) if run.contract.writes else None
+    unsettled = by_parameter if by_place is None else run.alg.any(by_parameter, by_place)
+    run.doubt(state, unsettled, "writing only")
+    if run.is_source:
+        run.avoid(state, unsettled)
+
+
+def _surely_leaves(run: Run, pointer: Pointer, allowed: frozenset[str], is_write: bool) -> Term:
+    """Whether an access through the pointer is surely to a kind of memory that is not allowed."""
+    alg = run.alg
     if {"argmem", "other"} <= allowed:
-        return
+        return alg.false
     counts = alg.not_(_is_own_or_constant(run, pointer.block))
     unsure, elsewhere = alg.equals(pointer.tag, UNSURE), alg.equals(pointer.tag, 0)
     through_argument = alg.not_(alg.any(unsure, elsewhere))
@@ -66,9 +87,7 @@ def check_access(run: Run, state: State, pointer: Pointer, is_write: bool) -> No
     if "other" not in allowed and "errnomem" not in allowed:
         # A constant may be read whatever the function promises.
         barred.append(elsewhere if is_write else alg.all(elsewhere, run.world.traits(pointer.block).writable))
-    run.fault(state, alg.all(counts, alg.any(*barred)), f"a {kind} that the function's memory attribute forbids")
-    if _newly_forbidden_places(run, is_write) & {"argmem", "other"}:
-        run.doubt(state, _leaves_its_places(run, pointer, allowed), "memory(...)")
+    return alg.all(counts, alg.any(*barred))
 
 
 def _leaves_its_places(run: Run, pointer: Pointer, allowed: frozenset[str]) -> Term:
@@ -102,6 +121,8 @@ def check_capture(
         if run.steps and run.step.instruction.opcode != "icmp":
             run.avoid(state, _based_on(run, pointer, lambda index, parameter: forbids(parameter)))
         return
+    if "read_provenance" in components and not by_result and run.world.tags:
+        run.leaks.append((state.guard, pointer))
     broken = _based_on(
         run,
         pointer,
@@ -120,13 +141,15 @@ def check_call(run: Run, state: State, callee: Contract, pointers: list[tuple[Po
         for pointer, parameter in pointers:
             if "argmem" in places and _allows(parameter, is_write):
                 _check_passed(run, state, pointer, is_write, forbidden)
+        for when, pointer in run.leaks if "other" in places else ():
+            _check_leaked(run, state.under(run.alg.all(state.guard, when)), pointer, is_write, forbidden)
     for pointer, parameter in pointers:
         check_capture(run, state, pointer, parameter.captures | parameter.returns)
     for restraint in sorted(new_restraints(run) - callee.restraints):
         harmless = restraint == "norecurse" and "nocallback" in callee.restraints
         run.doubt(state, run.alg.truth(not harmless), restraint)
     if "nofree" not in callee.restraints:
-        check_free(run, state, [pointer for pointer, _ in pointers])
+        check_free(run, state, [*(pointer for pointer, _ in pointers), *(pointer for _, pointer in run.leaks)])
 
 
 def _check_passed(run: Run, state: State, pointer: Pointer, is_write: bool, forbidden: frozenset[str]) -> None:
@@ -136,8 +159,19 @@ def _check_passed(run: Run, state: State, pointer: Pointer, is_write: bool, forb
         run.doubt(state, _leaves_its_places(run, pointer, allowed), "memory(...)")
 
 
+def _check_leaked(run: Run, state: State, pointer: Pointer, is_write: bool, forbidden: frozenset[str]) -> None:
+    """A copy of a parameter is still based on it, whoever uses the copy."""
+    run.doubt(state, _may_be_based_on(run, pointer, _newly_forbids(run, is_write)), "a parameter's access")
+    if "argmem" in forbidden:
+        run.doubt(state, _may_be_based_on(run, pointer, lambda index, parameter: True), "memory(...)")
+
+
 def check_free(run: Run, state: State, pointers: list[Pointer]) -> None:
     before = run.world.source_contract.parameters
+    for mine, given in zip(run.contract.parameters, before, strict=True):
+        if mine.claim("noalias") is not None and given.claim("noalias") is None:
+            from_outside = (run.alg.not_(run.pointers.is_local(pointer.block)) for pointer in pointers)
+            run.doubt(state, run.alg.any(*from_outside), "noalias")
 
     def is_new(index: int, parameter: ParameterContract) -> bool:
         return parameter.claim("nofree") is not None and before[index].claim("nofree") is None

@@ -25,7 +25,7 @@ WHOLE = ADDRESS | PROVENANCE
 _RESTRAINTS = ("nounwind", "willreturn", "nofree", "nosync", "nocallback", "norecurse", "speculatable")
 _PARAMETER_CLAIMS = ("noalias", "nofree", "returned", "initializes", "writable", "dead_on_return", "dead_on_unwind")
 _CONVENTIONS = ("zeroext", "signext", "inreg", "byval", "byref", "sret", "inalloca", "preallocated", "nest")
-_TRACKED = ("readonly", "readnone", "writeonly", "noalias", "captures", "nofree", "initializes")
+_TRACKED = ("readonly", "readnone", "writeonly", "noalias", "captures", "nofree", "initializes", "dead_on_return")
 
 
 @dataclass(frozen=True)

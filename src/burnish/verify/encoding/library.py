@@ -16,6 +16,7 @@ from burnish.verify.encoding.access import Memory
 from burnish.verify.encoding.allocations import is_operator_new
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.memory import Contents, union
+from burnish.verify.encoding.numbers import library_operation
 from burnish.verify.encoding.pointers import Byte, Pointer
 from burnish.verify.encoding.run import Run
 from burnish.verify.encoding.state import State
@@ -125,6 +126,7 @@ class Library:
         alg, size = self._alg, self._count(call, 0)
         conduct.check_call(self._run, call.state, Contract.of_call(call.instruction), [])
         pointer = self._memory.allocate(call.state, call.instruction, size, alg.true, self._pointers.uninitialised)
+        self._run.locals[alg.number(pointer.block) or 0].allocator = call.instruction.callee
         result = self._allocated(pointer, alg.true)
         self._run.step.answer = result.lanes
         return result
@@ -161,6 +163,9 @@ class Library:
         at_start = alg.eq(pointer.address, memory.extent(pointer.block).start)
         valid = alg.all(at_start, memory.is_on_heap(pointer.block), memory.is_alive(state, pointer.block))
         run.fault(state, alg.not_(valid), "a bad free")
+        made_by_new = (number for number in self._pointers.locals_of(pointer.block) if run.locals[number].allocator)
+        is_foreign = alg.any(*(self._pointers.is_block(pointer.block, number) for number in made_by_new))
+        run.doubt(state, is_foreign, "a free of what operator new gave")
         conduct.check_access(run, state, pointer, is_write=True)
         conduct.check_free(run, state, [pointer])
         if "nofree" in run.contract.restraints:
@@ -245,6 +250,11 @@ class Library:
 
     def _ignore(self, call: _Invocation) -> Symbolic:
         return _NO_VALUE
+
+
+def is_modelled(call: Instruction) -> bool:
+    """Whether it is a library function that is executed here, and so is never compared with a call of the source."""
+    return library_name(call) in _MODELS or is_operator_new(call) or library_operation(call) is not None
 
 
 def _prototypes(size: Type) -> dict[str, FunctionType]:

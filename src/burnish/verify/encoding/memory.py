@@ -97,7 +97,8 @@ class History(ABC):
             cell = alg.opaque(name, 9, *key, place.block, address)
             block = alg.opaque(f"{name} provenance", BLOCK_BITS, *key, place.block, address)
             poison = alg.to_condition(alg.extract(cell, 8, 1))
-            data.append(Byte(alg.extract(cell, 0, 8), world.outside_provenance(block, escaped), poison, alg.false))
+            undef = alg.all(world.is_undef(name, *key, place.block, address), alg.not_(poison))
+            data.append(Byte(alg.extract(cell, 0, 8), world.outside_provenance(block, escaped), poison, undef))
             world.sightings.append(Sighting(self, place.block, address, data[-1]))
         return Contents(tuple(data))
 
@@ -148,8 +149,9 @@ class Cleared(History):
         return contents if hit == self.world.alg.true else self._either(hit, contents, self.before.read(place))
 
     def _version(self) -> Term:
-        return self.world.alg.opaque(
-            "cleared", VERSION_BITS, self.before.version, self.world.pointers.block(self.block)
+        alg, block = self.world.alg, self.world.pointers.block(self.block)
+        return alg.opaque(
+            "cleared", VERSION_BITS, self.before.version, block, alg.from_condition(self.byte.uninitialised)
         )
 
 

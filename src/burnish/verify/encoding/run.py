@@ -41,6 +41,8 @@ class Local:
     neighbours: list[tuple[Term, int]] = field(default_factory=list)
     #: Whether it is the copy of a `byval` argument.
     is_argument: bool = False
+    #: The operator `new` that made it, if one did. Only the matching `delete` may release it.
+    allocator: str | None = None
 
 
 @dataclass(eq=False)
@@ -63,6 +65,8 @@ class Call:
     #: For such a call, a term that changes whenever what it reads may have.
     version: Term | None = None
     result: TermLanes = ()
+    #: For each lane of the result, whether it is undef instead. Empty if none can be.
+    undef: tuple[Term, ...] = ()
     stops: Term | None = None
     #: How many of the run's faults were noted before it.
     earlier_faults: int = 0
@@ -129,6 +133,8 @@ class Run:
         self.doubts: list[Doubt] = []
         #: The conditions under which part of a pointer is loaded as a number.
         self.puns: list[Term] = []
+        #: The pointers of which a copy has been left where outside code may find it, each with when.
+        self.leaks: list[tuple[Term, Pointer]] = []
         self.locals: dict[int, Local] = {}
         self.calls: list[Call] = []
         self.accesses: list[Access] = []
@@ -199,6 +205,19 @@ class Run:
         return (
             self.pointers.pack(self.pointers.to(NO_BLOCK, undefs[-1].variable)) if is_pointer else undefs[-1].variable
         )
+
+    def with_undef(self, origin: str, type: Type, lanes: TermLanes, flags: tuple[Term, ...]) -> Symbolic:
+        """A value from outside, each lane of which is undef if its flag holds."""
+        undefs: list[Choice] = []
+        drawn = []
+        for place, (lane_type, lane, flag) in enumerate(
+            zip(self.world.codec.lane_types(type), lanes, flags, strict=True)
+        ):
+            if flag != self.alg.false:
+                any_value = self.undef_lane(f"{origin}.{place}", lane_type, undefs)
+                lane = Lane(self.alg.ite(flag, any_value, lane.value), lane.poison)
+            drawn.append(lane)
+        return Symbolic(tuple(drawn), tuple(undefs), spent=False)
 
     def place(self, index: int = 0) -> tuple[Use, ...]:
         return (Use(self.step.instruction, index),) if self.steps and self.step.instruction.operands else ()

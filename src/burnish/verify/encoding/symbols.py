@@ -118,7 +118,8 @@ class Symbols:
         functions = [module.functions.get(name) for module, name in names.items()]
         if any(function is None or "extern_weak" in function.keywords for function in functions):
             raise Unsupported(f"the address of @{next(iter(names.values()))}, which is weak or changes its kind")
-        return self._add(Global(self._world, self._next(FIRST_GLOBAL), names, size=1, writable=False), 1)
+        mergeable = any(function and "unnamed_addr" in function.placement.split() for function in functions)
+        return self._add(Global(self._world, self._next(FIRST_GLOBAL), names, 1, False, mergeable), 1)
 
     def _add_variable(self, names: dict[Module, str]) -> Global:
         name, layout = next(iter(names.values())), self._world.layout
@@ -142,10 +143,13 @@ class Symbols:
             names,
             self._size(first),
             writable=first.kind == "global",
-            mergeable=first.kind == "constant" and "unnamed_addr" in first.keywords,
+            mergeable=first.kind == "constant" and any("unnamed_addr" in each.keywords for each in definitions),
             may_be_larger=not defined_here,
             initializer=initializer,
         )
+        # The source's may lie where the target's does, but not the other way round.
+        if dict(zip(names, aligns, strict=True)).get(self._world.target.module, max(aligns)) < max(aligns):
+            raise Unsupported(f"@{name}, which is less aligned in the target")
         self._add(found, max(aligns) if defined_here else min(aligns))
         start = self._world.extent(self._world.pointers.block(found.number)).start
         self._world.tame.append(self._world.alg.not_(misaligned(self._world.alg, start, max(aligns))))
@@ -209,13 +213,14 @@ class Symbols:
 def differ_within(modules: list[Module], name: str) -> bool:
     """Whether a variable, or one that it points to, has other initial contents in each module, or other sharers."""
 
-    def sharers(name: str) -> set[tuple[bool, bool]]:
-        """Whether a thread, and whether the module, has the variable to itself."""
+    def sharers(name: str) -> set[tuple[bool, bool] | None]:
+        """Whether a thread, and whether the module, has the variable to itself. None stands for a constant."""
         variables = (module.variables[name] for module in modules if name in module.variables)
         return {
             (any(word.startswith("thread_local") for word in each.definition.keywords), each.is_local)
-            for each in variables
             if each.definition.kind == "global"
+            else None
+            for each in variables
         }
 
     def initializers(name: str) -> set[str]:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import VOID
 from burnish.ir.values import Value
@@ -95,10 +94,13 @@ class Walker:
         return arrivals.result
 
     def _note_unchecked_promises(self, state: State, call: Instruction, callee: Function) -> None:
-        """The conduct of an inlined callee is not held to its attributes."""
+        """The run does not hold an inlined callee to its attributes."""
         run, promised = self.run, Contract.of_call(call)
         if not run.is_source:
-            added = promised.beyond(_vouched_for(run.world.source, callee, promised))
+            added = promised.beyond(_harmless(run.world.source, promised))
+            if added and _keeps_its_promises(callee):
+                own = Contract.of_function(callee)
+                added = promised.beyond(replace(own, restraints=own.restraints | _inherited(run.world.source)))
             # Whether this holds depends on the arguments and on the body, so the source's having it shows nothing.
             if any("noalias" in each.attributes and "sret" not in each.attributes for each in callee.arguments):
                 added = "noalias"
@@ -107,23 +109,25 @@ class Walker:
             run.alg.approximated.add(f"noalias in the inlined @{callee.name}")
 
 
-def _vouched_for(source: Function, callee: Function, promised: Contract) -> Contract:
-    """What the source promises of a function that the target calls: next to nothing, unless it calls that too."""
-    functions = source.module.functions
+def _keeps_its_promises(callee: Function) -> bool:
+    """That the source makes the same promises shows nothing: its callee may have another body, or other arguments."""
+    from burnish.verify.simulation.claims import unjustified_claim
 
-    def called(function: Function) -> list[Function]:
-        items = function.instructions() if function.is_definition else ()
-        return [functions[item.callee] for item in items if item.callee and item.callee in functions]
+    return unjustified_claim(None, CFG(callee)) is None
 
-    counterpart = functions.get(callee.name)
-    if counterpart and counterpart.signature is callee.signature and counterpart in reachable([source], called):
-        return Contract.of_function(counterpart)
+
+def _inherited(source: Function) -> frozenset[str]:
+    return frozenset({"nounwind"}.intersection(source.attributes))
+
+
+def _harmless(source: Function, promised: Contract) -> Contract:
+    """What a call of a helper may promise whatever the helper does."""
     bare = promised.unrestricted()
     parameters = tuple(
         own if "sret" in dict(own.convention) else free
         for own, free in zip(promised.parameters, bare.parameters, strict=True)
     )
-    return replace(bare, parameters=parameters, restraints=frozenset({"nounwind"}.intersection(source.attributes)))
+    return replace(bare, parameters=parameters, restraints=_inherited(source))
 
 
 class _Walk:

@@ -95,6 +95,8 @@ class World:
         self.tags = parameter_tags(source, target)
         #: Which lanes of which arguments are undef. None leaves it open, as far as the assumptions do.
         self.undef_lanes: Collection[tuple[int, int]] | None = None
+        #: Whether the caller's memory, and what outside calls write and return, may be undef.
+        self.undef_outside = False
         self.source_contract = Contract.of_function(source)
         #: What holds in every real execution.
         self.facts: list[Term] = []
@@ -246,6 +248,14 @@ class World:
     def stated_traits(self, block: Term) -> Traits:
         bits = self.alg.opaque("traits", len(Traits._fields), block)
         return Traits(*(self.alg.to_condition(self.alg.extract(bits, at, 1)) for at in range(len(Traits._fields))))
+
+    def is_undef(self, name: str, *key: Term) -> Term:
+        """Of a byte or a lane from outside."""
+        return (
+            self.alg.to_condition(self.alg.opaque(f"{name} is undef", 1, *key))
+            if self.undef_outside
+            else self.alg.false
+        )
 
     def does(self, action: str, index: Term) -> Term:
         """Whether the outside call with this place in the trace does something, such as `write` or `unwind`."""
