@@ -17,13 +17,12 @@ from burnish.driver.selection import TRACK_POSITIONS, needs_positions
 from burnish.errors import InputError, Position
 from burnish.files import write_atomically
 from burnish.findings import Remark, Severity
-from burnish.ir.annotations import lift_annotations, may_have_annotations
-from burnish.ir.parser import parse_module
+from burnish.harden.backend import for_hardened_code
 from burnish.options import Options
-from burnish.passes.pipeline import EARLY, FRONT_END, Pipeline, read_ir, runtime_files, selected
+from burnish.passes import signs
+from burnish.passes.pipeline import EARLY, FRONT_END, may_have_work, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
-from burnish.workers import Crashed, isolate
 
 #: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
 _LAST_BEFORE_VECTORISING = "elim-avail-extern"
@@ -33,9 +32,8 @@ _WHOLE_JOB_REPORTS = (
     *("-opt-record-file", "-ftime-trace=", "-ftime-report", "-serialize-diagnostic-file", "-stats-file="),
     *("-stack-usage-file", "-print-", "--print-"),
 )
-_UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
-#: Checks multiply the blocks of a function, and splitting live ranges takes time that grows with their square.
-_QUICKER_ALLOCATION = ("-mllvm", "-grow-region-complexity-budget=30")
+#: Otherwise a module with debug information is verified a second time, to see whether that must be dropped.
+_VERIFY_ONCE = ("-mllvm", "-disable-auto-upgrade-debug-info")
 
 
 class _Fault(Exception):
@@ -78,11 +76,12 @@ class Compilation:
         return status
 
     def _compile(self) -> int:
-        first = self._optimise_with_clang()
+        first, text = self._optimise_with_clang()
         if first.returncode:
             return _show(first)
         self._keep_temporary("before")
-        self._transform(self._passes_after_llvm)
+        if may_have_work(text, self._options):
+            self._transform(text, after_llvm=True)
         self._keep_temporary("after")
         wants_reports = self._job.find(*_WHOLE_JOB_REPORTS) is not None
         if not self._changed and (wants_reports or self._job.action == "-emit-llvm"):
@@ -93,22 +92,22 @@ class Compilation:
         _show(first)
         return _show(last)
 
-    def _optimise_with_clang(self) -> CompletedProcess[bytes]:
-        """Make optimised IR, and give the result of the step that read the source."""
+    def _optimise_with_clang(self) -> tuple[CompletedProcess[bytes], str]:
+        """The result of the step that read the source, and the optimised IR if there is any."""
         job = self._job.writing_ir(self._ir)
         if needs_positions(self._options) or job.find("-stack-usage-file"):
             job = job.adding(TRACK_POSITIONS)
         if not selected(FRONT_END, self._options):
             first = processes.run(self._with_snapshot(job).command, self._source, capture=True)
-            if first.returncode or not may_have_annotations(self._ir.read_bytes()):
-                return first
+            text = "" if first.returncode else read_ir(self._ir)
+            if not signs.annotations(text):
+                return first, text
         first = processes.run(job.adding("-disable-llvm-passes").command, self._source, capture=True)
-        if not first.returncode:
-            self._transform(self._passes_before_llvm)
-            optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
-            if optimised.returncode:
-                return self._blame(optimised)
-        return first
+        if first.returncode:
+            return first, ""
+        self._transform(read_ir(self._ir), after_llvm=False)
+        optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
+        return (self._blame(optimised), "") if optimised.returncode else (first, read_ir(self._ir))
 
     def _with_snapshot(self, job: Job) -> Job:
         if not selected(EARLY, self._options):
@@ -118,23 +117,24 @@ class Compilation:
         dump = f"-print-after={_LAST_BEFORE_VECTORISING}"
         return job.adding("-mllvm", dump, "-mllvm", f"-ir-dump-directory={self._scratch}")
 
-    def _passes_before_llvm(self, pipeline: Pipeline) -> str | None:
-        module = parse_module(read_ir(self._ir))
-        changed = lift_annotations(module) | pipeline.before_llvm(module)
-        return str(module) if changed else None
-
-    def _passes_after_llvm(self, pipeline: Pipeline) -> str | None:
-        return pipeline.after_llvm(parse_module(read_ir(self._ir)), next(self._scratch.glob(_SNAPSHOT), None))
-
-    def _transform(self, passes: Callable[[Pipeline], str | None]) -> None:
+    def _transform(self, text: str, *, after_llvm: bool) -> None:
         """Run passes on the current IR in a child process, which may crash, and which takes its memory with it."""
+        # Imported here so that a file in which no pass can have work does not pay for them.
+        from burnish.ir.annotations import lift_annotations
+        from burnish.ir.parser import parse_module
+        from burnish.passes.running import Pipeline
+        from burnish.workers import Crashed, isolate
 
         def work() -> tuple[bool, list[Remark]]:
             pipeline = Pipeline(self._options, self._job, self._scratch)
-            text = passes(pipeline)
-            if text is not None:
-                self._ir.write_bytes(text.encode(errors="surrogateescape"))
-            return text is not None, pipeline.remarks
+            module = parse_module(text)
+            if after_llvm:
+                new = pipeline.after_llvm(module, next(self._scratch.glob(_SNAPSHOT), None))
+            else:
+                new = str(module) if lift_annotations(module) | pipeline.before_llvm(module) else None
+            if new is not None:
+                self._ir.write_bytes(new.encode(errors="surrogateescape"))
+            return new is not None, pipeline.remarks
 
         outcome = isolate(work)
         if isinstance(outcome, Crashed) and not isinstance(outcome.error, InputError):
@@ -155,16 +155,15 @@ class Compilation:
             # Disabling the passes would also drop the summary that the linker needs.
             return self._continue_from_ir(job.dropping(("-O",)).adding("-O0"))
         job = job.adding("-disable-llvm-passes")
-        if self._options.hardens:
-            # The back end must not fuse a multiplication and an addition in one copy and not in another.
-            job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
-            job = job.adding(*_QUICKER_ALLOCATION)
-        return self._continue_from_ir(job)
+        return self._continue_from_ir(for_hardened_code(job) if self._options.hardens else job)
 
     def _continue_from_ir(self, job: Job) -> CompletedProcess[bytes]:
         """Clang verifies text IR as it reads it. It comes on standard input so that no temporary name is recorded."""
         job = job.replacing("-v").adding("-Wno-unknown-warning-option").reading("ir", "-")
-        done = processes.run(job.command, self._ir.read_bytes(), capture=True)
+        if not self._options.is_mandatory:
+            job = job.adding(*_VERIFY_ONCE)
+        with self._ir.open("rb") as ir:
+            done = processes.run(job.command, ir, capture=True)
         self._later_messages += done.stderr
         return done
 

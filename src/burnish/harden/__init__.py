@@ -6,6 +6,7 @@ replicate, copies       the walk over a function; the copies that stand for each
 checks, recovery        comparing copies; what runs when they differ
 voters                  the arithmetic of votes
 emitter, machine        barriers and comparisons as IR; which types fit a register
+backend                 the options of the code generator
 exposure                what must run only once although it could be repeated
 coverage, mirror        which data can be replicated in memory; replicating it
 budget, rates, staged   the cheapest plan within a failure probability; its inputs

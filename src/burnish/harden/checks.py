@@ -1,6 +1,6 @@
 """Checks: where copies are compared, and how control comes back if the policy recovers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from burnish.harden.emitter import Copies, Emitter
@@ -27,6 +27,10 @@ def is_replicated(copies: Copies) -> bool:
     return copies[0] is not copies[-1]
 
 
+def _disputable(groups: Iterable[Copies]) -> list[Copies]:
+    return list({copies[0]: copies for copies in groups if is_replicated(copies)}.values())
+
+
 class Checks:
     def __init__(self, out: Emitter, support: Support, source: Function) -> None:
         self._out, self._support, self._source = out, support, source
@@ -37,7 +41,7 @@ class Checks:
 
     def settle(self, policy: Policy, groups: Sequence[Copies]) -> list[Value]:
         """One value for each group, to be used once."""
-        disputed = list({copies[0]: copies for copies in groups if is_replicated(copies)}.values())
+        disputed = _disputable(groups)
         settled: dict[Value, Value] = {}
         if disputed and not policy.recovers:
             self._stop_unless_agreed(policy, disputed)
@@ -54,16 +58,15 @@ class Checks:
 
     def confirm(self, policy: Policy, stores: Sequence[Store]) -> None:
         """Check stores after the event, which leaves no moment at which a flip could slip into memory unseen."""
-        groups = [copies for store in stores for copies in (store.base, store.value) if is_replicated(copies)]
+        groups = _disputable(copies for store in stores for copies in (store.base, store.value))
         if not policy.recovers:
             self.settle(policy, groups)
         elif groups:
-            quorums = {copies[0]: copies[: policy.quorum] for copies in groups}
-            self._detour(list(quorums.values()), (), lambda: self._store_again(policy, stores))
+            self._detour([copies[: policy.quorum] for copies in groups], (), lambda: self._store_again(policy, stores))
 
     def _store_again(self, policy: Policy, stores: Sequence[Store]) -> Sequence[Value]:
         """A wrong value can be overwritten. A store to the wrong address cannot be undone."""
-        for base in {store.base[0]: store.base for store in stores if is_replicated(store.base)}.values():
+        for base in _disputable(store.base for store in stores):
             self._out.call(self._support.voter(self._out, base[0].type, policy, is_final=True), *base, self._place())
         for store in stores:
             value = self._recover(policy, store.value) if is_replicated(store.value) else store.value[0]
@@ -87,8 +90,15 @@ class Checks:
             return [(taken, then), (skipped, otherwise)]
         agreed.metadata, refused.metadata = self._support.expecting(True), self._support.expecting(False)
         out.enter(dispute)
-        out.branch(self._recover(policy, condition), then, otherwise)
+        out.branch(self._decide(policy, condition), then, otherwise)
         return [(taken, then), (skipped, otherwise), (out.block, then), (out.block, otherwise)]
+
+    def _decide(self, policy: Policy, condition: Copies) -> Value:
+        """Of three truth values, the third sides with one of the two that differ."""
+        if not policy.is_two_of_three:
+            return self._recover(policy, condition)
+        self._out.call(self._support.tally(self._out))
+        return condition[2]
 
     def finish(self) -> None:
         for (place, policy), block in self._stops.items():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from burnish.analysis.confinement import base_of
 from burnish.ir.cfg import CFG
+from burnish.ir.clone import may_return_twice
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Argument, Block, Instruction
 from burnish.ir.module import Module
@@ -109,23 +110,12 @@ def before_setjmp(cfg: CFG) -> set[Value]:
     After `longjmp`, a copy in a register has its old value and one on the stack may have a newer.
     """
     values: set[Value] = set()
-    for call in _twice_returning(cfg):
+    for call in filter(may_return_twice, cfg.index):
         values.update(cfg.function.arguments, call.block.instructions[: call.block.instructions.index(call)])
         for block in cfg.dominators.ancestors(call.block):
             if block is not call.block:
                 values.update(block.instructions)
     return values
-
-
-def _twice_returning(cfg: CFG) -> Iterator[Instruction]:
-    functions = cfg.function.module.functions
-    for block in cfg.order:
-        for call in block.instructions:
-            if call.site is not None:
-                callee = functions.get(call.callee or "")
-                is_marked = "returns_twice" in call.site.function or (callee and "returns_twice" in callee.attributes)
-                if is_marked or call.callee == "llvm.eh.sjlj.setjmp":
-                    yield call
 
 
 def is_tail_call(call: Instruction) -> bool:

@@ -126,6 +126,11 @@ class Policy:
         return any(isinstance(step, Staged) for step in self.steps)
 
     @cached_property
+    def is_two_of_three(self) -> bool:
+        """The plain majority of three: where two copies differ, the third is the winner if there is one."""
+        return self.copies == 3 and self.steps == (Vote(),)
+
+    @cached_property
     def quorum(self) -> int:
         """How many copies must agree for the others not to matter."""
         first = self.steps[0] if self.steps else None

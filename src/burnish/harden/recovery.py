@@ -36,6 +36,7 @@ class Support:
         self.module = module
         self._places: dict[str, Symbol] = {}
         self._voters: dict[tuple[Type, Policy, Attributes, bool], Function] = {}
+        self._tallies: dict[Attributes, Function] = {}
         self._weights: dict[bool, dict[str, str]] = {}
 
     def place(self, description: str) -> Symbol:
@@ -53,7 +54,13 @@ class Support:
             self._weights[outcome] = {"prof": node}
         return self._weights[outcome]
 
-    def counter(self) -> Symbol:
+    def count(self, out: Emitter) -> None:
+        """Not atomically, which small processors cannot: threads may lose a count, but never the last."""
+        counter = self._counter()
+        count = out.load(IntType(out.machine.word_bits), counter)
+        count.flags = out.store(out.binary("add", count, 1), counter).flags = VOLATILE
+
+    def _counter(self) -> Symbol:
         if CORRECTED_COUNTER not in self.module.variables:
             text = f"external global i{self.module.layout.pointer_bits()}"
             self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
@@ -69,26 +76,41 @@ class Support:
         if key not in self._voters:
             copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
             place = Argument(PTR, "place")
-            function = Function(
-                self.module,
-                f"{VOTE_PREFIX}{len(self._voters)}",
-                type,
-                [*copies, place],
-                is_definition=True,
-                keywords=("internal",),
-                convention=caller.machine.cold_convention,
-                attributes=inherited | Attributes.parse("cold noinline nounwind"),
-            )
-            out = Emitter(function, caller.machine)
-            out.enter(out.new_block())
+            out = self._start_helper(caller, type, [*copies, place])
             chain = Chain(out, self, place)
             winner = chain.recover(policy, copies)
             if is_final:
                 chain.stop_unless_equal(policy, winner, copies[0])
             out.ret(winner)
-            self.module.replace(function)
-            self._voters[key] = function
+            self.module.replace(out.function)
+            self._voters[key] = out.function
         return self._voters[key]
+
+    def tally(self, caller: Emitter) -> Function:
+        """A function that only counts, for a vote whose winner the caller knows."""
+        inherited = _inherited(caller.function)
+        if inherited not in self._tallies:
+            out = self._start_helper(caller, VOID, [])
+            self.count(out)
+            out.ret()
+            self.module.replace(out.function)
+            self._tallies[inherited] = out.function
+        return self._tallies[inherited]
+
+    def _start_helper(self, caller: Emitter, result: Type, arguments: list[Argument]) -> Emitter:
+        function = Function(
+            self.module,
+            f"{VOTE_PREFIX}{len(self._voters) + len(self._tallies)}",
+            result,
+            arguments,
+            is_definition=True,
+            keywords=("internal",),
+            convention=caller.machine.cold_convention,
+            attributes=_inherited(caller.function) | Attributes.parse("cold noinline nounwind"),
+        )
+        out = Emitter(function, caller.machine)
+        out.enter(out.new_block())
+        return out
 
 
 @lru_cache(maxsize=1)
@@ -144,7 +166,7 @@ class Chain:
         self._abort()
         out.enter(done)
         value = out.merge(self._recovered) if self._recovered else copies[0]
-        self._count()
+        self.support.count(out)
         return value
 
     def _accept(self, verdict: Verdict, done: Block) -> None:
@@ -178,12 +200,6 @@ class Chain:
     def _next_stage(self, previous: Sequence[Value]) -> Copies:
         assert self.rerun
         return [voters.bitwise_majority(self.out, previous), *map(self.rerun, range(1, len(previous)))]
-
-    def _count(self) -> None:
-        """Not atomically, which small processors cannot: threads may lose a count, but never the last."""
-        out, counter = self.out, self.support.counter()
-        count = out.load(IntType(out.machine.word_bits), counter)
-        count.flags = out.store(out.binary("add", count, 1), counter).flags = VOLATILE
 
     def _call_handler(self, name: str) -> None:
         module = self.support.module

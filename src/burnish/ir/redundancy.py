@@ -6,7 +6,8 @@ copy        An instruction repeated on copies of its operands, without flags. Co
 check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
 stop        A call of `__burnish_fault(place)`, which does not return.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
-            It returns the value to go on with and adds to `__burnish_corrected`, or stops.
+            It returns the value to go on with and adds to `__burnish_corrected`, or stops. One without arguments
+            only counts: it precedes a branch on the third copy of a condition, where the first two differ.
 """
 
 import re

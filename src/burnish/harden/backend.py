@@ -1,0 +1,22 @@
+"""How clang's job must change to generate code for hardened IR."""
+
+from burnish.toolchain.jobs import Job
+
+_UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
+#: Checks multiply the blocks of a function by five, and these bound the passes whose time grows with their square.
+_MANY_BLOCKS = ("-grow-region-complexity-budget=30", "-cgpp-huge-func=0")
+#: Positions are tracked to name a fault's place. LLVM's default analysis would then look for variables in every block.
+_NO_VARIABLES = "-experimental-debug-variable-locations=false"
+#: Blocks are short and their loads keep their order, so there is little to gain on a processor that reorders by itself.
+_NO_SCHEDULING = "-enable-misched=false"
+
+
+def for_hardened_code(job: Job) -> Job:
+    options = list(_MANY_BLOCKS)
+    if not job.find("-debug-info-kind="):
+        options.append(_NO_VARIABLES)
+    if (job.value("-triple") or "").startswith("x86_64"):
+        options.append(_NO_SCHEDULING)
+    # The back end must not fuse a multiplication and an addition in one copy and not in another.
+    job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
+    return job.adding(*(word for option in options for word in ("-mllvm", option)))
