@@ -12,7 +12,8 @@ from burnish.findings import Remark
 from burnish.ir.annotations import lift_annotations
 from burnish.ir.parser import parse_module
 from burnish.options import split_flags
-from burnish.passes.pipeline import FRONT_END, Pipeline, check_selection, runtime_files, selected
+from burnish.passes.pipeline import FRONT_END, check_selection, runtime_files, selected
+from burnish.passes.running import Pipeline
 from burnish.toolchain import llvm
 from burnish.toolchain.clang import clang_command
 from burnish.toolchain.jobs import sample_job

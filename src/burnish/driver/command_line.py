@@ -12,9 +12,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from burnish.options import Options, is_own_flag, split_flags
-from burnish.toolchain.clang import clang_command, is_host, named_target, optional_flags, users_clang, zig_executable
+from burnish.toolchain.bundle import ZIG_EXECUTABLE, burnish_header_flags, optional_flags
+from burnish.toolchain.clang import clang_command, is_host, named_target, users_clang
 from burnish.toolchain.jobs import Job, plan_jobs
-from burnish.toolchain.reoptimise import RUNTIME_FOLDER
 
 #: With one of these the user supplies the target's headers and libraries.
 _OWN_SYSTEM_FLAGS = ("--sysroot", "--gcc-toolchain", "--gcc-install-dir")
@@ -56,16 +56,14 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
     wants_headers = not any(word in _NO_HEADER_FLAGS for word in words)
     flags = header_flags(options)
     if target is None and _needs_bundled_linker(words):
-        flags += ["-fuse-ld=lld", f"--ld-path={zig_executable()}"]
+        flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
     words = [word for word in words if not is_withheld(word)]
     return Invocation(options, cxx, clang, list(_withhold(arguments, is_withheld)), words, target)
 
 
 def header_flags(options: Options) -> list[str]:
-    """What makes `#include <burnish.h>` work."""
-    macros = {"-D__BURNISH__": options.enabled, "-D__BURNISH_HARDEN__": options.hardens}
-    return ["-idirafter", str(RUNTIME_FOLDER), *(macro for macro, holds in macros.items() if holds)]
+    return burnish_header_flags(enabled=options.enabled, hardens=options.hardens)
 
 
 def colour_flags() -> list[str]:

@@ -9,7 +9,8 @@ from pathlib import Path
 from burnish.driver import processes
 from burnish.driver.command_line import Invocation
 from burnish.errors import InputError
-from burnish.toolchain.clang import host_triple, users_clang, zig_executable, zig_target
+from burnish.toolchain.bundle import ZIG_EXECUTABLE, host_triple
+from burnish.toolchain.clang import users_clang, zig_target
 from burnish.toolchain.jobs import Job, sample_job
 
 _REMEDY = "install clang 22 with its runtimes and name it in BURNISH_CLANG"
@@ -44,7 +45,7 @@ def is_whole_program(jobs: list[Job], invocation: Invocation) -> bool:
 
 def needs_help(job: Job, invocation: Invocation) -> bool:
     """Whether clang's driver, left to itself, would fail to run this link job."""
-    return _links_with_zig(job, invocation) or job.command[0] == str(zig_executable())
+    return _links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
 
 
 def check_runtimes(job: Job, invocation: Invocation) -> None:
@@ -64,7 +65,7 @@ def link(job: Job, invocation: Invocation, objects: Mapping[str, str]) -> int:
     """Run a link job. `objects` maps each source file on the command line to what was made of it."""
     if _links_with_zig(job, invocation):
         return _link_with_zig(invocation, objects)
-    if job.command[0] == str(zig_executable()):
+    if job.command[0] == ZIG_EXECUTABLE:
         return processes.run([job.command[0], "ld.lld", *job.command[1:]]).returncode
     return processes.run(job.command).returncode
 
@@ -75,7 +76,7 @@ def _links_with_zig(job: Job, invocation: Invocation) -> bool:
 
 def _link_with_zig(invocation: Invocation, objects: Mapping[str, str]) -> int:
     target = invocation.cross_target or host_triple()
-    command = [str(zig_executable()), "c++" if invocation.cxx else "cc", "-target", zig_target(target), "-O2"]
+    command = [ZIG_EXECUTABLE, "c++" if invocation.cxx else "cc", "-target", zig_target(target), "-O2"]
     command += [*_zig_cpu_flags(invocation, target), *_link_words(invocation.words, objects)]
     with processes.started(command) as process:
         try:

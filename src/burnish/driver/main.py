@@ -1,11 +1,18 @@
 """The entry points `burnish-cc` and `burnish-c++`. They run once for each source file, so every millisecond counts."""
 
+from __future__ import annotations
+
 import os
+import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
+from burnish.driver.shortcut import plain_command
 from burnish.garbage import collect_seldom
+
+TYPE_CHECKING = False  # Type checkers know this name, and `typing` takes a fifth as long to import as a link to run.
+if TYPE_CHECKING:
+    from typing import NoReturn
 
 
 def cc(arguments: Sequence[str] | None = None) -> NoReturn:
@@ -18,7 +25,13 @@ def cxx(arguments: Sequence[str] | None = None) -> NoReturn:
 
 def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
     collect_seldom()
-    status = _drive(arguments, cxx)
+    try:
+        if command := plain_command(arguments, cxx):
+            _become(command)
+        status = _drive(arguments, cxx)
+    except OSError as error:
+        print(f"burnish: error: {error}", file=sys.stderr, flush=True)
+        status = 1
     # All output has been flushed and all files removed. Taking the interpreter apart would only cost time.
     os._exit(status)
 
@@ -34,10 +47,15 @@ def _drive(arguments: Sequence[str], cxx: bool) -> int:
             invocation = read_command_line(arguments, cxx)
             result = build(invocation)
             if result is None:
-                processes.become(invocation.command())
+                _become(invocation.command())
             return result.status
     except InputError as error:
         processes.tell(f"{error}\n")
-    except OSError as error:
-        processes.tell(f"burnish: error: {error}\n")
-    return 1
+        return 1
+
+
+def _become(command: Sequence[str]) -> NoReturn:
+    """Replace this process by `command`, which must not inherit the signals that Python ignores."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    os.execvp(command[0], list(command))

@@ -1,13 +1,12 @@
 """Running clang's jobs so that an interrupted build leaves neither a process nor a file behind."""
 
-import os
 import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
-from typing import NoReturn
+from typing import IO
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -40,13 +39,13 @@ def cleaning_up_on_signals() -> Iterator[None]:
 
 
 @contextmanager
-def started(command: Sequence[str], *, feed: bool = False, capture: bool = False) -> Iterator[subprocess.Popen[bytes]]:
+def started(
+    command: Sequence[str], stdin: IO[bytes] | int | None = None, *, capture: bool = False
+) -> Iterator[subprocess.Popen[bytes]]:
     """A child process that is asked to end, and so to delete its unfinished output, if the body is interrupted."""
     pipe = subprocess.PIPE if capture else None
     # Descriptors stay open: they may be the user's (`/dev/fd/63`) or those of make's job server.
-    with subprocess.Popen(
-        command, stdin=subprocess.PIPE if feed else None, stdout=pipe, stderr=pipe, close_fds=False
-    ) as process:
+    with subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, close_fds=False) as process:
         try:
             yield process
         except BaseException:
@@ -56,18 +55,11 @@ def started(command: Sequence[str], *, feed: bool = False, capture: bool = False
 
 
 def run(
-    command: Sequence[str], stdin: bytes | None = None, *, capture: bool = False
+    command: Sequence[str], stdin: bytes | IO[bytes] | None = None, *, capture: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
-    with started(command, feed=stdin is not None, capture=capture) as process:
-        stdout, stderr = process.communicate(stdin)
+    with started(command, subprocess.PIPE if isinstance(stdin, bytes) else stdin, capture=capture) as process:
+        stdout, stderr = process.communicate(stdin if isinstance(stdin, bytes) else None)
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
-
-
-def become(command: Sequence[str]) -> NoReturn:
-    """Replace this process by `command`, which must not inherit the signals that Python ignores."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execvp(command[0], list(command))
 
 
 def tell(message: str | bytes) -> None:

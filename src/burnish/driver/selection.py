@@ -1,7 +1,8 @@
 """Which of clang's jobs Burnish takes part in, and with what options."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from burnish.driver import processes
 from burnish.options import Options, Target
@@ -20,8 +21,7 @@ _BEST_LEFT_WHOLE = (
 _LEVELS = {"0": (0, 0), "": (1, 0), "1": (1, 0), "g": (1, 0), "2": (2, 0), "s": (2, 1), "z": (2, 2)}
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     job: Job
     #: None if the job runs as it is.
     options: Options | None = None

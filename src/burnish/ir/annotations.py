@@ -35,11 +35,6 @@ class Marker(NamedTuple):
     value: str
 
 
-def may_have_annotations(text: bytes) -> bool:
-    """A quick test on a module's text that never misses one."""
-    return b'c"burnish.' in text and _TABLE.encode() in text
-
-
 def lift_annotations(module: Module) -> bool:
     """Move Burnish's annotations of functions from the table to the functions. True if there were any."""
     if _TABLE not in module.variables:

@@ -15,10 +15,9 @@ from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 from burnish.manager import Context, Place, Proposal, Trail
 from burnish.options import Options
+from burnish.passes.signs import LEAST_PICKS
 
 _LARGEST_LOOP = 60
-#: A word from which this many bits are picked one by one may be the remains of a loop that LLVM has unrolled.
-_LEAST_PICKS = 7
 _PICKS = frozenset(["and", "lshr", "shl", "ashr"])
 
 
@@ -59,7 +58,7 @@ def _trees(function: Function) -> Iterator[Instruction]:
     for item in function.having(_PICKS):
         if isinstance(item.operands[1], Constant):
             picks.setdefault(item.operands[0], []).append(item)
-    words = [word for word, found in picks.items() if len(found) >= _LEAST_PICKS and not isinstance(word, Constant)]
+    words = [word for word, found in picks.items() if len(found) >= LEAST_PICKS and not isinstance(word, Constant)]
     users = function.users() if words else {}
     for word in words:
         derived = {word}
@@ -69,7 +68,7 @@ def _trees(function: Function) -> Iterator[Instruction]:
             ):
                 derived.add(item)
         for root in (item for item in function.instructions() if item in derived):
-            if not derived.issuperset(users.get(root, ())) and len(_below(root, word) & {*picks[word]}) >= _LEAST_PICKS:
+            if not derived.issuperset(users.get(root, ())) and len(_below(root, word) & {*picks[word]}) >= LEAST_PICKS:
                 yield root
 
 

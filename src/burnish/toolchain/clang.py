@@ -13,9 +13,15 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-import ziglang
-
 from burnish.errors import InputError
+from burnish.toolchain.bundle import (
+    ZIG_EXECUTABLE,
+    ZIG_LIBRARY,
+    bundled_clang,
+    driver_mode,
+    host_triple,
+    optional_flags,
+)
 
 #: Burnish reads and writes the IR of this release of LLVM.
 LLVM_MAJOR = 22
@@ -59,37 +65,17 @@ class _Architecture(NamedTuple):
 
 def clang_command(target: str | None = None, cxx: bool = False) -> list[str]:
     """The start of a command line that behaves as `clang` (or `clang++`) does, for the host or for `target`."""
-    mode = ["--driver-mode=g++"] if cxx else []
     chosen = users_clang()
     if chosen:
-        return [chosen, *mode, *([f"--target={target}"] if target else [])]
-    library = zig_library()
-    command = [
-        str(zig_executable()),
-        "clang",
-        *mode,
-        "-resource-dir",
-        str(library),
-        f"--target={target or host_triple()}",
-    ]
+        return [chosen, *driver_mode(cxx), *([f"--target={target}"] if target else [])]
+    command = bundled_clang(target, cxx)
     if target and not is_host(target):
         command += optional_flags(*_cross_header_flags(target), *(_cross_cxx_flags(target) if cxx else []))
     return command
 
 
-def optional_flags(*flags: str) -> list[str]:
-    """Flags of which clang does not warn when a job, such as a link, has no use for them."""
-    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"]
-
-
 def zig_executable() -> Path:
-    """The bundled binary. It holds clang, LLD and the `zig cc` that builds C libraries for other targets."""
-    return Path(ziglang.__file__).with_name("zig")
-
-
-def zig_library() -> Path:
-    """The folder of the bundled headers and library sources."""
-    return Path(ziglang.__file__).with_name("lib")
+    return Path(ZIG_EXECUTABLE)
 
 
 def users_clang() -> str | None:
@@ -111,21 +97,6 @@ def _check_version(name: str) -> None:
         raise InputError(f"BURNISH_CLANG names '{name}', which is not clang")
     if int(version[1]) != LLVM_MAJOR:
         raise InputError(f"BURNISH_CLANG names clang {version[1]}, but Burnish needs clang {LLVM_MAJOR}")
-
-
-def host_triple() -> str:
-    """The target that this machine runs."""
-    system = os.uname()
-    if system.sysname == "Darwin":
-        return f"{system.machine}-apple-darwin{system.release}"
-    return f"{system.machine}-unknown-linux-{'gnu' if _host_has_glibc() else 'musl'}"
-
-
-def _host_has_glibc() -> bool:
-    try:
-        return bool(os.confstr("CS_GNU_LIBC_VERSION"))
-    except (ValueError, OSError):
-        return False
 
 
 def named_target(flags: Sequence[str]) -> str | None:
@@ -173,7 +144,7 @@ def _cross_header_flags(target: str) -> list[str]:
     else:
         folders = [f"{musl}-linux-musl", "generic-musl"]
     for folder in [*folders, f"{kernel}-linux-any", "any-linux-any"]:
-        flags += ["-idirafter", str(zig_library() / "libc" / "include" / folder)]
+        flags += ["-idirafter", f"{ZIG_LIBRARY}/libc/include/{folder}"]
     return flags
 
 
@@ -181,5 +152,5 @@ def _cross_cxx_flags(target: str) -> list[str]:
     settings = [*_LIBCXX_SETTINGS, f"HAS_MUSL_LIBC={int('-gnu' not in zig_target(target))}"]
     flags = [f"-D_LIBCPP_{setting}" for setting in settings]
     for library in ("libcxx", "libcxxabi"):
-        flags += ["-stdlib++-isystem", str(zig_library() / library / "include")]
+        flags += ["-stdlib++-isystem", f"{ZIG_LIBRARY}/{library}/include"]
     return flags

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from burnish.errors import InputError
 
@@ -98,8 +98,7 @@ class Job:
         return self.replacing(self.action, "-emit-llvm", "-emit-llvm-uselists").setting("-o", str(output))
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     """What the driver answered: its jobs in order, everything else that it printed, and its exit status."""
 
     jobs: list[Job]

@@ -8,9 +8,10 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.jobs import Job
 
-RUNTIME_FOLDER = Path(__file__).parent.parent / "runtime"
+RUNTIME_FOLDER = Path(RUNTIME)
 
 _TARGET_FLAGS = ("-mcmodel=", "-pic-is-pie", "-ffreestanding", "-msoft-float", "-fno-builtin")
 _TARGET_VALUES = (

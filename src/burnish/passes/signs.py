@@ -1,0 +1,65 @@
+"""What a function's text must show for a pass to have work. None of these tests may miss a case.
+
+They take a fiftieth of the time of parsing, and a pass is imported only once some function shows its sign.
+"""
+
+import re
+from collections import Counter
+from functools import lru_cache
+
+from burnish.options import Options
+
+#: A word from which this many bits are picked one by one may be the remains of a loop that LLVM has unrolled.
+LEAST_PICKS = 7
+
+_NEW_BLOCK = re.compile(r"\n(?=[^ \n])")
+_TARGET = re.compile(r"label %([^\s,\]]+)")
+_PICKED = r' = (?:and|lshr|shl|ashr) [^%\n]*%("[^"]*"|[^,]+), [^%]'
+_LEVERS = ("div ", "rem ", "@llvm.mem", "@memcmp", "@bcmp")
+_INDIRECT_CALL = r'%(?:[-\w$.]++|"[^"]*")\('
+_ARITHMETIC = (" = and ", " = or ", " = add ", " = sext ", " = select ", " = srem ")
+
+
+def always(text: str, options: Options) -> bool:
+    return True
+
+
+def cycle(text: str, options: Options) -> bool:
+    return _branches_back(text)
+
+
+@lru_cache(maxsize=1 << 12)
+def _branches_back(text: str) -> bool:
+    """Every cycle has a branch to a block that does not come later in the text."""
+    if 'label %"' in text:
+        return True
+    earlier = set()
+    for block in _NEW_BLOCK.split(text):
+        earlier.add(block[: block.find(":")])
+        if not earlier.isdisjoint(_TARGET.findall(block)):
+            return True
+    return False
+
+
+def bit_loop(text: str, options: Options) -> bool:
+    """A loop, or what LLVM has unrolled or vectorised one into."""
+    if cycle(text, options) or "@llvm.vector.reduce." in text:
+        return True
+    return any(picks >= LEAST_PICKS for picks in Counter(re.findall(_PICKED, text)).values())
+
+
+def lever(text: str, options: Options) -> bool:
+    """A loop, a division, a call with a size or an indirect call."""
+    if cycle(text, options) or any(word in text for word in _LEVERS):
+        return True
+    return re.search(_INDIRECT_CALL, text) is not None
+
+
+def rule(text: str, options: Options) -> bool:
+    """Each built-in rule has one of a few instructions. Those of a rules file may have any."""
+    return bool(options.rules_files) or any(instruction in text for instruction in _ARITHMETIC)
+
+
+def annotations(text: str) -> bool:
+    """Of a whole module: whether `burnish.h` may have annotated something."""
+    return "llvm.global.annotations" in text and 'c"burnish.' in text

@@ -1,0 +1,47 @@
+"""Where the bundled clang is, and what the host is. A link pays for every import here, so paths are plain strings."""
+
+import os
+
+import ziglang
+
+#: The bundled binary. It holds clang, LLD and the `zig cc` that builds C libraries for other targets.
+ZIG_EXECUTABLE = f"{ziglang.__path__[0]}/zig"
+#: The folder of the bundled headers and library sources.
+ZIG_LIBRARY = f"{ziglang.__path__[0]}/lib"
+#: The folder of `burnish.h`, and of the C files that are linked into users' programs.
+RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
+
+
+def bundled_clang(target: str | None, cxx: bool) -> list[str]:
+    triple = target or host_triple()
+    return [ZIG_EXECUTABLE, "clang", *driver_mode(cxx), "-resource-dir", ZIG_LIBRARY, f"--target={triple}"]
+
+
+def driver_mode(cxx: bool) -> list[str]:
+    return ["--driver-mode=g++"] if cxx else []
+
+
+def optional_flags(*flags: str) -> list[str]:
+    """Flags of which clang does not warn when a job, such as a link, has no use for them."""
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"]
+
+
+def burnish_header_flags(*, enabled: bool, hardens: bool) -> list[str]:
+    """What makes `#include <burnish.h>` work."""
+    macros = {"-D__BURNISH__": enabled, "-D__BURNISH_HARDEN__": hardens}
+    return ["-idirafter", RUNTIME, *(macro for macro, holds in macros.items() if holds)]
+
+
+def host_triple() -> str:
+    """The target that this machine runs."""
+    system = os.uname()
+    if system.sysname == "Darwin":
+        return f"{system.machine}-apple-darwin{system.release}"
+    return f"{system.machine}-unknown-linux-{'gnu' if _host_has_glibc() else 'musl'}"
+
+
+def _host_has_glibc() -> bool:
+    try:
+        return bool(os.confstr("CS_GNU_LIBC_VERSION"))
+    except (ValueError, OSError):
+        return False
