@@ -91,6 +91,26 @@ def test_a_call_that_only_seems_pure_runs_in_every_pass(tmp_path, source):
     assert not [remark for remark in result.remarks if remark.applied]
 
 
+@pytest.mark.parametrize(
+    ("mark", "jump"), [("setjmp(place)", "longjmp(place, 1)"), ("__builtin_setjmp(raw)", "__builtin_longjmp(raw, 1)")]
+)
+def test_no_result_is_saved_in_a_loop_that_longjmp_enters(tmp_path, mark, jump):
+    source = f"""
+    #include <setjmp.h>
+    typedef unsigned U;
+    jmp_buf place; void *raw[5]; U total, jumped;
+    __attribute__((noinline)) void use(U f, int i) {{ total = total * 31 + f; if (i % 7 == 3 && ++jumped & 1) {jump}; }}
+    __attribute__((noinline)) U dear(U x) {{ for (int i = 0; i < 24; i++) x = (x ^ x >> 7) * 2654435761u; return x; }}
+    __attribute__((noinline)) void kernel(int n, U w) {{
+      for (int i = 0; i < n; i++) {{ if (i % 7 == 3) w += 5; if ({mark}) total++; use(dear(w), i); }}
+    }}
+    int main(int count, char **words) {{ kernel(100 + count, count); __builtin_printf("%u", total); }}
+    """
+    result = api.cc(["-O3", write(tmp_path, "a.c", source), "-o", tmp_path / "ours"])
+    assert not [remark for remark in result.remarks if remark.applied]
+    assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, source, "-O0")).stdout
+
+
 def test_a_new_object_at_an_old_address_is_read_again(tmp_path):
     arena = "char text[9]; char *copy(const char *name) { return __builtin_strcpy(text, name); }"
     source = """
@@ -166,7 +186,7 @@ def test_a_loop_that_catches_exceptions_keeps_its_results(tmp_path, capfd):
     assert any(remark.applied and "call of" in remark.message for remark in result.remarks)
 
 
-@pytest.mark.parametrize(("level", "seeds"), [("-O3", range(40)), ("-O2", range(40, 80))])
+@pytest.mark.parametrize(("level", "seeds"), [("-O3", range(40)), ("-O2", [*range(40, 80), 3531])])
 def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
     comparison = compare_with_clang(tmp_path, seeds, level)
     assert not comparison.differences

@@ -28,14 +28,27 @@ def copying_obstacle(instruction: Instruction) -> str | None:
         return "a computed jump"
     if instruction.type is TOKEN:
         return "a token value"
+    if may_return_twice(instruction):
+        return "a call that may return twice"
     if instruction.site:
-        callee = instruction.block.function.module.functions.get(instruction.callee or "")
-        for name in ("noduplicate", "convergent", "returns_twice"):
-            if name in instruction.site.function or (callee and name in callee.attributes):
+        for name in ("noduplicate", "convergent"):
+            if _is_marked(instruction, name):
                 return f"a {name} call"
         if isinstance(instruction.operands[0], InlineAsm) and ":" in instruction.operands[0].template:
             return "inline assembly that may define a label"
     return None
+
+
+def may_return_twice(instruction: Instruction) -> bool:
+    """As `setjmp` does, along an edge that the graph lacks. LLVM does not mark `__builtin_setjmp`."""
+    return instruction.callee == "llvm.eh.sjlj.setjmp" or _is_marked(instruction, "returns_twice")
+
+
+def _is_marked(call: Instruction, attribute: str) -> bool:
+    if call.site is None:
+        return False
+    callee = call.block.function.module.functions.get(call.callee or "")
+    return attribute in call.site.function or (callee is not None and attribute in callee.attributes)
 
 
 def clone_blocks(function: Function, blocks: Sequence[Block]) -> Mirror:

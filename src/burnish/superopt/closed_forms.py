@@ -30,6 +30,8 @@ _RANDOM_WORDS = 12
 _MOST_BASES = 3
 #: Straight code gains nothing over a loop that never has this many passes.
 _FEWEST_PASSES = 4
+#: A loop that fewer of the sample words can enter fits any form, and does not go through their bits.
+_FEWEST_EXAMPLES = 3
 
 
 class _Example(NamedTuple):
@@ -59,7 +61,7 @@ def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
         for own, outcome in zip(examples, run.outcomes, strict=True):
             if outcome.matters:
                 own.append(_Example(value, outcome.value.value, value <= 1 or word.signed == -1, evaluation))
-    if loop.state and passes < _FEWEST_PASSES:
+    if (loop.state and passes < _FEWEST_PASSES) or max(map(len, examples)) < _FEWEST_EXAMPLES:
         return None
     forms = []
     for output, own in zip(loop.outputs, examples, strict=True):

@@ -96,7 +96,7 @@ def test_a_cache_is_not_cleared_by_what_it_held_before():
 def test_a_call_that_must_stay_one_is_not_copied(attribute):
     source = divides(attribute)
     step = version(CFG(source).loops[0], lambda builder, _: builder.freeze(Poison(I1))).step()
-    with pytest.raises(Rejected, match=attribute):
+    with pytest.raises(Rejected, match="two copies"):
         check(source, [step])
 
 

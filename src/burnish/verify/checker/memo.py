@@ -14,11 +14,12 @@ from dataclasses import dataclass
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.hazards import find_hazards
 from burnish.ir.cfg import CFG
+from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, IntType, holds_pointer
 from burnish.ir.values import ConstInt, Poison, Value
-from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, call_attributes, library_name
+from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, library_name
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 from burnish.verify.checker.bookkeeping import Prover, Snippet, Symbolic
@@ -116,10 +117,7 @@ class _Proof:
     def _require_enclosed(self) -> None:
         chunk, predecessors = self.chunk, self.cfg.predecessors
         require(len(self.cfg.order) == len(self.cfg.function.blocks), "a block cannot be reached")
-        calls = (item for item in self.loop.instructions() if item.site)
-        require(
-            all("returns_twice" not in call_attributes(call) for call in calls), "a call in the loop may return twice"
-        )
+        require(not any(map(may_return_twice, self.loop.instructions())), "a call in the loop may return twice")
         entry = chunk.blocks[0]
         closed = chunk.lookup not in self.inside and chunk.header not in self.inside and not entry.phis
         closed &= _jumps_to(chunk.lookup, entry) and predecessors[entry] == [chunk.lookup]
