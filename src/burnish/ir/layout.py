@@ -31,6 +31,7 @@ class DataLayout:
         for entry in filter(None, f"{_DEFAULTS}-{text}".split("-")):
             self._read(entry)
         self.alignment = cache(self._alignment)
+        self.size = cache(self._size)
         self.field_offsets = cache(self._field_offsets)
 
     def _read(self, entry: str) -> None:
@@ -68,7 +69,7 @@ class DataLayout:
         """How many bytes a load or store of `type` touches."""
         return (self.bits(type) + 7) // 8
 
-    def size(self, type: Type) -> int:
+    def _size(self, type: Type) -> int:
         """The distance between array elements: C's `sizeof`."""
         return _round_up(self.store_size(type), self.alignment(type))
 

@@ -77,7 +77,7 @@ class Variable:
             initializer = reader.typed_constant() if reader.at_type() else reader.constant(PTR)
         elif "external" not in keywords and "extern_weak" not in keywords:
             initializer = reader.constant(value_type)
-        tail = self.text[self.text.rfind('"') + 1 :]
+        tail = self.text[max(map(self.text.rfind, '"]}')) + 1 :]
         alignment, attachments = _ALIGNMENT.search(tail), _ATTACHMENTS.search(tail)
         metadata = parse_attachments(attachments[0] if attachments else "")
         return Definition(
