@@ -1,7 +1,7 @@
 """Which writes can change what an instruction reads. Every answer holds across iterations, not only within one."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import product
 
 from burnish.errors import Unsupported
@@ -33,6 +33,13 @@ class Aliasing:
         self._origins: dict[Value, frozenset[Value]] = {}
         self._escapes: dict[Value, bool] = {}
         self._effects: dict[Instruction, Effects] = {}
+        self._users = cache(function.users)
+
+    def within(self, extent: Iterable[Instruction]) -> "Aliasing":
+        """For another part of the same, unchanged function. What is known of its pointers is shared."""
+        other = Aliasing(self._function, extent)
+        other._origins, other._escapes, other._users = self._origins, self._escapes, self._users
+        return other
 
     def effects(self, instruction: Instruction) -> Effects:
         if instruction not in self._effects:
@@ -145,13 +152,10 @@ class Aliasing:
         if not is_fresh_object(origin):
             return False
         if origin not in self._escapes:
-            derived = reachable([origin], lambda value: [u for u in self._users.get(value, ()) if value in _bases(u)])
-            self._escapes[origin] = any(_leaks(user, value) for value in derived for user in self._users.get(value, ()))
+            users = self._users()
+            derived = reachable([origin], lambda value: [u for u in users.get(value, ()) if value in _bases(u)])
+            self._escapes[origin] = any(_leaks(user, value) for value in derived for user in users.get(value, ()))
         return not self._escapes[origin]
-
-    @cached_property
-    def _users(self) -> dict[Value, list[Instruction]]:
-        return self._function.users()
 
     def _types_differ(self, first: str | None, second: str | None) -> bool:
         """C's effective-type rule: under one root, two access types meet only if one is the other's ancestor."""

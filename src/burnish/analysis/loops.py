@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
 
+from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.dependence import Invariance, Steadiness
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
@@ -63,9 +64,9 @@ def analyse_loops(function: Function) -> Iterator[LoopFinding]:
     cfg = CFG(function)
     if not cfg.retreating_edges:
         return
-    variables = source_variables(function)
+    variables, aliasing = source_variables(function), Aliasing(function, ())
     for loop in cfg.loops:
-        yield from _LoopReport(cfg, loop, variables).findings()
+        yield from _LoopReport(cfg, loop, variables, aliasing).findings()
     tangled = (block for latch, block in cfg.retreating_edges if not cfg.dominators.dominates(block, latch))
     for block in dict.fromkeys(tangled):
         where = position(block.instructions[0])
@@ -92,9 +93,9 @@ class _Chunk:
 
 
 class _LoopReport:
-    def __init__(self, cfg: CFG, loop: Loop, variables: dict[Value, SourceVariable]) -> None:
+    def __init__(self, cfg: CFG, loop: Loop, variables: dict[Value, SourceVariable], aliasing: Aliasing) -> None:
         self._cfg, self._loop, self._variables = cfg, loop, variables
-        self._invariance = Invariance(cfg, loop)
+        self._invariance = Invariance(cfg, loop, aliasing.within(list(loop.instructions())))
         self._position = loop_position(loop)
 
     @cached_property

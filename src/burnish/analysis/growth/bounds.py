@@ -15,13 +15,15 @@ from burnish.analysis.growth.rules import Gap, Node, Rule, Rules, Stored
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.graph import strongly_connected
+from burnish.ir.graph import postorder, strongly_connected
 from burnish.ir.model import Block, Instruction
 
 #: A cycle that multiplies is still polynomial in a loop of at most this many passes, which is then followed through.
 _MOST_FIXED_PASSES = 100
 #: The input from which constants flow, so that a cycle fed by constants alone is seen too.
 _UNIT = Variable(-1, "1")
+#: The one input behind all gaps. With a column for each, the rows of a long function would grow with its length.
+_UNBOUNDED = Variable(-2, "?")
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Bounds:
     def _direct(self, node: Node) -> Mapping[Node, Mwp] | None:
         rule, cycle = self._rule(node), self._cycle(node)
         if rule is None:
-            return None
+            return {_UNBOUNDED: Mwp.M} if isinstance(node, Gap) else None
         if cycle and self._fixed_passes(cycle):
             return {source: Mwp.M if source in cycle.nodes else Mwp.W for source in rule.operands}
         if not rule.operands:
@@ -118,9 +120,11 @@ class Bounds:
 
     def _gap(self, node: Node) -> Gap | None:
         row = self._matrix.row(node)
-        gaps = [source for source in row if isinstance(source, Gap)]
-        if not gaps and Mwp.INFINITE not in row.values():
+        if _UNBOUNDED not in row and Mwp.INFINITE not in row.values():
             return None
+        gaps = [
+            each for each in postorder([node], lambda each: self._matrix.direct(each) or ()) if isinstance(each, Gap)
+        ]
         gaps += self._explosions(node) if Mwp.INFINITE in row.values() else []
         return min(gaps, key=lambda gap: (not gap.is_exponential, gap.position, gap.reason))
 

@@ -193,9 +193,8 @@ class Conflicts:
             return target.owner in self._callees
         if origin.storage is Storage.STACK and not origin.type_node:
             return origin.is_temporary
-        if origin.storage is Storage.STACK and target in self._prepared:
-            return False
-        return origin.position is not None and self._line < origin.position.line <= self._last_line
+        is_on_its_lines = origin.position is not None and self._line < origin.position.line <= self._last_line
+        return is_on_its_lines and not (origin.storage is Storage.STACK and target in self._prepared)
 
     @cached_property
     def _prepared(self) -> set[MemoryObject]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar
 
+from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.dependence import Invariance
 from burnish.analysis.pointers.dependence import Dependences
 from burnish.analysis.pointers.findings import percentage
@@ -46,14 +47,15 @@ class _Reload:
 
 def reloads_of(dependences: Dependences, function: Function) -> Iterator[Reloads]:
     """One finding for each innermost loop that has any."""
-    procedure = dependences.analysis.program.procedures[function]
+    procedure, aliasing = dependences.analysis.program.procedures[function], Aliasing(function, ())
     for loop in procedure.cfg.loops if function in dependences.analysis.instances else ():
-        if not loop.children and (reloads := list(_needless(dependences, procedure, loop))):
+        invariance = Invariance(procedure.cfg, loop, aliasing.within(list(loop.instructions())))
+        if not loop.children and (reloads := list(_needless(dependences, procedure, invariance))):
             yield _finding(procedure, loop, reloads)
 
 
-def _needless(dependences: Dependences, procedure: Procedure, loop: Loop) -> Iterator[_Reload]:
-    invariance, dominators = Invariance(procedure.cfg, loop), procedure.cfg.dominators
+def _needless(dependences: Dependences, procedure: Procedure, invariance: Invariance) -> Iterator[_Reload]:
+    loop, dominators = invariance.loop, procedure.cfg.dominators
     fixed: set[Value] = set()
     for item in loop.instructions():
         is_in_every_pass = all(dominators.dominates(item.block, latch) for latch in loop.latches)
