@@ -14,8 +14,9 @@ from burnish.harden.allocation import Problem, allocate, geometric_program
 from burnish.harden.budget import BudgetRemark
 from burnish.harden.policy import Staged
 from burnish.harden.rates import Rates
+from burnish.harden.sharing import deferrable
 from burnish.harden.staged import staged_behaviour
-from tests.support.compile import write
+from tests.support.compile import ir_to_module, write
 
 #: Runs the voter under every pattern of faults in its first runs, and weighs the outcomes.
 ENUMERATOR = """
@@ -94,6 +95,55 @@ def test_a_budget_buys_redundancy_where_the_risk_is(tmp_path):
     assert remark.bound <= 1e-9
     assert runs[0] > 3
     assert runs[1] == 3
+
+
+def until_first_branch(compile_c, source, flag):
+    assembly, _ = compile_c(source, "-O2", "-S", "-ffreestanding", "--target=x86_64-linux-musl", flag)
+    mnemonics = re.findall(r"^\t([a-z]\w*)", assembly.read_text(), re.MULTILINE)
+    return list(itertools.takewhile(lambda word: not word.startswith("j"), mnemonics))
+
+
+def test_runs_that_differ_only_in_an_addend_each_multiply(compile_c):
+    source = "double subject(double a, double b, double *c) { return a * b + *c; }"
+    assert until_first_branch(compile_c, source, "-fharden-budget=1e-24").count("mulsd") == 2
+
+
+@pytest.mark.parametrize("policy", ["staged(2,1)", "detect,retry(1)"])
+def test_a_vote_compares_the_sums_and_not_their_operands(compile_c, policy):
+    mnemonics = until_first_branch(compile_c, "long subject(long a) { return a + 4; }", f"-fharden-policy={policy}")
+    assert mnemonics.count("addq") + mnemonics.count("leaq") == 2
+
+
+NEIGHBOURS = "void subject(int *out, int a, int b) { int x = a * b, y = a * a; out[0] = x, out[2] = y; }"
+#: Upsets the runs whose bits are set in the argument.
+NEIGHBOURS_HARNESS = """
+    #include <stdio.h>
+    #include <stdlib.h>
+    static int pattern, runs, out[3];
+    int upset(int value) { return value ^ (pattern >> runs++ & 1) << 6; }
+    void subject(int *, int, int);
+    int main(int count, char **words) {
+      pattern = atoi(words[1]), subject(out, 6, 7), printf("%d %d in %d", out[0], out[2], runs);
+    }"""
+
+
+def test_neighbouring_votes_share_a_branch_and_are_each_decided_alone(compile_c, faulty):
+    assert until_first_branch(compile_c, NEIGHBOURS, "-fharden-budget=1e-24").count("imull") == 4
+    run = faulty(NEIGHBOURS, api.Hardening(budget=1e-24), NEIGHBOURS_HARNESS, lambda item: item.opcode == "mul")
+    runs = {0b0000: 4, 0b0001: 5, 0b0010: 5, 0b0100: 5, 0b1000: 5, 0b0101: 6, 0b1010: 6}
+    assert {pattern: run(pattern).stdout for pattern in runs} == {each: f"42 36 in {n}" for each, n in runs.items()}
+
+
+@pytest.mark.parametrize(
+    ("between", "waiting"),
+    [("", ["x"]), ("%z = xor i32 %a, 1", ["x"]), ("%z = xor i32 %x, 1", []), ("store i32 0, ptr %p", [])],
+    ids=["nothing", "a stranger", "a user", "a write"],
+)
+def test_a_vote_waits_only_while_nothing_needs_it_or_writes(between, waiting):
+    body = f"%x = load i32, ptr %p\n{between}\n%y = mul i32 %a, %a\nret void"
+    block = ir_to_module(f"define void @f(ptr %p, i32 %a) {{\n{body}\n}}").functions["f"].entry
+    voted = [item for item in block.instructions if item.name in ("x", "y")]
+    assert [item.name for item in deferrable(block, voted)] == waiting
 
 
 def test_a_budget_that_cannot_be_met_names_the_best_that_can(tmp_path):

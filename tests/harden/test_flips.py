@@ -58,6 +58,25 @@ def test_no_single_flip_goes_unseen(faulty, policy, outcomes):
     assert set(letters) == outcomes
 
 
+def test_a_flipped_condition_is_outvoted_and_counted(faulty):
+    source = "void yes(void), no(void); void subject(int x) { if (x < 5) yes(); else no(); }"
+    harness = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        extern unsigned long __burnish_corrected;
+        static int chosen, runs;
+        unsigned char upset(unsigned char truth) { return (truth & 1) ^ (runs++ == chosen); }
+        void subject(int);
+        void yes(void) { printf("yes"); }
+        void no(void) { printf("no"); }
+        int main(int count, char **words) {
+          chosen = atoi(words[2]), subject(atoi(words[1])), printf(" %lu", __burnish_corrected);
+        }"""
+    run = faulty(source, api.Hardening("correct"), harness, lambda item: item.opcode == "icmp")
+    for x, answer in [(4, "yes"), (5, "no")]:
+        assert [run(x, copy).stdout for copy in range(3)] == [f"{answer} 1", f"{answer} 1", f"{answer} 0"]
+
+
 def test_the_same_flips_corrupt_the_plain_function(faulty):
     assert "W" in faulty(SUBJECT, api.Hardening("none"), HARNESS, is_copy)().stdout
 

@@ -10,4 +10,5 @@ backend                 the options of the code generator
 exposure                what must run only once although it could be repeated
 coverage, mirror        which data can be replicated in memory; replicating it
 budget, rates, staged   the cheapest plan within a failure probability; its inputs
+sharing                 which instructions of such a plan can share a vote
 """

@@ -9,6 +9,8 @@ _MANY_BLOCKS = ("-grow-region-complexity-budget=30", "-cgpp-huge-func=0")
 _NO_VARIABLES = "-experimental-debug-variable-locations=false"
 #: Blocks are short and their loads keep their order, so there is little to gain on a processor that reorders by itself.
 _NO_SCHEDULING = "-enable-misched=false"
+#: A hardened loop is long, and its speed depends on how many lines of code it straddles.
+_ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
 
 
 def for_hardened_code(job: Job) -> Job:
@@ -16,7 +18,7 @@ def for_hardened_code(job: Job) -> Job:
     if not job.find("-debug-info-kind="):
         options.append(_NO_VARIABLES)
     if (job.value("-triple") or "").startswith("x86_64"):
-        options.append(_NO_SCHEDULING)
+        options += [_NO_SCHEDULING, _ALIGNED_LOOPS]
     # The back end must not fuse a multiplication and an addition in one copy and not in another.
     job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
     return job.adding(*(word for option in options for word in ("-mllvm", option)))

@@ -6,7 +6,7 @@ a wrong result matters. docs/budget.md states the fault model.
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import ROUND_CEILING, Decimal, localcontext
 from typing import ClassVar
 
@@ -21,6 +21,7 @@ from burnish.harden.copies import is_offset
 from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import NONE, Policy, Staged, staged
 from burnish.harden.rates import Rates, comparison_cost, run_cost
+from burnish.harden.sharing import deferrable, only_users
 from burnish.harden.staged import Vector, staged_behaviour
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
@@ -28,7 +29,6 @@ from burnish.ir.module import Module
 from burnish.ir.values import Value
 from burnish.options import Options
 from burnish.semantics.determinism import is_repeatable
-from burnish.semantics.effects import effects_of
 
 #: A third stage costs next to nothing, as it runs only after a fault.
 VOTERS = [Staged(m, n) for m in (2, 4, 6, 8) for n in (1, 2, 3)]
@@ -54,10 +54,21 @@ class Site:
     rate: float
     susceptibility: float
     can_repeat: bool
+    #: The time of one more run, with the comparison that it is expected to need.
+    step: int
 
     @property
     def exposure(self) -> float:
         return self.executions * self.rate * self.susceptibility
+
+
+@dataclass(frozen=True)
+class _Votes:
+    voters: Mapping[Instruction, Staged]
+    #: Instructions that are voted on as part of their only user, and that user.
+    fused: Mapping[Instruction, Instruction]
+    #: Instructions whose runs are compared together with those of the next vote.
+    deferred: frozenset[Instruction]
 
 
 @dataclass(frozen=True)
@@ -73,7 +84,8 @@ def plan_within_budget(
     assert options.harden_budget is not None
     budget, rates, position = options.harden_budget, Rates.load(options.harden_rates), Position(module.source_filename)
     sites = list(_sites(plans, rates))
-    free = [site for site in sites if site.can_repeat and site.exposure]
+    users = {instruction: user for function in plans for instruction, user in only_users(function)}
+    free = _priced_for_sharing([site for site in sites if site.can_repeat and site.exposure], users)
     floor = math.fsum(site.exposure for site in sites if not site.can_repeat)
     problem = problem_of(free, rates.voter, budget - floor)
     if (best := floor + math.fsum(problem.risk.min(axis=1))) > budget:
@@ -82,8 +94,10 @@ def plan_within_budget(
     choice = choose(free, problem)
     voters = {site.instruction: VOTERS[option - 1] for site, option in zip(free, choice, strict=True) if option}
     # Fewer votes are cheaper, but each covers more that can go wrong.
-    for fused in (_fusible(voters), {}):
-        totals = _certify(sites, voters, fused, rates.voter)
+    fusible = {each: user for each, user in users.items() if each in voters and voters[each] == voters.get(user)}
+    for fused in (fusible, {}):
+        votes = _share(voters, fused)
+        totals = _certify(sites, votes, rates.voter)
         if totals.risk <= budget:
             break
     unhardened = math.fsum(site.exposure for site in sites)
@@ -105,7 +119,7 @@ def plan_within_budget(
         unhardened=unhardened,
         overhead=overhead,
     )
-    return {function: _decided(function, plan, voters, fused) for function, plan in plans.items()}, remark
+    return {function: _decided(function, plan, votes) for function, plan in plans.items()}, remark
 
 
 def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[Site]:
@@ -117,13 +131,25 @@ def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[Site]:
             for item in block.instructions:
                 if plan.policy(item) is UNDECIDED and not is_offset(item):
                     executions = calls[function] * own.block[block]
-                    yield Site(item, executions, rates.of(item), bounds.get(item, 1.0), is_repeatable(item))
+                    step = run_cost(item) + comparison_cost(item)
+                    yield Site(item, executions, rates.of(item), bounds.get(item, 1.0), is_repeatable(item), step)
+
+
+def _priced_for_sharing(sites: Sequence[Site], users: Mapping[Instruction, Instruction]) -> list[Site]:
+    """An instruction needs no comparison of its own if its only user is the better buy, and so gets a voter first."""
+    priced: dict[Instruction, Site] = {}
+    for site in reversed(sites):
+        user = priced.get(users[site.instruction]) if site.instruction in users else None
+        alone = run_cost(site.instruction)
+        shares = user is not None and user.exposure / user.step >= site.exposure / alone
+        priced[site.instruction] = replace(site, step=alone) if shares else site
+    return [priced[site.instruction] for site in sites]
 
 
 def _columns(sites: Sequence[Site]) -> tuple[Vector, Vector, Vector, Vector]:
     """Executions, rates, exposures, and the time that one more run and its comparison take in all."""
     executions = np.array([site.executions for site in sites], float)
-    step = np.array([run_cost(site.instruction) + comparison_cost(site.instruction) for site in sites], float)
+    step = np.array([site.step for site in sites], float)
     rates, exposures = (np.array(column, float) for column in ([s.rate for s in sites], [s.exposure for s in sites]))
     return executions, rates, exposures, executions * step
 
@@ -146,31 +172,15 @@ def choose(sites: Sequence[Site], problem: Problem) -> Choice:
     return allocate(problem, majorities[np.minimum(levels, len(majorities) - 1)])
 
 
-def _fusible(voters: Mapping[Instruction, Staged]) -> dict[Instruction, Instruction]:
-    """Instructions that can share the vote of their only user: it has the same voter, and nothing writes in between."""
-    fused = {}
-    for function in dict.fromkeys(instruction.block.function for instruction in voters):
-        users = function.users()
-        for block in function.blocks:
-            recent: set[Value] = set()
-            for user in block.instructions:
-                if user in voters:
-                    for operand in user.operands:
-                        if isinstance(operand, Instruction) and operand in recent and users[operand] == [user]:
-                            fused.update({operand: user} if voters[operand] == voters[user] else {})
-                    recent.add(user)
-                elif not effects_of(user).is_removable:
-                    recent.clear()
-    return fused
+def _share(voters: Mapping[Instruction, Staged], fused: Mapping[Instruction, Instruction]) -> _Votes:
+    roots = {instruction for instruction in voters if instruction not in fused}
+    blocks = {root.block for root in roots}
+    return _Votes(voters, fused, frozenset(root for block in blocks for root in deferrable(block, roots)))
 
 
-def _certify(
-    sites: Sequence[Site],
-    voters: Mapping[Instruction, Staged],
-    fused: Mapping[Instruction, Instruction],
-    voter_rate: float,
-) -> _Totals:
+def _certify(sites: Sequence[Site], votes: _Votes, voter_rate: float) -> _Totals:
     """The risk and cost of what will be emitted. A run of a tree is wrong if any of its instructions is."""
+    voters, fused = votes.voters, votes.fused
     risks, cost = [site.exposure for site in sites if site.instruction not in voters], 0.0
     trees: dict[Instruction, list[Site]] = {}
     for site in sites:
@@ -185,14 +195,14 @@ def _certify(
         for tree, failure, runs in zip(group, behaviour.failure.tolist(), behaviour.runs.tolist(), strict=True):
             last = tree[-1]
             risks.append(last.executions * (failure * (1.0 if tree[1:] else last.susceptibility) + voter_rate))
-            each_run = comparison_cost(last.instruction) + sum(run_cost(site.instruction) for site in tree)
+            comparison = comparison_cost(last.instruction) / (2 if last.instruction in votes.deferred else 1)
+            each_run = comparison + sum(run_cost(site.instruction) for site in tree)
             cost += last.executions * (runs - 1) * each_run
     return _Totals(math.fsum(risks), cost)
 
 
-def _decided(
-    function: Function, plan: Plan, voters: Mapping[Instruction, Staged], fused: Mapping[Instruction, Instruction]
-) -> Plan:
+def _decided(function: Function, plan: Plan, votes: _Votes) -> Plan:
+    voters = votes.voters
     default = NONE if plan.default is UNDECIDED else plan.default
     exceptions: dict[Value, Policy] = {}
     for item in function.instructions():
@@ -200,7 +210,9 @@ def _decided(
         policy = NONE if policy is UNDECIDED else policy
         if policy is not default:
             exceptions[item] = policy
-    return Plan(default, exceptions, frozenset(item for item in exceptions if item in fused))
+    return Plan(
+        default, exceptions, frozenset(exceptions.keys() & votes.fused.keys()), votes.deferred.intersection(exceptions)
+    )
 
 
 def _rounded_up(probability: float) -> str:

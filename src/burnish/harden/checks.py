@@ -23,6 +23,15 @@ class Store:
     base: Copies
 
 
+@dataclass(frozen=True, slots=True)
+class Runs:
+    """The first runs of an instruction under a staged voter, and the way to more."""
+
+    policy: Policy
+    results: Copies
+    rerun: Rerun
+
+
 def is_replicated(copies: Copies) -> bool:
     return copies[0] is not copies[-1]
 
@@ -55,6 +64,18 @@ class Checks:
     def renew(self, policy: Policy, copies: Copies, count: int, rerun: Rerun | None = None) -> Copies:
         """Compare all the copies, and give `count` of them that are right even if one was not."""
         return self._detour([copies], copies[:count], lambda: [self._recover(policy, copies, rerun)] * count)
+
+    def vote_together(self, ballots: Sequence[Runs]) -> Sequence[Value]:
+        """The winner of each. One branch serves all of them, and behind it each has the vote that it would alone."""
+        if len(ballots) == 1:
+            return self.renew(ballots[0].policy, ballots[0].results, 1, ballots[0].rerun)
+
+        def vote_apart() -> list[Value]:
+            """Sealed again, or LLVM would keep each first comparison in a register in case it is needed here."""
+            return [self.renew(runs.policy, self._out.sealed(runs.results), 1, runs.rerun)[0] for runs in ballots]
+
+        groups = [runs.results for runs in ballots]
+        return self._detour(groups, [results[0] for results in groups], vote_apart, by_bits=True)
 
     def confirm(self, policy: Policy, stores: Sequence[Store]) -> None:
         """Check stores after the event, which leaves no moment at which a flip could slip into memory unseen."""
@@ -111,12 +132,16 @@ class Checks:
         self._out.enter(onward)
 
     def _detour(
-        self, groups: Sequence[Copies], usual: Sequence[Value], repair: Callable[[], Sequence[Value]]
+        self,
+        groups: Sequence[Copies],
+        usual: Sequence[Value],
+        repair: Callable[[], Sequence[Value]],
+        by_bits: bool = False,
     ) -> Sequence[Value]:
         """The usual values if the groups agree, and otherwise those that `repair` computes."""
         out = self._out
         dispute, onward = out.new_block(), out.new_block()
-        peaceful = self._compare(groups, dispute, onward)
+        peaceful = self._compare(groups, dispute, onward, by_bits)
         out.enter(dispute)
         repaired = repair()
         last = out.jump(onward).block
@@ -126,12 +151,15 @@ class Checks:
             for old, new in zip(usual, repaired, strict=True)
         ]
 
-    def _compare(self, groups: Sequence[Copies], dispute: Block, onward: Block) -> list[Block]:
-        """Gives the blocks that lead onward. Only once bits differ is it worth asking whether they are NaNs."""
+    def _compare(self, groups: Sequence[Copies], dispute: Block, onward: Block, by_bits: bool = False) -> list[Block]:
+        """Gives the blocks that lead onward. Only once bits differ is it worth asking whether they are NaNs.
+
+        With `by_bits` that is left to the code at `dispute`.
+        """
         out, rarely = self._out, self._support.expecting(False)
         blocks = [out.block]
         differ = out.bits_differ(groups)
-        if any(holds_float(copies[0].type) for copies in groups):
+        if not by_bits and any(holds_float(copies[0].type) for copies in groups):
             blocks.append(out.new_block())
             out.branch(differ, blocks[-1], onward).metadata = rarely
             out.enter(blocks[-1])

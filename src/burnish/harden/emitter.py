@@ -9,6 +9,7 @@ from burnish.ir.builder import Builder
 from burnish.ir.model import Block, CallSite, Function, Instruction
 from burnish.ir.types import (
     I1,
+    I32,
     ArrayType,
     FloatType,
     FunctionType,
@@ -24,6 +25,8 @@ from burnish.ir.values import FALSE, InlineAsm, Value
 from burnish.semantics.determinism import VOLATILE
 
 Copies = Sequence[Value]
+
+_WORDS = VectorType(4, I32)
 
 
 class Emitter(Builder):
@@ -71,6 +74,13 @@ class Emitter(Builder):
     def fork(self, value: Value, count: int) -> Copies:
         return [value, *(self.barrier(value) for _ in range(1, count))]
 
+    def sealed(self, results: Copies) -> Copies:
+        """For a check of the execution itself: LLVM turns `a + 4 != b + 4` into `a != b`, which tests no addition."""
+        first, *others = results
+        if isinstance(first, Instruction) and first.opcode == "load":
+            return results
+        return [first, *(self.barrier(each) if self.machine.register(each.type) else each for each in others)]
+
     def bits(self, value: Value) -> Value:
         """A number, pointer or vector of them, as integers."""
         lane = value.type.scalar
@@ -85,7 +95,7 @@ class Emitter(Builder):
         vectors: dict[Type, list[Value]] = {}
         for left, right in self._pairs(groups):
             if isinstance(left.type, VectorType):
-                difference = self.binary("xor", self.bits(left), self.bits(right))
+                difference = self._vector_difference(left, right)
                 vectors.setdefault(difference.type, []).append(difference)
             elif isinstance(left.type, FloatType):
                 tests.append(self.icmp("ne", self.bits(left), self.bits(right)))
@@ -93,6 +103,15 @@ class Emitter(Builder):
                 tests.append(self.insert(Instruction("icmp", I1, [left, right], predicate="ne")))
         tests += [self.any_bit(self.combine("or", differences)) for differences in vectors.values()]
         return self.combine("or", tests) if tests else FALSE
+
+    def _vector_difference(self, left: Value, right: Value) -> Value:
+        """A vector that is zero if the two have the same bits."""
+        left, right = self.bits(left), self.bits(right)
+        if not self.machine.compares_by_lanes(self.function.module.layout.bits(left.type)):
+            return self.binary("xor", left, right)
+        if left.type is not _WORDS:
+            left, right = self.cast("bitcast", left, _WORDS), self.cast("bitcast", right, _WORDS)
+        return self.icmp("ne", left, right)
 
     def values_differ(self, groups: Iterable[Copies]) -> Value:
         """The same, but with all NaNs equal: two runs of one addition may give different ones."""

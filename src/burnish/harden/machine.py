@@ -44,6 +44,10 @@ class Machine:
         """For rare calls: the callee saves the registers, so that the code around the call can keep using them."""
         return "preserve_allcc" if self.family is Family.X86_64 and "+sse2" in self.features else ""
 
+    def compares_by_lanes(self, bits: int) -> bool:
+        """Whether a vector of that size has no test for zero but a comparison of its lanes."""
+        return self.family is Family.X86_64 and bits == 128 and "+sse4.1" not in self.features
+
     def register(self, type: Type) -> str | None:
         """The letter of an inline-assembly constraint."""
         if type is PTR or (isinstance(type, IntType) and type.bits in (1, 8, 16, 32, self.word_bits)):

@@ -17,6 +17,8 @@ class Plan:
     exceptions: Mapping[Value, Policy] = field(default_factory=dict)
     #: Instructions with a staged voter that share the vote of their only user.
     fused: frozenset[Value] = frozenset()
+    #: Instructions with a staged voter whose runs are compared together with those of the next vote in their block.
+    deferred: frozenset[Value] = frozenset()
 
     def policy(self, value: Value) -> Policy:
         return self.exceptions.get(value, self.default)

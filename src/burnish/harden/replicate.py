@@ -10,9 +10,9 @@ What cannot be repeated runs once, after a check of its operands, and barriers t
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from burnish.harden.checks import Checks, Store, is_replicated
+from burnish.harden.checks import Checks, Runs, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
 from burnish.harden.emitter import Copies, Emitter
 from burnish.harden.exposure import before_setjmp, is_tail_call, racy_loads, reads_global_scalar, tail_returns
@@ -50,12 +50,6 @@ _REGISTER_OPERANDS = dict.fromkeys(
 _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 
 
-@dataclass(frozen=True)
-class _Unvoted:
-    runs: Copies
-    rerun: Rerun
-
-
 def replicate(source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> Step:
     return _Rewriter(source, plan, support, mirrors).run()
 
@@ -64,11 +58,13 @@ class _Rewriter:
     def __init__(self, source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> None:
         self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
         self._racy, self._before_setjmp = racy_loads(self._cfg, plan.always_checked(source)), before_setjmp(self._cfg)
-        self._default = plan.default
+        self._plan, self._default = plan, plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
         single |= dict.fromkeys(tail_returns(self._cfg), NONE)
-        self._policies, self._fused = {**plan.exceptions, **single}, plan.fused
-        self._unvoted: dict[Value, _Unvoted] = {}
+        self._policies = {**plan.exceptions, **single}
+        #: Runs that wait for their only user, and runs that wait for the next vote.
+        self._unvoted: dict[Value, Runs] = {}
+        self._ballots: dict[Value, Runs] = {}
         arguments = [replace(argument) for argument in source.arguments]
         attributes = hardened_attributes(source.attributes)
         self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
@@ -195,7 +191,7 @@ class _Rewriter:
             copies = [self._run(instruction, [each[0] for each in operands], 0)] * policy.copies
         if policy.retries and is_replicated(copies):
             rerun = self._rerunner(instruction, lambda index: [each[index] for each in operands])
-            copies = self._checks.renew(policy, copies, policy.copies, rerun)
+            copies = self._checks.renew(policy, self._out.sealed(copies), policy.copies, rerun)
         self._table.define(instruction, copies, policy)
 
     def _compute_staged(self, instruction: Instruction, policy: Policy) -> None:
@@ -203,29 +199,32 @@ class _Rewriter:
         operands = total_operands(instruction)
         single = {value: self._table.copies(value, NONE)[0] for value in operands if value not in self._unvoted}
         fused = {value: self._unvoted.pop(value) for value in operands if value in self._unvoted}
-        if fused:
-            rows = [[single.get(v) or fused[v].runs[index] for v in operands] for index in range(policy.quorum)]
-            runs: Copies = [self._run(instruction, row, index) for index, row in enumerate(rows)]
         rerun = self._rerunner(instruction, lambda index: [single.get(v) or fused[v].rerun(index) for v in operands])
-        if not fused:
-            runs = [self._run(instruction, [single[v] for v in operands], 0), *map(rerun, range(1, policy.quorum))]
-        if instruction in self._fused:
-            self._unvoted[instruction] = _Unvoted(runs, rerun)
-        else:
-            self._table.define(instruction, self._checks.renew(policy, runs, 1, rerun), NONE)
+        results = []
+        for index in range(policy.quorum):
+            row = [single.get(value) or fused[value].results[index] for value in operands]
+            is_own = not index or operands[_leading_operand(instruction, operands)] in fused
+            results.append(self._run(instruction, row, index) if is_own else self._run_apart(instruction, row, index))
+        if instruction in self._plan.fused:
+            self._unvoted[instruction] = Runs(policy, results, rerun)
+            return
+        self._ballots[instruction] = Runs(policy, self._out.sealed(results), rerun)
+        if instruction not in self._plan.deferred:
+            winners = self._checks.vote_together(list(self._ballots.values()))
+            for voted, winner in zip(self._ballots, winners, strict=True):
+                self._table.define(voted, [winner], NONE)
+            self._ballots = {}
 
     def _rerunner(self, instruction: Instruction, operands: Callable[[int], list[Value]]) -> Rerun:
-        """Each further run gets one operand through a barrier, so that LLVM cannot take it for an earlier one."""
+        return lambda index: self._run_apart(instruction, operands(index), index)
 
-        def rerun(index: int) -> Value:
-            row = list(operands(index))
-            if instruction.opcode != "load":
-                variables = (at for at, value in enumerate(row) if not isinstance(value, Constant))
-                at = next(variables, 1 if instruction.site else 0)
-                row[at] = self._out.barrier(row[at])
-            return self._run(instruction, row, index)
-
-        return rerun
+    def _run_apart(self, instruction: Instruction, operands: Sequence[Value], index: int) -> Value:
+        """A further run gets one operand through a barrier, so that LLVM cannot take it for an earlier one."""
+        row = list(operands)
+        if instruction.opcode != "load":
+            at = _leading_operand(instruction, row)
+            row[at] = self._out.barrier(row[at])
+        return self._run(instruction, row, index)
 
     def _operand_copies(self, instruction: Instruction, operands: list[Value], policy: Policy) -> list[Copies]:
         copies = [self._table.copies(operand, policy) for operand in operands]
@@ -370,6 +369,13 @@ class _Rewriter:
             policy = self._policy(old) if len(phis) > 1 else NONE
             arrivals += zip(phis, self._table.copies(defined(old.incoming(self._block)), policy), strict=True)
         return arrivals
+
+
+def _leading_operand(instruction: Instruction, operands: Sequence[Value]) -> int:
+    """The place of the operand on which all its work depends. Runs that differ only in an addend share a product."""
+    first = 1 if instruction.site else 0
+    factors = operands[: 3 if instruction.site else None]
+    return next((at for at, value in enumerate(factors) if not isinstance(value, Constant)), first)
 
 
 def _arrive(arrivals: Sequence[tuple[Instruction, Value]], block: Block) -> None:
