@@ -14,7 +14,6 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import NULL, TRUE, ConstFloat, ConstInt, Value
-from burnish.semantics.effects import call_attributes
 
 #: The trips of a loop about which nothing is known.
 DEFAULT_TRIPS = 16
@@ -131,7 +130,10 @@ class Branches:
 
 
 def _is_cold_call(instruction: Instruction) -> bool:
-    return instruction.site is not None and "cold" in call_attributes(instruction)
+    if instruction.site is None:
+        return False
+    callee = instruction.block.function.module.functions.get(instruction.callee or "")
+    return "cold" in instruction.site.function or (callee is not None and "cold" in callee.attributes)
 
 
 def _returns_failure(block: Block) -> bool:

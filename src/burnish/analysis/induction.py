@@ -5,7 +5,7 @@
 Everything here is exact in wrapping arithmetic, whatever flags the instructions carry.
 """
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction
@@ -14,8 +14,7 @@ from burnish.ir.values import ConstInt, Value
 from burnish.semantics.integers import NEGATED, SWAPPED
 
 
-@dataclass(frozen=True)
-class Induction:
+class Induction(NamedTuple):
     """A phi of a loop's header that moves by `amount * scale` on every trip. A pointer moves in bytes."""
 
     phi: Instruction
@@ -32,8 +31,7 @@ class Induction:
         return self.scale if self.amount is None else None
 
 
-@dataclass(frozen=True)
-class ExitTest:
+class ExitTest(NamedTuple):
     """A branch that every trip reaches. The loop goes on while `(counter + offset) predicate bound`."""
 
     branch: Instruction

@@ -8,8 +8,8 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from burnish.options import Options, is_own_flag, split_flags
 from burnish.toolchain.bundle import ZIG_EXECUTABLE, burnish_header_flags, optional_flags
@@ -23,8 +23,7 @@ _RESPONSE_WORD = r"""(?s)(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'\\])+"
 _RESPONSE_QUOTING = r"""(?s)\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'"""
 
 
-@dataclass(frozen=True)
-class Invocation:
+class Invocation(NamedTuple):
     options: Options
     cxx: bool
     #: Clang, and the flags that Burnish puts ahead of the user's.

@@ -56,7 +56,12 @@ class CFG:
         #: Reverse postorder.
         self.order = reverse_postorder(function.entry, _successors)
         self.rank = {block: rank for rank, block in enumerate(self.order)}
-        self.predecessors = invert(self.order, _successors)
+        self.predecessors: dict[Block, list[Block]] = {block: [] for block in self.order}
+        for block in self.order:
+            for successor in block.instructions[-1].targets:
+                sources = self.predecessors[successor]
+                if not sources or sources[-1] is not block:
+                    sources.append(block)
 
     @staticmethod
     def of(function: Function) -> CFG:
@@ -80,8 +85,8 @@ class CFG:
     @cached_property
     def retreating_edges(self) -> list[Edge]:
         """Every cycle has one. Each closes a natural loop, unless the graph is irreducible."""
-        edges = ((source, block) for block in self.order for source in self.predecessors[block])
-        return [(source, block) for source, block in edges if self.rank[block] <= self.rank[source]]
+        rank, arrivals = self.rank, self.predecessors.items()
+        return [(source, block) for block, sources in arrivals for source in sources if rank[block] <= rank[source]]
 
     @cached_property
     def is_reducible(self) -> bool:
@@ -135,4 +140,4 @@ class CFG:
 
 def _successors(block: Block) -> Iterator[Block]:
     # Reversed, so that reverse postorder lists a branch's first target first.
-    return reversed(block.successors)
+    return reversed(block.instructions[-1].targets)

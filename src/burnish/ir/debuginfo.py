@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
@@ -14,8 +14,7 @@ from burnish.ir.values import Value
 _RECORD = re.compile(r"#dbg_(value|declare|assign)\([^!]*\{\}, (!\d+), !DIExpression\(([^)]*)\)")
 
 
-@dataclass(frozen=True)
-class SourceVariable:
+class SourceVariable(NamedTuple):
     name: str
     position: Position
     #: The node of its type, for those who need field names.

@@ -1,6 +1,7 @@
 """Algorithms on directed graphs of any kind of node. None recurses, so depth is no limit."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Generic, TypeVar
 
 N = TypeVar("N", bound=Hashable)
@@ -62,30 +63,25 @@ class DominatorTree(Generic[N]):
         self.root = order[0]
         self._predecessors = predecessors
         self._rank = {node: rank for rank, node in enumerate(order)}
+        sources = [[self._rank[other] for other in predecessors[node] if other in self._rank] for node in order]
+        parents = _immediate_dominators(sources)
         #: The immediate dominator of every node but the root.
-        self.parent: dict[N, N] = {}
-        while self._improve(order):
-            pass
-        self.children: dict[N, list[N]] = {node: [] for node in order}
-        for node in order[1:]:
-            self.children[self.parent[node]].append(node)
-        # In a postorder of the tree, a node's descendants are the run that ends at it.
-        self._span: dict[N, range] = {}
-        for number, node in enumerate(postorder([self.root], self.children.__getitem__)):
-            children = self.children[node]
-            self._span[node] = range(self._span[children[0]].start if children else number, number + 1)
+        self.parent: dict[N, N] = {node: order[parent] for node, parent in zip(order[1:], parents[1:], strict=True)}
+        # In a preorder of the tree, a node's descendants are the run that starts at it.
+        self._sizes = [1] * len(order)
+        for rank in range(len(order) - 1, 0, -1):
+            self._sizes[parents[rank]] += self._sizes[rank]
+        self._starts, free = [0] * len(order), [1] * len(order)
+        for rank in range(1, len(order)):
+            start = self._starts[rank] = free[parents[rank]]
+            free[parents[rank]], free[rank] = start + self._sizes[rank], start + 1
 
-    def _improve(self, order: Sequence[N]) -> bool:
-        changed = False
-        for node in order[1:]:
-            known = [other for other in self._predecessors[node] if other in self.parent or other == self.root]
-            common = known[0]
-            for other in known[1:]:
-                common = self.common(common, other)
-            if node not in self.parent or self.parent[node] != common:
-                self.parent[node] = common
-                changed = True
-        return changed
+    @cached_property
+    def children(self) -> dict[N, list[N]]:
+        children: dict[N, list[N]] = {node: [] for node in self._rank}
+        for node, parent in self.parent.items():
+            children[parent].append(node)
+        return children
 
     def common(self, first: N, second: N) -> N:
         """The nearest node that dominates both."""
@@ -97,11 +93,12 @@ class DominatorTree(Generic[N]):
         return first
 
     def __contains__(self, node: N) -> bool:
-        return node in self._span
+        return node in self._rank
 
     def dominates(self, above: N, below: N) -> bool:
         """Every node dominates itself. A node outside the tree neither dominates nor is dominated."""
-        return above in self._span and below in self._span and self._span[below][-1] in self._span[above]
+        high, low = self._rank.get(above), self._rank.get(below)
+        return high is not None and low is not None and 0 <= self._starts[low] - self._starts[high] < self._sizes[high]
 
     def ancestors(self, node: N) -> Iterator[N]:
         """`node`, and then its dominators from the nearest to the root."""
@@ -118,3 +115,27 @@ class DominatorTree(Generic[N]):
                     frontiers[runner].append(node)
                     runner = self.parent[runner]
         return frontiers
+
+
+def _immediate_dominators(sources: Sequence[Sequence[int]]) -> list[int]:
+    """Nodes are their places in a reverse postorder, and `sources` holds the predecessors of each."""
+    unknown = -1
+    parents = [0] + [unknown] * (len(sources) - 1)
+    changed = True
+    while changed:
+        changed = False
+        for node in range(1, len(sources)):
+            common = unknown
+            # Latest first: the walk from a long chain of them then passes each node once.
+            for other in reversed(sources[node]):
+                if parents[other] == unknown:
+                    continue
+                while common != other and common != unknown:
+                    if common > other:
+                        common = parents[common]
+                    else:
+                        other = parents[other]
+                common = other
+            if parents[node] != common:
+                parents[node], changed = common, True
+    return parents

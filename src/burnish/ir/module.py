@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from burnish.garbage import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
@@ -27,8 +28,7 @@ _ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)*(?=(?: #\d+)?$)")
 _BLOCK_ADDRESS = re.compile(r'blockaddress\(@("[^"]*"|[^,]+), %("[^"]*"|[^)]+)\)')
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(NamedTuple):
     """The parsed line of a global variable or alias."""
 
     #: Linkage, `thread_local` and the like.

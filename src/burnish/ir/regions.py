@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
@@ -24,8 +25,7 @@ class Region:
         yield from self.join.phis
 
 
-@dataclass(frozen=True)
-class Enclosure:
+class Enclosure(NamedTuple):
     """A part of a loop with one plain jump into it and one out for each exit."""
 
     #: Of the loop within which results are kept.

@@ -21,13 +21,13 @@ from burnish.ir.model import Function, Instruction
 from burnish.manager import Context, Proposal
 from burnish.rules.loading import built_in_rules, load_rules
 from burnish.rules.matching import Match, Matcher
-from burnish.rules.uses import Uses
 from burnish.semantics.expressions import folded
-from burnish.superopt.cost import CostModel
 from burnish.verify.straightline.lifting import Lifter, demanded_bits
 
 if TYPE_CHECKING:
     from burnish.rules.rewriting import Change
+    from burnish.rules.uses import Uses
+    from burnish.superopt.cost import CostModel
 
 #: One rule's result may match another. Each firing lowers the cost, so this limits only the time.
 _MAX_ROUNDS = 8
@@ -52,6 +52,9 @@ def _matcher(files: tuple[Path, ...]) -> Matcher:
 def _propose(function: Function, matches: Sequence[Match]) -> Proposal | None:
     if not matches:
         return None
+    from burnish.rules.uses import Uses
+    from burnish.superopt.cost import CostModel
+
     uses, model = Uses(CFG.of(function)), CostModel.of(function)
     found: dict[Instruction, tuple[Match, Change]] = {}
     for match in matches:

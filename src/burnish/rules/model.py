@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 from burnish.errors import Position
 from burnish.semantics.expressions import ANY_VALUE, WELL_DEFINED, Expr, Input, build, literal
@@ -21,8 +22,7 @@ def is_constant_name(name: str) -> bool:
     return name == "C" or (name.startswith("C") and name[1:].isdigit())
 
 
-@dataclass(frozen=True)
-class Term:
+class Term(NamedTuple):
     """An operation with its operands; or without any, a number, a width, a symbolic constant or a variable."""
 
     name: str

@@ -1,9 +1,9 @@
 """What an instruction or a C library function reads, writes and may otherwise do, stated once."""
 
 import re
-from dataclasses import dataclass, replace
 from enum import Enum
 from functools import lru_cache
+from typing import NamedTuple
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import BINARY, Instruction
@@ -20,15 +20,13 @@ class Extent(Enum):
     OBJECT = "object"
 
 
-@dataclass(frozen=True)
-class Access:
+class Access(NamedTuple):
     pointer: Value
     #: At most this many bytes from the pointer on, as an unsigned integer value.
     size: Value | Extent
 
 
-@dataclass(frozen=True)
-class Effects:
+class Effects(NamedTuple):
     """An upper bound. `unknown` memory is all that code elsewhere can name; `hidden` is what the program cannot."""
 
     reads: tuple[Access, ...] = ()
@@ -62,7 +60,7 @@ class Effects:
     @property
     def only_sets_errno(self) -> bool:
         """As `pow` does. Run again on the same operands while `errno` is as it left it, it can do the same again."""
-        return self.writes_errno and replace(self, writes_errno=False, may_trap=False) == NONE
+        return self.writes_errno and self._replace(writes_errno=False, may_trap=False) == NONE
 
     @property
     def is_removable(self) -> bool:
@@ -87,8 +85,7 @@ _BRANCHES = ("br", "switch", "indirectbr", "ret", "unreachable")
 _HINTS = ("assume", "experimental.noalias.scope.decl")
 
 
-@dataclass(frozen=True)
-class _Footprint:
+class _Footprint(NamedTuple):
     """For each pointer argument that is read or written: its index, and its size argument's index or an Extent."""
 
     reads: tuple[tuple[int, int | Extent], ...] = ()
@@ -229,11 +226,11 @@ def _call_effects(call: Instruction) -> Effects:
     may = _call_permissions(call)
     if intrinsic in _INTRINSICS:
         is_volatile = call.arguments[3] is not FALSE
-        return replace(_footprint_effects(call, _INTRINSICS[intrinsic]), ordered=is_volatile)
+        return _footprint_effects(call, _INTRINSICS[intrinsic])._replace(ordered=is_volatile)
     if is_modelled_library_call(call):
         footprint = _LIBRARY[call.callee or ""]
         sets_errno = footprint.sets_errno and any("write" in permission for permission in may.values())
-        return replace(_footprint_effects(call, footprint), writes_errno=sets_errno)
+        return _footprint_effects(call, footprint)._replace(writes_errno=sets_errno)
     reads, writes = _argument_accesses(call, may["argmem"])
     effects = Effects(
         reads,
@@ -253,7 +250,7 @@ def _call_effects(call: Instruction) -> Effects:
     # A relaxed load does not synchronise, but a loop that waits on one must go on reading.
     is_ordered = (may_be_atomic and "nosync" not in attributes) or (names_atomic and not effects.writes_memory)
     special = any(name in attributes for name in ("convergent", "returns_twice", "strictfp"))
-    return replace(effects, ordered=is_ordered or special)
+    return effects._replace(ordered=is_ordered or special)
 
 
 def _footprint_effects(call: Instruction, footprint: _Footprint) -> Effects:

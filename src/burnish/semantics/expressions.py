@@ -6,9 +6,9 @@ Expressions are interned, so equal subexpressions are one node, and stand for on
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from burnish.ir.interning import Interned
 from burnish.ir.types import IntType
@@ -23,8 +23,7 @@ OVERFLOW_TESTS = tuple(f"{sign}{name}.with.overflow" for sign in "us" for name i
 PREDICATES = tuple(NEGATED)
 
 
-@dataclass(frozen=True)
-class Facts:
+class Facts(NamedTuple):
     """What is known of an input."""
 
     may_be_poison: bool = True
@@ -108,7 +107,7 @@ def _operation(name: str, bits: int, operand_bits: tuple[int, ...], flags: froze
 
 
 def with_flags(node: Apply, flags: Iterable[str]) -> Apply:
-    return Apply(replace(node.op, flags=frozenset(flags)), node.operands, node.bits)
+    return Apply(node.op._replace(flags=frozenset(flags)), node.operands, node.bits)
 
 
 def negation(condition: Expr) -> Expr:

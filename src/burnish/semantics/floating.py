@@ -5,7 +5,6 @@ open: which NaN results, the sign of a zero under `nsz`, and whether `fmuladd` i
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import reduce, wraps
 from typing import Any
 
@@ -243,7 +242,7 @@ _REDUCTION_STEPS = {
 @whole(*_REDUCTION_STEPS)
 def reduction(alg: Algebra[T, B], op: Operation, *operands: Lanes[T, B]) -> Result[T, B]:
     """In the order of the lanes, after the start value of those that have one."""
-    step = replace(op, name=_REDUCTION_STEPS[op.name], operand_types=(op.type, op.type))
+    step = op._replace(name=_REDUCTION_STEPS[op.name], operand_types=(op.type, op.type))
     lanes = [lane for operand in operands for lane in operand]
     total = reduce(lambda a, b: MEANINGS[step.name](alg, step, (a,), (b,)).lanes[0], lanes)
     return Result((fast_math(alg, op.flags, op.type, total) if len(lanes) == 1 else total,), alg.false)

@@ -1,15 +1,13 @@
 """Floating-point formats, and reading a bit pattern as a number of one."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Generic
+from typing import Generic, NamedTuple
 
 from burnish.ir.types import BFLOAT, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Type
 from burnish.semantics.algebra import Algebra, B, T
 
 
-@dataclass(frozen=True)
-class Format:
+class Format(NamedTuple):
     exponent_bits: int
     #: Without the leading one.
     fraction_bits: int

@@ -6,7 +6,6 @@ condition to carry and no format that the solver lacks. Where the result is a Na
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple
 
 from burnish.ir.types import FloatType, IntType
@@ -19,8 +18,7 @@ _EXPONENT_BITS = 18
 ROUNDINGS = ("floor", "ceil", "ftrunc", "round", "roundeven", "rint", "nearbyint")
 
 
-@dataclass(frozen=True)
-class Arithmetic:
+class Arithmetic(NamedTuple):
     """One deterministic operation on scalars. It is what an algebra may do faster, or treat as opaque."""
 
     name: str

@@ -4,7 +4,6 @@ A value of any type is a flat tuple of lanes, one for each scalar in it. Poison 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from burnish.ir.model import NO_FLAGS
@@ -12,8 +11,7 @@ from burnish.ir.types import ArrayType, FloatType, IntType, StructType, Type, Ve
 from burnish.semantics.algebra import Algebra, B, T
 
 
-@dataclass(frozen=True)
-class Operation:
+class Operation(NamedTuple):
     """An instruction or intrinsic without its operands. `name` is the opcode, or the intrinsic's base name."""
 
     name: str

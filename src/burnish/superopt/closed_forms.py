@@ -57,7 +57,7 @@ def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
         if run.is_unfinished:
             return None
         passes = max(passes, run.passes)
-        evaluation = Evaluation(INTEGERS, {loop.word: Lane(word, False)})
+        evaluation = _evaluation(loop.word, word)
         for own, outcome in zip(examples, run.outcomes, strict=True):
             if outcome.matters:
                 own.append(_Example(value, outcome.value.value, value <= 1 or word.signed == -1, evaluation))
@@ -70,6 +70,12 @@ def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
             return None
         forms.append(form)
     return forms
+
+
+@lru_cache(maxsize=512)
+def _evaluation(variable: Expr, word: Word) -> Evaluation[Word, bool]:
+    """The searches for different loops try mostly the same candidates."""
+    return Evaluation(INTEGERS, {variable: Lane(word, False)})
 
 
 def _words(bits: int) -> list[int]:

@@ -8,7 +8,6 @@ import os
 import re
 import subprocess
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -19,8 +18,7 @@ _JOB_LINE = re.compile(rf"^(?: \(in-process\)\n)?((?: {_QUOTED})++)\n", re.MULTI
 _ACTIONS = ("-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc")
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """One command. That of a front-end (`-cc1`) job ends with `-x LANGUAGE INPUT`."""
 
     command: tuple[str, ...]

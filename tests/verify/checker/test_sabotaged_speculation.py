@@ -5,7 +5,7 @@ import pytest
 from burnish.ir.cfg import CFG
 from burnish.ir.types import I32
 from burnish.ir.values import const_int
-from burnish.passes.speculation.separation import separate
+from burnish.passes.speculation.separating import separate
 from burnish.passes.speculation.specialisation import specialise
 from burnish.verify.checker.witness import Rejected, check
 from tests.support.compile import ir_to_module

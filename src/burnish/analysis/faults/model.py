@@ -1,6 +1,6 @@
 """The fault model: what a site is, what an instruction means after a flip, and what can be known of a site."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 from burnish.errors import Unsupported
@@ -58,7 +58,7 @@ def sites(function: Function) -> list[Instruction]:
 def machine_operation(instruction: Instruction) -> Operation | None:
     """The instruction's entry in the table, without `nsw` and its kin: they promise nothing after a flip."""
     op = operation_of(instruction)
-    return replace(op, flags=op.flags & {EDGE_POISON}) if op and op.flags else op
+    return op._replace(flags=op.flags & {EDGE_POISON}) if op and op.flags else op
 
 
 def lane_widths(layout: DataLayout, type: Type) -> tuple[int, ...]:

@@ -16,6 +16,7 @@ from burnish.analysis.frequency import Frequencies
 from burnish.analysis.fuzzy.copies import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.fuzzy.logic import Join, TNorm
 from burnish.analysis.induction import inductions
+from burnish.ir.cfg import CFG
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import FALSE, Constant, ConstInt, Poison, Undef, Value, const_int
@@ -120,7 +121,7 @@ class Constants(CopyEquations):
         function = self.calls.owner(node) if isinstance(node, Argument) else node.block.function
         if function not in self._hints:
             # A counter has no likely value, and is slow to find that out.
-            counters = (phi for loop in self.calls.frequencies(function).cfg.loops for phi in inductions(loop))
+            counters = (phi for loop in CFG.of(function).loops for phi in inductions(loop))
             seen = self._seen(function) if self._seen else {}
             self._hints[function] = {**dict.fromkeys(counters, _NONE), **_stated_constants(function), **seen}
         return self._hints[function].get(node)

@@ -1,7 +1,7 @@
 """Prepares a loop for saving results: each chunk gets one way in and a block at each exit, and the loop a way out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
@@ -16,8 +16,7 @@ from burnish.verify.checker.unfolding import Unfolding
 from burnish.verify.checker.witness import Step
 
 
-@dataclass(frozen=True)
-class Chunk:
+class Chunk(NamedTuple):
     """A run of instructions within one block; or a terminator, and blocks that are entered only through it."""
 
     leading: tuple[Instruction, ...]
@@ -31,8 +30,7 @@ class Chunk:
         return [*self.leading, *(item for block in self.blocks for item in block.instructions)]
 
 
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(NamedTuple):
     step: Step
     mirror: Mirror
     enclosures: list[Enclosure]

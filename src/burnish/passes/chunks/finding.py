@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.analysis.cycles import cycles, expected_cycles
 from burnish.analysis.flow.dependence import Steadiness
@@ -92,8 +92,7 @@ def _child_at(loop: Loop, header: Block) -> Loop | None:
     return next((child for child in loop.children if child.header is header), None)
 
 
-@dataclass(frozen=True)
-class Prospect:
+class Prospect(NamedTuple):
     """What saving one chunk's results would take and bring. Cycles are for one run of the chunk."""
 
     chunk: Chunk

@@ -14,9 +14,8 @@ from dataclasses import replace
 from functools import partial
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.cycles import cycles, expected_cycles
+from burnish.analysis.cycles import MAY_BE_DEAR, cycles, expected_cycles
 from burnish.analysis.frequency import Frequencies
-from burnish.analysis.loops import describe_instruction
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
@@ -26,7 +25,6 @@ from burnish.ir.types import VOID, FloatType, IntType
 from burnish.ir.values import Value
 from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
-from burnish.passes.chunks.enclosing import Chunk
 from burnish.passes.speculation.likelihood import Likelihood
 from burnish.passes.speculation.rounds import Offer, play
 from burnish.passes.speculation.wager import Wager
@@ -68,7 +66,9 @@ def _least(likelihood: Likelihood, instruction: Instruction) -> float:
 
 def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
     for block, loop in cfg.loop_of.items():
-        for instruction in filter(_is_dear_and_pure, block.instructions):
+        for instruction in [
+            item for item in block.instructions if item.opcode in MAY_BE_DEAR and _is_dear_and_pure(item)
+        ]:
             keys = _keys(instruction, loop)
             # Chunk motion takes this out of the loop altogether.
             is_invariant = not keys and all(cfg.dominators.dominates(block, latch) for latch in loop.latches)
@@ -103,6 +103,8 @@ def _keeps_errno(likelihood: Likelihood, loop: Loop, call: Instruction) -> float
 
 
 def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Offer:
+    from burnish.analysis.loops import describe_instruction
+
     frequencies, keys = likelihood.frequencies, len(_keys(instruction, loop))
     may_miss = probability < 1 or keys > 0
     runs = frequencies.block[instruction.block]
@@ -129,6 +131,7 @@ def _cycles_of_callee(call: Instruction) -> float:
 
 def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Revision:
     # The rule for saved results needs the solver, which most files never load.
+    from burnish.passes.chunks.enclosing import Chunk
     from burnish.passes.chunks.saving import save_results
 
     saved = save_results(loop, [Chunk((instruction,))], may_miss)

@@ -1,7 +1,7 @@
 """Drives one kind of speculation over a function, one wager at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.analysis.frequency import entry_count
 from burnish.findings import Remark
@@ -13,8 +13,7 @@ from burnish.passes.speculation.likelihood import Likelihood
 _MOST_CHANGES = 4
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(NamedTuple):
     #: Where the wager is made. No second one is made there.
     blocks: Sequence[Block]
     remark: Remark

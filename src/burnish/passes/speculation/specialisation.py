@@ -7,7 +7,6 @@ It runs before vectorisation, so that LLVM unrolls, vectorises or inlines the co
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
@@ -27,7 +26,6 @@ from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
 from burnish.passes.speculation.likelihood import Guess, Likelihood
 from burnish.passes.speculation.rounds import Offer, play
-from burnish.passes.speculation.versioning import Part, has_plain_entry, version
 from burnish.passes.speculation.wager import Wager
 from burnish.semantics.concrete import fold
 from burnish.semantics.operations import operands_of, operation_of
@@ -101,6 +99,8 @@ def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
         or cloning_obstacle(cfg.order)
     ):
         return False
+    from burnish.passes.speculation.versioning import has_plain_entry
+
     nests = [loop for loop in cfg.loops if loop.parent is None]
     uses = [benefit.lever.at for benefit in plan.benefits]
     places = {next((nest for nest in nests if use.block in nest), use) for use in uses}
@@ -147,7 +147,7 @@ def _benefit(likelihood: Likelihood, lever: Lever, known: Known) -> _Benefit | N
 def _trip_benefit(likelihood: Likelihood, lever: Lever, test: ExitTest, known: Known) -> _Benefit | None:
     start, bound = (known.get(end, end) for end in (test.counter.start, test.bound))
     if lever.value in known:
-        trips = replace(test, counter=replace(test.counter, start=start), bound=bound).runs
+        trips = test._replace(counter=test.counter._replace(start=start), bound=bound).runs
     elif lever.value is test.bound and not isinstance(start, Constant):
         trips = _window(likelihood, lever, known)
     else:
@@ -176,7 +176,7 @@ def _can_inline(call: Instruction, target: Symbol) -> bool:
     return fits and 0 < instruction_count(callee.blocks) <= _LARGEST_CALLEE
 
 
-def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:
+def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _Plan) -> Offer:
     frequencies, known = likelihood.frequencies, plan.known
     if isinstance(part, Instruction):
         instructions, tests, copied = [part], frequencies.block[part.block], "it"
@@ -205,7 +205,9 @@ def _offer(likelihood: Likelihood, part: Part, plan: _Plan) -> Offer:
     return Offer(blocks, remark, partial(specialise, part, instructions, inputs))
 
 
-def specialise(part: Part, instructions: list[Instruction], inputs: Known) -> Revision:
+def specialise(part: Function | Loop | Instruction, instructions: list[Instruction], inputs: Known) -> Revision:
+    from burnish.passes.speculation.versioning import version
+
     def test(builder: Builder, mirror: Mirror) -> Value:
         equalities = [builder.freeze(builder.icmp("eq", mirror.value(value), known)) for value, known in inputs.items()]
         return builder.freeze(reduce(partial(builder.binary, "and"), equalities))

@@ -1,6 +1,6 @@
 """The one cost model of speculation: the likely gain against the guard and the growth of the code."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from burnish.analysis.frequency import entry_count
 from burnish.errors import Position
@@ -15,8 +15,7 @@ _USUAL_CALLS = 1000
 _LEAST_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class Wager:
+class Wager(NamedTuple):
     """Cycles are for one call of the function."""
 
     function: Function

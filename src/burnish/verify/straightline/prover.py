@@ -100,7 +100,7 @@ def differing_operands(old: Expr, new: Expr) -> tuple[Expr, Expr] | None:
     """If the two are one instruction on operands that differ in one place: those. To refine there is to refine all."""
     if not isinstance(old, Apply) or not isinstance(new, Apply):
         return None
-    if not new.op.flags <= old.op.flags or new.op != replace(old.op, flags=new.op.flags):
+    if not new.op.flags <= old.op.flags or new.op != old.op._replace(flags=new.op.flags):
         return None
     for others in [new.operands, new.operands[::-1]] if old.name in COMMUTATIVE else [new.operands]:
         pairs = [(one, other) for one, other in zip(old.operands, others, strict=True) if one is not other]
