@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import resource
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.harness import BURNISH, CLANG, Command, Row, Settings, Skipped, build, programs, run
+from burnish import inputs
 
 _CSMITH_FLAGS = ["-I/usr/include/csmith"]
 #: Some of Csmith's programs never end, and a few run for billions of instructions.
@@ -22,8 +24,10 @@ _UNIT = "M instr/s"
 class Comparison:
     agrees: bool
     instructions: int
-    #: Of the whole process: start-up, clang, compiling to Python, and running.
+    #: Of the whole process: start-up, clang, parsing, compiling to Python, and running.
     seconds: float
+    #: The part of that which is clang's, measured again on its own.
+    clang_seconds: float
     has_warnings: bool
 
 
@@ -53,7 +57,16 @@ def _compare(
     agrees = (found.get("stdout"), finished.status) == (native.stdout, native.returncode)
     if not agrees:
         print(f"{files[0].name} differs: {found.get('message', finished.stderr)}", flush=True)
-    return Comparison(agrees, found["instructions"], finished.seconds, bool(found.get("warnings")))
+    clang_seconds = _clang_seconds(files, flags)
+    return Comparison(agrees, found["instructions"], finished.seconds, clang_seconds, bool(found.get("warnings")))
+
+
+def _clang_seconds(files: Sequence[Path], flags: Sequence[str]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    for file in files:
+        inputs.read_text(inputs.Unit(file, flags), inputs.MEMORY)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def _corpus(settings: Settings) -> Iterator[Row]:
@@ -88,3 +101,5 @@ def _csmith(settings: Settings) -> Iterator[Row]:
     instructions, seconds = sum(found.instructions for found in results), sum(found.seconds for found in results)
     note = f"{instructions / 1e6:.0f} M instructions in {seconds:.0f} s"
     yield Row("Csmith programs, whole process", instructions / seconds / 1e6, unit=_UNIT, note=note)
+    seconds -= sum(found.clang_seconds for found in results)
+    yield Row("Csmith programs, without clang", instructions / seconds / 1e6, unit=_UNIT, note=f"{seconds:.0f} s")

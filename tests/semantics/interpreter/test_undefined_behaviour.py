@@ -3,6 +3,8 @@
 import pytest
 
 from burnish import api
+from burnish.semantics.interpreter import stepping
+from tests.support.compile import write
 from tests.support.running import interpret_in_each_tier as interpret
 
 HEADERS = "#include <limits.h>\n#include <setjmp.h>\n#include <stdio.h>\n#include <stdlib.h>\n#include <string.h>\n"
@@ -44,6 +46,9 @@ CASES = [
     ("int y; for (int i = 0; i < 99; i++) { int x; if (i < 98) x = 1; y = x; }", "exit(y);", "it comes from 'x'"),
     ("int x, *p = &x; for (int i = 0; i < 99; i++) {}", "exit(x);", "it was read from offset 0 of 'x'"),
     ("int a = INT_MAX; a++; for (int i = 0; i < 99; i++) {}", "exit(a);", "overflow: 2147483647 + 1"),
+    ("static int g; int a = INT_MAX; g = a + 1;", "exit(g);", "signed integer overflow: 2147483647 + 1"),
+    ("static const int g = 1;", "*(int *)&g = 2;", "write to 'g' (4 bytes), which is read-only"),
+    ("static short g;", "return *(int *)&g;", "out of bounds: read of 4 bytes at offset 0 of 'g'"),
     ("int *p;", "*p = 1;", "a write goes through an uninitialised value"),
     ("char s[4]; s[0] = 1;", "puts(s);", "puts reads an uninitialised value"),
     ("long n = 1;", 'printf("%d", n);', "printf is given a 64-bit integer for '%d'"),
@@ -130,3 +135,10 @@ def test_what_is_not_modelled_is_an_error_only_when_it_is_reached(tmp_path):
         interpret(tmp_path, source, "x")
     with pytest.raises(api.InputError, match=r"a\.c:4:\d+: error: .* the function 'fork'"):
         interpret(tmp_path, source, "x", "y")
+
+
+def test_a_variable_that_cannot_be_initialised_is_never_used_half_done(tmp_path, monkeypatch):
+    source = "extern int absent; struct { int *p, n; } s = {&absent, 5};\nint main(int n, char **v) {\n"
+    monkeypatch.setattr(stepping, "STEPS_PER_LINE", 0)
+    with pytest.raises(api.InputError, match="the variable 'absent'"):
+        api.run(api.Sources([write(tmp_path, "a.c", source + "if (n == 2) return s.n + 1; return s.n; }")]))

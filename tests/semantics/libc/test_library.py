@@ -113,6 +113,7 @@ BODIES = {
       printf("%ld ", lseek(fd, 1, SEEK_SET)); printf("%zd ", read(fd, text, 4));
       printf("%s %d %d ", text, isatty(fd), fileno(stderr)); close(fd);
       printf("%zd ", read(fd, text, 1)); printf("%d %d\n", errno == EBADF, open("", O_RDONLY));
+      printf("%d %d ", access(argv[1], R_OK), access("", F_OK));
       freopen(argv[1], "r", stdin); getchar(); fgetpos(stdin, &place);
       while (getdelim(&line, &room, ';', stdin) > 0) puts(line);
       fsetpos(stdin, &place); printf("%c\n", getchar());""",
@@ -124,6 +125,35 @@ def test_it_agrees_with_the_native_library(tmp_path, topic):
     source = f"{HEADERS}{HELPERS}int main(int argc, char **argv) {{{BODIES[topic]}\n}}"
     stdin = "-3,010 ff 123456789012 2.5e2 .5 overlong#77 the rest]\nsecond\nlast"
     assert_runs_as_native(tmp_path, source, str(tmp_path / "data"), stdin=stdin)
+
+
+OPTIONS = r"""
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+static int flag;
+static struct option table[] = {{"size", 1, 0, 's'}, {"sign", 0, &flag, 7}, {"colour", 2, 0, 'c'}, {0}};
+static void scan(const char *letters, const char *line, int is_long) {
+  char text[99], *words[30] = {"p"};
+  int n = 1, c, at = -1;
+  for (char *word = strtok(strcpy(text, line), " "); word; word = strtok(0, " ")) words[n++] = word;
+  optind = 0;
+  while ((c = is_long ? getopt_long(n, words, letters, table, &at) : getopt(n, words, letters)) != -1)
+    printf("%d %s %d %d %d %d|", c, optarg ? optarg : "-", optind, c == '?' ? optopt : 0, at, flag);
+  for (int i = 1; i < n; i++) printf(" %s%s", i == optind ? "^" : "", words[i]);
+  puts("");
+}
+int main(void) {
+  const char *letters[] = {"ab:c::", "+ab:", "-ab:", ":ab:"};
+  const char *lines[] = {"x -ab1 y -b 2 - -c -c3 z", "-aza -: x -- -a y", "x -b", "", "-a x -ab",
+                         "--size 3 x --sig --si --col=red --colour y --sign=1 --no --size=4 --size"};
+  for (int i = 0; i < 4; i++)
+    for (int j = 0; j < 6; j++) scan(letters[i], lines[j], j == 5 || i == 3);
+}"""
+
+
+def test_options_are_read_as_natively(tmp_path):
+    assert_runs_as_native(tmp_path, OPTIONS)
 
 
 def test_a_failed_assertion_ends_the_program_with_its_place(tmp_path):

@@ -1,9 +1,10 @@
 """Typed loads and stores: the general rules, and fast paths for plain numbers and whole pointers."""
 
 import struct
+import sys
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import ArrayType, PointerType, StructType, Type, VectorType, member_types
@@ -15,6 +16,7 @@ from burnish.semantics.interpreter.data import (
     Origin,
     PointerByte,
     PoisonByte,
+    Storage,
     from_lanes,
     is_compound,
     lanes_of,
@@ -26,7 +28,7 @@ from burnish.semantics.interpreter.stops import bad_use
 Loader = Callable[[Instruction | None, Datum], Datum]
 Storer = Callable[[Datum, Datum], None]
 
-_CODES = {8: "B", 16: "H", 32: "I", 64: "Q"}
+_CODES: dict[int, Literal["B", "H", "I", "Q"]] = {8: "B", 16: "H", 32: "I", 64: "Q"}
 #: How a fast path finds that it does not apply.
 _MISSES = (TypeError, KeyError, struct.error)
 
@@ -39,6 +41,13 @@ class Slot(NamedTuple):
     low: int
     bits: int
     is_pointer: bool
+
+
+class Window(NamedTuple):
+    """Views of one number each, into the `data` and the `unknown` of a block."""
+
+    data: memoryview
+    unknown: memoryview
 
 
 class _Image(NamedTuple):
@@ -169,6 +178,20 @@ class TypedMemory:
         if image.poison_origin:
             masks = enumerate(image.poison.to_bytes(size, order), start)
             block.irregular.update({offset: PoisonByte(mask, image.poison_origin) for offset, mask in masks if mask})
+
+    def window(self, type: Type, align: int, pointer: Datum, writes: bool) -> Window | None:
+        """If this is a number's place in a global variable, where it may always be accessed."""
+        codec = self._codec(type)
+        if codec is None or isinstance(type, PointerType) or self._memory.order != sys.byteorder:
+            return None
+        if not isinstance(pointer, tuple) or pointer[0].storage is not Storage.GLOBAL:
+            return None
+        block, offset = pointer
+        is_inside = 0 <= offset <= block.size - codec.size
+        if not is_inside or (block.address + offset) % align or (writes and not block.is_writable):
+            return None
+        views = (memoryview(part)[offset : offset + codec.size] for part in (block.data, block.unknown))
+        return Window(*(view.cast(_CODES[8 * codec.size]) for view in views))
 
     def _codec(self, type: Type) -> struct.Struct | None:
         code = None if is_compound(type) else _CODES.get(self._layout.bits(type))

@@ -51,9 +51,21 @@ class Constants:
 
     def value(self, constant: Constant) -> Datum:
         if constant not in self._values:
-            self._values[constant] = self._value(constant)
-            self.settle()
+            self._values[constant] = self._whole_value(constant)
         return self._values[constant]
+
+    def _whole_value(self, constant: Constant) -> Datum:
+        """If it names something that is not modelled, no variable is left half initialised for a later use to find."""
+        known = len(self.symbols)
+        try:
+            datum = self._value(constant)
+            self.settle()
+        except Unsupported:
+            while len(self.symbols) > known:
+                self.symbols.popitem()
+            self._uninitialised.clear()
+            raise
+        return datum
 
     def settle(self) -> None:
         """Initialise the variables that have been made. They wait, since they may point to each other in a cycle."""

@@ -15,6 +15,12 @@ from burnish.semantics.interpreter.stops import Exit, Undefined, require_defined
 #: What a shell reports for a process that SIGILL has ended.
 _TRAPPED = 132
 
+#: These give their first argument back.
+IDENTITIES = frozenset(
+    ["expect", "expect.with.probability", "ssa.copy", "threadlocal.address", "annotation", "ptr.annotation"]
+    + ["launder.invariant.group", "strip.invariant.group", "arithmetic.fence"]
+)
+
 #: Each takes the machine, the call, and the data of its arguments and bundles.
 INTRINSICS: dict[str, Callable[..., Datum]] = {}
 
@@ -33,8 +39,7 @@ def _nothing(machine: Machine, at: Instruction, *data: Datum) -> None:
     pass
 
 
-@_intrinsic("expect", "expect.with.probability", "ssa.copy", "threadlocal.address", "annotation", "ptr.annotation")
-@_intrinsic("launder.invariant.group", "strip.invariant.group", "arithmetic.fence")
+@_intrinsic(*IDENTITIES)
 def _first(machine: Machine, at: Instruction, first: Datum, *rest: Datum) -> Datum:
     return first
 

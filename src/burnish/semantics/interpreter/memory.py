@@ -143,13 +143,14 @@ class Memory:
     def put(self, block: Allocation, offset: int, data: Bytes, unknown: Bytes | None = None) -> None:
         """Overwrite bytes, with no check."""
         end = offset + len(data)
-        if block.pointers or block.irregular:
+        if (block.pointers or block.irregular) and block.unknown.count(0, offset, end) < end - offset:
             self._forget(block, offset, end)
         block.data[offset:end] = data
         block.unknown[offset:end] = bytes(len(data)) if unknown is None else unknown
 
     def put_pointer(self, block: Allocation, offset: int, pointer: Pointer) -> None:
-        self.put(block, offset, bytes(self.pointer_size), b"\xff" * self.pointer_size)
+        if offset not in block.pointers:
+            self.put(block, offset, bytes(self.pointer_size), b"\xff" * self.pointer_size)
         block.pointers[offset] = pointer
 
     def _forget(self, block: Allocation, start: int, end: int) -> None:
@@ -190,11 +191,11 @@ class Memory:
             raise Undefined(f"{cause}: the ranges overlap", *history(block))
         end, shift = start + size, offset - start
         whole, parts = {}, {}
-        if origin.pointers or origin.irregular:
-            whole = {
-                at + shift: origin.pointers[at] for at in _keys_in(origin.pointers, start, end - self.pointer_size + 1)
-            }
-            parts = self._loose_bytes(origin, start, end)
+        if (origin.pointers or origin.irregular) and origin.unknown.count(0, start, end) < size:
+            firsts = _keys_in(origin.pointers, start, end - self.pointer_size + 1)
+            whole = {at + shift: origin.pointers[at] for at in firsts}
+            if origin.unknown.count(0, start, end) + len(whole) * self.pointer_size < size:
+                parts = self._loose_bytes(origin, start, end)
         self.put(block, offset, origin.data[start:end], origin.unknown[start:end])
         block.pointers.update(whole)
         if parts:

@@ -12,7 +12,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType
 from burnish.ir.values import Aggregate, InlineAsm, Value
 from burnish.semantics.interpreter.compiler import Resumption, compile_function
-from burnish.semantics.interpreter.data import NULL, Datum, Indeterminate, Pointer, Storage, is_compound
+from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
@@ -21,7 +21,7 @@ from burnish.semantics.interpreter.stepping import SteppedFunction, running_inst
 from burnish.semantics.interpreter.steps import Run, Steps, require_empty_assembly
 from burnish.semantics.interpreter.stops import OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.varargs import Extras
-from burnish.semantics.libc import everything  # noqa: F401 - importing it fills the table of models
+from burnish.semantics.libc import everything, options  # noqa: F401 - importing it fills the table of models
 from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.libc.jumps import Landings, LongJump
 from burnish.semantics.libc.process import Process
@@ -43,7 +43,7 @@ class Program:
         self._library = library = Library(machine)
         self._process = library.states[Process] = Process(library, self._callback, lambda: self.executed)
         self.streams = library.states[Streams] = Streams(library, console)
-        machine.constants.provide = self.streams.provide
+        machine.constants.provide = self._provide
         if machine.memory.lapses:
             machine.memory.lapses.running_instruction = lambda: next(
                 self._instructions(walk_stack(currentframe())), None
@@ -71,6 +71,9 @@ class Program:
             "mark_landing": library.state(Landings).mark,
             **{kind.__name__: kind for kind in (Indeterminate, LongJump, OutOfFuel, Undefined)},
         }
+
+    def _provide(self, name: str, variable: Allocation) -> bool:
+        return self.streams.provide(name, variable) or options.provide(self.machine, name, variable)
 
     @property
     def executed(self) -> int:

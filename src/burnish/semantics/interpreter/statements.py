@@ -15,8 +15,10 @@ from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter import pointers
+from burnish.semantics.interpreter.access import Window
 from burnish.semantics.interpreter.data import is_compound
 from burnish.semantics.interpreter.instructions import address_comparison, inputs
+from burnish.semantics.interpreter.intrinsics import IDENTITIES
 from burnish.semantics.interpreter.keeping import ONLY_NOUNDEF, argument_subject, keeper, result_subject, under_flags
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.promotion import lifetime_marker, uninitialised_variable
@@ -124,7 +126,17 @@ class Statements:
         if self._is_traced(load):
             return [self._general(load, [pointer], "execute_traced")]
         loader = self._scope.name(self._machine.typed.loader(load.type, load.align or 1))
-        return [f"{self.text(load)} = {loader}({self._scope.name(load)}, {pointer})"]
+        loaded = f"{loader}({self._scope.name(load)}, {pointer})"
+        if window := self._window(load, load.type):
+            loaded = f"{loaded} if {self._scope.name(window.unknown)}[0] else {self._scope.name(window.data)}[0]"
+        return [f"{self.text(load)} = {loaded}"]
+
+    def _window(self, access: Instruction, type: Type) -> Window | None:
+        pointer = access.operands[-1]
+        if not isinstance(pointer, Constant):
+            return None
+        place = self._machine.constants.value(pointer)
+        return self._machine.typed.window(type, access.align or 1, place, writes=access.opcode == "store")
 
     def _store(self, store: Instruction) -> list[str]:
         datum, pointer = map(self.text, store.operands)
@@ -133,7 +145,11 @@ class Statements:
         if self._is_traced(store):
             return [self._general(store, [datum, pointer], "execute_traced")]
         storer = self._machine.typed.storer(store.operands[0].type, store.align or 1)
-        return [f"{self._scope.name(storer)}({datum}, {pointer})"]
+        stored = f"{self._scope.name(storer)}({datum}, {pointer})"
+        if window := self._window(store, store.operands[0].type):
+            data, unknown = map(self._scope.name, window)
+            return [f"if {unknown}[0] or ({datum}).__class__ is Indeterminate: {stored}", f"else: {data}[0] = {datum}"]
+        return [stored]
 
     def kept(self, promise: Promise, text: str, type: Type, subject: str, at: Instruction | None) -> str:
         """An expression for the value `text` under a promise."""
@@ -170,6 +186,8 @@ class Statements:
         if intrinsic == "va_start":
             self.uses_stack = True
             return [self._general(call, [*operands, "extras"])]
+        if intrinsic in IDENTITIES and all(map(str.isdigit, operands[1:])):
+            return [self._assigned(call, operands[0]), *self._kept_result(call)]
         if intrinsic:
             return self._computed(call, operands) + self._kept_result(call)
         target = self._scope.direct_name(call) or f"reach({self._scope.name(call)}, {self.text(call.operands[0])})"

@@ -20,13 +20,12 @@ from burnish.semantics.interpreter.data import Datum
 from burnish.semantics.interpreter.keeping import keeper, return_subject, under_flags
 from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.promotion import uninitialised_variable
-from burnish.semantics.interpreter.steps import Run, Steps
+from burnish.semantics.interpreter.steps import Run, Steps, held
 from burnish.semantics.interpreter.stops import OutOfFuel, Undefined
 from burnish.semantics.promises import attribute_promise
 
 #: A function is hot after so many steps for each line of its text.
-STEPS_PER_LINE = 30
+STEPS_PER_LINE = 50
 #: A stepped call takes several of Python's frames, so calls that nest deeper than this are compiled at once.
 _MAX_DEPTH = 500
 
@@ -112,7 +111,13 @@ class SteppedFunction:
         prepared = self._prepared.get(block) or self._prepare(block)
         while scope["executed"] <= scope["fuel"]:
             for at, run, operands in prepared.steps:
-                values[at] = run(*map(value_of, operands))
+                # Python calls fastest when it can count the arguments.
+                if (count := len(operands)) == 1:
+                    values[at] = run(values[operands[0]])
+                elif count == 2:
+                    values[at] = run(values[operands[0]], values[operands[1]])
+                else:
+                    values[at] = run(*map(value_of, operands))
             at = prepared.terminator
             scope["executed"] += prepared.size
             self._patience -= prepared.size
@@ -156,17 +161,14 @@ class SteppedFunction:
     def _resume(self, header: Block, values: _Values, height: int) -> Datum:
         tiers, function = self._tiers, self._function
         resumption, variables = tiers.resumption(function), tiers.variables(function)
-        state = [self._held(value, values) if value in variables else values.get(value) for value in resumption.values]
+        state = [
+            held(self._machine, values[value][0]) if value in variables else values.get(value)
+            for value in resumption.values
+        ]
         compiled = tiers.compile(function)
         result = compiled(*map(values.get, function.arguments), (resumption.entries[header], *state))
         self._machine.pop_to(height)
         return result
-
-    def _held(self, alloca: Value, values: _Values) -> Datum:
-        """What a variable holds. Compiled code never reads one that is out of scope."""
-        assert isinstance(alloca, Instruction)
-        block = values[alloca][0]
-        return uninitialised_variable(self._machine.layout, alloca) if block.held is None else block.held
 
 
 def running_instruction(frame: FrameType) -> Instruction | None:

@@ -5,6 +5,7 @@ Steps are made of the same parts as the source of `statements`, but cost a tenth
 
 from collections.abc import Callable, Container, Sequence
 from functools import partial
+from types import MethodType
 from typing import Any, NoReturn, Protocol
 
 from burnish.errors import Unsupported
@@ -12,7 +13,7 @@ from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, IntType, PointerType
 from burnish.ir.values import InlineAsm, Value
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
+from burnish.semantics.interpreter.data import Allocation, Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.keeping import argument_subject, keeper, result_subject, under_flags
@@ -24,6 +25,9 @@ from burnish.semantics.promises import NO_PROMISE, argument_promise, result_prom
 
 Run = Callable[..., Datum]
 Step = tuple[Run, Sequence[Value]]
+
+#: `partial` for one argument, which Python calls without a detour through C.
+_bound = MethodType
 
 
 class Runtime(Protocol):
@@ -81,7 +85,7 @@ class Steps:
         shape = instruction.opcode, instruction.type, kind, instruction.flags, instruction.predicate
         if shape not in self._shapes:
             self._shapes[shape] = self._operation(instruction)
-        return partial(self._shapes[shape], instruction), operands
+        return _bound(self._shapes[shape], instruction), operands
 
     def _operation(self, instruction: Instruction) -> Run:
         """It takes the instruction before the data."""
@@ -109,30 +113,34 @@ class Steps:
         if self._is_traced(load):
             run = partial(self._runtime.execute_traced, load)
         elif is_scalar_variable(load.operands[0]):
-            run = partial(self.read_variable, self._machine.typed.loader(load.type, load.align or 1), load)
+            run = self._variable_reader(load)
         else:
-            run = partial(self._machine.typed.loader(load.type, load.align or 1), load)
+            run = _bound(self._machine.typed.loader(load.type, load.align or 1), load)
         return self._with_kept_result(load, run), load.operands
 
-    def read_variable(self, loader: Run, at: Instruction | None, pointer: Pointer) -> Datum:
+    def _variable_reader(self, load: Instruction) -> Run:
+        loader, flawed = self._machine.typed.loader(load.type, load.align or 1), self._flawed_variable
+
+        def read(pointer: Pointer) -> Datum:
+            datum = loader(load, pointer)
+            return flawed(pointer[0], datum) if datum.__class__ is Indeterminate else datum
+
+        return read
+
+    def _flawed_variable(self, block: Allocation, loaded: Indeterminate) -> Datum:
         """Steps keep every variable in memory, which forgets where uninitialised bits came from.
 
         Compiled code does not forget, and a report must not depend on which of the two has run.
         """
-        datum = loader(at, pointer)
-        if datum.__class__ is not Indeterminate:
-            return datum
-        alloca, held = pointer[0].maker, pointer[0].held
-        assert isinstance(alloca, Instruction)
-        if alloca not in self._runtime.variables(alloca.block.function):
-            return datum
-        return uninitialised_variable(self._machine.layout, alloca) if held is None else held
+        assert isinstance(block.maker, Instruction)
+        is_promoted = block.maker in self._runtime.variables(block.maker.block.function)
+        return held(self._machine, block) if is_promoted else loaded
 
     def _store(self, store: Instruction) -> Step:
         if self._is_traced(store):
             return partial(self._runtime.execute_traced, store), store.operands
         storer = self._machine.typed.storer(store.operands[0].type, store.align or 1)
-        return partial(_write_variable, storer) if is_scalar_variable(store.operands[1]) else storer, store.operands
+        return _bound(_write_variable, storer) if is_scalar_variable(store.operands[1]) else storer, store.operands
 
     def _with_kept_result(self, instruction: Instruction, run: Run) -> Run:
         if instruction.type is VOID or (promise := result_promise(instruction)) is NO_PROMISE:
@@ -182,6 +190,12 @@ def require_empty_assembly(call: Instruction) -> None:
     assert isinstance(call.operands[0], InlineAsm)
     if call.operands[0].template.strip() or call.type is not VOID:
         raise Unsupported("inline assembly")
+
+
+def held(machine: Machine, variable: Allocation) -> Datum:
+    """What compiled code would have in a variable that it keeps out of memory."""
+    assert isinstance(variable.maker, Instruction)
+    return uninitialised_variable(machine.layout, variable.maker) if variable.held is None else variable.held
 
 
 def _write_variable(storer: Run, datum: Datum, pointer: Pointer) -> None:

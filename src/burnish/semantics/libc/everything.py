@@ -8,6 +8,7 @@ from burnish.semantics.libc import (  # noqa: F401
     jumps,
     maths,
     numbers,
+    options,
     printing,
     process,
     randomness,

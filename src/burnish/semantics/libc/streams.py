@@ -173,12 +173,22 @@ def remove(call: Call, path: Pointer) -> int:
     return _on_paths(call, os.unlink, path)
 
 
+@model("access")
+def access(call: Call, path: Pointer, mode: int) -> int:
+    if _on_paths(call, os.stat, path):
+        return -1
+    if os.access(call.string(path), mode):
+        return 0
+    set_errno(call, errno.EACCES)
+    return -1
+
+
 @model("rename")
 def rename(call: Call, old: Pointer, new: Pointer) -> int:
     return _on_paths(call, os.rename, old, new)
 
 
-def _on_paths(call: Call, action: Callable[..., None], *paths: Pointer) -> int:
+def _on_paths(call: Call, action: Callable[..., object], *paths: Pointer) -> int:
     try:
         action(*map(call.string, paths))
     except OSError as error:
