@@ -9,6 +9,7 @@ from burnish.ir.types import ArrayType, PointerType, StructType, Type, VectorTyp
 from burnish.ir.values import Poison, Value
 from burnish.semantics.promises import misaligned, result_promise
 from burnish.semantics.table import Lane
+from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.machine import Machine
 from burnish.verify.simulation.memory import Chunk, Copy, Fill, Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
@@ -86,14 +87,15 @@ class MemoryMachine(Machine):
         return Lane(self.terms.pointer(chunk.object, chunk.data), chunk.poison)
 
     def load(self, instruction: Instruction) -> Cells:
-        pointer, cells = instruction.operands[0], []
+        pointer, cells, is_joined = instruction.operands[0], [], False
         for lane, place in self._places(instruction, pointer, instruction.type):
             cell = self.cell_at(self.memory_of(pointer), place, lane)
             cell = Lane(self.terms.given(cell.value, self.state.guard), cell.poison)
             cells.append(self.exchange(place, False, cell) or cell)
-        loaded = self.reread(instruction, [tuple(cells)], tuple(cells))
+            is_joined |= not self.memories.was_just_stored(self.memory_of(pointer), place)
+        loaded = self.reread(instruction, [tuple(cells)], tuple(cells)) if is_joined else tuple(cells)
         is_loose = self.side.looseness.may_load_undef(instruction)
-        return self.promised(result_promise(instruction), instruction.type, loaded, is_loose)
+        return self.promised(result_promise(instruction), instruction.type, loaded, is_loose, is_input=True)
 
     def store(self, instruction: Instruction) -> None:
         value, pointer = instruction.operands
@@ -117,9 +119,13 @@ class MemoryMachine(Machine):
         if name != "memmove":
             gap = terms.sub(origin.address, destination.address)
             apart = terms.ule(size, gap) & terms.ule(size, terms.neg(gap))
-            harmless = apart | terms.equals(gap, 0) | ~self.objects.may_share(origin.object, destination.object)
+            harmless = apart | terms.equals(gap, 0) | ~self.may_share(origin.object, destination.object)
             self.require(harmless, "the ends of a memcpy may overlap")
         self.write(call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin))
+
+    def may_share(self, a: Node, b: Node) -> Cond:
+        """Whether the two ends of a copy, which are in these objects, may be one piece of memory."""
+        return self.objects.may_share(a, b)
 
     def _range(self, call: Instruction, index: int, pointer: Cell, size: Node) -> Place:
         terms, writes = self.terms, index == 0

@@ -99,13 +99,13 @@ def stretch_refines(
 
     if not size.is_constant or size.data > _MOST_BYTES:
         offset = terms.unknown("any offset", size.bits)
-        return _chunk_refines(round, guard & terms.ult(offset, size), read(offset, 1), effort)
+        return chunk_refines(round, guard & terms.ult(offset, size), read(offset, 1), effort)
     if size.data and (whole := read(terms.like(size, 0), size.data))[0].uniform:
-        return _chunk_refines(round, guard, whole, effort)
-    return all(_chunk_refines(round, guard, read(terms.like(size, at), 1), effort) for at in range(size.data))
+        return chunk_refines(round, guard, whole, effort)
+    return all(chunk_refines(round, guard, read(terms.like(size, at), 1), effort) for at in range(size.data))
 
 
-def _chunk_refines(round: Round, guard: Cond, chunks: list[Chunk], effort: Effort) -> bool:
+def chunk_refines(round: Round, guard: Cond, chunks: list[Chunk], effort: Effort) -> bool:
     """Bytes that point into an object may stand for a mere number, but not the other way round."""
     source, target = chunks
     terms, guard = round.world.terms, guard & ~source.poison

@@ -5,7 +5,8 @@ from functools import partial
 from itertools import product
 
 from burnish.ir.cfg import Loop
-from burnish.ir.model import Block, Instruction
+from burnish.ir.model import Block
+from burnish.ir.values import Value
 from burnish.semantics.table import Lane
 from burnish.verify.simulation.agreement import memory_refines
 from burnish.verify.simulation.conditions import Cond
@@ -13,18 +14,20 @@ from burnish.verify.simulation.context import Round, Side, State, Values
 from burnish.verify.simulation.cuts import Cut, LoopWalker, has_events
 from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.invariants import Bounds, Check, Guesses, Pruned, terminates
-from burnish.verify.simulation.memory import Chunk, Copy, Fill, Memory, Place, Write
+from burnish.verify.simulation.memory import Chunk, Copy, Fill, Place
 from burnish.verify.simulation.nodes import Node
 from burnish.verify.simulation.plans import Plan, Silent, Treatment, Unrolled
+from burnish.verify.simulation.sweeps import Sweep, guess_sweep
+from burnish.verify.simulation.tagging import source_accesses
 from burnish.verify.simulation.walker import Position
 
 
 class Mismatch(Exception):
     """The plan for a loop does not fit."""
 
-    def __init__(self, loop: Loop, reason: str) -> None:
+    def __init__(self, loop: Loop, reason: str, leaves: int = 0) -> None:
         super().__init__(reason)
-        self.loop, self.reason = loop, reason
+        self.loop, self.reason, self.leaves = loop, reason, leaves
 
 
 def must_progress(loop: Loop) -> bool:
@@ -46,6 +49,8 @@ class PlannedWalker(LoopWalker):
         self.plan, self.guesses = plan, guesses
         #: The loop whose treatment was begun last.
         self.latest: Loop | None = None
+        #: The sweep that the present iteration belongs to, and how many have gone before it.
+        self._sweeping: tuple[Sweep, Node] | None = None
 
     @abstractmethod
     def conclude(self) -> None:
@@ -57,6 +62,8 @@ class PlannedWalker(LoopWalker):
             position = self.to_cut(loop, loop.header)
             for _ in range(treatment.passes):
                 position = self.iterate(loop, loop.header, position)
+                if position and not treatment.is_exact and self.facts.excludes(position.state.guard, Effort.GLANCE):
+                    return
             if position:
                 self.abandon(position.state)
         elif isinstance(treatment, Silent):
@@ -74,23 +81,22 @@ class PlannedWalker(LoopWalker):
         cut, taken = self.begin_cut(loop, first), len(self.open[-1].taken)
         bounds = Bounds(self.round, self.guesses, loop, [cut])
         guard = first.state.guard & self.terms.flag(("iterates", cut.number))
-        sweep = self._sweep(cut, block, guard)
+        sweep = guess_sweep(self, cut) if self.guesses.stands(loop, "sweep") else None
         values = self._arbitrary_values(cut)
-        bounds.assume(first.state.guard, guard, values)
+        bounds.assume(first.state.guard, guard, values, [*bounds.unwrapped(), *bounds.ranges()])
         following = self._once_round(cut, block, guard, values, sweep)
         del self.open[-1].taken[taken:]
         if following:
             self._check_iteration(cut, bounds, values, following, sweep)
-        is_swept = sweep and following and self._stores_element(cut, sweep, following.state)
         last = self.begin_cut(loop, first)
         last.count = self._final_count(cut, guard & ~following.state.guard if following else guard) or last.count
         values = self._arbitrary_values(last)
         bounds.restate(first.state.guard, values, last.count)
-        if sweep and is_swept:
-            self.resume(first)
-            self.exchange(self._swept_place(sweep, last.count), True, None)
+        swept = self._surely_swept(sweep, cut, following.state.guard) if sweep and following else []
         if following := self._once_round(last, block, first.state.guard, values, sweep):
             self.facts.assume(following.state.guard, self.terms.false)
+        if sweep:
+            self._note_stretches(sweep, last, swept)
 
     def _final_count(self, cut: Cut, leaves: Cond) -> Node | None:
         """How many iterations go before the one that leaves the loop, if a counter's limit says."""
@@ -98,18 +104,19 @@ class PlannedWalker(LoopWalker):
         for (slot, stride), limit, short in product(cut.strides.items(), cut.limits, (1, 0)):
             start = slot.of(cut.first.values).value
             if abs(stride) == 1 and limit.bits == start.bits:
-                count = terms.zext(terms.plus(terms.times(terms.sub(limit, start), stride), -short), cut.count.bits)
+                ends = (terms.resize(end, cut.count.bits, cut.is_signed(slot)) for end in (limit, start))
+                count = terms.plus(terms.times(terms.sub(*ends), stride), -short)
                 if self.facts.proves(leaves, terms.eq(cut.count, count), Effort.SEARCH):
                     return count
         return None
 
     def _check_iteration(
-        self, cut: Cut, bounds: Bounds, values: Values, following: Position, sweep: Write | None
+        self, cut: Cut, bounds: Bounds, values: Values, following: Position, sweep: Sweep | None
     ) -> None:
         loop, guard = cut.loop, following.state.guard
         bounds.check(guard, following.values)
         if sweep:
-            memories = following.state.memory, self._swept(sweep, self.terms.plus(cut.count, 1))
+            memories = following.state.memory, sweep.memory(self.terms.plus(cut.count, 1))
             ordered = memories if self.side is self.world.source else memories[::-1]
             self.guesses.checks.append(
                 Check(loop, "sweep", partial(memory_refines, self.round, guard, *ordered, Effort.FULL))
@@ -126,44 +133,39 @@ class PlannedWalker(LoopWalker):
         cells |= {slot: Lane(self.counted(cut, slot, cut.count), cells[slot].poison) for slot in cut.strides}
         return self.assemble(cut, cells)
 
-    def _once_round(self, cut: Cut, block: Block, guard: Cond, values: Values, sweep: Write | None) -> Position | None:
+    def _once_round(self, cut: Cut, block: Block, guard: Cond, values: Values, sweep: Sweep | None) -> Position | None:
         state: State = self.arbitrary_state(cut, guard)
         if sweep:
-            state.memory = self._swept(sweep, cut.count)
-        return self.iterate(cut.loop, block, self.enter_arbitrary(cut, block, state, values))
+            state.memory = sweep.memory(cut.count)
+        outer, self._sweeping = self._sweeping, (sweep, cut.count) if sweep and self.side is self.world.source else None
+        following = self.iterate(cut.loop, block, self.enter_arbitrary(cut, block, state, values))
+        self._sweeping = outer
+        return following
 
-    def _sweep(self, cut: Cut, block: Block, guard: Cond) -> Write | None:
-        """If the loop seems to fill or copy an array, an element each time round: the write for the first element."""
-        loop, terms = cut.loop, self.terms
-        stores = [item for item in loop.instructions() if item.opcode == "store"]
-        if (
-            len(stores) != 1
-            or not self.guesses.stands(loop, "sweep")
-            or stores[0].operands[1] in self.side.frame.private
-        ):
-            return None
-        known = self.foreseen(loop, cut.first).values
-        value, pointer = stores[0].operands
-        stored, at = (known.get(each) if loop.defines(each) else self.get(each) for each in (value, pointer))
-        if not stored or not at or len(stored) != 1:
-            return None
-        place = Place.at(at[0].value, self.objects.size(self.objects.layout.store_size(value.type)))
-        memory, chunk = cut.first.state.memory, self.chunk_of(stored[0])
-        if isinstance(value, Instruction) and value.opcode == "load" and (origin := known.get(value.operands[0])):
-            return Write(0, memory, place, Copy(memory, *origin[0].value.operands))
-        return Write(0, memory, place, Fill(Chunk(terms.extract(chunk.data, 0, 8), chunk.object, chunk.poison)))
+    def write(self, pointer: Value, place: Place, content: Chunk | Fill | Copy) -> None:
+        """The source's store of the next element joins the stretch before it, which spares the solver the seam."""
+        if self._sweeping and isinstance(content, Chunk) and pointer not in self.side.frame.private:
+            sweep, count = self._sweeping
+            if self.state.memory is sweep.memory(count) and sweep.is_extended(count, place, content):
+                super().write(pointer, place, content)
+                self.state.memory = sweep.memory(self.terms.plus(count, 1))
+                return
+        super().write(pointer, place, content)
 
-    def _stores_element(self, cut: Cut, sweep: Write, after: State) -> bool:
-        """Whether each iteration is sure to write its element, even one that holds the right value already."""
-        terms, write, done = self.terms, after.memory, self._swept_place(sweep, cut.count)
-        if not isinstance(write, Write) or write.place.size is not sweep.place.size:
-            return False
-        is_next = terms.eq(write.place.address, terms.add(done.address, done.size))
-        return self.facts.proves(after.guard, is_next & terms.eq(write.place.object, done.object), Effort.SEARCH)
+    def _surely_swept(self, sweep: Sweep, cut: Cut, goes_round: Cond) -> list[tuple[Place, bool]]:
+        """The sweep's accesses that each iteration of the source makes, if it goes round."""
+        return [
+            (first, writes)
+            for first, writes in (sweep.accesses() if self.side is self.world.source else ())
+            if source_accesses(self.round, goes_round, sweep.element(first, cut.count), writes, Effort.SEARCH)
+        ]
 
-    def _swept_place(self, sweep: Write, count: Node) -> Place:
-        size = self.terms.times(self.terms.resize(count, self.objects.bits), sweep.place.size.data)
-        return sweep.place._replace(size=size)
-
-    def _swept(self, sweep: Write, count: Node) -> Memory:
-        return self.memories.write(sweep.before, self._swept_place(sweep, count), sweep.content)
+    def _note_stretches(self, sweep: Sweep, last: Cut, swept: list[tuple[Place, bool]]) -> None:
+        """The iterations before the last access a whole stretch, and one element more where the last does so too."""
+        for first, writes in swept:
+            element = sweep.element(first, last.count)
+            same = (each for each in self.round.accesses[element.address] if each.place == element)
+            goes_on = self.terms.any(*(each.guard for each in same if each.writes == writes))
+            for guard, count in ((self.terms.true, last.count), (goes_on, self.terms.plus(last.count, 1))):
+                self.state = last.first.state.under(last.first.state.guard & guard)
+                self.exchange(sweep.stretch(first, count), writes, None)

@@ -8,14 +8,13 @@ from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
 from burnish.ir.model import Block, Function, Instruction, Mirror
-from burnish.ir.parser import parse_module
 from burnish.ir.types import VOID
 from burnish.ir.values import TRUE, Poison, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, library_name
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import NO_PROMISE, attribute_promise
-from burnish.toolchain.llvm import optimise
 from burnish.verify.simulation.claims import promises_beyond, unjustified_claim
+from burnish.verify.unchecked import as_llvm_knows_it
 
 _MOST_INSTRUCTIONS = 6000
 _REPLACEABLE = frozenset(["weak", "linkonce", "extern_weak", "common"])
@@ -123,7 +122,7 @@ def learn_from_target(source: Function, target: Function) -> None:
             continue
         if ours.name not in known and ours.signature is theirs.signature is call.site.signature:
             may_be_library = library_name(call) and _heading(ours) != _heading(theirs)
-            known[ours.name] = _as_llvm_knows_it(ours) if may_be_library else None
+            known[ours.name] = as_llvm_knows_it(ours) if may_be_library else None
         if (model := known.get(ours.name)) and ours.signature is call.site.signature:
             extra = [argument.attributes.without("byval", "sret", "signext", "zeroext") for argument in model.arguments]
             extra += [NO_ATTRIBUTES] * (len(call.arguments) - len(extra))
@@ -137,15 +136,3 @@ def learn_from_target(source: Function, target: Function) -> None:
 
 def _heading(function: Function) -> tuple[Attributes, ...]:
     return function.attributes, function.result_attributes, *(argument.attributes for argument in function.arguments)
-
-
-def _as_llvm_knows_it(declaration: Function) -> Function:
-    signature, module = declaration.signature, declaration.module
-    parameters = str(signature).removeprefix(f"{signature.result} ")
-    text = f"""
-        target triple = "{module.triple}"
-        target datalayout = "{module.layout.text}"
-        @burnish.kept = global ptr {declaration!r}
-        declare {signature.result} {declaration!r}{parameters}
-    """
-    return parse_module(optimise(text, 1)).functions[declaration.name]

@@ -19,6 +19,7 @@ from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import State
 from burnish.verify.simulation.frames import MARKERS, TRANSFERS, is_ordered
+from burnish.verify.simulation.library import known_name
 from burnish.verify.simulation.memory import Memory, Merge, Place
 from burnish.verify.simulation.nodes import Cells, Node
 
@@ -114,7 +115,7 @@ class CallMachine(MemoryMachine):
             return self.promised(promise, value.type, self.get(value), self.side.looseness.is_loose(value))
         if (cells := self.compute(instruction)) is None:
             raise Unsupported(f"the instruction {opcode} on {instruction.type}")
-        return cells
+        return self.respelled(instruction, cells, self.get)
 
     def _ordered(self, access: Instruction) -> Cells:
         types = tuple(value.type for value in (access, *access.operands))
@@ -128,7 +129,7 @@ class CallMachine(MemoryMachine):
             self.side.tags.of(access),
         )
         cells = self.happen(Event(kind, access, self.state, list(map(self.get, access.operands)), ANYTHING))
-        return self.promised(result_promise(access), access.type, cells) if cells else cells
+        return self.promised(result_promise(access), access.type, cells, is_input=True) if cells else cells
 
     def _call(self, call: Instruction) -> Cells:
         assert call.site is not None
@@ -151,7 +152,7 @@ class CallMachine(MemoryMachine):
             cells = self.flagged(call, cells) if cells else cells
         if not cells or self.state.guard.never:
             return cells
-        return self.promised(result_promise(call), call.type, cells, self.side.looseness.is_loose(call))
+        return self.promised(result_promise(call), call.type, cells, self.side.looseness.is_loose(call), not name)
 
     def _special(self, call: Instruction, name: str | None, arguments: list[Cells]) -> Cells:
         if name in _IDENTITIES:
@@ -166,7 +167,7 @@ class CallMachine(MemoryMachine):
         elif name in TRANSFERS and not is_ordered(call):
             self.transfer(call, name, arguments)
         else:
-            return self._outside(call, arguments)
+            return self.call_outside(call, arguments)
         return ()
 
     @abstractmethod
@@ -178,14 +179,15 @@ class CallMachine(MemoryMachine):
             return self.choose("is.constant", 1, self.parts(value)[-1])
         return self.terms.const(isinstance(call.arguments[0], Constant), 1)
 
-    def _outside(self, call: Instruction, arguments: list[Cells]) -> Cells:
+    def call_outside(self, call: Instruction, arguments: list[Cells]) -> Cells:
         assert call.site is not None
         callee = call.operands[0]
         if "returns_twice" in call_attributes(call):
             raise Unsupported("a call that returns twice")
         is_named = isinstance(callee, Symbol | InlineAsm)
+        name = "memcmp" if known_name(call) == "memcmp" else callee
         types = tuple(value.type for value in call.arguments)
-        kind = "call", callee if is_named else None, call.site.signature, types, call.flags & REWRITE_FLAGS
+        kind = "call", name if is_named else None, call.site.signature, types, call.flags & REWRITE_FLAGS
         pointer = [] if is_named else [(Lane(self.defined(callee, "a function pointer"), self.terms.false),)]
         if not is_event(call):
             return self._enquiry(call, kind, [*pointer, *arguments])

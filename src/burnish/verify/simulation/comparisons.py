@@ -15,6 +15,11 @@ def signed_bounds(a: Node) -> tuple[int, int]:
     return -(1 << a.bits - 1), (1 << a.bits - 1) - 1
 
 
+def _has_constant_arm(a: Node) -> bool:
+    """A test of such a choice is made arm by arm, as an optimiser threads jumps past it."""
+    return a.kind == "cases" and any(arm.is_constant for arm in a.operands)
+
+
 class Terms(Graph):
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +55,7 @@ class Terms(Graph):
     def _equals(self, a: Node, value: int) -> Cond:
         if a.is_constant or not a.least <= value <= a.most or value & ~a.ones:
             return self.truth(a.is_constant and a.data == value)
-        if a.kind == "cases" and (len(a.operands) == 2 or any(arm.is_constant for arm in a.operands)):
+        if _has_constant_arm(a) or (a.kind == "cases" and len(a.operands) == 2):
             return self.where(a, lambda arm: self._equals(arm, value))
         if a.kind in ("zext", "sext"):
             narrow = self.like(a.operands[0], value)
@@ -91,9 +96,22 @@ class Terms(Graph):
             return self.ult(a.operands[0], b.operands[0])
         return self.atom("ult", a, b)
 
+    def _pinned(self, a: Node) -> Node:
+        """With a constant for each arm of a choice that its own test fixes, as `x == 11 ? x - 1 : x` has."""
+        if a.kind != "cases":
+            return a
+        return self.cases((test, self._fixed_by(test, arm)) for test, arm in self.arms(a))
+
+    def _fixed_by(self, test: Cond, a: Node) -> Node:
+        terms, constant = linear_form(a)
+        if test.level < 0 or not test.low.never or test.atom.kind != "eq":
+            return a
+        term, value = test.atom.operands
+        return self.like(a, terms[term] * value.data + constant) if value.is_constant and list(terms) == [term] else a
+
     def _below(self, a: Node, limit: Node) -> Cond:
-        if is_table(a):
-            return self.where(a, lambda arm: self.ult(arm, limit))
+        if _has_constant_arm(pinned := self._pinned(a)):
+            return self.where(pinned, lambda arm: self.ult(arm, limit))
         if a.kind == "zext":
             return self.ult(a.operands[0], self.like(a.operands[0], limit.data))
         if limit.data == a.least + 1:
@@ -110,8 +128,8 @@ class Terms(Graph):
             return ~self.slt(b, self.plus(a, 1))
         if a.kind == "sext" and (b.is_constant or (b.kind == "sext" and b.operands[0].bits == a.operands[0].bits)):
             return self.slt(a.operands[0], self.resize(b, a.operands[0].bits))
-        if b.is_constant and is_table(a):
-            return self.where(a, lambda arm: self.slt(arm, b))
+        if b.is_constant and _has_constant_arm(pinned := self._pinned(a)):
+            return self.where(pinned, lambda arm: self.slt(arm, b))
         if b.is_constant and word(b).signed in (a_least + 1, a_most):
             return ~self.eq(a, b) if word(b).signed == a_most else self.equals(a, a_least)
         return ~self.ult(a, self.signed_min(a)) if b.is_constant and not b.data else self.atom("slt", a, b)

@@ -197,8 +197,12 @@ class Round:
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
     #: The source's uses of values that may derive from undef, at which they must be well defined.
     steady: list[tuple[Cond, Node]] = field(default_factory=list)
+    #: Where the source needs every bit of a value to be well defined.
+    whole: dict[Node, list[Cond]] = field(default_factory=lambda: defaultdict(list))
     #: Where the source accesses an object while one of its own is dead, so that they cannot be the same.
     avoided: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
+    #: The numbers of iterations of the loops that are cut.
+    counts: set[Node] = field(default_factory=set)
     #: The flags that stand for long guards.
     abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     _visits: Counter[Hashable] = field(default_factory=Counter)

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from burnish.analysis.induction import inductions
+from burnish.analysis.induction import inductions, trip_bound
 from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction
@@ -60,8 +60,14 @@ class Cut:
     count: Node
     #: What the loop's comparisons test against, that the loop does not change.
     limits: list[Node] = field(default_factory=list)
+    #: Where it may write memory that is not private.
+    footprints: list[Footprint] = field(default_factory=list)
     any: Position = field(init=False)
     next: Position | None = None
+
+    def is_signed(self, counter: Slot) -> bool:
+        """Whether it seems to count as a signed number."""
+        return "nsw" in inductions(self.loop)[counter.value].next.flags
 
     @property
     def header_slots(self) -> list[Slot]:
@@ -83,6 +89,23 @@ def keeps_object(loop: Loop, phi: Value) -> bool:
     return isinstance(phi.type, PointerType) and all(value is phi or bases(value) for value in reachable(again, bases))
 
 
+def phis_behind(loop: Loop, value: Value) -> set[Value]:
+    """The loop's variables that it is computed from, and not merely read through."""
+    phis = loop.header.phis
+
+    def inputs(value: Value) -> list[Value]:
+        if not isinstance(value, Instruction) or not loop.defines(value) or value in phis:
+            return []
+        return [] if value.opcode in ("load", "call") else value.operands
+
+    return reachable([value], inputs).intersection(phis)
+
+
+def is_quiet(item: Instruction) -> bool:
+    """Whether it leaves the state as it is."""
+    return not is_event(item) and not effects_of(item).writes_memory
+
+
 def has_events(loop: Loop) -> bool:
     return any(map(is_event, loop.instructions()))
 
@@ -95,13 +118,23 @@ class LoopWalker(Walker):
         number = self.round.visit(loop)
         counters = (each for each in inductions(loop).values() if self.objects.layout.bits(each.phi.type) <= COUNT_BITS)
         strides = {Slot(each.phi, 0): each.stride * factor for each in counters if each.stride is not None}
-        cut = Cut(loop, number, first, strides, self.terms.unknown(("count", number), COUNT_BITS))
+        cut = Cut(loop, number, first, strides, self._count(loop, number, factor))
+        self.round.counts.add(cut.count)
         self.resume(first)
         known = self._peeker(loop, first, fixed_only=True)
         for item in loop.instructions():
-            if item.opcode == "icmp":
+            if item.opcode == "icmp" and any(phis_behind(loop, value) for value in item.operands):
                 cut.limits += [self.parts(cells[0].value)[-1] for value in item.operands if (cells := known(value))]
         return cut
+
+    def _count(self, loop: Loop, number: int, factor: int) -> Node:
+        """The header has run more than `count * factor` times, which a constant trip count limits."""
+        bound = trip_bound(self.side.cfg, loop)
+        most = (bound - 1) // factor if bound else 1 << COUNT_BITS
+        count = self.terms.unknown(("count", number, most), COUNT_BITS)
+        count.most = min(count.most, most)
+        count.ones &= (1 << count.most.bit_length()) - 1
+        return count
 
     def counted(self, cut: Cut, slot: Slot, count: Node) -> Node:
         """A counter's value after `count` iterations."""
@@ -142,6 +175,7 @@ class LoopWalker(Walker):
             for access in effects_of(item).writes:
                 footprint = self._footprint(item, access.pointer, access.size, known)
                 written[access.pointer in self.side.frame.private].append(footprint)
+        cut.footprints = written[False]
         if written[False]:
             state.memory = self.memories.base(cut.number, state.memory, tuple(written[False]))
         if written[True]:
@@ -157,7 +191,9 @@ class LoopWalker(Walker):
             pointer = pointer.operands[0]
         return Footprint(cells[0].value.operands[0] if (cells := known(pointer)) else None, None, tag)
 
-    def enter_arbitrary(self, cut: Cut, block: Block, state: State, values: Values) -> Position | None:
+    def enter_arbitrary(
+        self, cut: Cut, block: Block, state: State, values: Values, before_assuming: Callable[[], None] = lambda: None
+    ) -> Position | None:
         """Run from the header to the cut. That control gets there is then assumed, and stays out of the guard."""
         taken = len(self.open[-1].taken)
         self.scope = -cut.number
@@ -168,6 +204,7 @@ class LoopWalker(Walker):
             position = self.to_cut(cut.loop, block)
         del self.open[-1].taken[taken:]
         self.scope = cut.number
+        before_assuming()
         self.facts.assume(state.guard, position.state.guard if position else self.terms.false)
         return position.under(state.guard) if position else None
 
@@ -218,4 +255,4 @@ class _Peeker:
         walker.is_peeking = True
         cells = walker.compute(item, operands)
         walker.is_peeking = False
-        return cells
+        return cells and walker.respelled(item, cells, self)

@@ -4,7 +4,7 @@ The facts are that the source does not go wrong, the invariants that are being t
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
@@ -47,9 +47,11 @@ _TIERS = (
 )
 _MOST_NEIGHBOURS = 24
 _PATIENCE = 30
+_SIFTING_WORK = 5000
 _REACH = 3
 _SHORT_CLAUSE = 3
 _MOST_PROVISOS = 6
+_MOST_SPLITS = 4
 #: Offsets below this cannot carry an address round the end of memory and back into its object.
 _NEAR = 1 << 30
 
@@ -146,6 +148,25 @@ class Facts:
             return self.excludes(guard, effort)
         return all(self._meets(demand, effort) for demand in goal.demands(guard))
 
+    def holding(self, guard: Cond, claims: Iterable[Cond]) -> set[Cond]:
+        """Those of many guesses that hold wherever `guard` does. Most do not, so they share one view and its models."""
+        goals = {claim: self.simplified(guard, claim) for claim in claims}
+        sure = {claim for claim, goal in goals.items() if guard.implies(goal)}
+        goals = {claim: goal for claim, goal in goals.items() if claim not in sure and not goal.never}
+        if not goals:
+            return sure
+        tier, question, view = _TIERS[Effort.SEARCH - 1], _Question(self, guard), View(self.terms)
+        atoms = list(dict.fromkeys(atom for goal in goals.values() for atom in goal.atoms()))
+        view.open_all(atoms, tier.depth)
+        question.widen(view, tier, max(atoms, key=lambda atom: atom.level))
+        answers = self.oracle.sift(question.premises(view, is_glance=True), view, list(goals.values()), _SIFTING_WORK)
+        for claim, goal in goals.items():
+            if answers[goal] is Answer.UNSAT or (
+                answers[goal] is Answer.UNKNOWN and self.proves(guard, goal, Effort.GLANCE)
+            ):
+                sure.add(claim)
+        return sure
+
     def excludes(self, guard: Cond, effort: Effort = Effort.FULL) -> bool:
         """Whether `guard` never holds."""
         if guard.always:
@@ -175,6 +196,7 @@ class Facts:
         failure = region & ~known & self.terms.diagrams.literal(atom, not truth)
         by_parts = truth and atom.kind == "eq" and effort >= Effort.SEARCH
         is_met = self._is_ruled_out(failure) or (by_parts and self._are_congruent(region, *atom.operands))
+        is_met = is_met or (truth and atom.kind == "inside" and self._is_inside_by_cases(region, atom, effort))
         if not is_met and not self._refutes(failure, atom, _TIERS[:effort]):
             return False
         self._learn(demand, is_plain=False)
@@ -193,6 +215,20 @@ class Facts:
                 and (self._are_congruent(where, x, y) or self.proves(where, self.terms.eq(x, y), Effort.PEEK))
             )
             for where, x, y in pairs
+        )
+
+    def _is_inside_by_cases(self, guard: Cond, atom: Node, effort: Effort) -> bool:
+        """Whether it is for each arm of a choice within the address, which is then most often a known fact."""
+        terms, (start, end, address) = self.terms, atom.operands
+        parts = linear_form(address)[0]
+        choice = next((part for part in parts if part.kind == "cases"), None)
+        if choice is None or len(choice.operands) > _MOST_SPLITS:
+            return False
+        rest = terms.scaled_sum(address, choice, -parts[choice])
+        arms = ((test, terms.scaled_sum(rest, arm, parts[choice])) for test, arm in terms.arms(choice))
+        return all(
+            self.proves(guard & test, terms.atom("inside", start, end, each), min(effort, Effort.GLANCE))
+            for test, each in arms
         )
 
     def _between(self, atom: Node) -> Cond:

@@ -193,8 +193,8 @@ class Graph(Algebra[Node, Cond]):
         if a.is_constant or b.is_constant:
             return self.times(b, a.data) if a.is_constant else self.times(a, b.data)
         for one, other in ((a, b), (b, a)):
-            if one.kind == "sum" and len(one.operands) == 1 and not one.data[1]:
-                return self.times(self.mul(one.operands[0], other), one.data[0])
+            if one.kind == "sum" and len(one.operands) == 1:
+                return self.scaled_sum(self.times(other, one.data[1]), self.mul(one.operands[0], other), one.data[0])
         return self._commuting("mul", a, b)
 
     def _commuting(self, kind: str, a: Node, b: Node) -> Node:
@@ -238,14 +238,24 @@ class Graph(Algebra[Node, Cond]):
             run = b.data >> low
             if not run & run + 1:
                 return self.times(self.zext(self.extract(a, low, run.bit_length()), a.bits), 1 << low)
-        return self._commuting("and_", a, b)
+        return self._bitwise("and_", a, b)
+
+    def _bitwise(self, kind: str, a: Node, b: Node) -> Node:
+        """In the narrowest type, as an optimiser undoes C's promotions."""
+        widths = [
+            part.operands[0].bits if part.kind == "zext" else part.bits for part in (a, b) if not part.is_constant
+        ]
+        bits = max(widths, default=a.bits)
+        if bits == a.bits or (a.most | b.most) >> bits:
+            return self._commuting(kind, a, b)
+        return self.zext(getattr(self, kind)(self.extract(a, 0, bits), self.extract(b, 0, bits)), a.bits)
 
     def or_(self, a: Node, b: Node) -> Node:
         if a.bits == 1:
             return self.from_condition(self.to_condition(a) | self.to_condition(b))
         if not a.ones & b.ones:
             return self.add(a, b)
-        return a if a is b else self._commuting("or_", a, b)
+        return a if a is b else self._bitwise("or_", a, b)
 
     def xor(self, a: Node, b: Node) -> Node:
         a, b = (b, a) if a.is_constant else (a, b)
@@ -255,7 +265,7 @@ class Graph(Algebra[Node, Cond]):
             return self.add(a, b)
         if a is b or (b.is_constant and not a.ones & ~b.data):
             return self.sub(b, a)
-        return self._commuting("xor", a, b)
+        return self._bitwise("xor", a, b)
 
     def shl(self, a: Node, b: Node) -> Node:
         return self.times(a, 1 << min(b.data, a.bits)) if b.is_constant else self._binary("shl", a, b)
@@ -273,8 +283,10 @@ class Graph(Algebra[Node, Cond]):
     def zext(self, a: Node, bits: int) -> Node:
         if bits == a.bits:
             return a
-        if a.is_constant or is_table(a):
-            return self.each(a, lambda value: self.const(value.data, bits))
+        if a.is_constant:
+            return self.const(a.data, bits)
+        if a.kind == "cases":
+            return self.each(a, lambda arm: self.zext(arm, bits))
         if a.kind == "zext" or (a.kind == "extract" and not a.data and not a.operands[0].most >> a.bits):
             return self.resize(a.operands[0], bits)
         if a.kind == "sum" and (widened := self._widened_sum(a, bits)):
@@ -294,15 +306,19 @@ class Graph(Algebra[Node, Cond]):
     def sext(self, a: Node, bits: int) -> Node:
         if bits == a.bits or a.is_nonnegative:
             return self.zext(a, bits)
-        if a.is_constant or is_table(a):
-            return self.each(a, lambda value: self.const(word(value).signed, bits))
+        if a.is_constant:
+            return self.const(word(a).signed, bits)
+        if a.kind == "cases":
+            return self.each(a, lambda arm: self.sext(arm, bits))
         return self.node("sext", bits, (a.operands[0] if a.kind == "sext" else a,))
 
     def extract(self, a: Node, low: int, bits: int) -> Node:
         if bits == a.bits:
             return a
-        if a.is_constant or is_table(a):
-            return self.each(a, lambda value: self.const(value.data >> low, bits))
+        if a.is_constant:
+            return self.const(a.data >> low, bits)
+        if a.kind == "cases":
+            return self.each(a, lambda arm: self.extract(arm, low, bits))
         if not a.ones >> low & (1 << bits) - 1:
             return self.const(0, bits)
         if a.kind == "extract":

@@ -6,10 +6,10 @@ A round assumes every guess that has not been refuted, and then checks each. Onl
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from itertools import product
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from burnish.ir.cfg import Loop
 from burnish.semantics.integers import compare
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Values
-from burnish.verify.simulation.cuts import Cut, Slot
+from burnish.verify.simulation.cuts import Cut, Slot, phis_behind
 from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.nodes import Node
 
@@ -91,22 +91,24 @@ class Bounds:
         self._first = {value: cells for cut in cuts for value, cells in cut.first.values.items()}
         self._kept: list[Bound] = []
 
-    def assume(self, entry: Cond, guard: Cond, values: Values) -> None:
-        """Assume, of the arbitrary iteration, the bounds that hold in the first."""
+    def assume(self, entry: Cond, guard: Cond, values: Values, candidates: Iterable[Bound]) -> None:
+        """Assume, of the arbitrary iteration, the candidates that hold in the first."""
         guesses, facts, first = self._guesses, self._round.facts, self._first
         cells = [slot.of(values) for cut in self._cuts for slot in cut.header_slots]
         unknowns = (cell.value.leaves | cell.poison.leaves for cell in cells)
         guesses.leaves[self._loop] = reduce(int.__or__, unknowns, guesses.leaves.get(self._loop, self._count.leaves))
+        # Linked variables have bounds that say the same, and the first stands or falls for all.
         claims: dict[Cond, Bound] = {}
-        for bound in self._candidates(first, values) if guesses.detail(self._loop) else ():
-            if guesses.stands(self._loop, bound.key):
-                claim = bound.claim(values, self._count)
-                at_entry = bound.claim(first, self._terms.like(self._count, 0))
-                if not claim.always and claim not in claims and facts.proves(entry, at_entry, Effort.SEARCH):
-                    claims[claim] = bound
-        self._kept = list(claims.values())
-        for claim in claims:
-            facts.assume(guard, claim)
+        for bound in candidates:
+            claims.setdefault(bound.claim(values, self._count), bound)
+        at_entry = {
+            bound: bound.claim(first, self._terms.like(self._count, 0))
+            for claim, bound in claims.items()
+            if not claim.always and guesses.stands(self._loop, bound.key)
+        }
+        holding = facts.holding(entry, at_entry.values())
+        self._kept = [bound for bound, claim in at_entry.items() if claim in holding]
+        self.restate(guard, values, self._count)
 
     def restate(self, guard: Cond, values: Values, count: Node) -> None:
         """Assume the same bounds of another iteration."""
@@ -114,16 +116,32 @@ class Bounds:
             self._round.facts.assume(guard, bound.claim(values, count))
 
     def check(self, guard: Cond, following: Values) -> None:
-        for bound in self._kept:
-            claim = bound.claim(following, self._terms.plus(self._count, 1))
-            holds = partial(self._round.facts.proves, guard, claim, Effort.SEARCH)
-            self._guesses.checks.append(Check(self._loop, bound.key, holds))
+        claims = {bound.key: bound.claim(following, self._terms.plus(self._count, 1)) for bound in self._kept}
+        holding = cache(partial(self._round.facts.holding, guard, claims.values()))
 
-    def _candidates(self, first: Values, values: Values) -> Iterator[Bound]:
+        def holds(claim: Cond) -> bool:
+            return claim in holding()
+
+        self._guesses.checks += [Check(self._loop, key, partial(holds, claim)) for key, claim in claims.items()]
+
+    def unwrapped(self) -> Iterator[Bound]:
+        """That a narrow counter has not wrapped round, so that widened it is linear in the count of iterations."""
+        cut = self._cuts[0]
+        for slot, stride in cut.strides.items():
+            if slot.of(self._first).value.bits < self._count.bits and _is_widened(cut.loop, slot):
+                yield Bound((slot, "unwrapped"), partial(self._is_linear, slot, stride, cut.is_signed(slot)))
+
+    def _is_linear(self, slot: Slot, stride: int, is_signed: bool, values: Values, count: Node) -> Cond:
+        terms, (value, poison) = self._terms, slot.of(values)
+        now, start = (terms.resize(each, count.bits, is_signed) for each in (value, slot.of(self._first).value))
+        is_short = terms.ult(count, terms.like(count, 1 << value.bits))
+        return poison | (is_short & terms.eq(now, terms.scaled_sum(start, count, stride)))
+
+    def ranges(self) -> Iterator[Bound]:
         terms, limits = self._terms, list(dict.fromkeys(limit for cut in self._cuts for limit in cut.limits))
-        for cut in self._cuts:
+        for cut in self._cuts if self._guesses.detail(self._loop) else ():
             for slot in cut.header_slots:
-                stride, start = cut.strides.get(slot), slot.of(first).value
+                stride, start = cut.strides.get(slot), slot.of(self._first).value
                 if not slot.is_object and (stride or self._guesses.detail(self._loop) is Detail.ALL):
                     yield Bound((slot, "defined"), partial(self._is_defined, slot))
                     yield from self._of_slot(cut, slot, start, stride, limits)
@@ -172,6 +190,11 @@ class Bounds:
     def _is_inside(self, slot: Slot, values: Values, _: Node) -> Cond:
         pointer, poison = values[slot.value][slot.lane]
         return poison | self._round.world.objects.inside(*pointer.operands)
+
+
+def _is_widened(loop: Loop, counter: Slot) -> bool:
+    casts = (item for item in loop.instructions() if item.opcode in ("sext", "zext"))
+    return any(counter.value in phis_behind(loop, cast) for cast in casts)
 
 
 #: For a counter that rises or falls: how it compares with where it starts, and with where it is going.

@@ -38,6 +38,9 @@ class Links:
         positions = [position.values for position in (ours.first, ours.any, ours.next) if position]
         common = (value for value in ours.first.values if all(value in values for values in positions))
         self._sources = [slot for value in common for slot in slots(value, ours.first.values[value])]
+        histories = {tuple(slot.of(values).value for values in positions): slot for slot in reversed(self._sources)}
+        #: A value that only repeats an earlier one is not worth a round of its own.
+        self._distinct = [slot for slot in self._sources if self._is_phi(slot) or slot in histories.values()]
 
     def _value(self, slot: Slot, link: Link, values: Values, count: Node) -> Cell:
         terms, start = self._terms, slot.of(self._theirs.first.values).value
@@ -70,12 +73,16 @@ class Links:
                 self._chosen[slot].append(link)
         return found
 
-    def check(self, guard: Cond, following: Values) -> None:
+    def check(self, guard: Cond, following: Values, is_plain: bool) -> None:
+        """In a loop that has kept its shape, a variable is all but sure to be its namesake, and worth all effort."""
         assert self._ours.next is not None
         for slot, links in self._chosen.items():
             for link in links:
                 expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
-                holds = partial(self._round.facts.refines, guard, expected, slot.of(following), Effort.UNFOLD)
+                effort = (
+                    Effort.FULL if is_plain and link.source and _stem(link.source) == _stem(slot) else Effort.UNFOLD
+                )
+                holds = partial(self._round.facts.refines, guard, expected, slot.of(following), effort)
                 self._guesses.checks.append(Check(self._loop, (slot, link), holds))
 
     def _objects(self, slot: Slot) -> Iterator[Link]:
@@ -93,8 +100,8 @@ class Links:
         """The likeliest first: the same name, the same start, the same stride."""
         terms, samples, ours = self._terms, self._round.world.samples, self._ours
         start, stride = slot.of(self._theirs.first.values).value, self._stride(slot)
-        ranked: list[tuple[int, Link]] = []
-        for source in (source for source in self._sources if source.is_object == slot.is_object):
+        ranked: list[tuple[float, Link]] = []
+        for source in (source for source in self._distinct if source.is_object == slot.is_object):
             first, pace, is_phi = source.of(ours.first.values).value, ours.strides.get(source), self._is_phi(source)
             if not is_phi and source.of(ours.any.values).value is first:
                 continue
@@ -118,7 +125,11 @@ class Links:
                 elif is_phi and first.bits == start.bits and not gap.is_constant:
                     ranked.append((penalty + 10, link))
         if stride is not None:
-            ranked.append((5, Link(None, scale=stride, is_shifted=True)))
+            is_widened = start.bits == ours.count.bits and any(
+                pace == stride and source.of(ours.first.values).value.bits < start.bits
+                for source, pace in ours.strides.items()
+            )
+            ranked.append((0.5 if is_widened else 5, Link(None, scale=stride, is_shifted=True)))
         return (link for _, link in sorted(ranked, key=lambda pair: pair[0]))
 
     def _stride(self, slot: Slot) -> int | None:

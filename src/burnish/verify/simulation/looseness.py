@@ -14,8 +14,9 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.induction import split_offset
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.model import Instruction
+from burnish.ir.model import Block, Instruction
 from burnish.ir.types import VectorType
+from burnish.ir.typetags import Tags
 from burnish.ir.values import Aggregate, Undef, Value
 from burnish.semantics.effects import Access, argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name, operation_of
@@ -29,6 +30,7 @@ _CHOOSERS = ("phi", "insertelement", "insertvalue")
 class Looseness:
     def __init__(self, cfg: CFG, undef_inputs: bool) -> None:
         self._cfg, arguments = cfg, cfg.function.arguments
+        self._tags = Tags(cfg.function.module.metadata)
         self._origins: dict[Value, int] = {}
         for index, argument in enumerate(arguments if undef_inputs else ()):
             if not attribute_promise(argument.attributes).noundef and "byval" not in argument.attributes:
@@ -39,6 +41,8 @@ class Looseness:
         #: The origins of what each store writes, where it has any, and all of them together.
         self._stored: dict[Instruction, int] = {}
         self._memory = 0
+        #: The blocks that control may reach once such a store has run.
+        self._after_stores: set[Block] = set()
         while any([self._spread(item) for item in instructions]):  # noqa: C419 - every instruction is to be visited
             pass
         #: The instructions that may combine two readings of one undefined value.
@@ -50,7 +54,7 @@ class Looseness:
 
     def may_load_undef(self, load: Instruction) -> bool:
         """Whatever its metadata promises."""
-        return bool(self._memory) or load in self._unwritten
+        return load.block in self._after_stores or load in self._unwritten
 
     def is_only_reading(self, freeze: Instruction) -> bool:
         """Whether it runs once, and nothing else sees the undefined values that it freezes."""
@@ -73,14 +77,17 @@ class Looseness:
         return reduce(or_, map(self._origins_of, values), 0)
 
     def _spread(self, instruction: Instruction) -> bool:
-        before = self._origins.get(instruction, 0), self._memory
+        before = self._origins.get(instruction, 0), self._memory, len(self._after_stores)
         origins = 0
         if instruction.opcode == "store" or (intrinsic_name(instruction) or "").startswith("memset"):
             if stored := self._origins_of(_stored_value(instruction)) % self._first_place:
                 self._stored[instruction] = stored
                 self._memory |= stored
+                if instruction.block not in self._after_stores:
+                    self._after_stores |= reachable([instruction.block], lambda block: block.successors)
         elif instruction.opcode == "load":
-            origins = self._memory | self._unwritten.get(instruction, 0)
+            origins = self._memory if instruction.block in self._after_stores else 0
+            origins |= self._unwritten.get(instruction, 0)
             origins = 0 if origins and result_promise(instruction).noundef else origins
         elif instruction.site and not intrinsic_name(instruction):
             origins = self._through_call(instruction)
@@ -88,7 +95,7 @@ class Looseness:
             origins = self._union(instruction.operands)
         if origins:
             self._origins[instruction] = origins
-        return before != (origins, self._memory)
+        return before != (origins, self._memory, len(self._after_stores))
 
     def _through_call(self, call: Instruction) -> int:
         """A result depends on the arguments if it is one of them, or if the call only computes."""
@@ -113,9 +120,11 @@ class Looseness:
 
     def _joins_stores(self, load: Instruction) -> bool:
         """Whether one lane may take its bytes from several stored readings of one value."""
-        bits, origins = load.block.function.module.layout.bits, []
+        bits, origins, tag = load.block.function.module.layout.bits, [], self._tags.of(load)
         for store, stored in self._stored.items():
-            type = _stored_value(store).type
+            type, other = _stored_value(store).type, self._tags.of(store)
+            if tag and other and store.opcode == "store" and tag.excludes(other):
+                continue
             if bits(type.scalar) < bits(load.type.scalar):
                 repeats = store.opcode != "store" or store.block in self._cfg.loop_of or type is not type.scalar
                 origins += [stored] * (1 + repeats)

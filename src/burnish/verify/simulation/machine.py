@@ -17,6 +17,7 @@ from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, Values
 from burnish.verify.simulation.memory import OBJECT_BITS, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
+from burnish.verify.simulation.widening import Lookup, in_counts, spellings
 
 _ON_POINTERS = ("getelementptr", "ptrtoint", "ptrtoaddr", "inttoptr", "icmp", "bitcast")
 
@@ -42,6 +43,10 @@ class Machine(ABC):
     @abstractmethod
     def require_steady(self, value: Node) -> None:
         """The run goes wrong if readings of undef can change `value`."""
+
+    @abstractmethod
+    def note_whole(self, value: Node, is_promised: bool) -> None:
+        """The run goes wrong if any bit of `value` is undef. `is_promised` marks a `noundef` load or result."""
 
     @abstractmethod
     def choose(self, reason: str, bits: int, varied: Node) -> Node:
@@ -78,6 +83,7 @@ class Machine(ABC):
         """A scalar operand that must be neither poison nor undef."""
         (cell,) = self.get(value)
         self.require(~cell.poison, f"{use} may be poison")
+        self.note_whole(cell.value, is_promised=False)
         if self.side.looseness.is_loose(value):
             self.require_steady(cell.value)
         return cell.value
@@ -127,6 +133,17 @@ class Machine(ABC):
                 self.require(~undefined, "a division may be undefined")
                 self._require_steady_divisor(instruction)
         return self.reread(instruction, operands, cells)
+
+    def respelled(self, instruction: Instruction, cells: Cells, lookup: Lookup) -> Cells:
+        is_widening = instruction.opcode in ("sext", "zext") and instruction.type is instruction.type.scalar
+        if not is_widening or self.side.looseness.is_loose(instruction):
+            return cells
+        ((exact, poison),) = cells
+        chosen = self.prefer(spellings(self.terms, instruction, exact, lookup))
+        return (Lane(in_counts(self.round, self.state.guard & ~poison, chosen), poison),)
+
+    def prefer(self, spellings: list[Node]) -> Node:
+        return spellings[0]
 
     def _require_steady_divisor(self, division: Instruction) -> None:
         if self.side.looseness.is_loose(division.operands[1]):
@@ -198,7 +215,9 @@ class Machine(ABC):
         typed = zip(self.world.lane_types(instruction.type), cells, strict=True)
         return tuple(fast_math(self.terms, instruction.flags, type, cell) for type, cell in typed)
 
-    def promised(self, promise: Promise, type: Type, cells: Cells, is_loose: bool = False) -> Cells:
+    def promised(
+        self, promise: Promise, type: Type, cells: Cells, is_loose: bool = False, is_input: bool = False
+    ) -> Cells:
         """A value under what its attributes or metadata promise."""
         if promise == NO_PROMISE:
             return cells
@@ -210,6 +229,7 @@ class Machine(ABC):
             if promise.noundef:
                 self.require(~poison, "a value that must be well defined may be poison, or break its attributes")
                 poison = self.terms.false
+                self.note_whole(value, is_input)
                 if is_loose:
                     self.require_steady(value)
             if value.kind == "pointer":

@@ -146,6 +146,11 @@ class Memories:
             )
         return self._resolve(memory, place)
 
+    def was_just_stored(self, memory: Memory, place: Place) -> bool:
+        """Whether all its bytes come from one store to just that place."""
+        last = self.relevant(memory, place)
+        return isinstance(last, Write) and isinstance(last.content, Chunk) and last.place[:3] == place[:3]
+
     def _place_given(self, place: Place, guard: Cond) -> Place:
         return Place(self._terms.given(place.object, guard), self._terms.given(place.address, guard), place.size)
 

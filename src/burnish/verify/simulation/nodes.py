@@ -89,11 +89,14 @@ def meaning(alg: Algebra[T, B], node: Node, operands: Sequence[T], condition: Ca
 
 
 def _sum(alg: Algebra[T, B], node: Node, operands: Sequence[T]) -> T:
+    """Terms with one coefficient are added up first, so that an address shares its index with the tests of it."""
     added: list[T] = []
     subtracted: list[T] = []
+    groups: dict[int, list[T]] = {}
     for coefficient, operand in zip(node.data, operands, strict=False):
-        factor = signed(coefficient, node.bits)
-        size = abs(factor)
+        groups.setdefault(signed(coefficient, node.bits), []).append(operand)
+    for factor, group in groups.items():
+        operand, size = reduce(alg.add, group), abs(factor)
         if size.bit_count() > 1:
             operand = alg.mul(operand, alg.like(operand, size))
         elif size > 1:

@@ -4,30 +4,34 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import product
+from itertools import chain, product
 
 from burnish.analysis.induction import inductions, trip_bound
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction
+from burnish.ir.types import I1
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.simulation.cuts import has_events
+from burnish.verify.simulation.cuts import has_events, phis_behind
 
 #: A loop that runs at most this often may be run to its end. That covers a loop over the bits of a word.
 _MOST_PASSES = 65
+_FEW_PASSES = 8
 _MOST_UNROLLED = 3000
 _MOST_CUTS = 4
 _MOST_FACTOR = 64
+_MOST_STEPS = 2
 
 
 @dataclass(frozen=True)
 class Lockstep:
-    """Each time the target is at its loop's header, the source is at `cut`."""
+    """Each time the target is at `target_cut`, the source is at `cut`."""
 
     source: Loop
     target: Loop
     cut: Block
+    target_cut: Block
     #: How often the source goes round for each time that the target does.
     factor: int = 1
     #: How often the source goes round before the target enters its loop.
@@ -39,6 +43,8 @@ class Unrolled:
     """A loop without a partner is run until it is left."""
 
     passes: int
+    #: Whether that many are known to be enough. If not, it may be left sooner.
+    is_exact: bool = False
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,8 @@ def shares_names(step: Lockstep) -> bool:
     """Whether the headers have phis of the same names, as when a pass has left the loop's shape alone."""
     names = ({phi.name for phi in loop.header.phis if not phi.name.isdigit()} for loop in (step.source, step.target))
     count = len(step.source.header.phis)
-    return step.cut is step.source.header and len(set.intersection(*names)) == count == len(step.target.header.phis)
+    is_at_headers = step.cut is step.source.header and step.target_cut is step.target.header
+    return is_at_headers and len(set.intersection(*names)) == count == len(step.target.header.phis)
 
 
 def _features(loop: Loop) -> Counter[Hashable]:
@@ -153,13 +160,25 @@ def _cuts(cfg: CFG, loop: Loop) -> list[Block]:
 def _tests_last(cfg: CFG, loop: Loop) -> bool:
     """Whether the way back to the header ends in a test that can leave the loop."""
     block = loop.latches[-1]
-    while (
-        len(block.instructions) == 1 == len(block.successors) == len(cfg.predecessors[block])
-        and block is not loop.header
-    ):
+    while block is not loop.header and _only_steps(block) and len(cfg.predecessors[block]) == 1:
         block = cfg.predecessors[block][0]
-    is_one_block = all(len(other.instructions) == 1 for other in loop.blocks if other is not loop.header)
-    return is_one_block or (block is not loop.header and any(successor not in loop for successor in block.successors))
+    return any(successor not in loop for successor in block.successors)
+
+
+def _only_steps(block: Block) -> bool:
+    """Whether it does no more than move a counter on, which an optimiser does before the test instead."""
+    is_pure = all(effects_of(item).is_speculatable for item in block.instructions[:-1])
+    return is_pure and len(block.successors) == 1 and len(block.instructions) <= _MOST_STEPS
+
+
+def _follows_exit(cfg: CFG, loop: Loop, cut: Block) -> bool:
+    """Whether the branch before it can leave the loop, at once or as the first half of `&&`."""
+    origin = cfg.predecessors[cut][0]
+    others = [other for other in origin.successors if other is not cut]
+    return any(
+        other not in loop or any(phi.type is I1 and isinstance(phi.incoming(origin), ConstInt) for phi in other.phis)
+        for other in others
+    )
 
 
 def _locksteps(source: CFG, ours: Loop, target: CFG, theirs: Loop) -> Iterator[Lockstep]:
@@ -167,11 +186,24 @@ def _locksteps(source: CFG, ours: Loop, target: CFG, theirs: Loop) -> Iterator[L
     wanted = _opening(theirs.header, theirs)
 
     def likeness(cut: Block) -> float:
-        return SequenceMatcher(None, _opening(cut, ours), wanted).ratio() + ((cut is not ours.header) == is_rotated) / 2
+        is_likely = cut is ours.header or _follows_exit(source, ours, cut)
+        similarity = SequenceMatcher(None, _opening(cut, ours), wanted).ratio()
+        return similarity + ((cut is not ours.header) == is_rotated) / 2 + is_likely
 
-    cuts = sorted(_cuts(source, ours), key=likeness, reverse=True)
-    for peeled, factor, cut in product((1, 0) if _starts_late(ours, theirs) else (0, 1), _factors(ours, theirs), cuts):
-        yield Lockstep(ours, theirs, cut, factor, peeled)
+    cuts = [(cut, theirs.header) for cut in sorted(_cuts(source, ours), key=likeness, reverse=True)]
+    factors, is_late = _factors(ours, theirs), _starts_late(ours, theirs)
+    # Where both test first, and the tests differ, the sides are together only once both have passed them.
+    at = len(cuts) if _tests_last(target, theirs) else 0 if factors[0] > 1 or is_late else 1
+    cuts[at:at] = product(_bodies(source, ours), _bodies(target, theirs))
+    for peeled, factor, (cut, target_cut) in product((1, 0) if is_late else (0, 1), factors, cuts):
+        yield Lockstep(ours, theirs, cut, target_cut, factor, peeled)
+
+
+def _bodies(cfg: CFG, loop: Loop) -> list[Block]:
+    """The block that follows the test at the top of the loop, if there is one."""
+    return [
+        cut for cut in _cuts(cfg, loop)[1:] if any(each not in loop for each in cfg.predecessors[cut][0].successors)
+    ][:1]
 
 
 def _starts_late(ours: Loop, theirs: Loop) -> bool:
@@ -189,10 +221,13 @@ def _factors(ours: Loop, theirs: Loop) -> list[int]:
     ratios = {
         wide // narrow for narrow, wide in product(*strides) if not wide % narrow and wide <= _MOST_FACTOR * narrow
     }
-    expected = (_traffic(theirs) or len(list(theirs.instructions()))) / (
-        _traffic(ours) or len(list(ours.instructions()))
-    )
+    sizes = ((measure(ours), measure(theirs)) for measure in (_moving_traffic, _traffic, _length))
+    expected = next(wide / narrow for narrow, wide in sizes if narrow and wide)
     return sorted(ratios | {1}, key=lambda factor: max(factor / expected, expected / factor))[:2]
+
+
+def _length(loop: Loop) -> int:
+    return len(list(loop.instructions()))
 
 
 def _traffic(loop: Loop) -> int:
@@ -204,9 +239,22 @@ def _traffic(loop: Loop) -> int:
     return sum(map(size, loop.instructions()))
 
 
+def _moving_traffic(loop: Loop) -> int:
+    """The bytes written at addresses that move, or failing that read. An optimiser seldom changes how many."""
+    effects = [effects_of(item) for item in loop.instructions() if item.opcode in ("load", "store")]
+    writes, reads = (
+        sum(each.size.value for each in accesses if isinstance(each.size, ConstInt) and phis_behind(loop, each.pointer))
+        for accesses in (chain(*(each.writes for each in effects)), chain(*(each.reads for each in effects)))
+    )
+    return writes or reads
+
+
 def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:
     bound, size = trip_bound(cfg, loop), len(list(loop.instructions()))
     if bound and bound * size <= _MOST_UNROLLED:
-        yield Unrolled(bound)
-    yield from map(Silent, sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop)))
-    yield Unrolled(min(_MOST_PASSES, _MOST_UNROLLED // size + 1))
+        yield Unrolled(bound, is_exact=True)
+    cuts = sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop))
+    options = [*map(Silent, cuts), Unrolled(min(_MOST_PASSES, _MOST_UNROLLED // size + 1))]
+    if has_events(loop) or sum(item.opcode == "store" for item in loop.instructions()) > 1:
+        options.insert(0, Unrolled(_FEW_PASSES))
+    yield from options

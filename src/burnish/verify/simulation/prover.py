@@ -11,6 +11,7 @@ from burnish.verify.simulation.callees import inlined, learn_from_target
 from burnish.verify.simulation.claims import CallClaims, unjustified_claim
 from burnish.verify.simulation.context import Round, World
 from burnish.verify.simulation.facts import Effort, Facts
+from burnish.verify.simulation.headers import unsink
 from burnish.verify.simulation.invariants import Detail, Guesses, Pruned
 from burnish.verify.simulation.plans import Plan, plans
 from burnish.verify.simulation.queries import OutOfTime
@@ -42,6 +43,8 @@ def simulate(
         _require_common_ground(source, target)
         source, target = inlined(source, inlines, is_target=False), inlined(target, inlines, is_target=True)
         learn_from_target(source, target)
+        unsink(source)
+        unsink(target)
         world = World(source, target, assumptions, deadline)
         failure = _search(world)
         if not failure and _always_goes_wrong(world):
@@ -101,7 +104,7 @@ def _follow(world: World, plan: Plan) -> _Failure | None:
         except Mismatch as mismatch:
             if guesses.prune():
                 continue
-            loop, leaves, failure = mismatch.loop, 0, _Failure(mismatch.reason)
+            loop, leaves, failure = mismatch.loop, mismatch.leaves, _Failure(mismatch.reason)
         except Unproved as unproved:
             obligation = unproved.obligation
             loop, leaves, failure = obligation.loop, obligation.leaves, _Failure(obligation.failure, obligation.at)

@@ -18,6 +18,11 @@ class OutOfTime(Exception):
     pass
 
 
+def _below(node: Node, levels: int) -> int:
+    """The levels that are left for its parts. Changes of width are free, so that they do not hide their operands."""
+    return levels - (node.kind not in ("zext", "sext", "extract"))
+
+
 @dataclass
 class View:
     """The part of the graph that the solver sees. A node that is seen but not opened is a bounded variable."""
@@ -42,8 +47,7 @@ class View:
         if node in self.terms.axioms:
             self.open_all(self.terms.axioms[node].atoms(), 2)
         if depth:
-            # Changes of width are free, so that they do not hide what they are applied to.
-            self.open_all(node.parts, depth - (node.kind not in ("zext", "sext", "extract")))
+            self.open_all(node.parts, _below(node, depth))
             if node in self.terms.definitions:
                 self._addresses.add(node.operands[-1])
                 self.open(self.terms.definitions[node](), depth - 1)
@@ -56,7 +60,9 @@ class View:
         """Whether `node` is made of what is seen, within `reach` levels."""
         if node.is_constant or node in self.depths:
             return True
-        return reach > 0 and node.kind != "unknown" and all(self.covers(part, reach - 1) for part in node.parts)
+        if not reach or node.kind == "unknown":
+            return False
+        return all(self.covers(part, _below(node, reach)) for part in node.parts)
 
     def touches(self, node: Node, reach: int) -> bool:
         if node in self.depths:
@@ -65,7 +71,7 @@ class View:
             return self.unfolds and node in self.terms.definitions and self._may_be_seen(node.operands[-1])
         if not reach or not (self.unfolds or node.leaves & self.leaves):
             return False
-        return any(self.touches(part, reach - 1) for part in node.operands)
+        return any(self.touches(part, _below(node, reach)) for part in node.operands)
 
     def _may_be_seen(self, address: Node) -> bool:
         """Whether a read is at an address like one that is seen."""
@@ -84,7 +90,7 @@ class View:
         self.depths[node] = max(self.depths.get(node, 0), 1)
         self.leaves |= node.leaves
         for part in node.parts:
-            self.attach(part, reach - 1)
+            self.attach(part, _below(node, reach))
 
     @property
     def opened(self) -> frozenset[Node]:
@@ -98,6 +104,7 @@ class Oracle:
         self.terms, self._deadline = terms, deadline
         self._algebra = symbolic.Terms()
         self._answers: dict[tuple[frozenset[Cond], frozenset[Node], bool], tuple[Answer, int]] = {}
+        self._sifted: dict[tuple[frozenset[Cond], frozenset[Node]], dict[Cond, Answer]] = {}
 
     def check_time(self) -> None:
         if self._deadline is not None and time.monotonic() > self._deadline:
@@ -110,12 +117,34 @@ class Oracle:
         if answer is Answer.UNKNOWN and spent < (work or 0):
             translation = _Translation(self._algebra, view, exact_floats=work is None)
             formulas = [translation.condition(part) for part in sorted(key[0], key=lambda part: part.number)]
-            solver = self._algebra.solver(produce_models=False)
+            # Reassociating sums costs more than it saves, unless there are products to be taken apart.
+            normalises = work is None or any(node.kind == "mul" for node in key[1])
+            solver = self._algebra.solver(produce_models=False, pp_normalize=normalises)
             solver.add(*formulas, *translation.constraints)
             answer = solver.check(budget=Budget(work, self._deadline))
             self._answers[key] = answer, work or 0
             self.check_time()
         return answer
+
+    def sift(self, conditions: Iterable[Cond], view: View, claims: list[Cond], work: int) -> dict[Cond, Answer]:
+        """For each claim, whether it can fail while the conditions hold. One model may answer for many."""
+        premises = frozenset(conditions)
+        answers = self._sifted.setdefault((premises, view.opened), {})
+        if all(claim in answers for claim in claims):
+            return answers
+        translation = _Translation(self._algebra, view, exact_floats=False)
+        formulas = [translation.condition(part) for part in sorted(premises, key=lambda part: part.number)]
+        failures = {claim: translation.condition(~claim) for claim in claims if claim not in answers}
+        solver = self._algebra.solver(pp_normalize=False)
+        solver.add(*formulas, *translation.constraints)
+        for claim, failure in failures.items():
+            if claim not in answers:
+                answers[claim] = solver.check(failure, budget=Budget(work, self._deadline))
+                self.check_time()
+                if answers[claim] is Answer.SAT:
+                    rest = [other for other in failures if other not in answers]
+                    answers |= {other: Answer.SAT for other in rest if solver.value(failures[other])}
+        return answers
 
 
 class _Translation:

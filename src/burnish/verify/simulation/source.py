@@ -16,7 +16,8 @@ from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Access, Round, State
 from burnish.verify.simulation.cuts import Cut, Slot
 from burnish.verify.simulation.facts import Effort
-from burnish.verify.simulation.invariants import Check, Guesses
+from burnish.verify.simulation.invariants import Bounds, Check, Guesses
+from burnish.verify.simulation.library import assume_arguments, assume_result
 from burnish.verify.simulation.matching import Matcher
 from burnish.verify.simulation.memory import Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
@@ -33,6 +34,8 @@ class Rendezvous:
     #: Where the source could also go on alone, these say that it does not. The target's branches decide them.
     enters: Cond
     repeats: Cond
+    #: Where it is at the cut again, each time before the last, if the target takes several iterations at once.
+    midway: list[Cond]
 
 
 class SourceWalker(PlannedWalker):
@@ -54,6 +57,10 @@ class SourceWalker(PlannedWalker):
     def require_steady(self, value: Node) -> None:
         if not self.is_peeking:
             self.round.steady.append((self.state.guard, value))
+
+    def note_whole(self, value: Node, is_promised: bool) -> None:
+        for test, arm in self.terms.arms(self.parts(value)[-1]):
+            self.round.whole[arm].append(self.state.guard & test)
 
     def require_live(self, object: Node) -> None:
         for test, number in self.terms.arms(object):
@@ -97,6 +104,12 @@ class SourceWalker(PlannedWalker):
         self.enquiries.append(call)
         self.require(is_defined, "")
 
+    def call_outside(self, call: Instruction, arguments: list[Cells]) -> Cells:
+        assume_arguments(self, call, arguments)
+        result = super().call_outside(call, arguments)
+        assume_result(self, call, arguments, result)
+        return result
+
     def happen(self, event: Event) -> Cells:
         terms, call, state = self.terms, event.instruction, self.state
         if self._is_looking_ahead:
@@ -135,6 +148,7 @@ class SourceWalker(PlannedWalker):
             for place in counts.split(","):
                 size = terms.mul(size, terms.resize(self.get(call.arguments[int(place)])[0].value, size.bits))
             self.require_dereferenceable(cells[0].value, size, or_null=True)
+            self.note_whole(cells[0].value, is_promised=True)
         return cells
 
     def run_loop(self, loop: Loop) -> None:
@@ -159,7 +173,7 @@ class SourceWalker(PlannedWalker):
             position = self.iterate(loop, block, position)
 
     def look_ahead(self, loop: Loop, block: Block, first: Position) -> None:
-        """The target may do early what the first iteration is sure to do before any event."""
+        """The target may do early what the coming iteration is sure to do before any event."""
         taken = len(self.open[-1].taken)
         self._is_looking_ahead = True
         self.finish_iteration(loop, block, first)
@@ -183,7 +197,9 @@ class SourceWalker(PlannedWalker):
         guard = first.state.guard & enters & terms.flag(("iterates", cut.number))
         state = self.arbitrary_state(cut, guard)
         cells, twins = self._guess_variables(step, cut, is_plain)
-        position = self.enter_arbitrary(cut, block, state, self.assemble(cut, cells))
+        values, bounds = self.assemble(cut, cells), Bounds(self.round, self.guesses, step.target, [cut])
+        bounds.assume(first.state.guard, guard, values, () if is_plain else bounds.unwrapped())
+        position = self.enter_arbitrary(cut, block, state, values)
         if position is None:
             return first.under(first.state.guard & ~enters)
         position.state.last = self.world.event(cut.number)
@@ -193,13 +209,18 @@ class SourceWalker(PlannedWalker):
             self.settle(cell.value)
         cut.any = position
         self._partners.append(step.target)
+        guards = []
         for _ in range(step.factor):
             position = self.iterate(loop, block, position)
+            guards.append(position.state.guard if position else terms.false)
         self._partners.pop()
         cut.any = complete(cut.any)
-        self.rendezvous[step.target].append(Rendezvous(step, cut, enters, repeats))
+        self.rendezvous[step.target].append(Rendezvous(step, cut, enters, repeats, guards[:-1]))
         if position:
+            if not is_plain:
+                self.look_ahead(loop, block, position)
             cut.next = complete(position)
+            bounds.check(position.state.guard, position.values)
             self._check_twins(step, cut.next, twins)
             position = position.under(position.state.guard & ~repeats)
         return self.join([first.under(first.state.guard & ~enters), position])

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Set
 from functools import partial
-from itertools import product
+from itertools import product, takewhile
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
-from burnish.ir.model import Instruction
+from burnish.ir.model import Block, Instruction
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.simulation.agreement import known_place, memory_refines, stretch_refines
@@ -15,13 +15,14 @@ from burnish.verify.simulation.calls import Copied, Event, changes_memory
 from burnish.verify.simulation.claims import CallClaims
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Obligation, State
-from burnish.verify.simulation.cuts import Cut, has_events
+from burnish.verify.simulation.cuts import Cut, has_events, is_quiet
 from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.invariants import Bounds, Pruned, terminates
+from burnish.verify.simulation.library import known_name
 from burnish.verify.simulation.links import Links
 from burnish.verify.simulation.memory import Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
-from burnish.verify.simulation.plans import Lockstep
+from burnish.verify.simulation.plans import Lockstep, shares_names
 from burnish.verify.simulation.source import Rendezvous, SourceWalker
 from burnish.verify.simulation.tagging import source_accesses
 from burnish.verify.simulation.walker import Position
@@ -80,6 +81,14 @@ class TargetWalker(PlannedWalker):
                     guard &= ~where
         return guard.never or self.facts.excludes(guard, effort)
 
+    def note_whole(self, value: Node, is_promised: bool) -> None:
+        """Memory and results may be undef in part, so a use of some bits in the source does not vouch for the rest."""
+        for test, arm in self.terms.arms(self.parts(value)[-1]) if is_promised else ():
+            if not arm.is_constant:
+                self.require(
+                    ~test | self.terms.any(*self.round.whole[arm]), "a value marked noundef may be partly undef"
+                )
+
     def require_live(self, object: Node) -> None:
         """A pointer from outside may point to an object that was exposed."""
         terms, state = self.terms, self.state
@@ -111,6 +120,9 @@ class TargetWalker(PlannedWalker):
     def settle(self, value: Node) -> Node:
         return self._matcher.value(self.state.guard, value)
 
+    def prefer(self, spellings: list[Node]) -> Node:
+        return next(filter(self._matcher.knows, spellings), spellings[0])
+
     def decide(self, test: Cond) -> Cond:
         return self._matcher.branch(self.state.guard, test)
 
@@ -124,6 +136,10 @@ class TargetWalker(PlannedWalker):
             self._owe_access(found, writes)
         known = known_place(self.round, guard, found, writes)
         return known if known.tag else known._replace(tag=place.tag)
+
+    def may_share(self, a: Node, b: Node) -> Cond:
+        """The source must read the one end and write the other too, and `noalias` then forbids them to overlap."""
+        return self.terms.eq(a, b) if self._relies_on_noalias else super().may_share(a, b)
 
     def _owe_access(self, place: Place, writes: bool) -> None:
         """The source must make the access too, unless it is of a constant or of one of the function's own objects."""
@@ -158,7 +174,8 @@ class TargetWalker(PlannedWalker):
         return cell
 
     def consult(self, call: Instruction, is_defined: Cond) -> None:
-        alike = (other for other in self._source.enquiries if other.operands[0] is call.operands[0] or not call.callee)
+        name = known_name(call) or call.callee
+        alike = (other for other in self._source.enquiries if not name or (known_name(other) or other.callee) == name)
         if not intrinsic_name(call) and all(self._claims.unjustified(other, call) for other in alike):
             self.require(self.terms.false, "a call has attributes that the source does not give it")
         self.require(is_defined, "a call that the source does not make may be undefined")
@@ -238,7 +255,7 @@ class TargetWalker(PlannedWalker):
         step = self.plan.treatment(loop)
         if not isinstance(step, Lockstep):
             self.run_alone(loop, step)
-        elif first := self.to_cut(loop, loop.header):
+        elif first := self.to_cut(loop, step.target_cut):
             self.latest, self.at = loop, loop.header.terminator
             self._run_with(self._rendezvous(loop, first.state), first)
 
@@ -249,7 +266,11 @@ class TargetWalker(PlannedWalker):
             if self._arrives(state, meeting.cut.first.state, Effort.UNFOLD):
                 waiting.remove(meeting)
                 return meeting
-        raise Mismatch(loop, "the two sides may not enter a loop together")
+        # An earlier loop may be to blame.
+        self.conclude()
+        if len(waiting) == 1 and self._arrives(state, waiting[0].cut.first.state, Effort.FULL):
+            return waiting.pop()
+        raise Mismatch(loop, "the two sides may not enter a loop together", state.guard.leaves)
 
     def _arrives(self, theirs: State, ours: State, effort: Effort) -> bool:
         return self.facts.proves(theirs.guard, ours.guard & self.terms.eq(ours.last, theirs.last), effort)
@@ -273,9 +294,10 @@ class TargetWalker(PlannedWalker):
         state = self.arbitrary_state(theirs, entry & ours.any.state.guard)
         shares_memory = state.memory is not first.state.memory or ours.any.state.memory is not ours.first.state.memory
         state.last, self.scope = ours.any.state.last, ours.number
+        masked = partial(self._masked, self._promoted(entry, ours, theirs), first.state.memory)
         if shares_memory:
-            self._same_memory(entry, ours.first.state.memory, first.state.memory)
-            state.memory = ours.any.state.memory
+            self._same_memory(entry, masked(ours.first.state.memory), first.state.memory)
+            state.memory = masked(ours.any.state.memory)
         if has_events(ours.loop):
             state.epoch = ours.any.state.epoch
         links = Links(self.round, self.guesses, ours, theirs)
@@ -284,8 +306,10 @@ class TargetWalker(PlannedWalker):
             theirs, {slot: links.guess(entry, slot) or self.unknown_slot(theirs, slot) for slot in slots}
         )
         bounds = Bounds(self.round, self.guesses, loop, [ours, theirs])
-        bounds.assume(entry, state.guard, ours.any.values | values)
-        following = self.iterate(loop, loop.header, Position(state, values))
+        bounds.assume(entry, state.guard, ours.any.values | values, bounds.ranges())
+        block, now = meeting.step.target_cut, Position(state, values)
+        position = now if block is loop.header else self._past_test(theirs, block, now)
+        following = self.iterate(loop, block, position and self._knowing(meeting.midway, position))
         self._decide_choice(meeting.repeats)
         self.latest, self.at = loop, loop.latches[0].terminator
         if following is None:
@@ -300,11 +324,52 @@ class TargetWalker(PlannedWalker):
             True,
         )
         guard = following.state.guard & ours.next.state.guard & meeting.repeats
-        links.check(guard, following.values)
+        links.check(guard, following.values, shares_names(meeting.step))
         bounds.check(guard, ours.next.values | following.values)
         if shares_memory:
-            self._same_memory(guard, ours.next.state.memory, following.state.memory)
-        self._owe_progress(guard, ours, theirs, Position(state, values), following)
+            self._same_memory(guard, masked(ours.next.state.memory), following.state.memory)
+        self._owe_progress(guard, ours, theirs, now, following)
+
+    def _knowing(self, guards: list[Cond], position: Position) -> Position:
+        """With the source's tests that the target leaves out, as far as they are proved to pass."""
+        for guard in guards:
+            if not self.facts.proves(position.state.guard, guard, Effort.SEARCH):
+                break
+            position = position.under(position.state.guard & guard)
+        return position
+
+    def _past_test(self, cut: Cut, block: Block, header: Position) -> Position | None:
+        """Run up to a cut that is not the header.
+
+        Control is at the cut only after it has come this way with these variables. Nothing on the way may write or be
+        an event, so that memory at the header was the memory at the cut. That the tests pass is assumed only once
+        they are shown not to be poison, for a variable says nothing of the target's where the source's is poison.
+        """
+        before = takewhile(lambda each: each is not block, cut.loop.blocks)
+        if not all(is_quiet(item) for each in before for item in each.instructions):
+            raise Mismatch(cut.loop, "a loop's test has effects")
+        scope = self.scope
+        position = self.enter_arbitrary(cut, block, header.state, header.values, self.conclude)
+        self.scope = scope
+        return position
+
+    def _promoted(self, entry: Cond, ours: Cut, theirs: Cut) -> list[Place]:
+        """The fixed places that only the source's loop writes. The target's seems to keep them in variables."""
+        if has_events(ours.loop):
+            return []
+        kept = {footprint.place[:3] for footprint in theirs.footprints if footprint.place}
+        places = (footprint.place for footprint in ours.footprints if footprint.place)
+        return list(dict.fromkeys(known_place(self.round, entry, place) for place in places if place[:3] not in kept))
+
+    def _masked(self, places: list[Place], old: Memory, memory: Memory) -> Memory:
+        """The source's memory, with what the target's held at the places when it entered the loop.
+
+        That the target's memory refines this is an invariant like any other: it is shown on entry and after an
+        iteration. So a wrong choice of places only loses the proof.
+        """
+        for place in places:
+            memory = self.memories.write(memory, place, self.memories.copy_of(old, place._replace(tag=None)))
+        return memory
 
     def _owe_progress(self, guard: Cond, ours: Cut, theirs: Cut, now: Position, following: Position) -> None:
         """The two loops run for ever together, which the target may have declared undefined."""

@@ -1,0 +1,66 @@
+"""What a call of the C library tells about its arguments and its result, beyond its attributes.
+
+All of it is what the C standard demands of the caller or promises to it, so the source may assume it. The target is
+held to none of it: its own call must be one that the source makes.
+"""
+
+from burnish.ir.model import Instruction
+from burnish.ir.types import I8, IntType, PointerType
+from burnish.ir.values import ConstInt
+from burnish.semantics.effects import library_name
+from burnish.verify.simulation.accesses import MemoryMachine
+from burnish.verify.simulation.memory import Place
+from burnish.verify.simulation.nodes import Cells, Node
+
+#: How many of the first arguments are strings, which have one byte at least.
+_STRINGS = {"strlen": 1, "strchr": 1, "strrchr": 1, "strcmp": 2, "strcpy": 2, "strcat": 2, "strstr": 2}
+#: How many are arrays that the third argument measures. These may stop early, so only their first byte is sure.
+_SEARCHES = {"memchr": 1, "strncmp": 2}
+_COMPARISONS = ("memcmp", "bcmp")
+
+
+def known_name(call: Instruction) -> str | None:
+    """The C library's name for the callee. A `bcmp` that is only tested against zero does just what `memcmp` does."""
+    name = library_name(call)
+    if name != "bcmp":
+        return name
+    users = (item for item in call.block.function.instructions() if call in item.operands)
+    return "memcmp" if all(map(_tests_for_zero, users)) else name
+
+
+def _tests_for_zero(user: Instruction) -> bool:
+    is_equality = user.opcode == "icmp" and user.predicate in ("eq", "ne") and not user.flags
+    return is_equality and isinstance(other := user.operands[1], ConstInt) and not other.value
+
+
+def assume_arguments(machine: MemoryMachine, call: Instruction, arguments: list[Cells]) -> None:
+    name, terms, objects = library_name(call) or "", machine.terms, machine.objects
+    types = [value.type for value in call.arguments]
+    if name in _STRINGS:
+        count, size = _STRINGS[name], objects.size(1)
+    elif (name in _SEARCHES or name in _COMPARISONS) and types[2:] == [IntType(objects.bits)]:
+        count, size = _SEARCHES.get(name, 2), machine.defined(call.arguments[2], "a size")
+        if name in _SEARCHES:
+            size = terms.zext(terms.from_condition(terms.nonzero(size)), objects.bits)
+    else:
+        return
+    if types[:count] == [PointerType(0)] * count:
+        for (pointer,) in arguments[:count]:
+            machine.require(terms.equals(size, 0) | ~pointer.poison, "an address may be poison")
+            machine.require_dereferenceable(pointer.value, size)
+
+
+def assume_result(machine: MemoryMachine, call: Instruction, arguments: list[Cells], result: Cells) -> None:
+    """A string's length leads to a byte of its object, and is zero just if its first byte is."""
+    terms, objects = machine.terms, machine.objects
+    is_usual = call.type is IntType(objects.bits) and [value.type for value in call.arguments] == [PointerType(0)]
+    if library_name(call) != "strlen" or not is_usual or not result:
+        return
+    string: Node = arguments[0][0].value
+    length, place = result[0].value, Place.at(string, objects.size(1))
+    first = machine.cell_at(machine.memory_of(call.arguments[0]), place, I8)
+    machine.exchange(place, False, None)
+    machine.require(~terms.negative(length) & ~result[0].poison, "")
+    machine.require_dereferenceable(string, terms.plus(length, 1))
+    is_empty, starts_with_zero = terms.equals(length, 0), terms.equals(first.value, 0)
+    machine.require(~first.poison & terms.branch(is_empty, starts_with_zero, ~starts_with_zero), "")
