@@ -111,6 +111,16 @@ def test_no_result_is_saved_in_a_loop_that_longjmp_enters(tmp_path, mark, jump):
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, source, "-O0")).stdout
 
 
+def test_a_store_of_another_type_is_watched_all_the_same(tmp_path):
+    """The program is valid C. LLVM drops the store that gives the memory its type back, as one that changes nothing."""
+    retype = "if (i == 3) { *(float *)out = i; U bits; memcpy(&bits, out, 4); *out = bits; }"
+    text = source_of(f"for (U i = 0; i < n; i++) {{ {SUM} s = s * 5 + t; {retype} }}")
+    result = api.cc(["-O3", write(tmp_path, "a.c", text), "-o", tmp_path / "ours"])
+    assert any(remark.applied and remark.pass_name == "chunks" for remark in result.remarks)
+    theirs = build(tmp_path, text, "-O0")
+    assert run_program(tmp_path / "ours", 30, "overlapping").stdout == run_program(theirs, 30, "overlapping").stdout
+
+
 def test_a_new_object_at_an_old_address_is_read_again(tmp_path):
     arena = "char text[9]; char *copy(const char *name) { return __builtin_strcpy(text, name); }"
     source = """

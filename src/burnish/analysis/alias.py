@@ -25,9 +25,14 @@ def _bases(pointer: Value) -> list[Value]:
 
 
 class Aliasing:
-    """For accesses within `extent`, a part of the function that a run stays in between the two accesses."""
+    """For accesses within `extent`, a part of the function that a run stays in between the two accesses.
 
-    def __init__(self, function: Function, extent: Iterable[Instruction]) -> None:
+    What changes a program must not go `by_type`. LLVM drops a store that only gives memory its type back, and many
+    programs pun types in ways that clang is too short-sighted to break.
+    """
+
+    def __init__(self, function: Function, extent: Iterable[Instruction], *, by_type: bool = True) -> None:
+        self._by_type = by_type
         self._function = function
         self._extent = extent
         self._origins: dict[Value, frozenset[Value]] = {}
@@ -37,7 +42,7 @@ class Aliasing:
 
     def within(self, extent: Iterable[Instruction]) -> "Aliasing":
         """For another part of the same, unchanged function. What is known of its pointers is shared."""
-        other = Aliasing(self._function, extent)
+        other = Aliasing(self._function, extent, by_type=self._by_type)
         other._origins, other._escapes, other._users = self._origins, self._escapes, self._users
         return other
 
@@ -88,12 +93,15 @@ class Aliasing:
         return anywhere or any(self._may_be_errno(writer, write) for write in effects.writes)
 
     def may_overlap(self, writer: Instruction, write: Access, reader: Instruction, read: Access) -> bool:
-        if self._types_differ(_type_tag(writer), _type_tag(reader)):
+        if self._by_type and self.differ_in_type(writer, reader):
             return False
         if self._scopes_exclude(writer, reader) or self._scopes_exclude(reader, writer):
             return False
         read_origins = [origin for origin in self.origins(read.pointer) if not self._is_constant(origin)]
         return not all(self._are_distinct(a, b) for a in self.origins(write.pointer) for b in read_origins)
+
+    def differ_in_type(self, first: Instruction, second: Instruction) -> bool:
+        return self._types_differ(_type_tag(first), _type_tag(second))
 
     def may_meet(self, first: Iterable[Instruction], second: Iterable[Instruction]) -> bool:
         """Whether some access of one group and some access of the other, one of them a write, may overlap."""

@@ -132,7 +132,8 @@ def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> 
     watching = 0.0
     for writer, writes in hazards.watched.items():
         watching += frequencies.block[writer.block] * _WATCH * len(read)
-        if any(write and aliasing.origins(write.pointer) in read for write in writes):
+        is_alike = not all(aliasing.differ_in_type(writer, reader) for reader in hazards.tracked)
+        if is_alike and any(write and aliasing.origins(write.pointer) in read for write in writes):
             staleness += frequencies.block[writer.block] * _SAME_ARRAY
     return Prospect(
         chunk,

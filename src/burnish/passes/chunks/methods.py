@@ -53,7 +53,7 @@ def next_change(scene: Scene, tried: Mapping[str, dict[Place, None]]) -> Generat
         methods = [name for name in METHODS if loop.header not in tried[name]]
         if not methods or not is_promising(loop):
             continue
-        aliasing = Aliasing(scene.cfg.function, list(loop.instructions()))
+        aliasing = Aliasing(scene.cfg.function, list(loop.instructions()), by_type=False)
         for name in methods:
             tried[name][loop.header] = None
             if change := (yield from METHODS[name](scene, loop, aliasing)):

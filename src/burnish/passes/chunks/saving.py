@@ -63,7 +63,7 @@ class _Memo:
         self.cfg = CFG(source)
         self.loop = self.cfg.loop_of[chunk.header]
         members = [item for block in chunk.blocks for item in block.instructions]
-        self.aliasing = Aliasing(source, [*self.loop.instructions(), *members])
+        self.aliasing = Aliasing(source, [*self.loop.instructions(), *members], by_type=False)
         writers = [item for item in self.loop.instructions() if not self.aliasing.effects(item).is_read_only]
         self.hazards = find_hazards(self.aliasing, writers, members)
         self.target, self.mirror = source.copy()

@@ -73,7 +73,7 @@ class _Proof:
         self.loop = loop
         self.inside = set(self.chunk.blocks)
         self.members = [item for block in self.chunk.blocks for item in block.instructions]
-        self.aliasing = Aliasing(cfg.function, [*loop.instructions(), *self.members])
+        self.aliasing = Aliasing(cfg.function, [*loop.instructions(), *self.members], by_type=False)
         writers = [item for item in loop.instructions() if not self.aliasing.effects(item).is_read_only]
         self.hazards = find_hazards(self.aliasing, writers, self.members)
         self.prover = Prover(target.module)

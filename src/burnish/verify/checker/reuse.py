@@ -184,7 +184,7 @@ class _Claims:
         predecessors = self._cfg.predecessors
         between = postorder(predecessors[until], predecessors.__getitem__, seen={since}) if since is not until else []
         extent = [item for block in {since, until, *own, *between} for item in block.instructions]
-        aliasing = Aliasing(self._cfg.function, extent)
+        aliasing = Aliasing(self._cfg.function, extent, by_type=False)
         writers = [item for item in extent if not aliasing.effects(item).is_read_only]
         changed = any(aliasing.may_change(writer, reader) for reader in readers for writer in writers)
         require(not changed, "a write may change what the chunk reads")
