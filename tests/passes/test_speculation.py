@@ -3,7 +3,7 @@
 import pytest
 
 from burnish import api
-from tests.support.compile import build, run_program, write
+from tests.support.compile import build, clang, run_program, write
 
 PROGRAM = """
 #include <math.h>
@@ -144,6 +144,21 @@ def test_what_is_likely_is_found_without_a_profile(tmp_path, body, expected):
     theirs = build(tmp_path, text, "-O0")
     for value in (1, 3, 4):
         assert run_program(tmp_path / "ours", value).stdout == run_program(theirs, value).stdout
+
+
+@pytest.mark.parametrize(("flags", "is_specialised"), [([], False), (["-fvisibility=protected"], True)])
+def test_a_function_that_the_program_may_replace_is_not_inlined_into_a_library(tmp_path, flags, is_specialised):
+    library = """
+    int scale(int x) { return 2 * x; }
+    __attribute__((noinline)) int sum(int n, int (*f)(int)) { int s = 0; while (n--) s += f(n); return s; }
+    int usual(int n) { int s = 0; for (int r = 0; r < 300; r++) s += sum(n + r, scale); return s; }
+    """
+    program = "int sum(int, int (*)(int)); int scale(int x) { return 3 * x; } int main() { return sum(4, scale); }"
+    shared = tmp_path / "library.so"
+    result = api.cc(["-O3", "-fPIC", "-shared", *flags, write(tmp_path, "library.c", library), "-o", shared])
+    assert any(remark.applied and "likely scale" in remark.message for remark in result.remarks) == is_specialised
+    clang(write(tmp_path, "program.c", program), shared, "-rdynamic", "-o", tmp_path / "program")
+    assert run_program(tmp_path / "program").returncode == 18
 
 
 ERRNO = """

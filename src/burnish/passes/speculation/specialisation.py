@@ -37,6 +37,7 @@ _WIDEST_STRIDE, _LARGEST_SIZE = 8, 64
 #: In cycles: a test and its branch; a division by a constant; a call that is inlined; entering a loop.
 _GUARD, _CONSTANT_DIVISION, _CALL, _LOOP_ENTRY = 1, 5, 10, 10
 _MISPREDICTION = 15
+_NOT_INTERPOSED = frozenset(["dso_local", "hidden", "protected", "linkonce_odr", "weak_odr"])
 
 Known = Mapping[Value, Constant]
 
@@ -173,7 +174,9 @@ def _can_inline(call: Instruction, target: Symbol) -> bool:
     if callee is None or call.site is None or "musttail" in call.flags or "noinline" in callee.attributes:
         return False
     fits = (callee.signature, callee.convention) == (call.site.signature, call.site.convention)
-    return fits and 0 < instruction_count(callee.blocks) <= _LARGEST_CALLEE
+    # In a shared library, a pointer to an exported function may lead to the program's own version of it.
+    is_final = callee.is_local or not _NOT_INTERPOSED.isdisjoint(callee.keywords)
+    return fits and is_final and 0 < instruction_count(callee.blocks) <= _LARGEST_CALLEE
 
 
 def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _Plan) -> Offer:
