@@ -9,6 +9,7 @@ from burnish.harden.plan import Plan
 from burnish.harden.policy import CORRECT, DETECT
 from burnish.harden.recovery import Support
 from burnish.harden.replicate import replicate
+from burnish.ir.attributes import Attributes
 from burnish.ir.model import Instruction
 from burnish.ir.module import Variable
 from burnish.ir.redundancy import barrier_input
@@ -86,6 +87,23 @@ def sabotage(damage):
 def move_after(item, anchor):
     item.block.instructions.remove(item)
     anchor.block.insert(anchor.block.instructions.index(anchor) + 1, item)
+
+
+@sabotage
+def barrier_promises_a_range(h):
+    h.barrier().metadata = {"range": h.target.module.metadata.add("!{i32 0, i32 1}")}
+
+
+@sabotage
+def check_promises_that_the_loop_ends(h):
+    check = next(branch for branch in h.all("br") if branch not in h.step.witness.origins)
+    check.metadata = {"llvm.loop": h.target.module.metadata.add("distinct !{!self}")}
+
+
+@sabotage
+def clearing_a_slot_promises_not_to_return(h):
+    fill = next(call for call in h.all("call") if "memset" in (call.callee or ""))
+    fill.site = replace(fill.site, function=Attributes.parse("noreturn"))
 
 
 @sabotage

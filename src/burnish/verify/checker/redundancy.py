@@ -33,7 +33,13 @@ from burnish.semantics.determinism import (
 )
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.checker.agreement import Agreement, Derived, Term
-from burnish.verify.checker.matching import promises_no_more, require_same_interface, same_operation
+from burnish.verify.checker.matching import (
+    INERT_METADATA,
+    is_bare,
+    promises_no_more,
+    require_same_interface,
+    same_operation,
+)
 from burnish.verify.checker.mirroring import Mirrors
 from burnish.verify.checker.witness import Rejected, Witness, require
 
@@ -104,6 +110,8 @@ class _Simulation:
         instructions = iter(block.instructions[len(phis) :])
         for instruction in instructions:
             origin = origins.get(instruction)
+            if origin is None and not INERT_METADATA.issuperset(instruction.metadata):
+                raise Rejected("new code makes a promise")
             if origin is None and instruction.opcode == "br":
                 self._follow_check(instruction, place if index == place.index else _Place(place.block, index))
                 return
@@ -254,7 +262,7 @@ class _Simulation:
         require(stride >= layout.size(old.element_type) and not stride % old.align, "the copies of a slot overlap")
         require(same_operation(replace(old, element_type=ArrayType(size, I8)), new), "a slot has no room for copies")
         fill = self._after_addresses(following)
-        require(intrinsic_name(fill) == "memset", "a replicated slot is not cleared")
+        require(intrinsic_name(fill) == "memset" and is_bare(fill), "a replicated slot is not cleared")
         pointer, byte, length, is_volatile = fill.arguments
         covers = pointer is new and isinstance(length, ConstInt) and length.value == size
         require(covers and isinstance(byte, ConstInt) and is_volatile is FALSE, "a replicated slot is not cleared")
