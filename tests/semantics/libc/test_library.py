@@ -6,6 +6,7 @@ from burnish.semantics.libc.calls import Call
 from tests.support.running import assert_runs_as_native, interpret
 
 NAMES = ["assert", "ctype", "errno", "fcntl", "math", "stdarg", "stdio", "stdlib", "string", "time", "unistd"]
+NAMES += ["complex", "sys/stat"]
 HEADERS = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in NAMES)
 HELPERS = r"""
 static void say(const char *format, ...) { va_list ap; va_start(ap, format); vprintf(format, ap); va_end(ap); }
@@ -94,6 +95,8 @@ BODIES = {
       sincos(argc, &sine, &cosine); qsort_r(v, 3, sizeof *v, by_sign, &sign);
       printf("%d %a %a %d %g\n", quotient, sine, cosine, v[0], nan(""));
       for (int i = 0; i < 40; i++) { rows = realloc(rows, (i + 1) * sizeof *rows); rows[i] = i % 2 ? &sine : &cosine; }
+      double complex z = cexp(argc + 2 * I) / csqrt(-argc + I);
+      printf("%a %a %a ", creal(z), cimag(z), cabs(z));
       setenv("SOME", "x", 0); setenv("SOME", "y", 0);
       printf("%a %a %s\n", *rows[0], *rows[39], getenv("SOME"));""",
     "dates": r"""
@@ -114,6 +117,10 @@ BODIES = {
       printf("%s %d %d ", text, isatty(fd), fileno(stderr)); close(fd);
       printf("%zd ", read(fd, text, 1)); printf("%d %d\n", errno == EBADF, open("", O_RDONLY));
       printf("%d %d ", access(argv[1], R_OK), access("", F_OK));
+      struct stat status; char name[999]; sprintf(name, "%sXXXXXX", argv[1]);
+      stat(argv[1], &status); printf("%ld %o %lu ", status.st_size, status.st_mode, status.st_nlink);
+      fd = mkstemp(name); write(fd, "abc", 3); fstat(fd, &status); unlink(name);
+      printf("%ld %d %d ", status.st_size, status.st_mtime > 1000000, stat(name, &status));
       freopen(argv[1], "r", stdin); getchar(); fgetpos(stdin, &place);
       while (getdelim(&line, &room, ';', stdin) > 0) puts(line);
       fsetpos(stdin, &place); printf("%c\n", getchar());""",

@@ -55,8 +55,9 @@ class Tiers(Protocol):
 class _Values(dict[Value, Datum]):
     """Of one call. A constant gets its value when it is first used."""
 
-    __slots__ = ("constant",)
+    __slots__ = ("constant", "result")
     constant: Callable[[Constant], Datum]
+    result: Datum
 
     def __missing__(self, constant: Constant) -> Datum:
         datum = self[constant] = self.constant(constant)
@@ -96,10 +97,10 @@ class SteppedFunction:
             header = self._walk(values, height)
         finally:
             tiers.depth -= 1
-        return values[self._function.symbol] if header is None else self._resume(header, values, height)
+        return values.result if header is None else self._resume(header, values, height)
 
     def _walk(self, values: _Values, height: int) -> Block | None:
-        """Gives the loop at which compiled code is to go on. If it returns, its symbol's value is the result.
+        """Gives the loop at which compiled code is to go on. It is None once the call has its result.
 
         `running_instruction` reads `at` from the frame.
         """
@@ -122,7 +123,7 @@ class SteppedFunction:
             scope["executed"] += prepared.size
             self._patience -= prepared.size
             if at.opcode == "ret":
-                values[self._function.symbol] = self._result(at, values, height)
+                values.result = self._result(at, values, height)
                 return None
             source, block = block, self._successor(at, values)
             prepared = self._prepared.get(block) or self._prepare(block)

@@ -3,8 +3,11 @@
 import errno
 import io
 import os
+import struct
+from collections.abc import Callable
 from itertools import count
 
+from burnish.errors import Unsupported
 from burnish.ir.types import I32
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.libc.calls import Arguments, Call, Library, Signed, model
@@ -12,6 +15,12 @@ from burnish.semantics.libc.process import set_errno
 from burnish.semantics.libc.streams import Stream, Streams, fclose, fseek, ftell, opened, read_into, stream_at
 
 _MODES = {os.O_RDONLY: "rb", os.O_WRONLY: "wb", os.O_RDWR: "r+b"}
+_PLACEHOLDER = b"XXXXXX"
+#: For each architecture, the format of `struct stat` and the fields that come before its three times.
+_STATUS_LAYOUTS = {
+    "x86_64": ("<3Q3I4xQ9q24x", "dev ino nlink mode uid gid rdev size blksize blocks"),
+    "aarch64": ("<2Q4IQ8xqi4x7q8x", "dev ino mode nlink uid gid rdev size blksize blocks"),
+}
 
 
 class _Descriptors:
@@ -49,9 +58,26 @@ def described(call: Call, descriptor: int) -> Stream | None:
 def open_file(call: Call, path: Pointer, flags: int, arguments: Arguments) -> int:
     name = call.string(path)
     permissions = arguments.take(I32, "the permissions of a new file") if flags & os.O_CREAT else 0
+    return _open(call, name, flags, permissions)
+
+
+def _open(call: Call, name: bytes, flags: int, permissions: int) -> int:
     mode = _MODES.get(flags & os.O_ACCMODE, "rb")
     file = opened(call, lambda: io.FileIO(os.open(name, flags, permissions), mode))
     return -1 if file is NULL else call.state(_Descriptors).number(file)
+
+
+@model("mkstemp", "mkstemp64")
+def mkstemp(call: Call, template: Pointer) -> int:
+    """It takes the first name that is free, so that a run stays deterministic."""
+    name = call.string(template)
+    if not name.endswith(_PLACEHOLDER):
+        set_errno(call, errno.EINVAL)
+        return -1
+    names = (name.removesuffix(_PLACEHOLDER) + b"%06d" % number for number in count())
+    name = next(each for each in names if not os.path.lexists(each))
+    call.write(template, name)
+    return _open(call, name, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
 
 
 @model("close")
@@ -97,3 +123,31 @@ def read(call: Call, descriptor: Signed, place: Pointer, size: int) -> int:
 def lseek(call: Call, descriptor: Signed, offset: Signed, origin: Signed) -> int:
     file = _file(call, descriptor)
     return ftell(call, file) if file and not fseek(call, file, offset, origin) else -1
+
+
+@model("stat", "stat64", "lstat", "lstat64")
+def stat(call: Call, path: Pointer, place: Pointer) -> int:
+    return _store_status(call, place, lambda: os.stat(call.string(path), follow_symlinks=call.name[0] != "l"))  # noqa: PTH116
+
+
+@model("fstat", "fstat64")
+def fstat(call: Call, descriptor: Signed, place: Pointer) -> int:
+    stream = described(call, descriptor)
+    return _store_status(call, place, lambda: os.fstat(stream.file.fileno())) if stream else -1
+
+
+def _store_status(call: Call, place: Pointer, find: Callable[[], os.stat_result]) -> int:
+    architecture, *system = call.machine.module.triple.split("-")
+    if architecture not in _STATUS_LAYOUTS or "linux" not in system:
+        raise Unsupported(f"the function '{call.name}' on this target")
+    try:
+        status = find()
+    except OSError as error:
+        set_errno(call, error.errno or errno.EBADF)
+        return -1
+    layout, fields = _STATUS_LAYOUTS[architecture]
+    numbers = [getattr(status, f"st_{field}") for field in fields.split()]
+    for nanoseconds in (status.st_atime_ns, status.st_mtime_ns, status.st_ctime_ns):
+        numbers += divmod(nanoseconds, 10**9)
+    call.write(place, struct.pack(layout, *numbers))
+    return 0

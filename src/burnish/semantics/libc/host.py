@@ -6,21 +6,30 @@ Only pure functions of it are called, and only on copies of the program's data.
 import ctypes
 import os
 import sys
+from collections.abc import Sequence
 from functools import cache
 from types import new_class
 from typing import Any
 
 from burnish.errors import Unsupported
-from burnish.ir.types import DOUBLE, FLOAT, FP128, X86_FP80, FloatType, IntType, Type
+from burnish.ir.types import DOUBLE, FLOAT, FP128, X86_FP80, FloatType, IntType, StructType, Type, literal_struct
 from burnish.semantics.libc.calls import Call
 from burnish.semantics.libc.process import set_errno
 
+#: What compilers call to multiply and divide complex numbers.
+COMPILER_SUPPORT = ("__muldc3", "__divdc3")
 _LONG_DOUBLE = {"x86_64": X86_FP80, "aarch64": FP128}.get(os.uname().machine)
 
 
 @cache
-def _library() -> ctypes.CDLL:
-    return ctypes.CDLL(None, use_errno=True)
+def _library(file: str | None = None) -> ctypes.CDLL:
+    return ctypes.CDLL(file, use_errno=True)
+
+
+class _Complex(ctypes.Structure):
+    """It is returned as a `double _Complex` is."""
+
+    _fields_ = (("real", ctypes.c_double), ("imaginary", ctypes.c_double))
 
 
 @cache
@@ -46,21 +55,29 @@ def from_c(value: Any, type: Type) -> int:
 @cache
 def _function(name: str, result_type: Type) -> Any:
     try:
-        function = _library()[name]
-    except AttributeError:
+        function = _library("libgcc_s.so.1" if name in COMPILER_SUPPORT else None)[name]
+    except (AttributeError, OSError):
         raise Unsupported(f"the function '{name}' on this machine") from None
-    function.restype = _c_type(result_type)
+    function.restype = _Complex if isinstance(result_type, StructType) else _c_type(result_type)
     return function
 
 
 def invoke(call: Call, name: str, result_type: Type, *arguments: Any) -> int:
     """The bits of the host function's result. What it does to errno is done to the program's."""
-    function = _function(name, result_type)
+    return from_c(_invoke(call, _function(name, result_type), arguments), result_type)
+
+
+def invoke_for_complex(call: Call, name: str, *arguments: Any) -> list[int]:
+    result = _invoke(call, _function(name, literal_struct(DOUBLE, DOUBLE)), arguments)
+    return list(memoryview(bytes(result)).cast("Q"))
+
+
+def _invoke(call: Call, function: Any, arguments: Sequence[Any]) -> Any:
     ctypes.set_errno(0)
     result = function(*arguments)
     if ctypes.get_errno():
         set_errno(call, ctypes.get_errno())
-    return from_c(result, result_type)
+    return result
 
 
 def formatted(specification: bytes, bits: int, type: Type) -> bytes:

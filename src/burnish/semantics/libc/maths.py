@@ -2,15 +2,17 @@
 
 import ctypes
 
+from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, FLOAT, I32, Type
 from burnish.semantics.interpreter.data import Datum, Pointer
 from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Call, Floating, Signed, model
+from burnish.semantics.libc.calls import Arguments, Call, Floating, Signed, model
 
 _UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
 _UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]
 _UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "roundeven", "j0", "j1", "y0", "y1"]
 _BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
+_COMPLEX = ["cabs", "carg", "cexp", "clog", "csqrt", "cpow", "csin", "ccos", "ctan", "csinh", "ccosh", "ctanh"]
 
 
 def _names(*functions: str) -> list[str]:
@@ -85,6 +87,16 @@ def sincos(call: Call, a: Floating, sine: Pointer, cosine: Pointer) -> None:
 @model("nan", "nanf", "nanl")
 def nan(call: Call, payload: Pointer) -> Floating:
     return Floating(host.invoke(call, call.name, call.at.type, call.string(payload)))
+
+
+@model(*_COMPLEX, *host.COMPILER_SUPPORT)
+def of_complex(call: Call, arguments: Arguments) -> Datum:
+    if any(argument.type is not DOUBLE for argument in call.at.arguments):
+        raise Unsupported(f"the function '{call.name}' on this target")
+    parts = [host.to_c(arguments.take(DOUBLE, "a part"), DOUBLE) for _ in call.at.arguments]
+    if call.at.type is DOUBLE:
+        return host.invoke(call, call.name, DOUBLE, *parts)
+    return host.invoke_for_complex(call, call.name, *parts)
 
 
 @model("llvm.frexp", "llvm.modf")
