@@ -121,6 +121,22 @@ def test_a_store_of_another_type_is_watched_all_the_same(tmp_path):
     assert run_program(tmp_path / "ours", 30, "overlapping").stdout == run_program(theirs, 30, "overlapping").stdout
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "for (U i = 0; i < n; i++) { fesetround(in[i]); float t = 0; for (U k = 1; k < y; k++) t += 1.f / k; s += t; }",
+        "for (U i = 0; i < n; i++) { fesetround(in[i]); s += 1e9 / y; if (i % 50 == 0) y++; s += 1e9 * cbrt(y); }",
+        f"for (;; s++) {{ {SUM} if (t == y) break; }}",
+    ],
+    ids=["rounding of a loop", "rounding of a call", "polling"],
+)
+def test_what_is_undefined_but_works_under_clang_is_left_alone(tmp_path, body):
+    source = write(tmp_path, "a.c", "#include <fenv.h>\n" + source_of(body))
+    result = api.cc(["-O3", "-fno-math-errno", "-c", source, "-o", tmp_path / "a.o"])
+    assert result.status == 0
+    assert not [remark for remark in result.remarks if remark.applied]
+
+
 def test_a_new_object_at_an_old_address_is_read_again(tmp_path):
     arena = "char text[9]; char *copy(const char *name) { return __builtin_strcpy(text, name); }"
     source = """
@@ -205,10 +221,9 @@ def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
 
 
 @pytest.mark.parametrize("debug", [[], ["-g"]])
-def test_a_huge_function_is_left_alone_and_said_to_be(tmp_path, debug):
+def test_a_loop_in_a_huge_function_moves(tmp_path, debug):
     padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))
     source = write(tmp_path, "a.c", source_of(padding + KERNELS["scalar"][0]))
     remarks = api.cc(["-O3", "-Rburnish", *debug, "-c", source, "-o", tmp_path / "a.o"]).remarks
     (remark,) = [remark for remark in remarks if remark.function == "kernel"]
-    assert not remark.applied
-    assert "over 2,000 instructions" in remark.message
+    assert remark.applied and remark.pass_name == "chunks"

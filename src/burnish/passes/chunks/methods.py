@@ -11,10 +11,10 @@ from burnish.analysis.flow.dependence import Steadiness
 from burnish.analysis.frequency import Frequencies
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.clone import loop_obstacle
 from burnish.ir.model import instruction_count
 from burnish.manager import Context, Place, Revision
 from burnish.passes.chunks import remarks
+from burnish.passes.chunks.caution import reuse_obstacle
 from burnish.passes.chunks.finding import Prospect, appraise, steady_chunks
 from burnish.passes.chunks.motion import GROWTH_OF_A_LOOP, is_dear, is_promising
 from burnish.passes.chunks.peeling import Body, peel_and_drop
@@ -71,7 +71,7 @@ def _peel(scene: Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, Non
     worthy = [chunk for chunk, gain in zip(settled, gains, strict=True) if gain >= _LEAST_SHARE * sum(gains)]
     if not worthy or not scene.pays(loop, sum(gains)):
         return None
-    if obstacle := loop_obstacle(scene.cfg, loop):
+    if obstacle := reuse_obstacle(scene.cfg, loop):
         yield remarks.blocked(scene.cfg, loop, worthy[0], obstacle)
         return None
     peeled = peel_and_drop(body, int(max(body.degree(chunk[0]) for chunk in worthy)))
@@ -95,7 +95,7 @@ def _save(scene: Scene, loop: Loop, aliasing: Aliasing) -> Generator[Remark, Non
             yield remarks.held(scene.cfg, loop, chunk.instructions(), prospect.hazards.blind[0])
     if not worthy:
         return None
-    if obstacle := loop_obstacle(scene.cfg, loop):
+    if obstacle := reuse_obstacle(scene.cfg, loop):
         yield remarks.blocked(scene.cfg, loop, worthy[0].chunk.instructions(), obstacle)
         return None
     # The rule for saved results needs the solver, which most files never load.

@@ -35,7 +35,7 @@ def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction
 
 
 def blocked(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], obstacle: str) -> Remark:
-    message = f"repeats its work in {_named(loop)}, which cannot be copied because it has {obstacle}"
+    message = f"repeats its work in {_named(loop)}, which is left alone because it has {obstacle}"
     return _remark(cfg, loop, chunk, message, applied=False)
 
 

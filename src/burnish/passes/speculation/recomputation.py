@@ -54,9 +54,12 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
 
 
 def _offers(likelihood: Likelihood) -> Iterator[Offer]:
+    # Most files have no function that gets this far.
+    from burnish.passes.chunks.caution import reuse_obstacle
+
     for instruction, loop in _candidates(likelihood.cfg):
         probability = likelihood.stays(instruction, loop) * _keeps_errno(likelihood, loop, instruction)
-        if probability >= _least(likelihood, instruction):
+        if probability >= _least(likelihood, instruction) and not reuse_obstacle(likelihood.cfg, loop):
             yield _offer(likelihood, loop, instruction, probability)
 
 
