@@ -26,6 +26,8 @@ _VISIBILITY = ("dso_local", "hidden", "protected", "dllimport")
 _PLACEMENT = ("thread_local", "unnamed_addr", "local_unnamed_addr", "addrspace")
 #: With these, the definition in sight need not be the one that runs.
 _REPLACEABLE = frozenset(["weak", "linkonce", "common", "appending", "externally_initialized"])
+#: In characters. To carry a larger table along would take longer than all else, for the odd load that folds.
+_LONGEST_VALUE = 50_000
 
 
 def rooted_functions(module: Module) -> set[str]:
@@ -121,18 +123,18 @@ def _function_from_outside(function: Function, with_body: bool) -> Function:
 
 
 def _variable_from_outside(variable: Variable) -> str:
-    """A declaration. That of a constant shows its value, so that loads from it still fold."""
+    """A declaration. That of a constant, unless huge, shows its value, so that loads from it still fold."""
     definition = variable.definition
     if definition.kind in ("alias", "ifunc"):
         # LLVM concludes nothing from the address of a weak declaration.
         return "extern_weak global i8"
-    if definition.initializer is None:
+    if definition.is_declaration:
         return variable.text
     words = _visibility(definition.keywords, variable.is_local)
     words += [word for word in definition.keywords if word.startswith(_PLACEMENT)]
     text = " ".join([*words, definition.kind, str(definition.value_type)])
     alignment = f", align {definition.align}" if definition.align else ""
     is_known = definition.kind == "constant" and _REPLACEABLE.isdisjoint(definition.keywords)
-    if is_known and "blockaddress(" not in variable.text:
+    if is_known and len(variable.text) <= _LONGEST_VALUE and "blockaddress(" not in variable.text:
         return f"available_externally {text} {definition.initializer}{alignment}"
     return f"external {text}{alignment}"

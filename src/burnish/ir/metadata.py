@@ -107,7 +107,11 @@ class MetadataTable:
         return name
 
     def __str__(self) -> str:
-        return "\n".join(filter(None, [self._text, *self._added]))
+        return "\n".join(self.lines())
+
+    def lines(self) -> list[str]:
+        """The table's text, in runs of whole lines."""
+        return [self._text, *self._added] if self._text else self._added
 
 
 def _parse_node(text: str) -> Node:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 from burnish.garbage import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
@@ -24,22 +23,47 @@ from burnish.ir.values import Constant, Symbol
 
 _KINDS = ("global", "constant", "alias", "ifunc")
 _ALIGNMENT = re.compile(r", align (\d+)(?:, ![-\w.]+ !\d+)*(?: #\d+)?$")
-_ATTACHMENTS = re.compile(r"(?:, ![-\w.]+ !\d+)*(?=(?: #\d+)?$)")
+_ATTACHMENTS = re.compile(r", ![-\w.]+ !\d+(?:, ![-\w.]+ !\d+)*(?=(?: #\d+)?$)")
 _BLOCK_ADDRESS = re.compile(r'blockaddress\(@("[^"]*"|[^,]+), %("[^"]*"|[^)]+)\)')
 
 
-class Definition(NamedTuple):
-    """The parsed line of a global variable or alias."""
+class Definition:
+    """The parsed line of a global variable or alias. A table may be huge, so its value waits until it is asked for."""
 
-    #: Linkage, `thread_local` and the like.
-    keywords: tuple[str, ...]
-    #: `global`, `constant`, `alias` or `ifunc`.
-    kind: str
-    value_type: Type
-    #: For an alias, what it stands for. None when the variable is defined elsewhere.
-    initializer: Constant | None
-    align: int
-    metadata: Mapping[str, str]
+    def __init__(self, reader: TokenReader, text: str) -> None:
+        reader.start(text)
+        keywords = []
+        while reader.peek() not in _KINDS:
+            keywords.append(reader.take())
+            if reader.peek() == "(":
+                keywords[-1] += f"({reader.bracketed()})"
+        #: Linkage, `thread_local` and the like.
+        self.keywords = tuple(keywords)
+        #: `global`, `constant`, `alias` or `ifunc`.
+        self.kind = reader.take()
+        self.value_type = reader.type()
+        if self.kind in ("alias", "ifunc") and reader.peek() == "(":
+            self.value_type = reader.signature(self.value_type)
+        self._reader, self._rest = reader, (reader.tokens, reader.at)
+        tail = text[text.rfind('"') + 1 :]
+        alignment, attachments = _ALIGNMENT.search(tail), _ATTACHMENTS.search(tail)
+        self.align = int(alignment[1]) if alignment else 0
+        self.metadata = parse_attachments(attachments[0] if attachments else "")
+
+    @property
+    def is_declaration(self) -> bool:
+        return self.kind in ("global", "constant") and ("external" in self.keywords or "extern_weak" in self.keywords)
+
+    @cached_property
+    def initializer(self) -> Constant | None:
+        """For an alias, what it stands for. None when the variable is defined elsewhere."""
+        if self.is_declaration:
+            return None
+        reader = self._reader
+        reader.tokens, reader.at = self._rest
+        if self.kind in ("alias", "ifunc"):
+            return reader.typed_constant() if reader.at_type() else reader.constant(PTR)
+        return reader.constant(self.value_type)
 
 
 @dataclass(eq=False)
@@ -62,27 +86,7 @@ class Variable:
 
     @cached_property
     def definition(self) -> Definition:
-        reader = self.module.reader
-        reader.start(self.text)
-        keywords = []
-        while reader.peek() not in _KINDS:
-            keywords.append(reader.take())
-            if reader.peek() == "(":
-                keywords[-1] += f"({reader.bracketed()})"
-        kind = reader.take()
-        value_type = reader.type()
-        initializer = None
-        if kind in ("alias", "ifunc"):
-            value_type = reader.signature(value_type) if reader.peek() == "(" else value_type
-            initializer = reader.typed_constant() if reader.at_type() else reader.constant(PTR)
-        elif "external" not in keywords and "extern_weak" not in keywords:
-            initializer = reader.constant(value_type)
-        tail = self.text[max(map(self.text.rfind, '"]}')) + 1 :]
-        alignment, attachments = _ALIGNMENT.search(tail), _ATTACHMENTS.search(tail)
-        metadata = parse_attachments(attachments[0] if attachments else "")
-        return Definition(
-            tuple(keywords), kind, value_type, initializer, int(alignment[1]) if alignment else 0, metadata
-        )
+        return Definition(self.module.reader, self.text)
 
 
 class Module:

@@ -45,7 +45,8 @@ def parse_module(text: str) -> Module:
         elif entry and entry[0] != ";":
             _read_line(module, entry)
     # A summary for link-time optimisation would be stale after any edit, and LLVM reads no metadata after one.
-    module.metadata = MetadataTable(text[at:].partition("\n^0 = ")[0])
+    summary = text.find("\n^0 = ", at)
+    module.metadata = MetadataTable(text[at : summary if summary >= 0 else len(text) - text.endswith("\n")])
     # Headers name attribute groups, which come after them.
     module.as_read = [parse_function(module, entry) for entry in functions]
     module.functions = {function.name: function for function in module.as_read}
@@ -68,7 +69,7 @@ def _read_line(module: Module, line: str) -> None:
 
 def parse_function(module: Module, text: str) -> Function:
     """One definition or declaration, read against `module` but not added to it."""
-    header = _HEADER.match(text.partition("\n")[0])
+    header = _HEADER.match(text, 0, end if (end := text.find("\n")) >= 0 else len(text))
     assert header is not None, text[:200]
     reader = module.reader
     reader.start(header["prototype"])

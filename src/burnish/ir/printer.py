@@ -33,14 +33,14 @@ def print_module(module: Module) -> str:
     # An order for the uses of a global is invalid once one use has come or gone.
     untouched = list(module.functions.values()) == module.as_read and all(f.text for f in module.as_read)
     sections = [
-        "\n".join(module.preamble),
-        "\n".join(f"@{quote(variable.name)} = {variable.text}" for variable in module.variables.values()),
-        "\n\n".join(functions),
-        "\n".join(module.use_list_orders if untouched else ()),
-        "\n".join(f"attributes {name} = {{ {text} }}" for name, text in module.attribute_groups.items()),
-        str(module.metadata),
+        module.preamble,
+        [f"@{quote(variable.name)} = {variable.text}" for variable in module.variables.values()],
+        *([function] for function in functions),
+        module.use_list_orders if untouched else [],
+        [f"attributes {name} = {{ {text} }}" for name, text in module.attribute_groups.items()],
+        module.metadata.lines(),
     ]
-    text = "\n\n".join(filter(None, sections)) + "\n"
+    text = "\n".join([line for section in sections if section for line in (*section, "")])
     if moved_labels:
         text = re.sub("|".join(map(re.escape, moved_labels)), lambda match: moved_labels[match[0]], text)
     return text

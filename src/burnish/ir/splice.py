@@ -114,7 +114,7 @@ class _Splice:
 
     def _was_defined(self, name: str) -> bool:
         if name in self._source.variables:
-            return self._source.variables[name].definition.initializer is not None
+            return not self._source.variables[name].definition.is_declaration
         function = self._source.functions.get(name)
         return function.is_definition if function else name.startswith(UNNAMED)
 

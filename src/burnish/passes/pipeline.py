@@ -16,6 +16,7 @@ clang's own.
 """
 
 import importlib
+import mmap
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -117,4 +118,6 @@ def may_have_work(text: str, options: Options) -> bool:
 
 
 def read_ir(path: Path) -> str:
-    return path.read_bytes().decode(errors="surrogateescape")
+    """Mapped, since with debug information the text is so long that each copy of it counts."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return str(content, "utf-8", "surrogateescape")

@@ -1,19 +1,19 @@
 """Runs the stages of `pipeline` on one module, and has LLVM optimise again what they change."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.annotations import EXEMPT
-from burnish.ir.debuginfo import function_position
 from burnish.ir.extract import extract, rooted_functions
-from burnish.ir.model import Function
+from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.splice import splice
-from burnish.manager import Context, Pass, run_passes
+from burnish.manager import Context, Pass, Proposal, run_passes
 from burnish.options import Options
 from burnish.passes.pipeline import (
     EARLY,
@@ -22,7 +22,6 @@ from burnish.passes.pipeline import (
     LATE,
     LOCAL,
     Entry,
-    optimises,
     read_ir,
     runtime_files,
     selected,
@@ -30,7 +29,9 @@ from burnish.passes.pipeline import (
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
-_LARGEST_FUNCTION = 2000
+#: Under plain `-O`, one pass may make this many changes to any function, and more until it has copied so many
+#: instructions.
+_LEAST_CHANGES, _MOST_COPIED = 4, 40_000
 
 
 @dataclass
@@ -55,8 +56,6 @@ class Pipeline:
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
-        if self.options.remarks:
-            self._note_large_functions(module)
         if early := self._plan(EARLY, module):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
@@ -78,32 +77,21 @@ class Pipeline:
         entries = selected(stage, self.options)
         rooted = rooted_functions(module) if entries else set()
         plan = {
-            function.name: [entry.load().run for entry in entries if self._wants(entry, function, stage)]
+            function.name: [self._pass_of(entry) for entry in entries if self._wants(entry, function, stage)]
             for function in module.definitions()
-            if function.name not in rooted and _is_open_to_change(function) and not self._is_too_large(function)
+            if function.name not in rooted and _is_open_to_change(function)
         }
         return {name: passes for name, passes in plan.items() if passes}
+
+    def _pass_of(self, entry: Entry) -> Pass:
+        options, run = self.options, entry.load().run
+        is_asked = options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None
+        return run if is_asked else partial(_within_allowance, run)
 
     def _wants(self, entry: Entry, function: Function, stage: Sequence[Entry]) -> bool:
         if function.text is not None and not entry.sign(function.text, self.options):
             return False
         return stage is not EARLY or bool(entry.load().wanted(function, self.options))
-
-    def _is_too_large(self, function: Function) -> bool:
-        """Where the user has not asked for more than plain `-O`, the few huge functions would take most of the time."""
-        options = self.options
-        is_asked = options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None
-        return (
-            not is_asked and len(function.text or "") > 15 * _LARGEST_FUNCTION and _size(function) > _LARGEST_FUNCTION
-        )
-
-    def _note_large_functions(self, module: Module) -> None:
-        message = f"this function has over {_LARGEST_FUNCTION:,} instructions, so it is looked at only with a profile"
-        self.remarks += [
-            Remark(position=function_position(each), function=each.name, message=message, pass_name="cc", applied=False)
-            for each in module.definitions()
-            if optimises(self.options) and self._is_too_large(each)
-        ]
 
     def _improve(self, plan: Mapping[str, Sequence[Pass]], source: Module, host: Module) -> Module | None:
         """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
@@ -136,10 +124,19 @@ class Pipeline:
         return changed
 
 
-def _size(function: Function) -> int:
-    """Counted without parsing: an instruction is indented by two spaces, and a debug record or a case by more."""
-    text = function.text or ""
-    return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder")
+def _within_allowance(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    """Each change copies and checks the whole function, so without a limit the time would grow with its square."""
+    made = 0
+    for item in run(function, context):
+        if isinstance(item, Proposal):
+            if made >= max(_LEAST_CHANGES, _MOST_COPIED // instruction_count(function.blocks)):
+                message = (
+                    f"this is left alone after {made} changes to so large a function; a profile lifts the limit"
+                )
+                yield from (replace(remark, applied=False, message=message) for remark in item.remarks[:1])
+                return
+            made += 1
+        yield item
 
 
 def _is_open_to_change(function: Function) -> bool:
