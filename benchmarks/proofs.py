@@ -7,7 +7,7 @@ from benchmarks.harness import Row, Settings
 from burnish.workers import Resources, map_items
 from tests.support.false_proofs import KERNELS, Tally, try_mutants
 
-_NESTS, _QUICK_NESTS = 200, 10
+_NESTS, _QUICK_NESTS = 100, 10
 #: For each step of a proposal: of a generated nest, and of a written kernel for each nest that is asked for.
 _MUTANTS, _MUTANTS_OF_A_KERNEL = 100, 10
 

@@ -53,7 +53,7 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
 
     def run(function: Function, context: Context) -> Iterator[Proposal]:
         trail = Trail(function, context)
-        pending = trail.note(filter(view_of, function.instructions()))
+        pending = trail.note(item for item in function.instructions() if view_of(item))
         while pending:
             root = pending.popitem()[0]
             assert isinstance(root, Instruction)

@@ -101,6 +101,8 @@ class _Proof:
         word = IntType(self.prover.address_bits)
         types = [slot.element_type for slot in (self.cache.valid, self.cache.exit, *self.bounds)]
         require(types == [I1, I32, *[word] * len(self.bounds)], "a slot has the wrong type")
+        held = [*self.cache.keys.items(), *self.cache.results.items()]
+        require(all(slot.element_type is value.type for value, slot in held), "a slot has the wrong type")
         users = self.target.users()
         state: dict[Value, Symbolic] = {}
         for slot in slots:
