@@ -5,6 +5,11 @@ from burnish.toolchain.jobs import Job
 _UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
 #: Checks multiply the blocks of a function by five, and these bound the passes whose time grows with their square.
 _MANY_BLOCKS = ("-grow-region-complexity-budget=30", "-cgpp-huge-func=0")
+#: They would share work among copies, turn a checked choice into an unchecked branch, or find nothing to do.
+_UNWANTED = (
+    *("-disable-constant-hoisting", "-disable-mergeicmps", "-x86-machine-combiner=false", "-x86-cmov-converter=false"),
+    *("-disable-postra-machine-licm", "-disable-postra-machine-sink"),
+)
 #: Positions are tracked to name a fault's place. LLVM's default analysis would then look for variables in every block.
 _NO_VARIABLES = "-experimental-debug-variable-locations=false"
 #: Blocks are short and their loads keep their order, so there is little to gain on a processor that reorders by itself.
@@ -14,7 +19,7 @@ _ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
 
 
 def for_hardened_code(job: Job) -> Job:
-    options = list(_MANY_BLOCKS)
+    options = [*_MANY_BLOCKS, *_UNWANTED]
     if not job.find("-debug-info-kind="):
         options.append(_NO_VARIABLES)
     if (job.value("-triple") or "").startswith("x86_64"):

@@ -70,6 +70,7 @@ class _Rewriter:
         self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
         self._out = Emitter(self._target, Machine.of(source))
         self._origins: dict[Instruction, Instruction] = {}
+        self._used = {operand for instruction in source.instructions() for operand in instruction.operands}
         self._memory = MirrorWriter(self._out, mirrors)
         self._checks = Checks(self._out, support, source)
         self._table = CopyTable(self._out, self._checks, self._origins)
@@ -156,7 +157,7 @@ class _Rewriter:
 
     def _fork(self, old: Value, new: Value, needs_freeze: bool) -> None:
         policy = self._policy(old)
-        if not is_plain(old.type):
+        if not is_plain(old.type) or old not in self._used:
             self._table.entries[old] = Entry((new,), None)
         else:
             frozen = self._out.freeze(new) if needs_freeze else new

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
+from burnish.garbage import no_collection
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Handler
 from burnish.harden.recovery import Support
@@ -46,8 +47,9 @@ def run(module: Module, options: Options) -> list[Remark]:
         mirrors, coverage = cover(module, frozenset(f.name for f in plans), options.whole_program, count)
         remarks += coverage
     support = Support(module)
-    for function, plan in plans.items():
-        remarks += _harden(function, plan, support, mirrors)
+    with no_collection():
+        for function, plan in plans.items():
+            remarks += _harden(function, plan, support, mirrors)
     return remarks
 
 
