@@ -1,6 +1,6 @@
 """Does the target refine the source?"""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from burnish.errors import InputError
 from burnish.inputs import Sources, find_units
@@ -17,13 +17,14 @@ def verify(
     functions: Sequence[str] = (),
     equivalent: bool = False,
     resources: Resources = Resources(),
+    on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[Verification | InputError]:
     """A verdict on each function of a source and a target, of one file with `src` and `tgt`, or below a folder.
 
     In a folder, a file that cannot be read gives its error and the others go on. With `equivalent`, the source must
-    refine the target too.
+    refine the target too. `on_note` is told what gets no verdict, such as a function that only one file defines.
     """
-    return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions, equivalent)
+    return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions, equivalent, on_note)
 
 
 def verify_pipeline(

@@ -59,7 +59,14 @@ def verify(
         resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
         sources = source.sources(files)
         results: Iterator[Verification | InputError] = (
-            api.verify(sources, assumptions=assumptions, functions=function, equivalent=equivalent, resources=resources)
+            api.verify(
+                sources,
+                assumptions=assumptions,
+                functions=function,
+                equivalent=equivalent,
+                resources=resources,
+                on_note=output.note,
+            )
             if pipeline is None
             else api.verify_pipeline(
                 sources, pipeline, assumptions=assumptions, functions=function, resources=resources

@@ -49,7 +49,20 @@ def _type_conflicts(run: Run, typed: list[tuple[Access, Tag]]) -> Iterator[Term]
     for (first, one), (second, other) in combinations(typed, 2):
         if (first.is_write or second.is_write) and excludes(one, other):
             is_seen = run.is_source and run.alg.distance(first.pointer.address, second.pointer.address).is_value()
-            yield run.alg.false if is_seen else _clash(run, first, second)
+            if run.is_source and run.world.assumptions.stores_retype and not is_seen:
+                yield _reads_other_type(run, first, second)
+            elif not is_seen:
+                yield _clash(run, first, second)
+
+
+def _reads_other_type(run: Run, first: Access, second: Access) -> Term:
+    """All that C forbids: to read what was last written as another type."""
+    if second.is_write:
+        return run.alg.false
+    places = [at for at, each in enumerate(run.accesses) if each is first or each is second]
+    between = run.accesses[places[0] + 1 : places[1]] if len(places) == 2 else run.accesses
+    overwritten = run.alg.any(*(_clash(run, each, second) for each in between))
+    return run.alg.all(_clash(run, first, second), run.alg.not_(overwritten))
 
 
 def _restricted_tags(run: Run) -> list[int]:
@@ -176,13 +189,14 @@ def _by_scope(source: Run, target: Run, unmatched: _Unmatched) -> Term:
 
 
 def _renews_scopes(*runs: Run) -> bool:
-    """A scope that is declared in a loop, or in an inlined callee, is a new one each time."""
+    """A scope that is declared twice, in a loop or in an inlined callee is a new one each time."""
     for run in runs:
         looping = CFG(run.function).loop_of
-        for step in run.steps:
-            place = step.instruction.block
-            if _declares_scope(step.instruction) and (place in looping or place.function is not run.function):
-                return True
+        declarations = [step.instruction for step in run.steps if _declares_scope(step.instruction)]
+        if len({str(each.arguments[0]) for each in declarations}) < len(declarations):
+            return True
+        if any(each.block in looping or each.block.function is not run.function for each in declarations):
+            return True
     return False
 
 

@@ -1,7 +1,7 @@
 """Verifies many pairs in worker processes, so that a time-out or a crash costs one function and no more."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +9,7 @@ from burnish.errors import InputError, Position, Unsupported
 from burnish.findings import Severity
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
-from burnish.verify.pairs import Files, Pair, read_pairs
+from burnish.verify.pairs import Files, Pair, Pairing, read_pairs
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
 from burnish.workers import Crashed, Done, Outcome, Resources, TimedOut, map_items
@@ -25,24 +25,31 @@ def verify_files(
     resources: Resources,
     names: Sequence[str] = (),
     both_ways: bool = False,
+    on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[Verification | InputError]:
     """A file that cannot be read gives its error, and the others go on."""
     pairs: list[Pair] = []
-    failed = False
+    has_answered = False
     for outcome in _read_all(found, resources, names):
         if isinstance(outcome, Crashed) and isinstance(outcome.error, InputError):
-            failed = True
+            has_answered = True
             yield outcome.error
-        else:
-            pairs += outcome.unwrap()
-    if not pairs and not failed:
+            continue
+        pairing = outcome.unwrap()
+        pairs += pairing.pairs
+        for note in pairing.notes:
+            on_note(note)
+        for pair, reason in pairing.undecided.items():
+            has_answered = True
+            yield _report(pair, Judgement(Verdict.UNKNOWN, reason), 0.0)
+    if not pairs and not has_answered:
         raise InputError("nothing to compare: no file defines src and tgt, and there is no X.src.ll with an X.tgt.ll")
     work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout, both_ways=both_ways)
     for pair, result in zip(pairs, map_items(work, pairs, resources), strict=True):
         yield verification_of(pair, result)
 
 
-def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]) -> Iterator[Outcome[list[Pair]]]:
+def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]) -> Iterator[Outcome[Pairing]]:
     if len(found) == 1:
         return iter([Done(read_pairs(found[0], names), 0.0)])
     return map_items(partial(read_pairs, names=names), found, Resources(jobs=resources.jobs))
@@ -54,6 +61,9 @@ def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, bot
     source, target = before.functions[pair.source_name], after.functions[pair.target_name]
     deadline = None if timeout is None else started + _SOFT_SHARE * timeout
     assumptions = replace(assumptions, from_c={pair.path.suffix, (pair.target_path or pair.path).suffix} == {".c"})
+    # Only a pass of LLVM's has a second text and no second file.
+    is_pass = pair.target_text is not None and pair.target_path is None
+    assumptions = replace(assumptions, stores_retype=assumptions.from_c and not is_pass)
     judgement = judge(source, target, assumptions, deadline)
     test = _test(pair, source, judgement)
     if both_ways and judgement.verdict is not Verdict.REFUTED:

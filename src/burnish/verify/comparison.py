@@ -15,12 +15,15 @@ from burnish.verify.encoding.known_functions import is_known_to_compilers, is_li
 from burnish.verify.encoding.memory import Reach
 from burnish.verify.encoding.pointers import FIRST_LOCAL
 from burnish.verify.encoding.run import Call, Run, Step
+from burnish.verify.encoding.symbols import symbols_in
+from burnish.verify.encoding.world import World
 from burnish.verify.refinement import Refinement, added_promise
 from burnish.verify.scenarios import Model
 from burnish.verify.verdict import Counterexample
 from burnish.verify.wording import Wording, place
 
 _ON_RETURN = "on return"
+_RENAMED = "which static functions or constants of the two sides correspond"
 
 
 class Inconclusive(Exception):
@@ -82,9 +85,20 @@ def confirm(refinement: Refinement, model: Model) -> Difference | None:
     parting = _Comparison(refinement, model, source, target, wording).first_difference()
     if parting is None:
         return None
+    if name := _static_of_one_side(model.world):
+        raise Inconclusive(f"what the static @{name}, which only one side has, holds between calls")
     endings = wording.behaviour(source.behaviour), wording.behaviour(target.behaviour)
     counterexample = Counterexample(arguments, tuple(wording.surroundings()), *endings, parting.where)
     return Difference(parting.reason, counterexample, source.scenario)
+
+
+def _static_of_one_side(world: World) -> str | None:
+    """A counterexample would give it any contents, and count a write to it as visible."""
+    for symbol in world.symbols.by_number.values():
+        module, name = next(iter(symbol.names.items()))
+        if symbol.writable and len(symbol.names) < len(world.modules) and module.variables[name].is_local:
+            return name
+    return None
 
 
 class _Comparison:
@@ -158,11 +172,24 @@ class _Comparison:
             if isinstance(mine, Pointer) and isinstance(theirs, Pointer) and mine.region != theirs.region:
                 if min(mine.region or 0, theirs.region or 0) >= FIRST_LOCAL and self._pairing_is_a_guess(mine, theirs):
                     raise Inconclusive("which allocations of the two sides correspond")
+                if self._may_be_one_renamed(mine, theirs):
+                    raise Inconclusive(_RENAMED)
                 if mine.address == theirs.address == 0:
                     continue
             if not self._datum_fits(mine, theirs):
                 return False
         return True
+
+    def _may_be_one_renamed(self, source: Pointer, target: Pointer) -> bool:
+        """Whether each points into something local to its side that may do, or hold, just what the other does."""
+        world = self._model.world
+        symbols = [world.symbols.by_number.get(pointer.region or 0) for pointer in (source, target)]
+        alone = [each for each in symbols if each and len(each.names) < len(world.modules)]
+        owners = [m.functions.get(name) or m.variables[name] for each in alone for m, name in each.names.items()]
+        if len(alone) < 2 or not all(owner.is_local for owner in owners):
+            return False
+        contents = {str(each.initializer) for each in alone}
+        return len(contents) == 1 or any(map(symbols_in, contents))
 
     def _pairing_is_a_guess(self, source: Pointer, target: Pointer) -> bool:
         """Unless both blocks have the same names on both sides, another pairing might do."""
@@ -262,6 +289,12 @@ class _Comparison:
             initial = region.contents.get(offset, 0) if region else Special.UNDEF
             before, after = source.get((key, offset), initial), target.get((key, offset), initial)
             if not self._datum_fits(before, after):
+                if (
+                    isinstance(before, Pointer)
+                    and isinstance(after, Pointer)
+                    and self._may_be_one_renamed(before, after)
+                ):
+                    raise Inconclusive(_RENAMED)
                 is_stripped = isinstance(before, Pointer) and before.address == after
                 reason = "a pointer in memory loses its provenance" if is_stripped else "memory differs"
                 values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"

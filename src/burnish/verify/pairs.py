@@ -1,7 +1,7 @@
 """Finds what to compare: in two files, in one, or below a folder."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -10,7 +10,9 @@ from burnish.files import read_bytes
 from burnish.inputs import SUFFIXES, Form, Sources, Unit, find_units, read_text
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
+from burnish.verify import unpaired
 from burnish.verify.promotion import Promoted
+from burnish.verify.statics import reconciled
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,17 @@ class Pair:
 
     def modules(self) -> tuple[Module, Module]:
         return _parsed(self.source_text, self.target_text)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """What there is to compare in one file or two."""
+
+    pairs: list[Pair]
+    #: What the user should know has no verdict.
+    notes: list[str]
+    #: Those that are `unknown` before any attempt, each with the reason.
+    undecided: dict[Pair, str] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=1)
@@ -90,26 +103,53 @@ class _Reading:
         return Promoted(self._unit, lifetimes=True).text if self._promoted else self.text
 
 
-def _pair(files: Files, source: _Reading, target: _Reading, source_name: str, target_name: str) -> Pair:
-    is_marked = source.needs_lifetimes(source_name) or target.needs_lifetimes(target_name)
-    before, after = (side.with_lifetimes if is_marked else side.text for side in (source, target))
-    if files.target is None:
-        return Pair(files.source.path, before, None, source_name, target_name)
-    return Pair(files.source.path, before, after, source_name, target_name, files.target.path)
+class _Texts:
+    """The two modules, in each of the forms that some pair of their functions needs."""
+
+    def __init__(self, files: Files) -> None:
+        self._files, self._source = files, _Reading(files.source)
+        self._target = _Reading(files.target) if files.target else self._source
+        self.plain = self._reconciled(self._source.text, self._target.text)
+
+    def _reconciled(self, source: str, target: str) -> tuple[str, str]:
+        is_c = all(unit.path.suffix == ".c" for unit in (self._files.source, self._files.target) if unit)
+        return reconciled(source, target) if is_c else (source, target)
+
+    @cached_property
+    def _with_lifetimes(self) -> tuple[str, str]:
+        return self._reconciled(self._source.with_lifetimes, self._target.with_lifetimes)
+
+    def pair(self, source_name: str, target_name: str) -> Pair:
+        is_marked = self._source.needs_lifetimes(source_name) or self._target.needs_lifetimes(target_name)
+        (before, after), files = self._with_lifetimes if is_marked else self.plain, self._files
+        if files.target is None:
+            return Pair(files.source.path, before, None, source_name, target_name)
+        return Pair(files.source.path, before, after, source_name, target_name, files.target.path)
 
 
-def read_pairs(files: Files, names: Sequence[str] = ()) -> list[Pair]:
+def read_pairs(files: Files, names: Sequence[str] = ()) -> Pairing:
     """With `names`, only those functions of two files."""
-    path, source = files.source.path, _Reading(files.source)
-    defined = [function.name for function in parse_module(source.text).definitions()]
+    path, texts = files.source.path, _Texts(files)
+    before = parse_module(texts.plain[0])
+    defined = [function.name for function in before.definitions()]
     if files.target is None:
         tails = [name.removeprefix("src") for name in defined if name.startswith("src")]
-        pairs = [_pair(files, source, source, f"src{tail}", f"tgt{tail}") for tail in tails if f"tgt{tail}" in defined]
+        pairs = [texts.pair(f"src{tail}", f"tgt{tail}") for tail in tails if f"tgt{tail}" in defined]
         if not pairs and not files.is_optional:
             raise InputError("nothing to compare: the file does not define both src and tgt", Position(str(path)))
-        return pairs
-    target = _Reading(files.target)
-    shared = {function.name for function in parse_module(target.text).definitions()}.intersection(names or defined)
-    if not shared.intersection(defined):
+        alone = (name for name in defined if name.startswith(("src", "tgt")) and _partner(name) not in defined)
+        return Pairing(pairs, [f"{path}: note: {name} has no {_partner(name)}" for name in alone if pairs])
+    after = parse_module(texts.plain[1])
+    shared = {function.name for function in after.definitions()}.intersection(names or defined, defined)
+    if not shared:
         raise InputError(f"nothing to compare: {files.target.path} defines no function of it", Position(str(path)))
-    return [_pair(files, source, target, name, name) for name in defined if name in shared]
+    pairs = [texts.pair(name, name) for name in defined if name in shared]
+    missing = [(name, "it is not defined in both files") for name in dict.fromkeys(names) if name not in shared]
+    reasons = dict(missing if names else unpaired.uncalled_changes(before, after))
+    notes = [] if names else list(unpaired.notes(before, after, (path, files.target.path)))
+    undecided = {replace(pairs[0], source_name=name, target_name=name): reason for name, reason in reasons.items()}
+    return Pairing([pair for pair in pairs if pair.source_name not in reasons], notes, undecided)
+
+
+def _partner(name: str) -> str:
+    return ("tgt" if name.startswith("src") else "src") + name[len("src") :]

@@ -28,6 +28,8 @@ _ALLOCA = re.compile(rf"^  ({_NAME}) = alloca .*\n", re.MULTILINE)
 _DECLARE = re.compile(rf"^ +#dbg_declare\(ptr ({_NAME}), (!\d+),.*\n", re.MULTILINE)
 _UNWRITTEN_LOAD = re.compile(rf"^  ({_NAME}) = load .*{_UNWRITTEN}\b", re.MULTILINE)
 _SCAFFOLD = re.compile(rf"^(?:{_UNWRITTEN} |declare void {_PIN}|  [^#\n]*(?:{_UNWRITTEN}|{_PIN})\b).*\n", re.MULTILINE)
+#: A failed `assert` prints its file and line, which any edit changes. They give way to its text and zero.
+_ASSERTION = re.compile(r"(call void @__assert_fail\()(ptr noundef @[\w.]+), ptr noundef @[\w.]+, i32 noundef \d+")
 _SCOPE = re.compile(r"scope: (!\d+)")
 
 _Users = dict[Value, list[Instruction]]
@@ -36,7 +38,7 @@ _Users = dict[Value, list[Instruction]]
 class Promoted:
     def __init__(self, unit: Unit, lifetimes: bool = False) -> None:
         """Lifetime markers make early exits harder to follow, so they are for the functions that `needs_lifetimes`."""
-        plain = read_text(unit, Form(lifetimes=lifetimes))
+        plain = _ASSERTION.sub(r"\1\2, \2, i32 noundef 0", read_text(unit, Form(lifetimes=lifetimes)))
         self._module = module = parse_module(plain)
         functions = iter(module.definitions())
         prepared = _BODY.sub(lambda body: _prepared(next(functions), body[0]), plain) + _DECLARATIONS

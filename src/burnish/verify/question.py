@@ -1,10 +1,10 @@
 """Puts two encoded runs to the solver: is there any difference, and is there one that can be shown?"""
 
-from functools import cached_property
+from functools import cached_property, partial
 
 from burnish.smt.search import Game, Search
 from burnish.smt.solver import Term
-from burnish.verify import aliasing, foresight, placement, replies
+from burnish.verify import aliasing, foresight, padding, placement, replies
 from burnish.verify.encoding.run import Run
 from burnish.verify.refinement import Aim, Failure, Refinement
 
@@ -75,15 +75,37 @@ class Question:
     def real_difference(self, *given: Term, as_c: bool = False) -> Search:
         """What this finds is clear of all that is modelled inexactly, as far as terms can say so.
 
-        With `as_c`, no byte from outside is poison and the target loads no pointer as a number, since in C a copy
-        neither spreads poison nor loses provenance.
+        With `as_c`, nothing from outside is poison and the target loads no pointer as a number, since in C a copy
+        neither spreads poison nor loses provenance. Nor does padding count.
         """
         failure = self._any(self.refinement.failures(Aim.COUNTEREXAMPLE))
+        if as_c:
+            failure = self.alg.all(failure, self.alg.not_(self._only_padding_differs()))
         tame = [*self.world.tame, *placement.outside_rules(self.world, tame=True)]
         unsettled = [*self.target.puns, *(each.byte.poison for each in self.world.sightings)] if as_c else []
-        tame += map(self.alg.not_, [*self.source.puns, *unsettled])
+        unsettled += [lane.poison for call in self.source.calls for lane in call.result if as_c]
+        # A call that the target lacks decides the goal, but the source must also be seen to go right after it.
+        tame += map(self.alg.not_, [*self.source.puns, *unsettled, *self.source.faults, self.cut])
+        for run in (self.source, self.target) if as_c else ():
+            tame += padding.clear_of_padding(run, self.refinement.probe)
         tame += [*placement.tame_rules(self.source), *placement.tame_rules(self.target)]
         return self._search(self._goal(failure, self.cut, self._conflicts), list(given), tame)
+
+    def _only_padding_differs(self) -> Term:
+        """Of the two results."""
+        source, target, alg = self.source, self.target, self.alg
+        if (
+            not source.returned
+            or not target.returned
+            or (members := padding.result_without_padding(source)) is source.result
+        ):
+            return alg.false
+        agree = partial(self.refinement.lanes, source.function.result_type)
+        only_there = (
+            agree(members, padding.result_without_padding(target)),
+            alg.not_(agree(source.result, target.result)),
+        )
+        return alg.all(source.returned.guard, target.returned.guard, *only_there)
 
     def longer_run(self) -> Search:
         """If this finds nothing, the unrolling has covered every execution that matters."""

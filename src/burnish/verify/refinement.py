@@ -19,7 +19,6 @@ from burnish.verify.encoding.run import Call, Run
 from burnish.verify.encoding.state import State, merge
 from burnish.verify.encoding.values import TermLane, TermLanes
 
-
 _TAIL = frozenset(["tail", "musttail"])
 
 

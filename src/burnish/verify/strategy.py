@@ -12,6 +12,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.promises import result_promise
 from burnish.verify.callees import Callees
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
@@ -85,10 +86,16 @@ def _checked(attempt: Attempt) -> Judgement:
 
 
 def _may_meet_undef(attempt: Attempt) -> bool:
-    """In C it is undefined to act on such a value. In IR it is looked for where that is cheap."""
-    instructions = list(attempt.target.instructions())
-    reads = any(item.opcode == "load" or (item.site and not intrinsic_name(item)) for item in instructions)
-    return reads and not attempt.assumptions.from_c and len(instructions) <= _SMALL
+    """In C it is undefined to act on such a value. In IR it is looked for where that is cheap, or newly ruled out."""
+
+    def readings(function: Function) -> list[bool]:
+        items = function.instructions()
+        reads = (item for item in items if item.opcode == "load" or (item.site and not intrinsic_name(item)))
+        return [result_promise(item).noundef for item in reads]
+
+    before, after = readings(attempt.source), readings(attempt.target)
+    is_small = len(list(attempt.target.instructions())) <= _SMALL
+    return bool(after) and not attempt.assumptions.from_c and (is_small or sum(after) > sum(before))
 
 
 def _in_turn(attempt: Attempt) -> Judgement:

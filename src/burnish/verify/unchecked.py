@@ -16,6 +16,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.parser import parse_module
 from burnish.ir.types import FunctionType
 from burnish.semantics.effects import call_attributes, library_name, memory_permissions
+from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.verify.callees import Callees, written_out
 from burnish.verify.checker.matching import INERT_METADATA
@@ -135,6 +136,8 @@ class _Review:
         if callee is self._target and _may_recurse_for_ever(self._source, callee):
             yield "mustprogress"
         alike = self._source_calls.get(_Kind(call.callee, call.site.signature), [])
+        if call.flags & REWRITE_FLAGS and not operation_of(call) and _count_alike(call) > len(alike):
+            yield "an approximation that is made more often"
         declared = self._source.module.functions.get(call.callee or "")
         given = [_of_call(each) for each in alike] or [_of_function(declared) if declared else set()]
         if callee and callee.is_definition:
@@ -152,6 +155,10 @@ def _defined_callees(function: Function) -> list[Function]:
 
 def _callee_of(call: Instruction) -> str:
     return f"@{call.callee}" if call.callee else "a pointer"
+
+
+def _count_alike(call: Instruction) -> int:
+    return sum(item.callee == call.callee for item in call.block.function.instructions() if item.site)
 
 
 def _unmatched(given: list[set[_Statement]], made: set[_Statement]) -> list[str]:
@@ -198,6 +205,8 @@ def _of_function(function: Function) -> set[_Statement]:
     statements = _statements(
         function.attributes, function.result_attributes, [a.attributes for a in function.arguments]
     )
+    kinds = function.metadata.keys() - _ANYWHERE
+    statements |= {_Statement("function", f"!{kind}") for kind in kinds}
     if code := _CODE_IN_HEADER.search(function.suffix):
         statements.add(_Statement("function", written_out(function.module, code[0])))
     return statements

@@ -28,6 +28,8 @@ class Assumptions:
     poison_inputs: bool = True
     #: Both sides come from C, so a counterexample may not rest on poison or provenance in bytes that are only copied.
     from_c: bool = False
+    #: A store may change the type of memory, as in C. To LLVM any two accesses of unlike types are apart.
+    stores_retype: bool = False
 
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:

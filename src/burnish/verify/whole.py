@@ -24,7 +24,9 @@ _ABSTRACT_WORK = 100_000
 _SIDE_WORK = 1000
 _ORDINARY_WORK = 100_000
 _MOST_LANES_SPLIT = 3
-_ONLY_IN_LLVM = "the only difference found is in the provenance or poison of bytes in memory, which C does not show"
+_ONLY_IN_LLVM = (
+    "the only difference found is in padding, or in the provenance or poison of bytes, which C does not show"
+)
 
 
 @dataclass(frozen=True)

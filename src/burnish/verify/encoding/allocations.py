@@ -3,9 +3,11 @@
 Which blocks correspond is a guess. A wrong one makes a proof fail; it cannot make a false one.
 """
 
+import sys
 from collections.abc import Hashable
 
 from burnish.errors import Unsupported
+from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import NULL, ConstInt, Value
@@ -85,22 +87,30 @@ class Sites:
         return [site for site in sites if not self.is_private(site)]
 
     def _pair(self, source: list[Instruction], target: list[Instruction]) -> dict[Instruction | int, Instruction]:
-        """From sites of the target to those of the source: by name, then by size, and last by order alone."""
+        """From sites of the target to those of the source: by name, then by size, and last by order of use alone."""
         partners: dict[Instruction | int, Instruction] = {}
-        unpaired = sorted(source, key=lambda site: not self._reaches_a_call(site))
+        unpaired = sorted(source, key=self._first_shown)
         for likeness in (_name_of, _shape_of, lambda site: site.opcode):
-            for site in sorted(target, key=lambda site: not self._reaches_a_call(site)):
+            for site in sorted(target, key=self._first_shown):
                 partner = next((other for other in unpaired if likeness(other) == likeness(site)), None)
                 if site not in partners and partner is not None:
                     partners[site] = partner
                     unpaired.remove(partner)
         return partners
 
-    def _reaches_a_call(self, pointer: Instruction) -> bool:
-        return any(
-            self._reaches_a_call(user) if user.opcode == "getelementptr" else user.site and not intrinsic_name(user)
-            for user in self.users(pointer)
+    def _first_shown(self, site: Instruction) -> tuple[int, ...]:
+        """The place of the first call that is given the block, and of that argument. Blocks that none is come last."""
+        addresses = reachable(
+            [site], lambda value: [each for each in self.users(value) if each.opcode == "getelementptr"]
         )
+        calls = (item for item in site.block.function.instructions() if item.site and not intrinsic_name(item))
+        given = (
+            (at, place)
+            for at, call in enumerate(calls)
+            for place, each in enumerate(call.arguments)
+            if each in addresses
+        )
+        return next(given, (sys.maxsize,))
 
 
 def _allocates(instruction: Instruction) -> bool:

@@ -52,7 +52,7 @@ def _is_own_or_constant(run: Run, block: Term) -> Term:
 
 
 def check_access(run: Run, state: State, pointer: Pointer, is_write: bool) -> None:
-    alg, kind = run.alg, "write" if is_write else "read"
+    kind = "write" if is_write else "read"
     if not is_write:
         _check_read_of_written(run, state, pointer)
     forbidden = _based_on(run, pointer, lambda index, parameter: not (parameter.writes or _allows(parameter, is_write)))

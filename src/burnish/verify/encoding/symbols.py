@@ -29,7 +29,7 @@ _LARGEST_TABLE = 4096
 #: A pointer from outside is known to see the contents of a constant up to this size.
 _SMALL_CONSTANT = 8
 #: A string is matched too, so that nothing in it is taken for the start of a name.
-_SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
+SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
 _REPLACEABLE = ("weak", "linkonce", "common", "externally_initialized")
 
 
@@ -229,12 +229,23 @@ def differ_within(modules: list[Module], name: str) -> bool:
 
     if len(modules) == 1:
         return False
+    if (
+        len(
+            {
+                "absolute_symbol" in each.variables[name].definition.metadata
+                for each in modules
+                if name in each.variables
+            }
+        )
+        > 1
+    ):
+        return True
     related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
     return any(len(initializers(each)) > 1 or len(sharers(each)) > 1 for each in related)
 
 
 def symbols_in(text: str) -> list[str]:
-    return [unquote(token) for token in _SYMBOL.findall(text) if token]
+    return [unquote(token) for token in SYMBOL.findall(text) if token]
 
 
 def _is_replaceable(definition: Definition) -> bool:

@@ -6,9 +6,10 @@ from functools import cached_property
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.types import VOID
+from burnish.ir.model import Argument, Block, Function, Instruction
+from burnish.ir.types import PTR, VOID
 from burnish.ir.values import Value
+from burnish.semantics.effects import argument_attributes
 from burnish.semantics.promises import attribute_promise
 from burnish.smt.solver import Term
 from burnish.verify.encoding.contracts import Contract
@@ -102,11 +103,26 @@ class Walker:
                 own = Contract.of_function(callee)
                 added = promised.beyond(replace(own, restraints=own.restraints | _inherited(run.world.source)))
             # Whether this holds depends on the arguments and on the body, so the source's having it shows nothing.
-            if any("noalias" in each.attributes and "sret" not in each.attributes for each in callee.arguments):
+            restricted = (at for at, each in enumerate(callee.arguments) if "noalias" in each.attributes)
+            if not all(self._is_result_slot(state, call, at) for at in restricted):
                 added = "noalias"
             run.doubt(state, run.alg.truth(added is not None), f"{added} of @{callee.name}")
         if any(parameter.claim("noalias") is not None for parameter in promised.parameters):
             run.alg.approximated.add(f"noalias in the inlined @{callee.name}")
+
+    def _is_result_slot(self, state: State, call: Instruction, index: int) -> bool:
+        """Whether an `sret` argument is a local, or the caller's own `sret`, that the callee cannot else reach."""
+        run, slot = self.run, call.arguments[index]
+        if "sret" not in argument_attributes(call, index):
+            return False
+        if run.world.assumptions.from_c:
+            return True
+        is_own = isinstance(slot, Argument) and {"sret", "noalias"} <= slot.attributes.keys()
+        is_own |= isinstance(slot, Instruction) and slot.opcode == "alloca"
+        others = (each for at, each in enumerate(call.arguments) if at != index and each.type is PTR)
+        blocks = [run.pointers.unpack(run.lookup(state, each).lanes[0].value).block for each in (slot, *others)]
+        has_escaped = any(number in state.escaped for number in run.pointers.locals_of(blocks[0]))
+        return is_own and not has_escaped and blocks[0] not in blocks[1:]
 
 
 def _keeps_its_promises(callee: Function) -> bool:

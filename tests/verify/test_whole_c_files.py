@@ -1,0 +1,91 @@
+"""What the rest of a C file says about a function, and what the user is told of the rest."""
+
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+SHARED = """
+void use(const void *);
+void __assert_fail(const char *, const char *, unsigned, const char *) __attribute__((noreturn));
+#define assert(x) ((x) ? (void)0 : __assert_fail(#x, __FILE__, __LINE__, __func__))
+struct padded { int a; char b; };
+"""
+OLD = """
+static int scale = 3, count, hits, mode;
+static const int steps[] = {1, 2};
+int never_written(int x) { return x * scale; }
+int renamed(void) { return ++count; }
+int loses_counter(int x) { hits++; return x; }
+void set(int m) { mode = m; }
+int written(void) { return mode; }
+int same_entry(void) { return steps[0]; }
+int other_entry(int i) { return steps[i & 1]; }
+int asserts(int x) { assert(x > 0); return x * 2; }
+int asserts_less(int x) { assert(x > 0); return x; }
+struct padded padding(void) { struct padded s = {1, 2}; return s; }
+struct padded member(void) { struct padded s = {1, 2}; return s; }
+void clears(struct padded *s) { s->a = 0; s->b = 0; }
+const char *text(void) { return "abc"; }
+int retypes(void *m, int k) { ((int *)m)[k] = 1; *(float *)m = 2; return k == 0; }
+int types_apart(int *i, float *f) { *i = 1; *f = 2; return *i; }
+void locals(void) { int a = 1, b = 2; use(&a); use(&b); }
+"""
+NEW = """
+
+static int total, mode;
+static const int steps[] = {1, 3};
+int never_written(int x) { return x * 3; }
+int renamed(void) { return ++total; }
+int loses_counter(int x) { return x; }
+void set(int m) { mode = m; }
+int written(void) { return 0; }
+int same_entry(void) { return steps[0]; }
+int other_entry(int i) { return steps[i & 1]; }
+int asserts(int x) { assert(x > 0); return x + x; }
+int asserts_less(int x) { assert(x >= 0); return x; }
+struct padded padding(void) { struct padded s; s.a = 1; s.b = 2; return s; }
+struct padded member(void) { struct padded s; s.a = 1; return s; }
+void clears(struct padded *s) { *s = (struct padded){0, 0}; }
+const char *text(void) { static const char s[] = "abc"; return s; }
+int retypes(void *m, int k) { ((int *)m)[k] = 1; *(float *)m = 2; return 0; }
+int types_apart(int *i, float *f) { *i = 1; *f = 2; return 1; }
+void locals(void) { int y = 2, x = 1; use(&x); use(&y); }
+"""
+EXPECTED = {
+    "proved": {"never_written", "renamed", "set", "same_entry", "asserts", "types_apart", "locals"},
+    "refuted": {"written", "other_entry", "asserts_less", "member", "retypes"},
+    "unknown": {"loses_counter", "padding", "clears", "text"},
+}
+
+
+def verify(folder, old, new, *options):
+    return burnish("verify", write(folder, "old.c", old), write(folder, "new.c", new), "--json", *options)
+
+
+def verdicts(result):
+    return {record["function"]: record["verdict"] for record in result.records}
+
+
+def test_statics_asserts_and_padding_raise_no_false_alarm(tmp_path):
+    result = verify(tmp_path, SHARED + OLD, SHARED + NEW, "--timeout", "60")
+    assert verdicts(result) == {name: verdict for verdict, names in EXPECTED.items() for name in names}
+
+
+def test_what_one_file_alone_defines_is_noted_and_spoils_nothing(tmp_path):
+    old = "int limit = 1; static int inlined(int x) { return x + 1; } int f(int x) { return inlined(x * x); }"
+    new = "int limit = 2; int extracted(int x) { return x * x; } int f(int x) { return extracted(x) + 1; }"
+    result = verify(tmp_path, old, new)
+    assert (result.status, verdicts(result)) == (0, {"f": "proved"})
+    assert [line.rpartition(": ")[2] for line in result.stderr.splitlines()] == ["inlined", "extracted", "limit"]
+
+
+def test_a_new_constructor_is_unknown(tmp_path):
+    old = "void g(void); void f(void) {}"
+    result = verify(tmp_path, old, old + "__attribute__((constructor)) static void start(void) { g(); }")
+    assert (result.status, verdicts(result)) == (3, {"f": "proved", "start": "unknown"})
+
+
+def test_so_is_a_named_function_that_one_file_lacks(tmp_path):
+    result = verify(
+        tmp_path, "void f(void) {} void g(void) {}", "void f(void) {}", "--function", "f", "--function", "g"
+    )
+    assert (result.status, verdicts(result)) == (3, {"f": "proved", "g": "unknown"})
