@@ -28,8 +28,10 @@ class _Comparison:
 
 
 class Callees:
-    def __init__(self, source: Function, target: Function) -> None:
-        self._source, self._target = source, target
+    """The functions named in `refined` have proofs of their own, and so count as the same on both sides."""
+
+    def __init__(self, source: Function, target: Function, refined: frozenset[str] = frozenset()) -> None:
+        self._source, self._target, self._refined = source, target, refined
         self._comparison = comparison = _Comparison(source.module, target.module)
         self._symbols, self._differs, self._loops_differ = (
             comparison.symbols,
@@ -57,7 +59,16 @@ class Callees:
             return False
         if _machine(before) != _machine(after) or self._differs(name):
             return False
-        return not any(self._differs(each) or self._loops_differ(each) for each in reachable([name], self._symbols))
+        reached = {name, *self._reached(self._symbols(name))}
+        return not any(self._differs(each) or self._loops_differ(each) for each in reached)
+
+    def edited_bodies(self) -> frozenset[str]:
+        """The functions that either side leads to, itself included, of which only the body has changed."""
+        before, after = self._source.module, self._target.module
+        symbols_of = self._comparison.symbols_of
+        reached = reachable([self._source.name], lambda name: [*symbols_of(before, name), *symbols_of(after, name)])
+        edited = (name for name in reached if self._differs(name) or self._loops_differ(name))
+        return frozenset(name for name in edited if _look_alike(before.functions.get(name), after.functions.get(name)))
 
     def changed_out_of_sight(self) -> str | None:
         """A weak function or an alias that has changed. Neither prover looks into one."""
@@ -95,8 +106,24 @@ class Callees:
         return sorted(name for name in shared if self.is_changed(before.functions[name]))
 
     def _reached(self, names: list[str]) -> set[str]:
-        itself = {self._source.name} & {self._target.name}
-        return reachable(names, lambda name: () if name in itself else self._symbols(name)) - itself
+        settled = self._refined | ({self._source.name} & {self._target.name})
+        return reachable(names, lambda name: () if name in settled else self._symbols(name)) - settled
+
+
+def _look_alike(old: Function | None, new: Function | None) -> bool:
+    """Whether both are final definitions, and a caller is told the same of each."""
+
+    def outside(function: Function) -> list[object]:
+        attributes = [
+            function.attributes,
+            function.result_attributes,
+            *(each.attributes for each in function.arguments),
+        ]
+        return [function.signature, function.keywords, function.convention, *attributes]
+
+    if not (old and new and old.is_definition and new.is_definition):
+        return False
+    return outside(old) == outside(new) and _REPLACEABLE.isdisjoint(old.keywords)
 
 
 def _addresses_taken(function: Function) -> set[str]:

@@ -13,7 +13,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import result_promise
-from burnish.verify.callees import Callees
+from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 from burnish.verify.whole import Attempt, decide, harm_from_undef, vacuous_proof
@@ -29,6 +29,8 @@ _DEEPER_SHARE = 0.6
 _TINY = 12
 _SIMULATION_SHARE = 0.6
 _HUGE = 150
+#: The share of the time for a proof in which changed callees are not inlined.
+_PARTS_SHARE = 0.5
 #: Up to this size a proof by simulation is followed by a look at whether the source always goes wrong.
 _SMALL = 30
 #: Reading through a history of memory recurses once for each write.
@@ -51,9 +53,13 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     """Does `target` refine `source`? `deadline` is on the clock of `time.monotonic`, and is kept only roughly."""
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
-    if Callees(source, target).is_all_unchanged():
-        return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
     attempt = Attempt(source, target, assumptions, deadline)
+    return prove_by_parts(_with_share(attempt, _PARTS_SHARE), _judge) or _judge(attempt)
+
+
+def _judge(attempt: Attempt) -> Judgement:
+    if attempt.callees.is_all_unchanged():
+        return Judgement(Verdict.PROVED, "it is unchanged, as is all that it refers to")
     judgement = _checked(attempt)
     if judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED) and (doubt := _doubt_about_callees(attempt)):
         return Judgement(Verdict.UNKNOWN, doubt)
@@ -62,7 +68,7 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
 
 def _doubt_about_callees(attempt: Attempt) -> str | None:
     """What has changed, and was taken for outside code all the same, must be proved on its own."""
-    callees = Callees(attempt.source, attempt.target)
+    callees = attempt.callees
     if name := callees.changed_out_of_sight():
         return f"not modelled: @{name}, which has changed and is weak or an alias"
     if callees.has_other_assembly():
@@ -123,7 +129,7 @@ def _simulated(attempt: Attempt) -> Judgement:
     from burnish.verify.simulation.prover import simulate
 
     source, target = attempt.source, attempt.target
-    is_changed = cache(Callees(source, target).is_changed)
+    is_changed = cache(attempt.callees.is_changed)
     ours, theirs = (Counter(item.callee for item in function.instructions()) for function in (source, target))
     defined = {function.name for side in (source, target) for function in side.module.definitions()}
     uneven = {name for name in defined if ours[name] != theirs[name]} - {source.name}
@@ -154,7 +160,7 @@ def _unrolled(attempt: Attempt, has_loops: bool) -> Judgement:
 
 def _at_bound(attempt: Attempt, unroll: int) -> Judgement:
     """Callees that are the same on both sides are first taken for outside code, which is cheaper."""
-    callees = Callees(attempt.source, attempt.target)
+    callees = attempt.callees
     attempt = replace(attempt, unroll=unroll)
     if callees.any_unchanged:
         judgement = _decide(replace(attempt, inlines=callees.is_changed))

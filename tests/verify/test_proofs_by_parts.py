@@ -1,0 +1,45 @@
+"""Edited callees are proved once, and their callers then take them for outside code."""
+
+import pytest
+
+from burnish import api
+from tests.support.compile import write
+
+PROGRAM = """
+int printf(const char *, ...);
+unsigned even(unsigned n);
+unsigned leaf(unsigned x) {{ return {leaf}; }}
+static unsigned digit(unsigned x) {{ return {digit}; }}
+unsigned odd(unsigned n) {{ return n ? {odd} : 0; }}
+unsigned even(unsigned n) {{ return n ? {even} : 1; }}
+unsigned middle(unsigned x) {{ char text[8] = "%u"; printf(text, x); return leaf(x) + odd(x); }}
+unsigned top(unsigned x) {{ unsigned s = 0; while (x--) s += middle(x); return {top}; }}
+unsigned small(unsigned x) {{ return digit(x & 7); }}
+"""
+OLD = {"leaf": "x * 2", "digit": "x % 10", "odd": "even(n - 1) * 2", "even": "odd(n - 1) * 4", "top": "s * 8"}
+NEW = {"leaf": "x + x", "digit": "x", "odd": "even(n - 1) << 1", "even": "odd(n - 1) << 2", "top": "s << 3"}
+
+
+def verdicts(folder, functions, **edits):
+    files = [write(folder, "old.c", PROGRAM.format(**OLD)), write(folder, "new.c", PROGRAM.format(**NEW | edits))]
+    results = api.verify(api.Sources(files), functions=functions, assumptions=api.Assumptions(unroll=2))
+    return {result.function: result.verdict for result in results}
+
+
+def test_edits_at_each_level_and_in_mutual_recursion_are_proved(tmp_path):
+    functions = ["leaf", "odd", "even", "middle", "top"]
+    assert verdicts(tmp_path, functions) == dict.fromkeys(functions, "proved")
+
+
+def test_a_callee_that_is_right_only_for_its_caller_is_inlined(tmp_path):
+    assert verdicts(tmp_path, ["digit", "small"]) == {"digit": "refuted", "small": "proved"}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [{"leaf": "x + 2"}, {"even": "odd(n - 1) << 3"}, {"odd": "odd(n)"}, {"odd": "even(n) << 1"}],
+    ids=lambda edit: str(*edit.values()),
+)
+def test_a_wrong_part_spoils_each_function_that_leads_to_it(tmp_path, edit):
+    spoilt = ["middle", "top", *(["leaf"] if "leaf" in edit else ["odd", "even"])]
+    assert "proved" not in verdicts(tmp_path, spoilt, **edit).values()
