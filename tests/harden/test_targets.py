@@ -66,6 +66,21 @@ def test_each_copy_is_in_the_assembly(compile_c, target, mode, copies):
         assert sum(bool(re.fullmatch(pattern, word)) for word in mnemonics) >= copies
 
 
+@pytest.mark.parametrize("mode", ["detect", "correct"])
+def test_the_last_operation_before_a_store_or_a_return_keeps_its_copy(compile_c, mode):
+    """LLVM knows that `a + 77` differs from `b + 77` just when `a` does from `b`."""
+    source = """
+        long kept;
+        void add(long x) { kept = x + 71; }
+        void step(char *p) { kept = (long)(p + 73); }
+        long flip(long x) { return x ^ 75; }
+        unsigned turn(unsigned x) { return x << 13 | x >> 19; }"""
+    assembly, _ = compile_c(source, "-O2", "-S", "-ffreestanding", *TARGETS["x86-64"].flags.split(), f"-fharden={mode}")
+    for function in assembly.read_text().split("-- Begin function")[1:5]:
+        checked = function.partition("\tjne")[0]
+        assert len(re.findall(r"\b(71|73|75|13)\b", checked)) >= 2, function
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 @pytest.mark.parametrize("flags", ["-O0 -fharden=detect", "-O2 -fharden=correct -fharden-memory"])
 def test_freestanding_code_runs_under_qemu(compile_c, target, flags):

@@ -9,6 +9,7 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import Aggregate, ConstExpr, ConstFloat, ConstInt, Symbol, Value
 from burnish.semantics.determinism import is_plain
+from burnish.semantics.operations import intrinsic_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +29,19 @@ def is_offset(value: Value) -> bool:
         and value.type is PTR
         and all(type(index) is ConstInt for index in value.operands[1:])
     )
+
+
+def _cancels(left: Value, right: Value, block: Block) -> bool:
+    """Whether LLVM, comparing them in this block, would compare their operands instead and never compute the right."""
+    if left is right or not isinstance(left, Instruction) or not isinstance(right, Instruction):
+        return False
+    if right.block is not block or left.opcode != right.opcode:
+        return False
+    if left.opcode in ("ptrtoint", "inttoptr", "bitcast"):
+        return _cancels(left.operands[0], right.operands[0], block)
+    if left.opcode in ("add", "sub", "xor"):
+        return not set(left.operands).isdisjoint(right.operands)
+    return is_offset(left) or intrinsic_name(left) in ("fshl", "fshr")
 
 
 class CopyTable:
@@ -55,6 +69,13 @@ class CopyTable:
         if entry.policy is None or not is_plain(value.type):
             return (entry.copies[0],) * policy.copies
         return self._out.fork(self._checks.settle(entry.policy, [entry.copies])[0], policy.copies)
+
+    def outgoing(self, value: Value, policy: Policy) -> Copies:
+        """The copies of a value that is about to leave them, in a form whose check covers its last operation too."""
+        first, *others = copies = self.copies(value, policy)
+        if not others or not _cancels(first, others[0], self._out.block):
+            return copies
+        return [*self._out.sealed(copies[: policy.quorum]), *copies[policy.quorum :]]
 
     def first(self, value: Value) -> Value:
         """The first copy, unchecked."""

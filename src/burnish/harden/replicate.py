@@ -283,7 +283,7 @@ class _Rewriter:
         if self._table.takes_register(value):
             values = self._loop_constant(value, policy)
         else:
-            values = self._table.copies(value, policy)
+            values = self._table.outgoing(value, policy)
         bases = self._table.copies(self._table.bases.get(pointer, pointer), policy)
         new = store.copy()
         new.operands = [values[0], self._table.offset_from(bases[0], pointer)]
@@ -304,7 +304,7 @@ class _Rewriter:
             if self._unchecked_policy.recovers:
                 self._check_stores()
             return list(map(table.first, operands))
-        groups = [table.copies(table.bases.get(operand, operand), policy) for operand in operands]
+        groups = [table.outgoing(table.bases.get(operand, operand), policy) for operand in operands]
         if policy is self._unchecked_policy and not policy.recovers:
             groups += [copies for store in self._unchecked for copies in (store.base, store.value)]
             self._unchecked = []
