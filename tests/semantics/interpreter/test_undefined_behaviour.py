@@ -49,6 +49,8 @@ CASES = [
     ("static int g; int a = INT_MAX; g = a + 1;", "exit(g);", "signed integer overflow: 2147483647 + 1"),
     ("static const int g = 1;", "*(int *)&g = 2;", "write to 'g' (4 bytes), which is read-only"),
     ("static short g;", "return *(int *)&g;", "out of bounds: read of 4 bytes at offset 0 of 'g'"),
+    ("struct { int a, b; } *p = calloc(1, 4);", "return p->b;", "read of 4 bytes at offset 4 of a heap block of 4"),
+    ("struct { int a, *b; } *p = 0;", "return *p->b;", "null pointer dereference: read of 8 bytes at offset 8"),
     ("int *p;", "*p = 1;", "a write goes through an uninitialised value"),
     ("char s[4]; s[0] = 1;", "puts(s);", "puts reads an uninitialised value"),
     ("long n = 1;", 'printf("%d", n);', "printf is given a 64-bit integer for '%d'"),
@@ -117,6 +119,8 @@ IR_CASES = [
     ("%p = alloca i1\n call void @llvm.lifetime.start(ptr %p)\n call void @llvm.lifetime.end(ptr %p)\n"
      " store i1 1, ptr %p\n %c = add i1 0, 1", 70),
     ("%p = alloca i1\n store i1 1, ptr %p\n call void @llvm.lifetime.start(ptr %p)\n %c = add i1 0, 1", 70),
+    ("%p = alloca i1\n store i1 1, ptr %p\n %q = getelementptr i8, ptr %p, i64 -1\n"
+     " %r = getelementptr inbounds i8, ptr %q, i64 1\n %c = load i1, ptr %r", 70),
     ("%p = alloca i8\n store i8 2, ptr %p\n %a = load i8, ptr %p, !range !{i8 0, i8 2}\n %c = icmp ne i8 %a, 0", 70),
 ]  # fmt: skip
 

@@ -43,6 +43,19 @@ class Slot(NamedTuple):
     is_pointer: bool
 
 
+class Field(NamedTuple):
+    """A getelementptr by a constant distance, done as part of the load that follows it.
+
+    An access that is in bounds, from a base that is, shows that the step keeps its promises. Any other takes `move`.
+    """
+
+    distance: int
+    move: Callable[[Datum], Datum]
+
+
+_IN_PLACE = Field(0, lambda pointer: pointer)
+
+
 class Window(NamedTuple):
     """Views of one number each, into the `data` and the `unknown` of a block."""
 
@@ -197,37 +210,41 @@ class TypedMemory:
         code = None if is_compound(type) else _CODES.get(self._layout.bits(type))
         return struct.Struct((">" if self._layout.big_endian else "<") + code) if code else None
 
-    def _loader(self, type: Type, align: int) -> Loader:
+    def _loader(self, type: Type, align: int, field: Field = _IN_PLACE) -> Loader:
         """`load` for one type and alignment. Its fast paths are not seen by the memory's watchers."""
-        codec, low_bits, load = self._codec(type), align - 1, self.load
-        if codec is None:
-            return lambda at, pointer: load(type, pointer, align, at)
+        codec, low_bits, (distance, move) = self._codec(type), align - 1, field
+
+        def load(at: Instruction | None, pointer: Datum) -> Datum:
+            return self.load(type, move(pointer), align, at)
+
+        if codec is None or (isinstance(type, PointerType) and codec.size != self._memory.pointer_size):
+            return load
         unpack = codec.unpack_from
 
         def load_number(at: Instruction | None, pointer: Datum) -> Datum:
             try:
                 block, offset = pointer
-                if offset >= 0 and not (block.address + offset) & low_bits and not unpack(block.unknown, offset)[0]:
-                    return unpack(block.data, offset)[0]
+                if offset >= 0:
+                    offset += distance
+                    if not (block.address + offset) & low_bits and not unpack(block.unknown, offset)[0]:
+                        return unpack(block.data, offset)[0]
             except _MISSES:
                 pass
-            return load(type, pointer, align, at)
+            return load(at, pointer)
 
         def load_pointer(at: Instruction | None, pointer: Datum) -> Datum:
             try:
                 block, offset = pointer
-                if not (block.address + offset) & low_bits:
+                if offset >= 0 and not (block.address + (offset := offset + distance)) & low_bits:
                     if offset in block.pointers:
                         return block.pointers[offset]
-                    if offset >= 0 and not unpack(block.unknown, offset)[0] and not unpack(block.data, offset)[0]:
+                    if not unpack(block.unknown, offset)[0] and not unpack(block.data, offset)[0]:
                         return NULL
             except _MISSES:
                 pass
-            return load(type, pointer, align, at)
+            return load(at, pointer)
 
-        if not isinstance(type, PointerType):
-            return load_number
-        return load_pointer if codec.size == self._memory.pointer_size else lambda at, p: load(type, p, align, at)
+        return load_pointer if isinstance(type, PointerType) else load_number
 
     def _storer(self, type: Type, align: int) -> Storer:
         """`store` for one type and alignment. Its fast paths are not seen by the memory's watchers."""

@@ -104,7 +104,7 @@ class Constants:
         types = tuple(operand.type for operand in constant.operands)
         if constant.opcode == "getelementptr":
             if fast := pointers.stepper(self._memory, constant):
-                return fast[0](*(operands[place] for place in fast[1]))
+                return fast.run(*(operands[place] for place in fast.places))
             return pointers.element_pointer(self._memory, constant, operands)
         if any(isinstance(type.scalar, PointerType) for type in (constant.type, *types)) and len(types) == 1:
             return pointers.cast(self._memory, constant, operands[0])

@@ -1,6 +1,7 @@
 """Pointer arithmetic and the casts between pointers and integers."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from burnish.ir.layout import Step
 from burnish.ir.model import Instruction
@@ -76,8 +77,16 @@ def _breach(pointer: Pointer) -> str:
     return f"pointer arithmetic that goes out of bounds, to offset {offset} of {describe(block)}"
 
 
-def stepper(memory: Memory, gep: Instruction | ConstExpr) -> tuple[Callable[..., Datum], list[int]] | None:
-    """A fast getelementptr for the usual shapes, and the places of the operands that it takes.
+class FastStep(NamedTuple):
+    run: Callable[..., Datum]
+    #: Of the operands that it takes.
+    places: list[int]
+    #: What it adds, if that is always the same. It is never negative.
+    distance: int | None = None
+
+
+def stepper(memory: Memory, gep: Instruction | ConstExpr) -> FastStep | None:
+    """A fast getelementptr for the usual shapes.
 
     A walk that stays inside its block and never turns back meets every flag. Other walks take the general rule.
     """
@@ -99,7 +108,7 @@ def stepper(memory: Memory, gep: Instruction | ConstExpr) -> tuple[Callable[...,
         return element_pointer(memory, gep, [pointer, *fixed])
 
     if not moving:
-        return advance, [0]
+        return FastStep(advance, [0], distance)
     place = moving[0]
     scale, bits = steps[place].scale, layout.bits(steps[place].index.type)
     if len(moving) > 1 or bits > layout.index_bits():
@@ -124,7 +133,7 @@ def stepper(memory: Memory, gep: Instruction | ConstExpr) -> tuple[Callable[...,
             pass
         return element_pointer(memory, gep, [pointer, *fixed[:place], index, *fixed[place + 1 :]])
 
-    return advance_by, [0, place + 1]
+    return FastStep(advance_by, [0, place + 1])
 
 
 def cast(memory: Memory, instruction: Instruction | ConstExpr, operand: Datum) -> Datum:

@@ -8,14 +8,16 @@ An operation of the table becomes its fast path, with a handler that runs the ge
     except TypeError: r2 = execute(k7, r1, 1)
 """
 
+from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, Protocol
 
 from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.access import Window
+from burnish.semantics.interpreter.access import Field, Window
 from burnish.semantics.interpreter.data import is_compound
 from burnish.semantics.interpreter.instructions import address_comparison, inputs
 from burnish.semantics.interpreter.intrinsics import IDENTITIES
@@ -55,6 +57,8 @@ class Statements:
         self._names = {value: f"v{number}" for number, value in enumerate(self.lasting)}
         for block in function.blocks:
             self._names |= _shared_names(block.instructions, self._names)
+        self._only_loaded = _only_loaded(function)
+        self._fields: dict[Value, Field] = {}
         self._constants: dict[Value, str] = {}
         self.uses_stack = any(
             each.opcode == "alloca" and each not in self._variables for each in function.instructions()
@@ -80,9 +84,11 @@ class Statements:
         if instruction.site is not None:
             return self._call(instruction)
         if opcode == "getelementptr" and (fast := pointers.stepper(self._machine.memory, instruction)):
-            step, places = fast
-            operands = ", ".join(self.text(instruction.operands[place]) for place in places)
-            return [f"{self.text(instruction)} = {self._scope.name(step)}({operands})"]
+            if fast.distance is not None and instruction in self._only_loaded:
+                self._fields[instruction] = Field(fast.distance, fast.run)
+                return []
+            operands = ", ".join(self.text(instruction.operands[place]) for place in fast.places)
+            return [f"{self.text(instruction)} = {self._scope.name(fast.run)}({operands})"]
         return self._computed(instruction, list(map(self.text, inputs(instruction))))
 
     def _uninitialised(self, alloca: Instruction) -> str:
@@ -123,6 +129,8 @@ class Statements:
         pointer = self.text(load.operands[0])
         if load.operands[0] in self._variables:
             return [f"{self.text(load)} = {pointer}"]
+        if field := self._fields.get(load.operands[0]):
+            return self._load_field(load, field)
         if self._is_traced(load):
             return [self._general(load, [pointer], "execute_traced")]
         loader = self._scope.name(self._machine.typed.loader(load.type, load.align or 1))
@@ -130,6 +138,12 @@ class Statements:
         if window := self._window(load, load.type):
             loaded = f"{loaded} if {self._scope.name(window.unknown)}[0] else {self._scope.name(window.data)}[0]"
         return [f"{self.text(load)} = {loaded}"]
+
+    def _load_field(self, load: Instruction, field: Field) -> list[str]:
+        gep, name = load.operands[0], self._scope.name
+        assert isinstance(gep, Instruction)
+        loader = self._machine.typed.loader(load.type, load.align or 1, field)
+        return [f"{self.text(load)} = {name(loader)}({name(load)}, {self.text(gep.operands[0])})"]
 
     def _window(self, access: Instruction, type: Type) -> Window | None:
         pointer = access.operands[-1]
@@ -193,6 +207,16 @@ class Statements:
         target = self._scope.direct_name(call) or f"reach({self._scope.name(call)}, {self.text(call.operands[0])})"
         expression = self.flagged(call, f"{target}({', '.join(operands[: len(call.arguments)])})")
         return [self._assigned(call, expression), *self._kept_result(call)]
+
+
+def _only_loaded(function: Function) -> set[Value]:
+    """The pointers whose one use is by a plain load that comes straight after them."""
+    uses = Counter(operand for instruction in function.instructions() for operand in instruction.operands)
+    return {
+        pointer
+        for pointer, load in pairwise(function.instructions())
+        if load.opcode == "load" and load.operands[0] is pointer and uses[pointer] == 1 and not load.flags
+    }
 
 
 def _lasting(function: Function, variables: set[Value], shares_names: bool) -> list[Value]:

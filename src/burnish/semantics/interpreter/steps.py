@@ -102,7 +102,7 @@ class Steps:
 
     def _element_pointer(self, gep: Instruction) -> Step:
         if fast := pointers.stepper(self._machine.memory, gep):
-            return fast[0], [gep.operands[place] for place in fast[1]]
+            return fast.run, [gep.operands[place] for place in fast.places]
         return partial(self._runtime.execute, gep), gep.operands
 
     def _is_traced(self, access: Instruction) -> bool:
