@@ -83,7 +83,7 @@ class PlannedWalker(LoopWalker):
         guard = first.state.guard & self.terms.flag(("iterates", cut.number))
         sweep = guess_sweep(self, cut) if self.guesses.stands(loop, "sweep") else None
         values = self._arbitrary_values(cut)
-        bounds.assume(first.state.guard, guard, values, [*bounds.unwrapped(), *bounds.ranges()])
+        bounds.assume(first.state.guard, guard, values, [*bounds.unwrapped(), *bounds.ranges(values)])
         following = self._once_round(cut, block, guard, values, sweep)
         del self.open[-1].taken[taken:]
         if following:

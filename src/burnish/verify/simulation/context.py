@@ -18,7 +18,7 @@ from burnish.semantics.table import Lane, lane_types
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.facts import Effort, Facts
-from burnish.verify.simulation.frames import Frame, lay_out
+from burnish.verify.simulation.frames import Frame, is_withheld, lay_out
 from burnish.verify.simulation.looseness import Looseness
 from burnish.verify.simulation.memory import ENTRY, OBJECT_BITS, Memories, Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
@@ -79,6 +79,12 @@ class World:
         )
         self._numbers: dict[Hashable, int] = {}
         self.arguments = [self._argument(index, assumptions) for index in range(len(source.arguments))]
+        #: The objects of the `noalias` parameters that outside code never learns of.
+        self.withheld = frozenset(
+            cells[0].value.operands[0]
+            for argument, cells in zip(source.arguments, self.arguments, strict=True)
+            if "noalias" in argument.attributes and "byval" not in argument.attributes and is_withheld(argument, source)
+        )
 
     def number(self, key: Hashable) -> int:
         """The same in every round, so that the rounds build the same nodes and ask the same questions."""
@@ -184,6 +190,8 @@ class Access(NamedTuple):
     last: Node
     #: What a load gave or a store wrote.
     cell: Cell | None = None
+    #: The memory that is not private, just before it.
+    memory: Memory | None = None
 
 
 @dataclass

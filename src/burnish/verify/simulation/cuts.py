@@ -169,7 +169,7 @@ class LoopWalker(Walker):
             if intrinsic_name(item) == "lifetime.end" and item.arguments[-1] in self.side.frame.pointers:
                 state.dead |= {self.side.frame.pointers[item.arguments[-1]].operands[0]}
             if is_event(item):
-                written[False].append(Footprint(None, None, None))
+                written[False].append(Footprint(None, None, None, self.world.withheld))
                 state.epoch = self.world.event(cut.number)
                 continue
             for access in effects_of(item).writes:

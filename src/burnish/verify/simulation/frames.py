@@ -10,6 +10,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.types import PointerType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
@@ -114,6 +115,19 @@ def _local(cfg: CFG, origin: Value, users: dict[Value, list[Instruction]]) -> Lo
         exposers=[user for user, address in uses if not _is_contained(user, address)],
         changes_in_loop=any(write.pointer in addresses for user in in_loops for write in effects_of(user).writes),
         is_marked=any(intrinsic_name(user) == "lifetime.start" for user, _ in uses),
+    )
+
+
+def is_withheld(pointer: Value, function: Function) -> bool:
+    """Whether it, and the addresses that are computed from it, are only used for plain accesses and comparisons."""
+    users, carriers = function.users(), ("getelementptr", "phi", "select")
+
+    def derived(value: Value) -> list[Value]:
+        return [user for user in users.get(value, ()) if user.opcode in carriers]
+
+    uses = ((user, address) for address in reachable([pointer], derived) for user in users.get(address, ()))
+    return isinstance(pointer.type, PointerType) and all(
+        user.opcode in (*carriers, "icmp") or _is_contained(user, address) for user, address in uses
     )
 
 

@@ -115,6 +115,9 @@ class Graph(Algebra[Node, Cond]):
         if first.kind == "pointer":
             parts = (self.cases((test, arm.operands[part]) for arm, test in chosen.items()) for part in (0, 1))
             return self.pointer(*parts)
+        offsets = {arm.data[-1] if arm.kind == "sum" else 0 for arm in chosen}
+        if len(offsets) == 1 and (offset := offsets.pop()):
+            return self.plus(self.cases((test, self.plus(arm, -offset)) for arm, test in chosen.items()), offset)
         inner = {part for arm in chosen for part in (arm.operands if arm.kind == "cases" else (arm,))}
         if len(inner) <= _MOST_CASES and inner != chosen.keys():
             chosen = self._gather((test & sub, part) for arm, test in chosen.items() for sub, part in self.arms(arm))
@@ -203,7 +206,7 @@ class Graph(Algebra[Node, Cond]):
     def _binary(self, kind: str, a: Node, b: Node) -> Node:
         if a.is_constant and b.is_constant:
             return self.const(*getattr(INTEGERS, kind)(word(a), word(b)))
-        if is_table(a) and b.is_constant:
+        if is_table(a) and (b.is_constant or (is_table(b) and len(a.operands) * len(b.operands) <= _MOST_CASES)):
             return self.each(a, lambda value: self._binary(kind, value, b))
         if a.is_constant and is_table(b):
             return self.each(b, lambda value: self._binary(kind, a, value))

@@ -30,12 +30,21 @@ class Detail(IntEnum):
     ALL = 2
 
 
+class Stage(IntEnum):
+    """A wrong link makes right guesses fail too, so the most doubtful are checked first."""
+
+    LINK = 0
+    NAMESAKE = 1
+    BOUND = 2
+
+
 class Check(NamedTuple):
     """That the next iteration keeps a guess."""
 
     loop: Loop
     key: Hashable
     holds: Callable[[], bool]
+    stage: Stage = Stage.BOUND
 
 
 @dataclass
@@ -45,6 +54,8 @@ class Guesses:
     least_detail: Detail
     refuted: dict[Loop, set[Hashable]] = field(default_factory=dict)
     details: Counter[Loop] = field(default_factory=Counter)
+    #: The unknowns that a failure was about. Their variables get bounds before any others do.
+    blamed: int = 0
     #: Of the present round: its checks, and the unknowns of each loop.
     checks: list[Check] = field(default_factory=list)
     leaves: dict[Loop, int] = field(default_factory=dict)
@@ -58,16 +69,22 @@ class Guesses:
     def prune(self) -> bool:
         """Make the checks that are due, and say whether any failed."""
         checks, self.checks = self.checks, []
-        failed = [check for check in checks if not check.holds()]
-        for check in failed:
-            self.refuted.setdefault(check.loop, set()).add(check.key)
-        return bool(failed)
+        for stage in Stage:
+            failed = [check for check in checks if check.stage is stage and not check.holds()]
+            for check in failed:
+                self.refuted.setdefault(check.loop, set()).add(check.key)
+            if failed:
+                return True
+        return False
 
     def deepen(self, leaves: int) -> bool:
         """Try more bounds in the loops whose unknowns these are. False if there are no more to try."""
         loops = [loop for loop, own in self.leaves.items() if own & leaves and self.detail(loop) < Detail.ALL]
-        for loop in loops:
-            self.details[loop] = self.detail(loop) + 1
+        lazy = [loop for loop in loops if not self.detail(loop) and self.leaves[loop] & leaves & ~self.blamed]
+        for loop in lazy:
+            self.blamed |= self.leaves[loop] & leaves
+        for loop in lazy or loops:
+            self.details[loop] = self.detail(loop) + (not lazy)
             self.refuted.pop(loop, None)
         return bool(loops)
 
@@ -137,15 +154,18 @@ class Bounds:
         is_short = terms.ult(count, terms.like(count, 1 << value.bits))
         return poison | (is_short & terms.eq(now, terms.scaled_sum(start, count, stride)))
 
-    def ranges(self) -> Iterator[Bound]:
+    def ranges(self, values: Values) -> Iterator[Bound]:
         terms, limits = self._terms, list(dict.fromkeys(limit for cut in self._cuts for limit in cut.limits))
-        for cut in self._cuts if self._guesses.detail(self._loop) else ():
-            for slot in cut.header_slots:
+        detail = self._guesses.detail(self._loop)
+        for cut in self._cuts:
+            for slot in (slot for slot in cut.header_slots if not slot.is_object):
                 stride, start = cut.strides.get(slot), slot.of(self._first).value
-                if not slot.is_object and (stride or self._guesses.detail(self._loop) is Detail.ALL):
+                is_wanted = detail >= (Detail.COUNTERS if stride else Detail.ALL)
+                is_wanted |= bool(slot.of(values).value.leaves & self._guesses.blamed)
+                if is_wanted:
                     yield Bound((slot, "defined"), partial(self._is_defined, slot))
                     yield from self._of_slot(cut, slot, start, stride, limits)
-                if stride and not slot.is_object:
+                if stride and is_wanted:
                     most = terms.like(self._count, (1 << min(start.bits, self._count.bits - 1)) // abs(stride))
                     yield Bound((slot, "count"), partial(self._counts_below, most))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Values
 from burnish.verify.simulation.cuts import Cut, Slot, keeps_object, slots
 from burnish.verify.simulation.facts import Effort
-from burnish.verify.simulation.invariants import Check, Guesses
+from burnish.verify.simulation.invariants import Check, Guesses, Stage
 from burnish.verify.simulation.nodes import Cell, Node
 
 
@@ -62,7 +63,7 @@ class Links:
                 continue
             cell = self._value(slot, link, ours.any.values, ours.count)
             at_entry = self._value(slot, link, ours.first.values, self._terms.like(ours.count, 0))
-            if found is None and self._round.facts.refines(guard, at_entry, start, Effort.UNFOLD):
+            if found is None and self._round.facts.refines(guard, at_entry, start, self._effort(slot, link)):
                 found, self._chosen[slot] = cell, [link]
                 continue
             is_twin = (
@@ -73,17 +74,28 @@ class Links:
                 self._chosen[slot].append(link)
         return found
 
-    def check(self, guard: Cond, following: Values, is_plain: bool) -> None:
-        """In a loop that has kept its shape, a variable is all but sure to be its namesake, and worth all effort."""
+    def check(self, guard: Cond, following: Values) -> None:
         assert self._ours.next is not None
         for slot, links in self._chosen.items():
             for link in links:
                 expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
-                effort = (
-                    Effort.FULL if is_plain and link.source and _stem(link.source) == _stem(slot) else Effort.UNFOLD
+                holds = partial(
+                    self._round.facts.refines, guard, expected, slot.of(following), self._effort(slot, link)
                 )
-                holds = partial(self._round.facts.refines, guard, expected, slot.of(following), effort)
-                self._guesses.checks.append(Check(self._loop, (slot, link), holds))
+                stage = Stage.NAMESAKE if self._is_namesake(link.source, slot) else Stage.LINK
+                self._guesses.checks.append(Check(self._loop, (slot, link), holds, stage))
+
+    def _effort(self, slot: Slot, link: Link) -> Effort:
+        """A variable is all but sure to be its namesake."""
+        return Effort.FULL if self._is_namesake(link.source, slot) else Effort.UNFOLD
+
+    def _is_namesake(self, source: Slot | None, slot: Slot) -> bool:
+        """LLVM adds digits to the name of a phi that it makes anew."""
+        if source is None or source.lane != slot.lane or not self._is_phi(source):
+            return False
+        name, phis = _stem(slot), self._ours.loop.header.phis
+        fitting = (phi for phi in phis if re.fullmatch(rf"{re.escape(phi.name)}\d*", name))
+        return source.value is max(fitting, key=lambda phi: len(phi.name), default=None) and name != ""
 
     def _objects(self, slot: Slot) -> Iterator[Link]:
         """A pointer most likely has the object of the pointer that it has the address of."""
@@ -105,13 +117,14 @@ class Links:
             first, pace, is_phi = source.of(ours.first.values).value, ours.strides.get(source), self._is_phi(source)
             if not is_phi and source.of(ours.any.values).value is first:
                 continue
-            is_namesake = is_phi and _stem(source) == _stem(slot) != "" and source.lane == slot.lane
+            is_namesake = self._is_namesake(source, slot)
+            is_taken = any(self._is_namesake(source, other) for other in self._theirs.header_slots)
             for is_signed in (False, True) if first.bits < start.bits else (False,):
                 link, gap = Link(source, is_signed), terms.sub(start, terms.resize(first, start.bits, is_signed))
                 penalty = (
                     (first.bits != start.bits)
                     + 4 * (not is_phi)
-                    - 8 * is_namesake
+                    + (-8 if is_namesake else 5 * is_taken)
                     + ((pace is None) != (stride is None))
                 )
                 is_close = gap.most == 0 or not any(samples.of(gap))

@@ -17,7 +17,7 @@ from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, Values
 from burnish.verify.simulation.memory import OBJECT_BITS, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
-from burnish.verify.simulation.widening import Lookup, in_counts, spellings
+from burnish.verify.simulation.spellings import Lookup, as_signed, in_counts, spellings
 
 _ON_POINTERS = ("getelementptr", "ptrtoint", "ptrtoaddr", "inttoptr", "icmp", "bitcast")
 
@@ -135,8 +135,12 @@ class Machine(ABC):
         return self.reread(instruction, operands, cells)
 
     def respelled(self, instruction: Instruction, cells: Cells, lookup: Lookup) -> Cells:
-        is_widening = instruction.opcode in ("sext", "zext") and instruction.type is instruction.type.scalar
-        if not is_widening or self.side.looseness.is_loose(instruction):
+        if instruction.type is not instruction.type.scalar or instruction in self.side.looseness.rereading:
+            return cells
+        if "samesign" in instruction.flags and instruction.predicate[0] == "u":
+            ((exact, poison),) = cells
+            return (Lane(self.prefer([exact, *as_signed(self.terms, instruction, lookup)]), poison),)
+        if instruction.opcode not in ("sext", "zext") or self.side.looseness.is_loose(instruction):
             return cells
         ((exact, poison),) = cells
         chosen = self.prefer(spellings(self.terms, instruction, exact, lookup))

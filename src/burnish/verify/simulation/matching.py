@@ -27,6 +27,10 @@ class Matcher:
         self._tests: dict[Cond, Cond] = {}
         self._atoms: set[Node] = set()
         self._guards: dict[Cond, None] = {}
+        #: Where the source is still in a loop, once the target's unrolled one is done.
+        self.remainders: list[Cond] = []
+        #: The source's counters after the last iteration of the loop that was left last.
+        self.finals: list[Node] = []
         self._found: dict[tuple[Cond, Node], Node] = {}
 
     def offer(self, guard: Cond, value: Node) -> None:
@@ -50,6 +54,8 @@ class Matcher:
 
     def knows(self, value: Node) -> bool:
         """Whether the source computes it, or chooses it on some path."""
+        if value.bits == 1:
+            return self._atoms.issuperset(self._terms.to_condition(value).atoms())
         return (value.operands[1] if value.kind == "pointer" else value) in self._offered
 
     def value(self, guard: Cond, value: Node) -> Node:
@@ -64,6 +70,13 @@ class Matcher:
             alike = (other for other in others if self._samples.of(other) == self._samples.of(value))
             self._found[guard, value] = self._first_equal(guard, value, alike, Effort.SEARCH)
         return self._found[guard, value]
+
+    def final_value(self, guard: Cond, value: Node) -> Node:
+        """An optimiser works out what a counter ends at, where the source counts up to it."""
+        if value.is_constant or value.kind == "pointer" or value.leaves & ~guard.leaves or self.knows(value):
+            return value
+        counters = (each for each in self.finals if each.bits == value.bits and each.leaves & guard.leaves)
+        return self._first_equal(guard, value, counters, Effort.SEARCH)
 
     def _first_equal(self, guard: Cond, value: Node, candidates: Iterable[Node], effort: Effort) -> Node:
         proves, eq = self._round.facts.proves, self._terms.eq
@@ -93,13 +106,18 @@ class Matcher:
         alike = (option for other in others for option in (other, ~other) if self._samples.truths(option) == truths)
         return self._first_equivalent(guard, test, alike, Effort.GLANCE)
 
-    def branch(self, guard: Cond, test: Cond) -> Cond:
-        """A condition under which the target's successors have guards that the source has too, if there is one."""
+    def branch(self, guard: Cond, test: Cond, expected: Cond | None) -> Cond:
+        """A condition under which the target's successors have guards that the source has too, if there is one.
+
+        `expected` is the guard that one of them most likely has.
+        """
         if test.level < 0 or (guard & test in self._guards and guard & ~test in self._guards):
             return test
         if self._atoms.issuperset(test.atoms()):
             return test
-        options: dict[Cond, int] = {}
+        likely = [expected] if expected else self.remainders
+        undecided = (each.given(guard) for each in likely if each.meets(guard) and not guard.implies(each))
+        options = {option: -1 for each in islice(undecided, 1) if each.leaves & test.leaves for option in (each, ~each)}
         truths = self._samples.truths(test)
         for other in self._guards:
             if other.level >= 0 and other.newest.leaves & test.leaves and other.meets(guard):
@@ -108,7 +126,7 @@ class Matcher:
                     misses = sum(map(int.__ne__, self._samples.truths(option), truths))
                     strangers = (option.leaves ^ test.leaves).bit_count()
                     if not misses or not strangers:
-                        options[option] = misses + 3 * strangers
+                        options.setdefault(option, misses + 3 * strangers)
         found = self._first_equivalent(guard, test, sorted(options, key=options.__getitem__), Effort.SEARCH)
         if found is test:
             return self._first_equivalent(guard, test, (self._terms.true, self._terms.false), Effort.PEEK)

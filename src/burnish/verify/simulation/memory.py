@@ -59,11 +59,13 @@ class Footprint(NamedTuple):
     object: Node | None
     place: Place | None
     tag: Tag | None
+    #: Objects that it surely does not write.
+    spared: frozenset[Node] = frozenset()
 
 
 @dataclass(eq=False, slots=True)
 class Base:
-    """Unknown contents. After a loop they are still those of `before`, outside the loop's footprints."""
+    """Unknown contents. They are still those of `before` outside the footprints of a loop, or of a call."""
 
     number: int
     name: Hashable
@@ -195,6 +197,8 @@ class Memories:
         return where, self.write(before, stores[0][1].place, content)
 
     def _misses(self, footprint: Footprint, place: Place) -> bool:
+        if place.object in footprint.spared:
+            return True
         if footprint.tag and place.tag and footprint.tag.excludes(place.tag):
             return True
         if footprint.object and self._terms.eq(footprint.object, place.object).never:

@@ -19,8 +19,9 @@ from burnish.verify.simulation.source import SourceWalker
 from burnish.verify.simulation.target import TargetWalker, Unproved
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
-#: In a function of more instructions than this, bounds on a loop's counters are guessed only once they are missed.
+#: In a function of more instructions or loops than this, bounds on counters are guessed only once they are missed.
 _SMALL = 150
+_FEW_LOOPS = 3
 
 
 class _Failure(NamedTuple):
@@ -92,7 +93,7 @@ def _search(world: World) -> _Failure | None:
 
 def _follow(world: World, plan: Plan) -> _Failure | None:
     """On a failure, guess more bounds, or else treat the loop that is to blame in its next way."""
-    is_small = len(list(world.target.function.instructions())) <= _SMALL
+    is_small = len(list(world.target.function.instructions())) <= _SMALL and len(world.target.cfg.loops) <= _FEW_LOOPS
     guesses, claims = Guesses(Detail.COUNTERS if is_small else Detail.NONE), CallClaims(world.target.cfg)
     first: _Failure | None = None
     loop: Loop | None
@@ -115,7 +116,7 @@ def _follow(world: World, plan: Plan) -> _Failure | None:
         first = first or failure
         if loop is None or not plan.advance(loop):
             return first
-        guesses.refuted.pop(loop, None)
+        guesses.refuted.clear()
         del guesses.details[loop]
 
 

@@ -16,10 +16,10 @@ from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Access, Round, State
 from burnish.verify.simulation.cuts import Cut, Slot
 from burnish.verify.simulation.facts import Effort
-from burnish.verify.simulation.invariants import Bounds, Check, Guesses
+from burnish.verify.simulation.invariants import Bounds, Check, Guesses, Stage
 from burnish.verify.simulation.library import assume_arguments, assume_result
 from burnish.verify.simulation.matching import Matcher
-from burnish.verify.simulation.memory import Place
+from burnish.verify.simulation.memory import Footprint, Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
 from burnish.verify.simulation.plans import Lockstep, Plan, shares_names
 from burnish.verify.simulation.walker import Position
@@ -97,7 +97,8 @@ class SourceWalker(PlannedWalker):
         return place
 
     def exchange(self, place: Place, writes: bool, cell: Cell | None) -> Cell | None:
-        self.round.accesses[place.address].append(Access(self.state.guard, place, writes, self.state.last, cell))
+        state = self.state
+        self.round.accesses[place.address].append(Access(state.guard, place, writes, state.last, cell, state.memory))
         return cell
 
     def consult(self, call: Instruction, is_defined: Cond) -> None:
@@ -123,7 +124,7 @@ class SourceWalker(PlannedWalker):
         )
         after.last = self.world.event(number)
         if changes_memory(event.effects):
-            event.outcome = self.memories.base(number)
+            event.outcome = self._unknown_memory(number)
             after.memory = self.sparing(state.unseen, state.memory, event.outcome)
         if "nofree" not in attributes or (event.effects.ordered and changes_memory(event.effects)):
             after.epoch = after.last
@@ -132,6 +133,16 @@ class SourceWalker(PlannedWalker):
         self.events[event.kind].append(event)
         self.entered()
         return event.result
+
+    def _unknown_memory(self, number: int) -> Memory:
+        """What outside code leaves. It cannot change what is accessed through a `noalias` pointer that it never gets.
+
+        If it did, the source would go wrong at that access; and the target makes no access there that the source does
+        not make.
+        """
+        if not self.world.withheld:
+            return self.memories.base(number)
+        return self.memories.base(number, self.state.memory, (Footprint(None, None, None, self.world.withheld),))
 
     def _outcome(self, event: Event, number: int) -> Cells:
         terms, call = self.terms, event.instruction
@@ -168,9 +179,11 @@ class SourceWalker(PlannedWalker):
                 position = self.iterate(loop, block, position)
             if position and not position.state.guard.never:
                 position = self._meet(step, block, position, has_choice=len(steps) > 1 or step.factor > 1)
+            self.matcher.remainders += [position.state.guard] if position and step.factor > 1 else []
         # What is left over when the target's loop takes several iterations at a time.
         for _ in range(steps[-1].factor - 1):
             position = self.iterate(loop, block, position)
+            self.matcher.remainders += [position.state.guard] if position else []
 
     def look_ahead(self, loop: Loop, block: Block, first: Position) -> None:
         """The target may do early what the coming iteration is sure to do before any event."""
@@ -246,4 +259,4 @@ class SourceWalker(PlannedWalker):
             (value, poison), other = slot.of(following.values), twin.of(following.values).value
             same = self.terms.eq(value, other)
             holds = partial(self.facts.proves, following.state.guard & ~poison, same, Effort.GLANCE)
-            self.guesses.checks.append(Check(step.target, (slot, twin), holds))
+            self.guesses.checks.append(Check(step.target, (slot, twin), holds, Stage.LINK))

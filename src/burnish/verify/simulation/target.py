@@ -27,6 +27,8 @@ from burnish.verify.simulation.source import Rendezvous, SourceWalker
 from burnish.verify.simulation.tagging import source_accesses
 from burnish.verify.simulation.walker import Position
 
+_APART = "the two sides may not enter a loop together"
+
 
 class Unproved(Exception):
     def __init__(self, obligation: Obligation) -> None:
@@ -41,6 +43,10 @@ class TargetWalker(PlannedWalker):
         self.latest = source.latest
         #: Where each of the source's choices has been taken over.
         self._taken: dict[Hashable, Cond] = {}
+        #: The memories of the two sides that have been compared in vain.
+        self._unlike: set[tuple[Memory, Memory]] = set()
+        #: For each latch, where the source goes round its loop.
+        self._going_round: dict[Block, Cond] = {}
         is_restricted = any("noalias" in each.attributes for each in self.world.source.function.arguments)
         #: A `noalias` parameter has an object of its own only as far as the source's accesses vouch for that.
         self._relies_on_noalias = is_restricted and any(
@@ -120,11 +126,15 @@ class TargetWalker(PlannedWalker):
     def settle(self, value: Node) -> Node:
         return self._matcher.value(self.state.guard, value)
 
+    def arriving(self, guard: Cond, cells: Cells) -> Cells:
+        return tuple(cell._replace(value=self._matcher.final_value(guard, cell.value)) for cell in cells)
+
     def prefer(self, spellings: list[Node]) -> Node:
         return next(filter(self._matcher.knows, spellings), spellings[0])
 
     def decide(self, test: Cond) -> Cond:
-        return self._matcher.branch(self.state.guard, test)
+        assert self.at is not None
+        return self._matcher.branch(self.state.guard, test, self._going_round.get(self.at.block))
 
     def locate(self, place: Place, writes: bool) -> Place:
         guard = self.state.guard
@@ -134,8 +144,28 @@ class TargetWalker(PlannedWalker):
             self._owe(justified, "a type tag does not follow from the source's", found.address.leaves)
         elif writes or self._relies_on_noalias:
             self._owe_access(found, writes)
+        self._adopt_memory(found, writes)
         known = known_place(self.round, guard, found, writes)
         return known if known.tag else known._replace(tag=place.tag)
+
+    def _adopt_memory(self, place: Place, writes: bool) -> None:
+        """Go on from the source's memory at the same access, if the target's plainly refines it.
+
+        As with a value, what follows is then the same on both sides. Whatever the target is shown to do with the
+        source's memory, it does with any that refines it.
+        """
+        state = self.state
+        alike = (each for each in self.round.accesses.get(place.address, ()) if each.writes == writes)
+        sure = (each for each in alike if state.guard.implies(each.guard))
+        memories = [each.memory for each in sure if state.guard.implies(self.terms.eq(each.last, state.last))]
+        if len(memories) != 1 or (ours := memories[0]) is None or ours is state.memory:
+            return
+        if (ours, state.memory) not in self._unlike and memory_refines(
+            self.round, state.guard, ours, state.memory, Effort.PEEK
+        ):
+            state.memory = ours
+        else:
+            self._unlike.add((ours, state.memory))
 
     def may_share(self, a: Node, b: Node) -> Cond:
         """The source must read the one end and write the other too, and `noalias` then forbids them to overlap."""
@@ -266,11 +296,15 @@ class TargetWalker(PlannedWalker):
             if self._arrives(state, meeting.cut.first.state, Effort.UNFOLD):
                 waiting.remove(meeting)
                 return meeting
+        if len(waiting) == 1 and len(self.open) > 1:
+            # A wrong guess in a loop around it may be to blame, and that shows only at the end of its iteration.
+            self._owe(partial(self._arrives, state, waiting[0].cut.first.state), _APART, state.guard.leaves, True)
+            return waiting.pop()
         # An earlier loop may be to blame.
         self.conclude()
         if len(waiting) == 1 and self._arrives(state, waiting[0].cut.first.state, Effort.FULL):
             return waiting.pop()
-        raise Mismatch(loop, "the two sides may not enter a loop together", state.guard.leaves)
+        raise Mismatch(loop, _APART, state.guard.leaves)
 
     def _arrives(self, theirs: State, ours: State, effort: Effort) -> bool:
         return self.facts.proves(theirs.guard, ours.guard & self.terms.eq(ours.last, theirs.last), effort)
@@ -306,7 +340,8 @@ class TargetWalker(PlannedWalker):
             theirs, {slot: links.guess(entry, slot) or self.unknown_slot(theirs, slot) for slot in slots}
         )
         bounds = Bounds(self.round, self.guesses, loop, [ours, theirs])
-        bounds.assume(entry, state.guard, ours.any.values | values, bounds.ranges())
+        bounds.assume(entry, state.guard, ours.any.values | values, bounds.ranges(ours.any.values | values))
+        self._going_round |= dict.fromkeys(loop.latches, ours.next.state.guard) if ours.next else {}
         block, now = meeting.step.target_cut, Position(state, values)
         position = now if block is loop.header else self._past_test(theirs, block, now)
         following = self.iterate(loop, block, position and self._knowing(meeting.midway, position))
@@ -324,7 +359,10 @@ class TargetWalker(PlannedWalker):
             True,
         )
         guard = following.state.guard & ours.next.state.guard & meeting.repeats
-        links.check(guard, following.values, shares_names(meeting.step))
+        self._matcher.finals = [
+            slot.of(ours.next.values).value for slot in ours.strides if not shares_names(meeting.step)
+        ]
+        links.check(guard, following.values)
         bounds.check(guard, ours.next.values | following.values)
         if shares_memory:
             self._same_memory(guard, masked(ours.next.state.memory), following.state.memory)

@@ -15,6 +15,7 @@ from burnish.ir.values import Value
 from burnish.verify.simulation.calls import CallMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, State, Values
+from burnish.verify.simulation.nodes import Cells
 
 #: A guard is long if it has more atoms than this.
 _LONG_GUARD = 40
@@ -72,6 +73,10 @@ class Walker(CallMachine):
     def decide(self, test: Cond) -> Cond:
         """The condition by which a branch is to be known."""
 
+    def arriving(self, guard: Cond, cells: Cells) -> Cells:
+        """The cells by which a phi's operand is to be known, on the edge that it comes by."""
+        return cells
+
     def entered(self) -> None:
         """Control has just reached a block, or an edge."""
 
@@ -118,7 +123,8 @@ class Walker(CallMachine):
         self.entered()
         for phi in block.phis:
             self.at = phi
-            cells = self.flagged(phi, self.world.choose(tests, [arrival.values[phi] for arrival in arrivals]))
+            operands = [self.arriving(arrival.state.guard, arrival.values[phi]) for arrival in arrivals]
+            cells = self.flagged(phi, self.world.choose(tests, operands))
             self.values[phi] = tuple(cell._replace(value=self.settle(cell.value)) for cell in cells)
         return True
 

@@ -1,6 +1,6 @@
-"""Other spellings of a widened integer, which are equal to it wherever it is not poison.
+"""Other spellings of a widened integer or a comparison, which are equal to it wherever it is not poison.
 
-    sext (add nsw a, b)  =  sext a + sext b             zext nneg a  =  sext a
+    sext (add nsw a, b)  =  sext a + sext b        zext nneg a  =  sext a        icmp samesign ult  =  icmp slt
 
 The poison is kept, and nothing depends on the value of poison, so either side may go by any of them. With them
 `a[i - 1]` and `(a + i)[-1]` are one node, and a counter is the same before and after it is widened.
@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from burnish.ir.model import Instruction
 from burnish.ir.values import ConstInt, Value
+from burnish.semantics.integers import compare
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round
@@ -37,6 +38,14 @@ def _widened(terms: Terms, cast: Instruction, value: Value, bits: int, is_signed
             return combine(a, b) if a and b else None
     cells = lookup(value)
     return terms.resize(cells[0].value, bits, is_signed) if cells else None
+
+
+def as_signed(terms: Terms, comparison: Instruction, lookup: Lookup) -> list[Node]:
+    """Of an unsigned `icmp samesign` on integers."""
+    left, right = map(lookup, comparison.operands)
+    if not left or not right or left[0].value.kind == "pointer":
+        return []
+    return [terms.from_condition(compare(terms, "s" + comparison.predicate[1:], left[0].value, right[0].value))]
 
 
 def in_counts(round: Round, guard: Cond, value: Node) -> Node:
