@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-def collect_seldom() -> None:
+def collect_seldom(allocations: int = 200_000) -> None:
     """For Burnish's own processes, which make many objects and little garbage. The API leaves its caller's alone."""
-    gc.set_threshold(200_000)
+    gc.set_threshold(allocations)
 
 
 def abandon_all() -> None:

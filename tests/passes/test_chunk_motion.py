@@ -225,5 +225,6 @@ def test_a_loop_in_a_huge_function_moves(tmp_path, debug):
     padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))
     source = write(tmp_path, "a.c", source_of(padding + KERNELS["scalar"][0]))
     remarks = api.cc(["-O3", "-Rburnish", *debug, "-c", source, "-o", tmp_path / "a.o"]).remarks
-    (remark,) = [remark for remark in remarks if remark.function == "kernel"]
-    assert remark.applied and remark.pass_name == "chunks"
+    note, moved = [remark for remark in remarks if remark.function == "kernel"]
+    assert "over 2,000 instructions" in note.message
+    assert moved.applied and moved.pass_name == "chunks"

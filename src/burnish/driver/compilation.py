@@ -11,6 +11,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 from subprocess import CompletedProcess
+from typing import TYPE_CHECKING
 
 from burnish.driver import processes
 from burnish.driver.selection import TRACK_POSITIONS, needs_positions
@@ -23,6 +24,9 @@ from burnish.passes import signs
 from burnish.passes.pipeline import EARLY, FRONT_END, may_have_work, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
+
+if TYPE_CHECKING:
+    from burnish.passes.running import Pipeline
 
 #: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
 _LAST_BEFORE_VECTORISING = "elim-avail-extern"
@@ -81,7 +85,8 @@ class Compilation:
             return _show(first)
         self._keep_temporary("before")
         if may_have_work(text, self._options):
-            self._transform(text, after_llvm=True)
+            snapshot = next(self._scratch.glob(_SNAPSHOT), None)
+            self._transform(lambda pipeline: pipeline.on_optimised_text(text, snapshot))
         self._keep_temporary("after")
         wants_reports = self._job.find(*_WHOLE_JOB_REPORTS) is not None
         if not self._changed and (wants_reports or self._job.action == "-emit-llvm"):
@@ -105,7 +110,7 @@ class Compilation:
         first = processes.run(job.adding("-disable-llvm-passes").command, self._source, capture=True)
         if first.returncode:
             return first, ""
-        self._transform(read_ir(self._ir), after_llvm=False)
+        self._transform(lambda pipeline: pipeline.on_front_end_text(read_ir(self._ir)))
         optimised = self._continue_from_ir(self._with_snapshot(self._job.writing_ir(self._ir)))
         return (self._blame(optimised), "") if optimised.returncode else (first, read_ir(self._ir))
 
@@ -117,21 +122,16 @@ class Compilation:
         dump = f"-print-after={_LAST_BEFORE_VECTORISING}"
         return job.adding("-mllvm", dump, "-mllvm", f"-ir-dump-directory={self._scratch}")
 
-    def _transform(self, text: str, *, after_llvm: bool) -> None:
+    def _transform(self, passes: Callable[["Pipeline"], str | None]) -> None:
         """Run passes on the current IR in a child process, which may crash, and which takes its memory with it."""
         # Imported here so that a file in which no pass can have work does not pay for them.
-        from burnish.ir.annotations import lift_annotations
-        from burnish.ir.parser import parse_module
-        from burnish.passes.running import Pipeline
         from burnish.workers import Crashed, isolate
 
         def work() -> tuple[bool, list[Remark]]:
+            from burnish.passes.running import Pipeline
+
             pipeline = Pipeline(self._options, self._job, self._scratch)
-            module = parse_module(text)
-            if after_llvm:
-                new = pipeline.after_llvm(module, next(self._scratch.glob(_SNAPSHOT), None))
-            else:
-                new = str(module) if lift_annotations(module) | pipeline.before_llvm(module) else None
+            new = passes(pipeline)
             if new is not None:
                 self._ir.write_bytes(new.encode(errors="surrogateescape"))
             return new is not None, pipeline.remarks

@@ -14,6 +14,9 @@ TYPE_CHECKING = False  # Type checkers know this name, and `typing` takes a fift
 if TYPE_CHECKING:
     from typing import NoReturn
 
+#: Between two collections of garbage. Nearly all that the passes allocate is the module, which stays.
+_ALLOCATIONS = 2_000_000
+
 
 def cc(arguments: Sequence[str] | None = None) -> NoReturn:
     _run(sys.argv[1:] if arguments is None else arguments, cxx=False)
@@ -24,7 +27,7 @@ def cxx(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
-    collect_seldom()
+    collect_seldom(_ALLOCATIONS)
     try:
         if command := plain_command(arguments, cxx):
             _become(command)

@@ -47,6 +47,8 @@ class Entry:
     runtime: str | None = None
     #: For a pass on functions, what their text must show.
     sign: Callable[[str, Options], bool] = field(default=signs.always, kw_only=True)
+    #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
+    gains_much: bool = field(default=False, kw_only=True)
 
     def load(self) -> ModuleType:
         return importlib.import_module(self.module)
@@ -65,7 +67,7 @@ FRONT_END: list[Entry] = [
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = [
-    Entry("closed-forms", "burnish.passes.closed_forms", sign=signs.bit_loop),
+    Entry("closed-forms", "burnish.passes.closed_forms", sign=signs.bit_loop, gains_much=True),
     Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed, sign=signs.lever),
     Entry("separate", "burnish.passes.speculation.separation", optimises_for_speed, sign=signs.cycle),
     Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed, sign=signs.cycle),
@@ -73,7 +75,7 @@ EARLY: list[Entry] = [
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
-    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, sign=signs.cycle),
+    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, sign=signs.cycle, gains_much=True),
 ]
 
 #: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.

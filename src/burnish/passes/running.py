@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
 from burnish.errors import Unsupported
 from burnish.findings import Remark
-from burnish.ir.annotations import EXEMPT
+from burnish.ir.annotations import EXEMPT, lift_annotations
+from burnish.ir.debuginfo import function_position
 from burnish.ir.extract import extract, rooted_functions
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
@@ -22,6 +23,7 @@ from burnish.passes.pipeline import (
     LATE,
     LOCAL,
     Entry,
+    optimises,
     read_ir,
     runtime_files,
     selected,
@@ -29,6 +31,8 @@ from burnish.passes.pipeline import (
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
+#: In instructions. The few functions that are larger would take most of the time.
+_HUGE = 2000
 #: Under plain `-O`, one pass may make this many changes to any function, and more until it has copied so many
 #: instructions.
 _LEAST_CHANGES, _MOST_COPIED = 4, 40_000
@@ -46,6 +50,14 @@ class Pipeline:
     reoptimises: bool = True
     remarks: list[Remark] = field(default_factory=list)
 
+    def on_front_end_text(self, text: str) -> str | None:
+        """The text with `burnish.h`'s annotations lifted and FRONT_END run, or None if it is unchanged."""
+        module = parse_module(text)
+        return str(module) if lift_annotations(module) | self.before_llvm(module) else None
+
+    def on_optimised_text(self, text: str, early_ir: Path | None) -> str | None:
+        return self.after_llvm(parse_module(text), early_ir)
+
     def before_llvm(self, module: Module) -> bool:
         """Run FRONT_END on the module, in place, and say whether it had any entry."""
         return self._run_module_passes(FRONT_END, module)
@@ -56,6 +68,8 @@ class Pipeline:
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
+        if self.options.remarks:
+            self._note_huge_functions(module)
         if early := self._plan(EARLY, module):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
@@ -84,11 +98,29 @@ class Pipeline:
         return {name: passes for name, passes in plan.items() if passes}
 
     def _pass_of(self, entry: Entry) -> Pass:
-        options, run = self.options, entry.load().run
-        is_asked = options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None
-        return run if is_asked else partial(_within_allowance, run)
+        run: Pass = entry.load().run
+        return partial(_within_allowance, run) if self._is_thrifty else run
+
+    @cached_property
+    def _is_thrifty(self) -> bool:
+        """Whether the user has asked for no more than plain `-O`, so that the budget of compile time holds."""
+        options = self.options
+        return not (options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None)
+
+    def _is_huge(self, function: Function) -> bool:
+        return self._is_thrifty and _has_huge_text(function.text or "")
+
+    def _note_huge_functions(self, module: Module) -> None:
+        message = f"this function has over {_HUGE:,} instructions, so speculation and rules wait for a profile"
+        self.remarks += [
+            Remark(position=function_position(each), function=each.name, message=message, pass_name="cc", applied=False)
+            for each in module.definitions()
+            if optimises(self.options) and self._is_huge(each)
+        ]
 
     def _wants(self, entry: Entry, function: Function, stage: Sequence[Entry]) -> bool:
+        if not entry.gains_much and self._is_huge(function):
+            return False
         if function.text is not None and not entry.sign(function.text, self.options):
             return False
         return stage is not EARLY or bool(entry.load().wanted(function, self.options))
@@ -124,15 +156,21 @@ class Pipeline:
         return changed
 
 
+@lru_cache(maxsize=1 << 12)
+def _has_huge_text(text: str) -> bool:
+    """Counted without parsing: an instruction is indented by two spaces, and a debug record or a case by more."""
+    if text.count("\n") <= _HUGE:
+        return False
+    return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder") > _HUGE
+
+
 def _within_allowance(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
     """Each change copies and checks the whole function, so without a limit the time would grow with its square."""
     made = 0
     for item in run(function, context):
         if isinstance(item, Proposal):
             if made >= max(_LEAST_CHANGES, _MOST_COPIED // instruction_count(function.blocks)):
-                message = (
-                    f"this is left alone after {made} changes to so large a function; a profile lifts the limit"
-                )
+                message = f"this is left alone after {made} changes to so large a function; a profile lifts the limit"
                 yield from (replace(remark, applied=False, message=message) for remark in item.remarks[:1])
                 return
             made += 1

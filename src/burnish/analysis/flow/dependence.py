@@ -18,7 +18,7 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.matrix import FlowMatrix
 from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.graph import postorder, reachable
+from burnish.ir.graph import postorder, reachable, strongly_connected
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I1
 from burnish.ir.values import Value, zero
@@ -60,6 +60,9 @@ class Outside(Enum):
     #: The matrix's input: all that is fixed when the loop starts.
     START = auto()
 
+    # An enumeration's own hash is written in Python, and this one is in every row.
+    __hash__ = object.__hash__
+
 
 #: A block stands for the choice of the edge by which control arrives at it.
 Node = Instruction | Block | Outside
@@ -77,7 +80,7 @@ class Invariance:
 
     def degree(self, node: Instruction | Block) -> float:
         """1 if it is the same in every pass, 2 if from the second on, and so on; infinite if it may never settle."""
-        if self._plainly_varies(node):
+        if self._plainly_varies(node) or self._rests_on_a_recurrence(node):
             self._unsettled.add(node)
             return math.inf
         return 1 + max((flow.delay for flow in self._matrix.row(node).values()), default=0)
@@ -86,12 +89,24 @@ class Invariance:
         """Most values are a few steps from a counter or a write, and finding one is far cheaper than their closure."""
         queue, seen = [node], {node}
         for each in queue:
-            row = {} if self._matrix.is_solved(each) else self._matrix.direct(each) or {}
-            if each in self._unsettled or row.get(Outside.START) == NEVER_SETTLES:
+            if each in self._unsettled or (row := self._open_row(each)).get(Outside.START) == NEVER_SETTLES:
                 return True
             queue += [source for source in row if source not in seen]
             seen.update(row)
         return False
+
+    def _rests_on_a_recurrence(self, node: Node) -> bool:
+        """So is finding a cycle that computes, and takes a pass of the loop to do so."""
+        for component in strongly_connected([node], self._open_row):
+            members = set(component)
+            flows = [flow for each in component for source, flow in self._open_row(each).items() if source in members]
+            if any(flow.computes for flow in flows) and any(flow.delay for flow in flows):
+                self._unsettled.update(component)
+                return True
+        return False
+
+    def _open_row(self, node: Node) -> Mapping[Node, Flow]:
+        return {} if self._matrix.is_solved(node) else self._matrix.direct(node) or {}
 
     @cached_property
     def _unsettled(self) -> set[Node]:
