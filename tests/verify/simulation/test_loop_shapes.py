@@ -91,6 +91,18 @@ REWRITES = {
         "for (int i = 0; i < 256; i++) use(i & 255);",
         ["for (int i = 0; i < 256; i++) use(i % 255);"],
     ),
+    "length": (
+        "size_t (char *s)",
+        "size_t n = 0; while (s[n]) n++; return n;",
+        "return strlen(s);",
+        ["return strlen(s + 1) + 1;", "return strlen(s) + (strlen(s) == 99);"],
+    ),
+    "length_of_a_word": (
+        "size_t (char *s)",
+        "size_t n = 0; while (s[n] && s[n] != 32) n++; return n;",
+        "char *p = s; while (*p && *p != 32) p++; return p - s;",
+        ["return strlen(s);"],
+    ),
     "empty_string": ("int (char *s)", "return strlen(s) == 0;", "return !s[0];", ["return !s[0] || !s[1];"]),
 }
 

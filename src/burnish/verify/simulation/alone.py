@@ -17,6 +17,7 @@ from burnish.verify.simulation.invariants import Bounds, Check, Guesses, Pruned,
 from burnish.verify.simulation.memory import Chunk, Copy, Fill, Place
 from burnish.verify.simulation.nodes import Node
 from burnish.verify.simulation.plans import Plan, Silent, Treatment, Unrolled
+from burnish.verify.simulation.scans import measured
 from burnish.verify.simulation.sweeps import Sweep, guess_sweep
 from burnish.verify.simulation.tagging import source_accesses
 from burnish.verify.simulation.walker import Position
@@ -93,8 +94,13 @@ class PlannedWalker(LoopWalker):
         values = self._arbitrary_values(last)
         bounds.restate(first.state.guard, values, last.count)
         swept = self._surely_swept(sweep, cut, following.state.guard) if sweep and following else []
-        if following := self._once_round(last, block, first.state.guard, values, sweep):
-            self.facts.assume(following.state.guard, self.terms.false)
+        self.round.counts.add(last.count)
+        if further := self._once_round(last, block, first.state.guard, values, sweep):
+            self.facts.assume(further.state.guard, self.terms.false)
+        if last.count.kind != "unknown":
+            self.round.counts.discard(last.count)
+        if following and self.side is self.world.source and "strlen" in self.world.target.function.module.functions:
+            self.round.strings += measured(self, cut, following.state.guard, last.count)
         if sweep:
             self._note_stretches(sweep, last, swept)
 

@@ -17,6 +17,7 @@ from burnish.semantics.effects import Effects, argument_attributes, call_attribu
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.checker.matching import INERT_METADATA
 from burnish.verify.simulation.parameters import Uses, captured_parts, initializes
+from burnish.verify.unchecked import as_llvm_knows_it
 
 #: These promise nothing about what a function does.
 _HINTS = frozenset(
@@ -64,6 +65,17 @@ def promises_beyond(call: Instruction, callee: Function) -> bool:
     pairs = [(callee.result_attributes, call.site.result)]
     pairs += zip((argument.attributes for argument in callee.arguments), call.site.arguments, strict=True)
     return any(any(_added(*pair)) for pair in pairs) or not INERT_METADATA.issuperset(call.metadata)
+
+
+def promises_beyond_library(call: Instruction) -> bool:
+    """Whether a call of the C library says more of its callee than LLVM knows of it."""
+    assert call.site is not None and call.callee is not None
+    callee = call.block.function.module.functions[call.callee]
+    model = as_llvm_knows_it(callee)
+    pairs = [(model.attributes, call_attributes(call)), (model.result_attributes, _result_attributes(call))]
+    pairs += [(argument.attributes, argument_attributes(call, at)) for at, argument in enumerate(model.arguments)]
+    is_usual = call.site.convention == callee.convention == model.convention
+    return not is_usual or any(any(_added(*pair)) or _passed_otherwise(*pair) for pair in pairs)
 
 
 class CallClaims:

@@ -194,6 +194,14 @@ class Access(NamedTuple):
     memory: Memory | None = None
 
 
+class Measured(NamedTuple):
+    """A string whose length the source works out, in this state."""
+
+    state: State
+    string: Node
+    length: Node
+
+
 @dataclass
 class Round:
     """One run of both sides under the present guesses. The source runs first, and leaves here what it did."""
@@ -209,6 +217,7 @@ class Round:
     whole: dict[Node, list[Cond]] = field(default_factory=lambda: defaultdict(list))
     #: Where the source accesses an object while one of its own is dead, so that they cannot be the same.
     avoided: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
+    strings: list[Measured] = field(default_factory=list)
     #: The numbers of iterations of the loops that are cut.
     counts: set[Node] = field(default_factory=set)
     #: The flags that stand for long guards.

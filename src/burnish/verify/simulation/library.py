@@ -28,6 +28,12 @@ def known_name(call: Instruction) -> str | None:
     return "memcmp" if all(map(_tests_for_zero, users)) else name
 
 
+def is_strlen(call: Instruction) -> bool:
+    size = IntType(call.block.function.module.layout.pointer_bits())
+    is_usual = call.type is size and [value.type for value in call.arguments] == [PointerType(0)]
+    return is_usual and library_name(call) == "strlen"
+
+
 def _tests_for_zero(user: Instruction) -> bool:
     is_equality = user.opcode == "icmp" and user.predicate in ("eq", "ne") and not user.flags
     return is_equality and isinstance(other := user.operands[1], ConstInt) and not other.value
@@ -53,8 +59,7 @@ def assume_arguments(machine: MemoryMachine, call: Instruction, arguments: list[
 def assume_result(machine: MemoryMachine, call: Instruction, arguments: list[Cells], result: Cells) -> None:
     """A string's length leads to a byte of its object, and is zero just if its first byte is."""
     terms, objects = machine.terms, machine.objects
-    is_usual = call.type is IntType(objects.bits) and [value.type for value in call.arguments] == [PointerType(0)]
-    if library_name(call) != "strlen" or not is_usual or not result:
+    if not is_strlen(call) or not result:
         return
     string: Node = arguments[0][0].value
     length, place = result[0].value, Place.at(string, objects.size(1))

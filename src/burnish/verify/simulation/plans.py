@@ -254,7 +254,7 @@ def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:
     if bound and bound * size <= _MOST_UNROLLED:
         yield Unrolled(bound, is_exact=True)
     cuts = sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop))
-    options = [*map(Silent, cuts), Unrolled(min(_MOST_PASSES, _MOST_UNROLLED // size + 1))]
+    options: list[Treatment] = [*map(Silent, cuts), Unrolled(min(_MOST_PASSES, _MOST_UNROLLED // size + 1))]
     if has_events(loop) or sum(item.opcode == "store" for item in loop.instructions()) > 1:
         options.insert(0, Unrolled(_FEW_PASSES))
     yield from options

@@ -10,6 +10,7 @@ from burnish.verify.simulation.alone import Mismatch
 from burnish.verify.simulation.callees import inlined, learn_from_target
 from burnish.verify.simulation.claims import CallClaims, unjustified_claim
 from burnish.verify.simulation.context import Round, World
+from burnish.verify.simulation.entries import make_reducible
 from burnish.verify.simulation.facts import Effort, Facts
 from burnish.verify.simulation.headers import unsink
 from burnish.verify.simulation.invariants import Detail, Guesses, Pruned
@@ -44,8 +45,9 @@ def simulate(
         _require_common_ground(source, target)
         source, target = inlined(source, inlines, is_target=False), inlined(target, inlines, is_target=True)
         learn_from_target(source, target)
-        unsink(source)
-        unsink(target)
+        for function in (source, target):
+            make_reducible(function)
+            unsink(function)
         world = World(source, target, assumptions, deadline)
         failure = _search(world)
         if not failure and _always_goes_wrong(world):

@@ -70,8 +70,8 @@ def _unwrapped(round: Round, wide: Node) -> Node | None:
     terms, narrow = round.world.terms, wide.operands[0]
     parts, constant = linear_form(narrow)
     counts = {terms.extract(count, 0, narrow.bits): count for count in round.counts if count.bits == wide.bits}
-    if counts.keys().isdisjoint(parts):
-        return None
+    if narrow in counts or counts.keys().isdisjoint(parts):
+        return counts.get(narrow)
     total = terms.like(wide, signed(constant, narrow.bits))
     for part, coefficient in parts.items():
         widened = counts.get(part) or terms.resize(part, wide.bits, wide.kind == "sext")

@@ -9,16 +9,17 @@ from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.table import Lane
 from burnish.verify.simulation.agreement import known_place, memory_refines, stretch_refines
 from burnish.verify.simulation.alone import Mismatch, PlannedWalker, must_progress
 from burnish.verify.simulation.calls import Copied, Event, changes_memory
-from burnish.verify.simulation.claims import CallClaims
+from burnish.verify.simulation.claims import CallClaims, promises_beyond_library
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Obligation, State
 from burnish.verify.simulation.cuts import Cut, has_events, is_quiet
 from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.invariants import Bounds, Pruned, terminates
-from burnish.verify.simulation.library import known_name
+from burnish.verify.simulation.library import is_strlen, known_name
 from burnish.verify.simulation.links import Links
 from burnish.verify.simulation.memory import Memory, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
@@ -202,6 +203,18 @@ class TargetWalker(PlannedWalker):
                 test = where.given(guard)
                 return self.world.choose([test, ~test], [(other,), (cell,)])[0]
         return cell
+
+    def call_outside(self, call: Instruction, arguments: list[Cells]) -> Cells:
+        """A `strlen` may stand for a loop of the source that reads the same bytes of the same memory."""
+        state, terms = self.state, self.terms
+        for ours, string, length in self.round.strings if is_strlen(call) and not promises_beyond_library(call) else ():
+            is_same = ours.memory is state.memory and ours.epoch is state.epoch and ours.dead == state.dead
+            same = terms.eq(string, arguments[0][0].value) & terms.eq(ours.last, state.last)
+            if is_same and self.facts.proves(state.guard, ours.guard & same, Effort.SEARCH):
+                self.defined(call.arguments[0], "an address")
+                self.require(~arguments[0][0].poison, "an address may be poison")
+                return (Lane(length, terms.false),)
+        return super().call_outside(call, arguments)
 
     def consult(self, call: Instruction, is_defined: Cond) -> None:
         name = known_name(call) or call.callee
