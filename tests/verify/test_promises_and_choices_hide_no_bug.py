@@ -171,6 +171,9 @@ REFUTED = {
     ),
 }
 PROVED = {
+    "a call through a constant becomes direct": void(
+        "%h = load ptr, ptr @table; call void [[%h|@h]]()", "declare void @h() memory(none); @table = constant ptr @h"
+    ),
     "memset says what it does": void(CLEAR.format("[[|writeonly captures(none)]]", "[[|nounwind]]")),
     "LLVM knows its library": of(
         "i64 (ptr %p)",

@@ -82,6 +82,9 @@ def _is_never_written(module: Module, name: str) -> bool:
         return variable is None and name not in module.functions
     if variable.definition.kind == "constant":
         return True
+    # The linker may give other code a way into a section.
+    if ", section " in variable.text:
+        return False
     if any(_mentions(each.text, name) for each in module.variables.values()):
         return False
     return all(_only_loads(each, name) for each in module.definitions() if _mentions(each.text or "", name))

@@ -11,7 +11,6 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
-from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.promises import result_promise
 from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
@@ -33,6 +32,7 @@ _HUGE = 150
 _PARTS_SHARE = 0.5
 #: Up to this size a proof by simulation is followed by a look at whether the source always goes wrong.
 _SMALL = 30
+_DEMANDING = ("br", "switch", "udiv", "sdiv", "urem", "srem")
 #: Reading through a history of memory recurses once for each write.
 _RECURSION_LIMIT = 100_000
 
@@ -92,16 +92,16 @@ def _checked(attempt: Attempt) -> Judgement:
 
 
 def _may_meet_undef(attempt: Attempt) -> bool:
-    """In C it is undefined to act on such a value. In IR it is looked for where that is cheap, or newly ruled out."""
+    """Whether the target has more uses of some kind that undef makes go wrong. C may not act on undef at all."""
 
-    def readings(function: Function) -> list[bool]:
-        items = function.instructions()
-        reads = (item for item in items if item.opcode == "load" or (item.site and not intrinsic_name(item)))
-        return [result_promise(item).noundef for item in reads]
+    def demands(function: Function) -> Counter[str]:
+        items = list(function.instructions())
+        promised = ["noundef" for item in items if result_promise(item).noundef]
+        return Counter(promised + [item.opcode for item in items if item.opcode in _DEMANDING and item.operands])
 
-    before, after = readings(attempt.source), readings(attempt.target)
-    is_small = len(list(attempt.target.instructions())) <= _SMALL
-    return bool(after) and not attempt.assumptions.from_c and (is_small or sum(after) > sum(before))
+    added = demands(attempt.target) - demands(attempt.source)
+    is_cheap = len(list(attempt.target.instructions())) <= _HUGE
+    return not attempt.assumptions.from_c and ("noundef" in added or (is_cheap and bool(added)))
 
 
 def _in_turn(attempt: Attempt) -> Judgement:

@@ -13,7 +13,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import VOID, IntType, PointerType, Type
 from burnish.ir.values import InlineAsm
-from burnish.semantics.effects import call_attributes, effects_of
+from burnish.semantics.effects import call_attributes
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
@@ -36,6 +36,12 @@ _NOTHING = Reach((), False, ())
 Oracle = Callable[[str, int], Term]
 
 
+def _keeps_its_place(call: Instruction) -> bool:
+    callee = call.operands[0]
+    has_effects = isinstance(callee, InlineAsm) and "sideeffect" in callee.flags
+    return has_effects or not {"convergent", "strictfp"}.isdisjoint(call_attributes(call))
+
+
 class OutsideCalls:
     def __init__(self, run: Run, memory: Memory) -> None:
         self._run, self._memory, self._world, self._alg = run, memory, run.world, run.alg
@@ -47,8 +53,8 @@ class OutsideCalls:
         own = Contract.of_call(instruction, instruction.block.function.module.functions.get(name or ""))
         # Both sides must give a callee the same powers, so each takes the weakest promise made at any of its calls.
         contract = own | self._world.weakest_contracts.get(name, own)
-        if not contract.writes and effects_of(instruction).ordered:
-            # Assembly with side effects, and what is convergent or strictfp, keeps its place whatever else it says.
+        if not contract.writes and _keeps_its_place(instruction):
+            self._alg.approximated.add("a call that writes nothing and yet may not be moved")
             contract = replace(contract, writes=frozenset(["inaccessiblemem"]))
         call = Call(instruction, state, callee, [], [], _NOTHING, _NOTHING, bool(contract.writes))
         pointers = self._pass(state, call, arguments)
