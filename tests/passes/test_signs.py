@@ -10,6 +10,7 @@ from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
 from burnish.passes import closed_forms, running, signs
 from burnish.rules.loading import built_in_rules
+from burnish.semantics.expressions import PREDICATES
 from tests.support.compile import c_to_ir, write
 
 SOURCE = """
@@ -42,7 +43,8 @@ def test_signs_agree_with_the_parsed_function(names):
 def test_every_built_in_rule_shows_its_sign():
     for rule in built_in_rules():
         operations = (term.name for term in rule.pattern.walk() if term.operands and not term.is_constant)
-        assert signs.rule("".join(f"  %1 = {name} i8" for name in operations), Options()), rule.name
+        text = "".join(f"  %1 = {'icmp' if name in PREDICATES else name} i8" for name in operations)
+        assert signs.rule(text, Options()), rule.name
 
 
 def test_a_large_function_gets_a_bounded_number_of_changes_and_says_so(tmp_path, monkeypatch):

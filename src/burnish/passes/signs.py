@@ -17,7 +17,11 @@ _TARGET = re.compile(r"label %([^\s,\]]+)")
 _PICKED = r' = (?:and|lshr|shl|ashr) [^%\n]*%("[^"]*"|[^,]+), [^%]'
 _LEVERS = ("div ", "rem ", "@llvm.mem", "@memcmp", "@bcmp")
 _INDIRECT_CALL = r'%(?:[-\w$.]++|"[^"]*")\('
-_ARITHMETIC = (" = and ", " = or ", " = add ", " = sext ", " = select ", " = srem ")
+#: What a built-in rule matches has all the opcodes of one of these groups. An overflow test's half may be any sum.
+_PATTERNS = (
+    *("and icmp", "or icmp", "add icmp", "srem icmp", "select icmp", "sext zext icmp"),
+    *("add sub", "add lshr", "ashr trunc", "extractvalue"),
+)
 
 
 def always(text: str, options: Options) -> bool:
@@ -56,8 +60,9 @@ def lever(text: str, options: Options) -> bool:
 
 
 def rule(text: str, options: Options) -> bool:
-    """Each built-in rule has one of a few instructions. Those of a rules file may have any."""
-    return bool(options.rules_files) or any(instruction in text for instruction in _ARITHMETIC)
+    """The instructions of a built-in rule. Those of a rules file may be any."""
+    has_pattern = any(all(f" = {opcode} " in text for opcode in pattern.split()) for pattern in _PATTERNS)
+    return has_pattern or bool(options.rules_files)
 
 
 def annotations(text: str) -> bool:
