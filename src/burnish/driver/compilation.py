@@ -155,7 +155,7 @@ class Compilation:
             # Disabling the passes would also drop the summary that the linker needs.
             return self._continue_from_ir(job.dropping(("-O",)).adding("-O0"))
         job = job.adding("-disable-llvm-passes")
-        return self._continue_from_ir(for_hardened_code(job) if self._options.hardens else job)
+        return self._continue_from_ir(for_hardened_code(job, self._options.harden) if self._options.hardens else job)
 
     def _continue_from_ir(self, job: Job) -> CompletedProcess[bytes]:
         """Clang verifies text IR as it reads it. It comes on standard input so that no temporary name is recorded."""

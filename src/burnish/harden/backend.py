@@ -1,5 +1,6 @@
 """How clang's job must change to generate code for hardened IR."""
 
+from burnish.options import HardenMode
 from burnish.toolchain.jobs import Job
 
 _UNSAFE_MATH = ("-ffast-math", "-funsafe-math-optimizations", "-menable-no-", "-fno-signed-zeros", "-fapprox-func")
@@ -10,6 +11,8 @@ _UNWANTED = (
     *("-disable-constant-hoisting", "-disable-mergeicmps", "-x86-machine-combiner=false", "-x86-cmov-converter=false"),
     *("-disable-postra-machine-licm", "-disable-postra-machine-sink"),
 )
+#: Where each address comes out of a vote, the search for addresses that step with a loop is long and finds none.
+_NO_STRENGTH_REDUCTION = "-disable-lsr"
 #: Positions are tracked to name a fault's place. LLVM's default analysis would then look for variables in every block.
 _NO_VARIABLES = "-experimental-debug-variable-locations=false"
 #: Blocks are short and their loads keep their order, so there is little to gain on a processor that reorders by itself.
@@ -18,8 +21,10 @@ _NO_SCHEDULING = "-enable-misched=false"
 _ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
 
 
-def for_hardened_code(job: Job) -> Job:
+def for_hardened_code(job: Job, mode: HardenMode | None) -> Job:
     options = [*_MANY_BLOCKS, *_UNWANTED]
+    if mode is HardenMode.CORRECT:
+        options.append(_NO_STRENGTH_REDUCTION)
     if not job.find("-debug-info-kind="):
         options.append(_NO_VARIABLES)
     if (job.value("-triple") or "").startswith("x86_64"):

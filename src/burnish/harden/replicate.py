@@ -80,18 +80,22 @@ class _Rewriter:
         #: For each block of the source that is done, the block that holds its terminator.
         self._tails: dict[Block, Block] = {}
         self._block = source.entry
+        #: The values whose copies were made or renewed on the only way here, with no call since.
+        self._recent: frozenset[Value] = frozenset()
         self._unchecked: list[Store] = []
         self._unchecked_policy = NONE
         self._records: tuple[DebugRecord, ...] = ()
 
     def run(self) -> Step:
         """Down the dominator tree, so that the copies which a vote renews serve all that the vote dominates."""
-        pending = [(self._source.entry, 0)]
+        pending = [(self._source.entry, 0, self._recent)]
         while pending:
-            block, depth = pending.pop()
+            block, depth, recent = pending.pop()
+            self._recent = recent if len(self._cfg.predecessors[block]) == 1 else frozenset()
             self._table.restore(depth)
             self._rewrite_block(block)
-            pending += [(child, self._table.depth) for child in reversed(self._cfg.dominators.children[block])]
+            children = reversed(self._cfg.dominators.children[block])
+            pending += [(child, self._table.depth, self._recent) for child in children]
         self._checks.finish()
         for block, head in self._heads.items():
             if block not in self._cfg.rank:
@@ -162,6 +166,7 @@ class _Rewriter:
         else:
             frozen = self._out.freeze(new) if needs_freeze else new
             self._table.entries[old] = Entry(self._out.fork(frozen, policy.copies), policy, self._block)
+            self._recent |= {old}
 
     def _emit(self, new: Instruction, old: Instruction) -> Instruction:
         self._origins[new] = old
@@ -269,11 +274,12 @@ class _Rewriter:
             return
         base = self._table.bases.get(pointer, pointer)
         entry = self._table.entries.get(base)
-        if entry is None or entry.policy is not policy or entry.voted_in is self._block:
+        if entry is None or entry.policy is not policy or entry.voted_in is self._block or base in self._recent:
             return
         if for_store or entry.voted_in is None or self._cfg.loop_of.get(entry.voted_in) is not self._checks.loop:
             copies = self._checks.renew(policy, entry.copies, policy.copies)
             self._table.replace(base, Entry(copies, policy, self._block))
+            self._recent |= {base}
 
     def _store(self, store: Instruction) -> None:
         policy, (value, pointer) = self._policy(store), map(defined, store.operands)
@@ -309,6 +315,8 @@ class _Rewriter:
             groups += [copies for store in self._unchecked for copies in (store.base, store.value)]
             self._unchecked = []
         self._check_stores()
+        if instruction.site:
+            self._recent = frozenset()
         settled = self._checks.settle(policy, groups)
         return [table.offset_from(base, operand) for base, operand in zip(settled, operands, strict=False)]
 
