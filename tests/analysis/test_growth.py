@@ -56,6 +56,7 @@ CASES = {
     "for (short k = n; k; k--) { if (a[x]) break; x++; }": ("unknown", "unknown"),
     "for (long i = 0; n - i; i++) { if (a[i]) break; x++; }": ("unknown", "unknown"),
     "outside(0); x = *a;": ("unknown", "unknown"),
+    "__builtin_setjmp((void **)a); if (a[9]--) __builtin_longjmp((void **)a, 1);": ("polynomial", "unknown"),
     "if (n) goto in; while (y--) { x++; in: n++; }": ("unknown", "unknown"),
 }
 

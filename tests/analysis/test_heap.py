@@ -40,6 +40,7 @@ CASES = {
     "if (n) { char *a = malloc(4); free(a); f(p, n - 1); }": ("bounded", 1, 4),
     "if (n) { char *a = malloc(4); f(p, n - 1); free(a); }": ("grows", None, None),
     f'{LOOP} scanf("%ms", p);': ("unknown", None, None),
+    "__builtin_setjmp(p); if (malloc(4)) __builtin_longjmp(p, 1);": ("unknown", None, None),
     "((void (*)(void))p)();": ("unknown", None, None),
 }
 

@@ -20,16 +20,25 @@ _EDGE_FLAGGED = ("abs", "ctlz", "cttz")
 _LANE_MOVERS = ("select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue")
 _INSTRUCTIONS = BINARY | CASTS | {"icmp", "fcmp", "fneg", *_LANE_MOVERS}
 _CALL_MARKERS = frozenset(["tail", "notail", "musttail"])
+_TRANSFERS = (
+    *("llvm.eh.sjlj.", "llvm.eh.return.", "llvm.coro.resume", "llvm.coro.destroy", "llvm.coro.await."),
+    *("llvm.experimental.patchpoint", "llvm.experimental.gc.statepoint", "llvm.experimental.deoptimize"),
+)
 
 
 @lru_cache(maxsize=4096)
-def _base_name(callee: str) -> str:
+def _base_name(callee: str) -> str | None:
+    if callee.startswith(_TRANSFERS):
+        return None
     name = _TYPE_SUFFIXES.sub("", callee.removeprefix("llvm."))
     return "ftrunc" if name == "trunc" else name
 
 
 def intrinsic_name(instruction: Instruction) -> str | None:
-    """`memcpy` for a call of `llvm.memcpy.p0.p0.i64`; None for anything but an intrinsic."""
+    """`memcpy` for a call of `llvm.memcpy.p0.p0.i64`; None for anything but an intrinsic.
+
+    Those that jump or run other code, as `__builtin_longjmp` does, count as calls of unknown functions.
+    """
     callee = instruction.callee
     return _base_name(callee) if callee and callee.startswith("llvm.") else None
 

@@ -41,6 +41,14 @@ static void long_jump(void) {
   *jumped = 1;
 }
 
+static void *builtin_place[5];
+__attribute__((noinline)) static void builtin_leap(int *p) { jumped = p; __builtin_longjmp(builtin_place, 1); }
+static void builtin_jump(void) {
+  TARGETS; jumped = &a;
+  if (!__builtin_setjmp(builtin_place)) { builtin_leap(&b); jumped = &c; }
+  *jumped = 1;
+}
+
 static int *volatile signalled;
 static int from_handler;
 static void handler(int number) { signalled = &from_handler; }
@@ -114,6 +122,7 @@ static void library(char **argv) {
 }
 
 int main(int argc, char **argv) {
-  bytewise(); integers(argc - 1); long_jump(); signals(); threads(); sorting(); frames(2, NULL); layouts(argc - 1);
+  bytewise(); integers(argc - 1); long_jump(); builtin_jump();
+  signals(); threads(); sorting(); frames(2, NULL); layouts(argc - 1);
   aggregates(); through_a_pipe(); library(argv);
 }

@@ -11,6 +11,7 @@ from burnish.analysis.faults.model import lane_offsets, machine_operation
 from burnish.analysis.faults.runs import Cursor, Faults, Observation, Run
 from burnish.analysis.faults.world import Words, World
 from burnish.errors import Unsupported
+from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Instruction
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import VOID, FloatType, IntType, PointerType, Type
@@ -166,7 +167,7 @@ class Stepper:
             return None
         if (original := barrier_input(call)) is not None:
             return self._words(call, [original], cursor)[0]
-        if "returns_twice" in call_attributes(call):
+        if may_return_twice(call):
             raise Unsupported("calls that return twice")
         if name := intrinsic_name(call):
             return self._intrinsic(name, call, cursor)

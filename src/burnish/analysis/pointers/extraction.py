@@ -14,13 +14,15 @@ from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
 from burnish.analysis.pointers.program import Procedure, Program
 from burnish.analysis.pointers.regions import ROAM, STAY, UNBOUNDED, Move, move_of
 from burnish.analysis.pointers.statements import NOTHING, Body, Call, Conjure, Expose, Mix, Place, Tag, Take
+from burnish.ir.clone import may_return_twice
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import I8, PTR, ArrayType, IntType, PointerType, ScalableType, StructType, Type, VectorType
 from burnish.ir.values import CASTS, Aggregate, Constant, ConstExpr, ConstInt, Symbol, Value
 from burnish.profile.sites import OUTSIDE, address_operands
-from burnish.semantics.effects import call_attributes, effects_of
+from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
 
 _CHARACTERS = '!"omnipotent char"'
 #: How clang names the operands of a difference of pointers.
@@ -253,10 +255,10 @@ class _Extractor:
         return old
 
     def _call(self, call: Instruction) -> int:
-        if (call.callee or "").startswith("llvm."):
+        if intrinsic_name(call):
             return self._intrinsic(call, (call.callee or "").removeprefix("llvm."))
         result = self._real_call(call)
-        if call.opcode == "invoke" or "returns_twice" in call_attributes(call):
+        if call.opcode == "invoke" or may_return_twice(call):
             self._emit.barrier(is_reentry=True)
         return result if holds_address(call.type, self._bits) else NOTHING
 
