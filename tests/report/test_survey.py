@@ -79,7 +79,7 @@ def test_only_fault_heat_that_matters_to_the_program_is_ranked():
     heat = {each.function: each for each in report_on(source).findings if each.kind == "fault-heat"}
     assert heat["rare"].share == heat["usual"].share == 1
     assert [name for name, each in heat.items() if each.priority] == ["usual"]
-    assert heat["usual"].message.endswith("about 100% of the program's")
+    assert "about 100% of the program's" in heat["usual"].message
 
 
 def test_a_loop_that_is_held_by_its_own_array_is_not_ranked():

@@ -41,14 +41,13 @@ def fault_heat(function: Function, calls: float = 1.0) -> Iterator[FaultHeat]:
     total = sum(harm.values()) or 1.0
     for line, sites in lines.items():
         share, masked = harm[line] / total, 1 - sum(chances[site] for site in sites) / len(sites)
-        percent = int(100 * masked)
-        message = f"this line takes {f'{share:.0%}' if share >= 0.01 else 'under 1%'} of its function's harmful flips"
+        masked = int(100 * masked) / 100
         yield FaultHeat(
             position=line,
             function=function.name,
-            message=message + (f"; at least {percent}% of the flips here are masked" if percent else ""),
+            message=_message(share, masked),
             share=round(share, 3),
-            masked=percent / 100,
+            masked=masked,
             exposure=calls * harm[line],
         )
 
@@ -58,7 +57,13 @@ def with_program_shares(lines: Sequence[FaultHeat]) -> Iterator[FaultHeat]:
     total = sum(line.exposure for line in lines)
     for line in lines:
         if line.exposure > _DOMINANT * total:
-            message = f"{line.message}; that is about {line.exposure / total:.0%} of the program's"
+            message = _message(line.share, line.masked, f", and about {line.exposure / total:.0%} of the program's")
             yield replace(line, message=message, priority=_PRIORITY)
         else:
             yield line
+
+
+def _message(share: float, masked: float, of_program: str = "") -> str:
+    part = f"{share:.0%}" if share >= 0.01 else "under 1%"
+    masking = f"; at least {masked:.0%} of the flips here are masked" if masked else ""
+    return f"this line takes {part} of its function's harmful flips{of_program}{masking}"
