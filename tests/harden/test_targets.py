@@ -81,6 +81,13 @@ def test_the_last_operation_before_a_store_or_a_return_keeps_its_copy(compile_c,
         assert len(re.findall(r"\b(71|73|75|13)\b", checked)) >= 2, function
 
 
+@pytest.mark.parametrize("mode", ["detect", "correct"])
+def test_a_widened_value_is_compared_in_all_its_bits(compile_c, mode):
+    source = "void use(long); void subject(unsigned x) { for (;;) use(x); }"
+    assembly, _ = compile_c(source, "-O2", "-S", "-ffreestanding", *TARGETS["x86-64"].flags.split(), f"-fharden={mode}")
+    assert re.findall(r"\tcmp(\w)", assembly.read_text().partition("\tcallq\tuse")[0]) == ["q"]
+
+
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 @pytest.mark.parametrize("flags", ["-O0 -fharden=detect", "-O2 -fharden=correct -fharden-memory"])
 def test_freestanding_code_runs_under_qemu(compile_c, target, flags):

@@ -6,7 +6,8 @@ from burnish.harden.checks import Checks, is_replicated
 from burnish.harden.emitter import Copies, Emitter, register_barrier
 from burnish.harden.policy import NONE, Policy
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import PTR
+from burnish.ir.redundancy import barrier_input
+from burnish.ir.types import I64, PTR
 from burnish.ir.values import Aggregate, ConstExpr, ConstFloat, ConstInt, Symbol, Value
 from burnish.semantics.determinism import is_plain
 from burnish.semantics.operations import intrinsic_name
@@ -29,6 +30,13 @@ def is_offset(value: Value) -> bool:
         and value.type is PTR
         and all(type(index) is ConstInt for index in value.operands[1:])
     )
+
+
+def _narrows(left: Value, right: Value) -> bool:
+    """Whether LLVM may know that their upper halves are zero, and so compare only the lower."""
+    if left is right or left.type is not I64 or not isinstance(right, Instruction):
+        return False
+    return right.opcode != "load" and barrier_input(right) is None
 
 
 def _cancels(left: Value, right: Value, block: Block) -> bool:
@@ -71,9 +79,9 @@ class CopyTable:
         return self._out.fork(self._checks.settle(entry.policy, [entry.copies])[0], policy.copies)
 
     def outgoing(self, value: Value, policy: Policy) -> Copies:
-        """The copies of a value that is about to leave them, in a form whose check covers its last operation too."""
+        """The copies of a value that is about to leave them, in a form of which LLVM cannot shorten the check."""
         first, *others = copies = self.copies(value, policy)
-        if not others or not _cancels(first, others[0], self._out.block):
+        if not others or not (_narrows(first, others[0]) or _cancels(first, others[0], self._out.block)):
             return copies
         return [*self._out.sealed(copies[: policy.quorum]), *copies[policy.quorum :]]
 
