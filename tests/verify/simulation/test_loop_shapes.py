@@ -13,8 +13,8 @@ void *memset(void *, int, size_t), *memcpy(void *, const void *, size_t), *memmo
 size_t strlen(const char *);
 void use(int), lend(int *);
 """
-#: A wrong change is never proved, however long the search. This is many times what the right ones take.
-PATIENCE = 1
+#: A wrong change is never proved, however long the search. This is several times what most right ones take.
+PATIENCE = 0.6
 
 SUM = "unsigned s = 0; size_t i = 0; "
 #: A heading, the old body, a right new one, and wrong ones.
@@ -136,6 +136,8 @@ WIDE = "%y = sext i32 %x to i64; %z = add i64 %y, 1; ret i64 %z"
 BELOW = "%c = icmp {} i32 %x, 4; %z = zext i1 %c to i64; ret i64 %z"
 MASKED = "%v = {}; %b = trunc i16 %v to i1; br i1 %b, label %e, label %e; e:; ret i64 0"
 COMPARED = "%v = call i32 @{}(ptr %p, ptr %p, i64 4); %c = icmp {} i32 %v, 0; %z = zext i1 %c to i64; ret i64 %z"
+TWO = "%a = alloca i8; %b = alloca i8; {} %c = icmp eq ptr %a, %b; %z = zext i1 %c to i64; ret i64 %z"
+A, A_ENDS, B = (f"call void @llvm.lifetime.{mark};" for mark in ("start(ptr %a)", "end(ptr %a)", "start(ptr %b)"))
 LIBRARY = """
 declare i16 @half()
 declare i32 @memcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)
@@ -156,6 +158,9 @@ declare i32 @bcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)
         (MASKED.format("load i16, ptr %p"), MASKED.format("load i16, ptr %p, !noundef !{}"), False),
         (MASKED.format("call i16 @half()"), MASKED.format("call noundef i16 @half()"), False),
         (MASKED.format("call noundef i16 @half()"), MASKED.format("call noundef i16 @half()"), True),
+        (TWO.format(""), TWO.format(A + A_ENDS + B), False),
+        (TWO.format(A + B + A_ENDS), TWO.format(A + A_ENDS + B), False),
+        (TWO.format(A + A_ENDS + B), TWO.format(A + A_ENDS + B), True),
         (COMPARED.format("memcmp", "eq"), COMPARED.format("bcmp", "eq"), True),
         (COMPARED.format("memcmp", "slt"), COMPARED.format("bcmp", "slt"), False),
     ],

@@ -141,11 +141,19 @@ class MemoryMachine(Machine):
             self.exchange(self.locate(part, writes), writes, None)
         return place._replace(tag=None)
 
+    @abstractmethod
+    def may_reuse(self, object: Node, dead: Node) -> None:
+        """An object's lifetime starts while another is dead, so the two may be seen to have one address."""
+
     def mark(self, pointer: Value, starts: bool) -> None:
         """A lifetime marker. A dead object holds poison, so that nothing stored in it need be kept."""
         if isinstance(pointer, Poison):
             return
         object, address = self.side.frame.pointers[pointer].operands
+        if starts:
+            visible = self.side.frame.escaping
+            for other in (self.state.dead & visible) - {object} if object in visible else ():
+                self.may_reuse(object, other)
         self.state.dead = self.state.dead - {object} if starts else self.state.dead | {object}
         poison = Fill(Chunk(self.terms.const(0, 8), self.memories.no_object, self.terms.true))
         fresh = Copy(self.memories.base(_FRESH), object, address)

@@ -16,7 +16,7 @@ _MOST_BYTES = 64
 def known_place(round: Round, guard: Cond, place: Place, writes: bool = False) -> Place:
     """`place`, with a type by which the source is sure to access it."""
     where: dict[object, Cond] = {}
-    for access in round.accesses.get(place.address, ()):
+    for access in (*round.likeliest(place.address, guard), *round.accesses.get(place.address, ())):
         if access.place.tag and access.place[:3] == place[:3] and (access.writes or not writes):
             where[access.place.tag] = where.get(access.place.tag, access.guard) | access.guard
             if guard.implies(where[access.place.tag]):

@@ -18,10 +18,11 @@ from burnish.semantics.table import Lane
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import State
+from burnish.verify.simulation.facts import Effort
 from burnish.verify.simulation.frames import MARKERS, TRANSFERS, is_ordered
 from burnish.verify.simulation.library import known_name
 from burnish.verify.simulation.memory import Memory, Merge, Place
-from burnish.verify.simulation.nodes import Cells, Node
+from burnish.verify.simulation.nodes import Cell, Cells, Node
 
 _IDENTITIES = ("expect", "expect.with.probability", "ssa.copy")
 _IGNORED = ("experimental.noalias.scope.decl", "donothing", "dbg.value", "dbg.declare", "dbg.label", "dbg.assign")
@@ -208,12 +209,17 @@ class CallMachine(MemoryMachine):
     def _enquiry(self, call: Instruction, kind: Hashable, arguments: list[Cells]) -> Cells:
         """A call that only reads, and returns: an unknown function of its arguments and of what it may read."""
         terms, effects, name = self.terms, effects_of(call), self.world.number(kind)
-        cells = [cell for argument in arguments for cell in argument]
+        cells = [self._without_doubt(cell) for argument in arguments for cell in argument]
         inputs = [part for cell in cells for part in (*self.parts(cell.value), terms.from_condition(cell.poison))]
         if effects.reads_memory:
             inputs += [self._version(self.memories.given(self.state.memory, self.state.guard)), self.state.last]
         self.consult(call, terms.true if effects.is_speculatable else terms.flag(("defined", name), *inputs))
         return () if call.type is VOID else self.world.unknown_cells(("result", name), call.type, *inputs)
+
+    def _without_doubt(self, cell: Cell) -> Cell:
+        """One side may say that an argument is not poison, where the other leaves it to be shown."""
+        is_defined = self.facts.proves(self.state.guard, ~cell.poison, Effort.UNFOLD)
+        return cell._replace(poison=self.terms.false) if is_defined else cell
 
     def sparing(self, objects: frozenset[Node], before: Memory, after: Memory) -> Memory:
         """`after`, with the contents that some objects had `before`."""

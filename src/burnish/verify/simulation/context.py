@@ -217,12 +217,22 @@ class Round:
     whole: dict[Node, list[Cond]] = field(default_factory=lambda: defaultdict(list))
     #: Where the source accesses an object while one of its own is dead, so that they cannot be the same.
     avoided: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
+    #: Where the lifetime of one of its objects starts while another is dead.
+    reuses: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
     strings: list[Measured] = field(default_factory=list)
     #: The numbers of iterations of the loops that are cut.
     counts: set[Node] = field(default_factory=set)
     #: The flags that stand for long guards.
     abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     _visits: Counter[Hashable] = field(default_factory=Counter)
+
+    def likeliest(self, address: Node, guard: Cond) -> list[Access]:
+        """The source's accesses at the address: only those with this very guard, if there are any.
+
+        Comparing guards costs as much as they are long, and a long function may access one address many times.
+        """
+        accesses = self.accesses.get(address, [])
+        return [access for access in accesses if access.guard is guard] or accesses
 
     def visit(self, key: Hashable) -> int:
         """A number of its own for each time that `key` is met."""

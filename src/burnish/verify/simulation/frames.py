@@ -5,6 +5,7 @@ which is never compared, so either side may drop or split it. Any other is share
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
@@ -54,6 +55,11 @@ class Frame:
     dead_on_entry: set[Node] = field(default_factory=set)
     #: The objects that each instruction exposes. Under None are those that are taken for exposed from the start.
     exposers: dict[Instruction | None, set[Node]] = field(default_factory=dict)
+
+    @cached_property
+    def escaping(self) -> set[Node]:
+        """The objects whose addresses may be seen."""
+        return set().union(*self.exposers.values())
 
     def add(self, local: Local, pointer: Node, is_private: bool) -> None:
         self.pointers[local.origin] = pointer

@@ -17,14 +17,15 @@ from burnish.verify.simulation.frames import is_ordered
 
 def unsink(function: Function) -> None:
     """Edits the function."""
-    for header in [loop.header for loop in CFG(function).loops]:
+    cfg = CFG(function)
+    for header in [loop.header for loop in cfg.loops]:
         while True:
-            cfg = CFG(function)
             first = header.instructions[len(header.phis)]
             is_plain = all(origin.terminator.opcode in ("br", "switch") for origin in cfg.predecessors[header])
             if not is_plain or not _was_sunk(cfg.loop_of[header], first):
                 break
             _move_to_edges(first)
+            cfg = CFG(function)
 
 
 def _was_sunk(loop: Loop, item: Instruction) -> bool:

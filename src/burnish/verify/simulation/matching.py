@@ -86,7 +86,7 @@ class Matcher:
         """An address matters enough to try the source's accesses that merely resemble it."""
         accesses = self._round.accesses
         object, address = self.value(guard, place.object), self.value(guard, place.address)
-        if not any(access.guard.meets(guard) for access in accesses.get(address, ())):
+        if not any(access.guard.meets(guard) for access in self._round.likeliest(address, guard)):
             alike = {
                 access.place.address: (access.place.address.leaves ^ address.leaves).bit_count()
                 - (access.guard is guard)

@@ -67,6 +67,9 @@ class SourceWalker(PlannedWalker):
             for dead in self.state.dead:
                 self.round.avoided[number, dead].append(self.state.guard & test)
 
+    def may_reuse(self, object: Node, dead: Node) -> None:
+        self.round.reuses[object, dead].append(self.state.guard)
+
     def assume_bundles(self, call: Instruction) -> None:
         """Not assumed, which can only lose a proof."""
 

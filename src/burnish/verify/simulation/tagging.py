@@ -19,11 +19,10 @@ def source_accesses(round: Round, guard: Cond, place: Place, writes: bool, effor
         is_as_strict = not place.tag or (access.place.tag and place.tag.follows_from(access.place.tag))
         return bool(is_as_strict) and (access.writes or not writes) and access.guard.meets(guard)
 
-    same = [
-        access for access in round.accesses.get(place.address, ()) if vouches(access) and access.place[:3] == place[:3]
-    ]
-    if same and facts.proves(guard, terms.any(*(access.guard for access in same)), min(effort, Effort.SEARCH)):
-        return True
+    for accesses in (round.likeliest(place.address, guard), round.accesses.get(place.address, [])):
+        same = [access.guard for access in accesses if access.place[:3] == place[:3] and vouches(access)]
+        if same and facts.proves(guard, terms.any(*same), min(effort, Effort.SEARCH)):
+            return True
     # Otherwise each byte must lie in some such access.
     offset = terms.unknown("any offset", place.size.bits)
     others = [access for group in round.accesses.values() for access in group if vouches(access)]

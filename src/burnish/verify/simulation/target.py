@@ -104,6 +104,11 @@ class TargetWalker(PlannedWalker):
                 is_avoided = terms.false if number is dead else terms.any(*self.round.avoided[number, dead])
                 self.require(is_avoided | ~test | terms.ne(number, dead), "an object may be used outside its lifetime")
 
+    def may_reuse(self, object: Node, dead: Node) -> None:
+        guards = self.round.reuses[object, dead]
+        if self.state.guard not in guards:
+            self.require(self.terms.any(*guards), "two objects may share an address, which in the source they cannot")
+
     def assume_bundles(self, call: Instruction) -> None:
         if call.site and call.site.bundles:
             raise Unsupported("an assumption with operand bundles")
@@ -156,7 +161,7 @@ class TargetWalker(PlannedWalker):
         source's memory, it does with any that refines it.
         """
         state = self.state
-        alike = (each for each in self.round.accesses.get(place.address, ()) if each.writes == writes)
+        alike = (each for each in self.round.likeliest(place.address, state.guard) if each.writes == writes)
         sure = (each for each in alike if state.guard.implies(each.guard))
         memories = [each.memory for each in sure if state.guard.implies(self.terms.eq(each.last, state.last))]
         if len(memories) != 1 or (ours := memories[0]) is None or ours is state.memory:
@@ -186,7 +191,7 @@ class TargetWalker(PlannedWalker):
         guard = self.state.guard
         others = [
             (access.guard, access.cell)
-            for access in self.round.accesses.get(place.address, ())
+            for access in self.round.likeliest(place.address, guard)
             if access.cell
             and access.writes == writes
             and access.place[:3] == place[:3]
