@@ -89,3 +89,11 @@ def test_so_is_a_named_function_that_one_file_lacks(tmp_path):
         tmp_path, "void f(void) {} void g(void) {}", "void f(void) {}", "--function", "f", "--function", "g"
     )
     assert (result.status, verdicts(result)) == (3, {"f": "proved", "g": "unknown"})
+
+
+def test_a_rewrite_is_read_under_the_name_of_its_original(tmp_path):
+    text = "void log(const char *); int f(int x) {{ log({}); return {}; }}"
+    old = write(tmp_path, "old.c", text.format("__FILE__", "x * 2"))
+    same = write(tmp_path, "new version.c", text.format("__FILE__", "x + x"))
+    other = write(tmp_path, "other.c", text.format('"other.c"', "x + x"))
+    assert [burnish("verify", old, each, "--cflags=-fno-builtin").status for each in (same, other)] == [0, 1]

@@ -103,12 +103,17 @@ class _Reading:
         return Promoted(self._unit, lifetimes=True).text if self._promoted else self.text
 
 
+def _named_as(target: Unit, source: Unit) -> Unit:
+    """A rewrite is meant to replace its original, so its `__FILE__` is the original's."""
+    return replace(target, cflags=[*target.cflags, f"-fmacro-prefix-map={target.operand}={source.operand}"])
+
+
 class _Texts:
     """The two modules, in each of the forms that some pair of their functions needs."""
 
     def __init__(self, files: Files) -> None:
         self._files, self._source = files, _Reading(files.source)
-        self._target = _Reading(files.target) if files.target else self._source
+        self._target = _Reading(_named_as(files.target, files.source)) if files.target else self._source
         self.plain = self._reconciled(self._source.text, self._target.text)
 
     def _reconciled(self, source: str, target: str) -> tuple[str, str]:
