@@ -85,6 +85,12 @@ REWRITES = {
         "for (size_t i = 200; (i & 255) != n; i++) use(p[i & 255]);",
         ["for (size_t i = 200; (i & 255) != n; i++) use(p[i]);"],
     ),
+    "signed_index_that_falls": (
+        "void (char *p, int n)",
+        "for (int i = n; i != 0; i--) use(p[i]);",
+        "for (long i = n; i != 0; i--) use(p[i]);",
+        ["for (long i = (unsigned)n; i != 0; i--) use(p[i]);"],
+    ),
     "last_of_a_constant_count": (
         "void (void)",
         "for (int i = 0; i < 256; i++) use(i);",

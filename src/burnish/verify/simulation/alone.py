@@ -94,11 +94,8 @@ class PlannedWalker(LoopWalker):
         values = self._arbitrary_values(last)
         bounds.restate(first.state.guard, values, last.count)
         swept = self._surely_swept(sweep, cut, following.state.guard) if sweep and following else []
-        self.round.counts.add(last.count)
         if further := self._once_round(last, block, first.state.guard, values, sweep):
             self.facts.assume(further.state.guard, self.terms.false)
-        if last.count.kind != "unknown":
-            self.round.counts.discard(last.count)
         if following and self.side is self.world.source and "strlen" in self.world.target.function.module.functions:
             self.round.strings += measured(self, cut, following.state.guard, last.count)
         if sweep:

@@ -116,8 +116,8 @@ def learn_from_target(source: Function, target: Function) -> None:
         if call.site and "nounwind" in source.attributes:
             call.site = replace(call.site, function=call.site.function | {"nounwind": ""})
         ours, theirs = (function.module.functions.get(call.callee or "") for function in (source, target))
-        if theirs is None and call.callee == "memcmp":
-            theirs = target.module.functions.get("bcmp")
+        if call.callee == "memcmp":
+            theirs = target.module.functions.get("bcmp", theirs)
         if call.site is None or ours is None or theirs is None or intrinsic_name(call) or ours.name == source.name:
             continue
         if ours.name not in known and ours.signature is theirs.signature is call.site.signature:

@@ -220,8 +220,10 @@ class Round:
     #: Where the lifetime of one of its objects starts while another is dead.
     reuses: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
     strings: list[Measured] = field(default_factory=list)
-    #: The numbers of iterations of the loops that are cut.
-    counts: set[Node] = field(default_factory=set)
+    #: Widened counters, each with what it is in terms of the count of iterations if it has not wrapped round.
+    unwrapped: dict[Node, Node] = field(default_factory=dict)
+    #: The widened values that the solver has once failed to write in those terms.
+    wrapping: set[Node] = field(default_factory=set)
     #: The flags that stand for long guards.
     abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     _visits: Counter[Hashable] = field(default_factory=Counter)

@@ -119,7 +119,6 @@ class LoopWalker(Walker):
         counters = (each for each in inductions(loop).values() if self.objects.layout.bits(each.phi.type) <= COUNT_BITS)
         strides = {Slot(each.phi, 0): each.stride * factor for each in counters if each.stride is not None}
         cut = Cut(loop, number, first, strides, self._count(loop, number, factor))
-        self.round.counts.add(cut.count)
         self.resume(first)
         known = self._peeker(loop, first, fixed_only=True)
         for item in loop.instructions():

@@ -13,12 +13,16 @@ from functools import cache, partial, reduce
 from itertools import product
 from typing import NamedTuple
 
+from burnish.analysis.induction import Induction, inductions
 from burnish.ir.cfg import Loop
+from burnish.ir.model import Instruction
+from burnish.ir.values import Value
 from burnish.semantics.integers import compare
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Values
 from burnish.verify.simulation.cuts import Cut, Slot, phis_behind
 from burnish.verify.simulation.facts import Effort
+from burnish.verify.simulation.graph import linear_form
 from burnish.verify.simulation.nodes import Node
 
 
@@ -45,6 +49,8 @@ class Check(NamedTuple):
     key: Hashable
     holds: Callable[[], bool]
     stage: Stage = Stage.BOUND
+    #: The unknowns whose bounds may save it.
+    leaves: int = 0
 
 
 @dataclass
@@ -71,6 +77,8 @@ class Guesses:
         checks, self.checks = self.checks, []
         for stage in Stage:
             failed = [check for check in checks if check.stage is stage and not check.holds()]
+            if self._blame(reduce(int.__or__, (check.leaves for check in failed), 0)):
+                return True
             for check in failed:
                 self.refuted.setdefault(check.loop, set()).add(check.key)
             if failed:
@@ -79,12 +87,19 @@ class Guesses:
 
     def deepen(self, leaves: int) -> bool:
         """Try more bounds in the loops whose unknowns these are. False if there are no more to try."""
+        if self._blame(leaves):
+            return True
         loops = [loop for loop, own in self.leaves.items() if own & leaves and self.detail(loop) < Detail.ALL]
-        lazy = [loop for loop in loops if not self.detail(loop) and self.leaves[loop] & leaves & ~self.blamed]
-        for loop in lazy:
+        for loop in loops:
+            self.details[loop] = self.detail(loop) + 1
+            self.refuted.pop(loop, None)
+        return bool(loops)
+
+    def _blame(self, leaves: int) -> bool:
+        """Give bounds to just these unknowns, in the loops that have none. False if they have them already."""
+        loops = [loop for loop, own in self.leaves.items() if own & leaves & ~self.blamed and not self.detail(loop)]
+        for loop in loops:
             self.blamed |= self.leaves[loop] & leaves
-        for loop in lazy or loops:
-            self.details[loop] = self.detail(loop) + (not lazy)
             self.refuted.pop(loop, None)
         return bool(loops)
 
@@ -97,6 +112,8 @@ class Bound(NamedTuple):
     key: Hashable
     #: From a side's values and the count of iterations.
     claim: Callable[[Values, Node], Cond]
+    #: Whether each iteration is known to keep it.
+    is_inductive: bool = False
 
 
 class Bounds:
@@ -134,6 +151,8 @@ class Bounds:
 
     def check(self, guard: Cond, following: Values) -> None:
         claims = {bound.key: bound.claim(following, self._terms.plus(self._count, 1)) for bound in self._kept}
+        for bound in (bound for bound in self._kept if bound.is_inductive):
+            self._round.facts.assume(guard, claims.pop(bound.key))
         holding = cache(partial(self._round.facts.holding, guard, claims.values()))
 
         def holds(claim: Cond) -> bool:
@@ -142,17 +161,24 @@ class Bounds:
         self._guesses.checks += [Check(self._loop, key, partial(holds, claim)) for key, claim in claims.items()]
 
     def unwrapped(self) -> Iterator[Bound]:
-        """That a narrow counter has not wrapped round, so that widened it is linear in the count of iterations."""
+        """That a narrow counter has not wrapped round, so that widened it is linear in the count of iterations.
+
+        That needs no check if it moves only by `add nsw`: the first overflow makes it poison, and poison it stays.
+        """
         cut = self._cuts[0]
         for slot, stride in cut.strides.items():
-            if slot.of(self._first).value.bits < self._count.bits and _is_widened(cut.loop, slot):
-                yield Bound((slot, "unwrapped"), partial(self._is_linear, slot, stride, cut.is_signed(slot)))
+            if stride and slot.of(self._first).value.bits < self._count.bits and _is_widened(cut.loop, slot):
+                claim = partial(self._is_linear, slot, stride, cut.is_signed(slot))
+                yield Bound((slot, "unwrapped"), claim, _cannot_wrap(inductions(cut.loop)[slot.value]))
 
     def _is_linear(self, slot: Slot, stride: int, is_signed: bool, values: Values, count: Node) -> Cond:
         terms, (value, poison) = self._terms, slot.of(values)
         now, start = (terms.resize(each, count.bits, is_signed) for each in (value, slot.of(self._first).value))
         is_short = terms.ult(count, terms.like(count, 1 << value.bits))
-        return poison | (is_short & terms.eq(now, terms.scaled_sum(start, count, stride)))
+        linear = terms.scaled_sum(start, count, stride)
+        if now.kind in ("sext", "zext") and now not in linear_form(linear)[0]:
+            self._round.unwrapped.setdefault(now, linear)
+        return poison | (is_short & terms.eq(now, linear))
 
     def ranges(self, values: Values) -> Iterator[Bound]:
         terms, limits = self._terms, list(dict.fromkeys(limit for cut in self._cuts for limit in cut.limits))
@@ -210,6 +236,13 @@ class Bounds:
     def _is_inside(self, slot: Slot, values: Values, _: Node) -> Cond:
         pointer, poison = values[slot.value][slot.lane]
         return poison | self._round.world.objects.inside(*pointer.operands)
+
+
+def _cannot_wrap(counter: Induction) -> bool:
+    value: Value = counter.next
+    while isinstance(value, Instruction) and value.opcode == "add" and "nsw" in value.flags:
+        value = value.operands[0]
+    return value is counter.phi
 
 
 def _is_widened(loop: Loop, counter: Slot) -> bool:

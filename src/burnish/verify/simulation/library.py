@@ -4,10 +4,13 @@ All of it is what the C standard demands of the caller or promises to it, so the
 held to none of it: its own call must be one that the source makes.
 """
 
+from dataclasses import replace
+
 from burnish.ir.model import Instruction
 from burnish.ir.types import I8, IntType, PointerType
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import library_name
+from burnish.semantics.promises import NO_PROMISE, result_promise
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.memory import Place
 from burnish.verify.simulation.nodes import Cells, Node
@@ -22,7 +25,7 @@ _COMPARISONS = ("memcmp", "bcmp")
 def known_name(call: Instruction) -> str | None:
     """The C library's name for the callee. A `bcmp` that is only tested against zero does just what `memcmp` does."""
     name = library_name(call)
-    if name != "bcmp":
+    if name != "bcmp" or replace(result_promise(call), noundef=False) != NO_PROMISE:
         return name
     users = (item for item in call.block.function.instructions() if call in item.operands)
     return "memcmp" if all(map(_tests_for_zero, users)) else name

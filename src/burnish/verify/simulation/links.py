@@ -79,11 +79,12 @@ class Links:
         for slot, links in self._chosen.items():
             for link in links:
                 expected = self._value(slot, link, self._ours.next.values, self._terms.plus(self._ours.count, 1))
-                holds = partial(
-                    self._round.facts.refines, guard, expected, slot.of(following), self._effort(slot, link)
-                )
+                found, effort = slot.of(following), self._effort(slot, link)
+                holds = partial(self._round.facts.refines, guard, expected, found, effort)
                 stage = Stage.NAMESAKE if self._is_namesake(link.source, slot) else Stage.LINK
-                self._guesses.checks.append(Check(self._loop, (slot, link), holds, stage))
+                # If the values are the same, the target has added a flag that only a bound can justify.
+                leaves = found.poison.leaves if found.value is expected.value else 0
+                self._guesses.checks.append(Check(self._loop, (slot, link), holds, stage, leaves))
 
     def _effort(self, slot: Slot, link: Link) -> Effort:
         """A variable is all but sure to be its namesake."""
@@ -128,7 +129,9 @@ class Links:
                     + ((pace is None) != (stride is None))
                 )
                 is_close = gap.most == 0 or not any(samples.of(gap))
-                if stride and pace and stride != pace:
+                if stride and not is_phi and first is start and self._moves_by(source, stride):
+                    ranked.append((0, link))
+                elif stride and pace and stride != pace:
                     if not stride % pace:
                         ranked.append((penalty + 3, link._replace(scale=stride // pace, is_shifted=True)))
                 elif is_close or (is_namesake and not gap.is_constant):
@@ -144,6 +147,10 @@ class Links:
             )
             ranked.append((0.5 if is_widened else 5, Link(None, scale=stride, is_shifted=True)))
         return (link for _, link in sorted(ranked, key=lambda pair: pair[0]))
+
+    def _moves_by(self, source: Slot, stride: int) -> bool:
+        now = source.of(self._ours.any.values).value
+        return self._ours.next is not None and source.of(self._ours.next.values).value is self._terms.plus(now, stride)
 
     def _stride(self, slot: Slot) -> int | None:
         """Of a counter, or of one lane of a vector of counters."""

@@ -19,6 +19,8 @@ from burnish.verify.simulation.graph import linear_form
 from burnish.verify.simulation.nodes import Cells, Node, signed
 
 Lookup = Callable[[Value], Cells | None]
+#: A counter may start from that of a loop around it, and is followed through this many.
+_MOST_DEPTH = 2
 
 
 def spellings(terms: Terms, cast: Instruction, exact: Node, lookup: Lookup) -> list[Node]:
@@ -48,32 +50,40 @@ def as_signed(terms: Terms, comparison: Instruction, lookup: Lookup) -> list[Nod
     return [terms.from_condition(compare(terms, "s" + comparison.predicate[1:], left[0].value, right[0].value))]
 
 
-def in_counts(round: Round, guard: Cond, value: Node) -> Node:
+def in_counts(round: Round, guard: Cond, value: Node, depth: int = 0) -> Node:
     """`value`, with each widened counter in it written as a sum over the count of iterations, if that is proved."""
+    if not round.unwrapped:
+        return value
     terms, (parts, constant) = round.world.terms, linear_form(value)
     total = terms.like(value, constant)
     for part, coefficient in parts.items():
-        total = terms.scaled_sum(total, _part_in_counts(round, guard, part), coefficient)
+        total = terms.scaled_sum(total, _part_in_counts(round, guard, part, depth), coefficient)
     return total
 
 
-def _part_in_counts(round: Round, guard: Cond, part: Node) -> Node:
+def _part_in_counts(round: Round, guard: Cond, part: Node, depth: int) -> Node:
     terms = round.world.terms
-    if part.kind == "cases" and any(count.leaves & part.leaves for count in round.counts):
-        return terms.cases((test, in_counts(round, guard & test, arm)) for test, arm in terms.arms(part))
-    linear = _unwrapped(round, part) if part.kind in ("sext", "zext") else None
-    return linear if linear and round.facts.proves(guard, terms.eq(part, linear), Effort.SEARCH) else part
+    if part.kind == "cases" and any(arm.kind in ("sext", "zext") for arm in part.operands):
+        return terms.cases((test, in_counts(round, guard & test, arm, depth)) for test, arm in terms.arms(part))
+    effort = Effort.NONE if part in round.wrapping else Effort.SEARCH
+    for counter, offset, is_that_far in _counters_near(round, part):
+        linear = round.unwrapped[counter]
+        if round.facts.proves(guard, is_that_far & terms.eq(counter, linear), effort):
+            return terms.plus(linear if depth == _MOST_DEPTH else in_counts(round, guard, linear, depth + 1), offset)
+        round.wrapping.add(part)
+    return part
 
 
-def _unwrapped(round: Round, wide: Node) -> Node | None:
-    """What it would be if the narrow sum within it did not wrap round. None if that has no count in it."""
-    terms, narrow = round.world.terms, wide.operands[0]
-    parts, constant = linear_form(narrow)
-    counts = {terms.extract(count, 0, narrow.bits): count for count in round.counts if count.bits == wide.bits}
-    if narrow in counts or counts.keys().isdisjoint(parts):
-        return counts.get(narrow)
-    total = terms.like(wide, signed(constant, narrow.bits))
-    for part, coefficient in parts.items():
-        widened = counts.get(part) or terms.resize(part, wide.bits, wide.kind == "sext")
-        total = terms.scaled_sum(total, widened, signed(coefficient, narrow.bits))
-    return total
+def _counters_near(round: Round, wide: Node) -> list[tuple[Node, int, Cond]]:
+    """The widened counters that it seems to be a constant away from: each with how far, and when it is."""
+    terms, found = round.world.terms, []
+    for counter in round.unwrapped:
+        if (counter.kind, counter.bits, counter.leaves) == (wide.kind, wide.bits, wide.leaves):
+            narrow, other = wide.operands[0], counter.operands[0]
+            if narrow.bits == other.bits and (gap := terms.sub(narrow, other)).is_constant:
+                offset = signed(gap.data, gap.bits)
+                is_that_far = terms.eq(wide, terms.plus(counter, offset))
+                found.append(
+                    (counter, offset, ~terms.sadd_overflows(other, gap) if wide.kind == "sext" else is_that_far)
+                )
+    return sorted(found, key=lambda each: abs(each[1]))[:2]
