@@ -109,6 +109,12 @@ REWRITES = {
         "char *p = s; while (*p && *p != 32) p++; return p - s;",
         ["return strlen(s);"],
     ),
+    "division_of_a_positive": (
+        "int (int x)",
+        "return x > 0 ? x / 255 : x % 7;",
+        "return x > 0 ? (int)(x / 255u) : x % 7;",
+        ["return x > 0 ? x / 255 : (int)(x % 7u);"],
+    ),
     "empty_string": ("int (char *s)", "return strlen(s) == 0;", "return !s[0];", ["return !s[0] || !s[1];"]),
 }
 

@@ -52,6 +52,8 @@ _REACH = 3
 _SHORT_CLAUSE = 3
 _MOST_PROVISOS = 6
 _MOST_SPLITS = 4
+#: These agree where neither operand is negative.
+_SIGNED_AND_UNSIGNED = ({"sdiv", "udiv"}, {"srem", "urem"})
 #: Offsets below this cannot carry an address round the end of memory and back into its object.
 _NEAR = 1 << 30
 
@@ -204,6 +206,8 @@ class Facts:
 
     def _are_congruent(self, guard: Cond, a: Node, b: Node) -> bool:
         """Whether they apply one operation to equal operands. The solver then never sees that operation."""
+        if {a.kind, b.kind} in _SIGNED_AND_UNSIGNED and a.operands == b.operands:
+            return self.proves(guard, ~self.terms.any(*map(self.terms.negative, a.operands)), Effort.GLANCE)
         if a.kind != b.kind or a.kind in ("const", "unknown") or len(a.operands) != len(b.operands):
             return False
         if (pairs := _paired_operands(guard, a, b)) is None:

@@ -143,8 +143,9 @@ class Machine(ABC):
         if instruction.opcode not in ("sext", "zext") or self.side.looseness.is_loose(instruction):
             return cells
         ((exact, poison),) = cells
-        chosen = self.prefer(spellings(self.terms, instruction, exact, lookup))
-        return (Lane(in_counts(self.round, self.state.guard & ~poison, chosen), poison),)
+        options = dict.fromkeys(spellings(self.terms, instruction, exact, lookup))
+        counted = [in_counts(self.round, self.state.guard & ~poison, option) for option in options]
+        return (Lane(self.prefer(counted), poison),)
 
     def prefer(self, spellings: list[Node]) -> Node:
         return spellings[0]
