@@ -1,11 +1,13 @@
 """A flip in any one copy, at any moment, is caught or corrected; so is one in replicated memory."""
 
+import re
+
 import pytest
 
 from burnish import api
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import I32
-from tests.support.compile import run_program
+from tests.support.compile import build, run_program
 
 SUBJECT = """
     int outside(int);
@@ -75,6 +77,41 @@ def test_a_flipped_condition_is_outvoted_and_counted(faulty):
     run = faulty(source, api.Hardening("correct"), harness, lambda item: item.opcode == "icmp")
     for x, answer in [(4, "yes"), (5, "no")]:
         assert [run(x, copy).stdout for copy in range(3)] == [f"{answer} 1", f"{answer} 1", f"{answer} 0"]
+
+
+#: Vectors stay in their registers across the votes on an address, on a truth value and on values of other types.
+BYSTANDERS = """
+    #include <stdio.h>
+    #define VECTOR(type, lanes) type __attribute__((vector_size(sizeof(type) * lanes)))
+    #define SUBJECT(name, type) \\
+      __attribute__((noinline)) void name(type *out, int count) { \\
+        VECTOR(int, 8) bystander = {1, 2, 3, 4, 5, 6, 7, 8}; \\
+        type x = out[0]; \\
+        for (int i = 0; i < count; i++) out[i & 1] = x = x * x + 1, bystander = bystander * bystander + 1; \\
+        printf("%x %x %x\\n", bystander[0], bystander[7], ((unsigned char *)out)[2 * sizeof x - 1]); \\
+      }
+    SUBJECT(words, long) SUBJECT(numbers, double) SUBJECT(vectors, VECTOR(int, 4)) SUBJECT(wide, VECTOR(int, 16))
+    int main(int count, char **arguments) {
+      static VECTOR(int, 16) room[8];
+      words((void *)room, 8 + count), numbers((void *)&room[2], 8 + count);
+      vectors((void *)&room[4], 8 + count), wide(&room[6], 8 + count);
+    }"""
+
+
+def with_every_check_firing(ir):
+    """Swaps the ways of each branch that expects no fault."""
+    weights = "|".join(re.findall(r'^(!\d+) = !\{!"branch_weights".* 1048576\b', ir, re.MULTILINE))
+    swapped, count = re.subn(rf"(label \S+), (label \S+)(, !prof (?:{weights})\b)", r"\2, \1\3", ir)
+    assert count
+    return swapped
+
+
+@pytest.mark.parametrize("processor", ["x86-64", "native"])
+def test_a_vote_disturbs_no_other_value(compile_c, tmp_path, processor):
+    ir, _ = compile_c(BYSTANDERS, "-O1", f"-march={processor}", "-fharden=correct", "-S", "-emit-llvm")
+    firing = with_every_check_firing(ir.read_text())
+    voting = build(tmp_path, firing, "-O1", "-Xclang", "-disable-llvm-passes", name="voting", suffix=".ll")
+    assert run_program(voting).stdout == run_program(build(tmp_path, BYSTANDERS)).stdout
 
 
 def test_the_same_flips_corrupt_the_plain_function(faulty):

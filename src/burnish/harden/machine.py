@@ -44,6 +44,11 @@ class Machine:
         """For rare calls: the callee saves the registers, so that the code around the call can keep using them."""
         return "preserve_allcc" if self.family is Family.X86_64 and "+sse2" in self.features else ""
 
+    @property
+    def cold_features(self) -> str:
+        """To append to such a callee's. LLVM would end it with `vzeroupper`, which halves the vectors just restored."""
+        return ",-vzeroupper" if self.cold_convention else ""
+
     def compares_by_lanes(self, bits: int) -> bool:
         """Whether a vector of that size has no test for zero but a comparison of its lanes."""
         return self.family is Family.X86_64 and bits == 128 and "+sse4.1" not in self.features

@@ -22,9 +22,10 @@ from burnish.semantics.determinism import VOLATILE
 Rerun = Callable[[int], Value]
 
 _HANDLER_TYPE = FunctionType(VOID, (PTR,), False)
+_FEATURES = '"target-features"'
 #: What a voter must share with its callers: the registers in which values are passed, and how to unwind.
 _INHERITED = (
-    *('"target-cpu"', '"target-features"', '"use-soft-float"', '"min-legal-vector-width"', '"frame-pointer"'),
+    *('"target-cpu"', _FEATURES, '"use-soft-float"', '"min-legal-vector-width"', '"frame-pointer"'),
     *('"branch-target-enforcement"', '"sign-return-address"', '"sign-return-address-key"', "uwtable", "noredzone"),
 )
 
@@ -98,6 +99,9 @@ class Support:
         return self._tallies[inherited]
 
     def _start_helper(self, caller: Emitter, result: Type, arguments: list[Argument]) -> Emitter:
+        attributes = _inherited(caller.function) | Attributes.parse("cold noinline nounwind")
+        if more := caller.machine.cold_features:
+            attributes |= {_FEATURES: f'{attributes[_FEATURES][:-1]}{more}"'}
         function = Function(
             self.module,
             f"{VOTE_PREFIX}{len(self._voters) + len(self._tallies)}",
@@ -106,7 +110,7 @@ class Support:
             is_definition=True,
             keywords=("internal",),
             convention=caller.machine.cold_convention,
-            attributes=_inherited(caller.function) | Attributes.parse("cold noinline nounwind"),
+            attributes=attributes,
         )
         out = Emitter(function, caller.machine)
         out.enter(out.new_block())
