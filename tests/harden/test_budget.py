@@ -108,6 +108,27 @@ def test_runs_that_differ_only_in_an_addend_each_multiply(compile_c):
     assert until_first_branch(compile_c, source, "-fharden-budget=1e-24").count("mulsd") == 2
 
 
+def test_each_run_of_an_address_scales_its_index(compile_c):
+    source = "struct row { long cells[37]; } *subject(struct row *rows, long i) { return rows + i; }"
+    assert until_first_branch(compile_c, source, "-fharden-budget=1e-24").count("imulq") == 2
+
+
+@pytest.mark.parametrize("use", ["cells[a * b]", "cells[0] / (a * b)"], ids=["address", "divisor"])
+def test_a_wrong_run_is_outvoted_before_it_can_trap(faulty, use):
+    source = f"long subject(long *cells, long a, long b) {{ return {use}; }}"
+    harness = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        static long chosen, runs, bit, cells[] = {42, 42};
+        long upset(long value) { return value ^ (long)(runs++ == chosen) << bit; }
+        long subject(long *, long, long);
+        int main(int count, char **words) {
+          chosen = atoi(words[1]), bit = atoi(words[2]), printf("%ld", subject(cells, 1, 1));
+        }"""
+    run = faulty(source, api.Hardening(budget=1e-24), harness, lambda item: item.opcode == "mul")
+    assert [run(chosen, bit).stdout for chosen in (0, 1) for bit in (0, 50)] == ["42"] * 4
+
+
 @pytest.mark.parametrize("policy", ["staged(2,1)", "detect,retry(1)"])
 def test_a_vote_compares_the_sums_and_not_their_operands(compile_c, policy):
     mnemonics = until_first_branch(compile_c, "long subject(long a) { return a + 4; }", f"-fharden-policy={policy}")

@@ -381,10 +381,16 @@ class _Rewriter:
 
 
 def _leading_operand(instruction: Instruction, operands: Sequence[Value]) -> int:
-    """The place of the operand on which all its work depends. Runs that differ only in an addend share a product."""
-    first = 1 if instruction.site else 0
-    factors = operands[: 3 if instruction.site else None]
-    return next((at for at, value in enumerate(factors) if not isinstance(value, Constant)), first)
+    """The place of the operand on which all its work depends. Runs that differ only in an addend share a product.
+
+    The third argument of `fmuladd` is such an addend, and so is the pointer to which a scaled index is added.
+    """
+    places = list(range(len(operands)))
+    if instruction.site:
+        places = places[1:3]
+    elif instruction.opcode == "getelementptr":
+        places = [*places[1:], 0]
+    return next((at for at in places if not isinstance(operands[at], Constant)), min(places))
 
 
 def _arrive(arrivals: Sequence[tuple[Instruction, Value]], block: Block) -> None:

@@ -11,16 +11,20 @@ _MOST_VOTES = 4
 
 
 def only_users(function: Function) -> Iterator[tuple[Instruction, Instruction]]:
-    """Each instruction that could be voted on together with its only user, and that user."""
+    """Each instruction that could be voted on together with its only user, and that user.
+
+    A user that can trap is left out: one wrong address or divisor would end the program before the vote.
+    """
     users = function.users()
     for block in function.blocks:
         recent: set[Value] = set()
         for user in block.instructions:
-            for operand in user.operands:
+            effects = effects_of(user)
+            for operand in () if effects.may_trap else user.operands:
                 if isinstance(operand, Instruction) and operand in recent and len(users[operand]) == 1:
                     yield operand, user
             recent.add(user)
-            if not effects_of(user).is_removable:
+            if not effects.is_removable:
                 recent.clear()
 
 
