@@ -81,6 +81,26 @@ def test_the_last_operation_before_a_store_or_a_return_keeps_its_copy(compile_c,
         assert len(re.findall(r"\b(71|73|75|13)\b", checked)) >= 2, function
 
 
+@pytest.mark.parametrize(
+    ("source", "operation"),
+    [
+        ("char table[99], *kept; void subject(long i) { kept = table + i; }", "addq"),
+        ("int kept; void subject(int x) { kept = x > 77 ? 3 : 4; }", "(add|sub)l"),
+    ],
+    ids=["element of a global", "choice of constants"],
+)
+def test_an_operation_that_becomes_a_sum_keeps_its_copy(compile_c, source, operation):
+    assembly, _ = compile_c(source, "-O2", "-S", "-ffreestanding", *TARGETS["x86-64"].flags.split(), "-fharden=detect")
+    assert len(re.findall(rf"\t{operation}", assembly.read_text().partition("\tjne")[0])) == 2
+
+
+@pytest.mark.parametrize("flag", ["-fharden=detect", "-fharden-budget=1e-24"])
+def test_an_operation_on_a_pair_of_registers_keeps_its_copy(compile_c, flag):
+    source = "long long subject(long long x) { return x ^ 71; }"
+    assembly, _ = compile_c(source, "-O2", "-S", "-ffreestanding", *TARGETS["cortex-m"].flags.split(), flag)
+    assert assembly.read_text().partition("\tbne")[0].count("#71") == 2
+
+
 @pytest.mark.parametrize("mode", ["detect", "correct"])
 def test_a_widened_value_is_compared_in_all_its_bits(compile_c, mode):
     source = "void use(long); void subject(unsigned x) { for (;;) use(x); }"

@@ -47,9 +47,12 @@ def _cancels(left: Value, right: Value, block: Block) -> bool:
         return False
     if left.opcode in ("ptrtoint", "inttoptr", "bitcast"):
         return _cancels(left.operands[0], right.operands[0], block)
-    if left.opcode in ("add", "sub", "xor"):
+    if left.opcode in ("add", "sub", "xor", "getelementptr"):
         return not set(left.operands).isdisjoint(right.operands)
-    return is_offset(left) or intrinsic_name(left) in ("fshl", "fshr")
+    if left.opcode == "select":
+        # A choice between two constants often becomes a sum.
+        return left.operands[1:] == right.operands[1:]
+    return intrinsic_name(left) in ("fshl", "fshr")
 
 
 class CopyTable:
@@ -81,7 +84,10 @@ class CopyTable:
     def outgoing(self, value: Value, policy: Policy) -> Copies:
         """The copies of a value that is about to leave them, in a form of which LLVM cannot shorten the check."""
         first, *others = copies = self.copies(value, policy)
-        if not others or not (_narrows(first, others[0]) or _cancels(first, others[0], self._out.block)):
+        if not others:
+            return copies
+        narrows = self._out.machine.word_bits == I64.bits and _narrows(first, others[0])
+        if not narrows and not _cancels(first, others[0], self._out.block):
             return copies
         return [*self._out.sealed(copies[: policy.quorum]), *copies[policy.quorum :]]
 

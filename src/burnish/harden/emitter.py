@@ -79,7 +79,7 @@ class Emitter(Builder):
         first, *others = results
         if isinstance(first, Instruction) and first.opcode == "load":
             return results
-        return [first, *(self.barrier(each) if self.machine.register(each.type) else each for each in others)]
+        return [first, *map(self.barrier, others)]
 
     def bits(self, value: Value) -> Value:
         """A number, pointer or vector of them, as integers."""

@@ -206,11 +206,12 @@ class _Rewriter:
         single = {value: self._table.copies(value, NONE)[0] for value in operands if value not in self._unvoted}
         fused = {value: self._unvoted.pop(value) for value in operands if value in self._unvoted}
         rerun = self._rerunner(instruction, lambda index: [single.get(v) or fused[v].rerun(index) for v in operands])
+        is_apart_already = operands[_leading_operand(instruction, operands)] in fused
         results = []
         for index in range(policy.quorum):
             row = [single.get(value) or fused[value].results[index] for value in operands]
-            is_own = not index or operands[_leading_operand(instruction, operands)] in fused
-            results.append(self._run(instruction, row, index) if is_own else self._run_apart(instruction, row, index))
+            run = self._run_apart if index and not is_apart_already else self._run
+            results.append(run(instruction, row, index))
         if instruction in self._plan.fused:
             self._unvoted[instruction] = Runs(policy, results, rerun)
             return
