@@ -11,6 +11,8 @@ FUNCTION = """define void @f(ptr %0, ptr %struct.a, ptr %"b, !c") {
   store ptr %2, ptr %"b, !c", align 8, !note !7
   call void asm "mov %0, !x", "r"(ptr %3), !note !2
   call void asm "mov %1, !x", "r"(ptr %4)
+  call void @"rate%"()
+  call void @"rate%d"()
   ret void
 }"""
 MODULE = f"""%0 = type {{ i8 }}

@@ -41,7 +41,8 @@ class LineReader:
         if metadata is None:
             text, metadata = self._detach(line, text, attached)
         parts = _split_at_locals(text)
-        spelling, names = "%".join(parts[::2]), parts[1::2]
+        # No line has a newline of its own, as it may have a `%` in a string.
+        spelling, names = "\n".join(parts[::2]), parts[1::2]
         if form := self._forms.get(spelling):
             return form, names, metadata
         form, true_names = self._reader.read(text)
