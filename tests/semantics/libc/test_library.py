@@ -2,6 +2,7 @@
 
 import pytest
 
+from burnish.errors import InputError
 from burnish.semantics.libc.calls import Call
 from tests.support.running import assert_runs_as_native, interpret
 
@@ -108,7 +109,8 @@ BODIES = {
         printf("%s %ld ", text, mktime(&when));
         printf("%d %d %s", when.tm_wday, when.tm_yday, asctime(&when));
         printf("%g %zu %s", difftime(t, 5), strftime(text, 4, "%Y", localtime(&t)), ctime(&t));
-      }""",
+      }
+      when.tm_isdst = 1; printf("%ld %d\n", timegm(&when), unsetenv("A=B"));""",
     "descriptors": r"""
       char text[9] = "", *line = NULL; size_t room = 0; fpos_t place;
       int fd = open(argv[1], O_RDWR | O_CREAT | O_TRUNC, 0600);
@@ -124,6 +126,18 @@ BODIES = {
       freopen(argv[1], "r", stdin); getchar(); fgetpos(stdin, &place);
       while (getdelim(&line, &room, ';', stdin) > 0) puts(line);
       fsetpos(stdin, &place); printf("%c\n", getchar());""",
+    "streams on descriptors": r"""
+      int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600), number = 0;
+      write(fd, "12", 2); lseek(fd, 0, SEEK_SET);
+      printf("%d ", !fdopen(fd, "r"));
+      FILE *f = fdopen(fd, "a"); fputs("34", f); fclose(f);
+      printf("%d ", close(fd));
+      close(0); printf("%d ", open(argv[1], O_RDONLY));
+      scanf("%d", &number); printf("%d ", number);
+      f = fopen(argv[1], "r"); close(fileno(f));
+      printf("%d ", fgetc(f)); printf("%d ", fflush(NULL)); printf("%d\n", fclose(f));
+      fflush(stdout); f = fdopen(1, "w"); fputs("last\n", f); fclose(f);
+      fprintf(stderr, "%d %zd\n", fflush(stdout), write(1, "lost", 4));""",
 }
 
 
@@ -151,8 +165,8 @@ static void scan(const char *letters, const char *line, int is_long) {
   puts("");
 }
 int main(void) {
-  const char *letters[] = {"ab:c::", "+ab:", "-ab:", ":ab:"};
-  const char *lines[] = {"x -ab1 y -b 2 - -c -c3 z", "-aza -: x -- -a y", "x -b", "", "-a x -ab",
+  const char *letters[] = {"ab:c::", "+a;b:", "-ab:", ":ab:"};
+  const char *lines[] = {"x -ab1 y -b 2 - -c -c3 z", "-aza -: -; x -- -a y", "x -b", "", "-a x -ab",
                          "--size 3 x --sig --si --col=red --colour y --sign=1 --no --size=4 --size"};
   for (int i = 0; i < 4; i++)
     for (int j = 0; j < 6; j++) scan(letters[i], lines[j], j == 5 || i == 3);
@@ -167,6 +181,18 @@ def test_a_failed_assertion_ends_the_program_with_its_place(tmp_path):
     found = interpret(tmp_path, "#include <assert.h>\nint main(int n, char **v) {\n assert(n == 2); }")
     assert (found.ending, found.status, found.position.line) == ("terminates", 134, 3)
     assert found.message == "assertion failed: n == 2"
+
+
+def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_path):
+    body = """struct timespec used; struct tm when = {.tm_year = 70, .tm_mday = 1, .tm_hour = 2, .tm_isdst = 1};
+      sleep(5); clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used); printf("%ld %ld", mktime(&when), used.tv_sec);"""
+    assert interpret(tmp_path, f"{HEADERS}int main(void) {{ {body} }}").stdout == "3600 0"
+
+
+@pytest.mark.parametrize(("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ('open(".", 0)', "directory")])
+def test_what_would_differ_from_a_native_run_is_refused(tmp_path, call, what):
+    with pytest.raises(InputError, match=what):
+        interpret(tmp_path, f"{HEADERS}int main(void) {{ return {call}; }}")
 
 
 def test_a_request_for_too_much_memory_fails(tmp_path):

@@ -18,6 +18,8 @@ _TM_INTEGERS = 9
 #: The Gregorian calendar repeats after 400 years.
 _CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
 _ASCTIME_BYTES = 64
+#: Linux's numbers for the clocks of the process and of the thread, which stand still during sleep.
+_PROCESSOR_CLOCKS = (2, 3)
 
 
 class _Clock:
@@ -62,7 +64,8 @@ def clock(call: Call) -> int:
 
 @model("clock_gettime")
 def clock_gettime(call: Call, which: int, place: Pointer) -> int:
-    _store_longs(call, place, *divmod(_now(call), 10**9))
+    nanoseconds = call.state(Process).executed() if which in _PROCESSOR_CLOCKS else _now(call)
+    _store_longs(call, place, *divmod(nanoseconds, 10**9))
     return 0
 
 
@@ -143,14 +146,20 @@ def mktime(call: Call, place: Pointer) -> int:
     cycles, year = divmod(year + 1900 + month // 12 - 1, _CYCLE_YEARS)
     days = cycles * _CYCLE_DAYS + (date(year + 1, month % 12 + 1, 1) - date(1970, 1, 1)).days + day - 1
     seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+    if call.name == "mktime" and _fields(call, place)[-1] > 0:
+        # The date is said to be in summer time.
+        seconds -= 3600
     return -1 if _break_down(call, seconds, place) is NULL else seconds
 
 
-def _formatted(call: Call, template: bytes, place: Pointer) -> bytes:
-    """A format needs only some fields, so those that are not initialised count as zero."""
+def _fields(call: Call, place: Pointer) -> tuple[int, ...]:
+    """Programs set only those that matter to them, so those that are not initialised count as zero."""
     data = call.machine.typed.read_padded(place, 4 * _TM_INTEGERS)
-    fields = struct.unpack(f"{'>' if call.memory.order == 'big' else '<'}{_TM_INTEGERS}i", data)
-    second, minute, hour, day, month, year, weekday, yearday, _ = fields
+    return struct.unpack(f"{'>' if call.memory.order == 'big' else '<'}{_TM_INTEGERS}i", data)
+
+
+def _formatted(call: Call, template: bytes, place: Pointer) -> bytes:
+    second, minute, hour, day, month, year, weekday, yearday, _ = _fields(call, place)
     zone = "GMT" if _is_from_gmtime(call, place) else "UTC"
     at = year + 1900, month + 1, day, hour, minute, second, (weekday - 1) % 7, yearday + 1, 0, zone, 0
     try:

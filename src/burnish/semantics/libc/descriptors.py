@@ -5,6 +5,7 @@ import io
 import os
 import struct
 from collections.abc import Callable
+from fcntl import F_GETFL, F_SETFL, fcntl
 from itertools import count
 
 from burnish.errors import Unsupported
@@ -12,7 +13,7 @@ from burnish.ir.types import I32
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.libc.calls import Arguments, Call, Library, Signed, model
 from burnish.semantics.libc.process import set_errno
-from burnish.semantics.libc.streams import Stream, Streams, fclose, fseek, ftell, opened, read_into, stream_at
+from burnish.semantics.libc.streams import Stream, Streams, fseek, ftell, opened, read_into, stream_at
 
 _MODES = {os.O_RDONLY: "rb", os.O_WRONLY: "wb", os.O_RDWR: "r+b"}
 _PLACEHOLDER = b"XXXXXX"
@@ -29,16 +30,32 @@ class _Descriptors:
         self._files = dict(enumerate(self._streams.standard))
 
     def file(self, number: int) -> "Pointer | None":
-        file = self._files.get(number)
-        return file if file and file[0] in self._streams.open else None
+        stream = self._stream(number)
+        return self._files[number] if stream and not stream.file.closed else None
 
     def number(self, file: Pointer) -> int:
         """A stream that has none yet gets the lowest that is free."""
-        number = next((number for number, each in self._files.items() if each == file), None)
+        stream = self._streams.open[file[0]]
+        number = next((number for number in self._files if self._stream(number) is stream), None)
         if number is None:
-            number = next(free for free in count() if self.file(free) is None)
+            number = self._lowest_free()
             self._files[number] = file
         return number
+
+    def adopt(self, new: Pointer) -> int:
+        """A `FILE` whose descriptor was closed, such as `stdin` after `close(0)`, gets the number's next file."""
+        number = self._lowest_free()
+        if self._stream(number):
+            self._streams.open[self._files[number][0]] = self._streams.open.pop(new[0])
+        else:
+            self._files[number] = new
+        return number
+
+    def _stream(self, number: int) -> Stream | None:
+        return self._streams.open.get(self._files[number][0]) if number in self._files else None
+
+    def _lowest_free(self) -> int:
+        return next(number for number in count() if self.file(number) is None)
 
 
 def _file(call: Call, descriptor: int) -> "Pointer | None":
@@ -63,8 +80,10 @@ def open_file(call: Call, path: Pointer, flags: int, arguments: Arguments) -> in
 
 def _open(call: Call, name: bytes, flags: int, permissions: int) -> int:
     mode = _MODES.get(flags & os.O_ACCMODE, "rb")
+    if mode == "rb" and os.path.isdir(name):  # noqa: PTH112
+        raise Unsupported("a descriptor of a directory")
     file = opened(call, lambda: io.FileIO(os.open(name, flags, permissions), mode))
-    return -1 if file is NULL else call.state(_Descriptors).number(file)
+    return -1 if file is NULL else call.state(_Descriptors).adopt(file)
 
 
 @model("mkstemp", "mkstemp64")
@@ -82,8 +101,8 @@ def mkstemp(call: Call, template: Pointer) -> int:
 
 @model("close")
 def close(call: Call, descriptor: Signed) -> int:
-    file = _file(call, descriptor)
-    return fclose(call, file) if file else -1
+    stream = described(call, descriptor)
+    return 0 if stream and stream.close(call) else -1
 
 
 @model("fileno")
@@ -94,13 +113,26 @@ def fileno(call: Call, file: Pointer) -> int:
 
 @model("fdopen")
 def fdopen(call: Call, descriptor: Signed, mode: Pointer) -> Pointer:
-    return _file(call, descriptor) or NULL
+    stream, letters = described(call, descriptor), call.string(mode)
+    if stream is None:
+        return NULL
+    reads, writes = b"r" in letters or b"+" in letters, b"r" not in letters or b"+" in letters
+    if stream.is_ours and ((reads and not stream.file.readable()) or (writes and not stream.file.writable())):
+        set_errno(call, errno.EINVAL)
+        return NULL
+    if stream.is_ours and letters.startswith(b"a"):
+        fcntl(stream.file, F_SETFL, fcntl(stream.file, F_GETFL) | os.O_APPEND)
+    stream.at_end = stream.failed = False
+    return call.state(Streams).add(stream)
 
 
 @model("isatty")
 def isatty(call: Call, descriptor: Signed) -> int:
     stream = described(call, descriptor)
-    return stream is not None and stream.file.isatty()
+    if stream and not stream.file.isatty():
+        set_errno(call, errno.ENOTTY)
+        return 0
+    return stream is not None
 
 
 @model("write")

@@ -124,11 +124,12 @@ class _Scan:
     def _short(self) -> int:
         text, word, at = self._text(), self._word(self._index), self._state.letter or 1
         letter, has_rest = text[at], at + 1 < len(text)
-        _, is_known, after = self._letters.partition(bytes([letter]))
-        takes_argument = is_known and letter != ord(":") and after.startswith(b":")
+        _, listed, after = self._letters.partition(bytes([letter]))
+        is_known = listed not in (b"", b":", b";")
+        takes_argument = is_known and after.startswith(b":")
         self._state.letter = at + 1 if has_rest and not takes_argument else 0
         self._index += not self._state.letter
-        if not is_known or letter == ord(":"):
+        if not is_known:
             return self._fail(b"invalid option -- '%c'" % letter, letter)
         if takes_argument and has_rest:
             self._set("optarg", moved(word, at + 1))

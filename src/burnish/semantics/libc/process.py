@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import NoReturn
 
+from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
@@ -15,6 +16,7 @@ from burnish.semantics.libc.calls import Call, Library, Signed, model
 _ABORTED = 134
 #: Programs seed `rand` with it, and a run is deterministic.
 _PROCESS_ID = 1000
+_NAMES_OF_UTC = (b"", b"UTC", b"UTC0", b"Etc/UTC", b"GMT", b"GMT0")
 
 #: Gives the function at a pointer, which must have this type, for the C library to call from this instruction.
 Callback = Callable[[Pointer, FunctionType, Instruction], Callable[..., Datum]]
@@ -101,19 +103,31 @@ def getenv(call: Call, name: Pointer) -> Pointer:
 
 @model("setenv")
 def setenv(call: Call, name: Pointer, value: Pointer, overwrite: int) -> int:
-    environment, key = call.state(Process).environment, call.string(name)
-    if not key or b"=" in key:
-        set_errno(call, errno.EINVAL)
+    environment, key, text = call.state(Process).environment, call.string(name), call.string(value)
+    if not _is_variable_name(call, key):
         return -1
+    if key == b"TZ" and text not in _NAMES_OF_UTC:
+        raise Unsupported("a time zone other than UTC")
     if overwrite or key not in environment:
-        environment[key] = call.string(value)
+        environment[key] = text
     return 0
 
 
 @model("unsetenv")
 def unsetenv(call: Call, name: Pointer) -> int:
-    call.state(Process).environment.pop(call.string(name), None)
+    key = call.string(name)
+    if not _is_variable_name(call, key):
+        return -1
+    call.state(Process).environment.pop(key, None)
     return 0
+
+
+def _is_variable_name(call: Call, name: bytes) -> bool:
+    """It sets errno if not."""
+    if not name or b"=" in name:
+        set_errno(call, errno.EINVAL)
+        return False
+    return True
 
 
 @model("getpid")

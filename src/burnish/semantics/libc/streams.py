@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import os
 import re
 import tempfile
@@ -29,7 +30,7 @@ class Console:
 
 
 class Stream:
-    """Its methods fail as C's do: they set `failed` and errno."""
+    """Its methods fail as C's do: they set `failed` and errno. Several `FILE`s may share it, and outlive its file."""
 
     def __init__(self, file: IO[bytes], is_ours: bool, before_use: Callable[[], object] = lambda: None) -> None:
         self.file, self.is_ours, self._before_use = file, is_ours, before_use
@@ -40,6 +41,8 @@ class Stream:
     def attempt(self, call: Call, action: Callable[[], R]) -> R | None:
         self._before_use()
         try:
+            if self.file.closed:
+                raise OSError(errno.EBADF, "closed")
             return action()
         except BrokenPipeError:
             raise
@@ -64,14 +67,14 @@ class Stream:
         return is_written and (not self.is_prompt or self.flush(call))
 
     def flush(self, call: Call) -> bool:
-        return self.attempt(call, lambda: self.file.flush() or True) is not None
+        return self.file.closed or self.attempt(call, lambda: self.file.flush() or True) is not None
 
     def close(self, call: Call) -> bool:
         """The console stays open for the interpreter."""
         is_flushed = self.flush(call)
-        if self.is_ours:
-            self.attempt(call, self.file.close)
-        return is_flushed
+        if not self.is_ours and not self.file.closed:
+            self.file = io.BytesIO()
+        return self.attempt(call, lambda: self.file.close() or True) is not None and is_flushed
 
 
 class Streams:
@@ -162,10 +165,10 @@ def tmpfile(call: Call) -> Pointer:
 
 @model("fclose")
 def fclose(call: Call, file: Pointer) -> int:
-    is_flushed, block = stream_at(call, file).close(call), call.memory.resolve(file)[0]
+    is_closed, block = stream_at(call, file).close(call), call.memory.resolve(file)[0]
     del call.state(Streams).open[block]
     block.end()
-    return 0 if is_flushed else EOF
+    return 0 if is_closed else EOF
 
 
 @model("remove", "unlink")

@@ -218,9 +218,8 @@ def strrchr(call: Call, text: Pointer, byte: int) -> Pointer:
 
 @model("strstr", "strcasestr")
 def strstr(call: Call, text: Pointer, part: Pointer) -> Pointer:
-    return _found(
-        text, _search(call, text, lambda prefix: _folded(call, prefix).find(_folded(call, call.string(part))))
-    )
+    wanted = _folded(call, call.string(part))
+    return _found(text, _search(call, text, lambda prefix: _folded(call, prefix).find(wanted)))
 
 
 @model("memmem")
