@@ -69,9 +69,8 @@ def _least(likelihood: Likelihood, instruction: Instruction) -> float:
 
 def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
     for block, loop in cfg.loop_of.items():
-        for instruction in [
-            item for item in block.instructions if item.opcode in MAY_BE_DEAR and _is_dear_and_pure(item)
-        ]:
+        suspects = [item for item in block.instructions if item.opcode in MAY_BE_DEAR]
+        for instruction in filter(_is_dear_and_pure, suspects):
             keys = _keys(instruction, loop)
             # Chunk motion takes this out of the loop altogether.
             is_invariant = not keys and all(cfg.dominators.dominates(block, latch) for latch in loop.latches)
