@@ -11,7 +11,7 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
-from burnish.semantics.promises import result_promise
+from burnish.semantics.promises import argument_promise, result_promise
 from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
@@ -97,6 +97,9 @@ def _may_meet_undef(attempt: Attempt) -> bool:
     def demands(function: Function) -> Counter[str]:
         items = list(function.instructions())
         promised = ["noundef" for item in items if result_promise(item).noundef]
+        promised += ["result" for item in items if item.opcode == "ret" and "noundef" in function.result_attributes]
+        passed = (argument_promise(item, at) for item in items if item.site for at in range(len(item.arguments)))
+        promised += ["argument" for promise in passed if promise.noundef]
         return Counter(promised + [item.opcode for item in items if item.opcode in _DEMANDING and item.operands])
 
     added = demands(attempt.target) - demands(attempt.source)

@@ -217,7 +217,7 @@ class Memory:
         count, history = self._alg.number(size), self.history(state, source.block)
         if count is not None and count <= _SHORT:
             contents = history.read(Place(source.block, source.address, count, aligns[1])) if count else Contents(())
-            self.write(state, destination, contents, aligns[0])
+            self.write(state, destination, self._run.sample_contents(contents), aligns[0])
         else:
             span = destination.block, destination.address, size
             self._record(state, destination.block, Copied, *span, history, source.block, source.address)

@@ -92,7 +92,9 @@ class MemoryMachine(Machine):
             cell = self.cell_at(self.memory_of(pointer), place, lane)
             cell = Lane(self.terms.given(cell.value, self.state.guard), cell.poison)
             cells.append(self.exchange(place, False, cell) or cell)
-            is_joined |= not self.memories.was_just_stored(self.memory_of(pointer), place)
+            # The history of shared memory may be the source's, which says nothing of how the target stored it.
+            is_own = pointer in self.side.frame.private
+            is_joined |= not (is_own and self.memories.was_just_stored(self.memory_of(pointer), place))
         loaded = self.reread(instruction, [tuple(cells)], tuple(cells)) if is_joined else tuple(cells)
         is_loose = self.side.looseness.may_load_undef(instruction)
         return self.promised(result_promise(instruction), instruction.type, loaded, is_loose, is_input=True)
@@ -141,19 +143,11 @@ class MemoryMachine(Machine):
             self.exchange(self.locate(part, writes), writes, None)
         return place._replace(tag=None)
 
-    @abstractmethod
-    def may_reuse(self, object: Node, dead: Node) -> None:
-        """An object's lifetime starts while another is dead, so the two may be seen to have one address."""
-
     def mark(self, pointer: Value, starts: bool) -> None:
         """A lifetime marker. A dead object holds poison, so that nothing stored in it need be kept."""
         if isinstance(pointer, Poison):
             return
         object, address = self.side.frame.pointers[pointer].operands
-        if starts:
-            visible = self.side.frame.escaping
-            for other in (self.state.dead & visible) - {object} if object in visible else ():
-                self.may_reuse(object, other)
         self.state.dead = self.state.dead - {object} if starts else self.state.dead | {object}
         poison = Fill(Chunk(self.terms.const(0, 8), self.memories.no_object, self.terms.true))
         fresh = Copy(self.memories.base(_FRESH), object, address)

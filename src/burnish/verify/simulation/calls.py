@@ -19,8 +19,9 @@ from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import State
 from burnish.verify.simulation.facts import Effort
-from burnish.verify.simulation.frames import MARKERS, TRANSFERS, is_ordered
+from burnish.verify.simulation.frames import TRANSFERS, is_ordered
 from burnish.verify.simulation.library import known_name
+from burnish.verify.simulation.lifetimes import MARKERS
 from burnish.verify.simulation.memory import Memory, Merge, Place
 from burnish.verify.simulation.nodes import Cell, Cells, Node
 

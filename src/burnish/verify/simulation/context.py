@@ -217,8 +217,6 @@ class Round:
     whole: dict[Node, list[Cond]] = field(default_factory=lambda: defaultdict(list))
     #: Where the source accesses an object while one of its own is dead, so that they cannot be the same.
     avoided: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
-    #: Where the lifetime of one of its objects starts while another is dead.
-    reuses: dict[tuple[Node, Node], list[Cond]] = field(default_factory=lambda: defaultdict(list))
     strings: list[Measured] = field(default_factory=list)
     #: Widened counters, each with what it is in terms of the count of iterations if it has not wrapped round.
     unwrapped: dict[Node, Node] = field(default_factory=dict)

@@ -5,7 +5,7 @@ which is never compared, so either side may drop or split it. Any other is share
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import combinations
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
@@ -15,11 +15,11 @@ from burnish.ir.types import PointerType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.simulation.lifetimes import MARKERS, Lifetime
 from burnish.verify.simulation.nodes import Node
 from burnish.verify.simulation.objects import Objects
 
 TRANSFERS = ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline")
-MARKERS = ("lifetime.start", "lifetime.end")
 
 
 def is_ordered(access: Instruction) -> bool:
@@ -56,11 +56,6 @@ class Frame:
     #: The objects that each instruction exposes. Under None are those that are taken for exposed from the start.
     exposers: dict[Instruction | None, set[Node]] = field(default_factory=dict)
 
-    @cached_property
-    def escaping(self) -> set[Node]:
-        """The objects whose addresses may be seen."""
-        return set().union(*self.exposers.values())
-
     def add(self, local: Local, pointer: Node, is_private: bool) -> None:
         self.pointers[local.origin] = pointer
         self.private |= local.addresses if is_private else set()
@@ -72,7 +67,9 @@ class Frame:
 def lay_out(objects: Objects, source: CFG, target: CFG) -> tuple[Frame, Frame]:
     frames = Frame(), Frame()
     ours, theirs = _locals(source), _locals(target)
-    for one, other in _partners(ours, theirs):
+    partners = _partners(ours, theirs)
+    _require_kept_apart(source.function, target.function, partners)
+    for one, other in partners:
         if other.size != one.size or other.align < one.align:
             raise Unsupported("a copied argument whose size changes or whose alignment falls")
         pointer = objects.local(one.size, other.align)
@@ -84,6 +81,17 @@ def lay_out(objects: Objects, source: CFG, target: CFG) -> tuple[Frame, Frame]:
         for local in rest:
             frame.add(local, objects.local(local.size, local.align), not local.escapes)
     return frames
+
+
+def _require_kept_apart(source: Function, target: Function, partners: list[tuple[Local, Local]]) -> None:
+    lifetimes = [
+        (Lifetime(source, one.origin, one.exposers), Lifetime(target, other.origin, other.exposers))
+        for one, other in partners
+        if other.escapes
+    ]
+    for (old, new), (other_old, other_new) in combinations(lifetimes, 2):
+        if old.may_overlap(other_old) and not new.must_overlap(other_new):
+            raise Unsupported("two objects that may share an address, which in the source they may not")
 
 
 def _partners(ours: list[Local], theirs: list[Local]) -> list[tuple[Local, Local]]:

@@ -45,6 +45,11 @@ class Looseness:
         self._after_stores: set[Block] = set()
         while any([self._spread(item) for item in instructions]):  # noqa: C419 - every instruction is to be visited
             pass
+        #: A copy may cut up and repeat what was stored.
+        self._copies_stored = any(
+            item.block in self._after_stores and (intrinsic_name(item) or "").startswith(("memcpy", "memmove"))
+            for item in instructions
+        )
         #: The instructions that may combine two readings of one undefined value.
         self.rereading = {item for item in instructions if self._origins.get(item) and self._rereads(item)}
         self.freezes = any(item.opcode == "freeze" and self.is_loose(item.operands[0]) for item in instructions)
@@ -120,15 +125,30 @@ class Looseness:
 
     def _joins_stores(self, load: Instruction) -> bool:
         """Whether one lane may take its bytes from several stored readings of one value."""
-        bits, origins, tag = load.block.function.module.layout.bits, [], self._tags.of(load)
+        if load.block.function.module.layout.store_size(load.type.scalar) == 1:
+            return False
+        parts, wholes, tag = [], 0, self._tags.of(load)
         for store, stored in self._stored.items():
             type, other = _stored_value(store).type, self._tags.of(store)
-            if tag and other and store.opcode == "store" and tag.excludes(other):
+            if self._copies_stored:
+                parts += [stored, stored]
+            elif tag and other and store.opcode == "store" and tag.excludes(other):
                 continue
-            if bits(type.scalar) < bits(load.type.scalar):
+            elif _covers_or_misses(store, load):
+                wholes |= stored
+            else:
                 repeats = store.opcode != "store" or store.block in self._cfg.loop_of or type is not type.scalar
-                origins += [stored] * (1 + repeats)
-        return _any_shared(origins)
+                parts += [stored] * (1 + repeats)
+        return _any_shared([*parts, wholes])
+
+
+def _covers_or_misses(store: Instruction, load: Instruction) -> bool:
+    """Whether sizes and alignments keep a lane of the store from giving only some bytes of a lane of the load."""
+    size = load.block.function.module.layout.store_size
+    lane = size(load.type.scalar)
+    return store.opcode == "store" and not any(
+        each % lane for each in (size(store.operands[0].type.scalar), store.align or 1, load.align or 1)
+    )
 
 
 def _stored_value(store: Instruction) -> Value:

@@ -49,6 +49,8 @@ class SourceWalker(PlannedWalker):
         #: The target's loops that the present iterations go with, outermost first.
         self._partners: list[Loop] = []
         self._is_looking_ahead = False
+        #: The unknowns that have been frozen. A frozen value keeps its node, but its uses allow for undef in that.
+        self._frozen = 0
 
     def require(self, condition: Cond, otherwise: str) -> None:
         if not self.is_peeking:
@@ -60,15 +62,18 @@ class SourceWalker(PlannedWalker):
 
     def note_whole(self, value: Node, is_promised: bool) -> None:
         for test, arm in self.terms.arms(self.parts(value)[-1]):
-            self.round.whole[arm].append(self.state.guard & test)
+            if not arm.leaves & self._frozen:
+                self.round.whole[arm].append(self.state.guard & test)
+
+    def freeze(self, instruction: Instruction) -> Cells:
+        for cell in self.get(instruction.operands[0]):
+            self._frozen |= cell.value.leaves
+        return super().freeze(instruction)
 
     def require_live(self, object: Node) -> None:
         for test, number in self.terms.arms(object):
             for dead in self.state.dead:
                 self.round.avoided[number, dead].append(self.state.guard & test)
-
-    def may_reuse(self, object: Node, dead: Node) -> None:
-        self.round.reuses[object, dead].append(self.state.guard)
 
     def assume_bundles(self, call: Instruction) -> None:
         """Not assumed, which can only lose a proof."""

@@ -51,7 +51,7 @@ class TargetWalker(PlannedWalker):
         is_restricted = any("noalias" in each.attributes for each in self.world.source.function.arguments)
         #: A `noalias` parameter has an object of its own only as far as the source's accesses vouch for that.
         self._relies_on_noalias = is_restricted and any(
-            effects_of(item).writes_memory for item in self.side.function.instructions()
+            effects.writes_memory or effects.ordered for effects in map(effects_of, self.side.function.instructions())
         )
 
     def _owe(self, holds: Callable[[Effort], bool], failure: str, leaves: int, is_structural: bool = False) -> None:
@@ -103,11 +103,6 @@ class TargetWalker(PlannedWalker):
             if number is dead or (dead in state.exposed and not number.is_constant):
                 is_avoided = terms.false if number is dead else terms.any(*self.round.avoided[number, dead])
                 self.require(is_avoided | ~test | terms.ne(number, dead), "an object may be used outside its lifetime")
-
-    def may_reuse(self, object: Node, dead: Node) -> None:
-        guards = self.round.reuses[object, dead]
-        if self.state.guard not in guards:
-            self.require(self.terms.any(*guards), "two objects may share an address, which in the source they cannot")
 
     def assume_bundles(self, call: Instruction) -> None:
         if call.site and call.site.bundles:
@@ -410,12 +405,16 @@ class TargetWalker(PlannedWalker):
         return position
 
     def _promoted(self, entry: Cond, ours: Cut, theirs: Cut) -> list[Place]:
-        """The fixed places that only the source's loop writes. The target's seems to keep them in variables."""
+        """The fixed places that only the source's loop writes. The target's seems to keep them in variables.
+
+        Only a type that the source is sure to write a place with keeps other types away from it.
+        """
         if has_events(ours.loop):
             return []
         kept = {footprint.place[:3] for footprint in theirs.footprints if footprint.place}
         places = (footprint.place for footprint in ours.footprints if footprint.place)
-        return list(dict.fromkeys(known_place(self.round, entry, place) for place in places if place[:3] not in kept))
+        promoted = (known_place(self.round, entry, place, writes=True) for place in places if place[:3] not in kept)
+        return list(dict.fromkeys(promoted))
 
     def _masked(self, places: list[Place], old: Memory, memory: Memory) -> Memory:
         """The source's memory, with what the target's held at the places when it entered the loop.
