@@ -91,6 +91,19 @@ def test_a_loop_that_is_held_by_its_own_array_is_not_ranked():
     assert held["to_in"] < 0.1 < held["to_out"]
 
 
+def test_a_repeated_call_is_ranked_only_if_it_is_dear():
+    source = """static int least(int a, int b) { return a < b ? a : b; }
+        static int digits(int a) { int n = 0; while (a /= 10) n++; return n; }
+        int cheap(int a, int n) { int s = 0; while (n--) s ^= n + least(a, 9); return s; }
+        int dear(int a, int n) { int s = 0; while (n--) s ^= n + digits(a); return s; }"""
+    calls = {
+        each.function: each.priority
+        for each in report_on(source).findings
+        if getattr(each, "degree", 0) and each.kind == "loops"
+    }
+    assert calls["cheap"] < 0.1 < calls["dear"]
+
+
 def test_failures_cost_one_function_or_one_analysis_and_are_named(monkeypatch):
     def picky(function):
         if function.name == "hot":

@@ -74,6 +74,13 @@ def analyse_loops(function: Function) -> Iterator[LoopFinding]:
         yield LoopFinding(position=where, function=function.name, message=message, chunk="loop", loop_line=where.line)
 
 
+def _is_cheap(call: Instruction) -> bool:
+    """One without arguments only names something, as that behind `errno` does. LLVM inlines and moves a small leaf."""
+    callee = call.block.function.module.functions.get(call.callee or "")
+    is_leaf = callee and callee.is_definition and not any(item.site for item in callee.instructions())
+    return not call.arguments or bool(callee and is_leaf and not CFG(callee).retreating_edges)
+
+
 def _array_of(address: Value) -> list[object]:
     """The variable and fields by which the source names an array, so that `s->counts[i]` and `s->counts[j]` agree."""
     path: list[object] = []
@@ -158,8 +165,7 @@ class _LoopReport:
     def _settling(self, chunk: _Chunk, degree: int) -> LoopFinding:
         since = "" if degree == 1 else f" from the {ordinal(degree)} on"
         message = f"{chunk.subject} is the same on every pass of the loop at line {self._position.line}{since}"
-        # A call without arguments only names something, as those behind `errno` and `isdigit` do.
-        is_trifle = chunk.kind == "call" and not chunk.instructions[0].arguments
+        is_trifle = chunk.kind == "call" and _is_cheap(chunk.instructions[0])
         priority = 0.05 if is_trifle else {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)
         return self._finding(chunk, f"{message} (degree {degree})", degree=degree, priority=priority)
 

@@ -1,8 +1,8 @@
 """The accesses and calls by which, in one context, iterations of a loop may depend on each other."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import accumulate
 
 from burnish.analysis.pointers.analysis import BY_REBUILDING
@@ -26,6 +26,8 @@ from burnish.semantics.effects import effects_of
 _MOST_CALLEE_ACCESSES = 200
 #: Pairs that differ only in their position are compared once; beyond this many others, the loop is too large to judge.
 _MOST_PAIRS = 20_000
+#: Where one cause is certain, more of them only add to the explanation.
+_MOST_PAIRS_IF_SETTLED = 200
 #: The chance that a block which an iteration allocates is also another's.
 _SHARED_BLOCK = 0.001
 _DERIVING = ("getelementptr", "phi", "select")
@@ -47,31 +49,36 @@ class Conflicts:
     def __init__(self, dependences: Dependences, instance: Instance, loop: Loop) -> None:
         self._dependences, self._instance, self._loop = dependences, instance, loop
         self._frequencies = instance.body.procedure.frequencies
+        self._position = cache(position)
         self._line = loop_position(loop).line
         self._callees = dependences.callees(instance, loop.instructions())
         self._subscripts = Subscripts(instance.body.procedure.cfg, loop, self._reads_private)
 
-    def causes(self) -> Iterator[Cause]:
+    def causes(self, known: Iterable[Cause]) -> list[Cause]:
+        """Those beyond the `known` ones."""
+        causes: list[Cause] = []
         uses: dict[object, _Use] = {}
         for site in self._loop.instructions():
             found = self._own_uses(site)
             if site.site is not None:
-                yield from self._call(site, found)
+                causes += self._call(site, found)
             elif _is_volatile(site):
-                where = position(site)
-                yield Cause(
-                    self._chance_to_run(site), f"the volatile access at line {where.line} must keep its order", where
-                )
+                message = f"the volatile access at line {position(site).line} must keep its order"
+                causes.append(Cause(self._chance_to_run(site), message, position(site)))
             for use in found:
                 key = (use.access.instance, use.access.place, use.access.writes, use.subscript)
                 if key not in uses or uses[key].chance < use.chance:
                     uses[key] = use
-        writes = [use for use in uses.values() if use.access.writes]
-        if len(writes) * len(uses) > _MOST_PAIRS:
+        is_settled = any(cause.probability == 1 for cause in (*known, *causes))
+        return [*causes, *self._among(uses.values(), _MOST_PAIRS_IF_SETTLED if is_settled else _MOST_PAIRS)]
+
+    def _among(self, uses: Collection[_Use], most_pairs: int) -> Iterator[Cause]:
+        writes, reads = [use for use in uses if use.access.writes], [use for use in uses if not use.access.writes]
+        if len(writes) * len(uses) > most_pairs:
             yield Cause(UNDECIDED, "it has too many accesses to compare", loop_position(self._loop))
             return
         for index, write in enumerate(writes):
-            for other in (*writes[index:], *(use for use in uses.values() if not use.access.writes)):
+            for other in (*writes[index:], *reads):
                 yield from self._conflict(write, other)
 
     def _chance_to_run(self, site: Instruction, times: float = 1.0) -> float:
@@ -142,7 +149,7 @@ class Conflicts:
         chance = min(sum(chances.values()), 1.0) * min(write.chance, other.chance)
         if chance:
             name = object_name(max(chances, key=chances.__getitem__))
-            first, second = position(write.access.instruction), position(other.access.instruction)
+            first, second = self._position(write.access.instruction), self._position(other.access.instruction)
             verb = "writes too" if other.access.writes else "reads"
             yield Cause(
                 chance,

@@ -47,7 +47,8 @@ def parallel_loops_of(dependences: Dependences, function: Function) -> Iterator[
     procedure = dependences.analysis.program.procedures[function]
     for loop in procedure.cfg.loops if function in dependences.analysis.instances else ():
         carried = Carried(procedure, loop)
-        causes = [*carried.causes(), *_through_memory(dependences, procedure, loop)]
+        causes = list(carried.causes())
+        causes += list(_through_memory(dependences, procedure, loop, causes))
         causes = sorted(dict.fromkeys(causes), key=lambda cause: -cause.probability)[:_CAUSES_KEPT]
         probability = causes[0].probability if causes else 0.0
         yield Parallelism(
@@ -71,14 +72,14 @@ def _priority(procedure: Procedure, loop: Loop) -> float:
     return 0.0 if trips is not None and trips < _SHORT_LOOP else 0.1
 
 
-def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop) -> Iterator[Cause]:
+def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop, known: list[Cause]) -> Iterator[Cause]:
     """The causes of each context, weighted by how often it runs."""
     runs = dependences.analysis.chances.runs
     contexts = sorted(dependences.analysis.instances[procedure.function], key=runs.__getitem__, reverse=True)
     total = sum(runs[instance] or RARE for instance in contexts)
     chances: dict[Cause, float] = {}
     for instance in contexts[:_MOST_CONTEXTS]:
-        causes = sorted(Conflicts(dependences, instance, loop).causes(), key=lambda each: each.probability)
+        causes = sorted(Conflicts(dependences, instance, loop).causes(known), key=lambda each: each.probability)
         for cause, chance in {replace(each, probability=0.0): each.probability for each in causes}.items():
             chances[cause] = chances.get(cause, 0.0) + chance * (runs[instance] or RARE) / total
     yield from (replace(cause, probability=min(chance, 1.0)) for cause, chance in chances.items())
