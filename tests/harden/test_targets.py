@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from burnish.toolchain.clang import zig_executable
+from burnish.toolchain.bundle import ZIG_EXECUTABLE
 
 
 @dataclass(frozen=True)
@@ -117,5 +117,5 @@ def test_freestanding_code_runs_under_qemu(compile_c, target, flags):
     source = LOOP + START % target.exit
     code, _ = compile_c(source, "-c", "-ffreestanding", "-fno-pic", *target.flags.split(), *flags.split())
     program = code.with_name("program")
-    subprocess.run([zig_executable(), "ld.lld", "-static", code, "-o", program], check=True)
+    subprocess.run([ZIG_EXECUTABLE, "ld.lld", "-static", code, "-o", program], check=True)
     assert subprocess.run([emulator, program], timeout=20).returncode == 40

@@ -10,12 +10,10 @@ import re
 import subprocess
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 from burnish.errors import InputError
 from burnish.toolchain.bundle import (
-    ZIG_EXECUTABLE,
     ZIG_LIBRARY,
     bundled_clang,
     driver_mode,
@@ -72,10 +70,6 @@ def clang_command(target: str | None = None, cxx: bool = False) -> list[str]:
     if target and not is_host(target):
         command += optional_flags(*_cross_header_flags(target), *(_cross_cxx_flags(target) if cxx else []))
     return command
-
-
-def zig_executable() -> Path:
-    return Path(ZIG_EXECUTABLE)
 
 
 def users_clang() -> str | None:
