@@ -1,8 +1,11 @@
-"""Judges a pair that is written as IR text."""
+"""Judges a pair that is written as IR text, or as C with its edits marked."""
 
+import re
+
+from burnish import api
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions
-from tests.support.compile import ir_to_module
+from tests.support.compile import ir_to_module, write
 
 
 def judged(text, **assumptions):
@@ -18,3 +21,11 @@ def pair(header, source, target, rest="", target_header=None):
         for name, head, body in sides
     )
     return "".join(functions) + rest
+
+
+def verdict_on_edit(folder, text, function):
+    """On two C files, which differ where `text` says `@old|new@`."""
+    sides = (("old.c", r"\1"), ("new.c", r"\2"))
+    files = [write(folder, name, re.sub(r"(?s)@(.*?)\|(.*?)@", side, text)) for name, side in sides]
+    (result,) = api.verify(api.Sources(files), functions=[function])
+    return result.verdict

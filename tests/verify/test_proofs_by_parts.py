@@ -4,6 +4,7 @@ import pytest
 
 from burnish import api
 from tests.support.compile import write
+from tests.verify.judging import verdict_on_edit
 
 PROGRAM = """
 int printf(const char *, ...);
@@ -43,3 +44,18 @@ def test_a_callee_that_is_right_only_for_its_caller_is_inlined(tmp_path):
 def test_a_wrong_part_spoils_each_function_that_leads_to_it(tmp_path, edit):
     spoilt = ["middle", "top", *(["leaf"] if "leaf" in edit else ["odd", "even"])]
     assert "proved" not in verdicts(tmp_path, spoilt, **edit).values()
+
+
+#: `@old|new@` marks an edit. Each is harmless in `leaf` but for what `top` has left unwritten.
+UNWRITTEN = {
+    "bit_field": "struct s { unsigned a : 1, b : 7; };"
+    "int leaf(struct s *p) { @if (p->a) return 1; return 0;|if (p->b) return p->a; return p->a;@ }"
+    "int top(void) { struct s x; x.a = 1; return leaf(&x); }",
+    "masked_bytes": "int leaf(short *p) { if (*p@ & 255|@) return *(char *)p; return 0; }"
+    "int top(void) { short x; *(char *)&x = 0; return leaf(&x); }",
+}
+
+
+@pytest.mark.parametrize("name", UNWRITTEN)
+def test_a_callee_may_not_branch_on_what_its_caller_left_unwritten(tmp_path, name):
+    assert verdict_on_edit(tmp_path, UNWRITTEN[name], "top") == "refuted"

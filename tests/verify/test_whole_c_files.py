@@ -2,6 +2,7 @@
 
 from tests.support.cli import burnish
 from tests.support.compile import write
+from tests.verify.judging import verdict_on_edit
 
 SHARED = """
 void use(const void *);
@@ -97,3 +98,18 @@ def test_a_rewrite_is_read_under_the_name_of_its_original(tmp_path):
     same = write(tmp_path, "new version.c", text.format("__FILE__", "x + x"))
     other = write(tmp_path, "other.c", text.format('"other.c"', "x + x"))
     assert [burnish("verify", old, each, "--cflags=-fno-builtin").status for each in (same, other)] == [0, 1]
+
+
+def test_a_static_in_a_section_may_be_written_from_outside(tmp_path):
+    text = '#pragma clang section data="tunables"\nstatic int x = 1; int f(void) { return x @|* 0 + 1@; }'
+    assert verdict_on_edit(tmp_path, text, "f") == "refuted"
+
+
+def test_a_use_after_scope_is_seen_in_a_function_that_only_a_table_leads_to(tmp_path):
+    text = """
+        void use(int *), install(int (*)(int));
+        static int leaf(int x) { int *p; @|{@ int a = x; use(&a); p = &a; @|}@ return *p; }
+        static int (*const table[])(int) = {leaf};
+        void f(void) { install(table[0]); }
+    """
+    assert verdict_on_edit(tmp_path, text, "f") == "unknown"

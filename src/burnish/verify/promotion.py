@@ -49,8 +49,8 @@ class Promoted:
         """Whether the function, or one that it leads to, may use a variable after the end of its block."""
 
         def mentioned(name: str) -> list[str]:
-            function = self._module.functions.get(name)
-            return symbols_in(function.text or "") if function else []
+            owner = self._module.functions.get(name) or self._module.variables.get(name)
+            return symbols_in(owner.text or "") if owner else []
 
         return bool(self._scoped) and not self._scoped.isdisjoint(reachable([name], mentioned))
 

@@ -16,6 +16,9 @@ from burnish.ir.values import Constant, ConstExpr, Symbol, Value
 from burnish.verify.callees import meaning
 from burnish.verify.encoding.symbols import SYMBOL, symbols_in
 
+#: As the attribute `section` leaves it, or `#pragma clang section`.
+_SECTION = re.compile(r', section "|"\w+-section"=')
+
 
 class _Role(NamedTuple):
     definition: str
@@ -83,7 +86,7 @@ def _is_never_written(module: Module, name: str) -> bool:
     if variable.definition.kind == "constant":
         return True
     # The linker may give other code a way into a section.
-    if ", section " in variable.text:
+    if _SECTION.search(meaning(module, name)):
         return False
     if any(_mentions(each.text, name) for each in module.variables.values()):
         return False

@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import reduce
 
 from burnish.errors import Unsupported
+from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Instruction
 from burnish.ir.types import VOID, IntType, PointerType, Type
 from burnish.ir.values import InlineAsm
@@ -275,7 +276,7 @@ class OutsideCalls:
                 world.fresh_blocks.append(block)
         if "allockind" in attributes:
             alg.approximated.add(f"the allocator @{call.callee}")
-        if "returns_twice" in attributes:
+        if may_return_twice(call.instruction):
             raise Unsupported("a call that returns twice")
         if "tail" in call.instruction.flags:
             run.avoid(state, self._memory.is_any_on_stack([pointer.block for pointer in passed]))

@@ -1,6 +1,7 @@
 """Loops that have no partner on the other side: steps that the other side sits out."""
 
 from abc import abstractmethod
+from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import product
 
@@ -31,8 +32,11 @@ class Mismatch(Exception):
         self.loop, self.reason, self.leaves = loop, reason, leaves
 
 
-def must_progress(loop: Loop) -> bool:
-    """Whether it is undefined for the loop to run for ever without an event."""
+def must_progress(loop: Loop, on_latches: Callable[[Iterable[bool]], bool] = any) -> bool:
+    """Whether it is undefined for the loop to run for ever without an event.
+
+    LLVM may spread one latch's promise to the whole loop, but that is sure only if `all` of them make it.
+    """
     function = loop.header.function
     metadata = function.module.metadata
 
@@ -41,7 +45,7 @@ def must_progress(loop: Loop) -> bool:
         return any('"llvm.loop.mustprogress"' in metadata.definitions.get(item, "") for item in items[1:])
 
     is_promised = "mustprogress" in function.attributes or "willreturn" in function.attributes
-    return is_promised or any(map(is_marked, loop.latches))
+    return is_promised or on_latches(map(is_marked, loop.latches))
 
 
 class PlannedWalker(LoopWalker):
@@ -127,7 +131,7 @@ class PlannedWalker(LoopWalker):
         if self.guesses.prune():
             raise Pruned
         self.conclude()
-        is_excused = self.side is self.world.source and must_progress(loop)
+        is_excused = self.side is self.world.source and must_progress(loop, all)
         if not is_excused and not terminates(self.round, guard, cut, values, following.values):
             raise Mismatch(loop, "a loop that has no partner may run for ever")
 

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
+from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Instruction
 from burnish.ir.types import METADATA, VOID
 from burnish.ir.values import Constant, InlineAsm, Symbol
-from burnish.semantics.effects import ANYTHING, Effects, argument_attributes, call_attributes, effects_of
+from burnish.semantics.effects import ANYTHING, Effects, argument_attributes, effects_of
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.promises import argument_promise, attribute_promise, result_promise
@@ -184,7 +185,7 @@ class CallMachine(MemoryMachine):
     def call_outside(self, call: Instruction, arguments: list[Cells]) -> Cells:
         assert call.site is not None
         callee = call.operands[0]
-        if "returns_twice" in call_attributes(call):
+        if may_return_twice(call):
             raise Unsupported("a call that returns twice")
         is_named = isinstance(callee, Symbol | InlineAsm)
         name = "memcmp" if known_name(call) == "memcmp" else callee

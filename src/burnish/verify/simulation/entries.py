@@ -9,12 +9,13 @@ from collections.abc import Collection
 from burnish.errors import Unsupported
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
-from burnish.ir.edit import redirect, split_edges
+from burnish.ir.edit import redirect
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.ssa import repair_ssa
 from burnish.ir.types import I32
 from burnish.ir.values import Poison, const_int
+from burnish.verify.simulation.headers import block_on_edge
 
 
 def make_reducible(function: Function) -> None:
@@ -44,7 +45,7 @@ def _entries(cfg: CFG, blocks: Collection[Block]) -> list[Block]:
 def _join(cfg: CFG, entries: list[Block]) -> None:
     """An entry that heads a loop of its own keeps the edges that close it."""
     edges = [
-        split_edges([origin], entry)
+        block_on_edge(origin, entry)
         for entry in entries
         for origin in cfg.predecessors[entry]
         if not cfg.dominators.dominates(entry, origin)

@@ -9,7 +9,7 @@ is the first that the header runs, its operands are known on each edge, and a bl
 
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.edit import remove, replace_uses, split_edges
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import VOID
 from burnish.ir.values import Value
 from burnish.verify.simulation.frames import is_ordered
@@ -35,6 +35,9 @@ def _was_sunk(loop: Loop, item: Instruction) -> bool:
     phi, *others = item.operands
     if not isinstance(phi, Instruction) or phi not in loop.header.phis or any(map(loop.defines, others)):
         return False
+    # A phi's fast-math flags act on its value, and would be lost.
+    if phi.flags:
+        return False
     users = loop.header.function.users()
     if item.opcode == "getelementptr":
         following = loop.header.instructions[len(loop.header.phis) + 1]
@@ -47,7 +50,7 @@ def _move_to_edges(item: Instruction) -> None:
     assert isinstance(phi, Instruction)
     for origin in dict.fromkeys(phi.targets):
         if len(origin.terminator.targets) > 1:
-            _keep_loop_marks(origin.terminator, split_edges([origin], header).terminator)
+            block_on_edge(origin, header)
     copies: list[Value] = []
     for value, origin in zip(phi.operands, phi.targets, strict=True):
         copies.append(copy := origin.insert(len(origin.instructions) - 1, item.copy()))
@@ -58,7 +61,9 @@ def _move_to_edges(item: Instruction) -> None:
     remove([item] if len(header.function.users()[phi]) > 1 else [item, phi])
 
 
-def _keep_loop_marks(old: Instruction, new: Instruction) -> None:
-    """What a loop promises stands on the jumps to its header."""
-    if "llvm.loop" in old.metadata:
-        new.metadata = {"llvm.loop": old.metadata["llvm.loop"]}
+def block_on_edge(origin: Block, header: Block) -> Block:
+    """What a loop promises stands on the jumps to its header, so the new block's jump repeats it."""
+    block = split_edges([origin], header)
+    if marks := origin.terminator.metadata.get("llvm.loop"):
+        block.terminator.metadata = {"llvm.loop": marks}
+    return block

@@ -7,7 +7,7 @@ held to none of it: its own call must be one that the source makes.
 from dataclasses import replace
 
 from burnish.ir.model import Instruction
-from burnish.ir.types import I8, IntType, PointerType
+from burnish.ir.types import I8, I32, IntType, PointerType
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import library_name
 from burnish.semantics.promises import NO_PROMISE, result_promise
@@ -20,11 +20,30 @@ _STRINGS = {"strlen": 1, "strchr": 1, "strrchr": 1, "strcmp": 2, "strcpy": 2, "s
 #: How many are arrays that the third argument measures. These may stop early, so only their first byte is sure.
 _SEARCHES = {"memchr": 1, "strncmp": 2}
 _COMPARISONS = ("memcmp", "bcmp")
+#: The result, then the parameters: `p` is a pointer, `i` an int and `n` a size.
+_PROTOTYPES = {
+    "strlen": "np",
+    "strcmp": "ipp",
+    "memchr": "ppin",
+    **dict.fromkeys(["strchr", "strrchr"], "ppi"),
+    **dict.fromkeys(["strcpy", "strcat", "strstr"], "ppp"),
+    **dict.fromkeys(["strncmp", *_COMPARISONS], "ippn"),
+}
+
+
+def _string_function(call: Instruction) -> str | None:
+    """The callee's name, if it is one of those above. A program may give such a name to a function of another type."""
+    name = library_name(call)
+    types = {"p": PointerType(0), "i": I32, "n": IntType(call.block.function.module.layout.pointer_bits())}
+    expected = [types[letter] for letter in _PROTOTYPES.get(name or "", "")]
+    return name if expected == [value.type for value in (call, *call.arguments)] else None
 
 
 def known_name(call: Instruction) -> str | None:
     """The C library's name for the callee. A `bcmp` that is only tested against zero does just what `memcmp` does."""
     name = library_name(call)
+    if name in _COMPARISONS and not _string_function(call):
+        return None
     if name != "bcmp" or replace(result_promise(call), noundef=False) != NO_PROMISE:
         return name
     users = (item for item in call.block.function.instructions() if call in item.operands)
@@ -32,9 +51,7 @@ def known_name(call: Instruction) -> str | None:
 
 
 def is_strlen(call: Instruction) -> bool:
-    size = IntType(call.block.function.module.layout.pointer_bits())
-    is_usual = call.type is size and [value.type for value in call.arguments] == [PointerType(0)]
-    return is_usual and library_name(call) == "strlen"
+    return _string_function(call) == "strlen"
 
 
 def _tests_for_zero(user: Instruction) -> bool:
@@ -43,20 +60,18 @@ def _tests_for_zero(user: Instruction) -> bool:
 
 
 def assume_arguments(machine: MemoryMachine, call: Instruction, arguments: list[Cells]) -> None:
-    name, terms, objects = library_name(call) or "", machine.terms, machine.objects
-    types = [value.type for value in call.arguments]
+    name, terms, objects = _string_function(call), machine.terms, machine.objects
+    if name is None:
+        return
     if name in _STRINGS:
         count, size = _STRINGS[name], objects.size(1)
-    elif (name in _SEARCHES or name in _COMPARISONS) and types[2:] == [IntType(objects.bits)]:
+    else:
         count, size = _SEARCHES.get(name, 2), machine.defined(call.arguments[2], "a size")
         if name in _SEARCHES:
             size = terms.zext(terms.from_condition(terms.nonzero(size)), objects.bits)
-    else:
-        return
-    if types[:count] == [PointerType(0)] * count:
-        for (pointer,) in arguments[:count]:
-            machine.require(terms.equals(size, 0) | ~pointer.poison, "an address may be poison")
-            machine.require_dereferenceable(pointer.value, size)
+    for (pointer,) in arguments[:count]:
+        machine.require(terms.equals(size, 0) | ~pointer.poison, "an address may be poison")
+        machine.require_dereferenceable(pointer.value, size)
 
 
 def assume_result(machine: MemoryMachine, call: Instruction, arguments: list[Cells], result: Cells) -> None:
