@@ -39,11 +39,14 @@ def prove_by_parts(attempt: Attempt, judge: Callable[[Attempt], Judgement]) -> J
     for part in (*callees, name):
         if part not in known:
             pair = replace(attempt, source=before.functions[part], target=after.functions[part])
-            is_proved = judge(pair).verdict is Verdict.PROVED and not _needs_written_bytes(pair)
+            judgement = judge(pair)
+            is_proved = judgement.verdict is Verdict.PROVED and not _needs_written_bytes(pair)
             if is_proved or not attempt.is_late:
-                known[part] = is_proved
-        if not known.get(part):
+                known[part] = judgement if is_proved else None
+        if (proof := known.get(part)) is None:
             return None
+        if part == name and "always goes wrong" in proof.reason:
+            return proof
     others = f" and {len(callees) - 1} more" if callees[1:] else ""
     return Judgement(Verdict.PROVED, f"by parts, with a proof of @{callees[0]}{others}, which it leads to")
 
@@ -67,6 +70,6 @@ def _needs_written_bytes(part: Attempt) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _known_parts(before: Module, after: Module, assumptions: Assumptions) -> dict[str, bool]:
-    """Whether each function has its proof. That rests only on what the function leads to, so all callers share it."""
+def _known_parts(before: Module, after: Module, assumptions: Assumptions) -> dict[str, Judgement | None]:
+    """Each function's proof, if it has one. That rests only on what the function leads to, so all callers share it."""
     return {}
