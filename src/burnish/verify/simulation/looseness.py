@@ -21,6 +21,7 @@ from burnish.ir.values import Aggregate, Undef, Value
 from burnish.semantics.effects import Access, argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.promises import argument_promise, attribute_promise, result_promise
+from burnish.semantics.table import lane_types
 
 #: The origins are bits: this one, then one for each parameter, then one for each place that may be uninitialised.
 _CONSTANT = 1
@@ -125,7 +126,7 @@ class Looseness:
 
     def _joins_stores(self, load: Instruction) -> bool:
         """Whether one lane may take its bytes from several stored readings of one value."""
-        if load.block.function.module.layout.store_size(load.type.scalar) == 1:
+        if load.block.function.module.layout.store_size(load.type.scalar) <= 1:
             return False
         parts, wholes, tag = [], 0, self._tags.of(load)
         for store, stored in self._stored.items():
@@ -137,7 +138,7 @@ class Looseness:
             elif _covers_or_misses(store, load):
                 wholes |= stored
             else:
-                repeats = store.opcode != "store" or store.block in self._cfg.loop_of or type is not type.scalar
+                repeats = store.opcode != "store" or store.block in self._cfg.loop_of or [*lane_types(type)] != [type]
                 parts += [stored] * (1 + repeats)
         return _any_shared([*parts, wholes])
 
@@ -145,10 +146,8 @@ class Looseness:
 def _covers_or_misses(store: Instruction, load: Instruction) -> bool:
     """Whether sizes and alignments keep a lane of the store from giving only some bytes of a lane of the load."""
     size = load.block.function.module.layout.store_size
-    lane = size(load.type.scalar)
-    return store.opcode == "store" and not any(
-        each % lane for each in (size(store.operands[0].type.scalar), store.align or 1, load.align or 1)
-    )
+    multiples = [*map(size, lane_types(_stored_value(store).type)), store.align or 1, load.align or 1]
+    return store.opcode == "store" and not any(each % size(load.type.scalar) for each in multiples)
 
 
 def _stored_value(store: Instruction) -> Value:
