@@ -5,6 +5,7 @@ import json
 import re
 import resource
 import shutil
+import statistics
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -101,5 +102,13 @@ def _csmith(settings: Settings) -> Iterator[Row]:
     instructions, seconds = sum(found.instructions for found in results), sum(found.seconds for found in results)
     note = f"{instructions / 1e6:.0f} M instructions in {seconds:.0f} s"
     yield Row("Csmith programs, whole process", instructions / seconds / 1e6, unit=_UNIT, note=note)
+    longest = max(results, key=lambda found: found.instructions)
+    note = f"the longest has {longest.instructions / 1e6:.0f} M instructions, in {longest.seconds:.1f} s"
+    rest = (instructions - longest.instructions) / (seconds - longest.seconds)
+    yield Row("Csmith programs, without the longest", rest / 1e6, unit=_UNIT, note=note)
+    median = statistics.median(found.instructions for found in results)
+    yield Row(
+        "the median program", statistics.median(found.seconds for found in results), note=f"{median:,.0f} instructions"
+    )
     seconds -= sum(found.clang_seconds for found in results)
     yield Row("Csmith programs, without clang", instructions / seconds / 1e6, unit=_UNIT, note=f"{seconds:.0f} s")

@@ -35,7 +35,7 @@ class _Case:
 
     @property
     def edited(self) -> Path:
-        """The first file, with each function's result spelled in another way."""
+        """The first file, with its first function's result spelled in another way."""
         return self.files[0].with_name("edited.c")
 
 
@@ -106,7 +106,7 @@ def rows(settings: Settings) -> Iterator[Row]:
 def _prepared(files: list[Path]) -> _Case:
     case = _Case(files)
     build(CLANG, files, case.program, ["-O2"])
-    case.edited.write_text(files[0].read_text().replace("return s;", "return ~(-s - 1);"))
+    case.edited.write_text(files[0].read_text().replace("return s;", "return ~(-s - 1);", 1))
     return case
 
 
