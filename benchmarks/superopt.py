@@ -26,7 +26,7 @@ HACKERS_DELIGHT = Path(__file__).with_name("hackers_delight.c")
 #: The naive forms must reach the search as straight scalar code.
 _FLAGS = ["-O3", "-march=x86-64-v3", "-fno-vectorize", "-fno-slp-vectorize"]
 _EASY, _HARD = range(1, 19), range(19, 26)
-_SECONDS, _HARD_SECONDS, _SECONDS_ALONE = 10, 600, 1
+_SECONDS, _HARD_SECONDS, _SECONDS_ALONE = 10, 60, 1
 _BUILD_SECONDS = 10
 
 
