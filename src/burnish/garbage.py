@@ -4,10 +4,23 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_SELDOM = 200_000
 
-def collect_seldom(allocations: int = 200_000) -> None:
-    """For Burnish's own processes, which make many objects and little garbage. The API leaves its caller's alone."""
+
+def collect_seldom(allocations: int = _SELDOM) -> None:
+    """For Burnish's own processes, which make many objects and little garbage."""
     gc.set_threshold(allocations)
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """The same for a call of the API, which gives its caller's setting back. A threshold of 0 means never."""
+    usual = gc.get_threshold()
+    gc.set_threshold(usual[0] and max(usual[0], _SELDOM))
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def abandon_all() -> None:

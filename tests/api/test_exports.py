@@ -1,8 +1,11 @@
 import ast
+import gc
 import pkgutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from burnish import api
 
@@ -21,3 +24,10 @@ def test_no_module_hides_an_export():
 def test_importing_the_api_imports_no_job():
     script = "import sys, burnish.api; print(*sorted(name for name in sys.modules if name.startswith('burnish')))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "burnish burnish.api\n"
+
+
+def test_a_job_leaves_the_collector_as_it_was():
+    usual = gc.get_threshold()
+    with pytest.raises(api.InputError):
+        api.run(api.Sources(["missing.c"]))
+    assert gc.get_threshold() == usual

@@ -5,14 +5,17 @@ from collections.abc import Collection, Iterator
 from burnish.analysis.growth.findings import GrowthFinding, analyse_growth
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.findings import HeapFinding, analyse_heap
+from burnish.garbage import collecting_seldom
 from burnish.inputs import SSA, SUMMARISED, Sources, load
 
 
+@collecting_seldom()
 def analyze_growth(sources: Sources) -> Iterator[GrowthFinding]:
     """For each function, polynomial bounds on its result and its cost, or the lines that prevent them."""
     return analyse_growth(loaded.module for loaded in load(sources, SUMMARISED))
 
 
+@collecting_seldom()
 def analyze_heap(
     sources: Sources, *, allocators: Collection[str] = (), deallocators: Collection[str] = ()
 ) -> Iterator[HeapFinding]:

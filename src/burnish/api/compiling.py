@@ -7,8 +7,10 @@ from pathlib import Path
 from burnish.driver import processes
 from burnish.driver.build import BuildResult, build
 from burnish.driver.command_line import read_command_line
+from burnish.garbage import collecting_seldom
 
 
+@collecting_seldom()
 def cc(arguments: Sequence[str | Path], *, cxx: bool = False, with_text: bool = False) -> BuildResult:
     """Run a compiler command line, such as `["-O3", "-c", "sum.c"]`. Diagnostics go to standard error.
 

@@ -9,6 +9,7 @@ from burnish.analysis.faults.findings import FaultSite, most_dangerous_first, re
 from burnish.analysis.faults.survey import FaultModel, Survey
 from burnish.api.opt import optimise
 from burnish.errors import InputError, Position
+from burnish.garbage import collecting_seldom
 from burnish.ir.parser import parse_module
 from burnish.options import split_flags
 from burnish.toolchain import llvm
@@ -28,6 +29,7 @@ class _Job:
     function: str
 
 
+@collecting_seldom()
 def analyze_faults(
     sources: inputs.Sources,
     model: FaultModel | None = None,

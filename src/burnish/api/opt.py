@@ -9,6 +9,7 @@ from burnish import inputs
 from burnish.driver.command_line import header_flags
 from burnish.driver.selection import options_for
 from burnish.findings import Remark
+from burnish.garbage import collecting_seldom
 from burnish.ir.annotations import lift_annotations
 from burnish.ir.parser import parse_module
 from burnish.options import split_flags
@@ -31,6 +32,7 @@ class Optimised:
         return bytes(llvm.parse(self.ir).as_bitcode())
 
 
+@collecting_seldom()
 def optimise(
     file: Path | str,
     *,

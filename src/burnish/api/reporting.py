@@ -13,6 +13,7 @@ from burnish.api.compiling import cc
 from burnish.driver.command_line import header_flags
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
+from burnish.garbage import collecting_seldom
 from burnish.inputs import Sources, Unit, find_units, known_flags
 from burnish.options import split_flags
 from burnish.report.allowance import Analysis
@@ -22,6 +23,7 @@ from burnish.report.survey import survey
 from burnish.workers import Resources
 
 
+@collecting_seldom()
 def report(
     sources: Sources,
     *,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from burnish import inputs
 from burnish.errors import InputError
+from burnish.garbage import collecting_seldom
 from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
 from burnish.semantics.interpreter.exploring import ExploringMachine
@@ -16,6 +17,7 @@ from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.libc.streams import Console
 
 
+@collecting_seldom()
 def run(
     sources: inputs.Sources,
     arguments: Sequence[str] = (),
