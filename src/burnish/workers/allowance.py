@@ -25,5 +25,10 @@ def allowance(seconds: float) -> Iterator[None]:
     signal.setitimer(signal.ITIMER_PROF, min(seconds, _LONGEST), _AGAIN)
     try:
         yield
+    except RuntimeError as error:
+        # Python 3.11 wraps whatever is raised while it makes a class, as it may be doing in a lazy import.
+        if isinstance(error.__cause__, OutOfTime):
+            raise error.__cause__ from None
+        raise
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
