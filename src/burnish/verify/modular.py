@@ -11,14 +11,12 @@ from dataclasses import replace
 from functools import lru_cache
 
 from burnish.analysis.induction import unconverted
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.module import Module
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
-from burnish.verify.whole import Attempt, harm_from_undef
+from burnish.verify.whole import HUGE, Attempt, harm_from_undef
 
 _MASKS = ("and", "or", "shl", "lshr", "ashr")
-#: A part of more instructions is not encoded whole.
-_MOST_SEARCHED = 150
 
 
 def prove_by_parts(attempt: Attempt, judge: Callable[[Attempt], Judgement]) -> Judgement | None:
@@ -65,7 +63,7 @@ def _needs_written_bytes(part: Attempt) -> bool:
     operands = (unconverted(operand) for mask in masks for operand in mask.operands)
     if not any(isinstance(operand, Instruction) and operand.opcode == "load" for operand in operands):
         return False
-    is_cheap = len(list(part.target.instructions())) <= _MOST_SEARCHED
+    is_cheap = instruction_count(part.target.blocks) <= HUGE
     return is_cheap and harm_from_undef(replace(part, inlines=part.callees.is_changed)) is not None
 
 

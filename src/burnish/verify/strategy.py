@@ -10,12 +10,12 @@ from functools import cache
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Function
+from burnish.ir.model import Function, instruction_count
 from burnish.semantics.promises import argument_promise, result_promise
 from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
-from burnish.verify.whole import Attempt, decide, harm_from_undef, vacuous_proof
+from burnish.verify.whole import HUGE, Attempt, decide, harm_from_undef, vacuous_proof
 
 #: The bounds that are tried in turn when the user gives none, each only if the last was cheap.
 _BOUNDS = (2, 4, 8, 16, 32)
@@ -27,7 +27,6 @@ _DEEPER_SHARE = 0.6
 #: first, in this share of the time; or in all of it, if there is no hope of encoding the function whole.
 _TINY = 12
 _SIMULATION_SHARE = 0.6
-_HUGE = 150
 #: The share of the time for a proof in which changed callees are not inlined.
 _PARTS_SHARE = 0.5
 #: Up to this size a proof by simulation is followed by a look at whether the source always goes wrong.
@@ -103,20 +102,20 @@ def _may_meet_undef(attempt: Attempt) -> bool:
         return Counter(promised + [item.opcode for item in items if item.opcode in _DEMANDING and item.operands])
 
     added = demands(attempt.target) - demands(attempt.source)
-    is_cheap = len(list(attempt.target.instructions())) <= _HUGE
+    is_cheap = instruction_count(attempt.target.blocks) <= HUGE
     return not attempt.assumptions.from_c and ("noundef" in added or (is_cheap and bool(added)))
 
 
 def _in_turn(attempt: Attempt) -> Judgement:
     source, target = attempt.source, attempt.target
     has_loops = any(CFG(function).retreating_edges for function in (source, target))
-    size = max(len(list(function.instructions())) for function in (source, target))
+    size = max(instruction_count(function.blocks) for function in (source, target))
     if not has_loops and size <= _TINY:
         judgement = _unrolled(attempt, has_loops)
         is_open = judgement.verdict in (Verdict.BOUNDED, Verdict.UNKNOWN) and not attempt.is_late
         proof = _simulated(attempt) if is_open else judgement
         return proof if proof.verdict is Verdict.PROVED else judgement
-    proof = _simulated(attempt if size > _HUGE else _with_share(attempt, _SIMULATION_SHARE))
+    proof = _simulated(attempt if size > HUGE else _with_share(attempt, _SIMULATION_SHARE))
     if proof.verdict is Verdict.PROVED and size <= _SMALL:
         return vacuous_proof(_with_share(attempt, _FIRST_SHARE)) or proof
     if proof.verdict is Verdict.PROVED or attempt.is_late:

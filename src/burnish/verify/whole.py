@@ -19,6 +19,8 @@ from burnish.verify.question import Question
 from burnish.verify.shrinking import ordinary_inputs, shrink
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
+#: In instructions. There is little hope of encoding a larger function whole.
+HUGE = 150
 #: The solver's work on a query in which products and quotients are uninterpreted.
 _ABSTRACT_WORK = 100_000
 #: Its work on a query that only makes the answer more precise.

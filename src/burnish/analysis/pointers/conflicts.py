@@ -21,6 +21,7 @@ from burnish.ir.model import Argument, Instruction
 from burnish.ir.values import Value
 from burnish.profile.sites import base_of
 from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
 
 #: Beyond this many accesses in a loop's callees, the call itself is named as the cause.
 _MOST_CALLEE_ACCESSES = 200
@@ -130,7 +131,7 @@ class Conflicts:
             )
         program = self._dependences.analysis.program
         effects = effects_of(call)
-        if call.callee.startswith("llvm."):
+        if intrinsic_name(call):
             is_hidden = effects.ordered or effects.writes_hidden or effects.writes_unknown
             return is_hidden and not call.callee.startswith(_SCOPED_INTRINSICS)
         if program.resolve(instance.function.module, call.callee) in program.procedures or keeps_no_state(call.callee):

@@ -48,9 +48,10 @@ class _Reload:
 def reloads_of(dependences: Dependences, function: Function) -> Iterator[Reloads]:
     """One finding for each innermost loop that has any."""
     procedure, aliasing = dependences.analysis.program.procedures[function], Aliasing(function, ())
-    for loop in procedure.cfg.loops if function in dependences.analysis.instances else ():
+    innermost = (loop for loop in procedure.cfg.loops if not loop.children)
+    for loop in innermost if function in dependences.analysis.instances else ():
         invariance = Invariance(procedure.cfg, loop, aliasing.within(list(loop.instructions())))
-        if not loop.children and (reloads := list(_needless(dependences, procedure, invariance))):
+        if reloads := list(_needless(dependences, procedure, invariance)):
             yield _finding(procedure, loop, reloads)
 
 
