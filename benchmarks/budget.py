@@ -13,11 +13,11 @@ from random import Random
 from benchmarks.harden import KERNELS, Kernel
 from benchmarks.harness import BURNISH_CC, Command, Row, Settings, cpu_seconds, run
 from burnish import api
-from burnish.harden import stage
+from burnish.harden import driver
 from burnish.harden.budget import BudgetRemark, plan_within_budget
 from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.rates import Rates
-from burnish.inject.bench import Verdict
+from burnish.inject.golden_run import Verdict
 from burnish.inject.summary import Rate
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
@@ -90,7 +90,7 @@ def _inject(module: Module, options: Options, arguments: str, trials: int) -> tu
         for instruction in function.edit().instructions():
             instruction.name = f"run{len(by_name)}"
             by_name[f"%{instruction.name}"] = rates.of(instruction)
-    (remark,) = [each for each in stage.run(module, options) if isinstance(each, BudgetRemark)]
+    (remark,) = [each for each in driver.run(module, options) if isinstance(each, BudgetRemark)]
     runtime = "@__burnish_corrected = global i64 0\ndefine void @__burnish_fault(ptr) { unreachable }"
     hardened = parse_module(llvm.link([str(module), runtime]))
     with api.SiteInjector(hardened, arguments.split()) as program:

@@ -12,9 +12,9 @@ from random import Random
 
 from benchmarks.harness import Row, Settings, Skipped
 from burnish import api
+from burnish.analysis.faults.driver import Survey
 from burnish.analysis.faults.findings import FaultSite, report
-from burnish.analysis.faults.survey import Survey
-from burnish.inject.bench import Verdict
+from burnish.inject.golden_run import Verdict
 from burnish.ir.parser import parse_module
 from tests.support.exhaustive_flips import true_radii
 from tests.support.narrow_programs import narrow_program

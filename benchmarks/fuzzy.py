@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, build, cpu_seconds, programs, run
 from burnish import api
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.fuzzy.flow import Flow, Paths
 from burnish.ir.cfg import CFG
 

@@ -8,10 +8,10 @@ from random import Random
 
 from benchmarks.harness import BURNISH, CLANG, Command, Row, Settings, build, run
 from burnish import api
-from burnish.inject.bench import Bench, Scope, Verdict
 from burnish.inject.faults import REGISTERS, Flip, Surface
-from burnish.inject.numbers import Call
+from burnish.inject.golden_run import Bench, Scope, Verdict
 from burnish.inject.process import OutOfTime, Process, ending_of
+from burnish.inject.syscall_numbers import Call
 from burnish.inject.tracee import GATE_BUFFER
 
 #: Each kernel's size. Its second argument, the number of rounds, is chosen to make it run for a millisecond.

@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 
 from benchmarks.harness import CLANG, Command, Row, Settings, cpu_seconds, programs, run
-from burnish.garbage import collect_seldom
+from burnish.gc_tuning import collect_seldom
 from burnish.ir.parser import parse_module
 from burnish.toolchain import llvm
 from tests.support.round_trip import normal_form, through_the_model

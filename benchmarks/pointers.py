@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Program, Row, Settings, compare, programs, run
 from burnish import api
-from burnish.analysis.pointers.check import error, observed_sites
+from burnish.analysis.pointers.accuracy import error, observed_sites
+from burnish.analysis.pointers.andersen import Inclusion
+from burnish.analysis.pointers.constraint_graph import UNKNOWN, Limits
 from burnish.analysis.pointers.contexts import ContextPlan
-from burnish.analysis.pointers.inclusion import Inclusion
-from burnish.analysis.pointers.memory import UNKNOWN, Limits
 from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.statements import Expose, Store
-from burnish.garbage import collect_seldom
+from burnish.gc_tuning import collect_seldom
 from burnish.profile.format import Profile
 
 

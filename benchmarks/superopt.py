@@ -13,14 +13,14 @@ from unittest import mock
 
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, compare, programs, run
 from burnish import inputs
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
+from burnish.checker.straightline.lifting import Lifter
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
-from burnish.superopt.cost import CostModel
+from burnish.superopt.cost_model import CostModel
 from burnish.superopt.harvest import harvest
 from burnish.superopt.problem import Method
 from burnish.superopt.search import search
-from burnish.verify.straightline.lifting import Lifter
 
 HACKERS_DELIGHT = Path(__file__).with_name("hackers_delight.c")
 #: The naive forms must reach the search as straight scalar code.

@@ -25,7 +25,7 @@ def no_passes(monkeypatch):
     saved = [list(stage) for stage in STAGES]
     for stage in STAGES:
         stage.clear()
-    monkeypatch.setattr("burnish.manager.check", lambda source, steps: None)
+    monkeypatch.setattr("burnish.pass_manager.check", lambda source, steps: None)
     yield
     for stage, entries in zip(STAGES, saved, strict=True):
         stage[:] = entries

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
+from burnish.checker.witness import Step
 from burnish.findings import Remark
 from burnish.ir.debuginfo import function_position
-from burnish.manager import Proposal
+from burnish.pass_manager import Proposal
 from burnish.passes.pipeline import Entry
 from burnish.toolchain.clang import clang_command
-from burnish.verify.checker.witness import Step
 
 BURNISH_CC = str(Path(sysconfig.get_path("scripts"), "burnish-cc"))
 BURNISH_CXX = str(Path(sysconfig.get_path("scripts"), "burnish-c++"))

@@ -13,7 +13,7 @@ from burnish.ir import types
 from burnish.ir.builder import Builder
 from burnish.ir.edit import replace_uses
 from burnish.ir.values import Symbol
-from burnish.passes import pipeline, running
+from burnish.passes import pipeline, runner
 from burnish.toolchain import reoptimise
 from tests.driver.support import HELLO, clang, output_of, proposing, stand_in
 from tests.support.cli import burnish
@@ -163,8 +163,8 @@ def test_an_early_change_survives_what_llvm_has_since_done_to_its_constants(fold
         except Unsupported as reason:
             raise AssertionError(reason) from None
 
-    real_splice = running.splice
-    monkeypatch.setattr(running, "splice", splice)
+    real_splice = runner.splice
+    monkeypatch.setattr(runner, "splice", splice)
     pipeline.EARLY.append(stand_in(proposing("name")))
     assert len(api.cc(["-O2", write(folder, "a.c", source)]).remarks) == 1
     assert output_of("a.out") == "mark one"

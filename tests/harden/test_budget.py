@@ -15,7 +15,7 @@ from burnish.harden.budget import BudgetRemark
 from burnish.harden.policy import Staged
 from burnish.harden.rates import Rates
 from burnish.harden.sharing import deferrable
-from burnish.harden.staged import staged_behaviour
+from burnish.harden.staged_voter import staged_behaviour
 from tests.support.compile import ir_to_module, write
 
 #: Runs the voter under every pattern of faults in its first runs, and weighs the outcomes.

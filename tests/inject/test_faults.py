@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from burnish.inject.bench import Bench, Scope, Verdict
-from burnish.inject.confine import Program
 from burnish.inject.faults import Flip, Target
+from burnish.inject.golden_run import Bench, Scope, Verdict
+from burnish.inject.sandbox import Program
 from tests.support.compile import build
 
 DUMP_VECTORS = r"""

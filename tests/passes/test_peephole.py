@@ -5,12 +5,14 @@ import sys
 
 import pytest
 
+from burnish.checker.straightline.goal import ALL_BITS
+from burnish.checker.straightline.prover import unknown_lane
 from burnish.ir.builder import Builder
 from burnish.ir.module import Module
 from burnish.ir.printer import print_function
 from burnish.ir.types import VOID, FunctionType, IntType
-from burnish.manager import Context, run_passes
 from burnish.options import Options
+from burnish.pass_manager import Context, run_passes
 from burnish.passes import peephole
 from burnish.rules.loading import built_in_rules
 from burnish.rules.model import is_constant_name
@@ -19,8 +21,6 @@ from burnish.semantics.expressions import Evaluation, build, folded, literal
 from burnish.semantics.symbolic import Terms
 from burnish.smt.solver import Answer
 from burnish.toolchain import llvm
-from burnish.verify.straightline.goal import ALL_BITS
-from burnish.verify.straightline.prover import unknown_lane
 from tests.support.cli import burnish_process
 from tests.support.compile import ir_to_module, run_program, write
 
@@ -156,7 +156,7 @@ def test_the_solver_is_not_imported_where_nothing_fires():
     script = f"""
 import sys
 from burnish.ir.parser import parse_module
-from burnish.manager import Context, run_passes
+from burnish.pass_manager import Context, run_passes
 from burnish.options import Options
 from burnish.passes import peephole
 module = parse_module({str(function(HALVES + "%r = mul i32 %h, %o; ret i32 %r"))!r})

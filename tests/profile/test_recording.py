@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from burnish import api
-from burnish.analysis.frequency import Frequencies, entry_count
+from burnish.analysis.block_frequency import Frequencies, entry_count
 from burnish.errors import InputError
 from burnish.ir.cfg import CFG
 from burnish.ir.parser import parse_module

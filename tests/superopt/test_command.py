@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.ir.cfg import CFG
-from burnish.superopt.cost import CostModel
+from burnish.superopt.cost_model import CostModel
 from burnish.superopt.harvest import harvest
 from burnish.toolchain.jit import Jit
 from tests.semantics.samples import sample_integer

@@ -2,13 +2,13 @@
 
 import math
 
+from burnish.checker.straightline.goal import Goal
 from burnish.rules.parser import parse_rules
 from burnish.rules.printer import print_rule, print_rules
 from burnish.rules.proving import require_proved
 from burnish.semantics.expressions import Facts, Input, build, literal
 from burnish.superopt.generalise import generalise
 from burnish.superopt.problem import Problem
-from burnish.verify.straightline.goal import Goal
 from tests.support.expressions import claim
 
 

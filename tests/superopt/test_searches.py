@@ -5,16 +5,16 @@ import random
 
 import pytest
 
+from burnish.checker.straightline.goal import Goal
 from burnish.semantics.expressions import build, instructions_in
-from burnish.superopt.cost import CostModel, Objective
+from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cost_model import CostModel, Objective
 from burnish.superopt.egraph import EGraph, Saturation
 from burnish.superopt.enumerate import QUICK_ROUNDS, Enumeration
-from burnish.superopt.judge import Judge
 from burnish.superopt.machine import machine_cost, retargeted
 from burnish.superopt.problem import Method, Problem
 from burnish.superopt.schedule import Scheduler
 from burnish.superopt.stochastic import Walks
-from burnish.verify.straightline.goal import Goal
 from tests.support.expressions import claim, problem
 
 

@@ -1,9 +1,9 @@
 """Expressions and problems, written as in a rules file."""
 
+from burnish.checker.straightline.goal import Goal
 from burnish.rules.parser import HEADER, parse_rules
 from burnish.semantics.expressions import WELL_DEFINED, Input, inputs_of, substitute
 from burnish.superopt.problem import Problem
-from burnish.verify.straightline.goal import Goal
 
 
 def rule(*lines, widths="32"):

@@ -10,20 +10,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from burnish.checker.side_conditions import require_well_formed
+from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Mirror
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.values import FALSE, Poison
-from burnish.manager import Context, Proposal, run_passes
 from burnish.options import Options
+from burnish.pass_manager import Context, Proposal, run_passes
 from burnish.passes.pipeline import EARLY, LATE, LOCAL, selected
 from burnish.semantics.interpreter.execution import Ending, Limits, execute
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.libc.streams import Console
-from burnish.verify.checker.matching import require_well_formed
-from burnish.verify.checker.witness import Rejected, Step, check
 from tests.support.compile import c_to_ir
 from tests.support.loop_nests import KERNEL_PRELUDE, kernel
 from tests.support.mutations import Mutator, damaged, restored

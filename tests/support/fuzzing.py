@@ -12,10 +12,10 @@ from burnish import inputs
 from burnish.errors import InputError
 from burnish.harden.policy import Retry, parse_policy
 from burnish.harden.rates import Rates
-from burnish.inject.bench import Golden, Verdict
-from burnish.inject.confine import Program
 from burnish.inject.faults import Flip, Target
+from burnish.inject.golden_run import Golden, Verdict
 from burnish.inject.record import Campaign, read_record, recording
+from burnish.inject.sandbox import Program
 from burnish.inject.summary import compare
 from burnish.inject.trials import Experiment, Trial
 from burnish.profile.format import Profile

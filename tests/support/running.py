@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 from burnish import api, inputs
-from burnish.semantics.interpreter import stepping
+from burnish.semantics.interpreter.tier0 import stepper
 from tests.support.compile import build, run_program, write
 
 
@@ -19,7 +19,7 @@ def interpret_in_each_tier(folder: Path, source: str, *arguments: str, **options
     found = []
     with mock.patch.object(inputs, "read_text", cache(inputs.read_text)):
         for steps in (10**6, 0, 0.25, 1):
-            with mock.patch.object(stepping, "STEPS_PER_LINE", steps):
+            with mock.patch.object(stepper, "STEPS_PER_LINE", steps):
                 found.append(interpret(folder, source, *arguments, **options))
     assert all(replace(each, instructions=found[0].instructions) == found[0] for each in found), list(map(str, found))
     return found[0]

@@ -9,7 +9,7 @@ from burnish.ir.clone import declared_scopes
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.typetags import Tags
+from burnish.ir.tbaa import Tags
 from burnish.ir.values import ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
 from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, argument_attributes, effects_of
 

@@ -3,7 +3,7 @@
 import re
 from functools import cached_property
 
-from burnish.analysis.frequency import Frequencies, entry_count
+from burnish.analysis.block_frequency import Frequencies, entry_count
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module

@@ -34,7 +34,7 @@ from burnish.api.superoptimising import Superoptimised as Superoptimised
 from burnish.api.superoptimising import superoptimise as superoptimise
 from burnish.api.verification import verify as verify
 from burnish.api.verification import verify_pipeline as verify_pipeline
-from burnish.superopt.cost import Objective as Objective
+from burnish.superopt.cost_model import Objective as Objective
 from burnish.superopt.problem import Method as Method
 from burnish.verify.verdict import Assumptions as Assumptions
 from burnish.verify.verdict import Verdict as Verdict
@@ -54,7 +54,7 @@ from burnish.semantics.libc.streams import Console as Console
 from burnish.analysis.fuzzy.findings import Likely as Likely
 from burnish.analysis.growth.findings import GrowthFinding as GrowthFinding
 from burnish.analysis.heap.findings import HeapFinding as HeapFinding
-from burnish.analysis.loops import LoopFinding as LoopFinding
+from burnish.analysis.invariance_findings import LoopFinding as LoopFinding
 from burnish.api.bounds import analyze_growth as analyze_growth
 from burnish.api.bounds import analyze_heap as analyze_heap
 from burnish.api.likely import Unfinished as Unfinished
@@ -65,12 +65,12 @@ from burnish.api.refining import refine as refine
 
 # isort: split
 # Pointers.
+from burnish.analysis.loop_dependence.parallel import Parallelism as Parallelism
+from burnish.analysis.pointers.accuracy import Violation as Violation
+from burnish.analysis.pointers.alias_probability import Dependences as Dependences
 from burnish.analysis.pointers.analysis import PointsTo as PointsTo
-from burnish.analysis.pointers.check import Violation as Violation
-from burnish.analysis.pointers.dependence import Dependences as Dependences
 from burnish.analysis.pointers.findings import PointerTargets as PointerTargets
 from burnish.analysis.pointers.graph import points_to_graph as points_to_graph
-from burnish.analysis.pointers.parallel import Parallelism as Parallelism
 from burnish.api.pointers import analyze_parallelism as analyze_parallelism
 from burnish.api.pointers import analyze_pointers as analyze_pointers
 from burnish.api.pointers import check_pointers as check_pointers
@@ -80,11 +80,11 @@ from burnish.report.graphs import to_svg as to_svg
 
 # isort: split
 # Faults.
+from burnish.analysis.faults.driver import FaultModel as FaultModel
 from burnish.analysis.faults.findings import FaultSite as FaultSite
 from burnish.analysis.faults.findings import faults_by_line as faults_by_line
 from burnish.analysis.faults.hyperball import Distance as Distance
 from burnish.analysis.faults.hyperball import Norm as Norm
-from burnish.analysis.faults.survey import FaultModel as FaultModel
 from burnish.api.faults import analyze_faults as analyze_faults
 from burnish.api.injection import Injection as Injection
 from burnish.api.injection import experiment as experiment

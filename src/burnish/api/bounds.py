@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from burnish.analysis.growth.findings import GrowthFinding, analyse_growth
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.findings import HeapFinding, analyse_heap
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 from burnish.inputs import SSA, SUMMARISED, Sources, load
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from burnish.driver import processes
 from burnish.driver.build import BuildResult, build
 from burnish.driver.command_line import read_command_line
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 
 
 @collecting_seldom()

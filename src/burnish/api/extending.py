@@ -6,19 +6,19 @@ from itertools import chain
 from pathlib import Path
 
 from burnish import inputs
+from burnish.checker.rewrite import Rewrite
+from burnish.checker.straightline.lifting import Lifter, view_of
 from burnish.errors import InputError
 from burnish.findings import Remark
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
-from burnish.manager import Context, Pass, Proposal, Revision, Trail, run_passes
 from burnish.options import Options
-from burnish.passes.profiled import read_summarised
+from burnish.pass_manager import Context, Pass, Proposal, Revision, Trail, run_passes
+from burnish.passes.profile_load import read_summarised
 from burnish.rules.rewriting import Change, rewrite
 from burnish.semantics.expressions import Apply, Expr
-from burnish.verify.checker.rewrite import Rewrite
-from burnish.verify.straightline.lifting import Lifter, view_of
 
 
 def load(sources: inputs.Sources, *, profile: Path | None = None) -> list[Module]:

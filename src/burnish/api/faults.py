@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from burnish import inputs
+from burnish.analysis.faults.driver import FaultModel, Survey
 from burnish.analysis.faults.findings import FaultSite, most_dangerous_first, report
-from burnish.analysis.faults.survey import FaultModel, Survey
 from burnish.api.opt import optimise
 from burnish.errors import InputError, Position
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 from burnish.ir.parser import parse_module
 from burnish.options import split_flags
 from burnish.toolchain import llvm

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 
 from burnish.errors import InputError, Position
 from burnish.inject import campaign
-from burnish.inject.bench import Scope
-from burnish.inject.confine import Program
 from burnish.inject.faults import MEMORY, REGISTERS, Target
+from burnish.inject.golden_run import Scope
 from burnish.inject.record import Campaign, read_record
+from burnish.inject.sandbox import Program
 from burnish.inject.summary import Gain, Strike, Summary, compare, outcome_text, place_trials, summarise
 from burnish.inject.trials import Experiment, Trial
 from burnish.workers import Progress, Resources

@@ -11,7 +11,7 @@ from burnish.analysis.fuzzy.logic import TNorm
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.inputs import Sources, find_units, parse_file
-from burnish.passes.profiled import read_summarised
+from burnish.passes.profile_load import read_summarised
 from burnish.profile.observations import detach_all
 from burnish.workers import Resources, TimedOut, map_items
 

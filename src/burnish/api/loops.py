@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from burnish.analysis.callgraph import whole_programs
-from burnish.analysis.loops import analyse_loops
+from burnish.analysis.invariance_findings import analyse_loops
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.inputs import SUMMARISED, Sources, load
@@ -36,9 +36,9 @@ def analyze_loops(sources: Sources, *, parallel: bool | None = None, profile: Pa
 
 
 def _by_pointers(program: Sources, profile: Path | None) -> Iterator[Finding]:
-    from burnish.analysis.pointers.dependence import Dependences
-    from burnish.analysis.pointers.parallel import parallel_loops_of
-    from burnish.analysis.pointers.reloads import reloads_of
+    from burnish.analysis.loop_dependence.parallel import parallel_loops_of
+    from burnish.analysis.loop_dependence.reloads import reloads_of
+    from burnish.analysis.pointers.alias_probability import Dependences
     from burnish.api.pointers import points_to
 
     dependences = Dependences(points_to(program, profile=profile))

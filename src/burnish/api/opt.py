@@ -9,12 +9,12 @@ from burnish import inputs
 from burnish.driver.command_line import header_flags
 from burnish.driver.selection import options_for
 from burnish.findings import Remark
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 from burnish.ir.annotations import lift_annotations
 from burnish.ir.parser import parse_module
 from burnish.options import split_flags
 from burnish.passes.pipeline import FRONT_END, check_selection, runtime_files, selected
-from burnish.passes.running import Pipeline
+from burnish.passes.runner import Pipeline
 from burnish.toolchain import llvm
 from burnish.toolchain.clang import clang_command
 from burnish.toolchain.jobs import sample_job

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from burnish.analysis.loop_dependence.parallel import Parallelism, parallel_loops
+from burnish.analysis.pointers.accuracy import check
 from burnish.analysis.pointers.analysis import PointsTo
-from burnish.analysis.pointers.check import check
 from burnish.analysis.pointers.findings import PointerTargets, Reporter
-from burnish.analysis.pointers.parallel import Parallelism, parallel_loops
 from burnish.analysis.pointers.program import FRONT_END
 from burnish.findings import Finding
 from burnish.inputs import Sources, load

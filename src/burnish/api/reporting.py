@@ -13,13 +13,13 @@ from burnish.api.compiling import cc
 from burnish.driver.command_line import header_flags
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 from burnish.inputs import Sources, Unit, find_units, known_flags
 from burnish.options import split_flags
-from burnish.report.allowance import Analysis
+from burnish.report.driver import survey
 from burnish.report.model import Report
+from burnish.report.partial_results import Analysis
 from burnish.report.project import Project
-from burnish.report.survey import survey
 from burnish.workers import Resources
 
 

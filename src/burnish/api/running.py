@@ -8,12 +8,12 @@ from pathlib import Path
 
 from burnish import inputs
 from burnish.errors import InputError
-from burnish.garbage import collecting_seldom
+from burnish.gc_tuning import collecting_seldom
 from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
-from burnish.semantics.interpreter.exploring import ExploringMachine
-from burnish.semantics.interpreter.lapses import Lapses
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.random_machine import ExploringMachine
+from burnish.semantics.interpreter.tolerated_ub import Lapses
 from burnish.semantics.libc.streams import Console
 
 

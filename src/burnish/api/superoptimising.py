@@ -6,19 +6,19 @@ from functools import partial
 from typing import ClassVar
 
 from burnish import inputs
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.errors import InputError, Position
 from burnish.findings import Finding, Remark, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
 from burnish.ir.types import VectorType
-from burnish.manager import Context, run_passes
 from burnish.options import DEFAULT_SUPEROPT_SECONDS, Options
-from burnish.passes import closed_forms
+from burnish.pass_manager import Context, run_passes
+from burnish.passes.closed_forms import driver
 from burnish.passes.superopt import Rewritten, improve, spelled
 from burnish.rules.model import Rule
-from burnish.superopt.cost import CostModel, Objective
+from burnish.superopt.cost_model import CostModel, Objective
 from burnish.superopt.harvest import Fragment, harvest
 from burnish.superopt.job import Job, time_limit
 from burnish.superopt.machine import retargeted
@@ -105,7 +105,7 @@ def superoptimise(
         model = retargeted(CostModel.of(chosen), target, cpu)
         model = replace(model, objective=objective or model.objective)
         context = Context(loaded.module, Options())
-        passes = [closed_forms.run] if search is None and _has_loops(chosen) else []
+        passes = [driver.run] if search is None and _has_loops(chosen) else []
         closings = run_passes(context, passes, [chosen]).remarks
         chosen = context.latest(chosen)
         items.append(_Item(loaded, chosen, model, closings, harvest(Frequencies(CFG(chosen)), model)))

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from burnish.garbage import abandon_all, collect_seldom
+from burnish.gc_tuning import abandon_all, collect_seldom
 
 # What a shell reports for a process that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
@@ -32,7 +32,7 @@ def run(words: list[str]) -> int:
 
     from burnish.cli.status import Status
     from burnish.errors import InputError
-    from burnish.workers.allowance import OutOfTime
+    from burnish.workers.cpu_timeout import OutOfTime
 
     try:
         from burnish.cli.commands import dispatch

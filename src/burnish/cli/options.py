@@ -17,7 +17,7 @@ from cyclopts import Parameter
 
 from burnish.errors import InputError
 from burnish.workers import Progress, Resources
-from burnish.workers.allowance import allowance
+from burnish.workers.cpu_timeout import allowance
 
 if TYPE_CHECKING:
     from burnish.inputs import Sources

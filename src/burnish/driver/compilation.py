@@ -20,13 +20,13 @@ from burnish.files import write_atomically
 from burnish.findings import Remark, Severity
 from burnish.harden.backend import for_hardened_code
 from burnish.options import Options
-from burnish.passes import signs
+from burnish.passes import prefilter
 from burnish.passes.pipeline import EARLY, FRONT_END, may_have_work, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
 
 if TYPE_CHECKING:
-    from burnish.passes.running import Pipeline
+    from burnish.passes.runner import Pipeline
 
 #: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
 _LAST_BEFORE_VECTORISING = "elim-avail-extern"
@@ -105,7 +105,7 @@ class Compilation:
         if not selected(FRONT_END, self._options):
             first = processes.run(self._with_snapshot(job).command, self._source, capture=True)
             text = "" if first.returncode else read_ir(self._ir)
-            if not signs.annotations(text):
+            if not prefilter.annotations(text):
                 return first, text
         first = processes.run(job.adding("-disable-llvm-passes").command, self._source, capture=True)
         if first.returncode:
@@ -128,7 +128,7 @@ class Compilation:
         from burnish.workers import Crashed, isolate
 
         def work() -> tuple[bool, list[Remark]]:
-            from burnish.passes.running import Pipeline
+            from burnish.passes.runner import Pipeline
 
             pipeline = Pipeline(self._options, self._job, self._scratch)
             new = passes(pipeline)

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from burnish.driver.shortcut import plain_command
-from burnish.garbage import collect_seldom
+from burnish.gc_tuning import collect_seldom
 
 TYPE_CHECKING = False  # Type checkers know this name, and `typing` takes a fifth as long to import as a link to run.
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from burnish.harden.staged import Vector
+from burnish.harden.staged_voter import Vector
 
 #: For each site, the number of its option.
 Choice = NDArray[np.intp]

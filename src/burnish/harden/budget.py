@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from burnish.analysis.faults.influence import susceptibility
-from burnish.analysis.frequency import Frequencies, call_frequencies, entry_count
+from burnish.analysis.block_frequency import Frequencies, call_frequencies, entry_count
+from burnish.analysis.faults.demanded_bits import susceptibility
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.harden.allocation import Choice, Problem, allocate, geometric_program
@@ -22,7 +22,7 @@ from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import NONE, Policy, Staged, staged
 from burnish.harden.rates import Rates, comparison_cost, run_cost
 from burnish.harden.sharing import deferrable, only_users
-from burnish.harden.staged import Vector, staged_behaviour
+from burnish.harden.staged_voter import Vector, staged_behaviour
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module

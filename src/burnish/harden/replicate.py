@@ -12,15 +12,18 @@ What cannot be repeated runs once, after a check of its operands, and barriers t
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from burnish.checker.redundancy import Redundancy
+from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.witness import Step
 from burnish.harden.checks import Checks, Runs, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
 from burnish.harden.emitter import Copies, Emitter
-from burnish.harden.exposure import before_setjmp, is_tail_call, racy_loads, reads_global_scalar, tail_returns
 from burnish.harden.machine import Machine
-from burnish.harden.mirror import MirrorWriter
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
 from burnish.harden.recovery import Rerun, Support
+from burnish.harden.replicated_memory import MirrorWriter
+from burnish.harden.unreplicable import before_setjmp, is_tail_call, racy_loads, reads_global_scalar, tail_returns
 from burnish.ir.cfg import CFG
 from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
 from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
@@ -36,9 +39,6 @@ from burnish.semantics.determinism import (
     total_operands,
     total_site,
 )
-from burnish.verify.checker.mirroring import Mirrors
-from burnish.verify.checker.redundancy import Redundancy
-from burnish.verify.checker.witness import Step
 
 #: Stores are checked in batches, and the values of a batch occupy registers until then.
 _BATCH = 4

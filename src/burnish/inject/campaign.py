@@ -9,7 +9,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 
 from burnish.errors import InputError, Position
-from burnish.inject.bench import Bench, Golden
+from burnish.inject.golden_run import Bench, Golden
 from burnish.inject.record import Campaign, recording, staleness
 from burnish.inject.trials import Experiment, Injector, Trial
 from burnish.workers import Resources, isolate, map_items

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from burnish.errors import InputError, Position
-from burnish.inject.calls import serve
-from burnish.inject.confine import Program, launch
 from burnish.inject.filesystem import FileSystem
-from burnish.inject.numbers import Call
+from burnish.inject.sandbox import Program, launch
+from burnish.inject.syscall_numbers import Call
+from burnish.inject.syscalls import serve
 from burnish.inject.system import Exited, Forbidden, Stuck, System
 from burnish.inject.tracee import GATE_BUFFER, INT3, SECCOMP_STOP, Killed
 

@@ -16,7 +16,7 @@ from typing import Any, BinaryIO, get_args, get_origin
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes, write_atomically
-from burnish.inject.bench import Golden
+from burnish.inject.golden_run import Golden
 from burnish.inject.trials import Experiment, Trial
 
 FORMAT, VERSION = "burnish-inject", 1

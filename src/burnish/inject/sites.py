@@ -13,10 +13,10 @@ from typing import Self
 
 from burnish import inputs
 from burnish.errors import InputError
-from burnish.inject.bench import Bench, Result, Scope, Verdict
-from burnish.inject.confine import Program
+from burnish.inject.golden_run import Bench, Result, Scope, Verdict
 from burnish.inject.instrument import Site, instrument
 from burnish.inject.process import Process
+from burnish.inject.sandbox import Program
 from burnish.ir.module import Module
 from burnish.toolchain.clang import clang_command
 

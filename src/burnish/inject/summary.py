@@ -13,8 +13,8 @@ from scipy.special import betaincinv
 
 from burnish.errors import InputError, Position
 from burnish.findings import Finding, Severity
-from burnish.inject.bench import Verdict
 from burnish.inject.binary import Binary
+from burnish.inject.golden_run import Verdict
 from burnish.inject.record import Campaign
 from burnish.inject.trials import Trial
 

@@ -26,7 +26,7 @@ from iced_x86 import (
     RflagsBits,
 )
 
-from burnish.inject.numbers import Call
+from burnish.inject.syscall_numbers import Call
 from burnish.inject.system import Forbidden
 from burnish.inject.tracee import INT3, PAGE
 

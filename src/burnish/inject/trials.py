@@ -11,10 +11,10 @@ from functools import partial
 from random import Random
 
 from burnish.errors import InputError, Position
-from burnish.inject.bench import Bench, Result, Scope, Verdict
-from burnish.inject.confine import Program
 from burnish.inject.faults import REGISTERS, Flip, Surface, Target
+from burnish.inject.golden_run import Bench, Result, Scope, Verdict
 from burnish.inject.process import Process, ending_of
+from burnish.inject.sandbox import Program
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.edit import redirect, remove_unreachable, split_edges
 from burnish.ir.model import Block, Function, Instruction, Mirror
-from burnish.ir.ssa import repair_ssa
+from burnish.ir.ssa_repair import repair_ssa
 from burnish.ir.types import TOKEN, VOID
 from burnish.ir.values import InlineAsm
 

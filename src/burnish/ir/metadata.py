@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from burnish.ir.names import unquote
 
+#: Metadata that has no semantics, so that two instructions may differ in it.
+INERT_METADATA = frozenset(["dbg", "DIAssignID", "prof", "unpredictable", "srcloc", "annotation", "nosanitize"])
 _NODE = re.compile(r"(distinct )?!(\w*)[({](.*)[)}]")
 _ITEM = re.compile(r'(?:"[^"]*"|[(\[{<](?:"[^"]*"|[^()\[\]{}<>"]|\([^()]*\))*[)\]}>]|[^,"])+')
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from burnish.garbage import no_collection
+from burnish.gc_tuning import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.bodies import BodyParser, LineReader, parse_attachments
 from burnish.ir.forms import FormReader

@@ -14,20 +14,20 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from burnish.checker.straightline.lifting import Lifter, demanded_bits
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
-from burnish.manager import Context, Proposal
+from burnish.pass_manager import Context, Proposal
 from burnish.rules.loading import built_in_rules, load_rules
 from burnish.rules.matching import Match, Matcher
 from burnish.semantics.expressions import folded
-from burnish.verify.straightline.lifting import Lifter, demanded_bits
 
 if TYPE_CHECKING:
     from burnish.rules.rewriting import Change
     from burnish.rules.uses import Uses
-    from burnish.superopt.cost import CostModel
+    from burnish.superopt.cost_model import CostModel
 
 #: One rule's result may match another. Each firing lowers the cost, so this limits only the time.
 _MAX_ROUNDS = 8
@@ -53,7 +53,7 @@ def _propose(function: Function, matches: Sequence[Match]) -> Proposal | None:
     if not matches:
         return None
     from burnish.rules.uses import Uses
-    from burnish.superopt.cost import CostModel
+    from burnish.superopt.cost_model import CostModel
 
     uses, model = Uses(CFG.of(function)), CostModel.of(function)
     found: dict[Instruction, tuple[Match, Change]] = {}
@@ -83,8 +83,8 @@ def _change(match: Match, uses: Uses, model: CostModel) -> Change | None:
     bound = model.cost(goal.source, staying)
     for option in options:
         if model.cost(option, staying) < bound:
+            from burnish.checker.straightline.prover import justify
             from burnish.rules.rewriting import Change
-            from burnish.verify.straightline.prover import justify
 
             replacement, proof = justify(goal, option)
             if proof and model.cost(replacement, staying) < bound:

@@ -25,7 +25,7 @@ from types import ModuleType
 
 from burnish.errors import InputError
 from burnish.options import Options
-from burnish.passes import signs
+from burnish.passes import prefilter
 
 
 def optimises(options: Options) -> bool:
@@ -46,7 +46,7 @@ class Entry:
     #: A C file of `runtime/` that is linked into the module, after all stages, when the entry is enabled.
     runtime: str | None = None
     #: For a pass on functions, what their text must show.
-    sign: Callable[[str, Options], bool] = field(default=signs.always, kw_only=True)
+    sign: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
     #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
     gains_much: bool = field(default=False, kw_only=True)
 
@@ -67,27 +67,27 @@ FRONT_END: list[Entry] = [
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = [
-    Entry("closed-forms", "burnish.passes.closed_forms", sign=signs.bit_loop, gains_much=True),
-    Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed, sign=signs.lever),
-    Entry("separate", "burnish.passes.speculation.separation", optimises_for_speed, sign=signs.cycle),
-    Entry("recompute", "burnish.passes.speculation.recomputation", optimises_for_speed, sign=signs.cycle),
+    Entry("closed-forms", "burnish.passes.closed_forms.driver", sign=prefilter.bit_loop, gains_much=True),
+    Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed, sign=prefilter.lever),
+    Entry("separate", "burnish.passes.speculation.alias_versioning", optimises_for_speed, sign=prefilter.cycle),
+    Entry("recompute", "burnish.passes.speculation.memoise_expressions", optimises_for_speed, sign=prefilter.cycle),
 ]
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
-    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, sign=signs.cycle, gains_much=True),
+    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, sign=prefilter.cycle, gains_much=True),
 ]
 
 #: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.
 LOCAL: list[Entry] = [
-    Entry("peephole", "burnish.passes.peephole", sign=signs.rule),
+    Entry("peephole", "burnish.passes.peephole", sign=prefilter.rule),
     Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]
 
 #: At any level. Nothing optimises afterwards, so nothing can merge what these duplicate.
 FINAL: list[Entry] = [
     Entry("profile-strip", "burnish.passes.profile_strip", lambda options: options.profile_use is not None),
-    Entry("harden", "burnish.harden.stage", lambda options: options.hardens, runtime="harden.c"),
+    Entry("harden", "burnish.harden.driver", lambda options: options.hardens, runtime="harden.c"),
 ]
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove
+from burnish.ir.mem2reg import is_lifetime_marker
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.module import Variable
-from burnish.ir.promote import is_lifetime_marker
 from burnish.ir.types import I64, PTR, VOID
 from burnish.ir.values import NULL, Constant, Symbol, Value, const_int
 from burnish.profile.probes import Probes

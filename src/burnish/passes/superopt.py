@@ -9,18 +9,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from burnish.analysis.frequency import Frequencies, call_frequencies
+from burnish.analysis.block_frequency import Frequencies, call_frequencies
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.manager import Context, Proposal
+from burnish.pass_manager import Context, Proposal
 from burnish.rules.printer import print_expression
 from burnish.rules.rewriting import Change, carried_over, independent, rewrite
 from burnish.rules.saving import add_rules
 from burnish.semantics.expressions import Expr, Input
-from burnish.superopt.cost import CostModel
+from burnish.superopt.cost_model import CostModel
 from burnish.superopt.harvest import Fragment, harvest
 from burnish.superopt.job import Job, time_limit
 from burnish.superopt.problem import Method, Problem, Result

@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
+from burnish.ir.mem2reg import is_lifetime_marker, local_slots
 from burnish.ir.model import BINARY, Argument, Function, Instruction
 from burnish.ir.module import Module, Variable
-from burnish.ir.promote import is_lifetime_marker, local_slots
 from burnish.ir.types import PTR, IntType, PointerType
 from burnish.ir.values import Constant, ConstExpr, ConstInt, Value
 from burnish.profile.format import FunctionKey

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from burnish.analysis.block_frequency import Frequencies, call_frequencies
 from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.frequency import Frequencies, call_frequencies
 from burnish.errors import Position
 from burnish.findings import Finding, Remark
 from burnish.ir.debuginfo import function_position, position

@@ -6,19 +6,19 @@ from functools import partial
 from itertools import islice
 
 from burnish.analysis.callgraph import whole_programs
+from burnish.analysis.loop_dependence.parallel import parallel_loops_of
+from burnish.analysis.loop_dependence.reloads import reloads_of
+from burnish.analysis.pointers.alias_probability import Dependences
 from burnish.analysis.pointers.analysis import PointsTo
-from burnish.analysis.pointers.dependence import Dependences
 from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
 from burnish.analysis.pointers.graph import points_to_graph
-from burnish.analysis.pointers.parallel import parallel_loops_of
 from burnish.analysis.pointers.program import FRONT_END
-from burnish.analysis.pointers.reloads import reloads_of
 from burnish.inputs import parse_file, read_text
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
-from burnish.report.allowance import Yield
 from burnish.report.graphs import to_svg
 from burnish.report.model import Drawing
+from burnish.report.partial_results import Yield
 from burnish.report.project import Project
 
 _MOST_TARGETS = 6

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.frequency import Frequencies
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.errors import InputError, Position
 from burnish.findings import Finding
@@ -13,11 +13,11 @@ from burnish.inputs import Unit, parse_file
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.passes.profiled import read_summarised
+from burnish.passes.profile_load import read_summarised
 from burnish.profile.format import Profile
 from burnish.profile.observations import detach_all
-from burnish.report.allowance import Yield, excuse
 from burnish.report.outline import outline
+from burnish.report.partial_results import Yield, excuse
 from burnish.workers import Crashed, Resources, map_items
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
+from burnish.checker.straightline.lifting import Guard, View, guards_at, view_of
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import IntType
@@ -16,7 +17,6 @@ from burnish.rules.signatures import commuted
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, Literal, folded
 from burnish.semantics.integers import NEGATED
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.straightline.lifting import Guard, View, guards_at, view_of
 
 #: With these opcodes, the operation has another name.
 _VIEWED = ("call", "extractvalue")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import NamedTuple
 
+from burnish.checker.straightline.goal import ALL_BITS, Goal
 from burnish.errors import Position
 from burnish.semantics.expressions import ANY_VALUE, WELL_DEFINED, Expr, Input, build, literal
-from burnish.verify.straightline.goal import ALL_BITS, Goal
 
 #: A number of bits, or the name of one of the rule's widths.
 Width = int | str

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from burnish.checker.straightline.goal import ALL_BITS
 from burnish.errors import InputError, Position
 from burnish.rules.model import Rule, Term, Width, is_constant_name
 from burnish.rules.signatures import SIGNATURES
-from burnish.verify.straightline.goal import ALL_BITS
 
 HEADER = "burnish-rules 1"
 #: The width of every term that nothing else gives one.

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from burnish.checker.straightline.goal import ALL_BITS
 from burnish.rules.model import Rule, Term, Width, is_constant_name
 from burnish.rules.parser import DEFAULT_WIDTH, HEADER
 from burnish.rules.signatures import SIGNATURES
 from burnish.semantics.expressions import Apply, Expr, Input, instructions_in
-from burnish.verify.straightline.goal import ALL_BITS
 
 _HEXADECIMAL_FROM = 1 << 16
 

@@ -1,9 +1,9 @@
 """Proves a rule at each of its widths."""
 
+from burnish.checker.straightline.prover import DEFAULT_BUDGET, Proof, justify
 from burnish.errors import InputError
 from burnish.rules.model import Rule, Widths
 from burnish.smt.solver import Budget
-from burnish.verify.straightline.prover import DEFAULT_BUDGET, Proof, justify
 
 
 def prove_instance(rule: Rule, widths: Widths, budget: Budget = DEFAULT_BUDGET) -> Proof:

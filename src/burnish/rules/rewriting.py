@@ -3,6 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from burnish.checker.rewrite import Replacement, Rewrite, is_pure
+from burnish.checker.straightline.lifting import Guard
+from burnish.checker.straightline.prover import DEFAULT_BUDGET
+from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, replace_uses
 from burnish.ir.model import Function, Instruction, Mirror
@@ -10,10 +14,6 @@ from burnish.ir.types import I1, IntType, literal_struct
 from burnish.ir.values import Value, const_int
 from burnish.semantics.expressions import OVERFLOW_TESTS, Apply, Expr, Literal, walk
 from burnish.semantics.operations import emit
-from burnish.verify.checker.rewrite import Replacement, Rewrite, is_pure
-from burnish.verify.checker.witness import Step
-from burnish.verify.straightline.lifting import Guard
-from burnish.verify.straightline.prover import DEFAULT_BUDGET
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,12 +2,12 @@
 
 from collections.abc import Container
 
+from burnish.checker.straightline.lifting import view_of
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
 from burnish.ir.values import Value
 from burnish.semantics.expressions import OVERFLOW_TESTS
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.straightline.lifting import view_of
 
 
 class Uses:

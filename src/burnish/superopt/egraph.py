@@ -13,7 +13,7 @@ from burnish.rules.model import Rule, Widths, is_constant_name
 from burnish.rules.parser import parse_rules
 from burnish.rules.signatures import commuted
 from burnish.semantics.expressions import Apply, Expr, Input, Literal, build, folded, literal, walk
-from burnish.superopt.judge import Judge
+from burnish.superopt.candidate_filter import Judge
 from burnish.superopt.problem import Method
 from burnish.superopt.schedule import Graph, Node, Scheduler, cheapest_trees, expression_of
 from burnish.superopt.vocabulary import hole

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 
 from burnish.semantics.expressions import Expr, build, instructions_in, walk
 from burnish.superopt.bank import Bank, Seed
-from burnish.superopt.cost import CYCLE
-from burnish.superopt.judge import Judge
-from burnish.superopt.meeting import Meeting
-from burnish.superopt.neighbours import is_short, joints, refilled, remade, shortened
+from burnish.superopt.bidirectional import Meeting
+from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cost_model import CYCLE
+from burnish.superopt.hole_filling import Wanted
+from burnish.superopt.local_search import is_short, joints, refilled, remade, shortened
 from burnish.superopt.problem import Method
-from burnish.superopt.sifting import Wanted
 from burnish.superopt.sketches import complete, sketches
 from burnish.superopt.vocabulary import CORE, FULL, Vocabulary, hole
 

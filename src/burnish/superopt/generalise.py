@@ -10,6 +10,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, count, islice, permutations, product
 
+from burnish.checker.straightline.goal import ALL_BITS, Goal
+from burnish.checker.straightline.prover import DEFAULT_BUDGET, Proof, Status, differing_operands, justify, prove
 from burnish.errors import InputError
 from burnish.rules.model import Rule, Term
 from burnish.rules.parser import parse_rules
@@ -36,8 +38,6 @@ from burnish.semantics.expressions import (
 )
 from burnish.smt.solver import Budget
 from burnish.superopt.problem import Problem
-from burnish.verify.straightline.goal import ALL_BITS, Goal
-from burnish.verify.straightline.prover import DEFAULT_BUDGET, Proof, Status, differing_operands, justify, prove
 
 WIDTHS = (8, 16, 32, 64)
 

@@ -7,7 +7,9 @@ instructions that stay, the branch conditions known at its root, and which bits 
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
+from burnish.checker.straightline.goal import ALL_BITS
+from burnish.checker.straightline.lifting import Guard, Lifter, demanded_bits, guards_at, makes_promises, view_of
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
 from burnish.ir.types import IntType
@@ -16,10 +18,8 @@ from burnish.rules.rewriting import Change
 from burnish.rules.uses import Uses
 from burnish.semantics.arrays import MAX_BITS
 from burnish.semantics.expressions import Expr
-from burnish.superopt.cost import CYCLE, CostModel
+from burnish.superopt.cost_model import CYCLE, CostModel
 from burnish.superopt.problem import Problem
-from burnish.verify.straightline.goal import ALL_BITS
-from burnish.verify.straightline.lifting import Guard, Lifter, demanded_bits, guards_at, makes_promises, view_of
 
 MAX_INSTRUCTIONS = 400
 #: Expressions are walked by recursion.

@@ -12,7 +12,7 @@ from burnish.ir.types import VOID, FunctionType, IntType
 from burnish.ir.values import FALSE
 from burnish.rules.rewriting import emit_expression
 from burnish.semantics.expressions import ANY_VALUE, Expr, Input, build, walk
-from burnish.superopt.cost import CYCLE, CostModel, Objective
+from burnish.superopt.cost_model import CYCLE, CostModel, Objective
 from burnish.superopt.problem import Problem
 from burnish.toolchain import llvm
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from burnish.checker.straightline.goal import Goal
 from burnish.rules.model import Rule
 from burnish.semantics.expressions import Expr
-from burnish.superopt.cost import CostModel
-from burnish.verify.straightline.goal import Goal
+from burnish.superopt.cost_model import CostModel
 
 
 class Method(StrEnum):

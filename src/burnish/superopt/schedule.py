@@ -12,7 +12,7 @@ from functools import reduce
 from burnish.semantics.expressions import Apply, Expr, Literal
 from burnish.semantics.symbolic import Terms
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.superopt.cost import CYCLE, CostModel
+from burnish.superopt.cost_model import CYCLE, CostModel
 
 ISSUE_WIDTH = 4
 

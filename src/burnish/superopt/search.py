@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
+from burnish.superopt.candidate_filter import Judge, OutOfTime
 from burnish.superopt.egraph import Saturation
 from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, Enumeration
-from burnish.superopt.judge import Judge, OutOfTime
-from burnish.superopt.neighbours import is_short
+from burnish.superopt.local_search import is_short
 from burnish.superopt.problem import Method, Problem, Result
 from burnish.superopt.stochastic import Walks
 

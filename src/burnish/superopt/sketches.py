@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from itertools import count, product
 
+from burnish.checker.straightline.prover import unknown_lane
 from burnish.semantics.expressions import (
     Apply,
     Evaluation,
@@ -18,11 +19,10 @@ from burnish.semantics.expressions import (
 from burnish.semantics.symbolic import Terms
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.superopt.judge import Judge
-from burnish.superopt.neighbours import shortened
+from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.local_search import shortened
 from burnish.superopt.problem import Method
 from burnish.superopt.vocabulary import hole, step
-from burnish.verify.straightline.prover import unknown_lane
 
 _MAX_UNKNOWNS = 4
 _MAX_ROUNDS = 40

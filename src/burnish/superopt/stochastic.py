@@ -8,8 +8,8 @@ import numpy as np
 
 from burnish.semantics.arrays import Mask, Numbers
 from burnish.semantics.expressions import instructions_in
-from burnish.superopt.cost import CYCLE
-from burnish.superopt.judge import Judge
+from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cost_model import CYCLE
 from burnish.superopt.population import ARITY, IMMEDIATE, InstructionSet, Population
 from burnish.superopt.problem import Method
 from burnish.superopt.vocabulary import FULL, Vocabulary

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from burnish.checker.straightline.goal import Goal
 from burnish.semantics.arrays import ARRAYS, Mask, Numbers, Words, words
 from burnish.semantics.expressions import Evaluation, Expr, Input, instructions_in, literals_of
 from burnish.semantics.table import Lane
-from burnish.verify.straightline.goal import Goal
 
 Run = Evaluation[Words, Mask]
 

@@ -11,8 +11,8 @@ from itertools import combinations
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
+from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import Type
-from burnish.ir.typetags import Tag, Tags
 from burnish.semantics.operations import intrinsic_name
 from burnish.smt.solver import Term
 from burnish.verify.encoding.folding import FoldingTerms

@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, Type
-from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, Event, Pointer, Scenario, Special, Visit, Writes
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.known_functions import is_known_to_compilers, is_library_call

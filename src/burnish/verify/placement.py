@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import NamedTuple
 
-from burnish.semantics.promises import misaligned
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.solver import Term
 from burnish.verify.encoding.pointers import FIRST_PRIVATE, OUTSIDE
 from burnish.verify.encoding.run import Local, Run

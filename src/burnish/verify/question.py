@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 
-from burnish.smt.search import Game, Search
+from burnish.smt.cegis import Game, Search
 from burnish.smt.solver import Term
 from burnish.verify import aliasing, foresight, padding, placement, replies
 from burnish.verify.encoding.run import Run

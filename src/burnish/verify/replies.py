@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from burnish.smt.search import Game, Reply
+from burnish.smt.cegis import Game, Reply
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.alignment import Alignment, sample_value
 from burnish.verify.encoding.run import Run

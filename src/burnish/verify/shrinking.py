@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from burnish.ir.types import IntType, PointerType
-from burnish.smt.search import Search
+from burnish.smt.cegis import Search
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.encoding.pointers import BLOCK_BITS
 from burnish.verify.encoding.run import Run

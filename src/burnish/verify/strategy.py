@@ -11,7 +11,7 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, instruction_count
-from burnish.semantics.promises import argument_promise, result_promise
+from burnish.semantics.value_attributes import argument_promise, result_promise
 from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict

@@ -8,7 +8,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.ir.types import DOUBLE, FLOAT, VOID, IntType, PointerType, Type
 from burnish.ir.values import ConstInt
-from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Behaviour, Datum, Ending, Pointer, Scenario, Writes
 
 _LARGEST_OBJECT = 1 << 24

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
+from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Function, Instruction
 from burnish.ir.parser import parse_module
 from burnish.ir.types import FunctionType
@@ -19,7 +20,6 @@ from burnish.semantics.effects import call_attributes, library_name, memory_perm
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.verify.callees import Callees, written_out
-from burnish.verify.checker.matching import INERT_METADATA
 from burnish.verify.encoding.contracts import WHOLE, ParameterContract
 from burnish.verify.encoding.library import is_modelled
 from burnish.verify.encoding.numbers import library_operation

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function
-from burnish.smt.search import Search
+from burnish.smt.cegis import Search
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.callees import Callees
 from burnish.verify.encoding.boundary import encode

@@ -5,12 +5,12 @@ import math
 import pytest
 
 from burnish import api
+from burnish.analysis.faults.demanded_bits import susceptibility
+from burnish.analysis.faults.driver import FaultModel, Survey
 from burnish.analysis.faults.findings import report
 from burnish.analysis.faults.hyperball import Distance, Norm
-from burnish.analysis.faults.influence import susceptibility
-from burnish.analysis.faults.survey import FaultModel, Survey
 from burnish.analysis.faults.unrolled import Unrolled
-from burnish.inject.bench import Verdict
+from burnish.inject.golden_run import Verdict
 from burnish.ir.parser import parse_module
 from tests.support.compile import ir_to_module, write
 from tests.support.exhaustive_flips import true_radii

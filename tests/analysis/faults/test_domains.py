@@ -6,14 +6,14 @@ from random import Random
 
 import pytest
 
-from burnish.analysis.faults.agreement import Agreement
+from burnish.analysis.faults.equality_domain import Agreement
 from burnish.analysis.faults.fixpoint import Point, Transition, least_fixpoint
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm
 from burnish.analysis.faults.kfault import KFault
 from burnish.analysis.faults.ks import KS, View, howell
 from burnish.analysis.faults.lattice import Product, State
 from burnish.analysis.faults.scale import Scale
-from burnish.analysis.faults.solving import Oracle, Simplified
+from burnish.analysis.faults.simplifier import Oracle, Simplified
 from burnish.semantics.concrete import INTEGERS, Word
 
 WIDTHS = (2, 3)

@@ -5,10 +5,10 @@ import math
 import pytest
 
 from burnish import inputs
+from burnish.analysis.faults.driver import FaultModel, Survey
 from burnish.analysis.faults.findings import report
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.model import Hazard, Method
-from burnish.analysis.faults.survey import FaultModel, Survey
 from tests.support.compile import c_to_module, ir_to_module
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from burnish import api
-from burnish.inject.bench import Verdict
+from burnish.inject.golden_run import Verdict
 from tests.support.compile import ir_to_module, write
 
 PROGRAM = """

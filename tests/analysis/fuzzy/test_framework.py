@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.fuzzy.flow import Flow, Paths
+from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion, Local
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type1, Type2
-from burnish.analysis.fuzzy.motion import CodeMotion, Local
 from burnish.ir.cfg import CFG
 from tests.support.random_flow import Graph, random_graph
 

@@ -6,13 +6,13 @@ from collections import Counter
 import pytest
 
 from burnish import api
-from burnish.analysis.frequency import Frequencies
-from burnish.analysis.fuzzy.links import Links
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type2
+from burnish.analysis.fuzzy.recursive_fields import Links
 from burnish.analysis.fuzzy.shape import Shapes, structures
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.promote import local_slots, promote
+from burnish.ir.mem2reg import local_slots, promote
 from tests.support.compile import write
 from tests.support.random_flow import Graph, random_graph
 

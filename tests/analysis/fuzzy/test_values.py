@@ -9,10 +9,10 @@ import pytest
 from burnish.analysis.calls import Calls
 from burnish.analysis.fuzzy.alias import Aliases
 from burnish.analysis.fuzzy.constants import Constants
-from burnish.analysis.fuzzy.copies import OTHER
 from burnish.analysis.fuzzy.logic import Join, TNorm
+from burnish.analysis.fuzzy.ssa_propagation import OTHER
 from burnish.ir.cfg import CFG
-from burnish.ir.promote import local_slots, promote
+from burnish.ir.mem2reg import local_slots, promote
 from tests.support.compile import c_to_module
 from tests.support.random_flow import random_graph
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from burnish.analysis.pointers import contexts, inclusion
+from burnish.analysis.pointers import andersen, contexts
 from burnish.analysis.pointers.analysis import PointsTo
-from burnish.analysis.pointers.memory import Limits
+from burnish.analysis.pointers.constraint_graph import Limits
 from burnish.analysis.pointers.program import FRONT_END
 from tests.support.cli import burnish
 from tests.support.compile import c_to_module, write
@@ -41,9 +41,9 @@ def hazards(tmp_path_factory):
 def precision(request, monkeypatch):
     """What large programs get, tried on small ones."""
     if request.param == "without contexts":
-        monkeypatch.setattr(inclusion, "plan_contexts", lambda bodies, is_library: contexts.ContextPlan({}, 0))
+        monkeypatch.setattr(andersen, "plan_contexts", lambda bodies, is_library: contexts.ContextPlan({}, 0))
     elif request.param == "saturating":
-        monkeypatch.setattr(inclusion, "_GENEROUS", Limits(widest_set=2))
+        monkeypatch.setattr(andersen, "_GENEROUS", Limits(widest_set=2))
 
 
 def test_pointers_that_travel_unseen_are_found(hazards, precision):

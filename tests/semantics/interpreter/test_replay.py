@@ -3,7 +3,7 @@
 import pytest
 
 from burnish.errors import Unsupported
-from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Ending, Pointer, Region, Reply, Scenario, Special, Visit
 from tests.support.compile import ir_to_module
 

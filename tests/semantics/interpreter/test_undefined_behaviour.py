@@ -3,7 +3,7 @@
 import pytest
 
 from burnish import api
-from burnish.semantics.interpreter import stepping
+from burnish.semantics.interpreter.tier0 import stepper
 from tests.support.compile import write
 from tests.support.running import interpret_in_each_tier as interpret
 
@@ -143,6 +143,6 @@ def test_what_is_not_modelled_is_an_error_only_when_it_is_reached(tmp_path):
 
 def test_a_variable_that_cannot_be_initialised_is_never_used_half_done(tmp_path, monkeypatch):
     source = "extern int absent; struct { int *p, n; } s = {&absent, 5};\nint main(int n, char **v) {\n"
-    monkeypatch.setattr(stepping, "STEPS_PER_LINE", 0)
+    monkeypatch.setattr(stepper, "STEPS_PER_LINE", 0)
     with pytest.raises(api.InputError, match="the variable 'absent'"):
         api.run(api.Sources([write(tmp_path, "a.c", source + "if (n == 2) return s.n + 1; return s.n; }")]))

@@ -5,7 +5,7 @@ import random
 from burnish.inputs import SSA
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove_unreachable
-from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Scenario
 from burnish.verify.simulation.entries import make_reducible
 from tests.support.compile import c_to_module

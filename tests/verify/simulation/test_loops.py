@@ -9,7 +9,7 @@ import pytest
 
 from burnish.inputs import SSA
 from burnish.ir.parser import parse_module
-from burnish.semantics.interpreter.replay import replay
+from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Ending, Pointer, Region, Scenario, Special
 from burnish.toolchain.llvm import canonicalise
 from burnish.verify.simulation.prover import simulate

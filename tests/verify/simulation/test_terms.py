@@ -5,7 +5,7 @@ import random
 
 from burnish.ir.layout import Step
 from burnish.semantics.concrete import INTEGERS, Word
-from burnish.semantics.promises import element_address
+from burnish.semantics.value_attributes import element_address
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.nodes import meaning
 from burnish.verify.simulation.objects import Objects

@@ -3,8 +3,8 @@
 from functools import cache
 
 from burnish.analysis import calls
+from burnish.analysis.block_frequency import direct_callee
 from burnish.analysis.faults.hardened import is_alarm
-from burnish.analysis.frequency import direct_callee
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable

@@ -9,7 +9,7 @@ from functools import partial, reduce
 import numpy as np
 from bitwuzla import Kind
 
-from burnish.analysis.faults.solving import OutOfTime, Simplified
+from burnish.analysis.faults.simplifier import OutOfTime, Simplified
 from burnish.errors import Unsupported
 from burnish.ir.graph import postorder
 from burnish.semantics.arrays import ARRAYS, MAX_BITS, Words, words

@@ -7,12 +7,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from burnish.analysis.faults.context import Values, World
 from burnish.analysis.faults.liveness import Flow
 from burnish.analysis.faults.memory import EPOCH_BITS
 from burnish.analysis.faults.paths import Path
 from burnish.analysis.faults.runs import RETURN, Cursor, Faults, Run
 from burnish.analysis.faults.steps import Stepper
-from burnish.analysis.faults.world import Values, World
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Function, Instruction

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
+from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.faults.driver import Survey
 from burnish.analysis.faults.hyperball import Norm
 from burnish.analysis.faults.model import Bounds, Hazard, Method
-from burnish.analysis.faults.survey import Survey
-from burnish.analysis.frequency import Frequencies
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position

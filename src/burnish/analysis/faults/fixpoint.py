@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.faults.lattice import Domain, E, State
-from burnish.analysis.faults.solving import Oracle
+from burnish.analysis.faults.simplifier import Oracle
 from burnish.semantics.concrete import Word
 from burnish.smt.solver import Term
 

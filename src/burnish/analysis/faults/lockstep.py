@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from burnish.analysis.faults import outputs
-from burnish.analysis.faults.agreement import Agreement
+from burnish.analysis.faults.context import Object, Values, World
+from burnish.analysis.faults.equality_domain import Agreement
 from burnish.analysis.faults.execution import Execution
 from burnish.analysis.faults.fixpoint import Point, Transition, holds, least_fixpoint
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm, at_most
@@ -20,9 +21,8 @@ from burnish.analysis.faults.model import Bounds, Method
 from burnish.analysis.faults.runs import Faults, Flips, Run
 from burnish.analysis.faults.scale import Scale
 from burnish.analysis.faults.segments import Segment, assume_congruences, flat, golden_segments
-from burnish.analysis.faults.solving import Oracle
+from burnish.analysis.faults.simplifier import Oracle
 from burnish.analysis.faults.unrolled import narrow
-from burnish.analysis.faults.world import Object, Values, World
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 from burnish.smt.solver import Term

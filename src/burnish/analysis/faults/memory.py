@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from burnish.analysis.faults.context import Object, Place, World
 from burnish.analysis.faults.paths import Path
-from burnish.analysis.faults.world import Object, Place, World
 from burnish.errors import Unsupported
-from burnish.semantics.promises import misaligned
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.solver import Term
 
 #: Outside calls are counted in a word of this width.

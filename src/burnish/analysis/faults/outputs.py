@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from burnish.analysis.faults.context import Object, Place, World
 from burnish.analysis.faults.hyperball import Distance
 from burnish.analysis.faults.memory import Access, Memory, Write
 from burnish.analysis.faults.model import Hazard
 from burnish.analysis.faults.runs import RETURN, Gap, Observation, Run
-from burnish.analysis.faults.solving import Simplified
-from burnish.analysis.faults.world import Object, Place, World
+from burnish.analysis.faults.simplifier import Simplified
 from burnish.ir.model import Block
 from burnish.smt.solver import Term
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from burnish.analysis.faults.solving import Simplified
+from burnish.analysis.faults.simplifier import Simplified
 from burnish.smt.solver import Term
 
 

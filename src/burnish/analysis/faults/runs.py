@@ -3,10 +3,10 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 
+from burnish.analysis.faults.context import Values, Words
 from burnish.analysis.faults.memory import Damage, Memory
 from burnish.analysis.faults.paths import Path
-from burnish.analysis.faults.solving import Simplified
-from burnish.analysis.faults.world import Values, Words
+from burnish.analysis.faults.simplifier import Simplified
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 from burnish.semantics.table import Lanes

@@ -4,13 +4,13 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from burnish.analysis.faults import outputs
+from burnish.analysis.faults.context import Values, Words, World
 from burnish.analysis.faults.execution import Execution
 from burnish.analysis.faults.fixpoint import Point, Transition, holds, least_fixpoint
 from burnish.analysis.faults.ks import KS, View
 from burnish.analysis.faults.lattice import State
 from burnish.analysis.faults.runs import Run
-from burnish.analysis.faults.solving import Oracle
-from burnish.analysis.faults.world import Values, Words, World
+from burnish.analysis.faults.simplifier import Oracle
 from burnish.ir.model import Argument, Block
 from burnish.ir.values import Value
 from burnish.smt.solver import Term

@@ -5,11 +5,11 @@ from collections.abc import Hashable, Iterable
 
 from burnish.analysis.faults import outputs
 from burnish.analysis.faults.calls import copied_bytes
+from burnish.analysis.faults.context import Words, World
 from burnish.analysis.faults.hardened import counts_corrections, is_alarm, is_copied_load
 from burnish.analysis.faults.memory import Access, Clobber, Memory
 from burnish.analysis.faults.model import lane_offsets, machine_operation
 from burnish.analysis.faults.runs import Cursor, Faults, Observation, Run
-from burnish.analysis.faults.world import Words, World
 from burnish.errors import Unsupported
 from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Instruction

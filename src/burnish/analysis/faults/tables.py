@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 
-from burnish.analysis.faults.solving import Simplified
+from burnish.analysis.faults.simplifier import Simplified
 from burnish.smt.solver import Term
 
 #: In bytes. A larger constant is taken for memory of unknown contents.

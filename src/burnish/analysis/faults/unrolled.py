@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import compress
 
 from burnish.analysis.faults import outputs
+from burnish.analysis.faults.context import World
 from burnish.analysis.faults.enumeration import Enumeration
 from burnish.analysis.faults.execution import Execution
 from burnish.analysis.faults.hyperball import Distance, at_most
 from burnish.analysis.faults.model import Bounds, Hazard, Method
 from burnish.analysis.faults.runs import Faults, Flips
-from burnish.analysis.faults.solving import Oracle, OutOfTime
-from burnish.analysis.faults.world import World
+from burnish.analysis.faults.simplifier import Oracle, OutOfTime
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.smt.solver import Term

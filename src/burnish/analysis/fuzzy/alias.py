@@ -8,8 +8,8 @@ to "other"; `burnish analyze pointers` follows those.
 
 from collections.abc import Mapping
 
-from burnish.analysis.fuzzy.copies import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.fuzzy.logic import Join
+from burnish.analysis.fuzzy.ssa_propagation import OTHER, CopyEquations, FuzzySet, Member
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.values import ConstExpr, Poison, Symbol, Undef, Value, Zero
 from burnish.profile.sites import ALLOCATORS

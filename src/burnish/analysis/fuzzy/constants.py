@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache, reduce
 from itertools import product
 
-from burnish.analysis.branches import expectation, recorded_weights
+from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.branch_probability import expectation, recorded_weights
 from burnish.analysis.calls import Calls
-from burnish.analysis.frequency import Frequencies
-from burnish.analysis.fuzzy.copies import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.fuzzy.logic import Join, TNorm
+from burnish.analysis.fuzzy.ssa_propagation import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Argument, Function, Instruction

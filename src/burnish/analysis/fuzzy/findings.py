@@ -6,21 +6,21 @@ from dataclasses import dataclass
 from itertools import combinations
 from typing import ClassVar
 
-from burnish.analysis.branches import arms
+from burnish.analysis.branch_probability import arms
 from burnish.analysis.calls import Calls
-from burnish.analysis.cycles import cycles
+from burnish.analysis.cost_model import cycles
 from burnish.analysis.fuzzy.alias import Aliases
-from burnish.analysis.fuzzy.changes import Changes
 from burnish.analysis.fuzzy.constants import Constants
-from burnish.analysis.fuzzy.copies import OTHER, Member
+from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion
 from burnish.analysis.fuzzy.learned import Evidence
-from burnish.analysis.fuzzy.links import Links
+from burnish.analysis.fuzzy.local_predicates import Changes
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type1, Type2
-from burnish.analysis.fuzzy.motion import CodeMotion
+from burnish.analysis.fuzzy.recursive_fields import Links
 from burnish.analysis.fuzzy.shape import Shape, Shapes, Structure, structures
+from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.analysis.induction import unconverted
-from burnish.analysis.levers import Role, levers
-from burnish.analysis.loops import describe_instruction
+from burnish.analysis.invariance_findings import describe_instruction
+from burnish.analysis.specialisation_candidates import Role, levers
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import Edge, Loop

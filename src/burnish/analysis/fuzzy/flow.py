@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic
 
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.fuzzy.equations import Equations, K
 from burnish.analysis.fuzzy.logic import D, Join, Logic
 from burnish.ir.cfg import CFG, Edge, Loop

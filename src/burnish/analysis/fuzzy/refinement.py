@@ -8,16 +8,16 @@ from urllib.parse import unquote
 
 from burnish.analysis.calls import Calls
 from burnish.analysis.fuzzy.anfis import Anfis
-from burnish.analysis.fuzzy.changes import Changes
 from burnish.analysis.fuzzy.constants import Constants
 from burnish.analysis.fuzzy.learned import Learned, checksum
+from burnish.analysis.fuzzy.local_predicates import Changes
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position, source_variables
+from burnish.ir.mem2reg import promote
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.promote import promote
 from burnish.ir.types import PTR, IntType
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.profile.format import FunctionKey, Kind, Record

@@ -15,13 +15,13 @@ from functools import reduce
 from itertools import product
 from typing import Generic, NamedTuple
 
-from burnish.analysis.branches import arms, select_probability
-from burnish.analysis.frequency import Frequencies
-from burnish.analysis.fuzzy.copies import OTHER, Member
+from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.branch_probability import arms, select_probability
 from burnish.analysis.fuzzy.equations import normalised
 from burnish.analysis.fuzzy.flow import PathEquations, Paths, Place
-from burnish.analysis.fuzzy.links import Field, Links, node_of
 from burnish.analysis.fuzzy.logic import D, Join, Logic
+from burnish.analysis.fuzzy.recursive_fields import Field, Links, node_of
+from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.ir.graph import postorder
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import StructType

@@ -10,7 +10,7 @@ from burnish.analysis.growth.bounds import Bounds
 from burnish.analysis.growth.mwp import Mwp
 from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Variable
 from burnish.analysis.growth.rules import Gap, Rule, Rules, Summary
-from burnish.analysis.loops import describe_instruction
+from burnish.analysis.invariance_findings import describe_instruction
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position

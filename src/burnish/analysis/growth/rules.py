@@ -11,7 +11,7 @@ from functools import cached_property
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.growth.polynomial import ONE, Polynomial, Variable
 from burnish.analysis.growth.ranking import find_rank, looks_negative, reads_constants_as_signed
-from burnish.analysis.loops import describe_instruction, describe_write
+from burnish.analysis.invariance_findings import describe_instruction, describe_write
 from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import function_position, is_unsigned, loop_position, position, source_variables

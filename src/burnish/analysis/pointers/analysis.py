@@ -4,19 +4,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from burnish.analysis.pointers.chances import RARE, Chances
+from burnish.analysis.pointers.andersen import include
+from burnish.analysis.pointers.constraint_generation import extract
+from burnish.analysis.pointers.constraint_graph import UNKNOWN, fits
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.doubts import Doubts
-from burnish.analysis.pointers.extraction import extract
 from burnish.analysis.pointers.flow import Flow
-from burnish.analysis.pointers.inclusion import include
-from burnish.analysis.pointers.memory import UNKNOWN, fits
 from burnish.analysis.pointers.objects import Origin, Storage
-from burnish.analysis.pointers.plausibility import plausibility
+from burnish.analysis.pointers.probabilities import RARE, Chances
 from burnish.analysis.pointers.program import Program, Site
-from burnish.analysis.pointers.regions import ANYWHERE
 from burnish.analysis.pointers.statements import Place
-from burnish.garbage import no_collection
+from burnish.analysis.pointers.strided_intervals import ANYWHERE
+from burnish.analysis.pointers.type_filter import plausibility
+from burnish.analysis.pointers.unknown_provenance import Doubts
+from burnish.gc_tuning import no_collection
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.profile.format import Profile

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from burnish.analysis.pointers.objects import Origin
-from burnish.analysis.pointers.regions import Region
 from burnish.analysis.pointers.statements import Body, Call
+from burnish.analysis.pointers.strided_intervals import Region
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Function
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from burnish.analysis.pointers.objects import ESCAPED, Origin
-from burnish.analysis.pointers.regions import ROAM, STAY, UNBOUNDED, Move
 from burnish.analysis.pointers.statements import (
     NOTHING,
     UNTAGGED,
@@ -19,6 +18,7 @@ from burnish.analysis.pointers.statements import (
     Store,
     Take,
 )
+from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move
 from burnish.ir.model import Block
 
 #: A copy of up to this many words keeps them apart.

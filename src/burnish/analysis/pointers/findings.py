@@ -7,9 +7,9 @@ from functools import cache
 from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
-from burnish.analysis.pointers.chances import RARE
 from burnish.analysis.pointers.contexts import MemoryObject
 from burnish.analysis.pointers.objects import REBUILT, Origin, Storage
+from burnish.analysis.pointers.probabilities import RARE
 from burnish.analysis.pointers.program import Site, short_position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position

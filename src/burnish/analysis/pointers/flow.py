@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from burnish.analysis.pointers.andersen import Inclusion
+from burnish.analysis.pointers.constraint_graph import UNKNOWN, Locations
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.inclusion import Inclusion
-from burnish.analysis.pointers.memory import UNKNOWN, Locations
-from burnish.analysis.pointers.regions import STAY, Move, Region
+from burnish.analysis.pointers.memory_ssa import Version, Versions
 from burnish.analysis.pointers.statements import Call, Definition, Load, Mix, Shift, Store, bindings
-from burnish.analysis.pointers.versions import Version, Versions
+from burnish.analysis.pointers.strided_intervals import STAY, Move, Region
 from burnish.ir.graph import invert, reachable
 
 

@@ -11,8 +11,8 @@ from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.contexts import MemoryObject
 from burnish.analysis.pointers.findings import distinct_names, object_name
 from burnish.analysis.pointers.objects import Storage
-from burnish.analysis.pointers.regions import Region
 from burnish.analysis.pointers.statements import UNTAGGED
+from burnish.analysis.pointers.strided_intervals import Region
 from burnish.analysis.pointers.summaries import Slot
 from burnish.ir.types import StructType
 

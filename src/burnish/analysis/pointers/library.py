@@ -4,8 +4,8 @@ import re
 
 from burnish.analysis.pointers.emitter import Emitter
 from burnish.analysis.pointers.objects import LIBRARY, STREAMS, Origin
-from burnish.analysis.pointers.regions import ROAM, Move
 from burnish.analysis.pointers.statements import NOTHING, Call, Conjure, Escape, Expose, Place, Resize
+from burnish.analysis.pointers.strided_intervals import ROAM, Move
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt

@@ -10,8 +10,8 @@ from itertools import product
 from typing import NamedTuple
 
 from burnish.analysis.alias import is_fresh_object
-from burnish.analysis.branches import select_probability
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.branch_probability import select_probability
 from burnish.analysis.induction import split_offset
 from burnish.analysis.markov import expected_visits
 from burnish.ir.cfg import CFG

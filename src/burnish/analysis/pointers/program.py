@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from burnish.analysis.frequency import Frequencies
+from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.pointers.names import Names
 from burnish.analysis.pointers.objects import LIBRARY, LITERAL, Origin, Storage
 from burnish.errors import InputError, Position
 from burnish.inputs import Form
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, global_variable, position, source_variables
+from burnish.ir.mem2reg import promote
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module, Variable
-from burnish.ir.promote import promote
 from burnish.ir.types import ArrayType
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.profile.annotate import Mismatch, add_weights, find_record

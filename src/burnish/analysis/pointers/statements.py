@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from burnish.analysis.pointers.objects import Origin
 from burnish.analysis.pointers.program import Procedure
-from burnish.analysis.pointers.regions import STAY, UNBOUNDED, Move
+from burnish.analysis.pointers.strided_intervals import STAY, UNBOUNDED, Move
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import Type
 

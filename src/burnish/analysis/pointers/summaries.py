@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.regions import Region
 from burnish.analysis.pointers.statements import Tag
+from burnish.analysis.pointers.strided_intervals import Region
 
 #: In bytes. Offsets that lie closer than this do not tell fields apart.
 _FINEST_STRIDE = 4

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from burnish.analysis.cycles import MAY_BE_DEAR, cycles
+from burnish.analysis.cost_model import MAY_BE_DEAR, cycles
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, Instruction, instruction_count
-from burnish.manager import Context, Proposal, Trail
+from burnish.pass_manager import Context, Proposal, Trail
 from burnish.semantics.effects import effects_of
 
 #: An instruction at least this dear makes a loop without inner loops worth a look.
@@ -19,7 +19,7 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     if not any(map(is_promising, CFG.of(function).loops)):
         return
     # Many files have no such loop, and need none of the analyses.
-    from burnish.passes.chunks.methods import METHODS, Scene, next_change
+    from burnish.passes.chunks.profitability import METHODS, Scene, next_change
 
     limit = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
     trail = Trail(function, context)

@@ -16,16 +16,16 @@ from itertools import pairwise
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Flow, Invariance, Outside, Row
+from burnish.checker.cloning import Unfolding
+from burnish.checker.reuse import RepeatedRegion, Reuse
+from burnish.checker.witness import Step
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import peel
 from burnish.ir.edit import remove, remove_unreachable, replace_terminator, replace_uses
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.regions import Region, region_between, spine
 from burnish.ir.values import Value
-from burnish.manager import Revision
-from burnish.verify.checker.reuse import RepeatedRegion, Reuse
-from burnish.verify.checker.unfolding import Unfolding
-from burnish.verify.checker.witness import Step
+from burnish.pass_manager import Revision
 
 
 class Body(Invariance):

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from burnish.analysis.loops import describe_instruction, describe_write, ordinal
+from burnish.analysis.invariance_findings import describe_instruction, describe_write, ordinal
 from burnish.errors import Position
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.model import Instruction
-from burnish.passes.chunks.finding import Prospect
+from burnish.passes.chunks.candidates import Prospect
 
 
 def peeled(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], degree: int) -> Remark:

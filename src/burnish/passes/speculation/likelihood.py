@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from burnish.analysis.branches import arms
+from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.branch_probability import arms
 from burnish.analysis.calls import Calls
-from burnish.analysis.frequency import Frequencies
-from burnish.analysis.levers import Lever, Role, levers
+from burnish.analysis.specialisation_candidates import Lever, Role, levers
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
 from burnish.ir.model import BINARY, Argument, Function, Instruction
@@ -20,9 +20,9 @@ from burnish.ir.values import CASTS, Constant, ConstInt, Symbol, Value
 from burnish.options import Options
 
 if TYPE_CHECKING:
-    from burnish.analysis.fuzzy.changes import Changes
     from burnish.analysis.fuzzy.constants import Constants
     from burnish.analysis.fuzzy.learned import Evidence
+    from burnish.analysis.fuzzy.local_predicates import Changes
     from burnish.analysis.pointers.overlap import Overlap
 
 #: An even chance is what the branch heuristics say when they know nothing, so an estimate must be better than a count.
@@ -151,7 +151,7 @@ class Likelihood:
 
     def stays(self, instruction: Instruction, loop: Loop) -> float:
         """The probability that the instruction's operands are what they were when it last ran in the loop."""
-        from burnish.analysis.fuzzy.changes import Changes
+        from burnish.analysis.fuzzy.local_predicates import Changes
 
         if loop not in self._changes:
             self._changes[loop] = Changes(self.frequencies, loop)

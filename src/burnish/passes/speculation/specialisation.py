@@ -10,9 +10,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
-from burnish.analysis.cycles import cycles, expected_cycles
+from burnish.analysis.cost_model import cycles, expected_cycles
 from burnish.analysis.induction import ExitTest
-from burnish.analysis.levers import MOST_TRIPS, Lever, Role
+from burnish.analysis.specialisation_candidates import MOST_TRIPS, Lever, Role
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
@@ -22,11 +22,11 @@ from burnish.ir.graph import postorder
 from burnish.ir.model import Argument, Function, Instruction, Mirror, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
-from burnish.manager import Context, Proposal, Revision
 from burnish.options import Options
+from burnish.pass_manager import Context, Proposal, Revision
+from burnish.passes.speculation.cost_model import Wager
+from burnish.passes.speculation.driver import Offer, play
 from burnish.passes.speculation.likelihood import Guess, Likelihood
-from burnish.passes.speculation.rounds import Offer, play
-from burnish.passes.speculation.wager import Wager
 from burnish.semantics.concrete import fold
 from burnish.semantics.operations import operands_of, operation_of
 

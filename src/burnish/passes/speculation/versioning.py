@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from burnish.checker.cloning import Unfolding
+from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import clone_blocks, ensure_preheader, rejoin
 from burnish.ir.edit import remove_unreachable, split_block, split_edges
 from burnish.ir.model import Block, Function, Instruction, Mirror
 from burnish.ir.values import Value
-from burnish.verify.checker.unfolding import Unfolding
-from burnish.verify.checker.witness import Step
 
 Part = Function | Loop | Instruction
 #: Builds the test, given the mirror from the source to the function that it is built in. It must end in a `freeze`.

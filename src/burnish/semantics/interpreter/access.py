@@ -22,8 +22,8 @@ from burnish.semantics.interpreter.data import (
     lanes_of,
     poison,
 )
+from burnish.semantics.interpreter.exceptions import bad_use
 from burnish.semantics.interpreter.memory import Memory, uninitialised
-from burnish.semantics.interpreter.stops import bad_use
 
 Loader = Callable[[Instruction | None, Datum], Datum]
 Storer = Callable[[Datum, Datum], None]

@@ -22,7 +22,6 @@ from burnish.ir.values import (
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.interpreter import pointers
 from burnish.semantics.interpreter.access import TypedMemory
-from burnish.semantics.interpreter.computing import compute
 from burnish.semantics.interpreter.data import (
     NULL,
     Allocation,
@@ -34,8 +33,9 @@ from burnish.semantics.interpreter.data import (
     lanes_of,
     poison,
 )
+from burnish.semantics.interpreter.evaluate import compute
+from burnish.semantics.interpreter.exceptions import note
 from burnish.semantics.interpreter.memory import Memory
-from burnish.semantics.interpreter.stops import note
 from burnish.semantics.table import MEANINGS, Operation
 
 

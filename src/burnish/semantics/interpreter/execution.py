@@ -15,9 +15,9 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import DOUBLE, FLOAT, IntType, Type
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Datum, Origin, Unusable
+from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.program import Program, Tracer
-from burnish.semantics.interpreter.stops import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
 from burnish.semantics.libc import host
 from burnish.semantics.libc.streams import Console
 

@@ -16,9 +16,9 @@ from burnish.semantics.interpreter.data import (
     is_poison,
     lanes_of,
 )
+from burnish.semantics.interpreter.exceptions import bad_use, require_defined
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import bad_use, require_defined
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.table import Operation, lane_types
 

@@ -9,8 +9,8 @@ from burnish.ir.values import ConstInt
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter import varargs
 from burnish.semantics.interpreter.data import NOWHERE, Datum, Indeterminate, Pointer, from_lanes, lanes_of
+from burnish.semantics.interpreter.exceptions import Exit, Undefined, require_defined
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import Exit, Undefined, require_defined
 
 #: What a shell reports for a process that SIGILL has ended.
 _TRAPPED = 132

@@ -4,8 +4,8 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import VOID, Type
 from burnish.semantics.interpreter.data import NOWHERE, Datum
+from burnish.semantics.interpreter.exceptions import Undefined, require_defined
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import Undefined, require_defined
 
 
 def function_at(machine: Machine, pointer: Datum) -> Function:

@@ -9,7 +9,6 @@ from burnish.ir.types import PointerType, Type
 from burnish.ir.values import Value
 from burnish.semantics.concrete import INTEGERS, Integers
 from burnish.semantics.interpreter.access import TypedMemory
-from burnish.semantics.interpreter.computing import compute
 from burnish.semantics.interpreter.constants import Constants
 from burnish.semantics.interpreter.data import (
     Allocation,
@@ -19,6 +18,7 @@ from burnish.semantics.interpreter.data import (
     Storage,
     is_poison,
 )
+from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION, Memory
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Operation

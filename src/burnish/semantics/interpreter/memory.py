@@ -22,8 +22,8 @@ from burnish.semantics.interpreter.data import (
     PoisonByte,
     Storage,
 )
-from burnish.semantics.interpreter.lapses import Lapses
-from burnish.semantics.interpreter.stops import Undefined, bad_use, count, describe, history
+from burnish.semantics.interpreter.exceptions import Undefined, bad_use, count, describe, history
+from burnish.semantics.interpreter.tolerated_ub import Lapses
 
 #: Each byte costs the interpreter two.
 MAX_ALLOCATION = 1 << 30

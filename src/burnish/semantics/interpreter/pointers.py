@@ -19,9 +19,9 @@ from burnish.semantics.interpreter.data import (
     lanes_of,
     poison,
 )
+from burnish.semantics.interpreter.exceptions import describe
 from burnish.semantics.interpreter.memory import Memory
-from burnish.semantics.interpreter.stops import describe
-from burnish.semantics.promises import element_address
+from burnish.semantics.value_attributes import element_address
 
 
 def _steps(memory: Memory, gep: Instruction | ConstExpr) -> list[Step]:

@@ -11,23 +11,23 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType
 from burnish.ir.values import Aggregate, InlineAsm, Value
-from burnish.semantics.interpreter.compiler import Resumption, compile_function
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
+from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.promotion import promotable
-from burnish.semantics.interpreter.stepping import SteppedFunction, running_instruction
-from burnish.semantics.interpreter.steps import Run, Steps, require_empty_assembly
-from burnish.semantics.interpreter.stops import OutOfFuel, Undefined, require_defined
+from burnish.semantics.interpreter.tier0.instructions import Run, Steps, require_empty_assembly
+from burnish.semantics.interpreter.tier0.stepper import SteppedFunction, running_instruction
+from burnish.semantics.interpreter.tier1.compiler import Resumption, compile_function
+from burnish.semantics.interpreter.tier1.promotion import promotable
 from burnish.semantics.interpreter.varargs import Extras
-from burnish.semantics.libc import everything, options  # noqa: F401 - importing it fills the table of models
+from burnish.semantics.libc import options, registry  # noqa: F401 - importing it fills the table of models
 from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.libc.jumps import Landings, LongJump
 from burnish.semantics.libc.process import Process
 from burnish.semantics.libc.streams import Console, Streams
 from burnish.semantics.operations import intrinsic_name, operation_of
-from burnish.semantics.source import HELPERS
+from burnish.semantics.python_codegen import HELPERS
 
 #: Is shown each call of the C library and each volatile access: where, its name, its operands, and its result.
 Tracer = Callable[[Instruction, str, Sequence[Datum], Datum], None]

@@ -14,7 +14,7 @@ from burnish.semantics.floating import NUMERIC
 from burnish.semantics.interpreter.data import Datum, is_compound
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import apply
-from burnish.semantics.source import HELPERS, SOURCE, Expr, render, variable
+from burnish.semantics.python_codegen import HELPERS, SOURCE, Expr, render, variable
 from burnish.semantics.table import Lane, Operation, lane_types
 
 #: Takes an instruction and the data of its inputs.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from burnish.ir.model import Instruction
 from burnish.ir.types import I32, PTR, Type
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer, Storage
+from burnish.semantics.interpreter.exceptions import require_defined
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import require_defined
 
 
 class Extras(NamedTuple):

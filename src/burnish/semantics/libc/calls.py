@@ -16,8 +16,8 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, VOID, FloatType, FunctionType, IntType, PointerType, Type
 from burnish.semantics.interpreter import varargs
 from burnish.semantics.interpreter.data import Datum, Indeterminate, Pointer
+from burnish.semantics.interpreter.exceptions import Undefined, bad_use, require_defined
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.stops import Undefined, bad_use, require_defined
 
 Signed = NewType("Signed", int)
 Floating = NewType("Floating", int)

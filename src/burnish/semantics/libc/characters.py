@@ -4,7 +4,7 @@ import string
 from collections.abc import Iterable
 
 from burnish.semantics.interpreter.data import Pointer, Storage
-from burnish.semantics.interpreter.stops import Undefined
+from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.libc.calls import Call, Library, Signed, model, moved
 from burnish.semantics.libc.process import lasting_string
 

@@ -3,8 +3,8 @@
 import errno
 
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
+from burnish.semantics.interpreter.exceptions import Undefined, describe, history
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
-from burnish.semantics.interpreter.stops import Undefined, describe, history
 from burnish.semantics.libc.calls import Call, model
 
 _ALIGNMENT = 16

@@ -7,7 +7,7 @@ from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, I32, I64, PTR, IntType
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import Pointer
-from burnish.semantics.interpreter.stops import Undefined
+from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.libc import host
 from burnish.semantics.libc.calls import Arguments, Call, Signed, model
 from burnish.semantics.libc.descriptors import described

@@ -9,7 +9,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
-from burnish.semantics.interpreter.stops import Exit
+from burnish.semantics.interpreter.exceptions import Exit
 from burnish.semantics.libc.calls import Call, Library, Signed, model
 
 #: What a shell reports for a process that SIGABRT has ended.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import NULL, Pointer
-from burnish.semantics.interpreter.stops import Undefined
+from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.libc.calls import Call, Library, model, moved
 from burnish.semantics.libc.heap import malloc
 

@@ -6,7 +6,7 @@ from bitwuzla import Kind
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import PointerType, Type
-from burnish.semantics.promises import misaligned
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.allocations import alignment_of

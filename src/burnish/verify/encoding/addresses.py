@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from burnish.ir.model import Instruction
 from burnish.ir.types import IntType, VectorType
 from burnish.semantics.operations import apply
-from burnish.semantics.promises import element_address
 from burnish.semantics.table import Lane, Operation
+from burnish.semantics.value_attributes import element_address
 from burnish.smt.solver import Term
 from burnish.verify.encoding.memory import Escaped
 from burnish.verify.encoding.values import TermLane, TermLanes

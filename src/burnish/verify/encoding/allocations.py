@@ -13,7 +13,7 @@ from burnish.ir.types import PTR
 from burnish.ir.values import NULL, ConstInt, Value
 from burnish.semantics.effects import library_name
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.promises import argument_promise, result_promise
+from burnish.semantics.value_attributes import argument_promise, result_promise
 from burnish.verify.encoding.pointers import FIRST_LOCAL, FIRST_PRIVATE
 
 ALLOCATORS = ("malloc", "calloc", "realloc")

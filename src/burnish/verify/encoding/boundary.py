@@ -3,8 +3,8 @@
 from burnish.errors import Unsupported
 from burnish.ir.model import Argument
 from burnish.ir.types import PointerType
-from burnish.semantics.promises import attribute_promise, misaligned
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import attribute_promise, misaligned
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.contracts import WHOLE
 from burnish.verify.encoding.pointers import Pointer

@@ -9,8 +9,8 @@ from burnish.ir.types import METADATA, PTR, PointerType, Type
 from burnish.ir.values import NULL
 from burnish.semantics.floating import fast_math
 from burnish.semantics.operations import apply, intrinsic_name, operands_of, operation_of
-from burnish.semantics.promises import NO_PROMISE, Promise, argument_promise, result_promise
 from burnish.semantics.table import Lane, Operation
+from burnish.semantics.value_attributes import NO_PROMISE, Promise, argument_promise, result_promise
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory

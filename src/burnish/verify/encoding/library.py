@@ -8,8 +8,8 @@ from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import ConstFloat, ConstInt
 from burnish.semantics.effects import effects_of, library_name
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.promises import argument_promise
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import argument_promise
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory

@@ -16,7 +16,7 @@ from burnish.ir.module import Definition, Module, Variable
 from burnish.ir.names import unquote
 from burnish.ir.types import OpaqueType
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Undef, Zero, members_of
-from burnish.semantics.promises import misaligned
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.solver import Term
 from burnish.verify.encoding.memory import Contents, Place
 from burnish.verify.encoding.pointers import FIRST_ANONYMOUS, FIRST_CONSTANT, FIRST_GLOBAL, OUTSIDE, Byte, Pointer

@@ -10,7 +10,7 @@ from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.types import PTR, VOID
 from burnish.ir.values import Value
 from burnish.semantics.effects import argument_attributes
-from burnish.semantics.promises import attribute_promise
+from burnish.semantics.value_attributes import attribute_promise
 from burnish.smt.solver import Term
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.instructions import Instructions

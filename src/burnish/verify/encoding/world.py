@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, TypeVar
 from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.ir.types import PointerType, Type
-from burnish.semantics.promises import attribute_promise
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import attribute_promise
 from burnish.smt.solver import Term
 from burnish.verify.encoding.allocations import Sites
 from burnish.verify.encoding.codec import Codec

@@ -7,8 +7,8 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import ArrayType, PointerType, StructType, Type, VectorType, member_types
 from burnish.ir.values import Poison, Value
-from burnish.semantics.promises import misaligned, result_promise
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import misaligned, result_promise
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.machine import Machine
 from burnish.verify.simulation.memory import Chunk, Copy, Fill, Memory, Place

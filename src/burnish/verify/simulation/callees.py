@@ -12,7 +12,7 @@ from burnish.ir.types import VOID
 from burnish.ir.values import TRUE, Poison, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, library_name
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.promises import NO_PROMISE, attribute_promise
+from burnish.semantics.value_attributes import NO_PROMISE, attribute_promise
 from burnish.verify.simulation.claims import promises_beyond, unjustified_claim
 from burnish.verify.unchecked import as_llvm_knows_it
 

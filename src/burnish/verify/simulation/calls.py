@@ -14,8 +14,8 @@ from burnish.ir.values import Constant, InlineAsm, Symbol
 from burnish.semantics.effects import ANYTHING, Effects, argument_attributes, effects_of
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
-from burnish.semantics.promises import argument_promise, attribute_promise, result_promise
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import argument_promise, attribute_promise, result_promise
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import State

@@ -11,11 +11,11 @@ from burnish.analysis.alias import Aliasing
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
+from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.values import Symbol, Value, Zero
 from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of, memory_permissions
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.checker.matching import INERT_METADATA
 from burnish.verify.simulation.parameters import Uses, captured_parts, initializes
 from burnish.verify.unchecked import as_llvm_knows_it
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, Instruction
+from burnish.ir.tbaa import Tags
 from burnish.ir.types import FloatType, IntType, PointerType, Type
-from burnish.ir.typetags import Tags
 from burnish.ir.values import Value
-from burnish.semantics.promises import attribute_promise
 from burnish.semantics.table import Lane, lane_types
+from burnish.semantics.value_attributes import attribute_promise
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.facts import Effort, Facts

@@ -12,7 +12,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.edit import redirect
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.ssa import repair_ssa
+from burnish.ir.ssa_repair import repair_ssa
 from burnish.ir.types import I32
 from burnish.ir.values import Poison, const_int
 from burnish.verify.simulation.headers import block_on_edge

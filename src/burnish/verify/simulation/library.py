@@ -10,7 +10,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import I8, I32, IntType, PointerType
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import library_name
-from burnish.semantics.promises import NO_PROMISE, result_promise
+from burnish.semantics.value_attributes import NO_PROMISE, result_promise
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.memory import Place
 from burnish.verify.simulation.nodes import Cells, Node

@@ -15,13 +15,13 @@ from burnish.analysis.induction import split_offset
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction
+from burnish.ir.tbaa import Tags
 from burnish.ir.types import VectorType
-from burnish.ir.typetags import Tags
 from burnish.ir.values import Aggregate, Undef, Value
 from burnish.semantics.effects import Access, argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name, operation_of
-from burnish.semantics.promises import argument_promise, attribute_promise, result_promise
 from burnish.semantics.table import lane_types
+from burnish.semantics.value_attributes import argument_promise, attribute_promise, result_promise
 
 #: The origins are bits: this one, then one for each parameter, then one for each place that may be uninitialised.
 _CONSTANT = 1

@@ -11,8 +11,8 @@ from burnish.ir.types import FloatType, PointerType, Type, VectorType
 from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison, Symbol, Undef, Value, Zero, members_of
 from burnish.semantics.floating import fast_math
 from burnish.semantics.operations import apply, operands_of, operation_of
-from burnish.semantics.promises import NO_PROMISE, Promise, attribute_promise
 from burnish.semantics.table import Lane, Operation
+from burnish.semantics.value_attributes import NO_PROMISE, Promise, attribute_promise
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, Values
 from burnish.verify.simulation.memory import OBJECT_BITS, Place

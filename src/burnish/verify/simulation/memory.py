@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeGuard
 
-from burnish.ir.typetags import Tag
+from burnish.ir.tbaa import Tag
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.nodes import Node, signed

@@ -12,8 +12,8 @@ from burnish.ir.layout import Step
 from burnish.ir.module import Module
 from burnish.ir.types import ArrayType, OpaqueType, StructType, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstFloat, ConstInt, Symbol, Zero, members_of
-from burnish.semantics.promises import element_address, step_offset
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import element_address, step_offset
 from burnish.verify.encoding.symbols import differ_within, has_no_identity
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond

@@ -1,0 +1,313 @@
+"""The rule of saved results: the target skips a read-only chunk while a cache says that it would do as it did.
+
+Inside the loop and outside the chunk, the target keeps this invariant: if `valid` is set, then the chunk, run now on
+the saved keys, could leave by the saved exit with the saved results, and all that it reads and the loop's watched
+writes may reach lies in the noted ranges. The solver shows that each piece of inserted code preserves it.
+
+A chunk that reads no memory may set `errno`. Then `valid` also says that nothing else has since, so to run it again
+would leave `errno` as it is.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from burnish.analysis.alias import Aliasing
+from burnish.analysis.clobbers import find_hazards
+from burnish.checker.side_conditions import (
+    is_bare,
+    promises_no_more,
+    require_kept,
+    require_mirrored,
+    require_scopes_unused,
+    require_well_formed,
+)
+from burnish.checker.snippet_executor import Prover, Snippet, Symbolic
+from burnish.checker.witness import Rejected, Witness, require
+from burnish.ir.cfg import CFG
+from burnish.ir.clone import may_return_twice
+from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.regions import Enclosure
+from burnish.ir.types import I1, I32, IntType, holds_pointer
+from burnish.ir.values import ConstInt, Poison, Value
+from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, library_name
+from burnish.semantics.table import Lane
+from burnish.smt.solver import Term
+
+
+@dataclass(frozen=True)
+class Cache:
+    """The target's stack slots. `keys` are for the chunk's inputs from the loop and `results` for its exits' phis."""
+
+    valid: Instruction
+    exit: Instruction
+    keys: Mapping[Instruction, Instruction]
+    results: Mapping[Instruction, Instruction]
+    #: The first address of each range, and the one after its last.
+    ranges: Sequence[tuple[Instruction, Instruction]]
+
+
+@dataclass(frozen=True)
+class Memo(Witness):
+    rule = "saved results"
+
+    mirror: Mirror
+    chunk: Enclosure
+    cache: Cache
+    #: The target's one new block, which goes from the lookup to an exit in the chunk's stead.
+    hit: Block
+
+    def check(self, source: Function, target: Function) -> None:
+        require_mirrored(source, target, self.mirror)
+        require_well_formed(CFG(target))
+        require([*map(self.mirror.block, source.blocks), self.hit] == target.blocks, "the blocks do not correspond")
+        _Proof(self, CFG(source), target).check()
+
+
+class _Proof:
+    def __init__(self, witness: Memo, cfg: CFG, target: Function) -> None:
+        self.mirror, self.chunk, self.cache, self.hit = witness.mirror, witness.chunk, witness.cache, witness.hit
+        self.cfg, self.target = cfg, target
+        loop = cfg.loop_of.get(self.chunk.header)
+        if loop is None or loop.header is not self.chunk.header or self.chunk.lookup not in loop:
+            raise Rejected("the chunk is not in the loop")
+        self.loop = loop
+        self.inside = set(self.chunk.blocks)
+        self.members = [item for block in self.chunk.blocks for item in block.instructions]
+        self.aliasing = Aliasing(cfg.function, [*loop.instructions(), *self.members], by_type=False)
+        writers = [item for item in loop.instructions() if not self.aliasing.effects(item).is_read_only]
+        self.hazards = find_hazards(self.aliasing, writers, self.members)
+        self.prover = Prover(target.module)
+        self.alg = self.prover.alg
+        self.address = self.alg.variable("address", self.prover.address_bits)
+        self.copies = set(self.mirror.values.values())
+        self.bounds = [slot for pair in self.cache.ranges for slot in pair]
+        #: The slots that decide whether the chunk is skipped, and so may never hold poison or undef.
+        self.deciding = [self.cache.valid, *self.cache.keys.values(), *self.bounds]
+        self.slots = self._private_slots()
+
+    def check(self) -> None:
+        self._require_enclosed()
+        self._require_keyed()
+        for block in self.cfg.function.blocks:
+            for previous, inserted, following in self._gaps(block):
+                self._check_gap(previous, inserted, following)
+        self._check_hit()
+        require_scopes_unused(self.target, self.members)
+
+    def _private_slots(self) -> dict[Value, Symbolic]:
+        slots = [item for item in self.target.entry.instructions if item.opcode == "alloca" and item not in self.copies]
+        named = [*self.deciding, self.cache.exit, *self.cache.results.values()]
+        require(len(set(named)) == len(named) and set(named) <= set(slots), "the cache's slots are not its own")
+        word = IntType(self.prover.address_bits)
+        types = [slot.element_type for slot in (self.cache.valid, self.cache.exit, *self.bounds)]
+        require(types == [I1, I32, *[word] * len(self.bounds)], "a slot has the wrong type")
+        held = [*self.cache.keys.items(), *self.cache.results.items()]
+        require(all(slot.element_type is value.type for value, slot in held), "a slot has the wrong type")
+        users = self.target.users()
+        state: dict[Value, Symbolic] = {}
+        for slot in slots:
+            is_plain = not slot.operands and not slot.flags
+            for user in users.get(slot, ()):
+                is_plain &= (
+                    user not in self.copies and user.opcode in ("load", "store") and slot not in user.operands[:-1]
+                )
+            require(is_plain and slot.element_type, "a slot escapes")
+            lanes = self.prover.unknown(slot, slot.element_type or I1)
+            state[slot] = self.prover.defined(lanes) if slot in self.deciding else lanes
+        return state
+
+    def _require_enclosed(self) -> None:
+        chunk, predecessors = self.chunk, self.cfg.predecessors
+        require(len(self.cfg.order) == len(self.cfg.function.blocks), "a block cannot be reached")
+        require(not any(map(may_return_twice, self.loop.instructions())), "a call in the loop may return twice")
+        entry = chunk.blocks[0]
+        closed = chunk.lookup not in self.inside and chunk.header not in self.inside and not entry.phis
+        closed &= _jumps_to(chunk.lookup, entry) and predecessors[entry] == [chunk.lookup]
+        closed &= all(self.inside.issuperset(predecessors[block]) for block in chunk.blocks[1:])
+        require(closed, "the chunk has another entry")
+        leaving = [(block, to) for block in chunk.blocks for to in block.successors if to not in self.inside]
+        plain = all(_jumps_to(block, to) and predecessors[to] == [block] for block, to in leaving)
+        require(plain and {to for _, to in leaving} == set(chunk.exits), "the chunk has another exit")
+        effects = list(map(self.aliasing.effects, self.members))
+        sets_errno = all(each.only_sets_errno or (each.is_read_only and not each.reads_memory) for each in effects)
+        require(sets_errno or all(each.is_read_only for each in effects), "the chunk has an effect")
+        require(
+            all(block.terminator.opcode in ("br", "switch") for block in chunk.blocks), "the chunk has another exit"
+        )
+        results = {phi for block in chunk.exits for phi in block.phis}
+        users = self.cfg.function.users()
+        uses = (user for item in self.members for user in users.get(item, ()) if user.block not in self.inside)
+        require(results.issuperset(uses) and results == self.cache.results.keys(), "a result is not saved")
+
+    def _require_keyed(self) -> None:
+        operands = (operand for item in (*self.members, *self.cache.results) for operand in item.operands)
+        inputs = {
+            v for v in operands if isinstance(v, Instruction) and v.block in self.loop and v.block not in self.inside
+        }
+        require(inputs == self.cache.keys.keys(), "an input that the loop computes is not compared")
+        require(all(key.opcode == "freeze" for key in inputs), "a compared input may be poison or undef")
+        # Equal addresses may differ in provenance, which a pointer result could inherit.
+        both = all(any(holds_pointer(value.type) for value in group) for group in (inputs, self.cache.results))
+        require(not both, "a result may derive from a key")
+
+    def _gaps(self, block: Block) -> Iterator[tuple[Instruction | None, list[Instruction], Instruction]]:
+        """Before each of the source's instructions: its predecessor in the block, and the new code between."""
+        remaining = iter(self.mirror.block(block).instructions)
+        previous = None
+        for instruction in block.instructions:
+            inserted = []
+            for copy in remaining:
+                if copy is self.mirror.value(instruction):
+                    break
+                require(copy not in self.copies, "an instruction is out of order")
+                inserted.append(copy)
+            else:
+                raise Rejected("an instruction is missing")
+            # `freeze poison` is any value at all, so the target may put its own choice there.
+            is_free = instruction.opcode == copy.opcode == "freeze" and isinstance(instruction.operands[0], Poison)
+            if not is_free and instruction is not self.chunk.lookup.terminator:
+                require_kept(instruction, copy, self.mirror.value, self.mirror.block)
+            yield previous, inserted, instruction
+            previous = instruction
+        require(next(remaining, None) is None, "a block goes on after its end")
+
+    def _check_gap(self, previous: Instruction | None, inserted: list[Instruction], following: Instruction) -> None:
+        block = following.block
+        if block in self.inside:
+            snippet = self._run(inserted, self.hazards.tracked.get(previous, {}) if previous else {}, previous)
+            self._check_in_chunk(snippet, previous, following)
+        elif block in self.loop:
+            if (
+                inserted
+                or following in self.hazards.watched
+                or following in self.hazards.blind
+                or following.is_terminator
+            ):
+                self._check_in_loop(self._run(inserted, self.hazards.watched.get(following, {}), following), following)
+        elif following.is_terminator and self.loop.header in following.targets:
+            snippet = self._run(inserted, {}, None)
+            # Their old contents are not defined yet, so each must be set from nothing.
+            is_set = all(lane.value.is_value() for slot in self.deciding for lane in snippet.after[slot])
+            require(is_set and self._valid(snippet.after) == self.alg.false, "the cache is not cleared before the loop")
+        elif inserted:
+            require(all(item in self.slots for item in inserted), "there is new code outside the loop")
+
+    def _run(self, inserted: list[Instruction], accesses: Collection[Access | None], at: Instruction | None) -> Snippet:
+        """Where the source's access is defined, so are its size, a load's or store's address, and strlen's result."""
+        known = [access.size for access in accesses if access and isinstance(access.size, Value)]
+        if at and accesses and at.opcode in ("load", "store"):
+            known.append(at.operands[-1])
+        if at and accesses and at.site and library_name(at) == "strlen":
+            known.append(at)
+        snippet = Snippet(self.prover, self.slots, map(self.mirror.value, known))
+        snippet.run(inserted)
+        poison = (lane.poison for slot in self.deciding for lane in snippet.after[slot])
+        self.prover.require(self.alg.not_(self.alg.any(*poison)), "the cache may hold poison")
+        return snippet
+
+    def _check_in_chunk(self, snippet: Snippet, previous: Instruction | None, following: Instruction) -> None:
+        alg, cache = self.alg, self.cache
+        if previous is None and following.block is self.chunk.blocks[0]:
+            saved = all(snippet.after[slot] == self._value(snippet, key) for key, slot in cache.keys.items())
+            require(saved, "a key is not saved")
+        else:
+            _require_unchanged(snippet, list(cache.keys.values()))
+            reads = self.hazards.tracked.get(previous, {}) if previous else {}
+            touched = (self._touches(snippet, previous, read) for read in reads if previous)
+            wanted = alg.any(self._covered(snippet.before), *touched)
+            self.prover.require(alg.implies(wanted, self._covered(snippet.after)), "a read is not noted")
+        if following.is_terminator and following.targets[0] in self.chunk.exits:
+            exit = following.targets[0]
+            saved = all(snippet.after[cache.results[phi]] == self._value(snippet, phi.operands[0]) for phi in exit.phis)
+            number = Lane(alg.const(self.chunk.exits.index(exit), 32), alg.false)
+            require(saved and snippet.after[cache.exit] == (number,), "a result is not saved")
+
+    def _check_in_loop(self, snippet: Snippet, following: Instruction) -> None:
+        alg = self.alg
+        self._require_only_forgets(snippet)
+        valid = self._valid(snippet.after)
+        if following in self.hazards.blind:
+            require(valid == alg.false, "a write that may change what the chunk reads is overlooked")
+        for write in self.hazards.watched.get(following, ()):
+            overlap = alg.all(self._touches(snippet, following, write), self._covered(snippet.before))
+            self.prover.require(alg.not_(alg.all(valid, overlap)), "a write to what the chunk reads is overlooked")
+        if following is self.chunk.lookup.terminator:
+            self._check_lookup(snippet, self.mirror.instruction(following))
+
+    def _require_only_forgets(self, snippet: Snippet) -> None:
+        _require_unchanged(snippet, [*self.deciding[1:], self.cache.exit, *self.cache.results.values()])
+        if snippet.after[self.cache.valid] != snippet.before[self.cache.valid]:
+            stays_stale = self.alg.implies(self._valid(snippet.after), self._valid(snippet.before))
+            self.prover.require(stays_stale, "stale results become valid")
+
+    def _check_lookup(self, snippet: Snippet, branch: Instruction) -> None:
+        alg = self.alg
+        targets = [self.hit, self.mirror.block(self.chunk.blocks[0])]
+        require(branch.opcode == "br" and list(branch.targets) == targets, "the lookup branches elsewhere")
+        require(promises_no_more(self.chunk.lookup.terminator, branch), "new code makes a promise")
+        (skips,) = snippet.value(branch.operands[0])
+        pairs = (
+            zip(snippet.after[slot], self._value(snippet, key), strict=True) for key, slot in self.cache.keys.items()
+        )
+        current = alg.all(self._valid(snippet.after), *(alg.eq(a.value, b.value) for lanes in pairs for a, b in lanes))
+        sound = alg.all(alg.not_(skips.poison), alg.implies(alg.to_condition(skips.value), current))
+        self.prover.require(sound, "the chunk may be skipped when its results are stale")
+
+    def _check_hit(self) -> None:
+        snippet = self._run(self.hit.instructions[:-1], {}, None)
+        self._require_only_forgets(snippet)
+        choice, exits = self.hit.terminator, self.chunk.exits
+        require(is_bare(choice), "new code makes a promise")
+        cases = [ConstInt(I32, number) for number in range(1, len(exits))]
+        follows = choice.opcode == "switch" and choice.operands[1:] == cases
+        follows = follows and snippet.value(choice.operands[0]) == self.slots[self.cache.exit]
+        require(follows and list(choice.targets) == list(map(self.mirror.block, exits)), "the saved exit is not taken")
+        for phi, slot in self.cache.results.items():
+            restored = snippet.value(self.mirror.instruction(phi).incoming(self.hit))
+            require(restored == self.slots[slot], "a phi takes the wrong saved result")
+
+    def _value(self, snippet: Snippet, original: Value) -> Symbolic:
+        return snippet.value(self.mirror.value(original))
+
+    def _valid(self, slots: Mapping[Value, Symbolic]) -> Term:
+        return self.alg.to_condition(slots[self.cache.valid][0].value)
+
+    def _covered(self, slots: Mapping[Value, Symbolic]) -> Term:
+        alg, address = self.alg, self.address
+        spans = ((slots[low][0].value, slots[high][0].value) for low, high in self.cache.ranges)
+        return alg.any(*(alg.all(alg.not_(alg.ult(address, low)), alg.ult(address, high)) for low, high in spans))
+
+    def _touches(self, snippet: Snippet, at: Instruction, access: Access | None) -> Term:
+        """Whether the access may touch `self.address`. No object holds the last address, or wraps round."""
+        alg, address = self.alg, self.address
+        ((start, is_poison),) = self._value(snippet, access.pointer) if access else snippet.errno
+        size = self._size(snippet, at, access)
+        wraps = alg.uadd_overflows(start, size)
+        is_before_end = alg.ult(address, alg.add(start, size))
+        if at.opcode in ("load", "store"):
+            is_before_end = alg.all(alg.not_(wraps), is_before_end)
+        else:
+            is_before_end = alg.ite(wraps, alg.not_(alg.equals(address, -1)), is_before_end)
+        return alg.all(alg.not_(is_poison), alg.not_(alg.ult(address, start)), is_before_end)
+
+    def _size(self, snippet: Snippet, at: Instruction, access: Access | None) -> Term:
+        """An upper bound, which is the largest word where none is known."""
+        alg, word = self.alg, IntType(self.prover.address_bits)
+        size = access.size if access else ERRNO_SIZE
+        if isinstance(size, ConstInt):
+            return alg.const(min(size.value, (1 << word.bits) - 1), word.bits)
+        if isinstance(size, Value) and size.type is word:
+            return self._value(snippet, size)[0].value
+        most = alg.const(-1, word.bits)
+        if size is Extent.STRING and library_name(at) == "strlen" and at.type is word:
+            length, one = self._value(snippet, at)[0].value, alg.like(most, 1)
+            return alg.ite(alg.uadd_overflows(length, one), most, alg.add(length, one))
+        return most
+
+
+def _jumps_to(block: Block, target: Block) -> bool:
+    return block.terminator.opcode == "br" and list(block.successors) == [target]
+
+
+def _require_unchanged(snippet: Snippet, slots: Sequence[Value]) -> None:
+    require(all(snippet.after[slot] == snippet.before[slot] for slot in slots), "the cache is overwritten")

@@ -1,0 +1,310 @@
+"""The proof rule for hardening: without a fault, the hardened function does what its source does.
+
+The checker runs through the target once, keeping its place in the source. Each instruction must be one of these:
+
+    the source's next instruction, on operands that equal the source's: as written, or in its total form
+    another run of that total form, which then equals the first up to the bits of a NaN (semantics/determinism.py)
+    something without effect, such as a barrier or a comparison, of which agreement.py works out what it equals
+
+A branch that the source lacks is followed only where it can go. So no check fires, the code behind the checks is never
+reached and needs no proof, and a phi after a vote has the original's value. Added blocks lead only down the function,
+so they form no loop. That definitions dominate their uses is left to LLVM's verifier, which sees all hardened IR.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from burnish.analysis.escape import is_block_write
+from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.side_conditions import (
+    is_bare,
+    promises_no_more,
+    require_same_interface,
+    same_operation,
+)
+from burnish.checker.value_numbering import Agreement, Derived, Term
+from burnish.checker.witness import Rejected, Witness, require
+from burnish.ir.metadata import INERT_METADATA
+from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
+from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
+from burnish.ir.types import I8, PTR, ArrayType
+from burnish.ir.values import FALSE, ConstInt, Value
+from burnish.semantics.determinism import (
+    VOLATILE,
+    defined,
+    holds_float,
+    is_plain,
+    is_repeatable,
+    may_be_undefined,
+    shift_mask,
+    total_operands,
+    total_site,
+)
+from burnish.semantics.operations import intrinsic_name
+
+_COPY_METADATA = frozenset(["dbg", COPIED_LOAD])
+
+
+@dataclass(frozen=True)
+class Redundancy(Witness):
+    rule: ClassVar[str] = "redundancy"
+
+    #: The block of the target at which each block of the source starts.
+    heads: Mapping[Block, Block]
+    #: For each instruction of the target that is one of the source's, or a copy of one, which.
+    origins: Mapping[Instruction, Instruction]
+    mirrors: Mirrors
+
+    def check(self, source: Function, target: Function) -> None:
+        require_same_interface(replace(source, attributes=hardened_attributes(source.attributes)), target)
+        require(self.heads.get(target.entry) is source.entry, "the entries do not correspond")
+        require(len(set(self.heads.values())) == len(self.heads), "a block of the source starts in two places")
+        taken = {label for name, label in source.module.address_taken_labels if name == source.name}
+        for block in target.blocks if taken else ():
+            name = self.heads[block].name if block in self.heads else None
+            require(block.name == name or not {block.name, name} & taken, "a label has moved")
+        _Simulation(self, source, target).run()
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Before instruction `index` of a block of the source; or, with `successor`, on the way from it to that block."""
+
+    block: Block
+    index: int
+    successor: Block | None = None
+    #: The condition that the source branched on, and its value on this way.
+    known: tuple[Term, bool] | None = None
+
+
+class _Simulation:
+    def __init__(self, witness: Redundancy, source: Function, target: Function) -> None:
+        self._heads, self._origins, self._mirrors = witness.heads, witness.origins, witness.mirrors
+        self._target = target
+        self._facts = facts = Agreement()
+        for old, new in zip(source.arguments, target.arguments, strict=True):
+            facts.terms[new] = old
+            if "noundef" not in old.attributes and is_plain(old.type):
+                facts.raw.add(new)
+        #: For each block of the target that can be reached, the place in the source on each edge that leads to it.
+        self._arrivals: dict[Block, dict[Block, _Place]] = {head: {} for head in witness.heads}
+        self._passed: set[Block] = set()
+        self._matched: set[Instruction] = set()
+        self._totals: dict[Instruction, list[Term]] = {}
+
+    def run(self) -> None:
+        for block in self._target.blocks:
+            if block in self._arrivals:
+                require(block not in self._passed, "a block is listed twice")
+                self._passed.add(block)
+                self._walk(block)
+        require(len(self._passed) == len(self._arrivals), "a branch leaves the function")
+        for head, original in self._heads.items():
+            self._require_phis_kept(head, original)
+
+    def _walk(self, block: Block) -> None:
+        phis = block.phis
+        place = self._enter_head(block, phis) if block in self._heads else self._enter_detour(block, phis)
+        originals, index, origins = place.block.instructions, place.index, self._origins
+        instructions = iter(block.instructions[len(phis) :])
+        for instruction in instructions:
+            origin = origins.get(instruction)
+            if origin is None and not INERT_METADATA.issuperset(instruction.metadata):
+                raise Rejected("new code makes a promise")
+            if origin is None and instruction.opcode == "br":
+                self._follow_check(instruction, place if index == place.index else _Place(place.block, index))
+                return
+            if origin is None:
+                self._facts.learn(instruction)
+            elif _is_address(origin) or (origin in self._totals and index and origin is originals[index - 1]):
+                self._require_total(instruction, origin, is_first=False)
+            else:
+                index = self._advance(originals, index, origin)
+                self._match(instruction, origin, instructions)
+                if origin.is_terminator:
+                    self._follow_source(instruction, origin)
+                    return
+        raise Rejected("a block does not end")
+
+    def _advance(self, originals: list[Instruction], index: int, origin: Instruction) -> int:
+        """An address has no effect, so it may be computed anywhere. A replicated slot lives as long as its frame."""
+        while index < len(originals) and originals[index] is not origin:
+            skipped = originals[index]
+            is_marker = (skipped.callee or "").startswith("llvm.lifetime.")
+            is_idle = self._mirrors.stride(skipped.arguments[0]) if is_marker else _is_address(skipped)
+            require(is_idle, "an instruction is missing or out of order")
+            index += 1
+        require(index < len(originals) and origin not in self._matched, "an instruction runs in the wrong place")
+        self._matched.add(origin)
+        return index + 1
+
+    def _enter_head(self, head: Block, phis: list[Instruction]) -> _Place:
+        """The phis are taken to be what the witness says, and checked on each edge at the end: an induction."""
+        original = self._heads[head]
+        for phi in phis:
+            origin = self._origins.get(phi)
+            require(origin and origin.opcode == "phi" and origin.block is original, "a phi was added")
+            assert origin
+            self._facts.terms[phi] = origin
+            if origin in self._matched and holds_float(phi.type):
+                self._facts.loose.add(phi)
+            if [item.opcode for item in head.instructions[:2]] == ["phi", "ret"]:
+                self._facts.raw.add(phi)
+            self._matched.add(origin)
+        return _Place(original, len(original.phis))
+
+    def _require_phis_kept(self, head: Block, original: Block) -> None:
+        facts, arrivals = self._facts, self._arrivals[head]
+        expected = {phi: dict(zip(phi.targets, phi.operands, strict=True)) for phi in original.phis}
+        for phi in head.phis:
+            incoming, wanted = dict(zip(phi.targets, phi.operands, strict=True)), expected[self._origins[phi]]
+            require(not phi.flags, "a phi may give poison")
+            for block, place in arrivals.items():
+                value = incoming.get(block)
+                if value is None or facts.term(value) is not defined(wanted[place.block]):
+                    raise Rejected("a phi takes the wrong value")
+                if value in facts.raw and phi not in facts.raw:
+                    raise Rejected("a phi takes a value that may be undefined")
+                if value in facts.loose and phi not in facts.loose:
+                    raise Rejected("a phi may take another NaN than the source's")
+
+    def _enter_detour(self, block: Block, phis: list[Instruction]) -> _Place:
+        facts, arrivals = self._facts, self._arrivals[block]
+        place, *others = arrivals.values()
+        require(all(other == place for other in others), "two paths meet at different places of the source")
+        for phi in phis:
+            first, *rest = values = [phi.incoming(source) for source in arrivals]
+            require(all(facts.term(value) == facts.term(first) for value in rest), "a vote changes a value")
+            require(not phi.flags and facts.raw.isdisjoint(values), "a vote may give poison")
+            facts.terms[phi] = facts.term(first)
+            if not facts.loose.isdisjoint(values):
+                facts.loose.add(phi)
+        return place
+
+    def _match(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
+        if new.flags == (VOLATILE if old.opcode == "load" else NO_FLAGS) and is_repeatable(old):
+            self._require_total(new, old, is_first=True)
+        elif old.opcode == "alloca" and self._mirrors.stride(old):
+            self._require_cleared(new, old, following)
+        else:
+            self._require_kept(new, old, list(map(defined, old.operands)))
+            self._facts.terms[new] = old
+            if is_plain(old.type) and may_be_undefined(old):
+                self._facts.raw.add(new)
+            if self._mirrors.count > 1 and (old.opcode == "store" or is_block_write(old)):
+                self._require_mirrored(old, following)
+
+    def _require_kept(self, new: Instruction, old: Instruction, operands: list[Term]) -> None:
+        facts = self._facts
+        if new.site is not old.site and new.site == hardened_site(old):
+            old = replace(old, site=new.site)
+        if not same_operation(old, new) or not promises_no_more(old, new):
+            raise Rejected("an instruction changed")
+        if list(map(facts.term, new.operands)) != operands or not facts.loose.isdisjoint(new.operands):
+            raise Rejected("an instruction has the wrong operand")
+
+    def _require_total(self, new: Instruction, old: Instruction, is_first: bool) -> None:
+        """The first run decides what the source's value is, so its operands must be the source's to the last bit."""
+        facts = self._facts
+        expected = self._totals.get(old)
+        if expected is None:
+            expected = self._totals[old] = list(total_operands(old))
+            if mask := shift_mask(old):
+                expected[1] = Derived("masked", expected[1], mask)
+        operands = [facts.terms.get(operand, operand) for operand in new.operands]
+        if operands != expected and not self._reads_mirror(old, operands):
+            raise Rejected("a copy has the wrong operand")
+        if (
+            new.opcode != old.opcode
+            or new.type is not old.type
+            or new.flags != (VOLATILE if old.opcode == "load" else NO_FLAGS)
+            or (new.predicate, new.align, new.indices) != (old.predicate, old.align, old.indices)
+            or new.element_type is not old.element_type
+            or (old.site and new.site != total_site(old))
+            or not _COPY_METADATA.issuperset(new.metadata)
+        ):
+            raise Rejected("a copy is not the total form of its original")
+        if not facts.raw.isdisjoint(new.operands):
+            raise Rejected("a copy takes a value that may be undefined")
+        if is_first and not facts.loose.isdisjoint(new.operands):
+            raise Rejected("an instruction may take another NaN than the source's")
+        facts.terms[new] = old
+        if not is_first and holds_float(new.type):
+            facts.loose.add(new)
+
+    def _mirror(self, pointer: Value, index: int) -> Term:
+        return Derived("offset", defined(pointer), index * self._mirrors.stride(pointer))
+
+    def _reads_mirror(self, load: Instruction, operands: list[Term]) -> bool:
+        if load.opcode != "load" or not self._mirrors.stride(load.operands[0]):
+            return False
+        return any(operands == [self._mirror(load.operands[0], index)] for index in range(1, self._mirrors.count))
+
+    def _require_mirrored(self, write: Instruction, following: Iterator[Instruction]) -> None:
+        """Each copy of the object gets the same write. A block comes from its own mirror, or from the first copy."""
+        pointer = write.operands[1]
+        for index in range(1, self._mirrors.count if self._mirrors.stride(pointer) else 0):
+            operands: list[Term] = list(map(defined, write.operands))
+            operands[1] = self._mirror(pointer, index)
+            if intrinsic_name(write) in ("memcpy", "memmove"):
+                source = write.operands[2]
+                operands[2] = self._mirror(source, index) if self._mirrors.stride(source) else defined(pointer)
+            copy = self._after_addresses(following)
+            require(self._facts.raw.isdisjoint(copy.operands), "an undefined value is written twice")
+            self._require_kept(copy, mirrored_write(write), operands)
+
+    def _require_cleared(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
+        """A replicated slot has room for its copies, which agree from the start."""
+        stride, layout = self._mirrors.stride(old), old.block.function.module.layout
+        size = stride * self._mirrors.count
+        assert old.element_type
+        require(stride >= layout.size(old.element_type) and not stride % old.align, "the copies of a slot overlap")
+        require(same_operation(replace(old, element_type=ArrayType(size, I8)), new), "a slot has no room for copies")
+        fill = self._after_addresses(following)
+        require(intrinsic_name(fill) == "memset" and is_bare(fill), "a replicated slot is not cleared")
+        pointer, byte, length, is_volatile = fill.arguments
+        covers = pointer is new and isinstance(length, ConstInt) and length.value == size
+        require(covers and isinstance(byte, ConstInt) and is_volatile is FALSE, "a replicated slot is not cleared")
+        self._facts.terms[new] = old
+
+    def _after_addresses(self, following: Iterator[Instruction]) -> Instruction:
+        for instruction in following:
+            if instruction.opcode != "getelementptr":
+                return instruction
+            self._facts.learn(instruction)
+        raise Rejected("a block does not end")
+
+    def _follow_source(self, new: Instruction, old: Instruction) -> None:
+        is_conditional = old.opcode == "br" and old.operands and new.operands[0] not in self._facts.raw
+        for way, (target, successor) in enumerate(zip(new.targets, old.targets, strict=True)):
+            known = (defined(old.operands[0]), not way) if is_conditional else None
+            self._go(new.block, target, _Place(old.block, len(old.block.instructions), successor, known))
+
+    def _follow_check(self, branch: Instruction, place: _Place) -> None:
+        targets = branch.targets
+        if branch.operands:
+            (condition,) = branch.operands
+            require(condition not in self._facts.raw and defined(condition) is condition, "a check is undefined")
+            outcome = self._facts.decide(condition, place.known)
+            targets = targets if outcome is None else [targets[0 if outcome else 1]]
+        for target in targets:
+            self._go(branch.block, target, place)
+
+    def _go(self, block: Block, target: Block, place: _Place) -> None:
+        if target in self._heads:
+            require(self._heads[target] is place.successor, "a branch has the wrong target")
+            self._arrivals[target][block] = place
+        else:
+            require(target not in self._passed, "an added branch may loop")
+            earlier = self._arrivals.setdefault(target, {}).setdefault(block, place)
+            require(earlier == place, "two paths meet at different places of the source")
+
+
+def _is_address(instruction: Instruction) -> bool:
+    return instruction.opcode == "getelementptr" and instruction.type is PTR
+
+
+def mirrored_write(write: Instruction) -> Instruction:
+    """What a write to a copy may say: nothing of aliasing, or of the alignment of a block's source."""
+    return replace(write, operands=list(write.operands), site=total_site(write), metadata={}, records=())

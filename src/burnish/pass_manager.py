@@ -1,0 +1,114 @@
+"""The pass manager: a pass proposes, the checker decides, and only what is proved reaches the module."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+from burnish.checker.witness import Rejected, Step, check
+from burnish.findings import Remark
+from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.module import Module
+from burnish.ir.printer import FunctionPrinter
+from burnish.options import Options
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A new version of a function, reached in steps that each come with a witness, and what to tell the user."""
+
+    steps: Sequence[Step]
+    remarks: Sequence[Remark]
+
+
+@dataclass(frozen=True)
+class Context:
+    module: Module
+    options: Options
+
+    def latest(self, function: Function) -> Function:
+        """The function as it now stands. After yielding a Proposal, a pass goes on from this."""
+        return self.module.functions[function.name]
+
+
+Place = Block | Instruction
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The steps of a proposal, with the way from the places of the old function to those of the new."""
+
+    steps: Sequence[Step]
+    mirrors: Sequence[Mirror]
+    #: In the new function: blocks in which there is nothing more to try.
+    settled: Sequence[Block] = ()
+
+    def follow(self, place: Place) -> Place:
+        for mirror in self.mirrors:
+            place = mirror.block(place) if isinstance(place, Block) else mirror.instruction(place)
+        return place
+
+
+class Trail:
+    """For a pass that makes one proposal after another: the function as it stands, and the places noted in it."""
+
+    def __init__(self, function: Function, context: Context) -> None:
+        self.function = function
+        self.context = context
+        self._noted: list[dict[Place, None]] = []
+
+    def note(self, places: Iterable[Place] = ()) -> dict[Place, None]:
+        """An ordered set that moves with the function: it loses what a revision removes, and gains what one settles."""
+        self._noted.append(dict.fromkeys(places))
+        return self._noted[-1]
+
+    def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Iterator[Proposal]:
+        yield Proposal(revision.steps, remarks)
+        if self.context.latest(self.function) is self.function:
+            return
+        self.function = self.context.latest(self.function)
+        present = {*self.function.blocks, *self.function.instructions()}
+        for places in self._noted:
+            moved = [place for place in map(revision.follow, places) if place in present]
+            places.clear()
+            places.update(dict.fromkeys([*moved, *revision.settled]))
+
+
+#: A pass never changes the function that it is given. It yields proposals, and remarks on what it left alone.
+Pass = Callable[[Function, Context], Iterator[Proposal | Remark]]
+
+
+@dataclass
+class Changes:
+    remarks: list[Remark] = field(default_factory=list)
+    #: The names of the functions that were replaced.
+    functions: set[str] = field(default_factory=set)
+
+
+def run_passes(
+    context: Context, passes: Sequence[Pass], functions: Iterable[Function], with_text: bool = False
+) -> Changes:
+    """Run each pass on each function. With `with_text`, the remarks on a change carry the IR on both sides of it."""
+    changes = Changes()
+    for function in functions:
+        for run in passes:
+            for item in run(context.latest(function), context):
+                if isinstance(item, Remark):
+                    changes.remarks.append(item)
+                else:
+                    _decide(context.latest(function), item, changes, with_text)
+    return changes
+
+
+def _decide(source: Function, proposal: Proposal, changes: Changes, with_text: bool) -> None:
+    try:
+        check(source, proposal.steps)
+    except Rejected as rejection:
+        message = f"a change here was dropped because it was not proved: {rejection}"
+        changes.remarks += [replace(remark, applied=False, message=message) for remark in proposal.remarks[:1]]
+        return
+    target = proposal.steps[-1].target
+    proof = ", ".join(dict.fromkeys(step.witness.rule for step in proposal.steps))
+    # Both from the model, so that they differ only where the code does.
+    before, after = (FunctionPrinter(each).function() if with_text else "" for each in (source, target))
+    source.module.replace(target)
+    changes.functions.add(target.name)
+    changes.remarks += [replace(remark, proof=proof, before=before, after=after) for remark in proposal.remarks]

@@ -1,0 +1,188 @@
+"""Runs the stages of `pipeline` on one module, and has LLVM optimise again what they change."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+
+from burnish.errors import Unsupported
+from burnish.findings import Remark
+from burnish.ir.annotations import EXEMPT, lift_annotations
+from burnish.ir.debuginfo import function_position
+from burnish.ir.extract import extract, rooted_functions
+from burnish.ir.model import Function, instruction_count
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.ir.splice import splice
+from burnish.options import Options
+from burnish.pass_manager import Context, Pass, Proposal, run_passes
+from burnish.passes.pipeline import (
+    EARLY,
+    FINAL,
+    FRONT_END,
+    LATE,
+    LOCAL,
+    Entry,
+    optimises,
+    read_ir,
+    runtime_files,
+    selected,
+)
+from burnish.toolchain import reoptimise
+from burnish.toolchain.jobs import Job
+
+#: In instructions. The few functions that are larger would take most of the time.
+_HUGE = 2000
+#: Under plain `-O`, one pass may make this many changes to any function, and more until it has copied so many
+#: instructions.
+_LEAST_CHANGES, _MOST_COPIED = 4, 40_000
+
+
+@dataclass
+class Pipeline:
+    """The stages, for one module."""
+
+    options: Options
+    #: The job of clang's whose target and optimisation flags hold.
+    job: Job
+    scratch: Path
+    #: Whether LLVM optimises changed functions again. Without that, the passes' own output can be read.
+    reoptimises: bool = True
+    remarks: list[Remark] = field(default_factory=list)
+
+    def on_front_end_text(self, text: str) -> str | None:
+        """The text with `burnish.h`'s annotations lifted and FRONT_END run, or None if it is unchanged."""
+        module = parse_module(text)
+        return str(module) if lift_annotations(module) | self.before_llvm(module) else None
+
+    def on_optimised_text(self, text: str, early_ir: Path | None) -> str | None:
+        return self.after_llvm(parse_module(text), early_ir)
+
+    def before_llvm(self, module: Module) -> bool:
+        """Run FRONT_END on the module, in place, and say whether it had any entry."""
+        return self._run_module_passes(FRONT_END, module)
+
+    def after_llvm(self, module: Module, early_ir: Path | None = None) -> str | None:
+        """The module's text after the other stages, or None if it is unchanged. It still lacks `runtime_files`.
+
+        `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
+        """
+        changed = False
+        if self.options.remarks:
+            self._note_huge_functions(module)
+        if early := self._plan(EARLY, module):
+            source = parse_module(read_ir(early_ir)) if early_ir else module
+            if improved := self._improve(early, source, module):
+                module, changed = improved, True
+        if improved := self._improve(self._plan(LATE, module), module, module):
+            module, changed = improved, True
+        changed |= bool(self._run_function_passes(self._plan(LOCAL, module), module))
+        changed |= self._run_module_passes(FINAL, module)
+        return str(module) if changed or runtime_files(self.options) else None
+
+    def _run_module_passes(self, stage: Sequence[Entry], module: Module) -> bool:
+        entries = selected(stage, self.options)
+        for entry in entries:
+            self.remarks += entry.load().run(module, self.options)
+        return bool(entries)
+
+    def _plan(self, stage: Sequence[Entry], module: Module) -> dict[str, list[Pass]]:
+        """For each function that is open to change, the passes of a stage that want to see it."""
+        entries = selected(stage, self.options)
+        rooted = rooted_functions(module) if entries else set()
+        plan = {
+            function.name: [self._pass_of(entry) for entry in entries if self._wants(entry, function, stage)]
+            for function in module.definitions()
+            if function.name not in rooted and _is_open_to_change(function)
+        }
+        return {name: passes for name, passes in plan.items() if passes}
+
+    def _pass_of(self, entry: Entry) -> Pass:
+        run: Pass = entry.load().run
+        return partial(_within_allowance, run) if self._is_thrifty else run
+
+    @cached_property
+    def _is_thrifty(self) -> bool:
+        """Whether the user has asked for no more than plain `-O`, so that the budget of compile time holds."""
+        options = self.options
+        return not (options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None)
+
+    def _is_huge(self, function: Function) -> bool:
+        return self._is_thrifty and _has_huge_text(function.text or "")
+
+    def _note_huge_functions(self, module: Module) -> None:
+        message = f"this function has over {_HUGE:,} instructions, so speculation and rules wait for a profile"
+        self.remarks += [
+            Remark(position=function_position(each), function=each.name, message=message, pass_name="cc", applied=False)
+            for each in module.definitions()
+            if optimises(self.options) and self._is_huge(each)
+        ]
+
+    def _wants(self, entry: Entry, function: Function, stage: Sequence[Entry]) -> bool:
+        if not entry.gains_much and self._is_huge(function):
+            return False
+        if function.text is not None and not entry.sign(function.text, self.options):
+            return False
+        return stage is not EARLY or bool(entry.load().wanted(function, self.options))
+
+    def _improve(self, plan: Mapping[str, Sequence[Pass]], source: Module, host: Module) -> Module | None:
+        """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
+        originals = dict(source.functions)
+        changed = self._run_function_passes(plan, source)
+        if not changed:
+            return None
+        if not self.reoptimises:
+            return source
+        inlinable = set().union(*(_new_callees(source.functions[name], originals.get(name)) for name in changed))
+        lifted = extract(source, changed, inlinable - rooted_functions(source))
+        donor = parse_module(reoptimise.optimise(lifted, self.job))
+        try:
+            splice(host, donor, changed, source)
+        except Unsupported:
+            if host is source:
+                raise
+            # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
+            return parse_module(reoptimise.optimise(str(source), self.job))
+        return host
+
+    def _run_function_passes(self, plan: Mapping[str, Sequence[Pass]], module: Module) -> list[str]:
+        """The names of the functions that changed, in the module's order."""
+        context = Context(module, self.options)
+        changed: list[str] = []
+        for function in module.definitions():
+            changes = run_passes(context, plan.get(function.name, ()), [function], self.options.with_text)
+            self.remarks += changes.remarks
+            changed += changes.functions
+        return changed
+
+
+@lru_cache(maxsize=1 << 12)
+def _has_huge_text(text: str) -> bool:
+    """Counted without parsing: an instruction is indented by two spaces, and a debug record or a case by more."""
+    if text.count("\n") <= _HUGE:
+        return False
+    return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder") > _HUGE
+
+
+def _within_allowance(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    """Each change copies and checks the whole function, so without a limit the time would grow with its square."""
+    made = 0
+    for item in run(function, context):
+        if isinstance(item, Proposal):
+            if made >= max(_LEAST_CHANGES, _MOST_COPIED // instruction_count(function.blocks)):
+                message = f"this is left alone after {made} changes to so large a function; a profile lifts the limit"
+                yield from (replace(remark, applied=False, message=message) for remark in item.remarks[:1])
+                return
+            made += 1
+        yield item
+
+
+def _is_open_to_change(function: Function) -> bool:
+    is_withheld = any(attribute in function.attributes for attribute in (EXEMPT, "optnone", "naked"))
+    return not is_withheld and "available_externally" not in function.keywords
+
+
+def _new_callees(function: Function, original: Function | None) -> set[str]:
+    """The calls that a pass has made direct, which LLVM has had no chance to inline."""
+    known = {instruction.callee for instruction in original.instructions()} if original else set()
+    return {call.callee for call in function.instructions() if call.callee and call.callee not in known}

@@ -1,0 +1,98 @@
+"""Holds run-time data to what attributes and metadata promise of them."""
+
+from collections.abc import Callable
+from functools import cache, partial
+
+from burnish.ir.model import FAST_MATH, Function, Instruction
+from burnish.ir.types import I1, FloatType, Type
+from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, from_lanes, lanes_of, poison
+from burnish.semantics.interpreter.exceptions import Undefined, require_defined
+from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.python_codegen import SOURCE, render, variable
+from burnish.semantics.table import Operation, lane_types
+from burnish.semantics.value_attributes import NO_PROMISE, Promise
+
+ONLY_NOUNDEF = Promise(noundef=True)
+
+
+@cache
+def _breach_test(promise: Promise, type: Type, bits: int) -> Callable[[int], bool]:
+    statements, (test,) = render([promise.broken(SOURCE, type, variable("value", bits))])
+    scope: dict[str, Callable[[int], bool]] = {}
+    exec(f"def is_broken(value): {'; '.join([*statements, f'return {test}'])}", scope)
+    return scope["is_broken"]
+
+
+def keeper(
+    machine: Machine, promise: Promise, type: Type, subject: str, at: Instruction | None
+) -> Callable[[Datum], Datum]:
+    """A function that gives a datum back with poison in each lane that breaks the promise, or raises Undefined.
+
+    `subject` is a phrase such as "argument 1 of 'f'".
+    """
+    if promise is NO_PROMISE or promise == ONLY_NOUNDEF:
+        return partial(_defined, subject) if promise.noundef else _unchanged
+    memory = machine.memory
+    tests = [_breach_test(promise, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
+
+    def kept(lane: Datum, is_broken: Callable[[int], bool]) -> Datum:
+        if isinstance(lane, Indeterminate):
+            return lane
+        value = memory.address_of(lane) if isinstance(lane, tuple) else lane
+        if is_broken(value) and not (value % promise.align and memory.is_aligned(lane, promise.align)):
+            breach = f"{subject} {_breach(promise, value)}"
+            if promise.noundef:
+                raise Undefined(breach)
+            return poison(Origin(lambda: f"it is poison because {breach}", at))
+        size = max(promise.dereferenceable, promise.dereferenceable_or_null if value else 0)
+        if size and not memory.is_dereferenceable(lane, size):
+            raise Undefined(f"{subject} does not point to {size} live bytes, as it must")
+        return lane
+
+    def keep(datum: Datum) -> Datum:
+        if not isinstance(datum, (Indeterminate, list)):
+            return kept(datum, tests[0])
+        if promise.noundef:
+            require_defined(f"{subject} is", datum)
+        return from_lanes(type, list(map(kept, lanes_of(datum), tests)))
+
+    return keep
+
+
+def _unchanged(datum: Datum) -> Datum:
+    return datum
+
+
+def _defined(subject: str, datum: Datum) -> Datum:
+    if isinstance(datum, (Indeterminate, list)):
+        require_defined(f"{subject} is", datum)
+    return datum
+
+
+def argument_subject(call: Instruction, index: int) -> str:
+    callee = intrinsic_name(call) or (f"'{call.callee}'" if call.callee else "a call")
+    return f"argument {index + 1} of {callee}"
+
+
+def result_subject(instruction: Instruction) -> str:
+    return "the result of a call" if instruction.site else "a value in memory"
+
+
+def return_subject(function: Function) -> str:
+    return f"the result of '{function.name}'"
+
+
+def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:
+    """Fast-math flags act on the result of a phi or a call as they do on that of a select."""
+    if not at.flags & FAST_MATH or not isinstance(at.type.scalar, FloatType):
+        return datum
+    return machine.compute(Operation("select", at.type, (I1, at.type, at.type), at.flags), [1, datum, datum], at)
+
+
+def _breach(promise: Promise, value: int) -> str:
+    if promise.nonnull and not value:
+        return "is a null pointer, which it must not be"
+    if value % promise.align:
+        return f"is misaligned: it needs an alignment of {promise.align}"
+    return f"is {value}, which is outside its range" if promise.ranges else "is of an excluded floating-point class"

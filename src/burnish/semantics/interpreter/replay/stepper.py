@@ -1,0 +1,372 @@
+"""Steps through one call of one function as a Scenario directs, and says what happens.
+
+Nothing is compiled: the functions are small and run once.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from burnish.errors import Unsupported
+from burnish.ir.model import FAST_MATH, Argument, Block, Function, Instruction
+from burnish.ir.types import VOID, Type
+from burnish.ir.values import Constant, Value
+from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
+from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
+from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
+from burnish.semantics.interpreter.instructions import meaning
+from burnish.semantics.interpreter.linking import called_function, copied_type
+from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.replay.machine import ScriptedMachine
+from burnish.semantics.interpreter.replay.permissions import Permissions
+from burnish.semantics.interpreter.replay.shadow import (
+    COPIES,
+    FILLS,
+    UNDEF,
+    ByteMarks,
+    Marked,
+    marked,
+    result_marks,
+    settled,
+)
+from burnish.semantics.interpreter.varargs import Extras
+from burnish.semantics.libc import heap, strings  # noqa: F401 - importing them fills the table of models
+from burnish.semantics.libc.calls import MODELS, Library, bind
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.scenario import Behaviour, Data, Ending, Event, Reply, Scenario, Special, Visit
+from burnish.semantics.value_attributes import NO_PROMISE, Promise, argument_promise, attribute_promise, result_promise
+
+#: Is shown the values that exist on entry to a block, its phis among them.
+Observer = Callable[[Block, Mapping[Value, Data]], None]
+_COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
+
+
+@dataclass
+class _Frame:
+    values: dict[Value, Marked]
+    extras: Extras | None = None
+    height: int = 0
+    returned: Marked = field(default=Marked(None))
+
+
+def replay(
+    function: Function,
+    scenario: Scenario,
+    fuel: int = 100_000,
+    observe: Observer | None = None,
+    observed: Collection[Block] = (),
+) -> Behaviour:
+    """`fuel` counts instructions. Raises Unsupported for what is not modelled."""
+    return _Replay(function, scenario, fuel, observe, observed).run()
+
+
+class _Replay:
+    def __init__(
+        self, function: Function, scenario: Scenario, fuel: int, observe: Observer | None, observed: Collection[Block]
+    ) -> None:
+        self._function, self._scenario, self._fuel = function, scenario, fuel
+        self._observe, self._observed = observe, observed
+        self._machine = machine = ScriptedMachine(function, scenario)
+        self._library = Library(machine)
+        pairs = list(zip(function.arguments, scenario.arguments, strict=True))
+        self._arguments = [machine.take_in(data, argument.type) for argument, data in pairs]
+        self._permissions = Permissions(function, self._arguments, machine.given)
+        self._meanings: dict[Instruction, Callable[..., Datum]] = {}
+        self._visits: Counter[Instruction] = Counter()
+        self._visit: Visit | None = None
+        self._byte_marks = ByteMarks()
+        #: The inputs of the running instruction, and the accesses that it has made.
+        self._inputs: Sequence[Marked] = ()
+        self._accesses: list[Access] = []
+        self._events: list[Event] = []
+        self._steps: list[tuple[Instruction, Data]] = []
+        machine.memory.watchers.append(self._watch)
+        machine.on_free = lambda block: self._permissions.check_free(block, self._bases((block, 0), first=True))
+
+    def run(self) -> Behaviour:
+        machine = self._machine
+        ending, cause = Ending.RETURNS, ""
+        result: Data = ()
+        try:
+            pairs = zip(self._function.arguments, self._arguments, strict=True)
+            given = [marked(datum, frozenset([argument] if type(datum) is tuple else [])) for argument, datum in pairs]
+            returned = self._call(self._function, given, None).datum
+            result = () if returned is None else machine.give_out(settled(returned, self._function.result_type))
+        except Undefined as error:
+            ending, cause = Ending.GOES_WRONG, error.cause
+        except Exit as stop:
+            ending, cause = Ending.STOPS, stop.cause
+            if _must_return(self._function.attributes):
+                ending, cause = Ending.GOES_WRONG, "a willreturn function does not return"
+        except (OutOfFuel, RecursionError):
+            ending = Ending.OUT_OF_FUEL
+        at = self._visit.instruction if self._visit else None
+        events, steps = tuple(self._events), tuple(self._steps)
+        return Behaviour(ending, at, cause, result, events, machine.written(), frozenset(machine.freed), steps)
+
+    def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None) -> Marked:
+        frame = _Frame({}, extras, len(self._machine.stack))
+        for parameter, argument in zip(function.arguments, arguments, strict=True):
+            promise = attribute_promise(parameter.attributes)
+            argument = self._keep(promise, argument, parameter.type, f"the parameter {parameter!r}")
+            copied = copied_type(self._machine, parameter.attributes)
+            if copied and self._visit is not None:
+                self._inputs = [argument]
+                argument = Marked(self._machine.copy_argument(parameter.name, *copied, argument.datum))
+            frame.values[parameter] = argument
+        previous: Block | None = None
+        block: Block | None = function.entry
+        while block is not None:
+            previous, block = block, self._run_block(frame, block, previous)
+        self._machine.pop_to(frame.height)
+        return frame.returned
+
+    def _run_block(self, frame: _Frame, block: Block, previous: Block | None) -> Block | None:
+        phis = block.phis
+        arriving = [self._phi(frame, phi, previous) for phi in phis]
+        for phi, value in zip(phis, arriving, strict=True):
+            self._define(frame, phi, value)
+        if self._observe and block in self._observed:
+            values = frame.values.items()
+            self._observe(block, {value: self._machine.give_out(known.datum) for value, known in values})
+        for instruction in block.instructions[len(phis) :]:
+            visit = self._begin(instruction)
+            if instruction.site is not None:
+                self._define(frame, instruction, self._any_call(frame, visit))
+            elif not instruction.is_terminator:
+                self._define(frame, instruction, self._plain(frame, visit))
+        return self._transfer(frame, visit)
+
+    def _begin(self, instruction: Instruction) -> Visit:
+        self._fuel -= 1
+        if self._fuel < 0:
+            raise OutOfFuel
+        self._visit = Visit(instruction, self._visits[instruction])
+        self._visits[instruction] += 1
+        self._machine.begin(self._visit)
+        return self._visit
+
+    def _define(self, frame: _Frame, instruction: Instruction, value: Marked) -> None:
+        if instruction.type is not VOID:
+            frame.values[instruction] = value
+            self._steps.append((instruction, self._machine.give_out(value.datum)))
+
+    def _operand(self, frame: _Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
+        """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
+        operand = visit.instruction.operands[index]
+        value = (
+            marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
+        )
+        if Special.UNDEF not in value.marks:
+            return value
+        reading = self._scenario.readings.get((visit, index))
+        datum = value.datum if reading is None else self._machine.take_in(reading, operand.type)
+        return Marked(datum if keep_undef else settled(datum, operand.type), value.marks)
+
+    def _phi(self, frame: _Frame, phi: Instruction, previous: Block | None) -> Marked:
+        assert previous is not None
+        value = self._operand(frame, self._begin(phi), phi.targets.index(previous), keep_undef=True)
+        return self._under_flags(phi, value)
+
+    def _under_flags(self, instruction: Instruction, value: Marked) -> Marked:
+        if not instruction.flags & FAST_MATH:
+            return value
+        return Marked(under_flags(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
+
+    def _require_steady(self, value: Marked, use: str) -> None:
+        if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):
+            raise Undefined(f"{use} a value that is undef")
+
+    def _keep(self, promise: Promise, value: Marked, type: Type, subject: str) -> Marked:
+        if promise == NO_PROMISE:
+            return value
+        if promise.noundef:
+            self._require_steady(value, f"{subject} is")
+        datum = settled(value.datum, type) if promise.noundef else value.datum
+        at = self._visit.instruction if self._visit else None
+        return Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
+
+    def _transfer(self, frame: _Frame, visit: Visit) -> Block | None:
+        instruction = visit.instruction
+        opcode, function = instruction.opcode, instruction.block.function
+        if opcode == "ret":
+            if "noreturn" in function.attributes:
+                raise Undefined("a noreturn function returns")
+            if instruction.operands:
+                promise, value = attribute_promise(function.result_attributes), self._operand(frame, visit, 0)
+                frame.returned = self._keep(promise, value, function.result_type, "the result")
+            return None
+        if opcode == "unreachable":
+            raise Undefined("`unreachable` is reached")
+        if opcode == "invoke" or (opcode == "br" and not instruction.operands):
+            return instruction.targets[0]
+        if opcode not in ("br", "switch"):
+            raise Unsupported(f"the instruction `{opcode}`")
+        condition = self._operand(frame, visit, 0)
+        self._require_steady(condition, "a branch depends on")
+        require_defined("a branch depends on", condition.datum)
+        if opcode == "br":
+            return instruction.targets[0 if condition.datum else 1]
+        cases = [self._operand(frame, visit, index).datum for index in range(1, len(instruction.operands))]
+        return instruction.targets[cases.index(condition.datum) + 1 if condition.datum in cases else 0]
+
+    def _plain(self, frame: _Frame, visit: Visit) -> Marked:
+        instruction = visit.instruction
+        opcode = instruction.opcode
+        inputs = [
+            self._operand(frame, visit, index, keep_undef=opcode == "store" and index == 0)
+            for index in range(len(instruction.operands))
+        ]
+        if opcode in ("load", "store"):
+            self._require_steady(inputs[-1], "an address is")
+        if opcode == "freeze":
+            return self._freeze(visit, inputs[0])
+        if opcode == "va_arg" and (reply := self._scenario.replies.get(visit)):
+            if not reply.returns:
+                raise Undefined("va_arg reads past the last argument")
+            return self._answer(instruction, reply)
+        if opcode == "inttoptr":
+            return self._integer_to_pointer(visit, inputs)
+        if "volatile" in instruction.flags:
+            return self._volatile(visit, inputs)
+        return self._kept_result(instruction, self._execute(instruction, inputs))
+
+    def _kept_result(self, instruction: Instruction, value: Marked) -> Marked:
+        if instruction.type is VOID or (instruction.opcode != "load" and instruction.site is None):
+            return value
+        return self._keep(result_promise(instruction), value, instruction.type, "the result")
+
+    def _freeze(self, visit: Visit, value: Marked) -> Marked:
+        instruction, chosen = visit.instruction, self._scenario.results.get(visit)
+        if chosen is None:
+            return Marked(self._execute(instruction, [value]).datum, value.marks - UNDEF)
+        lanes = zip(lanes_of(value.datum), lanes_of(self._machine.take_in(chosen, instruction.type)), strict=True)
+        is_open = Special.UNDEF in value.marks
+        frozen = [choice if is_open or type(lane) is Indeterminate else lane for lane, choice in lanes]
+        return Marked(from_lanes(instruction.type, frozen), value.marks - UNDEF)
+
+    def _integer_to_pointer(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
+        """The scenario chooses the provenance, but not the address."""
+        instruction, memory = visit.instruction, self._machine.memory
+        value, chosen = self._execute(instruction, inputs), self._scenario.results.get(visit)
+        lanes = lanes_of(value.datum)
+        hints = lanes_of(self._machine.take_in(chosen, instruction.type)) if chosen else [(ANYWHERE, 0)] * len(lanes)
+        for index, (lane, hint) in enumerate(zip(lanes, hints, strict=True)):
+            if type(lane) is tuple and type(hint) is tuple:
+                lanes[index] = memory.resolve(memory.pointer_to(hint[0], memory.address_of(lane)))
+        return Marked(from_lanes(instruction.type, lanes), value.marks)
+
+    def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
+        instruction, written = visit.instruction, self._machine.written()
+        value = self._execute(instruction, inputs)
+        self._events.append(Event(visit, tuple(self._machine.give_out(each.datum) for each in inputs), written))
+        reply = self._scenario.replies.get(visit)
+        return self._kept_result(instruction, value if reply is None else self._answer(instruction, reply))
+
+    def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
+        """Run an instruction, an intrinsic or the model called `name`, and carry the marks along."""
+        if instruction not in self._meanings or name:
+            is_model = bool(name) and not intrinsic_name(instruction)
+            found = bind(self._library, name, instruction) if is_model else meaning(self._machine, instruction)
+            self._meanings[instruction] = found
+        self._inputs, self._accesses = inputs, []
+        datum = self._meanings[instruction](*(each.datum for each in inputs), *extra)
+        if self._accesses:
+            return marked(datum, self._byte_marks.move(name or instruction.opcode, inputs, self._accesses))
+        return marked(datum, result_marks(instruction.opcode, inputs))
+
+    def _watch(self, access: Access) -> None:
+        self._accesses.append(access)
+        is_store = self._visit is not None and self._visit.instruction.opcode == "store"
+        self._permissions.check(access, self._bases((access.block, access.offset), access.writes and not is_store))
+
+    def _bases(self, place: tuple[Allocation, int], first: bool) -> list[Argument] | None:
+        """The parameters behind the first or the last input that points into the block of `place`."""
+        resolve = self._machine.memory.resolve
+        routes = [each for each in self._inputs if type(each.datum) is tuple and resolve(each.datum)[0] is place[0]]
+        if not routes:
+            return None
+        return [mark for mark in routes[0 if first else -1].marks if isinstance(mark, Argument)]
+
+    def _any_call(self, frame: _Frame, visit: Visit) -> Marked:
+        call = visit.instruction
+        name, reply = intrinsic_name(call), self._scenario.replies.get(visit)
+        inputs = [
+            self._operand(frame, visit, index, keep_undef=name in FILLS and index == 2)
+            for index in range(1, len(call.operands))
+        ]
+        for index, argument in enumerate(call.arguments):
+            inputs[index] = self._keep(
+                argument_promise(call, index), inputs[index], argument.type, f"argument {index + 1}"
+            )
+        if reply is not None:
+            value = self._under_flags(call, self._outside_call(frame, visit, inputs, reply))
+        elif name is not None:
+            self._require_steady_for(name, inputs)
+            value = self._execute(
+                call, inputs, name, *([frame.extras or Extras(call, ())] if name == "va_start" else [])
+            )
+        else:
+            value = self._under_flags(call, self._known_call(frame, visit, inputs))
+        self._visit = visit
+        if "noreturn" in call_attributes(call):
+            raise Undefined("a noreturn function returns")
+        return self._kept_result(call, value)
+
+    def _require_steady_for(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
+        if intrinsic == "assume" or intrinsic in COPIES or intrinsic in FILLS:
+            for index, value in enumerate(inputs):
+                if (intrinsic, index) not in [(fill, 1) for fill in FILLS]:
+                    self._require_steady(value, f"an operand of {intrinsic} is")
+
+    def _known_call(self, frame: _Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+        call, target = visit.instruction, self._operand(frame, visit, 0)
+        self._require_steady(target, "a call goes through")
+        callee, inputs = called_function(self._machine, call, target.datum), inputs[: len(call.arguments)]
+        if callee.is_definition:
+            count = len(callee.arguments)
+            return self._call(callee, inputs[:count], Extras(call, [each.datum for each in inputs[count:]]))
+        if callee.name not in MODELS:
+            raise Unsupported(f"a call of '{callee.name}' for which the scenario has no reply")
+        for value in inputs:
+            self._require_steady(value, f"{callee.name} is given")
+        value, chosen = self._execute(call, inputs, callee.name), self._scenario.results.get(visit)
+        if chosen and callee.name in _COMPARISONS and value.datum and chosen[0]:
+            return marked(self._machine.take_in(chosen, call.type))
+        return value
+
+    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[Marked], reply: Reply) -> Marked:
+        call, machine = visit.instruction, self._machine
+        if call.callee is None and not isinstance(call.operands[0], Constant):
+            target = self._operand(frame, visit, 0)
+            self._require_steady(target, "a call goes through")
+            require_defined("a call goes through", target.datum)
+            if not machine.memory.address_of(target.datum):
+                raise Undefined("a call goes through a null pointer")
+        for index in range(len(call.arguments)):
+            if copied := copied_type(machine, argument_attributes(call, index)):
+                self._inputs = [inputs[index]]
+                machine.memory.locate(inputs[index].datum, machine.layout.size(copied[0]))
+        operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
+        self._events.append(Event(visit, operands, machine.written()))
+        if not reply.returns:
+            if _must_return(call_attributes(call)):
+                raise Undefined("a willreturn function does not return")
+            raise Exit(0)
+        return self._answer(call, reply)
+
+    def _answer(self, instruction: Instruction, reply: Reply) -> Marked:
+        machine, self._inputs = self._machine, ()
+        for (key, offset), byte in reply.writes.items():
+            block = machine.memory.blocks.get(key)
+            if block is not None and block.is_writable and machine.memory.is_dereferenceable((block, offset), 1):
+                machine.put_byte(*machine.memory.locate((block, offset), 1, writes=True), byte)
+                self._byte_marks.clear(block, offset)
+        for key in reply.frees:
+            machine.free(machine.memory.blocks[key], instruction)
+        return Marked(None) if instruction.type is VOID else marked(machine.take_in(reply.result, instruction.type))
+
+
+def _must_return(attributes: Mapping[str, str]) -> bool:
+    return "willreturn" in attributes and "nounwind" in attributes

@@ -1,0 +1,1 @@
+"""The interpreter's cold tier: a closure for each instruction, with on-stack replacement by `tier1`."""

@@ -1,0 +1,1 @@
+"""The interpreter's hot tier: compiles a function to Python source."""

@@ -1,0 +1,299 @@
+"""The redundancy rule accepts what the hardener makes, and rejects it after each kind of damage."""
+
+from dataclasses import replace
+
+import pytest
+
+from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.witness import Rejected, check
+from burnish.harden.plan import Plan
+from burnish.harden.policy import CORRECT, DETECT
+from burnish.harden.recovery import Support
+from burnish.harden.replicable_objects import cover
+from burnish.harden.replicate import replicate
+from burnish.ir.attributes import Attributes
+from burnish.ir.model import Instruction
+from burnish.ir.module import Variable
+from burnish.ir.redundancy import barrier_input
+from burnish.ir.types import I32
+from burnish.ir.values import InlineAsm, Undef, const_int
+from tests.support.compile import ir_to_module
+
+SOURCE = """
+target triple = "x86_64-unknown-linux-gnu"
+@table = internal global [8 x i32] zeroinitializer, align 4
+@open = global i32 0, align 4
+declare i32 @input(i32)
+
+define i32 @subject(ptr noundef %out, i32 %n, double noundef %x) willreturn "target-features"="+sse2" {
+entry:
+  %slot = alloca i32, align 4
+  store i32 %n, ptr %slot, align 4
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  %sum = phi i32 [ undef, %entry ], [ %mixed, %loop ]
+  %cell = getelementptr inbounds i32, ptr @table, i32 %i
+  %old = load i32, ptr %cell, align 4
+  %shifted = shl nuw i32 %old, %n
+  %mixed = sub nsw i32 %sum, %shifted
+  store i32 %mixed, ptr %cell, align 4
+  %next = add nsw i32 %i, 1
+  %more = icmp slt i32 %next, 8
+  br i1 %more, label %loop, label %exit
+exit:
+  %square = fmul fast double %x, %x
+  store double %square, ptr %out, align 8
+  %read = call i32 @input(i32 %mixed)
+  %kept = load i32, ptr %slot, align 4
+  store i32 %kept, ptr @open, align 4
+  %result = mul i32 %read, %kept
+  ret i32 %result
+}"""
+
+
+class Hardened:
+    def __init__(self, policy):
+        module = ir_to_module(SOURCE)
+        self.source = module.functions["subject"]
+        self.mirrors, _ = cover(module, frozenset(["subject"]), False, policy.copies)
+        self.step = replicate(self.source, Plan(policy), Support(module), self.mirrors)
+        self.target = self.step.target
+
+    def named(self, name):
+        return [item for item in self.target.instructions() if item.name == name]
+
+    def all(self, opcode):
+        return [item for item in self.target.instructions() if item.opcode == opcode]
+
+    def barrier(self):
+        return next(item for item in self.target.instructions() if barrier_input(item))
+
+    def store_of(self, name):
+        return next(store for store in self.all("store") if store.operands[0] is self.named(name)[0])
+
+    def check(self):
+        check(self.source, [self.step])
+
+
+SABOTAGES = []
+
+
+def sabotage(damage):
+    SABOTAGES.append(damage)
+    return damage
+
+
+def move_after(item, anchor):
+    item.block.instructions.remove(item)
+    anchor.block.insert(anchor.block.instructions.index(anchor) + 1, item)
+
+
+@sabotage
+def barrier_promises_a_range(h):
+    h.barrier().metadata = {"range": h.target.module.metadata.add("!{i32 0, i32 1}")}
+
+
+@sabotage
+def check_promises_that_the_loop_ends(h):
+    check = next(branch for branch in h.all("br") if branch not in h.step.witness.origins)
+    check.metadata = {"llvm.loop": h.target.module.metadata.add("distinct !{!self}")}
+
+
+@sabotage
+def clearing_a_slot_promises_not_to_return(h):
+    fill = next(call for call in h.all("call") if "memset" in (call.callee or ""))
+    fill.site = replace(fill.site, function=Attributes.parse("noreturn"))
+
+
+@sabotage
+def copy_has_another_operand(h):
+    h.named("mixed")[1].operands.reverse()
+
+
+@sabotage
+def copy_has_another_opcode(h):
+    h.named("mixed")[1].opcode = "add"
+
+
+@sabotage
+def copy_keeps_a_poison_flag(h):
+    h.named("next")[1].flags = frozenset(["nsw"])
+
+
+@sabotage
+def original_keeps_fast_math(h):
+    h.named("square")[0].flags = frozenset(["reassoc"])
+
+
+@sabotage
+def shift_amount_is_not_reduced(h):
+    shift = h.named("shifted")[1]
+    shift.operands[1] = shift.operands[1].operands[0]
+
+
+@sabotage
+def load_is_not_volatile(h):
+    h.named("old")[1].flags = frozenset()
+
+
+@sabotage
+def load_is_repeated_after_a_store(h):
+    move_after(h.named("old")[1], h.store_of("mixed"))
+
+
+@sabotage
+def load_reads_beside_its_mirror(h):
+    address = h.named("old")[1].operands[0]
+    address.operands[1] = const_int(address.operands[1].type, 4)
+
+
+@sabotage
+def argument_is_copied_unfrozen(h):
+    freeze = h.all("freeze")[0]
+    next(item for item in h.all("call") if barrier_input(item) is freeze).operands[1] = freeze.operands[0]
+
+
+@sabotage
+def each_copy_has_its_own_freeze(h):
+    freeze = h.all("freeze")[0]
+    move_after(freeze.block.insert(0, freeze.copy()), freeze)
+
+
+@sabotage
+def phi_copy_starts_undefined(h):
+    h.named("sum")[1].operands[0] = Undef(I32)
+
+
+@sabotage
+def counter_copy_starts_elsewhere(h):
+    h.named("i")[1].operands[0] = const_int(I32, 1)
+
+
+@sabotage
+def barrier_does_something(h):
+    code = h.barrier().operands[0]
+    h.barrier().operands[0] = InlineAsm(code.type, code.flags, "incl $0", code.constraints)
+
+
+@sabotage
+def check_is_inverted(h):
+    next(item for item in h.all("icmp") if item.predicate == "ne").predicate = "eq"
+
+
+@sabotage
+def check_compares_strangers(h):
+    comparison = next(item for item in h.all("icmp") if item.operands[0] is h.named("mixed")[0])
+    comparison.operands[1] = h.named("shifted")[1]
+
+
+@sabotage
+def nans_are_taken_to_agree(h):
+    for comparison in h.all("fcmp"):
+        comparison.predicate = "true"
+
+
+@sabotage
+def another_nan_is_stored(h):
+    h.store_of("square").operands[0] = h.named("square")[1]
+
+
+@sabotage
+def branch_is_confirmed_the_wrong_way(h):
+    branch = next(item for item in h.all("br") if item.operands == [h.named("more")[1]])
+    branch.targets = branch.targets[::-1]
+
+
+@sabotage
+def branch_is_swapped(h):
+    branch = next(item for item in h.all("br") if item.operands == [h.named("more")[0]])
+    branch.targets = branch.targets[::-1]
+
+
+@sabotage
+def check_loops(h):
+    branch = next(item for item in h.all("br") if item.operands == [h.named("more")[1]])
+    branch.targets = [branch.block, branch.targets[1]]
+
+
+@sabotage
+def call_happens_twice(h):
+    (call,) = h.named("read")
+    twin = call.block.insert(call.block.instructions.index(call), call.copy())
+    h.step.witness.origins[twin] = h.step.witness.origins[call]
+
+
+@sabotage
+def store_is_lost(h):
+    store = h.store_of("square")
+    store.block.instructions.remove(store)
+
+
+@sabotage
+def store_is_added(h):
+    store = h.store_of("square")
+    store.block.insert(0, Instruction("store", store.type, [const_int(I32, 0), h.target.arguments[0]], align=4))
+
+
+@sabotage
+def mirror_is_not_written(h):
+    mirrored = [store for store in h.all("store") if store.operands[0] is h.named("mixed")[0]][1]
+    mirrored.block.instructions.remove(mirrored)
+
+
+@sabotage
+def slot_is_not_cleared(h):
+    fill = next(call for call in h.all("call") if "memset" in (call.callee or ""))
+    fill.operands[3] = const_int(fill.operands[3].type, 4)
+
+
+@sabotage
+def slot_has_no_room(h):
+    h.named("slot")[0].element_type = I32
+
+
+@sabotage
+def function_still_promises_to_return(h):
+    h.target.attributes = h.source.attributes
+
+
+@pytest.mark.parametrize("policy", [DETECT, CORRECT], ids=str)
+def test_the_hardening_itself_is_proved(policy):
+    Hardened(policy).check()
+
+
+@pytest.mark.parametrize("damage", SABOTAGES)
+@pytest.mark.parametrize("policy", [DETECT, CORRECT], ids=str)
+def test_damage_is_rejected(policy, damage):
+    hardened = Hardened(policy)
+    damage(hardened)
+    with pytest.raises(Rejected):
+        hardened.check()
+
+
+def test_a_vote_must_give_back_the_original():
+    hardened = Hardened(CORRECT)
+    vote = next(phi for phi in hardened.all("phi") if not phi.name and phi.type is I32)
+    vote.operands[0] = hardened.named("shifted")[0]
+    with pytest.raises(Rejected):
+        hardened.check()
+
+
+def test_memory_that_others_can_write_may_not_be_replicated():
+    layout = Hardened(DETECT).mirrors.layout
+    with pytest.raises(Rejected, match="other files"):
+        Mirrors(2, replace(layout, strides={**layout.strides, layout.module.variables["open"].symbol: 4}))
+
+
+def test_a_pointer_must_keep_the_stride_of_its_object():
+    layout = Hardened(DETECT).mirrors.layout
+    strides = {node: stride for node, stride in layout.strides.items() if getattr(node, "name", "") != "cell"}
+    with pytest.raises(Rejected, match="stride"):
+        Mirrors(2, replace(layout, strides=strides))
+
+
+def test_the_copies_of_a_global_must_start_with_its_value():
+    layout = Hardened(DETECT).mirrors.layout
+    other = Variable(layout.module, "table", "internal global [8 x i32] [" + ", ".join(["i32 1"] * 8) + "], align 4")
+    with pytest.raises(Rejected, match="another value"):
+        Mirrors(2, replace(layout, originals={"table": other}))
