@@ -12,7 +12,7 @@ from random import Random
 
 from benchmarks.harness import Row, Settings, Skipped
 from burnish import api
-from burnish.analysis.faults.driver import Survey
+from burnish.analysis.faults.driver import FaultAnalysis
 from burnish.analysis.faults.findings import FaultSite, report
 from burnish.inject.golden_run import Verdict
 from burnish.ir.parser import parse_module
@@ -92,7 +92,7 @@ def _against_enumeration(settings: Settings) -> Iterator[Row]:
         flips, norm = 1 + (seed % 5 == 0), list(api.Norm)[seed // 4 % 4]
         function = parse_module(narrow_program(seed, _SINKS[seed % 4])).functions["f"]
         truth = true_radii(function, flips, norm)
-        survey = Survey(function, api.FaultModel(flips=flips, distance=api.Distance(norm)))
+        survey = FaultAnalysis(function, api.FaultModel(flips=flips, distance=api.Distance(norm)))
         survey.refine(60)
         for site in report(survey):
             true = truth[site.value]

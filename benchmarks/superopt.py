@@ -5,11 +5,9 @@ The peer is a cost: that of the known answer, or for the programs that of clang'
 
 import json
 import statistics
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from unittest import mock
 
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, compare, programs, run
 from burnish import inputs
@@ -115,14 +113,13 @@ def _suite(title: str, cases: Sequence[Case], seconds: float, settings: Settings
 
 
 def _alone(title: str, cases: Sequence[Case], method: Method) -> Row:
-    """In this process, and on its CPU clock, so that the three compare alike under any load."""
+    """In this process, so that the three compare alike."""
     modules = {file: inputs.load_file(file, inputs.OPTIMISED) for file in {case.file for case in cases}}
     missed, improved = [], 0
     for case in cases:
         function = modules[case.file].functions[case.function]
         problem = harvest(Frequencies(CFG(function)), CostModel.of(function))[0].problem
-        with mock.patch("time.monotonic", time.process_time):
-            [result] = search([problem], _SECONDS_ALONE, method)
+        [result] = search([problem], _SECONDS_ALONE, method)
         improved += result.discovery is not None
         if not result.discovery or problem.model.spell(problem.cost(result.discovery.replacement)) > case.known:
             missed.append(case.name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from burnish.checker.witness import Rejected, Step, check
 from burnish.findings import Remark
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
@@ -37,17 +37,17 @@ class Revision:
     """The steps of a proposal, with the way from the places of the old function to those of the new."""
 
     steps: Sequence[Step]
-    mirrors: Sequence[Mirror]
+    value_maps: Sequence[ValueMap]
     #: In the new function: blocks in which there is nothing more to try.
     settled: Sequence[Block] = ()
 
     def follow(self, place: Place) -> Place:
-        for mirror in self.mirrors:
-            place = mirror.block(place) if isinstance(place, Block) else mirror.instruction(place)
+        for value_map in self.value_maps:
+            place = value_map.block(place) if isinstance(place, Block) else value_map.instruction(place)
         return place
 
 
-class Trail:
+class TrackedFunction:
     """For a pass that makes one proposal after another: the function as it stands, and the places noted in it."""
 
     def __init__(self, function: Function, context: Context) -> None:

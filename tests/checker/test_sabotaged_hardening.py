@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, check
 from burnish.harden.plan import Plan
 from burnish.harden.policy import CORRECT, DETECT
@@ -282,18 +282,18 @@ def test_a_vote_must_give_back_the_original():
 def test_memory_that_others_can_write_may_not_be_replicated():
     layout = Hardened(DETECT).mirrors.layout
     with pytest.raises(Rejected, match="other files"):
-        Mirrors(2, replace(layout, strides={**layout.strides, layout.module.variables["open"].symbol: 4}))
+        ReplicatedMemory(2, replace(layout, strides={**layout.strides, layout.module.variables["open"].symbol: 4}))
 
 
 def test_a_pointer_must_keep_the_stride_of_its_object():
     layout = Hardened(DETECT).mirrors.layout
     strides = {node: stride for node, stride in layout.strides.items() if getattr(node, "name", "") != "cell"}
     with pytest.raises(Rejected, match="stride"):
-        Mirrors(2, replace(layout, strides=strides))
+        ReplicatedMemory(2, replace(layout, strides=strides))
 
 
 def test_the_copies_of_a_global_must_start_with_its_value():
     layout = Hardened(DETECT).mirrors.layout
     other = Variable(layout.module, "table", "internal global [8 x i32] [" + ", ".join(["i32 1"] * 8) + "], align 4")
     with pytest.raises(Rejected, match="another value"):
-        Mirrors(2, replace(layout, originals={"table": other}))
+        ReplicatedMemory(2, replace(layout, originals={"table": other}))

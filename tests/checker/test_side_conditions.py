@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from burnish.checker.cloning import Unfolding
+from burnish.checker.cloning import Cloning
 from burnish.checker.rewrite import Rewrite
 from burnish.checker.witness import Rejected, Step, check
 from burnish.ir.attributes import Attributes
@@ -59,10 +59,10 @@ def saved(attribute=""):
 def test_a_value_that_only_passes_through_a_chunk_is_an_input_too():
     source, step = saved()
     check(source, [step])
-    mirror, ((phi, slot),) = step.witness.mirror, step.witness.cache.results.items()
+    value_map, ((phi, slot),) = step.witness.value_map, step.witness.cache.results.items()
     phi.operands[0] = named(source, "i")
     store = next(item for item in step.target.users()[slot] if item.opcode == "store")
-    store.operands[0] = mirror.instruction(phi).operands[0] = mirror.value(phi.operands[0])
+    store.operands[0] = value_map.instruction(phi).operands[0] = value_map.value(phi.operands[0])
     with pytest.raises(Rejected, match="not compared"):
         check(source, [step])
 
@@ -73,7 +73,7 @@ def test_no_cache_in_a_loop_that_longjmp_can_enter():
         check(source, [step])
 
 
-@pytest.mark.parametrize("block", [lambda memo: memo.hit, lambda memo: memo.mirror.block(memo.chunk.lookup)])
+@pytest.mark.parametrize("block", [lambda memo: memo.hit, lambda memo: memo.value_map.block(memo.chunk.lookup)])
 def test_the_branches_of_a_cache_promise_nothing(block):
     source, step = saved()
     block(step.witness).terminator.metadata = {"llvm.loop": "!0"}
@@ -104,10 +104,10 @@ def test_no_new_call_but_of_an_intrinsic():
     source = ir_to_module(
         "declare i32 @g(i32 noundef) speculatable nounwind willreturn memory(none)\ndefine void @f() { ret void }"
     ).functions["f"]
-    target, mirror = source.copy()
+    target, value_map = source.copy()
     Builder.at_start(target.entry).call(source.module.functions["g"], Poison(I32))
     with pytest.raises(Rejected, match="may have an effect"):
-        check(source, [Step(target, Unfolding.of(mirror))])
+        check(source, [Step(target, Cloning.of(value_map))])
 
 
 def test_a_loop_that_must_end_does_not_take_in_one_that_need_not():
@@ -127,13 +127,13 @@ def test_a_loop_that_must_end_does_not_take_in_one_that_need_not():
     !1 = !{!"llvm.loop.mustprogress"}
     """
     source = ir_to_module(text).functions["f"]
-    target, mirror = source.copy()
+    target, value_map = source.copy()
     entry, outer, inner, _ = target.blocks
     first = clone_blocks(target, [outer, inner])
     redirect(entry, outer, first.block(outer))
     rejoin(target, [outer, inner], [first])
     with pytest.raises(Rejected, match="another loop"):
-        check(source, [Step(target, Unfolding.of(mirror, first))])
+        check(source, [Step(target, Cloning.of(value_map, first))])
 
 
 JUMPS = """
@@ -150,23 +150,25 @@ two:
 """
 
 
-@pytest.mark.parametrize("witness", [Unfolding.of, lambda mirror: Rewrite(mirror, [])], ids=["unfolding", "rewrite"])
+@pytest.mark.parametrize(
+    "witness", [Cloning.of, lambda value_map: Rewrite(value_map, [])], ids=["unfolding", "rewrite"]
+)
 def test_a_label_whose_address_is_taken_stays_with_its_block(witness):
     source = ir_to_module(JUMPS).functions["f"]
-    target, mirror = source.copy()
+    target, value_map = source.copy()
     _, one, two = target.blocks
     one.name, two.name = two.name, one.name
     with pytest.raises(Rejected, match="label"):
-        check(source, [Step(target, witness(mirror))])
+        check(source, [Step(target, witness(value_map))])
 
 
 def test_a_function_keeps_its_own_metadata():
     source = ir_to_module(JUMPS).functions["f"]
-    target, mirror = source.copy()
-    check(source, [Step(target, Rewrite(mirror, []))])
+    target, value_map = source.copy()
+    check(source, [Step(target, Rewrite(value_map, []))])
     target.metadata = {}
     with pytest.raises(Rejected, match="attributes changed"):
-        check(source, [Step(target, Rewrite(mirror, []))])
+        check(source, [Step(target, Rewrite(value_map, []))])
 
 
 def test_the_declaration_of_a_scope_promises_nothing():

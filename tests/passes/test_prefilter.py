@@ -3,7 +3,7 @@
 import pytest
 
 from burnish import api
-from burnish.analysis.specialisation_candidates import levers
+from burnish.analysis.specialisation_candidates import specialisation_candidates
 from burnish.ir.cfg import CFG
 from burnish.ir.parser import parse_module
 from burnish.ir.printer import FunctionPrinter
@@ -35,7 +35,7 @@ def test_signs_agree_with_the_parsed_function(names):
         cfg = CFG(function)
         for text in (function.text, FunctionPrinter(function).function()):
             assert prefilter.cycle(text, options) or not cfg.retreating_edges
-            assert prefilter.lever(text, options) or not levers(cfg)
+            assert prefilter.lever(text, options) or not specialisation_candidates(cfg)
             assert prefilter.bit_loop(text, options) or not driver.wanted(function, options)
     assert driver.wanted(functions["counts"], options)
     assert not any(

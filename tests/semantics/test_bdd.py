@@ -3,7 +3,7 @@
 import pytest
 
 from burnish.errors import Unsupported
-from burnish.semantics.bdd import Diagrams
+from burnish.semantics.bdd import BddAlgebra
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.expressions import PREDICATES, WELL_DEFINED, Evaluation, Input, build
 from burnish.semantics.table import Lane
@@ -19,7 +19,7 @@ EXPRESSIONS += [build("sext", LOW, bits=7), build("fshl", LOW, HIGH, LOW)]
 @pytest.mark.parametrize("high_first", [True, False])
 @pytest.mark.parametrize("expression", EXPRESSIONS, ids=lambda expression: expression.name)
 def test_a_diagram_is_the_table_s_function(expression, high_first):
-    alg = Diagrams(10**6)
+    alg = BddAlgebra(10**6)
     word = alg.input(8, high_first)
     lane = Evaluation(alg, {WORD: Lane(word, alg.false)}).of(expression)
     for value in range(256):
@@ -32,7 +32,7 @@ def test_a_diagram_is_the_table_s_function(expression, high_first):
 
 
 def test_multiplication_stops_at_the_limit():
-    alg = Diagrams(5000)
+    alg = BddAlgebra(5000)
     word = alg.input(32, True)
     with pytest.raises(Unsupported):
         alg.mul(word, word)

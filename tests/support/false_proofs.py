@@ -14,7 +14,7 @@ from burnish.checker.side_conditions import require_well_formed
 from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Function, Mirror
+from burnish.ir.model import Function, ValueMap
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.values import FALSE, Poison
@@ -106,19 +106,19 @@ def proposed_steps(function: Function, options: Options) -> list[tuple[Function,
 def accepted_mutants(source: Function, step: Step, chance: random.Random, count: int, tally: Tally) -> Iterator[str]:
     """Describes each while its edits stand."""
     source.edit()
-    mirror = getattr(step.witness, "mirror", None)
-    copies = set(mirror.values.values()) if mirror else step.witness.origins
+    value_map = getattr(step.witness, "value_map", None)
+    copies = set(value_map.values.values()) if value_map else step.witness.origins
     added = [item for item in step.target.instructions() if item not in copies]
     of_source, of_target = Mutator(source, chance), Mutator(step.target, chance)
     for _ in range(count):
-        is_paired = mirror is not None and chance.random() < 0.5
+        is_paired = value_map is not None and chance.random() < 0.5
         edit = of_source.edit() if is_paired else of_target.edit(added)
         witness = damaged(step.witness, chance) if chance.random() < 0.2 else step.witness
         tally.tried[witness.rule] += 1
         with restored(source, step.target):
-            edit.make(Mirror())
+            edit.make(ValueMap())
             if is_paired:
-                edit.make(mirror)
+                edit.make(value_map)
             try:
                 require_well_formed(CFG(source))
                 check(source, [Step(step.target, witness)])
@@ -126,15 +126,15 @@ def accepted_mutants(source: Function, step: Step, chance: random.Random, count:
                 continue
             tally.accepted[witness.rule] += 1
             if is_paired:
-                _settle_free_choices(source, mirror)
+                _settle_free_choices(source, value_map)
             yield f"{witness.rule}: {edit.description}{', on both sides' * is_paired}"
 
 
-def _settle_free_choices(source: Function, mirror: Mirror) -> None:
+def _settle_free_choices(source: Function, value_map: ValueMap) -> None:
     """An edit of one version of a loop makes it matter which version runs."""
     for item in source.instructions():
         if item.opcode == "freeze" and item.operands == [Poison(FALSE.type)]:
-            item.operands = mirror.instruction(item).operands = [FALSE]
+            item.operands = value_map.instruction(item).operands = [FALSE]
 
 
 def try_mutants(name: str | int, count: int, tally: Tally, seed: int = 0) -> None:

@@ -1,6 +1,6 @@
 """Small random changes to a function or to a witness, as a faulty pass might make them.
 
-An edit is written against a mirror, so that the same one can be made in a proof's source and in its target.
+An edit is written against a value_map, so that the same one can be made in a proof's source and in its target.
 """
 
 import random
@@ -10,7 +10,7 @@ from dataclasses import dataclass, fields, is_dataclass, replace
 
 from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.types import VOID, IntType
 from burnish.ir.values import ConstInt, Poison, Undef, Value, const_int
 
@@ -33,7 +33,7 @@ _PROMISES = ("noreturn", "memory(none)", "willreturn", "nounwind")
 @dataclass(frozen=True)
 class Edit:
     description: str
-    make: Callable[[Mirror], None]
+    make: Callable[[ValueMap], None]
 
 
 @contextmanager
@@ -71,16 +71,18 @@ class Mutator:
                 return Edit(f"{kind.__name__[1:]} of the {item.opcode} {item!r} in {item.block!r}", make)
 
     def _setting(self, item, **parts):
-        def make(mirror):
+        def make(value_map):
             for name, part in parts.items():
-                setattr(mirror.instruction(item), name, part)
+                setattr(value_map.instruction(item), name, part)
 
         return make
 
     def _operands(self, item, changes: Mapping[int, Value]):
-        def make(mirror):
-            twin = mirror.instruction(item)
-            twin.operands = [mirror.value(changes[i]) if i in changes else old for i, old in enumerate(twin.operands)]
+        def make(value_map):
+            twin = value_map.instruction(item)
+            twin.operands = [
+                value_map.value(changes[i]) if i in changes else old for i, old in enumerate(twin.operands)
+            ]
 
         return make
 
@@ -147,7 +149,7 @@ class Mutator:
         return self._setting(item, metadata=donor.metadata) if donor.metadata != item.metadata else None
 
     def _drop(self, item):
-        return (lambda mirror: _take_out(mirror.instruction(item))) if _is_statement(item) else None
+        return (lambda value_map: _take_out(value_map.instruction(item))) if _is_statement(item) else None
 
     def _move(self, item):
         places = [at for at in self._items if at.opcode != "phi" and at is not item] if _is_statement(item) else []
@@ -156,8 +158,8 @@ class Mutator:
             return None
         place = self._chance.choice(places)
 
-        def make(mirror):
-            twin, at = mirror.instruction(item), mirror.instruction(place)
+        def make(value_map):
+            twin, at = value_map.instruction(item), value_map.instruction(place)
             if at in at.block.instructions:
                 _take_out(twin)
                 at.block.insert(at.block.instructions.index(at), twin)
@@ -172,7 +174,7 @@ class Mutator:
             targets.reverse()
         else:
             targets[self._chance.randrange(len(targets))] = self._chance.choice(self._function.blocks)
-        return lambda mirror: setattr(mirror.instruction(item), "targets", list(map(mirror.block, targets)))
+        return lambda value_map: setattr(value_map.instruction(item), "targets", list(map(value_map.block, targets)))
 
 
 def _is_statement(item: Instruction) -> bool:

@@ -16,13 +16,13 @@ from burnish.semantics.table import Lane
 _SPARE_PASSES = 2
 
 
-class Carried(NamedTuple):
+class Recurrence(NamedTuple):
     variable: Input
     start: Expr
     next: Expr
 
 
-class Output(NamedTuple):
+class LoopOutput(NamedTuple):
     """If the loop is left in a pass in which `when` holds, this is the result. Otherwise nobody sees one."""
 
     when: Expr
@@ -45,9 +45,9 @@ class Run(NamedTuple, Generic[T, B]):
 @dataclass(frozen=True)
 class BitLoop:
     word: Input
-    outputs: tuple[Output, ...]
+    outputs: tuple[LoopOutput, ...]
     goes_on: Expr
-    state: tuple[Carried, ...] = ()
+    state: tuple[Recurrence, ...] = ()
     #: What dominating branches have established about the word.
     assumptions: tuple[Expr, ...] = ()
     #: Whether it is undefined for the loop to run for ever.
@@ -86,7 +86,7 @@ class BitLoop:
         return alg.all(*(alg.all(alg.eq(a.value, b.value), alg.not_(a.poison)) for a, b in pairs))
 
 
-def _deciding_state(state: Sequence[Carried], root: Expr) -> set[Carried]:
+def _deciding_state(state: Sequence[Recurrence], root: Expr) -> set[Recurrence]:
     """The variables that `root` depends on, in this pass or through later ones."""
     nexts: dict[Expr, list[Expr]] = {carried.variable: [carried.next] for carried in state}
     reached = reachable([root], lambda node: nexts.get(node, node.operands))

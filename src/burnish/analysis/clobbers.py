@@ -10,7 +10,7 @@ from burnish.semantics.effects import Access, Extent, errno_locator
 
 
 @dataclass
-class Hazards:
+class Clobbers:
     #: Writes with no range to test: the saved results are lost whenever one runs.
     blind: list[Instruction] = field(default_factory=list)
     #: For each other write, the ranges that it writes, with None for `errno`.
@@ -19,17 +19,17 @@ class Hazards:
     tracked: dict[Instruction, dict[Access, None]] = field(default_factory=dict)
 
 
-def find_hazards(
+def find_clobbers(
     aliasing: Aliasing,
     writers: Iterable[Instruction],
     chunk: Iterable[Instruction],
     are_too_many: Callable[[list[Instruction]], bool] = lambda _blind: False,
-) -> Hazards:
+) -> Clobbers:
     """All of them, unless the blind writes come to be too many."""
     members = dict.fromkeys(chunk)
     readers = [item for item in members if aliasing.effects(item).reads_memory]
     sets_errno = any(aliasing.effects(item).writes_errno for item in members)
-    hazards = Hazards()
+    hazards = Clobbers()
     # Nothing may stand before a landing pad, and what unwinding writes is the doing of the call that threw.
     for writer in (item for item in writers if item.opcode != "landingpad"):
         if hazards.blind and are_too_many(hazards.blind):

@@ -18,7 +18,7 @@ _LIBRARY_INTRINSICS += ["exp", "exp2", "exp10", "log", "log2", "log10", "frem", 
 _SLOW = {"mul": 3, "fadd": 3, "fsub": 3, "fmul": 4, "fmuladd": 5, "fma": 4, "load": 2, "fdiv": 15, "sqrt": 20}
 _SLOW |= dict.fromkeys(_LIBRARY_INTRINSICS, _CALL)
 #: Any other opcode takes a few cycles at most.
-MAY_BE_DEAR = _DIVISIONS | {"fdiv", "frem", "call", "invoke"}
+MAY_BE_EXPENSIVE = _DIVISIONS | {"fdiv", "frem", "call", "invoke"}
 
 
 def cycles(instruction: Instruction) -> int:

@@ -1,6 +1,6 @@
 """Which pointers must be treated alike, and which are out of the module's hands.
 
-A set of pointers that is closed under `Link` and has no `Leak` holds every pointer through which its objects are
+A set of pointers that is closed under `Link` and has no `Escape` holds every pointer through which its objects are
 written, and points to nothing else. All those writes are plain stores, `memcpy`, `memmove` and `memset`.
 """
 
@@ -43,7 +43,7 @@ class Link:
 
 
 @dataclass(frozen=True, slots=True)
-class Leak:
+class Escape:
     pointer: Node
     #: Completes "... because".
     reason: str
@@ -57,7 +57,7 @@ class BlindRead:
     call: Instruction
 
 
-Fact = Link | Leak | BlindRead
+Fact = Link | Escape | BlindRead
 
 
 def base_of(pointer: Value) -> Value:
@@ -74,7 +74,7 @@ def is_block_write(instruction: Instruction) -> bool:
     return isinstance(is_volatile, ConstInt) and not is_volatile.value
 
 
-class Confinement:
+class EscapeAnalysis:
     """`handled` names the functions that the client can change. With `whole_program`, no other module exists."""
 
     def __init__(self, module: Module, handled: frozenset[str], whole_program: bool) -> None:
@@ -92,9 +92,9 @@ class Confinement:
     def facts(self) -> Iterator[Fact]:
         for variable in self._module.variables.values():
             if reason := self._obstacle(variable):
-                yield Leak(variable.symbol, reason)
+                yield Escape(variable.symbol, reason)
         for function in self._module.functions.values():
-            yield Leak(function.symbol, "it shares a pointer with a function")
+            yield Escape(function.symbol, "it shares a pointer with a function")
         for function in self._module.definitions():
             yield from self._function_facts(function)
 
@@ -119,7 +119,7 @@ class Confinement:
     def _function_facts(self, function: Function) -> Iterator[Fact]:
         for argument in function.arguments:
             if argument.type is PTR and (function.name not in self._closed or "byval" in argument.attributes):
-                yield Leak(argument, f"it is passed to '{function.name}', which others can call too")
+                yield Escape(argument, f"it is passed to '{function.name}', which others can call too")
         users = function.users()
         for instruction in function.instructions():
             if function.name in self._handled:
@@ -137,7 +137,7 @@ class Confinement:
             yield from self._call_facts(instruction)
             return
         if instruction.type is PTR and not _is_static_slot(instruction):
-            yield Leak(instruction, "it shares a pointer with memory of unknown origin or size")
+            yield Escape(instruction, "it shares a pointer with memory of unknown origin or size")
         if opcode in ("load", "store") and not instruction.flags:
             yield from _leaks(operands[:-1], "its address is stored in memory")
             yield from _leaks(_hidden(operands[-1]), "its address is converted")
@@ -166,7 +166,7 @@ class Confinement:
         callee = self._module.functions[call.callee] if call.callee in self._closed and call.callee else None
         reason = f"its address is passed to {f'{call.callee!r}' if call.callee else 'code that is not known'}"
         if call.type is PTR:
-            yield Link(call, callee) if callee else Leak(call, "it shares a pointer with memory of unknown origin")
+            yield Link(call, callee) if callee else Escape(call, "it shares a pointer with memory of unknown origin")
         for index, argument in enumerate(call.arguments):
             attributes = argument_attributes(call, index) if argument.type is PTR else {}
             if argument.type is not PTR:
@@ -190,7 +190,7 @@ def _link(node: Node, operand: Value) -> Iterator[Fact]:
     if operand.type is PTR and not isinstance(base, Zero | Undef | Poison):
         yield Link(node, base)
         if isinstance(base, Constant) and not isinstance(base, Symbol):
-            yield Leak(base, "it shares a pointer with a fixed address")
+            yield Escape(base, "it shares a pointer with a fixed address")
     yield from _leaks(_hidden(operand), "its address is converted")
 
 
@@ -202,10 +202,10 @@ def _hidden(value: Value) -> list[Value]:
     return list(value.members) if isinstance(value, Aggregate) else []
 
 
-def _leaks(values: list[Value], reason: str) -> Iterator[Leak]:
+def _leaks(values: list[Value], reason: str) -> Iterator[Escape]:
     for value in values:
         if value.type is PTR:
-            yield Leak(base_of(value), reason)
+            yield Escape(base_of(value), reason)
         if isinstance(value, ConstExpr | Aggregate):
             yield from _leaks(_hidden(value), reason)
 

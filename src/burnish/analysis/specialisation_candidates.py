@@ -24,7 +24,7 @@ class Role(StrEnum):
     SIZE = "size"
 
 
-class Lever(NamedTuple):
+class Candidate(NamedTuple):
     role: Role
     at: Instruction
     value: Value
@@ -32,21 +32,21 @@ class Lever(NamedTuple):
     test: ExitTest | None = None
 
 
-def levers(cfg: CFG) -> list[Lever]:
+def specialisation_candidates(cfg: CFG) -> list[Candidate]:
     found = []
     for block in cfg.order:
         for item in block.instructions:
             if item.opcode in _DIVISIONS:
-                found.append(Lever(Role.DIVISOR, item, item.operands[1]))
+                found.append(Candidate(Role.DIVISOR, item, item.operands[1]))
             elif item.opcode == "call" and not isinstance(item.operands[0], Constant):
-                found.append(Lever(Role.TARGET, item, item.operands[0]))
+                found.append(Candidate(Role.TARGET, item, item.operands[0]))
             elif item.site and (item.callee or "").startswith(_SIZED) and len(item.arguments) > 2:
-                found.append(Lever(Role.SIZE, item, item.arguments[2]))
+                found.append(Candidate(Role.SIZE, item, item.arguments[2]))
     for loop in cfg.loops:
         # LLVM unrolls short inner loops away.
         if all(not child.children and (trip_bound(cfg, child) or math.inf) <= MOST_TRIPS for child in loop.children):
             for test in exit_tests(cfg, loop, truncated=True):
-                found += [Lever(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
+                found += [Candidate(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
             found += _strides(loop)
     return [
         lever
@@ -55,15 +55,15 @@ def levers(cfg: CFG) -> list[Lever]:
     ]
 
 
-def _strides(loop: Loop) -> Iterator[Lever]:
+def _strides(loop: Loop) -> Iterator[Candidate]:
     counters = inductions(loop)
     for counter in counters.values():
         if counter.amount:
-            yield Lever(Role.STRIDE, counter.next, counter.amount)
+            yield Candidate(Role.STRIDE, counter.next, counter.amount)
     for product in (item for item in loop.instructions() if item.opcode == "mul") if counters else ():
         for factor, other in (product.operands, product.operands[::-1]):
             if _moving_part(other, loop) in counters and not loop.defines(unconverted(factor)):
-                yield Lever(Role.STRIDE, product, factor)
+                yield Candidate(Role.STRIDE, product, factor)
 
 
 def _moving_part(index: Value, loop: Loop) -> Value:

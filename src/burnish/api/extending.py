@@ -15,7 +15,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
-from burnish.pass_manager import Context, Pass, Proposal, Revision, Trail, run_passes
+from burnish.pass_manager import Context, Pass, Proposal, Revision, TrackedFunction, run_passes
 from burnish.passes.profile_load import read_summarised
 from burnish.rules.rewriting import Change, rewrite
 from burnish.semantics.expressions import Apply, Expr
@@ -52,7 +52,7 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
     """The pass that shows `rule` each integer operation, by name and operands, and proposes what it gives instead."""
 
     def run(function: Function, context: Context) -> Iterator[Proposal]:
-        trail = Trail(function, context)
+        trail = TrackedFunction(function, context)
         pending = trail.note(item for item in function.instructions() if view_of(item))
         while pending:
             root = pending.popitem()[0]
@@ -63,7 +63,7 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
                 step = rewrite(trail.function, [Change(root, new, lifter.values, frozenset([root]))])
                 assert isinstance(step.witness, Rewrite)
                 remark = _remark(root, getattr(rule, "__name__", "rule"))
-                yield from trail.propose(Revision([step], [step.witness.mirror]), [remark])
+                yield from trail.propose(Revision([step], [step.witness.value_map]), [remark])
 
     return run
 

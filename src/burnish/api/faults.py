@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from burnish import inputs
-from burnish.analysis.faults.driver import FaultModel, Survey
+from burnish.analysis.faults.driver import FaultAnalysis, FaultModel
 from burnish.analysis.faults.findings import FaultSite, most_dangerous_first, report
 from burnish.api.opt import optimise
 from burnish.errors import InputError, Position
@@ -74,7 +74,7 @@ def _jobs(texts: Sequence[str], wanted: Collection[str]) -> list[_Job]:
 
 
 def _analyse(texts: Sequence[str], model: FaultModel, seconds: float, job: _Job) -> list[FaultSite]:
-    survey = Survey(_parsed(texts[job.file]).functions[job.function], model)
+    survey = FaultAnalysis(_parsed(texts[job.file]).functions[job.function], model)
     if seconds:
         survey.refine(seconds)
     return report(survey)

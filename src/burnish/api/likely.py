@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from burnish.analysis.fuzzy.findings import Survey
+from burnish.analysis.fuzzy.findings import LikelyAnalysis
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.analysis.fuzzy.logic import TNorm
 from burnish.errors import Position
@@ -53,4 +53,4 @@ def _survey(file: _File, is_profiled: bool, norm: TNorm) -> list[Finding]:
     evidence = {function: Evidence(function.edit()) for function in module.definitions()} if is_profiled else {}
     # The profile's records would pass for the source's variables.
     detach_all(module)
-    return list(Survey(module, evidence, norm).findings())
+    return list(LikelyAnalysis(module, evidence, norm).findings())

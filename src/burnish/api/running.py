@@ -12,8 +12,8 @@ from burnish.gc_tuning import collecting_seldom
 from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.random_machine import ExploringMachine
-from burnish.semantics.interpreter.tolerated_ub import Lapses
+from burnish.semantics.interpreter.random_machine import RandomMachine
+from burnish.semantics.interpreter.tolerated_ub import ToleratedUB
 from burnish.semantics.libc.streams import Console
 
 
@@ -66,9 +66,9 @@ def explore(
 
 def _machine(module: Module, sources: inputs.Sources, strict: bool, seed: int | None) -> Machine:
     """IR is always held to its flags and alignments."""
-    machine = Machine(module) if seed is None else ExploringMachine(module, seed)
+    machine = Machine(module) if seed is None else RandomMachine(module, seed)
     if not strict and all(Path(file).suffix == ".c" for file in sources.files):
-        machine.memory.lapses = Lapses()
+        machine.memory.lapses = ToleratedUB()
     return machine
 
 

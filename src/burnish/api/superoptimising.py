@@ -20,9 +20,9 @@ from burnish.passes.superopt import Rewritten, improve, spelled
 from burnish.rules.model import Rule
 from burnish.superopt.cost_model import CostModel, Objective
 from burnish.superopt.harvest import Fragment, harvest
-from burnish.superopt.job import Job, time_limit
+from burnish.superopt.job import SearchJob, time_limit
 from burnish.superopt.machine import retargeted
-from burnish.superopt.problem import Method, Problem, Result
+from burnish.superopt.problem import Method, Problem, SearchResult
 from burnish.workers import Resources, TimedOut, map_items
 
 _NOTHING_TO_SEARCH = "nothing to search: it has no integer code beyond lone instructions of one cycle"
@@ -109,9 +109,9 @@ def superoptimise(
         closings = run_passes(context, passes, [chosen]).remarks
         chosen = context.latest(chosen)
         items.append(_Item(loaded, chosen, model, closings, harvest(Frequencies(CFG(chosen)), model)))
-    jobs = [Job(problems, seconds, search, with_rules) for problems in _first_seen(items)]
-    results: dict[Problem, Result] = {}
-    outcomes = map_items(Job.run, jobs, replace(resources, timeout=time_limit(seconds)))
+    jobs = [SearchJob(problems, seconds, search, with_rules) for problems in _first_seen(items)]
+    results: dict[Problem, SearchResult] = {}
+    outcomes = map_items(SearchJob.run, jobs, replace(resources, timeout=time_limit(seconds)))
     for item, job, outcome in zip(items, jobs, outcomes, strict=True):
         if not isinstance(outcome, TimedOut):
             results.update(zip(job.problems, outcome.unwrap(), strict=True))
@@ -141,11 +141,11 @@ def _first_seen(items: Sequence[_Item]) -> Iterator[list[Problem]]:
         yield problems
 
 
-def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Superoptimised:
+def _apply(item: _Item, results: Mapping[Problem, SearchResult], seconds: float) -> Superoptimised:
     context, model = Context(item.loaded.module, Options()), item.model
     remarks = run_passes(context, [partial(improve, item.fragments, results)], [item.function]).remarks
     made = [remark for remark in remarks if isinstance(remark, Rewritten) and remark.applied]
-    own = [results.get(fragment.problem, Result()) for fragment in item.fragments]
+    own = [results.get(fragment.problem, SearchResult()) for fragment in item.fragments]
     before = model.spell(sum(each.problem.cost(each.problem.goal.source) for each in item.fragments))
     after = before - sum(rewrite.cost_before - rewrite.cost_after for rewrite in made)
     message = f"{before:g} -> {after:g} {model.unit}" if made else f"nothing cheaper than {before:g} {model.unit} found"
@@ -162,7 +162,7 @@ def _apply(item: _Item, results: Mapping[Problem, Result], seconds: float) -> Su
         cost_before=before,
         cost_after=after,
         optimal=bool(own) and all(result.optimal for result in own) and len(made) == len(remarks),
-        searched=min(own, key=lambda result: result.optimal, default=Result()).searched,
+        searched=min(own, key=lambda result: result.optimal, default=SearchResult()).searched,
         unproved=tuple(spelled(r.unproved, each) for each, r in zip(item.fragments, own, strict=True) if r.unproved),
         rewrites=tuple(
             replace(remark, position=_placed(remark.position, item)) for remark in (*item.closings, *remarks)

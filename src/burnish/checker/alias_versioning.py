@@ -7,13 +7,13 @@ group's addresses itself, and requires the test to contain every condition of th
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from burnish.analysis.access_ranges import WIDE, Expression, Extents, Formula
+from burnish.analysis.access_ranges import WIDE, AccessRanges, Expression, Formula
 from burnish.checker.side_conditions import is_bare, require_kept, require_mirrored, require_well_formed
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import SCOPE_DECLARATION, SCOPE_METADATA, declared_scopes, mentions_scopes
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.types import I1, I64, PTR
 from burnish.ir.values import ConstInt, Poison, Value
 from burnish.semantics.effects import effects_of
@@ -21,10 +21,10 @@ from burnish.semantics.operations import intrinsic_name, operands_of
 
 
 @dataclass(frozen=True)
-class Separation(Witness):
+class AliasVersioning(Witness):
     rule = "separation"
 
-    mirror: Mirror
+    value_map: ValueMap
     #: In the source: the nest's header, and for each new alias scope the loads and stores that belong to it.
     header: Block
     groups: Mapping[str, Sequence[Instruction]]
@@ -32,9 +32,9 @@ class Separation(Witness):
     apart: Sequence[tuple[str, str]]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.mirror)
+        require_mirrored(source, target, self.value_map)
         require_well_formed(CFG(target))
-        require(list(map(self.mirror.block, source.blocks)) == target.blocks, "the blocks do not correspond")
+        require(list(map(self.value_map.block, source.blocks)) == target.blocks, "the blocks do not correspond")
         cfg = CFG(source)
         nest = cfg.loop_of.get(self.header)
         if nest is None or nest.header is not self.header:
@@ -43,22 +43,22 @@ class Separation(Witness):
         self._require_rest_kept(source, preheader, choice)
         self._require_scopes(source, nest, preheader)
         try:
-            needed = guard_conditions(Extents(cfg, nest), self.groups, self.apart)
+            needed = guard_conditions(AccessRanges(cfg, nest), self.groups, self.apart)
         except Unsupported as error:
             raise Rejected(f"the addresses have no bound: {error}") from None
-        originals = {copy: original for original, copy in self.mirror.values.items()}
-        tested = _Guard(originals).conjuncts(self.mirror.instruction(choice).operands[0])
+        originals = {copy: original for original, copy in self.value_map.values.items()}
+        tested = _Guard(originals).conjuncts(self.value_map.instruction(choice).operands[0])
         require(set(needed) <= set(tested), "the guard lacks a condition")
 
     def _require_rest_kept(self, source: Function, preheader: Block, choice: Instruction) -> None:
-        copies = set(self.mirror.values.values())
+        copies = set(self.value_map.values.values())
         scoped = {access for group in self.groups.values() for access in group}
         for block in source.blocks:
-            kept = [item for item in self.mirror.block(block).instructions if item in copies]
+            kept = [item for item in self.value_map.block(block).instructions if item in copies]
             require(
-                list(map(self.mirror.value, block.instructions)) == kept, "an instruction is missing or out of order"
+                list(map(self.value_map.value, block.instructions)) == kept, "an instruction is missing or out of order"
             )
-            for item in self.mirror.block(block).instructions:
+            for item in self.value_map.block(block).instructions:
                 is_declaration = block is preheader and item.callee == SCOPE_DECLARATION and is_bare(item)
                 is_guard = block is choice.block and item.opcode != "phi" and _is_harmless(item)
                 require(item in copies or is_declaration or is_guard, "new code may have an effect")
@@ -68,7 +68,7 @@ class Separation(Witness):
                     bare.metadata = {kind: node for kind, node in copy.metadata.items() if kind not in SCOPE_METADATA}
                 if item is choice:
                     bare.operands = item.operands
-                require_kept(item, bare, self.mirror.value, self.mirror.block)
+                require_kept(item, bare, self.value_map.value, self.value_map.block)
 
     def _require_scopes(self, source: Function, nest: Loop, preheader: Block) -> None:
         """The scopes are new and start anew with each run of the nest, and no access claims more than is tested."""
@@ -76,7 +76,7 @@ class Separation(Witness):
         is_old = scopes & declared_scopes(source.instructions()) or any(
             mentions_scopes(i, scopes) for i in source.instructions()
         )
-        is_declared = declared_scopes(self.mirror.block(preheader).instructions) - declared_scopes(
+        is_declared = declared_scopes(self.value_map.block(preheader).instructions) - declared_scopes(
             preheader.instructions
         )
         is_distinct = all(metadata[scope].distinct for scope in is_declared)
@@ -85,7 +85,7 @@ class Separation(Witness):
             others = {second for pair in self.apart for first, second in (pair, pair[::-1]) if first == scope}
             for access in group:
                 require(access.opcode in ("load", "store") and access.block in nest, "a scope holds a foreign access")
-                given = self.mirror.instruction(access).metadata
+                given = self.value_map.instruction(access).metadata
                 own, excluded = (
                     set(metadata[given[kind]].items) if kind in given else set() for kind in SCOPE_METADATA
                 )
@@ -93,7 +93,7 @@ class Separation(Witness):
 
 
 def guard_conditions(
-    extents: Extents, groups: Mapping[str, Sequence[Instruction]], apart: Sequence[tuple[str, str]]
+    extents: AccessRanges, groups: Mapping[str, Sequence[Instruction]], apart: Sequence[tuple[str, str]]
 ) -> list[Expression]:
     spans = {scope: extents.bytes_of(group) for scope, group in groups.items()}
     return [*extents.conditions, *(spans[first].is_apart_from(spans[second]) for first, second in apart)]

@@ -22,22 +22,22 @@ from burnish.checker.witness import Witness, require
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import copying_obstacle
 from burnish.ir.graph import strongly_connected
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import operation_of
 
 
 @dataclass(frozen=True)
-class Unfolding(Witness):
+class Cloning(Witness):
     rule = "unfolding"
 
     #: For each instruction of the target that is a copy, the source's instruction. Phis need no entry.
     origins: Mapping[Instruction, Instruction]
 
     @classmethod
-    def of(cls, whole: Mirror, *clones: Mirror) -> "Unfolding":
-        """From the mirror of `Function.copy`, and those of the blocks that were then cloned within the copy."""
+    def of(cls, whole: ValueMap, *clones: ValueMap) -> "Cloning":
+        """From the value map of `Function.copy`, and those of the blocks that were then cloned within the copy."""
         origins = {copy: original for original, copy in whole.values.items()}
         for clone in clones:
             origins |= {copy: origins[original] for original, copy in clone.values.items() if original in origins}

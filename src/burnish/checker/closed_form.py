@@ -13,10 +13,10 @@ from burnish.checker.straightline.loops import Lifted, lift_loop, lift_tree
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.types import IntType
 from burnish.ir.values import ConstInt, Value
-from burnish.semantics.bdd import Diagrams
+from burnish.semantics.bdd import BddAlgebra
 from burnish.semantics.expressions import Evaluation, Expr, build, literal
 from burnish.semantics.table import TRAPPING, Lane
 
@@ -27,14 +27,14 @@ _WORK = 200_000
 class ClosedForm(Witness):
     rule = "closed form"
 
-    mirror: Mirror
+    value_map: ValueMap
     #: In the source: the loop's header, which now holds the new code; or the tree's root, before which that stands.
     anchor: Block | Instruction
     #: For each result of the source, the target's value.
     results: Mapping[Instruction, Value]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.mirror)
+        require_mirrored(source, target, self.value_map)
         require_well_formed(CFG(target))
         try:
             lifted, gone = self._lift(CFG(source))
@@ -55,20 +55,20 @@ class ClosedForm(Witness):
 
     @property
     def _home(self) -> Block:
-        return self.mirror.block(self.anchor if isinstance(self.anchor, Block) else self.anchor.block)
+        return self.value_map.block(self.anchor if isinstance(self.anchor, Block) else self.anchor.block)
 
     def _require_rest_kept(self, source: Function, gone: Mapping[Block, None]) -> list[Instruction]:
         """The new instructions, which are all that differs, besides the uses of the results."""
         replaced = {old: new for old, new in self.results.items() if old.block in gone or old is self.anchor}
 
         def value(old: Value) -> Value:
-            return replaced[old] if isinstance(old, Instruction) and old in replaced else self.mirror.value(old)
+            return replaced[old] if isinstance(old, Instruction) and old in replaced else self.value_map.value(old)
 
         def block(old: Block) -> Block:
-            return self._home if old in gone else self.mirror.block(old)
+            return self._home if old in gone else self.value_map.block(old)
 
         kept = {
-            item: self.mirror.instruction(item)
+            item: self.value_map.instruction(item)
             for each in source.blocks
             if each not in gone
             for item in each.instructions
@@ -100,14 +100,16 @@ class ClosedForm(Witness):
             view = view_of(item)
             require(is_bare(item), "new code makes a promise")
             if item.opcode == "freeze":
-                require(not read and item.operands[0] is self.mirror.value(lifted.word), "the word is not frozen once")
+                require(
+                    not read and item.operands[0] is self.value_map.value(lifted.word), "the word is not frozen once"
+                )
                 read[item] = lifted.loop.word
             elif item in totals:
                 offset = totals[item]
                 is_start = (item.opcode, item.flags, item.operands[1:]) == (
                     offset.opcode,
                     frozenset(),
-                    [self.mirror.value(offset.start)],
+                    [self.value_map.value(offset.start)],
                 )
                 require(is_start, "a total is not combined with its start")
             elif view and view.name not in TRAPPING and isinstance(item.type, IntType):
@@ -123,7 +125,7 @@ class ClosedForm(Witness):
             values.append(new.operands[0] if result in lifted.offsets and isinstance(new, Instruction) else new)
         if gone:
             branch = added[-1]
-            is_onward = branch.opcode == "br" and list(branch.targets) == list(map(self.mirror.block, lifted.exits))
+            is_onward = branch.opcode == "br" and list(branch.targets) == list(map(self.value_map.block, lifted.exits))
             require(is_onward and is_bare(branch), "the closed form leads elsewhere")
             values += branch.operands
         return list(map(formula, values))
@@ -137,7 +139,7 @@ def _require_equal(lifted: Lifted, formulas: list[Expr]) -> None:
 
 
 def _compare(lifted: Lifted, formulas: list[Expr], high_first: bool) -> None:
-    alg = Diagrams(_WORK)
+    alg = BddAlgebra(_WORK)
     word = alg.input(lifted.loop.word.bits, high_first)
     run = lifted.loop.run(alg, word)
     require(run.is_unfinished == alg.false, "the loop may take more passes than the word has bits")

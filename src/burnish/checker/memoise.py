@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.clobbers import find_hazards
+from burnish.analysis.clobbers import find_clobbers
 from burnish.checker.side_conditions import (
     is_bare,
     promises_no_more,
@@ -25,7 +25,7 @@ from burnish.checker.snippet_executor import Prover, Snippet, Symbolic
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import may_return_twice
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, IntType, holds_pointer
 from burnish.ir.values import ConstInt, Poison, Value
@@ -50,22 +50,22 @@ class Cache:
 class Memo(Witness):
     rule = "saved results"
 
-    mirror: Mirror
+    value_map: ValueMap
     chunk: Enclosure
     cache: Cache
     #: The target's one new block, which goes from the lookup to an exit in the chunk's stead.
     hit: Block
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.mirror)
+        require_mirrored(source, target, self.value_map)
         require_well_formed(CFG(target))
-        require([*map(self.mirror.block, source.blocks), self.hit] == target.blocks, "the blocks do not correspond")
+        require([*map(self.value_map.block, source.blocks), self.hit] == target.blocks, "the blocks do not correspond")
         _Proof(self, CFG(source), target).check()
 
 
 class _Proof:
     def __init__(self, witness: Memo, cfg: CFG, target: Function) -> None:
-        self.mirror, self.chunk, self.cache, self.hit = witness.mirror, witness.chunk, witness.cache, witness.hit
+        self.value_map, self.chunk, self.cache, self.hit = witness.value_map, witness.chunk, witness.cache, witness.hit
         self.cfg, self.target = cfg, target
         loop = cfg.loop_of.get(self.chunk.header)
         if loop is None or loop.header is not self.chunk.header or self.chunk.lookup not in loop:
@@ -75,11 +75,11 @@ class _Proof:
         self.members = [item for block in self.chunk.blocks for item in block.instructions]
         self.aliasing = Aliasing(cfg.function, [*loop.instructions(), *self.members], by_type=False)
         writers = [item for item in loop.instructions() if not self.aliasing.effects(item).is_read_only]
-        self.hazards = find_hazards(self.aliasing, writers, self.members)
+        self.hazards = find_clobbers(self.aliasing, writers, self.members)
         self.prover = Prover(target.module)
         self.alg = self.prover.alg
         self.address = self.alg.variable("address", self.prover.address_bits)
-        self.copies = set(self.mirror.values.values())
+        self.copies = set(self.value_map.values.values())
         self.bounds = [slot for pair in self.cache.ranges for slot in pair]
         #: The slots that decide whether the chunk is skipped, and so may never hold poison or undef.
         self.deciding = [self.cache.valid, *self.cache.keys.values(), *self.bounds]
@@ -152,12 +152,12 @@ class _Proof:
 
     def _gaps(self, block: Block) -> Iterator[tuple[Instruction | None, list[Instruction], Instruction]]:
         """Before each of the source's instructions: its predecessor in the block, and the new code between."""
-        remaining = iter(self.mirror.block(block).instructions)
+        remaining = iter(self.value_map.block(block).instructions)
         previous = None
         for instruction in block.instructions:
             inserted = []
             for copy in remaining:
-                if copy is self.mirror.value(instruction):
+                if copy is self.value_map.value(instruction):
                     break
                 require(copy not in self.copies, "an instruction is out of order")
                 inserted.append(copy)
@@ -166,7 +166,7 @@ class _Proof:
             # `freeze poison` is any value at all, so the target may put its own choice there.
             is_free = instruction.opcode == copy.opcode == "freeze" and isinstance(instruction.operands[0], Poison)
             if not is_free and instruction is not self.chunk.lookup.terminator:
-                require_kept(instruction, copy, self.mirror.value, self.mirror.block)
+                require_kept(instruction, copy, self.value_map.value, self.value_map.block)
             yield previous, inserted, instruction
             previous = instruction
         require(next(remaining, None) is None, "a block goes on after its end")
@@ -199,7 +199,7 @@ class _Proof:
             known.append(at.operands[-1])
         if at and accesses and at.site and library_name(at) == "strlen":
             known.append(at)
-        snippet = Snippet(self.prover, self.slots, map(self.mirror.value, known))
+        snippet = Snippet(self.prover, self.slots, map(self.value_map.value, known))
         snippet.run(inserted)
         poison = (lane.poison for slot in self.deciding for lane in snippet.after[slot])
         self.prover.require(self.alg.not_(self.alg.any(*poison)), "the cache may hold poison")
@@ -232,7 +232,7 @@ class _Proof:
             overlap = alg.all(self._touches(snippet, following, write), self._covered(snippet.before))
             self.prover.require(alg.not_(alg.all(valid, overlap)), "a write to what the chunk reads is overlooked")
         if following is self.chunk.lookup.terminator:
-            self._check_lookup(snippet, self.mirror.instruction(following))
+            self._check_lookup(snippet, self.value_map.instruction(following))
 
     def _require_only_forgets(self, snippet: Snippet) -> None:
         _require_unchanged(snippet, [*self.deciding[1:], self.cache.exit, *self.cache.results.values()])
@@ -242,7 +242,7 @@ class _Proof:
 
     def _check_lookup(self, snippet: Snippet, branch: Instruction) -> None:
         alg = self.alg
-        targets = [self.hit, self.mirror.block(self.chunk.blocks[0])]
+        targets = [self.hit, self.value_map.block(self.chunk.blocks[0])]
         require(branch.opcode == "br" and list(branch.targets) == targets, "the lookup branches elsewhere")
         require(promises_no_more(self.chunk.lookup.terminator, branch), "new code makes a promise")
         (skips,) = snippet.value(branch.operands[0])
@@ -261,13 +261,15 @@ class _Proof:
         cases = [ConstInt(I32, number) for number in range(1, len(exits))]
         follows = choice.opcode == "switch" and choice.operands[1:] == cases
         follows = follows and snippet.value(choice.operands[0]) == self.slots[self.cache.exit]
-        require(follows and list(choice.targets) == list(map(self.mirror.block, exits)), "the saved exit is not taken")
+        require(
+            follows and list(choice.targets) == list(map(self.value_map.block, exits)), "the saved exit is not taken"
+        )
         for phi, slot in self.cache.results.items():
-            restored = snippet.value(self.mirror.instruction(phi).incoming(self.hit))
+            restored = snippet.value(self.value_map.instruction(phi).incoming(self.hit))
             require(restored == self.slots[slot], "a phi takes the wrong saved result")
 
     def _value(self, snippet: Snippet, original: Value) -> Symbolic:
-        return snippet.value(self.mirror.value(original))
+        return snippet.value(self.value_map.value(original))
 
     def _valid(self, slots: Mapping[Value, Symbolic]) -> Term:
         return self.alg.to_condition(slots[self.cache.valid][0].value)

@@ -16,14 +16,14 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from burnish.analysis.escape import is_block_write
-from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.side_conditions import (
     is_bare,
     promises_no_more,
     require_same_interface,
     same_operation,
 )
-from burnish.checker.value_numbering import Agreement, Derived, Term
+from burnish.checker.value_numbering import Derived, Term, ValueNumbering
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
@@ -54,7 +54,7 @@ class Redundancy(Witness):
     heads: Mapping[Block, Block]
     #: For each instruction of the target that is one of the source's, or a copy of one, which.
     origins: Mapping[Instruction, Instruction]
-    mirrors: Mirrors
+    mirrors: ReplicatedMemory
 
     def check(self, source: Function, target: Function) -> None:
         require_same_interface(replace(source, attributes=hardened_attributes(source.attributes)), target)
@@ -82,7 +82,7 @@ class _Simulation:
     def __init__(self, witness: Redundancy, source: Function, target: Function) -> None:
         self._heads, self._origins, self._mirrors = witness.heads, witness.origins, witness.mirrors
         self._target = target
-        self._facts = facts = Agreement()
+        self._facts = facts = ValueNumbering()
         for old, new in zip(source.arguments, target.arguments, strict=True):
             facts.terms[new] = old
             if "noundef" not in old.attributes and is_plain(old.type):
@@ -252,7 +252,7 @@ class _Simulation:
                 operands[2] = self._mirror(source, index) if self._mirrors.stride(source) else defined(pointer)
             copy = self._after_addresses(following)
             require(self._facts.raw.isdisjoint(copy.operands), "an undefined value is written twice")
-            self._require_kept(copy, mirrored_write(write), operands)
+            self._require_kept(copy, replicated_write(write), operands)
 
     def _require_cleared(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
         """A replicated slot has room for its copies, which agree from the start."""
@@ -305,6 +305,6 @@ def _is_address(instruction: Instruction) -> bool:
     return instruction.opcode == "getelementptr" and instruction.type is PTR
 
 
-def mirrored_write(write: Instruction) -> Instruction:
+def replicated_write(write: Instruction) -> Instruction:
     """What a write to a copy may say: nothing of aliasing, or of the alignment of a block's source."""
     return replace(write, operands=list(write.operands), site=total_site(write), metadata={}, records=())

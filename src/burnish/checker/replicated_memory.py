@@ -1,13 +1,13 @@
 """The invariant behind replicated memory: an object is followed by copies of itself, at a fixed stride.
 
-`Mirrors` checks that it holds at the start, and that the pointers with a stride are confined to such objects. The
+`ReplicatedMemory` checks that it holds at the start, and that the pointers with a stride stay within such objects. The
 redundancy rule, which must then be applied to every function in `handled`, checks that each write keeps it.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from burnish.analysis.escape import Confinement, Leak, Link, Node, base_of
+from burnish.analysis.escape import Escape, EscapeAnalysis, Link, Node, base_of
 from burnish.checker.witness import require
 from burnish.ir.module import Module, Variable
 from burnish.ir.types import ArrayType, StructType
@@ -16,7 +16,7 @@ from burnish.ir.values import Symbol, Value, members_of
 
 @dataclass(frozen=True)
 class Layout:
-    """The claim that `Mirrors` checks."""
+    """The claim that `ReplicatedMemory` checks."""
 
     module: Module
     #: Of each object and of each pointer into one, in bytes.
@@ -28,7 +28,7 @@ class Layout:
 
 
 @dataclass(frozen=True)
-class Mirrors:
+class ReplicatedMemory:
     #: How many copies each replicated object has, itself included.
     count: int = 1
     layout: Layout | None = None
@@ -48,10 +48,10 @@ class Mirrors:
 
     def _require_confined(self, layout: Layout) -> None:
         strides = self._strides
-        for fact in Confinement(layout.module, layout.handled, layout.whole_program).facts():
+        for fact in EscapeAnalysis(layout.module, layout.handled, layout.whole_program).facts():
             if isinstance(fact, Link):
                 require(strides.get(fact.first) == strides.get(fact.second), "a pointer changes its stride")
-            elif isinstance(fact, Leak):
+            elif isinstance(fact, Escape):
                 require(fact.pointer not in strides, f"an object is replicated although {fact.reason}")
 
     def _require_copied(self, layout: Layout, name: str, stride: int) -> None:

@@ -19,7 +19,7 @@ from burnish.checker.side_conditions import (
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import postorder
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Region, region_between
 from burnish.ir.values import Value
 from burnish.semantics.effects import effects_of
@@ -37,14 +37,14 @@ class RepeatedRegion:
 class Reuse(Witness):
     rule = "reuse"
 
-    mirror: Mirror
+    value_map: ValueMap
     #: In the source: each dropped instruction, those of the regions included, and the earlier one that it repeats.
     #: A phi outside the regions may repeat any value.
     repeats: Mapping[Instruction, Value]
     regions: Sequence[RepeatedRegion]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.mirror)
+        require_mirrored(source, target, self.value_map)
         require_well_formed(CFG(target))
         claims = _Claims(CFG(source), self.repeats)
         regions = [claims.require_region(region) for region in self.regions]
@@ -62,14 +62,14 @@ class Reuse(Witness):
             if block in gone:
                 continue
             kept = [item for item in block.instructions if item not in self.repeats]
-            copies = list(self.mirror.block(block).instructions)
+            copies = list(self.value_map.block(block).instructions)
             if block in joins:
                 jump = copies.pop()
-                is_jump = jump.opcode == "br" and list(jump.targets) == [self.mirror.block(joins[block])]
+                is_jump = jump.opcode == "br" and list(jump.targets) == [self.value_map.block(joins[block])]
                 require(is_jump and "llvm.loop" not in jump.metadata, "a dropped region is not bridged")
-            require(list(map(self.mirror.value, kept)) == copies, "an instruction is missing, new or out of order")
+            require(list(map(self.value_map.value, kept)) == copies, "an instruction is missing, new or out of order")
             for item, copy in zip(kept, copies, strict=True):
-                require_kept(item, copy, lambda value: self.mirror.value(claims.leader(value)), self.mirror.block)
+                require_kept(item, copy, lambda value: self.value_map.value(claims.leader(value)), self.value_map.block)
 
 
 class _Claims:

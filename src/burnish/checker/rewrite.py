@@ -14,7 +14,7 @@ from burnish.checker.straightline.lifting import Guard, Lifter, View, demanded_b
 from burnish.checker.straightline.prover import DEFAULT_BUDGET, prove
 from burnish.checker.witness import Witness, require
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Function, Instruction, Mirror, instruction_count
+from burnish.ir.model import Function, Instruction, ValueMap, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, build
@@ -38,13 +38,13 @@ class Replacement:
 class Rewrite(Witness):
     rule: ClassVar[str] = "rewrite"
 
-    mirror: Mirror
+    value_map: ValueMap
     replacements: Sequence[Replacement]
     #: The solver's limit for each query.
     work: int | None = DEFAULT_BUDGET.work
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.mirror)
+        require_mirrored(source, target, self.value_map)
         originals = self._match(source, target)
         cfg, users = CFG(source), source.users()
         for replacement in self.replacements:
@@ -59,7 +59,7 @@ class Rewrite(Witness):
 
     def _match(self, source: Function, target: Function) -> dict[Value, Value]:
         """Confirm that all else is unchanged, and give the original of each value that the target has kept."""
-        blocks = [self.mirror.block(block) for block in source.blocks]
+        blocks = [self.value_map.block(block) for block in source.blocks]
         require(blocks == target.blocks, "the blocks changed")
         replacements = {replacement.old: replacement for replacement in self.replacements}
         require(len(replacements) == len(self.replacements), "a value is replaced twice")
@@ -70,7 +70,7 @@ class Rewrite(Witness):
             expected: list[Value] = []
             for instruction in block.instructions:
                 expected += replacements[instruction].added if instruction in replacements else ()
-                if (twin := self.mirror.value(instruction)) in present:
+                if (twin := self.value_map.value(instruction)) in present:
                     twins[instruction] = twin
                     expected.append(twin)
                 else:
@@ -83,11 +83,11 @@ class Rewrite(Witness):
         return {twin: original for original, twin in twins.items()}
 
     def _require_unchanged(self, instruction: Instruction, images: Mapping[Value, Value]) -> None:
-        twin = self.mirror.instruction(instruction)
+        twin = self.value_map.instruction(instruction)
         operands = [
             operand if isinstance(operand, Constant) else images.get(operand) for operand in instruction.operands
         ]
-        targets = [self.mirror.block(block) for block in instruction.targets]
+        targets = [self.value_map.block(block) for block in instruction.targets]
         is_same = same_operation(instruction, twin) and promises_no_more(instruction, twin)
         require(is_same and operands == twin.operands and targets == list(twin.targets), f"{instruction!r} changed")
 

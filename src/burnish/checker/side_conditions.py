@@ -7,7 +7,7 @@ from burnish.checker.witness import require
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import declared_scopes, mentions_scopes
 from burnish.ir.metadata import INERT_METADATA
-from burnish.ir.model import Argument, Block, Function, Instruction, Mirror
+from burnish.ir.model import Argument, Block, Function, Instruction, ValueMap
 from burnish.ir.values import Constant, Value
 
 
@@ -94,17 +94,19 @@ def require_kept(
         require(list(map(block, source.targets)) == list(target.targets), "a branch has the wrong target")
 
 
-def require_mirrored(source: Function, target: Function, mirror: Mirror) -> None:
-    """The mirror is one to one, and pairs the entries and the arguments."""
+def require_mirrored(source: Function, target: Function, value_map: ValueMap) -> None:
+    """The value map is one to one, and pairs the entries and the arguments."""
     require_same_interface(source, target)
-    require(list(map(mirror.value, source.arguments)) == target.arguments, "the arguments do not correspond")
-    require(mirror.block(source.entry) is target.entry, "the entries do not correspond")
-    require(not any(isinstance(value, Constant) for value in mirror.values), "a constant is mapped to something else")
-    require(len(set(mirror.values.values())) == len(mirror.values), "two values share one copy")
-    require(len(set(mirror.blocks.values())) == len(mirror.blocks), "two blocks share one copy")
+    require(list(map(value_map.value, source.arguments)) == target.arguments, "the arguments do not correspond")
+    require(value_map.block(source.entry) is target.entry, "the entries do not correspond")
+    require(
+        not any(isinstance(value, Constant) for value in value_map.values), "a constant is mapped to something else"
+    )
+    require(len(set(value_map.values.values())) == len(value_map.values), "two values share one copy")
+    require(len(set(value_map.blocks.values())) == len(value_map.blocks), "two blocks share one copy")
     for block in labelled_blocks(source):
         namesakes = [other for other in target.blocks if other.name == block.name]
-        require(namesakes == [mirror.block(block)], "a label whose address is taken has moved")
+        require(namesakes == [value_map.block(block)], "a label whose address is taken has moved")
 
 
 def labelled_blocks(function: Function) -> list[Block]:

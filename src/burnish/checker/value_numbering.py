@@ -32,7 +32,7 @@ class Inexact(NamedTuple):
     of: Term
 
 
-class Agreement:
+class ValueNumbering:
     def __init__(self) -> None:
         #: A value without an entry is its own term: a constant, or something that equals nothing in the source.
         self.terms: dict[Value, Term] = {}

@@ -17,7 +17,7 @@ from cyclopts import Parameter
 
 from burnish.errors import InputError
 from burnish.workers import Progress, Resources
-from burnish.workers.cpu_timeout import allowance
+from burnish.workers.cpu_timeout import cpu_timeout
 
 if TYPE_CHECKING:
     from burnish.inputs import Sources
@@ -66,7 +66,7 @@ class ProgramOptions:
     def limit(self) -> AbstractContextManager[None]:
         """Running out of time ends the command with status 3. What it has printed by then stands."""
         seconds = Resources(jobs=self.jobs, timeout=self.timeout).timeout
-        return nullcontext() if seconds is None else allowance(seconds)
+        return nullcontext() if seconds is None else cpu_timeout(seconds)
 
 
 @Parameter(name="*")

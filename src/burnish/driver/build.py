@@ -11,7 +11,7 @@ from burnish.driver import link, processes
 from burnish.driver.command_line import Invocation, colour_flags
 from burnish.driver.selection import Choice, choose
 from burnish.findings import Remark
-from burnish.toolchain.jobs import Job, Plan, plan_jobs
+from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
 
 #: What `-###` prints, besides the jobs, that a real run does not.
 _BANNER = re.compile(
@@ -51,7 +51,7 @@ def build(invocation: Invocation) -> BuildResult | None:
         return _run_jobs(choices, invocation, scratch)
 
 
-def _speak_for_the_driver(plan: Plan, invocation: Invocation) -> None:
+def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
     """Print and write what clang's driver itself would have, before its first job."""
     processes.tell(plan.messages if "-v" in invocation.words else _BANNER.sub("", plan.messages))
     if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.words):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, check
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
@@ -39,7 +39,7 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
-    mirrors = Mirrors()
+    mirrors = ReplicatedMemory()
     if options.harden_memory and plans:
         from burnish.harden.replicable_objects import cover
 
@@ -53,7 +53,7 @@ def run(module: Module, options: Options) -> list[Remark]:
     return remarks
 
 
-def _harden(function: Function, plan: Plan, support: Support, mirrors: Mirrors) -> Iterator[Remark]:
+def _harden(function: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> Iterator[Remark]:
     step, position = replicate(function, plan, support, mirrors), function_position(function)
     try:
         check(function, [step])

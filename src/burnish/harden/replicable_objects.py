@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from burnish.analysis.escape import BlindRead, Confinement, Leak, Link, Node, base_of
-from burnish.checker.replicated_memory import Layout, Mirrors
+from burnish.analysis.escape import BlindRead, Escape, EscapeAnalysis, Link, Node, base_of
+from burnish.checker.replicated_memory import Layout, ReplicatedMemory
 from burnish.errors import Position
 from burnish.findings import Remark
 from burnish.ir.debuginfo import function_position, global_variable, source_variables
@@ -57,7 +57,9 @@ class _Group:
         return None
 
 
-def cover(module: Module, handled: frozenset[str], whole_program: bool, count: int) -> tuple[Mirrors, list[Remark]]:
+def cover(
+    module: Module, handled: frozenset[str], whole_program: bool, count: int
+) -> tuple[ReplicatedMemory, list[Remark]]:
     """Give the globals their copies. Slots get theirs, and all writes are repeated, when functions are rewritten."""
     groups = [group for group in _groups(module, handled, whole_program) if group.objects]
     strides: dict[Node, int] = {}
@@ -71,19 +73,19 @@ def cover(module: Module, handled: frozenset[str], whole_program: bool, count: i
         if isinstance(node, Symbol):
             originals[node.name] = module.variables[node.name]
             module.variables[node.name] = _with_copies(originals[node.name], stride, count)
-    return Mirrors(count, Layout(module, strides, originals, handled, whole_program)), remarks
+    return ReplicatedMemory(count, Layout(module, strides, originals, handled, whole_program)), remarks
 
 
 def _groups(module: Module, handled: frozenset[str], whole_program: bool) -> Iterator[_Group]:
     neighbours: dict[Node, list[Node]] = defaultdict(list)
     leaks: dict[Node, str] = {}
     readers: dict[Node, list[Instruction]] = defaultdict(list)
-    for fact in Confinement(module, handled, whole_program).facts():
+    for fact in EscapeAnalysis(module, handled, whole_program).facts():
         match fact:
             case Link(first, second):
                 neighbours[first].append(second)
                 neighbours[second].append(first)
-            case Leak(pointer, reason):
+            case Escape(pointer, reason):
                 leaks.setdefault(pointer, reason)
             case BlindRead(pointer, call):
                 readers[pointer].append(call)

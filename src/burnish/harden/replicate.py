@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from burnish.checker.redundancy import Redundancy
-from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Step
 from burnish.harden.checks import Checks, Runs, Store, is_replicated
 from burnish.harden.copies import CopyTable, Entry, is_offset
@@ -50,12 +50,12 @@ _REGISTER_OPERANDS = dict.fromkeys(
 _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 
 
-def replicate(source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> Step:
+def replicate(source: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> Step:
     return _Rewriter(source, plan, support, mirrors).run()
 
 
 class _Rewriter:
-    def __init__(self, source: Function, plan: Plan, support: Support, mirrors: Mirrors) -> None:
+    def __init__(self, source: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> None:
         self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
         self._racy, self._before_setjmp = racy_loads(self._cfg, plan.always_checked(source)), before_setjmp(self._cfg)
         self._plan, self._default = plan, plan.default

@@ -1,8 +1,8 @@
 """Keeps the copies of replicated objects alike: it makes room for them, and repeats each write."""
 
 from burnish.analysis.escape import is_block_write
-from burnish.checker.redundancy import mirrored_write
-from burnish.checker.replicated_memory import Mirrors
+from burnish.checker.redundancy import replicated_write
+from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.harden.emitter import Emitter
 from burnish.ir.model import Instruction
 from burnish.ir.types import I8, PTR, VOID, ArrayType, IntType
@@ -11,7 +11,7 @@ from burnish.semantics.operations import intrinsic_name
 
 
 class MirrorWriter:
-    def __init__(self, out: Emitter, mirrors: Mirrors) -> None:
+    def __init__(self, out: Emitter, mirrors: ReplicatedMemory) -> None:
         self._out, self._mirrors = out, mirrors
         self._word = IntType(out.machine.word_bits)
 
@@ -38,7 +38,7 @@ class MirrorWriter:
         return []
 
     def _write(self, old: Instruction, new: Instruction, index: int) -> Instruction:
-        copy = mirrored_write(new)
+        copy = replicated_write(new)
         copy.operands[1] = self.address(new.operands[1], old.operands[1], index)
         if intrinsic_name(old) in ("memcpy", "memmove"):
             has_copies = self._mirrors.stride(old.operands[2])

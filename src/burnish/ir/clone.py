@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.edit import redirect, remove_unreachable, split_edges
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.ssa_repair import repair_ssa
 from burnish.ir.types import TOKEN, VOID
 from burnish.ir.values import InlineAsm
@@ -51,28 +51,28 @@ def _is_marked(call: Instruction, attribute: str) -> bool:
     return attribute in call.site.function or (callee is not None and attribute in callee.attributes)
 
 
-def clone_blocks(function: Function, blocks: Sequence[Block]) -> Mirror:
+def clone_blocks(function: Function, blocks: Sequence[Block]) -> ValueMap:
     """Copies that branch to each other, and out to where the originals do, whose phis gain those edges.
 
     Nothing branches to the copies yet. Once something does, call `rejoin`.
     """
-    mirror = Mirror()
-    mirror.copy_blocks(blocks, function)
+    value_map = ValueMap()
+    value_map.copy_blocks(blocks, function)
     for block in blocks:
         for successor in block.successors:
-            if successor not in mirror.blocks:
+            if successor not in value_map.blocks:
                 for phi in successor.phis:
-                    phi.add_incoming(mirror.value(phi.incoming(block)), mirror.blocks[block])
+                    phi.add_incoming(value_map.value(phi.incoming(block)), value_map.blocks[block])
     forget_scopes(function, blocks)
-    return mirror
+    return value_map
 
 
-def rejoin(function: Function, blocks: Collection[Block], mirrors: Sequence[Mirror]) -> None:
-    """Repair SSA for the values of `blocks`, which each mirror has copied."""
+def rejoin(function: Function, blocks: Collection[Block], value_maps: Sequence[ValueMap]) -> None:
+    """Repair SSA for the values of `blocks`, which each value map has copied."""
     remove_unreachable(function)
     live = set(function.blocks)
     originals = [item for block in blocks for item in block.instructions if item.type is not VOID]
-    families = ([item, *(mirror.instruction(item) for mirror in mirrors)] for item in originals)
+    families = ([item, *(value_map.instruction(item) for value_map in value_maps)] for item in originals)
     repair_ssa(function, ([member for member in family if member.block in live] for family in families))
 
 
@@ -91,26 +91,26 @@ def loop_obstacle(cfg: CFG, loop: Loop) -> str | None:
     return cloning_obstacle(loop.blocks)
 
 
-def peel(cfg: CFG, loop: Loop, count: int) -> list[Mirror]:
+def peel(cfg: CFG, loop: Loop, count: int) -> list[ValueMap]:
     """Run the first `count` iterations in copies of the body, given in order, ahead of the loop."""
     function, header = cfg.function, loop.header
     entries = [ensure_preheader(cfg, loop)]
-    mirrors = []
+    value_maps = []
     for _ in range(count):
-        mirror = clone_blocks(function, list(loop.blocks))
-        first = mirror.block(header)
+        value_map = clone_blocks(function, list(loop.blocks))
+        first = value_map.block(header)
         for entry in entries:
             redirect(entry, header, first)
-        entries = [mirror.block(latch) for latch in loop.latches]
+        entries = [value_map.block(latch) for latch in loop.latches]
         for latch, copy in zip(loop.latches, entries, strict=True):
             for _ in range(latch.successors.count(header)):
                 for phi in header.phis:
-                    phi.add_incoming(mirror.value(phi.incoming(latch)), copy)
+                    phi.add_incoming(value_map.value(phi.incoming(latch)), copy)
             redirect(copy, first, header)
             copy.terminator.metadata = {k: node for k, node in copy.terminator.metadata.items() if k != "llvm.loop"}
-        mirrors.append(mirror)
-    rejoin(function, loop.blocks, mirrors)
-    return mirrors
+        value_maps.append(value_map)
+    rejoin(function, loop.blocks, value_maps)
+    return value_maps
 
 
 def declared_scopes(instructions: Iterable[Instruction]) -> set[str]:

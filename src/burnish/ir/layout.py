@@ -13,7 +13,7 @@ _DEFAULTS = "e-p:64:64-i1:8-i8:8-i16:16-i32:32-i64:32-f16:16-f32:32-f64:64-f128:
 
 
 @dataclass(frozen=True)
-class Step:
+class IndexStep:
     """What one index of a getelementptr adds to the address: `index * scale + offset`."""
 
     index: Value
@@ -100,7 +100,7 @@ class DataLayout:
             return self.field_offsets(aggregate)[index]
         return index * self.size(member_type(aggregate, index))
 
-    def steps(self, element_type: Type, indices: Sequence[Value]) -> list[Step]:
+    def steps(self, element_type: Type, indices: Sequence[Value]) -> list[IndexStep]:
         """The steps of a getelementptr over `element_type`. A step into a struct has scale 0."""
         steps = []
         current: Type = ArrayType(0, element_type)
@@ -108,13 +108,13 @@ class DataLayout:
             if isinstance(current, StructType):
                 field = index.members[0] if isinstance(index, Aggregate) else index
                 assert isinstance(field, ConstInt)
-                steps.append(Step(index, 0, self.field_offsets(current)[field.value]))
+                steps.append(IndexStep(index, 0, self.field_offsets(current)[field.value]))
                 current = current.fields[field.value]
             else:
                 # The lanes of a vector have no padding between them.
                 size_of = self.store_size if isinstance(current, VectorType) else self.size
                 current = member_type(current, 0)
-                steps.append(Step(index, size_of(current), 0))
+                steps.append(IndexStep(index, size_of(current), 0))
         return steps
 
     def constant_offset(self, element_type: Type, indices: Sequence[Value]) -> int | None:

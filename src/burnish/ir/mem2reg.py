@@ -6,7 +6,7 @@ that the programmer wrote through a pointer is still there, and is the same Inst
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.ssa_repair import Variable
+from burnish.ir.ssa_repair import SsaVariable
 from burnish.ir.values import Value
 
 
@@ -57,7 +57,7 @@ def promote(cfg: CFG, slots: dict[Value, list[Instruction]]) -> None:
             else:
                 exposed.append(access)
         if exposed:
-            variable = Variable(cfg, frontiers, exposed[0].type, at_end)
+            variable = SsaVariable(cfg, frontiers, exposed[0].type, at_end)
             loaded.update((load, variable.at_start(load.block)) for load in exposed)
     _rewrite(cfg, loaded, {*slots, *(access for accesses in slots.values() for access in accesses)})
 

@@ -249,6 +249,11 @@ class Function:
         """No other module can name it."""
         return "internal" in self.keywords or "private" in self.keywords
 
+    @property
+    def is_interposable(self) -> bool:
+        """The linker or loader may replace this definition by one that does something else."""
+        return self.module.is_interposable(self.keywords)
+
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.instructions
@@ -278,19 +283,19 @@ class Function:
         self.is_definition = True
         return block
 
-    def copy(self) -> tuple[Function, Mirror]:
+    def copy(self) -> tuple[Function, ValueMap]:
         """An editable twin, not yet in the module, and the map from this function's parts to the twin's."""
         twin = replace(self, arguments=[replace(argument) for argument in self.arguments], text=None, _blocks=[])
-        mirror = Mirror(dict(zip(self.arguments, twin.arguments, strict=True)), {})
-        mirror.copy_blocks(self.blocks, twin)
-        return twin, mirror
+        value_map = ValueMap(dict(zip(self.arguments, twin.arguments, strict=True)), {})
+        value_map.copy_blocks(self.blocks, twin)
+        return twin, value_map
 
     def __repr__(self) -> str:
         return f"@{quote(self.name)}"
 
 
 @dataclass
-class Mirror:
+class ValueMap:
     """Maps values and blocks to their copies. What was not copied maps to itself."""
 
     values: dict[Value, Value] = field(default_factory=dict)

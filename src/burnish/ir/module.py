@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -21,6 +21,8 @@ from burnish.ir.tokens import TokenReader
 from burnish.ir.types import PTR, FunctionType, Type
 from burnish.ir.values import Constant, Symbol
 
+_INTERPOSABLE_LINKAGES = frozenset(["weak", "linkonce", "common", "extern_weak"])
+_BOUND_LOCALLY = frozenset(["dso_local", "internal", "private", "hidden", "protected"])
 _KINDS = ("global", "constant", "alias", "ifunc")
 _ALIGNMENT = re.compile(r", align (\d+)(?:, ![-\w.]+ !\d+)*(?: #\d+)?$")
 _ATTACHMENTS = re.compile(r", ![-\w.]+ !\d+(?:, ![-\w.]+ !\d+)*(?=(?: #\d+)?$)")
@@ -84,6 +86,12 @@ class Variable:
         """No other module can name it."""
         return self.text.startswith(("internal ", "private "))
 
+    @property
+    def is_interposable(self) -> bool:
+        """The linker or loader may replace this definition, or its initial value, by another."""
+        keywords = self.definition.keywords
+        return "externally_initialized" in keywords or self.module.is_interposable(keywords)
+
     @cached_property
     def definition(self) -> Definition:
         return Definition(self.module.reader, self.text)
@@ -113,6 +121,16 @@ class Module:
 
     def definitions(self) -> Iterator[Function]:
         return (function for function in list(self.functions.values()) if function.is_definition)
+
+    def is_interposable(self, keywords: Collection[str]) -> bool:
+        """LLVM's `GlobalValue::isInterposable`, for a symbol of this module with that linkage and visibility."""
+        if not _INTERPOSABLE_LINKAGES.isdisjoint(keywords):
+            return True
+        return _BOUND_LOCALLY.isdisjoint(keywords) and self._has_semantic_interposition
+
+    @cached_property
+    def _has_semantic_interposition(self) -> bool:
+        return any(self.metadata.definitions.mentioning('!"SemanticInterposition", i32 1}'))
 
     def _preamble_string(self, key: str) -> str:
         lines = (line for line in self.preamble if line.startswith(f"{key} = "))

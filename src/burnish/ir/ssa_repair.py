@@ -9,7 +9,7 @@ from burnish.ir.types import Type
 from burnish.ir.values import Poison, Value
 
 
-class Variable:
+class SsaVariable:
     """A variable with a known value at the end of some blocks. It places the phis that its uses turn out to need."""
 
     def __init__(
@@ -70,7 +70,7 @@ def repair_ssa(function: Function, families: Iterable[Sequence[Instruction]]) ->
             for user in dict.fromkeys(users.get(member, ())):
                 if user.block is member.block and user.opcode != "phi":
                     continue
-                variable = variable or Variable(cfg, frontiers, member.type, {each.block: each for each in family})
+                variable = variable or SsaVariable(cfg, frontiers, member.type, {each.block: each for each in family})
                 variable.replace_in(user, member)
         members.update(family)
     _forget_stale_records(cfg, members)

@@ -22,14 +22,14 @@ from burnish.rules.saving import add_rules
 from burnish.semantics.expressions import Expr, Input
 from burnish.superopt.cost_model import CostModel
 from burnish.superopt.harvest import Fragment, harvest
-from burnish.superopt.job import Job, time_limit
-from burnish.superopt.problem import Method, Problem, Result
+from burnish.superopt.job import SearchJob, time_limit
+from burnish.superopt.problem import Method, Problem, SearchResult
 from burnish.workers import TimedOut, isolate
 
 #: For each query of the checker's. The search has proved the same within its time, so this is only a backstop.
 _CHECKER_WORK = 1 << 30
 
-_searched: WeakKeyDictionary[Module, Mapping[Problem, Result]] = WeakKeyDictionary()
+_searched: WeakKeyDictionary[Module, Mapping[Problem, SearchResult]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +55,7 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     yield from improve(fragments, _searched[context.module], function, context)
 
 
-def _search_module(context: Context) -> dict[Problem, Result]:
+def _search_module(context: Context) -> dict[Problem, SearchResult]:
     seconds, saved = context.options.superopt_seconds, context.options.superopt_rules
     assert seconds is not None
     frequencies = {function: Frequencies(CFG(function)) for function in context.module.definitions()}
@@ -63,7 +63,7 @@ def _search_module(context: Context) -> dict[Problem, Result]:
     for function, calls in call_frequencies(frequencies).items():
         for fragment in harvest(frequencies[function], CostModel.of(function), is_for_build=True):
             heat[fragment.problem] += round(1000 * calls * fragment.heat)
-    job = Job([problem for problem, _ in heat.most_common()], seconds, generalises=saved is not None)
+    job = SearchJob([problem for problem, _ in heat.most_common()], seconds, generalises=saved is not None)
     outcome = isolate(job.run, timeout=time_limit(seconds))
     if isinstance(outcome, TimedOut):
         return {}
@@ -74,7 +74,7 @@ def _search_module(context: Context) -> dict[Problem, Result]:
 
 
 def improve(
-    fragments: Sequence[Fragment], results: Mapping[Problem, Result], function: Function, context: Context
+    fragments: Sequence[Fragment], results: Mapping[Problem, SearchResult], function: Function, context: Context
 ) -> Iterator[Proposal]:
     """Propose what was found for the function's fragments. Users go first, while what they rest on is still there."""
     cfg = CFG(function)
@@ -97,7 +97,7 @@ def spelled(expression: Expr, fragment: Fragment) -> str:
     return print_expression(expression, {node: repr(value) for node, value in named if isinstance(node, Input)})
 
 
-def _remark(fragment: Fragment, result: Result) -> Rewritten:
+def _remark(fragment: Fragment, result: SearchResult) -> Rewritten:
     assert result.discovery is not None
     problem, discovery, machine = fragment.problem, result.discovery, result.discovery.machine
     model = problem.model

@@ -7,7 +7,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from burnish.analysis.faults.vulnerability import FaultHeat, fault_heat, with_program_shares
-from burnish.analysis.fuzzy.findings import Survey
+from burnish.analysis.fuzzy.findings import LikelyAnalysis
 from burnish.analysis.growth.findings import analyse_growth
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.findings import analyse_heap
@@ -22,7 +22,7 @@ from burnish.report.pointers import survey_pointers
 from burnish.report.project import Project
 from burnish.report.ranking import most_worth_acting_on
 from burnish.workers import Crashed, Done, Outcome, Resources, map_items
-from burnish.workers.cpu_timeout import OutOfTime, allowance
+from burnish.workers.cpu_timeout import OutOfTime, cpu_timeout
 
 #: The CPU time of each analysis.
 DEFAULT_SECONDS = 60.0
@@ -96,7 +96,7 @@ def _changes(compiler: Compiler, unit: Unit, found: Yield) -> None:
 
 
 def _likely(project: Project, found: Yield) -> None:
-    survey_of = cache(lambda module: Survey(module, project.evidence))
+    survey_of = cache(lambda module: LikelyAnalysis(module, project.evidence))
     found.visit(project.functions, lambda function: survey_of(function.module).findings_of(function))
 
 
@@ -124,7 +124,7 @@ def _heap(project: Project, found: Yield) -> None:
 def _run(folder: Path, seconds: float, task: _Task) -> Yield:
     found = Yield(task.analysis, task.position)
     try:
-        with contextlib.chdir(folder), allowance(seconds):
+        with contextlib.chdir(folder), cpu_timeout(seconds):
             task.run(found)
     except (OutOfTime, Exception) as error:
         found.omit(found.unfinished, excuse(error) if isinstance(error, Exception) else str(error))

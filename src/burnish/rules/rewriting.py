@@ -9,7 +9,7 @@ from burnish.checker.straightline.prover import DEFAULT_BUDGET
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, replace_uses
-from burnish.ir.model import Function, Instruction, Mirror
+from burnish.ir.model import Function, Instruction, ValueMap
 from burnish.ir.types import I1, IntType, literal_struct
 from burnish.ir.values import Value, const_int
 from burnish.semantics.expressions import OVERFLOW_TESTS, Apply, Expr, Literal, walk
@@ -50,18 +50,18 @@ def independent(changes: Iterable[Change]) -> list[Change]:
 def carried_over(changes: Iterable[Change], step: Step) -> dict[Change, Change]:
     """The changes that were left for later, as they apply to the step's target. Some lose what they rest on."""
     assert isinstance(step.witness, Rewrite)
-    mirror, present = step.witness.mirror, set(step.target.instructions())
+    value_map, present = step.witness.value_map, set(step.target.instructions())
 
     def has_survived(value: Value) -> bool:
-        return not isinstance(value, Instruction) or mirror.value(value) in present
+        return not isinstance(value, Instruction) or value_map.value(value) in present
 
     return {
         change: Change(
-            mirror.instruction(change.root),
+            value_map.instruction(change.root),
             change.expression,
-            {node: mirror.value(value) for node, value in change.values.items()},
-            frozenset(map(mirror.value, change.through)),
-            [Guard(mirror.value(guard.condition), guard.holds) for guard in change.guards],
+            {node: value_map.value(value) for node, value in change.values.items()},
+            frozenset(map(value_map.value, change.through)),
+            [Guard(value_map.value(guard.condition), guard.holds) for guard in change.guards],
         )
         for change in changes
         if all(map(has_survived, change.reused | change.through))
@@ -70,18 +70,18 @@ def carried_over(changes: Iterable[Change], step: Step) -> dict[Change, Change]:
 
 def rewrite(function: Function, changes: Sequence[Change], work: int | None = DEFAULT_BUDGET.work) -> Step:
     """A copy of the function with independent changes made, and without the instructions that they leave unused."""
-    target, mirror = function.copy()
-    replacements = [_replacement(change, mirror) for change in changes]
-    replace_uses(target, {mirror.value(each.old): each.new for each in replacements})
-    _remove_dead(target, [mirror.instruction(change.root) for change in changes])
-    return Step(target, Rewrite(mirror, replacements, work))
+    target, value_map = function.copy()
+    replacements = [_replacement(change, value_map) for change in changes]
+    replace_uses(target, {value_map.value(each.old): each.new for each in replacements})
+    _remove_dead(target, [value_map.instruction(change.root) for change in changes])
+    return Step(target, Rewrite(value_map, replacements, work))
 
 
-def _replacement(change: Change, mirror: Mirror) -> Replacement:
-    root = mirror.instruction(change.root)
+def _replacement(change: Change, value_map: ValueMap) -> Replacement:
+    root = value_map.instruction(change.root)
     start = root.block.instructions.index(root)
     new = emit_expression(
-        Builder.before(root), change.expression, {k: mirror.value(v) for k, v in change.values.items()}
+        Builder.before(root), change.expression, {k: value_map.value(v) for k, v in change.values.items()}
     )
     added = root.block.instructions[start : root.block.instructions.index(root)]
     if added:

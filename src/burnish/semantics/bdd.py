@@ -16,7 +16,7 @@ Node = int
 Bits = tuple[Node, ...]
 
 
-class Diagrams(Algebra[Bits, Node]):
+class BddAlgebra(Algebra[Bits, Node]):
     """Raises Unsupported after `work` steps."""
 
     false = 0

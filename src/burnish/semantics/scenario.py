@@ -37,7 +37,7 @@ class Visit(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Region:
+class MemoryObject:
     """An allocated object. It may be huge: only the bytes that matter are listed."""
 
     address: int
@@ -53,7 +53,7 @@ class Region:
 
 
 @dataclass(frozen=True)
-class Reply:
+class CallOutcome:
     """What an outside call, a volatile load or a `va_arg` does."""
 
     result: Data = ()
@@ -69,11 +69,11 @@ class Scenario:
 
     arguments: tuple[Data, ...]
     #: Those that exist on entry, the copy of a `byval` argument among them.
-    regions: Mapping[int, Region] = field(default_factory=dict)
+    regions: Mapping[int, MemoryObject] = field(default_factory=dict)
     #: The key and address of what `alloca`, `malloc` and their kin allocate; Pointer(0) when allocation fails.
     allocations: Mapping[Visit, Pointer] = field(default_factory=dict)
     #: A call with an entry here is an outside call, whatever its name. Other calls run their definition or model.
-    replies: Mapping[Visit, Reply] = field(default_factory=dict)
+    replies: Mapping[Visit, CallOutcome] = field(default_factory=dict)
     #: The result where LLVM leaves it open: `freeze` of poison or undef, `memcmp`, and the provenance of `inttoptr`.
     results: Mapping[Visit, Data] = field(default_factory=dict)
     #: What one instruction's calls of `Algebra.vary` choose, in order.
@@ -98,7 +98,7 @@ Writes: TypeAlias = Mapping[tuple[int, int], Datum]
 
 
 @dataclass(frozen=True)
-class Event:
+class ObservedCall:
     """An outside call or a volatile access. Its operands are as passed: with readings and attributes applied."""
 
     visit: Visit
@@ -114,7 +114,7 @@ class Behaviour:
     cause: str = ""
     #: With the reading and the attributes applied. A lane that derives from undef is given as its value.
     result: Data = ()
-    events: tuple[Event, ...] = ()
+    events: tuple[ObservedCall, ...] = ()
     written: Writes = field(default_factory=dict)
     freed: frozenset[int] = frozenset()
     #: Each instruction that gave a result, in order.

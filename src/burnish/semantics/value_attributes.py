@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
-from burnish.ir.layout import Step
+from burnish.ir.layout import IndexStep
 from burnish.ir.model import Instruction
 from burnish.ir.types import FloatType, Type
 from burnish.ir.values import ConstInt
@@ -34,7 +34,7 @@ _PROMISING_METADATA = frozenset(
 
 
 @dataclass(frozen=True)
-class Promise:
+class ValueAttributes:
     # A lane that breaks one of these is poison.
     ranges: tuple[Ranges, ...] = ()
     nonnull: bool = False
@@ -45,13 +45,13 @@ class Promise:
     dereferenceable: int = 0
     dereferenceable_or_null: int = 0
 
-    def __or__(self, other: "Promise") -> "Promise":
+    def __or__(self, other: "ValueAttributes") -> "ValueAttributes":
         """Both promises at once."""
-        if other is self or other is NO_PROMISE:
+        if other is self or other is NO_VALUE_ATTRIBUTES:
             return self
-        if self is NO_PROMISE:
+        if self is NO_VALUE_ATTRIBUTES:
             return other
-        return Promise(
+        return ValueAttributes(
             self.ranges + tuple(ranges for ranges in other.ranges if ranges not in self.ranges),
             self.nonnull or other.nonnull,
             max(self.align, other.align),
@@ -73,7 +73,7 @@ class Promise:
         return alg.any(*breaches)
 
 
-NO_PROMISE = Promise()
+NO_VALUE_ATTRIBUTES = ValueAttributes()
 
 
 def _within(alg: Algebra[T, B], value: T, low: int, high: int) -> B:
@@ -86,14 +86,14 @@ def misaligned(alg: Algebra[T, B], address: T, align: int) -> B:
 
 
 @lru_cache(maxsize=1024)
-def attribute_promise(attributes: Attributes) -> Promise:
+def value_attributes_of(attributes: Attributes) -> ValueAttributes:
     """Of a parameter, an argument or a result."""
     bounds = [int(number) for number in re.findall(r"(?<![\w-])-?\d+", attributes.get("range", ""))]
     classes = 0
     for name in attributes.get("nofpclass", "").split():
         classes |= _CLASS_MASKS[name]
     surely, unless_null = (int(attributes.get(name, 0)) for name in ("dereferenceable", "dereferenceable_or_null"))
-    promise = Promise(
+    promise = ValueAttributes(
         ranges=(((bounds[0], bounds[1]),),) if bounds else (),
         nonnull="nonnull" in attributes,
         align=int(attributes.get("align", 1)),
@@ -102,28 +102,30 @@ def attribute_promise(attributes: Attributes) -> Promise:
         dereferenceable=surely,
         dereferenceable_or_null=unless_null,
     )
-    return NO_PROMISE if promise == NO_PROMISE else promise
+    return NO_VALUE_ATTRIBUTES if promise == NO_VALUE_ATTRIBUTES else promise
 
 
-def argument_promise(call: Instruction, index: int) -> Promise:
+def argument_value_attributes(call: Instruction, index: int) -> ValueAttributes:
     """What the call and the callee's declaration together promise of one argument."""
     assert call.site is not None
     callee = call.block.function.module.functions.get(call.callee or "")
     declared = callee.arguments[index].attributes if callee and index < len(callee.arguments) else NO_ATTRIBUTES
-    return attribute_promise(declared) | attribute_promise(call.site.arguments[index])
+    return value_attributes_of(declared) | value_attributes_of(call.site.arguments[index])
 
 
-def result_promise(instruction: Instruction) -> Promise:
+def result_value_attributes(instruction: Instruction) -> ValueAttributes:
     """Of a load or a call: from its metadata, its attributes and its callee's."""
-    promise = NO_PROMISE if _PROMISING_METADATA.isdisjoint(instruction.metadata) else _metadata_promise(instruction)
+    promise = (
+        NO_VALUE_ATTRIBUTES if _PROMISING_METADATA.isdisjoint(instruction.metadata) else _metadata_promise(instruction)
+    )
     if instruction.site is None:
         return promise
     callee = instruction.block.function.module.functions.get(instruction.callee or "")
     declared = callee.result_attributes if callee else NO_ATTRIBUTES
-    return promise | attribute_promise(declared) | attribute_promise(instruction.site.result)
+    return promise | value_attributes_of(declared) | value_attributes_of(instruction.site.result)
 
 
-def _metadata_promise(instruction: Instruction) -> Promise:
+def _metadata_promise(instruction: Instruction) -> ValueAttributes:
     module, metadata = instruction.block.function.module, instruction.metadata
 
     def numbers(kind: str) -> list[int]:
@@ -131,7 +133,7 @@ def _metadata_promise(instruction: Instruction) -> Promise:
         return [constant.value for constant in constants if isinstance(constant, ConstInt)]
 
     bounds = numbers("range")
-    promise = Promise(
+    promise = ValueAttributes(
         ranges=(tuple(zip(bounds[::2], bounds[1::2], strict=True)),) if bounds else (),
         nonnull="nonnull" in metadata,
         align=max(numbers("align"), default=1),
@@ -147,7 +149,7 @@ def element_address(
     alg: Algebra[T, B],
     flags: frozenset[str],
     base: T,
-    steps: Sequence[tuple[Step, T]],
+    steps: Sequence[tuple[IndexStep, T]],
     in_bounds: Callable[[T], B],
 ) -> Lane[T, B]:
     """One lane of a getelementptr whose operands are not poison. Each step comes with the value of its index.
@@ -174,7 +176,9 @@ def element_address(
     return Lane(address, alg.any(*wraps))
 
 
-def step_offset(alg: Algebra[T, B], step: Step, index: T, bits: int, signed: bool, unsigned: bool) -> tuple[T, B, B]:
+def step_offset(
+    alg: Algebra[T, B], step: IndexStep, index: T, bits: int, signed: bool, unsigned: bool
+) -> tuple[T, B, B]:
     """What one step adds, and whether computing that wraps as a signed and as an unsigned number."""
     scaled = alg.resize(index, bits, signed=True)
     signed_wraps, unsigned_wraps = [], []

@@ -23,7 +23,7 @@ _BUDGETED_ROUNDS = 8
 
 
 @dataclass(frozen=True)
-class Reply:
+class SkolemTerms:
     """A term for each of the opponent's choices. Those for early choices mention no late input."""
 
     terms: Mapping[Term, Term]
@@ -32,7 +32,7 @@ class Reply:
 
 
 @dataclass
-class Game:
+class ExistsForall:
     """All but the goal."""
 
     inputs: list[Term]
@@ -40,16 +40,21 @@ class Game:
     early_choices: list[Term]
     late_choices: list[Term]
     #: The first is used at once, and the others when it has failed.
-    replies: list[Reply]
+    replies: list[SkolemTerms]
     #: For each choice, the terms that it may well need.
     candidates: Mapping[Term, Sequence[Term]] = field(default_factory=dict)
 
 
-class Search:
+class Cegis:
     """`facts` hold whatever is chosen. With `wanted`, a model satisfies that too, and shows the first reply."""
 
     def __init__(
-        self, alg: TermSource, game: Game, goal: Term, facts: Sequence[Term], wanted: Sequence[Term] | None = None
+        self,
+        alg: TermSource,
+        game: ExistsForall,
+        goal: Term,
+        facts: Sequence[Term],
+        wanted: Sequence[Term] | None = None,
     ) -> None:
         self._alg, self._game, self._goal = alg, game, goal
         self._facts = list(facts)
@@ -117,7 +122,7 @@ class Search:
         for reply in replies:
             self._add(reply)
 
-    def _add(self, reply: Reply) -> None:
+    def _add(self, reply: SkolemTerms) -> None:
         alg, game = self._alg, self._game
         self._replies.append(reply)
         early = tuple(reply.terms[choice] for choice in game.early_choices)
@@ -160,10 +165,10 @@ class Search:
         if mended is None:
             return False
         if replaces:
-            self._replies[-1] = Reply(mended)
+            self._replies[-1] = SkolemTerms(mended)
             self._restart()
         else:
-            self._add(Reply(mended))
+            self._add(SkolemTerms(mended))
         return True
 
     def _ask_quantifiers(self, assumptions: Sequence[Term], budget: Budget) -> Answer:

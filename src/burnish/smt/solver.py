@@ -28,7 +28,7 @@ class Budget:
     """What one check may use. Work is counted in the solver's polls, so it repeats exactly under any load."""
 
     work: int | None = None
-    #: On the clock of `time.monotonic`.
+    #: On the clock of `time.process_time`.
     deadline: float | None = None
 
 
@@ -86,7 +86,7 @@ class _Watch:
         self._polls += 1
         work, deadline = self._budget.work, self._budget.deadline
         out_of_work = work is not None and self._polls > work
-        return self._interrupted or out_of_work or (deadline is not None and time.monotonic() > deadline)
+        return self._interrupted or out_of_work or (deadline is not None and time.process_time() > deadline)
 
     def _interrupt(self, *_: object) -> None:
         self._interrupted = True

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
-from burnish.checker.straightline.prover import Status, justify, with_frozen
+from burnish.checker.straightline.prover import ProofStatus, justify, with_frozen
 from burnish.semantics.expressions import (
     Apply,
     Expr,
@@ -38,7 +38,7 @@ class Judge:
 
     def __init__(self, problem: Problem, patience: float = math.inf) -> None:
         self.problem = problem
-        #: On the clock of `time.monotonic`.
+        #: On the clock of `time.process_time`.
         self.deadline = math.inf
         self.best = problem.goal.source
         #: What a candidate has to beat.
@@ -52,7 +52,7 @@ class Judge:
         self._patience = patience
         self._gives_up_at = math.inf
         #: When the work would have begun, had it never been interrupted, and how long it has been so far.
-        self._started = time.monotonic()
+        self._started = time.process_time()
         self._seconds = 0.0
         self._seen: set[Expr] = set()
 
@@ -62,18 +62,18 @@ class Judge:
 
     @contextmanager
     def working_until(self, deadline: float) -> Iterator[None]:
-        self.deadline, self._started = deadline, time.monotonic() - self._seconds
+        self.deadline, self._started = deadline, time.process_time() - self._seconds
         try:
             yield
         finally:
-            self._seconds = time.monotonic() - self._started
+            self._seconds = time.process_time() - self._started
 
     @property
     def is_out_of_patience(self) -> bool:
         return self._seconds > self._gives_up_at
 
     def check_time(self) -> None:
-        now = time.monotonic()
+        now = time.process_time()
         self._seconds = now - self._started
         if now > self.deadline or self.is_out_of_patience:
             raise OutOfTime
@@ -123,7 +123,7 @@ class Judge:
             variant, proof = justify(self.problem.goal, variant, self._proof_budget())
             if proof:
                 return variant
-            if proof.status is not Status.REFUTED:
+            if proof.status is not ProofStatus.REFUTED:
                 self._note_unproved(variant)
                 return None
             if poisoned := [node for node, value in proof.counterexample.items() if value is None]:
@@ -135,7 +135,7 @@ class Judge:
         return None
 
     def _proof_budget(self) -> Budget:
-        now = time.monotonic()
+        now = time.process_time()
         return Budget(deadline=now + _PROOF_SHARE * (self.deadline - now))
 
     def _note_unproved(self, candidate: Expr) -> None:
@@ -151,7 +151,7 @@ class Judge:
         if machine and machine.after + self.problem.is_for_build > machine.before:
             return False
         self.best, self.bound = replacement, cost
-        self.discovery = Discovery(replacement, method, time.monotonic() - self._started, machine)
+        self.discovery = Discovery(replacement, method, time.process_time() - self._started, machine)
         if is_short(replacement, self.problem):
             self._gives_up_at = self.discovery.seconds + self._patience
         if self.unproved and self.problem.cost(self.unproved) >= cost:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations, count, islice, permutations, product
 
 from burnish.checker.straightline.goal import ALL_BITS, Goal
-from burnish.checker.straightline.prover import DEFAULT_BUDGET, Proof, Status, differing_operands, justify, prove
+from burnish.checker.straightline.prover import DEFAULT_BUDGET, Proof, ProofStatus, differing_operands, justify, prove
 from burnish.errors import InputError
 from burnish.rules.model import Rule, Term
 from burnish.rules.parser import parse_rules
@@ -60,7 +60,7 @@ class _Claim:
     def prove(self, budget: Budget = _QUICK) -> Proof:
         goal = replace(self.goal, assumptions=self.goal.assumptions + self.preconditions)
         is_bound = set(inputs_of(self.replacement)) <= set(self.goal.inputs) and bool(self.goal.source.operands)
-        return justify(goal, self.replacement, budget)[1] if is_bound else Proof(Status.UNKNOWN)
+        return justify(goal, self.replacement, budget)[1] if is_bound else Proof(ProofStatus.UNKNOWN)
 
     def substitute(self, replacements: Mapping[Expr, Expr]) -> "_Claim":
         return _Claim(self.goal.substitute(replacements), substitute(self.replacement, replacements))
@@ -68,12 +68,12 @@ class _Claim:
 
 def generalise(problem: Problem, replacement: Expr, seconds: float) -> Rule | None:
     """None if the discovery rests on what a rule cannot say, such as an input's range, or is too long for one."""
-    goal, deadline = problem.goal, time.monotonic() + seconds
+    goal, deadline = problem.goal, time.process_time() + seconds
     thawed = rebuild(replacement, lambda node: node.operands[0] if node.name == "freeze" else node, {})
     claim = _Claim(goal, thawed).substitute({node: Input(node.name, node.bits, ANY_VALUE) for node in goal.inputs})
     if not claim.prove(DEFAULT_BUDGET):
         return None
-    while time.monotonic() < deadline and (weaker := next(filter(_Claim.prove, _weakenings(claim)), None)):
+    while time.process_time() < deadline and (weaker := next(filter(_Claim.prove, _weakenings(claim)), None)):
         claim = weaker
     if max(map(_tree_size, (claim.goal.source, claim.replacement, *claim.goal.assumptions))) > _MAX_TERMS:
         return None
@@ -137,7 +137,7 @@ def _with_symbols(claim: _Claim, deadline: float) -> _Claim:
             values = {symbol: node for node, symbol in symbols.items()}
             options = [[*islice(_derivations(node, values), 4), node] for node in needed]
             for derived in islice(product(*options), _MAX_SKELETONS):
-                if time.monotonic() > deadline:
+                if time.process_time() > deadline:
                     return claim
                 skeleton = claim.substitute(symbols | dict(zip(needed, derived, strict=True)))
                 if general := _with_precondition(skeleton, values):
@@ -193,7 +193,7 @@ def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim 
     for _ in range(_MAX_COUNTEREXAMPLES):
         claim = replace(skeleton, preconditions=choices[0])
         proof = claim.prove()
-        if proof.status is not Status.REFUTED:
+        if proof.status is not ProofStatus.REFUTED:
             return claim if proof else None
         wrong: dict[Expr, Expr] = {n: literal(v or 0, n.bits) for n, v in proof.counterexample.items() if n in values}
         excluding = {condition for condition in conditions if not holds(condition, wrong)}
@@ -230,7 +230,7 @@ def _widened(rule: Rule, widths: Mapping[str, tuple[int, ...]], name: str, deadl
 
     def is_proved(bits: int) -> bool:
         numbers = (int(term.name) for term in rule.terms() if term.width == name and term.name.lstrip("-").isdigit())
-        if time.monotonic() > deadline or not all(-(1 << bits - 1) <= number < 1 << bits for number in numbers):
+        if time.process_time() > deadline or not all(-(1 << bits - 1) <= number < 1 << bits for number in numbers):
             return False
         trial = replace(rule, widths={**widths, name: (bits,)})
         instances = list(trial.instances())

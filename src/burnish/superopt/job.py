@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from burnish.superopt.generalise import generalise
-from burnish.superopt.problem import Method, Problem, Result
+from burnish.superopt.problem import Method, Problem, SearchResult
 from burnish.superopt.search import search
 
 #: The rest is for the checker, which proves each change again in its place.
@@ -18,7 +18,7 @@ def time_limit(seconds: float) -> float:
 
 
 @dataclass(frozen=True)
-class Job:
+class SearchJob:
     #: The hottest first.
     problems: Sequence[Problem]
     seconds: float
@@ -26,7 +26,7 @@ class Job:
     #: Whether to make a rule of each discovery.
     generalises: bool = False
 
-    def run(self) -> list[Result]:
+    def run(self) -> list[SearchResult]:
         results = search(self.problems, _SEARCH_SHARE * self.seconds, self.method)
         if not self.generalises:
             return results

@@ -53,7 +53,7 @@ class Discovery:
 
 
 @dataclass(frozen=True)
-class Result:
+class SearchResult:
     discovery: Discovery | None = None
     #: Whether nothing cheaper can exist among the programs that `searched` names, and longer ones cost no less.
     optimal: bool = False

@@ -12,7 +12,7 @@ from burnish.superopt.candidate_filter import Judge, OutOfTime
 from burnish.superopt.egraph import Saturation
 from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, Enumeration
 from burnish.superopt.local_search import is_short
-from burnish.superopt.problem import Method, Problem, Result
+from burnish.superopt.problem import Method, Problem, SearchResult
 from burnish.superopt.stochastic import Walks
 
 #: After a short program is found, a search ends once this share of the time has passed without a better one.
@@ -23,14 +23,14 @@ _LONGEST_TURN = 1 / 5
 Turn = Callable[[], None]
 
 
-def search(problems: Sequence[Problem], seconds: float, method: Method | None = None) -> list[Result]:
+def search(problems: Sequence[Problem], seconds: float, method: Method | None = None) -> list[SearchResult]:
     """Put the problems that matter most first: each gets its cheap turns before any gets a dearer one."""
-    deadline = time.monotonic() + seconds
+    deadline = time.process_time() + seconds
     searches = [_Search(problem, method, _PATIENCE * seconds) for problem in problems]
     active = searches
-    while active and time.monotonic() < deadline:
+    while active and time.process_time() < deadline:
         longest_turn = seconds if len(active) == 1 else _LONGEST_TURN * seconds
-        active = [each for each in active if each.take_turn(min(deadline, time.monotonic() + longest_turn))]
+        active = [each for each in active if each.take_turn(min(deadline, time.process_time() + longest_turn))]
     return [each.result() for each in searches]
 
 
@@ -45,7 +45,7 @@ class _Search:
 
     def take_turn(self, deadline: float) -> bool:
         """Whether there may be more to do."""
-        if time.monotonic() >= deadline:
+        if time.process_time() >= deadline:
             return True
         if not self.judge.bound or self.judge.is_out_of_patience or (turn := next(self._turns, None)) is None:
             return False
@@ -53,9 +53,9 @@ class _Search:
             turn()
         return True
 
-    def result(self) -> Result:
+    def result(self) -> SearchResult:
         searched = tuple(filter(None, [self.enumeration.describe(), self.saturation.describe(), self.walks.describe()]))
-        return Result(self.judge.discovery, self.enumeration.is_conclusive, searched, self.judge.unproved)
+        return SearchResult(self.judge.discovery, self.enumeration.is_conclusive, searched, self.judge.unproved)
 
     def _alone(self, method: Method) -> Iterator[Turn]:
         if method is Method.ENUMERATE:

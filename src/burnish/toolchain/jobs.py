@@ -96,7 +96,7 @@ class Job(NamedTuple):
         return self.replacing(self.action, "-emit-llvm", "-emit-llvm-uselists").setting("-o", str(output))
 
 
-class Plan(NamedTuple):
+class JobPlan(NamedTuple):
     """What the driver answered: its jobs in order, everything else that it printed, and its exit status."""
 
     jobs: list[Job]
@@ -104,13 +104,13 @@ class Plan(NamedTuple):
     status: int
 
 
-def plan_jobs(command: Sequence[str], scratch: Path | None = None) -> Plan:
+def plan_jobs(command: Sequence[str], scratch: Path | None = None) -> JobPlan:
     """Ask `command`, a clang command line that has `-###`, for its jobs. Files between jobs lie in `scratch`."""
     environment = None if scratch is None else {**os.environ, "TMPDIR": str(scratch)}
     answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, check=False)
     text = os.fsdecode(answer.stderr)
     jobs = [Job(tuple(map(_unescape, re.findall(_QUOTED, line[1], re.DOTALL)))) for line in _JOB_LINE.finditer(text)]
-    return Plan(jobs, _JOB_LINE.sub("", text), answer.returncode)
+    return JobPlan(jobs, _JOB_LINE.sub("", text), answer.returncode)
 
 
 def sample_job(command: Sequence[str]) -> Job:

@@ -56,7 +56,7 @@ def _read_all(found: Sequence[Files], resources: Resources, names: Sequence[str]
 
 
 def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, both_ways: bool = False) -> Verification:
-    started = time.monotonic()
+    started = time.process_time()
     before, after = pair.modules()
     source, target = before.functions[pair.source_name], after.functions[pair.target_name]
     deadline = None if timeout is None else started + _SOFT_SHARE * timeout
@@ -69,7 +69,7 @@ def verify_pair(pair: Pair, assumptions: Assumptions, timeout: float | None, bot
     if both_ways and judgement.verdict is not Verdict.REFUTED:
         judgement = _equivalence(judgement, judge(target, source, assumptions, deadline))
     line = function_position(source).line if pair.path.suffix == ".c" else 0
-    report = _report(pair, judgement, time.monotonic() - started)
+    report = _report(pair, judgement, time.process_time() - started)
     return replace(report, position=Position(str(pair.path), line), test=test)
 
 

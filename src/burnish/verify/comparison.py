@@ -9,7 +9,18 @@ from itertools import zip_longest
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, Type
 from burnish.semantics.interpreter.replay.stepper import replay
-from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, Event, Pointer, Scenario, Special, Visit, Writes
+from burnish.semantics.scenario import (
+    Behaviour,
+    Data,
+    Datum,
+    Ending,
+    ObservedCall,
+    Pointer,
+    Scenario,
+    Special,
+    Visit,
+    Writes,
+)
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.known_functions import is_known_to_compilers, is_library_call
 from burnish.verify.encoding.memory import Reach
@@ -57,13 +68,13 @@ class _Side:
         scenario = model.scenario(run)
         return _Side(run, scenario, replay(run.function, scenario), model.reached(run))
 
-    def call(self, event: Event) -> Call:
+    def call(self, event: ObservedCall) -> Call:
         step = self.steps.get(event.visit)
         if step is None or step.call is None:
             raise Inconclusive("a call that only the interpreter makes")
         return step.call
 
-    def events(self, ordered: bool) -> list[Event]:
+    def events(self, ordered: bool) -> list[ObservedCall]:
         outside = (
             each
             for each in self.behaviour.events
@@ -204,7 +215,7 @@ class _Comparison:
                 return True
         return False
 
-    def _events(self, source: Event | None, target: Event | None) -> _Parting | None:
+    def _events(self, source: ObservedCall | None, target: ObservedCall | None) -> _Parting | None:
         say = self._say
         if source is None or target is None or not self._same_callee(source, target):
             self._require_clear_order(*filter(None, (source, target)))
@@ -239,10 +250,10 @@ class _Comparison:
                 raise Inconclusive(f"whether @{target.callee} keeps the promise of {promise}")
         return promise
 
-    def _same_callee(self, source: Event, target: Event) -> bool:
+    def _same_callee(self, source: ObservedCall, target: ObservedCall) -> bool:
         return self._model.holds(self._refinement.same_callee(self._source.call(source), self._target.call(target)))
 
-    def _same_arguments(self, source: Event, target: Event) -> bool:
+    def _same_arguments(self, source: ObservedCall, target: ObservedCall) -> bool:
         mine, theirs = self._source.call(source), self._target.call(target)
         if [type for type, _ in mine.arguments] != [type for type, _ in theirs.arguments]:
             return False
@@ -267,7 +278,9 @@ class _Comparison:
                 return _Parting("the calls differ", f"only the target calls {self._say.event(event)}")
         return None
 
-    def _require_clear_order(self, *events: Event, same_callee: bool = False, same_arguments: bool = False) -> None:
+    def _require_clear_order(
+        self, *events: ObservedCall, same_callee: bool = False, same_arguments: bool = False
+    ) -> None:
         """The trace is stricter than LLVM about calls that a compiler knows, or may move past one another."""
         calls = [event.visit.instruction for event in events if event.visit.instruction.site]
         for call in calls:

@@ -2,7 +2,7 @@
 
 from functools import cached_property, partial
 
-from burnish.smt.cegis import Game, Search
+from burnish.smt.cegis import Cegis, ExistsForall
 from burnish.smt.solver import Term
 from burnish.verify import aliasing, foresight, padding, placement, replies
 from burnish.verify.encoding.run import Run
@@ -35,7 +35,7 @@ class Question:
         return aliasing.conflicts(self.source)
 
     @cached_property
-    def game(self) -> Game:
+    def game(self) -> ExistsForall:
         probe = self.refinement.probe
         return replies.plan(self.source, self.target, (probe.block, probe.address), self._source_rules)
 
@@ -49,8 +49,8 @@ class Question:
     def _is_placed(self, number: int) -> bool:
         return self.source.locals[number].placement is not None
 
-    def _search(self, goal: Term, facts: list[Term], wanted: list[Term] | None = None) -> Search:
-        return Search(self.alg, self.game, goal, [*self._target_rules, *self.world.facts, *facts], wanted)
+    def _search(self, goal: Term, facts: list[Term], wanted: list[Term] | None = None) -> Cegis:
+        return Cegis(self.alg, self.game, goal, [*self._target_rules, *self.world.facts, *facts], wanted)
 
     def _any(self, failures: list[Failure]) -> Term:
         return self.alg.any(*(failure.condition for failure in failures))
@@ -60,7 +60,7 @@ class Question:
         """Whether `any_difference` leaves something out unless asked for details."""
         return len(self.world.blocks) > 1 or self._conflicts != self.alg.false
 
-    def any_difference(self, *given: Term, details: bool = False) -> Search:
+    def any_difference(self, *given: Term, details: bool = False) -> Cegis:
         """If this finds nothing, the target refines the source.
 
         The details are that outside blocks do not overlap and that the source's aliasing claims hold. They are
@@ -72,7 +72,7 @@ class Question:
         facts = [*given, *placement.outside_rules(self.world, tame=False)]
         return self._search(self._goal(failure, self.cut, self._conflicts), facts)
 
-    def real_difference(self, *given: Term, as_c: bool = False) -> Search:
+    def real_difference(self, *given: Term, as_c: bool = False) -> Cegis:
         """What this finds is clear of all that is modelled inexactly, as far as terms can say so.
 
         With `as_c`, nothing from outside is poison and the target loads no pointer as a number, since in C a copy
@@ -107,10 +107,10 @@ class Question:
         )
         return alg.all(source.returned.guard, target.returned.guard, *only_there)
 
-    def longer_run(self) -> Search:
+    def longer_run(self) -> Cegis:
         """If this finds nothing, the unrolling has covered every execution that matters."""
         return self._search(self._goal(self.alg.any(self.cut, self._any(self.failures))), [])
 
-    def defined_run(self) -> Search:
+    def defined_run(self) -> Cegis:
         """If this finds nothing, the source always goes wrong."""
         return self._search(self._goal(self.alg.true), [])

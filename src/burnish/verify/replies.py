@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
-from burnish.smt.cegis import Game, Reply
+from burnish.smt.cegis import ExistsForall, SkolemTerms
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.alignment import Alignment, sample_value
 from burnish.verify.encoding.run import Run
@@ -17,7 +17,7 @@ _ESCAPE_SAMPLES = 4
 _ESCAPE_WORK = 1000
 
 
-def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]) -> Game:
+def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]) -> ExistsForall:
     """`rules` say where the source may place its blocks."""
     alg, world = source.alg, source.world
     likely = _likely_terms(source, target)
@@ -28,13 +28,13 @@ def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]
     if any(AGAIN in choice.path for choice in source.choices):
         draws = (choice for choice in source.choices if not choice.frozen)
         apart = {each.variable: alg.like(each.variable, -(AGAIN in each.path)) for each in draws}
-        replies.insert(0, Reply({**replies[0].terms, **apart}, replies[0].given))
+        replies.insert(0, SkolemTerms({**replies[0].terms, **apart}, replies[0].given))
     if not source.accesses or any(AGAIN in choice.path for choice in source.choices):
         escape = _escape(source, replies[0], Budget(_ESCAPE_WORK))
         replies[:0] = [escape] if escape else []
     early = [choice.variable for choice in target.choices if choice.frozen]
     late = [choice.variable for choice in target.choices if not choice.frozen]
-    return Game(
+    return ExistsForall(
         inputs=[*world.inputs, *early],
         late_inputs=[*late, *probes],
         early_choices=[choice.variable for choice in source.choices if choice.frozen],
@@ -45,7 +45,7 @@ def plan(source: Run, target: Run, probes: Sequence[Term], rules: Sequence[Rule]
 
 
 def _candidates(
-    source: Run, target: Run, likely: dict[Term, list[Term]], replies: list[Reply]
+    source: Run, target: Run, likely: dict[Term, list[Term]], replies: list[SkolemTerms]
 ) -> dict[Term, list[Term]]:
     """Besides the like choices of the target, a choice may need to be one of its values, or an input."""
     if not source.choices:
@@ -111,7 +111,7 @@ def _follow_moved_freezes(source: Run, target: Run, likely: dict[Term, list[Term
                 likely[choice.variable].insert(0, moved)
 
 
-def _escape(source: Run, reply: Reply, budget: Budget) -> Reply | None:
+def _escape(source: Run, reply: SkolemTerms, budget: Budget) -> SkolemTerms | None:
     """Draws that make the source go wrong or return poison on a few sample inputs, and so perhaps on all."""
     alg, generator = source.alg, random.Random(0)
     poison = (
@@ -133,16 +133,16 @@ def _escape(source: Run, reply: Reply, budget: Budget) -> Reply | None:
         solver.add(*alg.substitute([excused], values))
     if solver.check(budget=budget) is not Answer.SAT:
         return None
-    return Reply({**reply.terms, **{draw: solver.model_term(draw) for draw in draws}}, reply.given)
+    return SkolemTerms({**reply.terms, **{draw: solver.model_term(draw) for draw in draws}}, reply.given)
 
 
-def _place_blocks(source: Run, target: Run, first: dict[Term, Term], rules: Sequence[Rule]) -> list[Reply]:
+def _place_blocks(source: Run, target: Run, first: dict[Term, Term], rules: Sequence[Rule]) -> list[SkolemTerms]:
     """A block goes where the target's does. There is assumed to be room for it otherwise, and in a second place."""
     alg, world = source.alg, source.world
     placed = {number: local.placement.variable for number, local in source.locals.items() if local.placement}
     placed = {number: variable for number, variable in placed.items() if variable in first}
     if not placed:
-        return [Reply(first)]
+        return [SkolemTerms(first)]
     alone = {number for number in placed if number not in target.locals}
     for number, variable in placed.items():
         first[variable] = (
@@ -151,6 +151,6 @@ def _place_blocks(source: Run, target: Run, first: dict[Term, Term], rules: Sequ
     elsewhere = {variable: world.input("spare", alg.bits(variable)) for variable in placed.values()}
     moved = [alg.ne(elsewhere[variable], first[variable]) for variable in placed.values()]
     return [
-        Reply(first, tuple(rule.holds for rule in rules if alone.intersection(rule.locals))),
-        Reply(first | elsewhere, (*(rule.holds for rule in rules), *moved)),
+        SkolemTerms(first, tuple(rule.holds for rule in rules if alone.intersection(rule.locals))),
+        SkolemTerms(first | elsewhere, (*(rule.holds for rule in rules), *moved)),
     ]

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import VOID, PointerType, Type
-from burnish.semantics.scenario import Data, Datum, Pointer, Region, Reply, Scenario, Special, Visit
+from burnish.semantics.scenario import CallOutcome, Data, Datum, MemoryObject, Pointer, Scenario, Special, Visit
 from burnish.smt.solver import Solver, Term
 from burnish.verify.encoding.memory import Clobbered, Unknown
 from burnish.verify.encoding.pointers import BLOCK_BITS, FIRST_LOCAL, NUMBER, Byte
@@ -81,18 +81,18 @@ class Model:
                     seen.append((history, key, self.number(address), self._datum(byte)))
         return seen
 
-    def _outside_region(self, run: Run, key: int) -> Region:
+    def _outside_region(self, run: Run, key: int) -> MemoryObject:
         world, block = self.world, self.world.pointers.block(key)
         bits, symbol = world.pointers.address_bits, world.symbols.by_number.get(key)
         start, end = (self.number(world.alg.opaque(name, bits, block)) for name in ("start", "end"))
         alive, writable, heap = map(self.holds, world.stated_traits(block))
         name = symbol.names.get(run.function.module) if symbol else None
-        return Region(start, max(end - start, 0), {}, name, alive, writable, heap)
+        return MemoryObject(start, max(end - start, 0), {}, name, alive, writable, heap)
 
-    def _local_region(self, run: Run, key: int) -> Region:
-        return Region(self.number(run.locals[key].extent.start), self.number(run.locals[key].size))
+    def _local_region(self, run: Run, key: int) -> MemoryObject:
+        return MemoryObject(self.number(run.locals[key].extent.start), self.number(run.locals[key].size))
 
-    def _contents(self, region: Region, key: int, event: int | None) -> dict[int, Datum]:
+    def _contents(self, region: MemoryObject, key: int, event: int | None) -> dict[int, Datum]:
         """What is known of a region on entry, or of what one event writes to it."""
         contents = {}
         for history, block, address, datum in self._sightings:
@@ -149,11 +149,11 @@ class Model:
             frozenset(visit for visit, step in steps.items() if any(map(self.holds, step.unsteady))),
         )
 
-    def _answer(self, step: Step) -> Reply:
+    def _answer(self, step: Step) -> CallOutcome:
         returns = step.fails is None or not self.holds(step.fails)
-        return Reply(self.data(step.instruction.type, step.answer or ()), returns=returns)
+        return CallOutcome(self.data(step.instruction.type, step.answer or ()), returns=returns)
 
-    def _regions(self, run: Run) -> dict[int, Region]:
+    def _regions(self, run: Run) -> dict[int, MemoryObject]:
         for block in self.world.blocks:
             self._region_key(self.number(block))
         keys = self._mentioned | {key for _, key, _, _ in self._sightings if key < FIRST_LOCAL} | self._mentioned
@@ -165,10 +165,10 @@ class Model:
         }
         return {key: replace(region, contents=self._contents(region, key, None)) for key, region in regions.items()}
 
-    def _reply(self, call: Call, result: Data, regions: dict[int, Region]) -> Reply:
+    def _reply(self, call: Call, result: Data, regions: dict[int, MemoryObject]) -> CallOutcome:
         returns = call.stops is None or not self.holds(call.stops)
         if not call.is_event or call.stops is None:
-            return Reply(result, returns=returns)
+            return CallOutcome(result, returns=returns)
         event = self.number(call.state.events)
         writes = {
             (key, offset): datum
@@ -181,4 +181,4 @@ class Model:
             self.number(block) for (index, block), answer in asked if self.number(index) == event and self.holds(answer)
         }
         frees = tuple(key for key in sorted(freed) if key in regions and (regions[key].heap or key >= FIRST_LOCAL))
-        return Reply(result, writes, frees, returns)
+        return CallOutcome(result, writes, frees, returns)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from burnish.ir.types import IntType, PointerType
-from burnish.smt.cegis import Search
+from burnish.smt.cegis import Cegis
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.encoding.pointers import BLOCK_BITS
 from burnish.verify.encoding.run import Run
@@ -16,7 +16,7 @@ _SPACING = 1 << 12
 _MOST_WISHES = 16
 
 
-def shrink(search: Search, source: Run, target: Run, deadline: float | None) -> bool:
+def shrink(search: Cegis, source: Run, target: Run, deadline: float | None) -> bool:
     """Grant as many wishes as come cheap. The search must have found a model; true if it again holds one."""
     budget, granted, holds_model = Budget(_WORK, deadline), list[Term](), True
     for alternatives in list(_wishes(source, target))[:_MOST_WISHES]:

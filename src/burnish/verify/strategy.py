@@ -11,7 +11,7 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, instruction_count
-from burnish.semantics.value_attributes import argument_promise, result_promise
+from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes
 from burnish.verify.modular import prove_by_parts
 from burnish.verify.unchecked import unchecked_statement
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
@@ -49,7 +49,7 @@ def deep_recursion() -> Iterator[None]:
 
 @deep_recursion()
 def judge(source: Function, target: Function, assumptions: Assumptions, deadline: float | None = None) -> Judgement:
-    """Does `target` refine `source`? `deadline` is on the clock of `time.monotonic`, and is kept only roughly."""
+    """Does `target` refine `source`? `deadline` is on the clock of `time.process_time`, and is kept only roughly."""
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
     attempt = Attempt(source, target, assumptions, deadline)
@@ -95,9 +95,11 @@ def _may_meet_undef(attempt: Attempt) -> bool:
 
     def demands(function: Function) -> Counter[str]:
         items = list(function.instructions())
-        promised = ["noundef" for item in items if result_promise(item).noundef]
+        promised = ["noundef" for item in items if result_value_attributes(item).noundef]
         promised += ["result" for item in items if item.opcode == "ret" and "noundef" in function.result_attributes]
-        passed = (argument_promise(item, at) for item in items if item.site for at in range(len(item.arguments)))
+        passed = (
+            argument_value_attributes(item, at) for item in items if item.site for at in range(len(item.arguments))
+        )
         promised += ["argument" for promise in passed if promise.noundef]
         return Counter(promised + [item.opcode for item in items if item.opcode in _DEMANDING and item.operands])
 
@@ -193,5 +195,5 @@ def _deepen(attempt: Attempt, best: Judgement) -> Judgement:
 
 def _with_share(attempt: Attempt, share: float) -> Attempt:
     """With only a part of the time that is left."""
-    now = time.monotonic()
+    now = time.process_time()
     return attempt if attempt.deadline is None else replace(attempt, deadline=now + share * (attempt.deadline - now))

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function
-from burnish.smt.cegis import Search
+from burnish.smt.cegis import Cegis
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.callees import Callees
 from burnish.verify.encoding.boundary import encode
@@ -37,7 +37,7 @@ class Attempt:
     source: Function
     target: Function
     assumptions: Assumptions
-    #: On the clock of `time.monotonic`.
+    #: On the clock of `time.process_time`.
     deadline: float | None = None
     #: How many times each loop may go back to its header.
     unroll: int = 0
@@ -55,7 +55,7 @@ class Attempt:
 
     @property
     def is_late(self) -> bool:
-        return self.deadline is not None and time.monotonic() > self.deadline
+        return self.deadline is not None and time.process_time() > self.deadline
 
     def ask(self, *, abstract: bool = False) -> Question:
         world = World(self.source, self.target, self.assumptions, FoldingTerms(abstract))
@@ -64,7 +64,7 @@ class Attempt:
         source = encode(Run(world, self.source, is_source=True, inlines=self.inlines), self.unroll)
         return Question(source, target)
 
-    def find(self, search: Search, work: int | None = None) -> Answer:
+    def find(self, search: Cegis, work: int | None = None) -> Answer:
         return search.find(budget=Budget(work, self.deadline))
 
 

@@ -8,7 +8,17 @@ from burnish.ir.debuginfo import position, source_variables
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import VOID, FloatType, IntType, Type, VectorType
 from burnish.ir.values import ConstFloat, ConstInt
-from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, Event, Pointer, Region, Scenario, Special
+from burnish.semantics.scenario import (
+    Behaviour,
+    Data,
+    Datum,
+    Ending,
+    MemoryObject,
+    ObservedCall,
+    Pointer,
+    Scenario,
+    Special,
+)
 from burnish.semantics.table import lane_types
 from burnish.verify.encoding.pointers import FIRST_LOCAL
 
@@ -19,12 +29,12 @@ _STRUCT_CODES = {"half": "e", "float": "f", "double": "d"}
 class Wording:
     def __init__(self, function: Function, scenario: Scenario, other: Scenario) -> None:
         self._function, self._scenario = function, scenario
-        self._regions: dict[int, Region] = {**other.regions, **scenario.regions}
+        self._regions: dict[int, MemoryObject] = {**other.regions, **scenario.regions}
         self._names: dict[int, str] = {}
         for side in (other, scenario):
             for visit, pointer in side.allocations.items():
                 if pointer.region is not None:
-                    self._regions[pointer.region] = Region(pointer.address, 0)
+                    self._regions[pointer.region] = MemoryObject(pointer.address, 0)
                     self._names[pointer.region] = f"the block of {visit.instruction!r}"
 
     def region(self, key: int) -> str:
@@ -86,7 +96,7 @@ class Wording:
             shown.update(waiting)
             yield from (self._describe(key, self._scenario.regions[key]) for key in waiting)
 
-    def _describe(self, key: int, region: Region) -> str:
+    def _describe(self, key: int, region: MemoryObject) -> str:
         traits = [f"{region.size} bytes at {region.address:#x}"]
         traits += [] if region.alive else ["freed"]
         traits += [] if region.writable or region.symbol else ["constant"]
@@ -105,7 +115,7 @@ class Wording:
     def callee(self, call: Instruction) -> str:
         return f"@{call.callee}" if call.callee else "the indirect call" if call.site else f"the volatile {call.opcode}"
 
-    def event(self, event: Event) -> str:
+    def event(self, event: ObservedCall) -> str:
         call = event.visit.instruction
         operands = zip(call.arguments if call.site else call.operands, event.operands, strict=False)
         return f"{self.callee(call)}({', '.join(self.data(operand.type, data) for operand, data in operands)})"

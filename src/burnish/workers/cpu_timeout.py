@@ -15,7 +15,7 @@ class OutOfTime(BaseException):
 
 
 @contextmanager
-def allowance(seconds: float) -> Iterator[None]:
+def cpu_timeout(seconds: float) -> Iterator[None]:
     """Raise `OutOfTime` after so much work. Only for a worker or a command, which owns its process's signals."""
 
     def expire(*_: object) -> None:

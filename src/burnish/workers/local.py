@@ -29,13 +29,13 @@ def run_locally(
             if len(workers) == len(busy):
                 workers.append(Worker(task, memory))
             worker = next(worker for worker in workers if worker not in busy)
-            worker.start(waiting.pop())
+            worker.start(waiting.pop(), timeout)
             busy.append(worker)
 
     try:
         keep_busy()
         while busy:
-            worker, outcome = _next_outcome(busy, timeout)
+            worker, outcome = _next_outcome(busy)
             number = worker.number
             busy.remove(worker)
             keep_busy()
@@ -47,17 +47,16 @@ def run_locally(
                 worker.kill()
 
 
-def _next_outcome(busy: list[Worker[T]], timeout: float | None) -> tuple[Worker[T], Outcome[T]]:
-    """Wait until a worker answers or runs out of time. `busy` is in order of starting."""
-    oldest = busy[0]
-    deadline = oldest.started + (float("inf") if timeout is None else timeout)
+def _next_outcome(busy: list[Worker[T]]) -> tuple[Worker[T], Outcome[T]]:
+    """Wait until a worker answers or runs out of time."""
     with selectors.PollSelector() as selector:
         for worker in busy:
             selector.register(worker, selectors.EVENT_READ)
         while True:
-            ready = {key.fileobj for key, _ in selector.select(min(deadline - time.monotonic(), _LONGEST_WAIT))}
-            if oldest not in ready and time.monotonic() >= deadline:
-                return oldest, oldest.expire()
+            first = min(busy, key=lambda worker: worker.deadline)
+            ready = {key.fileobj for key, _ in selector.select(min(first.deadline - time.monotonic(), _LONGEST_WAIT))}
+            if first not in ready and first.is_out_of_time():
+                return first, first.expire()
             for worker in busy:
                 if worker in ready:
                     return worker, worker.finish()

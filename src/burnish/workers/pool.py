@@ -23,7 +23,7 @@ class Resources:
 
     #: The number of local processes; None is one for each core.
     jobs: int | None = None
-    #: Seconds after which an item is killed.
+    #: CPU seconds after which an item is killed.
     timeout: float | None = None
     #: Bytes that a worker may take beyond what it inherits.
     memory: int | None = None

@@ -9,6 +9,7 @@ import contextlib
 import faulthandler
 import fcntl
 import gc
+import math
 import os
 import pickle
 import resource
@@ -27,6 +28,7 @@ T = TypeVar("T")
 
 _WORD = 8
 _LAST_WORDS = 2000
+_TICK = 1 / os.sysconf("SC_CLK_TCK")
 
 #: This process's ends of all workers' pipes. A new worker closes its copies, or the far ends would not see EOF.
 _pipe_ends: set[int] = set()
@@ -41,6 +43,9 @@ class Worker(Generic[T]):
         self.alive = True
         self.number = 0
         self.started = 0.0
+        #: The earliest moment, by `time.monotonic`, at which the task can have run out of time.
+        self.deadline = math.inf
+        self._cpu_deadline = math.inf
         # A library's dying words belong in the outcome, not on the user's terminal.
         self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         _flush_streams()
@@ -65,9 +70,11 @@ class Worker(Generic[T]):
     def fileno(self) -> int:
         return self._replies
 
-    def start(self, number: int) -> None:
+    def start(self, number: int, timeout: float | None) -> None:
         self.number = number
         self.started = time.monotonic()
+        if timeout is not None:
+            self.deadline, self._cpu_deadline = self.started + timeout, self._usage()[1] + timeout
         with contextlib.suppress(BrokenPipeError):  # `finish` reports a worker that has died.
             os.write(self._requests, number.to_bytes(_WORD))
 
@@ -84,6 +91,19 @@ class Worker(Generic[T]):
         if isinstance(outcome, Crashed) and outcome.error is None:
             self.kill()  # It ran out of memory, and the next item should not start from there.
         return outcome
+
+    def is_out_of_time(self) -> bool:
+        """The limit counts CPU time, so load changes no outcome. A worker that sleeps past it gets no extension."""
+        if time.monotonic() < self.deadline:
+            return False
+        is_runnable, used = self._usage()
+        self.deadline = time.monotonic() + max(self._cpu_deadline - used, _TICK)
+        return not is_runnable or used + _TICK >= self._cpu_deadline
+
+    def _usage(self) -> tuple[bool, float]:
+        """Whether the worker is runnable, and the CPU seconds of it and its finished children. See proc_pid_stat(5)."""
+        state, *fields = Path(f"/proc/{self._pid}/stat").read_bytes().rpartition(b")")[2].split()
+        return state in (b"R", b"D"), sum(map(int, fields[10:14])) * _TICK
 
     def expire(self) -> TimedOut:
         seconds = time.monotonic() - self.started

@@ -6,7 +6,7 @@ import pytest
 
 from burnish import api
 from burnish.analysis.faults.demanded_bits import susceptibility
-from burnish.analysis.faults.driver import FaultModel, Survey
+from burnish.analysis.faults.driver import FaultAnalysis, FaultModel
 from burnish.analysis.faults.findings import report
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.unrolled import Unrolled
@@ -29,11 +29,11 @@ def test_unrolling_is_exact_and_the_cheaper_methods_are_sound(seed, flips):
     norm = list(Norm)[(seed + flips) % 4]
     function = parse_module(narrow_program(seed, SINKS[seed % 4])).functions["f"]
     truth = true_radii(function, flips, norm)
-    abstract = Survey(function, FaultModel(flips=flips, distance=Distance(norm), unroll=0, scale=1 + seed % 3))
+    abstract = FaultAnalysis(function, FaultModel(flips=flips, distance=Distance(norm), unroll=0, scale=1 + seed % 3))
     by_dependence = radii(abstract)
     abstract.refine(100)
     assert all(truth[value] <= radius <= by_dependence[value] for value, radius in radii(abstract).items())
-    exact = Survey(function, FaultModel(flips=flips, distance=Distance(norm)))
+    exact = FaultAnalysis(function, FaultModel(flips=flips, distance=Distance(norm)))
     exact.refine(100)
     assert radii(exact) == pytest.approx(truth)
     assert not any(truth[repr(site)] for site, chance in susceptibility(function).items() if chance == 0)
@@ -41,7 +41,7 @@ def test_unrolling_is_exact_and_the_cheaper_methods_are_sound(seed, flips):
 
 def test_a_counter_that_wraps_through_every_value_ends_its_loop():
     function = parse_module(narrow_program(4, ["%local"])).functions["f"]
-    survey = Survey(function, FaultModel())
+    survey = FaultAnalysis(function, FaultModel())
     survey.refine(100)
     assert radii(survey)["%v60"] == 0
 
@@ -57,7 +57,7 @@ def test_enumeration_agrees_with_injection(seed, monkeypatch):
 
     monkeypatch.setattr(Unrolled, "_answer", only_enumerate)
     function = parse_module(narrow_program(seed, SINKS[seed % 4])).functions["f"]
-    survey = Survey(function, FaultModel())
+    survey = FaultAnalysis(function, FaultModel())
     survey.refine(100)
     assert radii(survey) == true_radii(function, 1, "hamming")
     assert any(enumerated)

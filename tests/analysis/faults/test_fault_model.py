@@ -5,7 +5,7 @@ import math
 import pytest
 
 from burnish import inputs
-from burnish.analysis.faults.driver import FaultModel, Survey
+from burnish.analysis.faults.driver import FaultAnalysis, FaultModel
 from burnish.analysis.faults.findings import report
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.model import Hazard, Method
@@ -13,7 +13,7 @@ from tests.support.compile import c_to_module, ir_to_module
 
 
 def analyse(module, function="f", seconds=100, **model):
-    survey = Survey(module.functions[function], FaultModel(**model))
+    survey = FaultAnalysis(module.functions[function], FaultModel(**model))
     survey.refine(seconds)
     return {finding.value.removeprefix("%"): finding for finding in report(survey)}
 

@@ -8,7 +8,7 @@ import pytest
 
 from burnish.analysis.calls import Calls
 from burnish.analysis.fuzzy.alias import Aliases
-from burnish.analysis.fuzzy.constants import Constants
+from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.logic import Join, TNorm
 from burnish.analysis.fuzzy.ssa_propagation import OTHER
 from burnish.ir.cfg import CFG
@@ -89,7 +89,7 @@ def test_crisp_constants_are_the_classical_sets_and_cover_every_run(norm):
     for _ in range(30):
         graph, bodies = random_program(generator, ["set", "set", "copy", "copy", "read", *OPERATIONS])
         calls, values = in_ssa(graph, bodies, "i32")
-        constants = Constants(calls, norm, Join.MAXIMUM)
+        constants = FuzzyConstants(calls, norm, Join.MAXIMUM)
         found = [[members(constants.state(value)) for value in own] for own in values]
         for ours, theirs in zip(chain(*found), chain(*classical_sets(graph, bodies)), strict=True):
             assert ours == theirs or ANY in ours & theirs
@@ -110,7 +110,7 @@ def test_an_operation_takes_the_best_way_to_each_result():
     }"""
     module = c_to_module(source)
     result = module.functions["f"].blocks[-1].terminator.operands[0]
-    degrees = Constants(Calls(module)).likely(result)
+    degrees = FuzzyConstants(Calls(module)).likely(result)
     assert {constant.value: degree for constant, degree in degrees.items()} == pytest.approx(
         {3: 0.625, 2: 0.375, 4: 0.25}
     )

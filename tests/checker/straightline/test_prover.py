@@ -6,7 +6,7 @@ from itertools import combinations, product
 import pytest
 
 from burnish.checker.straightline.goal import Goal
-from burnish.checker.straightline.prover import Status, justify, prove
+from burnish.checker.straightline.prover import ProofStatus, justify, prove
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.expressions import ANY_VALUE, Evaluation, Facts, Input, Literal, build, literal
 from burnish.semantics.operations import apply
@@ -18,19 +18,19 @@ from tests.support.expressions import claim, well_defined
 @pytest.mark.parametrize(
     ("source", "replacement", "status"),
     [
-        ("add(x, x)", "shl(x, 1)", Status.PROVED),
-        ("shl(x, 1)", "add(x, x)", Status.NEEDS_FREEZE),
-        ("add(lshr(x, 1), and(x, 1))", "sub(x, lshr(x, 1))", Status.NEEDS_FREEZE),
-        ("add(sub(add(x, y), y), xor(x, 3))", "add(x, xor(x, 3))", Status.PROVED),
-        ("sgt(add[nsw](x, 1), x)", "1", Status.PROVED),
-        ("sgt(add(x, 1), x)", "1", Status.REFUTED),
-        ("add(x, 1)", "add[nuw](x, 1)", Status.REFUTED),
-        ("select(eq(x, 0), c, 0)", "and(eq(x, 0), c)", Status.REFUTED),
-        ("and(eq(x, 0), c)", "select(eq(x, 0), c, 0)", Status.PROVED),
-        ("mul(and(x, y), 0)", "mul(udiv(x, y), 0)", Status.REFUTED),
-        ("mul(z, sub(or(x, y), and(x, y)))", "mul(xor(x, y), z)", Status.PROVED),
-        ("mul(z, sub(or(x, y), and(x, y)))", "mul[nuw](xor(x, y), z)", Status.REFUTED),
-        ("mul(udiv(x, y), 0)", "zext(eq(y, 0))", Status.PROVED),
+        ("add(x, x)", "shl(x, 1)", ProofStatus.PROVED),
+        ("shl(x, 1)", "add(x, x)", ProofStatus.NEEDS_FREEZE),
+        ("add(lshr(x, 1), and(x, 1))", "sub(x, lshr(x, 1))", ProofStatus.NEEDS_FREEZE),
+        ("add(sub(add(x, y), y), xor(x, 3))", "add(x, xor(x, 3))", ProofStatus.PROVED),
+        ("sgt(add[nsw](x, 1), x)", "1", ProofStatus.PROVED),
+        ("sgt(add(x, 1), x)", "1", ProofStatus.REFUTED),
+        ("add(x, 1)", "add[nuw](x, 1)", ProofStatus.REFUTED),
+        ("select(eq(x, 0), c, 0)", "and(eq(x, 0), c)", ProofStatus.REFUTED),
+        ("and(eq(x, 0), c)", "select(eq(x, 0), c, 0)", ProofStatus.PROVED),
+        ("mul(and(x, y), 0)", "mul(udiv(x, y), 0)", ProofStatus.REFUTED),
+        ("mul(z, sub(or(x, y), and(x, y)))", "mul(xor(x, y), z)", ProofStatus.PROVED),
+        ("mul(z, sub(or(x, y), and(x, y)))", "mul[nuw](xor(x, y), z)", ProofStatus.REFUTED),
+        ("mul(udiv(x, y), 0)", "zext(eq(y, 0))", ProofStatus.PROVED),
     ],
 )
 def test_verdicts(source, replacement, status):
@@ -67,7 +67,7 @@ def test_a_range_says_nothing_of_frozen_poison():
 
 def test_a_hard_query_ends_at_its_work_limit():
     goal, replacement = claim("mul(x, add(y, z))", "add(mul(x, and(y, z)), mul(x, or(y, z)))")
-    assert prove(goal, replacement, Budget(work=5)).status is Status.UNKNOWN
+    assert prove(goal, replacement, Budget(work=5)).status is ProofStatus.UNKNOWN
 
 
 POISON, UNDEFINED = "poison", "undefined"
@@ -113,6 +113,9 @@ def test_proofs_agree_with_brute_force_over_every_set_of_values():
         if source is target or (not holds_for_values and generator.random() < 0.98):
             continue
         seen.append(status := prove(Goal(source), target).status)
-        assert (status is not Status.REFUTED) == holds_for_values, (source, target)
-        assert status is not Status.PROVED or all(refines(source, target, picks) for picks in sets), (source, target)
-    assert set(seen) == {Status.PROVED, Status.REFUTED, Status.NEEDS_FREEZE}
+        assert (status is not ProofStatus.REFUTED) == holds_for_values, (source, target)
+        assert status is not ProofStatus.PROVED or all(refines(source, target, picks) for picks in sets), (
+            source,
+            target,
+        )
+    assert set(seen) == {ProofStatus.PROVED, ProofStatus.REFUTED, ProofStatus.NEEDS_FREEZE}

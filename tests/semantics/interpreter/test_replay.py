@@ -4,11 +4,11 @@ import pytest
 
 from burnish.errors import Unsupported
 from burnish.semantics.interpreter.replay.stepper import replay
-from burnish.semantics.scenario import Ending, Pointer, Region, Reply, Scenario, Special, Visit
+from burnish.semantics.scenario import CallOutcome, Ending, MemoryObject, Pointer, Scenario, Special, Visit
 from tests.support.compile import ir_to_module
 
 P = (Pointer(64, 1),)
-REGIONS = {1: Region(64, 1 << 40, {0: 0x12, 1: 0x34}, heap=True)}
+REGIONS = {1: MemoryObject(64, 1 << 40, {0: 0x12, 1: 0x34}, heap=True)}
 
 
 def function(header, body, preamble=""):
@@ -33,7 +33,7 @@ def test_a_pointer_keeps_its_region_through_memory():
     f = function(
         "ptr @f(ptr %p)", "store ptr %p, ptr %p\n %q = load ptr, ptr %p\n ret ptr %q", 'target datalayout = "p:16:16"'
     )
-    found = replay(f, Scenario((P,), {1: Region(64, 8)}))
+    found = replay(f, Scenario((P,), {1: MemoryObject(64, 8)}))
     assert (found.result, found.written) == (P, {(1, 0): Pointer(64, 1), (1, 1): Pointer(0, 1)})
 
 
@@ -57,12 +57,12 @@ def test_outside_calls_are_events_and_do_as_their_replies_say():
     def with_reply(reply):
         return replay(f, Scenario((P,), REGIONS, replies={visit(f, 1): reply}))
 
-    found = with_reply(Reply((1,), {(1, 0): 20}))
+    found = with_reply(CallOutcome((1,), {(1, 0): 20}))
     assert found.result == (21,) and [(event.operands, event.written) for event in found.events] == [
         ((P,), {(1, 0): 7})
     ]
-    assert with_reply(Reply(returns=False)).ending is Ending.STOPS
-    assert "use after free" in with_reply(Reply((1,), frees=(1,))).cause
+    assert with_reply(CallOutcome(returns=False)).ending is Ending.STOPS
+    assert "use after free" in with_reply(CallOutcome((1,), frees=(1,))).cause
     with pytest.raises(Unsupported, match="'g'"):
         replay(f, Scenario((P,), REGIONS))
 

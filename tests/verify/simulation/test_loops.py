@@ -10,7 +10,7 @@ import pytest
 from burnish.inputs import SSA
 from burnish.ir.parser import parse_module
 from burnish.semantics.interpreter.replay.stepper import replay
-from burnish.semantics.scenario import Ending, Pointer, Region, Scenario, Special
+from burnish.semantics.scenario import Ending, MemoryObject, Pointer, Scenario, Special
 from burnish.toolchain.llvm import canonicalise
 from burnish.verify.simulation.prover import simulate
 from burnish.verify.strategy import deep_recursion, judge
@@ -21,7 +21,7 @@ from tests.verify.judging import pair
 
 @deep_recursion()
 def outcome(source, target, seconds=60):
-    return simulate(source, target, Assumptions(), lambda callee: True, time.monotonic() + seconds)
+    return simulate(source, target, Assumptions(), lambda callee: True, time.process_time() + seconds)
 
 
 def is_proved(source, target, seconds=60):
@@ -191,7 +191,9 @@ SLIPS += [
 def observed(function, generator):
     contents = {at: generator.choice([0, 1, 2, 7]) * (at % 4 == 0) for at in range(64)}
     numbers = [(generator.randrange(-1, 6) % 2**32,) for _ in range(2)]
-    behaviour = replay(function, Scenario(((Pointer(4096, 1),), *numbers), {1: Region(4096, 64, contents)}), fuel=1500)
+    behaviour = replay(
+        function, Scenario(((Pointer(4096, 1),), *numbers), {1: MemoryObject(4096, 64, contents)}), fuel=1500
+    )
     return None if behaviour.ending is not Ending.RETURNS or Special.POISON in behaviour.result else behaviour.result
 
 

@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from burnish.ir.layout import Step
+from burnish.ir.layout import IndexStep
 from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.value_attributes import element_address
 from burnish.verify.simulation.comparisons import Terms
@@ -82,7 +82,7 @@ def test_the_short_form_of_an_address_is_poison_just_when_the_long_one_is():
     objects = Objects(terms, [ir_to_module('target datalayout = "p:8:8"')])
     object, address, first, second = (terms.unknown(name, 16 if name == "o" else 8) for name in "oaij")
     for flags, scale in itertools.product(({"inbounds"}, {"inbounds", "nuw"}), (1, 3, 4)):
-        steps = [Step(None, scale, 0), Step(None, 2, 0)]
+        steps = [IndexStep(None, scale, 0), IndexStep(None, 2, 0)]
         short = objects.element(
             frozenset(flags), terms.pointer(object, address), list(zip(steps, (first, second), strict=True))
         )

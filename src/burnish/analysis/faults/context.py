@@ -21,7 +21,7 @@ from burnish.ir.types import PointerType, ScalableType, Type
 from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison, Symbol, Undef, Value, Zero, members_of
 from burnish.semantics.operations import apply, intrinsic_name
 from burnish.semantics.table import Lanes, Operation, Result
-from burnish.semantics.value_attributes import attribute_promise, element_address
+from burnish.semantics.value_attributes import element_address, value_attributes_of
 from burnish.smt.solver import Term
 
 #: A value, lane by lane.
@@ -153,7 +153,7 @@ class World:
             self._inputs.update(words)
             return words
         base, alone = self._base(argument.name, argument.type, 1), "noalias" in argument.attributes
-        promised = attribute_promise(argument.attributes).dereferenceable
+        promised = value_attributes_of(argument.attributes).dereferenceable
         return (self._start(Object(base, None, promised, is_distinct=alone, is_argument=True, is_unshared=alone)),)
 
     def _local(self, alloca: Instruction, occurrence: int) -> Term:

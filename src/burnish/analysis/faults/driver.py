@@ -48,7 +48,7 @@ class FaultModel:
             raise InputError(f"the number of iterations to unroll cannot be negative, as {self.unroll} is")
 
 
-class Survey:
+class FaultAnalysis:
     """`bounds` is sound from the start, and `refine` tightens it."""
 
     def __init__(self, function: Function, model: FaultModel) -> None:
@@ -84,7 +84,7 @@ class Survey:
         return min(measure(everything), sum(worst))
 
     def refine(self, seconds: float) -> None:
-        self._deadline = time.monotonic() + seconds
+        self._deadline = time.process_time() + seconds
         if not self._open():
             return
         if not self.cfg.loops:
@@ -145,7 +145,7 @@ class Survey:
     def _take_turns(self, waiting: list[Instruction], work: Callable[[Instruction], None]) -> None:
         """Each site has an even share of the time. Those that needed more try again, with what the others left."""
         turn = 0.0
-        while waiting and (left := self._deadline - time.monotonic()) > 0:
+        while waiting and (left := self._deadline - time.process_time()) > 0:
             turn = max(left / len(waiting) / (1 if turn else 3), 2 * turn, _SHORTEST_TURN)
             unfinished = []
             for site in waiting:
@@ -155,7 +155,7 @@ class Survey:
 
     def _attempt(self, work: Callable[[Instruction], None], site: Instruction, seconds: float) -> bool:
         """Whether more time would be of no use."""
-        now = time.monotonic()
+        now = time.process_time()
         if now > self._deadline:
             return False
         self._world.alg.deadline = min(now + seconds, self._deadline)
@@ -170,7 +170,7 @@ class Survey:
     @contextmanager
     def _share(self, fraction: float) -> Iterator[None]:
         """Within it, the deadline is after this part of the time that is left."""
-        outer, now = self._deadline, time.monotonic()
+        outer, now = self._deadline, time.process_time()
         self._deadline = self._world.alg.deadline = now + fraction * (outer - now)
         try:
             with suppress(OutOfTime):

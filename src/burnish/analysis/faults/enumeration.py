@@ -131,7 +131,7 @@ class Enumeration:
         """The greatest value of each question so far, after each chunk of assignments."""
         best = [0] * (len(self._results) - 1)
         for start in range(0, self._assignments, _CHUNK):
-            if time.monotonic() > self._alg.deadline:
+            if time.process_time() > self._alg.deadline:
                 raise OutOfTime
             self._chunk = np.arange(start, min(start + _CHUNK, self._assignments), dtype=np.uint32)
             fact, *answers = self._evaluate()

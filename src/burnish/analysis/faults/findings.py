@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.faults.driver import Survey
+from burnish.analysis.faults.driver import FaultAnalysis
 from burnish.analysis.faults.hyperball import Norm
 from burnish.analysis.faults.model import Bounds, Hazard, Method
 from burnish.errors import Position
@@ -57,13 +57,13 @@ class FaultLine(FaultSite):
     masked_sites: int
 
 
-def report(survey: Survey) -> list[FaultSite]:
+def report(survey: FaultAnalysis) -> list[FaultSite]:
     frequency = Frequencies(survey.cfg).block
     busiest = max(frequency.values())
     return [_finding(survey, site, bounds, frequency[site.block] / busiest) for site, bounds in survey.bounds.items()]
 
 
-def _finding(survey: Survey, site: Instruction, bounds: Bounds, share_of_runs: float) -> FaultSite:
+def _finding(survey: FaultAnalysis, site: Instruction, bounds: Bounds, share_of_runs: float) -> FaultSite:
     model = survey.model
     error = math.inf if bounds.upper is None else model.distance.radius(bounds.upper)
     radius = math.inf if bounds.may_stop else error
@@ -95,7 +95,7 @@ def _priority(radius: float, norm: Norm, share_of_runs: float) -> float:
     return round(0.5 * bits / (bits + _MIDDLING_BITS), 4)
 
 
-def _message(finding: FaultSite, site: Instruction, error: float, survey: Survey) -> str:
+def _message(finding: FaultSite, site: Instruction, error: float, survey: FaultAnalysis) -> str:
     """`error` bounds the outputs that the run gives, whether or not it then stops."""
     flips = "a flip" if finding.flips == 1 else f"up to {finding.flips} flips"
     subject = f"{flips} in {finding.value} ({site.opcode})"
@@ -116,7 +116,7 @@ def _message(finding: FaultSite, site: Instruction, error: float, survey: Survey
     return claim if finding.exact else f"{claim}; this is a cheaper bound, {_excuse(survey)}"
 
 
-def _excuse(survey: Survey) -> str:
+def _excuse(survey: FaultAnalysis) -> str:
     if survey.obstacle:
         return f"as the solver cannot follow {survey.obstacle}"
     if survey.approximates:

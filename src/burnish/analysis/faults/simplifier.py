@@ -29,7 +29,7 @@ class Simplified(Terms):
     def __init__(self, hides_products: bool = False) -> None:
         super().__init__()
         self._hidden = _PRODUCTS if hides_products else ()
-        #: On the clock of `time.monotonic`. Past it, building a term or asking a question raises OutOfTime.
+        #: On the clock of `time.process_time`. Past it, building a term or asking a question raises OutOfTime.
         self.deadline = math.inf
         #: The variables for which only this many values, from 0 up, need be tried.
         self.ranges: dict[Term, int] = {}
@@ -37,7 +37,7 @@ class Simplified(Terms):
         self._simplify = self.solver().simplified
 
     def term(self, kind: Kind, *operands: Term, indices: tuple[int, ...] = ()) -> Term:
-        if time.monotonic() > self.deadline:
+        if time.process_time() > self.deadline:
             raise OutOfTime
         term = self._simplify(super().term(kind, *operands, indices=indices))
         if kind in self._hidden and not term.is_value() and not _is_power_of_two(operands[1]):

@@ -106,7 +106,7 @@ class Unrolled:
             enumeration = Enumeration(self._alg, self._is_defined, asked)
         except Unsupported:
             return None
-        return enumeration if time.monotonic() + enumeration.seconds < self._alg.deadline else None
+        return enumeration if time.process_time() + enumeration.seconds < self._alg.deadline else None
 
 
 def _by_enumeration(enumeration: Enumeration, questions: _Questions, bounds: Bounds) -> bool:

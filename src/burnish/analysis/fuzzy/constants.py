@@ -32,7 +32,7 @@ _NONE: Mapping[Constant, float] = {}
 Seen = Callable[[Function], Mapping[Value, Mapping[Constant, float]]]
 
 
-class Constants(CopyEquations):
+class FuzzyConstants(CopyEquations):
     tolerance = 1e-6
     most_sweeps = 16
     most_steps = 8

@@ -10,17 +10,17 @@ from burnish.analysis.branch_probability import arms
 from burnish.analysis.calls import Calls
 from burnish.analysis.cost_model import cycles
 from burnish.analysis.fuzzy.alias import Aliases
-from burnish.analysis.fuzzy.constants import Constants
+from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion
 from burnish.analysis.fuzzy.learned import Evidence
-from burnish.analysis.fuzzy.local_predicates import Changes
+from burnish.analysis.fuzzy.local_predicates import LocalPredicates
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type1, Type2
 from burnish.analysis.fuzzy.recursive_fields import Links
 from burnish.analysis.fuzzy.shape import Shape, Shapes, Structure, structures
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.analysis.induction import unconverted
 from burnish.analysis.invariance_findings import describe_instruction
-from burnish.analysis.specialisation_candidates import Role, levers
+from burnish.analysis.specialisation_candidates import Role, specialisation_candidates
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import Edge, Loop
@@ -59,14 +59,14 @@ class Likely(Finding):
     residual: float = 0.0
 
 
-class Survey:
+class LikelyAnalysis:
     """One module in SSA form with debug information, and what a profile has seen in its functions."""
 
     def __init__(self, module: Module, evidence: Mapping[Function, Evidence], norm: TNorm = TNorm.MINIMUM) -> None:
         self.module, self.evidence, self.norm = module, evidence, norm
         self.calls = Calls(module)
         seen = (lambda function: evidence[function].constants()) if evidence else None
-        self.constants = Constants(self.calls, norm, seen=seen)
+        self.constants = FuzzyConstants(self.calls, norm, seen=seen)
         self.aliases = Aliases(self.calls, norm)
         self.links = Links(module)
 
@@ -81,12 +81,12 @@ class Survey:
 
 
 class _Report:
-    def __init__(self, survey: Survey, function: Function) -> None:
+    def __init__(self, survey: LikelyAnalysis, function: Function) -> None:
         self._survey, self._function = survey, function
         self._frequencies = survey.calls.frequencies(function)
         self._cfg = self._frequencies.cfg
         self._variables = source_variables(function)
-        self._changes: dict[Loop | None, Changes] = {}
+        self._changes: dict[Loop | None, LocalPredicates] = {}
 
     def motion(self) -> Iterator[Likely]:
         twins: dict[tuple[object, ...], list[Instruction]] = {}
@@ -103,7 +103,7 @@ class _Report:
             yield from self._redundant(group) if len(group) > 1 else ()
 
     def _repeated(self, item: Instruction, loop: Loop) -> Iterator[Likely]:
-        changes = self._changes[loop] = self._changes.get(loop) or Changes(self._frequencies, loop)
+        changes = self._changes[loop] = self._changes.get(loop) or LocalPredicates(self._frequencies, loop)
         evidence = self._survey.evidence.get(self._function)
         degree = changes.repeats(item, evidence.stays if evidence else lambda _: None)
         if degree < _LIKELY:
@@ -135,7 +135,7 @@ class _Report:
         return 0.8 if self._survey.calls.frequencies(callee).cfg.loops else 0.2
 
     def _redundant(self, twins: list[Instruction]) -> Iterator[Likely]:
-        changes = Changes(self._frequencies, None)
+        changes = LocalPredicates(self._frequencies, None)
         motion = changes.motion(twins, changes.of(twins[0].operands), Type1(self._survey.norm))
         for number, item in enumerate(twins[1:], start=1):
             degree = 1.0 if item.block is twins[number - 1].block else motion.redundant(item.block)
@@ -167,7 +167,7 @@ class _Report:
 
     def constants(self) -> Iterator[Likely]:
         told: set[Value] = set()
-        for lever in levers(self._cfg):
+        for lever in specialisation_candidates(self._cfg):
             value = unconverted(lever.value)
             told.add(value)
             name = f"the {lever.role} {self._name(value)}" if self._name(value) else f"this {lever.role}"

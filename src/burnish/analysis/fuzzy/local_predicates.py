@@ -39,7 +39,7 @@ class Change(NamedTuple):
     is_doubtful: bool = False
 
 
-class Changes:
+class LocalPredicates:
     """Within one loop, or outside all if there is none."""
 
     def __init__(self, frequencies: Frequencies, loop: Loop | None) -> None:

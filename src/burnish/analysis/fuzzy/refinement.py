@@ -8,9 +8,9 @@ from urllib.parse import unquote
 
 from burnish.analysis.calls import Calls
 from burnish.analysis.fuzzy.anfis import Anfis
-from burnish.analysis.fuzzy.constants import Constants
+from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.learned import Learned, checksum
-from burnish.analysis.fuzzy.local_predicates import Changes
+from burnish.analysis.fuzzy.local_predicates import LocalPredicates
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.ir.cfg import CFG
@@ -136,7 +136,7 @@ class Refiner:
 
     def _add(self, module: Module) -> None:
         found = [pair for function in module.definitions() if is_profiled(function) for pair in self._promote(function)]
-        constants = Constants(Calls(module))
+        constants = FuzzyConstants(Calls(module))
         for watch, watched in found:
             value = _promoted_value(watch)
             likely = constants.likely(value).items()
@@ -147,7 +147,7 @@ class Refiner:
             frequencies = constants.calls.frequencies(watch.user.block.function)
             loop = frequencies.cfg.loop_of.get(watch.user.block)
             if loop and not (watch.invariant_in or watch.on_edge):
-                watched.stays = _Estimate(Anfis(Changes(frequencies, loop).stays([value], watch.user)))
+                watched.stays = _Estimate(Anfis(LocalPredicates(frequencies, loop).stays([value], watch.user)))
             elif likely:
                 watched.stays = _Estimate(Anfis(min(math.fsum(degree**2 for _, degree in likely), 1.0)))
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import reduce
 
-from burnish.analysis.bitloops import BitLoop, Carried, Output
+from burnish.analysis.bitloops import BitLoop, LoopOutput, Recurrence
 from burnish.checker.straightline.lifting import guards_at, view_of
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
@@ -48,7 +48,7 @@ def lift_tree(cfg: CFG, root: Instruction) -> Lifted:
         if view_of(value) and isinstance(value, Instruction):
             reader.compute(value)
     word, node = reader.only_word()
-    return Lifted(BitLoop(node, (Output(_TRUE, reader.read(root)),), _FALSE, given=[node]), word, [root], {}, [])
+    return Lifted(BitLoop(node, (LoopOutput(_TRUE, reader.read(root)),), _FALSE, given=[node]), word, [root], {}, [])
 
 
 def lift_loop(cfg: CFG, loop: Loop) -> Lifted:
@@ -125,11 +125,11 @@ class _LoopReader(_Reader):
         self.expressions.update(variables.items())
         for block in self.loop.blocks:
             self._run(block)
-        state = [Carried(variables[phi], starts[phi], self._merged(phi)) for phi in starts]
+        state = [Recurrence(variables[phi], starts[phi], self._merged(phi)) for phi in starts]
         results = self._results(exits)
         outputs = list(results.values())
         if len(exits) == 2:
-            outputs.append(Output(self._any(self.loop.exits), self._arrives(exits[0])))
+            outputs.append(LoopOutput(self._any(self.loop.exits), self._arrives(exits[0])))
         word, node = self.only_word()
         given = [
             each for value, each in self.expressions.items() if not self.loop.defines(value) and node in walk(each)
@@ -195,7 +195,7 @@ class _LoopReader(_Reader):
             value = build("select", self.taken[source, phi.block], self.read(phi.incoming(source)), value)
         return value
 
-    def _results(self, exits: list[Block]) -> dict[Instruction, Output]:
+    def _results(self, exits: list[Block]) -> dict[Instruction, LoopOutput]:
         results = {}
         for phi in (phi for block in exits for phi in block.phis):
             arrivals = {value for value, source in zip(phi.operands, phi.targets, strict=True) if source in self.loop}
@@ -203,16 +203,16 @@ class _LoopReader(_Reader):
                 kinds = {self.offsets.get(value) if isinstance(value, Instruction) else None for value in arrivals}
                 if len(kinds) > 1:
                     raise Unsupported("a result that is a total on some exits only")
-                results[phi] = Output(self._arrives(phi.block), self._merged(phi))
+                results[phi] = LoopOutput(self._arrives(phi.block), self._merged(phi))
                 if kind := kinds.pop():
                     self.offsets[phi] = kind
         for item in self.loop.instructions():
             if any(self._escapes(item, user, results) for user in self.users.get(item, ())):
                 passed = [edge for edge in self.loop.exits if self.cfg.dominators.dominates(item.block, edge[0])]
-                results[item] = Output(self._any(passed), self.read(item))
+                results[item] = LoopOutput(self._any(passed), self.read(item))
         return results
 
-    def _escapes(self, item: Instruction, user: Instruction, merged: Mapping[Instruction, Output]) -> bool:
+    def _escapes(self, item: Instruction, user: Instruction, merged: Mapping[Instruction, LoopOutput]) -> bool:
         if user in merged:
             return any(
                 value is item and source not in self.loop

@@ -38,7 +38,7 @@ _MAX_USES = 64
 _MAX_HANDOVERS = 24
 
 
-class Status(StrEnum):
+class ProofStatus(StrEnum):
     PROVED = "proved"
     REFUTED = "refuted"
     #: Right unless an input is undef, and not shown to be right then.
@@ -48,18 +48,18 @@ class Status(StrEnum):
 
 @dataclass(frozen=True)
 class Proof:
-    status: Status
+    status: ProofStatus
     #: When refuted, each input's value, or None for poison.
     counterexample: Mapping[Input, int | None] = field(default_factory=dict)
 
     def __bool__(self) -> bool:
-        return self.status is Status.PROVED
+        return self.status is ProofStatus.PROVED
 
     def __str__(self) -> str:
-        if self.status is Status.REFUTED:
+        if self.status is ProofStatus.REFUTED:
             values = (f"{node} = {'poison' if value is None else value}" for node, value in self.counterexample.items())
             return f"it is wrong for {', '.join(values) or 'every input'}"
-        if self.status is Status.NEEDS_FREEZE:
+        if self.status is ProofStatus.NEEDS_FREEZE:
             return "it reads more than once an input that may be undef"
         return "it is right" if self else "the solver reached its limit"
 
@@ -85,7 +85,7 @@ def prove(goal: Goal, replacement: Expr, budget: Budget = DEFAULT_BUDGET) -> Pro
 def justify(goal: Goal, replacement: Expr, budget: Budget = DEFAULT_BUDGET) -> tuple[Expr, Proof]:
     """The replacement with a `freeze` on the inputs whose undef would make it wrong, and its proof."""
     proof = prove(goal, replacement, budget)
-    if proof.status is Status.NEEDS_FREEZE:
+    if proof.status is ProofStatus.NEEDS_FREEZE:
         replacement = with_frozen(replacement, _reread(replacement))
         proof = prove(goal, replacement, budget)
     return replacement, proof
@@ -174,13 +174,13 @@ def _prove(goal: Goal, replacement: Expr, budget: Budget) -> Proof:
         values = {
             node: None if solver.value(lanes[node].poison) else solver.value(lanes[node].value) for node in inputs
         }
-        return Proof(Status.REFUTED, values)
+        return Proof(ProofStatus.REFUTED, values)
     if answer is Answer.UNKNOWN:
-        return Proof(Status.UNKNOWN)
+        return Proof(ProofStatus.UNKNOWN)
     reread = _reread(replacement)
     if reread and not _holds_for_undef(goal, replacement, reread, budget):
-        return Proof(Status.NEEDS_FREEZE)
-    return Proof(Status.PROVED)
+        return Proof(ProofStatus.NEEDS_FREEZE)
+    return Proof(ProofStatus.PROVED)
 
 
 def _split_uses(root: Expr, inputs: Sequence[Input], side: str) -> tuple[Expr, dict[Input, list[Input]]]:

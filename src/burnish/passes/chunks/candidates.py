@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.clobbers import Hazards, find_hazards
+from burnish.analysis.clobbers import Clobbers, find_clobbers
 from burnish.analysis.cost_model import cycles, expected_cycles
 from burnish.analysis.flow.dependence import Steadiness
 from burnish.ir.cfg import Loop
@@ -97,7 +97,7 @@ class Prospect(NamedTuple):
 
     chunk: Chunk
     keys: list[Instruction]
-    hazards: Hazards
+    hazards: Clobbers
     cost: float
     overhead: float
     #: The expected number of writes between two runs that make the results stale.
@@ -126,7 +126,7 @@ def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> 
     def leave_no_gain(blind: list[Instruction]) -> bool:
         return 2 * sum(frequencies.block[writer.block] for writer in blind) > runs
 
-    hazards = find_hazards(aliasing, steadiness.writers, members, leave_no_gain)
+    hazards = find_clobbers(aliasing, steadiness.writers, members, leave_no_gain)
     read = {aliasing.origins(access.pointer) for reads in hazards.tracked.values() for access in reads}
     staleness = sum(frequencies.block[writer.block] for writer in hazards.blind)
     watching = 0.0

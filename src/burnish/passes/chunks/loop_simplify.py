@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from burnish.checker.cloning import Unfolding
+from burnish.checker.cloning import Cloning
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import clone_blocks, ensure_preheader, forget_scopes, rejoin
 from burnish.ir.edit import drop_incoming, remove, remove_unreachable, split_block, split_edges
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
-from burnish.ir.ssa_repair import Variable
+from burnish.ir.ssa_repair import SsaVariable
 from burnish.ir.types import I1, VOID
 from burnish.ir.values import Poison, Value
 
@@ -32,7 +32,7 @@ class Chunk(NamedTuple):
 
 class Prepared(NamedTuple):
     step: Step
-    mirror: Mirror
+    value_map: ValueMap
     enclosures: list[Enclosure]
     #: For each chunk, a `freeze poison` that sends the next pass to an untouched copy of the loop when it is true.
     give_ups: list[Instruction]
@@ -41,20 +41,22 @@ class Prepared(NamedTuple):
 
 
 def prepare(loop: Loop, chunks: Sequence[Chunk], may_miss: bool) -> Prepared:
-    function, mirror = loop.header.function.copy()
+    function, value_map = loop.header.function.copy()
     remove_unreachable(function)
     cfg = CFG(function)
-    loop = cfg.loop_of[mirror.block(loop.header)]
+    loop = cfg.loop_of[value_map.block(loop.header)]
     preheader = ensure_preheader(cfg, loop)
     forget_scopes(function, loop.blocks)
-    clone, give_ups = _add_fallback(loop, preheader, len(chunks)) if may_miss else (Mirror(), [])
-    copies = [Chunk(tuple(map(mirror.instruction, c.leading)), tuple(map(mirror.block, c.blocks))) for c in chunks]
+    clone, give_ups = _add_fallback(loop, preheader, len(chunks)) if may_miss else (ValueMap(), [])
+    copies = [
+        Chunk(tuple(map(value_map.instruction, c.leading)), tuple(map(value_map.block, c.blocks))) for c in chunks
+    ]
     enclosures = [_enclose(function, loop.header, chunk) for chunk in copies]
-    step = Step(function, Unfolding.of(mirror, clone))
-    return Prepared(step, mirror, enclosures, give_ups, clone.blocks.get(loop.header))
+    step = Step(function, Cloning.of(value_map, clone))
+    return Prepared(step, value_map, enclosures, give_ups, clone.blocks.get(loop.header))
 
 
-def _add_fallback(loop: Loop, preheader: Block, count: int) -> tuple[Mirror, list[Instruction]]:
+def _add_fallback(loop: Loop, preheader: Block, count: int) -> tuple[ValueMap, list[Instruction]]:
     header, function = loop.header, loop.header.function
     clone = clone_blocks(function, list(loop.blocks))
     drop_incoming(clone.block(header), preheader)
@@ -106,7 +108,7 @@ def _route_results(cfg: CFG, chunk: Enclosure) -> None:
         exits = [block for block in chunk.exits if cfg.dominators.dominates(value.block, block)]
         phis = {block: Builder(block).phi(value.type, [(value, cfg.predecessors[block][0])]) for block in exits}
         routed += phis.values()
-        variable = Variable(cfg, frontiers, value.type, phis)
+        variable = SsaVariable(cfg, frontiers, value.type, phis)
         for user in outside:
             variable.replace_in(user, value)
     used = cfg.function.users()

@@ -13,13 +13,13 @@ The cache lives in stack slots, which LLVM then turns into registers.
 from collections.abc import Sequence
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.clobbers import find_hazards
+from burnish.analysis.clobbers import find_clobbers
 from burnish.checker.memoise import Cache, Memo
 from burnish.checker.witness import Step
 from burnish.ir.attributes import Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, PointerType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
@@ -37,26 +37,26 @@ _MOST_RANGES = 4
 def save_results(loop: Loop, chunks: Sequence[Chunk], may_miss: bool = True) -> Revision:
     """`chunks` are read-only and disjoint. If they `may_miss`, the loop gets a settled copy to fall back on."""
     prepared = prepare(loop, chunks, may_miss)
-    steps, mirrors = [prepared.step], [prepared.mirror]
+    steps, value_maps = [prepared.step], [prepared.value_map]
     enclosures, give_ups, fallback = prepared.enclosures, prepared.give_ups, prepared.fallback
     for index in range(len(chunks)):
         memo = _Memo(steps[-1].target, enclosures[index], give_ups[index] if may_miss else None)
         steps.append(memo.step())
-        mirror = memo.mirror
-        mirrors.append(mirror)
-        enclosures = [_mirrored(enclosure, mirror) for enclosure in enclosures]
-        give_ups = list(map(mirror.instruction, give_ups))
-        fallback = fallback and mirror.block(fallback)
-    return Revision(steps, mirrors, [fallback] if fallback else [])
+        value_map = memo.value_map
+        value_maps.append(value_map)
+        enclosures = [_mirrored(enclosure, value_map) for enclosure in enclosures]
+        give_ups = list(map(value_map.instruction, give_ups))
+        fallback = fallback and value_map.block(fallback)
+    return Revision(steps, value_maps, [fallback] if fallback else [])
 
 
-def _mirrored(chunk: Enclosure, mirror: Mirror) -> Enclosure:
-    blocks, exits = (list(map(mirror.block, group)) for group in (chunk.blocks, chunk.exits))
-    return Enclosure(mirror.block(chunk.header), mirror.block(chunk.lookup), blocks, exits)
+def _mirrored(chunk: Enclosure, value_map: ValueMap) -> Enclosure:
+    blocks, exits = (list(map(value_map.block, group)) for group in (chunk.blocks, chunk.exits))
+    return Enclosure(value_map.block(chunk.header), value_map.block(chunk.lookup), blocks, exits)
 
 
 class _Memo:
-    """Adds one chunk's cache to a copy of the function. Its fields speak of the source; `mirror` leads to the copy."""
+    """Adds one chunk's cache to a copy of the function. Its fields name the source; `value_map` gives the copy."""
 
     def __init__(self, source: Function, chunk: Enclosure, give_up: Instruction | None) -> None:
         self.chunk, self.give_up = chunk, give_up
@@ -65,8 +65,8 @@ class _Memo:
         members = [item for block in chunk.blocks for item in block.instructions]
         self.aliasing = Aliasing(source, [*self.loop.instructions(), *members], by_type=False)
         writers = [item for item in self.loop.instructions() if not self.aliasing.effects(item).is_read_only]
-        self.hazards = find_hazards(self.aliasing, writers, members)
-        self.target, self.mirror = source.copy()
+        self.hazards = find_clobbers(self.aliasing, writers, members)
+        self.target, self.value_map = source.copy()
         self.word = IntType(source.module.layout.pointer_bits())
         slot = Builder(self.target.entry).alloca
         operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
@@ -93,13 +93,13 @@ class _Memo:
         self._look_up(hit)
         if self.give_up:
             builder = self._before(self.give_up)
-            self.mirror.instruction(self.give_up).operands = [
+            self.value_map.instruction(self.give_up).operands = [
                 builder.icmp("sgt", builder.load(I64, self.debt), _DEBT_LIMIT)
             ]
-        return Step(self.target, Memo(self.mirror, self.chunk, self.cache, hit))
+        return Step(self.target, Memo(self.value_map, self.chunk, self.cache, hit))
 
     def _before(self, original: Instruction) -> Builder:
-        return Builder.before(self.mirror.instruction(original))
+        return Builder.before(self.value_map.instruction(original))
 
     def _clear(self) -> None:
         (preheader,) = self.cfg.entries(self.loop)
@@ -109,17 +109,17 @@ class _Memo:
             builder.store(zero(slot.element_type or I1), slot)
 
     def _look_up(self, hit: Block) -> None:
-        branch = self.mirror.block(self.chunk.lookup).terminator
+        branch = self.value_map.block(self.chunk.lookup).terminator
         builder = Builder.before(branch)
         current: Value = builder.load(I1, self.cache.valid)
         for key, slot in self.cache.keys.items():
-            saved, present = (self._bits(builder, v) for v in (builder.load(key.type, slot), self.mirror.value(key)))
+            saved, present = (self._bits(builder, v) for v in (builder.load(key.type, slot), self.value_map.value(key)))
             current = builder.binary("and", current, builder.icmp("eq", saved, present))
         branch.operands, branch.targets = [current], [hit, *branch.targets]
         builder = Builder.at_start(branch.targets[1])
         self._owe(builder, _DEBT_OF_A_MISS)
         for key, slot in self.cache.keys.items():
-            builder.store(self.mirror.value(key), slot)
+            builder.store(self.value_map.value(key), slot)
         for low, high in self.cache.ranges:
             builder.store(const_int(self.word, -1), low)
             builder.store(const_int(self.word, 0), high)
@@ -137,7 +137,7 @@ class _Memo:
         for number, exit in enumerate(self.chunk.exits):
             builder = self._before(self.cfg.predecessors[exit][0].terminator)
             for phi in exit.phis:
-                builder.store(self.mirror.value(phi.operands[0]), self.cache.results[phi])
+                builder.store(self.value_map.value(phi.operands[0]), self.cache.results[phi])
             builder.store(const_int(I32, number), self.cache.exit)
             builder.store(TRUE, self.cache.valid)
 
@@ -146,15 +146,15 @@ class _Memo:
         builder = Builder(hit)
         self._owe(builder, -1)
         for phi, slot in self.cache.results.items():
-            self.mirror.instruction(phi).add_incoming(builder.load(phi.type, slot), hit)
+            self.value_map.instruction(phi).add_incoming(builder.load(phi.type, slot), hit)
         cases = [const_int(I32, number) for number in range(1, len(self.chunk.exits))]
-        exits = list(map(self.mirror.block, self.chunk.exits))
+        exits = list(map(self.value_map.block, self.chunk.exits))
         builder.insert(Instruction("switch", VOID, [builder.load(I32, self.cache.exit), *cases], targets=exits))
         return hit
 
     def _note_reads(self) -> None:
         for reader, reads in self.hazards.tracked.items():
-            builder = Builder.after(self.mirror.instruction(reader))
+            builder = Builder.after(self.value_map.instruction(reader))
             for read in reads:
                 slots = self.cache.ranges[self.range_of[self.aliasing.origins(read.pointer)]]
                 for slot, bound, name in zip(slots, self._span(builder, reader, read), ("umin", "umax"), strict=True):
@@ -176,19 +176,19 @@ class _Memo:
 
     def _span(self, builder: Builder, at: Instruction, access: Access | None) -> tuple[Value, Value]:
         """The first address of an access, and the one after its last. None is `errno`."""
-        pointer = self.mirror.value(access.pointer) if access else self._errno(builder)
+        pointer = self.value_map.value(access.pointer) if access else self._errno(builder)
         size = access.size if access else ERRNO_SIZE
         start = builder.cast("ptrtoint", pointer, self.word)
         if at.opcode in ("load", "store") and isinstance(size, ConstInt):
             return start, builder.binary("add", start, size.value)
         # A call's size is only a limit, and may be huge; when it is zero, its pointer may be poison.
         if size is Extent.STRING and library_name(at) == "strlen" and at.type is self.word:
-            length: Value = builder.intrinsic("uadd.sat", self.word, self.mirror.value(at), const_int(self.word, 1))
+            length: Value = builder.intrinsic("uadd.sat", self.word, self.value_map.value(at), const_int(self.word, 1))
         elif isinstance(size, ConstInt):
             length = const_int(self.word, min(size.value, (1 << self.word.bits) - 1))
         else:
             length = (
-                self.mirror.value(size)
+                self.value_map.value(size)
                 if isinstance(size, Value) and size.type is self.word
                 else const_int(self.word, -1)
             )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from burnish.analysis.cost_model import MAY_BE_DEAR, cycles
+from burnish.analysis.cost_model import MAY_BE_EXPENSIVE, cycles
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, Instruction, instruction_count
-from burnish.pass_manager import Context, Proposal, Trail
+from burnish.pass_manager import Context, Proposal, TrackedFunction
 from burnish.semantics.effects import effects_of
 
 #: An instruction at least this dear makes a loop without inner loops worth a look.
@@ -22,7 +22,7 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     from burnish.passes.chunks.profitability import METHODS, Scene, next_change
 
     limit = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
-    trail = Trail(function, context)
+    trail = TrackedFunction(function, context)
     tried = {name: trail.note() for name in METHODS}
     while change := (yield from next_change(Scene(CFG.of(trail.function), context), tried)):
         yield from trail.propose(change.revision, change.remarks)
@@ -37,4 +37,6 @@ def is_promising(loop: Loop) -> bool:
 
 
 def is_dear(instruction: Instruction) -> bool:
-    return instruction.opcode in MAY_BE_DEAR and cycles(instruction) >= _DEAR and effects_of(instruction).is_read_only
+    return (
+        instruction.opcode in MAY_BE_EXPENSIVE and cycles(instruction) >= _DEAR and effects_of(instruction).is_read_only
+    )

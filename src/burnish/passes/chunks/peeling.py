@@ -16,13 +16,13 @@ from itertools import pairwise
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Flow, Invariance, Outside, Row
-from burnish.checker.cloning import Unfolding
+from burnish.checker.cloning import Cloning
 from burnish.checker.reuse import RepeatedRegion, Reuse
 from burnish.checker.witness import Step
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import peel
 from burnish.ir.edit import remove, remove_unreachable, replace_terminator, replace_uses
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Region, region_between, spine
 from burnish.ir.values import Value
 from burnish.pass_manager import Revision
@@ -74,7 +74,7 @@ def peel_and_drop(body: Body, count: int) -> Revision:
     peeled, whole = body.cfg.function.copy()
     cfg = CFG(peeled)
     copies = peel(cfg, cfg.loop_of[whole.block(body.loop.header)], count)
-    passes = [*(_Pass(whole, copy) for copy in copies), _Pass(whole, Mirror())]
+    passes = [*(_Pass(whole, copy) for copy in copies), _Pass(whole, ValueMap())]
     repeats = _repeats(body, passes)
     regions = [
         RepeatedRegion(
@@ -85,15 +85,15 @@ def peel_and_drop(body: Body, count: int) -> Revision:
         for region in body.regions.values()
         for first, later in _repeating_passes(passes, body.degree(region.join))
     ]
-    target, mirror = _drop(peeled, repeats, regions)
-    steps = [Step(peeled, Unfolding.of(whole, *copies)), Step(target, Reuse(mirror, repeats, regions))]
-    return Revision(steps, [whole, mirror])
+    target, value_map = _drop(peeled, repeats, regions)
+    steps = [Step(peeled, Cloning.of(whole, *copies)), Step(target, Reuse(value_map, repeats, regions))]
+    return Revision(steps, [whole, value_map])
 
 
 class _Pass:
     """Finds the original loop's parts in one peeled copy, or in the loop that remains."""
 
-    def __init__(self, whole: Mirror, copy: Mirror) -> None:
+    def __init__(self, whole: ValueMap, copy: ValueMap) -> None:
         self._whole, self._copy = whole, copy
 
     def value(self, original: Value) -> Value:
@@ -126,11 +126,11 @@ def _repeats(body: Body, passes: list[_Pass]) -> dict[Instruction, Value]:
 
 def _drop(
     source: Function, repeats: dict[Instruction, Value], regions: list[RepeatedRegion]
-) -> tuple[Function, Mirror]:
-    target, mirror = source.copy()
-    replace_uses(target, {mirror.value(later): mirror.value(first) for later, first in repeats.items()})
-    remove([mirror.instruction(item) for item in repeats if not item.is_terminator])
+) -> tuple[Function, ValueMap]:
+    target, value_map = source.copy()
+    replace_uses(target, {value_map.value(later): value_map.value(first) for later, first in repeats.items()})
+    remove([value_map.instruction(item) for item in repeats if not item.is_terminator])
     for region in regions:
-        replace_terminator(mirror.block(region.head), mirror.block(region.join))
+        replace_terminator(value_map.block(region.head), value_map.block(region.join))
     remove_unreachable(target)
-    return target, mirror
+    return target, value_map

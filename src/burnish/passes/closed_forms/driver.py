@@ -14,7 +14,7 @@ from burnish.ir.model import Function, Instruction, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, Value
 from burnish.options import Options
-from burnish.pass_manager import Context, Place, Proposal, Trail
+from burnish.pass_manager import Context, Place, Proposal, TrackedFunction
 from burnish.passes.prefilter import LEAST_PICKS
 
 _LARGEST_LOOP = 60
@@ -26,7 +26,7 @@ def wanted(function: Function, options: Options) -> bool:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    trail, cfg = Trail(function, context), CFG.of(function)
+    trail, cfg = TrackedFunction(function, context), CFG.of(function)
     pending = trail.note(_suspects(cfg))
     while pending:
         # The search and its proof are loaded only for the few functions that have such code.

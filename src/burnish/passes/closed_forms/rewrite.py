@@ -50,30 +50,32 @@ def propose(cfg: CFG, anchor: Block | Instruction) -> tuple[Revision, Remark] | 
 
 
 def close(cfg: CFG, anchor: Block | Instruction, lifted: Lifted, forms: list[Expr]) -> Revision:
-    target, mirror = cfg.function.copy()
-    builder = Builder.before(mirror.instruction(anchor.terminator if isinstance(anchor, Block) else anchor))
-    word = builder.freeze(mirror.value(lifted.word))
+    target, value_map = cfg.function.copy()
+    builder = Builder.before(value_map.instruction(anchor.terminator if isinstance(anchor, Block) else anchor))
+    word = builder.freeze(value_map.value(lifted.word))
     values = [emit_expression(builder, form, {lifted.loop.word: word}) for form in forms]
     results: dict[Instruction, Value] = {}
     for result, value in zip(lifted.results, values, strict=False):
         offset = lifted.offsets.get(result)
-        results[result] = builder.binary(offset.opcode, value, mirror.value(offset.start)) if offset else value
+        results[result] = builder.binary(offset.opcode, value, value_map.value(offset.start)) if offset else value
     gone = cfg.loop_of[anchor].blocks if isinstance(anchor, Block) else {}
-    replace_uses(target, {mirror.value(old): new for old, new in results.items() if old.block in gone or old is anchor})
+    replace_uses(
+        target, {value_map.value(old): new for old, new in results.items() if old.block in gone or old is anchor}
+    )
     if isinstance(anchor, Block):
-        header = mirror.block(anchor)
+        header = value_map.block(anchor)
         for exit in lifted.exits:
-            sources = [mirror.block(source) for source in cfg.predecessors[exit] if source in gone]
-            copies = [mirror.instruction(phi) for phi in exit.phis]
+            sources = [value_map.block(source) for source in cfg.predecessors[exit] if source in gone]
+            copies = [value_map.instruction(phi) for phi in exit.phis]
             arrivals = [
                 results.get(phi) or copy.incoming(sources[0]) for phi, copy in zip(exit.phis, copies, strict=True)
             ]
             for source in sources:
-                drop_incoming(mirror.block(exit), source)
+                drop_incoming(value_map.block(exit), source)
             for copy, value in zip(copies, arrivals, strict=True):
                 copy.add_incoming(value, header)
-        exits = list(map(mirror.block, lifted.exits))
+        exits = list(map(value_map.block, lifted.exits))
         builder.insert(Instruction("br", VOID, values[len(results) :], targets=exits))
         header.instructions = header.instructions[header.instructions.index(word) : -1]
         remove_unreachable(target)
-    return Revision([Step(target, ClosedForm(mirror, anchor, results))], [mirror])
+    return Revision([Step(target, ClosedForm(value_map, anchor, results))], [value_map])

@@ -7,7 +7,7 @@ from burnish.analysis.block_frequency import entry_count
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function
-from burnish.pass_manager import Context, Proposal, Revision, Trail
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.passes.speculation.likelihood import Likelihood
 
 _MOST_CHANGES = 4
@@ -25,7 +25,7 @@ def play(
 ) -> Iterator[Proposal | Remark]:
     if entry_count(function) == 0:
         return
-    trail = Trail(function, context)
+    trail = TrackedFunction(function, context)
     closed = trail.note()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.branch_probability import arms
 from burnish.analysis.calls import Calls
-from burnish.analysis.specialisation_candidates import Lever, Role, levers
+from burnish.analysis.specialisation_candidates import Candidate, Role, specialisation_candidates
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
 from burnish.ir.model import BINARY, Argument, Function, Instruction
@@ -20,9 +20,9 @@ from burnish.ir.values import CASTS, Constant, ConstInt, Symbol, Value
 from burnish.options import Options
 
 if TYPE_CHECKING:
-    from burnish.analysis.fuzzy.constants import Constants
+    from burnish.analysis.fuzzy.constants import FuzzyConstants
     from burnish.analysis.fuzzy.learned import Evidence
-    from burnish.analysis.fuzzy.local_predicates import Changes
+    from burnish.analysis.fuzzy.local_predicates import LocalPredicates
     from burnish.analysis.pointers.overlap import Overlap
 
 #: An even chance is what the branch heuristics say when they know nothing, so an estimate must be better than a count.
@@ -45,10 +45,12 @@ class _ModuleFacts:
         self.calls, self._is_profiled = Calls(module), is_profiled
 
     @cached_property
-    def constants(self) -> "Constants":
-        from burnish.analysis.fuzzy.constants import Constants
+    def constants(self) -> "FuzzyConstants":
+        from burnish.analysis.fuzzy.constants import FuzzyConstants
 
-        return Constants(self.calls, seen=(lambda each: _evidence(each).constants()) if self._is_profiled else None)
+        return FuzzyConstants(
+            self.calls, seen=(lambda each: _evidence(each).constants()) if self._is_profiled else None
+        )
 
     @cached_property
     def overlap(self) -> "Overlap":
@@ -71,15 +73,15 @@ class Likelihood:
         self.cfg = cfg
         self.is_profiled = options.profile_use is not None
         self._module = _module_facts(cfg.function.module, self.is_profiled)
-        self._changes: dict[Loop, Changes] = {}
+        self._changes: dict[Loop, LocalPredicates] = {}
 
     @cached_property
     def frequencies(self) -> Frequencies:
         return Frequencies(self.cfg)
 
     @cached_property
-    def levers(self) -> list[Lever]:
-        return levers(self.cfg)
+    def specialisation_candidates(self) -> list[Candidate]:
+        return specialisation_candidates(self.cfg)
 
     def guesses(self) -> Iterator[Guess]:
         """Of the levers and what they are computed from, those that have one value more often than not."""
@@ -90,11 +92,11 @@ class Likelihood:
                     yield Guess(value, constant, degree)
 
     def _candidates(self) -> list[Value]:
-        values = postorder((lever.value for lever in self.levers), self.computed_from)
+        values = postorder((lever.value for lever in self.specialisation_candidates), self.computed_from)
         if self.is_profiled:
             return values
         # How a function's own branches set a count or a size is too rough a guess, unless the programmer says.
-        firm = (lever.value for lever in self.levers if lever.role not in (Role.BOUND, Role.SIZE))
+        firm = (lever.value for lever in self.specialisation_candidates if lever.role not in (Role.BOUND, Role.SIZE))
         open_ = {*postorder(firm, self.computed_from), *self._stated}
         return [value for value in values if self._is_hinted(value, value in open_)]
 
@@ -151,10 +153,10 @@ class Likelihood:
 
     def stays(self, instruction: Instruction, loop: Loop) -> float:
         """The probability that the instruction's operands are what they were when it last ran in the loop."""
-        from burnish.analysis.fuzzy.local_predicates import Changes
+        from burnish.analysis.fuzzy.local_predicates import LocalPredicates
 
         if loop not in self._changes:
-            self._changes[loop] = Changes(self.frequencies, loop)
+            self._changes[loop] = LocalPredicates(self.frequencies, loop)
         return self._changes[loop].repeats(instruction, self._seen.stays if self.is_profiled else lambda _: None)
 
     @cached_property

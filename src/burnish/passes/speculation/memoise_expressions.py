@@ -15,7 +15,7 @@ from functools import partial
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.cost_model import MAY_BE_DEAR, cycles, expected_cycles
+from burnish.analysis.cost_model import MAY_BE_EXPENSIVE, cycles, expected_cycles
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
@@ -69,7 +69,7 @@ def _least(likelihood: Likelihood, instruction: Instruction) -> float:
 
 def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
     for block, loop in cfg.loop_of.items():
-        suspects = [item for item in block.instructions if item.opcode in MAY_BE_DEAR]
+        suspects = [item for item in block.instructions if item.opcode in MAY_BE_EXPENSIVE]
         for instruction in filter(_is_dear_and_pure, suspects):
             keys = _keys(instruction, loop)
             # Chunk motion takes this out of the loop altogether.

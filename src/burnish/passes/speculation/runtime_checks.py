@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import combinations
 
-from burnish.analysis.access_ranges import WIDE, Expression, Extents, Formula
+from burnish.analysis.access_ranges import WIDE, AccessRanges, Expression, Formula
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cost_model import expected_cycles
-from burnish.checker.alias_versioning import Separation, guard_conditions
+from burnish.checker.alias_versioning import AliasVersioning, guard_conditions
 from burnish.checker.witness import Step
 from burnish.errors import Unsupported
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import SCOPE_DECLARATION, SCOPE_METADATA, loop_obstacle
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Instruction, Mirror, instruction_count
+from burnish.ir.model import Instruction, ValueMap, instruction_count
 from burnish.ir.types import I1, I64, METADATA, PTR, VOID, FunctionType
 from burnish.ir.values import Poison, Value, Verbatim, const_int
 from burnish.pass_manager import Revision
@@ -47,7 +47,7 @@ def offers(likelihood: Likelihood) -> Iterator[Offer]:
         try:
             groups, pairs = _rivals(aliasing, nest, totals)
             names = {str(index): group for index, group in enumerate(groups)}
-            conditions = guard_conditions(Extents(cfg, nest), names, [(str(a), str(b)) for a, b in pairs])
+            conditions = guard_conditions(AccessRanges(cfg, nest), names, [(str(a), str(b)) for a, b in pairs])
         except Unsupported:
             continue
         frequencies = likelihood.frequencies
@@ -89,27 +89,27 @@ def separate(nest: Loop, groups: list[Group], pairs: list[tuple[int, int]]) -> R
     apart = [(scopes[a], scopes[b]) for a, b in pairs]
     cfg = CFG(source)
     (preheader,) = cfg.entries(cfg.loop_of[header])
-    target, mirror = source.copy()
-    choice = mirror.block(cfg.predecessors[preheader][0]).instructions[-2]
-    guard = _GuardWriter(Builder.before(choice), mirror)
-    conditions = guard_conditions(Extents(cfg, cfg.loop_of[header]), members, apart)
+    target, value_map = source.copy()
+    choice = value_map.block(cfg.predecessors[preheader][0]).instructions[-2]
+    guard = _GuardWriter(Builder.before(choice), value_map)
+    conditions = guard_conditions(AccessRanges(cfg, cfg.loop_of[header]), members, apart)
     choice.operands = [reduce(partial(guard.builder.binary, "and"), list(map(guard.write, conditions)))]
     declare = source.module.declare(SCOPE_DECLARATION, FunctionType(VOID, (METADATA,), False))
     for scope, group in members.items():
         own = metadata.add(f"!{{{scope}}}")
         others = metadata.add(f"!{{{', '.join(b for pair in apart for a, b in (pair, pair[::-1]) if a == scope)}}}")
-        Builder.before(mirror.block(preheader).terminator).call(declare, Verbatim(METADATA, own))
-        for access in map(mirror.instruction, group):
+        Builder.before(value_map.block(preheader).terminator).call(declare, Verbatim(METADATA, own))
+        for access in map(value_map.instruction, group):
             access.metadata = {**access.metadata, "alias.scope": own, "noalias": others}
-    steps = [versions.step(), Step(target, Separation(mirror, header, members, apart))]
+    steps = [versions.step(), Step(target, AliasVersioning(value_map, header, members, apart))]
     return Revision(
-        steps, [versions.plain, mirror], [mirror.block(versions.fast_block(block)) for block in nest.blocks]
+        steps, [versions.plain, value_map], [value_map.block(versions.fast_block(block)) for block in nest.blocks]
     )
 
 
 class _GuardWriter:
-    def __init__(self, builder: Builder, mirror: Mirror) -> None:
-        self.builder, self._mirror = builder, mirror
+    def __init__(self, builder: Builder, value_map: ValueMap) -> None:
+        self.builder, self._mirror = builder, value_map
         self._written: dict[Expression, Value] = {}
 
     def write(self, expression: Expression) -> Value:

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 from burnish.analysis.cost_model import cycles, expected_cycles
 from burnish.analysis.induction import ExitTest
-from burnish.analysis.specialisation_candidates import MOST_TRIPS, Lever, Role
+from burnish.analysis.specialisation_candidates import MOST_TRIPS, Candidate, Role
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import cloning_obstacle, loop_obstacle
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import postorder
-from burnish.ir.model import Argument, Function, Instruction, Mirror, instruction_count
+from burnish.ir.model import Argument, Function, Instruction, ValueMap, instruction_count
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
 from burnish.options import Options
@@ -51,7 +51,7 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
 
 
 class _Benefit(NamedTuple):
-    lever: Lever
+    lever: Candidate
     #: Such as "this divisor is likely 7".
     claim: str
     cycles: float
@@ -67,7 +67,9 @@ def _plans(likelihood: Likelihood) -> Iterator[_Plan]:
     users = cache(likelihood.cfg.function.users)
     for guess in likelihood.guesses():
         known = _consequences(guess, users())
-        if benefits := [each for lever in likelihood.levers if (each := _benefit(likelihood, lever, known))]:
+        if benefits := [
+            each for lever in likelihood.specialisation_candidates if (each := _benefit(likelihood, lever, known))
+        ]:
             yield _Plan(guess, known, benefits)
 
 
@@ -126,7 +128,7 @@ def _consequences(guess: Guess, users: Mapping[Value, list[Instruction]]) -> Kno
     return known
 
 
-def _benefit(likelihood: Likelihood, lever: Lever, known: Known) -> _Benefit | None:
+def _benefit(likelihood: Likelihood, lever: Candidate, known: Known) -> _Benefit | None:
     if lever.test is not None:
         return _trip_benefit(likelihood, lever, lever.test, known)
     constant, runs = known.get(lever.value), likelihood.frequencies.block[lever.at.block]
@@ -145,7 +147,7 @@ def _benefit(likelihood: Likelihood, lever: Lever, known: Known) -> _Benefit | N
     return None
 
 
-def _trip_benefit(likelihood: Likelihood, lever: Lever, test: ExitTest, known: Known) -> _Benefit | None:
+def _trip_benefit(likelihood: Likelihood, lever: Candidate, test: ExitTest, known: Known) -> _Benefit | None:
     start, bound = (known.get(end, end) for end in (test.counter.start, test.bound))
     if lever.value in known:
         trips = test._replace(counter=test.counter._replace(start=start), bound=bound).runs
@@ -160,7 +162,7 @@ def _trip_benefit(likelihood: Likelihood, lever: Lever, test: ExitTest, known: K
     return _Benefit(lever, f"this trip count is likely {trips}", own / 3 + frequencies.entries(loop) * _LOOP_ENTRY)
 
 
-def _window(likelihood: Likelihood, lever: Lever, known: Known) -> int | None:
+def _window(likelihood: Likelihood, lever: Candidate, known: Known) -> int | None:
     """The trips of a loop such as `for (j = i; j < i + width; j++)`, of whose ends only the distance is known."""
     widths = [known[value] for value in postorder([lever.value], likelihood.computed_from) if value in known]
     if not widths or not isinstance(widths[0], ConstInt) or not 0 < widths[0].value <= MOST_TRIPS:
@@ -211,8 +213,10 @@ def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _P
 def specialise(part: Function | Loop | Instruction, instructions: list[Instruction], inputs: Known) -> Revision:
     from burnish.passes.speculation.versioning import version
 
-    def test(builder: Builder, mirror: Mirror) -> Value:
-        equalities = [builder.freeze(builder.icmp("eq", mirror.value(value), known)) for value, known in inputs.items()]
+    def test(builder: Builder, value_map: ValueMap) -> Value:
+        equalities = [
+            builder.freeze(builder.icmp("eq", value_map.value(value), known)) for value, known in inputs.items()
+        ]
         return builder.freeze(reduce(partial(builder.binary, "and"), equalities))
 
     versions = version(part, test)

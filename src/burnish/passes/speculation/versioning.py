@@ -3,26 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from burnish.checker.cloning import Unfolding
+from burnish.checker.cloning import Cloning
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import clone_blocks, ensure_preheader, rejoin
 from burnish.ir.edit import remove_unreachable, split_block, split_edges
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.values import Value
 
 Part = Function | Loop | Instruction
-#: Builds the test, given the mirror from the source to the function that it is built in. It must end in a `freeze`.
-Test = Callable[[Builder, Mirror], Value]
+#: Builds the test, given the value map from the source to the function that it is built in. It must end in a `freeze`.
+Test = Callable[[Builder, ValueMap], Value]
 
 
 @dataclass(frozen=True)
 class Versions:
     function: Function
     #: From the source to the version that runs when the test fails, and from there to the other.
-    plain: Mirror
-    fast: Mirror
+    plain: ValueMap
+    fast: ValueMap
 
     def fast_instruction(self, original: Instruction) -> Instruction:
         return self.fast.instruction(self.plain.instruction(original))
@@ -31,7 +31,7 @@ class Versions:
         return self.fast.block(self.plain.block(original))
 
     def step(self) -> Step:
-        return Step(self.function, Unfolding.of(self.plain, self.fast))
+        return Step(self.function, Cloning.of(self.plain, self.fast))
 
 
 def has_plain_entry(function: Function) -> bool:
@@ -43,11 +43,11 @@ def has_plain_entry(function: Function) -> bool:
 def version(part: Part, test: Test) -> Versions:
     """A function must have a plain entry."""
     source = part if isinstance(part, Function) else (part.header if isinstance(part, Loop) else part.block).function
-    function, mirror = source.copy()
+    function, value_map = source.copy()
     remove_unreachable(function)
     if isinstance(part, Loop):
         cfg = CFG(function)
-        loop = cfg.loop_of[mirror.block(part.header)]
+        loop = cfg.loop_of[value_map.block(part.header)]
         guard = ensure_preheader(cfg, loop)
         blocks = [split_edges([guard], loop.header, "plain"), *loop.blocks]
     elif isinstance(part, Function):
@@ -55,7 +55,7 @@ def version(part: Part, test: Test) -> Versions:
         split_block(next(item for item in guard.instructions if item.opcode != "alloca"), "plain")
         blocks = function.blocks[1:]
     else:
-        instruction = mirror.instruction(part)
+        instruction = value_map.instruction(part)
         guard = instruction.block
         split_block(guard.instructions[guard.instructions.index(instruction) + 1])
         blocks = [split_block(instruction, "plain")]
@@ -64,6 +64,6 @@ def version(part: Part, test: Test) -> Versions:
     # The jump that leaves `guard` may be one of the source's own, so the test gets a block to itself.
     builder = Builder(split_edges([guard], blocks[0], "guard"))
     builder.block.instructions.pop()
-    builder.branch(test(builder, mirror), fast.block(blocks[0]), blocks[0])
+    builder.branch(test(builder, value_map), fast.block(blocks[0]), blocks[0])
     rejoin(function, blocks, [fast])
-    return Versions(function, mirror, fast)
+    return Versions(function, value_map, fast)

@@ -11,13 +11,13 @@ from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.python_codegen import SOURCE, render, variable
 from burnish.semantics.table import Operation, lane_types
-from burnish.semantics.value_attributes import NO_PROMISE, Promise
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes
 
-ONLY_NOUNDEF = Promise(noundef=True)
+ONLY_NOUNDEF = ValueAttributes(noundef=True)
 
 
 @cache
-def _breach_test(promise: Promise, type: Type, bits: int) -> Callable[[int], bool]:
+def _breach_test(promise: ValueAttributes, type: Type, bits: int) -> Callable[[int], bool]:
     statements, (test,) = render([promise.broken(SOURCE, type, variable("value", bits))])
     scope: dict[str, Callable[[int], bool]] = {}
     exec(f"def is_broken(value): {'; '.join([*statements, f'return {test}'])}", scope)
@@ -25,13 +25,13 @@ def _breach_test(promise: Promise, type: Type, bits: int) -> Callable[[int], boo
 
 
 def keeper(
-    machine: Machine, promise: Promise, type: Type, subject: str, at: Instruction | None
+    machine: Machine, promise: ValueAttributes, type: Type, subject: str, at: Instruction | None
 ) -> Callable[[Datum], Datum]:
     """A function that gives a datum back with poison in each lane that breaks the promise, or raises Undefined.
 
     `subject` is a phrase such as "argument 1 of 'f'".
     """
-    if promise is NO_PROMISE or promise == ONLY_NOUNDEF:
+    if promise is NO_VALUE_ATTRIBUTES or promise == ONLY_NOUNDEF:
         return partial(_defined, subject) if promise.noundef else _unchanged
     memory = machine.memory
     tests = [_breach_test(promise, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
@@ -90,7 +90,7 @@ def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:
     return machine.compute(Operation("select", at.type, (I1, at.type, at.type), at.flags), [1, datum, datum], at)
 
 
-def _breach(promise: Promise, value: int) -> str:
+def _breach(promise: ValueAttributes, value: int) -> str:
     if promise.nonnull and not value:
         return "is a null pointer, which it must not be"
     if value % promise.align:

@@ -23,7 +23,7 @@ from burnish.semantics.interpreter.data import (
     Storage,
 )
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use, count, describe, history
-from burnish.semantics.interpreter.tolerated_ub import Lapses
+from burnish.semantics.interpreter.tolerated_ub import ToleratedUB
 
 #: Each byte costs the interpreter two.
 MAX_ALLOCATION = 1 << 30
@@ -52,7 +52,7 @@ class Memory:
         #: Each sees every access that goes through `locate`, and may raise Undefined.
         self.watchers: list[Callable[[Access], None]] = []
         #: None if all undefined behaviour stops the run.
-        self.lapses: Lapses | None = None
+        self.lapses: ToleratedUB | None = None
         #: The blocks whose addresses the program has seen as integers, in the order of those.
         self._exposed: list[Allocation] = []
         self._next_address = 1 << 16 if layout.pointer_bits() >= 32 else 1

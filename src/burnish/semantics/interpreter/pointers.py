@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from burnish.ir.layout import Step
+from burnish.ir.layout import IndexStep
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, PointerType, VectorType
 from burnish.ir.values import ConstExpr, ConstInt
@@ -24,7 +24,7 @@ from burnish.semantics.interpreter.memory import Memory
 from burnish.semantics.value_attributes import element_address
 
 
-def _steps(memory: Memory, gep: Instruction | ConstExpr) -> list[Step]:
+def _steps(memory: Memory, gep: Instruction | ConstExpr) -> list[IndexStep]:
     assert gep.element_type is not None
     return memory.layout.steps(gep.element_type, gep.operands[1:])
 
@@ -37,7 +37,7 @@ def element_pointer(memory: Memory, gep: Instruction | ConstExpr, operands: Sequ
     return from_lanes(gep.type, [_moved(memory, gep, steps, lanes) for lanes in zip(*columns, strict=True)])
 
 
-def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[Step], operands: Sequence[Datum]) -> Datum:
+def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[IndexStep], operands: Sequence[Datum]) -> Datum:
     flawed = [lane for lane in operands if type(lane) is Indeterminate]
     if flawed:
         worst = max(flawed, key=lambda lane: lane.is_poison)

@@ -44,7 +44,7 @@ class _ScatteredMemory(Memory):
         return address
 
 
-class ExploringMachine(Machine):
+class RandomMachine(Machine):
     explores = True
 
     def __init__(self, module: Module, seed: int) -> None:

@@ -13,7 +13,7 @@ from burnish.semantics.interpreter.data import Allocation, Origin
 from burnish.semantics.interpreter.exceptions import describe
 
 
-class Lapses:
+class ToleratedUB:
     def __init__(self) -> None:
         #: One for each instruction or variable. Going on from a pointer that has already strayed has no Origin.
         self.found: dict[object, Origin | None] = {}

@@ -13,7 +13,7 @@ from burnish.ir.types import PTR
 from burnish.ir.values import NULL, ConstInt, Value
 from burnish.semantics.effects import library_name
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.value_attributes import argument_promise, result_promise
+from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes
 from burnish.verify.encoding.pointers import FIRST_LOCAL, FIRST_PRIVATE
 
 ALLOCATORS = ("malloc", "calloc", "realloc")
@@ -57,7 +57,9 @@ class Sites:
         """Whether no other code can reach the block, and nothing depends on where it lies."""
         if site not in self._private:
             align = alignment_of(site)
-            self._private[site] = result_promise(site).align <= align and self._is_only_accessed(site, align, True)
+            self._private[site] = result_value_attributes(site).align <= align and self._is_only_accessed(
+                site, align, True
+            )
         return self._private[site]
 
     def _is_only_accessed(self, pointer: Instruction, align: int, inside: bool) -> bool:
@@ -78,7 +80,7 @@ class Sites:
             case "call":
                 known = intrinsic_name(user) in _ACCESSING_INTRINSICS + _LIFETIME_MARKERS
                 places = (index for index, argument in enumerate(user.arguments) if argument is pointer)
-                aligned = all(argument_promise(user, index).align <= align for index in places)
+                aligned = all(argument_value_attributes(user, index).align <= align for index in places)
                 return aligned and (known or library_name(user) in _ACCESSING_FUNCTIONS)
         return False
 

@@ -4,7 +4,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Argument
 from burnish.ir.types import PointerType
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import attribute_promise, misaligned
+from burnish.semantics.value_attributes import misaligned, value_attributes_of
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.contracts import WHOLE
 from burnish.verify.encoding.pointers import Pointer
@@ -32,7 +32,7 @@ def enter(walker: Walker) -> State:
     _compare_headers(run, state)
     for index, parameter in enumerate(run.function.arguments):
         value = _copied_argument(run, state, index) if "byval" in parameter.attributes else _argument(run, index)
-        promise = attribute_promise(parameter.attributes)
+        promise = value_attributes_of(parameter.attributes)
         value = walker.instructions.keep_promise(state, promise, parameter.type, value, f"the parameter {parameter!r}")
         state.values[parameter] = value
         if isinstance(parameter.type, PointerType):

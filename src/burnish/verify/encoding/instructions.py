@@ -10,7 +10,12 @@ from burnish.ir.values import NULL
 from burnish.semantics.floating import fast_math
 from burnish.semantics.operations import apply, intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane, Operation
-from burnish.semantics.value_attributes import NO_PROMISE, Promise, argument_promise, result_promise
+from burnish.semantics.value_attributes import (
+    NO_VALUE_ATTRIBUTES,
+    ValueAttributes,
+    argument_value_attributes,
+    result_value_attributes,
+)
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory
@@ -179,7 +184,7 @@ class Instructions:
             value = Symbolic(self._outside.volatile(state, instruction, [self._as_argument(instruction, 0, pointer)]))
         else:
             value = self.memory.load(state, pointer, instruction.type, instruction.align)
-        return self.keep_promise(state, result_promise(instruction), instruction.type, value, "a loaded value")
+        return self.keep_promise(state, result_value_attributes(instruction), instruction.type, value, "a loaded value")
 
     def _store(self, state: State, instruction: Instruction) -> Symbolic:
         value, type = self._run.use(state, 0), instruction.operands[0].type
@@ -198,9 +203,9 @@ class Instructions:
     def _as_argument(self, instruction: Instruction, index: int, pointer: Pointer) -> tuple[Type, TermLanes]:
         return instruction.operands[index].type, (Lane(self._pointers.pack(pointer), self._alg.false),)
 
-    def keep_promise(self, state: State, promise: Promise, type: Type, value: Symbolic, what: str) -> Symbolic:
+    def keep_promise(self, state: State, promise: ValueAttributes, type: Type, value: Symbolic, what: str) -> Symbolic:
         """`value`, which is one draw, as it is under a promise."""
-        if promise == NO_PROMISE:
+        if promise == NO_VALUE_ATTRIBUTES:
             return value
         alg, pointers, lanes = self._alg, self._pointers, []
         for lane_type, (term, poison) in zip(self._world.codec.lane_types(type), value.lanes, strict=True):
@@ -236,7 +241,7 @@ class Instructions:
             result = self._library_operation(state, call, operation, arguments[0])
         else:
             result = self.with_fast_math(call, self._invoke(state, call, arguments))
-        return self.keep_promise(state, result_promise(call), call.type, result, "a call's result")
+        return self.keep_promise(state, result_value_attributes(call), call.type, result, "a call's result")
 
     def _library_operation(self, state: State, call: Instruction, operation: Operation, argument: Symbolic) -> Symbolic:
         alg, result = self._alg, self._operate(state, operation, [argument])
@@ -254,7 +259,7 @@ class Instructions:
         return replace(self._choosing(compute, [value]), spent=value.spent) if instruction.flags & FAST_MATH else value
 
     def _argument(self, state: State, call: Instruction, index: int) -> Symbolic:
-        operand, promise = call.arguments[index], argument_promise(call, index)
+        operand, promise = call.arguments[index], argument_value_attributes(call, index)
         value = self._run.use(state, index + 1)
         if promise.noundef and value.undefs and operand in state.values:
             state.values[operand] = Symbolic(value.lanes)

@@ -9,7 +9,7 @@ from burnish.ir.values import ConstFloat, ConstInt
 from burnish.semantics.effects import effects_of, library_name
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import argument_promise
+from burnish.semantics.value_attributes import argument_value_attributes
 from burnish.smt.solver import Term
 from burnish.verify.encoding import conduct
 from burnish.verify.encoding.access import Memory
@@ -82,7 +82,10 @@ class Library:
             close = alg.any(alg.ult(distance, size), alg.ult(alg.neg(distance), size))
             overlap = alg.all(self._pointers.same_block(destination.block, source.block), alg.nonzero(distance), close)
             self._run.fault(call.state, overlap, "a memcpy between ranges that overlap")
-        aligns = argument_promise(call.instruction, 0).align, argument_promise(call.instruction, 1).align
+        aligns = (
+            argument_value_attributes(call.instruction, 0).align,
+            argument_value_attributes(call.instruction, 1).align,
+        )
         memory.copy(call.state, destination, source, size, aligns)
         return self._destination(call)
 
@@ -91,7 +94,7 @@ class Library:
         destination, value = self._pointer(call, 0, self._alg.nonzero(size)), call.arguments[1]
         self._memory.check(call.state, destination, size, 1, is_write=True)
         byte = self._run.world.codec.number_byte(self._alg.extract(value.lanes[0].value, 0, 8), value.lanes[0].poison)
-        align = argument_promise(call.instruction, 0).align
+        align = argument_value_attributes(call.instruction, 0).align
         self._memory.fill(call.state, destination, size, Contents((byte,), value.undefs), align)
         return self._destination(call)
 

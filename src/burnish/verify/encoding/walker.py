@@ -10,7 +10,7 @@ from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.types import PTR, VOID
 from burnish.ir.values import Value
 from burnish.semantics.effects import argument_attributes
-from burnish.semantics.value_attributes import attribute_promise
+from burnish.semantics.value_attributes import value_attributes_of
 from burnish.smt.solver import Term
 from burnish.verify.encoding.contracts import Contract
 from burnish.verify.encoding.instructions import Instructions
@@ -261,7 +261,7 @@ class _Walk:
         lasting = (key for key in state.alive if key in self._callers or self._run.locals[key].heap)
         state.alive = {key: state.alive[key] for key in lasting}
         if function.result_type is not VOID:
-            promise = attribute_promise(function.result_attributes)
+            promise = value_attributes_of(function.result_attributes)
             result = self._run.use(state, 0)
             result = self._walker.instructions.keep_promise(state, promise, function.result_type, result, "the result")
         if "noreturn" in function.attributes:

@@ -11,7 +11,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.ir.types import PointerType, Type
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import attribute_promise
+from burnish.semantics.value_attributes import value_attributes_of
 from burnish.smt.solver import Term
 from burnish.verify.encoding.allocations import Sites
 from burnish.verify.encoding.codec import Codec
@@ -162,7 +162,7 @@ class World:
     def _argument(self, index: int) -> Argument:
         parameter, alg = self.source.arguments[index], self.alg
         # Where the source's parameter must be well defined, no other case needs a look.
-        free = not attribute_promise(parameter.attributes).noundef and "byval" not in parameter.attributes
+        free = not value_attributes_of(parameter.attributes).noundef and "byval" not in parameter.attributes
         lanes, undef = [], []
         for place, type in enumerate(self.codec.lane_types(parameter.type)):
             is_undef = alg.truth((index, place) in (self.undef_lanes or ()))

@@ -8,7 +8,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import ArrayType, PointerType, StructType, Type, VectorType, member_types
 from burnish.ir.values import Poison, Value
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import misaligned, result_promise
+from burnish.semantics.value_attributes import misaligned, result_value_attributes
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.machine import Machine
 from burnish.verify.simulation.memory import Chunk, Copy, Fill, Memory, Place
@@ -97,7 +97,7 @@ class MemoryMachine(Machine):
             is_joined |= not (is_own and self.memories.was_just_stored(self.memory_of(pointer), place))
         loaded = self.reread(instruction, [tuple(cells)], tuple(cells)) if is_joined else tuple(cells)
         is_loose = self.side.looseness.may_load_undef(instruction)
-        return self.promised(result_promise(instruction), instruction.type, loaded, is_loose, is_input=True)
+        return self.promised(result_value_attributes(instruction), instruction.type, loaded, is_loose, is_input=True)
 
     def store(self, instruction: Instruction) -> None:
         value, pointer = instruction.operands

@@ -7,12 +7,12 @@ from burnish.errors import Unsupported
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
-from burnish.ir.model import Block, Function, Instruction, Mirror
+from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.types import VOID
 from burnish.ir.values import TRUE, Poison, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, library_name
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.value_attributes import NO_PROMISE, attribute_promise
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, value_attributes_of
 from burnish.verify.simulation.claims import promises_beyond, unjustified_claim
 from burnish.verify.unchecked import as_llvm_knows_it
 
@@ -73,7 +73,7 @@ def _obstacle(call: Instruction, callee: Function, callers: tuple[str, ...], siz
 
 def _promise(block: Block, value: Value, attributes: Attributes) -> Value:
     """A `select` of one value, whose detail keeps what the attributes of a parameter or a result promised of it."""
-    if attribute_promise(attributes) == NO_PROMISE:
+    if value_attributes_of(attributes) == NO_VALUE_ATTRIBUTES:
         return value
     identity = Instruction("select", value.type, [TRUE, value, value], detail=str(attributes))
     return block.insert(len(block.instructions) - 1, identity)
@@ -85,14 +85,14 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
     attributes = [argument_attributes(call, at) for at in range(len(call.arguments))]
     after = split_block(call)
     passed = (_promise(before, value, each) for value, each in zip(call.arguments, attributes, strict=True))
-    mirror = Mirror(dict(zip(callee.arguments, passed, strict=True)))
-    mirror.copy_blocks(callee.blocks, function)
-    before.terminator.targets = [mirror.block(callee.entry)]
+    value_map = ValueMap(dict(zip(callee.arguments, passed, strict=True)))
+    value_map.copy_blocks(callee.blocks, function)
+    before.terminator.targets = [value_map.block(callee.entry)]
     result = after.insert(0, Instruction("phi", call.type, [])) if call.type is not VOID else None
-    copies = [item for block in mirror.blocks.values() for item in block.instructions]
+    copies = [item for block in value_map.blocks.values() for item in block.instructions]
     for item in copies:
         item.flags -= set() if "tail" in call.flags else {"tail", "musttail"}
-        if item.opcode == "alloca" and item.block is mirror.block(callee.entry):
+        if item.opcode == "alloca" and item.block is value_map.block(callee.entry):
             item.block.instructions.remove(item)
             function.entry.insert(0, item)
         elif item.opcode == "ret":

@@ -15,7 +15,7 @@ from burnish.semantics.effects import ANYTHING, Effects, argument_attributes, ef
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
-from burnish.semantics.value_attributes import argument_promise, attribute_promise, result_promise
+from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import State
@@ -114,7 +114,7 @@ class CallMachine(MemoryMachine):
         if opcode == "freeze":
             return self.freeze(instruction)
         if opcode == "select" and instruction.detail:
-            value, promise = instruction.operands[1], attribute_promise(Attributes.parse(instruction.detail))
+            value, promise = instruction.operands[1], value_attributes_of(Attributes.parse(instruction.detail))
             return self.promised(promise, value.type, self.get(value), self.side.looseness.is_loose(value))
         if (cells := self.compute(instruction)) is None:
             raise Unsupported(f"the instruction {opcode} on {instruction.type}")
@@ -132,7 +132,7 @@ class CallMachine(MemoryMachine):
             self.side.tags.of(access),
         )
         cells = self.happen(Event(kind, access, self.state, list(map(self.get, access.operands)), ANYTHING))
-        return self.promised(result_promise(access), access.type, cells, is_input=True) if cells else cells
+        return self.promised(result_value_attributes(access), access.type, cells, is_input=True) if cells else cells
 
     def _call(self, call: Instruction) -> Cells:
         assert call.site is not None
@@ -145,7 +145,9 @@ class CallMachine(MemoryMachine):
         if name != "assume" and (call.site.bundles or any(value.type is METADATA for value in call.arguments)):
             raise Unsupported(f"the operand bundles or metadata of a call of {call.callee or 'a pointer'}")
         arguments = [
-            self.promised(argument_promise(call, at), value.type, self.get(value), self.side.looseness.is_loose(value))
+            self.promised(
+                argument_value_attributes(call, at), value.type, self.get(value), self.side.looseness.is_loose(value)
+            )
             for at, value in enumerate(call.arguments)
         ]
         if operation_of(call):
@@ -155,7 +157,9 @@ class CallMachine(MemoryMachine):
             cells = self.flagged(call, cells) if cells else cells
         if not cells or self.state.guard.never:
             return cells
-        return self.promised(result_promise(call), call.type, cells, self.side.looseness.is_loose(call), not name)
+        return self.promised(
+            result_value_attributes(call), call.type, cells, self.side.looseness.is_loose(call), not name
+        )
 
     def _special(self, call: Instruction, name: str | None, arguments: list[Cells]) -> Cells:
         if name in _IDENTITIES:
@@ -237,7 +241,7 @@ class CallMachine(MemoryMachine):
     def leave(self, instruction: Instruction) -> None:
         function, results = self.side.function, []
         for value in instruction.operands:
-            promise = attribute_promise(function.result_attributes)
+            promise = value_attributes_of(function.result_attributes)
             results.append(self.promised(promise, value.type, self.get(value), self.side.looseness.is_loose(value)))
             for argument in function.arguments:
                 if "returned" in argument.attributes:

@@ -14,7 +14,7 @@ from burnish.ir.tbaa import Tags
 from burnish.ir.types import FloatType, IntType, PointerType, Type
 from burnish.ir.values import Value
 from burnish.semantics.table import Lane, lane_types
-from burnish.semantics.value_attributes import attribute_promise
+from burnish.semantics.value_attributes import value_attributes_of
 from burnish.verify.simulation.comparisons import Terms
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.facts import Effort, Facts
@@ -117,7 +117,7 @@ class World:
         terms, argument = self.terms, self.source.function.arguments[index]
         if argument in self.source.frame.pointers:
             return (Lane(self.source.frame.pointers[argument], terms.false),)
-        is_sound = attribute_promise(argument.attributes).noundef
+        is_sound = value_attributes_of(argument.attributes).noundef
         is_sound |= not assumptions.poison_inputs and not assumptions.undef_inputs
         cells: list[Cell] = []
         for value, poison in self.unknown_cells(("argument", index), argument.type):

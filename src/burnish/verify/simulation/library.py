@@ -10,7 +10,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import I8, I32, IntType, PointerType
 from burnish.ir.values import ConstInt
 from burnish.semantics.effects import library_name
-from burnish.semantics.value_attributes import NO_PROMISE, result_promise
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, result_value_attributes
 from burnish.verify.simulation.accesses import MemoryMachine
 from burnish.verify.simulation.memory import Place
 from burnish.verify.simulation.nodes import Cells, Node
@@ -44,7 +44,7 @@ def known_name(call: Instruction) -> str | None:
     name = library_name(call)
     if name in _COMPARISONS and not _string_function(call):
         return None
-    if name != "bcmp" or replace(result_promise(call), noundef=False) != NO_PROMISE:
+    if name != "bcmp" or replace(result_value_attributes(call), noundef=False) != NO_VALUE_ATTRIBUTES:
         return name
     users = (item for item in call.block.function.instructions() if call in item.operands)
     return "memcmp" if all(map(_tests_for_zero, users)) else name

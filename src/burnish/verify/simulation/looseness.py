@@ -21,7 +21,7 @@ from burnish.ir.values import Aggregate, Undef, Value
 from burnish.semantics.effects import Access, argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.table import lane_types
-from burnish.semantics.value_attributes import argument_promise, attribute_promise, result_promise
+from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
 
 #: The origins are bits: this one, then one for each parameter, then one for each place that may be uninitialised.
 _CONSTANT = 1
@@ -34,7 +34,7 @@ class Looseness:
         self._tags = Tags(cfg.function.module.metadata)
         self._origins: dict[Value, int] = {}
         for index, argument in enumerate(arguments if undef_inputs else ()):
-            if not attribute_promise(argument.attributes).noundef and "byval" not in argument.attributes:
+            if not value_attributes_of(argument.attributes).noundef and "byval" not in argument.attributes:
                 self._origins[argument] = 2 << index
         self._instructions = instructions = [item for block in cfg.order for item in block.instructions]
         self._first_place = 2 << len(arguments)
@@ -94,7 +94,7 @@ class Looseness:
         elif instruction.opcode == "load":
             origins = self._memory if instruction.block in self._after_stores else 0
             origins |= self._unwritten.get(instruction, 0)
-            origins = 0 if origins and result_promise(instruction).noundef else origins
+            origins = 0 if origins and result_value_attributes(instruction).noundef else origins
         elif instruction.site and not intrinsic_name(instruction):
             origins = self._through_call(instruction)
         elif instruction.opcode != "freeze":
@@ -109,7 +109,7 @@ class Looseness:
             value
             for at, value in enumerate(call.arguments)
             if self.is_loose(value)
-            and not argument_promise(call, at).noundef
+            and not argument_value_attributes(call, at).noundef
             and ("returned" in argument_attributes(call, at) or effects_of(call).is_removable)
         ]
         return self._union(passed)

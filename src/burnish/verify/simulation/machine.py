@@ -12,7 +12,7 @@ from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison,
 from burnish.semantics.floating import fast_math
 from burnish.semantics.operations import apply, operands_of, operation_of
 from burnish.semantics.table import Lane, Operation
-from burnish.semantics.value_attributes import NO_PROMISE, Promise, attribute_promise
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes, value_attributes_of
 from burnish.verify.simulation.conditions import Cond
 from burnish.verify.simulation.context import Round, Side, Values
 from burnish.verify.simulation.memory import OBJECT_BITS, Place
@@ -67,7 +67,7 @@ class Machine(ABC):
         for argument, given, cells in parameters:
             is_loose = source.looseness.is_loose(given)
             self.values[argument] = self.promised(
-                attribute_promise(argument.attributes), argument.type, cells, is_loose
+                value_attributes_of(argument.attributes), argument.type, cells, is_loose
             )
 
     def get(self, value: Value) -> Cells:
@@ -221,10 +221,10 @@ class Machine(ABC):
         return tuple(fast_math(self.terms, instruction.flags, type, cell) for type, cell in typed)
 
     def promised(
-        self, promise: Promise, type: Type, cells: Cells, is_loose: bool = False, is_input: bool = False
+        self, promise: ValueAttributes, type: Type, cells: Cells, is_loose: bool = False, is_input: bool = False
     ) -> Cells:
         """A value under what its attributes or metadata promise."""
-        if promise == NO_PROMISE:
+        if promise == NO_VALUE_ATTRIBUTES:
             return cells
         kept = []
         for lane, (value, poison) in zip(self.world.lane_types(type), cells, strict=True):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, reduce
 
 from burnish.errors import Unsupported
-from burnish.ir.layout import Step
+from burnish.ir.layout import IndexStep
 from burnish.ir.module import Module
 from burnish.ir.types import ArrayType, OpaqueType, StructType, VectorType
 from burnish.ir.values import Aggregate, Constant, ConstExpr, ConstFloat, ConstInt, Symbol, Zero, members_of
@@ -182,7 +182,7 @@ class Objects:
 
         return self._terms.to_condition(self._terms.each(object, is_writable))
 
-    def element(self, flags: frozenset[str], base: Node, steps: Sequence[tuple[Step, Node]]) -> Cell:
+    def element(self, flags: frozenset[str], base: Node, steps: Sequence[tuple[IndexStep, Node]]) -> Cell:
         """`promises.element_address`, with fewer comparisons.
 
         No object wraps round or fills half of memory. So between two addresses inside one, no sum can overflow as a

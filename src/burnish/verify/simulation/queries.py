@@ -107,7 +107,7 @@ class Oracle:
         self._sifted: dict[tuple[frozenset[Cond], frozenset[Node]], dict[Cond, Answer]] = {}
 
     def check_time(self) -> None:
-        if self._deadline is not None and time.monotonic() > self._deadline:
+        if self._deadline is not None and time.process_time() > self._deadline:
             raise OutOfTime
 
     def check(self, conditions: Iterable[Cond], view: View, work: int | None) -> Answer:

@@ -34,8 +34,14 @@ from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.libc import heap, strings  # noqa: F401 - importing them fills the table of models
 from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.scenario import Behaviour, Data, Ending, Event, Reply, Scenario, Special, Visit
-from burnish.semantics.value_attributes import NO_PROMISE, Promise, argument_promise, attribute_promise, result_promise
+from burnish.semantics.scenario import Behaviour, CallOutcome, Data, Ending, ObservedCall, Scenario, Special, Visit
+from burnish.semantics.value_attributes import (
+    NO_VALUE_ATTRIBUTES,
+    ValueAttributes,
+    argument_value_attributes,
+    result_value_attributes,
+    value_attributes_of,
+)
 
 #: Is shown the values that exist on entry to a block, its phis among them.
 Observer = Callable[[Block, Mapping[Value, Data]], None]
@@ -79,7 +85,7 @@ class _Replay:
         #: The inputs of the running instruction, and the accesses that it has made.
         self._inputs: Sequence[Marked] = ()
         self._accesses: list[Access] = []
-        self._events: list[Event] = []
+        self._events: list[ObservedCall] = []
         self._steps: list[tuple[Instruction, Data]] = []
         machine.memory.watchers.append(self._watch)
         machine.on_free = lambda block: self._permissions.check_free(block, self._bases((block, 0), first=True))
@@ -108,7 +114,7 @@ class _Replay:
     def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None) -> Marked:
         frame = _Frame({}, extras, len(self._machine.stack))
         for parameter, argument in zip(function.arguments, arguments, strict=True):
-            promise = attribute_promise(parameter.attributes)
+            promise = value_attributes_of(parameter.attributes)
             argument = self._keep(promise, argument, parameter.type, f"the parameter {parameter!r}")
             copied = copied_type(self._machine, parameter.attributes)
             if copied and self._visit is not None:
@@ -178,8 +184,8 @@ class _Replay:
         if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):
             raise Undefined(f"{use} a value that is undef")
 
-    def _keep(self, promise: Promise, value: Marked, type: Type, subject: str) -> Marked:
-        if promise == NO_PROMISE:
+    def _keep(self, promise: ValueAttributes, value: Marked, type: Type, subject: str) -> Marked:
+        if promise == NO_VALUE_ATTRIBUTES:
             return value
         if promise.noundef:
             self._require_steady(value, f"{subject} is")
@@ -194,7 +200,7 @@ class _Replay:
             if "noreturn" in function.attributes:
                 raise Undefined("a noreturn function returns")
             if instruction.operands:
-                promise, value = attribute_promise(function.result_attributes), self._operand(frame, visit, 0)
+                promise, value = value_attributes_of(function.result_attributes), self._operand(frame, visit, 0)
                 frame.returned = self._keep(promise, value, function.result_type, "the result")
             return None
         if opcode == "unreachable":
@@ -235,7 +241,7 @@ class _Replay:
     def _kept_result(self, instruction: Instruction, value: Marked) -> Marked:
         if instruction.type is VOID or (instruction.opcode != "load" and instruction.site is None):
             return value
-        return self._keep(result_promise(instruction), value, instruction.type, "the result")
+        return self._keep(result_value_attributes(instruction), value, instruction.type, "the result")
 
     def _freeze(self, visit: Visit, value: Marked) -> Marked:
         instruction, chosen = visit.instruction, self._scenario.results.get(visit)
@@ -260,7 +266,7 @@ class _Replay:
     def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
         instruction, written = visit.instruction, self._machine.written()
         value = self._execute(instruction, inputs)
-        self._events.append(Event(visit, tuple(self._machine.give_out(each.datum) for each in inputs), written))
+        self._events.append(ObservedCall(visit, tuple(self._machine.give_out(each.datum) for each in inputs), written))
         reply = self._scenario.replies.get(visit)
         return self._kept_result(instruction, value if reply is None else self._answer(instruction, reply))
 
@@ -298,7 +304,7 @@ class _Replay:
         ]
         for index, argument in enumerate(call.arguments):
             inputs[index] = self._keep(
-                argument_promise(call, index), inputs[index], argument.type, f"argument {index + 1}"
+                argument_value_attributes(call, index), inputs[index], argument.type, f"argument {index + 1}"
             )
         if reply is not None:
             value = self._under_flags(call, self._outside_call(frame, visit, inputs, reply))
@@ -336,7 +342,7 @@ class _Replay:
             return marked(self._machine.take_in(chosen, call.type))
         return value
 
-    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[Marked], reply: Reply) -> Marked:
+    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[Marked], reply: CallOutcome) -> Marked:
         call, machine = visit.instruction, self._machine
         if call.callee is None and not isinstance(call.operands[0], Constant):
             target = self._operand(frame, visit, 0)
@@ -349,14 +355,14 @@ class _Replay:
                 self._inputs = [inputs[index]]
                 machine.memory.locate(inputs[index].datum, machine.layout.size(copied[0]))
         operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
-        self._events.append(Event(visit, operands, machine.written()))
+        self._events.append(ObservedCall(visit, operands, machine.written()))
         if not reply.returns:
             if _must_return(call_attributes(call)):
                 raise Undefined("a willreturn function does not return")
             raise Exit(0)
         return self._answer(call, reply)
 
-    def _answer(self, instruction: Instruction, reply: Reply) -> Marked:
+    def _answer(self, instruction: Instruction, reply: CallOutcome) -> Marked:
         machine, self._inputs = self._machine, ()
         for (key, offset), byte in reply.writes.items():
             block = machine.memory.blocks.get(key)

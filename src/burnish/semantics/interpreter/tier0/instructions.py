@@ -21,7 +21,7 @@ from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.templates import fast_function, has_fast_path
 from burnish.semantics.interpreter.tier1.promotion import is_scalar_variable, lifetime_marker, uninitialised_variable
 from burnish.semantics.operations import intrinsic_name, operation_of
-from burnish.semantics.value_attributes import NO_PROMISE, argument_promise, result_promise
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, argument_value_attributes, result_value_attributes
 
 Run = Callable[..., Datum]
 Step = tuple[Run, Sequence[Value]]
@@ -143,7 +143,7 @@ class Steps:
         return _bound(_write_variable, storer) if is_scalar_variable(store.operands[1]) else storer, store.operands
 
     def _with_kept_result(self, instruction: Instruction, run: Run) -> Run:
-        if instruction.type is VOID or (promise := result_promise(instruction)) is NO_PROMISE:
+        if instruction.type is VOID or (promise := result_value_attributes(instruction)) is NO_VALUE_ATTRIBUTES:
             return run
         keep = keeper(self._machine, promise, instruction.type, result_subject(instruction), instruction)
         return lambda *data: keep(run(*data))
@@ -173,7 +173,7 @@ class Steps:
         keepers = [
             (index, keeper(self._machine, promise, argument.type, argument_subject(call, index), call))
             for index, argument in enumerate(call.arguments)
-            if (promise := argument_promise(call, index)) is not NO_PROMISE
+            if (promise := argument_value_attributes(call, index)) is not NO_VALUE_ATTRIBUTES
         ]
 
         def kept(*data: Datum) -> Datum:

@@ -22,7 +22,7 @@ from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.tier0.instructions import Run, Steps, held
 from burnish.semantics.interpreter.tier1.compiler import SETJMP, UNREACHABLE, Resumption, switch_table
-from burnish.semantics.value_attributes import attribute_promise
+from burnish.semantics.value_attributes import value_attributes_of
 
 #: A function is hot after so many steps for each line of its text.
 STEPS_PER_LINE = 50
@@ -82,7 +82,7 @@ class SteppedFunction:
         self._copies = copied_arguments(self._machine, function)
         self._prepared: dict[Block, _Prepared] = {}
         self._switches: dict[Instruction, dict[int, Block]] = {}
-        promise, subject = attribute_promise(function.result_attributes), return_subject(function)
+        promise, subject = value_attributes_of(function.result_attributes), return_subject(function)
         self._result_keeper = partial(keeper, self._machine, promise, function.result_type, subject)
 
     def call(self, *arguments: Datum) -> Datum:

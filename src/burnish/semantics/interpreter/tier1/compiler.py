@@ -23,7 +23,7 @@ from burnish.ir.values import BlockAddress, ConstInt, Value
 from burnish.semantics.interpreter.attribute_checks import return_subject
 from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.tier1.instructions import Scope, Statements
-from burnish.semantics.value_attributes import attribute_promise
+from burnish.semantics.value_attributes import value_attributes_of
 
 #: Python's tokeniser allows 100 levels of indentation.
 _MAX_DEPTH = 60
@@ -180,7 +180,7 @@ class _Writer:
     def _return(self, ret: Instruction, depth: int, count: int) -> None:
         function, result = self._function, "None"
         if ret.operands:
-            promise, subject = attribute_promise(function.result_attributes), return_subject(function)
+            promise, subject = value_attributes_of(function.result_attributes), return_subject(function)
             result = self._statements.kept(
                 promise, self._statements.text(ret.operands[0]), function.result_type, subject, ret
             )

@@ -32,7 +32,12 @@ from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.templates import fast_path, has_fast_path
 from burnish.semantics.interpreter.tier1.promotion import lifetime_marker, uninitialised_variable
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
-from burnish.semantics.value_attributes import NO_PROMISE, Promise, argument_promise, result_promise
+from burnish.semantics.value_attributes import (
+    NO_VALUE_ATTRIBUTES,
+    ValueAttributes,
+    argument_value_attributes,
+    result_value_attributes,
+)
 
 
 class Scope(Protocol):
@@ -171,9 +176,9 @@ class Statements:
             return [f"if {unknown}[0] or ({datum}).__class__ is Indeterminate: {stored}", f"else: {data}[0] = {datum}"]
         return [stored]
 
-    def kept(self, promise: Promise, text: str, type: Type, subject: str, at: Instruction | None) -> str:
+    def kept(self, promise: ValueAttributes, text: str, type: Type, subject: str, at: Instruction | None) -> str:
         """An expression for the value `text` under a promise."""
-        if promise == NO_PROMISE or (promise == ONLY_NOUNDEF and text.isdigit()):
+        if promise == NO_VALUE_ATTRIBUTES or (promise == ONLY_NOUNDEF and text.isdigit()):
             return text
         kept = f"{self._scope.name(keeper(self._machine, promise, type, subject, at))}({text})"
         if promise == ONLY_NOUNDEF and not is_compound(type):
@@ -184,7 +189,7 @@ class Statements:
         if instruction.type is VOID:
             return []
         result, subject = self.text(instruction), result_subject(instruction)
-        kept = self.kept(result_promise(instruction), result, instruction.type, subject, instruction)
+        kept = self.kept(result_value_attributes(instruction), result, instruction.type, subject, instruction)
         return [] if kept == result else [f"{result} = {kept}"]
 
     def flagged(self, instruction: Instruction, text: str) -> str:
@@ -202,7 +207,9 @@ class Statements:
         intrinsic, operands = intrinsic_name(call), list(map(self.text, inputs(call)))
         for index, argument in enumerate(call.arguments):
             subject = argument_subject(call, index)
-            operands[index] = self.kept(argument_promise(call, index), operands[index], argument.type, subject, call)
+            operands[index] = self.kept(
+                argument_value_attributes(call, index), operands[index], argument.type, subject, call
+            )
         if intrinsic == "va_start":
             self.uses_stack = True
             return [self._general(call, [*operands, "extras"])]
