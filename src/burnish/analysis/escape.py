@@ -1,13 +1,14 @@
-"""Which pointers must be treated alike, and which are out of the module's hands.
+"""Escape analysis of a whole module, by unification: which pointers may share an object, and which ones escape.
 
 A set of pointers that is closed under `Link` and has no `Escape` holds every pointer through which its objects are
 written, and points to nothing else. All those writes are plain stores, `memcpy`, `memmove` and `memset`.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from burnish.analysis.capture import Users, captures, derived_from
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module, Variable
@@ -19,7 +20,6 @@ from burnish.semantics.operations import intrinsic_name
 
 #: A pointer, or a function, which stands for the pointers that it returns.
 Node = Value | Function
-Users = dict[Value, list[Instruction]]
 _Computed = Instruction | ConstExpr
 
 BLOCK_WRITES = frozenset(["memcpy", "memmove", "memset"])
@@ -50,14 +50,14 @@ class Escape:
 
 
 @dataclass(frozen=True, slots=True)
-class BlindRead:
+class ExternalRead:
     """Code elsewhere reads through the pointer, and keeps nothing."""
 
     pointer: Node
     call: Instruction
 
 
-Fact = Link | Escape | BlindRead
+Fact = Link | Escape | ExternalRead
 
 
 def base_of(pointer: Value) -> Value:
@@ -125,11 +125,11 @@ class EscapeAnalysis:
             if function.name in self._handled:
                 yield from self._instruction_facts(instruction, users)
             else:
-                yield from _leaks(instruction.operands, f"'{function.name}' uses it and is not hardened")
+                yield from _escapes(instruction.operands, f"'{function.name}' uses it and is not hardened")
 
     def _instruction_facts(self, instruction: Instruction, users: Users) -> Iterator[Fact]:
         opcode, operands, function = instruction.opcode, instruction.operands, instruction.block.function
-        if instruction.type is PTR and opcode in ("getelementptr", "phi", "select", "freeze"):
+        if instruction.type is PTR and derived_from(instruction):
             for operand in operands:
                 yield from _link(instruction, operand)
             return
@@ -139,8 +139,9 @@ class EscapeAnalysis:
         if instruction.type is PTR and not _is_static_slot(instruction):
             yield Escape(instruction, "it shares a pointer with memory of unknown origin or size")
         if opcode in ("load", "store") and not instruction.flags:
-            yield from _leaks(operands[:-1], "its address is stored in memory")
-            yield from _leaks(_hidden(operands[-1]), "its address is converted")
+            stored = [operand for operand in operands if captures(instruction, operand)]
+            yield from _escapes(stored, "its address is stored in memory")
+            yield from _escapes(_hidden(operands[-1]), "its address is converted")
         elif opcode == "ret" and function.name in self._closed and function.result_type is PTR:
             yield from _link(function, operands[0])
         elif opcode == "icmp" or (opcode == "ptrtoint" and _is_only_compared(instruction, users)):
@@ -148,20 +149,24 @@ class EscapeAnalysis:
         elif _is_distance(instruction):
             # Added to either address, it gives the other.
             first, second = (address.operands[0] for address in operands if isinstance(address, _Computed))
-            yield from _leaks(operands, "its address is converted")
+            yield from _escapes(operands, "its address is converted")
             yield from _link(base_of(first), second)
         else:
             is_access = opcode in ("load", "store", "atomicrmw", "cmpxchg")
-            yield from _leaks(operands, "it is volatile or atomic" if is_access else f"its address goes to '{opcode}'")
+            yield from _escapes(
+                operands, "it is volatile or atomic" if is_access else f"its address goes to '{opcode}'"
+            )
 
     def _call_facts(self, call: Instruction) -> Iterator[Fact]:
         assert call.site is not None
         if intrinsic_name(call) in _INERT:
             return
         if is_block_write(call):
-            yield from _leaks([v for argument in call.arguments for v in _hidden(argument)], "its address is converted")
+            yield from _escapes(
+                [v for argument in call.arguments for v in _hidden(argument)], "its address is converted"
+            )
             if intrinsic_name(call) != "memset":
-                yield BlindRead(base_of(call.arguments[1]), call)
+                yield ExternalRead(base_of(call.arguments[1]), call)
             return
         callee = self._module.functions[call.callee] if call.callee in self._closed and call.callee else None
         reason = f"its address is passed to {f'{call.callee!r}' if call.callee else 'code that is not known'}"
@@ -170,14 +175,14 @@ class EscapeAnalysis:
         for index, argument in enumerate(call.arguments):
             attributes = argument_attributes(call, index) if argument.type is PTR else {}
             if argument.type is not PTR:
-                yield from _leaks([argument], reason)
+                yield from _escapes([argument], reason)
             elif callee and index < len(callee.arguments) and "byval" not in attributes:
                 yield from _link(callee.arguments[index], argument)
-            elif "byval" in attributes or ("readonly" in attributes and attributes.get("captures") == "none"):
-                yield BlindRead(base_of(argument), call)
+            elif "byval" in attributes or ("readonly" in attributes and not captures(call, argument)):
+                yield ExternalRead(base_of(argument), call)
             else:
-                yield from _leaks([argument], reason)
-        yield from _leaks(call.operands[1 + len(call.arguments) :], reason)
+                yield from _escapes([argument], reason)
+        yield from _escapes(call.operands[1 + len(call.arguments) :], reason)
 
 
 def _is_static_slot(instruction: Instruction) -> bool:
@@ -191,7 +196,7 @@ def _link(node: Node, operand: Value) -> Iterator[Fact]:
         yield Link(node, base)
         if isinstance(base, Constant) and not isinstance(base, Symbol):
             yield Escape(base, "it shares a pointer with a fixed address")
-    yield from _leaks(_hidden(operand), "its address is converted")
+    yield from _escapes(_hidden(operand), "its address is converted")
 
 
 def _hidden(value: Value) -> list[Value]:
@@ -202,12 +207,12 @@ def _hidden(value: Value) -> list[Value]:
     return list(value.members) if isinstance(value, Aggregate) else []
 
 
-def _leaks(values: list[Value], reason: str) -> Iterator[Escape]:
+def _escapes(values: list[Value], reason: str) -> Iterator[Escape]:
     for value in values:
         if value.type is PTR:
             yield Escape(base_of(value), reason)
         if isinstance(value, ConstExpr | Aggregate):
-            yield from _leaks(_hidden(value), reason)
+            yield from _escapes(_hidden(value), reason)
 
 
 def _assembly(module: Module) -> Iterator[str]:
@@ -223,16 +228,16 @@ def _taken_addresses(function: Function, is_handled: bool) -> set[str]:
     for instruction in function.instructions():
         callee = function.module.functions.get(instruction.callee or "")
         is_direct = is_handled and callee and instruction.site and instruction.site.signature is callee.signature
-        for leak in _leaks(instruction.operands[1 if is_direct else 0 :], ""):
-            if isinstance(leak.pointer, Symbol):
-                names.add(leak.pointer.name)
+        for escape in _escapes(instruction.operands[1 if is_direct else 0 :], ""):
+            if isinstance(escape.pointer, Symbol):
+                names.add(escape.pointer.name)
     return names
 
 
 def _is_only_compared(address: Instruction, users: Users) -> bool:
     """Whether an address, as an integer, ends in comparisons or in its distance from another."""
 
-    def consequences(value: Instruction) -> list[Instruction]:
+    def consequences(value: Instruction) -> Sequence[Instruction]:
         return [] if value.opcode == "icmp" or _is_distance(value) else users.get(value, [])
 
     return all(value.opcode in _ARITHMETIC for value in reachable(users.get(address, []), consequences))

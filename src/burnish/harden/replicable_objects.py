@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from burnish.analysis.escape import BlindRead, Escape, EscapeAnalysis, Link, Node, base_of
+from burnish.analysis.escape import Escape, EscapeAnalysis, ExternalRead, Link, Node, base_of
 from burnish.checker.replicated_memory import Layout, ReplicatedMemory
 from burnish.errors import Position
 from burnish.findings import Remark
@@ -87,7 +87,7 @@ def _groups(module: Module, handled: frozenset[str], whole_program: bool) -> Ite
                 neighbours[second].append(first)
             case Escape(pointer, reason):
                 leaks.setdefault(pointer, reason)
-            case BlindRead(pointer, call):
+            case ExternalRead(pointer, call):
                 readers[pointer].append(call)
     objects: dict[Node, _Object] = {each.pointer: each for each in _objects(module, handled)}
     seen: set[Node] = set()
