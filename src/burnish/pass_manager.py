@@ -1,6 +1,6 @@
 """The pass manager: a pass proposes, the checker decides, and only what is proved reaches the module."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from burnish.checker.witness import Rejected, Step, check
@@ -34,10 +34,11 @@ Place = Block | Instruction
 
 @dataclass(frozen=True)
 class Revision:
-    """The steps of a proposal, with the way from the places of the old function to those of the new."""
+    """The steps of a proposal, with the value maps that lead from the old function to the new."""
 
     steps: Sequence[Step]
-    value_maps: Sequence[ValueMap]
+    #: In order. A pass that has noted no places needs none.
+    value_maps: Sequence[ValueMap] = ()
     #: In the new function: blocks in which there is nothing more to try.
     settled: Sequence[Block] = ()
 
@@ -60,16 +61,18 @@ class TrackedFunction:
         self._noted.append(dict.fromkeys(places))
         return self._noted[-1]
 
-    def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Iterator[Proposal]:
+    def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Generator[Proposal, None, bool]:
+        """Use with `yield from`. If the revision is accepted, move to the new function and give True."""
         yield Proposal(revision.steps, remarks)
         if self.context.latest(self.function) is self.function:
-            return
+            return False
         self.function = self.context.latest(self.function)
         present = {*self.function.blocks, *self.function.instructions()}
         for places in self._noted:
             moved = [place for place in map(revision.follow, places) if place in present]
             places.clear()
             places.update(dict.fromkeys([*moved, *revision.settled]))
+        return True
 
 
 #: A pass never changes the function that it is given. It yields proposals, and remarks on what it left alone.

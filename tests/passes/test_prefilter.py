@@ -28,18 +28,18 @@ void plain(int x) { if (x) g(x); }
 
 
 @pytest.mark.parametrize("names", ["-fdiscard-value-names", "-fno-discard-value-names"])
-def test_signs_agree_with_the_parsed_function(names):
+def test_prefilters_agree_with_the_parsed_function(names):
     functions = parse_module(c_to_ir(SOURCE, "-O2", "-g", "-fno-slp-vectorize", names)).functions
     options = Options()
     for function in (each for each in functions.values() if each.is_definition):
         cfg = CFG(function)
         for text in (function.text, FunctionPrinter(function).function()):
             assert prefilter.cycle(text, options) or not cfg.retreating_edges
-            assert prefilter.lever(text, options) or not specialisation_candidates(cfg)
+            assert prefilter.specialisable(text, options) or not specialisation_candidates(cfg)
             assert prefilter.bit_loop(text, options) or not driver.wanted(function, options)
     assert driver.wanted(functions["counts"], options)
     assert not any(
-        sign(functions["plain"].text, options) for sign in (prefilter.bit_loop, prefilter.lever, prefilter.rule)
+        sign(functions["plain"].text, options) for sign in (prefilter.bit_loop, prefilter.specialisable, prefilter.rule)
     )
 
 

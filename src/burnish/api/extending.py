@@ -52,18 +52,18 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
     """The pass that shows `rule` each integer operation, by name and operands, and proposes what it gives instead."""
 
     def run(function: Function, context: Context) -> Iterator[Proposal]:
-        trail = TrackedFunction(function, context)
-        pending = trail.note(item for item in function.instructions() if view_of(item))
+        tracked = TrackedFunction(function, context)
+        pending = tracked.note(item for item in function.instructions() if view_of(item))
         while pending:
             root = pending.popitem()[0]
             assert isinstance(root, Instruction)
             lifter = Lifter({root})
             old = lifter.lift(root)
             if isinstance(old, Apply) and (new := rule(old.name, old.operands)):
-                step = rewrite(trail.function, [Change(root, new, lifter.values, frozenset([root]))])
+                step = rewrite(tracked.function, [Change(root, new, lifter.values, frozenset([root]))])
                 assert isinstance(step.witness, Rewrite)
                 remark = _remark(root, getattr(rule, "__name__", "rule"))
-                yield from trail.propose(Revision([step], [step.witness.value_map]), [remark])
+                yield from tracked.propose(Revision([step], [step.witness.value_map]), [remark])
 
     return run
 

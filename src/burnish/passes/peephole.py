@@ -19,7 +19,7 @@ from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, Instruction
-from burnish.pass_manager import Context, Proposal
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.rules.loading import built_in_rules, load_rules
 from burnish.rules.matching import Match, Matcher
 from burnish.semantics.expressions import folded
@@ -35,13 +35,11 @@ _MAX_ROUNDS = 8
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     matcher = _matcher(context.options.rules_files)
+    tracked = TrackedFunction(function, context)
     for _ in range(_MAX_ROUNDS):
-        if not (proposal := _propose(function, list(matcher.matches(function)))):
+        found = _apply_matches(tracked.function, list(matcher.matches(tracked.function)))
+        if not found or not (yield from tracked.propose(*found)):
             return
-        yield proposal
-        if context.latest(function) is function:
-            return
-        function = context.latest(function)
 
 
 @cache
@@ -49,7 +47,7 @@ def _matcher(files: tuple[Path, ...]) -> Matcher:
     return Matcher([*(rule for file in files for rule in load_rules(file)), *built_in_rules()])
 
 
-def _propose(function: Function, matches: Sequence[Match]) -> Proposal | None:
+def _apply_matches(function: Function, matches: Sequence[Match]) -> tuple[Revision, list[Remark]] | None:
     if not matches:
         return None
     from burnish.rules.uses import Uses
@@ -65,7 +63,7 @@ def _propose(function: Function, matches: Sequence[Match]) -> Proposal | None:
     from burnish.rules.rewriting import independent, rewrite
 
     changes = independent(change for _, change in found.values())
-    return Proposal([rewrite(function, changes)], [_remark(found[change.root][0]) for change in changes])
+    return Revision([rewrite(function, changes)]), [_remark(found[change.root][0]) for change in changes]
 
 
 def _change(match: Match, uses: Uses, model: CostModel) -> Change | None:

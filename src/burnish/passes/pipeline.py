@@ -3,7 +3,7 @@
     front end ─ FRONT_END ─ LLVM simplifies ─┬─ LLVM vectorises and unrolls ─┬─ LATE ─ LOCAL ─ FINAL ─ code generation
                                              └─ EARLY ───────────────────────┘
 
-An entry names a module, which is imported only if the entry is enabled and some function shows its sign,
+An entry names a module, which is imported only if the entry is enabled and some function gets through its prefilter,
 and which defines:
 
     FRONT_END, FINAL    run(module, options) -> Iterable[Remark], which edits the module in place
@@ -45,8 +45,8 @@ class Entry:
     enabled: Callable[[Options], bool] = optimises
     #: A C file of `runtime/` that is linked into the module, after all stages, when the entry is enabled.
     runtime: str | None = None
-    #: For a pass on functions, what their text must show.
-    sign: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
+    #: For a pass on functions, a test of their text, from `prefilter`.
+    may_apply: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
     #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
     gains_much: bool = field(default=False, kw_only=True)
 
@@ -67,20 +67,27 @@ FRONT_END: list[Entry] = [
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = [
-    Entry("closed-forms", "burnish.passes.closed_forms.driver", sign=prefilter.bit_loop, gains_much=True),
-    Entry("specialise", "burnish.passes.speculation.specialisation", optimises_for_speed, sign=prefilter.lever),
-    Entry("separate", "burnish.passes.speculation.alias_versioning", optimises_for_speed, sign=prefilter.cycle),
-    Entry("recompute", "burnish.passes.speculation.memoise_expressions", optimises_for_speed, sign=prefilter.cycle),
+    Entry("closed-forms", "burnish.passes.closed_forms.driver", may_apply=prefilter.bit_loop, gains_much=True),
+    Entry(
+        "specialise",
+        "burnish.passes.speculation.specialisation",
+        optimises_for_speed,
+        may_apply=prefilter.specialisable,
+    ),
+    Entry("separate", "burnish.passes.speculation.alias_versioning", optimises_for_speed, may_apply=prefilter.cycle),
+    Entry(
+        "recompute", "burnish.passes.speculation.memoise_expressions", optimises_for_speed, may_apply=prefilter.cycle
+    ),
 ]
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
-    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, sign=prefilter.cycle, gains_much=True),
+    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, may_apply=prefilter.cycle, gains_much=True),
 ]
 
 #: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.
 LOCAL: list[Entry] = [
-    Entry("peephole", "burnish.passes.peephole", sign=prefilter.rule),
+    Entry("peephole", "burnish.passes.peephole", may_apply=prefilter.rule),
     Entry("superopt", "burnish.passes.superopt", lambda options: optimises(options) and bool(options.superopt_seconds)),
 ]
 
@@ -116,7 +123,7 @@ def may_have_work(text: str, options: Options) -> bool:
         return True
     entries = selected([*EARLY, *LATE, *LOCAL], options)
     functions = (match[0] for match in re.finditer(r"\ndefine .*?\n}", text, re.DOTALL))
-    return any(entry.sign(function, options) for function in functions for entry in entries)
+    return any(entry.may_apply(function, options) for function in functions for entry in entries)
 
 
 def read_ir(path: Path) -> str:

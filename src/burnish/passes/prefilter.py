@@ -1,6 +1,6 @@
-"""What a function's text must show for a pass to have work. None of these tests may miss a case.
+"""Text prefilters that skip a pass without parsing the function. None of them may miss a case.
 
-They take a fiftieth of the time of parsing, and a pass is imported only once some function shows its sign.
+They take a fiftieth of the time of parsing, and a pass is imported only once some function gets through its prefilter.
 """
 
 import re
@@ -15,7 +15,7 @@ LEAST_PICKS = 7
 _NEW_BLOCK = re.compile(r"\n(?=[^ \n])")
 _TARGET = re.compile(r"label %([^\s,\]]+)")
 _PICKED = r' = (?:and|lshr|shl|ashr) [^%\n]*%("[^"]*"|[^,]+), [^%]'
-_LEVERS = ("div ", "rem ", "@llvm.mem", "@memcmp", "@bcmp")
+_WORTH_SPECIALISING = ("div ", "rem ", "@llvm.mem", "@memcmp", "@bcmp")
 _INDIRECT_CALL = r'%(?:[-\w$.]++|"[^"]*")\('
 #: What a built-in rule matches has all the opcodes of one of these groups. An overflow test's half may be any sum.
 _PATTERNS = (
@@ -52,9 +52,9 @@ def bit_loop(text: str, options: Options) -> bool:
     return any(picks >= LEAST_PICKS for picks in Counter(re.findall(_PICKED, text)).values())
 
 
-def lever(text: str, options: Options) -> bool:
+def specialisable(text: str, options: Options) -> bool:
     """A loop, a division, a call with a size or an indirect call."""
-    if cycle(text, options) or any(word in text for word in _LEVERS):
+    if cycle(text, options) or any(word in text for word in _WORTH_SPECIALISING):
         return True
     return re.search(_INDIRECT_CALL, text) is not None
 

@@ -121,7 +121,7 @@ class Pipeline:
     def _wants(self, entry: Entry, function: Function, stage: Sequence[Entry]) -> bool:
         if not entry.gains_much and self._is_huge(function):
             return False
-        if function.text is not None and not entry.sign(function.text, self.options):
+        if function.text is not None and not entry.may_apply(function.text, self.options):
             return False
         return stage is not EARLY or bool(entry.load().wanted(function, self.options))
 

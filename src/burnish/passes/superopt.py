@@ -15,7 +15,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.pass_manager import Context, Proposal
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.rules.printer import print_expression
 from burnish.rules.rewriting import Change, carried_over, independent, rewrite
 from burnish.rules.saving import add_rules
@@ -82,12 +82,11 @@ def improve(
     for fragment in sorted(fragments, key=lambda each: (-cfg.rank[each.root.block], -cfg.index[each.root])):
         if (result := results.get(fragment.problem)) and result.discovery:
             pending[fragment.change(result.discovery.replacement)] = _remark(fragment, result)
+    tracked = TrackedFunction(function, context)
     while pending:
         changes = independent(pending)
-        step = rewrite(function, changes, _CHECKER_WORK)
-        yield Proposal([step], [pending.pop(change) for change in changes])
-        if context.latest(function) is step.target:
-            function = step.target
+        step = rewrite(tracked.function, changes, _CHECKER_WORK)
+        if (yield from tracked.propose(Revision([step]), [pending.pop(change) for change in changes])):
             pending = {new: pending[old] for old, new in carried_over(pending, step).items()}
 
 

@@ -22,11 +22,11 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     from burnish.passes.chunks.profitability import METHODS, Scene, next_change
 
     limit = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
-    trail = TrackedFunction(function, context)
-    tried = {name: trail.note() for name in METHODS}
-    while change := (yield from next_change(Scene(CFG.of(trail.function), context), tried)):
-        yield from trail.propose(change.revision, change.remarks)
-        if instruction_count(trail.function.blocks) > limit:
+    tracked = TrackedFunction(function, context)
+    tried = {name: tracked.note() for name in METHODS}
+    while change := (yield from next_change(Scene(CFG.of(tracked.function), context), tried)):
+        yield from tracked.propose(change.revision, change.remarks)
+        if instruction_count(tracked.function.blocks) > limit:
             return
 
 

@@ -26,16 +26,16 @@ def wanted(function: Function, options: Options) -> bool:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    trail, cfg = TrackedFunction(function, context), CFG.of(function)
-    pending = trail.note(_suspects(cfg))
+    tracked, cfg = TrackedFunction(function, context), CFG.of(function)
+    pending = tracked.note(_suspects(cfg))
     while pending:
         # The search and its proof are loaded only for the few functions that have such code.
         from burnish.passes.closed_forms.rewrite import propose
 
-        cfg = cfg if cfg.function is trail.function else CFG(trail.function)
+        cfg = cfg if cfg.function is tracked.function else CFG(tracked.function)
         if found := propose(cfg, pending.popitem()[0]):
             revision, remark = found
-            yield from trail.propose(revision, [remark])
+            yield from tracked.propose(revision, [remark])
 
 
 def _suspects(cfg: CFG) -> list[Place]:

@@ -25,11 +25,11 @@ def play(
 ) -> Iterator[Proposal | Remark]:
     if entry_count(function) == 0:
         return
-    trail = TrackedFunction(function, context)
-    closed = trail.note()
+    tracked = TrackedFunction(function, context)
+    closed = tracked.note()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
-        for offer in offers(Likelihood(CFG.of(trail.function), context.options)):
+        for offer in offers(Likelihood(CFG.of(tracked.function), context.options)):
             if closed.keys().isdisjoint(offer.blocks):
                 if offer.remark.applied:
                     break
@@ -37,5 +37,5 @@ def play(
         else:
             break
         closed.update(dict.fromkeys(offer.blocks))
-        yield from trail.propose(offer.make(), [offer.remark])
+        yield from tracked.propose(offer.make(), [offer.remark])
     yield from declined.values()
