@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from burnish.verify import batch
+from burnish.verify.frontend import batch
 from tests.support.cli import BURNISH, burnish
 from tests.support.compile import write
 from tests.verify.judging import pair

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from burnish.inputs import Unit
-from burnish.verify import pipeline
+from burnish.verify.frontend import pipeline
 from burnish.verify.simulation.prover import simulate
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Verdict

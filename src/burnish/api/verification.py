@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from burnish.errors import InputError
 from burnish.inputs import Sources, find_units
-from burnish.verify.batch import verify_files
-from burnish.verify.pairs import find_files
+from burnish.verify.frontend.batch import verify_files
+from burnish.verify.frontend.pairs import find_files
 from burnish.verify.verdict import Assumptions, Verification
 from burnish.workers import Resources
 
@@ -36,7 +36,7 @@ def verify_pipeline(
     resources: Resources = Resources(),
 ) -> Iterator[Verification]:
     """For each function of each C file, the verdict on every pass of LLVM's pipeline that changes it."""
-    from burnish.verify import pipeline
+    from burnish.verify.frontend import pipeline
 
     for unit in find_units(sources):
         yield from pipeline.verify_pipeline(unit, level, assumptions or Assumptions(), resources, functions)

@@ -3,17 +3,14 @@
 import re
 from functools import cache, cached_property, lru_cache, partial
 
+from burnish.ir.fingerprint import definition_text, fingerprint, loop_properties, symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.values import Aggregate, ConstExpr, Symbol
-from burnish.verify.encoding.symbols import symbols_in
 
-#: A string is matched too, and kept, so that nothing in it is taken for a comment.
-_DEBUG = re.compile(r'("[^"\n]*")|,? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*', re.MULTILINE)
 _ALIAS = re.compile(r'[^"]*\b(alias|ifunc) ')
 _REPLACEABLE = frozenset(["weak", "linkonce"])
-_REFERENCE = re.compile(r'%?"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 
 @lru_cache(maxsize=1)
@@ -21,10 +18,10 @@ class _Comparison:
     """Of two modules, by name. All pairs of their functions share it, since each may reach most of the program."""
 
     def __init__(self, before: Module, after: Module) -> None:
-        self.symbols_of = cache(lambda module, name: symbols_in(_text(module, name)))
+        self.symbols_of = cache(lambda module, name: symbols_in(definition_text(module, name)))
         self.symbols = partial(self.symbols_of, before)
-        self.differs = cache(lambda name: meaning(before, name) != meaning(after, name))
-        self.loops_differ = cache(lambda name: _loop_notes(before, name) != _loop_notes(after, name))
+        self.differs = cache(lambda name: fingerprint(before, name) != fingerprint(after, name))
+        self.loops_differ = cache(lambda name: loop_properties(before, name) != loop_properties(after, name))
 
 
 class Callees:
@@ -138,49 +135,6 @@ def _addresses_taken(function: Function) -> set[str]:
     return taken
 
 
-def involves_static(module: Module, name: str) -> bool:
-    """Whether a function is local to its module, or leads to a function or variable that is."""
-    names = reachable([name], lambda name: symbols_in(_text(module, name)))
-    return any(owner.is_local for each in names if (owner := module.functions.get(each) or module.variables.get(each)))
-
-
-def _text(module: Module, name: str) -> str:
-    owner = module.functions.get(name) or module.variables.get(name)
-    return _DEBUG.sub(r"\1", owner.text or str(id(owner))) if owner else ""
-
-
 def _machine(module: Module) -> list[str]:
     """The target, the data layout and the module's own assembly."""
     return [line for line in module.preamble if line.startswith(("target ", "module asm "))]
-
-
-def _loop_notes(module: Module, name: str) -> list[tuple[int, str]]:
-    """What `meaning` leaves out along with the loops' positions, such as their promises to end, and where."""
-    function, metadata = module.functions.get(name), module.metadata
-    notes = []
-    for index, instruction in enumerate(function.instructions() if function and function.is_definition else ()):
-        node = instruction.metadata.get("llvm.loop")
-        for item in metadata[node].items if node else ():
-            if item != node and "!DILocation(" not in metadata.definitions.get(item, ""):
-                notes.append((index, written_out(module, item)))
-    return notes
-
-
-def meaning(module: Module, name: str) -> str:
-    """The text of a definition, with all that it refers to by number, and its named types, written out."""
-    return written_out(module, _text(module, name))
-
-
-def written_out(module: Module, text: str) -> str:
-    seen: dict[str, int] = {}
-
-    def expand(match: re.Match[str]) -> str:
-        word = match[0]
-        tables = (module.attribute_groups, module.type_definitions, module.metadata.definitions)
-        body = next((table[word] for table in tables if word in table), None)
-        if body is None or word in seen:
-            return word if body is None else f"<{seen[word]}>"
-        seen[word] = len(seen)
-        return f"<{_REFERENCE.sub(expand, body)}>"
-
-    return _REFERENCE.sub(expand, text)

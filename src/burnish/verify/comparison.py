@@ -6,6 +6,7 @@ The comparison is made afresh on concrete behaviours, so it also guards against 
 from dataclasses import dataclass
 from itertools import zip_longest
 
+from burnish.ir.fingerprint import symbols_in
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR, Type
 from burnish.semantics.interpreter.replay.stepper import replay
@@ -26,7 +27,6 @@ from burnish.verify.encoding.known_functions import is_known_to_compilers, is_li
 from burnish.verify.encoding.memory import Reach
 from burnish.verify.encoding.pointers import FIRST_LOCAL
 from burnish.verify.encoding.run import Call, Run, Step
-from burnish.verify.encoding.symbols import symbols_in
 from burnish.verify.encoding.world import World
 from burnish.verify.refinement import Refinement, added_promise
 from burnish.verify.scenarios import Model

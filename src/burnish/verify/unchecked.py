@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
+from burnish.ir.fingerprint import expanded
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Function, Instruction
@@ -19,7 +20,7 @@ from burnish.ir.types import FunctionType
 from burnish.semantics.effects import call_attributes, library_name, memory_permissions
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.operations import intrinsic_name, operation_of
-from burnish.verify.callees import Callees, written_out
+from burnish.verify.callees import Callees
 from burnish.verify.encoding.contracts import WHOLE, ParameterContract
 from burnish.verify.encoding.library import is_modelled
 from burnish.verify.encoding.numbers import library_operation
@@ -208,7 +209,7 @@ def _of_function(function: Function) -> set[_Statement]:
     kinds = function.metadata.keys() - _ANYWHERE
     statements |= {_Statement("function", f"!{kind}") for kind in kinds}
     if code := _CODE_IN_HEADER.search(function.suffix):
-        statements.add(_Statement("function", written_out(function.module, code[0])))
+        statements.add(_Statement("function", expanded(function.module, code[0])))
     return statements
 
 
@@ -227,7 +228,7 @@ def _of_call(call: Instruction) -> set[_Statement]:
         call
     ) == "experimental.noalias.scope.decl"
     for kind in call.metadata.keys() - _CHECKED_METADATA["call"] - (_OF_ACCESSES if is_access else frozenset()):
-        texts.append(f"!{kind} {written_out(module, call.metadata[kind])}" if kind == "tbaa" else f"!{kind}")
+        texts.append(f"!{kind} {expanded(module, call.metadata[kind])}" if kind == "tbaa" else f"!{kind}")
     return statements | {_Statement("function", text) for text in texts}
 
 

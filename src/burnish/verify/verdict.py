@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from burnish.errors import InputError, Unsupported
@@ -30,6 +31,8 @@ class Assumptions:
     from_c: bool = False
     #: A store may change the type of memory, as in C. To LLVM any two accesses of unlike types are apart.
     stores_retype: bool = False
+    #: The folder to which each query to the solver is written, if any.
+    query_log: Path | None = None
 
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:

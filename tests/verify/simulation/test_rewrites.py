@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 from burnish.toolchain.clang import clang_command
-from burnish.verify import pipeline
+from burnish.verify.frontend import pipeline
 from tests.support.cli import burnish
 from tests.support.compile import write
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,10 +9,10 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from burnish.errors import Unsupported
+from burnish.ir.fingerprint import symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Definition, Module, Variable
-from burnish.ir.names import unquote
 from burnish.ir.types import OpaqueType
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol, Undef, Zero, members_of
 from burnish.semantics.value_attributes import misaligned
@@ -28,8 +27,6 @@ if TYPE_CHECKING:
 _LARGEST_TABLE = 4096
 #: A pointer from outside is known to see the contents of a constant up to this size.
 _SMALL_CONSTANT = 8
-#: A string is matched too, so that nothing in it is taken for the start of a name.
-SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
 _REPLACEABLE = ("weak", "linkonce", "common", "externally_initialized")
 
 
@@ -242,10 +239,6 @@ def differ_within(modules: list[Module], name: str) -> bool:
         return True
     related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
     return any(len(initializers(each)) > 1 or len(sharers(each)) > 1 for each in related)
-
-
-def symbols_in(text: str) -> list[str]:
-    return [unquote(token) for token in SYMBOL.findall(text) if token]
 
 
 def _is_replaceable(definition: Definition) -> bool:

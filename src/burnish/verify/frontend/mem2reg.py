@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from burnish.analysis.induction import split_offset
 from burnish.inputs import Form, Unit, read_text
+from burnish.ir.fingerprint import symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
@@ -18,7 +19,6 @@ from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.toolchain.llvm import promote_to_ssa
-from burnish.verify.encoding.symbols import symbols_in
 
 _UNWRITTEN, _PIN = "@burnish.unwritten", "@burnish.pin"
 _DECLARATIONS = f"\n{_UNWRITTEN} = external global i8\ndeclare void {_PIN}(ptr)\n"

@@ -10,9 +10,9 @@ from burnish.files import read_bytes
 from burnish.inputs import SUFFIXES, Form, Sources, Unit, find_units, read_text
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.verify import unpaired
-from burnish.verify.promotion import Promoted
-from burnish.verify.statics import reconciled
+from burnish.verify.frontend import interface
+from burnish.verify.frontend.mem2reg import Promoted
+from burnish.verify.frontend.statics import reconciled
 
 
 @dataclass(frozen=True)
@@ -150,8 +150,8 @@ def read_pairs(files: Files, names: Sequence[str] = ()) -> Pairing:
         raise InputError(f"nothing to compare: {files.target.path} defines no function of it", Position(str(path)))
     pairs = [texts.pair(name, name) for name in defined if name in shared]
     missing = [(name, "it is not defined in both files") for name in dict.fromkeys(names) if name not in shared]
-    reasons = dict(missing if names else unpaired.uncalled_changes(before, after))
-    notes = [] if names else list(unpaired.notes(before, after, (path, files.target.path)))
+    reasons = dict(missing if names else interface.uncalled_changes(before, after))
+    notes = [] if names else list(interface.notes(before, after, (path, files.target.path)))
     undecided = {replace(pairs[0], source_name=name, target_name=name): reason for name, reason in reasons.items()}
     return Pairing([pair for pair in pairs if pair.source_name not in reasons], notes, undecided)
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from burnish.ir.fingerprint import fingerprint, symbols_in
 from burnish.ir.module import Module
-from burnish.verify.callees import meaning
-from burnish.verify.encoding.symbols import symbols_in
 
 _LISTS = {"llvm.global_ctors": "before main", "llvm.global_dtors": "at exit"}
 
@@ -25,7 +24,7 @@ def notes(before: Module, after: Module, paths: tuple[Path, Path]) -> Iterator[s
 def uncalled_changes(before: Module, after: Module) -> Iterator[tuple[str, str]]:
     """Each function that runs without being called, and no longer in the same place in that order; with the reason."""
     for name, when in _LISTS.items():
-        old, new = (meaning(module, name) for module in (before, after))
+        old, new = (fingerprint(module, name) for module in (before, after))
         ours, theirs = symbols_in(old), symbols_in(new)
         differing = sorted(set(ours) ^ set(theirs)) or ours
         for function in differing if old != new else ():

@@ -9,7 +9,7 @@ from burnish.errors import InputError, Position, Unsupported
 from burnish.findings import Severity
 from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
-from burnish.verify.pairs import Files, Pair, Pairing, read_pairs
+from burnish.verify.frontend.pairs import Files, Pair, Pairing, read_pairs
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
 from burnish.workers import Crashed, Done, Outcome, Resources, TimedOut, map_items
@@ -86,7 +86,7 @@ def _equivalence(forward: Judgement, backward: Judgement) -> Judgement:
 def _test(pair: Pair, source: Function, judgement: Judgement) -> str | Unsupported | None:
     if not judgement.scenario or not pair.target_path or {pair.path.suffix, pair.target_path.suffix} != {".c"}:
         return None
-    from burnish.verify.testcase import failing_test
+    from burnish.verify.frontend.reproducer import failing_test
 
     try:
         return failing_test(source, judgement.scenario, pair.path, pair.target_path)

@@ -7,14 +7,13 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from burnish.ir.fingerprint import SYMBOL, fingerprint, symbols_in
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import quote, unquote
 from burnish.ir.parser import parse_module
 from burnish.ir.values import Constant, ConstExpr, Symbol, Value
-from burnish.verify.callees import meaning
-from burnish.verify.encoding.symbols import SYMBOL, symbols_in
 
 #: As the attribute `section` leaves it, or `#pragma clang section`.
 _SECTION = re.compile(r', section "|"\w+-section"=')
@@ -57,7 +56,7 @@ def _lost(module: Module, other: Module) -> dict[_Role, list[str]]:
     for name in (*_statics(module), *functions):
         if name not in other.variables and name not in other.functions:
             users = (each.name for each in module.definitions() if _mentions(each.text or "", name))
-            definition = _with_names(meaning(module, name), {name: "itself"})
+            definition = _with_names(fingerprint(module, name), {name: "itself"})
             lost.setdefault(_Role(definition, frozenset(other.functions.keys() & users)), []).append(name)
     return lost
 
@@ -86,7 +85,7 @@ def _is_never_written(module: Module, name: str) -> bool:
     if variable.definition.kind == "constant":
         return True
     # The linker may give other code a way into a section.
-    if _SECTION.search(meaning(module, name)):
+    if _SECTION.search(fingerprint(module, name)):
         return False
     if any(_mentions(each.text, name) for each in module.variables.values()):
         return False

@@ -14,11 +14,11 @@ from typing import NamedTuple
 from burnish.errors import InputError, Position
 from burnish.findings import Severity
 from burnish.inputs import MEMORY, Unit, read_text
+from burnish.ir.fingerprint import fingerprint, involves_static
 from burnish.ir.parser import parse_module
 from burnish.toolchain.clang import clang_command, named_target
-from burnish.verify.batch import verification_of, verify_pair
-from burnish.verify.callees import involves_static, meaning
-from burnish.verify.pairs import Pair
+from burnish.verify.frontend.batch import verification_of, verify_pair
+from burnish.verify.frontend.pairs import Pair
 from burnish.verify.verdict import Assumptions, Verdict, Verification
 from burnish.workers import Resources, map_items
 
@@ -125,7 +125,7 @@ def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[_Step]:
             for name in (name for name in defined if name in before.functions):
                 is_in_scope = name == own or own not in defined
                 is_suspect = is_in_scope or before.functions[name].text != module.functions[name].text
-                if is_suspect and meaning(before, name) != meaning(module, name):
+                if is_suspect and fingerprint(before, name) != fingerprint(module, name):
                     knows_more = dump.scope == "[module]" and involves_static(before, name)
                     yield _Step(
                         dump.name if is_in_scope else _UNANNOUNCED,
