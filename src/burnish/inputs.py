@@ -1,4 +1,4 @@
-"""The one place where the files that users name become IR.
+"""Loads the files that users name (C, LLVM IR, bitcode, a compilation database) as IR modules.
 
 `Sources` says what the user named and a `Form` what the caller needs. `load` gives a module for each file and
 `load_linked` one for all. To load in workers, send them the `Unit`s of `find_units`, or the text of `read_text`.
@@ -9,7 +9,7 @@ import re
 import subprocess
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import accumulate
 from pathlib import Path
 
@@ -18,7 +18,9 @@ from burnish.files import read_bytes
 from burnish.ir.graph import postorder
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
+from burnish.toolchain.bundle import host_triple
 from burnish.toolchain.clang import clang_command, named_target
+from burnish.toolchain.compile_commands import CompileCommand, read_compile_commands
 from burnish.workers import Resources, map_items
 
 SUFFIXES = (".c", ".ll", ".bc")
@@ -51,9 +53,28 @@ class Unit:
 
     path: Path
     cflags: Sequence[str] = ()
-    #: Where the project's build compiles it, and with what flags, if a database says so.
-    directory: Path | None = None
-    build_flags: Sequence[str] = ()
+    #: How the project's build compiles it, if a database says so.
+    build: CompileCommand | None = None
+
+    @property
+    def directory(self) -> Path | None:
+        """Where clang must run for the flags to have their meaning."""
+        return self.build.directory if self.build else None
+
+    @cached_property
+    def build_flags(self) -> Sequence[str]:
+        """The flags from the database. Clang's driver is run to find them."""
+        return self.build.flags() if self.build else ()
+
+    def clang_command(self) -> list[str]:
+        """Clang for the file's target, with the database's flags and then the user's. It names no input or action."""
+        flags = [*self.build_flags, *self.cflags]
+        target = named_target(flags)
+        width = next((flag for flag in reversed(flags) if flag in ("-m32", "-m64")), None)
+        if width == "-m32" and (triple := target or host_triple()).startswith("x86_64-") and "-linux" in triple:
+            # Few machines have the C library's 32-bit headers. Other libraries' headers serve both widths.
+            return [*clang_command(triple.replace("x86_64", "i686")), *flags, "-idirafter", "/usr/include"]
+        return [*clang_command(target), *flags]
 
     @property
     def operand(self) -> str:
@@ -77,6 +98,11 @@ class Form:
     library_inlines: bool = False
     #: Whether, after promotion, LLVM notes on each function what memory it touches.
     summaries: bool = False
+    #: Whether unoptimised C keeps the `-O` level of the user's flags, with the macros that come with it. No LLVM pass
+    #: runs even so. It replaces `library_inlines`.
+    users_level: bool = False
+    #: Further flags for clang, which come after all others.
+    flags: tuple[str, ...] = ()
 
 
 #: For analyses that speak of source variables.
@@ -130,16 +156,13 @@ def find_units(sources: Sources) -> list[Unit]:
         if not named:
             raise InputError("no input files")
         return [Unit(path, sources.cflags) for path in named.values()]
-
-    from burnish.toolchain.compile_commands import read_compile_commands
-
     commands = read_compile_commands(Path(sources.database))
     if not named and not commands:
         raise InputError("the compilation database lists no C file", Position(str(sources.database)))
     units = []
     for real, path in (named or {real: real for real in commands}).items():
         if command := commands.get(real):
-            units.append(Unit(command.file, sources.cflags, command.directory, command.flags))
+            units.append(Unit(command.file, sources.cflags, command))
         elif path.suffix == ".c" and path.exists():
             raise InputError(f"the compilation database {sources.database} does not list it", Position(str(path)))
         else:
@@ -234,21 +257,15 @@ def _named_type_depths(text: str) -> Iterable[int]:
     return depths.values()
 
 
-_UNKNOWN_FLAG = re.compile(r"error: unknown argument:? '([^']+)'")
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(\d+)|[^:\n]+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
 def known_flags(unit: Unit) -> list[str]:
-    """A database often comes from a build with GCC, whose own tuning flags clang does not know."""
-    complaints = _run_clang(unit, [*unit.build_flags, "-###"], Form()).stderr if unit.build_flags else ""
-    foreign = set(_UNKNOWN_FLAG.findall(complaints))
-    return [flag for flag in unit.build_flags if flag not in foreign]
+    return list(unit.build_flags)
 
 
 def _compile(unit: Unit, form: Form) -> str:
-    result = _run_clang(unit, unit.build_flags, form)
-    if _UNKNOWN_FLAG.search(result.stderr):
-        result = _run_clang(unit, known_flags(unit), form)
+    result = _run_clang(unit, form)
     if result.returncode != 0:
         raise _clang_error(result.stderr, unit)
     if not result.stdout.startswith("; ModuleID"):
@@ -257,9 +274,8 @@ def _compile(unit: Unit, form: Form) -> str:
     return result.stdout.replace(', directory: "."', ', directory: ""')
 
 
-def _run_clang(unit: Unit, build_flags: Sequence[str], form: Form) -> subprocess.CompletedProcess[str]:
-    flags = [*build_flags, *unit.cflags]
-    command = [*clang_command(named_target(flags)), *flags, *_form_flags(form)]
+def _run_clang(unit: Unit, form: Form) -> subprocess.CompletedProcess[str]:
+    command = [*unit.clang_command(), *_form_flags(form), *form.flags]
     if unit.directory is None:
         command.append("-fdebug-compilation-dir=.")
     command += ["-w", "-fno-color-diagnostics", "-fno-crash-diagnostics", "-S", "-emit-llvm", "-o", "-"]
@@ -280,10 +296,13 @@ def _run_clang(unit: Unit, build_flags: Sequence[str], form: Form) -> subprocess
 def _form_flags(form: Form) -> list[str]:
     if form.level is not None:
         return [f"-O{form.level}", "-gline-tables-only", "-fno-discard-value-names"]
-    # At -O1 the front end writes TBAA and no `optnone`. The macros keep the C library's inline versions away.
-    flags = ["-O1", "-Xclang", "-disable-llvm-passes", "-U_FORTIFY_SOURCE"]
-    if not form.library_inlines:
-        flags += ["-U__OPTIMIZE__", "-D__NO_INLINE__"]
+    flags = ["-Xclang", "-disable-llvm-passes"]
+    if form.users_level:
+        flags += ["-Xclang", "-disable-O0-optnone"]
+    else:
+        # At -O1 the front end writes TBAA and no `optnone`. The macros keep the C library's inline versions away.
+        flags += ["-O1", "-U_FORTIFY_SOURCE"]
+        flags += [] if form.library_inlines else ["-U__OPTIMIZE__", "-D__NO_INLINE__"]
     if not form.lifetimes:
         flags += ["-Xclang", "-disable-lifetime-markers"]
     return [*flags, "-g", "-Xclang", "-fexperimental-assignment-tracking=disabled", "-fno-discard-value-names"]

@@ -173,7 +173,7 @@ def _check_policy(path: Path) -> None:
 
 def _check_database(path: Path) -> None:
     for command in read_compile_commands(path).values():
-        assert "\0" not in "".join(command.flags)
+        assert "\0" not in "".join(command.words)
 
 
 def _text(content: str) -> Callable[[Path], object]:

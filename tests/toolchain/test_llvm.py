@@ -42,6 +42,13 @@ def test_invalid_ir_is_placed_even_when_it_has_debug_information():
     assert "Only PHI nodes may reference their own value" in error.cause
 
 
+@pytest.mark.parametrize("version", ["", '!llvm.module.flags = !{!1}\n!1 = !{i32 2, !"Debug Info Version", i32 3}'])
+def test_invalid_debug_information_is_dropped_as_opt_drops_it(version, capfd):
+    text = DOUBLE.replace(") {", ") !dbg !0 {") + '!0 = distinct !DISubprogram(name: "double")\n' + version
+    assert DOUBLE in llvm.canonicalise(text)
+    assert capfd.readouterr().err == ""
+
+
 def test_bytes_in_strings_are_kept_whatever_their_encoding():
     text = llvm.canonicalise(b'; caf\xe9\n@s = constant [3 x i8] c"\xe9\xc3\xa9"\n')
     assert 'c"\\E9\\C3\\A9"' in text

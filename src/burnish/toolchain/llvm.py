@@ -4,8 +4,10 @@ LLVM ends the process on many kinds of bad input, so every call here runs in a f
 """
 
 import codecs
+import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -16,6 +18,9 @@ from burnish.workers import Crashed, isolate
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SYNTAX_ERROR = re.compile(r"^<string>:(\d+):(\d+): error: (.*)", re.MULTILINE)
 _OPTNONE = re.compile(r"^(attributes #\d+ = \{[^\"\n]*?) optnone\b", re.MULTILINE)
+#: The function attributes from which a target machine chooses a subtarget. `_HIDDEN` marks one as no such attribute.
+_SUBTARGET = r'"(target-cpu|target-features|tune-cpu)%s"="'
+_HIDDEN = ".hidden"
 
 #: Corrupt bitcode can ask for any amount of memory. Sound input takes far less than this many times its size.
 _READER_MEMORY_FACTOR = 200
@@ -26,13 +31,28 @@ class LlvmError(Exception):
     """LLVM refused a module, or died on it."""
 
 
+class _InvalidModule(Exception):
+    """The verifier refused a user's module."""
+
+    def __init__(self, error: InputError) -> None:
+        super().__init__(error)
+        self.error = error
+
+
 def canonicalise(content: str | bytes, file: str = "<input>") -> str:
     """A user's IR text or bitcode, checked, upgraded and printed in LLVM's one canonical form."""
     data = content.encode("utf-8", "surrogateescape") if isinstance(content, str) else content
+    read, memory = partial(_read, data, file), _READER_BASE_MEMORY + _READER_MEMORY_FACTOR * len(data)
     try:
-        return _guarded(lambda: _read(data, file), memory=_READER_BASE_MEMORY + _READER_MEMORY_FACTOR * len(data))
+        return _guarded(read, memory)
     except LlvmError as error:
         raise InputError(f"LLVM cannot read this file: {_first_line(str(error))}", Position(file)) from None
+    except _InvalidModule as invalid:
+        # As in `opt`, a module whose only error is in its debug information is read without that.
+        try:
+            return _guarded(read, memory, strips_bad_debug_info=True)
+        except (LlvmError, _InvalidModule):
+            raise invalid.error from None
 
 
 def is_bitcode(data: bytes) -> bool:
@@ -62,15 +82,16 @@ def promote_to_ssa(text: str, infer_attributes: bool = False) -> str:
     """
 
     def promoted() -> str:
-        module = parse(_OPTNONE.sub(r"\1", text))
+        # These passes ask nothing of the target. So the host's machine serves a module for any, even one that
+        # llvmlite lacks, if it does not see the module's CPU.
+        module = parse(re.sub(_SUBTARGET % "", rf'"\1{_HIDDEN}"="', _OPTNONE.sub(r"\1", text)))
         passes = llvm.create_new_module_pass_manager()
         passes.add_sroa_pass()
         if infer_attributes:
             passes.add_post_order_function_attributes_pass()
-        # SROA asks nothing of the target, so the host's serves a module for any.
         machine = target_machine(llvm.get_process_triple())
         passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(0)))
-        return _print(module)
+        return re.sub(_SUBTARGET % re.escape(_HIDDEN), r'"\1"="', _print(module))
 
     return _guarded(promoted)
 
@@ -138,10 +159,12 @@ def target_machine(triple: str, cpu: str = "", features: str = "", level: int = 
     return llvm.Target.from_triple(triple).create_target_machine(cpu, features, level, codemodel=model, jit=jit)
 
 
-def _guarded(work: Callable[[], str], memory: int | None = None) -> str:
+def _guarded(work: Callable[[], str], memory: int | None = None, strips_bad_debug_info: bool = False) -> str:
     def in_child() -> str:
-        # Otherwise the reader verifies a module that has debug information, and aborts if it is invalid.
-        llvm.set_option("burnish", "-disable-auto-upgrade-debug-info")
+        # To strip, the reader runs the verifier, prints its complaints, and aborts if the code itself is invalid.
+        llvm.set_option("burnish", f"-disable-auto-upgrade-debug-info={int(not strips_bad_debug_info)}")
+        if strips_bad_debug_info:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
         try:
             return work()
         except RuntimeError as error:
@@ -165,7 +188,7 @@ def _read(data: bytes, file: str) -> str:
     try:
         module.verify()
     except RuntimeError as error:
-        raise _invalid(str(error), text, file) from None
+        raise _InvalidModule(_invalid(str(error), text, file)) from None
     return _print(module)
 
 
@@ -178,7 +201,7 @@ def _as_ascii(data: bytes, file: str) -> str:
 
 
 def _invalid(complaint: str, text: str, file: str) -> InputError:
-    """The verifier quotes the instruction at fault but gives no position, so look for it in the text."""
+    """The verifier quotes the invalid instruction but gives no position, so look for it in the text."""
     cause, *quoted = (line.strip() for line in complaint.splitlines())
     position = Position(file)
     if not quoted:
