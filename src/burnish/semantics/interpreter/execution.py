@@ -16,10 +16,10 @@ from burnish.ir.types import DOUBLE, FLOAT, IntType, Type
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Datum, Origin, Unusable
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
+from burnish.semantics.interpreter.libc import host
+from burnish.semantics.interpreter.libc.streams import Console
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.program import Program, Tracer
-from burnish.semantics.libc import host
-from burnish.semantics.libc.streams import Console
 
 #: About what a native stack of 8 MiB holds of small frames.
 MAX_DEPTH = 200_000

@@ -14,6 +14,11 @@ from burnish.ir.values import Aggregate, InlineAsm, Value
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
+from burnish.semantics.interpreter.libc import options
+from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
+from burnish.semantics.interpreter.libc.jumps import Landings, LongJump
+from burnish.semantics.interpreter.libc.process import Process
+from burnish.semantics.interpreter.libc.streams import Console, Streams
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.tier0.instructions import Run, Steps, require_empty_assembly
@@ -21,11 +26,6 @@ from burnish.semantics.interpreter.tier0.stepper import SteppedFunction, running
 from burnish.semantics.interpreter.tier1.compiler import Resumption, compile_function
 from burnish.semantics.interpreter.tier1.promotion import promotable
 from burnish.semantics.interpreter.varargs import Extras
-from burnish.semantics.libc import options, registry  # noqa: F401 - importing it fills the table of models
-from burnish.semantics.libc.calls import MODELS, Library, bind
-from burnish.semantics.libc.jumps import Landings, LongJump
-from burnish.semantics.libc.process import Process
-from burnish.semantics.libc.streams import Console, Streams
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.python_codegen import HELPERS
 

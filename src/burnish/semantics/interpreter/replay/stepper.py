@@ -16,6 +16,7 @@ from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
+from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.linking import called_function, copied_type
 from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.replay.machine import ScriptedMachine
@@ -31,8 +32,6 @@ from burnish.semantics.interpreter.replay.shadow import (
     settled,
 )
 from burnish.semantics.interpreter.varargs import Extras
-from burnish.semantics.libc import heap, strings  # noqa: F401 - importing them fills the table of models
-from burnish.semantics.libc.calls import MODELS, Library, bind
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.scenario import Behaviour, CallOutcome, Data, Ending, ObservedCall, Scenario, Special, Visit
 from burnish.semantics.value_attributes import (

@@ -10,8 +10,8 @@ from burnish.errors import Unsupported
 from burnish.ir.types import I32, PTR, IntType
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Pointer
-from burnish.semantics.libc.calls import Call, Floating, Library, Signed, model, moved
-from burnish.semantics.libc.process import Process, lasting_string, set_errno
+from burnish.semantics.interpreter.libc.calls import Call, Floating, Library, Signed, model, moved
+from burnish.semantics.interpreter.libc.process import Process, lasting_string, set_errno
 
 #: A `struct tm` has so many `int`s, and then the offset from UTC and the zone's name.
 _TM_INTEGERS = 9

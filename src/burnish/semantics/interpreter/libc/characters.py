@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from burnish.semantics.interpreter.data import Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined
-from burnish.semantics.libc.calls import Call, Library, Signed, model, moved
-from burnish.semantics.libc.process import lasting_string
+from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model, moved
+from burnish.semantics.interpreter.libc.process import lasting_string
 
 _GRAPHIC = string.digits + string.ascii_letters + string.punctuation
 #: In the order of their bits in the table.

@@ -13,8 +13,8 @@ from typing import Any
 
 from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, FLOAT, FP128, X86_FP80, FloatType, IntType, StructType, Type, literal_struct
-from burnish.semantics.libc.calls import Call
-from burnish.semantics.libc.process import set_errno
+from burnish.semantics.interpreter.libc.calls import Call
+from burnish.semantics.interpreter.libc.process import set_errno
 
 #: What compilers call to multiply and divide complex numbers.
 COMPILER_SUPPORT = ("__muldc3", "__divdc3")

@@ -8,12 +8,12 @@ from burnish.ir.types import DOUBLE, I32, I64, PTR, IntType
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
-from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Arguments, Call, Signed, model
-from burnish.semantics.libc.descriptors import described
-from burnish.semantics.libc.process import error_text
-from burnish.semantics.libc.streams import EOF, standard, stream_at
-from burnish.semantics.libc.strings import duplicate
+from burnish.semantics.interpreter.libc import host
+from burnish.semantics.interpreter.libc.calls import Arguments, Call, Signed, model
+from burnish.semantics.interpreter.libc.descriptors import described
+from burnish.semantics.interpreter.libc.process import error_text
+from burnish.semantics.interpreter.libc.streams import EOF, standard, stream_at
+from burnish.semantics.interpreter.libc.strings import duplicate
 
 _CONVERSION = re.compile(
     rb"%(?P<flags>[-+ #0']*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>hh|ll|[hljztLq]?)(?P<letter>.?)",

@@ -5,8 +5,8 @@ import ctypes
 from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, FLOAT, I32, Type
 from burnish.semantics.interpreter.data import Datum, Pointer
-from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Arguments, Call, Floating, Signed, model
+from burnish.semantics.interpreter.libc import host
+from burnish.semantics.interpreter.libc.calls import Arguments, Call, Floating, Signed, model
 
 _UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
 _UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]

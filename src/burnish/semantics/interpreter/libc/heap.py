@@ -4,8 +4,8 @@ import errno
 
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, describe, history
+from burnish.semantics.interpreter.libc.calls import Call, model
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
-from burnish.semantics.libc.calls import Call, model
 
 _ALIGNMENT = 16
 

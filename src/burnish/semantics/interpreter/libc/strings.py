@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
-from burnish.semantics.libc.calls import Call, Library, model, moved
-from burnish.semantics.libc.heap import malloc
+from burnish.semantics.interpreter.libc.calls import Call, Library, model, moved
+from burnish.semantics.interpreter.libc.heap import malloc
 
 #: A search that has its answer checks at least so many bytes of a string, but not all of a long one. To do that would
 #: make a pass of `strtok` or `strchr` over a large text quadratic.

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from burnish.ir.types import I32, PTR
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
+from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model, moved
+from burnish.semantics.interpreter.libc.streams import standard, stream_at
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.libc.calls import Call, Library, Signed, model, moved
-from burnish.semantics.libc.streams import standard, stream_at
 
 _END = -1
 _UNKNOWN = ord("?")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import Allocation, Datum, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined
-from burnish.semantics.libc.calls import Call, Library, model
+from burnish.semantics.interpreter.libc.calls import Call, Library, model
 
 
 class LongJump(Exception):

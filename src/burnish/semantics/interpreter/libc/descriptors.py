@@ -11,9 +11,9 @@ from itertools import count
 from burnish.errors import Unsupported
 from burnish.ir.types import I32
 from burnish.semantics.interpreter.data import NULL, Pointer
-from burnish.semantics.libc.calls import Arguments, Call, Library, Signed, model
-from burnish.semantics.libc.process import set_errno
-from burnish.semantics.libc.streams import Stream, Streams, fseek, ftell, opened, read_into, stream_at
+from burnish.semantics.interpreter.libc.calls import Arguments, Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.process import set_errno
+from burnish.semantics.interpreter.libc.streams import Stream, Streams, fseek, ftell, opened, read_into, stream_at
 
 _MODES = {os.O_RDONLY: "rb", os.O_WRONLY: "wb", os.O_RDWR: "r+b"}
 _PLACEHOLDER = b"XXXXXX"

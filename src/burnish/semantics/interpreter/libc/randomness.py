@@ -5,7 +5,7 @@ from collections import deque
 
 from burnish.ir.types import I32
 from burnish.semantics.interpreter.data import Pointer
-from burnish.semantics.libc.calls import Call, Floating, Library, Signed, model
+from burnish.semantics.interpreter.libc.calls import Call, Floating, Library, Signed, model
 
 
 class _Generator:

@@ -10,7 +10,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
 from burnish.semantics.interpreter.exceptions import Exit
-from burnish.semantics.libc.calls import Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
 
 #: What a shell reports for a process that SIGABRT has ended.
 _ABORTED = 134

@@ -3,7 +3,7 @@
 import pytest
 
 from burnish.errors import InputError
-from burnish.semantics.libc.calls import Call
+from burnish.semantics.interpreter.libc.calls import Call
 from tests.support.running import assert_runs_as_native, interpret
 
 NAMES = ["assert", "ctype", "errno", "fcntl", "math", "stdarg", "stdio", "stdlib", "string", "time", "unistd"]

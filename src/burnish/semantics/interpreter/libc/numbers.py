@@ -8,9 +8,9 @@ from burnish.ir.types import DOUBLE, I32, I64, PTR, FunctionType, IntType, Type
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Datum, Indeterminate, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use
-from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Call, Floating, Signed, model, moved
-from burnish.semantics.libc.process import Process
+from burnish.semantics.interpreter.libc import host
+from burnish.semantics.interpreter.libc.calls import Call, Floating, Signed, model, moved
+from burnish.semantics.interpreter.libc.process import Process
 from burnish.semantics.table import Operation
 
 _INTEGER_READERS = ("strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax")

@@ -13,9 +13,9 @@ from typing import IO, TypeVar
 from burnish.ir.types import I64, PTR, IntType
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, history
-from burnish.semantics.libc.calls import Call, Library, Signed, model
-from burnish.semantics.libc.heap import realloc
-from burnish.semantics.libc.process import error_text, set_errno
+from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.heap import realloc
+from burnish.semantics.interpreter.libc.process import error_text, set_errno
 
 EOF = -1
 R = TypeVar("R")

@@ -8,10 +8,10 @@ import sys
 from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, FLOAT, I64, PTR, Type
 from burnish.semantics.interpreter.data import Pointer
-from burnish.semantics.libc import host
-from burnish.semantics.libc.calls import Arguments, Call, model
-from burnish.semantics.libc.printing import integer_type
-from burnish.semantics.libc.streams import EOF, Stream, standard, stream_at
+from burnish.semantics.interpreter.libc import host
+from burnish.semantics.interpreter.libc.calls import Arguments, Call, model
+from burnish.semantics.interpreter.libc.printing import integer_type
+from burnish.semantics.interpreter.libc.streams import EOF, Stream, standard, stream_at
 
 _DIRECTIVE = re.compile(
     rb"%(?P<skip>\*?)(?P<width>\d*)(?P<length>hh|ll|[hljztLq]?)(?P<letter>\[\^?\]?[^\]]*\]|.?)|\s+|.", re.DOTALL
