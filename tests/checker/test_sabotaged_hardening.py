@@ -6,10 +6,11 @@ import pytest
 
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, check
+from burnish.harden.concurrency import Concurrency
 from burnish.harden.plan import Plan
 from burnish.harden.policy import CORRECT, DETECT
 from burnish.harden.recovery import Support
-from burnish.harden.replicable_objects import cover
+from burnish.harden.replicable_objects import replicate_objects
 from burnish.harden.replicate import replicate
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Instruction
@@ -56,8 +57,8 @@ class Hardened:
     def __init__(self, policy):
         module = ir_to_module(SOURCE)
         self.source = module.functions["subject"]
-        self.mirrors, _ = cover(module, frozenset(["subject"]), False, policy.copies)
-        self.step = replicate(self.source, Plan(policy), Support(module), self.mirrors)
+        self.replicas, _ = replicate_objects(module, frozenset(["subject"]), False, policy.copies, Concurrency())
+        self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, Concurrency())
         self.target = self.step.target
 
     def named(self, name):
@@ -143,7 +144,7 @@ def load_is_repeated_after_a_store(h):
 
 
 @sabotage
-def load_reads_beside_its_mirror(h):
+def load_reads_beside_its_replica(h):
     address = h.named("old")[1].operands[0]
     address.operands[1] = const_int(address.operands[1].type, 4)
 
@@ -236,9 +237,9 @@ def store_is_added(h):
 
 
 @sabotage
-def mirror_is_not_written(h):
-    mirrored = [store for store in h.all("store") if store.operands[0] is h.named("mixed")[0]][1]
-    mirrored.block.instructions.remove(mirrored)
+def replica_is_not_written(h):
+    second = [store for store in h.all("store") if store.operands[0] is h.named("mixed")[0]][1]
+    second.block.instructions.remove(second)
 
 
 @sabotage
@@ -280,20 +281,37 @@ def test_a_vote_must_give_back_the_original():
 
 
 def test_memory_that_others_can_write_may_not_be_replicated():
-    layout = Hardened(DETECT).mirrors.layout
+    layout = Hardened(DETECT).replicas.layout
     with pytest.raises(Rejected, match="other files"):
         ReplicatedMemory(2, replace(layout, strides={**layout.strides, layout.module.variables["open"].symbol: 4}))
 
 
 def test_a_pointer_must_keep_the_stride_of_its_object():
-    layout = Hardened(DETECT).mirrors.layout
+    layout = Hardened(DETECT).replicas.layout
     strides = {node: stride for node, stride in layout.strides.items() if getattr(node, "name", "") != "cell"}
     with pytest.raises(Rejected, match="stride"):
         ReplicatedMemory(2, replace(layout, strides=strides))
 
 
+def test_the_copies_of_a_global_must_not_overlap():
+    layout = Hardened(DETECT).replicas.layout
+    larger = Variable(layout.module, "table", "internal global [9 x i32] zeroinitializer, align 4")
+    with pytest.raises(Rejected, match="overlap"):
+        ReplicatedMemory(2, replace(layout, originals={"table": larger}))
+
+
+@pytest.mark.parametrize("opcode", ["load", "store"])
+def test_an_access_must_be_as_aligned_in_each_copy(opcode):
+    hardened = Hardened(DETECT)
+    for access in [*hardened.source.instructions(), *hardened.target.instructions()]:
+        if access.opcode == opcode:
+            access.align = 64
+    with pytest.raises(Rejected, match="misaligned"):
+        hardened.check()
+
+
 def test_the_copies_of_a_global_must_start_with_its_value():
-    layout = Hardened(DETECT).mirrors.layout
+    layout = Hardened(DETECT).replicas.layout
     other = Variable(layout.module, "table", "internal global [8 x i32] [" + ", ".join(["i32 1"] * 8) + "], align 4")
     with pytest.raises(Rejected, match="another value"):
         ReplicatedMemory(2, replace(layout, originals={"table": other}))

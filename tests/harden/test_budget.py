@@ -10,12 +10,12 @@ from scipy.optimize import minimize
 
 from burnish import api
 from burnish.errors import InputError
-from burnish.harden.allocation import Problem, allocate, geometric_program
+from burnish.harden.allocation import AllocationProblem, allocate, geometric_program
 from burnish.harden.budget import BudgetRemark
 from burnish.harden.policy import Staged
 from burnish.harden.rates import Rates
 from burnish.harden.sharing import deferrable
-from burnish.harden.staged_voter import staged_behaviour
+from burnish.harden.staged_voter import staged_statistics
 from tests.support.compile import ir_to_module, write
 
 #: Runs the voter under every pattern of faults in its first runs, and weighs the outcomes.
@@ -43,7 +43,7 @@ def test_the_emitted_voter_fails_exactly_as_often_as_predicted(faulty, m, n):
     source = "int subject(int a, int b) { return a * b; }"
     run = faulty(source, api.Hardening(f"staged({m},{n})"), ENUMERATOR, lambda item: item.opcode == "mul")
     for p in (0.2, 1e-9):
-        behaviour = staged_behaviour(Staged(m, n), np.array([p]))
+        behaviour = staged_statistics(Staged(m, n), np.array([p]))
         measured = [float(word) for word in run(1 + m * n, p).stdout.split()]
         assert measured == pytest.approx([behaviour.failure[0], behaviour.runs[0]], rel=1e-9, abs=0)
 
@@ -56,7 +56,7 @@ def test_the_optimiser_matches_brute_force():
         rate = 10.0 ** random.uniform(-9, -1, (sites, 1))
         risk = random.uniform(1, 100, (sites, 1)) * rate ** np.arange(1, options + 1)
         least, most = math.log(risk[:, -1].sum()), math.log(risk[:, 0].sum())
-        problem = Problem(cost, risk, math.exp(most - (most - least) * random.uniform(0.01, 0.99) ** 3))
+        problem = AllocationProblem(cost, risk, math.exp(most - (most - least) * random.uniform(0.01, 0.99) ** 3))
         plans = np.array(list(itertools.product(range(options), repeat=sites)))
         costs, risks = (table[np.arange(sites), plans].sum(axis=1) for table in (cost, risk))
         found = allocate(problem, np.zeros(sites, np.intp))

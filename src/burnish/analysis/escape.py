@@ -26,6 +26,8 @@ BLOCK_WRITES = frozenset(["memcpy", "memmove", "memset"])
 _INERT = frozenset(["lifetime.start", "lifetime.end", "assume", "prefetch"])
 _ARITHMETIC = BINARY | {"icmp", "trunc", "zext", "sext", "freeze"}
 _MENTION = re.compile(r'c"[^"]*"|@("[^"]*"|[-\w$.]+)')
+#: What ties a global to a place. `#pragma clang section` becomes an attribute group.
+_PLACEMENT = re.compile(r", (section|comdat|partition|code_model)\b| #\d+$")
 _WORD = re.compile(r"\w+")
 _PLAIN_KEYWORDS = frozenset(["internal", "private", "dso_local", "hidden", "unnamed_addr", "local_unnamed_addr"])
 #: Names that a program may define and the C library then uses. Those that start with `_` are the library's too.
@@ -83,7 +85,8 @@ class EscapeAnalysis:
         self._in_data = {unquote(name) for text in texts if "@" in text for name in _MENTION.findall(text) if name}
         taken = self._in_data.union(*(_taken_addresses(f, f.name in handled) for f in module.definitions()))
         self._in_assembly = set(_WORD.findall(" ".join(_assembly(module))))
-        self._closed = {
+        #: The functions that are reached only by direct calls from handled functions.
+        self.closed = {
             function.name
             for function in module.definitions()
             if function.name in handled and function.name not in taken and self._is_private(function)
@@ -108,7 +111,7 @@ class EscapeAnalysis:
         definition = variable.definition
         if definition.initializer is None or definition.kind not in ("global", "constant"):
             return "it is, or shares a pointer with, something that is defined elsewhere"
-        if not _PLAIN_KEYWORDS.issuperset(definition.keywords) or re.search(r", (section|comdat)\b", variable.text):
+        if not _PLAIN_KEYWORDS.issuperset(definition.keywords) or _PLACEMENT.search(variable.text):
             return "it has a special linkage or section, or is thread-local"
         if variable.name in self._in_assembly:
             return "assembly code names it"
@@ -118,7 +121,7 @@ class EscapeAnalysis:
 
     def _function_facts(self, function: Function) -> Iterator[Fact]:
         for argument in function.arguments:
-            if argument.type is PTR and (function.name not in self._closed or "byval" in argument.attributes):
+            if argument.type is PTR and (function.name not in self.closed or "byval" in argument.attributes):
                 yield Escape(argument, f"it is passed to '{function.name}', which others can call too")
         users = function.users()
         for instruction in function.instructions():
@@ -142,7 +145,7 @@ class EscapeAnalysis:
             stored = [operand for operand in operands if captures(instruction, operand)]
             yield from _escapes(stored, "its address is stored in memory")
             yield from _escapes(_hidden(operands[-1]), "its address is converted")
-        elif opcode == "ret" and function.name in self._closed and function.result_type is PTR:
+        elif opcode == "ret" and function.name in self.closed and function.result_type is PTR:
             yield from _link(function, operands[0])
         elif opcode == "icmp" or (opcode == "ptrtoint" and _is_only_compared(instruction, users)):
             return
@@ -168,7 +171,7 @@ class EscapeAnalysis:
             if intrinsic_name(call) != "memset":
                 yield ExternalRead(base_of(call.arguments[1]), call)
             return
-        callee = self._module.functions[call.callee] if call.callee in self._closed and call.callee else None
+        callee = self._module.functions[call.callee] if call.callee in self.closed and call.callee else None
         reason = f"its address is passed to {f'{call.callee!r}' if call.callee else 'code that is not known'}"
         if call.type is PTR:
             yield Link(call, callee) if callee else Escape(call, "it shares a pointer with memory of unknown origin")

@@ -4,7 +4,7 @@ The checker runs through the target once, keeping its place in the source. Each 
 
     the source's next instruction, on operands that equal the source's: as written, or in its total form
     another run of that total form, which then equals the first up to the bits of a NaN (semantics/determinism.py)
-    something without effect, such as a barrier or a comparison, of which agreement.py works out what it equals
+    something without effect, such as a barrier or a comparison, whose value is found by value_numbering.py
 
 A branch that the source lacks is followed only where it can go. So no check fires, the code behind the checks is never
 reached and needs no proof, and a phi after a vote has the original's value. Added blocks lead only down the function,
@@ -54,7 +54,7 @@ class Redundancy(Witness):
     heads: Mapping[Block, Block]
     #: For each instruction of the target that is one of the source's, or a copy of one, which.
     origins: Mapping[Instruction, Instruction]
-    mirrors: ReplicatedMemory
+    replicas: ReplicatedMemory
 
     def check(self, source: Function, target: Function) -> None:
         require_same_interface(replace(source, attributes=hardened_attributes(source.attributes)), target)
@@ -80,13 +80,13 @@ class _Place:
 
 class _Simulation:
     def __init__(self, witness: Redundancy, source: Function, target: Function) -> None:
-        self._heads, self._origins, self._mirrors = witness.heads, witness.origins, witness.mirrors
+        self._heads, self._origins, self._replicas = witness.heads, witness.origins, witness.replicas
         self._target = target
         self._facts = facts = ValueNumbering()
         for old, new in zip(source.arguments, target.arguments, strict=True):
             facts.terms[new] = old
             if "noundef" not in old.attributes and is_plain(old.type):
-                facts.raw.add(new)
+                facts.maybe_undefined.add(new)
         #: For each block of the target that can be reached, the place in the source on each edge that leads to it.
         self._arrivals: dict[Block, dict[Block, _Place]] = {head: {} for head in witness.heads}
         self._passed: set[Block] = set()
@@ -111,7 +111,7 @@ class _Simulation:
         for instruction in instructions:
             origin = origins.get(instruction)
             if origin is None and not INERT_METADATA.issuperset(instruction.metadata):
-                raise Rejected("new code makes a promise")
+                raise Rejected("new code carries metadata that may make it undefined")
             if origin is None and instruction.opcode == "br":
                 self._follow_check(instruction, place if index == place.index else _Place(place.block, index))
                 return
@@ -132,7 +132,7 @@ class _Simulation:
         while index < len(originals) and originals[index] is not origin:
             skipped = originals[index]
             is_marker = (skipped.callee or "").startswith("llvm.lifetime.")
-            is_idle = self._mirrors.stride(skipped.arguments[0]) if is_marker else _is_address(skipped)
+            is_idle = self._replicas.stride(skipped.arguments[0]) if is_marker else _is_address(skipped)
             require(is_idle, "an instruction is missing or out of order")
             index += 1
         require(index < len(originals) and origin not in self._matched, "an instruction runs in the wrong place")
@@ -148,9 +148,9 @@ class _Simulation:
             assert origin
             self._facts.terms[phi] = origin
             if origin in self._matched and holds_float(phi.type):
-                self._facts.loose.add(phi)
+                self._facts.other_nan.add(phi)
             if [item.opcode for item in head.instructions[:2]] == ["phi", "ret"]:
-                self._facts.raw.add(phi)
+                self._facts.maybe_undefined.add(phi)
             self._matched.add(origin)
         return _Place(original, len(original.phis))
 
@@ -164,9 +164,9 @@ class _Simulation:
                 value = incoming.get(block)
                 if value is None or facts.term(value) is not defined(wanted[place.block]):
                     raise Rejected("a phi takes the wrong value")
-                if value in facts.raw and phi not in facts.raw:
+                if value in facts.maybe_undefined and phi not in facts.maybe_undefined:
                     raise Rejected("a phi takes a value that may be undefined")
-                if value in facts.loose and phi not in facts.loose:
+                if value in facts.other_nan and phi not in facts.other_nan:
                     raise Rejected("a phi may take another NaN than the source's")
 
     def _enter_detour(self, block: Block, phis: list[Instruction]) -> _Place:
@@ -176,24 +176,24 @@ class _Simulation:
         for phi in phis:
             first, *rest = values = [phi.incoming(source) for source in arrivals]
             require(all(facts.term(value) == facts.term(first) for value in rest), "a vote changes a value")
-            require(not phi.flags and facts.raw.isdisjoint(values), "a vote may give poison")
+            require(not phi.flags and facts.maybe_undefined.isdisjoint(values), "a vote may give poison")
             facts.terms[phi] = facts.term(first)
-            if not facts.loose.isdisjoint(values):
-                facts.loose.add(phi)
+            if not facts.other_nan.isdisjoint(values):
+                facts.other_nan.add(phi)
         return place
 
     def _match(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
         if new.flags == (VOLATILE if old.opcode == "load" else NO_FLAGS) and is_repeatable(old):
             self._require_total(new, old, is_first=True)
-        elif old.opcode == "alloca" and self._mirrors.stride(old):
+        elif old.opcode == "alloca" and self._replicas.stride(old):
             self._require_cleared(new, old, following)
         else:
             self._require_kept(new, old, list(map(defined, old.operands)))
             self._facts.terms[new] = old
             if is_plain(old.type) and may_be_undefined(old):
-                self._facts.raw.add(new)
-            if self._mirrors.count > 1 and (old.opcode == "store" or is_block_write(old)):
-                self._require_mirrored(old, following)
+                self._facts.maybe_undefined.add(new)
+            if self._replicas.count > 1 and (old.opcode == "store" or is_block_write(old)):
+                self._require_replicated(old, following)
 
     def _require_kept(self, new: Instruction, old: Instruction, operands: list[Term]) -> None:
         facts = self._facts
@@ -201,7 +201,7 @@ class _Simulation:
             old = replace(old, site=new.site)
         if not same_operation(old, new) or not promises_no_more(old, new):
             raise Rejected("an instruction changed")
-        if list(map(facts.term, new.operands)) != operands or not facts.loose.isdisjoint(new.operands):
+        if list(map(facts.term, new.operands)) != operands or not facts.other_nan.isdisjoint(new.operands):
             raise Rejected("an instruction has the wrong operand")
 
     def _require_total(self, new: Instruction, old: Instruction, is_first: bool) -> None:
@@ -213,7 +213,7 @@ class _Simulation:
             if mask := shift_mask(old):
                 expected[1] = Derived("masked", expected[1], mask)
         operands = [facts.terms.get(operand, operand) for operand in new.operands]
-        if operands != expected and not self._reads_mirror(old, operands):
+        if operands != expected and not self._reads_replica(old, operands):
             raise Rejected("a copy has the wrong operand")
         if (
             new.opcode != old.opcode
@@ -225,39 +225,44 @@ class _Simulation:
             or not _COPY_METADATA.issuperset(new.metadata)
         ):
             raise Rejected("a copy is not the total form of its original")
-        if not facts.raw.isdisjoint(new.operands):
+        if not facts.maybe_undefined.isdisjoint(new.operands):
             raise Rejected("a copy takes a value that may be undefined")
-        if is_first and not facts.loose.isdisjoint(new.operands):
+        if is_first and not facts.other_nan.isdisjoint(new.operands):
             raise Rejected("an instruction may take another NaN than the source's")
         facts.terms[new] = old
         if not is_first and holds_float(new.type):
-            facts.loose.add(new)
+            facts.other_nan.add(new)
 
-    def _mirror(self, pointer: Value, index: int) -> Term:
-        return Derived("offset", defined(pointer), index * self._mirrors.stride(pointer))
+    def _replica(self, pointer: Value, index: int) -> Term:
+        return Derived("offset", defined(pointer), index * self._replicas.stride(pointer))
 
-    def _reads_mirror(self, load: Instruction, operands: list[Term]) -> bool:
-        if load.opcode != "load" or not self._mirrors.stride(load.operands[0]):
+    def _require_aligned(self, access: Instruction, pointer: Value) -> None:
+        require(not self._replicas.stride(pointer) % (access.align or 1), "an access to a copy is misaligned")
+
+    def _reads_replica(self, load: Instruction, operands: list[Term]) -> bool:
+        if load.opcode != "load" or not self._replicas.stride(load.operands[0]):
             return False
-        return any(operands == [self._mirror(load.operands[0], index)] for index in range(1, self._mirrors.count))
+        self._require_aligned(load, load.operands[0])
+        return any(operands == [self._replica(load.operands[0], index)] for index in range(1, self._replicas.count))
 
-    def _require_mirrored(self, write: Instruction, following: Iterator[Instruction]) -> None:
-        """Each copy of the object gets the same write. A block comes from its own mirror, or from the first copy."""
+    def _require_replicated(self, write: Instruction, following: Iterator[Instruction]) -> None:
+        """Each copy of the object gets the same write. A block comes from its own replica, or from the first copy."""
         pointer = write.operands[1]
-        for index in range(1, self._mirrors.count if self._mirrors.stride(pointer) else 0):
+        self._require_aligned(write, pointer)
+        for index in range(1, self._replicas.count if self._replicas.stride(pointer) else 0):
             operands: list[Term] = list(map(defined, write.operands))
-            operands[1] = self._mirror(pointer, index)
+            operands[1] = self._replica(pointer, index)
             if intrinsic_name(write) in ("memcpy", "memmove"):
                 source = write.operands[2]
-                operands[2] = self._mirror(source, index) if self._mirrors.stride(source) else defined(pointer)
+                operands[2] = self._replica(source, index) if self._replicas.stride(source) else defined(pointer)
             copy = self._after_addresses(following)
-            require(self._facts.raw.isdisjoint(copy.operands), "an undefined value is written twice")
+            require(self._facts.maybe_undefined.isdisjoint(copy.operands), "an undefined value is written twice")
             self._require_kept(copy, replicated_write(write), operands)
 
     def _require_cleared(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
         """A replicated slot has room for its copies, which agree from the start."""
-        stride, layout = self._mirrors.stride(old), old.block.function.module.layout
-        size = stride * self._mirrors.count
+        stride, layout = self._replicas.stride(old), old.block.function.module.layout
+        size = stride * self._replicas.count
         assert old.element_type
         require(stride >= layout.size(old.element_type) and not stride % old.align, "the copies of a slot overlap")
         require(same_operation(replace(old, element_type=ArrayType(size, I8)), new), "a slot has no room for copies")
@@ -276,7 +281,7 @@ class _Simulation:
         raise Rejected("a block does not end")
 
     def _follow_source(self, new: Instruction, old: Instruction) -> None:
-        is_conditional = old.opcode == "br" and old.operands and new.operands[0] not in self._facts.raw
+        is_conditional = old.opcode == "br" and old.operands and new.operands[0] not in self._facts.maybe_undefined
         for way, (target, successor) in enumerate(zip(new.targets, old.targets, strict=True)):
             known = (defined(old.operands[0]), not way) if is_conditional else None
             self._go(new.block, target, _Place(old.block, len(old.block.instructions), successor, known))
@@ -285,7 +290,9 @@ class _Simulation:
         targets = branch.targets
         if branch.operands:
             (condition,) = branch.operands
-            require(condition not in self._facts.raw and defined(condition) is condition, "a check is undefined")
+            require(
+                condition not in self._facts.maybe_undefined and defined(condition) is condition, "a check is undefined"
+            )
             outcome = self._facts.decide(condition, place.known)
             targets = targets if outcome is None else [targets[0 if outcome else 1]]
         for target in targets:

@@ -1,7 +1,7 @@
-"""What is known of each value of a hardened function when there is no fault: the term that it equals.
+"""Value numbering of a hardened function: the term that each value equals when there is no fault.
 
 A term is a value of the source, a constant, or something derived from one. Two values with the same term are equal,
-unless one is *loose*: it may then hold another NaN than the source's value does.
+unless one is in `other_nan`: it may then hold another NaN than the source's value does.
 """
 
 from collections.abc import Hashable
@@ -36,9 +36,9 @@ class ValueNumbering:
     def __init__(self) -> None:
         #: A value without an entry is its own term: a constant, or something that equals nothing in the source.
         self.terms: dict[Value, Term] = {}
-        self.loose: set[Value] = set()
+        self.other_nan: set[Value] = set()
         #: Results that may be undef or poison. They may be passed on as in the source, or frozen, but not copied.
-        self.raw: set[Value] = set()
+        self.maybe_undefined: set[Value] = set()
         self._frozen: set[Term] = set()
         self._slots: dict[Value, tuple[Instruction, Value] | None] = {}
 
@@ -47,8 +47,8 @@ class ValueNumbering:
 
     def pass_on(self, old: Value, new: Value) -> None:
         self.terms[new] = self.terms.get(old, old)
-        if old in self.loose:
-            self.loose.add(new)
+        if old in self.other_nan:
+            self.other_nan.add(new)
 
     def learn(self, instruction: Instruction) -> None:
         """Take in an instruction that the source lacks, which must have no effect and never be undefined."""
@@ -56,7 +56,7 @@ class ValueNumbering:
         if opcode == "freeze":
             self._freeze(instruction)
             return
-        if self.raw and not self.raw.isdisjoint(operands):
+        if self.maybe_undefined and not self.maybe_undefined.isdisjoint(operands):
             raise Rejected("a value that may be undefined is copied or compared")
         for operand in operands:
             if defined(operand) is not operand:
@@ -73,7 +73,9 @@ class ValueNumbering:
     def _freeze(self, freeze: Instruction) -> None:
         (value,) = freeze.operands
         term = self.term(value)
-        require(value in self.raw and term not in self._frozen, "two freezes of one value are taken to agree")
+        require(
+            value in self.maybe_undefined and term not in self._frozen, "two freezes of one value are taken to agree"
+        )
         self._frozen.add(term)
         self.pass_on(value, freeze)
 

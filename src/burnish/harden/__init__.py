@@ -1,14 +1,13 @@
-"""Hardening against bit flips. docs/hardening.md and docs/budget.md explain the methods.
+"""Hardening against bit flips by instruction duplication and triplication, as in SWIFT and SWIFT-R.
 
-stage                   the pipeline's entry: plan, rewrite, prove, report
-policy, scopes          what a policy says; which one holds for each instruction
-replicate, copies       the walk over a function; the copies that stand for each of its values
-checks, recovery        comparing copies; what runs when they differ
-voters                  the arithmetic of votes
-emitter, machine        barriers and comparisons as IR; which types fit a register
-backend                 the options of the code generator
-exposure                what must run only once although it could be repeated
-coverage, mirror        which data can be replicated in memory; replicating it
-budget, rates, staged   the cheapest plan within a failure probability; its inputs
-sharing                 which instructions of such a plan can share a vote
+driver                       the pass: plan, rewrite, prove, report
+policy, scopes, plan         what a policy says; which one holds for each instruction
+replicate, copies            the walk over a function; the copies that stand for each of its values
+checks, recovery, voters     comparing copies; what runs when they differ; the arithmetic of votes
+builder, machine, backend    barriers and comparisons as IR; which types fit a register; the code generator's options
+unreplicable, concurrency    what must run only once; what threads and signal handlers may change
+replicable_objects           which data can be replicated in memory, and `replicated_memory` for its writes
+budget, allocation, sharing  the cheapest plan within a failure probability; `rates` and `staged_voter` are its inputs
+
+docs/hardening.md and docs/budget.md explain the methods.
 """

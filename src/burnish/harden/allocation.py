@@ -1,8 +1,8 @@
 """Chooses one option for each site, at the least cost whose risks stay within a budget.
 
-A geometric program proposes how many copies each site gets. Its bound holds for a plain majority, so the plan is then
-certified with the options' exact risks and lowered greedily. Last, a search over the sites whose choice is still in
-doubt makes the plan optimal, unless there are so many that it runs out of its allowance.
+This is a multiple-choice knapsack problem. A geometric program proposes how many copies each site gets. Its bound
+holds for a plain majority, so the plan is then certified with the options' exact risks and lowered greedily. Last,
+dynamic programming over the sites that a Lagrangian bound leaves open makes the plan optimal, within a limit on work.
 """
 
 import math
@@ -22,11 +22,11 @@ _BISECTIONS = 64
 #: The logarithm of the price of risk lies within this of zero.
 _PRICE_RANGE = 600.0
 #: Partial plans that the search may make.
-_ALLOWANCE = 200_000
+_MOST_PARTIAL_PLANS = 200_000
 
 
 @dataclass(frozen=True)
-class Problem:
+class AllocationProblem:
     """A row for each site and a column for each option. Option 0 is no redundancy."""
 
     cost: Vector
@@ -71,7 +71,7 @@ def geometric_program(weight: Vector, exposure: Vector, rate: Vector, budget: fl
     return levels(_least_price(lambda price: bool((exposure * np.exp(-decay * levels(price))).sum() <= budget)))
 
 
-def allocate(problem: Problem, seed: Choice) -> Choice:
+def allocate(problem: AllocationProblem, seed: Choice) -> Choice:
     """The safest choice for every site must be within the budget. `seed` need not be."""
 
     def at_price(log_price: float) -> Choice:
@@ -83,7 +83,7 @@ def allocate(problem: Problem, seed: Choice) -> Choice:
     return _search(problem, best, math.exp(log_price))
 
 
-def _lowered(problem: Problem, choice: Choice) -> Choice:
+def _lowered(problem: AllocationProblem, choice: Choice) -> Choice:
     """Spend what is left of the budget on the steps down that save the most for their risk."""
     saved = _chosen(problem.cost, choice)[:, None] - problem.cost
     added = problem.risk - _chosen(problem.risk, choice)[:, None]
@@ -111,10 +111,10 @@ class _Partial(NamedTuple):
     changes: _Changes
 
 
-def _search(problem: Problem, best: Choice, price: float) -> Choice:
+def _search(problem: AllocationProblem, best: Choice, price: float) -> Choice:
     """Dynamic programming over the plans that no other beats in both cost and risk.
 
-    An option's regret is how much dearer it is than its site's best, with risk at `price`. Any plan costs at least
+    An option's regret is how much more it costs than its site's best, with risk at `price`. Any plan costs at least
     the Lagrangian bound plus its regrets, so few options can be part of a plan that beats `best`.
     """
     priced = problem.cost + price * problem.risk
@@ -123,11 +123,11 @@ def _search(problem: Problem, best: Choice, price: float) -> Choice:
     gap = problem.total_cost(best) * (1 + 1e-9) - (math.fsum(floor) - price * problem.budget)
     runner_up = np.partition(regret, 1, axis=1)[:, 1]
     sites = [site for site in np.argsort(runner_up, kind="stable").tolist() if runner_up[site] <= gap]
-    front, allowance, visited = [_Partial(0.0, 0.0, 0.0, None)], _ALLOWANCE, []
+    front, work_left, visited = [_Partial(0.0, 0.0, 0.0, None)], _MOST_PARTIAL_PLANS, []
     for site in sites:
         options = np.flatnonzero(regret[site] <= gap).tolist()
-        allowance -= len(front) * len(options)
-        if allowance < 0:
+        work_left -= len(front) * len(options)
+        if work_left < 0:
             break
         visited.append(site)
         extended = []

@@ -16,13 +16,13 @@ from burnish.analysis.block_frequency import Frequencies, call_frequencies, entr
 from burnish.analysis.faults.demanded_bits import susceptibility
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
-from burnish.harden.allocation import Choice, Problem, allocate, geometric_program
+from burnish.harden.allocation import AllocationProblem, Choice, allocate, geometric_program
 from burnish.harden.copies import is_offset
 from burnish.harden.plan import UNDECIDED, Plan
 from burnish.harden.policy import NONE, Policy, Staged, staged
 from burnish.harden.rates import Rates, comparison_cost, run_cost
 from burnish.harden.sharing import deferrable, only_users
-from burnish.harden.staged_voter import Vector, staged_behaviour
+from burnish.harden.staged_voter import Vector, staged_statistics
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
@@ -48,7 +48,7 @@ class BudgetRemark(Remark):
 
 
 @dataclass(frozen=True)
-class Site:
+class BudgetSite:
     instruction: Instruction
     executions: float
     rate: float
@@ -122,7 +122,7 @@ def plan_within_budget(
     return {function: _decided(function, plan, votes) for function, plan in plans.items()}, remark
 
 
-def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[Site]:
+def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[BudgetSite]:
     frequencies = {function: Frequencies(CFG(function)) for function in plans}
     calls = call_frequencies(frequencies)
     for function, own in frequencies.items():
@@ -132,12 +132,12 @@ def _sites(plans: Mapping[Function, Plan], rates: Rates) -> Iterator[Site]:
                 if plan.policy(item) is UNDECIDED and not is_offset(item):
                     executions = calls[function] * own.block[block]
                     step = run_cost(item) + comparison_cost(item)
-                    yield Site(item, executions, rates.of(item), bounds.get(item, 1.0), is_repeatable(item), step)
+                    yield BudgetSite(item, executions, rates.of(item), bounds.get(item, 1.0), is_repeatable(item), step)
 
 
-def _priced_for_sharing(sites: Sequence[Site], users: Mapping[Instruction, Instruction]) -> list[Site]:
+def _priced_for_sharing(sites: Sequence[BudgetSite], users: Mapping[Instruction, Instruction]) -> list[BudgetSite]:
     """An instruction needs no comparison of its own if its only user is the better buy, and so gets a voter first."""
-    priced: dict[Instruction, Site] = {}
+    priced: dict[Instruction, BudgetSite] = {}
     for site in reversed(sites):
         user = priced.get(users[site.instruction]) if site.instruction in users else None
         alone = run_cost(site.instruction)
@@ -146,7 +146,7 @@ def _priced_for_sharing(sites: Sequence[Site], users: Mapping[Instruction, Instr
     return [priced[site.instruction] for site in sites]
 
 
-def _columns(sites: Sequence[Site]) -> tuple[Vector, Vector, Vector, Vector]:
+def _columns(sites: Sequence[BudgetSite]) -> tuple[Vector, Vector, Vector, Vector]:
     """Executions, rates, exposures, and the time that one more run and its comparison take in all."""
     executions = np.array([site.executions for site in sites], float)
     step = np.array([site.step for site in sites], float)
@@ -154,17 +154,17 @@ def _columns(sites: Sequence[Site]) -> tuple[Vector, Vector, Vector, Vector]:
     return executions, rates, exposures, executions * step
 
 
-def problem_of(sites: Sequence[Site], voter_rate: float, budget: float) -> Problem:
+def problem_of(sites: Sequence[BudgetSite], voter_rate: float, budget: float) -> AllocationProblem:
     executions, rates, exposures, step = _columns(sites)
     costs, risks = [np.zeros(len(sites))], [exposures]
     for voter in VOTERS:
-        behaviour = staged_behaviour(voter, rates)
-        costs.append(step * (behaviour.runs - 1 + _STAGE_COST * voter.n))
-        risks.append(exposures / rates * behaviour.failure + executions * voter_rate)
-    return Problem(np.stack(costs, axis=1), np.stack(risks, axis=1), budget)
+        statistics = staged_statistics(voter, rates)
+        costs.append(step * (statistics.runs - 1 + _STAGE_COST * voter.n))
+        risks.append(exposures / rates * statistics.failure + executions * voter_rate)
+    return AllocationProblem(np.stack(costs, axis=1), np.stack(risks, axis=1), budget)
 
 
-def choose(sites: Sequence[Site], problem: Problem) -> Choice:
+def choose(sites: Sequence[BudgetSite], problem: AllocationProblem) -> Choice:
     """For each site 0, or 1 more than its voter's place in VOTERS. The program's 2t + 1 copies become 1-2t.1."""
     _, rates, exposures, step = _columns(sites)
     levels = np.ceil(geometric_program(step, exposures, rates, problem.budget)).astype(np.intp)
@@ -178,11 +178,11 @@ def _share(voters: Mapping[Instruction, Staged], fused: Mapping[Instruction, Ins
     return _Votes(voters, fused, frozenset(root for block in blocks for root in deferrable(block, roots)))
 
 
-def _certify(sites: Sequence[Site], votes: _Votes, voter_rate: float) -> _Totals:
+def _certify(sites: Sequence[BudgetSite], votes: _Votes, voter_rate: float) -> _Totals:
     """The risk and cost of what will be emitted. A run of a tree is wrong if any of its instructions is."""
     voters, fused = votes.voters, votes.fused
     risks, cost = [site.exposure for site in sites if site.instruction not in voters], 0.0
-    trees: dict[Instruction, list[Site]] = {}
+    trees: dict[Instruction, list[BudgetSite]] = {}
     for site in sites:
         if (root := site.instruction) in voters:
             while root in fused:
@@ -191,8 +191,8 @@ def _certify(sites: Sequence[Site], votes: _Votes, voter_rate: float) -> _Totals
     for voter in VOTERS:
         group = [tree for root, tree in trees.items() if voters[root] == voter]
         rates = np.array([min(sum(site.rate for site in tree), 1.0) for tree in group], float)
-        behaviour = staged_behaviour(voter, rates)
-        for tree, failure, runs in zip(group, behaviour.failure.tolist(), behaviour.runs.tolist(), strict=True):
+        statistics = staged_statistics(voter, rates)
+        for tree, failure, runs in zip(group, statistics.failure.tolist(), statistics.runs.tolist(), strict=True):
             last = tree[-1]
             risks.append(last.executions * (failure * (1.0 if tree[1:] else last.susceptibility) + voter_rate))
             comparison = comparison_cost(last.instruction) / (2 if last.instruction in votes.deferred else 1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.policy import Policy
 from burnish.harden.recovery import Chain, Rerun, Support
 from burnish.ir.cfg import Loop
@@ -14,7 +14,7 @@ from burnish.semantics.determinism import holds_float
 
 
 @dataclass(frozen=True, slots=True)
-class Store:
+class PendingStore:
     """A store that has happened, with the copies of its value and of the pointer from which its address is offset."""
 
     #: One for each copy of the memory.
@@ -36,12 +36,12 @@ def is_replicated(copies: Copies) -> bool:
     return copies[0] is not copies[-1]
 
 
-def _disputable(groups: Iterable[Copies]) -> list[Copies]:
+def _replicated(groups: Iterable[Copies]) -> list[Copies]:
     return list({copies[0]: copies for copies in groups if is_replicated(copies)}.values())
 
 
 class Checks:
-    def __init__(self, out: Emitter, support: Support, source: Function) -> None:
+    def __init__(self, out: RedundancyBuilder, support: Support, source: Function) -> None:
         self._out, self._support, self._source = out, support, source
         #: The source's innermost loop around the code that is being written. A fault's place is that, or the function.
         self.loop: Loop | None = None
@@ -50,20 +50,27 @@ class Checks:
 
     def settle(self, policy: Policy, groups: Sequence[Copies]) -> list[Value]:
         """One value for each group, to be used once."""
-        disputed = _disputable(groups)
+        replicated = _replicated(groups)
         settled: dict[Value, Value] = {}
-        if disputed and not policy.recovers:
-            self._stop_unless_agreed(policy, disputed)
-        elif disputed:
-            quorums = [copies[: policy.quorum] for copies in disputed]
-            firsts = [copies[0] for copies in disputed]
-            merged = self._detour(quorums, firsts, lambda: [self._recover(policy, copies) for copies in disputed])
+        if replicated and not policy.recovers:
+            self._stop_unless_agreed(policy, replicated)
+        elif replicated:
+            quorums = [copies[: policy.quorum] for copies in replicated]
+            firsts = [copies[0] for copies in replicated]
+            merged = self._detour(quorums, firsts, lambda: [self._recover(policy, copies) for copies in replicated])
             settled = dict(zip(firsts, merged, strict=True))
         return [settled.get(copies[0], copies[0]) for copies in groups]
 
     def renew(self, policy: Policy, copies: Copies, count: int, rerun: Rerun | None = None) -> Copies:
         """Compare all the copies, and give `count` of them that are right even if one was not."""
         return self._detour([copies], copies[:count], lambda: [self._recover(policy, copies, rerun)] * count)
+
+    def confirm_load(self, policy: Policy, copies: Copies, address: Copies, load: Callable[[Value], Value]) -> Copies:
+        """For memory that may change between the copies of a load. If they differ, check the address and load anew.
+
+        That serves a race and a flip in a loaded value alike, so there is no need to tell them apart.
+        """
+        return self._detour([copies], copies, lambda: [load(self.settle(policy, [address])[0])] * len(copies))
 
     def vote_together(self, ballots: Sequence[Runs]) -> Sequence[Value]:
         """The winner of each. One branch serves all of them, and behind it each has the vote that it would alone."""
@@ -77,17 +84,17 @@ class Checks:
         groups = [runs.results for runs in ballots]
         return self._detour(groups, [results[0] for results in groups], vote_apart, by_bits=True)
 
-    def confirm(self, policy: Policy, stores: Sequence[Store]) -> None:
+    def confirm_stores(self, policy: Policy, stores: Sequence[PendingStore]) -> None:
         """Check stores after the event, which leaves no moment at which a flip could slip into memory unseen."""
-        groups = _disputable(copies for store in stores for copies in (store.base, store.value))
+        groups = _replicated(copies for store in stores for copies in (store.base, store.value))
         if not policy.recovers:
             self.settle(policy, groups)
         elif groups:
             self._detour([copies[: policy.quorum] for copies in groups], (), lambda: self._store_again(policy, stores))
 
-    def _store_again(self, policy: Policy, stores: Sequence[Store]) -> Sequence[Value]:
+    def _store_again(self, policy: Policy, stores: Sequence[PendingStore]) -> Sequence[Value]:
         """A wrong value can be overwritten. A store to the wrong address cannot be undone."""
-        for base in _disputable(store.base for store in stores):
+        for base in _replicated(store.base for store in stores):
             self._out.call(self._support.voter(self._out, base[0].type, policy, is_final=True), *base, self._place())
         for store in stores:
             value = self._recover(policy, store.value) if is_replicated(store.value) else store.value[0]
@@ -101,16 +108,16 @@ class Checks:
         Gives the edges that now lead to the branch's targets.
         """
         out, (then, otherwise) = self._out, branch.targets
-        dispute = out.new_block() if policy.recovers else self._stop(policy)
+        mismatch = out.new_block() if policy.recovers else self._stop(policy)
         branch.targets = taken, skipped = out.new_block(), out.new_block()
         out.enter(taken)
-        agreed = out.branch(out.combine("and", condition[1 : policy.quorum]), then, dispute)
+        agreed = out.branch(out.combine("and", condition[1 : policy.quorum]), then, mismatch)
         out.enter(skipped)
-        refused = out.branch(out.combine("or", condition[1 : policy.quorum]), dispute, otherwise)
+        refused = out.branch(out.combine("or", condition[1 : policy.quorum]), mismatch, otherwise)
         if not policy.recovers:
             return [(taken, then), (skipped, otherwise)]
         agreed.metadata, refused.metadata = self._support.expecting(True), self._support.expecting(False)
-        out.enter(dispute)
+        out.enter(mismatch)
         out.branch(self._decide(policy, condition), then, otherwise)
         return [(taken, then), (skipped, otherwise), (out.block, then), (out.block, otherwise)]
 
@@ -140,21 +147,21 @@ class Checks:
     ) -> Sequence[Value]:
         """The usual values if the groups agree, and otherwise those that `repair` computes."""
         out = self._out
-        dispute, onward = out.new_block(), out.new_block()
-        peaceful = self._compare(groups, dispute, onward, by_bits)
-        out.enter(dispute)
+        mismatch, onward = out.new_block(), out.new_block()
+        agreeing = self._compare(groups, mismatch, onward, by_bits)
+        out.enter(mismatch)
         repaired = repair()
         last = out.jump(onward).block
         out.enter(onward)
         return [
-            out.merge([*((old, block) for block in peaceful), (new, last)])
+            out.merge([*((old, block) for block in agreeing), (new, last)])
             for old, new in zip(usual, repaired, strict=True)
         ]
 
-    def _compare(self, groups: Sequence[Copies], dispute: Block, onward: Block, by_bits: bool = False) -> list[Block]:
+    def _compare(self, groups: Sequence[Copies], mismatch: Block, onward: Block, by_bits: bool = False) -> list[Block]:
         """Gives the blocks that lead onward. Only once bits differ is it worth asking whether they are NaNs.
 
-        With `by_bits` that is left to the code at `dispute`.
+        With `by_bits` that is left to the code at `mismatch`.
         """
         out, rarely = self._out, self._support.expecting(False)
         blocks = [out.block]
@@ -164,7 +171,7 @@ class Checks:
             out.branch(differ, blocks[-1], onward).metadata = rarely
             out.enter(blocks[-1])
             differ = out.values_differ(groups)
-        out.branch(differ, dispute, onward).metadata = rarely
+        out.branch(differ, mismatch, onward).metadata = rarely
         return blocks
 
     def _recover(self, policy: Policy, copies: Copies, rerun: Rerun | None = None) -> Value:

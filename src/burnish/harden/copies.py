@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from burnish.harden.builder import Copies, RedundancyBuilder, register_barrier
 from burnish.harden.checks import Checks, is_replicated
-from burnish.harden.emitter import Copies, Emitter, register_barrier
 from burnish.harden.policy import NONE, Policy
 from burnish.ir.model import Block, Instruction
 from burnish.ir.redundancy import barrier_input
@@ -14,7 +14,7 @@ from burnish.semantics.operations import intrinsic_name
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CopySet:
     copies: Copies
     #: None for a value that has no copies under any policy, such as the address of a stack slot.
     policy: Policy | None
@@ -56,16 +56,16 @@ def _cancels(left: Value, right: Value, block: Block) -> bool:
 
 
 class CopyTable:
-    def __init__(self, out: Emitter, checks: Checks, origins: dict[Instruction, Instruction]) -> None:
+    def __init__(self, out: RedundancyBuilder, checks: Checks, origins: dict[Instruction, Instruction]) -> None:
         self._out, self._checks, self._origins = out, checks, origins
-        self.entries: dict[Value, Entry] = {}
+        self.entries: dict[Value, CopySet] = {}
         #: For each constant offset, the pointer that its chain starts from.
         self.bases: dict[Value, Value] = {}
-        self._overwritten: list[tuple[Value, Entry]] = []
+        self._overwritten: list[tuple[Value, CopySet]] = []
         self._constants: dict[tuple[Value, Block, int], Copies] = {}
 
     def define(self, value: Value, copies: Copies, policy: Policy) -> None:
-        self.entries[value] = Entry(copies, policy if policy is NONE or is_replicated(copies) else None)
+        self.entries[value] = CopySet(copies, policy if policy is NONE or is_replicated(copies) else None)
 
     def define_offset(self, offset: Instruction, pointer: Value) -> None:
         self.bases[offset] = self.bases.get(pointer, pointer)
@@ -132,7 +132,7 @@ class CopyTable:
             return value.signed.bit_length() > self._out.machine.immediate_bits
         return isinstance(value, ConstFloat | Aggregate | Symbol | ConstExpr)
 
-    def replace(self, value: Value, entry: Entry) -> None:
+    def replace(self, value: Value, entry: CopySet) -> None:
         """Use other copies in the code that the current block dominates."""
         self._overwritten.append((value, self.entries[value]))
         self.entries[value] = entry

@@ -1,13 +1,14 @@
-"""The pipeline's last stage: choose the policies, rewrite each function, have it proved, and say what was done."""
+"""The hardening pass, last in the pipeline: choose the policies, rewrite each function, prove it, and report."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 
 from burnish.checker.replicated_memory import ReplicatedMemory
-from burnish.checker.witness import Rejected, check
+from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.gc_tuning import no_collection
+from burnish.harden.concurrency import Concurrency
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Handler
 from burnish.harden.recovery import Support
@@ -39,22 +40,28 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
-    mirrors = ReplicatedMemory()
+    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, False)
+    if plans and concurrency.evidence and options.harden_budget is None:
+        message = f"loads from shared memory are compared at once, and repeated if they differ: {concurrency.evidence}"
+        position = Position(module.source_filename)
+        remarks.append(Remark(position=position, function="", message=message, pass_name="harden", applied=True))
     if options.harden_memory and plans:
-        from burnish.harden.replicable_objects import cover
+        from burnish.harden.replicable_objects import replicate_objects
 
         count = max(policy.copies for plan in plans.values() for policy in plan.policies)
-        mirrors, coverage = cover(module, frozenset(f.name for f in plans), options.whole_program, count)
-        remarks += coverage
+        handled = frozenset(function.name for function in plans)
+        replicas, on_objects = replicate_objects(module, handled, options.whole_program, count, concurrency)
+        remarks += on_objects
     support = Support(module)
     with no_collection():
         for function, plan in plans.items():
-            remarks += _harden(function, plan, support, mirrors)
+            remarks += _install(function, plan, replicate(function, plan, support, replicas, concurrency))
     return remarks
 
 
-def _harden(function: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> Iterator[Remark]:
-    step, position = replicate(function, plan, support, mirrors), function_position(function)
+def _install(function: Function, plan: Plan, step: Step) -> Iterator[Remark]:
+    """Replace the function by its hardened form, once that is proved."""
+    position = function_position(function)
     try:
         check(function, [step])
     except Rejected as rejection:

@@ -18,13 +18,13 @@ class Family(Enum):
 
 
 @dataclass(frozen=True)
-class Machine:
+class TargetMachine:
     family: Family
     word_bits: int
     features: frozenset[str]
 
     @staticmethod
-    def of(function: Function) -> "Machine":
+    def of(function: Function) -> "TargetMachine":
         module = function.module
         family = next((family for family in Family if re.match(family.value, module.triple)), None)
         if family is None or "msvc" in module.triple:
@@ -83,5 +83,5 @@ class Machine:
         return letter if feature in self.features else None
 
 
-_machine = cache(Machine)
+_machine = cache(TargetMachine)
 _LANE_BITS: dict[Type, int] = {I8: 8, I16: 16, I32: 32, I64: 64, FLOAT: 32, DOUBLE: 64}

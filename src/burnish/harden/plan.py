@@ -34,7 +34,7 @@ class Plan:
             if policy.retries or (policy.is_staged and not policy.always_recovers):
                 yield instruction
             if self.exceptions:
-                strangers = (each for each in instruction.operands if self.policy(each) is not policy)
+                foreign = (each for each in instruction.operands if self.policy(each) is not policy)
                 yield from (
-                    each for each in strangers if self.policy(each).copies > 1 and not self.policy(each).is_staged
+                    each for each in foreign if self.policy(each).copies > 1 and not self.policy(each).is_staged
                 )

@@ -23,7 +23,7 @@ _LARGEST_NUMBER = 1e100
 
 
 @dataclass(frozen=True)
-class Unit:
+class FunctionalUnit:
     """A kind of circuit. Its default rate is proportional to its rough size and to the time that it holds a value."""
 
     operations: frozenset[str]
@@ -33,8 +33,8 @@ class Unit:
     cost: int = 1
 
 
-def _unit(operations: str, gates: int, cycles: int, cost: int = 1) -> Unit:
-    return Unit(frozenset(operations.split()), gates, cycles, cost)
+def _unit(operations: str, gates: int, cycles: int, cost: int = 1) -> FunctionalUnit:
+    return FunctionalUnit(frozenset(operations.split()), gates, cycles, cost)
 
 
 _MOVES = "freeze select fneg fabs copysign bswap extractelement insertelement shufflevector extractvalue insertvalue"

@@ -6,9 +6,9 @@ from functools import lru_cache
 
 from burnish.errors import InputError, Position
 from burnish.harden import voters
-from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.policy import Handler, Policy, Proceed, Retry, Staged, Vote, Within
-from burnish.harden.voters import Verdict
+from burnish.harden.voters import VoteResult
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.module import Module, Variable
@@ -55,7 +55,7 @@ class Support:
             self._weights[outcome] = {"prof": node}
         return self._weights[outcome]
 
-    def count(self, out: Emitter) -> None:
+    def count(self, out: RedundancyBuilder) -> None:
         """Not atomically, which small processors cannot: threads may lose a count, but never the last."""
         counter = self._counter()
         count = out.load(IntType(out.machine.word_bits), counter)
@@ -67,7 +67,7 @@ class Support:
             self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
         return self.module.variables[CORRECTED_COUNTER].symbol
 
-    def voter(self, caller: Emitter, type: Type, policy: Policy, is_final: bool = False) -> Function:
+    def voter(self, caller: RedundancyBuilder, type: Type, policy: Policy, is_final: bool = False) -> Function:
         """A function that runs the policy's chain, so that each check needs only a call.
 
         With `is_final` the first copy has been used for good, so the program stops unless that one wins.
@@ -87,7 +87,7 @@ class Support:
             self._voters[key] = out.function
         return self._voters[key]
 
-    def tally(self, caller: Emitter) -> Function:
+    def tally(self, caller: RedundancyBuilder) -> Function:
         """A function that only counts, for a vote whose winner the caller knows."""
         inherited = _inherited(caller.function)
         if inherited not in self._tallies:
@@ -98,7 +98,7 @@ class Support:
             self._tallies[inherited] = out.function
         return self._tallies[inherited]
 
-    def _start_helper(self, caller: Emitter, result: Type, arguments: list[Argument]) -> Emitter:
+    def _start_helper(self, caller: RedundancyBuilder, result: Type, arguments: list[Argument]) -> RedundancyBuilder:
         attributes = _inherited(caller.function) | Attributes.parse("cold noinline nounwind")
         if more := caller.machine.cold_features:
             attributes |= {_FEATURES: f'{attributes[_FEATURES][:-1]}{more}"'}
@@ -112,7 +112,7 @@ class Support:
             convention=caller.machine.cold_convention,
             attributes=attributes,
         )
-        out = Emitter(function, caller.machine)
+        out = RedundancyBuilder(function, caller.machine)
         out.enter(out.new_block())
         return out
 
@@ -124,9 +124,9 @@ def _inherited(function: Function) -> Attributes:
 
 @dataclass
 class Chain:
-    """Emits the steps of a policy, at the emitter's place."""
+    """Emits the steps of a policy, at the builder's place."""
 
-    out: Emitter
+    out: RedundancyBuilder
     support: Support
     place: Value
     rerun: Rerun | None = None
@@ -162,21 +162,21 @@ class Chain:
                     copies = [*copies, *map(self.rerun, range(len(copies), policy.copies))]
                     copies = self._repeat(stages - 1, copies, done, self._next_stage)
                     if step is policy.steps[-1]:
-                        self._accept(Verdict(voters.bitwise_majority(out, copies)), done)
+                        self._accept(VoteResult(voters.bitwise_majority(out, copies)), done)
                 case Handler(name):
                     self._call_handler(name)
                 case Proceed():
-                    self._accept(Verdict(copies[0]), done)
+                    self._accept(VoteResult(copies[0]), done)
         self._abort()
         out.enter(done)
         value = out.merge(self._recovered) if self._recovered else copies[0]
         self.support.count(out)
         return value
 
-    def _accept(self, verdict: Verdict, done: Block) -> None:
-        self._recovered.append((verdict.value, self.out.block))
+    def _accept(self, result: VoteResult, done: Block) -> None:
+        self._recovered.append((result.value, self.out.block))
         fallback = self.out.new_block()
-        self.out.branch(verdict.is_valid, done, fallback)
+        self.out.branch(result.is_valid, done, fallback)
         self.out.enter(fallback)
 
     def _repeat(self, times: int, copies: Copies, done: Block, again: Callable[[Copies], Copies]) -> Copies:

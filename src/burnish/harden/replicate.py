@@ -1,4 +1,4 @@
-"""Rewrites a function so that it computes everything several times, and compares wherever a value leaves the copies.
+"""Instruction replication (SWIFT, SWIFT-R): compute everything several times, and compare where a value is used.
 
     %q = getelementptr i32, ptr %p, i64 %i          %q  = getelementptr i32, ptr %p,  i64 %i
     store i32 %v, ptr %q                            %q' = getelementptr i32, ptr %p', i64 %i'
@@ -15,15 +15,16 @@ from dataclasses import replace
 from burnish.checker.redundancy import Redundancy
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Step
-from burnish.harden.checks import Checks, Runs, Store, is_replicated
-from burnish.harden.copies import CopyTable, Entry, is_offset
-from burnish.harden.emitter import Copies, Emitter
-from burnish.harden.machine import Machine
+from burnish.harden.builder import Copies, RedundancyBuilder
+from burnish.harden.checks import Checks, PendingStore, Runs, is_replicated
+from burnish.harden.concurrency import Concurrency, is_read_once
+from burnish.harden.copies import CopySet, CopyTable, is_offset
+from burnish.harden.machine import TargetMachine
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
 from burnish.harden.recovery import Rerun, Support
-from burnish.harden.replicated_memory import MirrorWriter
-from burnish.harden.unreplicable import before_setjmp, is_tail_call, racy_loads, reads_global_scalar, tail_returns
+from burnish.harden.replicated_memory import ReplicaWriter
+from burnish.harden.unreplicable import before_setjmp, is_tail_call, speculated_loads, tail_returns
 from burnish.ir.cfg import CFG
 from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
 from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
@@ -50,14 +51,20 @@ _REGISTER_OPERANDS = dict.fromkeys(
 _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 
 
-def replicate(source: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> Step:
-    return _Rewriter(source, plan, support, mirrors).run()
+def replicate(
+    source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, concurrency: Concurrency
+) -> Step:
+    return _Rewriter(source, plan, support, replicas, concurrency).run()
 
 
 class _Rewriter:
-    def __init__(self, source: Function, plan: Plan, support: Support, mirrors: ReplicatedMemory) -> None:
-        self._source, self._cfg, self._mirrors = source, CFG(source), mirrors
-        self._racy, self._before_setjmp = racy_loads(self._cfg, plan.always_checked(source)), before_setjmp(self._cfg)
+    def __init__(
+        self, source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, concurrency: Concurrency
+    ) -> None:
+        self._source, self._cfg, self._replicas = source, CFG(source), replicas
+        self._speculated = speculated_loads(self._cfg, plan.always_checked(source))
+        self._racing = {load for load in concurrency.racing_loads(source) if not replicas.stride(load.operands[0])}
+        self._before_setjmp = before_setjmp(self._cfg)
         self._plan, self._default = plan, plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
         single |= dict.fromkeys(tail_returns(self._cfg), NONE)
@@ -68,10 +75,10 @@ class _Rewriter:
         arguments = [replace(argument) for argument in source.arguments]
         attributes = hardened_attributes(source.attributes)
         self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
-        self._out = Emitter(self._target, Machine.of(source))
+        self._out = RedundancyBuilder(self._target, TargetMachine.of(source))
         self._origins: dict[Instruction, Instruction] = {}
         self._used = {operand for instruction in source.instructions() for operand in instruction.operands}
-        self._memory = MirrorWriter(self._out, mirrors)
+        self._memory = ReplicaWriter(self._out, replicas)
         self._checks = Checks(self._out, support, source)
         self._table = CopyTable(self._out, self._checks, self._origins)
         self._heads = {block: self._out.new_block(block.name) for block in source.blocks}
@@ -82,7 +89,7 @@ class _Rewriter:
         self._block = source.entry
         #: The values whose copies were made or renewed on the only way here, with no call since.
         self._recent: frozenset[Value] = frozenset()
-        self._unchecked: list[Store] = []
+        self._unchecked: list[PendingStore] = []
         self._unchecked_policy = NONE
         self._records: tuple[DebugRecord, ...] = ()
 
@@ -102,17 +109,24 @@ class _Rewriter:
                 self._out.enter(head)
                 self._out.unreachable()
         heads = {self._heads[block]: block for block in self._cfg.order}
-        return Step(self._target, Redundancy(heads, self._origins, self._mirrors))
+        return Step(self._target, Redundancy(heads, self._origins, self._replicas))
 
     def _policy(self, value: Value) -> Policy:
         """The policy under which a value keeps copies. The staged voter keeps none."""
         policy = self._policies.get(value, self._default)
         return NONE if policy.is_staged else policy
 
-    def _could_race(self, load: Instruction) -> bool:
-        """A voter that never stops the program takes a race for a fault, and no harm is done."""
-        could_race = load in self._racy or (reads_global_scalar(load) and not self._mirrors.stride(load.operands[0]))
-        return could_race and not self._policies.get(load, self._default).always_recovers
+    def _must_run_once(self, instruction: Instruction) -> bool:
+        """Whether it is a load whose copies could differ without a fault, and is not confirmed instead.
+
+        A voter that never stops the program may take a race for a fault: it goes on all the same.
+        """
+        policy = self._policies.get(instruction, self._default)
+        if policy.always_recovers:
+            return False
+        if instruction in self._racing and (policy.is_staged or is_read_once(instruction)):
+            return True
+        return instruction in self._speculated
 
     def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
         phis = {}
@@ -133,7 +147,7 @@ class _Rewriter:
                 self._table.define_offset(instruction, defined(instruction.operands[0]))
             elif instruction.opcode == "store" and not instruction.flags:
                 self._store(instruction)
-            elif is_repeatable(instruction) and not self._could_race(instruction):
+            elif is_repeatable(instruction) and not self._must_run_once(instruction):
                 self._compute(instruction)
             elif not self._memory.drops(instruction):
                 new = self._run_once(instruction)
@@ -162,10 +176,10 @@ class _Rewriter:
     def _fork(self, old: Value, new: Value, needs_freeze: bool) -> None:
         policy = self._policy(old)
         if not is_plain(old.type) or old not in self._used:
-            self._table.entries[old] = Entry((new,), None)
+            self._table.entries[old] = CopySet((new,), None)
         else:
             frozen = self._out.freeze(new) if needs_freeze else new
-            self._table.entries[old] = Entry(self._out.fork(frozen, policy.copies), policy, self._block)
+            self._table.entries[old] = CopySet(self._out.fork(frozen, policy.copies), policy, self._block)
             self._recent |= {old}
 
     def _emit(self, new: Instruction, old: Instruction) -> Instruction:
@@ -195,7 +209,9 @@ class _Rewriter:
             copies: Copies = [self._run(instruction, row, n) for n, row in enumerate(zip(*operands, strict=True))]
         else:
             copies = [self._run(instruction, [each[0] for each in operands], 0)] * policy.copies
-        if policy.retries and is_replicated(copies):
+        if instruction in self._racing and is_replicated(copies):
+            copies = self._checks.confirm_load(policy, copies, operands[0], lambda at: self._run(instruction, [at], 0))
+        elif policy.retries and is_replicated(copies):
             rerun = self._rerunner(instruction, lambda index: [each[index] for each in operands])
             copies = self._checks.renew(policy, self._out.sealed(copies), policy.copies, rerun)
         self._table.define(instruction, copies, policy)
@@ -279,7 +295,7 @@ class _Rewriter:
             return
         if for_store or entry.voted_in is None or self._cfg.loop_of.get(entry.voted_in) is not self._checks.loop:
             copies = self._checks.renew(policy, entry.copies, policy.copies)
-            self._table.replace(base, Entry(copies, policy, self._block))
+            self._table.replace(base, CopySet(copies, policy, self._block))
             self._recent |= {base}
 
     def _store(self, store: Instruction) -> None:
@@ -295,12 +311,12 @@ class _Rewriter:
         new = store.copy()
         new.operands = [values[0], self._table.offset_from(bases[0], pointer)]
         writes = [self._emit(new, store), *self._memory.follow(store, new)]
-        self._unchecked.append(Store(writes, values, bases))
+        self._unchecked.append(PendingStore(writes, values, bases))
         self._unchecked_policy = policy
 
     def _check_stores(self) -> None:
         if self._unchecked:
-            self._checks.confirm(self._unchecked_policy, self._unchecked)
+            self._checks.confirm_stores(self._unchecked_policy, self._unchecked)
             self._unchecked = []
 
     def _settled_operands(self, instruction: Instruction) -> list[Value]:
@@ -330,7 +346,7 @@ class _Rewriter:
         if old.type is VOID:
             return
         if is_tail_call(old) or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
-            self._table.entries[old] = Entry((new,), None)
+            self._table.entries[old] = CopySet((new,), None)
         else:
             self._fork(old, new, may_be_undefined(old))
 

@@ -1,4 +1,4 @@
-"""The exact behaviour of the 1-m.n voter, when each run is wrong with probability p, independently.
+"""The exact failure probability and cost of the 1-m.n voter, whose runs are independently wrong with probability p.
 
 All wrong results are taken to be the same, which is the worst case: wrong runs that differ can neither agree nor form
 a majority. The functions work on NumPy arrays of probabilities, and add only positive terms, so tiny ones stay exact.
@@ -16,14 +16,14 @@ Vector = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
-class Behaviour:
+class VoterStatistics:
     #: The probability that the voter returns a wrong value.
     failure: Vector
     #: The expected number of runs.
     runs: Vector
 
 
-def staged_behaviour(voter: Staged, p: Vector) -> Behaviour:
+def staged_statistics(voter: Staged, p: Vector) -> VoterStatistics:
     def wrong(runs: int, least: int, most: int) -> Vector:
         terms = (comb(runs, k) * p**k * (1 - p) ** (runs - k) for k in range(least, most + 1))
         return sum(terms, np.zeros_like(p))
@@ -39,4 +39,4 @@ def staged_behaviour(voter: Staged, p: Vector) -> Behaviour:
             right * wrong(m, 1, half) + misled * wrong(m, 0, half - 1),
             right * wrong(m, half + 1, m) + misled * wrong(m, half, m - 1),
         )
-    return Behaviour(failed + misled, runs)
+    return VoterStatistics(failed + misled, runs)

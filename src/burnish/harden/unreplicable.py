@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from burnish.analysis.escape import base_of
+from burnish.harden.concurrency import is_writable_global
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import may_return_twice
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Argument, Block, Instruction
-from burnish.ir.module import Module
-from burnish.ir.types import VectorType
-from burnish.ir.values import CASTS, Symbol, Value
+from burnish.ir.values import CASTS, Value
 from burnish.semantics.determinism import is_repeatable
 from burnish.semantics.effects import call_attributes
 from burnish.semantics.operations import intrinsic_name
@@ -20,7 +19,7 @@ _STRICT = BINARY | CASTS | {"icmp", "fcmp", "fneg", "getelementptr"}
 _STRICT_INTRINSICS = ("fmuladd", "fma", "fabs", "sqrt", "copysign", "minnum", "maxnum")
 
 
-def racy_loads(cfg: CFG, checked: Iterable[Value]) -> set[Value]:
+def speculated_loads(cfg: CFG, checked: Iterable[Value]) -> set[Value]:
     """Loads that LLVM may have moved to where another thread is writing, and whose value a check could still see.
 
     A program without races never stores such a value, nor branches on it before it is frozen. But LLVM may pass it to
@@ -81,27 +80,11 @@ def _may_be_speculated(value: Value) -> bool:
     while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
         pointer = pointer.operands[0]
     if isinstance(pointer, Instruction):
-        promises = pointer.site.result if pointer.site else pointer.metadata
-        return pointer.opcode == "alloca" or any(name.startswith("dereferenceable") for name in promises)
+        attributes = pointer.site.result if pointer.site else pointer.metadata
+        return pointer.opcode == "alloca" or any(name.startswith("dereferenceable") for name in attributes)
     if isinstance(pointer, Argument):
         return any(name.startswith(("dereferenceable", "byval")) for name in pointer.attributes)
-    return _is_writable_global(pointer, value.block.function.module)
-
-
-def reads_global_scalar(load: Instruction) -> bool:
-    """Many programs let threads or signal handlers race on such a flag or counter, although C forbids it.
-
-    Its address is a constant, so a second load would protect next to nothing.
-    """
-    if load.opcode != "load" or isinstance(load.type, VectorType):
-        return False
-    return _is_writable_global(load.operands[0], load.block.function.module)
-
-
-def _is_writable_global(pointer: Value, module: Module) -> bool:
-    base = base_of(pointer)
-    variable = module.variables.get(base.name) if isinstance(base, Symbol) else None
-    return variable is not None and variable.definition.kind != "constant"
+    return is_writable_global(base_of(pointer), value.block.function.module)
 
 
 def before_setjmp(cfg: CFG) -> set[Value]:

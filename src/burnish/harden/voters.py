@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from burnish.harden.emitter import Copies, Emitter
+from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.policy import Voter
 from burnish.ir.model import Instruction
 from burnish.ir.types import (
@@ -22,36 +22,36 @@ from burnish.ir.values import FALSE, TRUE, Value, const_int, parse_float, splat
 
 
 @dataclass(frozen=True)
-class Verdict:
+class VoteResult:
     value: Value
     is_valid: Value = TRUE
 
 
-def vote(out: Emitter, voter: Voter, copies: Copies) -> Verdict:
+def vote(out: RedundancyBuilder, voter: Voter, copies: Copies) -> VoteResult:
     """Addresses and truth values have no mean or median, and integers no mean: they go by majority."""
     lane = copies[0].type.scalar
     if voter is Voter.BITWISE:
-        return Verdict(bitwise_majority(out, copies))
+        return VoteResult(bitwise_majority(out, copies))
     if voter is Voter.MEAN and isinstance(lane, FloatType):
         count = out.cast("uitofp", const_int(shaped_like(copies[0].type, IntType(8)), len(copies)), copies[0].type)
-        return Verdict(out.combine("fadd", [out.binary("fdiv", copy, count) for copy in copies]))
+        return VoteResult(out.combine("fadd", [out.binary("fdiv", copy, count) for copy in copies]))
     if voter is Voter.MEDIAN and isinstance(lane, IntType | FloatType) and lane is not I1:
-        return Verdict(_median(out, copies))
+        return VoteResult(_median(out, copies))
     return _majority(out, copies)
 
 
-def _majority(out: Emitter, copies: Copies) -> Verdict:
+def _majority(out: RedundancyBuilder, copies: Copies) -> VoteResult:
     """A majority's first member has at most `len - quorum` copies before it, and the rest of a quorum after it."""
     quorum = len(copies) // 2 + 1
-    verdict = Verdict(copies[0], FALSE)
+    result = VoteResult(copies[0], FALSE)
     for index, candidate in enumerate(copies[: len(copies) - quorum + 1]):
         agreements = [_not(out, out.values_differ([(candidate, other)])) for other in copies[index + 1 :]]
         wins = _at_least(out, quorum - 1, agreements)
-        verdict = Verdict(out.select(wins, candidate, verdict.value), out.binary("or", wins, verdict.is_valid))
-    return verdict
+        result = VoteResult(out.select(wins, candidate, result.value), out.binary("or", wins, result.is_valid))
+    return result
 
 
-def bitwise_majority(out: Emitter, copies: Copies) -> Value:
+def bitwise_majority(out: RedundancyBuilder, copies: Copies) -> Value:
     type = copies[0].type
     if isinstance(type, StructType | ArrayType):
         whole = copies[0]
@@ -65,7 +65,7 @@ def bitwise_majority(out: Emitter, copies: Copies) -> Value:
     return out.cast("inttoptr" if isinstance(type.scalar, PointerType) else "bitcast", bits, type)
 
 
-def _at_least(out: Emitter, count: int, values: Sequence[Value]) -> Value:
+def _at_least(out: RedundancyBuilder, count: int, values: Sequence[Value]) -> Value:
     """The bits that are set in at least `count` of the values. `seen[k]` holds those set in more than k so far."""
     seen: list[Value] = []
     for value in values:
@@ -74,7 +74,7 @@ def _at_least(out: Emitter, count: int, values: Sequence[Value]) -> Value:
     return seen[count - 1]
 
 
-def _median(out: Emitter, copies: Copies) -> Value:
+def _median(out: RedundancyBuilder, copies: Copies) -> Value:
     """By sorting, with integers as signed and NaNs last."""
     ranked = list(copies)
     for end in range(len(ranked) - 1, len(ranked) // 2 - 1, -1):
@@ -88,7 +88,7 @@ def _median(out: Emitter, copies: Copies) -> Value:
     return ranked[len(ranked) // 2]
 
 
-def within(out: Emitter, epsilon: float, copies: Copies) -> Verdict:
+def within(out: RedundancyBuilder, epsilon: float, copies: Copies) -> VoteResult:
     first = copies[0]
     if not isinstance(first.type.scalar, FloatType):
         return agreement(out, copies)
@@ -98,14 +98,14 @@ def within(out: Emitter, epsilon: float, copies: Copies) -> Verdict:
         distance = out.intrinsic("fabs", first.type, out.binary("fsub", first, other))
         is_far = out.binary("and", out.fcmp("ugt", distance, limit), out.fcmp("une", first, other))
         too_far.append(out.any_bit(is_far))
-    return Verdict(first, _not(out, out.combine("or", too_far)))
+    return VoteResult(first, _not(out, out.combine("or", too_far)))
 
 
-def agreement(out: Emitter, copies: Copies) -> Verdict:
-    return Verdict(copies[0], _not(out, out.values_differ([copies])))
+def agreement(out: RedundancyBuilder, copies: Copies) -> VoteResult:
+    return VoteResult(copies[0], _not(out, out.values_differ([copies])))
 
 
-def _float(out: Emitter, type: Type, number: float) -> Value:
+def _float(out: RedundancyBuilder, type: Type, number: float) -> Value:
     wide = shaped_like(type, DOUBLE)
     lane = parse_float(DOUBLE, repr(float(number)))
     constant = splat(wide, lane) if isinstance(wide, VectorType) else lane
@@ -115,5 +115,5 @@ def _float(out: Emitter, type: Type, number: float) -> Value:
     return out.cast("fptrunc" if type.scalar.bits < DOUBLE.bits else "fpext", constant, type)
 
 
-def _not(out: Emitter, condition: Value) -> Value:
+def _not(out: RedundancyBuilder, condition: Value) -> Value:
     return out.binary("xor", condition, TRUE)

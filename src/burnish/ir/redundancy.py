@@ -4,6 +4,7 @@ barrier     `call T asm sideeffect "", "=r,0"(T %x)`: %x itself, in a register t
             A type that fits no register goes through a stack slot instead, by a volatile store and a volatile load.
 copy        An instruction repeated on copies of its operands, without flags. Copied loads are all volatile.
 check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
+reload      Where the copies of a load that may race differ: a check of its address, and one more load for all.
 stop        A call of `__burnish_fault(place)`, which does not return.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
             It returns the value to go on with and adds to `__burnish_corrected`, or stops. One without arguments
@@ -24,7 +25,7 @@ VOTE_PREFIX = "__burnish_vote."
 COPIED_LOAD = "burnish.copy"
 
 _TIED_REGISTER = re.compile(r"=[a-z],0")
-#: Promises that a function breaks once it may call the handler, and licences under which its copies could differ.
+#: Attributes that no longer hold once a function may call the handler, and those under which its copies could differ.
 _WITHDRAWN = (
     *("memory", "willreturn", "nosync", "nofree", "norecurse", "nocallback", "speculatable"),
     *('"no-nans-fp-math"', '"no-infs-fp-math"', '"no-signed-zeros-fp-math"', '"unsafe-fp-math"'),
