@@ -14,7 +14,7 @@ from burnish.ir.values import Aggregate, InlineAsm, Value
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
-from burnish.semantics.interpreter.libc import options
+from burnish.semantics.interpreter.libc import options, registry  # noqa: F401 - it fills the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.libc.jumps import Landings, LongJump
 from burnish.semantics.interpreter.libc.process import Process

@@ -8,10 +8,10 @@ from burnish.semantics.interpreter.data import Datum, Pointer
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, Floating, Signed, model
 
-_UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
-_UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]
-_UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "roundeven", "j0", "j1", "y0", "y1"]
-_BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
+UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh", "exp", "exp2"]
+UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cbrt", "erf", "erfc", "tgamma", "lgamma"]
+UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "roundeven", "j0", "j1", "y0", "y1"]
+BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
 _COMPLEX = ["cabs", "carg", "cexp", "clog", "csqrt", "cpow", "csin", "ccos", "ctan", "csinh", "ccosh", "ctanh"]
 
 
@@ -31,12 +31,12 @@ def _invoke(call: Call, result_type: Type, numbers: list[int], *rest: object) ->
     return host.invoke(call, name, result_type, *(host.to_c(number, _type(call)) for number in numbers), *rest)
 
 
-@model(*_names(*_UNARY))
+@model(*_names(*UNARY))
 def unary(call: Call, a: Floating) -> Floating:
     return Floating(_invoke(call, _type(call), [a]))
 
 
-@model(*_names(*_BINARY))
+@model(*_names(*BINARY))
 def binary(call: Call, a: Floating, b: Floating) -> Floating:
     return Floating(_invoke(call, _type(call), [a, b]))
 

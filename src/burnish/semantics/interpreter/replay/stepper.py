@@ -16,6 +16,7 @@ from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
+from burnish.semantics.interpreter.libc import heap, strings  # noqa: F401 - they fill the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.linking import called_function, copied_type
 from burnish.semantics.interpreter.memory import Access
