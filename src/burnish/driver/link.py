@@ -6,12 +6,12 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from burnish.driver import processes
+from burnish.driver import bare_metal, processes
 from burnish.driver.command_line import Invocation
 from burnish.errors import InputError
 from burnish.toolchain.bundle import ZIG_EXECUTABLE, host_triple
 from burnish.toolchain.clang import users_clang, zig_target
-from burnish.toolchain.jobs import Job, sample_job
+from burnish.toolchain.jobs import Job
 
 _REMEDY = "install clang 22 with its runtimes and name it in BURNISH_CLANG"
 #: A link that has not ended by then is building the target's C library.
@@ -45,16 +45,17 @@ def is_whole_program(jobs: list[Job], invocation: Invocation) -> bool:
 
 def needs_help(job: Job, invocation: Invocation) -> bool:
     """Whether clang's driver, left to itself, would fail to run this link job."""
-    return _links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
+    return bare_metal.is_bare_metal(invocation) or _links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
 
 
 def check_runtimes(job: Job, invocation: Invocation) -> None:
     """Name the remedy where the linker would only say that a file is missing."""
     if users_clang():
         return
+    has_builtins = invocation.cross_target or bare_metal.is_bare_metal(invocation)
     for word in job.command:
         runtime = re.search(r"libclang_rt\.([a-z]+)", word)
-        if runtime and not Path(word).exists() and not (runtime[1] == "builtins" and invocation.cross_target):
+        if runtime and not Path(word).exists() and not (runtime[1] == "builtins" and has_builtins):
             raise InputError(f"the bundled clang has no '{runtime[1]}' runtime library; {_REMEDY}")
     folders = [Path(word[2:]) for word in job.command if word.startswith("-L")]
     if "-lomp" in job.command and not any(any(folder.glob("libomp.*")) for folder in folders):
@@ -63,6 +64,8 @@ def check_runtimes(job: Job, invocation: Invocation) -> None:
 
 def link(job: Job, invocation: Invocation, objects: Mapping[str, str]) -> int:
     """Run a link job. `objects` maps each source file on the command line to what was made of it."""
+    if bare_metal.is_bare_metal(invocation):
+        return bare_metal.link(job, invocation)
     if _links_with_zig(job, invocation):
         return _link_with_zig(invocation, objects)
     if job.command[0] == ZIG_EXECUTABLE:
@@ -77,7 +80,7 @@ def _links_with_zig(job: Job, invocation: Invocation) -> bool:
 def _link_with_zig(invocation: Invocation, objects: Mapping[str, str]) -> int:
     target = invocation.cross_target or host_triple()
     command = [ZIG_EXECUTABLE, "c++" if invocation.cxx else "cc", "-target", zig_target(target), "-O2"]
-    command += [*_zig_cpu_flags(invocation, target), *_link_words(invocation.words, objects)]
+    command += _link_words(invocation.words, objects)
     with processes.started(command) as process:
         try:
             return process.wait(_PATIENCE_SECONDS)
@@ -97,15 +100,3 @@ def _link_words(words: list[str], objects: Mapping[str, str]) -> Iterator[str]:
             next(remaining)
         elif not word.startswith(_NOT_FOR_ZIG):
             yield objects.get(word, word)
-
-
-def _zig_cpu_flags(invocation: Invocation, target: str) -> list[str]:
-    """On bare metal there is no baseline: the compiler's support routines must be built for the very processor."""
-    if "freestanding" not in zig_target(target):
-        return []
-    machine_flags = [word for word in invocation.words if word.startswith("-m") and word != "-mllvm"]
-    job = sample_job([*invocation.clang, f"--target={target}", *machine_flags])
-    cpu = job.value("-target-cpu") or "generic"
-    if target.startswith("riscv"):
-        cpu += "".join(feature for feature in job.values("-target-feature") if feature.startswith("+"))
-    return [f"-mcpu={cpu.replace('-', '_')}"]
