@@ -9,10 +9,9 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from scipy.stats import binomtest
 
 from burnish import api
-from burnish.inject.summary import Rate, compare
+from burnish.inject.summary import compare
 from burnish.workers import Resources
 from tests.support.cli import BURNISH, burnish
 from tests.support.cluster import dask_cluster
@@ -117,12 +116,6 @@ def test_a_foreign_stale_or_damaged_record_is_named_and_left_alone(checksum, tmp
     record.write_text(good)
     write(tmp_path, "program", checksum.read_bytes() + b"\0")
     assert "has changed" in complaint()
-
-
-@pytest.mark.parametrize(("count", "trials"), [(0, 2000), (1, 10), (67, 1000), (10, 10)])
-def test_intervals_are_clopper_pearson(count, trials):
-    rate = Rate.of(count, trials)
-    assert (rate.low, rate.high) == pytest.approx(tuple(binomtest(count, trials).proportion_ci()))
 
 
 def test_the_gain_is_weighted_by_time_and_bits(result):

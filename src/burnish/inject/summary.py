@@ -9,35 +9,13 @@ from pathlib import Path
 from statistics import fmean, mode
 from typing import ClassVar
 
-from scipy.special import betaincinv
-
 from burnish.errors import InputError, Position
 from burnish.findings import Finding, Severity
 from burnish.inject.binary import Binary
 from burnish.inject.golden_run import Verdict
+from burnish.inject.intervals import Rate
 from burnish.inject.record import Campaign
 from burnish.inject.trials import Trial
-
-TAIL = 0.025
-
-
-@dataclass(frozen=True)
-class Rate:
-    """A share of trials, with its exact (Clopper-Pearson) two-sided 95% confidence interval."""
-
-    count: int
-    rate: float
-    low: float
-    high: float
-
-    @classmethod
-    def of(cls, count: int, trials: int) -> "Rate":
-        low = float(betaincinv(count, trials - count + 1, TAIL)) if count else 0.0
-        high = float(betaincinv(count + 1, trials - count, 1 - TAIL)) if count < trials else 1.0
-        return cls(count, count / trials if trials else 0.0, low, high)
-
-    def __str__(self) -> str:
-        return f"{self.rate:.2%} ({self.low:.2%} to {self.high:.2%})"
 
 
 @dataclass(frozen=True, kw_only=True)
