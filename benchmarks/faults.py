@@ -92,9 +92,9 @@ def _against_enumeration(settings: Settings) -> Iterator[Row]:
         flips, norm = 1 + (seed % 5 == 0), list(api.Norm)[seed // 4 % 4]
         function = parse_module(narrow_program(seed, _SINKS[seed % 4])).functions["f"]
         truth = true_radii(function, flips, norm)
-        survey = FaultAnalysis(function, api.FaultModel(flips=flips, distance=api.Distance(norm)))
-        survey.refine(60)
-        for site in report(survey):
+        analysis = FaultAnalysis(function, api.FaultModel(flips=flips, distance=api.Distance(norm)))
+        analysis.refine(60)
+        for site in report(analysis):
             true = truth[site.value]
             counts["too small" if site.radius < true else "exact" if math.isclose(site.radius, true) else "larger"] += 1
             counts["masked, and proved so"] += site.masked

@@ -7,19 +7,19 @@ import pytest
 
 from burnish.checker.straightline.goal import Goal
 from burnish.semantics.expressions import build, instructions_in
-from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cegis import Verifier
 from burnish.superopt.cost_model import CostModel, Objective
-from burnish.superopt.egraph import EGraph, Saturation
-from burnish.superopt.enumerate import QUICK_ROUNDS, Enumeration
+from burnish.superopt.egraph import EGraph, EqualitySaturation
+from burnish.superopt.enumerate import QUICK_ROUNDS, EnumerativeSearch
 from burnish.superopt.machine import machine_cost, retargeted
 from burnish.superopt.problem import Method, Problem
 from burnish.superopt.schedule import Scheduler
-from burnish.superopt.stochastic import Walks
+from burnish.superopt.stochastic import StochasticSearch
 from tests.support.expressions import claim, problem
 
 
 def enumerated(task):
-    enumeration = Enumeration(Judge(task))
+    enumeration = EnumerativeSearch(Verifier(task))
     for round in QUICK_ROUNDS:
         enumeration.run(round)
     enumeration.fill_in_constants()
@@ -46,8 +46,8 @@ def cost_of(text):
     ],
 )
 def test_enumeration_reaches_the_known_cost(source, answer):
-    judge = enumerated(problem(source)).judge
-    assert judge.discovery and judge.bound <= cost_of(answer)
+    verifier = enumerated(problem(source)).verifier
+    assert verifier.discovery and verifier.bound <= cost_of(answer)
 
 
 def hidden_program(generator):
@@ -68,44 +68,44 @@ def hidden_program(generator):
 def test_no_short_program_escapes_the_enumeration_that_claims_to_cover_it(seed):
     source, program = hidden_program(random.Random(seed))
     task = Problem(Goal(source))
-    judge = enumerated(task).judge
-    assert min([judge.bound, *judge.set_aside]) <= task.cost(program)
+    verifier = enumerated(task).verifier
+    assert min([verifier.bound, *verifier.set_aside]) <= task.cost(program)
 
 
 def test_enumeration_says_among_what_a_program_is_optimal():
     enumeration = enumerated(problem("and(x, add(x, -1))"))
-    assert enumeration.judge.discovery is None and enumeration.is_conclusive
+    assert enumeration.verifier.discovery is None and enumeration.is_conclusive
     assert enumeration.describe().startswith("all trees of up to 3 instructions")
 
 
 def test_the_searches_go_on_from_a_program_that_is_wider_than_the_source():
-    judge = Judge(problem("add(add(lshr(x, 1), lshr(y, 1)), lshr(add(and(x, 1), and(y, 1)), 1))"))
+    verifier = Verifier(problem("add(add(lshr(x, 1), lshr(y, 1)), lshr(add(and(x, 1), and(y, 1)), 1))"))
     wide = problem("trunc(lshr(add(zext(x):64, zext(y)), 1))").goal.source
-    assert judge.offer(wide, Method.ENUMERATE)
-    Walks(judge).run(steps=2)
-    Enumeration(judge).run(QUICK_ROUNDS[0])
-    assert judge.bound <= judge.problem.cost(wide)
+    assert verifier.offer(wide, Method.ENUMERATE)
+    StochasticSearch(verifier).run(steps=2)
+    EnumerativeSearch(verifier).run(QUICK_ROUNDS[0])
+    assert verifier.bound <= verifier.problem.cost(wide)
 
 
 def test_a_rare_input_is_learnt_from_the_prover():
-    judge = Judge(problem("select(eq(mul(x, 0x9e3779b1), 0x12345678), 0, x)"))
-    [x] = judge.problem.goal.inputs
-    assert judge.tests.passes(x)
-    assert not judge.offer(x, Method.ENUMERATE)
-    assert not judge.tests.passes(x)
+    verifier = Verifier(problem("select(eq(mul(x, 0x9e3779b1), 0x12345678), 0, x)"))
+    [x] = verifier.problem.goal.inputs
+    assert verifier.tests.passes(x)
+    assert not verifier.offer(x, Method.ENUMERATE)
+    assert not verifier.tests.passes(x)
 
 
 def test_a_candidate_that_would_pass_poison_on_is_repaired():
     goal, leaky = claim("select(xor(c, 1), 0, select(eq(x, 0), 1, 0):1)", "and(c, eq(x, 0))")
-    judge = Judge(Problem(goal))
-    assert judge.offer(leaky, Method.ENUMERATE)
-    assert repr(judge.best) == "select(c, eq(x, 0), 0)"
+    verifier = Verifier(Problem(goal))
+    assert verifier.offer(leaky, Method.ENUMERATE)
+    assert repr(verifier.best) == "select(c, eq(x, 0), 0)"
 
 
 def test_the_egraph_finds_a_factor_and_a_shift():
-    judge = Judge(problem("add(add(mul(x, 3), mul(y, 8)), mul(x, 5))"))
-    Saturation(judge).run()
-    assert judge.discovery.method is Method.EGRAPH and judge.bound == cost_of("shl(add(x, y), 3)")
+    verifier = Verifier(problem("add(add(mul(x, 3), mul(y, 8)), mul(x, 5))"))
+    EqualitySaturation(verifier).run()
+    assert verifier.discovery.method is Method.EGRAPH and verifier.bound == cost_of("shl(add(x, y), 3)")
 
 
 def test_the_schedule_has_the_fewest_cycles():
@@ -119,9 +119,9 @@ def test_the_schedule_has_the_fewest_cycles():
 
 
 def test_random_walks_improve_a_program():
-    judge = Judge(problem("add(xor(x, y), shl(and(y, x), 1))"))
-    Walks(judge).run(steps=40)
-    assert judge.discovery.method is Method.STOCHASTIC and judge.bound == cost_of("add(x, y)")
+    verifier = Verifier(problem("add(xor(x, y), shl(and(y, x), 1))"))
+    StochasticSearch(verifier).run(steps=40)
+    assert verifier.discovery.method is Method.STOCHASTIC and verifier.bound == cost_of("add(x, y)")
 
 
 def test_the_model_knows_the_cpu():
@@ -140,5 +140,5 @@ def test_machine_code_is_measured_for_size_and_on_aarch64():
 def test_a_build_takes_only_what_improves_the_machine_code():
     # LLVM's code generator finds this rotation by itself.
     source, rotation = "or(shl(x, 7), lshr(x, 25))", problem("fshl(x, x, 7)").goal.source
-    assert Judge(problem(source)).offer(rotation, Method.ENUMERATE)
-    assert not Judge(problem(source, is_for_build=True)).offer(rotation, Method.ENUMERATE)
+    assert Verifier(problem(source)).offer(rotation, Method.ENUMERATE)
+    assert not Verifier(problem(source, is_for_build=True)).offer(rotation, Method.ENUMERATE)

@@ -25,7 +25,7 @@ def superopt(
     work: WorkOptions = WorkOptions(),
     json: JsonFlag = False,
 ) -> None:
-    """Search integer code for cheaper equivalents, and prove them. Each function gets 10 seconds by default.
+    """Search integer code for cheaper equivalents, and prove them. Each function gets 10 CPU seconds by default.
 
     Parameters
     ----------
@@ -36,7 +36,7 @@ def superopt(
     output
         Where the module with the replacements goes: bitcode if the name ends in .bc, else text; - is standard output.
     search
-        Use only this search. By default the three cooperate.
+        Use only this search. By default the three cooperate. egraph needs the extra of that name.
     objective
         What to lower. By default speed, or size in a function compiled with -Os.
     target
@@ -48,6 +48,7 @@ def superopt(
     """
     from burnish.inputs import find_units
     from burnish.rules.saving import add_rules
+    from burnish.superopt import egraph
     from burnish.toolchain import llvm
 
     sources = source.sources(files, work.jobs)
@@ -61,6 +62,8 @@ def superopt(
     if rules:
         add_rules(rules, [])
     with Output(json) as shown:
+        if search is None and not egraph.has_egglog():
+            shown.note(egraph.WARNING)
         for finding in api.superoptimise(
             sources,
             function=function,

@@ -1,4 +1,4 @@
-"""Picks for each of some variables one candidate term, or one constant, that serves in every example seen so far."""
+"""The synthesiser of CEGIS: picks for each variable a candidate term, or a constant, that fits all examples so far."""
 
 from collections.abc import Mapping, Sequence
 from typing import Protocol
@@ -37,21 +37,23 @@ class Synthesis:
     ) -> dict[Term, Term] | None:
         """A pick that satisfies `example`, in which the candidates have these values, and all earlier ones.
 
-        It keeps as much of `preferred` as it easily can, and after that it shuns constants, which generalise least.
+        It keeps as much of `preferred` as it easily can, and after that it avoids constants, which generalise least.
         """
         picked = {variable: self._picked(variable, values) for variable in self._candidates}
         self._solver.add(*self._alg.substitute([example], picked))
-        wishes = [self._wishes(variable, preferred[variable]) for variable in self._candidates]
-        while assumed := [ranked[0] for ranked in wishes if ranked]:
+        preferences = [self._preferences(variable, preferred[variable]) for variable in self._candidates]
+        while assumed := [ranked[0] for ranked in preferences if ranked]:
             answer = self._solver.check(*assumed, budget=Budget(_PREFERENCE_WORK, budget.deadline))
             if answer is Answer.SAT:
                 return self._model()
-            blamed = set(self._solver.failed_assumptions() if answer is Answer.UNSAT else assumed)
-            if not blamed:
+            core = set(self._solver.failed_assumptions() if answer is Answer.UNSAT else assumed)
+            if not core:
                 return None
-            # All wishes of the first rank that are in the way give in before any of the second does.
-            rank = max(len(ranked) for ranked in wishes if ranked and ranked[0] in blamed)
-            wishes = [ranked[1:] if len(ranked) == rank and ranked[0] in blamed else ranked for ranked in wishes]
+            # All preferences of the first rank that conflict are dropped before any of the second is.
+            rank = max(len(ranked) for ranked in preferences if ranked and ranked[0] in core)
+            preferences = [
+                ranked[1:] if len(ranked) == rank and ranked[0] in core else ranked for ranked in preferences
+            ]
         return self._model() if self._solver.check(budget=budget) is Answer.SAT else None
 
     def _picked(self, variable: Term, values: Mapping[Term, Term]) -> Term:
@@ -61,7 +63,7 @@ class Synthesis:
             term = self._alg.ite(self._alg.equals(self._selectors[variable], index), values[candidate], term)
         return term
 
-    def _wishes(self, variable: Term, preferred: Term) -> list[Term]:
+    def _preferences(self, variable: Term, preferred: Term) -> list[Term]:
         alg, options = self._alg, self._candidates[variable]
         selected = [alg.equals(self._selectors[variable], index) for index in range(len(options))]
         if not options:

@@ -1,4 +1,4 @@
-"""Every small program, kept once for each row of results on the sample, and built a level at a time."""
+"""Bottom-up enumeration up to observational equivalence: one program for each row of results on the sample."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from burnish.semantics.arrays import ARRAYS, Numbers, storage
 from burnish.semantics.expressions import Expr, literal, substitute
 from burnish.superopt.testset import MAX_SAMPLE, Sample, running_on
-from burnish.superopt.vocabulary import Form, Vocabulary
+from burnish.superopt.vocabulary import InstructionForm, Vocabulary
 
 _WEIGHTS = np.random.default_rng(0).integers(1 << 64, size=MAX_SAMPLE, dtype=np.uint64) | 1
 #: Rows worked on at once: few enough to stay in the cache.
@@ -56,7 +56,7 @@ def merged(parts: Sequence[Rows]) -> Rows:
 class _Batch:
     """Programs that one form made: for each of its holes, the numbers of what fills it."""
 
-    form: Form
+    form: InstructionForm
     operands: list[Numbers]
 
 
@@ -99,7 +99,7 @@ class Bank:
     def constants(self, values: tuple[int, ...], bits: int) -> Rows:
         if (values, bits) not in self._constant_rows:
             table = np.repeat(np.array(values, storage(bits))[:, None], len(self.sample), axis=1)
-            numbers = self._enrol([literal(value, bits) for value in values], len(values))
+            numbers = self._register([literal(value, bits) for value in values], len(values))
             self._constant_rows[values, bits] = Rows(table, np.zeros(len(values), np.int32), numbers, bits)
         return self._constant_rows[values, bits]
 
@@ -111,7 +111,7 @@ class Bank:
         operands = (self.expression(int(numbers[index])) for numbers in origin.operands)
         return substitute(origin.form.template, dict(zip(origin.form.holes, operands, strict=True)))
 
-    def operand_choices(self, form: Form, steps: int, bound: int) -> Iterator[list[Rows]]:
+    def operand_choices(self, form: InstructionForm, steps: int, bound: int) -> Iterator[list[Rows]]:
         """Each way to fill the holes with levels that add up to `steps`, cut to what can stay below `bound`."""
         count = form.constants.count(None)
         for split in product(range(min(steps, self.depth) + 1), repeat=count):
@@ -151,7 +151,7 @@ class Bank:
         self.is_complete &= prod(map(len, fitting)) == prod(map(len, choices))
         return fitting
 
-    def _enrol(self, origin: _Batch | Sequence[Expr], count: int) -> Numbers:
+    def _register(self, origin: _Batch | Sequence[Expr], count: int) -> Numbers:
         self._origins.append(origin)
         self._starts.append(self._starts[-1] + count)
         return np.arange(self._starts[-2], self._starts[-1])
@@ -163,9 +163,9 @@ class Bank:
         seeds = [node for node in seeds if not run.of(node).poison.any()]
         table = np.array([np.broadcast_to(run.of(node).value.values, size) for node in seeds], storage(bits))
         prices = np.array([costs[node] for node in seeds], np.int32)
-        return Rows(table.reshape(len(seeds), size), prices, self._enrol(seeds, len(seeds)), bits)
+        return Rows(table.reshape(len(seeds), size), prices, self._register(seeds, len(seeds)), bits)
 
-    def _run(self, form: Form, choices: Sequence[Rows]) -> Rows:
+    def _run(self, form: InstructionForm, choices: Sequence[Rows]) -> Rows:
         """The form on each combination, but for those that are poison or undefined on a test, or constant."""
         grids = np.ix_(*(np.arange(len(rows)) for rows in choices))
         run = running_on(form.holes, (rows.values[at] for rows, at in zip(choices, grids, strict=True)))
@@ -174,7 +174,7 @@ class Bank:
         is_kept = (costs < self.bound) & ~ARRAYS.any(result.poison, run.undefined).any(axis=-1)
         places = np.nonzero(is_kept)
         batch = _Batch(form, [rows.numbers[at] for rows, at in zip(choices, places, strict=True)])
-        numbers = self._enrol(batch, len(places[0]))
+        numbers = self._register(batch, len(places[0]))
         return Rows(result.value.values[places], np.asarray(costs)[places], numbers, form.template.bits)
 
     def _new_among(self, parts: Sequence[Rows]) -> Rows:

@@ -1,4 +1,4 @@
-"""Meets the bank from above: given the wanted results, works out what a last instruction's operands must be.
+"""Bidirectional (meet-in-the-middle) search: invert a last instruction, and look its operands up in the bank.
 
 A bank of depth n thus yields every program of n + 1 steps, and many of 2n + 1 and more.
 """
@@ -13,9 +13,9 @@ from burnish.semantics.arrays import ARRAYS, Mask, Numbers, Words, storage, word
 from burnish.semantics.expressions import PREDICATES, Expr, build, literal
 from burnish.superopt.bank import Bank, Rows, cut_to, fingerprints, merged
 from burnish.superopt.constant_synthesis import FITTED, Fit, fits
-from burnish.superopt.hole_filling import MAX_MATCHES, Sieve, Wanted
+from burnish.superopt.hole_filling import MAX_MATCHES, HoleFiller, Wanted
 from burnish.superopt.testset import running_on
-from burnish.superopt.vocabulary import SHIFTS, Form
+from burnish.superopt.vocabulary import SHIFTS, InstructionForm
 
 #: What an operand must satisfy on every test if the operation is to give the wanted result.
 _ENVELOPES: dict[str, Callable[[Words, Words], Mask]] = {
@@ -32,7 +32,7 @@ _MAX_CONDITIONS = 4096
 _MAX_PEELS = 3
 
 
-class Meeting:
+class BidirectionalSearch:
     """`room` is the most combinations that one form is tried on."""
 
     def __init__(self, bank: Bank, room: int, check_time: Callable[[], None]) -> None:
@@ -48,7 +48,7 @@ class Meeting:
         """Whether `exhaustive` has left no combination out."""
         return self.bank.is_complete and not self._has_cut
 
-    def aside(self) -> "Meeting":
+    def aside(self) -> "BidirectionalSearch":
         """One for a side question, which has no bearing on `is_complete`."""
         return copy(self)
 
@@ -58,16 +58,18 @@ class Meeting:
         for form in self.bank.vocabulary.forms:
             is_fitted = form.name in FITTED and form.constants[-1] is not None and form.holes[0].bits > 1
             if form.template.bits == wanted.bits and not is_fitted:
-                sieve = Sieve(form.template, form.holes, wanted, {})
+                filler = HoleFiller(form.template, form.holes, wanted, {})
                 for choices in self.bank.operand_choices(self._with_all_amounts(form), self.bank.depth, bound):
                     self.check_time()
                     self._has_cut |= prod(map(len, choices)) > self.room
-                    yield from sieve.matches(self.bank, cut_to(choices, self.room))
+                    yield from filler.matches(self.bank, cut_to(choices, self.room))
 
-    def _with_all_amounts(self, form: Form) -> Form:
+    def _with_all_amounts(self, form: InstructionForm) -> InstructionForm:
         if form.name not in SHIFTS or form.constants[-1] is None:
             return form
-        return Form(form.name, form.template, form.holes, (None, tuple(range(1, form.template.bits))), form.cost)
+        return InstructionForm(
+            form.name, form.template, form.holes, (None, tuple(range(1, form.template.bits))), form.cost
+        )
 
     def quick(self, wanted: Wanted, bound: int) -> Iterator[Expr]:
         """A constant, a program of the bank, or one of those and an instruction with any constant."""
@@ -151,8 +153,8 @@ class Meeting:
             if form.name in PREDICATES and form.constants == (None, None):
                 self.check_time()
                 if len(rows := self.bank.all(form.holes[0].bits).below(bound - 2 * form.cost)):
-                    sieve = Sieve(form.template, form.holes, wanted, {})
-                    yield from sieve.matches(self.bank, cut_to([rows, rows], _MAX_PAIRS))
+                    filler = HoleFiller(form.template, form.holes, wanted, {})
+                    yield from filler.matches(self.bank, cut_to([rows, rows], _MAX_PAIRS))
 
     def _envelope(self, name: str, wanted: Wanted, rows: Rows) -> Rows:
         """The programs that can be an operand of `name`."""
@@ -169,10 +171,10 @@ class Meeting:
         if name in self._forms and (wanted.bits > 1 or name in ("and", "or")):
             self.check_time()
             form, operands = self.bank.vocabulary.form(name, (wanted.bits,) * 2), self._envelope(name, wanted, rows)
-            sieve = Sieve(form.template, form.holes, wanted, {})
+            filler = HoleFiller(form.template, form.holes, wanted, {})
             if len(operands):
-                yield from sieve.matches(self.bank, cut_to([operands, operands], _MAX_PAIRS))
-                yield from sieve.matches(self.bank, [operands[: max(1, _MAX_PAIRS // len(operands))], operands])
+                yield from filler.matches(self.bank, cut_to([operands, operands], _MAX_PAIRS))
+                yield from filler.matches(self.bank, [operands[: max(1, _MAX_PAIRS // len(operands))], operands])
 
     def _selected(self, wanted: Wanted, rows: Rows) -> Iterator[Expr]:
         """`select`: each arm must be right on all the tests that the condition sends its way."""

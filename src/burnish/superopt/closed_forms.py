@@ -1,7 +1,7 @@
-"""Finds straight code for a function of one word from its behaviour on examples. It is quick enough for every build.
+"""Synthesises a closed form of a bit loop from examples. It is quick enough for every build.
 
 The candidates have three stages: the word or a neighbour of it, one of the instructions that sum a word up, and a
-finish whose constants are fitted to the examples. One awkward word may get a case of its own.
+finish whose constants are fitted to the examples. One edge case, such as 0, may get a case of its own.
 """
 
 import random
@@ -28,8 +28,8 @@ _SUMMARIES = ("ctpop", "ctlz", "cttz", "bitreverse", "bswap")
 _RANDOM_WORDS = 12
 #: Of the word and what the program has computed from it, this many have their neighbours tried.
 _MOST_BASES = 3
-#: Straight code gains nothing over a loop that never has this many passes.
-_FEWEST_PASSES = 4
+#: Straight code gains nothing over a loop that never has this many iterations.
+_FEWEST_ITERATIONS = 4
 #: A loop that fewer of the sample words can enter fits any form, and does not go through their bits.
 _FEWEST_EXAMPLES = 3
 
@@ -38,7 +38,7 @@ class _Example(NamedTuple):
     word: int
     result: int
     #: Whether the word may get a case of its own.
-    is_awkward: bool
+    is_edge_case: bool
     evaluation: Evaluation[Word, bool]
 
     def of(self, node: Expr) -> int | None:
@@ -50,18 +50,18 @@ class _Example(NamedTuple):
 def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
     """One for each output. They agree with the loop on every example, which is no proof. Inlining repeats loops."""
     examples: list[list[_Example]] = [[] for _ in loop.outputs]
-    passes = 0
+    iterations = 0
     for value in _words(loop.word.bits):
         word = Word(value, loop.word.bits)
         run = loop.run(INTEGERS, word)
         if run.is_unfinished:
             return None
-        passes = max(passes, run.passes)
+        iterations = max(iterations, run.passes)
         evaluation = _evaluation(loop.word, word)
         for own, outcome in zip(examples, run.outcomes, strict=True):
             if outcome.matters:
                 own.append(_Example(value, outcome.value.value, value <= 1 or word.signed == -1, evaluation))
-    if (loop.state and passes < _FEWEST_PASSES) or max(map(len, examples)) < _FEWEST_EXAMPLES:
+    if (loop.state and iterations < _FEWEST_ITERATIONS) or max(map(len, examples)) < _FEWEST_EXAMPLES:
         return None
     forms = []
     for output, own in zip(loop.outputs, examples, strict=True):
@@ -95,7 +95,7 @@ def _best(loop: BitLoop, examples: Sequence[_Example], bits: int) -> Expr | None
         wrong = _misses(candidate, examples)
         if not wrong:
             return candidate
-        if patched is None and len(wrong) == 1 and wrong[0].is_awkward:
+        if patched is None and len(wrong) == 1 and wrong[0].is_edge_case:
             patched = build("select", build("eq", loop.word, wrong[0].word), literal(wrong[0].result, bits), candidate)
     return patched
 
@@ -106,7 +106,7 @@ def _misses(candidate: Expr, examples: Sequence[_Example]) -> list[_Example]:
     for example in chain(islice(examples, 1, None), examples[:1]):
         if example.of(candidate) != example.result:
             wrong.append(example)
-            if len(wrong) == 2 or not example.is_awkward:
+            if len(wrong) == 2 or not example.is_edge_case:
                 break
     return wrong
 
@@ -138,7 +138,7 @@ def _neighbours(base: Expr) -> Iterator[Expr]:
 
 
 def _decides(summary: Expr, examples: Sequence[_Example]) -> bool:
-    """Whether the result is a function of the summary, but for one awkward word."""
+    """Whether the result is a function of the summary, but for one edge case."""
     results: dict[int | None, int] = {}
     clashes = 0
     for example in examples:

@@ -1,4 +1,4 @@
-"""The constant of a last instruction, worked out from the tests for many programs at once.
+"""Constant synthesis: solves for a last instruction's constant from the tests, for many programs at once.
 
 Each guess is the one constant that can be right, if any is. The caller checks it with the table.
 """

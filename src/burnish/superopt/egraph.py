@@ -1,10 +1,11 @@
-"""Denali's search: saturate an e-graph with axioms, then have the solver choose the best program in it.
+"""Equality saturation, as in Denali: grow an e-graph by axioms, then have the solver extract the best program.
 
 egglog holds the graph and matches the axioms. Constants are folded between its rounds, by the opcode table.
 """
 
 from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,23 @@ from burnish.rules.model import Rule, Widths, is_constant_name
 from burnish.rules.parser import parse_rules
 from burnish.rules.signatures import commuted
 from burnish.semantics.expressions import Apply, Expr, Input, Literal, build, folded, literal, walk
-from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cegis import Verifier
 from burnish.superopt.problem import Method
-from burnish.superopt.schedule import Graph, Node, Scheduler, cheapest_trees, expression_of
+from burnish.superopt.schedule import EGraphSnapshot, ENode, Scheduler, cheapest_trees, expression_of
 from burnish.superopt.vocabulary import hole
 
 AXIOMS = Path(__file__).with_name("axioms.rules")
+NEEDS_EGGLOG = "the e-graph search needs egglog, which is not installed: pip install 'burnish[egraph]'"
+WARNING = f"burnish: warning: only the other searches run, because {NEEDS_EGGLOG}"
 
 _MAX_ROUNDS = 12
 _MAX_NODES = 6000
 _ONE_ROUND = "(run-schedule (let-scheduler slow (back-off :match-limit 400 :ban-length 1)) (run-with slow axioms))"
+
+
+def has_egglog() -> bool:
+    """It is an extra of the package, for its size."""
+    return find_spec("egglog") is not None
 
 
 @cache
@@ -30,30 +38,30 @@ def axioms() -> list[Rule]:
     return parse_rules(read_text(AXIOMS), str(AXIOMS))
 
 
-class Saturation:
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
+class EqualitySaturation:
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
         self._progress = ""
 
     def describe(self) -> str:
         return self._progress
 
     def run(self) -> None:
-        judge = self.judge
-        egraph = EGraph(judge.plain(judge.best), judge.problem.free)
+        verifier = self.verifier
+        egraph = EGraph(verifier.plain(verifier.best), verifier.problem.free)
         graph = egraph.read()
         for rounds in range(1, _MAX_ROUNDS + 1):
             size = len(graph.nodes)
             graph = egraph.grow()
             self._progress = f"an e-graph of {len(graph.nodes)} nodes after {rounds} rounds of {len(axioms())} axioms"
-            judge.offer(expression_of(graph.root, cheapest_trees(graph, judge.problem.model)[1]), Method.EGRAPH)
+            verifier.offer(expression_of(graph.root, cheapest_trees(graph, verifier.problem.model)[1]), Method.EGRAPH)
             if len(graph.nodes) == size or len(graph.nodes) > _MAX_NODES:
                 break
-        scheduler = Scheduler(graph, judge.problem.model, judge.deadline)
-        bound = judge.bound
+        scheduler = Scheduler(graph, verifier.problem.model, verifier.deadline)
+        bound = verifier.bound
         while schedule := scheduler.fastest(bound):
-            judge.offer(schedule.program, Method.EGRAPH)
-            bound = min(judge.bound, judge.problem.cost(schedule.program), bound - 1)
+            verifier.offer(schedule.program, Method.EGRAPH)
+            bound = min(verifier.bound, verifier.problem.cost(schedule.program), bound - 1)
 
 
 class EGraph:
@@ -81,12 +89,12 @@ class EGraph:
         ]
         self._run(*rules, *self._insert(root, free))
 
-    def grow(self) -> Graph:
+    def grow(self) -> EGraphSnapshot:
         self._run(_ONE_ROUND)
         self._run(*self._foldings(self.read()))
         return self.read()
 
-    def read(self) -> Graph:
+    def read(self) -> EGraphSnapshot:
         tables = self._egraph.freeze().functions
         classes: dict[object, int] = {}
 
@@ -94,10 +102,10 @@ class EGraph:
             return classes.setdefault(value, len(classes))
 
         leaves = list(self._leaves)
-        nodes = [Node(number(r.output), leaves[self._egraph.value_to_i64(r.inputs[0])]) for r in tables["Leaf"].rows]
+        nodes = [ENode(number(r.output), leaves[self._egraph.value_to_i64(r.inputs[0])]) for r in tables["Leaf"].rows]
         for name, shape in self._shapes.items():
-            nodes += [Node(number(row.output), shape, tuple(map(number, row.inputs))) for row in tables[name].rows]
-        return Graph(nodes, number(tables["Root"].rows[0].output))
+            nodes += [ENode(number(row.output), shape, tuple(map(number, row.inputs))) for row in tables[name].rows]
+        return EGraphSnapshot(nodes, number(tables["Root"].rows[0].output))
 
     def _run(self, *commands: str) -> None:
         declarations, self._declarations = self._declarations, []
@@ -146,15 +154,15 @@ class EGraph:
             query += [f"(= {condition} {self._leaf(literal(1, 1))})" for condition in conditions]
         yield f"(rule ({' '.join(query)}) ((union matched {self._text(replacement, names)})) :ruleset axioms)"
 
-    def _foldings(self, graph: Graph) -> Iterator[str]:
-        constants = {node.home: node.shape for node in graph.nodes if isinstance(node.shape, Literal)}
+    def _foldings(self, graph: EGraphSnapshot) -> Iterator[str]:
+        constants = {node.eclass: node.shape for node in graph.nodes if isinstance(node.shape, Literal)}
         pending = [node for node in graph.nodes if node.operands]
         while ready := [node for node in pending if all(operand in constants for operand in node.operands)]:
             pending = [node for node in pending if not all(operand in constants for operand in node.operands)]
             for node in ready:
                 known = node.on([constants[operand] for operand in node.operands])
                 if isinstance(value := folded(known), Literal):
-                    constants[node.home] = value
+                    constants[node.eclass] = value
                     if known not in self._folded:
                         self._folded.add(known)
                         yield f"(union {self._text(known, {})} {self._leaf(value)})"

@@ -1,7 +1,7 @@
-"""Massalin's search: try every program, the cheapest first, on a few tests.
+"""Enumerative search, after Massalin: try every program, the cheapest first, on a few tests.
 
-The bank keeps one program for each row of test results, and `meeting` works back from the wanted results to it. The
-rounds below widen and deepen it; each starts again whenever a candidate's failure has added a test.
+The bank keeps one program for each row of test results, and `bidirectional` works back to it from the wanted results.
+The rounds below widen and deepen it; each starts again whenever a candidate's failure has added a test.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 from burnish.semantics.expressions import Expr, build, instructions_in, walk
 from burnish.superopt.bank import Bank, Seed
-from burnish.superopt.bidirectional import Meeting
-from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.bidirectional import BidirectionalSearch
+from burnish.superopt.cegis import Verifier
 from burnish.superopt.cost_model import CYCLE
 from burnish.superopt.hole_filling import Wanted
-from burnish.superopt.local_search import is_short, joints, refilled, remade, shortened
+from burnish.superopt.local_search import cut_points, is_short, refilled, remade, shortened
 from burnish.superopt.problem import Method
 from burnish.superopt.sketches import complete, sketches
 from burnish.superopt.vocabulary import CORE, FULL, Vocabulary, hole
@@ -21,8 +21,8 @@ from burnish.superopt.vocabulary import CORE, FULL, Vocabulary, hole
 _MAX_RESTARTS = 24
 _MAX_PARTS = 12
 #: A long program needs most of its parts anyway, so their true cost would only push them out of the bank.
-_JOINT_COST = 3 * CYCLE
-_SIFTED_FOR_EACH_KEPT = 16
+_CUT_POINT_COST = 3 * CYCLE
+_TRIED_FOR_EACH_KEPT = 16
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,10 @@ DEEP_ROUNDS = (
 )
 
 
-class Enumeration:
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
-        #: No tree of up to so many instructions, made of `_vocabulary`, is cheaper than the judge's best.
+class EnumerativeSearch:
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
+        #: No tree of up to so many instructions, made of `_vocabulary`, is cheaper than the verifier's best.
         self.exhausted = 0
         self._vocabulary: Vocabulary | None = None
         self._filled: set[Expr] = set()
@@ -67,15 +67,15 @@ class Enumeration:
     @property
     def is_conclusive(self) -> bool:
         """Whether a longer program of ordinary instructions would cost no less than the best."""
-        judge = self.judge
-        ordinary = judge.problem.cost(build("add", hole(0, 32), hole(1, 32)))
-        is_undisputed = all(cost >= judge.bound for cost in judge.set_aside)
-        return not judge.bound or (
-            self.exhausted > 0 and is_undisputed and (self.exhausted + 1) * ordinary >= judge.bound
+        verifier = self.verifier
+        ordinary = verifier.problem.cost(build("add", hole(0, 32), hole(1, 32)))
+        none_set_aside = all(cost >= verifier.bound for cost in verifier.set_aside)
+        return not verifier.bound or (
+            self.exhausted > 0 and none_set_aside and (self.exhausted + 1) * ordinary >= verifier.bound
         )
 
     def describe(self) -> str:
-        if not self.judge.bound:
+        if not self.verifier.bound:
             return "all programs"
         if self._vocabulary is None:
             return ""
@@ -86,63 +86,63 @@ class Enumeration:
         )
 
     def run(self, round: Round) -> None:
-        judge = self.judge
-        vocabulary = Vocabulary(judge.problem, judge.best, round.names, round.constant_count, round.widens)
+        verifier = self.verifier
+        vocabulary = Vocabulary(verifier.problem, verifier.best, round.names, round.constant_count, round.widens)
         for _ in range(_MAX_RESTARTS):
-            if not judge.bound or not judge.has_tests(Method.ENUMERATE):
+            if not verifier.bound or not verifier.has_tests(Method.ENUMERATE):
                 return
             if self._attempt(round, vocabulary):
                 return
 
     def fill_in_constants(self) -> None:
-        judge = self.judge
-        for sketch in sketches(judge) if len(judge.tests) and is_short(judge.best, judge.problem) else ():
-            if sketch not in self._filled and judge.problem.cost(sketch) < judge.bound:
+        verifier = self.verifier
+        for sketch in sketches(verifier) if len(verifier.tests) and is_short(verifier.best, verifier.problem) else ():
+            if sketch not in self._filled and verifier.problem.cost(sketch) < verifier.bound:
                 self._filled.add(sketch)
-                complete(sketch, judge)
+                complete(sketch, verifier)
 
     def _attempt(self, round: Round, vocabulary: Vocabulary) -> bool:
         """Whether the round came to its end, with no new best program and no new test."""
-        judge, program = self.judge, self.judge.plain(self.judge.best)
-        is_near = is_short(program, judge.problem)
-        if is_near and judge.offer_all([program, *shortened(program, judge.problem)], Method.ENUMERATE):
+        verifier, program = self.verifier, self.verifier.plain(self.verifier.best)
+        is_near = is_short(program, verifier.problem)
+        if is_near and verifier.offer_all([program, *shortened(program, verifier.problem)], Method.ENUMERATE):
             return False
-        known = len(judge.tests.telling)
-        bank = Bank(vocabulary, judge.tests.sample(), judge.bound, self._seeds(program, round))
-        meeting = Meeting(bank, _SIFTED_FOR_EACH_KEPT * round.room, judge.check_time)
-        for candidates in self._batches(round, program, meeting):
-            if judge.offer_all(candidates, Method.ENUMERATE) or len(judge.tests.telling) > known:
+        known = len(verifier.tests.counterexamples)
+        bank = Bank(vocabulary, verifier.tests.sample(), verifier.bound, self._seeds(program, round))
+        backward = BidirectionalSearch(bank, _TRIED_FOR_EACH_KEPT * round.room, verifier.check_time)
+        for candidates in self._batches(round, program, backward):
+            if verifier.offer_all(candidates, Method.ENUMERATE) or len(verifier.tests.counterexamples) > known:
                 return False
-        if meeting.is_complete and round.names >= FULL and round.depth >= self.exhausted:
+        if backward.is_complete and round.names >= FULL and round.depth >= self.exhausted:
             self.exhausted, self._vocabulary = round.depth + 1, vocabulary
         return True
 
-    def _batches(self, round: Round, program: Expr, meeting: Meeting) -> Iterator[Iterable[Expr]]:
+    def _batches(self, round: Round, program: Expr, backward: BidirectionalSearch) -> Iterator[Iterable[Expr]]:
         """The likeliest and quickest ways first. Each batch is judged as a whole, so that its cheapest member wins."""
-        judge, bank = self.judge, meeting.bank
-        wanted, bound = Wanted.of(bank.sample.expected, judge.problem.goal.demanded), judge.bound
+        verifier, bank = self.verifier, backward.bank
+        wanted, bound = Wanted.of(bank.sample.expected, verifier.problem.goal.demanded), verifier.bound
         for _ in range(round.depth):
-            bank.grow(round.room, judge.check_time)
-        yield meeting.exhaustive(wanted, bound)
-        yield meeting.paired(wanted, bound)
-        yield meeting.peeled(wanted, bound)
-        if is_short(program, judge.problem):
-            yield refilled(program, bank, wanted, bound, judge.check_time) if round.refills else ()
+            bank.grow(round.room, verifier.check_time)
+        yield backward.exhaustive(wanted, bound)
+        yield backward.paired(wanted, bound)
+        yield backward.peeled(wanted, bound)
+        if is_short(program, verifier.problem):
+            yield refilled(program, bank, wanted, bound, verifier.check_time) if round.refills else ()
         elif round.edits_long_programs:
-            yield from (remade(program, part, meeting) for part in joints(program, judge.problem))
+            yield from (remade(program, part, backward) for part in cut_points(program, verifier.problem))
             if round.refills:
-                yield shortened(program, judge.problem)
-                yield refilled(program, bank, wanted, bound, judge.check_time)
+                yield shortened(program, verifier.problem)
+                yield refilled(program, bank, wanted, bound, verifier.check_time)
 
     def _seeds(self, program: Expr, round: Round) -> dict[Expr, Seed]:
-        problem = self.judge.problem
-        source = self.judge.plain(problem.goal.source)
+        problem = self.verifier.problem
+        source = self.verifier.plain(problem.goal.source)
         costs: dict[Expr, int] = {}
         if is_short(program, problem):
             parts = instructions_in(program, source if is_short(source, problem) else program, stop=problem.free)
             costs = {part: problem.cost(part) for part in sorted(parts, key=problem.cost)[:_MAX_PARTS]}
         elif round.edits_long_programs:
-            costs = {part: min(problem.cost(part), _JOINT_COST) for part in joints(program, problem)}
+            costs = {part: min(problem.cost(part), _CUT_POINT_COST) for part in cut_points(program, problem)}
         given = [node for node in walk(problem.goal.source, *problem.goal.assumptions) if node in problem.free]
         seeds = {part: Seed(round.parts_level, cost) for part, cost in costs.items()}
         return seeds | dict.fromkeys([*problem.goal.inputs, *given], Seed())

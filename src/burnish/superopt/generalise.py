@@ -1,4 +1,4 @@
-"""Turns one discovery into a rule that fires in other places too, as far as the prover allows.
+"""Generalises one discovery into a rewrite rule, with symbolic constants and an inferred precondition.
 
 The discovery loses the context, conditions and flags that it does not need; its constants become symbols, under the
 weakest precondition that a short list offers; and it is proved at other widths.
@@ -51,7 +51,7 @@ _VARIABLES = "xyzuvwabcdefgh"
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _Conjecture:
     goal: Goal
     replacement: Expr
     #: On symbolic constants. The goal's own assumptions are conditions on variables.
@@ -62,26 +62,31 @@ class _Claim:
         is_bound = set(inputs_of(self.replacement)) <= set(self.goal.inputs) and bool(self.goal.source.operands)
         return justify(goal, self.replacement, budget)[1] if is_bound else Proof(ProofStatus.UNKNOWN)
 
-    def substitute(self, replacements: Mapping[Expr, Expr]) -> "_Claim":
-        return _Claim(self.goal.substitute(replacements), substitute(self.replacement, replacements))
+    def substitute(self, replacements: Mapping[Expr, Expr]) -> "_Conjecture":
+        return _Conjecture(self.goal.substitute(replacements), substitute(self.replacement, replacements))
 
 
 def generalise(problem: Problem, replacement: Expr, seconds: float) -> Rule | None:
     """None if the discovery rests on what a rule cannot say, such as an input's range, or is too long for one."""
     goal, deadline = problem.goal, time.process_time() + seconds
     thawed = rebuild(replacement, lambda node: node.operands[0] if node.name == "freeze" else node, {})
-    claim = _Claim(goal, thawed).substitute({node: Input(node.name, node.bits, ANY_VALUE) for node in goal.inputs})
-    if not claim.prove(DEFAULT_BUDGET):
+    conjecture = _Conjecture(goal, thawed).substitute(
+        {node: Input(node.name, node.bits, ANY_VALUE) for node in goal.inputs}
+    )
+    if not conjecture.prove(DEFAULT_BUDGET):
         return None
-    while time.process_time() < deadline and (weaker := next(filter(_Claim.prove, _weakenings(claim)), None)):
-        claim = weaker
-    if max(map(_tree_size, (claim.goal.source, claim.replacement, *claim.goal.assumptions))) > _MAX_TERMS:
+    while time.process_time() < deadline and (weaker := next(filter(_Conjecture.prove, _weakenings(conjecture)), None)):
+        conjecture = weaker
+    if (
+        max(map(_tree_size, (conjecture.goal.source, conjecture.replacement, *conjecture.goal.assumptions)))
+        > _MAX_TERMS
+    ):
         return None
     # The gain may lie in reusing an instruction that no pattern of the rule would find.
-    found = set(instructions_in(claim.goal.source, *claim.goal.assumptions)) - {claim.goal.source}
-    if problem.model.cost(claim.replacement, found) >= problem.model.cost(claim.goal.source):
+    found = set(instructions_in(conjecture.goal.source, *conjecture.goal.assumptions)) - {conjecture.goal.source}
+    if problem.model.cost(conjecture.replacement, found) >= problem.model.cost(conjecture.goal.source):
         return None
-    rule = _named(_at_more_widths(_with_symbols(claim, deadline), deadline))
+    rule = _named(_at_more_widths(_with_symbols(conjecture, deadline), deadline))
     return rule if _would_load(rule) else None
 
 
@@ -108,29 +113,35 @@ def _tree_size(root: Expr) -> int:
     return sizes[root]
 
 
-def _weakenings(claim: _Claim) -> Iterator[_Claim]:
-    """Claims that ask less of the code in which they fire."""
-    goal, old, new = claim.goal, claim.goal.source, claim.replacement
+def _weakenings(conjecture: _Conjecture) -> Iterator[_Conjecture]:
+    """Conjectures that ask less of the code in which they fire."""
+    goal, old, new = conjecture.goal, conjecture.goal.source, conjecture.replacement
     if goal.demanded != ALL_BITS:
-        yield _Claim(replace(goal, demanded=ALL_BITS), new)
+        yield _Conjecture(replace(goal, demanded=ALL_BITS), new)
     for assumption in goal.assumptions:
-        yield _Claim(replace(goal, assumptions=tuple(each for each in goal.assumptions if each is not assumption)), new)
+        yield _Conjecture(
+            replace(goal, assumptions=tuple(each for each in goal.assumptions if each is not assumption)), new
+        )
     if pair := differing_operands(old, new):
-        yield _Claim(Goal(pair[0], goal.assumptions), pair[1])
+        yield _Conjecture(Goal(pair[0], goal.assumptions), pair[1])
     taken = {node.name for node in goal.inputs}
     name = next(name for index in count() if (name := f"part{index}") not in taken)
     parts = instructions_in(*goal.assumptions, old)
     for node in reversed(parts):
         if node is not old:
-            yield claim.substitute({node: Input(name, node.bits, ANY_VALUE)})
+            yield conjecture.substitute({node: Input(name, node.bits, ANY_VALUE)})
     for node in parts:
         for flag in sorted(node.op.flags):
-            yield claim.substitute({node: with_flags(node, node.op.flags - {flag})})
+            yield conjecture.substitute({node: with_flags(node, node.op.flags - {flag})})
 
 
-def _with_symbols(claim: _Claim, deadline: float) -> _Claim:
-    own = [node for node in literals_of(claim.goal.source, *claim.goal.assumptions) if node.bits > 1 and node.value]
-    needed = [node for node in literals_of(claim.replacement) if node.bits > 1 and node not in own]
+def _with_symbols(conjecture: _Conjecture, deadline: float) -> _Conjecture:
+    own = [
+        node
+        for node in literals_of(conjecture.goal.source, *conjecture.goal.assumptions)
+        if node.bits > 1 and node.value
+    ]
+    needed = [node for node in literals_of(conjecture.replacement) if node.bits > 1 and node not in own]
     for size in range(min(len(own), _MAX_SYMBOLS), 0, -1):
         for chosen in combinations(sorted(own, key=lambda node: abs(node.signed) <= 1), size):
             symbols: dict[Expr, Expr] = {n: Input(f"C{i}", n.bits, WELL_DEFINED) for i, n in enumerate(chosen, 1)}
@@ -138,11 +149,11 @@ def _with_symbols(claim: _Claim, deadline: float) -> _Claim:
             options = [[*islice(_derivations(node, values), 4), node] for node in needed]
             for derived in islice(product(*options), _MAX_SKELETONS):
                 if time.process_time() > deadline:
-                    return claim
-                skeleton = claim.substitute(symbols | dict(zip(needed, derived, strict=True)))
+                    return conjecture
+                skeleton = conjecture.substitute(symbols | dict(zip(needed, derived, strict=True)))
                 if general := _with_precondition(skeleton, values):
                     return general
-    return claim
+    return conjecture
 
 
 def _derivations(constant: Expr, values: Mapping[Expr, Expr]) -> Iterator[Expr]:
@@ -180,7 +191,7 @@ def _conditions(symbols: Sequence[Expr]) -> Iterator[Expr]:
         yield from (build("eq", one, each) for each in related)
 
 
-def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim | None:
+def _with_precondition(skeleton: _Conjecture, values: Mapping[Expr, Expr]) -> _Conjecture | None:
     """Up to two conditions that the first values meet, and that exclude each counterexample."""
 
     def holds(condition: Expr, constants: Mapping[Expr, Expr]) -> bool:
@@ -191,10 +202,10 @@ def _with_precondition(skeleton: _Claim, values: Mapping[Expr, Expr]) -> _Claim 
     # Some pairs leave a symbol only its first value, which the number itself says better.
     choices = [chosen for chosen in choices if not _pins(chosen, values)]
     for _ in range(_MAX_COUNTEREXAMPLES):
-        claim = replace(skeleton, preconditions=choices[0])
-        proof = claim.prove()
+        conjecture = replace(skeleton, preconditions=choices[0])
+        proof = conjecture.prove()
         if proof.status is not ProofStatus.REFUTED:
-            return claim if proof else None
+            return conjecture if proof else None
         wrong: dict[Expr, Expr] = {n: literal(v or 0, n.bits) for n, v in proof.counterexample.items() if n in values}
         excluding = {condition for condition in conditions if not holds(condition, wrong)}
         if not (choices := [chosen for chosen in choices if not excluding.isdisjoint(chosen)]):
@@ -207,15 +218,15 @@ def _pins(conditions: tuple[Expr, ...], values: Mapping[Expr, Expr]) -> bool:
     return len(conditions) > 1 and len(symbols) == 1 and bool(prove(Goal(symbols[0], conditions), values[symbols[0]]))
 
 
-def _at_more_widths(claim: _Claim, deadline: float) -> Rule:
-    nodes = walk(claim.goal.source, *claim.goal.assumptions)
+def _at_more_widths(conjecture: _Conjecture, deadline: float) -> Rule:
+    nodes = walk(conjecture.goal.source, *conjecture.goal.assumptions)
     widest = sorted({node.bits for node in nodes if node.bits > 1}, reverse=True)
-    rule = _rule(claim, {}, by_width=False)
+    rule = _rule(conjecture, {}, by_width=False)
     names: dict[int, str] = {}
     for bits, name in zip(widest, "NM", strict=False):
         names[bits] = name
-        options = dict.fromkeys(_rule(claim, names, by_width).pattern for by_width in (True, False))
-        drafts = [_rule(claim, names, by_width) for by_width in (True, False)[: len(options)]]
+        options = dict.fromkeys(_rule(conjecture, names, by_width).pattern for by_width in (True, False))
+        drafts = [_rule(conjecture, names, by_width) for by_width in (True, False)[: len(options)]]
         widened = [_widened(draft, {**rule.widths, name: (bits,)}, name, deadline) for draft in drafts]
         best = max(widened, key=lambda each: len(each.widths[name]))
         if len(best.widths[name]) > 1:
@@ -240,9 +251,9 @@ def _widened(rule: Rule, widths: Mapping[str, tuple[int, ...]], name: str, deadl
     return replace(rule, widths={**widths, name: tuple(proved) if widths[name][0] in proved else widths[name]})
 
 
-def _rule(claim: _Claim, names: Mapping[int, str], by_width: bool) -> Rule:
+def _rule(conjecture: _Conjecture, names: Mapping[int, str], by_width: bool) -> Rule:
     """With `by_width`, a constant such as 31 in 32 bits is written in terms of the width."""
-    goal = claim.goal
+    goal = conjecture.goal
     variables = dict(zip((node for node in goal.inputs if node.name[0] != "C"), _VARIABLES, strict=False))
 
     def term(node: Expr) -> Term:
@@ -260,5 +271,5 @@ def _rule(claim: _Claim, names: Mapping[int, str], by_width: bool) -> Rule:
                 return special[node.value]
         return Term(repr(node), width)
 
-    preconditions, guards = (tuple(map(term, each)) for each in (claim.preconditions, goal.assumptions))
-    return Rule("", term(goal.source), term(claim.replacement), {}, preconditions, guards, goal.demanded)
+    preconditions, guards = (tuple(map(term, each)) for each in (conjecture.preconditions, goal.assumptions))
+    return Rule("", term(goal.source), term(conjecture.replacement), {}, preconditions, guards, goal.demanded)

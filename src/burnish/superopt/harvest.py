@@ -1,4 +1,4 @@
-"""Cuts a function's integer code into fragments to search.
+"""Harvesting, as in Souper: cuts a function's integer code into fragments to search.
 
 Each instruction belongs to the one fragment with whose root it would die. A fragment also shows the search a few
 instructions that stay, the branch conditions known at its root, and which bits of its result are read.
@@ -63,7 +63,7 @@ def harvest(frequencies: Frequencies, model: CostModel, is_for_build: bool = Fal
                 dying = _within_limits(uses.dying_with(root, unclaimed))
                 unclaimed.difference_update(dying)
                 fragment = _fragment(dying, uses, model, frequencies.block[block], is_for_build)
-                if not _is_hopeless(fragment):
+                if not _is_trivial(fragment):
                     fragments.append(fragment)
     return sorted(fragments, key=lambda fragment: -fragment.heat)
 
@@ -134,15 +134,15 @@ def _relevant_guards(cfg: CFG, root: Instruction, through: Sequence[Value]) -> d
     """The nearest conditions on the fragment's values that bring in at most one more input, and their instructions."""
     known = {*through, *_leaves(through)}
     guards: dict[Guard, list[Value]] = {}
-    strangers: set[Value] = set()
+    new_inputs: set[Value] = set()
     for guard in guards_at(cfg, root):
         steps = _leading_to(known, guard.condition, _GUARD_DEPTH)
         if (
             steps is not None
             and len(guards) < _MAX_GUARDS
-            and len(more := strangers.union(_leaves(steps)) - known) <= 1
+            and len(more := new_inputs.union(_leaves(steps)) - known) <= 1
         ):
-            guards[guard], strangers = steps, more
+            guards[guard], new_inputs = steps, more
     return guards
 
 
@@ -156,7 +156,7 @@ def _leading_to(known: Container[Value], value: Value, depth: int) -> list[Value
     return [value, *(step for way in ways for step in way)] if ways else None
 
 
-def _is_hopeless(fragment: Fragment) -> bool:
+def _is_trivial(fragment: Fragment) -> bool:
     """One ordinary instruction of which nothing more is known: LLVM has dealt with that."""
     problem = fragment.problem
     is_bare = len(fragment.through) == 1 and not fragment.guards and problem.goal.demanded == ALL_BITS

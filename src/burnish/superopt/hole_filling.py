@@ -53,7 +53,7 @@ class Wanted:
         return rows[np.flatnonzero(self.agrees(rows.values).all(axis=1))]
 
 
-class Sieve:
+class HoleFiller:
     """For one template. `fixed` gives the results of the nodes that do not depend on its holes."""
 
     def __init__(self, template: Expr, holes: Sequence[Expr], wanted: Wanted, fixed: Mapping[Expr, Lane[Words, Mask]]):

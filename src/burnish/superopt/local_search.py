@@ -1,4 +1,4 @@
-"""Programs close to the best one so far: with an instruction left out, and with a part made anew from the bank.
+"""Local search around the best program so far: leave an instruction out, or make a part anew from the bank.
 
 Most missed optimisations keep most of the source, however long that is.
 """
@@ -9,14 +9,14 @@ from dataclasses import replace
 
 from burnish.semantics.expressions import Apply, Expr, Literal, instructions_in, resized, substitute, walk
 from burnish.superopt.bank import Bank, merged
-from burnish.superopt.bidirectional import Meeting
-from burnish.superopt.hole_filling import Sieve, Wanted
+from burnish.superopt.bidirectional import BidirectionalSearch
+from burnish.superopt.hole_filling import HoleFiller, Wanted
 from burnish.superopt.problem import Problem
 from burnish.superopt.vocabulary import hole
 
 #: Up to this many instructions, leaving one out is combined with making another part anew.
 _SHORT = 12
-_MAX_JOINTS = 6
+_MAX_CUT_POINTS = 6
 _MAX_FILLINGS = 1 << 15
 
 
@@ -24,30 +24,30 @@ def is_short(program: Expr, problem: Problem) -> bool:
     return len(instructions_in(program, stop=problem.free)) <= _SHORT
 
 
-def joints(program: Expr, problem: Problem) -> list[Expr]:
+def cut_points(program: Expr, problem: Problem) -> list[Expr]:
     """The parts of a long program that are likeliest to mean something: shared ones, and those near the result."""
     nodes = instructions_in(program, stop=problem.free)
     uses = Counter(operand for node in nodes for operand in node.operands)
     near = [*program.operands, *(inner for operand in program.operands for inner in operand.operands)]
     shared = [node for node, count in uses.most_common() if count > 1 and node in nodes]
-    hinges = [operand for node in shared for operand in node.operands]
-    savings = {part: _saving(program, part, problem) for part in {*shared, *near, *hinges} if part in nodes}
-    dearest = sorted((node for node in nodes if node in savings), key=lambda part: -savings[part])
-    return list(dict.fromkeys([*dearest[:_MAX_JOINTS], *(node for node in shared[:2] if node.bits > 1)]))
+    shared_operands = [operand for node in shared for operand in node.operands]
+    savings = {part: _saving(program, part, problem) for part in {*shared, *near, *shared_operands} if part in nodes}
+    costliest = sorted((node for node in nodes if node in savings), key=lambda part: -savings[part])
+    return list(dict.fromkeys([*costliest[:_MAX_CUT_POINTS], *(node for node in shared[:2] if node.bits > 1)]))
 
 
 def _saving(program: Expr, part: Expr, problem: Problem) -> int:
     return problem.cost(program) - problem.model.cost(program, problem.free | {part})
 
 
-def remade(program: Expr, part: Expr, meeting: Meeting) -> Iterator[Expr]:
+def remade(program: Expr, part: Expr, backward: BidirectionalSearch) -> Iterator[Expr]:
     """With something cheaper that gives just the results of `part`."""
-    bank = meeting.bank
+    bank = backward.bank
     lane, problem = bank.sample.run().of(part), bank.vocabulary.problem
     if len(lane.value.values) == len(bank.sample) and not lane.poison.all():
         wanted, bound = Wanted.of(lane.value), problem.cost(part)
         wanted = replace(wanted, care=wanted.care * ~lane.poison)
-        for found in (meeting.aside().exhaustive(wanted, bound), meeting.paired(wanted, bound)):
+        for found in (backward.aside().exhaustive(wanted, bound), backward.paired(wanted, bound)):
             yield from (substitute(program, {part: each}) for each in found)
 
 
@@ -79,12 +79,12 @@ def refilled(program: Expr, bank: Bank, wanted: Wanted, bound: int, check_time: 
             check_time()
             if template not in seen:
                 seen.add(template)
-                spare = bound - problem.cost(template) + _dearest_part(template, place, problem)
+                spare = bound - problem.cost(template) + _costliest_part(template, place, problem)
                 if len(rows := fillings[place.bits].below(spare)):
-                    yield from Sieve(template, [place], wanted, run.lanes).matches(bank, [rows])
+                    yield from HoleFiller(template, [place], wanted, run.lanes).matches(bank, [rows])
 
 
-def _dearest_part(template: Expr, place: Expr, problem: Problem) -> int:
+def _costliest_part(template: Expr, place: Expr, problem: Problem) -> int:
     """The most that a filling can save by using something that the template computes anyway."""
     above = {place}
     for node in walk(template):

@@ -1,4 +1,4 @@
-"""What LLVM's code generator really makes of an expression. Shorter IR is not always better machine code."""
+"""The cost of the machine code that LLVM emits for an expression. Shorter IR is not always better code."""
 
 import re
 from collections.abc import Collection

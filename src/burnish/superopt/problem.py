@@ -46,7 +46,7 @@ class Discovery:
 
     replacement: Expr
     method: Method
-    #: The time spent on the problem until it was proved.
+    #: The CPU time spent on the problem until it was proved.
     seconds: float
     #: None if LLVM could not compile for the machine.
     machine: MachineCosts | None

@@ -1,4 +1,4 @@
-"""Chooses a program from an e-graph. The solver is asked for a schedule of k cycles, and k is lowered until it fails.
+"""Extraction from an e-graph, as in Denali: ask the solver for a schedule of k cycles, and lower k until it fails.
 
 For each node and cycle one variable says that the node is launched then. Its operands' classes must be ready, and
 only so many instructions start in a cycle. Cycles in the graph need no care, since time orders the launches.
@@ -23,9 +23,9 @@ _COST_BITS = 16
 
 
 @dataclass(frozen=True)
-class Node:
+class ENode:
     #: Its class.
-    home: int
+    eclass: int
     #: A leaf itself, or an instance of the node's operation.
     shape: Expr
     operands: tuple[int, ...] = ()
@@ -38,13 +38,13 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
-    nodes: Sequence[Node]
+class EGraphSnapshot:
+    nodes: Sequence[ENode]
     root: int
 
-    def instances(self) -> dict[Node, Apply]:
+    def instances(self) -> dict[ENode, Apply]:
         """Each instruction with the constants that it is applied to, on which its cost depends."""
-        constants = {node.home: node.shape for node in self.nodes if isinstance(node.shape, Literal)}
+        constants = {node.eclass: node.shape for node in self.nodes if isinstance(node.shape, Literal)}
         instances = {}
         for node in self.nodes:
             if node.operands and isinstance(node.shape, Apply):
@@ -60,10 +60,10 @@ class Schedule:
     cycles: int
 
 
-def cheapest_trees(graph: Graph, model: CostModel) -> tuple[dict[int, int], dict[int, Node]]:
+def cheapest_trees(graph: EGraphSnapshot, model: CostModel) -> tuple[dict[int, int], dict[int, ENode]]:
     """For each class the least cost and its node, counting a shared operand as often as it is used."""
     weights = {node: model.weight(instance) for node, instance in graph.instances().items()}
-    choices = {node.home: node for node in graph.nodes if not node.operands}
+    choices = {node.eclass: node for node in graph.nodes if not node.operands}
     costs = dict.fromkeys(choices, 0)
     is_changing = True
     while is_changing:
@@ -71,37 +71,37 @@ def cheapest_trees(graph: Graph, model: CostModel) -> tuple[dict[int, int], dict
         for node, weight in weights.items():
             if all(operand in costs for operand in node.operands):
                 cost = weight + sum(costs[operand] for operand in set(node.operands))
-                if cost < costs.get(node.home, cost + 1):
-                    costs[node.home], choices[node.home], is_changing = cost, node, True
+                if cost < costs.get(node.eclass, cost + 1):
+                    costs[node.eclass], choices[node.eclass], is_changing = cost, node, True
     return costs, choices
 
 
-def expression_of(root: int, choices: Mapping[int, Node]) -> Expr:
+def expression_of(root: int, choices: Mapping[int, ENode]) -> Expr:
     built: dict[int, Expr] = {}
 
-    def build(home: int) -> Expr:
-        if home not in built:
-            built[home] = choices[home].on([build(operand) for operand in choices[home].operands])
-        return built[home]
+    def build(eclass: int) -> Expr:
+        if eclass not in built:
+            built[eclass] = choices[eclass].on([build(operand) for operand in choices[eclass].operands])
+        return built[eclass]
 
     return build(root)
 
 
-def _promising(graph: Graph, model: CostModel) -> dict[Node, Apply]:
+def _promising(graph: EGraphSnapshot, model: CostModel) -> dict[ENode, Apply]:
     """The instructions through which the root has its cheapest trees, one of each pair that only commutes."""
     inside, _ = cheapest_trees(graph, model)
     instances = graph.instances()
-    members: dict[int, dict[object, Node]] = defaultdict(dict)
+    members: dict[int, dict[object, ENode]] = defaultdict(dict)
     for node, instance in instances.items():
-        if inside.get(node.home) and node.home not in node.operands:
+        if inside.get(node.eclass) and node.eclass not in node.operands:
             is_symmetric = instance.name in ("add", "mul", "and", "or", "xor")
-            members[node.home].setdefault((node.shape, frozenset(node.operands)) if is_symmetric else node, node)
-    excess: dict[Node, int] = {}
+            members[node.eclass].setdefault((node.shape, frozenset(node.operands)) if is_symmetric else node, node)
+    excess: dict[ENode, int] = {}
     reached, pending = {graph.root: 0}, [graph.root]
-    for home in pending:
-        for node in members[home].values():
+    for eclass in pending:
+        for node in members[eclass].values():
             own = model.weight(instances[node]) + sum(inside[operand] for operand in set(node.operands))
-            excess[node] = reached[home] + own - inside[home]
+            excess[node] = reached[eclass] + own - inside[eclass]
             for operand in node.operands:
                 if excess[node] < reached.get(operand, 8 * CYCLE):
                     reached[operand] = excess[node]
@@ -110,15 +110,15 @@ def _promising(graph: Graph, model: CostModel) -> dict[Node, Apply]:
 
 
 class Scheduler:
-    def __init__(self, graph: Graph, model: CostModel, deadline: float) -> None:
+    def __init__(self, graph: EGraphSnapshot, model: CostModel, deadline: float) -> None:
         self.graph = graph
         self.terms = terms = Terms()
         self.solver = terms.solver()
         self.budget = Budget(_WORK, deadline)
-        self.leaves = {node.home: node for node in graph.nodes if not node.operands}
+        self.leaves = {node.eclass: node for node in graph.nodes if not node.operands}
         instances = _promising(graph, model)
         self.latency = {node: model.cycles(instance) for node, instance in instances.items()}
-        self.launches: dict[Node, dict[int, Term]] = {node: {} for node in instances}
+        self.launches: dict[ENode, dict[int, Term]] = {node: {} for node in instances}
         #: For each cycle, whether each class has been computed by its start.
         self.ready: list[dict[int, Term]] = []
         for cycle in range(_MAX_CYCLES + 1):
@@ -144,7 +144,7 @@ class Scheduler:
         ready = dict(self.ready[-1]) if self.ready else dict.fromkeys(self.leaves, terms.true)
         for node, launches in self.launches.items():
             if (start := cycle - self.latency[node]) in launches:
-                ready[node.home] = terms.any(ready.get(node.home, terms.false), launches[start])
+                ready[node.eclass] = terms.any(ready.get(node.eclass, terms.false), launches[start])
         self.ready.append(ready)
         started = []
         for node, launches in self.launches.items():
@@ -166,6 +166,6 @@ class Scheduler:
         choices, finished = dict(self.leaves), dict.fromkeys(self.leaves, 0)
         for node, launches in self.launches.items():
             start = next((cycle for cycle, launch in launches.items() if self.solver.value(launch)), None)
-            if start is not None and start + self.latency[node] < finished.get(node.home, _MAX_CYCLES + 1):
-                choices[node.home], finished[node.home] = node, start + self.latency[node]
+            if start is not None and start + self.latency[node] < finished.get(node.eclass, _MAX_CYCLES + 1):
+                choices[node.eclass], finished[node.eclass] = node, start + self.latency[node]
         return Schedule(expression_of(self.graph.root, choices), finished[self.graph.root])

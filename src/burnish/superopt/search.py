@@ -1,6 +1,6 @@
-"""Shares out the time among problems, and within each problem among the three searches.
+"""Shares out CPU time among problems, and within each problem among the three searches.
 
-The searches meet in the judge: each starts from the best program that any has found, and tests on what any has learnt.
+The searches share a verifier: each starts from the best program that any has found, and with all counterexamples.
 """
 
 import time
@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from burnish.superopt.candidate_filter import Judge, OutOfTime
-from burnish.superopt.egraph import Saturation
-from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, Enumeration
+from burnish.superopt.cegis import Verifier
+from burnish.superopt.egraph import EqualitySaturation, has_egglog
+from burnish.superopt.enumerate import DEEP_ROUNDS, QUICK_ROUNDS, EnumerativeSearch
 from burnish.superopt.local_search import is_short
 from burnish.superopt.problem import Method, Problem, SearchResult
-from burnish.superopt.stochastic import Walks
+from burnish.superopt.stochastic import StochasticSearch
+from burnish.workers.cpu_timeout import OutOfTime
 
 #: After a short program is found, a search ends once this share of the time has passed without a better one.
 _PATIENCE = 1 / 3
@@ -24,7 +25,7 @@ Turn = Callable[[], None]
 
 
 def search(problems: Sequence[Problem], seconds: float, method: Method | None = None) -> list[SearchResult]:
-    """Put the problems that matter most first: each gets its cheap turns before any gets a dearer one."""
+    """Put the problems that matter most first: each gets its cheap turns before any gets a more expensive one."""
     deadline = time.process_time() + seconds
     searches = [_Search(problem, method, _PATIENCE * seconds) for problem in problems]
     active = searches
@@ -36,10 +37,10 @@ def search(problems: Sequence[Problem], seconds: float, method: Method | None = 
 
 class _Search:
     def __init__(self, problem: Problem, method: Method | None, patience: float) -> None:
-        self.judge = Judge(problem, patience)
-        self.enumeration = Enumeration(self.judge)
-        self.saturation = Saturation(self.judge)
-        self.walks = Walks(self.judge)
+        self.verifier = Verifier(problem, patience)
+        self.enumeration = EnumerativeSearch(self.verifier)
+        self.saturation = EqualitySaturation(self.verifier)
+        self.walks = StochasticSearch(self.verifier)
         self.method = method
         self._turns = self._cooperate() if method is None else self._alone(method)
 
@@ -47,15 +48,15 @@ class _Search:
         """Whether there may be more to do."""
         if time.process_time() >= deadline:
             return True
-        if not self.judge.bound or self.judge.is_out_of_patience or (turn := next(self._turns, None)) is None:
+        if not self.verifier.bound or self.verifier.is_out_of_patience or (turn := next(self._turns, None)) is None:
             return False
-        with suppress(OutOfTime), self.judge.working_until(deadline):
+        with suppress(OutOfTime), self.verifier.working_until(deadline):
             turn()
         return True
 
     def result(self) -> SearchResult:
         searched = tuple(filter(None, [self.enumeration.describe(), self.saturation.describe(), self.walks.describe()]))
-        return SearchResult(self.judge.discovery, self.enumeration.is_conclusive, searched, self.judge.unproved)
+        return SearchResult(self.verifier.discovery, self.enumeration.is_conclusive, searched, self.verifier.unproved)
 
     def _alone(self, method: Method) -> Iterator[Turn]:
         if method is Method.ENUMERATE:
@@ -64,16 +65,16 @@ class _Search:
                 if not self.enumeration.is_conclusive:
                     yield from self._followed_up(partial(self.enumeration.run, round))
         while method is Method.EGRAPH:
-            before = self.judge.best
+            before = self.verifier.best
             yield self.saturation.run
-            if self.judge.best is before:
+            if self.verifier.best is before:
                 return
         while method is Method.STOCHASTIC:
             yield self.walks.run
 
     def _cooperate(self) -> Iterator[Turn]:
         yield from self._enumerate_quickly()
-        turns: list[Turn] = [self.saturation.run, self.walks.run]
+        turns: list[Turn] = [self.saturation.run, self.walks.run] if has_egglog() else [self.walks.run]
         for round in DEEP_ROUNDS:
             turns += [partial(self.enumeration.run, round), self.walks.run]
         while not self.enumeration.is_conclusive:
@@ -83,14 +84,14 @@ class _Search:
         """The first round starts from the best program, so all go again when a later one has changed that."""
         first, *others = (partial(self.enumeration.run, round) for round in QUICK_ROUNDS)
         before = None
-        while self.judge.best is not before:
+        while self.verifier.best is not before:
             yield first
-            before = self.judge.best
+            before = self.verifier.best
             yield from others
             yield self.enumeration.fill_in_constants
 
     def _followed_up(self, turn: Turn) -> Iterator[Turn]:
-        before = self.judge.best
+        before = self.verifier.best
         yield turn
-        if self.judge.best is not before and is_short(self.judge.best, self.judge.problem):
+        if self.verifier.best is not before and is_short(self.verifier.best, self.verifier.problem):
             yield from self._enumerate_quickly()

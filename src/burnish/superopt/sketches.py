@@ -1,4 +1,4 @@
-"""The solver fills in several constants at once, guided by counterexamples."""
+"""Sketch completion by CEGIS: the solver fills in several constants at once, guided by the tests that fail."""
 
 from collections.abc import Mapping
 from itertools import count, product
@@ -19,7 +19,7 @@ from burnish.semantics.expressions import (
 from burnish.semantics.symbolic import Terms
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cegis import Verifier
 from burnish.superopt.local_search import shortened
 from burnish.superopt.problem import Method
 from burnish.superopt.vocabulary import hole, step
@@ -39,16 +39,16 @@ _CHAINS = [
 ]
 
 
-def sketches(judge: Judge) -> list[Expr]:
+def sketches(verifier: Verifier) -> list[Expr]:
     """Shortened forms of the best program with their constants unknown, and two steps on any one of its values."""
-    problem, program = judge.problem, judge.plain(judge.best)
+    problem, program = verifier.problem, verifier.plain(verifier.best)
     outlines = []
     for outline in shortened(program, problem):
-        sketch = _with_unknown_constants(outline, judge)
+        sketch = _with_unknown_constants(outline, verifier)
         outlines += [sketch] if 2 <= len(_unknowns(sketch)) <= _MAX_UNKNOWNS else []
     needed = inputs_of(program)
     for base in (*needed, *instructions_in(program)):
-        if base.bits > 1 and len(inputs_of(base)) == len(needed) and problem.cost(base) <= judge.bound // 2:
+        if base.bits > 1 and len(inputs_of(base)) == len(needed) and problem.cost(base) <= verifier.bound // 2:
             first, second = hole(0, base.bits), hole(1, base.bits)
             outlines += [step(outer, step(inner, base, first), second) for inner, outer in _CHAINS if inner != outer]
     return sorted((sketch for sketch in dict.fromkeys(outlines) if sketch.bits == program.bits), key=problem.cost)
@@ -58,7 +58,7 @@ def _unknowns(sketch: Expr) -> list[Input]:
     return [node for node in inputs_of(sketch) if node.name.startswith("?")]
 
 
-def _with_unknown_constants(program: Expr, judge: Judge) -> Expr:
+def _with_unknown_constants(program: Expr, verifier: Verifier) -> Expr:
     numbers = count()
 
     def opened(node: Apply) -> Expr:
@@ -67,33 +67,33 @@ def _with_unknown_constants(program: Expr, judge: Judge) -> Expr:
         operands = (hole(next(numbers), each.bits) if isinstance(each, Literal) else each for each in node.operands)
         return Apply(node.op, tuple(operands), node.bits)
 
-    return rebuild(program, opened, {node: node for node in judge.problem.free})
+    return rebuild(program, opened, {node: node for node in verifier.problem.free})
 
 
-def complete(sketch: Expr, judge: Judge) -> bool:
-    """Whether some constants made the sketch the judge's best."""
+def complete(sketch: Expr, verifier: Verifier) -> bool:
+    """Whether some constants made the sketch the verifier's best."""
     terms = Terms()
     solver = terms.solver()
     unknowns: dict[Expr, Lane[Term, Term]] = {node: unknown_lane(terms, node) for node in _unknowns(sketch)}
-    tests = judge.tests.first(_FIRST_TESTS)
+    tests = verifier.tests.first(_FIRST_TESTS)
     for _ in range(_MAX_ROUNDS):
-        judge.check_time()
-        solver.add(*(_passes(terms, judge, sketch, unknowns, test) for test in tests))
-        if solver.check(budget=Budget(_WORK, judge.deadline)) is not Answer.SAT:
+        verifier.check_time()
+        solver.add(*(_passes(terms, verifier, sketch, unknowns, test) for test in tests))
+        if solver.check(budget=Budget(_WORK, verifier.deadline)) is not Answer.SAT:
             return False
         constants = {node: literal(solver.value(lane.value), node.bits) for node, lane in unknowns.items()}
         candidate = substitute(sketch, constants)
-        if judge.tests.passes(candidate, learn=False) and judge.offer(candidate, Method.ENUMERATE):
+        if verifier.tests.passes(candidate, learn=False) and verifier.offer(candidate, Method.ENUMERATE):
             return True
-        if not (tests := judge.tests.failures(candidate, 3)):
+        if not (tests := verifier.tests.failures(candidate, 3)):
             return False
     return False
 
 
 def _passes(
-    terms: Terms, judge: Judge, sketch: Expr, unknowns: Mapping[Expr, Lane[Term, Term]], test: Mapping[Expr, int]
+    terms: Terms, verifier: Verifier, sketch: Expr, unknowns: Mapping[Expr, Lane[Term, Term]], test: Mapping[Expr, int]
 ) -> Term:
-    goal = judge.problem.goal
+    goal = verifier.problem.goal
     known = {node: Lane(terms.const(value, node.bits), terms.false) for node, value in test.items()}
     expected = known.pop(goal.source)
     run = Evaluation(terms, {**known, **unknowns})

@@ -1,4 +1,4 @@
-"""STOKE's search: a Metropolis walk over programs, whose energy is their wrong bits plus their cost.
+"""Stochastic search, as in STOKE: a Metropolis walk over programs, whose energy is their wrong bits plus their cost.
 
 Hundreds of walks at a ladder of temperatures take each step together. An episode starts either from the best program
 so far, to improve it, or from noise, to find an unrelated one. Now and then the worst walks restart from better ones.
@@ -8,7 +8,7 @@ import numpy as np
 
 from burnish.semantics.arrays import Mask, Numbers
 from burnish.semantics.expressions import instructions_in
-from burnish.superopt.candidate_filter import Judge
+from burnish.superopt.cegis import Verifier
 from burnish.superopt.cost_model import CYCLE
 from burnish.superopt.population import ARITY, IMMEDIATE, InstructionSet, Population
 from burnish.superopt.problem import Method
@@ -24,9 +24,9 @@ _FRESH_SLOTS = (5, 7, 9)
 _MAX_OFFERS = 4
 
 
-class Walks:
-    def __init__(self, judge: Judge) -> None:
-        self.judge = judge
+class StochasticSearch:
+    def __init__(self, verifier: Verifier) -> None:
+        self.verifier = verifier
         self.proposals = 0
         self._episodes = 0
         self._random = np.random.default_rng(0)
@@ -36,18 +36,18 @@ class Walks:
 
     def run(self, steps: int = _STEPS) -> None:
         """One episode."""
-        judge = self.judge
-        if not judge.bound or not judge.has_tests(Method.STOCHASTIC) or not judge.problem.goal.inputs:
+        verifier = self.verifier
+        if not verifier.bound or not verifier.has_tests(Method.STOCHASTIC) or not verifier.problem.goal.inputs:
             return
         self._episodes += 1
         episode = _Episode(
-            judge,
-            Vocabulary(judge.problem, judge.best, FULL, _CONSTANTS),
+            verifier,
+            Vocabulary(verifier.problem, verifier.best, FULL, _CONSTANTS),
             self._random,
             is_fresh=self._episodes % 2 == 0,
         )
         for step in range(1, steps + 1):
-            judge.check_time()
+            verifier.check_time()
             episode.step()
             self.proposals += _WALKS
             if step % _RESAMPLE_EVERY == 0:
@@ -55,15 +55,15 @@ class Walks:
 
 
 class _Episode:
-    def __init__(self, judge: Judge, vocabulary: Vocabulary, random: np.random.Generator, is_fresh: bool) -> None:
-        self.judge = judge
+    def __init__(self, verifier: Verifier, vocabulary: Vocabulary, random: np.random.Generator, is_fresh: bool) -> None:
+        self.verifier = verifier
         self.random = random
-        self.program = judge.plain(judge.best)
+        self.program = verifier.plain(verifier.best)
         self.vocabulary = vocabulary
         self.constants = np.array([value for values in vocabulary.constants.values() for value in values], np.uint64)
         self.temperatures = np.geomspace(0.3, 4.0, _WALKS)
         self._take_sample()
-        count = len(instructions_in(self.program, stop=judge.problem.free))
+        count = len(instructions_in(self.program, stop=verifier.problem.free))
         is_fresh |= count > _LONGEST
         self.walks = self._noise(min(count + 1, random.choice(_FRESH_SLOTS)) if is_fresh else count + _SPARE_SLOTS + 1)
         if not is_fresh:
@@ -75,13 +75,13 @@ class _Episode:
         proposed = self.walks[np.arange(_WALKS)]
         self._mutate(proposed, np.arange(_WALKS))
         self._mutate(proposed, np.flatnonzero(self.random.random(_WALKS) < 0.3))
-        live, known = self.machine.liveness(proposed), len(self.judge.tests.telling)
+        live, known = self.machine.liveness(proposed), len(self.verifier.tests.counterexamples)
         energies = self._weigh(proposed, live)
         allowed = self.temperatures * self.random.exponential(size=_WALKS)
         accepted = np.flatnonzero(energies - self.energies <= allowed)
         self.walks[accepted] = proposed[accepted]
         self.live[accepted], self.energies[accepted] = live[accepted], energies[accepted]
-        if len(self.judge.tests.telling) > known:
+        if len(self.verifier.tests.counterexamples) > known:
             self._take_sample()
             self.energies = self._weigh(self.walks, self.live)
 
@@ -92,19 +92,19 @@ class _Episode:
         self.live[worst], self.energies[worst] = self.live[better], self.energies[better]
 
     def _take_sample(self) -> None:
-        self.sample = self.judge.tests.sample()
+        self.sample = self.verifier.tests.sample()
         self.machine = InstructionSet(self.vocabulary, self.program, self.sample)
 
     def _weigh(self, population: Population, live: Mask) -> Numbers:
-        """The energies. Programs that pass every test and are cheap enough go to the judge on the way."""
+        """The energies. Programs that pass every test and are cheap enough go to the verifier on the way."""
         bits = self.program.bits
-        care = self.judge.problem.goal.demanded % (1 << bits)
+        care = self.verifier.problem.goal.demanded % (1 << bits)
         wrong = np.bitwise_count((self.machine.run(population, live) ^ self.sample.expected.values) & care)
         errors = (0.5 * (wrong > 0) + wrong * (2 / care.bit_count() if care else 0)).sum(axis=1)
         prices = self.machine.prices(population, live)
-        hopeful = np.flatnonzero((errors == 0) & (prices < self.judge.bound))
+        hopeful = np.flatnonzero((errors == 0) & (prices < self.verifier.bound))
         chosen = hopeful[np.argsort(prices[hopeful], kind="stable")[:_MAX_OFFERS]]
-        self.judge.offer_all((self.machine.decode(population, member) for member in chosen), Method.STOCHASTIC)
+        self.verifier.offer_all((self.machine.decode(population, member) for member in chosen), Method.STOCHASTIC)
         return np.asarray(errors + prices / CYCLE)
 
     def _noise(self, length: int) -> Population:

@@ -57,7 +57,7 @@ class TestSet:
         constants = [node.signed for node in literals_of(goal.source, *goal.assumptions)]
         self._constants = np.array([0, *constants], np.int64).view(np.uint64)
         #: The tests that have caught a candidate, as indices into the pool.
-        self.telling: list[int] = []
+        self.counterexamples: list[int] = []
         #: A row for each test, and a column for each input.
         self._pool = np.empty((0, len(goal.inputs)), np.uint64)
         drawn = self._draw(_DRAWN)
@@ -71,8 +71,8 @@ class TestSet:
     def passes(self, candidate: Expr, learn: bool = True) -> bool:
         """With `learn`, a test that it fails joins the sample."""
         failures = self._failing(candidate)
-        if learn and len(failures) and not np.isin(self.telling[-_ORDINARY_SAMPLE:], failures).any():
-            self.telling.append(int(failures[0]))
+        if learn and len(failures) and not np.isin(self.counterexamples[-_ORDINARY_SAMPLE:], failures).any():
+            self.counterexamples.append(int(failures[0]))
         return not len(failures)
 
     def failures(self, candidate: Expr, count: int) -> list[dict[Expr, int]]:
@@ -81,7 +81,7 @@ class TestSet:
         return [self._test(index) for index in failing[:: max(1, len(failing) // count)][:count]]
 
     def first(self, count: int) -> list[dict[Expr, int]]:
-        return [self._test(index) for index in [*self.telling[-count // 2 :], *self._varied][:count]]
+        return [self._test(index) for index in [*self.counterexamples[-count // 2 :], *self._varied][:count]]
 
     def _test(self, index: int) -> dict[Expr, int]:
         columns = {node: self._source.of(node).value.values for node in (*self.goal.inputs, self.goal.source)}
@@ -96,13 +96,13 @@ class TestSet:
         """Take in a test that the prover found, and others near it."""
         row = np.array([[counterexample.get(node) or 0 for node in self.goal.inputs]], np.uint64)
         if self._is_valid(self._run(row), 1)[0]:
-            self.telling.append(len(self))
+            self.counterexamples.append(len(self))
             near = self._neighbours(np.repeat(row, _NEIGHBOURS, axis=0))
             self._extend(np.concatenate([row, near, self._boundaries(np.concatenate([row, near]))]))
 
     def sample(self) -> Sample:
-        chosen = list(dict.fromkeys([*self.telling[-_ORDINARY_SAMPLE:], *self._varied]))
-        size = min(MAX_SAMPLE, -(-(_ORDINARY_SAMPLE + len(self.telling)) // 8) * 8)
+        chosen = list(dict.fromkeys([*self.counterexamples[-_ORDINARY_SAMPLE:], *self._varied]))
+        size = min(MAX_SAMPLE, -(-(_ORDINARY_SAMPLE + len(self.counterexamples)) // 8) * 8)
         rows = np.resize(np.array(chosen), size)
         expected = self._source.of(self.goal.source).value
         inputs: dict[Expr, Words] = {

@@ -41,7 +41,7 @@ def hole(index: int, bits: int) -> Input:
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class InstructionForm:
     """One step of a program: a template, each of whose holes takes an earlier value or one of some constants."""
 
     name: str
@@ -91,14 +91,16 @@ class Vocabulary:
         amounts = [1, bits - 1, *own, *logarithms, *(bits - value for value in own), *sums, *range(bits)]
         return tuple(dict.fromkeys(amount for amount in amounts if 0 < amount < bits))
 
-    def form(self, name: str, widths: Sequence[int], *constants: tuple[int, ...] | None, bits: int = 0) -> Form:
+    def form(
+        self, name: str, widths: Sequence[int], *constants: tuple[int, ...] | None, bits: int = 0
+    ) -> InstructionForm:
         holes = tuple(hole(index, width) for index, width in enumerate(widths))
         choices = constants or (None,) * len(holes)
         typical = (literal(each[-1], node.bits) if each else node for node, each in zip(holes, choices, strict=True))
         cost = self.problem.cost(step(name, *typical, bits=bits))
-        return Form(name, step(name, *holes, bits=bits), holes, choices, cost)
+        return InstructionForm(name, step(name, *holes, bits=bits), holes, choices, cost)
 
-    def _forms_on(self, bits: int) -> Iterator[Form]:
+    def _forms_on(self, bits: int) -> Iterator[InstructionForm]:
         if bits == 1:
             yield from (self.form(name, (1, 1)) for name in ("and", "or", "xor"))
             yield self.form("xor", (1, 1), None, (1,))
@@ -116,7 +118,7 @@ class Vocabulary:
             else:
                 yield from self._binary_forms(name, bits)
 
-    def _binary_forms(self, name: str, bits: int) -> Iterator[Form]:
+    def _binary_forms(self, name: str, bits: int) -> Iterator[InstructionForm]:
         constants = self.constants[bits]
         if name not in ("ugt", "sgt"):
             yield self.form(name, (bits, bits))
@@ -125,7 +127,7 @@ class Vocabulary:
         if name in _CONSTANT_ON_THE_LEFT:
             yield self.form(name, (bits, bits), constants, None)
 
-    def _conversions(self, bits: int) -> Iterator[Form]:
+    def _conversions(self, bits: int) -> Iterator[InstructionForm]:
         for source in self.widths:
             if source != bits:
                 names = ("trunc",) if source > bits else ("zext", "sext")

@@ -19,8 +19,8 @@ from tests.support.narrow_programs import narrow_program
 SINKS = [["%local"], ["@out", "%local"], ["@emit", "%local"]]
 
 
-def radii(survey):
-    return {finding.value: finding.radius for finding in report(survey)}
+def radii(analysis):
+    return {finding.value: finding.radius for finding in report(analysis)}
 
 
 @pytest.mark.parametrize("seed", [0, 1, 2, 5, 6, 9, 12, 14, 22, 29, 30, 36])
@@ -41,9 +41,9 @@ def test_unrolling_is_exact_and_the_cheaper_methods_are_sound(seed, flips):
 
 def test_a_counter_that_wraps_through_every_value_ends_its_loop():
     function = parse_module(narrow_program(4, ["%local"])).functions["f"]
-    survey = FaultAnalysis(function, FaultModel())
-    survey.refine(100)
-    assert radii(survey)["%v60"] == 0
+    analysis = FaultAnalysis(function, FaultModel())
+    analysis.refine(100)
+    assert radii(analysis)["%v60"] == 0
 
 
 @pytest.mark.parametrize("seed", [0, 2, 5, 6])
@@ -57,9 +57,9 @@ def test_enumeration_agrees_with_injection(seed, monkeypatch):
 
     monkeypatch.setattr(Unrolled, "_answer", only_enumerate)
     function = parse_module(narrow_program(seed, SINKS[seed % 4])).functions["f"]
-    survey = FaultAnalysis(function, FaultModel())
-    survey.refine(100)
-    assert radii(survey) == true_radii(function, 1, "hamming")
+    analysis = FaultAnalysis(function, FaultModel())
+    analysis.refine(100)
+    assert radii(analysis) == true_radii(function, 1, "hamming")
     assert any(enumerated)
 
 

@@ -6,29 +6,29 @@ from random import Random
 
 import pytest
 
-from burnish.analysis.faults.equality_domain import Agreement
-from burnish.analysis.faults.fixpoint import Point, Transition, least_fixpoint
+from burnish.analysis.faults.equality_domain import EqualityDomain
+from burnish.analysis.faults.fixpoint import NodeState, Transition, least_fixpoint
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm
 from burnish.analysis.faults.kfault import KFault
-from burnish.analysis.faults.ks import KS, View, howell
+from burnish.analysis.faults.ks import KS, Projection, howell
 from burnish.analysis.faults.lattice import Product, State
 from burnish.analysis.faults.scale import Scale
-from burnish.analysis.faults.simplifier import Oracle, Simplified
+from burnish.analysis.faults.simplifier import CachedSolver, Simplified
 from burnish.semantics.concrete import INTEGERS, Word
 
 WIDTHS = (2, 3)
 VECTORS = [tuple(map(Word, values, WIDTHS)) for values in product(*(range(1 << bits) for bits in WIDTHS))]
 DOMAINS = {
-    **{f"ks-{view.name.lower()}": KS(view) for view in View},
+    **{f"ks-{view.name.lower()}": KS(view) for view in Projection},
     **{f"ball-{norm}": Hyperball(Distance(norm)) for norm in Norm},
     "ball-signed": Hyperball(Distance(Norm.L1, signed=True)),
     "ball-outputs": Hyperball(None),
-    "scale-unbounded": Scale(KS(View.SYNDROME), 100),
-    "product": Product(KS(View.DIFFERENCE), Hyperball(Distance())),
-    "agreement": Agreement(),
-    "kfault": KFault(KS(View.SYNDROME), 2),
+    "scale-unbounded": Scale(KS(Projection.SYNDROME), 100),
+    "product": Product(KS(Projection.DIFFERENCE), Hyperball(Distance())),
+    "agreement": EqualityDomain(),
+    "kfault": KFault(KS(Projection.SYNDROME), 2),
 }
-MERGING = {f"scale-{bound}": Scale(KS(View.SYNDROME), bound) for bound in (1, 2, 3)}
+MERGING = {f"scale-{bound}": Scale(KS(Projection.SYNDROME), bound) for bound in (1, 2, 3)}
 ALL = DOMAINS | MERGING
 
 
@@ -84,7 +84,7 @@ def test_howell_form_is_canonical():
 
 
 def test_ks_holds_exactly_the_affine_combinations():
-    domain, random, zero = KS(View.GOLDEN), Random(2), Word(0, 1)
+    domain, random, zero = KS(Projection.GOLDEN), Random(2), Word(0, 1)
     for _ in range(60):
         first, *others = points = random.sample(VECTORS, random.randrange(1, 4))
         element = reduce(domain.join, (domain.of(State(point, (), zero, zero)) for point in points))
@@ -98,7 +98,7 @@ def test_ks_holds_exactly_the_affine_combinations():
 
 
 def test_scale_merges_where_the_fewest_states_are_added():
-    domain, zero = Scale(KS(View.GOLDEN), 2), Word(0, 1)
+    domain, zero = Scale(KS(Projection.GOLDEN), 2), Word(0, 1)
     element = reduce(domain.join, (domain.of(State((Word(x, 8),), (), zero, zero)) for x in (3, 10, 131)))
     held = [x for x in range(256) if domain.contains(INTEGERS, element, State((Word(x, 8),), (), zero, zero))]
     assert held == [3, 10, 131]
@@ -143,10 +143,10 @@ def test_the_fixpoint_holds_every_reachable_state(name, flips):
         after = successor(alg, before, mask, seed)
         is_allowed = alg.all(alg.ult(mask, alg.like(mask, 3)), alg.ult(after.flips, alg.const(flips + 1, 3)))
         transitions = [
-            Transition(None, alg.true, Point("loop", start)),
-            Transition(Point("loop", before), is_allowed, Point("loop", after)),
+            Transition(None, alg.true, NodeState("loop", start)),
+            Transition(NodeState("loop", before), is_allowed, NodeState("loop", after)),
         ]
-        element = least_fixpoint(Oracle(alg), domain, transitions)["loop"]
+        element = least_fixpoint(CachedSolver(alg), domain, transitions)["loop"]
         assert all(domain.contains(INTEGERS, element, state) for state in reachable_states(flips, seed))
         changed = State((Word(0, 2),) * 2, (Word(1, 2),) * 2, Word(0, 3), Word(1, 1))
         assert name == "ks-golden" or not domain.contains(INTEGERS, element, changed)

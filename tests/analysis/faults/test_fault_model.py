@@ -8,14 +8,14 @@ from burnish import inputs
 from burnish.analysis.faults.driver import FaultAnalysis, FaultModel
 from burnish.analysis.faults.findings import report
 from burnish.analysis.faults.hyperball import Distance, Norm
-from burnish.analysis.faults.model import Hazard, Method
+from burnish.analysis.faults.model import BoundMethod, Hazard
 from tests.support.compile import c_to_module, ir_to_module
 
 
 def analyse(module, function="f", seconds=100, **model):
-    survey = FaultAnalysis(module.functions[function], FaultModel(**model))
-    survey.refine(seconds)
-    return {finding.value.removeprefix("%"): finding for finding in report(survey)}
+    analysis = FaultAnalysis(module.functions[function], FaultModel(**model))
+    analysis.refine(seconds)
+    return {finding.value.removeprefix("%"): finding for finding in report(analysis)}
 
 
 def body(text, parameters="i8 %x", declarations=""):
@@ -133,7 +133,7 @@ def test_the_fixpoint_bounds_loops_of_any_length():
     module = c_to_module(LOOPS)
     for flips in (1, 2):
         found = analyse(module, "rotating", flips=flips, unroll=4)
-        assert (found["xor"].radius, found["xor"].method, found["xor"].exact) == (flips, Method.FIXPOINT, True)
+        assert (found["xor"].radius, found["xor"].method, found["xor"].exact) == (flips, BoundMethod.FIXPOINT, True)
         assert found["inc"].hazard is Hazard.OUT_OF_BOUNDS
     assert analyse(module, "apart", unroll=0)["and"].radius == 1
     assert analyse(module, "overlapping", unroll=0)["and"].radius == math.inf
@@ -141,7 +141,7 @@ def test_the_fixpoint_bounds_loops_of_any_length():
 
 def test_what_the_solver_cannot_follow_keeps_a_cheaper_bound_and_says_so():
     found = analyse(body("%v = add i8 %x, 1; %r = and i8 %v, 6; fence seq_cst; %s = mul i8 %r, 3; ret i8 %s"))["r"]
-    assert (found.radius, found.method, found.exact) == (8, Method.DEPENDENCE, False)
+    assert (found.radius, found.method, found.exact) == (8, BoundMethod.DEPENDENCE, False)
     assert "cheaper bound, as the solver cannot follow `fence`" in found.message
 
 

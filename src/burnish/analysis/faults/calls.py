@@ -17,12 +17,6 @@ from burnish.semantics.operations import intrinsic_name
 _LARGEST_CALLEE = 600
 #: In bytes.
 _LONGEST_COPY = 1024
-_REPLACEABLE = frozenset(["weak", "linkonce", "common", "extern_weak", "externally_initialized"])
-
-
-def is_final(keywords: tuple[str, ...]) -> bool:
-    """Whether a definition with these keywords is the one that the program will have."""
-    return not _REPLACEABLE.intersection(keywords)
 
 
 def copied_bytes(call: Instruction) -> int | None:
@@ -37,7 +31,7 @@ def defined_callee(call: Instruction) -> Function | None:
     return next((callee for callee in direct_callee(call) if callee.is_definition), None)
 
 
-class Calls:
+class FollowedCalls:
     """From one function."""
 
     def __init__(self, function: Function) -> None:
@@ -65,7 +59,7 @@ class Calls:
         if callee is None or call.site is None or is_alarm(call):
             return None
         below = {callee, *self._below(callee)}
-        is_plain = is_final(callee.keywords) and callee.signature is call.site.signature and not callee.variadic
+        is_plain = not callee.is_interposable and callee.signature is call.site.signature and not callee.variadic
         is_plain &= not any("byval" in argument.attributes for argument in callee.arguments)
         if self._function in below:
             # Flips can hit the inner call too, so it cannot be skipped.

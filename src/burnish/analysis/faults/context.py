@@ -1,15 +1,15 @@
 """What a golden run and its faulty runs share: arguments, constants, and the objects in memory.
 
-A pointer is its address. Beside that, the world remembers which object each address term was derived from.
+A pointer is its address. Beside that, the context remembers which object each address term was derived from.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
-from burnish.analysis.faults.calls import Calls, copied_bytes, is_final
+from burnish.analysis.faults.calls import FollowedCalls, copied_bytes
 from burnish.analysis.faults.hardened import is_hardened
-from burnish.analysis.faults.liveness import Flow
+from burnish.analysis.faults.liveness import Liveness
 from burnish.analysis.faults.model import lane_offsets, lane_widths
 from burnish.analysis.faults.simplifier import Simplified
 from burnish.analysis.faults.tables import LARGEST_TABLE, Table
@@ -30,12 +30,12 @@ Values = dict[Value, Words]
 
 
 @dataclass(frozen=True, eq=False)
-class Object:
+class SymbolicObject:
     base: Term
     #: None if only its use shows how large it is.
     size: int | None = None
-    #: The bytes from its base on that are promised to exist.
-    promised: int = 0
+    #: The bytes from its base on that are known to exist.
+    dereferenceable: int = 0
     #: It shares no byte with another that is distinct.
     is_distinct: bool = False
     is_argument: bool = False
@@ -48,7 +48,7 @@ class Object:
     #: What a constant holds, unless it is too large.
     table: Table | None = None
 
-    def may_overlap(self, other: "Object") -> bool:
+    def may_overlap(self, other: "SymbolicObject") -> bool:
         if self is other:
             return True
         if self.is_private or other.is_private or (self.is_distinct and other.is_distinct):
@@ -57,20 +57,20 @@ class Object:
 
 
 @dataclass(frozen=True)
-class Place:
-    object: Object
+class Location:
+    object: SymbolicObject
     offset: Term
 
 
-class World:
+class SharedContext:
     def __init__(self, function: Function) -> None:
         self.is_hardened = is_hardened(function)
         self.alg = Simplified(hides_products=self.is_hardened)
         self.function = function
         self.layout = function.module.layout
-        self.calls = Calls(function)
-        self.flow = cache(Flow)
-        self._places: dict[Term, Place] = {}
+        self.calls = FollowedCalls(function)
+        self.liveness = cache(Liveness)
+        self._places: dict[Term, Location] = {}
         self._results: dict[tuple[Operation, tuple[Lanes[Term, Term], ...]], Result[Term, Term]] = {}
         self._inputs: set[Term] = set()
         self._users = cache(Function.users)
@@ -92,26 +92,26 @@ class World:
         leaves = (part for part in reachable([term], lambda part: part.children()) if part.is_const())
         return self._inputs.issuperset(leaves)
 
-    def place(self, address: Term) -> Place:
+    def place(self, address: Term) -> Location:
         """An address of unknown origin is the base of an object that may be any other."""
         if address not in self._places:
-            self._places[address] = Place(Object(address), self.alg.like(address, 0))
+            self._places[address] = Location(SymbolicObject(address), self.alg.like(address, 0))
         return self._places[address]
 
-    def address(self, place: Place) -> Term:
+    def address(self, place: Location) -> Term:
         address = self.alg.add(place.object.base, place.offset)
         self._places.setdefault(address, place)
         return address
 
     def moved(self, address: Term, by: Term) -> Term:
         place = self.place(address)
-        return self.address(Place(place.object, self.alg.add(place.offset, by)))
+        return self.address(Location(place.object, self.alg.add(place.offset, by)))
 
     def choose(self, condition: Term, a: Term, b: Term) -> Term:
         """`ite`, which keeps the origin that two addresses share."""
         first, second = self._places.get(a), self._places.get(b)
         if a != b and first and second and first.object is second.object:
-            return self.address(Place(first.object, self.alg.ite(condition, first.offset, second.offset)))
+            return self.address(Location(first.object, self.alg.ite(condition, first.offset, second.offset)))
         return self.alg.ite(condition, a, b)
 
     def flipped(self, word: Term, mask: Term, is_pointer: bool) -> Term:
@@ -144,8 +144,8 @@ class World:
             self._inputs.add(high)
         return self.alg.concat(high, self.alg.const(0, zeros)) if zeros else high
 
-    def _start(self, object: Object) -> Term:
-        return self.address(Place(object, self.alg.like(object.base, 0)))
+    def _start(self, object: SymbolicObject) -> Term:
+        return self.address(Location(object, self.alg.like(object.base, 0)))
 
     def _argument(self, argument: Argument) -> Words:
         if not isinstance(argument.type, PointerType):
@@ -153,8 +153,12 @@ class World:
             self._inputs.update(words)
             return words
         base, alone = self._base(argument.name, argument.type, 1), "noalias" in argument.attributes
-        promised = value_attributes_of(argument.attributes).dereferenceable
-        return (self._start(Object(base, None, promised, is_distinct=alone, is_argument=True, is_unshared=alone)),)
+        dereferenceable = value_attributes_of(argument.attributes).dereferenceable
+        return (
+            self._start(
+                SymbolicObject(base, None, dereferenceable, is_distinct=alone, is_argument=True, is_unshared=alone)
+            ),
+        )
 
     def _local(self, alloca: Instruction, occurrence: int) -> Term:
         """The address that an alloca gives when it runs for that time."""
@@ -163,10 +167,12 @@ class World:
             raise Unsupported("arrays of variable length")
         size = self.layout.size(alloca.element_type) * (count.value if count else 1)
         base = self._base(f"{alloca.name}.{occurrence}", alloca.type, alloca.align, is_input=False)
-        is_private = self._stays(alloca)
-        return self._start(Object(base, size, is_distinct=True, is_unshared=True, is_local=True, is_private=is_private))
+        is_private = self._is_private(alloca)
+        return self._start(
+            SymbolicObject(base, size, is_distinct=True, is_unshared=True, is_local=True, is_private=is_private)
+        )
 
-    def _stays(self, alloca: Instruction) -> bool:
+    def _is_private(self, alloca: Instruction) -> bool:
         """Whether the address is only offset, compared and accessed."""
         users = self._users(alloca.block.function)
         derived = reachable([alloca], lambda at: (u for u in users.get(at, ()) if u.opcode == "getelementptr"))
@@ -178,20 +184,20 @@ class World:
             return self._base(symbol.name, symbol.type, 1)
         return self._start(self._global(variable, symbol.type))
 
-    def _global(self, variable: Variable, pointer: Type) -> Object:
+    def _global(self, variable: Variable, pointer: Type) -> SymbolicObject:
         definition = variable.definition
         base = self._base(variable.name, pointer, definition.align)
-        if definition.initializer is None or not is_final(definition.keywords):
-            return Object(base)
+        if definition.initializer is None or variable.is_interposable:
+            return SymbolicObject(base)
         size, contents = self.layout.size(definition.value_type), definition.initializer
         if definition.kind != "constant" or size > LARGEST_TABLE:
-            return Object(base, size, is_distinct=True, is_constant=definition.kind == "constant")
+            return SymbolicObject(base, size, is_distinct=True, is_constant=definition.kind == "constant")
 
         def lanes() -> Iterable[tuple[int, Term]]:
             return zip(lane_offsets(self.layout, contents.type), self.constant(contents, None), strict=True)
 
         table = Table(self.alg, size, max(definition.align, 1), lanes)
-        return Object(base, size, is_distinct=True, is_constant=True, table=table)
+        return SymbolicObject(base, size, is_distinct=True, is_constant=True, table=table)
 
     def _constant(self, value: Constant, user: Instruction | None) -> Words:
         """`undef` and `poison` are some value, which may differ from one user to the next."""

@@ -1,4 +1,4 @@
-"""Which bits of a function's outputs each bit of each result can reach, by one backward pass and no solver.
+"""Demanded bits: which bits of a function's outputs each bit of each result can reach, backward and with no solver.
 
 %low = and i32 %sum, 255        24 bits of %sum reach nothing, and each of the others one bit of the result
 ret i32 %low
@@ -31,12 +31,12 @@ def susceptibility(function: Function) -> dict[Instruction, float]:
 
     It holds for every input. The time is linear in the size of the function.
     """
-    influence = Influence(CFG(function), tells_outputs_apart=False)
-    reaches = {site: influence.reach(site) for site in sites(function)}
+    demanded = DemandedBits(CFG(function), tells_outputs_apart=False)
+    reaches = {site: demanded.reach(site) for site in sites(function)}
     return {site: 1 - reach.count(0) / len(reach) if reach else 0.0 for site, reach in reaches.items()}
 
 
-class Influence:
+class DemandedBits:
     def __init__(self, cfg: CFG, tells_outputs_apart: bool = True) -> None:
         self._cfg = cfg
         self._tells_outputs_apart = tells_outputs_apart
@@ -91,7 +91,7 @@ class Influence:
                 self._add_to_every_bit(branch.operands[0], reduce(or_, self.reach(instruction), 0))
         elif opcode == "ret" and instruction.operands:
             self._add(instruction.operands[0], self._output(None, instruction.operands[0]))
-        elif opcode == "store" and self._is_last_word(instruction):
+        elif opcode == "store" and self._is_final_store(instruction):
             self._add(instruction.operands[0], self._output(instruction, instruction.operands[0]))
             self._add_to_every_bit(instruction.operands[1], ANYTHING)
         elif opcode not in ("br", "switch") and not self._through_table(instruction):
@@ -125,7 +125,7 @@ class Influence:
             self._outputs[store] = tuple(1 << place for place in range(first, end))
         return self._outputs[store]
 
-    def _is_last_word(self, store: Instruction) -> bool:
+    def _is_final_store(self, store: Instruction) -> bool:
         """Whether the store runs at most once, and nothing in the function can read what it wrote."""
         if not self._tells_outputs_apart or store.block in self._precede_reads:
             return False

@@ -1,4 +1,4 @@
-"""The algebra of dependence, which makes the table say which bits of its operands each bit of a result depends on."""
+"""Bit-level dependence: an algebra over which the opcode table gives the operand bits behind each bit of a result."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ def _number(a: Bits) -> int | None:
     return None if _union(a) else sum(bit << place for place, bit in enumerate(a))
 
 
-class Dependence(Algebra[Bits, Bit]):
+class DependenceAlgebra(Algebra[Bits, Bit]):
     """Two runs that agree on the input bits in a bit's set agree on that bit."""
 
     true = 1
@@ -136,7 +136,7 @@ class Dependence(Algebra[Bits, Bit]):
         return self._mixed(operation.type.bits, *operands)
 
 
-DEPENDENCE = Dependence()
+DEPENDENCE = DependenceAlgebra()
 _SOME_CONSTANT = 2
 _FIRST_INPUT = 2
 

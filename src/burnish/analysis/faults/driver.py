@@ -1,4 +1,4 @@
-"""All sites of one function: a bound from dependence for each, and then the solver for as long as there is time."""
+"""Analyses all sites of one function: a bound from dependence for each, then the solver while CPU time lasts."""
 
 import math
 import time
@@ -8,24 +8,24 @@ from dataclasses import dataclass, field
 from functools import partial, reduce
 from operator import or_
 
-from burnish.analysis.faults.context import World
-from burnish.analysis.faults.demanded_bits import ANYTHING, Influence
+from burnish.analysis.faults.context import SharedContext
+from burnish.analysis.faults.demanded_bits import ANYTHING, DemandedBits
 from burnish.analysis.faults.hyperball import Distance, Norm
 from burnish.analysis.faults.lockstep import Lockstep
-from burnish.analysis.faults.model import Bounds, sites
-from burnish.analysis.faults.simplifier import OutOfTime
+from burnish.analysis.faults.model import SiteBounds, sites
 from burnish.analysis.faults.unrolled import Unrolled
 from burnish.errors import InputError, Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.semantics.concrete import INTEGERS, Word
+from burnish.workers.cpu_timeout import OutOfTime
 
 MOST_FLIPS = 16
 #: A golden run with more iterations than this is slow to unroll for each site, so the fixpoint has its turn first.
 _FEW_ITERATIONS = 16
 #: Most hazards show within this many iterations.
 _SHORT_RUN = 2
-#: In seconds. With less, a site's questions are not even built.
+#: In CPU seconds. With less, a site's questions are not even built.
 _SHORTEST_TURN = 0.05
 
 
@@ -53,9 +53,9 @@ class FaultAnalysis:
 
     def __init__(self, function: Function, model: FaultModel) -> None:
         self.function, self.model, self.cfg = function, model, CFG(function)
-        self.influence = Influence(self.cfg)
-        self._world = World(function)
-        self.bounds = {site: Bounds(self._by_dependence(site)) for site in sites(function)}
+        self.demanded = DemandedBits(self.cfg)
+        self._context = SharedContext(function)
+        self.bounds = {site: SiteBounds(self._by_dependence(site)) for site in sites(function)}
         #: Why the solver's best was not had, for all sites or for some.
         self.obstacle = ""
         self._deadline = math.inf
@@ -63,19 +63,19 @@ class FaultAnalysis:
     @property
     def approximates(self) -> bool:
         """Whether a run that the solver found may be no real one."""
-        return bool(self._world.alg.approximated)
+        return bool(self._context.alg.approximated)
 
     def _by_dependence(self, site: Instruction) -> int | None:
         """A word whose bits differ only under a mask differs by at most that mask."""
-        reach = set(self.influence.reach(site))
+        reach = set(self.demanded.reach(site))
         everything = reduce(or_, reach, 0)
         # What an inner call returns or stores is no output yet.
-        if everything & ANYTHING or (everything and self._world.calls.recurses):
+        if everything & ANYTHING or (everything and self._context.calls.recurses):
             return None
         unsigned = Distance(self.model.distance.norm)
 
         def measure(outputs: int) -> int:
-            masks = (INTEGERS.const(outputs >> word.start, len(word)) for word in self.influence.words)
+            masks = (INTEGERS.const(outputs >> word.start, len(word)) for word in self.demanded.words)
             return unsigned.measure(INTEGERS, ((mask, Word(0, mask.bits)) for mask in masks if mask.value)).value
 
         worst = sorted(map(measure, reach))[-self.model.flips :]
@@ -89,7 +89,7 @@ class FaultAnalysis:
             return
         if not self.cfg.loops:
             self._by_unrolling(self._unrolled(1))
-        elif self._world.is_hardened:
+        elif self._context.is_hardened:
             # Copies that may differ in any way are easy for the fixpoint, and hard to unroll.
             self._by_fixpoint(0.8)
             self._by_unrolling(self._unrolled(0.5))
@@ -110,20 +110,20 @@ class FaultAnalysis:
             self.obstacle = self.obstacle or "iterations one by one when unrolling is off"
         elif self._open():
             with self._share(share):
-                return Unrolled.completely(self._world, self.model.unroll)
+                return Unrolled.completely(self._context, self.model.unroll)
         return None
 
     def _probe(self, share: float, sites: list[Instruction]) -> None:
         model = self.model
         if sites and model.unroll:
             with self._share(share):
-                short = Unrolled(self._world, _SHORT_RUN, _SHORT_RUN + 1)
+                short = Unrolled(self._context, _SHORT_RUN, _SHORT_RUN + 1)
                 self._take_turns(sites, lambda site: short.probe(site, model.flips, model.distance, self.bounds[site]))
 
     def _by_fixpoint(self, share: float) -> None:
         with self._share(share):
-            lockstep = Lockstep(self._world, self.model.flips, self.model.distance, self.model.scale)
-            with self._share(1 if self._world.is_hardened else 0.4):
+            lockstep = Lockstep(self._context, self.model.flips, self.model.distance, self.model.scale)
+            with self._share(1 if self._context.is_hardened else 0.4):
                 self._take_turns(self._open(), lambda site: lockstep.refine(site, lockstep.coarse, self.bounds[site]))
             if self._open():
                 with self._share(0.4):
@@ -158,7 +158,7 @@ class FaultAnalysis:
         now = time.process_time()
         if now > self._deadline:
             return False
-        self._world.alg.deadline = min(now + seconds, self._deadline)
+        self._context.alg.deadline = min(now + seconds, self._deadline)
         try:
             work(site)
         except OutOfTime:
@@ -171,11 +171,11 @@ class FaultAnalysis:
     def _share(self, fraction: float) -> Iterator[None]:
         """Within it, the deadline is after this part of the time that is left."""
         outer, now = self._deadline, time.process_time()
-        self._deadline = self._world.alg.deadline = now + fraction * (outer - now)
+        self._deadline = self._context.alg.deadline = now + fraction * (outer - now)
         try:
             with suppress(OutOfTime):
                 yield
         except Unsupported as error:
             self.obstacle = self.obstacle or str(error)
         finally:
-            self._deadline = self._world.alg.deadline = outer
+            self._deadline = self._context.alg.deadline = outer

@@ -1,4 +1,4 @@
-"""Solver terms, evaluated on every assignment of their variables. For narrow inputs this beats any search."""
+"""Exhaustive evaluation of solver terms on every assignment. For narrow inputs this beats the solver."""
 
 import math
 import time
@@ -9,11 +9,12 @@ from functools import partial, reduce
 import numpy as np
 from bitwuzla import Kind
 
-from burnish.analysis.faults.simplifier import OutOfTime, Simplified
+from burnish.analysis.faults.simplifier import Simplified
 from burnish.errors import Unsupported
 from burnish.ir.graph import postorder
 from burnish.semantics.arrays import ARRAYS, MAX_BITS, Words, words
 from burnish.smt.solver import Term
+from burnish.workers.cpu_timeout import OutOfTime
 
 _MOST_ASSIGNMENTS = 1 << 28
 _CHUNK = 1 << 16
@@ -64,7 +65,7 @@ class _Step:
     inputs: list[int]
 
 
-class Enumeration:
+class ExhaustiveEvaluation:
     """Of `questions`, under the assumption `fact`. Raises Unsupported if there are too many assignments."""
 
     def __init__(self, alg: Simplified, fact: Term, questions: Sequence[Term]) -> None:

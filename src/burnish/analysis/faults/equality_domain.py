@@ -1,11 +1,11 @@
-"""The coarsest domain: which words may differ at all. It asks the solver little, and is all that replication needs."""
+"""The equality domain: which words may differ at all. It asks the solver little, and is all that replication needs."""
 
 from burnish.analysis.faults.lattice import Domain, State
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import Word
 
 
-class Agreement(Domain[frozenset[int] | None]):
+class EqualityDomain(Domain[frozenset[int] | None]):
     """An element holds the places of the words that may differ."""
 
     bottom = None

@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from burnish.analysis.faults.context import Values, World
-from burnish.analysis.faults.liveness import Flow
+from burnish.analysis.faults.context import SharedContext, Values
+from burnish.analysis.faults.liveness import Liveness
 from burnish.analysis.faults.memory import EPOCH_BITS
 from burnish.analysis.faults.paths import Path
-from burnish.analysis.faults.runs import RETURN, Cursor, Faults, Run
+from burnish.analysis.faults.runs import RETURN, Faults, PathState, SymbolicRun
 from burnish.analysis.faults.steps import Stepper
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
@@ -27,34 +27,34 @@ _DEEPEST_CALLS = 40
 
 @dataclass
 class _Frame:
-    flow: Flow
+    liveness: Liveness
     depth: int
-    waiting: dict[Block, list[Cursor]] = field(default_factory=lambda: defaultdict(list))
+    waiting: dict[Block, list[PathState]] = field(default_factory=lambda: defaultdict(list))
     #: Each holds the result as the value of the function's symbol.
-    returns: list[Cursor] = field(default_factory=list)
+    returns: list[PathState] = field(default_factory=list)
     #: Each edge that was taken, in order.
     targets: list[Block] = field(default_factory=list)
 
 
-class Execution:
+class SymbolicExecution:
     """One run. With `faults` it is compared with the golden run as it goes."""
 
-    def __init__(self, world: World, faults: Faults | None = None) -> None:
-        self._world, self._alg, self._faults = world, world.alg, faults
-        self._stepper = Stepper(world, faults)
+    def __init__(self, context: SharedContext, faults: Faults | None = None) -> None:
+        self._context, self._alg, self._faults = context, context.alg, faults
+        self._stepper = Stepper(context, faults)
         self._run = self._stepper.run
         #: None in a segment.
         self._limit: int | None = None
-        self._start = world.function.entry
+        self._start = context.function.entry
         self._steps = 0
 
-    def whole(self, limit: int) -> Run:
+    def whole(self, limit: int) -> SymbolicRun:
         """A loop that may end is followed for `limit` iterations."""
-        function, self._limit = self._world.function, limit
-        arguments: Values = {argument: self._world.argument(argument) for argument in function.arguments}
+        function, self._limit = self._context.function, limit
+        arguments: Values = {argument: self._context.argument(argument) for argument in function.arguments}
         return self._outermost(function.entry, arguments)
 
-    def segment(self, start: Block, values: Values) -> Run:
+    def segment(self, start: Block, values: Values) -> SymbolicRun:
         """`values` are those that are live at `start`, and its phis."""
         self._start = start
         run = self._outermost(start, values)
@@ -62,14 +62,14 @@ class Execution:
             raise Unsupported("recursion")
         return run
 
-    def _outermost(self, start: Block, values: Values) -> Run:
-        alg, function = self._alg, self._world.function
-        frame = _Frame(self._world.flow(function), 0)
+    def _outermost(self, start: Block, values: Values) -> SymbolicRun:
+        alg, function = self._alg, self._context.function
+        frame = _Frame(self._context.liveness(function), 0)
         lanes = {value: self._stepper.lanes(words) for value, words in values.items()}
-        self._block(frame, start, Cursor(Path((), alg.true), lanes, alg.const(0, EPOCH_BITS)))
-        self._region(frame, frame.flow.cfg.order, None)
-        for header, cursors in frame.waiting.items():
-            self._run.arrivals[header] = self._merge(cursors)
+        self._block(frame, start, PathState(Path((), alg.true), lanes, alg.const(0, EPOCH_BITS)))
+        self._region(frame, frame.liveness.cfg.order, None)
+        for header, states in frame.waiting.items():
+            self._run.arrivals[header] = self._merge(states)
             self._stepper.observe(self._run.arrivals[header], header)
         if frame.returns:
             end = self._merge(frame.returns)
@@ -83,7 +83,7 @@ class Execution:
         for block in blocks:
             if block not in frame.waiting:
                 continue
-            inner = frame.flow.cfg.loop_of.get(block)
+            inner = frame.liveness.cfg.loop_of.get(block)
             if inner is None or inner is loop or inner.header is not block:
                 self._block(frame, block, self._merge(frame.waiting.pop(block)))
             elif self._limit is not None:
@@ -96,47 +96,47 @@ class Execution:
         counted = 0
         while loop.header in frame.waiting:
             if counted > limit:
-                self._run.overruns += (cursor.path.condition for cursor in frame.waiting.pop(loop.header))
+                self._run.overruns += (state.path.condition for state in frame.waiting.pop(loop.header))
                 return
             taken = len(frame.targets)
             self._region(frame, loop.blocks, loop)
             if counted or any(target not in loop for target in frame.targets[taken:]):
                 counted += 1
 
-    def _merge(self, cursors: list[Cursor]) -> Cursor:
+    def _merge(self, states: list[PathState]) -> PathState:
         """From the last, since that shares the longest path with the one before it."""
-        choose, alg = self._world.choose, self._alg
-        merged = cursors[-1]
-        for cursor in reversed(cursors[:-1]):
-            path, is_this = cursor.path.merge(alg, merged.path)
+        choose, alg = self._context.choose, self._alg
+        merged = states[-1]
+        for state in reversed(states[:-1]):
+            path, is_this = state.path.merge(alg, merged.path)
             values = dict(merged.values)
-            for value, lanes in cursor.values.items():
+            for value, lanes in state.values.items():
                 if lanes is not values[value]:
                     values[value] = tuple(
                         Lane(choose(is_this, a.value, b.value), alg.branch(is_this, a.poison, b.poison))
                         for a, b in zip(lanes, values[value], strict=True)
                     )
-            merged = Cursor(path, values, alg.ite(is_this, cursor.epoch, merged.epoch))
+            merged = PathState(path, values, alg.ite(is_this, state.epoch, merged.epoch))
         return merged
 
-    def _block(self, frame: _Frame, block: Block, cursor: Cursor) -> None:
+    def _block(self, frame: _Frame, block: Block, state: PathState) -> None:
         self._run.blocks.add(block)
         self._steps += len(block.instructions)
         if self._steps > _MOST_STEPS:
             raise Unsupported(f"more than {_MOST_STEPS} instructions when unrolled")
         for instruction in block.instructions[:-1]:
-            if callee := self._world.calls.followed(instruction, self._limit is not None):
-                lanes = self._call(frame, callee, instruction, cursor)
+            if callee := self._context.calls.followed(instruction, self._limit is not None):
+                lanes = self._call(frame, callee, instruction, state)
             else:
-                lanes = self._stepper.step(instruction, cursor)
-            if lanes is None or cursor.path.condition == self._alg.false:
+                lanes = self._stepper.step(instruction, state)
+            if lanes is None or state.path.condition == self._alg.false:
                 return
-            if instruction.opcode == "phi" and self._world.is_hardened and not frame.depth:
-                lanes = self._restored(instruction, lanes, cursor)
-            cursor.values[instruction] = self._stepper.exposed(instruction, lanes)
-        self._leave(frame, block.terminator, cursor)
+            if instruction.opcode == "phi" and self._context.is_hardened and not frame.depth:
+                lanes = self._restored(instruction, lanes, state)
+            state.values[instruction] = self._stepper.exposed(instruction, lanes)
+        self._leave(frame, block.terminator, state)
 
-    def _restored(self, phi: Instruction, lanes: Lanes[Term, Term], cursor: Cursor) -> Lanes[Term, Term]:
+    def _restored(self, phi: Instruction, lanes: Lanes[Term, Term], state: PathState) -> Lanes[Term, Term]:
         """A vote ends in a phi. If that provably has the golden value, all that follows shares the golden terms."""
         if self._faults is None:
             self._run.phis[phi] = lanes
@@ -145,37 +145,37 @@ class Execution:
         if phi.block is self._start or self._limit is not None:
             return lanes
         differs = alg.any(*(alg.ne(a.value, b.value) for a, b in zip(golden, lanes, strict=True)))
-        is_restored = alg.is_plainly_false(alg.all(cursor.path.condition, differs))
+        is_restored = alg.is_plainly_false(alg.all(state.path.condition, differs))
         return self._stepper.lanes(lane.value for lane in golden) if is_restored else lanes
 
-    def _call(self, caller: _Frame, callee: Function, call: Instruction, cursor: Cursor) -> Lanes[Term, Term] | None:
-        """The result, with the cursor moved on; or None if the call never returns."""
+    def _call(self, caller: _Frame, callee: Function, call: Instruction, state: PathState) -> Lanes[Term, Term] | None:
+        """The result, with the state moved on; or None if the call never returns."""
         if caller.depth >= min((self._limit or 0) + 4, _DEEPEST_CALLS):
-            self._run.overruns.append(cursor.path.condition)
+            self._run.overruns.append(state.path.condition)
             return None
-        frame = _Frame(self._world.flow(callee), caller.depth + 1)
-        arguments = (self._stepper.operand(call, argument, cursor) for argument in call.arguments)
-        start = Cursor(cursor.path, dict(zip(callee.arguments, arguments, strict=True)), cursor.epoch)
+        frame = _Frame(self._context.liveness(callee), caller.depth + 1)
+        arguments = (self._stepper.operand(call, argument, state) for argument in call.arguments)
+        start = PathState(state.path, dict(zip(callee.arguments, arguments, strict=True)), state.epoch)
         self._block(frame, callee.entry, start)
-        self._region(frame, frame.flow.cfg.order, None)
+        self._region(frame, frame.liveness.cfg.order, None)
         if not frame.returns:
             return None
         end = self._merge(frame.returns)
-        cursor.path, cursor.epoch = end.path, end.epoch
+        state.path, state.epoch = end.path, end.epoch
         return end.values[callee.symbol]
 
-    def _leave(self, frame: _Frame, terminator: Instruction, cursor: Cursor) -> None:
-        operands = [self._stepper.operand(terminator, operand, cursor) for operand in terminator.operands]
+    def _leave(self, frame: _Frame, terminator: Instruction, state: PathState) -> None:
+        operands = [self._stepper.operand(terminator, operand, state) for operand in terminator.operands]
         match terminator.opcode:
             case "ret":
-                result: dict[Value, Lanes[Term, Term]] = {frame.flow.cfg.function.symbol: sum(operands, ())}
-                frame.returns.append(Cursor(cursor.path, result, cursor.epoch))
+                result: dict[Value, Lanes[Term, Term]] = {frame.liveness.cfg.function.symbol: sum(operands, ())}
+                frame.returns.append(PathState(state.path, result, state.epoch))
             case "unreachable":
-                self._run.traps.append(cursor.path.condition)
+                self._run.traps.append(state.path.condition)
             case "br" | "switch":
-                words = self._stepper.used(cursor, sum(operands, ()))
+                words = self._stepper.used(state, sum(operands, ()))
                 for target, condition in self._destinations(terminator, words).items():
-                    self._follow(frame, terminator.block, target, cursor, cursor.path.given(self._alg, condition))
+                    self._follow(frame, terminator.block, target, state, state.path.given(self._alg, condition))
             case other:
                 raise Unsupported(f"`{other}`")
 
@@ -191,11 +191,11 @@ class Execution:
             destinations[target] = alg.any(destinations.get(target, alg.false), condition)
         return destinations
 
-    def _follow(self, frame: _Frame, source: Block, target: Block, cursor: Cursor, path: Path) -> None:
+    def _follow(self, frame: _Frame, source: Block, target: Block, state: PathState, path: Path) -> None:
         if path.condition == self._alg.false:
             return
-        values = {value: cursor.values[value] for value in frame.flow.live[target]}
+        values = {value: state.values[value] for value in frame.liveness.live[target]}
         for phi in target.phis:
-            values[phi] = self._stepper.operand(phi, phi.incoming(source), cursor)
-        frame.waiting[target].append(Cursor(path, values, cursor.epoch))
+            values[phi] = self._stepper.operand(phi, phi.incoming(source), state)
+        frame.waiting[target].append(PathState(path, values, state.epoch))
         frame.targets.append(target)

@@ -1,4 +1,4 @@
-"""A survey's bounds as findings: one for each site, or one for each source line."""
+"""The fault analysis's bounds as findings: one for each site, or one for each source line."""
 
 import math
 from collections.abc import Iterable
@@ -8,7 +8,7 @@ from typing import ClassVar
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.faults.driver import FaultAnalysis
 from burnish.analysis.faults.hyperball import Norm
-from burnish.analysis.faults.model import Bounds, Hazard, Method
+from burnish.analysis.faults.model import BoundMethod, Hazard, SiteBounds
 from burnish.errors import Position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position
@@ -35,14 +35,14 @@ class FaultSite(Finding):
     value: str
     #: Proved: the function does exactly what it does without the flips.
     masked: bool
-    #: Proved: no output moves further than this. Infinite if the run may stop or go wrong, or no bound was found.
+    #: Proved: no output moves further than this. Infinite if the run may stop or meet a hazard, or no bound was found.
     radius: float
     #: Proved, of hardened code: a flip that is not masked stops the program before any wrong output.
     caught: bool
     #: The solver has a run that reaches the radius or the hazard.
     exact: bool
     hazard: Hazard | None
-    method: Method
+    method: BoundMethod
     flips: int
     distance: Norm
 
@@ -57,21 +57,23 @@ class FaultLine(FaultSite):
     masked_sites: int
 
 
-def report(survey: FaultAnalysis) -> list[FaultSite]:
-    frequency = Frequencies(survey.cfg).block
+def report(analysis: FaultAnalysis) -> list[FaultSite]:
+    frequency = Frequencies(analysis.cfg).block
     busiest = max(frequency.values())
-    return [_finding(survey, site, bounds, frequency[site.block] / busiest) for site, bounds in survey.bounds.items()]
+    return [
+        _finding(analysis, site, bounds, frequency[site.block] / busiest) for site, bounds in analysis.bounds.items()
+    ]
 
 
-def _finding(survey: FaultAnalysis, site: Instruction, bounds: Bounds, share_of_runs: float) -> FaultSite:
-    model = survey.model
+def _finding(analysis: FaultAnalysis, site: Instruction, bounds: SiteBounds, share_of_runs: float) -> FaultSite:
+    model = analysis.model
     error = math.inf if bounds.upper is None else model.distance.radius(bounds.upper)
     radius = math.inf if bounds.may_stop else error
     is_reached = bounds.hazard not in (None, Hazard.HANG) if bounds.upper is None else bounds.lower == bounds.upper
-    is_exact = radius == 0 or (is_reached and not survey.approximates and not bounds.may_stop)
+    is_exact = radius == 0 or (is_reached and not analysis.approximates and not bounds.may_stop)
     finding = FaultSite(
         position=position(site),
-        function=survey.function.name,
+        function=analysis.function.name,
         message="",
         priority=_priority(error, model.distance.norm, share_of_runs),
         value=repr(site),
@@ -80,11 +82,11 @@ def _finding(survey: FaultAnalysis, site: Instruction, bounds: Bounds, share_of_
         caught=error == 0 and bounds.may_stop,
         exact=is_exact,
         hazard=bounds.hazard if bounds.upper is None else None,
-        method=Method.UNROLLING if bounds.hazard and bounds.upper is None else bounds.method,
+        method=BoundMethod.UNROLLING if bounds.hazard and bounds.upper is None else bounds.method,
         flips=model.flips,
         distance=model.distance.norm,
     )
-    return replace(finding, message=_message(finding, site, error, survey))
+    return replace(finding, message=_message(finding, site, error, analysis))
 
 
 def _priority(radius: float, norm: Norm, share_of_runs: float) -> float:
@@ -95,7 +97,7 @@ def _priority(radius: float, norm: Norm, share_of_runs: float) -> float:
     return round(0.5 * bits / (bits + _MIDDLING_BITS), 4)
 
 
-def _message(finding: FaultSite, site: Instruction, error: float, survey: FaultAnalysis) -> str:
+def _message(finding: FaultSite, site: Instruction, error: float, analysis: FaultAnalysis) -> str:
     """`error` bounds the outputs that the run gives, whether or not it then stops."""
     flips = "a flip" if finding.flips == 1 else f"up to {finding.flips} flips"
     subject = f"{flips} in {finding.value} ({site.opcode})"
@@ -104,22 +106,22 @@ def _message(finding: FaultSite, site: Instruction, error: float, survey: FaultA
     if finding.hazard:
         return f"{subject} {_HAZARDS[finding.hazard]}"
     if error == math.inf:
-        return f"{subject} may do anything: no bound was found, {_excuse(survey)}"
+        return f"{subject} may do anything: no bound was found, {_reason_for_bound(analysis)}"
     if finding.distance is Norm.HAMMING:
         claim = f"{subject} can change at most {error} output bit{'s' * (error != 1)}"
     else:
         claim = f"{subject} can move the outputs by at most {error} in {_NORMS[finding.distance]}"
     if finding.radius == math.inf:
         return f"{claim}, or stop the program"
-    if finding.method is Method.FIXPOINT:
+    if finding.method is BoundMethod.FIXPOINT:
         return f"{claim}, in any number of iterations"
-    return claim if finding.exact else f"{claim}; this is a cheaper bound, {_excuse(survey)}"
+    return claim if finding.exact else f"{claim}; this is a cheaper bound, {_reason_for_bound(analysis)}"
 
 
-def _excuse(survey: FaultAnalysis) -> str:
-    if survey.obstacle:
-        return f"as the solver cannot follow {survey.obstacle}"
-    if survey.approximates:
+def _reason_for_bound(analysis: FaultAnalysis) -> str:
+    if analysis.obstacle:
+        return f"as the solver cannot follow {analysis.obstacle}"
+    if analysis.approximates:
         return "as the solver ran out of time or knows too little of some calls or of floating point"
     return "as the solver ran out of time"
 

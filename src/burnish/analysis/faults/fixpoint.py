@@ -1,4 +1,4 @@
-"""The fixpoint engine, for any domain.
+"""The fixpoint engine, for any domain, by symbolic abstraction (Reps, Sagiv and Yorsh).
 
 A transition is a formula. Its transformer asks the solver for a state that the transition reaches and the target's
 element lacks, joins that in, and repeats until there is none. So it is the best that the domain allows.
@@ -8,13 +8,13 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.faults.lattice import Domain, E, State
-from burnish.analysis.faults.simplifier import Oracle
+from burnish.analysis.faults.simplifier import CachedSolver
 from burnish.semantics.concrete import Word
 from burnish.smt.solver import Term
 
 
 @dataclass(frozen=True)
-class Point:
+class NodeState:
     """A state at a node."""
 
     node: Hashable
@@ -24,14 +24,16 @@ class Point:
 @dataclass(frozen=True)
 class Transition:
     #: None for a transition that starts a run.
-    source: Point | None
+    source: NodeState | None
     #: When the transition is taken; it relates the two states.
     formula: Term
     #: None for a transition that must prove impossible.
-    target: Point | None
+    target: NodeState | None
 
 
-def least_fixpoint(oracle: Oracle, domain: Domain[E], transitions: Sequence[Transition]) -> dict[Hashable, E] | None:
+def least_fixpoint(
+    solver: CachedSolver, domain: Domain[E], transitions: Sequence[Transition]
+) -> dict[Hashable, E] | None:
     """For each node that is reached, an element that holds its states. None if a transition may have no target."""
     elements: dict[Hashable, E] = {}
     # Those that end the search come first, and then the others in the caller's order.
@@ -39,31 +41,31 @@ def least_fixpoint(oracle: Oracle, domain: Domain[E], transitions: Sequence[Tran
     pending = {index for index, transition in enumerate(ordered) if transition.source is None}
     while pending:
         transition = ordered[min(pending)]
-        question = [transition.formula, holds(oracle, domain, elements, transition.source)]
+        question = [transition.formula, holds(solver, domain, elements, transition.source)]
         if transition.target:
-            question.append(oracle.alg.not_(holds(oracle, domain, elements, transition.target)))
-        if not oracle.is_possible(*question):
+            question.append(solver.alg.not_(holds(solver, domain, elements, transition.target)))
+        if not solver.is_possible(*question):
             pending.remove(min(pending))
             continue
         if transition.target is None:
             return None
         node = transition.target.node
         old = elements.get(node, domain.bottom)
-        elements[node] = domain.widen(old, domain.join(old, domain.of(_model(oracle, transition.target.state))))
+        elements[node] = domain.widen(old, domain.join(old, domain.of(_model(solver, transition.target.state))))
         pending.update(index for index, other in enumerate(ordered) if other.source and other.source.node == node)
     return elements
 
 
-def holds(oracle: Oracle, domain: Domain[E], elements: dict[Hashable, E], point: Point | None) -> Term:
+def holds(solver: CachedSolver, domain: Domain[E], elements: dict[Hashable, E], point: NodeState | None) -> Term:
     """The condition that the element of a point's node holds its state."""
     if point is None:
-        return oracle.alg.true
-    return domain.contains(oracle.alg, elements.get(point.node, domain.bottom), point.state)
+        return solver.alg.true
+    return domain.contains(solver.alg, elements.get(point.node, domain.bottom), point.state)
 
 
-def _model(oracle: Oracle, state: State[Term]) -> State[Word]:
+def _model(solver: CachedSolver, state: State[Term]) -> State[Word]:
     def word(term: Term) -> Word:
-        return Word(oracle.value(term), oracle.alg.bits(term))
+        return Word(solver.value(term), solver.alg.bits(term))
 
     golden, faulty = tuple(map(word, state.golden)), tuple(map(word, state.faulty))
     return State(golden, faulty, word(state.flips), word(state.error))

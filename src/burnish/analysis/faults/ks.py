@@ -81,7 +81,7 @@ class Affine:
         return tuple(filter(any, scaled))
 
 
-class View(Enum):
+class Projection(Enum):
     """Which words of a state the congruences relate."""
 
     GOLDEN = auto()
@@ -91,9 +91,9 @@ class View(Enum):
     SYNDROME = auto()
 
     def words(self, alg: Algebra[T, B], state: State[T]) -> Sequence[T]:
-        if self is View.GOLDEN:
+        if self is Projection.GOLDEN:
             return state.golden
-        compare = alg.sub if self is View.DIFFERENCE else alg.xor
+        compare = alg.sub if self is Projection.DIFFERENCE else alg.xor
         return [compare(faulty, golden) for golden, faulty in state.pairs()]
 
 
@@ -102,7 +102,7 @@ class KS(Domain[Affine]):
 
     bottom = Affine()
 
-    def __init__(self, view: View) -> None:
+    def __init__(self, view: Projection) -> None:
         self._view = view
 
     def of(self, state: State[Word]) -> Affine:

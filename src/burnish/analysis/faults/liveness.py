@@ -1,4 +1,4 @@
-"""A function's control flow, with the values that each block needs from those before it."""
+"""Liveness: a function's control flow, with the values that are live on entry to each block."""
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
@@ -7,7 +7,7 @@ from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.values import Value
 
 
-class Flow:
+class Liveness:
     def __init__(self, function: Function) -> None:
         self.cfg = CFG(function)
         if not self.cfg.is_reducible:

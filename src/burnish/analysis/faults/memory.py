@@ -3,87 +3,87 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from burnish.analysis.faults.context import Object, Place, World
+from burnish.analysis.faults.context import Location, SharedContext, SymbolicObject
 from burnish.analysis.faults.paths import Path
 from burnish.errors import Unsupported
 from burnish.semantics.value_attributes import misaligned
 from burnish.smt.solver import Term
 
-#: Outside calls are counted in a word of this width.
+#: External calls are counted in a word of this width.
 EPOCH_BITS = 16
 
 
 @dataclass(frozen=True)
-class Access:
+class SymbolicAccess:
     path: Path
-    #: How many outside calls came before it.
+    #: How many external calls came before it.
     epoch: Term
-    place: Place
+    place: Location
     size: int
-    #: What the address is a multiple of, unless the run has gone wrong.
+    #: What the address is a multiple of, unless the run has undefined behaviour.
     align: int
 
-    def is_like(self, other: "Access") -> bool:
+    def is_like(self, other: "SymbolicAccess") -> bool:
         """Two such accesses either coincide or have no byte in common."""
         return self.size == other.size and self.align % self.size == other.align % self.size == 0
 
 
 @dataclass(frozen=True)
 class Write:
-    access: Access
+    access: SymbolicAccess
     value: Term
 
 
 @dataclass(frozen=True)
 class Clobber:
-    """An outside call may have written all that it can name; or one object's life has begun or ended."""
+    """An external call may have written all that it can name; or one object's life has begun or ended."""
 
     path: Path
     #: The epoch that begins.
     epoch: Term
-    #: Whether the outside world has seen anything that it did not see in the golden run.
+    #: Whether external code has seen anything that it did not see in the golden run.
     disturbed: Term
-    only: Object | None = None
+    only: SymbolicObject | None = None
 
-    def affects(self, object: Object) -> bool:
+    def affects(self, object: SymbolicObject) -> bool:
         return object is self.only if self.only else not object.is_private
 
 
 @dataclass(frozen=True)
-class Damage:
+class PriorError:
     """What a faulty run has done before a segment begins."""
 
     #: The measure of the error in its outputs so far.
     error: Term
     #: Unless that is 0, whatever overlaps these may differ from the golden run's memory.
-    objects: Sequence[Object]
+    objects: Sequence[SymbolicObject]
 
 
-class Memory:
-    def __init__(self, world: World, damage: Damage | None = None) -> None:
-        self._world, self._alg = world, world.alg
-        self.damage = damage
+class SymbolicMemory:
+    def __init__(self, context: SharedContext, prior_error: PriorError | None = None) -> None:
+        self._context, self._alg = context, context.alg
+        self.prior_error = prior_error
         self.log: list[Write | Clobber] = []
-        self.accesses: list[Access] = []
+        self.accesses: list[SymbolicAccess] = []
 
-    def load(self, access: Access) -> Term:
+    def load(self, access: SymbolicAccess) -> Term:
         self._note(access)
         value = self.read(access, len(self.log))
-        if access.place.object.table and self._world.is_hardened:
+        if access.place.object.table and self._context.is_hardened:
             anything = self._left_by_others(access, access.epoch, self._alg.true)
             return self._alg.ite(self._is_wrong(access, None), anything, value)
         return value
 
-    def store(self, access: Access, value: Term) -> None:
+    def store(self, access: SymbolicAccess, value: Term) -> None:
         self._note(access)
         self.log.append(Write(access, value))
 
-    def _note(self, access: Access) -> None:
-        if self._world.layout.big_endian:
+    def _note(self, access: SymbolicAccess) -> None:
+        if self._context.layout.big_endian:
             raise Unsupported("big-endian memory")
         self.accesses.append(access)
 
-    def read(self, access: Access, entries: int) -> Term:
+    def read(self, access: SymbolicAccess, entries: int) -> Term:
         """What is there after the first `entries` of the log."""
         alg, object = self._alg, access.place.object
         if object.table:
@@ -95,17 +95,17 @@ class Memory:
                 relevant.append((applies, entry))
             if applies == alg.true and (isinstance(entry, Clobber) or entry.access.is_like(access)):
                 break
-        value = self._left_by_others(access, alg.const(0, EPOCH_BITS), self._starts_damaged(object))
+        value = self._left_by_others(access, alg.const(0, EPOCH_BITS), self._starts_corrupted(object))
         for applies, entry in reversed(relevant):
-            value = self._world.choose(applies, self._after(entry, access, value), value)
+            value = self._context.choose(applies, self._after(entry, access, value), value)
         return value
 
-    def _starts_damaged(self, object: Object) -> Term:
-        if self.damage and any(map(object.may_overlap, self.damage.objects)):
-            return self._alg.nonzero(self.damage.error)
+    def _starts_corrupted(self, object: SymbolicObject) -> Term:
+        if self.prior_error and any(map(object.may_overlap, self.prior_error.objects)):
+            return self._alg.nonzero(self.prior_error.error)
         return self._alg.false
 
-    def _applies(self, entry: Write | Clobber, access: Access) -> Term:
+    def _applies(self, entry: Write | Clobber, access: SymbolicAccess) -> Term:
         alg, object = self._alg, access.place.object
         if isinstance(entry, Clobber):
             return self._came_before(entry.path, access) if entry.affects(object) else alg.false
@@ -115,10 +115,10 @@ class Memory:
         meets = self.coincide(written.place, access.place) if written.is_like(access) else alg.true
         return meets if meets == alg.false else alg.all(self._came_before(written.path, access), meets)
 
-    def _came_before(self, path: Path, access: Access) -> Term:
+    def _came_before(self, path: Path, access: SymbolicAccess) -> Term:
         return self._alg.true if access.path.follows(path) else path.condition
 
-    def _after(self, entry: Write | Clobber, access: Access, old: Term) -> Term:
+    def _after(self, entry: Write | Clobber, access: SymbolicAccess, old: Term) -> Term:
         alg = self._alg
         if isinstance(entry, Clobber):
             return self._left_by_others(access, entry.epoch, entry.disturbed)
@@ -134,34 +134,34 @@ class Memory:
             parts.append(alg.ite(is_inside, alg.extract(alg.lshr(written, shift), 0, 8), alg.extract(old, 8 * at, 8)))
         return alg.concat(*reversed(parts))
 
-    def _left_by_others(self, access: Access, epoch: Term, disturbed: Term) -> Term:
-        address = self._world.address(access.place)
+    def _left_by_others(self, access: SymbolicAccess, epoch: Term, disturbed: Term) -> Term:
+        address = self._context.address(access.place)
         return self._alg.opaque("memory", 8 * access.size, epoch, self._alg.from_condition(disturbed), address)
 
-    def _comparable(self, a: Place, b: Place) -> tuple[Term, Term]:
+    def _comparable(self, a: Location, b: Location) -> tuple[Term, Term]:
         """The offsets if they share their base, and otherwise the addresses."""
-        return (a.offset, b.offset) if a.object is b.object else (self._world.address(a), self._world.address(b))
+        return (a.offset, b.offset) if a.object is b.object else (self._context.address(a), self._context.address(b))
 
-    def coincide(self, a: Place, b: Place) -> Term:
+    def coincide(self, a: Location, b: Location) -> Term:
         return self._alg.eq(*self._comparable(a, b)) if a.object.may_overlap(b.object) else self._alg.false
 
-    def strays(self, access: Access, valid: Sequence[Access] | None) -> Term:
+    def is_invalid(self, access: SymbolicAccess, valid: Sequence[SymbolicAccess] | None) -> Term:
         """Whether an access is misaligned, or may leave its object.
 
         An object of unknown size holds at least what the `valid` accesses touch. None says that it is large enough.
         """
         return self._alg.all(access.path.condition, self._is_wrong(access, valid))
 
-    def _is_wrong(self, access: Access, valid: Sequence[Access] | None) -> Term:
+    def _is_wrong(self, access: SymbolicAccess, valid: Sequence[SymbolicAccess] | None) -> Term:
         alg, object, offset = self._alg, access.place.object, access.place.offset
-        room = object.promised if object.size is None else object.size
+        room = object.dereferenceable if object.size is None else object.size
         is_inside = alg.ult(offset, alg.like(offset, max(room - access.size + 1, 0)))
         if object.size is None:
             is_inside = alg.true if valid is None else alg.any(is_inside, self._is_spanned(access, valid))
-        return alg.any(alg.not_(is_inside), misaligned(alg, self._world.address(access.place), access.align))
+        return alg.any(alg.not_(is_inside), misaligned(alg, self._context.address(access.place), access.align))
 
-    def _is_spanned(self, access: Access, valid: Sequence[Access]) -> Term:
-        """An outside call may free an object, so only accesses of the same epoch count."""
+    def _is_spanned(self, access: SymbolicAccess, valid: Sequence[SymbolicAccess]) -> Term:
+        """An external call may free an object, so only accesses of the same epoch count."""
         alg, place = self._alg, access.place
         below, above, elsewhere = [], [], []
         for other in valid:

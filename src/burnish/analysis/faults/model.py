@@ -21,20 +21,20 @@ class Hazard(StrEnum):
     CALLS = "calls"
 
 
-class Method(StrEnum):
+class BoundMethod(StrEnum):
     DEPENDENCE = "dependence"
     FIXPOINT = "fixpoint"
     UNROLLING = "unrolling"
 
 
 @dataclass
-class Bounds:
+class SiteBounds:
     """What is known of one site so far. Distances are given as their measures."""
 
     #: No flip goes further. None is no bound.
     upper: int | None
     #: The method that gave `upper`.
-    method: Method = Method.DEPENDENCE
+    method: BoundMethod = BoundMethod.DEPENDENCE
     #: The solver has a run that goes this far.
     lower: int = 0
     hazard: Hazard | None = None
@@ -46,7 +46,7 @@ class Bounds:
         """Whether the solver has no more to find."""
         return self.hazard is not None or (self.upper is not None and self.lower >= self.upper)
 
-    def tighten(self, upper: int, method: Method) -> None:
+    def tighten(self, upper: int, method: BoundMethod) -> None:
         if self.upper is None or upper < self.upper:
             self.upper, self.method = upper, method
 
@@ -56,7 +56,7 @@ def sites(function: Function) -> list[Instruction]:
 
 
 def machine_operation(instruction: Instruction) -> Operation | None:
-    """The instruction's entry in the table, without `nsw` and its kin: they promise nothing after a flip."""
+    """The instruction's entry in the table, without poison flags such as `nsw`, which do not hold after a flip."""
     op = operation_of(instruction)
     return op._replace(flags=op.flags & {EDGE_POISON}) if op and op.flags else op
 

@@ -3,17 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from burnish.analysis.faults.context import Object, Place, World
+from burnish.analysis.faults.context import Location, SharedContext, SymbolicObject
 from burnish.analysis.faults.hyperball import Distance
-from burnish.analysis.faults.memory import Access, Memory, Write
+from burnish.analysis.faults.memory import SymbolicAccess, SymbolicMemory, Write
 from burnish.analysis.faults.model import Hazard
-from burnish.analysis.faults.runs import RETURN, Gap, Observation, Run
+from burnish.analysis.faults.runs import RETURN, OutputPair, OutputPoint, SymbolicRun
 from burnish.analysis.faults.simplifier import Simplified
 from burnish.ir.model import Block
 from burnish.smt.solver import Term
 
 
-def compare(alg: Simplified, golden: Run, faulty: Run, seen: Observation) -> None:
+def compare(alg: Simplified, golden: SymbolicRun, faulty: SymbolicRun, seen: OutputPoint) -> None:
     """Set one observation of the faulty run against each that the golden run may make in its place."""
     for expected in golden.observations:
         same_epoch = alg.eq(expected.epoch, seen.epoch)
@@ -26,19 +26,24 @@ def compare(alg: Simplified, golden: Run, faulty: Run, seen: Observation) -> Non
         faulty.wrong_addresses += (
             alg.all(both, alg.ne(a, b)) for a, b in zip(expected.critical, seen.critical, strict=True)
         )
-        gaps = [Gap(both, a, b) for a, b in zip(expected.words, seen.words, strict=True) if a != b]
-        gaps += _memory_gaps(alg, both, golden.memory, expected, faulty.memory, seen)
-        faulty.gaps += gaps
+        output_pairs = [OutputPair(both, a, b) for a, b in zip(expected.words, seen.words, strict=True) if a != b]
+        output_pairs += _stored_pairs(alg, both, golden.memory, expected, faulty.memory, seen)
+        faulty.output_pairs += output_pairs
 
 
-def _memory_gaps(
-    alg: Simplified, both: Term, golden: Memory, expected: Observation, faulty: Memory, seen: Observation
-) -> Iterator[Gap]:
-    """Each word that either run has stored since its last outside call counts once."""
-    recent: dict[tuple[Place, int], list[Access]] = {}
+def _stored_pairs(
+    alg: Simplified,
+    both: Term,
+    golden: SymbolicMemory,
+    expected: OutputPoint,
+    faulty: SymbolicMemory,
+    seen: OutputPoint,
+) -> Iterator[OutputPair]:
+    """Each word that either run has stored since its last external call counts once."""
+    recent: dict[tuple[Location, int], list[SymbolicAccess]] = {}
     for write in dict.fromkeys([*_writes(alg, golden, expected), *_writes(alg, faulty, seen)]):
         recent.setdefault((write.access.place, alg.bits(write.value)), []).append(write.access)
-    counted: list[tuple[Term, Place, int]] = []
+    counted: list[tuple[Term, Location, int]] = []
     for (place, bits), stores in recent.items():
         access = min(stores, key=lambda store: store.align)
         before = alg.extract(golden.read(replace(access, path=expected.path), expected.entries), 0, bits)
@@ -47,11 +52,11 @@ def _memory_gaps(
             continue
         is_stored = alg.any(*(alg.all(store.path.condition, alg.eq(store.epoch, seen.epoch)) for store in stores))
         repeats = (alg.all(when, golden.coincide(other, place)) for when, other, width in counted if width == bits)
-        yield Gap(alg.all(both, is_stored, alg.not_(alg.any(*repeats))), before, after)
+        yield OutputPair(alg.all(both, is_stored, alg.not_(alg.any(*repeats))), before, after)
         counted.append((is_stored, place, bits))
 
 
-def _writes(alg: Simplified, memory: Memory, observation: Observation) -> Iterator[Write]:
+def _writes(alg: Simplified, memory: SymbolicMemory, observation: OutputPoint) -> Iterator[Write]:
     for entry in memory.log[: observation.entries]:
         if not isinstance(entry, Write) or not _shows(observation, entry.access.place.object):
             continue
@@ -59,16 +64,16 @@ def _writes(alg: Simplified, memory: Memory, observation: Observation) -> Iterat
             yield entry
 
 
-def _shows(observation: Observation, object: Object) -> bool:
+def _shows(observation: OutputPoint, object: SymbolicObject) -> bool:
     if isinstance(observation.kind, Block):
         return True
     return not (object.is_local if observation.kind == RETURN else object.is_private)
 
 
-def is_defined(alg: Simplified, golden: Run) -> Term:
+def is_defined(alg: Simplified, golden: SymbolicRun) -> Term:
     """The inputs that count are those on which the golden run does nothing undefined, and sets off no check."""
-    strays = (golden.memory.strays(access, None) for access in golden.memory.accesses)
-    return alg.not_(alg.any(*golden.traps, *golden.alarms, *strays))
+    invalid = (golden.memory.is_invalid(access, None) for access in golden.memory.accesses)
+    return alg.not_(alg.any(*golden.traps, *golden.alarms, *invalid))
 
 
 @dataclass(frozen=True)
@@ -80,13 +85,13 @@ class Endings:
     stops: Term
 
 
-def endings(world: World, golden: Run, faulty: Run) -> Endings:
-    alg, memory, valid = world.alg, faulty.memory, golden.memory.accesses
+def endings(context: SharedContext, golden: SymbolicRun, faulty: SymbolicRun) -> Endings:
+    alg, memory, valid = context.alg, faulty.memory, golden.memory.accesses
     known = set(valid)
-    strays = {access: memory.strays(access, valid) for access in memory.accesses if access not in known}
-    wild, traps, stops = alg.any(*strays.values()), alg.any(*faulty.traps), alg.any(*faulty.alarms)
-    if world.is_hardened:
-        wild, traps, stops = _survives(alg, faulty, strays), alg.false, alg.any(stops, wild, traps)
+    invalid = {access: memory.is_invalid(access, valid) for access in memory.accesses if access not in known}
+    wild, traps, stops = alg.any(*invalid.values()), alg.any(*faulty.traps), alg.any(*faulty.alarms)
+    if context.is_hardened:
+        wild, traps, stops = _survives(alg, faulty, invalid), alg.false, alg.any(stops, wild, traps)
     hazards = {
         Hazard.OUT_OF_BOUNDS: alg.any(wild, *faulty.wrong_addresses),
         Hazard.CRASH: traps,
@@ -95,20 +100,20 @@ def endings(world: World, golden: Run, faulty: Run) -> Endings:
     return Endings(hazards, stops)
 
 
-def _survives(alg: Simplified, faulty: Run, strays: dict[Access, Term]) -> Term:
-    """Whether the run is observed after a stray store. A stray load just gives any value."""
+def _survives(alg: Simplified, faulty: SymbolicRun, invalid: dict[SymbolicAccess, Term]) -> Term:
+    """Whether the run is observed after an invalid store. An invalid load just gives any value."""
     survivals = []
     for at, entry in enumerate(faulty.memory.log):
-        if isinstance(entry, Write) and entry.access in strays:
+        if isinstance(entry, Write) and entry.access in invalid:
             later = (seen.path.condition for seen in faulty.observations if seen.entries > at)
-            survivals.append(alg.all(strays[entry.access], alg.any(*later)))
+            survivals.append(alg.all(invalid[entry.access], alg.any(*later)))
     return alg.any(*survivals)
 
 
-def error(alg: Simplified, distance: Distance, faulty: Run) -> Term:
+def error(alg: Simplified, distance: Distance, faulty: SymbolicRun) -> Term:
     """The measure of the distance between the outputs."""
-    parts = [faulty.memory.damage.error] if faulty.memory.damage else []
-    for gap in faulty.gaps:
-        part = distance.part(alg, gap.golden, gap.faulty)
-        parts.append(alg.ite(gap.condition, part, alg.like(part, 0)))
+    parts = [faulty.memory.prior_error.error] if faulty.memory.prior_error else []
+    for pair in faulty.output_pairs:
+        part = distance.part(alg, pair.golden, pair.faulty)
+        parts.append(alg.ite(pair.condition, part, alg.like(part, 0)))
     return distance.total(alg, parts)

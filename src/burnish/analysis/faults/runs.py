@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from burnish.analysis.faults.context import Values, Words
-from burnish.analysis.faults.memory import Damage, Memory
+from burnish.analysis.faults.memory import PriorError, SymbolicMemory
 from burnish.analysis.faults.paths import Path
 from burnish.analysis.faults.simplifier import Simplified
 from burnish.ir.model import Block, Instruction
@@ -18,12 +18,12 @@ _MOMENT_BITS = 16
 
 
 @dataclass
-class Cursor:
+class PathState:
     """Where a run may be, with the values that it needs there."""
 
     path: Path
     values: dict[Value, Lanes[Term, Term]]
-    #: How many outside calls it has made.
+    #: How many external calls it has made.
     epoch: Term
 
     @property
@@ -32,8 +32,8 @@ class Cursor:
 
 
 @dataclass(frozen=True)
-class Observation:
-    """An outside call, a return, or the end of a segment at a loop's header. Memory is seen at each."""
+class OutputPoint:
+    """An external call, a return, or the end of a segment at a loop's header. Memory is seen at each."""
 
     path: Path
     epoch: Term
@@ -48,7 +48,7 @@ class Observation:
 
 
 @dataclass(frozen=True)
-class Gap:
+class OutputPair:
     """An output of both runs that may differ."""
 
     condition: Term
@@ -57,16 +57,16 @@ class Gap:
 
 
 @dataclass
-class Run:
+class SymbolicRun:
     """Each list of terms holds conditions, any of which makes the run end in that way."""
 
-    memory: Memory
-    observations: list[Observation] = field(default_factory=list)
+    memory: SymbolicMemory
+    observations: list[OutputPoint] = field(default_factory=list)
     blocks: set[Block] = field(default_factory=set)
     #: In hardened code, the last value of each.
     phis: dict[Instruction, Lanes[Term, Term]] = field(default_factory=dict)
     #: Where a segment ends.
-    arrivals: dict[Block, Cursor] = field(default_factory=dict)
+    arrivals: dict[Block, PathState] = field(default_factory=dict)
     traps: list[Term] = field(default_factory=list)
     #: It goes on past the limit of unrolling.
     overruns: list[Term] = field(default_factory=list)
@@ -74,14 +74,16 @@ class Run:
     alarms: list[Term] = field(default_factory=list)
 
     # Of a faulty run, against the golden one:
-    gaps: list[Gap] = field(default_factory=list)
+    output_pairs: list[OutputPair] = field(default_factory=list)
     wrong_addresses: list[Term] = field(default_factory=list)
     wrong_calls: list[Term] = field(default_factory=list)
 
     def disturbed(self, alg: Simplified) -> Term:
         """Whether any output so far differs."""
-        earlier = [alg.nonzero(self.memory.damage.error)] if self.memory.damage else []
-        return alg.any(*earlier, *(alg.all(gap.condition, alg.ne(gap.golden, gap.faulty)) for gap in self.gaps))
+        earlier = [alg.nonzero(self.memory.prior_error.error)] if self.memory.prior_error else []
+        return alg.any(
+            *earlier, *(alg.all(pair.condition, alg.ne(pair.golden, pair.faulty)) for pair in self.output_pairs)
+        )
 
 
 class Flips:
@@ -118,6 +120,6 @@ class Flips:
 class Faults:
     """What makes a run a faulty one."""
 
-    golden: Run
+    golden: SymbolicRun
     flips: Flips
-    damage: Damage | None = None
+    prior_error: PriorError | None = None

@@ -1,4 +1,4 @@
-"""Terms that simplify as they are built, and questions about them, both against a deadline."""
+"""Terms that simplify as they are built, and questions about them, both against a deadline in CPU time."""
 
 import math
 import time
@@ -10,13 +10,10 @@ from bitwuzla import Kind
 from burnish.semantics.softfloat import Arithmetic
 from burnish.semantics.symbolic import Terms
 from burnish.smt.solver import Answer, Budget, Term
+from burnish.workers.cpu_timeout import OutOfTime
 
 _LITTLE_WORK = 200
 _PRODUCTS = (Kind.BV_MUL, Kind.BV_UDIV, Kind.BV_UREM, Kind.BV_SDIV, Kind.BV_SREM)
-
-
-class OutOfTime(Exception):
-    pass
 
 
 class Simplified(Terms):
@@ -63,7 +60,7 @@ def _is_power_of_two(term: Term) -> bool:
     return bool(term.is_value() and term.value(2).count("1") <= 1)
 
 
-class Oracle:
+class CachedSolver:
     """An incremental solver that gives a plain answer, or raises OutOfTime. It remembers what is impossible."""
 
     def __init__(self, alg: Simplified, *facts: Term) -> None:

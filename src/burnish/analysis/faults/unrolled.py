@@ -1,20 +1,21 @@
-"""The exact radius of a site, where the golden run's loops are bounded: unroll both runs, and find the worst."""
+"""Bounded model checking for a site's exact radius: unroll the golden and the faulty run, and maximise the error."""
 
 import time
 from dataclasses import dataclass
 from itertools import compress
 
 from burnish.analysis.faults import outputs
-from burnish.analysis.faults.context import World
-from burnish.analysis.faults.enumeration import Enumeration
-from burnish.analysis.faults.execution import Execution
+from burnish.analysis.faults.context import SharedContext
+from burnish.analysis.faults.enumeration import ExhaustiveEvaluation
+from burnish.analysis.faults.execution import SymbolicExecution
 from burnish.analysis.faults.hyperball import Distance, at_most
-from burnish.analysis.faults.model import Bounds, Hazard, Method
+from burnish.analysis.faults.model import BoundMethod, Hazard, SiteBounds
 from burnish.analysis.faults.runs import Faults, Flips
-from burnish.analysis.faults.simplifier import Oracle, OutOfTime
+from burnish.analysis.faults.simplifier import CachedSolver
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.smt.solver import Term
+from burnish.workers.cpu_timeout import OutOfTime
 
 
 def limits(most: int) -> list[int]:
@@ -36,9 +37,9 @@ class _Questions:
 class Unrolled:
     """The golden runs that end within `limit` iterations of each loop. A faulty one is followed for up to `most`."""
 
-    def __init__(self, world: World, limit: int, most: int) -> None:
-        self._world, self._alg, self.limit, self._most = world, world.alg, limit, most
-        self._golden = Execution(world).whole(limit)
+    def __init__(self, context: SharedContext, limit: int, most: int) -> None:
+        self._context, self._alg, self.limit, self._most = context, context.alg, limit, most
+        self._golden = SymbolicExecution(context).whole(limit)
         self._is_defined = outputs.is_defined(self._alg, self._golden)
         #: For each site, how far its faulty run has had to be unrolled.
         self._reached: dict[Instruction, int] = {}
@@ -46,29 +47,29 @@ class Unrolled:
         self._hard: set[Instruction] = set()
 
     @classmethod
-    def completely(cls, world: World, most: int) -> "Unrolled":
+    def completely(cls, context: SharedContext, most: int) -> "Unrolled":
         """Far enough for all golden runs, as `refine` needs. Raises Unsupported if `most` is not enough."""
         for limit in limits(most):
-            unrolled = cls(world, limit, most)
-            oracle = Oracle(world.alg, unrolled._is_defined)
-            if not oracle.is_possible(world.alg.any(*unrolled._golden.overruns)):
-                if not oracle.is_possible():
+            unrolled = cls(context, limit, most)
+            solver = CachedSolver(context.alg, unrolled._is_defined)
+            if not solver.is_possible(context.alg.any(*unrolled._golden.overruns)):
+                if not solver.is_possible():
                     raise Unsupported("a function that is undefined for all inputs")
                 return unrolled
         raise Unsupported(f"more than {most} iterations one by one")
 
-    def probe(self, site: Instruction, flips: int, distance: Distance, bounds: Bounds) -> None:
+    def probe(self, site: Instruction, flips: int, distance: Distance, bounds: SiteBounds) -> None:
         """Look among these runs for one that shows that no bound can be better than the present one."""
         alg, questions = self._alg, self._ask(site, flips, distance, self._most)
-        oracle = Oracle(alg, self._is_defined, alg.not_(alg.any(*self._golden.overruns)))
+        solver = CachedSolver(alg, self._is_defined, alg.not_(alg.any(*self._golden.overruns)))
         if bounds.upper is None:
-            bounds.hazard = _first_hazard(oracle, questions)
-        elif oracle.is_possible(
+            bounds.hazard = _first_hazard(solver, questions)
+        elif solver.is_possible(
             alg.not_(questions.overruns), alg.not_(at_most(alg, questions.error, bounds.upper - 1))
         ):
             bounds.lower = bounds.upper
 
-    def refine(self, site: Instruction, flips: int, distance: Distance, bounds: Bounds, to_the_end: bool) -> None:
+    def refine(self, site: Instruction, flips: int, distance: Distance, bounds: SiteBounds, to_the_end: bool) -> None:
         """Record in `bounds` each thing that is learnt. Without `to_the_end`, stop once a flip is known to matter."""
         try:
             for limit in limits(self._most):
@@ -83,9 +84,9 @@ class Unrolled:
 
     def _ask(self, site: Instruction, flips: int, distance: Distance, limit: int) -> _Questions:
         alg = self._alg
-        faults = Faults(self._golden, Flips(alg, site, flips, sum(self._world.widths(site.type))))
-        faulty = Execution(self._world, faults).whole(limit)
-        endings = outputs.endings(self._world, self._golden, faulty)
+        faults = Faults(self._golden, Flips(alg, site, flips, sum(self._context.widths(site.type))))
+        faulty = SymbolicExecution(self._context, faults).whole(limit)
+        endings = outputs.endings(self._context, self._golden, faulty)
         return _Questions(
             hazards=endings.hazards,
             overruns=alg.any(*faulty.overruns),
@@ -94,22 +95,22 @@ class Unrolled:
             error=outputs.error(alg, distance, faulty),
         )
 
-    def _answer(self, site: Instruction, questions: _Questions, bounds: Bounds, to_the_end: bool) -> bool:
+    def _answer(self, site: Instruction, questions: _Questions, bounds: SiteBounds, to_the_end: bool) -> bool:
         """False if the faulty run must be unrolled further."""
         if site in self._hard and (enumeration := self._affordable(questions)):
             return _by_enumeration(enumeration, questions, bounds)
-        return _by_solver(Oracle(self._alg, self._is_defined), questions, bounds, to_the_end)
+        return _by_solver(CachedSolver(self._alg, self._is_defined), questions, bounds, to_the_end)
 
-    def _affordable(self, questions: _Questions) -> Enumeration | None:
+    def _affordable(self, questions: _Questions) -> ExhaustiveEvaluation | None:
         asked = [questions.error, questions.stops, questions.overruns, *questions.hazards.values()]
         try:
-            enumeration = Enumeration(self._alg, self._is_defined, asked)
+            enumeration = ExhaustiveEvaluation(self._alg, self._is_defined, asked)
         except Unsupported:
             return None
         return enumeration if time.process_time() + enumeration.seconds < self._alg.deadline else None
 
 
-def _by_enumeration(enumeration: Enumeration, questions: _Questions, bounds: Bounds) -> bool:
+def _by_enumeration(enumeration: ExhaustiveEvaluation, questions: _Questions, bounds: SiteBounds) -> bool:
     error = stops = 0
     for error, stops, overruns, *hazards in enumeration.greatest():  # noqa: B007 - the last values are the result
         if any(hazards):
@@ -117,38 +118,40 @@ def _by_enumeration(enumeration: Enumeration, questions: _Questions, bounds: Bou
             return True
         if overruns:
             return False
-    bounds.tighten(error, Method.UNROLLING)
+    bounds.tighten(error, BoundMethod.UNROLLING)
     bounds.lower, bounds.may_stop = error, bool(stops)
     return True
 
 
-def _by_solver(oracle: Oracle, questions: _Questions, bounds: Bounds, to_the_end: bool) -> bool:
+def _by_solver(solver: CachedSolver, questions: _Questions, bounds: SiteBounds, to_the_end: bool) -> bool:
     """A site that has a bound already is known to have no hazard."""
-    if bounds.upper is None and (hazard := _first_hazard(oracle, questions)):
+    if bounds.upper is None and (hazard := _first_hazard(solver, questions)):
         bounds.hazard = hazard
         return True
-    if oracle.is_possible(questions.overruns):
-        return not to_the_end and oracle.is_possible(questions.differs)
+    if solver.is_possible(questions.overruns):
+        return not to_the_end and solver.is_possible(questions.differs)
     if bounds.upper is None:
-        bounds.may_stop = oracle.is_possible(questions.stops)
-    narrow(oracle, questions.differs, questions.error, bounds, Method.UNROLLING, to_the_end)
+        bounds.may_stop = solver.is_possible(questions.stops)
+    narrow(solver, questions.differs, questions.error, bounds, BoundMethod.UNROLLING, to_the_end)
     return True
 
 
-def _first_hazard(oracle: Oracle, questions: _Questions) -> Hazard | None:
-    return next((hazard for hazard, condition in questions.hazards.items() if oracle.is_possible(condition)), None)
+def _first_hazard(solver: CachedSolver, questions: _Questions) -> Hazard | None:
+    return next((hazard for hazard, condition in questions.hazards.items() if solver.is_possible(condition)), None)
 
 
-def narrow(oracle: Oracle, differs: Term, error: Term, bounds: Bounds, method: Method, to_the_end: bool = True) -> None:
+def narrow(
+    solver: CachedSolver, differs: Term, error: Term, bounds: SiteBounds, method: BoundMethod, to_the_end: bool = True
+) -> None:
     """Close in on the greatest value of `error`, which is positive when `differs` holds."""
-    alg = oracle.alg
+    alg = solver.alg
     bounds.tighten((1 << alg.bits(error)) - 1, method)
     # The best so far is often the worst case, so every other question is whether anything exceeds it.
     bisects = False
     while bounds.upper is not None and bounds.lower < bounds.upper and (to_the_end or not bounds.lower):
         limit = (bounds.lower + bounds.upper) // 2 if bisects else bounds.lower
-        if oracle.is_possible(alg.not_(at_most(alg, error, limit)) if limit else differs):
-            bounds.lower = oracle.value(error)
+        if solver.is_possible(alg.not_(at_most(alg, error, limit)) if limit else differs):
+            bounds.lower = solver.value(error)
         else:
             bounds.tighten(limit, method)
         bisects = bool(limit) and not bisects

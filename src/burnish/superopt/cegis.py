@@ -1,4 +1,7 @@
-"""Where every search hands in its candidates: cost, then tests, then the prover, then the machine code."""
+"""The verifier of counterexample-guided inductive synthesis (CEGIS), to which every search hands its candidates.
+
+A candidate meets the cost model, then the tests, then the prover, then LLVM's code generator.
+"""
 
 import math
 import time
@@ -23,17 +26,14 @@ from burnish.superopt.local_search import is_short
 from burnish.superopt.machine import machine_cost
 from burnish.superopt.problem import Discovery, MachineCosts, Method, Problem
 from burnish.superopt.testset import TestSet
+from burnish.workers.cpu_timeout import OutOfTime
 
 #: Of the time that is left, so that one hard candidate does not end the search.
 _PROOF_SHARE = 0.6
 _CHEAPENING_FLAGS = {"ctlz": EDGE_POISON, "cttz": EDGE_POISON, "udiv": "exact", "sdiv": "exact"}
 
 
-class OutOfTime(Exception):
-    """Ends a search wherever it is. What the judge has accepted stands."""
-
-
-class Judge:
+class Verifier:
     """Holds the best replacement so far. The prover's counterexamples join the tests."""
 
     def __init__(self, problem: Problem, patience: float = math.inf) -> None:
@@ -73,6 +73,7 @@ class Judge:
         return self._seconds > self._gives_up_at
 
     def check_time(self) -> None:
+        """End the search wherever it is, if its time is up. What has been accepted stands."""
         now = time.process_time()
         self._seconds = now - self._started
         if now > self.deadline or self.is_out_of_patience:
