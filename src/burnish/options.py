@@ -59,6 +59,8 @@ class Options:
     harden_memory: bool = False
     harden_budget: float | None = None
     harden_rates: Path | None = None
+    #: Whether `-pthread` was given, so that other threads may run this file's code.
+    threads: bool = False
     #: Whether the file becomes a program with nothing but the C library. The driver finds that out.
     whole_program: bool = False
 

@@ -137,6 +137,26 @@ def test_a_missing_runtime_is_named_with_the_remedy(folder, flag, name):
     assert "BURNISH_CLANG" in done.stderr
 
 
+@pytest.mark.parametrize("flags", ["-fopenmp -c", "-O2 -c", "-O2 -fopenmp -E"])
+def test_a_missing_runtimes_header_is_named_with_the_remedy(folder, flags):
+    done = burnish_cc(*flags.split(), write(folder, "a.c", "#include <omp.h>\n"))
+    assert done.returncode == 1
+    assert "'omp.h' file not found" in done.stderr
+    assert "BURNISH_CLANG" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "target", ["avr", "msp430", "bpf", "wasm32", "x86_64-w64-mingw32", "armeb-linux-gnueabi", "sparc64-linux-gnu"]
+)
+def test_no_target_gets_the_integer_types_of_another(folder, target):
+    source = """#include <stddef.h>
+    #include <stdint.h>
+    _Static_assert(sizeof(int32_t) == 4 && sizeof(int64_t) == 8, "");
+    _Static_assert(sizeof(size_t) == sizeof(sizeof 0) && sizeof(intptr_t) == sizeof(void *), "");
+    """
+    assert burnish_cc(f"--target={target}", "-w", "-fsyntax-only", write(folder, "a.c", source)).stderr == ""
+
+
 @pytest.mark.parametrize(("banner", "complaint"), [("clang version 14.0.6", "needs clang 22"), ("gcc 12", "not clang")])
 def test_the_users_clang_must_be_the_right_one(folder, monkeypatch, banner, complaint):
     write(folder, "other", f"#!/bin/sh\necho {banner}\n").chmod(0o755)

@@ -1,4 +1,4 @@
-"""What the stages do with a pass's changes, and with its faults."""
+"""What the stages do with a pass's changes, and with its failures."""
 
 import os
 import re
@@ -247,7 +247,7 @@ def spoils(module, options):
         ("FINAL", spoils, "does not dominate"),
     ],
 )
-def test_a_fault_gives_a_warning_and_clangs_code(folder, capfd, stage, run, cause):
+def test_an_internal_error_gives_a_warning_and_clangs_code(folder, capfd, stage, run, cause):
     getattr(pipeline, stage).append(stand_in(run))
     write(folder, "a.c", HELLO)
     result = api.cc(["-O2", "-Werror", "-c", "a.c"])
@@ -260,12 +260,21 @@ def test_a_fault_gives_a_warning_and_clangs_code(folder, capfd, stage, run, caus
 
 
 @pytest.mark.parametrize(("flag", "run"), [("-fharden=detect", spoils), ("-fburnish-profile-generate", crashes)])
-def test_a_fault_fails_a_build_that_clangs_code_would_not_serve(folder, capfd, flag, run):
+def test_an_internal_error_fails_a_build_that_clangs_code_would_not_serve(folder, capfd, flag, run):
     pipeline.FINAL.append(stand_in(run))
     write(folder, "a.o", "stale")
     assert api.cc([flag, "-c", write(folder, "a.c", HELLO)]).status == 1
     assert "error: cannot harden or instrument" in capfd.readouterr().err
     assert not Path("a.o").exists()
+
+
+@pytest.mark.parametrize("output", ["absent/a.o", "/dev/full"])
+def test_an_unwritable_output_is_clangs_error_and_no_failure_of_a_pass(folder, capfd, output):
+    pipeline.FINAL.append(stand_in(lambda module, options: ()))
+    assert api.cc(["-fharden=detect", "-c", write(folder, "a.c", HELLO), "-o", output]).status == 1
+    error = capfd.readouterr().err
+    assert "cannot harden" not in error
+    assert "No such file" in error or "No space" in error
 
 
 def test_a_passs_complaint_about_the_users_input_is_an_error(folder, capfd):

@@ -3,6 +3,7 @@
 import os
 import sys
 
+from burnish import startup
 from burnish.gc_tuning import abandon_all, collect_seldom
 
 # What a shell reports for a process that SIGINT or SIGPIPE has ended.
@@ -11,16 +12,19 @@ _BROKEN_PIPE = 141
 
 
 def main() -> int:
-    if sys.argv[1:2] == ["cc"]:  # It runs once for each source file, so nothing else may be imported before it.
-        from burnish.driver.main import cc
+    startup.die_of_interrupts()
+    if sys.argv[1:2] in (["cc"], ["c++"]):  # It runs once for each source file, so nothing else may be imported first.
+        from burnish.driver.main import cc, cxx
 
-        cc(sys.argv[2:])
+        (cc if sys.argv[1] == "cc" else cxx)(sys.argv[2:])
+    startup.open_standard_streams()
     # Work is spread over processes. A pool of threads in each would only slow start-up, and make `fork` unsafe.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     collect_seldom()
     status = run(sys.argv[1:])
+    startup.die_of_interrupts()
     _drop_unwritable_output()
     abandon_all()
     return status
@@ -35,6 +39,7 @@ def run(words: list[str]) -> int:
     from burnish.workers.cpu_timeout import OutOfTime
 
     try:
+        startup.raise_on_interrupts()
         from burnish.cli.commands import dispatch
 
         status = dispatch(words)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from burnish.driver import link, processes
+from burnish.driver import dependencies, hints, link, processes
 from burnish.driver.command_line import Invocation, colour_flags
 from burnish.driver.selection import Choice, choose
 from burnish.findings import Remark
@@ -45,10 +45,19 @@ def build(invocation: Invocation) -> BuildResult | None:
         if options.harden_memory:
             options = replace(options, whole_program=link.is_whole_program(plan.jobs, invocation))
         choices = choose(plan.jobs, options)
-        if not any(choice.options for choice in choices) and not any(link.needs_help(job, invocation) for job in links):
+        if not any(choice.options or _needs_help(choice.job, invocation) for choice in choices):
             return None
         _speak_for_the_driver(plan, invocation)
         return _run_jobs(choices, invocation, scratch)
+
+
+def _needs_help(job: Job, invocation: Invocation) -> bool:
+    """Whether a job in which no pass runs still needs more than clang's driver would do for it."""
+    if link.is_link(job):
+        return link.needs_help(job, invocation)
+    return dependencies.needs_markers(job, invocation.options) or (
+        invocation.options.enabled and hints.may_need_hint(job)
+    )
 
 
 def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
@@ -93,14 +102,19 @@ def _compile(choice: Choice, invocation: Invocation, folder: Path, result: Build
     compilation = Compilation(choice.job, choice.options, folder, invocation.job_for_c)
     status = compilation.run()
     result.remarks += compilation.remarks
-    result.faults += compilation.faults
+    result.faults += compilation.failures
     return _report(choice.job, status)
 
 
 def _run_plain(job: Job, invocation: Invocation, choices: list[Choice]) -> int:
     if link.is_link(job):
         return _report(job, link.link(job, invocation, _objects(choices)))
-    return _report(job, processes.run(job.command).returncode)
+    done = processes.run(job.command, capture_errors=True)
+    processes.tell(hints.with_hint(done.stderr))
+    is_final = all(choice.job.input != job.output for choice in choices if choice.job is not job)
+    if not done.returncode and is_final and dependencies.needs_markers(job, invocation.options):
+        dependencies.append_markers(job, invocation.options)
+    return _report(job, done.returncode)
 
 
 def _objects(choices: list[Choice]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 from typing import TYPE_CHECKING
 
-from burnish.driver import processes
+from burnish.driver import hints, processes
 from burnish.driver.selection import TRACK_POSITIONS, needs_positions
 from burnish.errors import InputError, Position
 from burnish.files import write_atomically
@@ -40,14 +40,14 @@ _WHOLE_JOB_REPORTS = (
 _VERIFY_ONCE = ("-mllvm", "-disable-auto-upgrade-debug-info")
 
 
-class _Fault(Exception):
+class _InternalError(Exception):
     """A failure that is Burnish's and not the user's."""
 
 
 class Compilation:
     def __init__(self, job: Job, options: Options, scratch: Path, job_for_c: Callable[[], Job]) -> None:
         self.remarks: list[Remark] = []
-        self.faults: list[str] = []
+        self.failures: list[str] = []
         self._options, self._scratch, self._job_for_c = options, scratch, job_for_c
         self._name = "<stdin>" if job.input == "-" else job.input
         # A stream can be read only once, and the source may be needed again.
@@ -65,13 +65,15 @@ class Compilation:
         """Write the job's output, and give the status that clang would."""
         try:
             status = self._compile()
-        except _Fault as fault:
-            self.remarks, self.faults = [], [str(fault)]
+        except _InternalError as failure:
+            self.remarks, self.failures = [], [str(failure)]
             if self._options.is_mandatory:
-                return self._fail(InputError(f"cannot harden or instrument this file: {fault}", Position(self._name)))
+                return self._fail(InputError(f"cannot harden or instrument this file: {failure}", Position(self._name)))
             status = self._run_as_clang()
             if not status:
-                processes.tell(f"{self._name}: warning: Burnish failed, so this file gets clang's own code: {fault}\n")
+                processes.tell(
+                    f"{self._name}: warning: Burnish failed, so this file gets clang's own code: {failure}\n"
+                )
             return status
         except InputError as error:
             return self._fail(error)
@@ -91,7 +93,7 @@ class Compilation:
         wants_reports = self._job.find(*_WHOLE_JOB_REPORTS) is not None
         if not self._changed and (wants_reports or self._job.action == "-emit-llvm"):
             return self._run_as_clang()
-        last = self._generate_code()
+        last = self._generate_code(self._job)
         if last.returncode or self._later_messages or wants_reports:
             return self._diagnose(first, last) if self._changed else self._run_as_clang()
         _show(first)
@@ -139,18 +141,18 @@ class Compilation:
         outcome = isolate(work)
         if isinstance(outcome, Crashed) and not isinstance(outcome.error, InputError):
             trace = getattr(outcome.error, "__notes__", []) if "-v" in self._job.command else []
-            raise _Fault("\n".join([outcome.reason, *trace]))
+            raise _InternalError("\n".join([outcome.reason, *trace]))
         changed, remarks = outcome.unwrap()
         self._changed |= changed
         self.remarks += remarks
 
-    def _generate_code(self) -> CompletedProcess[bytes]:
+    def _generate_code(self, job: Job) -> CompletedProcess[bytes]:
         runtime = runtime_files(self._options)
         like = self._job_for_c() if runtime and self._job.value("-x") not in ("c", "c++") else self._job
         try:
-            job = self._job.adding(*runtime_flags(runtime, like, self._scratch))
+            job = job.adding(*runtime_flags(runtime, like, self._scratch))
         except LlvmFailure as failure:
-            raise _Fault(str(failure)) from None
+            raise _InternalError(str(failure)) from None
         if job.find("-flto="):
             # Disabling the passes would also drop the summary that the linker needs.
             return self._continue_from_ir(job.dropping(("-O",)).adding("-O0"))
@@ -170,7 +172,9 @@ class Compilation:
     def _diagnose(self, first: CompletedProcess[bytes], last: CompletedProcess[bytes]) -> int:
         """Keep Burnish's code, but show the diagnostics, and write the reports, of the user's own job."""
         if last.returncode:
-            return _show(self._blame(last))
+            # If the same code can be written elsewhere, the trouble is with the output file, as clang has said.
+            is_unwritable = not self._generate_code(self._writing_to_scratch()).returncode
+            return _show(last if is_unwritable else self._blame(last))
         replay = self._replay()
         # If clang's own code draws no message from the back end, those that Burnish's drew are worth showing.
         ours = self._later_messages if replay.stderr == first.stderr else b""
@@ -179,17 +183,20 @@ class Compilation:
         )
 
     def _blame(self, failure: CompletedProcess[bytes]) -> CompletedProcess[bytes]:
-        """The user's own job if that fails too, as it does on bad inline assembly. Otherwise the fault is ours."""
+        """The user's own job if that fails too, as it does on bad inline assembly. Otherwise Burnish is to blame."""
         replay = self._replay()
         if not replay.returncode:
-            raise _Fault(os.fsdecode(failure.stderr).strip() or f"clang ended with status {failure.returncode}")
+            raise _InternalError(os.fsdecode(failure.stderr).strip() or f"clang ended with status {failure.returncode}")
         return replay
 
     def _replay(self) -> CompletedProcess[bytes]:
+        return processes.run(self._writing_to_scratch().command, self._source, capture=True)
+
+    def _writing_to_scratch(self) -> Job:
         job = self._job.dropping(with_value=["-stack-usage-file"])
         for flag in ("-o", "-split-dwarf-output"):
             job = job.setting(flag, str(self._scratch / f"replay{flag}"))
-        return processes.run(job.command, self._source, capture=True)
+        return job
 
     def _run_as_clang(self) -> int:
         return processes.run(self._job.command, self._source).returncode
@@ -212,7 +219,7 @@ class Compilation:
 
 
 def _show(done: CompletedProcess[bytes]) -> int:
-    processes.tell(done.stderr)
+    processes.tell(hints.with_hint(done.stderr))
     sys.stdout.buffer.write(done.stdout)
     sys.stdout.buffer.flush()
     return done.returncode

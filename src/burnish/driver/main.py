@@ -1,4 +1,4 @@
-"""The entry points `burnish-cc` and `burnish-c++`. They run once for each source file, so every millisecond counts."""
+"""`burnish cc` and `burnish c++`. They run once for each source file, so every millisecond counts."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
+from burnish import startup
 from burnish.driver.shortcut import plain_command
 from burnish.gc_tuning import collect_seldom
 
@@ -27,6 +28,8 @@ def cxx(arguments: Sequence[str] | None = None) -> NoReturn:
 
 
 def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
+    startup.die_of_interrupts()
+    startup.open_standard_streams()
     collect_seldom(_ALLOCATIONS)
     try:
         if command := plain_command(arguments, cxx):

@@ -40,12 +40,11 @@ def cleaning_up_on_signals() -> Iterator[None]:
 
 @contextmanager
 def started(
-    command: Sequence[str], stdin: IO[bytes] | int | None = None, *, capture: bool = False
+    command: Sequence[str], stdin: IO[bytes] | int | None = None, stdout: int | None = None, stderr: int | None = None
 ) -> Iterator[subprocess.Popen[bytes]]:
     """A child process that is asked to end, and so to delete its unfinished output, if the body is interrupted."""
-    pipe = subprocess.PIPE if capture else None
     # Descriptors stay open: they may be the user's (`/dev/fd/63`) or those of make's job server.
-    with subprocess.Popen(command, stdin=stdin, stdout=pipe, stderr=pipe, close_fds=False) as process:
+    with subprocess.Popen(command, stdin=stdin, stdout=stdout, stderr=stderr, close_fds=False) as process:
         try:
             yield process
         except BaseException:
@@ -55,9 +54,16 @@ def started(
 
 
 def run(
-    command: Sequence[str], stdin: bytes | IO[bytes] | None = None, *, capture: bool = False
+    command: Sequence[str],
+    stdin: bytes | IO[bytes] | None = None,
+    *,
+    capture: bool = False,
+    capture_errors: bool = False,
 ) -> subprocess.CompletedProcess[bytes]:
-    with started(command, subprocess.PIPE if isinstance(stdin, bytes) else stdin, capture=capture) as process:
+    """`capture` keeps both output streams, and `capture_errors` only standard error."""
+    source = subprocess.PIPE if isinstance(stdin, bytes) else stdin
+    output = subprocess.PIPE if capture else None
+    with started(command, source, output, subprocess.PIPE if capture_errors else output) as process:
         stdout, stderr = process.communicate(stdin if isinstance(stdin, bytes) else None)
     return subprocess.CompletedProcess(command, process.returncode, stdout, stderr)
 

@@ -1,6 +1,7 @@
 """Where the bundled clang is, and what the host is. A link pays for every import here, so paths are plain strings."""
 
 import os
+from collections.abc import Collection
 
 import ziglang
 
@@ -10,6 +11,11 @@ ZIG_EXECUTABLE = f"{ziglang.__path__[0]}/zig"
 ZIG_LIBRARY = f"{ziglang.__path__[0]}/lib"
 #: The folder of `burnish.h`, and of the C files that are linked into users' programs.
 RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
+#: A header of one line marker, which names the release. It is the one place that says Burnish's version.
+_VERSION_HEADER = "burnish-version.h"
+#: The flags that list system headers as dependencies, and those that ask for preprocessed text.
+_LISTING_ALL_HEADERS = frozenset(["-M", "-MD", "--dependencies", "--write-dependencies"])
+_PREPROCESSING = frozenset(["-E", "--preprocess"])
 
 
 def bundled_clang(target: str | None, cxx: bool) -> list[str]:
@@ -30,6 +36,24 @@ def burnish_header_flags(*, enabled: bool, hardens: bool) -> list[str]:
     """What makes `#include <burnish.h>` work."""
     macros = {"-D__BURNISH__": enabled, "-D__BURNISH_HARDEN__": hardens}
     return ["-idirafter", RUNTIME, *(macro for macro, holds in macros.items() if holds)]
+
+
+def version_flags(words: Collection[str]) -> list[str]:
+    """What makes Burnish's version reach `make` and compiler caches, as a system header that every file includes.
+
+    Only preprocessed text really includes it, so that objects stay clang's.
+    """
+    flags = []
+    if any(word in _LISTING_ALL_HEADERS or word.startswith("-Wp,-MD,") for word in words):
+        flags += dependency_flags(f"{RUNTIME}/{_VERSION_HEADER}")
+    if not _PREPROCESSING.isdisjoint(words):
+        flags += ["-Xclang", "-include", "-Xclang", _VERSION_HEADER]
+    return flags
+
+
+def dependency_flags(file: str) -> list[str]:
+    """What adds a file to the list that `-MD` and its like write."""
+    return ["-Xclang", f"-fdepfile-entry={file}"]
 
 
 def host_triple() -> str:

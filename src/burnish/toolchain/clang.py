@@ -10,6 +10,7 @@ import re
 import subprocess
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from burnish.errors import InputError
@@ -27,11 +28,18 @@ LLVM_MAJOR = 22
 #: The release of glibc whose interface cross builds for `-gnu` targets use.
 _GLIBC_MINOR = 31
 
+_LIBC_HEADERS = f"{ZIG_LIBRARY}/libc/include"
+#: Systems whose types differ from those of Linux on the same processor.
+_OTHER_SYSTEMS = re.compile("windows|win32|uefi|bsd|solaris|aix|ios")
+
 #: For each spelling of an architecture: Zig's name for it, the family of its musl headers, that of its kernel headers.
 _ARCHITECTURES = (
     (r"x86_64|amd64", "x86_64", "x86_64", "x86"),
     (r"i[3-6]86|x86", "x86", "x86", "x86"),
     (r"aarch64|arm64", "aarch64", "aarch64", "aarch64"),
+    (r"aarch64_be", "aarch64_be", "aarch64", "aarch64"),
+    (r"armeb(v.*)?", "armeb", "arm", "arm"),
+    (r"thumbeb(v.*)?", "thumbeb", "arm", "arm"),
     (r"arm(v.*)?", "arm", "arm", "arm"),
     (r"thumb(v.*)?", "thumb", "arm", "arm"),
     (r"riscv64", "riscv64", "riscv64", "riscv"),
@@ -41,7 +49,10 @@ _ARCHITECTURES = (
     (r"powerpc|ppc", "powerpc", "powerpc", "powerpc"),
     (r"mips", "mips", "mips", "mips"),
     (r"mipsel", "mipsel", "mips", "mips"),
+    (r"mips64", "mips64", "mips64", "mips"),
+    (r"mips64el", "mips64el", "mips64", "mips"),
     (r"loongarch64", "loongarch64", "loongarch64", "loongarch"),
+    (r"sparc64|sparcv9", "sparc64", "sparc64", "sparc"),
     (r"s390x", "s390x", "s390x", "s390x"),
 )
 
@@ -129,17 +140,34 @@ def _architecture(target: str) -> _Architecture:
 
 
 def _cross_header_flags(target: str) -> list[str]:
-    """Flags that replace the host's C library headers by the bundled ones. Bare metal gets musl's declarations."""
-    _, musl, kernel = _architecture(target)
+    """Flags that replace the host's C library headers by the bundled ones."""
     flags = ["-nostdlibinc"]
     if "-gnu" in zig_target(target):
         flags.append(f"-D__GLIBC_MINOR__={_GLIBC_MINOR}")
+    for folder in _header_folders(target):
+        flags += ["-idirafter", f"{_LIBC_HEADERS}/{folder}"]
+    return flags
+
+
+def _header_folders(target: str) -> list[str]:
+    """Bare metal gets musl's declarations. A target that has no headers of its own gets none.
+
+    Another target's would have the wrong types. Clang's freestanding headers, such as <stdint.h>, are always right.
+    """
+    _, musl, kernel = _architecture(target)
+    if "mingw" in target or "windows-gnu" in target:
+        return ["any-windows-any"]
+    if re.search("darwin|macos", target):
+        return ["any-darwin-any"]
+    if target.startswith("wasm32"):
+        return ["wasm-wasi-musl", "generic-musl"]
+    if "-gnu" in zig_target(target):
         folders = [f"{kernel}-linux-gnu", "generic-glibc"]
     else:
-        folders = [f"{musl}-linux-musl", "generic-musl"]
-    for folder in [*folders, f"{kernel}-linux-any", "any-linux-any"]:
-        flags += ["-idirafter", f"{ZIG_LIBRARY}/libc/include/{folder}"]
-    return flags
+        folders = [f"{musl}-linux-musl{'x32' if target.endswith('x32') else ''}", "generic-musl"]
+    if _OTHER_SYSTEMS.search(target) or not Path(_LIBC_HEADERS, folders[0]).is_dir():
+        return []
+    return [*folders, f"{kernel}-linux-any", "any-linux-any"]
 
 
 def _cross_cxx_flags(target: str) -> list[str]:
