@@ -1,23 +1,19 @@
-"""What an instruction or a C library function reads, writes and may otherwise do, stated once."""
+"""The side effects of an instruction: the memory that it reads and writes, and what else it may do."""
 
 import re
-from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import BINARY, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import I64, FloatType, PointerType, ScalableType, Type
+from burnish.ir.types import I64, PointerType, ScalableType, Type
 from burnish.ir.values import CASTS, FALSE, Aggregate, ConstInt, InlineAsm, Value, const_int
+from burnish.semantics.libcall_types import Extent as Extent
+from burnish.semantics.libcall_types import LibraryFunction, State, Termination
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, library_function
+from burnish.semantics.libcalls import library_name as library_name
 from burnish.semantics.operations import intrinsic_name
-
-
-class Extent(Enum):
-    #: Up to and including the first zero byte.
-    STRING = "string"
-    #: Any part of the object, on either side of the pointer.
-    OBJECT = "object"
 
 
 class Access(NamedTuple):
@@ -85,32 +81,8 @@ _BRANCHES = ("br", "switch", "indirectbr", "ret", "unreachable")
 _HINTS = ("assume", "experimental.noalias.scope.decl")
 
 
-class _Footprint(NamedTuple):
-    """For each pointer argument that is read or written: its index, and its size argument's index or an Extent."""
-
-    reads: tuple[tuple[int, int | Extent], ...] = ()
-    writes: tuple[tuple[int, int | Extent], ...] = ()
-    sets_errno: bool = False
-
-
-_COPY = _Footprint(reads=((1, 2),), writes=((0, 2),))
-_FILL = _Footprint(writes=((0, 2),))
-_INTRINSICS = {"memcpy": _COPY, "memcpy.inline": _COPY, "memmove": _COPY, "memset": _FILL, "memset.inline": _FILL}
-_MATHS = ["sqrt", "cbrt", "hypot", "pow", "fmod", "exp", "exp2", "expm1", "log", "log2", "log10", "log1p"]
-_MATHS += ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"]
-_LIBRARY = {
-    **{name + precision: _Footprint(sets_errno=True) for name in _MATHS for precision in ("", "f", "l")},
-    **dict.fromkeys(["memcpy", "memmove"], _COPY),
-    "memset": _FILL,
-    **dict.fromkeys(["memcmp", "bcmp"], _Footprint(reads=((0, 2), (1, 2)))),
-    "memchr": _Footprint(reads=((0, 2),)),
-    "strnlen": _Footprint(reads=((0, 1),)),
-    "strncmp": _Footprint(reads=((0, 2), (1, 2))),
-    **dict.fromkeys(["strlen", "strchr", "strrchr"], _Footprint(reads=((0, Extent.STRING),))),
-    **dict.fromkeys(
-        ["strcmp", "strspn", "strcspn", "strpbrk", "strstr"], _Footprint(reads=((0, Extent.STRING), (1, Extent.STRING)))
-    ),
-}
+#: Each of these intrinsics accesses memory as the library function does.
+_MEMORY_INTRINSICS = ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline")
 
 
 def effects_of(instruction: Instruction) -> Effects:
@@ -167,22 +139,26 @@ def argument_attributes(call: Instruction, index: int) -> Attributes:
     return declared | call.site.arguments[index]
 
 
-def library_name(call: Instruction) -> str | None:
-    """The callee's name, if it is defined elsewhere and may be taken for the C library's function of that name."""
-    caller = call.block.function
-    callee = caller.module.functions.get(call.callee or "")
-    if callee is None or call.site is None or call.site.signature is not callee.signature:
-        return None
-    if callee.is_definition and "available_externally" not in callee.keywords:
-        return None
-    refused = '"no-builtins"' in caller.attributes or f'"no-builtin-{callee.name}"' in caller.attributes
-    return None if refused or "nobuiltin" in call_attributes(call) else callee.name
-
-
 def is_modelled_library_call(call: Instruction) -> bool:
-    """Whether it is one of the C library's string, memory or maths functions, whose effects are known exactly."""
-    footprint = _LIBRARY.get(library_name(call) or "")
-    return footprint is not None and _fits(footprint, call) and "strictfp" not in call_attributes(call)
+    """Whether it calls a C library function that only computes: on its arguments, their memory and `errno`."""
+    return _modelled_function(call) is not None
+
+
+def _modelled_function(call: Instruction) -> LibraryFunction | None:
+    """Without `strictfp`, LLVM lets a function round and raise exceptions as any arithmetic may."""
+    row = library_function(call)
+    if row is None or row.reads not in State.ROUNDING_MODE or row.writes not in State.ERRNO | State.FP_EXCEPTIONS:
+        return None
+    only_computes = row.termination is Termination.ALWAYS_RETURNS and not row.accesses_fp_environment
+    return row if only_computes and row.accesses_only_arguments and "strictfp" not in call_attributes(call) else None
+
+
+def may_change_rounding_mode(instruction: Instruction) -> bool:
+    """LLVM counts the floating-point environment as memory that the program cannot name."""
+    if instruction.site is None or not effects_of(instruction).writes_hidden:
+        return False
+    row = library_function(instruction)
+    return row is None or row.may_change_rounding_mode
 
 
 def errno_locator(module: Module) -> str | None:
@@ -224,13 +200,14 @@ def _call_effects(call: Instruction) -> Effects:
         return ANYTHING
     attributes = call_attributes(call)
     may = _call_permissions(call)
-    if intrinsic in _INTRINSICS:
+    if intrinsic in _MEMORY_INTRINSICS:
         is_volatile = call.arguments[3] is not FALSE
-        return _footprint_effects(call, _INTRINSICS[intrinsic])._replace(ordered=is_volatile)
-    if is_modelled_library_call(call):
-        footprint = _LIBRARY[call.callee or ""]
-        sets_errno = footprint.sets_errno and any("write" in permission for permission in may.values())
-        return _footprint_effects(call, footprint)._replace(writes_errno=sets_errno)
+        return _library_effects(call, LIBRARY_FUNCTIONS[intrinsic.removesuffix(".inline")])._replace(
+            ordered=is_volatile
+        )
+    if row := _modelled_function(call):
+        sets_errno = State.ERRNO in row.writes and any("write" in permission for permission in may.values())
+        return _library_effects(call, row)._replace(writes_errno=sets_errno)
     reads, writes = _argument_accesses(call, may["argmem"])
     effects = Effects(
         reads,
@@ -253,15 +230,16 @@ def _call_effects(call: Instruction) -> Effects:
     return effects._replace(ordered=is_ordered or special)
 
 
-def _footprint_effects(call: Instruction, footprint: _Footprint) -> Effects:
-    arguments = call.arguments
-
-    def accesses(places: tuple[tuple[int, int | Extent], ...]) -> tuple[Access, ...]:
-        return tuple(
-            Access(arguments[at], size if isinstance(size, Extent) else arguments[size]) for at, size in places
-        )
-
-    return Effects(accesses(footprint.reads), accesses(footprint.writes), may_trap=True)
+def _library_effects(call: Instruction, row: LibraryFunction) -> Effects:
+    arguments, reads, writes = call.arguments, [], []
+    for index, pointer in row.pointers():
+        if isinstance(pointer.size, Extent):
+            access = Access(arguments[index], pointer.size)
+        else:
+            access = Access(arguments[index], arguments[pointer.size[0]] if len(pointer.size) == 1 else Extent.OBJECT)
+        reads += [access] if pointer.is_read else []
+        writes += [access] if pointer.is_written else []
+    return Effects(tuple(reads), tuple(writes), may_trap=True)
 
 
 def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access, ...], tuple[Access, ...]]:
@@ -276,16 +254,3 @@ def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access
         if not copied and "write" in permission and "readnone" not in attributes and "readonly" not in attributes:
             writes.append(Access(argument, Extent.OBJECT))
     return tuple(reads), tuple(writes)
-
-
-def _fits(footprint: _Footprint, call: Instruction) -> bool:
-    """A program may declare a library function's name with another prototype."""
-    arguments = call.arguments
-    if footprint.sets_errno:
-        return bool(arguments) and all(isinstance(value.type, FloatType) for value in (call, *arguments))
-    return all(
-        at < len(arguments)
-        and isinstance(arguments[at].type, PointerType)
-        and (isinstance(size, Extent) or (size < len(arguments) and not isinstance(arguments[size].type, PointerType)))
-        for at, size in footprint.reads + footprint.writes
-    )

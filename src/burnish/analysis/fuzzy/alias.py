@@ -12,7 +12,7 @@ from burnish.analysis.fuzzy.logic import Join
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, CopyEquations, FuzzySet, Member
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.values import ConstExpr, Poison, Symbol, Undef, Value, Zero
-from burnish.profile.sites import ALLOCATORS
+from burnish.semantics.libcalls import library_function
 
 
 class Aliases(CopyEquations):
@@ -45,4 +45,5 @@ def _is_object(node: Member) -> bool:
 
 
 def allocates(call: Instruction) -> bool:
-    return call.site is not None and ("noalias" in call.site.result or call.callee in ALLOCATORS)
+    row = library_function(call)
+    return call.site is not None and ("noalias" in call.site.result or bool(row and row.allocation))

@@ -1,5 +1,6 @@
 """`burnish analyze growth`: for each function, a bound on its result and on its cost, or the line that prevents one."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -9,7 +10,7 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.growth.bounds import Bounds
 from burnish.analysis.growth.mwp import Mwp
 from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Variable
-from burnish.analysis.growth.rules import Gap, Rule, Rules, Summary
+from burnish.analysis.growth.rules import Gap, Rule, Rules, Summary, is_strlen, operand
 from burnish.analysis.invariance_findings import describe_instruction
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
@@ -18,15 +19,12 @@ from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import VOID, FloatType, IntType
 from burnish.ir.values import InlineAsm, Value
-from burnish.semantics.effects import Extent, effects_of, is_modelled_library_call, library_name
+from burnish.semantics.effects import effects_of
+from burnish.semantics.libcall_types import Extent, LibraryFunction, State, Termination
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
-#: Library calls that count as one step, although they write to a stream or run the allocator.
-_ONE_STEP = frozenset(
-    ["malloc", "free", "abs", "labs", "llabs", "rand", "exit", "abort", "__assert_fail", "__errno_location"]
-    + ["printf", "fprintf", "puts", "fputs", "putchar", "putc", "fputc", "getchar", "getc", "fgetc"]
-    + ["tolower", "toupper", "__ctype_b_loc"]
-)
+_LEAVES = (Termination.ABORTS, Termination.NEVER_RETURNS)
 
 
 class Growth(StrEnum):
@@ -139,16 +137,24 @@ def _call_costs(rules: Rules, block: Block) -> Iterator[Rule]:
     for call in (item for item in block.instructions if item.site):
         if summary := rules.summary_of(call):
             yield rules.at_call(call, summary.cost)
-        elif library_name(call) == "strlen":
+        elif is_strlen(call):
             yield rules.string_length(call)
-        elif intrinsic_name(call) or is_modelled_library_call(call):
-            effects = effects_of(call)
-            sizes = [access.size for access in effects.reads + effects.writes]
-            if Extent.STRING in sizes:
-                yield Rule(
-                    [Gap(position(call), f"the length of the string at line {position(call).line} is not known")]
-                )
-            yield Rule([size for size in sizes if isinstance(size, Value)])
-        elif library_name(call) not in _ONE_STEP and not isinstance(call.operands[0], InlineAsm):
+        elif (row := library_function(call)) and (not row.runs_other_code or row.termination in _LEAVES):
+            yield from _library_costs(call, row)
+        elif intrinsic_name(call):
+            yield Rule([access.size for access in effects_of(call).writes if isinstance(access.size, Value)])
+        elif not isinstance(call.operands[0], InlineAsm):
             reason = f"nothing is known of the {describe_instruction(call)} at line {position(call).line}"
             yield Rule([Gap(position(call), reason)])
+
+
+def _library_costs(call: Instruction, row: LibraryFunction) -> Iterator[Rule]:
+    """A function costs the bytes that it goes through. Input and output of no stated size count as one step."""
+    pointers = [pointer for _, pointer in row.pointers() if not pointer.is_handle]
+    if State.SYSTEM not in row.writes and any(each.is_read and isinstance(each.size, Extent) for each in pointers):
+        yield Rule([Gap(position(call), f"the length of the string at line {position(call).line} is not known")])
+    sizes = {pointer.size for pointer in pointers if not isinstance(pointer.size, Extent)}
+    if row.allocation and (row.allocation.is_zeroed or row.allocation.resizes is not None):
+        sizes.add(row.allocation.size)
+    for factors in sizes:
+        yield Rule([call.arguments[at] for at in factors], math.prod(map(operand, range(len(factors))), start=ONE))

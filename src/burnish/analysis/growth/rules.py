@@ -19,7 +19,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, I1, I8, PTR, FloatType, IntType
 from burnish.ir.values import Constant, ConstFloat, ConstInt, Poison, Symbol, Undef, Value
-from burnish.semantics.effects import library_name
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
 #: The rank of the variables that stand for something in memory. Parameters come before them.
@@ -77,11 +77,7 @@ _POLYNOMIALS |= dict.fromkeys(["floor", "ceil", "round", "rint"], operand(0) + O
 _NO_LARGER_THAN_FIRST = ["sext", "zext", "trunc", "freeze", "sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc"]
 _NO_LARGER_THAN_FIRST += ["fneg", "fabs", "abs", "labs", "llabs", "udiv", "sdiv", "lshr", "ashr", "expect", "sqrt"]
 _EXTREMES = ("smin", "smax", "umin", "umax", "minnum", "maxnum")
-#: The C library's functions among those names. A function that is merely called `add` or `select` may do anything.
-_LIBRARY = ("abs", "labs", "llabs", "fabs", "sqrt", "floor", "ceil", "round", "rint", "trunc", "fma")
 _CHOICES = ("phi", "select")
-#: Allocators whose new memory holds zeros, or nothing that may be read.
-_UNFILLED = ("malloc", "calloc", "aligned_alloc")
 
 
 class Rules:
@@ -207,7 +203,7 @@ class Rules:
     def _call(self, call: Instruction) -> Rule:
         if summary := self.summary_of(call):
             return self.at_call(call, summary.result)
-        if library_name(call) == "strlen":
+        if is_strlen(call):
             return self.string_length(call)
         return _gap(call, f"nothing is known of the {describe_instruction(call)} at line {position(call).line}")
 
@@ -254,7 +250,7 @@ class Rules:
                 if writer.opcode == "store" and writer.operands[0].type is reader.type and not writer.flags:
                     return Rule([self.either_sign(writer.operands[0], False), earlier])
                 clears = intrinsic_name(writer) == "memset" and writer.arguments[1] is ConstInt(I8, 0)
-                if clears or library_name(writer) in _UNFILLED:
+                if clears or _allocates_unfilled(writer):
                     return Rule([earlier])
                 return _gap(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
         if state.place:
@@ -295,8 +291,19 @@ def _gap(instruction: Instruction, reason: str) -> Rule:
 
 
 def _operation(instruction: Instruction) -> str:
-    library = library_name(instruction)
-    return intrinsic_name(instruction) or (library if library in _LIBRARY else None) or instruction.opcode
+    """A function that is merely called `add` or `fabs` may do anything."""
+    row = library_function(instruction)
+    return row.name if row else intrinsic_name(instruction) or instruction.opcode
+
+
+def is_strlen(call: Instruction) -> bool:
+    return _operation(call) == "strlen"
+
+
+def _allocates_unfilled(call: Instruction) -> bool:
+    """The new memory holds zeros, or nothing that may be read."""
+    row = library_function(call)
+    return bool(row and row.allocation and not any(row.pointers()))
 
 
 def _halved_sum(instruction: Instruction) -> Instruction | None:

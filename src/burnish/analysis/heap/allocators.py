@@ -7,19 +7,10 @@ from dataclasses import dataclass
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt, Value
-from burnish.semantics.effects import effects_of, is_modelled_library_call, library_name
+from burnish.semantics.effects import effects_of
+from burnish.semantics.libcall_types import Allocation, State, Termination
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
-
-#: For each, the arguments whose product is the size.
-_ALLOCATING = {"malloc": (0,), "calloc": (0, 1), "aligned_alloc": (1,), "realloc": (1,), "reallocarray": (1, 2)}
-_ALLOCATING_UNSIZED = ("strdup", "strndup")
-#: The C library's own stream buffers are not the program's allocations. What `scanf` allocates for `%ms` is.
-_NEUTRAL = frozenset(
-    ["printf", "fprintf", "sprintf", "snprintf", "vfprintf", "vsnprintf", "puts", "fputs", "putchar", "putc", "fputc"]
-    + ["fwrite", "fread", "fgets", "getchar", "getc", "fgetc", "fflush", "perror", "read", "write"]
-    + ["strcpy", "strncpy", "strcat", "strncat", "strtol", "strtoul", "strtoll", "strtoull", "strtod", "atoi", "atol"]
-    + ["rand", "srand", "time", "clock", "exit", "_exit", "abort", "__assert_fail"]
-)
 
 
 @dataclass(frozen=True)
@@ -30,27 +21,35 @@ class Allocators:
     freeing: Collection[str] = ()
 
     def size(self, call: Instruction) -> float | None:
-        """The bytes that a call allocates, infinite where they are not known; None if it is no allocator."""
-        name = library_name(call)
-        if call.callee in self.allocating or name in _ALLOCATING_UNSIZED:
+        """The bytes that a call allocates and returns, infinite where they are not known; None for no allocator."""
+        if call.callee in self.allocating:
             return math.inf
-        if name not in _ALLOCATING or len(call.arguments) <= max(_ALLOCATING[name]):
+        allocation = _allocation(call)
+        if allocation is None or allocation.stored_at is not None:
             return None
-        factors = [call.arguments[index] for index in _ALLOCATING[name]]
+        factors = [call.arguments[index] for index in allocation.size]
         known = [factor.value for factor in factors if isinstance(factor, ConstInt)]
-        return math.prod(known) if len(known) == len(factors) else math.inf
+        return math.prod(known) if factors and len(known) == len(factors) else math.inf
 
     def freed(self, call: Instruction) -> Value | None:
-        if call.callee not in self.freeing and library_name(call) != "free":
-            return None
-        return next((argument for argument in reversed(call.arguments) if argument.type is PTR), None)
+        if call.callee in self.freeing:
+            return next((argument for argument in reversed(call.arguments) if argument.type is PTR), None)
+        row = library_function(call)
+        return call.arguments[row.deallocation.argument] if row and row.deallocation else None
 
     def resized(self, call: Instruction) -> Value | None:
-        return call.arguments[0] if library_name(call) in ("realloc", "reallocarray") and call.arguments else None
+        allocation = _allocation(call)
+        return call.arguments[allocation.resizes] if allocation and allocation.resizes is not None else None
 
     def is_neutral(self, call: Instruction) -> bool:
         """An allocator writes memory that none of its arguments points to."""
-        if intrinsic_name(call) or is_modelled_library_call(call) or library_name(call) in _NEUTRAL:
-            return True
+        if row := library_function(call):
+            has_left = row.termination is Termination.NEVER_RETURNS
+            return has_left or not (State.HEAP in row.writes or row.runs_other_code)
         effects = effects_of(call)
-        return not effects.writes_hidden and not effects.writes_unknown
+        return bool(intrinsic_name(call)) or not (effects.writes_hidden or effects.writes_unknown)
+
+
+def _allocation(call: Instruction) -> Allocation | None:
+    row = library_function(call)
+    return row.allocation if row else None

@@ -15,7 +15,7 @@ from burnish.analysis.pointers.constraint_graph import (
     object_in,
 )
 from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject, plan_contexts
-from burnish.analysis.pointers.library import is_harmless, is_known
+from burnish.analysis.pointers.library import each_byte, is_known, moves_no_pointer
 from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
 from burnish.analysis.pointers.program import Program
 from burnish.analysis.pointers.statements import (
@@ -43,7 +43,9 @@ from burnish.ir.model import Function
 from burnish.ir.module import Variable
 from burnish.ir.types import StructType
 from burnish.ir.values import Aggregate, Constant
-from burnish.profile.sites import ALLOCATORS, OUTSIDE
+from burnish.profile.sites import OUTSIDE
+from burnish.semantics.libcall_types import Allocation
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 #: Sets are first given room. If that takes too long, the analysis starts again and lets them saturate early.
 _GENEROUS = Limits(widest_set=512, work=1_000_000)
@@ -78,6 +80,9 @@ class Inclusion:
         self._is_open = False
         self._unknown_calls: list[tuple[Instance, Call]] = []
         self._escaped_allocators: list[Function] = []
+        #: The bytes that functions of the C library access when they are called through a pointer.
+        self._read_by_library: list[tuple[Instance, Place]] = []
+        self._written_by_library: list[tuple[Instance, Place]] = []
         #: All that a pointer made from a number may be, and the part of it that the program evidently takes apart.
         self.exposed, self.dismantled = Pool(self.memory), Pool(self.memory)
         #: For each load that may read a pointer from numbers, the node of what that can be.
@@ -120,7 +125,7 @@ class Inclusion:
         initial = {
             target: {Touch(each.region, each.size) for each in values} for target, values in self.initial.items()
         }
-        self.puns = Puns(memory, self.instances, initial)
+        self.puns = Puns(memory, self.instances, initial, self._read_by_library, self._written_by_library)
         for node, is_ordinary in sorted(set(self.puns.taken_apart())):
             self.exposed.add(node)
             if is_ordinary:
@@ -129,7 +134,8 @@ class Inclusion:
             self.assembled[node] = (self.dismantled if is_ordinary else self.exposed).node()
             memory.connect(self.assembled[node], node)
         if memory.escaped:
-            # Unknown code may put the numbers together.
+            # Unknown code may put the numbers together, and may have made numbers of the addresses that it has.
+            self.exposed.admit_unknown()
             memory.connect(self.dismantled.node(), memory.sink)
         return memory.propagate()
 
@@ -143,13 +149,14 @@ class Inclusion:
     def _escape_implicitly_used(self) -> None:
         """Constructors, what is marked `used`, and the program's own versions of the C library's functions."""
         tables = (v for module in self.program.modules for v in module.variables.values() if v.name.startswith("llvm."))
-        replacements = (item for item in self.program.public if item.name in ALLOCATORS or item.name == "free")
+        replacements = (item for item in self.program.public if _manages_heap(item.name))
         for item in (*tables, *replacements):
             self.memory.escape(self.object(self.program.origin(item)))
 
     def _open_program(self) -> None:
         if not self._is_open:
             self._is_open = True
+            self.memory.escape(self.object(LIBRARY))
             for item in self.program.public:
                 if item is not self.program.main:
                     self.memory.escape(self.object(self.program.symbol_origin(item.module, item.symbol)))
@@ -192,7 +199,7 @@ class Inclusion:
             for parameter in filter(None, [*instance.body.parameters, instance.body.extra]):
                 self.memory.add(instance.base + parameter, ONLY_UNKNOWN)
             self.memory.connect(instance.base + instance.body.result, self.memory.sink)
-        elif function.name in ALLOCATORS:
+        elif _allocation(function):
             self._escaped_allocators.append(function)
             for instance, call in self._unknown_calls:
                 self._allocate(instance, call, function)
@@ -298,19 +305,26 @@ class Inclusion:
                 self._call_declared(instance, call, function)
 
     def _call_declared(self, instance: Instance, call: Call, function: Function) -> None:
-        if function.name in ALLOCATORS and ALLOCATORS[function.name].result is None:
-            self._allocate(instance, call, function)
-        elif is_harmless(function.name):
-            if call.result:
+        row = LIBRARY_FUNCTIONS.get(function.name)
+        if row is None:
+            self._call_unknown(instance, call)
+            self._open_program()
+        elif _allocation(function) or moves_no_pointer(row):
+            read = [index for index, pointer in row.pointers() if pointer.is_read and not pointer.is_handle]
+            self._read_by_library += [
+                (instance, each_byte(node)) for at, node in enumerate(call.arguments) if at in read
+            ]
+            if row.allocation:
+                self._allocate(instance, call, function)
+                self._written_by_library += [(instance, each_byte(call.result))] if row.copies else []
+            elif call.result:
                 self.memory.connect(self.library, instance.base + call.result)
         else:
             self._call_unknown(instance, call)
-            if not is_known(function.name):
-                self._open_program()
 
     def _allocate(self, instance: Instance, call: Call, function: Function) -> None:
-        allocator = ALLOCATORS[function.name]
-        if call.result and allocator.fits(call.instruction):
+        allocator = _allocation(function)
+        if call.result and allocator and fits(LIBRARY_FUNCTIONS[function.name], call.instruction):
             if (instance, call) not in self.allocations:
                 self.allocations[instance, call] = self.memory.new_nodes()
             node = self.allocations[instance, call]
@@ -325,6 +339,7 @@ class Inclusion:
         if call not in instance.unknown_calls:
             instance.unknown_calls.add(call)
             self._unknown_calls.append((instance, call))
+            self.memory.escape(self.object(LIBRARY))
             for argument in call.arguments:
                 self.memory.connect(instance.base + argument, self.memory.sink)
             if call.result:
@@ -351,6 +366,17 @@ class Inclusion:
         if function not in self._plan.costs or call.is_callback or caller.is_within(function):
             return False
         return call.callee is not None or self._size + self._plan.costs[function] <= self._plan.budget
+
+
+def _allocation(function: Function) -> Allocation | None:
+    """Of a function of the C library that returns a new block."""
+    row = LIBRARY_FUNCTIONS.get(function.name)
+    return row.allocation if row and row.allocation and row.allocation.stored_at is None else None
+
+
+def _manages_heap(name: str) -> bool:
+    row = LIBRARY_FUNCTIONS.get(name)
+    return row is not None and (row.allocation or row.deallocation) is not None
 
 
 def include(program: Program, bodies: Mapping[Function, Body]) -> Inclusion:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from burnish.analysis.pointers.objects import ESCAPED, Origin
+from burnish.analysis.pointers.objects import ESCAPED, Origin, Storage
 from burnish.analysis.pointers.statements import (
     NOTHING,
     UNTAGGED,
@@ -47,6 +47,11 @@ class Emitter:
         if (origin, move) not in self._addresses:
             self._addresses[origin, move] = self.define(Take(self.body.fresh(), origin, move))
         return self._addresses[origin, move]
+
+    def is_named_address(self, node: int) -> bool:
+        """It is that of a variable or of a part of one, and so not null."""
+        definition = self.body.definitions.get(node)
+        return isinstance(definition, Take) and definition.origin.storage in (Storage.STACK, Storage.GLOBAL)
 
     def shift(self, source: int, move: Move) -> int:
         known = self.body.definitions.get(source)

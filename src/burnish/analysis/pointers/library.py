@@ -1,224 +1,238 @@
-"""What functions of the C library do with pointers. A function that is not listed may do anything."""
+"""Generates the constraints of a call of the C library from its row in `semantics.libcalls`.
 
+Bytes that the library reads or copies are treated as a loop over characters would be: an address among them is exposed,
+and a pointer that is read from the copy may be any exposed address.
+"""
+
+import math
 import re
+from collections.abc import Sequence
 
 from burnish.analysis.pointers.emitter import Emitter
-from burnish.analysis.pointers.objects import LIBRARY, STREAMS, Origin
+from burnish.analysis.pointers.objects import LIBRARY, STREAMS
 from burnish.analysis.pointers.statements import NOTHING, Call, Conjure, Escape, Expose, Place, Resize
-from burnish.analysis.pointers.strided_intervals import ROAM, Move
+from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, member_size
 from burnish.ir.model import Instruction
-from burnish.ir.types import PTR
-from burnish.ir.values import ConstInt
-from burnish.profile.sites import ALLOCATORS
-
-
-def _names(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-#: These keep no pointer, store none and call nothing back. A pointer that they return is to the library's own memory.
-_HARMLESS = _names("""
-    abort _exit _Exit assert_fail assert_rtn stack_chk_fail free atoi atol atoll atof abs labs llabs div ldiv lldiv
-    rand srand random srandom rand_r drand48 lrand48 srand48 setenv unsetenv system
-    strlen strnlen strcmp strncmp strcasecmp strncasecmp strcoll strxfrm strspn strcspn memcmp bcmp bzero strerror
-    errno_location ctype_b_loc ctype_tolower_loc ctype_toupper_loc ctype_get_mb_cur_max tolower toupper isalnum
-    isalpha isblank iscntrl isdigit isgraph islower isprint ispunct isspace isupper isxdigit setlocale localeconv
-    fopen fdopen tmpfile popen pclose fclose fflush fseek fseeko ftell ftello rewind fgetpos fsetpos feof ferror
-    clearerr fileno getc fgetc getchar getc_unlocked ungetc putc fputc putchar putc_unlocked puts fputs perror remove
-    rename vprintf vfprintf vsprintf vsnprintf time clock difftime gmtime localtime ctime
-    asctime strftime gettimeofday clock_gettime getrusage open creat close lseek access stat fstat lstat unlink mkdir
-    rmdir chdir chmod fchmod fchown fcntl fsync fdatasync ftruncate readlink utimes isatty dup dup2 pipe mkstemp
-    getpid getuid geteuid sysconf getpagesize munmap opendir readdir closedir htonl htons ntohl ntohs longjmp _longjmp
-    siglongjmp setjmp _setjmp sigsetjmp mbstowcs wcstombs mbtowc wctomb wcslen
-""")
-_MATHEMATICAL = re.compile(
-    r"(a?(sin|cos|tan)h?|atan2|exp(2|m1)?|log(2|10|1p|b)?|pow|sqrt|cbrt|hypot|fabs|floor|ceil|l?l?round|trunc|l?l?rint"
-    r"|nearbyint|fmod|remainder|frexp|ldexp|modf|scalbn|fmin|fmax|fma|copysign|erfc?|[lt]gamma|nan|nextafter)[fl]?"
+from burnish.ir.values import Bytes, Constant, ConstInt, Symbol
+from burnish.semantics.libcall_types import (
+    Address,
+    Callback,
+    Copy,
+    CType,
+    Endpoint,
+    Extent,
+    Format,
+    LibraryFunction,
+    Pointer,
+    State,
+    Termination,
 )
-_STATELESS = _names("free abort assert_fail strcpy strncpy strcat strncat memcpy memmove memset sprintf snprintf qsort")
-_PRINTS = _names("printf fprintf sprintf snprintf dprintf")
-#: These let other code run, but give it none of the program's pointers.
-_WAITS = _names("""
-    exit quick_exit sleep usleep nanosleep pause raise kill fork wait waitpid sched_yield pthread_self pthread_detach
-    pthread_mutex_init pthread_mutex_destroy pthread_mutex_lock pthread_mutex_trylock pthread_mutex_unlock
-    pthread_cond_init pthread_cond_destroy pthread_cond_wait pthread_cond_timedwait pthread_cond_signal
-    pthread_cond_broadcast pthread_barrier_init pthread_barrier_wait sem_init sem_post sem_wait
-""")
-#: These may do anything with their arguments, but know no symbol of the program.
-_OPAQUE = _names("""
-    signal sysv_signal sigaction atexit at_quick_exit mmap mremap sbrk getline getdelim getopt getopt_long asprintf
-    vasprintf pthread_join pthread_exit pthread_once pthread_key_create pthread_getspecific pthread_setspecific ioctl
-""")
-#: The argument into whose object the result points, unless that argument is null.
-_RETURNS_INTO = {
-    **dict.fromkeys(_names("strchr strrchr strstr strcasestr strpbrk memchr memrchr stpcpy stpncpy strchrnul"), 0),
-    **dict.fromkeys(_names("strcpy strncpy strcat strncat memset fgets getcwd tmpnam"), 0),
-    **dict.fromkeys(_names("ctime_r asctime_r realpath"), 1),
-    "freopen": 2,
-}
-_MAY_USE_OWN_BUFFER = _names("getcwd tmpnam realpath")
-_SETS_END = re.compile(r"strto(d|f|ld|u?ll?|[iu]max)")
-#: The argument that the library keeps, and may later return a pointer into.
-_KEEPS = {"strtok": 0, "putenv": 0, "setvbuf": 1, "setbuf": 1}
-#: The argument that is the buffer.
-_SENDS = {"fwrite": 0, "write": 1, "pwrite": 1, "send": 1}
-_RECEIVES = {"fread": 0, "read": 1, "pread": 1, "recv": 1}
-_TM_BYTES = 56
-_DECORATIONS = re.compile(r"^__(?:isoc\d\d_)?|(?<=[a-z])64$")
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
-
-def plain_name(name: str) -> str:
-    """Without what glibc's headers add, as in `__isoc99_sscanf` and `fopen64`."""
-    return _DECORATIONS.sub("", name)
-
-
-def is_harmless(name: str) -> bool:
-    name = plain_name(name)
-    return name in _HARMLESS or _MATHEMATICAL.fullmatch(name) is not None
-
-
-def keeps_no_state(name: str) -> bool:
-    """Whether calls of it may run in any order, but for the memory that their arguments name."""
-    name = plain_name(name)
-    return name in _STATELESS or name in ALLOCATORS or _MATHEMATICAL.fullmatch(name) is not None
+_COUNT_CONVERSION = re.compile(rb"%[^a-zA-Z%]*[hljztL]*n")
+_VA_LIST_BYTES = 32
 
 
 def is_known(name: str) -> bool:
     """Whether it is surely no part of the program."""
-    groups = (_PRINTS, _WAITS, _OPAQUE, _RETURNS_INTO, _KEEPS, _SENDS, _RECEIVES, ALLOCATORS, _SPECIAL)
-    plain = plain_name(name)
-    return is_harmless(name) or any(plain in group for group in groups) or _SETS_END.fullmatch(plain) is not None
+    return name in LIBRARY_FUNCTIONS
+
+
+def keeps_no_state(name: str) -> bool:
+    """Whether calls of it may run in any order, but for the memory that their arguments name and their callbacks."""
+    row = LIBRARY_FUNCTIONS.get(name)
+    if row is None or row.termination is Termination.ABORTS:
+        return row is not None
+    is_private = row.writes in State.ERRNO | State.HEAP | State.FP_EXCEPTIONS and not row.is_fenv_function
+    return (
+        is_private and row.reads in ~(State.SYSTEM | State.STATIC | State.ENVIRONMENT) and row.accesses_only_arguments
+    )
+
+
+def moves_no_pointer(row: LibraryFunction) -> bool:
+    """It keeps, stores and copies none, and runs no other code. A pointer that it returns is the library's."""
+    stores = any(pointer.receives for _, pointer in row.pointers())
+    returns = isinstance(row.result, Address) and row.result != Address(is_librarys=True)
+    return row.accesses_only_arguments and not (row.copies or row.runs_other_code or stores or returns)
 
 
 def call_library(emit: Emitter, call: Instruction, name: str, arguments: list[int]) -> int:
     """Emit what a call of a function without a body does, and give the node of its result."""
-    if is_harmless(name):
-        return emit.take(LIBRARY) if call.type is PTR else NOTHING
-    name = plain_name(name)
-    # A program may declare one of these names with fewer parameters.
-    padded = arguments + [NOTHING] * 5
-    if name in ALLOCATORS and ALLOCATORS[name].fits(call):
-        return _allocate(emit, call, name, padded)
-    if name in _SPECIAL:
-        return _SPECIAL[name](emit, call, padded)
-    if name in _RETURNS_INTO:
-        inside = emit.shift(padded[_RETURNS_INTO[name]], ROAM)
-        return emit.either([inside, emit.take(LIBRARY)]) if name in _MAY_USE_OWN_BUFFER else inside
-    if name in _KEEPS:
-        kept = emit.shift(padded[_KEEPS[name]], ROAM)
-        emit.store(kept, _all_of(emit, LIBRARY), is_certain=False)
-        return emit.either([kept, emit.load(_all_of(emit, LIBRARY))])
-    if not _emit_effects(emit, name, padded):
-        return emit.unknown_code(arguments, opens_program=name not in _OPAQUE)
-    return NOTHING
+    row = LIBRARY_FUNCTIONS.get(name)
+    if row is None or not fits(row, call):
+        return emit.unknown_code(arguments, opens_program=row is None)
+    return _LibraryCall(emit, call, row, arguments).emit_all()
 
 
-def _emit_effects(emit: Emitter, name: str, arguments: list[int]) -> bool:
-    """For the functions that return no pointer. False if this is none of them."""
-    if name in _PRINTS:
-        emit.body.effects += [Expose(argument) for argument in arguments if argument]
-    elif name in _WAITS:
+class _LibraryCall:
+    def __init__(self, emit: Emitter, call: Instruction, row: LibraryFunction, arguments: list[int]) -> None:
+        self._emit, self._call, self._row, self._arguments = emit, call, row, arguments
+        self._body = emit.body
+
+    def emit_all(self) -> int:
+        row = self._row
+        has_escapes = self._capture()
+        receives = any(copy.source is Endpoint.OUTSIDE for copy in row.copies)
+        if has_escapes or receives or State.PROGRAM in row.writes:
+            self._emit.barrier()
+        result = self._address(row.result) if isinstance(row.result, Address) else NOTHING
+        self._store_pointers()
+        self._read_bytes()
+        for copy in row.copies:
+            self._copy(copy, result)
+        if row.format:
+            self._format(row.format)
+        if row.callback:
+            self._call_back(row.callback)
+        return result
+
+    def _capture(self) -> bool:
+        """True if an argument escapes, so that the library may use it as unknown code would."""
+        row, emit = self._row, self._emit
+        escaping = [] if row.format else self._arguments[len(row.parameters) :]
+        for index, pointer in row.pointers():
+            is_data = pointer.is_read and not pointer.is_followed
+            if pointer.is_captured and is_data:
+                emit.store(emit.shift(self._arguments[index], ROAM), self._library(), is_certain=False)
+            elif pointer.is_captured or (pointer.is_followed and State.HEAP in row.writes):
+                escaping.append(self._arguments[index])
+        self._body.effects += [Escape(node) for node in escaping if node]
+        return any(escaping)
+
+    def _library(self) -> Place:
+        return Place(self._emit.take(LIBRARY))
+
+    def _address(self, address: Address) -> int:
+        emit = self._emit
+        if address == Address():
+            return self._new_block()
+        if address.is_argument and address.inside is not None:
+            return self._arguments[address.inside]
+        objects = [] if address.inside is None else [self._element(address.inside)]
+        if address.behind is not None:
+            objects.append(emit.shift(emit.load(Place(self._arguments[address.behind], size=emit.word)), ROAM))
+        if address.is_captured:
+            objects.append(emit.load(self._library()))
+        if address.is_captured and State.ENVIRONMENT in self._row.reads:
+            # The program may have set `environ` to an array of its own.
+            objects.append(emit.shift(emit.load(Place(objects[-1], ROAM, emit.word)), ROAM))
+        return emit.either([*objects, emit.take(LIBRARY) if address.is_librarys else NOTHING])
+
+    def _new_block(self) -> int:
+        origin = self._body.procedure.heap_origin(self._call)
+        assert self._row.allocation is not None
+        if (old := self._row.allocation.resizes) is not None:
+            return self._emit.define(Resize(self._body.fresh(), self._arguments[old], origin))
+        return self._emit.take(origin)
+
+    def _element(self, index: int) -> int:
+        """A pointer to any element of an argument's array, or else to any byte of its object."""
+        return self._emit.shift(self._arguments[index], Move(0, self._element_size(index) or 1, 0, True))
+
+    def _element_size(self, index: int) -> int | None:
+        factors = self._size_arguments(index)
+        return self._constant_product(factors[1:]) if len(factors) == 2 else None
+
+    def _size_arguments(self, index: int) -> tuple[int, ...]:
+        parameter = self._row.parameters[index] if index < len(self._row.parameters) else None
+        return parameter.size if isinstance(parameter, Pointer) and not isinstance(parameter.size, Extent) else ()
+
+    def _constant_product(self, indices: Sequence[int]) -> int | None:
+        factors = [each.value for index in indices if isinstance(each := self._call.arguments[index], ConstInt)]
+        return math.prod(factors) if factors and len(factors) == len(indices) else None
+
+    def _store_pointers(self) -> None:
+        emit = self._emit
+        for index, pointer in self._row.pointers():
+            if pointer.receives:
+                place = Place(self._arguments[index], size=pointer.struct_size or emit.word)
+                # The end of a number is always stored, unless its address is null.
+                is_certain = pointer.receives == Address(inside=0) and emit.is_named_address(place.node)
+                emit.store(self._address(pointer.receives), place, is_certain)
+
+    def _bytes(self, index: int) -> Place:
+        """Each byte that the function may access through an argument."""
+        factors = self._size_arguments(index)
+        if factors:
+            size = self._constant_product(factors)
+        else:
+            size = member_size(self._call.arguments[index], self._call.block.function.module.layout)
+        return each_byte(self._arguments[index], size)
+
+    def _read_bytes(self) -> None:
+        """Even a comparison can reveal an address, byte by byte."""
+        moved = [copy.source for copy in self._row.copies if copy.is_exact or copy.source == copy.target]
+        for index, pointer in self._row.pointers():
+            if pointer.is_read and not (pointer.is_handle or pointer.is_followed or index in moved):
+                self._body.numbers_read.append(self._bytes(index))
+
+    def _copy(self, copy: Copy, result: int) -> None:
+        emit, (target, source) = self._emit, copy[:2]
+        if isinstance(target, int) and isinstance(source, int) and (copy.is_exact or target == source):
+            if target == source:
+                emit.copy(Place(self._element(target)), Place(self._element(target)), self._element_size(target))
+            else:
+                size = self._constant_product(self._size_arguments(target))
+                emit.copy(Place(self._arguments[target]), Place(self._arguments[source]), size)
+        elif isinstance(target, int):
+            if not isinstance(source, int) or not isinstance(self._call.arguments[source], ConstInt):
+                self._body.numbers_written.append(self._bytes(target))
+            if source is Endpoint.OUTSIDE and self._size_arguments(target):
+                emit.copy(Place(self._arguments[target]), Place(emit.take(STREAMS)), None)
+        elif target is Endpoint.RESULT:
+            self._body.numbers_written.append(each_byte(result))
+        elif target is Endpoint.OUTSIDE and State.ENVIRONMENT in self._row.writes:
+            self._body.numbers_written.append(each_byte(emit.take(LIBRARY)))
+        elif target is Endpoint.OUTSIDE and isinstance(source, int) and self._size_arguments(source):
+            # A program may send itself whole pointers, which are worth following.
+            emit.copy(Place(emit.take(STREAMS)), Place(self._arguments[source]), None)
+
+    def _format(self, format: Format) -> None:
+        """`%p` prints or scans an address, `%s` copies bytes, and `%n` writes a number."""
+        emit, body = self._emit, self._body
+        for place in self._formatted_arguments():
+            if format.is_scanf:
+                emit.store(emit.define(Conjure(body.fresh())), Place(place.node, size=emit.word), is_certain=False)
+            else:
+                body.effects.append(Expose(place.node))
+                body.numbers_read.append(place)
+            if format.is_scanf or self._may_count(format):
+                body.numbers_written.append(place)
+
+    def _formatted_arguments(self) -> list[Place]:
+        emit, parameters = self._emit, self._row.parameters
+        if CType.VA_LIST not in parameters:
+            places = [self._bytes(index) for index in range(len(parameters), len(self._arguments))]
+        else:
+            # By the ABI, a `va_list` is the address of the arguments, or that of a struct which holds their address.
+            near = emit.load(Place(self._arguments[-1], size=_VA_LIST_BYTES))
+            is_struct = any(
+                name.startswith("%struct.__va_list") for name in self._call.block.function.module.type_definitions
+            )
+            places = [each_byte(emit.load(Place(near))), each_byte(NOTHING if is_struct else near)]
+        return [place for place in places if place.node]
+
+    def _may_count(self, format: Format) -> bool:
+        text = self._call.arguments[format.argument]
+        variable = self._call.block.function.module.variables.get(text.name) if isinstance(text, Symbol) else None
+        if variable is None or variable.definition.kind != "constant":
+            return True
+        initializer: Constant | None = variable.definition.initializer
+        return not isinstance(initializer, Bytes) or _COUNT_CONVERSION.search(initializer.data) is not None
+
+    def _call_back(self, callback: Callback) -> None:
+        """A callback that runs later has escaped too, so a call of it here only adds to the probabilities."""
+        if callback.is_deferred and not callback.arguments:
+            return
+        emit = self._emit
+        arguments = [
+            self._element(at) if self._size_arguments(at) else self._arguments[at] for at in callback.arguments
+        ]
+        function = self._arguments[callback.function]
+        self._body.effects.append(Call(self._call, None, function, arguments, NOTHING, emit.here(), is_callback=True))
         emit.barrier()
-    elif name in _SENDS:
-        emit.copy(_all_of(emit, STREAMS), Place(arguments[_SENDS[name]]), None)
-        emit.body.numbers_read.append(Place(arguments[_SENDS[name]]))
-    elif name in _RECEIVES:
-        emit.barrier()
-        emit.copy(Place(arguments[_RECEIVES[name]]), _all_of(emit, STREAMS), None)
-        emit.body.numbers_written.append(Place(arguments[_RECEIVES[name]]))
-    elif _SETS_END.fullmatch(name):
-        emit.store(emit.shift(arguments[0], ROAM), Place(arguments[1], size=emit.word))
-    else:
-        return False
-    return True
 
 
-def _all_of(emit: Emitter, origin: Origin) -> Place:
-    return Place(emit.take(origin))
-
-
-def _allocate(emit: Emitter, call: Instruction, name: str, arguments: list[int]) -> int:
-    allocator, origin = ALLOCATORS[name], emit.body.procedure.heap_origin(call)
-    if allocator.resizes is not None:
-        return emit.define(Resize(emit.body.fresh(), arguments[allocator.resizes], origin))
-    if allocator.result is None:
-        return emit.take(origin)
-    emit.store(emit.take(origin), Place(arguments[allocator.result], size=emit.word), is_certain=False)
-    return NOTHING
-
-
-def _constant(call: Instruction, index: int) -> int | None:
-    argument = call.arguments[index] if index < len(call.arguments) else None
-    return argument.value if isinstance(argument, ConstInt) else None
-
-
-def _copy(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    emit.copy(Place(arguments[0]), Place(arguments[1]), _constant(call, 2))
-    return arguments[0]
-
-
-def _call_back(emit: Emitter, call: Instruction, function: int, arguments: list[int]) -> None:
-    emit.body.effects.append(Call(call, None, function, arguments, NOTHING, emit.here(), is_callback=True))
-    emit.barrier()
-
-
-def _element(emit: Emitter, array: int, size: int | None) -> int:
-    return emit.shift(array, Move(0, size or 1, 0, True))
-
-
-def _sort(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    size = _constant(call, 2)
-    element = _element(emit, arguments[0], size)
-    emit.copy(Place(element), Place(element), size)
-    _call_back(emit, call, arguments[3], [element, element])
-    return NOTHING
-
-
-def _search(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    element = _element(emit, arguments[1], _constant(call, 3))
-    _call_back(emit, call, arguments[4], [arguments[0], element])
-    return element
-
-
-def _start_thread(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    emit.body.effects += [Escape(arguments[2]), Escape(arguments[3])]
-    _call_back(emit, call, arguments[2], [arguments[3]])
-    return NOTHING
-
-
-def _split_string(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    state = Place(arguments[2], size=emit.word)
-    token = emit.shift(emit.either([arguments[0], emit.load(state)]), ROAM)
-    emit.store(token, state, is_certain=False)
-    return token
-
-
-def _scan(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    """`%p` reads back what `printf` wrote."""
-    assert call.site is not None
-    for argument in filter(None, arguments[len(call.site.signature.parameters) :]):
-        emit.store(emit.define(Conjure(emit.body.fresh())), Place(argument, size=emit.word), is_certain=False)
-    return NOTHING
-
-
-def _fill_time(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    """The last argument is a `struct tm`, which gets the name of its zone."""
-    time = arguments[len(call.arguments) - 1]
-    emit.store(emit.take(LIBRARY), Place(time, size=_TM_BYTES), is_certain=False)
-    return time if call.type is PTR else NOTHING
-
-
-def _look_up(emit: Emitter, call: Instruction, arguments: list[int]) -> int:
-    return emit.load(_all_of(emit, LIBRARY))
-
-
-_SPECIAL = {
-    **dict.fromkeys(["getenv", "secure_getenv"], _look_up),
-    **dict.fromkeys(["memcpy", "memmove"], _copy),
-    **dict.fromkeys(["scanf", "fscanf", "sscanf"], _scan),
-    **dict.fromkeys(["gmtime_r", "localtime_r", "mktime"], _fill_time),
-    "qsort": _sort,
-    "bsearch": _search,
-    "pthread_create": _start_thread,
-    "strtok_r": _split_string,
-}
+def each_byte(node: int, size: int | None = None) -> Place:
+    """Any one of the first `size` bytes at a pointer, or of all that follow it."""
+    return Place(node, Move(0, 1, min(max(size - 1, 0), UNBOUNDED) if size is not None else UNBOUNDED), 1)

@@ -191,6 +191,7 @@ class Body:
     def prune(self) -> None:
         """Drop the definitions on which no effect, result or access depends."""
         pending = [self.result, *(place.node for place in self.places.values())]
+        pending += [place.node for place in (*self.numbers_read, *self.numbers_written)]
         for effect in self.effects:
             pending += _sources(effect)
         live: dict[int, Definition] = {}

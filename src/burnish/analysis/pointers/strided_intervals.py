@@ -87,6 +87,19 @@ def move_of(address: Instruction | ConstExpr, layout: DataLayout, *, is_kept: bo
     return move
 
 
+def member_size(pointer: Value, layout: DataLayout) -> int | None:
+    """The size of the struct member that a pointer names, or whose array decays to it. None if there may be more."""
+    if not isinstance(pointer, Instruction) or pointer.opcode != "getelementptr" or len(pointer.operands) != 3:
+        return None
+    base, _, index = pointer.operands
+    if not isinstance(index, ConstInt):
+        return None
+    if isinstance(pointer.element_type, StructType):
+        member = pointer.element_type.fields[index.value]
+        return None if isinstance(member, ArrayType) and _is_last_member(pointer) else layout.size(member)
+    return member_size(base, layout) if isinstance(pointer.element_type, ArrayType) and not index.value else None
+
+
 def _pointer_arithmetic(index: Value, size: int, is_kept: bool) -> Move:
     if not size or (isinstance(index, ConstInt) and not index.value):
         return STAY

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from burnish.analysis.pointers.constraint_graph import Locations, Memory
+from burnish.analysis.pointers.constraint_graph import ONLY_UNKNOWN, Locations, Memory
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import Storage
 from burnish.analysis.pointers.statements import Mix, Place, Shift, Store, bindings
@@ -73,6 +73,10 @@ class Pool:
                 self._memory.listen(source, self._gain)
         return self._node
 
+    def admit_unknown(self) -> None:
+        if self._node is not None:
+            self._memory.add(self._node, ONLY_UNKNOWN)
+
     def _gain(self, locations: Locations) -> None:
         self._memory.add(self.node(), self._memory.moved(locations, ROAM))
 
@@ -81,14 +85,22 @@ class Puns:
     """Those that the may-sets allow so far."""
 
     def __init__(
-        self, memory: Memory, instances: Sequence[Instance], initial: Mapping[MemoryObject, set[Touch]]
+        self,
+        memory: Memory,
+        instances: Sequence[Instance],
+        initial: Mapping[MemoryObject, set[Touch]],
+        also_read: Iterable[tuple[Instance, Place]],
+        also_written: Iterable[tuple[Instance, Place]],
     ) -> None:
+        """The last two are accesses to numbers beyond those that the bodies list."""
         self._memory, self._instances = memory, instances
         self._holders = _holders(instances)
         self._addresses = self._touches(self._address_stores())
         for target, touches in initial.items():
             self._addresses.setdefault(target, set()).update(touches)
-        self._numbers = self._touches((each, place) for each in instances for place in each.body.numbers_written)
+        self._read = [*also_read, *((each, place) for each in instances for place in each.body.numbers_read)]
+        written = ((each, place) for each in instances for place in each.body.numbers_written)
+        self._numbers = self._touches([*also_written, *written])
         self._copies = [(each, *copy) for each in instances for copy in each.body.copies]
         self._holds_address, self._meets_numbers = cache(self._find_address), cache(self._find_numbers)
         while self._copy_numbers():
@@ -100,8 +112,7 @@ class Puns:
 
     def taken_apart(self) -> Iterator[Pun]:
         """The nodes of the addresses that may be read as numbers."""
-        reads = self._touches((each, place) for each in self._instances for place in each.body.numbers_read)
-        for target, touches in reads.items():
+        for target, touches in self._touches(self._read).items():
             if target is self._memory.outside or target.has_escaped:
                 yield Pun(self._memory.unknown, False)
                 continue
