@@ -130,3 +130,9 @@ def test_a_handler_may_jump_out_of_the_middle_of_an_update(compile_c):
         }"""
     program, _ = compile_c(source, "-O2", "-fharden-memory")
     assert run_program(program).returncode == 1
+
+
+def test_pthread_on_the_command_line_speaks_for_a_file_that_shows_no_threads(compile_c):
+    source = "static long calls; long note(void) { return ++calls; }"
+    assert replicated(compile_c(source, "-O2", "-c", "-fharden-memory")[1]) == {"calls"}
+    assert replicated(compile_c(source, "-O2", "-c", "-fharden-memory", "-pthread")[1]) == set()

@@ -37,10 +37,13 @@ class Concurrency:
 
     @staticmethod
     def of(module: Module, threads: bool) -> "Concurrency":
-        signals = next(filter(_SIGNAL_FUNCTIONS.fullmatch, module.functions), None)
-        if signals:
-            return Concurrency(f"the file uses '{signals}'", any(map(_JUMP_FUNCTIONS.search, module.functions)))
-        return Concurrency("the file is compiled with -pthread" if threads else next(_signs_of_threads(module), None))
+        """`threads` says whether the file is compiled with `-pthread`."""
+        declared = [name for name, function in module.functions.items() if not function.is_definition]
+        if name := next(filter(_SIGNAL_FUNCTIONS.fullmatch, declared), None):
+            return Concurrency(f"the file uses '{name}'", any(map(_JUMP_FUNCTIONS.search, declared)))
+        if name := next(filter(_THREAD_FUNCTIONS.fullmatch, declared), None):
+            return Concurrency(f"the file uses '{name}'")
+        return Concurrency("the file is compiled with -pthread" if threads else next(_signs_in_code(module), None))
 
     def racing_loads(self, function: Function) -> set[Instruction]:
         """The plain loads from memory that something else may write meanwhile.
@@ -68,10 +71,7 @@ class Concurrency:
         return set(reachable(entries, CallGraph([module]).callees))
 
 
-def _signs_of_threads(module: Module) -> Iterator[str]:
-    for name, function in module.functions.items():
-        if not function.is_definition and _THREAD_FUNCTIONS.fullmatch(name):
-            yield f"the file uses '{name}'"
+def _signs_in_code(module: Module) -> Iterator[str]:
     for function in module.definitions():
         if '"interrupt"' in function.attributes or function.convention == "x86_intrcc":
             yield f"'{function.name}' handles an interrupt"

@@ -40,7 +40,7 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
-    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, False)
+    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, options.threads)
     if plans and concurrency.evidence and options.harden_budget is None:
         message = f"loads from shared memory are compared at once, and repeated if they differ: {concurrency.evidence}"
         position = Position(module.source_filename)

@@ -10,7 +10,7 @@ from burnish.ir.model import Function
 from burnish.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR, IntType, Type, VectorType
 
 
-class Family(Enum):
+class Architecture(Enum):
     X86_64 = "x86_64"
     AARCH64 = "aarch64|arm64"
     ARM = "arm|thumb"
@@ -19,30 +19,32 @@ class Family(Enum):
 
 @dataclass(frozen=True)
 class TargetMachine:
-    family: Family
+    architecture: Architecture
     word_bits: int
     features: frozenset[str]
 
     @staticmethod
     def of(function: Function) -> "TargetMachine":
         module = function.module
-        family = next((family for family in Family if re.match(family.value, module.triple)), None)
-        if family is None or "msvc" in module.triple:
+        architecture = next(
+            (architecture for architecture in Architecture if re.match(architecture.value, module.triple)), None
+        )
+        if architecture is None or "msvc" in module.triple:
             cause = f"cannot harden code for '{module.triple}'; the targets are x86-64, AArch64, Arm and RISC-V"
             raise InputError(cause, Position(module.source_filename))
         features = function.attributes.get('"target-features"', "").strip('"').split(",")
         is_soft = function.attributes.get('"use-soft-float"') == '"true"' or "+soft-float" in features
-        return _machine(family, module.layout.pointer_bits(), frozenset(() if is_soft else features))
+        return _machine(architecture, module.layout.pointer_bits(), frozenset(() if is_soft else features))
 
     @property
     def immediate_bits(self) -> int:
         """Larger constants take a register."""
-        return 31 if self.family is Family.X86_64 else 11
+        return 31 if self.architecture is Architecture.X86_64 else 11
 
     @property
     def cold_convention(self) -> str:
         """For rare calls: the callee saves the registers, so that the code around the call can keep using them."""
-        return "preserve_allcc" if self.family is Family.X86_64 and "+sse2" in self.features else ""
+        return "preserve_allcc" if self.architecture is Architecture.X86_64 and "+sse2" in self.features else ""
 
     @property
     def cold_features(self) -> str:
@@ -51,7 +53,7 @@ class TargetMachine:
 
     def compares_by_lanes(self, bits: int) -> bool:
         """Whether a vector of that size has no test for zero but a comparison of its lanes."""
-        return self.family is Family.X86_64 and bits == 128 and "+sse4.1" not in self.features
+        return self.architecture is Architecture.X86_64 and bits == 128 and "+sse4.1" not in self.features
 
     def register(self, type: Type) -> str | None:
         """The letter of an inline-assembly constraint."""
@@ -64,18 +66,18 @@ class TargetMachine:
         return None
 
     def _float_register(self, type: Type) -> str | None:
-        match self.family:
-            case Family.X86_64:
+        match self.architecture:
+            case Architecture.X86_64:
                 return self._given("+sse2", "x")
-            case Family.AARCH64:
+            case Architecture.AARCH64:
                 return self._given("+fp-armv8", "w")
-            case Family.ARM:
+            case Architecture.ARM:
                 return self._given("+vfp2sp", "t") if type is FLOAT else self._given("+fp64", "w")
-            case Family.RISCV:
+            case Architecture.RISCV:
                 return self._given("+f" if type is FLOAT else "+d", "f")
 
     def _vector_register(self, bits: int) -> str | None:
-        if self.family is Family.X86_64:
+        if self.architecture is Architecture.X86_64:
             return self._given({128: "+sse2", 256: "+avx"}.get(bits), "x")
         return self._given("+neon", "w") if bits in (64, 128) else None
 

@@ -11,7 +11,7 @@ from burnish.analysis.faults.fixpoint import NodeState, Transition, least_fixpoi
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm
 from burnish.analysis.faults.kfault import KFault
 from burnish.analysis.faults.ks import KS, Projection, howell
-from burnish.analysis.faults.lattice import Product, State
+from burnish.analysis.faults.lattice import Product, ProductState
 from burnish.analysis.faults.scale import Scale
 from burnish.analysis.faults.simplifier import CachedSolver, Simplified
 from burnish.semantics.concrete import INTEGERS, Word
@@ -34,7 +34,7 @@ ALL = DOMAINS | MERGING
 
 def random_state(random):
     golden, faulty = random.choice(VECTORS), random.choice(VECTORS)
-    return State(golden, faulty, Word(random.randrange(3), 2), Word(random.randrange(16), 4))
+    return ProductState(golden, faulty, Word(random.randrange(3), 2), Word(random.randrange(16), 4))
 
 
 def random_element(domain, random):
@@ -87,20 +87,20 @@ def test_ks_holds_exactly_the_affine_combinations():
     domain, random, zero = KS(Projection.GOLDEN), Random(2), Word(0, 1)
     for _ in range(60):
         first, *others = points = random.sample(VECTORS, random.randrange(1, 4))
-        element = reduce(domain.join, (domain.of(State(point, (), zero, zero)) for point in points))
+        element = reduce(domain.join, (domain.of(ProductState(point, (), zero, zero)) for point in points))
         steps = [(0, 0), *(tuple(b.value - a.value for a, b in zip(first, other, strict=True)) for other in others)]
         expected = {
             tuple(INTEGERS.const(a.value + by, a.bits) for a, by in zip(first, step, strict=True))
             for step in span(steps, 3)
         }
-        assert {v for v in VECTORS if domain.contains(INTEGERS, element, State(v, (), zero, zero))} == expected
+        assert {v for v in VECTORS if domain.contains(INTEGERS, element, ProductState(v, (), zero, zero))} == expected
         assert element.size == len(expected)
 
 
 def test_scale_merges_where_the_fewest_states_are_added():
     domain, zero = Scale(KS(Projection.GOLDEN), 2), Word(0, 1)
-    element = reduce(domain.join, (domain.of(State((Word(x, 8),), (), zero, zero)) for x in (3, 10, 131)))
-    held = [x for x in range(256) if domain.contains(INTEGERS, element, State((Word(x, 8),), (), zero, zero))]
+    element = reduce(domain.join, (domain.of(ProductState((Word(x, 8),), (), zero, zero)) for x in (3, 10, 131)))
+    held = [x for x in range(256) if domain.contains(INTEGERS, element, ProductState((Word(x, 8),), (), zero, zero))]
     assert held == [3, 10, 131]
 
 
@@ -117,12 +117,12 @@ def successor(alg, state, mask, seed):
     """The mask, of at most one bit, hits the first word."""
     x, y = step(alg, state.faulty, seed)
     flips = alg.add(state.flips, alg.resize(alg.from_condition(alg.nonzero(mask)), 3))
-    return State(step(alg, state.golden, seed), (alg.xor(x, mask), y), flips, state.error)
+    return ProductState(step(alg, state.golden, seed), (alg.xor(x, mask), y), flips, state.error)
 
 
 def reachable_states(flips, seed):
     starts = ((Word(x, 2), Word(1, 2)) for x in range(4))
-    pending = [State(words, words, Word(0, 3), Word(0, 1)) for words in starts]
+    pending = [ProductState(words, words, Word(0, 3), Word(0, 1)) for words in starts]
     seen = set(pending)
     for state in pending:
         following = {successor(INTEGERS, state, Word(mask, 2), seed) for mask in (0, 1, 2)} - seen
@@ -138,8 +138,8 @@ def test_the_fixpoint_holds_every_reachable_state(name, flips):
     for seed in range(4):
         alg = Simplified()
         x, y, u, v, mask = (alg.variable(letter, 2) for letter in "xyuvm")
-        start = State((x, alg.like(x, 1)), (x, alg.like(x, 1)), alg.const(0, 3), alg.const(0, 1))
-        before = State((x, y), (u, v), alg.variable("flips", 3), start.error)
+        start = ProductState((x, alg.like(x, 1)), (x, alg.like(x, 1)), alg.const(0, 3), alg.const(0, 1))
+        before = ProductState((x, y), (u, v), alg.variable("flips", 3), start.error)
         after = successor(alg, before, mask, seed)
         is_allowed = alg.all(alg.ult(mask, alg.like(mask, 3)), alg.ult(after.flips, alg.const(flips + 1, 3)))
         transitions = [
@@ -148,5 +148,5 @@ def test_the_fixpoint_holds_every_reachable_state(name, flips):
         ]
         element = least_fixpoint(CachedSolver(alg), domain, transitions)["loop"]
         assert all(domain.contains(INTEGERS, element, state) for state in reachable_states(flips, seed))
-        changed = State((Word(0, 2),) * 2, (Word(1, 2),) * 2, Word(0, 3), Word(1, 1))
+        changed = ProductState((Word(0, 2),) * 2, (Word(1, 2),) * 2, Word(0, 3), Word(1, 1))
         assert name == "ks-golden" or not domain.contains(INTEGERS, element, changed)

@@ -7,7 +7,7 @@ element lacks, joins that in, and repeats until there is none. So it is the best
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from burnish.analysis.faults.lattice import Domain, E, State
+from burnish.analysis.faults.lattice import Domain, E, ProductState
 from burnish.analysis.faults.simplifier import CachedSolver
 from burnish.semantics.concrete import Word
 from burnish.smt.solver import Term
@@ -18,7 +18,7 @@ class NodeState:
     """A state at a node."""
 
     node: Hashable
-    state: State[Term]
+    state: ProductState[Term]
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,9 @@ def holds(solver: CachedSolver, domain: Domain[E], elements: dict[Hashable, E], 
     return domain.contains(solver.alg, elements.get(point.node, domain.bottom), point.state)
 
 
-def _model(solver: CachedSolver, state: State[Term]) -> State[Word]:
+def _model(solver: CachedSolver, state: ProductState[Term]) -> ProductState[Word]:
     def word(term: Term) -> Word:
         return Word(solver.value(term), solver.alg.bits(term))
 
     golden, faulty = tuple(map(word, state.golden)), tuple(map(word, state.faulty))
-    return State(golden, faulty, word(state.flips), word(state.error))
+    return ProductState(golden, faulty, word(state.flips), word(state.error))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
-from burnish.analysis.faults.lattice import Domain, State
+from burnish.analysis.faults.lattice import Domain, ProductState
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import INTEGERS, Word
 
@@ -82,16 +82,16 @@ class Hyperball(Domain[int]):
     def __init__(self, distance: Distance | None) -> None:
         self._distance = distance
 
-    def _measure(self, alg: Algebra[T, B], state: State[T]) -> T:
+    def _measure(self, alg: Algebra[T, B], state: ProductState[T]) -> T:
         return self._distance.measure(alg, state.pairs()) if self._distance else state.error
 
-    def of(self, state: State[Word]) -> int:
+    def of(self, state: ProductState[Word]) -> int:
         return self._measure(INTEGERS, state).value
 
     def join(self, a: int, b: int) -> int:
         return max(a, b)
 
-    def contains(self, alg: Algebra[T, B], element: int, state: State[T]) -> B:
+    def contains(self, alg: Algebra[T, B], element: int, state: ProductState[T]) -> B:
         if element == 0 and self._distance:
             return alg.all(*(alg.eq(golden, faulty) for golden, faulty in state.pairs()))
         return at_most(alg, self._measure(alg, state), element)

@@ -11,7 +11,7 @@ from enum import Enum, auto
 from functools import cached_property, reduce
 from typing import TypeAlias
 
-from burnish.analysis.faults.lattice import Domain, State
+from burnish.analysis.faults.lattice import Domain, ProductState
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import INTEGERS, Word
 
@@ -90,7 +90,7 @@ class Projection(Enum):
     #: The bits in which each faulty word differs from the golden one.
     SYNDROME = auto()
 
-    def words(self, alg: Algebra[T, B], state: State[T]) -> Sequence[T]:
+    def words(self, alg: Algebra[T, B], state: ProductState[T]) -> Sequence[T]:
         if self is Projection.GOLDEN:
             return state.golden
         compare = alg.sub if self is Projection.DIFFERENCE else alg.xor
@@ -105,7 +105,7 @@ class KS(Domain[Affine]):
     def __init__(self, view: Projection) -> None:
         self._view = view
 
-    def of(self, state: State[Word]) -> Affine:
+    def of(self, state: ProductState[Word]) -> Affine:
         words = self._view.words(INTEGERS, state)
         bits = max((word.bits for word in words), default=1)
         return Affine(tuple(word.bits for word in words), ((1, *(word.value << bits - word.bits for word in words)),))
@@ -115,7 +115,7 @@ class KS(Domain[Affine]):
             return a if a.rows else b
         return Affine(a.widths, howell(a.rows + b.rows, a.bits))
 
-    def contains(self, alg: Algebra[T, B], element: Affine, state: State[T]) -> B:
+    def contains(self, alg: Algebra[T, B], element: Affine, state: ProductState[T]) -> B:
         if not element.rows:
             return alg.false
         words = self._view.words(alg, state)

@@ -17,7 +17,7 @@ F = TypeVar("F")
 
 
 @dataclass(frozen=True)
-class State(Generic[T]):
+class ProductState(Generic[T]):
     """The same variables in a golden run and in a faulty one, and how many flips the faulty run has suffered."""
 
     golden: tuple[T, ...]
@@ -35,7 +35,7 @@ class Domain(ABC, Generic[E]):
     bottom: E
 
     @abstractmethod
-    def of(self, state: State[Word]) -> E:
+    def of(self, state: ProductState[Word]) -> E:
         """The least element that holds `state`."""
 
     @abstractmethod
@@ -43,7 +43,7 @@ class Domain(ABC, Generic[E]):
         """An element that holds the states of both."""
 
     @abstractmethod
-    def contains(self, alg: Algebra[T, B], element: E, state: State[T]) -> B: ...
+    def contains(self, alg: Algebra[T, B], element: E, state: ProductState[T]) -> B: ...
 
     def leq(self, a: E, b: E) -> bool:
         return self.join(a, b) == b
@@ -60,13 +60,13 @@ class Product(Domain[tuple[E, F]]):
         self._first, self._second = first, second
         self.bottom = first.bottom, second.bottom
 
-    def of(self, state: State[Word]) -> tuple[E, F]:
+    def of(self, state: ProductState[Word]) -> tuple[E, F]:
         return self._first.of(state), self._second.of(state)
 
     def join(self, a: tuple[E, F], b: tuple[E, F]) -> tuple[E, F]:
         return self._first.join(a[0], b[0]), self._second.join(a[1], b[1])
 
-    def contains(self, alg: Algebra[T, B], element: tuple[E, F], state: State[T]) -> B:
+    def contains(self, alg: Algebra[T, B], element: tuple[E, F], state: ProductState[T]) -> B:
         return alg.all(self._first.contains(alg, element[0], state), self._second.contains(alg, element[1], state))
 
     def leq(self, a: tuple[E, F], b: tuple[E, F]) -> bool:

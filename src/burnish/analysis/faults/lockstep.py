@@ -15,7 +15,7 @@ from burnish.analysis.faults.fixpoint import NodeState, Transition, holds, least
 from burnish.analysis.faults.hyperball import Distance, Hyperball, Norm, at_most
 from burnish.analysis.faults.kfault import KFault
 from burnish.analysis.faults.ks import KS, Projection
-from burnish.analysis.faults.lattice import Domain, E, Product, State
+from burnish.analysis.faults.lattice import Domain, E, Product, ProductState
 from burnish.analysis.faults.memory import PriorError, Write
 from burnish.analysis.faults.model import BoundMethod, SiteBounds
 from burnish.analysis.faults.runs import Faults, Flips, SymbolicRun
@@ -133,7 +133,7 @@ class Lockstep:
                 error = alg.variable("error", _ERROR_BITS)
                 prior_error = PriorError(error, self._corruptible)
             originals = flat(golden.values[value] for value in twins)
-            source = NodeState(golden.start, State(originals, flat(twins.values()), spent, error))
+            source = NodeState(golden.start, ProductState(originals, flat(twins.values()), spent, error))
         flips = Flips(alg, site, self._flips - (differing is not None), sum(context.widths(site.type)))
         run = SymbolicExecution(context, Faults(golden.run, flips, prior_error)).segment(
             golden.start, golden.values | twins
@@ -160,7 +160,7 @@ class Lockstep:
         for header, end in golden.arrivals.items():
             if twin := faulty.arrivals.get(header):
                 expected, found = (flat(map(state.words.__getitem__, later[header].twins)) for state in (end, twin))
-                target = NodeState(header, State(expected, found, pair.flips_after, error))
+                target = NodeState(header, ProductState(expected, found, pair.flips_after, error))
                 yield Transition(pair.source, alg.all(is_allowed, end.path.condition, twin.path.condition), target)
 
     def _can_carry_error(self, faulty: SymbolicRun) -> bool:

@@ -5,7 +5,7 @@ from itertools import combinations
 from typing import TypeAlias
 
 from burnish.analysis.faults.ks import KS, Affine
-from burnish.analysis.faults.lattice import Domain, State
+from burnish.analysis.faults.lattice import Domain, ProductState
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import Word
 
@@ -23,7 +23,7 @@ class Scale(Domain[Disjuncts]):
         self._bound = bound
         self._joined = lru_cache(maxsize=1 << 14)(inner.join)
 
-    def of(self, state: State[Word]) -> Disjuncts:
+    def of(self, state: ProductState[Word]) -> Disjuncts:
         return (self._inner.of(state),)
 
     def join(self, a: Disjuncts, b: Disjuncts) -> Disjuncts:
@@ -33,7 +33,7 @@ class Scale(Domain[Disjuncts]):
             disjuncts = self._maximal(*disjuncts, self._joined(*closest))
         return disjuncts
 
-    def contains(self, alg: Algebra[T, B], element: Disjuncts, state: State[T]) -> B:
+    def contains(self, alg: Algebra[T, B], element: Disjuncts, state: ProductState[T]) -> B:
         return alg.any(*(self._inner.contains(alg, disjunct, state) for disjunct in element))
 
     def _added_states(self, pair: tuple[Affine, Affine]) -> int:

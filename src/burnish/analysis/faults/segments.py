@@ -8,7 +8,7 @@ from burnish.analysis.faults.context import SharedContext, Values, Words
 from burnish.analysis.faults.execution import SymbolicExecution
 from burnish.analysis.faults.fixpoint import NodeState, Transition, holds, least_fixpoint
 from burnish.analysis.faults.ks import KS, Projection
-from burnish.analysis.faults.lattice import State
+from burnish.analysis.faults.lattice import ProductState
 from burnish.analysis.faults.runs import SymbolicRun
 from burnish.analysis.faults.simplifier import CachedSolver
 from burnish.ir.model import Argument, Block
@@ -81,7 +81,7 @@ def assume_congruences(context: SharedContext, segments: dict[Block, Segment]) -
             value for leader, value in one_of_each.items() if isinstance(leader, Value) or isinstance(value, Argument)
         )
         words = flat(values[value] for value in related)
-        return NodeState(header, State(words, (), nothing, nothing))
+        return NodeState(header, ProductState(words, (), nothing, nothing))
 
     entry = context.function.entry
     sources = {start: None if start is entry else point(start, own.values) for start, own in segments.items()}
