@@ -78,7 +78,9 @@ def _support_routines(symbols: list[str], invocation: Invocation, folder: Path) 
     target = ["-target", zig_target(sample.value("-triple") or ""), f"-mcpu={_zig_cpu(sample)}"]
     options = ["-fcompiler-rt", "-OReleaseFast", "-fstrip", "-fno-unwind-tables", f"-femit-bin={library}"]
     _build([ZIG_EXECUTABLE, "build-lib", empty, *target, *options])
-    _build([*_LLD, "-r", "--gc-sections", *(f"--undefined={name}" for name in symbols), library, "-o", routines])
+    # With no member to read, LLD would give its output contradictory properties.
+    roots = [f"--undefined={name}" for name in symbols]
+    _build([*_LLD, "-r", "--gc-sections", *roots, "--whole-archive", library, "-o", routines])
     if not any(name.startswith(("__riscv_save_", "__riscv_restore_")) for name in symbols):
         return [routines]
     _build([*clang, "-c", f"{RUNTIME}/riscv_save_restore.S", "-o", millicode])
