@@ -101,6 +101,8 @@ class Form:
     #: Whether unoptimised C keeps the `-O` level of the user's flags, with the macros that come with it. No LLVM pass
     #: runs even so. It replaces `library_inlines`.
     users_level: bool = False
+    #: Whether C may pass and return an indeterminate `char`, as it does when it copies padding. Clang says `noundef`.
+    indeterminate_bytes: bool = False
     #: Further flags for clang, which come after all others.
     flags: tuple[str, ...] = ()
 
@@ -112,7 +114,7 @@ SUMMARISED = Form(promote_c=True, promote_ir=True, summaries=True)
 #: The same as SSA for C, while IR files stay as written: promotion refines a function, which a prover must not do.
 SSA_KEEPING_IR = Form(promote_c=True)
 #: For the interpreter: every variable in memory, and IR files as written.
-MEMORY = Form(lifetimes=True)
+MEMORY = Form(lifetimes=True, indeterminate_bytes=True)
 #: C as `clang -O3` leaves it, and IR files as written.
 OPTIMISED = Form(level="3")
 
@@ -257,6 +259,8 @@ def _named_type_depths(text: str) -> Iterable[int]:
     return depths.values()
 
 
+_SIGNATURE = re.compile(r"^(?:define|declare|  )[^\n]*noundef.*", re.MULTILINE)
+_NOUNDEF_BYTE = re.compile(r"(?<=\bi8) noundef\b| noundef(?=(?: signext| zeroext)? i8 )")
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(\d+)|[^:\n]+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
@@ -271,7 +275,10 @@ def _compile(unit: Unit, form: Form) -> str:
     if not result.stdout.startswith("; ModuleID"):
         raise InputError("with these flags clang gives no IR", Position(str(unit.path)))
     # With no directory before it, a position spells the path as the user did.
-    return result.stdout.replace(', directory: "."', ', directory: ""')
+    text = result.stdout.replace(', directory: "."', ', directory: ""')
+    if form.indeterminate_bytes:
+        return _SIGNATURE.sub(lambda line: _NOUNDEF_BYTE.sub("", line[0]), text)
+    return text
 
 
 def _run_clang(unit: Unit, form: Form) -> subprocess.CompletedProcess[str]:

@@ -22,7 +22,7 @@ from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, run_passes
 from burnish.passes.pipeline import EARLY, LATE, LOCAL, selected
 from burnish.semantics.interpreter.execution import Ending, Limits, execute
-from burnish.semantics.interpreter.libc.streams import Console
+from burnish.semantics.interpreter.libc.file_table import Console
 from burnish.semantics.interpreter.machine import Machine
 from tests.support.compile import c_to_ir
 from tests.support.loop_nests import KERNEL_PRELUDE, kernel

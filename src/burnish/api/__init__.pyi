@@ -47,7 +47,7 @@ from burnish.api.running import run as run
 from burnish.semantics.interpreter.execution import Event as Event
 from burnish.semantics.interpreter.execution import Execution as Execution
 from burnish.semantics.interpreter.execution import Limits as Limits
-from burnish.semantics.interpreter.libc.streams import Console as Console
+from burnish.semantics.interpreter.libc.file_table import Console as Console
 
 # isort: split
 # Loops, bounds and what is likely.

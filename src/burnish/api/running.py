@@ -11,7 +11,7 @@ from burnish.errors import InputError
 from burnish.gc_tuning import collecting_seldom
 from burnish.ir.module import Module
 from burnish.semantics.interpreter.execution import Event, Execution, Limits, execute
-from burnish.semantics.interpreter.libc.streams import Console
+from burnish.semantics.interpreter.libc.file_table import Console
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.random_machine import RandomMachine
 from burnish.semantics.interpreter.tolerated_ub import ToleratedUB

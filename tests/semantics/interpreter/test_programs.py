@@ -184,3 +184,20 @@ def test_only_the_blocks_that_run_are_parsed_and_only_hot_functions_compiled(tmp
     monkeypatch.setattr(program, "compile_function", lambda *each: compiled.append(each[1]) or compile_function(*each))
     assert interpret(tmp_path, source).status == 0
     assert [function.name for function in compiled] == ["hot"] and texts and "12345" not in "".join(texts)
+
+
+def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
+    source = """
+    #include <stdio.h>
+    struct S { char c; int i; };
+    static char get(const char *from) { return *from; }
+    static void put(unsigned char *to, unsigned char byte) { *to = byte; }
+    int main(int count, char **words) {
+      struct S a, b;
+      a.c = 1; a.i = 4;
+      for (unsigned i = 0; i < sizeof a; i++) put((unsigned char *)&b + i, get((char *)&a + i));
+      if (count > 1 && get((char *)&b + 1)) return 1;
+      printf("%d i8 noundef", b.i);
+    }"""
+    assert_runs_as_native(tmp_path, source)
+    assert "depends on an uninitialised value" in interpret(tmp_path, source, "use").message

@@ -11,11 +11,13 @@ class Stop(Exception):
 
 
 class Exit(Stop):
-    def __init__(self, status: int, cause: str = "") -> None:
+    def __init__(self, status: int, cause: str = "", flushes: bool = True) -> None:
         super().__init__(status, cause)
         self.status = status
         #: Empty unless the program ends itself abnormally, as by `abort`.
         self.cause = cause
+        #: False for `_exit`, which loses buffered output.
+        self.flushes = flushes
 
 
 class OutOfFuel(Stop):

@@ -17,7 +17,7 @@ from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Datum, Origin, Unusable
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
 from burnish.semantics.interpreter.libc import host
-from burnish.semantics.interpreter.libc.streams import Console
+from burnish.semantics.interpreter.libc.file_table import Console
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.program import Program, Tracer
 
@@ -111,8 +111,11 @@ def execute(
     program = Program(machine, console, limits.fuel, _tracer(machine, on_event) if on_event else None)
     try:
         error = _on_deep_stack(program, arguments, limits.seconds)
+        # Unlike a native run, one that stops abnormally shows all that it had printed.
+        if not isinstance(error, Exit) or error.flushes:
+            program.streams.flush_all()
     finally:
-        program.streams.close()
+        program.files.close_all()
     stack = program.call_stack(error.__traceback__)
     if isinstance(error, Unsupported):
         raise InputError(f"the interpreter does not model {error}", position(stack[0]) if stack else None)

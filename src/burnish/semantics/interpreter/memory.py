@@ -74,8 +74,12 @@ class Memory:
         return address
 
     def reserve(self, size: int, align: int) -> int:
-        """An address with no more alignment than is asked for, at which a block touches no other."""
-        address = (self._next_address + 2 * align - 1 & -2 * align) + align
+        """An address with no more alignment than is asked for, at which a block touches no other.
+
+        Its low bits depend on nothing else, so the order of allocation does not decide whether an access is misaligned.
+        """
+        period = max(2 * align, 16)
+        address = (self._next_address + period - 1 & -period) + align
         self._next_address = address + size + 1
         return address
 

@@ -16,9 +16,10 @@ from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, requi
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.libc import options, registry  # noqa: F401 - it fills the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
+from burnish.semantics.interpreter.libc.file_table import Console, FileTable
 from burnish.semantics.interpreter.libc.jumps import Landings, LongJump
 from burnish.semantics.interpreter.libc.process import Process
-from burnish.semantics.interpreter.libc.streams import Console, Streams
+from burnish.semantics.interpreter.libc.streams import Streams
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.tier0.instructions import Run, Steps, require_empty_assembly
@@ -42,7 +43,8 @@ class Program:
         self._trace = trace
         self._library = library = Library(machine)
         self._process = library.states[Process] = Process(library, self._callback, lambda: self.executed)
-        self.streams = library.states[Streams] = Streams(library, console)
+        self.files = library.states[FileTable] = FileTable(console)
+        self.streams = library.state(Streams)
         machine.constants.provide = self._provide
         if machine.memory.lapses:
             machine.memory.lapses.running_instruction = lambda: next(
@@ -199,7 +201,9 @@ class Program:
         self._process.at_exit += self._listed("llvm.global_dtors")
         for constructor in self._listed("llvm.global_ctors"):
             constructor()
-        given = [len(arguments), self._vector(arguments), self._vector([])]
+        given = [len(arguments), self._vector("argv", arguments)]
+        if len(parameters) > len(given):
+            given.append(self._vector("envp", list(map(b"=".join, self._process.environment.items()))))
         status = self.entry(main)(*given[: len(parameters)])
         require_defined("'main' returns", status)
         self._process.exit(status or 0)
@@ -213,11 +217,11 @@ class Program:
             self.entry(function_at(self.machine, entry[1])) for entry in sorted(entries, key=lambda entry: entry[0])
         ]
 
-    def _vector(self, strings: Sequence[bytes]) -> Pointer:
+    def _vector(self, name: str, strings: Sequence[bytes]) -> Pointer:
         memory, size = self.machine.memory, self.machine.memory.pointer_size
-        vector = memory.allocate(Storage.GIVEN, "the array of main's arguments", size * (len(strings) + 1), size)
+        vector = memory.allocate(Storage.GIVEN, f"the array {name}", size * (len(strings) + 1), size)
         for index, text in enumerate(strings):
-            memory.put_pointer(vector, index * size, memory.holding(f"argv[{index}]", text + b"\0", is_writable=True))
+            memory.put_pointer(vector, index * size, memory.holding(f"{name}[{index}]", text + b"\0", is_writable=True))
         memory.put_pointer(vector, len(strings) * size, NULL)
         return vector, 0
 

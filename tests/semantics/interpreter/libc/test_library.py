@@ -2,8 +2,10 @@
 
 import pytest
 
+from burnish import api
 from burnish.errors import InputError
 from burnish.semantics.interpreter.libc.calls import Call
+from tests.support.compile import write
 from tests.support.running import assert_runs_as_native, interpret
 
 NAMES = ["assert", "ctype", "errno", "fcntl", "math", "stdarg", "stdio", "stdlib", "string", "time", "unistd"]
@@ -126,6 +128,14 @@ BODIES = {
       freopen(argv[1], "r", stdin); getchar(); fgetpos(stdin, &place);
       while (getdelim(&line, &room, ';', stdin) > 0) puts(line);
       fsetpos(stdin, &place); printf("%c\n", getchar());""",
+    "buffering": r"""
+      printf("second "); write(1, "first ", 6); fflush(stdout);
+      FILE *out = stdout, *f = stdout = fopen(argv[1], "w"), *g = fopen(argv[1], "r");
+      puts("a"); stdout = out;
+      printf("%d ", getc(g)); fflush(f); printf("%d ", getc(g)); clearerr(g); printf("%d ", getc(g));
+      f = fopen(argv[1], "a+"); printf("%d ", getc(f)); rewind(f); fputs("b", f); printf("%ld ", ftell(f));
+      char *word = 0; sscanf("z-ab", "%m[z-a]", &word); puts(word);
+      fflush(stdout); puts("lost"); _exit(0);""",
     "streams on descriptors": r"""
       int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600), number = 0;
       write(fd, "12", 2); lseek(fd, 0, SEEK_SET);
@@ -189,10 +199,21 @@ def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_pat
     assert interpret(tmp_path, f"{HEADERS}int main(void) {{ {body} }}").stdout == "3600 0"
 
 
-@pytest.mark.parametrize(("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ('open(".", 0)', "directory")])
+@pytest.mark.parametrize(("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ('printf("%1$d", 1)', "format")])
 def test_what_would_differ_from_a_native_run_is_refused(tmp_path, call, what):
     with pytest.raises(InputError, match=what):
         interpret(tmp_path, f"{HEADERS}int main(void) {{ return {call}; }}")
+
+
+def test_output_that_is_still_buffered_is_shown_when_the_run_stops(tmp_path):
+    found = interpret(tmp_path, f'{HEADERS}int main(int n, char **v) {{ printf("so far"); return *v[n]; }}')
+    assert (found.stdout, found.status) == ("so far", 70)
+
+
+def test_a_narrow_long_saturates_at_its_own_limits(tmp_path):
+    body = 'printf("%ld %lu %lu", strtol("-3000000000", 0, 10), strtoul("5000000000", 0, 10), strtoul("-2", 0, 10));'
+    source = write(tmp_path, "a.c", f"{HEADERS}int main(void) {{ {body} }}")
+    assert api.run(api.Sources([source], ["--target=i686-linux-gnu"])).stdout == "-2147483648 4294967295 4294967294"
 
 
 def test_a_request_for_too_much_memory_fails(tmp_path):

@@ -1,15 +1,15 @@
 """<time.h>, on a clock that counts instructions and starts in 1970. The time zone is UTC."""
 
 import errno
-import os
+import re
 import struct
-import time
+from collections.abc import Sequence
 from datetime import date
 
-from burnish.errors import Unsupported
 from burnish.ir.types import I32, PTR, IntType
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Pointer
+from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Call, Floating, Library, Signed, model, moved
 from burnish.semantics.interpreter.libc.process import Process, lasting_string, set_errno
 
@@ -17,9 +17,17 @@ from burnish.semantics.interpreter.libc.process import Process, lasting_string, 
 _TM_INTEGERS = 9
 #: The Gregorian calendar repeats after 400 years.
 _CYCLE_YEARS, _CYCLE_DAYS = 400, 146_097
-_ASCTIME_BYTES = 64
+_ASCTIME_BYTES, _ASCTIME_R_BYTES = 114, 26
 #: Linux's numbers for the clocks of the process and of the thread, which stand still during sleep.
 _PROCESSOR_CLOCKS = (2, 3)
+_CLOCKS = (*range(10), 11)
+_TIME_UTC = 1
+_EPOCH = date(1970, 1, 1).toordinal()
+_DAY = 86_400
+_LONGEST_DATE = 1 << 20
+_WEEKDAYS = dict(enumerate(b"Sun Mon Tue Wed Thu Fri Sat".split()))
+_MONTHS = dict(enumerate(b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()))
+_DATE_CONVERSION = re.compile(rb"%([-_0^#]*)(\d*)[EO]?(.?)", re.DOTALL)
 
 
 class _Clock:
@@ -64,19 +72,26 @@ def clock(call: Call) -> int:
 
 @model("clock_gettime")
 def clock_gettime(call: Call, which: int, place: Pointer) -> int:
+    if which not in _CLOCKS:
+        set_errno(call, errno.EINVAL)
+        return -1
     nanoseconds = call.state(Process).executed() if which in _PROCESSOR_CLOCKS else _now(call)
     _store_longs(call, place, *divmod(nanoseconds, 10**9))
     return 0
 
 
 @model("gettimeofday")
-def gettimeofday(call: Call, place: Pointer) -> int:
+def gettimeofday(call: Call, place: Pointer, zone: Pointer) -> int:
+    if not call.is_null(zone):
+        call.write(zone, bytes(8))
     _store_longs(call, place, *divmod(_now(call) // 1000, 10**6))
     return 0
 
 
 @model("timespec_get")
 def timespec_get(call: Call, place: Pointer, base: int) -> int:
+    if base != _TIME_UTC:
+        return 0
     clock_gettime(call, 0, place)
     return base
 
@@ -110,13 +125,15 @@ def _zone_field(call: Call, place: Pointer) -> Pointer:
 
 def _break_down(call: Call, seconds: int, place: Pointer) -> Pointer:
     """Fill a `struct tm`. Gives null if the year does not fit."""
-    try:
-        at = time.gmtime(seconds)
-    except (OSError, OverflowError):
+    days, second = divmod(seconds, _DAY)
+    cycles, day_of_cycle = divmod(days + _EPOCH - 1, _CYCLE_DAYS)
+    day = date.fromordinal(day_of_cycle + 1)
+    year = day.year + cycles * _CYCLE_YEARS - 1900
+    if not -(2**31) <= year < 2**31:
         set_errno(call, errno.EOVERFLOW)
         return NULL
-    fields = [at.tm_sec, at.tm_min, at.tm_hour, at.tm_mday, at.tm_mon - 1, at.tm_year - 1900]
-    for index, field in enumerate([*fields, (at.tm_wday + 1) % 7, at.tm_yday - 1, 0]):
+    fields = [second % 60, second // 60 % 60, second // 3600, day.day, day.month - 1, year]
+    for index, field in enumerate([*fields, day.isoweekday() % 7, day.timetuple().tm_yday - 1, 0]):
         call.machine.typed.store(I32, field % 2**32, moved(place, 4 * index), 4)
     zone = _zone_field(call, place)
     _store_longs(call, moved(zone, -call.memory.pointer_size), 0)
@@ -142,14 +159,18 @@ def tzset(call: Call) -> None:
 @model("mktime", "timegm")
 def mktime(call: Call, place: Pointer) -> int:
     """The fields may lie outside their ranges, and are brought into them."""
-    second, minute, hour, day, month, year = (_load_signed(call, I32, place, index) for index in range(6))
-    cycles, year = divmod(year + 1900 + month // 12 - 1, _CYCLE_YEARS)
-    days = cycles * _CYCLE_DAYS + (date(year + 1, month % 12 + 1, 1) - date(1970, 1, 1)).days + day - 1
-    seconds = ((days * 24 + hour) * 60 + minute) * 60 + second
+    seconds = _seconds([_load_signed(call, I32, place, index) for index in range(6)])
     if call.name == "mktime" and _fields(call, place)[-1] > 0:
         # The date is said to be in summer time.
         seconds -= 3600
     return -1 if _break_down(call, seconds, place) is NULL else seconds
+
+
+def _seconds(fields: Sequence[int]) -> int:
+    second, minute, hour, day, month, year, *_ = fields
+    cycles, year = divmod(year + 1900 + month // 12 - 1, _CYCLE_YEARS)
+    days = cycles * _CYCLE_DAYS + date(year + 1, month % 12 + 1, 1).toordinal() - _EPOCH + day - 1
+    return ((days * 24 + hour) * 60 + minute) * 60 + second
 
 
 def _fields(call: Call, place: Pointer) -> tuple[int, ...]:
@@ -158,25 +179,28 @@ def _fields(call: Call, place: Pointer) -> tuple[int, ...]:
     return struct.unpack(f"{'>' if call.memory.order == 'big' else '<'}{_TM_INTEGERS}i", data)
 
 
-def _formatted(call: Call, template: bytes, place: Pointer) -> bytes:
-    second, minute, hour, day, month, year, weekday, yearday, _ = _fields(call, place)
-    zone = "GMT" if _is_from_gmtime(call, place) else "UTC"
-    at = year + 1900, month + 1, day, hour, minute, second, (weekday - 1) % 7, yearday + 1, 0, zone, 0
-    try:
-        return os.fsencode(time.strftime(os.fsdecode(template), time.struct_time(at)))
-    except ValueError as error:
-        raise Unsupported(f"{call.name} of a date with a {error}") from None
-
-
-def _is_from_gmtime(call: Call, place: Pointer) -> bool:
-    zone = call.machine.typed.load(PTR, _zone_field(call, place))
-    return isinstance(zone, tuple) and call.peek(zone, 4) == b"GMT\0"
+def _zone(call: Call, when: Pointer) -> tuple[int, bytes]:
+    """The offset from UTC and the zone's name, which portable programs leave uninitialised."""
+    place = _zone_field(call, when)
+    offset = call.machine.typed.read_padded(moved(place, -call.memory.pointer_size), call.memory.pointer_size)
+    name = call.machine.typed.load(PTR, place)
+    is_named = isinstance(name, tuple) and call.peek(name, 1)
+    return int.from_bytes(offset, call.memory.order, signed=True), (call.string(name) if is_named else b"") or b"UTC"
 
 
 @model("strftime")
 def strftime(call: Call, place: Pointer, size: int, template: Pointer, when: Pointer) -> int:
-    text = _formatted(call, call.string(template), when)
-    if len(text) >= size:
+    fields = _fields(call, when)
+
+    def without_host_zone(conversion: re.Match[bytes]) -> bytes:
+        """The host would compute `%s` in its own time zone."""
+        flags, width, letter = conversion.groups()
+        padding = b"0" if flags.rstrip(b"^#").endswith(b"0") else b" "
+        return (b"%d" % _seconds(fields)).rjust(int(width or 0), padding) if letter == b"s" else conversion[0]
+
+    conversions = _DATE_CONVERSION.sub(without_host_zone, call.string(template))
+    text = host.formatted_date(conversions, fields, *_zone(call, when), min(size, _LONGEST_DATE))
+    if text is None:
         return 0
     call.write(place, text + b"\0")
     return len(text)
@@ -184,7 +208,13 @@ def strftime(call: Call, place: Pointer, size: int, template: Pointer, when: Poi
 
 @model("asctime_r")
 def asctime_r(call: Call, when: Pointer, place: Pointer) -> Pointer:
-    call.write(place, _formatted(call, b"%a %b %e %H:%M:%S %Y\n", when) + b"\0")
+    second, minute, hour, day, month, year, weekday, *_ = _fields(call, when)
+    names = _WEEKDAYS.get(weekday, b"???"), _MONTHS.get(month, b"???")
+    text = b"%s %s%3d %.2d:%.2d:%.2d %d\n\0" % (*names, day, hour, minute, second, year + 1900)
+    if year + 1900 >= 2**31 or len(text) > (_ASCTIME_R_BYTES if call.name == "asctime_r" else _ASCTIME_BYTES):
+        set_errno(call, errno.EOVERFLOW)
+        return NULL
+    call.write(place, text)
     return place
 
 
@@ -196,4 +226,7 @@ def asctime(call: Call, when: Pointer) -> Pointer:
 @model("ctime")
 def ctime(call: Call, seconds: Pointer) -> Pointer:
     when = gmtime(call, seconds)
-    return NULL if when is NULL else asctime(call, when)
+    if when is NULL:
+        set_errno(call, errno.EINVAL)
+        return NULL
+    return asctime(call, when)

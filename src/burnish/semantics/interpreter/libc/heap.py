@@ -1,10 +1,11 @@
-"""malloc and its kin."""
+"""<stdlib.h>: allocation."""
 
 import errno
 
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, describe, history
 from burnish.semantics.interpreter.libc.calls import Call, model
+from burnish.semantics.interpreter.libc.process import set_errno
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 
 _ALIGNMENT = 16
@@ -17,8 +18,16 @@ def malloc(call: Call, size: int) -> Pointer:
 
 @model("aligned_alloc", "memalign")
 def aligned_alloc(call: Call, align: int, size: int) -> Pointer:
-    block = call.machine.allocate(Storage.HEAP, call.at, size, align) if align.bit_count() == 1 else None
-    return NULL if block is None else (block, 0)
+    """An alignment that is no power of two is rounded up."""
+    if align > call.memory.address_mask // 2 + 1:
+        set_errno(call, errno.EINVAL)
+        return NULL
+    align = 1 << (max(align, _ALIGNMENT) - 1).bit_length()
+    block = call.machine.allocate(Storage.HEAP, call.at, size, align) if align <= MAX_ALLOCATION else None
+    if block is None:
+        set_errno(call, errno.ENOMEM)
+        return NULL
+    return block, 0
 
 
 @model("posix_memalign")

@@ -1,6 +1,6 @@
-"""Numbers as the host's own C library takes and gives them, so that maths and number formats match native runs.
+"""Calls the host's C library through ctypes, so that maths and the formats of numbers and dates match native runs.
 
-Only pure functions of it are called, and only on copies of the program's data.
+Only functions without side effects are called, and only on copies of the program's data.
 """
 
 import ctypes
@@ -81,18 +81,35 @@ def _invoke(call: Call, function: Any, arguments: Sequence[Any]) -> Any:
 
 
 def formatted(specification: bytes, bits: int, type: Type) -> bytes:
-    """One conversion of printf."""
+    """One conversion of printf. Raises OSError if it is too long."""
     print_to, value = _library().snprintf, to_c(bits, type)
-    buffer = ctypes.create_string_buffer(max(print_to(None, ctypes.c_size_t(0), specification, value), 0) + 1)
+    size = print_to(None, ctypes.c_size_t(0), specification, value)
+    if size < 0:
+        raise OSError(ctypes.get_errno(), "snprintf")
+    buffer = ctypes.create_string_buffer(size + 1)
     print_to(buffer, ctypes.c_size_t(len(buffer)), specification, value)
     return buffer.value
 
 
-def parsed(call: Call, name: str, type: Type, text: bytes, *base: int) -> tuple[int, int]:
-    """What a function such as `strtod` makes of `text`, and how many bytes of it that takes."""
+class _Date(ctypes.Structure):
+    """A `struct tm`."""
+
+    _fields_ = (("fields", ctypes.c_int * 9), ("offset", ctypes.c_long), ("zone", ctypes.c_char_p))
+
+
+def formatted_date(template: bytes, fields: Sequence[int], offset: int, zone: bytes, size: int) -> bytes | None:
+    """What `strftime` writes in `size` bytes, or None if they are too few."""
+    # A result of 0 is ambiguous unless the text cannot be empty.
+    buffer, date = ctypes.create_string_buffer(size + 1), _Date(tuple(fields), offset, zone)
+    length = _library().strftime(buffer, ctypes.c_size_t(size + 1), b" " + template, ctypes.byref(date))
+    return buffer.raw[1:length] if length else None
+
+
+def parsed(call: Call, name: str, type: Type, text: bytes, *base: int) -> tuple[int, int | None]:
+    """What a function such as `strtod` makes of `text`, and how many bytes that takes; None if the base is invalid."""
     buffer, end = ctypes.create_string_buffer(text), ctypes.c_void_p()
     value = invoke(call, name, type, buffer, ctypes.byref(end), *base)
-    return value, end.value - ctypes.addressof(buffer) if end.value else 0
+    return value, end.value - ctypes.addressof(buffer) if end.value else None
 
 
 def long_double(call: Call) -> Type:

@@ -13,6 +13,8 @@ UNARY += ["exp10", "expm1", "log", "log2", "log10", "log1p", "logb", "sqrt", "cb
 UNARY += ["fabs", "floor", "ceil", "trunc", "round", "rint", "nearbyint", "roundeven", "j0", "j1", "y0", "y1"]
 BINARY = ["pow", "atan2", "hypot", "fmod", "remainder", "fmin", "fmax", "fdim", "copysign", "nextafter"]
 _COMPLEX = ["cabs", "carg", "cexp", "clog", "csqrt", "cpow", "csin", "ccos", "ctan", "csinh", "ccosh", "ctanh"]
+#: `remquo` gives a sign and at most 31 bits of magnitude, so never this.
+_NO_QUOTIENT = 1 << 31
 
 
 def _names(*functions: str) -> list[str]:
@@ -71,9 +73,11 @@ def split(call: Call, a: Floating, place: Pointer) -> Floating:
 
 @model("remquo", "remquof", "remquol")
 def remquo(call: Call, a: Floating, b: Floating, place: Pointer) -> Floating:
-    quotient = host.to_c(0, I32)
+    """With a NaN for its result it stores no quotient."""
+    quotient = host.to_c(_NO_QUOTIENT, I32)
     remainder = _invoke(call, _type(call), [a, b], ctypes.byref(quotient))
-    call.machine.typed.store(I32, host.from_c(quotient, I32), place)
+    if quotient.value != _NO_QUOTIENT:
+        call.machine.typed.store(I32, quotient.value, place)
     return Floating(remainder)
 
 

@@ -1,8 +1,9 @@
-"""The rest of <stdlib.h>: numbers from text, integer arithmetic, sorting and searching."""
+"""<stdlib.h>: numbers from text, integer arithmetic, sorting and searching."""
 
+import errno
 import re
+from collections import deque
 from collections.abc import Callable
-from functools import cmp_to_key
 
 from burnish.ir.types import DOUBLE, I32, I64, PTR, FunctionType, IntType, Type
 from burnish.semantics.concrete import Word
@@ -10,7 +11,7 @@ from burnish.semantics.interpreter.data import NULL, Datum, Indeterminate, Point
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Call, Floating, Signed, model, moved
-from burnish.semantics.interpreter.libc.process import Process
+from burnish.semantics.interpreter.libc.process import Process, set_errno
 from burnish.semantics.table import Operation
 
 _INTEGER_READERS = ("strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax")
@@ -28,14 +29,25 @@ def _parse(call: Call, name: str, type: Type, text: Pointer, end: Pointer, *base
     word = call.read(text, found.end() if found else 0)
     word += call.read(moved(text, len(word)), 1)
     value, length = host.parsed(call, name, type, word, *base)
-    if not call.is_null(end):
+    if length is not None and not call.is_null(end):
         call.store_pointer(end, moved(text, length))
     return value
 
 
 @model(*_INTEGER_READERS, *(f"__isoc23_{name}" for name in _INTEGER_READERS))
 def strtol(call: Call, text: Pointer, end: Pointer, base: Signed) -> int:
-    return _parse(call, call.name, I64, text, end, base)
+    value = _parse(call, call.name, I64, text, end, base)
+    bits = call.machine.layout.bits(call.at.type) if isinstance(call.at.type, IntType) else 64
+    if bits == 64:
+        return value
+    # The target's `long` is narrower than the host's. The unsigned functions take a negated magnitude too.
+    value, is_unsigned = Word(value, 64).signed, "strtou" in call.name
+    high = (1 << (bits if is_unsigned else bits - 1)) - 1
+    low = -high if is_unsigned else -high - 1
+    if low <= value <= high:
+        return value
+    set_errno(call, errno.ERANGE)
+    return low if value < low and not is_unsigned else high
 
 
 @model("atoi", "atol", "atoll")
@@ -96,17 +108,28 @@ def qsort_r(call: Call, array: Pointer, count: int, size: int, function: Pointer
 
 
 def _sort(call: Call, array: Pointer, count: int, size: int, function: Pointer, *context: Pointer) -> None:
-    """Stable, as the GNU C library's is."""
     if count < 2 or not size:
         return
     memory = call.memory
     memory.locate(array, count * size, writes=True)
-    key = cmp_to_key(_comparison(call, function, *context))
-    order = sorted((moved(array, index * size) for index in range(count)), key=key)
+    elements = [moved(array, index * size) for index in range(count)]
+    order = _merge_sorted(elements, _comparison(call, function, *context))
     spare = memory.allocate(Storage.GIVEN, "qsort's buffer", count * size, 1)
     for index, element in enumerate(order):
         memory.copy((spare, index * size), element, size)
     memory.copy(array, (spare, 0), count * size)
+
+
+def _merge_sorted(elements: list[Pointer], compare: Callable[[Pointer, Pointer], int]) -> list[Pointer]:
+    """It makes the GNU C library's comparisons in their order, which shows if they are inconsistent or have effects."""
+    if len(elements) < 2:
+        return elements
+    half = len(elements) // 2
+    left, right = deque(_merge_sorted(elements[:half], compare)), deque(_merge_sorted(elements[half:], compare))
+    merged = []
+    while left and right:
+        merged.append((left if compare(left[0], right[0]) <= 0 else right).popleft())
+    return [*merged, *left, *right]
 
 
 @model("bsearch")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from burnish.ir.types import I32, PTR
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model, moved
+from burnish.semantics.interpreter.libc.process import Process
 from burnish.semantics.interpreter.libc.streams import standard, stream_at
 from burnish.semantics.interpreter.machine import Machine
 
@@ -14,6 +15,7 @@ _END = -1
 _UNKNOWN = ord("?")
 _FIRST_VALUES = {"optind": (I32, 1), "opterr": (I32, 1), "optopt": (I32, _UNKNOWN), "optarg": (PTR, NULL)}
 _NO_ARGUMENT, _REQUIRED_ARGUMENT = 0, 1
+_SIGNED_CHAR_TARGETS = ("x86", "i386", "i686", "mips", "sparc", "loongarch")
 
 
 def provide(machine: Machine, name: str, variable: Allocation) -> bool:
@@ -48,6 +50,10 @@ class _LongOption(NamedTuple):
     flag: Pointer
     value: int
 
+    @property
+    def effect(self) -> tuple[int, Pointer, int]:
+        return self.argument, self.flag, self.value
+
 
 class _Scan:
     """One call."""
@@ -55,7 +61,8 @@ class _Scan:
     def __init__(self, call: Call, size: int, vector: Pointer, letters: Pointer) -> None:
         self._call, self._size, self._vector, self._state = call, size, vector, call.state(_State)
         text = call.string(letters)
-        self._order = text[:1] if text[:1] in (b"+", b"-") else b"+" if "posix" in call.name else b""
+        is_posix = "posix" in call.name or b"POSIXLY_CORRECT" in call.state(Process).environment
+        self._order = text[:1] if text[:1] in (b"+", b"-") else b"+" if is_posix else b""
         self._letters = text.removeprefix(self._order)
         self._missing = ord(":") if self._letters.startswith(b":") else _UNKNOWN
         self._index = int(call.load(I32, self._state.variables["optind"]))
@@ -67,7 +74,9 @@ class _Scan:
         result = None if self._state.letter else self._find_word()
         if result is None:
             is_long = not self._state.letter and not self._call.is_null(table) and self._text().startswith(b"--")
-            result = self._long(table, found) if is_long else self._short()
+            result = (
+                self._long(b"--", moved(self._take_word(), 2), table, found) if is_long else self._short(table, found)
+            )
         self._set("optind", self._index)
         return result
 
@@ -117,46 +126,52 @@ class _Scan:
     def _fail(self, complaint: bytes, option: int, result: int = _UNKNOWN) -> int:
         call = self._call
         if self._missing == _UNKNOWN and call.load(I32, self._state.variables["opterr"]):
-            stream_at(call, standard(call, "stderr")).write(call, b"%s: %s\n" % (call.string(self._word(0)), complaint))
+            stream_at(call, standard(call, "stderr")).write(b"%s: %s\n" % (call.string(self._word(0)), complaint))
         self._set("optopt", option)
         return result
 
-    def _short(self) -> int:
+    def _short(self, table: Pointer, found: Pointer) -> int:
         text, word, at = self._text(), self._word(self._index), self._state.letter or 1
         letter, has_rest = text[at], at + 1 < len(text)
         _, listed, after = self._letters.partition(bytes([letter]))
         is_known = listed not in (b"", b":", b";")
-        takes_argument = is_known and after.startswith(b":")
+        # With "W;" among the letters, `-W name` means `--name`.
+        names_long_option = listed == b"W" and after.startswith(b";") and not self._call.is_null(table)
+        takes_argument = names_long_option or (is_known and after.startswith(b":"))
         self._state.letter = at + 1 if has_rest and not takes_argument else 0
         self._index += not self._state.letter
         if not is_known:
-            return self._fail(b"invalid option -- '%c'" % letter, letter)
-        if takes_argument and has_rest:
-            self._set("optarg", moved(word, at + 1))
-        elif takes_argument and not after.startswith(b"::"):
-            if self._index >= self._size:
-                return self._fail(b"option requires an argument -- '%c'" % letter, letter, self._missing)
-            self._set("optarg", self._take_word())
+            is_negative = letter >= 0x80 and self._call.machine.module.triple.startswith(_SIGNED_CHAR_TARGETS)
+            return self._fail(b"invalid option -- '%c'" % letter, letter | 0xFFFFFF00 if is_negative else letter)
+        if not takes_argument or (after.startswith(b"::") and not has_rest):
+            return letter
+        if not has_rest and self._index >= self._size:
+            return self._fail(b"option requires an argument -- '%c'" % letter, letter, self._missing)
+        argument = moved(word, at + 1) if has_rest else self._take_word()
+        if names_long_option:
+            return self._long(b"-W ", argument, table, found)
+        self._set("optarg", argument)
         return letter
 
-    def _long(self, table: Pointer, found: Pointer) -> int:
-        text, word = self._text(), self._take_word()
-        name, has_value, _ = text[2:].partition(b"=")
+    def _long(self, prefix: bytes, word: Pointer, table: Pointer, found: Pointer) -> int:
+        """`word` is what follows the prefix."""
+        text = self._call.string(word)
+        name, has_value, _ = text.partition(b"=")
         options = [option for option in _long_options(self._call, table) if option.name.startswith(name)]
         options = [option for option in options if option.name == name][:1] or options
         if not options:
-            return self._fail(b"unrecognized option '%s'" % text, 0)
-        if len({(option.argument, option.flag, option.value) for option in options}) > 1:
-            names = b"".join(b" '--%s'" % option.name for option in options)
-            return self._fail(b"option '%s' is ambiguous; possibilities:%s" % (text, names), 0)
-        option = options[0]
+            return self._fail(b"unrecognized option '%s'" % (prefix + text), 0)
+        option, spelling = options[0], prefix + options[0].name
+        if rivals := [other for other in options if other.effect != option.effect]:
+            names = b"".join(b" '%s'" % (prefix + each.name) for each in [option, *rivals])
+            return self._fail(b"option '%s' is ambiguous; possibilities:%s" % (prefix + text, names), 0)
         if has_value and option.argument == _NO_ARGUMENT:
-            return self._fail(b"option '--%s' doesn't allow an argument" % option.name, option.value)
+            return self._fail(b"option '%s' doesn't allow an argument" % spelling, option.value)
         if has_value:
-            self._set("optarg", moved(word, len(name) + len("--=")))
+            self._set("optarg", moved(word, len(name) + 1))
         elif option.argument == _REQUIRED_ARGUMENT:
             if self._index >= self._size:
-                return self._fail(b"option '--%s' requires an argument" % option.name, option.value, self._missing)
+                return self._fail(b"option '%s' requires an argument" % spelling, option.value, self._missing)
             self._set("optarg", self._take_word())
         for place, value in ((found, option.place), (option.flag, option.value)):
             if not self._call.is_null(place):

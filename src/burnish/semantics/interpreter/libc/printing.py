@@ -1,5 +1,6 @@
-"""printf and its kin. Each argument is checked against its conversion."""
+"""The printf family. Each argument is checked against its conversion."""
 
+import errno
 import os
 import re
 
@@ -10,8 +11,8 @@ from burnish.semantics.interpreter.data import Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, Signed, model
-from burnish.semantics.interpreter.libc.descriptors import described
-from burnish.semantics.interpreter.libc.process import error_text
+from burnish.semantics.interpreter.libc.file_table import FileTable, system_error
+from burnish.semantics.interpreter.libc.process import error_text, fails_with
 from burnish.semantics.interpreter.libc.streams import EOF, standard, stream_at
 from burnish.semantics.interpreter.libc.strings import duplicate
 
@@ -20,6 +21,7 @@ _CONVERSION = re.compile(
     re.DOTALL,
 )
 _LENGTH_BITS = {b"hh": 8, b"h": 16, b"ll": 64, b"j": 64, b"q": 64, b"L": 64}
+_INT_MAX = 2**31 - 1
 
 
 def integer_type(call: Call, length: bytes) -> IntType:
@@ -53,6 +55,8 @@ class _Printer:
             flags, width = flags + b"-", -width
         if precision is not None and precision < 0:
             precision = None
+        if max(width, precision or 0) > _INT_MAX:
+            raise system_error(errno.EOVERFLOW)
         head = b"%" + flags + (b"%d" % width if width else b"") + (b"" if precision is None else b".%d" % precision)
         if letter and letter in b"diouxXbB":
             return self._integer(head, length, letter)
@@ -62,6 +66,9 @@ class _Printer:
             return host.formatted(head + (b"" if type is DOUBLE else b"L") + letter, bits, type)
         if letter == b"%":
             return letter
+        if letter == b"p":
+            address = self._call.memory.to_integer(self._arguments.take(PTR, self._purpose))
+            return host.formatted(head + letter, address, I64)
         text = self._characters(length, letter, precision)
         return text.ljust(width) if b"-" in flags else text.rjust(width)
 
@@ -74,19 +81,17 @@ class _Printer:
 
     def _characters(self, length: bytes, letter: bytes, precision: int | None) -> bytes:
         call = self._call
-        if letter == b"$" or (length == b"l" and letter in (b"c", b"s")):
+        if letter == b"$" or letter in (b"C", b"S") or (length == b"l" and letter in (b"c", b"s")):
             raise Unsupported(f"the format {self._purpose}")
         if letter == b"c":
             return bytes([self._arguments.take(I32, self._purpose) & 0xFF])
         if letter == b"m":
-            return error_text(call)
-        if letter not in (b"s", b"p", b"n"):
+            return error_text(call)[:precision]
+        if letter not in (b"s", b"n"):
             raise Undefined(f"{call.name} is given the format {self._purpose}, which is not valid")
         pointer = self._arguments.take(PTR, self._purpose)
         if letter == b"s":
             return call.string(pointer, precision)
-        if letter == b"p":
-            return b"(nil)" if call.is_null(pointer) else b"%#x" % call.memory.to_integer(pointer)
         type = integer_type(call, length)
         call.machine.typed.store(type, len(self._text) % (1 << type.bits), pointer)
         return b""
@@ -97,9 +102,14 @@ def _formatted(call: Call, template: Pointer, arguments: Arguments) -> bytes:
 
 
 @model("fprintf", with_va_list="vfprintf")
+@fails_with(EOF)
 def fprintf(call: Call, file: Pointer, template: Pointer, arguments: Arguments) -> int:
-    stream, text = stream_at(call, file), _formatted(call, template, arguments)
-    return len(text) if stream.write(call, text) else EOF
+    stream = stream_at(call, file)
+    if not stream.can_write:
+        stream.fail(system_error(errno.EBADF))
+        return EOF
+    text = _formatted(call, template, arguments)
+    return len(text) if stream.write(text) else EOF
 
 
 @model("printf", with_va_list="vprintf")
@@ -108,12 +118,14 @@ def printf(call: Call, template: Pointer, arguments: Arguments) -> int:
 
 
 @model("dprintf", with_va_list="vdprintf")
+@fails_with(EOF)
 def dprintf(call: Call, descriptor: Signed, template: Pointer, arguments: Arguments) -> int:
-    stream, text = described(call, descriptor), _formatted(call, template, arguments)
-    return len(text) if stream and stream.write(call, text) else EOF
+    file, text = call.state(FileTable)[descriptor], _formatted(call, template, arguments)
+    return file.write(text) if text else 0
 
 
 @model("snprintf", with_va_list="vsnprintf")
+@fails_with(EOF)
 def snprintf(call: Call, place: Pointer, size: int, template: Pointer, arguments: Arguments) -> int:
     text = _formatted(call, template, arguments)
     if size:
@@ -127,6 +139,7 @@ def sprintf(call: Call, place: Pointer, template: Pointer, arguments: Arguments)
 
 
 @model("asprintf", with_va_list="vasprintf")
+@fails_with(EOF)
 def asprintf(call: Call, place: Pointer, template: Pointer, arguments: Arguments) -> int:
     text = _formatted(call, template, arguments)
     call.store_pointer(place, duplicate(call, text))

@@ -3,19 +3,24 @@
 import errno
 import os
 from collections.abc import Callable
-from typing import NoReturn
+from functools import wraps
+from signal import SIGKILL, SIGSTOP
+from typing import Any, NoReturn, cast
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import I32, VOID, FunctionType
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer
 from burnish.semantics.interpreter.exceptions import Exit
-from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.calls import Call, F, Library, Signed, model
 
 #: What a shell reports for a process that SIGABRT has ended.
 _ABORTED = 134
 #: Programs seed `rand` with it, and a run is deterministic.
 _PROCESS_ID = 1000
+#: Linux's signals, less the two that the GNU C library keeps for threads.
+_CATCHABLE_SIGNALS = set(range(1, 65)) - {SIGKILL, SIGSTOP, 32, 33}
+_LOCALE_CATEGORIES = range(13)
 _NAMES_OF_UTC = (b"", b"UTC", b"UTC0", b"Etc/UTC", b"GMT", b"GMT0")
 
 #: Gives the function at a pointer, which must have this type, for the C library to call from this instruction.
@@ -24,12 +29,17 @@ Callback = Callable[[Pointer, FunctionType, Instruction], Callable[..., Datum]]
 
 class Process:
     def __init__(self, library: Library, callback: Callback, executed: Callable[[], int]) -> None:
+        self._typed = library.machine.typed
         self.callback = callback
         self.executed = executed
         self.at_exit: list[Callable[[], Datum]] = []
         self.errno = library.machine.memory.holding("errno", bytes(4), align=4, is_writable=True)
         self.environment = dict(os.environb)
         self.strings: dict[bytes, Pointer] = {}
+        self.signal_handlers: dict[int, Pointer] = {}
+
+    def set_errno(self, number: int) -> None:
+        self._typed.store(I32, number, self.errno)
 
     def exit(self, status: int) -> NoReturn:
         while self.at_exit:
@@ -38,7 +48,28 @@ class Process:
 
 
 def set_errno(call: Call, number: int) -> None:
-    call.machine.typed.store(I32, number, call.state(Process).errno)
+    """The replay of a single function has no process, and so no errno."""
+    if Process in call.library.states:
+        call.state(Process).set_errno(number)
+
+
+def fails_with(result: object) -> Callable[[F], F]:
+    """For a model that may raise OSError, which then sets errno and gives `result`."""
+
+    def decorate(function: F) -> F:
+        @wraps(function)
+        def guarded(call: Call, *arguments: Any) -> Any:
+            try:
+                return function(call, *arguments)
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                set_errno(call, error.errno or errno.EBADF)
+                return result
+
+        return cast(F, guarded)
+
+    return decorate
 
 
 def error_text(call: Call) -> bytes:
@@ -69,7 +100,7 @@ def exit_program(call: Call, status: int) -> None:
 
 @model("_exit", "_Exit")
 def exit_at_once(call: Call, status: int) -> None:
-    raise Exit(status)
+    raise Exit(status, flushes=False)
 
 
 @model("atexit")
@@ -91,8 +122,14 @@ def assert_fail(call: Call, condition: Pointer) -> None:
 
 @model("signal", "__sysv_signal")
 def signal(call: Call, number: int, handler: Pointer) -> Pointer:
-    """No signal ever arrives."""
-    return NULL
+    """No signal ever arrives, so a handler is only kept for the next call to return."""
+    error = call.memory.from_integer(call.memory.address_mask)
+    if number not in _CATCHABLE_SIGNALS or call.memory.address_of(handler) == call.memory.address_mask:
+        set_errno(call, errno.EINVAL)
+        return error
+    handlers = call.state(Process).signal_handlers
+    previous, handlers[number] = handlers.get(number, NULL), handler
+    return previous
 
 
 @model("getenv")
@@ -137,4 +174,7 @@ def getpid(call: Call) -> int:
 
 @model("setlocale")
 def setlocale(call: Call, category: int, name: Pointer) -> Pointer:
+    if category not in _LOCALE_CATEGORIES:
+        set_errno(call, errno.EINVAL)
+        return NULL
     return lasting_string(call, b"C") if call.is_null(name) or call.string(name) in (b"", b"C", b"POSIX") else NULL

@@ -1,99 +1,188 @@
-"""scanf and its kin."""
+"""The scanf family."""
 
-import io
+import errno
 import os
 import re
 import sys
+from collections.abc import Callable
+from typing import Protocol
 
 from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, FLOAT, I64, PTR, Type
-from burnish.semantics.interpreter.data import Pointer
+from burnish.semantics.interpreter.data import NULL, Pointer
+from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, model
 from burnish.semantics.interpreter.libc.printing import integer_type
-from burnish.semantics.interpreter.libc.streams import EOF, Stream, standard, stream_at
+from burnish.semantics.interpreter.libc.process import set_errno
+from burnish.semantics.interpreter.libc.streams import EOF, standard, stream_at
+from burnish.semantics.interpreter.libc.strings import duplicate
 
 _DIRECTIVE = re.compile(
-    rb"%(?P<skip>\*?)(?P<width>\d*)(?P<length>hh|ll|[hljztLq]?)(?P<letter>\[\^?\]?[^\]]*\]|.?)|\s+|.", re.DOTALL
+    rb"%(?P<skip>\*?)'?(?P<width>\d*)(?P<allocates>m?)(?P<length>hh|ll|[hljztLq]?)"
+    rb"(?P<letter>\[\^?+\]?+[^\]]*\]|.?)|\s+|.",
+    re.DOTALL,
 )
-_BASES = {b"d": 10, b"u": 10, b"i": 0, b"o": 8, b"x": 16, b"X": 16}
+_BASES = {b"d": 10, b"u": 10, b"i": 0, b"o": 8, b"x": 16, b"X": 16, b"p": 16}
 # Each matches all that a number may start with, which is what scanf consumes.
 _INTEGER_STARTS = {
-    10: rb"[-+]?\d*",
-    8: rb"[-+]?[0-7]*",
-    16: rb"(?i)[-+]?(0x)?[\da-f]*",
-    0: rb"(?i)[-+]?(0x[\da-f]*|0[0-7]*|[1-9]\d*|)",
+    10: re.compile(rb"[-+]?\d*"),
+    8: re.compile(rb"[-+]?[0-7]*"),
+    16: re.compile(rb"(?i)[-+]?(0x)?[\da-f]*"),
+    0: re.compile(rb"(?i)[-+]?(0x[\da-f]*|0[0-7]*|[1-9]\d*|)"),
 }
-_FLOAT_START = (
-    rb"(?i)[-+]?(0x[\da-f]*\.?[\da-f]*(p[-+]?\d*)?|(\d+\.?\d*|\.\d+)(e[-+]?\d*)?|\.?"
-    rb"|i(n(f(i(n(i(ty?)?)?)?)?)?)?|n(an?)?)"
+_FLOAT_START = re.compile(
+    rb"(?i)[-+]?((?P<hexadecimal>0x)(([\da-f]+\.?[\da-f]*|\.[\da-f]+)(p[-+]?\d*)?|\.?)"
+    rb"|(\d+\.?\d*|\.\d+)(e[-+]?\d*)?|\.?)"
 )
+
+
+class _Input(Protocol):
+    def read(self, size: int) -> bytes: ...
+
+    def push_back(self, byte: int) -> None: ...
+
+
+class _String:
+    """The input of `sscanf`."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text, self._position = text, 0
+
+    def read(self, size: int) -> bytes:
+        data = self._text[self._position : self._position + size]
+        self._position += len(data)
+        return data
+
+    def push_back(self, byte: int) -> None:
+        self._position -= 1
+
+
+def _scanset(letter: bytes) -> Callable[[bytearray], bool]:
+    """A `-` makes a range only between two bytes that are in order."""
+    is_negated = letter.startswith(b"[^")
+    listed, members = letter[1 + is_negated : -1], set[int]()
+    for index, byte in enumerate(listed):
+        is_range = byte == ord("-") and 0 < index < len(listed) - 1 and listed[index - 1] <= listed[index + 1]
+        members.update(range(listed[index - 1], listed[index + 1]) if is_range else [byte])
+    return lambda text: (text[-1] in members) != is_negated
 
 
 class _Scanner:
-    def __init__(self, call: Call, stream: Stream, arguments: Arguments) -> None:
-        self._call, self._stream, self._arguments = call, stream, arguments
+    def __init__(self, call: Call, source: _Input, arguments: Arguments) -> None:
+        self._call, self._source, self._arguments = call, source, arguments
         self._consumed = self._assigned = 0
         self._ran_out = False
 
     def scan(self, template: bytes) -> int:
         for directive in _DIRECTIVE.finditer(template):
+            start = self._skip_space(directive)
             if not self._follow(directive):
-                return EOF if self._ran_out and not self._assigned else self._assigned
+                is_input_failure = self._ran_out and self._consumed == start
+                return EOF if is_input_failure and not self._assigned else self._assigned
         return self._assigned
 
-    def _take(self, pattern: bytes, most: int = sys.maxsize, is_per_byte: bool = True) -> bytes:
-        """The longest input of which each byte, or else each prefix, matches."""
-        fits, text = re.compile(pattern, re.DOTALL).fullmatch, bytearray()
-        while len(text) < most:
-            byte = self._stream.read(self._call, 1)
-            if not byte or not fits(byte if is_per_byte else bytes(text) + byte):
-                self._stream.pushed_back = byte + self._stream.pushed_back
-                self._ran_out = not byte and not text
-                break
+    def _take(self, fits: Callable[[bytearray], object], most: int = sys.maxsize) -> bytes:
+        """The longest input of which each prefix fits."""
+        text = bytearray()
+        while len(text) < most and not self._ran_out:
+            byte = self._source.read(1)
+            self._ran_out = not byte
             text += byte
+            if byte and not fits(text):
+                self._source.push_back(text.pop())
+                break
         self._consumed += len(text)
         return bytes(text)
 
-    def _follow(self, directive: re.Match[bytes]) -> bool:
+    def _skip_space(self, directive: re.Match[bytes]) -> int:
         letter = directive["letter"]
         if directive[0].isspace() or (letter and letter[:1] not in b"c[n"):
-            self._take(rb"\s")
+            self._take(lambda text: text[-1:].isspace())
+        return self._consumed
+
+    def _follow(self, directive: re.Match[bytes]) -> bool:
+        letter, length = directive["letter"], directive["length"]
         if letter is None or letter == b"%":
-            return directive[0].isspace() or bool(self._take(re.escape(directive[0][-1:]), 1))
-        width = int(directive["width"] or (1 if letter == b"c" else sys.maxsize))
+            return directive[0].isspace() or bool(self._take(lambda text: text == directive[0][-1:], 1))
         if letter == b"n":
-            self._store(directive, integer_type(self._call, directive["length"]), self._consumed)
+            self._store(directive, integer_type(self._call, length), self._consumed)
             return True
-        is_text = letter[:1] in (b"c", b"s", b"[") and not directive["length"]
-        is_read = self._text(directive, width) if is_text else self._number(directive, width)
+        width = int(directive["width"] or 0) or (1 if letter == b"c" else sys.maxsize)
+        is_text = letter in (b"c", b"s") or len(letter) > 1
+        if letter in (b"$", b"C", b"S") or (is_text and length):
+            raise Unsupported(f"the format '{os.fsdecode(directive[0])}' of {self._call.name}")
+        if is_text:
+            is_read = self._text(directive, width)
+        elif letter in _BASES:
+            is_read = self._integer(directive, width)
+        elif letter and letter in b"aAeEfFgG":
+            is_read = self._floating(directive, width)
+        else:
+            raise Undefined(f"{self._call.name} is given the format '{os.fsdecode(directive[0])}', which is not valid")
         self._assigned += is_read and not directive["skip"]
         return is_read
 
     def _text(self, directive: re.Match[bytes], width: int) -> bool:
         letter = directive["letter"]
-        # In a scanset only `-` and a leading `^` are special.
-        members = b"[" + re.sub(rb"[\\\[\]&|~]", rb"\\\g<0>", letter[1:-1]) + b"]"
-        text = self._take({b"c": rb".", b"s": rb"\S"}.get(letter, members), width)
-        if text and not directive["skip"]:
+        if letter.startswith(b"["):
+            text = self._take(_scanset(letter), width)
+        else:
+            text = self._take(lambda text: letter == b"c" or not text[-1:].isspace(), width)
+        if directive["skip"]:
+            return bool(text)
+        if directive["allocates"]:
+            self._call.store_pointer(self._place(directive), duplicate(self._call, text) if text else NULL)
+        elif text:
             self._call.write(self._place(directive), text if letter == b"c" else text + b"\0")
         return bool(text)
 
-    def _number(self, directive: re.Match[bytes], width: int) -> bool:
-        call, letter, length = self._call, directive["letter"], directive["length"]
-        type: Type
-        if letter in _BASES:
-            text, type = self._take(_INTEGER_STARTS[_BASES[letter]], width, False), integer_type(call, length)
-            value, used = host.parsed(call, "strtoll" if letter in b"di" else "strtoull", I64, text, _BASES[letter])
-        elif letter and letter in b"aAeEfFgG":
-            type = {b"": FLOAT, b"l": DOUBLE}.get(length) or host.long_double(call)
-            name = "strtof" if type is FLOAT else "strtod" if type is DOUBLE else "strtold"
-            value, used = host.parsed(call, name, type, self._take(_FLOAT_START, width, False))
-        else:
-            raise Unsupported(f"the format '{os.fsdecode(directive[0])}' of {call.name}")
+    def _integer(self, directive: re.Match[bytes], width: int) -> bool:
+        letter = directive["letter"]
+        text = self._take(_INTEGER_STARTS[_BASES[letter]].fullmatch, width)
+        # It looks at one more byte even when the field is full, which may set the end-of-file indicator.
+        self._take(lambda _: False)
+        if letter == b"p" and not text and width >= len(b"(nil)") and self._word(b"(nil)", width):
+            text = b"0"
+        value, used = host.parsed(self._call, "strtoll" if letter in b"di" else "strtoull", I64, text, _BASES[letter])
+        if used:
+            self._store(directive, integer_type(self._call, b"z" if letter == b"p" else directive["length"]), value)
+        return bool(used)
+
+    def _floating(self, directive: re.Match[bytes], width: int) -> bool:
+        def fits(text: bytearray) -> bool:
+            found = _FLOAT_START.fullmatch(text)
+            return found is not None and found.end("hexadecimal") != width
+
+        text = self._take(fits, width)
+        if text in (b"", b"+", b"-"):
+            text += self._infinity_or_nan(width - len(text))
+        if text.lower().endswith(b"0x"):
+            return False
+        type = {b"": FLOAT, b"l": DOUBLE}.get(directive["length"]) or host.long_double(self._call)
+        name = "strtof" if type is FLOAT else "strtod" if type is DOUBLE else "strtold"
+        value, used = host.parsed(self._call, name, type, text)
         if used:
             self._store(directive, type, value)
         return bool(used)
+
+    def _infinity_or_nan(self, width: int) -> bytes:
+        """Empty unless the whole word is there."""
+        start = self._consumed
+        if self._word(b"nan", width):
+            return b"nan"
+        if self._consumed > start or not self._word(b"inf", width):
+            return b""
+        return b"inf" if self._word(b"inity", width - 3) or self._consumed == start + 3 else b""
+
+    def _word(self, word: bytes, width: int) -> bool:
+        """Once its first letter is found, even a byte that does not match is consumed."""
+        if not self._take(lambda text: text.lower() == word[:1], min(width, 1)):
+            return False
+        return all(
+            index < width and self._take(lambda _: True, 1).lower() == word[index : index + 1]
+            for index in range(1, len(word))
+        )
 
     def _place(self, directive: re.Match[bytes]) -> Pointer:
         place: Pointer = self._arguments.take(PTR, f"'{os.fsdecode(directive[0])}'")
@@ -107,7 +196,11 @@ class _Scanner:
 
 @model("fscanf", with_va_list="vfscanf")
 def fscanf(call: Call, file: Pointer, template: Pointer, arguments: Arguments) -> int:
-    return _Scanner(call, stream_at(call, file), arguments).scan(call.string(template))
+    stream = stream_at(call, file)
+    if not stream.can_read:
+        set_errno(call, errno.EBADF)
+        return EOF
+    return _Scanner(call, stream, arguments).scan(call.string(template))
 
 
 @model("scanf", with_va_list="vscanf")
@@ -117,4 +210,4 @@ def scanf(call: Call, template: Pointer, arguments: Arguments) -> int:
 
 @model("sscanf", with_va_list="vsscanf")
 def sscanf(call: Call, text: Pointer, template: Pointer, arguments: Arguments) -> int:
-    return _Scanner(call, Stream(io.BytesIO(call.string(text)), is_ours=True), arguments).scan(call.string(template))
+    return _Scanner(call, _String(call.string(text)), arguments).scan(call.string(template))

@@ -1,114 +1,62 @@
-"""FILE streams, on the console that the run was given and on real files."""
+"""<stdio.h>: opening, reading, writing and positioning streams."""
 
-import contextlib
 import errno
-import io
 import os
-import re
 import tempfile
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import IO, TypeVar
 
 from burnish.ir.types import I64, PTR, IntType
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, history
+from burnish.semantics.interpreter.libc.buffering import Buffering, Stream
 from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
+from burnish.semantics.interpreter.libc.file_table import FileTable, HostFile, system_error
 from burnish.semantics.interpreter.libc.heap import realloc
-from burnish.semantics.interpreter.libc.process import error_text, set_errno
+from burnish.semantics.interpreter.libc.process import error_text, fails_with
+from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 
 EOF = -1
-R = TypeVar("R")
 _STANDARD = ("stdin", "stdout", "stderr")
-
-
-@dataclass(frozen=True)
-class Console:
-    stdin: IO[bytes]
-    stdout: IO[bytes]
-    stderr: IO[bytes]
-
-
-class Stream:
-    """Its methods fail as C's do: they set `failed` and errno. Several `FILE`s may share it, and outlive its file."""
-
-    def __init__(self, file: IO[bytes], is_ours: bool, before_use: Callable[[], object] = lambda: None) -> None:
-        self.file, self.is_ours, self._before_use = file, is_ours, before_use
-        self.pushed_back = b""
-        self.at_end = self.failed = False
-        self.is_prompt = file.isatty()
-
-    def attempt(self, call: Call, action: Callable[[], R]) -> R | None:
-        self._before_use()
-        try:
-            if self.file.closed:
-                raise OSError(errno.EBADF, "closed")
-            return action()
-        except BrokenPipeError:
-            raise
-        except OSError as error:
-            self.failed = True
-            set_errno(call, error.errno or errno.EBADF)
-            return None
-
-    def read(self, call: Call, size: int, to_newline: bool = False) -> bytes:
-        if to_newline and b"\n" in self.pushed_back[:size]:
-            size = self.pushed_back.index(b"\n") + 1
-        data, self.pushed_back = self.pushed_back[:size], self.pushed_back[size:]
-        if len(data) < size:
-            read = self.file.readline if to_newline else self.file.read
-            more = self.attempt(call, lambda: read(size - len(data)))
-            data += more or b""
-            self.at_end |= more is not None and len(data) < size and not (to_newline and data.endswith(b"\n"))
-        return data
-
-    def write(self, call: Call, data: bytes) -> bool:
-        is_written = self.attempt(call, lambda: self.file.write(data)) is not None
-        return is_written and (not self.is_prompt or self.flush(call))
-
-    def flush(self, call: Call) -> bool:
-        return self.file.closed or self.attempt(call, lambda: self.file.flush() or True) is not None
-
-    def close(self, call: Call) -> bool:
-        """The console stays open for the interpreter."""
-        is_flushed = self.flush(call)
-        if not self.is_ours and not self.file.closed:
-            self.file = io.BytesIO()
-        return self.attempt(call, lambda: self.file.close() or True) is not None and is_flushed
+_MODES = {b"r": 0, b"w": os.O_CREAT | os.O_TRUNC, b"a": os.O_CREAT | os.O_APPEND}
+_BUFSIZ = 8192
+#: The size of the first buffer that `getline` allocates.
+_FIRST_LINE_SIZE = 120
 
 
 class Streams:
-    def __init__(self, library: Library, console: Console) -> None:
-        self._memory = library.machine.memory
-        self.open: dict[Allocation, Stream] = {}
-        self._console = console
-        # What goes to the console appears in the order in which it was written, and before any input is awaited.
-        flush = console.stdout.flush
-        streams = [
-            Stream(console.stdin, False, flush),
-            Stream(console.stdout, False),
-            Stream(console.stderr, False, flush),
-        ]
-        streams[2].is_prompt = True
-        self.standard = [self.add(stream) for stream in streams]
+    """The open `FILE`s. Each is a block of no bytes, so that the program cannot look inside."""
 
-    def add(self, stream: Stream) -> Pointer:
-        block = self._memory.allocate(Storage.GIVEN, "a FILE", 0, 8)
-        self.open[block] = stream
+    def __init__(self, library: Library) -> None:
+        self._library, self._memory = library, library.machine.memory
+        self.open: dict[Allocation, Stream] = {}
+        #: The program's own `stdin`, `stdout` and `stderr`, to which it may assign.
+        self.variables: dict[str, Allocation] = {}
+        self.standard = {
+            name: self.add(descriptor, os.O_WRONLY if descriptor else os.O_RDONLY)
+            for descriptor, name in enumerate(_STANDARD)
+        }
+        self.open[self.standard["stderr"][0]].buffering = Buffering.NONE
+
+    def add(self, descriptor: int, flags: int, block: Allocation | None = None) -> Pointer:
+        block = block or self._memory.allocate(Storage.GIVEN, "a FILE", 0, 8)
+        self.open[block] = stream = Stream(self._library, descriptor, flags)
+        stream.show_prompt = self._show_prompt
         return block, 0
+
+    def _show_prompt(self) -> None:
+        stdout = self.open.get(self.standard["stdout"][0])
+        if stdout and stdout.buffering is Buffering.LINE:
+            stdout.flush_output()
 
     def provide(self, name: str, variable: Allocation) -> bool:
         if name in _STANDARD:
-            self._memory.put_pointer(variable, 0, self.standard[_STANDARD.index(name)])
+            self._memory.put_pointer(variable, 0, self.standard[name])
+            self.variables[name] = variable
         return name in _STANDARD
 
-    def close(self) -> None:
-        """The run is over."""
-        for stream in self.open.values():
-            if stream.is_ours:
-                with contextlib.suppress(OSError):
-                    stream.file.close()
-        self._console.stdout.flush()
+    def flush_all(self) -> bool:
+        """The newest first, which shows when two streams write to one file."""
+        failures = [stream for stream in reversed(self.open.values()) if not stream.flush_output()]
+        return not failures
 
 
 def stream_at(call: Call, file: Pointer) -> Stream:
@@ -121,121 +69,148 @@ def stream_at(call: Call, file: Pointer) -> Stream:
 
 
 def standard(call: Call, name: str) -> Pointer:
-    return call.state(Streams).standard[_STANDARD.index(name)]
-
-
-def opened(call: Call, opener: Callable[[], IO[bytes]]) -> Pointer:
-    try:
-        return call.state(Streams).add(Stream(opener(), is_ours=True))
-    except OSError as error:
-        set_errno(call, error.errno or errno.EINVAL)
-        return NULL
-
-
-@model("fopen", "fopen64")
-def fopen(call: Call, path: Pointer, mode: Pointer) -> Pointer:
-    name, letters = call.string(path), call.string(mode).decode("latin-1")
-    if not re.match("[rwa]", letters):
-        set_errno(call, errno.EINVAL)
-        return NULL
-    how = ("x" if letters[0] == "w" and "x" in letters else letters[0]) + ("+b" if "+" in letters else "b")
-    return opened(call, lambda: open(name, how))  # noqa: PTH123
-
-
-@model("freopen", "freopen64")
-def freopen(call: Call, path: Pointer, mode: Pointer, file: Pointer) -> Pointer:
-    """The new stream takes the old one's `FILE`."""
-    if call.is_null(path):
-        return file if stream_at(call, file).flush(call) else NULL
-    stream_at(call, file).close(call)
-    streams, block = call.state(Streams).open, call.memory.resolve(file)[0]
-    del streams[block]
-    new = fopen(call, path, mode)
-    if new is NULL:
-        block.end()
-        return NULL
-    streams[block] = streams.pop(new[0])
+    streams = call.state(Streams)
+    if name not in streams.variables:
+        return streams.standard[name]
+    file: Pointer = call.load(PTR, (streams.variables[name], 0))
     return file
 
 
+def _flags_of_mode(call: Call, mode: Pointer) -> int:
+    letters = call.string(mode)
+    if letters[:1] not in _MODES:
+        raise system_error(errno.EINVAL)
+    access = os.O_RDWR if b"+" in letters else os.O_RDONLY if letters.startswith(b"r") else os.O_WRONLY
+    return access | _MODES[letters[:1]] | (os.O_EXCL if b"x" in letters else 0)
+
+
+def _start_at_end(call: Call, descriptor: int, flags: int) -> None:
+    """A stream that only appends starts at the end. One that also reads starts where the descriptor is."""
+    if flags & os.O_APPEND and flags & os.O_ACCMODE == os.O_WRONLY:
+        try:
+            call.state(FileTable)[descriptor].seek(0, os.SEEK_END)
+        except OSError as error:
+            if error.errno != errno.ESPIPE:
+                raise
+
+
+@model("fopen", "fopen64")
+@fails_with(NULL)
+def fopen(call: Call, path: Pointer, mode: Pointer) -> Pointer:
+    flags = _flags_of_mode(call, mode)
+    descriptor = call.state(FileTable).open(call.string(path), flags)
+    _start_at_end(call, descriptor, flags)
+    return call.state(Streams).add(descriptor, flags)
+
+
+@model("fdopen")
+@fails_with(NULL)
+def fdopen(call: Call, descriptor: Signed, mode: Pointer) -> Pointer:
+    flags, file = _flags_of_mode(call, mode), call.state(FileTable)[descriptor]
+    if file.flags() & os.O_ACCMODE not in (os.O_RDWR, flags & os.O_ACCMODE):
+        raise system_error(errno.EINVAL)
+    if flags & os.O_APPEND and not file.flags() & os.O_APPEND:
+        file.start_appending()
+        _start_at_end(call, descriptor, flags)
+    return call.state(Streams).add(descriptor, flags)
+
+
+@model("freopen", "freopen64")
+@fails_with(NULL)
+def freopen(call: Call, path: Pointer, mode: Pointer, file: Pointer) -> Pointer:
+    """The new stream takes the old one's `FILE` and descriptor. With no path, it is the same file in another mode."""
+    old, files, block = stream_at(call, file), call.state(FileTable), call.memory.resolve(file)[0]
+    old.flush()
+    if not call.is_null(path):
+        name = call.string(path)
+    elif isinstance(old.file, HostFile):
+        name = b"/dev/fd/%d" % old.file.descriptor
+    else:
+        return file
+    try:
+        flags = _flags_of_mode(call, mode)
+        files.renumber(files.open(name, flags), old.descriptor)
+    except OSError:
+        fclose(call, file)
+        raise
+    _start_at_end(call, old.descriptor, flags)
+    return call.state(Streams).add(old.descriptor, flags, block)
+
+
 @model("tmpfile", "tmpfile64")
+@fails_with(NULL)
 def tmpfile(call: Call) -> Pointer:
-    return opened(call, tempfile.TemporaryFile)
+    with tempfile.TemporaryFile(buffering=0) as file:
+        descriptor = call.state(FileTable).add(HostFile(os.dup(file.fileno())))
+    return call.state(Streams).add(descriptor, os.O_RDWR)
 
 
 @model("fclose")
+@fails_with(EOF)
 def fclose(call: Call, file: Pointer) -> int:
-    is_closed, block = stream_at(call, file).close(call), call.memory.resolve(file)[0]
+    stream, block = stream_at(call, file), call.memory.resolve(file)[0]
+    is_flushed = stream.flush_output()
     del call.state(Streams).open[block]
     block.end()
-    return 0 if is_closed else EOF
+    call.state(FileTable).close(stream.descriptor)
+    return 0 if is_flushed else EOF
 
 
-@model("remove", "unlink")
-def remove(call: Call, path: Pointer) -> int:
-    return _on_paths(call, os.unlink, path)
-
-
-@model("access")
-def access(call: Call, path: Pointer, mode: int) -> int:
-    if _on_paths(call, os.stat, path):
-        return -1
-    if os.access(call.string(path), mode):
-        return 0
-    set_errno(call, errno.EACCES)
-    return -1
-
-
-@model("rename")
-def rename(call: Call, old: Pointer, new: Pointer) -> int:
-    return _on_paths(call, os.rename, old, new)
-
-
-def _on_paths(call: Call, action: Callable[..., object], *paths: Pointer) -> int:
-    try:
-        action(*map(call.string, paths))
-    except OSError as error:
-        set_errno(call, error.errno or errno.EINVAL)
-        return -1
-    return 0
+@model("fileno")
+def fileno(call: Call, file: Pointer) -> int:
+    return stream_at(call, file).descriptor
 
 
 @model("fflush")
 def fflush(call: Call, file: Pointer) -> int:
-    streams = call.state(Streams).open.values() if call.is_null(file) else [stream_at(call, file)]
-    failures = [stream for stream in streams if not stream.flush(call)]
-    return EOF if failures else 0
+    is_flushed = call.state(Streams).flush_all() if call.is_null(file) else stream_at(call, file).flush()
+    return 0 if is_flushed else EOF
 
 
-@model("setvbuf", "setbuf", "setlinebuf")
-def setvbuf(call: Call, file: Pointer) -> int:
-    stream_at(call, file).is_prompt = True
+@model("setvbuf")
+def setvbuf(call: Call, file: Pointer, buffer: Pointer, mode: int, size: int) -> int:
+    """Only the size of the program's buffer is used."""
+    stream = stream_at(call, file)
+    if mode not in list(Buffering) or not stream.flush():
+        return EOF
+    stream.buffering = Buffering(mode)
+    if size and not call.is_null(buffer):
+        stream.buffer_size = size
     return 0
+
+
+@model("setbuf")
+def setbuf(call: Call, file: Pointer, buffer: Pointer) -> None:
+    setvbuf(call, file, buffer, Buffering.NONE if call.is_null(buffer) else Buffering.FULL, _BUFSIZ)
+
+
+@model("setlinebuf")
+def setlinebuf(call: Call, file: Pointer) -> None:
+    setvbuf(call, file, NULL, Buffering.LINE, 0)
 
 
 @model("fwrite")
 def fwrite(call: Call, data: Pointer, size: int, count: int, file: Pointer) -> int:
     """The bytes need not be initialised, since programs write whole structures with their padding."""
     stream = stream_at(call, file)
-    return count if size and stream.write(call, call.machine.typed.read_padded(data, size * count)) else 0
+    return count if size and stream.write(call.machine.typed.read_padded(data, size * count)) else 0
 
 
 @model("fread")
 def fread(call: Call, place: Pointer, size: int, count: int, file: Pointer) -> int:
-    data = read_into(call, stream_at(call, file), place, size * count)
+    data = stream_at(call, file).read_block(enough_to_overflow(call, place, size * count))
+    call.write(place, data)
     return len(data) // size if size else 0
 
 
-def read_into(call: Call, stream: Stream, place: Pointer, size: int) -> bytes:
-    # One byte more than the block has is enough to show an overflow.
-    data = stream.read(call, min(size, call.memory.resolve(place)[0].size + 1))
-    call.write(place, data)
-    return data
+def enough_to_overflow(call: Call, place: Pointer, size: int) -> int:
+    """How much of a request to read. One byte more than the block has is enough to show an overflow."""
+    return min(size, call.memory.resolve(place)[0].size + 1)
 
 
 @model("fputc", "putc")
 def fputc(call: Call, byte: int, file: Pointer) -> int:
-    return byte & 0xFF if stream_at(call, file).write(call, bytes([byte & 0xFF])) else EOF
+    return byte & 0xFF if stream_at(call, file).write(bytes([byte & 0xFF])) else EOF
 
 
 @model("putchar")
@@ -245,24 +220,24 @@ def putchar(call: Call, byte: int) -> int:
 
 @model("fputs")
 def fputs(call: Call, text: Pointer, file: Pointer) -> int:
-    return 1 if stream_at(call, file).write(call, call.string(text)) else EOF
+    return 1 if stream_at(call, file).write(call.string(text)) else EOF
 
 
 @model("puts")
 def puts(call: Call, text: Pointer) -> int:
     line = call.string(text) + b"\n"
-    return len(line) if stream_at(call, standard(call, "stdout")).write(call, line) else EOF
+    return len(line) if stream_at(call, standard(call, "stdout")).write(line) else EOF
 
 
 @model("perror")
 def perror(call: Call, prefix: Pointer) -> None:
     text = b"" if call.is_null(prefix) else call.string(prefix)
-    stream_at(call, standard(call, "stderr")).write(call, (text + b": " if text else b"") + error_text(call) + b"\n")
+    stream_at(call, standard(call, "stderr")).write((text + b": " if text else b"") + error_text(call) + b"\n")
 
 
 @model("fgetc", "getc")
 def fgetc(call: Call, file: Pointer) -> int:
-    data = stream_at(call, file).read(call, 1)
+    data = stream_at(call, file).read(1)
     return data[0] if data else EOF
 
 
@@ -276,13 +251,13 @@ def ungetc(call: Call, byte: Signed, file: Pointer) -> int:
     stream = stream_at(call, file)
     if byte == EOF:
         return EOF
-    stream.pushed_back, stream.at_end = bytes([byte & 0xFF]) + stream.pushed_back, False
+    stream.push_back(byte & 0xFF)
     return byte & 0xFF
 
 
 @model("fgets")
 def fgets(call: Call, place: Pointer, size: Signed, file: Pointer) -> Pointer:
-    line = stream_at(call, file).read(call, max(size - 1, 0), to_newline=True)
+    line = stream_at(call, file).read(size - 1, ord("\n"))
     if not line and size != 1:
         return NULL
     call.write(place, line + b"\0")
@@ -291,23 +266,26 @@ def fgets(call: Call, place: Pointer, size: Signed, file: Pointer) -> Pointer:
 
 @model("getline")
 def getline(call: Call, buffer_place: Pointer, size_place: Pointer, file: Pointer) -> int:
-    return _hand_over(call, stream_at(call, file).read(call, 1 << 30, to_newline=True), buffer_place, size_place)
+    return getdelim(call, buffer_place, size_place, ord("\n"), file)
 
 
 @model("getdelim", "__getdelim")
+@fails_with(EOF)
 def getdelim(call: Call, buffer_place: Pointer, size_place: Pointer, delimiter: int, file: Pointer) -> int:
-    stream, line = stream_at(call, file), bytearray()
-    while not line.endswith(bytes([delimiter & 0xFF])) and (byte := stream.read(call, 1)):
-        line += byte
-    return _hand_over(call, bytes(line), buffer_place, size_place)
-
-
-def _hand_over(call: Call, line: bytes, buffer_place: Pointer, size_place: Pointer) -> int:
-    size_type, buffer = IntType(8 * call.memory.pointer_size), call.load(PTR, buffer_place)
-    if call.is_null(buffer) or call.load(size_type, size_place) <= len(line):
-        buffer = realloc(call, buffer, 2 * len(line) + 120)
+    stream, size_type = stream_at(call, file), IntType(8 * call.memory.pointer_size)
+    if call.is_null(buffer_place) or call.is_null(size_place):
+        raise system_error(errno.EINVAL)
+    if stream.failed:
+        return EOF
+    line, buffer = stream.read(MAX_ALLOCATION - 1, delimiter & 0xFF), call.load(PTR, buffer_place)
+    old_size = 0 if call.is_null(buffer) else call.load(size_type, size_place)
+    size = old_size or _FIRST_LINE_SIZE
+    if size <= len(line):
+        size = min(max(len(line) + 1, 2 * size), MAX_ALLOCATION)
+    if size != old_size:
+        buffer = realloc(call, buffer if old_size else NULL, size)
         call.store_pointer(buffer_place, buffer)
-        call.machine.typed.store(size_type, 2 * len(line) + 120, size_place)
+        call.machine.typed.store(size_type, size, size_place)
     if line:
         call.write(buffer, line + b"\0")
     return len(line) or EOF
@@ -330,23 +308,15 @@ def clearerr(call: Call, file: Pointer) -> None:
 
 
 @model("ftell", "ftello", "ftello64")
+@fails_with(-1)
 def ftell(call: Call, file: Pointer) -> int:
-    stream = stream_at(call, file)
-    position = stream.attempt(call, stream.file.tell)
-    return -1 if position is None else position - len(stream.pushed_back)
+    return stream_at(call, file).tell()
 
 
 @model("fseek", "fseeko", "fseeko64")
+@fails_with(-1)
 def fseek(call: Call, file: Pointer, offset: Signed, origin: Signed) -> int:
-    stream = stream_at(call, file)
-    distance = offset - len(stream.pushed_back) if origin == os.SEEK_CUR else offset
-    if origin not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END) or (origin == os.SEEK_SET and offset < 0):
-        set_errno(call, errno.EINVAL)
-        return -1
-    if stream.attempt(call, lambda: stream.file.seek(distance, origin)) is None:
-        return -1
-    stream.pushed_back, stream.at_end = b"", False
-    return 0
+    return stream_at(call, file).seek(offset, origin)
 
 
 @model("fgetpos", "fgetpos64")
