@@ -1,4 +1,4 @@
-"""One call of one function with everything decided in advance, and what then happens.
+"""The inputs of one call of one function, with every nondeterministic choice fixed, and its observable behaviour.
 
 The validator writes a counterexample as a Scenario for each side, and the interpreter's `replay` gives its Behaviour.
 """
@@ -83,6 +83,8 @@ class Scenario:
     #: Where a value that derives from undef really can vary. Elsewhere such a value counts as well defined, for a
     #: branch, an address and `noundef`, and is what the readings made it.
     unsteady: frozenset[Visit] = frozenset()
+    #: The key of the region that holds `errno`, which an allocation sets when it fails.
+    errno: int | None = None
 
 
 class Ending(StrEnum):
@@ -119,3 +121,5 @@ class Behaviour:
     freed: frozenset[int] = frozenset()
     #: Each instruction that gave a result, in order.
     steps: tuple[tuple[Instruction, Data], ...] = ()
+    #: The heap blocks that it allocated, and that on return are neither freed nor known to any other code.
+    leaked: frozenset[int] = frozenset()

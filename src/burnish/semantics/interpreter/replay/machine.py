@@ -1,11 +1,12 @@
 """A machine whose memory and open choices come from a Scenario, and the translation of data to and from its terms."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from errno import ENOMEM
 from typing import cast
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import Type
+from burnish.ir.types import I32, Type
 from burnish.semantics import scenario as script
 from burnish.semantics.concrete import Integers, Word
 from burnish.semantics.interpreter.data import (
@@ -63,7 +64,11 @@ class SparseAllocation(Allocation):
         self.unknown = cast(bytearray, _SparseBytes(0))
 
 
-class _ScriptedMemory(Memory):
+class ScriptedMemory(Memory):
+    """Each block has a key, by which a Scenario and a Behaviour name it."""
+
+    block_type: type[Allocation] = SparseAllocation
+
     def __init__(self, function: Function, scenario: Scenario) -> None:
         super().__init__(function.module.layout)
         self._null_is_valid = "null_pointer_is_valid" in function.attributes
@@ -72,7 +77,7 @@ class _ScriptedMemory(Memory):
         self._reserved = [pointer.address for pointer in scenario.allocations.values()]
 
     def place(self, key: int, storage: Storage, maker: Maker, address: int, size: int) -> Allocation:
-        block = self.blocks[key] = self.expose(SparseAllocation(storage, maker, address, size))
+        block = self.blocks[key] = self.expose(self.block_type(storage, maker, address, size))
         self.keys[block] = key
         return block
 
@@ -106,20 +111,21 @@ class _ScriptedIntegers(Integers):
 
 
 class ScriptedMachine(Machine):
-    memory: _ScriptedMemory
-    algebra: _ScriptedIntegers
+    memory: ScriptedMemory
 
-    def __init__(self, function: Function, scenario: Scenario) -> None:
-        super().__init__(function.module, _ScriptedMemory(function, scenario))
+    def __init__(self, function: Function, scenario: Scenario, memory: ScriptedMemory | None = None) -> None:
+        super().__init__(function.module, memory or ScriptedMemory(function, scenario))
         self.scenario = scenario
-        self.algebra = _ScriptedIntegers()
+        self.algebra = self._integers = _ScriptedIntegers()
         #: Called before each block is freed; it may raise Undefined.
         self.on_free: Callable[[Allocation], None] = lambda block: None
         self.freed: set[int] = set()
-        self._visit: Visit | None = None
+        #: The blocks that the run has allocated, each with its place in their order.
+        self.allocated: dict[Allocation, int] = {}
+        self.errno: Allocation | None = None
+        self.visit: Visit | None = None
         self._written: set[tuple[Allocation, int]] = set()
         self._place_regions()
-        self.given = frozenset(self.memory.keys)
         self.memory.watchers.append(self._record)
 
     def _place_regions(self) -> None:
@@ -129,6 +135,8 @@ class ScriptedMachine(Machine):
             storage = Storage.GLOBAL if region.symbol else Storage.HEAP if region.heap else Storage.GIVEN
             block = self.memory.place(key, storage, maker or f"region {key}", region.address, region.size)
             block.zero()
+            if key == self.scenario.errno:
+                self.errno = block
             if region.symbol is not None:
                 self.constants.symbols[region.symbol] = block, 0
         for key, region in regions.items():
@@ -136,7 +144,7 @@ class ScriptedMachine(Machine):
             for offset, byte in region.contents.items():
                 self.put_byte(block, offset, byte)
             is_constant = variable is not None and variable.definition.kind == "constant"
-            may_be_replaced = variable is not None and {"weak", "linkonce"} & set(variable.definition.keywords)
+            may_be_replaced = variable is not None and variable.is_interposable
             if variable and is_constant and not may_be_replaced and variable.definition.initializer is not None:
                 self.constants.initialise(block, variable.definition.initializer)
             block.is_writable = region.writable and not is_constant
@@ -152,16 +160,41 @@ class ScriptedMachine(Machine):
 
     def begin(self, visit: Visit) -> None:
         """Make the choices from now on those of `visit`."""
-        self._visit = visit
-        self.algebra.choices = iter(self.scenario.choices.get(visit, ()))
+        self.visit = visit
+        self._integers.choices = iter(self.scenario.choices.get(visit, ()))
 
     def allocate(self, storage: Storage, at: Instruction, size: int, align: int) -> Allocation | None:
-        placed = self.scenario.allocations.get(self._visit) if self._visit else None
+        placed = self.scenario.allocations.get(self.visit) if self.visit else None
         if storage is Storage.HEAP and (size > self.memory.address_mask >> 1 or (placed and placed.region is None)):
+            if self.errno is not None:
+                self.typed.store(I32, ENOMEM, (self.errno, 0))
             return None
         if placed is None or placed.region is None:
-            return self.memory.allocate(storage, at, size, align)
-        return self.memory.place(placed.region, storage, at, placed.address, size)
+            block = self.memory.allocate(storage, at, size, align)
+        else:
+            block = self.memory.place(placed.region, storage, at, placed.address, size)
+        self.allocated[block] = len(self.allocated)
+        return block
+
+    def copy_argument(self, name: str, type: Type, align: int, pointer: Datum) -> Pointer:
+        copy = super().copy_argument(name, type, align, pointer)
+        self.allocated[copy[0]] = len(self.allocated)
+        return copy
+
+    def leaked(self, roots: Iterable[Datum]) -> frozenset[int]:
+        """The live heap blocks of the run's own that neither `roots` nor any other kind of block can reach."""
+        lost = {block for block in self.allocated if block.storage is Storage.HEAP and block.is_live}
+        if not lost:
+            return frozenset()
+        waiting = [lane[0] for root in roots for lane in lanes_of(root) if type(lane) is tuple]
+        waiting += [block for block in self.memory.keys if block not in lost]
+        seen = set()
+        while waiting:
+            if (block := waiting.pop()) not in seen:
+                seen.add(block)
+                waiting += [pointer[0] for pointer in block.pointers.values()]
+                waiting += [byte.provenance for byte in block.irregular.values() if isinstance(byte, PointerByte)]
+        return frozenset(self.memory.keys[block] for block in lost - seen)
 
     def free(self, block: Allocation, at: Instruction) -> None:
         self.on_free(block)
@@ -179,12 +212,15 @@ class ScriptedMachine(Machine):
         return self.memory.pointer_to(self._provenance(lane), lane.address) if isinstance(lane, tuple) else lane
 
     def _provenance(self, pointer: script.Pointer) -> Allocation:
-        if pointer.region is not None and pointer.region not in self.memory.blocks:
-            raise Unsupported(f"a pointer to region {pointer.region}, which does not exist")
-        return NOWHERE if pointer.region is None else self.memory.blocks[pointer.region]
+        return NOWHERE if pointer.region is None else self.block(pointer.region)
+
+    def block(self, key: int) -> Allocation:
+        if key not in self.memory.blocks:
+            raise Unsupported(f"a pointer to region {key}, which does not exist")
+        return self.memory.blocks[key]
 
     def give_out(self, datum: Datum) -> script.Data:
-        return tuple(map(self._lane_out, lanes_of(datum)))
+        return (datum,) if type(datum) is int else tuple(map(self._lane_out, lanes_of(datum)))
 
     def _lane_out(self, lane: Datum) -> script.Datum:
         if isinstance(lane, Indeterminate):
@@ -206,13 +242,15 @@ class ScriptedMachine(Machine):
     def written(self) -> script.Writes:
         """Of the blocks that are still live."""
         live = ((block, offset) for block, offset in self._written if block.is_live)
-        return dict(sorted(((self.memory.keys[block], offset), self._byte(block, offset)) for block, offset in live))
+        return dict(sorted(((self.memory.keys[block], offset), self.byte(block, offset)) for block, offset in live))
 
-    def _byte(self, block: Allocation, offset: int) -> script.Datum:
+    def byte(self, block: Allocation, offset: int) -> script.Datum:
+        if not block.unknown[offset : offset + 1][0]:
+            return block.data[offset : offset + 1][0]
         special = self.memory.special_bytes(block, offset, offset + 1).get(offset)
         if isinstance(special, PointerByte):
             key = self.memory.keys.get(special.provenance)
             return special.bits if key is None else script.Pointer(special.bits, key)
         if special is not None:
             return Special.POISON
-        return Special.UNDEF if block.unknown[offset : offset + 1][0] else block.data[offset : offset + 1][0]
+        return Special.UNDEF

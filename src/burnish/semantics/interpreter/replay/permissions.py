@@ -1,45 +1,70 @@
-"""What a function's own attributes forbid it to do to memory while it runs."""
+"""Checks one call against the attributes of its function: `memory`, `noalias`, `captures`, `initializes` and others."""
 
+import re
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from burnish.ir.model import Argument, Function
 from burnish.semantics.effects import memory_permissions
 from burnish.semantics.interpreter.data import Allocation, Datum
 from burnish.semantics.interpreter.exceptions import Undefined, describe
 from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.replay.machine import ScriptedMachine
+from burnish.semantics.interpreter.replay.shadow import ByteMarks, Marked
 
-_FORBIDDING = {True: ("readonly", "readnone"), False: ("writeonly", "readnone")}
+#: The attributes of a parameter that forbid a write, and those that forbid a read.
+FORBIDDING = {True: ("readonly", "readnone"), False: ("writeonly", "readnone")}
+_INITIALISED_RANGE = re.compile(r"\((-?\d+), (-?\d+)\)")
+#: Of a longer `initializes` range, only so many bytes are checked.
+_MOST_INITIALISED = 256
 
 
 class Permissions:
-    """Of one call. `outside` are the blocks that were there before it."""
-
-    def __init__(self, function: Function, arguments: Sequence[Datum], outside: Collection[Allocation]) -> None:
-        self._function = function
-        self._may = memory_permissions(function.attributes.get("memory"))
-        pairs = zip(function.arguments, arguments, strict=True)
-        copies = {datum[0] for argument, datum in pairs if "byval" in argument.attributes and type(datum) is tuple}
-        self._outside = set(outside) - copies
-        self._exclusive = [argument for argument in function.arguments if "noalias" in argument.attributes]
+    def __init__(self, machine: ScriptedMachine, function: Function, arguments: Sequence[Datum]) -> None:
+        self._machine, self.function = machine, function
+        #: The parameters, as marks for the pointers that are based on them. Each call has its own.
+        self.parameters = [replace(each) for each in function.arguments]
+        self.may = memory_permissions(function.attributes.get("memory"))
+        self._passed = list(zip(self.parameters, arguments, strict=True))
+        self._first_own = len(machine.allocated)
+        self._copies = {datum[0] for each, datum in self._passed if "byval" in each.attributes and type(datum) is tuple}
+        self._exclusive = frozenset(each for each in self.parameters if "noalias" in each.attributes)
         #: For each byte, the sets of `noalias` parameters through which it was reached.
         self._routes: dict[tuple[Allocation, int], set[frozenset[Argument]]] = {}
         self._modified: set[tuple[Allocation, int]] = set()
+        #: The bytes that an `initializes` attribute still waits for.
+        self._unwritten: dict[tuple[Allocation, int], Argument] = {}
+        for parameter, datum in self._passed:
+            if "initializes" in parameter.attributes and type(datum) is tuple:
+                for start, end in _INITIALISED_RANGE.findall(parameter.attributes["initializes"]):
+                    offsets = range(int(start), int(end))[:_MOST_INITIALISED]
+                    self._unwritten.update(((datum[0], datum[1] + offset), parameter) for offset in offsets)
 
-    def check(self, access: Access, bases: Collection[Argument] | None) -> None:
-        """`bases` are the parameters on which the pointer is based; None if code elsewhere made the access."""
-        verb = "write" if access.writes else "read"
-        for base in bases or ():
-            for attribute in _FORBIDDING[access.writes]:
+    def _is_outside(self, block: Allocation) -> bool:
+        return self._machine.allocated.get(block, -1) < self._first_own and block not in self._copies
+
+    def _own(self, bases: Collection[object] | None) -> list[Argument]:
+        return [each for each in self.parameters if each in bases] if bases else []
+
+    def check(self, access: Access, bases: Collection[object] | None) -> None:
+        """`bases` are the marks of the pointer; None if code elsewhere made the access."""
+        verb, own = "write" if access.writes else "read", self._own(bases)
+        for base in own:
+            for attribute in FORBIDDING[access.writes]:
                 if attribute in base.attributes:
                     raise Undefined(f"{verb} through {base!r}, which is {attribute}")
-        if access.block not in self._outside:
+        if not self._is_outside(access.block):
             return
-        places = list(self._may) if bases is None else ["argmem" if bases else "other"]
+        places = list(self.may) if bases is None else ["argmem" if own else "other"]
+        if access.block is self._machine.errno:
+            places.append("errnomem")
         is_constant = not access.writes and not access.block.is_writable
-        if not is_constant and not any(verb in self._may[place] for place in places):
+        if not is_constant and not any(verb in self.may[place] for place in places):
             raise Undefined(f"{verb} of {describe(access.block)}, which the function's memory attribute forbids")
         if self._exclusive and bases is not None:
-            self._check_aliasing(access, frozenset(self._exclusive).intersection(bases))
+            self._check_aliasing(access, self._exclusive.intersection(own))
+        if self._unwritten:
+            self._check_initialisation(access, own)
 
     def _check_aliasing(self, access: Access, route: frozenset[Argument]) -> None:
         for byte in access.places:
@@ -50,8 +75,35 @@ class Permissions:
             if len(routes) > 1 and byte in self._modified:
                 raise Undefined("memory that changes is reached both through a noalias parameter and otherwise")
 
-    def check_free(self, block: Allocation, bases: Collection[Argument] | None) -> None:
-        if block in self._outside:
-            if "nofree" in self._function.attributes or any("nofree" in base.attributes for base in bases or ()):
+    def _check_initialisation(self, access: Access, own: list[Argument]) -> None:
+        for byte in access.places:
+            if access.writes:
+                self._unwritten.pop(byte, None)
+            elif (parameter := self._unwritten.get(byte)) in own:
+                raise Undefined(f"read through {parameter!r} of memory that it must first initialise")
+
+    def check_free(self, block: Allocation, bases: Collection[object] | None) -> None:
+        if self._is_outside(block):
+            if "nofree" in self.function.attributes or any("nofree" in base.attributes for base in self._own(bases)):
                 raise Undefined(f"{describe(block)} is freed in spite of nofree")
             self.check(Access(block, 0, 0, writes=True), bases)
+
+    def check_return(self, result: Marked, byte_marks: ByteMarks, has_called_out: bool) -> None:
+        """`has_called_out` says that outside code has run, which may have done the initialising."""
+        if self._unwritten and not has_called_out:
+            raise Undefined(f"it returns without initialising the memory of {next(iter(self._unwritten.values()))!r}")
+        for parameter, datum in self._passed:
+            are_numbers = type(datum) is int and type(result.datum) is int
+            if "returned" in parameter.attributes and are_numbers and datum != result.datum:
+                raise Undefined(f"the result is not {parameter!r}, which is marked as returned")
+            captures = parameter.attributes.get("captures", "")
+            is_returned = type(result.datum) is tuple and result.datum[0].size and parameter in result.marks
+            if captures == "none" and is_returned:
+                raise Undefined(f"{parameter!r} is returned, but may not be captured")
+            if captures == "none" or captures.startswith("ret:"):
+                self._check_not_stored(parameter, byte_marks)
+
+    def _check_not_stored(self, parameter: Argument, byte_marks: ByteMarks) -> None:
+        for block, offset in byte_marks.bearing(parameter):
+            if self._is_outside(block) and offset in block.pointers and block.pointers[offset][0].size:
+                raise Undefined(f"{parameter!r} is left in {describe(block)}, but may not be captured")

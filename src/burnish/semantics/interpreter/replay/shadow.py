@@ -1,4 +1,4 @@
-"""What a replay tracks beside each value and byte: the parameters it is based on, and whether it derives from undef."""
+"""Shadow state for each value and byte: the parameters that it is based on, and whether it derives from undef."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -21,30 +21,36 @@ FILLS = ("memset", "memset.inline")
 class Marked(NamedTuple):
     datum: Datum
     marks: Marks = _NO_MARKS
+    #: Other values that a use of it may see, as far as they are known.
+    others: tuple[Datum, ...] = ()
 
 
-def _is_undef(lane: Datum) -> bool:
+def is_undef(lane: Datum) -> bool:
     return type(lane) is Indeterminate and not lane.is_poison
 
 
 def marked(datum: Datum, marks: Marks = _NO_MARKS) -> Marked:
-    return Marked(datum, marks | UNDEF if any(map(_is_undef, lanes_of(datum))) else marks)
+    if type(datum) is int:
+        return Marked(datum, marks)
+    return Marked(datum, marks | UNDEF if any(map(is_undef, lanes_of(datum))) else marks)
 
 
 def settled(datum: Datum, type: Type) -> Datum:
     """With zero for the bits that are undef."""
-    if not any(map(_is_undef, lanes_of(datum))):
+    if not any(map(is_undef, lanes_of(datum))):
         return datum
     lanes = zip(lanes_of(datum), lane_types(type), strict=True)
     return from_lanes(
         type,
-        [(NULL if isinstance(kind, PointerType) else lane.value) if _is_undef(lane) else lane for lane, kind in lanes],
+        [(NULL if isinstance(kind, PointerType) else lane.value) if is_undef(lane) else lane for lane, kind in lanes],
     )
 
 
 def result_marks(opcode: str, inputs: Sequence[Marked]) -> Marks:
     """Of an instruction that does not touch memory."""
-    marks = _NO_MARKS.union(*(each.marks for each in inputs))
+    marks = _NO_MARKS.union(*[each.marks for each in inputs])
+    if not marks:
+        return marks
     if opcode == "getelementptr":
         return inputs[0].marks | marks & UNDEF
     if opcode == "select" and isinstance(inputs[0].datum, int):
@@ -59,8 +65,13 @@ class ByteMarks:
     def clear(self, block: Allocation, offset: int) -> None:
         self._marks.pop((block, offset), None)
 
+    def bearing(self, mark: Argument) -> list[tuple[Allocation, int]]:
+        return [place for place, marks in self._marks.items() if mark in marks]
+
     def move(self, name: str, inputs: Sequence[Marked], accesses: Sequence[Access]) -> Marks:
         """Mark the bytes that an instruction or a function has written, and give the marks of its result."""
+        if not self._marks and (name == "load" or not any(each.marks for each in inputs[: 1 + (name != "store")])):
+            return _NO_MARKS
         read = [self._marks.get(byte, _NO_MARKS) for access in accesses if not access.writes for byte in access.places]
         written = [byte for access in accesses if access.writes for byte in access.places]
         stored = inputs[0].marks if name == "store" else inputs[1].marks if name in FILLS else _NO_MARKS

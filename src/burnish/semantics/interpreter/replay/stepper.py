@@ -1,17 +1,19 @@
-"""Steps through one call of one function as a Scenario directs, and says what happens.
+"""Interprets one call of one function as a Scenario directs, and gives its Behaviour.
 
 Nothing is compiled: the functions are small and run once.
 """
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache, lru_cache
 
 from burnish.errors import Unsupported
-from burnish.ir.model import FAST_MATH, Argument, Block, Function, Instruction
+from burnish.ir.model import FAST_MATH, Block, Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, Value
-from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
 from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
@@ -20,6 +22,7 @@ from burnish.semantics.interpreter.libc import heap, strings  # noqa: F401 - the
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.linking import called_function, copied_type
 from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.replay.effective_types import EffectiveTypes
 from burnish.semantics.interpreter.replay.machine import ScriptedMachine
 from burnish.semantics.interpreter.replay.permissions import Permissions
 from burnish.semantics.interpreter.replay.shadow import (
@@ -28,6 +31,7 @@ from burnish.semantics.interpreter.replay.shadow import (
     UNDEF,
     ByteMarks,
     Marked,
+    Marks,
     marked,
     result_marks,
     settled,
@@ -45,11 +49,11 @@ from burnish.semantics.value_attributes import (
 
 #: Is shown the values that exist on entry to a block, its phis among them.
 Observer = Callable[[Block, Mapping[Value, Data]], None]
-_COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
+COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
 
 
 @dataclass
-class _Frame:
+class Frame:
     values: dict[Value, Marked]
     extras: Extras | None = None
     height: int = 0
@@ -64,55 +68,69 @@ def replay(
     observed: Collection[Block] = (),
 ) -> Behaviour:
     """`fuel` counts instructions. Raises Unsupported for what is not modelled."""
-    return _Replay(function, scenario, fuel, observe, observed).run()
+    return Replay(function, ScriptedMachine(function, scenario), fuel, observe, observed).run()
 
 
-class _Replay:
+class Replay:
+    """A subclass may make the choices as it goes, where this one looks them up in the machine's scenario."""
+
     def __init__(
-        self, function: Function, scenario: Scenario, fuel: int, observe: Observer | None, observed: Collection[Block]
+        self,
+        function: Function,
+        machine: ScriptedMachine,
+        fuel: int,
+        observe: Observer | None = None,
+        observed: Collection[Block] = (),
     ) -> None:
-        self._function, self._scenario, self._fuel = function, scenario, fuel
+        self._function, self._machine, self._scenario, self.fuel = function, machine, machine.scenario, fuel
         self._observe, self._observed = observe, observed
-        self._machine = machine = ScriptedMachine(function, scenario)
         self._library = Library(machine)
-        pairs = list(zip(function.arguments, scenario.arguments, strict=True))
-        self._arguments = [machine.take_in(data, argument.type) for argument, data in pairs]
-        self._permissions = Permissions(function, self._arguments, machine.given)
+        #: Of the calls that are under way.
+        self._permissions: list[Permissions] = []
+        self._types, self._tags = EffectiveTypes(), _tags_of(function.module)
         self._meanings: dict[Instruction, Callable[..., Datum]] = {}
-        self._visits: Counter[Instruction] = Counter()
+        self._visits: dict[Instruction, int] = {}
         self._visit: Visit | None = None
         self._byte_marks = ByteMarks()
         #: The inputs of the running instruction, and the accesses that it has made.
         self._inputs: Sequence[Marked] = ()
         self._accesses: list[Access] = []
         self._events: list[ObservedCall] = []
+        #: What outside code has been given.
+        self._escaped: list[Datum] = []
         self._steps: list[tuple[Instruction, Data]] = []
         machine.memory.watchers.append(self._watch)
-        machine.on_free = lambda block: self._permissions.check_free(block, self._bases((block, 0), first=True))
+        machine.on_free = self._watch_free
 
     def run(self) -> Behaviour:
         machine = self._machine
         ending, cause = Ending.RETURNS, ""
         result: Data = ()
+        leaked: frozenset[int] = frozenset()
         try:
-            pairs = zip(self._function.arguments, self._arguments, strict=True)
-            given = [marked(datum, frozenset([argument] if type(datum) is tuple else [])) for argument, datum in pairs]
-            returned = self._call(self._function, given, None).datum
-            result = () if returned is None else machine.give_out(settled(returned, self._function.result_type))
+            pairs = zip(self._function.arguments, self._scenario.arguments, strict=True)
+            returned = self._call(self._function, [marked(machine.take_in(data, each.type)) for each, data in pairs])
+            result = () if returned.datum is None else self._result(returned)
+            leaked = machine.leaked([returned.datum, *self._escaped])
         except Undefined as error:
             ending, cause = Ending.GOES_WRONG, error.cause
         except Exit as stop:
             ending, cause = Ending.STOPS, stop.cause
-            if _must_return(self._function.attributes):
+            if any(must_return(each.function.attributes) for each in self._permissions):
                 ending, cause = Ending.GOES_WRONG, "a willreturn function does not return"
         except (OutOfFuel, RecursionError):
             ending = Ending.OUT_OF_FUEL
         at = self._visit.instruction if self._visit else None
-        events, steps = tuple(self._events), tuple(self._steps)
-        return Behaviour(ending, at, cause, result, events, machine.written(), frozenset(machine.freed), steps)
+        events, steps, freed = tuple(self._events), tuple(self._steps), frozenset(machine.freed)
+        return Behaviour(ending, at, cause, result, events, machine.written(), freed, steps, leaked)
 
-    def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None) -> Marked:
-        frame = _Frame({}, extras, len(self._machine.stack))
+    def _result(self, returned: Marked) -> Data:
+        return self._machine.give_out(settled(returned.datum, self._function.result_type))
+
+    def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
+        if "norecurse" in function.attributes and any(each.function is function for each in self._permissions):
+            raise Undefined("a norecurse function calls itself")
+        frame = Frame({}, extras, len(self._machine.stack))
         for parameter, argument in zip(function.arguments, arguments, strict=True):
             promise = value_attributes_of(parameter.attributes)
             argument = self._keep(promise, argument, parameter.type, f"the parameter {parameter!r}")
@@ -121,14 +139,21 @@ class _Replay:
                 self._inputs = [argument]
                 argument = Marked(self._machine.copy_argument(parameter.name, *copied, argument.datum))
             frame.values[parameter] = argument
+        permissions = Permissions(self._machine, function, [each.datum for each in frame.values.values()])
+        for (parameter, value), mark in zip(list(frame.values.items()), permissions.parameters, strict=True):
+            if type(value.datum) is tuple:
+                frame.values[parameter] = value._replace(marks=value.marks | {mark})
+        self._permissions.append(permissions)
         previous: Block | None = None
         block: Block | None = function.entry
         while block is not None:
             previous, block = block, self._run_block(frame, block, previous)
+        permissions.check_return(frame.returned, self._byte_marks, bool(self._events or self._escaped))
+        self._permissions.pop()
         self._machine.pop_to(frame.height)
         return frame.returned
 
-    def _run_block(self, frame: _Frame, block: Block, previous: Block | None) -> Block | None:
+    def _run_block(self, frame: Frame, block: Block, previous: Block | None) -> Block | None:
         phis = block.phis
         arriving = [self._phi(frame, phi, previous) for phi in phis]
         for phi, value in zip(phis, arriving, strict=True):
@@ -145,20 +170,20 @@ class _Replay:
         return self._transfer(frame, visit)
 
     def _begin(self, instruction: Instruction) -> Visit:
-        self._fuel -= 1
-        if self._fuel < 0:
+        self.fuel -= 1
+        if self.fuel < 0:
             raise OutOfFuel
-        self._visit = Visit(instruction, self._visits[instruction])
-        self._visits[instruction] += 1
+        self._visit = Visit(instruction, self._visits.get(instruction, 0))
+        self._visits[instruction] = self._visit.number + 1
         self._machine.begin(self._visit)
         return self._visit
 
-    def _define(self, frame: _Frame, instruction: Instruction, value: Marked) -> None:
+    def _define(self, frame: Frame, instruction: Instruction, value: Marked) -> None:
         if instruction.type is not VOID:
             frame.values[instruction] = value
             self._steps.append((instruction, self._machine.give_out(value.datum)))
 
-    def _operand(self, frame: _Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
+    def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
         operand = visit.instruction.operands[index]
         value = (
@@ -170,7 +195,7 @@ class _Replay:
         datum = value.datum if reading is None else self._machine.take_in(reading, operand.type)
         return Marked(datum if keep_undef else settled(datum, operand.type), value.marks)
 
-    def _phi(self, frame: _Frame, phi: Instruction, previous: Block | None) -> Marked:
+    def _phi(self, frame: Frame, phi: Instruction, previous: Block | None) -> Marked:
         assert previous is not None
         value = self._operand(frame, self._begin(phi), phi.targets.index(previous), keep_undef=True)
         return self._under_flags(phi, value)
@@ -185,7 +210,7 @@ class _Replay:
             raise Undefined(f"{use} a value that is undef")
 
     def _keep(self, promise: ValueAttributes, value: Marked, type: Type, subject: str) -> Marked:
-        if promise == NO_VALUE_ATTRIBUTES:
+        if promise is NO_VALUE_ATTRIBUTES:
             return value
         if promise.noundef:
             self._require_steady(value, f"{subject} is")
@@ -193,7 +218,7 @@ class _Replay:
         at = self._visit.instruction if self._visit else None
         return Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
 
-    def _transfer(self, frame: _Frame, visit: Visit) -> Block | None:
+    def _transfer(self, frame: Frame, visit: Visit) -> Block | None:
         instruction = visit.instruction
         opcode, function = instruction.opcode, instruction.block.function
         if opcode == "ret":
@@ -217,7 +242,7 @@ class _Replay:
         cases = [self._operand(frame, visit, index).datum for index in range(1, len(instruction.operands))]
         return instruction.targets[cases.index(condition.datum) + 1 if condition.datum in cases else 0]
 
-    def _plain(self, frame: _Frame, visit: Visit) -> Marked:
+    def _plain(self, frame: Frame, visit: Visit) -> Marked:
         instruction = visit.instruction
         opcode = instruction.opcode
         inputs = [
@@ -285,19 +310,29 @@ class _Replay:
     def _watch(self, access: Access) -> None:
         self._accesses.append(access)
         is_store = self._visit is not None and self._visit.instruction.opcode == "store"
-        self._permissions.check(access, self._bases((access.block, access.offset), access.writes and not is_store))
+        bases = self._bases(access.block, first=access.writes and not is_store)
+        for permissions in self._permissions:
+            permissions.check(access, bases)
+        self._types.check(access, self._tag())
 
-    def _bases(self, place: tuple[Allocation, int], first: bool) -> list[Argument] | None:
-        """The parameters behind the first or the last input that points into the block of `place`."""
+    def _tag(self) -> Tag | None:
+        """Of the running instruction, if it is a load or a store."""
+        at = self._visit.instruction if self._visit else None
+        return self._tags(at.metadata["tbaa"]) if at and "tbaa" in at.metadata and at.site is None else None
+
+    def _watch_free(self, block: Allocation) -> None:
+        for permissions in self._permissions:
+            permissions.check_free(block, self._bases(block, first=True))
+
+    def _bases(self, block: Allocation, first: bool) -> Marks | None:
+        """The marks of the first or the last input that points into the block."""
         resolve = self._machine.memory.resolve
-        routes = [each for each in self._inputs if type(each.datum) is tuple and resolve(each.datum)[0] is place[0]]
-        if not routes:
-            return None
-        return [mark for mark in routes[0 if first else -1].marks if isinstance(mark, Argument)]
+        routes = [each for each in self._inputs if type(each.datum) is tuple and resolve(each.datum)[0] is block]
+        return routes[0 if first else -1].marks if routes else None
 
-    def _any_call(self, frame: _Frame, visit: Visit) -> Marked:
+    def _any_call(self, frame: Frame, visit: Visit) -> Marked:
         call = visit.instruction
-        name, reply = intrinsic_name(call), self._scenario.replies.get(visit)
+        name = intrinsic_name(call)
         inputs = [
             self._operand(frame, visit, index, keep_undef=name in FILLS and index == 2)
             for index in range(1, len(call.operands))
@@ -306,8 +341,8 @@ class _Replay:
             inputs[index] = self._keep(
                 argument_value_attributes(call, index), inputs[index], argument.type, f"argument {index + 1}"
             )
-        if reply is not None:
-            value = self._under_flags(call, self._outside_call(frame, visit, inputs, reply))
+        if self._is_outside_call(frame, visit):
+            value = self._under_flags(call, self._outside_call(frame, visit, inputs))
         elif name is not None:
             self._require_steady_for(name, inputs)
             value = self._execute(
@@ -320,29 +355,34 @@ class _Replay:
             raise Undefined("a noreturn function returns")
         return self._kept_result(call, value)
 
+    def _is_outside_call(self, frame: Frame, visit: Visit) -> bool:
+        return visit in self._scenario.replies
+
     def _require_steady_for(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
         if intrinsic == "assume" or intrinsic in COPIES or intrinsic in FILLS:
             for index, value in enumerate(inputs):
                 if (intrinsic, index) not in [(fill, 1) for fill in FILLS]:
                     self._require_steady(value, f"an operand of {intrinsic} is")
 
-    def _known_call(self, frame: _Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _known_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
         call, target = visit.instruction, self._operand(frame, visit, 0)
         self._require_steady(target, "a call goes through")
         callee, inputs = called_function(self._machine, call, target.datum), inputs[: len(call.arguments)]
         if callee.is_definition:
             count = len(callee.arguments)
             return self._call(callee, inputs[:count], Extras(call, [each.datum for each in inputs[count:]]))
+        if callee.name == errno_locator(callee.module) and self._machine.errno is not None:
+            return Marked((self._machine.errno, 0))
         if callee.name not in MODELS:
             raise Unsupported(f"a call of '{callee.name}' for which the scenario has no reply")
         for value in inputs:
             self._require_steady(value, f"{callee.name} is given")
         value, chosen = self._execute(call, inputs, callee.name), self._scenario.results.get(visit)
-        if chosen and callee.name in _COMPARISONS and value.datum and chosen[0]:
+        if chosen and callee.name in COMPARISONS and value.datum and chosen[0]:
             return marked(self._machine.take_in(chosen, call.type))
         return value
 
-    def _outside_call(self, frame: _Frame, visit: Visit, inputs: list[Marked], reply: CallOutcome) -> Marked:
+    def _outside_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine = visit.instruction, self._machine
         if call.callee is None and not isinstance(call.operands[0], Constant):
             target = self._operand(frame, visit, 0)
@@ -354,10 +394,15 @@ class _Replay:
             if copied := copied_type(machine, argument_attributes(call, index)):
                 self._inputs = [inputs[index]]
                 machine.memory.locate(inputs[index].datum, machine.layout.size(copied[0]))
+        self._escaped += [each.datum for each in inputs]
+        return self._outside_effects(frame, visit, inputs)
+
+    def _outside_effects(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+        call, machine, reply = visit.instruction, self._machine, self._scenario.replies[visit]
         operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
         self._events.append(ObservedCall(visit, operands, machine.written()))
         if not reply.returns:
-            if _must_return(call_attributes(call)):
+            if must_return(call_attributes(call)):
                 raise Undefined("a willreturn function does not return")
             raise Exit(0)
         return self._answer(call, reply)
@@ -374,5 +419,10 @@ class _Replay:
         return Marked(None) if instruction.type is VOID else marked(machine.take_in(reply.result, instruction.type))
 
 
-def _must_return(attributes: Mapping[str, str]) -> bool:
+@lru_cache(maxsize=4)
+def _tags_of(module: Module) -> Callable[[str], Tag]:
+    return cache(Tags(module.metadata).named)
+
+
+def must_return(attributes: Mapping[str, str]) -> bool:
     return "willreturn" in attributes and "nounwind" in attributes

@@ -13,7 +13,7 @@ POISON = "poison"
 UNDEF = frozenset(NUMBERS)
 ARGUMENTS = [frozenset([value]) for value in (*NUMBERS, POISON)] + [UNDEF]
 #: A byte matters through its low bits, and through whether it has any others.
-BYTES = [frozenset([value]) for value in (*range(2 << BITS), POISON)]
+BYTES = [frozenset([value]) for value in (*range(2 << BITS), POISON)] + [frozenset(range(2 << BITS))]
 
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "shl": operator.lshift}
 BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}

@@ -1,0 +1,273 @@
+"""Checks that the target's run refines the source's. It raises Unsupported where that is not certain either way."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from functools import cached_property
+from itertools import zip_longest
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Function
+from burnish.ir.module import Variable
+from burnish.ir.types import PTR, Type
+from burnish.semantics.interpreter.data import Storage, lanes_of
+from burnish.semantics.interpreter.replay.shadow import is_undef
+from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, MemoryObject, Pointer, Scenario, Special, Writes
+from burnish.semantics.scenario_printer import ScenarioPrinter, place
+from burnish.verify.testing.execution import Event, Execution
+from burnish.verify.testing.inputs import Inputs
+from burnish.verify.testing.machine import ERRNO
+from burnish.verify.verdict import Counterexample, Judgement, Verdict
+
+_COMPOSITES = ("DW_TAG_structure_type", "DW_TAG_union_type")
+
+
+class Side(NamedTuple):
+    function: Function
+    run: Execution
+    behaviour: Behaviour
+
+
+class Difference(NamedTuple):
+    reason: str
+    where: str
+
+
+class Comparison:
+    def __init__(self, inputs: Inputs, source: Side, target: Side, from_c: bool) -> None:
+        self._inputs, self._source, self._target, self._from_c = inputs, source, target, from_c
+        #: From each of the source's own blocks that has been seen to the one that the target shows in its place.
+        self._partners: dict[int, int] = {}
+        self._reached: list[int] = []
+
+    def _scenario(self, side: Side) -> Scenario:
+        inputs, errno = self._inputs, self._inputs.symbols.get(ERRNO)
+        regions = {key: each.described() for key, each in inputs.objects.items()}
+        return Scenario(tuple(inputs.arguments), regions, side.run.machine.placements, side.run.replies, errno=errno)
+
+    @cached_property
+    def _say(self) -> ScenarioPrinter:
+        own = {
+            key: MemoryObject(block.address, block.size, symbol=block.maker.name, writable=block.is_writable)
+            for side in (self._source, self._target)
+            for block, key in side.run.machine.memory.keys.items()
+            if key < 0 and isinstance(block.maker, Variable | Function)
+        }
+        other = replace(self._scenario(self._target), regions=own)
+        return ScenarioPrinter(self._source.function, self._scenario(self._source), other)
+
+    def refutation(self, difference: Difference) -> Judgement:
+        say = self._say
+        arguments, endings = say.arguments(), [say.behaviour(side.behaviour) for side in (self._source, self._target)]
+        failures = [at.instruction for at, found in self._source.run.machine.placements.items() if not found.address]
+        memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
+        counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where)
+        return Judgement(Verdict.REFUTED, difference.reason, counterexample, scenario=self._scenario(self._source))
+
+    def difference(self) -> Difference | None:
+        """The source has no undefined behaviour, and neither side has run out of fuel."""
+        found = self._first_difference()
+        if found:
+            self._require_same_library_choices()
+        return found
+
+    def _require_same_library_choices(self) -> None:
+        """A compiler may drop an allocation and take it to succeed, and may fold `memcmp` to any result of its sign."""
+        ours, theirs = self._source.run, self._target.run
+        failing = self._inputs.failing_allocation
+        if failing is not None and max(len(ours.machine.requests), len(theirs.machine.requests)) > failing:
+            if ours.machine.requests[: failing + 1] != theirs.machine.requests[: failing + 1]:
+                raise Unsupported("which allocations of the two sides correspond")
+        if ours.orderings and ours.orderings != theirs.orderings:
+            raise Unsupported("which comparisons of the two sides correspond")
+
+    def _first_difference(self) -> Difference | None:
+        before, after = self._source.behaviour, self._target.behaviour
+        for ours, theirs in zip_longest(self._source.run.events, self._target.run.events):
+            if theirs is None and after.ending is Ending.GOES_WRONG:
+                break
+            if found := self._events(ours, theirs):
+                return found
+        if after.ending is Ending.GOES_WRONG:
+            if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
+                raise Unsupported("the provenance of a pointer that was made from a number")
+            where = f"at {place(after.at)}" if after.at else "on entry"
+            return Difference("the target goes wrong where the source does not", self._first_value(f"{where} in the target"))
+        if before.ending is not after.ending:
+            return Difference("only one side returns", f"the source {before.ending} and the target {after.ending}")
+        return self._on_return() if before.ending is Ending.RETURNS else None
+
+    def _on_return(self) -> Difference | None:
+        before, after = self._source.behaviour, self._target.behaviour
+        if not self._result_is_refined():
+            if self._from_c and _may_return_padding(self._source.function):
+                raise Unsupported("the padding of a struct that is returned")
+            is_poison = any(b is Special.POISON and a is not b for a, b in zip(before.result, after.result, strict=True))
+            reason = "the target returns poison where the source does not" if is_poison else "the results differ"
+            return Difference(reason, self._first_value("at the return"))
+        pairs = zip(self._source.function.arguments, self._inputs.arguments, strict=True)
+        copies = {data[0].region for each, data in pairs if "byval" in each.attributes and isinstance(data[0], Pointer)}
+        self._reached += [key for key in self._inputs.objects if key not in copies]
+        if self._source.run.events:
+            self._reached += self._source.run.events[-1].readable
+        dead = [
+            {key for block, key in side.run.machine.memory.keys.items() if not block.is_live}
+            for side in (self._source, self._target)
+        ]
+        if found := self._memory(before.written, after.written, dead[0] | copies, dead[1], True, "on return"):
+            return found
+        if before.leaked or self._target.run.machine.memory.has_punned:
+            return None
+        kept = {key for key in before.freed - after.freed if key > 0} | after.leaked
+        return Difference("the target leaks memory", f"only the target loses {self._say.region(max(kept))}") if kept else None
+
+    def _result_is_refined(self) -> bool:
+        before, after = self._source.behaviour.result, self._target.behaviour.result
+        for known, seen in zip(lanes_of(self._source.run.returned.datum), after, strict=False):
+            if is_undef(known) and isinstance(seen, int) and seen & ~known.unknown != known.value:
+                return False
+        return self._refines(before, after)
+
+    def _first_value(self, otherwise: str) -> str:
+        """The first number that has the same name on both sides and is not the same."""
+        values: dict[tuple[str, Type], list[Data]] = {}
+        for instruction, data in self._source.behaviour.steps:
+            values.setdefault((instruction.name, instruction.type), []).append(data)
+        for instruction, data in self._target.behaviour.steps:
+            waiting = values.get((instruction.name, instruction.type))
+            if waiting and instruction.name and not instruction.name.isdigit() and instruction.type.scalar is not PTR:
+                expected = waiting.pop(0)
+                if any(isinstance(a, int) and a != b for a, b in zip(expected, data, strict=True)):
+                    was, now = (self._say.data(instruction.type, each) for each in (expected, data))
+                    return f"{instruction!r} is {was} in the source and {now} in the target"
+        return otherwise
+
+    def _refines(self, source: Data, target: Data) -> bool:
+        return len(source) == len(target) and all(map(self._lane_refines, source, target))
+
+    def _lane_refines(self, source: Datum, target: Datum) -> bool:
+        """Provenance is not compared, but for saying which blocks of the two sides correspond."""
+        if source is Special.POISON or (source is Special.UNDEF and target is not Special.POISON):
+            return True
+        if isinstance(source, Special) or isinstance(target, Special):
+            return False
+        ours, theirs = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))
+        if min(ours.region or 0, theirs.region or 0) >= 0 or Pointer(0) in (ours, theirs):
+            self._reached.append(ours.region or 0)
+            return ours.address == theirs.address
+        if max(ours.region or 0, theirs.region or 0) >= 0:
+            raise Unsupported("whether a block of one side may stand for other memory")
+        assert ours.region and theirs.region
+        old, new = self._source.run.machine.block(ours.region), self._target.run.machine.block(theirs.region)
+        if old.storage is not new.storage or self._partners.setdefault(ours.region, theirs.region) != theirs.region:
+            raise Unsupported("which blocks of the two sides correspond")
+        if ours.address - old.address != theirs.address - new.address:
+            if old.size != new.size or old.storage is Storage.GLOBAL:
+                raise Unsupported("which blocks of the two sides correspond")
+            return False
+        if isinstance(old.maker, Variable) and not old.is_writable and not old.pointers and old.size == new.size:
+            return any(old.unknown) or old.data == new.data
+        self._reached.append(ours.region)
+        return old.storage is not Storage.HEAP or new.size >= old.size
+
+    def _events(self, source: Event | None, target: Event | None) -> Difference | None:
+        self._reached = []
+        if source and target:
+            calls = [each.seen.visit.instruction for each in (source, target)]
+            if calls[0].opcode == calls[1].opcode and self._refines(source.callee, target.callee):
+                return self._same_call(source, target)
+        for event in filter(None, (source, target)):
+            call = event.seen.visit.instruction
+            declared = [side.function.module.functions.get(call.callee or "") for side in (self._source, self._target)]
+            if None not in declared and len({(each.attributes, each.is_definition) for each in declared if each}) > 1:
+                raise Unsupported("a callee that the two sides declare differently")
+            if call.site is None and any((lane.region or 0) < 0 for lane in event.seen.operands[-1] if isinstance(lane, Pointer)):
+                raise Unsupported("a volatile access to a local block")
+        calls_made = [f"calls {self._say.event(e.seen)}" if e else "makes no further call" for e in (source, target)]
+        return Difference("the calls differ", f"the source {calls_made[0]} and the target {calls_made[1]}")
+
+    def _same_call(self, source: Event, target: Event) -> Difference | None:
+        say, ours, theirs = self._say, source.seen, target.seen
+        site = ours.visit.instruction.site
+        if site and any("byval" in each for each in site.arguments):
+            raise Unsupported("an argument that is copied")
+        if len(ours.operands) != len(theirs.operands) or not all(map(self._refines, ours.operands, theirs.operands)):
+            if self._from_c and site and not all("noundef" in each for each in site.arguments):
+                raise Unsupported("the padding of a struct that is passed")
+            where = f"the source calls {say.event(ours)} and the target {say.event(theirs)}"
+            return Difference("a call's arguments differ", where)
+        self._reached = [*source.readable]
+        when = f"at {say.event(ours)}"
+        return self._memory(ours.written, theirs.written, source.dead, target.dead, source.reads_deeply, when)
+
+    def _memory(
+        self, ours: Writes, theirs: Writes, gone: Collection[int | None], dead: Collection[int], deeply: bool, when: str
+    ) -> Difference | None:
+        """Of the blocks in `_reached`, which grows as pointers are followed."""
+        offsets: tuple[dict[int, set[int]], ...] = ({}, {})
+        for table, writes in zip(offsets, (ours, theirs), strict=True):
+            for key, offset in writes:
+                table.setdefault(key, set()).add(offset)
+        roots, done = set(self._reached), {0, *gone}
+        while self._reached:
+            key = self._reached.pop()
+            if key in done or not (deeply or key in roots) or (key < 0 and key not in self._partners):
+                continue
+            done.add(key)
+            partner = self._partners.get(key, key)
+            if key < 0 and self._source.run.machine.block(key).storage is Storage.GLOBAL:
+                continue
+            if partner in dead:
+                return Difference("memory differs", f"{when}, {self._say.region(key)} is dead only in the target")
+            written = sorted({*offsets[0].get(key, ()), *offsets[1].get(partner, ())})
+            if found := self._block(ours, theirs, key, written, when):
+                return found
+        return None
+
+    def _block(self, ours: Writes, theirs: Writes, key: int, offsets: Iterable[int], when: str) -> Difference | None:
+        partner, memory = self._partners.get(key, key), self._source.run.machine.memory
+        end = 0
+        for offset in offsets:
+            if offset < end or (key, offset) in self._source.run.padding or (partner, offset) in self._target.run.padding:
+                continue
+            before, after = self._byte(ours, key, offset), self._byte(theirs, partner, offset)
+            is_refined = before == after
+            if not is_refined and any(isinstance(each, Pointer) and (each.region or 0) < 0 for each in (before, after)):
+                end = offset + memory.pointer_size
+                is_refined = self._lane_refines(self._whole(ours, key, offset), self._whole(theirs, partner, offset))
+            elif not is_refined:
+                is_refined = self._lane_refines(before, after)
+            if not is_refined:
+                if self._from_c and key < 0 and after is Special.UNDEF and self._source.run.padding:
+                    raise Unsupported("what may be padding")
+                values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"
+                return Difference("memory differs", f"{when}, byte {offset} of {self._say.region(key)} is {values}")
+        return None
+
+    def _byte(self, writes: Writes, key: int, offset: int) -> Datum:
+        if (key, offset) in writes:
+            return writes[key, offset]
+        return Special.UNDEF if key < 0 else self._inputs.objects[key].contents.setdefault(offset, 0xA5)
+
+    def _whole(self, writes: Writes, key: int, offset: int) -> Datum:
+        """The pointer that begins at a byte."""
+        memory = self._source.run.machine.memory
+        data = [self._byte(writes, key, offset + at) for at in range(memory.pointer_size)]
+        if isinstance(data[0], Special) and len(set(data)) == 1:
+            return data[0]
+        parts = [Pointer(each) if isinstance(each, int) else each for each in data if not isinstance(each, Special)]
+        if len(parts) < len(data) or len({part.region for part in parts}) > 1:
+            raise Unsupported("a part of a pointer")
+        return Pointer(int.from_bytes(bytes(part.address for part in parts), memory.order), parts[0].region)
+
+
+def _may_return_padding(function: Function) -> bool:
+    """A small struct is returned as numbers, so only debug information can tell."""
+    metadata = function.module.metadata
+    if "dbg" not in function.metadata:
+        return bool(function.module.type_definitions)
+    signature = metadata[function.metadata["dbg"]].fields.get("type")
+    name = next(iter(metadata[metadata[signature].fields["types"]].items), "null") if signature else "null"
+    while name != "null" and "size" not in metadata[name].fields:
+        name = metadata[name].fields.get("baseType", "null")
+    return name != "null" and metadata[name].fields.get("tag") in _COMPOSITES

@@ -1,0 +1,428 @@
+"""Runs one side of a trial. It raises Unsupported wherever a difference that followed would not be certain."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Function, Instruction
+from burnish.ir.tbaa import Tag
+from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, StructType, Type
+from burnish.ir.values import Constant, InlineAsm
+from burnish.semantics.concrete import INTEGERS
+from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
+from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
+from burnish.semantics.interpreter.evaluate import compute
+from burnish.semantics.interpreter.exceptions import Exit, Undefined
+from burnish.semantics.interpreter.libc.calls import MODELS
+from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.replay.permissions import FORBIDDING
+from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
+from burnish.semantics.interpreter.replay.stepper import COMPARISONS, Frame, Replay, must_return
+from burnish.semantics.operations import intrinsic_name, operation_of
+from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
+from burnish.semantics.table import Operation, lane_types
+from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
+from burnish.verify.testing.inputs import Effects, Inputs
+from burnish.verify.testing.machine import ERRNO, TrialMachine
+from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function, obstacle
+
+#: How many values of an operand that derives from undef the target follows.
+_SAMPLES = 3
+_BYTES_PER_STEP = 4
+_WORD = 8
+
+
+class Event(NamedTuple):
+    """An outside call with side effects, or a volatile access."""
+
+    seen: ObservedCall
+    #: The pointer that is called.
+    callee: Data
+    #: The keys of the objects that the callee may read, and whether it may follow the pointers in them.
+    readable: list[int]
+    reads_deeply: bool
+    #: The keys of the side's own blocks that are dead.
+    dead: frozenset[int]
+
+
+@lru_cache(maxsize=1 << 12)
+def _integer_operation(instruction: Instruction) -> Operation | None:
+    op = operation_of(instruction)
+    return op if op and all(isinstance(type, IntType) for type in (op.type, *op.operand_types)) else None
+
+
+@lru_cache(maxsize=1 << 14)
+def _integer_result(op: Operation, *operands: int) -> Datum:
+    """The two sides mostly compute the same."""
+    return compute(INTEGERS, op, operands, 0, None)
+
+
+class Execution(Replay):
+    _machine: TrialMachine
+
+    def __init__(
+        self, function: Function, inputs: Inputs, fuel: int, is_source: bool, from_c: bool, tape: int = 0
+    ) -> None:
+        self.machine = TrialMachine(function, inputs, is_source, tape)
+        super().__init__(function, self.machine, fuel)
+        self._world, self._is_source, self._from_c = inputs, is_source, from_c
+        self.events: list[Event] = []
+        self.replies: dict[Visit, CallOutcome] = {}
+        self.returned = Marked(None)
+        #: The calls of `memcmp` and its kin whose results the C library chose.
+        self.orderings: list[tuple[str, int]] = []
+        #: In C, the bytes that some struct leaves unused, by key and offset.
+        self.padding: set[tuple[int, int]] = set()
+        self._captured: list[int] = []
+        self._accessed: list[tuple[int, int]] = []
+        self._access_tags: dict[tuple[Allocation, int], Tag] = {}
+        if from_c and errno_locator(function.module) in function.module.functions:
+            self.machine.errno = self.machine.shared_symbol(ERRNO)
+
+    def _call(self, function: Function, *rest: Datum) -> Marked:  # type: ignore[override]
+        if reason := obstacle(function, self._is_source):
+            raise Unsupported(reason)
+        return super()._call(function, *rest)
+
+    def _result(self, returned: Marked) -> Data:
+        if self._is_source and any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum)):
+            raise Unsupported("a result that dangles")
+        self.returned = returned
+        return self._machine.give_out(returned.datum)
+
+    def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
+        """The source keeps undef bits as unknown. The target draws a few values, and goes on with one of them."""
+        operand = visit.instruction.operands[index]
+        is_constant = isinstance(operand, Constant)
+        value = marked(self._machine.constants.value(operand)) if is_constant else frame.values[operand]  # type: ignore[arg-type]
+        if self._is_source or keep_undef or not value.marks >= UNDEF:
+            return value
+        if any(map(is_undef, lanes_of(value.datum))):
+            samples = [self._draw(value.datum, operand.type, number) for number in range(_SAMPLES)]
+        else:
+            samples = [value.datum, *value.others]
+        self._world.random.shuffle(samples)
+        return Marked(samples[0], value.marks, tuple(samples[1:]))
+
+    def _draw(self, datum: Datum, type: Type, number: int) -> Datum:
+        def drawn(lane: Indeterminate, kind: Type) -> Datum:
+            if isinstance(kind, PointerType):
+                return NULL[0], number
+            return lane.value | (0, -1, self._world.integer(lane.unknown.bit_length()))[number] & lane.unknown
+
+        lanes = zip(lanes_of(datum), lane_types(type), strict=True)
+        return from_lanes(type, [drawn(lane, kind) if is_undef(lane) else lane for lane, kind in lanes])
+
+    def _require_steady(self, value: Marked, use: str) -> None:
+        if value.marks >= UNDEF:
+            seen = {self._machine.give_out(each) for each in (value.datum, *value.others)}
+            if len(seen) > 1 or any(map(is_undef, lanes_of(value.datum))):
+                raise Undefined(f"{use} a value that is undef")
+
+    def _keep(self, promise: ValueAttributes, value: Marked, type: Type, subject: str) -> Marked:
+        kept = super()._keep(promise, value, type, subject)
+        if self._is_source and kept is not value and any(map(is_undef, lanes_of(kept.datum))):
+            raise Unsupported("an attribute of a value that may be undef")
+        return kept
+
+    def _under_flags(self, instruction: Instruction, value: Marked) -> Marked:
+        if self._is_source and instruction.flags and value.marks >= UNDEF and instruction.opcode == "phi":
+            raise Unsupported("fast-math flags on a value that may be undef")
+        return super()._under_flags(instruction, value)
+
+    def _freeze(self, visit: Visit, value: Marked) -> Marked:
+        def frozen(lane: Indeterminate, type: Type) -> Datum:
+            chosen = self._machine.choose(visit.instruction, 0, type)
+            if lane.is_poison or isinstance(type, PointerType):
+                return chosen
+            return lane.value | chosen & lane.unknown if isinstance(chosen, int) else lane
+
+        type = visit.instruction.type
+        lanes = zip(lanes_of(value.datum), lane_types(type), strict=True)
+        datum = from_lanes(type, [frozen(a, kind) if isinstance(a, Indeterminate) else a for a, kind in lanes])
+        return marked(datum, value.marks - UNDEF)
+
+    def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
+        data = [each.datum for each in inputs]
+        op = _integer_operation(instruction)
+        if op and all(type(datum) is int for datum in data):
+            result = _integer_result(op, *data[: len(op.operand_types)])
+            value = marked(result, result_marks(instruction.opcode, inputs))
+        else:
+            value = super()._execute(instruction, inputs, name, *extra)
+        if value.marks >= UNDEF and not self._is_source and (op or operation_of(instruction)):
+            others = [self._with_other_samples(instruction, inputs, name, number) for number in range(_SAMPLES - 1)]
+            return value._replace(others=tuple(others))
+        if instruction.opcode == "ptrtoint":
+            self._check_capture(inputs[0])
+        if instruction.opcode == "getelementptr":
+            return self._stepped(instruction, data, value)
+        if self._is_source and instruction.opcode == "icmp" and not op:
+            self._check_comparison(instruction, data)
+        if self._from_c and instruction.opcode == "trunc" and instruction.type is I1 and data[0] not in (0, 1):
+            raise Unsupported("a _Bool that is neither false nor true")
+        return value
+
+    def _check_capture(self, pointer: Marked) -> None:
+        if self._is_source and any("captures" in getattr(mark, "attributes", ()) for mark in pointer.marks):
+            raise Unsupported("a use of a pointer that may not be captured")
+
+    def _with_other_samples(self, instruction: Instruction, inputs: Sequence[Marked], name: str, number: int) -> Datum:
+        others = [Marked(each.others[number] if each.others else each.datum) for each in inputs]
+        return super()._execute(instruction, others, name).datum
+
+    def _kept_result(self, instruction: Instruction, value: Marked) -> Marked:
+        is_bool = self._from_c and instruction.opcode == "load" and "range" in instruction.metadata
+        if is_bool and type(value.datum) is int and value.datum > 1:
+            raise Unsupported("a _Bool that is neither false nor true")
+        if self._is_source and instruction.type is PTR and is_undef(value.datum) and value.datum.value:
+            raise Unsupported("a pointer that is partly uninitialised")
+        return super()._kept_result(instruction, value)
+
+    def _stepped(self, gep: Instruction, data: list[Datum], value: Marked) -> Marked:
+        """An object is large enough for the source's arithmetic in it, and in C for each struct that it names."""
+        machine, base, struct = self._machine, data[0], gep.element_type
+        if self._is_source and gep.flags and value.marks >= UNDEF:
+            return marked(machine.at_worst(value.datum, gep.type), value.marks)
+        for lane in (*lanes_of(base), *lanes_of(value.datum)) if "inbounds" in gep.flags else ():
+            if type(lane) is tuple:
+                machine.need(*lane)
+        if self._from_c and isinstance(struct, StructType) and type(base) is tuple and type(data[1]) is int:
+            size, bits = machine.layout.size(struct), machine.layout.bits(gep.operands[1].type)
+            block, start = base[0], base[1] + size * INTEGERS.const(data[1], bits).signed
+            key = machine.memory.keys.get(block, 0)
+            self.padding.update((key, start + offset) for offset in _padding(machine.module.layout, struct))
+            if self._is_source and len(data) > 2 and key > 0:
+                is_aligned = (block.address + start) % machine.layout.alignment(struct) == 0
+                if not is_aligned or not machine.memory.is_dereferenceable((block, start), size):
+                    raise Unsupported("a member of a struct that is not all there")
+        return value
+
+    def _check_comparison(self, icmp: Instruction, data: list[Datum]) -> None:
+        """Its result may not depend on where the source has put its own blocks."""
+        keys = self._machine.memory.keys
+        for a, b in zip(*map(lanes_of, data), strict=True):
+            if type(a) is not tuple or type(b) is not tuple or min(keys.get(a[0], 0), keys.get(b[0], 0)) >= 0:
+                continue
+            if a[0] is b[0]:
+                is_certain = icmp.predicate[0] != "s" and all(0 <= each[1] <= each[0].size for each in (a, b))
+            else:
+                are_inside = all(each == NULL or (each[0].is_live and 0 <= each[1] < each[0].size) for each in (a, b))
+                may_be_merged = not a[0].is_writable and not b[0].is_writable
+                is_certain = icmp.predicate in ("eq", "ne") and are_inside and not may_be_merged
+            if not is_certain or icmp.flags:
+                raise Unsupported("the address of a local block")
+
+    def _watch(self, access: Access) -> None:
+        self.fuel -= access.size // _BYTES_PER_STEP // 2
+        if self.fuel < 0:
+            raise Unsupported("so much memory")
+        super()._watch(access)
+        if self._is_source and (key := self._machine.memory.keys[access.block]) > 0 and access.size:
+            self._accessed.append((key, access.offset))
+        if self._is_source and (tag := self._tag()):
+            for place in access.places:
+                # Memory may take a new scalar type, but a caller cannot lay two structs over one another.
+                old, self._access_tags[place] = self._access_tags.get(place, tag), tag
+                is_retyped = access.writes and old is old.scalar and tag is tag.scalar
+                if old is not tag and old.excludes(tag) and not is_retyped:
+                    raise Unsupported("memory of two types")
+
+    def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
+        value = super()._volatile(visit, inputs)
+        self.events.append(Event(self._events[-1], (), [], False, frozenset()))
+        return value
+
+    def _is_outside_call(self, frame: Frame, visit: Visit) -> bool:
+        call = visit.instruction
+        if "tail" in call.flags:
+            self._check_tail_call(frame, call)
+        if intrinsic_name(call):
+            return False
+        if isinstance(call.operands[0], InlineAsm):
+            raise Unsupported("inline assembly")
+        target = self._operand(frame, visit, 0).datum
+        callee = target[0].maker if type(target) is tuple else None
+        if not isinstance(callee, Function):
+            return True
+        assert call.site is not None
+        if (callee.signature, callee.convention) != (call.site.signature, call.site.convention):
+            raise Unsupported("a call that does not fit its callee")
+        if call.callee != callee.name and not callee.is_definition and callee.attributes:
+            raise Unsupported("the attributes of a function that is called through a pointer")
+        if callee.name == errno_locator(callee.module):
+            self._machine.errno = self._machine.shared_symbol(ERRNO)
+            return False
+        is_own = callee.is_definition and "available_externally" not in callee.keywords
+        if is_library_function(callee) and not is_own and not (callee.name in EXACT_LIBRARY and callee.name in MODELS):
+            raise Unsupported(f"what the library function @{callee.name} does")
+        if callee.is_definition:
+            return callee.is_interposable
+        if callee.name in EXACT_LIBRARY and "nobuiltin" in call_attributes(call):
+            raise Unsupported(f"another @{callee.name} than the library's")
+        return callee.name not in EXACT_LIBRARY
+
+    def _check_tail_call(self, frame: Frame, call: Instruction) -> None:
+        for datum in (frame.values[each].datum for each in call.arguments if each in frame.values):
+            if type(datum) is tuple and datum[0] in self._machine.stack[frame.height :]:
+                raise Unsupported("a tail call that is given a local block")
+
+    def _known_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+        call, value = visit.instruction, super()._known_call(frame, visit, inputs)
+        if call.callee in COMPARISONS and type(value.datum) is int and value.datum:
+            bits = self._machine.layout.bits(call.type)
+            is_less = value.datum >> bits - 1
+            self.orderings.append((call.callee, is_less))
+            return Marked(self._world.orders[not is_less] % (1 << bits))
+        if call.callee == "calloc" and value.datum is not NULL:
+            self._machine.memory.locate(value.datum, value.datum[0].size, writes=True)
+        return value
+
+    def _may(self, call: Instruction, verb: str, place: str) -> bool:
+        """Outside code keeps its own attributes, and those of every function that is under way."""
+        assert call.site is not None
+        callee = call.block.function.module.functions.get(call.callee or "")
+        limits = [call.site.function, *([callee.attributes] if callee else [])]
+        if place != "argmem":
+            limits += [each.function.attributes for each in self._permissions]
+        return all(verb in memory_permissions(each.get("memory"))[place] for each in limits)
+
+    def _passed(self, call: Instruction, inputs: list[Marked], writes: bool) -> list[int]:
+        """The indices of the arguments through which the callee may read, or write."""
+        forbidding = {*FORBIDDING[writes], "byval" if writes else "initializes"}
+        return [
+            index
+            for index, each in enumerate(inputs[: len(call.arguments)])
+            if type(each.datum) is tuple and each.datum[0] in self._machine.memory.keys
+            if forbidding.isdisjoint(argument_attributes(call, index))
+            if self._may(call, "write" if writes else "read", "argmem")
+        ]
+
+    def _outside_effects(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+        call, machine = visit.instruction, self._machine
+        callee = machine.give_out(self._operand(frame, visit, 0).datum)
+        readable = [inputs[index].datum for index in self._passed(call, inputs, writes=False)]
+        for index, each in enumerate(inputs):
+            if each.marks and {"captures", "byval"}.isdisjoint(argument_attributes(call, index)):
+                self._check_capture(each)
+        is_event = self._may(call, "readwrite", "inaccessiblemem")
+        cause: Hashable = len(self.events) if is_event else (callee, *self._observed_by(call, inputs))
+        if is_event:
+            self._record_event(visit, inputs, callee, [machine.memory.keys[each[0]] for each in readable])
+        if cause not in self._world.effects:
+            self._world.effects[cause] = self._invent_effects(call, inputs, is_event)
+        return self._apply(visit, inputs, self._world.effects[cause])
+
+    def _observed_by(self, call: Instruction, inputs: list[Marked]) -> list[Hashable]:
+        """A call that is no event is taken for a function of its numbers and of the first byte behind each pointer."""
+        machine, readable = self._machine, self._passed(call, inputs, writes=False)
+        observed: list[Hashable] = []
+        for index, each in enumerate(inputs):
+            if type(each.datum) is tuple and index not in readable:
+                observed.append(each.datum == NULL)
+            elif type(each.datum) is tuple and machine.memory.is_dereferenceable(each.datum, 1):
+                self._inputs = [each]
+                observed.append(machine.byte(*machine.memory.locate(each.datum, 1)))
+            else:
+                observed += machine.give_out(each.datum)
+        if not all(isinstance(each, int) for each in observed):
+            raise Unsupported("a call that reads an address, undef or poison")
+        return observed
+
+    def _record_event(self, visit: Visit, inputs: list[Marked], callee: Data, readable: list[int]) -> None:
+        call, machine = visit.instruction, self._machine
+        operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
+        self._events.append(ObservedCall(visit, operands, machine.written()))
+        self.fuel -= len(self._events[-1].written) // _BYTES_PER_STEP
+        if reads_deeply := self._may(call, "read", "other"):
+            readable += [*self._captured, *(key for key, each in self._world.objects.items() if not each.is_private)]
+        dead = frozenset(key for block, key in machine.memory.keys.items() if not block.is_live)
+        self.events.append(Event(self._events[-1], callee, readable, reads_deeply, dead))
+        for index, operand in enumerate(operands):
+            if {"captures", "byval", "noalias"}.isdisjoint(argument_attributes(call, index)):
+                self._captured += [lane.region for lane in operand if isinstance(lane, Pointer) and lane.region]
+
+    def _invent_effects(self, call: Instruction, inputs: list[Marked], is_event: bool) -> Effects:
+        world, random, attributes = self._world, self._world.random, call_attributes(call)
+        assert call.site is not None
+        may_stop = all("willreturn" not in each.function.attributes for each in self._permissions)
+        if "noreturn" in attributes and not (may_stop and is_event):
+            raise Unsupported("a call that can neither return nor stop")
+        if "noreturn" in attributes or (is_event and may_stop and "willreturn" not in attributes and random.random() < 0.1):
+            return Effects(returns=False)
+        declared = call.block.function.module.functions.get(call.callee or "")
+        is_fresh = "noalias" in call.site.result or (declared is not None and "noalias" in declared.result_attributes)
+        if is_fresh and not is_event:
+            raise Unsupported("an allocator without side effects")
+        effects = Effects(() if call.type is VOID else world.value(call.type, result_value_attributes(call), is_fresh))
+        for index, argument in enumerate(call.arguments):
+            marks = argument_attributes(call, index)
+            may_return = isinstance(call.type, PointerType) and {"captures", "byval"}.isdisjoint(marks) and not is_fresh
+            if "returned" in marks or (may_return and argument.type is call.type and random.random() < 0.3):
+                effects = replace(effects, returned=index)
+        if not self._is_source:
+            return effects
+        memory = self._machine.memory
+        written = [
+            (index, self._invent_bytes(*inputs[index].datum))
+            for index in self._passed(call, inputs, writes=True)
+            if inputs[index].datum[0].is_writable and random.random() < 0.5
+            if memory.is_dereferenceable(inputs[index].datum, 1)
+        ]
+        shared = [place for place in self._accessed[-8:] if not world.objects[place[0]].is_private]
+        shared = [place for place in shared if memory.blocks[place[0]].is_writable]
+        others = []
+        if shared and is_event and self._may(call, "write", "other") and random.random() < 0.5:
+            others.append((*random.choice(shared), bytes([world.integer(8)])))
+        return replace(effects, argument_writes=tuple(written), other_writes=tuple(others))
+
+    def _invent_bytes(self, block: Allocation, offset: int) -> bytes:
+        """A callee fills a small local whole, as it would a variable for its result."""
+        size = min(block.size - offset, _WORD) if block in self._machine.allocated else 1
+        return self._world.integer(8 * size).to_bytes(size, self._machine.memory.order)
+
+    def _apply(self, visit: Visit, inputs: list[Marked], effects: Effects) -> Marked:
+        call, machine = visit.instruction, self._machine
+        writes: dict[tuple[int, int], Datum] = {}
+        result = () if call.type is VOID else effects.result
+        self.replies[visit] = CallOutcome(result, writes, returns=effects.returns)
+        if not effects.returns:
+            if must_return(call_attributes(call)):
+                raise Undefined("a willreturn function does not return")
+            raise Exit(0)
+        allowed = self._passed(call, inputs, writes=True) if effects.argument_writes else []
+        places = [(inputs[index], data) for index, data in effects.argument_writes if index in allowed]
+        places += [(Marked((machine.block(key), offset)), data) for key, offset, data in effects.other_writes]
+        for pointer, data in places:
+            self._inputs = [pointer]
+            block, start = machine.memory.locate(pointer.datum, len(data), writes=True)
+            for offset, byte in enumerate(data, start):
+                machine.put_byte(block, offset, byte)
+                self._byte_marks.clear(block, offset)
+                writes[machine.memory.keys[block], offset] = byte
+        if call.type is VOID:
+            return Marked(None)
+        if effects.returned is not None and effects.returned < len(inputs):
+            value = inputs[effects.returned]
+            self.replies[visit] = CallOutcome(machine.give_out(value.datum), writes)
+            return value
+        if len(result) != len(lane_types(call.type)):
+            raise Unsupported("a call of another type")
+        return marked(machine.take_in(result, call.type))
+
+
+@lru_cache(maxsize=256)
+def _padding(layout: Datum, type: Type) -> frozenset[int]:
+    """The offsets that no member covers. Of an array, those in its first few elements."""
+    if isinstance(type, ArrayType):
+        inner, size = _padding(layout, type.element), layout.size(type.element)
+        return frozenset(index * size + offset for index in range(min(type.count, 64)) for offset in inner)
+    if not isinstance(type, StructType):
+        return frozenset(range(layout.store_size(type), layout.size(type)))
+    starts = [layout.member_offset(type, index) for index in range(len(type.fields))]
+    unused: set[int] = set()
+    for member, start, end in zip(type.fields, starts, [*starts[1:], layout.size(type)], strict=False):
+        unused.update(range(start + layout.size(member), end), (start + offset for offset in _padding(layout, member)))
+    return frozenset(unused)

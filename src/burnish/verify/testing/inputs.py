@@ -1,0 +1,185 @@
+"""Random inputs for one trial, made on demand (lazy initialisation) and shared by the source and the target."""
+
+import struct
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from burnish.errors import Unsupported
+from burnish.ir.layout import DataLayout
+from burnish.ir.model import Function
+from burnish.ir.types import FloatType, IntType, PointerType, Type
+from burnish.ir.values import Aggregate, ConstFloat, ConstInt
+from burnish.semantics.concrete import INTEGERS
+from burnish.semantics.scenario import Data, Datum, MemoryObject, Pointer, Special
+from burnish.semantics.table import lane_types
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes
+from burnish.verify.verdict import Assumptions
+
+#: An object whose size is not declared may grow to so many bytes. Objects lie twice as far apart.
+CAPACITY = 1 << 15
+_MOST_OBJECTS = 1 << 10
+_FLOAT_CODES = {"half": "<e", "float": "<f", "double": "<d"}
+_FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 1e-7, 255.0, 65504.0, *map(float, ("inf", "-inf", "nan")))
+#: How often a pointer is placed so far from an address that suits every type.
+_SKEWS = (0,) * 12 + (1, 2, 4, 8, 16, 64, 64, 64)
+
+
+@dataclass
+class Object:
+    """Memory that exists outside the function. Its bytes are chosen when a side first reads them."""
+
+    address: int
+    #: Unless it is a symbol, it ends with the last byte that the source needs.
+    size: int = 0
+    symbol: str | None = None
+    contents: dict[int, Datum] = field(default_factory=dict)
+    #: Outside code cannot reach it, because the function has it by a `noalias` pointer.
+    is_private: bool = False
+    #: Whether the source needs it so. If not, the target finds that it is not.
+    is_writable: bool = False
+    is_heap: bool = False
+
+    def described(self) -> MemoryObject:
+        return MemoryObject(self.address, self.size, self.contents, self.symbol, True, self.is_writable, self.is_heap)
+
+
+@dataclass(frozen=True)
+class Effects:
+    """What one call of outside code does, in terms that both sides understand."""
+
+    result: Data = ()
+    #: The index of the argument that is given back instead.
+    returned: int | None = None
+    #: The bytes that it writes where the argument with this index points.
+    argument_writes: tuple[tuple[int, bytes], ...] = ()
+    #: The key of an object, an offset and the bytes.
+    other_writes: tuple[tuple[int, int, bytes], ...] = ()
+    returns: bool = True
+
+
+def constants_in(functions: Iterable[Function]) -> list[int]:
+    found: dict[int, None] = {}
+    for operand in (each for function in functions for item in function.instructions() for each in item.operands):
+        for lane in operand.members if isinstance(operand, Aggregate) else (operand,):
+            if isinstance(lane, ConstInt | ConstFloat):
+                found[lane.signed if isinstance(lane, ConstInt) else lane.bits] = None
+    return list(found)
+
+
+class Inputs:
+    def __init__(
+        self, source: Function, assumptions: Assumptions, constants: list[int], random: Random, number: int
+    ) -> None:
+        self.random, self._constants = random, constants or [0]
+        self._layout: DataLayout = source.module.layout
+        specials = {Special.UNDEF: assumptions.undef_inputs, Special.POISON: assumptions.poison_inputs}
+        is_plain = assumptions.from_c or number % 3 != 1
+        self._specials = [] if is_plain else [special for special, is_allowed in specials.items() if is_allowed]
+        #: Small numbers keep indices in bounds and loops short; large ones overflow.
+        self._small_share = (0.7, 0.4, 0.1, 0.95)[number % 4]
+        self._numbers: list[int] = []
+        self.objects: dict[int, Object] = {}
+        self.symbols: dict[str, int] = {}
+        #: By the number of an event, or by what a call without side effects depends on.
+        self.effects: dict[Hashable, Effects] = {}
+        #: The number of the request for heap memory that fails.
+        self.failing_allocation = random.choice((0, 0, 1, 2)) if number % 4 == 2 else None
+        #: What `memcmp` and its kin return for less and for greater.
+        self.orders = random.choice(((-1, 1), (-7, 2), (-(1 << 31), 256)))
+        self.arguments: list[Data] = []
+
+    def copy(self) -> "Inputs":
+        twin = object.__new__(Inputs)
+        vars(twin).update(vars(self), arguments=[*self.arguments], effects={**self.effects}, symbols={**self.symbols})
+        twin.objects = {key: replace(each, contents={**each.contents}) for key, each in self.objects.items()}
+        return twin
+
+    def add_object(self, size: int = 0, symbol: str | None = None, is_private: bool = False) -> int:
+        key = len(self.objects) + 1
+        if key > _MOST_OBJECTS or size > CAPACITY:
+            raise Unsupported("so much memory")
+        self.objects[key] = Object(key * 2 * CAPACITY, size, symbol, is_private=is_private)
+        if symbol is not None:
+            self.symbols[symbol] = key
+        return key
+
+    def value(self, type: Type, promise: ValueAttributes = NO_VALUE_ATTRIBUTES, is_private: bool = False) -> Data:
+        return tuple([self._lane(lane, promise, is_private) for lane in lane_types(type)])
+
+    def _lane(self, type: Type, promise: ValueAttributes, is_private: bool) -> Datum:
+        if self._specials and not promise.noundef and self.random.random() < 0.4:
+            return self.random.choice(self._specials)
+        if isinstance(type, PointerType):
+            return self._pointer(promise, is_private)
+        if isinstance(type, FloatType):
+            return self._float(type)
+        if not isinstance(type, IntType):
+            raise Unsupported(f"a value of type {type}")
+        number = self.integer(type.bits)
+        if promise.ranges and promise.broken(INTEGERS, type, INTEGERS.const(number, type.bits)):
+            low, high = self.random.choice(promise.ranges[0])
+            return self.random.choice((low, high - 1)) % (1 << type.bits)
+        return number
+
+    def integer(self, bits: int) -> int:
+        random = self.random
+        if bits <= 4:
+            return random.getrandbits(bits)
+        if random.random() < self._small_share:
+            number = random.choice((0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8))
+        elif (kind := random.random()) < 0.3:
+            number = random.choice(self._constants) + random.choice((0, 0, 0, 1, -1))
+        elif kind < 0.6:
+            number = random.choice((0, 1 << bits - 1, 1 << random.randrange(bits))) - random.choice((0, 1, 1, 2))
+        elif kind < 0.7 and self._numbers:
+            number = random.choice(self._numbers)
+        else:
+            number = random.getrandbits(bits)
+        self._numbers.append(number)
+        return number % (1 << bits)
+
+    def _float(self, type: FloatType) -> int:
+        """Of the wider types only zero, since some of their bit patterns are no numbers."""
+        if type.name not in _FLOAT_CODES:
+            return 0
+        if self.random.random() < 0.3:
+            return self.random.choice((self.random.getrandbits(type.bits), *self._constants)) % (1 << type.bits)
+        return int.from_bytes(struct.pack(_FLOAT_CODES[type.name], self.random.choice(_FLOATS)), "little")
+
+    def _pointer(self, promise: ValueAttributes, is_private: bool) -> Pointer:
+        random, kind = self.random, self.random.random()
+        if kind < 0.12 and not promise.nonnull and not promise.dereferenceable:
+            return Pointer(0)
+        shared = [key for key, each in self.objects.items() if not each.is_private and (each.size or not each.symbol)]
+        if kind < 0.45 and shared and not is_private:
+            key, skew = random.choice(shared), random.choice((0, 0, 0, 0, 1, 4, 8))
+        else:
+            key, skew = self.add_object(is_private=is_private), 0 if is_private else random.choice(_SKEWS)
+        found = self.objects[key]
+        skew = 0 if found.symbol and skew >= found.size else skew - skew % promise.align
+        found.size = max(found.size, skew)
+        return Pointer(found.address + skew, key)
+
+    def fill(self, key: int, offset: int, size: int, type: Type | None, promise: ValueAttributes) -> None:
+        """Choose the bytes of a range that have no value yet, to suit a load of `type`."""
+        contents, layout = self.objects[key].contents, self._layout
+        if all(at in contents for at in range(offset, offset + size)):
+            return
+        lanes = lane_types(type) if type else ()
+        data: list[Datum] = []
+        if type and sum(map(layout.bits, lanes)) == 8 * size:
+            for lane, datum in zip(lanes, self.value(type, promise), strict=True):
+                data += self._bytes(datum, layout.bits(lane) // 8)
+        if len(data) != size:
+            data = [self.integer(8) for _ in range(size)]
+        is_partial = any(at in contents for at in range(offset, offset + size))
+        for at, byte in enumerate(data, offset):
+            contents.setdefault(at, 0 if is_partial and isinstance(byte, Pointer) else byte)
+
+    def _bytes(self, datum: Datum, size: int) -> list[Datum]:
+        if isinstance(datum, Special):
+            return [datum] * size
+        number, region = datum if isinstance(datum, Pointer) else (datum, None)
+        data = number.to_bytes(size, "big" if self._layout.big_endian else "little")
+        return [byte if region is None else Pointer(byte, region) for byte in data]

@@ -1,0 +1,90 @@
+"""Finds what keeps a function from being tested: constructs whose meaning the interpreter does not check."""
+
+import re
+from functools import lru_cache
+
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import PointerType
+from burnish.ir.values import FALSE
+from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.table import lane_types
+
+#: The library functions whose models are run. The C standard fixes all that they do.
+EXACT_LIBRARY = frozenset(
+    ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
+    + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
+)
+_LIBRARY = re.compile(
+    r"""_*(?:
+        # Strings, memory and characters.
+        (?:str|stp|wcs|w?mem)\w+ | b(?:copy|zero|cmp) | r?index
+      | is(?:digit|ascii|alpha|space) | to(?:ascii|lower|upper)
+        # Input and output.
+      | v?(?:f|s|sn|as|d|i|si|fi|small_|small_f|small_s)?(?:printf|scanf) | f?(?:put|get)(?:c|s|char)
+      | f(?:write|read|open|dopen|close|flush|seeko?|tello?|eof|error|ileno|stat) | perror | rewind | ungetc
+      | p?(?:read|write) | open | access | l?stat | unlink | remove | rename | mkdir | rmdir | getenv | system
+        # Numbers.
+      | ato(?:i|l|ll|f) | l{0,2}abs | f[fl]sl{0,2} | hton[sl] | ntoh[sl]
+      | (?:a?(?:sin|cos|tan)h?|sincos|atan2|exp(?:2|10|m1)?|log(?:2|10|1p|b)?|ilogb|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma
+          |fabs|cabs|floor|ceil|trunc|l{0,2}round(?:even)?|l{0,2}rint|nearbyint|fm(?:in|ax|a|od)|fdim|copysign
+          |ldexp|frexp|modf|scalbl?n|remainder|remquo|nan|nextafter)[fl]?
+        # Allocation, and the end of the program.
+      | (?:m|c|re|v|pv|aligned_)alloc(?:array|f)? | posix_memalign | free | Z(?:n[wa]|d[la])\w+ | cxa_\w+
+      | assert_fail | fe[gs]et\w+ | ctype_\w+ | atexit | qsort | [eE]xit
+    )(?:_chk|_unlocked|_finite|64)?""",
+    re.VERBOSE,
+)
+_HARMLESS_METADATA = frozenset(
+    ["dbg", "prof", "llvm.loop", "tbaa", "tbaa.struct", "range", "nonnull", "align", "noundef", "nofpclass"]
+    + ["dereferenceable", "dereferenceable_or_null", "unpredictable", "nontemporal", "annotation", "DIAssignID"]
+)
+_UNCHECKED_ATTRIBUTES = frozenset(
+    ["null_pointer_is_valid", "strictfp", "returns_twice", "naked", "allockind", "allocsize", "preallocated"]
+    + ["inalloca", "swifterror", "dead_on_return", "allocptr"]
+)
+#: Each side may answer these as it likes, or they restrict the program in ways that are not checked.
+_OPEN_INTRINSICS = ("is.constant", "objectsize", "invariant.start", "va_start", "stacksave")
+
+
+def is_library_function(function: Function) -> bool:
+    """Whether a compiler may know it by its name, and so fold, drop or exchange its calls."""
+    return not function.is_local and _LIBRARY.fullmatch(function.name) is not None
+
+
+@lru_cache(maxsize=256)
+def obstacle(function: Function, is_source: bool) -> str | None:
+    """To overlook a promise of the target's only hides a difference; to overlook one of the source's invents one."""
+    attributes = {*function.attributes, *(name for each in function.arguments for name in each.attributes)}
+    if unchecked := attributes & _UNCHECKED_ATTRIBUTES:
+        return f"the attribute {min(unchecked)}"
+    limits_copies = {"byval", "memory"} <= attributes
+    if is_source and ("speculatable" in attributes or "noalias" in function.result_attributes or limits_copies):
+        return "a promise about the whole function"
+    return next(filter(None, (_obstacle_in(each, is_source) for each in function.instructions())), None)
+
+
+def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
+    if is_source and not _HARMLESS_METADATA.issuperset(instruction.metadata):
+        return "metadata that is not checked"
+    if any(isinstance(each.type.scalar, PointerType) and each.type.scalar.address_space for each in instruction.operands):
+        return "an address space"
+    if instruction.opcode in ("load", "store"):
+        type = instruction.type if instruction.opcode == "load" else instruction.operands[0].type
+        bits = instruction.block.function.module.layout.bits
+        is_whole = bits(type) and not any(bits(lane) % 8 for lane in lane_types(type))
+        return None if is_whole else "an access to less than whole bytes"
+    if instruction.site is None:
+        return None
+    name = intrinsic_name(instruction) or ""
+    if name in _OPEN_INTRINSICS or (name.startswith("mem") and instruction.arguments[-1] is not FALSE):
+        return f"the intrinsic llvm.{name}"
+    if name:
+        return None
+    if instruction.site.bundles or (instruction.callee or "").startswith("llvm.") or "tbaa" in instruction.metadata:
+        return "a call with effects that are not modelled"
+    attributes = {*call_attributes(instruction)}
+    attributes.update(*(argument_attributes(instruction, index) for index in range(len(instruction.arguments))))
+    if instruction.callee not in EXACT_LIBRARY and (unchecked := attributes & _UNCHECKED_ATTRIBUTES):
+        return f"the attribute {min(unchecked)}"
+    return None

@@ -1,0 +1,149 @@
+"""Differential testing: runs the source and the target on random inputs, and shrinks an input on which they differ."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from random import Random
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Function, instruction_count
+from burnish.semantics.scenario import Ending, Pointer
+from burnish.semantics.value_attributes import value_attributes_of
+from burnish.verify.testing.comparison import Comparison, Side
+from burnish.verify.testing.execution import Execution
+from burnish.verify.testing.inputs import Inputs, constants_in
+from burnish.verify.testing.screening import is_library_function
+from burnish.verify.verdict import Assumptions, Judgement
+
+#: The default work: so many steps, and so many more for each instruction of the source, up to a limit.
+_BASE_WORK, _WORK_PER_INSTRUCTION, _MOST_WORK = 40, 6, 700
+#: What it costs to begin a run, in steps.
+_START = 4
+#: No one run takes more than this share of the work, unless that is less than the default.
+_RUN_SHARE = 1 / 20
+#: The source's `freeze` instructions are enumerated if they choose at most so many bits in all.
+_MOST_CHOSEN_BITS = 6
+_SHRINKING_TRIES = 24
+
+
+def find_difference(
+    source: Function, target: Function, assumptions: Assumptions, *, work: int | None = None
+) -> Judgement | None:
+    """A refutation that is certain, or None. `work` is roughly the number of instructions that may be run."""
+    if not _is_testable(source, target, assumptions):
+        return None
+    size = instruction_count(source.blocks)
+    default = min(_BASE_WORK + _WORK_PER_INSTRUCTION * size, _MOST_WORK)
+    work = default if work is None else work
+    trials = _Trials(source, target, assumptions, fuel=max(default // 2, int(work * _RUN_SHARE)))
+    random, constants, number = Random(0), constants_in((source, target)), 0
+    while trials.spent < work:
+        inputs = Inputs(source, assumptions, constants, random, number)
+        if trials.differ(inputs) and (refutation := trials.refutation(inputs)):
+            return trials.shrunk(inputs, refutation)
+        number += 1
+    return None
+
+
+def _is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
+    """Callers of a `static` or library function pass only some arguments, and a constructor may change any initial value."""
+    has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
+    has_known_callers |= is_library_function(source) and not assumptions.from_c
+    modules = {source.module, target.module}
+    is_plain = all(each.layout.pointer_bits() >= 32 and "llvm.global_ctors" not in each.variables for each in modules)
+    return source.signature is target.signature and is_plain and not has_known_callers
+
+
+class _Trials:
+    def __init__(self, source: Function, target: Function, assumptions: Assumptions, fuel: int) -> None:
+        self._source, self._target, self._from_c, self._fuel = source, target, assumptions.from_c, fuel
+        self.spent = 0
+
+    def _run(self, inputs: Inputs, is_source: bool, tape: int = 0) -> Side:
+        function, fuel = (self._source, self._fuel) if is_source else (self._target, 2 * self._fuel)
+        self.spent += _START
+        run = Execution(function, inputs, fuel, is_source, self._from_c, tape)
+        try:
+            behaviour = run.run()
+        finally:
+            self.spent += fuel - run.fuel
+        if behaviour.ending is Ending.OUT_OF_FUEL or (is_source and behaviour.ending is Ending.GOES_WRONG):
+            raise Unsupported("a run that shows nothing")
+        return Side(function, run, behaviour)
+
+    def differ(self, inputs: Inputs) -> bool:
+        """The first trial of these inputs, which makes them up."""
+        try:
+            self.spent += 1
+            self._choose_arguments(inputs)
+            source = self._run(inputs, is_source=True)
+            return bool(Comparison(inputs, source, self._run(inputs, is_source=False), self._from_c).difference())
+        except Unsupported:
+            return False
+
+    def _choose_arguments(self, inputs: Inputs) -> None:
+        module = self._source.module
+        for parameter in self._source.arguments:
+            attributes = parameter.attributes
+            promise, copied = value_attributes_of(attributes), attributes.get("byval") or attributes.get("sret")
+            size = module.layout.size(module.parse_type(copied)) if copied else 0
+            if copied:
+                promise = replace(promise, noundef=True, dereferenceable=size)
+            if "captures" in attributes:
+                promise = replace(promise, noundef=True)
+            data = inputs.value(parameter.type, promise, is_private=bool(copied) or "noalias" in attributes)
+            inputs.arguments.append(data)
+            if data and isinstance(data[0], Pointer) and data[0].region:
+                found = inputs.objects[data[0].region]
+                found.size = max(found.size, size)
+                found.is_writable |= not found.symbol and (bool(copied) or "writable" in attributes)
+
+    def refutation(self, inputs: Inputs) -> Judgement | None:
+        """If one run of the target refines no run of the source, whatever its `freeze` instructions choose."""
+        with suppress(Unsupported):
+            sources = [self._run(inputs, is_source=True)]
+            while len(sources) < 1 << max(side.run.machine.tape_used for side in sources):
+                if len(sources) == 1 << _MOST_CHOSEN_BITS:
+                    return None
+                sources.append(self._run(inputs, is_source=True, tape=len(sources)))
+            for _ in range(1 if self._from_c else 4):
+                target = self._run(inputs, is_source=False)
+                comparisons = [Comparison(inputs, source, target, self._from_c) for source in sources]
+                differences = [each.difference() for each in comparisons]
+                if differences[0] and all(differences):
+                    return comparisons[0].refutation(differences[0])
+        return None
+
+    def shrunk(self, inputs: Inputs, refutation: Judgement) -> Judgement:
+        tries, has_shrunk = _SHRINKING_TRIES, True
+        while has_shrunk:
+            has_shrunk = False
+            for simpler in _simplifications(inputs):
+                if (tries := tries - 1) < 0:
+                    return refutation
+                if found := self.refutation(simpler):
+                    inputs, refutation, has_shrunk = simpler, found, True
+                    break
+        return refutation
+
+
+def _simplifications(inputs: Inputs) -> Iterator[Inputs]:
+    """Each with one thing nearer to zero: an argument, the contents of an object, or what a call writes."""
+    for index, data in enumerate(inputs.arguments):
+        for small in (0, 1, 2):
+            smaller = tuple(min(lane, small) if isinstance(lane, int) else lane for lane in data)
+            if smaller != data:
+                simpler = inputs.copy()
+                simpler.arguments[index] = smaller
+                yield simpler
+    for cause, effects in inputs.effects.items():
+        if effects.argument_writes or effects.other_writes:
+            simpler = inputs.copy()
+            simpler.effects[cause] = replace(effects, argument_writes=(), other_writes=())
+            yield simpler
+    for key, found in inputs.objects.items():
+        zeros = {at: 0 if isinstance(byte, int) else byte for at, byte in found.contents.items()}
+        if zeros != found.contents:
+            simpler = inputs.copy()
+            simpler.objects[key].contents = zeros
+            yield simpler

@@ -1,0 +1,31 @@
+"""Makes and judges the pairs of a seed. Each pair depends only on the seed and its number."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from random import Random
+
+from tests.verify.fuzz.judging import Outcome, judged
+from tests.verify.fuzz.pairs import generated_pair, narrow_pair, real_pair
+
+#: Of every hundred pairs of IR. A real one costs some twenty times as much as the others.
+_NARROW, _REAL = 10, 1
+
+
+@dataclass(frozen=True)
+class Campaign:
+    seed: int
+    #: The prover's CPU time for one small pair.
+    seconds: float = 0.2
+    #: A folder of real pairs to mutate.
+    real: Path | None = None
+
+    def ir_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
+        for number in numbers:
+            random, place = Random(f"{self.seed}/{number}"), number % 100
+            if place < _NARROW:
+                yield number, judged(narrow_pair(random), self.seconds)
+            elif place < _NARROW + _REAL and self.real:
+                yield number, judged(real_pair(random, self.real), 5 * self.seconds)
+            else:
+                yield number, judged(generated_pair(random), self.seconds)
