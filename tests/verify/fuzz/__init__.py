@@ -1,2 +1,4 @@
-"""A fuzzer for `verify`: it makes pairs of functions, and checks each verdict against judges that share no code with the
-prover. Run `python -m tests.verify.fuzz --help`."""
+"""A fuzzer for `verify`: it checks verdicts on generated pairs against judges that share no code with the prover.
+
+Run `python -m tests.verify.fuzz --help`.
+"""

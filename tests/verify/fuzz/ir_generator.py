@@ -29,7 +29,8 @@ DECLARATIONS = {
     " memory(inaccessiblemem: readwrite, errnomem: write) nounwind willreturn",
     "@free": 'declare void @free(ptr allocptr captures(none)) allockind("free") "alloc-family"="malloc"'
     " memory(argmem: readwrite, inaccessiblemem: readwrite) nounwind willreturn",
-    "@memcmp": "declare i32 @memcmp(ptr captures(none), ptr captures(none), i64) memory(argmem: read) nounwind willreturn",
+    "@memcmp": "declare i32 @memcmp(ptr captures(none), ptr captures(none), i64) memory(argmem: read)"
+    " nounwind willreturn",
     "@strlen": "declare i64 @strlen(ptr captures(none)) memory(argmem: read) nounwind willreturn",
     "@__errno_location": "declare ptr @__errno_location() memory(none) nounwind willreturn",
 }
@@ -202,7 +203,9 @@ class _Generator:
         if base not in ("%p", "%q") or self.random.random() < 0.65:
             return base
         index = self.random.choice(("1", self.variable()))
-        return self.value(f"getelementptr {self.random.choice(('', 'inbounds'))} {self.type}, ptr {base}, {self.type} {index}")
+        return self.value(
+            f"getelementptr {self.random.choice(('', 'inbounds'))} {self.type}, ptr {base}, {self.type} {index}"
+        )
 
     def load(self, place, suffix=""):
         self.number(f"load {self.type}, ptr {place}, align 1{suffix}")
@@ -252,7 +255,9 @@ class _Generator:
         self.scoped(random.randint(0, 1))
         self.places.pop()
         self.load(block)
-        self.lines.append(random.choice((f"call void @free(ptr {block})",) * 3 + (f"store ptr {block}, ptr %p, align 1",)))
+        self.lines.append(
+            random.choice((f"call void @free(ptr {block})",) * 3 + (f"store ptr {block}, ptr %p, align 1",))
+        )
 
     def lifetime(self):
         slot, is_marked = f"%{self.name('slot')}", self.random.random() < 0.7
@@ -286,7 +291,9 @@ class _Generator:
         a, b, size = self.place(), random.choice((self.place(), "@text")), random.choice((1, 1, self.bits // 8))
         match random.randrange(5):
             case 0 | 1:
-                order = self.value(f"call i32 @memcmp(ptr {a}, ptr {b}, i64 {size + (a in ('%p', '%q') and b == '@text')})")
+                order = self.value(
+                    f"call i32 @memcmp(ptr {a}, ptr {b}, i64 {size + (a in ('%p', '%q') and b == '@text')})"
+                )
                 if random.random() < 0.4:
                     order = self.value(f"sub {random.choice(('', 'nsw'))} i32 0, {order}")
                 test = self.value(f"icmp {random.choice(('eq', 'slt', 'sgt'))} i32 {order}, 0")
@@ -310,7 +317,9 @@ class _Generator:
 
     def floating(self):
         random, T = self.random, self.type
-        a = self.value(f"bitcast i32 {self.variable()} to float" if T == "i32" else f"sitofp {T} {self.variable()} to float")
+        a = self.value(
+            f"bitcast i32 {self.variable()} to float" if T == "i32" else f"sitofp {T} {self.variable()} to float"
+        )
         b = random.choice(("0.0", "-0.0", "1.0", "2.0", a))
         opcode = random.choice(("fadd", "fsub", "fmul"))
         c = self.value(f"{opcode} {random.choice(('', '', *FLAGS[opcode]))} float {a}, {b}")
@@ -322,7 +331,9 @@ class _Generator:
 
     def vector(self):
         random, T, V = self.random, self.type, f"<2 x {self.type}>"
-        first = self.value(f"insertelement {V} {random.choice(('poison', 'zeroinitializer'))}, {T} {self.variable()}, i32 0")
+        first = self.value(
+            f"insertelement {V} {random.choice(('poison', 'zeroinitializer'))}, {T} {self.variable()}, i32 0"
+        )
         both = self.value(f"insertelement {V} {first}, {T} {self.operand()}, i32 1")
         mask = f"<i32 {random.randrange(4)}, i32 {random.randrange(4)}>"
         mixed = self.value(f"shufflevector {V} {both}, {V} {first}, <2 x i32> {mask}")

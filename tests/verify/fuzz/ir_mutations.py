@@ -151,7 +151,9 @@ def add_flag(text):
 @_edit(ARBITRARY)
 def use_twice(text):
     """Right for every value but undef."""
-    match = text.find(rf"^  ({_VALUE}) = (?:(?:mul (i\d+) ({_VALUE}), 2|shl (i\d+) ({_VALUE}), 1)$|(load|call) (i\d+).*)")
+    match = text.find(
+        rf"^  ({_VALUE}) = (?:(?:mul (i\d+) ({_VALUE}), 2|shl (i\d+) ({_VALUE}), 1)$|(load|call) (i\d+).*)"
+    )
     if match[6]:
         name, copy = text.fresh(), text.fresh()
         lines = [match[0].replace(match[1], name, 1), f"{copy} = add {match[7]} {name}, {name}"]

@@ -75,8 +75,9 @@ class Comparison:
         """A compiler may drop an allocation and take it to succeed, and may fold `memcmp` to any result of its sign."""
         ours, theirs = self._source.run, self._target.run
         failing = self._inputs.failing_allocation
-        if failing is not None and max(len(ours.machine.requests), len(theirs.machine.requests)) > failing:
-            if ours.machine.requests[: failing + 1] != theirs.machine.requests[: failing + 1]:
+        if failing is not None:
+            before, after = (run.machine.requests[: failing + 1] for run in (ours, theirs))
+            if before != after and max(len(before), len(after)) > failing:
                 raise Unsupported("which allocations of the two sides correspond")
         if ours.orderings and ours.orderings != theirs.orderings:
             raise Unsupported("which comparisons of the two sides correspond")
@@ -92,7 +93,9 @@ class Comparison:
             if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
                 raise Unsupported("the provenance of a pointer that was made from a number")
             where = f"at {place(after.at)}" if after.at else "on entry"
-            return Difference("the target goes wrong where the source does not", self._first_value(f"{where} in the target"))
+            return Difference(
+                "the target goes wrong where the source does not", self._first_value(f"{where} in the target")
+            )
         if before.ending is not after.ending:
             return Difference("only one side returns", f"the source {before.ending} and the target {after.ending}")
         return self._on_return() if before.ending is Ending.RETURNS else None
@@ -102,7 +105,9 @@ class Comparison:
         if not self._result_is_refined():
             if self._from_c and _may_return_padding(self._source.function):
                 raise Unsupported("the padding of a struct that is returned")
-            is_poison = any(b is Special.POISON and a is not b for a, b in zip(before.result, after.result, strict=True))
+            is_poison = any(
+                b is Special.POISON and a is not b for a, b in zip(before.result, after.result, strict=True)
+            )
             reason = "the target returns poison where the source does not" if is_poison else "the results differ"
             return Difference(reason, self._first_value("at the return"))
         pairs = zip(self._source.function.arguments, self._inputs.arguments, strict=True)
@@ -119,7 +124,11 @@ class Comparison:
         if before.leaked or self._target.run.machine.memory.has_punned:
             return None
         kept = {key for key in before.freed - after.freed if key > 0} | after.leaked
-        return Difference("the target leaks memory", f"only the target loses {self._say.region(max(kept))}") if kept else None
+        return (
+            Difference("the target leaks memory", f"only the target loses {self._say.region(max(kept))}")
+            if kept
+            else None
+        )
 
     def _result_is_refined(self) -> bool:
         before, after = self._source.behaviour.result, self._target.behaviour.result
@@ -181,7 +190,9 @@ class Comparison:
             declared = [side.function.module.functions.get(call.callee or "") for side in (self._source, self._target)]
             if None not in declared and len({(each.attributes, each.is_definition) for each in declared if each}) > 1:
                 raise Unsupported("a callee that the two sides declare differently")
-            if call.site is None and any((lane.region or 0) < 0 for lane in event.seen.operands[-1] if isinstance(lane, Pointer)):
+            if call.site is None and any(
+                (lane.region or 0) < 0 for lane in event.seen.operands[-1] if isinstance(lane, Pointer)
+            ):
                 raise Unsupported("a volatile access to a local block")
         calls_made = [f"calls {self._say.event(e.seen)}" if e else "makes no further call" for e in (source, target)]
         return Difference("the calls differ", f"the source {calls_made[0]} and the target {calls_made[1]}")
@@ -228,7 +239,11 @@ class Comparison:
         partner, memory = self._partners.get(key, key), self._source.run.machine.memory
         end = 0
         for offset in offsets:
-            if offset < end or (key, offset) in self._source.run.padding or (partner, offset) in self._target.run.padding:
+            if (
+                offset < end
+                or (key, offset) in self._source.run.padding
+                or (partner, offset) in self._target.run.padding
+            ):
                 continue
             before, after = self._byte(ours, key, offset), self._byte(theirs, partner, offset)
             is_refined = before == after

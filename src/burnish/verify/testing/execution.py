@@ -9,7 +9,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, StructType, Type
-from burnish.ir.values import Constant, InlineAsm
+from burnish.ir.values import InlineAsm
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
@@ -20,6 +20,7 @@ from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
 from burnish.semantics.interpreter.replay.stepper import COMPARISONS, Frame, Replay, must_return
+from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
 from burnish.semantics.table import Operation, lane_types
@@ -81,10 +82,10 @@ class Execution(Replay):
         if from_c and errno_locator(function.module) in function.module.functions:
             self.machine.errno = self.machine.shared_symbol(ERRNO)
 
-    def _call(self, function: Function, *rest: Datum) -> Marked:  # type: ignore[override]
+    def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
         if reason := obstacle(function, self._is_source):
             raise Unsupported(reason)
-        return super()._call(function, *rest)
+        return super()._call(function, arguments, extras)
 
     def _result(self, returned: Marked) -> Data:
         if self._is_source and any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum)):
@@ -95,8 +96,7 @@ class Execution(Replay):
     def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """The source keeps undef bits as unknown. The target draws a few values, and goes on with one of them."""
         operand = visit.instruction.operands[index]
-        is_constant = isinstance(operand, Constant)
-        value = marked(self._machine.constants.value(operand)) if is_constant else frame.values[operand]  # type: ignore[arg-type]
+        value = self._value(frame, operand)
         if self._is_source or keep_undef or not value.marks >= UNDEF:
             return value
         if any(map(is_undef, lanes_of(value.datum))):
@@ -350,7 +350,9 @@ class Execution(Replay):
         may_stop = all("willreturn" not in each.function.attributes for each in self._permissions)
         if "noreturn" in attributes and not (may_stop and is_event):
             raise Unsupported("a call that can neither return nor stop")
-        if "noreturn" in attributes or (is_event and may_stop and "willreturn" not in attributes and random.random() < 0.1):
+        if "noreturn" in attributes or (
+            is_event and may_stop and "willreturn" not in attributes and random.random() < 0.1
+        ):
             return Effects(returns=False)
         declared = call.block.function.module.functions.get(call.callee or "")
         is_fresh = "noalias" in call.site.result or (declared is not None and "noalias" in declared.result_attributes)

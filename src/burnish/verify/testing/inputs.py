@@ -117,7 +117,8 @@ class Inputs:
         if not isinstance(type, IntType):
             raise Unsupported(f"a value of type {type}")
         number = self.integer(type.bits)
-        if promise.ranges and promise.broken(INTEGERS, type, INTEGERS.const(number, type.bits)):
+        is_excluded = promise.broken(INTEGERS, type, INTEGERS.const(number, type.bits)) if promise.ranges else False
+        if is_excluded:
             low, high = self.random.choice(promise.ranges[0])
             return self.random.choice((low, high - 1)) % (1 << type.bits)
         return number

@@ -67,7 +67,9 @@ def obstacle(function: Function, is_source: bool) -> str | None:
 def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
     if is_source and not _HARMLESS_METADATA.issuperset(instruction.metadata):
         return "metadata that is not checked"
-    if any(isinstance(each.type.scalar, PointerType) and each.type.scalar.address_space for each in instruction.operands):
+    if any(
+        isinstance(each.type.scalar, PointerType) and each.type.scalar.address_space for each in instruction.operands
+    ):
         return "an address space"
     if instruction.opcode in ("load", "store"):
         type = instruction.type if instruction.opcode == "load" else instruction.operands[0].type

@@ -46,7 +46,7 @@ def find_difference(
 
 
 def _is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
-    """Callers of a `static` or library function pass only some arguments, and a constructor may change any initial value."""
+    """A `static` or library function gets only some arguments, and a constructor may change any initial value."""
     has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
     has_known_callers |= is_library_function(source) and not assumptions.from_c
     modules = {source.module, target.module}

@@ -12,7 +12,7 @@ from burnish.ir.model import FAST_MATH, Block, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import VOID, Type
-from burnish.ir.values import Constant, Value
+from burnish.ir.values import Constant, ConstInt, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
 from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
@@ -140,8 +140,8 @@ class Replay:
                 argument = Marked(self._machine.copy_argument(parameter.name, *copied, argument.datum))
             frame.values[parameter] = argument
         permissions = Permissions(self._machine, function, [each.datum for each in frame.values.values()])
-        for (parameter, value), mark in zip(list(frame.values.items()), permissions.parameters, strict=True):
-            if type(value.datum) is tuple:
+        for parameter, mark in zip(function.arguments, permissions.parameters, strict=True):
+            if type((value := frame.values[parameter]).datum) is tuple:
                 frame.values[parameter] = value._replace(marks=value.marks | {mark})
         self._permissions.append(permissions)
         previous: Block | None = None
@@ -183,12 +183,17 @@ class Replay:
             frame.values[instruction] = value
             self._steps.append((instruction, self._machine.give_out(value.datum)))
 
+    def _value(self, frame: Frame, operand: Value) -> Marked:
+        if isinstance(operand, ConstInt):
+            return Marked(operand.value)
+        return (
+            marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
+        )
+
     def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
         operand = visit.instruction.operands[index]
-        value = (
-            marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
-        )
+        value = self._value(frame, operand)
         if Special.UNDEF not in value.marks:
             return value
         reading = self._scenario.readings.get((visit, index))
