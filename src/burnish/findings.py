@@ -1,4 +1,4 @@
-"""The one result type. Every pass and analysis reports through it, so each output format is written once."""
+"""`Finding`, the result type of every pass and analysis, so that each output format is written once."""
 
 from dataclasses import dataclass
 from enum import StrEnum

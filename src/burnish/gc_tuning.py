@@ -1,4 +1,4 @@
-"""How often Python's cycle collector runs. It would take a third of the time of parsing."""
+"""Tunes Python's cycle collector, which by default takes a third of the time of parsing."""
 
 import gc
 from collections.abc import Iterator

@@ -7,7 +7,7 @@ import pytest
 
 from burnish.ir.types import I1, IntType
 from burnish.semantics.concrete import INTEGERS, Word
-from burnish.semantics.known_bits import PARTLY_KNOWN, UNKNOWN, Bits
+from burnish.semantics.known_bits import KNOWN_BITS, UNKNOWN, Bits
 from burnish.semantics.operations import apply
 from burnish.semantics.table import Lane, Operation
 
@@ -23,7 +23,7 @@ def test_known_bits_and_conditions_hold_for_every_filling(op):
     for _ in range(60):
         masks = [rng.getrandbits(4) & rng.getrandbits(4) for _ in range(2)]
         operands = [Bits(rng.getrandbits(4) & ~mask, mask, 4) for mask in masks]
-        (claim,), claimed_undefined = apply(PARTLY_KNOWN, op, [(Lane(operand, False),) for operand in operands])
+        (claim,), claimed_undefined = apply(KNOWN_BITS, op, [(Lane(operand, False),) for operand in operands])
         fillings = [[value for value in range(16) if value & ~a.unknown == a.value] for a in operands]
         for values in itertools.product(*fillings):
             (lane,), undefined = apply(INTEGERS, op, [(Lane(Word(value, 4), False),) for value in values])
@@ -32,5 +32,5 @@ def test_known_bits_and_conditions_hold_for_every_filling(op):
 
 
 def test_writing_a_bit_field_makes_its_bits_known():
-    cleared = PARTLY_KNOWN.and_(Bits(0, 0xFF, 8), PARTLY_KNOWN.const(~7, 8))
-    assert PARTLY_KNOWN.or_(cleared, PARTLY_KNOWN.const(5, 8)) == Bits(5, 0xF8, 8)
+    cleared = KNOWN_BITS.and_(Bits(0, 0xFF, 8), KNOWN_BITS.const(~7, 8))
+    assert KNOWN_BITS.or_(cleared, KNOWN_BITS.const(5, 8)) == Bits(5, 0xF8, 8)

@@ -8,7 +8,7 @@ import pytest
 from burnish.ir.types import I1, IntType
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.operations import apply
-from burnish.semantics.python_codegen import HELPERS, SOURCE, render, variable
+from burnish.semantics.python_codegen import HELPERS, PYTHON, render, variable
 from burnish.semantics.table import Lane, Operation
 
 BINARY = ["add", "sub", "mul", "udiv", "sdiv", "urem", "srem", "shl", "lshr", "ashr", "and", "or", "xor"]
@@ -34,7 +34,7 @@ def outcome(value, poison, undefined):
 
 
 def compiled(op, operands):
-    result = apply(SOURCE, op, [(Lane(operand, SOURCE.false),) for operand in operands])
+    result = apply(PYTHON, op, [(Lane(operand, PYTHON.false),) for operand in operands])
     statements, expressions = render([*result.lanes[0], result.undefined])
     scope = dict(HELPERS)
     exec(f"def run(x0=0, x1=0, x2=0): {'; '.join([*statements, 'return ' + ', '.join(expressions)])}", scope)
@@ -51,7 +51,7 @@ def test_source_agrees_with_integers_whichever_operands_are_constant(bits):
             fixed = [rng.choice(values) for values in edges]
             run = compiled(
                 op,
-                [SOURCE.const(fixed[i], n) if is_constant[i] else variable(f"x{i}", n) for i, n in enumerate(widths)],
+                [PYTHON.const(fixed[i], n) if is_constant[i] else variable(f"x{i}", n) for i, n in enumerate(widths)],
             )
             for values in itertools.product(*([fixed[i]] if is_constant[i] else edges[i] for i in range(len(widths)))):
                 lanes = [(Lane(INTEGERS.const(value, n), False),) for value, n in zip(values, widths, strict=True)]
@@ -61,5 +61,5 @@ def test_source_agrees_with_integers_whichever_operands_are_constant(bits):
 
 def test_what_is_needed_twice_is_computed_once():
     a, b = variable("a", 8), variable("b", 8)
-    rendered = render([SOURCE.add(a, b), SOURCE.uadd_overflows(a, b)])
+    rendered = render([PYTHON.add(a, b), PYTHON.uadd_overflows(a, b)])
     assert rendered == (["t0 = ((a + b) & 255)"], ["t0", "(t0 < a)"])

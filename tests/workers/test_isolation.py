@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 
 from burnish.errors import InputError, Position
 from burnish.workers import Crashed, Done, Resources, TimedOut, WorkerError, isolate, map_items
+from burnish.workers.process import Worker
 
 
 def misbehave(item):
@@ -41,6 +43,20 @@ def test_a_closure_runs_in_another_process_and_changes_nothing_here():
     seen = []
     assert isolate(lambda: seen.append(1) or os.getpid()).unwrap() != os.getpid()
     assert seen == []
+
+
+def test_a_worker_that_waits_for_a_child_at_work_is_not_idle():
+    worker = Worker(lambda _: isolate(lambda: any(itertools.repeat(0))), None)
+    try:
+        worker.start(0, timeout=600)
+        children = Path(f"/proc/{worker._pid}/task/{worker._pid}/children")
+        while not children.read_text():
+            time.sleep(0.01)
+        # As if a loaded machine had kept it waiting until the clock's deadline.
+        worker.deadline = 0
+        assert not worker.is_out_of_time()
+    finally:
+        worker.kill()
 
 
 def test_a_result_larger_than_a_pipe_arrives_whole():

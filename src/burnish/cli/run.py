@@ -69,7 +69,7 @@ def run(
 
 
 def _show_all(output: Output, behaviours: "list[api.Execution]") -> int:
-    """The status is that of a run that goes wrong, if one does, or else of the first."""
+    """The status is that of a run with undefined behaviour, if there is one, or else of the first."""
     for found in behaviours:
         if not output.as_json:
             print("== default choices ==" if found.seed is None else f"== --seed {found.seed} ==")
@@ -77,4 +77,4 @@ def _show_all(output: Output, behaviours: "list[api.Execution]") -> int:
                 print(text.removesuffix("\n"))
         output.emit(found)
     output.note("every run behaved alike" if len(behaviours) == 1 else f"{len(behaviours)} distinct behaviours")
-    return next((found for found in behaviours if found.ending == "goes wrong"), behaviours[0]).status
+    return next((found for found in behaviours if found.is_undefined), behaviours[0]).status

@@ -1,4 +1,4 @@
-"""Creates instructions at a place in a function."""
+"""Creates instructions at an insertion point, as LLVM's IRBuilder does."""
 
 from __future__ import annotations
 

@@ -65,9 +65,12 @@ class CFG:
 
     @staticmethod
     def of(function: Function) -> CFG:
-        """A function that is as it was read cannot have changed, so all the passes that look at it share one graph."""
-        cfg = function.shared_cfg or CFG(function)
-        function.shared_cfg = cfg if function.text else None
+        """The graph of an unedited function is built once, and shared."""
+        if not function.text:
+            return CFG(function)
+        if CFG not in function.analyses:
+            function.analyses[CFG] = CFG(function)
+        cfg: CFG = function.analyses[CFG]
         return cfg
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Duplicates blocks inside their function, and with that peels and versions loops."""
+"""Block cloning and loop peeling, and the tests of when they are legal."""
 
 from collections.abc import Collection, Iterable, Sequence
 
@@ -129,12 +129,12 @@ def _scopes(instruction: Instruction, node: str) -> tuple[str, ...]:
 
 
 def forget_scopes(function: Function, blocks: Iterable[Block]) -> None:
-    """A scope declared in a loop speaks of one pass. Shared between copies of the body, it would speak across them."""
+    """A scope declared in a loop holds within one iteration. Shared by copies, it would hold across iterations."""
     _forget(function, declared_scopes(item for block in blocks for item in block.instructions))
 
 
 def forget_undeclared_scopes(function: Function) -> None:
-    """The vectoriser's hold for one run of its loop, but LLVM's earlier passes take them to hold for the whole call."""
+    """The vectoriser's scopes hold for one run of its loop; earlier passes would apply them to the whole call."""
     lists = (
         (item, node)
         for item in function.instructions()

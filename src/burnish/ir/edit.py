@@ -21,12 +21,12 @@ def replace_uses(function: Function, replacements: Mapping[Value, Value]) -> Non
 
 def remove(instructions: Collection[Instruction]) -> None:
     """Delete instructions that nothing uses. Their debug records pass to the next one that stays."""
-    doomed = set(instructions)
+    removed = set(instructions)
     for block in dict.fromkeys(instruction.block for instruction in instructions):
         block.function.edit()
         kept = []
         for instruction, following in zip(block.instructions, [*block.instructions[1:], None], strict=True):
-            if instruction not in doomed:
+            if instruction not in removed:
                 kept.append(instruction)
             elif following:
                 following.records = instruction.records + following.records
@@ -47,9 +47,9 @@ def replace_terminator(block: Block, target: Block) -> Instruction:
 def drop_incoming(block: Block, predecessor: Block, keep: int = 0) -> None:
     """Remove from the phis of `block` their entries for `predecessor`, but for the first `keep`."""
     for phi in block.phis:
-        doomed = [index for index, source in enumerate(phi.targets) if source is predecessor][keep:]
-        phi.operands = [value for index, value in enumerate(phi.operands) if index not in doomed]
-        phi.targets = [source for index, source in enumerate(phi.targets) if index not in doomed]
+        removed = [index for index, source in enumerate(phi.targets) if source is predecessor][keep:]
+        phi.operands = [value for index, value in enumerate(phi.operands) if index not in removed]
+        phi.targets = [source for index, source in enumerate(phi.targets) if index not in removed]
 
 
 def redirect(block: Block, old: Block, new: Block) -> None:

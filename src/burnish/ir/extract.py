@@ -1,8 +1,8 @@
-"""Lifts functions out into a module of their own, for LLVM to optimise. `splice` puts the results back.
+"""Extracts functions into a module of their own, as `llvm-extract` does. `splice` puts them back, optimised.
 
-LLVM takes the module that it is given for the whole truth about whatever is internal to it: it would fold a `static`
-variable that the lifted functions only read, and change the signature of a `static` function. So all that stays behind
-is declared external, and the lifted functions are marked as used.
+LLVM assumes that it sees every use of what is internal to a module: it would fold a `static` variable that the
+extracted functions only read, and change the signature of a `static` function. So all that stays behind is declared
+external, and the extracted functions are marked as used.
 """
 
 import re
@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from burnish.ir.clone import forget_undeclared_scopes
-from burnish.ir.debugmatch import without_unit_lists
+from burnish.ir.debug_matching import without_unit_lists
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import quote, unquote
@@ -24,14 +24,12 @@ _COMDAT = re.compile(r' ?\bcomdat\b(?:\(\$(?:"[^"]*"|[^)]*)\))?')
 UNNAMED = "burnish.unnamed."
 _VISIBILITY = ("dso_local", "hidden", "protected", "dllimport")
 _PLACEMENT = ("thread_local", "unnamed_addr", "local_unnamed_addr", "addrspace")
-#: With these, the definition in sight need not be the one that runs.
-_REPLACEABLE = frozenset(["weak", "linkonce", "common", "appending", "externally_initialized"])
 #: In characters. To carry a larger table along would take longer than all else, for the odd load that folds.
 _LONGEST_VALUE = 50_000
 
 
 def rooted_functions(module: Module) -> set[str]:
-    """The functions that cannot be lifted out.
+    """The functions that cannot be extracted.
 
     Other globals hold the addresses of their blocks, or they use an alias of a variable, which, once declared, LLVM
     would take for a different variable.
@@ -75,23 +73,23 @@ def _name_the_unnamed(match: re.Match[str]) -> str:
 
 
 def _entry(module: Module, reference: str, names: Collection[str], inlinable: Collection[str]) -> str:
-    """The top-level text that gives `reference` its meaning in the lifted module."""
+    """The top-level text that gives `reference` its meaning in the extracted module."""
     if reference[0] == "#":
         return f"attributes {reference} = {{ {module.attribute_groups[reference]} }}"
     if reference[0] == "!":
         return f"{reference} = {without_unit_lists(module.metadata.definitions[reference])}"
     name = unquote(reference[1:])
     if name in module.variables:
-        return f"{reference} = {_variable_from_outside(module.variables[name])}"
+        return f"{reference} = {_variable_as_external(module.variables[name])}"
     function = module.functions[name]
     if not function.is_definition:
         return print_function(function)
     if name in names:
-        return print_function(_fit_to_optimise(function))
-    return print_function(_function_from_outside(function, with_body=name in inlinable))
+        return print_function(_without_undeclared_scopes(function))
+    return print_function(_function_as_external(function, with_body=name in inlinable))
 
 
-def _fit_to_optimise(function: Function) -> Function:
+def _without_undeclared_scopes(function: Function) -> Function:
     copy, _ = function.copy()
     forget_undeclared_scopes(copy)
     return copy
@@ -101,12 +99,12 @@ def _visibility(keywords: Collection[str], is_local: bool) -> list[str]:
     return ["dso_local"] if is_local else [word for word in keywords if word in _VISIBILITY]
 
 
-def _function_from_outside(function: Function, with_body: bool) -> Function:
+def _function_as_external(function: Function, with_body: bool) -> Function:
     keywords = _visibility(function.keywords, function.is_local)
-    # It may bear a library function's name and do more, or else. LLVM would give a declaration the library's effects.
+    # It may have a library function's name and other effects. LLVM would give a declaration the library's.
     attributes = function.attributes | {"nobuiltin": ""}
-    if with_body and _REPLACEABLE.isdisjoint(function.keywords):
-        shown = _fit_to_optimise(function)
+    if with_body and not function.is_interposable:
+        shown = _without_undeclared_scopes(function)
         shown.keywords, shown.attributes = ("available_externally", *keywords), attributes
         shown.suffix = _COMDAT.sub("", shown.suffix)
         return shown
@@ -122,7 +120,7 @@ def _function_from_outside(function: Function, with_body: bool) -> Function:
     )
 
 
-def _variable_from_outside(variable: Variable) -> str:
+def _variable_as_external(variable: Variable) -> str:
     """A declaration. That of a constant, unless huge, shows its value, so that loads from it still fold."""
     definition = variable.definition
     if definition.kind in ("alias", "ifunc"):
@@ -134,7 +132,7 @@ def _variable_from_outside(variable: Variable) -> str:
     words += [word for word in definition.keywords if word.startswith(_PLACEMENT)]
     text = " ".join([*words, definition.kind, str(definition.value_type)])
     alignment = f", align {definition.align}" if definition.align else ""
-    is_known = definition.kind == "constant" and _REPLACEABLE.isdisjoint(definition.keywords)
+    is_known = definition.kind == "constant" and not variable.is_interposable and "appending" not in definition.keywords
     if is_known and len(variable.text) <= _LONGEST_VALUE and "blockaddress(" not in variable.text:
         return f"available_externally {text} {definition.initializer}{alignment}"
     return f"external {text}{alignment}"

@@ -1,4 +1,4 @@
-"""Algorithms on directed graphs of any kind of node. None recurses, so depth is no limit."""
+"""Graph algorithms without recursion: traversals, strongly connected components (Kosaraju) and dominator trees."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Types and constants exist once each, so `is`, `==` and hashing all cost one pointer comparison."""
+"""Hash-consing: equal types and constants are one object, so `is`, `==` and hashing cost a pointer comparison."""
 
 from dataclasses import fields
 from typing import Any, TypeVar

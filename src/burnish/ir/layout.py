@@ -1,4 +1,4 @@
-"""Sizes, alignments and offsets under a module's data layout. All are in bytes unless named otherwise."""
+"""LLVM's DataLayout: sizes, alignments and offsets. All are in bytes unless named otherwise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Moves the local variables whose address is never taken from the stack into SSA values.
+"""One round of mem2reg: promotes the local variables whose address is never taken to SSA values.
 
 LLVM's own pass goes on until `p = &a; *p = 1` has no dereference left. This one stops after one round, so every access
 that the programmer wrote through a pointer is still there, and is the same Instruction as before.
@@ -62,12 +62,12 @@ def promote(cfg: CFG, slots: dict[Value, list[Instruction]]) -> None:
     _rewrite(cfg, loaded, {*slots, *(access for accesses in slots.values() for access in accesses)})
 
 
-def _rewrite(cfg: CFG, loaded: dict[Value, Value], doomed: set[Value]) -> None:
+def _rewrite(cfg: CFG, loaded: dict[Value, Value], removed: set[Value]) -> None:
     for load, value in loaded.items():
         while value in loaded:
             value = loaded[value]
         loaded[load] = value
     for block in cfg.order:
-        block.instructions = [item for item in block.instructions if item not in doomed]
+        block.instructions = [item for item in block.instructions if item not in removed]
         for instruction in block.instructions:
             instruction.operands = [loaded.get(operand, operand) for operand in instruction.operands]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.names import quote
@@ -13,7 +13,6 @@ from burnish.ir.types import PTR, FunctionType, Type
 from burnish.ir.values import Symbol, Value
 
 if TYPE_CHECKING:
-    from burnish.ir.cfg import CFG
     from burnish.ir.module import Module
 
 BINARY = frozenset(
@@ -25,6 +24,9 @@ TERMINATORS = frozenset(
     ["ret", "br", "switch", "indirectbr", "invoke", "callbr", "resume", "unreachable"]
     + ["catchswitch", "catchret", "cleanupret"]
 )
+#: These choose or move whole lanes, and list all their operands with their types.
+LANE_MOVERS = frozenset(["select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"])
+TAIL_MARKERS = frozenset(["tail", "musttail", "notail"])
 FAST_MATH = frozenset(["reassoc", "nnan", "ninf", "nsz", "arcp", "contract", "afn"])
 NO_FLAGS: frozenset[str] = frozenset()
 NO_METADATA: Mapping[str, str] = {}
@@ -122,7 +124,7 @@ class Instruction(Value):
         self.targets = [*self.targets, predecessor]
 
     def copy(self) -> Instruction:
-        """A twin with the same operands and targets, in no block yet."""
+        """A copy with the same operands and targets, in no block yet."""
         return Instruction(
             self.opcode,
             self.type,
@@ -215,8 +217,8 @@ class Function:
     metadata: Mapping[str, str] = field(default_factory=dict)
     text: str | None = None
     _blocks: list[Block] | None = None
-    #: Kept by `CFG.of` while the function is unedited.
-    shared_cfg: CFG | None = field(default=None, init=False)
+    #: Cached results by their class, such as that of `CFG.of`. Only an unedited function has any.
+    analyses: dict[type, Any] = field(default_factory=dict, init=False)
 
     @property
     def blocks(self) -> list[Block]:
@@ -231,9 +233,9 @@ class Function:
     def read_block(self, block: Block | None = None) -> Block:
         """The block, by default the entry, with its instructions. The rest of the body is not parsed for it."""
         if block is None:
-            return self.entry if self._blocks else self.module.outline(self).entry
+            return self.entry if self._blocks else self.module.lazy_body(self).entry
         if not block.instructions:
-            self.module.outline(self).read(block)
+            self.module.lazy_body(self).read(block)
         return block
 
     @property
@@ -273,7 +275,8 @@ class Function:
     def edit(self) -> Function:
         """Give up the original text, so that changes in place are printed."""
         self._blocks = self.blocks
-        self.text = self.shared_cfg = None
+        self.text = None
+        self.analyses.clear()
         return self
 
     def add_block(self, name: str = "", after: Block | None = None) -> Block:
@@ -284,11 +287,11 @@ class Function:
         return block
 
     def copy(self) -> tuple[Function, ValueMap]:
-        """An editable twin, not yet in the module, and the map from this function's parts to the twin's."""
-        twin = replace(self, arguments=[replace(argument) for argument in self.arguments], text=None, _blocks=[])
-        value_map = ValueMap(dict(zip(self.arguments, twin.arguments, strict=True)), {})
-        value_map.copy_blocks(self.blocks, twin)
-        return twin, value_map
+        """An editable copy, not yet in the module, and the map from this function's parts to the copy's."""
+        copy = replace(self, arguments=[replace(argument) for argument in self.arguments], text=None, _blocks=[])
+        value_map = ValueMap(dict(zip(self.arguments, copy.arguments, strict=True)), {})
+        value_map.copy_blocks(self.blocks, copy)
+        return copy, value_map
 
     def __repr__(self) -> str:
         return f"@{quote(self.name)}"

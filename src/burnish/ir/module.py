@@ -9,14 +9,13 @@ from functools import cached_property
 
 from burnish.gc_tuning import no_collection
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
-from burnish.ir.bodies import BodyParser, LineReader, parse_attachments
-from burnish.ir.forms import FormReader
+from burnish.ir.body_parser import BodyParser, LazyBody, LineReader, parse_attachments
+from burnish.ir.instruction_parser import InstructionParser
 from burnish.ir.layout import DataLayout
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.names import quote, unquote
-from burnish.ir.outline import Outline
-from burnish.ir.printer import print_module
+from burnish.ir.printer import FunctionPrinter
 from burnish.ir.tokens import TokenReader
 from burnish.ir.types import PTR, FunctionType, Type
 from burnish.ir.values import Constant, Symbol
@@ -114,10 +113,10 @@ class Module:
         self.use_list_orders: list[str] = []
         self.as_read: list[Function] = []
         self.reader = TokenReader(self.type_definitions)
-        self._outlines: dict[Function, Outline] = {}
+        self._lazy_bodies: dict[Function, LazyBody] = {}
 
     def __str__(self) -> str:
-        return print_module(self)
+        return _print_module(self)
 
     def definitions(self) -> Iterator[Function]:
         return (function for function in list(self.functions.values()) if function.is_definition)
@@ -179,19 +178,19 @@ class Module:
 
     def parse_body(self, function: Function) -> list[Block]:
         with no_collection():
-            if function in self._outlines:
-                return self._outlines.pop(function).read_all()
+            if function in self._lazy_bodies:
+                return self._lazy_bodies.pop(function).read_all()
             return BodyParser(function, self._lines).parse(_body_text(function))
 
     @cached_property
     def _lines(self) -> LineReader:
-        return LineReader(FormReader(self.reader, self.groups, self.type_definitions))
+        return LineReader(InstructionParser(self.reader, self.groups, self.type_definitions))
 
-    def outline(self, function: Function) -> Outline:
+    def lazy_body(self, function: Function) -> LazyBody:
         """Of a definition whose `blocks` nobody has asked for yet. They will be the same objects."""
-        if function not in self._outlines:
-            self._outlines[function] = Outline(BodyParser(function, self._lines), _body_text(function))
-        return self._outlines[function]
+        if function not in self._lazy_bodies:
+            self._lazy_bodies[function] = LazyBody(BodyParser(function, self._lines), _body_text(function))
+        return self._lazy_bodies[function]
 
     def replace(self, function: Function) -> None:
         """Put `function` in the place of the one with its name, or at the end."""
@@ -222,6 +221,32 @@ class Module:
 
     def __repr__(self) -> str:
         return f"<module {quote(self.source_filename)}>"
+
+
+def _print_module(module: Module) -> str:
+    moved_labels: dict[str, str] = {}
+    functions = []
+    for function in module.functions.values():
+        if function.text is None:
+            printer = FunctionPrinter(function)
+            functions.append(printer.function())
+            moved_labels |= printer.moved_labels()
+        else:
+            functions.append(function.text)
+    # An order for the uses of a global is invalid once one use has come or gone.
+    untouched = list(module.functions.values()) == module.as_read and all(f.text for f in module.as_read)
+    sections = [
+        module.preamble,
+        [f"@{quote(variable.name)} = {variable.text}" for variable in module.variables.values()],
+        *([function] for function in functions),
+        module.use_list_orders if untouched else [],
+        [f"attributes {name} = {{ {text} }}" for name, text in module.attribute_groups.items()],
+        module.metadata.lines(),
+    ]
+    text = "\n".join([line for section in sections if section for line in (*section, "")])
+    if moved_labels:
+        text = re.sub("|".join(map(re.escape, moved_labels)), lambda match: moved_labels[match[0]], text)
+    return text
 
 
 def _body_text(function: Function) -> str:

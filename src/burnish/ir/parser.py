@@ -6,8 +6,8 @@ The input must be canonical, that is, printed by LLVM 22. Files from users go th
 import re
 
 from burnish.ir.attributes import NO_ATTRIBUTES
-from burnish.ir.bodies import parse_attachments
-from burnish.ir.forms import read_convention
+from burnish.ir.body_parser import parse_attachments
+from burnish.ir.instruction_parser import read_convention
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Function
 from burnish.ir.module import Module, Variable

@@ -1,49 +1,24 @@
-"""Prints the model as text that LLVM reads."""
+"""Prints instructions and functions as text that LLVM reads."""
 
-from __future__ import annotations
-
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
-from burnish.ir.forms import PLAIN
-from burnish.ir.model import BINARY, CALLS, Argument, Block, DebugRecord, Function, Instruction
+from burnish.ir.model import (
+    BINARY,
+    CALLS,
+    LANE_MOVERS,
+    TAIL_MARKERS,
+    Argument,
+    Block,
+    DebugRecord,
+    Function,
+    Instruction,
+)
 from burnish.ir.names import quote
 from burnish.ir.types import METADATA, PTR, VOID, Type
 from burnish.ir.values import CASTS, BlockAddress, Constant, Value
 
-if TYPE_CHECKING:
-    from burnish.ir.module import Module
-
-_TAIL_MARKERS = frozenset(["tail", "musttail", "notail"])
 _LEADING_FLAGS = ("inalloca", "atomic", "weak")
-
-
-def print_module(module: Module) -> str:
-    moved_labels: dict[str, str] = {}
-    functions = []
-    for function in module.functions.values():
-        if function.text is None:
-            printer = FunctionPrinter(function)
-            functions.append(printer.function())
-            moved_labels |= printer.moved_labels()
-        else:
-            functions.append(function.text)
-    # An order for the uses of a global is invalid once one use has come or gone.
-    untouched = list(module.functions.values()) == module.as_read and all(f.text for f in module.as_read)
-    sections = [
-        module.preamble,
-        [f"@{quote(variable.name)} = {variable.text}" for variable in module.variables.values()],
-        *([function] for function in functions),
-        module.use_list_orders if untouched else [],
-        [f"attributes {name} = {{ {text} }}" for name, text in module.attribute_groups.items()],
-        module.metadata.lines(),
-    ]
-    text = "\n".join([line for section in sections if section for line in (*section, "")])
-    if moved_labels:
-        text = re.sub("|".join(map(re.escape, moved_labels)), lambda match: moved_labels[match[0]], text)
-    return text
 
 
 def print_function(function: Function) -> str:
@@ -60,8 +35,8 @@ def _attachments(metadata: Mapping[str, str], separator: str) -> str:
 
 @lru_cache(maxsize=256)
 def _head(opcode: str, flags: frozenset[str], predicate: str) -> str:
-    others = sorted(flags - _TAIL_MARKERS, key=lambda flag: (flag not in _LEADING_FLAGS, flag))
-    return _words(*(flags & _TAIL_MARKERS), opcode, *others, predicate)
+    others = sorted(flags - TAIL_MARKERS, key=lambda flag: (flag not in _LEADING_FLAGS, flag))
+    return _words(*(flags & TAIL_MARKERS), opcode, *others, predicate)
 
 
 class _Spellings(dict[object, str]):
@@ -101,7 +76,7 @@ class InstructionPrinter:
             return f"{self.typed(operands[0])}, {self.name(operands[1])}"
         if opcode in CASTS:
             return f"{self.typed(operands[0])} to {instruction.type}"
-        if opcode in PLAIN or opcode in ("fneg", "freeze", "resume", "unreachable"):
+        if opcode in LANE_MOVERS or opcode in ("fneg", "freeze", "resume", "unreachable"):
             return ", ".join([*map(self.typed, operands), *map(str, instruction.indices)])
         if opcode in CALLS:
             return self._call(instruction)

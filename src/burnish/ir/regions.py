@@ -1,4 +1,4 @@
-"""Single-entry parts of a control-flow graph."""
+"""Single-entry single-exit (SESE) regions of a control-flow graph."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Region:
 
 
 class Enclosure(NamedTuple):
-    """A part of a loop with one plain jump into it and one out for each exit."""
+    """A part of a loop in canonical form: one unconditional branch into it, and dedicated exits."""
 
     #: Of the loop within which results are kept.
     header: Block
@@ -49,7 +49,7 @@ def region_between(cfg: CFG, head: Block, join: Block) -> Region | None:
 
 
 def spine(cfg: CFG, loop: Loop) -> list[Block]:
-    """The blocks outside inner loops that every complete pass of `loop` runs, in order."""
+    """The blocks outside inner loops that every complete iteration of `loop` runs, in order."""
     last = loop.latches[0]
     for latch in loop.latches[1:]:
         last = cfg.dominators.common(last, latch)

@@ -1,9 +1,9 @@
-"""Puts functions that `extract` lifted out, and LLVM optimised, back into their module."""
+"""Links functions that were extracted and then optimised by LLVM back into their module."""
 
 from collections.abc import Collection
 
 from burnish.errors import Unsupported
-from burnish.ir.debugmatch import DebugMatcher
+from burnish.ir.debug_matching import DebugMatcher
 from burnish.ir.extract import REFERENCE, UNNAMED
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
@@ -108,8 +108,8 @@ class _Splice:
     def _check_callee(self, function: Function) -> None:
         if function.is_local:
             raise Unsupported(f"the new function {function.name}")
-        namesake = self._host.functions.get(function.name)
-        if namesake is not None and namesake.is_local and "nobuiltin" not in function.attributes:
+        same_name = self._host.functions.get(function.name)
+        if same_name is not None and same_name.is_local and "nobuiltin" not in function.attributes:
             raise Unsupported(f"a call to the library's {function.name}, which a static function hides")
 
     def _was_defined(self, name: str) -> bool:
@@ -139,14 +139,14 @@ class _Splice:
         if not equals:
             return None
         kept = equals[0]
-        could_merge = any(map(_has_no_identity, (lost, self._source.variables.get(kept.name, kept))))
+        could_merge = any(map(_is_unnamed_addr, (lost, self._source.variables.get(kept.name, kept))))
         if len(equals) > 1 or not could_merge or not kept.is_local or kept.definition.align < lost.definition.align:
             raise Unsupported(f"{lost.name}, which LLVM may have merged with an equal constant")
         return f"@{quote(kept.name)}"
 
     def _copy_constant(self, lost: Variable) -> str:
         definition = lost.definition
-        if not _has_no_identity(lost) or not definition.align or "blockaddress(" in lost.text:
+        if not _is_unnamed_addr(lost) or not definition.align or "blockaddress(" in lost.text:
             raise Unsupported(f"{lost.name}, which LLVM has since removed")
         copy = self._revived[lost.name] = self._add_variable(lost.name, "")
         value = REFERENCE.sub(lambda m: self._survivor(m[0]) if m[0][0] == "@" else m[0], str(definition.initializer))
@@ -158,5 +158,5 @@ class _Splice:
         return f"@{quote(self._host.add_variable('table' if name.isdigit() else name, text).name)}"
 
 
-def _has_no_identity(variable: Variable) -> bool:
+def _is_unnamed_addr(variable: Variable) -> bool:
     return "unnamed_addr" in variable.definition.keywords

@@ -1,4 +1,4 @@
-"""Restores SSA form after one value has come to have several definitions."""
+"""SSA repair: places phis at the iterated dominance frontier of a value's copies, as LLVM's SSAUpdater does."""
 
 from collections.abc import Iterable, Mapping, Sequence
 

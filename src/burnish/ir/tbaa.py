@@ -1,4 +1,4 @@
-"""Type-based alias tags, compared by structure so that those of two modules can meet."""
+"""Type-based alias analysis (TBAA) tags. They compare by structure, and so across modules."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""What each instruction means, written once. docs/semantics.md explains how to add one."""
+"""The semantics of LLVM IR: one table of operations, its algebras, and the interpreter. See docs/semantics.md."""

@@ -1,4 +1,4 @@
-"""The small algebra over which every operation's meaning is written."""
+"""The abstract algebra of bit-vectors and conditions over which the table of operations is written."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -72,8 +72,6 @@ class Algebra(ABC, Generic[T, B]):
     @abstractmethod
     def ult(self, a: T, b: T) -> B: ...
     @abstractmethod
-    def slt(self, a: T, b: T) -> B: ...
-    @abstractmethod
     def not_(self, condition: B) -> B: ...
     @abstractmethod
     def all(self, *conditions: B) -> B: ...
@@ -100,6 +98,10 @@ class Algebra(ABC, Generic[T, B]):
 
     def equals(self, a: T, value: int) -> B:
         return self.eq(a, self.like(a, value))
+
+    def slt(self, a: T, b: T) -> B:
+        """Flipping the sign bits maps the signed order onto the unsigned one."""
+        return self.ult(self.xor(a, self.signed_min(a)), self.xor(b, self.signed_min(b)))
 
     def ne(self, a: T, b: T) -> B:
         return self.not_(self.eq(a, b))

@@ -1,4 +1,4 @@
-"""The algebra of NumPy arrays, which makes the table run an operation on many inputs at once.
+"""The table of operations over NumPy arrays, which runs an operation on many inputs at once.
 
 Operands broadcast, so a column of candidates against a row of tests gives every pair in one call.
 """

@@ -1,4 +1,4 @@
-"""The algebra of Python integers, which makes the table a constant folder."""
+"""Constant folding: the table of operations over Python integers."""
 
 from collections.abc import Callable, Sequence
 from functools import cache

@@ -1,4 +1,4 @@
-"""Which instructions give the same result each time they run on the same operands, and in what form.
+"""Which instructions are deterministic, so that hardening may duplicate them and compare the results.
 
 The *total form* of an instruction refines it and yields neither undef nor poison from operands that have none: it has
 no flags, zero for undef, and a shift amount reduced modulo the width. Two runs of it agree, except in the bits of a
@@ -36,6 +36,7 @@ from burnish.ir.values import (
     members_of,
     zero,
 )
+from burnish.semantics.integers import EDGE_FLAGGED
 from burnish.semantics.operations import intrinsic_name
 
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
@@ -44,9 +45,7 @@ VOLATILE = frozenset(["volatile"])
 _ALWAYS = (BINARY | CASTS) - SHIFTS - {"fptosi", "fptoui", "bitcast", "frem", "addrspacecast"}
 _ALWAYS |= {"icmp", "fcmp", "fneg", "select", "freeze", "getelementptr"}
 _ALWAYS |= {"shufflevector", "extractvalue", "insertvalue"}
-#: Their second argument asks for poison at zero, or at the least integer.
-_EDGE_FLAGGED = frozenset(["abs", "ctlz", "cttz"])
-_INTRINSICS = _EDGE_FLAGGED.union(
+_INTRINSICS = EDGE_FLAGGED.union(
     ["smin", "smax", "umin", "umax", "scmp", "ucmp", "ctpop", "bswap", "bitreverse", "fshl", "fshr", "ptrmask"],
     [f"{sign}{name}.with.overflow" for sign in "su" for name in ("add", "sub", "mul")],
     [f"{sign}{name}.sat" for sign in "su" for name in ("add", "sub")],
@@ -54,18 +53,18 @@ _INTRINSICS = _EDGE_FLAGGED.union(
     ["fabs", "sqrt", "fma", "fmuladd", "minimum", "maximum", "fptosi.sat", "fptoui.sat"],
     ["floor", "ceil", "ftrunc", "rint", "nearbyint", "round", "roundeven"],
 )
-_MOST_MEMBERS = 16
+_MAX_MEMBERS = 16
 #: Metadata that turns a loaded value into poison.
-_PROMISES = frozenset(["range", "nonnull", "align", "nofpclass"])
+_POISON_METADATA = frozenset(["range", "nonnull", "align", "nofpclass"])
 
 
 @cache
 def is_plain(type: Type) -> bool:
     """Whether values of the type can be copied and compared. Small floats may be held with excess precision."""
     if isinstance(type, StructType):
-        return 0 < len(type.fields) <= _MOST_MEMBERS and all(map(is_plain, type.fields))
+        return 0 < len(type.fields) <= _MAX_MEMBERS and all(map(is_plain, type.fields))
     if isinstance(type, ArrayType):
-        return 0 < type.count <= _MOST_MEMBERS and is_plain(type.element)
+        return 0 < type.count <= _MAX_MEMBERS and is_plain(type.element)
     return isinstance(type.scalar, IntType | PointerType | FloatType) and type.scalar not in (HALF, BFLOAT, PPC_FP128)
 
 
@@ -148,13 +147,13 @@ def total_operands(instruction: Instruction) -> list[Value]:
     operands = list(map(defined, instruction.operands))
     if instruction.opcode == "shufflevector":
         operands[2] = _defined_mask(instruction.operands[2])
-    elif instruction.opcode == "call" and intrinsic_name(instruction) in _EDGE_FLAGGED:
+    elif instruction.opcode == "call" and intrinsic_name(instruction) in EDGE_FLAGGED:
         operands[2] = FALSE
     return operands
 
 
 def _defined_mask(mask: Value) -> Constant:
-    """An open lane repeats one that is chosen anyway, so that the result depends on nothing new."""
+    """A poison lane repeats one that is chosen anyway, so that the result depends on nothing new."""
     assert isinstance(mask, Constant)
     lanes = members_of(mask) or ()
     filler = next((lane for lane in lanes if isinstance(lane, ConstInt)), zero(mask.type.scalar))
@@ -172,5 +171,5 @@ def may_be_undefined(instruction: Instruction) -> bool:
     if instruction.site is not None:
         return "noundef" not in instruction.site.result and not isinstance(instruction.operands[0], InlineAsm)
     if instruction.opcode == "load":
-        return "volatile" not in instruction.flags or not _PROMISES.isdisjoint(instruction.metadata)
+        return "volatile" not in instruction.flags or not _POISON_METADATA.isdisjoint(instruction.metadata)
     return instruction.opcode != "alloca"

@@ -1,4 +1,4 @@
-"""Straight-line integer code as a graph of the table's operations: what rules, searches and their prover work on.
+"""Hash-consed expression DAGs of integer operations, for rewrite rules, the superoptimiser and their prover.
 
 Expressions are interned, so equal subexpressions are one node, and stand for one instruction.
 """

@@ -11,7 +11,7 @@ from typing import Any
 from burnish.ir.model import FAST_MATH
 from burnish.ir.types import FloatType, IntType, Type
 from burnish.semantics.algebra import Algebra, B, T
-from burnish.semantics.formats import FORMATS, Float, Format
+from burnish.semantics.formats import FORMATS, Float, FloatFormat
 from burnish.semantics.softfloat import ROUNDINGS, Arithmetic
 from burnish.semantics.table import MEANINGS, Lane, Lanes, Operation, Outcome, Result, lanewise, whole
 
@@ -172,13 +172,13 @@ def extreme(alg: Algebra[T, B], op: Operation, left: T, right: T) -> Outcome[T, 
     nan = alg.ite(a.is_nan, left, alg.ite(b.is_nan, right, ordered))
     number = alg.ite(a.is_nan, right, alg.ite(b.is_nan, left, ordered))
 
-    def heeding(signals: T) -> T:
+    def with_signalling(signals: T) -> T:
         return alg.ite(alg.all(alg.to_condition(signals), alg.any(a.is_signalling, b.is_signalling)), nan, number)
 
     value = nan if op.name.endswith("imum") else number
     if op.name in ("minnum", "maxnum"):
         # A signalling NaN gives a NaN, unless it is taken for a quiet one, as any operation may.
-        value = alg.vary(number, "signalling NaN", 1, heeding)
+        value = alg.vary(number, "signalling NaN", 1, with_signalling)
     return Outcome(_any_nan(alg, op.type, value, [a, b]))
 
 
@@ -211,7 +211,7 @@ def from_integer(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
     return Outcome(_compute(alg, op, op.name, a), alg.negative(a) if "nneg" in op.flags else None)
 
 
-def _least_magnitude(format: Format, integer: int) -> int:
+def _least_magnitude(format: FloatFormat, integer: int) -> int:
     """Of the floats that are not below a positive integer."""
     exponent = integer.bit_length() - 1
     significand = -(-integer << format.fraction_bits >> exponent)

@@ -1,4 +1,4 @@
-"""Floating-point formats, and reading a bit pattern as a number of one."""
+"""IEEE 754 and x87 formats, and the fields and classes of a bit pattern in one."""
 
 from functools import cached_property
 from typing import Generic, NamedTuple
@@ -7,7 +7,7 @@ from burnish.ir.types import BFLOAT, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Type
 from burnish.semantics.algebra import Algebra, B, T
 
 
-class Format(NamedTuple):
+class FloatFormat(NamedTuple):
     exponent_bits: int
     #: Without the leading one.
     fraction_bits: int
@@ -40,13 +40,13 @@ class Format(NamedTuple):
 
 
 #: `ppc_fp128` is absent: it is a pair of doubles, whose arithmetic LLVM does not define.
-FORMATS: dict[Type, Format] = {
-    HALF: Format(5, 10),
-    BFLOAT: Format(8, 7),
-    FLOAT: Format(8, 23),
-    DOUBLE: Format(11, 52),
-    X86_FP80: Format(15, 63, stores_one=True),
-    FP128: Format(15, 112),
+FORMATS: dict[Type, FloatFormat] = {
+    HALF: FloatFormat(5, 10),
+    BFLOAT: FloatFormat(8, 7),
+    FLOAT: FloatFormat(8, 23),
+    DOUBLE: FloatFormat(11, 52),
+    X86_FP80: FloatFormat(15, 63, stores_one=True),
+    FP128: FloatFormat(15, 112),
 }
 
 
@@ -116,7 +116,7 @@ class Float(Generic[T, B]):
             alg.all(alg.not_(other.negative), alg.ult(self.magnitude, other.magnitude)),
         )
 
-    def nan_in(self, format: Format, quieted: bool) -> T:
+    def nan_in(self, format: FloatFormat, quieted: bool) -> T:
         """The magnitude of the NaN of `format` that has the leading bits of this NaN's payload."""
         alg, spare = self.alg, format.fraction_bits - self.format.fraction_bits
         if spare > 0:

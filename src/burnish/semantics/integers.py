@@ -5,7 +5,9 @@ from collections.abc import Callable
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.table import Lane, Lanes, Operation, Outcome, Result, lanewise, whole
 
-#: Stands for a true second argument of abs, ctlz and cttz: the result is poison for their one awkward input.
+#: Their second argument makes the result poison for the least integer, or for zero.
+EDGE_FLAGGED = frozenset(["abs", "ctlz", "cttz"])
+#: The flag that stands for that argument when it is true.
 EDGE_POISON = "edge_poison"
 
 

@@ -1,4 +1,4 @@
-"""The algebra of partly known integers, which says what uninitialised bits can reach.
+"""Known-bits analysis as an algebra, with which the interpreter tracks uninitialised bits.
 
 `(uninitialised & ~7) | 5` has three known bits, and that is how a bit-field is first written.
 """
@@ -12,14 +12,14 @@ from burnish.semantics.concrete import INTEGERS, Word, float_function
 from burnish.semantics.softfloat import Arithmetic
 
 
-class Doubt(Enum):
+class Unknown(Enum):
     """The value of a condition that depends on unknown bits."""
 
     UNKNOWN = "unknown"
 
 
-UNKNOWN: Final = Doubt.UNKNOWN
-Maybe = bool | Doubt
+UNKNOWN: Final = Unknown.UNKNOWN
+Maybe = bool | Unknown
 
 
 class Bits(NamedTuple):
@@ -49,7 +49,7 @@ def _shift(exact: Callable[[Word, Word], Word], a: Bits, b: Bits) -> Bits:
     return _bits(value, -1 if b.unknown else unknown, a.bits)
 
 
-class PartlyKnown(Algebra[Bits, Maybe]):
+class KnownBitsAlgebra(Algebra[Bits, Maybe]):
     """A bit that it calls known has that value whatever the unknown bits are."""
 
     true = True
@@ -125,9 +125,6 @@ class PartlyKnown(Algebra[Bits, Maybe]):
             return True
         return False if a.value >= b.greatest else UNKNOWN
 
-    def slt(self, a: Bits, b: Bits) -> Maybe:
-        return self.ult(self.xor(a, self.signed_min(a)), self.xor(b, self.signed_min(b)))
-
     def not_(self, condition: Maybe) -> Maybe:
         return UNKNOWN if condition is UNKNOWN else not condition
 
@@ -144,4 +141,4 @@ class PartlyKnown(Algebra[Bits, Maybe]):
         return _bits(value, -any(operand.unknown for operand in operands), operation.type.bits)
 
 
-PARTLY_KNOWN = PartlyKnown()
+KNOWN_BITS = KnownBitsAlgebra()

@@ -1,25 +1,22 @@
-"""The way into the table: from instructions to Operations and back, and applying one."""
+"""Converts between instructions and entries of the table of operations, and applies an entry in an algebra."""
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from burnish.ir.builder import Builder
-from burnish.ir.model import BINARY, FAST_MATH, Instruction
+from burnish.ir.model import BINARY, FAST_MATH, LANE_MOVERS, TAIL_MARKERS, Instruction
 from burnish.ir.types import I1, I32, PPC_FP128, PointerType, ScalableType, Type, VectorType
 from burnish.ir.values import CASTS, TRUE, Aggregate, Constant, ConstInt, Poison, Value, const_int, members_of
 from burnish.semantics import integers, vectors  # noqa: F401 - importing them fills the table
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.floating import NUMERIC
-from burnish.semantics.integers import EDGE_POISON
+from burnish.semantics.integers import EDGE_FLAGGED, EDGE_POISON
 from burnish.semantics.table import MEANINGS, Lanes, Operation, Result
 
 _TYPE_SUFFIXES = re.compile(r"(\.((nx)?v\d+)?([ipf]\d+|bf16|ppcf128))+$")
 _OTHER_ENVIRONMENT = re.compile(r'\bstrictfp\b|"denormal-fp-math(-f32)?"="(?!ieee(,ieee)?")')
-_EDGE_FLAGGED = ("abs", "ctlz", "cttz")
-_LANE_MOVERS = ("select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue")
-_INSTRUCTIONS = BINARY | CASTS | {"icmp", "fcmp", "fneg", *_LANE_MOVERS}
-_CALL_MARKERS = frozenset(["tail", "notail", "musttail"])
+_INSTRUCTIONS = BINARY | CASTS | {"icmp", "fcmp", "fneg", *LANE_MOVERS}
 _TRANSFERS = (
     *("llvm.eh.sjlj.", "llvm.eh.return.", "llvm.coro.resume", "llvm.coro.destroy", "llvm.coro.await."),
     *("llvm.experimental.patchpoint", "llvm.experimental.gc.statepoint", "llvm.experimental.deoptimize"),
@@ -46,7 +43,7 @@ def intrinsic_name(instruction: Instruction) -> str | None:
 def operation_of(instruction: Instruction) -> Operation | None:
     """The instruction's entry in the table, if it has one. A call's attributes are no part of it.
 
-    Pointers are the memory model's business, so the only operations on them here are those that just move lanes.
+    Pointers belong to the memory model, so the only operations on them here are those that just move lanes.
     """
     name = intrinsic_name(instruction) if instruction.opcode == "call" else instruction.opcode
     if name not in MEANINGS:
@@ -54,12 +51,12 @@ def operation_of(instruction: Instruction) -> Operation | None:
     types = tuple(operand.type for operand in operands_of(instruction))
     if any(isinstance(type, ScalableType) for type in (instruction.type, *types)):
         return None
-    if name not in _LANE_MOVERS and any(isinstance(type.scalar, PointerType) for type in types):
+    if name not in LANE_MOVERS and any(isinstance(type.scalar, PointerType) for type in types):
         return None
     if (name in NUMERIC or instruction.flags & FAST_MATH) and not _is_ieee(instruction, types):
         return None
-    flags, indices = instruction.flags - _CALL_MARKERS, instruction.indices
-    if name in _EDGE_FLAGGED and instruction.arguments[1] is TRUE:
+    flags, indices = instruction.flags - TAIL_MARKERS, instruction.indices
+    if name in EDGE_FLAGGED and instruction.arguments[1] is TRUE:
         flags |= {EDGE_POISON}
     if name == "shufflevector":
         mask = instruction.operands[2]
@@ -83,7 +80,7 @@ def _is_ieee(instruction: Instruction, operand_types: tuple[Type, ...]) -> bool:
 def operands_of(instruction: Instruction) -> list[Value]:
     """The operands that the instruction's Operation is applied to."""
     if instruction.opcode == "call":
-        return instruction.arguments[:1] if intrinsic_name(instruction) in _EDGE_FLAGGED else instruction.arguments
+        return instruction.arguments[:1] if intrinsic_name(instruction) in EDGE_FLAGGED else instruction.arguments
     return instruction.operands[:2] if instruction.opcode == "shufflevector" else instruction.operands
 
 
@@ -109,7 +106,7 @@ def _emit_intrinsic(builder: Builder, op: Operation, operands: list[Value]) -> I
     overloads = [operands[0 if op.name == "is.fpclass" else -1].type]
     if op.name in ("ucmp", "scmp", "fptosi.sat", "fptoui.sat"):
         overloads.insert(0, op.type)
-    if op.name in _EDGE_FLAGGED:
+    if op.name in EDGE_FLAGGED:
         operands.append(const_int(I1, EDGE_POISON in op.flags))
     call = builder.intrinsic("trunc" if op.name == "ftrunc" else op.name, op.type, *operands, overloads=overloads)
     call.flags = op.flags - {EDGE_POISON}

@@ -1,8 +1,8 @@
-"""The algebra that writes Python source, which makes the table a compiler.
+"""The table of operations over Python source, from which the interpreter's fast paths are generated.
 
     a, b = variable("a", 8), variable("b", 8)
-    total = SOURCE.add(a, b)
-    render([total, SOURCE.ult(total, a)])    # statements ["t0 = ((a + b) & 255)"], expressions ["t0", "(t0 < a)"]
+    total = PYTHON.add(a, b)
+    render([total, PYTHON.ult(total, a)])    # statements ["t0 = ((a + b) & 255)"], expressions ["t0", "(t0 < a)"]
 
 At run time a bit-vector is a non-negative `int` (one bit may be a `bool`) and a condition is a `bool`. The source
 runs with `HELPERS` among its globals.
@@ -22,12 +22,12 @@ from burnish.semantics.softfloat import Arithmetic
 _MAX_NESTING = 40
 
 
-class Expr:
+class PythonExpr:
     """A node of an expression graph. A condition has width 0."""
 
     __slots__ = ("bits", "constant", "operands", "template")
 
-    def __init__(self, template: str, bits: int, *operands: "Expr", constant: int | None = None) -> None:
+    def __init__(self, template: str, bits: int, *operands: "PythonExpr", constant: int | None = None) -> None:
         #: Python source, with `{0}`, `{1}`... for the operands.
         self.template = template
         self.bits = bits
@@ -35,8 +35,8 @@ class Expr:
         self.constant = constant
 
 
-def variable(name: str, bits: int) -> Expr:
-    return Expr(name, bits)
+def variable(name: str, bits: int) -> PythonExpr:
+    return PythonExpr(name, bits)
 
 
 class Rendered(NamedTuple):
@@ -45,12 +45,12 @@ class Rendered(NamedTuple):
     expressions: list[str]
 
 
-def render(roots: Sequence[Expr], prefix: str = "t") -> Rendered:
+def render(roots: Sequence[PythonExpr], prefix: str = "t") -> Rendered:
     """Source for each root. What is needed twice is computed once, in a temporary whose name starts with `prefix`."""
-    texts: dict[Expr, str] = {}
-    first: dict[tuple[object, ...], Expr] = {}
-    same: dict[Expr, Expr] = {}
-    uses: Counter[Expr] = Counter()
+    texts: dict[PythonExpr, str] = {}
+    first: dict[tuple[object, ...], PythonExpr] = {}
+    same: dict[PythonExpr, PythonExpr] = {}
+    uses: Counter[PythonExpr] = Counter()
     for node in postorder(roots, lambda node: node.operands):
         operands = [same[operand] for operand in node.operands]
         same[node] = first.setdefault((node.template, *operands), node)
@@ -60,7 +60,7 @@ def render(roots: Sequence[Expr], prefix: str = "t") -> Rendered:
     uses.update(same[root] for root in roots)
 
     statements: list[str] = []
-    nesting: dict[Expr, int] = {}
+    nesting: dict[PythonExpr, int] = {}
     for node in first.values():
         text = node.template.format(*(texts[same[operand]] for operand in node.operands))
         depth = 1 + max((nesting[same[operand]] for operand in node.operands), default=0)
@@ -72,11 +72,11 @@ def render(roots: Sequence[Expr], prefix: str = "t") -> Rendered:
     return Rendered(statements, [texts[same[root]] for root in roots])
 
 
-def _mask(a: Expr) -> str:
+def _mask(a: PythonExpr) -> str:
     return _literal((1 << a.bits) - 1)
 
 
-def _sign(a: Expr) -> int:
+def _sign(a: PythonExpr) -> int:
     return 1 << (a.bits - 1)
 
 
@@ -85,178 +85,180 @@ def _literal(value: int) -> str:
     return str(value) if value.bit_length() <= 32 else hex(value)
 
 
-def _word(a: Expr) -> Word:
+def _word(a: PythonExpr) -> Word:
     assert a.constant is not None
     return Word(a.constant, a.bits)
 
 
-class Source(Algebra[Expr, Expr]):
+class PythonCodegen(Algebra[PythonExpr, PythonExpr]):
     """Folds constants, and drops what cannot change a result."""
 
-    true = Expr("True", 0, constant=True)
-    false = Expr("False", 0, constant=False)
+    true = PythonExpr("True", 0, constant=True)
+    false = PythonExpr("False", 0, constant=False)
 
-    def const(self, value: int, bits: int) -> Expr:
+    def const(self, value: int, bits: int) -> PythonExpr:
         value &= (1 << bits) - 1
-        return Expr(_literal(value), bits, constant=value)
+        return PythonExpr(_literal(value), bits, constant=value)
 
-    def bits(self, a: Expr) -> int:
+    def bits(self, a: PythonExpr) -> int:
         return a.bits
 
-    def _build(self, fold: Callable[..., Word | bool], template: str, bits: int, *operands: Expr) -> Expr:
+    def _build(self, fold: Callable[..., Word | bool], template: str, bits: int, *operands: PythonExpr) -> PythonExpr:
         if any(operand.constant is None for operand in operands):
-            return Expr(template, bits, *operands)
+            return PythonExpr(template, bits, *operands)
         folded = fold(*map(_word, operands))
         if isinstance(folded, Word):
             return self.const(folded.value, bits)
         return self.true if folded else self.false
 
-    def signed(self, a: Expr) -> Expr:
+    def signed(self, a: PythonExpr) -> PythonExpr:
         """`a` as a Python integer that may be negative, and so is no bit-vector."""
         if a.constant is not None:
-            return Expr(f"({_literal(_word(a).signed)})", a.bits)
-        return Expr(f"({{0}} if {{0}} < {_literal(_sign(a))} else {{0}} - {_literal(1 << a.bits)})", a.bits, a)
+            return PythonExpr(f"({_literal(_word(a).signed)})", a.bits)
+        return PythonExpr(f"({{0}} if {{0}} < {_literal(_sign(a))} else {{0}} - {_literal(1 << a.bits)})", a.bits, a)
 
-    def _on_signed(self, fold: Callable[..., Word | bool], template: str, bits: int, *operands: Expr) -> Expr:
+    def _on_signed(
+        self, fold: Callable[..., Word | bool], template: str, bits: int, *operands: PythonExpr
+    ) -> PythonExpr:
         if any(operand.constant is None for operand in operands):
-            return Expr(template, bits, *map(self.signed, operands))
+            return PythonExpr(template, bits, *map(self.signed, operands))
         return self._build(fold, template, bits, *operands)
 
-    def add(self, a: Expr, b: Expr) -> Expr:
+    def add(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 0 else self._build(INTEGERS.add, f"(({{0}} + {{1}}) & {_mask(a)})", a.bits, a, b)
 
-    def sub(self, a: Expr, b: Expr) -> Expr:
+    def sub(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 0 else self._build(INTEGERS.sub, f"(({{0}} - {{1}}) & {_mask(a)})", a.bits, a, b)
 
-    def mul(self, a: Expr, b: Expr) -> Expr:
+    def mul(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 1 else self._build(INTEGERS.mul, f"(({{0}} * {{1}}) & {_mask(a)})", a.bits, a, b)
 
-    def udiv(self, a: Expr, b: Expr) -> Expr:
+    def udiv(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.udiv, "({0} // {1})" if b.constant else "({0} // ({1} or 1))", a.bits, a, b)
 
-    def urem(self, a: Expr, b: Expr) -> Expr:
+    def urem(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.urem, "({0} % {1})" if b.constant else "({0} % ({1} or 1))", a.bits, a, b)
 
-    def sdiv(self, a: Expr, b: Expr) -> Expr:
+    def sdiv(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._on_signed(INTEGERS.sdiv, f"(quotient({{0}}, {{1}}) & {_mask(a)})", a.bits, a, b)
 
-    def srem(self, a: Expr, b: Expr) -> Expr:
+    def srem(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._on_signed(INTEGERS.srem, f"(({{0}} - quotient({{0}}, {{1}}) * {{1}}) & {_mask(a)})", a.bits, a, b)
 
-    def and_(self, a: Expr, b: Expr) -> Expr:
+    def and_(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.and_, "({0} & {1})", a.bits, a, b)
 
-    def or_(self, a: Expr, b: Expr) -> Expr:
+    def or_(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 0 else self._build(INTEGERS.or_, "({0} | {1})", a.bits, a, b)
 
-    def xor(self, a: Expr, b: Expr) -> Expr:
+    def xor(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 0 else self._build(INTEGERS.xor, "({0} ^ {1})", a.bits, a, b)
 
-    def shl(self, a: Expr, b: Expr) -> Expr:
+    def shl(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         shifted = f"({{0}} << {{1}}) & {_mask(a)}"
         in_range = b.constant is not None and b.constant < a.bits
         template = f"({shifted})" if in_range else f"({shifted} if {{1}} < {a.bits} else 0)"
         return a if b.constant == 0 else self._build(INTEGERS.shl, template, a.bits, a, b)
 
-    def lshr(self, a: Expr, b: Expr) -> Expr:
+    def lshr(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return a if b.constant == 0 else self._build(INTEGERS.lshr, "({0} >> {1})", a.bits, a, b)
 
-    def ashr(self, a: Expr, b: Expr) -> Expr:
+    def ashr(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         if a.constant is not None and b.constant is not None:
             return self.const(INTEGERS.ashr(_word(a), _word(b)).value, a.bits)
-        return Expr(f"(({{0}} >> {{1}}) & {_mask(a)})", a.bits, self.signed(a), b)
+        return PythonExpr(f"(({{0}} >> {{1}}) & {_mask(a)})", a.bits, self.signed(a), b)
 
-    def zext(self, a: Expr, bits: int) -> Expr:
-        return Expr(a.template, bits, *a.operands, constant=a.constant)
+    def zext(self, a: PythonExpr, bits: int) -> PythonExpr:
+        return PythonExpr(a.template, bits, *a.operands, constant=a.constant)
 
-    def sext(self, a: Expr, bits: int) -> Expr:
+    def sext(self, a: PythonExpr, bits: int) -> PythonExpr:
         template = f"({{0}} if {{0}} < {_literal(_sign(a))} else {{0}} | {_literal((1 << bits) - (1 << a.bits))})"
         return self._build(lambda word: INTEGERS.sext(word, bits), template, bits, a)
 
-    def extract(self, a: Expr, low: int, bits: int) -> Expr:
+    def extract(self, a: PythonExpr, low: int, bits: int) -> PythonExpr:
         shifted = self.lshr(a, self.like(a, low))
         if low + bits == a.bits:
             return self.zext(shifted, bits)
         return self.zext(self.and_(shifted, self.like(a, (1 << bits) - 1)), bits)
 
-    def concat(self, *parts: Expr) -> Expr:
+    def concat(self, *parts: PythonExpr) -> PythonExpr:
         joined = parts[0]
         for part in parts[1:]:
             template = f"({{0}} << {part.bits} | {{1}})"
             joined = self._build(INTEGERS.concat, template, joined.bits + part.bits, joined, part)
         return joined
 
-    def ite(self, condition: Expr, a: Expr, b: Expr) -> Expr:
+    def ite(self, condition: PythonExpr, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         if condition.constant is not None:
             return a if condition.constant else b
         if a is b or (a.constant is not None and a.constant == b.constant):
             return a
-        return Expr("({1} if {0} else {2})", a.bits, condition, a, b)
+        return PythonExpr("({1} if {0} else {2})", a.bits, condition, a, b)
 
-    def branch(self, condition: Expr, then: Expr, otherwise: Expr) -> Expr:
+    def branch(self, condition: PythonExpr, then: PythonExpr, otherwise: PythonExpr) -> PythonExpr:
         return self.ite(condition, then, otherwise)
 
-    def eq(self, a: Expr, b: Expr) -> Expr:
+    def eq(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.eq, "({0} == {1})", 0, a, b)
 
-    def ult(self, a: Expr, b: Expr) -> Expr:
+    def ult(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.ult, "({0} < {1})", 0, a, b)
 
-    def slt(self, a: Expr, b: Expr) -> Expr:
+    def slt(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._on_signed(INTEGERS.slt, "({0} < {1})", 0, a, b)
 
-    def negative(self, a: Expr) -> Expr:
+    def negative(self, a: PythonExpr) -> PythonExpr:
         return self.ult(self.like(a, _sign(a) - 1), a)
 
-    def not_(self, condition: Expr) -> Expr:
+    def not_(self, condition: PythonExpr) -> PythonExpr:
         if condition.constant is not None:
             return self.false if condition.constant else self.true
         if condition.template in _OPPOSITES:
-            return Expr(_OPPOSITES[condition.template], 0, *condition.operands)
-        return Expr("(not {0})", 0, condition)
+            return PythonExpr(_OPPOSITES[condition.template], 0, *condition.operands)
+        return PythonExpr("(not {0})", 0, condition)
 
-    def all(self, *conditions: Expr) -> Expr:
+    def all(self, *conditions: PythonExpr) -> PythonExpr:
         return self._join(" and ", conditions, neutral=self.true)
 
-    def any(self, *conditions: Expr) -> Expr:
+    def any(self, *conditions: PythonExpr) -> PythonExpr:
         return self._join(" or ", conditions, neutral=self.false)
 
-    def _join(self, word: str, conditions: Sequence[Expr], neutral: Expr) -> Expr:
+    def _join(self, word: str, conditions: Sequence[PythonExpr], neutral: PythonExpr) -> PythonExpr:
         kept = [condition for condition in dict.fromkeys(conditions) if condition.constant != neutral.constant]
         if any(condition.constant is not None for condition in kept):
             return self.not_(neutral)
         if len(kept) <= 1:
             return kept[0] if kept else neutral
-        return Expr("(" + word.join(f"{{{index}}}" for index in range(len(kept))) + ")", 0, *kept)
+        return PythonExpr("(" + word.join(f"{{{index}}}" for index in range(len(kept))) + ")", 0, *kept)
 
-    def from_condition(self, condition: Expr) -> Expr:
+    def from_condition(self, condition: PythonExpr) -> PythonExpr:
         return self.zext(condition, 1) if condition.constant is None else self.const(condition.constant, 1)
 
-    def sadd_overflows(self, a: Expr, b: Expr) -> Expr:
+    def sadd_overflows(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         if a.constant is not None or b.constant is None:
             return super().sadd_overflows(a, b)
         # Adding a constant overflows on one interval, which ends or starts at the sign bit.
         low, high = sorted([_sign(a), _sign(a) - _word(b).signed])
-        return Expr(f"({_literal(low)} <= {{0}} < {_literal(high)})", 0, a)
+        return PythonExpr(f"({_literal(low)} <= {{0}} < {_literal(high)})", 0, a)
 
-    def umul_overflows(self, a: Expr, b: Expr) -> Expr:
+    def umul_overflows(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.umul_overflows, f"({{0}} * {{1}} > {_mask(a)})", 0, a, b)
 
-    def smul_overflows(self, a: Expr, b: Expr) -> Expr:
+    def smul_overflows(self, a: PythonExpr, b: PythonExpr) -> PythonExpr:
         limit = _literal(_sign(a))
         return self._on_signed(INTEGERS.smul_overflows, f"(not -{limit} <= {{0}} * {{1}} < {limit})", 0, a, b)
 
-    def popcount(self, a: Expr) -> Expr:
+    def popcount(self, a: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.popcount, "int.bit_count({0})", a.bits, a)
 
-    def leading_zeros(self, a: Expr) -> Expr:
+    def leading_zeros(self, a: PythonExpr) -> PythonExpr:
         return self._build(INTEGERS.leading_zeros, f"({a.bits} - int.bit_length({{0}}))", a.bits, a)
 
-    def trailing_zeros(self, a: Expr) -> Expr:
+    def trailing_zeros(self, a: PythonExpr) -> PythonExpr:
         template = f"(int.bit_length({{0}} & -{{0}}) - 1 if {{0}} else {a.bits})"
         return self._build(INTEGERS.trailing_zeros, template, a.bits, a)
 
-    def arithmetic(self, operation: Arithmetic, *operands: Expr) -> Expr:
+    def arithmetic(self, operation: Arithmetic, *operands: PythonExpr) -> PythonExpr:
         name = f"{operation.name}_{operation.operand_type}_{operation.type}"
         HELPERS[name] = float_function(operation)
         template = f"{name}({', '.join(f'{{{index}}}' for index in range(len(operands)))})"
@@ -272,6 +274,6 @@ def _quotient(a: int, b: int) -> int:
     return a // (b or 1) if (a < 0) == (b < 0) else -(-a // (b or 1))
 
 
-SOURCE = Source()
+PYTHON = PythonCodegen()
 #: It gains a function for each kind of floating-point arithmetic that is emitted, so read it after emitting.
 HELPERS: dict[str, Any] = {"quotient": _quotient}

@@ -10,7 +10,7 @@ from typing import Any, Generic, NamedTuple
 
 from burnish.ir.types import FloatType, IntType
 from burnish.semantics.algebra import Algebra, B, T
-from burnish.semantics.formats import FORMATS, Float, Format
+from burnish.semantics.formats import FORMATS, Float, FloatFormat
 
 #: Signed exponents of this width hold any product or quotient in any format.
 _EXPONENT_BITS = 18
@@ -101,7 +101,7 @@ def _shift_down(alg: Algebra[T, B], a: T, count: T) -> T:
     return _sticky(alg, alg.lshr(a, amount), alg.nonzero(lost))
 
 
-def _round(alg: Algebra[T, B], format: Format, number: _Number[T, B]) -> T:
+def _round(alg: Algebra[T, B], format: FloatFormat, number: _Number[T, B]) -> T:
     """The nearest magnitude."""
     precision, width = format.fraction_bits + 1, format.exponent_bits + format.fraction_bits
     _, exponent, wide = _normalise(alg, number._replace(significand=_padded(alg, number.significand, precision + 3)))
@@ -119,7 +119,7 @@ def _round(alg: Algebra[T, B], format: Format, number: _Number[T, B]) -> T:
     return alg.ite(alg.equals(number.significand, 0), alg.const(0, width), magnitude)
 
 
-def _finish(alg: Algebra[T, B], format: Format, operands: Sequence[Float[T, B]], exact: _Exact[T, B]) -> T:
+def _finish(alg: Algebra[T, B], format: FloatFormat, operands: Sequence[Float[T, B]], exact: _Exact[T, B]) -> T:
     magnitude = alg.ite(exact.infinite, format.magnitude(alg, format.infinity), _round(alg, format, exact.number))
     magnitude = alg.ite(exact.invalid, format.magnitude(alg, format.infinity | format.quiet_bit), magnitude)
     negative = alg.any(exact.invalid, exact.number.negative)
@@ -245,7 +245,7 @@ def _to_integral(alg: Algebra[T, B], a: Float[T, B], mode: str) -> _Exact[T, B]:
     return _Exact(_Number(a.negative, exponent, whole), a.is_infinite, alg.false)
 
 
-def _from_integer(alg: Algebra[T, B], format: Format, a: T, signed: bool) -> T:
+def _from_integer(alg: Algebra[T, B], format: FloatFormat, a: T, signed: bool) -> T:
     negative = alg.negative(a) if signed else alg.false
     number = _Number(negative, _exponent(alg, alg.bits(a) - 1), alg.ite(negative, alg.neg(a), a))
     return format.pack(alg, negative, _round(alg, format, number))

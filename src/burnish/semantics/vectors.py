@@ -1,4 +1,4 @@
-"""Operations that choose, move or combine lanes. Only `bitcast` and the reductions look inside one."""
+"""Vector and aggregate operations, `select` and `bitcast`. Only `bitcast` and the reductions look inside a lane."""
 
 from functools import reduce
 

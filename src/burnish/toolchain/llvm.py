@@ -1,4 +1,4 @@
-"""LLVM's own reader, linker, optimiser and code generator, from text to text.
+"""LLVM's reader, linker, optimiser and code generator through llvmlite, from text to text.
 
 LLVM ends the process on many kinds of bad input, so every call here runs in a forked child.
 """

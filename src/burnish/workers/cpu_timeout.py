@@ -1,4 +1,4 @@
-"""A limit on the work of this very process. It counts CPU time, so a busy machine gets as far as an idle one."""
+"""A CPU time limit on the current process, by the SIGPROF timer. A busy machine gets as far as an idle one."""
 
 import signal
 from collections.abc import Iterator

@@ -27,7 +27,7 @@ from burnish.workers.outcome import Crashed, Done, Outcome, TimedOut, WorkerErro
 T = TypeVar("T")
 
 _WORD = 8
-_LAST_WORDS = 2000
+_STDERR_TAIL = 2000
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 
 #: This process's ends of all workers' pipes. A new worker closes its copies, or the far ends would not see EOF.
@@ -46,7 +46,7 @@ class Worker(Generic[T]):
         #: The earliest moment, by `time.monotonic`, at which the task can have run out of time.
         self.deadline = math.inf
         self._cpu_deadline = math.inf
-        # A library's dying words belong in the outcome, not on the user's terminal.
+        # What a library prints as it crashes belongs in the outcome, not on the user's terminal.
         self._stderr = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         _flush_streams()
         with _pipe_lock:
@@ -74,7 +74,7 @@ class Worker(Generic[T]):
         self.number = number
         self.started = time.monotonic()
         if timeout is not None:
-            self.deadline, self._cpu_deadline = self.started + timeout, self._usage()[1] + timeout
+            self.deadline, self._cpu_deadline = self.started + timeout, _usage(self._pid)[1] + timeout
         with contextlib.suppress(BrokenPipeError):  # `finish` reports a worker that has died.
             os.write(self._requests, number.to_bytes(_WORD))
 
@@ -82,9 +82,9 @@ class Worker(Generic[T]):
         try:
             reply = _read_exactly(self._replies, int.from_bytes(_read_exactly(self._replies, _WORD)))
         except EOFError:
-            last_words = self._take_stderr().strip()[-_LAST_WORDS:]
+            stderr = self._take_stderr().strip()[-_STDERR_TAIL:]
             cause = _describe_exit(self.kill())
-            return Crashed(f"{cause}: {last_words}" if last_words else cause, time.monotonic() - self.started)
+            return Crashed(f"{cause}: {stderr}" if stderr else cause, time.monotonic() - self.started)
         if printed := self._take_stderr():
             sys.stderr.write(printed)
         outcome: Outcome[T] = pickle.loads(reply)
@@ -93,17 +93,15 @@ class Worker(Generic[T]):
         return outcome
 
     def is_out_of_time(self) -> bool:
-        """The limit counts CPU time, so load changes no outcome. A worker that sleeps past it gets no extension."""
+        """The limit counts CPU time, so load changes no outcome. A worker that is idle past it gets no extension."""
         if time.monotonic() < self.deadline:
             return False
-        is_runnable, used = self._usage()
+        is_runnable, used = _usage(self._pid)
+        if not is_runnable:
+            # Work may have passed from a child to its parent between our looks at the two.
+            is_runnable, used = _usage(self._pid)
         self.deadline = time.monotonic() + max(self._cpu_deadline - used, _TICK)
         return not is_runnable or used + _TICK >= self._cpu_deadline
-
-    def _usage(self) -> tuple[bool, float]:
-        """Whether the worker is runnable, and the CPU seconds of it and its finished children. See proc_pid_stat(5)."""
-        state, *fields = Path(f"/proc/{self._pid}/stat").read_bytes().rpartition(b")")[2].split()
-        return state in (b"R", b"D"), sum(map(int, fields[10:14])) * _TICK
 
     def expire(self) -> TimedOut:
         seconds = time.monotonic() - self.started
@@ -130,6 +128,25 @@ class Worker(Generic[T]):
         self._stderr.seek(0)
         self._stderr.truncate()
         return printed.decode(errors="replace")
+
+
+def _usage(pid: int) -> tuple[bool, float]:
+    """Whether any thread of a process or of its descendants is runnable, and the CPU seconds of them all."""
+    is_runnable, seconds = False, 0.0
+    # Any of them may end while it is read.
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        seconds = sum(map(int, _status(Path(f"/proc/{pid}"))[11:15])) * _TICK
+        for thread in Path(f"/proc/{pid}/task").iterdir():
+            is_runnable |= _status(thread)[0] in (b"R", b"D")
+            for child in (thread / "children").read_text().split():
+                is_child_runnable, child_seconds = _usage(int(child))
+                is_runnable, seconds = is_runnable or is_child_runnable, seconds + child_seconds
+    return is_runnable, seconds
+
+
+def _status(folder: Path) -> list[bytes]:
+    """The fields of proc_pid_stat(5), from the state on."""
+    return (folder / "stat").read_bytes().rpartition(b")")[2].split()
 
 
 def _detach(lifeline: int, stderr: int, memory: int | None) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from burnish import api
-from burnish.ir.bodies import BodyParser
+from burnish.ir.body_parser import BodyParser
 from burnish.semantics.interpreter import program
 from tests.support.compile import c_to_ir
 from tests.support.running import assert_runs_as_native, interpret, interpret_in_each_tier

@@ -1,6 +1,6 @@
 """The reference interpreter.
 
-`instructions` gives each instruction its meaning on a `machine`. Two drivers share them. `program` runs a whole
-program, by `stepping` through cold functions while `compiler` turns hot ones into Python source. `replay` steps through
-one call under a script.
+`instructions` gives each instruction its meaning on a `machine`, and `libc` models the C library. Three drivers share
+them and do not import each other: `tier0` interprets cold functions, `tier1` compiles hot ones to Python source, and
+`replay` runs one call for `verify`. `program` joins the two tiers, and `execution` runs a program and reports on it.
 """

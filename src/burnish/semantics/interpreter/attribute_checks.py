@@ -1,4 +1,4 @@
-"""Holds run-time data to what attributes and metadata promise of them."""
+"""Checks value attributes and metadata (`noundef`, `range`, `nonnull`, `align`, `dereferenceable`) at run time."""
 
 from collections.abc import Callable
 from functools import cache, partial
@@ -9,7 +9,7 @@ from burnish.semantics.interpreter.data import Datum, Indeterminate, Origin, fro
 from burnish.semantics.interpreter.exceptions import Undefined, require_defined
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.python_codegen import SOURCE, render, variable
+from burnish.semantics.python_codegen import PYTHON, render, variable
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes
 
@@ -17,47 +17,47 @@ ONLY_NOUNDEF = ValueAttributes(noundef=True)
 
 
 @cache
-def _breach_test(promise: ValueAttributes, type: Type, bits: int) -> Callable[[int], bool]:
-    statements, (test,) = render([promise.broken(SOURCE, type, variable("value", bits))])
+def _violation_test(attributes: ValueAttributes, type: Type, bits: int) -> Callable[[int], bool]:
+    statements, (test,) = render([attributes.broken(PYTHON, type, variable("value", bits))])
     scope: dict[str, Callable[[int], bool]] = {}
-    exec(f"def is_broken(value): {'; '.join([*statements, f'return {test}'])}", scope)
-    return scope["is_broken"]
+    exec(f"def is_violated(value): {'; '.join([*statements, f'return {test}'])}", scope)
+    return scope["is_violated"]
 
 
 def keeper(
-    machine: Machine, promise: ValueAttributes, type: Type, subject: str, at: Instruction | None
+    machine: Machine, attributes: ValueAttributes, type: Type, subject: str, at: Instruction | None
 ) -> Callable[[Datum], Datum]:
-    """A function that gives a datum back with poison in each lane that breaks the promise, or raises Undefined.
+    """A function that gives a datum back with poison in each lane that violates its attributes, or raises Undefined.
 
     `subject` is a phrase such as "argument 1 of 'f'".
     """
-    if promise is NO_VALUE_ATTRIBUTES or promise == ONLY_NOUNDEF:
-        return partial(_defined, subject) if promise.noundef else _unchanged
+    if attributes is NO_VALUE_ATTRIBUTES or attributes == ONLY_NOUNDEF:
+        return partial(_defined, subject) if attributes.noundef else _unchanged
     memory = machine.memory
-    tests = [_breach_test(promise, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
+    tests = [_violation_test(attributes, lane, machine.layout.bits(lane)) for lane in lane_types(type)]
 
-    def kept(lane: Datum, is_broken: Callable[[int], bool]) -> Datum:
+    def checked(lane: Datum, is_violated: Callable[[int], bool]) -> Datum:
         if isinstance(lane, Indeterminate):
             return lane
         value = memory.address_of(lane) if isinstance(lane, tuple) else lane
-        if is_broken(value) and not (value % promise.align and memory.is_aligned(lane, promise.align)):
-            breach = f"{subject} {_breach(promise, value)}"
-            if promise.noundef:
-                raise Undefined(breach)
-            return poison(Origin(lambda: f"it is poison because {breach}", at))
-        size = max(promise.dereferenceable, promise.dereferenceable_or_null if value else 0)
+        if is_violated(value) and not (value % attributes.align and memory.is_aligned(lane, attributes.align)):
+            violation = f"{subject} {_violation(attributes, value)}"
+            if attributes.noundef:
+                raise Undefined(violation)
+            return poison(Origin(lambda: f"it is poison because {violation}", at))
+        size = max(attributes.dereferenceable, attributes.dereferenceable_or_null if value else 0)
         if size and not memory.is_dereferenceable(lane, size):
             raise Undefined(f"{subject} does not point to {size} live bytes, as it must")
         return lane
 
-    def keep(datum: Datum) -> Datum:
+    def check(datum: Datum) -> Datum:
         if not isinstance(datum, (Indeterminate, list)):
-            return kept(datum, tests[0])
-        if promise.noundef:
+            return checked(datum, tests[0])
+        if attributes.noundef:
             require_defined(f"{subject} is", datum)
-        return from_lanes(type, list(map(kept, lanes_of(datum), tests)))
+        return from_lanes(type, list(map(checked, lanes_of(datum), tests)))
 
-    return keep
+    return check
 
 
 def _unchanged(datum: Datum) -> Datum:
@@ -90,9 +90,9 @@ def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:
     return machine.compute(Operation("select", at.type, (I1, at.type, at.type), at.flags), [1, datum, datum], at)
 
 
-def _breach(promise: ValueAttributes, value: int) -> str:
-    if promise.nonnull and not value:
+def _violation(attributes: ValueAttributes, value: int) -> str:
+    if attributes.nonnull and not value:
         return "is a null pointer, which it must not be"
-    if value % promise.align:
-        return f"is misaligned: it needs an alignment of {promise.align}"
-    return f"is {value}, which is outside its range" if promise.ranges else "is of an excluded floating-point class"
+    if value % attributes.align:
+        return f"is misaligned: it needs an alignment of {attributes.align}"
+    return f"is {value}, which is outside its range" if attributes.ranges else "is of an excluded floating-point class"

@@ -21,7 +21,6 @@ from burnish.ir.values import (
 )
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.access import TypedMemory
 from burnish.semantics.interpreter.data import (
     NULL,
     Allocation,
@@ -36,6 +35,7 @@ from burnish.semantics.interpreter.data import (
 from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.exceptions import note
 from burnish.semantics.interpreter.memory import Memory
+from burnish.semantics.interpreter.typed_memory import TypedMemory
 from burnish.semantics.table import MEANINGS, Operation
 
 
@@ -103,7 +103,7 @@ class Constants:
         operands = [self._value(operand) for operand in constant.operands]
         types = tuple(operand.type for operand in constant.operands)
         if constant.opcode == "getelementptr":
-            if fast := pointers.stepper(self._memory, constant):
+            if fast := pointers.fast_gep(self._memory, constant):
                 return fast.run(*(operands[place] for place in fast.places))
             return pointers.element_pointer(self._memory, constant, operands)
         if any(isinstance(type.scalar, PointerType) for type in (constant.type, *types)) and len(types) == 1:

@@ -1,4 +1,4 @@
-"""What a running program computes with.
+"""The interpreter's run-time values and blocks of memory.
 
 A number is a non-negative `int` (a float is its bit pattern), a pointer is a tuple of an `Allocation` and a signed
 offset, a scalar that is poison or has uninitialised bits is an `Indeterminate`, and a vector or an aggregate is a list

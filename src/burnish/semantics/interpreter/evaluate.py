@@ -1,4 +1,4 @@
-"""The table of operations applied to run-time data, and the reasons for the poison and undefined behaviour it finds."""
+"""Applies the table of operations to run-time values, and explains the poison and undefined behaviour that it finds."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,7 @@ from burnish.semantics.interpreter.data import (
     poison,
 )
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use
-from burnish.semantics.known_bits import PARTLY_KNOWN, UNKNOWN, Bits, Maybe
+from burnish.semantics.known_bits import KNOWN_BITS, UNKNOWN, Bits, Maybe
 from burnish.semantics.operations import apply
 from burnish.semantics.table import Lane, Operation, lane_types
 
@@ -35,9 +35,9 @@ def compute(
 ) -> Datum:
     """The result of `op`. It raises Undefined if there is none."""
     pointers = [NULL]
-    flawed = [lane for operand in operands for lane in lanes_of(operand) if type(lane) is Indeterminate]
-    poisoned = next(filter(is_poison, flawed), None)
-    unknown = next((lane for lane in flawed if not lane.is_poison), None)
+    indeterminate = [lane for operand in operands for lane in lanes_of(operand) if type(lane) is Indeterminate]
+    poisoned = next(filter(is_poison, indeterminate), None)
+    unknown = next((lane for lane in indeterminate if not lane.is_poison), None)
     inputs = [
         [_lane(datum, type, pointers) for datum, type in zip(lanes_of(operand), lane_types(whole), strict=True)]
         for operand, whole in zip(operands, op.operand_types, strict=True)
@@ -77,7 +77,7 @@ def _apply(
     alg: Integers, op: Operation, inputs: list[list[Lane[Bits, Maybe]]], exactly: bool
 ) -> tuple[Sequence[Lane[Bits, Maybe]], Maybe]:
     if not exactly:
-        return apply(PARTLY_KNOWN, op, list(map(tuple, inputs)))
+        return apply(KNOWN_BITS, op, list(map(tuple, inputs)))
     words = [tuple(Lane(Word(a.value, a.bits), bool(flaw)) for a, flaw in lanes) for lanes in inputs]
     lanes, undefined = apply(alg, op, words)
     return [Lane(Bits(a.value, 0, a.bits), flaw) for a, flaw in lanes], undefined

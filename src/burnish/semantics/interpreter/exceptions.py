@@ -1,4 +1,4 @@
-"""The ways in which a run ends other than by returning, and the words in which they are explained."""
+"""The exceptions that end a run (exit, out of fuel, undefined behaviour), and the wording of their messages."""
 
 from burnish.ir.debuginfo import global_variable, source_variables
 from burnish.ir.model import Function, Instruction

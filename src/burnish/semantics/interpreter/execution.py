@@ -1,4 +1,4 @@
-"""Runs a program to its end, and describes its behaviour as a finding."""
+"""Runs a program to its end, and reports its behaviour as a finding."""
 
 import sys
 import threading
@@ -30,10 +30,10 @@ _UNDEFINED_STATUS = 70
 _OUT_OF_FUEL_STATUS = 124
 
 
-class Ending(StrEnum):
+class RunEnding(StrEnum):
     TERMINATES = "terminates"
     OUT_OF_FUEL = "out of fuel"
-    GOES_WRONG = "goes wrong"
+    UNDEFINED_BEHAVIOUR = "goes wrong"
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,12 @@ class Execution(Finding):
 
     kind: ClassVar[str] = "execution"
 
-    ending: Ending
+    ending: RunEnding
     #: What `burnish run` exits with.
     status: int
     instructions: int
     notes: tuple[Note, ...] = ()
-    #: Each place where C is undefined but the run went on: the Lapses, and poison that nothing used.
+    #: Each place where C is undefined but the run went on: tolerated undefined behaviour, and poison that nothing used.
     warnings: tuple[Note, ...] = ()
     #: Innermost first; of a deep stack, only both ends.
     stack: tuple[Frame, ...] = ()
@@ -84,6 +84,10 @@ class Execution(Finding):
     stderr: str | None = None
     #: Which of an exploration's runs this is; None for the default choices.
     seed: int | None = None
+
+    @property
+    def is_undefined(self) -> bool:
+        return self.ending is RunEnding.UNDEFINED_BEHAVIOUR
 
     def __str__(self) -> str:
         return "\n".join(map(str, [*self.warnings, super().__str__(), *self.notes, *self.stack]))
@@ -155,12 +159,12 @@ def _on_deep_stack(program: Program, arguments: Sequence[bytes], seconds: float 
 
 def _described(stop: Exception, program: Program, stack: list[Instruction], limits: Limits) -> Execution:
     notes: Sequence[Origin] = ()
-    ending, status, severity = Ending.OUT_OF_FUEL, _OUT_OF_FUEL_STATUS, Severity.ERROR
+    ending, status, severity = RunEnding.OUT_OF_FUEL, _OUT_OF_FUEL_STATUS, Severity.ERROR
     if isinstance(stop, Undefined):
-        ending, status, notes = Ending.GOES_WRONG, _UNDEFINED_STATUS, stop.notes
+        ending, status, notes = RunEnding.UNDEFINED_BEHAVIOUR, _UNDEFINED_STATUS, stop.notes
         message = f"undefined behaviour: {stop.cause}"
     elif isinstance(stop, Exit):
-        ending, status = Ending.TERMINATES, stop.status & 0xFF
+        ending, status = RunEnding.TERMINATES, stop.status & 0xFF
         message = stop.cause or f"the program exits with status {status}"
         severity, stack = (Severity.ERROR, stack) if stop.cause else (Severity.NOTE, [])
     elif isinstance(stop, OutOfFuel):
@@ -186,10 +190,10 @@ def _described(stop: Exception, program: Program, stack: list[Instruction], limi
 
 def _warnings(machine: Machine, reported: Sequence[Origin]) -> tuple[Note, ...]:
     """Poison that is never used does no harm in IR, but in C it was undefined to compute it."""
-    if machine.memory.lapses is None:
+    if machine.memory.tolerated is None:
         return ()
-    lapses = filter(None, machine.memory.lapses.found.values())
-    found = [(lapse.at, f"{lapse.explain()}; the run goes on, unless it is --strict") for lapse in lapses]
+    origins = filter(None, machine.memory.tolerated.found.values())
+    found = [(origin.at, f"{origin.explain()}; the run goes on, unless it is --strict") for origin in origins]
     unused = (origin for at, origin in machine.poisoned.items() if all(at is not note.at for note in reported))
     found += [(origin.at, f"a value is poison, though it is not used: {origin.explain()}") for origin in unused]
     return tuple(Note(f"undefined behaviour: {text}", _origin_position(at), Severity.WARNING) for at, text in found)

@@ -1,12 +1,12 @@
-"""The meaning of every instruction that does not transfer control."""
+"""The general rule for each instruction that does not transfer control. Both tiers fall back on it."""
 
 from collections.abc import Callable
 from functools import partial
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
-from burnish.ir.types import I1, IntType, PointerType, ScalableType, Type, VectorType, shaped_like
-from burnish.ir.values import CASTS, Value
+from burnish.ir.types import I1, VOID, IntType, PointerType, ScalableType, Type, VectorType, shaped_like
+from burnish.ir.values import CASTS, InlineAsm, Value
 from burnish.semantics.interpreter import pointers, varargs
 from burnish.semantics.interpreter.data import (
     Datum,
@@ -66,6 +66,13 @@ def allocator(machine: Machine, alloca: Instruction, is_scoped: bool) -> Callabl
         return block, 0
 
     return allocate
+
+
+def require_empty_assembly(call: Instruction) -> None:
+    """An empty statement, which only holds the optimiser back, does nothing."""
+    assert isinstance(call.operands[0], InlineAsm)
+    if call.operands[0].template.strip() or call.type is not VOID:
+        raise Unsupported("inline assembly")
 
 
 def _load(machine: Machine, at: Instruction, pointer: Datum) -> Datum:

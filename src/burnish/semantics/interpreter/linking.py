@@ -1,4 +1,4 @@
-"""Which function a call reaches, and whether the call fits it."""
+"""Resolves a call's target, and checks the call against its type."""
 
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Function, Instruction

@@ -8,7 +8,6 @@ from burnish.ir.module import Module
 from burnish.ir.types import PointerType, Type
 from burnish.ir.values import Value
 from burnish.semantics.concrete import INTEGERS, Integers
-from burnish.semantics.interpreter.access import TypedMemory
 from burnish.semantics.interpreter.constants import Constants
 from burnish.semantics.interpreter.data import (
     Allocation,
@@ -20,6 +19,7 @@ from burnish.semantics.interpreter.data import (
 )
 from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION, Memory
+from burnish.semantics.interpreter.typed_memory import TypedMemory
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Operation
 

@@ -1,4 +1,4 @@
-"""Block memory: allocation, addresses, the rules for an access, and the bytes themselves."""
+"""The memory model: blocks with provenance, their addresses, and the checks on each access."""
 
 from bisect import bisect_right, insort
 from collections.abc import Callable, Mapping
@@ -52,7 +52,7 @@ class Memory:
         #: Each sees every access that goes through `locate`, and may raise Undefined.
         self.watchers: list[Callable[[Access], None]] = []
         #: None if all undefined behaviour stops the run.
-        self.lapses: ToleratedUB | None = None
+        self.tolerated: ToleratedUB | None = None
         #: The blocks whose addresses the program has seen as integers, in the order of those.
         self._exposed: list[Allocation] = []
         self._next_address = 1 << 16 if layout.pointer_bits() >= 32 else 1
@@ -126,7 +126,7 @@ class Memory:
         block, offset = pointer
         if (block.address + offset) % align == 0:
             return True
-        return self.lapses is not None and self.lapses.excuse_misalignment(block, offset, align)
+        return self.tolerated is not None and self.tolerated.excuse_misalignment(block, offset, align)
 
     def locate(self, pointer: Datum, size: int, align: int = 1, writes: bool = False) -> Pointer:
         """The block and offset of an access, if it is defined."""

@@ -38,9 +38,9 @@ def element_pointer(memory: Memory, gep: Instruction | ConstExpr, operands: Sequ
 
 
 def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[IndexStep], operands: Sequence[Datum]) -> Datum:
-    flawed = [lane for lane in operands if type(lane) is Indeterminate]
-    if flawed:
-        worst = max(flawed, key=lambda lane: lane.is_poison)
+    indeterminate = [lane for lane in operands if type(lane) is Indeterminate]
+    if indeterminate:
+        worst = max(indeterminate, key=lambda lane: lane.is_poison)
         return worst if worst.is_poison else Indeterminate(worst.origin, memory.address_mask)
     base, *indices = operands
     assert isinstance(gep.type.scalar, PointerType)
@@ -60,15 +60,15 @@ def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[IndexStep],
     if not is_poison:
         return result
     at = gep if isinstance(gep, Instruction) else None
-    if memory.lapses is None:
-        return poison(Origin(lambda: f"it comes from {_breach(result)}", at))
-    memory.lapses.found.setdefault(
-        gep, Origin(lambda: _breach(result), at) if in_bounds(Word(start - high, bits)) else None
+    if memory.tolerated is None:
+        return poison(Origin(lambda: f"it comes from {_violation(result)}", at))
+    memory.tolerated.found.setdefault(
+        gep, Origin(lambda: _violation(result), at) if in_bounds(Word(start - high, bits)) else None
     )
     return result
 
 
-def _breach(pointer: Pointer) -> str:
+def _violation(pointer: Pointer) -> str:
     block, offset = pointer
     if block is NOWHERE:
         return "arithmetic on a null pointer"
@@ -77,7 +77,7 @@ def _breach(pointer: Pointer) -> str:
     return f"pointer arithmetic that goes out of bounds, to offset {offset} of {describe(block)}"
 
 
-class FastStep(NamedTuple):
+class FastGep(NamedTuple):
     run: Callable[..., Datum]
     #: Of the operands that it takes.
     places: list[int]
@@ -85,10 +85,10 @@ class FastStep(NamedTuple):
     distance: int | None = None
 
 
-def stepper(memory: Memory, gep: Instruction | ConstExpr) -> FastStep | None:
+def fast_gep(memory: Memory, gep: Instruction | ConstExpr) -> FastGep | None:
     """A fast getelementptr for the usual shapes.
 
-    A walk that stays inside its block and never turns back meets every flag. Other walks take the general rule.
+    Steps that stay inside the block and all go one way meet every flag. Others take the general rule.
     """
     layout = memory.layout
     if gep.type is not PTR or layout.index_bits() != layout.pointer_bits():
@@ -108,7 +108,7 @@ def stepper(memory: Memory, gep: Instruction | ConstExpr) -> FastStep | None:
         return element_pointer(memory, gep, [pointer, *fixed])
 
     if not moving:
-        return FastStep(advance, [0], distance)
+        return FastGep(advance, [0], distance)
     place = moving[0]
     scale, bits = steps[place].scale, layout.bits(steps[place].index.type)
     if len(moving) > 1 or bits > layout.index_bits():
@@ -126,14 +126,14 @@ def stepper(memory: Memory, gep: Instruction | ConstExpr) -> FastStep | None:
                 moved = offset + (index - 2 * sign) * scale
                 if moved >= 0 and offset <= block.size:
                     return block, moved
-            if not gep.flags or (memory.lapses and gep in memory.lapses.found):
+            if not gep.flags or (memory.tolerated and gep in memory.tolerated.found):
                 address = block.address + offset + distance + (index if index < sign else index - 2 * sign) * scale
                 return memory.pointer_to(block, address)
         except TypeError:
             pass
         return element_pointer(memory, gep, [pointer, *fixed[:place], index, *fixed[place + 1 :]])
 
-    return FastStep(advance_by, [0, place + 1])
+    return FastGep(advance_by, [0, place + 1])
 
 
 def cast(memory: Memory, instruction: Instruction | ConstExpr, operand: Datum) -> Datum:

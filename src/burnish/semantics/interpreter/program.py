@@ -1,4 +1,4 @@
-"""A whole program: its functions, stepped or compiled, linked to each other and to the C library."""
+"""Links a program's functions to each other and to the C library, and moves hot ones from tier 0 to tier 1."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from inspect import currentframe
@@ -11,21 +11,22 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType
 from burnish.ir.values import Aggregate, InlineAsm, Value
+from burnish.semantics.interpreter.control_flow import Resumption
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, require_defined
-from burnish.semantics.interpreter.instructions import meaning
-from burnish.semantics.interpreter.libc import options, registry  # noqa: F401 - it fills the table of models
+from burnish.semantics.interpreter.instructions import meaning, require_empty_assembly
+from burnish.semantics.interpreter.libc import getopt, registry  # noqa: F401 - it fills the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.libc.file_table import Console, FileTable
-from burnish.semantics.interpreter.libc.jumps import Landings, LongJump
 from burnish.semantics.interpreter.libc.process import Process
-from burnish.semantics.interpreter.libc.streams import Streams
+from burnish.semantics.interpreter.libc.setjmp import Landings, LongJump
+from burnish.semantics.interpreter.libc.stdio import Streams
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.tier0.instructions import Run, Steps, require_empty_assembly
+from burnish.semantics.interpreter.promotion import promotable
+from burnish.semantics.interpreter.tier0.instructions import Run, Steps
 from burnish.semantics.interpreter.tier0.stepper import SteppedFunction, running_instruction
-from burnish.semantics.interpreter.tier1.compiler import Resumption, compile_function
-from burnish.semantics.interpreter.tier1.promotion import promotable
+from burnish.semantics.interpreter.tier1.compiler import compile_function
 from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.python_codegen import HELPERS
@@ -46,8 +47,8 @@ class Program:
         self.files = library.states[FileTable] = FileTable(console)
         self.streams = library.state(Streams)
         machine.constants.provide = self._provide
-        if machine.memory.lapses:
-            machine.memory.lapses.running_instruction = lambda: next(
+        if machine.memory.tolerated:
+            machine.memory.tolerated.running_instruction = lambda: next(
                 self._instructions(walk_stack(currentframe())), None
             )
         self._names: dict[int, str] = {}
@@ -75,7 +76,7 @@ class Program:
         }
 
     def _provide(self, name: str, variable: Allocation) -> bool:
-        return self.streams.provide(name, variable) or options.provide(self.machine, name, variable)
+        return self.streams.provide(name, variable) or getopt.provide(self.machine, name, variable)
 
     @property
     def executed(self) -> int:

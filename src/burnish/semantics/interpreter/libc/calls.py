@@ -1,4 +1,4 @@
-"""How a model of a C library function is declared and called.
+"""The `@model` decorator, and the conversion of arguments and results for a modelled C library function.
 
     @model("abs")
     def absolute(call: Call, number: Signed) -> int: ...

@@ -1,4 +1,4 @@
-"""The process around a program: how it ends, errno and the environment."""
+"""The state of the process: exit handlers, errno, signal handlers, the environment and the locale."""
 
 import errno
 import os

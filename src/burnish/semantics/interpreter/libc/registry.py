@@ -1,18 +1,18 @@
 """Importing this registers every model. A replay needs only a few, and imports just those."""
 
 from burnish.semantics.interpreter.libc import (  # noqa: F401
-    characters,
-    clocks,
-    descriptors,
+    ctype,
+    getopt,
     heap,
-    jumps,
     maths,
-    numbers,
-    options,
-    printing,
+    posix,
+    printf,
     process,
-    randomness,
-    scanning,
-    streams,
+    rand,
+    scanf,
+    setjmp,
+    stdio,
+    stdlib,
     strings,
+    time,
 )

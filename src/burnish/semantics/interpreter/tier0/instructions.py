@@ -1,6 +1,6 @@
-"""A step for each instruction that does not transfer control: a callable, and the values that it is applied to.
+"""Makes a closure (a step) for each instruction that does not transfer control.
 
-Steps are made of the same parts as the source of `statements`, but cost a tenth as much to make.
+Steps are made of the same parts as the source that `tier1` writes, but cost a tenth as much to make.
 """
 
 from collections.abc import Callable, Container, Sequence
@@ -15,11 +15,11 @@ from burnish.ir.values import InlineAsm, Value
 from burnish.semantics.interpreter import pointers
 from burnish.semantics.interpreter.attribute_checks import argument_subject, keeper, result_subject, under_flags
 from burnish.semantics.interpreter.data import Allocation, Datum, Indeterminate, Pointer
-from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs
+from burnish.semantics.interpreter.fast_paths import fast_function, has_fast_path
+from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs, require_empty_assembly
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.templates import fast_function, has_fast_path
-from burnish.semantics.interpreter.tier1.promotion import is_scalar_variable, lifetime_marker, uninitialised_variable
+from burnish.semantics.interpreter.promotion import is_scalar_variable, lifetime_marker, uninitialised_variable
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, argument_value_attributes, result_value_attributes
 
@@ -101,7 +101,7 @@ class Steps:
         return lambda a, b: compare(icmp, address(machine.memory, a), address(machine.memory, b))
 
     def _element_pointer(self, gep: Instruction) -> Step:
-        if fast := pointers.stepper(self._machine.memory, gep):
+        if fast := pointers.fast_gep(self._machine.memory, gep):
             return fast.run, [gep.operands[place] for place in fast.places]
         return partial(self._runtime.execute, gep), gep.operands
 
@@ -116,18 +116,18 @@ class Steps:
             run = self._variable_reader(load)
         else:
             run = _bound(self._machine.typed.loader(load.type, load.align or 1), load)
-        return self._with_kept_result(load, run), load.operands
+        return self._with_checked_result(load, run), load.operands
 
     def _variable_reader(self, load: Instruction) -> Run:
-        loader, flawed = self._machine.typed.loader(load.type, load.align or 1), self._flawed_variable
+        loader, indeterminate = self._machine.typed.loader(load.type, load.align or 1), self._indeterminate_variable
 
         def read(pointer: Pointer) -> Datum:
             datum = loader(load, pointer)
-            return flawed(pointer[0], datum) if datum.__class__ is Indeterminate else datum
+            return indeterminate(pointer[0], datum) if datum.__class__ is Indeterminate else datum
 
         return read
 
-    def _flawed_variable(self, block: Allocation, loaded: Indeterminate) -> Datum:
+    def _indeterminate_variable(self, block: Allocation, loaded: Indeterminate) -> Datum:
         """Steps keep every variable in memory, which forgets where uninitialised bits came from.
 
         Compiled code does not forget, and a report must not depend on which of the two has run.
@@ -142,54 +142,47 @@ class Steps:
         storer = self._machine.typed.storer(store.operands[0].type, store.align or 1)
         return _bound(_write_variable, storer) if is_scalar_variable(store.operands[1]) else storer, store.operands
 
-    def _with_kept_result(self, instruction: Instruction, run: Run) -> Run:
-        if instruction.type is VOID or (promise := result_value_attributes(instruction)) is NO_VALUE_ATTRIBUTES:
+    def _with_checked_result(self, instruction: Instruction, run: Run) -> Run:
+        if instruction.type is VOID or (attributes := result_value_attributes(instruction)) is NO_VALUE_ATTRIBUTES:
             return run
-        keep = keeper(self._machine, promise, instruction.type, result_subject(instruction), instruction)
-        return lambda *data: keep(run(*data))
+        check = keeper(self._machine, attributes, instruction.type, result_subject(instruction), instruction)
+        return lambda *data: check(run(*data))
 
     def _call(self, call: Instruction) -> Step:
         if (marker := lifetime_marker(call)) and isinstance(call.operands[-1], Instruction):
             return partial(INTRINSICS[marker], self._machine, call), call.operands[-1:]
         if isinstance(call.operands[0], InlineAsm):
             require_empty_assembly(call)
-            return self._with_kept_arguments(call, lambda *data: None), call.arguments
+            return self._with_checked_arguments(call, lambda *data: None), call.arguments
         if intrinsic_name(call):
             run, operands = self._computed(call)
-            return self._with_kept_result(call, self._with_kept_arguments(call, run)), operands
+            return self._with_checked_result(call, self._with_checked_arguments(call, run)), operands
         if callee := self._runtime.direct_callee(call):
-            run, operands = self._with_kept_arguments(call, self._runtime.entry(callee)), call.arguments
+            run, operands = self._with_checked_arguments(call, self._runtime.entry(callee)), call.arguments
         else:
             run, operands = self._through_pointer(call), [call.operands[0], *call.arguments]
         if call.flags & FAST_MATH:
             run = partial(_flagged, self._machine, call, run)
-        return self._with_kept_result(call, run), operands
+        return self._with_checked_result(call, run), operands
 
     def _through_pointer(self, call: Instruction) -> Run:
-        reach, kept = self._runtime.reach, self._with_kept_arguments(call, lambda *data: data)
-        return lambda pointer, *data: reach(call, pointer)(*kept(*data))
+        reach, checked = self._runtime.reach, self._with_checked_arguments(call, lambda *data: data)
+        return lambda pointer, *data: reach(call, pointer)(*checked(*data))
 
-    def _with_kept_arguments(self, call: Instruction, run: Run) -> Run:
-        keepers = [
-            (index, keeper(self._machine, promise, argument.type, argument_subject(call, index), call))
+    def _with_checked_arguments(self, call: Instruction, run: Run) -> Run:
+        checkers = [
+            (index, keeper(self._machine, attributes, argument.type, argument_subject(call, index), call))
             for index, argument in enumerate(call.arguments)
-            if (promise := argument_value_attributes(call, index)) is not NO_VALUE_ATTRIBUTES
+            if (attributes := argument_value_attributes(call, index)) is not NO_VALUE_ATTRIBUTES
         ]
 
-        def kept(*data: Datum) -> Datum:
+        def checked(*data: Datum) -> Datum:
             passed = list(data)
-            for index, keep in keepers:
-                passed[index] = keep(passed[index])
+            for index, check in checkers:
+                passed[index] = check(passed[index])
             return run(*passed)
 
-        return kept if keepers else run
-
-
-def require_empty_assembly(call: Instruction) -> None:
-    """An empty statement, which only holds the optimiser back, does nothing."""
-    assert isinstance(call.operands[0], InlineAsm)
-    if call.operands[0].template.strip() or call.type is not VOID:
-        raise Unsupported("inline assembly")
+        return checked if checkers else run
 
 
 def held(machine: Machine, variable: Allocation) -> Datum:

@@ -1,4 +1,4 @@
-"""Runs a function step by step, until it has run so long that compiling it pays.
+"""Interprets a function instruction by instruction, until it is hot enough for compiling to pay.
 
 Most of a program runs once or never, and to write and compile the source of an instruction takes as long as some fifty
 steps. So a block is parsed and made into steps only when control reaches it. Once the function is hot its calls go to
@@ -16,12 +16,12 @@ from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.names import unquote
 from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter.attribute_checks import keeper, return_subject, under_flags
+from burnish.semantics.interpreter.control_flow import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.data import Datum
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined
 from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.tier0.instructions import Run, Steps, held
-from burnish.semantics.interpreter.tier1.compiler import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.value_attributes import value_attributes_of
 
 #: A function is hot after so many steps for each line of its text.
@@ -77,17 +77,17 @@ class SteppedFunction:
         text = function.text
         can_step = text and not function.variadic and not any(map(text.__contains__, _ONLY_COMPILED))
         #: How many more steps it takes before it is compiled.
-        self._patience = STEPS_PER_LINE * text.count("\n") if text and can_step else 0
+        self._steps_until_hot = STEPS_PER_LINE * text.count("\n") if text and can_step else 0
         self._scoped = frozenset(map(unquote, _LIFETIME_START.findall(text or "")))
         self._copies = copied_arguments(self._machine, function)
         self._prepared: dict[Block, _Prepared] = {}
         self._switches: dict[Instruction, dict[int, Block]] = {}
-        promise, subject = value_attributes_of(function.result_attributes), return_subject(function)
-        self._result_keeper = partial(keeper, self._machine, promise, function.result_type, subject)
+        attributes, subject = value_attributes_of(function.result_attributes), return_subject(function)
+        self._result_checker = partial(keeper, self._machine, attributes, function.result_type, subject)
 
     def call(self, *arguments: Datum) -> Datum:
         tiers = self._tiers
-        if self._patience <= 0 or tiers.depth > _MAX_DEPTH:
+        if self._steps_until_hot <= 0 or tiers.depth > _MAX_DEPTH:
             return tiers.compile(self._function)(*arguments)
         values = _Values(zip(self._function.arguments, arguments, strict=True))
         values.constant = self._machine.constants.value
@@ -121,7 +121,7 @@ class SteppedFunction:
                     values[at] = run(*map(value_of, operands))
             at = prepared.terminator
             scope["executed"] += prepared.size
-            self._patience -= prepared.size
+            self._steps_until_hot -= prepared.size
             if at.opcode == "ret":
                 values.result = self._result(at, values, height)
                 return None
@@ -130,7 +130,7 @@ class SteppedFunction:
             if prepared.phis:
                 arriving = [under_flags(self._machine, phi, values[phi.incoming(source)]) for phi in prepared.phis]
                 values.update(zip(prepared.phis, arriving, strict=True))
-            if self._patience <= 0 and block in self._tiers.resumption(self._function).entries:
+            if self._steps_until_hot <= 0 and block in self._tiers.resumption(self._function).entries:
                 return block
         raise OutOfFuel
 
@@ -157,7 +157,7 @@ class SteppedFunction:
 
     def _result(self, ret: Instruction, values: _Values, height: int) -> Datum:
         self._machine.pop_to(height)
-        return self._result_keeper(ret)(values[ret.operands[0]]) if ret.operands else None
+        return self._result_checker(ret)(values[ret.operands[0]]) if ret.operands else None
 
     def _resume(self, header: Block, values: _Values, height: int) -> Datum:
         tiers, function = self._tiers, self._function

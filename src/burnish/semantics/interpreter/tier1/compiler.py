@@ -1,4 +1,4 @@
-"""Turns a function's control flow into Python source.
+"""Compiles a function's control flow to Python source.
 
 A block with one way in is written where the branch to it stands. The others are entry points with a number each, and
 a loop finds the one that `pc` names by bisection:
@@ -13,32 +13,21 @@ a loop finds the one that `pc` names by bisection:
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import PTR
-from burnish.ir.values import BlockAddress, ConstInt, Value
+from burnish.ir.values import BlockAddress
 from burnish.semantics.interpreter.attribute_checks import return_subject
+from burnish.semantics.interpreter.control_flow import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.linking import copied_arguments
 from burnish.semantics.interpreter.tier1.instructions import Scope, Statements
 from burnish.semantics.value_attributes import value_attributes_of
 
 #: Python's tokeniser allows 100 levels of indentation.
 _MAX_DEPTH = 60
-SETJMP = ("setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp")
-UNREACHABLE = "control reaches a point that is marked unreachable"
-
-T = TypeVar("T")
-
-
-class Resumption(NamedTuple):
-    """How a call that is under way enters: with one more argument, a tuple of an entry and the data of `values`."""
-
-    #: For each loop's header.
-    entries: dict[Block, int]
-    values: list[Value]
 
 
 class Compiled(NamedTuple):
@@ -96,7 +85,7 @@ class _Writer:
             self._emit(2, "except LongJump as jump:", " if jump.frame is not frame: raise")
             self._emit(3, "pc, landed = jump.entry, jump.value")
         entries = {header: self._numbers[_Entry(header)] for header in self._headers}
-        return Compiled("\n".join(self._lines), self._owners, Resumption(entries, self._statements.lasting))
+        return Compiled("\n".join(self._lines), self._owners, Resumption(entries, self._statements.live_across_blocks))
 
     def _prologue(self, name: str) -> None:
         function, statements = self._function, self._statements
@@ -113,7 +102,9 @@ class _Writer:
             copy = f"{text} = machine.copy_argument({label}, {self._scope.name(type)}, {align}, {text})"
             self._emit(1, f"if not resumed: {copy}" if is_resumable else copy)
         if is_resumable:
-            self._emit(1, f"if resumed: [{', '.join(['pc', *map(statements.text, statements.lasting)])}] = resumed")
+            self._emit(
+                1, f"if resumed: [{', '.join(['pc', *map(statements.text, statements.live_across_blocks)])}] = resumed"
+            )
 
     def _search(self, entries: Sequence[_Entry], depth: int) -> None:
         while len(entries) > 1:
@@ -180,9 +171,9 @@ class _Writer:
     def _return(self, ret: Instruction, depth: int, count: int) -> None:
         function, result = self._function, "None"
         if ret.operands:
-            promise, subject = value_attributes_of(function.result_attributes), return_subject(function)
-            result = self._statements.kept(
-                promise, self._statements.text(ret.operands[0]), function.result_type, subject, ret
+            attributes, subject = value_attributes_of(function.result_attributes), return_subject(function)
+            result = self._statements.checked(
+                attributes, self._statements.text(ret.operands[0]), function.result_type, subject, ret
             )
         if self._uses_stack:
             self._emit(depth, "pop_to(height)")
@@ -231,12 +222,6 @@ class _Writer:
         for target, number in dict(zip(jump.targets, numbers, strict=True)).items():
             self._emit(depth, *(f"if pc == {number}: {moves}" for moves in self._moves(jump.block, target)))
         self._emit(depth, "if executed > fuel: raise OutOfFuel", f"executed += {count}; {self._onward}")
-
-
-def switch_table(switch: Instruction, places: Sequence[T]) -> dict[int, T]:
-    """From the value of each case to its place."""
-    cases = [case.value for case in switch.operands[1:] if isinstance(case, ConstInt)]
-    return dict(zip(cases, places, strict=True))
 
 
 def _roots(cfg: CFG) -> list[Block]:

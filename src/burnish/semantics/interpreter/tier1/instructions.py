@@ -17,7 +17,6 @@ from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, PointerType, Type
 from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.access import Field, Window
 from burnish.semantics.interpreter.attribute_checks import (
     ONLY_NOUNDEF,
     argument_subject,
@@ -26,11 +25,12 @@ from burnish.semantics.interpreter.attribute_checks import (
     under_flags,
 )
 from burnish.semantics.interpreter.data import is_compound
+from burnish.semantics.interpreter.fast_paths import fast_path, has_fast_path
 from burnish.semantics.interpreter.instructions import address_comparison, inputs
 from burnish.semantics.interpreter.intrinsics import IDENTITIES
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.templates import fast_path, has_fast_path
-from burnish.semantics.interpreter.tier1.promotion import lifetime_marker, uninitialised_variable
+from burnish.semantics.interpreter.promotion import lifetime_marker, uninitialised_variable
+from burnish.semantics.interpreter.typed_memory import Field, Window
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.value_attributes import (
     NO_VALUE_ATTRIBUTES,
@@ -63,9 +63,8 @@ class Statements:
         """With `shares_names`, values that stay in their block share a few locals, which keeps frames small."""
         self._scope, self._machine = scope, scope.machine
         self._variables = scope.variables(function)
-        #: The values that outlive their block.
-        self.lasting = _lasting(function, self._variables, shares_names)
-        self._names = {value: f"v{number}" for number, value in enumerate(self.lasting)}
+        self.live_across_blocks = _live_across_blocks(function, self._variables, shares_names)
+        self._names = {value: f"v{number}" for number, value in enumerate(self.live_across_blocks)}
         for block in function.blocks:
             self._names |= _shared_names(block.instructions, self._names)
         self._only_loaded = _only_loaded(function)
@@ -89,12 +88,12 @@ class Statements:
         if instruction in self._variables:
             return [f"{self.text(instruction)} = {self._uninitialised(instruction)}"]
         if opcode == "load":
-            return self._load(instruction) + self._kept_result(instruction)
+            return self._load(instruction) + self._checked_result(instruction)
         if opcode == "store":
             return self._store(instruction)
         if instruction.site is not None:
             return self._call(instruction)
-        if opcode == "getelementptr" and (fast := pointers.stepper(self._machine.memory, instruction)):
+        if opcode == "getelementptr" and (fast := pointers.fast_gep(self._machine.memory, instruction)):
             if fast.distance is not None and instruction in self._only_loaded:
                 self._fields[instruction] = Field(fast.distance, fast.run)
                 return []
@@ -176,21 +175,21 @@ class Statements:
             return [f"if {unknown}[0] or ({datum}).__class__ is Indeterminate: {stored}", f"else: {data}[0] = {datum}"]
         return [stored]
 
-    def kept(self, promise: ValueAttributes, text: str, type: Type, subject: str, at: Instruction | None) -> str:
-        """An expression for the value `text` under a promise."""
-        if promise == NO_VALUE_ATTRIBUTES or (promise == ONLY_NOUNDEF and text.isdigit()):
+    def checked(self, attributes: ValueAttributes, text: str, type: Type, subject: str, at: Instruction | None) -> str:
+        """An expression for the value `text` with its attributes checked."""
+        if attributes == NO_VALUE_ATTRIBUTES or (attributes == ONLY_NOUNDEF and text.isdigit()):
             return text
-        kept = f"{self._scope.name(keeper(self._machine, promise, type, subject, at))}({text})"
-        if promise == ONLY_NOUNDEF and not is_compound(type):
-            return f"({kept} if {text}.__class__ is Indeterminate else {text})"
-        return kept
+        checked = f"{self._scope.name(keeper(self._machine, attributes, type, subject, at))}({text})"
+        if attributes == ONLY_NOUNDEF and not is_compound(type):
+            return f"({checked} if {text}.__class__ is Indeterminate else {text})"
+        return checked
 
-    def _kept_result(self, instruction: Instruction) -> list[str]:
+    def _checked_result(self, instruction: Instruction) -> list[str]:
         if instruction.type is VOID:
             return []
         result, subject = self.text(instruction), result_subject(instruction)
-        kept = self.kept(result_value_attributes(instruction), result, instruction.type, subject, instruction)
-        return [] if kept == result else [f"{result} = {kept}"]
+        checked = self.checked(result_value_attributes(instruction), result, instruction.type, subject, instruction)
+        return [] if checked == result else [f"{result} = {checked}"]
 
     def flagged(self, instruction: Instruction, text: str) -> str:
         """An expression for the result of a phi or a call under its fast-math flags."""
@@ -207,19 +206,19 @@ class Statements:
         intrinsic, operands = intrinsic_name(call), list(map(self.text, inputs(call)))
         for index, argument in enumerate(call.arguments):
             subject = argument_subject(call, index)
-            operands[index] = self.kept(
+            operands[index] = self.checked(
                 argument_value_attributes(call, index), operands[index], argument.type, subject, call
             )
         if intrinsic == "va_start":
             self.uses_stack = True
             return [self._general(call, [*operands, "extras"])]
         if intrinsic in IDENTITIES and all(map(str.isdigit, operands[1:])):
-            return [self._assigned(call, operands[0]), *self._kept_result(call)]
+            return [self._assigned(call, operands[0]), *self._checked_result(call)]
         if intrinsic:
-            return self._computed(call, operands) + self._kept_result(call)
+            return self._computed(call, operands) + self._checked_result(call)
         target = self._scope.direct_name(call) or f"reach({self._scope.name(call)}, {self.text(call.operands[0])})"
         expression = self.flagged(call, f"{target}({', '.join(operands[: len(call.arguments)])})")
-        return [self._assigned(call, expression), *self._kept_result(call)]
+        return [self._assigned(call, expression), *self._checked_result(call)]
 
 
 def _only_loaded(function: Function) -> set[Value]:
@@ -232,17 +231,17 @@ def _only_loaded(function: Function) -> set[Value]:
     }
 
 
-def _lasting(function: Function, variables: set[Value], shares_names: bool) -> list[Value]:
-    lasting: dict[Value, None] = dict.fromkeys(function.arguments)
+def _live_across_blocks(function: Function, variables: set[Value], shares_names: bool) -> list[Value]:
+    live: dict[Value, None] = dict.fromkeys(function.arguments)
     for instruction in function.instructions():
         if instruction in variables or instruction.opcode == "phi" or not shares_names:
-            lasting[instruction] = None
+            live[instruction] = None
         for operand in instruction.operands:
             if isinstance(operand, Instruction) and (
                 operand.block is not instruction.block or instruction.opcode == "phi"
             ):
-                lasting[operand] = None
-    return list(lasting)
+                live[operand] = None
+    return list(live)
 
 
 def _shared_names(instructions: Sequence[Instruction], named: dict[Value, str]) -> dict[Value, str]:

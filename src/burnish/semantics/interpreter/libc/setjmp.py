@@ -1,4 +1,4 @@
-"""setjmp and longjmp. The compiler makes the place after each `setjmp` an entry point of its function."""
+"""<setjmp.h>. Tier 1 makes the place after each `setjmp` an entry point of its function."""
 
 from typing import NamedTuple
 

@@ -13,7 +13,7 @@ from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, Signed, model
 from burnish.semantics.interpreter.libc.file_table import FileTable, system_error
 from burnish.semantics.interpreter.libc.process import error_text, fails_with
-from burnish.semantics.interpreter.libc.streams import EOF, standard, stream_at
+from burnish.semantics.interpreter.libc.stdio import EOF, standard, stream_at
 from burnish.semantics.interpreter.libc.strings import duplicate
 
 _CONVERSION = re.compile(

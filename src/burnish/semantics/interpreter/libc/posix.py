@@ -12,7 +12,7 @@ from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, Signed, model
 from burnish.semantics.interpreter.libc.file_table import FileTable, system_error
 from burnish.semantics.interpreter.libc.process import fails_with
-from burnish.semantics.interpreter.libc.streams import enough_to_overflow
+from burnish.semantics.interpreter.libc.stdio import enough_to_overflow
 
 _PLACEHOLDER = b"XXXXXX"
 #: For each architecture, the format of `struct stat` and the fields that come before its three times.

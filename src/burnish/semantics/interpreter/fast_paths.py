@@ -1,4 +1,4 @@
-"""The fast path of each operation of the table: its meaning in the source algebra, for operands that are plain.
+"""Generates the fast path of each operation: Python source for operands that are neither poison nor uninitialised.
 
 It raises TypeError on poison, on undefined behaviour, and on any Indeterminate lane that it does more than move.
 """
@@ -8,13 +8,13 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import cast
 
-from burnish.ir.model import FAST_MATH
+from burnish.ir.model import FAST_MATH, LANE_MOVERS
 from burnish.ir.types import FloatType, IntType, Type
 from burnish.semantics.floating import NUMERIC
 from burnish.semantics.interpreter.data import Datum, is_compound
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.operations import apply
-from burnish.semantics.python_codegen import HELPERS, SOURCE, Expr, render, variable
+from burnish.semantics.python_codegen import HELPERS, PYTHON, PythonExpr, render, variable
 from burnish.semantics.table import Lane, Operation, lane_types
 
 #: Takes an instruction and the data of its inputs.
@@ -31,7 +31,6 @@ def make(general):
 """
 _MAX_LANES = 128
 _OPERAND = re.compile(r"\bX(\d)\b")
-_MOVING = frozenset(["extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"])
 #: Their source either applies an operator to a lane, or gives it back as it is where that is right.
 _STRICT = frozenset(["add", "sub", "mul", "and", "or", "xor", "icmp", "trunc", "zext", "sext", "bitcast", "select"])
 
@@ -57,11 +56,11 @@ def fast_function(op: Operation) -> Callable[[Rule], Rule]:
 def fast_path(op: Operation, constants: tuple[int | None, ...]) -> tuple[str, ...]:
     """Lines with `{0}`, `{1}`... for the operands, and `{result}`."""
     operands = list(map(_lanes, range(len(constants)), op.operand_types, constants))
-    result = apply(SOURCE, op, [tuple(Lane(lane, SOURCE.false) for lane in lanes) for lanes in operands])
-    flaw = SOURCE.any(*(lane.poison for lane in result.lanes), result.undefined)
+    result = apply(PYTHON, op, [tuple(Lane(lane, PYTHON.false) for lane in lanes) for lanes in operands])
+    flaw = PYTHON.any(*(lane.poison for lane in result.lanes), result.undefined)
     statements, (*values, test) = render([*(lane.value for lane in result.lanes), flaw])
     statements.append(f"{{result}} = [{', '.join(values)}]" if is_compound(op.type) else f"{{result}} = {values[0]}")
-    if flaw is not SOURCE.false:
+    if flaw is not PYTHON.false:
         statements.append(f"if {test}: raise TypeError")
     unpacking = [
         f"{', '.join(lane.template for lane in lanes)}, = X{place}"
@@ -72,17 +71,17 @@ def fast_path(op: Operation, constants: tuple[int | None, ...]) -> tuple[str, ..
     return tuple(_OPERAND.sub(r"{\1}", line) for line in [*unpacking, *probes, *statements])
 
 
-def _lanes(place: int, type: Type, constant: int | None) -> list[Expr]:
+def _lanes(place: int, type: Type, constant: int | None) -> list[PythonExpr]:
     """A pointer is only ever moved, so any width serves for it."""
     widths = [lane.bits if isinstance(lane, IntType | FloatType) else 1 for lane in lane_types(type)]
     if is_compound(type):
         return [variable(f"x{place}_{lane}", bits) for lane, bits in enumerate(widths)]
-    return [variable(f"X{place}", widths[0]) if constant is None else SOURCE.const(constant, widths[0])]
+    return [variable(f"X{place}", widths[0]) if constant is None else PYTHON.const(constant, widths[0])]
 
 
-def _probes(op: Operation, lanes: list[Expr], statements: list[str]) -> list[str]:
+def _probes(op: Operation, lanes: list[PythonExpr], statements: list[str]) -> list[str]:
     """Statements that raise on an Indeterminate in the lanes that the operation itself may not touch."""
-    if op.name in _MOVING:
+    if op.name in LANE_MOVERS and op.name != "select":
         return []
     is_strict = op.name in _STRICT and not op.flags & FAST_MATH
     touched = set(re.findall(r"\w+", " ".join(statements))) if is_strict else set()

@@ -1,4 +1,4 @@
-"""Which local variables the compiled code may keep in Python's locals, because no access to them can go wrong."""
+"""Finds the allocas that compiled code may keep in Python's locals, since no access to them can be undefined."""
 
 from collections.abc import Collection
 

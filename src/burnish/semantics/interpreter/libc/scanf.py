@@ -13,9 +13,9 @@ from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, model
-from burnish.semantics.interpreter.libc.printing import integer_type
+from burnish.semantics.interpreter.libc.printf import integer_type
 from burnish.semantics.interpreter.libc.process import set_errno
-from burnish.semantics.interpreter.libc.streams import EOF, standard, stream_at
+from burnish.semantics.interpreter.libc.stdio import EOF, standard, stream_at
 from burnish.semantics.interpreter.libc.strings import duplicate
 
 _DIRECTIVE = re.compile(

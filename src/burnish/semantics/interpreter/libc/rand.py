@@ -1,4 +1,4 @@
-"""The GNU C library's sequences of random numbers."""
+"""<stdlib.h>: the GNU C library's pseudo-random number generators."""
 
 import struct
 from collections import deque

@@ -1,6 +1,6 @@
-"""Reads the line of one instruction into its form: all that it says but the names of its locals.
+"""Parses the line of one instruction into a template: all that it says but the names of its locals.
 
-%9 = load i8, ptr %8, align 2       has the form of every       %_ = load i8, ptr %_, align 2
+%9 = load i8, ptr %8, align 2       has the template of every    %_ = load i8, ptr %_, align 2
 """
 
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from burnish.ir import types as ty
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
-from burnish.ir.model import BINARY, Block, CallSite, Instruction
+from burnish.ir.model import BINARY, CALLS, LANE_MOVERS, TAIL_MARKERS, Block, CallSite, Instruction
 from burnish.ir.tokens import END, TokenReader
 from burnish.ir.values import CASTS, Value, Verbatim
 
@@ -20,10 +20,10 @@ _CONVENTION = re.compile(r"\w*cc\d*|\w+_(?:vector|sme)_\w+|(?:spir|ptx|amdgpu|in
 _SOME_VALUE, _SOME_BLOCK = Value(), Block("")
 
 
-class Form(NamedTuple):
+class Template(NamedTuple):
     """The locals of a line are numbered in its order, so a result's own name is the first."""
 
-    #: The instruction, with stand-ins for its locals.
+    #: The instruction, with placeholders for its locals.
     prototype: Instruction
     has_name: bool
     #: For each operand that is a local, its place among the operands and its number.
@@ -39,7 +39,7 @@ def read_convention(reader: TokenReader) -> str:
     return f"{word}({reader.bracketed()})" if reader.peek() == "(" else word
 
 
-class FormReader:
+class InstructionParser:
     def __init__(
         self, reader: TokenReader, groups: Mapping[str, Attributes], type_definitions: Mapping[str, str]
     ) -> None:
@@ -49,8 +49,8 @@ class FormReader:
         self._locals: list[int] = []
         self._labels_read: list[int] = []
 
-    def read(self, line: str) -> tuple[Form, list[str]]:
-        """The form of a line without attachments, and the names of its locals as they are spelt after the `%`."""
+    def read(self, line: str) -> tuple[Template, list[str]]:
+        """The template of a line without attachments, and the names of its locals as they are spelt after the `%`."""
         reader = self._reader
         reader.start(line)
         has_name = reader.peek()[0] == "%"
@@ -58,10 +58,10 @@ class FormReader:
         self._names = [reader.peek()[1:]] if has_name else []
         reader.at = 2 if has_name else 0
         prototype = Instruction(reader.take(), ty.VOID, [])
-        _FORMS.get(prototype.opcode, FormReader._unknown)(self, prototype)
+        _PARSERS.get(prototype.opcode, InstructionParser._unknown)(self, prototype)
         places = [place for place, operand in enumerate(prototype.operands) if operand is _SOME_VALUE]
-        form = Form(prototype, has_name, tuple(zip(places, self._locals, strict=True)), tuple(self._labels_read))
-        return form, self._names
+        parsed = Template(prototype, has_name, tuple(zip(places, self._locals, strict=True)), tuple(self._labels_read))
+        return parsed, self._names
 
     def _local(self, token: str) -> Value:
         self._locals.append(len(self._names))
@@ -127,11 +127,11 @@ class FormReader:
             instruction.operands.append(self._value(types[-1]))
         return types
 
-    def _plain(self, instruction: Instruction) -> None:
+    def _lane_mover(self, instruction: Instruction) -> None:
         instruction.flags = self._reader.flags()
         types = self._typed_operands(instruction)
         instruction.indices = tuple(map(int, self._reader.tokens[self._reader.at : -1]))
-        instruction.type = _plain_result(instruction.opcode, types, instruction.indices)
+        instruction.type = _moved_type(instruction.opcode, types, instruction.indices)
 
     def _address(self, instruction: Instruction) -> None:
         reader = self._reader
@@ -297,7 +297,7 @@ def literal_braces(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def _plain_result(opcode: str, types: list[ty.Type], indices: tuple[int, ...]) -> ty.Type:
+def _moved_type(opcode: str, types: list[ty.Type], indices: tuple[int, ...]) -> ty.Type:
     match opcode:
         case "select":
             return types[1]
@@ -313,24 +313,23 @@ def _plain_result(opcode: str, types: list[ty.Type], indices: tuple[int, ...]) -
     return types[0]
 
 
-PLAIN = ("select", "extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue")
-_FORMS: dict[str, Callable[[FormReader, Instruction], None]] = {
-    **dict.fromkeys(BINARY, FormReader._binary),
-    **dict.fromkeys([*CASTS, "va_arg"], FormReader._cast),
-    **dict.fromkeys(PLAIN, FormReader._plain),
-    **dict.fromkeys(["fneg", "freeze"], FormReader._unary),
-    **dict.fromkeys(["icmp", "fcmp"], FormReader._compare),
-    **dict.fromkeys(["cmpxchg", "atomicrmw", "fence"], FormReader._atomic),
-    **dict.fromkeys(["call", "invoke", "callbr"], FormReader._call),
-    **dict.fromkeys(["tail", "musttail", "notail"], FormReader._tail_call),
-    **dict.fromkeys(["ret", "resume", "unreachable"], FormReader._return),
-    "getelementptr": FormReader._address,
-    "load": FormReader._load,
-    "store": FormReader._store,
-    "alloca": FormReader._alloca,
-    "phi": FormReader._phi,
-    "br": FormReader._branch,
-    "switch": FormReader._switch,
-    "indirectbr": FormReader._indirect_branch,
-    "landingpad": FormReader._landing_pad,
+_PARSERS: dict[str, Callable[[InstructionParser, Instruction], None]] = {
+    **dict.fromkeys(BINARY, InstructionParser._binary),
+    **dict.fromkeys([*CASTS, "va_arg"], InstructionParser._cast),
+    **dict.fromkeys(LANE_MOVERS, InstructionParser._lane_mover),
+    **dict.fromkeys(["fneg", "freeze"], InstructionParser._unary),
+    **dict.fromkeys(["icmp", "fcmp"], InstructionParser._compare),
+    **dict.fromkeys(["cmpxchg", "atomicrmw", "fence"], InstructionParser._atomic),
+    **dict.fromkeys(CALLS, InstructionParser._call),
+    **dict.fromkeys(TAIL_MARKERS, InstructionParser._tail_call),
+    **dict.fromkeys(["ret", "resume", "unreachable"], InstructionParser._return),
+    "getelementptr": InstructionParser._address,
+    "load": InstructionParser._load,
+    "store": InstructionParser._store,
+    "alloca": InstructionParser._alloca,
+    "phi": InstructionParser._phi,
+    "br": InstructionParser._branch,
+    "switch": InstructionParser._switch,
+    "indirectbr": InstructionParser._indirect_branch,
+    "landingpad": InstructionParser._landing_pad,
 }

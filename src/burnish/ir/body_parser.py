@@ -1,12 +1,12 @@
 """Parses the bodies of a module's functions.
 
-Nineteen lines in twenty differ from an earlier one only in the names of their locals, so each form is read once.
+Nineteen lines in twenty differ from an earlier one only in the names of their locals, so each template is parsed once.
 """
 
 import re
 from collections.abc import Mapping
 
-from burnish.ir.forms import LOCAL, Form, FormReader, literal_braces
+from burnish.ir.instruction_parser import LOCAL, InstructionParser, Template, literal_braces
 from burnish.ir.model import NO_METADATA, Block, DebugRecord, Function, Instruction
 from burnish.ir.names import quote, unquote
 from burnish.ir.types import VOID
@@ -27,15 +27,15 @@ def parse_attachments(text: str) -> Mapping[str, str]:
 
 
 class LineReader:
-    """Remembers the forms and the attachments that one module's lines have had."""
+    """Remembers the templates and the attachments that one module's lines have had."""
 
-    def __init__(self, forms: FormReader) -> None:
-        self._reader = forms
-        self._forms: dict[str, Form] = {}
+    def __init__(self, parser: InstructionParser) -> None:
+        self._reader = parser
+        self._templates: dict[str, Template] = {}
         self._attachments: dict[str, Mapping[str, str]] = {"": NO_METADATA}
 
-    def read(self, line: str) -> tuple[Form, list[str], Mapping[str, str]]:
-        """An instruction's form, the names of its locals, and its attachments."""
+    def read(self, line: str) -> tuple[Template, list[str], Mapping[str, str]]:
+        """An instruction's template, the names of its locals, and its attachments."""
         text, _, attached = line.partition(", !")
         metadata = self._attachments.get(attached)
         if metadata is None:
@@ -43,12 +43,12 @@ class LineReader:
         parts = _split_at_locals(text)
         # No line has a newline of its own, as it may have a `%` in a string.
         spelling, names = "\n".join(parts[::2]), parts[1::2]
-        if form := self._forms.get(spelling):
-            return form, names, metadata
-        form, true_names = self._reader.read(text)
+        if parsed := self._templates.get(spelling):
+            return parsed, names, metadata
+        parsed, true_names = self._reader.read(text)
         if true_names == names:
-            self._forms[spelling] = form
-        return form, true_names, metadata
+            self._templates[spelling] = parsed
+        return parsed, true_names, metadata
 
     def _detach(self, line: str, text: str, attached: str) -> tuple[str, Mapping[str, str]]:
         """The line without its attachments, and those. The first `, !` may lie in a string or among arguments."""
@@ -153,3 +153,23 @@ class BodyParser:
 
         template = re.sub(_RECORD_OPERAND, hole, literal_braces(text))
         return DebugRecord(template, tuple(operands))
+
+
+class LazyBody:
+    """Parses a body block by block. A block, and each value that it defines, is empty until the block is read."""
+
+    def __init__(self, parser: BodyParser, body: str) -> None:
+        self._parser = parser
+        # LLVM prints an empty line before each label, and before the comment that heads the use-list orders.
+        first, *others = body.split("\n\n")
+        self._unread = {parser.labelled(text): text for text in others if text[0] != ";"}
+        (self.entry,) = parser.parse(first)
+        self._blocks = [self.entry, *self._unread]
+
+    def read(self, block: Block) -> None:
+        self._parser.parse(self._unread.pop(block))
+
+    def read_all(self) -> list[Block]:
+        for block in list(self._unread):
+            self.read(block)
+        return self._blocks

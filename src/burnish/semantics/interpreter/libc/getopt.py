@@ -1,4 +1,4 @@
-"""getopt and getopt_long, as the GNU C library has them: options may follow operands, which end up last in `argv`."""
+"""<getopt.h>: `getopt` and `getopt_long`. As in the GNU C library, operands are moved to the end of `argv`."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -8,7 +8,7 @@ from burnish.ir.types import I32, PTR
 from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
 from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model, moved
 from burnish.semantics.interpreter.libc.process import Process
-from burnish.semantics.interpreter.libc.streams import standard, stream_at
+from burnish.semantics.interpreter.libc.stdio import standard, stream_at
 from burnish.semantics.interpreter.machine import Machine
 
 _END = -1

@@ -1,4 +1,4 @@
-"""Finds a module's own debug information again in a copy that LLVM has renumbered.
+"""Matches the debug metadata of an extracted and renumbered module with that of the original.
 
 A `distinct` node, such as a compile unit, a function, a scope or a structure, is not merged with its equals. Copying
 it back with a re-optimised function would describe the same thing twice, so it is recognised by what it says.
@@ -20,7 +20,7 @@ _UNIT_LISTS = re.compile(r", (?:enums|retainedTypes|globals|imports|macros): !\d
 
 
 def without_unit_lists(node: str) -> str:
-    """A compile unit lists every global and type of its file, which a few lifted functions do not need."""
+    """A compile unit lists every global and type of its file, which a few extracted functions do not need."""
     return _UNIT_LISTS.sub("", node) if node.startswith(_UNIT) else node
 
 

@@ -46,7 +46,7 @@ class Slot(NamedTuple):
 class Field(NamedTuple):
     """A getelementptr by a constant distance, done as part of the load that follows it.
 
-    An access that is in bounds, from a base that is, shows that the step keeps its promises. Any other takes `move`.
+    An access that is in bounds, from a base that is, shows that the step meets its flags. Any other takes `move`.
     """
 
     distance: int
@@ -120,14 +120,14 @@ class TypedMemory:
     def _image(self, block: Allocation, start: int, size: int, special: dict[int, PointerByte | PoisonByte]) -> _Image:
         """A byte of a pointer reads as that byte of its address."""
         memory = self._memory
-        data, unknown, spoiled = block.data[start : start + size], block.unknown[start : start + size], bytearray(size)
+        data, unknown, poisoned = block.data[start : start + size], block.unknown[start : start + size], bytearray(size)
         origin = None
         for offset, byte in special.items():
             if isinstance(byte, PoisonByte):
-                spoiled[offset - start], origin = byte
+                poisoned[offset - start], origin = byte
             else:
                 data[offset - start], unknown[offset - start] = byte.bits, 0
-        value, unknown_bits, poison_bits = (int.from_bytes(part, memory.order) for part in (data, unknown, spoiled))
+        value, unknown_bits, poison_bits = (int.from_bytes(part, memory.order) for part in (data, unknown, poisoned))
         return _Image(value, unknown_bits, poison_bits, origin)
 
     def read_bytes(self, pointer: Datum, size: int, use: str) -> bytes:
@@ -174,16 +174,16 @@ class TypedMemory:
                 self._put_image(block, start, slot.size, self._packed(lanes))
 
     def _packed(self, lanes: list[tuple[Slot, Datum]]) -> _Image:
-        value = unknown = spoiled = 0
+        value = unknown = poisoned = 0
         origin = None
         for slot, lane in lanes:
             if type(lane) is not Indeterminate:
                 value |= (self._memory.to_integer(lane) if slot.is_pointer else lane) << slot.low
             elif lane.is_poison:
-                spoiled, origin = spoiled | (1 << slot.bits) - 1 << slot.low, lane.origin
+                poisoned, origin = poisoned | (1 << slot.bits) - 1 << slot.low, lane.origin
             else:
                 value, unknown = value | lane.value << slot.low, unknown | lane.unknown << slot.low
-        return _Image(value, unknown | spoiled, spoiled, origin)
+        return _Image(value, unknown | poisoned, poisoned, origin)
 
     def _put_image(self, block: Allocation, start: int, size: int, image: _Image) -> None:
         order = self._memory.order
