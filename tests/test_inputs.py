@@ -245,7 +245,7 @@ def test_a_command_that_would_be_misread_is_refused(command, cause):
         built(command)
 
 
-@pytest.mark.parametrize("flag", ["--target=i686-linux-gnu", "--target=thumbv7em-none-eabi", "--target=wasm32"])
+@pytest.mark.parametrize("flag", ["--target=i686-linux-gnu", "--target=thumbv7em-none-eabi", "--target=wasm32-wasi"])
 def test_other_targets_are_promoted_in_silence_and_keep_their_cpu(flag, capfd):
     text = read("a.c", "#include <stdio.h>\nint f(int n) { int a = n; return a + sizeof(long); }", SSA, flag)
     assert "add i32 %n, 4" in text and '"target-cpu"="' in text

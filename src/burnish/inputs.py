@@ -184,7 +184,13 @@ def read_text(unit: Unit, form: Form) -> str:
 
     from burnish.toolchain import llvm
 
-    return llvm.promote_to_ssa(text, form.summaries)
+    try:
+        return llvm.promote_to_ssa(text, form.summaries)
+    except llvm.LlvmError as error:
+        if is_c:
+            raise
+        # The verifier lets some malformed metadata through.
+        raise InputError(f"LLVM's passes cannot process this file: {error}", Position(str(unit.path))) from None
 
 
 def _canonical(data: bytes, path: Path) -> str:

@@ -93,6 +93,13 @@ def loop_obstacle(cfg: CFG, loop: Loop) -> str | None:
 
 def peel(cfg: CFG, loop: Loop, count: int) -> list[ValueMap]:
     """Run the first `count` iterations in copies of the body, given in order, ahead of the loop."""
+    value_maps = peel_without_repair(cfg, loop, count)
+    rejoin(cfg.function, loop.blocks, value_maps)
+    return value_maps
+
+
+def peel_without_repair(cfg: CFG, loop: Loop, count: int) -> list[ValueMap]:
+    """As `peel`, but the caller must `rejoin`. One SSA repair can then serve many loops."""
     function, header = cfg.function, loop.header
     entries = [ensure_preheader(cfg, loop)]
     value_maps = []
@@ -109,7 +116,6 @@ def peel(cfg: CFG, loop: Loop, count: int) -> list[ValueMap]:
             redirect(copy, first, header)
             copy.terminator.metadata = {k: node for k, node in copy.terminator.metadata.items() if k != "llvm.loop"}
         value_maps.append(value_map)
-    rejoin(function, loop.blocks, value_maps)
     return value_maps
 
 
