@@ -117,9 +117,6 @@ class DependenceAlgebra(Algebra[Bits, Bit]):
             less = self.any(self.all(self.not_(x), y), self.all(self.any(self.not_(x), y), less))
         return less
 
-    def slt(self, a: Bits, b: Bits) -> Bit:
-        return self.ult((*a[:-1], self.not_(a[-1])), (*b[:-1], self.not_(b[-1])))
-
     def not_(self, condition: Bit) -> Bit:
         return condition if condition > 1 else 1 - condition
 
