@@ -7,9 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from burnish.workers import Done, Resources, map_items
+from tests.verify.fuzz.c_judging import SANITISING_COMPILER
 from tests.verify.fuzz.campaign import Campaign
 
 _BATCH = 100
+#: One batch in so many is C, whose pairs cost several times as much.
+_C_PERIOD = 16
 _BATCH_SECONDS = 120
 _VERDICTS = ("proved", "refuted", "bounded", "unknown", "error")
 
@@ -19,6 +22,7 @@ def _arguments():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--pairs", type=int, default=1000)
     parser.add_argument("--first", type=int, default=0, help="the number of the first pair")
+    parser.add_argument("--language", choices=("ir", "c"), help="by default both; C needs a clang with sanitisers")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=Campaign.seconds, help="for the prover, on one small pair")
     parser.add_argument("--real", type=Path, help="a folder of X.src.ll and X.tgt.ll files to mutate")
@@ -26,8 +30,10 @@ def _arguments():
     return parser.parse_args()
 
 
-def _run(campaign, numbers):
-    return list(campaign.ir_outcomes(numbers))
+def _run(campaign, language, numbers):
+    is_turn_of_c = numbers.start // _BATCH % _C_PERIOD == _C_PERIOD // 2 and SANITISING_COMPILER
+    is_c = language == "c" or (language is None and is_turn_of_c)
+    return list(campaign.c_outcomes(numbers) if is_c else campaign.ir_outcomes(numbers))
 
 
 def _save(stem, outcome):
@@ -37,11 +43,11 @@ def _save(stem, outcome):
 
 
 def _print_tally(verdicts, failures, seconds):
-    print(f"\n{'':12}" + "".join(f"{verdict:>9}" for verdict in _VERDICTS))
+    print(f"\n{'':14}" + "".join(f"{verdict:>9}" for verdict in _VERDICTS))
     for family in sorted({family for family, _ in verdicts}):
-        print(f"{family:12}" + "".join(f"{verdicts[family, verdict]:9}" for verdict in _VERDICTS))
+        print(f"{family:14}" + "".join(f"{verdicts[family, verdict]:9}" for verdict in _VERDICTS))
     totals = (sum(count for (_, each), count in verdicts.items() if each == verdict) for verdict in _VERDICTS)
-    print(f"{'all':12}" + "".join(f"{total:9}" for total in totals))
+    print(f"{'all':14}" + "".join(f"{total:9}" for total in totals))
     print(f"\n{verdicts.total()} pairs in {seconds:.0f} s; {sum(map(len, failures.values()))} failures")
     for (failure, kind), numbers in sorted(failures.items()):
         print(f"{len(numbers):6} {failure}: {kind} (first: pair {min(numbers)})")
@@ -52,7 +58,8 @@ def main():
     campaign, end = Campaign(options.seed, options.seconds, options.real), options.first + options.pairs
     batches = [range(start, min(start + _BATCH, end)) for start in range(options.first, end, _BATCH)]
     verdicts, failures, seconds = Counter(), {}, 0.0
-    results = map_items(partial(_run, campaign), batches, Resources(jobs=options.jobs, timeout=_BATCH_SECONDS))
+    resources = Resources(jobs=options.jobs, timeout=_BATCH_SECONDS)
+    results = map_items(partial(_run, campaign, options.language), batches, resources)
     for batch, result in zip(batches, results, strict=True):
         seconds += result.seconds
         if not isinstance(result, Done):

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from tests.verify.fuzz.c_judging import judged_c
+from tests.verify.fuzz.c_pairs import c_pair
 from tests.verify.fuzz.judging import Outcome, judged
 from tests.verify.fuzz.pairs import generated_pair, narrow_pair, real_pair
 
@@ -19,6 +21,10 @@ class Campaign:
     seconds: float = 0.2
     #: A folder of real pairs to mutate.
     real: Path | None = None
+
+    def c_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
+        pairs = [c_pair(Random(f"{self.seed}/{number}")) for number in numbers]
+        return zip(numbers, judged_c(pairs, 5 * self.seconds), strict=True)
 
     def ir_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
         for number in numbers:

@@ -19,6 +19,24 @@ _PASSES = (
     *("reassociate", "sccp", "jump_threading", "loop_rotate", "loop_unroll", "mem_copy_opt", "sinking"),
     *("always_inliner", "always_inliner", "post_order_function_attributes", "aggressive_dce"),
 )
+_MOVES = ("move instruction", "delete effect", "forward memory")
+#: The mutations that bear most on each feature.
+_APT = {
+    "arithmetic": ("add flag", "change constant", "change opcode", "bypass", "move instruction"),
+    "undef": ("use twice", "add demand", "bypass", "use undef", "add result attribute"),
+    "memory": (*_MOVES, "use twice", "add demand", "add access", "add metadata", "raise alignment"),
+    "loop": ("change constant", "change opcode", "change operand", "add flag", "move instruction"),
+    "call": (*_MOVES, "use twice", "delete call", "repeat call", "add function attribute", "add value attribute"),
+    "heap": ("delete effect", "move instruction", "fix branch", "change constant", "repeat call"),
+    "tbaa": (*_MOVES, "change type tag"),
+    "lifetime": (*_MOVES, "move local to helper"),
+    "helper": ("add value attribute", "add function attribute", "add result attribute", "add flag", "use twice"),
+    "library": ("change opcode", "change constant", "move instruction", "bypass", "swap operands"),
+    "data": (*_MOVES, "change initial value", "add function attribute"),
+    "floating": ("add flag", "bypass", "change opcode"),
+    "vector": ("change constant", "use undef", "bypass"),
+    "pointers": ("change address", "bypass", "fix branch", "add value attribute", "add flag"),
+}
 _MUTATED_SHARE = 0.8
 _ATTEMPTS = 40
 
@@ -97,11 +115,15 @@ def generated_pair(random: Random) -> Pair:
         target, step = edited(source, RIGHT, random)
         steps.append(step)
     if is_mutated:
-        target, step = edited(target, ARBITRARY, random)
+        edits = {name: ARBITRARY[name] for name in _APT[features[0]]} if random.random() < 0.5 else ARBITRARY
+        target, step = edited(target, edits, random)
+        if step == "nothing":
+            target, step = edited(target, ARBITRARY, random)
         if random.random() < 0.2:
             source, target, step = target, source, f"{step}, backwards"
         steps.append(step)
-    is_right = not is_mutated and not (uses_llvm and with_undef)
+    # They also turn a copy of bytes into one of a number, which loses provenance and spreads poison.
+    is_right = not is_mutated and not (uses_llvm and (with_undef or re.search("@llvm.mem(cpy|move)", source)))
     assumptions = Assumptions(undef_inputs=with_undef)
     return Pair(features[0], tuple(steps), source, target, "f", assumptions, is_right, uses_llvm)
 

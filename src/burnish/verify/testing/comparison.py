@@ -68,10 +68,10 @@ class Comparison:
         """The source has no undefined behaviour, and neither side has run out of fuel."""
         found = self._first_difference()
         if found:
-            self._require_same_library_choices()
+            self._require_corresponding_calls()
         return found
 
-    def _require_same_library_choices(self) -> None:
+    def _require_corresponding_calls(self) -> None:
         """A compiler may drop an allocation and take it to succeed, and may fold `memcmp` to any result of its sign."""
         ours, theirs = self._source.run, self._target.run
         failing = self._inputs.failing_allocation
@@ -79,6 +79,9 @@ class Comparison:
             before, after = (run.machine.requests[: failing + 1] for run in (ours, theirs))
             if before != after and max(len(before), len(after)) > failing:
                 raise Unsupported("which allocations of the two sides correspond")
+        for callee, permitted in ours.permitted.items():
+            if not all(is_event for is_event, _ in permitted) and not theirs.permitted.get(callee, set()) <= permitted:
+                raise Unsupported("a callee of which the source promises more")
         if ours.orderings and ours.orderings != theirs.orderings:
             raise Unsupported("which comparisons of the two sides correspond")
 

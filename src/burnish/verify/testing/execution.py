@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, StructType, Type
 from burnish.ir.values import InlineAsm
@@ -76,6 +76,8 @@ class Execution(Replay):
         self.orderings: list[tuple[str, int]] = []
         #: In C, the bytes that some struct leaves unused, by key and offset.
         self.padding: set[tuple[int, int]] = set()
+        #: For each callee, what its calls allow it: to be an event, and to read and write through some arguments.
+        self.permitted: dict[Data, set[tuple[bool, Hashable]]] = {}
         self._captured: list[int] = []
         self._accessed: list[tuple[int, int]] = []
         self._access_tags: dict[tuple[Allocation, int], Tag] = {}
@@ -90,6 +92,8 @@ class Execution(Replay):
     def _result(self, returned: Marked) -> Data:
         if self._is_source and any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum)):
             raise Unsupported("a result that dangles")
+        if any(isinstance(mark, Argument) and mark.attributes.get("captures") == "none" for mark in returned.marks):
+            self._check_capture(returned)
         self.returned = returned
         return self._machine.give_out(returned.datum)
 
@@ -155,7 +159,7 @@ class Execution(Replay):
         if value.marks >= UNDEF and not self._is_source and (op or operation_of(instruction)):
             others = [self._with_other_samples(instruction, inputs, name, number) for number in range(_SAMPLES - 1)]
             return value._replace(others=tuple(others))
-        if instruction.opcode == "ptrtoint":
+        if instruction.opcode == "ptrtoint" or (instruction.opcode == "store" and self._is_outside(data[1])):
             self._check_capture(inputs[0])
         if instruction.opcode == "getelementptr":
             return self._stepped(instruction, data, value)
@@ -165,8 +169,12 @@ class Execution(Replay):
             raise Unsupported("a _Bool that is neither false nor true")
         return value
 
+    def _is_outside(self, pointer: Datum) -> bool:
+        return pointer[0] not in self._machine.allocated
+
     def _check_capture(self, pointer: Marked) -> None:
-        if self._is_source and any("captures" in getattr(mark, "attributes", ()) for mark in pointer.marks):
+        is_marked = any(isinstance(mark, Argument) and "captures" in mark.attributes for mark in pointer.marks)
+        if self._is_source and is_marked:
             raise Unsupported("a use of a pointer that may not be captured")
 
     def _with_other_samples(self, instruction: Instruction, inputs: Sequence[Marked], name: str, number: int) -> Datum:
@@ -260,7 +268,7 @@ class Execution(Replay):
             raise Unsupported(f"what the library function @{callee.name} does")
         if callee.is_definition:
             return callee.is_interposable
-        if callee.name in EXACT_LIBRARY and "nobuiltin" in call_attributes(call):
+        if callee.name in EXACT_LIBRARY and not _fits_library(call):
             raise Unsupported(f"another @{callee.name} than the library's")
         return callee.name not in EXACT_LIBRARY
 
@@ -308,6 +316,8 @@ class Execution(Replay):
             if each.marks and {"captures", "byval"}.isdisjoint(argument_attributes(call, index)):
                 self._check_capture(each)
         is_event = self._may(call, "readwrite", "inaccessiblemem")
+        routes = tuple(tuple(self._passed(call, inputs, writes)) for writes in (False, True))
+        self.permitted.setdefault(callee, set()).add((is_event, routes))
         cause: Hashable = len(self.events) if is_event else (callee, *self._observed_by(call, inputs))
         if is_event:
             self._record_event(visit, inputs, callee, [machine.memory.keys[each[0]] for each in readable])
@@ -413,6 +423,11 @@ class Execution(Replay):
         if len(result) != len(lane_types(call.type)):
             raise Unsupported("a call of another type")
         return marked(machine.take_in(result, call.type))
+
+
+def _fits_library(call: Instruction) -> bool:
+    attributes = call_attributes(call)
+    return "nobuiltin" not in attributes and attributes.get("memory") != "none"
 
 
 @lru_cache(maxsize=256)
