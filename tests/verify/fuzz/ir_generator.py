@@ -74,7 +74,7 @@ class _Generator:
         random, T = self.random, self.type
         for feature in random.sample(self.features, len(self.features)):
             getattr(self, feature)()
-        self.statements(random.randint(0, 2))
+        self.statements(random.choice((0, 0, 1, 1, 2)))
         result = self.numbers[-1]
         if len(self.numbers) > 3 and random.random() < 0.6:
             result = self.value(f"{random.choice(('add', 'xor'))} {T} {result}, {random.choice(self.numbers[2:-1])}")
@@ -88,9 +88,8 @@ class _Generator:
 
     def statements(self, count):
         for _ in range(count):
-            choices = [*self.features, *self.features, "arithmetic", "branch"]
-            nested = [each for each in choices if each not in ("loop", "branch", "heap")]
-            getattr(self, self.random.choice(nested if self.depth else choices))()
+            small = [each for each in self.features if each not in ("loop", "heap")]
+            getattr(self, self.random.choice([*small, "arithmetic", *([] if self.depth else ["branch"])]))()
 
     def name(self, stem="v"):
         self.count += 1

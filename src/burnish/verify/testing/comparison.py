@@ -15,8 +15,7 @@ from burnish.semantics.interpreter.replay.shadow import is_undef
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, MemoryObject, Pointer, Scenario, Special, Writes
 from burnish.semantics.scenario_printer import ScenarioPrinter, place
 from burnish.verify.testing.execution import Event, Execution
-from burnish.verify.testing.inputs import Inputs
-from burnish.verify.testing.machine import ERRNO
+from burnish.verify.testing.inputs import ERRNO, Inputs
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
 
 _COMPOSITES = ("DW_TAG_structure_type", "DW_TAG_union_type")
@@ -75,10 +74,9 @@ class Comparison:
         """A compiler may drop an allocation and take it to succeed, and may fold `memcmp` to any result of its sign."""
         ours, theirs = self._source.run, self._target.run
         failing = self._inputs.failing_allocation
-        if failing is not None:
-            before, after = (run.machine.requests[: failing + 1] for run in (ours, theirs))
-            if before != after and max(len(before), len(after)) > failing:
-                raise Unsupported("which allocations of the two sides correspond")
+        before, after = ours.machine.requests, theirs.machine.requests
+        if failing is not None and before != after and max(len(before), len(after)) > failing:
+            raise Unsupported("which allocations of the two sides correspond")
         for callee, permitted in ours.permitted.items():
             if not all(is_event for is_event, _ in permitted) and not theirs.permitted.get(callee, set()) <= permitted:
                 raise Unsupported("a callee of which the source promises more")
@@ -161,6 +159,8 @@ class Comparison:
         """Provenance is not compared, but for saying which blocks of the two sides correspond."""
         if source is Special.POISON or (source is Special.UNDEF and target is not Special.POISON):
             return True
+        if target is Special.POISON and self._source.run.machine.memory.has_punned:
+            raise Unsupported("a pointer that was made from a number")
         if isinstance(source, Special) or isinstance(target, Special):
             return False
         ours, theirs = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))

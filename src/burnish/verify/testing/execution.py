@@ -25,8 +25,8 @@ from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
-from burnish.verify.testing.inputs import Effects, Inputs
-from burnish.verify.testing.machine import ERRNO, TrialMachine
+from burnish.verify.testing.inputs import ERRNO, Effects, Inputs
+from burnish.verify.testing.machine import TrialMachine
 from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function, obstacle
 
 #: How many values of an operand that derives from undef the target follows.
@@ -278,7 +278,10 @@ class Execution(Replay):
                 raise Unsupported("a tail call that is given a local block")
 
     def _known_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
-        call, value = visit.instruction, super()._known_call(frame, visit, inputs)
+        call = visit.instruction
+        if call.callee in EXACT_LIBRARY and any(type(each.datum) is Indeterminate or each.others for each in inputs):
+            raise Unsupported("undef or poison that is given to the C library")
+        value = super()._known_call(frame, visit, inputs)
         if call.callee in COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1
@@ -376,17 +379,19 @@ class Execution(Replay):
                 effects = replace(effects, returned=index)
         if not self._is_source:
             return effects
+        # One byte written into undef would leave a number that is partly undef, which LLVM's passes do not expect.
         memory = self._machine.memory
         written = [
             (index, self._invent_bytes(*inputs[index].datum))
             for index in self._passed(call, inputs, writes=True)
             if inputs[index].datum[0].is_writable and random.random() < 0.5
+            if not (world.specials and self._is_outside(inputs[index].datum))
             if memory.is_dereferenceable(inputs[index].datum, 1)
         ]
         shared = [place for place in self._accessed[-8:] if not world.objects[place[0]].is_private]
         shared = [place for place in shared if memory.blocks[place[0]].is_writable]
         others = []
-        if shared and is_event and self._may(call, "write", "other") and random.random() < 0.5:
+        if shared and is_event and not world.specials and self._may(call, "write", "other") and random.random() < 0.5:
             others.append((*random.choice(shared), bytes([world.integer(8)])))
         return replace(effects, argument_writes=tuple(written), other_writes=tuple(others))
 

@@ -8,6 +8,7 @@ from random import Random
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Function
+from burnish.ir.module import Module
 from burnish.ir.types import FloatType, IntType, PointerType, Type
 from burnish.ir.values import Aggregate, ConstFloat, ConstInt
 from burnish.semantics.concrete import INTEGERS
@@ -18,6 +19,8 @@ from burnish.verify.verdict import Assumptions
 
 #: An object whose size is not declared may grow to so many bytes. Objects lie twice as far apart.
 CAPACITY = 1 << 15
+#: It stands among the symbols, under a name that none can have.
+ERRNO = "<errno>"
 _MOST_OBJECTS = 1 << 10
 _FLOAT_CODES = {"half": "<e", "float": "<f", "double": "<d"}
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 1e-7, 255.0, 65504.0, *map(float, ("inf", "-inf", "nan")))
@@ -75,7 +78,7 @@ class Inputs:
         self._layout: DataLayout = source.module.layout
         specials = {Special.UNDEF: assumptions.undef_inputs, Special.POISON: assumptions.poison_inputs}
         is_plain = assumptions.from_c or number % 3 != 1
-        self._specials = [] if is_plain else [special for special, is_allowed in specials.items() if is_allowed]
+        self.specials = [] if is_plain else [special for special, is_allowed in specials.items() if is_allowed]
         #: Small numbers keep indices in bounds and loops short; large ones overflow.
         self._small_share = (0.7, 0.4, 0.1, 0.95)[number % 4]
         self._numbers: list[int] = []
@@ -104,12 +107,35 @@ class Inputs:
             self.symbols[symbol] = key
         return key
 
+    def symbol(self, module: Module, name: str) -> int | None:
+        """Its key. None for a symbol that each side has to itself, with the initial value that its module gives."""
+        variable, function = module.variables.get(name), module.functions.get(name)
+        keywords = function.keywords if function else variable.definition.keywords if variable else ()
+        if "extern_weak" in keywords:
+            raise Unsupported("a symbol that may be absent")
+        size, is_writable = 4 if name == ERRNO else 0, function is None
+        if variable is not None:
+            definition = variable.definition
+            is_writable = definition.kind == "global"
+            is_fixed = not is_writable and not definition.is_declaration and not variable.is_interposable
+            if variable.is_local or is_fixed:
+                return None
+            size = self._layout.size(definition.value_type)
+        elif function is not None and function.is_local:
+            return None
+        if name not in self.symbols:
+            self.objects[self.add_object(size, name)].is_writable = is_writable
+        found = self.objects[self.symbols[name]]
+        if (found.size, found.is_writable) != (size, is_writable):
+            raise Unsupported("a variable whose type has changed")
+        return self.symbols[name]
+
     def value(self, type: Type, promise: ValueAttributes = NO_VALUE_ATTRIBUTES, is_private: bool = False) -> Data:
         return tuple([self._lane(lane, promise, is_private) for lane in lane_types(type)])
 
     def _lane(self, type: Type, promise: ValueAttributes, is_private: bool) -> Datum:
-        if self._specials and not promise.noundef and self.random.random() < 0.4:
-            return self.random.choice(self._specials)
+        if self.specials and not promise.noundef and self.random.random() < 0.4:
+            return self.random.choice(self.specials)
         if isinstance(type, PointerType):
             return self._pointer(promise, is_private)
         if isinstance(type, FloatType):

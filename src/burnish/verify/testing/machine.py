@@ -31,7 +31,6 @@ from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, result_value_attributes
 from burnish.verify.testing.inputs import CAPACITY, Inputs
 
-ERRNO = "<errno>"
 #: A side's own blocks lie above all the objects of the inputs. Their keys are negative, and differ between the sides.
 _OWN_ADDRESSES = 1 << 28
 _FIRST_KEYS = {True: -1, False: -(1 << 20)}
@@ -39,7 +38,7 @@ _LARGEST_BLOCK = 1 << 20
 #: Without flags, these never give poison for operands that are not poison.
 _TOTAL = frozenset(["add", "sub", "mul", "and", "or", "xor", "icmp", "trunc", "zext", "sext", "bitcast", "select"])
 #: A `freeze` of at most so many bits is enumerated. A wider one stays unknown.
-_NARROW = 4
+_NARROW = 8
 
 
 class _TrialMemory(ScriptedMemory):
@@ -129,27 +128,8 @@ class TrialMachine(ScriptedMachine):
         return self.memory.blocks[key]
 
     def shared_symbol(self, name: str) -> Allocation | None:
-        """None for a symbol that each side has to itself, with the initial value that its own module gives."""
-        variable, function = self.module.variables.get(name), self.module.functions.get(name)
-        keywords = function.keywords if function else variable.definition.keywords if variable else ()
-        if "extern_weak" in keywords:
-            raise Unsupported("a symbol that may be absent")
-        size, is_writable = 4 if name == ERRNO else 0, function is None
-        if variable is not None:
-            definition = variable.definition
-            is_writable = definition.kind == "global"
-            is_fixed = not is_writable and not definition.is_declaration and not variable.is_interposable
-            if variable.is_local or is_fixed:
-                return None
-            size = self.layout.size(definition.value_type)
-        elif function is not None and function.is_local:
-            return None
-        if name not in self.inputs.symbols:
-            self.inputs.objects[self.inputs.add_object(size, name)].is_writable = is_writable
-        found = self.inputs.objects[self.inputs.symbols[name]]
-        if (found.size, found.is_writable) != (size, is_writable):
-            raise Unsupported("a variable whose type has changed")
-        return self.block(self.inputs.symbols[name])
+        key = self.inputs.symbol(self.module, name)
+        return None if key is None else self.block(key)
 
     def need(self, block: Allocation, end: int) -> None:
         found = self.inputs.objects.get(self.memory.keys.get(block, 0))
@@ -207,6 +187,10 @@ class TrialMachine(ScriptedMachine):
         result = super().compute(op, data, at)
         if type(result) is int or not self.is_source:
             return result
+        if op.name == "mul" and not op.flags and is_undef(result):
+            zeros = max((each & -each) - 1 if type(each) is int else 0 for each in data)
+            unknown = result.unknown & ~zeros
+            return Indeterminate(result.origin, unknown, result.value) if unknown else result.value
         lanes = [lane for each in data for lane in lanes_of(each)]
         is_total = op.name in _TOTAL and not op.flags and not any(map(is_poison, lanes))
         return result if is_total else self.at_worst(result, op.type)

@@ -7,6 +7,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.types import PointerType
 from burnish.ir.values import FALSE
 from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import lane_types
 
@@ -15,26 +16,10 @@ EXACT_LIBRARY = frozenset(
     ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
     + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
 )
-_LIBRARY = re.compile(
-    r"""_*(?:
-        # Strings, memory and characters.
-        (?:str|stp|wcs|w?mem)\w+ | b(?:copy|zero|cmp) | r?index
-      | is(?:digit|ascii|alpha|space) | to(?:ascii|lower|upper)
-        # Input and output.
-      | v?(?:f|s|sn|as|d|i|si|fi|small_|small_f|small_s)?(?:printf|scanf) | f?(?:put|get)(?:c|s|char)
-      | f(?:write|read|open|dopen|close|flush|seeko?|tello?|eof|error|ileno|stat) | perror | rewind | ungetc
-      | p?(?:read|write) | open | access | l?stat | unlink | remove | rename | mkdir | rmdir | getenv | system
-        # Numbers.
-      | ato(?:i|l|ll|f) | l{0,2}abs | f[fl]sl{0,2} | hton[sl] | ntoh[sl]
-      | (?:a?(?:sin|cos|tan)h?|sincos|atan2|exp(?:2|10|m1)?|log(?:2|10|1p|b)?|ilogb|pow|sqrt|cbrt|hypot|erfc?|[lt]gamma
-          |fabs|cabs|floor|ceil|trunc|l{0,2}round(?:even)?|l{0,2}rint|nearbyint|fm(?:in|ax|a|od)|fdim|copysign
-          |ldexp|frexp|modf|scalbl?n|remainder|remquo|nan|nextafter)[fl]?
-        # Allocation, and the end of the program.
-      | (?:m|c|re|v|pv|aligned_)alloc(?:array|f)? | posix_memalign | free | Z(?:n[wa]|d[la])\w+ | cxa_\w+
-      | assert_fail | fe[gs]et\w+ | ctype_\w+ | atexit | qsort | [eE]xit
-    )(?:_chk|_unlocked|_finite|64)?""",
-    re.VERBOSE,
-)
+#: These are outside code like any other: no compiler drops a call of one, or makes one of another.
+_TERMINATING = ("abort", "exit")
+#: Names that are reserved to the implementation, and others that LLVM knows.
+_RESERVED = re.compile(r"__\w+|_Z[nd]\w+|\w+_unlocked|r?index|[fs]?iprintf|flsl{0,2}|cabs[fl]?")
 _HARMLESS_METADATA = frozenset(
     ["dbg", "prof", "llvm.loop", "tbaa", "tbaa.struct", "range", "nonnull", "align", "noundef", "nofpclass"]
     + ["dereferenceable", "dereferenceable_or_null", "unpredictable", "nontemporal", "annotation", "DIAssignID"]
@@ -49,7 +34,8 @@ _OPEN_INTRINSICS = ("is.constant", "objectsize", "invariant.start", "va_start", 
 
 def is_library_function(function: Function) -> bool:
     """Whether a compiler may know it by its name, and so fold, drop or exchange its calls."""
-    return not function.is_local and _LIBRARY.fullmatch(function.name) is not None
+    is_known = function.name in LIBRARY_FUNCTIONS or _RESERVED.fullmatch(function.name) is not None
+    return is_known and not function.is_local and function.name not in _TERMINATING
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from random import Random
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, instruction_count
+from burnish.ir.values import Symbol
 from burnish.semantics.scenario import Ending, Pointer
 from burnish.semantics.value_attributes import value_attributes_of
 from burnish.verify.testing.comparison import Comparison, Side
@@ -22,8 +23,10 @@ _START = 4
 #: No one run takes more than this share of the work, unless that is less than the default.
 _RUN_SHARE = 1 / 20
 #: The source's `freeze` instructions are enumerated if they choose at most so many bits in all.
-_MOST_CHOSEN_BITS = 6
-_SHRINKING_TRIES = 24
+_MOST_CHOSEN_BITS = 8
+_TARGET_RUNS = 3
+_MOST_VARIABLES = 4
+_SHRINKING_WORK = 2000
 
 
 def find_difference(
@@ -58,6 +61,9 @@ class _Trials:
     def __init__(self, source: Function, target: Function, assumptions: Assumptions, fuel: int) -> None:
         self._source, self._target, self._from_c, self._fuel = source, target, assumptions.from_c, fuel
         self.spent = 0
+        #: They exist before the arguments do, so that an argument may point to one.
+        named = (each.name for each in source.users() if isinstance(each, Symbol))
+        self._variables = [name for name in named if name in source.module.variables][:_MOST_VARIABLES]
 
     def _run(self, inputs: Inputs, is_source: bool, tape: int = 0) -> Side:
         function, fuel = (self._source, self._fuel) if is_source else (self._target, 2 * self._fuel)
@@ -83,6 +89,8 @@ class _Trials:
 
     def _choose_arguments(self, inputs: Inputs) -> None:
         module = self._source.module
+        for name in self._variables:
+            inputs.symbol(module, name)
         for parameter in self._source.arguments:
             attributes = parameter.attributes
             promise, copied = value_attributes_of(attributes), attributes.get("byval") or attributes.get("sret")
@@ -99,27 +107,32 @@ class _Trials:
                 found.is_writable |= not found.symbol and (bool(copied) or "writable" in attributes)
 
     def refutation(self, inputs: Inputs) -> Judgement | None:
-        """If one run of the target refines no run of the source, whatever its `freeze` instructions choose."""
+        """Each run of the target makes its own choices, so a few are tried."""
         with suppress(Unsupported):
-            sources = [self._run(inputs, is_source=True)]
-            while len(sources) < 1 << max(side.run.machine.tape_used for side in sources):
-                if len(sources) == 1 << _MOST_CHOSEN_BITS:
-                    return None
-                sources.append(self._run(inputs, is_source=True, tape=len(sources)))
-            for _ in range(1 if self._from_c else 4):
-                target = self._run(inputs, is_source=False)
-                comparisons = [Comparison(inputs, source, target, self._from_c) for source in sources]
-                differences = [each.difference() for each in comparisons]
-                if differences[0] and all(differences):
-                    return comparisons[0].refutation(differences[0])
+            for _ in range(1 if self._from_c else _TARGET_RUNS):
+                if found := self._against_every_source_run(inputs, self._run(inputs, is_source=False)):
+                    return found
         return None
 
+    def _against_every_source_run(self, inputs: Inputs, target: Side) -> Judgement | None:
+        """If the target's run refines no run of the source, whatever its `freeze` instructions choose."""
+        tape = chosen_bits = 0
+        refutation = None
+        while tape < 1 << chosen_bits:
+            source = self._run(inputs, is_source=True, tape=tape)
+            comparison = Comparison(inputs, source, target, self._from_c)
+            tape, chosen_bits = tape + 1, max(chosen_bits, source.run.machine.tape_used)
+            if chosen_bits > _MOST_CHOSEN_BITS or not (difference := comparison.difference()):
+                return None
+            refutation = refutation or comparison.refutation(difference)
+        return refutation
+
     def shrunk(self, inputs: Inputs, refutation: Judgement) -> Judgement:
-        tries, has_shrunk = _SHRINKING_TRIES, True
+        limit, has_shrunk = self.spent + _SHRINKING_WORK, True
         while has_shrunk:
             has_shrunk = False
             for simpler in _simplifications(inputs):
-                if (tries := tries - 1) < 0:
+                if self.spent > limit:
                     return refutation
                 if found := self.refutation(simpler):
                     inputs, refutation, has_shrunk = simpler, found, True
