@@ -1,5 +1,7 @@
 """A replay follows its scenario, and holds the function to its attributes."""
 
+import errno
+
 import pytest
 
 from burnish.errors import Unsupported
@@ -91,3 +93,41 @@ def test_an_observer_sees_each_visit_of_its_blocks_until_the_fuel_is_gone():
     loop, seen = f.blocks[1], []
     found = replay(f, Scenario(()), 10, lambda block, values: seen.append(values[block.phis[0]]), [loop])
     assert (found.ending, seen) == (Ending.OUT_OF_FUEL, [(0,), (2,), (4,)])
+
+
+@pytest.mark.parametrize(
+    ("header", "body", "goes_wrong"),
+    [
+        ("ptr @f(ptr captures(none) %p)", "ret ptr %p", True),
+        ("ptr @f(ptr captures(ret: address, provenance) %p)", "ret ptr %p", False),
+        ("void @f(ptr captures(none) %p)", "store ptr %p, ptr %p\n ret void", True),
+        ("void @f(ptr initializes((0, 2)) %p)", "store i16 0, ptr %p\n ret void", False),
+        ("void @f(ptr initializes((0, 2)) %p)", "store i8 0, ptr %p\n ret void", True),
+        ("void @f(ptr initializes((0, 1)) %p)", "load i8, ptr %p\n store i8 0, ptr %p\n ret void", True),
+        ("void @f(ptr %p)", "call void @reader(ptr %p)\n ret void", True),
+        ("i8 @f(ptr %p)", "%q = call ptr @local()\n %v = load i8, ptr %q\n ret i8 %v", True),
+        ("void @f(ptr %p)", "store i8 0, ptr %p, !tbaa !3\n load i8, ptr %p, !tbaa !4\n ret void", True),
+        ("void @f(ptr %p)", "load i8, ptr %p, !tbaa !4\n store i8 0, ptr %p, !tbaa !3\n ret void", False),
+    ],
+)
+def test_captures_types_and_the_promises_of_callees_are_enforced(header, body, goes_wrong):
+    preamble = """
+        define void @reader(ptr %p) memory(read) { store i8 0, ptr %p  ret void }
+        define ptr @local() { %a = alloca i8  store i8 0, ptr %a  ret ptr %a }
+        !0 = !{!"root"}  !1 = !{!"int", !0, i64 0}  !2 = !{!"float", !0, i64 0}
+        !3 = !{!1, !1, i64 0}  !4 = !{!2, !2, i64 0}"""
+    found = replay(function(header, body, preamble), Scenario((P,), REGIONS))
+    assert (found.ending is Ending.GOES_WRONG) == goes_wrong
+
+
+@pytest.mark.parametrize(("rest", "leaks"), [("", 1), ("store ptr %h, ptr %p", 0), ("call void @free(ptr %h)", 0)])
+def test_a_heap_block_leaks_if_no_other_code_can_reach_it(rest, leaks):
+    body = f"%h = call ptr @malloc(i64 1)\n {rest}\n ret void"
+    f = function("void @f(ptr %p)", body, "declare ptr @malloc(i64)\ndeclare void @free(ptr)")
+    assert len(replay(f, Scenario((P,), {1: MemoryObject(64, 8)})).leaked) == leaks
+
+
+def test_an_allocation_that_fails_sets_errno():
+    f = function("void @f()", "call ptr @malloc(i64 1)\n ret void", "declare ptr @malloc(i64)")
+    scenario = Scenario((), {1: MemoryObject(64, 4)}, {visit(f, 0): Pointer(0)}, errno=1)
+    assert replay(f, scenario).written[1, 0] == errno.ENOMEM

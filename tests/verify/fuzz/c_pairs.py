@@ -1,6 +1,6 @@
 """Pairs of small C functions with their data. In every name, `#` stands for what tells one pair from another.
 
-A source has no undefined behaviour that the sanitisers miss: it reads nothing uninitialised, and nothing as a wrong type.
+A source has no undefined behaviour that the sanitisers miss: no read is uninitialised, or of the wrong type.
 """
 
 import re
@@ -16,8 +16,8 @@ int event(int);
 void use(int *);
 void visit(struct item *);
 """
-_HEADER = "int f#(int x, int y, int *p, int *q, float *r, struct item *s) {"
-_DATA = ("int counter# = 3;", 'const char *name# = "abc";', "const int table#[4] = { 1, 2, 3, 5 };")
+HEADER = "int f#(int x, int y, int *p, int *q, float *r, struct item *s) {"
+DATA = ("int counter# = 3;", 'const char *name# = "abc";', "const int table#[4] = { 1, 2, 3, 5 };")
 
 #: By family. E is any expression, C a condition and K a constant; `$` makes a name unique, and `|` parts lines.
 _STATEMENTS = {
@@ -140,7 +140,7 @@ def c_pair(random: Random) -> CPair:
     ordered = sorted(families, key=lambda family: family == "retyping")
     lines = [_filled(random.choice(_STATEMENTS[family]), random, number) for number, family in enumerate(ordered)]
     helpers = [_filled(_HELPER, random, 0)] if "helper" in families else []
-    source = "\n".join([*_DATA, *helpers, _HEADER, f"int v = {random.choice('xy')};", *lines, "return v;", "}"])
+    source = "\n".join([*DATA, *helpers, HEADER, f"int v = {random.choice('xy')};", *lines, "return v;", "}"])
     is_right = random.random() > _MUTATED_SHARE
     target, steps = source, []
     if is_right or random.random() < 0.3:
@@ -148,7 +148,7 @@ def c_pair(random: Random) -> CPair:
         steps.append(step)
     if not is_right:
         # Most mutations spare the data, which has many constants.
-        kept = "" if random.random() < 0.1 else "\n".join(_DATA)
+        kept = "" if random.random() < 0.1 else "\n".join(DATA)
         target, step = _edited(target.removeprefix(kept), _ARBITRARY, random)
         target = kept + target
         steps.append(step)

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/time.h>
 
-enum { TRIALS = 96, CELLS = 4, MOST_BLOCKS = 64 };
+enum { TRIALS = 128, CELLS = 4, MOST_BLOCKS = 64 };
 enum ending { RETURNS, UNDEFINED, TOO_LONG };
 
 static sigjmp_buf escape;
@@ -19,13 +19,13 @@ static int has_failed, requests, failing_request, order;
 static void *blocks[MOST_BLOCKS];
 
 static unsigned draw(unsigned below) {
-    state = state * 6364136223846793005ull + 1442695040888963407ull;
+    state = (state ^ state >> 29) * 6364136223846793005ull + 1442695040888963407ull;
     return (state >> 33) % below;
 }
 
 static int number(void) {
-    static const int edges[] = {-1, -2, 31, 33, 40, 63, 127, 128, 255, 256, 65536, 1 << 30, INT_MAX, INT_MIN};
-    return draw(3) ? (int)draw(6) : edges[draw(sizeof edges / sizeof *edges)];
+    static const int edges[] = {-1, -1, -2, -3, -7, 31, 33, 40, 63, 127, 128, 255, 256, 65536, 1 << 30, INT_MAX, INT_MIN};
+    return draw(2) ? (int)draw(6) : edges[draw(sizeof edges / sizeof *edges)];
 }
 
 static void observe(long long value) { trace = (trace ^ value) * 1099511628211ull + 1; }

@@ -57,16 +57,24 @@ def judged(pair: Pair, seconds: float) -> Outcome:
 
 
 def _objection(pair, source, target, judgement):
-    if judgement.verdict is Verdict.PROVED and not (pair.is_right and not pair.trusts_llvm):
-        if pair.programs and not exhaustive.refines(*pair.programs):
-            return FALSE_PROOF, "exhaustive execution finds a difference"
-        work = None if pair.programs or pair.is_right else _WORK
-        if found := find_difference(source, target, pair.assumptions, work=work):
-            return FALSE_PROOF, f"{found.reason}\n{found.counterexample}"
+    """The kind of failure and the evidence for it, or two empty strings."""
+    if judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED):
+        return "", ""
+    is_right = exhaustive.refines(*pair.programs) if pair.programs else pair.is_right
+    is_surely_right = is_right and not pair.trusts_llvm
     if judgement.verdict is Verdict.REFUTED:
-        is_right = exhaustive.refines(*pair.programs) if pair.programs else pair.is_right
-        if is_right and not (
-            pair.trusts_llvm and find_difference(source, target, pair.assumptions, work=_WORK_AGAINST_LLVM)
-        ):
+        if is_surely_right or (is_right and not _tested(pair, source, target, _WORK_AGAINST_LLVM)):
             return FALSE_ALARM, f"{judgement.reason}\n{judgement.counterexample}"
+        return "", ""
+    if pair.programs and not is_right:
+        return FALSE_PROOF, "exhaustive execution finds a difference"
+    if evidence := _tested(pair, source, target, None if is_right else _WORK):
+        return (
+            (FALSE_ALARM, f"testing, not the prover, says: {evidence}") if is_surely_right else (FALSE_PROOF, evidence)
+        )
     return "", ""
+
+
+def _tested(pair, source, target, work):
+    found = find_difference(source, target, pair.assumptions, work=work)
+    return f"{found.reason}\n{found.counterexample}" if found else ""

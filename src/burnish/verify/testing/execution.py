@@ -321,7 +321,7 @@ class Execution(Replay):
         is_event = self._may(call, "readwrite", "inaccessiblemem")
         routes = tuple(tuple(self._passed(call, inputs, writes)) for writes in (False, True))
         self.permitted.setdefault(callee, set()).add((is_event, routes))
-        cause: Hashable = len(self.events) if is_event else (callee, *self._observed_by(call, inputs))
+        cause = call.type, len(self.events) if is_event else (callee, *self._observed_by(call, inputs))
         if is_event:
             self._record_event(visit, inputs, callee, [machine.memory.keys[each[0]] for each in readable])
         if cause not in self._world.effects:
@@ -403,7 +403,7 @@ class Execution(Replay):
     def _apply(self, visit: Visit, inputs: list[Marked], effects: Effects) -> Marked:
         call, machine = visit.instruction, self._machine
         writes: dict[tuple[int, int], Datum] = {}
-        result = () if call.type is VOID else effects.result
+        result = effects.result
         self.replies[visit] = CallOutcome(result, writes, returns=effects.returns)
         if not effects.returns:
             if must_return(call_attributes(call)):
@@ -425,8 +425,6 @@ class Execution(Replay):
             value = inputs[effects.returned]
             self.replies[visit] = CallOutcome(machine.give_out(value.datum), writes)
             return value
-        if len(result) != len(lane_types(call.type)):
-            raise Unsupported("a call of another type")
         return marked(machine.take_in(result, call.type))
 
 

@@ -80,11 +80,11 @@ class Inputs:
         is_plain = assumptions.from_c or number % 3 != 1
         self.specials = [] if is_plain else [special for special, is_allowed in specials.items() if is_allowed]
         #: Small numbers keep indices in bounds and loops short; large ones overflow.
-        self._small_share = (0.7, 0.4, 0.1, 0.95)[number % 4]
+        self._small_share = (0.6, 0.3, 0.0, 0.9)[number % 4]
         self._numbers: list[int] = []
         self.objects: dict[int, Object] = {}
         self.symbols: dict[str, int] = {}
-        #: By the number of an event, or by what a call without side effects depends on.
+        #: By the type of the result, and the number of an event or what a call without side effects depends on.
         self.effects: dict[Hashable, Effects] = {}
         #: The number of the request for heap memory that fails.
         self.failing_allocation = random.choice((0, 0, 1, 2)) if number % 4 == 2 else None
@@ -157,9 +157,10 @@ class Inputs:
             number = random.choice((0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8))
         elif (kind := random.random()) < 0.3:
             number = random.choice(self._constants) + random.choice((0, 0, 0, 1, -1))
-        elif kind < 0.6:
-            number = random.choice((0, 1 << bits - 1, 1 << random.randrange(bits))) - random.choice((0, 1, 1, 2))
-        elif kind < 0.7 and self._numbers:
+        elif kind < 0.7:
+            top, power = 1 << bits - 1, 1 << random.randrange(bits)
+            number = random.choice((top, top, top - 1, top - 1, -1, -1, -2, power, power - 1))
+        elif kind < 0.8 and self._numbers:
             number = random.choice(self._numbers)
         else:
             number = random.getrandbits(bits)
