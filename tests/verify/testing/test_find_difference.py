@@ -49,15 +49,40 @@ def c_difference(old, new):
         (NUMBER, "%r = add i8 %x, 1; ret i8 %r", "%r = add nsw i8 %x, 1; ret i8 %r", "poison"),
         (NUMBER, "%r = freeze i8 %x; ret i8 %r", "ret i8 %x", "poison"),
         (NUMBER, "ret i8 0", "%c = trunc i8 %x to i1; br i1 %c, label %a, label %a; a: ret i8 0", "goes wrong"),
-        (POINTERS, "store i8 1, ptr %p; store i8 2, ptr %q; ret i8 0", "store i8 2, ptr %q; store i8 1, ptr %p; ret i8 0", "memory"),
-        (POINTERS, "store i8 1, ptr %p; %v = load i8, ptr @g; ret i8 %v", "%v = load i8, ptr @g; store i8 1, ptr %p; ret i8 %v", "results"),
-        (POINTERS, "%v = load i8, ptr %p; ret i8 %v", "load i16, ptr %p, align 1; %v = load i8, ptr %p; ret i8 %v", "goes wrong"),
+        (
+            POINTERS,
+            "store i8 1, ptr %p; store i8 2, ptr %q; ret i8 0",
+            "store i8 2, ptr %q; store i8 1, ptr %p; ret i8 0",
+            "memory",
+        ),
+        (
+            POINTERS,
+            "store i8 1, ptr %p; %v = load i8, ptr @g; ret i8 %v",
+            "%v = load i8, ptr @g; store i8 1, ptr %p; ret i8 %v",
+            "results",
+        ),
+        (
+            POINTERS,
+            "%v = load i8, ptr %p; ret i8 %v",
+            "load i16, ptr %p, align 1; %v = load i8, ptr %p; ret i8 %v",
+            "goes wrong",
+        ),
         (POINTERS, "%n = load ptr, ptr %p; %v = load i8, ptr %n; ret i8 %v", "ret i8 0", "results"),
-        (POINTERS, "store i8 1, ptr %p; call void @event(); store i8 2, ptr %p; ret i8 0", "call void @event(); store i8 2, ptr %p; ret i8 0", "memory"),
+        (
+            POINTERS,
+            "store i8 1, ptr %p; call void @event(); store i8 2, ptr %p; ret i8 0",
+            "call void @event(); store i8 2, ptr %p; ret i8 0",
+            "memory",
+        ),
         (POINTERS, "call void @use(ptr %p); ret i8 0", "call void @use(ptr %q); ret i8 0", "arguments"),
         (POINTERS, "call void @event(); ret i8 0", "ret i8 0", "calls differ"),
         (NUMBER, f"{CHECKED} call void @free(ptr %h); ret i8 0", f"{CHECKED} ret i8 0", "leaks"),
-        (NUMBER, f"{CHECKED} store i8 0, ptr %h; ret i8 0", "%h = call ptr @malloc(i64 1); store i8 0, ptr %h; ret i8 0", "goes wrong"),
+        (
+            NUMBER,
+            f"{CHECKED} store i8 0, ptr %h; ret i8 0",
+            "%h = call ptr @malloc(i64 1); store i8 0, ptr %h; ret i8 0",
+            "goes wrong",
+        ),
         (
             POINTERS,
             "%v = load i8, ptr %p, !tbaa !3; store i8 1, ptr %q, !tbaa !4; ret i8 %v",
@@ -65,7 +90,7 @@ def c_difference(old, new):
             "goes wrong",
         ),
     ],
-)  # fmt: skip
+)
 def test_a_wrong_change_is_refuted(header, source, target, reason):
     found = ir_difference(header, source, target)
     assert found.verdict is Verdict.REFUTED and reason in found.reason
@@ -79,22 +104,35 @@ def test_a_wrong_change_is_refuted(header, source, target, reason):
         (NUMBER, "%f = freeze i8 poison; %r = udiv i8 1, %f; ret i8 %r", "unreachable"),
         (NUMBER, "%f = freeze i32 poison; %r = trunc i32 %f to i8; ret i8 %r", "ret i8 9"),
         (NUMBER, "%a = alloca i8; %i = ptrtoint ptr %a to i8; ret i8 %i", "ret i8 9"),
-        (NUMBER, "%n = fdiv float 0.0, 0.0; %i = bitcast float %n to i32; %s = lshr i32 %i, 31; %r = trunc i32 %s to i8; ret i8 %r", "ret i8 1"),
+        (
+            NUMBER,
+            "%n = fdiv float 0.0, 0.0; %i = bitcast float %n to <4 x i8>;"
+            " %r = extractelement <4 x i8> %i, i32 3; ret i8 %r",
+            "ret i8 1",
+        ),
         (NUMBER, "ret i8 0", "call i8 @pure(i8 0); ret i8 0"),
         (NUMBER, f"{CHECKED} call void @free(ptr %h); ret i8 1", "ret i8 1"),
         (NUMBER, "store i8 1, ptr @hidden; call void @event(); ret i8 0", "call void @event(); ret i8 0"),
-        (POINTERS, "%a = call i8 @peek(ptr %p); %b = call i8 @peek(ptr %p); ret i8 %b", "%a = call i8 @peek(ptr %p); ret i8 %a"),
+        (
+            POINTERS,
+            "%a = call i8 @peek(ptr %p); %b = call i8 @peek(ptr %p); ret i8 %b",
+            "%a = call i8 @peek(ptr %p); ret i8 %a",
+        ),
         (POINTERS, "call void @use(ptr %p) memory(read); ret i8 0", "call void @use(ptr %p); ret i8 0"),
         (POINTERS, "call ptr @strcpy(ptr %p, ptr null); ret i8 0", "unreachable"),
         (POINTERS, "call i32 @puts(ptr %p); ret i8 0", "ret i8 0"),
-        ("i8 (ptr noalias %p)", "store i8 1, ptr %p; call void @event(); store i8 2, ptr %p; ret i8 0", "call void @event(); store i8 2, ptr %p; ret i8 0"),
+        (
+            "i8 (ptr noalias %p)",
+            "store i8 1, ptr %p; call void @event(); store i8 2, ptr %p; ret i8 0",
+            "call void @event(); store i8 2, ptr %p; ret i8 0",
+        ),
         (
             POINTERS,
             "store i8 1, ptr %q, !tbaa !4; %v = load i8, ptr %p, !tbaa !3; ret i8 %v",
             "%v = load i8, ptr %p, !tbaa !3; store i8 1, ptr %q, !tbaa !4; ret i8 %v",
         ),
     ],
-)  # fmt: skip
+)
 def test_what_may_be_allowed_is_not_refuted(header, source, target):
     assert ir_difference(header, source, target) is None
 
@@ -116,7 +154,8 @@ def test_a_counterexample_is_small_and_always_the_same():
 
 
 def test_the_scenario_of_a_linked_list_can_be_replayed():
-    text = "struct n { int v; struct n *next; }; int f(struct n *p) { int s = 0; for (; p; p = p->next) s OP p->v; return s; }"
+    text = "struct n { int v; struct n *next; };"
+    text += "int f(struct n *p) { int s = 0; for (; p; p = p->next) s OP p->v; return s; }"
     source, target = (c_to_module(text.replace("OP", each)).functions["f"] for each in ("|=", "="))
     found = find_difference(source, target, Assumptions(from_c=True), work=5000)
     before, after = (replay(function, found.scenario) for function in (source, target))
@@ -132,9 +171,12 @@ def test_a_failing_malloc_sets_errno():
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("void f(struct s *a, struct s *b) { *a = *b; }", "void f(struct s *a, struct s *b) { a->c = b->c; a->i = b->i; }"),
+        (
+            "void f(struct s *a, struct s *b) { *a = *b; }",
+            "void f(struct s *a, struct s *b) { a->c = b->c; a->i = b->i; }",
+        ),
         ("int f(struct s *a) { return a->c ? a->i : 0; }", "int f(struct s *a) { int i = a->i; return a->c ? i : 0; }"),
     ],
-)  # fmt: skip
+)
 def test_in_c_a_struct_is_whole_and_its_padding_is_not_compared(old, new):
     assert c_difference(*(f"struct s {{ char c; int i; }}; {text}" for text in (old, new))) is None
