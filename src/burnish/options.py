@@ -10,6 +10,8 @@ from burnish.errors import InputError
 
 DEFAULT_PROFILE = Path("default.burnish-profile")
 DEFAULT_SUPEROPT_SECONDS = 10.0
+#: In `print_after`, it stands for every pass.
+ALL_PASSES = "all"
 
 #: Every flag that starts like this is Burnish's, so a misspelt one is named here and never reaches clang.
 _OWN_PREFIXES = ("-fburnish", "-fno-burnish", "-Rburnish", "-Rno-burnish", "-fsuperopt", "-fno-superopt", "-fharden")
@@ -45,6 +47,9 @@ class Options:
     with_text: bool = False
     #: Run only the passes of these names. None means all.
     only: frozenset[str] | None = None
+    #: The names of the passes after which the IR is printed.
+    print_after: frozenset[str] = frozenset()
+    time_passes: bool = False
     superopt_seconds: float | None = None
     #: Where the search adds its discoveries, as rules.
     superopt_rules: Path | None = None
@@ -98,6 +103,10 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, enabled=name == "-fburnish")
         case "-Rburnish" | "-Rno-burnish":
             return replace(options, remarks=name == "-Rburnish")
+        case "-fburnish-print-after=" if value:
+            return replace(options, print_after=options.print_after | set(value.split(",")))
+        case "-fburnish-time-passes":
+            return replace(options, time_passes=True)
         case "-fsuperopt":
             return replace(options, superopt_seconds=DEFAULT_SUPEROPT_SECONDS)
         case "-fsuperopt=":
@@ -130,6 +139,7 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, harden_rates=_path(flag))
         case (
             "-fsuperopt-rules"
+            | "-fburnish-print-after"
             | "-fburnish-rules"
             | "-fburnish-profile-use"
             | "-fharden-budget"

@@ -2,13 +2,23 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from burnish.checker.witness import Rejected, Step, check
 from burnish.findings import Remark
 from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
+from burnish.ir.values import Constant, Value
 from burnish.options import Options
+
+
+class Guess(NamedTuple):
+    """A value of `function` that a change expects to be this constant. It bears on profit only."""
+
+    function: Function
+    value: Value
+    constant: Constant
 
 
 @dataclass(frozen=True)
@@ -17,6 +27,7 @@ class Proposal:
 
     steps: Sequence[Step]
     remarks: Sequence[Remark]
+    guesses: Sequence[Guess] = ()
 
 
 @dataclass(frozen=True)
@@ -41,6 +52,7 @@ class Revision:
     value_maps: Sequence[ValueMap] = ()
     #: In the new function: blocks in which there is nothing more to try.
     settled: Sequence[Block] = ()
+    guesses: Sequence[Guess] = ()
 
     def follow(self, place: Place) -> Place:
         for value_map in self.value_maps:
@@ -63,7 +75,7 @@ class TrackedFunction:
 
     def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Generator[Proposal, None, bool]:
         """Use with `yield from`. If the revision is accepted, move to the new function and give True."""
-        yield Proposal(revision.steps, remarks)
+        yield Proposal(revision.steps, remarks, revision.guesses)
         if self.context.latest(self.function) is self.function:
             return False
         self.function = self.context.latest(self.function)
@@ -84,6 +96,7 @@ class Changes:
     remarks: list[Remark] = field(default_factory=list)
     #: The names of the functions that were replaced.
     functions: set[str] = field(default_factory=set)
+    guesses: list[Guess] = field(default_factory=list)
 
 
 def run_passes(
@@ -114,4 +127,5 @@ def _decide(source: Function, proposal: Proposal, changes: Changes, with_text: b
     before, after = (FunctionPrinter(each).function() if with_text else "" for each in (source, target))
     source.module.replace(target)
     changes.functions.add(target.name)
+    changes.guesses += proposal.guesses
     changes.remarks += [replace(remark, proof=proof, before=before, after=after) for remark in proposal.remarks]

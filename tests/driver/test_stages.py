@@ -314,3 +314,18 @@ def test_opt_runs_the_passes_that_are_named(folder):
     assert "call i32 @twice" in Path("raw.ll").read_text()
     misspelt = burnish("opt", "in.ll", "-o", "out.ll", "--passes", "dierct")
     assert (misspelt.status, "the passes are direct, bad" in misspelt.stderr) == (2, True)
+
+
+def test_the_ir_and_the_time_after_each_pass_are_printed_on_request(folder, capfd):
+    source = "int twice(int x) { return 2 * x; }\nint apply(int (*f)(int)) { return f(21); }"
+    pipeline.LATE.append(stand_in(proposing("apply", edit=call_directly), name="direct"))
+    write(folder, "a.c", source)
+    assert api.cc(["-O2", "-c", "a.c", "-fburnish-print-after=all", "-fburnish-time-passes"]).status == 0
+    _, own, reoptimised = capfd.readouterr().err.split("; *** IR Dump After ")
+    assert own.startswith("direct on apply") and "call i32 @twice" in own
+    assert reoptimised.startswith("reoptimise on apply") and "ret i32 42" in reoptimised
+    assert re.search(r"a.c: CPU seconds by pass\n +[\d.]+  direct\n", reoptimised)
+    done = burnish("opt", "a.c", "-o", "a.ll", "--print-after", "direct", "--time-passes")
+    assert (done.stderr.count("IR Dump After"), done.stderr.count("CPU seconds")) == (1, 1)
+    assert api.cc(["-O2", "-c", "a.c", "-fburnish-print-after=dierct"]).status == 1
+    assert "there is no pass 'dierct'" in capfd.readouterr().err

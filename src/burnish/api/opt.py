@@ -69,4 +69,5 @@ def optimise(
         text = pipeline.after_llvm(module) or str(module)
         if runtime := runtime_files(options):
             text = link_runtime(text, runtime, job, Path(scratch))
+        pipeline.instrumentation.print_times(str(file))
         return Optimised(text, pipeline.remarks)

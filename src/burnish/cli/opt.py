@@ -19,6 +19,8 @@ def opt(
     output: Annotated[Path, Parameter(name=("--output", "-o"), allow_leading_hyphen=True)],
     passes: str | None = None,
     raw: bool = False,
+    print_after: str | None = None,
+    time_passes: bool = False,
     source: SourceOptions = SourceOptions(),
     json: JsonFlag = False,
 ) -> None:
@@ -34,6 +36,10 @@ def opt(
         Run only these, separated by commas.
     raw
         Leave the passes' output as it is, without LLVM optimising the changed functions again.
+    print_after
+        Print to standard error what these passes change: names separated by commas, or all.
+    time_passes
+        Print to standard error the CPU time that each pass takes.
     """
     to_stdout = str(output) == "-"
     if to_stdout and json:
@@ -41,7 +47,12 @@ def opt(
     check_module_destination(output)
     sources = source.sources([file])
     names = None if passes is None else [name.strip() for name in passes.split(",") if name.strip()]
-    result = api.optimise(file, passes=names, cflags=sources.cflags, database=sources.database, reoptimise=not raw)
+    cflags = list(sources.cflags)
+    if print_after is not None:
+        cflags.append(f"-fburnish-print-after={print_after}")
+    if time_passes:
+        cflags.append("-fburnish-time-passes")
+    result = api.optimise(file, passes=names, cflags=cflags, database=sources.database, reoptimise=not raw)
     write_atomically(output, result.bitcode() if output.suffix == ".bc" else result.ir)
     with Output(json) as shown:
         for remark in result.remarks:

@@ -48,6 +48,7 @@ def build(invocation: Invocation) -> BuildResult | None:
         if not any(choice.options or _needs_help(choice.job, invocation) for choice in choices):
             return None
         _speak_for_the_driver(plan, invocation)
+        _warn_of_missing_extras(choices, invocation)
         return _run_jobs(choices, invocation, scratch)
 
 
@@ -65,6 +66,14 @@ def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
     processes.tell(plan.messages if "-v" in invocation.words else _BANNER.sub("", plan.messages))
     if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.words):
         processes.run(invocation.command("-fdriver-only"), capture=True)
+
+
+def _warn_of_missing_extras(choices: list[Choice], invocation: Invocation) -> None:
+    if any(choice.options and choice.options.superopt_seconds for choice in choices):
+        from burnish.superopt import egraph
+
+        if not egraph.has_egglog() and "-w" not in invocation.words:
+            processes.tell(f"{egraph.WARNING}\n")
 
 
 def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> BuildResult:

@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +54,7 @@ class Invocation(NamedTuple):
 
 def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
     options, words = split_flags(_expand(arguments))
+    options = replace(options, threads="-lpthread" in words)
 
     def is_withheld(word: str) -> bool:
         # A link-time optimiser would merge the copies that hardening makes, so hardened code goes out as machine code.

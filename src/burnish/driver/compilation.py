@@ -21,7 +21,7 @@ from burnish.findings import Remark, Severity
 from burnish.harden.backend import for_hardened_code
 from burnish.options import Options
 from burnish.passes import prefilter
-from burnish.passes.pipeline import EARLY, FRONT_END, may_have_work, read_ir, runtime_files, selected
+from burnish.passes.pipeline import EARLY, FRONT_END, check_selection, may_have_work, read_ir, runtime_files, selected
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
 
@@ -82,11 +82,12 @@ class Compilation:
         return status
 
     def _compile(self) -> int:
+        check_selection(self._options)
         first, text = self._optimise_with_clang()
         if first.returncode:
             return _show(first)
         self._keep_temporary("before")
-        if may_have_work(text, self._options):
+        if self._options.time_passes or may_have_work(text, self._options):
             snapshot = next(self._scratch.glob(_SNAPSHOT), None)
             self._transform(lambda pipeline: pipeline.on_optimised_text(text, snapshot))
         self._keep_temporary("after")
@@ -134,6 +135,7 @@ class Compilation:
 
             pipeline = Pipeline(self._options, self._job, self._scratch)
             new = passes(pipeline)
+            pipeline.instrumentation.print_times(self._name)
             if new is not None:
                 self._ir.write_bytes(new.encode(errors="surrogateescape"))
             return new is not None, pipeline.remarks

@@ -52,7 +52,7 @@ def options_for(job: Job, options: Options) -> Options:
         features=tuple(job.values("-target-feature")),
         freestanding="-ffreestanding" in job.command,
     )
-    return replace(options, level=level, size=size, target=target, threads="-pthread" in job.command)
+    return replace(options, level=level, size=size, target=target, threads=options.threads or "-pthread" in job.command)
 
 
 def needs_positions(options: Options) -> bool:

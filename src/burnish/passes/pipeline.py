@@ -24,8 +24,13 @@ from pathlib import Path
 from types import ModuleType
 
 from burnish.errors import InputError
-from burnish.options import Options
+from burnish.options import ALL_PASSES, Options
 from burnish.passes import prefilter
+
+#: The name, for `-fburnish-print-after`, of the step in which LLVM optimises the changed functions again.
+REOPTIMISE = "reoptimise"
+#: Margins for `cost_check`. It takes half the lookups of a memoised result to miss, which is far more than do.
+_NOISE, _HIT_RATE_UNKNOWN = 1.05, 1.5
 
 
 def optimises(options: Options) -> bool:
@@ -49,6 +54,9 @@ class Entry:
     may_apply: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
     #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
     gains_much: bool = field(default=False, kw_only=True)
+    #: Its changes are dropped if `cost_check` finds them slower by this factor. None, for a gain that comes from
+    #: caches or threads, of which that check knows nothing.
+    cost_margin: float | None = field(default=None, kw_only=True)
 
     def load(self) -> ModuleType:
         return importlib.import_module(self.module)
@@ -67,22 +75,46 @@ FRONT_END: list[Entry] = [
 
 #: On the IR just before vectorisation, which specialised and versioned loops must still meet.
 EARLY: list[Entry] = [
-    Entry("closed-forms", "burnish.passes.closed_forms.driver", may_apply=prefilter.bit_loop, gains_much=True),
+    Entry(
+        "closed-forms",
+        "burnish.passes.closed_forms.driver",
+        may_apply=prefilter.bit_loop,
+        cost_margin=_NOISE,
+        gains_much=True,
+    ),
     Entry(
         "specialise",
         "burnish.passes.speculation.specialisation",
         optimises_for_speed,
         may_apply=prefilter.specialisable,
+        cost_margin=_NOISE,
     ),
-    Entry("separate", "burnish.passes.speculation.alias_versioning", optimises_for_speed, may_apply=prefilter.cycle),
     Entry(
-        "recompute", "burnish.passes.speculation.memoise_expressions", optimises_for_speed, may_apply=prefilter.cycle
+        "separate",
+        "burnish.passes.speculation.alias_versioning",
+        optimises_for_speed,
+        may_apply=prefilter.cycle,
+        cost_margin=_NOISE,
+    ),
+    Entry(
+        "recompute",
+        "burnish.passes.speculation.memoise_expressions",
+        optimises_for_speed,
+        may_apply=prefilter.cycle,
+        cost_margin=_HIT_RATE_UNKNOWN,
     ),
 ]
 
 #: After clang's whole pipeline.
 LATE: list[Entry] = [
-    Entry("chunks", "burnish.passes.chunks.motion", optimises_for_speed, may_apply=prefilter.cycle, gains_much=True),
+    Entry(
+        "chunks",
+        "burnish.passes.chunks.motion",
+        optimises_for_speed,
+        may_apply=prefilter.cycle,
+        cost_margin=_HIT_RATE_UNKNOWN,
+        gains_much=True,
+    ),
 ]
 
 #: Changes of a few instructions. To optimise a large function again for one would cost much and gain nothing.
@@ -110,9 +142,9 @@ def runtime_files(options: Options) -> list[str]:
 def check_selection(options: Options) -> None:
     """Every pass that was asked for by name must exist, and have the flags that it needs."""
     entries = {entry.name: entry for entry in (*FRONT_END, *EARLY, *LATE, *LOCAL, *FINAL)}
+    for name in sorted({*(options.only or ()), *options.print_after - {ALL_PASSES, REOPTIMISE}} - entries.keys()):
+        raise InputError(f"there is no pass '{name}'; the passes are {', '.join(entries)}")
     for name in sorted(options.only or ()):
-        if name not in entries:
-            raise InputError(f"there is no pass '{name}'; the passes are {', '.join(entries)}")
         if not entries[name].enabled(options):
             raise InputError(f"the pass '{name}' is off under these flags; give those that it needs in --cflags")
 

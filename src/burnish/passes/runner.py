@@ -8,6 +8,7 @@ from pathlib import Path
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.annotations import EXEMPT, lift_annotations
+from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position
 from burnish.ir.extract import extract, rooted_functions
 from burnish.ir.model import Function, instruction_count
@@ -15,13 +16,15 @@ from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.splice import splice
 from burnish.options import Options
-from burnish.pass_manager import Context, Pass, Proposal, run_passes
+from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
+from burnish.passes.instrumentation import Instrumentation
 from burnish.passes.pipeline import (
     EARLY,
     FINAL,
     FRONT_END,
     LATE,
     LOCAL,
+    REOPTIMISE,
     Entry,
     optimises,
     read_ir,
@@ -37,6 +40,9 @@ _HUGE = 2000
 #: instructions.
 _LEAST_CHANGES, _MOST_COPIED = 4, 40_000
 
+#: For each function by name, the passes to run on it.
+Plan = Mapping[str, Sequence[Pass]]
+
 
 @dataclass
 class Pipeline:
@@ -49,6 +55,10 @@ class Pipeline:
     #: Whether LLVM optimises changed functions again. Without that, the passes' own output can be read.
     reoptimises: bool = True
     remarks: list[Remark] = field(default_factory=list)
+
+    @cached_property
+    def instrumentation(self) -> Instrumentation:
+        return Instrumentation(self.options)
 
     def on_front_end_text(self, text: str) -> str | None:
         """The text with `burnish.h`'s annotations lifted and FRONT_END run, or None if it is unchanged."""
@@ -76,17 +86,19 @@ class Pipeline:
                 module, changed = improved, True
         if improved := self._improve(self._plan(LATE, module), module, module):
             module, changed = improved, True
-        changed |= bool(self._run_function_passes(self._plan(LOCAL, module), module))
+        changed |= self._run_in_place(self._plan(LOCAL, module), module)
         changed |= self._run_module_passes(FINAL, module)
         return str(module) if changed or runtime_files(self.options) else None
 
     def _run_module_passes(self, stage: Sequence[Entry], module: Module) -> bool:
         entries = selected(stage, self.options)
         for entry in entries:
-            self.remarks += entry.load().run(module, self.options)
+            with self.instrumentation.timing(entry.name):
+                self.remarks += entry.load().run(module, self.options)
+            self.instrumentation.print_after(entry.name, module)
         return bool(entries)
 
-    def _plan(self, stage: Sequence[Entry], module: Module) -> dict[str, list[Pass]]:
+    def _plan(self, stage: Sequence[Entry], module: Module) -> Plan:
         """For each function that is open to change, the passes of a stage that want to see it."""
         entries = selected(stage, self.options)
         rooted = rooted_functions(module) if entries else set()
@@ -98,17 +110,19 @@ class Pipeline:
         return {name: passes for name, passes in plan.items() if passes}
 
     def _pass_of(self, entry: Entry) -> Pass:
-        run: Pass = entry.load().run
-        return partial(_within_allowance, run) if self._is_thrifty else run
+        with self.instrumentation.timing(entry.name):
+            run: Pass = entry.load().run
+        limited = partial(_within_budget, run) if self._has_time_budget else run
+        return partial(self.instrumentation.run_pass, entry.name, limited)
 
     @cached_property
-    def _is_thrifty(self) -> bool:
+    def _has_time_budget(self) -> bool:
         """Whether the user has asked for no more than plain `-O`, so that the budget of compile time holds."""
         options = self.options
         return not (options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None)
 
     def _is_huge(self, function: Function) -> bool:
-        return self._is_thrifty and _has_huge_text(function.text or "")
+        return self._has_time_budget and _has_huge_text(function.text or "")
 
     def _note_huge_functions(self, module: Module) -> None:
         message = f"this function has over {_HUGE:,} instructions, so speculation and rules wait for a profile"
@@ -123,37 +137,83 @@ class Pipeline:
             return False
         if function.text is not None and not entry.may_apply(function.text, self.options):
             return False
-        return stage is not EARLY or bool(entry.load().wanted(function, self.options))
+        if stage is not EARLY:
+            return True
+        with self.instrumentation.timing(entry.name):
+            return bool(entry.load().wanted(function, self.options))
 
-    def _improve(self, plan: Mapping[str, Sequence[Pass]], source: Module, host: Module) -> Module | None:
+    def _improve(self, plan: Plan, source: Module, host: Module) -> Module | None:
         """Run function passes on `source`, and give `host` with the functions that they changed, if there are any."""
-        originals = dict(source.functions)
-        changed = self._run_function_passes(plan, source)
-        if not changed:
-            return None
         if not self.reoptimises:
-            return source
-        inlinable = set().union(*(_new_callees(source.functions[name], originals.get(name)) for name in changed))
-        lifted = extract(source, changed, inlinable - rooted_functions(source))
-        donor = parse_module(reoptimise.optimise(lifted, self.job))
-        try:
-            splice(host, donor, changed, source)
-        except Unsupported:
-            if host is source:
-                raise
-            # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
-            return parse_module(reoptimise.optimise(str(source), self.job))
+            return source if self._run_in_place(plan, source) else None
+        originals, clangs = dict(source.functions), dict(host.functions)
+        results = self._run_function_passes(plan, source)
+        changed = [name for name, changes in results.items() if changes.functions]
+        if changed:
+            callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
+            donor = self._reoptimise(source, changed, set().union(*callees.values()))
+            for name in list(changed):
+                # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
+                is_checked = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
+                if is_checked and self._retract_if_loss(clangs[name], donor.functions[name], results[name]):
+                    changed.remove(name)
+                    source.replace(originals[name])
+        self.remarks += [remark for changes in results.values() for remark in changes.remarks]
+        return self._put_back(host, donor, changed, source) if changed else None
+
+    def _reoptimise(self, source: Module, names: Sequence[str], inlinable: set[str]) -> Module:
+        """A module of the named functions alone, after LLVM's whole pipeline."""
+        with self.instrumentation.timing(REOPTIMISE):
+            lifted = extract(source, names, inlinable - rooted_functions(source))
+            donor = parse_module(reoptimise.optimise(lifted, self.job))
+        for name in names:
+            self.instrumentation.print_after(REOPTIMISE, donor.functions[name])
+        return donor
+
+    def _retract_if_loss(self, original: Function, changed: Function, changes: Changes) -> bool:
+        entries = {entry.name: entry for entry in (*EARLY, *LATE)}
+        names = {remark.pass_name for remark in changes.remarks if remark.applied}
+        margins = [margin for name in names if name in entries and (margin := entries[name].cost_margin)]
+        if not names or len(margins) < len(names):
+            return False
+        with self.instrumentation.timing("cost check"):
+            from burnish.passes.cost_check import find_loss
+
+            loss = find_loss(original, changed, changes.guesses, max(margins))
+        if loss:
+            changes.remarks = [loss.retract(remark) if remark.applied else remark for remark in changes.remarks]
+        return loss is not None
+
+    def _put_back(self, host: Module, donor: Module, names: Sequence[str], source: Module) -> Module:
+        with self.instrumentation.timing(REOPTIMISE):
+            try:
+                splice(host, donor, names, source)
+            except Unsupported:
+                if host is source:
+                    raise
+                # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
+                return parse_module(reoptimise.optimise(str(source), self.job))
         return host
 
-    def _run_function_passes(self, plan: Mapping[str, Sequence[Pass]], module: Module) -> list[str]:
-        """The names of the functions that changed, in the module's order."""
+    def _run_in_place(self, plan: Plan, module: Module) -> bool:
+        """Run function passes whose output stays as it is, and say whether they changed anything."""
+        results = self._run_function_passes(plan, module).values()
+        self.remarks += [remark for changes in results for remark in changes.remarks]
+        return any(changes.functions for changes in results)
+
+    def _run_function_passes(self, plan: Plan, module: Module) -> dict[str, Changes]:
+        """What happened to each function of the plan, in the module's order."""
         context = Context(module, self.options)
-        changed: list[str] = []
-        for function in module.definitions():
-            changes = run_passes(context, plan.get(function.name, ()), [function], self.options.with_text)
-            self.remarks += changes.remarks
-            changed += changes.functions
-        return changed
+        return {
+            function.name: run_passes(context, plan[function.name], [function], self.options.with_text)
+            for function in module.definitions()
+            if function.name in plan
+        }
+
+
+def _has_loop(module: Module, name: str) -> bool:
+    function = module.functions.get(name)
+    return function is not None and function.is_definition and bool(CFG.of(function).loops)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -164,7 +224,7 @@ def _has_huge_text(text: str) -> bool:
     return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder") > _HUGE
 
 
-def _within_allowance(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
+def _within_budget(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
     """Each change copies and checks the whole function, so without a limit the time would grow with its square."""
     made = 0
     for item in run(function, context):

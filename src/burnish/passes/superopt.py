@@ -1,6 +1,6 @@
 """`-fsuperopt`: searches a file's hottest integer code for cheaper equivalents, for as many seconds as it is given.
 
-What a search bounded by time finds depends on the machine's load. `-fsuperopt-rules=FILE` saves it as rules, which
+What a search bounded by time finds depends on the machine's speed. `-fsuperopt-rules=FILE` saves it as rules, which
 `-fburnish-rules=FILE` applies in later builds, always alike.
 """
 
@@ -22,9 +22,9 @@ from burnish.rules.saving import add_rules
 from burnish.semantics.expressions import Expr, Input
 from burnish.superopt.cost_model import CostModel
 from burnish.superopt.harvest import Fragment, harvest
-from burnish.superopt.job import SearchJob, time_limit
+from burnish.superopt.job import search_in_workers
 from burnish.superopt.problem import Method, Problem, SearchResult
-from burnish.workers import TimedOut, isolate
+from burnish.workers import Resources
 
 #: For each query of the checker's. The search has proved the same within its time, so this is only a backstop.
 _CHECKER_WORK = 1 << 30
@@ -55,7 +55,7 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     yield from improve(fragments, _searched[context.module], function, context)
 
 
-def _search_module(context: Context) -> dict[Problem, SearchResult]:
+def _search_module(context: Context) -> Mapping[Problem, SearchResult]:
     seconds, saved = context.options.superopt_seconds, context.options.superopt_rules
     assert seconds is not None
     frequencies = {function: Frequencies(CFG(function)) for function in context.module.definitions()}
@@ -63,14 +63,11 @@ def _search_module(context: Context) -> dict[Problem, SearchResult]:
     for function, calls in call_frequencies(frequencies).items():
         for fragment in harvest(frequencies[function], CostModel.of(function), is_for_build=True):
             heat[fragment.problem] += round(1000 * calls * fragment.heat)
-    job = SearchJob([problem for problem, _ in heat.most_common()], seconds, generalises=saved is not None)
-    outcome = isolate(job.run, timeout=time_limit(seconds))
-    if isinstance(outcome, TimedOut):
-        return {}
-    results = outcome.unwrap()
+    hottest_first = [problem for problem, _ in heat.most_common()]
+    [(results, _)] = search_in_workers([hottest_first], seconds, None, saved is not None, Resources(jobs=1))
     if saved:
-        add_rules(saved, (result.rule for result in results if result.rule))
-    return dict(zip(job.problems, results, strict=True))
+        add_rules(saved, (result.rule for result in results.values() if result.rule))
+    return results
 
 
 def improve(

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from burnish.ir.mem2reg import is_lifetime_marker, local_slots
 from burnish.ir.model import BINARY, Argument, Function, Instruction
 from burnish.ir.module import Module, Variable
-from burnish.ir.types import PTR, IntType, PointerType
+from burnish.ir.types import PTR
 from burnish.ir.values import Constant, ConstExpr, ConstInt, Value
 from burnish.profile.format import FunctionKey
 
@@ -24,40 +24,7 @@ OUTSIDE = "outside"
 
 _ADDRESS_OPERANDS = {"load": (0,), "store": (1,), "atomicrmw": (0,), "cmpxchg": (0,)}
 _INTRINSIC_ADDRESSES = {"llvm.memcpy": (1, 2), "llvm.memmove": (1, 2), "llvm.memset": (1,)}
-_LETTERS = {PointerType: "p", IntType: "i"}
 _COMPUTATIONS = BINARY | {"icmp", "fcmp", "getelementptr", "select"}
-
-
-@dataclass(frozen=True)
-class Allocator:
-    """A C library function that gives a new block. The numbers are indices of its arguments."""
-
-    #: A letter for each parameter: `p` for a pointer, `i` for an integer.
-    parameters: str
-    #: The size is the product of these. With none, the block holds a string.
-    size: tuple[int, ...]
-    #: The block that it resizes, which stays the same object.
-    resizes: int | None = None
-    #: Where it stores the address, if it does not return it.
-    result: int | None = None
-
-    def fits(self, call: Instruction) -> bool:
-        letters = "".join(_LETTERS.get(type(argument.type), "?") for argument in call.arguments)
-        return letters == self.parameters and _LETTERS.get(type(call.type)) == ("p" if self.result is None else "i")
-
-
-ALLOCATORS = {
-    "malloc": Allocator("i", (0,)),
-    "valloc": Allocator("i", (0,)),
-    "calloc": Allocator("ii", (0, 1)),
-    "aligned_alloc": Allocator("ii", (1,)),
-    "memalign": Allocator("ii", (1,)),
-    "posix_memalign": Allocator("pii", (2,), result=0),
-    "realloc": Allocator("pi", (1,), resizes=0),
-    "reallocarray": Allocator("pii", (1, 2), resizes=0),
-    "strdup": Allocator("p", ()),
-    "strndup": Allocator("pi", ()),
-}
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ def _header_folders(target: str) -> list[str]:
     if re.search("darwin|macos", target):
         return ["any-darwin-any"]
     if target.startswith("wasm32"):
-        return ["wasm-wasi-musl", "generic-musl"]
+        return ["wasm-wasi-musl", "generic-musl"] if "wasi" in target else ["generic-musl"]
     if "-gnu" in zig_target(target):
         folders = [f"{kernel}-linux-gnu", "generic-glibc"]
     else:

@@ -32,7 +32,7 @@ _SMALL = 64
 _ARITHMETIC = BINARY | CASTS | {"getelementptr"}
 
 
-class Guess(NamedTuple):
+class LikelyValue(NamedTuple):
     value: Value
     constant: Constant
     probability: float
@@ -83,13 +83,13 @@ class Likelihood:
     def specialisation_candidates(self) -> list[Candidate]:
         return specialisation_candidates(self.cfg)
 
-    def guesses(self) -> Iterator[Guess]:
+    def guesses(self) -> Iterator[LikelyValue]:
         """Of the levers and what they are computed from, those that have one value more often than not."""
         least = _LEAST_COUNTED if self.is_profiled else _LEAST_ESTIMATED
         for value in self._candidates():
             for constant, degree in self._module.constants.likely(value).items():
                 if degree >= least and isinstance(constant, ConstInt | Symbol):
-                    yield Guess(value, constant, degree)
+                    yield LikelyValue(value, constant, degree)
 
     def _candidates(self) -> list[Value]:
         values = postorder((lever.value for lever in self.specialisation_candidates), self.computed_from)

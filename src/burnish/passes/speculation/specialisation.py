@@ -7,6 +7,7 @@ It runs before vectorisation, so that LLVM unrolls, vectorises or inlines the co
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import cache, partial, reduce
 from typing import NamedTuple
 
@@ -23,10 +24,10 @@ from burnish.ir.model import Argument, Function, Instruction, ValueMap, instruct
 from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
 from burnish.options import Options
-from burnish.pass_manager import Context, Proposal, Revision
+from burnish.pass_manager import Context, Guess, Proposal, Revision
 from burnish.passes.speculation.cost_model import Wager
 from burnish.passes.speculation.driver import Offer, play
-from burnish.passes.speculation.likelihood import Guess, Likelihood
+from burnish.passes.speculation.likelihood import Likelihood, LikelyValue
 from burnish.semantics.concrete import fold
 from burnish.semantics.operations import operands_of, operation_of
 
@@ -58,7 +59,7 @@ class _Benefit(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    guess: Guess
+    guess: LikelyValue
     known: Known
     benefits: list[_Benefit]
 
@@ -115,7 +116,7 @@ def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
     )
 
 
-def _consequences(guess: Guess, users: Mapping[Value, list[Instruction]]) -> Known:
+def _consequences(guess: LikelyValue, users: Mapping[Value, list[Instruction]]) -> Known:
     """The guessed value, and the integers that are computed from it and constants alone."""
     known = {guess.value: guess.constant}
     pending = list(users.get(guess.value, ()))
@@ -207,7 +208,8 @@ def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _P
     best = max(plan.benefits, key=lambda benefit: benefit.cycles)
     remark = wager.remark("specialise", position(best.lever.at), best.claim, f"{copied} now has a version for that")
     blocks = list(dict.fromkeys(item.block for item in instructions))
-    return Offer(blocks, remark, partial(specialise, part, instructions, inputs))
+    guess = Guess(likelihood.cfg.function, plan.guess.value, plan.guess.constant)
+    return Offer(blocks, remark, lambda: replace(specialise(part, instructions, inputs), guesses=[guess]))
 
 
 def specialise(part: Function | Loop | Instruction, instructions: list[Instruction], inputs: Known) -> Revision:
