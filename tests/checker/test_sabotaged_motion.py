@@ -1,5 +1,8 @@
 """The checker must refuse chunk motion that has gone wrong, whatever the pass claims."""
 
+import re
+from dataclasses import replace
+
 import pytest
 
 from burnish.analysis.alias import Aliasing
@@ -13,8 +16,9 @@ from burnish.ir.values import TRUE, const_int
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, run_passes
 from burnish.passes.chunks.candidates import steady_chunks
+from burnish.passes.chunks.loop_simplify import MemoPlan
 from burnish.passes.chunks.memoise import save_results
-from burnish.passes.chunks.peeling import Body, peel_and_drop
+from burnish.passes.chunks.peeling import Body, PeelPlan, peel_and_drop
 from tests.support.compile import ir_to_module
 
 LOOP = """
@@ -53,12 +57,12 @@ def analysed(kind, noalias=""):
 
 def peeling(kind=Body, noalias="noalias", count=2):
     body = analysed(kind, noalias)
-    return body.cfg.function, peel_and_drop(body, count).steps
+    return body.cfg.function, peel_and_drop([PeelPlan(body, count)]).steps
 
 
 def saving():
     steadiness = analysed(Steadiness)
-    return steadiness.cfg.function, save_results(steadiness.loop, list(steady_chunks(steadiness))).steps
+    return steadiness.cfg.function, save_results([MemoPlan(steadiness.loop, list(steady_chunks(steadiness)))]).steps
 
 
 def find(step, opcode, where=lambda _: True):
@@ -88,6 +92,49 @@ def test_a_store_overlooked_when_peeling():
 
     with pytest.raises(Rejected, match="a write may change"):
         check(*peeling(Careless, noalias=""))
+
+
+def test_a_change_of_the_rounding_mode_overlooked_when_peeling():
+    class Careless(Body):
+        def varies(self, instruction):
+            return not self.aliasing.effects(instruction).is_read_only
+
+    text = LOOP.format(noalias="").replace("load i32, ptr %from", "fptosi double 0.5 to i32")
+    text = text.replace("store i32 %t1, ptr %to", "call void @unknown()") + "declare void @unknown()"
+    cfg = CFG(ir_to_module(text).functions["f"])
+    body = Careless(cfg, cfg.loops[0], Aliasing(cfg.function, ()))
+    with pytest.raises(Rejected, match="floating-point environment"):
+        check(cfg.function, peel_and_drop([PeelPlan(body, 2)]).steps)
+
+
+def saving_in_two_loops():
+    """The source of the step that adds both caches, and that step."""
+    first, rest = LOOP.format(noalias="").split("done:")
+    second = re.sub(
+        r"(?<=[%\n])(outer|inner|rest|i|i1|y|k1?|t1?|from|v|more|to|again)\b", r"\1.b", first.split("entry:")[1]
+    )
+    text = f"{first.replace('%done', '%next')}next:{second.replace('%entry', '%next')}done:{rest}"
+    cfg = CFG(ir_to_module(text).functions["f"])
+    nests = [Steadiness(cfg, loop) for loop in cfg.loops if loop.children]
+    prepared, step = save_results([MemoPlan(nest.loop, list(steady_chunks(nest))) for nest in nests]).steps
+    check(cfg.function, [prepared, step])
+    return prepared.target, step
+
+
+def test_one_cache_may_not_touch_the_slots_of_another():
+    source, step = saving_in_two_loops()
+    first, second = step.witness.chunks
+    Builder.at_start(first.hit).store(TRUE, second.cache.valid)
+    with pytest.raises(Rejected, match="not its own"):
+        check(source, [step])
+
+
+def test_each_cache_needs_its_own_proof():
+    source, step = saving_in_two_loops()
+    first, second = step.witness.chunks
+    for chunks in ([first], [first, replace(first, hit=second.hit)]):
+        with pytest.raises(Rejected):
+            check(source, [replace(step, witness=replace(step.witness, chunks=chunks))])
 
 
 @pytest.mark.parametrize("index", [0, 1])
@@ -169,7 +216,9 @@ def test_a_guard_on_a_value_that_may_be_poison():
 
 def test_a_cache_that_starts_valid():
     source, steps = saving()
-    find(steps[1], "store", lambda item: item.operands[1] is steps[1].witness.cache.valid)[0].operands[0] = TRUE
+    find(steps[1], "store", lambda item: item.operands[1] is steps[1].witness.chunks[0].cache.valid)[0].operands[0] = (
+        TRUE
+    )
     with pytest.raises(Rejected, match="not cleared"):
         check(source, steps)
 

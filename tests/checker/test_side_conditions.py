@@ -15,7 +15,7 @@ from burnish.ir.edit import redirect
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.types import I1, I32, I64
 from burnish.ir.values import Poison
-from burnish.passes.chunks.loop_simplify import Chunk
+from burnish.passes.chunks.loop_simplify import Chunk, MemoPlan
 from burnish.passes.chunks.memoise import save_results
 from burnish.passes.speculation.versioning import version
 from tests.checker.test_sabotaged_speculation import guard_of, separated
@@ -52,14 +52,16 @@ def divides(attribute=""):
 def saved(attribute=""):
     """The step that adds the cache, and its source."""
     function = divides(attribute)
-    prepared, step = save_results(CFG(function).loops[0], [Chunk((named(function, "q"),))], may_miss=False).steps
+    prepared, step = save_results(
+        [MemoPlan(CFG(function).loops[0], [Chunk((named(function, "q"),))], may_miss=False)]
+    ).steps
     return prepared.target, step
 
 
 def test_a_value_that_only_passes_through_a_chunk_is_an_input_too():
     source, step = saved()
     check(source, [step])
-    value_map, ((phi, slot),) = step.witness.value_map, step.witness.cache.results.items()
+    value_map, ((phi, slot),) = step.witness.value_map, step.witness.chunks[0].cache.results.items()
     phi.operands[0] = named(source, "i")
     store = next(item for item in step.target.users()[slot] if item.opcode == "store")
     store.operands[0] = value_map.instruction(phi).operands[0] = value_map.value(phi.operands[0])
@@ -73,7 +75,9 @@ def test_no_cache_in_a_loop_that_longjmp_can_enter():
         check(source, [step])
 
 
-@pytest.mark.parametrize("block", [lambda memo: memo.hit, lambda memo: memo.value_map.block(memo.chunk.lookup)])
+@pytest.mark.parametrize(
+    "block", [lambda memo: memo.chunks[0].hit, lambda memo: memo.value_map.block(memo.chunks[0].chunk.lookup)]
+)
 def test_the_branches_of_a_cache_promise_nothing(block):
     source, step = saved()
     block(step.witness).terminator.metadata = {"llvm.loop": "!0"}
@@ -83,7 +87,7 @@ def test_the_branches_of_a_cache_promise_nothing(block):
 
 def test_a_cache_is_not_cleared_by_what_it_held_before():
     source, step = saved()
-    valid = step.witness.cache.valid
+    valid = step.witness.chunks[0].cache.valid
     clear = next(item for item in step.target.users()[valid] if item.block is step.target.entry)
     builder = Builder.before(clear)
     unset = builder.load(I1, valid)

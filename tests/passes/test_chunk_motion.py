@@ -1,7 +1,7 @@
 import pytest
 
 from burnish import api
-from tests.support.compile import build, run_program, write
+from tests.support.compile import build, clang, run_program, write
 from tests.support.loop_nests import compare_with_clang
 
 #: Each kernel would take hours if its inner loop or call ran in every pass.
@@ -135,6 +135,57 @@ def test_what_is_undefined_but_works_under_clang_is_left_alone(tmp_path, body):
     result = api.cc(["-O3", "-fno-math-errno", "-c", source, "-o", tmp_path / "a.o"])
     assert result.status == 0
     assert not [remark for remark in result.remarks if remark.applied]
+
+
+ROUNDING = """
+#include <fenv.h>
+#include <stdio.h>
+void set_mode(int up);
+static __attribute__((noinline)) void through_a_helper(int up) {{ set_mode(up); }}
+int count;
+static __attribute__((noinline)) void harmless(int i) {{ count += i + printf(" "); }}
+#define HARMONIC double s = 0; for (int j = 1; j <= n; j++) s += 1.0 / j;
+__attribute__((noinline)) double harmonic(int n) {{ HARMONIC return s; }}
+__attribute__((noinline)) void kernel(double *out, int n, int m) {{ for (int i = 0; i < m; i++) {{ {body} }} }}
+int main(int count, char **words) {{
+  double out[40];
+  kernel(out, 999 + count, 39 + count);
+  set_mode(0);
+  for (int i = 0; i < 40; i++) printf("%a ", out[i]);
+}}
+"""
+SET_MODE = "#include <fenv.h>\nvoid set_mode(int up) { fesetround(up ? FE_UPWARD : FE_TONEAREST); }"
+
+
+@pytest.mark.parametrize(
+    ("body", "is_reused"),
+    [
+        ("set_mode(i & 1); HARMONIC out[i] = s;", False),
+        ("through_a_helper(i & 1); HARMONIC out[i] = s;", False),
+        ("set_mode(i & 1); out[i] = harmonic(n + i / 16);", False),
+        ("feclearexcept(FE_INEXACT); HARMONIC out[i] = s * !!fetestexcept(FE_INEXACT);", False),
+        ("if (__builtin_expect(i % 16 == 15, 0)) set_mode(i & 16); HARMONIC out[i] = s;", True),
+        ("harmless(i); HARMONIC out[i] = s;", True),
+        ("set_mode(i & 1); unsigned s = 1; for (int j = 1; j <= n; j++) s = s * s + j; out[i] = s;", True),
+    ],
+)
+def test_no_floating_point_result_is_reused_across_a_change_of_the_environment(tmp_path, body, is_reused):
+    sources = [write(tmp_path, "a.c", ROUNDING.format(body=body)), write(tmp_path, "b.c", SET_MODE)]
+    result = api.cc(["-O3", *sources, "-o", tmp_path / "ours", "-lm"])
+    assert any(remark.applied and remark.function == "kernel" for remark in result.remarks) == is_reused
+    clang("-O0", *sources, "-o", tmp_path / "theirs", "-lm")
+    assert run_program(tmp_path / "ours").stdout == run_program(tmp_path / "theirs").stdout
+
+
+@pytest.mark.parametrize("work", [f"{SUM} out[i] += t;", f"{PRODUCT} s = s * 5 + t;"], ids=["memoised", "peeled"])
+def test_loops_side_by_side_are_changed_in_one_proposal(tmp_path, work):
+    text = source_of(f"for (U i = 0; i < n; i++) {{ {work} }} y += s & 1; " * 5)
+    result = api.cc(["-O3", write(tmp_path, "a.c", text), "-o", tmp_path / "ours"], with_text=True)
+    applied = [remark for remark in result.remarks if remark.applied and remark.pass_name == "chunks"]
+    assert (len(applied), len({remark.before for remark in applied})) == (5, 1)
+    theirs = build(tmp_path, text, "-O1")
+    for arguments in ([0], [1], [301], [301, "overlapping"]):
+        assert run_program(tmp_path / "ours", *arguments).stdout == run_program(theirs, *arguments).stdout
 
 
 def test_a_new_object_at_an_old_address_is_read_again(tmp_path):

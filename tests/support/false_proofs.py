@@ -21,7 +21,7 @@ from burnish.ir.values import FALSE, Poison
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, run_passes
 from burnish.passes.pipeline import EARLY, LATE, LOCAL, selected
-from burnish.semantics.interpreter.execution import Ending, Limits, execute
+from burnish.semantics.interpreter.execution import Limits, RunEnding, execute
 from burnish.semantics.interpreter.libc.file_table import Console
 from burnish.semantics.interpreter.machine import Machine
 from tests.support.compile import c_to_ir
@@ -157,4 +157,4 @@ def _behaviour(function: Function, fuel: int) -> tuple[bytes, bool]:
         run = execute(Machine(function.module), [b"subject"], Console(io.BytesIO(), output, output), Limits(fuel))
     except InputError:
         return output.getvalue(), False
-    return output.getvalue(), run.ending is Ending.TERMINATES
+    return output.getvalue(), run.ending is RunEnding.TERMINATES

@@ -1,9 +1,10 @@
 """The writes of a loop that can make a chunk's saved results stale, and what it takes to notice each."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from burnish.analysis.alias import Aliasing
+from burnish.analysis.fp_environment import environment_barriers
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.semantics.effects import Access, Extent, errno_locator
@@ -21,7 +22,7 @@ class Clobbers:
 
 def find_clobbers(
     aliasing: Aliasing,
-    writers: Iterable[Instruction],
+    writers: Sequence[Instruction],
     chunk: Iterable[Instruction],
     are_too_many: Callable[[list[Instruction]], bool] = lambda _blind: False,
 ) -> Clobbers:
@@ -29,12 +30,13 @@ def find_clobbers(
     members = dict.fromkeys(chunk)
     readers = [item for item in members if aliasing.effects(item).reads_memory]
     sets_errno = any(aliasing.effects(item).writes_errno for item in members)
+    barriers = environment_barriers(writers, members)
     hazards = Clobbers()
     # Nothing may stand before a landing pad, and what unwinding writes is the doing of the call that threw.
     for writer in (item for item in writers if item.opcode != "landingpad"):
         if hazards.blind and are_too_many(hazards.blind):
             break
-        if sets_errno and writer not in members and aliasing.may_set_errno(writer):
+        if writer in barriers or (sets_errno and writer not in members and aliasing.may_set_errno(writer)):
             hazards.blind.append(writer)
             continue
         if any(aliasing.changes_unseen(writer, reader) for reader in readers):

@@ -47,39 +47,105 @@ class Cache:
 
 
 @dataclass(frozen=True)
+class CachedChunk:
+    chunk: Enclosure
+    cache: Cache
+    #: A new block of the target, which goes from the lookup to an exit in the chunk's stead.
+    hit: Block
+
+
+@dataclass(frozen=True)
 class Memo(Witness):
+    """Each chunk has a loop and slots of its own, and all its new code lies there. So their proofs are independent."""
+
     rule = "saved results"
 
     value_map: ValueMap
-    chunk: Enclosure
-    cache: Cache
-    #: The target's one new block, which goes from the lookup to an exit in the chunk's stead.
-    hit: Block
+    chunks: Sequence[CachedChunk]
 
     def check(self, source: Function, target: Function) -> None:
         require_mirrored(source, target, self.value_map)
         require_well_formed(CFG(target))
-        require([*map(self.value_map.block, source.blocks), self.hit] == target.blocks, "the blocks do not correspond")
-        _Proof(self, CFG(source), target).check()
+        blocks = [*map(self.value_map.block, source.blocks), *(each.hit for each in self.chunks)]
+        require(blocks == target.blocks, "the blocks do not correspond")
+        functions = _Functions(source, target, self.value_map)
+        unclaimed = dict.fromkeys(source.blocks)
+        for each in self.chunks:
+            proof = _Proof(functions, each)
+            require(unclaimed.keys() >= proof.blocks.keys(), "two caches share a block")
+            for block in proof.blocks:
+                del unclaimed[block]
+            proof.check()
+        for block in unclaimed:
+            require(not any(inserted for _, inserted, _ in functions.gaps(block)), "there is new code outside the loop")
+
+
+class _Functions:
+    """The source and the target, with what the proofs of all their chunks share."""
+
+    def __init__(self, source: Function, target: Function, value_map: ValueMap) -> None:
+        self.cfg, self.target, self.value_map = CFG(source), target, value_map
+        require(len(self.cfg.order) == len(source.blocks), "a block cannot be reached")
+        self.source_users, self.target_users = source.users(), target.users()
+        self.aliasing = Aliasing(source, (), by_type=False)
+        self.prover = Prover(target.module)
+        self.address = self.prover.alg.variable("address", self.prover.address_bits)
+        self.copies = set(value_map.values.values())
+        entry = target.entry.instructions
+        self.slots = {item for item in entry if item.opcode == "alloca" and item not in self.copies}
+        for slot in self.slots:
+            accesses = all(
+                user not in self.copies and user.opcode in ("load", "store") and slot not in user.operands[:-1]
+                for user in self.target_users.get(slot, ())
+            )
+            require(accesses and slot.element_type and not slot.operands and not slot.flags, "a slot escapes")
+
+    def gaps(
+        self, block: Block, changed: Instruction | None = None
+    ) -> Iterator[tuple[Instruction | None, list[Instruction], Instruction]]:
+        """Before each of the source's instructions: its predecessor in the block, and the new code between.
+
+        All of the source's instructions but `changed` must be kept as they are.
+        """
+        remaining = (copy for copy in self.value_map.block(block).instructions if copy not in self.slots)
+        previous = None
+        for instruction in block.instructions:
+            inserted = []
+            for copy in remaining:
+                if copy is self.value_map.value(instruction):
+                    break
+                require(copy not in self.copies, "an instruction is out of order")
+                inserted.append(copy)
+            else:
+                raise Rejected("an instruction is missing")
+            # `freeze poison` is any value at all, so the target may put its own choice there.
+            is_free = instruction.opcode == copy.opcode == "freeze" and isinstance(instruction.operands[0], Poison)
+            if not is_free and instruction is not changed:
+                require_kept(instruction, copy, self.value_map.value, self.value_map.block)
+            yield previous, inserted, instruction
+            previous = instruction
+        require(next(remaining, None) is None, "a block goes on after its end")
 
 
 class _Proof:
-    def __init__(self, witness: Memo, cfg: CFG, target: Function) -> None:
-        self.value_map, self.chunk, self.cache, self.hit = witness.value_map, witness.chunk, witness.cache, witness.hit
-        self.cfg, self.target = cfg, target
+    """For one chunk."""
+
+    def __init__(self, functions: _Functions, witness: CachedChunk) -> None:
+        self.functions, self.value_map, self.address = functions, functions.value_map, functions.address
+        self.chunk, self.cache, self.hit = witness.chunk, witness.cache, witness.hit
+        self.cfg = cfg = functions.cfg
         loop = cfg.loop_of.get(self.chunk.header)
         if loop is None or loop.header is not self.chunk.header or self.chunk.lookup not in loop:
             raise Rejected("the chunk is not in the loop")
         self.loop = loop
         self.inside = set(self.chunk.blocks)
         self.members = [item for block in self.chunk.blocks for item in block.instructions]
-        self.aliasing = Aliasing(cfg.function, [*loop.instructions(), *self.members], by_type=False)
+        self.aliasing = functions.aliasing.within([*loop.instructions(), *self.members])
         writers = [item for item in loop.instructions() if not self.aliasing.effects(item).is_read_only]
         self.hazards = find_clobbers(self.aliasing, writers, self.members)
-        self.prover = Prover(target.module)
-        self.alg = self.prover.alg
-        self.address = self.alg.variable("address", self.prover.address_bits)
-        self.copies = set(self.value_map.values.values())
+        self.prover, self.alg = functions.prover, functions.prover.alg
+        #: Those of the source in which this chunk's new code may lie.
+        self.blocks = dict.fromkeys([*cfg.entries(loop), *loop.blocks, *self.chunk.blocks])
         self.bounds = [slot for pair in self.cache.ranges for slot in pair]
         #: The slots that decide whether the chunk is skipped, and so may never hold poison or undef.
         self.deciding = [self.cache.valid, *self.cache.keys.values(), *self.bounds]
@@ -88,37 +154,35 @@ class _Proof:
     def check(self) -> None:
         self._require_enclosed()
         self._require_keyed()
-        for block in self.cfg.function.blocks:
-            for previous, inserted, following in self._gaps(block):
+        for block in self.blocks:
+            for previous, inserted, following in self.functions.gaps(block, self.chunk.lookup.terminator):
                 self._check_gap(previous, inserted, following)
         self._check_hit()
-        require_scopes_unused(self.target, self.members)
+        require_scopes_unused(self.functions.target, self.members)
 
     def _private_slots(self) -> dict[Value, Symbolic]:
-        slots = [item for item in self.target.entry.instructions if item.opcode == "alloca" and item not in self.copies]
+        """The new slots that this chunk's code uses, and no other code does, with unknown contents."""
         named = [*self.deciding, self.cache.exit, *self.cache.results.values()]
-        require(len(set(named)) == len(named) and set(named) <= set(slots), "the cache's slots are not its own")
+        is_own = len(set(named)) == len(named) and self.functions.slots.issuperset(named)
+        require(is_own, "the cache's slots are not its own")
         word = IntType(self.prover.address_bits)
         types = [slot.element_type for slot in (self.cache.valid, self.cache.exit, *self.bounds)]
         require(types == [I1, I32, *[word] * len(self.bounds)], "a slot has the wrong type")
         held = [*self.cache.keys.items(), *self.cache.results.items()]
         require(all(slot.element_type is value.type for value, slot in held), "a slot has the wrong type")
-        users = self.target.users()
+        blocks = dict.fromkeys([*map(self.value_map.block, self.blocks), self.hit])
+        used = (value for block in blocks for item in block.instructions for value in item.operands)
+        others = [value for value in used if isinstance(value, Instruction) and value in self.functions.slots]
         state: dict[Value, Symbolic] = {}
-        for slot in slots:
-            is_plain = not slot.operands and not slot.flags
-            for user in users.get(slot, ()):
-                is_plain &= (
-                    user not in self.copies and user.opcode in ("load", "store") and slot not in user.operands[:-1]
-                )
-            require(is_plain and slot.element_type, "a slot escapes")
-            lanes = self.prover.unknown(slot, slot.element_type or I1)
+        for number, slot in enumerate(dict.fromkeys([*named, *others])):
+            users = self.functions.target_users.get(slot, ())
+            require(all(user.block in blocks for user in users), "the cache's slots are not its own")
+            lanes = self.prover.unknown(("slot", number), slot.element_type or I1)
             state[slot] = self.prover.defined(lanes) if slot in self.deciding else lanes
         return state
 
     def _require_enclosed(self) -> None:
         chunk, predecessors = self.chunk, self.cfg.predecessors
-        require(len(self.cfg.order) == len(self.cfg.function.blocks), "a block cannot be reached")
         require(not any(map(may_return_twice, self.loop.instructions())), "a call in the loop may return twice")
         entry = chunk.blocks[0]
         closed = chunk.lookup not in self.inside and chunk.header not in self.inside and not entry.phis
@@ -135,7 +199,7 @@ class _Proof:
             all(block.terminator.opcode in ("br", "switch") for block in chunk.blocks), "the chunk has another exit"
         )
         results = {phi for block in chunk.exits for phi in block.phis}
-        users = self.cfg.function.users()
+        users = self.functions.source_users
         uses = (user for item in self.members for user in users.get(item, ()) if user.block not in self.inside)
         require(results.issuperset(uses) and results == self.cache.results.keys(), "a result is not saved")
 
@@ -149,27 +213,6 @@ class _Proof:
         # Equal addresses may differ in provenance, which a pointer result could inherit.
         both = all(any(holds_pointer(value.type) for value in group) for group in (inputs, self.cache.results))
         require(not both, "a result may derive from a key")
-
-    def _gaps(self, block: Block) -> Iterator[tuple[Instruction | None, list[Instruction], Instruction]]:
-        """Before each of the source's instructions: its predecessor in the block, and the new code between."""
-        remaining = iter(self.value_map.block(block).instructions)
-        previous = None
-        for instruction in block.instructions:
-            inserted = []
-            for copy in remaining:
-                if copy is self.value_map.value(instruction):
-                    break
-                require(copy not in self.copies, "an instruction is out of order")
-                inserted.append(copy)
-            else:
-                raise Rejected("an instruction is missing")
-            # `freeze poison` is any value at all, so the target may put its own choice there.
-            is_free = instruction.opcode == copy.opcode == "freeze" and isinstance(instruction.operands[0], Poison)
-            if not is_free and instruction is not self.chunk.lookup.terminator:
-                require_kept(instruction, copy, self.value_map.value, self.value_map.block)
-            yield previous, inserted, instruction
-            previous = instruction
-        require(next(remaining, None) is None, "a block goes on after its end")
 
     def _check_gap(self, previous: Instruction | None, inserted: list[Instruction], following: Instruction) -> None:
         block = following.block
@@ -189,8 +232,8 @@ class _Proof:
             # Their old contents are not defined yet, so each must be set from nothing.
             is_set = all(lane.value.is_value() for slot in self.deciding for lane in snippet.after[slot])
             require(is_set and self._valid(snippet.after) == self.alg.false, "the cache is not cleared before the loop")
-        elif inserted:
-            require(all(item in self.slots for item in inserted), "there is new code outside the loop")
+        else:
+            require(not inserted, "there is new code outside the loop")
 
     def _run(self, inserted: list[Instruction], accesses: Collection[Access | None], at: Instruction | None) -> Snippet:
         """Where the source's access is defined, so are its size, a load's or store's address, and strlen's result."""

@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.alias import Aliasing
+from burnish.analysis.fp_environment import environment_barriers, uses_environment
 from burnish.checker.side_conditions import (
     promises_no_more,
     require_kept,
@@ -76,6 +77,7 @@ class _Claims:
     def __init__(self, cfg: CFG, repeats: Mapping[Instruction, Value]) -> None:
         self._cfg = cfg
         self._repeats = repeats
+        self._aliasing = Aliasing(cfg.function, (), by_type=False)
         claimed = (item for pair in repeats.items() for item in pair if isinstance(item, Instruction))
         require(all(item in cfg.index for item in claimed), "a claim is about foreign code")
 
@@ -179,12 +181,13 @@ class _Claims:
         """The chunk writes nothing, and nothing on a path from `since` to `until` writes what it reads."""
         require(all(effects_of(item).is_read_only for item in chunk), "a dropped chunk has an effect")
         readers = [item for item in chunk if effects_of(item).reads_memory]
-        if not readers:
+        if not readers and not uses_environment(chunk):
             return
         predecessors = self._cfg.predecessors
         between = postorder(predecessors[until], predecessors.__getitem__, seen={since}) if since is not until else []
         extent = [item for block in {since, until, *own, *between} for item in block.instructions]
-        aliasing = Aliasing(self._cfg.function, extent, by_type=False)
+        aliasing = self._aliasing.within(extent)
         writers = [item for item in extent if not aliasing.effects(item).is_read_only]
         changed = any(aliasing.may_change(writer, reader) for reader in readers for writer in writers)
         require(not changed, "a write may change what the chunk reads")
+        require(not environment_barriers(writers, chunk), "a call may set or test the floating-point environment")

@@ -78,7 +78,7 @@ class Snippet:
             require(is_bare(instruction), "new code makes a promise")
             if instruction.opcode == "store":
                 self.after[self._slot(instruction, instruction.operands[0].type)] = self.value(instruction.operands[0])
-            elif instruction not in self.before:
+            else:
                 self._values[instruction] = self._evaluate(instruction)
 
     def _slot(self, access: Instruction, type: Type) -> Value:

@@ -10,7 +10,16 @@ from burnish.ir.module import Variable
 from burnish.ir.types import I64, PTR, VOID
 from burnish.ir.values import NULL, Constant, Symbol, Value, const_int
 from burnish.profile.probes import Probes
-from burnish.profile.sites import ALLOCATORS, LITERALS, Allocator, Sites, global_key, is_thread_local_address
+from burnish.profile.sites import LITERALS, Sites, global_key, is_thread_local_address
+from burnish.semantics.libcall_types import Allocation, Family
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
+
+#: C++'s operators are left out: their blocks are memory that the program did not allocate, in every recorded profile.
+_ALLOCATORS = {
+    row.name: row.allocation
+    for row in LIBRARY_FUNCTIONS.values()
+    if row.allocation and row.allocation.family is Family.MALLOC
+}
 
 #: For this size the runtime measures a string.
 _STRING_SIZE = const_int(I64, -1)
@@ -81,19 +90,19 @@ def _track_call(call: Instruction, sites: Sites, probes: Probes) -> None:
         builder = Builder.before(call)
         if block := _if_calls(call, "free", call.arguments[0], builder):
             probes.call(builder, "free", block, attributes=_ATTRIBUTES)
-    for name, allocator in ALLOCATORS.items():
-        if allocator.fits(call) and (call.callee == name or not isinstance(call.operands[0], Constant)):
+    for name, allocator in _ALLOCATORS.items():
+        if fits(LIBRARY_FUNCTIONS[name], call) and (call.callee == name or not isinstance(call.operands[0], Constant)):
             _track_allocation(call, name, allocator, probes.object(sites.heap_key(call)), probes)
 
 
-def _track_allocation(call: Instruction, name: str, allocator: Allocator, site: Value, probes: Probes) -> None:
+def _track_allocation(call: Instruction, name: str, allocator: Allocation, site: Value, probes: Probes) -> None:
     builder = Builder.after(call)
     arguments = call.arguments
     block: Value = call
-    if allocator.result is not None:
+    if allocator.stored_at is not None:
         if call.callee is None:
             return
-        block = builder.select(builder.icmp("eq", call, 0), builder.load(PTR, arguments[allocator.result]), NULL)
+        block = builder.select(builder.icmp("eq", call, 0), builder.load(PTR, arguments[allocator.stored_at]), NULL)
     new = _if_calls(call, name, block, builder)
     if new is not None:
         old = NULL if allocator.resizes is None else arguments[allocator.resizes]

@@ -1,6 +1,6 @@
 """Prepares a loop for saving results: each chunk gets one way in and a block at each exit, and the loop a way out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from burnish.checker.cloning import Cloning
@@ -9,11 +9,14 @@ from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import clone_blocks, ensure_preheader, forget_scopes, rejoin
 from burnish.ir.edit import drop_incoming, remove, remove_unreachable, split_block, split_edges
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.model import Block, Instruction, ValueMap, instruction_count
 from burnish.ir.regions import Enclosure
 from burnish.ir.ssa_repair import SsaVariable
 from burnish.ir.types import I1, VOID
 from burnish.ir.values import Poison, Value
+
+#: About how many instructions one chunk's cache adds.
+_CACHE_SIZE = 50
 
 
 class Chunk(NamedTuple):
@@ -26,39 +29,73 @@ class Chunk(NamedTuple):
     def start(self) -> Instruction:
         return self.leading[0]
 
+    def mapped(self, value_map: ValueMap) -> "Chunk":
+        return Chunk(tuple(map(value_map.instruction, self.leading)), tuple(map(value_map.block, self.blocks)))
+
     def instructions(self) -> list[Instruction]:
         return [*self.leading, *(item for block in self.blocks for item in block.instructions)]
+
+
+class MemoPlan(NamedTuple):
+    loop: Loop
+    #: They are read-only and disjoint.
+    chunks: Sequence[Chunk]
+    #: If so, the loop gets a copy to fall back on.
+    may_miss: bool = True
+
+    @property
+    def growth(self) -> int:
+        return _CACHE_SIZE * len(self.chunks) + self.may_miss * instruction_count(self.loop.blocks)
+
+
+class EnclosedChunk(NamedTuple):
+    enclosure: Enclosure
+    #: A `freeze poison` that, when true, sends the next iteration to an untouched copy of the loop.
+    give_up: Instruction | None
 
 
 class Prepared(NamedTuple):
     step: Step
     value_map: ValueMap
-    enclosures: list[Enclosure]
-    #: For each chunk, a `freeze poison` that sends the next pass to an untouched copy of the loop when it is true.
-    give_ups: list[Instruction]
-    #: The header of that copy.
-    fallback: Block | None
+    #: The chunks of each loop.
+    chunks: list[list[EnclosedChunk]]
+    #: The headers of the untouched copies.
+    fallbacks: list[Block]
 
 
-def prepare(loop: Loop, chunks: Sequence[Chunk], may_miss: bool) -> Prepared:
-    function, value_map = loop.header.function.copy()
+def prepare(plans: Sequence[MemoPlan]) -> Prepared:
+    """The loops lie side by side in one function."""
+    function, value_map = plans[0].loop.header.function.copy()
     remove_unreachable(function)
     cfg = CFG(function)
-    loop = cfg.loop_of[value_map.block(loop.header)]
-    preheader = ensure_preheader(cfg, loop)
-    forget_scopes(function, loop.blocks)
-    clone, give_ups = _add_fallback(loop, preheader, len(chunks)) if may_miss else (ValueMap(), [])
-    copies = [
-        Chunk(tuple(map(value_map.instruction, c.leading)), tuple(map(value_map.block, c.blocks))) for c in chunks
+    loops = [cfg.loop_of[value_map.block(plan.loop.header)] for plan in plans]
+    preheaders = [ensure_preheader(cfg, loop) for loop in loops]
+    forget_scopes(function, [block for loop in loops for block in loop.blocks])
+    clone = ValueMap()
+    give_ups: list[Sequence[Instruction | None]] = [
+        _add_fallback(loop, preheader, len(plan.chunks), clone) if plan.may_miss else [None] * len(plan.chunks)
+        for plan, loop, preheader in zip(plans, loops, preheaders, strict=True)
     ]
-    enclosures = [_enclose(function, loop.header, chunk) for chunk in copies]
-    step = Step(function, Cloning.of(value_map, clone))
-    return Prepared(step, value_map, enclosures, give_ups, clone.blocks.get(loop.header))
+    if clone.blocks:
+        rejoin(function, clone.blocks, [clone])
+    chunks = [
+        [
+            EnclosedChunk(_enclose(loop.header, chunk.mapped(value_map)), give_up)
+            for chunk, give_up in zip(plan.chunks, own, strict=True)
+        ]
+        for plan, loop, own in zip(plans, loops, give_ups, strict=True)
+    ]
+    _close_off(CFG(function), [chunk.enclosure for own in chunks for chunk in own])
+    fallbacks = [clone.block(loop.header) for loop in loops if loop.header in clone.blocks]
+    return Prepared(Step(function, Cloning.of(value_map, clone)), value_map, chunks, fallbacks)
 
 
-def _add_fallback(loop: Loop, preheader: Block, count: int) -> tuple[ValueMap, list[Instruction]]:
-    header, function = loop.header, loop.header.function
-    clone = clone_blocks(function, list(loop.blocks))
+def _add_fallback(loop: Loop, preheader: Block, count: int, all_clones: ValueMap) -> list[Instruction]:
+    """Copy the loop, add the copy to `all_clones`, and give `count` conditions that lead to it. SSA needs repair."""
+    header = loop.header
+    clone = clone_blocks(header.function, list(loop.blocks))
+    all_clones.values |= clone.values
+    all_clones.blocks |= clone.blocks
     drop_incoming(clone.block(header), preheader)
     again = split_edges(loop.latches, header, "again")
     again.instructions.pop()
@@ -70,11 +107,10 @@ def _add_fallback(loop: Loop, preheader: Block, count: int) -> tuple[ValueMap, l
     builder.branch(leaves, clone.block(header), header)
     for phi in header.phis:
         clone.instruction(phi).add_incoming(phi.incoming(again), again)
-    rejoin(function, loop.blocks, [clone])
-    return clone, give_ups
+    return give_ups
 
 
-def _enclose(function: Function, header: Block, chunk: Chunk) -> Enclosure:
+def _enclose(header: Block, chunk: Chunk) -> Enclosure:
     lookup = chunk.start.block
     last = chunk.leading[-1]
     if not last.is_terminator:
@@ -90,16 +126,24 @@ def _enclose(function: Function, header: Block, chunk: Chunk) -> Enclosure:
     for successor, sources in departures.items():
         blocks.append(split_edges(sources, successor, "save"))
         exits.append(split_edges(blocks[-1:], successor, "known"))
-    enclosure = Enclosure(header, lookup, blocks, exits)
-    cfg = CFG(function)
-    _route_results(cfg, enclosure)
-    _freeze_keys(cfg.loop_of[header], enclosure)
-    return enclosure
+    return Enclosure(header, lookup, blocks, exits)
 
 
-def _route_results(cfg: CFG, chunk: Enclosure) -> None:
-    """Make phis at the exits the only uses of the chunk's values outside it."""
-    inside, users, frontiers = set(chunk.blocks), cfg.function.users(), cfg.dominators.frontiers()
+def _close_off(cfg: CFG, chunks: Sequence[Enclosure]) -> None:
+    """Lead each chunk's results through phis at its exits, and its inputs through a `freeze`."""
+    users, frontiers = cfg.function.users(), cfg.dominators.frontiers()
+    phis = [phi for chunk in chunks for phi in _route_results(cfg, frontiers, users, chunk)]
+    used = cfg.function.users()
+    remove([phi for phi in phis if phi not in used])
+    for chunk in chunks:
+        _freeze_keys(cfg.loop_of[chunk.header], chunk)
+
+
+def _route_results(
+    cfg: CFG, frontiers: Mapping[Block, Sequence[Block]], users: Mapping[Value, list[Instruction]], chunk: Enclosure
+) -> list[Instruction]:
+    """Make new phis at the exits the only uses of the chunk's values outside it, and give them."""
+    inside = set(chunk.blocks)
     routed: list[Instruction] = []
     for value in [item for block in chunk.blocks for item in block.instructions if item.type is not VOID]:
         outside = [user for user in dict.fromkeys(users.get(value, ())) if user.block not in inside]
@@ -111,8 +155,7 @@ def _route_results(cfg: CFG, chunk: Enclosure) -> None:
         variable = SsaVariable(cfg, frontiers, value.type, phis)
         for user in outside:
             variable.replace_in(user, value)
-    used = cfg.function.users()
-    remove([phi for phi in routed if phi not in used])
+    return routed
 
 
 def _freeze_keys(loop: Loop, chunk: Enclosure) -> None:

@@ -14,17 +14,17 @@ from collections.abc import Sequence
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.clobbers import find_clobbers
-from burnish.checker.memoise import Cache, Memo
+from burnish.checker.memoise import Cache, CachedChunk, Memo
 from burnish.checker.witness import Step
 from burnish.ir.attributes import Attributes
 from burnish.ir.builder import Builder
-from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.cfg import CFG
+from burnish.ir.model import Block, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, PointerType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
 from burnish.pass_manager import Revision
-from burnish.passes.chunks.loop_simplify import Chunk, prepare
+from burnish.passes.chunks.loop_simplify import EnclosedChunk, MemoPlan, prepare
 from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, errno_locator, library_name
 
 #: A miss adds this much debt and a hit pays off 1. Past the limit, the original loop takes over.
@@ -34,40 +34,43 @@ _DEBT_LIMIT = 7
 _MOST_RANGES = 4
 
 
-def save_results(loop: Loop, chunks: Sequence[Chunk], may_miss: bool = True) -> Revision:
-    """`chunks` are read-only and disjoint. If they `may_miss`, the loop gets a settled copy to fall back on."""
-    prepared = prepare(loop, chunks, may_miss)
-    steps, value_maps = [prepared.step], [prepared.value_map]
-    enclosures, give_ups, fallback = prepared.enclosures, prepared.give_ups, prepared.fallback
-    for index in range(len(chunks)):
-        memo = _Memo(steps[-1].target, enclosures[index], give_ups[index] if may_miss else None)
-        steps.append(memo.step())
-        value_map = memo.value_map
-        value_maps.append(value_map)
-        enclosures = [_mirrored(enclosure, value_map) for enclosure in enclosures]
-        give_ups = list(map(value_map.instruction, give_ups))
-        fallback = fallback and value_map.block(fallback)
-    return Revision(steps, value_maps, [fallback] if fallback else [])
+def save_results(plans: Sequence[MemoPlan]) -> Revision:
+    """The loops lie side by side in one function. One step adds a cache to each loop that has a chunk left."""
+    prepared = prepare(plans)
+    revision = Revision([prepared.step], [prepared.value_map], prepared.fallbacks)
+    pending = prepared.chunks
+    while pending:
+        source = revision.steps[-1].target
+        cfg, aliasing = CFG(source), Aliasing(source, (), by_type=False)
+        target, value_map = source.copy()
+        caches = [_CacheWriter(cfg, aliasing, value_map, first).write() for first, *_ in pending]
+        step = Step(target, Memo(value_map, caches))
+        settled = list(map(value_map.block, revision.settled))
+        revision = Revision([*revision.steps, step], [*revision.value_maps, value_map], settled)
+        pending = [[_mapped(chunk, value_map) for chunk in rest] for _, *rest in pending if rest]
+    return revision
 
 
-def _mirrored(chunk: Enclosure, value_map: ValueMap) -> Enclosure:
-    blocks, exits = (list(map(value_map.block, group)) for group in (chunk.blocks, chunk.exits))
-    return Enclosure(value_map.block(chunk.header), value_map.block(chunk.lookup), blocks, exits)
+def _mapped(chunk: EnclosedChunk, value_map: ValueMap) -> EnclosedChunk:
+    header, lookup = chunk.enclosure.header, chunk.enclosure.lookup
+    blocks, exits = (list(map(value_map.block, group)) for group in (chunk.enclosure.blocks, chunk.enclosure.exits))
+    enclosure = Enclosure(value_map.block(header), value_map.block(lookup), blocks, exits)
+    return EnclosedChunk(enclosure, chunk.give_up and value_map.instruction(chunk.give_up))
 
 
-class _Memo:
+class _CacheWriter:
     """Adds one chunk's cache to a copy of the function. Its fields name the source; `value_map` gives the copy."""
 
-    def __init__(self, source: Function, chunk: Enclosure, give_up: Instruction | None) -> None:
-        self.chunk, self.give_up = chunk, give_up
-        self.cfg = CFG(source)
+    def __init__(self, cfg: CFG, aliasing: Aliasing, value_map: ValueMap, enclosed: EnclosedChunk) -> None:
+        self.cfg, self.value_map, self.give_up = cfg, value_map, enclosed.give_up
+        self.chunk = chunk = enclosed.enclosure
         self.loop = self.cfg.loop_of[chunk.header]
         members = [item for block in chunk.blocks for item in block.instructions]
-        self.aliasing = Aliasing(source, [*self.loop.instructions(), *members], by_type=False)
+        self.aliasing = aliasing.within([*self.loop.instructions(), *members])
         writers = [item for item in self.loop.instructions() if not self.aliasing.effects(item).is_read_only]
         self.hazards = find_clobbers(self.aliasing, writers, members)
-        self.target, self.value_map = source.copy()
-        self.word = IntType(source.module.layout.pointer_bits())
+        self.target = value_map.block(chunk.header).function
+        self.word = IntType(self.target.module.layout.pointer_bits())
         slot = Builder(self.target.entry).alloca
         operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
         keys = dict.fromkeys(v for v in operands if v.block in self.loop and v.block not in chunk.blocks)
@@ -84,7 +87,7 @@ class _Memo:
         )
         self.debt = slot(I64, "debt")
 
-    def step(self) -> Step:
+    def write(self) -> CachedChunk:
         self._clear()
         self._note_reads()
         self._watch_writes()
@@ -96,7 +99,7 @@ class _Memo:
             self.value_map.instruction(self.give_up).operands = [
                 builder.icmp("sgt", builder.load(I64, self.debt), _DEBT_LIMIT)
             ]
-        return Step(self.target, Memo(self.value_map, self.chunk, self.cache, hit))
+        return CachedChunk(self.chunk, self.cache, hit)
 
     def _before(self, original: Instruction) -> Builder:
         return Builder.before(self.value_map.instruction(original))
@@ -117,7 +120,7 @@ class _Memo:
             current = builder.binary("and", current, builder.icmp("eq", saved, present))
         branch.operands, branch.targets = [current], [hit, *branch.targets]
         builder = Builder.at_start(branch.targets[1])
-        self._owe(builder, _DEBT_OF_A_MISS)
+        self._add_debt(builder, _DEBT_OF_A_MISS)
         for key, slot in self.cache.keys.items():
             builder.store(self.value_map.value(key), slot)
         for low, high in self.cache.ranges:
@@ -130,7 +133,7 @@ class _Memo:
         bits = IntType(self.target.module.layout.bits(value.type))
         return builder.cast("ptrtoint" if isinstance(value.type, PointerType) else "bitcast", value, bits)
 
-    def _owe(self, builder: Builder, amount: int) -> None:
+    def _add_debt(self, builder: Builder, amount: int) -> None:
         builder.store(builder.binary("add", builder.load(I64, self.debt), amount), self.debt)
 
     def _save(self) -> None:
@@ -144,7 +147,7 @@ class _Memo:
     def _restore(self) -> Block:
         hit = self.target.add_block("saved")
         builder = Builder(hit)
-        self._owe(builder, -1)
+        self._add_debt(builder, -1)
         for phi, slot in self.cache.results.items():
             self.value_map.instruction(phi).add_incoming(builder.load(phi.type, slot), hit)
         cases = [const_int(I32, number) for number in range(1, len(self.chunk.exits))]

@@ -10,19 +10,21 @@ Each first run stays where it was, so a chunk that traps or never ends still doe
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Flow, Invariance, Outside, Row
+from burnish.analysis.fp_environment import environment_barriers
 from burnish.checker.cloning import Cloning
 from burnish.checker.reuse import RepeatedRegion, Reuse
 from burnish.checker.witness import Step
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.clone import peel
+from burnish.ir.clone import ensure_preheader, peel_without_repair, rejoin
 from burnish.ir.edit import remove, remove_unreachable, replace_terminator, replace_uses
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.model import Block, Function, Instruction, ValueMap, instruction_count
 from burnish.ir.regions import Region, region_between, spine
 from burnish.ir.values import Value
 from burnish.pass_manager import Revision
@@ -48,6 +50,13 @@ class Body(Invariance):
     def region_of(self) -> dict[Instruction, Region]:
         return {item: region for region in self.regions.values() for item in region.instructions()}
 
+    def varies(self, instruction: Instruction) -> bool:
+        return super().varies(instruction) or bool(environment_barriers(self._calls, [instruction]))
+
+    @cached_property
+    def _calls(self) -> list[Instruction]:
+        return [writer for writer in self.writers if writer.site]
+
     def instructions(self) -> Iterator[Instruction]:
         """The chunks that are single instructions."""
         for block in self.spine:
@@ -70,34 +79,52 @@ class Body(Invariance):
         return row | {Outside.START: COMPUTES}
 
 
-def peel_and_drop(body: Body, count: int) -> Revision:
-    peeled, whole = body.cfg.function.copy()
-    cfg = CFG(peeled)
-    copies = peel(cfg, cfg.loop_of[whole.block(body.loop.header)], count)
-    passes = [*(_Pass(whole, copy) for copy in copies), _Pass(whole, ValueMap())]
-    repeats = _repeats(body, passes)
-    regions = [
-        RepeatedRegion(
-            later.block(region.head),
-            later.block(region.join),
-            {later.block(block): first.block(block) for block in (region.head, *region.blocks, region.join)},
-        )
-        for region in body.regions.values()
-        for first, later in _repeating_passes(passes, body.degree(region.join))
-    ]
+class PeelPlan(NamedTuple):
+    body: Body
+    iterations: int
+
+    @property
+    def growth(self) -> int:
+        return self.iterations * instruction_count(self.body.loop.blocks)
+
+
+def peel_and_drop(plans: Sequence[PeelPlan]) -> Revision:
+    """The loops lie side by side in one function."""
+    peeled, whole = plans[0].body.cfg.function.copy()
+    copies = _peel_all(peeled, {whole.block(plan.body.loop.header): plan.iterations for plan in plans})
+    repeats: dict[Instruction, Value] = {}
+    regions: list[RepeatedRegion] = []
+    for (body, _), own in zip(plans, copies, strict=True):
+        iterations = [_Iteration(whole, copy) for copy in (*own, ValueMap())]
+        repeats |= _repeats(body, iterations)
+        regions += _repeated_regions(body, iterations)
     target, value_map = _drop(peeled, repeats, regions)
-    steps = [Step(peeled, Cloning.of(whole, *copies)), Step(target, Reuse(value_map, repeats, regions))]
-    return Revision(steps, [whole, value_map])
+    cloning = Cloning.of(whole, *(copy for own in copies for copy in own))
+    return Revision([Step(peeled, cloning), Step(target, Reuse(value_map, repeats, regions))], [whole, value_map])
 
 
-class _Pass:
+def _peel_all(function: Function, counts: dict[Block, int]) -> list[list[ValueMap]]:
+    """For the loop of each header, the value maps to its peeled iterations."""
+    cfg = CFG(function)
+    loops = [cfg.loop_of[header] for header in counts]
+    # With a preheader each, the copies of one loop add no edge into the next.
+    for loop in loops:
+        ensure_preheader(cfg, loop)
+    cfg = CFG(function)
+    copies = [peel_without_repair(cfg, loop, counts[loop.header]) for loop in loops]
+    by_iteration = [ValueMap() for _ in range(max(counts.values()))]
+    for own in copies:
+        for merged, copy in zip(by_iteration, own, strict=False):
+            merged.values |= copy.values
+    rejoin(function, [block for loop in loops for block in loop.blocks], by_iteration)
+    return copies
+
+
+class _Iteration:
     """Finds the original loop's parts in one peeled copy, or in the loop that remains."""
 
     def __init__(self, whole: ValueMap, copy: ValueMap) -> None:
         self._whole, self._copy = whole, copy
-
-    def value(self, original: Value) -> Value:
-        return self._copy.value(self._whole.value(original))
 
     def instruction(self, original: Instruction) -> Instruction:
         return self._copy.instruction(self._whole.instruction(original))
@@ -106,21 +133,32 @@ class _Pass:
         return self._copy.block(self._whole.block(original))
 
 
-def _repeating_passes(passes: list[_Pass], degree: float) -> list[tuple[_Pass, _Pass]]:
-    return [] if degree >= len(passes) else [(passes[int(degree) - 1], later) for later in passes[int(degree) :]]
+def _repeating(iterations: list[_Iteration], degree: float) -> list[tuple[_Iteration, _Iteration]]:
+    return (
+        []
+        if degree >= len(iterations)
+        else [(iterations[int(degree) - 1], later) for later in iterations[int(degree) :]]
+    )
 
 
-def _repeats(body: Body, passes: list[_Pass]) -> dict[Instruction, Value]:
+def _repeated_regions(body: Body, iterations: list[_Iteration]) -> Iterator[RepeatedRegion]:
+    for region in body.regions.values():
+        for first, later in _repeating(iterations, body.degree(region.join)):
+            earlier = {later.block(block): first.block(block) for block in (region.head, *region.blocks, region.join)}
+            yield RepeatedRegion(later.block(region.head), later.block(region.join), earlier)
+
+
+def _repeats(body: Body, iterations: list[_Iteration]) -> dict[Instruction, Value]:
     repeats: dict[Instruction, Value] = {}
     for instruction in [*body.instructions(), *body.region_of]:
         degree = body.degree(instruction)
         if not body.is_carried(instruction):
-            for first, later in _repeating_passes(passes, degree):
+            for first, later in _repeating(iterations, degree):
                 repeats[later.instruction(instruction)] = first.instruction(instruction)
         elif degree < math.inf:
-            carried = instruction.incoming(body.loop.latches[0])
-            for before, later in list(pairwise(passes))[int(degree) - 2 :]:
-                repeats[later.instruction(instruction)] = before.value(carried)
+            for before, later in list(pairwise(iterations))[int(degree) - 2 :]:
+                phi = later.instruction(instruction)
+                repeats[phi] = phi.incoming(before.block(body.loop.latches[0]))
     return repeats
 
 

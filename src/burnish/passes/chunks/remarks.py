@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from burnish.analysis.fp_environment import environment_barriers
 from burnish.analysis.invariance_findings import describe_instruction, describe_write, ordinal
 from burnish.errors import Position
 from burnish.findings import Remark
@@ -29,7 +30,8 @@ def saved(cfg: CFG, loop: Loop, prospect: Prospect) -> Remark:
 
 
 def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction) -> Remark:
-    message = f"stays in {_named(loop)}, because {describe_write(writer)} may change what it reads"
+    what = "the floating-point environment" if environment_barriers([writer], chunk) else "what it reads"
+    message = f"stays in {_named(loop)}, because {describe_write(writer)} may change {what}"
     # What a call writes, it mostly means to, and then there is nothing to be done.
     return replace(_remark(cfg, loop, chunk, message, applied=False), priority=0.1 if writer.site else 0.5)
 

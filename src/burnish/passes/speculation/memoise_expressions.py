@@ -16,6 +16,7 @@ from functools import partial
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.cost_model import MAY_BE_EXPENSIVE, cycles, expected_cycles
+from burnish.analysis.fp_environment import environment_barriers
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
@@ -58,7 +59,7 @@ def _offers(likelihood: Likelihood) -> Iterator[Offer]:
     from burnish.passes.chunks.legality import reuse_obstacle
 
     for instruction, loop in _candidates(likelihood.cfg):
-        probability = likelihood.stays(instruction, loop) * _keeps_errno(likelihood, loop, instruction)
+        probability = likelihood.stays(instruction, loop) * _stays_valid(likelihood, loop, instruction)
         if probability >= _least(likelihood, instruction) and not reuse_obstacle(likelihood.cfg, loop):
             yield _offer(likelihood, loop, instruction, probability)
 
@@ -95,13 +96,15 @@ def _is_dear_and_pure(instruction: Instruction) -> bool:
     return effects.only_sets_errno or (effects.is_read_only and not effects.reads_memory)
 
 
-def _keeps_errno(likelihood: Likelihood, loop: Loop, call: Instruction) -> float:
-    """The probability that, between two runs of a call that may set `errno`, nothing runs that may set it too."""
-    if not effects_of(call).writes_errno:
-        return 1.0
-    aliasing, runs = Aliasing(likelihood.cfg.function, list(loop.instructions())), likelihood.frequencies.block
-    rivals = (item for item in loop.instructions() if item is not call and aliasing.may_set_errno(item))
-    return max(1 - sum(runs[item.block] for item in rivals) / runs[call.block], 0.0)
+def _stays_valid(likelihood: Likelihood, loop: Loop, instruction: Instruction) -> float:
+    """The probability that nothing between two runs may set the floating-point environment, or the `errno` it sets."""
+    others = [item for item in loop.instructions() if item is not instruction]
+    rivals = environment_barriers(others, [instruction])
+    if effects_of(instruction).writes_errno:
+        aliasing = Aliasing(likelihood.cfg.function, list(loop.instructions()))
+        rivals = [item for item in others if item in rivals or aliasing.may_set_errno(item)]
+    runs = likelihood.frequencies.block
+    return max(1 - sum(runs[item.block] for item in rivals) / runs[instruction.block], 0.0)
 
 
 def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Offer:
@@ -133,9 +136,9 @@ def _cycles_of_callee(call: Instruction) -> float:
 
 def _save(loop: Loop, instruction: Instruction, may_miss: bool) -> Revision:
     # The rule for saved results needs the solver, which most files never load.
-    from burnish.passes.chunks.loop_simplify import Chunk
+    from burnish.passes.chunks.loop_simplify import Chunk, MemoPlan
     from burnish.passes.chunks.memoise import save_results
 
-    saved = save_results(loop, [Chunk((instruction,))], may_miss)
+    saved = save_results([MemoPlan(loop, [Chunk((instruction,))], may_miss)])
     old = set(map(saved.follow, loop.header.function.blocks))
     return replace(saved, settled=[block for block in saved.steps[-1].target.blocks if block not in old])
