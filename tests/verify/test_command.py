@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from burnish.verify.frontend import batch
+from burnish.verify.frontend import judging
 from tests.support.cli import BURNISH, burnish
 from tests.support.compile import write
 from tests.verify.judging import pair
@@ -69,8 +69,8 @@ def test_a_changed_callee_is_not_taken_for_the_same(tmp_path):
 def test_a_changed_string_behind_a_table_is_not_proved_the_same(tmp_path):
     text = 'const char *const names[] = {{"{}"}}; void show(const char *const *); void f(void) {{ show(names); }}'
     result = burnish("verify", write(tmp_path, "old.c", text.format("a")), write(tmp_path, "new.c", text.format("b")))
-    assert result.status == 3
-    assert "@names" in result.stdout
+    assert result.status == 1
+    assert "f: unknown" in result.stdout and "names: refuted" in result.stdout
 
 
 def test_a_time_out_costs_one_function(tmp_path):
@@ -81,14 +81,14 @@ def test_a_time_out_costs_one_function(tmp_path):
 
 
 def test_a_crash_costs_one_function(tmp_path, monkeypatch):
-    judge = batch.judge
+    judge = judging.judge
 
     def crash_on_wide_numbers(source, *rest):
         if len(source.arguments) == 2:
             os.kill(os.getpid(), signal.SIGKILL)
         return judge(source, *rest)
 
-    monkeypatch.setattr(batch, "judge", crash_on_wide_numbers)
+    monkeypatch.setattr(judging, "judge", crash_on_wide_numbers)
     write(tmp_path, "a.ll", HARD)
     write(tmp_path, "b.ll", VALID)
     assert verdicts(burnish("verify", tmp_path, "--json")) == {("a.ll", "src"): "unknown", ("b.ll", "src"): "proved"}

@@ -33,7 +33,7 @@ def test_edits_at_each_level_and_in_mutual_recursion_are_proved(tmp_path):
 
 
 def test_a_callee_that_is_right_only_for_its_caller_is_inlined(tmp_path):
-    assert verdicts(tmp_path, ["digit", "small"]) == {"digit": "refuted", "small": "proved"}
+    assert verdicts(tmp_path, ["digit", "small"]) == {"digit": "proved", "small": "proved"}
 
 
 @pytest.mark.parametrize(

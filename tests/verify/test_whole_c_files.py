@@ -71,12 +71,11 @@ def test_statics_asserts_and_padding_raise_no_false_alarm(tmp_path):
     assert verdicts(result) == {name: verdict for verdict, names in EXPECTED.items() for name in names}
 
 
-def test_what_one_file_alone_defines_is_noted_and_spoils_nothing(tmp_path):
+def test_what_one_file_alone_defines_gets_a_verdict_if_other_files_can_see_it(tmp_path):
     old = "int limit = 1; static int inlined(int x) { return x + 1; } int f(int x) { return inlined(x * x); }"
     new = "int limit = 2; int extracted(int x) { return x * x; } int f(int x) { return extracted(x) + 1; }"
     result = verify(tmp_path, old, new)
-    assert (result.status, verdicts(result)) == (0, {"f": "proved"})
-    assert [line.rpartition(": ")[2] for line in result.stderr.splitlines()] == ["inlined", "extracted", "limit"]
+    assert (result.status, verdicts(result)) == (1, {"f": "proved", "extracted": "proved", "limit": "refuted"})
 
 
 def test_a_new_constructor_is_unknown(tmp_path):
@@ -85,10 +84,8 @@ def test_a_new_constructor_is_unknown(tmp_path):
     assert (result.status, verdicts(result)) == (3, {"f": "proved", "start": "unknown"})
 
 
-def test_so_is_a_named_function_that_one_file_lacks(tmp_path):
-    result = verify(
-        tmp_path, "void f(void) {} void g(void) {}", "void f(void) {}", "--function", "f", "--function", "g"
-    )
+def test_so_is_a_named_function_that_neither_file_has(tmp_path):
+    result = verify(tmp_path, "void f(void) {}", "void f(void) {}", "--function", "f", "--function", "g")
     assert (result.status, verdicts(result)) == (3, {"f": "proved", "g": "unknown"})
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from burnish.errors import InputError
 from burnish.inputs import Sources, find_units
 from burnish.verify.frontend.batch import verify_files
-from burnish.verify.frontend.pairs import find_files
+from burnish.verify.frontend.files import find_files
 from burnish.verify.verdict import Assumptions, Verification
 from burnish.workers import Resources
 
@@ -19,10 +19,10 @@ def verify(
     resources: Resources = Resources(),
     on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[Verification | InputError]:
-    """A verdict on each function of a source and a target, of one file with `src` and `tgt`, or below a folder.
+    """A verdict on each symbol of a source and a target, of one file with `src` and `tgt`, or below a folder.
 
     In a folder, a file that cannot be read gives its error and the others go on. With `equivalent`, the source must
-    refine the target too. `on_note` is told what gets no verdict, such as a function that only one file defines.
+    refine the target too. `on_note` is told of a `srcX` that has no `tgtX`.
     """
     return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions, equivalent, on_note)
 

@@ -26,6 +26,7 @@ def verify(
     unroll: int | None = None,
     no_undef_inputs: bool = False,
     no_poison_inputs: bool = False,
+    dump_queries: Path | None = None,
     source: SourceOptions = SourceOptions(),
     work: WorkOptions = WorkOptions(),
     json: JsonFlag = False,
@@ -37,7 +38,7 @@ def verify(
     files
         A source and a target; one file that defines src and tgt; or a folder of such files and X.src.ll/X.tgt.ll pairs.
     function
-        Of a source and a target, compare only this function. May be repeated.
+        Of a source and a target, give a verdict only on this function or variable. May be repeated.
     equivalent
         Prove that the source refines the target too.
     pipeline
@@ -47,13 +48,19 @@ def verify(
     unroll
         Where a loop is not proved, compare exactly this many iterations. By default 2 to 32, as far as is cheap.
     no_undef_inputs
-        Assume that no argument is undef.
+        Assume that no argument, no byte of memory and no result of a call is undef.
     no_poison_inputs
         Assume that no argument is poison.
+    dump_queries
+        Write each query to the solver into this folder, in SMT-LIB.
     """
-    assumptions = Assumptions(unroll=unroll, undef_inputs=not no_undef_inputs, poison_inputs=not no_poison_inputs)
+    assumptions = Assumptions(
+        unroll=unroll, undef_inputs=not no_undef_inputs, poison_inputs=not no_poison_inputs, query_log=dump_queries
+    )
     if pipeline is not None and (equivalent or tests):
         raise InputError("--pipeline goes with neither --equivalent nor --tests")
+    if dump_queries:
+        _make_folder(dump_queries)
     statuses, verdicts = [], Counter[Verdict]()
     with Output(json) as output:
         resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
@@ -93,9 +100,13 @@ def _write_test(result: Verification, folder: Path) -> str:
     if not isinstance(result.test, str):
         return f"no test for {result.function}: {result.test or 'that takes a counterexample to a rewrite in C'}"
     path = folder / f"test_{result.function}.c"
+    _make_folder(folder)
+    write_atomically(path, result.test)
+    return f"wrote {path}"
+
+
+def _make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"cannot make the folder: {error.strerror}", Position(str(folder))) from None
-    write_atomically(path, result.test)
-    return f"wrote {path}"

@@ -1,10 +1,11 @@
 """The text of a definition in a form that can be compared between modules, and the symbols that it refers to."""
 
 import re
+from collections.abc import Mapping
 
 from burnish.ir.graph import reachable
 from burnish.ir.module import Module
-from burnish.ir.names import unquote
+from burnish.ir.names import quote, unquote
 
 #: A string is matched too, so that nothing in it is taken for the start of a name.
 SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
@@ -15,6 +16,15 @@ _REFERENCE = re.compile(r'%?"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 def symbols_in(text: str) -> list[str]:
     return [unquote(token) for token in SYMBOL.findall(text) if token]
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """With each symbol in `names` replaced, all at once."""
+
+    def replacement(match: re.Match[str]) -> str:
+        return f"@{quote(names[unquote(match[1])])}" if match[1] and unquote(match[1]) in names else match[0]
+
+    return SYMBOL.sub(replacement, text) if names else text
 
 
 def definition_text(module: Module, name: str) -> str:

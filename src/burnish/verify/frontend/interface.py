@@ -1,40 +1,282 @@
-"""Says what two files have that no pair of functions covers."""
+"""Compares what other files can see of two modules, but for the bodies of functions.
 
-from collections.abc import Iterator
-from pathlib import Path
+That is each exported symbol with its linkage and placement, the data that it points to, and what the linker or loader
+reaches without a name: sections, constructors, `used` objects and assembly.
+"""
 
-from burnish.ir.fingerprint import fingerprint, symbols_in
-from burnish.ir.module import Module
+import ctypes
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 
-_LISTS = {"llvm.global_ctors": "before main", "llvm.global_dtors": "at exit"}
+from burnish.ir.fingerprint import SYMBOL, expanded, symbols_in
+from burnish.ir.graph import invert
+from burnish.ir.model import Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.types import VectorType
+from burnish.ir.values import Aggregate, Bytes, Constant, ConstFloat, ConstInt, Poison, Undef, Zero
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.verdict import Counterexample, Judgement, Verdict
+
+Global = Function | Variable
+
+_RUN = {"llvm.global_ctors": "before main", "llvm.global_dtors": "at exit"}
+_USED = ("llvm.used", "llvm.compiler.used")
+#: A module that holds the only use of such a definition may drop it.
+_DISCARDABLE = frozenset(["linkonce", "linkonce_odr", "available_externally"])
+#: LLVM infers these, and no correct program can tell.
+_INFERRED = frozenset(["unnamed_addr", "local_unnamed_addr", "dso_local", "dso_preemptable", "external"])
+_STRING_CONSTANT = re.compile(r'\bc"[^"]*"')
+_SECTION = re.compile(r'\bsection "[^"]*"|"[\w-]*section(?:-name)?"="[^"]*"')
+_PLACEMENT = re.compile(
+    rf'{_SECTION.pattern}|\b(?:partition|code_model) "[^"]*"|\bcomdat(?:\([^)]*\))?|!associated <[^>]*>'
+)
+#: In LLVM's printed form, only a callee and the function being defined are followed by a parenthesis.
+_CALLEE = re.compile(r'("[^"]*")|@(?:"[^"]*"|[-\w$.]+)\(')
+_ASSEMBLY = re.compile(r'\basm (?:\w+ )*"([^"]*)"')
+_MODULE_LEVEL = {"module asm": "the file's own assembly", "target ": "the target or its data layout"}
 
 
-def notes(before: Module, after: Module, paths: tuple[Path, Path]) -> Iterator[str]:
-    """A function that one file alone defines is compared only as a part of its callers."""
-    for module, other, path in ((before, after, paths[0]), (after, before, paths[1])):
-        alone = _defined(module) - _defined(other)
-        if names := [function.name for function in module.definitions() if function.name in alone]:
-            yield f"{path}: note: defined only here, so compared only where called: {', '.join(names)}"
-    exported = (name for name, each in before.variables.items() if not each.is_local and each.definition.initializer)
-    changed = [name for name in exported if name not in _LISTS and _contents(before, name) != _contents(after, name)]
-    if changed:
-        yield f"{paths[1]}: note: variables that other files can see are changed or gone: {', '.join(changed)}"
+@dataclass(frozen=True)
+class SymbolVerdict:
+    """The verdict on a symbol. A proof holds only if the static functions in `needs` are proved too."""
+
+    judgement: Judgement
+    needs: frozenset[str] = frozenset()
 
 
-def uncalled_changes(before: Module, after: Module) -> Iterator[tuple[str, str]]:
-    """Each function that runs without being called, and no longer in the same place in that order; with the reason."""
-    for name, when in _LISTS.items():
-        old, new = (fingerprint(module, name) for module in (before, after))
-        ours, theirs = symbols_in(old), symbols_in(new)
-        differing = sorted(set(ours) ^ set(theirs)) or ours
-        for function in differing if old != new else ():
-            yield function, f"it runs {when}, and what runs then has changed"
+class Interface:
+    """Of one module."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.globals: dict[str, Global] = {**module.functions, **module.variables}
+        self.defined = {name: each for name, each in self.globals.items() if _is_definition(each)}
+
+    @cached_property
+    def uses(self) -> dict[str, set[str]]:
+        """The symbols that each definition mentions."""
+        return {name: set(symbols_in(each.text or "")) for name, each in self.globals.items()}
+
+    @cached_property
+    def users(self) -> dict[str, set[str]]:
+        return {name: set(users) for name, users in invert(list(self.globals), self.uses.__getitem__).items()}
+
+    @cached_property
+    def address_taken(self) -> set[str]:
+        """The symbols that are mentioned in any way but as the callee of a call."""
+        texts = (each.text or "" for each in self.globals.values())
+        return {name for text in texts for name in symbols_in(_CALLEE.sub(r"\1", text))}
+
+    @cached_property
+    def sections(self) -> dict[str, list[str]]:
+        """What lies in each named section. The order of variables is that of the table which the linker makes."""
+        sections = defaultdict(list)
+        for name, each in self.defined.items():
+            for section in _SECTION.findall(_tail(each)) if not name.startswith("llvm.") else ():
+                sections[section].append(name)
+        return sections
+
+    @cached_property
+    def roots(self) -> dict[str, Global]:
+        """The definitions that something other than the module's own IR can reach."""
+        texts = [*self.module.preamble, *(each.text or "" for each in self.module.definitions())]
+        templates = [template for text in texts if "asm " in text for template in _ASSEMBLY.findall(text)]
+        words = re.findall(r"[\w.]+", re.sub(r"\\\w\w", " ", " ".join(templates)))
+        lists = [self.module.variables[name].text for name in _USED if name in self.module.variables]
+        names = {*words, *symbols_in(" ".join(lists)), *(name for each in self.sections.values() for name in each)}
+        # Some targets put an underscore before each name.
+        names |= {word.removeprefix("_") for word in words}
+        named = ((name, each) for name, each in self.defined.items() if not name.startswith("llvm."))
+        return {name: each for name, each in named if not each.is_local or name.lstrip("\1") in names}
 
 
-def _defined(module: Module) -> set[str]:
-    return {function.name for function in module.definitions() if "available_externally" not in function.keywords}
+def compare_interfaces(old: Interface, new: Interface, declared: Collection[str] = ()) -> dict[str, SymbolVerdict]:
+    """A verdict for each variable, and for each function that needs more than a proof of its body.
+
+    `declared` are the names that the source's headers say are defined somewhere.
+    """
+    verdicts = {}
+    for name in old.roots | new.roots:
+        if name not in old.defined:
+            verdicts[name] = SymbolVerdict(_added(name, old, new, declared))
+        elif name not in new.defined:
+            verdicts[name] = SymbolVerdict(_removed(name, old, new))
+        elif isinstance(old.defined[name], Variable) or _changed_header(name, name, old, new):
+            verdicts[name] = _compare_data(name, old, new)
+    for name in (old.globals.keys() - old.defined.keys()) & (new.globals.keys() - new.defined.keys()):
+        if "extern_weak" in _keywords(old.globals[name]) ^ _keywords(new.globals[name]):
+            verdicts[name] = SymbolVerdict(_unknown("its declaration is weak on one side only"))
+    for name, when in _RUN.items():
+        before, after = (side.globals[name].text or "" if name in side.globals else "" for side in (old, new))
+        for function in (
+            (set(symbols_in(before)) ^ set(symbols_in(after)) or symbols_in(before)) if before != after else ()
+        ):
+            verdicts[function] = SymbolVerdict(_unknown(f"it runs {when}, and what runs then has changed"))
+    for start, what in _MODULE_LEVEL.items():
+        if len({tuple(line for line in side.module.preamble if line.startswith(start)) for side in (old, new)}) > 1:
+            verdicts[f"<{start.strip()}>"] = SymbolVerdict(_unknown(f"{what} has changed"))
+    return verdicts
 
 
-def _contents(module: Module, name: str) -> str | None:
-    variable = module.variables.get(name)
-    return str(variable.definition.initializer) if variable and not variable.is_local else None
+def _added(name: str, old: Interface, new: Interface, declared: Collection[str]) -> Judgement:
+    added = new.defined[name]
+    if added.is_local or _SECTION.search(_tail(added)):
+        return _unknown("it is new, and the linker or assembly can reach it")
+    if _is_reserved(name):
+        return _unknown("it is new, and may replace the C library's")
+    if name in old.globals or name in declared:
+        return _unknown("it is new, and replaces the definition that the source takes from another file")
+    return Judgement(Verdict.PROVED, "it is new, and neither the source nor the C library has the name")
+
+
+def _is_reserved(name: str) -> bool:
+    """Whether the C library, as the standard or this machine has it, may define or call the name."""
+    return name in (*LIBRARY_FUNCTIONS, "main") or not name[:1].isalpha() or hasattr(ctypes.CDLL(None), name)
+
+
+def _removed(name: str, old: Interface, new: Interface) -> Judgement:
+    removed = old.defined[name]
+    if _keywords(removed) & _DISCARDABLE and name not in new.globals:
+        return Judgement(Verdict.PROVED, "it is discardable, and no longer used")
+    if removed.is_local:
+        return _unknown("it is gone, and the linker or assembly could reach it")
+    return _refuted("it is gone, and other files may use it", "defines it", "does not")
+
+
+def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> Judgement | None:
+    before, after = old.globals[name], new.globals[new_name]
+    if after.is_local and not before.is_local:
+        return _refuted("it has become static, and other files may use it", "exports it", "does not")
+    if type(before) is not type(after) or _is_definition(before) != _is_definition(after):
+        return _unknown(f"@{name} is another kind of symbol")
+    if before.is_local and not after.is_local:
+        is_harmless = isinstance(before, Function) and name not in old.roots and not _is_reserved(name)
+        return None if is_harmless and not _SECTION.search(_tail(after)) else _unknown(f"@{name} is no longer static")
+    properties = [_keywords(each) - _INFERRED | set(_PLACEMENT.findall(_tail(each))) for each in (before, after)]
+    if changed := (properties[0] ^ properties[1]) - {"internal", "private"}:
+        return _unknown(f"@{name} has `{min(changed)}` on one side only")
+    if (name in old.roots) != (new_name in new.roots):
+        return _unknown(f"@{name} is `used`, or named in assembly, on one side only")
+    sections = _SECTION.findall(_tail(before)) if isinstance(before, Variable) else []
+    if any(old.sections[section] != new.sections[section] for section in sections):
+        return _unknown(f"what lies beside @{name} in its section has changed")
+    if _alignment(after) < _alignment(before) or (sections and _alignment(after) != _alignment(before)):
+        return _unknown(f"the alignment of @{name} was {_alignment(before)} and is {_alignment(after)}")
+    return None
+
+
+def _compare_data(root: str, old: Interface, new: Interface) -> SymbolVerdict:
+    """Walks all that a symbol points to. What is exported has a verdict of its own, so its name is enough."""
+    pending, needs = [(root, root)], set()
+    seen = set(pending)
+    while pending:
+        name, new_name = pending.pop()
+        before, after = old.globals[name], new.globals[new_name]
+        if name != new_name and not (is_literal(before) and is_literal(after)):
+            return SymbolVerdict(_unknown(f"it leads to @{name} in the source and to @{new_name} in the target"))
+        if name != root and not before.is_local and not after.is_local:
+            continue
+        if difference := _changed_header(name, new_name, old, new):
+            return SymbolVerdict(difference)
+        if isinstance(before, Variable) and isinstance(after, Variable):
+            pointees: list[tuple[str, str]] = []
+            if difference := _changed_contents(before, after, pointees):
+                return SymbolVerdict(difference)
+            pending += sorted(set(pointees) - seen)
+            seen.update(pointees)
+        else:
+            needs.add(name)
+    return SymbolVerdict(
+        Judgement(Verdict.PROVED, "it has the same value, as has all that it points to"), frozenset(needs)
+    )
+
+
+def _changed_contents(before: Variable, after: Variable, pointees: list[tuple[str, str]]) -> Judgement | None:
+    """Adds to `pointees` the symbols that the two have in the same places."""
+    name, old, new = f"@{before.name}", before.definition, after.definition
+    if old.kind != new.kind:
+        if (old.kind, new.kind) == ("global", "constant") and not before.is_local:
+            return _refuted("it has become constant, and other files may write it", "it is writable", "it is not")
+        return _unknown(f"{name} was {old.kind} and is {new.kind}")
+    assert old.initializer is not None and new.initializer is not None
+    sizes = [
+        each.module.layout.size(value.type) for each, value in ((before, old.initializer), (after, new.initializer))
+    ]
+    if sizes[0] != sizes[1]:
+        if not before.is_local and sizes[1] < sizes[0]:
+            return _refuted("it has become smaller", *(f"{name} has {size} bytes" for size in sizes))
+        return _unknown(f"{name} had {sizes[0]} bytes and has {sizes[1]}")
+    source, target = dict(_parts(before.module, old.initializer, 0)), dict(_parts(after.module, new.initializer, 0))
+    for offset in sorted(source.keys() | target.keys()):
+        first, second = source.get(offset, 0), target.get(offset, 0)
+        if isinstance(first, tuple) and isinstance(second, tuple) and first[0] == second[0]:
+            pointees += zip(first[1], second[1], strict=True)
+        elif isinstance(first, int) and isinstance(second, int) and first != second:
+            return _refuted(
+                "the initial values differ", *(f"byte {offset} of {name} is {each}" for each in (first, second))
+            )
+        elif first != second and first != "poison" and (first != "undef" or second == "poison"):
+            return _unknown(f"the initial value of {name} has changed at byte {offset}")
+    return None
+
+
+def _parts(module: Module, value: Constant, at: int) -> Iterator[tuple[int, int | str | tuple[str, list[str]]]]:
+    """By offset: each byte that is not zero, and each other constant as its text apart from the symbols in it."""
+    layout = module.layout
+    if isinstance(value, ConstInt | ConstFloat) and layout.bits(value.type) % 8 == 0:
+        bits = value.value if isinstance(value, ConstInt) else value.bits
+        yield from enumerate(bits.to_bytes(layout.store_size(value.type), "big" if layout.big_endian else "little"), at)
+    elif isinstance(value, Bytes):
+        yield from enumerate(value.data, at)
+    elif isinstance(value, Undef | Poison):
+        yield from ((at + offset, str(value)) for offset in range(layout.store_size(value.type)))
+    elif isinstance(value, Aggregate) and not isinstance(value.type, VectorType):
+        for index, member in enumerate(value.members):
+            yield from _parts(module, member, at + layout.member_offset(value.type, index))
+    elif not isinstance(value, Zero):
+        text = expanded(module, repr(value))
+        yield at, (SYMBOL.sub("@", text) if "blockaddress" not in text else text, symbols_in(text))
+
+
+def _is_definition(symbol: Global) -> bool:
+    is_defined = symbol.is_definition if isinstance(symbol, Function) else not symbol.definition.is_declaration
+    return is_defined and "available_externally" not in _keywords(symbol)
+
+
+def is_literal(symbol: Global) -> bool:
+    """Whether it is a constant whose address means nothing, and so is known by its contents."""
+    is_constant = isinstance(symbol, Variable) and symbol.definition.kind == "constant"
+    return is_constant and symbol.is_local and "unnamed_addr" in _keywords(symbol)
+
+
+def _keywords(symbol: Global) -> set[str]:
+    return set(symbol.keywords if isinstance(symbol, Function) else symbol.definition.keywords)
+
+
+def _tail(symbol: Global) -> str:
+    """Text that holds the symbol's section and the like."""
+    if isinstance(symbol, Function):
+        return f"{symbol.suffix} {symbol.attributes}"
+    return expanded(symbol.module, re.sub(r", !dbg !\d+", "", _STRING_CONSTANT.sub("", symbol.text)))
+
+
+def _alignment(symbol: Global) -> int:
+    if isinstance(symbol, Function):
+        return int(match[1]) if (match := re.search(r"\balign (\d+)", symbol.suffix)) else 1
+    definition = symbol.definition
+    return (
+        1
+        if definition.kind in ("alias", "ifunc")
+        else definition.align or symbol.module.layout.alignment(definition.value_type)
+    )
+
+
+def _unknown(reason: str) -> Judgement:
+    return Judgement(Verdict.UNKNOWN, reason)
+
+
+def _refuted(reason: str, source: str, target: str) -> Judgement:
+    return Judgement(Verdict.REFUTED, reason, Counterexample({}, (), source, target, "when the program is linked"))

@@ -1,28 +1,26 @@
-"""Finds what to compare: in two files, in one, or below a folder."""
+"""Reads a source and a target, and states all that must be proved of them."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from burnish.errors import InputError, Position
-from burnish.files import read_bytes
-from burnish.inputs import SUFFIXES, Form, Sources, Unit, find_units, read_text
-from burnish.ir.module import Module
+from burnish.inputs import Form, Unit, read_text
+from burnish.ir.cfg import CFG
+from burnish.ir.fingerprint import renamed
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function
 from burnish.ir.parser import parse_module
-from burnish.verify.frontend import interface
-from burnish.verify.frontend.mem2reg import Promoted
-from burnish.verify.frontend.statics import reconciled
-
-
-@dataclass(frozen=True)
-class Files:
-    """A source and a target; or one file that defines `src` and `tgt`."""
-
-    source: Unit
-    target: Unit | None = None
-    #: Whether it was found in a folder, where a file with nothing to compare is no mistake.
-    is_optional: bool = False
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.hazards import Hazard, Hazards
+from burnish.verify.frontend.c.lowering import lower
+from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
+from burnish.verify.frontend.files import Files
+from burnish.verify.frontend.interface import Interface, SymbolVerdict, compare_interfaces
+from burnish.verify.frontend.renaming import guess_names
+from burnish.verify.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -35,125 +33,143 @@ class Pair:
     source_name: str
     target_name: str
     target_path: Path | None = None
+    #: Why the target is not proved, whatever its IR does.
+    objection: str | None = None
 
-    def modules(self) -> tuple[Module, Module]:
-        return _parsed(self.source_text, self.target_text)
+    def reversed(self) -> "Pair":
+        pair = replace(self, source_name=self.target_name, target_name=self.source_name)
+        return replace(pair, source_text=self.target_text, target_text=self.source_text) if self.target_text else pair
 
 
 @dataclass(frozen=True)
-class Pairing:
-    """What there is to compare in one file or two."""
+class Obligations:
+    """Of one file or two."""
 
-    pairs: list[Pair]
-    #: What the user should know has no verdict.
-    notes: list[str]
-    #: Those that are `unknown` before any attempt, each with the reason.
-    undecided: dict[Pair, str] = field(default_factory=dict)
-
-
-@lru_cache(maxsize=1)
-def _parsed(source_text: str, target_text: str | None) -> tuple[Module, Module]:
-    """A worker gets one function of two files after another, and no prover edits a module."""
-    source = parse_module(source_text)
-    return source, source if target_text is None else parse_module(target_text)
+    pairs: dict[str, Pair]
+    #: What has been decided of variables, and of functions apart from their bodies.
+    symbols: dict[str, SymbolVerdict] = field(default_factory=dict)
+    #: For each static function of C that is only ever called, the functions that call it.
+    callers: dict[str, set[str]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
 
-def find_files(sources: Sources) -> list[Files]:
-    paths = [Path(path) for path in sources.files]
+class _Side:
+    """One file as IR. C gets its further undefined behaviour only if it is compared with C."""
 
-    def unit(path: Path) -> Unit:
-        return find_units(Sources([path], sources.cflags, sources.database))[0]
+    def __init__(self, unit: Unit, is_c_pair: bool) -> None:
+        self.lowered = lower(unit, is_c_pair) if unit.path.suffix == ".c" else None
+        self._names_in_c: dict[str, str] = {}
+        self.set_text(self.lowered.text if self.lowered else read_text(unit, Form()))
+        self.hazards_of = cache(self._hazards)
 
-    if len(paths) == 1 and paths[0].is_dir():
-        below = _below(paths[0])
-        return [Files(unit(source), unit(target) if target else None, target is None) for source, target in below]
-    if len(paths) not in (1, 2):
-        raise InputError("name a source and a target, one file that defines src and tgt, or a folder")
-    return [Files(unit(paths[0]), unit(paths[1]) if paths[1:] else None)]
+    def set_text(self, text: str) -> None:
+        self.text, self.interface = text, Interface(parse_module(text))
 
-
-def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:
-    for path in sorted(each for each in folder.rglob("*") if each.suffix in SUFFIXES and each.is_file()):
-        stem, _, side = path.stem.rpartition(".")
-        source, target = (path.with_name(f"{stem}.{each}{path.suffix}") for each in ("src", "tgt"))
-        if stem and side in ("src", "tgt") and ((source.exists() and target.exists()) or not _defines_both(path)):
-            if side == "src" or not source.exists():
-                yield source, target
-        elif path.suffix == ".bc" or all(word in read_bytes(path).replace(b"\0", b"") for word in (b"src", b"tgt")):
-            yield path, None
-
-
-def _defines_both(path: Path) -> bool:
-    return all(word in read_bytes(path) for word in (b"@src(", b"@tgt("))
-
-
-class _Reading:
-    """One file as IR. That of a C file depends on the function to be compared."""
-
-    def __init__(self, unit: Unit) -> None:
-        self._unit = unit
-        self._promoted = Promoted(unit) if unit.path.suffix == ".c" else None
-        self.text = self._promoted.text if self._promoted else read_text(unit, Form())
-
-    def needs_lifetimes(self, name: str) -> bool:
-        return self._promoted is not None and self._promoted.needs_lifetimes(name)
+    def rename(self, names: dict[str, str]) -> None:
+        before = self.interface
+        assert all(before.globals[name].is_local and name not in before.roots for name in names)
+        self.set_text(renamed(self.text, names))
+        assert len(self.interface.globals) == len(before.globals)
+        self._names_in_c = {new: old for old, new in names.items()}
 
     @cached_property
-    def with_lifetimes(self) -> str:
-        return Promoted(self._unit, lifetimes=True).text if self._promoted else self.text
+    def _syntax_hazards(self) -> Hazards | None:
+        variables = self.interface.module.variables.items()
+        constants = {name for name, each in variables if each.definition.kind == "constant"}
+        return (
+            Hazards(self.lowered.syntax, {self._names_in_c.get(name, name) for name in constants})
+            if self.lowered
+            else None
+        )
+
+    def _hazards(self, name: str) -> Counter[Hazard]:
+        function = self.interface.module.functions.get(name)
+        if not (function and function.is_definition):
+            return Counter()
+        hazards = Counter(set(self._self_calls(function)))
+        if self.lowered and self._syntax_hazards:
+            name = self._names_in_c.get(name, name)
+            hazards += self._syntax_hazards.of(self.lowered.c_names.get(name, name)) + self.lowered.hazards.get(
+                name, Counter()
+            )
+        return hazards
+
+    def reached(self, name: str) -> set[str]:
+        return reachable([name], self.interface.uses.__getitem__)
+
+    def _self_calls(self, function: Function) -> Iterator[Hazard]:
+        """Compilers implement intrinsics, loops and other library functions by calls of the C library."""
+        if function.is_local or function.name not in LIBRARY_FUNCTIONS:
+            return
+        for name in self.reached(function.name) - {function.name}:
+            is_builtin = name.startswith("llvm.") and not name.startswith(("llvm.assume", "llvm.lifetime."))
+            if is_builtin or name in LIBRARY_FUNCTIONS:
+                yield Hazard(
+                    f"{function.name} {name}",
+                    f"a compiler may turn its call of {name} into one of {function.name} itself",
+                )
+        functions = (self.interface.defined.get(name) for name in self.reached(function.name))
+        if any(isinstance(each, Function) and CFG.of(each).retreating_edges for each in functions):
+            yield Hazard(f"{function.name} loop", f"a compiler may turn its loop into a call of {function.name} itself")
 
 
-def _named_as(target: Unit, source: Unit) -> Unit:
-    """A rewrite is meant to replace its original, so its `__FILE__` is the original's."""
-    return replace(target, cflags=[*target.cflags, f"-fmacro-prefix-map={target.operand}={source.operand}"])
+def _objection(old: _Side, new: _Side, old_name: str, new_name: str) -> str | None:
+    """A hazard of the target, or of what it leads to, that the source lacks."""
+    added = Counter[str]()
+    reasons = {}
+    for side, name, sign in ((old, old_name, -1), (new, new_name, 1)):
+        for function in sorted(side.reached(name)):
+            for (key, reason), count in side.hazards_of(function).items():
+                added[key] += sign * count
+                reasons[key] = reason
+    return min((reasons[key] for key in +added), default=None)
 
 
-class _Texts:
-    """The two modules, in each of the forms that some pair of their functions needs."""
+def read_obligations(files: Files, both_ways: bool = False) -> Obligations:
+    source, target = files.source, files.target
+    is_c = all(unit.path.suffix == ".c" for unit in (source, target) if unit)
+    old = new = _Side(source, is_c)
+    if target:
+        # A rewrite is meant to replace its original, so its `__FILE__` is the original's.
+        mapping = f"-fmacro-prefix-map={target.operand}={source.operand}"
+        new = _Side(replace(target, cflags=[*target.cflags, mapping]), is_c)
+    if is_c:
+        constants = unwritten_statics(old.interface, new.interface)
+        for side in {old, new}:
+            side.set_text(with_constants(side.text, constants))
 
-    def __init__(self, files: Files) -> None:
-        self._files, self._source = files, _Reading(files.source)
-        self._target = _Reading(_named_as(files.target, files.source)) if files.target else self._source
-        self.plain = self._reconciled(self._source.text, self._target.text)
+    def pair(old_name: str, new_name: str) -> Pair:
+        objection = _objection(old, new, old_name, new_name)
+        if both_ways and not objection and (reverse := _objection(new, old, new_name, old_name)):
+            objection = f"with source and target exchanged, {reverse}"
+        texts = old.text, new.text if target else None
+        return Pair(source.path, *texts, old_name, new_name, target.path if target else None, objection)
 
-    def _reconciled(self, source: str, target: str) -> tuple[str, str]:
-        is_c = all(unit.path.suffix == ".c" for unit in (self._files.source, self._files.target) if unit)
-        return reconciled(source, target) if is_c else (source, target)
-
-    @cached_property
-    def _with_lifetimes(self) -> tuple[str, str]:
-        return self._reconciled(self._source.with_lifetimes, self._target.with_lifetimes)
-
-    def pair(self, source_name: str, target_name: str) -> Pair:
-        is_marked = self._source.needs_lifetimes(source_name) or self._target.needs_lifetimes(target_name)
-        (before, after), files = self._with_lifetimes if is_marked else self.plain, self._files
-        if files.target is None:
-            return Pair(files.source.path, before, None, source_name, target_name)
-        return Pair(files.source.path, before, after, source_name, target_name, files.target.path)
-
-
-def read_pairs(files: Files, names: Sequence[str] = ()) -> Pairing:
-    """With `names`, only those functions of two files."""
-    path, texts = files.source.path, _Texts(files)
-    before = parse_module(texts.plain[0])
-    defined = [function.name for function in before.definitions()]
-    if files.target is None:
-        tails = [name.removeprefix("src") for name in defined if name.startswith("src")]
-        pairs = [texts.pair(f"src{tail}", f"tgt{tail}") for tail in tails if f"tgt{tail}" in defined]
+    defined = [function.name for function in old.interface.module.definitions()]
+    if target is None:
+        partners = {name: _partner(name) for name in defined if name.startswith(("src", "tgt"))}
+        pairs = {name: pair(name, other) for name, other in partners.items() if name < other and other in partners}
         if not pairs and not files.is_optional:
-            raise InputError("nothing to compare: the file does not define both src and tgt", Position(str(path)))
-        alone = (name for name in defined if name.startswith(("src", "tgt")) and _partner(name) not in defined)
-        return Pairing(pairs, [f"{path}: note: {name} has no {_partner(name)}" for name in alone if pairs])
-    after = parse_module(texts.plain[1])
-    shared = {function.name for function in after.definitions()}.intersection(names or defined, defined)
-    if not shared:
-        raise InputError(f"nothing to compare: {files.target.path} defines no function of it", Position(str(path)))
-    pairs = [texts.pair(name, name) for name in defined if name in shared]
-    missing = [(name, "it is not defined in both files") for name in dict.fromkeys(names) if name not in shared]
-    reasons = dict(missing if names else interface.uncalled_changes(before, after))
-    notes = [] if names else list(interface.notes(before, after, (path, files.target.path)))
-    undecided = {replace(pairs[0], source_name=name, target_name=name): reason for name, reason in reasons.items()}
-    return Pairing([pair for pair in pairs if pair.source_name not in reasons], notes, undecided)
+            raise InputError(
+                "nothing to compare: the file does not define both src and tgt", Position(str(source.path))
+            )
+        alone = [
+            f"{source.path}: note: {name} has no {other}" for name, other in partners.items() if other not in partners
+        ]
+        return Obligations(pairs, notes=alone if pairs else [])
+    new.rename(guess_names(old.interface, new.interface))
+    before, after = old.interface, new.interface
+    symbols = compare_interfaces(before, after, old.lowered.syntax.declared if old.lowered else ())
+    for name, reverse in compare_interfaces(after, before).items() if both_ways else ():
+        if reverse.judgement.verdict is not Verdict.PROVED and (
+            name not in symbols or symbols[name].judgement.verdict is Verdict.PROVED
+        ):
+            reason = f"with source and target exchanged, {reverse.judgement.reason}"
+            symbols[name] = SymbolVerdict(replace(reverse.judgement, reason=reason))
+    shared = {function.name for function in after.module.definitions()}
+    visible = {*before.roots, *after.roots, *before.address_taken, *after.address_taken}
+    callers = {name: before.users[name] for name in defined if is_c and name in before.defined and name not in visible}
+    return Obligations({name: pair(name, name) for name in defined if name in shared}, symbols, callers)
 
 
 def _partner(name: str) -> str:

@@ -16,7 +16,6 @@ from burnish.findings import Severity
 from burnish.inputs import MEMORY, Unit, read_text
 from burnish.ir.fingerprint import fingerprint, involves_static
 from burnish.ir.parser import parse_module
-from burnish.toolchain.clang import clang_command, named_target
 from burnish.verify.frontend.batch import verification_of, verify_pair
 from burnish.verify.frontend.pairs import Pair
 from burnish.verify.verdict import Assumptions, Verdict, Verification
@@ -85,8 +84,7 @@ def _dumps(unit: Unit, level: str) -> Iterator[_Dump]:
 
 
 def _printed(unit: Unit, level: str, output: Path) -> Iterator[_Dump]:
-    flags = [*unit.build_flags, *unit.cflags]
-    command = [*clang_command(named_target(flags)), *flags, f"-{level}", "-w", "-g0", "-fno-discard-value-names"]
+    command = [*unit.clang_command(), f"-{level}", "-w", "-g0", "-fno-discard-value-names"]
     command += ["-mllvm", "-print-changed=quiet", "-mllvm", "-print-module-scope", "-S", "-emit-llvm"]
     with subprocess.Popen(
         [*command, "-o", output, unit.path.absolute()],

@@ -1,0 +1,271 @@
+"""Finds, in the syntax tree, what C leaves undefined or unspecified and the IR shows no trace of.
+
+None of it can be checked on the IR, so the target may have only the hazards that the source has. One kind is a pair of
+evaluations that C does not order and whose order may matter. The other is each access by a function that is subject to
+a rule which the IR lacks, such as that of a local `restrict` pointer.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from burnish.ir.graph import reachable
+from burnish.semantics.libcall_types import CType
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, designators
+
+_UNORDERED = (
+    "CallExpr",
+    "BinaryOperator",
+    "CompoundAssignOperator",
+    "ArraySubscriptExpr",
+    "InitListExpr",
+    "AtomicExpr",
+)
+_JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
+_OPAQUE = ("GCCAsmStmt", "AtomicExpr")
+#: The library functions that return their constant argument without its `const`.
+_DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
+_NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
+_POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
+_CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
+
+
+class Hazard(NamedTuple):
+    #: Two hazards are the same if this is.
+    key: str
+    reason: str
+
+
+class _Location(NamedTuple):
+    """Each part is None where it is not known."""
+
+    variable: str | None = None
+    #: Whether only its name leads to the variable.
+    is_private: bool = False
+    member: str | None = None
+    type: str | None = None
+
+    def may_overlap(self, other: "_Location") -> bool:
+        if self.is_private or other.is_private:
+            return self.variable == other.variable and self._agrees(other)
+        return self._agrees(other)
+
+    def _agrees(self, other: "_Location") -> bool:
+        return all(None in pair or pair[0] == pair[1] for pair in zip(self, other, strict=True))
+
+
+#: Input and output, `errno`, volatile objects, and whether the program goes on.
+_WORLD = _Location("the world", is_private=True)
+_ANYTHING = frozenset([_Location(), _WORLD])
+_NOTHING = frozenset[_Location]()
+
+
+class _Evaluation(NamedTuple):
+    node: Node
+    reads: frozenset[_Location] = _NOTHING
+    writes: frozenset[_Location] = _NOTHING
+    #: Of a direct call, whose effects are its callee's.
+    callee: str | None = None
+
+
+class _Body:
+    """The evaluations of one function that access memory, and the groups of them that C does not order."""
+
+    def __init__(self, unit: Syntax, syntax: FunctionSyntax) -> None:
+        self._unit, self._syntax = unit, syntax
+        self.unordered: list[tuple[list[_Evaluation], list[_Evaluation]]] = []
+        within: dict[Node, list[_Evaluation]] = {}
+        for node in syntax.nodes:
+            operands = [within.pop(child) for child in node.children]
+            is_unordered = node.kind in _UNORDERED and node["opcode"] not in ("&&", "||", ",")
+            inner: list[_Evaluation] = []
+            for operand in operands if node.kind != "UnaryExprOrTypeTraitExpr" else ():
+                if is_unordered and inner and operand:
+                    self.unordered.append((list(inner), operand))
+                inner += operand
+            own = self._evaluation(node)
+            if own and own.writes and node.kind in ("BinaryOperator", "CompoundAssignOperator"):
+                # A store follows its operands' values, and so their calls, but not their side effects (C11 6.5.16p3).
+                stores = [each for each in inner if each.writes - {_WORLD} and each.node.kind != "CallExpr"]
+                self.unordered.append(([each for each in stores if _may_be_pending(each, node)], [own]))
+            within[node] = [*inner, own] if own else inner
+        self.evaluations = within[syntax.definition]
+        self.callees = {each.callee for each in self.evaluations if each.callee}
+
+    def _evaluation(self, node: Node) -> _Evaluation | None:
+        opcode = node["opcode"]
+        if node["castKind"] == "LValueToRValue":
+            places = self._locations(node.children[0])
+            return _Evaluation(node, places, places & {_WORLD})
+        if node.kind == "CompoundAssignOperator" or opcode in ("=", "++", "--"):
+            return _Evaluation(node, writes=self._locations(node.children[0]))
+        if node.kind == "CallExpr" and (name := _callee(node)):
+            return _Evaluation(node, callee=name)
+        if node.kind in ("CallExpr", *_OPAQUE):
+            return _Evaluation(node, writes=_ANYTHING)
+        if node.kind == "VAArgExpr":
+            return _Evaluation(node, writes=frozenset([_Location(type="va_list")]))
+        if (
+            opcode in ("/", "%")
+            and node.children[1].kind != "IntegerLiteral"
+            and not re.search("float|double", node.type)
+        ):
+            return _Evaluation(node, reads=frozenset([_WORLD]))
+        return _Evaluation(node, writes=frozenset([_WORLD])) if node.kind in _JUMPS else None
+
+    def _locations(self, lvalue: Node) -> frozenset[_Location]:
+        path, local = list(designators(lvalue)), self._syntax.local_of(lvalue)
+        if path[-1].kind in ("StringLiteral", "CompoundLiteralExpr"):
+            return _NOTHING
+        variable = path[-1]["referencedDecl"]
+        name = local["id"] if local else variable and variable["name"]
+        number = _NUMBER.fullmatch(lvalue.type)
+        type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
+        members = [node["referencedMemberDecl"] for node in path if node.kind == "MemberExpr"]
+        member = members[0] if members and (type or lvalue.type.endswith("char")) else None
+        if not self._unit.union_members.isdisjoint(members):
+            member = type = None
+        place = _Location(name, local is not None and local not in self._syntax.address_taken, member, type)
+        return frozenset([place, _WORLD] if re.search(r"volatile[^*]*$", lvalue.type) else [place])
+
+
+def _may_be_pending(store: _Evaluation, assignment: Node) -> bool:
+    """False if a sequence point within the assignment's operands follows the store."""
+
+    def unsequenced(node: Node) -> list[Node]:
+        if node.kind in ("CallExpr", "StmtExpr"):
+            return []
+        return (
+            node.children[1:]
+            if node["opcode"] in ("&&", "||", ",") or node.kind == "ConditionalOperator"
+            else node.children
+        )
+
+    return store.node in reachable([assignment], unsequenced)
+
+
+def _callee(call: Node) -> str | None:
+    callee = call.children[0]
+    while callee.kind in ("ImplicitCastExpr", "ParenExpr"):
+        callee = callee.children[0]
+    declaration = callee["referencedDecl"]
+    return declaration["name"] if declaration and declaration.kind == "FunctionDecl" else None
+
+
+class Hazards:
+    """Of one translation unit. No write can change the variables named in `constants`."""
+
+    def __init__(self, syntax: Syntax, constants: Collection[str]) -> None:
+        self._syntax, self._constants = syntax, constants
+        self._body = cache(lambda name: _Body(syntax, syntax.functions[name]))
+        self._effects_of_call = cache(self._summary)
+
+    def of(self, name: str) -> Counter[Hazard]:
+        if name not in self._syntax.functions:
+            return Counter()
+        return Counter([*self._unordered(name), *set(self._unchecked(name))])
+
+    def _reached(self, name: str) -> set[str]:
+        return reachable([name], lambda each: self._body(each).callees if each in self._syntax.functions else ())
+
+    def _summary(self, name: str) -> tuple[set[_Location], set[_Location]]:
+        """What a call may read and write."""
+        reads, writes = set[_Location](), set[_Location]()
+        for callee in self._reached(name):
+            if function := self._syntax.functions.get(callee):
+                for each in (each for each in self._body(callee).evaluations if each.node.kind not in _JUMPS):
+                    reads.update(place for place in each.reads if place.variable not in function.locals)
+                    writes.update(place for place in each.writes if place.variable not in function.locals)
+            elif callee == "__errno_location":
+                writes.add(_WORLD)
+            elif _is_mathematical(callee):
+                reads.add(_WORLD)
+            elif "ConstAttr" not in (attributes := self._syntax.declared.get(callee, ())):
+                (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
+        return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
+
+    def _conflict(self, first: _Evaluation, second: _Evaluation) -> bool:
+        one, other = (self._effects_of_call(each.callee) if each.callee else each[1:3] for each in (first, second))
+        pairs = (*product(one[1], (*other[0], *other[1])), *product(other[1], one[0]))
+        return any(read.variable not in self._constants and written.may_overlap(read) for written, read in pairs)
+
+    def _unordered(self, name: str) -> Iterator[Hazard]:
+        names = {node["name"] for node in self._syntax.functions[name].locals.values()}
+        for earlier, later in self._body(name).unordered:
+            for first, second in product(earlier, later):
+                if self._conflict(first, second):
+                    text = " and ".join(f"`{self._syntax.text(each.node)}`" for each in (first, second))
+                    key = re.sub(r"(?<![.>\w])\w+| ", lambda word: "" if word[0] in (" ", *names) else word[0], text)
+                    yield Hazard(key, f"C does not fix the order of {text}, which may matter")
+
+    def _unchecked(self, name: str) -> Iterator[Hazard]:
+        function, text = self._syntax.functions[name], self._syntax.text
+        if rule := self._rule_on_control(name):
+            yield Hazard(text(function.definition), f"{name} has changed, and {rule}")
+        for rule in self._rules_on_accesses(name):
+            for callee in self._reached(name) & self._syntax.functions.keys():
+                for use, node in _accesses(self._syntax.functions[callee], self._body(callee)):
+                    access = f"the {use} `{text(node)}`"
+                    yield Hazard(rule + access.replace(" ", ""), f"{access} is not checked against {rule}")
+
+    def _rule_on_control(self, name: str) -> str | None:
+        function = self._syntax.functions[name]
+        if any("ReturnsTwiceAttr" in self._syntax.declared.get(callee, ()) for callee in self._body(name).callees):
+            return "what its variables hold after a `longjmp` is not modelled"
+        # Debug information has no block for these statements, and none for a full expression.
+        loops = [node for node in function.nodes if node.kind in ("WhileStmt", "DoStmt", "SwitchStmt")]
+        unbraced = reachable(loops, lambda node: [each for each in node.children if each.kind != "CompoundStmt"])
+        for address in function.addresses:
+            *_, root = designators(address.children[0])
+            is_temporary = root.kind in ("MaterializeTemporaryExpr", "CallExpr")
+            if is_temporary or (root.kind == "CompoundLiteralExpr" and address in unbraced):
+                return f"the lifetime of `{self._syntax.text(root)}` is not modelled"
+        return None
+
+    def _rules_on_accesses(self, name: str) -> set[str]:
+        function, rules = self._syntax.functions[name], set()
+        for node in function.nodes:
+            declaration = node["referencedDecl"] or node
+            is_named = node.kind in ("DeclRefExpr", "MemberExpr") and declaration.kind != "ParmVarDecl"
+            if is_named and node.type.endswith("restrict"):
+                rules.add(f"the `restrict` of {declaration['name']}")
+        for lvalue in (address.children[0] for address in function.addresses):
+            *_, root = designators(lvalue)
+            is_local = root.kind == "CompoundLiteralExpr" or function.local_of(lvalue)
+            if is_local and _CONST_OBJECT.fullmatch(lvalue.type) and self._discards_const(name):
+                rules.add(f"the `const` of {self._syntax.text(root)}")
+        return rules
+
+    def _discards_const(self, name: str) -> bool:
+        reached = self._reached(name)
+        nodes = (
+            node for each in reached & self._syntax.functions.keys() for node in self._syntax.functions[each].nodes
+        )
+        casts = (node for node in nodes if node["castKind"] in ("BitCast", "NoOp", "PointerToIntegral"))
+        is_cast = any(cast.children[0].type.count("const") > cast.type.count("const") for cast in casts)
+        return is_cast or not _DROP_CONST.isdisjoint(reached)
+
+
+def _accesses(function: FunctionSyntax, body: _Body) -> Iterator[tuple[str, Node]]:
+    """All that may reach memory through a pointer, or decides what a local pointer is based on."""
+    pointers = (node for node in function.locals.values() if node["init"] and _POINTER.fullmatch(node.type))
+    yield from (("declaration", node) for node in pointers)
+    for node, reads, writes, _ in body.evaluations:
+        if node.kind in ("CallExpr", *_OPAQUE) or (node["opcode"] == "=" and _POINTER.fullmatch(node.type)):
+            yield "expression", node
+        elif not all(place.is_private for place in reads | writes):
+            yield "write to" if writes else "read of", node.children[0]
+
+
+def _is_mathematical(name: str) -> bool:
+    """Such a function may set `errno`. Of two that fail, C does not say which sets it last, and nor do we."""
+    row = LIBRARY_FUNCTIONS.get(name.removeprefix("__builtin_"))
+    return (
+        row is not None
+        and bool(row.parameters)
+        and set(row.parameters) <= {CType.FLOAT, CType.DOUBLE, CType.LONG_DOUBLE}
+    )

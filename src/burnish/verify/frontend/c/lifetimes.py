@@ -1,0 +1,101 @@
+"""Marks where each local variable and compound literal of an inner block begins and ends its lifetime.
+
+Clang's own markers leave out compound literals, and variables that follow a label or that a jump bypasses; and they
+route each early exit through a `switch`. These come from the lexical block that debug information gives each
+instruction.
+"""
+
+from collections.abc import Collection
+from functools import cache
+
+from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG
+from burnish.ir.edit import split_edges
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import PTR, VOID
+from burnish.ir.values import Value
+
+_Live = frozenset[Value]
+
+
+def declarations(function: Function) -> dict[Value, tuple[Instruction, str]]:
+    """For each variable's storage, the instruction that follows its declaration, and its `DILocalVariable`."""
+    records = ((item, record) for item in function.instructions() for record in item.records)
+    declared = (pair for pair in records if pair[1].template.startswith("#dbg_declare(") and pair[1].operands)
+    return {record.operands[0]: (item, record.template.split(", ")[1]) for item, record in declared}
+
+
+def mark_lifetimes(function: Function, redeclared: Collection[str]) -> None:
+    """A variable named in `redeclared` also becomes indeterminate each time that its declaration is reached."""
+    metadata, declared = function.module.metadata, declarations(function)
+    scopes = _scopes(function, {variable: node for variable, (_, node) in declared.items()})
+
+    @cache
+    def live_in(scope: str) -> _Live:
+        """The objects of this block and of the inner blocks around it."""
+        if metadata[scope].kind == "DISubprogram":
+            return frozenset()
+        return live_in(metadata[scope].fields["scope"]) | {each for each in scopes if scopes[each] == scope}
+
+    located = ((item, metadata[item.metadata["dbg"]]) for item in function.instructions() if "dbg" in item.metadata)
+    live = {item: live_in(location.fields["scope"]) for item, location in located if location.number("line")}
+    # The edges of a computed `goto` cannot be split. The provers model neither it nor `asm goto`.
+    if function.having(("indirectbr", "callbr")):
+        return
+    if any(live.values()):
+        _mark_transitions(CFG(function), live)
+    for variable, (following, node) in declared.items():
+        if variable in scopes and metadata[node].string("name") in redeclared:
+            _mark(Builder.before(following), frozenset(), frozenset([variable]))
+            if variable not in live_in(scopes[variable]) and isinstance(variable, Instruction):
+                _mark(Builder.after(variable), frozenset(), frozenset([variable]))
+
+
+def _scopes(function: Function, declared: dict[Value, str]) -> dict[Value, str]:
+    metadata, users, scopes = function.module.metadata, function.users(), dict[Value, str]()
+    for variable in function.entry.instructions:
+        # A struct that is returned may be declared in the slot of the result, which outlives every block.
+        is_result = variable.name == "retval" and function.result_type is not VOID
+        if variable.opcode != "alloca" or variable.operands or is_result:
+            continue
+        places = [declared[variable]] if variable in declared else []
+        if variable.name.startswith(".compoundliteral"):
+            places = [user.metadata["dbg"] for user in users.get(variable, ()) if "dbg" in user.metadata]
+        if places:
+            scope = metadata[places[0]].fields["scope"]
+            while metadata[scope].kind == "DILexicalBlockFile":
+                scope = metadata[scope].fields["scope"]
+            scopes[variable] = scope
+    return scopes
+
+
+def _mark_transitions(cfg: CFG, live: dict[Instruction, _Live]) -> None:
+    located = {block: [item for item in block.instructions if item in live] for block in cfg.order}
+    first: dict[Block, _Live] = {}
+    last: dict[Block, _Live] = {}
+    for block in cfg.order:
+        # A block with no position belongs to what follows it, so that no lifetime ends early.
+        ahead = reachable([block], lambda each: () if located[each] else each.successors)
+        first[block] = frozenset().union(*(live[located[each][0]] for each in ahead if located[each]))
+        last[block] = first[block] if cfg.predecessors[block] else frozenset()
+        for item in located[block]:
+            if item.opcode != "phi" and live[item] != last[block]:
+                _mark(Builder.before(item), last[block], live[item])
+                last[block] = live[item]
+    for block in cfg.order:
+        sources = cfg.predecessors[block]
+        for arriving in dict.fromkeys(last[source] for source in sources if last[source] != first[block]):
+            alike = [source for source in sources if last[source] == arriving]
+            if alike == sources:
+                _mark(Builder.at_start(block), arriving, first[block])
+                continue
+            for source in alike:
+                edge = source if len(source.successors) == 1 else split_edges([source], block)
+                _mark(Builder.before(edge.terminator), arriving, first[block])
+
+
+def _mark(builder: Builder, before: _Live, after: _Live) -> None:
+    for name, variables in (("lifetime.end", before - after), ("lifetime.start", after - before)):
+        for variable in sorted(variables, key=repr):
+            builder.intrinsic(name, VOID, variable, overloads=[PTR])

@@ -1,0 +1,48 @@
+"""Finds the files to compare: two that are named, one, or all below a folder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from burnish.errors import InputError
+from burnish.files import read_bytes
+from burnish.inputs import SUFFIXES, Sources, Unit, find_units
+
+
+@dataclass(frozen=True)
+class Files:
+    """A source and a target; or one file that defines `src` and `tgt`."""
+
+    source: Unit
+    target: Unit | None = None
+    #: Whether it was found in a folder, where a file with nothing to compare is no mistake.
+    is_optional: bool = False
+
+
+def find_files(sources: Sources) -> list[Files]:
+    paths = [Path(path) for path in sources.files]
+
+    def unit(path: Path) -> Unit:
+        return find_units(Sources([path], sources.cflags, sources.database))[0]
+
+    if len(paths) == 1 and paths[0].is_dir():
+        below = _below(paths[0])
+        return [Files(unit(source), unit(target) if target else None, target is None) for source, target in below]
+    if len(paths) not in (1, 2):
+        raise InputError("name a source and a target, one file that defines src and tgt, or a folder")
+    return [Files(unit(paths[0]), unit(paths[1]) if paths[1:] else None)]
+
+
+def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:
+    for path in sorted(each for each in folder.rglob("*") if each.suffix in SUFFIXES and each.is_file()):
+        stem, _, side = path.stem.rpartition(".")
+        source, target = (path.with_name(f"{stem}.{each}{path.suffix}") for each in ("src", "tgt"))
+        if stem and side in ("src", "tgt") and ((source.exists() and target.exists()) or not _defines_both(path)):
+            if side == "src" or not source.exists():
+                yield source, target
+        elif path.suffix == ".bc" or all(word in read_bytes(path).replace(b"\0", b"") for word in (b"src", b"tgt")):
+            yield path, None
+
+
+def _defines_both(path: Path) -> bool:
+    return all(word in read_bytes(path) for word in (b"@src(", b"@tgt("))
