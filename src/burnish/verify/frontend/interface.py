@@ -141,15 +141,13 @@ def _removed(name: str, old: Interface, new: Interface) -> Judgement:
     removed = old.defined[name]
     if _keywords(removed) & _DISCARDABLE and name not in new.globals:
         return Judgement(Verdict.PROVED, "it is discardable, and no longer used")
-    if removed.is_local:
-        return _unknown("it is gone, and the linker or assembly could reach it")
-    return _refuted("it is gone, and other files may use it", "defines it", "does not")
+    return _unknown("it is gone, and other files may use it")
 
 
 def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> Judgement | None:
     before, after = old.globals[name], new.globals[new_name]
     if after.is_local and not before.is_local:
-        return _refuted("it has become static, and other files may use it", "exports it", "does not")
+        return _unknown("it has become static, and other files may use it")
     if type(before) is not type(after) or _is_definition(before) != _is_definition(after):
         return _unknown(f"@{name} is another kind of symbol")
     if before.is_local and not after.is_local:
@@ -198,16 +196,12 @@ def _changed_contents(before: Variable, after: Variable, pointees: list[tuple[st
     """Adds to `pointees` the symbols that the two have in the same places."""
     name, old, new = f"@{before.name}", before.definition, after.definition
     if old.kind != new.kind:
-        if (old.kind, new.kind) == ("global", "constant") and not before.is_local:
-            return _refuted("it has become constant, and other files may write it", "it is writable", "it is not")
-        return _unknown(f"{name} was {old.kind} and is {new.kind}")
+        return _unknown(f"{name} was `{old.kind}` and is `{new.kind}`")
     assert old.initializer is not None and new.initializer is not None
     sizes = [
         each.module.layout.size(value.type) for each, value in ((before, old.initializer), (after, new.initializer))
     ]
     if sizes[0] != sizes[1]:
-        if not before.is_local and sizes[1] < sizes[0]:
-            return _refuted("it has become smaller", *(f"{name} has {size} bytes" for size in sizes))
         return _unknown(f"{name} had {sizes[0]} bytes and has {sizes[1]}")
     source, target = dict(_parts(before.module, old.initializer, 0)), dict(_parts(after.module, new.initializer, 0))
     for offset in sorted(source.keys() | target.keys()):
