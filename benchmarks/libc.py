@@ -7,7 +7,7 @@ from tests.support.library_calls import HOST_HAS_MODELLED_LIBRARY, TOPICS, diffe
 
 _CASES_PER_PROGRAM = 500
 #: The tests use lower seeds.
-_FIRST_SEED = 1000
+_FIRST_SEED = 2000
 
 
 def rows(settings: Settings) -> Iterator[Row]:

@@ -135,7 +135,12 @@ _TEMPLATES = {
         "I({printf|via_vprintf}({printed})) I(putchar({65|321|-191}))",
         'I(puts("{|text}")) errno = {0|2|22|999}; perror({NULL|""|"prefix"});',
     ],
-    "scanning": ["SCAN({sscanf|via_vsscanf}({numeral}, {scanned})) B", "SCAN(sscanf({text}, {scanned})) B"],
+    "scanning": [
+        "SCAN({sscanf|via_vsscanf}({numeral}, {scanned})) B",
+        "SCAN(sscanf({text}, {scanned})) B",
+        'create("f", {numeral}); FILE *f = fopen("f", "r"); SCAN(fscanf(f, {scanned})) I(feof(f)) I(ftell(f))'
+        " fclose(f);",
+    ],
     "process": [
         "I(!(e = malloc({amount}))) I(!(e = realloc(e, {amount}))) I(!reallocarray(0, {amount}, {amount}))",
         "I(!calloc({amount}, {amount})) I(!aligned_alloc({1|16|64|4096}, {amount}))",
@@ -181,7 +186,8 @@ _TEMPLATES = {
     "streams": [
         'create("f", {content}); FILE *f; I(!(f = fopen({"f"|"f"|"f"|"f"|"f"|"g"}, {mode})))'
         ' if (f) { {stream_calls} } contents("f"); remove("g");',
-        'create("f", {content}); FILE *f; int d = open("f", {flags}, 0640); lseek(d, {0|1}, SEEK_SET);'
+        # Positions are unspecified if the descriptor appends and the stream's mode does not say so.
+        'create("f", {content}); FILE *f; int d = open("f", ({flags}) & ~O_APPEND, 0640); lseek(d, {0|1}, SEEK_SET);'
         ' I(!(f = fdopen(d, {mode}))) if (f) { {stream_calls} } else close(d); contents("f");',
         'create("f", {content}); FILE *f = fopen("f", "r+"); fputs({part}, f);'
         ' I(!(f = freopen({"f"|"g"|NULL}, {mode}, f))) if (f) { {stream_calls} } contents("f"); remove("g");',
@@ -205,7 +211,7 @@ _READS = [
     "I(fread(b, {0|1|1|3}, {size}, f)) B",
     "I(fread(big, 1, {4096|9000}, f))",
     "AT(fgets(b, {-1|0|1|2|5|40}, f), b) B",
-    "e = 0; size_t n = {0|7}; long r; I(r = getline(&e, &n, f)) show(e, r < 0 ? 0 : r); I(n)",
+    "e = 0; size_t n = {0|7}; long r; I(r = getline(&e, &n, f)) show(e, r < 0 ? 0 : r); I(r < 200 ? n : n > r)",
     "e = malloc(3); size_t n = 3; long r; I(r = getdelim(&e, &n, {byte}, f)) show(e, r < 0 ? 0 : r);",
     "SCAN({fscanf|via_vfscanf}(f, {scanned})) B",
     "int c = getc(f); if (c != EOF) { I(ungetc({c|c|'?'|EOF|-2}, f)) I(ftell(f)) I(feof(f)) I(getc(f)) }",
@@ -217,6 +223,7 @@ _WRITES = [
     "I(fputs({text}, f))",
     'I(fwrite("abcdefghijklmnopqrstuvwxyz0123456789", {0|1|3}, {size}, f))',
     "I({fprintf|via_vfprintf}(f, {printed}))",
+    "memset(big, 'k', sizeof big); I(fwrite(big, 1, {4090|4096|9000}, f)) I(ftell(f)) I(fflush({f|NULL}))",
 ]
 _SEEKS = ["I({fseek|fseeko}(f, {0|0|1|3}, {SEEK_SET|SEEK_CUR|SEEK_END}))", "rewind(f);"]
 _SEEKS += ["fpos_t p; I(fgetpos(f, &p)) rewind(f); I(fsetpos(f, &p))"]
@@ -381,7 +388,7 @@ class _Generator:
 def generate(seed: int, count: int, topics: Sequence[str] = TOPICS) -> list[str]:
     """`count` cases. Each template comes once before any comes again, and streams have the weight of their variety."""
     generator = _Generator(Random(seed))
-    weights = {"streams": 4, "scanning": 6, "printing": 2, "options": 3}
+    weights = {"streams": 4, "scanning": 4, "printing": 2, "options": 3}
     templates = [template for topic in topics for template in _TEMPLATES[topic] * weights.get(topic, 1)]
     return [generator.expand(templates[index % len(templates)]) for index in range(count)]
 

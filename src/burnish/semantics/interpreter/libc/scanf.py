@@ -23,6 +23,7 @@ _DIRECTIVE = re.compile(
     rb"(?P<letter>\[\^?+\]?+[^\]]*\]|.?)|\s+|.",
     re.DOTALL,
 )
+_NIL = b"(nil)"
 _BASES = {b"d": 10, b"u": 10, b"i": 0, b"o": 8, b"x": 16, b"X": 16, b"p": 16}
 # Each matches all that a number may start with, which is what scanf consumes.
 _INTEGER_STARTS = {
@@ -142,8 +143,9 @@ class _Scanner:
         text = self._take(_INTEGER_STARTS[_BASES[letter]].fullmatch, width)
         # It looks at one more byte even when the field is full, which may set the end-of-file indicator.
         self._take(lambda _: False)
-        if letter == b"p" and not text and width >= len(b"(nil)") and self._word(b"(nil)", width):
-            text = b"0"
+        if letter == b"p" and not text and width >= len(_NIL):
+            word = self._take(lambda text: _NIL.startswith(text.lower()), len(_NIL))
+            text = b"0" if word.lower() == _NIL else b""
         value, used = host.parsed(self._call, "strtoll" if letter in b"di" else "strtoull", I64, text, _BASES[letter])
         if used:
             self._store(directive, integer_type(self._call, b"z" if letter == b"p" else directive["length"]), value)
