@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
+from burnish import api
 from burnish.superopt.search import _Search
 from tests.support.cli import burnish
-from tests.support.compile import write
+from tests.support.compile import run_program, write
 from tests.support.expressions import problem
 
 HINT = "pip install 'burnish[egraph]'"
@@ -40,3 +41,12 @@ def test_asking_for_that_search_is_an_error(tmp_path):
 def test_another_search_by_name_needs_no_hint(tmp_path):
     result = burnish("superopt", write(tmp_path, "up.c", UP), "--search", "enumerate", "--timeout", "60")
     assert (result.status, result.stderr) == (0, "")
+
+
+def test_a_build_warns_once_and_still_searches(tmp_path, capfd):
+    main = "unsigned up(unsigned); int main(void) { return up(13); }"
+    files = [write(tmp_path, "up.c", UP), write(tmp_path, "main.c", main)]
+    result = api.cc(["-O2", "-fsuperopt=60", *files, "-o", tmp_path / "up"])
+    assert any(remark.pass_name == "superopt" and remark.applied for remark in result.remarks)
+    assert capfd.readouterr().err.count(HINT) == 1
+    assert run_program(tmp_path / "up").returncode == 7
