@@ -54,7 +54,7 @@ class MemoryObject:
 
 @dataclass(frozen=True)
 class CallOutcome:
-    """What an outside call, a volatile load or a `va_arg` does."""
+    """What an external call, a volatile load or a `va_arg` does."""
 
     result: Data = ()
     #: By region and offset.
@@ -72,7 +72,7 @@ class Scenario:
     regions: Mapping[int, MemoryObject] = field(default_factory=dict)
     #: The key and address of what `alloca`, `malloc` and their kin allocate; Pointer(0) when allocation fails.
     allocations: Mapping[Visit, Pointer] = field(default_factory=dict)
-    #: A call with an entry here is an outside call, whatever its name. Other calls run their definition or model.
+    #: A call with an entry here is an external call, whatever its name. Other calls run their definition or model.
     replies: Mapping[Visit, CallOutcome] = field(default_factory=dict)
     #: The result where LLVM leaves it open: `freeze` of poison or undef, `memcmp`, and the provenance of `inttoptr`.
     results: Mapping[Visit, Data] = field(default_factory=dict)
@@ -89,7 +89,7 @@ class Scenario:
 
 class Ending(StrEnum):
     RETURNS = "returns"
-    #: An outside call did not return, or the program trapped.
+    #: An external call did not return, or the program trapped.
     STOPS = "stops"
     GOES_WRONG = "goes wrong"
     OUT_OF_FUEL = "runs out of fuel"
@@ -101,7 +101,7 @@ Writes: TypeAlias = Mapping[tuple[int, int], Datum]
 
 @dataclass(frozen=True)
 class ObservedCall:
-    """An outside call or a volatile access. Its operands are as passed: with readings and attributes applied."""
+    """An external call or a volatile access. Its operands are as passed: with readings and attributes applied."""
 
     visit: Visit
     operands: tuple[Data, ...]

@@ -74,7 +74,7 @@ class ScenarioPrinter:
         return {names[each].name if each in names else repr(each): self.data(each.type, data) for each, data in pairs}
 
     def surroundings(self) -> Iterator[str]:
-        """What outside calls do, and then each object that has been named."""
+        """What external calls do, and then each object that has been named."""
         for visit, reply in self._scenario.replies.items():
             written: dict[int, dict[int, Datum]] = {}
             for (key, offset), datum in reply.writes.items():
@@ -122,7 +122,9 @@ class ScenarioPrinter:
     def behaviour(self, behaviour: Behaviour) -> str:
         deeds = [f"calls {self.event(event)}" for event in behaviour.events]
         if behaviour.ending is Ending.GOES_WRONG:
-            deeds.append(f"goes wrong {f'at {place(behaviour.at)}' if behaviour.at else 'on entry'}: {behaviour.cause}")
+            deeds.append(
+                f"has undefined behaviour {f'at {place(behaviour.at)}' if behaviour.at else 'on entry'}: {behaviour.cause}"
+            )
         elif behaviour.ending is Ending.RETURNS and self._function.result_type is not VOID:
             deeds.append(f"returns {self.data(self._function.result_type, behaviour.result)}")
         else:

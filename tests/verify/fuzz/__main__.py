@@ -12,7 +12,7 @@ from tests.verify.fuzz.campaign import Campaign
 
 _BATCH = 100
 #: One batch in so many is C, whose pairs cost several times as much.
-_C_PERIOD = 16
+_C_PERIOD = 25
 _BATCH_SECONDS = 120
 _VERDICTS = ("proved", "refuted", "bounded", "unknown", "error")
 

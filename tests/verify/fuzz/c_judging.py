@@ -33,7 +33,9 @@ def _compilable(pairs: list[CPair]) -> list[CPair]:
     lines = re.findall(r"^<stdin>:(\d+):\d+: error", errors.stderr, re.M)
     broken = {int(line) - 1 - PRELUDE.count("\n") for line in lines}
     return [
-        replace(pair, target=pair.source, steps=("nothing",), is_right=True) if number in broken else pair
+        replace(pair, target=pair.source, steps=("nothing",), is_right=True, is_wrong=False)
+        if number in broken
+        else pair
         for number, pair in enumerate(pairs)
     ]
 
@@ -49,7 +51,7 @@ def native_differences(pairs: dict[int, CPair], folder: Path) -> dict[int, str]:
     code.append(f"static const struct side pairs[][2] = {{{', '.join(rows)}}};\n")
     (folder / "pairs.h").write_text("\n".join(code))
     driver, program = Path(__file__).with_name("driver.c"), folder / "driver"
-    build = [SANITISING_COMPILER, "-w", *_SANITISERS, f'-DPAIRS="{folder}/pairs.h"', driver, "-o", program]
+    build = [SANITISING_COMPILER, "-w", *_SANITISERS, f'-DPAIRS="{folder}/pairs.h"', driver, "-o", program, "-lm"]
     subprocess.run(build, check=True)
     output = subprocess.run([program], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, check=True).stdout
     found = (line.partition(" ") for line in output.splitlines())
@@ -75,7 +77,9 @@ def judged_c(pairs: list[CPair], seconds: float) -> list[Outcome]:
         records = _verifications(pairs, Path(folder), seconds)
         worst = [min(each, key=lambda record: _PRECEDENCE.index(record.verdict)) for each in records]
         proved = [number for number, record in enumerate(worst) if record.verdict is Verdict.PROVED]
-        differences = native_differences({n: pairs[n] for n in proved if not pairs[n].is_right}, Path(folder))
+        doubtful = {n: pairs[n] for n in proved if not pairs[n].is_right and not pairs[n].is_wrong}
+        differences = native_differences(doubtful, Path(folder))
+    differences |= {number: "it is wrong by construction" for number in proved if pairs[number].is_wrong}
     outcomes = []
     for number, (pair, record) in enumerate(zip(pairs, worst, strict=True)):
         failure, evidence = "", str(record)

@@ -9,6 +9,7 @@ from random import Random
 
 PRELUDE = """\
 #include <errno.h>
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 struct item { char tag; int value; int *link; };
@@ -30,6 +31,10 @@ _STATEMENTS = {
         "int i$ = 0;|while (i$ < 3 && p[i$] != y) i$++;|v += i$;",
     ),
     "call": ("v += event(E);", "*p = E;|use(q);|v += *p;", "int t$ = E;|use(&t$);|v ^= t$;", "event(K);|event(v);"),
+    "order": ("int t$ = event(x);|int u$ = event(K);|v += t$ ^ u$;",),
+    "rounding": (
+        "fesetround(FE_UPWARD);|float t$ = (x & 63) / 7.0f;|fesetround(FE_TONEAREST);|v += t$ > (x & 63) / 7.0;",
+    ),
     "heap": (
         "int *h$ = malloc(8);|if (!h$) return K;|h$[0] = E;|h$[1] = K;|v += h$[x & 1];|free(h$);",
         "int *h$ = malloc(4);|if (!h$) return K;|*h$ = E;|s->link = h$;",
@@ -88,6 +93,17 @@ _ARBITRARY = {
     "add read": (r"^return v;\n}\Z", "v += p[y & 7] & 0;\nreturn v;\n}", "v += *s->link & 0;\nreturn v;\n}"),
     "add restrict": (r"int \*([pq]),", r"int *restrict \1,"),
 }
+#: No run shows what is wrong with these.
+_WRONG = {
+    "leave the order open": (r"int (t\d) = (event.*);\nint (u\d) = (event.*);\nv \+= .*", r"v += \2 ^ \4;"),
+    "hide data": (r"^(int counter#|const int table#)", r"static \1"),
+    "make data constant": (r"^const char \*name#", "const char *const name#"),
+    "enlarge the frame": (
+        r"^int (t\d) = (.*);\nuse\(&\1\);\nv \^= \1;",
+        r"int \1[1 << 24];\n*\1 = \2;\nuse(\1);\nv ^= *\1;",
+    ),
+}
+_WRONG_SHARE = 0.06
 _MUTATED_SHARE = 0.8
 _ATTEMPTS = 40
 
@@ -99,6 +115,7 @@ class CPair:
     source: str
     target: str
     is_right: bool
+    is_wrong: bool = False
 
 
 def _expression(random, depth=1):
@@ -141,6 +158,9 @@ def c_pair(random: Random) -> CPair:
     lines = [_filled(random.choice(_STATEMENTS[family]), random, number) for number, family in enumerate(ordered)]
     helpers = [_filled(_HELPER, random, 0)] if "helper" in families else []
     source = "\n".join([*DATA, *helpers, HEADER, f"int v = {random.choice('xy')};", *lines, "return v;", "}"])
+    if random.random() < _WRONG_SHARE:
+        target, step = _edited(source, _WRONG, random)
+        return CPair(f"C {families[0]}", (step,), source, target, is_right=False, is_wrong=True)
     is_right = random.random() > _MUTATED_SHARE
     target, steps = source, []
     if is_right or random.random() < 0.3:

@@ -24,7 +24,7 @@ class Campaign:
 
     def c_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
         pairs = [c_pair(Random(f"{self.seed}/{number}")) for number in numbers]
-        return zip(numbers, judged_c(pairs, 5 * self.seconds), strict=True)
+        return zip(numbers, judged_c(pairs, 3 * self.seconds), strict=True)
 
     def ir_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
         for number in numbers:

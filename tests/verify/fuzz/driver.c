@@ -1,6 +1,7 @@
 /* Runs the old and the new function of each pair on the same inputs, and prints the first input on which the old one is
    well defined and the new one is not, or differs. The pairs come from the file that PAIRS names. */
 #include <errno.h>
+#include <fenv.h>
 #include <limits.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -111,8 +112,9 @@ static void call(const struct side *side, int *first, int *second, struct item *
     failing_request = draw(4) ? -1 : (int)draw(2);
     order = 1 + draw(3);
     errno = 0;
+    fesetround(FE_TONEAREST);
     observe(side->function(x, y, first, q, r, item));
-    observe(errno);
+    observe(errno), observe(fegetround());
     for (int i = 0; i < CELLS; i++) observe(first[i]), observe(second[i]), observe(side->table[i]);
     for (const char *letter = *side->name; *letter; letter++) observe(*letter);
     observe(*side->counter), observe(item->tag), observe(item->value), observe(item->link != NULL);

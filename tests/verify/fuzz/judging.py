@@ -1,12 +1,17 @@
 """Asks the prover for its verdict on a pair, and checks that against judges that share no code with it."""
 
+import re
 import time
 import traceback
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import product
 from unittest.mock import patch
 
 from burnish.ir.parser import parse_module
+from burnish.ir.types import IntType
+from burnish.semantics.interpreter.replay.stepper import replay
+from burnish.semantics.scenario import Ending, Scenario, Special
 from burnish.verify import strategy
 from burnish.verify.testing import find_difference
 from burnish.verify.verdict import Verdict
@@ -16,6 +21,9 @@ from tests.verify.fuzz.pairs import Pair
 FALSE_PROOF, FALSE_ALARM, INTERNAL_ERROR = "false proof", "false alarm", "internal error"
 #: The interpreter's steps for a check of a proof, and for a search for LLVM's own mistake.
 _WORK, _WORK_AGAINST_LLVM = 700, 20_000
+#: Functions whose arguments are no wider than this are run on every input, for at most so many steps.
+_MOST_BITS, _FUEL = 3, 300
+_NOT_ENUMERATED = re.compile(r"\b(undef|freeze|ptr|speculatable)\b")
 
 
 @dataclass(frozen=True)
@@ -60,19 +68,41 @@ def _objection(pair, source, target, judgement):
     """The kind of failure and the evidence for it, or two empty strings."""
     if judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED):
         return "", ""
-    is_right = exhaustive.refines(*pair.programs) if pair.programs else pair.is_right
-    is_surely_right = is_right and not pair.trusts_llvm
+    exact = exhaustive.refines(*pair.programs) if pair.programs else _on_every_input(pair, source, target)
+    is_right = pair.is_right if exact is None else exact
+    is_surely_right = exact or (is_right and not pair.trusts_llvm)
     if judgement.verdict is Verdict.REFUTED:
         if is_surely_right or (is_right and not _tested(pair, source, target, _WORK_AGAINST_LLVM)):
             return FALSE_ALARM, f"{judgement.reason}\n{judgement.counterexample}"
         return "", ""
-    if pair.programs and not is_right:
+    if exact is False:
         return FALSE_PROOF, "exhaustive execution finds a difference"
     if evidence := _tested(pair, source, target, None if is_right else _WORK):
         return (
             (FALSE_ALARM, f"testing, not the prover, says: {evidence}") if is_surely_right else (FALSE_PROOF, evidence)
         )
     return "", ""
+
+
+def _on_every_input(pair, source, target):
+    """Whether the target refines the source, if both are deterministic functions of a few bits. Otherwise None."""
+    types = [each.type for each in source.arguments]
+    if not all(isinstance(type, IntType) and type.bits <= _MOST_BITS for type in types):
+        return None
+    may_be_undef = pair.assumptions.undef_inputs and any("noundef" not in each.attributes for each in source.arguments)
+    if may_be_undef or _NOT_ENUMERATED.search(pair.source + pair.target):
+        return None
+    for arguments in product(*([*range(1 << type.bits), Special.POISON] for type in types)):
+        scenario = Scenario(tuple((each,) for each in arguments))
+        before = replay(source, scenario, _FUEL)
+        if before.ending is Ending.GOES_WRONG:
+            continue
+        after = replay(target, scenario, _FUEL)
+        if Ending.OUT_OF_FUEL in (before.ending, after.ending):
+            return None
+        if after.ending is Ending.GOES_WRONG or before.result not in (after.result, (Special.POISON,)):
+            return False
+    return True
 
 
 def _tested(pair, source, target, work):

@@ -48,7 +48,12 @@ def c_difference(old, new):
         (NUMBER, "%c = icmp eq i8 %x, 77; %r = zext i1 %c to i8; ret i8 %r", "ret i8 0", "results differ"),
         (NUMBER, "%r = add i8 %x, 1; ret i8 %r", "%r = add nsw i8 %x, 1; ret i8 %r", "poison"),
         (NUMBER, "%r = freeze i8 %x; ret i8 %r", "ret i8 %x", "poison"),
-        (NUMBER, "ret i8 0", "%c = trunc i8 %x to i1; br i1 %c, label %a, label %a; a: ret i8 0", "goes wrong"),
+        (
+            NUMBER,
+            "ret i8 0",
+            "%c = trunc i8 %x to i1; br i1 %c, label %a, label %a; a: ret i8 0",
+            "undefined behaviour",
+        ),
         (
             POINTERS,
             "store i8 1, ptr %p; store i8 2, ptr %q; ret i8 0",
@@ -65,7 +70,7 @@ def c_difference(old, new):
             POINTERS,
             "%v = load i8, ptr %p; ret i8 %v",
             "load i16, ptr %p, align 1; %v = load i8, ptr %p; ret i8 %v",
-            "goes wrong",
+            "undefined behaviour",
         ),
         (POINTERS, "%n = load ptr, ptr %p; %v = load i8, ptr %n; ret i8 %v", "ret i8 0", "results"),
         (
@@ -81,13 +86,13 @@ def c_difference(old, new):
             NUMBER,
             f"{CHECKED} store i8 0, ptr %h; ret i8 0",
             "%h = call ptr @malloc(i64 1); store i8 0, ptr %h; ret i8 0",
-            "goes wrong",
+            "undefined behaviour",
         ),
         (
             POINTERS,
             "%v = load i8, ptr %p, !tbaa !3; store i8 1, ptr %q, !tbaa !4; ret i8 %v",
             "store i8 1, ptr %q, !tbaa !4; %v = load i8, ptr %p, !tbaa !3; ret i8 %v",
-            "goes wrong",
+            "undefined behaviour",
         ),
     ],
 )

@@ -14,16 +14,16 @@ from burnish.semantics.interpreter.data import Storage, lanes_of
 from burnish.semantics.interpreter.replay.shadow import is_undef
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, MemoryObject, Pointer, Scenario, Special, Writes
 from burnish.semantics.scenario_printer import ScenarioPrinter, place
-from burnish.verify.testing.execution import Event, Execution
-from burnish.verify.testing.inputs import ERRNO, Inputs
+from burnish.verify.testing.execution import TrialEvent, TrialRun
+from burnish.verify.testing.inputs import ERRNO, TrialInputs
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
 
 _COMPOSITES = ("DW_TAG_structure_type", "DW_TAG_union_type")
 
 
-class Side(NamedTuple):
+class FinishedRun(NamedTuple):
     function: Function
-    run: Execution
+    run: TrialRun
     behaviour: Behaviour
 
 
@@ -32,14 +32,14 @@ class Difference(NamedTuple):
     where: str
 
 
-class Comparison:
-    def __init__(self, inputs: Inputs, source: Side, target: Side, from_c: bool) -> None:
+class RunComparison:
+    def __init__(self, inputs: TrialInputs, source: FinishedRun, target: FinishedRun, from_c: bool) -> None:
         self._inputs, self._source, self._target, self._from_c = inputs, source, target, from_c
         #: From each of the source's own blocks that has been seen to the one that the target shows in its place.
         self._partners: dict[int, int] = {}
         self._reached: list[int] = []
 
-    def _scenario(self, side: Side) -> Scenario:
+    def _scenario(self, side: FinishedRun) -> Scenario:
         inputs, errno = self._inputs, self._inputs.symbols.get(ERRNO)
         regions = {key: each.described() for key, each in inputs.objects.items()}
         return Scenario(tuple(inputs.arguments), regions, side.run.machine.placements, side.run.replies, errno=errno)
@@ -72,30 +72,31 @@ class Comparison:
 
     def _require_corresponding_calls(self) -> None:
         """A compiler may drop an allocation and take it to succeed, and may fold `memcmp` to any result of its sign."""
-        ours, theirs = self._source.run, self._target.run
+        source, target = self._source.run, self._target.run
         failing = self._inputs.failing_allocation
-        before, after = ours.machine.requests, theirs.machine.requests
+        before, after = source.machine.requests, target.machine.requests
         if failing is not None and before != after and max(len(before), len(after)) > failing:
             raise Unsupported("which allocations of the two sides correspond")
-        for callee, permitted in ours.permitted.items():
-            if not all(is_event for is_event, _ in permitted) and not theirs.permitted.get(callee, set()) <= permitted:
+        for callee, permitted in source.permitted.items():
+            if not all(is_event for is_event, _ in permitted) and not target.permitted.get(callee, set()) <= permitted:
                 raise Unsupported("a callee of which the source promises more")
-        if ours.orderings and ours.orderings != theirs.orderings:
+        if source.orderings and source.orderings != target.orderings:
             raise Unsupported("which comparisons of the two sides correspond")
 
     def _first_difference(self) -> Difference | None:
         before, after = self._source.behaviour, self._target.behaviour
-        for ours, theirs in zip_longest(self._source.run.events, self._target.run.events):
-            if theirs is None and after.ending is Ending.GOES_WRONG:
+        for source, target in zip_longest(self._source.run.events, self._target.run.events):
+            if target is None and after.ending is Ending.GOES_WRONG:
                 break
-            if found := self._events(ours, theirs):
+            if found := self._events(source, target):
                 return found
         if after.ending is Ending.GOES_WRONG:
             if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
                 raise Unsupported("the provenance of a pointer that was made from a number")
             where = f"at {place(after.at)}" if after.at else "on entry"
             return Difference(
-                "the target goes wrong where the source does not", self._first_value(f"{where} in the target")
+                "the target has undefined behaviour where the source has none",
+                self._first_value(f"{where} in the target"),
             )
         if before.ending is not after.ending:
             return Difference("only one side returns", f"the source {before.ending} and the target {after.ending}")
@@ -163,26 +164,26 @@ class Comparison:
             raise Unsupported("a pointer that was made from a number")
         if isinstance(source, Special) or isinstance(target, Special):
             return False
-        ours, theirs = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))
-        if min(ours.region or 0, theirs.region or 0) >= 0 or Pointer(0) in (ours, theirs):
-            self._reached.append(ours.region or 0)
-            return ours.address == theirs.address
-        if max(ours.region or 0, theirs.region or 0) >= 0:
+        before, after = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))
+        if min(before.region or 0, after.region or 0) >= 0 or Pointer(0) in (before, after):
+            self._reached.append(before.region or 0)
+            return before.address == after.address
+        if max(before.region or 0, after.region or 0) >= 0:
             raise Unsupported("whether a block of one side may stand for other memory")
-        assert ours.region and theirs.region
-        old, new = self._source.run.machine.block(ours.region), self._target.run.machine.block(theirs.region)
-        if old.storage is not new.storage or self._partners.setdefault(ours.region, theirs.region) != theirs.region:
+        assert before.region and after.region
+        old, new = self._source.run.machine.block(before.region), self._target.run.machine.block(after.region)
+        if old.storage is not new.storage or self._partners.setdefault(before.region, after.region) != after.region:
             raise Unsupported("which blocks of the two sides correspond")
-        if ours.address - old.address != theirs.address - new.address:
+        if before.address - old.address != after.address - new.address:
             if old.size != new.size or old.storage is Storage.GLOBAL:
                 raise Unsupported("which blocks of the two sides correspond")
             return False
         if isinstance(old.maker, Variable) and not old.is_writable and not old.pointers and old.size == new.size:
             return any(old.unknown) or old.data == new.data
-        self._reached.append(ours.region)
+        self._reached.append(before.region)
         return old.storage is not Storage.HEAP or new.size >= old.size
 
-    def _events(self, source: Event | None, target: Event | None) -> Difference | None:
+    def _events(self, source: TrialEvent | None, target: TrialEvent | None) -> Difference | None:
         self._reached = []
         if source and target:
             calls = [each.seen.visit.instruction for each in (source, target)]
@@ -200,26 +201,32 @@ class Comparison:
         calls_made = [f"calls {self._say.event(e.seen)}" if e else "makes no further call" for e in (source, target)]
         return Difference("the calls differ", f"the source {calls_made[0]} and the target {calls_made[1]}")
 
-    def _same_call(self, source: Event, target: Event) -> Difference | None:
-        say, ours, theirs = self._say, source.seen, target.seen
-        site = ours.visit.instruction.site
+    def _same_call(self, source: TrialEvent, target: TrialEvent) -> Difference | None:
+        say, before, after = self._say, source.seen, target.seen
+        site = before.visit.instruction.site
         if site and any("byval" in each for each in site.arguments):
             raise Unsupported("an argument that is copied")
-        if len(ours.operands) != len(theirs.operands) or not all(map(self._refines, ours.operands, theirs.operands)):
+        if len(before.operands) != len(after.operands) or not all(map(self._refines, before.operands, after.operands)):
             if self._from_c and site and not all("noundef" in each for each in site.arguments):
                 raise Unsupported("the padding of a struct that is passed")
-            where = f"the source calls {say.event(ours)} and the target {say.event(theirs)}"
+            where = f"the source calls {say.event(before)} and the target {say.event(after)}"
             return Difference("a call's arguments differ", where)
         self._reached = [*source.readable]
-        when = f"at {say.event(ours)}"
-        return self._memory(ours.written, theirs.written, source.dead, target.dead, source.reads_deeply, when)
+        when = f"at {say.event(before)}"
+        return self._memory(before.written, after.written, source.dead, target.dead, source.reads_deeply, when)
 
     def _memory(
-        self, ours: Writes, theirs: Writes, gone: Collection[int | None], dead: Collection[int], deeply: bool, when: str
+        self,
+        source: Writes,
+        target: Writes,
+        gone: Collection[int | None],
+        dead: Collection[int],
+        deeply: bool,
+        when: str,
     ) -> Difference | None:
         """Of the blocks in `_reached`, which grows as pointers are followed."""
         offsets: tuple[dict[int, set[int]], ...] = ({}, {})
-        for table, writes in zip(offsets, (ours, theirs), strict=True):
+        for table, writes in zip(offsets, (source, target), strict=True):
             for key, offset in writes:
                 table.setdefault(key, set()).add(offset)
         roots, done = set(self._reached), {0, *gone}
@@ -234,11 +241,11 @@ class Comparison:
             if partner in dead:
                 return Difference("memory differs", f"{when}, {self._say.region(key)} is dead only in the target")
             written = sorted({*offsets[0].get(key, ()), *offsets[1].get(partner, ())})
-            if found := self._block(ours, theirs, key, written, when):
+            if found := self._block(source, target, key, written, when):
                 return found
         return None
 
-    def _block(self, ours: Writes, theirs: Writes, key: int, offsets: Iterable[int], when: str) -> Difference | None:
+    def _block(self, source: Writes, target: Writes, key: int, offsets: Iterable[int], when: str) -> Difference | None:
         partner, memory = self._partners.get(key, key), self._source.run.machine.memory
         end = 0
         for offset in offsets:
@@ -248,11 +255,11 @@ class Comparison:
                 or (partner, offset) in self._target.run.padding
             ):
                 continue
-            before, after = self._byte(ours, key, offset), self._byte(theirs, partner, offset)
+            before, after = self._byte(source, key, offset), self._byte(target, partner, offset)
             is_refined = before == after
             if not is_refined and any(isinstance(each, Pointer) and (each.region or 0) < 0 for each in (before, after)):
                 end = offset + memory.pointer_size
-                is_refined = self._lane_refines(self._whole(ours, key, offset), self._whole(theirs, partner, offset))
+                is_refined = self._lane_refines(self._whole(source, key, offset), self._whole(target, partner, offset))
             elif not is_refined:
                 is_refined = self._lane_refines(before, after)
             if not is_refined:

@@ -19,13 +19,13 @@ from burnish.semantics.interpreter.libc.calls import MODELS
 from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
-from burnish.semantics.interpreter.replay.stepper import COMPARISONS, Frame, Replay, must_return
+from burnish.semantics.interpreter.replay.stepper import COMPARISONS, Activation, ReplayInterpreter, must_return
 from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
-from burnish.verify.testing.inputs import ERRNO, Effects, Inputs
+from burnish.verify.testing.inputs import ERRNO, CallEffects, TrialInputs
 from burnish.verify.testing.machine import TrialMachine
 from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function, obstacle
 
@@ -35,8 +35,8 @@ _BYTES_PER_STEP = 4
 _WORD = 8
 
 
-class Event(NamedTuple):
-    """An outside call with side effects, or a volatile access."""
+class TrialEvent(NamedTuple):
+    """An external call with side effects, or a volatile access."""
 
     seen: ObservedCall
     #: The pointer that is called.
@@ -60,16 +60,16 @@ def _integer_result(op: Operation, *operands: int) -> Datum:
     return compute(INTEGERS, op, operands, 0, None)
 
 
-class Execution(Replay):
+class TrialRun(ReplayInterpreter):
     _machine: TrialMachine
 
     def __init__(
-        self, function: Function, inputs: Inputs, fuel: int, is_source: bool, from_c: bool, tape: int = 0
+        self, function: Function, inputs: TrialInputs, fuel: int, is_source: bool, from_c: bool, tape: int = 0
     ) -> None:
         self.machine = TrialMachine(function, inputs, is_source, tape)
         super().__init__(function, self.machine, fuel)
         self._world, self._is_source, self._from_c = inputs, is_source, from_c
-        self.events: list[Event] = []
+        self.events: list[TrialEvent] = []
         self.replies: dict[Visit, CallOutcome] = {}
         self.returned = Marked(None)
         #: The calls of `memcmp` and its kin whose results the C library chose.
@@ -97,7 +97,7 @@ class Execution(Replay):
         self.returned = returned
         return self._machine.give_out(returned.datum)
 
-    def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
+    def _operand(self, frame: Activation, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """The source keeps undef bits as unknown. The target draws a few values, and goes on with one of them."""
         operand = visit.instruction.operands[index]
         value = self._value(frame, operand)
@@ -119,7 +119,7 @@ class Execution(Replay):
         lanes = zip(lanes_of(datum), lane_types(type), strict=True)
         return from_lanes(type, [drawn(lane, kind) if is_undef(lane) else lane for lane, kind in lanes])
 
-    def _require_steady(self, value: Marked, use: str) -> None:
+    def _require_well_defined(self, value: Marked, use: str) -> None:
         if value.marks >= UNDEF:
             seen = {self._machine.give_out(each) for each in (value.datum, *value.others)}
             if len(seen) > 1 or any(map(is_undef, lanes_of(value.datum))):
@@ -192,11 +192,11 @@ class Execution(Replay):
     def _stepped(self, gep: Instruction, data: list[Datum], value: Marked) -> Marked:
         """An object is large enough for the source's arithmetic in it, and in C for each struct that it names."""
         machine, base, struct = self._machine, data[0], gep.element_type
-        if self._is_source and gep.flags and value.marks >= UNDEF:
-            return marked(machine.at_worst(value.datum, gep.type), value.marks)
         for lane in (*lanes_of(base), *lanes_of(value.datum)) if "inbounds" in gep.flags else ():
             if type(lane) is tuple:
                 machine.need(*lane)
+        if self._is_source and gep.flags and value.marks >= UNDEF:
+            return marked(machine.at_worst(value.datum, gep.type), value.marks)
         if self._from_c and isinstance(struct, StructType) and type(base) is tuple and type(data[1]) is int:
             size, bits = machine.layout.size(struct), machine.layout.bits(gep.operands[1].type)
             block, start = base[0], base[1] + size * INTEGERS.const(data[1], bits).signed
@@ -240,10 +240,10 @@ class Execution(Replay):
 
     def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
         value = super()._volatile(visit, inputs)
-        self.events.append(Event(self._events[-1], (), [], False, frozenset()))
+        self.events.append(TrialEvent(self._events[-1], (), [], False, frozenset()))
         return value
 
-    def _is_outside_call(self, frame: Frame, visit: Visit) -> bool:
+    def _is_external_call(self, frame: Activation, visit: Visit) -> bool:
         call = visit.instruction
         if "tail" in call.flags:
             self._check_tail_call(frame, call)
@@ -272,12 +272,12 @@ class Execution(Replay):
             raise Unsupported(f"another @{callee.name} than the library's")
         return callee.name not in EXACT_LIBRARY
 
-    def _check_tail_call(self, frame: Frame, call: Instruction) -> None:
+    def _check_tail_call(self, frame: Activation, call: Instruction) -> None:
         for datum in (frame.values[each].datum for each in call.arguments if each in frame.values):
             if type(datum) is tuple and datum[0] in self._machine.stack[frame.height :]:
                 raise Unsupported("a tail call that is given a local block")
 
-    def _known_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _known_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call = visit.instruction
         if call.callee in EXACT_LIBRARY and any(type(each.datum) is Indeterminate or each.others for each in inputs):
             raise Unsupported("undef or poison that is given to the C library")
@@ -292,7 +292,7 @@ class Execution(Replay):
         return value
 
     def _may(self, call: Instruction, verb: str, place: str) -> bool:
-        """Outside code keeps its own attributes, and those of every function that is under way."""
+        """External code keeps its own attributes, and those of every function that is under way."""
         assert call.site is not None
         callee = call.block.function.module.functions.get(call.callee or "")
         limits = [call.site.function, *([callee.attributes] if callee else [])]
@@ -311,7 +311,7 @@ class Execution(Replay):
             if self._may(call, "write" if writes else "read", "argmem")
         ]
 
-    def _outside_effects(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _external_effects(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine = visit.instruction, self._machine
         callee = machine.give_out(self._operand(frame, visit, 0).datum)
         readable = [inputs[index].datum for index in self._passed(call, inputs, writes=False)]
@@ -352,12 +352,12 @@ class Execution(Replay):
         if reads_deeply := self._may(call, "read", "other"):
             readable += [*self._captured, *(key for key, each in self._world.objects.items() if not each.is_private)]
         dead = frozenset(key for block, key in machine.memory.keys.items() if not block.is_live)
-        self.events.append(Event(self._events[-1], callee, readable, reads_deeply, dead))
+        self.events.append(TrialEvent(self._events[-1], callee, readable, reads_deeply, dead))
         for index, operand in enumerate(operands):
             if {"captures", "byval", "noalias"}.isdisjoint(argument_attributes(call, index)):
                 self._captured += [lane.region for lane in operand if isinstance(lane, Pointer) and lane.region]
 
-    def _invent_effects(self, call: Instruction, inputs: list[Marked], is_event: bool) -> Effects:
+    def _invent_effects(self, call: Instruction, inputs: list[Marked], is_event: bool) -> CallEffects:
         world, random, attributes = self._world, self._world.random, call_attributes(call)
         assert call.site is not None
         may_stop = all("willreturn" not in each.function.attributes for each in self._permissions)
@@ -366,12 +366,14 @@ class Execution(Replay):
         if "noreturn" in attributes or (
             is_event and may_stop and "willreturn" not in attributes and random.random() < 0.1
         ):
-            return Effects(returns=False)
+            return CallEffects(returns=False)
         declared = call.block.function.module.functions.get(call.callee or "")
         is_fresh = "noalias" in call.site.result or (declared is not None and "noalias" in declared.result_attributes)
         if is_fresh and not is_event:
             raise Unsupported("an allocator without side effects")
-        effects = Effects(() if call.type is VOID else world.value(call.type, result_value_attributes(call), is_fresh))
+        effects = CallEffects(
+            () if call.type is VOID else world.value(call.type, result_value_attributes(call), is_fresh)
+        )
         for index, argument in enumerate(call.arguments):
             marks = argument_attributes(call, index)
             may_return = isinstance(call.type, PointerType) and {"captures", "byval"}.isdisjoint(marks) and not is_fresh
@@ -400,7 +402,7 @@ class Execution(Replay):
         size = min(block.size - offset, _WORD) if block in self._machine.allocated else 1
         return self._world.integer(8 * size).to_bytes(size, self._machine.memory.order)
 
-    def _apply(self, visit: Visit, inputs: list[Marked], effects: Effects) -> Marked:
+    def _apply(self, visit: Visit, inputs: list[Marked], effects: CallEffects) -> Marked:
         call, machine = visit.instruction, self._machine
         writes: dict[tuple[int, int], Datum] = {}
         result = effects.result

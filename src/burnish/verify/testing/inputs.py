@@ -29,7 +29,7 @@ _SKEWS = (0,) * 12 + (1, 2, 4, 8, 16, 64, 64, 64)
 
 
 @dataclass
-class Object:
+class InputObject:
     """Memory that exists outside the function. Its bytes are chosen when a side first reads them."""
 
     address: int
@@ -37,7 +37,7 @@ class Object:
     size: int = 0
     symbol: str | None = None
     contents: dict[int, Datum] = field(default_factory=dict)
-    #: Outside code cannot reach it, because the function has it by a `noalias` pointer.
+    #: External code cannot reach it, because the function has it by a `noalias` pointer.
     is_private: bool = False
     #: Whether the source needs it so. If not, the target finds that it is not.
     is_writable: bool = False
@@ -48,8 +48,8 @@ class Object:
 
 
 @dataclass(frozen=True)
-class Effects:
-    """What one call of outside code does, in terms that both sides understand."""
+class CallEffects:
+    """What one call of external code does, in terms that both sides understand."""
 
     result: Data = ()
     #: The index of the argument that is given back instead.
@@ -70,7 +70,7 @@ def constants_in(functions: Iterable[Function]) -> list[int]:
     return list(found)
 
 
-class Inputs:
+class TrialInputs:
     def __init__(
         self, source: Function, assumptions: Assumptions, constants: list[int], random: Random, number: int
     ) -> None:
@@ -82,19 +82,22 @@ class Inputs:
         #: Small numbers keep indices in bounds and loops short; large ones overflow.
         self._small_share = (0.6, 0.3, 0.0, 0.9)[number % 4]
         self._numbers: list[int] = []
-        self.objects: dict[int, Object] = {}
+        self.objects: dict[int, InputObject] = {}
         self.symbols: dict[str, int] = {}
         #: By the type of the result, and the number of an event or what a call without side effects depends on.
-        self.effects: dict[Hashable, Effects] = {}
+        self.effects: dict[Hashable, CallEffects] = {}
         #: The number of the request for heap memory that fails.
         self.failing_allocation = random.choice((0, 0, 1, 2)) if number % 4 == 2 else None
         #: What `memcmp` and its kin return for less and for greater.
         self.orders = random.choice(((-1, 1), (-7, 2), (-(1 << 31), 256)))
         self.arguments: list[Data] = []
+        #: Until this is set, the source may make the objects larger, writable and freeable as it needs.
+        self.is_fixed = False
 
-    def copy(self) -> "Inputs":
-        twin = object.__new__(Inputs)
+    def copy(self) -> "TrialInputs":
+        twin = object.__new__(TrialInputs)
         vars(twin).update(vars(self), arguments=[*self.arguments], effects={**self.effects}, symbols={**self.symbols})
+        twin.is_fixed = False
         twin.objects = {key: replace(each, contents={**each.contents}) for key, each in self.objects.items()}
         return twin
 
@@ -102,7 +105,7 @@ class Inputs:
         key = len(self.objects) + 1
         if key > _MOST_OBJECTS or size > CAPACITY:
             raise Unsupported("so much memory")
-        self.objects[key] = Object(key * 2 * CAPACITY, size, symbol, is_private=is_private)
+        self.objects[key] = InputObject(key * 2 * CAPACITY, size, symbol, is_private=is_private)
         if symbol is not None:
             self.symbols[symbol] = key
         return key

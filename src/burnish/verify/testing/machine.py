@@ -29,7 +29,7 @@ from burnish.semantics.scenario import Pointer as Address
 from burnish.semantics.scenario import Scenario, Visit
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, result_value_attributes
-from burnish.verify.testing.inputs import CAPACITY, Inputs
+from burnish.verify.testing.inputs import CAPACITY, TrialInputs
 
 #: A side's own blocks lie above all the objects of the inputs. Their keys are negative, and differ between the sides.
 _OWN_ADDRESSES = 1 << 28
@@ -91,15 +91,14 @@ class _Deterministic(Integers):
 
 
 class TrialMachine(ScriptedMachine):
-    """The source's machine over-approximates: a value stands for all that its known bits allow. The target's makes
-    one possible choice each time."""
+    """The source's over-approximates undef by known bits. The target's makes one possible choice each time."""
 
     memory: _TrialMemory
 
-    def __init__(self, function: Function, inputs: Inputs, is_source: bool, tape: int = 0) -> None:
+    def __init__(self, function: Function, inputs: TrialInputs, is_source: bool, tape: int = 0) -> None:
         scenario = Scenario(tuple(inputs.arguments))
         super().__init__(function, scenario, _TrialMemory(function, scenario, is_source))
-        self.inputs, self.is_source = inputs, is_source
+        self.inputs, self.is_source, self._may_grow = inputs, is_source, is_source and not inputs.is_fixed
         self.constants = _TrialConstants(self)
         #: The bits from which the source's narrow `freeze` instructions choose, and how many of them are used.
         self._tape, self.tape_used = tape, 0
@@ -115,11 +114,10 @@ class TrialMachine(ScriptedMachine):
         self.visit = visit
 
     def block(self, key: int) -> Allocation:
-        """To the source an object is as large, writable and freeable as it needs; to the target, no more than that."""
         if key not in self.memory.blocks:
             found = self.inputs.objects[key]
             maker = self.module.variables.get(found.symbol or "") or self.module.functions.get(found.symbol or "")
-            is_open = self.is_source and not found.symbol
+            is_open = self._may_grow and not found.symbol
             storage = Storage.GLOBAL if found.symbol else Storage.HEAP if found.is_heap or is_open else Storage.GIVEN
             size = CAPACITY if is_open else found.size
             block = self.memory.place(key, storage, maker or "an object of the caller's", found.address, size)
@@ -133,7 +131,7 @@ class TrialMachine(ScriptedMachine):
 
     def need(self, block: Allocation, end: int) -> None:
         found = self.inputs.objects.get(self.memory.keys.get(block, 0))
-        if self.is_source and found and not found.symbol and found.size < end <= CAPACITY:
+        if self._may_grow and found and not found.symbol and found.size < end <= CAPACITY:
             found.size = end
 
     def _supply(self, access: Access) -> None:
@@ -143,7 +141,7 @@ class TrialMachine(ScriptedMachine):
             return
         self.need(block, start + size)
         found = self.inputs.objects[key]
-        found.is_writable |= writes and self.is_source
+        found.is_writable |= writes and self._may_grow
         fresh = [place for place in access.places if place not in self._touched]
         self._touched.update(fresh)
         if fresh and not writes:
@@ -168,7 +166,7 @@ class TrialMachine(ScriptedMachine):
         return block
 
     def free(self, block: Allocation, at: Instruction) -> None:
-        if self.is_source and (found := self.inputs.objects.get(self.memory.keys[block])):
+        if self._may_grow and (found := self.inputs.objects.get(self.memory.keys[block])):
             found.is_heap = found.is_writable = True
         super().free(block, at)
 

@@ -10,9 +10,9 @@ from burnish.ir.model import Function, instruction_count
 from burnish.ir.values import Symbol
 from burnish.semantics.scenario import Ending, Pointer
 from burnish.semantics.value_attributes import value_attributes_of
-from burnish.verify.testing.comparison import Comparison, Side
-from burnish.verify.testing.execution import Execution
-from burnish.verify.testing.inputs import Inputs, constants_in
+from burnish.verify.testing.comparison import FinishedRun, RunComparison
+from burnish.verify.testing.execution import TrialRun
+from burnish.verify.testing.inputs import TrialInputs, constants_in
 from burnish.verify.testing.screening import is_library_function
 from burnish.verify.verdict import Assumptions, Judgement
 
@@ -41,7 +41,7 @@ def find_difference(
     trials = _Trials(source, target, assumptions, fuel=max(default // 2, int(work * _RUN_SHARE)))
     random, constants, number = Random(0), constants_in((source, target)), 0
     while trials.spent < work:
-        inputs = Inputs(source, assumptions, constants, random, number)
+        inputs = TrialInputs(source, assumptions, constants, random, number)
         if trials.differ(inputs) and (refutation := trials.refutation(inputs)):
             return trials.shrunk(inputs, refutation)
         number += 1
@@ -65,29 +65,30 @@ class _Trials:
         named = (each.name for each in source.users() if isinstance(each, Symbol))
         self._variables = [name for name in named if name in source.module.variables][:_MOST_VARIABLES]
 
-    def _run(self, inputs: Inputs, is_source: bool, tape: int = 0) -> Side:
+    def _run(self, inputs: TrialInputs, is_source: bool, tape: int = 0) -> FinishedRun:
         function, fuel = (self._source, self._fuel) if is_source else (self._target, 2 * self._fuel)
         self.spent += _START
-        run = Execution(function, inputs, fuel, is_source, self._from_c, tape)
+        run = TrialRun(function, inputs, fuel, is_source, self._from_c, tape)
         try:
             behaviour = run.run()
         finally:
             self.spent += fuel - run.fuel
         if behaviour.ending is Ending.OUT_OF_FUEL or (is_source and behaviour.ending is Ending.GOES_WRONG):
             raise Unsupported("a run that shows nothing")
-        return Side(function, run, behaviour)
+        return FinishedRun(function, run, behaviour)
 
-    def differ(self, inputs: Inputs) -> bool:
-        """The first trial of these inputs, which makes them up."""
+    def differ(self, inputs: TrialInputs) -> bool:
+        """The first trial of these inputs, which completes them. It only suggests a difference."""
         try:
             self.spent += 1
-            self._choose_arguments(inputs)
+            if not inputs.arguments:
+                self._choose_arguments(inputs)
             source = self._run(inputs, is_source=True)
-            return bool(Comparison(inputs, source, self._run(inputs, is_source=False), self._from_c).difference())
+            return bool(RunComparison(inputs, source, self._run(inputs, is_source=False), self._from_c).difference())
         except Unsupported:
             return False
 
-    def _choose_arguments(self, inputs: Inputs) -> None:
+    def _choose_arguments(self, inputs: TrialInputs) -> None:
         module = self._source.module
         for name in self._variables:
             inputs.symbol(module, name)
@@ -106,41 +107,42 @@ class _Trials:
                 found.size = max(found.size, size)
                 found.is_writable |= not found.symbol and (bool(copied) or "writable" in attributes)
 
-    def refutation(self, inputs: Inputs) -> Judgement | None:
-        """Each run of the target makes its own choices, so a few are tried."""
+    def refutation(self, inputs: TrialInputs) -> Judgement | None:
+        """Both sides now get just the same objects. The target makes its own choices, so it has a few runs."""
+        inputs.is_fixed = True
         with suppress(Unsupported):
             for _ in range(1 if self._from_c else _TARGET_RUNS):
                 if found := self._against_every_source_run(inputs, self._run(inputs, is_source=False)):
                     return found
         return None
 
-    def _against_every_source_run(self, inputs: Inputs, target: Side) -> Judgement | None:
+    def _against_every_source_run(self, inputs: TrialInputs, target: FinishedRun) -> Judgement | None:
         """If the target's run refines no run of the source, whatever its `freeze` instructions choose."""
         tape = chosen_bits = 0
         refutation = None
         while tape < 1 << chosen_bits:
             source = self._run(inputs, is_source=True, tape=tape)
-            comparison = Comparison(inputs, source, target, self._from_c)
+            comparison = RunComparison(inputs, source, target, self._from_c)
             tape, chosen_bits = tape + 1, max(chosen_bits, source.run.machine.tape_used)
             if chosen_bits > _MOST_CHOSEN_BITS or not (difference := comparison.difference()):
                 return None
             refutation = refutation or comparison.refutation(difference)
         return refutation
 
-    def shrunk(self, inputs: Inputs, refutation: Judgement) -> Judgement:
+    def shrunk(self, inputs: TrialInputs, refutation: Judgement) -> Judgement:
         limit, has_shrunk = self.spent + _SHRINKING_WORK, True
         while has_shrunk:
             has_shrunk = False
             for simpler in _simplifications(inputs):
                 if self.spent > limit:
                     return refutation
-                if found := self.refutation(simpler):
+                if self.differ(simpler) and (found := self.refutation(simpler)):
                     inputs, refutation, has_shrunk = simpler, found, True
                     break
         return refutation
 
 
-def _simplifications(inputs: Inputs) -> Iterator[Inputs]:
+def _simplifications(inputs: TrialInputs) -> Iterator[TrialInputs]:
     """Each with one thing nearer to zero: an argument, the contents of an object, or what a call writes."""
     for index, data in enumerate(inputs.arguments):
         for small in (0, 1, 2):

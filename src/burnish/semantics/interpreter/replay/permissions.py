@@ -89,7 +89,7 @@ class Permissions:
             self.check(Access(block, 0, 0, writes=True), bases)
 
     def check_return(self, result: Marked, byte_marks: ByteMarks, has_called_out: bool) -> None:
-        """`has_called_out` says that outside code has run, which may have done the initialising."""
+        """`has_called_out` says that external code has run, which may have done the initialising."""
         if self._unwritten and not has_called_out:
             raise Undefined(f"it returns without initialising the memory of {next(iter(self._unwritten.values()))!r}")
         for parameter, datum in self._passed:

@@ -53,7 +53,7 @@ COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
 
 
 @dataclass
-class Frame:
+class Activation:
     values: dict[Value, Marked]
     extras: Extras | None = None
     height: int = 0
@@ -68,10 +68,10 @@ def replay(
     observed: Collection[Block] = (),
 ) -> Behaviour:
     """`fuel` counts instructions. Raises Unsupported for what is not modelled."""
-    return Replay(function, ScriptedMachine(function, scenario), fuel, observe, observed).run()
+    return ReplayInterpreter(function, ScriptedMachine(function, scenario), fuel, observe, observed).run()
 
 
-class Replay:
+class ReplayInterpreter:
     """A subclass may make the choices as it goes, where this one looks them up in the machine's scenario."""
 
     def __init__(
@@ -96,7 +96,7 @@ class Replay:
         self._inputs: Sequence[Marked] = ()
         self._accesses: list[Access] = []
         self._events: list[ObservedCall] = []
-        #: What outside code has been given.
+        #: What external code has been given.
         self._escaped: list[Datum] = []
         self._steps: list[tuple[Instruction, Data]] = []
         machine.memory.watchers.append(self._watch)
@@ -130,7 +130,7 @@ class Replay:
     def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
         if "norecurse" in function.attributes and any(each.function is function for each in self._permissions):
             raise Undefined("a norecurse function calls itself")
-        frame = Frame({}, extras, len(self._machine.stack))
+        frame = Activation({}, extras, len(self._machine.stack))
         for parameter, argument in zip(function.arguments, arguments, strict=True):
             promise = value_attributes_of(parameter.attributes)
             argument = self._keep(promise, argument, parameter.type, f"the parameter {parameter!r}")
@@ -153,7 +153,7 @@ class Replay:
         self._machine.pop_to(frame.height)
         return frame.returned
 
-    def _run_block(self, frame: Frame, block: Block, previous: Block | None) -> Block | None:
+    def _run_block(self, frame: Activation, block: Block, previous: Block | None) -> Block | None:
         phis = block.phis
         arriving = [self._phi(frame, phi, previous) for phi in phis]
         for phi, value in zip(phis, arriving, strict=True):
@@ -178,19 +178,19 @@ class Replay:
         self._machine.begin(self._visit)
         return self._visit
 
-    def _define(self, frame: Frame, instruction: Instruction, value: Marked) -> None:
+    def _define(self, frame: Activation, instruction: Instruction, value: Marked) -> None:
         if instruction.type is not VOID:
             frame.values[instruction] = value
             self._steps.append((instruction, self._machine.give_out(value.datum)))
 
-    def _value(self, frame: Frame, operand: Value) -> Marked:
+    def _value(self, frame: Activation, operand: Value) -> Marked:
         if isinstance(operand, ConstInt):
             return Marked(operand.value)
         return (
             marked(self._machine.constants.value(operand)) if isinstance(operand, Constant) else frame.values[operand]
         )
 
-    def _operand(self, frame: Frame, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
+    def _operand(self, frame: Activation, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
         """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
         operand = visit.instruction.operands[index]
         value = self._value(frame, operand)
@@ -200,7 +200,7 @@ class Replay:
         datum = value.datum if reading is None else self._machine.take_in(reading, operand.type)
         return Marked(datum if keep_undef else settled(datum, operand.type), value.marks)
 
-    def _phi(self, frame: Frame, phi: Instruction, previous: Block | None) -> Marked:
+    def _phi(self, frame: Activation, phi: Instruction, previous: Block | None) -> Marked:
         assert previous is not None
         value = self._operand(frame, self._begin(phi), phi.targets.index(previous), keep_undef=True)
         return self._under_flags(phi, value)
@@ -210,7 +210,7 @@ class Replay:
             return value
         return Marked(under_flags(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
 
-    def _require_steady(self, value: Marked, use: str) -> None:
+    def _require_well_defined(self, value: Marked, use: str) -> None:
         if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):
             raise Undefined(f"{use} a value that is undef")
 
@@ -218,12 +218,12 @@ class Replay:
         if promise is NO_VALUE_ATTRIBUTES:
             return value
         if promise.noundef:
-            self._require_steady(value, f"{subject} is")
+            self._require_well_defined(value, f"{subject} is")
         datum = settled(value.datum, type) if promise.noundef else value.datum
         at = self._visit.instruction if self._visit else None
         return Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
 
-    def _transfer(self, frame: Frame, visit: Visit) -> Block | None:
+    def _transfer(self, frame: Activation, visit: Visit) -> Block | None:
         instruction = visit.instruction
         opcode, function = instruction.opcode, instruction.block.function
         if opcode == "ret":
@@ -240,14 +240,14 @@ class Replay:
         if opcode not in ("br", "switch"):
             raise Unsupported(f"the instruction `{opcode}`")
         condition = self._operand(frame, visit, 0)
-        self._require_steady(condition, "a branch depends on")
+        self._require_well_defined(condition, "a branch depends on")
         require_defined("a branch depends on", condition.datum)
         if opcode == "br":
             return instruction.targets[0 if condition.datum else 1]
         cases = [self._operand(frame, visit, index).datum for index in range(1, len(instruction.operands))]
         return instruction.targets[cases.index(condition.datum) + 1 if condition.datum in cases else 0]
 
-    def _plain(self, frame: Frame, visit: Visit) -> Marked:
+    def _plain(self, frame: Activation, visit: Visit) -> Marked:
         instruction = visit.instruction
         opcode = instruction.opcode
         inputs = [
@@ -255,7 +255,7 @@ class Replay:
             for index in range(len(instruction.operands))
         ]
         if opcode in ("load", "store"):
-            self._require_steady(inputs[-1], "an address is")
+            self._require_well_defined(inputs[-1], "an address is")
         if opcode == "freeze":
             return self._freeze(visit, inputs[0])
         if opcode == "va_arg" and (reply := self._scenario.replies.get(visit)):
@@ -335,7 +335,7 @@ class Replay:
         routes = [each for each in self._inputs if type(each.datum) is tuple and resolve(each.datum)[0] is block]
         return routes[0 if first else -1].marks if routes else None
 
-    def _any_call(self, frame: Frame, visit: Visit) -> Marked:
+    def _any_call(self, frame: Activation, visit: Visit) -> Marked:
         call = visit.instruction
         name = intrinsic_name(call)
         inputs = [
@@ -346,10 +346,10 @@ class Replay:
             inputs[index] = self._keep(
                 argument_value_attributes(call, index), inputs[index], argument.type, f"argument {index + 1}"
             )
-        if self._is_outside_call(frame, visit):
-            value = self._under_flags(call, self._outside_call(frame, visit, inputs))
+        if self._is_external_call(frame, visit):
+            value = self._under_flags(call, self._external_call(frame, visit, inputs))
         elif name is not None:
-            self._require_steady_for(name, inputs)
+            self._require_well_defined_operands(name, inputs)
             value = self._execute(
                 call, inputs, name, *([frame.extras or Extras(call, ())] if name == "va_start" else [])
             )
@@ -360,18 +360,18 @@ class Replay:
             raise Undefined("a noreturn function returns")
         return self._kept_result(call, value)
 
-    def _is_outside_call(self, frame: Frame, visit: Visit) -> bool:
+    def _is_external_call(self, frame: Activation, visit: Visit) -> bool:
         return visit in self._scenario.replies
 
-    def _require_steady_for(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
+    def _require_well_defined_operands(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
         if intrinsic == "assume" or intrinsic in COPIES or intrinsic in FILLS:
             for index, value in enumerate(inputs):
                 if (intrinsic, index) not in [(fill, 1) for fill in FILLS]:
-                    self._require_steady(value, f"an operand of {intrinsic} is")
+                    self._require_well_defined(value, f"an operand of {intrinsic} is")
 
-    def _known_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _known_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, target = visit.instruction, self._operand(frame, visit, 0)
-        self._require_steady(target, "a call goes through")
+        self._require_well_defined(target, "a call goes through")
         callee, inputs = called_function(self._machine, call, target.datum), inputs[: len(call.arguments)]
         if callee.is_definition:
             count = len(callee.arguments)
@@ -381,17 +381,17 @@ class Replay:
         if callee.name not in MODELS:
             raise Unsupported(f"a call of '{callee.name}' for which the scenario has no reply")
         for value in inputs:
-            self._require_steady(value, f"{callee.name} is given")
+            self._require_well_defined(value, f"{callee.name} is given")
         value, chosen = self._execute(call, inputs, callee.name), self._scenario.results.get(visit)
         if chosen and callee.name in COMPARISONS and value.datum and chosen[0]:
             return marked(self._machine.take_in(chosen, call.type))
         return value
 
-    def _outside_call(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _external_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine = visit.instruction, self._machine
         if call.callee is None and not isinstance(call.operands[0], Constant):
             target = self._operand(frame, visit, 0)
-            self._require_steady(target, "a call goes through")
+            self._require_well_defined(target, "a call goes through")
             require_defined("a call goes through", target.datum)
             if not machine.memory.address_of(target.datum):
                 raise Undefined("a call goes through a null pointer")
@@ -400,9 +400,9 @@ class Replay:
                 self._inputs = [inputs[index]]
                 machine.memory.locate(inputs[index].datum, machine.layout.size(copied[0]))
         self._escaped += [each.datum for each in inputs]
-        return self._outside_effects(frame, visit, inputs)
+        return self._external_effects(frame, visit, inputs)
 
-    def _outside_effects(self, frame: Frame, visit: Visit, inputs: list[Marked]) -> Marked:
+    def _external_effects(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine, reply = visit.instruction, self._machine, self._scenario.replies[visit]
         operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
         self._events.append(ObservedCall(visit, operands, machine.written()))
