@@ -122,9 +122,8 @@ class ScenarioPrinter:
     def behaviour(self, behaviour: Behaviour) -> str:
         deeds = [f"calls {self.event(event)}" for event in behaviour.events]
         if behaviour.ending is Ending.GOES_WRONG:
-            deeds.append(
-                f"has undefined behaviour {f'at {place(behaviour.at)}' if behaviour.at else 'on entry'}: {behaviour.cause}"
-            )
+            where = f"at {place(behaviour.at)}" if behaviour.at else "on entry"
+            deeds.append(f"has undefined behaviour {where}: {behaviour.cause}")
         elif behaviour.ending is Ending.RETURNS and self._function.result_type is not VOID:
             deeds.append(f"returns {self.data(self._function.result_type, behaviour.result)}")
         else:
