@@ -167,6 +167,11 @@ def test_the_scenario_of_a_linked_list_can_be_replayed():
     assert before.ending is after.ending is Ending.RETURNS and before.result != after.result
 
 
+def test_memory_may_hold_the_strings_that_the_functions_mention():
+    text = '#include <string.h>\nint f(const char *s) { return !strcmp(s, "%s"); }'
+    assert c_difference(text % "verbose", text % "verbosa").verdict is Verdict.REFUTED
+
+
 def test_a_failing_malloc_sets_errno():
     text = "#include <errno.h>\n#include <stdlib.h>\nint f(void **out) { errno = 0; %s return e; }"
     found = c_difference(text % "*out = malloc(4); int e = errno;", text % "int e = errno; *out = malloc(4);")

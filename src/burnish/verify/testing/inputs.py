@@ -4,13 +4,14 @@ import struct
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from random import Random
+from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.types import FloatType, IntType, PointerType, Type
-from burnish.ir.values import Aggregate, ConstFloat, ConstInt
+from burnish.ir.values import Aggregate, Bytes, ConstFloat, ConstInt, Symbol
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.scenario import Data, Datum, MemoryObject, Pointer, Special
 from burnish.semantics.table import lane_types
@@ -22,6 +23,8 @@ CAPACITY = 1 << 15
 #: It stands among the symbols, under a name that none can have.
 ERRNO = "<errno>"
 _MOST_OBJECTS = 1 << 10
+#: In characters of its definition.
+_LONGEST_STRING = 200
 _FLOAT_CODES = {"half": "<e", "float": "<f", "double": "<d"}
 _FLOATS = (0.0, -0.0, 1.0, -1.0, 0.5, 2.0, 3.0, -2.5, 0.1, 1e-7, 255.0, 65504.0, *map(float, ("inf", "-inf", "nan")))
 #: How often a pointer is placed so far from an address that suits every type.
@@ -44,7 +47,8 @@ class InputObject:
     is_heap: bool = False
 
     def described(self) -> MemoryObject:
-        return MemoryObject(self.address, self.size, self.contents, self.symbol, True, self.is_writable, self.is_heap)
+        contents = {offset: byte for offset, byte in self.contents.items() if offset < self.size}
+        return MemoryObject(self.address, self.size, contents, self.symbol, True, self.is_writable, self.is_heap)
 
 
 @dataclass(frozen=True)
@@ -61,20 +65,32 @@ class CallEffects:
     returns: bool = True
 
 
-def constants_in(functions: Iterable[Function]) -> list[int]:
-    found: dict[int, None] = {}
-    for operand in (each for function in functions for item in function.instructions() for each in item.operands):
-        for lane in operand.members if isinstance(operand, Aggregate) else (operand,):
-            if isinstance(lane, ConstInt | ConstFloat):
-                found[lane.signed if isinstance(lane, ConstInt) else lane.bits] = None
-    return list(found)
+class Literals(NamedTuple):
+    """The constants that some functions mention."""
+
+    numbers: list[int]
+    strings: list[bytes]
+
+
+def literals_of(functions: Iterable[Function]) -> Literals:
+    numbers: dict[int, None] = {}
+    strings: dict[bytes, None] = {}
+    for function in functions:
+        for operand in function.users():
+            for lane in operand.members if isinstance(operand, Aggregate) else (operand,):
+                if isinstance(lane, ConstInt | ConstFloat):
+                    numbers[lane.signed if isinstance(lane, ConstInt) else lane.bits] = None
+            variable = function.module.variables.get(operand.name) if isinstance(operand, Symbol) else None
+            if variable and len(variable.text) < _LONGEST_STRING and isinstance(variable.definition.initializer, Bytes):
+                strings[variable.definition.initializer.data] = None
+    return Literals(list(numbers) or [0], list(strings))
 
 
 class TrialInputs:
     def __init__(
-        self, source: Function, assumptions: Assumptions, constants: list[int], random: Random, number: int
+        self, source: Function, assumptions: Assumptions, literals: Literals, random: Random, number: int
     ) -> None:
-        self.random, self._constants = random, constants or [0]
+        self.random, self._literals = random, literals
         self._layout: DataLayout = source.module.layout
         specials = {Special.UNDEF: assumptions.undef_inputs, Special.POISON: assumptions.poison_inputs}
         is_plain = assumptions.from_c or number % 3 != 1
@@ -159,7 +175,7 @@ class TrialInputs:
         if random.random() < self._small_share:
             number = random.choice((0, 0, 1, 1, 2, 2, 3, 3, 4, 5, 7, 8))
         elif (kind := random.random()) < 0.3:
-            number = random.choice(self._constants) + random.choice((0, 0, 0, 1, -1))
+            number = random.choice(self._literals.numbers) + random.choice((0, 0, 0, 1, -1))
         elif kind < 0.7:
             top, power = 1 << bits - 1, 1 << random.randrange(bits)
             number = random.choice((top, top, top - 1, top - 1, -1, -1, -2, power, power - 1))
@@ -175,7 +191,7 @@ class TrialInputs:
         if type.name not in _FLOAT_CODES:
             return 0
         if self.random.random() < 0.3:
-            return self.random.choice((self.random.getrandbits(type.bits), *self._constants)) % (1 << type.bits)
+            return self.random.choice((self.random.getrandbits(type.bits), *self._literals.numbers)) % (1 << type.bits)
         return int.from_bytes(struct.pack(_FLOAT_CODES[type.name], self.random.choice(_FLOATS)), "little")
 
     def _pointer(self, promise: ValueAttributes, is_private: bool) -> Pointer:
@@ -202,6 +218,8 @@ class TrialInputs:
         if type and sum(map(layout.bits, lanes)) == 8 * size:
             for lane, datum in zip(lanes, self.value(type, promise), strict=True):
                 data += self._bytes(datum, layout.bits(lane) // 8)
+        if type is None and not contents and self._literals.strings and self.random.random() < 0.5:
+            contents.update(enumerate(self.random.choice(self._literals.strings), offset))
         if len(data) != size:
             data = [self.integer(8) for _ in range(size)]
         is_partial = any(at in contents for at in range(offset, offset + size))

@@ -12,12 +12,12 @@ from burnish.semantics.scenario import Ending, Pointer
 from burnish.semantics.value_attributes import value_attributes_of
 from burnish.verify.testing.comparison import FinishedRun, RunComparison
 from burnish.verify.testing.execution import TrialRun
-from burnish.verify.testing.inputs import TrialInputs, constants_in
+from burnish.verify.testing.inputs import TrialInputs, literals_of
 from burnish.verify.testing.screening import is_library_function
 from burnish.verify.verdict import Assumptions, Judgement
 
 #: The default work: so many steps, and so many more for each instruction of the source, up to a limit.
-_BASE_WORK, _WORK_PER_INSTRUCTION, _MOST_WORK = 40, 6, 700
+_BASE_WORK, _WORK_PER_INSTRUCTION, _MOST_WORK = 80, 9, 900
 #: What it costs to begin a run, in steps.
 _START = 4
 #: No one run takes more than this share of the work, unless that is less than the default.
@@ -39,9 +39,9 @@ def find_difference(
     default = min(_BASE_WORK + _WORK_PER_INSTRUCTION * size, _MOST_WORK)
     work = default if work is None else work
     trials = _Trials(source, target, assumptions, fuel=max(default // 2, int(work * _RUN_SHARE)))
-    random, constants, number = Random(0), constants_in((source, target)), 0
+    random, literals, number = Random(0), literals_of((source, target)), 0
     while trials.spent < work:
-        inputs = TrialInputs(source, assumptions, constants, random, number)
+        inputs = TrialInputs(source, assumptions, literals, random, number)
         if trials.differ(inputs) and (refutation := trials.refutation(inputs)):
             return trials.shrunk(inputs, refutation)
         number += 1
