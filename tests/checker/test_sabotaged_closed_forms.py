@@ -42,7 +42,7 @@ def test_the_right_form_is_proved():
 
 
 def test_a_loop_that_may_run_for_ever_must_stay():
-    with pytest.raises(Rejected, match="more passes"):
+    with pytest.raises(Rejected, match="more iterations"):
         check(*closed(trailing_zeros, attribute=""))
 
 

@@ -18,7 +18,7 @@ from burnish.pass_manager import Context, Proposal, run_passes
 from burnish.passes.chunks.candidates import steady_chunks
 from burnish.passes.chunks.loop_simplify import MemoPlan
 from burnish.passes.chunks.memoise import save_results
-from burnish.passes.chunks.peeling import Body, PeelPlan, peel_and_drop
+from burnish.passes.chunks.peeling import PeelableBody, PeelPlan, peel_and_drop
 from tests.support.compile import ir_to_module
 
 LOOP = """
@@ -55,7 +55,7 @@ def analysed(kind, noalias=""):
     return kind(cfg, cfg.loops[0], Aliasing(cfg.function, list(cfg.loops[0].instructions())))
 
 
-def peeling(kind=Body, noalias="noalias", count=2):
+def peeling(kind=PeelableBody, noalias="noalias", count=2):
     body = analysed(kind, noalias)
     return body.cfg.function, peel_and_drop([PeelPlan(body, count)]).steps
 
@@ -77,16 +77,16 @@ def test_the_honest_change_is_proved(change):
 
 
 def test_one_peel_too_few():
-    class Hasty(Body):
+    class Hasty(PeelableBody):
         def degree(self, node):
             return super().degree(node) if self.is_carried(node) else max(super().degree(node) - 1, 1)
 
-    with pytest.raises(Rejected, match="not settled"):
+    with pytest.raises(Rejected, match="not invariant"):
         check(*peeling(Hasty, count=1))
 
 
 def test_a_store_overlooked_when_peeling():
-    class Careless(Body):
+    class Careless(PeelableBody):
         def writers_of(self, reader):
             return iter(())
 
@@ -95,7 +95,7 @@ def test_a_store_overlooked_when_peeling():
 
 
 def test_a_change_of_the_rounding_mode_overlooked_when_peeling():
-    class Careless(Body):
+    class Careless(PeelableBody):
         def varies(self, instruction):
             return not self.aliasing.effects(instruction).is_read_only
 
@@ -164,11 +164,11 @@ def divide_early(step):
     Builder.at_start(step.target.entry).binary("udiv", arguments[2], arguments[3])
 
 
-def add_a_promise(step):
+def add_metadata(step):
     find(step, "load", lambda item: item.name == "v")[-1].metadata = {"noundef": step.target.module.metadata.add("!{}")}
 
 
-@pytest.mark.parametrize("sabotage", [skip_a_store, add_a_flag, swap_a_branch, divide_early, add_a_promise])
+@pytest.mark.parametrize("sabotage", [skip_a_store, add_a_flag, swap_a_branch, divide_early, add_metadata])
 @pytest.mark.parametrize(("change", "index"), [(peeling, 0), (peeling, 1), (saving, 0), (saving, 1)])
 def test_any_other_edit_is_noticed(change, index, sabotage):
     source, steps = change()

@@ -100,7 +100,7 @@ def test_an_instruction_that_its_attribute_may_make_poison(case):
     count, small = build("ctpop", case.x), case.lifter.lift(case.named["small"])
     product = build("mul", count, build("zext", small, bits=32))
     check(case.function, [case.step("masked", product)])
-    case.rejects(case.step("masked", product, values={**case.lifter.values, count: case.named["count"]}), "promises")
+    case.rejects(case.step("masked", product, values={**case.lifter.values, count: case.named["count"]}), "attributes")
 
 
 def drop_store(named):

@@ -78,10 +78,10 @@ def test_no_cache_in_a_loop_that_longjmp_can_enter():
 @pytest.mark.parametrize(
     "block", [lambda memo: memo.chunks[0].hit, lambda memo: memo.value_map.block(memo.chunks[0].chunk.lookup)]
 )
-def test_the_branches_of_a_cache_promise_nothing(block):
+def test_the_branches_of_a_cache_carry_no_metadata(block):
     source, step = saved()
     block(step.witness).terminator.metadata = {"llvm.loop": "!0"}
-    with pytest.raises(Rejected, match="promise"):
+    with pytest.raises(Rejected, match="metadata"):
         check(source, [step])
 
 
@@ -175,7 +175,7 @@ def test_a_function_keeps_its_own_metadata():
         check(source, [Step(target, Rewrite(value_map, []))])
 
 
-def test_the_declaration_of_a_scope_promises_nothing():
+def test_the_declaration_of_a_scope_carries_no_attribute():
     source, steps = separated()
     call = next(item for item in steps[-1].target.instructions() if item.callee == SCOPE_DECLARATION)
     call.site = replace(call.site, function=Attributes.parse("noreturn"))

@@ -4,7 +4,7 @@ from burnish import api
 from tests.support.compile import build, clang, run_program, write
 from tests.support.loop_nests import compare_with_clang
 
-#: Each kernel would take hours if its inner loop or call ran in every pass.
+#: Each kernel would take hours if its inner loop or call ran in every iteration.
 MAIN = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,7 +24,7 @@ KERNELS = {
     "may overlap": (f"for (U i = 0; i < n; i++) {{ {SUM} out[i] = t + i; }}", "changes what it read"),
     "rare write": (f"for (U i = 0; i < n; i++) {{ {SUM} s += t; if (s % n == 1) in[i]++; }}", "changes what it read"),
     "rare input": (f"for (U i = 0; i < n; i++) {{ {PRODUCT} s += t; if (i == n / 2) y += n; }}", "its inputs change"),
-    "some passes": (f"for (U i = 0; i < n; i++) if (in[i] & 2) {{ {SUM} s += t ^ i; }}", "at most once"),
+    "some iterations": (f"for (U i = 0; i < n; i++) if (in[i] & 2) {{ {SUM} s += t ^ i; }}", "at most once"),
     "strlen": ("for (U i = 0; i < strlen((char *)in); i++) ((char *)out)[i] = i;", "call of strlen"),
     "errno": (f"for (U i = 0; i < n; i++) {{ {SUM} s += sqrt((int)(t ^ i) / 9) > 9; }}", "call of sqrt"),
     "two exits": (
@@ -85,7 +85,7 @@ LOGGING = "int log(int); int f(int n, int level) { int s = 0; for (int i = 0; i 
     [POLLING % "__ATOMIC_RELAXED", POLLING % "__ATOMIC_ACQUIRE", LOGGING],
     ids=["relaxed load", "acquiring load", "namesake of a maths function"],
 )
-def test_a_call_that_only_seems_pure_runs_in_every_pass(tmp_path, source):
+def test_a_call_that_only_seems_pure_runs_in_every_iteration(tmp_path, source):
     result = api.cc(["-O3", "-w", "-c", write(tmp_path, "a.c", source), "-o", tmp_path / "a.o"])
     assert result.status == 0
     assert not [remark for remark in result.remarks if remark.applied]
@@ -211,7 +211,7 @@ def test_a_new_object_at_an_old_address_is_read_again(tmp_path):
     assert run_program(tmp_path / "ours", "01", "10").returncode == 64 * 1 + 6 * 3
 
 
-def test_what_the_vectoriser_tested_in_one_pass_is_not_believed_of_the_next(tmp_path):
+def test_what_the_vectoriser_tested_in_one_iteration_is_not_believed_of_the_next(tmp_path):
     source = """
     typedef unsigned U;
     __attribute__((noinline)) U kernel(U *to, U *next_to, U *from, U *next_from, U y, int rounds) {

@@ -6,7 +6,9 @@ import pytest
 
 from burnish import api
 from burnish.findings import Severity
-from tests.support.compile import clang, write
+from burnish.ir.parser import parse_module
+from burnish.profile.sites import Sites
+from tests.support.compile import c_to_ir, clang, write
 
 SOURCE = """#include <stdio.h>
     __attribute__((noinline)) void step(int i) { if (i % 10 == 0) puts("tenth"); }
@@ -26,3 +28,10 @@ def test_a_profile_reaches_the_code(recorder, tmp_path):
         result = transform(source, cflags=[f"-fburnish-profile-use={profile}"])
         assert [remark for remark in result.remarks if remark.severity is Severity.WARNING] == []
         assert '"branch_weights", i32 77, i32 693' in result.ir
+
+
+def test_version_1_numbers_no_intrinsic_that_jumps():
+    """The fingerprint is the one that release 0.2.0 gives, so its profiles of such a function still fit."""
+    source = "void *place[5]; int f(int *p, int d) { if (*p / d) __builtin_longjmp(place, 1); return *p % d; }"
+    text = c_to_ir(source, "--target=x86_64-linux-gnu", "-O2", "-Xclang", "-disable-llvm-passes")
+    assert Sites(parse_module(text).functions["f"]).function_key.fingerprint == "6-45d620f0"

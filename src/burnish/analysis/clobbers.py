@@ -1,4 +1,4 @@
-"""The writes of a loop that can make a chunk's saved results stale, and what it takes to notice each."""
+"""Clobber analysis: the writes of a loop that can make a chunk's saved results stale, and how to notice each."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,8 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.fp_environment import environment_barriers
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
-from burnish.semantics.effects import Access, Extent, errno_locator
+from burnish.semantics.effects import Access, errno_locator
+from burnish.semantics.libcall_types import Extent
 
 
 @dataclass
@@ -31,26 +32,26 @@ def find_clobbers(
     readers = [item for item in members if aliasing.effects(item).reads_memory]
     sets_errno = any(aliasing.effects(item).writes_errno for item in members)
     barriers = environment_barriers(writers, members)
-    hazards = Clobbers()
+    clobbers = Clobbers()
     # Nothing may stand before a landing pad, and what unwinding writes is the doing of the call that threw.
     for writer in (item for item in writers if item.opcode != "landingpad"):
-        if hazards.blind and are_too_many(hazards.blind):
+        if clobbers.blind and are_too_many(clobbers.blind):
             break
         if writer in barriers or (sets_errno and writer not in members and aliasing.may_set_errno(writer)):
-            hazards.blind.append(writer)
+            clobbers.blind.append(writer)
             continue
         if any(aliasing.changes_unseen(writer, reader) for reader in readers):
-            hazards.blind.append(writer)
+            clobbers.blind.append(writer)
             continue
         reached = [reader for reader in readers if aliasing.may_change(writer, reader)]
         meetings = [(reader, *pair) for reader in reached for pair in _meetings(aliasing, writer, reader)]
         if not all(_is_watchable(writer, write) and _has_range(read) for _, write, read in meetings):
-            hazards.blind.append(writer)
+            clobbers.blind.append(writer)
             continue
         for reader, write, read in meetings:
-            hazards.watched.setdefault(writer, {})[write] = None
-            hazards.tracked.setdefault(reader, {})[read] = None
-    return hazards
+            clobbers.watched.setdefault(writer, {})[write] = None
+            clobbers.tracked.setdefault(reader, {})[read] = None
+    return clobbers
 
 
 def _meetings(aliasing: Aliasing, writer: Instruction, reader: Instruction) -> list[tuple[Access | None, Access]]:

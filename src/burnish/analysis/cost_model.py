@@ -1,4 +1,4 @@
-"""Rough costs in cycles, for weighing one part of a function against another."""
+"""A cost model of rough latencies in cycles, for weighing one part of a function against another."""
 
 from collections.abc import Iterable
 

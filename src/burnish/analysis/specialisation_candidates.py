@@ -49,9 +49,9 @@ def specialisation_candidates(cfg: CFG) -> list[Candidate]:
                 found += [Candidate(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
             found += _strides(loop)
     return [
-        lever
-        for lever in found
-        if not isinstance(lever.value, Constant) and lever.value.type.scalar is lever.value.type
+        candidate
+        for candidate in found
+        if not isinstance(candidate.value, Constant) and candidate.value.type.scalar is candidate.value.type
     ]
 
 

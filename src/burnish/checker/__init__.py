@@ -1,1 +1,1 @@
-"""Decides whether a pass's change may stand. Each module here holds one proof rule; docs/checker.md states them."""
+"""Translation validation of each pass, from a witness. A module holds one proof rule; docs/checker.md states them."""

@@ -1,4 +1,4 @@
-"""The rule of separation: behind a guard that some groups of accesses cannot meet, the target tells LLVM so.
+"""The rule of separation, for alias versioning: behind run-time alias checks, the target adds alias scopes.
 
 The source enters the nest on a `freeze poison`, so the target may put any test in its place. The checker bounds each
 group's addresses itself, and requires the test to contain every condition of those bounds.
@@ -93,10 +93,10 @@ class AliasVersioning(Witness):
 
 
 def guard_conditions(
-    extents: AccessRanges, groups: Mapping[str, Sequence[Instruction]], apart: Sequence[tuple[str, str]]
+    ranges: AccessRanges, groups: Mapping[str, Sequence[Instruction]], apart: Sequence[tuple[str, str]]
 ) -> list[Expression]:
-    spans = {scope: extents.bytes_of(group) for scope, group in groups.items()}
-    return [*extents.conditions, *(spans[first].is_apart_from(spans[second]) for first, second in apart)]
+    spans = {scope: ranges.bytes_of(group) for scope, group in groups.items()}
+    return [*ranges.conditions, *(spans[first].is_apart_from(spans[second]) for first, second in apart)]
 
 
 def _entrance(cfg: CFG, nest: Loop) -> tuple[Block, Instruction]:

@@ -1,4 +1,4 @@
-"""The rule of unfolding: the target runs the source's instructions in the source's order, from copies of them.
+"""The rule of unfolding, for cloned code: the target runs copies of the source's instructions in the source's order.
 
 It covers peeling, versioning, and splitting blocks and edges. The proof is a lock-step simulation in which the
 target may also take silent steps: harmless instructions, and branches that choose between copies. Behind a new
@@ -59,7 +59,7 @@ class Cloning(Witness):
         obstacle = next(filter(None, map(copying_obstacle, multiplied)), None)
         require(obstacle is None, f"there are two copies of {obstacle}")
         require_scopes_unused(target, multiplied)
-        _require_loop_promises_kept(CFG.of(source), cfg, origins)
+        _require_loop_metadata_kept(CFG.of(source), cfg, origins)
 
 
 def _copies_in(cfg: CFG, origins: Mapping[Instruction, Instruction]) -> dict[Instruction, Instruction]:
@@ -100,13 +100,13 @@ def _require_same_order(source: Function, cfg: CFG, origins: Mapping[Instruction
         )
 
 
-def _require_loop_promises_kept(source: CFG, cfg: CFG, origins: Mapping[Instruction, Instruction]) -> None:
+def _require_loop_metadata_kept(source: CFG, cfg: CFG, origins: Mapping[Instruction, Instruction]) -> None:
     """A latch speaks for the loop that it closes, as with `mustprogress`, so its copy may close no larger one."""
     for loop in cfg.loops:
         for branch in (latch.terminator for latch in loop.latches if "llvm.loop" in latch.terminator.metadata):
             runs = {origins[item].block for item in loop.instructions() if item in origins}
             closed = (each for each in source.loops if origins[branch].block in each.latches)
-            require(any(runs <= each.blocks.keys() for each in closed), "a loop takes on the promises of another loop")
+            require(any(runs <= each.blocks.keys() for each in closed), "a loop takes on the metadata of another loop")
 
 
 def _is_silent(instruction: Instruction) -> bool:

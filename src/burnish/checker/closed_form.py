@@ -1,6 +1,6 @@
 """The rule of closed forms: a loop on the bits of one word, or the tree unrolled from one, becomes other straight code.
 
-The checker runs both on every value of the word at once, as decision diagrams, until the loop has ended for all.
+The checker runs both on every value of the word at once, as BDDs, until the loop has ended for all.
 The new code reads the word through one `freeze`, which is a choice that the source could have made at each use.
 """
 
@@ -98,7 +98,7 @@ class ClosedForm(Witness):
 
         for item in added[:-1] if gone else added:
             view = view_of(item)
-            require(is_bare(item), "new code makes a promise")
+            require(is_bare(item), "new code carries attributes or metadata")
             if item.opcode == "freeze":
                 require(
                     not read and item.operands[0] is self.value_map.value(lifted.word), "the word is not frozen once"
@@ -142,7 +142,7 @@ def _compare(lifted: Lifted, formulas: list[Expr], high_first: bool) -> None:
     alg = BddAlgebra(_WORK)
     word = alg.input(lifted.loop.word.bits, high_first)
     run = lifted.loop.run(alg, word)
-    require(run.is_unfinished == alg.false, "the loop may take more passes than the word has bits")
+    require(run.is_unfinished == alg.false, "the loop may take more iterations than the word has bits")
     new = Evaluation(alg, {lifted.loop.word: Lane(word, alg.false)})
     for outcome, formula in zip(run.outcomes, formulas, strict=True):
         lane = new.of(formula)

@@ -1,4 +1,4 @@
-"""The rule of saved results: the target skips a read-only chunk while a cache says that it would do as it did.
+"""The rule of saved results, for memoisation: the target skips a read-only chunk while its cache is valid.
 
 Inside the loop and outside the chunk, the target keeps this invariant: if `valid` is set, then the chunk, run now on
 the saved keys, could leave by the saved exit with the saved results, and all that it reads and the loop's watched
@@ -29,7 +29,9 @@ from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, IntType, holds_pointer
 from burnish.ir.values import ConstInt, Poison, Value
-from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, library_name
+from burnish.semantics.effects import ERRNO_SIZE, Access
+from burnish.semantics.libcall_types import Extent
+from burnish.semantics.libcalls import library_name
 from burnish.semantics.table import Lane
 from burnish.smt.solver import Term
 
@@ -142,7 +144,7 @@ class _Proof:
         self.members = [item for block in self.chunk.blocks for item in block.instructions]
         self.aliasing = functions.aliasing.within([*loop.instructions(), *self.members])
         writers = [item for item in loop.instructions() if not self.aliasing.effects(item).is_read_only]
-        self.hazards = find_clobbers(self.aliasing, writers, self.members)
+        self.clobbers = find_clobbers(self.aliasing, writers, self.members)
         self.prover, self.alg = functions.prover, functions.prover.alg
         #: Those of the source in which this chunk's new code may lie.
         self.blocks = dict.fromkeys([*cfg.entries(loop), *loop.blocks, *self.chunk.blocks])
@@ -217,16 +219,16 @@ class _Proof:
     def _check_gap(self, previous: Instruction | None, inserted: list[Instruction], following: Instruction) -> None:
         block = following.block
         if block in self.inside:
-            snippet = self._run(inserted, self.hazards.tracked.get(previous, {}) if previous else {}, previous)
+            snippet = self._run(inserted, self.clobbers.tracked.get(previous, {}) if previous else {}, previous)
             self._check_in_chunk(snippet, previous, following)
         elif block in self.loop:
             if (
                 inserted
-                or following in self.hazards.watched
-                or following in self.hazards.blind
+                or following in self.clobbers.watched
+                or following in self.clobbers.blind
                 or following.is_terminator
             ):
-                self._check_in_loop(self._run(inserted, self.hazards.watched.get(following, {}), following), following)
+                self._check_in_loop(self._run(inserted, self.clobbers.watched.get(following, {}), following), following)
         elif following.is_terminator and self.loop.header in following.targets:
             snippet = self._run(inserted, {}, None)
             # Their old contents are not defined yet, so each must be set from nothing.
@@ -255,7 +257,7 @@ class _Proof:
             require(saved, "a key is not saved")
         else:
             _require_unchanged(snippet, list(cache.keys.values()))
-            reads = self.hazards.tracked.get(previous, {}) if previous else {}
+            reads = self.clobbers.tracked.get(previous, {}) if previous else {}
             touched = (self._touches(snippet, previous, read) for read in reads if previous)
             wanted = alg.any(self._covered(snippet.before), *touched)
             self.prover.require(alg.implies(wanted, self._covered(snippet.after)), "a read is not noted")
@@ -269,9 +271,9 @@ class _Proof:
         alg = self.alg
         self._require_only_forgets(snippet)
         valid = self._valid(snippet.after)
-        if following in self.hazards.blind:
+        if following in self.clobbers.blind:
             require(valid == alg.false, "a write that may change what the chunk reads is overlooked")
-        for write in self.hazards.watched.get(following, ()):
+        for write in self.clobbers.watched.get(following, ()):
             overlap = alg.all(self._touches(snippet, following, write), self._covered(snippet.before))
             self.prover.require(alg.not_(alg.all(valid, overlap)), "a write to what the chunk reads is overlooked")
         if following is self.chunk.lookup.terminator:
@@ -287,7 +289,7 @@ class _Proof:
         alg = self.alg
         targets = [self.hit, self.value_map.block(self.chunk.blocks[0])]
         require(branch.opcode == "br" and list(branch.targets) == targets, "the lookup branches elsewhere")
-        require(promises_no_more(self.chunk.lookup.terminator, branch), "new code makes a promise")
+        require(promises_no_more(self.chunk.lookup.terminator, branch), "new code carries attributes or metadata")
         (skips,) = snippet.value(branch.operands[0])
         pairs = (
             zip(snippet.after[slot], self._value(snippet, key), strict=True) for key, slot in self.cache.keys.items()
@@ -300,7 +302,7 @@ class _Proof:
         snippet = self._run(self.hit.instructions[:-1], {}, None)
         self._require_only_forgets(snippet)
         choice, exits = self.hit.terminator, self.chunk.exits
-        require(is_bare(choice), "new code makes a promise")
+        require(is_bare(choice), "new code carries attributes or metadata")
         cases = [ConstInt(I32, number) for number in range(1, len(exits))]
         follows = choice.opcode == "switch" and choice.operands[1:] == cases
         follows = follows and snippet.value(choice.operands[0]) == self.slots[self.cache.exit]

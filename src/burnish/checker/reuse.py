@@ -1,4 +1,4 @@
-"""The rule of reuse: a read-only chunk that repeats an earlier one is dropped, and its results are taken from there.
+"""The rule of reuse, for redundancy elimination: a read-only chunk that repeats an earlier one is dropped.
 
 The source, run again on the same inputs and unchanged memory, may choose as it did before: for `undef`, for `freeze`
 and for a NaN's bits. The claims may depend on each other round a loop; they hold together by induction on the run.
@@ -101,7 +101,7 @@ class _Claims:
         require(self._cfg.is_available(self._repeats[instruction], at), "the earlier value is not always there first")
         if instruction.opcode == "phi":
             arrivals = {self.leader(value) for value in instruction.operands}
-            require(arrivals == {self.leader(instruction)}, "a variable has not settled yet")
+            require(arrivals == {self.leader(instruction)}, "a variable is not invariant yet")
             return
         earlier = self._earlier(instruction)
         self._require_alike(instruction, earlier)
@@ -125,9 +125,9 @@ class _Claims:
         members = dict.fromkeys(region.instructions())
         require(all(item in self._repeats for item in members), "part of a dropped region is not accounted for")
         self._require_same_layout(region, twin)
-        theirs_inside = set(earlier.instructions())
+        earlier_members = set(earlier.instructions())
         for instruction in members:
-            self._require_same_step(instruction, members, theirs_inside, twin)
+            self._require_same_step(instruction, members, earlier_members, twin)
         self._require_read_only(members, earlier.head, region.head, region.blocks)
         return region
 
@@ -146,10 +146,10 @@ class _Claims:
         self,
         instruction: Instruction,
         members: Collection[Instruction],
-        theirs_inside: Collection[Value],
+        earlier_members: Collection[Value],
         twin: Mapping[Block, Block],
     ) -> None:
-        """Inside a region, operands must correspond exactly: equal final values say nothing of earlier passes."""
+        """Inside a region, operands must correspond exactly: equal final values say nothing of earlier iterations."""
         earlier = self._earlier(instruction)
         self._require_alike(instruction, earlier)
         targets = [twin.get(block) for block in instruction.targets]
@@ -159,12 +159,12 @@ class _Claims:
         else:
             require(targets == list(earlier.targets), "the regions differ in shape")
             operands = earlier.operands
-        for mine, theirs in zip(instruction.operands, operands, strict=True):
-            if isinstance(mine, Instruction) and mine in members:
-                require(self._repeats[mine] is theirs, "the regions compute different things")
+        for later, first in zip(instruction.operands, operands, strict=True):
+            if isinstance(later, Instruction) and later in members:
+                require(self._repeats[later] is first, "the regions compute different things")
             else:
-                require(theirs not in theirs_inside, "the regions compute different things")
-                self._require_same_inputs([mine], [theirs])
+                require(first not in earlier_members, "the regions compute different things")
+                self._require_same_inputs([later], [first])
 
     def _require_alike(self, instruction: Instruction, earlier: Instruction) -> None:
         alike = same_operation(instruction, earlier) and promises_no_more(
@@ -172,8 +172,8 @@ class _Claims:
         )
         require(alike, "an instruction does not repeat the earlier one")
 
-    def _require_same_inputs(self, mine: Sequence[Value], theirs: Sequence[Value]) -> None:
-        require(list(map(self.leader, mine)) == list(map(self.leader, theirs)), "an input has not settled yet")
+    def _require_same_inputs(self, later: Sequence[Value], first: Sequence[Value]) -> None:
+        require(list(map(self.leader, later)) == list(map(self.leader, first)), "an input is not invariant yet")
 
     def _require_read_only(
         self, chunk: Collection[Instruction], since: Block, until: Block, own: Sequence[Block] = ()

@@ -110,7 +110,7 @@ def _lift_new(replacement: Replacement, lifter: Lifter, originals: Mapping[Value
         require(isinstance(value.type, IntType), "an added instruction is not on integers")
         assert original is not None
         expression = lifter.lift(original)
-        require(original not in lifter.inexact, "the replacement uses an instruction whose promises are not modelled")
+        require(original not in lifter.inexact, "the replacement uses an instruction whose attributes are not modelled")
         return expression
 
     for index, instruction in enumerate(replacement.added):

@@ -123,7 +123,7 @@ def require_scopes_unused(function: Function, disturbed: Iterable[Instruction]) 
 
 
 def is_bare(instruction: Instruction) -> bool:
-    """Whether a new instruction means what the table says, with no attribute or metadata to promise more."""
+    """Whether a new instruction means what the table says, with no attribute or metadata to restrict it."""
     site = instruction.site
     has_attributes = site is not None and any(
         [site.result, site.function, site.bundles, site.convention, *site.arguments]

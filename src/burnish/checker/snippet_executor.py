@@ -1,4 +1,4 @@
-"""Runs inserted straight-line code symbolically, over stack slots that nothing else can reach."""
+"""Symbolic execution of inserted straight-line code, over stack slots that nothing else can reach."""
 
 from collections.abc import Iterable, Mapping
 
@@ -75,7 +75,7 @@ class Snippet:
 
     def run(self, instructions: Iterable[Instruction]) -> None:
         for instruction in instructions:
-            require(is_bare(instruction), "new code makes a promise")
+            require(is_bare(instruction), "new code carries attributes or metadata")
             if instruction.opcode == "store":
                 self.after[self._slot(instruction, instruction.operands[0].type)] = self.value(instruction.operands[0])
             else:

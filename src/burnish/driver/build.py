@@ -9,7 +9,7 @@ from pathlib import Path
 
 from burnish.driver import dependencies, hints, link, processes
 from burnish.driver.command_line import Invocation, colour_flags
-from burnish.driver.selection import Choice, choose
+from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
 
@@ -68,7 +68,7 @@ def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
         processes.run(invocation.command("-fdriver-only"), capture=True)
 
 
-def _warn_of_missing_extras(choices: list[Choice], invocation: Invocation) -> None:
+def _warn_of_missing_extras(choices: list[SelectedJob], invocation: Invocation) -> None:
     if any(choice.options and choice.options.superopt_seconds for choice in choices):
         from burnish.superopt import egraph
 
@@ -76,7 +76,7 @@ def _warn_of_missing_extras(choices: list[Choice], invocation: Invocation) -> No
             processes.tell(f"{egraph.WARNING}\n")
 
 
-def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> BuildResult:
+def _run_jobs(choices: list[SelectedJob], invocation: Invocation, scratch: Path) -> BuildResult:
     """As in clang, a failure stops only the jobs that need its output."""
     result = BuildResult()
     missing: set[str | None] = set()
@@ -102,7 +102,7 @@ def _run_jobs(choices: list[Choice], invocation: Invocation, scratch: Path) -> B
     return result
 
 
-def _compile(choice: Choice, invocation: Invocation, folder: Path, result: BuildResult) -> int:
+def _compile(choice: SelectedJob, invocation: Invocation, folder: Path, result: BuildResult) -> int:
     # Imported here so that a link or a preprocessor run does not pay for the IR and the passes.
     from burnish.driver.compilation import Compilation
 
@@ -115,7 +115,7 @@ def _compile(choice: Choice, invocation: Invocation, folder: Path, result: Build
     return _report(choice.job, status)
 
 
-def _run_plain(job: Job, invocation: Invocation, choices: list[Choice]) -> int:
+def _run_plain(job: Job, invocation: Invocation, choices: list[SelectedJob]) -> int:
     if link.is_link(job):
         return _report(job, link.link(job, invocation, _objects(choices)))
     done = processes.run(job.command, capture_errors=True)
@@ -126,7 +126,7 @@ def _run_plain(job: Job, invocation: Invocation, choices: list[Choice]) -> int:
     return _report(job, done.returncode)
 
 
-def _objects(choices: list[Choice]) -> dict[str, str]:
+def _objects(choices: list[SelectedJob]) -> dict[str, str]:
     """For each file that a job reads, the object that the chain of jobs makes of it."""
     objects: dict[str, str] = {}
     for job in reversed([choice.job for choice in choices]):

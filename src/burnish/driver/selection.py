@@ -1,4 +1,4 @@
-"""Which of clang's jobs Burnish takes part in, and with what options."""
+"""Chooses which of clang's jobs Burnish takes part in, and with what options."""
 
 import re
 from dataclasses import replace
@@ -21,24 +21,24 @@ _BEST_LEFT_WHOLE = (
 _LEVELS = {"0": (0, 0), "": (1, 0), "1": (1, 0), "g": (1, 0), "2": (2, 0), "s": (2, 1), "z": (2, 2)}
 
 
-class Choice(NamedTuple):
+class SelectedJob(NamedTuple):
     job: Job
     #: None if the job runs as it is.
     options: Options | None = None
 
 
-def choose(jobs: list[Job], options: Options) -> list[Choice]:
+def choose(jobs: list[Job], options: Options) -> list[SelectedJob]:
     compiled_further = {job.input for job in jobs if job.action}
     choices = []
     for job in jobs:
         if not job.action or not options.enabled:
-            choices.append(Choice(job))
+            choices.append(SelectedJob(job))
         elif job.output in compiled_further and job.output != "-":
             # Under -save-temps the front end is a job of its own, and only it can record positions.
-            choices.append(Choice(job.adding(TRACK_POSITIONS) if needs_positions(options) else job))
+            choices.append(SelectedJob(job.adding(TRACK_POSITIONS) if needs_positions(options) else job))
         else:
             job_options = options_for(job, options)
-            choices.append(Choice(job, job_options if _has_work(job, job_options) else None))
+            choices.append(SelectedJob(job, job_options if _has_work(job, job_options) else None))
     return choices
 
 

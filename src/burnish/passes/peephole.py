@@ -1,4 +1,4 @@
-"""Applies named, proved rules: the built-in ones, and those of `-fburnish-rules`.
+"""The peephole optimiser: applies named, proved rules, the built-in ones and those of `-fburnish-rules`.
 
     %half = lshr i32 %x, 1                    %half = lshr i32 %x, 1
     %odd = and i32 %x, 1              ->      %up = sub i32 %x, %half

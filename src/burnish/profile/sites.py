@@ -59,7 +59,7 @@ class Sites:
         for instruction in function.instructions():
             found = dereferences(instruction)
             is_branch = self._is_branch(instruction)
-            if found or is_branch or instruction.opcode in _COMPUTATIONS or _is_real_call(instruction):
+            if found or is_branch or instruction.opcode in _COMPUTATIONS or is_numbered_call(instruction):
                 self.numbers[instruction] = len(self.numbers)
                 self.dereferences += found
                 if is_branch:
@@ -173,7 +173,8 @@ def _is_in_va_list(pointer: Value) -> bool:
     )
 
 
-def _is_real_call(instruction: Instruction) -> bool:
+def is_numbered_call(instruction: Instruction) -> bool:
+    """Version 1 of the format numbers no `llvm.*` call, not even one that jumps and so has no `intrinsic_name`."""
     return instruction.site is not None and not (instruction.callee or "").startswith("llvm.")
 
 

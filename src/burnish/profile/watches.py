@@ -1,4 +1,4 @@
-"""Which values a profile samples: those on which code could be specialised, or whose recomputation could be saved.
+"""Value profiling: chooses the values on which code could be specialised, or whose recomputation could be saved.
 
 integer arguments of a function with a loop or a division;  divisors;  the targets of indirect calls;
 in loops: bounds, strides, and the operands of divisions and of costly calls that look pure
@@ -12,7 +12,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import BINARY, Argument, Function, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, IntType
 from burnish.ir.values import Constant, Value
-from burnish.profile.sites import Sites, base_of
+from burnish.profile.sites import Sites, base_of, is_numbered_call
 
 _INTEGER_DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 _DIVISIONS = (*_INTEGER_DIVISIONS, "fdiv", "frem")
@@ -173,7 +173,7 @@ def _has_costly_pure_body(function: Function) -> bool:
         for item in block.instructions:
             if item.opcode == "store" and getattr(base_of(item.operands[1]), "opcode", "") != "alloca":
                 return False
-            is_call = item.site is not None and not (item.callee or "").startswith("llvm.")
+            is_call = is_numbered_call(item)
             if is_call and (item.type is VOID or any(argument.type is PTR for argument in item.arguments)):
                 return False
             is_costly |= is_call or item.opcode in _DIVISIONS or (item.callee or "").startswith(_COSTLY_INTRINSICS)

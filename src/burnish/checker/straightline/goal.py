@@ -1,4 +1,4 @@
-"""What a replacement has to do, stated once for every algebra."""
+"""The refinement condition for replacing an expression, stated once for every algebra."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

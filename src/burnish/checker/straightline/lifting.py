@@ -109,8 +109,8 @@ def facts_of(value: Value) -> Facts:
 
 def _is_well_defined(value: Value) -> bool:
     if isinstance(value, Instruction):
-        promised = "noundef" in value.site.result if value.site else "noundef" in value.metadata
-        return promised or value.opcode == "freeze"
+        is_noundef = "noundef" in value.site.result if value.site else "noundef" in value.metadata
+        return is_noundef or value.opcode == "freeze"
     return isinstance(value, ConstInt) or (isinstance(value, Argument) and "noundef" in value.attributes)
 
 

@@ -115,7 +115,7 @@ class _LoopReader(_Reader):
         self.cfg, self.loop, self.entry = cfg, loop, entry
         self.users = cfg.function.users()
         self.offsets: dict[Instruction, Offset] = {}
-        #: Whether a pass takes each edge. Each is poison if a branch before it is on poison.
+        #: Whether an iteration takes each edge. Each is poison if a branch before it is on poison.
         self.taken: dict[tuple[Block, Block], Expr] = {}
 
     def lift(self, exits: list[Block]) -> Lifted:
@@ -240,9 +240,9 @@ def _must_end(loop: Loop) -> bool:
     function = loop.header.function
     metadata = function.module.metadata
 
-    def promises(latch: Block) -> bool:
+    def must_progress(latch: Block) -> bool:
         node = latch.terminator.metadata.get("llvm.loop")
         items = metadata[node].items if node else ()
         return any(metadata.definitions.get(item) == '!{!"llvm.loop.mustprogress"}' for item in items)
 
-    return "mustprogress" in function.attributes or all(map(promises, loop.latches))
+    return "mustprogress" in function.attributes or all(map(must_progress, loop.latches))

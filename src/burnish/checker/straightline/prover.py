@@ -1,8 +1,8 @@
 """Proves that an expression meets a Goal, for every input, poison and undef among them.
 
-An input that may be undef is a set of values, from which each use picks anew. If the replacement picks only once,
-the source can make that same pick everywhere, so a proof for plain values is enough. Otherwise, whatever the
-replacement's uses pick, there must be a way to hand those picks to the source's uses that gives the same result.
+An input that may be undef can have another value at each use. If the replacement uses it only once, the source can
+take that same value everywhere, so a proof for plain values is enough. Otherwise, whatever values the replacement's
+uses take, the source's uses must be able to take some of them and give the same result.
 """
 
 from collections import Counter
@@ -35,7 +35,7 @@ DEFAULT_BUDGET = Budget(work=500_000)
 _SHORTCUT_WORK = 10_000
 _NONLINEAR = ("mul", "udiv", "sdiv", "urem", "srem")
 _MAX_USES = 64
-_MAX_HANDOVERS = 24
+_MAX_MATCHINGS = 24
 
 
 class ProofStatus(StrEnum):
@@ -207,11 +207,13 @@ def _split_uses(root: Expr, inputs: Sequence[Input], side: str) -> tuple[Expr, d
 
 def _holds_for_undef(goal: Goal, replacement: Expr, reread: Sequence[Input], budget: Budget) -> bool:
     counts = _uses(goal.source) + _uses(replacement)
-    return sum(counts[node] for node in reread) <= _MAX_USES and _Handover(goal, replacement, reread).exists(budget)
+    return sum(counts[node] for node in reread) <= _MAX_USES and _UndefMatching(goal, replacement, reread).exists(
+        budget
+    )
 
 
-class _Handover:
-    """Gathers ways to hand the replacement's picks to the source, until no picks make all of them fail."""
+class _UndefMatching:
+    """CEGIS: gathers ways to match the source's uses of undef with the replacement's, until no values defeat all."""
 
     def __init__(self, goal: Goal, replacement: Expr, reread: Sequence[Input]) -> None:
         self.terms = terms = Terms()
@@ -236,7 +238,7 @@ class _Handover:
         refuter.add(*self.known)
         chooser.add(terms.not_(self._fails(selectors)))
         chosen = {use: terms.like(selector, 0) for use, selector in selectors.items()}
-        for _ in range(_MAX_HANDOVERS):
+        for _ in range(_MAX_MATCHINGS):
             refuter.add(self._fails(chosen))
             answer = refuter.check(budget=budget)
             if answer is not Answer.SAT:

@@ -1,1 +1,1 @@
-"""Loop quasi-invariant chunk motion: a loop repeats work only until it settles, or when it has gone stale."""
+"""Loop quasi-invariant chunk motion (Moyen, Rubiano and Seiller): code motion of whole inner loops and calls."""

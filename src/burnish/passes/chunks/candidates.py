@@ -15,31 +15,31 @@ from burnish.ir.values import Value
 from burnish.passes.chunks.loop_simplify import Chunk
 from burnish.semantics.effects import effects_of
 
-#: A call at least this dear is a chunk by itself.
-_DEAR = 40
+#: A call at least this expensive is a chunk by itself.
+_EXPENSIVE = 40
 _MOST_KEYS = 8
 #: The cycles that a lookup takes, that each key adds to it, and that testing one write takes.
 _LOOKUP, _KEY, _WATCH = 4, 2, 5
 #: How likely a write is to meet what the chunk read, when both go through the same pointer.
 _SAME_ARRAY = 0.4
-#: How likely a variable that only some passes assign is to change. With two, as in a binary search, one mostly does.
+#: How likely a variable that only some iterations assign is to change. Of two, as in a binary search, one mostly does.
 _REASSIGNED = 0.3
 
 
-def is_dear_call(instruction: Instruction) -> bool:
+def is_expensive_call(instruction: Instruction) -> bool:
     """One that reads no memory is left to the pass `recompute`."""
-    return instruction.opcode == "call" and cycles(instruction) >= _DEAR and effects_of(instruction).reads_memory
+    return instruction.opcode == "call" and cycles(instruction) >= _EXPENSIVE and effects_of(instruction).reads_memory
 
 
 def steady_chunks(steadiness: Steadiness) -> Iterator[Chunk]:
-    """The inner loops, with their guards, and the dear calls whose inputs may well stay as they are."""
+    """The inner loops, with their guards, and the expensive calls whose inputs may well stay as they are."""
     loop = steadiness.loop
     taken: set[Block] = set()
     steady = [child.header for child in loop.children if _is_steady_loop(steadiness, child)]
     for block in loop.blocks:
         if block in taken or steadiness.cfg.loop_of[block] is not loop:
             continue
-        for call in filter(is_dear_call, block.instructions):
+        for call in filter(is_expensive_call, block.instructions):
             if _is_steady(steadiness, call):
                 yield Chunk((call,))
         leads_there = any(steadiness.cfg.dominators.dominates(block, header) for header in steady)
@@ -92,12 +92,12 @@ def _child_at(loop: Loop, header: Block) -> Loop | None:
     return next((child for child in loop.children if child.header is header), None)
 
 
-class Prospect(NamedTuple):
+class MemoEstimate(NamedTuple):
     """What saving one chunk's results would take and bring. Cycles are for one run of the chunk."""
 
     chunk: Chunk
     keys: list[Instruction]
-    hazards: Clobbers
+    clobbers: Clobbers
     cost: float
     overhead: float
     #: The expected number of writes between two runs that make the results stale.
@@ -107,7 +107,7 @@ class Prospect(NamedTuple):
 
     @property
     def may_miss(self) -> bool:
-        return bool(self.keys or self.hazards.blind or self.hazards.watched)
+        return bool(self.keys or self.clobbers.blind or self.clobbers.watched)
 
     @property
     def gain(self) -> float:
@@ -115,7 +115,7 @@ class Prospect(NamedTuple):
         return self.cost * (1 - 2 * self.staleness) - self.overhead
 
 
-def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> Prospect:
+def estimate_memoising(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> MemoEstimate:
     members = dict.fromkeys(chunk.instructions())
     aliasing, runs = steadiness.aliasing, frequencies.block[chunk.start.block]
     operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
@@ -126,19 +126,19 @@ def appraise(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> 
     def leave_no_gain(blind: list[Instruction]) -> bool:
         return 2 * sum(frequencies.block[writer.block] for writer in blind) > runs
 
-    hazards = find_clobbers(aliasing, steadiness.writers, members, leave_no_gain)
-    read = {aliasing.origins(access.pointer) for reads in hazards.tracked.values() for access in reads}
-    staleness = sum(frequencies.block[writer.block] for writer in hazards.blind)
+    clobbers = find_clobbers(aliasing, steadiness.writers, members, leave_no_gain)
+    read = {aliasing.origins(access.pointer) for reads in clobbers.tracked.values() for access in reads}
+    staleness = sum(frequencies.block[writer.block] for writer in clobbers.blind)
     watching = 0.0
-    for writer, writes in hazards.watched.items():
+    for writer, writes in clobbers.watched.items():
         watching += frequencies.block[writer.block] * _WATCH * len(read)
-        is_alike = not all(aliasing.differ_in_type(writer, reader) for reader in hazards.tracked)
+        is_alike = not all(aliasing.differ_in_type(writer, reader) for reader in clobbers.tracked)
         if is_alike and any(write and aliasing.origins(write.pointer) in read for write in writes):
             staleness += frequencies.block[writer.block] * _SAME_ARRAY
-    return Prospect(
+    return MemoEstimate(
         chunk,
         keys,
-        hazards,
+        clobbers,
         cost=expected_cycles(frequencies, members) / runs,
         overhead=_LOOKUP + _KEY * len(keys) + watching / runs,
         staleness=staleness / runs + _REASSIGNED * len(steadiness.wavering(members)),

@@ -1,4 +1,4 @@
-"""Prepares a loop for saving results: each chunk gets one way in and a block at each exit, and the loop a way out."""
+"""Loop simplification before memoising: one entry and dedicated exits for each chunk, and a fallback loop."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Saves a chunk's results, and reuses them until an input changes or a write meets what the chunk read.
+"""Memoisation: saves a chunk's results, and reuses them until an input changes or a write meets what the chunk read.
 
     for (i = 0; i < n; i++) {           for (i = 0; i < n; i++) {
       s = norm(in, n);                    if (!valid) { s = norm(in, n), noting [low, high) of `in`; valid = 1; }
@@ -25,7 +25,9 @@ from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, Poi
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
 from burnish.pass_manager import Revision
 from burnish.passes.chunks.loop_simplify import EnclosedChunk, MemoPlan, prepare
-from burnish.semantics.effects import ERRNO_SIZE, Access, Extent, errno_locator, library_name
+from burnish.semantics.effects import ERRNO_SIZE, Access, errno_locator
+from burnish.semantics.libcall_types import Extent
+from burnish.semantics.libcalls import library_name
 
 #: A miss adds this much debt and a hit pays off 1. Past the limit, the original loop takes over.
 _DEBT_OF_A_MISS = 2
@@ -68,14 +70,14 @@ class _CacheWriter:
         members = [item for block in chunk.blocks for item in block.instructions]
         self.aliasing = aliasing.within([*self.loop.instructions(), *members])
         writers = [item for item in self.loop.instructions() if not self.aliasing.effects(item).is_read_only]
-        self.hazards = find_clobbers(self.aliasing, writers, members)
+        self.clobbers = find_clobbers(self.aliasing, writers, members)
         self.target = value_map.block(chunk.header).function
         self.word = IntType(self.target.module.layout.pointer_bits())
         slot = Builder(self.target.entry).alloca
         operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
         keys = dict.fromkeys(v for v in operands if v.block in self.loop and v.block not in chunk.blocks)
         arrays = dict.fromkeys(
-            self.aliasing.origins(read.pointer) for reads in self.hazards.tracked.values() for read in reads
+            self.aliasing.origins(read.pointer) for reads in self.clobbers.tracked.values() for read in reads
         )
         self.range_of = {array: index % _MOST_RANGES for index, array in enumerate(arrays)}
         self.cache = Cache(
@@ -156,7 +158,7 @@ class _CacheWriter:
         return hit
 
     def _note_reads(self) -> None:
-        for reader, reads in self.hazards.tracked.items():
+        for reader, reads in self.clobbers.tracked.items():
             builder = Builder.after(self.value_map.instruction(reader))
             for read in reads:
                 slots = self.cache.ranges[self.range_of[self.aliasing.origins(read.pointer)]]
@@ -164,9 +166,9 @@ class _CacheWriter:
                     builder.store(builder.intrinsic(name, self.word, builder.load(self.word, slot), bound), slot)
 
     def _watch_writes(self) -> None:
-        for writer in self.hazards.blind:
+        for writer in self.clobbers.blind:
             self._before(writer).store(FALSE, self.cache.valid)
-        for writer, writes in self.hazards.watched.items():
+        for writer, writes in self.clobbers.watched.items():
             builder = self._before(writer)
             valid: Value = builder.load(I1, self.cache.valid)
             for write in writes:

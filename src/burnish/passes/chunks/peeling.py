@@ -1,4 +1,4 @@
-"""Peels a loop until its chunks have settled, and drops them from the passes that follow.
+"""Loop peeling: peels a loop until its chunks are invariant, and drops them from the iterations that follow.
 
     while (j++ < n) {                       if (j++ < n) { f = factorial(y); use(f); y = x + x;
       f = factorial(y);   // degree 2       if (j++ < n) { f = factorial(y); use(f);
@@ -30,11 +30,11 @@ from burnish.ir.values import Value
 from burnish.pass_manager import Revision
 
 
-class Body(Invariance):
-    """The loop's body as a sequence of chunks that every pass runs: single instructions, and whole regions.
+class PeelableBody(Invariance):
+    """The loop's body as a sequence of chunks that every iteration runs: single instructions, and whole regions.
 
-    A region settles as one, and its join block stands for it in the matrix. What only some passes run never settles
-    here, and neither does a variable that some passes leave alone: no earlier copy is sure to have the value.
+    A region settles as one, and its join block stands for it in the matrix. What only some iterations run never settles
+    here, and neither does a variable that some iterations leave alone: no earlier copy is sure to have the value.
     """
 
     def __init__(self, cfg: CFG, loop: Loop, aliasing: Aliasing) -> None:
@@ -80,7 +80,7 @@ class Body(Invariance):
 
 
 class PeelPlan(NamedTuple):
-    body: Body
+    body: PeelableBody
     iterations: int
 
     @property
@@ -141,14 +141,14 @@ def _repeating(iterations: list[_Iteration], degree: float) -> list[tuple[_Itera
     )
 
 
-def _repeated_regions(body: Body, iterations: list[_Iteration]) -> Iterator[RepeatedRegion]:
+def _repeated_regions(body: PeelableBody, iterations: list[_Iteration]) -> Iterator[RepeatedRegion]:
     for region in body.regions.values():
         for first, later in _repeating(iterations, body.degree(region.join)):
             earlier = {later.block(block): first.block(block) for block in (region.head, *region.blocks, region.join)}
             yield RepeatedRegion(later.block(region.head), later.block(region.join), earlier)
 
 
-def _repeats(body: Body, iterations: list[_Iteration]) -> dict[Instruction, Value]:
+def _repeats(body: PeelableBody, iterations: list[_Iteration]) -> dict[Instruction, Value]:
     repeats: dict[Instruction, Value] = {}
     for instruction in [*body.instructions(), *body.region_of]:
         degree = body.degree(instruction)

@@ -13,10 +13,10 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import instruction_count
 from burnish.options import Options
 from burnish.passes.chunks import remarks
-from burnish.passes.chunks.candidates import Prospect, appraise, steady_chunks
+from burnish.passes.chunks.candidates import MemoEstimate, estimate_memoising, steady_chunks
 from burnish.passes.chunks.legality import reuse_obstacle
 from burnish.passes.chunks.loop_simplify import MemoPlan
-from burnish.passes.chunks.peeling import Body, PeelPlan
+from burnish.passes.chunks.peeling import PeelableBody, PeelPlan
 from burnish.passes.chunks.screening import GROWTH_OF_A_LOOP, is_expensive
 
 #: A change must save this many cycles in each iteration, and this share of them.
@@ -34,7 +34,7 @@ class Planner:
     _aliasings: dict[Loop, Aliasing] = field(default_factory=dict)
 
     def peeling(self, loop: Loop) -> Generator[Remark, None, tuple[PeelPlan, list[Remark]] | None]:
-        body = Body(self.cfg, loop, self._aliasing(loop))
+        body = PeelableBody(self.cfg, loop, self._aliasing(loop))
         most = min(_MOST_PEELS, GROWTH_OF_A_LOOP // instruction_count(loop.blocks))
         chunks = [[item] for item in body.instructions() if is_expensive(item)]
         chunks += [list(region.instructions()) for region in body.regions.values() if region.blocks]
@@ -52,21 +52,21 @@ class Planner:
 
     def memoising(self, loop: Loop) -> Generator[Remark, None, tuple[MemoPlan, list[Remark]] | None]:
         steadiness = Steadiness(self.cfg, loop, self._aliasing(loop))
-        worthy: list[Prospect] = []
+        worthy: list[MemoEstimate] = []
         for chunk in steady_chunks(steadiness):
-            prospect = appraise(steadiness, self._frequencies, chunk)
-            saved = self._frequencies.block[chunk.start.block] * (prospect.cost - prospect.overhead)
-            if prospect.is_comparable and prospect.gain > 0 and self._pays(loop, saved):
-                worthy.append(prospect)
-            elif prospect.hazards.blind and chunk.blocks and self.options.remarks:
-                yield remarks.held(self.cfg, loop, chunk.instructions(), prospect.hazards.blind[0])
+            estimate = estimate_memoising(steadiness, self._frequencies, chunk)
+            saved = self._frequencies.block[chunk.start.block] * (estimate.cost - estimate.overhead)
+            if estimate.is_comparable and estimate.gain > 0 and self._pays(loop, saved):
+                worthy.append(estimate)
+            elif estimate.clobbers.blind and chunk.blocks and self.options.remarks:
+                yield remarks.held(self.cfg, loop, chunk.instructions(), estimate.clobbers.blind[0])
         if not worthy:
             return None
         if obstacle := reuse_obstacle(self.cfg, loop):
             yield remarks.blocked(self.cfg, loop, worthy[0].chunk.instructions(), obstacle)
             return None
-        plan = MemoPlan(loop, [prospect.chunk for prospect in worthy], any(prospect.may_miss for prospect in worthy))
-        return plan, [remarks.saved(self.cfg, loop, prospect) for prospect in worthy]
+        plan = MemoPlan(loop, [estimate.chunk for estimate in worthy], any(estimate.may_miss for estimate in worthy))
+        return plan, [remarks.saved(self.cfg, loop, estimate) for estimate in worthy]
 
     @cached_property
     def _frequencies(self) -> Frequencies:

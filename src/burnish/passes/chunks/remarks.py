@@ -10,23 +10,23 @@ from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.model import Instruction
-from burnish.passes.chunks.candidates import Prospect
+from burnish.passes.chunks.candidates import MemoEstimate
 
 
 def peeled(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], degree: int) -> Remark:
     since = "" if degree == 1 else f" from the {ordinal(degree)} on"
     runs = "once" if degree == 1 else f"at most {degree} times"
     return _remark(
-        cfg, loop, chunk, f"gives the same result on every pass of {_named(loop)}{since}; it now runs {runs}"
+        cfg, loop, chunk, f"gives the same result on every iteration of {_named(loop)}{since}; it now runs {runs}"
     )
 
 
-def saved(cfg: CFG, loop: Loop, prospect: Prospect) -> Remark:
-    causes = ["its inputs change"] if prospect.keys else []
-    causes += [f"{describe_write(writer)} changes what it read" for writer in list(prospect.hazards.watched)[:1]]
-    causes += [f"{describe_write(writer)} runs" for writer in prospect.hazards.blind[:1]]
+def saved(cfg: CFG, loop: Loop, estimate: MemoEstimate) -> Remark:
+    causes = ["its inputs change"] if estimate.keys else []
+    causes += [f"{describe_write(writer)} changes what it read" for writer in list(estimate.clobbers.watched)[:1]]
+    causes += [f"{describe_write(writer)} runs" for writer in estimate.clobbers.blind[:1]]
     again = f"again only when {' or '.join(causes)}" if causes else "at most once"
-    return _remark(cfg, loop, prospect.chunk.instructions(), f"repeats its work in {_named(loop)}; it now runs {again}")
+    return _remark(cfg, loop, estimate.chunk.instructions(), f"repeats its work in {_named(loop)}; it now runs {again}")
 
 
 def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction) -> Remark:

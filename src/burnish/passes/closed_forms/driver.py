@@ -1,4 +1,4 @@
-"""Replaces a loop on the bits of one word by straight code that behaves the same.
+"""The pass `closed-forms`: replaces a loop on the bits of one word by straight-line code that behaves the same.
 
     while (x) { count += x & 1; x >>= 1; }      =>      count += popcount(x);
 
@@ -16,6 +16,7 @@ from burnish.ir.values import Constant, Value
 from burnish.options import Options
 from burnish.pass_manager import Context, Place, Proposal, TrackedFunction
 from burnish.passes.prefilter import LEAST_PICKS
+from burnish.semantics.operations import intrinsic_name
 
 _LARGEST_LOOP = 60
 _PICKS = frozenset(["and", "lshr", "shl", "ashr"])
@@ -49,7 +50,7 @@ def _is_arithmetic(loop: Loop) -> bool:
 
 
 def _computes(item: Instruction) -> bool:
-    is_intrinsic = item.site is None or (item.callee or "").startswith("llvm.")
+    is_intrinsic = item.site is None or intrinsic_name(item) is not None
     return isinstance(item.type.scalar, IntType) and is_intrinsic and item.opcode not in ("load", "phi", "freeze")
 
 

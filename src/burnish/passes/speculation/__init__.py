@@ -1,1 +1,1 @@
-"""Passes that act on what is only likely. A guard makes each change right; its probability decides if it pays."""
+"""Speculative optimisation: a run-time guard makes each change right, and its probability decides if it pays."""

@@ -1,8 +1,8 @@
-"""Versions a loop nest on "these arrays do not overlap".
+"""The pass `separate`: loop versioning on run-time alias checks.
 
     for (i...) for (j...) rows[i] += table[i * n + j];
 
-may have to store and load `rows[i]` in every pass, in case `table` holds it. Behind one test of the whole nest's
+may have to store and load `rows[i]` in every iteration, in case `table` holds it. Behind one test of the whole nest's
 address ranges, a copy tells LLVM that it does not, and the total stays in a register.
 """
 
@@ -10,11 +10,12 @@ from collections.abc import Iterator
 
 from burnish.analysis.induction import exit_tests
 from burnish.findings import Remark
-from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Function, Instruction
+from burnish.ir.cfg import CFG
+from burnish.ir.model import Function
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal
-from burnish.passes.speculation.driver import play
+from burnish.passes.speculation.accumulators import totals_in_memory
+from burnish.passes.speculation.driver import speculate
 
 
 def wanted(function: Function, options: Options) -> bool:
@@ -24,14 +25,6 @@ def wanted(function: Function, options: Options) -> bool:
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     # Few functions are wanted, and only they need the address ranges and their proof.
-    from burnish.passes.speculation.runtime_checks import offers
+    from burnish.passes.speculation.runtime_checks import opportunities
 
-    return play(function, context, offers)
-
-
-def totals_in_memory(loop: Loop) -> list[Instruction]:
-    """The stores that each pass of an innermost loop without calls makes to one and the same place."""
-    if loop.children or any(item.site and not (item.callee or "").startswith("llvm.") for item in loop.instructions()):
-        return []
-    stores = (item for item in loop.latches[0].instructions if item.opcode == "store" and not item.flags)
-    return [store for store in stores if not loop.defines(store.operands[1]) and loop.defines(store.operands[0])]
+    return speculate(function, context, opportunities)

@@ -1,4 +1,4 @@
-"""The one cost model of speculation: the likely gain against the guard and the growth of the code."""
+"""The cost model of speculation: the likely gain against the guard and the growth of the code."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ _USUAL_CALLS = 1000
 _LEAST_SHARE = 0.1
 
 
-class Wager(NamedTuple):
+class ExpectedGain(NamedTuple):
     """Cycles are for one call of the function."""
 
     function: Function

@@ -1,4 +1,4 @@
-"""Drives one kind of speculation over a function, one wager at a time."""
+"""Runs one speculative pass over a function, taking its opportunities one at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -13,15 +13,15 @@ from burnish.passes.speculation.likelihood import Likelihood
 _MOST_CHANGES = 4
 
 
-class Offer(NamedTuple):
-    #: Where the wager is made. No second one is made there.
+class Opportunity(NamedTuple):
+    #: The code that it changes. No second change is made there.
     blocks: Sequence[Block]
     remark: Remark
     make: Callable[[], Revision]
 
 
-def play(
-    function: Function, context: Context, offers: Callable[[Likelihood], Iterator[Offer]]
+def speculate(
+    function: Function, context: Context, opportunities: Callable[[Likelihood], Iterator[Opportunity]]
 ) -> Iterator[Proposal | Remark]:
     if entry_count(function) == 0:
         return
@@ -29,13 +29,13 @@ def play(
     closed = tracked.note()
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
-        for offer in offers(Likelihood(CFG.of(tracked.function), context.options)):
-            if closed.keys().isdisjoint(offer.blocks):
-                if offer.remark.applied:
+        for opportunity in opportunities(Likelihood(CFG.of(tracked.function), context.options)):
+            if closed.keys().isdisjoint(opportunity.blocks):
+                if opportunity.remark.applied:
                     break
-                declined[str(offer.remark.position)] = offer.remark
+                declined[str(opportunity.remark.position)] = opportunity.remark
         else:
             break
-        closed.update(dict.fromkeys(offer.blocks))
-        yield from tracked.propose(offer.make(), [offer.remark])
+        closed.update(dict.fromkeys(opportunity.blocks))
+        yield from tracked.propose(opportunity.make(), [opportunity.remark])
     yield from declined.values()

@@ -18,6 +18,7 @@ from burnish.ir.model import BINARY, Argument, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.values import CASTS, Constant, ConstInt, Symbol, Value
 from burnish.options import Options
+from burnish.semantics.operations import intrinsic_name
 
 if TYPE_CHECKING:
     from burnish.analysis.fuzzy.constants import FuzzyConstants
@@ -84,7 +85,7 @@ class Likelihood:
         return specialisation_candidates(self.cfg)
 
     def guesses(self) -> Iterator[LikelyValue]:
-        """Of the levers and what they are computed from, those that have one value more often than not."""
+        """Of the candidates and what they are computed from, those that have one value more often than not."""
         least = _LEAST_COUNTED if self.is_profiled else _LEAST_ESTIMATED
         for value in self._candidates():
             for constant, degree in self._module.constants.likely(value).items():
@@ -92,11 +93,15 @@ class Likelihood:
                     yield LikelyValue(value, constant, degree)
 
     def _candidates(self) -> list[Value]:
-        values = postorder((lever.value for lever in self.specialisation_candidates), self.computed_from)
+        values = postorder((candidate.value for candidate in self.specialisation_candidates), self.computed_from)
         if self.is_profiled:
             return values
         # How a function's own branches set a count or a size is too rough a guess, unless the programmer says.
-        firm = (lever.value for lever in self.specialisation_candidates if lever.role not in (Role.BOUND, Role.SIZE))
+        firm = (
+            candidate.value
+            for candidate in self.specialisation_candidates
+            if candidate.role not in (Role.BOUND, Role.SIZE)
+        )
         open_ = {*postorder(firm, self.computed_from), *self._stated}
         return [value for value in values if self._is_hinted(value, value in open_)]
 
@@ -105,7 +110,7 @@ class Likelihood:
         if not isinstance(value, Instruction):
             return []
         operands: list[Value] = []
-        if value.opcode in _ARITHMETIC or (value.callee or "").startswith("llvm."):
+        if value.opcode in _ARITHMETIC or intrinsic_name(value):
             operands = value.operands
         elif loop := self._carrier(value):
             operands = [

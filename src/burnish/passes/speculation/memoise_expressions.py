@@ -1,4 +1,4 @@
-"""Computes a dear, nearly invariant expression or pure call again only when an operand has changed.
+"""The pass `recompute`: last-value caching of an expensive expression or pure call whose operands seldom change.
 
     for (...) {                 for (...) {
       s += f(b);          =>      if (b != last) { r = f(b); last = b; }
@@ -26,13 +26,13 @@ from burnish.ir.types import VOID, FloatType, IntType
 from burnish.ir.values import Value
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, Revision
-from burnish.passes.speculation.cost_model import Wager
-from burnish.passes.speculation.driver import Offer, play
+from burnish.passes.speculation.cost_model import ExpectedGain
+from burnish.passes.speculation.driver import Opportunity, speculate
 from burnish.passes.speculation.likelihood import Likelihood
 from burnish.semantics.effects import effects_of
 
 #: A square root is cheaper than this, and is better left for the vectoriser.
-_DEAR = 25
+_EXPENSIVE = 25
 _LARGEST_LOOP = 400
 #: The cycles that a lookup takes, and that each key adds.
 _LOOKUP, _KEY = 3, 1
@@ -51,17 +51,17 @@ def wanted(function: Function, options: Options) -> bool:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    return play(function, context, _offers)
+    return speculate(function, context, _opportunities)
 
 
-def _offers(likelihood: Likelihood) -> Iterator[Offer]:
+def _opportunities(likelihood: Likelihood) -> Iterator[Opportunity]:
     # Most files have no function that gets this far.
     from burnish.passes.chunks.legality import reuse_obstacle
 
     for instruction, loop in _candidates(likelihood.cfg):
         probability = likelihood.stays(instruction, loop) * _stays_valid(likelihood, loop, instruction)
         if probability >= _least(likelihood, instruction) and not reuse_obstacle(likelihood.cfg, loop):
-            yield _offer(likelihood, loop, instruction, probability)
+            yield _opportunity(likelihood, loop, instruction, probability)
 
 
 def _least(likelihood: Likelihood, instruction: Instruction) -> float:
@@ -71,7 +71,7 @@ def _least(likelihood: Likelihood, instruction: Instruction) -> float:
 def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
     for block, loop in cfg.loop_of.items():
         suspects = [item for item in block.instructions if item.opcode in MAY_BE_EXPENSIVE]
-        for instruction in filter(_is_dear_and_pure, suspects):
+        for instruction in filter(_is_expensive_and_pure, suspects):
             keys = _keys(instruction, loop)
             # Chunk motion takes this out of the loop altogether.
             is_invariant = not keys and all(cfg.dominators.dominates(block, latch) for latch in loop.latches)
@@ -86,8 +86,8 @@ def _keys(instruction: Instruction, loop: Loop) -> list[Value]:
     return list(dict.fromkeys(filter(loop.defines, instruction.operands)))
 
 
-def _is_dear_and_pure(instruction: Instruction) -> bool:
-    if cycles(instruction) < _DEAR or instruction.type is VOID or instruction.is_terminator:
+def _is_expensive_and_pure(instruction: Instruction) -> bool:
+    if cycles(instruction) < _EXPENSIVE or instruction.type is VOID or instruction.is_terminator:
         return False
     # A call without arguments only names something, as those behind `errno` and `isdigit` do.
     if instruction.site is not None and not instruction.arguments:
@@ -107,14 +107,14 @@ def _stays_valid(likelihood: Likelihood, loop: Loop, instruction: Instruction) -
     return max(1 - sum(runs[item.block] for item in rivals) / runs[instruction.block], 0.0)
 
 
-def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Offer:
+def _opportunity(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Opportunity:
     from burnish.analysis.invariance_findings import describe_instruction
 
     frequencies, keys = likelihood.frequencies, len(_keys(instruction, loop))
     may_miss = probability < 1 or keys > 0
     runs = frequencies.block[instruction.block]
     inside = _cycles_of_callee(instruction)
-    wager = Wager(
+    gain = ExpectedGain(
         likelihood.cfg.function,
         probability,
         gain=max(runs - frequencies.entries(loop), 0) * (cycles(instruction) + inside),
@@ -122,9 +122,9 @@ def _offer(likelihood: Likelihood, loop: Loop, instruction: Instruction, probabi
         present=expected_cycles(frequencies, loop.instructions()) + runs * inside,
         growth=instruction_count(loop.blocks) * may_miss + _LOOKUP + 2 * keys,
     )
-    guess = f"the operands of this {describe_instruction(instruction)} are likely those of the pass before"
-    remark = wager.remark("recompute", position(instruction), guess, "it now runs only when they change")
-    return Offer(list(loop.blocks), remark, partial(_save, loop, instruction, may_miss))
+    guess = f"the operands of this {describe_instruction(instruction)} are likely those of the iteration before"
+    remark = gain.remark("recompute", position(instruction), guess, "it now runs only when they change")
+    return Opportunity(list(loop.blocks), remark, partial(_save, loop, instruction, may_miss))
 
 
 def _cycles_of_callee(call: Instruction) -> float:

@@ -1,4 +1,4 @@
-"""Weighs the wagers of the pass `separate`, and writes the guard and the version behind it."""
+"""For the pass `separate`: weighs each loop nest, and writes the run-time alias checks and the version behind them."""
 
 from collections.abc import Iterator
 from functools import partial, reduce
@@ -18,22 +18,22 @@ from burnish.ir.model import Instruction, ValueMap, instruction_count
 from burnish.ir.types import I1, I64, METADATA, PTR, VOID, FunctionType
 from burnish.ir.values import Poison, Value, Verbatim, const_int
 from burnish.pass_manager import Revision
-from burnish.passes.speculation.alias_versioning import totals_in_memory
-from burnish.passes.speculation.cost_model import Wager
-from burnish.passes.speculation.driver import Offer
+from burnish.passes.speculation.accumulators import totals_in_memory
+from burnish.passes.speculation.cost_model import ExpectedGain
+from burnish.passes.speculation.driver import Opportunity
 from burnish.passes.speculation.likelihood import Likelihood
 from burnish.passes.speculation.versioning import version
 
 _LARGEST_NEST = 300
 _MOST_ARRAYS = 6
-#: In cycles: the store and the load that carry a total from one pass to the next; one condition of the guard.
+#: In cycles: the store and the load that carry a total from one iteration to the next; one condition of the guard.
 _ROUND_TRIP, _CONDITION = 6, 1
 
 #: The loads and stores through one pointer.
 Group = list[Instruction]
 
 
-def offers(likelihood: Likelihood) -> Iterator[Offer]:
+def opportunities(likelihood: Likelihood) -> Iterator[Opportunity]:
     cfg = likelihood.cfg
     for nest in cfg.loops:
         if instruction_count(nest.blocks) > _LARGEST_NEST:
@@ -51,7 +51,7 @@ def offers(likelihood: Likelihood) -> Iterator[Offer]:
         except Unsupported:
             continue
         frequencies = likelihood.frequencies
-        wager = Wager(
+        gain = ExpectedGain(
             cfg.function,
             probability=likelihood.apart([(groups[a][0].operands[-1], groups[b][0].operands[-1]) for a, b in pairs]),
             gain=sum(frequencies.block[store.block] for store in totals) * _ROUND_TRIP,
@@ -60,8 +60,8 @@ def offers(likelihood: Likelihood) -> Iterator[Offer]:
             growth=len(instructions) + len(conditions),
         )
         guess = f"the {len(groups)} arrays of this loop are likely apart"
-        remark = wager.remark("separate", loop_position(nest), guess, "it now has a version that relies on that")
-        yield Offer(list(nest.blocks), remark, partial(separate, nest, groups, pairs))
+        remark = gain.remark("separate", loop_position(nest), guess, "it now has a version that relies on that")
+        yield Opportunity(list(nest.blocks), remark, partial(separate, nest, groups, pairs))
 
 
 def _rivals(aliasing: Aliasing, nest: Loop, totals: list[Instruction]) -> tuple[list[Group], list[tuple[int, int]]]:
@@ -109,7 +109,7 @@ def separate(nest: Loop, groups: list[Group], pairs: list[tuple[int, int]]) -> R
 
 class _GuardWriter:
     def __init__(self, builder: Builder, value_map: ValueMap) -> None:
-        self.builder, self._mirror = builder, value_map
+        self.builder, self._value_map = builder, value_map
         self._written: dict[Expression, Value] = {}
 
     def write(self, expression: Expression) -> Value:
@@ -129,7 +129,7 @@ class _GuardWriter:
         return (self.builder.icmp if is_comparison else self.builder.binary)(formula.operator, left, right)
 
     def _leaf(self, value: Value) -> Value:
-        frozen = self.builder.freeze(self._mirror.value(value))
+        frozen = self.builder.freeze(self._value_map.value(value))
         return self.builder.cast(
             "sext", self.builder.cast("ptrtoint", frozen, I64) if value.type is PTR else frozen, WIDE
         )

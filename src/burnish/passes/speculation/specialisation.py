@@ -1,4 +1,4 @@
-"""Specialises a function, a loop, a division or an indirect call on the value that it nearly always has.
+"""The pass `specialise`: value specialisation of a function, a loop, a division or an indirect call.
 
     for (...) s += a[i] % v;        =>      if (v == 1009) for (...) s += a[i] % 1009;
                                             else           for (...) s += a[i] % v;
@@ -25,8 +25,8 @@ from burnish.ir.types import IntType
 from burnish.ir.values import Constant, ConstInt, Symbol, Value
 from burnish.options import Options
 from burnish.pass_manager import Context, Guess, Proposal, Revision
-from burnish.passes.speculation.cost_model import Wager
-from burnish.passes.speculation.driver import Offer, play
+from burnish.passes.speculation.cost_model import ExpectedGain
+from burnish.passes.speculation.driver import Opportunity, speculate
 from burnish.passes.speculation.likelihood import Likelihood, LikelyValue
 from burnish.semantics.concrete import fold
 from burnish.semantics.operations import operands_of, operation_of
@@ -48,13 +48,13 @@ def wanted(function: Function, options: Options) -> bool:
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    return play(function, context, _offers)
+    return speculate(function, context, _opportunities)
 
 
 class _Benefit(NamedTuple):
-    lever: Candidate
+    candidate: Candidate
     #: Such as "this divisor is likely 7".
-    claim: str
+    description: str
     cycles: float
 
 
@@ -69,30 +69,32 @@ def _plans(likelihood: Likelihood) -> Iterator[_Plan]:
     for guess in likelihood.guesses():
         known = _consequences(guess, users())
         if benefits := [
-            each for lever in likelihood.specialisation_candidates if (each := _benefit(likelihood, lever, known))
+            each
+            for candidate in likelihood.specialisation_candidates
+            if (each := _benefit(likelihood, candidate, known))
         ]:
             yield _Plan(guess, known, benefits)
 
 
-def _offers(likelihood: Likelihood) -> Iterator[Offer]:
+def _opportunities(likelihood: Likelihood) -> Iterator[Opportunity]:
     """The largest parts come first, since one test there serves all that is inside."""
     cfg, plans = likelihood.cfg, list(_plans(likelihood))
     for plan in plans:
         if _is_for_the_function(cfg, plan):
-            yield _offer(likelihood, cfg.function, plan)
+            yield _opportunity(likelihood, cfg.function, plan)
     for loop in cfg.loops if plans else ():
         if instruction_count(loop.blocks) > _LARGEST_PART or loop_obstacle(cfg, loop):
             continue
         for plan in plans:
-            inside = [benefit for benefit in plan.benefits if benefit.lever.at.block in loop]
+            inside = [benefit for benefit in plan.benefits if benefit.candidate.at.block in loop]
             if inside and not loop.defines(plan.guess.value):
-                yield _offer(likelihood, loop, plan._replace(benefits=inside))
+                yield _opportunity(likelihood, loop, plan._replace(benefits=inside))
     for plan in plans:
         for benefit in plan.benefits:
-            if benefit.lever.role in (Role.DIVISOR, Role.TARGET, Role.SIZE) and not cloning_obstacle(
-                [benefit.lever.at.block]
+            if benefit.candidate.role in (Role.DIVISOR, Role.TARGET, Role.SIZE) and not cloning_obstacle(
+                [benefit.candidate.at.block]
             ):
-                yield _offer(likelihood, benefit.lever.at, plan._replace(benefits=[benefit]))
+                yield _opportunity(likelihood, benefit.candidate.at, plan._replace(benefits=[benefit]))
 
 
 def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
@@ -106,7 +108,7 @@ def _is_for_the_function(cfg: CFG, plan: _Plan) -> bool:
     from burnish.passes.speculation.versioning import has_plain_entry
 
     nests = [loop for loop in cfg.loops if loop.parent is None]
-    uses = [benefit.lever.at for benefit in plan.benefits]
+    uses = [benefit.candidate.at for benefit in plan.benefits]
     places = {next((nest for nest in nests if use.block in nest), use) for use in uses}
     covered = {block for place in places for block in (place.blocks if isinstance(place, Loop) else [place.block])}
     return (
@@ -129,46 +131,46 @@ def _consequences(guess: LikelyValue, users: Mapping[Value, list[Instruction]]) 
     return known
 
 
-def _benefit(likelihood: Likelihood, lever: Candidate, known: Known) -> _Benefit | None:
-    if lever.test is not None:
-        return _trip_benefit(likelihood, lever, lever.test, known)
-    constant, runs = known.get(lever.value), likelihood.frequencies.block[lever.at.block]
-    if lever.role is Role.TARGET and isinstance(constant, Symbol) and _can_inline(lever.at, constant):
-        return _Benefit(lever, f"the target of this call is likely {constant.name}", runs * _CALL)
+def _benefit(likelihood: Likelihood, candidate: Candidate, known: Known) -> _Benefit | None:
+    if candidate.test is not None:
+        return _trip_benefit(likelihood, candidate, candidate.test, known)
+    constant, runs = known.get(candidate.value), likelihood.frequencies.block[candidate.at.block]
+    if candidate.role is Role.TARGET and isinstance(constant, Symbol) and _can_inline(candidate.at, constant):
+        return _Benefit(candidate, f"the target of this call is likely {constant.name}", runs * _CALL)
     if not isinstance(constant, ConstInt) or not constant.value:
         return None
-    claim = f"this {lever.role} is likely {constant}"
-    if lever.role is Role.DIVISOR:
-        return _Benefit(lever, claim, runs * (cycles(lever.at) - _CONSTANT_DIVISION))
-    if lever.role is Role.SIZE and constant.value <= _LARGEST_SIZE:
-        return _Benefit(lever, claim, runs * _CALL)
-    if lever.role is Role.STRIDE and abs(constant.signed) <= _WIDEST_STRIDE:
-        loop = likelihood.cfg.loop_of[lever.at.block]
-        return _Benefit(lever, claim, expected_cycles(likelihood.frequencies, loop.instructions()) / 2)
+    description = f"this {candidate.role} is likely {constant}"
+    if candidate.role is Role.DIVISOR:
+        return _Benefit(candidate, description, runs * (cycles(candidate.at) - _CONSTANT_DIVISION))
+    if candidate.role is Role.SIZE and constant.value <= _LARGEST_SIZE:
+        return _Benefit(candidate, description, runs * _CALL)
+    if candidate.role is Role.STRIDE and abs(constant.signed) <= _WIDEST_STRIDE:
+        loop = likelihood.cfg.loop_of[candidate.at.block]
+        return _Benefit(candidate, description, expected_cycles(likelihood.frequencies, loop.instructions()) / 2)
     return None
 
 
-def _trip_benefit(likelihood: Likelihood, lever: Candidate, test: ExitTest, known: Known) -> _Benefit | None:
+def _trip_benefit(likelihood: Likelihood, candidate: Candidate, test: ExitTest, known: Known) -> _Benefit | None:
     start, bound = (known.get(end, end) for end in (test.counter.start, test.bound))
-    if lever.value in known:
+    if candidate.value in known:
         trips = test._replace(counter=test.counter._replace(start=start), bound=bound).runs
-    elif lever.value is test.bound and not isinstance(start, Constant):
-        trips = _window(likelihood, lever, known)
+    elif candidate.value is test.bound and not isinstance(start, Constant):
+        trips = _window(likelihood, candidate, known)
     else:
         return None
     if trips is None or trips > MOST_TRIPS:
         return None
-    frequencies, loop = likelihood.frequencies, likelihood.cfg.loop_of[lever.at.block]
+    frequencies, loop = likelihood.frequencies, likelihood.cfg.loop_of[candidate.at.block]
     own = expected_cycles(frequencies, loop.instructions()) * min(trips / frequencies.trips(loop), 1)
-    return _Benefit(lever, f"this trip count is likely {trips}", own / 3 + frequencies.entries(loop) * _LOOP_ENTRY)
+    return _Benefit(candidate, f"this trip count is likely {trips}", own / 3 + frequencies.entries(loop) * _LOOP_ENTRY)
 
 
-def _window(likelihood: Likelihood, lever: Candidate, known: Known) -> int | None:
+def _window(likelihood: Likelihood, candidate: Candidate, known: Known) -> int | None:
     """The trips of a loop such as `for (j = i; j < i + width; j++)`, of whose ends only the distance is known."""
-    widths = [known[value] for value in postorder([lever.value], likelihood.computed_from) if value in known]
+    widths = [known[value] for value in postorder([candidate.value], likelihood.computed_from) if value in known]
     if not widths or not isinstance(widths[0], ConstInt) or not 0 < widths[0].value <= MOST_TRIPS:
         return None
-    counted = likelihood.frequencies.trips(likelihood.cfg.loop_of[lever.at.block])
+    counted = likelihood.frequencies.trips(likelihood.cfg.loop_of[candidate.at.block])
     return round(counted) if likelihood.is_profiled else widths[0].value
 
 
@@ -182,7 +184,7 @@ def _can_inline(call: Instruction, target: Symbol) -> bool:
     return fits and is_final and 0 < instruction_count(callee.blocks) <= _LARGEST_CALLEE
 
 
-def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _Plan) -> Offer:
+def _opportunity(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _Plan) -> Opportunity:
     frequencies, known = likelihood.frequencies, plan.known
     if isinstance(part, Instruction):
         instructions, tests, copied = [part], frequencies.block[part.block], "it"
@@ -196,8 +198,8 @@ def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _P
     used = (operand for item in instructions for operand in item.operands)
     inputs = {value: known[value] for value in used if value in known and value not in members}
     if isinstance(part, Instruction):
-        inputs = {plan.benefits[0].lever.value: known[plan.benefits[0].lever.value]}
-    wager = Wager(
+        inputs = {plan.benefits[0].candidate.value: known[plan.benefits[0].candidate.value]}
+    gain = ExpectedGain(
         likelihood.cfg.function,
         plan.guess.probability,
         gain=sum(benefit.cycles for benefit in plan.benefits),
@@ -206,10 +208,12 @@ def _offer(likelihood: Likelihood, part: Function | Loop | Instruction, plan: _P
         growth=len(instructions) + 2 * len(inputs),
     )
     best = max(plan.benefits, key=lambda benefit: benefit.cycles)
-    remark = wager.remark("specialise", position(best.lever.at), best.claim, f"{copied} now has a version for that")
+    remark = gain.remark(
+        "specialise", position(best.candidate.at), best.description, f"{copied} now has a version for that"
+    )
     blocks = list(dict.fromkeys(item.block for item in instructions))
     guess = Guess(likelihood.cfg.function, plan.guess.value, plan.guess.constant)
-    return Offer(blocks, remark, lambda: replace(specialise(part, instructions, inputs), guesses=[guess]))
+    return Opportunity(blocks, remark, lambda: replace(specialise(part, instructions, inputs), guesses=[guess]))
 
 
 def specialise(part: Function | Loop | Instruction, instructions: list[Instruction], inputs: Known) -> Revision:

@@ -18,7 +18,7 @@ Test = Callable[[Builder, ValueMap], Value]
 
 
 @dataclass(frozen=True)
-class Versions:
+class GuardedVersions:
     function: Function
     #: From the source to the version that runs when the test fails, and from there to the other.
     plain: ValueMap
@@ -40,7 +40,7 @@ def has_plain_entry(function: Function) -> bool:
     return function.entry.instructions[: len(slots)] == slots
 
 
-def version(part: Part, test: Test) -> Versions:
+def version(part: Part, test: Test) -> GuardedVersions:
     """A function must have a plain entry."""
     source = part if isinstance(part, Function) else (part.header if isinstance(part, Loop) else part.block).function
     function, value_map = source.copy()
@@ -66,4 +66,4 @@ def version(part: Part, test: Test) -> Versions:
     builder.block.instructions.pop()
     builder.branch(test(builder, value_map), fast.block(blocks[0]), blocks[0])
     rejoin(function, blocks, [fast])
-    return Versions(function, value_map, fast)
+    return GuardedVersions(function, value_map, fast)
