@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import ClassVar
 
 from burnish.analysis.alias import Aliasing
+from burnish.analysis.descriptions import describe_instruction as describe_instruction
+from burnish.analysis.descriptions import describe_write as describe_write
 from burnish.analysis.flow.dependence import Invariance, Steadiness
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
@@ -16,10 +18,9 @@ from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.regions import region_between
 from burnish.ir.types import StructType
 from burnish.ir.values import Value
-from burnish.semantics.effects import library_name
+from burnish.semantics.libcalls import library_name
 from burnish.semantics.operations import intrinsic_name
 
-_OPERATIONS = dict.fromkeys(["udiv", "sdiv", "fdiv"], "division") | dict.fromkeys(["urem", "srem", "frem"], "remainder")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth")
 
 
@@ -40,24 +41,6 @@ class LoopFinding(Finding):
 
 def ordinal(number: int) -> str:
     return _ORDINALS[number - 1] if number <= len(_ORDINALS) else f"number {number}"
-
-
-def describe_instruction(instruction: Instruction) -> str:
-    if instruction.site is None:
-        return _OPERATIONS.get(instruction.opcode, "computation")
-    callee = intrinsic_name(instruction) or instruction.callee
-    return f"call of {callee}" if callee else "call"
-
-
-def describe_write(writer: Instruction) -> str:
-    if writer.site:
-        what = describe_instruction(writer)
-    elif writer.opcode in ("load", "store"):
-        what = " ".join([*sorted(writer.flags), writer.opcode])
-    else:
-        what = {"alloca": "allocation", "va_arg": "va_arg"}.get(writer.opcode, "atomic operation")
-    line = position(writer).line
-    return f"the {what} at line {line}" if line else f"a {what}"
 
 
 def analyse_loops(function: Function) -> Iterator[LoopFinding]:

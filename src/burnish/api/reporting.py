@@ -14,7 +14,7 @@ from burnish.driver.command_line import header_flags
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.gc_tuning import collecting_seldom
-from burnish.inputs import Sources, Unit, find_units, known_flags
+from burnish.inputs import Sources, Unit, find_units
 from burnish.options import split_flags
 from burnish.report.driver import survey
 from burnish.report.model import Report
@@ -44,7 +44,7 @@ def report(
 
 def _remarks(flags: Sequence[str], unit: Unit) -> list[Remark]:
     """What `burnish cc -O3` does to a file. This runs in a worker, which may change its folder."""
-    words = [*known_flags(unit), "-O3", *flags, "-Rburnish", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"]
+    words = [*unit.build_flags, "-O3", *flags, "-Rburnish", "-w", "-fno-discard-value-names", "-S", "-emit-llvm"]
     with (
         tempfile.TemporaryDirectory(prefix="burnish-") as scratch,
         contextlib.chdir(unit.directory or Path.cwd()),

@@ -135,15 +135,26 @@ class Invariance:
 
     def culprit(self, node: Instruction | Block) -> Instruction:
         """Why `node` never settles: an instruction that `varies`, or a phi that the loop computes from itself."""
-
-        def unsettled(source: Node) -> list[Node]:
-            sources = self._matrix.direct(source) or ()
-            return [other for other in sources if other is not Outside.START and self.degree(other) == math.inf]
-
+        causes = (each for each in self._nearest_first([node]) if isinstance(each, Instruction))
+        carried = (phi for phi in causes if self.is_carried(phi) and self.degree(phi) == math.inf)
+        if phi := next((each for each in carried if each in self._nearest_first(self._sources(each))), None):
+            return phi
         roots: list[Node] = [node]
-        causes = [cause for cause in postorder(roots, unsettled) if isinstance(cause, Instruction)]
-        cyclic = (phi for phi in causes if self.is_carried(phi) and phi in reachable(unsettled(phi), unsettled))
-        return next(cyclic, None) or next(cause for cause in causes if self.varies(cause))
+        return next(
+            each for each in postorder(roots, self._sources) if isinstance(each, Instruction) and self.varies(each)
+        )
+
+    def _sources(self, node: Node) -> Iterable[Node]:
+        return self._matrix.direct(node) or ()
+
+    def _nearest_first(self, roots: Iterable[Node]) -> Iterator[Node]:
+        """The roots and all that they depend on. Only as much is explored as is asked for."""
+        queue = list(roots)
+        seen = set(queue)
+        for node in queue:
+            yield node
+            queue += [source for source in self._sources(node) if source not in seen]
+            seen.update(self._sources(node))
 
     def _direct(self, node: Node) -> Mapping[Node, Flow] | None:
         if node is Outside.START:

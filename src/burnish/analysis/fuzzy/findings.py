@@ -9,6 +9,7 @@ from typing import ClassVar
 from burnish.analysis.branch_probability import arms
 from burnish.analysis.calls import Calls
 from burnish.analysis.cost_model import cycles
+from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.fuzzy.alias import Aliases
 from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion
@@ -19,7 +20,6 @@ from burnish.analysis.fuzzy.recursive_fields import Links
 from burnish.analysis.fuzzy.shape import Shape, Shapes, Structure, structures
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.analysis.induction import unconverted
-from burnish.analysis.invariance_findings import describe_instruction
 from burnish.analysis.specialisation_candidates import Role, specialisation_candidates
 from burnish.errors import Position
 from burnish.findings import Finding, Severity

@@ -5,28 +5,31 @@ that lies on a cycle with the sum. So nothing is enumerated.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 from burnish.analysis.flow.matrix import FlowMatrix
+from burnish.analysis.growth.conditions import Condition, simplified
 from burnish.analysis.growth.mwp import MWP, Mwp
-from burnish.analysis.growth.polynomial import ZERO, Polynomial, Variable
-from burnish.analysis.growth.rules import Gap, Node, Rule, Rules, Stored
+from burnish.analysis.growth.nodes import Gap, Node, Rule, Stored, instruction_of
+from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Variable
+from burnish.analysis.growth.rules import Rules
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.graph import postorder, strongly_connected
+from burnish.ir.graph import postorder, reachable, strongly_connected
 from burnish.ir.model import Block, Instruction
 
-#: A cycle that multiplies is still polynomial in a loop of at most this many passes, which is then followed through.
-_MOST_FIXED_PASSES = 100
+#: A cycle that multiplies is still polynomial in a loop of at most this many iterations, which is then unrolled.
+_MOST_FIXED_ITERATIONS = 100
 #: The input from which constants flow, so that a cycle fed by constants alone is seen too.
 _UNIT = Variable(-1, "1")
 #: The one input behind all gaps. With a column for each, the rows of a long function would grow with its length.
 _UNBOUNDED = Variable(-2, "?")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Cycle:
     nodes: dict[Node, None]
     #: The outermost loop that carries it. None if the control flow is irreducible.
@@ -40,6 +43,8 @@ class Bounds:
         self._cycles: dict[Node, _Cycle | None] = {}
         self._polynomials: dict[Node, Polynomial] = {}
         self._matrix: FlowMatrix[Node, Mwp] = FlowMatrix(MWP, self._direct)
+        self._fixed_iterations = cache(self._count_fixed_iterations)
+        self._products: dict[tuple[Loop, Loop | None], Polynomial] = {}
 
     def flows(self, rule: Rule) -> dict[Variable, Mwp]:
         """The mwp vector of a rule that takes the largest of its operands."""
@@ -58,13 +63,30 @@ class Bounds:
                 self._evaluate(component)
         return self._apply(rule, self._polynomials)
 
-    def runs(self, block: Block, within: Loop | None = None) -> list[Loop]:
-        """The loops whose passes multiply to a bound on the runs of `block`, in a call or in one run of `within`."""
+    def conditions(self, rules: Iterable[Rule]) -> tuple[Condition, ...]:
+        """All that the bounds of these rules rest on."""
+        used = list(rules)
+        nodes = reachable(
+            [node for rule in used for node in rule.operands], lambda each: self._matrix.direct(each) or ()
+        )
+        used += filter(None, map(self._rule, nodes))
+        return simplified(condition for rule in used for condition in rule.conditions)
+
+    def _loops_around(self, block: Block, within: Loop | None) -> list[Loop]:
+        """The loops whose iterations multiply to a bound on the runs of `block` in one run of `within`."""
         loops, loop = [], self._cfg.loop_of.get(block)
         while loop and (not within or loop.header in within):
             loops.append(loop)
             loop = loop.parent
         return loops
+
+    def _runs(self, block: Block, within: Loop | None) -> Polynomial:
+        product = ONE
+        for loop in reversed(self._loops_around(block, within)):
+            if (loop, within) not in self._products:
+                self._products[loop, within] = product * self._polynomials[loop]
+            product = self._products[loop, within]
+        return product
 
     def _rule(self, node: Node) -> Rule | None:
         if node not in self._known_rules:
@@ -82,7 +104,8 @@ class Bounds:
         return self._cycles[node]
 
     def _describe(self, component: list[Node]) -> _Cycle:
-        blocks = [node.block for node in component if isinstance(node, Instruction | Stored)]
+        places = (node if isinstance(node, Stored) else instruction_of(node) for node in component)
+        blocks = [place.block for place in places if place]
         first = min(blocks, key=self._cfg.rank.__getitem__)
         loop = self._cfg.loop_of.get(first)
         return _Cycle(dict.fromkeys(component), loop if loop and self._cfg.is_reducible else None)
@@ -91,7 +114,7 @@ class Bounds:
         rule, cycle = self._rule(node), self._cycle(node)
         if rule is None:
             return {_UNBOUNDED: Mwp.M} if isinstance(node, Gap) else None
-        if cycle and self._fixed_passes(cycle):
+        if cycle and self._fixed_iterations(cycle):
             return {source: Mwp.M if source in cycle.nodes else Mwp.W for source in rule.operands}
         if not rule.operands:
             return {_UNIT: Mwp.M}
@@ -101,22 +124,23 @@ class Bounds:
         row = dict.fromkeys(rule.operands, Mwp.W if kept is None else Mwp.P)
         if kept is not None:
             row[rule.operands[kept]] = Mwp.M
-        if cycle and isinstance(node, Instruction):
-            # The loop's correction: what is added comes once for each pass.
-            row |= dict.fromkeys(self.runs(node.block, cycle.loop) if cycle.loop else [self._tangled(node)], Mwp.P)
+        if cycle and (step := instruction_of(node)):
+            # The loop's correction: what is added comes once for each iteration.
+            loops = self._loops_around(step.block, cycle.loop) if cycle.loop else [self._irreducible(step)]
+            row |= dict.fromkeys(loops, Mwp.P)
         return row
 
-    def _tangled(self, node: Instruction) -> Gap:
+    def _irreducible(self, node: Instruction) -> Gap:
         return Gap(position(node), f"line {position(node).line} is in a function whose loops have several entries")
 
-    def _fixed_passes(self, cycle: _Cycle) -> int:
+    def _count_fixed_iterations(self, cycle: _Cycle) -> int:
         """For a cycle that is not just a sum, how often its loops can go round at most, if that is a small constant."""
         rules = (self._rule(node) for node in cycle.nodes)
         if not cycle.loop or all(not r or not r.polynomial or _kept_operand(r, cycle) is not None for r in rules):
             return 0
         inner = (loop for loop in self._cfg.loops if loop.header in cycle.loop)
-        passes = math.prod(trip_bound(self._cfg, loop) or math.inf for loop in inner)
-        return int(passes) if passes <= _MOST_FIXED_PASSES else 0
+        iterations = math.prod(trip_bound(self._cfg, loop) or math.inf for loop in inner)
+        return int(iterations) if iterations <= _MOST_FIXED_ITERATIONS else 0
 
     def _gap(self, node: Node) -> Gap | None:
         row = self._matrix.row(node)
@@ -140,11 +164,12 @@ class Bounds:
         return gaps
 
     def _explosion(self, member: Node, loops: list[Loop]) -> Gap:
-        if loops or not isinstance(member, Instruction):
+        step = instruction_of(member)
+        if loops or step is None:
             where = loop_position(loops[0])
-            return Gap(where, f"the limit of the loop at line {where.line} grows with its passes")
-        where = position(member)
-        return Gap(where, f"line {where.line} can multiply {self._rules.name(member)} in every pass of its loop", True)
+            return Gap(where, f"the limit of the loop at line {where.line} grows with its iterations")
+        where, name = position(step), self._rules.signedness.name(step)
+        return Gap(where, f"line {where.line} can multiply {name} in every iteration of its loop", True)
 
     def _unevaluated_sources(self, node: Node) -> list[Node]:
         return [] if node in self._polynomials else list(self._matrix.direct(node) or ())
@@ -156,9 +181,11 @@ class Bounds:
         elif cycle is None:
             self._polynomials[node] = self._apply(self._rule(node) or Rule([]), self._polynomials)
         else:
-            passes = self._fixed_passes(cycle)
+            iterations = self._fixed_iterations(cycle)
             self._polynomials |= (
-                self._followed(cycle, passes) if passes else dict.fromkeys(cycle.nodes, self._accumulated(cycle))
+                self._unrolled(cycle, iterations)
+                if iterations
+                else dict.fromkeys(cycle.nodes, self._accumulated(cycle))
             )
 
     def _accumulated(self, cycle: _Cycle) -> Polynomial:
@@ -169,24 +196,27 @@ class Bounds:
             rule = self._rule(node) or Rule([])
             if rule.polynomial is None:
                 entering |= self._apply(rule, outside)
-            elif isinstance(node, Instruction):
+            elif instruction := instruction_of(node):
                 kept = ((Variable(_kept_operand(rule, cycle) or 0, ""), 1),)
                 step = Rule(rule.operands, Polynomial({m: c for m, c in rule.polynomial.terms.items() if m != kept}))
-                passes = (self._polynomials[loop] for loop in self.runs(node.block, cycle.loop))
-                added += math.prod(passes, start=self._apply(step, outside))
+                added += self._apply(step, outside) * self._runs(instruction.block, cycle.loop)
         return entering + added
 
-    def _followed(self, cycle: _Cycle, passes: int) -> dict[Node, Polynomial]:
+    def _unrolled(self, cycle: _Cycle, iterations: int) -> dict[Node, Polynomial]:
         """One sweep in the order of the program for each time that control can go back."""
         values = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
-        for _ in range(passes):
+        for _ in range(iterations):
             for node in sorted(cycle.nodes, key=self._place):
                 values[node] |= self._apply(self._rule(node) or Rule([]), values)
         return {node: values[node] for node in cycle.nodes}
 
     def _place(self, node: Node) -> tuple[int, float]:
-        assert isinstance(node, Instruction | Stored)
-        return self._cfg.rank[node.block], node.place - 0.5 if isinstance(node, Stored) else self._cfg.index[node]
+        if isinstance(node, Stored):
+            return self._cfg.rank[node.block], node.place - 0.5
+        instruction = instruction_of(node)
+        assert instruction is not None
+        # An unsigned reading may be made from the signed one.
+        return self._cfg.rank[instruction.block], self._cfg.index[instruction] + 0.25 * (node is not instruction)
 
     def _apply(self, rule: Rule, values: Mapping[Node, Polynomial]) -> Polynomial:
         if rule.polynomial is not None:

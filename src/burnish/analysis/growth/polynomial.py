@@ -56,7 +56,7 @@ class Polynomial:
         terms: dict[Monomial, float] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():
-                monomial = _monomial(Counter(dict(left)) + Counter(dict(right)))
+                monomial = _product(left, right)
                 terms[monomial] = terms.get(monomial, 0) + a * b
         return _normal(terms)
 
@@ -111,6 +111,13 @@ class Polynomial:
 
 def _monomial(exponents: Mapping[Variable, int]) -> Monomial:
     return tuple(sorted(exponents.items()))
+
+
+def _product(left: Monomial, right: Monomial) -> Monomial:
+    exponents = dict(left)
+    for variable, exponent in right:
+        exponents[variable] = exponents.get(variable, 0) + exponent
+    return _monomial(exponents)
 
 
 def _common_multiple(monomials: Iterable[Monomial]) -> Monomial:

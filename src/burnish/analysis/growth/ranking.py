@@ -1,268 +1,219 @@
-"""Bounds a loop's passes by a counter that moves toward a limit, over mathematical integers."""
+"""Ranking functions: bounds a loop's iterations by a counter that moves toward a limit without wrapping past it."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
-from burnish.ir.cfg import CFG, Loop
-from burnish.ir.debuginfo import is_unsigned, source_variables
+from burnish.analysis.affine import Affine, affine_form
+from burnish.analysis.growth.arithmetic import Arithmetic, Form, Number, Point, choices, least_step, start_of
+from burnish.analysis.growth.conditions import Assumption, Claim, Condition
+from burnish.analysis.growth.guards import Comparison, comparisons_on
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
-from burnish.ir.values import FALSE, TRUE, ConstInt, Value
-from burnish.semantics.integers import NEGATED
+from burnish.ir.types import IntType, PointerType
+from burnish.ir.values import ConstInt, Value
 
-_CONVERSIONS = ("sext", "zext", "trunc", "freeze", "ptrtoint")
-#: Far more than any test that people write.
-_MOST_EXPANSIONS = 200
-
-#: A sum of values with integer factors. None stands for 1.
-Sum = Counter[Value | None]
+_DEEPEST_EXPRESSION = 8
+#: For each division, whether it is signed, and the least operand with which it halves.
+_DIVISIONS = {"udiv": (False, 2), "sdiv": (True, 2), "lshr": (False, 1), "ashr": (True, 1)}
 
 
 @dataclass(frozen=True)
 class Rank:
-    """The loop's header runs at most `distance + 2` times, where each value counts by its magnitude.
+    """On its conditions, the loop's header runs at most `distance + 2` times.
 
     If the rank `is_geometric`, the number of binary digits of the distance takes its place.
     """
 
-    distance: dict[Value | None, int]
+    distance: Form
     is_geometric: bool = False
+    conditions: tuple[Condition, ...] = ()
 
 
-def find_rank(cfg: CFG, loop: Loop) -> Rank | None:
-    """Of the counters that limit the loop, one whose limit the loop does not compute, if there is any."""
-    ranks = [rank for test in _tests(cfg, loop) for rank in _ranks(loop, *test)]
-    return min(
-        ranks,
-        key=lambda rank: (any(map(loop.defines, filter(None, rank.distance))), not rank.is_geometric),
-        default=None,
-    )
+def find_rank(arithmetic: Arithmetic, loop: Loop) -> Rank | None:
+    """The best has a limit that the loop cannot change, and the fewest conditions."""
+
+    def flaws(rank: Rank) -> tuple[bool, bool, int, bool, bool]:
+        limits = [each.value for each in rank.distance.terms]
+        may_change = any(map(loop.defines, _leaves(loop, limits)))
+        assumes = any(isinstance(each, Assumption) for each in rank.conditions)
+        return may_change, assumes, len(rank.conditions), any(map(loop.defines, limits)), not rank.is_geometric
+
+    return min(_Ranking(arithmetic, loop).ranks(), key=flaws, default=None)
 
 
-def _tests(cfg: CFG, loop: Loop) -> Iterator[tuple[str, Value, Value]]:
-    """The comparisons that hold in every pass after which the loop goes on."""
-    for block, outside in loop.exits:
-        branch = block.terminator
-        if branch.opcode == "br" and all(cfg.dominators.dominates(block, latch) for latch in loop.latches):
-            yield from _implied(cfg, loop, branch.operands[0], branch.targets[1] is outside)
+class _Ranking:
+    def __init__(self, arithmetic: Arithmetic, loop: Loop) -> None:
+        self._arithmetic, self._loop = arithmetic, loop
+
+    def ranks(self) -> Iterator[Rank]:
+        for test in self._tests():
+            if test.predicate == "ne":
+                yield from self._until_equal(test)
+            elif test.predicate != "eq":
+                yield from list(self._while_less(test, assumes=False)) or self._while_less(test, assumes=True)
+
+    def _tests(self) -> Iterator[Comparison]:
+        """The comparisons that hold in every iteration after which the loop goes on."""
+        cfg, loop = self._arithmetic.cfg, self._loop
+        for block in dict.fromkeys(block for block, _ in loop.exits):
+            if all(cfg.dominators.dominates(block, latch) for latch in loop.latches):
+                inside = next(successor for successor in block.successors if successor in loop)
+                tests = comparisons_on(cfg, block, inside)
+                yield from (test for test in tests if isinstance(test.left.type, IntType | PointerType))
+
+    def _while_less(self, test: Comparison, assumes: bool) -> Iterator[Rank]:
+        assumed: list[Condition] | None = [] if assumes else None
+        is_signed, left = test.predicate[0] == "s", test.left
+        if isinstance(left, Instruction) and left.opcode == "mul" and left.operands[0] is left.operands[1]:
+            if ("nsw" if is_signed else "nuw") not in left.flags:
+                if assumed is None:
+                    return
+                claim = Claim.NO_SIGNED_WRAP if is_signed else Claim.NO_UNSIGNED_WRAP
+                assumed.append(Assumption(claim, position(left).line))
+            left = left.operands[0]  # No integer exceeds its square.
+        low, high = (self._read_side(Number(each, is_signed), test, assumed) for each in (left, test.right))
+        yield from self._linear(high - low, assumed)
+        if (counter := low.shifted_atom) and not low.constant:
+            yield from self._doubling(counter, high, assumed)
+        is_positive = not low.terms and low.constant >= test.predicate.endswith("e")
+        if is_positive and not assumed and (counter := high.shifted_atom) and not high.constant:
+            yield from self._halving(counter, is_positive=True)
+
+    def _read_side(self, number: Number, test: Comparison, assumed: list[Condition] | None) -> Form:
+        """A limit may wrap as it likes. Only the way from a counter to the test needs conditions."""
+        has_counter = any(start_of(self._loop, each) for each in _leaves(self._loop, [number.value]))
+        return self._arithmetic.read(number, test.block, assumed if has_counter else None)
+
+    def _linear(self, slack: Form, assumed: list[Condition] | None) -> Iterator[Rank]:
+        """`slack` is not negative while the loop goes on. Its counters must together shrink it in every iteration."""
+        distance, fall, conditions = slack, 0.0, list(assumed or ())
+        for number, factor in slack.terms.items():
+            if start := self._start(number):
+                own: list[Condition] = []
+                read = partial(self._arithmetic.read, assumed=None if assumed is None else own)
+                if (step := least_step(self._loop, number, -1 if factor > 0 else 1, read)) >= 0:
+                    fall += step * abs(factor)
+                    distance += (start - Affine({number: 1})) * factor
+                    conditions += own
+        if fall >= 1:
+            yield Rank(distance, False, tuple(conditions))
+
+    def _start(self, counter: Number) -> Form | None:
+        entry = start_of(self._loop, counter.value)
+        return self._arithmetic.read(Number(entry[0], counter.is_signed), entry[1]) if entry else None
+
+    def _until_equal(self, test: Comparison) -> Iterator[Rank]:
+        (source, outside), *other_exits = self._loop.exits
+        on_leaving = comparisons_on(self._arithmetic.cfg, source, outside)
+        is_only_way_out = not other_exits and test._replace(predicate="eq") in on_leaving
+        for is_signed in (True, False):
+            left, right = (self._arithmetic.read(Number(each, is_signed), test.block) for each in test[1:3])
+            # A counter that cannot wrap, and has passed its limit, would leave no way out.
+            for slack in (right - left, left - right) if is_only_way_out else ():
+                yield from self._linear(slack, None)
+            if right == Affine() and (counter := left.shifted_atom) and not left.constant:
+                yield from self._halving(counter, is_positive=not counter.is_signed)
+        bits = self._arithmetic.bits(test.left)
+        left_value, right_value = test.left, test.right
+        if isinstance(left_value, Instruction) and left_value.opcode in ("sext", "zext") and _is_zero(right_value):
+            bits = self._arithmetic.bits(left_value.operands[0])
+        slack = self._residue(right_value, bits, test.block) - self._residue(left_value, bits, test.block)
+        yield from self._modular(slack, bits, test)
+
+    def _modular(self, slack: Form, bits: int, test: Comparison) -> Iterator[Rank]:
+        """The loop ends when `slack` is 0 modulo 2 ** bits. It is met if it falls evenly from a start above 0."""
+        arithmetic, loop = self._arithmetic, self._loop
+        first, change, conditions = slack, 0, list[Condition]()
+
+        def residue(number: Number, at: Point) -> Form:
+            return self._residue(number.value, bits, at)
+
+        for number, factor in slack.terms.items():
+            if not loop.defines(number.value):
+                continue
+            is_narrow = arithmetic.bits(number.value) < bits
+            read = partial(arithmetic.read, assumed=conditions) if is_narrow else residue
+            step, start = least_step(loop, number, 1, read), self._start(number)
+            if start is None or step != -least_step(loop, number, -1, read):
+                return
+            change += int(step) * factor
+            first += (start - Affine({number: 1})) * factor
+        distance = first * (-1 if change > 0 else 1)
+        if not change or any(each % change for each in (distance.constant, *distance.terms.values())):
+            return
+        if not distance.terms:
+            yield Rank(Affine(constant=distance.constant % (1 << bits)), False, tuple(conditions))
+            return
+        meets = Assumption(Claim.MEETS_LIMIT, loop_position(loop).line)
+        if (needed := arithmetic.require(distance, loop.header, meets)) is not None:
+            yield Rank(distance, False, (*conditions, *needed))
+
+    def _residue(self, value: Value, bits: int, at: Point, depth: int = 0) -> Form:
+        """A form that equals the value modulo 2 ** bits, which is no more than its width."""
+        arithmetic = self._arithmetic
+        if isinstance(value, ConstInt):
+            return arithmetic.read(Number(value, True), at)
+        if not isinstance(value, Instruction) or depth > _DEEPEST_EXPRESSION:
+            return arithmetic.read(arithmetic.declared(value), at)
+
+        def part(operand: Value, is_signed: bool = True) -> Form:
+            if arithmetic.bits(operand) < bits:
+                return arithmetic.read(Number(operand, is_signed), at)
+            return self._residue(operand, bits, at, depth + 1)
+
+        if value.opcode in ("sext", "zext", "trunc", "ptrtoint"):
+            return part(value.operands[0], value.opcode == "sext")
+        form = affine_form(value)
+        return form.substitute(part) if form else Affine({arithmetic.declared(value): 1})
+
+    def _updates(self, counter: Number) -> list[tuple[Value, Point]]:
+        """What the counter's next value may be, seen through the choices on the way."""
+
+        def earlier(update: tuple[Value, Point]) -> list[tuple[Value, Point]]:
+            return [] if update[0] in self._loop.header.phis else choices(self._loop, update[0])
+
+        return [each for each in reachable(choices(self._loop, counter.value), earlier) if not earlier(each)]
+
+    def _doubling(self, counter: Number, limit: Form, assumed: list[Condition] | None) -> Iterator[Rank]:
+        start, conditions = self._start(counter), None if assumed is None else list(assumed)
+        if start is None or not self._arithmetic.proves(start - 1, self._loop.header):
+            return
+        read = self._arithmetic.read
+        forms = [read(Number(value, counter.is_signed), at, conditions) for value, at in self._updates(counter)]
+        if forms and all(list(form.terms) == [counter] and form.terms[counter] > 1 > -form.constant for form in forms):
+            yield Rank(limit, True, tuple(conditions or ()))
+
+    def _halving(self, counter: Number, is_positive: bool) -> Iterator[Rank]:
+        """A quotient lies between 0 and its dividend, so it fits the counter. Only `ashr` can stop short of 0."""
+
+        def halves(value: Value, at: Point) -> bool:
+            if isinstance(value, Instruction) and value.opcode == "trunc":
+                value = value.operands[0]
+            if not isinstance(value, Instruction) or value.opcode not in _DIVISIONS:
+                return False
+            (dividend, divisor), (is_signed, least) = value.operands, _DIVISIONS[value.opcode]
+            is_of_counter = self._arithmetic.read(Number(dividend, is_signed), at) == Affine({counter: 1})
+            is_large = isinstance(divisor, ConstInt) and divisor.signed >= least
+            return is_of_counter and is_large and (is_positive or value.opcode != "ashr")
+
+        start = self._start(counter)
+        if start is not None and (updates := self._updates(counter)) and all(halves(*each) for each in updates):
+            magnitude = Affine({each: abs(factor) for each, factor in start.terms.items()}, start.constant)
+            yield Rank(magnitude, True)
 
 
-def _implied(cfg: CFG, loop: Loop, condition: Value, holds: bool) -> Iterator[tuple[str, Value, Value]]:
-    if not isinstance(condition, Instruction) or condition.block not in loop:
-        return
-    operands = condition.operands
-    if condition.opcode == "icmp":
-        yield condition.predicate if holds else NEGATED[condition.predicate], operands[0], operands[1]
-    elif condition.opcode == "xor" and operands[1] is TRUE:
-        yield from _implied(cfg, loop, operands[0], not holds)
-    elif condition.opcode == ("and" if holds else "or"):
-        for operand in operands:
-            yield from _implied(cfg, loop, operand, holds)
-    elif condition.opcode == "phi" and cfg.loop_of[condition.block].header is not condition.block:
-        # `a && b` is a phi of false, where a failed, and b.
-        arrivals = [
-            pair for pair in zip(operands, condition.targets, strict=True) if pair[0] is not (FALSE if holds else TRUE)
-        ]
-        if len(arrivals) == 1:
-            value, source = arrivals[0]
-            yield from _implied(cfg, loop, value, holds)
-            while source is not loop.header and len(cfg.predecessors[source]) == 1:
-                branch = cfg.predecessors[source][0].terminator
-                if branch.opcode == "br" and len(set(branch.targets)) == 2 and condition.block in branch.targets:
-                    yield from _implied(cfg, loop, branch.operands[0], branch.targets[0] is source)
-                source = branch.block
+def _leaves(loop: Loop, values: list[Value]) -> list[Value]:
+    """The phis, loads, calls and outside values from which the loop computes these."""
+
+    def operands(value: Value) -> list[Value]:
+        is_computed = isinstance(value, Instruction) and value.opcode not in ("phi", "load", "call", "invoke")
+        return value.operands if isinstance(value, Instruction) and is_computed and value.block in loop else []
+
+    return [each for each in reachable(values, operands) if not operands(each)]
 
 
-def _ranks(loop: Loop, predicate: str, left: Value, right: Value) -> Iterator[Rank]:
-    if predicate == "ne":
-        yield from _ranks_of_inequality(loop, left, right)
-    elif predicate != "eq":
-        low, high = (left, right) if predicate[1] == "l" else (right, left)
-        if isinstance(low, Instruction) and low.opcode == "mul" and low.operands[0] is low.operands[1]:
-            low = low.operands[0]  # No integer exceeds its square.
-        yield from _linear(loop, _difference(high, low))
-        if _doubles(loop, _unconverted(low)):
-            yield Rank(_magnitudes(_expand(high)), is_geometric=True)
-        if isinstance(low, ConstInt) and low.signed >= predicate.endswith("e") and (start := _halves_from(loop, high)):
-            yield Rank(_magnitudes(_expand(start)), is_geometric=True)
-
-
-def _ranks_of_inequality(loop: Loop, left: Value, right: Value) -> Iterator[Rank]:
-    """A counter that has passed its limit never meets it, so this test must be the only way out. Or it would wrap."""
-    counter = _unconverted(left)
-    is_to_zero = isinstance(right, ConstInt) and not right.value
-    if len(loop.exits) == 1:
-        yield from _linear(loop, _difference(right, left))
-        yield from _linear(loop, _difference(left, right))
-    elif is_to_zero:
-        for value in filter(None, _expand(left)):
-            if _start(loop, value) and _is_unsigned_variable(loop, value):
-                yield from _linear(loop, Sum({value: 1}))
-    if is_to_zero and (start := _halves_from(loop, left)) and all(s.opcode != "ashr" for s in _updates(loop, counter)):
-        yield Rank(_magnitudes(_expand(start)), is_geometric=True)
-
-
-def _is_unsigned_variable(loop: Loop, value: Value) -> bool:
-    """Only the source can say: a `short`, and any signed number under `-fwrapv`, counts without `nsw` too."""
-    function = loop.header.function
-    variable = source_variables(function).get(value)
-    return variable is not None and is_unsigned(function.module, variable.type_node or "null")
-
-
-def _linear(loop: Loop, slack: Sum) -> Iterator[Rank]:
-    """`slack` is not negative while the loop goes on. Its counters must together shrink it in every pass."""
-    distance, fall = Sum(), 0.0
-    for value, factor in slack.items():
-        start = _start(loop, value) if value else None
-        step = _least_step(loop, value, -1 if factor > 0 else 1) if value and start else -math.inf
-        if start and step >= 0:
-            fall += step * abs(factor)
-            distance.update({term: factor * own for term, own in _expand(start).items()})
-        else:
-            distance[value] += factor
-    if fall >= 1:
-        yield Rank(_magnitudes(distance))
-
-
-def _magnitudes(total: Sum) -> dict[Value | None, int]:
-    return {value: abs(factor) for value, factor in total.items() if factor}
-
-
-def _difference(high: Value, low: Value) -> Sum:
-    total = _expand(high)
-    total.subtract(_expand(low))
-    return Sum({value: factor for value, factor in total.items() if factor})
-
-
-def _expand(root: Value) -> Sum:
-    total, pending = Sum(), [(root, 1)]
-    for _ in range(_MOST_EXPANSIONS):
-        if pending:
-            value, factor = pending.pop()
-            if isinstance(value, ConstInt) and (value.signed >= 0 or value is not root):
-                total[None] += factor * value.signed
-            elif parts := _summands(value):
-                pending += [(part, factor * own) for part, own in parts]
-            else:
-                total[value] += factor
-    for value, factor in pending:
-        total[value] += factor
-    return total
-
-
-def reads_constants_as_signed(instruction: Instruction) -> bool:
-    """IR has no signedness, so elsewhere a constant that looks negative may be a large unsigned one."""
-    if "nsw" in instruction.flags or instruction.opcode in ("sdiv", "srem", "ashr", "sext", "sitofp", "getelementptr"):
-        return True
-    step = instruction.operands[1] if instruction.opcode == "add" else None
-    return isinstance(step, ConstInt) and step.signed == -1
-
-
-def looks_negative(value: Value) -> bool:
-    return isinstance(value, ConstInt) and value.signed < 0
-
-
-def _summands(value: Value) -> list[tuple[Value, int]]:
-    if not isinstance(value, Instruction):
-        return []
-    operands = value.operands
-    if not reads_constants_as_signed(value) and any(map(looks_negative, operands)):
-        return []
-    if value.opcode in _CONVERSIONS and _unconverted(value) is not value:
-        return [(operands[0], 1)]
-    if value.opcode in ("add", "sub"):
-        return [(operands[0], 1), (operands[1], 1 if value.opcode == "add" else -1)]
-    if value.opcode == "mul" and isinstance(operands[1], ConstInt):
-        return [(operands[0], operands[1].signed)]
-    if value.opcode == "getelementptr" and value.element_type and len(operands) == 2:
-        return [(operands[0], 1), (operands[1], value.block.function.module.layout.size(value.element_type))]
-    return []
-
-
-def _unconverted(value: Value) -> Value:
-    while isinstance(value, Instruction) and value.opcode in _CONVERSIONS and value.operands[0].type is not TRUE.type:
-        value = value.operands[0]
-    return value
-
-
-def _start(loop: Loop, counter: Value) -> Value | None:
-    if not isinstance(counter, Instruction) or counter.opcode != "phi" or counter.block is not loop.header:
-        return None
-    starts = {value for value, source in zip(counter.operands, counter.targets, strict=True) if source not in loop}
-    return starts.pop() if len(starts) == 1 else None
-
-
-def _next_values(loop: Loop, counter: Value) -> list[Value]:
-    return (
-        [counter.incoming(latch) for latch in loop.latches]
-        if isinstance(counter, Instruction) and _start(loop, counter)
-        else []
-    )
-
-
-def _updates(loop: Loop, counter: Value) -> list[Instruction]:
-    """What the counter's next value may be, seen through conversions and choices."""
-
-    def passed_on(value: Value) -> list[Value]:
-        is_choice = (
-            isinstance(value, Instruction) and value.opcode == "phi" and value.block in loop and value is not counter
-        )
-        return list(map(_unconverted, value.operands)) if is_choice and isinstance(value, Instruction) else []
-
-    ends = [
-        value for value in reachable(map(_unconverted, _next_values(loop, counter)), passed_on) if not passed_on(value)
-    ]
-    found = [value for value in ends if isinstance(value, Instruction)]
-    return found if len(found) == len(ends) else []
-
-
-def _scales_by(loop: Loop, counter: Value, arithmetic: tuple[str, ...], shifts: tuple[str, ...]) -> bool:
-    def scales(step: Instruction) -> bool:
-        if step.opcode not in (*arithmetic, *shifts) or _unconverted(step.operands[0]) is not counter:
-            return False
-        amount = step.operands[1]
-        return isinstance(amount, ConstInt) and amount.signed >= (1 if step.opcode in shifts else 2)
-
-    updates = _updates(loop, counter)
-    return bool(updates) and all(map(scales, updates))
-
-
-def _doubles(loop: Loop, counter: Value) -> bool:
-    start = _start(loop, counter)
-    return isinstance(start, ConstInt) and start.signed > 0 and _scales_by(loop, counter, ("mul",), ("shl",))
-
-
-def _halves_from(loop: Loop, value: Value) -> Value | None:
-    counter = _unconverted(value)
-    return _start(loop, counter) if _scales_by(loop, counter, ("udiv", "sdiv"), ("lshr", "ashr")) else None
-
-
-def _least_step(loop: Loop, counter: Value, direction: int) -> float:
-    """The least that one pass moves the counter in `direction`, by shortest paths through its updates."""
-    moves: dict[Value, list[tuple[Value, int]]] = {counter: []}
-    pending = _next_values(loop, counter)
-    while pending:
-        value = pending.pop()
-        if value in moves:
-            continue
-        if not isinstance(value, Instruction) or value.block not in loop:
-            return -math.inf
-        if value.opcode in ("phi", "select") and value.block is not loop.header:
-            moves[value] = [(source, 0) for source in value.operands[value.opcode == "select" :]]
-        else:
-            total = _expand(value)
-            amount = total.pop(None, 0)
-            if list(total.values()) != [1] or value in total:
-                return -math.inf
-            moves[value] = [(source, amount * direction) for source in total if source]
-        pending += [source for source, _ in moves[value]]
-    least = dict.fromkeys(moves, math.inf) | {counter: 0}
-    for _ in range(len(moves) + 1):
-        before = dict(least)
-        for value, sources in reversed(moves.items()):
-            least[value] = min([least[value], *(least[source] + amount for source, amount in sources)])
-        if least == before:
-            return min(least[value] for value in _next_values(loop, counter))
-    return -math.inf
+def _is_zero(value: Value) -> bool:
+    return isinstance(value, ConstInt) and not value.value

@@ -8,10 +8,10 @@ from itertools import accumulate
 from typing import ClassVar
 
 from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bellman_ford import Paths, heaviest_paths
 from burnish.analysis.heap.weights import Amount, Balance, Ledger
-from burnish.analysis.invariance_findings import describe_instruction
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.pointers.names import Names
 from burnish.analysis.pointers.objects import LIBRARY, LITERAL, Origin, Storage
+from burnish.analysis.source_names import Names
 from burnish.errors import InputError, Position
 from burnish.inputs import Form
 from burnish.ir.cfg import CFG

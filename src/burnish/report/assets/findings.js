@@ -45,10 +45,12 @@ function findingCard(finding, placed = false) {
   );
 }
 
-function boundsText({ cost, growth, bound }) {
-  const result =
-    growth === "none" ? "the result may grow exponentially" : bound && bound !== "0" && `|result| ≤ ${bound}`;
-  return [cost !== "unknown" && `cost ${cost}`, result].filter(Boolean).join(", ");
+const provided = (bound, conditions) => (conditions.length ? `${bound} if ${conditions.join(" and ")}` : bound);
+
+function boundsText({ cost, cost_conditions, growth, bound, bound_conditions }) {
+  const limit = bound && bound !== "0" && `|result| ≤ ${provided(bound, bound_conditions)}`;
+  const result = growth === "none" ? "the result may grow exponentially" : limit;
+  return [cost !== "unknown" && `cost ${provided(cost, cost_conditions)}`, result].filter(Boolean).join(", ");
 }
 
 const NOTABLE = 0.1;

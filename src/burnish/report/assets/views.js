@@ -30,8 +30,9 @@ function functionsView(report) {
   const draw = (index) => {
     const fn = report.functions[index];
     const field = (topic, name) => {
-      const value = fn.findings.find((finding) => finding.topic.name === topic)?.fields[name] ?? "unknown";
-      return value === "unknown" ? span("muted", value) : value;
+      const fields = fn.findings.find((finding) => finding.topic.name === topic)?.fields ?? {};
+      const value = fields[name] ?? "unknown";
+      return value === "unknown" ? span("muted", value) : provided(value, fields[`${name}_conditions`] ?? []);
     };
     return cells(
       span("mono", fn.name),

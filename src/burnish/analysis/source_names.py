@@ -1,6 +1,7 @@
 """Spells pointers and fields as the source does, such as `s->next`, from debug information."""
 
-from functools import cache
+import re
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from burnish.ir.debuginfo import SourceVariable, global_variable
@@ -11,6 +12,7 @@ from burnish.ir.types import StructType
 from burnish.ir.values import ConstExpr, ConstInt, Symbol, Value
 
 _TRANSPARENT = frozenset(f"DW_TAG_{tag}" for tag in ("typedef", "const_type", "volatile_type", "restrict_type"))
+_NAMED_TYPE = re.compile(r'\(tag: DW_TAG_(?:structure_type|typedef), name: "([^"]*)",')
 _LONGEST_CHAIN = 12
 
 
@@ -50,12 +52,36 @@ class Names:
                 path, offset = path + (f".{name}" if name else ""), offset - start
         return path
 
+    def scalar_at(self, address: Value, variables: dict[Value, SourceVariable]) -> str:
+        """The node of the type that is declared for a number in memory, in a function in SSA form; else `null`."""
+        name = self._type_at(address, variables, _LONGEST_CHAIN)
+        while (node := self._plain(name)) and node.fields.get("tag") == "DW_TAG_array_type":
+            name = node.fields["baseType"]
+        return name if node else "null"
+
+    def _type_at(self, address: Value, variables: dict[Value, SourceVariable], steps: int) -> str:
+        if isinstance(address, Symbol):
+            return self._global(address.name).type_node
+        if address in variables:
+            variable = variables[address]
+            return variable.type_node if variable.is_address else self._base_type(variable.type_node)
+        if not steps or not isinstance(address, Instruction) or address.opcode not in ("load", "getelementptr"):
+            return ""
+        struct, index = address.element_type, address.operands[-1]
+        if isinstance(struct, StructType) and len(address.operands) == 3 and isinstance(index, ConstInt):
+            return self._member(self.struct_node(struct), self._module.layout.field_offsets(struct)[index.value])[1]
+        whole = self._type_at(address.operands[0], variables, steps - 1)
+        return self._base_type(whole) if address.opcode == "load" else whole
+
     def struct_node(self, struct: StructType) -> str:
         """Clang names a struct's type after its tag, or else after its typedef."""
-        name = struct.name.partition(".")[2].partition(".")[0]
-        starts = tuple(f'(tag: DW_TAG_{tag}, name: "{name}",' for tag in ("structure_type", "typedef"))
-        nodes = self._module.metadata.definitions.items()
-        return next((node for node, text in nodes if text[text.find("(") :].startswith(starts)), "")
+        return self._named_types.get(struct.name.partition(".")[2].partition(".")[0], "")
+
+    @cached_property
+    def _named_types(self) -> dict[str, str]:
+        """The first of each name."""
+        matches = ((_NAMED_TYPE.search(text), node) for node, text in self._module.metadata.definitions.items())
+        return {match[1]: node for match, node in reversed(list(matches)) if match}
 
     def _object(self, address: Value, variables: dict[Value, SourceVariable], depth: int = 0) -> _Spelling:
         if address in variables:
