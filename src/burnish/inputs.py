@@ -270,10 +270,6 @@ _NOUNDEF_BYTE = re.compile(r"(?<=\bi8) noundef\b| noundef(?=(?: signext| zeroext
 _DIAGNOSTIC = re.compile(r"^(?:(.+?):(\d+):(\d+)|[^:\n]+): (?:fatal )?error: (.*)", re.MULTILINE)
 
 
-def known_flags(unit: Unit) -> list[str]:
-    return list(unit.build_flags)
-
-
 def _compile(unit: Unit, form: Form) -> str:
     result = _run_clang(unit, form)
     if result.returncode != 0:

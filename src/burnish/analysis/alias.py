@@ -1,34 +1,27 @@
-"""Which writes can change what an instruction reads. Every answer holds across iterations, not only within one."""
+"""Sound alias analysis within a function, like LLVM's BasicAA, TBAA and scoped noalias together.
+
+It says which writes can change what an instruction reads. Every answer holds across iterations, not only within one.
+"""
 
 from collections.abc import Iterable
 from functools import cache, cached_property, lru_cache
 from itertools import product
 
+from burnish.analysis.capture import is_captured, underlying_objects
 from burnish.errors import Unsupported
 from burnish.ir.clone import declared_scopes
-from burnish.ir.graph import reachable
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.tbaa import Tags
-from burnish.ir.values import ConstExpr, ConstInt, Poison, Symbol, Undef, Value, Zero
-from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, argument_attributes, effects_of
-
-
-def _bases(pointer: Value) -> list[Value]:
-    """The pointers from which this one directly takes its provenance."""
-    if isinstance(pointer, Instruction | ConstExpr):
-        if pointer.opcode in ("getelementptr", "freeze"):
-            return [pointer.operands[0]]
-        if pointer.opcode in ("phi", "select"):
-            return list(pointer.operands[pointer.opcode == "select" :])
-    return []
+from burnish.ir.values import ConstInt, Poison, Symbol, Undef, Value, Zero
+from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, effects_of
 
 
 class Aliasing:
     """For accesses within `extent`, a part of the function that a run stays in between the two accesses.
 
     What changes a program must not go `by_type`. LLVM drops a store that only gives memory its type back, and many
-    programs pun types in ways that clang is too short-sighted to break.
+    programs pun types in ways that clang happens not to break.
     """
 
     def __init__(self, function: Function, extent: Iterable[Instruction], *, by_type: bool = True) -> None:
@@ -41,9 +34,10 @@ class Aliasing:
         self._users = cache(function.users)
 
     def within(self, extent: Iterable[Instruction]) -> "Aliasing":
-        """For another part of the same, unchanged function. What is known of its pointers is shared."""
+        """For another part of the same, unchanged function. What is known of its values is shared."""
         other = Aliasing(self._function, extent, by_type=self._by_type)
         other._origins, other._escapes, other._users = self._origins, self._escapes, self._users
+        other._effects = self._effects
         return other
 
     def effects(self, instruction: Instruction) -> Effects:
@@ -54,8 +48,8 @@ class Aliasing:
     def origins(self, pointer: Value) -> frozenset[Value]:
         """The arguments, globals, allocations, loads and so on from which `pointer` may be derived."""
         if pointer not in self._origins:
-            sources = (value for value in reachable([pointer], _bases) if not _bases(value))
-            self._origins[pointer] = frozenset(value for value in sources if not isinstance(value, Poison))
+            objects = underlying_objects(pointer)
+            self._origins[pointer] = frozenset(value for value in objects if not isinstance(value, Poison))
         return self._origins[pointer]
 
     def may_change(self, writer: Instruction, reader: Instruction) -> bool:
@@ -98,7 +92,7 @@ class Aliasing:
         if self._scopes_exclude(writer, reader) or self._scopes_exclude(reader, writer):
             return False
         read_origins = [origin for origin in self.origins(read.pointer) if not self._is_constant(origin)]
-        return not all(self._are_distinct(a, b) for a in self.origins(write.pointer) for b in read_origins)
+        return not all(self.are_distinct(a, b) for a in self.origins(write.pointer) for b in read_origins)
 
     def differ_in_type(self, first: Instruction, second: Instruction) -> bool:
         return self._types_differ(_type_tag(first), _type_tag(second))
@@ -127,7 +121,8 @@ class Aliasing:
             is_fresh_object(origin) or self._is_defined_here(origin) for origin in self.origins(read.pointer)
         )
 
-    def _are_distinct(self, a: Value, b: Value) -> bool:
+    def are_distinct(self, a: Value, b: Value) -> bool:
+        """Whether two `origins` are sure to be different objects."""
         if a is b:
             return False
         if self._is_global(a) and self._is_global(b):
@@ -160,9 +155,7 @@ class Aliasing:
         if not is_fresh_object(origin):
             return False
         if origin not in self._escapes:
-            users = self._users()
-            derived = reachable([origin], lambda value: [u for u in users.get(value, ()) if value in _bases(u)])
-            self._escapes[origin] = any(_leaks(user, value) for value in derived for user in users.get(value, ()))
+            self._escapes[origin] = is_captured(origin, self._users())
         return not self._escapes[origin]
 
     def _types_differ(self, first: str | None, second: str | None) -> bool:
@@ -211,14 +204,3 @@ def is_fresh_object(origin: Value) -> bool:
     if not isinstance(origin, Instruction):
         return False
     return origin.opcode == "alloca" or (origin.site is not None and "noalias" in origin.site.result)
-
-
-def _leaks(user: Instruction, pointer: Value) -> bool:
-    if user.opcode in ("load", "icmp") or pointer in _bases(user):
-        return False
-    if user.opcode == "store":
-        return user.operands[0] is pointer
-    if user.site is None or user.site.bundles or user.operands[0] is pointer:
-        return True
-    passed = (index for index, argument in enumerate(user.arguments) if argument is pointer)
-    return any(argument_attributes(user, index).get("captures") != "none" for index in passed)

@@ -7,19 +7,22 @@ Everything here is exact in wrapping arithmetic, whatever flags the instructions
 
 from typing import NamedTuple
 
+from burnish.analysis.affine import affine_form
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.integers import NEGATED, SWAPPED
 
+_STEPS = ("add", "sub", "getelementptr")
+
 
 class Induction(NamedTuple):
-    """A phi of a loop's header that moves by `amount * scale` on every trip. A pointer moves in bytes."""
+    """A phi of a loop's header that moves by `amount * scale` in every iteration. A pointer moves in bytes."""
 
     phi: Instruction
     start: Value
-    #: The phi's value on the next trip.
+    #: The phi's value in the next iteration.
     next: Instruction
     #: Defined outside the loop. None stands for 1.
     amount: Value | None
@@ -32,7 +35,7 @@ class Induction(NamedTuple):
 
 
 class ExitTest(NamedTuple):
-    """A branch that every trip reaches. The loop goes on while `(counter + offset) predicate bound`."""
+    """A branch that every iteration reaches. The loop goes on while `(counter + offset) predicate bound`."""
 
     branch: Instruction
     counter: Induction
@@ -48,8 +51,10 @@ class ExitTest(NamedTuple):
         start, stride = self.counter.start, self.counter.stride
         if not isinstance(start, ConstInt) or not isinstance(self.bound, ConstInt) or not stride:
             return None
-        passes = _passes(start.value + self.offset, stride, self.predicate, self.bound.value, self.bound.type.bits)
-        return None if passes is None else passes + 1
+        iterations = _iterations(
+            start.value + self.offset, stride, self.predicate, self.bound.value, self.bound.type.bits
+        )
+        return None if iterations is None else iterations + 1
 
 
 def inductions(loop: Loop) -> dict[Value, Induction]:
@@ -59,15 +64,17 @@ def inductions(loop: Loop) -> dict[Value, Induction]:
 
 
 def exit_tests(cfg: CFG, loop: Loop, truncated: bool = False) -> list[ExitTest]:
-    """The exits that compare an induction variable with an invariant exactly once on each trip.
+    """The exits that compare an induction variable with an invariant exactly once in each iteration.
 
     With `truncated`, also those that test a counter's low bits for equality, as LLVM leaves them when it widens one.
     """
     counters = inductions(loop)
     tests = []
     for block, outside in loop.exits if counters else ():
-        is_once_a_trip = cfg.loop_of[block] is loop and all(cfg.dominators.dominates(block, b) for b in loop.latches)
-        if is_once_a_trip and (test := _exit_test(loop, counters, block.terminator, outside, truncated)):
+        is_once_an_iteration = cfg.loop_of[block] is loop and all(
+            cfg.dominators.dominates(block, b) for b in loop.latches
+        )
+        if is_once_an_iteration and (test := _exit_test(loop, counters, block.terminator, outside, truncated)):
             tests.append(test)
     return tests
 
@@ -98,12 +105,8 @@ def unconverted(value: Value) -> Value:
 
 
 def _constant_step(instruction: Instruction) -> int | None:
-    if instruction.opcode == "getelementptr" and instruction.element_type is not None:
-        layout = instruction.block.function.module.layout
-        return layout.constant_offset(instruction.element_type, instruction.operands[1:])
-    if instruction.opcode in ("add", "sub") and isinstance(amount := instruction.operands[1], ConstInt):
-        return amount.signed if instruction.opcode == "add" else -amount.signed
-    return None
+    form = affine_form(instruction) if instruction.opcode in _STEPS else None
+    return form.constant if form and form.shifted_atom is instruction.operands[0] else None
 
 
 def _induction(loop: Loop, phi: Instruction) -> Induction | None:
@@ -118,21 +121,11 @@ def _induction(loop: Loop, phi: Instruction) -> Induction | None:
     base, offset = split_offset(following)
     if base is phi:
         return Induction(phi, start, following, None, offset)
-    scale = _variable_scale(following, phi)
-    amounts = [operand for operand in following.operands if operand is not phi]
-    if scale is None or len(amounts) != 1 or loop.defines(amounts[0]):
+    form = affine_form(following) if following.opcode in _STEPS and len(following.operands) == 2 else None
+    if form is None or form.constant or len(form.terms) != 2 or form.terms.get(phi) != 1:
         return None
-    return Induction(phi, start, following, amounts[0], scale)
-
-
-def _variable_scale(step: Instruction, phi: Instruction) -> int | None:
-    if step.opcode == "add" and phi in step.operands:
-        return 1
-    if step.opcode == "sub" and step.operands[0] is phi:
-        return -1
-    if step.opcode == "getelementptr" and step.operands[0] is phi and step.element_type is not None:
-        return step.block.function.module.layout.size(step.element_type) if len(step.operands) == 2 else None
-    return None
+    ((amount, scale),) = (term for term in form.terms.items() if term[0] is not phi)
+    return None if loop.defines(amount) else Induction(phi, start, following, amount, scale)
 
 
 def _exit_test(
@@ -153,7 +146,7 @@ def _exit_test(
     return ExitTest(branch, counters[base], offset, predicate, bound, outside)
 
 
-def _passes(first: int, stride: int, predicate: str, bound: int, bits: int) -> int | None:
+def _iterations(first: int, stride: int, predicate: str, bound: int, bits: int) -> int | None:
     """How many of `first`, `first + stride`, ... pass the test before one fails. None if the counter wraps first."""
     modulus = 1 << bits
     if predicate[0] == "s":
@@ -162,15 +155,15 @@ def _passes(first: int, stride: int, predicate: str, bound: int, bits: int) -> i
         first, bound, stride = ~first, ~bound, -stride
     first, bound, stride = first % modulus, bound % modulus, stride % modulus
     if predicate in ("eq", "ne"):
-        return _passes_of_equality((bound - first) % modulus, stride, predicate, modulus)
+        return _iterations_of_equality((bound - first) % modulus, stride, predicate, modulus)
     limit = bound + (predicate[2] == "e")
     if first >= limit:
         return 0
-    passes = -(-(limit - first) // stride) if stride else None
-    return passes if passes and first + passes * stride < modulus else None
+    iterations = -(-(limit - first) // stride) if stride else None
+    return iterations if iterations and first + iterations * stride < modulus else None
 
 
-def _passes_of_equality(distance: int, stride: int, predicate: str, modulus: int) -> int | None:
+def _iterations_of_equality(distance: int, stride: int, predicate: str, modulus: int) -> int | None:
     if (distance == 0) != (predicate == "eq"):
         return 0
     if not stride:

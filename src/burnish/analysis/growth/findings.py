@@ -14,7 +14,6 @@ from burnish.analysis.growth.mwp import Mwp
 from burnish.analysis.growth.nodes import Gap, Rule, Summary
 from burnish.analysis.growth.polynomial import Polynomial, Variable
 from burnish.analysis.growth.rules import Rules
-from burnish.analysis.growth.signedness import Signedness
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position
@@ -58,7 +57,7 @@ def analyse_growth(modules: Iterable[Module]) -> Iterator[GrowthFinding]:
         if callee is None or callee in findings:
             return findings[callee].summary if callee else None
         recursion = Gap(position(call), f"line {position(call).line} is recursive")
-        return Summary(Signedness(callee), recursion, recursion)
+        return Summary(recursion, recursion)
 
     for group in graph.bottom_up():
         findings |= {function: _analyse(Rules(CFG(function), summary_of)) for function in group}
@@ -74,14 +73,14 @@ def _analyse(rules: Rules) -> GrowthFinding:
     if function.result_type is VOID or isinstance(function.result_type, IntType | FloatType):
         result = bounds.bound(returned)
     cost, cost_conditions = bound_cost(rules, bounds)
-    if isinstance(result, Gap):
-        return _finding(Summary(rules.signedness, result, cost, (), cost_conditions), {})
-    summary = Summary(rules.signedness, result, cost, bounds.conditions([returned]), cost_conditions)
-    return _finding(summary, bounds.flows(returned))
+    conditions = bounds.conditions([returned]) if isinstance(result, Polynomial) else ()
+    unsigned = frozenset(at for at, each in enumerate(function.arguments) if rules.signedness.is_unsigned(each))
+    summary = Summary(result, cost, conditions, cost_conditions, unsigned, not is_signed)
+    return _finding(function, summary, bounds.flows(returned) if isinstance(result, Polynomial) else {})
 
 
-def _finding(summary: Summary, flows: Mapping[Variable, Mwp]) -> GrowthFinding:
-    function, result, cost = summary.signedness.function, summary.result, summary.cost
+def _finding(function: Function, summary: Summary, flows: Mapping[Variable, Mwp]) -> GrowthFinding:
+    result, cost = summary.result, summary.cost
     if isinstance(result, Polynomial):
         growth = Growth.POLYNOMIAL
         about_result = f"its result is at most {_spell(result, flows)}{clause(summary.result_conditions)}"

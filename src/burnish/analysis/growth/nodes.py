@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from burnish.analysis.growth.conditions import Condition
 from burnish.analysis.growth.polynomial import Polynomial, Variable
-from burnish.analysis.growth.signedness import Signedness
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import position
@@ -61,11 +60,13 @@ class Rule:
 class Summary:
     """What a caller needs of a function. Parameters are the variables of their own rank."""
 
-    signedness: Signedness
     result: Polynomial | Gap
     cost: Polynomial | Gap
     result_conditions: tuple[Condition, ...] = ()
     cost_conditions: tuple[Condition, ...] = ()
+    #: The bounds take these parameters, and perhaps the result, as unsigned numbers.
+    unsigned_parameters: frozenset[int] = frozenset()
+    has_unsigned_result: bool = False
 
 
 def instruction_of(node: Node) -> Instruction | None:

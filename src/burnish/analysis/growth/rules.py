@@ -99,7 +99,7 @@ class Rules:
         if not isinstance(value, Instruction) or value.type is I1:
             return self._value(value, is_signed=False)
         summary = self.summary_of(value)
-        is_signed_call = summary is not None and not summary.signedness.has_unsigned_result
+        is_signed_call = summary is not None and not summary.has_unsigned_result
         if "nsw" in value.flags or value.opcode in _SIGNED or is_signed_call:
             return self._provided(value, Rule([value]), read(Number(value, True), value.block), Claim.NOT_NEGATIVE)
         if _is_subtraction(value):
@@ -189,8 +189,7 @@ class Rules:
             return gap_at(call, f"of the {describe_instruction(call)}: {inner}", bound.is_exponential)
 
         def passed(variable: Variable) -> Number:
-            parameter = callee.signedness.function.arguments[variable.rank]
-            return Number(call.arguments[variable.rank], not callee.signedness.is_unsigned(parameter))
+            return Number(call.arguments[variable.rank], variable.rank not in callee.unsigned_parameters)
 
         variables = sorted({variable._replace(is_logarithm=False) for variable in bound.variables})
         operands = [
