@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 import pytest
 
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.fuzzy.alias import Aliases
 from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.logic import Join, TNorm
@@ -53,7 +53,7 @@ def in_ssa(graph, bodies, type):
     globals_ = "\n".join(["declare void @see(...)", *(f"@o{n} = global i8 0" for n in range(3))])
     function = graph.function(texts, "\n".join(f"%v{v} = alloca {type}" for v in VARIABLES), globals_)
     promote(CFG(function), local_slots(function))
-    return Calls(function.module), [block.instructions[-2].arguments for block in function.blocks]
+    return CallGraph([function.module]), [block.instructions[-2].arguments for block in function.blocks]
 
 
 def run_on_sets(body, state):
@@ -110,7 +110,7 @@ def test_an_operation_takes_the_best_way_to_each_result():
     }"""
     module = c_to_module(source)
     result = module.functions["f"].blocks[-1].terminator.operands[0]
-    degrees = FuzzyConstants(Calls(module)).likely(result)
+    degrees = FuzzyConstants(CallGraph([module])).likely(result)
     assert {constant.value: degree for constant, degree in degrees.items()} == pytest.approx(
         {3: 0.625, 2: 0.375, 4: 0.25}
     )
@@ -138,7 +138,7 @@ def test_crisp_aliases_are_the_classical_ones_and_degrees_are_the_points_to_matr
     for _ in range(60):
         graph, bodies = random_program(generator, ["set", "copy"])
         calls, values = in_ssa(graph, bodies, "ptr")
-        objects = [calls.module.variables[f"o{number}"].symbol for number in range(3)]
+        objects = [calls.modules[0].variables[f"o{number}"].symbol for number in range(3)]
         worst, common = Aliases(calls, join=Join.MAXIMUM), Aliases(calls)
         for own, sets, chances in zip(
             values, classical_sets(graph, bodies), points_to_matrix(graph, bodies), strict=True

@@ -12,7 +12,7 @@ from itertools import product
 
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.branch_probability import expectation, recorded_weights
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.fuzzy.logic import Join, TNorm
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, CopyEquations, FuzzySet, Member
 from burnish.analysis.induction import inductions
@@ -38,7 +38,7 @@ class FuzzyConstants(CopyEquations):
     most_steps = 8
 
     def __init__(
-        self, calls: Calls, norm: TNorm = TNorm.MINIMUM, join: Join = Join.AVERAGE, seen: Seen | None = None
+        self, calls: CallGraph, norm: TNorm = TNorm.MINIMUM, join: Join = Join.AVERAGE, seen: Seen | None = None
     ) -> None:
         super().__init__(calls, norm, join)
         self._seen = seen

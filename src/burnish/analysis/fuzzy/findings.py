@@ -7,7 +7,7 @@ from itertools import combinations
 from typing import ClassVar
 
 from burnish.analysis.branch_probability import arms
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.cost_model import cycles
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.fuzzy.alias import Aliases
@@ -64,7 +64,7 @@ class LikelyAnalysis:
 
     def __init__(self, module: Module, evidence: Mapping[Function, Evidence], norm: TNorm = TNorm.MINIMUM) -> None:
         self.module, self.evidence, self.norm = module, evidence, norm
-        self.calls = Calls(module)
+        self.calls = CallGraph([module])
         seen = (lambda function: evidence[function].constants()) if evidence else None
         self.constants = FuzzyConstants(self.calls, norm, seen=seen)
         self.aliases = Aliases(self.calls, norm)

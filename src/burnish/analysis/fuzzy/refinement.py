@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 from urllib.parse import unquote
 
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.fuzzy.anfis import Anfis
 from burnish.analysis.fuzzy.constants import FuzzyConstants
 from burnish.analysis.fuzzy.learned import Learned, checksum
@@ -136,7 +136,7 @@ class Refiner:
 
     def _add(self, module: Module) -> None:
         found = [pair for function in module.definitions() if is_profiled(function) for pair in self._promote(function)]
-        constants = FuzzyConstants(Calls(module))
+        constants = FuzzyConstants(CallGraph([module]))
         for watch, watched in found:
             value = _promoted_value(watch)
             likely = constants.likely(value).items()

@@ -5,7 +5,7 @@ from enum import Enum
 
 from burnish.analysis.block_frequency import Frequencies, entry_count
 from burnish.analysis.branch_probability import select_probability
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.fuzzy.equations import Equations
 from burnish.analysis.fuzzy.logic import Join, TNorm, Type1
 from burnish.ir.model import Argument, Function, Instruction
@@ -44,7 +44,7 @@ class CopyEquations(Equations[Member, Member, float]):
 
     tolerance = 1e-9
 
-    def __init__(self, calls: Calls, norm: TNorm = TNorm.MINIMUM, join: Join = Join.AVERAGE) -> None:
+    def __init__(self, calls: CallGraph, norm: TNorm = TNorm.MINIMUM, join: Join = Join.AVERAGE) -> None:
         super().__init__(Type1(norm), join)
         self.calls = calls
 

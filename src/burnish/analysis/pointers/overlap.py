@@ -9,12 +9,11 @@ from functools import cache
 from itertools import product
 from typing import NamedTuple
 
-from burnish.analysis.alias import is_fresh_object
-from burnish.analysis.block_frequency import Frequencies
+from burnish.analysis.alias import Aliasing
 from burnish.analysis.branch_probability import select_probability
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.induction import split_offset
 from burnish.analysis.markov import expected_visits
-from burnish.ir.cfg import CFG
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.values import ConstExpr, Symbol, Value, Zero
@@ -37,8 +36,8 @@ class _Source(NamedTuple):
 
 class Overlap:
     def __init__(self, module: Module) -> None:
-        self._module = module
-        self._frequencies = cache(lambda function: Frequencies(CFG(function)))
+        self._calls = CallGraph([module])
+        self._aliasing = cache(lambda function: Aliasing(function, ()))
 
     def chance(self, function: Function, first: Value, second: Value) -> float:
         """That, in one call of the function, an access through one pointer meets an access through the other.
@@ -55,10 +54,12 @@ class Overlap:
     def _roots(self, function: Function, first: _Source, second: _Source, depth: int) -> float:
         if first.root is second.root:
             return 1.0 if first.offset == second.offset is not None else SAME_OBJECT
-        if _are_distinct(first.root, second.root, self._module) or _are_distinct(second.root, first.root, self._module):
+        is_null = isinstance(first.root, Zero) or isinstance(second.root, Zero)
+        if is_null or self._aliasing(function).are_distinct(first.root, second.root):
             return 0.0
         are_passed = all(isinstance(each.root, Argument | Symbol) for each in (first, second))
-        calls = list(self._calls(function)) if are_passed and depth < _DEEPEST_CALLER else []
+        sites = self._calls.sites(function) if are_passed and depth < _DEEPEST_CALLER else []
+        calls = [(call, self._calls.frequencies(call.block.function).block[call.block]) for call in sites]
         total = sum(times for _, times in calls)
         if not total:
             return UNRELATED
@@ -78,14 +79,6 @@ class Overlap:
                 yield _Source(outer.root, (outer.offset or 0) + (source.offset or 0) if is_known else None), share
 
         return sum(p * q * self._roots(caller, a, b, depth + 1) for a, p in passed(first) for b, q in passed(second))
-
-    def _calls(self, callee: Function) -> Iterator[tuple[Instruction, float]]:
-        """Only the functions whose text names the callee are parsed."""
-        for caller in self._module.definitions():
-            if caller.text is None or f"{callee!r}(" in caller.text.partition("\n")[2]:
-                for call in caller.instructions():
-                    if call.callee == callee.name and len(call.arguments) >= len(callee.arguments):
-                        yield call, self._frequencies(caller).block[call.block]
 
     def _sources(self, function: Function, pointer: Value) -> list[tuple[_Source, float]]:
         """A chain that steps from each value to those that it is made from ends at the roots."""
@@ -120,18 +113,6 @@ class Overlap:
             return [(value.operands[1], chance), (value.operands[2], 1 - chance)]
         if value.opcode != "phi":
             return []
-        frequencies = self._frequencies(function)
+        frequencies = self._calls.frequencies(function)
         edges = {block: frequencies.edge(block, value.block) for block in value.targets}
         return [(value.incoming(block), runs / frequencies.block[value.block]) for block, runs in edges.items() if runs]
-
-
-def _are_distinct(first: Value, second: Value, module: Module) -> bool:
-    if isinstance(first, Zero):
-        return True
-    if isinstance(first, Symbol):
-        return isinstance(second, Symbol) and all(_is_variable(each, module) for each in (first, second))
-    return is_fresh_object(first) and (is_fresh_object(second) or isinstance(second, Argument | Symbol))
-
-
-def _is_variable(symbol: Symbol, module: Module) -> bool:
-    return symbol.name in module.variables and module.variables[symbol.name].definition.kind != "alias"
