@@ -104,6 +104,7 @@ def test_a_wrong_change_is_refuted(header, source, target, reason):
 @pytest.mark.parametrize(
     ("header", "source", "target"),
     [
+        ("i8 (i8 noundef returned %x)", "ret i8 poison", "ret i8 0"),
         (NUMBER, "%r = and i8 undef, 3; ret i8 %r", "ret i8 2"),
         (NUMBER, "%r = add nsw i8 undef, 1; ret i8 %r", "ret i8 poison"),
         (NUMBER, "%f = freeze i8 poison; %r = udiv i8 1, %f; ret i8 %r", "unreachable"),

@@ -87,7 +87,13 @@ class TrialRun(ReplayInterpreter):
     def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
         if reason := obstacle(function, self._is_source):
             raise Unsupported(reason)
-        return super()._call(function, arguments, extras)
+        result = super()._call(function, arguments, extras)
+        for parameter, argument in zip(function.arguments, arguments, strict=True):
+            if self._is_source and "returned" in parameter.attributes:
+                given, returned = (self._machine.give_out(each.datum) for each in (argument, result))
+                if given != returned or result.marks >= UNDEF:
+                    raise Unsupported("a result that may not be the `returned` argument")
+        return result
 
     def _result(self, returned: Marked) -> Data:
         if self._is_source and any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum)):
