@@ -80,11 +80,14 @@ class Interface:
         return sections
 
     @cached_property
+    def assembly(self) -> set[str]:
+        texts = [*self.module.preamble, *(each.text or "" for each in self.module.definitions())]
+        return {template for text in texts if "asm " in text for template in _ASSEMBLY.findall(text)}
+
+    @cached_property
     def roots(self) -> dict[str, Global]:
         """The definitions that something other than the module's own IR can reach."""
-        texts = [*self.module.preamble, *(each.text or "" for each in self.module.definitions())]
-        templates = [template for text in texts if "asm " in text for template in _ASSEMBLY.findall(text)]
-        words = re.findall(r"[\w.]+", re.sub(r"\\\w\w", " ", " ".join(templates)))
+        words = re.findall(r"[\w.]+", re.sub(r"\\\w\w", " ", " ".join(self.assembly)))
         lists = [self.module.variables[name].text for name in _USED if name in self.module.variables]
         names = {*words, *symbols_in(" ".join(lists)), *(name for each in self.sections.values() for name in each)}
         # Some targets put an underscore before each name.
@@ -118,12 +121,22 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
     for start, what in _MODULE_LEVEL.items():
         if len({tuple(line for line in side.module.preamble if line.startswith(start)) for side in (old, new)}) > 1:
             verdicts[f"<{start.strip()}>"] = SymbolVerdict(_unknown(f"{what} has changed"))
+    # A directive acts even in a function that is never called.
+    if any(re.search(r"(^|[ ;]|\\0[9A])\.[a-z]", template) for template in new.assembly - old.assembly):
+        verdicts["<module asm>"] = SymbolVerdict(_unknown("the target has new assembly with directives"))
+    if (features := _features(old)) and not _features(new) <= features:
+        verdicts["<target>"] = SymbolVerdict(_unknown("some of the target is compiled for other processor features"))
     return verdicts
+
+
+def _features(side: Interface) -> set[str]:
+    return {each.attributes.get('"target-features"', "") for each in side.module.definitions()} - {""}
 
 
 def _added(name: str, old: Interface, new: Interface, declared: Collection[str]) -> Judgement:
     added = new.defined[name]
-    if added.is_local or _SECTION.search(_tail(added)):
+    is_resolved_on_loading = isinstance(added, Variable) and added.definition.kind == "ifunc"
+    if added.is_local or _SECTION.search(_tail(added)) or is_resolved_on_loading:
         return _unknown("it is new, and the linker or assembly can reach it")
     if _is_reserved(name):
         return _unknown("it is new, and may replace the C library's")

@@ -15,7 +15,7 @@ from burnish.ir.model import Function
 from burnish.ir.parser import parse_module
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
-from burnish.verify.frontend.c.lowering import lower
+from burnish.verify.frontend.c.lowering import Lowered
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.files import Files
 from burnish.verify.frontend.interface import Interface, SymbolVerdict, compare_interfaces
@@ -57,7 +57,7 @@ class _Side:
     """One file as IR. C gets its further undefined behaviour only if it is compared with C."""
 
     def __init__(self, unit: Unit, is_c_pair: bool) -> None:
-        self.lowered = lower(unit, is_c_pair) if unit.path.suffix == ".c" else None
+        self.lowered = Lowered(unit, is_c_pair) if unit.path.suffix == ".c" else None
         self._names_in_c: dict[str, str] = {}
         self.set_text(self.lowered.text if self.lowered else read_text(unit, Form()))
         self.hazards_of = cache(self._hazards)
@@ -89,9 +89,7 @@ class _Side:
         hazards = Counter(set(self._self_calls(function)))
         if self.lowered and self._syntax_hazards:
             name = self._names_in_c.get(name, name)
-            hazards += self._syntax_hazards.of(self.lowered.c_names.get(name, name)) + self.lowered.hazards.get(
-                name, Counter()
-            )
+            hazards += self._syntax_hazards.of(self.lowered.c_names.get(name, name)) + self.lowered.hazards[name]
         return hazards
 
     def reached(self, name: str) -> set[str]:

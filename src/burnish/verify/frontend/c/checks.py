@@ -13,7 +13,7 @@ from burnish.ir.edit import remove, remove_unreachable, replace_uses
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Block, Function, Instruction
 from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, FunctionType, IntType, PointerType, StructType, member_type
-from burnish.ir.values import CASTS, FALSE, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, zero
+from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, zero
 from burnish.semantics.operations import intrinsic_name
 
 PEDANTIC = "iso.c"
@@ -21,18 +21,16 @@ _SHIFTS = ("shl", "lshr", "ashr")
 _PROPAGATE_POISON = BINARY | CASTS | {"icmp", "getelementptr"}
 
 
-def flag_signed_shifts(function: Function) -> int:
-    """Replaces each check of `-fsanitize=shift-base` by `nuw nsw` on its shift, which says the same.
-
-    Gives the number of shifts of constants that fail the check, as `1 << 31` does. Clang has folded those.
-    """
-    overflows = 0
+def flag_signed_shifts(function: Function) -> None:
+    """Replaces each check of `-fsanitize=shift-base` by `nuw nsw` on its shift, which says the same."""
     for check in [block for block in function.blocks if _is_shift_check(block)]:
         (join,) = check.successors
         (is_valid,) = join.phis
         head, rest = is_valid.targets[0], join.terminator.targets[0]
-        overflows += is_valid.operands[1] is FALSE
-        if rest.instructions[0].opcode == "shl" and not isinstance(is_valid.operands[1], ConstInt):
+        # Clang has folded a shift of constants, and warns if it overflows.
+        if rest.instructions[0].opcode == "shl" and rest.instructions[0].metadata.get("dbg") == is_valid.metadata.get(
+            "dbg"
+        ):
             rest.instructions[0].flags = frozenset(["nuw", "nsw"])
         # The operands have been computed in `head`, so the shift and what follows it go there.
         rest.instructions[0].records = head.instructions.pop().records + rest.instructions[0].records
@@ -42,7 +40,6 @@ def flag_signed_shifts(function: Function) -> int:
             phi.substitute({}, {rest: head})
         function.blocks[:] = [block for block in function.blocks if block not in (check, join, rest)]
     remove_unreachable(function)
-    return overflows
 
 
 def _is_shift_check(block: Block) -> bool:
@@ -87,7 +84,7 @@ def freeze_characters(function: Function) -> None:
 
 
 def _may_write(call: Instruction) -> bool:
-    return not (call.callee or "").startswith("llvm.lifetime.")
+    return not (call.callee or "").startswith(("llvm.lifetime.", "llvm.memset."))
 
 
 def check_operations(function: Function) -> None:
@@ -104,6 +101,9 @@ def check_operations(function: Function) -> None:
             elif item not in fatal and _may_give_poison(item):
                 _assume_not_poison(item)
                 fatal.add(item)
+            elif item not in fatal and isinstance(item.element_type, StructType) and item.opcode == "getelementptr":
+                builder = Builder.before(item)
+                _assume(builder, builder.icmp("ne", item.operands[0], NULL), PEDANTIC)
             if item in fatal and item.opcode in _PROPAGATE_POISON:
                 fatal.update(item.operands)
             if (
@@ -131,7 +131,7 @@ def _may_give_poison(item: Instruction) -> bool:
     return item.opcode in ("fptosi", "fptoui") or (item.opcode in BINARY and bool(item.flags))
 
 
-def check_indices(function: Function) -> None:
+def check_indices(function: Function, checked: set[Instruction]) -> None:
     """An index stays within its array, even if the array is a member or a row of a larger object (C11 6.5.6p8)."""
     users = function.users()
     for address in function.having(("getelementptr",)):
@@ -142,15 +142,24 @@ def check_indices(function: Function) -> None:
         elif len(address.operands) != 3:
             continue
         # One of at most one element may be the old spelling of a flexible array member.
-        if not isinstance(array, ArrayType) or array.count <= 1 or _is_whole(function, base, array):
+        if (
+            address in checked
+            or not isinstance(array, ArrayType)
+            or array.count <= 1
+            or _is_whole(function, base, array)
+        ):
             continue
-        is_accessed = any(
-            user.opcode in ("load", "store") and user.operands[-1] is address for user in users.get(address, ())
-        )
-        limit = array.count - is_accessed
+        checked.add(address)
+        limit = array.count - any(_selects_element(user, address) for user in users.get(address, ()))
         if not isinstance(index, ConstInt) or index.value > limit:
             builder = Builder.before(address)
             _assume(builder, builder.icmp("ule", index, limit), f"{PEDANTIC}.index")
+
+
+def _selects_element(user: Instruction, address: Value) -> bool:
+    """Whether it needs an element at the address, which then cannot be the one past the end."""
+    is_member = user.opcode == "getelementptr" and len(user.operands) > 2
+    return is_member or (user.opcode in ("load", "store") and user.operands[-1] is address)
 
 
 def _is_whole(function: Function, base: Value, array: ArrayType) -> bool:
@@ -183,7 +192,7 @@ def orders_unrelated_pointers(function: Function) -> bool:
         return {each for each in reachable([pointer], _bases) if not _bases(each) and not isinstance(each, Poison)}
 
     ordered = (item for item in function.having(("icmp",)) if item.predicate not in ("eq", "ne"))
-    pairs = [item.operands for item in ordered if item.operands[0].type is PTR]
+    pairs = [item.operands for item in ordered if item.operands[0].type is PTR and NULL not in item.operands]
     for item in function.having(("sub",)):
         if item.name.startswith("sub.ptr.sub"):
             pairs.append([each.operands[0] if _is(each, "ptrtoint") else each for each in item.operands])
@@ -209,10 +218,10 @@ def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
 
 
 def _assume_not_poison(item: Instruction, name: str = "") -> Instruction:
+    """The condition holds of every value, undef included."""
     builder = Builder.after(item)
-    is_float = not isinstance(item.type, IntType | PointerType)
-    condition = builder.insert(Instruction("fcmp" if is_float else "icmp", I1, [item, item]))
-    condition.predicate = "ueq" if is_float else "eq"
+    opcode, predicate = ("icmp", "uge") if isinstance(item.type, IntType | PointerType) else ("fcmp", "true")
+    condition = builder.insert(Instruction(opcode, I1, [item, zero(item.type)], predicate=predicate))
     _assume(builder, condition, name)
     return condition
 

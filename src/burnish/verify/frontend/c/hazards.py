@@ -176,7 +176,8 @@ class Hazards:
         """What a call may read and write."""
         reads, writes = set[_Location](), set[_Location]()
         for callee in self._reached(name):
-            if function := self._syntax.functions.get(callee):
+            attributes = self._syntax.declared.get(callee, ())
+            if "WeakAttr" not in attributes and (function := self._syntax.functions.get(callee)):
                 for each in (each for each in self._body(callee).evaluations if each.node.kind not in _JUMPS):
                     reads.update(place for place in each.reads if place.variable not in function.locals)
                     writes.update(place for place in each.writes if place.variable not in function.locals)
@@ -184,7 +185,7 @@ class Hazards:
                 writes.add(_WORLD)
             elif _is_mathematical(callee):
                 reads.add(_WORLD)
-            elif "ConstAttr" not in (attributes := self._syntax.declared.get(callee, ())):
+            elif "ConstAttr" not in attributes:
                 (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
         return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
 
@@ -236,8 +237,9 @@ class Hazards:
         for lvalue in (address.children[0] for address in function.addresses):
             *_, root = designators(lvalue)
             is_local = root.kind == "CompoundLiteralExpr" or function.local_of(lvalue)
-            if is_local and _CONST_OBJECT.fullmatch(lvalue.type) and self._discards_const(name):
-                rules.add(f"the `const` of {self._syntax.text(root)}")
+            is_member = lvalue.kind == "MemberExpr" and "const" not in lvalue.children[0].type
+            if (is_local or is_member) and _CONST_OBJECT.fullmatch(lvalue.type) and self._discards_const(name):
+                rules.add(f"the `const` of {self._syntax.text(lvalue)}")
         return rules
 
     def _discards_const(self, name: str) -> bool:

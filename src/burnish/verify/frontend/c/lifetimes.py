@@ -17,6 +17,8 @@ from burnish.ir.types import PTR, VOID
 from burnish.ir.values import Value
 
 _Live = frozenset[Value]
+#: Clang names slots of its own so.
+_CLANGS = frozenset(["retval", "tmp", "coerce"])
 
 
 def declarations(function: Function) -> dict[Value, tuple[Instruction, str]]:
@@ -24,6 +26,13 @@ def declarations(function: Function) -> dict[Value, tuple[Instruction, str]]:
     records = ((item, record) for item in function.instructions() for record in item.records)
     declared = (pair for pair in records if pair[1].template.startswith("#dbg_declare(") and pair[1].operands)
     return {record.operands[0]: (item, record.template.split(", ")[1]) for item, record in declared}
+
+
+def unscoped_variable(function: Function, address_taken: Collection[str]) -> str | None:
+    """One of those variables that has no debug information, as when no path reaches its declaration."""
+    declared = declarations(function)
+    names = (each.name for each in function.having(("alloca",)) if each not in declared)
+    return next((name for name in names if {name, name.rstrip("0123456789")} & {*address_taken} - _CLANGS), None)
 
 
 def mark_lifetimes(function: Function, redeclared: Collection[str]) -> None:

@@ -1,18 +1,18 @@
 """Compiles a C file to the IR that the provers are given."""
 
-import subprocess
-from collections import Counter
+import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import DEVNULL, PIPE, Popen
 from tempfile import TemporaryDirectory
 from typing import IO
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inputs import Form, Unit, read_text
+from burnish.ir.debuginfo import function_position
 from burnish.ir.edit import remove
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, DebugRecord, Function, Instruction
@@ -23,70 +23,90 @@ from burnish.ir.values import Value, zero
 from burnish.toolchain.llvm import canonicalise
 from burnish.verify.frontend.c import checks
 from burnish.verify.frontend.c.hazards import Hazard
-from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes
+from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes, unscoped_variable
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Syntax
 
 #: The text has been preprocessed under the user's flags alone, so these change no macro. At -O1 clang writes TBAA.
 _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", "-fsanitize=shift-base"]
 _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
-_OVERFLOW = Hazard("overflow", "a signed `<<` of a constant overflows, as `1 << 31` does")
+#: Of undefined behaviour in constants and types, of which the IR keeps nothing.
+_WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
+_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
+_WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 _SCALARS = (IntType, FloatType, PointerType)
 
 
-@dataclass(frozen=True)
 class Lowered:
-    text: str
-    syntax: Syntax
-    #: For each function, the hazards that are found in its IR.
-    hazards: dict[str, Counter[Hazard]]
-    #: For each function, its name in C, which an `asm` label makes another.
-    c_names: dict[str, str]
-
-
-def lower(unit: Unit, is_checked: bool = True) -> Lowered:
     """Without `is_checked`, the IR has only the undefined behaviour that clang gives it."""
-    text, syntax = _compile(unit)
-    module, hazards, c_names = parse_module(text), {}, {}
-    for function in module.definitions():
-        hazards[function.name] = Counter({_OVERFLOW: checks.flag_signed_shifts(function.edit())})
-        if "dbg" in function.metadata:
-            c_names[function.name] = module.metadata[function.metadata["dbg"]].string("name")
-        _lower_function(function, syntax.functions[c_names.get(function.name, function.name)], is_checked)
-        hazards[function.name][_UNRELATED] = checks.orders_unrelated_pointers(function)
-    return Lowered(canonicalise(str(module), str(unit.path)), syntax, hazards, c_names)
+
+    def __init__(self, unit: Unit, is_checked: bool = True) -> None:
+        text, self.syntax, warnings = _compile(unit)
+        module = parse_module(text)
+        #: For each function, its name in C, which an `asm` label makes another.
+        self.c_names = {each.name: _c_name(each) for each in module.definitions()}
+        #: For each function, the hazards that its IR or clang's warnings show.
+        self.hazards: dict[str, Counter[Hazard]] = defaultdict(Counter)
+        for function in module.definitions():
+            source = self.syntax.functions[self.c_names[function.name]]
+            if name := unscoped_variable(function, {node["name"] for node in source.address_taken}):
+                reason = f"{function.name} has changed, and the lifetime of {name} is not known"
+                self.hazards[function.name][Hazard(self.syntax.text(source.definition), reason)] = 1
+            _lower_function(function, source, is_checked)
+            self.hazards[function.name][_UNRELATED] = checks.orders_unrelated_pointers(function)
+        starts = [(function_position(each), each.name) for each in module.definitions()]
+        for file, line, message in _WARNING.findall(warnings):
+            above = [
+                (at.line, name) for at, name in starts if at.line <= int(line) and Path(at.file).name == Path(file).name
+            ]
+            for name in (name for start, name in above if start == max(above)[0]):
+                self.hazards[name][Hazard(message, f"line {line} may be undefined: {message}")] += 1
+        self.text = canonicalise(str(module), str(unit.path))
 
 
-def _compile(unit: Unit) -> tuple[str, Syntax]:
+def _c_name(function: Function) -> str:
+    node = function.metadata.get("dbg")
+    return function.module.metadata[node].string("name") if node else function.name
+
+
+def _compile(unit: Unit) -> tuple[str, Syntax, str]:
+    """Its IR, its syntax tree and its warnings."""
     with TemporaryDirectory() as folder:
-        file = Path(folder) / "unit.i"
-        with _clang(unit, "-E", unit.operand) as output:
+        file, log = Path(folder) / "unit.i", Path(folder) / "log"
+        with _clang(unit, log, "-E", unit.operand) as output:
             file.write_bytes(preprocessed := output.read())
         cc1 = [word for flag in _CODE_GENERATION for word in ("-Xclang", flag)]
         flags = ["-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
-        with _clang(unit, "-undef", *cc1, *flags, str(file)) as output:
+        with _clang(unit, log, "-undef", *cc1, *flags, str(file)) as output:
             text = output.read().decode(errors="replace")
-        with _clang(unit, "-undef", "-fsyntax-only", "-Xclang", "-ast-dump=json", str(file)) as output:
+        flags = ["-fsyntax-only", "-Xclang", "-ast-dump=json", *(f"-W{warning}" for warning in _WARNINGS)]
+        with _clang(unit, log, "-undef", *flags, str(file)) as output:
             syntax = Syntax(preprocessed, output)
+        warnings = log.read_text(errors="replace")
     directory = "" if unit.directory is None else escape(bytes(unit.directory))
-    return text.replace(', directory: "."', f', directory: "{directory}"'), syntax
+    return text.replace(', directory: "."', f', directory: "{directory}"'), syntax, warnings
 
 
 @contextmanager
-def _clang(unit: Unit, *flags: str) -> Iterator[IO[bytes]]:
-    command = [*unit.clang_command(), "-w", "-fno-crash-diagnostics", *flags]
-    with subprocess.Popen(command, cwd=unit.directory, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL) as clang:
+def _clang(unit: Unit, log: Path, *flags: str) -> Iterator[IO[bytes]]:
+    command = [word for word in unit.clang_command() if not word.startswith("-Werror") and word != "-w"]
+    command += ["-Wno-everything", "-fno-color-diagnostics", "-fno-crash-diagnostics", *flags]
+    with (
+        log.open("wb") as errors,
+        Popen(command, cwd=unit.directory, stdin=DEVNULL, stdout=PIPE, stderr=errors) as clang,
+    ):
         assert clang.stdout is not None
         yield clang.stdout
     if clang.returncode or not read_bytes(unit.path).strip():
         # This names what is wrong with the file or the flags.
         read_text(unit, Form(users_level=True))
     if clang.returncode:
-        raise InputError(f"clang failed, with status {clang.returncode}", Position(str(unit.path)))
+        raise InputError(f"clang failed: {log.read_text(errors='replace').strip()}", Position(str(unit.path)))
 
 
 def _lower_function(function: Function, syntax: FunctionSyntax, is_checked: bool) -> None:
+    checks.flag_signed_shifts(function.edit())
     has_labels = any(node.kind == "LabelStmt" for node in syntax.nodes)
     bare = {node["name"] for node in syntax.locals.values() if node.kind == "VarDecl" and not node["init"]}
     mark_lifetimes(function, bare if has_labels else ())
@@ -94,12 +114,16 @@ def _lower_function(function: Function, syntax: FunctionSyntax, is_checked: bool
     _name_parameters(function)
     _hide_positions_of_assertions(function)
     reads = checks.check_reads(function, registers) if is_checked else []
+    indices: set[Instruction] = set()
+    if is_checked:
+        checks.check_indices(function, indices)
     checks.check_booleans(function, registers)
     promote_locals(function, registers)
     checks.drop_checks_of_written(function, reads)
     checks.freeze_characters(function)
     if is_checked:
-        checks.check_indices(function)
+        # Promotion has shown which pointers are arrays.
+        checks.check_indices(function, indices)
         checks.check_operations(function)
     _remove_dead_code(function)
 

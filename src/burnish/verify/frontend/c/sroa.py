@@ -16,7 +16,7 @@ from burnish.ir.edit import remove, replace_uses
 from burnish.ir.mem2reg import is_lifetime_marker, local_slots, promote
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tags
-from burnish.ir.types import DOUBLE, FLOAT, I8, ArrayType, IntType, Type, member_type
+from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, Type
 from burnish.ir.values import FALSE, ConstInt, Poison, Undef, Value, const_int, zero
 from burnish.semantics.operations import intrinsic_name
 
@@ -62,16 +62,6 @@ def promote_locals(function: Function, registers: Collection[Value]) -> None:
     promote(CFG(function), {slot: accesses for slot, accesses in local_slots(function).items() if slot in slots})
 
 
-def indices_fit(address: Instruction) -> bool:
-    """Whether each index of a getelementptr, after the first, is a constant that selects an element of its array."""
-    type = address.element_type
-    for index in address.operands[2:]:
-        if not (type and isinstance(index, ConstInt)) or (isinstance(type, ArrayType) and index.value >= type.count):
-            return False
-        type = member_type(type, index.value)
-    return True
-
-
 class _Uses:
     """All that is done with one variable."""
 
@@ -90,8 +80,7 @@ class _Uses:
             self.instructions.append(user)
             if user.opcode == "getelementptr" and user.element_type:
                 step = self._module.layout.constant_offset(user.element_type, user.operands[1:])
-                is_inside = step is not None and 0 <= offset + step <= self._size and indices_fit(user)
-                if not (is_inside and self._follow(user, offset + (step or 0))):
+                if step is None or not 0 <= offset + step <= self._size or not self._follow(user, offset + step):
                     return False
             elif not is_lifetime_marker(user):
                 access, align = self._access(user, address, offset)
