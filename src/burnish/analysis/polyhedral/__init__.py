@@ -1,0 +1,1 @@
+"""The polyhedral model of a loop nest, and its dependence analysis."""

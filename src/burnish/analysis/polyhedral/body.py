@@ -1,0 +1,73 @@
+"""The control flow of one iteration of a loop, without the edges that a guard is to rule out."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG, Edge, Loop
+from burnish.ir.graph import DominatorTree, invert, reachable
+from burnish.ir.model import Block, Instruction
+from burnish.ir.values import Value
+
+
+class Body:
+    """The loop is tested only at its one latch. Each inner loop has one latch too, and is left for its parent."""
+
+    def __init__(self, cfg: CFG, loop: Loop, untaken: Collection[Edge] = ()) -> None:
+        self.cfg, self.loop, self.untaken = cfg, loop, untaken
+        self.latch = loop.latches[0]
+        if len(loop.latches) != 1 or [source for source, _ in loop.exits] != [self.latch]:
+            raise Unsupported("an exit from the middle of the loop")
+        if not cfg.is_reducible or any(block.terminator.opcode != "br" for block in loop.blocks):
+            raise Unsupported("a switch or a jump into a loop")
+        if cfg.loop_of[self.latch] is not loop or any(len(set(b.successors)) < len(b.successors) for b in loop.blocks):
+            raise Unsupported("an unusual branch")
+        live = self.reached_from(loop.header)
+        #: In reverse postorder.
+        self.blocks = [block for block in loop.blocks if block in live]
+        #: Each before those inside it.
+        self.inner_loops = [cfg.loop_of[block] for block in self.blocks[1:] if cfg.loop_of[block].header is block]
+        for inner in self.inner_loops:
+            if len(inner.latches) != 1 or any(cfg.loop_of[target] is not inner.parent for _, target in inner.exits):
+                raise Unsupported("a jump out of several loops")
+            if inner.latches[0] not in live or len(inner.latches[0].successors) != 2:
+                raise Unsupported("an inner loop that is not counted")
+        latches = {each.latches[0] for each in (loop, *self.inner_loops)}
+        if self.latch not in live or any(b in latches or len(self.successors(b)) != 1 for b, _ in untaken):
+            raise Unsupported("an assumption that leaves no way through the loop")
+        self.predecessors = invert(self.blocks, self.successors)
+
+    def successors(self, block: Block) -> list[Block]:
+        """Within one iteration."""
+        return [] if block is self.latch else [each for each in block.successors if (block, each) not in self.untaken]
+
+    def reached_from(self, block: Block) -> set[Block]:
+        return reachable([block], self.successors)
+
+    @cached_property
+    def dominators(self) -> DominatorTree[Block]:
+        return DominatorTree(self.blocks, self.predecessors)
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    def arrivals(self, phi: Instruction) -> list[tuple[Value, Block]]:
+        """For a phi below the header: its values on the edges that may be taken."""
+        return [(phi.incoming(source), source) for source in self.predecessors[phi.block]]
+
+    def loops_around(self, block: Block) -> list[Loop]:
+        """The inner loops that hold the block, from the outermost."""
+        return [inner for inner in self.inner_loops if block in inner]
+
+    def has_one_exit(self, inner: Loop) -> bool:
+        return all(edge[0] is inner.latches[0] or edge in self.untaken for edge in inner.exits)
+
+    def runs_before(self, first: Block, second: Block) -> bool:
+        """Of two different blocks, in one iteration of every loop that holds both."""
+
+        def rank(block: Block, other: Block) -> int:
+            own = (inner.header for inner in self.loops_around(block) if other not in inner)
+            return self.cfg.rank[next(own, block)]
+
+        return rank(first, second) < rank(second, first)

@@ -1,0 +1,200 @@
+"""Dependence analysis: the guard under which a schedule reverses no two accesses to one byte, one of them a write."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, product
+
+from burnish.analysis.alias import Aliasing
+from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, Guard, is_at_most
+from burnish.analysis.polyhedral.nest import LANE, Access, Assumption
+from burnish.analysis.polyhedral.overlap import Pairs, require_apart
+from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.errors import Unsupported
+from burnish.ir.debuginfo import position
+from burnish.ir.model import Instruction
+
+#: For each access of the lock-step part that is not sunk: for each lane, when it runs within its block.
+Times = Mapping[Instruction, Sequence[int]]
+
+#: Marks the counters of a pair's second instance.
+_SECOND = "_second"
+
+
+def guard_of(schedule: Schedule, times: Times) -> Guard:
+    """It also establishes all that the model assumes. Raises Unsupported if it could never hold."""
+    return _Dependences(schedule, times).guard()
+
+
+@dataclass(frozen=True)
+class _Instances:
+    """Those of an access in the lock-step part, or those in the tail."""
+
+    access: Access
+    in_tail: bool
+
+
+@dataclass(frozen=True)
+class _Range:
+    """The first address, and the one after the last."""
+
+    start: Polynomial
+    end: Polynomial
+
+
+class _Dependences:
+    def __init__(self, schedule: Schedule, times: Times) -> None:
+        self._schedule, self._times = schedule, times
+        self._nest, self._body = schedule.nest, schedule.nest.body
+        self._aliasing = Aliasing(self._body.cfg.function, list(self._nest.loop.instructions()), by_type=False)
+        self._conditions = Conditions()
+        self._domain = {LANE: (ZERO, Polynomial.of(schedule.lanes - 1))}
+        self._domain |= {counter: (ZERO, last) for counter, last in self._nest.last.items()}
+        self._ranges: dict[Access, _Range] = {}
+        self._tested: set[object] = set()
+
+    def guard(self) -> Guard:
+        for assumption in self._nest.assumptions:
+            self._establish(assumption)
+        if FALSE in self._conditions.clauses:
+            raise Unsupported("too few iterations")
+        accesses = self._nest.accesses.values()
+        parts = [_Instances(each, False) for each in accesses if each.block in self._schedule.lockstep]
+        parts += [_Instances(each, True) for each in accesses if each.block in self._schedule.tail]
+        apart: dict[tuple[Polynomial, Polynomial], list[tuple[Access, Access]]] = {}
+        for first, second in product(parts, parts):
+            a, b = first.access, second.access
+            if (a.writes or b.writes) and (orders := list(self._reversals(first, second))) and self._may_meet(a, b):
+                if a.address is None or b.address is None:
+                    raise Unsupported(f"the address at line {_line(b if a.address else a)}, which is not affine")
+                if a.address.pointers == b.address.pointers:
+                    self._separate(first, second, orders)
+                else:
+                    apart.setdefault((a.address.pointers, b.address.pointers), []).append((a, b))
+        for pairs in apart.values():
+            for one, other in product(self._hulls([a for a, _ in pairs]), self._hulls([b for _, b in pairs])):
+                self._conditions.require(one.start - other.end, other.start - one.end)
+        return Guard.of(self._conditions.clauses, self._parameters())
+
+    def _parameters(self) -> Iterator[str]:
+        """Wherever the signs of coefficients were taken to settle a question, the parameters were taken to be natural."""
+        return (symbol for each in self._nest.assumptions for symbol in each.polynomial.symbols if not is_counter(symbol))
+
+    def _establish(self, assumption: Assumption) -> None:
+        domain = dict(self._domain)
+        if assumption.between_lanes:
+            domain[LANE] = (ZERO, Polynomial.of(self._schedule.lanes - 2))
+        low = self._conditions.lower_bound(assumption.polynomial, domain)
+        if assumption.nonzero:
+            self._conditions.require(low - 1, -self._conditions.upper_bound(assumption.polynomial, domain) - 1)
+        else:
+            self._conditions.require(low)
+
+    def _may_meet(self, a: Access, b: Access) -> bool:
+        """A call's access is to `errno`, which alias analysis does not count among addresses."""
+        first, second = a.instruction, b.instruction
+        return bool(first.site or second.site) or self._aliasing.may_meet([first], [second])
+
+    def _reversals(self, first: _Instances, second: _Instances) -> Iterator[list[Polynomial]]:
+        """Constraints for each way in which an instance of `second` that came later in the source comes earlier now."""
+        a, b = first.access, second.access
+        later_lane = _gap(LANE) - 1
+        yield from self._crossed_by_sinking(first, second)
+        if second.in_tail:
+            return
+        if first.in_tail:
+            yield [later_lane]
+            return
+        same: list[Polynomial] = []
+        for inner in self._body.loops_around(a.block):
+            if b.block in inner:
+                gap = _gap(self._nest.counters[inner])
+                yield [later_lane, *same, -gap - 1]
+                same += [gap, -gap]
+        if self._overtakes(b, a):
+            yield [later_lane, *same]
+
+    def _overtakes(self, later: Access, earlier: Access) -> bool:
+        """Whether, in one iteration of the loops around both, some lane's `later` precedes an earlier lane's other."""
+        if later.block is not earlier.block:
+            return self._body.runs_before(later.block, earlier.block)
+        if later.instruction in self._schedule.sunk or earlier.instruction in self._schedule.sunk:
+            return False
+        latest = accumulate(self._times[earlier.instruction], max)
+        return any(time < before for time, before in zip(self._times[later.instruction][1:], latest, strict=False))
+
+    def _crossed_by_sinking(self, first: _Instances, second: _Instances) -> Iterator[list[Polynomial]]:
+        """Nothing else in the same run of its loop may touch the place of a sunk store.
+
+        The tail of the store's own lane makes it anew, and until then is the only tail that can tell: an earlier lane's
+        is reversed with the store anyway, and a later lane's runs afterwards.
+        """
+        store, other = first.access, second.access
+        inner = self._body.cfg.loop_of[store.block]
+        if first.in_tail or store.instruction not in self._schedule.sunk or other.block not in inner:
+            return
+        gaps = [_gap(self._nest.counters[outer]) for outer in self._body.loops_around(store.block)[:-1]]
+        same_run, lanes = [*gaps, *(-gap for gap in gaps)], _gap(LANE)
+        if other is not store:
+            yield [lanes, -lanes] if second.in_tail else same_run
+        elif not second.in_tail:
+            yield [*same_run, lanes - 1]
+
+    def _separate(self, first: _Instances, second: _Instances, orders: Sequence[Sequence[Polynomial]]) -> None:
+        a, b = first.access, second.access
+        assert a.address and b.address
+        names = {counter: counter + _SECOND for counter in self._domain}
+        domain = dict(self._domain_of(first))
+        for counter, (low, high) in self._domain_of(second).items():
+            domain[names[counter]] = (low.renamed(names), high.renamed(names))
+        distance = a.address - b.address.renamed(names)
+        for order in orders:
+            if (key := (distance, a.size, b.size, *domain.items(), *order)) not in self._tested:
+                self._tested.add(key)
+                require_apart(Pairs(distance, (a.size, b.size), domain, order), self._conditions)
+        if FALSE in self._conditions.clauses:
+            raise Unsupported(f"a dependence between the accesses at lines {_line(a)} and {_line(b)}")
+
+    def _domain_of(self, instances: _Instances) -> Domain:
+        schedule, around = self._schedule, self._body.loops_around(instances.access.block)
+        domain = {each: self._domain[each] for each in (LANE, *(self._nest.counters[inner] for inner in around))}
+        if schedule.split_loop is not None and schedule.split_loop in around:
+            counter = self._nest.counters[schedule.split_loop]
+            if not instances.in_tail:
+                domain[counter] = (ZERO, schedule.shared_iterations - 1)
+            elif not schedule.may_stop_early:
+                domain[counter] = (schedule.shared_iterations, domain[counter][1])
+        return domain
+
+    def _hulls(self, accesses: Sequence[Access]) -> list[_Range]:
+        """Ranges that cover the accesses. Two become one where it is plain which starts first and which ends last."""
+        hulls: list[_Range] = []
+        for new in map(self._range, dict.fromkeys(accesses)):
+            for index, old in enumerate(hulls):
+                starts, ends = _ordered(old.start, new.start), _ordered(old.end, new.end)
+                if starts and ends:
+                    hulls[index] = _Range(starts[0], ends[1])
+                    break
+            else:
+                hulls.append(new)
+        return hulls
+
+    def _range(self, access: Access) -> _Range:
+        if access not in self._ranges:
+            assert access.address
+            start = self._conditions.lower_bound(access.address, self._domain)
+            self._ranges[access] = _Range(start, self._conditions.upper_bound(access.address, self._domain) + access.size)
+        return self._ranges[access]
+
+
+def _gap(counter: str) -> Polynomial:
+    """How much greater the counter is in the second instance."""
+    return Polynomial.of(counter + _SECOND) - Polynomial.of(counter)
+
+
+def _ordered(a: Polynomial, b: Polynomial) -> tuple[Polynomial, Polynomial] | None:
+    return (a, b) if is_at_most(a, b) else (b, a) if is_at_most(b, a) else None
+
+
+def _line(access: Access) -> int:
+    return position(access.instruction).line

@@ -1,0 +1,319 @@
+"""The polyhedral model of a few consecutive iterations of a loop: trip counts and addresses, read as polynomials.
+
+    for (j...) for (k = 0; k < p; k++) ... b[k * m + j]        b + 8 * (k * m + j + lane), for 0 <= k <= p - 1
+
+`LANE` numbers the iterations, from one at which the loop's phis are parameters. So is all that outer loops compute.
+A value equals its polynomial modulo 2 ** width, or is poison. No `nsw` is trusted: wherever an extension or a
+comparison needs the number itself, the model notes an assumption, and a guard must establish all of them.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from burnish.analysis.polyhedral.body import Body
+from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
+from burnish.errors import Unsupported
+from burnish.ir.cfg import Loop
+from burnish.ir.model import Argument, Block, Instruction
+from burnish.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID, IntType
+from burnish.ir.values import ConstExpr, ConstInt, Symbol, Value
+from burnish.semantics.effects import ERRNO_SIZE, effects_of, errno_locator
+from burnish.semantics.integers import NEGATED, SWAPPED
+from burnish.semantics.operations import intrinsic_name
+
+LANE = "k"
+#: The parameter that stands for the address of `errno`.
+ERRNO = "perrno"
+WORD_BITS = 64
+#: Sums of a few numbers below this cannot wrap round a word.
+LARGEST = 1 << 60
+DIVISIONS = ("udiv", "sdiv", "urem", "srem")
+
+_STORED_TYPES = (I8, I16, I32, I64, FLOAT, DOUBLE, PTR)
+_HINTS = ("assume", "experimental.noalias.scope.decl")
+#: Starts a symbol that stands for a phi while its step is sought.
+_UNKNOWN = "x"
+_DEEPEST = 60
+_MOST_TERMS = 24
+
+
+@dataclass(frozen=True)
+class Access:
+    instruction: Instruction
+    #: One pointer parameter plus an offset in bytes, or None if the address depends on data.
+    address: Polynomial | None
+    size: int
+
+    @property
+    def writes(self) -> bool:
+        return self.instruction.opcode != "load"
+
+    @property
+    def block(self) -> Block:
+        return self.instruction.block
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """For all values of the counters: `polynomial >= 0`, or with `nonzero` that it keeps to one side of 0."""
+
+    polynomial: Polynomial
+    nonzero: bool = False
+    #: It is what lets the loop go on after a lane, so it need not hold in the last.
+    between_lanes: bool = False
+
+
+class Nest:
+    """Raises Unsupported, with a phrase for the user, if an iteration does what the model cannot express."""
+
+    def __init__(self, body: Body) -> None:
+        self.body, self.loop = body, body.loop
+        self._cfg, self._module = body.cfg, body.cfg.function.module
+        if (self._module.layout.pointer_bits(), self._module.layout.index_bits()) != (WORD_BITS, WORD_BITS):
+            raise Unsupported("pointers that are not 64 bits wide")
+        #: An integer stands for its zero extension.
+        self.parameters: dict[str, Value] = {}
+        self.assumptions: dict[Assumption, None] = {}
+        self.counters = {inner: f"k{number}" for number, inner in enumerate(body.inner_loops)}
+        self._known: dict[Value, Polynomial] = {}
+        self._last: dict[Loop, Polynomial] = {}
+        self._depth = 0
+        #: The loop's induction variables, as they are in each lane. Its other phis carry values from lane to lane.
+        self.inductions = {phi: found for phi in self.loop.header.phis if (found := self._try(phi, phi.block))}
+        #: The greatest value of each inner loop's counter. An early exit may keep it from getting there.
+        self.last = {self.counters[inner]: self._last_iteration(inner) for inner in body.inner_loops}
+        self._assume_branch(body.latch, self.loop.header)
+        for block in body.blocks:
+            if len(block.successors) == 2 and len(body.successors(block)) == 1:
+                self._assume_branch(block, body.successors(block)[0])
+        self.accesses = {item: access for item in body.instructions() if (access := self._access(item))}
+
+    def symbol(self, value: Value) -> str:
+        """The name of a parameter. It depends only on where the value stands, so every reader agrees on it."""
+        if isinstance(value, Instruction):
+            place = f"{self._cfg.rank[value.block]}_{self._cfg.index[value]}"
+        elif isinstance(value, Argument):
+            place = f"a{self._cfg.function.arguments.index(value)}"
+        elif isinstance(value, Symbol):
+            place = f"g{value.name.encode(errors='surrogateescape').hex()}"
+        else:
+            raise Unsupported("an address or bound that is no ordinary value")
+        name = ("p" if value.type is PTR else "n") + place
+        self.parameters[name] = value
+        return name
+
+    def is_contiguous(self, access: Access) -> bool:
+        """Whether each lane's bytes follow those of the lane before."""
+        return access.address is not None and access.address.coefficient(LANE).constant == access.size
+
+    def _access(self, item: Instruction) -> Access | None:
+        if item.type not in (*_STORED_TYPES, I1, VOID) or any(each.type.scalar is not each.type for each in item.operands):
+            raise Unsupported(f"a value of type {item.type}")
+        effects = effects_of(item)
+        if item.opcode in ("load", "store"):
+            stored = item.type if item.opcode == "load" else item.operands[0].type
+            if effects.ordered or stored not in _STORED_TYPES or item.operands[-1].type is not PTR:
+                raise Unsupported("a volatile, atomic or unusual access")
+            address = self._try(item.operands[-1], item.block)
+            if address is not None:
+                self._assume_between(-LARGEST, address - address.pointers, LARGEST)
+            return Access(item, address, self._module.layout.store_size(stored))
+        if effects.only_sets_errno and errno_locator(self._module):
+            return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
+        if is_pure(item) or is_hint(item) or item.is_terminator or item.opcode in DIVISIONS:
+            return None
+        raise Unsupported(f"the call of {item.callee or 'a function pointer'}" if item.site else f"a {item.opcode}")
+
+    def _try(self, value: Value, block: Block) -> Polynomial | None:
+        with suppress(Unsupported):
+            return self._at(value, block)
+        return None
+
+    def _at(self, value: Value, block: Block) -> Polynomial:
+        """The value as `block` sees it. One that comes out of an inner loop is that of its last iteration."""
+        polynomial = self._read(value)
+        for inner in reversed(self.body.inner_loops):
+            if block not in inner and self.counters[inner] in polynomial.counters:
+                if not self.body.has_one_exit(inner):
+                    raise Unsupported("a value that depends on an early exit")
+                polynomial = _checked(polynomial.substituted(self.counters[inner], self._last_iteration(inner)))
+        return polynomial
+
+    def _read(self, value: Value) -> Polynomial:
+        if value not in self._known:
+            if value.type is not PTR and not (isinstance(value.type, IntType) and value.type.bits <= WORD_BITS):
+                raise Unsupported("an address or bound that depends on data")
+            if self._depth > _DEEPEST:
+                raise Unsupported("too long a computation of an address or bound")
+            self._depth += 1
+            try:
+                self._known[value] = _checked(self._derive(value))
+            finally:
+                self._depth -= 1
+        return self._known[value]
+
+    def _derive(self, value: Value) -> Polynomial:
+        if isinstance(value, ConstInt):
+            return Polynomial.of(value.signed)
+        if isinstance(value, Instruction) and value.block in self.loop:
+            block = value.block
+            return self._phi(value) if value.opcode == "phi" else self._operation(value, lambda v: self._at(v, block))
+        if isinstance(value, Instruction | ConstExpr):
+            with suppress(Unsupported):
+                return self._operation(value, self._read)
+        return Polynomial.of(self.symbol(value))
+
+    def _operation(self, item: Instruction | ConstExpr, read: Callable[[Value], Polynomial]) -> Polynomial:
+        operands = item.operands
+        amount = operands[-1].value if operands and isinstance(operands[-1], ConstInt) else None
+        match item.opcode:
+            case "getelementptr" if item.element_type:
+                address = read(operands[0])
+                for step in self._module.layout.steps(item.element_type, operands[1:]):
+                    index = read(step.index)
+                    if step.index.type is not I64:
+                        self._assume_fits(index, step.index, signed=True)
+                    address += index * step.scale + step.offset
+                return address
+            case "add":
+                return read(operands[0]) + read(operands[1])
+            case "or" if "disjoint" in item.flags:
+                return read(operands[0]) + read(operands[1])
+            case "sub":
+                return read(operands[0]) - read(operands[1])
+            case "xor" if isinstance(operands[1], ConstInt) and operands[1].signed == -1:
+                return -read(operands[0]) - 1
+            case "mul":
+                return read(operands[0]) * read(operands[1])
+            case "shl" if amount is not None and amount < _width(item):
+                return read(operands[0]) * (1 << amount)
+            case "ashr" if amount is not None and amount < _width(item):
+                if (quotient := read(operands[0]).exact_quotient(1 << amount)) is not None:
+                    self._assume_fits(read(operands[0]), item, signed=True)
+                    return quotient
+            case "and" if amount in (0x7FFF_FFFF, 0xFFFF_FFFF):
+                self._assume_between(0, read(operands[0]), amount)
+                return read(operands[0])
+            case "trunc":
+                return read(operands[0])
+            case "sext" | "zext" if operands[0].type is not I1:
+                self._assume_fits(read(operands[0]), operands[0], signed=item.opcode == "sext")
+                return read(operands[0])
+        raise Unsupported("an address or bound that is not affine")
+
+    def _phi(self, phi: Instruction) -> Polynomial:
+        loop = self._cfg.loop_of[phi.block]
+        if loop is self.loop and phi.block is loop.header:
+            return Polynomial.of(self.symbol(phi)) + self._step(phi, loop) * Polynomial.of(LANE)
+        is_header = phi.block is loop.header
+        arrivals = self.body.arrivals(phi)
+        values = {self._at(value, phi.block) for value, source in arrivals if not (is_header and source in loop)}
+        if len(values) != 1:
+            raise Unsupported("an address or bound that depends on a condition")
+        return values.pop() + (self._step(phi, loop) * Polynomial.of(self.counters[loop]) if is_header else ZERO)
+
+    def _step(self, phi: Instruction, loop: Loop) -> Polynomial:
+        unknown = Polynomial.of(f"{_UNKNOWN}{self._depth}")
+        outer, self._known = self._known, {**self._known, phi: unknown}
+        try:
+            step = self._at(phi.incoming(loop.latches[0]), loop.latches[0]) - unknown
+        finally:
+            self._known = outer
+        if _has_unknown(step) or step.counters or step.pointers:
+            raise Unsupported("an address or bound that is not affine")
+        return step
+
+    def _comparison(self, block: Block, target: Block) -> tuple[str, Value, Value]:
+        """What holds on the edge, as `ne`, `eq`, less or at most."""
+        test = block.terminator.operands[0]
+        if not isinstance(test, Instruction) or test.opcode != "icmp":
+            raise Unsupported("a loop that is not counted")
+        predicate = test.predicate if block.successors[0] is target else NEGATED[test.predicate]
+        left, right = test.operands
+        return (SWAPPED[predicate], right, left) if predicate[1] == "g" else (predicate, left, right)
+
+    def _slack(self, block: Block, target: Block) -> tuple[str, Polynomial]:
+        """The predicate on the edge, and a number that is 0 for `eq`, not 0 for `ne`, and otherwise at least 0."""
+        predicate, left, right = self._comparison(block, target)
+        low, high = self._at(left, block), self._at(right, block)
+        if predicate in ("eq", "ne"):
+            most = min((1 << _width(left)) - 1, LARGEST)
+            self._assume_between(-most, high - low - (high - low).pointers, most)
+            return predicate, high - low
+        for side in (low, high):
+            self._assume_fits(side, left, signed=predicate[0] == "s")
+        return predicate, high - low - predicate.endswith("t")
+
+    def _assume_branch(self, block: Block, target: Block) -> None:
+        predicate, slack = self._slack(block, target)
+        for each in (slack, -slack) if predicate == "eq" else (slack,):
+            self._assume(Assumption(each, nonzero=predicate == "ne", between_lanes=block is self.body.latch))
+
+    def _last_iteration(self, inner: Loop) -> Polynomial:
+        if inner not in self._last:
+            predicate, slack = self._slack(inner.latches[0], inner.header)
+            counter = self.counters[inner]
+            step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
+            last = None
+            if step and predicate == "ne":
+                last = first.exact_quotient(-step)
+            elif step and step < 0 and predicate != "eq":
+                last = (first - first.offset).exact_quotient(-step)
+                last = None if last is None else last + (first.offset // -step + 1)
+            if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
+                raise Unsupported("an inner loop that is not counted")
+            self._assume(Assumption(last))
+            self._last[inner] = last
+        return self._last[inner]
+
+    def _assume_fits(self, polynomial: Polynomial, value: Value, signed: bool) -> None:
+        if polynomial.pointers:
+            raise Unsupported("an ordered comparison of pointers")
+        size = 1 << (_width(value) - signed)
+        self._assume_between(max(-size, -LARGEST) if signed else 0, polynomial, min(size - 1, LARGEST))
+
+    def _assume_between(self, low: int, polynomial: Polynomial, high: int) -> None:
+        self._assume(Assumption(polynomial - low))
+        self._assume(Assumption(-polynomial + high))
+
+    def _assume(self, assumption: Assumption) -> None:
+        polynomial = assumption.polynomial
+        if _has_unknown(polynomial) or (polynomial.constant is not None and not _holds(assumption)):
+            raise Unsupported("arithmetic that wraps round")
+        self.assumptions[assumption] = None
+
+
+def is_pure(item: Instruction) -> bool:
+    """Its value depends on its operands alone, and it may run anywhere."""
+    return effects_of(item).is_speculatable or intrinsic_name(item) in ELEMENTWISE
+
+
+def is_hint(item: Instruction) -> bool:
+    """It only promises something, and so may be left out."""
+    return intrinsic_name(item) in _HINTS
+
+
+#: Intrinsics that give the same bits in each element of a vector as they do on a scalar.
+ELEMENTWISE = frozenset(
+    ["fmuladd", "fma", "fabs", "sqrt", "copysign", "smin", "smax", "umin", "umax", "abs", "fshl", "fshr"]
+    + ["sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"]
+)
+
+
+def _holds(assumption: Assumption) -> bool:
+    return assumption.polynomial.offset != 0 if assumption.nonzero else assumption.polynomial.offset >= 0
+
+
+def _has_unknown(polynomial: Polynomial) -> bool:
+    return any(symbol.startswith(_UNKNOWN) for symbol in polynomial.symbols)
+
+
+def _width(value: Value) -> int:
+    return value.type.bits if isinstance(value.type, IntType) else WORD_BITS
+
+
+def _checked(polynomial: Polynomial) -> Polynomial:
+    if not polynomial.is_affine or len(polynomial.terms) > _MOST_TERMS:
+        raise Unsupported("an address or bound that is not affine")
+    return polynomial

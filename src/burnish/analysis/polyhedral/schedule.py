@@ -1,0 +1,83 @@
+"""The lock-step schedule of a group of iterations, which covers outer-loop vectorisation and unroll-and-jam.
+
+    for each lane:  A; for k: B; C        becomes        A*; for k: B*; for each lane: C
+
+where a starred part runs for all lanes before the next part starts. The *tail*, `C`, is what the lanes still do one
+after the other: it starts at a block that every iteration reaches, and may be empty. If that block heads an inner loop,
+the lanes may share that loop's first iterations, and each does the rest of its own in the tail.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+from burnish.analysis.polyhedral.nest import LANE, Nest
+from burnish.analysis.polyhedral.polynomial import Polynomial
+from burnish.errors import Unsupported
+from burnish.ir.cfg import Loop
+from burnish.ir.model import Block, Instruction
+
+
+@dataclass(frozen=True)
+class Schedule:
+    nest: Nest
+    lanes: int
+    tail_start: Block | None = None
+    #: The inner loop that `tail_start` heads, if the lanes share its first iterations.
+    split_loop: Loop | None = None
+    #: Stores to one place throughout their loop, which the lock-step part makes once after it or leaves to the tail.
+    sunk: Collection[Instruction] = ()
+
+    def __post_init__(self) -> None:
+        body, start, split = self.nest.body, self.tail_start, self.split_loop
+        if self.lanes < 2 or (start is not None and not self.can_start_tail(self.nest, start)):
+            raise Unsupported("a tail that not every iteration reaches")
+        if split is not None and (split.header is not start or split not in body.inner_loops):
+            raise Unsupported("a split loop that does not start the tail")
+        if not all(self.can_sink(store) for store in self.sunk):
+            raise Unsupported("a store that cannot leave its loop")
+
+    @staticmethod
+    def can_start_tail(nest: Nest, block: Block) -> bool:
+        body = nest.body
+        is_outermost = all(inner.header is block for inner in body.loops_around(block))
+        return block is not nest.loop.header and is_outermost and body.dominators.dominates(block, body.latch)
+
+    @cached_property
+    def tail(self) -> list[Block]:
+        reached = self.nest.body.reached_from(self.tail_start) if self.tail_start else set()
+        return [block for block in self.nest.body.blocks if block in reached]
+
+    @cached_property
+    def lockstep(self) -> list[Block]:
+        split = self.split_loop or ()
+        return [block for block in self.nest.body.blocks if block not in self.tail or block in split]
+
+    @cached_property
+    def shared_iterations(self) -> Polynomial:
+        """Of the split loop, at most. Every lane then has at least one left."""
+        assert self.split_loop
+        last = self.nest.last[self.nest.counters[self.split_loop]]
+        return last.substituted(LANE, 0 if last.coefficient(LANE).offset >= 0 else self.lanes - 1)
+
+    @property
+    def may_stop_early(self) -> bool:
+        """Whether the lanes part as soon as one of them is about to take an early exit from the split loop."""
+        return self.split_loop is not None and not self.nest.body.has_one_exit(self.split_loop)
+
+    def can_sink(self, store: Instruction) -> bool:
+        """Every iteration of its loop makes it, at the same address, and the loop ends in one known place."""
+        body, access = self.nest.body, self.nest.accesses.get(store)
+        inner = body.cfg.loop_of[store.block]
+        if access is None or access.address is None or store.opcode != "store" or inner is self.nest.loop:
+            return False
+        if store.block not in self.lockstep or self.nest.counters[inner] in access.address.counters:
+            return False
+        if not body.has_one_exit(inner) or not body.dominators.dominates(store.block, inner.latches[0]):
+            return False
+        after = self.block_after(inner)
+        return inner is self.split_loop or (after in self.lockstep and body.predecessors[after] == inner.latches)
+
+    @staticmethod
+    def block_after(inner: Loop) -> Block:
+        return next(block for block in inner.latches[0].successors if block not in inner)

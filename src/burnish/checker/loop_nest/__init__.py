@@ -1,0 +1,1 @@
+"""The proof rule of the loop-nest optimiser."""

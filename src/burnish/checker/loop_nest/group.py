@@ -1,0 +1,204 @@
+"""Checks one group: its control follows the source's in every lane, and it makes exactly the source's accesses."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import combinations
+
+from burnish.analysis.polyhedral.dependences import guard_of
+from burnish.analysis.polyhedral.nest import DIVISIONS, Access, Nest, is_hint, is_pure
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.checker.loop_nest.guard import GuardReader
+from burnish.checker.loop_nest.lanes import Lanes
+from burnish.checker.loop_nest.witness import Group, Tail
+from burnish.checker.side_conditions import is_bare, promises_no_more, same_operation
+from burnish.checker.witness import Rejected, require
+from burnish.ir.cfg import CFG
+from burnish.ir.metadata import INERT_METADATA
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import I1, I64, VectorType
+from burnish.ir.values import Value, const_int
+from burnish.semantics.operations import intrinsic_name
+
+_HARMLESS = ("vector.reduce.and", "vector.reduce.or", "prefetch")
+#: The other kinds, alias scopes above all, may speak of one iteration only.
+_KEPT_METADATA = INERT_METADATA | {"tbaa"}
+
+
+class GroupCheck:
+    def __init__(self, nest: Nest, group: Group, target: CFG, copy: Callable[[Value], Value], guard: GuardReader) -> None:
+        self._nest, self._body, self._group, self._cfg, self._guard = nest, nest.body, group, target, guard
+        tail = group.tail
+        split = self._body.cfg.loop_of.get(tail.start) if tail and tail.start in group.blocks else None
+        self._schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk)
+        self._lanes = Lanes(self._schedule, group, copy, guard)
+        self._all = range(group.lanes)
+        #: The instructions with effects that have been matched with the source's.
+        self._made: set[Instruction] = set()
+
+    def blocks(self) -> list[Block]:
+        """The first is the group's entry."""
+        group, tail = self._group, self._group.tail
+        require(set(group.blocks) == set(self._schedule.lockstep), "the lock-step part has the wrong blocks")
+        blocks = [group.blocks[block] for block in self._schedule.lockstep]
+        if tail:
+            require(set(tail.blocks) == set(self._schedule.tail), "the tail has the wrong blocks")
+            blocks += [tail.head, tail.parting, tail.next_lane, *tail.blocks.values(), tail.latch]
+        return [*blocks, group.end]
+
+    def check(self, results: Iterable[tuple[Value, Value]]) -> None:
+        """`results` pairs values of the source with those that the group hands on as its last lane's."""
+        for block in self._schedule.lockstep:
+            self._check_branch(block)
+        times = self._check_accesses()
+        if self._group.tail:
+            self._check_tail(self._group.tail)
+        for source, target in results:
+            require(target.type is source.type, "a group hands on a value of the wrong type")
+            self._lanes.require_equal(source, self._all[-1], target, in_tail=self._group.tail is not None)
+        for item in (item for block in self.blocks() for item in block.instructions):
+            is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
+            is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
+            require(is_harmless or is_matched, "new code may have an effect")
+        self._guard.require_established(guard_of(self._schedule, times), self.blocks()[0])
+
+    def _entry(self, block: Block) -> Block:
+        tail = self._group.tail
+        return tail.head if tail and block is tail.start else self._group.blocks[block]
+
+    def _check_branch(self, block: Block) -> None:
+        source, branch = block.terminator, self._group.blocks[block].terminator
+        successors, split = self._body.successors(block), self._schedule.split_loop
+        if block is self._body.latch:
+            return _require_jump(branch.block, self._group.end)
+        if split and block is split.latches[0]:
+            return _require_jump(branch.block, self._entry(split.header))
+        if len(successors) == 1:
+            require(not split or block not in split or successors[0] in split, "a split loop cannot go on")
+            return _require_jump(branch.block, self._entry(successors[0]))
+        require(branch.opcode == "br" and branch.operands, "a branch is missing")
+        if split and block in split and not all(each in split for each in successors):
+            return self._check_early_exit(source, branch)
+        require(list(branch.targets) == list(map(self._entry, successors)), "a branch has the wrong target")
+        for lane in self._all:
+            self._lanes.require_equal(source.operands[0], lane, branch.operands[0])
+        return None
+
+    def _check_early_exit(self, source: Instruction, branch: Instruction) -> None:
+        """The lanes go on only if all of them stay. Otherwise each starts this iteration again, in its tail."""
+        split, tail = self._schedule.split_loop, self._group.tail
+        assert split and tail
+        expected = [self._entry(each) if each in split else tail.parting for each in source.targets]
+        require(list(branch.targets) == expected, "a branch has the wrong target")
+        stay = next(each for each in source.targets if each in split)
+        test = branch.operands[0]
+        reduction = "vector.reduce.and" if stay is source.targets[0] else "vector.reduce.or"
+        if not isinstance(test, Instruction) or intrinsic_name(test) != reduction:
+            raise Rejected("an early exit does not ask all lanes")
+        require(test.arguments[0].type is VectorType(self._group.lanes, I1), "an early exit does not ask all lanes")
+        for lane in self._all:
+            self._lanes.require_equal(source.operands[0], lane, test.arguments[0])
+        writers = (each.block for each in self._nest.accesses.values() if each.writes and each.block in split)
+        is_repeatable = all(
+            block is not source.block and self._body.dominators.dominates(source.block, block) for block in writers
+        )
+        is_direct = self._body.cfg.loop_of[source.block] is split
+        require(is_direct and is_repeatable, "an iteration that has written memory may be started again")
+
+    def _check_accesses(self) -> dict[Instruction, list[int]]:
+        schedule, times = self._schedule, {}
+        accesses = [each for each in self._nest.accesses.values() if each.block in schedule.lockstep]
+        for access in accesses:
+            source, inner = access.instruction, self._body.cfg.loop_of[access.block]
+            require(source.site is None, "a call that sets errno runs in lock step")
+            if source in schedule.sunk and inner is schedule.split_loop:
+                continue
+            made = self._group.accesses.get(source, ())
+            require(len(made) == len(self._all) and self._made.isdisjoint(made), "an access is missing")
+            self._made.update(made)
+            home = self._group.blocks[schedule.block_after(inner) if source in schedule.sunk else access.block]
+            require(all(each in self._cfg.index and each.block is home for each in made), "an access left its block")
+            self._check_access(access, made)
+            times[source] = [self._cfg.index[each] for each in made]
+        for a, b in combinations((each for each in accesses if each.instruction in times), 2):
+            self._check_order(a, b, times[a.instruction], times[b.instruction])
+        return times
+
+    def _check_order(self, a: Access, b: Access, first: Sequence[int], second: Sequence[int]) -> None:
+        """Each lane keeps its own order, and sunk stores come before all else in their new block."""
+        sunk = [each.instruction in self._schedule.sunk for each in (a, b)]
+        if self._group.accesses[a.instruction][0].block is not self._group.accesses[b.instruction][0].block:
+            return
+        if any(sunk):
+            early, late = (first, second) if sunk[0] else (second, first)
+            require(all(sunk) or max(early) < min(late), "a store has sunk too far")
+        elif a.writes or b.writes:
+            require(all(x < y for x, y in zip(first, second, strict=True)), "a lane's accesses are out of order")
+
+    def _check_access(self, access: Access, made: Sequence[Instruction]) -> None:
+        source = access.instruction
+        for lane, target in enumerate(made):
+            is_alike = (target.opcode, target.flags, target.align) == (source.opcode, source.flags, source.align)
+            require(is_alike and _promises_less(source, target), "an access changed")
+            own, moved = (each.operands[0].type if access.writes else each.type for each in (source, target))
+            if moved is not own:
+                require(moved is VectorType(len(made), own) and len(set(made)) == 1, "an access has the wrong type")
+                require(self._nest.is_contiguous(access), "a vector access is not contiguous")
+            self._lanes.require_equal(source.operands[-1], lane if moved is own else 0, target.operands[-1])
+            if access.writes:
+                self._lanes.require_equal(source.operands[0], lane, target.operands[0])
+
+    def _check_tail(self, tail: Tail) -> None:
+        if split := self._schedule.split_loop:
+            _, bound = self._counter(tail.head, self._group.blocks[split.latches[0]], tail.head.terminator)
+            require(self._guard.polynomial(bound) == self._schedule.shared_iterations, "too many iterations are shared")
+            expected = [tail.parting, self._group.blocks[tail.start]]
+            require(list(tail.head.terminator.targets) == expected, "a branch has the wrong target")
+        else:
+            _require_jump(tail.head, tail.parting)
+        _require_jump(tail.parting, tail.next_lane)
+        _require_jump(tail.next_lane, tail.blocks[tail.start])
+        lane, last = self._counter(tail.next_lane, tail.latch, tail.latch.terminator)
+        is_counted = lane is tail.lane and last is const_int(I64, self._all[-1])
+        require(is_counted, "the tail does not run once for each lane")
+        require(list(tail.latch.terminator.targets) == [self._group.end, tail.next_lane], "a branch has the wrong target")
+        pairs = [pair for block, mirror in tail.blocks.items() for pair in self._tail_block(tail, block, mirror)]
+        for source, target in pairs:
+            for own, other in zip(source.operands, target.operands, strict=True):
+                require(own.type is other.type, "the tail computes with vectors")
+                for each in self._all:
+                    self._lanes.require_equal(own, each, other, in_tail=True)
+
+    def _tail_block(self, tail: Tail, block: Block, mirror: Block) -> list[tuple[Instruction, Instruction]]:
+        """The instructions whose operands must agree: those that are not pure, in their order."""
+        own = [item for item in block.instructions[:-1] if not is_pure(item) and not is_hint(item)]
+        copies = [item for item in mirror.instructions[:-1] if not is_pure(item)]
+        require(len(own) == len(copies), "the tail lacks an instruction or has one more")
+        pairs = list(zip(own, copies, strict=True))
+        require(all(same_operation(a, b) and _promises_less(a, b) for a, b in pairs), "an instruction changed")
+        self._lanes.tail_copies.update(pairs)
+        self._made.update(copies)
+        successors = [tail.blocks[each] for each in self._body.successors(block)] or [tail.latch]
+        is_kept = mirror.terminator.opcode == "br" and list(mirror.terminator.targets) == successors
+        require(is_kept, "a branch has the wrong target")
+        return [*pairs, (block.terminator, mirror.terminator)] if len(successors) == 2 else pairs
+
+    def _counter(self, header: Block, latch: Block, branch: Instruction) -> tuple[Instruction, Value]:
+        """The branch tests whether a phi that counts iterations from 0 equals a bound. Gives the two."""
+        test = branch.operands[0] if branch.opcode == "br" and branch.operands else None
+        if not isinstance(test, Instruction) or (test.opcode, test.predicate) != ("icmp", "eq") or test.flags:
+            raise Rejected("a new loop is not counted")
+        phi, bound = test.operands
+        if not isinstance(phi, Instruction) or phi not in header.phis or phi.type is not I64:
+            raise Rejected("a new loop is not counted")
+        for value, predecessor in zip(phi.operands, phi.targets, strict=True):
+            is_next = isinstance(value, Instruction) and value.opcode == "add" and not value.flags
+            is_next = is_next and value.operands == [phi, const_int(I64, 1)]  # type: ignore[attr-defined]
+            require(is_next if predecessor is latch else value is const_int(I64, 0), "a new loop is not counted")
+        return phi, bound
+
+
+def _require_jump(block: Block, target: Block) -> None:
+    require(block.terminator.opcode == "br" and list(block.successors) == [target], "a branch has the wrong target")
+
+
+def _promises_less(source: Instruction, target: Instruction) -> bool:
+    return _KEPT_METADATA.issuperset(target.metadata) and promises_no_more(source, target)

@@ -1,0 +1,197 @@
+"""Shows, by a bisimulation of operands, that a value of the target is a value of the source in one lane.
+
+Control is shown elsewhere to run the mirror of a block whenever each lane would run the block. So an instruction whose
+value depends on when it runs (a phi, a load, a freeze, a division) must stand in that mirror. A pure one may stand
+anywhere, since in SSA form a definition still holds wherever it can be used. Claims about phis may be circular; they
+hold by induction on the run.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE, is_pure
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.checker.loop_nest.guard import GuardReader
+from burnish.checker.loop_nest.witness import Group
+from burnish.checker.side_conditions import is_bare, same_operation
+from burnish.checker.witness import Rejected, require
+from burnish.ir.model import BINARY, Block, Instruction
+from burnish.ir.types import I8, I64, IntType, VectorType
+from burnish.ir.values import CASTS, Aggregate, ConstInt, Value, members_of
+from burnish.semantics.operations import intrinsic_name
+
+_LANEWISE = BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}
+
+
+class Element(NamedTuple):
+    """A scalar of the target: a whole value, or with an `index` one element of a vector."""
+
+    value: Value
+    index: int | None = None
+
+
+class _Claim(NamedTuple):
+    source: Value
+    lane: int
+    target: Element
+    #: Whether the lane has got to its tail, so that a block of the tail means its run there.
+    in_tail: bool
+
+
+class Lanes:
+    def __init__(self, schedule: Schedule, group: Group, copy: Callable[[Value], Value], guard: GuardReader) -> None:
+        self._schedule, self._group, self._copy, self._guard = schedule, group, copy, guard
+        self._nest, self._body = schedule.nest, schedule.nest.body
+        self._claims: set[_Claim] = set()
+        self._freezes: dict[tuple[Value, int, bool], Element] = {}
+        #: The source's instruction for each of the tail that may have an effect. The caller fills it in.
+        self.tail_copies: dict[Instruction, Instruction] = {}
+        #: For each instruction of the target that may trap, the lanes whose own it is.
+        self.justified: dict[Instruction, set[int]] = {}
+
+    def require_equal(self, source: Value, lane: int, target: Value, in_tail: bool = False) -> None:
+        """A vector stands for its element of that lane."""
+        index = lane if isinstance(target.type, VectorType) else None
+        pending = [_Claim(source, lane, Element(target, index), in_tail)]
+        while pending:
+            claim = pending.pop()
+            claim = claim._replace(target=self._moved_from(claim.target, claim.lane))
+            if claim not in self._claims:
+                self._claims.add(claim)
+                pending += self._premises(claim)
+
+    def _moved_from(self, element: Element, lane: int) -> Element:
+        """Looks through the instructions that only move elements."""
+        value, index = element
+        while True:
+            if index is not None and isinstance(value, Aggregate):
+                return Element(value.members[index])
+            if not isinstance(value, Instruction) or value.flags:
+                return Element(value, index)
+            if value.opcode == "extractelement":
+                value, index = value.operands[0], self._position(value.operands[1], value.operands[0], lane)
+            elif value.opcode == "insertelement":
+                is_inserted = self._position(value.operands[2], value, None) == index
+                value, index = (value.operands[1], None) if is_inserted else (value.operands[0], index)
+            elif value.opcode == "shufflevector" and index is not None:
+                mask = members_of(value.operands[2])  # type: ignore[arg-type]
+                require(mask, "a shuffle has no plain mask")
+                value, index = value.operands[0], self._position((mask or ())[index], value.operands[0], None)
+            else:
+                return Element(value, index)
+
+    def _position(self, index: Value, vector: Value, lane: int | None) -> int:
+        is_counter = self._group.tail is not None and index is self._group.tail.lane
+        position = lane if is_counter else index.value if isinstance(index, ConstInt) else None
+        if position is None or not isinstance(vector.type, VectorType) or position >= vector.type.count:
+            raise Rejected("an element is taken from an unknown place")
+        return position
+
+    def _premises(self, claim: _Claim) -> list[_Claim]:
+        source, (target, index) = claim.source, claim.target
+        require(target.type.scalar is source.type, "a lane has a value of the wrong type")
+        if not isinstance(source, Instruction) or source.block not in self._nest.loop:
+            require(target is self._copy(source) and index is None, "a lane has the wrong invariant")
+            return []
+        if not isinstance(target, Instruction):
+            raise Rejected("a lane has an invariant for a value of the loop")
+        if source.opcode == "phi" and source.block is self._nest.loop.header:
+            return self._of_loop_phi(claim, source, target)
+        if is_pure(source) and source.opcode not in ("phi", "freeze"):
+            return self._of_operation(claim, source, target)
+        claim = claim._replace(in_tail=claim.in_tail and source.block in self._schedule.tail)
+        require(target.block is self._mirror(source, claim.in_tail), "a lane's value comes from the wrong block")
+        if source.opcode == "phi":
+            return self._of_phi(claim, source, target)
+        if source in self._nest.accesses:
+            made = self.tail_copies[source] if claim.in_tail else self._group.accesses[source][claim.lane]
+            require(target is made and index in (None, claim.lane), "a lane has the result of another access")
+            return []
+        if source.opcode == "freeze":
+            first = self._freezes.setdefault((source, claim.lane, claim.in_tail), claim.target)
+            require(first == claim.target, "a value is frozen twice")
+        else:
+            require(index is None, "a division is vectorised")
+            self.justified.setdefault(target, set()).add(claim.lane)
+        return self._of_operation(claim, source, target)
+
+    def _mirror(self, source: Instruction, in_tail: bool) -> Block | None:
+        tail = self._group.tail
+        if tail and in_tail:
+            return tail.blocks[source.block]
+        if tail and source.opcode == "phi" and source.block is tail.start:
+            return tail.head
+        return self._group.blocks.get(source.block)
+
+    def _of_operation(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
+        require(_is_same_in_each_lane(source, target), "a lane computes with another operation")
+        skipped = int(source.site is not None and source.operands[0] is not target.operands[0])
+        pairs = zip(source.operands[skipped:], target.operands[skipped:], strict=True)
+        return [claim._replace(source=own, target=_element(other, claim.target.index)) for own, other in pairs]
+
+    def _of_phi(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
+        require(target.opcode == "phi" and target.flags <= source.flags, "a lane has no phi where the source has one")
+        tail = self._group.tail
+        blocks = tail.blocks if tail and claim.in_tail else self._group.blocks
+        originals = {mirror: block for block, mirror in blocks.items()}
+        premises = []
+        for value, predecessor in zip(target.operands, target.targets, strict=True):
+            arrival = claim._replace(target=_element(value, claim.target.index))
+            if tail and claim.in_tail and predecessor is tail.next_lane:
+                premises.append(arrival._replace(in_tail=False))
+            else:
+                require(originals.get(predecessor) in source.targets, "a phi has a strange edge")
+                premises.append(arrival._replace(source=source.incoming(originals[predecessor])))
+        return premises
+
+    def _of_loop_phi(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
+        """The value is handed from tail to tail, or is the first lane's plus so many steps."""
+        tail, lane, first = self._group.tail, claim.lane, self._copy(source)
+        if target is first and lane == 0:
+            return []
+        if tail and target.opcode == "phi" and target.block is tail.next_lane and not target.flags:
+            if lane == 0:
+                return [_Claim(source, 0, _element(target.incoming(tail.parting), claim.target.index), False)]
+            handed = _element(target.incoming(tail.latch), claim.target.index)
+            return [_Claim(source.incoming(self._body.latch), lane - 1, handed, True)]
+        is_sum = target.opcode == "add" or (target.opcode == "getelementptr" and target.element_type is I8)
+        is_plain = is_sum and not target.flags and len(target.operands) == 2
+        require(is_plain and source in self._nest.inductions, "a lane has another lane's value of a variable")
+        start, offset = (self._moved_from(_element(each, claim.target.index), lane) for each in target.operands)
+        require(start == Element(first) and offset.index is None, "a lane's induction variable has the wrong start")
+        bits = source.type.bits if isinstance(source.type, IntType) else I64.bits
+        require(offset.value.type is IntType(bits), "a lane's induction variable has the wrong step")
+        error = self._nest.inductions[source].coefficient(LANE) * lane - self._guard.polynomial(_widened(offset.value))
+        require(not error.wrapped(bits), "a lane's induction variable has the wrong step")
+        return []
+
+
+def _element(value: Value, index: int | None) -> Element:
+    """An operand that is no vector, as the condition of a select may be, serves every element."""
+    return Element(value, index if isinstance(value.type, VectorType) else None)
+
+
+def _widened(value: Value) -> Value:
+    """A word with the same low bits."""
+    if isinstance(value, ConstInt):
+        return ConstInt(I64, value.value)
+    return value.operands[0] if isinstance(value, Instruction) and value.opcode == "trunc" and not value.flags else value
+
+
+def _is_same_in_each_lane(source: Instruction, target: Instruction) -> bool:
+    if not is_bare(target) and (target.site is None or target.site != source.site):
+        return False
+    if len(source.operands) != len(target.operands) or not target.flags <= source.flags:
+        return False
+    if source.site is not None and intrinsic_name(source) in ELEMENTWISE:
+        return target.opcode == "call" and intrinsic_name(target) == intrinsic_name(source) and is_bare(target)
+    if not isinstance(target.type, VectorType):
+        is_alike = source.site is None or source.operands[0] is target.operands[0]
+        return is_alike and same_operation(source, target) and not _has_vector_operand(target)
+    counts = {each.type.count for each in target.operands if isinstance(each.type, VectorType)}
+    is_alike = (source.opcode, source.predicate) == (target.opcode, target.predicate)
+    return is_alike and source.opcode in _LANEWISE and counts == {target.type.count}
+
+
+def _has_vector_operand(item: Instruction) -> bool:
+    return any(isinstance(each.type, VectorType) for each in item.operands)

@@ -1,0 +1,41 @@
+"""Where the parts of a loop in lock step stand in the target. The checker verifies every claim made here.
+
+    dispatch:  the loop's phis, then guards ──── none holds ───▶ the source's own iteration ─┐
+       │ a guard holds                                                                       │
+       ▼                                                                                     ▼
+    lock-step blocks ─▶ head ─▶ parting ─▶ for each lane: tail blocks ─▶ end ──▶ dispatch, or exit
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from burnish.ir.model import Block, Instruction
+
+
+@dataclass(frozen=True)
+class Tail:
+    #: In the source.
+    start: Block
+    #: Holds the phis of `start` for all lanes. If the loop that `start` heads is split, it counts the shared iterations.
+    head: Block
+    #: The one way from the lock-step part to the loop over the lanes.
+    parting: Block
+    #: That loop's header, its latch, and its counter.
+    next_lane: Block
+    latch: Block
+    lane: Instruction
+    blocks: Mapping[Block, Block]
+
+
+@dataclass(frozen=True)
+class Group:
+    """One version of the loop's body that runs `lanes` iterations. The keys of its maps are the source's."""
+
+    lanes: int
+    blocks: Mapping[Block, Block]
+    #: For each load and store of the lock-step part, the instruction that makes it in each lane.
+    accesses: Mapping[Instruction, Sequence[Instruction]]
+    sunk: Collection[Instruction]
+    tail: Tail | None
+    #: Tests the last lane's exit condition.
+    end: Block

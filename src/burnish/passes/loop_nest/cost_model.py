@@ -1,0 +1,291 @@
+"""The cost model: the cycles that a loop takes as clang would compile it, and in lock step.
+
+Each loop's iteration costs the most of three bounds: its instructions over the machine's width, the latency of its
+longest recurrence, and the cache lines that it brings in. The figures are those of a recent out-of-order core.
+"""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil, prod
+
+from burnish.analysis.polyhedral.nest import DIVISIONS, LANE, Access, Nest, is_hint
+from burnish.ir.cfg import Loop
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import FloatType
+from burnish.ir.values import Value
+from burnish.passes.loop_nest.plan import Plan
+from burnish.passes.loop_nest.sample import Sample
+from burnish.semantics.operations import intrinsic_name
+
+#: How many of each kind start in one cycle.
+_THROUGHPUT = {"all": 4, "load": 2, "store": 1, "float": 2, "shuffle": 1.5, "divide": 0.22, "call": 0.04}
+_LATENCY = {"float": 3.5, "divide": 13, "call": 25, "load": 4}
+_FORWARDING_LATENCY = 8
+#: Instructions in flight. A shorter inner loop overlaps with its own next run.
+_WINDOW = 150
+_LINE = 64
+#: Cycles for a cache line that follows the one before, and for one that a column walk jumps to.
+_STREAMED_LINE, _STRIDED_LINE = 2.5, 4.0
+_FIRST_CACHE = 32 << 10
+_LOOP_START = 4
+_GUARD, _GUARD_PER_ACCESS = 8, 2
+
+
+@dataclass(frozen=True)
+class Machine:
+    vector_bytes: int
+    registers: int
+
+    @staticmethod
+    def of(function: Function) -> "Machine | None":
+        """None where there are no vectors, or where the model's figures do not hold."""
+        features = function.attributes.get('"target-features"', "").strip('"').split(",")
+        if "noimplicitfloat" in function.attributes or "strictfp" in function.attributes:
+            return None
+        if function.module.triple.startswith("x86_64") and "+sse2" in features:
+            return Machine(32 if "+avx2" in features else 16, 32 if "+avx512vl" in features else 16)
+        if function.module.triple.startswith(("aarch64", "arm64")) and "+neon" in features:
+            return Machine(16, 32)
+        return None
+
+
+@dataclass(frozen=True)
+class Jam:
+    """The loop around is jammed too: each of the `varying` values stands `lanes` times."""
+
+    lanes: int = 1
+    varying: Collection[Value] = ()
+
+    def copies(self, item: Instruction) -> int:
+        return self.lanes if item in self.varying else 1
+
+
+NO_JAM = Jam()
+
+
+class Costs:
+    """Of one run of a nest's loop, in cycles."""
+
+    def __init__(self, nest: Nest, machine: Machine, sample: Sample) -> None:
+        self._nest, self._machine, self._sample = nest, machine, sample
+        body = nest.body
+        self._layout = body.cfg.function.module.layout
+        self._trips = {inner: max(sample.estimate(nest, nest.last[k]) + 1, 1) for inner, k in nest.counters.items()}
+        self.trips = sample.trips(nest.loop)
+        self._code: dict[Loop, list[Instruction]] = {loop: [] for loop in (nest.loop, *body.inner_loops)}
+        for item in self._working():
+            self._code[body.cfg.loop_of[item.block]].append(item)
+        self._latency = {loop: self._recurrence(loop) for loop in self._code}
+
+    @property
+    def fewest_trips(self) -> int:
+        return min([self.trips, *self._trips.values()])
+
+    @cached_property
+    def element_bytes(self) -> int:
+        """Of the widest data in the innermost loops."""
+        values = (item for loop, code in self._code.items() if not loop.children for item in code)
+        return max((self._bytes(item) for item in values), default=8)
+
+    @cached_property
+    def original(self) -> float:
+        return self.trips * sum(self._runs(loop) * self._plain_iteration(loop, self._code[loop]) for loop in self._code)
+
+    def of(self, plans: Iterable[Plan], jam: Jam = NO_JAM) -> float:
+        """Each plan takes what the wider ones leave, and the original the rest."""
+        total, left = 0.0, self.trips
+        for plan in plans:
+            total += left // plan.lanes * self._group(plan, jam) / jam.lanes
+            left %= plan.lanes
+        return total + left * self.original / self.trips
+
+    def _group(self, plan: Plan, jam: Jam) -> float:
+        schedule = plan.schedule
+        total: float = _GUARD + _GUARD_PER_ACCESS * sum(map(jam.copies, self._nest.accesses))
+        if not self._nest.loop.children:
+            total = _GUARD / 2
+        for loop, code in self._code.items():
+            together = [item for item in code if item.block in schedule.lockstep]
+            apart = [item for item in code if item.block in schedule.tail]
+            runs = alone = self._runs(loop)
+            if together:
+                total += runs * self._lockstep_iteration(loop, together, plan, jam)
+            if (split := schedule.split_loop) and loop.header in split:
+                last = self._nest.last[self._nest.counters[split]]
+                left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2
+                alone *= min(left / self._trips[split] + schedule.may_stop_early * plan.lanes / 64, 1)
+            if apart:
+                total += alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self._nest.loop))
+        return total
+
+    def _runs(self, loop: Loop) -> int:
+        """Its iterations in one of the nest's loop."""
+        return prod(self._trips[each] for each in self._nest.body.loops_around(loop.header))
+
+    def _plain_iteration(self, loop: Loop, code: list[Instruction]) -> float:
+        uses = Counter(_unit(item) for item in code)
+        lanes = self._clang_lanes(loop)
+        memory = sum(self._lines(self._nest.accesses[item], loop, 1, 1) for item in code if item in self._nest.accesses)
+        latency = self._latency[loop] if lanes == 1 else 0
+        return self._iteration(loop, _issue(uses) / lanes, latency, memory, uses.total())
+
+    def _lockstep_iteration(self, loop: Loop, code: list[Instruction], plan: Plan, jam: Jam) -> float:
+        uses: Counter[str] = Counter()
+        memory, live = 0.0, 0
+        for item in code:
+            if item in plan.schedule.sunk:
+                continue
+            copies = jam.copies(item) * self._copies(item, plan)
+            access = self._nest.accesses.get(item)
+            if plan.vectorised and item in plan.varying and not plan.has_vector_form(item):
+                uses["shuffle"] += copies
+            if item.opcode == "phi":
+                live += copies
+            elif access and not plan.vectorised and self._is_forwarded(access, plan):
+                copies = jam.copies(item)
+            uses[_unit(item)] += copies
+            if access:
+                memory += jam.copies(item) * self._lines(access, loop, plan.lanes, jam.lanes)
+        spilled = max(live + 3 - self._machine.registers, 0)
+        uses.update(load=spilled, store=spilled)
+        lanes = 1 if plan.vectorised else self._clang_lanes(loop)
+        latency = self._latency[loop] * (lanes == 1) + _FORWARDING_LATENCY * bool(spilled)
+        return self._iteration(loop, _issue(uses) / lanes, latency, memory, uses.total())
+
+    def _iteration(self, loop: Loop, issue: float, latency: float, memory: float, size: int) -> float:
+        if loop is self._nest.loop:
+            return max(issue, latency, memory)
+        trips = self._trips[loop]
+        return max(issue, latency * min(trips * size / _WINDOW, 1), memory) + _LOOP_START / trips
+
+    def _copies(self, item: Instruction, plan: Plan) -> int:
+        if item not in plan.varying:
+            return 1
+        if plan.has_vector_form(item):
+            return ceil(plan.lanes * self._bytes(item) / self._machine.vector_bytes)
+        return plan.lanes
+
+    def _is_forwarded(self, access: Access, plan: Plan) -> bool:
+        """All lanes use one place in turn, so LLVM keeps it in a register."""
+        stores = (each for each in self._nest.accesses.values() if each.writes and each.block is access.block)
+        is_stored = any(each.address == access.address for each in stores)
+        return is_stored and access.address is not None and not access.address.coefficient(LANE)
+
+    def _lines(self, access: Access, loop: Loop, lanes: int, jammed: int) -> float:
+        """The cycles spent on new cache lines in one iteration of `loop`. A store finds those of its load."""
+        if access.address is None or access in self._followers or self._footprint(access) <= _FIRST_CACHE:
+            return 0
+        step, across = (self._stride(access, each) for each in (self._nest.counters.get(loop, LANE), LANE))
+        if loop is self._nest.loop:
+            return lanes * (_STRIDED_LINE if step >= _LINE else _STREAMED_LINE * step / _LINE)
+        lines = max(1.0, lanes * min(across, _LINE) / _LINE)
+        if step < _LINE:
+            return (lines if across >= _LINE else 1) * _STREAMED_LINE * step / _LINE
+        return lines * _STRIDED_LINE if across >= _LINE else _STRIDED_LINE + (lines - 1) * _STREAMED_LINE
+
+    @cached_property
+    def _followers(self) -> set[Access]:
+        """The accesses that are next to an earlier one of their loop."""
+        first: dict[object, Access] = {}
+        for each in self._nest.accesses.values():
+            if each.address:
+                place = each.address - each.address.offset, round(each.address.offset / _LINE)
+                first.setdefault((place, self._nest.body.cfg.loop_of[each.block]), each)
+        return set(self._nest.accesses.values()) - set(first.values())
+
+    def _footprint(self, access: Access) -> int:
+        """The bytes that one run of the nest's loop touches."""
+        trips = {LANE: self.trips} | {self._nest.counters[inner]: count for inner, count in self._trips.items()}
+        return access.size * prod(trips[each] for each in access.address.counters) if access.address else 0
+
+    def _stride(self, access: Access, counter: str) -> int:
+        return abs(self._sample.estimate(self._nest, access.address.coefficient(counter))) if access.address else _LINE
+
+    def _clang_lanes(self, loop: Loop) -> int:
+        """How wide LLVM's vectoriser is likely to make the loop. In doubt it is taken to succeed."""
+        code, counter = self._code[loop], self._nest.counters.get(loop, LANE)
+        accesses = [self._nest.accesses[item] for item in code if item in self._nest.accesses]
+        is_ordered = any(_is_ordered(item) for item in self._cycles(loop))
+        is_plain = all(self._stride(each, counter) <= 4 * each.size and each.address for each in accesses)
+        if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain or self._feeds_itself(loop, accesses):
+            return 1
+        return max(self._machine.vector_bytes // max(map(self._bytes, code), default=8), 1)
+
+    def _feeds_itself(self, loop: Loop, accesses: list[Access]) -> bool:
+        """Whether an invariant load reads what the loop stores, which LLVM's run-time checks refuse."""
+        counter, trips = self._nest.counters.get(loop, LANE), self._trips.get(loop, self.trips)
+        symbols = self._sample.symbols(self._nest, at_start=True)
+        for load in accesses:
+            if not load.writes and load.address and not load.address.coefficient(counter):
+                for store in (each for each in accesses if each.writes and each.address):
+                    distance = (load.address - (store.address or 0).substituted(counter, 0)).value(symbols)
+                    if 0 <= distance <= self._stride(store, counter) * (trips - 1):
+                        return True
+        return False
+
+    def _working(self) -> list[Instruction]:
+        """Without the arithmetic of affine addresses and counters, which strength reduction makes nearly free."""
+        nest = self._nest
+
+        def inputs(item: Instruction) -> list[Instruction]:
+            is_affine = item in nest.accesses and nest.accesses[item].address and item.site is None
+            operands = item.operands[:-1] if is_affine else item.operands
+            return [each for each in operands if isinstance(each, Instruction) and each.block in nest.loop]
+
+        latches = {loop.latches[0] for loop in self._code}
+        branches = [b.terminator for b in nest.body.blocks if b not in latches and len(nest.body.successors(b)) == 2]
+        carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
+        needed = reachable([*nest.accesses, *branches, *carried], inputs)
+        return [item for item in nest.body.instructions() if item in needed and not is_hint(item)]
+
+    def _cycles(self, loop: Loop) -> set[Instruction]:
+        """The instructions of the loop's own recurrences."""
+        code = set(self._code[loop])
+
+        def inputs(item: Instruction) -> list[Instruction]:
+            return [each for each in item.operands if isinstance(each, Instruction) and each in code]
+
+        phis = [phi for phi in loop.header.phis if phi in code]
+        feeding = {phi: reachable(inputs(phi), inputs) for phi in phis}
+        return {item for phi in phis for item in feeding[phi] if phi in reachable(inputs(item), inputs)}
+
+    def _recurrence(self, loop: Loop) -> float:
+        """The latency of the longest chain from one iteration to the next, through registers or one place in memory."""
+        cycles, counter = self._cycles(loop), self._nest.counters.get(loop, LANE)
+        accesses = [self._nest.accesses[item] for item in self._code[loop] if item in self._nest.accesses]
+        totals = {each.address for each in accesses if each.writes and each.address and counter not in each.address.counters}
+        depth: dict[Value, float] = {each.instruction: _FORWARDING_LATENCY for each in accesses if not each.writes and each.address in totals}
+        for item in self._code[loop]:
+            if item in cycles and item.opcode != "phi":
+                depth[item] = max(depth.get(each, 0) for each in item.operands) + _LATENCY.get(_unit(item), 1)
+        return max(depth.values(), default=0)
+
+    def _bytes(self, item: Instruction) -> int:
+        values = item.operands[:1] if item.opcode in ("store", "icmp", "fcmp", "br") else [item]
+        return max((self._layout.store_size(each.type) for each in values), default=1)
+
+
+def _unit(item: Instruction) -> str:
+    name = intrinsic_name(item) or item.opcode
+    if name in ("load", "store", "call"):
+        return name
+    if name in ("fdiv", "sqrt", *DIVISIONS):
+        return "divide"
+    if name in ("phi", "fneg", "freeze"):
+        return "free"
+    if name in ("exp", "log", "pow", "sin", "cos", "frem"):
+        return "call"
+    return "float" if isinstance(item.type, FloatType) or name == "mul" else "other"
+
+
+def _is_ordered(item: Instruction) -> bool:
+    """Whether LLVM may not reassociate this part of a recurrence."""
+    return isinstance(item.type, FloatType) and item.opcode != "phi" and "reassoc" not in item.flags
+
+
+def _issue(uses: Counter[str]) -> float:
+    counts = {**uses, "all": uses.total() - uses["free"] + 1}
+    return max(counts.get(unit, 0) / rate for unit, rate in _THROUGHPUT.items())

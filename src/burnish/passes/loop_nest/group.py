@@ -1,0 +1,132 @@
+"""Generates one group: the lock-step blocks, and the loop in which each lane then runs its tail."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from burnish.analysis.polyhedral.nest import is_hint, is_pure
+from burnish.checker.loop_nest.witness import Group, Tail
+from burnish.ir.builder import Builder
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import I1, I64
+from burnish.ir.values import Value, const_int
+from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.plan import Plan
+from burnish.passes.loop_nest.widening import Widening, extract, remake
+
+
+class GroupWriter:
+    def __init__(self, plan: Plan, function: Function, copy: Callable[[Value], Value], writer: GuardWriter) -> None:
+        self._plan, self._copy, self._writer = plan, copy, writer
+        self._schedule, self._body = plan.schedule, plan.nest.body
+        self._blocks = {block: function.add_block("lockstep") for block in self._schedule.lockstep}
+        self._tail = None
+        if start := self._schedule.tail_start:
+            head, parting, next_lane = map(function.add_block, ("head", "parting", "lane"))
+            blocks = {block: function.add_block("tail") for block in self._schedule.tail}
+            lane = Builder(next_lane).phi(I64, [(const_int(I64, 0), parting)])
+            self._tail = Tail(start, head, parting, next_lane, function.add_block("lane.end"), lane, blocks)
+        self._end = function.add_block("group.end")
+        self._lanes = Widening(plan, self._blocks, self._tail.head if self._tail else None, copy, writer)
+        #: The values of the lane whose tail runs.
+        self._own: dict[Value, Value] = {}
+        #: What ends each block. Values are appended to blocks until the last moment, so these run last.
+        self._terminators: list[Callable[[], Instruction]] = []
+
+    def write(self, wanted: Sequence[Value]) -> tuple[Group, list[Value]]:
+        """The group, whose `end` has no terminator yet, and its last lane's values of `wanted`."""
+        for block in self._schedule.lockstep:
+            self._write_accesses(block)
+        for block in self._schedule.lockstep:
+            self._write_branch(block)
+        if self._tail:
+            self._write_tail(self._tail)
+        results = [self._in_tail(each) if self._tail else self._lanes.scalar(each, self._plan.lanes - 1) for each in wanted]
+        self._lanes.close_phis()
+        for terminate in self._terminators:
+            terminate()
+        group = Group(self._plan.lanes, self._blocks, self._lanes.accesses, self._schedule.sunk, self._tail, self._end)
+        return group, results
+
+    def _write_accesses(self, block: Block) -> None:
+        schedule = self._schedule
+        loops = {store: self._body.cfg.loop_of[store.block] for store in schedule.sunk}
+        arriving = [s for s, loop in loops.items() if loop is not schedule.split_loop and schedule.block_after(loop) is block]
+        for slot in (*(slot for store in arriving for slot in self._plan.slots_of(store)), *self._plan.slots(block)):
+            self._lanes.make_access(slot, self._blocks[block])
+
+    def _write_branch(self, block: Block) -> None:
+        mirror, split, successors = self._blocks[block], self._schedule.split_loop, self._body.successors(block)
+        if split and block is split.latches[0]:
+            successors = [split.header]
+        if len(successors) < 2:
+            return self._end_with(mirror, [self._entry(each) for each in successors] or [self._end])
+        condition = block.terminator.operands[0]
+        if self._tail and split and block in split and not all(each in split for each in successors):
+            votes = self._lanes.vector(condition)
+            name = "vector.reduce.and" if successors[0] in split else "vector.reduce.or"
+            test = Builder(mirror).intrinsic(name, I1, votes, overloads=[votes.type])
+            return self._end_with(mirror, [self._entry(s) if s in split else self._tail.parting for s in successors], test)
+        return self._end_with(mirror, list(map(self._entry, successors)), self._lanes.scalar(condition, 0))
+
+    def _entry(self, block: Block) -> Block:
+        return self._tail.head if self._tail and block is self._tail.start else self._blocks[block]
+
+    def _end_with(self, block: Block, targets: Sequence[Block], test: Value | None = None) -> None:
+        builder = Builder(block)
+        self._terminators.append(partial(builder.branch, test, *targets) if test else partial(builder.jump, *targets))
+
+    def _write_tail(self, tail: Tail) -> None:
+        self._write_head(tail)
+        self._end_with(tail.parting, [tail.next_lane])
+        self._end_with(tail.next_lane, [tail.blocks[tail.start]])
+        handed = {phi: Builder(tail.next_lane).phi(phi.type) for phi in self._body.loop.header.phis}
+        phis = {phi: Builder(mirror).phi(phi.type) for block, mirror in tail.blocks.items() for phi in block.phis}
+        self._own.update({**handed, **phis}.items())
+        for block, mirror in tail.blocks.items():
+            for item in block.instructions[len(block.phis) : -1]:
+                if not is_hint(item):
+                    self._own[item] = remake(Builder(mirror), item, list(map(self._in_tail, item.operands)), item.type)
+            targets = [tail.blocks[each] for each in self._body.successors(block)] or [tail.latch]
+            self._end_with(mirror, targets, self._in_tail(block.terminator.operands[0]) if len(targets) == 2 else None)
+        for source, phi in phis.items():
+            if source.block is tail.start:
+                phi.add_incoming(self._from_lockstep(source), tail.next_lane)
+            for value, predecessor in self._body.arrivals(source):
+                if predecessor in tail.blocks:
+                    phi.add_incoming(self._in_tail(value), tail.blocks[predecessor])
+        for source, phi in handed.items():
+            phi.add_incoming(self._copy(source), tail.parting)
+            phi.add_incoming(self._in_tail(source.incoming(self._body.latch)), tail.latch)
+        builder = Builder(tail.latch)
+        tail.lane.add_incoming(builder.binary("add", tail.lane, 1), tail.latch)
+        self._end_with(tail.latch, [self._end, tail.next_lane], builder.icmp("eq", tail.lane, self._plan.lanes - 1))
+
+    def _write_head(self, tail: Tail) -> None:
+        split, builder = self._schedule.split_loop, Builder(tail.head)
+        if split is None:
+            return self._end_with(tail.head, [tail.parting])
+        entries = (self._blocks[each] for each in self._body.predecessors[tail.start] if each not in split)
+        counter = builder.phi(I64, ((const_int(I64, 0), each) for each in entries))
+        counter.add_incoming(builder.binary("add", counter, 1), self._blocks[split.latches[0]])
+        is_done = builder.icmp("eq", counter, self._writer.value(self._schedule.shared_iterations))
+        return self._end_with(tail.head, [tail.parting, self._blocks[tail.start]], is_done)
+
+    def _in_tail(self, value: Value) -> Value:
+        """Index arithmetic is cheaper to do again than to keep for every lane."""
+        if not isinstance(value, Instruction) or value.block not in self._body.loop:
+            return self._copy(value)
+        if value not in self._own:
+            assert self._tail
+            if value in self._plan.varying and value not in self._plan.data and is_pure(value) and value.opcode != "phi":
+                operands = list(map(self._in_tail, value.operands))
+                self._own[value] = remake(Builder(self._tail.next_lane), value, operands, value.type)
+            else:
+                self._own[value] = self._from_lockstep(value)
+        return self._own[value]
+
+    def _from_lockstep(self, value: Instruction) -> Value:
+        assert self._tail
+        if value not in self._plan.varying:
+            return self._lanes.scalar(value, 0)
+        vector = self._lanes.gathered(value, Builder(self._tail.parting))
+        return extract(Builder(self._tail.next_lane), vector, self._tail.lane)

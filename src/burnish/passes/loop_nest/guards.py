@@ -1,0 +1,76 @@
+"""Generates the code of guards, and of polynomials in the frozen parameters of a nest."""
+
+from collections.abc import Callable, Iterable
+from functools import partial, reduce
+
+from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
+from burnish.analysis.polyhedral.polynomial import Monomial, Polynomial
+from burnish.ir.attributes import Attributes
+from burnish.ir.builder import Builder
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import I64, PTR, FunctionType, Type
+from burnish.ir.values import TRUE, Value, const_int
+from burnish.semantics.effects import errno_locator
+
+
+class GuardWriter:
+    """Arithmetic goes to one block, before its terminator is made. LLVM hoists or sinks it from there."""
+
+    def __init__(self, nest: Nest, block: Block, copy: Callable[[Value], Value]) -> None:
+        self._nest, self._copy = nest, copy
+        self._builder = Builder(block)
+        self._products: dict[Monomial, Value] = {}
+        self._sums: dict[Polynomial, Value] = {}
+
+    def test(self, guard: Guard, builder: Builder) -> Value:
+        tests = [self.clauses(guard.clauses, builder)]
+        if guard.parameters:
+            union = reduce(partial(builder.binary, "or"), (self._product((each,)) for each in guard.parameters))
+            tests.append(builder.icmp("ult", union, 1 << guard.bits))
+        return reduce(partial(builder.binary, "and"), tests)
+
+    def clauses(self, clauses: Iterable[Clause], builder: Builder) -> Value:
+        test: Value = TRUE
+        for clause in clauses:
+            alternatives: list[Value] = [self._inequality(each, builder) for each in sorted(clause, key=repr)]
+            test = builder.binary("and", test, reduce(partial(builder.binary, "or"), alternatives))
+        return test
+
+    def value(self, polynomial: Polynomial, type: Type = I64) -> Value:
+        polynomial = polynomial.wrapped(WORD_BITS)
+        if polynomial.constant is not None:
+            return const_int(type, polynomial.offset)
+        if polynomial not in self._sums:
+            (monomial, factor), *rest = polynomial.terms.items()
+            term = self._scaled(monomial, factor)
+            self._sums[polynomial] = self._builder.binary("add", self.value(Polynomial(rest)), term) if rest else term
+        return self._sums[polynomial] if type is I64 else self._builder.cast("trunc", self._sums[polynomial], type)
+
+    def _inequality(self, polynomial: Polynomial, builder: Builder) -> Instruction:
+        if distance := polynomial.pointers:
+            return builder.icmp("sge", self.value(distance), self.value(distance - polynomial))
+        return builder.icmp("sge", self.value(polynomial), 0)
+
+    def _scaled(self, monomial: Monomial, factor: int) -> Value:
+        if not monomial:
+            return const_int(I64, factor)
+        return self._product(monomial) if factor == 1 else self._builder.binary("mul", self._product(monomial), factor)
+
+    def _product(self, monomial: Monomial) -> Value:
+        if monomial not in self._products:
+            if len(monomial) == 1:
+                self._products[monomial] = self._parameter(monomial[0])
+            else:
+                factors = self._product(monomial[:-1]), self._product(monomial[-1:])
+                self._products[monomial] = self._builder.binary("mul", *factors)
+        return self._products[monomial]
+
+    def _parameter(self, name: str) -> Value:
+        builder = self._builder
+        if name == ERRNO:
+            module, attributes = builder.function.module, Attributes.parse("nounwind willreturn memory(none)")
+            locator = module.declare(errno_locator(module) or "", FunctionType(PTR, (), False), attributes)
+            return builder.cast("ptrtoint", builder.call(locator), I64)
+        frozen = builder.freeze(self._copy(self._nest.parameters[name]))
+        return frozen if frozen.type is I64 else builder.cast("ptrtoint" if frozen.type is PTR else "zext", frozen, I64)

@@ -1,0 +1,181 @@
+"""Decides how the iterations of one loop would run in lock step: what they share, and where they must part."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from burnish.analysis.polyhedral.body import Body
+from burnish.analysis.polyhedral.nest import ELEMENTWISE, Nest
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG, Edge, Loop
+from burnish.ir.graph import reachable
+from burnish.ir.model import BINARY, Block, Instruction
+from burnish.ir.types import PTR, FloatType
+from burnish.ir.values import CASTS, Value
+from burnish.semantics.operations import intrinsic_name
+
+_VECTORISABLE = (BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}) - {"frem"}
+_VECTORISABLE -= {"udiv", "sdiv", "urem", "srem"}
+
+
+class Slot(NamedTuple):
+    """One instruction of the target: an access, for these lanes."""
+
+    access: Instruction
+    lanes: range
+
+
+@dataclass(frozen=True)
+class Plan:
+    schedule: Schedule
+    #: Whether data is held in vectors. Otherwise each lane has its own instructions, which is unroll-and-jam.
+    vectorised: bool
+    #: The values that differ between the lanes, and of those the ones that are more than index arithmetic.
+    varying: Collection[Value]
+    data: Collection[Value]
+
+    @property
+    def nest(self) -> Nest:
+        return self.schedule.nest
+
+    @property
+    def lanes(self) -> int:
+        return self.schedule.lanes
+
+    def with_lanes(self, lanes: int) -> "Plan":
+        return replace(self, schedule=replace(self.schedule, lanes=lanes))
+
+    def has_vector_form(self, item: Instruction) -> bool:
+        if not self.vectorised:
+            return False
+        if item in self.nest.accesses:
+            return self.nest.is_contiguous(self.nest.accesses[item])
+        has_pointer = any(each.type is PTR for each in (item, *(item.arguments if item.site else item.operands)))
+        return not has_pointer and (item.opcode in _VECTORISABLE or intrinsic_name(item) in ELEMENTWISE)
+
+    def slots_of(self, access: Instruction) -> list[Slot]:
+        is_one = self.has_vector_form(access) or (access.opcode == "load" and access not in self.varying)
+        parts = [range(self.lanes)] if is_one else [range(lane, lane + 1) for lane in range(self.lanes)]
+        return [Slot(access, part) for part in parts]
+
+    def slots(self, block: Block) -> list[Slot]:
+        """The block's accesses in their new order. Jammed lanes take turns only where one may feed the next."""
+        accesses = [item for item in block.instructions if item in self.nest.accesses and item not in self.schedule.sunk]
+        in_turn = set() if self.vectorised else _entangled(self.nest, block, self.schedule.sunk)
+        together = [slot for item in accesses if item not in in_turn for slot in self.slots_of(item)]
+        apart = [Slot(item, range(lane, lane + 1)) for lane in range(self.lanes) for item in accesses if item in in_turn]
+        return together + apart
+
+    @cached_property
+    def times(self) -> dict[Instruction, list[int]]:
+        times: dict[Instruction, list[int]] = {}
+        for block in self.schedule.lockstep:
+            for time, slot in enumerate(self.slots(block)):
+                times.setdefault(slot.access, []).extend(time for _ in slot.lanes)
+        return times
+
+
+def model(cfg: CFG, loop: Loop) -> Nest:
+    """Where a test only skips an inner loop that would be empty, the guard sees to it that the loop runs."""
+    return Nest(Body(cfg, loop, list(_bypasses(cfg, loop))))
+
+
+def _bypasses(cfg: CFG, loop: Loop) -> Iterator[Edge]:
+    headers = [each.header for each in cfg.loops if each.header in loop and each is not loop]
+    for block in loop.blocks:
+        branch, around = block.terminator, cfg.loop_of[block]
+        if len(branch.targets) != 2 or not all(each in around and each is not around.header for each in branch.targets):
+            continue
+        guarding = [_leads_to_loop(cfg, block, each, headers) for each in branch.targets]
+        test = branch.operands[0]
+        if guarding.count(True) == 1 and isinstance(test, Instruction) and test.opcode == "icmp":
+            yield block, branch.targets[guarding.index(False)]
+
+
+def _leads_to_loop(cfg: CFG, source: Block, target: Block, headers: Iterable[Block]) -> bool:
+    """Whether the edge is the only way to one of the headers."""
+    dominates = cfg.dominators.dominates
+    is_only_way = all(each is source or dominates(target, each) for each in cfg.predecessors[target])
+    return is_only_way and any(dominates(target, header) for header in headers)
+
+
+def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> Plan:
+    """For two lanes. As much of the body as can runs in lock step."""
+    sunk = list(_overwritten_stores(nest)) if sinks else []
+    while True:
+        own = [] if vectorised else [item for block in nest.body.blocks for item in _entangled(nest, block, sunk)]
+        varying = _dependents(nest, [*nest.loop.header.phis, *own])
+        schedule = _schedule(nest, varying)
+        possible = [store for store in sunk if schedule.can_sink(store)]
+        if possible == sunk:
+            break
+        sunk = possible
+    sources = (item for item in varying if item.opcode in ("load", "freeze") or isinstance(item.type, FloatType))
+    return Plan(replace(schedule, sunk=sunk), vectorised, varying, _dependents(nest, sources))
+
+
+def _overwritten_stores(nest: Nest) -> Iterator[Instruction]:
+    """A total that the source keeps in memory, and that LLVM must store on every iteration for fear of overlap."""
+    for store in nest.accesses.values():
+        inner = nest.body.cfg.loop_of[store.block]
+        if store.writes and store.address and inner is not nest.loop:
+            namesakes = [each for each in nest.accesses.values() if each.block in inner and each.address == store.address]
+            if nest.counters[inner] not in store.address.counters and len(namesakes) == 1:
+                yield store.instruction
+
+
+def _entangled(nest: Nest, block: Block, sunk: Collection[Instruction]) -> set[Instruction]:
+    """The block's stores, the loads after one, and the loads of an array that it stores to."""
+    accesses = [nest.accesses[item] for item in block.instructions if item in nest.accesses and item not in sunk]
+    written = {each.address.pointers for each in accesses if each.writes and each.address}
+    first_store = next((index for index, each in enumerate(accesses) if each.writes), len(accesses))
+    related = (each for each in accesses[:first_store] if each.address and each.address.pointers in written)
+    return {each.instruction for each in (*related, *accesses[first_store:])}
+
+
+def _dependents(nest: Nest, sources: Iterable[Instruction]) -> set[Instruction]:
+    users: dict[Value, list[Instruction]] = {}
+    for item in nest.body.instructions():
+        if item.opcode != "phi" or item.block is not nest.loop.header:
+            for operand in item.operands:
+                users.setdefault(operand, []).append(item)
+    return reachable(sources, lambda item: users.get(item, ()))
+
+
+def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
+    """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
+    body = nest.body
+    carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
+    carried.difference_update(nest.loop.header.phis)
+
+    def is_serial(block: Block) -> bool:
+        return any(item in carried or (item.site and item in nest.accesses) for item in block.instructions)
+
+    def diverges(block: Block) -> bool:
+        return len(body.successors(block)) == 2 and block.terminator in varying
+
+    obstacles = [block for block in body.blocks if is_serial(block) or diverges(block)]
+    if not obstacles:
+        return Schedule(nest, 2)
+    for start in body.dominators.ancestors(body.latch):
+        if Schedule.can_start_tail(nest, start) and body.reached_from(start).issuperset(obstacles):
+            inner = body.cfg.loop_of[start]
+            can_split = inner is not nest.loop and not any(map(is_serial, (b for b in body.blocks if b in inner)))
+            can_split = can_split and all(_may_part(nest, inner, each) for each in obstacles if each in inner)
+            return Schedule(nest, 2, start, inner if can_split and _exits_are_repeatable(nest, inner) else None)
+    raise Unsupported("a value or a branch that each iteration must wait for")
+
+
+def _may_part(nest: Nest, inner: Loop, block: Block) -> bool:
+    return nest.body.cfg.loop_of[block] is inner and any(each not in inner for each in block.successors)
+
+
+def _exits_are_repeatable(nest: Nest, inner: Loop) -> bool:
+    """No iteration writes memory before an early exit."""
+    body = nest.body
+    exiting = [edge[0] for edge in inner.exits if edge[0] is not inner.latches[0] and edge not in body.untaken]
+    writing = [each.block for each in nest.accesses.values() if each.writes and each.block in inner]
+    is_direct = all(body.cfg.loop_of[block] is inner for block in exiting)
+    return is_direct and all(a is not b and body.dominators.dominates(a, b) for a in exiting for b in writing)

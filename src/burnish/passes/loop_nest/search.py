@@ -1,0 +1,94 @@
+"""Chooses for each nest the loops to run in lock step, and how wide: the cheapest choice whose guard is likely to hold."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from math import prod
+
+from burnish.analysis.polyhedral.nest import Nest
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import instruction_count
+from burnish.passes.loop_nest.cost_model import NO_JAM, Costs, Jam, Machine
+from burnish.passes.loop_nest.plan import Plan, model, plan
+from burnish.passes.loop_nest.sample import samples
+
+#: The model is rough, so a smaller gain may be a loss.
+_LEAST_GAIN = 1.6
+#: A wider group makes more code, and leaves more iterations over.
+_PRICE_OF_WIDTH = 1.04
+_LARGEST_LOOP, _LARGEST_GROUP = 300, 1500
+_MOST_LANES = 64
+_BLOCK_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    #: Of one loop, the widest first.
+    plans: Sequence[Plan]
+    #: Jams the loop around it first, which makes a register block.
+    outer: Plan | None
+    #: The cycles saved in one run of the whole nest.
+    saving: float
+
+    @property
+    def loop(self) -> Loop:
+        return self.plans[0].nest.loop
+
+
+class Search:
+    def __init__(self, cfg: CFG, machine: Machine) -> None:
+        self._cfg, self._machine = cfg, machine
+        self.samples = samples(cfg)
+        self._nest = cache(self._model)
+        #: Why loops that looked promising cannot be modelled.
+        self.obstacles: dict[Loop, str] = {}
+
+    def choices(self, loop: Loop) -> list[Choice]:
+        """For this loop itself, the best first. No dependence has been looked at yet."""
+        nest = self._nest(loop)
+        if nest is None:
+            return []
+        costs = max((Costs(nest, self._machine, each) for each in self.samples), key=lambda c: min(c.fewest_trips, 32))
+        runs = prod(self.samples[0].trips(outer) for outer in self._cfg.loops if loop.header in outer and outer is not loop)
+        found = []
+        for outer in (None, *self._outer_jams(loop)):
+            jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
+            for vectorised in (True, False) if loop.children and outer is None else (True,):
+                with suppress(Unsupported):
+                    options = self._widths(plan(nest, vectorised), costs, jam)
+                    plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
+                    if plans and costs.original >= _LEAST_GAIN * costs.of(plans, jam):
+                        found.append((_priced(costs, plans, jam), plans, outer))
+        found.sort(key=lambda each: each[0])
+        return [Choice(plans, outer, runs * (costs.original - price)) for price, plans, outer in found]
+
+    def _model(self, loop: Loop) -> Nest | None:
+        if instruction_count(loop.blocks) > _LARGEST_LOOP:
+            return None
+        try:
+            return model(self._cfg, loop)
+        except Unsupported as error:
+            self.obstacles[loop] = str(error)
+            return None
+
+    def _outer_jams(self, loop: Loop) -> Iterator[Plan]:
+        if loop.children and loop.parent and loop.parent.children == [loop] and (nest := self._nest(loop.parent)):
+            with suppress(Unsupported):
+                outer = plan(nest, vectorised=False)
+                if not outer.schedule.tail and self.samples[0].trips(loop.parent) >= 4 * _BLOCK_ROWS:
+                    yield outer.with_lanes(_BLOCK_ROWS)
+
+    def _widths(self, base: Plan, costs: Costs, jam: Jam) -> Iterator[list[Plan]]:
+        """A group of several vectors is followed by one of a single vector, for the iterations that it leaves."""
+        narrow = max(self._machine.vector_bytes // costs.element_bytes, 2) if base.vectorised else 2
+        size = instruction_count(base.nest.body.blocks) * jam.lanes
+        for lanes in (narrow * count for count in ((1, 2, 3, 4, 8) if base.vectorised else (2, 4))):
+            if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
+                has_narrow = base.vectorised and lanes > narrow
+                yield [base.with_lanes(each) for each in ((lanes, narrow) if has_narrow else (lanes,))]
+
+
+def _priced(costs: Costs, plans: Sequence[Plan], jam: Jam) -> float:
+    return costs.of(plans, jam) * _PRICE_OF_WIDTH ** (plans[0].lanes * jam.lanes).bit_length()

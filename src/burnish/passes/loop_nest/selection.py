@@ -1,0 +1,70 @@
+"""Goes through a function's nests, applies the best legal choices, and says what was done or what stood in the way."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from burnish.analysis.block_frequency import entry_count
+from burnish.errors import Unsupported
+from burnish.findings import Remark
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.debuginfo import loop_position
+from burnish.ir.model import Function
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
+from burnish.passes.loop_nest.cost_model import Machine
+from burnish.passes.loop_nest.search import Choice, Search
+
+
+def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    machine = Machine.of(function)
+    if machine is None or entry_count(function) == 0:
+        return
+    cfg = CFG.of(function)
+    search = Search(cfg, machine)
+    chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)]
+    changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
+    for loop, obstacle in search.obstacles.items():
+        if loop.children and not any(loop.header in each or each.header in loop for each in changed):
+            yield _remark(loop, f"the iterations of this loop cannot run together because of {obstacle}", applied=False)
+    tracked = TrackedFunction(function, context)
+    # The chosen loops lie apart, so a change to one leaves the others as they were.
+    headers = [tracked.note([choice.loop.header]) for choice in chosen]
+    for choice, (header,) in zip(chosen, headers, strict=True):
+        from burnish.passes.loop_nest.versions import revise
+
+        try:
+            revision = revise(choice, header)
+        except Unsupported as error:
+            yield _remark(choice.loop, f"the iterations of this loop cannot run together because of {error}", False)
+            continue
+        yield from tracked.propose(revision, [_remark(choice.loop, _description(choice), applied=True)])
+
+
+def _best(search: Search, loop: Loop) -> list[Choice]:
+    """The choice for this loop, or those for the loops inside it, whichever saves more."""
+    inner = [choice for child in loop.children for choice in _best(search, child)]
+    for choice in search.choices(loop):
+        if choice.saving <= sum(each.saving for each in inner):
+            break
+        # Only a nest that looks profitable pays for loading isl.
+        from burnish.passes.loop_nest.versions import require_legal
+
+        try:
+            require_legal(choice, search.samples)
+        except Unsupported as error:
+            search.obstacles[loop] = str(error)
+        else:
+            return [choice]
+    return inner
+
+
+def _description(choice: Choice) -> str:
+    plan = choice.plans[0]
+    message = f"{plan.lanes} iterations of this loop now run {'in vectors' if plan.vectorised else 'side by side'}"
+    if choice.outer:
+        message += f", for {choice.outer.lanes} iterations of the loop at line {loop_position(choice.outer.nest.loop).line}"
+    return message
+
+
+def _remark(loop: Loop, message: str, applied: bool) -> Remark:
+    name = loop.header.function.name
+    return Remark(position=loop_position(loop), function=name, message=message, pass_name="nests", applied=applied)

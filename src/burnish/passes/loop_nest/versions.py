@@ -1,0 +1,74 @@
+"""Turns a choice into guarded versions of its loop. This is where dependences are analysed, and isl is loaded."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from burnish.analysis.polyhedral.conditions import Clause, Conditions, Guard
+from burnish.analysis.polyhedral.dependences import guard_of
+from burnish.analysis.polyhedral.nest import LANE
+from burnish.checker.witness import Step
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG
+from burnish.ir.model import Block
+from burnish.pass_manager import Revision
+from burnish.passes.loop_nest.plan import Plan, model, plan
+from burnish.passes.loop_nest.sample import Sample
+from burnish.passes.loop_nest.search import Choice
+from burnish.passes.loop_nest.transform import Version, transform
+
+#: The most clauses that are worth testing for each group.
+_LONGEST_GUARD = 60
+#: Out-of-order execution already overlaps the runs of an inner loop with fewer iterations.
+_LEAST_JAMMED_TRIPS = 12
+
+
+def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = ()) -> list[Version]:
+    """Raises Unsupported if the guard could not hold, or holds for none of the samples."""
+    return [_version(each, samples) for each in plans]
+
+
+def _version(chosen: Plan, samples: Sequence[Sample]) -> Version:
+    guard = guard_of(chosen.schedule, chosen.times)
+    valuations = (sample.symbols(chosen.nest, at_start) for sample in samples for at_start in (False, True))
+    if len(guard.clauses) > _LONGEST_GUARD or frozenset() in guard.clauses:
+        raise Unsupported("too many arrays that may overlap")
+    if samples and not any(map(guard.holds, valuations)):
+        raise Unsupported("a dependence between its iterations")
+    return Version(chosen, guard, _worthwhile(chosen))
+
+
+def _worthwhile(chosen: Plan) -> list[Clause]:
+    """There are enough iterations left, and for a jam the inner loops are long enough."""
+    nest, conditions = chosen.nest, Conditions()
+    for assumption in nest.assumptions:
+        slack = assumption.polynomial
+        if assumption.between_lanes and (step := slack.coefficient(LANE).constant):
+            slack = -slack if assumption.nonzero and step > 0 else slack
+            conditions.require(slack.substituted(LANE, chosen.lanes - 2) - assumption.nonzero)
+    lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
+    if lasts and not chosen.vectorised:
+        conditions.require(*(last + 1 - _LEAST_JAMMED_TRIPS for last in lasts))
+    if frozenset() in conditions.clauses:
+        raise Unsupported("too few iterations")
+    return list(conditions.clauses)
+
+
+def require_legal(choice: Choice, samples: Sequence[Sample]) -> None:
+    versions_of(choice.plans[:1], samples)
+    if choice.outer:
+        versions_of([choice.outer], samples)
+
+
+def revise(choice: Choice, header: Block) -> Revision:
+    """`header` is that of the choice's loop in the function as it now stands. A jam of the loop around comes first."""
+    steps, value_maps = [], []
+    for plans in ([choice.outer], choice.plans) if choice.outer else (choice.plans,):
+        cfg = CFG(header.function)
+        loop = cfg.loop_of[header] if plans is choice.plans else cfg.loop_of[header].parent
+        assert loop
+        base = plan(model(cfg, loop), plans[0].vectorised)
+        step, witness = transform(versions_of([base.with_lanes(each.lanes) for each in plans]))
+        steps.append(step)
+        value_maps.append(witness.value_map)
+        header = witness.groups[0].blocks[header]
+    return Revision(steps, value_maps)

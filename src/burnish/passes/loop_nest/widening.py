@@ -1,0 +1,156 @@
+"""Generates the values of a group's lock-step part, each as one scalar, as a scalar for each lane or as a vector.
+
+Accesses are made in the order of the plan. All else is made on demand, at the end of its own block's mirror, so the
+blocks get their terminators last.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE
+from burnish.ir.builder import Builder
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import I1, I8, I32, I64, PTR, VOID, Type, VectorType
+from burnish.ir.values import Aggregate, Constant, Poison, Value, const_int, splat, zero
+from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.plan import Plan, Slot
+from burnish.semantics.operations import intrinsic_name
+
+
+class Widening:
+    def __init__(
+        self,
+        plan: Plan,
+        blocks: Mapping[Block, Block],
+        head: Block | None,
+        copy: Callable[[Value], Value],
+        writer: GuardWriter,
+    ) -> None:
+        self._plan, self._blocks, self._head, self._copy, self._writer = plan, blocks, head, copy, writer
+        self._loop = plan.nest.loop
+        self._scalars: dict[tuple[Value, int], Value] = {}
+        self._vectors: dict[Value, Value] = {}
+        #: Phis that still lack their operands, each with the source's and its lane, or None for a vector.
+        self._open: list[tuple[Instruction, Instruction, int | None]] = []
+        self.accesses: dict[Instruction, list[Instruction]] = {}
+
+    def make_access(self, slot: Slot, block: Block) -> None:
+        source, lane = slot.access, slot.lanes[0]
+        is_vector = self._plan.has_vector_form(source)
+        operands = [self.vector(each) if is_vector else self.scalar(each, lane) for each in source.operands[:-1]]
+        operands.append(self.scalar(source.operands[-1], lane))
+        made = remake(Builder(block), source, operands, self._wide(source.type) if is_vector else source.type)
+        self.accesses.setdefault(source, []).extend(made for _ in slot.lanes)
+        if is_vector:
+            self._vectors[source] = made
+        else:
+            self._scalars[source, lane] = made
+
+    def scalar(self, value: Value, lane: int) -> Value:
+        if not isinstance(value, Instruction) or value.block not in self._loop:
+            return self._copy(value)
+        key = (value, lane if value in self._plan.varying else 0)
+        if key not in self._scalars:
+            self._scalars[key] = self._make_scalar(*key)
+        return self._scalars[key]
+
+    def vector(self, value: Value) -> Value:
+        if value not in self._vectors:
+            self._vectors[value] = self._make_vector(value)
+        return self._vectors[value]
+
+    def gathered(self, value: Instruction, builder: Builder) -> Value:
+        """As a vector. If that takes insertions, they go where the builder stands."""
+        if self._is_held_in_vector(value):
+            return self.vector(value)
+        vector: Value = Poison(self._wide(value.type))
+        for lane in range(self._plan.lanes):
+            vector = _insert(builder, vector, self.scalar(value, lane), lane)
+        return vector
+
+    def close_phis(self) -> None:
+        while self._open:
+            phi, source, lane = self._open.pop()
+            for value, predecessor in self._plan.nest.body.arrivals(source):
+                if predecessor in self._blocks:
+                    incoming = self.vector(value) if lane is None else self.scalar(value, lane)
+                    phi.add_incoming(incoming, self._blocks[predecessor])
+
+    def _is_held_in_vector(self, item: Instruction) -> bool:
+        return item in self._plan.data and self._plan.has_vector_form(item)
+
+    def _make_scalar(self, item: Instruction, lane: int) -> Value:
+        builder = self._builder(item)
+        if item.opcode == "phi" and item.block is self._loop.header:
+            if lane == 0:
+                return self._copy(item)
+            travel = self._plan.nest.inductions[item].coefficient(LANE) * lane
+            if item.type is PTR:
+                return builder.address(I8, self._copy(item), self._writer.value(travel))
+            return builder.binary("add", self._copy(item), self._writer.value(travel, item.type))
+        if self._is_held_in_vector(item):
+            return extract(builder, self.vector(item), const_int(I64, lane))
+        if item.opcode == "phi":
+            return self._open_phi(item, lane)
+        return remake(builder, item, [self.scalar(each, lane) for each in item.operands], item.type)
+
+    def _make_vector(self, value: Value) -> Value:
+        wide = VectorType(self._plan.lanes, value.type)
+        if isinstance(value, Constant):
+            return splat(wide, value)
+        if not isinstance(value, Instruction) or value not in self._plan.varying:
+            return self._broadcast(self.scalar(value, 0), self._builder(value))
+        builder = self._builder(value)
+        if value in self._plan.nest.inductions:
+            step = self._plan.nest.inductions[value].coefficient(LANE).constant
+            if step is None or value.type is PTR:
+                return self.gathered(value, builder)
+            steps = Aggregate(wide, tuple(const_int(value.type, step * lane) for lane in range(wide.count)))
+            return builder.binary("add", self._broadcast(self._copy(value), builder), steps)
+        if not self._plan.has_vector_form(value):
+            return self.gathered(value, builder)
+        if value.opcode == "phi":
+            return self._open_phi(value, None)
+        # The callee, and the flag that `abs` takes, stay as they are.
+        kept = [0, *(index for index, each in enumerate(value.operands) if each.type is I1)] if value.site else []
+        operands = [each if index in kept else self.vector(each) for index, each in enumerate(value.operands)]
+        return remake(builder, value, operands, wide)
+
+    def _open_phi(self, source: Instruction, lane: int | None) -> Instruction:
+        phi = self._builder(source).phi(self._wide(source.type) if lane is None else source.type)
+        self._open.append((phi, source, lane))
+        return phi
+
+    def _broadcast(self, scalar: Value, builder: Builder) -> Value:
+        wide = self._wide(scalar.type)
+        operands = [_insert(builder, Poison(wide), scalar, 0), Poison(wide), zero(self._wide(I32))]
+        return builder.insert(Instruction("shufflevector", wide, operands))
+
+    def _builder(self, value: Value) -> Builder:
+        if not isinstance(value, Instruction) or value.block not in self._loop:
+            return Builder(self._blocks[self._loop.header])
+        is_in_head = value.opcode == "phi" and value.block is self._plan.schedule.tail_start
+        return Builder(self._head if self._head and is_in_head else self._blocks[value.block])
+
+    def _wide(self, type: Type) -> Type:
+        return type if type is VOID else VectorType(self._plan.lanes, type)
+
+
+def remake(builder: Builder, source: Instruction, operands: Sequence[Value], type: Type) -> Instruction:
+    """The source's operation on other operands, without the promises that may hold for one iteration only."""
+    if (name := intrinsic_name(source)) in ELEMENTWISE:
+        made = builder.intrinsic(name or "", type, *operands[1:])
+        made.flags = source.flags
+    else:
+        made = builder.insert(source.copy())
+        made.name, made.type, made.operands, made.records = "", type, list(operands), ()
+    kinds = ("dbg", "tbaa") if source.opcode in ("load", "store") else ("dbg",)
+    made.metadata = {kind: node for kind, node in source.metadata.items() if kind in kinds}
+    return made
+
+
+def extract(builder: Builder, vector: Value, index: Value) -> Instruction:
+    return builder.insert(Instruction("extractelement", vector.type.scalar, [vector, index]))
+
+
+def _insert(builder: Builder, vector: Value, scalar: Value, lane: int) -> Instruction:
+    return builder.insert(Instruction("insertelement", vector.type, [vector, scalar, const_int(I64, lane)]))
