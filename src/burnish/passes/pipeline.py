@@ -82,6 +82,7 @@ EARLY: list[Entry] = [
         cost_margin=_NOISE,
         gains_much=True,
     ),
+    Entry("nests", "burnish.passes.loop_nest.driver", optimises_for_speed, may_apply=prefilter.nest, gains_much=True),
     Entry(
         "specialise",
         "burnish.passes.speculation.specialisation",

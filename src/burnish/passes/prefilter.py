@@ -68,3 +68,8 @@ def rule(text: str, options: Options) -> bool:
 def annotations(text: str) -> bool:
     """Of a whole module: whether `burnish.h` may have annotated something."""
     return "llvm.global.annotations" in text and 'c"burnish.' in text
+
+
+def nest(text: str, options: Options) -> bool:
+    """A loop, and a store for its results."""
+    return "\n  store " in text and cycle(text, options)

@@ -28,7 +28,7 @@ class Body:
         #: Each before those inside it.
         self.inner_loops = [cfg.loop_of[block] for block in self.blocks[1:] if cfg.loop_of[block].header is block]
         for inner in self.inner_loops:
-            if len(inner.latches) != 1 or any(cfg.loop_of[target] is not inner.parent for _, target in inner.exits):
+            if len(inner.latches) != 1 or any(self._level(target) is not inner.parent for _, target in inner.exits):
                 raise Unsupported("a jump out of several loops")
             if inner.latches[0] not in live or len(inner.latches[0].successors) != 2:
                 raise Unsupported("an inner loop that is not counted")
@@ -36,6 +36,11 @@ class Body:
         if self.latch not in live or any(b in latches or len(self.successors(b)) != 1 for b, _ in untaken):
             raise Unsupported("an assumption that leaves no way through the loop")
         self.predecessors = invert(self.blocks, self.successors)
+
+    def _level(self, target: Block) -> Loop | None:
+        """The loop in which an edge to the block from an earlier loop runs."""
+        loop = self.cfg.loop_of[target]
+        return loop.parent if loop.header is target else loop
 
     def successors(self, block: Block) -> list[Block]:
         """Within one iteration."""

@@ -55,7 +55,9 @@ class Guard:
         needed = _without_implied(list(clauses))
         for bits in _PARAMETER_BITS:
             limit = (1 << bits) - 1
-            if all(-_WORD_LIMIT < end < _WORD_LIMIT for clause in needed for each in clause for end in _span(each, limit)):
+            if all(
+                -_WORD_LIMIT < end < _WORD_LIMIT for clause in needed for each in clause for end in _span(each, limit)
+            ):
                 left = (c for c in needed if not any(not each.pointers and _span(each, limit)[0] >= 0 for each in c))
                 return Guard(tuple(sorted(each for each in set(parameters) if not is_pointer(each))), bits, tuple(left))
         raise Unsupported("addresses whose bounds could overflow")
@@ -82,7 +84,7 @@ def _implies(first: Clause, second: Clause) -> bool:
 
 
 def is_at_most(low: Polynomial, high: Polynomial) -> bool:
-    """Whether the signs of the coefficients show that `low <= high`. It is `high - low` without the cost of making it."""
+    """Whether the coefficients show that `low <= high`."""
     for monomial in low.terms.keys() | high.terms.keys():
         difference = high.terms.get(monomial, 0) - low.terms.get(monomial, 0)
         if difference < 0 or (difference and any(map(is_pointer, monomial))):

@@ -77,8 +77,10 @@ class _Dependences:
         return Guard.of(self._conditions.clauses, self._parameters())
 
     def _parameters(self) -> Iterator[str]:
-        """Wherever the signs of coefficients were taken to settle a question, the parameters were taken to be natural."""
-        return (symbol for each in self._nest.assumptions for symbol in each.polynomial.symbols if not is_counter(symbol))
+        """Those of every address and bound. The signs of coefficients prove something only if none is negative."""
+        return (
+            symbol for each in self._nest.assumptions for symbol in each.polynomial.symbols if not is_counter(symbol)
+        )
 
     def _establish(self, assumption: Assumption) -> None:
         domain = dict(self._domain)
@@ -183,7 +185,9 @@ class _Dependences:
         if access not in self._ranges:
             assert access.address
             start = self._conditions.lower_bound(access.address, self._domain)
-            self._ranges[access] = _Range(start, self._conditions.upper_bound(access.address, self._domain) + access.size)
+            self._ranges[access] = _Range(
+                start, self._conditions.upper_bound(access.address, self._domain) + access.size
+            )
         return self._ranges[access]
 
 

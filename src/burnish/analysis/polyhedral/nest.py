@@ -108,7 +108,9 @@ class Nest:
         return access.address is not None and access.address.coefficient(LANE).constant == access.size
 
     def _access(self, item: Instruction) -> Access | None:
-        if item.type not in (*_STORED_TYPES, I1, VOID) or any(each.type.scalar is not each.type for each in item.operands):
+        if item.type not in (*_STORED_TYPES, I1, VOID) or any(
+            each.type.scalar is not each.type for each in item.operands
+        ):
             raise Unsupported(f"a value of type {item.type}")
         effects = effects_of(item)
         if item.opcode in ("load", "store"):

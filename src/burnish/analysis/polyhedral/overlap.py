@@ -41,6 +41,9 @@ def require_apart(pairs: Pairs, conditions: Conditions) -> None:
     if not rows.counters or any(rows.coefficient(each).constant is None for each in rows.counters):
         return _require_disjoint_hulls(pairs, conditions)
     low, high = conditions.lower_bound(rest, pairs.domain), conditions.upper_bound(rest, pairs.domain)
+    # A row that is walked backwards starts one stride up, which the division has counted among the rows.
+    excess = int(((low + high).divided(stride)[0].constant or 0) / 2)
+    rows, rest, low, high = rows + excess, *(each - stride * excess for each in (rest, low, high))
     conditions.require(stride - high - size)
     conditions.require(stride + low - other_size)
     conditions.require(stride)

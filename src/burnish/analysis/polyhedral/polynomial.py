@@ -146,7 +146,9 @@ class Polynomial:
     def interval(self, limit: int) -> tuple[int, int]:
         """Bounds that hold when every symbol is between 0 and `limit`."""
         extremes = [factor * limit ** len(monomial) for monomial, factor in self.terms.items() if monomial]
-        return self.offset + sum(min(each, 0) for each in extremes), self.offset + sum(max(each, 0) for each in extremes)
+        return self.offset + sum(min(each, 0) for each in extremes), self.offset + sum(
+            max(each, 0) for each in extremes
+        )
 
 
 def _graded(monomial: Monomial) -> tuple[int, Monomial]:

@@ -24,7 +24,9 @@ _KEPT_METADATA = INERT_METADATA | {"tbaa"}
 
 
 class GroupCheck:
-    def __init__(self, nest: Nest, group: Group, target: CFG, copy: Callable[[Value], Value], guard: GuardReader) -> None:
+    def __init__(
+        self, nest: Nest, group: Group, target: CFG, copy: Callable[[Value], Value], guard: GuardReader
+    ) -> None:
         self._nest, self._body, self._group, self._cfg, self._guard = nest, nest.body, group, target, guard
         tail = group.tail
         split = self._body.cfg.loop_of.get(tail.start) if tail and tail.start in group.blocks else None
@@ -159,7 +161,9 @@ class GroupCheck:
         lane, last = self._counter(tail.next_lane, tail.latch, tail.latch.terminator)
         is_counted = lane is tail.lane and last is const_int(I64, self._all[-1])
         require(is_counted, "the tail does not run once for each lane")
-        require(list(tail.latch.terminator.targets) == [self._group.end, tail.next_lane], "a branch has the wrong target")
+        require(
+            list(tail.latch.terminator.targets) == [self._group.end, tail.next_lane], "a branch has the wrong target"
+        )
         pairs = [pair for block, mirror in tail.blocks.items() for pair in self._tail_block(tail, block, mirror)]
         for source, target in pairs:
             for own, other in zip(source.operands, target.operands, strict=True):

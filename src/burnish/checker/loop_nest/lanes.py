@@ -17,17 +17,17 @@ from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import BINARY, Block, Instruction
 from burnish.ir.types import I8, I64, IntType, VectorType
-from burnish.ir.values import CASTS, Aggregate, ConstInt, Value, members_of
+from burnish.ir.values import CASTS, Aggregate, ConstInt, Value
 from burnish.semantics.operations import intrinsic_name
 
 _LANEWISE = BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}
 
 
 class Element(NamedTuple):
-    """A scalar of the target: a whole value, or with an `index` one element of a vector."""
+    """A scalar of the target: a whole value, or with a `position` one element of a vector."""
 
     value: Value
-    index: int | None = None
+    position: int | None = None
 
 
 class _Claim(NamedTuple):
@@ -62,23 +62,22 @@ class Lanes:
 
     def _moved_from(self, element: Element, lane: int) -> Element:
         """Looks through the instructions that only move elements."""
-        value, index = element
         while True:
-            if index is not None and isinstance(value, Aggregate):
-                return Element(value.members[index])
-            if not isinstance(value, Instruction) or value.flags:
-                return Element(value, index)
-            if value.opcode == "extractelement":
-                value, index = value.operands[0], self._position(value.operands[1], value.operands[0], lane)
-            elif value.opcode == "insertelement":
-                is_inserted = self._position(value.operands[2], value, None) == index
-                value, index = (value.operands[1], None) if is_inserted else (value.operands[0], index)
-            elif value.opcode == "shufflevector" and index is not None:
-                mask = members_of(value.operands[2])  # type: ignore[arg-type]
-                require(mask, "a shuffle has no plain mask")
-                value, index = value.operands[0], self._position((mask or ())[index], value.operands[0], None)
+            mover, index = element
+            if index is not None and isinstance(mover, Aggregate):
+                return Element(mover.members[index])
+            if not isinstance(mover, Instruction) or mover.flags:
+                return element
+            operands = mover.operands
+            if mover.opcode == "extractelement":
+                element = Element(operands[0], self._position(operands[1], operands[0], lane))
+            elif mover.opcode == "insertelement":
+                is_inserted = self._position(operands[2], mover, None) == index
+                element = Element(operands[1]) if is_inserted else Element(operands[0], index)
+            elif mover.opcode == "shufflevector" and index is not None and isinstance(operands[2], Aggregate):
+                element = Element(operands[0], self._position(operands[2].members[index], operands[0], None))
             else:
-                return Element(value, index)
+                return element
 
     def _position(self, index: Value, vector: Value, lane: int | None) -> int:
         is_counter = self._group.tail is not None and index is self._group.tail.lane
@@ -127,7 +126,7 @@ class Lanes:
         require(_is_same_in_each_lane(source, target), "a lane computes with another operation")
         skipped = int(source.site is not None and source.operands[0] is not target.operands[0])
         pairs = zip(source.operands[skipped:], target.operands[skipped:], strict=True)
-        return [claim._replace(source=own, target=_element(other, claim.target.index)) for own, other in pairs]
+        return [claim._replace(source=own, target=_element(other, claim.target.position)) for own, other in pairs]
 
     def _of_phi(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
         require(target.opcode == "phi" and target.flags <= source.flags, "a lane has no phi where the source has one")
@@ -136,7 +135,7 @@ class Lanes:
         originals = {mirror: block for block, mirror in blocks.items()}
         premises = []
         for value, predecessor in zip(target.operands, target.targets, strict=True):
-            arrival = claim._replace(target=_element(value, claim.target.index))
+            arrival = claim._replace(target=_element(value, claim.target.position))
             if tail and claim.in_tail and predecessor is tail.next_lane:
                 premises.append(arrival._replace(in_tail=False))
             else:
@@ -151,14 +150,14 @@ class Lanes:
             return []
         if tail and target.opcode == "phi" and target.block is tail.next_lane and not target.flags:
             if lane == 0:
-                return [_Claim(source, 0, _element(target.incoming(tail.parting), claim.target.index), False)]
-            handed = _element(target.incoming(tail.latch), claim.target.index)
+                return [_Claim(source, 0, _element(target.incoming(tail.parting), claim.target.position), False)]
+            handed = _element(target.incoming(tail.latch), claim.target.position)
             return [_Claim(source.incoming(self._body.latch), lane - 1, handed, True)]
         is_sum = target.opcode == "add" or (target.opcode == "getelementptr" and target.element_type is I8)
         is_plain = is_sum and not target.flags and len(target.operands) == 2
         require(is_plain and source in self._nest.inductions, "a lane has another lane's value of a variable")
-        start, offset = (self._moved_from(_element(each, claim.target.index), lane) for each in target.operands)
-        require(start == Element(first) and offset.index is None, "a lane's induction variable has the wrong start")
+        start, offset = (self._moved_from(_element(each, claim.target.position), lane) for each in target.operands)
+        require(start == Element(first) and offset.position is None, "a lane's induction variable has the wrong start")
         bits = source.type.bits if isinstance(source.type, IntType) else I64.bits
         require(offset.value.type is IntType(bits), "a lane's induction variable has the wrong step")
         error = self._nest.inductions[source].coefficient(LANE) * lane - self._guard.polynomial(_widened(offset.value))
@@ -175,7 +174,9 @@ def _widened(value: Value) -> Value:
     """A word with the same low bits."""
     if isinstance(value, ConstInt):
         return ConstInt(I64, value.value)
-    return value.operands[0] if isinstance(value, Instruction) and value.opcode == "trunc" and not value.flags else value
+    return (
+        value.operands[0] if isinstance(value, Instruction) and value.opcode == "trunc" and not value.flags else value
+    )
 
 
 def _is_same_in_each_lane(source: Instruction, target: Instruction) -> bool:

@@ -83,7 +83,9 @@ class Lockstep(Witness):
         require(is_jump and jump.targets[0] is self.value_map.block(loop.exits[0][1]), "the exit leads astray")
         for value, phi in self.live_out.items():
             is_plain = phi.opcode == "phi" and not phi.flags and is_bare(phi) and loop.defines(value)
-            require(is_plain and phi.incoming(self.value_map.block(latch)) is copy(value), "a result of the loop is lost")
+            require(
+                is_plain and phi.incoming(self.value_map.block(latch)) is copy(value), "a result of the loop is lost"
+            )
 
     def _require_instruction_kept(self, item: Instruction, loop: Loop) -> None:
         inside = item.block in loop

@@ -1,9 +1,9 @@
 """Where the parts of a loop in lock step stand in the target. The checker verifies every claim made here.
 
-    dispatch:  the loop's phis, then guards ──── none holds ───▶ the source's own iteration ─┐
-       │ a guard holds                                                                       │
-       ▼                                                                                     ▼
-    lock-step blocks ─▶ head ─▶ parting ─▶ for each lane: tail blocks ─▶ end ──▶ dispatch, or exit
+dispatch:  the loop's phis, then guards ──── none holds ───▶ the source's own iteration ─┐
+   │ a guard holds                                                                       │
+   ▼                                                                                     ▼
+lock-step blocks ─▶ head ─▶ parting ─▶ for each lane: tail blocks ─▶ end ──▶ dispatch, or exit
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -16,7 +16,7 @@ from burnish.ir.model import Block, Instruction
 class Tail:
     #: In the source.
     start: Block
-    #: Holds the phis of `start` for all lanes. If the loop that `start` heads is split, it counts the shared iterations.
+    #: Holds the phis of `start` for all lanes. If `start` heads a split loop, it also counts the shared iterations.
     head: Block
     #: The one way from the lock-step part to the loop over the lanes.
     parting: Block

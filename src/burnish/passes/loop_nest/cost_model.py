@@ -110,15 +110,17 @@ class Costs:
         for loop, code in self._code.items():
             together = [item for item in code if item.block in schedule.lockstep]
             apart = [item for item in code if item.block in schedule.tail]
-            runs = alone = self._runs(loop)
+            alone: float = self._runs(loop)
             if together:
-                total += runs * self._lockstep_iteration(loop, together, plan, jam)
+                total += self._runs(loop) * self._lockstep_iteration(loop, together, plan, jam)
             if (split := schedule.split_loop) and loop.header in split:
                 last = self._nest.last[self._nest.counters[split]]
                 left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2
                 alone *= min(left / self._trips[split] + schedule.may_stop_early * plan.lanes / 64, 1)
             if apart:
-                total += alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self._nest.loop))
+                total += (
+                    alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self._nest.loop))
+                )
         return total
 
     def _runs(self, loop: Loop) -> int:
@@ -220,8 +222,8 @@ class Costs:
         symbols = self._sample.symbols(self._nest, at_start=True)
         for load in accesses:
             if not load.writes and load.address and not load.address.coefficient(counter):
-                for store in (each for each in accesses if each.writes and each.address):
-                    distance = (load.address - (store.address or 0).substituted(counter, 0)).value(symbols)
+                for store, address in ((each, each.address) for each in accesses if each.writes and each.address):
+                    distance = (load.address - address.substituted(counter, 0)).value(symbols)
                     if 0 <= distance <= self._stride(store, counter) * (trips - 1):
                         return True
         return False
@@ -256,8 +258,12 @@ class Costs:
         """The latency of the longest chain from one iteration to the next, through registers or one place in memory."""
         cycles, counter = self._cycles(loop), self._nest.counters.get(loop, LANE)
         accesses = [self._nest.accesses[item] for item in self._code[loop] if item in self._nest.accesses]
-        totals = {each.address for each in accesses if each.writes and each.address and counter not in each.address.counters}
-        depth: dict[Value, float] = {each.instruction: _FORWARDING_LATENCY for each in accesses if not each.writes and each.address in totals}
+        totals = {
+            each.address for each in accesses if each.writes and each.address and counter not in each.address.counters
+        }
+        depth: dict[Value, float] = {
+            each.instruction: _FORWARDING_LATENCY for each in accesses if not each.writes and each.address in totals
+        }
         for item in self._code[loop]:
             if item in cycles and item.opcode != "phi":
                 depth[item] = max(depth.get(each, 0) for each in item.operands) + _LATENCY.get(_unit(item), 1)

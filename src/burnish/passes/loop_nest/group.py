@@ -40,7 +40,9 @@ class GroupWriter:
             self._write_branch(block)
         if self._tail:
             self._write_tail(self._tail)
-        results = [self._in_tail(each) if self._tail else self._lanes.scalar(each, self._plan.lanes - 1) for each in wanted]
+        results = [
+            self._in_tail(each) if self._tail else self._lanes.scalar(each, self._plan.lanes - 1) for each in wanted
+        ]
         self._lanes.close_phis()
         for terminate in self._terminators:
             terminate()
@@ -50,7 +52,9 @@ class GroupWriter:
     def _write_accesses(self, block: Block) -> None:
         schedule = self._schedule
         loops = {store: self._body.cfg.loop_of[store.block] for store in schedule.sunk}
-        arriving = [s for s, loop in loops.items() if loop is not schedule.split_loop and schedule.block_after(loop) is block]
+        arriving = [
+            s for s, loop in loops.items() if loop is not schedule.split_loop and schedule.block_after(loop) is block
+        ]
         for slot in (*(slot for store in arriving for slot in self._plan.slots_of(store)), *self._plan.slots(block)):
             self._lanes.make_access(slot, self._blocks[block])
 
@@ -65,7 +69,9 @@ class GroupWriter:
             votes = self._lanes.vector(condition)
             name = "vector.reduce.and" if successors[0] in split else "vector.reduce.or"
             test = Builder(mirror).intrinsic(name, I1, votes, overloads=[votes.type])
-            return self._end_with(mirror, [self._entry(s) if s in split else self._tail.parting for s in successors], test)
+            return self._end_with(
+                mirror, [self._entry(s) if s in split else self._tail.parting for s in successors], test
+            )
         return self._end_with(mirror, list(map(self._entry, successors)), self._lanes.scalar(condition, 0))
 
     def _entry(self, block: Block) -> Block:
@@ -117,7 +123,12 @@ class GroupWriter:
             return self._copy(value)
         if value not in self._own:
             assert self._tail
-            if value in self._plan.varying and value not in self._plan.data and is_pure(value) and value.opcode != "phi":
+            if (
+                value in self._plan.varying
+                and value not in self._plan.data
+                and is_pure(value)
+                and value.opcode != "phi"
+            ):
                 operands = list(map(self._in_tail, value.operands))
                 self._own[value] = remake(Builder(self._tail.next_lane), value, operands, value.type)
             else:

@@ -62,10 +62,14 @@ class Plan:
 
     def slots(self, block: Block) -> list[Slot]:
         """The block's accesses in their new order. Jammed lanes take turns only where one may feed the next."""
-        accesses = [item for item in block.instructions if item in self.nest.accesses and item not in self.schedule.sunk]
+        accesses = [
+            item for item in block.instructions if item in self.nest.accesses and item not in self.schedule.sunk
+        ]
         in_turn = set() if self.vectorised else _entangled(self.nest, block, self.schedule.sunk)
         together = [slot for item in accesses if item not in in_turn for slot in self.slots_of(item)]
-        apart = [Slot(item, range(lane, lane + 1)) for lane in range(self.lanes) for item in accesses if item in in_turn]
+        apart = [
+            Slot(item, range(lane, lane + 1)) for lane in range(self.lanes) for item in accesses if item in in_turn
+        ]
         return together + apart
 
     @cached_property
@@ -121,7 +125,9 @@ def _overwritten_stores(nest: Nest) -> Iterator[Instruction]:
     for store in nest.accesses.values():
         inner = nest.body.cfg.loop_of[store.block]
         if store.writes and store.address and inner is not nest.loop:
-            namesakes = [each for each in nest.accesses.values() if each.block in inner and each.address == store.address]
+            namesakes = [
+                each for each in nest.accesses.values() if each.block in inner and each.address == store.address
+            ]
             if nest.counters[inner] not in store.address.counters and len(namesakes) == 1:
                 yield store.instruction
 
@@ -148,10 +154,10 @@ def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
     """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
     body = nest.body
     carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
-    carried.difference_update(nest.loop.header.phis)
 
     def is_serial(block: Block) -> bool:
-        return any(item in carried or (item.site and item in nest.accesses) for item in block.instructions)
+        code = block.instructions[len(block.phis) :] if block is nest.loop.header else block.instructions
+        return any(item in carried or (item.site and item in nest.accesses) for item in code)
 
     def diverges(block: Block) -> bool:
         return len(body.successors(block)) == 2 and block.terminator in varying
@@ -160,7 +166,10 @@ def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
     if not obstacles:
         return Schedule(nest, 2)
     for start in body.dominators.ancestors(body.latch):
-        if Schedule.can_start_tail(nest, start) and body.reached_from(start).issuperset(obstacles):
+        tail = body.reached_from(start)
+        if Schedule.can_start_tail(nest, start) and tail.issuperset(obstacles):
+            if any(value in carried for phi in start.phis for value, source in body.arrivals(phi) if source not in tail):
+                continue
             inner = body.cfg.loop_of[start]
             can_split = inner is not nest.loop and not any(map(is_serial, (b for b in body.blocks if b in inner)))
             can_split = can_split and all(_may_part(nest, inner, each) for each in obstacles if each in inner)

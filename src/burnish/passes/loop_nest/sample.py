@@ -18,8 +18,13 @@ _SIZE, _UNCOUNTED = 600, 50
 _PROGRESS = (0.55, 0.3, 0.7, 0.4)
 _OBJECT_DISTANCE = 1 << 44
 _OPERATIONS: dict[str, Callable[..., int]] = {
-    **{"add": add, "sub": sub, "mul": mul, "and": and_, "or": or_},
-    **{"shl": lambda a, b: lshift(a, b % 64), "lshr": lambda a, b: rshift(a, b % 64)},
+    "add": add,
+    "sub": sub,
+    "mul": mul,
+    "and": and_,
+    "or": or_,
+    "shl": lambda a, b: lshift(a, b % 64),
+    "lshr": lambda a, b: rshift(a, b % 64),
     **dict.fromkeys(["sdiv", "udiv"], lambda a, b: a // (b or 1)),
     **dict.fromkeys(["smax", "umax"], max),
     **dict.fromkeys(["smin", "umin"], min),

@@ -1,4 +1,4 @@
-"""Chooses for each nest the loops to run in lock step, and how wide: the cheapest choice whose guard is likely to hold."""
+"""Enumerates the ways to run a loop in lock step, and ranks them by the cost model."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -39,7 +39,7 @@ class Choice:
 
 class Search:
     def __init__(self, cfg: CFG, machine: Machine) -> None:
-        self._cfg, self._machine = cfg, machine
+        self.cfg, self._machine = cfg, machine
         self.samples = samples(cfg)
         self._nest = cache(self._model)
         #: Why loops that looked promising cannot be modelled.
@@ -51,7 +51,9 @@ class Search:
         if nest is None:
             return []
         costs = max((Costs(nest, self._machine, each) for each in self.samples), key=lambda c: min(c.fewest_trips, 32))
-        runs = prod(self.samples[0].trips(outer) for outer in self._cfg.loops if loop.header in outer and outer is not loop)
+        runs = prod(
+            self.samples[0].trips(outer) for outer in self.cfg.loops if loop.header in outer and outer is not loop
+        )
         found = []
         for outer in (None, *self._outer_jams(loop)):
             jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
@@ -68,7 +70,7 @@ class Search:
         if instruction_count(loop.blocks) > _LARGEST_LOOP:
             return None
         try:
-            return model(self._cfg, loop)
+            return model(self.cfg, loop)
         except Unsupported as error:
             self.obstacles[loop] = str(error)
             return None
@@ -84,7 +86,7 @@ class Search:
         """A group of several vectors is followed by one of a single vector, for the iterations that it leaves."""
         narrow = max(self._machine.vector_bytes // costs.element_bytes, 2) if base.vectorised else 2
         size = instruction_count(base.nest.body.blocks) * jam.lanes
-        for lanes in (narrow * count for count in ((1, 2, 3, 4, 8) if base.vectorised else (2, 4))):
+        for lanes in (narrow * count for count in ((1, 2, 4, 8) if base.vectorised else (2, 4))):
             if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
                 has_narrow = base.vectorised and lanes > narrow
                 yield [base.with_lanes(each) for each in ((lanes, narrow) if has_narrow else (lanes,))]

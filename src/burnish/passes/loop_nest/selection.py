@@ -1,15 +1,14 @@
 """Goes through a function's nests, applies the best legal choices, and says what was done or what stood in the way."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 from burnish.analysis.block_frequency import entry_count
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Function
-from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
+from burnish.ir.model import Block, Function
+from burnish.pass_manager import Context, Proposal, TrackedFunction
 from burnish.passes.loop_nest.cost_model import Machine
 from burnish.passes.loop_nest.search import Choice, Search
 
@@ -31,6 +30,7 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
     for choice, (header,) in zip(chosen, headers, strict=True):
         from burnish.passes.loop_nest.versions import revise
 
+        assert isinstance(header, Block)
         try:
             revision = revise(choice, header)
         except Unsupported as error:
@@ -61,7 +61,9 @@ def _description(choice: Choice) -> str:
     plan = choice.plans[0]
     message = f"{plan.lanes} iterations of this loop now run {'in vectors' if plan.vectorised else 'side by side'}"
     if choice.outer:
-        message += f", for {choice.outer.lanes} iterations of the loop at line {loop_position(choice.outer.nest.loop).line}"
+        message += (
+            f", for {choice.outer.lanes} iterations of the loop at line {loop_position(choice.outer.nest.loop).line}"
+        )
     return message
 
 

@@ -1,12 +1,10 @@
 """Turns a choice into guarded versions of its loop. This is where dependences are analysed, and isl is loaded."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-from burnish.analysis.polyhedral.conditions import Clause, Conditions, Guard
+from burnish.analysis.polyhedral.conditions import Clause, Conditions
 from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.nest import LANE
-from burnish.checker.witness import Step
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block

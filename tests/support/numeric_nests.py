@@ -1,0 +1,240 @@
+"""Random numeric loop nests, and a program that runs them on overlapping arrays, odd sizes, NaNs and wrapping indices.
+
+Every array lies well inside one arena, whatever its offset, so each run is defined. NaNs are hashed as one value: which
+of two NaNs an operation passes on is up to the compiler.
+"""
+
+import random
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import NamedTuple
+from unittest import mock
+
+from burnish import api
+from burnish.errors import Unsupported
+from burnish.passes.loop_nest import selection, versions
+from burnish.passes.loop_nest.plan import model, plan
+from burnish.passes.loop_nest.search import Choice
+from tests.support.compile import build, run_program, write
+
+_PRELUDE = r"""
+#include <errno.h>
+#include <math.h>
+#include <stddef.h>
+#include <stdio.h>
+enum { ROOM = 9000, ARENA = 5 * ROOM };
+static unsigned long long state, hash;
+static unsigned draw(unsigned below) { state = state * 6364136223846793005u + 1; return (state >> 33) % below; }
+static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
+#define RUNNER(T) \
+  static T arena_##T[ARENA]; \
+  __attribute__((noinline, optnone)) static void run_##T( \
+      int seed, void (*kernel)(int, int, int, int, T *, T *, T *)) { \
+    T *arena = arena_##T; \
+    state = seed; \
+    for (int run = 0; run < RUNS; run++) { \
+      int n = size(), m = run % 3 ? size() : n, p = draw(4) ? 12 + draw(9) : draw(4), most = n > m ? n : m; \
+      int w = run % 4 < 3 ? (most > p ? most : p) + draw(3) : draw(20), near = run % 2; \
+      T *a = arena + ROOM / 2, *b = a + 3 * ROOM / 2, *c = b + 3 * ROOM / 2; \
+      if (near) c = (draw(2) ? a : b) + \
+        (draw(2) ? (int)draw(9) - 4 : draw(2) ? w * (int)draw(n + 2) : (int)draw(n * w + 9)); \
+      refill_##T(arena, run % 5 == 2); \
+      errno = 0; \
+      kernel(n, m, p, w, a, b, c); \
+      hash = digest_##T(arena) + errno + hash * 31; \
+    } \
+    printf("kernel%d %016llx\n", seed, hash); \
+    hash = 0; \
+  }
+#define ARRAYS(T, BITS, SPECIAL) \
+  __attribute__((noinline)) static void refill_##T(T *arena, int odd) { \
+    unsigned first = draw(1 << 30); \
+    for (unsigned i = 0; i < ARENA; i++) \
+      arena[i] = (T)((int)((first + i) * (i | 1) * 2654435761u >> 20) - 1500) / (T)SCALE_##T; \
+    for (int i = 0; odd && i < 40; i++) arena[draw(ARENA)] = SPECIAL; \
+  } \
+  __attribute__((noinline)) static unsigned long long digest_##T(T *arena) { \
+    unsigned long long sum = 0; \
+    for (unsigned i = 0; i < ARENA; i++) { \
+      union { T value; BITS bits; } cell = {arena[i] == arena[i] ? arena[i] : 77}; \
+      sum += (cell.bits ^ (unsigned long long)cell.bits >> 29) * (2 * i + 1); \
+    } \
+    return sum; \
+  } \
+  RUNNER(T)
+enum { SCALE_float = 3001, SCALE_double = 3001, SCALE_unsigned = 1, RUNS = 12 };
+ARRAYS(float, unsigned, draw(2) ? NAN : draw(2) ? INFINITY : -0.0f)
+ARRAYS(double, unsigned long long, draw(2) ? NAN : draw(2) ? -INFINITY : -0.0)
+ARRAYS(unsigned, unsigned, -1u)
+"""
+
+
+class _Writer:
+    def __init__(self, seed: int) -> None:
+        self._chance = chance = random.Random(seed)
+        self.type = chance.choice(["float", "double", "double", "float", "unsigned"])
+        self._counter = chance.choice(["int", "int", "long", "size_t", "unsigned"])
+        self._stride = chance.choice(["w", "w", "w", "80", "(w + 1)"])
+        self._lanes: list[str] = []
+
+    def _pick(self, *options):
+        return self._chance.choice(options)
+
+    def _rarely(self, probability=0.12):
+        return self._chance.random() < probability
+
+    def _loop(self, name, size, outer):
+        start, end = "0", size
+        if outer and self._rarely(0.2):
+            other = self._pick(*outer)
+            start, end = self._pick(("0", other), ("0", f"{other} + 1"), (other, size), (f"{other} + 1", size))
+        elif self._rarely():
+            start = self._pick("1", "2")
+        if self._rarely():
+            return f"for ({self._counter} {name} = {end}; {name}-- > {start};)"
+        step = f"{name} += 2" if self._rarely(0.04) else f"{name}++"
+        return f"for ({self._counter} {name} = {start}; {name} < {end}; {step})"
+
+    def _subscript(self, name):
+        if self._rarely():
+            return f"((long){name} {self._pick('+ 1', '- 1', '+ 3', '+ p')})"
+        if self._rarely(0.03):
+            return self._pick(
+                f"(unsigned char)({name} + 230)", f"(int)({name} + 4294967290u)", f"(signed char)({name} * 3)"
+            )
+        return name
+
+    def _element(self, array, names):
+        row, column = map(self._subscript, self._chance.sample(names, 2) if len(names) > 1 else names * 2)
+        if len(names) == 1 or self._rarely(0.15):
+            return f"{array}[{column}]"
+        if "char" in row or "4294" in row:
+            row, column = names[0], row
+        return f"{array}[{'(long)' * ('(' in row + column)}{row} * {self._stride} + {column}]"
+
+    def _input(self, names):
+        """It moves with the innermost counter."""
+        array = "c" if self._rarely(0.08) else self._pick("a", "b")
+        return self._element(array, [self._pick(*names[:-1]), names[-1]] if len(names) > 1 else names)
+
+    def _update(self, total, names):
+        x, y = self._input(names), self._input(names)
+        if self.type == "unsigned":
+            return self._pick(
+                f"{total} = {total} * 31 + {x};",
+                f"{total} += {x} * {y};",
+                f"{total} = ({total} ^ {x}) * {y} + 1;",
+                f"{total} = {total} * 3 + {x} / ({y} | 1);",
+            )
+        return self._pick(
+            f"{total} += {x} * {y};",
+            f"{total} -= {x} * {y};",
+            f"{total} += {x};",
+            f"{total} = {total} * {x} + {y};",
+            f"{total} = {x} > {total} ? {x} : {total} - {y};",
+            f"{total} += {x} / (2 + {total} * {total});",
+            f"{total} += {x} * ({self.type})({names[0]} + {names[-1]});",
+        )
+
+    def _inner(self, total, names):
+        inner = [*names, "k"]
+        statements = [self._update(total, inner)]
+        if self._rarely():
+            statements.insert(
+                self._pick(0, 1), f"if ({total} > {'4000000000u' if self.type == 'unsigned' else 1}) break;"
+            )
+        if self._rarely(0.2):
+            statements.insert(
+                self._pick(0, len(statements)), f"{self._element('c', inner[-2:])} {self._pick('=', '+=')} {total};"
+            )
+        if self._rarely(0.08):
+            statements.append(
+                f"if ({self._pick('k & 1', 'p > 15', 'a[k] > 0', f'k != {names[-1]}')}) {self._update(total, inner)}"
+            )
+        if self._rarely(0.08):
+            statements.append(f"{total} += *walker++;")
+        if self._rarely(0.06):
+            statements.append(f"for (int l = 0; l < p; l++) {self._update(total, [*inner, 'l'])}")
+        return f"{self._loop('k', self._pick('p', 'p', 'm', '20'), names)} {{ {' '.join(statements)} }}"
+
+    def _body(self, names):
+        is_plain = not self._rarely(0.25)
+        result = f"c[{f'i * {self._stride} + ' * (len(names) - 1)}j]" if is_plain else self._element("c", names)
+        total = result if self._rarely(0.3) else "s"
+        statements = [f"{self.type} s = {self._pick('0', '1', self._input(names))};", self._inner(total, names)]
+        if self._rarely(0.2):
+            statements.append(self._inner(self._pick(total, "s"), names))
+        if self._rarely(0.15) and self.type != "unsigned":
+            root = "sqrtf" if self.type == "float" else "sqrt"
+            statements.append(self._pick(f"s = {root}(s);", f"s = j == p ? {root}(s) : s / {self._input(names)};"))
+        if self._rarely():
+            statements.append(self._pick("carried += s;", "s += carried; carried = s;", "carried = s;"))
+        if total == "s" or self._rarely(0.3):
+            statements.append(f"{'if (s > 0) ' * self._rarely()}{result} {self._pick('=', '=', '+=')} s;")
+        if self._rarely(0.06):
+            statements.append(f"{self._element('c', names)} = {result};")
+        return "\n    ".join(statements)
+
+    def function(self, name):
+        names = self._pick(["j"], ["i", "j"])
+        loops = [self._loop(each, "m" if each == "j" else "n", names[:depth]) for depth, each in enumerate(names)]
+        restart = "walker = b; " * (len(names) - 1)
+        return f"""
+__attribute__((noinline)) void {name}(int n, int m, int p, int w, {self.type} *a, {self.type} *b, {self.type} *c) {{
+  {self.type} carried = 0, *walker = b;
+  {" ".join(loops[:-1])} {{ {restart}{loops[-1]} {{
+    {self._body(names)}
+  }} }}
+  c[-9] = carried + *walker;
+}}
+"""
+
+
+def program(seeds: Iterable[int]) -> str:
+    writers = {seed: _Writer(seed) for seed in seeds}
+    kernels = "".join(writer.function(f"kernel{seed}") for seed, writer in writers.items())
+    calls = "".join(f"  run_{writer.type}({seed}, kernel{seed});\n" for seed, writer in writers.items())
+    return f"{_PRELUDE}{kernels}int main(void) {{\n{calls}}}\n"
+
+
+def without_cost_model() -> AbstractContextManager:
+    """Within it the pass takes any loop and any number of lanes, however unlikely the guard is to hold."""
+
+    def any_choice(search, nest):
+        chance = random.Random(search.cfg.function.name)
+        loops = [loop for loop in search.cfg.loops if loop.header in nest]
+        for loop in sorted(loops, key=lambda each: chance.random() + (not each.children) / 2):
+            with suppress(Unsupported):
+                base, outer = plan(model(search.cfg, loop), vectorised=chance.random() < 0.6), None
+                plans = [base.with_lanes(each) for each in chance.choice([(2,), (3,), (4,), (8, 2), (16, 4)])]
+                if loop.parent and chance.random() < 0.5:
+                    outer = plan(model(search.cfg, loop.parent), vectorised=False)
+                    outer = outer if loop.header not in outer.schedule.tail else None
+                versions.require_legal(Choice(plans, outer, 0), ())
+                return [Choice(plans, outer, 0)]
+        return []
+
+    return mock.patch.object(selection, "_best", any_choice)
+
+
+class Comparison(NamedTuple):
+    #: The names of kernels.
+    different: list[str]
+    transformed: set[str]
+    #: What the checker refused, and failures of the pass.
+    complaints: list[str]
+
+
+def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison:
+    text = program(seeds)
+    expected = run_program(build(folder, text, *flags, name="clang"))
+    assert expected.returncode == 0, expected
+    result = api.cc([*flags, "-w", str(write(folder, "nests.c", text)), "-o", str(folder / "burnish"), "-lm"])
+    printed = set(run_program(folder / "burnish").stdout.splitlines())
+    remarks = [remark for remark in result.remarks if remark.pass_name == "nests"]
+    return Comparison(
+        [line.split()[0] for line in expected.stdout.splitlines() if line not in printed],
+        {remark.function for remark in remarks if remark.applied},
+        [*(f"{each.function}: {each.message}" for each in remarks if "not proved" in each.message), *result.faults],
+    )
