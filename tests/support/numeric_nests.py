@@ -212,8 +212,8 @@ def without_cost_model() -> AbstractContextManager:
                     outer = plan(model(search.cfg, loop.parent), vectorised=False)
                     outer = outer if loop.header not in outer.schedule.tail else None
                 versions.require_legal(Choice(plans, outer, 0), ())
-                return [Choice(plans, outer, 0)]
-        return []
+                return [Choice(plans, outer, 0)], 0
+        return [], 1
 
     return mock.patch.object(selection, "_best", any_choice)
 

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from math import ceil, prod
+from math import ceil, inf, prod
 
 from burnish.analysis.polyhedral.nest import DIVISIONS, LANE, Access, Nest, is_hint
 from burnish.ir.cfg import Loop
@@ -22,7 +22,7 @@ from burnish.semantics.operations import intrinsic_name
 
 #: How many of each kind start in one cycle.
 _THROUGHPUT = {"all": 4, "load": 2, "store": 1, "float": 2, "shuffle": 1.5, "divide": 0.22, "call": 0.04}
-_LATENCY = {"float": 3.5, "divide": 13, "call": 25, "load": 4}
+_LATENCY = {"float": 3.5, "divide": 13, "call": 25, "load": 4, "store": 0, "free": 0}
 _FORWARDING_LATENCY = 8
 #: Instructions in flight. A shorter inner loop overlaps with its own next run.
 _WINDOW = 150
@@ -88,11 +88,22 @@ class Costs:
     def element_bytes(self) -> int:
         """Of the widest data in the innermost loops."""
         values = (item for loop, code in self._code.items() if not loop.children for item in code)
-        return max((self._bytes(item) for item in values), default=8)
+        data = (item for item in values if item in self._nest.accesses or isinstance(item.type, FloatType))
+        return max(map(self._bytes, data), default=4)
 
     @cached_property
     def original(self) -> float:
         return self.trips * sum(self._runs(loop) * self._plain_iteration(loop, self._code[loop]) for loop in self._code)
+
+    def share(self, inner: Loop) -> float:
+        """Of the original's time, the part that an inner loop takes."""
+        within = (loop for loop in self._code if loop.header in inner)
+        return self.trips * sum(self._runs(each) * self._plain_iteration(each, self._code[each]) for each in within) / self.original
+
+    @property
+    def defeats_clang(self) -> bool:
+        """Whether the loop, an innermost one, stays scalar only because LLVM tests for overlap once for all iterations."""
+        return self._feeds_itself(self._nest.loop, list(self._nest.accesses.values()))
 
     def of(self, plans: Iterable[Plan], jam: Jam = NO_JAM) -> float:
         """Each plan takes what the wider ones leave, and the original the rest."""
@@ -212,9 +223,10 @@ class Costs:
         accesses = [self._nest.accesses[item] for item in code if item in self._nest.accesses]
         is_ordered = any(_is_ordered(item) for item in self._cycles(loop))
         is_plain = all(self._stride(each, counter) <= 4 * each.size and each.address for each in accesses)
+        is_ordered |= any(_is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop))
         if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain or self._feeds_itself(loop, accesses):
             return 1
-        return max(self._machine.vector_bytes // max(map(self._bytes, code), default=8), 1)
+        return max(self._machine.vector_bytes // max((each.size for each in accesses), default=4), 1)
 
     def _feeds_itself(self, loop: Loop, accesses: list[Access]) -> bool:
         """Whether an invariant load reads what the loop stores, which LLVM's run-time checks refuse."""
@@ -254,20 +266,28 @@ class Costs:
         feeding = {phi: reachable(inputs(phi), inputs) for phi in phis}
         return {item for phi in phis for item in feeding[phi] if phi in reachable(inputs(item), inputs)}
 
-    def _recurrence(self, loop: Loop) -> float:
-        """The latency of the longest chain from one iteration to the next, through registers or one place in memory."""
-        cycles, counter = self._cycles(loop), self._nest.counters.get(loop, LANE)
+    def _reloads(self, loop: Loop) -> list[tuple[Instruction, Instruction]]:
+        """Pairs of a store and a load that reads its value in the next iteration."""
+        counter = self._nest.counters.get(loop, LANE)
         accesses = [self._nest.accesses[item] for item in self._code[loop] if item in self._nest.accesses]
-        totals = {
-            each.address for each in accesses if each.writes and each.address and counter not in each.address.counters
-        }
-        depth: dict[Value, float] = {
-            each.instruction: _FORWARDING_LATENCY for each in accesses if not each.writes and each.address in totals
-        }
+        ahead = {each: each.address + each.address.coefficient(counter) for each in accesses if each.address}
+        loads, stores = ([each for each in ahead if each.writes == writes] for writes in (False, True))
+        return [(a.instruction, b.instruction) for a in stores for b in loads if a.address == ahead[b]]
+
+    def _recurrence(self, loop: Loop) -> float:
+        """The latency of the longest chain from one iteration to the next, through registers or memory."""
+        phis = (phi for phi in loop.header.phis if phi in self._code[loop])
+        chains = [self._chain(loop, phi, phi.incoming(loop.latches[0])) for phi in phis]
+        chains += [_FORWARDING_LATENCY + self._chain(loop, load, store) for store, load in self._reloads(loop)]
+        return max([0, *chains])
+
+    def _chain(self, loop: Loop, start: Instruction, end: Value) -> float:
+        """The latency from one value to another within an iteration. It is -inf if there is no such path."""
+        depth: dict[Value, float] = {start: 0}
         for item in self._code[loop]:
-            if item in cycles and item.opcode != "phi":
-                depth[item] = max(depth.get(each, 0) for each in item.operands) + _LATENCY.get(_unit(item), 1)
-        return max(depth.values(), default=0)
+            if item not in loop.header.phis and (inputs := [depth[each] for each in item.operands if each in depth]):
+                depth[item] = max(inputs) + _LATENCY.get(_unit(item), 1)
+        return depth.get(end, -inf)
 
     def _bytes(self, item: Instruction) -> int:
         values = item.operands[:1] if item.opcode in ("store", "icmp", "fcmp", "br") else [item]

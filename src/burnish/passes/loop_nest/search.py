@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
-from math import prod
 
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.errors import Unsupported
@@ -21,6 +20,7 @@ _PRICE_OF_WIDTH = 1.04
 _LARGEST_LOOP, _LARGEST_GROUP = 300, 1500
 _MOST_LANES = 64
 _BLOCK_ROWS = 4
+_LONG_LOOP = 32
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Choice:
     plans: Sequence[Plan]
     #: Jams the loop around it first, which makes a register block.
     outer: Plan | None
-    #: The cycles saved in one run of the whole nest.
-    saving: float
+    #: The loop's new time over its old.
+    fraction: float
 
     @property
     def loop(self) -> Loop:
@@ -42,29 +42,39 @@ class Search:
         self.cfg, self._machine = cfg, machine
         self.samples = samples(cfg)
         self._nest = cache(self._model)
+        self.costs = cache(self._costs)
         #: Why loops that looked promising cannot be modelled.
         self.obstacles: dict[Loop, str] = {}
 
     def choices(self, loop: Loop) -> list[Choice]:
         """For this loop itself, the best first. No dependence has been looked at yet."""
-        nest = self._nest(loop)
-        if nest is None:
+        nest, costs = self._nest(loop), self.costs(loop)
+        if nest is None or costs is None or not (loop.children or costs.defeats_clang):
             return []
-        costs = max((Costs(nest, self._machine, each) for each in self.samples), key=lambda c: min(c.fewest_trips, 32))
-        runs = prod(
-            self.samples[0].trips(outer) for outer in self.cfg.loops if loop.header in outer and outer is not loop
-        )
         found = []
         for outer in (None, *self._outer_jams(loop)):
             jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
             for vectorised in (True, False) if loop.children and outer is None else (True,):
                 with suppress(Unsupported):
-                    options = self._widths(plan(nest, vectorised), costs, jam)
+                    base = plan(nest, vectorised)
+                    options = () if _has_invariant_loop(base) else self._widths(base, costs, jam)
                     plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
                     if plans and costs.original >= _LEAST_GAIN * costs.of(plans, jam):
-                        found.append((_priced(costs, plans, jam), plans, outer))
-        found.sort(key=lambda each: each[0])
-        return [Choice(plans, outer, runs * (costs.original - price)) for price, plans, outer in found]
+                        found.append(Choice(plans, outer, _priced(costs, plans, jam) / costs.original))
+        return sorted(found, key=lambda each: each.fraction)
+
+    def _costs(self, loop: Loop) -> Costs | None:
+        """Under the first sample for which no loop is short."""
+        if (nest := self._nest(loop)) is None:
+            return None
+        best = None
+        for sample in self.samples:
+            costs = Costs(nest, self._machine, sample)
+            if best is None or costs.fewest_trips > best.fewest_trips:
+                best = costs
+            if best.fewest_trips >= _LONG_LOOP:
+                break
+        return best
 
     def _model(self, loop: Loop) -> Nest | None:
         if instruction_count(loop.blocks) > _LARGEST_LOOP:
@@ -79,7 +89,7 @@ class Search:
         if loop.children and loop.parent and loop.parent.children == [loop] and (nest := self._nest(loop.parent)):
             with suppress(Unsupported):
                 outer = plan(nest, vectorised=False)
-                if not outer.schedule.tail and self.samples[0].trips(loop.parent) >= 4 * _BLOCK_ROWS:
+                if not outer.schedule.tail and not _has_invariant_loop(outer) and self.samples[0].trips(loop.parent) >= 4 * _BLOCK_ROWS:
                     yield outer.with_lanes(_BLOCK_ROWS)
 
     def _widths(self, base: Plan, costs: Costs, jam: Jam) -> Iterator[list[Plan]]:
@@ -90,6 +100,12 @@ class Search:
             if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
                 has_narrow = base.vectorised and lanes > narrow
                 yield [base.with_lanes(each) for each in ((lanes, narrow) if has_narrow else (lanes,))]
+
+
+def _has_invariant_loop(chosen: Plan) -> bool:
+    """An inner loop that does the same in every lane gains far more from chunk motion, which a guard would hinder."""
+    inner_loops = (each for each in chosen.nest.loop.children if each.header in chosen.schedule.lockstep)
+    return any(not any(item in chosen.varying for item in each.instructions()) for each in inner_loops)
 
 
 def _priced(costs: Costs, plans: Sequence[Plan], jam: Jam) -> float:

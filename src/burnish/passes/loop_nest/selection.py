@@ -19,10 +19,10 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
         return
     cfg = CFG.of(function)
     search = Search(cfg, machine)
-    chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)]
+    chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)[0]]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
     for loop, obstacle in search.obstacles.items():
-        if loop.children and not any(loop.header in each or each.header in loop for each in changed):
+        if any(not inner.children for inner in loop.children) and not any(loop.header in each or each.header in loop for each in changed):
             yield _remark(loop, f"the iterations of this loop cannot run together because of {obstacle}", applied=False)
     tracked = TrackedFunction(function, context)
     # The chosen loops lie apart, so a change to one leaves the others as they were.
@@ -39,11 +39,16 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
         yield from tracked.propose(revision, [_remark(choice.loop, _description(choice), applied=True)])
 
 
-def _best(search: Search, loop: Loop) -> list[Choice]:
-    """The choice for this loop, or those for the loops inside it, whichever saves more."""
-    inner = [choice for child in loop.children for choice in _best(search, child)]
+def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
+    """The choice for this loop or those for the loops inside it, whichever is faster, and the fraction of time left."""
+    inner: list[Choice] = []
+    fraction, costs = 1.0, search.costs(loop)
+    for child in loop.children:
+        chosen, left = _best(search, child)
+        inner += chosen
+        fraction -= (costs.share(child) if costs else 1 / len(loop.children)) * (1 - left)
     for choice in search.choices(loop):
-        if choice.saving <= sum(each.saving for each in inner):
+        if choice.fraction >= fraction:
             break
         # Only a nest that looks profitable pays for loading isl.
         from burnish.passes.loop_nest.versions import require_legal
@@ -53,8 +58,8 @@ def _best(search: Search, loop: Loop) -> list[Choice]:
         except Unsupported as error:
             search.obstacles[loop] = str(error)
         else:
-            return [choice]
-    return inner
+            return [choice], choice.fraction
+    return inner, fraction
 
 
 def _description(choice: Choice) -> str:
