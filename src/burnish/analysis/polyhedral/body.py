@@ -7,7 +7,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.graph import DominatorTree, invert, reachable
 from burnish.ir.model import Block, Instruction
-from burnish.ir.values import Value
+from burnish.ir.values import FALSE, TRUE, Value
 
 
 class Body:
@@ -30,7 +30,7 @@ class Body:
         for inner in self.inner_loops:
             if len(inner.latches) != 1 or any(self._level(target) is not inner.parent for _, target in inner.exits):
                 raise Unsupported("a jump out of several loops")
-            if inner.latches[0] not in live or len(inner.latches[0].successors) != 2:
+            if inner.latches[0] not in live or all(each in inner for each in inner.latches[0].successors):
                 raise Unsupported("an inner loop that is not counted")
         latches = {each.latches[0] for each in (loop, *self.inner_loops)}
         if self.latch not in live or any(b in latches or len(self.successors(b)) != 1 for b, _ in untaken):
@@ -65,9 +65,6 @@ class Body:
         """The inner loops that hold the block, from the outermost."""
         return [inner for inner in self.inner_loops if block in inner]
 
-    def has_one_exit(self, inner: Loop) -> bool:
-        return all(edge[0] is inner.latches[0] or edge in self.untaken for edge in inner.exits)
-
     def runs_before(self, first: Block, second: Block) -> bool:
         """Of two different blocks, in one iteration of every loop that holds both."""
 
@@ -76,3 +73,19 @@ class Body:
             return self.cfg.rank[next(own, block)]
 
         return rank(first, second) < rank(second, first)
+
+
+def comparisons_on(source: Block, target: Block) -> list[Instruction]:
+    """Comparisons of integers that, on this edge of a two-way branch, have the same value as its condition."""
+    is_true = source.successors[0] is target
+    found, pending = [], list(source.terminator.operands)
+    while pending:
+        match test := pending.pop():
+            case Instruction(opcode="icmp"):
+                found.append(test)
+            case Instruction(opcode="select", operands=[first, then, otherwise]):
+                if otherwise is FALSE if is_true else then is TRUE:
+                    pending += [first, then if is_true else otherwise]
+            case Instruction() if test.opcode == ("and" if is_true else "or"):
+                pending += test.operands
+    return found

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from burnish.analysis.polyhedral.body import Body
+from burnish.analysis.polyhedral.body import Body, comparisons_on
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
@@ -78,6 +78,8 @@ class Nest:
         self.counters = {inner: f"k{number}" for number, inner in enumerate(body.inner_loops)}
         self._known: dict[Value, Polynomial] = {}
         self._last: dict[Loop, Polynomial] = {}
+        #: The latches of inner loops that lead back exactly when the counter is below its greatest value.
+        self.counting_latches: set[Block] = set()
         self._depth = 0
         #: The loop's induction variables, as they are in each lane. Its other phis carry values from lane to lane.
         self.inductions = {phi: found for phi in self.loop.header.phis if (found := self._try(phi, phi.block))}
@@ -102,6 +104,11 @@ class Nest:
         name = ("p" if value.type is PTR else "n") + place
         self.parameters[name] = value
         return name
+
+    def early_exits(self, inner: Loop) -> list[Block]:
+        """The blocks from which the loop may be left before its counter is at its greatest."""
+        taken = (source for source, target in inner.exits if (source, target) not in self.body.untaken)
+        return [source for source in taken if source not in self.counting_latches]
 
     def is_contiguous(self, access: Access) -> bool:
         """Whether each lane's bytes follow those of the lane before."""
@@ -137,9 +144,10 @@ class Nest:
         polynomial = self._read(value)
         for inner in reversed(self.body.inner_loops):
             if block not in inner and self.counters[inner] in polynomial.counters:
-                if not self.body.has_one_exit(inner):
+                last = self._last_iteration(inner)
+                if self.early_exits(inner):
                     raise Unsupported("a value that depends on an early exit")
-                polynomial = _checked(polynomial.substituted(self.counters[inner], self._last_iteration(inner)))
+                polynomial = _checked(polynomial.substituted(self.counters[inner], last))
         return polynomial
 
     def _read(self, value: Value) -> Polynomial:
@@ -226,18 +234,12 @@ class Nest:
             raise Unsupported("an address or bound that is not affine")
         return step
 
-    def _comparison(self, block: Block, target: Block) -> tuple[str, Value, Value]:
-        """What holds on the edge, as `ne`, `eq`, less or at most."""
-        test = block.terminator.operands[0]
-        if not isinstance(test, Instruction) or test.opcode != "icmp":
-            raise Unsupported("a loop that is not counted")
+    def _slack(self, test: Instruction, block: Block, target: Block) -> tuple[str, Polynomial]:
+        """The predicate on the edge, and a number that is 0 for `eq`, not 0 for `ne`, and otherwise at least 0."""
         predicate = test.predicate if block.successors[0] is target else NEGATED[test.predicate]
         left, right = test.operands
-        return (SWAPPED[predicate], right, left) if predicate[1] == "g" else (predicate, left, right)
-
-    def _slack(self, block: Block, target: Block) -> tuple[str, Polynomial]:
-        """The predicate on the edge, and a number that is 0 for `eq`, not 0 for `ne`, and otherwise at least 0."""
-        predicate, left, right = self._comparison(block, target)
+        if predicate[1] == "g":
+            predicate, left, right = SWAPPED[predicate], right, left
         low, high = self._at(left, block), self._at(right, block)
         if predicate in ("eq", "ne"):
             most = min((1 << _width(left)) - 1, LARGEST)
@@ -248,26 +250,40 @@ class Nest:
         return predicate, high - low - predicate.endswith("t")
 
     def _assume_branch(self, block: Block, target: Block) -> None:
-        predicate, slack = self._slack(block, target)
+        test = block.terminator.operands[0]
+        if not isinstance(test, Instruction) or test.opcode != "icmp":
+            raise Unsupported("a loop that is not counted")
+        predicate, slack = self._slack(test, block, target)
         for each in (slack, -slack) if predicate == "eq" else (slack,):
             self._assume(Assumption(each, nonzero=predicate == "ne", between_lanes=block is self.body.latch))
 
     def _last_iteration(self, inner: Loop) -> Polynomial:
-        if inner not in self._last:
-            predicate, slack = self._slack(inner.latches[0], inner.header)
-            counter = self.counters[inner]
-            step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
-            last = None
-            if step and predicate == "ne":
-                last = first.exact_quotient(-step)
-            elif step and step < 0 and predicate != "eq":
-                last = (first - first.offset).exact_quotient(-step)
-                last = None if last is None else last + (first.offset // -step + 1)
-            if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
-                raise Unsupported("an inner loop that is not counted")
-            self._assume(Assumption(last))
-            self._last[inner] = last
-        return self._last[inner]
+        """By the first test, from the latch upward, that counts the iterations."""
+        if inner in self._last:
+            return self._last[inner]
+        for block in self.body.dominators.ancestors(inner.latches[0]):
+            staying = [each for each in block.successors if each in inner]
+            is_exiting = self._cfg.loop_of[block] is inner and len(staying) < len(block.successors)
+            for test in comparisons_on(block, staying[0]) if is_exiting else ():
+                with suppress(Unsupported):
+                    self._last[inner] = self._first_failure(*self._slack(test, block, staying[0]), self.counters[inner])
+                    if [test] == inner.latches[0].terminator.operands and block is inner.latches[0]:
+                        self.counting_latches.add(block)
+                    return self._last[inner]
+        raise Unsupported("an inner loop that is not counted")
+
+    def _first_failure(self, predicate: str, slack: Polynomial, counter: str) -> Polynomial:
+        step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
+        last = None
+        if step and predicate == "ne":
+            last = first.exact_quotient(-step)
+        elif step and step < 0 and predicate != "eq":
+            last = (first - first.offset).exact_quotient(-step)
+            last = None if last is None else last + (first.offset // -step + 1)
+        if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
+            raise Unsupported("an inner loop that is not counted")
+        self._assume(Assumption(last))
+        return last
 
     def _assume_fits(self, polynomial: Polynomial, value: Value, signed: bool) -> None:
         if polynomial.pointers:

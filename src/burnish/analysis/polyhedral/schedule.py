@@ -63,7 +63,7 @@ class Schedule:
     @property
     def may_stop_early(self) -> bool:
         """Whether the lanes part as soon as one of them is about to take an early exit from the split loop."""
-        return self.split_loop is not None and not self.nest.body.has_one_exit(self.split_loop)
+        return self.split_loop is not None and bool(self.nest.early_exits(self.split_loop))
 
     def can_sink(self, store: Instruction) -> bool:
         """Every iteration of its loop makes it, at the same address, and the loop ends in one known place."""
@@ -73,7 +73,7 @@ class Schedule:
             return False
         if store.block not in self.lockstep or self.nest.counters[inner] in access.address.counters:
             return False
-        if not body.has_one_exit(inner) or not body.dominators.dominates(store.block, inner.latches[0]):
+        if self.nest.early_exits(inner) or not body.dominators.dominates(store.block, inner.latches[0]):
             return False
         after = self.block_after(inner)
         return inner is self.split_loop or (after in self.lockstep and body.predecessors[after] == inner.latches)

@@ -71,7 +71,7 @@ class GroupCheck:
         successors, split = self._body.successors(block), self._schedule.split_loop
         if block is self._body.latch:
             return _require_jump(branch.block, self._group.end)
-        if split and block is split.latches[0]:
+        if split and block is split.latches[0] and block in self._nest.counting_latches:
             return _require_jump(branch.block, self._entry(split.header))
         if len(successors) == 1:
             require(not split or block not in split or successors[0] in split, "a split loop cannot go on")

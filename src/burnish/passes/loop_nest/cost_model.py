@@ -98,11 +98,15 @@ class Costs:
     def share(self, inner: Loop) -> float:
         """Of the original's time, the part that an inner loop takes."""
         within = (loop for loop in self._code if loop.header in inner)
-        return self.trips * sum(self._runs(each) * self._plain_iteration(each, self._code[each]) for each in within) / self.original
+        return (
+            self.trips
+            * sum(self._runs(each) * self._plain_iteration(each, self._code[each]) for each in within)
+            / self.original
+        )
 
     @property
     def defeats_clang(self) -> bool:
-        """Whether the loop, an innermost one, stays scalar only because LLVM tests for overlap once for all iterations."""
+        """Whether the loop, an innermost one, stays scalar because LLVM tests for overlap only once."""
         return self._feeds_itself(self._nest.loop, list(self._nest.accesses.values()))
 
     def of(self, plans: Iterable[Plan], jam: Jam = NO_JAM) -> float:
@@ -223,7 +227,9 @@ class Costs:
         accesses = [self._nest.accesses[item] for item in code if item in self._nest.accesses]
         is_ordered = any(_is_ordered(item) for item in self._cycles(loop))
         is_plain = all(self._stride(each, counter) <= 4 * each.size and each.address for each in accesses)
-        is_ordered |= any(_is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop))
+        is_ordered |= any(
+            _is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop)
+        )
         if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain or self._feeds_itself(loop, accesses):
             return 1
         return max(self._machine.vector_bytes // max((each.size for each in accesses), default=4), 1)

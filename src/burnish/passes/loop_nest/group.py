@@ -60,7 +60,7 @@ class GroupWriter:
 
     def _write_branch(self, block: Block) -> None:
         mirror, split, successors = self._blocks[block], self._schedule.split_loop, self._body.successors(block)
-        if split and block is split.latches[0]:
+        if split and block is split.latches[0] and block in self._plan.nest.counting_latches:
             successors = [split.header]
         if len(successors) < 2:
             return self._end_with(mirror, [self._entry(each) for each in successors] or [self._end])

@@ -168,7 +168,9 @@ def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
     for start in body.dominators.ancestors(body.latch):
         tail = body.reached_from(start)
         if Schedule.can_start_tail(nest, start) and tail.issuperset(obstacles):
-            if any(value in carried for phi in start.phis for value, source in body.arrivals(phi) if source not in tail):
+            if any(
+                value in carried for phi in start.phis for value, source in body.arrivals(phi) if source not in tail
+            ):
                 continue
             inner = body.cfg.loop_of[start]
             can_split = inner is not nest.loop and not any(map(is_serial, (b for b in body.blocks if b in inner)))
@@ -184,7 +186,7 @@ def _may_part(nest: Nest, inner: Loop, block: Block) -> bool:
 def _exits_are_repeatable(nest: Nest, inner: Loop) -> bool:
     """No iteration writes memory before an early exit."""
     body = nest.body
-    exiting = [edge[0] for edge in inner.exits if edge[0] is not inner.latches[0] and edge not in body.untaken]
+    exiting = nest.early_exits(inner)
     writing = [each.block for each in nest.accesses.values() if each.writes and each.block in inner]
     is_direct = all(body.cfg.loop_of[block] is inner for block in exiting)
     return is_direct and all(a is not b and body.dominators.dominates(a, b) for a in exiting for b in writing)

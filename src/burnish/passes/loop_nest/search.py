@@ -89,7 +89,11 @@ class Search:
         if loop.children and loop.parent and loop.parent.children == [loop] and (nest := self._nest(loop.parent)):
             with suppress(Unsupported):
                 outer = plan(nest, vectorised=False)
-                if not outer.schedule.tail and not _has_invariant_loop(outer) and self.samples[0].trips(loop.parent) >= 4 * _BLOCK_ROWS:
+                if (
+                    not outer.schedule.tail
+                    and not _has_invariant_loop(outer)
+                    and self.samples[0].trips(loop.parent) >= 4 * _BLOCK_ROWS
+                ):
                     yield outer.with_lanes(_BLOCK_ROWS)
 
     def _widths(self, base: Plan, costs: Costs, jam: Jam) -> Iterator[list[Plan]]:

@@ -7,10 +7,11 @@ from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Block, Function
+from burnish.ir.model import Function
 from burnish.pass_manager import Context, Proposal, TrackedFunction
 from burnish.passes.loop_nest.cost_model import Machine
 from burnish.passes.loop_nest.search import Choice, Search
+from burnish.passes.loop_nest.small_sizes import extent
 
 
 def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark]:
@@ -22,21 +23,26 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
     chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)[0]]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
     for loop, obstacle in search.obstacles.items():
-        if any(not inner.children for inner in loop.children) and not any(loop.header in each or each.header in loop for each in changed):
-            yield _remark(loop, f"the iterations of this loop cannot run together because of {obstacle}", applied=False)
+        if any(not inner.children for inner in loop.children) and not any(
+            loop.header in each or each.header in loop for each in changed
+        ):
+            yield _refusal(loop, obstacle)
+    nests: dict[Loop, list[Choice]] = {}
+    for choice in chosen:
+        nests.setdefault(extent(cfg, choice), []).append(choice)
     tracked = TrackedFunction(function, context)
-    # The chosen loops lie apart, so a change to one leaves the others as they were.
-    headers = [tracked.note([choice.loop.header]) for choice in chosen]
-    for choice, (header,) in zip(chosen, headers, strict=True):
+    where = {block: block for block in cfg.order}
+    for nest, choices in sorted(nests.items(), key=lambda each: -each[0].depth):
         from burnish.passes.loop_nest.versions import revise
 
-        assert isinstance(header, Block)
         try:
-            revision = revise(choice, header)
+            revision = revise(nest, choices, where)
         except Unsupported as error:
-            yield _remark(choice.loop, f"the iterations of this loop cannot run together because of {error}", False)
+            yield _refusal(choices[0].loop, str(error))
             continue
-        yield from tracked.propose(revision, [_remark(choice.loop, _description(choice), applied=True)])
+        if (yield from tracked.propose(revision, [_remark(each.loop, _description(each), True) for each in choices])):
+            for value_map in revision.value_maps:
+                where = {block: value_map.block(place) for block, place in where.items()}
 
 
 def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
@@ -70,6 +76,10 @@ def _description(choice: Choice) -> str:
             f", for {choice.outer.lanes} iterations of the loop at line {loop_position(choice.outer.nest.loop).line}"
         )
     return message
+
+
+def _refusal(loop: Loop, obstacle: str) -> Remark:
+    return _remark(loop, f"the iterations of this loop cannot run together because of {obstacle}", applied=False)
 
 
 def _remark(loop: Loop, message: str, applied: bool) -> Remark:

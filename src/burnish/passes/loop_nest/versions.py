@@ -1,23 +1,25 @@
 """Turns a choice into guarded versions of its loop. This is where dependences are analysed, and isl is loaded."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from burnish.analysis.polyhedral.conditions import Clause, Conditions
 from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.nest import LANE
+from burnish.checker.loop_nest.rule import Lockstep
+from burnish.checker.witness import Step
 from burnish.errors import Unsupported
-from burnish.ir.cfg import CFG
-from burnish.ir.model import Block
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import Block, ValueMap
 from burnish.pass_manager import Revision
 from burnish.passes.loop_nest.plan import Plan, model, plan
 from burnish.passes.loop_nest.sample import Sample
 from burnish.passes.loop_nest.search import Choice
+from burnish.passes.loop_nest.small_sizes import LEAST_JAMMED_TRIPS, SizeTest
 from burnish.passes.loop_nest.transform import Version, transform
+from burnish.passes.speculation.versioning import version
 
 #: The most clauses that are worth testing for each group.
 _LONGEST_GUARD = 60
-#: Out-of-order execution already overlaps the runs of an inner loop with fewer iterations.
-_LEAST_JAMMED_TRIPS = 12
 
 
 def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = ()) -> list[Version]:
@@ -45,7 +47,7 @@ def _worthwhile(chosen: Plan) -> list[Clause]:
             conditions.require(slack.substituted(LANE, chosen.lanes - 2) - assumption.nonzero)
     lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
     if lasts and not chosen.vectorised:
-        conditions.require(*(last + 1 - _LEAST_JAMMED_TRIPS for last in lasts))
+        conditions.require(*(last + 1 - LEAST_JAMMED_TRIPS for last in lasts))
     if frozenset() in conditions.clauses:
         raise Unsupported("too few iterations")
     return list(conditions.clauses)
@@ -57,16 +59,30 @@ def require_legal(choice: Choice, samples: Sequence[Sample]) -> None:
         versions_of([choice.outer], samples)
 
 
-def revise(choice: Choice, header: Block) -> Revision:
-    """`header` is that of the choice's loop in the function as it now stands. A jam of the loop around comes first."""
-    steps, value_maps = [], []
-    for plans in ([choice.outer], choice.plans) if choice.outer else (choice.plans,):
-        cfg = CFG(header.function)
-        loop = cfg.loop_of[header] if plans is choice.plans else cfg.loop_of[header].parent
-        assert loop
-        base = plan(model(cfg, loop), plans[0].vectorised)
-        step, witness = transform(versions_of([base.with_lanes(each.lanes) for each in plans]))
-        steps.append(step)
-        value_maps.append(witness.value_map)
-        header = witness.groups[0].blocks[header]
+def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block]) -> Revision:
+    """Apply choices that lie apart within one nest. `where` gives each block's place in the current function."""
+    cfg = CFG(where[nest.header].function)
+    headers = [where[choice.loop.header] for choice in choices]
+    steps: list[Step] = []
+    value_maps: list[ValueMap] = []
+    sizes = SizeTest(cfg, cfg.loop_of[where[nest.header]], zip(choices, headers, strict=True))
+    if sizes.can_fail:
+        both = version(cfg.loop_of[where[nest.header]], sizes.write)
+        steps, value_maps, headers = [both.step()], [both.plain], list(map(both.fast_block, headers))
+    for index, choice in enumerate(choices):
+        for plans in ([choice.outer], choice.plans) if choice.outer else (choice.plans,):
+            step, witness = _apply(plans, headers[index], is_outer=plans is not choice.plans)
+            steps.append(step)
+            value_maps.append(witness.value_map)
+            jammed = witness.groups[0].blocks[headers[index]]
+            headers = [jammed if at == index else witness.value_map.block(each) for at, each in enumerate(headers)]
     return Revision(steps, value_maps)
+
+
+def _apply(plans: Sequence[Plan], header: Block, is_outer: bool) -> tuple[Step, Lockstep]:
+    """The plans were made for an earlier form of the function, so only their widths and kind are kept."""
+    cfg = CFG(header.function)
+    loop = cfg.loop_of[header].parent if is_outer else cfg.loop_of[header]
+    assert loop
+    base = plan(model(cfg, loop), plans[0].vectorised)
+    return transform(versions_of([base.with_lanes(each.lanes) for each in plans]))

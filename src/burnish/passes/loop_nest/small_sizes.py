@@ -1,0 +1,113 @@
+"""A test before a whole nest of whether any of its loops can be long enough to gain. Small sizes take the original.
+
+Either way is right, so the test needs no proof, and it gives up, in favour of the new code, on what it cannot bound.
+"""
+
+from collections.abc import Iterable
+from functools import partial, reduce
+
+from burnish.analysis.induction import ExitTest, exit_tests, inductions
+from burnish.errors import Unsupported
+from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.clone import loop_obstacle
+from burnish.ir.model import Block, Instruction, ValueMap, instruction_count
+from burnish.ir.types import I64, IntType
+from burnish.ir.values import ConstInt, Value, const_int
+from burnish.passes.loop_nest.search import Choice
+
+#: Out-of-order execution already overlaps the runs of an inner loop with fewer iterations.
+LEAST_JAMMED_TRIPS = 12
+_LARGEST_COPY = 400
+
+#: A constant, under the key None, plus multiples of values that are computed before the nest.
+_Sum = dict[Value | None, int]
+
+
+def extent(cfg: CFG, choice: Choice) -> Loop:
+    """The outermost loop around the choice that is worth a second copy."""
+    loop = choice.outer.nest.loop if choice.outer else choice.loop
+    while (
+        loop.parent and instruction_count(loop.parent.blocks) <= _LARGEST_COPY and not loop_obstacle(cfg, loop.parent)
+    ):
+        if any(item.site and item.block not in loop and not item.callee for item in loop.parent.instructions()):
+            break
+        loop = loop.parent
+    return loop
+
+
+class SizeTest:
+    def __init__(self, cfg: CFG, nest: Loop, choices: Iterable[tuple[Choice, Block]]) -> None:
+        """Each choice comes with its loop's header in `cfg`."""
+        self._cfg, self._nest = cfg, nest
+        #: For each choice, the sums that must all be at least 0.
+        self._needs = [self._needs_of(choice, cfg.loop_of[header]) for choice, header in choices]
+
+    @property
+    def can_fail(self) -> bool:
+        return all(self._needs) and not loop_obstacle(self._cfg, self._nest)
+
+    def write(self, builder: Builder, value_map: ValueMap) -> Value:
+        def holds(total: _Sum) -> Value:
+            result: Value = const_int(I64, total.get(None, 0))
+            for value, factor in total.items():
+                if value is not None:
+                    word = value_map.value(value)
+                    word = word if word.type is I64 else builder.cast("sext", word, I64)
+                    result = builder.binary("add", builder.binary("mul", word, factor), result)
+            return builder.icmp("sge", result, 0)
+
+        tests = [reduce(partial(builder.binary, "and"), map(holds, sums)) for sums in self._needs]
+        return builder.freeze(reduce(partial(builder.binary, "or"), tests))
+
+    def _needs_of(self, choice: Choice, chosen: Loop) -> list[_Sum]:
+        plan = choice.plans[-1]
+        least = [(chosen, plan.lanes)]
+        if not plan.vectorised and len(chosen.children) == 1:
+            least.append((chosen.children[0], LEAST_JAMMED_TRIPS))
+        needs = []
+        for loop, trips in least:
+            try:
+                need = _plus(self._most_trips(loop), {None: -trips})
+            except Unsupported:
+                continue
+            needs += [need] if need.keys() - {None} else []
+        return needs
+
+    def _most_trips(self, loop: Loop) -> _Sum:
+        test = self._test(loop)
+        sign = test.counter.stride or 0
+        distance = _plus(self._greatest(test.bound, sign), self._greatest(test.counter.start, -sign))
+        return _plus(distance, {None: 1 - sign * test.offset})
+
+    def _test(self, loop: Loop) -> ExitTest:
+        for test in exit_tests(self._cfg, loop, truncated=True):
+            if test.counter.stride in (1, -1):
+                return test
+        raise Unsupported("a loop that does not count by one")
+
+    def _greatest(self, value: Value, sign: int) -> _Sum:
+        """Of `sign * value`, give or take one."""
+        if isinstance(value, ConstInt):
+            return {None: sign * value.signed}
+        if not isinstance(value.type, IntType) or value.type.bits > I64.bits:
+            raise Unsupported("a bound that is no word")
+        if not isinstance(value, Instruction) or value.block not in self._nest:
+            return {value: sign}
+        operands, loop = value.operands, self._cfg.loop_of[value.block]
+        if value.opcode in ("sext", "zext", "trunc"):
+            return self._greatest(operands[0], sign)
+        if value.opcode in ("add", "sub"):
+            return _plus(
+                self._greatest(operands[0], sign), self._greatest(operands[1], sign if value.opcode == "add" else -sign)
+            )
+        counter = inductions(loop).get(value)
+        if counter is None or counter.stride not in (1, -1):
+            raise Unsupported("a bound that is not affine")
+        start = self._greatest(counter.start, sign)
+        return _plus(start, self._most_trips(loop)) if counter.stride == sign else start
+
+
+def _plus(first: _Sum, second: _Sum) -> _Sum:
+    total = {term: first.get(term, 0) + second.get(term, 0) for term in (*first, *second)}
+    return {term: factor for term, factor in total.items() if factor}

@@ -1,0 +1,87 @@
+"""The lock-step rule refuses a wrong schedule, bound or guard."""
+
+from dataclasses import replace
+
+import pytest
+
+from burnish.analysis.polyhedral.conditions import Guard
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.checker.witness import Rejected, check
+from burnish.ir.cfg import CFG
+from burnish.ir.parser import parse_module
+from burnish.passes.loop_nest import plan as planning
+from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.transform import transform
+from burnish.passes.loop_nest.versions import versions_of
+from tests.support.compile import c_to_ir
+from tests.support.false_proofs import Tally
+from tests.support.nest_mutants import try_mutants
+
+_COLUMNS = "for (long j = 0; j < n; j++) { c[j] = 0; for (long k = 0; k < m; k++) c[j] += a[k * n + j]; }"
+_TRIANGLE = (
+    "for (long j = 0; j < n; j++) { double s = 1; for (long k = 0; k < j; k++) s -= a[j*m+k] * c[k]; c[j] = s; }"
+)
+
+
+def planned(body, vectorised=True):
+    text = f"void f(long n, long m, double *a, double *c) {{ {body} }}"
+    function = parse_module(c_to_ir(text, "-O2", "-fno-vectorize", "-fno-unroll-loops")).functions["f"]
+    cfg = CFG(function)
+    nest = planning.model(cfg, next(loop for loop in cfg.loops if loop.children))
+    return function, planning.plan(nest, vectorised).with_lanes(4)
+
+
+def prove(function, version):
+    check(function, [transform([version])[0]])
+
+
+@pytest.mark.parametrize("body", [_COLUMNS, _TRIANGLE], ids=["columns", "triangle"])
+def test_every_part_of_the_guard_is_needed(body):
+    function, plan = planned(body)
+    (version,) = versions_of([plan])
+    prove(function, version)
+    guard = version.guard
+    weaker = [replace(guard, clauses=tuple(set(guard.clauses) - {each})) for each in guard.clauses]
+    weaker += [replace(guard, parameters=tuple(set(guard.parameters) - {each})) for each in guard.parameters]
+    for each in [*weaker, Guard(guard.parameters, 62, guard.clauses)]:
+        with pytest.raises(Rejected, match="the guard"):
+            prove(function, replace(version, guard=each, worthwhile=[]))
+
+
+def test_the_guard_of_fewer_lanes_will_not_do():
+    function, plan = planned(_COLUMNS)
+    (version,) = versions_of([plan.with_lanes(2)])
+    with pytest.raises(Rejected, match="lacks a condition"):
+        prove(function, replace(version, plan=plan))
+
+
+def test_one_shared_iteration_too_many_is_refused(monkeypatch):
+    function, plan = planned(_TRIANGLE, vectorised=False)
+    (version,) = versions_of([plan])
+    honest, shared = GuardWriter.value, plan.schedule.shared_iterations
+    monkeypatch.setattr(GuardWriter, "value", lambda self, p, *rest: honest(self, p + int(p is shared), *rest))
+    with pytest.raises(Rejected, match="too many iterations"):
+        prove(function, version)
+
+
+def test_lanes_with_different_trip_counts_may_not_share_a_branch():
+    function, plan = planned(_TRIANGLE)
+    (version,) = versions_of([plan])
+    with pytest.raises(Rejected, match="another lane's value"):
+        prove(function, replace(version, plan=replace(plan, schedule=Schedule(plan.nest, 4))))
+
+
+def test_a_strided_access_is_no_vector_access(monkeypatch):
+    function, plan = planned(_TRIANGLE)
+    (version,) = versions_of([plan])
+    with monkeypatch.context() as patched:
+        patched.setattr(plan.nest, "is_contiguous", lambda access: True)
+        step, _ = transform([version])
+    with pytest.raises(Rejected, match="not contiguous"):
+        check(function, [step])
+
+
+def test_no_mutant_gets_a_false_proof(tmp_path):
+    tally = Tally()
+    try_mutants(tmp_path, 0, 12, tally)
+    assert tally.tried["lock step"] and not tally.false_proofs

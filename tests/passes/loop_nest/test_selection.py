@@ -1,0 +1,50 @@
+"""Which nests the pass changes, how, and what it says of the others."""
+
+import pytest
+
+from burnish import api
+from tests.support.compile import write
+
+_SIGNATURE = "#include <math.h>\nvoid f(int n, int m, double *a, double *b, double *c) {{ {} }}"
+_DOT = "for (int j = 0; j < n; j++) {{ double s = 0; for (int k = 0; k < {}; k++) {{ {} }} {} }}"
+
+
+def remarks(folder, body, *flags):
+    source = write(folder, "nest.c", _SIGNATURE.format(body))
+    target = ["--target=x86_64-linux-musl", "-march=x86-64-v3"]
+    result = api.cc([*target, "-O2", *flags, "-c", str(source), "-o", str(folder / "nest.o")])
+    assert not result.faults
+    return [remark for remark in result.remarks if remark.pass_name == "nests"]
+
+
+@pytest.mark.parametrize(
+    ("body", "how"),
+    [
+        (_DOT.format("m", "s += a[k * n + j];", "c[j] = s;"), "in vectors"),
+        (_DOT.format("m", "s += a[j * m + k] * b[k];", "c[j] = sqrt(s);"), "side by side"),
+        (_DOT.format("j", "s -= a[j * n + k] * c[k];", "c[j] = s / b[j];"), "side by side"),
+        (_DOT.format("m", "if (s > 4) break; s = s * s + a[j];", "c[j] = s;"), "in vectors"),
+        ("for (int i = 0; i < n; i++)" + _DOT.format("m", "s += a[i*m+k] * b[k*n+j];", "c[i*n+j] = s;"), ", for 4 "),
+    ],
+    ids=["columns", "errno", "triangular", "early exit", "register block"],
+)
+def test_a_latency_bound_nest_runs_in_lock_step(tmp_path, body, how):
+    (remark,) = remarks(tmp_path, body)
+    assert remark.applied and how in remark.message and "lock step" in remark.proof
+
+
+def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):
+    assert not remarks(tmp_path, "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i*m+j] = a[i*m+j] * b[j];")
+
+
+def test_reassociation_leaves_a_sum_along_a_row_to_clang(tmp_path):
+    assert not remarks(tmp_path, _DOT.format("m", "s += a[j * m + k];", "c[j] = s;"), "-ffast-math")
+
+
+def test_an_invariant_inner_loop_is_left_to_chunk_motion(tmp_path):
+    assert not remarks(tmp_path, _DOT.format("m", "s += a[k];", "c[j] = b[j] / s;"))
+
+
+def test_a_dependence_is_named(tmp_path):
+    (remark,) = remarks(tmp_path, _DOT.format("m", "s += c[k * n + j];", "c[j + 1] = s;"))
+    assert not remark.applied and "dependence" in remark.message
