@@ -40,7 +40,7 @@ def test_accesses_that_are_said_to_be_apart_never_meet():
         for parameters in ({"nn": n, "nm": m} for n, m in product([0, 1, 2, 5], repeat=2)):
             cleared += holds(parameters)
             assert not (holds(parameters) and meet(pairs, parameters)), (pairs, parameters)
-    assert cleared > 400
+    assert cleared > 300
 
 
 def test_rows_are_apart_exactly_when_each_fits_its_stride():

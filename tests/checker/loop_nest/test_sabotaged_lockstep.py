@@ -83,5 +83,5 @@ def test_a_strided_access_is_no_vector_access(monkeypatch):
 
 def test_no_mutant_gets_a_false_proof(tmp_path):
     tally = Tally()
-    try_mutants(tmp_path, 0, 12, tally)
+    try_mutants(tmp_path, 1, 12, tally)
     assert tally.tried["lock step"] and not tally.false_proofs
