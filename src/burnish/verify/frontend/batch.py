@@ -11,7 +11,7 @@ from burnish.findings import Severity
 from burnish.ir.debuginfo import function_position
 from burnish.verify.frontend.files import Files
 from burnish.verify.frontend.judging import functions_of, judge_pair, needs, settle
-from burnish.verify.frontend.pairs import Obligations, Pair, read_obligations
+from burnish.verify.frontend.pairs import Obligations, Pair, exchanged, read_obligations
 from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
 from burnish.workers import Crashed, Done, Outcome, Resources, map_items
 
@@ -35,11 +35,8 @@ class _Report:
     def _is_known(self, name: str) -> bool:
         return name in self.obligations.pairs or name in self.obligations.symbols
 
-    def _missing(self, name: str) -> list[str]:
-        symbol = self.obligations.symbols.get(name)
-        if not self._is_known(name) or (symbol and symbol.judgement.verdict is not Verdict.PROVED):
-            return []
-        return sorted(needs(self.obligations, name, self._bodies) - self._bodies.keys())
+    def _missing(self, name: str) -> set[str]:
+        return needs(self.obligations, name, self._bodies) - self._bodies.keys() if self._is_known(name) else set()
 
     def pairs_to_judge(self) -> list[Pair]:
         missing = {each for name in self.waiting for each in self._missing(name)}
@@ -71,7 +68,7 @@ def _reported(files: Files, obligations: Obligations) -> Iterator[str]:
     yield from obligations.pairs
     is_terse = files.source.path.suffix != ".c" and bool(obligations.pairs)
     for name, symbol in obligations.symbols.items():
-        if not is_terse or symbol.judgement.verdict is not Verdict.PROVED:
+        if not is_terse or not symbol.is_proved:
             yield name
 
 
@@ -136,7 +133,7 @@ def _equivalence(forward: Judgement, backward: Judgement) -> Judgement:
         return forward
     if backward.verdict is Verdict.PROVED:
         return forward
-    return replace(backward, reason=f"with source and target exchanged, {backward.reason}")
+    return exchanged(backward)
 
 
 def _test(pair: Pair, judgement: Judgement) -> str | Unsupported | None:

@@ -1,10 +1,10 @@
 """Finds the files to compare: two that are named, one, or all below a folder."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from burnish.errors import InputError
+from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inputs import SUFFIXES, Sources, Unit, find_units
 
@@ -31,6 +31,17 @@ def find_files(sources: Sources) -> list[Files]:
     if len(paths) not in (1, 2):
         raise InputError("name a source and a target, one file that defines src and tgt, or a folder")
     return [Files(unit(paths[0]), unit(paths[1]) if paths[1:] else None)]
+
+
+def partners_in_one_file(files: Files, defined: Sequence[str]) -> tuple[dict[str, str], list[str]]:
+    """Each `srcX` with its `tgtX`, and a note on each that has no partner."""
+    path, other = files.source.path, {"src": "tgt", "tgt": "src"}
+    partners = {name: other[name[:3]] + name[3:] for name in defined if name[:3] in other}
+    pairs = {name: partner for name, partner in partners.items() if name.startswith("src") and partner in partners}
+    if not pairs and not files.is_optional:
+        raise InputError("nothing to compare: the file does not define both src and tgt", Position(str(path)))
+    alone = (name for name, partner in partners.items() if pairs and partner not in partners)
+    return pairs, [f"{path}: note: {name} has no {partners[name]}" for name in alone]
 
 
 def _below(folder: Path) -> Iterator[tuple[Path, Path | None]]:

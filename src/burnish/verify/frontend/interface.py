@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from burnish.ir.fingerprint import SYMBOL, expanded, symbols_in
+from burnish.ir.fingerprint import SYMBOL, definition_text, expanded, symbols_in
 from burnish.ir.graph import invert
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
@@ -36,6 +36,8 @@ _PLACEMENT = re.compile(
 #: In LLVM's printed form, only a callee and the function being defined are followed by a parenthesis.
 _CALLEE = re.compile(r'("[^"]*")|@(?:"[^"]*"|[-\w$.]+)\(')
 _ASSEMBLY = re.compile(r'\basm (?:\w+ )*"([^"]*)"')
+_DIRECTIVE = re.compile(r"(^|[ ;:]|\\0[9A])\.[a-z]")
+_GONE = "it is gone, and other files may use it"
 _MODULE_LEVEL = {"module asm": "the file's own assembly", "target ": "the target or its data layout"}
 
 
@@ -45,6 +47,10 @@ class SymbolVerdict:
 
     judgement: Judgement
     needs: frozenset[str] = frozenset()
+
+    @property
+    def is_proved(self) -> bool:
+        return self.judgement.verdict is Verdict.PROVED
 
 
 class Interface:
@@ -75,8 +81,10 @@ class Interface:
         """What lies in each named section. The order of variables is that of the table which the linker makes."""
         sections = defaultdict(list)
         for name, each in self.defined.items():
-            for section in _SECTION.findall(_tail(each)) if not name.startswith("llvm.") else ():
+            for section in _SECTION.findall(_tail(each)):
                 sections[section].append(name)
+        # This one never reaches the object file.
+        sections.pop('section "llvm.metadata"', None)
         return sections
 
     @cached_property
@@ -104,36 +112,41 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
     verdicts = {}
     for name in old.roots | new.roots:
         if name not in old.defined:
-            verdicts[name] = SymbolVerdict(_added(name, old, new, declared))
+            verdicts[name] = _added(name, old, new, declared)
         elif name not in new.defined:
-            verdicts[name] = SymbolVerdict(_removed(name, old, new))
-        elif isinstance(old.defined[name], Variable) or _changed_header(name, name, old, new):
+            is_discarded = _keywords(old.defined[name]) & _DISCARDABLE and name not in new.globals
+            verdicts[name] = _proved("it is discardable and unused") if is_discarded else _unknown(_GONE)
+        elif change := _changed_header(name, name, old, new):
+            verdicts[name] = _unknown(change)
+        elif isinstance(old.defined[name], Variable):
             verdicts[name] = _compare_data(name, old, new)
-    for name in (old.globals.keys() - old.defined.keys()) & (new.globals.keys() - new.defined.keys()):
+    return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
+
+
+def _changed_elsewhere(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
+    """What belongs to no one definition. It goes by the name of a symbol that it concerns, or by one in brackets."""
+    for name in sorted((old.globals.keys() - old.defined.keys()) & (new.globals.keys() - new.defined.keys())):
         if "extern_weak" in _keywords(old.globals[name]) ^ _keywords(new.globals[name]):
-            verdicts[name] = SymbolVerdict(_unknown("its declaration is weak on one side only"))
+            yield name, "its declaration is weak on one side only"
     for name, when in _RUN.items():
-        before, after = (side.globals[name].text or "" if name in side.globals else "" for side in (old, new))
-        for function in (
-            (set(symbols_in(before)) ^ set(symbols_in(after)) or symbols_in(before)) if before != after else ()
-        ):
-            verdicts[function] = SymbolVerdict(_unknown(f"it runs {when}, and what runs then has changed"))
+        before, after = (definition_text(side.module, name) for side in (old, new))
+        moved = sorted(set(symbols_in(before)) ^ set(symbols_in(after))) or symbols_in(before)
+        yield from ((each, f"it runs {when}, and what runs then has changed") for each in moved if before != after)
     for start, what in _MODULE_LEVEL.items():
         if len({tuple(line for line in side.module.preamble if line.startswith(start)) for side in (old, new)}) > 1:
-            verdicts[f"<{start.strip()}>"] = SymbolVerdict(_unknown(f"{what} has changed"))
+            yield f"<{start.strip()}>", f"{what} has changed"
     # A directive acts even in a function that is never called.
-    if any(re.search(r"(^|[ ;]|\\0[9A])\.[a-z]", template) for template in new.assembly - old.assembly):
-        verdicts["<module asm>"] = SymbolVerdict(_unknown("the target has new assembly with directives"))
+    if any(map(_DIRECTIVE.search, new.assembly - old.assembly)):
+        yield "<module asm>", "the target has new assembly with directives"
     if (features := _features(old)) and not _features(new) <= features:
-        verdicts["<target>"] = SymbolVerdict(_unknown("some of the target is compiled for other processor features"))
-    return verdicts
+        yield "<target>", "some of the target is compiled for other processor features"
 
 
 def _features(side: Interface) -> set[str]:
     return {each.attributes.get('"target-features"', "") for each in side.module.definitions()} - {""}
 
 
-def _added(name: str, old: Interface, new: Interface, declared: Collection[str]) -> Judgement:
+def _added(name: str, old: Interface, new: Interface, declared: Collection[str]) -> SymbolVerdict:
     added = new.defined[name]
     is_resolved_on_loading = isinstance(added, Variable) and added.definition.kind == "ifunc"
     if added.is_local or _SECTION.search(_tail(added)) or is_resolved_on_loading:
@@ -142,7 +155,7 @@ def _added(name: str, old: Interface, new: Interface, declared: Collection[str])
         return _unknown("it is new, and may replace the C library's")
     if name in old.globals or name in declared:
         return _unknown("it is new, and replaces the definition that the source takes from another file")
-    return Judgement(Verdict.PROVED, "it is new, and neither the source nor the C library has the name")
+    return _proved("it is new, and neither the source nor the C library has the name")
 
 
 def _is_reserved(name: str) -> bool:
@@ -150,81 +163,67 @@ def _is_reserved(name: str) -> bool:
     return name in (*LIBRARY_FUNCTIONS, "main") or not name[:1].isalpha() or hasattr(ctypes.CDLL(None), name)
 
 
-def _removed(name: str, old: Interface, new: Interface) -> Judgement:
-    removed = old.defined[name]
-    if _keywords(removed) & _DISCARDABLE and name not in new.globals:
-        return Judgement(Verdict.PROVED, "it is discardable, and no longer used")
-    return _unknown("it is gone, and other files may use it")
-
-
-def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> Judgement | None:
+def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> str | None:
     before, after = old.globals[name], new.globals[new_name]
-    if after.is_local and not before.is_local:
-        return _unknown("it has become static, and other files may use it")
     if type(before) is not type(after) or _is_definition(before) != _is_definition(after):
-        return _unknown(f"@{name} is another kind of symbol")
+        return f"@{name} is another kind of symbol"
+    if after.is_local and not before.is_local:
+        return f"@{name} has become static, and other files may use it"
     if before.is_local and not after.is_local:
         is_harmless = isinstance(before, Function) and name not in old.roots and not _is_reserved(name)
-        return None if is_harmless and not _SECTION.search(_tail(after)) else _unknown(f"@{name} is no longer static")
+        return None if is_harmless and not _SECTION.search(_tail(after)) else f"@{name} is no longer static"
     properties = [_keywords(each) - _INFERRED | set(_PLACEMENT.findall(_tail(each))) for each in (before, after)]
     if changed := (properties[0] ^ properties[1]) - {"internal", "private"}:
-        return _unknown(f"@{name} has `{min(changed)}` on one side only")
+        return f"@{name} has `{min(changed)}` on one side only"
     if (name in old.roots) != (new_name in new.roots):
-        return _unknown(f"@{name} is `used`, or named in assembly, on one side only")
+        return f"@{name} is `used`, or named in assembly, on one side only"
     sections = _SECTION.findall(_tail(before)) if isinstance(before, Variable) else []
     if any(old.sections[section] != new.sections[section] for section in sections):
-        return _unknown(f"what lies beside @{name} in its section has changed")
+        return f"what lies beside @{name} in its section has changed"
     if _alignment(after) < _alignment(before) or (sections and _alignment(after) != _alignment(before)):
-        return _unknown(f"the alignment of @{name} was {_alignment(before)} and is {_alignment(after)}")
+        return f"the alignment of @{name} was {_alignment(before)} and is {_alignment(after)}"
     return None
 
 
 def _compare_data(root: str, old: Interface, new: Interface) -> SymbolVerdict:
-    """Walks all that a symbol points to. What is exported has a verdict of its own, so its name is enough."""
-    pending, needs = [(root, root)], set()
-    seen = set(pending)
-    while pending:
-        name, new_name = pending.pop()
+    """Walks all that a variable points to. What is exported has a verdict of its own, so its name is enough."""
+    pairs, needs = [(root, root)], set()
+    seen = set(pairs)
+    for name, new_name in pairs:
         before, after = old.globals[name], new.globals[new_name]
         if name != new_name and not (is_literal(before) and is_literal(after)):
-            return SymbolVerdict(_unknown(f"it leads to @{name} in the source and to @{new_name} in the target"))
+            return _unknown(f"it leads to @{name} in the source and to @{new_name} in the target")
         if name != root and not before.is_local and not after.is_local:
             continue
-        if difference := _changed_header(name, new_name, old, new):
-            return SymbolVerdict(difference)
+        if change := _changed_header(name, new_name, old, new):
+            return _unknown(change)
         if isinstance(before, Variable) and isinstance(after, Variable):
-            pointees: list[tuple[str, str]] = []
+            pointees: set[tuple[str, str]] = set()
             if difference := _changed_contents(before, after, pointees):
-                return SymbolVerdict(difference)
-            pending += sorted(set(pointees) - seen)
-            seen.update(pointees)
+                return difference
+            pairs += sorted(pointees - seen)
+            seen |= pointees
         else:
             needs.add(name)
-    return SymbolVerdict(
-        Judgement(Verdict.PROVED, "it has the same value, as has all that it points to"), frozenset(needs)
-    )
+    return _proved("it has the same value, as has all that it points to", needs)
 
 
-def _changed_contents(before: Variable, after: Variable, pointees: list[tuple[str, str]]) -> Judgement | None:
+def _changed_contents(before: Variable, after: Variable, pointees: set[tuple[str, str]]) -> SymbolVerdict | None:
     """Adds to `pointees` the symbols that the two have in the same places."""
-    name, old, new = f"@{before.name}", before.definition, after.definition
-    if old.kind != new.kind:
-        return _unknown(f"{name} was `{old.kind}` and is `{new.kind}`")
-    assert old.initializer is not None and new.initializer is not None
-    sizes = [
-        each.module.layout.size(value.type) for each, value in ((before, old.initializer), (after, new.initializer))
-    ]
-    if sizes[0] != sizes[1]:
-        return _unknown(f"{name} had {sizes[0]} bytes and has {sizes[1]}")
-    source, target = dict(_parts(before.module, old.initializer, 0)), dict(_parts(after.module, new.initializer, 0))
+    name, old, new = f"@{before.name}", before.definition.initializer, after.definition.initializer
+    assert old is not None and new is not None
+    if before.definition.kind != after.definition.kind:
+        return _unknown(f"{name} was `{before.definition.kind}` and is `{after.definition.kind}`")
+    if (size := before.module.layout.size(old.type)) != (new_size := after.module.layout.size(new.type)):
+        return _unknown(f"{name} had {size} bytes and has {new_size}")
+    source, target = dict(_parts(before.module, old, 0)), dict(_parts(after.module, new, 0))
     for offset in sorted(source.keys() | target.keys()):
         first, second = source.get(offset, 0), target.get(offset, 0)
         if isinstance(first, tuple) and isinstance(second, tuple) and first[0] == second[0]:
-            pointees += zip(first[1], second[1], strict=True)
+            pointees.update(zip(first[1], second[1], strict=True))
         elif isinstance(first, int) and isinstance(second, int) and first != second:
-            return _refuted(
-                "the initial values differ", *(f"byte {offset} of {name} is {each}" for each in (first, second))
-            )
+            shown = Counterexample({}, (), f"holds {first}", f"holds {second}", f"byte {offset} of {name}")
+            return SymbolVerdict(Judgement(Verdict.REFUTED, "the initial values differ", shown))
         elif first != second and first != "poison" and (first != "undef" or second == "poison"):
             return _unknown(f"the initial value of {name} has changed at byte {offset}")
     return None
@@ -273,17 +272,14 @@ def _tail(symbol: Global) -> str:
 def _alignment(symbol: Global) -> int:
     if isinstance(symbol, Function):
         return int(match[1]) if (match := re.search(r"\balign (\d+)", symbol.suffix)) else 1
-    definition = symbol.definition
-    return (
-        1
-        if definition.kind in ("alias", "ifunc")
-        else definition.align or symbol.module.layout.alignment(definition.value_type)
-    )
+    if symbol.definition.kind in ("alias", "ifunc"):
+        return 1
+    return symbol.definition.align or symbol.module.layout.alignment(symbol.definition.value_type)
 
 
-def _unknown(reason: str) -> Judgement:
-    return Judgement(Verdict.UNKNOWN, reason)
+def _proved(reason: str, needs: Collection[str] = ()) -> SymbolVerdict:
+    return SymbolVerdict(Judgement(Verdict.PROVED, reason), frozenset(needs))
 
 
-def _refuted(reason: str, source: str, target: str) -> Judgement:
-    return Judgement(Verdict.REFUTED, reason, Counterexample({}, (), source, target, "when the program is linked"))
+def _unknown(reason: str) -> SymbolVerdict:
+    return SymbolVerdict(Judgement(Verdict.UNKNOWN, reason))

@@ -1,24 +1,23 @@
 """Gives the verdict on a pair of functions, and combines the verdicts of a file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
-from burnish.ir.fingerprint import definition_text, symbols_in
+from burnish.ir.fingerprint import fingerprint
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.toolchain.llvm import canonicalise
 from burnish.verify.frontend.c.checks import PEDANTIC, check_whole_structs
+from burnish.verify.frontend.interface import Interface
 from burnish.verify.frontend.pairs import Obligations, Pair
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
 _PEDANTIC = re.compile(rf"(?<= = shl) nuw nsw|^  call void @llvm\.assume\(i1 %{re.escape(PEDANTIC)}.*\n", re.MULTILINE)
-_STRUCT = re.compile(r"getelementptr inbounds (?:nuw )?%struct\.")
-_POSITIVE = (Verdict.PROVED, Verdict.BOUNDED)
+_Functions = tuple[Function, Function]
 
 
 def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
@@ -26,85 +25,74 @@ def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> 
     # Only a pass of LLVM's has a second text and no second file.
     is_pass = pair.target_text is not None and pair.target_path is None
     assumptions = replace(assumptions, from_c=is_c, stores_retype=is_c and not is_pass)
-    source, target = functions_of(pair)
     if is_c and not is_pass:
-        judgement = _judge_c(pair, assumptions, deadline)
-        if judgement.verdict is Verdict.REFUTED and _STRUCT.search(_reached_text(source)):
+        judgement = _judge_c(pair, functions_of, assumptions, deadline)
+        if judgement.verdict is Verdict.REFUTED and " %struct." in _reached_text(functions_of(pair)[0]):
             # The counterexample may be a struct that is only partly there. To rule that out costs proofs.
-            judgement = _judge_c(_with_whole_structs(pair), assumptions, deadline)
+            judgement = _judge_c(pair, _with_whole_structs, assumptions, deadline)
     else:
-        judgement = judge(source, target, assumptions, deadline)
-    return (
-        Judgement(Verdict.UNKNOWN, pair.objection) if pair.objection and judgement.verdict in _POSITIVE else judgement
-    )
+        judgement = judge(*functions_of(pair), assumptions, deadline)
+    added = [hazard.reason for hazard in pair.hazards[1] - pair.hazards[0]]
+    is_positive = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
+    return Judgement(Verdict.UNKNOWN, min(added)) if added and is_positive else judgement
 
 
-def _judge_c(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
-    """Working programs shift into the sign bit and index across rows, so that must not excuse the target.
+def _judge_c(
+    pair: Pair, read: Callable[[Pair], _Functions], assumptions: Assumptions, deadline: float | None
+) -> Judgement:
+    """A proof must hold both by the standard and as compilers read the code.
 
-    A proof must hold both by the standard and as compilers read the code.
+    Working programs shift into the sign bit and index across rows, so that must not excuse the target.
     """
-    source, target = functions_of(pair)
-    strict = judge(source, target, assumptions, deadline)
+    strict = judge(*read(pair), assumptions, deadline)
+    source, target = map(_reached_text, functions_of(pair))
     # The source may pass the end of the same array through a pointer, where no check sees it.
-    is_doubted = strict.verdict is Verdict.REFUTED and f"%{PEDANTIC}.index" in _reached_text(target)
-    if not is_doubted and not (strict.verdict is Verdict.PROVED and _PEDANTIC.search(_reached_text(source))):
+    is_doubted = strict.verdict is Verdict.REFUTED and f"%{PEDANTIC}.index" in target
+    if not is_doubted and not (strict.verdict is Verdict.PROVED and _PEDANTIC.search(source)):
         return strict
     texts = _relaxed(pair.source_text), pair.target_text and _relaxed(pair.target_text)
-    relaxed = judge(*functions_of(replace(pair, source_text=texts[0], target_text=texts[1])), assumptions, deadline)
+    relaxed = judge(*read(replace(pair, source_text=texts[0], target_text=texts[1])), assumptions, deadline)
     if is_doubted and relaxed.verdict is not Verdict.REFUTED:
         return Judgement(Verdict.UNKNOWN, "the target may index past an inner array, or add other undefined behaviour")
     if relaxed.verdict is Verdict.REFUTED and not is_doubted:
-        reason = "it holds only because the source's signed `<<`, index or read of an unset variable is undefined"
-        return Judgement(Verdict.UNKNOWN, f"{reason}, and compilers do not take it so")
+        reason = "they differ only where the source has undefined behaviour that compilers tolerate"
+        return Judgement(Verdict.UNKNOWN, f"{reason}, such as a signed `<<` that overflows or an index past a row")
     return strict if relaxed.verdict is Verdict.PROVED else relaxed
 
 
-def functions_of(pair: Pair) -> tuple[Function, Function]:
-    before, after = _parsed(pair.source_text, pair.target_text)
-    return before.functions[pair.source_name], after.functions[pair.target_name]
-
-
-@lru_cache(maxsize=3)
-def _parsed(source_text: str, target_text: str | None) -> tuple[Module, Module]:
-    """A worker gets one function of two files after another, and no prover edits a module."""
+def _parse(source_text: str, target_text: str | None) -> tuple[Module, Module]:
     source = parse_module(source_text)
     return source, source if target_text is None else parse_module(target_text)
 
 
-@lru_cache(maxsize=2)
-def _relaxed(text: str) -> str:
-    return _PEDANTIC.sub("", text)
+#: A worker gets one function of two files after another, and no prover edits a module.
+_parse_once = lru_cache(maxsize=3)(_parse)
+_relaxed = lru_cache(maxsize=2)(partial(_PEDANTIC.sub, ""))
+_interface = lru_cache(maxsize=2)(Interface)
 
 
-@lru_cache(maxsize=1 << 14)
-def _mentioned(module: Module, name: str) -> list[str]:
-    return symbols_in(definition_text(module, name))
+def functions_of(pair: Pair) -> _Functions:
+    before, after = _parse_once(pair.source_text, pair.target_text)
+    return before.functions[pair.source_name], after.functions[pair.target_name]
 
 
-def _reached(function: Function) -> list[Function]:
-    module = function.module
-    names = reachable([function.name], lambda name: _mentioned(module, name))
-    return [each for each in module.definitions() if each.name in names]
+def _reached(function: Function) -> set[str]:
+    return reachable([function.name], _interface(function.module).uses.__getitem__)
 
 
 def _reached_text(function: Function) -> str:
-    return "".join(each.text or "" for each in _reached(function))
+    functions = function.module.functions
+    return "".join(functions[name].text or "" for name in _reached(function) if name in functions)
 
 
-def _with_whole_structs(pair: Pair) -> Pair:
-    names = {each.name for side in functions_of(pair) for each in _reached(side)}
-
-    def edited(text: str) -> str:
-        module = parse_module(text)
-        for function in module.definitions():
-            if function.name in names:
-                check_whole_structs(function)
-        return canonicalise(str(module))
-
-    return replace(
-        pair, source_text=edited(pair.source_text), target_text=pair.target_text and edited(pair.target_text)
-    )
+def _with_whole_structs(pair: Pair) -> _Functions:
+    before, after = _parse(pair.source_text, pair.target_text)
+    names = {name for function in functions_of(pair) for name in _reached(function)}
+    changed = {name for name in names if fingerprint(before, name) != fingerprint(after, name)}
+    for function in {*before.definitions(), *after.definitions()}:
+        if function.name in (*changed, pair.source_name, pair.target_name):
+            check_whole_structs(function)
+    return before.functions[pair.source_name], after.functions[pair.target_name]
 
 
 def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> set[str]:
@@ -115,32 +103,23 @@ def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) 
         return obligations.callers.get(each, set()) if is_open else set()
 
     symbol = obligations.symbols.get(name)
-    return (
-        {name, *symbol.needs} & obligations.pairs.keys()
-        if symbol
-        else reachable([name], callers) & obligations.pairs.keys()
-    )
+    return obligations.pairs.keys() & (symbol.needs if symbol else reachable([name], callers))
 
 
 def settle(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> Judgement:
     """The verdict on a symbol. `bodies` has all that it `needs`."""
-    symbol = obligations.symbols.get(name)
-    if symbol and symbol.judgement.verdict is not Verdict.PROVED:
+    if symbol := obligations.symbols.get(name):
+        unproved = [each for each in symbol.needs if each not in bodies or bodies[each].verdict is not Verdict.PROVED]
+        if unproved:
+            return Judgement(Verdict.UNKNOWN, f"it leads to @{min(unproved)}, which is not proved")
         return symbol.judgement
-    failed = sorted(each for each in needs(obligations, name, bodies) if bodies[each].verdict is not Verdict.PROVED)
-    if symbol:
-        unproved = sorted({*failed, *symbol.needs - bodies.keys()})
-        return (
-            Judgement(Verdict.UNKNOWN, f"it leads to @{unproved[0]}, which is not proved")
-            if unproved
-            else symbol.judgement
-        )
-    if name not in obligations.callers or bodies[name].verdict is Verdict.PROVED:
-        return bodies[name]
-    entries = [each for each in failed if each not in obligations.callers]
-    if not entries:
+    own = bodies[name]
+    if name not in obligations.callers or own.verdict is Verdict.PROVED:
+        return own
+    entries = {each: bodies[each].verdict for each in needs(obligations, name, bodies) - obligations.callers.keys()}
+    failed = [each for each, verdict in entries.items() if verdict is not Verdict.PROVED]
+    if not failed:
         return Judgement(Verdict.PROVED, "for the calls that its file makes: it is static, and its callers are proved")
-    if bodies[name].verdict is Verdict.REFUTED and all(bodies[each].verdict is not Verdict.REFUTED for each in entries):
-        reason = f"{bodies[name].reason}, but perhaps only in calls that @{entries[0]} never makes"
-        return Judgement(Verdict.UNKNOWN, reason)
-    return bodies[name]
+    if own.verdict is Verdict.REFUTED and Verdict.REFUTED not in entries.values():
+        return Judgement(Verdict.UNKNOWN, f"{own.reason}, but perhaps only in calls that @{min(failed)} never makes")
+    return own

@@ -32,9 +32,9 @@ def guess_names(old: Interface, new: Interface) -> dict[str, str]:
 def _literals(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
     """Clang numbers string literals in order, so one edit renames all that follow it."""
     known = defaultdict(list)
-    for name in (name for name, each in old.defined.items() if is_literal(each)):
+    for name in _movable_literals(old):
         known[fingerprint(old.module, name)].append(name)
-    literals = {name: fingerprint(new.module, name) for name, each in new.defined.items() if is_literal(each)}
+    literals = {name: fingerprint(new.module, name) for name in _movable_literals(new)}
     unmatched = []
     for name, contents in literals.items():
         if name in known[contents]:
@@ -49,6 +49,10 @@ def _literals(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
             yield name, free[0]
         elif name in old.globals:
             yield name, f"{name} (new)"
+
+
+def _movable_literals(side: Interface) -> list[str]:
+    return [name for name, each in side.defined.items() if is_literal(each) and name not in side.roots]
 
 
 def _alone(side: Interface, other: Interface) -> list[str]:

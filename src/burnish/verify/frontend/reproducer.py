@@ -15,7 +15,7 @@ _LARGEST_OBJECT = 1 << 24
 _ALIGNMENT = 64
 _PRELUDE = """\
 /* A counterexample to a rewrite of {name}. Compiled as it is, it fails; with -DSOURCE='"{old}"' it passes.
-   Where the rewrite's fault is undefined behaviour, it may take a sanitiser to see that. */
+   Where the rewrite adds undefined behaviour or a leak, it may take a sanitiser to see that. */
 #ifndef SOURCE
 #define SOURCE "{new}"
 #endif
@@ -37,6 +37,9 @@ def failing_test(function: Function, scenario: Scenario, old: Path, new: Path) -
     """`function` is the old one. Raises Unsupported for a counterexample that a plain C program cannot set up."""
     if scenario.replies:
         raise Unsupported("it depends on what an outside call does")
+    has_failure = any(block.region is None for block in scenario.allocations.values())
+    if has_failure or any(region.heap for region in scenario.regions.values()):
+        raise Unsupported("it needs an object on the heap, or an allocation that fails")
     if any(".coerce" in each.name or {"byval", "sret"} & each.attributes.keys() for each in function.arguments):
         raise Unsupported("the function takes or gives a struct by value")
     paths = [str(path.resolve()) for path in (old, new)]

@@ -8,6 +8,7 @@ a rule which the IR lacks, such as that of a local `restrict` pointer.
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from typing import NamedTuple
@@ -34,10 +35,10 @@ _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 
 
-class Hazard(NamedTuple):
-    #: Two hazards are the same if this is.
+@dataclass(frozen=True)
+class Hazard:
     key: str
-    reason: str
+    reason: str = field(compare=False)
 
 
 class _Location(NamedTuple):
@@ -165,8 +166,6 @@ class Hazards:
         self._effects_of_call = cache(self._summary)
 
     def of(self, name: str) -> Counter[Hazard]:
-        if name not in self._syntax.functions:
-            return Counter()
         return Counter([*self._unordered(name), *set(self._unchecked(name))])
 
     def _reached(self, name: str) -> set[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -22,7 +22,7 @@ from burnish.ir.types import FloatType, IntType, PointerType
 from burnish.ir.values import Value, zero
 from burnish.toolchain.llvm import canonicalise
 from burnish.verify.frontend.c import checks
-from burnish.verify.frontend.c.hazards import Hazard
+from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes, unscoped_variable
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Syntax
@@ -45,24 +45,29 @@ class Lowered:
         text, self.syntax, warnings = _compile(unit)
         module = parse_module(text)
         #: For each function, its name in C, which an `asm` label makes another.
-        self.c_names = {each.name: _c_name(each) for each in module.definitions()}
+        self._c_names = {each.name: _c_name(each) for each in module.definitions()}
         #: For each function, the hazards that its IR or clang's warnings show.
-        self.hazards: dict[str, Counter[Hazard]] = defaultdict(Counter)
+        self._hazards: dict[str, Counter[Hazard]] = defaultdict(Counter)
         for function in module.definitions():
-            source = self.syntax.functions[self.c_names[function.name]]
+            source = self.syntax.functions[self._c_names[function.name]]
             if name := unscoped_variable(function, {node["name"] for node in source.address_taken}):
                 reason = f"{function.name} has changed, and the lifetime of {name} is not known"
-                self.hazards[function.name][Hazard(self.syntax.text(source.definition), reason)] = 1
+                self._hazards[function.name][Hazard(self.syntax.text(source.definition), reason)] = 1
             _lower_function(function, source, is_checked)
-            self.hazards[function.name][_UNRELATED] = checks.orders_unrelated_pointers(function)
+            self._hazards[function.name][_UNRELATED] = checks.orders_unrelated_pointers(function)
         starts = [(function_position(each), each.name) for each in module.definitions()]
         for file, line, message in _WARNING.findall(warnings):
             above = [
                 (at.line, name) for at, name in starts if at.line <= int(line) and Path(at.file).name == Path(file).name
             ]
             for name in (name for start, name in above if start == max(above)[0]):
-                self.hazards[name][Hazard(message, f"line {line} may be undefined: {message}")] += 1
+                self._hazards[name][Hazard(message, f"line {line} may be undefined: {message}")] += 1
         self.text = canonicalise(str(module), str(unit.path))
+
+    def hazards(self, constants: Collection[str]) -> dict[str, Counter[Hazard]]:
+        """Of each function. No write can change the variables named in `constants`."""
+        in_syntax = Hazards(self.syntax, constants)
+        return {name: self._hazards[name] + in_syntax.of(c_name) for name, c_name in self._c_names.items()}
 
 
 def _c_name(function: Function) -> str:
