@@ -11,7 +11,7 @@ from burnish.analysis.loop_dependence.reloads import reloads_of
 from burnish.analysis.pointers.alias_probability import Dependences
 from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.findings import OTHERS, PointerTargets, Reporter
-from burnish.analysis.pointers.graph import points_to_graph
+from burnish.analysis.pointers.graph import PointsToGraphs
 from burnish.analysis.pointers.program import FRONT_END
 from burnish.inputs import parse_file, read_text
 from burnish.ir.debuginfo import function_position
@@ -61,11 +61,12 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> 
 
 
 def _draw(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
-    if arrows := points_to_graph(analysis, most_arrows=_MOST_ARROWS):
+    graphs = PointsToGraphs(analysis)
+    if arrows := graphs.arrows(None, _MOST_ARROWS):
         found.drawings.append(Drawing(to_svg(arrows)))
     with_pointers = [function for function in functions if analysis.program.procedures[function].dereferences]
     for function in with_pointers[:_MOST_DRAWINGS]:
-        if arrows := points_to_graph(analysis, function.name, _MOST_ARROWS):
+        if arrows := graphs.arrows(function.name, _MOST_ARROWS):
             found.drawings.append(Drawing(to_svg(arrows), function.name, function_position(function).file))
     if len(with_pointers) > _MOST_DRAWINGS:
         why = "of the page's size; burnish analyze pointers --function F --graph F.svg draws any"

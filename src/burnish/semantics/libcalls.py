@@ -416,10 +416,11 @@ def _add_files() -> None:
     _add("realpath", Address(inside=1, is_librarys=True), _PATH, _nullable(_OUT), **_OPENS, copies=(Copy(1, 0),))
     static: _Facts = {**_IO, "reads": _SYSTEM | _STATIC, "writes": _SYSTEM | _STATIC | _ERRNO}
     _add("tmpnam", Address(inside=0, is_librarys=True), _nullable(_OUT), **static)
-    _add("mmap mmap64", _CAPTURED, _ESCAPES, _SIZE, _INT, _INT, _INT, _INTEGER, **_OPENS)
-    _add("mremap", _CAPTURED, _ESCAPES, _SIZE, _SIZE, _INT, is_variadic=True, **_OPENS)
+    mapping, both_ways = Address(inside=0, is_librarys=True), (Copy(_RESULT, _OUTSIDE), Copy(_OUTSIDE, _RESULT))
+    _add("mmap mmap64", mapping, _ESCAPES, _SIZE, _INT, _INT, _INT, _INTEGER, copies=both_ways, **_OPENS)
+    _add("mremap", mapping, _ESCAPES, _SIZE, _SIZE, _INT, is_variadic=True, **_OPENS)
     _add("munmap", _INT, _nullable(_HANDLE), _SIZE, **_OPENS)
-    _add("sbrk", _CAPTURED, _SIZE, **_OPENS)
+    _add("sbrk", _LIBRARYS, _SIZE, **_OPENS)
 
 
 def _add_time() -> None:

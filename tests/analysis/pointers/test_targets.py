@@ -61,7 +61,7 @@ def test_the_classic_example_with_locals_and_with_globals(source):
     assert found[-1] == {"r": 1.0}
 
 
-def test_the_graph_shows_memory_as_the_function_leaves_it():
+def test_the_graph_shows_each_cell_s_part_in_the_answer():
     arrows = points_to_graph(analyse(f"{PRELUDE} int main(void) {{ {POINTERS} {SLIDE} }}"))
     found = {(arrow.source, arrow.target): arrow.probability for arrow in arrows if arrow.source in "yrs"}
     expected = {"yr": 0.04, "ys": 0.96, "ra": 0.4, "rb": 0.6, "sa": 0.6, "sb": 0.16, "sc": 0.24}

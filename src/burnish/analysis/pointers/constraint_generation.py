@@ -227,7 +227,7 @@ class _Extractor:
             self._emit.barrier()
         node = self._emit.load(place, is_ordered=bool(load.flags)) if self._may_carry(load, load.type) else NOTHING
         if holds_address(load.type, self._bits) and not place.tag.is_integer:
-            self._body.pointers_read[node] = place
+            self._body.loads[load], self._body.pointers_read[node] = node, place
         return node
 
     def _store(self, store: Instruction) -> int:

@@ -1,22 +1,28 @@
 """The points-to graph: which variables and fields point to which objects, and how likely.
 
-A cell that is followed through the code is shown as it is when its function, or the program, returns. Other memory is
-shown as the mixture of all that is stored there, and a variable in a register as it is where it is dereferenced.
+An arrow is the answer for the dereferences through its variable or field, weighted by how often they run, so the graph
+agrees with the findings. A field that is never dereferenced directly shows what is stored in it.
 """
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 from burnish.analysis.pointers.analysis import PointsTo
+from burnish.analysis.pointers.constraint_graph import UNKNOWN
 from burnish.analysis.pointers.contexts import MemoryObject
 from burnish.analysis.pointers.findings import distinct_names, object_name
 from burnish.analysis.pointers.objects import Storage
-from burnish.analysis.pointers.statements import UNTAGGED
-from burnish.analysis.pointers.strided_intervals import Region
+from burnish.analysis.pointers.probabilities import RARE
 from burnish.analysis.pointers.summaries import Slot
+from burnish.ir.model import Instruction
 from burnish.ir.types import StructType
+from burnish.profile.sites import Dereference, base_of
 
 _LEAST_DRAWN = 0.005
+
+Shares = dict[MemoryObject, float]
 
 
 @dataclass(frozen=True)
@@ -28,94 +34,175 @@ class Arrow:
     probability: float
 
 
-@dataclass(frozen=True)
-class _Holder:
+class _Holder(NamedTuple):
     """A variable in a register, by its name, or a part of an object."""
 
     owner: MemoryObject | str
     field: str
 
 
+_Edge = tuple[_Holder, MemoryObject, float]
+
+
+class _Use(NamedTuple):
+    """A dereference of a pointer that was loaded from a slot."""
+
+    slot: Slot
+    dereference: Dereference
+    times: float
+    #: If the load reads other slots too, the row of this slot's part in the dereference's answer.
+    part: Hashable | None
+
+
 def points_to_graph(analysis: PointsTo, function: str | None = None, most_arrows: int = 40) -> list[Arrow]:
     """What the most used pointers reach, and what that reaches in turn. With `function`, only from its pointers."""
-    heat: dict[MemoryObject, float] = {}
-    variables = _variables(analysis, function, heat)
-    pending = sorted(heat, key=heat.__getitem__, reverse=True)
-    if function is None:
-        pending += [target for target in analysis.inclusion.memory.objects if target.written]
-    edges = [(holder, *item) for holder, shares in variables.items() for item in _drawn(shares)][: most_arrows // 4]
-    seen = set()
-    for target in pending:
-        if target not in seen and len(edges) < most_arrows:
-            seen.add(target)
-            for holder, shares in _cells(analysis, target):
-                edges += [(holder, *item) for item in _drawn(shares)]
-                pending += [pointee for pointee, _ in _drawn(shares)]
-    return _arrows(edges[:most_arrows])
+    return PointsToGraphs(analysis).arrows(function, most_arrows)
 
 
-def _drawn(shares: Mapping[MemoryObject, float]) -> list[tuple[MemoryObject, float]]:
-    total = sum(shares.values())
-    return [(target, share / total) for target, share in shares.items() if share > _LEAST_DRAWN * total]
+class PointsToGraphs:
+    """Several graphs of one program share their index of the dereferences."""
 
+    def __init__(self, analysis: PointsTo) -> None:
+        self._analysis = analysis
 
-def _variables(
-    analysis: PointsTo, function: str | None, heat: dict[MemoryObject, float]
-) -> dict[_Holder, dict[MemoryObject, float]]:
-    """The most used first. Adds to `heat` how often each object is reached."""
-    uses: dict[_Holder, dict[MemoryObject, float]] = {}
-    for owner, instances in analysis.instances.items():
-        procedure, runs = instances[0].body.procedure, sum(analysis.chances.runs[each] for each in instances)
-        registers = set(procedure.assignments.values())
-        for site in procedure.dereferences if function in (None, owner.name) else ():
-            access = site.dereference.instruction
-            times = runs * procedure.frequencies.block[access.block]
+    def arrows(self, function: str | None, most_arrows: int) -> list[Arrow]:
+        heat: Shares = {}
+        variables = self._variables(function, heat)
+        pending = sorted(heat, key=heat.__getitem__, reverse=True)
+        pending += self._stored if function is None else self._holders_in(function)
+        edges: list[_Edge] = []
+        for holder, shares in variables.items():
+            _extend(edges, holder, shares, most_arrows // 4)
+        seen = set()
+        for target in pending:
+            if target not in seen and len(edges) < most_arrows and target.origin.storage is not Storage.OUTSIDE:
+                seen.add(target)
+                for field, shares in self._fields(target, function):
+                    pending += _extend(edges, _Holder(target, field), shares, most_arrows)
+        return _named(edges)
+
+    def _variables(self, function: str | None, heat: Shares) -> dict[_Holder, Shares]:
+        """The most used first. Adds to `heat` how often each object is reached."""
+        analysis = self._analysis
+        uses: dict[_Holder, Shares] = {}
+        for owner, instances in analysis.instances.items():
+            if function not in (None, owner.name):
+                continue
+            procedure, runs = instances[0].body.procedure, sum(analysis.chances.runs[each] for each in instances)
+            registers = set(procedure.assignments.values())
             is_alone = function is not None or len(analysis.instances) == 1
-            holder = _Holder(site.pointer if is_alone else f"{owner.name}: {site.pointer}", "")
-            for target, share in analysis.targets(access, site.dereference.operand).listed.items():
-                heat[target] = heat.get(target, 0.0) + times * share
+            for site in procedure.dereferences:
+                times = runs * procedure.frequencies.block[site.dereference.instruction.block]
+                _add(heat, self._targets(site.dereference), times)
                 if site.pointer in registers:
-                    shares = uses.setdefault(holder, {})
-                    shares[target] = shares.get(target, 0.0) + times * share
-    return dict(sorted(uses.items(), key=lambda item: -sum(item[1].values())))
+                    holder = _Holder(site.pointer if is_alone else f"{owner.name}: {site.pointer}", "")
+                    _add(uses.setdefault(holder, {}), self._targets(site.dereference), times)
+        return dict(sorted(uses.items(), key=lambda item: -sum(item[1].values())))
+
+    def _targets(self, dereference: Dereference) -> Mapping[MemoryObject, float]:
+        return self._analysis.targets(dereference.instruction, dereference.operand).listed
+
+    @cached_property
+    def _uses(self) -> dict[MemoryObject, list[_Use]]:
+        """By the object that holds the pointer."""
+        chances, reads = self._analysis.chances, self._analysis.flow.versions.reads
+        uses: dict[MemoryObject, list[_Use]] = {}
+        for instance in self._analysis.inclusion.instances:
+            procedure = instance.body.procedure
+            for dereference in (site.dereference for site in procedure.dereferences):
+                load = base_of(dereference.pointer)
+                if not isinstance(load, Instruction) or load not in instance.body.loads:
+                    continue
+                seen = reads.get(instance.base + instance.body.loads[load], {})
+                times = chances.runs[instance] * procedure.frequencies.block.get(dereference.instruction.block, 0.0)
+                slots = chances.slots(instance, instance.body.places[load, 0])
+                for slot, share in slots:
+                    assert slot.target is not None
+                    part = None if len(slots) == 1 else seen.get((slot.target, slot.region), slot)
+                    uses.setdefault(slot.target, []).append(_Use(slot, dereference, (times or RARE) * share, part))
+        return uses
+
+    def _holders_in(self, function: str) -> list[MemoryObject]:
+        """The variables in memory through which the function dereferences."""
+        variables = (each for each in self._uses if each.origin.storage in (Storage.GLOBAL, Storage.STACK))
+        return [each for each in variables if any(_is_in(use, function) for use in self._uses[each])]
+
+    @cached_property
+    def _stored(self) -> dict[MemoryObject, list[Slot]]:
+        slots: dict[MemoryObject, list[Slot]] = {}
+        for slot in self._analysis.chances.summaries.stored:
+            if slot.target is not None:
+                slots.setdefault(slot.target, []).append(slot)
+        return slots
+
+    def _fields(self, target: MemoryObject, function: str | None) -> Iterator[tuple[str, Shares]]:
+        """Those that `function` dereferences come first, and as it finds them."""
+        by_field: dict[str, list[_Use]] = {}
+        for use in sorted(self._uses.get(target, ()), key=lambda each: (not _is_in(each, function), -each.times)):
+            by_field.setdefault(self._field(target, use.slot), []).append(use)
+        for field, uses in by_field.items():
+            shares: Shares = {}
+            for use in [each for each in uses if _is_in(each, function)] or uses:
+                found = self._targets(use.dereference) if use.part is None else self._analysis.chances.of(use.part)
+                _add(shares, self._possible(target, use.slot, found), use.times)
+            yield field, shares
+        others = {self._field(target, slot): slot for slot in self._stored.get(target, ()) if _is_a_field(slot)}
+        for field, slot in others.items():
+            if field not in by_field:
+                yield field, self._possible(target, slot, self._analysis.chances.of(self._content(target, slot)))
+
+    def _possible(self, target: MemoryObject, slot: Slot, shares: Mapping[MemoryObject, float]) -> Shares:
+        """The may-sets have the last word here too."""
+        memory = self._analysis.inclusion.memory
+        contents = memory.contents(target, slot.region, slot.size)
+        held = {memory.objects[location] for location in contents}
+        return {
+            each: share for each, share in shares.items() if each in held or (UNKNOWN in contents and each.has_escaped)
+        }
+
+    def _content(self, target: MemoryObject, slot: Slot) -> Hashable:
+        """A cell in memory SSA form is shown as it is when its function, or the program, returns."""
+        versions = self._analysis.flow.versions
+        cell = next((cell for cell in versions.cells if (cell.target, cell.region) == (target, slot.region)), None)
+        roots = [each for each in cell.writers if each is target.owner or not each.callers] if cell else []
+        return versions.at_return(cell, roots[0]) if cell and len(roots) == 1 else slot
+
+    def _field(self, target: MemoryObject, slot: Slot) -> str:
+        origin, region, names = target.origin, slot.region, self._analysis.program.names
+        if origin.module is not None and origin.type_node and slot.is_located:
+            return names[origin.module].field(origin.type_node, region.low)
+        struct, index = slot.tag.member or (None, 0)
+        for module in names:
+            if isinstance(struct, StructType) and (node := names[module].struct_node(struct)):
+                return names[module].field(node, module.layout.field_offsets(struct)[index])
+        return f"+{region.low}" + (f"+{region.stride}n" if region.stride else "")
 
 
-def _cells(analysis: PointsTo, target: MemoryObject) -> Iterator[tuple[_Holder, Mapping[MemoryObject, float]]]:
-    if target.origin.storage is Storage.OUTSIDE:
-        return
-    memory = analysis.inclusion.memory
-    for (region, size), node in target.written.items():
-        if memory.sets[node]:
-            yield (
-                _Holder(target, _field(analysis, target, region)),
-                analysis.chances.of(_content(analysis, target, region, size)),
-            )
+def _is_in(use: _Use, function: str | None) -> bool:
+    return use.dereference.instruction.block.function.name == function
 
 
-def _content(analysis: PointsTo, target: MemoryObject, region: Region, size: int) -> Hashable:
-    versions = analysis.flow.versions
-    cell = next((cell for cell in versions.cells if (cell.target, cell.region) == (target, region)), None)
-    if cell is not None:
-        roots = [each for each in cell.writers if each is target.owner or not each.callers]
-        if len(roots) == 1:
-            return versions.at_return(cell, roots[0])
-    return Slot(target, region, size, UNTAGGED)
+def _is_a_field(slot: Slot) -> bool:
+    """A store of bytes at an unknown offset is to no field in particular."""
+    return slot.is_located or slot.tag.member is not None
 
 
-def _field(analysis: PointsTo, target: MemoryObject, region: Region) -> str:
-    origin = target.origin
-    if origin.module is not None and origin.type_node:
-        return analysis.program.names[origin.module].field(origin.type_node, region.low)
-    slots = (slot for slot in analysis.chances.summaries.stored if slot.target is target and slot.region == region)
-    for struct, index in filter(None, (slot.tag.member for slot in slots)):
-        for module, names in analysis.program.names.items():
-            if isinstance(struct, StructType) and (node := names.struct_node(struct)):
-                return names.field(node, module.layout.field_offsets(struct)[index])
-    return f"+{region.low}" + (f"+{region.stride}n" if region.stride else "")
+def _add(total: Shares, shares: Mapping[MemoryObject, float], weight: float) -> None:
+    for target, share in shares.items():
+        total[target] = total.get(target, 0.0) + weight * share
 
 
-def _arrows(edges: list[tuple[_Holder, MemoryObject, float]]) -> list[Arrow]:
-    """Objects of one name, and parts of one array, are drawn as one."""
+def _extend(edges: list[_Edge], holder: _Holder, shares: Shares, most: int) -> list[MemoryObject]:
+    """Adds the holder's likeliest edges while there is room, and gives their targets."""
+    total = sum(shares.values())
+    likely = sorted((each for each in shares if shares[each] > _LEAST_DRAWN * total), key=shares.__getitem__)
+    drawn = likely[::-1][: max(most - len(edges), 0)]
+    edges += [(holder, target, shares[target] / total) for target in drawn]
+    return drawn
+
+
+def _named(edges: list[_Edge]) -> list[Arrow]:
+    """Objects of one name are drawn as one."""
     objects = [each for holder, target, _ in edges for each in (holder.owner, target) if isinstance(each, MemoryObject)]
     names = distinct_names({each: object_name(each) for each in objects})
     merged: dict[tuple[str, str], dict[str, float]] = {}

@@ -181,6 +181,11 @@ class _LibraryCall:
                 emit.copy(Place(self._arguments[target]), Place(emit.take(STREAMS)), None)
         elif target is Endpoint.RESULT:
             self._body.numbers_written.append(each_byte(result))
+            if source is Endpoint.OUTSIDE and result:
+                emit.copy(Place(result), Place(emit.take(STREAMS)), None)
+        elif source is Endpoint.RESULT:
+            self._body.numbers_read.append(each_byte(result))
+            emit.copy(Place(emit.take(STREAMS)), Place(result), None)
         elif target is Endpoint.OUTSIDE and State.ENVIRONMENT in self._row.writes:
             self._body.numbers_written.append(each_byte(emit.take(LIBRARY)))
         elif target is Endpoint.OUTSIDE and isinstance(source, int) and self._size_arguments(source):

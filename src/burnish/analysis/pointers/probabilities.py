@@ -96,7 +96,7 @@ class Chances:
         }
         return shares or dict.fromkeys([self._memory.outside] if self._flow.is_vague(node) else listed, 1.0)
 
-    def _slots(self, instance: Instance, place: Place) -> list[tuple[Slot, float]]:
+    def slots(self, instance: Instance, place: Place) -> list[tuple[Slot, float]]:
         if (instance, place) not in self._known_slots:
             self._known_slots[instance, place] = list(self._find_slots(instance.base + place.node, place))
         return self._known_slots[instance, place]
@@ -160,7 +160,7 @@ class Chances:
                 if isinstance(store, Store) and self._flow.may(value := instance.base + store.value):
                     times = self.times(instance, store.at)
                     record(Slot(None, ANYWHERE, 1, store.place.tag), value, times)
-                    for slot, share in self._slots(instance, store.place):
+                    for slot, share in self.slots(instance, store.place):
                         record(slot, value, times * share)
 
     # ---- The rows ----
@@ -183,7 +183,7 @@ class Chances:
                 return {base + statement.source: 1.0}
             case Load():
                 versions = self._flow.versions.reads.get(key, {})
-                slots = self._slots(instance, statement.place)
+                slots = self.slots(instance, statement.place)
                 return _gathered((versions.get((slot.target, slot.region), slot), share) for slot, share in slots)
             case Parameter():
                 return self._parameter_row(key, instance, statement)
@@ -266,7 +266,7 @@ class Chances:
         return _gathered(entries)
 
     def _share(self, instance: Instance, place: Place, target: MemoryObject) -> float:
-        return sum(share for slot, share in self._slots(instance, place) if slot.target is target)
+        return sum(share for slot, share in self.slots(instance, place) if slot.target is target)
 
 
 def _is_function(target: MemoryObject) -> bool:

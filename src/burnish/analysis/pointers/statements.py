@@ -169,7 +169,8 @@ class Body:
     #: The places at which something other than a pointer is read, and at which such a thing is computed and written.
     numbers_read: list[Place] = field(default_factory=list)
     numbers_written: list[Place] = field(default_factory=list)
-    #: By the node of the load.
+    #: The node of each load of a pointer, and by that node its place.
+    loads: dict[Instruction, int] = field(default_factory=dict)
     pointers_read: dict[int, Place] = field(default_factory=dict)
     #: Each destination with its source.
     copies: list[tuple[Place, Place]] = field(default_factory=list)

@@ -1,0 +1,126 @@
+"""An address that a native run passes through the C library never has probability 0 where it comes out."""
+
+import random
+
+from burnish.analysis.pointers.analysis import PointsTo
+from burnish.analysis.pointers.program import FRONT_END
+from tests.support.compile import build, c_to_module, run_program
+
+HEADERS = "pthread setjmp signal stdarg stdio stdlib string strings sys/mman time unistd"
+PRELUDE = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
+PRELUDE += r"""
+#define EACH_BYTE for (char *s = (char *)from, *d = (char *)to; s != (char *)(from + 1); s++, d++)
+#define VARIADIC(name, T, call) static void name(T x, const char *f, ...) { va_list v; va_start(v, f); call(x, f, v); }
+VARIADIC(say, FILE *, vfprintf) VARIADIC(hear, FILE *, vfscanf) VARIADIC(spell, char *, vsprintf)
+static char *kept, **goal;
+static void deliver(void) { *goal = kept; }
+static void on_signal(int number) { deliver(); }
+static void *same(void *p) { return p; }
+static int order(const void *a, const void *b) { return *(char **)a ? -1 : 1; }
+static int take(const void *key, const void *element) { *(char **)key = *(char **)element; return 0; }
+"""
+#: Each copies the pointer `*from`, which is to the string "k=1", into `*to`.
+CHANNELS = {
+    "memcpy": "memcpy(to, from, 8);",
+    "mempcpy": "mempcpy(to, from, 8);",
+    "bcopy": "bcopy(from, to, 8);",
+    "memccpy": "EACH_BYTE memccpy(d, s, 0, 1);",
+    "memset": "EACH_BYTE memset(d, *s, 1);",
+    "strncpy": "EACH_BYTE strncpy(d, s, 1);",
+    "strncat": "EACH_BYTE { char t[2] = {0}; strncat(t, s, 1); stpncpy(d, t, 1); }",
+    "strndup": "EACH_BYTE *d = *strndup(s, 1);",
+    "memchr": "EACH_BYTE for (int c = 0; c < 256; c++) if (memchr(s, c, 1)) *d = c;",
+    "indirect memcmp": """int (*volatile f)(const void *, const void *, size_t) = memcmp;
+        EACH_BYTE for (int c = 0; c < 256; c++) if (!f(s, &(char){c}, 1)) *d = c;""",
+    "indirect strncpy": "char *(*volatile f)(char *, const char *, size_t) = strncpy; EACH_BYTE f(d, s, 1);",
+    "%s": """EACH_BYTE { char t[2]; snprintf(t, 2, "%.1s", s); strncpy(d, t, 1); }""",
+    "%c": """EACH_BYTE { char t[2] = {*s}; if (sscanf(t, "%c", d) < 1) *d = 0; }""",
+    "%n": """EACH_BYTE snprintf(0, 0, "%*s%hhn", *s & 255, "", d);""",
+    "%p": """char t[32]; sprintf(t, "%p", *from); sscanf(t, "%p", to);""",
+    "%lx": """char t[32]; sprintf(t, "%lx", *(long *)from); *to = (char *)strtoul(t, 0, 16);""",
+    "vsprintf": """char t[32]; spell(t, "%p", *from); sscanf(t, "%p", to);""",
+    "vfprintf": """FILE *f = tmpfile(); say(f, "%p", *from); rewind(f); hear(f, "%p", to); fclose(f);""",
+    "asprintf": """char *t; asprintf(&t, "%p", *from); sscanf(t, "%p", to);""",
+    "indirect sprintf": """int (*volatile f)(char *, const char *, ...) = sprintf;
+        char t[32]; f(t, "%p", *from); sscanf(t, "%p", to);""",
+    "fgets": """FILE *f = tmpfile(); char t[9];
+        EACH_BYTE { rewind(f); fputc(*s, f); rewind(f); fgets(t, 2, f); strncpy(d, t, 1); } fclose(f);""",
+    "getline": """FILE *f = tmpfile(); char *t = 0; size_t n = 0;
+        EACH_BYTE { rewind(f); fwrite(s, 1, 1, f); rewind(f); getline(&t, &n, f); strncpy(d, t, 1); } fclose(f);""",
+    "pipe": "int p[2]; pipe(p); write(p[1], from, 8); read(p[0], to, 8); close(p[0]); close(p[1]);",
+    "setvbuf": """FILE *f = tmpfile(); char *t[64]; setvbuf(f, (char *)t, _IOFBF, sizeof t);
+        fwrite(from, 8, 1, f); *to = t[0]; fclose(f);""",
+    "mmap": """FILE *f = tmpfile(); write(fileno(f), from, 8);
+        *to = *(char **)mmap(0, 8, PROT_READ, MAP_SHARED, fileno(f), 0); fclose(f);""",
+    "shared file": """FILE *f = tmpfile(); ftruncate(fileno(f), 8);
+        *(char **)mmap(0, 8, PROT_WRITE, MAP_SHARED, fileno(f), 0) = *from; read(fileno(f), to, 8); fclose(f);""",
+    "setenv": """EACH_BYTE { char t[2] = {*s}; setenv("byte", t, 1); strncpy(d, getenv("byte"), 1); }""",
+    "putenv": """putenv(*from); *to = getenv("k") - 2; unsetenv("k");""",
+    "environ": """char **old = environ, *own[] = {*from, 0}; environ = own; *to = getenv("k") - 2; environ = old;""",
+    "getopt": """char *words[] = {"", "-o", *from, 0}; optind = 0; getopt(3, words, "o:"); *to = optarg;""",
+    "strtol": "strtol(*from, to, 10);",
+    "strstr": """*to = strstr(*from, "k");""",
+    "strtok": """strtok(*from, "="); char *t = strtok(0, "=") - 2; t[1] = '='; *to = t;""",
+    "strtok_r": """char *r; strtok_r(*from, "=", &r); char *t = strtok_r(0, "=", &r) - 2; t[1] = '='; *to = t;""",
+    "strsep": """char *r = *from; *to = strsep(&r, ",");""",
+    "realloc": "char **t = malloc(8); *t = *from; *to = *(char **)realloc(t, 4096);",
+    "qsort": "char *t[2] = {0, *from}; qsort(t, 2, 8, order); *to = t[0];",
+    "bsearch": "bsearch(to, from, 1, 8, take);",
+    "thread": "pthread_t t; pthread_create(&t, 0, same, *from); pthread_join(t, (void **)to);",
+    "key": "pthread_key_t k; pthread_key_create(&k, 0); pthread_setspecific(k, *from); *to = pthread_getspecific(k);",
+    "once": "pthread_once_t o = PTHREAD_ONCE_INIT; kept = *from; goal = to; pthread_once(&o, deliver);",
+    "signal": "signal(SIGUSR1, on_signal); kept = *from; goal = to; raise(SIGUSR1);",
+    "longjmp": "jmp_buf j; char *volatile t = *to; if (!setjmp(j)) { t = *from; longjmp(j, 1); } *to = t;",
+}
+#: Each declares a pointer to a pointer, which is called `$`.
+HOLDERS = [
+    "char *$_, **$ = &$_;",
+    "static char *$_[3]; char **$ = $_ + 1;",
+    "char **$ = malloc(8);",
+    "struct $s { char name[12], *p; long n; } *$_ = calloc(1, sizeof *$_); char **$ = &$_->p;",
+    "struct $s { int n; char *p; } $_; char **$ = &$_.p;",
+]
+
+
+def scenario(channels, generator):
+    """The body of a function that gives 0 if its last store reaches `sent`."""
+    lines = ['static char sent[] = "k=1", other[] = "k=1";']
+    for index in range(len(channels) + 1):
+        lines += [generator.choice(HOLDERS).replace("$", f"p{index}"), f"*p{index} = {'other' if index else 'sent'};"]
+    for index, name in enumerate(channels):
+        lines.append(f"{{ char **from = p{index}, **to = p{index + 1}; {CHANNELS[name]} }}")
+    return "\n".join([*lines, f"char *last = *p{len(channels)}; *last = 'K'; return sent[0] != 'K';"])
+
+
+def targets_of_last_store(body):
+    """Each scenario is a program of its own, so that what one exposes cannot hide a fault in another."""
+    analysis = PointsTo([c_to_module(f"{PRELUDE} int main(void) {{ {body} }}", FRONT_END, "-w")])
+    (store,) = (site.dereference for site in analysis.sites() if site.pointer == "last")
+    objects = {target.origin.name: target for target in analysis.inclusion.memory.objects}
+    targets = analysis.targets(store.instruction, store.operand)
+    return {name: targets.probability(target) for name, target in objects.items()}
+
+
+def check(chains, generator, folder):
+    bodies = [scenario(chain, generator) for chain in chains]
+    functions = "\n".join(f"int f{index}(void) {{ {body} }}" for index, body in enumerate(bodies))
+    calls = "".join(f'if (f{index}()) puts("{chain}");' for index, chain in enumerate(chains))
+    native = run_program(build(folder, f"{PRELUDE} {functions} int main(void) {{ {calls} }}", "-pthread"))
+    assert (native.returncode, native.stdout) == (0, "")
+    assert [body for body in bodies if not targets_of_last_store(body)["sent"]] == []
+
+
+def test_each_way_through_the_library_is_followed(tmp_path):
+    check([[name] for name in CHANNELS], random.Random(0), tmp_path)
+
+
+def test_random_chains_of_them_are_followed(tmp_path):
+    generator = random.Random(1)
+    check([generator.sample(list(CHANNELS), generator.randint(2, 3)) for _ in range(15)], generator, tmp_path)
+
+
+def test_strings_and_printing_leave_other_pointers_certain():
+    body = """static char sent[4]; struct { char name[8]; char *p; int n; } s = {.p = sent};
+        strcpy(s.name, getenv("k")); sscanf(s.name, "%d", &s.n); printf("%s %p", s.name, &s);
+        char *last = s.p; *last = 1;"""
+    assert targets_of_last_store(body)["sent"] == 1
