@@ -208,6 +208,12 @@ class _Generator:
 
     def load(self, place, suffix=""):
         self.number(f"load {self.type}, ptr {place}, align 1{suffix}")
+        self.sometimes_double()
+
+    def sometimes_double(self):
+        """Twice undef is even, which a target can get wrong."""
+        if self.with_undef and self.random.random() < 0.2:
+            self.number(f"mul {self.type} {self.numbers[-1]}, 2")
 
     def store(self, place, suffix=""):
         self.lines.append(f"store {self.type} {self.operand()}, ptr {place}, align 1{suffix}")
@@ -228,6 +234,7 @@ class _Generator:
         match self.random.randrange(8):
             case 0 | 1:
                 self.number(f"call {T} @{self.random.choice(('event', 'pure'))}({T} {self.operand()})")
+                self.sometimes_double()
             case 2:
                 self.number(f"call {T} @peek(ptr {self.place()})")
             case 3:

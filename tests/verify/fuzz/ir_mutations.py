@@ -151,16 +151,7 @@ def add_flag(text):
 @_edit(ARBITRARY)
 def use_twice(text):
     """Right for every value but undef."""
-    match = text.find(
-        rf"^  ({_VALUE}) = (?:(?:mul (i\d+) ({_VALUE}), 2|shl (i\d+) ({_VALUE}), 1)$|(load|call) (i\d+).*)"
-    )
-    if match[6]:
-        name, copy = text.fresh(), text.fresh()
-        lines = [match[0].replace(match[1], name, 1), f"{copy} = add {match[7]} {name}, {name}"]
-        text.put(match, "\n  ".join([*lines, f"{match[1]} = sub {match[7]} {copy}, {name}"]))
-    else:
-        type, value = match[2] or match[4], match[3] or match[5]
-        text.put(match, f"  {match[1]} = add {type} {value}, {value}")
+    text.replace(rf"= (?:mul (i\d+ )({_VALUE}), 2|shl (i\d+ )({_VALUE}), 1)$", r"= add \1\3\2\4, \2\4")
 
 
 @_edit(ARBITRARY)

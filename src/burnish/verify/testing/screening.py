@@ -67,6 +67,8 @@ def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
     name = intrinsic_name(instruction) or ""
     if name in _OPEN_INTRINSICS or (name.startswith("mem") and instruction.arguments[-1] is not FALSE):
         return f"the intrinsic llvm.{name}"
+    if name.startswith("lifetime") and {*instruction.site.arguments[-1]} - {"nonnull", "noundef"}:
+        return "an attribute of a block that is not yet live"
     if name:
         return None
     if instruction.site.bundles or (instruction.callee or "").startswith("llvm.") or "tbaa" in instruction.metadata:
