@@ -42,6 +42,9 @@ KERNELS = {
         if (i % 30 == 5) errno = 0; } return s;""",
     "factorial": """U s = 0; for (U i = 0; i < n; i++) { U f = 1; for (U k = 1; k < y; k++) f *= k;
         note(f); y = x + x; } return s;""",
+    "two norms": """U s = 0; for (U i = 0; i < n; i++) { U t = 0; for (U k = 0; k < m; k++) t = t * 3 + b[k];
+        out[i] = t + s++; }
+        for (U i = 0; i < n; i++) { U t = y; for (U k = 0; k < m; k++) t = t * 5 + b[k]; out[i] += t; } return s;""",
     "norm": """U s = 0; for (U i = 0; i < n; i++) { U t = 0; for (U k = 0; k < m; k++) t = t * 3 + b[k] / (y + 1);
         out[i] = t + s++; if (i == 6) y++; } return s;""",
 }

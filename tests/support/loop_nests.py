@@ -113,16 +113,19 @@ class _Kernel:
         leaves = self.pick("if (s % 29 == 0) break;", "if (s % 37 == 1) return t0;", "if (s & 16) continue;")
         return self.pick(settles, settles, varies, leaves)
 
-    def text(self, name: str) -> str:
+    def nest(self) -> str:
         counts = [(self.chunk, 1, 2), (self.write, 0, 2), (self.update, 0, 2)]
         statements = [make() for make, low, high in counts for _ in range(self.random.randint(low, high))]
         self.random.shuffle(statements)
+        return "  for (U i = 0; i < n; i++) {\n    " + "\n    ".join(statements) + "\n  }\n"
+
+    def text(self, name: str, nests: int = 1) -> str:
         pointer = "U *restrict" if self.is_restricted else "U *"
         return (
             f"OPAQUE U {name}({pointer} a, {pointer} b, {pointer} out, U n, U m, U x, U y) {{\n"
-            "  U s = 1, z = x * 5, t0 = 0, t1 = y, t2 = 0;\n  for (U i = 0; i < n; i++) {\n    "
-            + "\n    ".join(statements)
-            + "\n  }\n  return s + t0 + t1 + t2 + z;\n}\n"
+            "  U s = 1, z = x * 5, t0 = 0, t1 = y, t2 = 0;\n"
+            + "".join(self.nest() for _ in range(nests))
+            + "  return s + t0 + t1 + t2 + z;\n}\n"
         )
 
 
@@ -130,9 +133,9 @@ def kernel(seed: int, name: str) -> str:
     return _Kernel(seed).text(name)
 
 
-def program(seeds: Iterable[int]) -> str:
+def program(seeds: Iterable[int], nests: int = 1) -> str:
     kernels = {seed: _Kernel(seed) for seed in seeds}
-    definitions = "".join(each.text(f"kernel{seed}") for seed, each in kernels.items())
+    definitions = "".join(each.text(f"kernel{seed}", nests) for seed, each in kernels.items())
     calls = "".join(f"  drive({seed}, kernel{seed}, {int(not k.is_restricted)});\n" for seed, k in kernels.items())
     handlers = "  signal(SIGILL, trapped); signal(SIGTRAP, trapped);\n"
     return f"{KERNEL_PRELUDE}{_DRIVER}{definitions}int main(void) {{\n{handlers}{calls}}}\n"
@@ -147,8 +150,9 @@ class Comparison:
     complaints: list[str]
 
 
-def compare_with_clang(folder: Path, seeds: Iterable[int], level: str = "-O3") -> Comparison:
-    text = program(seeds)
+def compare_with_clang(folder: Path, seeds: Iterable[int], level: str = "-O3", nests: int = 1) -> Comparison:
+    """Each kernel has this many nests side by side."""
+    text = program(seeds, nests)
     expected = run_program(build(folder, text, "-O1", name="clang"))
     assert expected.returncode == 0, expected
     source, ours = write(folder, "nests.c", text), folder / "burnish"
