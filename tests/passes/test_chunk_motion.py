@@ -271,6 +271,12 @@ def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
     assert len(comparison.transformed) >= len(seeds) / 3
 
 
+def test_generated_nests_side_by_side_print_what_clang_prints(tmp_path):
+    comparison = compare_with_clang(tmp_path, range(8), nests=3)
+    assert (comparison.differences, comparison.complaints) == ([], [])
+    assert comparison.transformed
+
+
 @pytest.mark.parametrize("debug", [[], ["-g"]])
 def test_a_loop_in_a_huge_function_moves(tmp_path, debug):
     padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))

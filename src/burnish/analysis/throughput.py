@@ -66,13 +66,14 @@ class _Estimate:
         """Schedule a few iterations on a processor with units without limit."""
         ready: dict[Value, float] = {}
         stored: dict[Value, float] = {}
+        latencies = {instruction: _latency(instruction) for instruction in loop.instructions()}
         history = []
         for _ in range(_WARM_UP + _MEASURED + 1):
             for block in loop.blocks:
                 phis = block.phis
                 ready |= {phi: self._arrival_time(phi, loop, ready) for phi in phis}
                 for instruction in block.instructions[len(phis) :]:
-                    _schedule(instruction, loop, ready, stored)
+                    ready[instruction] = _start_time(instruction, loop, ready, stored) + latencies[instruction]
             history.append({phi: ready[phi] for phi in loop.header.phis} | stored)
         return {value: (time - history[_WARM_UP][value]) / _MEASURED for value, time in history[-1].items()}
 
@@ -89,14 +90,14 @@ class _Estimate:
         return delay + total / (sum(weights.values()) or 1.0)
 
 
-def _schedule(instruction: Instruction, loop: Loop, ready: dict[Value, float], stored: dict[Value, float]) -> None:
-    """`stored` has the addresses that stay the same through the loop, since those carry a value to the next load."""
+def _start_time(instruction: Instruction, loop: Loop, ready: dict[Value, float], stored: dict[Value, float]) -> float:
+    """A store to an address that stays the same through the loop is noted in `stored`, for the next load from there."""
     start = max([ready.get(operand, 0.0) for operand in instruction.operands], default=0.0)
     if instruction.opcode == "store" and not loop.defines(instruction.operands[1]):
         stored[instruction.operands[1]] = start
     elif instruction.opcode == "load":
         start = max(start, stored.get(instruction.operands[0], 0.0))
-    ready[instruction] = start + _latency(instruction)
+    return start
 
 
 def _name(instruction: Instruction) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from burnish.analysis.descriptions import describe_instruction, describe_write
 from burnish.analysis.fp_environment import environment_barriers
-from burnish.analysis.invariance_findings import describe_instruction, describe_write, ordinal
 from burnish.errors import Position
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
@@ -14,7 +14,7 @@ from burnish.passes.chunks.candidates import MemoEstimate
 
 
 def peeled(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], degree: int) -> Remark:
-    since = "" if degree == 1 else f" from the {ordinal(degree)} on"
+    since = "" if degree == 1 else f" from iteration {degree} on"
     runs = "once" if degree == 1 else f"at most {degree} times"
     return _remark(
         cfg, loop, chunk, f"gives the same result on every iteration of {_named(loop)}{since}; it now runs {runs}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.branch_probability import arms
-from burnish.analysis.calls import Calls
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.specialisation_candidates import Candidate, Role, specialisation_candidates
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
@@ -43,7 +43,7 @@ class _ModuleFacts:
     """Shared by the module's functions. Passes replace functions meanwhile, which leaves estimates good enough."""
 
     def __init__(self, module: Module, is_profiled: bool) -> None:
-        self.calls, self._is_profiled = Calls(module), is_profiled
+        self.calls, self._is_profiled = CallGraph([module]), is_profiled
 
     @cached_property
     def constants(self) -> "FuzzyConstants":
@@ -57,7 +57,7 @@ class _ModuleFacts:
     def overlap(self) -> "Overlap":
         from burnish.analysis.pointers.overlap import Overlap
 
-        return Overlap(self.calls.module)
+        return Overlap(self.calls.modules[0])
 
 
 _module_facts = lru_cache(maxsize=2)(_ModuleFacts)

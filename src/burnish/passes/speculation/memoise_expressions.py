@@ -16,6 +16,7 @@ from functools import partial
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.cost_model import MAY_BE_EXPENSIVE, cycles, expected_cycles
+from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.fp_environment import environment_barriers
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
@@ -108,8 +109,6 @@ def _stays_valid(likelihood: Likelihood, loop: Loop, instruction: Instruction) -
 
 
 def _opportunity(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Opportunity:
-    from burnish.analysis.invariance_findings import describe_instruction
-
     frequencies, keys = likelihood.frequencies, len(_keys(instruction, loop))
     may_miss = probability < 1 or keys > 0
     runs = frequencies.block[instruction.block]
