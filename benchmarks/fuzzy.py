@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Row, Settings, build, cpu_seconds, programs, run
 from burnish import api
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.fuzzy.flow import Flow, Paths
+from burnish.analysis.fuzzy.flow import Paths, SingleFactFlow
 from burnish.ir.cfg import CFG
 
 #: Halfway through, the divisor changes and the seed begins to change on every pass.
@@ -57,12 +57,12 @@ def _solver(settings: Settings) -> Row:
     paths = Paths(Frequencies(CFG(function)))
 
     def solve(most_steps: int) -> None:
-        flow = Flow(paths, api.Type1(), api.Join.AVERAGE, lambda _, degree: degree, 1.0)
+        flow = SingleFactFlow(paths, api.Type1(), api.Join.AVERAGE, lambda _, degree: degree, 1.0)
         flow.most_steps, flow.most_sweeps, flow.tolerance = most_steps, 10**6, 1e-7
         if flow.leaving(function.blocks[-1]) < 0.99:
             raise RuntimeError("the solver stopped short")
 
-    newton, plain = (cpu_seconds(lambda steps=steps: solve(steps)) for steps in (Flow.most_steps, 0))
+    newton, plain = (cpu_seconds(lambda steps=steps: solve(steps)) for steps in (SingleFactFlow.most_steps, 0))
     return Row("solve a nest of 10,000 trips", newton, plain, note="plain iteration")
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 from benchmarks.harness import BURNISH, BURNISH_CC, CLANG, Command, Program, Row, Settings, compare, programs, run
 from burnish import api
 from burnish.analysis.pointers.accuracy import error, observed_sites
-from burnish.analysis.pointers.andersen import Inclusion
-from burnish.analysis.pointers.constraint_graph import UNKNOWN, Limits
+from burnish.analysis.pointers.andersen import Andersen
+from burnish.analysis.pointers.constraint_graph import UNKNOWN, SolverLimits
 from burnish.analysis.pointers.contexts import ContextPlan
 from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.statements import Expose, Store
@@ -38,7 +38,7 @@ _SVF = {
 }
 #: Beyond this many locations a set of the baseline is widened to all escaped objects, or Lua would take minutes. An
 #: even guess over so many objects is near the largest error that an even guess can have either way.
-_BASELINE_LIMITS = Limits(widest_set=256)
+_BASELINE_LIMITS = SolverLimits(widest_set=256)
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -112,7 +112,7 @@ def _baseline_error(analysis: api.PointsTo, profile: Profile) -> float:
             for effect in body.effects
             if not isinstance(effect, Expose) and not (isinstance(effect, Store) and effect.place.tag.is_integer)
         ]
-    andersen = Inclusion(analysis.program, analysis.bodies, ContextPlan({}, 0), _BASELINE_LIMITS)
+    andersen = Andersen(analysis.program, analysis.bodies, ContextPlan({}, 0), _BASELINE_LIMITS)
     memory = andersen.memory
     escaped = {target.origin.key for target in memory.escaped if target.origin.storage is not Storage.FUNCTION}
     errors = []

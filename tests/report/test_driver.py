@@ -10,7 +10,7 @@ import pytest
 from burnish import api
 from burnish.report import driver
 from burnish.report.diff import side_by_side
-from burnish.report.outline import Atlas, BlockOutline, Outline
+from burnish.report.outline import BlockOutline, FunctionIndex, Outline
 from burnish.report.ranking import most_worth_acting_on
 from tests.support.cli import burnish, burnish_process
 from tests.support.compile import run_program, write
@@ -35,7 +35,9 @@ def note(line, function, priority, finding=api.Finding, **fields):
 def atlas(**calls):
     blocks = [BlockOutline("entry", 0, 1, 1.0, {})]
     lines = {name: 100 * index for index, name in enumerate(calls)}
-    return Atlas([Outline(name, api.Position("a.c", lines[name]), runs, blocks) for name, runs in calls.items()])
+    return FunctionIndex(
+        [Outline(name, api.Position("a.c", lines[name]), runs, blocks) for name, runs in calls.items()]
+    )
 
 
 def test_the_command_prints_the_top_and_json_has_every_analysis():

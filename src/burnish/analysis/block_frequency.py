@@ -1,4 +1,4 @@
-"""How often blocks, edges, loops and functions run. These estimates decide profit, never legality.
+"""Block frequencies: how often blocks, edges, loops and functions run. They decide profit, never legality.
 
     frequencies = Frequencies(CFG(function))
     frequencies.block[block]        runs of the block for each call of the function

@@ -1,4 +1,4 @@
-"""The probability of each way out of a block.
+"""Branch probabilities: the probability of each way out of a block.
 
 The first source that speaks decides: `!prof` metadata (a profile, or a lowered `__builtin_expect`), a call of
 `llvm.expect`, a constant condition, a trip count, and last the heuristics, after Ball and Larus, whose odds multiply.
@@ -15,7 +15,7 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import NULL, TRUE, ConstFloat, ConstInt, Value
 
-#: The trips of a loop about which nothing is known.
+#: The trip count of a loop about which nothing is known.
 DEFAULT_TRIPS = 16
 #: The odds of what `__builtin_expect` names, as LLVM has them, and against a path that ends the program or is `cold`.
 EXPECTED_ODDS = 2000.0
@@ -107,10 +107,10 @@ class Branches:
             return [weight * exit_weight if leaves else weight for weight, leaves in zip(weights, leaving, strict=True)]
         if branch.opcode == "br":
             weights[0] *= _condition_odds(branch.operands[0])
-            return [weight * self._appeal(target) for weight, target in zip(weights, targets, strict=True)]
+            return [weight * self._successor_odds(target) for weight, target in zip(weights, targets, strict=True)]
         return weights
 
-    def _appeal(self, target: Block) -> float:
+    def _successor_odds(self, target: Block) -> float:
         """What the first steps of a path say for it."""
         for block in [target, *target.successors] if len(target.successors) == 1 else [target]:
             loop = self._cfg.loop_of.get(block)
@@ -123,8 +123,8 @@ class Branches:
         """The blocks from which every path soon meets `unreachable` or a cold call."""
         cold: set[Block] = set()
         for block in reversed(self._cfg.order):
-            doomed = block.successors and all(successor in cold for successor in block.successors)
-            if doomed or block.terminator.opcode == "unreachable" or any(map(_is_cold_call, block.instructions)):
+            is_cold = block.successors and all(successor in cold for successor in block.successors)
+            if is_cold or block.terminator.opcode == "unreachable" or any(map(_is_cold_call, block.instructions)):
                 cold.add(block)
         return cold
 
@@ -232,7 +232,7 @@ def arms(value: Value) -> list[Value]:
 
 
 def _step(value: Value) -> int:
-    """By how much a counter moves on each pass that does not set it anew. 0 for anything else."""
+    """By how much a counter moves in each iteration that does not set it anew. 0 for anything else."""
     phi = _counter(value)
     arrivals = [split_offset(arm) for operand in phi.operands for arm in arms(operand) or [operand]] if phi else []
     return min((offset for base, offset in arrivals if base is phi), key=abs, default=0)

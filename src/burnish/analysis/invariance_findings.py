@@ -33,7 +33,7 @@ class LoopFinding(Finding):
     #: `loop` for the loop itself; else `inner loop`, `conditional`, `call` or `assignment`.
     chunk: str
     loop_line: int
-    #: The pass from which the chunk's results stay the same. None if they may never.
+    #: The iteration from which the chunk's results stay the same. None if they may never.
     degree: int | None = None
     #: For a chunk without a degree, the line that holds it in the loop.
     held_by: int | None = None
@@ -50,10 +50,10 @@ def analyse_loops(function: Function) -> Iterator[LoopFinding]:
     variables, aliasing = source_variables(function), Aliasing(function, ())
     for loop in cfg.loops:
         yield from _LoopReport(cfg, loop, variables, aliasing).findings()
-    tangled = (block for latch, block in cfg.retreating_edges if not cfg.dominators.dominates(block, latch))
-    for block in dict.fromkeys(tangled):
+    irreducible = (block for latch, block in cfg.retreating_edges if not cfg.dominators.dominates(block, latch))
+    for block in dict.fromkeys(irreducible):
         where = position(block.instructions[0])
-        message = "this loop is entered in several places, so it has no first pass and its chunks have no degree"
+        message = "this loop is entered in several places, so it has no first iteration and its chunks have no degree"
         yield LoopFinding(position=where, function=function.name, message=message, chunk="loop", loop_line=where.line)
 
 
@@ -97,7 +97,7 @@ class _LoopReport:
         degrees = [finding.degree for finding in found if finding.degree]
         if degrees:
             count = "1 chunk that settles" if len(degrees) == 1 else f"{len(degrees)} chunks that settle"
-            message = f"this loop has {count}, by its {ordinal(max(degrees))} pass"
+            message = f"this loop has {count}, by its {ordinal(max(degrees))} iteration"
         else:
             message = "this loop has no chunk that is sure to settle"
         yield self._finding(_Chunk("loop", "", self._position, []), message)
@@ -147,9 +147,9 @@ class _LoopReport:
 
     def _settling(self, chunk: _Chunk, degree: int) -> LoopFinding:
         since = "" if degree == 1 else f" from the {ordinal(degree)} on"
-        message = f"{chunk.subject} is the same on every pass of the loop at line {self._position.line}{since}"
-        is_trifle = chunk.kind == "call" and _is_cheap(chunk.instructions[0])
-        priority = 0.05 if is_trifle else {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)
+        message = f"{chunk.subject} is the same in every iteration of the loop at line {self._position.line}{since}"
+        is_cheap = chunk.kind == "call" and _is_cheap(chunk.instructions[0])
+        priority = 0.05 if is_cheap else {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)
         return self._finding(chunk, f"{message} (degree {degree})", degree=degree, priority=priority)
 
     def _held(self, chunk: _Chunk, unsettled: Instruction) -> LoopFinding:
@@ -160,20 +160,20 @@ class _LoopReport:
         culprit = effect or self._invariance.culprit(unsettled)
         where, reason = self._reason(culprit, is_own=effect is not None)
         message = f"{chunk.subject} stays in the loop at line {self._position.line}: {reason}"
-        priority = self._hope(chunk, culprit) if is_steady else 0.0
+        priority = self._priority_of_held(chunk, culprit) if is_steady else 0.0
         return self._finding(chunk, message, held_by=where.line, priority=priority)
 
-    def _hope(self, chunk: _Chunk, culprit: Instruction) -> float:
+    def _priority_of_held(self, chunk: _Chunk, culprit: Instruction) -> float:
         """A store through another pointer often only seems to overlap. Whatever else holds a chunk mostly means to."""
         writer = None if self._invariance.is_carried(culprit) else next(self._invariance.writers_of(culprit), None)
-        is_dear = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
+        is_expensive = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
         start = chunk.instructions[0].block
-        is_in_every_pass = all(self._cfg.dominators.dominates(start, latch) for latch in self._loop.latches)
-        if not writer or not is_in_every_pass:
+        is_in_every_iteration = all(self._cfg.dominators.dominates(start, latch) for latch in self._loop.latches)
+        if not writer or not is_in_every_iteration:
             return 0.05
         if writer.opcode == "store" and _array_of(writer.operands[1]) != _array_of(culprit.operands[0]):
-            return 0.6 if is_dear else 0.15
-        return 0.15 if is_dear and writer.site else 0.05
+            return 0.6 if is_expensive else 0.15
+        return 0.15 if is_expensive and writer.site else 0.05
 
     def _reason(self, culprit: Instruction, is_own: bool) -> tuple[Position, str]:
         if self._invariance.is_carried(culprit):

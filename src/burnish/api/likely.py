@@ -38,8 +38,8 @@ def analyze_likely(
     # The files are read here, since a cluster's workers may not have them.
     reading = map_items(partial(read_summarised, profile=profile), units, Resources(jobs=resources.jobs))
     files = [_File(unit.path, *outcome.unwrap()) for unit, outcome in zip(units, reading, strict=True)]
-    survey = partial(_survey, is_profiled=profile is not None, norm=norm)
-    for file, outcome in zip(files, map_items(survey, files, resources), strict=True):
+    analysis = partial(_analyse_file, is_profiled=profile is not None, norm=norm)
+    for file, outcome in zip(files, map_items(analysis, files, resources), strict=True):
         yield from file.mismatches
         if isinstance(outcome, TimedOut):
             message = "the analysis of this file ran out of time"
@@ -48,7 +48,7 @@ def analyze_likely(
             yield from outcome.unwrap()
 
 
-def _survey(file: _File, is_profiled: bool, norm: TNorm) -> list[Finding]:
+def _analyse_file(file: _File, is_profiled: bool, norm: TNorm) -> list[Finding]:
     module = parse_file(file.path, file.text)
     evidence = {function: Evidence(function.edit()) for function in module.definitions()} if is_profiled else {}
     # The profile's records would pass for the source's variables.

@@ -16,7 +16,7 @@ from burnish.findings import Remark
 from burnish.gc_tuning import collecting_seldom
 from burnish.inputs import Sources, Unit, find_units
 from burnish.options import split_flags
-from burnish.report.driver import survey
+from burnish.report.driver import run_analyses
 from burnish.report.model import Report
 from burnish.report.partial_results import Analysis
 from burnish.report.project import Project
@@ -39,7 +39,7 @@ def report(
     units = find_units(replace(sources, cflags=[*header_flags(options), *clang_flags]))
     profile = profile or options.profile_use
     flags = [*sources.cflags, *([f"-fburnish-profile-use={Path(profile).absolute()}"] if profile else [])]
-    return survey(Project(units, profile, resources), partial(_remarks, flags), analyses, resources)
+    return run_analyses(Project(units, profile, resources), partial(_remarks, flags), analyses, resources)
 
 
 def _remarks(flags: Sequence[str], unit: Unit) -> list[Remark]:

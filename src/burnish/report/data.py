@@ -9,7 +9,7 @@ from burnish.findings import Finding, Remark
 from burnish.report.diff import side_by_side
 from burnish.report.lines import Json, own_fields, to_json
 from burnish.report.model import Drawing, Report
-from burnish.report.outline import Atlas, Outline
+from burnish.report.outline import FunctionIndex, Outline
 from burnish.report.ranking import topic
 from burnish.report.sources import SourceFile, project_folder, read_source
 from burnish.report.topics import TOPICS, Topic, describe
@@ -30,10 +30,10 @@ class _Numbering(dict[T, int], Generic[T]):
 class PageData:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._atlas = Atlas(report.functions)
+        self._index = FunctionIndex(report.functions)
         self.folder = project_folder(report.files)
         named = {each.position.file for each in report.functions} | {each.position.file for each in report.findings}
-        paths = set(map(self._atlas.path, named))
+        paths = set(map(self._index.path, named))
         sources = {path: read_source(Path(path), self.folder) for path in paths}
         order = sorted(paths, key=lambda path: (Path(sources[path].name).is_absolute(), sources[path].name))
         self._files = {path: number for number, path in enumerate(order)}
@@ -45,10 +45,10 @@ class PageData:
         self.topics |= {name: describe(finding) for name, finding in examples.items()}
 
     def file(self, name: str) -> int:
-        return self._files[self._atlas.path(name)]
+        return self._files[self._index.path(name)]
 
     def function(self, finding: Finding) -> int:
-        return self._functions[self._atlas.home(finding)]
+        return self._functions[self._index.home(finding)]
 
     def change(self, finding: Finding) -> int:
         """Several remarks may tell of one change."""
@@ -71,7 +71,7 @@ class PageData:
         }
 
     def _drawing(self, drawing: Drawing) -> list[Json]:
-        return [self._functions[self._atlas.function(drawing.file, drawing.function)], drawing.svg]
+        return [self._functions[self._index.function(drawing.file, drawing.function)], drawing.svg]
 
     def _finding(self, finding: Finding) -> list[Json]:
         file, line, column = finding.position
@@ -90,7 +90,7 @@ class PageData:
             for each in function.blocks
         ]
         file, line, _ = function.position
-        hotness = round(self._atlas.level(function.peak), 2)
+        hotness = round(self._index.level(function.peak), 2)
         return [function.name, self.file(file), line, _rounded(function.calls), hotness, blocks]
 
 

@@ -16,9 +16,9 @@ from burnish.errors import Position
 from burnish.findings import Finding, Remark
 from burnish.inputs import Unit
 from burnish.report.model import Omission, Report
-from burnish.report.outline import Atlas
-from burnish.report.partial_results import Analysis, Yield, excuse
-from burnish.report.pointers import survey_pointers
+from burnish.report.outline import FunctionIndex
+from burnish.report.partial_results import Analysis, PartialResult, failure_reason
+from burnish.report.pointers import report_pointers
 from burnish.report.project import Project
 from burnish.report.ranking import most_worth_acting_on
 from burnish.workers import Crashed, Done, Outcome, Resources, map_items
@@ -37,42 +37,42 @@ Compiler = Callable[[Unit], Iterable[Remark]]
 class _Task:
     analysis: str
     position: Position
-    run: Callable[[Yield], None]
+    run: Callable[[PartialResult], None]
 
 
-def survey(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
+def run_analyses(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
     """`analyses` are the caller's own. They run in its process, without a budget."""
     seconds = resources.timeout or DEFAULT_SECONDS
     tasks = list(_tasks(project, compiler, is_remote=resources.cluster is not None))
     limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
-    yields = list(map(_collect, tasks, map_items(partial(_run, Path.cwd(), seconds), tasks, limits)))
+    results = list(map(_collect, tasks, map_items(partial(_run, Path.cwd(), seconds), tasks, limits)))
     for analysis in analyses:
-        yields.append(Yield(getattr(analysis, "__name__", "your analysis"), tasks[0].position))
-        yields[-1].visit(project.functions, analysis)
+        results.append(PartialResult(getattr(analysis, "__name__", "your analysis"), tasks[0].position))
+        results[-1].visit(project.functions, analysis)
 
     outlines = list(project.outlines.values())
-    atlas = Atlas(outlines)
-    found = _each_once([*project.notes, *(finding for each in yields for finding in each.findings)], atlas)
+    index = FunctionIndex(outlines)
+    found = _each_once([*project.notes, *(finding for each in results for finding in each.findings)], index)
     findings = [finding for finding in found if not isinstance(finding, Omission)]
     return Report(
         files=[unit.path for unit in project.units],
         profile=project.profile,
-        top=most_worth_acting_on(findings, atlas),
+        top=most_worth_acting_on(findings, index),
         findings=findings,
         omissions=[finding for finding in found if isinstance(finding, Omission)],
         functions=outlines,
-        drawings=[drawing for each in yields for drawing in each.drawings],
+        drawings=[drawing for each in results for drawing in each.drawings],
     )
 
 
 def _tasks(project: Project, compiler: Compiler, is_remote: bool) -> Iterator[_Task]:
     """The longest first, so that the workers end together."""
 
-    def on_project(name: str, analysis: Callable[[Project, Yield], None]) -> _Task:
+    def on_project(name: str, analysis: Callable[[Project, PartialResult], None]) -> _Task:
         run = partial(_on_a_copy, analysis, project.units, project.profile) if is_remote else partial(analysis, project)
         return _Task(name, Position(str(project.units[0].path)), run)
 
-    yield on_project("pointers", survey_pointers)
+    yield on_project("pointers", report_pointers)
     for unit in project.units:
         yield _Task(f"changes in {unit.path.name}", Position(str(unit.path)), partial(_changes, compiler, unit))
     yield on_project("likely", _likely)
@@ -83,7 +83,10 @@ def _tasks(project: Project, compiler: Compiler, is_remote: bool) -> Iterator[_T
 
 
 def _on_a_copy(
-    analysis: Callable[[Project, Yield], None], units: Sequence[Unit], profile: Path | None, found: Yield
+    analysis: Callable[[Project, PartialResult], None],
+    units: Sequence[Unit],
+    profile: Path | None,
+    found: PartialResult,
 ) -> None:
     """A cluster's worker inherits nothing, and so loads the project for itself."""
     project = Project(units, profile, Resources(jobs=1))
@@ -91,16 +94,16 @@ def _on_a_copy(
     analysis(project, found)
 
 
-def _changes(compiler: Compiler, unit: Unit, found: Yield) -> None:
+def _changes(compiler: Compiler, unit: Unit, found: PartialResult) -> None:
     found.findings.extend(compiler(unit))
 
 
-def _likely(project: Project, found: Yield) -> None:
-    survey_of = cache(lambda module: LikelyAnalysis(module, project.evidence))
-    found.visit(project.functions, lambda function: survey_of(function.module).findings_of(function))
+def _likely(project: Project, found: PartialResult) -> None:
+    analysis_of = cache(lambda module: LikelyAnalysis(module, project.evidence))
+    found.visit(project.functions, lambda function: analysis_of(function.module).findings_of(function))
 
 
-def _fault_heat(project: Project, found: Yield) -> None:
+def _fault_heat(project: Project, found: PartialResult) -> None:
     found.visit(project.functions, lambda function: fault_heat(function, project.outlines[function].calls))
     heats = [each for each in found.findings if isinstance(each, FaultHeat)]
     found.findings = [
@@ -109,42 +112,42 @@ def _fault_heat(project: Project, found: Yield) -> None:
     ]
 
 
-def _loops(project: Project, found: Yield) -> None:
+def _loops(project: Project, found: PartialResult) -> None:
     found.visit(project.functions, analyse_loops)
 
 
-def _growth(project: Project, found: Yield) -> None:
+def _growth(project: Project, found: PartialResult) -> None:
     found.findings.extend(analyse_growth(project.modules))
 
 
-def _heap(project: Project, found: Yield) -> None:
+def _heap(project: Project, found: PartialResult) -> None:
     found.findings.extend(analyse_heap(project.modules, Allocators((), ())))
 
 
-def _run(folder: Path, seconds: float, task: _Task) -> Yield:
-    found = Yield(task.analysis, task.position)
+def _run(folder: Path, seconds: float, task: _Task) -> PartialResult:
+    found = PartialResult(task.analysis, task.position)
     try:
         with contextlib.chdir(folder), cpu_timeout(seconds):
             task.run(found)
     except (OutOfTime, Exception) as error:
-        found.omit(found.unfinished, excuse(error) if isinstance(error, Exception) else str(error))
+        found.omit(found.unfinished, failure_reason(error) if isinstance(error, Exception) else str(error))
     return found
 
 
-def _collect(task: _Task, outcome: Outcome[Yield]) -> Yield:
+def _collect(task: _Task, outcome: Outcome[PartialResult]) -> PartialResult:
     if isinstance(outcome, Done):
         return outcome.value
-    lost = Yield(task.analysis, task.position)
+    lost = PartialResult(task.analysis, task.position)
     ending = f"failed: {outcome.reason}" if isinstance(outcome, Crashed) else f"took over {outcome.seconds:.0f} s"
     lost.omit(lost.unfinished, f"its process {ending}")
     return lost
 
 
-def _each_once(findings: Iterable[Finding], atlas: Atlas) -> list[Finding]:
+def _each_once(findings: Iterable[Finding], index: FunctionIndex) -> list[Finding]:
     """In the order of the source. Headers, macros and inlining make analyses say the same thing many times."""
     distinct: dict[tuple[str, int, int, str, str, str], Finding] = {}
     for finding in findings:
         file, line, column = finding.position
         function = "" if line else finding.function
-        distinct.setdefault((atlas.path(file), line, column, function, finding.kind, finding.message), finding)
+        distinct.setdefault((index.path(file), line, column, function, finding.kind, finding.message), finding)
     return [distinct[key] for key in sorted(distinct)]

@@ -1,4 +1,4 @@
-"""Each function's control-flow graph as plain data, with how often its blocks, and so its lines, run."""
+"""Each function's control-flow graph as plain data, with its block frequencies."""
 
 import math
 import os
@@ -76,7 +76,7 @@ def _first_line(function: Outline) -> int:
     return function.position.line
 
 
-class Atlas:
+class FunctionIndex:
     """Finds the function that a finding is about, and says how hot its line is."""
 
     def __init__(self, outlines: Sequence[Outline]) -> None:

@@ -1,4 +1,4 @@
-"""What an analysis has found within its allowance of time, and a note of what it has not."""
+"""What an analysis has found within its time limit, and a note of what it has not."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ Analysis = Callable[[Function], Iterable[Finding]]
 
 
 @dataclass
-class Yield:
+class PartialResult:
     """What one analysis has given so far."""
 
     analysis: str
@@ -39,10 +39,10 @@ class Yield:
             try:
                 self.findings += list(analysis(function))
             except Exception as error:
-                self.omit(f"{function.name} is left out", excuse(error), function)
+                self.omit(f"{function.name} is left out", failure_reason(error), function)
 
 
-def excuse(error: Exception) -> str:
+def failure_reason(error: Exception) -> str:
     """It completes "because"."""
     if isinstance(error, InputError):
         return f"{error.position}: {error.cause}" if error.position else error.cause

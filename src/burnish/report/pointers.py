@@ -18,7 +18,7 @@ from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
 from burnish.report.graphs import to_svg
 from burnish.report.model import Drawing
-from burnish.report.partial_results import Yield
+from burnish.report.partial_results import PartialResult
 from burnish.report.project import Project
 
 _MOST_TARGETS = 6
@@ -26,7 +26,7 @@ _MOST_DRAWINGS = 200
 _MOST_ARROWS = 30
 
 
-def survey_pointers(project: Project, found: Yield) -> None:
+def report_pointers(project: Project, found: PartialResult) -> None:
     """The analysis edits the IR that it reads, and names values as a profile does, so it loads its own."""
     programs = whole_programs(project.modules)
     if len(programs) > 1:
@@ -45,7 +45,7 @@ def _busiest_first(analysis: PointsTo, project: Project) -> list[Function]:
     return sorted(functions, key=lambda function: ranks[function.name])
 
 
-def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
+def _report(analysis: PointsTo, functions: Sequence[Function], found: PartialResult) -> None:
     reporter = Reporter(analysis)
 
     def targets(function: Function) -> Iterator[PointerTargets]:
@@ -60,7 +60,7 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> 
     found.unfinished = "some of the programs are left out"
 
 
-def _draw(analysis: PointsTo, functions: Sequence[Function], found: Yield) -> None:
+def _draw(analysis: PointsTo, functions: Sequence[Function], found: PartialResult) -> None:
     graphs = PointsToGraphs(analysis)
     if arrows := graphs.arrows(None, _MOST_ARROWS):
         found.drawings.append(Drawing(to_svg(arrows)))

@@ -17,7 +17,7 @@ from burnish.passes.profile_load import read_summarised
 from burnish.profile.format import Profile
 from burnish.profile.observations import detach_all
 from burnish.report.outline import outline
-from burnish.report.partial_results import Yield, excuse
+from burnish.report.partial_results import PartialResult, failure_reason
 from burnish.workers import Crashed, Resources, map_items
 
 
@@ -48,8 +48,8 @@ class Project:
             try:
                 yield function, Frequencies(CFG(function))
             except Exception as error:
-                note = Yield("reading", Position(function.module.file), self.notes)
-                note.omit(f"{function.name} is left out", excuse(error), function)
+                note = PartialResult("reading", Position(function.module.file), self.notes)
+                note.omit(f"{function.name} is left out", failure_reason(error), function)
 
     def _load(self, units: Sequence[Unit], resources: Resources) -> None:
         """A build's database may list files that are yet to be generated, so one of those does not stop the others."""
@@ -58,8 +58,8 @@ class Project:
         for unit, outcome in zip(units, outcomes, strict=True):
             error = outcome.error if isinstance(outcome, Crashed) else None
             if isinstance(error, InputError) and unit.directory and not all_failed:
-                note = Yield("reading", Position(str(unit.path)), self.notes)
-                note.omit(f"{unit.path.name} is left out", f"of this error: {excuse(error)}")
+                note = PartialResult("reading", Position(str(unit.path)), self.notes)
+                note.omit(f"{unit.path.name} is left out", f"of this error: {failure_reason(error)}")
                 continue
             text, mismatches = outcome.unwrap()
             self.units.append(unit)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from burnish.findings import Finding, Remark
 from burnish.report.model import Pick
-from burnish.report.outline import Atlas
+from burnish.report.outline import FunctionIndex
 
 _PICKS = 10
 #: Below this priority a finding is information, however hot its line.
@@ -21,13 +21,13 @@ def topic(finding: Finding) -> str:
     return "change" if isinstance(finding, Remark) and finding.applied else finding.kind
 
 
-def most_worth_acting_on(findings: Iterable[Finding], atlas: Atlas) -> list[Pick]:
+def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex) -> list[Pick]:
     lines: dict[tuple[str, int | str], list[Finding]] = {}
     for finding in findings:
         if finding.priority >= _LEAST_PRIORITY:
-            place = atlas.path(finding.position.file), finding.position.line or finding.function
+            place = index.path(finding.position.file), finding.position.line or finding.function
             lines.setdefault(place, []).append(finding)
-    candidates = [_merge(group, atlas) for group in lines.values()]
+    candidates = [_merge(group, index) for group in lines.values()]
     chosen: list[Pick] = []
     topics: Counter[str] = Counter()
     functions: Counter[str] = Counter()
@@ -52,12 +52,12 @@ def _repeats(finding: Finding, chosen: Finding) -> bool:
     return is_near and (finding.function, topic(finding)) == (chosen.function, topic(chosen))
 
 
-def _merge(findings: list[Finding], atlas: Atlas) -> Pick:
+def _merge(findings: list[Finding], index: FunctionIndex) -> Pick:
     """One line's findings, one for each topic. A change that was made leads, since it answers the others."""
     by_topic: dict[str, Finding] = {}
-    for finding in sorted(findings, key=lambda each: (topic(each) != "change", -each.priority, -atlas.hotness(each))):
+    for finding in sorted(findings, key=lambda each: (topic(each) != "change", -each.priority, -index.hotness(each))):
         by_topic.setdefault(topic(finding), finding)
     lead, *others = by_topic.values()
     # Each inlined copy of a line has remarks of its own.
     related = [each for each in others if each.function == lead.function]
-    return Pick(lead, related, atlas.hotness(lead))
+    return Pick(lead, related, index.hotness(lead))

@@ -36,7 +36,7 @@ TOPICS = {
     ),
     "reloads": Topic(
         "Read again",
-        "What a loop loads on every pass only because a store might change it.",
+        "What a loop loads in every iteration only because a store might change it.",
         "Copy it to a local variable before the loop, or declare the written pointer restrict.",
     ),
     "parallel": Topic(

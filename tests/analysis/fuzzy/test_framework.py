@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.fuzzy.flow import Flow, Paths
-from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion, Local
+from burnish.analysis.fuzzy.flow import Paths, SingleFactFlow
+from burnish.analysis.fuzzy.lazy_code_motion import BlockPredicates, CodeMotion
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type1, Type2
 from burnish.ir.cfg import CFG
 from tests.support.random_flow import Graph, random_graph
@@ -63,7 +63,7 @@ def test_crisp_code_motion_is_the_classical_one(seed, logic):
         bodies = [generator.choice(["", "", "", "e", "e", "k", "ek", "ke", "eke"]) for _ in blocks]
         facts = [(body.startswith("e"), body.endswith("e"), "k" in body) for body in bodies]
         inserts, deletes = classical_motion(graph, *zip(*facts, strict=True))
-        crisp = {block: Local(*map(logic.of, own)) for block, own in zip(blocks, facts, strict=True)}
+        crisp = {block: BlockPredicates(*map(logic.of, own)) for block, own in zip(blocks, facts, strict=True)}
         motion = CodeMotion(frequencies, crisp, logic, Join.MINIMUM)
         assert [motion.delete(block) for block in blocks] == list(map(logic.of, deletes))
         assert [motion.insert((blocks[i], blocks[j])) for i, j in inserts] == list(map(logic.of, inserts.values()))
@@ -75,7 +75,7 @@ def test_a_nearly_invariant_expression_moves_with_degree_0_998():
     # The entry, the loop's test, the test for a change, the change, the expression, and the exit.
     graph = Graph([[1], [2, 5], [3, 4], [4], [1], []], [[1], [999, 1], [1, 999], [1], [1], []])
     frequencies, (entry, head, test, change, body, _) = frequencies_of(graph)
-    facts = {entry: Local(0, 0, 1), change: Local(0, 0, 1), body: Local(1, 1, 0)}
+    facts = {entry: BlockPredicates(0, 0, 1), change: BlockPredicates(0, 0, 1), body: BlockPredicates(1, 1, 0)}
     motion = CodeMotion(frequencies, facts, Type1())
     degrees = [motion.delete(body), motion.insert((entry, head)), motion.insert((change, body))]
     assert [round(degree, 3) for degree in degrees] == [0.998] * 3
@@ -92,7 +92,7 @@ def setting_flow(graph, sets, clears, logic, join, backward=False):
             return degree
         return logic.either(sets[blocks.index(place)], logic.unless(degree, clears[blocks.index(place)]))
 
-    flow = Flow(Paths(frequencies, backward), logic, join, step, logic.false)
+    flow = SingleFactFlow(Paths(frequencies, backward), logic, join, step, logic.false)
     return [flow.leaving(block) for block in blocks], flow.residual
 
 
@@ -116,7 +116,9 @@ def test_very_hot_loops_are_solved_exactly():
 
 def test_an_equation_without_a_stable_solution_reports_its_residual():
     frequencies, blocks = frequencies_of(Graph([[1], [1, 2], []], [[1], [999, 1], []]))
-    flow = Flow(Paths(frequencies), Type1(), Join.AVERAGE, lambda at, x: float(x < 0.5) if at is blocks[1] else x, 0.0)
+    flow = SingleFactFlow(
+        Paths(frequencies), Type1(), Join.AVERAGE, lambda at, x: float(x < 0.5) if at is blocks[1] else x, 0.0
+    )
     flow.leaving(blocks[2])
     assert flow.residual > 0.5
 

@@ -8,7 +8,7 @@ import pytest
 from burnish import api
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type2
-from burnish.analysis.fuzzy.recursive_fields import Links
+from burnish.analysis.fuzzy.recursive_fields import RecursiveFields
 from burnish.analysis.fuzzy.shape import Shapes, structures
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
@@ -87,7 +87,7 @@ def worst_case(graph, bodies, norm=TNorm.MINIMUM):
     }"""
     function = graph.function(texts, "\n".join(f"%v{v} = alloca ptr" for v in range(3)), declarations)
     promote(CFG(function), local_slots(function))
-    links = Links(function.module)
+    links = RecursiveFields(function.module)
     (structure,) = structures(function, links)
     return Shapes(structure, links, Frequencies(CFG(function)), Type2(norm), Join.HULL).shape()
 

@@ -9,7 +9,7 @@ import pytest
 from burnish import api
 from burnish.analysis.pointers import andersen, contexts
 from burnish.analysis.pointers.analysis import PointsTo
-from burnish.analysis.pointers.constraint_graph import Limits
+from burnish.analysis.pointers.constraint_graph import SolverLimits
 from burnish.analysis.pointers.program import FRONT_END
 from tests.support.cli import burnish
 from tests.support.compile import c_to_module, write
@@ -43,7 +43,7 @@ def precision(request, monkeypatch):
     if request.param == "without contexts":
         monkeypatch.setattr(andersen, "plan_contexts", lambda bodies, is_library: contexts.ContextPlan({}, 0))
     elif request.param == "saturating":
-        monkeypatch.setattr(andersen, "_GENEROUS", Limits(widest_set=2))
+        monkeypatch.setattr(andersen, "_GENEROUS", SolverLimits(widest_set=2))
 
 
 def test_pointers_that_travel_unseen_are_found(hazards, precision):
@@ -113,7 +113,7 @@ KEPT_IN_MEMORY = """#include <stdlib.h>
       AFTER
       *unrelated = 1;
     }"""
-DOUBTFUL = {
+AMBIGUOUS = {
     "member": ("", "*two->value = 1;"),
     "copy": ("", "struct node copy = *two; *copy.value = 1;"),
     "store": ("one->value = (int *)&slot;", "*(int **)two->value = &a; *slot = 1;"),
@@ -127,28 +127,28 @@ DOUBTFUL = {
 }
 
 
-def doubtful(name, folder):
-    before, after = DOUBTFUL[name]
+def ambiguous(name, folder):
+    before, after = AMBIGUOUS[name]
     return write(folder, "kept.c", KEPT_IN_MEMORY.replace("BEFORE", before).replace("AFTER", after))
 
 
-@pytest.mark.parametrize("name", DOUBTFUL)
+@pytest.mark.parametrize("name", AMBIGUOUS)
 def test_an_address_rebuilt_through_a_pointer_kept_in_memory_is_not_ruled_out(name, tmp_path):
-    source = doubtful(name, tmp_path)
+    source = ambiguous(name, tmp_path)
     *problems, summary = api.check_pointers(api.points_to(api.Sources([source])), record(source, tmp_path))
     assert problems == []
     assert summary.rebuilt > 0
 
 
-def test_doubt_is_shown_where_it_reaches_and_nowhere_else(tmp_path):
-    records = burnish("analyze", "pointers", doubtful("member", tmp_path), "--json").records
+def test_unknown_provenance_is_shown_where_it_reaches_and_nowhere_else(tmp_path):
+    records = burnish("analyze", "pointers", ambiguous("member", tmp_path), "--json").records
     targets = {record["pointer"]: record["targets"] for record in records}
     assert targets["two->value"] == pytest.approx({"b": 1 - 1e-6, "(any object, by a rebuilt address)": 1e-6})
     assert targets["unrelated"] == {"d": 1}
 
 
 def test_a_rebuilt_address_may_alias(tmp_path):
-    analysis = api.points_to(api.Sources([doubtful("store", tmp_path)]))
+    analysis = api.points_to(api.Sources([ambiguous("store", tmp_path)]))
     writes = {site.pointer: site.dereference.instruction for site in analysis.sites() if site.dereference.writes}
     assert 0 < api.Dependences(analysis).alias(writes["slot"], writes["unrelated"]) < 1e-6
 

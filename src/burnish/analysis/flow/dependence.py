@@ -1,4 +1,4 @@
-"""Invariance degrees: from which pass of a loop on does a value stay the same?
+"""Invariance degrees: from which iteration of a loop on does a value stay the same?
 
 for (...) {
   f = factorial(y);    // 3
@@ -28,7 +28,7 @@ class Flow(NamedTuple):
     """The dependence semiring, graded by time: no entry is 0, a mere copy is 1, and a computation is ∞."""
 
     computes: bool
-    #: How many passes of the loop the flow takes.
+    #: How many iterations of the loop the flow takes.
     delay: float
 
 
@@ -79,7 +79,7 @@ class Invariance:
         self._matrix = FlowMatrix(DEPENDENCE, self._direct, self.is_carried)
 
     def degree(self, node: Instruction | Block) -> float:
-        """1 if it is the same in every pass, 2 if from the second on, and so on; infinite if it may never settle."""
+        """1 if it is the same in every iteration, 2 if from the second on, and so on; infinite if it never settles."""
         if self._plainly_varies(node) or self._rests_on_a_recurrence(node):
             self._unsettled.add(node)
             return math.inf
@@ -96,7 +96,7 @@ class Invariance:
         return False
 
     def _rests_on_a_recurrence(self, node: Node) -> bool:
-        """So is finding a cycle that computes, and takes a pass of the loop to do so."""
+        """So is finding a cycle that computes, and takes an iteration of the loop to do so."""
         for component in strongly_connected([node], self._open_row):
             members = set(component)
             flows = [flow for each in component for source, flow in self._open_row(each).items() if source in members]
@@ -125,7 +125,7 @@ class Invariance:
             yield from (writer for writer in self.writers if self.aliasing.may_change(writer, reader))
 
     def varies(self, instruction: Instruction) -> bool:
-        """Whether it may give something new in each pass, whatever its operands do."""
+        """Whether it may give something new in each iteration, whatever its operands do."""
         return not self.aliasing.effects(instruction).is_read_only or any(self.writers_of(instruction))
 
     def any_varies(self, instructions: Collection[Instruction]) -> bool:
@@ -201,7 +201,7 @@ class Invariance:
 
 
 class Steadiness(Invariance):
-    """Degrees that hold as long as memory and the variables that only some passes assign are left alone."""
+    """Degrees that hold as long as memory and the variables that only some iterations assign are left alone."""
 
     def varies(self, instruction: Instruction) -> bool:
         if not self.aliasing.effects(instruction).is_read_only:

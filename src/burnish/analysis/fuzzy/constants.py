@@ -1,4 +1,4 @@
-"""Maximum-bias constants: each value maps a few constants, and "other", to degrees.
+"""Fuzzy constant propagation, by maximum bias: each value maps a few constants, and "other", to degrees.
 
     v = rare ? 4 : 3        {3: 0.9, 4: 0.1}        a join averages for each constant
     w = v / 2               {1: 0.9, 2: 0.1}        z gets the maximum over x op y = z of μ(x) AND μ(y)

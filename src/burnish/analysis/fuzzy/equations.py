@@ -2,7 +2,7 @@
 
     state(node) = join of state(input) for each input, with the facts that transfer(node) sets
 
-States are solved on demand, a strongly connected component at a time. Under the average, a loop of n trips would take
+States are solved on demand, a strongly connected component at a time. Under the average, a loop that runs n times takes
 some n sweeps, so sweeps alternate with Newton steps, each a linear solve. One step settles a linear system.
 """
 

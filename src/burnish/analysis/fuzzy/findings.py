@@ -16,7 +16,7 @@ from burnish.analysis.fuzzy.lazy_code_motion import CodeMotion
 from burnish.analysis.fuzzy.learned import Evidence
 from burnish.analysis.fuzzy.local_predicates import LocalPredicates
 from burnish.analysis.fuzzy.logic import Interval, Join, TNorm, Type1, Type2
-from burnish.analysis.fuzzy.recursive_fields import Links
+from burnish.analysis.fuzzy.recursive_fields import RecursiveFields
 from burnish.analysis.fuzzy.shape import Shape, Shapes, Structure, structures
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.analysis.induction import unconverted
@@ -35,7 +35,7 @@ from burnish.semantics.effects import effects_of
 
 #: The least degree that is called likely, and the least at which an alias is mentioned.
 _LIKELY, _POSSIBLE = 0.6, 0.05
-_DEAR = 15
+_EXPENSIVE = 15
 #: Of a structure whose shape is sought, and of a loop from which code might move.
 _MOST_POINTERS, _MOST_BLOCKS = 24, 300
 _PRIORITY = {Role.DIVISOR: 0.7, Role.TARGET: 0.5, Role.BOUND: 0.4, Role.STRIDE: 0.4, Role.SIZE: 0.3, None: 0.05}
@@ -68,7 +68,7 @@ class LikelyAnalysis:
         seen = (lambda function: evidence[function].constants()) if evidence else None
         self.constants = FuzzyConstants(self.calls, norm, seen=seen)
         self.aliases = Aliases(self.calls, norm)
-        self.links = Links(module)
+        self.links = RecursiveFields(module)
 
     def findings(self) -> Iterator[Likely]:
         for function in self.module.definitions():
@@ -81,9 +81,9 @@ class LikelyAnalysis:
 
 
 class _Report:
-    def __init__(self, survey: LikelyAnalysis, function: Function) -> None:
-        self._survey, self._function = survey, function
-        self._frequencies = survey.calls.frequencies(function)
+    def __init__(self, analysis: LikelyAnalysis, function: Function) -> None:
+        self._analysis, self._function = analysis, function
+        self._frequencies = analysis.calls.frequencies(function)
         self._cfg = self._frequencies.cfg
         self._variables = source_variables(function)
         self._changes: dict[Loop | None, LocalPredicates] = {}
@@ -92,7 +92,7 @@ class _Report:
         twins: dict[tuple[object, ...], list[Instruction]] = {}
         for item in self._cfg.index:
             # A call without arguments only names something, as that behind `errno` does.
-            if cycles(item) < _DEAR or item.type is VOID or len(item.operands) == 1:
+            if cycles(item) < _EXPENSIVE or item.type is VOID or len(item.operands) == 1:
                 continue
             if (effects := effects_of(item)).is_read_only or effects.only_sets_errno:
                 if loop := self._cfg.loop_of.get(item.block):
@@ -104,18 +104,18 @@ class _Report:
 
     def _repeated(self, item: Instruction, loop: Loop) -> Iterator[Likely]:
         changes = self._changes[loop] = self._changes.get(loop) or LocalPredicates(self._frequencies, loop)
-        evidence = self._survey.evidence.get(self._function)
+        evidence = self._analysis.evidence.get(self._function)
         degree = changes.repeats(item, evidence.stays if evidence else lambda _: None)
         if degree < _LIKELY:
             return
         events = changes.of_inputs(item)
         doubt = changes.motion([item], events, Type2(TNorm.PRODUCT), steady=True).redundant(item.block)
-        motion = changes.motion([item], events, Type1(self._survey.norm))
+        motion = changes.motion([item], events, Type1(self._analysis.norm))
         places = self._insertions(motion)
         subject, delete = f"this {describe_instruction(item)}", motion.delete(item.block)
         message = f"{subject} likely repeats its last result in the loop at line {loop_position(loop).line}"
         advice = f"; it could be computed {' and '.join(places)} instead" if places and delete >= _LIKELY else ""
-        priority = degree * self._dearness(item)
+        priority = degree * self._expense(item)
         finding = self._finding(position(item), f"{message} ({_shown(degree)}){advice}", priority)
         yield Likely(
             **vars(finding),
@@ -128,15 +128,15 @@ class _Report:
             residual=motion.later.residual,
         )
 
-    def _dearness(self, item: Instruction) -> float:
-        callee = self._survey.module.functions.get(item.callee or "")
+    def _expense(self, item: Instruction) -> float:
+        callee = self._analysis.module.functions.get(item.callee or "")
         if callee is None or not callee.is_definition:
             return 0.5
-        return 0.8 if self._survey.calls.frequencies(callee).cfg.loops else 0.2
+        return 0.8 if self._analysis.calls.frequencies(callee).cfg.loops else 0.2
 
     def _redundant(self, twins: list[Instruction]) -> Iterator[Likely]:
         changes = LocalPredicates(self._frequencies, None)
-        motion = changes.motion(twins, changes.of(twins[0].operands), Type1(self._survey.norm))
+        motion = changes.motion(twins, changes.of(twins[0].operands), Type1(self._analysis.norm))
         for number, item in enumerate(twins[1:], start=1):
             degree = 1.0 if item.block is twins[number - 1].block else motion.redundant(item.block)
             if degree >= _LIKELY:
@@ -167,12 +167,12 @@ class _Report:
 
     def constants(self) -> Iterator[Likely]:
         told: set[Value] = set()
-        for lever in specialisation_candidates(self._cfg):
-            value = unconverted(lever.value)
+        for candidate in specialisation_candidates(self._cfg):
+            value = unconverted(candidate.value)
             told.add(value)
-            name = f"the {lever.role} {self._name(value)}" if self._name(value) else f"this {lever.role}"
+            name = f"the {candidate.role} {self._name(value)}" if self._name(value) else f"this {candidate.role}"
             yield from self._constant(
-                lever.value, name, position(lever.at), lever.role, lever.at.block in self._cfg.loop_of
+                candidate.value, name, position(candidate.at), candidate.role, candidate.at.block in self._cfg.loop_of
             )
         for value, variable in self._variables.items():
             if value not in told and not variable.is_address and not self._is_carried(value):
@@ -182,8 +182,8 @@ class _Report:
                     yield from self._constant(value, variable.name, position(value))
 
     def _is_carried(self, value: Value) -> bool:
-        """What a loop's variable holds rests on the number of trips, which is too rough a guess to be told."""
-        calls = self._survey.calls
+        """What a loop's variable holds rests on the trip count, which is too rough a guess to be told."""
+        calls = self._analysis.calls
         for source in postorder(calls.passed(value) if isinstance(value, Argument) else [value], arms):
             if isinstance(source, Instruction) and source.opcode == "phi":
                 loop = calls.frequencies(source.block.function).cfg.loop_of.get(source.block)
@@ -194,11 +194,11 @@ class _Report:
     def _constant(
         self, value: Value, subject: str, where: Position, role: Role | None = None, is_hot: bool = True
     ) -> Iterator[Likely]:
-        constants = self._survey.constants
+        constants = self._analysis.constants
         likely = constants.likely(value)
         degrees = {name: degree for constant, degree in likely.items() if (name := self._spelled(constant))}
         for claim, degree in list(degrees.items())[:1]:
-            # A variable that is plainly constant is no news, and a lever that is zero is not in use.
+            # A variable that is plainly constant is no news, and a candidate that is zero is not in use.
             is_news = degree < 1 if role is None else claim not in ("0", "NULL")
             if degree >= _LIKELY and is_news:
                 rivals = "".join(
@@ -218,17 +218,17 @@ class _Report:
 
     def _spelled(self, constant: Constant) -> str | None:
         if isinstance(constant, Symbol):
-            return constant.name if constant.name in self._survey.module.functions else None
+            return constant.name if constant.name in self._analysis.module.functions else None
         return "NULL" if constant is NULL else str(constant) if isinstance(constant, ConstInt) else None
 
     def shapes(self) -> Iterator[Likely]:
-        for structure in structures(self._function, self._survey.links):
+        for structure in structures(self._function, self._analysis.links):
             if structure.sites and len(structure.pointers) <= _MOST_POINTERS:
                 yield from self._shape(structure)
 
     def _shape(self, structure: Structure) -> Iterator[Likely]:
-        links, logic = self._survey.links, Type1(self._survey.norm)
-        informed = self._survey.constants.frequencies(self._function)
+        links, logic = self._analysis.links, Type1(self._analysis.norm)
+        informed = self._analysis.constants.frequencies(self._function)
         analysis = Shapes(structure, links, informed, logic)
         shape = analysis.shape()
         degrees = alone = _kinds(shape, logic)
@@ -259,7 +259,7 @@ class _Report:
 
     def aliases(self) -> Iterator[Likely]:
         """Between the named pointers of a loop, where it writes through one of them."""
-        aliases = self._survey.aliases
+        aliases = self._analysis.aliases
         for loop in self._cfg.loops:
             written: dict[Value, bool] = {}
             for item in loop.instructions() if loop.parent is None else ():
@@ -278,7 +278,7 @@ class _Report:
                     yield found
 
     def _alias(self, loop: Loop, first: Value, second: Value) -> Likely:
-        aliases = self._survey.aliases
+        aliases = self._analysis.aliases
         degree, subject = aliases.alias(first, second), f"{self._name(first)} and {self._name(second)}"
         one, other = aliases.state(first), aliases.state(second)
         common = {self._object(v): aliases.logic.both(one[v], other[v]) for v in one if v in other and v is not OTHER}

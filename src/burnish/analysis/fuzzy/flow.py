@@ -47,7 +47,7 @@ class PathEquations(Equations[Place, K, D]):
         return self.paths.inputs(node)
 
 
-class Flow(PathEquations[None, D]):
+class SingleFactFlow(PathEquations[None, D]):
     """One fact. `step` gives its degree after a block or an edge from that before, in the direction of the paths."""
 
     def __init__(self, paths: Paths, logic: Logic[D], join: Join, step: Callable[[Place, D], D], outside: D) -> None:
@@ -95,7 +95,7 @@ class FuzzyAnalysis(Generic[D]):
     ) -> None:
         self._transfer, self._backward = transfer, backward
         paths = Paths(Frequencies(CFG(function)), backward)
-        self._flow = Flow(paths, logic, join, self._step, logic.of(outside))
+        self._flow = SingleFactFlow(paths, logic, join, self._step, logic.of(outside))
 
     def before(self, instruction: Instruction) -> D:
         return self._at(instruction.block, instruction.block.instructions.index(instruction))

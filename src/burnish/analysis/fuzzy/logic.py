@@ -1,6 +1,6 @@
 """Degrees of truth and their connectives.
 
-A type-1 degree is a number from 0 to 1. A type-2 degree is an interval of them, whose width is the doubt: [0, 0],
+A type-1 degree is a number from 0 to 1. A type-2 degree is an interval of them, whose width is the uncertainty: [0, 0],
 [1, 1] and [0, 1] are the values of three-valued logic.
 """
 
@@ -50,7 +50,7 @@ class Logic(ABC, Generic[D]):
 
     @abstractmethod
     def maybe(self, guess: float, most: float = 1.0) -> D:
-        """What is only known to be at most `most`. Type 1 takes the guess, and type 2 keeps the doubt."""
+        """What is only known to be at most `most`. Type 1 takes the guess, and type 2 keeps the interval."""
 
     @abstractmethod
     def both(self, a: D, b: D) -> D: ...

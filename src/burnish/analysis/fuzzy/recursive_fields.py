@@ -1,4 +1,4 @@
-"""Finds the fields that link a struct to others of its type, and the calls that give a new node."""
+"""Finds the recursive fields of structs, which link one to others of its type, and the calls that give a new node."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from burnish.ir.values import NULL, ConstInt, Value
 _ALLOCATING = re.compile("alloc|new|create", re.IGNORECASE)
 
 
-class Field(NamedTuple):
+class StructField(NamedTuple):
     struct: StructType
     number: int
 
@@ -42,11 +42,11 @@ def node_of(pointer: Value) -> Value:
     return step.operands[0] if step else pointer
 
 
-def _steps(address: Value) -> Iterator[tuple[Field, Instruction]]:
+def _steps(address: Value) -> Iterator[tuple[StructField, Instruction]]:
     for step in filter(None, map(member_step, postorder([address], arms))):
         struct, number = step.element_type, step.operands[2]
         if isinstance(struct, StructType) and isinstance(number, ConstInt):
-            yield Field(struct, number.value), step
+            yield StructField(struct, number.value), step
 
 
 def _moved_pointer(access: Instruction) -> Value | None:
@@ -54,7 +54,7 @@ def _moved_pointer(access: Instruction) -> Value | None:
     return moved if moved is not None and moved.type is PTR else None
 
 
-class Links:
+class RecursiveFields:
     """For one module. A field is a link if, anywhere, what it holds is used as a struct of the field's own type."""
 
     def __init__(self, module: Module) -> None:
@@ -62,9 +62,9 @@ class Links:
         self._makers: dict[Function, bool] = {}
 
     @cached_property
-    def names(self) -> dict[Field, str]:
+    def names(self) -> dict[StructField, str]:
         """Clang names the step to a member after it."""
-        found: dict[Field, str] = {}
+        found: dict[StructField, str] = {}
         for function in self._module.definitions():
             bases: dict[object, list[Value]] = {}
             for item in function.instructions():
@@ -78,7 +78,7 @@ class Links:
                             found.setdefault(field, step.name.rstrip("0123456789") or f"field {field.number}")
         return found
 
-    def accessed(self, access: Instruction) -> list[Field]:
+    def accessed(self, access: Instruction) -> list[StructField]:
         """The links that a load or a store may go through."""
         steps = _steps(access.operands[-1]) if _moved_pointer(access) else ()
         return list(dict.fromkeys(field for field, _ in steps if field in self.names))

@@ -5,7 +5,7 @@ The predicates speak of pointers and of nodes, where a node stands for all that 
     points(p, n)    reaches(p, q)    referenced(p): some link leads to what p points to
     field(n, f, m)  shared(n): two links lead to one of n's objects    cyclic(n)
 
-Links only accumulate, and what is read from memory is in doubt. With type-2 degrees and the hull for a join, every
+Links only accumulate, and what is read from memory is uncertain. With type-2 degrees and the hull for a join, every
 degree is 0, 1 or [0, 1], which is three-valued logic.
 """
 
@@ -20,7 +20,7 @@ from burnish.analysis.branch_probability import arms, select_probability
 from burnish.analysis.fuzzy.equations import normalised
 from burnish.analysis.fuzzy.flow import PathEquations, Paths, Place
 from burnish.analysis.fuzzy.logic import D, Join, Logic
-from burnish.analysis.fuzzy.recursive_fields import Field, Links, node_of
+from burnish.analysis.fuzzy.recursive_fields import RecursiveFields, StructField, node_of
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.ir.graph import postorder
 from burnish.ir.model import Block, Function, Instruction
@@ -35,7 +35,7 @@ class Fact(NamedTuple):
     predicate: str
     subject: Member
     target: Member | None = None
-    field: Field | None = None
+    field: StructField | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Structure:
     """One function's work on the links of one struct."""
 
     struct: StructType
-    stores: Mapping[Instruction, list[Field]]
+    stores: Mapping[Instruction, list[StructField]]
     #: The pointers that those stores use, and those that these come from.
     pointers: list[Value]
     sites: list[Instruction]
@@ -53,13 +53,13 @@ class Structure:
 class Shape(Generic[D]):
     """When the function returns."""
 
-    links: Mapping[Field, D]
+    links: Mapping[StructField, D]
     shared: D
     cyclic: D
 
 
-def structures(function: Function, links: Links) -> list[Structure]:
-    stores: dict[StructType, dict[Instruction, list[Field]]] = {}
+def structures(function: Function, links: RecursiveFields) -> list[Structure]:
+    stores: dict[StructType, dict[Instruction, list[StructField]]] = {}
     for store in function.instructions():
         for field in links.accessed(store) if store.opcode == "store" and store.operands[0] is not NULL else ():
             stores.setdefault(field.struct, {}).setdefault(store, []).append(field)
@@ -83,7 +83,12 @@ class Shapes(PathEquations[Fact, D]):
     most_steps = 4
 
     def __init__(
-        self, structure: Structure, links: Links, frequencies: Frequencies, logic: Logic[D], join: Join = Join.AVERAGE
+        self,
+        structure: Structure,
+        links: RecursiveFields,
+        frequencies: Frequencies,
+        logic: Logic[D],
+        join: Join = Join.AVERAGE,
     ) -> None:
         super().__init__(Paths(frequencies), logic, join)
         self.structure, self.links = structure, links
@@ -165,7 +170,7 @@ class _Heap(Generic[D]):
             facts[_reaches(pointer, other)] = facts[_reaches(other, pointer)] = related
         self._define(pointer, facts | {_reaches(pointer, pointer): present, Fact("referenced", pointer): by_chance})
 
-    def _follow(self, pointer: Value, base: Value, fields: list[Field]) -> None:
+    def _follow(self, pointer: Value, base: Value, fields: list[StructField]) -> None:
         logic = self._logic
         by_chance, present = logic.maybe(_BY_CHANCE), logic.maybe(1.0)
         facts = {Fact("points", pointer, OTHER): logic.both(present, self._get(Fact("points", base, OTHER)))}
@@ -187,7 +192,7 @@ class _Heap(Generic[D]):
         weights = [chance, 1 - chance]
         self._define(select, {fact: self._logic.join(join, [first[fact], second[fact]], weights) for fact in first})
 
-    def _link(self, source: Value, fields: list[Field], target: Value) -> None:
+    def _link(self, source: Value, fields: list[StructField], target: Value) -> None:
         both, get = self._logic.both, self._get
         chosen = self._logic.true if len(fields) == 1 else self._logic.maybe(1 / len(fields))
         gains: dict[Fact, D] = {}

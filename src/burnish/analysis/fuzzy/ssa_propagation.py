@@ -1,4 +1,4 @@
-"""Fuzzy sets that flow along SSA values: a phi, a select or a parameter joins what it may copy."""
+"""Sparse propagation of fuzzy sets along SSA values: a phi, a select or a parameter joins what it may copy."""
 
 from collections.abc import Mapping
 from enum import Enum
@@ -15,13 +15,13 @@ from burnish.ir.values import Value
 _UNSEEN_CALLS = 0.5
 
 
-class Unknown(Enum):
+class Unlisted(Enum):
     #: As a member of a set, anything that it does not list; as a node, the source of that.
     OTHER = "other"
 
 
-OTHER = Unknown.OTHER
-Member = Value | Unknown
+OTHER = Unlisted.OTHER
+Member = Value | Unlisted
 FuzzySet = Mapping[Member, float]
 
 

@@ -1,1 +1,1 @@
-"""Polynomial bounds on results and on running time, by the mwp calculus. docs/growth.md gives the method."""
+"""Polynomial bounds on results and running time, by the mwp calculus of Jones and Kristiansen. See docs/growth.md."""

@@ -15,9 +15,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from burnish.analysis.affine import Affine, affine_form
-from burnish.analysis.growth.conditions import Assumption, Claim, Condition, inequality
+from burnish.analysis.growth.conditions import Claim, Condition, LineCondition, inequality
 from burnish.analysis.growth.guards import Comparison, comparisons_on
-from burnish.analysis.growth.polynomial import Variable
+from burnish.analysis.growth.polynomial import Quantity
 from burnish.analysis.growth.signedness import Signedness
 from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.debuginfo import position
@@ -44,7 +44,7 @@ Point = Block | Edge
 Reader = Callable[[Number, Point], Form]
 
 
-class Arithmetic:
+class IntegerFacts:
     def __init__(self, cfg: CFG, signedness: Signedness) -> None:
         self.cfg, self.signedness = cfg, signedness
         self._facts: dict[Point, tuple[Form, ...]] = {}
@@ -130,7 +130,7 @@ class Arithmetic:
         """That the form is not negative."""
         return any(self._least(each) >= 0 for each in self._sufficient(goal, at))
 
-    def require(self, goal: Form, at: Point, otherwise: Assumption | None) -> list[Condition] | None:
+    def require(self, goal: Form, at: Point, otherwise: LineCondition | None) -> list[Condition] | None:
         """The conditions on which the form is not negative: none, some on parameters, or else `otherwise`."""
         if self.proves(goal, at):
             return []
@@ -159,9 +159,9 @@ class Arithmetic:
     def _as_declared(self, number: Number) -> Form:
         return Affine({self.declared(number.value): 1})
 
-    def parameter(self, argument: Value) -> Variable:
+    def parameter(self, argument: Value) -> Quantity:
         assert isinstance(argument, Argument)
-        return Variable(self.cfg.function.arguments.index(argument), self.signedness.name(argument))
+        return Quantity(self.cfg.function.arguments.index(argument), self.signedness.name(argument))
 
     def _sufficient(self, goal: Form, at: Point) -> Iterator[Form]:
         """The goal, and forms that are left of it when facts are subtracted: if one is not negative, nor is it."""
@@ -272,7 +272,7 @@ def _has_negative(instruction: Instruction) -> bool:
     return any(isinstance(operand, ConstInt) and operand.signed < 0 for operand in instruction.operands)
 
 
-def _no_wrap(value: Instruction, is_signed: bool) -> Assumption | None:
+def _no_wrap(value: Instruction, is_signed: bool) -> LineCondition | None:
     """None where the form does not mirror the source, as when a large unsigned constant is taken as negative."""
     if value.opcode == "sext" or "nsw" in value.flags or value.name.startswith("sub.ptr."):
         claim = Claim.NOT_NEGATIVE
@@ -284,7 +284,7 @@ def _no_wrap(value: Instruction, is_signed: bool) -> Assumption | None:
         return None
     else:
         claim = Claim.NO_UNSIGNED_WRAP
-    return Assumption(claim, position(value).line)
+    return LineCondition(claim, position(value).line)
 
 
 def start_of(loop: Loop, counter: Value) -> tuple[Value, Point] | None:

@@ -12,8 +12,8 @@ from functools import cache
 from burnish.analysis.flow.matrix import FlowMatrix
 from burnish.analysis.growth.conditions import Condition, simplified
 from burnish.analysis.growth.mwp import MWP, Mwp
-from burnish.analysis.growth.nodes import Gap, Node, Rule, Stored, instruction_of
-from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Variable
+from burnish.analysis.growth.nodes import Gap, LargestStored, MwpRule, Node, instruction_of
+from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import Loop
@@ -24,9 +24,9 @@ from burnish.ir.model import Block, Instruction
 #: A cycle that multiplies is still polynomial in a loop of at most this many iterations, which is then unrolled.
 _MOST_FIXED_ITERATIONS = 100
 #: The input from which constants flow, so that a cycle fed by constants alone is seen too.
-_UNIT = Variable(-1, "1")
+_UNIT = Quantity(-1, "1")
 #: The one input behind all gaps. With a column for each, the rows of a long function would grow with its length.
-_UNBOUNDED = Variable(-2, "?")
+_UNBOUNDED = Quantity(-2, "?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,25 +36,25 @@ class _Cycle:
     loop: Loop | None
 
 
-class Bounds:
+class MwpBounds:
     def __init__(self, rules: Rules) -> None:
         self._rules, self._cfg = rules, rules.cfg
-        self._known_rules: dict[Node, Rule | None] = {}
+        self._known_rules: dict[Node, MwpRule | None] = {}
         self._cycles: dict[Node, _Cycle | None] = {}
         self._polynomials: dict[Node, Polynomial] = {}
         self._matrix: FlowMatrix[Node, Mwp] = FlowMatrix(MWP, self._direct)
         self._fixed_iterations = cache(self._count_fixed_iterations)
         self._products: dict[tuple[Loop, Loop | None], Polynomial] = {}
 
-    def flows(self, rule: Rule) -> dict[Variable, Mwp]:
+    def flows(self, rule: MwpRule) -> dict[Quantity, Mwp]:
         """The mwp vector of a rule that takes the largest of its operands."""
-        flows: dict[Variable, Mwp] = {}
+        flows: dict[Quantity, Mwp] = {}
         for source, flow in (item for node in rule.operands for item in self._matrix.row(node).items()):
-            if isinstance(source, Variable) and source != _UNIT:
+            if isinstance(source, Quantity) and source != _UNIT:
                 flows[source] = max(flow, flows.get(source, flow))
         return flows
 
-    def bound(self, rule: Rule) -> Polynomial | Gap:
+    def bound(self, rule: MwpRule) -> Polynomial | Gap:
         for node in rule.operands:
             if gap := self._gap(node):
                 return gap
@@ -63,7 +63,7 @@ class Bounds:
                 self._evaluate(component)
         return self._apply(rule, self._polynomials)
 
-    def conditions(self, rules: Iterable[Rule]) -> tuple[Condition, ...]:
+    def conditions(self, rules: Iterable[MwpRule]) -> tuple[Condition, ...]:
         """All that the bounds of these rules rest on."""
         used = list(rules)
         nodes = reachable(
@@ -88,7 +88,7 @@ class Bounds:
             product = self._products[loop, within]
         return product
 
-    def _rule(self, node: Node) -> Rule | None:
+    def _rule(self, node: Node) -> MwpRule | None:
         if node not in self._known_rules:
             self._known_rules[node] = self._rules.rule(node)
         return self._known_rules[node]
@@ -104,7 +104,7 @@ class Bounds:
         return self._cycles[node]
 
     def _describe(self, component: list[Node]) -> _Cycle:
-        places = (node if isinstance(node, Stored) else instruction_of(node) for node in component)
+        places = (node if isinstance(node, LargestStored) else instruction_of(node) for node in component)
         blocks = [place.block for place in places if place]
         first = min(blocks, key=self._cfg.rank.__getitem__)
         loop = self._cfg.loop_of.get(first)
@@ -176,10 +176,10 @@ class Bounds:
 
     def _evaluate(self, component: list[Node]) -> None:
         node, cycle = component[0], self._cycle(component[0])
-        if isinstance(node, Variable):
+        if isinstance(node, Quantity):
             self._polynomials[node] = Polynomial.of(node)
         elif cycle is None:
-            self._polynomials[node] = self._apply(self._rule(node) or Rule([]), self._polynomials)
+            self._polynomials[node] = self._apply(self._rule(node) or MwpRule([]), self._polynomials)
         else:
             iterations = self._fixed_iterations(cycle)
             self._polynomials |= (
@@ -193,12 +193,12 @@ class Bounds:
         entering = added = ZERO
         outside = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
         for node in cycle.nodes:
-            rule = self._rule(node) or Rule([])
+            rule = self._rule(node) or MwpRule([])
             if rule.polynomial is None:
                 entering |= self._apply(rule, outside)
             elif instruction := instruction_of(node):
-                kept = ((Variable(_kept_operand(rule, cycle) or 0, ""), 1),)
-                step = Rule(rule.operands, Polynomial({m: c for m, c in rule.polynomial.terms.items() if m != kept}))
+                kept = ((Quantity(_kept_operand(rule, cycle) or 0, ""), 1),)
+                step = MwpRule(rule.operands, Polynomial({m: c for m, c in rule.polynomial.terms.items() if m != kept}))
                 added += self._apply(step, outside) * self._runs(instruction.block, cycle.loop)
         return entering + added
 
@@ -207,18 +207,18 @@ class Bounds:
         values = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
         for _ in range(iterations):
             for node in sorted(cycle.nodes, key=self._place):
-                values[node] |= self._apply(self._rule(node) or Rule([]), values)
+                values[node] |= self._apply(self._rule(node) or MwpRule([]), values)
         return {node: values[node] for node in cycle.nodes}
 
     def _place(self, node: Node) -> tuple[int, float]:
-        if isinstance(node, Stored):
+        if isinstance(node, LargestStored):
             return self._cfg.rank[node.block], node.place - 0.5
         instruction = instruction_of(node)
         assert instruction is not None
         # An unsigned reading may be made from the signed one.
         return self._cfg.rank[instruction.block], self._cfg.index[instruction] + 0.25 * (node is not instruction)
 
-    def _apply(self, rule: Rule, values: Mapping[Node, Polynomial]) -> Polynomial:
+    def _apply(self, rule: MwpRule, values: Mapping[Node, Polynomial]) -> Polynomial:
         if rule.polynomial is not None:
             return rule.polynomial.substitute(lambda variable: values[rule.operands[variable.rank]])
         largest = ZERO
@@ -227,13 +227,13 @@ class Bounds:
         return largest
 
 
-def _kept_operand(rule: Rule, cycle: _Cycle | None) -> int | None:
+def _kept_operand(rule: MwpRule, cycle: _Cycle | None) -> int | None:
     """The operand that is only added to, and is the only one on the cycle if there is a cycle."""
     assert rule.polynomial is not None
     terms = rule.polynomial.terms
     candidates = [index for index, node in enumerate(rule.operands) if not cycle or node in cycle.nodes]
     for index in candidates if not cycle or len(candidates) == 1 else ():
-        alone = ((Variable(index, ""), 1),)
+        alone = ((Quantity(index, ""), 1),)
         is_elsewhere = any(
             variable.rank == index for monomial in terms if monomial != alone for variable, _ in monomial
         )

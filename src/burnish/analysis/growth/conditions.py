@@ -8,13 +8,13 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from burnish.analysis.affine import Affine
-from burnish.analysis.growth.polynomial import Variable
+from burnish.analysis.growth.polynomial import Quantity
 
 
 class Inequality(NamedTuple):
     """The form is not negative. Its variables are parameters, with their signs."""
 
-    form: Affine[Variable]
+    form: Affine[Quantity]
 
     def holds(self, values: Mapping[str, int]) -> bool:
         return sum(factor * values[each.name] for each, factor in self.form.terms.items()) + self.form.constant >= 0
@@ -41,15 +41,15 @@ class Claim(StrEnum):
     CALLEE = "each call at {} meets the conditions of its callee"
 
 
-class Assumption(NamedTuple):
+class LineCondition(NamedTuple):
     claim: Claim
     line: int
 
 
-Condition = Inequality | Assumption
+Condition = Inequality | LineCondition
 
 
-def inequality(form: Affine[Variable]) -> Inequality:
+def inequality(form: Affine[Quantity]) -> Inequality:
     """In lowest terms."""
     divisor = math.gcd(*form.terms.values())
     return Inequality(
@@ -59,10 +59,10 @@ def inequality(form: Affine[Variable]) -> Inequality:
 
 def simplified(conditions: Iterable[Condition]) -> tuple[Condition, ...]:
     """In a fixed order, and with only the strongest of the inequalities that differ in their constants."""
-    assumptions: set[Assumption] = set()
-    strongest: dict[tuple[tuple[Variable, int], ...], Inequality] = {}
+    assumptions: set[LineCondition] = set()
+    strongest: dict[tuple[tuple[Quantity, int], ...], Inequality] = {}
     for each in conditions:
-        if isinstance(each, Assumption):
+        if isinstance(each, LineCondition):
             assumptions.add(each)
         else:
             key = tuple(sorted(each.form.terms.items()))
@@ -75,7 +75,7 @@ def sentences(conditions: Iterable[Condition]) -> tuple[str, ...]:
     found: list[str] = []
     lines: dict[Claim, list[str]] = {}
     for each in conditions:
-        if isinstance(each, Assumption):
+        if isinstance(each, LineCondition):
             lines.setdefault(each.claim, []).append(str(each.line))
         else:
             found.append(str(each))
@@ -86,10 +86,10 @@ def clause(conditions: Iterable[Condition]) -> str:
     """What follows a bound, such as ` for n >= 1`."""
     listed = list(conditions)
     inequalities = sentences(each for each in listed if isinstance(each, Inequality))
-    assumptions = sentences(each for each in listed if isinstance(each, Assumption))
+    assumptions = sentences(each for each in listed if isinstance(each, LineCondition))
     text = f" for {' and '.join(inequalities)}" if inequalities else ""
     return text + (f"{',' * bool(text)} if {' and '.join(assumptions)}" if assumptions else "")
 
 
-def _product(factor: int, variable: Variable) -> str:
+def _product(factor: int, variable: Quantity) -> str:
     return variable.name if factor == 1 else f"{factor}·{variable.name}"

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.growth.arithmetic import Number
-from burnish.analysis.growth.bounds import Bounds
+from burnish.analysis.growth.bounds import MwpBounds
 from burnish.analysis.growth.conditions import Condition
-from burnish.analysis.growth.nodes import Gap, Rule, gap_at, operand
+from burnish.analysis.growth.nodes import Gap, MwpRule, gap_at, operand
 from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial
 from burnish.analysis.growth.rules import Rules
 from burnish.ir.cfg import Loop
@@ -22,12 +22,12 @@ from burnish.semantics.operations import intrinsic_name
 _LEAVES = (Termination.ABORTS, Termination.NEVER_RETURNS)
 
 
-def bound_cost(rules: Rules, bounds: Bounds) -> tuple[Polynomial | Gap, tuple[Condition, ...]]:
+def bound_cost(rules: Rules, bounds: MwpBounds) -> tuple[Polynomial | Gap, tuple[Condition, ...]]:
     cfg = rules.cfg
     if not cfg.is_reducible:
         where = next(position(to.terminator) for at, to in cfg.retreating_edges if not cfg.dominators.dominates(to, at))
         return Gap(where, f"the loop at line {where.line} has several entries"), ()
-    used: list[Rule] = []
+    used: list[MwpRule] = []
     #: The cost of one iteration of each loop, and under None that of the function.
     bodies: dict[Loop | None, Polynomial] = {}
     iterations: dict[Loop, Polynomial] = {}
@@ -39,7 +39,7 @@ def bound_cost(rules: Rules, bounds: Bounds) -> tuple[Polynomial | Gap, tuple[Co
             own += bound
             used.append(rule)
         if loop and loop.header is block:
-            used.append(Rule([loop]))
+            used.append(MwpRule([loop]))
             if isinstance(bound := bounds.bound(used[-1]), Gap):
                 return bound, ()
             iterations[loop] = bound
@@ -49,7 +49,7 @@ def bound_cost(rules: Rules, bounds: Bounds) -> tuple[Polynomial | Gap, tuple[Co
     return bodies[None], bounds.conditions(used)
 
 
-def _call_costs(rules: Rules, call: Instruction) -> Iterator[Rule]:
+def _call_costs(rules: Rules, call: Instruction) -> Iterator[MwpRule]:
     row = library_function(call)
     if summary := rules.summary_of(call):
         yield rules.at_call(call, summary, summary.cost, summary.cost_conditions)
@@ -64,7 +64,7 @@ def _call_costs(rules: Rules, call: Instruction) -> Iterator[Rule]:
         yield gap_at(call, f"nothing is known of the {describe_instruction(call)} at {{}}")
 
 
-def _library_costs(rules: Rules, call: Instruction, row: LibraryFunction) -> Iterator[Rule]:
+def _library_costs(rules: Rules, call: Instruction, row: LibraryFunction) -> Iterator[MwpRule]:
     """A function costs the bytes that it goes through. Input and output of no stated size count as one step."""
     pointers = [pointer for _, pointer in row.pointers() if not pointer.is_handle]
     if State.SYSTEM not in row.writes and any(each.is_read and isinstance(each.size, Extent) for each in pointers):
@@ -76,6 +76,6 @@ def _library_costs(rules: Rules, call: Instruction, row: LibraryFunction) -> Ite
         yield _product(rules, call, [call.arguments[index] for index in factors])
 
 
-def _product(rules: Rules, call: Instruction, sizes: list[Value]) -> Rule:
+def _product(rules: Rules, call: Instruction, sizes: list[Value]) -> MwpRule:
     nodes = [rules.node(Number(size, False), call.block) for size in sizes]
-    return Rule(nodes, math.prod(map(operand, range(len(nodes))), start=ONE))
+    return MwpRule(nodes, math.prod(map(operand, range(len(nodes))), start=ONE))

@@ -7,12 +7,12 @@ from typing import ClassVar
 
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.growth.arithmetic import Number
-from burnish.analysis.growth.bounds import Bounds
+from burnish.analysis.growth.bounds import MwpBounds
 from burnish.analysis.growth.conditions import clause, sentences
 from burnish.analysis.growth.cost import bound_cost
 from burnish.analysis.growth.mwp import Mwp
-from burnish.analysis.growth.nodes import Gap, Rule, Summary
-from burnish.analysis.growth.polynomial import Polynomial, Variable
+from burnish.analysis.growth.nodes import Gap, GrowthSummary, MwpRule
+from burnish.analysis.growth.polynomial import Polynomial, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
@@ -45,19 +45,19 @@ class GrowthFinding(Finding):
     growth_line: int | None
     cost_line: int | None
     #: Both bounds with their coefficients. The cost counts runs of basic blocks.
-    summary: Summary = field(repr=False)
+    summary: GrowthSummary = field(repr=False)
 
 
 def analyse_growth(modules: Iterable[Module]) -> Iterator[GrowthFinding]:
     graph = CallGraph(modules)
     findings: dict[Function, GrowthFinding] = {}
 
-    def summary_of(call: Instruction) -> Summary | None:
+    def summary_of(call: Instruction) -> GrowthSummary | None:
         callee = graph.callee(call) if call.site else None
         if callee is None or callee in findings:
             return findings[callee].summary if callee else None
         recursion = Gap(position(call), f"line {position(call).line} is recursive")
-        return Summary(recursion, recursion)
+        return GrowthSummary(recursion, recursion)
 
     for group in graph.bottom_up():
         findings |= {function: _analyse(Rules(CFG(function), summary_of)) for function in group}
@@ -65,21 +65,21 @@ def analyse_growth(modules: Iterable[Module]) -> Iterator[GrowthFinding]:
 
 
 def _analyse(rules: Rules) -> GrowthFinding:
-    function, bounds = rules.cfg.function, Bounds(rules)
+    function, bounds = rules.cfg.function, MwpBounds(rules)
     is_signed = not rules.signedness.has_unsigned_result
     ends = (block.terminator for block in rules.cfg.order if block.terminator.opcode == "ret")
-    returned = Rule([rules.node(Number(value, is_signed), end.block) for end in ends for value in end.operands])
+    returned = MwpRule([rules.node(Number(value, is_signed), end.block) for end in ends for value in end.operands])
     result: Polynomial | Gap = Gap(function_position(function), "it is no number")
     if function.result_type is VOID or isinstance(function.result_type, IntType | FloatType):
         result = bounds.bound(returned)
     cost, cost_conditions = bound_cost(rules, bounds)
     conditions = bounds.conditions([returned]) if isinstance(result, Polynomial) else ()
     unsigned = frozenset(at for at, each in enumerate(function.arguments) if rules.signedness.is_unsigned(each))
-    summary = Summary(result, cost, conditions, cost_conditions, unsigned, not is_signed)
+    summary = GrowthSummary(result, cost, conditions, cost_conditions, unsigned, not is_signed)
     return _finding(function, summary, bounds.flows(returned) if isinstance(result, Polynomial) else {})
 
 
-def _finding(function: Function, summary: Summary, flows: Mapping[Variable, Mwp]) -> GrowthFinding:
+def _finding(function: Function, summary: GrowthSummary, flows: Mapping[Quantity, Mwp]) -> GrowthFinding:
     result, cost = summary.result, summary.cost
     if isinstance(result, Polynomial):
         growth = Growth.POLYNOMIAL
@@ -111,7 +111,7 @@ def _finding(function: Function, summary: Summary, flows: Mapping[Variable, Mwp]
     )
 
 
-def _spell(bound: Polynomial, flows: Mapping[Variable, Mwp]) -> str:
+def _spell(bound: Polynomial, flows: Mapping[Quantity, Mwp]) -> str:
     """Where inputs are only ever copied, the polynomial has their sum and the flows know better."""
     if len(flows) > 1 and set(flows.values()) == {Mwp.M} and len(bound.terms) == len(flows):
         return f"max({', '.join(map(str, sorted(flows)))})"

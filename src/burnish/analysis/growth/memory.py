@@ -5,10 +5,10 @@ from functools import cached_property
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.descriptions import describe_instruction, describe_write
-from burnish.analysis.growth.arithmetic import Arithmetic, Number, Point
-from burnish.analysis.growth.conditions import Assumption, Claim
-from burnish.analysis.growth.nodes import Gap, Node, Rule, Stored, at_most, gap_at
-from burnish.analysis.growth.polynomial import Variable
+from burnish.analysis.growth.arithmetic import IntegerFacts, Number, Point
+from burnish.analysis.growth.conditions import Claim, LineCondition
+from burnish.analysis.growth.nodes import Gap, LargestStored, MwpRule, Node, at_most, gap_at
+from burnish.analysis.growth.polynomial import Quantity
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import I8, PTR, IntType
@@ -18,11 +18,11 @@ from burnish.semantics.operations import intrinsic_name
 
 #: The rank of the variables that stand for something in memory. Parameters come before them.
 IN_MEMORY = 1000
-_ANY_MEMORY = Variable(IN_MEMORY, "memory")
+_ANY_MEMORY = Quantity(IN_MEMORY, "memory")
 
 
 class MemoryRules:
-    def __init__(self, arithmetic: Arithmetic, node_of: Callable[[Number, Point], Node]) -> None:
+    def __init__(self, arithmetic: IntegerFacts, node_of: Callable[[Number, Point], Node]) -> None:
         self._cfg, self._signedness, self._node_of = arithmetic.cfg, arithmetic.signedness, node_of
         self._aliasing = Aliasing(self._cfg.function, self._cfg.function.instructions())
         self._readers: dict[object, Instruction] = {}
@@ -31,34 +31,37 @@ class MemoryRules:
     def _writers(self) -> dict[Instruction, None]:
         return {item: None for item in self._cfg.index if not self._aliasing.effects(item).is_read_only}
 
-    def load(self, load: Instruction, is_signed: bool) -> Rule:
+    def load(self, load: Instruction, is_signed: bool) -> MwpRule:
         if load.type is I8:
             return at_most(255)
         if load.flags:
             return gap_at(load, f"{describe_write(load)} may give anything")
         kind = (self._aliasing.origins(load.operands[0]), load.type, load.metadata.get("tbaa"))
-        stored = Stored(self._readers.setdefault(kind, load), is_signed, load.block, self._cfg.index[load])
+        stored = LargestStored(self._readers.setdefault(kind, load), is_signed, load.block, self._cfg.index[load])
         if is_signed or self._signedness.is_unsigned(load):
-            return Rule([stored])
+            return MwpRule([stored])
         if isinstance(load.type, IntType) and load.type.bits <= 16:
             return at_most((1 << load.type.bits) - 1)
-        return Rule([stored], conditions=[Assumption(Claim.NOT_NEGATIVE, position(load).line)])
+        return MwpRule([stored], conditions=[LineCondition(Claim.NOT_NEGATIVE, position(load).line)])
 
-    def stored(self, state: Stored) -> Rule:
+    def stored(self, state: LargestStored) -> MwpRule:
         reader, is_signed, block = state.reader, state.is_signed, state.block
         for place in reversed(range(state.place)):
             writer = block.instructions[place]
             if writer in self._writers and self._aliasing.may_change(writer, reader):
-                earlier = Stored(reader, is_signed, block, place)
+                earlier = LargestStored(reader, is_signed, block, place)
                 if writer.opcode == "store" and writer.operands[0].type is reader.type and not writer.flags:
-                    return Rule([self._node_of(Number(writer.operands[0], is_signed), block), earlier])
+                    return MwpRule([self._node_of(Number(writer.operands[0], is_signed), block), earlier])
                 if _writes_only_zeros(writer):
-                    return Rule([earlier])
+                    return MwpRule([earlier])
                 return gap_at(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
         if state.place:
-            return Rule([Stored(reader, is_signed, block, 0)])
-        ends = [Stored(reader, is_signed, source, len(source.instructions)) for source in self._cfg.predecessors[block]]
-        return Rule(ends or self._at_entry(reader))
+            return MwpRule([LargestStored(reader, is_signed, block, 0)])
+        ends = [
+            LargestStored(reader, is_signed, source, len(source.instructions))
+            for source in self._cfg.predecessors[block]
+        ]
+        return MwpRule(ends or self._at_entry(reader))
 
     def _at_entry(self, reader: Instruction) -> list[Node]:
         origins, name = self._aliasing.origins(reader.operands[0]), self._signedness.name
@@ -66,18 +69,18 @@ class MemoryRules:
             is_fresh = all(isinstance(origin, Instruction) and origin.opcode == "alloca" for origin in origins)
             return [] if is_fresh else [_ANY_MEMORY]
         names = sorted(origin.name if isinstance(origin, Symbol) else f"*{name(origin)}" for origin in origins)
-        return [Variable(IN_MEMORY, each) for each in names]
+        return [Quantity(IN_MEMORY, each) for each in names]
 
-    def at_call(self, call: Instruction, variable: Variable) -> Node:
+    def at_call(self, call: Instruction, variable: Quantity) -> Node:
         """What a callee's variable for something in memory is at most."""
         if variable.name.startswith("strlen(") or self._writers:
             return Gap(position(call), f"the {describe_instruction(call)} depends on what is in memory by then")
         return _ANY_MEMORY
 
-    def string_length(self, call: Instruction) -> Rule:
+    def string_length(self, call: Instruction) -> MwpRule:
         string = call.arguments[0]
         if isinstance(string, Argument) and not any(self._aliasing.may_change(each, call) for each in self._writers):
-            return Rule([Variable(IN_MEMORY, f"strlen({self._signedness.name(string)})")])
+            return MwpRule([Quantity(IN_MEMORY, f"strlen({self._signedness.name(string)})")])
         return gap_at(call, "the length of the string at {} is not known")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.growth.conditions import Condition
-from burnish.analysis.growth.polynomial import Polynomial, Variable
+from burnish.analysis.growth.polynomial import Polynomial, Quantity
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import position
@@ -34,7 +34,7 @@ class Unsigned:
 
 
 @dataclass(frozen=True)
-class Stored:
+class LargestStored:
     """The largest number that a load like `reader` could see before the instruction at `place` in `block`."""
 
     reader: Instruction
@@ -44,11 +44,11 @@ class Stored:
 
 
 #: A value stands for its magnitude as a signed number, and a loop for the number of runs of its header.
-Node = Value | Unsigned | Loop | Stored | Variable | Gap
+Node = Value | Unsigned | Loop | LargestStored | Quantity | Gap
 
 
 @dataclass(frozen=True)
-class Rule:
+class MwpRule:
     """At most `polynomial`, whose variable of rank i is `operands[i]`. Without one, at most the largest operand."""
 
     operands: Sequence[Node]
@@ -57,7 +57,7 @@ class Rule:
 
 
 @dataclass(frozen=True)
-class Summary:
+class GrowthSummary:
     """What a caller needs of a function. Parameters are the variables of their own rank."""
 
     result: Polynomial | Gap
@@ -75,14 +75,14 @@ def instruction_of(node: Node) -> Instruction | None:
 
 
 def operand(index: int) -> Polynomial:
-    return Polynomial.of(Variable(index, ""))
+    return Polynomial.of(Quantity(index, ""))
 
 
-def at_most(value: int) -> Rule:
-    return Rule([], Polynomial.constant(value))
+def at_most(value: int) -> MwpRule:
+    return MwpRule([], Polynomial.constant(value))
 
 
-def gap_at(instruction: Instruction, reason: str, is_exponential: bool = False) -> Rule:
+def gap_at(instruction: Instruction, reason: str, is_exponential: bool = False) -> MwpRule:
     """`{}` in the reason stands for the instruction's line."""
     where = position(instruction)
-    return Rule([Gap(where, reason.replace("{}", f"line {where.line}"), is_exponential)])
+    return MwpRule([Gap(where, reason.replace("{}", f"line {where.line}"), is_exponential)])

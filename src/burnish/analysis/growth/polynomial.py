@@ -14,7 +14,7 @@ _MOST_TERMS = 24
 _LARGEST_COEFFICIENT = 1 << 128
 
 
-class Variable(NamedTuple):
+class Quantity(NamedTuple):
     #: Variables print in this order: parameters by their place, and then the others.
     rank: int
     name: str
@@ -25,7 +25,7 @@ class Variable(NamedTuple):
         return f"log {self.name}" if self.is_logarithm else self.name
 
 
-Monomial = tuple[tuple[Variable, int], ...]
+Monomial = tuple[tuple[Quantity, int], ...]
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,11 @@ class Polynomial:
         return _normal({(): value})
 
     @staticmethod
-    def of(variable: Variable) -> Polynomial:
+    def of(variable: Quantity) -> Polynomial:
         return Polynomial({((variable, 1),): 1})
 
     @property
-    def variables(self) -> set[Variable]:
+    def variables(self) -> set[Quantity]:
         return {variable for monomial in self.terms for variable, _ in monomial}
 
     def __add__(self, other: Polynomial) -> Polynomial:
@@ -76,10 +76,10 @@ class Polynomial:
             digits += Polynomial({((variable._replace(is_logarithm=True), 1),): exponent})
         return digits
 
-    def substitute(self, bound: Callable[[Variable], Polynomial]) -> Polynomial:
+    def substitute(self, bound: Callable[[Quantity], Polynomial]) -> Polynomial:
         """With each variable replaced by a bound on the quantity that it names."""
 
-        def at_least_one(variable: Variable) -> Polynomial:
+        def at_least_one(variable: Quantity) -> Polynomial:
             plain = bound(variable._replace(is_logarithm=False))
             return (plain.logarithm() if variable.is_logarithm else plain) if plain.terms else ONE
 
@@ -92,7 +92,7 @@ class Polynomial:
         return sum(products, ZERO)
 
     def evaluate(self, quantities: Mapping[str, int]) -> float:
-        def size(variable: Variable) -> int:
+        def size(variable: Quantity) -> int:
             magnitude = max(abs(quantities[variable.name]), 1)
             return magnitude.bit_length() if variable.is_logarithm else magnitude
 
@@ -109,7 +109,7 @@ class Polynomial:
         return " + ".join(_spell(monomial, self.terms[monomial]) for monomial in _sorted(self.terms)) or "0"
 
 
-def _monomial(exponents: Mapping[Variable, int]) -> Monomial:
+def _monomial(exponents: Mapping[Quantity, int]) -> Monomial:
     return tuple(sorted(exponents.items()))
 
 
@@ -134,7 +134,7 @@ def _divides(small: Monomial, large: Monomial) -> bool:
     """Whether `small` grows no faster than `large`. Any power of a logarithm grows more slowly than its argument."""
     mine, theirs = Counter(dict(small)), Counter(dict(large))
 
-    def is_outgrown(variable: Variable) -> bool:
+    def is_outgrown(variable: Quantity) -> bool:
         plain = variable._replace(is_logarithm=False)
         return mine[variable] <= theirs[variable] or mine[plain] < theirs[plain]
 
@@ -146,7 +146,7 @@ def _sorted(monomials: Iterable[Monomial]) -> list[Monomial]:
 
 
 def _spell(monomial: Monomial, coefficient: float) -> str:
-    def power(variable: Variable, exponent: int) -> str:
+    def power(variable: Quantity, exponent: int) -> str:
         base = f"({variable})" if variable.is_logarithm else str(variable)
         return str(variable) if exponent == 1 else f"{base}^{exponent}"
 

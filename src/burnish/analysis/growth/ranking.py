@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from burnish.analysis.affine import Affine, affine_form
-from burnish.analysis.growth.arithmetic import Arithmetic, Form, Number, Point, choices, least_step, start_of
-from burnish.analysis.growth.conditions import Assumption, Claim, Condition
+from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, choices, least_step, start_of
+from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
 from burnish.analysis.growth.guards import Comparison, comparisons_on
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
@@ -32,20 +32,20 @@ class Rank:
     conditions: tuple[Condition, ...] = ()
 
 
-def find_rank(arithmetic: Arithmetic, loop: Loop) -> Rank | None:
+def find_rank(arithmetic: IntegerFacts, loop: Loop) -> Rank | None:
     """The best has a limit that the loop cannot change, and the fewest conditions."""
 
     def flaws(rank: Rank) -> tuple[bool, bool, int, bool, bool]:
         limits = [each.value for each in rank.distance.terms]
         may_change = any(map(loop.defines, _leaves(loop, limits)))
-        assumes = any(isinstance(each, Assumption) for each in rank.conditions)
+        assumes = any(isinstance(each, LineCondition) for each in rank.conditions)
         return may_change, assumes, len(rank.conditions), any(map(loop.defines, limits)), not rank.is_geometric
 
     return min(_Ranking(arithmetic, loop).ranks(), key=flaws, default=None)
 
 
 class _Ranking:
-    def __init__(self, arithmetic: Arithmetic, loop: Loop) -> None:
+    def __init__(self, arithmetic: IntegerFacts, loop: Loop) -> None:
         self._arithmetic, self._loop = arithmetic, loop
 
     def ranks(self) -> Iterator[Rank]:
@@ -72,7 +72,7 @@ class _Ranking:
                 if assumed is None:
                     return
                 claim = Claim.NO_SIGNED_WRAP if is_signed else Claim.NO_UNSIGNED_WRAP
-                assumed.append(Assumption(claim, position(left).line))
+                assumed.append(LineCondition(claim, position(left).line))
             left = left.operands[0]  # No integer exceeds its square.
         low, high = (self._read_side(Number(each, is_signed), test, assumed) for each in (left, test.right))
         yield from self._linear(high - low, assumed)
@@ -147,7 +147,7 @@ class _Ranking:
         if not distance.terms:
             yield Rank(Affine(constant=distance.constant % (1 << bits)), False, tuple(conditions))
             return
-        meets = Assumption(Claim.MEETS_LIMIT, loop_position(loop).line)
+        meets = LineCondition(Claim.MEETS_LIMIT, loop_position(loop).line)
         if (needed := arithmetic.require(distance, loop.header, meets)) is not None:
             yield Rank(distance, False, (*conditions, *needed))
 

@@ -12,11 +12,21 @@ from dataclasses import replace
 
 from burnish.analysis.affine import Affine
 from burnish.analysis.descriptions import describe_instruction
-from burnish.analysis.growth.arithmetic import Arithmetic, Form, Number, Point, is_decrement
-from burnish.analysis.growth.conditions import Assumption, Claim, Condition, Inequality
+from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, is_decrement
+from burnish.analysis.growth.conditions import Claim, Condition, Inequality, LineCondition
 from burnish.analysis.growth.memory import IN_MEMORY, MemoryRules
-from burnish.analysis.growth.nodes import Gap, Node, Rule, Stored, Summary, Unsigned, at_most, gap_at, operand
-from burnish.analysis.growth.polynomial import ONE, Polynomial, Variable
+from burnish.analysis.growth.nodes import (
+    Gap,
+    GrowthSummary,
+    LargestStored,
+    MwpRule,
+    Node,
+    Unsigned,
+    at_most,
+    gap_at,
+    operand,
+)
+from burnish.analysis.growth.polynomial import ONE, Polynomial, Quantity
 from burnish.analysis.growth.ranking import find_rank
 from burnish.analysis.growth.signedness import Signedness
 from burnish.ir.cfg import CFG, Loop
@@ -46,10 +56,10 @@ _NARROW = 16
 
 
 class Rules:
-    def __init__(self, cfg: CFG, summary_of: Callable[[Instruction], Summary | None]) -> None:
+    def __init__(self, cfg: CFG, summary_of: Callable[[Instruction], GrowthSummary | None]) -> None:
         self.cfg, self.summary_of = cfg, summary_of
         self.signedness = Signedness(cfg.function)
-        self._arithmetic = Arithmetic(cfg, self.signedness)
+        self._arithmetic = IntegerFacts(cfg, self.signedness)
         self.memory = MemoryRules(self._arithmetic, self.node)
 
     def node(self, number: Number, at: Point) -> Node:
@@ -64,7 +74,7 @@ class Rules:
         is_subtraction = isinstance(value, Instruction) and _is_subtraction(value)
         return Unsigned(value, is_subtraction and arithmetic.read(number, at) != Affine({number: 1}))
 
-    def rule(self, node: Node) -> Rule | None:
+    def rule(self, node: Node) -> MwpRule | None:
         """None for an input."""
         match node:
             case Unsigned():
@@ -73,15 +83,15 @@ class Rules:
                 return self._value(node, is_signed=True)
             case Loop():
                 return self._iterations(node)
-            case Stored():
+            case LargestStored():
                 return self.memory.stored(node)
         return None
 
-    def _value(self, value: Value, is_signed: bool) -> Rule:
+    def _value(self, value: Value, is_signed: bool) -> MwpRule:
         if isinstance(value, Instruction):
             return self._instruction(value, is_signed)
         if isinstance(value, Argument):
-            return Rule([self._arithmetic.parameter(value)])
+            return MwpRule([self._arithmetic.parameter(value)])
         if isinstance(value, ConstInt):
             return at_most(abs(value.signed) if is_signed else value.value)
         if isinstance(value, ConstFloat) and value.type in (FLOAT, DOUBLE):
@@ -90,20 +100,20 @@ class Rules:
                 return at_most(math.ceil(abs(real)))
         if isinstance(value, Undef | Poison):
             return at_most(0)  # C may not use an uninitialised variable.
-        return Rule([Gap(function_position(self.cfg.function), f"the constant {value} is no number")])
+        return MwpRule([Gap(function_position(self.cfg.function), f"the constant {value} is no number")])
 
-    def _unsigned(self, node: Unsigned) -> Rule:
+    def _unsigned(self, node: Unsigned) -> MwpRule:
         value, read = node.value, self._arithmetic.read
         if isinstance(value, Argument) and not self.signedness.is_unsigned(value):
-            return self._provided(value, Rule([value]), Affine({Number(value, True): 1}), Claim.NOT_NEGATIVE)
+            return self._provided(value, MwpRule([value]), Affine({Number(value, True): 1}), Claim.NOT_NEGATIVE)
         if not isinstance(value, Instruction) or value.type is I1:
             return self._value(value, is_signed=False)
         summary = self.summary_of(value)
         is_signed_call = summary is not None and not summary.has_unsigned_result
         if "nsw" in value.flags or value.opcode in _SIGNED or is_signed_call:
-            return self._provided(value, Rule([value]), read(Number(value, True), value.block), Claim.NOT_NEGATIVE)
+            return self._provided(value, MwpRule([value]), read(Number(value, True), value.block), Claim.NOT_NEGATIVE)
         if _is_subtraction(value):
-            rule = Rule(self._operands(value, False)[:1])
+            rule = MwpRule(self._operands(value, False)[:1])
             left, right = (read(Number(each, False), value.block) for each in value.operands)
             difference = left - (1 if is_decrement(value) else right)
             return rule if node.is_guarded else self._provided(value, rule, difference, Claim.NO_UNSIGNED_WRAP)
@@ -111,12 +121,12 @@ class Rules:
             return at_most((1 << self._arithmetic.bits(value)) - 1)
         return self._instruction(value, is_signed=False)
 
-    def _provided(self, value: Value, rule: Rule, goal: Form, claim: Claim) -> Rule:
+    def _provided(self, value: Value, rule: MwpRule, goal: Form, claim: Claim) -> MwpRule:
         """A rule for an unsigned number that holds if `goal` is not negative. Any such number fits its type."""
         at = value.block if isinstance(value, Instruction) else self.cfg.function.entry
         where = position(value) if isinstance(value, Instruction) else function_position(self.cfg.function)
         conditions, bits = (
-            self._arithmetic.require(goal, at, Assumption(claim, where.line)),
+            self._arithmetic.require(goal, at, LineCondition(claim, where.line)),
             self._arithmetic.bits(value),
         )
         if conditions is None or (conditions and bits <= _NARROW):
@@ -127,7 +137,7 @@ class Rules:
         operands = instruction.arguments if instruction.site else instruction.operands
         return [self.node(Number(each, is_signed), instruction.block) for each in operands]
 
-    def _instruction(self, instruction: Instruction, is_signed: bool) -> Rule:
+    def _instruction(self, instruction: Instruction, is_signed: bool) -> MwpRule:
         if instruction.type is I1:
             return at_most(1)
         if not isinstance(instruction.type, IntType | FloatType):
@@ -138,32 +148,34 @@ class Rules:
         if name == "phi":
             arrivals = zip(instruction.operands, instruction.targets, strict=True)
             edges = [(value, (source, instruction.block)) for value, source in arrivals if source in self.cfg.rank]
-            return Rule([self.node(Number(value, is_signed), edge) for value, edge in edges])
+            return MwpRule([self.node(Number(value, is_signed), edge) for value, edge in edges])
         if name == "load":
             return self.memory.load(instruction, is_signed)
         if name == "strlen":
             return self.memory.string_length(instruction)
         rule = self._operation(instruction, name, is_signed)
         if name in _ROUNDING and not _is_exact_conversion(instruction):
-            return replace(rule, conditions=[Assumption(Claim.EXACT, position(instruction).line)])
+            return replace(rule, conditions=[LineCondition(Claim.EXACT, position(instruction).line)])
         return rule
 
-    def _operation(self, instruction: Instruction, name: str, is_signed: bool) -> Rule:
+    def _operation(self, instruction: Instruction, name: str, is_signed: bool) -> MwpRule:
         last = instruction.operands[-1] if instruction.operands else None
         if name == "select" or name in _EXTREMES:
-            return Rule(self._operands(instruction, is_signed)[name == "select" :])
+            return MwpRule(self._operands(instruction, is_signed)[name == "select" :])
         if name == "and" and isinstance(last, ConstInt) and last.signed >= 0:
             return at_most(last.value)
         if name == "and" and not is_signed:
-            return Rule(self._operands(instruction, False)[:1])
+            return MwpRule(self._operands(instruction, False)[:1])
         if name in ("urem", "srem"):
-            return Rule(self._operands(instruction, name == "srem")[1:])
+            return MwpRule(self._operands(instruction, name == "srem")[1:])
         if name in (*_SHRINK_SIGNED, *_SHRINK_UNSIGNED, *_SHRINK_ALIKE):
             reads_signed = is_signed if name in _SHRINK_ALIKE else name in _SHRINK_SIGNED
             total = _halved_sum(instruction)
-            return Rule(self._operands(total, reads_signed) if total else self._operands(instruction, reads_signed)[:1])
+            return MwpRule(
+                self._operands(total, reads_signed) if total else self._operands(instruction, reads_signed)[:1]
+            )
         if name in _POLYNOMIALS:
-            return Rule(self._operands(instruction, is_signed), _POLYNOMIALS[name])
+            return MwpRule(self._operands(instruction, is_signed), _POLYNOMIALS[name])
         if name == "shl":
             return self._shift(instruction, is_signed)
         if name in ("ctpop", "ctlz", "cttz"):
@@ -172,23 +184,23 @@ class Rules:
             return gap_at(instruction, f"nothing is known of the {describe_instruction(instruction)} at {{}}")
         return gap_at(instruction, f"{name} is not modelled")
 
-    def _shift(self, shift: Instruction, is_signed: bool) -> Rule:
+    def _shift(self, shift: Instruction, is_signed: bool) -> MwpRule:
         amount = shift.operands[1]
         if isinstance(amount, Instruction) and amount.opcode in ("and", "urem", "srem"):
             amount = amount.operands[1]
         if isinstance(amount, ConstInt) and 0 <= amount.signed < amount.type.bits:
-            return Rule(self._operands(shift, is_signed)[:1], operand(0) * Polynomial.constant(1 << amount.value))
+            return MwpRule(self._operands(shift, is_signed)[:1], operand(0) * Polynomial.constant(1 << amount.value))
         return gap_at(shift, "{} shifts by a variable amount", is_exponential=True)
 
     def at_call(
-        self, call: Instruction, callee: Summary, bound: Polynomial | Gap, conditions: Sequence[Condition]
-    ) -> Rule:
+        self, call: Instruction, callee: GrowthSummary, bound: Polynomial | Gap, conditions: Sequence[Condition]
+    ) -> MwpRule:
         """A callee's bound and its conditions, over the arguments of the call."""
         if isinstance(bound, Gap):
             inner = bound.reason.partition(": ")[2] or bound.reason
             return gap_at(call, f"of the {describe_instruction(call)}: {inner}", bound.is_exponential)
 
-        def passed(variable: Variable) -> Number:
+        def passed(variable: Quantity) -> Number:
             return Number(call.arguments[variable.rank], variable.rank not in callee.unsigned_parameters)
 
         variables = sorted({variable._replace(is_logarithm=False) for variable in bound.variables})
@@ -199,15 +211,15 @@ class Rules:
         met = self._meet(call, conditions, passed)
         if met is None:
             return gap_at(call, f"the {describe_instruction(call)} at {{}} breaks the conditions of its callee")
-        return Rule(operands, bound.substitute(lambda variable: operand(variables.index(variable))), met)
+        return MwpRule(operands, bound.substitute(lambda variable: operand(variables.index(variable))), met)
 
     def _meet(
-        self, call: Instruction, conditions: Iterable[Condition], passed: Callable[[Variable], Number]
+        self, call: Instruction, conditions: Iterable[Condition], passed: Callable[[Quantity], Number]
     ) -> list[Condition] | None:
         """The caller's conditions that ensure those of the callee. None if the call cannot meet them."""
         met: list[Condition] = []
         for condition in conditions:
-            assumption = Assumption(Claim.CALLEE, position(call).line)
+            assumption = LineCondition(Claim.CALLEE, position(call).line)
             if not isinstance(condition, Inequality):
                 met.append(assumption)
                 continue
@@ -217,17 +229,17 @@ class Rules:
             met += needed
         return met
 
-    def _iterations(self, loop: Loop) -> Rule:
+    def _iterations(self, loop: Loop) -> MwpRule:
         rank = find_rank(self._arithmetic, loop)
         if rank is None:
             where = loop_position(loop)
-            return Rule([Gap(where, f"the loop at line {where.line} has no counter that nears a limit")])
+            return MwpRule([Gap(where, f"the loop at line {where.line} has no counter that nears a limit")])
         terms = {each: factor for each, factor in rank.distance.terms.items() if factor > 0 or _may_be_negative(each)}
         parts = (operand(index) * Polynomial.constant(abs(factor)) for index, factor in enumerate(terms.values()))
         distance = sum(parts, Polynomial.constant(abs(rank.distance.constant)))
         operands = [self.node(each, loop.header) for each in terms]
         iterations = (distance.logarithm() if rank.is_geometric else distance) + Polynomial.constant(2)
-        return Rule(operands, iterations, rank.conditions)
+        return MwpRule(operands, iterations, rank.conditions)
 
 
 def operation_name(instruction: Instruction) -> str:

@@ -9,14 +9,14 @@ from burnish.ir.model import Block
 
 
 @dataclass(frozen=True)
-class Paths:
+class HeaviestPaths:
     #: The heaviest weight on arrival at each block. It means nothing if there is a cycle.
     weights: Mapping[Block, float]
     #: The blocks of a cycle of positive weight, in order, if there is one.
     cycle: list[Block]
 
 
-def heaviest_paths(cfg: CFG, weight: Callable[[Block, Block], float]) -> Paths:
+def heaviest_paths(cfg: CFG, weight: Callable[[Block, Block], float]) -> HeaviestPaths:
     """`weight` is that of running a block and leaving it for a successor. Minus infinity closes an edge."""
     best = dict.fromkeys(cfg.order, -math.inf) | {cfg.order[0]: 0}
     parents: dict[Block, Block] = {}
@@ -30,7 +30,7 @@ def heaviest_paths(cfg: CFG, weight: Callable[[Block, Block], float]) -> Paths:
                     improved.append(to)
         cycle = next(filter(None, (_cycle_behind(block, parents) for block in improved)), [])
         if cycle or not improved:
-            return Paths(best, cycle)
+            return HeaviestPaths(best, cycle)
 
 
 def _cycle_behind(block: Block, parents: Mapping[Block, Block]) -> list[Block]:

@@ -10,8 +10,8 @@ from typing import ClassVar
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.heap.allocators import Allocators
-from burnish.analysis.heap.bellman_ford import Paths, heaviest_paths
-from burnish.analysis.heap.weights import Amount, Balance, Ledger
+from burnish.analysis.heap.bellman_ford import HeaviestPaths, heaviest_paths
+from burnish.analysis.heap.weights import Amount, Balance, Weights
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position
@@ -96,21 +96,21 @@ class _Analysis:
         unbounded = {call: summary.verdict for call, summary in callees.items() if summary.verdict}
         if call := next((call for call, verdict in unbounded.items() if verdict is Heap.GROWS), None):
             return _blamed(call, Heap.GROWS, "grows it")
-        ledger = Ledger(cfg, self._allocators, lambda call: callees[call].balance)
+        weights = Weights(cfg, self._allocators, lambda call: callees[call].balance)
         # A call of which nothing is known may free as well as allocate, so a cycle through one is not said to grow.
-        counts = _paths(ledger, 0, closed={call.block for call in unbounded})
+        counts = _paths(weights, 0, closed={call.block for call in unbounded})
         if counts.cycle:
-            return _growing(ledger, counts.cycle)
+            return _growing(weights, counts.cycle)
         if unbounded:
             return _blamed(next(iter(unbounded)), Heap.UNKNOWN, "may allocate anything")
         (peak, net), (peak_size, net_size) = (
-            _extremes(ledger, 0, counts),
-            _extremes(ledger, 1, _paths(ledger, 1, set())),
+            _extremes(weights, 0, counts),
+            _extremes(weights, 1, _paths(weights, 1, set())),
         )
-        frees = frozenset(ledger.kept_arguments.values())
+        frees = frozenset(weights.kept_arguments.values())
         # Tokens across recursion would make the rounds depend on more than the depth.
         return _Summary(
-            Balance(Amount(peak, peak_size), Amount(net, net_size), None if is_recursive else ledger.returns, frees)
+            Balance(Amount(peak, peak_size), Amount(net, net_size), None if is_recursive else weights.returns, frees)
         )
 
 
@@ -120,20 +120,20 @@ def _sum(amounts: Iterable[float]) -> float:
     return -math.inf if -math.inf in listed else sum(listed)
 
 
-def _paths(ledger: Ledger, unit: int, closed: set[Block]) -> Paths:
+def _paths(weights: Weights, unit: int, closed: set[Block]) -> HeaviestPaths:
     def weight(source: Block, target: Block) -> float:
-        own = (balance.net[unit] for _, balance in ledger.steps[source])
-        return -math.inf if source in closed else _sum([*own, ledger.edges[source, target][unit]])
+        own = (balance.net[unit] for _, balance in weights.steps[source])
+        return -math.inf if source in closed else _sum([*own, weights.edges[source, target][unit]])
 
-    return heaviest_paths(ledger.cfg, weight)
+    return heaviest_paths(weights.cfg, weight)
 
 
-def _extremes(ledger: Ledger, unit: int, paths: Paths) -> tuple[float, float]:
+def _extremes(weights: Weights, unit: int, paths: HeaviestPaths) -> tuple[float, float]:
     """The most that is held at any moment, and at a return."""
     if paths.cycle:
         return math.inf, math.inf
     peak, net = 0.0, -math.inf
-    for block, steps in ledger.steps.items():
+    for block, steps in weights.steps.items():
         levels = list(
             accumulate((b.net[unit] for _, b in steps), lambda a, b: _sum([a, b]), initial=paths.weights[block])
         )
@@ -159,17 +159,17 @@ def _blamed(call: Instruction, verdict: Heap, predicate: str) -> _Summary:
     return _Summary(Balance(), verdict, f"the {describe_instruction(call)} at line {line} {predicate}", (line,))
 
 
-def _growing(ledger: Ledger, cycle: list[Block]) -> _Summary:
-    start = cycle.index(min(cycle, key=ledger.cfg.rank.__getitem__))
+def _growing(weights: Weights, cycle: list[Block]) -> _Summary:
+    start = cycle.index(min(cycle, key=weights.cfg.rank.__getitem__))
     cycle = cycle[start:] + cycle[:start]
     lines = dict.fromkeys(
         position(item).line for block in cycle for item in block.instructions if item.site or item.is_terminator
     )
-    calls = [call for block in cycle for call, balance in ledger.steps[block] if balance.net.count > 0]
+    calls = [call for block in cycle for call, balance in weights.steps[block] if balance.net.count > 0]
     culprit = (
         f"what the {describe_instruction(calls[0])} at line {position(calls[0]).line} allocates" if calls else "a block"
     )
-    reason = f"each trip round lines {', '.join(map(str, lines))} can keep {culprit}"
+    reason = f"each iteration of lines {', '.join(map(str, lines))} can keep {culprit}"
     return _Summary(Balance(), Heap.GROWS, reason, tuple(lines))
 
 

@@ -1,4 +1,4 @@
-"""Weighs each block and edge of a function by what it allocates less what it is sure to give back.
+"""Net allocation: weighs each block and edge by what it allocates less what it is sure to free.
 
 A `free` earns credit only if its argument is known not to be null, or holds a *token*: an allocation that was counted
 and has earned no credit yet. An allocation that fails is counted too, so freeing its null is credited rightly.
@@ -44,7 +44,7 @@ Tokens = Mapping[Value, float]
 
 
 @dataclass
-class Ledger:
+class Weights:
     cfg: CFG
     allocators: Allocators
     balance_of: Callable[[Instruction], Balance]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
-from burnish.analysis.pointers.program import Site
+from burnish.analysis.pointers.program import DereferenceSite
 from burnish.errors import InputError, Position
 from burnish.findings import Finding, Severity
 from burnish.ir.debuginfo import position
@@ -51,7 +51,7 @@ def error(predicted: Mapping[str, float], observed: Counter[str]) -> float:
     return math.sqrt(squares / 2)
 
 
-def observed_sites(analysis: PointsTo, profile: Profile) -> Iterator[tuple[Site, Counter[str]] | Mismatch]:
+def observed_sites(analysis: PointsTo, profile: Profile) -> Iterator[tuple[DereferenceSite, Counter[str]] | Mismatch]:
     """Each dereference that ran, with how often it reached each object."""
     for procedure in analysis.program.procedures.values():
         record = procedure.find_in(profile) if is_profiled(procedure.function) else None
@@ -76,7 +76,7 @@ def check(analysis: PointsTo, profile: Profile) -> Iterator[Finding]:
         possible = predicted.keys() | escaped if targets.unlisted else predicted.keys()
         errors.append(error(predicted, observed))
         uniform_errors.append(error(dict.fromkeys(possible, 1 / max(len(possible), 1)), observed))
-        if targets.is_in_doubt:
+        if targets.has_unknown_provenance:
             rebuilt += len(observed.keys() - possible)
             continue
         for key in observed.keys() - possible:
@@ -108,7 +108,7 @@ def _by_key(targets: Targets) -> dict[str, float]:
     return shares
 
 
-def _violation(site: Site, key: str, count: int) -> Violation:
+def _violation(site: DereferenceSite, key: str, count: int) -> Violation:
     access = site.dereference.instruction
     message = f"this access reached {key} {count} times, which was given probability 0"
     return Violation(

@@ -9,13 +9,13 @@ from functools import cache, cached_property, lru_cache
 
 from burnish.analysis.markov import expected_visits
 from burnish.analysis.pointers.analysis import BY_REBUILDING, PointsTo, Targets
-from burnish.analysis.pointers.call_reachability import Reach, Reached
+from burnish.analysis.pointers.call_reachability import CallReachability, InstanceSet
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import REBUILT, Storage
 from burnish.analysis.pointers.overlap import UNRELATED
 from burnish.analysis.pointers.probabilities import RARE
-from burnish.analysis.pointers.statements import Place
-from burnish.analysis.pointers.strided_intervals import ANYWHERE, Region, exactly
+from burnish.analysis.pointers.statements import AccessedBytes
+from burnish.analysis.pointers.strided_intervals import ANYWHERE, StridedInterval, exactly
 from burnish.ir.model import Block, Instruction
 from burnish.profile.sites import address_operands
 from burnish.semantics.effects import call_attributes, memory_permissions
@@ -32,11 +32,11 @@ class Access:
     instance: Instance
     instruction: Instruction
     operand: int
-    place: Place
+    place: AccessedBytes
     writes: bool
     targets: Targets
     #: The offsets at which it may start, in each object that is listed.
-    regions: Mapping[MemoryObject, list[Region]] = field(repr=False)
+    regions: Mapping[MemoryObject, list[StridedInterval]] = field(repr=False)
 
 
 def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
@@ -50,7 +50,7 @@ def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
             is_unrelated = target.origin.storage is Storage.OUTSIDE and not is_same_pointer
             chances[target] = both * share * (UNRELATED if is_unrelated else 1.0)
     both_targets = (first.targets, second.targets)
-    if any(each.is_in_doubt for each in both_targets) and all(each.is_possible for each in both_targets):
+    if any(each.has_unknown_provenance for each in both_targets) and all(each.is_possible for each in both_targets):
         chances[_ANY_OBJECT] = BY_REBUILDING
     return chances
 
@@ -94,7 +94,7 @@ class Dependences:
             writes = _writes(instruction, operand)
             may = self.analysis.flow.may(instance.base + place.node)
             targets = self.analysis.targets_in(instance, place, writes and operand in address_operands(instruction))
-            regions: dict[MemoryObject, list[Region]] = {}
+            regions: dict[MemoryObject, list[StridedInterval]] = {}
             for target, region in self.analysis.inclusion.memory.accessed(sorted(may), place.move):
                 if not (targets.unlisted and target.has_escaped):
                     regions.setdefault(target, []).append(region)
@@ -102,17 +102,17 @@ class Dependences:
             found.setdefault(instruction, []).append(access)
         return found
 
-    def callees(self, instance: Instance, calls: Iterable[Instruction]) -> Reached:
+    def callees(self, instance: Instance, calls: Iterable[Instruction]) -> InstanceSet:
         """All the instances that may run before these calls return."""
         direct = self._direct_callees(instance)
         return self._reach.starting_at(callee for call in calls for callee in direct.get(call, ()))
 
-    def _descendants(self, instance: Instance) -> Reached:
+    def _descendants(self, instance: Instance) -> InstanceSet:
         return self._reach.starting_at(instance.all_callees())
 
     @cached_property
-    def _reach(self) -> Reach:
-        return Reach(self.analysis.inclusion.instances)
+    def _reach(self) -> CallReachability:
+        return CallReachability(self.analysis.inclusion.instances)
 
     def _contexts(self, instruction: Instruction) -> list[tuple[Access, float]]:
         """The access in each context, with that context's share of its runs."""

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from burnish.analysis.pointers.andersen import include
-from burnish.analysis.pointers.constraint_generation import extract
+from burnish.analysis.pointers.andersen import solve_inclusion
+from burnish.analysis.pointers.constraint_generation import generate_constraints
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, fits
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.flow import Flow
-from burnish.analysis.pointers.objects import Origin, Storage
-from burnish.analysis.pointers.probabilities import RARE, Chances
-from burnish.analysis.pointers.program import Program, Site
-from burnish.analysis.pointers.statements import Place
+from burnish.analysis.pointers.flow import ValueFlow
+from burnish.analysis.pointers.objects import AllocationSite, Storage
+from burnish.analysis.pointers.probabilities import RARE, Probabilities
+from burnish.analysis.pointers.program import DereferenceSite, WholeProgram
+from burnish.analysis.pointers.statements import AccessedBytes
 from burnish.analysis.pointers.strided_intervals import ANYWHERE
 from burnish.analysis.pointers.type_filter import plausibility
-from burnish.analysis.pointers.unknown_provenance import Doubts
+from burnish.analysis.pointers.unknown_provenance import UnknownProvenance
 from burnish.gc_tuning import no_collection
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
@@ -27,7 +27,7 @@ _ROUND_BUDGET = 45_000
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 12
 #: Where nothing plausible is known of a pointer that has saturated, it most likely points into the heap.
 _HEAP_PRIOR = 0.01
-#: The chance that a pointer which is in doubt reaches one given object by a rebuilt address.
+#: The chance that a pointer of unknown provenance reaches one given object by a rebuilt address.
 BY_REBUILDING = RARE / 1000
 
 
@@ -35,20 +35,20 @@ BY_REBUILDING = RARE / 1000
 class Targets:
     """Where an access goes. 0 means never and 1 means always."""
 
-    #: Empty, and not in doubt, if no run of the program can make the access.
+    #: Empty, with known provenance, if no run of the program can make the access.
     listed: Mapping[MemoryObject, float]
     #: The access may also reach any object that has escaped. Those that are not listed have this probability each.
     unlisted: float = 0.0
     #: Its pointer may have been rebuilt from bytes, and so reach any object. That has the probability which is left.
-    is_in_doubt: bool = False
+    has_unknown_provenance: bool = False
 
     @property
     def is_possible(self) -> bool:
-        return bool(self.listed) or self.is_in_doubt
+        return bool(self.listed) or self.has_unknown_provenance
 
     def probability(self, target: MemoryObject) -> float:
         known = self.listed.get(target, self.unlisted if target.has_escaped else 0.0)
-        return known or (BY_REBUILDING if self.is_in_doubt else 0.0)
+        return known or (BY_REBUILDING if self.has_unknown_provenance else 0.0)
 
 
 class PointsTo:
@@ -56,22 +56,24 @@ class PointsTo:
 
     @no_collection()
     def __init__(self, modules: Sequence[Module], profile: Profile | None = None) -> None:
-        self.program = Program(modules, profile)
-        self.bodies = {function: extract(each, self.program) for function, each in self.program.procedures.items()}
-        self.inclusion = include(self.program, self.bodies)
-        self.doubts = Doubts(self.inclusion)
-        self.flow = Flow(self.inclusion)
+        self.program = WholeProgram(modules, profile)
+        self.bodies = {
+            function: generate_constraints(each, self.program) for function, each in self.program.procedures.items()
+        }
+        self.inclusion = solve_inclusion(self.program, self.bodies)
+        self.doubts = UnknownProvenance(self.inclusion)
+        self.flow = ValueFlow(self.inclusion)
         size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
         rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
         for _ in range(rounds):
             if not self.flow.refine():
                 break
-        self.chances = Chances(self.flow, None)
+        self.chances = Probabilities(self.flow, None)
         for _ in range(rounds - 1):
             if self.chances.change() < _SETTLED:
                 break
-            self.chances = Chances(self.flow, self.chances)
-        self._answers: dict[tuple[Function, Place, bool], Targets] = {}
+            self.chances = Probabilities(self.flow, self.chances)
+        self._answers: dict[tuple[Function, AccessedBytes, bool], Targets] = {}
 
     @cached_property
     def instances(self) -> dict[Function, list[Instance]]:
@@ -98,11 +100,11 @@ class PointsTo:
         total = sum(runs.values())
         return {target: times / total for target, times in runs.items() if times > _HEAP_PRIOR * total}
 
-    def sites(self) -> Iterator[Site]:
+    def sites(self) -> Iterator[DereferenceSite]:
         for procedure in self.program.procedures.values():
             yield from procedure.dereferences
 
-    def place(self, access: Instruction, operand: int) -> Place | None:
+    def place(self, access: Instruction, operand: int) -> AccessedBytes | None:
         """None if the access is in code that cannot run."""
         body = self.bodies.get(access.block.function)
         return body.places.get((access, operand)) if body else None
@@ -113,7 +115,7 @@ class PointsTo:
         if place is None:
             return Targets({})
         if access.block.function not in self.instances:
-            return Targets({}, is_in_doubt=self.doubts.has_stray_calls)
+            return Targets({}, has_unknown_provenance=self.doubts.has_stray_calls)
         key = (access.block.function, place, operand == 1)
         if key not in self._answers:
             instances = self.instances[access.block.function]
@@ -121,12 +123,12 @@ class PointsTo:
             self._answers[key] = parts[0][0] if len(parts) == 1 else self._mixed(parts)
         return self._answers[key]
 
-    def targets_in(self, instance: Instance, place: Place, writes: bool = False) -> Targets:
+    def targets_in(self, instance: Instance, place: AccessedBytes, writes: bool = False) -> Targets:
         memory, node = self.inclusion.memory, instance.base + place.node
         may = self.flow.may(node)
         is_open, is_vague = UNKNOWN in may, self.flow.is_vague(node)
 
-        def is_allowed(origin: Origin) -> bool:
+        def is_allowed(origin: AllocationSite) -> bool:
             return origin.is_writable or not writes
 
         possible = [each for each, _ in memory.accessed(sorted(may), place.move) if is_allowed(each.origin)]
@@ -146,15 +148,15 @@ class PointsTo:
             for target, share in targets.listed.items():
                 weights[target] = weights.get(target, 0.0) + share * (runs or RARE)
         is_open = any(targets.unlisted for targets, _ in parts)
-        return self._floored(weights, is_open, any(targets.is_in_doubt for targets, _ in parts))
+        return self._floored(weights, is_open, any(targets.has_unknown_provenance for targets, _ in parts))
 
-    def _floored(self, weights: dict[MemoryObject, float], is_open: bool, is_in_doubt: bool) -> Targets:
+    def _floored(self, weights: dict[MemoryObject, float], is_open: bool, has_unknown_provenance: bool) -> Targets:
         """Give everything that is possible a little, so that only a single possibility has 1."""
         total = sum(weights.values())
         weights = {target: max(weight / total, RARE) for target, weight in weights.items()}
         others = (
             len(self.escaped) - sum(each.has_escaped or each is self.escaped[0] for each in weights) if is_open else 0
         )
-        total = sum(weights.values()) + (others + is_in_doubt) * RARE
+        total = sum(weights.values()) + (others + has_unknown_provenance) * RARE
         shares = {target: weight / total for target, weight in weights.items()}
-        return Targets(shares, RARE / total if is_open else 0.0, is_in_doubt)
+        return Targets(shares, RARE / total if is_open else 0.0, has_unknown_provenance)

@@ -1,4 +1,4 @@
-"""Sound may-sets, by Andersen's inclusion analysis over fields and contexts. It finds the call graph as it goes."""
+"""Andersen's inclusion-based points-to analysis, with fields, contexts and an on-the-fly call graph."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,37 +8,37 @@ from burnish.analysis.pointers.constraint_generation import addresses_in
 from burnish.analysis.pointers.constraint_graph import (
     ONLY_UNKNOWN,
     UNKNOWN,
+    ConstraintGraph,
     Exhausted,
-    Limits,
     Locations,
-    Memory,
+    SolverLimits,
     object_in,
 )
 from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject, plan_contexts
 from burnish.analysis.pointers.library import each_byte, is_known, moves_no_pointer
-from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
-from burnish.analysis.pointers.program import Program
+from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
+from burnish.analysis.pointers.program import WholeProgram
 from burnish.analysis.pointers.statements import (
+    AccessedBytes,
+    AddressOf,
     Barrier,
-    Body,
-    Call,
-    Conjure,
+    CallConstraint,
+    Constraints,
     Definition,
     Effect,
-    Escape,
+    EscapeConstraint,
     Expose,
+    IntToPointer,
     Load,
     Mix,
-    Place,
     Resize,
     Shift,
     Store,
-    Tag,
-    Take,
+    TypeHint,
     bindings,
 )
-from burnish.analysis.pointers.strided_intervals import ANYWHERE, START, STAY, UNBOUNDED, Move, Region, exactly
-from burnish.analysis.pointers.type_punning import Pool, Puns, Touch
+from burnish.analysis.pointers.strided_intervals import ANYWHERE, START, STAY, UNBOUNDED, Move, StridedInterval, exactly
+from burnish.analysis.pointers.type_punning import PartAccess, Pool, TypePunning
 from burnish.ir.model import Function
 from burnish.ir.module import Variable
 from burnish.ir.types import StructType
@@ -48,52 +48,54 @@ from burnish.semantics.libcall_types import Allocation
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 #: Sets are first given room. If that takes too long, the analysis starts again and lets them saturate early.
-_GENEROUS = Limits(widest_set=512, work=1_000_000)
-_FRUGAL = Limits(widest_set=48)
+_GENEROUS = SolverLimits(widest_set=512, work=1_000_000)
+_FRUGAL = SolverLimits(widest_set=48)
 #: Of the longer tables in initialisers, entries are not told apart.
 _LONGEST_EXACT_TABLE = 16
 
 
 @dataclass(frozen=True)
 class InitialValue:
-    region: Region
+    region: StridedInterval
     size: int
-    tag: Tag
+    tag: TypeHint
     #: Holds the one location that is stored there.
     node: int
 
 
-class Inclusion:
-    def __init__(self, program: Program, bodies: Mapping[Function, Body], plan: ContextPlan, limits: Limits) -> None:
+class Andersen:
+    def __init__(
+        self, program: WholeProgram, bodies: Mapping[Function, Constraints], plan: ContextPlan, limits: SolverLimits
+    ) -> None:
         self.program = program
-        self.memory = Memory(limits, self._escaped)
+        self.memory = ConstraintGraph(limits, self._escaped)
         self.instances: list[Instance] = []
         self.shared: dict[Function, Instance] = {}
-        self.globals: dict[Origin, MemoryObject] = {ESCAPED: self.memory.outside}
+        self.globals: dict[AllocationSite, MemoryObject] = {ESCAPED: self.memory.outside}
         self.initial: dict[MemoryObject, list[InitialValue]] = {}
         #: For an indirect call that may reach an allocator of the C library, the node of the block that it gives.
-        self.allocations: dict[tuple[Instance, Call], int] = {}
+        self.allocations: dict[tuple[Instance, CallConstraint], int] = {}
         self._bodies, self._plan = bodies, plan
         self._size = 0
         self._new_instances: list[Instance] = []
         self._new_globals: list[MemoryObject] = []
         self._is_open = False
-        self._unknown_calls: list[tuple[Instance, Call]] = []
+        self._unknown_calls: list[tuple[Instance, CallConstraint]] = []
         self._escaped_allocators: list[Function] = []
         #: The bytes that functions of the C library access when they are called through a pointer.
-        self._read_by_library: list[tuple[Instance, Place]] = []
-        self._written_by_library: list[tuple[Instance, Place]] = []
+        self._read_by_library: list[tuple[Instance, AccessedBytes]] = []
+        self._written_by_library: list[tuple[Instance, AccessedBytes]] = []
         #: All that a pointer made from a number may be, and the part of it that the program evidently takes apart.
-        self.exposed, self.dismantled = Pool(self.memory), Pool(self.memory)
+        self.exposed, self.cast_away = Pool(self.memory), Pool(self.memory)
         #: For each load that may read a pointer from numbers, the node of what that can be.
         self.assembled: dict[int, int] = {}
         self.library = self._holding(self.object(LIBRARY), ANYWHERE)
         self.memory.connect(self.library, self.memory.writer(self.object(LIBRARY), ANYWHERE, UNBOUNDED))
-        self.initial[self.object(LIBRARY)] = [InitialValue(ANYWHERE, UNBOUNDED, Tag(), self.library)]
+        self.initial[self.object(LIBRARY)] = [InitialValue(ANYWHERE, UNBOUNDED, TypeHint(), self.library)]
         self.exposed.add(self.library)
         self._solve()
 
-    def object(self, origin: Origin, instance: Instance | None = None) -> MemoryObject:
+    def object(self, origin: AllocationSite, instance: Instance | None = None) -> MemoryObject:
         if instance is not None and origin.storage in (Storage.STACK, Storage.HEAP):
             return object_in(instance, origin)
         if origin not in self.globals:
@@ -101,7 +103,7 @@ class Inclusion:
             self._new_globals.append(self.globals[origin])
         return self.globals[origin]
 
-    def _holding(self, target: MemoryObject, region: Region) -> int:
+    def _holding(self, target: MemoryObject, region: StridedInterval) -> int:
         node = self.memory.new_nodes()
         self.memory.add(node, {self.memory.location(target, region)})
         return node
@@ -123,20 +125,20 @@ class Inclusion:
         """False if that changed nothing."""
         memory = self.memory
         initial = {
-            target: {Touch(each.region, each.size) for each in values} for target, values in self.initial.items()
+            target: {PartAccess(each.region, each.size) for each in values} for target, values in self.initial.items()
         }
-        self.puns = Puns(memory, self.instances, initial, self._read_by_library, self._written_by_library)
+        self.puns = TypePunning(memory, self.instances, initial, self._read_by_library, self._written_by_library)
         for node, is_ordinary in sorted(set(self.puns.taken_apart())):
             self.exposed.add(node)
             if is_ordinary:
-                self.dismantled.add(node)
+                self.cast_away.add(node)
         for node, is_ordinary in self.puns.put_together:
-            self.assembled[node] = (self.dismantled if is_ordinary else self.exposed).node()
+            self.assembled[node] = (self.cast_away if is_ordinary else self.exposed).node()
             memory.connect(self.assembled[node], node)
         if memory.escaped:
             # Unknown code may put the numbers together, and may have made numbers of the addresses that it has.
             self.exposed.admit_unknown()
-            memory.connect(self.dismantled.node(), memory.sink)
+            memory.connect(self.cast_away.node(), memory.sink)
         return memory.propagate()
 
     def _settle(self) -> None:
@@ -170,11 +172,13 @@ class Inclusion:
             self.memory.escape(target)
             self._open_program()
         if "@" in variable.text and (initialiser := variable.definition.initializer) is not None:
-            for value in self._initial_values(variable, initialiser, exactly(0), Tag()):
+            for value in self._initial_values(variable, initialiser, exactly(0), TypeHint()):
                 self.initial.setdefault(target, []).append(value)
                 self.memory.connect(value.node, self.memory.writer(target, value.region, value.size))
 
-    def _initial_values(self, variable: Variable, value: Constant, region: Region, tag: Tag) -> Iterator[InitialValue]:
+    def _initial_values(
+        self, variable: Variable, value: Constant, region: StridedInterval, tag: TypeHint
+    ) -> Iterator[InitialValue]:
         if not isinstance(value, Aggregate):
             for origin, move in addresses_in(value, variable.module, self.program):
                 node = self._holding(self.object(origin), START.moved(move))
@@ -186,7 +190,7 @@ class Inclusion:
             if not is_struct and len(value.members) > _LONGEST_EXACT_TABLE:
                 stride = variable.module.layout.size(member.type)
                 move = Move(0, stride, stride * (len(value.members) - 1))
-            inner = Tag((value.type, index)) if is_struct else tag
+            inner = TypeHint((value.type, index)) if is_struct else tag
             yield from self._initial_values(variable, member, region.moved(move), inner)
 
     def _escaped(self, target: MemoryObject) -> None:
@@ -206,7 +210,7 @@ class Inclusion:
         elif not is_known(function.name):
             self._open_program()
 
-    def _instance(self, function: Function, context: tuple[Instance, Call] | None) -> Instance:
+    def _instance(self, function: Function, context: tuple[Instance, CallConstraint] | None) -> Instance:
         body = self._bodies[function]
         instance = Instance(body, self.memory.new_nodes(body.node_count), context)
         self.instances.append(instance)
@@ -231,7 +235,7 @@ class Inclusion:
         match definition:
             case Load():
                 memory.listen(base + definition.place.node, partial(self._load, node, definition.place))
-            case Take():
+            case AddressOf():
                 start = memory.location(self.object(definition.origin, instance), START)
                 memory.add(node, {start} if definition.move is STAY else memory.moved([start], definition.move))
             case Mix():
@@ -241,7 +245,7 @@ class Inclusion:
                 memory.listen(base + definition.source, partial(self._shift, node, definition.move))
             case Resize():
                 self._resizing(node, base + definition.source, self.object(definition.origin, instance))
-            case Conjure():
+            case IntToPointer():
                 memory.connect(self.exposed.node(), node)
 
     def _perform(self, instance: Instance, effect: Effect) -> None:
@@ -249,29 +253,29 @@ class Inclusion:
         match effect:
             case Store() if effect.value:
                 memory.listen(base + effect.place.node, partial(self._store, base + effect.value, effect.place))
-            case Call() if effect.callee is not None:
+            case CallConstraint() if effect.callee is not None:
                 self._link(instance, effect, effect.callee)
-            case Call():
+            case CallConstraint():
                 memory.listen(base + effect.pointer, partial(self._call_through, instance, effect))
-            case Escape():
+            case EscapeConstraint():
                 memory.connect(base + effect.source, memory.sink)
                 memory.escape(self.object(LIBRARY))
             case Expose():
                 self.exposed.add(base + effect.source)
                 if effect.is_cast:
-                    self.dismantled.add(base + effect.source)
+                    self.cast_away.add(base + effect.source)
             case Barrier() if effect.opens_program:
                 self._open_program()
 
     def _shift(self, node: int, move: Move, locations: Locations) -> None:
         self.memory.add(node, self.memory.moved(locations, move))
 
-    def _load(self, node: int, place: Place, locations: Locations) -> None:
+    def _load(self, node: int, place: AccessedBytes, locations: Locations) -> None:
         memory = self.memory
         for target, region in memory.accessed(locations, place.move):
             memory.connect(memory.reader(target, region, place.size), node)
 
-    def _store(self, value: int, place: Place, locations: Locations) -> None:
+    def _store(self, value: int, place: AccessedBytes, locations: Locations) -> None:
         memory = self.memory
         for target, region in memory.accessed(locations, place.move):
             if target.origin.is_writable:
@@ -291,7 +295,7 @@ class Inclusion:
         memory.add(node, {memory.location(fresh, START)})
         memory.listen(source, resize)
 
-    def _call_through(self, instance: Instance, call: Call, locations: Locations) -> None:
+    def _call_through(self, instance: Instance, call: CallConstraint, locations: Locations) -> None:
         for location in locations:
             origin = self.memory.objects[location].origin
             function = origin.function if origin.storage is Storage.FUNCTION else None
@@ -304,7 +308,7 @@ class Inclusion:
             else:
                 self._call_declared(instance, call, function)
 
-    def _call_declared(self, instance: Instance, call: Call, function: Function) -> None:
+    def _call_declared(self, instance: Instance, call: CallConstraint, function: Function) -> None:
         row = LIBRARY_FUNCTIONS.get(function.name)
         if row is None:
             self._call_unknown(instance, call)
@@ -322,7 +326,7 @@ class Inclusion:
         else:
             self._call_unknown(instance, call)
 
-    def _allocate(self, instance: Instance, call: Call, function: Function) -> None:
+    def _allocate(self, instance: Instance, call: CallConstraint, function: Function) -> None:
         allocator = _allocation(function)
         if call.result and allocator and fits(LIBRARY_FUNCTIONS[function.name], call.instruction):
             if (instance, call) not in self.allocations:
@@ -334,7 +338,7 @@ class Inclusion:
             if allocator.resizes is not None:
                 self._resizing(instance.base + call.result, instance.base + call.arguments[allocator.resizes], fresh)
 
-    def _call_unknown(self, instance: Instance, call: Call) -> None:
+    def _call_unknown(self, instance: Instance, call: CallConstraint) -> None:
         """The functions that have escaped need no edges: they take and give `UNKNOWN` anyway."""
         if call not in instance.unknown_calls:
             instance.unknown_calls.add(call)
@@ -347,7 +351,7 @@ class Inclusion:
             for allocator in self._escaped_allocators:
                 self._allocate(instance, call, allocator)
 
-    def _link(self, caller: Instance, call: Call, function: Function) -> None:
+    def _link(self, caller: Instance, call: CallConstraint, function: Function) -> None:
         callees = caller.callees.setdefault(call, {})
         if function in callees:
             return
@@ -362,7 +366,7 @@ class Inclusion:
         if call.result:
             self.memory.connect(callee.base + callee.body.result, caller.base + call.result)
 
-    def _deserves_context(self, caller: Instance, call: Call, function: Function) -> bool:
+    def _deserves_context(self, caller: Instance, call: CallConstraint, function: Function) -> bool:
         if function not in self._plan.costs or call.is_callback or caller.is_within(function):
             return False
         return call.callee is not None or self._size + self._plan.costs[function] <= self._plan.budget
@@ -379,9 +383,9 @@ def _manages_heap(name: str) -> bool:
     return row is not None and (row.allocation or row.deallocation) is not None
 
 
-def include(program: Program, bodies: Mapping[Function, Body]) -> Inclusion:
+def solve_inclusion(program: WholeProgram, bodies: Mapping[Function, Constraints]) -> Andersen:
     plan = plan_contexts(bodies, is_library=program.main is None)
     try:
-        return Inclusion(program, bodies, plan, _GENEROUS)
+        return Andersen(program, bodies, plan, _GENEROUS)
     except Exhausted:
-        return Inclusion(program, bodies, plan, _FRUGAL)
+        return Andersen(program, bodies, plan, _FRUGAL)

@@ -1,4 +1,4 @@
-"""Which instances a call may lead to. In a large program most calls lead to most of it, so the sets are bit masks."""
+"""The transitive callees of a call, as bit masks: in a large program most calls lead to most of it."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from burnish.analysis.pointers.contexts import Instance
 from burnish.ir.graph import strongly_connected
 
 
-class Reach:
+class CallReachability:
     """The transitive closure of the calls among these instances."""
 
     def __init__(self, instances: Sequence[Instance]) -> None:
@@ -22,19 +22,19 @@ class Reach:
             below = (self._during.get(callee, 0) for member in cycle for callee in member.all_callees())
             self._during |= dict.fromkeys(cycle, reduce(or_, below, self._mask(cycle)))
 
-    def starting_at(self, callees: Iterable[Instance]) -> "Reached":
+    def starting_at(self, callees: Iterable[Instance]) -> "InstanceSet":
         """These instances, and all that they may call."""
-        return Reached(self, reduce(or_, map(self._during.__getitem__, callees), 0))
+        return InstanceSet(self, reduce(or_, map(self._during.__getitem__, callees), 0))
 
     def _mask(self, instances: Iterable[Instance]) -> int:
         return sum(1 << self.index[instance] for instance in instances)
 
 
 @dataclass(frozen=True)
-class Reached:
+class InstanceSet:
     """A set of instances, in the order of their making."""
 
-    reach: Reach
+    reach: CallReachability
     mask: int
 
     def __bool__(self) -> bool:

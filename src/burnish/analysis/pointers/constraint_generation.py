@@ -1,8 +1,8 @@
-"""Reduces a function in SSA form to its statements on pointers.
+"""Constraint generation: reduces a function in SSA form to its statements on pointers.
 
 Addresses are followed through integers that are wide enough to hold one, through aggregates in registers, and through
 copies of memory down to single bytes. An address that becomes a number is also exposed, and a pointer made from a
-number may be any that was exposed. puns.py finds where either happens in memory.
+number may be any that was exposed. type_punning.py finds where either happens in memory.
 """
 
 from functools import cache
@@ -10,9 +10,19 @@ from functools import cache
 from burnish.analysis.branch_probability import select_probability
 from burnish.analysis.pointers.emitter import Emitter
 from burnish.analysis.pointers.library import call_library
-from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, Origin, Storage
-from burnish.analysis.pointers.program import Procedure, Program
-from burnish.analysis.pointers.statements import NOTHING, Body, Call, Conjure, Expose, Mix, Place, Tag, Take
+from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
+from burnish.analysis.pointers.program import Procedure, WholeProgram
+from burnish.analysis.pointers.statements import (
+    NOTHING,
+    AccessedBytes,
+    AddressOf,
+    CallConstraint,
+    Constraints,
+    Expose,
+    IntToPointer,
+    Mix,
+    TypeHint,
+)
 from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move, move_of
 from burnish.ir.clone import may_return_twice
 from burnish.ir.graph import reachable
@@ -28,7 +38,7 @@ _CHARACTERS = '!"omnipotent char"'
 #: How clang names the operands of a difference of pointers.
 _SUBTRACTED = "sub.ptr."
 _VA_LIST_BYTES = 32
-#: The weight of a pointer that is conjured from nothing, beside one whose descent is known.
+#: The weight of a pointer that is made from an integer, beside one whose provenance is known.
 _UNLIKELY = 1e-4
 _PASSING = frozenset(["freeze", "extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"])
 _IGNORED_INTRINSICS = ("lifetime.", "va_end", "stacksave", "stackrestore", "assume", "prefetch", "memset", "trap")
@@ -43,7 +53,7 @@ def holds_address(type: Type, pointer_bits: int) -> bool:
     return isinstance(type, PointerType) or (isinstance(type, IntType) and type.bits >= pointer_bits)
 
 
-def addresses_in(constant: Value, module: Module, program: Program) -> list[tuple[Origin, Move]]:
+def addresses_in(constant: Value, module: Module, program: WholeProgram) -> list[tuple[AllocationSite, Move]]:
     """The objects that a constant may point into."""
     if isinstance(constant, Symbol):
         return [(program.symbol_origin(module, constant), STAY)]
@@ -58,22 +68,22 @@ def addresses_in(constant: Value, module: Module, program: Program) -> list[tupl
     return [(origin, first.then(move)) for origin, first in found] or fixed
 
 
-def extract(procedure: Procedure, program: Program) -> Body:
-    return _Extractor(procedure, program).run()
+def generate_constraints(procedure: Procedure, program: WholeProgram) -> Constraints:
+    return _Generator(procedure, program).run()
 
 
-class _Extractor:
-    def __init__(self, procedure: Procedure, program: Program) -> None:
+class _Generator:
+    def __init__(self, procedure: Procedure, program: WholeProgram) -> None:
         self._procedure, self._program = procedure, program
         self._module = procedure.function.module
         self._layout = self._module.layout
         self._bits = self._layout.pointer_bits()
-        self._body = Body(procedure)
+        self._body = Constraints(procedure)
         self._emit = Emitter(self._body)
         self._nodes: dict[Value, int] = {}
-        self._variadic = Origin(Storage.STACK, OUTSIDE, "(variadic arguments)", is_repeated=True)
+        self._variadic = AllocationSite(Storage.STACK, OUTSIDE, "(variadic arguments)", is_repeated=True)
 
-    def run(self) -> Body:
+    def run(self) -> Constraints:
         self._parameters()
         frequencies = self._procedure.frequencies
         phis, returns = [], []
@@ -103,11 +113,11 @@ class _Extractor:
             body.parameters.append(node)
             if "byval" in argument.attributes:
                 origin = self._procedure.stack_origin(argument)
-                self._nodes[argument] = emit.take(origin)
-                emit.copy(Place(self._nodes[argument]), Place(node), origin.size)
+                self._nodes[argument] = emit.address_of(origin)
+                emit.copy(AccessedBytes(self._nodes[argument]), AccessedBytes(node), origin.size)
         if function.variadic:
             body.extra = body.fresh()
-            emit.store(body.extra, Place(emit.take(self._variadic)), is_certain=False)
+            emit.store(body.extra, AccessedBytes(emit.address_of(self._variadic)), is_certain=False)
 
     def _node(self, value: Value) -> int:
         if value in self._nodes:
@@ -116,7 +126,7 @@ class _Extractor:
             return NOTHING
         if isinstance(value, Constant):
             addresses = addresses_in(value, self._module, self._program)
-            node = self._emit.either(self._emit.take(origin, move) for origin, move in addresses)
+            node = self._emit.either(self._emit.address_of(origin, move) for origin, move in addresses)
             if node and isinstance(value.type, IntType):
                 self._body.effects.append(Expose(node, is_cast=True))
         elif isinstance(value, Instruction) and value.opcode == "getelementptr":
@@ -131,24 +141,24 @@ class _Extractor:
         """A chain of getelementptr as one move. From a variable's own address even a kept move is exact."""
         steps = _steps(pointer)
         base = self._node(steps[-1].operands[0] if steps else pointer)
-        is_variable = isinstance(self._body.definitions.get(base), Take)
+        is_variable = isinstance(self._body.definitions.get(base), AddressOf)
         move = STAY
         for step in steps:
             is_constant = is_variable and all(isinstance(index, ConstInt) for index in step.operands[1:])
             move = move.then(move_of(step, self._layout, is_kept=is_kept and not is_constant))
         if not base and steps:
             # `(char *) 0 + n` turns an integer into a pointer.
-            return self._conjured(steps[-1].operands[-1]), ROAM
+            return self._from_integer(steps[-1].operands[-1]), ROAM
         return base, move
 
-    def _place(self, access: Instruction, operand: int, type: Type | None) -> Place:
+    def _place(self, access: Instruction, operand: int, type: Type | None) -> AccessedBytes:
         pointer = access.operands[operand]
         node, move = self._address(pointer, is_kept=False)
         size = UNBOUNDED if type is None or isinstance(type, ScalableType) else self._layout.store_size(type)
         if address_operands(access) and access.site is not None and isinstance(access.arguments[2], ConstInt):
             size = access.arguments[2].value
-        place = Place(
-            node, move, size, Tag(_member(_steps(pointer)), self._type_name(access), isinstance(type, IntType))
+        place = AccessedBytes(
+            node, move, size, TypeHint(_member(_steps(pointer)), self._type_name(access), isinstance(type, IntType))
         )
         self._body.places[access, operand] = place
         return place
@@ -172,7 +182,7 @@ class _Extractor:
         if item.site is not None:
             return self._call(item)
         if opcode == "alloca":
-            return emit.take(self._procedure.stack_origin(item))
+            return emit.address_of(self._procedure.stack_origin(item))
         if opcode in CASTS:
             return self._cast(item)
         if opcode in ("atomicrmw", "cmpxchg", "fence"):
@@ -192,12 +202,12 @@ class _Extractor:
         if item.opcode in BINARY:
             return emit.shift(emit.either(nodes), ROAM)
         if item.opcode == "va_arg":
-            return emit.load(Place(emit.load(Place(nodes[0], size=_VA_LIST_BYTES))))
+            return emit.load(AccessedBytes(emit.load(AccessedBytes(nodes[0], size=_VA_LIST_BYTES))))
         return emit.either(nodes) if item.opcode in _PASSING else emit.unknown_code(nodes)
 
     def _cast(self, cast: Instruction) -> int:
         if cast.opcode == "inttoptr":
-            return self._conjured(cast.operands[0])
+            return self._from_integer(cast.operands[0])
         source = self._node(cast.operands[0])
         is_wide = holds_address(cast.type, self._bits)
         is_narrowed = not is_wide and holds_address(cast.operands[0].type, self._bits)
@@ -206,14 +216,14 @@ class _Extractor:
         # A byte of a pointer stays one while it is only widened and narrowed again.
         return source if is_wide == holds_address(cast.operands[0].type, self._bits) else NOTHING
 
-    def _conjured(self, integer: Value) -> int:
+    def _from_integer(self, integer: Value) -> int:
         """An integer that is computed here from pointers and constants alone points where they do."""
         source = self._node(integer)
         leaves = [value for value in reachable([integer], _arithmetic_operands) if not _arithmetic_operands(value)]
         if source and all(isinstance(leaf, Constant) or getattr(leaf, "opcode", "") == "ptrtoint" for leaf in leaves):
             return source
-        conjured = self._emit.define(Conjure(self._body.fresh()))
-        return self._emit.define(Mix(self._body.fresh(), [(source, 1.0), (conjured, _UNLIKELY)]))
+        unknown = self._emit.define(IntToPointer(self._body.fresh()))
+        return self._emit.define(Mix(self._body.fresh(), [(source, 1.0), (unknown, _UNLIKELY)]))
 
     def _may_carry(self, access: Instruction, type: Type) -> bool:
         """C lets a program copy a pointer's bytes as characters, or through a union."""
@@ -276,7 +286,7 @@ class _Extractor:
         callee = callee if isinstance(callee, Function) else None
         pointer = NOTHING if callee else self._node(call.operands[0])
         result = self._body.fresh() if holds_address(call.type, self._bits) else NOTHING
-        self._body.effects.append(Call(call, callee, pointer, arguments, result, emit.here()))
+        self._body.effects.append(CallConstraint(call, callee, pointer, arguments, result, emit.here()))
         return result
 
     def _arguments(self, call: Instruction) -> list[int]:
@@ -284,7 +294,7 @@ class _Extractor:
         nodes = [self._node(value) if holds_address(value.type, self._bits) else NOTHING for value in call.arguments]
         for index in range(len(call.site.signature.parameters), len(nodes)):
             if "byval" in call.site.arguments[index]:
-                nodes[index] = self._emit.either([nodes[index], self._emit.load(Place(nodes[index]))])
+                nodes[index] = self._emit.either([nodes[index], self._emit.load(AccessedBytes(nodes[index]))])
         return nodes
 
     def _intrinsic(self, call: Instruction, name: str) -> int:
@@ -300,15 +310,17 @@ class _Extractor:
             return NOTHING
         nodes = [self._node(argument) for argument in call.arguments]
         if name.startswith("va_start"):
-            emit.store(emit.take(self._variadic, ROAM), Place(nodes[0], size=_VA_LIST_BYTES), is_certain=False)
+            emit.store(
+                emit.address_of(self._variadic, ROAM), AccessedBytes(nodes[0], size=_VA_LIST_BYTES), is_certain=False
+            )
         elif name.startswith("va_copy"):
-            value = emit.load(Place(nodes[1], size=_VA_LIST_BYTES))
-            emit.store(value, Place(nodes[0], size=_VA_LIST_BYTES), is_certain=False)
+            value = emit.load(AccessedBytes(nodes[1], size=_VA_LIST_BYTES))
+            emit.store(value, AccessedBytes(nodes[0], size=_VA_LIST_BYTES), is_certain=False)
         elif any(nodes) and ((effects := effects_of(call)).reads or effects.writes):
             return emit.unknown_code(nodes)
         elif holds_address(call.type, self._bits):
             moved = emit.shift(emit.either(nodes), STAY if name.startswith(("threadlocal.", "expect.")) else ROAM)
-            return moved or (emit.take(ESCAPED) if call.type is PTR else NOTHING)
+            return moved or (emit.address_of(ESCAPED) if call.type is PTR else NOTHING)
         return NOTHING
 
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import ESCAPED, LITERAL, Origin, Storage
-from burnish.analysis.pointers.strided_intervals import ANYWHERE, Move, Region
+from burnish.analysis.pointers.objects import ESCAPED, LITERAL, AllocationSite, Storage
+from burnish.analysis.pointers.strided_intervals import ANYWHERE, Move, StridedInterval
 
 Locations = set[int] | frozenset[int]
 #: Told of the locations that a node has gained.
@@ -25,7 +25,7 @@ _EMPTY: frozenset[int] = frozenset()
 _MOST_LOCATIONS = 48
 
 
-class Limits(NamedTuple):
+class SolverLimits(NamedTuple):
     widest_set: int
     #: How many locations may be passed along edges, in all.
     work: float = math.inf
@@ -35,12 +35,12 @@ class Exhausted(Exception):
     """The limit on work has been reached."""
 
 
-class Memory:
-    def __init__(self, limits: Limits, on_escape: Callable[[MemoryObject], None]) -> None:
+class ConstraintGraph:
+    def __init__(self, limits: SolverLimits, on_escape: Callable[[MemoryObject], None]) -> None:
         self.sets: list[Locations] = []
         #: The object and the region of each location.
         self.objects: list[MemoryObject] = []
-        self.regions: list[Region] = []
+        self.regions: list[StridedInterval] = []
         self.escaped: list[MemoryObject] = []
         #: The nodes that outgrew the limit.
         self.saturated: set[int] = set()
@@ -52,7 +52,7 @@ class Memory:
         self._queue: deque[int] = deque()
         self._escaping: list[MemoryObject] = []
         self._moves: dict[tuple[int, Move], int | None] = {}
-        self._accesses: dict[Move, dict[int, tuple[MemoryObject, Region] | None]] = {}
+        self._accesses: dict[Move, dict[int, tuple[MemoryObject, StridedInterval] | None]] = {}
         self.outside = MemoryObject(ESCAPED, None)
         self.location(self.outside, ANYWHERE)
         #: What flows into the first of these nodes escapes. The second holds `UNKNOWN`.
@@ -65,7 +65,7 @@ class Memory:
         self._successors += [None] * count
         return len(self.sets) - count
 
-    def location(self, target: MemoryObject, region: Region) -> int:
+    def location(self, target: MemoryObject, region: StridedInterval) -> int:
         if target.origin.storage in (Storage.OUTSIDE, Storage.FUNCTION) or target.origin is LITERAL:
             region = ANYWHERE
         if region not in target.locations and len(target.locations) >= _MOST_LOCATIONS:
@@ -163,7 +163,7 @@ class Memory:
         """The cells of an escaped heap object would say nothing that `UNKNOWN` does not."""
         return target is self.outside or (target.has_escaped and target.origin.storage is Storage.HEAP)
 
-    def reader(self, target: MemoryObject, region: Region, size: int) -> int:
+    def reader(self, target: MemoryObject, region: StridedInterval, size: int) -> int:
         """The node of what a load of `size` bytes in this region may get."""
         if self._is_opaque(target):
             return self.unknown
@@ -176,7 +176,7 @@ class Memory:
                 self.add(node, ONLY_UNKNOWN)
         return target.read[region, size]
 
-    def writer(self, target: MemoryObject, region: Region, size: int) -> int:
+    def writer(self, target: MemoryObject, region: StridedInterval, size: int) -> int:
         """The node into which a store of `size` bytes in this region puts its value."""
         if self._is_opaque(target):
             return self.sink
@@ -189,7 +189,7 @@ class Memory:
                 self.connect(node, self.sink)
         return target.written[region, size]
 
-    def contents(self, target: MemoryObject, region: Region, size: int) -> Locations:
+    def contents(self, target: MemoryObject, region: StridedInterval, size: int) -> Locations:
         """What a load may get, once all has been propagated."""
         if self._is_opaque(target):
             return ONLY_UNKNOWN
@@ -198,7 +198,7 @@ class Memory:
         met = (node for place, node in target.written.items() if region.overlaps(size, *place))
         return set(ONLY_UNKNOWN if target.has_escaped else ()).union(*(self.sets[node] for node in met))
 
-    def accessed(self, locations: Iterable[int], move: Move) -> list[tuple[MemoryObject, Region]]:
+    def accessed(self, locations: Iterable[int], move: Move) -> list[tuple[MemoryObject, StridedInterval]]:
         """The regions that an access can touch without leaving its object."""
         known = self._accesses.setdefault(move, {})
         found = []
@@ -211,12 +211,12 @@ class Memory:
         return found
 
 
-def fits(origin: Origin, region: Region) -> bool:
+def fits(origin: AllocationSite, region: StridedInterval) -> bool:
     """Whether an access can start in this region of such an object."""
     return origin.storage is not Storage.FUNCTION and (origin.size is None or region.low < origin.size)
 
 
-def object_in(instance: Instance, origin: Origin) -> MemoryObject:
+def object_in(instance: Instance, origin: AllocationSite) -> MemoryObject:
     if origin not in instance.objects:
         instance.objects[origin] = MemoryObject(origin, instance)
     return instance.objects[origin]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from burnish.analysis.pointers.objects import Origin
-from burnish.analysis.pointers.statements import Body, Call
-from burnish.analysis.pointers.strided_intervals import Region
+from burnish.analysis.pointers.objects import AllocationSite
+from burnish.analysis.pointers.statements import CallConstraint, Constraints
+from burnish.analysis.pointers.strided_intervals import StridedInterval
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Function
 
@@ -21,15 +21,15 @@ _SIZES = (1 << 30, 1024, 256, 128, 64, 32, 16, 8)
 class Instance:
     """A body in one context. Its node `n` is the program's node `base + n`."""
 
-    body: Body
+    body: Constraints
     base: int
     #: The call that it was made for. None for the instance that all other calls share.
-    context: tuple[Instance, Call] | None
-    callers: list[tuple[Instance, Call]] = field(default_factory=list)
-    callees: dict[Call, dict[Function, Instance]] = field(default_factory=dict)
-    objects: dict[Origin, MemoryObject] = field(default_factory=dict)
+    context: tuple[Instance, CallConstraint] | None
+    callers: list[tuple[Instance, CallConstraint]] = field(default_factory=list)
+    callees: dict[CallConstraint, dict[Function, Instance]] = field(default_factory=dict)
+    objects: dict[AllocationSite, MemoryObject] = field(default_factory=dict)
     #: The indirect calls that may reach code that is not analysed.
-    unknown_calls: set[Call] = field(default_factory=set)
+    unknown_calls: set[CallConstraint] = field(default_factory=set)
     #: Such code may call it: at any barrier, and in any thread.
     is_called_back: bool = False
     #: And may pass it any pointer that has escaped.
@@ -58,14 +58,14 @@ class Instance:
 class MemoryObject:
     """An origin in one context."""
 
-    origin: Origin
+    origin: AllocationSite
     owner: Instance | None
     has_escaped: bool = False
     #: The number of each location in it that a pointer may hold.
-    locations: dict[Region, int] = field(default_factory=dict)
+    locations: dict[StridedInterval, int] = field(default_factory=dict)
     #: For each region and size that is accessed, the node of what is stored there, or can be loaded from there.
-    written: dict[tuple[Region, int], int] = field(default_factory=dict)
-    read: dict[tuple[Region, int], int] = field(default_factory=dict)
+    written: dict[tuple[StridedInterval, int], int] = field(default_factory=dict)
+    read: dict[tuple[StridedInterval, int], int] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         return self.origin.name
@@ -80,10 +80,10 @@ class ContextPlan:
     budget: int
 
 
-def plan_contexts(bodies: Mapping[Function, Body], is_library: bool) -> ContextPlan:
+def plan_contexts(bodies: Mapping[Function, Constraints], is_library: bool) -> ContextPlan:
     """The largest size up to which all functions that are not recursive can be told apart within the budget."""
     calls = {
-        function: [effect.callee for effect in body.effects if isinstance(effect, Call) and effect.callee]
+        function: [effect.callee for effect in body.effects if isinstance(effect, CallConstraint) and effect.callee]
         for function, body in bodies.items()
     }
     called = {callee for callees in calls.values() for callee in callees}

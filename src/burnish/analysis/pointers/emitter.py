@@ -1,22 +1,22 @@
-"""Appends statements to a body, at a point that moves along."""
+"""Appends constraints to those of a function, at a point that moves along."""
 
 from collections.abc import Iterable
 
-from burnish.analysis.pointers.objects import ESCAPED, Origin, Storage
+from burnish.analysis.pointers.objects import ESCAPED, AllocationSite, Storage
 from burnish.analysis.pointers.statements import (
+    NO_TYPE_HINT,
     NOTHING,
-    UNTAGGED,
+    AccessedBytes,
+    AddressOf,
     Barrier,
-    Body,
+    Constraints,
     Definition,
-    Escape,
+    EscapeConstraint,
     Load,
     Mix,
-    Place,
     Point,
     Shift,
     Store,
-    Take,
 )
 from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move
 from burnish.ir.model import Block
@@ -26,14 +26,14 @@ _LONGEST_EXACT_COPY = 32
 
 
 class Emitter:
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Constraints) -> None:
         self.body = body
         function = body.procedure.function
         self.block: Block = function.entry
         #: The size of a pointer, in bytes.
         self.word = function.module.layout.pointer_bits() // 8
         self._order = 0
-        self._addresses: dict[tuple[Origin, Move], int] = {}
+        self._addresses: dict[tuple[AllocationSite, Move], int] = {}
 
     def here(self) -> Point:
         self._order += 1
@@ -43,22 +43,22 @@ class Emitter:
         self.body.definitions[definition.node] = definition
         return definition.node
 
-    def take(self, origin: Origin, move: Move = STAY) -> int:
+    def address_of(self, origin: AllocationSite, move: Move = STAY) -> int:
         if (origin, move) not in self._addresses:
-            self._addresses[origin, move] = self.define(Take(self.body.fresh(), origin, move))
+            self._addresses[origin, move] = self.define(AddressOf(self.body.fresh(), origin, move))
         return self._addresses[origin, move]
 
     def is_named_address(self, node: int) -> bool:
         """It is that of a variable or of a part of one, and so not null."""
         definition = self.body.definitions.get(node)
-        return isinstance(definition, Take) and definition.origin.storage in (Storage.STACK, Storage.GLOBAL)
+        return isinstance(definition, AddressOf) and definition.origin.storage in (Storage.STACK, Storage.GLOBAL)
 
     def shift(self, source: int, move: Move) -> int:
         known = self.body.definitions.get(source)
         if source == NOTHING or move == STAY or (isinstance(known, Shift) and known.move == ROAM):
             return source
-        if isinstance(known, Take):
-            return self.take(known.origin, known.move.then(move))
+        if isinstance(known, AddressOf):
+            return self.address_of(known.origin, known.move.then(move))
         return self.define(Shift(self.body.fresh(), source, move))
 
     def either(self, sources: Iterable[int]) -> int:
@@ -68,24 +68,27 @@ class Emitter:
             return distinct[0] if distinct else NOTHING
         return self.define(Mix(self.body.fresh(), [(source, 1.0) for source in distinct]))
 
-    def load(self, place: Place, is_ordered: bool = False) -> int:
+    def load(self, place: AccessedBytes, is_ordered: bool = False) -> int:
         return self.define(Load(self.body.fresh(), place, self.here(), is_ordered)) if place.node else NOTHING
 
-    def store(self, value: int, place: Place, is_certain: bool = True) -> None:
+    def store(self, value: int, place: AccessedBytes, is_certain: bool = True) -> None:
         if place.node:
             self.body.effects.append(Store(value, place, self.here(), is_certain))
 
-    def copy(self, target: Place, source: Place, size: int | None) -> None:
+    def copy(self, target: AccessedBytes, source: AccessedBytes, size: int | None) -> None:
         """As memmove does: all is read before anything is written."""
         if size is None or size > _LONGEST_EXACT_COPY * self.word:
             extent = UNBOUNDED if size is None else size
-            target, source = Place(target.node, target.move, extent), Place(source.node, source.move, extent)
+            target, source = (
+                AccessedBytes(target.node, target.move, extent),
+                AccessedBytes(source.node, source.move, extent),
+            )
             self.body.copies.append((target, source))
             self.store(self.load(source), target, is_certain=False)
             return
         pieces = [(Move(offset), min(self.word, size - offset)) for offset in range(0, size, self.word)]
         if len(pieces) > 1:
-            target, source = target._replace(tag=UNTAGGED), source._replace(tag=UNTAGGED)
+            target, source = target._replace(tag=NO_TYPE_HINT), source._replace(tag=NO_TYPE_HINT)
         targets, sources = (
             [place._replace(move=place.move.then(move), size=length) for move, length in pieces]
             for place in (target, source)
@@ -99,6 +102,6 @@ class Emitter:
 
     def unknown_code(self, arguments: Iterable[int], opens_program: bool = False) -> int:
         """Gives the node of its result."""
-        self.body.effects += [Escape(argument) for argument in arguments if argument]
+        self.body.effects += [EscapeConstraint(argument) for argument in arguments if argument]
         self.barrier(opens_program=opens_program)
-        return self.take(ESCAPED)
+        return self.address_of(ESCAPED)

@@ -8,9 +8,9 @@ from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
 from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.objects import REBUILT, Origin, Storage
+from burnish.analysis.pointers.objects import REBUILT, AllocationSite, Storage
 from burnish.analysis.pointers.probabilities import RARE
-from burnish.analysis.pointers.program import Site, short_position
+from burnish.analysis.pointers.program import DereferenceSite, short_position
 from burnish.findings import Finding
 from burnish.ir.debuginfo import position
 from burnish.ir.types import PTR
@@ -57,7 +57,7 @@ def distinct_names(targets: Mapping[MemoryObject, str]) -> dict[MemoryObject, st
     return {target: _with_place(name, target.origin) if origins[name] > 1 else name for target, name in targets.items()}
 
 
-def _with_place(name: str, origin: Origin) -> str:
+def _with_place(name: str, origin: AllocationSite) -> str:
     if origin.position is None:
         return name
     if origin.storage is Storage.HEAP:
@@ -81,7 +81,7 @@ class Reporter:
     def findings(self) -> Iterator[PointerTargets]:
         return map(self.finding, self._analysis.sites())
 
-    def finding(self, site: Site) -> PointerTargets:
+    def finding(self, site: DereferenceSite) -> PointerTargets:
         access = site.dereference.instruction
         targets = self._analysis.targets(access, site.dereference.operand)
         shares, count = self.named(targets)
@@ -108,7 +108,7 @@ class Reporter:
         count = len(shares)
         if targets.unlisted:
             count = len(self._escaped_names) + len({self._name(each) for each in listed} - self._escaped_names)
-        if targets.is_in_doubt:
+        if targets.has_unknown_provenance:
             shares[REBUILT.name], count = RARE, count + 1
         if count == 1:
             return dict.fromkeys(shares, 1.0), 1

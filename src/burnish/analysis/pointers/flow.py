@@ -1,4 +1,4 @@
-"""The graph along which pointers flow, and the may-sets that it gives once single cells are followed through the code.
+"""Sparse flow-sensitive points-to analysis: refines Andersen's may-sets along the value-flow graph.
 
 Each round solves the graph afresh. Which cells a load reads, and whether a store replaces a cell's content, is decided
 by the sets of the round before, so every round is sound, and sharper than the last.
@@ -8,31 +8,33 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from burnish.analysis.pointers.andersen import Inclusion
+from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, Locations
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.memory_ssa import Version, Versions
-from burnish.analysis.pointers.statements import Call, Definition, Load, Mix, Shift, Store, bindings
-from burnish.analysis.pointers.strided_intervals import STAY, Move, Region
+from burnish.analysis.pointers.memory_ssa import MemorySSA, MemoryVersion
+from burnish.analysis.pointers.statements import CallConstraint, Definition, Load, Mix, Shift, Store, bindings
+from burnish.analysis.pointers.strided_intervals import STAY, Move, StridedInterval
 from burnish.ir.graph import invert, reachable
 
 
-class Arrival(NamedTuple):
+class ActualArgument(NamedTuple):
     """An argument that reaches a parameter."""
 
     caller: Instance
-    call: Call
+    call: CallConstraint
     node: int
 
 
 @dataclass
 class Parameter:
-    arrivals: list[Arrival]
+    actuals: list[ActualArgument]
 
 
-def arrivals(callee: Instance, parameter: int, calls: Iterable[tuple[Instance, Call]]) -> list[Arrival]:
+def actual_arguments(
+    callee: Instance, parameter: int, calls: Iterable[tuple[Instance, CallConstraint]]
+) -> list[ActualArgument]:
     return [
-        Arrival(caller, call, caller.base + argument)
+        ActualArgument(caller, call, caller.base + argument)
         for caller, call in calls
         for argument, node in bindings(call, callee.body)
         if node == parameter
@@ -43,7 +45,7 @@ class Producer(NamedTuple):
     """What gives a node its value."""
 
     instance: Instance
-    statement: Definition | Call | Parameter | Version
+    statement: Definition | CallConstraint | Parameter | MemoryVersion
 
 
 @dataclass
@@ -55,10 +57,10 @@ class _Equation:
     move: Move = STAY
 
 
-class Flow:
-    def __init__(self, inclusion: Inclusion) -> None:
+class ValueFlow:
+    def __init__(self, inclusion: Andersen) -> None:
         self.inclusion, self.memory = inclusion, inclusion.memory
-        self.versions = Versions(inclusion)
+        self.versions = MemorySSA(inclusion)
         self._producers: dict[int, Producer] = {}
         for instance in inclusion.instances:
             self._index(instance)
@@ -69,10 +71,10 @@ class Flow:
         for node, definition in body.definitions.items():
             self._producers[base + node] = Producer(instance, definition)
         for effect in body.effects:
-            if isinstance(effect, Call) and effect.result:
+            if isinstance(effect, CallConstraint) and effect.result:
                 self._producers[base + effect.result] = Producer(instance, effect)
         for node in filter(None, (*body.parameters, body.extra)):
-            parameter = Parameter(arrivals(instance, node, instance.callers))
+            parameter = Parameter(actual_arguments(instance, node, instance.callers))
             self._producers[base + node] = Producer(instance, parameter)
 
     def producer(self, node: int) -> Producer | None:
@@ -123,10 +125,10 @@ class Flow:
             case Load() if self.versions.cells:
                 return self._load(node, instance, statement)
             case Parameter() if not instance.has_escaped and instance.function is not self.inclusion.program.main:
-                return _Equation(set(), [arrival.node for arrival in statement.arrivals])
-            case Call() if statement.callee is not None:
+                return _Equation(set(), [actual.node for actual in statement.actuals])
+            case CallConstraint() if statement.callee is not None:
                 return _Equation(set(), [each.base + each.body.result for each in instance.callees[statement].values()])
-            case Version():
+            case MemoryVersion():
                 return self._version(statement)
         return None
 
@@ -141,7 +143,7 @@ class Flow:
                 equation.fixed |= self.memory.contents(*cell, place.size)
         return equation
 
-    def _version(self, version: Version) -> _Equation:
+    def _version(self, version: MemoryVersion) -> _Equation:
         cell, instance, cause = version.cell, version.instance, version.cause
         equation = _Equation(set(), [*version.from_callees.values(), *(version.from_callers or {}).values()])
         if version.is_unsure:
@@ -154,28 +156,28 @@ class Flow:
             equation.sources += [node for node, _ in version.earlier]
         return equation
 
-    def initial_nodes(self, version: Version) -> list[int]:
+    def initial_nodes(self, version: MemoryVersion) -> list[int]:
         cell = version.cell
         values = self.inclusion.initial.get(cell.target, ())
         return [value.node for value in values if value.region.overlaps(value.size, cell.region, cell.size)]
 
-    def reaches(self, version: Version, store: Store) -> float:
+    def reaches(self, version: MemoryVersion, store: Store) -> float:
         """Of the locations in the cell's object that a store may write to, the share that meet the cell."""
         cell, place = version.cell, store.place
         regions = [region for target, region in self._written(version.instance, store) if target is cell.target]
         meeting = sum(region.overlaps(place.size, cell.region, cell.size) for region in regions)
         return meeting / len(regions) if meeting else 0.0
 
-    def is_replaced(self, version: Version) -> bool:
+    def is_replaced(self, version: MemoryVersion) -> bool:
         """Whether the cell's earlier content is surely gone."""
         cell, instance, cause = version.cell, version.instance, version.cause
-        if isinstance(cause, Call):
+        if isinstance(cause, CallConstraint):
             is_sure = cause not in instance.unknown_calls and not cause.is_callback and cause.callee is not None
             return is_sure and bool(version.from_callees)
         if not isinstance(cause, Store) or not cause.is_certain or cause.place.size != cell.size:
             return False
         return set(self._written(instance, cause)) == {(cell.target, cell.region)}
 
-    def _written(self, instance: Instance, store: Store) -> Iterable[tuple[MemoryObject, Region]]:
+    def _written(self, instance: Instance, store: Store) -> Iterable[tuple[MemoryObject, StridedInterval]]:
         place = store.place
         return self.memory.accessed(self.may(instance.base + place.node), place.move)

@@ -15,7 +15,7 @@ from burnish.analysis.pointers.contexts import MemoryObject
 from burnish.analysis.pointers.findings import distinct_names, object_name
 from burnish.analysis.pointers.objects import Storage
 from burnish.analysis.pointers.probabilities import RARE
-from burnish.analysis.pointers.summaries import Slot
+from burnish.analysis.pointers.summaries import SummarySlot
 from burnish.ir.model import Instruction
 from burnish.ir.types import StructType
 from burnish.profile.sites import Dereference, base_of
@@ -47,7 +47,7 @@ _Edge = tuple[_Holder, MemoryObject, float]
 class _Use(NamedTuple):
     """A dereference of a pointer that was loaded from a slot."""
 
-    slot: Slot
+    slot: SummarySlot
     dereference: Dereference
     times: float
     #: If the load reads other slots too, the row of this slot's part in the dereference's answer.
@@ -105,7 +105,7 @@ class PointsToGraphs:
     @cached_property
     def _uses(self) -> dict[MemoryObject, list[_Use]]:
         """By the object that holds the pointer."""
-        chances, reads = self._analysis.chances, self._analysis.flow.versions.reads
+        probabilities, reads = self._analysis.chances, self._analysis.flow.versions.reads
         uses: dict[MemoryObject, list[_Use]] = {}
         for instance in self._analysis.inclusion.instances:
             procedure = instance.body.procedure
@@ -114,8 +114,10 @@ class PointsToGraphs:
                 if not isinstance(load, Instruction) or load not in instance.body.loads:
                     continue
                 seen = reads.get(instance.base + instance.body.loads[load], {})
-                times = chances.runs[instance] * procedure.frequencies.block.get(dereference.instruction.block, 0.0)
-                slots = chances.slots(instance, instance.body.places[load, 0])
+                times = probabilities.runs[instance] * procedure.frequencies.block.get(
+                    dereference.instruction.block, 0.0
+                )
+                slots = probabilities.slots(instance, instance.body.places[load, 0])
                 for slot, share in slots:
                     assert slot.target is not None
                     part = None if len(slots) == 1 else seen.get((slot.target, slot.region), slot)
@@ -128,8 +130,8 @@ class PointsToGraphs:
         return [each for each in variables if any(_is_in(use, function) for use in self._uses[each])]
 
     @cached_property
-    def _stored(self) -> dict[MemoryObject, list[Slot]]:
-        slots: dict[MemoryObject, list[Slot]] = {}
+    def _stored(self) -> dict[MemoryObject, list[SummarySlot]]:
+        slots: dict[MemoryObject, list[SummarySlot]] = {}
         for slot in self._analysis.chances.summaries.stored:
             if slot.target is not None:
                 slots.setdefault(slot.target, []).append(slot)
@@ -151,7 +153,7 @@ class PointsToGraphs:
             if field not in by_field:
                 yield field, self._possible(target, slot, self._analysis.chances.of(self._content(target, slot)))
 
-    def _possible(self, target: MemoryObject, slot: Slot, shares: Mapping[MemoryObject, float]) -> Shares:
+    def _possible(self, target: MemoryObject, slot: SummarySlot, shares: Mapping[MemoryObject, float]) -> Shares:
         """The may-sets have the last word here too."""
         memory = self._analysis.inclusion.memory
         contents = memory.contents(target, slot.region, slot.size)
@@ -160,14 +162,14 @@ class PointsToGraphs:
             each: share for each, share in shares.items() if each in held or (UNKNOWN in contents and each.has_escaped)
         }
 
-    def _content(self, target: MemoryObject, slot: Slot) -> Hashable:
+    def _content(self, target: MemoryObject, slot: SummarySlot) -> Hashable:
         """A cell in memory SSA form is shown as it is when its function, or the program, returns."""
         versions = self._analysis.flow.versions
         cell = next((cell for cell in versions.cells if (cell.target, cell.region) == (target, slot.region)), None)
         roots = [each for each in cell.writers if each is target.owner or not each.callers] if cell else []
         return versions.at_return(cell, roots[0]) if cell and len(roots) == 1 else slot
 
-    def _field(self, target: MemoryObject, slot: Slot) -> str:
+    def _field(self, target: MemoryObject, slot: SummarySlot) -> str:
         origin, region, names = target.origin, slot.region, self._analysis.program.names
         if origin.module is not None and origin.type_node and slot.is_located:
             return names[origin.module].field(origin.type_node, region.low)
@@ -182,7 +184,7 @@ def _is_in(use: _Use, function: str | None) -> bool:
     return use.dereference.instruction.block.function.name == function
 
 
-def _is_a_field(slot: Slot) -> bool:
+def _is_a_field(slot: SummarySlot) -> bool:
     """A store of bytes at an unknown offset is to no field in particular."""
     return slot.is_located or slot.tag.member is not None
 

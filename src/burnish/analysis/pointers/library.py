@@ -10,7 +10,15 @@ from collections.abc import Sequence
 
 from burnish.analysis.pointers.emitter import Emitter
 from burnish.analysis.pointers.objects import LIBRARY, STREAMS
-from burnish.analysis.pointers.statements import NOTHING, Call, Conjure, Escape, Expose, Place, Resize
+from burnish.analysis.pointers.statements import (
+    NOTHING,
+    AccessedBytes,
+    CallConstraint,
+    EscapeConstraint,
+    Expose,
+    IntToPointer,
+    Resize,
+)
 from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, member_size
 from burnish.ir.model import Instruction
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol
@@ -96,11 +104,11 @@ class _LibraryCall:
                 emit.store(emit.shift(self._arguments[index], ROAM), self._library(), is_certain=False)
             elif pointer.is_captured or (pointer.is_followed and State.HEAP in row.writes):
                 escaping.append(self._arguments[index])
-        self._body.effects += [Escape(node) for node in escaping if node]
+        self._body.effects += [EscapeConstraint(node) for node in escaping if node]
         return any(escaping)
 
-    def _library(self) -> Place:
-        return Place(self._emit.take(LIBRARY))
+    def _library(self) -> AccessedBytes:
+        return AccessedBytes(self._emit.address_of(LIBRARY))
 
     def _address(self, address: Address) -> int:
         emit = self._emit
@@ -110,20 +118,20 @@ class _LibraryCall:
             return self._arguments[address.inside]
         objects = [] if address.inside is None else [self._element(address.inside)]
         if address.behind is not None:
-            objects.append(emit.shift(emit.load(Place(self._arguments[address.behind], size=emit.word)), ROAM))
+            objects.append(emit.shift(emit.load(AccessedBytes(self._arguments[address.behind], size=emit.word)), ROAM))
         if address.is_captured:
             objects.append(emit.load(self._library()))
         if address.is_captured and State.ENVIRONMENT in self._row.reads:
             # The program may have set `environ` to an array of its own.
-            objects.append(emit.shift(emit.load(Place(objects[-1], ROAM, emit.word)), ROAM))
-        return emit.either([*objects, emit.take(LIBRARY) if address.is_librarys else NOTHING])
+            objects.append(emit.shift(emit.load(AccessedBytes(objects[-1], ROAM, emit.word)), ROAM))
+        return emit.either([*objects, emit.address_of(LIBRARY) if address.is_librarys else NOTHING])
 
     def _new_block(self) -> int:
         origin = self._body.procedure.heap_origin(self._call)
         assert self._row.allocation is not None
         if (old := self._row.allocation.resizes) is not None:
             return self._emit.define(Resize(self._body.fresh(), self._arguments[old], origin))
-        return self._emit.take(origin)
+        return self._emit.address_of(origin)
 
     def _element(self, index: int) -> int:
         """A pointer to any element of an argument's array, or else to any byte of its object."""
@@ -145,12 +153,12 @@ class _LibraryCall:
         emit = self._emit
         for index, pointer in self._row.pointers():
             if pointer.receives:
-                place = Place(self._arguments[index], size=pointer.struct_size or emit.word)
+                place = AccessedBytes(self._arguments[index], size=pointer.struct_size or emit.word)
                 # The end of a number is always stored, unless its address is null.
                 is_certain = pointer.receives == Address(inside=0) and emit.is_named_address(place.node)
                 emit.store(self._address(pointer.receives), place, is_certain)
 
-    def _bytes(self, index: int) -> Place:
+    def _bytes(self, index: int) -> AccessedBytes:
         """Each byte that the function may access through an argument."""
         factors = self._size_arguments(index)
         if factors:
@@ -170,51 +178,57 @@ class _LibraryCall:
         emit, (target, source) = self._emit, copy[:2]
         if isinstance(target, int) and isinstance(source, int) and (copy.is_exact or target == source):
             if target == source:
-                emit.copy(Place(self._element(target)), Place(self._element(target)), self._element_size(target))
+                emit.copy(
+                    AccessedBytes(self._element(target)),
+                    AccessedBytes(self._element(target)),
+                    self._element_size(target),
+                )
             else:
                 size = self._constant_product(self._size_arguments(target))
-                emit.copy(Place(self._arguments[target]), Place(self._arguments[source]), size)
+                emit.copy(AccessedBytes(self._arguments[target]), AccessedBytes(self._arguments[source]), size)
         elif isinstance(target, int):
             if not isinstance(source, int) or not isinstance(self._call.arguments[source], ConstInt):
                 self._body.numbers_written.append(self._bytes(target))
             if source is Endpoint.OUTSIDE and self._size_arguments(target):
-                emit.copy(Place(self._arguments[target]), Place(emit.take(STREAMS)), None)
+                emit.copy(AccessedBytes(self._arguments[target]), AccessedBytes(emit.address_of(STREAMS)), None)
         elif target is Endpoint.RESULT:
             self._body.numbers_written.append(each_byte(result))
             if source is Endpoint.OUTSIDE and result:
-                emit.copy(Place(result), Place(emit.take(STREAMS)), None)
+                emit.copy(AccessedBytes(result), AccessedBytes(emit.address_of(STREAMS)), None)
         elif source is Endpoint.RESULT:
             self._body.numbers_read.append(each_byte(result))
-            emit.copy(Place(emit.take(STREAMS)), Place(result), None)
+            emit.copy(AccessedBytes(emit.address_of(STREAMS)), AccessedBytes(result), None)
         elif target is Endpoint.OUTSIDE and State.ENVIRONMENT in self._row.writes:
-            self._body.numbers_written.append(each_byte(emit.take(LIBRARY)))
+            self._body.numbers_written.append(each_byte(emit.address_of(LIBRARY)))
         elif target is Endpoint.OUTSIDE and isinstance(source, int) and self._size_arguments(source):
             # A program may send itself whole pointers, which are worth following.
-            emit.copy(Place(emit.take(STREAMS)), Place(self._arguments[source]), None)
+            emit.copy(AccessedBytes(emit.address_of(STREAMS)), AccessedBytes(self._arguments[source]), None)
 
     def _format(self, format: Format) -> None:
         """`%p` prints or scans an address, `%s` copies bytes, and `%n` writes a number."""
         emit, body = self._emit, self._body
         for place in self._formatted_arguments():
             if format.is_scanf:
-                emit.store(emit.define(Conjure(body.fresh())), Place(place.node, size=emit.word), is_certain=False)
+                emit.store(
+                    emit.define(IntToPointer(body.fresh())), AccessedBytes(place.node, size=emit.word), is_certain=False
+                )
             else:
                 body.effects.append(Expose(place.node))
                 body.numbers_read.append(place)
             if format.is_scanf or self._may_count(format):
                 body.numbers_written.append(place)
 
-    def _formatted_arguments(self) -> list[Place]:
+    def _formatted_arguments(self) -> list[AccessedBytes]:
         emit, parameters = self._emit, self._row.parameters
         if CType.VA_LIST not in parameters:
             places = [self._bytes(index) for index in range(len(parameters), len(self._arguments))]
         else:
             # By the ABI, a `va_list` is the address of the arguments, or that of a struct which holds their address.
-            near = emit.load(Place(self._arguments[-1], size=_VA_LIST_BYTES))
+            near = emit.load(AccessedBytes(self._arguments[-1], size=_VA_LIST_BYTES))
             is_struct = any(
                 name.startswith("%struct.__va_list") for name in self._call.block.function.module.type_definitions
             )
-            places = [each_byte(emit.load(Place(near))), each_byte(NOTHING if is_struct else near)]
+            places = [each_byte(emit.load(AccessedBytes(near))), each_byte(NOTHING if is_struct else near)]
         return [place for place in places if place.node]
 
     def _may_count(self, format: Format) -> bool:
@@ -234,10 +248,12 @@ class _LibraryCall:
             self._element(at) if self._size_arguments(at) else self._arguments[at] for at in callback.arguments
         ]
         function = self._arguments[callback.function]
-        self._body.effects.append(Call(self._call, None, function, arguments, NOTHING, emit.here(), is_callback=True))
+        self._body.effects.append(
+            CallConstraint(self._call, None, function, arguments, NOTHING, emit.here(), is_callback=True)
+        )
         emit.barrier()
 
 
-def each_byte(node: int, size: int | None = None) -> Place:
+def each_byte(node: int, size: int | None = None) -> AccessedBytes:
     """Any one of the first `size` bytes at a pointer, or of all that follow it."""
-    return Place(node, Move(0, 1, min(max(size - 1, 0), UNBOUNDED) if size is not None else UNBOUNDED), 1)
+    return AccessedBytes(node, Move(0, 1, min(max(size - 1, 0), UNBOUNDED) if size is not None else UNBOUNDED), 1)

@@ -1,4 +1,4 @@
-"""Flow sensitivity: SSA form, across calls, for the cells of memory of which a run has only one at a time.
+"""Interprocedural memory SSA, for the cells of memory that allow strong updates.
 
 Such a cell is a pointer at a fixed offset in a global, or in a local of a function that is not recursive. A store that
 can reach nothing else replaces its content. The heap, and elements chosen by a variable index, are never updated so.
@@ -11,12 +11,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from burnish.analysis.pointers.andersen import Inclusion
+from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import Storage
-from burnish.analysis.pointers.statements import Barrier, Call, Load, Point, Store
-from burnish.analysis.pointers.strided_intervals import Region
+from burnish.analysis.pointers.statements import Barrier, CallConstraint, Load, Point, Store
+from burnish.analysis.pointers.strided_intervals import StridedInterval
 from burnish.ir.graph import reachable, strongly_connected
 from burnish.ir.model import Block
 
@@ -29,7 +29,7 @@ _END = 1 << 60
 @dataclass(eq=False)
 class Cell:
     target: MemoryObject
-    region: Region
+    region: StridedInterval
     size: int
     loads: list[tuple[Instance, Load]] = field(default_factory=list)
     stores: dict[Instance, list[Store]] = field(default_factory=dict)
@@ -40,7 +40,7 @@ class Cell:
 
 
 @dataclass(eq=False)
-class Version:
+class MemoryVersion:
     """A cell's content at some point. Its sources are nodes, and 0 is the content of a cell that was never set."""
 
     cell: Cell
@@ -48,11 +48,11 @@ class Version:
     #: The content from before, or from the paths that meet, with relative weights.
     earlier: list[tuple[int, float]] = field(default_factory=list)
     #: What makes this version, if it is not the meeting of paths.
-    cause: Store | Call | Barrier | None = None
+    cause: Store | CallConstraint | Barrier | None = None
     #: After a call, the content as each callee that may change it leaves it.
     from_callees: dict[Instance, int] = field(default_factory=dict)
     #: On entry, the content before each call.
-    from_callers: dict[tuple[Instance, Call], int] | None = None
+    from_callers: dict[tuple[Instance, CallConstraint], int] | None = None
     #: It may be anything that is ever stored in the cell.
     is_unsure: bool = False
     #: It may be the cell's initial value.
@@ -63,20 +63,20 @@ class Version:
 class _Changes:
     """Where in one instance one cell may change."""
 
-    by_block: dict[Block, list[Store | Call | Barrier]]
+    by_block: dict[Block, list[Store | CallConstraint | Barrier]]
     joins: set[Block]
 
 
-class Versions:
-    def __init__(self, inclusion: Inclusion) -> None:
+class MemorySSA:
+    def __init__(self, inclusion: Andersen) -> None:
         self._inclusion, self._memory = inclusion, inclusion.memory
         #: By node.
-        self.versions: dict[int, Version] = {}
+        self.versions: dict[int, MemoryVersion] = {}
         #: For the node of a load, the version that it reads of each cell that it may read.
-        self.reads: dict[int, dict[tuple[MemoryObject | None, Region], int]] = {}
+        self.reads: dict[int, dict[tuple[MemoryObject | None, StridedInterval], int]] = {}
         self._nodes: dict[tuple[Cell, Instance, object], int] = {}
         self._changes: dict[tuple[Cell, Instance], _Changes] = {}
-        self._incomplete: list[tuple[Version, object]] = []
+        self._incomplete: list[tuple[MemoryVersion, object]] = []
         self._frontiers: dict[object, dict[Block, list[Block]]] = {}
         self.cells: list[Cell] = []
         costs = {cell: self._calls_crossed(cell) for cell in self._candidates()}
@@ -91,8 +91,8 @@ class Versions:
 
     def _candidates(self) -> list[Cell]:
         memory = self._memory
-        cells: dict[MemoryObject, dict[Region, Cell]] = {}
-        stores: list[tuple[Instance, Store, MemoryObject, Region]] = []
+        cells: dict[MemoryObject, dict[StridedInterval, Cell]] = {}
+        stores: list[tuple[Instance, Store, MemoryObject, StridedInterval]] = []
         for instance in self._inclusion.instances:
             word = instance.function.module.layout.pointer_bits() // 8
             for access in instance.body.accesses:
@@ -176,20 +176,20 @@ class Versions:
             return cell.is_shared or instance in cell.writers
         if not cell.is_shared:
             return False
-        callees = instance.callees.get(effect, {}).values() if isinstance(effect, Call) else ()
+        callees = instance.callees.get(effect, {}).values() if isinstance(effect, CallConstraint) else ()
         skipped = (callee for callee in callees if callee not in cell.writers or callee is cell.target.owner)
         return self._is_barrier(instance, effect) or not self._with_barriers.isdisjoint(skipped)
 
     def _changing_callees(self, cell: Cell, instance: Instance, effect: object) -> list[Instance]:
-        callees = instance.callees.get(effect, {}).values() if isinstance(effect, Call) else ()
+        callees = instance.callees.get(effect, {}).values() if isinstance(effect, CallConstraint) else ()
         return [callee for callee in callees if callee in cell.writers and callee is not cell.target.owner]
 
     def _changes_in(self, cell: Cell, instance: Instance) -> _Changes:
         if (cell, instance) not in self._changes:
-            by_block: dict[Block, list[Store | Call | Barrier]] = {}
+            by_block: dict[Block, list[Store | CallConstraint | Barrier]] = {}
             stores = set(cell.stores.get(instance, ()))
             for effect in instance.body.effects if cell.is_shared or instance in cell.writers else ():
-                if isinstance(effect, Store | Call | Barrier) and (
+                if isinstance(effect, Store | CallConstraint | Barrier) and (
                     effect in stores
                     or self._changing_callees(cell, instance, effect)
                     or self._is_unsure_after(cell, instance, effect)
@@ -221,7 +221,7 @@ class Versions:
         """The version after an effect, at the start of a block, or on `entry` or `return`. It is completed later."""
         if (cell, instance, place) not in self._nodes:
             node = self._nodes[cell, instance, place] = self._memory.new_nodes()
-            self.versions[node] = Version(cell, instance)
+            self.versions[node] = MemoryVersion(cell, instance)
             self._incomplete.append((self.versions[node], place))
         return self._nodes[cell, instance, place]
 
@@ -229,7 +229,7 @@ class Versions:
         while self._incomplete:
             version, place = self._incomplete.pop()
             procedure = version.instance.body.procedure
-            if isinstance(place, Store | Call | Barrier):
+            if isinstance(place, Store | CallConstraint | Barrier):
                 self._complete_effect(version, place)
             elif isinstance(place, Block):
                 sources = procedure.cfg.predecessors[place]
@@ -240,11 +240,11 @@ class Versions:
             else:
                 self._complete_entry(version)
 
-    def _meet(self, version: Version, ends: dict[Block, float]) -> None:
+    def _meet(self, version: MemoryVersion, ends: dict[Block, float]) -> None:
         cell, instance = version.cell, version.instance
         version.earlier = [(self._before(cell, instance, Point(end, _END)), weight) for end, weight in ends.items()]
 
-    def _complete_effect(self, version: Version, effect: Store | Call | Barrier) -> None:
+    def _complete_effect(self, version: MemoryVersion, effect: Store | CallConstraint | Barrier) -> None:
         cell, instance = version.cell, version.instance
         version.cause = effect
         version.earlier = [(self._before(cell, instance, effect.at), 1.0)]
@@ -252,7 +252,7 @@ class Versions:
         for callee in self._changing_callees(cell, instance, effect):
             version.from_callees[callee] = self._node(cell, callee, "return")
 
-    def _complete_entry(self, version: Version) -> None:
+    def _complete_entry(self, version: MemoryVersion) -> None:
         cell, instance = version.cell, version.instance
         version.from_callers = {
             (caller, call): self._before(cell, caller, call.at) for caller, call in instance.callers

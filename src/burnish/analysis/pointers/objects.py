@@ -1,4 +1,4 @@
-"""What a pointer can point to."""
+"""Allocation sites: the abstract objects that a pointer can point to."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -20,7 +20,7 @@ class Storage(StrEnum):
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class Origin:
+class AllocationSite:
     """A variable, a function or an allocating call. A local one stands for an object in each context."""
 
     storage: Storage
@@ -52,11 +52,11 @@ class Origin:
 
 
 #: Memory of code that is not analysed. In a may-set it stands as well for every object that has escaped.
-ESCAPED = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+ESCAPED = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
 #: What the C library owns: streams, `argv`, `errno`, its tables.
-LIBRARY = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
+LIBRARY = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
 #: The bytes that go through files and pipes, among which a program may send itself a pointer.
-STREAMS = Origin(Storage.OUTSIDE, OUTSIDE, "(outside)")
-#: Stands for wherever a pointer may go that a doubtful pun has rebuilt.
-REBUILT = Origin(Storage.OUTSIDE, OUTSIDE, "(any object, by a rebuilt address)")
-LITERAL = Origin(Storage.CONSTANT, LITERALS, "(string literal)")
+STREAMS = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
+#: Stands for wherever a pointer may go that an ambiguous pun has rebuilt.
+REBUILT = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(any object, by a rebuilt address)")
+LITERAL = AllocationSite(Storage.CONSTANT, LITERALS, "(string literal)")

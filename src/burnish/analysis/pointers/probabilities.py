@@ -1,4 +1,4 @@
-"""The probabilities: one row of the transformation matrix for each pointer, weighted by how often things run.
+"""The transformation matrix of DaSilva's probabilistic pointer analysis: a row for each pointer.
 
 What a load reads, a store writes or an indirect call reaches depends on the answer, so that is taken from the round
 before. Each round is then one linear system. Nothing here needs to be sound: the may-sets have the last word.
@@ -11,25 +11,25 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 from burnish.analysis.block_frequency import propagate_calls
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, fits
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.flow import Flow, Parameter, arrivals
+from burnish.analysis.pointers.flow import Parameter, ValueFlow, actual_arguments
 from burnish.analysis.pointers.matrix import Solution
-from burnish.analysis.pointers.memory_ssa import Version
+from burnish.analysis.pointers.memory_ssa import MemoryVersion
 from burnish.analysis.pointers.objects import LIBRARY, Storage
 from burnish.analysis.pointers.statements import (
-    UNTAGGED,
+    NO_TYPE_HINT,
+    AccessedBytes,
+    AddressOf,
     Barrier,
-    Call,
+    CallConstraint,
     Load,
     Mix,
-    Place,
     Point,
     Resize,
     Shift,
     Store,
-    Take,
 )
-from burnish.analysis.pointers.strided_intervals import ANYWHERE, Region
-from burnish.analysis.pointers.summaries import Slot, Stored, Summaries
+from burnish.analysis.pointers.strided_intervals import ANYWHERE, StridedInterval
+from burnish.analysis.pointers.summaries import StoredValues, Summaries, SummarySlot
 from burnish.analysis.pointers.type_filter import plausibility
 from burnish.ir.graph import N
 from burnish.ir.model import Function
@@ -47,16 +47,16 @@ _HARDLY = 1e-3
 _FOLLOWED = 1e-4
 
 
-class Chances:
+class Probabilities:
     """One round. Without an earlier one, pointers are taken to be spread evenly over their may-sets."""
 
-    def __init__(self, flow: Flow, earlier: Chances | None) -> None:
+    def __init__(self, flow: ValueFlow, earlier: Probabilities | None) -> None:
         self._flow, self._inclusion, self._memory = flow, flow.inclusion, flow.memory
         self._earlier = earlier._solution.solved if earlier else {}
-        self._callees: dict[tuple[Instance, Call], dict[Instance, float]] = {}
+        self._callees: dict[tuple[Instance, CallConstraint], dict[Instance, float]] = {}
         #: The calls that reach each instance through a pointer that may be anything.
-        self._guessed_callers: dict[Instance, list[tuple[Instance, Call]]] = {}
-        self._known_slots: dict[tuple[Instance, Place], list[tuple[Slot, float]]] = {}
+        self._guessed_callers: dict[Instance, list[tuple[Instance, CallConstraint]]] = {}
+        self._known_slots: dict[tuple[Instance, AccessedBytes], list[tuple[SummarySlot, float]]] = {}
         self.runs = self._count_runs()
         self.summaries = Summaries()
         self._record_stores()
@@ -67,7 +67,7 @@ class Chances:
         for instance in self._inclusion.instances:
             body = instance.body
             nodes = [place.node for place in (*body.places.values(), *(access.place for access in body.accesses))]
-            nodes += [effect.pointer for effect in body.effects if isinstance(effect, Call)]
+            nodes += [effect.pointer for effect in body.effects if isinstance(effect, CallConstraint)]
             nodes += [item.source for item in body.definitions.values() if isinstance(item, Resize)]
             yield from (instance.base + node for node in dict.fromkeys(nodes) if node)
 
@@ -96,13 +96,13 @@ class Chances:
         }
         return shares or dict.fromkeys([self._memory.outside] if self._flow.is_vague(node) else listed, 1.0)
 
-    def slots(self, instance: Instance, place: Place) -> list[tuple[Slot, float]]:
+    def slots(self, instance: Instance, place: AccessedBytes) -> list[tuple[SummarySlot, float]]:
         if (instance, place) not in self._known_slots:
             self._known_slots[instance, place] = list(self._find_slots(instance.base + place.node, place))
         return self._known_slots[instance, place]
 
-    def _find_slots(self, node: int, place: Place) -> Iterator[tuple[Slot, float]]:
-        regions: dict[MemoryObject, list[Region]] = {}
+    def _find_slots(self, node: int, place: AccessedBytes) -> Iterator[tuple[SummarySlot, float]]:
+        regions: dict[MemoryObject, list[StridedInterval]] = {}
         for target, region in self._memory.accessed(sorted(self._flow.may(node)), place.move):
             regions.setdefault(target, []).append(region)
         shares = {}
@@ -115,9 +115,9 @@ class Chances:
                 shares[target] = share
         for target, share in _normalised(shares).items():
             for region in regions[target] if share > _FOLLOWED else ():
-                yield Slot(target, region, place.size, place.tag), share / len(regions[target])
+                yield SummarySlot(target, region, place.size, place.tag), share / len(regions[target])
 
-    def _likely_callees(self, instance: Instance, call: Call) -> dict[Instance, float]:
+    def _likely_callees(self, instance: Instance, call: CallConstraint) -> dict[Instance, float]:
         linked = instance.callees.get(call, {})
         if call.callee is not None:
             return {linked[call.callee]: 1.0}
@@ -139,7 +139,7 @@ class Chances:
             procedure, calls[instance] = instance.body.procedure, {}
             if instance.context is None and isinstance(procedure.record, Record):
                 counted[instance] = procedure.record.entries or _HARDLY
-            for call in (effect for effect in instance.body.effects if isinstance(effect, Call)):
+            for call in (effect for effect in instance.body.effects if isinstance(effect, CallConstraint)):
                 self._callees[instance, call] = self._likely_callees(instance, call)
                 for callee, share in self._callees[instance, call].items():
                     times = procedure.frequencies.block[call.at.block] * share
@@ -153,27 +153,27 @@ class Chances:
         record = self.summaries.record
         for target, values in self._inclusion.initial.items():
             for first in values:
-                record(Slot(target, first.region, first.size, first.tag), first.node, 1.0)
-                record(Slot(None, ANYWHERE, 1, first.tag), first.node, 1.0)
+                record(SummarySlot(target, first.region, first.size, first.tag), first.node, 1.0)
+                record(SummarySlot(None, ANYWHERE, 1, first.tag), first.node, 1.0)
         for instance in self._inclusion.instances:
             for store in instance.body.effects:
                 if isinstance(store, Store) and self._flow.may(value := instance.base + store.value):
                     times = self.times(instance, store.at)
-                    record(Slot(None, ANYWHERE, 1, store.place.tag), value, times)
+                    record(SummarySlot(None, ANYWHERE, 1, store.place.tag), value, times)
                     for slot, share in self.slots(instance, store.place):
                         record(slot, value, times * share)
 
     # ---- The rows ----
 
     def _row(self, key: Hashable) -> Row | None:
-        if isinstance(key, Stored):
+        if isinstance(key, StoredValues):
             return dict(self.summaries.stored[key.slot])
-        if isinstance(key, Slot):
+        if isinstance(key, SummarySlot):
             return self._slot_row(key)
         if not isinstance(key, int):
             return None
         instance, statement = self._flow.producer(key) or (None, None)
-        if instance is None or isinstance(statement, Take):
+        if instance is None or isinstance(statement, AddressOf):
             return {self._memory.objects[location]: 1.0 for location in self._memory.sets[key]} or {None: 1.0}
         base = instance.base
         match statement:
@@ -187,15 +187,15 @@ class Chances:
                 return _gathered((versions.get((slot.target, slot.region), slot), share) for slot, share in slots)
             case Parameter():
                 return self._parameter_row(key, instance, statement)
-            case Call():
+            case CallConstraint():
                 return self._result_row(instance, statement)
             case Resize():
                 return self._resize_row(instance, statement)
-            case Version():
+            case MemoryVersion():
                 return self._version_row(statement)
         return self._unknown()
 
-    def _slot_row(self, slot: Slot) -> Row:
+    def _slot_row(self, slot: SummarySlot) -> Row:
         """Unknown memory that nothing is known to be stored in points to more of the same."""
         assert slot.target is not None
         if slot.target.origin is LIBRARY:
@@ -207,19 +207,19 @@ class Chances:
         """Once a set has saturated, `UNKNOWN` is mostly the program's own objects, and speaks for none of them."""
         return {} if self._memory.saturated else {self._memory.outside: 1.0}
 
-    def _call_weight(self, caller: Instance, call: Call, callee: Instance) -> float:
+    def _call_weight(self, caller: Instance, call: CallConstraint, callee: Instance) -> float:
         return self.times(caller, call.at) * self._callees[caller, call].get(callee, RARE)
 
     def _parameter_row(self, node: int, instance: Instance, parameter: Parameter) -> Row:
-        guessed = arrivals(instance, node - instance.base, self._guessed_callers.get(instance, []))
+        guessed = actual_arguments(instance, node - instance.base, self._guessed_callers.get(instance, []))
         row = _gathered(
-            (each.node, self._call_weight(each.caller, each.call, instance)) for each in parameter.arrivals + guessed
+            (each.node, self._call_weight(each.caller, each.call, instance)) for each in parameter.actuals + guessed
         )
         if instance.function is self._inclusion.program.main:
             row[self._inclusion.object(LIBRARY)] = 1.0
         return row or (self._unknown() if instance.has_escaped else {None: 1.0})
 
-    def _result_row(self, instance: Instance, call: Call) -> Row:
+    def _result_row(self, instance: Instance, call: CallConstraint) -> Row:
         callees = self._callees[instance, call].items()
         row = _gathered((callee.base + callee.body.result, share) for callee, share in callees)
         if (instance, call) in self._inclusion.allocations:
@@ -241,13 +241,13 @@ class Chances:
         ]
         return _gathered([*old, (self._inclusion.object(resize.origin, instance), max(nulls, RARE))])
 
-    def _version_row(self, version: Version) -> Row:
+    def _version_row(self, version: MemoryVersion) -> Row:
         cell, instance, cause = version.cell, version.instance, version.cause
         entries: list[tuple[Hashable, float]] = []
         if isinstance(cause, Store):
             reach = self._flow.reaches(version, cause) * self._share(instance, cause.place, cell.target)
             entries.append((instance.base + cause.value, reach if cause.is_certain else reach / 2))
-        elif isinstance(cause, Call):
+        elif isinstance(cause, CallConstraint):
             entries += [
                 (node, self._callees[instance, cause].get(each, RARE)) for each, node in version.from_callees.items()
             ]
@@ -261,11 +261,11 @@ class Chances:
             entries += [(node, 1.0) for node in self._flow.initial_nodes(version) or [0]]
         if version.is_unsure:
             share = 1.0 if isinstance(cause, Barrier) and cause.is_reentry else RARE
-            summary = Slot(cell.target, cell.region, cell.size, UNTAGGED)
+            summary = SummarySlot(cell.target, cell.region, cell.size, NO_TYPE_HINT)
             entries.append((summary, share * (sum(weight for _, weight in entries) or 1.0)))
         return _gathered(entries)
 
-    def _share(self, instance: Instance, place: Place, target: MemoryObject) -> float:
+    def _share(self, instance: Instance, place: AccessedBytes, target: MemoryObject) -> float:
         return sum(share for slot, share in self.slots(instance, place) if slot.target is target)
 
 
@@ -273,7 +273,7 @@ def _is_function(target: MemoryObject) -> bool:
     return target.origin.storage is Storage.FUNCTION
 
 
-def _suits(call: Call, function: Function) -> bool:
+def _suits(call: CallConstraint, function: Function) -> bool:
     site = call.instruction.site
     return (
         len(call.arguments) == len(function.arguments)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.pointers.objects import LIBRARY, LITERAL, Origin, Storage
+from burnish.analysis.pointers.objects import LIBRARY, LITERAL, AllocationSite, Storage
 from burnish.analysis.source_names import Names
 from burnish.errors import InputError, Position
 from burnish.inputs import Form
@@ -29,11 +29,12 @@ FRONT_END = Form(library_inlines=True)
 
 _LIBRARY_VARIABLES = frozenset(["stdin", "stdout", "stderr", "environ", "__environ", "optarg", "optind", "opterr"])
 _TEMPORARIES = ("tmp", "agg.tmp", "ref.tmp", "byval-temp", "coerce")
-_REPLACEABLE = frozenset(["weak", "weak_odr", "linkonce", "linkonce_odr", "common"])
+#: Several files may define these, all alike, so they are not interposable.
+_ONE_DEFINITION_RULE = frozenset(["weak_odr", "linkonce_odr"])
 
 
 @dataclass(frozen=True, eq=False)
-class Site:
+class DereferenceSite:
     """A dereference, with its key in a profile and the source's spelling of its pointer."""
 
     dereference: Dereference
@@ -53,7 +54,9 @@ class Procedure:
         self._stack_keys = sites.stack_objects
         self._variables = source_variables(function)
         self.dereferences = [
-            Site(each, sites.key(each.instruction, each.operand), names.pointer(base_of(each.pointer), self._variables))
+            DereferenceSite(
+                each, sites.key(each.instruction, each.operand), names.pointer(base_of(each.pointer), self._variables)
+            )
             for each in sites.dereferences
         ]
         #: The variable to which each value is assigned.
@@ -63,7 +66,7 @@ class Procedure:
             for access in accesses
             if access.opcode == "store" and slot in self._variables
         }
-        self._heap: dict[Instruction, Origin] = {}
+        self._heap: dict[Instruction, AllocationSite] = {}
         self.cfg = CFG(function)
         #: What each load in a loop reads from memory, as the source spells it.
         self.spellings = {
@@ -84,7 +87,7 @@ class Procedure:
     def observed_callees(self, call: Instruction) -> Counter[str]:
         return self.record.at(Kind.CALLEE, self._sites.key(call, 0)) if isinstance(self.record, Record) else Counter()
 
-    def stack_origin(self, local: Argument | Instruction) -> Origin:
+    def stack_origin(self, local: Argument | Instruction) -> AllocationSite:
         module = self.function.module
         variable = self._variables.get(local)
         if isinstance(local, Argument):
@@ -94,7 +97,7 @@ class Procedure:
             count = local.operands[0] if local.operands else None
             is_repeated = local.block is not self.function.entry or not isinstance(count, ConstInt | None)
             type = ArrayType(count.value, local.element_type) if isinstance(count, ConstInt) else local.element_type
-        return Origin(
+        return AllocationSite(
             Storage.STACK,
             self._stack_keys.get(local, f"stack:{self.function.name}:{local!r}"),
             variable.name if variable else f"{local!r} in {self.function.name}",
@@ -108,11 +111,11 @@ class Procedure:
             is_temporary=variable is None and local.name.startswith(_TEMPORARIES),
         )
 
-    def heap_origin(self, call: Instruction) -> Origin:
+    def heap_origin(self, call: Instruction) -> AllocationSite:
         if call not in self._heap:
             where = position(call)
             name = f"{call.callee or 'allocation'} at {short_position(where)}"
-            self._heap[call] = Origin(
+            self._heap[call] = AllocationSite(
                 Storage.HEAP, self._sites.heap_key(call), name, position=where, function=self.function
             )
         return self._heap[call]
@@ -122,14 +125,14 @@ def short_position(where: Position) -> str:
     return str(Position(os.path.basename(where.file), where.line))  # noqa: PTH119
 
 
-class Program:
+class WholeProgram:
     """It takes the modules over: their functions are edited."""
 
     def __init__(self, modules: Sequence[Module], profile: Profile | None = None) -> None:
         self.modules = modules
         self.names = {module: Names(module) for module in modules}
         self._public: dict[str, Function | Variable] = {}
-        self._origins: dict[Function | Variable, Origin] = {}
+        self._origins: dict[Function | Variable, AllocationSite] = {}
         for module in modules:
             items: list[Function | Variable] = [*module.variables.values(), *module.functions.values()]
             for item in items:
@@ -174,15 +177,17 @@ class Program:
             return self.resolve(item.module, target.name) if isinstance(target, Symbol) else item
         return item
 
-    def origin(self, item: Function | Variable) -> Origin:
+    def origin(self, item: Function | Variable) -> AllocationSite:
         if item not in self._origins:
             if isinstance(item, Function):
-                self._origins[item] = Origin(Storage.FUNCTION, f"function:{item.name}", item.name, function=item)
+                self._origins[item] = AllocationSite(
+                    Storage.FUNCTION, f"function:{item.name}", item.name, function=item
+                )
             else:
                 self._origins[item] = _variable_origin(item)
         return self._origins[item]
 
-    def symbol_origin(self, module: Module, symbol: Value) -> Origin:
+    def symbol_origin(self, module: Module, symbol: Value) -> AllocationSite:
         assert isinstance(symbol, Symbol)
         return self.origin(self.resolve(module, symbol.name))
 
@@ -197,19 +202,21 @@ def _strength(item: Function | Variable) -> int:
     else:
         keywords = tuple(item.text.split(" ", 1)[:1])
         is_defined = keywords[0] not in ("external", "extern_weak", "available_externally")
-    return 0 if not is_defined else _STRONG if _REPLACEABLE.isdisjoint(keywords) else 1
+    if not is_defined:
+        return 0
+    return 1 if item.is_interposable or not _ONE_DEFINITION_RULE.isdisjoint(keywords) else _STRONG
 
 
-def _variable_origin(variable: Variable) -> Origin:
+def _variable_origin(variable: Variable) -> AllocationSite:
     if not _strength(variable):
         is_librarys = variable.name in _LIBRARY_VARIABLES
-        return LIBRARY if is_librarys else Origin(Storage.GLOBAL, OUTSIDE, variable.name, variable=variable)
+        return LIBRARY if is_librarys else AllocationSite(Storage.GLOBAL, OUTSIDE, variable.name, variable=variable)
     key = global_key(variable)
     if key == LITERALS:
         return LITERAL
     definition, source = variable.definition, global_variable(variable)
     is_data = definition.kind in ("global", "constant")
-    return Origin(
+    return AllocationSite(
         Storage.CONSTANT if definition.kind == "constant" else Storage.GLOBAL,
         key,
         source.name if source and source.name else variable.name,

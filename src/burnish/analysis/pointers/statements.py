@@ -1,4 +1,4 @@
-"""A function reduced to what it does with pointers. Values that may hold one are numbered nodes."""
+"""The constraints of one function: what it does with pointers. Values that may hold one are numbered nodes."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from burnish.analysis.pointers.objects import Origin
+from burnish.analysis.pointers.objects import AllocationSite
 from burnish.analysis.pointers.program import Procedure
 from burnish.analysis.pointers.strided_intervals import STAY, UNBOUNDED, Move
 from burnish.ir.model import Block, Function, Instruction
@@ -17,7 +17,7 @@ from burnish.ir.types import Type
 NOTHING = 0
 
 
-class Tag(NamedTuple):
+class TypeHint(NamedTuple):
     """What the source says an access is of. Casts can make it a lie, so it guides only the probabilities."""
 
     #: The struct, and the index of its member.
@@ -26,22 +26,22 @@ class Tag(NamedTuple):
     type_name: str | None = None
     is_integer: bool = False
 
-    def may_agree(self, other: Tag) -> bool:
+    def may_agree(self, other: TypeHint) -> bool:
         if self.member and other.member:
             return self.member == other.member
         return self.type_name == other.type_name or None in (self.type_name, other.type_name)
 
 
-UNTAGGED = Tag()
+NO_TYPE_HINT = TypeHint()
 
 
-class Place(NamedTuple):
+class AccessedBytes(NamedTuple):
     """`size` bytes at the pointer in `node`, after `move`."""
 
     node: int
     move: Move = STAY
     size: int = UNBOUNDED
-    tag: Tag = UNTAGGED
+    tag: TypeHint = NO_TYPE_HINT
 
 
 class Point(NamedTuple):
@@ -51,11 +51,11 @@ class Point(NamedTuple):
 
 
 @dataclass(eq=False, slots=True)
-class Take:
+class AddressOf:
     """node = &origin"""
 
     node: int
-    origin: Origin
+    origin: AllocationSite
     move: Move = STAY
 
 
@@ -79,7 +79,7 @@ class Shift:
 @dataclass(eq=False, slots=True)
 class Load:
     node: int
-    place: Place
+    place: AccessedBytes
     at: Point
     #: Volatile or atomic: it may see what any other thread or handler has stored.
     is_ordered: bool = False
@@ -91,12 +91,12 @@ class Resize:
 
     node: int
     source: int
-    origin: Origin
+    origin: AllocationSite
 
 
 @dataclass(eq=False, slots=True)
-class Conjure:
-    """node = any address that has been exposed: a pointer made of an integer of unknown descent"""
+class IntToPointer:
+    """node = any address that has been exposed: a pointer made of an integer of unknown provenance"""
 
     node: int
 
@@ -104,14 +104,14 @@ class Conjure:
 @dataclass(eq=False, slots=True)
 class Store:
     value: int
-    place: Place
+    place: AccessedBytes
     at: Point
     #: Whether it surely writes all of the place.
     is_certain: bool = True
 
 
 @dataclass(eq=False, slots=True)
-class Call:
+class CallConstraint:
     instruction: Instruction
     #: Exactly one of these two is given.
     callee: Function | None
@@ -124,7 +124,7 @@ class Call:
 
 
 @dataclass(eq=False, slots=True)
-class Escape:
+class EscapeConstraint:
     """Code that is not analysed gets the pointer."""
 
     source: int
@@ -150,12 +150,12 @@ class Barrier:
     opens_program: bool = False
 
 
-Definition = Take | Mix | Shift | Load | Resize | Conjure
-Effect = Store | Call | Escape | Expose | Barrier
+Definition = AddressOf | Mix | Shift | Load | Resize | IntToPointer
+Effect = Store | CallConstraint | EscapeConstraint | Expose | Barrier
 
 
 @dataclass(eq=False)
-class Body:
+class Constraints:
     procedure: Procedure
     node_count: int = 1
     parameters: list[int] = field(default_factory=list)
@@ -165,15 +165,15 @@ class Body:
     definitions: dict[int, Definition] = field(default_factory=dict)
     effects: list[Effect] = field(default_factory=list)
     #: For each instruction that accesses memory and the index of its address, the place.
-    places: dict[tuple[Instruction, int], Place] = field(default_factory=dict)
+    places: dict[tuple[Instruction, int], AccessedBytes] = field(default_factory=dict)
     #: The places at which something other than a pointer is read, and at which such a thing is computed and written.
-    numbers_read: list[Place] = field(default_factory=list)
-    numbers_written: list[Place] = field(default_factory=list)
+    numbers_read: list[AccessedBytes] = field(default_factory=list)
+    numbers_written: list[AccessedBytes] = field(default_factory=list)
     #: The node of each load of a pointer, and by that node its place.
     loads: dict[Instruction, int] = field(default_factory=dict)
-    pointers_read: dict[int, Place] = field(default_factory=dict)
+    pointers_read: dict[int, AccessedBytes] = field(default_factory=dict)
     #: Each destination with its source.
-    copies: list[tuple[Place, Place]] = field(default_factory=list)
+    copies: list[tuple[AccessedBytes, AccessedBytes]] = field(default_factory=list)
 
     @property
     def size(self) -> int:
@@ -211,14 +211,14 @@ def _sources(statement: Definition | Effect) -> list[int]:
             return [statement.value, statement.place.node]
         case Mix():
             return [source for source, _ in statement.sources]
-        case Shift() | Resize() | Escape() | Expose():
+        case Shift() | Resize() | EscapeConstraint() | Expose():
             return [statement.source]
-        case Call():
+        case CallConstraint():
             return [statement.pointer, *statement.arguments]
     return []
 
 
-def bindings(call: Call, callee: Body) -> Iterator[tuple[int, int]]:
+def bindings(call: CallConstraint, callee: Constraints) -> Iterator[tuple[int, int]]:
     """Each argument's node with its parameter's."""
     for index, argument in enumerate(call.arguments):
         if index >= len(callee.parameters):

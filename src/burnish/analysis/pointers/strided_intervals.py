@@ -1,4 +1,4 @@
-"""Sets of offsets within an object, and how address arithmetic moves them. Fields need no types this way."""
+"""Strided intervals of offsets within an object, and how address arithmetic moves them. Fields need no types."""
 
 from math import gcd
 from typing import NamedTuple
@@ -30,22 +30,22 @@ STAY = Move()
 ROAM = Move(0, 1, 0, True)
 
 
-class Region(NamedTuple):
+class StridedInterval(NamedTuple):
     """The offsets `low`, `low + stride`, ... up to `high`. A single offset has stride 0."""
 
     low: int
     high: int
     stride: int
 
-    def moved(self, move: Move) -> "Region":
+    def moved(self, move: Move) -> "StridedInterval":
         stride = gcd(self.stride, move.stride)
         low = self.low + move.offset
         if move.roams or (self.high == UNBOUNDED and self.low < self.stride):
-            return Region(low % stride, UNBOUNDED, stride)
+            return StridedInterval(low % stride, UNBOUNDED, stride)
         is_unbounded = self.high == UNBOUNDED or move.span == UNBOUNDED
-        return Region(low, UNBOUNDED if is_unbounded else self.high + move.offset + move.span, stride)
+        return StridedInterval(low, UNBOUNDED if is_unbounded else self.high + move.offset + move.span, stride)
 
-    def overlaps(self, size: int, other: "Region", other_size: int) -> bool:
+    def overlaps(self, size: int, other: "StridedInterval", other_size: int) -> bool:
         """Whether `size` bytes at one of these offsets can meet `other_size` bytes at one of the other's."""
         if self.low >= other.high + other_size or other.low >= self.high + size:
             return False
@@ -56,12 +56,12 @@ class Region(NamedTuple):
         return distance < size or distance > period - other_size
 
 
-START = Region(0, 0, 0)
-ANYWHERE = Region(0, UNBOUNDED, 1)
+START = StridedInterval(0, 0, 0)
+ANYWHERE = StridedInterval(0, UNBOUNDED, 1)
 
 
-def exactly(offset: int) -> Region:
-    return Region(offset, offset, 0)
+def exactly(offset: int) -> StridedInterval:
+    return StridedInterval(offset, offset, 0)
 
 
 def move_of(address: Instruction | ConstExpr, layout: DataLayout, *, is_kept: bool) -> Move:

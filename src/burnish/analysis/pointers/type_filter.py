@@ -1,16 +1,16 @@
-"""Whether an object looks like what an access takes it for. This guides probabilities where may-sets have given up."""
+"""A type-based filter: whether an object fits the type of an access. It guides the probabilities of saturated sets."""
 
 from functools import cache
 
-from burnish.analysis.pointers.objects import Origin, Storage
-from burnish.analysis.pointers.statements import Tag
+from burnish.analysis.pointers.objects import AllocationSite, Storage
+from burnish.analysis.pointers.statements import TypeHint
 from burnish.ir.types import ArrayType, StructType, Type
 
 #: What is left of the share of an object of the wrong type.
 _IMPLAUSIBLE = 1e-4
 
 
-def plausibility(origin: Origin, tag: Tag) -> float:
+def plausibility(origin: AllocationSite, tag: TypeHint) -> float:
     if tag.member is None or origin.storage is Storage.HEAP:
         return 1.0
     return 1.0 if origin.type is not None and _may_contain(origin.type, tag.member[0]) else _IMPLAUSIBLE

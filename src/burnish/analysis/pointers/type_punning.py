@@ -1,11 +1,11 @@
-"""Addresses whose bytes are read as numbers, and pointers whose bytes were written as numbers.
+"""Type punning: addresses whose bytes are read as numbers, and pointers whose bytes were written as numbers.
 
 Numbers are not followed: arithmetic, tables and branches can all carry them. So an address that is read as one is
 exposed, and a pointer that is read from them may be any that was exposed. C allows neither unless one of the two
 accesses has no type of its own, as with characters, unions and `memcpy`.
 
-Once an offset is lost, each access to a buffer seems to meet each pointer in the same object. Such a pun is doubtful,
-and is left to doubts.py.
+Once an offset is lost, each access to a buffer seems to meet each pointer in the same object. Such a pun is ambiguous,
+and is left to unknown_provenance.py.
 """
 
 from collections import defaultdict
@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from burnish.analysis.pointers.constraint_graph import ONLY_UNKNOWN, Locations, Memory
+from burnish.analysis.pointers.constraint_graph import ONLY_UNKNOWN, ConstraintGraph, Locations
 from burnish.analysis.pointers.contexts import Instance, MemoryObject
 from burnish.analysis.pointers.objects import Storage
-from burnish.analysis.pointers.statements import Mix, Place, Shift, Store, bindings
-from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, Region
+from burnish.analysis.pointers.statements import AccessedBytes, Mix, Shift, Store, bindings
+from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, StridedInterval
 from burnish.ir.graph import reachable
 from burnish.ir.types import ArrayType, PointerType, StructType, Type
 
@@ -25,19 +25,19 @@ from burnish.ir.types import ArrayType, PointerType, StructType, Type
 _WIDEST_VALUE = 16
 
 
-class Touch(NamedTuple):
+class PartAccess(NamedTuple):
     """An access to a part of one object."""
 
-    region: Region
+    region: StridedInterval
     size: int
     is_typed: bool = False
     #: It goes through a pointer by which the program also reaches pointers, so it is meant for their bytes.
     is_recast: bool = False
 
-    def meets(self, other: "Touch") -> bool:
+    def meets(self, other: "PartAccess") -> bool:
         return self.region.overlaps(self.size, other.region, other.size)
 
-    def puns(self, other: "Touch") -> bool:
+    def puns(self, other: "PartAccess") -> bool:
         return not (self.is_typed and other.is_typed) and self.meets(other)
 
 
@@ -48,14 +48,14 @@ class Pun(NamedTuple):
     is_ordinary: bool
 
 
-Part = tuple[MemoryObject, Touch]
-Touches = dict[MemoryObject, set[Touch]]
+Part = tuple[MemoryObject, PartAccess]
+PartAccesses = dict[MemoryObject, set[PartAccess]]
 
 
 class Pool:
     """Any place in the objects of some nodes. They wait until it is asked for, which in many programs it never is."""
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: ConstraintGraph) -> None:
         self._memory = memory
         self.sources: dict[int, None] = {}
         self._node: int | None = None
@@ -81,16 +81,16 @@ class Pool:
         self._memory.add(self.node(), self._memory.moved(locations, ROAM))
 
 
-class Puns:
+class TypePunning:
     """Those that the may-sets allow so far."""
 
     def __init__(
         self,
-        memory: Memory,
+        memory: ConstraintGraph,
         instances: Sequence[Instance],
-        initial: Mapping[MemoryObject, set[Touch]],
-        also_read: Iterable[tuple[Instance, Place]],
-        also_written: Iterable[tuple[Instance, Place]],
+        initial: Mapping[MemoryObject, set[PartAccess]],
+        also_read: Iterable[tuple[Instance, AccessedBytes]],
+        also_written: Iterable[tuple[Instance, AccessedBytes]],
     ) -> None:
         """The last two are accesses to numbers beyond those that the bodies list."""
         self._memory, self._instances = memory, instances
@@ -105,9 +105,9 @@ class Puns:
         self._holds_address, self._meets_numbers = cache(self._find_address), cache(self._find_numbers)
         while self._copy_numbers():
             pass
-        #: The nodes of the loads that may make an address out of numbers, and of those that only doubtfully may.
+        #: The nodes of the loads that may make an address out of numbers, and of those that only ambiguously may.
         self.put_together: list[Pun] = []
-        self.doubtful_loads: list[int] = []
+        self.ambiguous_loads: list[int] = []
         self._sort_loads()
 
     def taken_apart(self) -> Iterator[Pun]:
@@ -119,15 +119,15 @@ class Puns:
             for store in self._addresses.get(target, ()):
                 node = target.written.get((store.region, store.size))
                 if node is not None and (numbers := list(filter(store.puns, touches))):
-                    yield Pun(node, any(_is_sharp(target, store, number) for number in numbers))
+                    yield Pun(node, any(_is_definite(target, store, number) for number in numbers))
 
     @cached_property
-    def doubtful_copies(self) -> set[MemoryObject]:
-        """The objects into which only a doubtful pun copies numbers."""
+    def ambiguous_copies(self) -> set[MemoryObject]:
+        """The objects into which only an ambiguous pun copies numbers."""
         return {
             target
             for instance, destination, source in self._copies
-            if False in self._sharpness(self._parts(instance, source))
+            if False in self._definiteness(self._parts(instance, source))
             for target, _ in self._parts(instance, destination)
         }
 
@@ -139,8 +139,8 @@ class Puns:
                     shared = (part for part in parts if not _is_local_pointer(part[0]))
                     is_ordinary = any(self._holds_address(*part) for part in shared)
                     self.put_together.append(Pun(instance.base + node, is_ordinary))
-                elif False in self._sharpness(parts):
-                    self.doubtful_loads.append(instance.base + node)
+                elif False in self._definiteness(parts):
+                    self.ambiguous_loads.append(instance.base + node)
 
     def _copy_numbers(self) -> bool:
         """False if no copy takes numbers to a new place."""
@@ -157,22 +157,24 @@ class Puns:
         return has_grown
 
     def _read_numbers(self, parts: list[Part]) -> bool:
-        """A doubtful pun counts if no address is stored in any of the parts."""
-        sharpness = self._sharpness(parts)
-        return True in sharpness or (False in sharpness and not any(self._holds_address(*part) for part in parts))
+        """An ambiguous pun counts if no address is stored in any of the parts."""
+        definiteness = self._definiteness(parts)
+        return True in definiteness or (False in definiteness and not any(self._holds_address(*part) for part in parts))
 
-    def _sharpness(self, parts: list[Part]) -> set[bool | None]:
+    def _definiteness(self, parts: list[Part]) -> set[bool | None]:
         return {self._meets_numbers(*part) for part in parts if part[0] in self._numbers}
 
-    def _find_numbers(self, target: MemoryObject, read: Touch) -> bool | None:
-        """True for a sharp pun, False for a doubtful one, and None for none."""
-        return max((_is_sharp(target, read, each) for each in self._numbers[target] if read.puns(each)), default=None)
+    def _find_numbers(self, target: MemoryObject, read: PartAccess) -> bool | None:
+        """True for a definite pun, False for an ambiguous one, and None for none."""
+        return max(
+            (_is_definite(target, read, each) for each in self._numbers[target] if read.puns(each)), default=None
+        )
 
-    def _find_address(self, target: MemoryObject, read: Touch) -> bool:
+    def _find_address(self, target: MemoryObject, read: PartAccess) -> bool:
         is_open = target is self._memory.outside or target.has_escaped
         return is_open or any(map(read.meets, self._addresses.get(target, ())))
 
-    def _address_stores(self) -> Iterator[tuple[Instance, Place]]:
+    def _address_stores(self) -> Iterator[tuple[Instance, AccessedBytes]]:
         """Null counts as an address."""
         for instance in self._instances:
             for store in (each for each in instance.body.accesses if isinstance(each, Store)):
@@ -180,21 +182,23 @@ class Puns:
                 if is_word or self._memory.sets[instance.base + store.value]:
                     yield instance, store.place
 
-    def _parts(self, instance: Instance, place: Place) -> list[Part]:
+    def _parts(self, instance: Instance, place: AccessedBytes) -> list[Part]:
         accessed = self._memory.accessed(self._memory.sets[instance.base + place.node], place.move)
-        return [(target, Touch(region, place.size, place.tag.type_name is not None)) for target, region in accessed]
+        return [
+            (target, PartAccess(region, place.size, place.tag.type_name is not None)) for target, region in accessed
+        ]
 
-    def _touches(self, places: Iterable[tuple[Instance, Place]]) -> Touches:
+    def _touches(self, places: Iterable[tuple[Instance, AccessedBytes]]) -> PartAccesses:
         """Many places differ only in their pointer, so those are taken together."""
         locations: dict[tuple[Move, int, bool, bool], set[int]] = {}
         for instance, place in places:
             is_recast = place.size == 1 and not place.tag.member and instance.base + place.node in self._holders
             key = place.move, place.size, place.tag.type_name is not None, is_recast
             locations.setdefault(key, set()).update(self._memory.sets[instance.base + place.node])
-        found: Touches = {}
+        found: PartAccesses = {}
         for (move, size, is_typed, is_recast), each in locations.items():
             for target, region in self._memory.accessed(each, move):
-                found.setdefault(target, set()).add(Touch(region, size, is_typed, is_recast))
+                found.setdefault(target, set()).add(PartAccess(region, size, is_typed, is_recast))
         return found
 
 
@@ -217,7 +221,7 @@ def _holders(instances: Sequence[Instance]) -> set[int]:
     return reachable(holders, becomes.__getitem__)
 
 
-def _is_sharp(target: MemoryObject, address: Touch, number: Touch) -> bool:
+def _is_definite(target: MemoryObject, address: PartAccess, number: PartAccess) -> bool:
     """Both offsets are known, or there is no buffer for which the numbers could be meant."""
     if max(address.size, number.size) > _WIDEST_VALUE:
         return _is_all_pointers(target.origin.type)

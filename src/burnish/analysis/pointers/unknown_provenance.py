@@ -1,4 +1,4 @@
-"""The pointers that may hold more than their may-sets say, if a doubtful pun does carry an address.
+"""Marks the pointers that may come from type-punned integers, and so may point anywhere.
 
 To follow such puns in the may-sets would merge most objects of a program that keeps buffers beside pointers. So only
 their reach is traced, as if unknown code had every exposed object. A pointer that it touches may point anywhere.
@@ -8,11 +8,20 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from burnish.analysis.pointers.andersen import Inclusion
+from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN
 from burnish.analysis.pointers.contexts import MemoryObject
 from burnish.analysis.pointers.objects import LIBRARY, Storage
-from burnish.analysis.pointers.statements import NOTHING, Call, Conjure, Load, Resize, Shift, Store, Take
+from burnish.analysis.pointers.statements import (
+    NOTHING,
+    AddressOf,
+    CallConstraint,
+    IntToPointer,
+    Load,
+    Resize,
+    Shift,
+    Store,
+)
 from burnish.ir.graph import reachable
 
 
@@ -26,8 +35,8 @@ class _Leak(NamedTuple):
 _Suspect = int | MemoryObject | _Leak
 
 
-class Doubts:
-    def __init__(self, inclusion: Inclusion) -> None:
+class UnknownProvenance:
+    def __init__(self, inclusion: Andersen) -> None:
         self._inclusion, self._memory = inclusion, inclusion.memory
         self._leads_to: dict[int, list[_Suspect]] = defaultdict(list)
         self._suspects: set[_Suspect] = set()
@@ -47,16 +56,20 @@ class Doubts:
         """Whether a pointer that may be made of numbers lacks an address that may have become one."""
         inclusion, memory = self._inclusion, self._memory
         exposed = {each for each in self._objects(inclusion.exposed.sources) if each.origin is not LIBRARY}
-        withheld = exposed - self._objects(inclusion.dismantled.sources)
+        withheld = exposed - self._objects(inclusion.cast_away.sources)
         if withheld and any(pun.is_ordinary for pun in inclusion.puns.put_together):
             return True
         if memory.escaped and any(not each.has_escaped and each is not memory.outside for each in withheld):
             return True
-        return bool(exposed and (inclusion.puns.doubtful_loads or inclusion.puns.doubtful_copies))
+        return bool(exposed and (inclusion.puns.ambiguous_loads or inclusion.puns.ambiguous_copies))
 
     def _trace(self) -> None:
         inclusion, memory = self._inclusion, self._memory
-        seeds: list[_Suspect] = [*inclusion.puns.doubtful_loads, *inclusion.puns.doubtful_copies, *inclusion.assembled]
+        seeds: list[_Suspect] = [
+            *inclusion.puns.ambiguous_loads,
+            *inclusion.puns.ambiguous_copies,
+            *inclusion.assembled,
+        ]
         seeds += [*map(_Leak, inclusion.exposed.sources), *memory.escaped, *self._index_statements()]
         seeds += [node for node, locations in enumerate(memory.sets) if UNKNOWN in locations]
         self._suspects = reachable(seeds, self._successors)
@@ -76,7 +89,7 @@ class Doubts:
                     self._leads_to[base + each.source].append(base + each.node)
                 elif isinstance(each, Store):
                     self._leads_to[base + each.place.node].append(_Leak(base + each.value))
-                elif isinstance(each, Conjure):
+                elif isinstance(each, IntToPointer):
                     cast.append(base + each.node)
         return cast
 
@@ -90,7 +103,9 @@ class Doubts:
 
     def _may_call_rebuilt(self) -> bool:
         calls = ((each.base, effect) for each in self._inclusion.instances for effect in each.body.effects)
-        pointers = (base + call.pointer for base, call in calls if isinstance(call, Call) and call.callee is None)
+        pointers = (
+            base + call.pointer for base, call in calls if isinstance(call, CallConstraint) and call.callee is None
+        )
         callees = [self._memory.sets[pointer] for pointer in pointers if pointer in self]
         objects = (each for each in self._suspects if isinstance(each, MemoryObject))
         functions = [each for each in objects if each.origin.storage is Storage.FUNCTION]
@@ -104,6 +119,6 @@ class Doubts:
         for instance in self._inclusion.instances:
             named = {NOTHING}
             for node, each in instance.body.definitions.items():
-                if isinstance(each, Take) or (isinstance(each, Shift) and each.source in named):
+                if isinstance(each, AddressOf) or (isinstance(each, Shift) and each.source in named):
                     named.add(node)
             yield from (instance.base + node for node in named)
