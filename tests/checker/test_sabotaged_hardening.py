@@ -18,6 +18,7 @@ from burnish.ir.module import Variable
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import I32
 from burnish.ir.values import InlineAsm, Undef, const_int
+from burnish.options import Options
 from tests.support.compile import ir_to_module
 
 SOURCE = """
@@ -57,8 +58,9 @@ class Hardened:
     def __init__(self, policy):
         module = ir_to_module(SOURCE)
         self.source = module.functions["subject"]
-        self.replicas, _ = replicate_objects(module, frozenset(["subject"]), False, policy.copies, Concurrency())
-        self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, Concurrency())
+        concurrency = Concurrency.of(module, Options())
+        self.replicas, _, _ = replicate_objects(module, frozenset(["subject"]), policy.copies, concurrency)
+        self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, racing=())
         self.target = self.step.target
 
     def named(self, name):

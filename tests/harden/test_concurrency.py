@@ -1,32 +1,50 @@
 """Memory that changes between the copies of a load, or between the writes to an object's copies, is no fault."""
 
 import re
+import signal
 
 import pytest
 
 from burnish import api
+from burnish.harden.concurrency import Concurrency
 from burnish.ir.redundancy import COPIED_LOAD
-from burnish.ir.types import I64
-from tests.support.compile import run_program, write
+from burnish.ir.types import I32, I64, VectorType
+from burnish.options import Options
+from tests.support.compile import c_to_module, run_program, write
 
-THREADS = "#include <pthread.h>\nvoid finish(pthread_t thread) { pthread_join(thread, 0); }\n"
-READER = THREADS + "long subject(long *counts, long i) { return counts[i] + 1; }"
+READER = "long subject(long *counts, long i) { return counts[i] + 1; }"
 POLICIES = ["detect", "correct", "copies(2) retry(2)", "copies(3) vote(bitwise)", "staged(2,1) handler(puts)"]
+POLICIES += ["staged(2,1)", "staged(2,2)", "staged(4,1)"]
 
 
 def is_copied_load(instruction):
     return COPIED_LOAD in instruction.metadata and instruction.type is I64
 
 
-@pytest.mark.parametrize("policy", POLICIES)
-def test_a_write_after_every_read_is_no_fault(faulty, policy):
-    """The hook stands for another thread. The result must be a value that the memory has held."""
+@pytest.mark.parametrize(
+    "hardening", [*map(api.Hardening, POLICIES), api.Hardening(budget=1e-25)], ids=[*POLICIES, "budget"]
+)
+def test_a_write_after_every_read_is_no_fault(faulty, hardening):
+    """The hook stands for another file's thread. No mix of the bits of these values is one of them."""
     harness = """
-        long subject(long *, long), counts[2] = {0, 3};
-        long upset(long read) { counts[1] *= 3; return read; }
-        int main(void) { long read = subject(counts, 1) - 1; return 243 % read; }"""
-    run = faulty(READER, api.Hardening(policy), harness, lambda item: item.opcode == "load" and item.type is I64)
+        extern unsigned long __burnish_corrected;
+        long subject(long *, long), counts[2] = {0, 16}, reads;
+        long upset(long read) { counts[1] *= 2; return reads++, read; }
+        int main(void) {
+          long read = subject(counts, 1) - 1;
+          return !reads || __builtin_popcountl(read) != 1 || read < 16 || __burnish_corrected;
+        }"""
+    run = faulty(READER, hardening, harness, lambda item: item.opcode == "load" and item.type is I64)
     assert run().returncode == 0
+
+
+@pytest.mark.parametrize("victim", [1, 2, 3])
+def test_a_staged_voter_still_outvotes_a_flip_in_a_load_that_may_race(faulty, victim):
+    harness = f"""
+        long subject(long *, long), counts[2] = {{0, 41}}, reads;
+        long upset(long read) {{ return ++reads == {victim} ? read ^ 64 : read; }}
+        int main(void) {{ return subject(counts, 1); }}"""
+    assert faulty(READER, api.Hardening("staged(2,2)"), harness, is_copied_load)().returncode == 42
 
 
 @pytest.mark.parametrize("victim", [1, 2])
@@ -66,23 +84,102 @@ def test_a_global_read_by_name_may_race_in_any_file(faulty, body, level, type):
     assert faulty(source, api.Hardening("detect"), harness, is_chosen, level)().returncode == 0
 
 
-def test_a_walk_over_a_global_array_in_a_sequential_file_has_no_extra_check(tmp_path):
-    source = "long table[64]; long subject(long i) { return table[i] + 1; }"
+@pytest.mark.parametrize(
+    ("policy", "body"),
+    [
+        ("detect", "out[i] = mine[i] ? shared[i] + 1 : 0;"),
+        ("copies(2) retry(2)", "out[i] = given[2 * i];"),
+    ],
+    ids=["a moved load", "a load with gaps"],
+)
+def test_elements_that_only_the_vectoriser_reads_may_be_another_threads(faulty, policy, body):
+    source = f"""
+        int shared[200], mine[64], out[64];
+        void subject(int *restrict given) {{ for (int i = 0; i < 64; i++) {body} }}"""
+    harness = """
+        typedef int Lanes __attribute__((vector_size(%d)));
+        extern int shared[200]; void subject(int *);
+        Lanes upset(Lanes read) { for (int i = 1; i < 200; i += 2) shared[i]++; return read; }
+        int main(void) { subject(shared); }"""
+    lanes = 8 if "given" in body else 4
+
+    def is_chosen(item):
+        return item.opcode == "load" and item.type is VectorType(lanes, I32)
+
+    assert faulty(source, api.Hardening(policy), harness % (4 * lanes), is_chosen, "-O2")().returncode == 0
+
+
+def test_a_load_through_restrict_has_no_extra_check(tmp_path):
+    source = READER.replace("*counts", "*restrict counts")
     assert api.harden(write(tmp_path, "test.c", source), cflags=["-O2"]).ir.count("load volatile i64") == 2
 
 
-@pytest.mark.parametrize(
-    "flag", ["-fburnish-profile-generate", "-fprofile-instr-generate", "-fsanitize-coverage=inline-8bit-counters"]
-)
-def test_the_counters_of_instrumentation_are_read_once(compile_c, flag):
+def test_nor_has_a_load_in_a_whole_program_without_threads():
+    module = c_to_module(READER)
+    subject = module.functions["subject"]
+    assert Concurrency.of(module, Options()).racing_loads(subject, trusts_restrict=True)
+    assert not Concurrency.of(module, Options(whole_program=True)).racing_loads(subject, trusts_restrict=True)
+
+
+@pytest.mark.parametrize("flags", ["", "-fharden-memory"])
+def test_threads_may_race_on_the_counters_of_a_profile(compile_c, tmp_path, monkeypatch, flags):
+    monkeypatch.chdir(tmp_path)
     source = """
+        #include <pthread.h>
         static unsigned twice(unsigned x) { return x * 2 + 1; }
-        static unsigned mix(unsigned x) { return twice(x) ^ x >> 3; }
-        unsigned subject(unsigned x) { return x & 1 ? mix(x) : x / 3; }"""
-    ir, _ = compile_c(source, "-O2", "-fharden-memory", "-S", "-emit-llvm", flag)
-    body = re.search(r"define [^\n]*@subject.*?\n}", ir.read_text(), re.DOTALL)[0]
-    assert " = load " in body
-    assert COPIED_LOAD not in body
+        __attribute__((noinline)) static unsigned mix(unsigned x) { return x & 4 ? twice(x) ^ x >> 3 : x * x + 5; }
+        static void *work(void *p) {
+          unsigned x = 5;
+          for (int i = 0; i < 5000000; i++) x = mix(x);
+          return (void *)(long)x;
+        }
+        int main(void) { pthread_t thread; pthread_create(&thread, 0, work, 0), work(0), pthread_join(thread, 0); }"""
+    program, _ = compile_c(source, "-O2", "-fharden=detect", "-fburnish-profile-generate", *flags.split())
+    assert run_program(program).returncode == 0
+
+
+#: The assembly leaves the copies unequal, as a flip or a race would. It does not spell the object's name.
+UNEQUAL_COPIES = r"""
+    static int table[8];
+    void set(int i) { table[i] = 1; __asm__ volatile(".irp rest, ble; addl $2, ta\\rest(%%rip); .endr" ::: "memory"); }
+    int get(int i) { return table[i]; }"""
+
+
+@pytest.mark.parametrize("mode", ["detect", "correct"])
+def test_unequal_copies_are_a_fault_unless_the_process_has_had_threads_or_handlers(compile_c, tmp_path, mode):
+    main = """
+        #include <errno.h>
+        #include <pthread.h>
+        #include <signal.h>
+        void set(int); int get(int);
+        static void *idle(void *unused) { return 0; }
+        static void handle(int number) {}
+        int main(int count, char **words) {
+          pthread_t thread;
+          switch (*words[1]) {
+          case 't': pthread_create(&thread, 0, idle, 0), pthread_join(thread, 0); break;
+          case 'h': signal(SIGALRM, handle); break;
+          case 'r': signal(SIGALRM, handle), signal(SIGALRM, SIG_DFL); break;
+          case 'i': signal(SIGPIPE, SIG_IGN);
+          }
+          set(0), errno = 0;
+          return get(0) + errno;
+        }"""
+    program, _ = compile_c(
+        UNEQUAL_COPIES, "-O2", f"-fharden={mode}", "-fharden-memory", write(tmp_path, "main.c", main)
+    )
+    as_a_fault = -signal.SIGABRT if mode == "detect" else 1
+    outcomes = {"nothing": as_a_fault, "ignored": as_a_fault, "thread": 3, "handler": 3, "removed": 3}
+    assert {case: run_program(program, case).returncode for case in outcomes} == outcomes
+
+
+def test_the_test_for_races_needs_no_c_library(compile_c):
+    source = """
+        static int table[8];
+        void __burnish_fault(const char *place) { __builtin_trap(); }
+        void _start(void) { table[table[1]]++; __asm__ volatile("syscall" :: "a"(60), "D"(table[0] + 6)); }"""
+    program, _ = compile_c(source, "-O2", "-fharden-memory", "-nostdlib", "-static")
+    assert run_program(program).returncode == 7
 
 
 def replicated(remarks):

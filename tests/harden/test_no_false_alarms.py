@@ -1,6 +1,5 @@
 """Without faults, hardened programs do what clang's do."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -86,23 +85,6 @@ def test_volatile_and_atomic_accesses_and_calls_happen_once(tmp_path):
     assert (body.count("ptr @port"), body.count("atomicrmw"), body.count("@input(")) == (2, 1, 1)
 
 
-def test_a_load_that_llvm_moved_out_of_its_condition_is_not_repeated(tmp_path):
-    """The freeze shows that the source might not have read it, so another thread may be writing."""
-    source = """
-        define i32 @subject(ptr noundef dereferenceable(4) %shared) {
-          %early = load i32, ptr %shared
-          %zero = icmp eq i32 %early, 0
-          %frozen = freeze i1 %zero
-          br i1 %frozen, label %yes, label %no
-        yes:
-          ret i32 1
-        no:
-          ret i32 1
-        }"""
-    file = write(tmp_path, "test.ll", f'target triple = "x86_64-unknown-linux-gnu"\n{source}')
-    assert api.harden(file, cflags=["-O0"]).ir.count("i32, ptr %") == 1
-
-
 def test_a_global_flag_is_read_once_so_that_a_race_on_it_is_no_fault(tmp_path):
     source = "int stop; void rest(void); void subject(void) { while (!stop) rest(); }"
     assert api.harden(write(tmp_path, "test.c", source), cflags=["-O0"]).ir.count("i32, ptr @stop") == 1
@@ -112,22 +94,3 @@ def test_a_file_of_ir_can_be_hardened(tmp_path):
     file = write(tmp_path, "test.ll", c_to_ir("int main(int count, char **words) { return count * 9; }", "-O1"))
     assert api.cc(["-O2", "-fharden=detect", file, "-o", tmp_path / "program"]).status == 0
     assert run_program(tmp_path / "program").returncode == 9
-
-
-@pytest.mark.parametrize(
-    ("body", "flags"),
-    [
-        ("if (mine[i]) out[i] = shared[i] + 1;", "-mavx2 -fharden=detect"),
-        ("out[i] = mine[i] ? shared[i] + 1 : 0;", "-fharden-policy=copies(2),retry(2)"),
-        ("out[i] = shared[2 * i];", "-fharden-policy=copies(2),retry(2)"),
-    ],
-    ids=["masked store", "retry after a moved load", "retry after a load with gaps"],
-)
-def test_elements_that_only_the_vectoriser_reads_may_be_another_threads(compile_c, body, flags):
-    source = f"int shared[200], mine[64], out[64]; void subject(void) {{ for (int i = 0; i < 64; i++) {body} }}"
-    ir, _ = compile_c(source, "-O2", "--target=x86_64-linux-gnu", "-ffreestanding", "-S", "-emit-llvm", *flags.split())
-    addresses = {"@shared", *re.findall(r"(%\S+) = getelementptr .*@shared", ir.read_text())}
-    loads = [line for line in ir.read_text().splitlines() if " = load " in line and " x i32>" in line]
-    shared = [line for line in loads if addresses.intersection(re.split(r"[ ,]", line))]
-    assert shared
-    assert not any("volatile" in line for line in shared)

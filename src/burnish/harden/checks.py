@@ -30,6 +30,8 @@ class Runs:
     policy: Policy
     results: Copies
     rerun: Rerun
+    #: Whether they may differ without a fault, because each reads memory that something else may write.
+    may_race: bool
 
 
 def is_replicated(copies: Copies) -> bool:
@@ -65,22 +67,34 @@ class Checks:
         """Compare all the copies, and give `count` of them that are right even if one was not."""
         return self._detour([copies], copies[:count], lambda: [self._recover(policy, copies, rerun)] * count)
 
-    def confirm_load(self, policy: Policy, copies: Copies, address: Copies, load: Callable[[Value], Value]) -> Copies:
+    def confirm_load(self, policy: Policy, copies: Copies, address: Copies, load: Callable[[Value], Copies]) -> Copies:
         """For memory that may change between the copies of a load. If they differ, check the address and load anew.
 
-        That serves a race and a flip in a loaded value alike, so there is no need to tell them apart.
+        That serves a race and a flip in a loaded value alike. `load` reads each copy that the memory has.
         """
-        return self._detour([copies], copies, lambda: [load(self.settle(policy, [address])[0])] * len(copies))
+
+        def reload() -> Copies:
+            values = load(self.settle(policy, [address])[0])
+            if len(values) > 1:
+                voter = self._support.voter(self._out, values[0].type, policy, may_race=True)
+                return [self._out.call(voter, *values, self._place())] * len(copies)
+            return [values[0]] * len(copies)
+
+        return self._detour([copies], copies, reload)
 
     def vote_together(self, ballots: Sequence[Runs]) -> Sequence[Value]:
         """The winner of each. One branch serves all of them, and behind it each has the vote that it would alone."""
-        if len(ballots) == 1:
-            return self.renew(ballots[0].policy, ballots[0].results, 1, ballots[0].rerun)
+
+        def vote(runs: Runs, results: Copies) -> Value:
+            chain = Chain(self._out, self._support, self._place(), runs.rerun, runs.may_race)
+            return self._detour([results], results[:1], lambda: [chain.recover(runs.policy, results)])[0]
 
         def vote_apart() -> list[Value]:
             """Sealed again, or LLVM would keep each first comparison in a register in case it is needed here."""
-            return [self.renew(runs.policy, self._out.sealed(runs.results), 1, runs.rerun)[0] for runs in ballots]
+            return [vote(runs, self._out.sealed(runs.results)) for runs in ballots]
 
+        if len(ballots) == 1:
+            return [vote(ballots[0], ballots[0].results)]
         groups = [runs.results for runs in ballots]
         return self._detour(groups, [results[0] for results in groups], vote_apart, by_bits=True)
 

@@ -1,7 +1,7 @@
 """Which memory another thread or a signal handler may use between two instructions of hardened code.
 
 Two copies of a load then differ without a fault, and so do the copies of an object whose update was interrupted.
-A file is taken to be sequential unless it is compiled with `-pthread` or shows a sign of threads or signals.
+Only a file that is the whole program, and shows no sign of threads or signals, is known to be sequential.
 """
 
 import re
@@ -10,57 +10,65 @@ from dataclasses import dataclass
 from functools import cache
 
 from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.capture import derived_from, is_captured, underlying_objects
+from burnish.analysis.capture import is_captured, underlying_objects
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import VectorType
-from burnish.ir.values import Constant, Symbol, Value
+from burnish.ir.values import Symbol, Value
+from burnish.options import Options
 from burnish.semantics.determinism import is_repeatable
 
-#: Threads of POSIX, C11, C++ and OpenMP, and memory that processes share.
-_THREAD_FUNCTIONS = re.compile(r"(pthread|thrd|mtx|cnd|sem|omp|__kmpc|GOMP)_\w+|_ZNSt.*thread.*|clone|shmat|mmap(64)?")
+#: Threads of POSIX, C11, C++ and OpenMP, asynchronous input, shared mappings, and ways to reach these by another name.
+_THREAD_FUNCTIONS = re.compile(
+    r"(pthread|thrd|mtx|cnd|sem|omp|__kmpc|GOMP|aio|lio)_\w+|_ZNSt.*thread.*|clone|shmat|mmap(64)?"
+    r"|mq_notify|getaddrinfo_a|syscall|dlm?open|dlv?sym"
+)
 _SIGNAL_FUNCTIONS = re.compile(
-    r"(bsd_|(__)?sysv_)?signal|sig(action|set|longjmp)|(__)?sigsetjmp|u?alarm|(__)?setitimer(64)?|timer_(create|settime)"
+    r"(bsd_|(__)?sysv_|s)?signal|sig(action|set|longjmp)|(__)?sigsetjmp"
+    r"|u?alarm|(__)?setitimer(64)?|timer_(create|settime)"
 )
 _JUMP_FUNCTIONS = re.compile(r"setjmp|longjmp|(get|set|swap)context")
-#: The counters of Burnish's profiles, `-fprofile-generate`, `--coverage` and `-fsanitize-coverage`.
-_COUNTER_PREFIXES = ("__burnish_count", "__profc_", "__profbm_", "__llvm_gcov_ctr", "__sancov_")
 
 
 @dataclass(frozen=True)
 class Concurrency:
-    #: Why the file is taken to run alongside threads or signal handlers, as a clause. None if it is not.
-    evidence: str | None = None
+    #: The file's own sign that it runs alongside threads or signal handlers, as a clause.
+    evidence: str | None
     #: Whether a signal handler may leave by `longjmp`, and so abandon a write half done.
-    handlers_jump: bool = False
+    handlers_jump: bool
+    is_whole_program: bool
 
     @staticmethod
-    def of(module: Module, threads: bool) -> "Concurrency":
-        """`threads` says whether the file is compiled with `-pthread`."""
+    def of(module: Module, options: Options) -> "Concurrency":
         declared = [name for name, function in module.functions.items() if not function.is_definition]
-        if name := next(filter(_SIGNAL_FUNCTIONS.fullmatch, declared), None):
-            return Concurrency(f"the file uses '{name}'", any(map(_JUMP_FUNCTIONS.search, declared)))
-        if name := next(filter(_THREAD_FUNCTIONS.fullmatch, declared), None):
-            return Concurrency(f"the file uses '{name}'")
-        return Concurrency("the file is compiled with -pthread" if threads else next(_signs_in_code(module), None))
+        signals = [name for name in declared if _SIGNAL_FUNCTIONS.fullmatch(name)]
+        signs = [f"the file uses '{name}'" for name in [*signals, *filter(_THREAD_FUNCTIONS.fullmatch, declared)]]
+        signs += ["the file is compiled with -pthread"] if options.threads else []
+        evidence = signs[0] if signs else next(_signs_in_code(module), None)
+        may_have_handlers = bool(signals) or (evidence is not None and not options.whole_program)
+        handlers_jump = may_have_handlers and any(map(_JUMP_FUNCTIONS.search, declared))
+        return Concurrency(evidence, handlers_jump, options.whole_program)
 
-    def racing_loads(self, function: Function) -> set[Instruction]:
-        """The plain loads from memory that something else may write meanwhile.
+    @property
+    def depends_on_other_files(self) -> bool:
+        """Whether only the running program can tell if it has threads or handlers."""
+        return self.evidence is None and not self.is_whole_program
 
-        Even in a sequential file these include the reads of a global by name, on which other files' threads may race.
-        """
-        loads = [item for item in function.instructions() if item.opcode == "load" and is_repeatable(item)]
-        if not self.evidence:
-            return set(filter(_reads_named_global, loads))
+    def racing_loads(self, function: Function, trusts_restrict: bool) -> set[Instruction]:
+        """The plain loads from memory that something else may write meanwhile."""
+        if self.evidence is None and self.is_whole_program:
+            return set()
         users = function.users()
 
         @cache
         def is_shared(origin: Value) -> bool:
             if isinstance(origin, Instruction) and origin.opcode == "alloca":
                 return is_captured(origin, users)
+            if isinstance(origin, Argument) and trusts_restrict and self.evidence is None:
+                return not _is_exclusive(origin)
             return not isinstance(origin, Symbol) or is_writable_global(origin, function.module)
 
+        loads = (item for item in function.instructions() if item.opcode == "load" and is_repeatable(item))
         return {load for load in loads if any(map(is_shared, underlying_objects(load.operands[0])))}
 
     def asynchronous_functions(self, module: Module, closed: Collection[str]) -> set[Function]:
@@ -83,36 +91,10 @@ def _is_atomic(instruction: Instruction) -> bool:
     return instruction.opcode in ("atomicrmw", "cmpxchg", "fence") or "atomic" in instruction.flags
 
 
-def is_counter(value: object) -> bool:
-    """Instrumentation counts without a lock, so threads race on its counters even if the source has no race."""
-    return isinstance(value, Symbol) and value.name.startswith(_COUNTER_PREFIXES)
-
-
-def is_read_once(load: Instruction) -> bool:
-    """Whether a load that may race is worth no second copy: it reads a counter, or a scalar at a constant address."""
-    pointer = load.operands[0]
-    if isinstance(pointer, Constant) and not isinstance(load.type, VectorType):
-        return True
-    return any(map(is_counter, underlying_objects(pointer)))
-
-
-def _reads_named_global(load: Instruction) -> bool:
-    """LLVM may have widened the load, or merged the loads of several globals into one from a choice of addresses."""
-    pointers = reachable([load.operands[0]], derived_from)
-    objects = [pointer for pointer in pointers if not derived_from(pointer)]
-    if any(map(is_counter, objects)):
-        return True
-    if not any(is_writable_global(each, load.block.function.module) for each in objects):
-        return False
-    return not any(_walks_an_array(pointer) for pointer in pointers)
-
-
-def _walks_an_array(pointer: Value) -> bool:
-    """Whether it is computed by a variable index, or by a step from its own earlier value."""
-    if not isinstance(pointer, Instruction) or pointer.opcode != "getelementptr":
-        return False
-    base, *indices = pointer.operands
-    return not all(isinstance(index, Constant) for index in indices) or pointer in reachable([base], derived_from)
+def _is_exclusive(argument: Argument) -> bool:
+    """`restrict` says that nothing else writes what the source reads. LLVM may read more of what is dereferenceable."""
+    attributes = argument.attributes
+    return "noalias" in attributes and not any(name.startswith("dereferenceable") for name in attributes)
 
 
 def is_writable_global(value: object, module: Module) -> bool:

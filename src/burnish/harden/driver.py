@@ -15,10 +15,10 @@ from burnish.harden.recovery import Support
 from burnish.harden.replicate import replicate
 from burnish.harden.scopes import Scopes
 from burnish.ir.debuginfo import function_position
-from burnish.ir.model import Function
+from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.printer import print_function
-from burnish.ir.redundancy import FAULT_HANDLER, VOTE_PREFIX
+from burnish.ir.redundancy import FAULT_HANDLER, RACE_TEST, VOTE_PREFIX
 from burnish.ir.types import VOID
 from burnish.options import Options
 from burnish.semantics.determinism import is_plain
@@ -31,7 +31,7 @@ def run(module: Module, options: Options) -> list[Remark]:
     plans = {function: scopes.plan(function) for function in module.definitions()}
     # A handler that met a fault of its own would call itself.
     steps = {step for plan in plans.values() for policy in plan.policies for step in policy.steps}
-    handlers = {FAULT_HANDLER, *(step.name for step in steps if isinstance(step, Handler))}
+    handlers = {FAULT_HANDLER, RACE_TEST, *(step.name for step in steps if isinstance(step, Handler))}
     plans = {function: plan for function, plan in plans.items() if function.name not in handlers}
     remarks = list(scopes.unmatched())
     if options.harden_budget is not None:
@@ -40,22 +40,22 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
-    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, options.threads)
-    if plans and concurrency.evidence and options.harden_budget is None:
-        message = f"loads from shared memory are compared at once, and repeated if they differ: {concurrency.evidence}"
-        position = Position(module.source_filename)
-        remarks.append(Remark(position=position, function="", message=message, pass_name="harden", applied=True))
+    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, options)
+    racing_replicas: set[Instruction] = set()
     if options.harden_memory and plans:
         from burnish.harden.replicable_objects import replicate_objects
 
         count = max(policy.copies for plan in plans.values() for policy in plan.policies)
         handled = frozenset(function.name for function in plans)
-        replicas, on_objects = replicate_objects(module, handled, options.whole_program, count, concurrency)
+        replicas, racing_replicas, on_objects = replicate_objects(module, handled, count, concurrency)
         remarks += on_objects
     support = Support(module)
     with no_collection():
         for function, plan in plans.items():
-            remarks += _install(function, plan, replicate(function, plan, support, replicas, concurrency))
+            # To gather every other element, the vectoriser loads those in between too, which `restrict` does not cover.
+            shared = concurrency.racing_loads(function, trusts_restrict=plan.checks_only_uses)
+            racing = {load for load in shared if not replicas.stride(load.operands[0])} | racing_replicas
+            remarks += _install(function, plan, replicate(function, plan, support, replicas, racing))
     return remarks
 
 

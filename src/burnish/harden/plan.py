@@ -1,10 +1,9 @@
 """The policy of each instruction of a function."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from burnish.harden.policy import Policy
-from burnish.ir.model import Function
 from burnish.ir.values import Value
 
 #: Stands, by its identity, where a budget has yet to choose.
@@ -27,14 +26,7 @@ class Plan:
     def policies(self) -> list[Policy]:
         return list(dict.fromkeys([self.default, *self.exceptions.values()]))
 
-    def always_checked(self, function: Function) -> Iterator[Value]:
-        """The values whose copies are compared even if nothing comes of them: at once, or as they leave a policy."""
-        for instruction in function.instructions():
-            policy = self.policy(instruction)
-            if policy.retries or (policy.is_staged and not policy.always_recovers):
-                yield instruction
-            if self.exceptions:
-                foreign = (each for each in instruction.operands if self.policy(each) is not policy)
-                yield from (
-                    each for each in foreign if self.policy(each).copies > 1 and not self.policy(each).is_staged
-                )
+    @property
+    def checks_only_uses(self) -> bool:
+        """Whether a value's copies are compared only where it is used, and not at once or as it leaves a policy."""
+        return not (self.exceptions or self.default.retries or self.default.is_staged)

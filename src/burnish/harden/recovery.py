@@ -7,13 +7,13 @@ from functools import lru_cache
 from burnish.errors import InputError, Position
 from burnish.harden import voters
 from burnish.harden.builder import Copies, RedundancyBuilder
-from burnish.harden.policy import Handler, Policy, Proceed, Retry, Staged, Vote, Within
+from burnish.harden.policy import Handler, Policy, Proceed, Retry, Staged, Vote, Voter, Within
 from burnish.harden.voters import VoteResult
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape
-from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
+from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, RACE_TEST, VOTE_PREFIX
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import Symbol, Value, const_int
 from burnish.semantics.determinism import VOLATILE
@@ -36,7 +36,7 @@ class Support:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._places: dict[str, Symbol] = {}
-        self._voters: dict[tuple[Type, Policy, Attributes, bool], Function] = {}
+        self._voters: dict[tuple[Type, Policy, Attributes, bool, bool], Function] = {}
         self._tallies: dict[Attributes, Function] = {}
         self._weights: dict[bool, dict[str, str]] = {}
 
@@ -67,17 +67,22 @@ class Support:
             self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
         return self.module.variables[CORRECTED_COUNTER].symbol
 
-    def voter(self, caller: RedundancyBuilder, type: Type, policy: Policy, is_final: bool = False) -> Function:
+    def voter(
+        self, caller: RedundancyBuilder, type: Type, policy: Policy, is_final: bool = False, may_race: bool = False
+    ) -> Function:
         """A function that runs the policy's chain, so that each check needs only a call.
 
         With `is_final` the first copy has been used for good, so the program stops unless that one wins.
+        With `may_race` the copies come from replicated memory, which a race may have left unequal.
         """
         inherited = _inherited(caller.function)
-        key = type, policy, inherited, is_final
+        key = type, policy, inherited, is_final, may_race
         if key not in self._voters:
             copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
             place = Argument(PTR, "place")
             out = self._start_helper(caller, type, [*copies, place])
+            if may_race:
+                self._return_unless_faulty(out, copies)
             chain = Chain(out, self, place)
             winner = chain.recover(policy, copies)
             if is_final:
@@ -86,6 +91,17 @@ class Support:
             self.module.replace(out.function)
             self._voters[key] = out.function
         return self._voters[key]
+
+    def _return_unless_faulty(self, out: RedundancyBuilder, copies: Copies) -> None:
+        """The first copy of an object is what the program would have had unhardened."""
+        unequal, sound, faulty = out.new_block(), out.new_block(), out.new_block()
+        out.branch(out.values_differ([copies]), unequal, sound)
+        out.enter(unequal)
+        may_race = out.call(self.module.declare(RACE_TEST, FunctionType(I32, (), False)))
+        out.branch(out.icmp("ne", may_race, 0), sound, faulty)
+        out.enter(sound)
+        out.ret(copies[0])
+        out.enter(faulty)
 
     def tally(self, caller: RedundancyBuilder) -> Function:
         """A function that only counts, for a vote whose winner the caller knows."""
@@ -130,6 +146,8 @@ class Chain:
     support: Support
     place: Value
     rerun: Rerun | None = None
+    #: Whether the runs of a staged voter may differ without a fault. Then no correction is counted.
+    may_race: bool = False
     _recovered: list[tuple[Value, Block]] = field(default_factory=list)
 
     def stop(self, policy: Policy) -> None:
@@ -162,7 +180,7 @@ class Chain:
                     copies = [*copies, *map(self.rerun, range(len(copies), policy.copies))]
                     copies = self._repeat(stages - 1, copies, done, self._next_stage)
                     if step is policy.steps[-1]:
-                        self._accept(VoteResult(voters.bitwise_majority(out, copies)), done)
+                        self._accept(VoteResult(self._stage_winner(copies)), done)
                 case Handler(name):
                     self._call_handler(name)
                 case Proceed():
@@ -170,7 +188,8 @@ class Chain:
         self._abort()
         out.enter(done)
         value = out.merge(self._recovered) if self._recovered else copies[0]
-        self.support.count(out)
+        if not self.may_race:
+            self.support.count(out)
         return value
 
     def _accept(self, result: VoteResult, done: Block) -> None:
@@ -203,7 +222,11 @@ class Chain:
 
     def _next_stage(self, previous: Sequence[Value]) -> Copies:
         assert self.rerun
-        return [voters.bitwise_majority(self.out, previous), *map(self.rerun, range(1, len(previous)))]
+        return [self._stage_winner(previous), *map(self.rerun, range(1, len(previous)))]
+
+    def _stage_winner(self, runs: Copies) -> Value:
+        """The bits of racing reads must not be mixed. Where no whole value has a majority, the first run wins."""
+        return voters.vote(self.out, Voter.MAJORITY if self.may_race else Voter.BITWISE, runs).value
 
     def _call_handler(self, name: str) -> None:
         module = self.support.module

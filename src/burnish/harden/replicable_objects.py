@@ -14,7 +14,7 @@ from burnish.analysis.escape import Escape, EscapeAnalysis, ExternalRead, Link, 
 from burnish.checker.replicated_memory import ReplicaLayout, ReplicatedMemory
 from burnish.errors import Position
 from burnish.findings import Remark
-from burnish.harden.concurrency import Concurrency, is_counter, is_writable_global
+from burnish.harden.concurrency import Concurrency, is_writable_global
 from burnish.ir.debuginfo import function_position, global_variable, source_variables
 from burnish.ir.graph import postorder
 from burnish.ir.model import Function, Instruction
@@ -74,8 +74,6 @@ class _Group:
         """A write reaches the copies one after another, so nothing may look at them, or leave, in between."""
         if not self.writes:
             return None
-        if any(map(is_counter, self.nodes)):
-            return "it holds the counters of instrumentation, which threads update without a lock"
         if concurrency.handlers_jump:
             return f"a signal handler may jump out of a write to it ({concurrency.evidence})"
         is_global = any(is_writable_global(node, module) for node in self.nodes)
@@ -85,26 +83,33 @@ class _Group:
 
 
 def replicate_objects(
-    module: Module, handled: frozenset[str], whole_program: bool, count: int, concurrency: Concurrency
-) -> tuple[ReplicatedMemory, list[Remark]]:
-    """Give the globals their copies. Slots get theirs, and all writes are repeated, when functions are rewritten."""
+    module: Module, handled: frozenset[str], count: int, concurrency: Concurrency
+) -> tuple[ReplicatedMemory, set[Instruction], list[Remark]]:
+    """Give the globals their copies. Slots get theirs, and all writes are repeated, when functions are rewritten.
+
+    Also gives the loads of objects whose copies a race with another file's thread or handler could leave unequal.
+    """
+    whole_program = concurrency.is_whole_program
     escapes = EscapeAnalysis(module, handled, whole_program)
     asynchronous = concurrency.asynchronous_functions(module, escapes.closed)
     groups = list(_groups(module, handled, escapes))
     strides: dict[Node, int] = {}
     originals = {}
+    racing: set[Instruction] = set()
     for group in groups:
         group.obstacle = (
             group.obstacle or group.race_obstacle(module, concurrency, asynchronous) or group.cost_obstacle()
         )
         if group.obstacle is None:
             strides.update(dict.fromkeys(group.nodes, group.stride))
+            if group.writes and concurrency.depends_on_other_files:
+                racing.update(access for access in group.accesses if access.opcode == "load")
     remarks = list(_remarks(module, groups, strides))
     for node, stride in strides.items():
         if isinstance(node, Symbol):
             originals[node.name] = module.variables[node.name]
             module.variables[node.name] = _with_copies(originals[node.name], stride, count)
-    return ReplicatedMemory(count, ReplicaLayout(module, strides, originals, handled, whole_program)), remarks
+    return ReplicatedMemory(count, ReplicaLayout(module, strides, originals, handled, whole_program)), racing, remarks
 
 
 def _groups(module: Module, handled: frozenset[str], escapes: EscapeAnalysis) -> Iterator[_Group]:

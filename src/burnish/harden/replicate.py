@@ -9,7 +9,7 @@
 What cannot be repeated runs once, after a check of its operands, and barriers then make copies of its result.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from burnish.checker.redundancy import Redundancy
@@ -17,18 +17,17 @@ from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Step
 from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.checks import Checks, PendingStore, Runs, is_replicated
-from burnish.harden.concurrency import Concurrency, is_read_once
 from burnish.harden.copies import CopySet, CopyTable, is_offset
 from burnish.harden.machine import TargetMachine
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
 from burnish.harden.recovery import Rerun, Support
 from burnish.harden.replicated_memory import ReplicaWriter
-from burnish.harden.unreplicable import before_setjmp, is_tail_call, speculated_loads, tail_returns
+from burnish.harden.unreplicable import before_setjmp, is_tail_call, tail_returns
 from burnish.ir.cfg import CFG
 from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
 from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
-from burnish.ir.types import VOID
+from burnish.ir.types import VOID, VectorType
 from burnish.ir.values import Constant, Poison, Value
 from burnish.semantics.determinism import (
     VOLATILE,
@@ -52,18 +51,23 @@ _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.f
 
 
 def replicate(
-    source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, concurrency: Concurrency
+    source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, racing: Collection[Instruction]
 ) -> Step:
-    return _Rewriter(source, plan, support, replicas, concurrency).run()
+    """`racing` holds the loads whose copies may differ without a fault."""
+    return _Rewriter(source, plan, support, replicas, racing).run()
 
 
 class _Rewriter:
     def __init__(
-        self, source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, concurrency: Concurrency
+        self,
+        source: Function,
+        plan: Plan,
+        support: Support,
+        replicas: ReplicatedMemory,
+        racing: Collection[Instruction],
     ) -> None:
         self._source, self._cfg, self._replicas = source, CFG(source), replicas
-        self._speculated = speculated_loads(self._cfg, plan.always_checked(source))
-        self._racing = {load for load in concurrency.racing_loads(source) if not replicas.stride(load.operands[0])}
+        self._racing = racing
         self._before_setjmp = before_setjmp(self._cfg)
         self._plan, self._default = plan, plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
@@ -117,16 +121,16 @@ class _Rewriter:
         return NONE if policy.is_staged else policy
 
     def _must_run_once(self, instruction: Instruction) -> bool:
-        """Whether it is a load whose copies could differ without a fault, and is not confirmed instead.
+        """Whether it is a load that may race, under a staged voter that could stop, or of a global scalar by name.
 
-        A voter that never stops the program may take a race for a fault: it goes on all the same.
+        The address of such a scalar is a constant, so a second load would protect next to nothing.
         """
         policy = self._policies.get(instruction, self._default)
-        if policy.always_recovers:
+        if instruction not in self._racing or policy.always_recovers:
             return False
-        if instruction in self._racing and (policy.is_staged or is_read_once(instruction)):
-            return True
-        return instruction in self._speculated
+        pointer = instruction.operands[0]
+        is_scalar_by_name = isinstance(pointer, Constant) and not isinstance(instruction.type, VectorType)
+        return policy.is_staged or (is_scalar_by_name and not self._replicas.stride(pointer))
 
     def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
         phis = {}
@@ -210,11 +214,17 @@ class _Rewriter:
         else:
             copies = [self._run(instruction, [each[0] for each in operands], 0)] * policy.copies
         if instruction in self._racing and is_replicated(copies):
-            copies = self._checks.confirm_load(policy, copies, operands[0], lambda at: self._run(instruction, [at], 0))
+            copies = self._confirm_load(instruction, policy, copies, operands[0])
         elif policy.retries and is_replicated(copies):
             rerun = self._rerunner(instruction, lambda index: [each[index] for each in operands])
             copies = self._checks.renew(policy, self._out.sealed(copies), policy.copies, rerun)
         self._table.define(instruction, copies, policy)
+
+    def _confirm_load(self, load: Instruction, policy: Policy, copies: Copies, address: Copies) -> Copies:
+        count = len(copies) if self._replicas.stride(load.operands[0]) else 1
+        return self._checks.confirm_load(
+            policy, copies, address, lambda at: [self._run(load, [at], index) for index in range(count)]
+        )
 
     def _compute_staged(self, instruction: Instruction, policy: Policy) -> None:
         """All runs take the same operands, but for those that are fused with this one and so have not been voted on."""
@@ -228,10 +238,11 @@ class _Rewriter:
             row = [single.get(value) or fused[value].results[index] for value in operands]
             run = self._run_apart if index and not is_apart_already else self._run
             results.append(run(instruction, row, index))
+        may_race = instruction in self._racing or any(runs.may_race for runs in fused.values())
         if instruction in self._plan.fused:
-            self._unvoted[instruction] = Runs(policy, results, rerun)
+            self._unvoted[instruction] = Runs(policy, results, rerun, may_race)
             return
-        self._ballots[instruction] = Runs(policy, self._out.sealed(results), rerun)
+        self._ballots[instruction] = Runs(policy, self._out.sealed(results), rerun, may_race)
         if instruction not in self._plan.deferred:
             winners = self._checks.vote_together(list(self._ballots.values()))
             for voted, winner in zip(self._ballots, winners, strict=True):

@@ -5,6 +5,7 @@ barrier     `call T asm sideeffect "", "=r,0"(T %x)`: %x itself, in a register t
 copy        An instruction repeated on copies of its operands, without flags. Copied loads are all volatile.
 check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
 reload      Where the copies of a load that may race differ: a check of its address, and one more load for all.
+            Replicated memory is read again in each copy, and voted on unless `__burnish_may_race()` excuses it.
 stop        A call of `__burnish_fault(place)`, which does not return.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
             It returns the value to go on with and adds to `__burnish_corrected`, or stops. One without arguments
@@ -20,6 +21,7 @@ from burnish.ir.values import InlineAsm, Value
 
 FAULT_HANDLER = "__burnish_fault"
 CORRECTED_COUNTER = "__burnish_corrected"
+RACE_TEST = "__burnish_may_race"
 VOTE_PREFIX = "__burnish_vote."
 #: The kind of metadata that tells a copied load from one that is volatile in the source.
 COPIED_LOAD = "burnish.copy"
