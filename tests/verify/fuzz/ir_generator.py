@@ -1,5 +1,7 @@
 """Generates small modules of IR with one function, @f, that uses a few randomly chosen features."""
 
+import re
+from collections import Counter
 from random import Random
 
 #: Each is a method of `_Generator` that emits a statement.
@@ -76,8 +78,10 @@ class _Generator:
             getattr(self, feature)()
         self.statements(random.choice((0, 0, 1, 1, 2)))
         result = self.numbers[-1]
-        if len(self.numbers) > 3 and random.random() < 0.6:
-            result = self.value(f"{random.choice(('add', 'xor'))} {T} {result}, {random.choice(self.numbers[2:-1])}")
+        mentions = Counter(re.findall(r"%[\w.]+", " ".join(self.lines)))
+        # A mutation of a value that nothing uses would test little.
+        for unused in [each for each in self.numbers[2:-1] if mentions[each] == 1][-2:]:
+            result = self.value(f"{random.choice(('add', 'xor'))} {T} {result}, {unused}")
         body = "\n".join(["entry:", *self.allocas, *self.lines, f"ret {T} {result}"])
         parameters = [f"{T} {random.choice(('', 'noundef'))} {name}" for name in ("%x", "%y")]
         qualifiers = ("", "noundef", "noundef", "noundef", "noalias noundef", "dereferenceable(8)")
@@ -131,7 +135,9 @@ class _Generator:
         if kind < 0.7:
             opcode = random.choice(BINARY)
             flag = random.choice(("", "", *FLAGS.get(opcode, ())))
-            self.number(f"{opcode} {flag} {T} {self.variable()}, {self.operand()}")
+            is_small_shift = "sh" in opcode and random.random() < 0.7
+            right = random.randrange(self.bits) if is_small_shift else self.operand()
+            self.number(f"{opcode} {flag} {T} {self.variable()}, {right}")
         elif kind < 0.9:
             self.number(f"select i1 {self.condition()}, {T} {self.operand()}, {T} {self.operand()}")
         else:
@@ -213,7 +219,7 @@ class _Generator:
     def sometimes_double(self):
         """Twice undef is even, which a target can get wrong."""
         if self.with_undef and self.random.random() < 0.2:
-            self.number(f"mul {self.type} {self.numbers[-1]}, 2")
+            self.number(f"mul {self.type} {self.numbers.pop()}, 2")
 
     def store(self, place, suffix=""):
         self.lines.append(f"store {self.type} {self.operand()}, ptr {place}, align 1{suffix}")
