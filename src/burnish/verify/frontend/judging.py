@@ -1,6 +1,7 @@
 """Gives the verdict on a pair of functions, and combines the verdicts of a file."""
 
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -10,13 +11,13 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.verify.frontend.c.checks import PEDANTIC, check_whole_structs
+from burnish.verify.frontend.c.checks import CHECK, INDEX_CHECK, check_whole_structs
 from burnish.verify.frontend.interface import Interface
 from burnish.verify.frontend.pairs import Obligations, Pair
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
-_PEDANTIC = re.compile(rf"(?<= = shl) nuw nsw|^  call void @llvm\.assume\(i1 %{re.escape(PEDANTIC)}.*\n", re.MULTILINE)
+_CHECKS = re.compile(rf"(?<= = shl) nuw nsw|^  call void @llvm\.assume\(i1 %{re.escape(CHECK)}.*\n", re.MULTILINE)
 _Functions = tuple[Function, Function]
 
 
@@ -40,24 +41,29 @@ def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> 
 def _judge_c(
     pair: Pair, read: Callable[[Pair], _Functions], assumptions: Assumptions, deadline: float | None
 ) -> Judgement:
-    """A proof must hold both by the standard and as compilers read the code.
+    """By the standard, and again as compilers read the code.
 
-    Working programs shift into the sign bit and index across rows, so that must not excuse the target.
+    Working programs shift into the sign bit, index across rows, and overflow in results that they then discard. None of
+    that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
     """
     strict = judge(*read(pair), assumptions, deadline)
     source, target = map(_reached_text, functions_of(pair))
     # The source may pass the end of the same array through a pointer, where no check sees it.
-    is_doubted = strict.verdict is Verdict.REFUTED and f"%{PEDANTIC}.index" in target
-    if not is_doubted and not (strict.verdict is Verdict.PROVED and _PEDANTIC.search(source)):
+    is_doubted = strict.verdict is Verdict.REFUTED and f"%{INDEX_CHECK}" in target
+    if not is_doubted and not (strict.verdict is Verdict.PROVED and _CHECKS.search(source)):
         return strict
+    needs_proof = is_doubted or " = shl nuw nsw" in source or f"%{INDEX_CHECK}" in source
+    if deadline and not needs_proof:
+        deadline = (deadline + time.process_time()) / 2
     texts = _relaxed(pair.source_text), pair.target_text and _relaxed(pair.target_text)
     relaxed = judge(*read(replace(pair, source_text=texts[0], target_text=texts[1])), assumptions, deadline)
-    if is_doubted and relaxed.verdict is not Verdict.REFUTED:
-        return Judgement(Verdict.UNKNOWN, "the target may index past an inner array, or add other undefined behaviour")
-    if relaxed.verdict is Verdict.REFUTED and not is_doubted:
+    if is_doubted:
+        reason = "the target may index past an inner array, or add other undefined behaviour"
+        return relaxed if relaxed.verdict is Verdict.REFUTED else Judgement(Verdict.UNKNOWN, reason)
+    if relaxed.verdict is Verdict.REFUTED:
         reason = "they differ only where the source has undefined behaviour that compilers tolerate"
         return Judgement(Verdict.UNKNOWN, f"{reason}, such as a signed `<<` that overflows or an index past a row")
-    return strict if relaxed.verdict is Verdict.PROVED else relaxed
+    return relaxed if needs_proof and relaxed.verdict is not Verdict.PROVED else strict
 
 
 def _parse(source_text: str, target_text: str | None) -> tuple[Module, Module]:
@@ -67,7 +73,7 @@ def _parse(source_text: str, target_text: str | None) -> tuple[Module, Module]:
 
 #: A worker gets one function of two files after another, and no prover edits a module.
 _parse_once = lru_cache(maxsize=3)(_parse)
-_relaxed = lru_cache(maxsize=2)(partial(_PEDANTIC.sub, ""))
+_relaxed = lru_cache(maxsize=2)(partial(_CHECKS.sub, ""))
 _interface = lru_cache(maxsize=2)(Interface)
 
 

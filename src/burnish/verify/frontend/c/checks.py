@@ -1,7 +1,7 @@
 """Adds to clang's IR the undefined behaviour of C that the IR defines, or only defers as poison.
 
-Each check is an `llvm.assume`, and adds no branch. One that compilers do not act on is *pedantic*: its condition has
-the name `PEDANTIC`, so that the same code can also be read as they read it.
+Each check is an `llvm.assume`, and adds no branch. The name of its condition starts with `CHECK`, so that the same code
+can also be read without the checks, as compilers read it.
 """
 
 from collections.abc import Collection, Sequence
@@ -16,7 +16,7 @@ from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, FunctionType, IntType
 from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, zero
 from burnish.semantics.operations import intrinsic_name
 
-PEDANTIC = "iso.c"
+CHECK, INDEX_CHECK = "iso.c", "iso.c.index"
 _SHIFTS = ("shl", "lshr", "ashr")
 _PROPAGATE_POISON = BINARY | CASTS | {"icmp", "getelementptr"}
 
@@ -28,9 +28,7 @@ def flag_signed_shifts(function: Function) -> None:
         (is_valid,) = join.phis
         head, rest = is_valid.targets[0], join.terminator.targets[0]
         # Clang has folded a shift of constants, and warns if it overflows.
-        if rest.instructions[0].opcode == "shl" and rest.instructions[0].metadata.get("dbg") == is_valid.metadata.get(
-            "dbg"
-        ):
+        if rest.instructions[0].opcode == "shl" and not isinstance(is_valid.operands[1], ConstInt):
             rest.instructions[0].flags = frozenset(["nuw", "nsw"])
         # The operands have been computed in `head`, so the shift and what follows it go there.
         rest.instructions[0].records = head.instructions.pop().records + rest.instructions[0].records
@@ -43,13 +41,14 @@ def flag_signed_shifts(function: Function) -> None:
 
 
 def _is_shift_check(block: Block) -> bool:
-    return block.name.rstrip("0123456789") == "check" and "nosanitize" in block.terminator.metadata
+    is_jump = len(block.successors) == 1 and "nosanitize" in block.terminator.metadata
+    return is_jump and block.name.rstrip("0123456789") == "check"
 
 
 def check_reads(function: Function, registers: Collection[Value]) -> list[Instruction]:
     """Before promotion, adds a check to each read of a variable whose address is never taken (C11 6.3.2.1p2)."""
     loads = [load for load in function.having(("load",)) if load.operands[0] in registers]
-    return [_assume_not_poison(load, PEDANTIC) for load in loads]
+    return [_assume_not_poison(load) for load in loads]
 
 
 def drop_checks_of_written(function: Function, checks: list[Instruction]) -> None:
@@ -67,7 +66,7 @@ def check_booleans(function: Function, registers: Collection[Value]) -> None:
         base = underlying_object(load.operands[0])
         if "range" in load.metadata and base not in registers and _is(base, "alloca"):
             builder = Builder.after(load)
-            _assume(builder, builder.icmp("ule", load, 1))
+            _assume(builder, builder.icmp("ule", load, 1), "is.bool")
 
 
 def freeze_characters(function: Function) -> None:
@@ -103,7 +102,7 @@ def check_operations(function: Function) -> None:
                 fatal.add(item)
             elif item not in fatal and isinstance(item.element_type, StructType) and item.opcode == "getelementptr":
                 builder = Builder.before(item)
-                _assume(builder, builder.icmp("ne", item.operands[0], NULL), PEDANTIC)
+                _assume(builder, builder.icmp("ne", item.operands[0], NULL))
             if item in fatal and item.opcode in _PROPAGATE_POISON:
                 fatal.update(item.operands)
             if (
@@ -113,10 +112,10 @@ def check_operations(function: Function) -> None:
             ):
                 builder = Builder.before(item)
                 width = function.module.layout.bits(item.type.scalar)
-                _assume(builder, builder.icmp("ult", amount.operands[0], width), PEDANTIC)
+                _assume(builder, builder.icmp("ult", amount.operands[0], width))
             if item.opcode == "alloca" and item.operands:
                 builder = Builder.before(item)
-                _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0), PEDANTIC)
+                _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0))
 
 
 def _may_give_poison(item: Instruction) -> bool:
@@ -153,7 +152,7 @@ def check_indices(function: Function, checked: set[Instruction]) -> None:
         limit = array.count - any(_selects_element(user, address) for user in users.get(address, ()))
         if not isinstance(index, ConstInt) or index.value > limit:
             builder = Builder.before(address)
-            _assume(builder, builder.icmp("ule", index, limit), f"{PEDANTIC}.index")
+            _assume(builder, builder.icmp("ule", index, limit), INDEX_CHECK)
 
 
 def _selects_element(user: Instruction, address: Value) -> bool:
@@ -217,15 +216,15 @@ def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
     return isinstance(value, Instruction) and value.opcode == opcode
 
 
-def _assume_not_poison(item: Instruction, name: str = "") -> Instruction:
+def _assume_not_poison(item: Instruction) -> Instruction:
     """The condition holds of every value, undef included."""
     builder = Builder.after(item)
     opcode, predicate = ("icmp", "uge") if isinstance(item.type, IntType | PointerType) else ("fcmp", "true")
     condition = builder.insert(Instruction(opcode, I1, [item, zero(item.type)], predicate=predicate))
-    _assume(builder, condition, name)
+    _assume(builder, condition)
     return condition
 
 
-def _assume(builder: Builder, condition: Instruction, name: str = "") -> None:
+def _assume(builder: Builder, condition: Instruction, name: str = CHECK) -> None:
     condition.name = name
     builder.call(builder.function.module.declare("llvm.assume", FunctionType(VOID, (I1,), False)), condition)

@@ -32,6 +32,7 @@ _OPAQUE = ("GCCAsmStmt", "AtomicExpr")
 _DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
 _NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
 _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
+_ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 
 
@@ -71,6 +72,8 @@ class _Evaluation(NamedTuple):
     writes: frozenset[_Location] = _NOTHING
     #: Of a direct call, whose effects are its callee's.
     callee: str | None = None
+    #: Of an access such as `a[2]` that is not volatile, the text of the array and of the index.
+    element: tuple[str, ...] = ()
 
 
 class _Body:
@@ -99,11 +102,12 @@ class _Body:
 
     def _evaluation(self, node: Node) -> _Evaluation | None:
         opcode = node["opcode"]
-        if node["castKind"] == "LValueToRValue":
+        is_store = node.kind == "CompoundAssignOperator" or opcode in ("=", "++", "--")
+        if is_store or node["castKind"] == "LValueToRValue":
             places = self._locations(node.children[0])
-            return _Evaluation(node, places, places & {_WORLD})
-        if node.kind == "CompoundAssignOperator" or opcode in ("=", "++", "--"):
-            return _Evaluation(node, writes=self._locations(node.children[0]))
+            indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
+            writes = places if is_store else places & {_WORLD}
+            return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
         if node.kind == "CallExpr" and (name := _callee(node)):
             return _Evaluation(node, callee=name)
         if node.kind in ("CallExpr", *_OPAQUE):
@@ -189,6 +193,8 @@ class Hazards:
         return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
 
     def _conflict(self, first: _Evaluation, second: _Evaluation) -> bool:
+        if first.element and second.element and first.element[0] == second.element[0]:
+            return first.element == second.element and bool(first.writes or second.writes)
         one, other = (self._effects_of_call(each.callee) if each.callee else each[1:3] for each in (first, second))
         pairs = (*product(one[1], (*other[0], *other[1])), *product(other[1], one[0]))
         return any(read.variable not in self._constants and written.may_overlap(read) for written, read in pairs)
@@ -255,7 +261,7 @@ def _accesses(function: FunctionSyntax, body: _Body) -> Iterator[tuple[str, Node
     """All that may reach memory through a pointer, or decides what a local pointer is based on."""
     pointers = (node for node in function.locals.values() if node["init"] and _POINTER.fullmatch(node.type))
     yield from (("declaration", node) for node in pointers)
-    for node, reads, writes, _ in body.evaluations:
+    for node, reads, writes, *_ in body.evaluations:
         if node.kind in ("CallExpr", *_OPAQUE) or (node["opcode"] == "=" and _POINTER.fullmatch(node.type)):
             yield "expression", node
         elif not all(place.is_private for place in reads | writes):

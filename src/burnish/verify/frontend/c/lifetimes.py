@@ -62,21 +62,28 @@ def mark_lifetimes(function: Function, redeclared: Collection[str]) -> None:
 
 
 def _scopes(function: Function, declared: dict[Value, str]) -> dict[Value, str]:
-    metadata, users, scopes = function.module.metadata, function.users(), dict[Value, str]()
+    """The innermost block that holds each object's declaration, and every use of it and of its neighbours."""
+    metadata, users = function.module.metadata, function.users()
+
+    @cache
+    def blocks_around(node: str) -> list[str]:
+        scope = metadata[node].fields["scope"]
+        outer = [] if metadata[scope].kind == "DISubprogram" else blocks_around(scope)
+        return outer if metadata[scope].kind == "DILexicalBlockFile" else [scope, *outer]
+
+    homes, common = dict[Value, str](), dict[str, list[str]]()
     for variable in function.entry.instructions:
+        uses = [user.metadata["dbg"] for user in users.get(variable, ()) if "dbg" in user.metadata]
+        is_named = variable in declared or (variable.name.startswith(".compoundliteral") and uses)
         # A struct that is returned may be declared in the slot of the result, which outlives every block.
         is_result = variable.name == "retval" and function.result_type is not VOID
-        if variable.opcode != "alloca" or variable.operands or is_result:
-            continue
-        places = [declared[variable]] if variable in declared else []
-        if variable.name.startswith(".compoundliteral"):
-            places = [user.metadata["dbg"] for user in users.get(variable, ()) if "dbg" in user.metadata]
-        if places:
-            scope = metadata[places[0]].fields["scope"]
-            while metadata[scope].kind == "DILexicalBlockFile":
-                scope = metadata[scope].fields["scope"]
-            scopes[variable] = scope
-    return scopes
+        if variable.opcode == "alloca" and not variable.operands and is_named and not is_result:
+            blocks = blocks_around(declared.get(variable) or uses[0])
+            homes[variable] = blocks[0]
+            # Clang calls a variable's `cleanup` function from the block outside.
+            for around in (blocks, *map(blocks_around, uses)):
+                common[blocks[0]] = [each for each in common.get(blocks[0], blocks) if each in around]
+    return {variable: common[home][0] for variable, home in homes.items()}
 
 
 def _mark_transitions(cfg: CFG, live: dict[Instruction, _Live]) -> None:

@@ -45,13 +45,18 @@ class Lowered:
         text, self.syntax, warnings = _compile(unit)
         module = parse_module(text)
         #: For each function, its name in C, which an `asm` label makes another.
-        self._c_names = {each.name: _c_name(each) for each in module.definitions()}
+        self._c_names = {
+            each.name: name for each in module.definitions() if (name := _c_name(each)) in self.syntax.functions
+        }
         #: For each function, the hazards that its IR or clang's warnings show.
         self._hazards: dict[str, Counter[Hazard]] = defaultdict(Counter)
         for function in module.definitions():
-            source = self.syntax.functions[self._c_names[function.name]]
-            if name := unscoped_variable(function, {node["name"] for node in source.address_taken}):
-                reason = f"{function.name} has changed, and the lifetime of {name} is not known"
+            checks.flag_signed_shifts(function.edit())
+            # Clang makes some functions itself, as for OpenMP.
+            if not (source := self.syntax.functions.get(self._c_names.get(function.name, ""))):
+                continue
+            if variable := unscoped_variable(function, {node["name"] for node in source.address_taken}):
+                reason = f"{function.name} has changed, and the lifetime of {variable} is not known"
                 self._hazards[function.name][Hazard(self.syntax.text(source.definition), reason)] = 1
             _lower_function(function, source, is_checked)
             self._hazards[function.name][_UNRELATED] = checks.orders_unrelated_pointers(function)
@@ -111,7 +116,6 @@ def _clang(unit: Unit, log: Path, *flags: str) -> Iterator[IO[bytes]]:
 
 
 def _lower_function(function: Function, syntax: FunctionSyntax, is_checked: bool) -> None:
-    checks.flag_signed_shifts(function.edit())
     has_labels = any(node.kind == "LabelStmt" for node in syntax.nodes)
     bare = {node["name"] for node in syntax.locals.values() if node.kind == "VarDecl" and not node["init"]}
     mark_lifetimes(function, bare if has_labels else ())

@@ -102,13 +102,15 @@ class Syntax:
                 self.functions[node["name"]] = FunctionSyntax(node)
 
     def _node(self, fields: dict[str, Any]) -> Node | dict[str, Any]:
-        if "kind" not in fields:
+        # An association of `_Generic` has children and no kind.
+        if "kind" not in fields and "inner" not in fields:
             return fields
         # The dump lists the elements of a partial initialiser after its filler. An absent child is an empty object.
         children = [each for each in fields.pop("inner", []) + fields.pop("array_filler", []) if isinstance(each, Node)]
         if fields.get("tagUsed") == "union":
             self.union_members.update(child["id"] for child in children)
         type, ends = fields.pop("type", {}), fields.pop("range", {})
+        spelling = type.get("desugaredQualType", type.get("qualType", ""))
         first, last = (ends.get(end, {}) for end in ("begin", "end"))
         span = slice(first.get("offset", 0), last.get("offset", 0) + last.get("tokLen", 0))
-        return Node(fields["kind"], type.get("desugaredQualType", type.get("qualType", "")), span, children, fields)
+        return Node(fields.get("kind", ""), spelling, span, children, fields)

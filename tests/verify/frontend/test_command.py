@@ -102,3 +102,15 @@ def test_an_interrupt_stops_the_solver(tmp_path):
         time.sleep(0.2)
         child.send_signal(signal.SIGINT)
         assert child.wait(timeout=20) == 130
+
+
+def test_the_folder_for_queries_reaches_the_prover(tmp_path, monkeypatch):
+    judge = judging.judge
+
+    def logging_judge(source, target, assumptions, deadline):
+        write(assumptions.query_log, "seen", source.name)
+        return judge(source, target, assumptions, deadline)
+
+    monkeypatch.setattr(judging, "judge", logging_judge)
+    assert burnish("verify", write(tmp_path, "a.ll", VALID), "--dump-queries", tmp_path / "queries").status == 0
+    assert (tmp_path / "queries" / "seen").read_text() == "src"

@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: alignment of @v
+_Alignas(64) char v[64];

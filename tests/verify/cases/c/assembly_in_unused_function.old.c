@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: directives
+int f(void) { return 0; }

@@ -1,0 +1,5 @@
+// verdict: proved
+void f(int *p) {
+    p[1] = 0;
+    p[0] = 0;
+}

@@ -1,0 +1,3 @@
+// verdict: refuted
+#include <string.h>
+int f(unsigned char c) { return c & 1; }

@@ -1,0 +1,5 @@
+void g(const int *);
+void f(int c) {
+    const int k = c;
+    g(&k);
+}

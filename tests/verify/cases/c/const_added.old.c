@@ -1,0 +1,6 @@
+// verdict: proved
+void g(const int *);
+void f(int c) {
+    int k = c;
+    g(&k);
+}

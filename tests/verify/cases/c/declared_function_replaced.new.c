@@ -1,0 +1,3 @@
+void hook(void);
+void hook(void) {}
+int f(void) { return 0; }

@@ -1,0 +1,4 @@
+int f(int n) {
+    int size = n * 4;
+    return size;
+}

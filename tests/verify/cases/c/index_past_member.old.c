@@ -1,0 +1,10 @@
+// verdict: unknown
+// reason: inner array
+struct S {
+    int a[2];
+    int b;
+};
+int f(int x) {
+    struct S s = {{1, 2}, x};
+    return s.b;
+}

@@ -1,0 +1,9 @@
+// verdict: refuted
+int f(void) {
+    int i = 0;
+again:;
+    int s = i ? s + 4 : 1;
+    if (++i < 2)
+        goto again;
+    return s;
+}

@@ -1,0 +1,1 @@
+double fabs(double x) { return __builtin_fabs(x); }

@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: replace the C library
+int f(void) { return 0; }

@@ -1,0 +1,2 @@
+// verdict: refuted
+int *p = (int[]){1, 2};

@@ -1,0 +1,7 @@
+int f(int x) {
+    int *p;
+    do
+        p = (int[]){x};
+    while (0);
+    return *p;
+}

@@ -1,0 +1,12 @@
+// verdict: unknown
+// reason: longjmp
+#include <setjmp.h>
+jmp_buf b;
+void g(void);
+int f(void) {
+    int x = 1;
+    if (setjmp(b))
+        return x;
+    g();
+    return 0;
+}

@@ -1,0 +1,6 @@
+int f(void) {
+#ifdef __OPTIMIZE_SIZE__
+    return 2;
+#endif
+    return 0;
+}

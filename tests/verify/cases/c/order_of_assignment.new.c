@@ -1,0 +1,3 @@
+int *tab;
+int grow(void);
+void f(int i) { tab[i] = grow(); }

@@ -1,0 +1,3 @@
+int g;
+int bump(void);
+int f(void) { return g + bump(); }

@@ -1,0 +1,2 @@
+volatile unsigned r;
+unsigned f(void) { return r << 8 | r; }

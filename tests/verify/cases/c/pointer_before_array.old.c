@@ -1,0 +1,2 @@
+// verdict: refuted
+int f(int *a) { return *a; }

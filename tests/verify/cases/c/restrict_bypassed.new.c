@@ -1,0 +1,5 @@
+int f(int *p) {
+    int *restrict a = p;
+    *a = 1;
+    return *p;
+}

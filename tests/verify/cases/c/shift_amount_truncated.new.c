@@ -1,0 +1,1 @@
+unsigned f(unsigned x, long n) { return x >> n; }

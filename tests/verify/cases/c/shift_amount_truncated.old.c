@@ -1,0 +1,2 @@
+// verdict: refuted
+unsigned f(unsigned x, long n) { return x >> (int)n; }

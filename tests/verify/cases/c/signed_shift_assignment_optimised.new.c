@@ -1,0 +1,4 @@
+int f(int x) {
+    x <<= 2;
+    return x;
+}

@@ -1,0 +1,2 @@
+// verdict: refuted
+int f(int x) { return x * 4; }

@@ -1,0 +1,1 @@
+int f(unsigned char *p) { return (p[0] & 127) << 24; }

@@ -1,0 +1,3 @@
+static int mode;
+void set(void) { __asm__ volatile("incl mode(%%rip)" ::: "memory"); }
+int f(void) { return 0; }

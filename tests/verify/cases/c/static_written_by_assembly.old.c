@@ -1,0 +1,5 @@
+// verdict: refuted
+// cflags: --target=x86_64-linux-musl
+static int mode;
+void set(void) { __asm__ volatile("incl mode(%%rip)" ::: "memory"); }
+int f(void) { return mode; }

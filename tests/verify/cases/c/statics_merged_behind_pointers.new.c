@@ -1,0 +1,2 @@
+static int a;
+int *p = &a, *q = &a;

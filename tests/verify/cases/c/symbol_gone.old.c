@@ -1,0 +1,4 @@
+// verdict: unknown
+// reason: it is gone
+int f(void) { return 0; }
+void hook(void) {}

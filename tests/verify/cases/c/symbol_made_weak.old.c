@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: `weak` on one side
+int f(void) { return 1; }

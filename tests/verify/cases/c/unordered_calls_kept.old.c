@@ -1,0 +1,3 @@
+// verdict: proved
+int g(int);
+int f(int a, int b) { return g(a) * 2 + g(b); }

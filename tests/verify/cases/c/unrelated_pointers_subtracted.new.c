@@ -1,0 +1,1 @@
+int f(char *a, char *b) { return a - b == 0; }

@@ -1,0 +1,1 @@
+void f(int *a, unsigned i) { a[i] = i++; }

@@ -1,0 +1,6 @@
+int f(int x) {
+    unsigned char c, *p = &c;
+    if (*p)
+        x |= 0;
+    return x ^ 2;
+}

@@ -1,0 +1,7 @@
+int f(int c) {
+    int t;
+    if (c)
+        t = 1;
+    int u = t;
+    return c ? u : 0;
+}

@@ -1,0 +1,1 @@
+int h(int x) { return x << 1; }
