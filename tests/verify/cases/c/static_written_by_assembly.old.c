@@ -3,3 +3,4 @@
 static int mode;
 void set(void) { __asm__ volatile("incl mode(%%rip)" ::: "memory"); }
 int f(void) { return mode; }
+int get(void) { return mode; }
