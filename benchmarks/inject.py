@@ -1,4 +1,4 @@
-"""`burnish inject`: trials for each CPU-second, the control campaign, and its clock against a real one."""
+"""`burnish inject`: trials for each CPU-second, the control campaign, and its moments against a real timer."""
 
 import json
 from collections.abc import Iterator
@@ -8,11 +8,14 @@ from random import Random
 
 from benchmarks.harness import BURNISH, CLANG, Command, Row, Settings, build, run
 from burnish import api
-from burnish.inject.faults import REGISTERS, Flip, Surface
-from burnish.inject.golden_run import Bench, Scope, Verdict
-from burnish.inject.process import OutOfTime, Process, ending_of
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.tracee import GATE_BUFFER
+from burnish.inject.experiment import CodeScope
+from burnish.inject.faults import REGISTERS, Flip
+from burnish.inject.golden_run import Verdict
+from burnish.inject.native.fault_space import FaultSpace, apply_flip
+from burnish.inject.native.harness import Harness
+from burnish.inject.native.process import ConfinedProcess, CpuLimitPassed, ending_of
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.tracee import GATE_BUFFER
 
 #: Each kernel's size. Its second argument, the number of rounds, is chosen to make it run for a millisecond.
 KERNELS = {"crc32": 4096, "jacobi": 64, "matmul": 32}
@@ -24,8 +27,8 @@ def rows(settings: Settings) -> Iterator[Row]:
     for name, size in KERNELS.items():
         binary = settings.scratch / name
         build(CLANG, [settings.shared / "cases" / "harden" / f"{name}.c"], binary, ["-O2", "-g"])
-        with Bench(api.experiment(binary, [str(size), str(PROBE_ROUNDS)]).program, Scope()) as bench:
-            arguments = [str(size), str(round(PROBE_ROUNDS * 0.001 / bench.golden.seconds))]
+        with Harness(api.experiment(binary, [str(size), str(PROBE_ROUNDS)]).program, CodeScope()) as harness:
+            arguments = [str(size), str(round(PROBE_ROUNDS * 0.001 / harness.golden.seconds))]
 
         seconds, total = _campaign(binary, arguments, trials, "registers")
         note = "whole command, 1 ms program"
@@ -47,26 +50,28 @@ def _campaign(binary: Path, arguments: list[str], trials: int, targets: str) -> 
 def _corruption_rate_by_timer(binary: Path, arguments: list[str], trials: int) -> float:
     """The same campaign with each run stopped after a random delay, which no replay could repeat."""
     random, verdicts = Random(0), []
-    with Bench(api.experiment(binary, arguments).program, Scope()) as bench:
-        surface = Surface(REGISTERS, bench.origin.tracee, bench.binary, bench.base, bench.clock.translator.vector_use)
+    with Harness(api.experiment(binary, arguments).program, CodeScope()) as harness:
+        space = FaultSpace(
+            REGISTERS, harness.origin.tracee, harness.binary, harness.base, harness.counter.translator.vector_use
+        )
         while len(verdicts) < trials:
-            with bench.origin.fork() as process:
-                process.limit_cpu(2 * random.uniform(0.05, 1) * bench.golden.seconds)  # it looks at half the limit
+            with harness.origin.fork() as process:
+                process.limit_cpu(2 * random.uniform(0.05, 1) * harness.golden.seconds)  # it looks at half the limit
                 process.deadline = 0
-                if isinstance(ending_of(process.run), OutOfTime):
+                if isinstance(ending_of(process.run), CpuLimitPassed):
                     _stop_timer(process)
-                    flip, _ = surface.choose(process.tracee, random)
-                    verdicts.append(bench.judge(partial(_flipped_fork, process, flip)).verdict)
+                    flip, _ = space.choose(process.tracee, random)
+                    verdicts.append(harness.judge(partial(_flipped_fork, process, flip)).verdict)
     return verdicts.count(Verdict.CORRUPTION) / trials
 
 
-def _stop_timer(process: Process) -> None:
+def _stop_timer(process: ConfinedProcess) -> None:
     """A timer that fires faster than the kernel can fork would make it start the fork again and again."""
     process.tracee.poke(GATE_BUFFER, bytes(32))
-    process.tracee.call(Call.TIMER_SETTIME, 0, 0, GATE_BUFFER)
+    process.tracee.call(Syscall.TIMER_SETTIME, 0, 0, GATE_BUFFER)
 
 
-def _flipped_fork(process: Process, flip: Flip) -> Process:
+def _flipped_fork(process: ConfinedProcess, flip: Flip) -> ConfinedProcess:
     fork = process.fork()
-    flip.apply(fork.tracee)
+    apply_flip(flip, fork.tracee)
     return fork

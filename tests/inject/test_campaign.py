@@ -11,7 +11,7 @@ from dataclasses import replace
 import pytest
 
 from burnish import api
-from burnish.inject.summary import compare
+from burnish.inject.gain import compare
 from burnish.workers import Resources
 from tests.support.cli import BURNISH, burnish
 from tests.support.cluster import dask_cluster
@@ -109,7 +109,7 @@ def test_a_foreign_stale_or_damaged_record_is_named_and_left_alone(checksum, tmp
     assert "differs in its arguments" in complaint("--", 5)
     record.write_text(good.replace('"verdict"', '"x"', 1))
     assert "record:2: error: this line of the record is damaged" in complaint()
-    record.write_text(good.replace('"version": 1', '"version": 9'))
+    record.write_text(good.replace('"version": 2', '"version": 9'))
     assert "version 9" in complaint()
     record.write_text("my notes")
     assert "not a record" in complaint()
@@ -118,15 +118,65 @@ def test_a_foreign_stale_or_damaged_record_is_named_and_left_alone(checksum, tmp
     assert "has changed" in complaint()
 
 
-def test_the_gain_is_weighted_by_time_and_bits(result):
+def test_the_gain_is_weighted_by_time_and_bits_and_bounded_by_their_noise(result):
     [plain] = result.campaigns
+    plain = replace(plain, golden=replace(plain.golden, seconds=1.0, timings=(1.0,) * 6))
     spared = {n: replace(trial, verdict="detected", bits=3 * trial.bits) for n, trial in plain.trials.items()}
-    hardened = replace(plain, golden=replace(plain.golden, seconds=2 * plain.golden.seconds), trials=spared)
+    hardened = replace(plain, golden=replace(plain.golden, seconds=2.0, timings=(2.0,) * 5 + (2.5,)), trials=spared)
     gain = compare(plain, hardened)
     upper_bound = 1 - 0.025 ** (1 / TRIALS)
-    assert gain.gain == float("inf")
-    assert gain.gain_at_least == pytest.approx(result.summaries[0].total.corruption.rate / (upper_bound * 2 * 3))
+    assert (gain.gain, gain.time_ratio, gain.time_ratio_at_most, gain.bits_ratio) == (float("inf"), 2, 2.5, 3)
+    assert gain.gain_at_least == pytest.approx(result.summaries[0].total.corruption.low / (upper_bound * 2.5 * 3))
     assert compare(plain, plain).gain == 1
+
+
+def test_a_corruption_weighs_as_much_as_the_bits_exposed_at_its_moment(result):
+    [plain] = result.campaigns
+    grown = {n: replace(t, bits=t.bits * (4 if t.verdict == "corruption" else 1)) for n, t in plain.trials.items()}
+    assert compare(plain, replace(plain, trials=grown)).gain == pytest.approx(1 / 4)
+
+
+def test_pruning_changes_no_trial(checksum):
+    experiment = api.experiment(checksum, ["3000"], targets=["registers", "pc"])
+    pruned, whole = (
+        api.inject(experiment, trials=500, prune=each, resources=Resources(jobs=1)) for each in (True, False)
+    )
+    assert pruned.campaigns[0].trials == whole.campaigns[0].trials
+    assert pruned.summaries[0].total.pruned > 200
+    assert whole.summaries[0].total.pruned == 0
+
+
+def test_a_campaign_goes_on_until_its_interval_is_narrow_enough(checksum):
+    words = ["inject", checksum, "--targets", "general", "--function", "mix", "-j", 1, "--json", "--", 100]
+    total, *_ = burnish(*words[:2], "--width", 0.05, *words[2:]).records
+    assert 0.04 < total["corruption"]["high"] - total["corruption"]["low"] <= 0.05
+    assert total["trials"] > 200
+
+
+def test_corruptions_are_grouped_by_cause(checksum):
+    def causes(targets, **options):
+        experiment = api.experiment(checksum, ["500"], targets=[targets], **options)
+        summary = api.inject(experiment, trials=150, resources=Resources(jobs=1)).summaries[0]
+        assert sum(each.corruptions for each in summary.causes) == summary.total.corruption.count
+        return [(each.cause, each.name) for each in summary.causes]
+
+    assert causes("static", functions=["mix"])[0] == ("object", "table")
+    assert causes("pc", functions=["mix"]) == [("control flow", "rip")]
+    assert causes("general", functions=["mix"])[0] == ("computation", "mix")
+
+
+def test_a_record_of_version_1_extends_in_its_own_format(experiment, result, tmp_path):
+    record = tmp_path / "record"
+    api.inject(experiment, trials=20, record=record, resources=Resources(jobs=1))
+    header, *trials = map(json.loads, record.read_text().splitlines())
+    [program] = header["programs"]
+    del program["experiment"]["board"], program["golden"]["timings"], program["golden"]["base"]
+    trials = [{name: trial[name] for name in trial.keys() - {"pruned", "crosses_call"}} for trial in trials]
+    record.write_text("".join(json.dumps(line) + "\n" for line in [header | {"version": 1}, *trials]))
+    extended = api.inject(experiment, trials=40, record=record, resources=Resources(jobs=1)).campaigns[0].trials
+    assert extended == {number: result.campaigns[0].trials[number] for number in range(40)}
+    assert json.loads(record.read_text().splitlines()[-1]).keys() == trials[0].keys()
+    assert api.replay_trial(record, 7)[0].trial == extended[7]
 
 
 def test_two_programs_are_compared(checksum):
@@ -145,6 +195,8 @@ def test_bad_input_is_named(checksum, tmp_path):
         ([checksum, "--stdin", tmp_path / "absent"], "cannot read"),
         ([checksum, "--bit", 3], "--bit is only for C and IR files"),
         ([checksum, "-n", 0], "at least 1"),
+        ([checksum, "--width", 5], "between 0 and 1"),
+        ([checksum, "--width", 0.1, "-n", 5], "either --trials or --width"),
         ([], "name one program"),
     ]:
         finished = burnish("inject", *words)

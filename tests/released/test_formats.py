@@ -53,4 +53,13 @@ def test_every_field_of_a_campaign_is_read(release):
     read = [
         {"program": index, **asdict(trial)} for index, each in enumerate(campaigns) for trial in each.trials.values()
     ]
-    assert json.loads(json.dumps([programs, read])) == [header["programs"], trials]
+    assert _is_within([header["programs"], trials], json.loads(json.dumps([programs, read])))
+
+
+def _is_within(written, read):
+    """Later versions may have added fields."""
+    if isinstance(written, dict):
+        return all(_is_within(value, read[name]) for name, value in written.items())
+    if isinstance(written, list):
+        return len(written) == len(read) and all(map(_is_within, written, read))
+    return written == read

@@ -12,12 +12,12 @@ from burnish import inputs
 from burnish.errors import InputError
 from burnish.harden.policy import Retry, parse_policy
 from burnish.harden.rates import Rates
-from burnish.inject.faults import Flip, Target
+from burnish.inject.experiment import Command, Experiment
+from burnish.inject.faults import FaultTarget, Flip
+from burnish.inject.gain import compare
 from burnish.inject.golden_run import Golden, Verdict
 from burnish.inject.record import Campaign, read_record, recording
-from burnish.inject.sandbox import Program
-from burnish.inject.summary import compare
-from burnish.inject.trials import Experiment, Trial
+from burnish.inject.trials import Trial
 from burnish.profile.format import Profile
 from burnish.rules.loading import BUILT_IN, read_text
 from burnish.rules.parser import HEADER, parse_rules
@@ -146,8 +146,8 @@ def _check_profile(path: Path) -> None:
 
 def _write_record(path: Path) -> None:
     golden = Golden("binary", "behaviour", 0, 900, 100, (7,), False, 0.25)
-    with recording(path, [Campaign(Experiment(Program("/a", ("1",), directory="/")), golden, {})]) as recorder:
-        flip = Flip(Target.GENERAL, "rax", 3)
+    with recording(path, [Campaign(Experiment(Command("/a", ("1",), directory="/")), golden, {})]) as recorder:
+        flip = Flip(FaultTarget.GENERAL, "rax", 3)
         recorder.append(0, [Trial(number, 5, "/a", 16, flip, 64, Verdict.CORRUPTION, "", False) for number in (0, 1)])
 
 

@@ -89,11 +89,12 @@ from burnish.api.faults import analyze_faults as analyze_faults
 from burnish.api.injection import Injection as Injection
 from burnish.api.injection import experiment as experiment
 from burnish.api.injection import inject as inject
-from burnish.api.injection import inject_values as inject_values
-from burnish.api.injection import program_environment as program_environment
 from burnish.api.injection import replay_trial as replay_trial
+from burnish.inject.board import board as board
+from burnish.inject.experiment import Experiment as Experiment
+from burnish.inject.experiment import program_environment as program_environment
 from burnish.inject.sites import SiteInjector as SiteInjector
-from burnish.inject.trials import Experiment as Experiment
+from burnish.inject.value_campaign import inject_values as inject_values
 
 # isort: split
 # Reports.

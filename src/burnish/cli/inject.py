@@ -1,7 +1,7 @@
 """`burnish inject`: flip bits in a running program, and count what comes of it."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from burnish import api
+from burnish.cli.inject_tables import gain_table, summary_tables
 from burnish.cli.options import JsonFlag, ProgramArguments, SourceOptions, Words, WorkOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError
 
 if TYPE_CHECKING:
+    from burnish.inject.experiment import Board
     from burnish.inject.record import Campaign
-    from burnish.inject.summary import Summary, Tally
+    from burnish.inject.summary import InjectionSummary
 
+DEFAULT_TRIALS = 2000
 SOURCE_SUFFIXES = (".c", ".ll", ".bc")
-ROWS_SHOWN = 10
 
 
 @Parameter(name="*")
@@ -30,9 +32,22 @@ class ValueOptions:
     probability: Annotated[float | None, Parameter(help="For C or IR: flip each execution with this chance.")] = None
 
 
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class BoardOptions:
+    peripherals: Annotated[Path | None, Parameter(help="For firmware: the file of values that devices give.")] = None
+    until: Annotated[str | None, Parameter(help="For firmware: the function or address at which a run ends.")] = None
+    entry: Annotated[str | None, Parameter(help="For firmware: the function or address at which it starts.")] = None
+    flash: Annotated[Words, Parameter(help="For firmware: flash, as ADDRESS:SIZE. May be repeated.")] = ()
+    ram: Annotated[Words, Parameter(help="For firmware: RAM, as ADDRESS:SIZE. May be repeated.")] = ()
+    interrupt: Annotated[Words, Parameter(help="For firmware: NUMBER:PERIOD, an interrupt and its period.")] = ()
+
+
 def inject(
     *programs: Path,
-    trials: Annotated[int, Parameter(name=("--trials", "-n"))] = 2000,
+    trials: Annotated[int | None, Parameter(name=("--trials", "-n"))] = None,
+    width: float | None = None,
+    prune: Annotated[bool, Parameter(negative="--no-prune")] = True,
     targets: str | None = None,
     function: Words = (),
     own_code: bool = False,
@@ -41,6 +56,7 @@ def inject(
     seed: int = 0,
     record: Path | None = None,
     replay: int | None = None,
+    board: BoardOptions = BoardOptions(),
     values: ValueOptions = ValueOptions(),
     source: SourceOptions = SourceOptions(),
     work: WorkOptions = WorkOptions(),
@@ -52,12 +68,17 @@ def inject(
     Parameters
     ----------
     programs
-        A native program; or two, plain then hardened, to compare; or C and IR files, to flip their IR values.
+        A native program or a firmware image; or two, plain then hardened, to compare; or C and IR files, to flip
+        their IR values.
     trials
-        How many runs, each with one flip.
+        How many runs, each with one flip; 2,000 by default.
+    width
+        In place of a count: go on until the interval of the rate of corruption is this narrow, such as 0.01.
+    prune
+        Skip the trials on dead bits, and end a trial on firmware once it has rejoined the fault-free run.
     targets
-        Where flips land, separated by commas: registers (the default; or general, vector, flags), memory (or static,
-        stack, heap), none.
+        Where flips land, separated by commas: registers (the default; or general, vector, flags), pc, memory (or
+        static, stack, heap), all, none.
     function
         Flip only while this function's own code runs. May be repeated.
     own_code
@@ -73,16 +94,19 @@ def inject(
     replay
         Run only the trial with this number, and show its output. With --record, no program need be named.
     """
-    stdin = stdin or _redirected_input()
+    if trials is not None and width is not None:
+        raise InputError("give either --trials or --width")
+    trials = DEFAULT_TRIALS if trials is None else trials
     with Output(json) as output:
         if source.database or any(program.suffix in SOURCE_SUFFIXES for program in programs):
             native = {"targets": targets, "own-code": own_code or None, "record": record, "replay": replay}
-            _refuse({**native, "cluster": work.cluster}, "native programs")
+            _refuse({**native, "cluster": work.cluster, "width": width}, "native programs and firmware")
+            _refuse({name: value or None for name, value in vars(board).items()}, "firmware")
             with api.SiteInjector(
                 source.sources(programs),
                 arguments,
                 functions=function or {name.partition(":")[0] for name in values.value},
-                stdin=stdin,
+                stdin=stdin or _redirected_input(),
                 environment=api.program_environment(env),
                 timeout=work.timeout,
             ) as injector:
@@ -97,23 +121,33 @@ def inject(
                 functions=function,
                 own_code=own_code,
                 stdin=stdin,
+                default_stdin=_redirected_input(),
                 environment=env,
                 seed=seed,
+                board=_board(board),
             )
             for program in programs
         ]
         if replay is not None:
             _show_replays(record or experiments, replay, work.timeout, output)
         else:
-            _run_campaign(experiments, trials, record, work, output)
+            _run_campaign(experiments, trials, width, prune, record, work, output)
 
 
 def _run_campaign(
-    experiments: Sequence["api.Experiment"], trials: int, record: Path | None, work: WorkOptions, output: Output
+    experiments: Sequence["api.Experiment"],
+    trials: int,
+    width: float | None,
+    prune: bool,
+    record: Path | None,
+    work: WorkOptions,
+    output: Output,
 ) -> None:
     resources = work.resources(output.progress)
     try:
-        result = api.inject(*experiments, trials=trials, record=record, resumable=True, resources=resources)
+        result = api.inject(
+            *experiments, trials=trials, width=width, prune=prune, record=record, resumable=True, resources=resources
+        )
     except KeyboardInterrupt:
         output.note("burnish: note: run the same command again to go on from here")
         raise
@@ -121,8 +155,23 @@ def _run_campaign(
     for campaign, summary in zip(result.campaigns, result.summaries, strict=True):
         _warn_about_golden_run(campaign, output)
         _show(summary, output)
+    if output.as_json:
+        output.emit_all(result.target_gains)
+    elif len(result.target_gains) > 1:
+        print(*gain_table(result.target_gains), sep="\n", end="\n\n")
     if result.gain:
         output.emit(result.gain)
+
+
+def _board(options: BoardOptions) -> "Board":
+    return api.board(
+        flash=options.flash,
+        ram=options.ram,
+        entry=options.entry,
+        until=options.until,
+        peripherals=options.peripherals,
+        interrupts=options.interrupt,
+    )
 
 
 def _redirected_input() -> Path | None:
@@ -153,7 +202,7 @@ def _flip_values(injector: "api.SiteInjector", values: ValueOptions, trials: int
         progress=output.progress,
     )
     if all(fixed):
-        output.emit(summary.strikes[0])
+        output.emit(summary.findings[0])
     else:
         _show(summary, output)
 
@@ -164,7 +213,7 @@ def _show_replays(
     if not source:
         raise InputError("--replay needs the campaign's program or its --record")
     for replayed in api.replay_trial(source, number, timeout):
-        output.emit(replayed.strike)
+        output.emit(replayed.finding)
         if not output.as_json:
             sys.stdout.write(replayed.stdout.decode(errors="backslashreplace"))
 
@@ -178,37 +227,8 @@ def _warn_about_golden_run(campaign: "Campaign", output: Output) -> None:
         output.note(f"{path}: warning: these system calls are not modelled, and failed with ENOSYS: {numbers}")
 
 
-def _show(summary: "Summary", output: Output) -> None:
+def _show(summary: "InjectionSummary", output: Output) -> None:
     if output.as_json:
-        output.emit_all([summary.total, *summary.targets, *summary.functions, *summary.lines])
+        output.emit_all([summary.total, *summary.targets, *summary.functions, *summary.lines, *summary.causes])
     else:
-        print(*_tables(summary), sep="\n", end="\n\n")
-
-
-def _tables(summary: "Summary") -> Iterator[str]:
-    total = summary.total
-    yield f"{total.program}: {total.trials} trials, with 95% confidence intervals"
-    for name in ("masked", "detected", "crash", "hang", "corruption"):
-        yield f"  {name:<11}{getattr(total, name).count:>8}  {getattr(total, name)}"
-    if total.corrected:
-        yield f"  {'corrected':<11}{total.corrected.count:>8}  {total.corrected} of the masked"
-    if summary.targets:
-        yield from _table("target", [(tally.target, tally) for tally in summary.targets])
-        yield from _table("function", [(tally.function, tally) for tally in summary.functions])
-    if summary.targets and summary.lines:
-        yield from _table("line", [(str(tally.position), tally) for tally in summary.lines])
-    corrupting = [str(strike.number) for strike in summary.strikes if strike.outcome == "corruption"]
-    if corrupting:
-        yield f"\n  first corrupting trials: {' '.join(corrupting[:ROWS_SHOWN])}"
-
-
-def _table(heading: str, rows: Sequence[tuple[str, "Tally"]]) -> Iterator[str]:
-    shown = rows[:ROWS_SHOWN]
-    width = max(len(heading), *(len(name) for name, _ in shown))
-    yield f"\n  {heading:<{width}}   trials   masked detected    crash     hang  corrupt  rate of corruption"
-    for name, tally in shown:
-        rates = (tally.masked, tally.detected, tally.crash, tally.hang, tally.corruption)
-        counts = "".join(f"{count:>9}" for count in (tally.trials, *(rate.count for rate in rates)))
-        yield f"  {name:<{width}}{counts}  {tally.corruption}"
-    if len(rows) > len(shown):
-        yield f"  and {len(rows) - len(shown)} more; --json gives all"
+        print(*summary_tables(summary), sep="\n", end="\n\n")

@@ -1,10 +1,8 @@
-"""Fault-injection campaigns on native programs. docs/inject.md explains the method. From the top down:
+"""Fault-injection campaigns. docs/inject.md explains the method. From the top down:
 
-- `campaign` spreads trials over workers, `record` keeps them, and `summary` turns them into rates and gains.
-- `trials` goes to each trial's moment, where `faults` flips a bit. `sites` and `instrument` flip IR values instead.
-- `bench` makes the fault-free run and judges the others by it.
-- `clock` and `translate` count instructions, so that a moment of a run is a number.
-- `process` is a program under control, as `confine` has started it.
-- `calls`, `system` and `filesystem` are the kernel and the files that it sees.
-- `tracee` wraps ptrace, and `binary` reads ELF symbols and line tables.
+- `campaign` spreads trials over workers, and `record` keeps them.
+- `summary`, `causes` and `gain` turn trials into findings, with the confidence intervals of `intervals`.
+- `native` makes trials on x86-64 programs, and `emulated` on firmware. `sites` and `instrument` flip IR values instead.
+- `experiment` (with `board`), `faults`, `golden_run` and `trials` are the terms that all of them share.
+- `binary` reads ELF symbols and line tables.
 """

@@ -1,136 +1,42 @@
-"""The bits that a fault can hit at a given moment, and how to flip one. Every bit on offer is equally likely."""
+"""The fault model: one bit flips, in one of these kinds of machine state."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from random import Random
 
-from burnish.inject.binary import Binary
-from burnish.inject.tracee import Mapping, Tracee
-from burnish.inject.translate import VectorUse
+from burnish.errors import InputError
 
 
-class Target(StrEnum):
+class FaultTarget(StrEnum):
+    """Trials draw their bits in this order, so records depend on it."""
+
     GENERAL = "general"
     VECTOR = "vector"
     FLAGS = "flags"
     STATIC = "static"
     STACK = "stack"
     HEAP = "heap"
+    PC = "pc"
 
 
-REGISTERS = (Target.GENERAL, Target.VECTOR, Target.FLAGS)
-MEMORY = (Target.STATIC, Target.STACK, Target.HEAP)
-
-GENERAL_REGISTERS = ("rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16)))
-#: Carry, parity, adjust, zero, sign and overflow.
-STATUS_FLAGS = (0, 2, 4, 6, 7, 11)
-RED_ZONE = 128
-XSTATE_BV = 512
+REGISTERS = (FaultTarget.GENERAL, FaultTarget.VECTOR, FaultTarget.FLAGS)
+MEMORY = (FaultTarget.STATIC, FaultTarget.STACK, FaultTarget.HEAP)
+_GROUPS = {"registers": REGISTERS, "memory": MEMORY, "all": tuple(FaultTarget), "none": ()}
+_NAMES = _GROUPS | {target.value: (target,) for target in FaultTarget}
 
 
 @dataclass(frozen=True)
 class Flip:
-    target: Target
+    target: FaultTarget
     #: A register's name, or a byte's address in hexadecimal.
     location: str
     bit: int
 
-    def apply(self, tracee: Tracee) -> None:
-        if self.target in MEMORY:
-            address = int(self.location, 16)
-            tracee.poke(address, bytes([tracee.peek(address, 1)[0] ^ 1 << self.bit]))
-        elif self.target is Target.VECTOR:
-            state = tracee.vector_state()
-            component, offset = _xsave_place(int(self.location[3:]), self.bit // 8, len(state))
-            state[offset] ^= 1 << self.bit % 8
-            state[XSTATE_BV] |= 1 << component  # or the kernel takes the component to be all zeros
-            tracee.set_vector_state(state)
-        else:
-            registers = tracee.registers()
-            setattr(registers, self.location, getattr(registers, self.location) ^ 1 << self.bit)
-            tracee.set_registers(registers)
 
-
-def _xsave_place(register: int, byte: int, area_size: int) -> tuple[int, int]:
-    """The state component that holds a byte of a vector register, and the byte's offset in the XSAVE area."""
-    # Intel leaves a gap for MPX before the AVX-512 state and AMD does not; the area's size tells which this is.
-    upper_halves = 1152 if area_size >= 2688 else 896
-    if register >= 16:
-        return 7, upper_halves + 512 + 64 * (register - 16) + byte
-    if byte >= 32:
-        return 6, upper_halves + 32 * register + byte - 32
-    if byte >= 16:
-        return 2, 576 + 16 * register + byte - 16
-    return 1, 160 + 16 * register + byte
-
-
-class Surface:
-    """Where a program's bits are."""
-
-    def __init__(self, targets: Collection[Target], at_entry: Tracee, binary: Binary, base: int, vectors: VectorUse):
-        self._targets = [target for target in Target if target in targets]
-        self._vectors = vectors
-        self._static = [range(base + span.start, base + span.stop) for span in binary.static_data]
-        self._stack_top = at_entry.registers().rsp
-        self._loaded = [mapping for mapping in at_entry.mappings() if mapping.path != "[heap]"]
-
-    def choose(self, tracee: Tracee, random: Random) -> tuple[Flip | None, int]:
-        """A flip, unless there is no bit to hit just now, and the number of bits that it was chosen from."""
-        spans = [(target, span) for target in self._targets for span in self._bits(target, tracee)]
-        total = sum(len(span) for _, span in spans)
-        index = random.randrange(total) if total else 0
-        for target, span in spans:
-            if index < len(span):
-                return self._flip(target, span[index]), total
-            index -= len(span)
-        return None, 0
-
-    def _bits(self, target: Target, tracee: Tracee) -> list[range]:
-        match target:
-            case Target.GENERAL:
-                return [range(64 * len(GENERAL_REGISTERS))]
-            case Target.VECTOR:
-                return [range(self._vectors.registers * self._vectors.bits)]
-            case Target.FLAGS:
-                return [range(len(STATUS_FLAGS))]
-            case Target.STATIC:
-                spans = self._static
-            case Target.STACK:
-                spans = list(self._stack(tracee))
-            case Target.HEAP:
-                spans = list(self._heap(tracee))
-        return [range(8 * span.start, 8 * span.stop) for span in spans]
-
-    def _flip(self, target: Target, index: int) -> Flip:
-        if target is Target.GENERAL:
-            return Flip(target, GENERAL_REGISTERS[index // 64], index % 64)
-        if target is Target.VECTOR:
-            family = {128: "xmm", 256: "ymm", 512: "zmm"}[self._vectors.bits]
-            return Flip(target, f"{family}{index // self._vectors.bits}", index % self._vectors.bits)
-        if target is Target.FLAGS:
-            return Flip(target, "eflags", STATUS_FLAGS[index])
-        return Flip(target, hex(index // 8), index % 8)
-
-    def _stack(self, tracee: Tracee) -> Iterator[range]:
-        """The frames and the red zone. A program that runs on a stack of its own making has none just now."""
-        pointer = tracee.registers().rsp
-        for mapping in tracee.mappings():
-            if mapping.path == "[stack]" and mapping.start <= pointer:
-                yield range(max(mapping.start, pointer - RED_ZONE), self._stack_top)
-
-    def _heap(self, tracee: Tracee) -> Iterator[range]:
-        """The break, and anonymous memory that the program has mapped since its start."""
-        for mapping in tracee.mappings():
-            if mapping.path in ("[heap]", "") and "w" in mapping.permissions:
-                yield from _without(mapping, self._loaded)
-
-
-def _without(mapping: Mapping, others: list[Mapping]) -> Iterator[range]:
-    """The kernel merges neighbouring mappings, so a new one may have swallowed some of the `others`."""
-    start = mapping.start
-    for other in others:
-        if other.start < mapping.end and other.end > start:
-            yield range(start, other.start)
-            start = other.end
-    yield range(start, mapping.end)
+def named_targets(names: Iterable[str]) -> tuple[FaultTarget, ...]:
+    chosen: set[FaultTarget] = set()
+    for name in names:
+        if name not in _NAMES:
+            raise InputError(f"there is no target `{name}`; choose from {', '.join(_NAMES)}")
+        chosen.update(_NAMES[name])
+    return tuple(sorted(chosen))

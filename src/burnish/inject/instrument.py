@@ -1,4 +1,4 @@
-"""Pass each chosen IR value through a point at which the runtime can flip one of its bits.
+"""Instrumentation: routes each chosen IR value through a point at which the runtime can flip one of its bits.
 
 %sum = add nsw i32 %a, %b          %sum = add i32 %a, %b
 ret i32 %sum                       %bit = call i64 @__burnish_bit_to_flip(i64 <site>, i64 32)
@@ -18,12 +18,12 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.values import Value, const_int
 
-#: Promises about operands that a flip can break. Code generation must not lean on them.
-PROMISES = frozenset(["nsw", "nuw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf"])
+#: A flip can make these flags false, and the result poison. Code generation must not rely on them.
+POISON_FLAGS = frozenset(["nsw", "nuw", "nusw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nnan", "ninf"])
 
 
 @dataclass(frozen=True)
-class Site:
+class ValueSite:
     function: str
     #: Its name in the IR, such as `%sum`.
     value: str
@@ -31,14 +31,14 @@ class Site:
     position: Position
 
 
-def instrument(module: Module, functions: Collection[str]) -> list[Site]:
+def instrument(module: Module, functions: Collection[str]) -> list[ValueSite]:
     """Edit the named functions, or all if none is named. A site's number is its place in the result."""
     chooser = module.declare("__burnish_bit_to_flip", ty.FunctionType(ty.I64, (ty.I64, ty.I64), False))
-    sites: list[Site] = []
+    sites: list[ValueSite] = []
     for function in list(module.definitions()):
         instructions = list(function.edit().instructions())
         for instruction in instructions:
-            instruction.flags -= PROMISES
+            instruction.flags -= POISON_FLAGS
         if not functions or function.name in functions:
             _instrument_function(function, list(filter(_can_flip, instructions)), chooser, sites)
     return sites
@@ -52,7 +52,9 @@ def _can_flip(instruction: Instruction) -> bool:
     )
 
 
-def _instrument_function(function: Function, chosen: list[Instruction], chooser: Function, sites: list[Site]) -> None:
+def _instrument_function(
+    function: Function, chosen: list[Instruction], chooser: Function, sites: list[ValueSite]
+) -> None:
     flipped: dict[Value, Value] = {}
     taps = {}
     for instruction in chosen:
@@ -61,7 +63,7 @@ def _instrument_function(function: Function, chosen: list[Instruction], chooser:
         taps[instruction] = tap = builder.freeze(instruction)
         bit = builder.call(chooser, const_int(ty.I64, len(sites)), const_int(ty.I64, bits))
         flipped[instruction] = _flip(builder, tap, bits, bit)
-        sites.append(Site(function.name, repr(instruction), bits, debuginfo.position(instruction)))
+        sites.append(ValueSite(function.name, repr(instruction), bits, debuginfo.position(instruction)))
     replace_uses(function, flipped)
     for instruction, tap in taps.items():
         tap.operands = [instruction]

@@ -8,7 +8,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from enum import EnumType
 from pathlib import Path
 from types import UnionType
@@ -16,10 +16,13 @@ from typing import Any, BinaryIO, get_args, get_origin
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes, write_atomically
+from burnish.inject.experiment import Experiment
 from burnish.inject.golden_run import Golden
-from burnish.inject.trials import Experiment, Trial
+from burnish.inject.trials import Trial
 
-FORMAT, VERSION = "burnish-inject", 1
+FORMAT, VERSION = "burnish-inject", 2
+#: Version 2 has only added fields, each with a default. A record of version 1 is extended without these.
+_TRIAL_FIELDS_SINCE_2 = ("pruned", "crosses_call")
 _DAMAGE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
 
@@ -33,8 +36,12 @@ class Campaign:
 
 def read_record(path: Path) -> list[Campaign]:
     """One campaign for each program."""
+    return _read(path)[1]
+
+
+def _read(path: Path) -> tuple[int, list[Campaign]]:
     header, *lines = read_bytes(path).split(b"\n")[:-1] or [b""]
-    campaigns = _read_header(header, Position(str(path), 1))
+    version, campaigns = _read_header(header, Position(str(path), 1))
     for number, line in enumerate(lines, 2):
         try:
             fields = json.loads(line)
@@ -43,17 +50,17 @@ def read_record(path: Path) -> list[Campaign]:
         except _DAMAGE:
             raise InputError("this line of the record is damaged", Position(str(path), number)) from None
         campaign.trials[trial.number] = trial
-    return campaigns
+    return version, campaigns
 
 
-def _read_header(line: bytes, position: Position) -> list[Campaign]:
+def _read_header(line: bytes, position: Position) -> tuple[int, list[Campaign]]:
     try:
         header = json.loads(line)
         if header["format"] != FORMAT:
             raise KeyError(FORMAT)
-        if header["version"] != VERSION:
-            raise InputError(f"this record has version {header['version']}; Burnish reads version {VERSION}", position)
-        return [
+        if header["version"] not in (1, VERSION):
+            raise InputError(f"this record has version {header['version']}; Burnish reads up to {VERSION}", position)
+        return header["version"], [
             Campaign(_decoded(Experiment, each["experiment"]), _decoded(Golden, each["golden"]), {})
             for each in header["programs"]
         ]
@@ -93,10 +100,13 @@ def staleness(recorded: Campaign, experiment: Experiment, golden: Golden) -> str
 class Recorder:
     path: Path
     stream: BinaryIO
+    version: int
     campaigns: list[Campaign]
 
     def append(self, program: int, trials: Sequence[Trial]) -> None:
-        data = "".join(json.dumps({"program": program, **asdict(trial)}) + "\n" for trial in trials).encode()
+        omitted = _TRIAL_FIELDS_SINCE_2 if self.version == 1 else ()
+        rows = ({name: value for name, value in vars(trial).items() if name not in omitted} for trial in trials)
+        data = "".join(json.dumps({"program": program, **row}, default=vars) + "\n" for row in rows).encode()
         with _writing(self.path):
             while data:
                 data = data[self.stream.write(data) :]
@@ -114,11 +124,13 @@ def recording(path: Path, planned: Sequence[Campaign]) -> Iterator[Recorder]:
         with _writing(path):
             stream = cleanup.enter_context(path.open("r+b", buffering=0))
             fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            campaigns = read_record(path)
+            version, campaigns = _read(path)
             _check_same(campaigns, planned, Position(str(path)))
             stream.seek(stream.readall().rfind(b"\n") + 1)
             stream.truncate()
-        yield Recorder(path, stream, campaigns)
+        if version == 1:  # It lacks the golden runs' timings and load addresses.
+            campaigns = [replace(old, golden=new.golden) for old, new in zip(campaigns, planned, strict=True)]
+        yield Recorder(path, stream, version, campaigns)
 
 
 @contextmanager

@@ -13,10 +13,11 @@ from typing import Self
 
 from burnish import inputs
 from burnish.errors import InputError
-from burnish.inject.golden_run import Bench, Result, Scope, Verdict
-from burnish.inject.instrument import Site, instrument
-from burnish.inject.process import Process
-from burnish.inject.sandbox import Program
+from burnish.inject.experiment import CodeScope, Command
+from burnish.inject.golden_run import Verdict
+from burnish.inject.instrument import ValueSite, instrument
+from burnish.inject.native.harness import Harness, Judgement
+from burnish.inject.native.process import ConfinedProcess
 from burnish.ir.module import Module
 from burnish.toolchain.clang import clang_command
 
@@ -60,19 +61,19 @@ class SiteInjector:
         with ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="burnish-")))
             binary = _build(module, len(self.sites), folder)
-            program = Program(binary, tuple(arguments), str(stdin) if stdin else None, tuple(environment))
+            program = Command(binary, tuple(arguments), str(stdin) if stdin else None, tuple(environment))
             watch = {EXECUTIONS: 8 * len(self.sites), FLIPS: 8}
             try:
-                self._bench = cleanup.enter_context(Bench(program, Scope(), watch, timeout))
+                self._harness = cleanup.enter_context(Harness(program, CodeScope(), watch, timeout))
             except InputError as error:
                 in_temporary = error.position and error.position.file == program.path
                 raise InputError(error.cause, None if in_temporary else error.position) from None
             self._cleanup = cleanup.pop_all()
-        counts = struct.unpack(f"={len(self.sites)}Q", self._bench.golden_run.variables[EXECUTIONS])
+        counts = struct.unpack(f"={len(self.sites)}Q", self._harness.golden_run.variables[EXECUTIONS])
         #: How often each site runs when nothing is flipped, and what the program then prints.
-        self.executions: dict[Site, int] = dict(zip(self.sites, counts, strict=True))
-        self.golden_stdout = self._bench.golden_run.stdout
-        self.counts_corrections = self._bench.golden.counts_corrections
+        self.executions: dict[ValueSite, int] = dict(zip(self.sites, counts, strict=True))
+        self.golden_stdout = self._harness.golden_run.stdout
+        self.counts_corrections = self._harness.golden.counts_corrections
 
     def __enter__(self) -> Self:
         return self
@@ -80,14 +81,14 @@ class SiteInjector:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def site(self, function: str, value: str) -> Site:
+    def site(self, function: str, value: str) -> ValueSite:
         name = f"%{value.removeprefix('%')}"
         for site in self.sites:
             if (site.function, site.value) == (function, name):
                 return site
         raise InputError(f"`{function}` computes no integer, float, pointer or vector named {name}")
 
-    def flip(self, site: Site, occurrence: int, bit: int) -> SiteResult:
+    def flip(self, site: ValueSite, occurrence: int, bit: int) -> SiteResult:
         """Flip one bit of the site's result, at its `occurrence`th execution, counting from 1."""
         if not 1 <= occurrence <= self.executions[site]:
             runs = f"{site.value} in `{site.function}` is computed {self.executions[site]} times"
@@ -96,31 +97,31 @@ class SiteInjector:
             raise InputError(f"{site.value} in `{site.function}` has {site.bits} bits, so no bit {bit}")
         return self._run({site: 1}, struct.pack("=3Q", occurrence, bit, 0))
 
-    def flip_randomly(self, sites: Collection[Site], probability: float, seed: int) -> SiteResult:
+    def flip_randomly(self, sites: Collection[ValueSite], probability: float, seed: int) -> SiteResult:
         """Give every execution of each of the sites this chance of a flip in one bit, chosen uniformly."""
         if not 0 <= probability <= 1:
             raise InputError(f"a probability lies between 0 and 1, unlike {probability:g}")
         return self.flip_at_rates(dict.fromkeys(sites, probability), seed)
 
-    def flip_at_rates(self, chances: Mapping[Site, float], seed: int) -> SiteResult:
+    def flip_at_rates(self, chances: Mapping[ValueSite, float], seed: int) -> SiteResult:
         """The same, with a probability for each site."""
         return self._run(chances, struct.pack("=3Q", 0, 0, seed % 2**64))
 
-    def _run(self, chances: Mapping[Site, float], plan: bytes) -> SiteResult:
+    def _run(self, chances: Mapping[ValueSite, float], plan: bytes) -> SiteResult:
         chosen = array("Q", [0]) * len(self.sites)
         for site, chance in chances.items():
             chosen[self._numbers[site]] = int(chance * 2**63)
 
-        def spawn() -> Process:
-            process = self._bench.origin.fork()
-            process.tracee.poke(self._bench.address_of(PLAN), plan)
-            process.tracee.poke(self._bench.address_of(CHOSEN), bytes(chosen))
+        def spawn() -> ConfinedProcess:
+            process = self._harness.origin.fork()
+            process.tracee.poke(self._harness.address_of(PLAN), plan)
+            process.tracee.poke(self._harness.address_of(CHOSEN), bytes(chosen))
             return process
 
-        return _site_result(self._bench.judge(spawn))
+        return _site_result(self._harness.judge(spawn))
 
 
-def _site_result(result: Result) -> SiteResult:
+def _site_result(result: Judgement) -> SiteResult:
     known = SiteResult(result.verdict, result.detail, result.corrected, result.run.stdout, None)
     flips = result.run.variables.get(FLIPS)
     return replace(known, flips=int.from_bytes(flips, "little")) if flips else known

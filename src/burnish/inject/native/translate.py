@@ -1,8 +1,8 @@
-"""Copy x86-64 basic blocks into a cache, each behind a few instructions that count it.
+"""Dynamic binary translation: copies x86-64 basic blocks into a cache, each behind a few instructions that count it.
 
 The copy computes exactly what the original does: it leaves the stack alone, pushes the original return addresses, and
 preserves every register and live flag. So at the start of any block the program can carry on in its own code.
-An `int3` in the cache asks `clock` for help, and `Translator.traps` says with what.
+An `int3` in the cache asks `instruction_counter` for help, and `Translator.traps` says with what.
 """
 
 import mmap
@@ -26,9 +26,10 @@ from iced_x86 import (
     RflagsBits,
 )
 
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.system import Forbidden
-from burnish.inject.tracee import INT3, PAGE
+from burnish.inject.binary import PAGE
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.system import Forbidden
+from burnish.inject.native.tracee import INT3
 
 # All of it lies below 2 GB, where an instruction can name an address without using a register.
 TABLE = 0x7000_0000
@@ -63,7 +64,7 @@ class Trap:
 
 
 @dataclass
-class Block:
+class CachedBlock:
     entry: int
     counter: int
     #: The original address of each instruction.
@@ -159,25 +160,26 @@ def _returns_from_handler(instructions: list[Instruction]) -> bool:
     """Whether the block is a C library's signal trampoline, whose system call does not return."""
     first = instructions[0]
     loads_constant = first.code in (Code.MOV_RM64_IMM32, Code.MOV_R32_IMM32)
-    return len(instructions) == 2 and loads_constant and first.immediate(1) == Call.RT_SIGRETURN
+    return len(instructions) == 2 and loads_constant and first.immediate(1) == Syscall.RT_SIGRETURN
 
 
 class Translator:
     """Fills `cache`, which every counted process maps at `TABLE`."""
 
     def __init__(self, cache: mmap.mmap) -> None:
-        self.blocks: dict[int, Block] = {}
+        self.blocks: dict[int, CachedBlock] = {}
         #: By the address that follows the `int3`.
         self.traps: dict[int, Trap] = {}
+        self.indirect_targets: set[int] = set()
         self.vector_use = VectorUse()
-        self._in_order: list[Block] = []
+        self._in_order: list[CachedBlock] = []
         self._cache = cache
         cache.seek(CODE - TABLE)
         self._emit(_load(RCX, SAVED_RCX))
         self._trap(Trap(Need.LOOKUP))
         cache[: CODE - TABLE] = struct.pack("<Q", CODE) * TABLE_ENTRIES
 
-    def translate(self, address: int, code: bytes, counter: int, own: bool) -> Block:
+    def translate(self, address: int, code: bytes, counter: int, own: bool) -> CachedBlock:
         """Copy the block at the start of `code`. `own` says that it belongs to the program rather than a library."""
         if self._here + 8 * BLOCK_BYTES > TABLE + CACHE_SIZE:
             raise Forbidden("runs more code than Burnish can count")
@@ -188,7 +190,7 @@ class Translator:
                 self.vector_use.note(instruction)
             if instruction.flow_control != FlowControl.NEXT or len(instructions) == LONGEST_BLOCK:
                 break
-        block = self.blocks[address] = Block(self._here, counter, [each.ip for each in instructions])
+        block = self.blocks[address] = CachedBlock(self._here, counter, [each.ip for each in instructions])
         self._in_order.append(block)
         self._count(block, _flags_are_dead(instructions))
         for instruction in instructions:
@@ -206,13 +208,14 @@ class Translator:
         self._exit(instructions[-1].next_ip)
         return block
 
-    def link(self, trap_address: int, block: Block) -> None:
+    def link(self, trap_address: int, block: CachedBlock) -> None:
         """Replace a `LINK` trap by a jump."""
         source = trap_address - len(INT3)
         self._cache[source - TABLE : source - TABLE + EXIT_SIZE] = _jump(source, block.entry)
 
-    def publish(self, block: Block) -> None:
+    def publish(self, block: CachedBlock) -> None:
         """Let indirect branches find a block. Blocks that share a table entry form a chain of comparisons."""
+        self.indirect_targets.add(block.addresses[0])
         slot = 8 * (block.addresses[0] % TABLE_ENTRIES)
         (next_in_chain,) = struct.unpack_from("<Q", self._cache, slot)
         struct.pack_into("<Q", self._cache, slot, self._here)
@@ -241,7 +244,7 @@ class Translator:
         self._emit(INT3)
         self.traps[self._here] = trap
 
-    def _count(self, block: Block, flags_are_dead: bool) -> None:
+    def _count(self, block: CachedBlock, flags_are_dead: bool) -> None:
         """Take the block's length from its counter, and trap if that goes below zero."""
         length, trap = len(block.addresses), Trap(Need.COUNTER, block.addresses[0])
         if flags_are_dead:

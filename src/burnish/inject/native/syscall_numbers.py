@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Call(IntEnum):
+class Syscall(IntEnum):
     READ = 0
     WRITE = 1
     OPEN = 2

@@ -11,8 +11,9 @@ import random
 import struct
 from dataclasses import dataclass, replace
 
-from burnish.inject.filesystem import FileSystem, OpenFile, failure
-from burnish.inject.tracee import PAGE, Tracee
+from burnish.inject.binary import PAGE
+from burnish.inject.native.filesystem import FileSystem, OpenFile, failure
+from burnish.inject.native.tracee import Tracee
 
 EPOCH_NS = 1_700_000_000 * 10**9
 #: How far time moves whenever the program reads it.

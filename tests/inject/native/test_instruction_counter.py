@@ -3,10 +3,10 @@
 import signal
 from functools import partial
 
-from burnish.inject.faults import GENERAL_REGISTERS
-from burnish.inject.golden_run import Bench, Scope
-from burnish.inject.process import ending_of
-from burnish.inject.sandbox import Program
+from burnish.inject.experiment import CodeScope, Command
+from burnish.inject.native.fault_space import GENERAL_REGISTERS
+from burnish.inject.native.harness import Harness
+from burnish.inject.native.process import ending_of
 from tests.support.compile import build
 
 #: No C library, so that every instruction is ours: each kind of branch, rip-relative operands, flags that live across
@@ -91,15 +91,15 @@ def stepped_states(process):
 
 def test_counts_and_states_are_those_of_single_stepping(tmp_path):
     program = build(tmp_path, BRANCHES, "-nostdlib", "-static", suffix=".s")
-    with Bench(Program(str(program)), Scope()) as bench:
-        with bench.origin.fork() as process:
+    with Harness(Command(str(program)), CodeScope()) as harness:
+        with harness.origin.fork() as process:
             expected = stepped_states(process)
-        assert bench.golden.inside == len(expected)
+        assert harness.golden.inside == len(expected)
         for moment in range(0, len(expected), 13):
-            with bench.origin.fork() as walker:
-                bench.clock.attach(walker)
-                block = bench.clock.run(walker, moment)
-                into_block = bench.clock.counters(walker)[0] + len(block.addresses)
+            with harness.origin.fork() as walker:
+                harness.counter.attach(walker)
+                block = harness.counter.run(walker, moment)
+                into_block = harness.counter.counters(walker)[0] + len(block.addresses)
                 assert state(walker) == expected[moment - into_block]
                 with walker.fork() as fork:
                     fork.run_to(block.addresses[into_block])
@@ -108,11 +108,11 @@ def test_counts_and_states_are_those_of_single_stepping(tmp_path):
 
 def test_a_scope_splits_the_count_and_grows_with_the_work(checksum):
     def golden(scope, n):
-        with Bench(Program(str(checksum), (str(n),)), scope) as bench:
-            return bench.golden
+        with Harness(Command(str(checksum), (str(n),)), scope) as harness:
+            return harness.golden
 
-    small, large = (golden(Scope(("mix",)), n) for n in (1000, 2000))
-    whole = golden(Scope(), 1000)
+    small, large = (golden(CodeScope(("mix",)), n) for n in (1000, 2000))
+    whole = golden(CodeScope(), 1000)
     assert small.inside + small.outside == whole.inside
     assert (large.inside - small.inside) % 1000 == 0
     assert 1.9 < large.inside / small.inside < 2
@@ -120,9 +120,9 @@ def test_a_scope_splits_the_count_and_grows_with_the_work(checksum):
 
 def test_signal_handlers_are_counted(tmp_path):
     program = build(tmp_path, HANDLERS, "-O1")
-    with Bench(Program(str(program)), Scope(("on_signal",))) as bench:
-        assert bench.golden_run.stdout == b"2000\n"
-        assert bench.golden.inside > 2 * 3 * 1000
-        with bench.origin.fork() as walker:
-            bench.clock.attach(walker)
-            assert ending_of(partial(bench.clock.run, walker, bench.golden.inside - 1)) is None
+    with Harness(Command(str(program)), CodeScope(("on_signal",))) as harness:
+        assert harness.golden_run.stdout == b"2000\n"
+        assert harness.golden.inside > 2 * 3 * 1000
+        with harness.origin.fork() as walker:
+            harness.counter.attach(walker)
+            assert ending_of(partial(harness.counter.run, walker, harness.golden.inside - 1)) is None

@@ -9,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from burnish.inject.syscall_numbers import Call
+from burnish.inject.binary import PAGE
+from burnish.inject.native.syscall_numbers import Syscall
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.argtypes = [ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p]
@@ -19,7 +20,6 @@ PTRACE_SETOPTIONS, PTRACE_GETREGSET, PTRACE_SETREGSET = 0x4200, 0x4204, 0x4205
 NT_X86_XSTATE = 0x202
 CLONE_PTRACE, CLONE_PARENT = 0x2000, 0x8000
 LARGEST_XSAVE_AREA = 16384
-PAGE = 4096
 
 #: What `resume` returns when the seccomp filter has handed over a system call.
 SECCOMP_STOP = signal.SIGTRAP | 7 << 8
@@ -180,7 +180,7 @@ class Tracee:
         scheduler_clock = ~self.pid << 3 | 2  # as `clock_getcpuclockid` encodes it
         return time.clock_gettime(scheduler_clock)
 
-    def call(self, number: Call, *arguments: int, gate: int = GATE) -> int:
+    def call(self, number: Syscall, *arguments: int, gate: int = GATE) -> int:
         """Make a system call in the tracee and return its result. A call that it was about to make is dropped."""
         saved = self.registers()
         saved.orig_rax = NO_CALL
@@ -199,13 +199,13 @@ class Tracee:
             raise OSError(-result, f"{number.name.lower()}: {os.strerror(-result)}")
         return result
 
-    def _is_making(self, number: Call, expected: Registers) -> bool:
+    def _is_making(self, number: Syscall, expected: Registers) -> bool:
         actual = self.registers()
         return bool(actual.orig_rax == number and actual.arguments == expected.arguments)
 
     def fork(self) -> "Tracee":
         """A stopped copy. It is our child, not the tracee's, so the program never hears of it."""
-        child = Tracee(self.call(Call.CLONE, CLONE_PARENT | CLONE_PTRACE | signal.SIGCHLD))
+        child = Tracee(self.call(Syscall.CLONE, CLONE_PARENT | CLONE_PTRACE | signal.SIGCHLD))
         child.wait()
         child.set_registers(self.registers())
         return child

@@ -5,9 +5,11 @@ from pathlib import Path
 import pytest
 
 from burnish import api
-from burnish.inject.faults import Flip, Target
-from burnish.inject.golden_run import Bench, Scope, Verdict
-from burnish.inject.sandbox import Program
+from burnish.inject.experiment import CodeScope, Command
+from burnish.inject.faults import FaultTarget, Flip
+from burnish.inject.golden_run import Verdict
+from burnish.inject.native.fault_space import apply_flip
+from burnish.inject.native.harness import Harness
 from tests.support.compile import build
 
 DUMP_VECTORS = r"""
@@ -76,33 +78,33 @@ def test_a_vector_flip_hits_the_named_bit(tmp_path, feature, move, family, count
         pytest.skip(f"needs {feature}")
     numbers = ",".join(map(str, range(count)))
     source = DUMP_VECTORS.format(numbers=numbers, move=move, family=family, count=count, size=size)
-    with Bench(Program(str(build(tmp_path, source, "-nostdlib", "-static", suffix=".s"))), Scope()) as bench:
-        use = bench.clock.translator.vector_use
+    with Harness(Command(str(build(tmp_path, source, "-nostdlib", "-static", suffix=".s"))), CodeScope()) as harness:
+        use = harness.counter.translator.vector_use
         assert (use.registers, use.bits) == (count, 8 * size)
         for register in (0, 7, 15, count - 1):
             for bit in range(5, 8 * size, 61):
 
-                def spawn(flip=Flip(Target.VECTOR, f"{family}{register}", bit)):  # noqa: B008
-                    process = bench.origin.fork()
-                    flip.apply(process.tracee)
+                def spawn(flip=Flip(FaultTarget.VECTOR, f"{family}{register}", bit)):  # noqa: B008
+                    process = harness.origin.fork()
+                    apply_flip(flip, process.tracee)
                     return process
 
-                assert int.from_bytes(bench.judge(spawn).run.stdout, "little") == 1 << 8 * size * register + bit
+                assert int.from_bytes(harness.judge(spawn).run.stdout, "little") == 1 << 8 * size * register + bit
 
 
 def test_outcomes_are_sorted(tmp_path):
     masked, detected, crash, hang, corruption = Verdict
     expected = [masked, masked, detected, crash, hang, hang, corruption, corruption, corruption, masked, hang, hang]
-    program = Program(str(build(tmp_path, CHOICES, "-O1")), directory=str(tmp_path))
-    with Bench(program, Scope()) as bench:
+    program = Command(str(build(tmp_path, CHOICES, "-O1")), directory=str(tmp_path))
+    with Harness(program, CodeScope()) as harness:
 
         def judge(choice):
             def spawn():
-                process = bench.origin.fork()
-                process.tracee.poke(bench.address_of("choice"), bytes([choice]))
+                process = harness.origin.fork()
+                process.tracee.poke(harness.address_of("choice"), bytes([choice]))
                 return process
 
-            return bench.judge(spawn)
+            return harness.judge(spawn)
 
         results = [judge(choice) for choice in range(len(expected))]
     assert [result.verdict for result in results] == expected

@@ -1,6 +1,6 @@
 """The files that a confined program sees: the real ones, read-only, under a layer in memory that takes all changes.
 
-Nothing here opens a real file for writing. Errors are `OSError`s, which `calls` hands to the program.
+Nothing here opens a real file for writing. Errors are `OSError`s, which `syscalls` hands to the program.
 """
 
 import errno

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from burnish.errors import InputError
-from burnish.inject import sandbox
-from burnish.inject.golden_run import Bench, Scope
-from burnish.inject.sandbox import Program
+from burnish.inject.experiment import CodeScope, Command
+from burnish.inject.native import sandbox
+from burnish.inject.native.harness import Harness
 from tests.support.compile import build, write
 
 HEADERS = "".join(
@@ -62,8 +62,10 @@ int main(void) {
 
 def golden_run(folder, body, *arguments, flags=(), **options):
     program = build(folder, HEADERS + body, *flags)
-    with Bench(Program(str(program), arguments, directory=str(folder), **options), Scope(), timeout=0.3) as bench:
-        return bench.golden_run, bench.golden
+    with Harness(
+        Command(str(program), arguments, directory=str(folder), **options), CodeScope(), timeout=0.3
+    ) as harness:
+        return harness.golden_run, harness.golden
 
 
 def test_files_behave_as_real_ones_but_stay_untouched(tmp_path):
@@ -139,7 +141,7 @@ def test_nothing_runs_if_the_filter_cannot_be_installed(tmp_path, monkeypatch):
 
 
 def test_no_process_is_left_behind(checksum):
-    with Bench(Program(str(checksum)), Scope()) as bench:
-        pid = bench.origin.tracee.pid
+    with Harness(Command(str(checksum)), CodeScope()) as harness:
+        pid = harness.origin.tracee.pid
     with pytest.raises(ChildProcessError):
         os.waitpid(pid, os.WNOHANG)

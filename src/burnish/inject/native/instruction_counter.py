@@ -9,12 +9,13 @@ import signal
 import struct
 from collections.abc import Callable
 
-from burnish.inject.process import Process
-from burnish.inject.sandbox import MAP_FIXED_NOREPLACE
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.system import Forbidden
-from burnish.inject.tracee import INT3, PAGE, Mapping
-from burnish.inject.translate import (
+from burnish.inject.binary import PAGE
+from burnish.inject.native.process import ConfinedProcess
+from burnish.inject.native.sandbox import MAP_FIXED_NOREPLACE
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.system import Forbidden
+from burnish.inject.native.tracee import INT3, Mapping
+from burnish.inject.native.translate import (
     BLOCK_BYTES,
     CACHE_SIZE,
     INSIDE,
@@ -22,7 +23,7 @@ from burnish.inject.translate import (
     TABLE,
     TARGET,
     VARIABLES,
-    Block,
+    CachedBlock,
     Need,
     Translator,
 )
@@ -31,37 +32,38 @@ UNLIMITED = 1 << 55
 COUNTERS = struct.Struct("<qq")
 
 
-class Clock:
+class InstructionCounter:
     """One cache of counted code, shared by all the forks of a program."""
 
     def __init__(self, executable: str) -> None:
         #: The program inherits this descriptor, and can reach it only through `attach`.
-        self.descriptor = os.memfd_create("burnish-clock")
+        self.descriptor = os.memfd_create("burnish-counter")
         os.ftruncate(self.descriptor, CACHE_SIZE)
         self._cache = mmap.mmap(self.descriptor, CACHE_SIZE)
         self.translator = Translator(self._cache)
         self.in_scope: Callable[[int], bool] = lambda _address: True
         self.executable = executable
+        self.has_delivered_signal = False
         self._mappings: list[Mapping] = []
 
     def close(self) -> None:
         self._cache.close()
         os.close(self.descriptor)
 
-    def attach(self, process: Process) -> None:
+    def attach(self, process: ConfinedProcess) -> None:
         """Map the cache into a process. Its forks do not inherit it, so trials run in a clean address space."""
         call, fixed = process.tracee.call, MAP_FIXED_NOREPLACE
-        call(Call.MMAP, TABLE, CACHE_SIZE, mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_SHARED | fixed, self.descriptor)
+        call(Syscall.MMAP, TABLE, CACHE_SIZE, mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_SHARED | fixed, self.descriptor)
         private = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | fixed
-        call(Call.MMAP, VARIABLES, PAGE, mmap.PROT_READ | mmap.PROT_WRITE, private, -1)
-        call(Call.MADVISE, VARIABLES, PAGE + CACHE_SIZE, mmap.MADV_DONTFORK)
+        call(Syscall.MMAP, VARIABLES, PAGE, mmap.PROT_READ | mmap.PROT_WRITE, private, -1)
+        call(Syscall.MADVISE, VARIABLES, PAGE + CACHE_SIZE, mmap.MADV_DONTFORK)
 
-    def counters(self, process: Process) -> tuple[int, int]:
+    def counters(self, process: ConfinedProcess) -> tuple[int, int]:
         """What is left of the instructions that `run` allowed, inside the scope and outside."""
         inside, outside = COUNTERS.unpack(process.tracee.peek(INSIDE, COUNTERS.size))
         return inside, outside
 
-    def run(self, process: Process, inside: int, outside: int = UNLIMITED) -> Block:
+    def run(self, process: ConfinedProcess, inside: int, outside: int = UNLIMITED) -> CachedBlock:
         """Run until a block would exceed one of the two allowances, and stop before it, at its original address.
 
         An `Ending` is raised if the program gets there first.
@@ -90,22 +92,23 @@ class Clock:
                 else:
                     translator.publish(self._block(process, address))
 
-    def locate(self, process: Process, address: int) -> tuple[str, int]:
+    def locate(self, process: ConfinedProcess, address: int) -> tuple[str, int]:
         """The file that holds a counted instruction, and the instruction's distance from that file's first mapping."""
         mapping = self._mapping(process, address)
         assert mapping
         return mapping.path, address - next(each.start for each in self._mappings if each.path == mapping.path)
 
-    def _step(self, process: Process, address: int, pending: int = 0) -> int:
+    def _step(self, process: ConfinedProcess, address: int, pending: int = 0) -> int:
         """Run one instruction in place, or enter a signal's handler. Returns the address that is next."""
         process.tracee.jump(address)
         if not pending and process.tracee.peek(address, 1) == INT3:
             pending = process.advance()
+        self.has_delivered_signal |= bool(pending)
         while (pending := process.advance(pending, step=True)) != signal.SIGTRAP:
-            pass
+            self.has_delivered_signal = True
         return int(process.tracee.registers().rip)
 
-    def _mapping(self, process: Process, address: int) -> Mapping | None:
+    def _mapping(self, process: ConfinedProcess, address: int) -> Mapping | None:
         def search() -> Mapping | None:
             found = (each for each in self._mappings if each.start <= address < each.end and "x" in each.permissions)
             return next(found, None)
@@ -114,7 +117,7 @@ class Clock:
             self._mappings = process.tracee.mappings()
         return search()
 
-    def _block(self, process: Process, address: int) -> Block:
+    def _block(self, process: ConfinedProcess, address: int) -> CachedBlock:
         if address in self.translator.blocks:
             return self.translator.blocks[address]
         mapping = self._mapping(process, address)

@@ -1,11 +1,10 @@
-"""Start a program so that it can change nothing outside its own memory, and runs the same way every time.
+"""The sandbox: starts a program so that it can change nothing outside its own memory, and runs alike every time.
 
-The seccomp filter denies by default: all but the few calls in `HARMLESS` stop the program and go to `calls`, which
+The seccomp filter denies by default: all but the few calls in `HARMLESS` stop the program and go to `syscalls`, which
 answers them itself. Should Burnish die, the kernel kills the program. If any step here fails, nothing is run.
 """
 
 import mmap
-import os
 import platform
 import resource
 import signal
@@ -13,15 +12,15 @@ import struct
 import subprocess
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from burnish.errors import InputError, Position
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.tracee import (
+from burnish.inject.binary import PAGE
+from burnish.inject.experiment import Command
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.tracee import (
     GATE,
     GATE_BUFFER,
     GATE_CODE,
-    PAGE,
     PTRACE_SETOPTIONS,
     PTRACE_TRACEME,
     Tracee,
@@ -31,9 +30,9 @@ from burnish.inject.tracee import (
 
 #: Calls that touch only the caller, never block, and answer alike in every run.
 HARMLESS = (
-    *(Call.BRK, Call.MUNMAP, Call.MPROTECT, Call.MREMAP, Call.ARCH_PRCTL, Call.SET_ROBUST_LIST),
-    *(Call.RT_SIGACTION, Call.RT_SIGPROCMASK, Call.RT_SIGRETURN, Call.SIGALTSTACK),
-    *(Call.UNAME, Call.GETUID, Call.GETEUID, Call.GETGID, Call.GETEGID),
+    *(Syscall.BRK, Syscall.MUNMAP, Syscall.MPROTECT, Syscall.MREMAP, Syscall.ARCH_PRCTL, Syscall.SET_ROBUST_LIST),
+    *(Syscall.RT_SIGACTION, Syscall.RT_SIGPROCMASK, Syscall.RT_SIGRETURN, Syscall.SIGALTSTACK),
+    *(Syscall.UNAME, Syscall.GETUID, Syscall.GETEUID, Syscall.GETGID, Syscall.GETEGID),
 )
 
 ADDR_NO_RANDOMIZE = 0x40000
@@ -44,20 +43,7 @@ MAP_FIXED_NOREPLACE = 0x100000
 SECCOMP_SET_MODE_FILTER = 1
 
 
-@dataclass(frozen=True)
-class Program:
-    """A command, with all that it gets from outside. It does not inherit the caller's environment."""
-
-    path: str
-    arguments: tuple[str, ...] = ()
-    #: The file that it reads as standard input.
-    stdin: str | None = None
-    #: Entries of the form `NAME=VALUE`.
-    environment: tuple[str, ...] = ()
-    directory: str = field(default_factory=os.getcwd)
-
-
-def launch(program: Program, shared_descriptor: int) -> tuple[Tracee, int]:
+def launch(program: Command, shared_descriptor: int) -> tuple[Tracee, int]:
     """The confined program, stopped before the loader's first instruction, and its own entry point."""
     if sys.platform != "linux" or platform.machine() != "x86_64":
         raise InputError(f"faults can be injected on x86-64 Linux only; this is {platform.machine()} {sys.platform}")
@@ -67,7 +53,7 @@ def launch(program: Program, shared_descriptor: int) -> tuple[Tracee, int]:
         checked(libc.ptrace(PTRACE_SETOPTIONS, tracee.pid, None, PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL))
         _map_gate(tracee)
         _install_filter(tracee)
-        tracee.call(Call.PRCTL, PR_SET_TSC, PR_TSC_SIGSEGV)
+        tracee.call(Syscall.PRCTL, PR_SET_TSC, PR_TSC_SIGSEGV)
         # The kernel reads a limit of 1 as "no core dump, not even to a pipe".
         no_core = min(1, abs(resource.getrlimit(resource.RLIMIT_CORE)[1]))
         resource.prlimit(tracee.pid, resource.RLIMIT_CORE, (no_core, no_core))
@@ -77,7 +63,7 @@ def launch(program: Program, shared_descriptor: int) -> tuple[Tracee, int]:
         raise InputError(f"this system cannot confine the program, so it was not run ({error.strerror})") from error
 
 
-def _spawn(program: Program, shared_descriptor: int) -> Tracee:
+def _spawn(program: Command, shared_descriptor: int) -> Tracee:
     try:
         child = subprocess.Popen(
             [program.path, *program.arguments],
@@ -110,21 +96,21 @@ def _map_gate(tracee: Tracee) -> None:
     original = tracee.peek(start, len(GATE_CODE))
     tracee.poke(start, GATE_CODE)
     flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | MAP_FIXED_NOREPLACE
-    tracee.call(Call.MMAP, GATE, 2 * PAGE, mmap.PROT_READ | mmap.PROT_EXEC, flags, -1, gate=start)
+    tracee.call(Syscall.MMAP, GATE, 2 * PAGE, mmap.PROT_READ | mmap.PROT_EXEC, flags, -1, gate=start)
     tracee.poke(start, original)
     tracee.poke(GATE, GATE_CODE)
-    tracee.call(Call.MPROTECT, GATE_BUFFER, PAGE, mmap.PROT_READ | mmap.PROT_WRITE)
+    tracee.call(Syscall.MPROTECT, GATE_BUFFER, PAGE, mmap.PROT_READ | mmap.PROT_WRITE)
 
 
 def _install_filter(tracee: Tracee) -> None:
     code = _filter(HARMLESS)
     header = struct.Struct("=QQ")  # sock_fprog
     tracee.poke(GATE_BUFFER, header.pack(len(code), GATE_BUFFER + header.size) + b"".join(code))
-    tracee.call(Call.PRCTL, PR_SET_NO_NEW_PRIVS, 1)
-    tracee.call(Call.SECCOMP, SECCOMP_SET_MODE_FILTER, 0, GATE_BUFFER)
+    tracee.call(Syscall.PRCTL, PR_SET_NO_NEW_PRIVS, 1)
+    tracee.call(Syscall.SECCOMP, SECCOMP_SET_MODE_FILTER, 0, GATE_BUFFER)
 
 
-def _filter(allowed: Sequence[Call]) -> list[bytes]:
+def _filter(allowed: Sequence[Syscall]) -> list[bytes]:
     """Classic BPF. A call through the 32-bit gate, whose numbers differ, kills the program."""
     load, jump_if_equal, answer = 0x20, 0x15, 0x06
     number_field, architecture_field, x86_64 = 0, 4, 0xC000003E

@@ -13,10 +13,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from burnish.inject.filesystem import MOST_DESCRIPTORS, RANDOM, STDIN, ZERO, File, failure
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.system import AT_FDCWD, EPOCH_NS, TICK_NS, Exited, Forbidden, Stuck, System, as_int
-from burnish.inject.tracee import GATE_BUFFER, NO_CALL, PAGE, Registers
+from burnish.inject.binary import PAGE
+from burnish.inject.native.filesystem import MOST_DESCRIPTORS, RANDOM, STDIN, ZERO, File, failure
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.system import AT_FDCWD, EPOCH_NS, TICK_NS, Exited, Forbidden, Stuck, System, as_int
+from burnish.inject.native.tracee import GATE_BUFFER, NO_CALL, Registers
 
 PID = 4242
 #: The machine seems to have one core and this much memory.
@@ -25,18 +26,27 @@ LARGEST_TRANSFER = 1 << 26
 STAT = struct.Struct("=QQQIII4xQqqq6q24x")
 
 FORBIDDEN = {
-    **dict.fromkeys((Call.CLONE, Call.CLONE3, Call.FORK, Call.VFORK), "starts a thread or a process"),
-    **dict.fromkeys((Call.EXECVE, Call.EXECVEAT), "runs another program"),
-    **dict.fromkeys((Call.ALARM, Call.SETITIMER, Call.TIMER_CREATE), "sets a timer"),
-    **dict.fromkeys((Call.PIPE, Call.PIPE2), "makes a pipe"),
+    **dict.fromkeys((Syscall.CLONE, Syscall.CLONE3, Syscall.FORK, Syscall.VFORK), "starts a thread or a process"),
+    **dict.fromkeys((Syscall.EXECVE, Syscall.EXECVEAT), "runs another program"),
+    **dict.fromkeys((Syscall.ALARM, Syscall.SETITIMER, Syscall.TIMER_CREATE), "sets a timer"),
+    **dict.fromkeys((Syscall.PIPE, Syscall.PIPE2), "makes a pipe"),
 }
 #: Calls that succeed with nothing to do.
 IGNORED = {
-    *(Call.FSYNC, Call.FDATASYNC, Call.FLOCK, Call.CHMOD, Call.FCHMOD, Call.FCHOWN, Call.UTIMENSAT, Call.UMASK),
-    *(Call.NANOSLEEP, Call.CLOCK_NANOSLEEP, Call.SCHED_YIELD, Call.GETPPID, Call.FADVISE64),
+    *(
+        Syscall.FSYNC,
+        Syscall.FDATASYNC,
+        Syscall.FLOCK,
+        Syscall.CHMOD,
+        Syscall.FCHMOD,
+        Syscall.FCHOWN,
+        Syscall.UTIMENSAT,
+        Syscall.UMASK,
+    ),
+    *(Syscall.NANOSLEEP, Syscall.CLOCK_NANOSLEEP, Syscall.SCHED_YIELD, Syscall.GETPPID, Syscall.FADVISE64),
 }
 #: Calls that C libraries try, and do without.
-OPTIONAL = {Call.RSEQ, Call.STATX, Call.FACCESSAT2}
+OPTIONAL = {Syscall.RSEQ, Syscall.STATX, Syscall.FACCESSAT2}
 
 #: A handler takes as many of the call's arguments as it names. It returns the result, or None to let the kernel act.
 Handler = Callable[..., int | None]
@@ -44,7 +54,7 @@ H = TypeVar("H", bound=Handler)
 HANDLERS: dict[int, Handler] = {}
 
 
-def handles(*calls: Call) -> Callable[[H], H]:
+def handles(*calls: Syscall) -> Callable[[H], H]:
     def register(handler: H) -> H:
         HANDLERS.update(dict.fromkeys(calls, handler))
         return handler
@@ -88,17 +98,17 @@ def _answer(system: System, registers: Registers) -> int | None:
 # The process
 
 
-@handles(Call.EXIT, Call.EXIT_GROUP)
+@handles(Syscall.EXIT, Syscall.EXIT_GROUP)
 def _exit(_system: System, status: int) -> int:
     raise Exited(status & 0xFF)
 
 
-@handles(Call.GETPID, Call.GETTID, Call.SET_TID_ADDRESS)
+@handles(Syscall.GETPID, Syscall.GETTID, Syscall.SET_TID_ADDRESS)
 def _getpid(_system: System) -> int:
     return PID
 
 
-@handles(Call.KILL, Call.TKILL)
+@handles(Syscall.KILL, Syscall.TKILL)
 def _kill(system: System, pid: int, number: int) -> int:
     if as_int(pid) != PID:
         raise Forbidden("signals another process")
@@ -108,7 +118,7 @@ def _kill(system: System, pid: int, number: int) -> int:
     return 0
 
 
-@handles(Call.FUTEX)
+@handles(Syscall.FUTEX)
 def _futex(_system: System, _address: int, operation: int) -> int:
     wait, wait_bitset = 0, 9
     if operation & 0x7F in (wait, wait_bitset):
@@ -116,61 +126,61 @@ def _futex(_system: System, _address: int, operation: int) -> int:
     return 0
 
 
-@handles(Call.GETRLIMIT)
+@handles(Syscall.GETRLIMIT)
 def _getrlimit(system: System, kind: int, address: int) -> int:
     """Not the real limits, which differ between the golden run and the trials."""
     limit = {resource.RLIMIT_STACK: 1 << 23, resource.RLIMIT_NOFILE: MOST_DESCRIPTORS}.get(as_int(kind), -1)
     return system.give_struct(address, "qq", limit, limit)
 
 
-@handles(Call.MADVISE)
+@handles(Syscall.MADVISE)
 def _madvise(_system: System, _address: int, _size: int, advice: int) -> int | None:
     return None if advice == mmap.MADV_DONTNEED else 0
 
 
-@handles(Call.MMAP)
+@handles(Syscall.MMAP)
 def _mmap(system: System, address: int, size: int, protection: int, flags: int, descriptor: int, offset: int) -> int:
     """Every mapping is made private, or forks of the program would share it."""
     tracee, private = system.tracee, flags & ~mmap.MAP_SHARED | mmap.MAP_PRIVATE
     if flags & mmap.MAP_ANONYMOUS:
-        return tracee.call(Call.MMAP, address, size, protection, private, -1)
+        return tracee.call(Syscall.MMAP, address, size, protection, private, -1)
     file = system.opened(descriptor).file
     if flags & mmap.MAP_SHARED and protection & mmap.PROT_WRITE:
         raise Forbidden("writes to a file through a shared mapping")
     if file.data is not None:
-        start = tracee.call(Call.MMAP, address, size, protection, private | mmap.MAP_ANONYMOUS, -1)
+        start = tracee.call(Syscall.MMAP, address, size, protection, private | mmap.MAP_ANONYMOUS, -1)
         tracee.poke(start, bytes(file.read(offset, size)))
         return start
     tracee.poke(GATE_BUFFER, os.fsencode(file.path) + b"\0")
-    real = tracee.call(Call.OPEN, GATE_BUFFER, os.O_RDONLY)
+    real = tracee.call(Syscall.OPEN, GATE_BUFFER, os.O_RDONLY)
     try:
-        return tracee.call(Call.MMAP, address, size, protection, private, real, offset)
+        return tracee.call(Syscall.MMAP, address, size, protection, private, real, offset)
     finally:
-        tracee.call(Call.CLOSE, real)
+        tracee.call(Syscall.CLOSE, real)
 
 
 # Time and chance
 
 
-@handles(Call.CLOCK_GETTIME)
+@handles(Syscall.CLOCK_GETTIME)
 def _clock_gettime(system: System, clock: int, address: int) -> int:
     is_calendar = clock in (0, 5)  # CLOCK_REALTIME and its coarse form
     return system.give_struct(address, "qq", *divmod(system.now() - (0 if is_calendar else EPOCH_NS), 10**9))
 
 
-@handles(Call.GETTIMEOFDAY)
+@handles(Syscall.GETTIMEOFDAY)
 def _gettimeofday(system: System, address: int) -> int:
     return system.give_struct(address, "qq", *divmod(system.now() // 1000, 10**6))
 
 
-@handles(Call.TIME)
+@handles(Syscall.TIME)
 def _time(system: System, address: int) -> int:
     seconds = system.now() // 10**9
     system.give_struct(address, "q", seconds)
     return seconds
 
 
-@handles(Call.GETRANDOM)
+@handles(Syscall.GETRANDOM)
 def _getrandom(system: System, address: int, size: int) -> int:
     return system.give(address, system.random_bytes(min(size, LARGEST_TRANSFER)))
 
@@ -178,7 +188,7 @@ def _getrandom(system: System, address: int, size: int) -> int:
 # Open files
 
 
-@handles(Call.PREAD64)
+@handles(Syscall.PREAD64)
 def _pread(system: System, descriptor: int, address: int, size: int, offset: int) -> int:
     file, size = system.opened(descriptor, unless=os.O_WRONLY).file, min(size, LARGEST_TRANSFER)
     if file.path == STDIN and not system.has_stdin:
@@ -188,7 +198,7 @@ def _pread(system: System, descriptor: int, address: int, size: int, offset: int
     return system.give(address, bytes(size) if file.path == ZERO else file.read(_offset(offset), size))
 
 
-@handles(Call.PWRITE64)
+@handles(Syscall.PWRITE64)
 def _pwrite(system: System, descriptor: int, address: int, size: int, offset: int) -> int:
     file = system.opened(descriptor, unless=os.O_RDONLY).file
     data = system.tracee.load(address, min(size, LARGEST_TRANSFER))
@@ -200,7 +210,7 @@ def _pwrite(system: System, descriptor: int, address: int, size: int, offset: in
     return len(data)
 
 
-@handles(Call.READ)
+@handles(Syscall.READ)
 def _read(system: System, descriptor: int, address: int, size: int) -> int:
     opened = system.opened(descriptor)
     count = _pread(system, descriptor, address, size, opened.offset)
@@ -208,7 +218,7 @@ def _read(system: System, descriptor: int, address: int, size: int) -> int:
     return count
 
 
-@handles(Call.WRITE)
+@handles(Syscall.WRITE)
 def _write(system: System, descriptor: int, address: int, size: int) -> int:
     opened = system.opened(descriptor)
     if opened.flags & os.O_APPEND:
@@ -228,7 +238,7 @@ def _vectored(transfer: Callable[[System, int, int, int], int]) -> Handler:
     return handler
 
 
-@handles(Call.LSEEK)
+@handles(Syscall.LSEEK)
 def _lseek(system: System, descriptor: int, distance: int, whence: int) -> int:
     opened = system.opened(descriptor)
     origins = {os.SEEK_SET: 0, os.SEEK_CUR: opened.offset, os.SEEK_END: opened.file.size()}
@@ -238,7 +248,7 @@ def _lseek(system: System, descriptor: int, distance: int, whence: int) -> int:
     return opened.offset
 
 
-@handles(Call.FTRUNCATE)
+@handles(Syscall.FTRUNCATE)
 def _ftruncate(system: System, descriptor: int, size: int) -> int:
     file = system.opened(descriptor, unless=os.O_RDONLY).file
     system.reserve(max(0, _offset(size) - file.size()))
@@ -246,14 +256,14 @@ def _ftruncate(system: System, descriptor: int, size: int) -> int:
     return 0
 
 
-@handles(Call.CLOSE)
+@handles(Syscall.CLOSE)
 def _close(system: System, descriptor: int) -> int:
     system.opened(descriptor)
     del system.files.descriptors[as_int(descriptor)]
     return 0
 
 
-@handles(Call.DUP2, Call.DUP3)
+@handles(Syscall.DUP2, Syscall.DUP3)
 def _dup2(system: System, old: int, new: int) -> int:
     if not 0 <= as_int(new) < MOST_DESCRIPTORS:
         raise failure(errno.EBADF)
@@ -261,7 +271,7 @@ def _dup2(system: System, old: int, new: int) -> int:
     return as_int(new)
 
 
-@handles(Call.FCNTL)
+@handles(Syscall.FCNTL)
 def _fcntl(system: System, descriptor: int, command: int, argument: int) -> int:
     duplicate, get_flags, get_lock, duplicate_cloexec, unlocked = 0, 3, 5, 1030, 2
     opened = system.opened(descriptor)
@@ -272,7 +282,7 @@ def _fcntl(system: System, descriptor: int, command: int, argument: int) -> int:
     return opened.flags if command == get_flags else 0
 
 
-@handles(Call.GETDENTS64)
+@handles(Syscall.GETDENTS64)
 def _getdents(system: System, descriptor: int, address: int, size: int) -> int:
     """One entry a call, of unknown type; the offset counts entries."""
     opened = system.opened(descriptor)
@@ -304,25 +314,25 @@ def _give_status(system: System, file: File, address: int) -> int:
     return 0
 
 
-@handles(Call.NEWFSTATAT)
+@handles(Syscall.NEWFSTATAT)
 def _fstatat(system: System, directory: int, path: int, address: int) -> int:
     if not system.text(path):
         return _give_status(system, system.opened(directory).file, address)
     return _give_status(system, system.files.existing(system.path(directory, path)), address)
 
 
-@handles(Call.OPENAT)
+@handles(Syscall.OPENAT)
 def _openat(system: System, directory: int, path: int, flags: int) -> int:
     return system.files.open(system.path(directory, path), as_int(flags))
 
 
-@handles(Call.FACCESSAT)
+@handles(Syscall.FACCESSAT)
 def _faccessat(system: System, directory: int, path: int) -> int:
     system.files.existing(system.path(directory, path))
     return 0
 
 
-@handles(Call.READLINKAT)
+@handles(Syscall.READLINKAT)
 def _readlinkat(system: System, directory: int, path: int, address: int, size: int) -> int:
     """Links are followed everywhere, so the program sees none but the one to itself."""
     if system.text(path) == "/proc/self/exe":
@@ -331,25 +341,25 @@ def _readlinkat(system: System, directory: int, path: int, address: int, size: i
     raise failure(errno.EINVAL)
 
 
-@handles(Call.UNLINKAT)
+@handles(Syscall.UNLINKAT)
 def _unlinkat(system: System, directory: int, path: int) -> int:
     system.files.remove(system.path(directory, path))
     return 0
 
 
-@handles(Call.MKDIRAT)
+@handles(Syscall.MKDIRAT)
 def _mkdirat(system: System, directory: int, path: int) -> int:
     system.files.create(system.path(directory, path), stat.S_IFDIR | 0o755)
     return 0
 
 
-@handles(Call.RENAMEAT)
+@handles(Syscall.RENAMEAT)
 def _renameat(system: System, old_directory: int, old: int, new_directory: int, new: int) -> int:
     system.files.rename(system.path(old_directory, old), system.path(new_directory, new))
     return 0
 
 
-@handles(Call.CHDIR)
+@handles(Syscall.CHDIR)
 def _chdir(system: System, path: int) -> int:
     file = system.files.existing(system.path(AT_FDCWD, path))
     if not stat.S_ISDIR(file.mode):
@@ -358,7 +368,7 @@ def _chdir(system: System, path: int) -> int:
     return 0
 
 
-@handles(Call.GETCWD)
+@handles(Syscall.GETCWD)
 def _getcwd(system: System, address: int, size: int) -> int:
     name = os.fsencode(system.files.directory) + b"\0"
     if len(name) > size:
@@ -368,26 +378,26 @@ def _getcwd(system: System, address: int, size: int) -> int:
 
 # Calls that are another call with other arguments, or have a fixed answer.
 HANDLERS |= {
-    Call.READV: _vectored(_read),
-    Call.WRITEV: _vectored(_write),
-    Call.TGKILL: lambda system, _group, thread, number: _kill(system, thread, number),
-    Call.PRLIMIT64: lambda system, _pid, kind, _new, old: _getrlimit(system, kind, old),
-    Call.DUP: lambda system, descriptor: system.files.attach(system.opened(descriptor)),
-    Call.FSTAT: lambda system, descriptor, address: _give_status(system, system.opened(descriptor).file, address),
-    Call.STAT: lambda system, path, address: _fstatat(system, AT_FDCWD, path, address),
-    Call.LSTAT: lambda system, path, address: _fstatat(system, AT_FDCWD, path, address),
-    Call.OPEN: lambda system, path, flags: _openat(system, AT_FDCWD, path, flags),
-    Call.CREAT: lambda system, path: _openat(system, AT_FDCWD, path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC),
-    Call.ACCESS: lambda system, path: _faccessat(system, AT_FDCWD, path),
-    Call.READLINK: lambda system, path, address, size: _readlinkat(system, AT_FDCWD, path, address, size),
-    Call.UNLINK: lambda system, path: _unlinkat(system, AT_FDCWD, path),
-    Call.RMDIR: lambda system, path: _unlinkat(system, AT_FDCWD, path),
-    Call.MKDIR: lambda system, path: _mkdirat(system, AT_FDCWD, path),
-    Call.RENAME: lambda system, old, new: _renameat(system, AT_FDCWD, old, AT_FDCWD, new),
-    Call.IOCTL: lambda _system: -errno.ENOTTY,
-    Call.CLOCK_GETRES: lambda system, _clock, address: system.give_struct(address, "qq", 0, TICK_NS),
-    Call.GETRUSAGE: lambda system, _who, address: system.give_struct(address, "144x"),
-    Call.SYSINFO: lambda system, address: system.give_struct(address, "32xQQ56xI4x", MEMORY, MEMORY, 1),
-    Call.SCHED_GETAFFINITY: lambda system, _pid, _size, address: system.give(address, struct.pack("Q", 1)),
-    Call.TIMES: lambda system, address: system.give_struct(address, "32x"),
+    Syscall.READV: _vectored(_read),
+    Syscall.WRITEV: _vectored(_write),
+    Syscall.TGKILL: lambda system, _group, thread, number: _kill(system, thread, number),
+    Syscall.PRLIMIT64: lambda system, _pid, kind, _new, old: _getrlimit(system, kind, old),
+    Syscall.DUP: lambda system, descriptor: system.files.attach(system.opened(descriptor)),
+    Syscall.FSTAT: lambda system, descriptor, address: _give_status(system, system.opened(descriptor).file, address),
+    Syscall.STAT: lambda system, path, address: _fstatat(system, AT_FDCWD, path, address),
+    Syscall.LSTAT: lambda system, path, address: _fstatat(system, AT_FDCWD, path, address),
+    Syscall.OPEN: lambda system, path, flags: _openat(system, AT_FDCWD, path, flags),
+    Syscall.CREAT: lambda system, path: _openat(system, AT_FDCWD, path, os.O_CREAT | os.O_WRONLY | os.O_TRUNC),
+    Syscall.ACCESS: lambda system, path: _faccessat(system, AT_FDCWD, path),
+    Syscall.READLINK: lambda system, path, address, size: _readlinkat(system, AT_FDCWD, path, address, size),
+    Syscall.UNLINK: lambda system, path: _unlinkat(system, AT_FDCWD, path),
+    Syscall.RMDIR: lambda system, path: _unlinkat(system, AT_FDCWD, path),
+    Syscall.MKDIR: lambda system, path: _mkdirat(system, AT_FDCWD, path),
+    Syscall.RENAME: lambda system, old, new: _renameat(system, AT_FDCWD, old, AT_FDCWD, new),
+    Syscall.IOCTL: lambda _system: -errno.ENOTTY,
+    Syscall.CLOCK_GETRES: lambda system, _clock, address: system.give_struct(address, "qq", 0, TICK_NS),
+    Syscall.GETRUSAGE: lambda system, _who, address: system.give_struct(address, "144x"),
+    Syscall.SYSINFO: lambda system, address: system.give_struct(address, "32xQQ56xI4x", MEMORY, MEMORY, 1),
+    Syscall.SCHED_GETAFFINITY: lambda system, _pid, _size, address: system.give(address, struct.pack("Q", 1)),
+    Syscall.TIMES: lambda system, address: system.give_struct(address, "32x"),
 }

@@ -9,18 +9,19 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from burnish.errors import InputError, Position
-from burnish.inject.filesystem import FileSystem
-from burnish.inject.sandbox import Program, launch
-from burnish.inject.syscall_numbers import Call
-from burnish.inject.syscalls import serve
-from burnish.inject.system import Exited, Forbidden, Stuck, System
-from burnish.inject.tracee import GATE_BUFFER, INT3, SECCOMP_STOP, Killed
+from burnish.inject.experiment import Command
+from burnish.inject.native.filesystem import FileSystem
+from burnish.inject.native.sandbox import launch
+from burnish.inject.native.syscall_numbers import Syscall
+from burnish.inject.native.syscalls import serve
+from burnish.inject.native.system import Exited, Forbidden, Stuck, System
+from burnish.inject.native.tracee import GATE_BUFFER, INT3, SECCOMP_STOP, Killed
 
 RDTSC, RDTSCP = b"\x0f\x31", b"\x0f\x01\xf9"
 LONGEST_TIMER_PERIOD = 0.1
 
 
-class OutOfTime(Stuck):
+class CpuLimitPassed(Stuck):
     """The CPU-time limit has passed. Unlike the other ways to end, this one depends on the machine."""
 
 
@@ -29,7 +30,7 @@ Ending = Exited | Killed | Forbidden | Stuck
 
 
 @dataclass(eq=False)
-class Process:
+class ConfinedProcess:
     system: System
     deadline: float = float("inf")
 
@@ -42,11 +43,11 @@ class Process:
     def __exit__(self, *_: object) -> None:
         self.tracee.kill()
 
-    def fork(self) -> "Process":
-        return Process(self.system.fork(self.tracee.fork()))
+    def fork(self) -> "ConfinedProcess":
+        return ConfinedProcess(self.system.fork(self.tracee.fork()))
 
     def limit_cpu(self, seconds: float) -> None:
-        """Make `advance` raise `OutOfTime` after that much more CPU time.
+        """Make `advance` raise `CpuLimitPassed` after that much more CPU time.
 
         The kernel's CPU timers are as coarse as its tick, so a wall-clock timer stops the program and we look.
         Its signal is SIGSTOP, which the program can neither block nor see.
@@ -55,9 +56,9 @@ class Process:
         event = struct.pack("=8xi52x", signal.SIGSTOP)
         schedule = struct.pack("=4q", *period, *period)
         self.tracee.poke(GATE_BUFFER, event + schedule)
-        self.tracee.call(Call.TIMER_CREATE, time.CLOCK_MONOTONIC, GATE_BUFFER, GATE_BUFFER)
+        self.tracee.call(Syscall.TIMER_CREATE, time.CLOCK_MONOTONIC, GATE_BUFFER, GATE_BUFFER)
         timer = int.from_bytes(self.tracee.peek(GATE_BUFFER, 4), "little")
-        self.tracee.call(Call.TIMER_SETTIME, timer, 0, GATE_BUFFER + len(event))
+        self.tracee.call(Syscall.TIMER_SETTIME, timer, 0, GATE_BUFFER + len(event))
         self.deadline = self.tracee.cpu_seconds() + seconds
 
     def overdue(self) -> bool:
@@ -73,7 +74,7 @@ class Process:
                 serve(self.system)
             elif stop == signal.SIGSTOP:
                 if self.overdue():
-                    raise OutOfTime("runs out of time")
+                    raise CpuLimitPassed("runs out of time")
             elif stop != signal.SIGSEGV or not self._emulate_time_stamp():
                 return stop
 
@@ -123,7 +124,7 @@ def describe(ending: Ending) -> str:
     return str(ending)
 
 
-def start(program: Program, shared_descriptor: int) -> Process:
+def start(program: Command, shared_descriptor: int) -> ConfinedProcess:
     """The program, confined, with its libraries loaded, and stopped at its entry point."""
     try:
         stdin = Path(program.stdin).read_bytes() if program.stdin else b""
@@ -131,7 +132,7 @@ def start(program: Program, shared_descriptor: int) -> Process:
         raise InputError(f"cannot read it: {error.strerror}", Position(str(program.stdin))) from error
     tracee, entry = launch(program, shared_descriptor)
     files = FileSystem.initial(program.directory, stdin)
-    process = Process(System(tracee, files, program.path, has_stdin=program.stdin is not None))
+    process = ConfinedProcess(System(tracee, files, program.path, has_stdin=program.stdin is not None))
     ending = ending_of(lambda: process.run_to(entry))
     if ending is None and tracee.registers().rip == entry:
         return process

@@ -1,0 +1,86 @@
+"""`burnish inject` on firmware: against QEMU, its speed, and the gains of `-fharden=detect`.
+
+`--corpus` names a folder with the repositories coremark, embench and FreeRTOS-Kernel.
+"""
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.firmware_suites import qemu
+from benchmarks.firmware_suites.images import PICOLIBC, PROCESSORS, PROGRAMS, Processor, build
+from benchmarks.harness import BURNISH, Command, Row, Settings, Skipped, run
+from burnish import api
+from burnish.inject.emulated.injector import EmulatedInjector
+from burnish.workers import Resources
+
+SEED = 1
+
+
+def rows(settings: Settings) -> Iterator[Row]:
+    tools = ["gdb-multiarch", *(processor.qemu[0] for processor in PROCESSORS)]
+    if not all(map(shutil.which, tools)) or not PICOLIBC.exists() or not (settings.corpus / "coremark").exists():
+        raise Skipped("needs QEMU, gdb-multiarch, picolibc, and the suites in --corpus")
+    for processor in PROCESSORS:
+        for program in PROGRAMS[:1] if settings.quick else PROGRAMS:
+            images = [settings.scratch / f"{program}-{processor.name}-{name}" for name in ("plain", "detect")]
+            for image, flags in zip(images, ([], ["-fharden=detect"]), strict=True):
+                build(program, processor, flags, settings.corpus, settings.shared / "cases" / "firmware", image)
+            yield from golden_rows(processor, images, settings.scratch)
+            yield from gain_rows(images, 1000 if settings.quick else 5000)
+            if program == "coremark":
+                yield from speed_rows(images[0], 2000 if settings.quick else 10_000)
+                yield from qemu_rows(processor, images[0], 10 if settings.quick else 100, settings.scratch)
+
+
+def golden_rows(processor: Processor, images: list[Path], scratch: Path) -> Iterator[Row]:
+    for image in images:
+        injector = EmulatedInjector(api.experiment(image, targets=["none"]), None)
+        is_same = qemu.boot(processor, image, scratch) == (injector.golden.status, injector.replay(0)[1])
+        faults = sum(trial.verdict != "masked" for trial in injector.run(range(1000), prune=False))
+        note = f"of 1,000; the output {'is' if is_same else 'IS NOT'} QEMU's"
+        yield Row(f"{image.name}: no flip", faults, unit="faults", note=note)
+
+
+def gain_rows(images: list[Path], trials: int) -> Iterator[Row]:
+    for targets in ("registers,pc", "all"):
+        experiments = [api.experiment(image, targets=targets.split(","), seed=SEED) for image in images]
+        gain = api.inject(*experiments, trials=trials, resources=Resources(jobs=1)).gain
+        yield Row(f"{images[1].name}: {targets}", gain.gain_at_least, unit="x", note=gain.message)
+
+
+def speed_rows(image: Path, trials: int) -> Iterator[Row]:
+    """The unpruned campaign has `trials`, and the pruned one goes on until its interval is as narrow."""
+
+    def campaign(*options: str) -> tuple[float, dict]:
+        finished = run(Command([*BURNISH, "inject", image, "-j1", f"--seed={SEED}", "--json", *options]))
+        return finished.seconds, json.loads(finished.stdout.splitlines()[0])
+
+    for targets in ("registers", "all"):
+        whole_seconds, whole = campaign(f"--targets={targets}", f"--trials={trials}", "--no-prune")
+        width = whole["corruption"]["high"] - whole["corruption"]["low"]
+        seconds, pruned = campaign(f"--targets={targets}", f"--width={width}")
+        rates = " and ".join(f"{each['corruption']['rate']:.2%} of {each['trials']}" for each in (pruned, whole))
+        yield Row(f"{image.name}: {targets}", seconds, whole_seconds, note=f"beside --no-prune; {rates} corrupt")
+        speeds = pruned["trials"] / seconds, trials / whole_seconds
+        yield Row(f"{image.name}: {targets}", *speeds, unit="trials/s", note="whole command", higher_is_better=True)
+
+
+def qemu_rows(processor: Processor, image: Path, trials: int, scratch: Path) -> Iterator[Row]:
+    """A quarter of the trials flip memory."""
+    differing = {"the image's memory": Counter(), "QEMU's memory": Counter()}
+    for targets, count in ((["registers", "pc"], trials - trials // 4), (["memory"], trials // 4)):
+        boards = [api.board(), api.board(ram=processor.ram)]
+        injectors = [
+            EmulatedInjector(api.experiment(image, targets=targets, seed=SEED, board=each), None) for each in boards
+        ]
+        for pair in zip(*(each.run(range(count), prune=True) for each in injectors), strict=True):
+            assert pair[0].flip == pair[1].flip
+            verdict = qemu.repeat(processor, injectors[0], pair[0], scratch)
+            for counts, trial in zip(differing.values(), pair, strict=True):
+                counts[f"{trial.verdict} ({trial.detail}) for {verdict}"] += trial.verdict != verdict
+    for name, counts in differing.items():
+        note = f"of {trials}, with {name}: {', '.join(+counts) or 'no difference'}"
+        yield Row(f"{image.name}: as QEMU", trials - counts.total(), unit="trials", note=note)

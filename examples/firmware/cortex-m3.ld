@@ -1,0 +1,6 @@
+MEMORY {
+  FLASH (rx) : ORIGIN = 0, LENGTH = 64K
+  RAM (rw) : ORIGIN = 0x20000000, LENGTH = 16K
+}
+ENTRY(reset)
+INCLUDE sections.ld

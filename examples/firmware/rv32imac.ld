@@ -1,0 +1,6 @@
+MEMORY {
+  FLASH (rx) : ORIGIN = 0x80000000, LENGTH = 64K
+  RAM (rw) : ORIGIN = 0x80010000, LENGTH = 16K
+}
+ENTRY(start)
+INCLUDE sections.ld

@@ -1,0 +1,194 @@
+"""The fault-free (golden) run of an image: its trace, checkpoints along it, and the judging of faulty runs by it."""
+
+import hashlib
+import time
+from bisect import bisect_right
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from burnish.errors import InputError, Position
+from burnish.files import read_bytes
+from burnish.inject.binary import Binary
+from burnish.inject.emulated.ending import Crashed, Detected, Ending, Finished, Halted, Hung
+from burnish.inject.emulated.fault_space import addresses_in
+from burnish.inject.emulated.image import read_image
+from burnish.inject.emulated.liveness import Liveness
+from burnish.inject.emulated.machine import Machine, Output, Snapshot, initial_stack
+from burnish.inject.emulated.peripherals import serial_port, text_written
+from burnish.inject.emulated.processor import NEVER
+from burnish.inject.experiment import Board
+from burnish.inject.golden_run import CORRECTIONS, DEFAULT_TIMEOUT, DETECTION, FAULT_HANDLER, HANG_FACTOR, Verdict
+
+SLACK_INSTRUCTIONS, SLACK_EVENTS = 20_000, 1000
+#: The trace takes about 30 bytes for each.
+MOST_INSTRUCTIONS = 50_000_000
+MOST_CHECKPOINTS, CHECKPOINT_BYTES, LEAST_SPACING = 256, 1 << 27, 500
+#: The golden run looks at its limits this often.
+_SLICE = 1 << 12
+
+
+class Outcome(NamedTuple):
+    ending: Ending
+    output: Output
+    corrections: int
+
+
+class _Rejoined(Exception):
+    """The rest of the run is the golden run's, and would complete this output."""
+
+    def __init__(self, output: Output) -> None:
+        self.output = output
+
+
+class GoldenRun:
+    def __init__(self, binary: Binary, board: Board, timeout: float | None = None) -> None:
+        self.binary = binary
+        self.image = read_image(binary, board)
+        if not self.image.is_arm and not board.ram:
+            self.image = self.image.with_stack(initial_stack(self.image, board))
+        self.counter = binary.variable(CORRECTIONS)
+        endings = _endings(binary, board)
+        self._trace(Machine(self.image, board, endings), timeout or DEFAULT_TIMEOUT)
+        self.machine = Machine(self.image, board, endings)
+        self._make_checkpoints()
+        self._port = serial_port(self.outcome.output.writes)
+        self._ram_addresses = addresses_in(self.image.ram)
+
+    def _trace(self, machine: Machine, timeout: float) -> None:
+        trace, deadline = machine.engine.start_trace(), time.process_time() + timeout
+        try:
+            while machine.now < MOST_INSTRUCTIONS and time.process_time() < deadline:
+                machine.run(machine.now + _SLICE)
+        except Ending as ending:
+            self.outcome = self._outcome(machine, ending)
+        else:
+            limit = f"{timeout:g} s (--timeout)" if machine.now < MOST_INSTRUCTIONS else f"{machine.now:,} instructions"
+            raise self._error(f"it has not ended after {limit}; name a function at which it should with --until")
+        if isinstance(self.outcome.ending, Detected) or self.outcome.corrections:
+            raise self._error("it reports a fault")
+        if not isinstance(self.outcome.ending, Finished):
+            place = self.binary.describe(machine.engine.last_address) if machine.now else "its entry"
+            raise self._error(f"at {place}, it {self.outcome.ending}")
+        if not machine.now:
+            raise self._error("it ends before its first instruction")
+        self.status, self.length = self.outcome.ending.status, machine.now
+        self.liveness = Liveness(trace, machine.processor.instruction_set, machine.engine.peek)
+
+    def _make_checkpoints(self) -> None:
+        machine = self.machine
+        count = max(1, min(MOST_CHECKPOINTS, CHECKPOINT_BYTES // max(1, len(machine.engine.ram))))
+        self._checkpoints = []
+        try:
+            for moment in range(0, self.length, max(LEAST_SPACING, -(-self.length // count))):
+                machine.run(moment)
+                if machine.now < self.length:
+                    self._checkpoints.append(machine.save())
+            machine.run(self.length + 1)
+        except Ending as ending:
+            is_same = (str(ending), machine.output) == (str(self.outcome.ending), self.outcome.output)
+        else:
+            is_same = False
+        if not is_same or machine.now != self.length:
+            raise self._error("it does not do the same when it is run again")
+        self._moments = [each.engine.now for each in self._checkpoints]
+        machine.peripherals.pages = machine.peripherals.pages_in_use()
+        machine.most_events = HANG_FACTOR * machine.events + SLACK_EVENTS
+
+    def _error(self, cause: str) -> InputError:
+        return InputError(f"cannot inject faults: without any, {cause}", Position(self.binary.path))
+
+    def _outcome(self, machine: Machine, ending: Ending) -> Outcome:
+        counter = machine.engine.read(self.counter, 4) if self.counter and isinstance(ending, Finished) else b""
+        return Outcome(ending.with_traceback(None), machine.output, int.from_bytes(counter, "little"))
+
+    def fingerprints(self) -> tuple[str, str]:
+        """Digests of the image, and of its behaviour."""
+        behaviour = repr((self.image.flash, self.image.ram, str(self.outcome.ending), self.outcome.output)).encode()
+        return hashlib.sha256(read_bytes(Path(self.binary.path))).hexdigest(), hashlib.sha256(behaviour).hexdigest()
+
+    def go_to(self, moment: int) -> None:
+        self.machine.restore(self._checkpoints[bisect_right(self._moments, moment) - 1])
+        self.machine.run(moment)
+
+    def finish(self, may_rejoin: bool) -> Outcome:
+        """Run the machine to its end. With `may_rejoin`, skip the stretches in which it follows the golden run."""
+        machine, stride = self.machine, 1
+        index = bisect_right(self._moments, machine.now) if may_rejoin else len(self._moments)
+        try:
+            while index < len(self._moments):
+                machine.run(self._moments[index])
+                reached = self._skip_from(index)
+                # Most faults that die out do so soon, so the comparisons grow rarer.
+                index, stride = (reached + 1, 2) if reached > index else (index + stride, 2 * stride)
+            machine.run(HANG_FACTOR * self.length + SLACK_INSTRUCTIONS)
+            raise Hung("runs for too long")
+        except _Rejoined as rejoined:
+            return self.outcome._replace(output=rejoined.output)
+        except Ending as ending:
+            return self._outcome(machine, ending)
+
+    def _skip_from(self, index: int) -> int:
+        """Compare the machine with a checkpoint, and return the index of the last one that it is sure to match as well.
+
+        If only bytes of RAM differ, it does what the golden run does until that reads one of them. So it is put
+        into the last checkpoint before that read, with those bytes and its own output.
+        """
+        machine, checkpoint = self.machine, self._checkpoints[index]
+        if not self._agrees_outside_ram(checkpoint):
+            return index
+        changed = np.flatnonzero(machine.engine.ram != checkpoint.engine.ram)
+        reads = self.liveness.next_reads(self._ram_addresses[changed], machine.now)
+        live, first_read = changed[reads != NEVER], int(reads.min(initial=NEVER))
+        if first_read == NEVER:
+            raise _Rejoined(_continued(machine.output, checkpoint.output, self.outcome.output))
+        reached = bisect_right(self._moments, first_read) - 1
+        if reached > index:
+            later = self._checkpoints[reached]
+            ram = later.engine.ram.copy()
+            ram[live] = machine.engine.ram[live]
+            output = _continued(machine.output, checkpoint.output, later.output)
+            events = machine.events + later.events - checkpoint.events
+            machine.restore(later._replace(engine=later.engine._replace(ram=ram), output=output, events=events))
+        return reached
+
+    def _agrees_outside_ram(self, checkpoint: Snapshot) -> bool:
+        machine, moment = self.machine, checkpoint.engine.now
+        if machine.now != moment or machine.processor.pc != self.liveness.addresses[moment]:
+            return False
+        (followed, others), (expected, expected_others) = machine.processor.read_registers(), checkpoint.registers
+        differing = (slot for slot, value in enumerate(followed) if value != expected[slot])
+        is_any_live = any(self.liveness.live_range(slot, moment) for slot in differing)
+        return not is_any_live and others == expected_others and machine.devices() == checkpoint.devices
+
+    def judge(self, outcome: Outcome) -> tuple[Verdict, str]:
+        """The verdict, and words that complete "the program ..."."""
+        ending, golden = outcome.ending, self.outcome
+        if isinstance(ending, Detected):
+            return Verdict.DETECTED, str(ending)
+        if outcome.output != golden.output and (alarm := DETECTION.search(self.text(outcome.output))):
+            return Verdict.DETECTED, alarm[0].decode(errors="replace")[:200]
+        if str(ending) != str(golden.ending):
+            is_hang = isinstance(ending, Hung | Halted)
+            failure = Verdict.CRASH if isinstance(ending, Crashed) else Verdict.HANG if is_hang else Verdict.CORRUPTION
+            return failure, str(ending)
+        if outcome.output != golden.output:
+            place = "its peripherals" if outcome.output.console == golden.output.console else "the console"
+            return Verdict.CORRUPTION, f"writes something else to {place}"
+        return Verdict.MASKED, ""
+
+    def text(self, output: Output) -> bytes:
+        """What a terminal would show: the serial port's output, then that of semihosting."""
+        return text_written(output.writes, self._port) + output.console
+
+
+def _continued(own: Output, before: Output, after: Output) -> Output:
+    """A run's own output, followed by what the golden run writes between two points."""
+    return Output(own.console + after.console[len(before.console) :], own.writes + after.writes[len(before.writes) :])
+
+
+def _endings(binary: Binary, board: Board) -> dict[int, Ending]:
+    known = {FAULT_HANDLER: Detected(f"calls {FAULT_HANDLER}"), "abort": Crashed("aborts")}
+    endings: dict[int, Ending] = {each.start: known[each.name] for each in binary.symbols if each.name in known}
+    return endings | ({binary.code_address(board.until): Finished(f"reaches {board.until}")} if board.until else {})

@@ -1,0 +1,60 @@
+"""All the devices outside the processor: writes to them are the program's output, and reads come from a list."""
+
+import struct
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from burnish.inject.binary import PAGE
+from burnish.inject.emulated.ending import Crashed
+from burnish.inject.experiment import Peripheral
+
+#: An address, a size and a value.
+WRITE = struct.Struct("<IBQ")
+_WRITE_FIELDS = np.dtype([("address", "<u4"), ("size", "u1"), ("value", "<u8")])
+_TEXT = frozenset(b"\t\n\r" + bytes(range(0x20, 0x7F)))
+
+
+class Peripherals:
+    def __init__(self, values: Sequence[Peripheral]) -> None:
+        self._values = {each.address: each.values for each in values}
+        #: The pages on which there is a device. Until the golden run has shown them, any page may have one.
+        self.pages: frozenset[int] | None = None
+        #: A `WRITE` for each so far.
+        self.writes = bytearray()
+        #: For each address, the place in its list of the next value, unless that is the first.
+        self.places: dict[int, int] = {}
+
+    def load(self, address: int, size: int) -> int:
+        values = self._values.get(address)
+        if not values:
+            advice = "; give its value in --peripherals, or add memory with --ram" if self.pages is None else ""
+            raise Crashed(f"reads {address:#x}, which is neither memory nor a known peripheral{advice}")
+        place = self.places.get(address, 0)
+        if place + 1 < len(values):
+            self.places[address] = place + 1
+        return values[place] & (1 << 8 * size) - 1
+
+    def store(self, address: int, size: int, value: int) -> None:
+        if self.pages is not None and address // PAGE not in self.pages:
+            raise Crashed(f"writes to {address:#x}, which is neither memory nor a known peripheral")
+        self.writes += WRITE.pack(address, size, value)
+
+    def pages_in_use(self) -> frozenset[int]:
+        written = (address for address, _, _ in WRITE.iter_unpack(self.writes))
+        return frozenset(address // PAGE for address in (*written, *self._values))
+
+
+def serial_port(writes: bytes) -> int | None:
+    """The address that gets the most writes, among those that get nearly nothing but text."""
+    values = defaultdict(list)
+    for address, _, value in WRITE.iter_unpack(writes):
+        values[address].append(value)
+    ports = [address for address, sent in values.items() if 10 * sum(each in _TEXT for each in sent) >= 9 * len(sent)]
+    return max(ports, key=lambda address: len(values[address]), default=None)
+
+
+def text_written(writes: bytes, port: int | None) -> bytes:
+    rows = np.frombuffer(writes, _WRITE_FIELDS)
+    return bytes(rows["value"][rows["address"] == port].astype(np.uint8))

@@ -1,0 +1,220 @@
+"""The emulated boards: endings, peripherals, semihosting, interrupts, and what is refused."""
+
+import pytest
+
+from burnish import api
+from burnish.errors import InputError
+from burnish.inject.emulated.peripherals import WRITE
+from tests.inject.emulated.support import PRELUDE, build, example_board, injector, link, words_written
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+CHOICES = r"""
+volatile unsigned choice;
+unsigned long __burnish_corrected;
+__attribute__((noinline)) void __burnish_fault(const char *place) { for (;;); }
+__attribute__((noinline)) void begin(void) { __asm__ volatile(""); }
+int main(void) {
+  begin();
+  switch (choice) {
+  case 1: __burnish_corrected++; break;
+  case 2: __burnish_fault("here");
+  case 3: OUTPUT = REGISTER(0x60000000); break;
+  case 4: REGISTER(0x60000000) = 1; break;
+  case 5: REGISTER((uintptr_t)main & ~3) = 1; break;
+  case 6: __builtin_trap();
+  case 7: ((void (*)(void))((uintptr_t)&choice | 1))(); break;
+  case 8: for (;;) choice++;
+  case 9: for (;;);
+  case 10: for (;;) OUTPUT = 1;
+  case 11: OUTPUT = 2; break;
+  case 12: OUTPUT = 7; return 1;
+  }
+  OUTPUT = 7;
+  return 0;
+}
+"""
+
+SEMIHOSTING = r"""
+static int call(int operation, const void *parameter) {
+#ifdef __arm__
+  register int first __asm__("r0") = operation;
+  register const void *second __asm__("r1") = parameter;
+  __asm__ volatile("bkpt 0xab" : "+r"(first) : "r"(second) : "memory");
+#else
+  register int first __asm__("a0") = operation;
+  register const void *second __asm__("a1") = parameter;
+  __asm__ volatile(".option push; .option norvc; slli x0, x0, 31; ebreak; srai x0, x0, 7; .option pop"
+                   : "+r"(first) : "r"(second) : "memory");
+#endif
+  return first;
+}
+int main(void) {
+  call(4, "one ");
+  call(3, "2");
+  uintptr_t console[] = {(uintptr_t)":tt", 4, 3}, file[] = {(uintptr_t)"main.c", 0, 6};
+  uintptr_t text[] = {call(1, console), (uintptr_t)" three", 6}, exit[] = {0x20026, 5};
+  call(5, text);
+  OUTPUT = call(1, file);
+  call(0x20, exit);
+}
+"""
+
+#: Its handlers log their entries and exits. Interrupt 0 is more urgent than PendSV, and SysTick is not in use.
+NESTING = r"""
+#define LOG(n) (OUTPUT = n, ({ __asm__ volatile("dsb; isb" ::: "memory"); }))
+#define PEND_SV() (REGISTER(0xE000ED04) = 1 << 28)
+#define PEND_IRQ() (REGISTER(0xE000E200) = 1)
+#define SET(name, value) __asm__ volatile("msr " name ", %0; isb" : : "r"(value) : "memory")
+static void irq(void) { LOG(20); }
+static void pend_sv(void) { LOG(10); PEND_IRQ(); LOG(11); LOG(12); }
+static void call(void) { __asm__ volatile("CLOBBER"); LOG(30); }
+static uint64_t process_stack[64];
+__attribute__((noinline)) static void thread(void) {
+  register float kept __asm__("KEPT") = 2;
+  __asm__ volatile("svc 0" : "+CLASS"(kept));
+  LOG(kept);
+  __asm__ volatile("cpsie i; b ."); /* An unprivileged thread cannot unmask. */
+}
+void reset(void) {
+  REGISTER(0xE000ED88) = 15 << 20;
+  REGISTER(0xE000ED20) = 0xC0 << 16;
+  *(volatile uint8_t *)0xE000E400 = 0x40;
+  REGISTER(0xE000E100) = 1;
+  __asm__ volatile("cpsid i");
+  PEND_SV(); LOG(1);
+  __asm__ volatile("cpsie i");
+  SET("basepri", 0x80); PEND_SV(); PEND_IRQ(); LOG(2); SET("basepri", 0);
+  __asm__ volatile("msr psp, %0; msr control, %1; isb; bx %2" : : "r"(process_stack + 64), "r"(3), "r"(thread));
+}
+extern char stack_top[];
+__attribute__((section(".boot"), used)) static void *const vectors[] = {
+  stack_top, reset, [11] = call, [14] = pend_sv, [16] = irq};
+"""
+
+
+def test_outcomes_are_sorted(board, tmp_path):
+    run = injector(build(tmp_path, board, CHOICES)).golden_run
+    begun = list(run.liveness.addresses).index(run.binary.code_address("begin"))
+
+    def outcome(choice):
+        run.go_to(begun)
+        run.machine.engine.flip_byte(run.binary.variable("choice"), choice)
+        return run.finish(may_rejoin=True)
+
+    outcomes = list(map(outcome, range(13)))
+    expected = ["masked"] * 2 + ["detected"] + ["crash"] * 5 + ["hang"] * 3 + ["corruption"] * 2
+    assert [run.judge(each)[0] for each in outcomes] == expected
+    assert [choice for choice, each in enumerate(outcomes) if each.corrections] == [1]
+
+
+def test_semihosting_gives_a_console_and_an_exit_but_no_files(board, tmp_path):
+    run = injector(build(tmp_path, board, SEMIHOSTING)).golden_run
+    assert (run.outcome.output.console, run.status, words_written(run)) == (b"one 2 three", 5, [0xFFFFFFFF])
+
+
+def test_peripherals_give_their_values_in_turn_or_are_asked_for(board, tmp_path):
+    image = build(tmp_path, board, "int main(void) { for (int i = 0; i < 4; i++) OUTPUT = REGISTER(0x40001000); }")
+    values = write(tmp_path, "values", "0x40001000 5 0x10 0b11  # a sensor\n")
+    assert words_written(injector(image, api.board(peripherals=values)).golden_run) == [5, 16, 3, 3]
+    refused = burnish("inject", image)
+    assert refused.status == 2
+    assert all(part in refused.stderr for part in ("reads 0x40001000", "in main (", "--peripherals"))
+
+
+def test_the_timer_interrupts_once_in_each_period(board, tmp_path):
+    source = 'int main(void) { while (ticks < 20); OUTPUT = ticks; __asm__("wfi"); OUTPUT = ticks; return 0; }'
+    run = injector(build(tmp_path, board, source)).golden_run
+    assert words_written(run) == [20, 21]
+    assert 200_000 < run.length < 200_600
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        ([], {"CLOBBER": "nop", "KEPT": "r2", "CLASS": "r"}),
+        (["-mcpu=cortex-m4", "-mfloat-abi=hard"], {"CLOBBER": "vmov.f32 s3, #9.0", "KEPT": "s3", "CLASS": "t"}),
+    ],
+)
+def test_exceptions_nest_by_priority_and_keep_the_threads_registers(tmp_path, flags, words):
+    source = PRELUDE + NESTING.replace("float kept", "float kept" if flags else "int kept")
+    for word, text in words.items():
+        source = source.replace(word, text)
+    run = injector(link(tmp_path / "image", "cortex-m3", write(tmp_path, "main.c", source), *flags)).golden_run
+    assert words_written(run) == [1, 10, 20, 11, 12, 20, 2, 10, 20, 11, 12, 30, 2]
+    assert str(run.outcome.ending).startswith("halts at")
+
+
+def test_accesses_in_an_it_block_leave_no_condition_behind(tmp_path):
+    source = r"""
+    volatile int variable;
+    int main(void) {
+      for (volatile int *place = &variable; place; place = place == &variable ? &OUTPUT : 0) {
+        int count = 0;
+        __asm__ volatile("cmp %0, #0; ite eq; streq %0, [%1]; movne %0, #9; b 1f; 1: adds %0, #1; adds %0, #1"
+                         : "+l"(count) : "l"(place) : "cc", "memory");
+        OUTPUT = count;
+      }
+      return 0;
+    }
+    """
+    assert words_written(injector(build(tmp_path, "cortex-m3", source)).golden_run) == [2, 0, 2]
+
+
+def test_an_endless_image_needs_an_end_and_may_get_a_periodic_interrupt(tmp_path):
+    source = r"""
+    __attribute__((noinline)) void done(void) { __asm__ volatile(""); }
+    static int count;
+    __attribute__((interrupt, aligned(4))) static void external(void) {
+      __asm__ volatile("rdcycle %0" : "=r"(OUTPUT));
+      if (++count == 3) done();
+    }
+    int main(void) { __asm__("csrw mtvec, %0; csrw mie, %1" : : "r"(external), "r"(0x800)); for (;;); }
+    """
+    image = build(tmp_path, "rv32imac", source)
+    first, second, third = words_written(injector(image, api.board(until="done", interrupts=["11:500"])).golden_run)
+    assert second - first == third - second == 500
+    endless = burnish("inject", image, "--interrupt", "11:500", "--timeout", 0.05)
+    assert "--until" in endless.stderr
+    with pytest.raises(InputError, match="no interrupt 3"):
+        injector(image, api.board(interrupts=["3:500"]))
+
+
+def test_code_in_ram_is_run_as_each_trial_has_left_it(board, tmp_path):
+    source = r"""
+    __attribute__((section(".data.code"), noinline)) unsigned mix(unsigned x) { return x * 33 + 7; }
+    unsigned (*volatile step)(unsigned) = mix;
+    int main(void) { unsigned x = 1; for (int i = 0; i < 200; i++) x = step(x); OUTPUT = x; return 0; }
+    """
+    image = build(tmp_path, board, source)
+    forwards = list(injector(image, targets=["static"]).run(range(150), prune=True))
+    assert forwards[::-1] == list(injector(image, targets=["static"]).run(reversed(range(150)), prune=False))
+    assert {"masked", "crash", "corruption"} <= {trial.verdict for trial in forwards}
+
+
+def test_the_memory_map_may_be_given(board, plain):
+    found = injector(plain, example_board(board)).golden_run
+    [flash], [ram] = found.image.flash, found.image.ram
+    assert (ram.start, len(ram)) == ({"cortex-m3": 0x20000000, "rv32imac": 0x80010000}[board], 16 << 10)
+    given = injector(plain, example_board(board, flash=[f"{flash.start:#x}:64K"], ram=[f"{ram.start}:1M"])).golden_run
+    assert (len(given.image.flash[0]), len(given.image.ram[0])) == (64 << 10, 1 << 20)
+    assert list(WRITE.iter_unpack(given.outcome.output.writes)) == list(WRITE.iter_unpack(found.outcome.output.writes))
+
+
+@pytest.mark.parametrize("board", ["cortex-m3"], indirect=True)
+def test_bad_input_is_named(board, plain, checksum, monkeypatch):
+    for words, cause in [
+        ([plain, "--ram", "0x30000000:4K"], "outside --flash and --ram"),
+        ([plain, "--ram", "64K"], "expected ADDRESS:SIZE"),
+        ([plain, "--ram", "0x20000000:900M"], "at most 64 MiB"),
+        ([plain, "--until", "absent"], "no function `absent`"),
+        ([plain, "--entry", "0x10000000"], "holds no code"),
+        ([plain, "--", "argument"], "takes no arguments"),
+        ([checksum, "--until", "main"], "native program"),
+        ([checksum, plain], "cannot be compared"),
+    ]:
+        finished = burnish("inject", *words)
+        assert finished.status == 2, finished.stderr
+        assert cause in finished.stderr
+    monkeypatch.setattr("burnish.inject.campaign.find_spec", lambda name: None)
+    assert "pip install 'burnish[firmware]'" in burnish("inject", plain).stderr
