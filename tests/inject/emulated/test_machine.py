@@ -196,8 +196,8 @@ def test_the_memory_map_may_be_given(board, plain):
     found = injector(plain, example_board(board)).golden_run
     [flash], [ram] = found.image.flash, found.image.ram
     assert (ram.start, len(ram)) == ({"cortex-m3": 0x20000000, "rv32imac": 0x80010000}[board], 16 << 10)
-    given = injector(plain, example_board(board, flash=[f"{flash.start:#x}:64K"], ram=[f"{ram.start}:1M"])).golden_run
-    assert (len(given.image.flash[0]), len(given.image.ram[0])) == (64 << 10, 1 << 20)
+    given = injector(plain, example_board(board, flash=[f"{flash.start:#x}:64K"], ram=[f"{ram.start}:64K"])).golden_run
+    assert (len(given.image.flash[0]), len(given.image.ram[0])) == (64 << 10, 64 << 10)
     assert list(WRITE.iter_unpack(given.outcome.output.writes)) == list(WRITE.iter_unpack(found.outcome.output.writes))
 
 
