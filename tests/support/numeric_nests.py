@@ -5,6 +5,7 @@ of two NaNs an operation passes on is up to the compiler.
 """
 
 import random
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -163,6 +164,11 @@ class _Writer:
         result = f"c[{f'i * {self._stride} + ' * (len(names) - 1)}j]" if is_plain else self._element("c", names)
         total = result if self._rarely(0.3) else "s"
         statements = [f"{self.type} s = {self._pick('0', '1', self._input(names))};", self._inner(total, names)]
+        if self._rarely(0.06):
+            row = f"a + j * {self._stride}"
+            statements.append(f"for ({self.type} *q = {row}; q {self._pick('<', '!=')} {row} + p; q++) s = s * *q + 1;")
+        if self._rarely(0.06) and self.type != "unsigned":
+            statements.append("s = fabs(s) < 9 ? s * s + 0.01 : 1; while (s < 50) s = s * 1.25 + 0.125;")
         if self._rarely(0.2):
             statements.append(self._inner(self._pick(total, "s"), names))
         if self._rarely(0.15) and self.type != "unsigned":
@@ -180,8 +186,24 @@ class _Writer:
         names = self._pick(["j"], ["i", "j"])
         loops = [self._loop(each, "m" if each == "j" else "n", names[:depth]) for depth, each in enumerate(names)]
         restart = "walker = b; " * (len(names) - 1)
+        signature = f"(int n, int m, int p, int w, {self.type} *a, {self.type} *b, {self.type} *c)"
+        text = self._definition(name, signature, loops, restart, names)
+        return self._with_struct(name, signature, text) if self._rarely(0.2) else text
+
+    def _with_struct(self, name, signature, text):
+        """The sizes and arrays are fields, and one of the sizes may lie among the results, which overwrite it."""
+        body = re.sub(r"\b[nmwabc]\b", r"s_->\g<0>", text.partition(signature)[2])
+        body = re.sub(r"\bp\b", "(*s_->p & 31)" if self._rarely(0.3) else "*s_->p", body)
+        place = "(int *)c + 5" if "& 31" in body and self.type == "unsigned" else "&p"
         return f"""
-__attribute__((noinline)) void {name}(int n, int m, int p, int w, {self.type} *a, {self.type} *b, {self.type} *c) {{
+struct of_{name} {{ int n, m, w, *p; {self.type} *a, *b, *c; }};
+__attribute__((noinline)) void {name}_(struct of_{name} *s_){body}
+__attribute__((noinline)) void {name}{signature} {{ {name}_(&(struct of_{name}){{n, m, w, {place}, a, b, c}}); }}
+"""
+
+    def _definition(self, name, signature, loops, restart, names):
+        return f"""
+__attribute__((noinline)) void {name}{signature} {{
   {self.type} carried = 0, *walker = b;
   {" ".join(loops[:-1])} {{ {restart}{loops[-1]} {{
     {self._body(names)}
@@ -235,6 +257,6 @@ def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str])
     remarks = [remark for remark in result.remarks if remark.pass_name == "nests"]
     return Comparison(
         [line.split()[0] for line in expected.stdout.splitlines() if line not in printed],
-        {remark.function for remark in remarks if remark.applied},
+        {remark.function.rstrip("_") for remark in remarks if remark.applied},
         [*(f"{each.function}: {each.message}" for each in remarks if "not proved" in each.message), *result.faults],
     )

@@ -65,6 +65,12 @@ class Body:
         """The inner loops that hold the block, from the outermost."""
         return [inner for inner in self.inner_loops if block in inner]
 
+    def must_progress(self, inner: Loop) -> bool:
+        """Whether it is undefined for the loop to run for ever without output."""
+        metadata, node = self.cfg.function.module.metadata, inner.latches[0].terminator.metadata.get("llvm.loop")
+        properties = (metadata.definitions.get(item) for item in (metadata[node].items if node else ()))
+        return "mustprogress" in self.cfg.function.attributes or '!{!"llvm.loop.mustprogress"}' in properties
+
     def runs_before(self, first: Block, second: Block) -> bool:
         """Of two different blocks, in one iteration of every loop that holds both."""
 

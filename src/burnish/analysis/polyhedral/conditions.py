@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from burnish.analysis.polyhedral.polynomial import Polynomial, is_pointer
 from burnish.errors import Unsupported
 
-#: At least one of these is at least 0. Where one has pointers they are a difference, `p - q`, read as a signed word.
+#: At least one of these is at least 0. Its pointers, `p`, `-p` or `p - q`, are together read as a signed word.
 Clause = frozenset[Polynomial]
 FALSE: Clause = frozenset()
 #: The first and last value of each counter, in terms of the counters before it.

@@ -1,6 +1,6 @@
 """Dependence analysis: the guard under which a schedule reverses no two accesses to one byte, one of them a write."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, product
 
@@ -24,6 +24,11 @@ _SECOND = "_second"
 def guard_of(schedule: Schedule, times: Times) -> Guard:
     """It also establishes all that the model assumes. Raises Unsupported if it could never hold."""
     return _Dependences(schedule, times).guard()
+
+
+def path_guard(schedule: Schedule) -> Guard:
+    """Under it, the first lane makes every load that the model reads as a parameter."""
+    return _Dependences(schedule, {}).path_guard()
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,12 @@ class _Dependences:
         self._ranges: dict[Access, _Range] = {}
         self._tested: set[object] = set()
 
+    def path_guard(self) -> Guard:
+        self._domain[LANE] = (ZERO, ZERO)
+        for assumption in self._nest.path_assumptions:
+            self._establish(assumption)
+        return Guard.of(self._conditions.clauses, _parameters(self._nest.path_assumptions))
+
     def guard(self) -> Guard:
         for assumption in self._nest.assumptions:
             self._establish(assumption)
@@ -74,13 +85,7 @@ class _Dependences:
         for pairs in apart.values():
             for one, other in product(self._hulls([a for a, _ in pairs]), self._hulls([b for _, b in pairs])):
                 self._conditions.require(one.start - other.end, other.start - one.end)
-        return Guard.of(self._conditions.clauses, self._parameters())
-
-    def _parameters(self) -> Iterator[str]:
-        """Those of every address and bound. The signs of coefficients prove something only if none is negative."""
-        return (
-            symbol for each in self._nest.assumptions for symbol in each.polynomial.symbols if not is_counter(symbol)
-        )
+        return Guard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
 
     def _establish(self, assumption: Assumption) -> None:
         domain = dict(self._domain)
@@ -101,6 +106,9 @@ class _Dependences:
         """Constraints for each way in which an instance of `second` that came later in the source comes earlier now."""
         a, b = first.access, second.access
         later_lane = _gap(LANE) - 1
+        if a.writes and b.instruction in self._nest.invariant_loads:
+            # The model takes its value to be the same throughout, so no order at all will do.
+            yield []
         yield from self._crossed_by_sinking(first, second)
         if second.in_tail:
             return
@@ -189,6 +197,11 @@ class _Dependences:
                 start, self._conditions.upper_bound(access.address, self._domain) + access.size
             )
         return self._ranges[access]
+
+
+def _parameters(assumptions: Iterable[Assumption]) -> Iterator[str]:
+    """Those of every address and bound. The signs of coefficients prove something only if none is negative."""
+    return (symbol for each in assumptions for symbol in each.polynomial.symbols if not is_counter(symbol))
 
 
 def _gap(counter: str) -> Polynomial:

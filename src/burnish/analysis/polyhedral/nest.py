@@ -5,6 +5,8 @@
 `LANE` numbers the iterations, from one at which the loop's phis are parameters. So is all that outer loops compute.
 A value equals its polynomial modulo 2 ** width, or is poison. No `nsw` is trusted: wherever an extension or a
 comparison needs the number itself, the model notes an assumption, and a guard must establish all of them.
+A size or pointer that each iteration loads from one place, as `m->columns`, is a parameter too: the guard loads it,
+and sees to it that no store changes it.
 """
 
 from collections.abc import Callable
@@ -36,6 +38,8 @@ _HINTS = ("assume", "experimental.noalias.scope.decl")
 _UNKNOWN = "x"
 _DEEPEST = 60
 _MOST_TERMS = 24
+#: Stands for the last iteration of a loop that is not counted. No address or bound may depend on its counter.
+_ENDLESS = Polynomial.of(1 << 40)
 
 
 @dataclass(frozen=True)
@@ -81,15 +85,27 @@ class Nest:
         #: The latches of inner loops that lead back exactly when the counter is below its greatest value.
         self.counting_latches: set[Block] = set()
         self._depth = 0
+        #: The loads that are read as parameters, each with the one that stands for it in `parameters`.
+        self.invariant_loads: dict[Instruction, Instruction] = {}
+        for block in body.blocks:
+            if len(block.successors) == 2 and len(body.successors(block)) == 1:
+                self._assume_branch(block, body.successors(block)[0])
+        for inner in reversed(body.inner_loops):
+            if any(self.counters[inner] in each.polynomial.counters for each in self.assumptions):
+                self._last_iteration(inner)
+        #: Under these, the first lane keeps to the body's edges. They need no load that `is_loaded_first` refuses.
+        self.path_assumptions = list(self.assumptions)
+        if not all(map(self.is_loaded_first, self.invariant_loads)):
+            raise Unsupported("a size that a store may change")
         #: The loop's induction variables, as they are in each lane. Its other phis carry values from lane to lane.
         self.inductions = {phi: found for phi in self.loop.header.phis if (found := self._try(phi, phi.block))}
         #: The greatest value of each inner loop's counter. An early exit may keep it from getting there.
         self.last = {self.counters[inner]: self._last_iteration(inner) for inner in body.inner_loops}
         self._assume_branch(body.latch, self.loop.header)
-        for block in body.blocks:
-            if len(block.successors) == 2 and len(body.successors(block)) == 1:
-                self._assume_branch(block, body.successors(block)[0])
         self.accesses = {item: access for item in body.instructions() if (access := self._access(item))}
+        uncounted = {counter for counter, last in self.last.items() if last is _ENDLESS}
+        if any(uncounted.intersection(each.polynomial.counters) for each in self.assumptions):
+            raise Unsupported("an inner loop that is not counted")
 
     def symbol(self, value: Value) -> str:
         """The name of a parameter. It depends only on where the value stands, so every reader agrees on it."""
@@ -104,6 +120,11 @@ class Nest:
         name = ("p" if value.type is PTR else "n") + place
         self.parameters[name] = value
         return name
+
+    def is_loaded_first(self, load: Instruction) -> bool:
+        """Whether every iteration makes the load, before it can have written anything."""
+        before = load.block.instructions[: self._cfg.index[load]]
+        return load.block is self.loop.header and not any(effects_of(each).writes_memory for each in before)
 
     def early_exits(self, inner: Loop) -> list[Block]:
         """The blocks from which the loop may be left before its counter is at its greatest."""
@@ -168,11 +189,27 @@ class Nest:
             return Polynomial.of(value.signed)
         if isinstance(value, Instruction) and value.block in self.loop:
             block = value.block
+            if value.opcode == "load":
+                return self._invariant_load(value)
             return self._phi(value) if value.opcode == "phi" else self._operation(value, lambda v: self._at(v, block))
         if isinstance(value, Instruction | ConstExpr):
             with suppress(Unsupported):
                 return self._operation(value, self._read)
         return Polynomial.of(self.symbol(value))
+
+    def _invariant_load(self, load: Instruction) -> Polynomial:
+        """The guard may load only what the first lane is sure to."""
+        body, pointer = self.body, load.operands[0]
+        ends = all(map(body.must_progress, body.inner_loops))
+        twins = (each for each in body.instructions() if each.opcode == "load" and each.operands[0] is pointer)
+        sure = (
+            e for e in twins if self.is_loaded_first(e) or (ends and body.dominators.dominates(e.block, body.latch))
+        )
+        first = next((each for each in sure if each.type is load.type), None)
+        if first is None or self.loop.defines(pointer):
+            raise Unsupported("an address or bound that depends on data")
+        self.invariant_loads[load] = first
+        return Polynomial.of(self.symbol(first))
 
     def _operation(self, item: Instruction | ConstExpr, read: Callable[[Value], Polynomial]) -> Polynomial:
         operands = item.operands
@@ -270,7 +307,9 @@ class Nest:
                     if [test] == inner.latches[0].terminator.operands and block is inner.latches[0]:
                         self.counting_latches.add(block)
                     return self._last[inner]
-        raise Unsupported("an inner loop that is not counted")
+        if not self.body.must_progress(inner):
+            raise Unsupported("an inner loop that may never end")
+        return self._last.setdefault(inner, _ENDLESS)
 
     def _first_failure(self, predicate: str, slack: Polynomial, counter: str) -> Polynomial:
         step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
@@ -286,8 +325,6 @@ class Nest:
         return last
 
     def _assume_fits(self, polynomial: Polynomial, value: Value, signed: bool) -> None:
-        if polynomial.pointers:
-            raise Unsupported("an ordered comparison of pointers")
         size = 1 << (_width(value) - signed)
         self._assume_between(max(-size, -LARGEST) if signed else 0, polynomial, min(size - 1, LARGEST))
 

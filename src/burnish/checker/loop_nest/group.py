@@ -60,6 +60,7 @@ class GroupCheck:
             is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
             is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
             require(is_harmless or is_matched, "new code may have an effect")
+        self._guard.require_safe_loads(self._schedule)
         self._guard.require_established(guard_of(self._schedule, times), self.blocks()[0])
 
     def _entry(self, block: Block) -> Block:

@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
-from burnish.checker.side_conditions import is_bare
+from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
@@ -27,11 +29,28 @@ class GuardReader:
         frozen = [item.operands[0] for item in self._code if item.opcode == "freeze"]
         require(len(set(frozen)) == len(frozen), "an input of the guard is frozen twice")
         require(sum(map(self._locates_errno, self._code)) <= 1, "the guard asks for errno twice")
+        self._loads: dict[Value, Instruction] = {
+            item: self._source_of(item) for item in self._code if item.opcode == "load"
+        }
+        require(len(set(self._loads.values())) == len(self._loads), "the guard loads a parameter twice")
+        computed = self._code - self._loads.keys()
         for item in self._code:
             require(not item.flags and is_bare(item), "the guard promises something")
-            if item.opcode != "freeze" and not self._locates_errno(item):
-                is_defined = all(isinstance(each, ConstInt) or each in self._code for each in item.operands)
+            if item.opcode not in ("freeze", "load") and not self._locates_errno(item):
+                is_defined = all(isinstance(each, ConstInt) or each in computed for each in item.operands)
                 require(item.opcode in _TOTAL and is_defined, "the guard may read poison or have an effect")
+
+    def _source_of(self, load: Instruction) -> Instruction:
+        pointer = self._originals.get(load.operands[0], load.operands[0])
+        for source in self._nest.invariant_loads.values():
+            if source.operands[0] is pointer and same_operation(source, load):
+                return source
+        raise Rejected("the guard loads what is no parameter")
+
+    def require_safe_loads(self, schedule: Schedule) -> None:
+        for load, source in self._loads.items():
+            if isinstance(load, Instruction) and not self._nest.is_loaded_first(source):
+                self.require_established(path_guard(schedule), load.block)
 
     def require_established(self, needed: Guard, entry: Block) -> None:
         """By the branches on the only way to `entry`."""
@@ -71,18 +90,21 @@ class GuardReader:
         if self._locates_errno(item):
             return Polynomial.of(ERRNO)
         require(item.opcode == "freeze", "the guard has a strange instruction")
-        value = self._originals.get(item.operands[0], item.operands[0])
+        operand = item.operands[0]
+        value = self._loads[operand] if operand in self._loads else self._originals.get(operand, operand)
         names = [name for name, parameter in self._nest.parameters.items() if parameter is value]
         require(names, "the guard reads what is no parameter")
         return Polynomial.of(names[0])
 
     def _inequality(self, value: Value) -> Polynomial:
-        """Only these two forms are exact: the needed polynomials fit a word, and so does a signed `p - q`."""
+        """Only these two forms are exact: the needed polynomials fit a word, and pointers are read as one."""
         test = self._own(value)
         require(test.opcode == "icmp" and test.predicate == "sge", "the guard has a strange test")
         left, right = map(self.polynomial, test.operands)
         is_plain = not left.pointers and not right
-        is_distance = left == left.pointers and sorted(left.terms.values()) == [-1, 1] and not right.pointers
+        is_distance = (
+            left == left.pointers and sorted(left.terms.values()) in ([-1], [1], [-1, 1]) and not right.pointers
+        )
         require(is_plain or is_distance, "the guard has a strange test")
         return left - right
 

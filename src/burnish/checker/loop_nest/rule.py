@@ -40,7 +40,7 @@ class Lockstep(Witness):
         cfg, target_cfg = CFG(source), CFG(target)
         require_well_formed(target_cfg)
         loop = cfg.loop_of.get(self.header)
-        if loop is None or loop.header is not self.header or not self.guards:
+        if loop is None or loop.header is not self.header or not self.guards or not self.groups:
             raise Rejected("there is no such loop")
         try:
             self._check_loop(Nest(Body(cfg, loop, self.untaken)), target_cfg)

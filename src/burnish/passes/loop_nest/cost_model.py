@@ -31,6 +31,7 @@ _LINE = 64
 _STREAMED_LINE, _STRIDED_LINE = 2.5, 4.0
 _FIRST_CACHE = 32 << 10
 _LOOP_START = 4
+_EARLY_EXIT_TRIPS = 60
 _GUARD, _GUARD_PER_ACCESS = 8, 2
 
 
@@ -74,6 +75,7 @@ class Costs:
         body = nest.body
         self._layout = body.cfg.function.module.layout
         self._trips = {inner: max(sample.estimate(nest, nest.last[k]) + 1, 1) for inner, k in nest.counters.items()}
+        self._trips |= {inner: min(n, _EARLY_EXIT_TRIPS) for inner, n in self._trips.items() if nest.early_exits(inner)}
         self.trips = sample.trips(nest.loop)
         self._code: dict[Loop, list[Instruction]] = {loop: [] for loop in (nest.loop, *body.inner_loops)}
         for item in self._working():
@@ -103,6 +105,13 @@ class Costs:
             * sum(self._runs(each) * self._plain_iteration(each, self._code[each]) for each in within)
             / self.original
         )
+
+    @property
+    def is_predictable(self) -> bool:
+        """With table look-ups or early exits, only the latency of floating point is a sure cause of slowness."""
+        unsure = {self._nest.body.cfg.loop_of[each.block] for each in self._nest.accesses.values() if not each.address}
+        unsure.update(inner for inner in self._trips if self._nest.early_exits(inner))
+        return all(any(map(_is_ordered, self._cycles(loop))) for loop in unsure if not loop.children)
 
     @property
     def defeats_clang(self) -> bool:
@@ -225,7 +234,9 @@ class Costs:
         """How wide LLVM's vectoriser is likely to make the loop. In doubt it is taken to succeed."""
         code, counter = self._code[loop], self._nest.counters.get(loop, LANE)
         accesses = [self._nest.accesses[item] for item in code if item in self._nest.accesses]
-        is_ordered = any(_is_ordered(item) for item in self._cycles(loop))
+        cycles = self._cycles(loop)
+        steps = {item.opcode for item in cycles}
+        is_ordered = any(map(_is_ordered, cycles)) or ("mul" in steps and not steps.isdisjoint(["add", "xor"]))
         is_plain = all(self._stride(each, counter) <= 4 * each.size and each.address for each in accesses)
         is_ordered |= any(
             _is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop)

@@ -23,6 +23,10 @@ class GuardWriter:
         self._products: dict[Monomial, Value] = {}
         self._sums: dict[Polynomial, Value] = {}
 
+    def move_to(self, block: Block) -> None:
+        """It must be dominated by the block that was written to so far."""
+        self._builder = Builder(block)
+
     def test(self, guard: Guard, builder: Builder) -> Value:
         tests = [self.clauses(guard.clauses, builder)]
         if guard.parameters:
@@ -72,5 +76,9 @@ class GuardWriter:
             module, attributes = builder.function.module, Attributes.parse("nounwind willreturn memory(none)")
             locator = module.declare(errno_locator(module) or "", FunctionType(PTR, (), False), attributes)
             return builder.cast("ptrtoint", builder.call(locator), I64)
-        frozen = builder.freeze(self._copy(self._nest.parameters[name]))
+        value = self._nest.parameters[name]
+        if isinstance(value, Instruction) and value in self._nest.invariant_loads.values():
+            frozen = builder.freeze(builder.load(value.type, self._copy(value.operands[0]), value.align))
+        else:
+            frozen = builder.freeze(self._copy(value))
         return frozen if frozen.type is I64 else builder.cast("ptrtoint" if frozen.type is PTR else "zext", frozen, I64)

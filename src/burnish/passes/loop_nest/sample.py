@@ -13,7 +13,7 @@ from burnish.ir.values import ConstInt, Value
 from burnish.semantics.operations import intrinsic_name, operands_of
 
 #: An unknown size, and the trip count of a loop that is not counted.
-_SIZE, _UNCOUNTED = 600, 50
+_SIZE, _UNCOUNTED = 600, 200
 #: How far the loops at each depth have got. They differ, so that no two counters are equal by accident.
 _PROGRESS = (0.55, 0.3, 0.7, 0.4)
 _OBJECT_DISTANCE = 1 << 44
@@ -39,6 +39,7 @@ class Sample:
         self._cfg, self._ratio = cfg, ratio
         self._values: dict[Value, int] = {}
         self._trips: dict[Loop, int] = {}
+        self._loads: dict[Value, Instruction] = {}
         self._sizes = 0
         for argument in cfg.function.arguments:
             self.value(argument)
@@ -90,6 +91,8 @@ class Sample:
                 return self.value(value.operands[0]) + sum(self.value(s.index) * s.scale + s.offset for s in steps)
             if operation := _OPERATIONS.get(intrinsic_name(value) or value.opcode):
                 return operation(*map(self.value, operands_of(value)))
+            if value.opcode == "load" and (twin := self._loads.setdefault(value.operands[0], value)) is not value:
+                return self.value(twin)
         if value.type is PTR:
             return len(self._values) * _OBJECT_DISTANCE
         self._sizes += 1
@@ -109,4 +112,4 @@ class Sample:
 
 def samples(cfg: CFG) -> list[Sample]:
     """Equal sizes suit a row's length and stride. Unequal ones suit a bound such as `width - kernel_width`."""
-    return [Sample(cfg, ratio) for ratio in (1, 0.5, 2)]
+    return [Sample(cfg, ratio) for ratio in (1, 0.3, 3)]

@@ -49,7 +49,7 @@ class Search:
     def choices(self, loop: Loop) -> list[Choice]:
         """For this loop itself, the best first. No dependence has been looked at yet."""
         nest, costs = self._nest(loop), self.costs(loop)
-        if nest is None or costs is None or not (loop.children or costs.defeats_clang):
+        if nest is None or costs is None or not costs.is_predictable or not (loop.children or costs.defeats_clang):
             return []
         found = []
         for outer in (None, *self._outer_jams(loop)):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.checker.loop_nest.rule import Lockstep
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
@@ -31,6 +32,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, Lockstep]:
     dispatch = _lift_phis(function, value_map.block(loop.header))
     exit, live_out = _close_exit(loop, value_map)
     writer = GuardWriter(nest, dispatch, value_map.value)
+    first_guards = _write_path_guard(versions[0].plan, dispatch, value_map.block(loop.header), writer)
     carried = [phi.incoming(latch) for phi in loop.header.phis]
     groups = []
     for version in versions:
@@ -41,7 +43,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, Lockstep]:
             phi.add_incoming(result, group.end)
         groups.append(group)
     entries = [group.blocks[loop.header] for group in groups]
-    guards = _write_guards(versions, entries, dispatch, value_map.block(loop.header), writer)
+    guards = first_guards + _write_guards(versions, entries, first_guards[-1], value_map.block(loop.header), writer)
     witness = Lockstep(value_map, loop.header, nest.body.untaken, guards, groups, exit, live_out)
     return Step(function, witness), witness
 
@@ -73,6 +75,16 @@ def _close_exit(loop: Loop, value_map: ValueMap) -> tuple[Block, dict[Value, Ins
     return builder.block, live_out
 
 
+def _write_path_guard(plan: Plan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
+    """What must be tested before the other guards may load their parameters. The last block is left open."""
+    if all(map(plan.nest.is_loaded_first, plan.nest.invariant_loads.values())):
+        return [dispatch]
+    builder, loading = Builder(dispatch), dispatch.function.add_block("guard")
+    builder.branch(writer.test(path_guard(plan.schedule), builder), loading, fallback)
+    writer.move_to(loading)
+    return [dispatch, loading]
+
+
 def _write_guards(
     versions: Sequence[Version], entries: Sequence[Block], dispatch: Block, fallback: Block, writer: GuardWriter
 ) -> list[Block]:
@@ -85,4 +97,4 @@ def _write_guards(
         rest.branch(writer.test(version.guard, rest), entry, otherwise)
     builder = Builder(dispatch)
     builder.branch(writer.clauses(versions[-1].worthwhile, builder), blocks[0], fallback)
-    return [dispatch, *blocks]
+    return blocks
