@@ -1,4 +1,4 @@
-"""The accesses and calls by which, in one context, iterations of a loop may depend on each other."""
+"""Loop-carried dependences through memory and calls, in one calling context."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -29,7 +29,7 @@ _MOST_CALLEE_ACCESSES = 200
 _MOST_PAIRS = 20_000
 #: Where one cause is certain, more of them only add to the explanation.
 _MOST_PAIRS_IF_SETTLED = 200
-#: The chance that a block which an iteration allocates is also another's.
+#: The probability that a block which an iteration allocates is also another's.
 _SHARED_BLOCK = 0.001
 _DERIVING = ("getelementptr", "phi", "select")
 _SCOPED_INTRINSICS = ("llvm.stack", "llvm.lifetime.", "llvm.va_", "llvm.assume", "llvm.trap", "llvm.ubsantrap")
@@ -42,8 +42,8 @@ class _Use:
     site: Instruction
     #: None for an access in a callee.
     subscript: Subscript | None
-    #: The chance that it runs at all in one run of the loop.
-    chance: float
+    #: The probability that it runs at all in one run of the loop.
+    probability: float
 
 
 class Conflicts:
@@ -53,22 +53,29 @@ class Conflicts:
         self._position = cache(position)
         self._line = loop_position(loop).line
         self._callees = dependences.callees(instance, loop.instructions())
-        self._subscripts = Subscripts(instance.body.procedure.cfg, loop, self._reads_private)
+
+    @cached_property
+    def _subscripts(self) -> Subscripts:
+        return Subscripts(self._instance.body.procedure.cfg, self._loop, self._reads_private)
 
     def causes(self, known: Iterable[Cause]) -> list[Cause]:
         """Those beyond the `known` ones."""
+        accesses = self._dependences.accesses(self._instance)
+        sites = [each for each in self._loop.instructions() if each.site is not None or each in accesses]
+        if not any(each.site or _is_volatile(each) or any(a.writes for a in accesses[each]) for each in sites):
+            return []
         causes: list[Cause] = []
         uses: dict[object, _Use] = {}
-        for site in self._loop.instructions():
+        for site in sites:
             found = self._own_uses(site)
             if site.site is not None:
                 causes += self._call(site, found)
             elif _is_volatile(site):
                 message = f"the volatile access at line {position(site).line} must keep its order"
-                causes.append(Cause(self._chance_to_run(site), message, position(site)))
+                causes.append(Cause(self._probability_to_run(site), message, position(site)))
             for use in found:
                 key = (use.access.instance, use.access.place, use.access.writes, use.subscript)
-                if key not in uses or uses[key].chance < use.chance:
+                if key not in uses or uses[key].probability < use.probability:
                     uses[key] = use
         is_settled = any(cause.probability == 1 for cause in (*known, *causes))
         return [*causes, *self._among(uses.values(), _MOST_PAIRS_IF_SETTLED if is_settled else _MOST_PAIRS)]
@@ -82,7 +89,7 @@ class Conflicts:
             for other in (*writes[index:], *reads):
                 yield from self._conflict(write, other)
 
-    def _chance_to_run(self, site: Instruction, times: float = 1.0) -> float:
+    def _probability_to_run(self, site: Instruction, times: float = 1.0) -> float:
         entries = self._frequencies.entries(self._loop)
         return min(times * self._frequencies.block[site.block] / entries, 1.0) if entries else 1.0
 
@@ -95,29 +102,33 @@ class Conflicts:
         accesses = self._dependences.accesses(self._instance).get(site, ())
         subscript = self._subscripts.subscript
         return [
-            _Use(each, site, subscript(site, each.operand, each.place.size), self._chance_to_run(site))
+            _Use(each, site, subscript(site, each.operand, each.place.size), self._probability_to_run(site))
             for each in accesses
         ]
 
     def _call(self, call: Instruction, uses: list[_Use]) -> Iterator[Cause]:
         """Adds the accesses of its callees to `uses`."""
-        where, chance = position(call), self._chance_to_run(call)
+        where, probability = position(call), self._probability_to_run(call)
         if self._has_hidden_effects(self._instance, call):
-            yield Cause(chance, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
+            yield Cause(probability, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
         callees = self._dependences.callees(self._instance, [call])
         if self._dependences.analysis.doubts.has_stray_calls and (call.callee is None or callees.calls_indirectly):
-            yield Cause(BY_REBUILDING * chance, f"the call at line {where.line} may lead to a rebuilt address", where)
+            yield Cause(
+                BY_REBUILDING * probability, f"the call at line {where.line} may lead to a rebuilt address", where
+            )
         if any(total > _MOST_CALLEE_ACCESSES for total in accumulate(len(each.body.places) for each in callees)):
-            yield Cause(UNDECIDED * chance, f"the call at line {where.line} does too much to compare", where)
+            yield Cause(UNDECIDED * probability, f"the call at line {where.line} does too much to compare", where)
             return
         for callee in callees:
             times = callee.body.procedure.frequencies.block
             for inner in callee.function.instructions():
-                chance = self._chance_to_run(call, times[inner.block])
-                uses += [_Use(each, call, None, chance) for each in self._dependences.accesses(callee).get(inner, ())]
+                probability = self._probability_to_run(call, times[inner.block])
+                uses += [
+                    _Use(each, call, None, probability) for each in self._dependences.accesses(callee).get(inner, ())
+                ]
                 if self._has_hidden_effects(callee, inner) if inner.site is not None else _is_volatile(inner):
                     yield Cause(
-                        chance,
+                        probability,
                         f"the call at line {where.line} leads to {_callee(inner)}, which must keep its order",
                         where,
                         position(inner),
@@ -144,23 +155,23 @@ class Conflicts:
         if not shares:
             return
         by_bases = self._by_bases(write, other)
-        chances = {
+        probabilities = {
             each: share * self._across_iterations(write, other, each, by_bases) for each, share in shares.items()
         }
-        chance = min(sum(chances.values()), 1.0) * min(write.chance, other.chance)
-        if chance:
-            name = object_name(max(chances, key=chances.__getitem__))
+        probability = min(sum(probabilities.values()), 1.0) * min(write.probability, other.probability)
+        if probability:
+            name = object_name(max(probabilities, key=probabilities.__getitem__))
             first, second = self._position(write.access.instruction), self._position(other.access.instruction)
             verb = "writes too" if other.access.writes else "reads"
             yield Cause(
-                chance,
+                probability,
                 f"line {first.line} writes a part of {name} that line {second.line} {verb} in another iteration",
                 first,
                 second,
             )
 
     def _by_bases(self, write: _Use, other: _Use) -> float | None:
-        """The chance that they meet in different iterations, where their base pointers settle it for every object."""
+        """The probability that they meet in different iterations, if their base pointers settle it."""
         if write.subscript is None or other.subscript is None:
             return None
         if write.subscript.base is other.subscript.base is not None:
@@ -169,7 +180,7 @@ class Conflicts:
         return 0.0 if _is_kept_apart(first, second) or _is_kept_apart(second, first) else None
 
     def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject, by_bases: float | None) -> float:
-        """Given that both reach this object, the chance that they meet in different iterations."""
+        """Given that both reach this object, the probability that they meet in different iterations."""
         storage = target.origin.storage
         if storage is Storage.STACK and self._is_made_in_loop(target):
             return UNDECIDED if self._may_be_of_outer_frame(target, write, other) else 0.0

@@ -1,4 +1,4 @@
-"""Can this loop run in parallel? The chance that one iteration depends on another, and what would cause it."""
+"""Whether a loop can run in parallel: the probability of a loop-carried dependence, and its causes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from burnish.ir.model import Function
 
 _CAUSES_KEPT = 5
 _MOST_CONTEXTS = 8
-#: Below this chance a loop is worth a run-time test.
+#: Below this probability a loop is worth a run-time test.
 _UNLIKELY = 0.2
 _SHORT_LOOP = 10_000
 
@@ -77,15 +77,15 @@ def _through_memory(dependences: Dependences, procedure: Procedure, loop: Loop, 
     runs = dependences.analysis.chances.runs
     contexts = sorted(dependences.analysis.instances[procedure.function], key=runs.__getitem__, reverse=True)
     total = sum(runs[instance] or RARE for instance in contexts)
-    chances: dict[Cause, float] = {}
+    probabilities: dict[Cause, float] = {}
     for instance in contexts[:_MOST_CONTEXTS]:
         causes = sorted(Conflicts(dependences, instance, loop).causes(known), key=lambda each: each.probability)
-        for cause, chance in {replace(each, probability=0.0): each.probability for each in causes}.items():
-            chances[cause] = chances.get(cause, 0.0) + chance * (runs[instance] or RARE) / total
-    yield from (replace(cause, probability=min(chance, 1.0)) for cause, chance in chances.items())
+        for cause, probability in {replace(each, probability=0.0): each.probability for each in causes}.items():
+            probabilities[cause] = probabilities.get(cause, 0.0) + probability * (runs[instance] or RARE) / total
+    yield from (replace(cause, probability=min(probability, 1.0)) for cause, probability in probabilities.items())
     if skipped := sum(runs[instance] or RARE for instance in contexts[_MOST_CONTEXTS:]):
         yield Cause(
-            max([RARE, *chances.values()]) * skipped / total,
+            max([RARE, *probabilities.values()]) * skipped / total,
             "it differs for a rare caller, which was not examined",
             loop_position(loop),
         )
@@ -95,8 +95,8 @@ def _message(causes: list[Cause], reductions: tuple[str, ...]) -> str:
     given = f", as a reduction over {' and '.join(reductions)}" if reductions else ""
     if not causes:
         return f"this loop can run in parallel{given}"
-    chance = causes[0].probability
-    if chance < _UNLIKELY:
-        return f"this loop can probably run in parallel{given}, unless {causes[0].message} ({percentage(chance)})"
-    verdict = "cannot" if chance > 0.999 else "may not be able to"
-    return f"this loop {verdict} run in parallel: {causes[0].message} ({percentage(chance)})"
+    probability = causes[0].probability
+    if probability < _UNLIKELY:
+        return f"this loop can probably run in parallel{given}, unless {causes[0].message} ({percentage(probability)})"
+    verdict = "cannot" if probability > 0.999 else "may not be able to"
+    return f"this loop {verdict} run in parallel: {causes[0].message} ({percentage(probability)})"

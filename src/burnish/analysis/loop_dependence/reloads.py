@@ -1,7 +1,7 @@
-"""What a loop reads again on each pass for fear of a store that, in this program, as good as never changes it.
+"""Redundant loads: those that a loop repeats because of a store that, in this program, hardly ever aliases them.
 
 for (i = 0; i < s->count; i++)      // A char may be a part of anything, so s->count and s->out are
-  s->out[i] = in[i] ^ key;          // loaded on each pass, and the loop is not vectorised.
+  s->out[i] = in[i] ^ key;          // loaded on each iteration, and the loop is not vectorised.
 """
 
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ from burnish.ir.values import Value
 from burnish.profile.sites import base_of
 
 _NEGLIGIBLE = 0.01
-#: A loop whose bound or addresses are loaded on each pass cannot be vectorised, which costs far more than the loads.
+#: A loop whose bound or addresses are loaded on each iteration cannot be vectorised, which costs more than the loads.
 _WITHOUT_BRANCHES, _OTHERWISE = 0.5, 0.25
 
 
@@ -59,19 +59,19 @@ def _needless(dependences: Dependences, procedure: Procedure, invariance: Invari
     loop, dominators = invariance.loop, procedure.cfg.dominators
     fixed: set[Value] = set()
     for item in loop.instructions():
-        is_in_every_pass = all(dominators.dominates(item.block, latch) for latch in loop.latches)
+        is_in_every_iteration = all(dominators.dominates(item.block, latch) for latch in loop.latches)
         has_fixed_operands = all(operand in fixed or not loop.defines(operand) for operand in item.operands)
-        if item.opcode == "phi" or not is_in_every_pass or not has_fixed_operands:
+        if item.opcode == "phi" or not is_in_every_iteration or not has_fixed_operands:
             continue
         if not invariance.varies(item):
             fixed.add(item)
         elif procedure.spellings.get(item) and not item.flags:
             stores = list(invariance.writers_of(item))
-            chance = max(dependences.alias(item, each) if each.opcode == "store" else 1.0 for each in stores)
-            if chance < _NEGLIGIBLE:
+            probability = max(dependences.alias(item, each) if each.opcode == "store" else 1.0 for each in stores)
+            if probability < _NEGLIGIBLE:
                 fixed.add(item)
                 if feared := [store for store in stores if not _llvm_can_separate(item, store)]:
-                    yield _Reload(item, feared, chance)
+                    yield _Reload(item, feared, probability)
 
 
 def _llvm_can_separate(load: Instruction, store: Instruction) -> bool:
@@ -91,12 +91,12 @@ def _finding(procedure: Procedure, loop: Loop, reloads: list[_Reload]) -> Reload
     stores = f"the store at line {lines[0]}" if len(lines) == 1 else f"the stores at lines {_listed(lines)}"
     truth = "here that never happens, so"
     if probability:
-        truth = f"here the chance of that is {percentage(probability)}; if it never happens,"
+        truth = f"here the probability of that is {percentage(probability)}; if it never happens,"
     is_straight = sum(len(block.successors) > 1 for block in loop.blocks) == 1
     return Reloads(
         position=loop_position(loop),
         function=procedure.function.name,
-        message=f"this loop reads {_listed(values)} again on every pass, because {stores} might change {them}; "
+        message=f"this loop reads {_listed(values)} again on every iteration, because {stores} might change {them}; "
         f"{truth} keep {them} in {variables}",
         severity=Severity.REMARK if is_straight else Severity.NOTE,
         priority=_WITHOUT_BRANCHES if is_straight else _OTHERWISE,

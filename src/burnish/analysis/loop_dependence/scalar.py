@@ -1,4 +1,4 @@
-"""What a loop hands from one iteration to the next in variables, and in the decision to go on."""
+"""Loop-carried dependences through scalars and control: recurrences, reductions and uncounted exits."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

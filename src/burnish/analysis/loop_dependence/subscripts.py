@@ -1,78 +1,40 @@
-"""Whether two accesses from one base address meet in different iterations of a loop, judged by their subscripts.
+"""The probability that two accesses from one base address meet in different iterations of a loop.
 
-An address is read as a polynomial in values, so `a[i * n + j]` is understood. Arithmetic is taken not to wrap.
+It reads the source as written, and takes arithmetic not to wrap and sizes not to be negative. The dependence test is
+that of the loop-nest optimiser, `polyhedral.overlap`. The conditions that would be a guard there are weighed here.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
-from burnish.analysis.induction import exit_tests, inductions, trip_bound
+from burnish.analysis.affine import affine_form
+from burnish.analysis.induction import Induction, exit_tests, inductions, trip_bound
 from burnish.analysis.pointers.strided_intervals import UNBOUNDED
+from burnish.analysis.polyhedral.conditions import Clause, Conditions
+from burnish.analysis.polyhedral.overlap import Pairs, require_apart
+from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import BINARY, Instruction
+from burnish.ir.model import BINARY, Block, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import CASTS, ConstExpr, ConstInt, Value
 
-#: A product of values, in a fixed order; the empty one is 1.
-Term = tuple[Value, ...]
-Polynomial = Mapping[Term, int]
-
-#: The chance that subscripts meet when they are not understood, and when only a stride of 0 would make them.
+#: The probability that subscripts meet when they are not understood, and when only a very small size would make them.
 UNDECIDED = 0.5
-_ZERO_STRIDE = 0.001
+_TINY_SIZE = 0.001
 _DEEPEST = 12
 #: Narrower counters are often meant to wrap.
 _INT_BITS = 32
 _REPEATABLE = BINARY | CASTS | {"getelementptr", "load"}
-
-
-def _sum(first: Polynomial, second: Polynomial, sign: int = 1) -> Polynomial:
-    total = {term: first.get(term, 0) + sign * second.get(term, 0) for term in (*first, *second)}
-    return {term: factor for term, factor in total.items() if factor}
-
-
-def _product(first: Polynomial, second: Polynomial) -> Polynomial:
-    total: Polynomial = {}
-    for term, factor in first.items():
-        total = _sum(total, {tuple(sorted(term + other, key=id)): factor * each for other, each in second.items()})
-    return total
-
-
-def _constant(number: int) -> Polynomial:
-    return {(): number} if number else {}
-
-
-def _number(polynomial: Polynomial) -> int | None:
-    return polynomial.get((), 0) if polynomial.keys() <= {()} else None
+#: The counter of the loop's own iterations.
+_ITERATION = "k"
 
 
 @dataclass(frozen=True)
 class Subscript:
-    """The address `fixed + stride * iteration + inner`."""
-
-    fixed: Polynomial
-    stride: Polynomial
-    #: What else varies within the loop.
-    inner: Polynomial
+    address: Polynomial
     size: int
-    #: Whether the access is in the body of each inner loop whose counter it uses.
-    is_in_body: bool
-
-    @property
-    def base(self) -> Value | None:
-        """The pointer that it starts from, if that is the same throughout the loop."""
-        return next((term[0] for term in self.fixed if len(term) == 1 and term[0].type is PTR), None)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self.fixed.items()))
-
-
-class _Sweep(NamedTuple):
-    """In bytes: how an inner loop moves an address, and the room that it covers."""
-
-    step: Polynomial
-    extent: Polynomial
+    #: The pointer that it starts from, if that is the same throughout the loop.
+    base: Value | None = field(compare=False)
 
 
 class Subscripts:
@@ -83,8 +45,11 @@ class Subscripts:
         self._counters = {
             phi: each for phi, each in inductions(loop).items() if self._layout.bits(phi.type) >= _INT_BITS
         }
-        #: Stands for the number of the iteration.
-        self._iteration: Value = loop.header.terminator
+        self._symbols: dict[Value, str] = {}
+        self._values: dict[str, Value] = {}
+        #: The greatest value of each counter that has a known one.
+        self._last: dict[str, Polynomial] = {}
+        self._probabilities: dict[tuple[Polynomial, int, int], float] = {}
         #: For each instruction that gives one value throughout the loop, the first that gives that value. A load from
         #: a fixed address counts: if the loop changes what it reads, that is a dependence of its own.
         self._same_value: dict[Value, Value] = {}
@@ -95,133 +60,128 @@ class Subscripts:
                     continue
                 operands = (self._same_value.get(each, each) for each in item.operands)
                 self._same_value[item] = firsts.setdefault((item.opcode, item.type, item.element_type, *operands), item)
+        trips, count = trip_bound(cfg, loop), self._count(loop)
+        # The header runs once more than the body, so the count bounds the accesses only if it has none that moves.
+        is_moving = (
+            each.opcode in ("load", "store") and each not in self._same_value for each in loop.header.instructions
+        )
+        if count is None or count.counters or any(is_moving) or loop.header in loop.latches:
+            count = Polynomial.of(trips or "ntrips")
+        self._last[_ITERATION] = count - 1
+
+    def subscript(self, access: Instruction, operand: int, size: int) -> Subscript:
+        address = self._polynomial(access.operands[operand], access.block)
+        bases = (self._values[term[0]] for term in address.pointers.terms if len(term) == 1)
+        return Subscript(address, size, next(bases, None))
 
     def rebased(self, subscript: Subscript, base: Value, offset: int) -> Subscript | None:
         """With this number in the place of the pointer `base`. None if that pointer varies."""
         if self._varies(base):
             return None
-        return replace(subscript, fixed=_sum(_sum(subscript.fixed, self._polynomial(base), -1), _constant(offset)))
+        return replace(subscript, address=subscript.address - self._polynomial(base, self._loop.header) + offset)
 
-    def subscript(self, access: Instruction, operand: int, size: int) -> Subscript:
-        fixed: dict[Term, int] = {}
-        stride: dict[Term, int] = {}
-        inner: dict[Term, int] = {}
-        for term, factor in self._polynomial(access.operands[operand]).items():
-            moving = [value for value in term if self._varies(value)]
-            if not moving:
-                fixed[term] = factor
-            elif moving == [self._iteration]:
-                stride[tuple(value for value in term if value is not self._iteration)] = factor
-            else:
-                inner[term] = factor
-        counters = [value for term in inner for value in term if self._varies(value)]
-        return Subscript(fixed, stride, inner, size, all(self._has_passed_test(each, access) for each in counters))
+    def meet(self, first: Subscript, second: Subscript) -> float:
+        """The probability that they touch the same byte in two different iterations."""
+        distance = first.address - second.address.renamed({each: _second(each) for each in second.address.counters})
+        key = (distance, first.size, second.size)
+        if key not in self._probabilities:
+            self._probabilities[key] = self._meet(first, second, distance)
+        return self._probabilities[key]
 
-    def _has_passed_test(self, counter: Value, access: Instruction) -> bool:
-        """Before the test of its loop, and after that loop, a counter may have reached its bound."""
-        loop = self._cfg.loop_of.get(counter.block) if isinstance(counter, Instruction) else None
-        return loop is not None and access.block in loop and access.block is not loop.header
+    def _meet(self, first: Subscript, second: Subscript, distance: Polynomial) -> float:
+        counters = {*first.address.counters, *second.address.counters}
+        stride = first.address.coefficient(_ITERATION)
+        has_fixed_start = all(not term or any(map(is_counter, term)) for term in distance.terms)
+        is_understood = has_fixed_start and distance.is_affine and counters <= self._last.keys()
+        if not is_understood or stride != second.address.coefficient(_ITERATION):
+            return UNDECIDED
+        if UNBOUNDED in (first.size, second.size):
+            return UNDECIDED if stride else 1.0
+        names = {each: _second(each) for each in self._last}
+        domain = {each: (ZERO, last) for each, last in self._last.items() if each in (_ITERATION, *counters)}
+        domain |= {names[each]: (ZERO, last.renamed(names)) for each, (_, last) in domain.items()}
+        gap, conditions = Polynomial.of(_ITERATION) - Polynomial.of(names[_ITERATION]), Conditions()
+        for order in (gap - 1, -gap - 1):
+            require_apart(Pairs(distance, (first.size, second.size), domain, [order]), conditions)
+        probability = max(map(_probability_of_failing, conditions.clauses), default=0.0)
+        # Delinearisation may ask for more than is needed, so where it takes part no dependence is certain.
+        is_exact = not stride or (counters == {_ITERATION} and stride.constant is not None)
+        return probability if is_exact else min(probability, UNDECIDED)
 
     def _varies(self, value: Value) -> bool:
         return self._loop.defines(value) and value not in self._same_value
 
-    def _polynomial(self, value: Value, depth: int = 0) -> Polynomial:
+    def _polynomial(self, value: Value, block: Block, depth: int = 0) -> Polynomial:
+        """As `block` sees it. Whatever varies in a way that is not understood becomes a counter without bounds."""
         if isinstance(value, ConstInt):
-            return _constant(value.signed)
+            return Polynomial.of(value.signed)
         if counter := self._counters.get(value):
-            step = _product(
-                self._polynomial(counter.amount) if counter.amount else _constant(1), _constant(counter.scale)
-            )
-            return _sum(self._polynomial(counter.start), _product(step, {(self._iteration,): 1}))
-        if (
-            isinstance(value, Instruction | ConstExpr)
-            and depth < _DEEPEST
-            and (found := self._operation(value, depth + 1)) is not None
-        ):
-            return found
-        return {(self._same_value.get(value, value),): 1}
+            amount = self._polynomial(counter.amount, block) if counter.amount else Polynomial.of(1)
+            return self._polynomial(counter.start, block) + amount * counter.scale * Polynomial.of(_ITERATION)
+        if isinstance(value, Instruction | ConstExpr) and depth < _DEEPEST:
+            found = self._operation(value, lambda operand: self._polynomial(operand, block, depth + 1))
+            if found is not None:
+                return found
+        return Polynomial.of(self._inner_counter(value, block) or self._symbol(self._same_value.get(value, value)))
 
-    def _operation(self, value: Instruction | ConstExpr, depth: int) -> Polynomial | None:
-        opcode, operands = value.opcode, value.operands
-        if opcode in ("sext", "zext"):
-            return self._polynomial(operands[0], depth)
-        if opcode in ("add", "sub", "mul"):
-            left, right = (self._polynomial(operand, depth) for operand in operands)
-            return _product(left, right) if opcode == "mul" else _sum(left, right, 1 if opcode == "add" else -1)
-        if opcode == "shl" and isinstance(operands[1], ConstInt) and operands[1].value < 64:
-            return _product(self._polynomial(operands[0], depth), _constant(1 << operands[1].value))
-        if opcode != "getelementptr" or value.element_type is None:
+    def _operation(self, value: Instruction | ConstExpr, read: Callable[[Value], Polynomial]) -> Polynomial | None:
+        if value.opcode in ("sext", "zext"):
+            return read(value.operands[0])
+        if value.opcode == "mul":
+            return read(value.operands[0]) * read(value.operands[1])
+        if isinstance(value, ConstExpr):
+            stepped = value.element_type
+            offset = self._layout.constant_offset(stepped, value.operands[1:]) if stepped else None
+            return None if offset is None else read(value.operands[0]) + offset
+        if (form := affine_form(value)) is None:
             return None
-        address = self._polynomial(operands[0], depth)
-        for step in self._layout.steps(value.element_type, operands[1:]):
-            offset = _product(self._polynomial(step.index, depth), _constant(step.scale))
-            address = _sum(address, _sum(offset, _constant(step.offset)))
-        return address
+        return sum((read(atom) * factor for atom, factor in form.terms.items()), ZERO + form.constant)
 
-    def meet(self, first: Subscript, second: Subscript) -> float:
-        """The chance that they touch the same byte in two different iterations."""
-        if first.stride != second.stride:
-            return UNDECIDED
-        distance = _number(_sum(first.fixed, second.fixed, -1))
-        if distance is None:
-            return UNDECIDED
-        if UNBOUNDED in (first.size, second.size):
-            return UNDECIDED if first.stride else 1.0
-        if first.inner or second.inner:
-            return self._meet_in_nest(first, second, distance)
-        stride = _number(first.stride)
-        if stride is None:
-            return UNDECIDED if distance else _ZERO_STRIDE
-        return float(self._meet_at_distance(distance, abs(stride), first.size, second.size))
+    def _symbol(self, value: Value) -> str:
+        if value not in self._symbols:
+            kind = "k" if self._varies(value) else "p" if value.type is PTR else "n"
+            self._symbols[value] = f"{kind}{len(self._symbols)}"
+            self._values[self._symbols[value]] = value
+        return self._symbols[value]
 
-    def _meet_at_distance(self, distance: int, stride: int, size: int, other_size: int) -> bool:
-        """Whether -size < distance + k * stride < other_size for some k that is not 0, and that the trips allow."""
-        if not stride:
-            return -size < distance < other_size
-        lowest, highest = (-size - distance) // stride + 1, -((distance - other_size) // stride) - 1
-        if (trips := trip_bound(self._cfg, self._loop)) is not None:
-            lowest, highest = max(lowest, 1 - trips), min(highest, trips - 1)
-        return lowest <= highest and (lowest, highest) != (0, 0)
-
-    def _meet_in_nest(self, first: Subscript, second: Subscript, distance: int) -> float:
-        """Iterations stay apart if each has rows of its own, or columns."""
-        one, other = self._sweep(first), self._sweep(second)
-        if one is None or other is None or distance:
-            return UNDECIDED
-        if not first.stride:
-            return 1.0
-        own_extent = _product(first.stride, self._count(self._loop) or {})
-        fits_stride = all(_holds(first.stride, _constant(each.size)) for each in (first, second))
-        is_column = bool(own_extent) and fits_stride and one.step == other.step and _holds(one.step, own_extent)
-        is_row = _holds(first.stride, one.extent) and _holds(first.stride, other.extent)
-        return 0.0 if is_column or is_row else UNDECIDED
-
-    def _sweep(self, subscript: Subscript) -> _Sweep | None:
-        """None unless what varies within an iteration is a multiple of one inner loop's counter."""
-        inner = subscript.inner
-        counters = {value for term in inner for value in term if self._varies(value)}
-        if len(counters) != 1 or not subscript.is_in_body:
-            return None if counters else _Sweep({}, _constant(subscript.size))
-        counter = counters.pop()
-        loop = self._cfg.loop_of.get(counter.block) if isinstance(counter, Instruction) else None
-        count = self._count(loop, counter) if loop and all(term.count(counter) == 1 for term in inner) else None
-        if count is None or any(self._varies(value) for term in count for value in term):
+    def _inner_counter(self, value: Value, block: Block) -> str | None:
+        """Before the test of its loop, and after that loop, a counter may have reached its bound."""
+        loop = self._cfg.loop_of[value.block] if isinstance(value, Instruction) and self._varies(value) else None
+        if loop is None or loop is self._loop or block not in loop or block is loop.header:
             return None
-        step = {tuple(value for value in term if value is not counter): factor for term, factor in inner.items()}
-        is_forward = all(factor >= subscript.size for factor in step.values())
-        return _Sweep(step, _product(step, count)) if is_forward else None
+        count = self._count(loop, value)
+        if count is None or not set(count.counters) <= {_ITERATION} or count.coefficient(_ITERATION).constant is None:
+            return None
+        name = f"{self._symbol(value)}_within"
+        self._last[name] = count - 1
+        return name
 
     def _count(self, loop: Loop, phi: Value | None = None) -> Polynomial | None:
         """The `n` of a loop whose counter stays in [0, n)."""
         for test in exit_tests(self._cfg, loop):
-            start = test.counter.start
-            is_upward = test.counter.stride == 1 and isinstance(start, ConstInt) and start.signed >= 0 <= test.offset
             is_tested_first = test.branch.block is loop.header and test.predicate in ("slt", "ult")
-            if is_upward and is_tested_first and phi in (None, test.counter.phi):
-                return self._polynomial(test.bound)
+            if (
+                _counts_upward(test.counter)
+                and test.offset >= 0
+                and is_tested_first
+                and phi in (None, test.counter.phi)
+            ):
+                count = self._polynomial(test.bound, loop.header)
+                return count if phi else count - self._polynomial(test.counter.start, loop.header)
         return None
 
 
-def _holds(room: Polynomial, extent: Polynomial) -> bool:
-    """A value that scales a stride is taken to be positive."""
-    return all(factor >= 0 for factor in _sum(room, extent, -1).values())
+def _counts_upward(counter: Induction) -> bool:
+    return counter.stride == 1 and isinstance(counter.start, ConstInt) and counter.start.signed >= 0
+
+
+def _second(counter: str) -> str:
+    return f"{counter}_second"
+
+
+def _probability_of_failing(clause: Clause) -> float:
+    """Sizes are taken to be large, and to be in no known order."""
+    signs = [{factor > 0 for term, factor in each.terms.items() if term} for each in clause]
+    if {True} in signs:
+        return _TINY_SIZE
+    return 1.0 if all(each == {False} for each in signs) else UNDECIDED

@@ -17,7 +17,7 @@ from burnish.ir.values import ConstInt, Value, const_int
 from burnish.passes.loop_nest.search import Choice
 
 #: Out-of-order execution already overlaps the runs of an inner loop with fewer iterations.
-LEAST_JAMMED_TRIPS = 12
+LEAST_JAMMED_TRIPS = 24
 _LARGEST_COPY = 400
 
 #: A constant, under the key None, plus multiples of values that are computed before the nest.
@@ -63,7 +63,7 @@ class SizeTest:
     def _needs_of(self, choice: Choice, chosen: Loop) -> list[_Sum]:
         plan = choice.plans[-1]
         least = [(chosen, plan.lanes)]
-        if not plan.vectorised and len(chosen.children) == 1:
+        if not plan.vectorised and chosen.children:
             least.append((chosen.children[0], LEAST_JAMMED_TRIPS))
         needs = []
         for loop, trips in least:

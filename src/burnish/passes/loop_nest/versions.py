@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from burnish.analysis.polyhedral.conditions import Clause, Conditions
+from burnish.analysis.polyhedral.conditions import Clause, Conditions, Guard
 from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.nest import LANE
 from burnish.checker.loop_nest.rule import Lockstep
@@ -20,6 +20,8 @@ from burnish.passes.speculation.versioning import version
 
 #: The most clauses that are worth testing for each group.
 _LONGEST_GUARD = 60
+#: The inner iterations over which a jam wins back the time of one clause.
+_TRIPS_FOR_A_CLAUSE = 16
 
 
 def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = ()) -> list[Version]:
@@ -34,10 +36,10 @@ def _version(chosen: Plan, samples: Sequence[Sample]) -> Version:
         raise Unsupported("too many arrays that may overlap")
     if samples and not any(map(guard.holds, valuations)):
         raise Unsupported("a dependence between its iterations")
-    return Version(chosen, guard, _worthwhile(chosen))
+    return Version(chosen, guard, _worthwhile(chosen, guard))
 
 
-def _worthwhile(chosen: Plan) -> list[Clause]:
+def _worthwhile(chosen: Plan, guard: Guard) -> list[Clause]:
     """There are enough iterations left, and for a jam the inner loops are long enough."""
     nest, conditions = chosen.nest, Conditions()
     for assumption in nest.assumptions:
@@ -47,7 +49,8 @@ def _worthwhile(chosen: Plan) -> list[Clause]:
             conditions.require(slack.substituted(LANE, chosen.lanes - 2) - assumption.nonzero)
     lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
     if lasts and not chosen.vectorised:
-        conditions.require(*(last + 1 - LEAST_JAMMED_TRIPS for last in lasts))
+        least = max(LEAST_JAMMED_TRIPS, _TRIPS_FOR_A_CLAUSE * len(guard.clauses) // chosen.lanes)
+        conditions.require(*(last + 1 - least for last in lasts))
     if frozenset() in conditions.clauses:
         raise Unsupported("too few iterations")
     return list(conditions.clauses)
