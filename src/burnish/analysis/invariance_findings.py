@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import ClassVar
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.descriptions import describe_instruction as describe_instruction
-from burnish.analysis.descriptions import describe_write as describe_write
+from burnish.analysis.descriptions import describe_instruction, describe_write
 from burnish.analysis.flow.dependence import Invariance, Steadiness
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
@@ -39,7 +38,7 @@ class LoopFinding(Finding):
     held_by: int | None = None
 
 
-def ordinal(number: int) -> str:
+def _ordinal(number: int) -> str:
     return _ORDINALS[number - 1] if number <= len(_ORDINALS) else f"number {number}"
 
 
@@ -97,7 +96,7 @@ class _LoopReport:
         degrees = [finding.degree for finding in found if finding.degree]
         if degrees:
             count = "1 chunk that settles" if len(degrees) == 1 else f"{len(degrees)} chunks that settle"
-            message = f"this loop has {count}, by its {ordinal(max(degrees))} iteration"
+            message = f"this loop has {count}, by its {_ordinal(max(degrees))} iteration"
         else:
             message = "this loop has no chunk that is sure to settle"
         yield self._finding(_Chunk("loop", "", self._position, []), message)
@@ -146,7 +145,7 @@ class _LoopReport:
             yield _Chunk("conditional", "this conditional", position(head.terminator), own)
 
     def _settling(self, chunk: _Chunk, degree: int) -> LoopFinding:
-        since = "" if degree == 1 else f" from the {ordinal(degree)} on"
+        since = "" if degree == 1 else f" from the {_ordinal(degree)} on"
         message = f"{chunk.subject} is the same in every iteration of the loop at line {self._position.line}{since}"
         is_cheap = chunk.kind == "call" and _is_cheap(chunk.instructions[0])
         priority = 0.05 if is_cheap else {"inner loop": 0.9, "call": 0.5}.get(chunk.kind, 0.05)

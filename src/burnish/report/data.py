@@ -7,9 +7,10 @@ from typing import Generic, TypeVar
 
 from burnish.findings import Finding, Remark
 from burnish.report.diff import side_by_side
+from burnish.report.layout import Layout
 from burnish.report.lines import Json, own_fields, to_json
 from burnish.report.model import Drawing, Report
-from burnish.report.outline import FunctionIndex, Outline
+from burnish.report.outline import BlockOutline, FunctionIndex, Outline
 from burnish.report.ranking import topic
 from burnish.report.sources import SourceFile, project_folder, read_source
 from burnish.report.topics import TOPICS, Topic, describe
@@ -17,6 +18,11 @@ from burnish.report.topics import TOPICS, Topic, describe
 T = TypeVar("T", bound=Hashable)
 
 _NONE = -1
+#: In pixels, for the boxes that `assets/graph.js` draws.
+_CHARACTER_WIDTH, _BOX_PADDING, _BOX_GAP = 7, 18, 22
+#: In characters: a box's line of code, and what its caption has besides the block's name and line.
+_LONGEST_CODE, _CAPTION_WORDS = 34, 17
+_SMALL_PRINT = 0.87
 
 
 class _Numbering(dict[T, int], Generic[T]):
@@ -91,7 +97,25 @@ class PageData:
         ]
         file, line, _ = function.position
         hotness = round(self._index.level(function.peak), 2)
-        return [function.name, self.file(file), line, _rounded(function.calls), hotness, blocks]
+        layout = _flow_layout(function, self.sources[self.file(file)].lines)
+        return [function.name, self.file(file), line, _rounded(function.calls), hotness, blocks, layout]
+
+
+def _flow_layout(function: Outline, lines: list[str]) -> list[object]:
+    """Each block's place, layer and width; each edge's ends, lanes and whether it joins another; and the extent."""
+
+    def width(block: BlockOutline) -> int:
+        code = " ".join(lines[block.line - 1].split()) if 0 < block.line <= len(lines) else ""
+        caption = _SMALL_PRINT * (len(block.name) + len(str(block.line)) + _CAPTION_WORDS)
+        return _BOX_PADDING + round(_CHARACTER_WIDTH * max(caption, min(len(code), _LONGEST_CODE)))
+
+    layout = Layout([list(each.successors) for each in function.blocks], list(map(width, function.blocks)), _BOX_GAP)
+    nodes = [[round(node.place), node.layer, node.size] for node in layout.nodes]
+    edges = [
+        [each.source, each.target, each.joins_another, [round(lane.place) for lane in each.path if not lane.size]]
+        for each in layout.routes
+    ]
+    return [nodes, edges, round(layout.breadth), len(layout.layers)]
 
 
 def _rounded(value: Json) -> Json:

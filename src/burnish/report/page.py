@@ -22,7 +22,7 @@ from burnish.report.model import Report
 from burnish.report.ranking import topic
 
 #: They share one scope, and each uses only those before it.
-_SCRIPTS = ("dom", "data", "syntax", "list", "findings", "layout", "graph", "source", "views", "search", "main")
+_SCRIPTS = ("dom", "data", "syntax", "list", "findings", "graph", "source", "views", "search", "main")
 _LINES_BEFORE, _LINES_AFTER = 1, 3
 _LONGEST_LINE = 240
 

@@ -9,8 +9,7 @@ from burnish.ir.model import BINARY, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import I64, PointerType, ScalableType, Type
 from burnish.ir.values import CASTS, FALSE, Aggregate, ConstInt, InlineAsm, Value, const_int
-from burnish.semantics.libcall_types import Extent as Extent
-from burnish.semantics.libcall_types import LibraryFunction, State, Termination
+from burnish.semantics.libcall_types import Extent, LibraryFunction, State, Termination
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, library_function
 from burnish.semantics.libcalls import library_name as library_name
 from burnish.semantics.operations import intrinsic_name

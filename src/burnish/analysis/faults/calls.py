@@ -2,8 +2,8 @@
 
 from functools import cache
 
-from burnish.analysis import calls
 from burnish.analysis.block_frequency import direct_callee
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.faults.hardened import is_alarm
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
@@ -36,7 +36,7 @@ class FollowedCalls:
 
     def __init__(self, function: Function) -> None:
         self._function = function
-        self._module_calls = calls.Calls(function.module)
+        self._module_calls = CallGraph([function.module])
         self._callees = cache(lambda caller: [each for call in caller.instructions() for each in self.targets(call)])
         self.followed = cache(self._followed)
         self.recurses = function in self._below(function)

@@ -16,9 +16,10 @@ from burnish.ir.model import Instruction
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import VOID, FloatType, IntType, PointerType, Type
 from burnish.ir.values import Constant, InlineAsm, Value
-from burnish.semantics.effects import Extent, call_attributes, effects_of
+from burnish.semantics.effects import call_attributes, effects_of
 from burnish.semantics.formats import Float
 from burnish.semantics.integers import compare
+from burnish.semantics.libcall_types import Extent
 from burnish.semantics.operations import intrinsic_name, operands_of
 from burnish.semantics.table import Lane, Lanes, Operation, lane_types
 from burnish.smt.solver import Term

@@ -169,7 +169,7 @@ def _growing(weights: Weights, cycle: list[Block]) -> _Summary:
     culprit = (
         f"what the {describe_instruction(calls[0])} at line {position(calls[0]).line} allocates" if calls else "a block"
     )
-    reason = f"each iteration of lines {', '.join(map(str, lines))} can keep {culprit}"
+    reason = f"each iteration through lines {', '.join(map(str, lines))} can keep {culprit}"
     return _Summary(Balance(), Heap.GROWS, reason, tuple(lines))
 
 

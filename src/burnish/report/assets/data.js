@@ -47,7 +47,7 @@ async function loadReport() {
   const topics = tables.topics.map((topic, id) => ({ ...topic, id }));
   const files = tables.files.map((row, id) => new SourceFile(row, id));
   const changes = tables.changes.map(([name, rows], id) => ({ id, name, rows, remarks: [] }));
-  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks], id) => ({
+  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks, layout], id) => ({
     id,
     name,
     file: files[file],
@@ -55,6 +55,7 @@ async function loadReport() {
     calls,
     hotness,
     blocks,
+    layout,
     findings: [],
     drawing: "",
   }));
@@ -84,11 +85,16 @@ async function loadReport() {
 }
 
 function blocksOf(fn) {
-  return fn.blocks.map(([name, line, instructions, runs, successors]) => ({
-    name,
-    line,
-    instructions,
-    runs,
-    successors: Object.entries(successors).map(([to, chance]) => [Number(to), chance]),
-  }));
+  return fn.blocks.map(([name, line, instructions, runs, chances]) => ({ name, line, instructions, runs, chances }));
+}
+
+/** Where report/layout.py put a function's blocks, and each edge's path from its block through its lanes. */
+function layoutOf({ layout: [places, routes, breadth, depth] }) {
+  const nodes = places.map(([x, layer, width]) => ({ x, layer, width }));
+  const edges = routes.map(([from, to, joinsOthers, lanes]) => {
+    const isBack = to <= from;
+    const crossed = lanes.map((x, index) => ({ x, layer: nodes[from].layer + (isBack ? -index : index + 1) }));
+    return { from, to, isBack, joinsOthers, path: [nodes[from], ...crossed, ...(joinsOthers ? [] : [nodes[to]])] };
+  });
+  return { nodes, edges, breadth, depth };
 }

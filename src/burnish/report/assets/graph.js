@@ -3,7 +3,6 @@
 const BOX_HEIGHT = 38;
 const LAYER_HEIGHT = 72;
 const MARGIN = 30;
-const CHARACTER_WIDTH = 7;
 
 const topOf = (node) => MARGIN + node.layer * LAYER_HEIGHT;
 const bottomOf = (node) => topOf(node) + BOX_HEIGHT;
@@ -58,21 +57,21 @@ function drawBlock(fn, block, node, { caption, code }, hotness) {
 function flowGraph(fn) {
   const blocks = blocksOf(fn);
   const labels = blocks.map((block) => blockLabels(fn, block));
-  const widths = labels.map(({ caption, code }) => 18 + CHARACTER_WIDTH * Math.max(0.87 * caption.length, code.length));
-  const { nodes, edges, left, right, depth } = layOut(blocks, widths);
+  const { nodes, edges, breadth, depth } = layoutOf(fn);
+  for (const edge of edges) edge.chance = blocks[edge.from].chances[edge.to];
   const scale = Math.log1p(blocks.reduce((most, block) => Math.max(most, block.runs), 2));
-  const [width, height] = [right - left + 2 * MARGIN, (depth - 1) * LAYER_HEIGHT + BOX_HEIGHT + 2 * MARGIN];
+  const [width, height] = [breadth + 2 * MARGIN, (depth - 1) * LAYER_HEIGHT + BOX_HEIGHT + 2 * MARGIN];
   const tip = { id: "flow-tip", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 8, markerHeight: 8 };
   const picture = svg(
     "svg",
-    { viewBox: `${left - MARGIN} 0 ${width} ${height}`, width, height, "aria-label": `Control flow of ${fn.name}` },
+    { viewBox: `${-MARGIN} 0 ${width} ${height}`, width, height, "aria-label": `Control flow of ${fn.name}` },
     svg("marker", { ...tip, markerUnits: "userSpaceOnUse", orient: "auto" }, svg("path", { d: "M0,0L8,4L0,8z" })),
     edges.map(drawEdge),
-    edges.filter((edge) => blocks[edge.from].successors.length === 2).map(drawChance),
+    edges.filter((edge) => Object.keys(blocks[edge.from].chances).length === 2).map(drawChance),
     blocks.map((block, index) => drawBlock(fn, block, nodes[index], labels[index], Math.log1p(block.runs) / scale)),
   );
   const figure = html("div", { class: "figure flow", tabindex: 0 }, picture);
-  requestAnimationFrame(() => (figure.scrollLeft = nodes[0].x - left + MARGIN - figure.clientWidth / 2));
+  requestAnimationFrame(() => (figure.scrollLeft = nodes[0].x + MARGIN - figure.clientWidth / 2));
   return figure;
 }
 
