@@ -1,6 +1,6 @@
 """The tests that weed out candidates before the prover sees them.
 
-A pool of a few thousand inputs judges single candidates. A sample of a few dozen, which takes in each test that has
+A pool of a few thousand inputs tests single candidates. A sample of a few dozen, which takes in each test that has
 caught a candidate, is what the searches run in bulk. Only inputs on which the source gives a value are kept.
 """
 

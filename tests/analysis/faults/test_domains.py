@@ -25,7 +25,7 @@ DOMAINS = {
     "ball-outputs": Hyperball(None),
     "scale-unbounded": Scale(KS(Projection.SYNDROME), 100),
     "product": Product(KS(Projection.DIFFERENCE), Hyperball(Distance())),
-    "agreement": EqualityDomain(),
+    "equality": EqualityDomain(),
     "kfault": KFault(KS(Projection.SYNDROME), 2),
 }
 MERGING = {f"scale-{bound}": Scale(KS(Projection.SYNDROME), bound) for bound in (1, 2, 3)}

@@ -70,7 +70,7 @@ class SharedContext:
         self.layout = function.module.layout
         self.calls = FollowedCalls(function)
         self.liveness = cache(Liveness)
-        self._places: dict[Term, Location] = {}
+        self._locations: dict[Term, Location] = {}
         self._results: dict[tuple[Operation, tuple[Lanes[Term, Term], ...]], Result[Term, Term]] = {}
         self._inputs: set[Term] = set()
         self._users = cache(Function.users)
@@ -92,24 +92,24 @@ class SharedContext:
         leaves = (part for part in reachable([term], lambda part: part.children()) if part.is_const())
         return self._inputs.issuperset(leaves)
 
-    def place(self, address: Term) -> Location:
+    def location(self, address: Term) -> Location:
         """An address of unknown origin is the base of an object that may be any other."""
-        if address not in self._places:
-            self._places[address] = Location(SymbolicObject(address), self.alg.like(address, 0))
-        return self._places[address]
+        if address not in self._locations:
+            self._locations[address] = Location(SymbolicObject(address), self.alg.like(address, 0))
+        return self._locations[address]
 
-    def address(self, place: Location) -> Term:
-        address = self.alg.add(place.object.base, place.offset)
-        self._places.setdefault(address, place)
+    def address(self, location: Location) -> Term:
+        address = self.alg.add(location.object.base, location.offset)
+        self._locations.setdefault(address, location)
         return address
 
     def moved(self, address: Term, by: Term) -> Term:
-        place = self.place(address)
-        return self.address(Location(place.object, self.alg.add(place.offset, by)))
+        location = self.location(address)
+        return self.address(Location(location.object, self.alg.add(location.offset, by)))
 
     def choose(self, condition: Term, a: Term, b: Term) -> Term:
         """`ite`, which keeps the origin that two addresses share."""
-        first, second = self._places.get(a), self._places.get(b)
+        first, second = self._locations.get(a), self._locations.get(b)
         if a != b and first and second and first.object is second.object:
             return self.address(Location(first.object, self.alg.ite(condition, first.offset, second.offset)))
         return self.alg.ite(condition, a, b)
@@ -154,11 +154,8 @@ class SharedContext:
             return words
         base, alone = self._base(argument.name, argument.type, 1), "noalias" in argument.attributes
         dereferenceable = value_attributes_of(argument.attributes).dereferenceable
-        return (
-            self._start(
-                SymbolicObject(base, None, dereferenceable, is_distinct=alone, is_argument=True, is_unshared=alone)
-            ),
-        )
+        pointee = SymbolicObject(base, None, dereferenceable, is_distinct=alone, is_argument=True, is_unshared=alone)
+        return (self._start(pointee),)
 
     def _local(self, alloca: Instruction, occurrence: int) -> Term:
         """The address that an alloca gives when it runs for that time."""

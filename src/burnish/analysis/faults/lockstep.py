@@ -69,7 +69,7 @@ class Lockstep:
         objects: dict[SymbolicObject, None] = {}
         for run in (segment.run for segment in self._segments.values() if segment.run.arrivals):
             for entry in run.memory.log:
-                object = entry.access.place.object if isinstance(entry, Write) else self._anywhere
+                object = entry.access.location.object if isinstance(entry, Write) else self._anywhere
                 # In later segments a local object is known only as some address.
                 objects[self._anywhere if object.is_local else object] = None
         return list(objects)
@@ -168,4 +168,4 @@ class Lockstep:
         if not self._corruptible or self._anywhere in self._corruptible:
             return bool(self._corruptible)
         log = faulty.memory.log
-        return all(isinstance(entry, Write) and entry.access.place.object in self._corruptible for entry in log)
+        return all(isinstance(entry, Write) and entry.access.location.object in self._corruptible for entry in log)

@@ -18,7 +18,7 @@ class SymbolicAccess:
     path: Path
     #: How many external calls came before it.
     epoch: Term
-    place: Location
+    location: Location
     size: int
     #: What the address is a multiple of, unless the run has undefined behaviour.
     align: int
@@ -69,7 +69,7 @@ class SymbolicMemory:
     def load(self, access: SymbolicAccess) -> Term:
         self._note(access)
         value = self.read(access, len(self.log))
-        if access.place.object.table and self._context.is_hardened:
+        if access.location.object.table and self._context.is_hardened:
             anything = self._left_by_others(access, access.epoch, self._alg.true)
             return self._alg.ite(self._is_wrong(access, None), anything, value)
         return value
@@ -85,9 +85,9 @@ class SymbolicMemory:
 
     def read(self, access: SymbolicAccess, entries: int) -> Term:
         """What is there after the first `entries` of the log."""
-        alg, object = self._alg, access.place.object
+        alg, object = self._alg, access.location.object
         if object.table:
-            return object.table.read(access.place.offset, access.size, access.align)
+            return object.table.read(access.location.offset, access.size, access.align)
         relevant = []
         for entry in reversed(self.log[:entries]):
             applies = self._applies(entry, access)
@@ -106,13 +106,13 @@ class SymbolicMemory:
         return self._alg.false
 
     def _applies(self, entry: Write | Clobber, access: SymbolicAccess) -> Term:
-        alg, object = self._alg, access.place.object
+        alg, object = self._alg, access.location.object
         if isinstance(entry, Clobber):
             return self._came_before(entry.path, access) if entry.affects(object) else alg.false
         written = entry.access
-        if not written.place.object.may_overlap(object):
+        if not written.location.object.may_overlap(object):
             return alg.false
-        meets = self.coincide(written.place, access.place) if written.is_like(access) else alg.true
+        meets = self.coincide(written.location, access.location) if written.is_like(access) else alg.true
         return meets if meets == alg.false else alg.all(self._came_before(written.path, access), meets)
 
     def _came_before(self, path: Path, access: SymbolicAccess) -> Term:
@@ -125,7 +125,7 @@ class SymbolicMemory:
         written = alg.resize(entry.value, 8 * entry.access.size)
         if entry.access.is_like(access):
             return written
-        start = alg.sub(*self._comparable(access.place, entry.access.place))
+        start = alg.sub(*self._comparable(access.location, entry.access.location))
         parts = []
         for at in range(access.size):
             index = alg.add(start, alg.like(start, at))
@@ -135,7 +135,7 @@ class SymbolicMemory:
         return alg.concat(*reversed(parts))
 
     def _left_by_others(self, access: SymbolicAccess, epoch: Term, disturbed: Term) -> Term:
-        address = self._context.address(access.place)
+        address = self._context.address(access.location)
         return self._alg.opaque("memory", 8 * access.size, epoch, self._alg.from_condition(disturbed), address)
 
     def _comparable(self, a: Location, b: Location) -> tuple[Term, Term]:
@@ -153,25 +153,25 @@ class SymbolicMemory:
         return self._alg.all(access.path.condition, self._is_wrong(access, valid))
 
     def _is_wrong(self, access: SymbolicAccess, valid: Sequence[SymbolicAccess] | None) -> Term:
-        alg, object, offset = self._alg, access.place.object, access.place.offset
+        alg, object, offset = self._alg, access.location.object, access.location.offset
         room = object.dereferenceable if object.size is None else object.size
         is_inside = alg.ult(offset, alg.like(offset, max(room - access.size + 1, 0)))
         if object.size is None:
             is_inside = alg.true if valid is None else alg.any(is_inside, self._is_spanned(access, valid))
-        return alg.any(alg.not_(is_inside), misaligned(alg, self._context.address(access.place), access.align))
+        return alg.any(alg.not_(is_inside), misaligned(alg, self._context.address(access.location), access.align))
 
     def _is_spanned(self, access: SymbolicAccess, valid: Sequence[SymbolicAccess]) -> Term:
         """An external call may free an object, so only accesses of the same epoch count."""
-        alg, place = self._alg, access.place
+        alg, location = self._alg, access.location
         below, above, elsewhere = [], [], []
         for other in valid:
-            if not other.place.object.may_overlap(place.object):
+            if not other.location.object.may_overlap(location.object):
                 continue
             counts = alg.all(self._came_before(other.path, access), alg.eq(other.epoch, access.epoch))
-            if other.place.object is place.object:
-                last = alg.add(other.place.offset, alg.like(place.offset, other.size - access.size))
-                below.append(alg.all(counts, alg.not_(alg.slt(place.offset, other.place.offset))))
-                above.append(alg.all(counts, alg.not_(alg.slt(last, place.offset))))
+            if other.location.object is location.object:
+                last = alg.add(other.location.offset, alg.like(location.offset, other.size - access.size))
+                below.append(alg.all(counts, alg.not_(alg.slt(location.offset, other.location.offset))))
+                above.append(alg.all(counts, alg.not_(alg.slt(last, location.offset))))
             elif other.size >= access.size:
-                elsewhere.append(alg.all(counts, self.coincide(other.place, place)))
+                elsewhere.append(alg.all(counts, self.coincide(other.location, location)))
         return alg.any(alg.all(alg.any(*below), alg.any(*above)), *elsewhere)

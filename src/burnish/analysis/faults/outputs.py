@@ -42,23 +42,23 @@ def _stored_pairs(
     """Each word that either run has stored since its last external call counts once."""
     recent: dict[tuple[Location, int], list[SymbolicAccess]] = {}
     for write in dict.fromkeys([*_writes(alg, golden, expected), *_writes(alg, faulty, seen)]):
-        recent.setdefault((write.access.place, alg.bits(write.value)), []).append(write.access)
+        recent.setdefault((write.access.location, alg.bits(write.value)), []).append(write.access)
     counted: list[tuple[Term, Location, int]] = []
-    for (place, bits), stores in recent.items():
+    for (location, bits), stores in recent.items():
         access = min(stores, key=lambda store: store.align)
         before = alg.extract(golden.read(replace(access, path=expected.path), expected.entries), 0, bits)
         after = alg.extract(faulty.read(replace(access, path=seen.path), seen.entries), 0, bits)
         if before == after:
             continue
         is_stored = alg.any(*(alg.all(store.path.condition, alg.eq(store.epoch, seen.epoch)) for store in stores))
-        repeats = (alg.all(when, golden.coincide(other, place)) for when, other, width in counted if width == bits)
+        repeats = (alg.all(when, golden.coincide(other, location)) for when, other, width in counted if width == bits)
         yield OutputPair(alg.all(both, is_stored, alg.not_(alg.any(*repeats))), before, after)
-        counted.append((is_stored, place, bits))
+        counted.append((is_stored, location, bits))
 
 
 def _writes(alg: Simplified, memory: SymbolicMemory, observation: OutputPoint) -> Iterator[Write]:
     for entry in memory.log[: observation.entries]:
-        if not isinstance(entry, Write) or not _shows(observation, entry.access.place.object):
+        if not isinstance(entry, Write) or not _shows(observation, entry.access.location.object):
             continue
         if alg.eq(entry.access.epoch, observation.epoch) != alg.false:
             yield entry

@@ -127,7 +127,7 @@ class Stepper:
 
     def _ranks(self, a: Term, b: Term) -> tuple[Term, Term]:
         """Two addresses, or what compares as they do: constant offsets within one object, which cannot wrap."""
-        alg, first, second = self._alg, self._context.place(a), self._context.place(b)
+        alg, first, second = self._alg, self._context.location(a), self._context.location(b)
         if first.object is not second.object or first.object.size is None:
             return a, b
         end = alg.like(a, first.object.size + 1)
@@ -142,7 +142,7 @@ class Stepper:
         if counts_corrections(instruction):
             return self._context.unknown("count", instruction.type) if is_load else ()
         is_ordered = effects_of(instruction).ordered and not is_copied_load(instruction)
-        if is_ordered and not self._context.place(address).object.is_private:
+        if is_ordered and not self._context.location(address).object.is_private:
             return self._external((instruction.opcode, value.type), instruction.type, state, stored, (address,))
         type = value.type
         lanes = zip(lane_offsets(self._context.layout, type), self._context.widths(type), strict=True)
@@ -154,11 +154,13 @@ class Stepper:
         return ()
 
     def _part(self, state: PathState, address: Term, offset: int, size: int, align: int) -> SymbolicAccess:
-        place = self._context.place(self._context.moved(address, self._alg.like(address, offset)))
-        return SymbolicAccess(state.path, state.epoch, place, size, min(align, offset & -offset) if offset else align)
+        location = self._context.location(self._context.moved(address, self._alg.like(address, offset)))
+        return SymbolicAccess(
+            state.path, state.epoch, location, size, min(align, offset & -offset) if offset else align
+        )
 
     def _store(self, access: SymbolicAccess, word: Term, state: PathState) -> None:
-        if access.place.object.is_constant:
+        if access.location.object.is_constant:
             self._trap(state, self._alg.true)
         self.run.memory.store(access, word)
 
@@ -223,7 +225,7 @@ class Stepper:
         if name == "assume":
             self._trap(state, alg.equals(arguments[0], 0))
         elif name in ("lifetime.start", "lifetime.end"):
-            object = self._context.place(arguments[-1]).object
+            object = self._context.location(arguments[-1]).object
             self.run.memory.log.append(Clobber(state.path, alg.like(state.epoch, -1), alg.false, object))
         elif (size := copied_bytes(call)) is not None:
             self._copy(call, arguments[0], arguments[1], size, state)
