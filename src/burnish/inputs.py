@@ -8,9 +8,9 @@ import codecs
 import re
 import subprocess
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -55,6 +55,8 @@ class Unit:
     cflags: Sequence[str] = ()
     #: How the project's build compiles it, if a database says so.
     build: CompileCommand | None = None
+    #: The database's later entries for it.
+    other_builds: Sequence[CompileCommand] = ()
 
     @property
     def directory(self) -> Path | None:
@@ -66,15 +68,31 @@ class Unit:
         """The flags from the database. Clang's driver is run to find them."""
         return self.build.flags() if self.build else ()
 
+    def configurations(self) -> list["Unit"]:
+        """The file in each distinct way that the build compiles it."""
+        distinct: dict[object, Unit] = {}
+        for unit in (self, *(replace(self, path=build.file, build=build) for build in self.other_builds)):
+            distinct.setdefault((unit.path, unit.directory, *unit.build_flags), unit)
+        return list(distinct.values())
+
     def clang_command(self) -> list[str]:
         """Clang for the file's target, with the database's flags and then the user's. It names no input or action."""
         flags = [*self.build_flags, *self.cflags]
+        if self._brings_headers(flags):
+            return [*clang_command(), *flags]
         target = named_target(flags)
         width = next((flag for flag in reversed(flags) if flag in ("-m32", "-m64")), None)
         if width == "-m32" and (triple := target or host_triple()).startswith("x86_64-") and "-linux" in triple:
             # Few machines have the C library's 32-bit headers. Other libraries' headers serve both widths.
             return [*clang_command(triple.replace("x86_64", "i686")), *flags, "-idirafter", "/usr/include"]
         return [*clang_command(target), *flags]
+
+    def _brings_headers(self, flags: Sequence[str]) -> bool:
+        """Whether the flags choose the C library's headers, so that the bundled ones must stay out of the way."""
+        roots = [flag.removeprefix("--sysroot=") for flag in flags if flag.startswith("--sysroot=")]
+        roots += [root for flag, root in pairwise(flags) if flag in ("--sysroot", "-isysroot")]
+        has_sysroot = any(Path(self.directory or "", root).is_dir() for root in roots)
+        return has_sysroot or "-nostdinc" in flags or "-nostdlibinc" in flags
 
     @property
     def operand(self) -> str:
@@ -163,8 +181,9 @@ def find_units(sources: Sources) -> list[Unit]:
         raise InputError("the compilation database lists no C file", Position(str(sources.database)))
     units = []
     for real, path in (named or {real: real for real in commands}).items():
-        if command := commands.get(real):
-            units.append(Unit(command.file, sources.cflags, command))
+        if real in commands:
+            first, *others = commands[real]
+            units.append(Unit(first.file, sources.cflags, first, tuple(others)))
         elif path.suffix == ".c" and path.exists():
             raise InputError(f"the compilation database {sources.database} does not list it", Position(str(path)))
         else:

@@ -172,8 +172,8 @@ def _check_policy(path: Path) -> None:
 
 
 def _check_database(path: Path) -> None:
-    for command in read_compile_commands(path).values():
-        assert "\0" not in "".join(command.words)
+    for commands in read_compile_commands(path).values():
+        assert not any("\0" in "".join(command.words) for command in commands)
 
 
 def _text(content: str) -> Callable[[Path], object]:

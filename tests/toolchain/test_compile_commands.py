@@ -33,6 +33,10 @@ def built(command, source="int f(char c) { return c; }", *cflags):
     [
         "aarch64-linux-gnu-gcc -c a.c",
         "env A=1 ccache /opt/bin/riscv64-unknown-elf-gcc-12.2 a.c -c",
+        "cmake -E env CC=/usr/bin/gcc nice -n 1 aarch64-linux-gnu-gcc.br_real -mabi=lp64 -mtune=any -c a.c",
+        "/bin/sh ./libtool --tag=CC --mode=compile riscv-none-elf-gcc -c a.c",
+        r"'C:\tools\arm-none-eabi-gcc.EXE' -mcpu=cortex-m33 -mfpu=auto -pg -c a.c",
+        "gcc -Wp,-MD,a.d,-MP -mrecord-mcount -fpass-plugin=gone.so -Xclang -load -Xclang gone.so -funsigned-char a.c",
         "cc -I lib.c -funsigned-char -c a.c",
         "musl-gcc -D SELF=a.c -funsigned-char -c -- a.c",
         "cc @all.rsp",
@@ -49,7 +53,53 @@ def test_a_compilers_name_brings_its_defaults_and_yields_to_an_explicit_target()
     assert "ret i32 5" in built("arm-none-eabi-gcc -fsingle-precision-constant -specs=nano.specs -c a.c", size)
     assert "ret i16 6" in built("avr-gcc -c a.c", size)
     assert "sext i8 %c" in built("aarch64-linux-gnu-gcc --target=x86_64-linux-gnu -c a.c")
-    assert "zext i8 %c" in built("riscv-none-elf-gcc -c a.c", "int f(char c) { return c; }", "--target=riscv32")
+    assert "zext i8 %c" in built("nios2-elf-gcc -c a.c", "int f(char c) { return c; }", "--target=riscv32")
+
+
+@pytest.mark.parametrize(
+    ("command", "expression", "value"),
+    [
+        ("env CPATH=own gcc -idirafter other", "CHOICE", 1),
+        ("C_INCLUDE_PATH=own gcc -idirafter other", "CHOICE", 1),
+        ("gcc -Iown -Wp,-MD,a.d,-DMORE=3", "MORE", 3),
+        ("aarch64-linux-gnu-gcc --sysroot=own -idirafter other", "CHOICE", 3),
+        ("kit/bin/arm-none-eabi-gcc -idirafter other -ffreestanding", "sizeof(uint_fast8_t)", 4),
+        ("kit/bin/arm-none-eabi-gcc -ffreestanding", "CHOICE", 4),
+        ("riscv32-unknown-elf-gcc -Iown", "(uint_fast8_t)-1 == UINT_FAST8_MAX && INT_FAST16_MAX > 40000", 1),
+        ("arm-none-eabi-gcc -Iown -mabi=aapcs-linux", "sizeof(enum { A })", 4),
+        ("gcc -Iown -mfpmath=387", "__FLT_EVAL_METHOD__", 2),
+        ("i686-linux-gnu-gcc -Iown", "__FLT_EVAL_METHOD__", 2),
+        ("i686-linux-gnu-gcc -Iown -msse2 -mfpmath=sse", "__FLT_EVAL_METHOD__", 0),
+    ],
+)
+def test_headers_macros_and_types_are_those_of_the_build(command, expression, value):
+    for number, folder in enumerate(["own", "other", "own/usr/include", "kit/arm-none-eabi/include"], 1):
+        write(Path(), f"{folder}/stdio.h" if number == 4 else f"{folder}/choice.h", f"#define CHOICE {number}")
+    write(Path(), "kit/bin/arm-none-eabi-gcc", "").chmod(0o755)
+    header = "stdio.h" if command.startswith("kit") else "choice.h"
+    stdint = "#include <stdint.h>" if "fast" in expression else ""
+    source = f"#include <{header}>\n{stdint}\nint f(void) {{ return {expression}; }}"
+    assert f"ret i32 {value}," in built(f"{command} -c a.c", source)
+
+
+def test_what_older_compilers_accept_is_read():
+    assert "call i32 @g()" in built("gcc -c a.c", "f() { int *p = 1; return g(); }").replace("(...) ", "")
+
+
+def test_a_linked_file_includes_what_lies_beside_the_link():
+    write(Path(), "real/choice.h", "#define CHOICE 1")
+    write(Path(), "choice.h", "#define CHOICE 2")
+    Path("a.c").symlink_to(write(Path(), "real/a.c", ""))
+    assert "ret i32 2" in built("cc -c a.c", '#include "choice.h"\nint f(void) { return CHOICE; }')
+
+
+def test_each_distinct_entry_for_a_file_is_a_configuration():
+    write(Path(), "a.c", "int f(void) { return N; }")
+    commands = ["clang -cc1 -DN=0 a.c", "cc -DN=1 -c a.c -o a.o", "cc -DN=1 -c a.c -o b.o", "cc -DN=2 -c a.c"]
+    entries = [{"directory": ".", "file": "a.c", "command": command} for command in commands]
+    [unit] = inputs.find_units(Sources(database=write(Path(), "db.json", json.dumps(entries))))
+    first, second = (inputs.read_text(each, SSA) for each in unit.configurations())
+    assert "ret i32 1" in first and "ret i32 2" in second
 
 
 def test_an_argument_keeps_every_character():
@@ -63,9 +113,13 @@ def test_an_argument_keeps_every_character():
         ("cc @gone.rsp -c a.c", "response file gone.rsp does not exist"),
         ("nios2-elf-gcc -c a.c", "unknown target triple 'nios2"),
         ("cl.exe /J /c a.c", "does not take the options of GCC"),
+        ("sh -c 'gcc -funsigned-char -c a.c'", "a script for sh"),
+        ("gcc -specs=own.specs -c a.c", "own.specs adds -funsigned-char"),
+        ("gcc -fplan9-extensions -c a.c", "changes the meaning"),
         ("gcc -funsigned-bitfields -c a.c", "-funsigned-bitfields changes the meaning"),
     ],
 )
 def test_a_command_that_would_be_misread_is_refused(command, cause):
+    write(Path(), "own.specs", "*cc1:\n+ -funsigned-char\n")
     with pytest.raises(InputError, match=cause):
         built(command)

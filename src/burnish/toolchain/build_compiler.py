@@ -1,0 +1,132 @@
+"""The compiler that a build's command runs, and the flags that give clang its target, defaults and C library.
+
+All of it is read from names and files. No program that a compilation database names is ever run.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from burnish.errors import Unsupported
+from burnish.toolchain.bundle import RUNTIME
+from burnish.toolchain.clang import clang_command, named_target
+
+#: The names of compilers that take GCC's options, such as `cc`, `clang-18` and `arm-none-eabi-gcc-12.2`.
+_COMPILER = re.compile(
+    r"(?:(?P<prefix>.+)-)?(?P<family>g?cc|c[89]9|clang|(?:[gc]|clang|em)\+\+|emcc)"
+    r"(?:-?[\d.]+)?(?:-\w+)*(?i:\.exe|\.(?:br_)?real)?"
+)
+#: Compilers whose options and types are not GCC's: Microsoft's, Arm's, IAR's, TI's, Microchip's and SDCC.
+_FOREIGN_COMPILER = re.compile(
+    r"(?i)(cl|clang-cl|armcc|icc(arm|avr|rx|rl78|430|8051|stm8|riscv)|armcl|tiarmclang|cl(430|2000|6x)|xc(8|16|32).*"
+    r"|sdcc)(\.exe)?"
+)
+_SHELL = re.compile(r"(ba|da|z)?sh")
+#: Programs that may take options of their own before the command that they run.
+_LAUNCHER = re.compile(rf"{_SHELL.pattern}|env|nice|time|timeout|cmake|xcrun|g?libtool|s?ccache|distcc|icecc")
+_INCLUDE_VARIABLES = {"CPATH": "-I", "C_INCLUDE_PATH": "-isystem"}
+#: Where toolchains keep the C library's headers, below the folder that holds `bin`.
+_HEADER_FOLDERS = ("{}/libc/usr/include", "{}/sysroot/usr/include", "{}/include", "lib/{}/include")
+#: The targets for which GCC has the integer types of newlib.
+_BARE_METAL = re.compile(r"(?!avr|msp430)(?!.*-linux).*-(elf|eabi(hf)?)")
+_WIDE_ENUMS = frozenset(["-fno-short-enums", "-mabi=aapcs-linux"])
+_IA32 = re.compile(r"i[3-6]86-.*")
+
+
+@dataclass(frozen=True)
+class BuildCompiler:
+    path: str
+    arguments: Sequence[str]
+    #: The words before it: launchers, and assignments to the environment.
+    prefix: Sequence[str] = ()
+
+    @staticmethod
+    def of(words: Sequence[str]) -> "BuildCompiler":
+        """A command that names no known compiler runs a wrapper of the host's."""
+        is_launched = False
+        for index, word in enumerate(words):
+            name = _name(word)
+            if "=" in word and not word.startswith("-"):
+                continue
+            if _FOREIGN_COMPILER.fullmatch(name):
+                raise Unsupported(f"{name} does not take the options of GCC and clang; name the files, with --cflags")
+            if _COMPILER.fullmatch(name) and not word.startswith("-"):
+                return BuildCompiler(word, words[index + 1 :], words[:index])
+            if _SHELL.fullmatch(name) and "-c" in words[index + 1 : index + 2]:
+                raise Unsupported(f"it is a script for {name}, and not one run of a compiler")
+            is_launched = is_launched or bool(_LAUNCHER.fullmatch(name))
+            if word.startswith(("-", "@")) and not is_launched:
+                break
+        return BuildCompiler(words[0], words[1:])
+
+    def _part(self, group: str) -> str:
+        found = _COMPILER.fullmatch(_name(self.path))
+        return found[group] or "" if found else ""
+
+    @property
+    def _triple(self) -> str | None:
+        """A prefix of several parts is a triple, even one that clang will refuse. A single word may name a wrapper."""
+        if self._part("family").startswith("em"):
+            return "wasm32-unknown-emscripten"
+        prefix = self._part("prefix")
+        return prefix if prefix and ("-" in prefix or _is_architecture(prefix)) else None
+
+    def driver_flags(self) -> list[str]:
+        """The language and the target that its name gives."""
+        flags = ["--driver-mode=g++"] if self._part("family").endswith("++") else []
+        if self._triple and not named_target(self.arguments):
+            # With `-march=rv64...` clang makes it 64 bits wide.
+            flags.append(f"--target={re.sub('^riscv-', 'riscv32-', self._triple)}")
+        return flags
+
+    def implicit_flags(self, flags: Sequence[str], directory: Path) -> list[str]:
+        """What follows the command's own `flags`: the environment's include paths, and the defaults of a GCC."""
+        implicit = []
+        environment = dict(word.split("=", 1) for word in self.prefix if "=" in word)
+        for variable, option in _INCLUDE_VARIABLES.items():
+            for folder in environment[variable].split(":") if environment.get(variable) else ():
+                implicit += [option, folder or "."]
+        if self._part("family") in ("gcc", "g++") and not named_target(self.arguments):
+            implicit += _gcc_defaults(self._triple or "", flags)
+        if not any(flag.startswith(("--sysroot", "-nostdinc")) for flag in flags):
+            implicit += self._library_flags(directory)
+        return implicit
+
+    def _library_flags(self, directory: Path) -> list[str]:
+        """The headers of an installed cross toolchain replace the bundled ones."""
+        program = shutil.which(directory / self.path if "/" in self.path else self.path)
+        if program is None or self._triple is None:
+            return []
+        root = Path(program).resolve().parent.parent
+        folders = (root / folder.format(self._triple) for folder in _HEADER_FOLDERS)
+        found = next((folder for folder in folders if (folder / "stdio.h").exists()), None)
+        return ["-nostdlibinc", "-idirafter", str(found)] if found else []
+
+
+def _name(path: str) -> str:
+    return re.split(r"[/\\]", path)[-1]
+
+
+def _gcc_defaults(triple: str, flags: Sequence[str]) -> list[str]:
+    """Where GCC's types and arithmetic differ from clang's for the same target."""
+    defaults = []
+    if _BARE_METAL.fullmatch(triple):
+        defaults += ["-isystem", f"{RUNTIME}/newlib"]
+        if triple.startswith("arm") and _WIDE_ENUMS.isdisjoint(flags):
+            defaults.append("-fshort-enums")
+    is_x86 = (triple or os.uname().machine).startswith("x86_64")
+    is_ia32 = "-m32" in flags if is_x86 else _IA32.fullmatch(triple) and "-m64" not in flags
+    if is_ia32 and "-mfpmath=sse" not in flags:
+        defaults.append("-ffp-eval-method=extended")
+    return defaults
+
+
+@cache
+def _is_architecture(name: str) -> bool:
+    command = [*clang_command(), f"--target={name}", "-E", "-xc", os.devnull]
+    return subprocess.run(command, capture_output=True).returncode == 0
