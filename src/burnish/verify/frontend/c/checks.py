@@ -16,7 +16,7 @@ from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, FunctionType, IntType
 from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, zero
 from burnish.semantics.operations import intrinsic_name
 
-CHECK, INDEX_CHECK = "iso.c", "iso.c.index"
+CHECK, INDEX_CHECK = "iso.c", "iso.c.index.fits"
 _SHIFTS = ("shl", "lshr", "ashr")
 _PROPAGATE_POISON = BINARY | CASTS | {"icmp", "getelementptr"}
 
@@ -102,7 +102,7 @@ def check_operations(function: Function) -> None:
                 fatal.add(item)
             elif item not in fatal and isinstance(item.element_type, StructType) and item.opcode == "getelementptr":
                 builder = Builder.before(item)
-                _assume(builder, builder.icmp("ne", item.operands[0], NULL))
+                _assume(builder, builder.icmp("ne", item.operands[0], NULL), f"{CHECK}.struct.is.not.null")
             if item in fatal and item.opcode in _PROPAGATE_POISON:
                 fatal.update(item.operands)
             if (
@@ -112,10 +112,10 @@ def check_operations(function: Function) -> None:
             ):
                 builder = Builder.before(item)
                 width = function.module.layout.bits(item.type.scalar)
-                _assume(builder, builder.icmp("ult", amount.operands[0], width))
+                _assume(builder, builder.icmp("ult", amount.operands[0], width), f"{CHECK}.shift.is.narrow")
             if item.opcode == "alloca" and item.operands:
                 builder = Builder.before(item)
-                _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0))
+                _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0), f"{CHECK}.length.is.positive")
 
 
 def _may_give_poison(item: Instruction) -> bool:
@@ -221,10 +221,10 @@ def _assume_not_poison(item: Instruction) -> Instruction:
     builder = Builder.after(item)
     opcode, predicate = ("icmp", "uge") if isinstance(item.type, IntType | PointerType) else ("fcmp", "true")
     condition = builder.insert(Instruction(opcode, I1, [item, zero(item.type)], predicate=predicate))
-    _assume(builder, condition)
+    _assume(builder, condition, f"{CHECK}.{intrinsic_name(item) or item.opcode}.is.defined")
     return condition
 
 
-def _assume(builder: Builder, condition: Instruction, name: str = CHECK) -> None:
+def _assume(builder: Builder, condition: Instruction, name: str) -> None:
     condition.name = name
     builder.call(builder.function.module.declare("llvm.assume", FunctionType(VOID, (I1,), False)), condition)
