@@ -70,6 +70,8 @@ class Unit:
 
     def configurations(self) -> list["Unit"]:
         """The file in each distinct way that the build compiles it."""
+        if not self.other_builds:
+            return [self]
         distinct: dict[object, Unit] = {}
         for unit in (self, *(replace(self, path=build.file, build=build) for build in self.other_builds)):
             distinct.setdefault((unit.path, unit.directory, *unit.build_flags), unit)

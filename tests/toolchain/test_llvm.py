@@ -49,6 +49,28 @@ def test_invalid_debug_information_is_dropped_as_opt_drops_it(version, capfd):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize(
+    ("nodes", "field"),
+    [
+        ("!0 = distinct !DILexicalBlock(scope: !0)", "scope"),
+        ("!0 = distinct !DILocation(scope: !1, inlinedAt: !0)\n!1 = distinct !DISubprogram()", "inlinedAt"),
+        (
+            "!0 = !DIDerivedType(tag: DW_TAG_typedef, baseType: !1)\n"
+            "!1 = !DIDerivedType(tag: DW_TAG_const_type, baseType: !0)",
+            "baseType",
+        ),
+    ],
+)
+def test_debug_information_on_which_llvm_would_hang_is_refused(nodes, field):
+    with pytest.raises(InputError, match=f"the '{field}' of a DI\\w+ leads back to itself"):
+        llvm.canonicalise(f"!named = !{{!0}}\n{nodes}")
+
+
+def test_a_type_may_point_to_itself():
+    pointer = "!DIDerivedType(tag: DW_TAG_pointer_type, baseType: !0, size: 64)"
+    assert pointer in llvm.canonicalise(f"!named = !{{!0}}\n!0 = {pointer}")
+
+
 def test_bytes_in_strings_are_kept_whatever_their_encoding():
     text = llvm.canonicalise(b'; caf\xe9\n@s = constant [3 x i8] c"\xe9\xc3\xa9"\n')
     assert 'c"\\E9\\C3\\A9"' in text

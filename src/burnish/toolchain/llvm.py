@@ -8,6 +8,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
+from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -21,6 +22,12 @@ _OPTNONE = re.compile(r"^(attributes #\d+ = \{[^\"\n]*?) optnone\b", re.MULTILIN
 #: The function attributes from which a target machine chooses a subtarget. `_HIDDEN` marks one as no such attribute.
 _SUBTARGET = r'"(target-cpu|target-features|tune-cpu)%s"="'
 _HIDDEN = ".hidden"
+#: The chains of debug metadata that LLVM follows to their end. A pointer that has a size ends a chain of types.
+_CHAINS = {
+    "scope": "",
+    "inlinedAt": "",
+    "baseType": r"(?!DerivedType\(tag: DW_TAG_pointer_type.* size: )",
+}
 
 #: Corrupt bitcode can ask for any amount of memory. Sound input takes far less than this many times its size.
 _READER_MEMORY_FACTOR = 200
@@ -185,11 +192,25 @@ def _read(data: bytes, file: str) -> str:
         if found := _SYNTAX_ERROR.search(str(error)):
             raise InputError(found[3], Position(file, int(found[1]), int(found[2]))) from None
         raise InputError(f"truncated or corrupt bitcode: {str(error).splitlines()[-1]}", Position(file)) from None
+    printed = _print(module)
+    _check_chains(printed, file)
     try:
         module.verify()
     except RuntimeError as error:
         raise _InvalidModule(_invalid(str(error), text, file)) from None
-    return _print(module)
+    return printed
+
+
+def _check_chains(text: str, file: str) -> None:
+    """On a cycle, LLVM's verifier or its passes would never return."""
+    for field, condition in _CHAINS.items():
+        links = re.findall(rf"\n(!\d+) = (?:distinct )?!DI{condition}(\w+).*?\b{field}: (!\d+)(?=[,)])", text)
+        try:
+            TopologicalSorter({node: [following] for node, _, following in links}).prepare()
+        except CycleError as cycle:
+            kind = next(kind for node, kind, _ in links if node in cycle.args[1])
+            cause = f"invalid debug information: the '{field}' of a DI{kind} leads back to itself"
+            raise InputError(cause, Position(file)) from None
 
 
 def _as_ascii(data: bytes, file: str) -> str:
