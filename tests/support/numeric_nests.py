@@ -153,6 +153,11 @@ class _Writer:
             statements.append(
                 f"if ({self._pick('k & 1', 'p > 15', 'a[k] > 0', f'k != {names[-1]}')}) {self._update(total, inner)}"
             )
+        if self._rarely(0.15):
+            test = self._pick(f"k != {names[-1]}", f"{self._input(inner)} > 0", f"({names[-1]} + k) % 3")
+            arms = [self._update(total, inner), f"{self._element('c', inner[-2:])} = {total};", f"{total} = 1 - b[k];"]
+            then, otherwise = self._chance.sample(arms, 2)
+            statements.append(f"if ({test}) {then}" + f" else {otherwise}" * self._rarely(0.5))
         if self._rarely(0.08):
             statements.append(f"{total} += *walker++;")
         if self._rarely(0.06):

@@ -2,12 +2,26 @@
 
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.graph import DominatorTree, invert, reachable
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import FALSE, TRUE, Value
+
+
+class Conditional(NamedTuple):
+    """An `if` whose arms, one or two, are single blocks."""
+
+    branch: Instruction
+    #: In reverse postorder.
+    arms: list[Block]
+    join: Block
+
+    def arriving(self, phi: Instruction) -> list[Value]:
+        """For a phi of the join, its value if the condition is true, and if it is false."""
+        return [phi.incoming(each if each in self.arms else self.branch.block) for each in self.branch.targets]
 
 
 class Body:
@@ -64,6 +78,17 @@ class Body:
     def loops_around(self, block: Block) -> list[Loop]:
         """The inner loops that hold the block, from the outermost."""
         return [inner for inner in self.inner_loops if block in inner]
+
+    def conditional(self, block: Block) -> Conditional | None:
+        """The one that the block's branch starts, if it starts one."""
+        successors, loop = self.successors(block), self.cfg.loop_of[block]
+        arms = [each for each in self.blocks if each in successors and self.cfg.predecessors[each] == [block]]
+        ends = {end for each in successors for end in (each.successors if each in arms else [each])}
+        if len(successors) != 2 or len(ends) != 1 or any(each.phis or each is self.latch for each in arms):
+            return None
+        (join,) = ends
+        is_inside = all(self.cfg.loop_of.get(each) is loop and each is not loop.header for each in (*arms, join))
+        return Conditional(block.terminator, arms, join) if is_inside and len(self.predecessors[join]) == 2 else None
 
     def must_progress(self, inner: Loop) -> bool:
         """Whether it is undefined for the loop to run for ever without output."""

@@ -10,12 +10,15 @@ the lanes may share that loop's first iterations, and each does the rest of its 
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
-from burnish.analysis.polyhedral.nest import LANE, Nest
+from burnish.analysis.polyhedral.body import Conditional
+from burnish.analysis.polyhedral.nest import LANE, Nest, is_pure
 from burnish.analysis.polyhedral.polynomial import Polynomial
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
+from burnish.ir.values import Value
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Schedule:
     split_loop: Loop | None = None
     #: Stores to one place throughout their loop, which the lock-step part makes once after it or leaves to the tail.
     sunk: Collection[Instruction] = ()
+    #: If-converted: all lanes run both arms, and those that the source would not send there make no access.
+    predicated: Collection[Conditional] = ()
 
     def __post_init__(self) -> None:
         body, start, split = self.nest.body, self.tail_start, self.split_loop
@@ -34,6 +39,8 @@ class Schedule:
             raise Unsupported("a tail that not every iteration reaches")
         if split is not None and (split.header is not start or split not in body.inner_loops):
             raise Unsupported("a split loop that does not start the tail")
+        if not all(self.can_predicate(self.nest, each) and each.join in self.lockstep for each in self.predicated):
+            raise Unsupported("a condition that cannot become a mask")
         if not all(self.can_sink(store) for store in self.sunk):
             raise Unsupported("a store that cannot leave its loop")
 
@@ -42,6 +49,30 @@ class Schedule:
         body = nest.body
         is_outermost = all(inner.header is block for inner in body.loops_around(block))
         return block is not nest.loop.header and is_outermost and body.dominators.dominates(block, body.latch)
+
+    @staticmethod
+    def can_predicate(nest: Nest, conditional: Conditional) -> bool:
+        code = (item for arm in conditional.arms for item in arm.instructions[:-1])
+        is_plain = all(item.opcode in ("load", "store") or (is_pure(item) and item.opcode != "freeze") for item in code)
+        return is_plain and nest.body.conditional(conditional.branch.block) == conditional
+
+    @cached_property
+    def conditionals(self) -> dict[Block, Conditional]:
+        """By their arms and joins."""
+        return {block: each for each in self.predicated for block in (*each.arms, each.join)}
+
+    @cached_property
+    def jumps(self) -> dict[Block, Block]:
+        """Where each block of a predicated conditional leads instead."""
+        paths = ([each.branch.block, *each.arms, each.join] for each in self.predicated)
+        return {block: following for path in paths for block, following in pairwise(path)}
+
+    def mask_of(self, block: Block) -> tuple[Value, bool] | None:
+        """For a predicated arm: the condition, and its value in the lanes that run the arm."""
+        conditional = self.conditionals.get(block)
+        if conditional is None or block is conditional.join:
+            return None
+        return conditional.branch.operands[0], block is conditional.branch.targets[0]
 
     @cached_property
     def tail(self) -> list[Block]:

@@ -12,6 +12,7 @@ from burnish.checker.loop_nest.witness import Group, Tail
 from burnish.checker.side_conditions import is_bare, promises_no_more, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
+from burnish.ir.graph import reachable
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I1, I64, VectorType
@@ -30,7 +31,7 @@ class GroupCheck:
         self._nest, self._body, self._group, self._cfg, self._guard = nest, nest.body, group, target, guard
         tail = group.tail
         split = self._body.cfg.loop_of.get(tail.start) if tail and tail.start in group.blocks else None
-        self._schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk)
+        self._schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk, group.predicated)
         self._lanes = Lanes(self._schedule, group, copy, guard)
         self._all = range(group.lanes)
         #: The instructions with effects that have been matched with the source's.
@@ -72,6 +73,8 @@ class GroupCheck:
         successors, split = self._body.successors(block), self._schedule.split_loop
         if block is self._body.latch:
             return _require_jump(branch.block, self._group.end)
+        if block in self._schedule.jumps:
+            return _require_jump(branch.block, self._group.blocks[self._schedule.jumps[block]])
         if split and block is split.latches[0] and block in self._nest.counting_latches:
             return _require_jump(branch.block, self._entry(split.header))
         if len(successors) == 1:
@@ -92,13 +95,11 @@ class GroupCheck:
         expected = [self._entry(each) if each in split else tail.parting for each in source.targets]
         require(list(branch.targets) == expected, "a branch has the wrong target")
         stay = next(each for each in source.targets if each in split)
-        test = branch.operands[0]
-        reduction = "vector.reduce.and" if stay is source.targets[0] else "vector.reduce.or"
-        if not isinstance(test, Instruction) or intrinsic_name(test) != reduction:
-            raise Rejected("an early exit does not ask all lanes")
-        require(test.arguments[0].type is VectorType(self._group.lanes, I1), "an early exit does not ask all lanes")
+        votes = self._votes(
+            branch.operands[0], "vector.reduce.and" if stay is source.targets[0] else "vector.reduce.or"
+        )
         for lane in self._all:
-            self._lanes.require_equal(source.operands[0], lane, test.arguments[0])
+            self._lanes.require_equal(source.operands[0], lane, votes)
         writers = (each.block for each in self._nest.accesses.values() if each.writes and each.block in split)
         is_repeatable = all(
             block is not source.block and self._body.dominators.dominates(source.block, block) for block in writers
@@ -119,7 +120,7 @@ class GroupCheck:
             self._made.update(made)
             home = self._group.blocks[schedule.block_after(inner) if source in schedule.sunk else access.block]
             require(all(each in self._cfg.index and each.block is home for each in made), "an access left its block")
-            self._check_access(access, made)
+            (self._check_masked_access if schedule.mask_of(access.block) else self._check_access)(access, made)
             times[source] = [self._cfg.index[each] for each in made]
         for a, b in combinations((each for each in accesses if each.instruction in times), 2):
             self._check_order(a, b, times[a.instruction], times[b.instruction])
@@ -148,6 +149,51 @@ class GroupCheck:
             self._lanes.require_equal(source.operands[-1], lane if moved is own else 0, target.operands[-1])
             if access.writes:
                 self._lanes.require_equal(source.operands[0], lane, target.operands[0])
+
+    def _check_masked_access(self, access: Access, made: Sequence[Instruction]) -> None:
+        """A vector with an element for each lane, or with one: for one lane, or for all of them if any needs it."""
+        source, guarded = access.instruction, self._schedule.mask_of(access.block)
+        assert guarded
+        own = source.operands[0].type if access.writes else source.type
+        for lane, target in enumerate(made):
+            is_alike = intrinsic_name(target) == f"masked.{source.opcode}" and len(target.arguments) == 3
+            require(is_alike and is_bare(target) and not target.flags, "an access is not masked")
+            pointer, mask = target.arguments[1:] if access.writes else target.arguments[:2]
+            moved = target.arguments[0].type if access.writes else target.type
+            is_shared = len(set(made)) == 1
+            if moved is VectorType(len(made), own):
+                require(is_shared and self._nest.is_contiguous(access), "a vector access is not contiguous")
+                self._lanes.require_equal(source.operands[-1], 0, pointer)
+                self._require_exact(pointer)
+            else:
+                require(moved is VectorType(1, own), "an access has the wrong type")
+                self._lanes.require_equal(source.operands[-1], lane, pointer)
+                mask = self._lanes.only_element(mask)
+                if made.count(target) > 1:
+                    require(is_shared and not access.writes, "lanes share a masked store")
+                    mask = self._votes(mask, "vector.reduce.or")
+            self._lanes.require_equal(guarded[0], lane, mask if guarded[1] else _negated(mask))
+            if access.writes:
+                stored = target.arguments[0]
+                stored = self._lanes.only_element(stored) if moved is VectorType(1, own) else stored
+                self._lanes.require_equal(source.operands[0], lane, stored)
+
+    def _require_exact(self, pointer: Value) -> None:
+        """The first lane may be masked off, and then nothing in the source says that its address is not poison."""
+        own = set(self.blocks())
+
+        def inputs(value: Value) -> list[Value]:
+            return value.operands if isinstance(value, Instruction) and value.block in own else []
+
+        parts = (each for each in reachable([pointer], inputs) if isinstance(each, Instruction) and each.block in own)
+        require(all(not each.flags and each.opcode != "or" for each in parts), "a masked address may be poison")
+
+    def _votes(self, test: Value, reduction: str) -> Value:
+        """The vector, with an element for each lane, that the test reduces."""
+        if not isinstance(test, Instruction) or intrinsic_name(test) != reduction:
+            raise Rejected("a test does not ask all lanes")
+        require(test.arguments[0].type is VectorType(self._group.lanes, I1), "a test does not ask all lanes")
+        return test.arguments[0]
 
     def _check_tail(self, tail: Tail) -> None:
         if split := self._schedule.split_loop:
@@ -199,6 +245,12 @@ class GroupCheck:
             is_next = is_next and value.operands == [phi, const_int(I64, 1)]  # type: ignore[attr-defined]
             require(is_next if predecessor is latch else value is const_int(I64, 0), "a new loop is not counted")
         return phi, bound
+
+
+def _negated(mask: Value) -> Value:
+    if not isinstance(mask, Instruction) or mask.opcode != "xor" or mask.operands[1] is not const_int(mask.type, 1):
+        raise Rejected("an access has the mask of the other arm")
+    return mask.operands[0]
 
 
 def _require_jump(block: Block, target: Block) -> None:

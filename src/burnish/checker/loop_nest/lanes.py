@@ -60,6 +60,14 @@ class Lanes:
                 self._claims.add(claim)
                 pending += self._premises(claim)
 
+    @staticmethod
+    def only_element(vector: Value) -> Value:
+        """The scalar that was put in a vector of one element."""
+        if not isinstance(vector, Instruction) or vector.opcode != "insertelement" or vector.type.scalar is vector.type:
+            raise Rejected("a masked access has a strange operand")
+        require(vector.operands[2] is ConstInt(I64, 0), "a masked access has a strange operand")
+        return vector.operands[1]
+
     def _moved_from(self, element: Element, lane: int) -> Element:
         """Looks through the instructions that only move elements."""
         while True:
@@ -100,11 +108,17 @@ class Lanes:
             return self._of_operation(claim, source, target)
         claim = claim._replace(in_tail=claim.in_tail and source.block in self._schedule.tail)
         require(target.block is self._mirror(source, claim.in_tail), "a lane's value comes from the wrong block")
+        if source.opcode == "phi" and not claim.in_tail and source.block in self._schedule.conditionals:
+            return self._of_join(claim, source, target)
         if source.opcode == "phi":
             return self._of_phi(claim, source, target)
         if source in self._nest.accesses:
             made = self.tail_copies[source] if claim.in_tail else self._group.accesses[source][claim.lane]
-            require(target is made and index in (None, claim.lane), "a lane has the result of another access")
+            is_single = made.type is VectorType(1, source.type)
+            require(
+                target is made and index in (None, 0 if is_single else claim.lane),
+                "a lane has the result of another access",
+            )
             return []
         if source.opcode == "freeze":
             first = self._freezes.setdefault((source, claim.lane, claim.in_tail), claim.target)
@@ -126,6 +140,13 @@ class Lanes:
         require(_is_same_in_each_lane(source, target), "a lane computes with another operation")
         skipped = int(source.site is not None and source.operands[0] is not target.operands[0])
         pairs = zip(source.operands[skipped:], target.operands[skipped:], strict=True)
+        return [claim._replace(source=own, target=_element(other, claim.target.position)) for own, other in pairs]
+
+    def _of_join(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
+        """What an arm computes need be right only in the lanes that run it, and only those select it."""
+        require(target.opcode == "select" and not target.flags, "a lane has no select where the arms join")
+        conditional = self._schedule.conditionals[source.block]
+        pairs = zip([conditional.branch.operands[0], *conditional.arriving(source)], target.operands, strict=True)
         return [claim._replace(source=own, target=_element(other, claim.target.position)) for own, other in pairs]
 
     def _of_phi(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
@@ -188,7 +209,9 @@ def _is_same_in_each_lane(source: Instruction, target: Instruction) -> bool:
         return target.opcode == "call" and intrinsic_name(target) == intrinsic_name(source) and is_bare(target)
     if not isinstance(target.type, VectorType):
         is_alike = source.site is None or source.operands[0] is target.operands[0]
-        return is_alike and same_operation(source, target) and not _has_vector_operand(target)
+        promising = target.copy()
+        promising.flags = source.flags
+        return is_alike and same_operation(source, promising) and not _has_vector_operand(target)
     counts = {each.type.count for each in target.operands if isinstance(each.type, VectorType)}
     is_alike = (source.opcode, source.predicate) == (target.opcode, target.predicate)
     return is_alike and source.opcode in _LANEWISE and counts == {target.type.count}

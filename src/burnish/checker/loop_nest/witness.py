@@ -9,6 +9,7 @@ lock-step blocks ─▶ head ─▶ parting ─▶ for each lane: tail blocks �
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+from burnish.analysis.polyhedral.body import Conditional
 from burnish.ir.model import Block, Instruction
 
 
@@ -36,6 +37,7 @@ class Group:
     #: For each load and store of the lock-step part, the instruction that makes it in each lane.
     accesses: Mapping[Instruction, Sequence[Instruction]]
     sunk: Collection[Instruction]
+    predicated: Collection[Conditional]
     tail: Tail | None
     #: Tests the last lane's exit condition.
     end: Block

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, inf, prod
 
+from burnish.analysis.polyhedral.body import Conditional
 from burnish.analysis.polyhedral.nest import DIVISIONS, LANE, Access, Nest, is_hint
 from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import FloatType
 from burnish.ir.values import Value
 from burnish.passes.loop_nest.plan import Plan
@@ -31,6 +32,9 @@ _LINE = 64
 _STREAMED_LINE, _STRIDED_LINE = 2.5, 4.0
 _FIRST_CACHE = 32 << 10
 _LOOP_START = 4
+#: The share of iterations that run an arm of an `if`. It is set low, since with masks all of them do.
+_ARM_RUNS = 0.35
+_MASK, _MASKED_STORE = 3, 8
 _EARLY_EXIT_TRIPS = 60
 _GUARD, _GUARD_PER_ACCESS = 8, 2
 
@@ -39,6 +43,7 @@ _GUARD, _GUARD_PER_ACCESS = 8, 2
 class Machine:
     vector_bytes: int
     registers: int
+    has_masked_accesses: bool = False
 
     @staticmethod
     def of(function: Function) -> "Machine | None":
@@ -47,7 +52,9 @@ class Machine:
         if "noimplicitfloat" in function.attributes or "strictfp" in function.attributes:
             return None
         if function.module.triple.startswith("x86_64") and "+sse2" in features:
-            return Machine(32 if "+avx2" in features else 16, 32 if "+avx512vl" in features else 16)
+            return Machine(
+                32 if "+avx2" in features else 16, 32 if "+avx512vl" in features else 16, "+avx2" in features
+            )
         if function.module.triple.startswith(("aarch64", "arm64")) and "+neon" in features:
             return Machine(16, 32)
         return None
@@ -80,6 +87,7 @@ class Costs:
         self._code: dict[Loop, list[Instruction]] = {loop: [] for loop in (nest.loop, *body.inner_loops)}
         for item in self._working():
             self._code[body.cfg.loop_of[item.block]].append(item)
+        self._arms = {arm for each in map(body.conditional, body.blocks) if each for arm in _unsure_arms(each)}
         self._latency = {loop: self._recurrence(loop) for loop in self._code}
 
     @property
@@ -152,11 +160,13 @@ class Costs:
         return prod(self._trips[each] for each in self._nest.body.loops_around(loop.header))
 
     def _plain_iteration(self, loop: Loop, code: list[Instruction]) -> float:
-        uses = Counter(_unit(item) for item in code)
+        uses = Counter(_unit(item) for item in code if item.block not in self._arms)
+        rare = Counter(_unit(item) for item in code if item.block in self._arms)
         lanes = self._clang_lanes(loop)
         memory = sum(self._lines(self._nest.accesses[item], loop, 1, 1) for item in code if item in self._nest.accesses)
         latency = self._latency[loop] if lanes == 1 else 0
-        return self._iteration(loop, _issue(uses) / lanes, latency, memory, uses.total())
+        issue = _issue(uses) + _ARM_RUNS * (_issue(uses + rare) - _issue(uses))
+        return self._iteration(loop, issue / lanes, latency * (_ARM_RUNS if rare else 1), memory, uses.total())
 
     def _lockstep_iteration(self, loop: Loop, code: list[Instruction], plan: Plan, jam: Jam) -> float:
         uses: Counter[str] = Counter()
@@ -168,7 +178,14 @@ class Costs:
             access = self._nest.accesses.get(item)
             if plan.vectorised and item in plan.varying and not plan.has_vector_form(item):
                 uses["shuffle"] += copies
-            if item.opcode == "phi":
+            if access and plan.schedule.mask_of(item.block):
+                is_native = plan.has_vector_form(item) and self._machine.has_masked_accesses and access.size >= 4
+                is_uniform = item not in plan.varying and not access.writes
+                uses["shuffle"] += _MASK * (copies if is_native or is_uniform else plan.lanes * jam.lanes)
+                uses["store"] += _MASKED_STORE * copies * access.writes
+            if item.opcode == "phi" and item.block is not loop.header:
+                uses["shuffle"] += copies * (item.block in plan.schedule.conditionals)
+            elif item.opcode == "phi":
                 live += copies
             elif access and not plan.vectorised and self._is_forwarded(access, plan):
                 copies = jam.copies(item)
@@ -309,6 +326,14 @@ class Costs:
     def _bytes(self, item: Instruction) -> int:
         values = item.operands[:1] if item.opcode in ("store", "icmp", "fcmp", "br") else [item]
         return max((self._layout.store_size(each.type) for each in values), default=1)
+
+
+def _unsure_arms(conditional: Conditional) -> list[Block]:
+    """Two variables, as in `if (i != j)`, are nearly always unequal."""
+    test, targets = conditional.branch.operands[0], conditional.branch.targets
+    if isinstance(test, Instruction) and test.predicate in ("eq", "ne") and isinstance(test.operands[1], Instruction):
+        return [arm for arm in conditional.arms if arm is not targets[test.predicate == "eq"]]
+    return conditional.arms
 
 
 def _unit(item: Instruction) -> str:

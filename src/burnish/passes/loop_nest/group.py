@@ -46,7 +46,8 @@ class GroupWriter:
         self._lanes.close_phis()
         for terminate in self._terminators:
             terminate()
-        group = Group(self._plan.lanes, self._blocks, self._lanes.accesses, self._schedule.sunk, self._tail, self._end)
+        sunk, predicated = self._schedule.sunk, self._schedule.predicated
+        group = Group(self._plan.lanes, self._blocks, self._lanes.accesses, sunk, predicated, self._tail, self._end)
         return group, results
 
     def _write_accesses(self, block: Block) -> None:
@@ -62,6 +63,8 @@ class GroupWriter:
         mirror, split, successors = self._blocks[block], self._schedule.split_loop, self._body.successors(block)
         if split and block is split.latches[0] and block in self._plan.nest.counting_latches:
             successors = [split.header]
+        if block in self._schedule.jumps:
+            successors = [self._schedule.jumps[block]]
         if len(successors) < 2:
             return self._end_with(mirror, [self._entry(each) for each in successors] or [self._end])
         condition = block.terminator.operands[0]

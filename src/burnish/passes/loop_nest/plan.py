@@ -1,6 +1,6 @@
 """Decides how the iterations of one loop would run in lock step: what they share, and where they must part."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -111,7 +111,7 @@ def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> Plan:
     while True:
         own = [] if vectorised else [item for block in nest.body.blocks for item in _entangled(nest, block, sunk)]
         varying = _dependents(nest, [*nest.loop.header.phis, *own])
-        schedule = _schedule(nest, varying)
+        schedule = _schedule(nest, varying, masks=vectorised)
         possible = [store for store in sunk if schedule.can_sink(store)]
         if possible == sunk:
             break
@@ -147,10 +147,13 @@ def _dependents(nest: Nest, sources: Iterable[Instruction]) -> set[Instruction]:
         if item.opcode != "phi" or item.block is not nest.loop.header:
             for operand in item.operands:
                 users.setdefault(operand, []).append(item)
+    for block in nest.body.blocks:
+        if conditional := nest.body.conditional(block):
+            users[block.terminator] = conditional.join.phis
     return reachable(sources, lambda item: users.get(item, ()))
 
 
-def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
+def _schedule(nest: Nest, varying: Collection[Value], masks: bool) -> Schedule:
     """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
     body = nest.body
     carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
@@ -162,19 +165,26 @@ def _schedule(nest: Nest, varying: Collection[Value]) -> Schedule:
     def diverges(block: Block) -> bool:
         return len(body.successors(block)) == 2 and block.terminator in varying
 
-    obstacles = [block for block in body.blocks if is_serial(block) or diverges(block)]
-    if not obstacles:
-        return Schedule(nest, 2)
+    # Outside inner loops, the tail is as cheap as a mask.
+    branches = (block for block in body.blocks if masks and diverges(block) and body.loops_around(block))
+    maskable = [each for each in map(body.conditional, branches) if each and Schedule.can_predicate(nest, each)]
+    masked = {each.branch.block for each in maskable}
+    obstacles = [block for block in body.blocks if is_serial(block) or (diverges(block) and block not in masked)]
+    schedule = _parted(nest, obstacles, carried, is_serial) if obstacles else Schedule(nest, 2)
+    return replace(schedule, predicated=[each for each in maskable if each.join in schedule.lockstep])
+
+
+def _parted(
+    nest: Nest, obstacles: list[Block], carried: set[Instruction], is_serial: Callable[[Block], bool]
+) -> Schedule:
+    body = nest.body
     for start in body.dominators.ancestors(body.latch):
         tail = body.reached_from(start)
-        if Schedule.can_start_tail(nest, start) and tail.issuperset(obstacles):
-            if any(
-                value in carried for phi in start.phis for value, source in body.arrivals(phi) if source not in tail
-            ):
-                continue
+        entering = (value for phi in start.phis for value, source in body.arrivals(phi) if source not in tail)
+        if Schedule.can_start_tail(nest, start) and tail.issuperset(obstacles) and carried.isdisjoint(entering):
             inner = body.cfg.loop_of[start]
-            can_split = inner is not nest.loop and not any(map(is_serial, (b for b in body.blocks if b in inner)))
-            can_split = can_split and all(_may_part(nest, inner, each) for each in obstacles if each in inner)
+            within = [each for each in obstacles if each in inner]
+            can_split = inner is not nest.loop and all(_may_part(nest, inner, b) and not is_serial(b) for b in within)
             return Schedule(nest, 2, start, inner if can_split and _exits_are_repeatable(nest, inner) else None)
     raise Unsupported("a value or a branch that each iteration must wait for")
 

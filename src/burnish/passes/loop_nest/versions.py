@@ -21,7 +21,7 @@ from burnish.passes.speculation.versioning import version
 #: The most clauses that are worth testing for each group.
 _LONGEST_GUARD = 60
 #: The inner iterations over which a jam wins back the time of one clause.
-_TRIPS_FOR_A_CLAUSE = 16
+_TRIPS_FOR_A_CLAUSE = 32
 
 
 def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = ()) -> list[Version]:

@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping, Sequence
 
 from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE
 from burnish.ir.builder import Builder
-from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I1, I8, I32, I64, PTR, VOID, Type, VectorType
-from burnish.ir.values import Aggregate, Constant, Poison, Value, const_int, splat, zero
+from burnish.ir.model import NO_FLAGS, Block, Instruction
+from burnish.ir.types import I1, I8, I32, I64, PTR, VOID, FloatType, Type, VectorType, shaped_like
+from burnish.ir.values import TRUE, Aggregate, Constant, Poison, Value, const_int, splat, zero
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.plan import Plan, Slot
 from burnish.semantics.operations import intrinsic_name
@@ -38,12 +38,33 @@ class Widening:
         is_vector = self._plan.has_vector_form(source)
         operands = [self.vector(each) if is_vector else self.scalar(each, lane) for each in source.operands[:-1]]
         operands.append(self.scalar(source.operands[-1], lane))
-        made = remake(Builder(block), source, operands, self._wide(source.type) if is_vector else source.type)
+        builder = Builder(block)
+        if self._plan.schedule.mask_of(source.block):
+            made = self._masked(builder, slot, operands)
+        else:
+            made = remake(builder, source, operands, self._wide(source.type) if is_vector else source.type)
         self.accesses.setdefault(source, []).extend(made for _ in slot.lanes)
         if is_vector:
             self._vectors[source] = made
-        else:
-            self._scalars[source, lane] = made
+        elif source.opcode == "load":
+            self._scalars[source, lane] = (
+                made if made.type is source.type else extract(builder, made, const_int(I64, 0))
+            )
+
+    def _masked(self, builder: Builder, slot: Slot, operands: Sequence[Value]) -> Instruction:
+        """A scalar access becomes one of a vector of one element."""
+        source, stored, pointer = slot.access, operands[:-1], operands[-1]
+        condition, wanted = self._plan.schedule.mask_of(source.block) or (TRUE, True)
+        mask = self.vector(condition) if len(slot.lanes) > 1 else self.scalar(condition, slot.lanes[0])
+        mask = mask if wanted else builder.binary("xor", mask, 1)
+        if not self._plan.has_vector_form(source):
+            if len(slot.lanes) > 1:
+                mask = builder.intrinsic("vector.reduce.or", I1, mask, overloads=[mask.type])
+            mask, stored = _single(builder, mask), [_single(builder, each) for each in stored]
+        if stored:
+            return builder.intrinsic("masked.store", VOID, stored[0], pointer, mask, overloads=[stored[0].type, PTR])
+        loaded = shaped_like(mask.type, source.type)
+        return builder.intrinsic("masked.load", loaded, pointer, mask, zero(loaded), overloads=[loaded, PTR])
 
     def scalar(self, value: Value, lane: int) -> Value:
         if not isinstance(value, Instruction) or value.block not in self._loop:
@@ -90,8 +111,12 @@ class Widening:
         if self._is_held_in_vector(item):
             return extract(builder, self.vector(item), const_int(I64, lane))
         if item.opcode == "phi":
-            return self._open_phi(item, lane)
-        return remake(builder, item, [self.scalar(each, lane) for each in item.operands], item.type)
+            return self._phi(item, lane)
+        made = remake(builder, item, [self.scalar(each, lane) for each in item.operands], item.type)
+        if self._plan.schedule.predicated and not isinstance(item.type, FloatType):
+            # The first lane's address serves a masked vector even where that lane is masked off.
+            made.flags = NO_FLAGS
+        return made
 
     def _make_vector(self, value: Value) -> Value:
         wide = VectorType(self._plan.lanes, value.type)
@@ -109,13 +134,19 @@ class Widening:
         if not self._plan.has_vector_form(value):
             return self.gathered(value, builder)
         if value.opcode == "phi":
-            return self._open_phi(value, None)
+            return self._phi(value, None)
         # The callee, and the flag that `abs` takes, stay as they are.
         kept = [0, *(index for index, each in enumerate(value.operands) if each.type is I1)] if value.site else []
         operands = [each if index in kept else self.vector(each) for index, each in enumerate(value.operands)]
         return remake(builder, value, operands, wide)
 
-    def _open_phi(self, source: Instruction, lane: int | None) -> Instruction:
+    def _phi(self, source: Instruction, lane: int | None) -> Instruction:
+        if conditional := self._plan.schedule.conditionals.get(source.block):
+            operands = [conditional.branch.operands[0], *conditional.arriving(source)]
+            test, then, otherwise = (
+                self.vector(each) if lane is None else self.scalar(each, lane) for each in operands
+            )
+            return self._builder(source).select(test, then, otherwise)
         phi = self._builder(source).phi(self._wide(source.type) if lane is None else source.type)
         self._open.append((phi, source, lane))
         return phi
@@ -150,6 +181,10 @@ def remake(builder: Builder, source: Instruction, operands: Sequence[Value], typ
 
 def extract(builder: Builder, vector: Value, index: Value) -> Instruction:
     return builder.insert(Instruction("extractelement", vector.type.scalar, [vector, index]))
+
+
+def _single(builder: Builder, scalar: Value) -> Instruction:
+    return _insert(builder, Poison(VectorType(1, scalar.type)), scalar, 0)
 
 
 def _insert(builder: Builder, vector: Value, scalar: Value, lane: int) -> Instruction:
