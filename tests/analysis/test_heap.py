@@ -4,7 +4,7 @@ import pytest
 
 from burnish import api
 from tests.support.cli import burnish
-from tests.support.compile import build, run_program, write
+from tests.support.compile import build, clang, run_program, write
 
 HEAD = """
 #include <stdlib.h>
@@ -142,3 +142,10 @@ def test_no_run_allocates_more_than_is_claimed(tmp_path):
         most, most_bytes, kept = map(int, line.split())
         assert most <= claim.allocations and kept <= claim.retained, bodies[int(claim.function[1:])]
         assert claim.bytes is None or most_bytes <= claim.bytes, bodies[int(claim.function[1:])]
+
+
+def test_new_and_delete_are_counted(tmp_path):
+    source = 'extern "C" void f() { int *p = new int[3]; delete[] p; }'
+    module = write(tmp_path, "a.ll", clang("-S", "-emit-llvm", "-o", "-", "-x", "c++", "-", stdin=source))
+    (found,) = api.analyze_heap(api.Sources([module]))
+    assert (found.allocations, found.bytes, found.retained) == (1, 12, 0)
