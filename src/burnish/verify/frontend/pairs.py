@@ -123,7 +123,7 @@ def read_obligations(files: Files, both_ways: bool = False) -> Obligations:
     if target is None:
         partners, notes = partners_in_one_file(files, defined)
         return Obligations({name: pair(name, other) for name, other in partners.items()}, notes=notes)
-    new.rename(guess_names(old.interface, new.interface))
+    new.rename(guess_names(old.interface, new.interface, is_c))
     before, after = old.interface, new.interface
     symbols = compare_interfaces(before, after, old.c.syntax.declared if old.c else ())
     for name, back in compare_interfaces(after, before).items() if both_ways else ():

@@ -12,7 +12,7 @@ from burnish.ir.module import Variable
 from burnish.verify.frontend.interface import Global, Interface, is_literal
 
 
-def guess_names(old: Interface, new: Interface) -> dict[str, str]:
+def guess_names(old: Interface, new: Interface, is_c: bool) -> dict[str, str]:
     """From names of the target to those that it should have."""
     names = dict(_literals(old, new))
     lost, gained = _alone(old, new), _alone(new, old)
@@ -22,9 +22,10 @@ def guess_names(old: Interface, new: Interface) -> dict[str, str]:
                 names[name] = old_name
                 gained.remove(name)
                 lost.remove(old_name)
-    # Two tables that differ are two objects, and then what is read from each can be compared.
+    # Two tables that differ are two objects, and then what is read from each can be compared. No pass of
+    # LLVM's edits a table, so in IR that is left to the prover to refuse.
     for name in old.defined.keys() & new.defined.keys() - names.keys():
-        if _holds_other_numbers(old, new, name):
+        if is_c and _holds_other_numbers(old, new, name):
             names[name] = f"{name} (new)"
     return {name: other for name, other in names.items() if name != other}
 
