@@ -3,6 +3,7 @@
 import pytest
 
 from burnish import api
+from burnish.errors import InputError
 from burnish.ir.body_parser import BodyParser
 from burnish.semantics.interpreter import program
 from tests.support.compile import c_to_ir
@@ -201,3 +202,31 @@ def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
     }"""
     assert_runs_as_native(tmp_path, source)
     assert "depends on an uninitialised value" in interpret(tmp_path, source, "use").message
+
+
+def test_a_computed_goto_may_add_a_difference_of_labels(tmp_path):
+    source = """
+    #include <stdio.h>
+    int main(int count, char **words) {
+      static const int offsets[] = {&&first - &&second, 0, &&third - &&second};
+      int at = 0;
+      goto *(&&second + offsets[at]);
+      second: puts("second"); goto *(&&second + offsets[++at]);
+      first: puts("first"); goto *(&&second + offsets[++at]);
+      third: puts("third");
+    }"""
+    assert not assert_runs_as_native(tmp_path, source).warnings
+
+
+def test_a_constructor_gets_the_arguments_of_main(tmp_path):
+    source = """
+    #include <stdio.h>
+    __attribute__((constructor)) static void first(int count, char **words, char **all) { puts(words[count - 1]); }
+    int main(void) {}"""
+    assert_runs_as_native(tmp_path, source, "word")
+
+
+def test_a_function_that_only_the_loader_would_call_is_not_left_out(tmp_path):
+    source = 'void f(void) {} __attribute__((section(".init_array"))) void (*first)(void) = f; int main(void) {}'
+    with pytest.raises(InputError, match=r"the section \.init_array"):
+        interpret(tmp_path, source)

@@ -47,6 +47,7 @@ class Constants:
         self.provide: Callable[[str, Allocation], bool] = lambda name, block: False
         self._values: dict[Constant, Datum] = {}
         self._labels: dict[BlockAddress, Pointer] = {}
+        self._code: dict[str, Allocation] = {}
         self._uninitialised: list[tuple[Allocation, Constant]] = []
 
     def value(self, constant: Constant) -> Datum:
@@ -115,8 +116,15 @@ class Constants:
         return compute(INTEGERS, op, operands, layout.pointer_bits(), None)
 
     def _label(self, address: BlockAddress) -> Pointer:
+        """The labels of a function lie in one block, since programs add their differences to them."""
         if address not in self._labels:
-            self._labels[address] = self._memory.allocate(Storage.FUNCTION, f"the label {address.label}", 0, 1), 0
+            if address.function not in self._code:
+                maker = f"the code of '{address.function}'"
+                self._code[address.function] = self._memory.allocate(
+                    Storage.FUNCTION, maker, len(self._module.functions[address.function].blocks), 1
+                )
+            code = self._code[address.function]
+            self._labels[address] = code, sum(block is code for block, _ in self._labels.values())
         return self._labels[address]
 
     def _symbol(self, name: str) -> Pointer:

@@ -1,12 +1,14 @@
 """Links a program's functions to each other and to the C library, and moves hot ones from tier 0 to tier 1."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from inspect import currentframe
 from traceback import walk_stack, walk_tb
 from types import FrameType, TracebackType
 from typing import Any
 
-from burnish.errors import InputError, Position
+from burnish.errors import InputError, Position, Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, PTR, VOID, FunctionType
@@ -35,6 +37,8 @@ from burnish.semantics.python_codegen import HELPERS
 Tracer = Callable[[Instruction, str, Sequence[Datum], Datum], None]
 
 _MAIN_PARAMETERS = (I32, PTR, PTR)
+#: The loader calls the functions that these sections list.
+_START_SECTION = re.compile(r', section "(\.(?:(?:preinit|init|fini)_array|[cd]tors)[.\d]*)"')
 
 
 class Program:
@@ -194,29 +198,36 @@ class Program:
         main = module.functions.get("main")
         if main is None or not main.is_definition:
             raise InputError("there is no function 'main' to run", Position(module.source_filename))
-        parameters = main.signature.parameters
-        if parameters != _MAIN_PARAMETERS[: len(parameters)] or main.variadic or main.result_type not in (I32, VOID):
+        if not _can_start(main) or main.result_type not in (I32, VOID):
             raise InputError(
                 f"'main' has the type {main.signature}, with which it cannot start", Position(module.source_filename)
             )
-        self._process.at_exit += self._listed("llvm.global_dtors")
-        for constructor in self._listed("llvm.global_ctors"):
-            constructor()
+        for variable in module.variables.values():
+            if section := _START_SECTION.search(variable.text):
+                raise Unsupported(f"the section {section[1]}")
+        self._process.at_exit += [partial(self._start, each, []) for each in self._listed("llvm.global_dtors")]
         given = [len(arguments), self._vector("argv", arguments)]
-        if len(parameters) > len(given):
+        constructors = self._listed("llvm.global_ctors")
+        if any(len(function.arguments) > len(given) for function in [*constructors, main]):
             given.append(self._vector("envp", list(map(b"=".join, self._process.environment.items()))))
-        status = self.entry(main)(*given[: len(parameters)])
+        for constructor in constructors:
+            self._start(constructor, given)
+        status = self._start(main, given)
         require_defined("'main' returns", status)
         self._process.exit(status or 0)
 
-    def _listed(self, name: str) -> list[Callable[[], Datum]]:
+    def _start(self, function: Function, given: Sequence[Datum]) -> Datum:
+        """The GNU C library gives constructors the arguments of `main`."""
+        if not _can_start(function) or len(function.arguments) > len(given):
+            raise Undefined(f"'{function.name}' has the type {function.signature}, with which it cannot be called")
+        return self.entry(function)(*given[: len(function.arguments)])
+
+    def _listed(self, name: str) -> list[Function]:
         """The constructors or destructors, by priority."""
         variable = self.machine.module.variables.get(name)
         table = variable.definition.initializer if variable else None
         entries = map(self.machine.constants.value, table.members if isinstance(table, Aggregate) else ())
-        return [
-            self.entry(function_at(self.machine, entry[1])) for entry in sorted(entries, key=lambda entry: entry[0])
-        ]
+        return [function_at(self.machine, entry[1]) for entry in sorted(entries, key=lambda entry: entry[0])]
 
     def _vector(self, name: str, strings: Sequence[bytes]) -> Pointer:
         memory, size = self.machine.memory, self.machine.memory.pointer_size
@@ -236,6 +247,11 @@ class Program:
                 yield self._owners[frame.f_code.co_filename][line - 1]
             elif at := running_instruction(frame):
                 yield at
+
+
+def _can_start(function: Function) -> bool:
+    parameters = function.signature.parameters
+    return parameters == _MAIN_PARAMETERS[: len(parameters)] and not function.variadic
 
 
 def _runs_own_body(function: Function) -> bool:

@@ -145,11 +145,15 @@ class TypedMemory:
         return bytes(found)
 
     def read_padded(self, pointer: Datum, size: int) -> bytes:
-        """Bytes of which those that are not initialised read as zero."""
+        """Bytes of which those that are not initialised read as zero. A pointer among them may be read back later."""
         if not size:
             return b""
         block, start = self._memory.locate(pointer, size)
-        image = self._image(block, start, size, self._memory.special_bytes(block, start, start + size))
+        special = self._memory.special_bytes(block, start, start + size)
+        for byte in special.values():
+            if isinstance(byte, PointerByte):
+                self._memory.expose(byte.provenance)
+        image = self._image(block, start, size, special)
         if image.poison_origin:
             raise bad_use("the program's output has", poison(image.poison_origin))
         return (image.value & ~image.unknown).to_bytes(size, self._memory.order)

@@ -136,6 +136,15 @@ BODIES = {
       f = fopen(argv[1], "a+"); printf("%d ", getc(f)); rewind(f); fputs("b", f); printf("%ld ", ftell(f));
       char *word = 0; sscanf("z-ab", "%m[z-a]", &word); puts(word);
       fflush(stdout); puts("lost"); _exit(0);""",
+    "a buffer that is just full": r"""
+      for (int i = 0; i < 4096; i++) putchar('a');
+      write(1, "first", 5);""",
+    "a pointer through a file": r"""
+      int x = 4, *p = &x, *q; FILE *f = tmpfile();
+      fwrite(&p, sizeof p, 1, f); rewind(f); fread(&q, sizeof q, 1, f); printf("%Id", *q);""",
+    "a number ends at the first byte outside its base": r"""
+      char hex[2] = "fz", octal[3] = "078", any[3] = "12a";
+      printf("%ld %ld %ld", strtol(hex, 0, 16), strtol(octal, 0, 0), strtol(any, 0, 0));""",
     "streams on descriptors": r"""
       int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC, 0600), number = 0;
       write(fd, "12", 2); lseek(fd, 0, SEEK_SET);
@@ -203,6 +212,30 @@ def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_pat
 def test_what_would_differ_from_a_native_run_is_refused(tmp_path, call, what):
     with pytest.raises(InputError, match=what):
         interpret(tmp_path, f"{HEADERS}int main(void) {{ return {call}; }}")
+
+
+def test_abort_runs_the_programs_handler(tmp_path):
+    source = """
+    #include <signal.h>
+    static void handler(int number) { printf("%d", number); exit(3); }
+    int main(int count, char **words) { signal(SIGABRT, handler); if (count > 1) abort(); assert(!count); }"""
+    assert_runs_as_native(tmp_path, HEADERS + source, "abort")
+    assert interpret(tmp_path, HEADERS + source).status == 3
+
+
+def test_the_library_allocates_with_the_programs_own_malloc(tmp_path):
+    source = """
+    static _Alignas(16) char pool[1 << 16];
+    static size_t used;
+    void *malloc(size_t size) { void *block = pool + used; used += size + 15 & ~15; return block; }
+    void free(void *block) {}
+    int main(void) {
+      char *line = 0, *copy = strdup("text");
+      size_t size = 0;
+      getline(&line, &size, stdin);
+      printf("%d %d %s", (size_t)copy - (size_t)pool < used, (size_t)line - (size_t)pool < used, line);
+    }"""
+    assert assert_runs_as_native(tmp_path, HEADERS + source, stdin="line").stdout == "1 1 line"
 
 
 def test_output_that_is_still_buffered_is_shown_when_the_run_stops(tmp_path):

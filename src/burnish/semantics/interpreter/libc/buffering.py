@@ -38,6 +38,7 @@ class Stream:
         self._input, self._position = b"", 0
         self._pushed_back = bytearray()
         self._output = bytearray()
+        self._has_written = False
 
     @property
     def file(self) -> OpenFile:
@@ -122,8 +123,12 @@ class Stream:
             return False
         if self._unread and not self.flush():
             return False
+        # A buffer that is in use is written when it overflows, and not when it is just full.
+        fits = self._has_written and len(self._output) + len(data) <= self.buffer_size
         self._output += data
-        ready = len(self._output) - len(self._output) % self._capacity
+        self._has_written = True
+        is_kept = fits and self.buffering is not Buffering.NONE
+        ready = 0 if is_kept else len(self._output) - len(self._output) % self._capacity
         if self.buffering is Buffering.LINE:
             ready = max(ready, self._output.rfind(b"\n") + 1)
         return self._send(ready)
@@ -173,5 +178,5 @@ class Stream:
             return -1
         self.file.seek(offset - self._unread if origin == os.SEEK_CUR else offset, origin)
         self._drop_input()
-        self.at_end = False
+        self.at_end = self._has_written = False
         return 0

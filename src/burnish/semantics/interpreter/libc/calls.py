@@ -31,7 +31,7 @@ _DECORATION = re.compile(r"^__isoc\d\d_(?=\w*scanf)|_unlocked$")
 
 
 def model(*names: str, with_va_list: str = "") -> Callable[[F], F]:
-    """`with_va_list` names the twin that takes its `Arguments` as a `va_list`."""
+    """`with_va_list` names the variant that takes its `Arguments` as a `va_list`."""
 
     def register(function: F) -> F:
         MODELS.update(dict.fromkeys(names, function))

@@ -2,10 +2,11 @@
 
 import errno
 
-from burnish.semantics.interpreter.data import NULL, Allocation, Pointer, Storage
-from burnish.semantics.interpreter.exceptions import Undefined, describe, history
-from burnish.semantics.interpreter.libc.calls import Call, model
-from burnish.semantics.interpreter.libc.process import set_errno
+from burnish.ir.types import PTR, FunctionType, IntType
+from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Pointer, Storage
+from burnish.semantics.interpreter.exceptions import Undefined, describe, history, require_defined
+from burnish.semantics.interpreter.libc.calls import MODELS, Call, model
+from burnish.semantics.interpreter.libc.process import Process, set_errno
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 
 _ALIGNMENT = 16
@@ -76,6 +77,19 @@ def reallocarray(call: Call, old: Pointer, count: int, size: int) -> Pointer:
 def free(call: Call, pointer: Pointer) -> None:
     if not call.is_null(pointer):
         call.machine.free(_heap_block(call, pointer), call.at)
+
+
+def allocate_for_program(call: Call, name: str, *arguments: Datum) -> Pointer:
+    """The library's own call of `malloc` or `realloc`, which a program may replace with its own."""
+    own = call.machine.module.functions.get(name)
+    if own is None or not own.is_definition or own.is_local or Process not in call.library.states:
+        pointer: Pointer = MODELS[name](call, *arguments)
+        return pointer
+    parameters = (*[PTR] * (len(arguments) - 1), IntType(8 * call.memory.pointer_size))
+    function = call.machine.constants.value(own.symbol)
+    pointer = call.state(Process).callback(function, FunctionType(PTR, parameters, False), call.at)(*arguments)
+    require_defined(f"'{name}' returns", pointer)
+    return NULL if call.is_null(pointer) else pointer
 
 
 def _heap_block(call: Call, pointer: Pointer) -> Allocation:

@@ -17,7 +17,7 @@ from burnish.semantics.interpreter.libc.stdio import EOF, standard, stream_at
 from burnish.semantics.interpreter.libc.strings import duplicate
 
 _CONVERSION = re.compile(
-    rb"%(?P<flags>[-+ #0']*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>hh|ll|[hljztLq]?)(?P<letter>.?)",
+    rb"%(?P<flags>[-+ #0'I]*)(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>hh|ll|[hljztLq]?)(?P<letter>.?)",
     re.DOTALL,
 )
 _LENGTH_BITS = {b"hh": 8, b"h": 16, b"ll": 64, b"j": 64, b"q": 64, b"L": 64}

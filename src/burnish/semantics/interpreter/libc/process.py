@@ -4,7 +4,7 @@ import errno
 import os
 from collections.abc import Callable
 from functools import wraps
-from signal import SIGKILL, SIGSTOP
+from signal import SIGABRT, SIGKILL, SIGSTOP
 from typing import Any, NoReturn, cast
 
 from burnish.errors import Unsupported
@@ -20,6 +20,7 @@ _ABORTED = 134
 _PROCESS_ID = 1000
 #: Linux's signals, less the two that the GNU C library keeps for threads.
 _CATCHABLE_SIGNALS = set(range(1, 65)) - {SIGKILL, SIGSTOP, 32, 33}
+_SIG_DFL, _SIG_IGN = 0, 1
 _LOCALE_CATEGORIES = range(13)
 _NAMES_OF_UTC = (b"", b"UTC", b"UTC0", b"Etc/UTC", b"GMT", b"GMT0")
 
@@ -37,6 +38,8 @@ class Process:
         self.environment = dict(os.environb)
         self.strings: dict[bytes, Pointer] = {}
         self.signal_handlers: dict[int, Pointer] = {}
+        #: Those whose handlers were set with System V's `signal`, which strict ISO C selects, and so run once.
+        self.one_shot_signals: set[int] = set()
 
     def set_errno(self, number: int) -> None:
         self._typed.store(I32, number, self.errno)
@@ -112,22 +115,37 @@ def atexit(call: Call, handler: Pointer) -> int:
 
 @model("abort")
 def abort(call: Call) -> None:
+    _run_handler(call, SIGABRT)
     raise Exit(_ABORTED, "the program called abort")
 
 
 @model("__assert_fail")
 def assert_fail(call: Call, condition: Pointer) -> None:
+    _run_handler(call, SIGABRT)
     raise Exit(_ABORTED, f"assertion failed: {os.fsdecode(call.string(condition))}")
+
+
+def _run_handler(call: Call, number: int) -> None:
+    process = call.library.states.get(Process)
+    handler = process.signal_handlers.get(number, NULL) if process else NULL
+    if process and call.memory.address_of(handler) not in (_SIG_DFL, _SIG_IGN):
+        if number in process.one_shot_signals:
+            del process.signal_handlers[number]
+        process.callback(handler, FunctionType(VOID, (I32,), False), call.at)(number)
 
 
 @model("signal", "__sysv_signal")
 def signal(call: Call, number: int, handler: Pointer) -> Pointer:
-    """No signal ever arrives, so a handler is only kept for the next call to return."""
+    """The only signal that ever arrives is that of `abort`."""
     error = call.memory.from_integer(call.memory.address_mask)
     if number not in _CATCHABLE_SIGNALS or call.memory.address_of(handler) == call.memory.address_mask:
         set_errno(call, errno.EINVAL)
         return error
-    handlers = call.state(Process).signal_handlers
+    handlers, one_shot = call.state(Process).signal_handlers, call.state(Process).one_shot_signals
+    if call.name == "signal":
+        one_shot.discard(number)
+    else:
+        one_shot.add(number)
     previous, handlers[number] = handlers.get(number, NULL), handler
     return previous
 
@@ -177,4 +195,8 @@ def setlocale(call: Call, category: int, name: Pointer) -> Pointer:
     if category not in _LOCALE_CATEGORIES:
         set_errno(call, errno.EINVAL)
         return NULL
-    return lasting_string(call, b"C") if call.is_null(name) or call.string(name) in (b"", b"C", b"POSIX") else NULL
+    wanted = b"" if call.is_null(name) else call.string(name)
+    if wanted.lower() in (b"c.utf-8", b"c.utf8"):
+        # It is built into the GNU C library. Any other locale may be missing from a machine.
+        raise Unsupported("the locale C.UTF-8")
+    return lasting_string(call, b"C") if wanted in (b"", b"C", b"POSIX") else NULL

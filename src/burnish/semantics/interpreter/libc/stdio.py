@@ -10,7 +10,7 @@ from burnish.semantics.interpreter.exceptions import Undefined, history
 from burnish.semantics.interpreter.libc.buffering import Buffering, Stream
 from burnish.semantics.interpreter.libc.calls import Call, Library, Signed, model
 from burnish.semantics.interpreter.libc.file_table import FileTable, HostFile, system_error
-from burnish.semantics.interpreter.libc.heap import realloc
+from burnish.semantics.interpreter.libc.heap import allocate_for_program
 from burnish.semantics.interpreter.libc.process import error_text, fails_with
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 
@@ -283,7 +283,10 @@ def getdelim(call: Call, buffer_place: Pointer, size_place: Pointer, delimiter: 
     if size <= len(line):
         size = min(max(len(line) + 1, 2 * size), MAX_ALLOCATION)
     if size != old_size:
-        buffer = realloc(call, buffer if old_size else NULL, size)
+        request = ("realloc", buffer, size) if old_size else ("malloc", size)
+        buffer = allocate_for_program(call, *request)
+        if buffer is NULL:
+            raise system_error(errno.ENOMEM)
         call.store_pointer(buffer_place, buffer)
         call.machine.typed.store(size_type, size, size_place)
     if line:

@@ -2,8 +2,10 @@
 
 import errno
 import re
+import string
 from collections import deque
 from collections.abc import Callable
+from functools import cache
 
 from burnish.ir.types import DOUBLE, I32, I64, PTR, FunctionType, IntType, Type
 from burnish.semantics.concrete import Word
@@ -15,15 +17,21 @@ from burnish.semantics.interpreter.libc.process import Process, set_errno
 from burnish.semantics.table import Operation
 
 _INTEGER_READERS = ("strtol", "strtoll", "strtoul", "strtoull", "strtoimax", "strtoumax")
-#: Each matches all that the C library may look at of a number, but for one byte.
-_DECIMAL = re.compile(rb"\s*[-+]?\d*")
-_INTEGER = re.compile(rb"\s*[-+]?\w*")
+#: It matches all that the C library may look at of a number, but for one byte.
 _FLOATING = re.compile(rb"(?i)\s*[-+]?(0x[\da-f]*\.?[\da-f]*(p[-+]?\d*)?|[in]\w*(\(\w*\)?)?|\d*\.?\d*(e[-+]?\d*)?)")
+
+
+@cache
+def _integer_pattern(base: int) -> re.Pattern[bytes]:
+    """As `_FLOATING`, for an integer."""
+    digits = (string.digits + string.ascii_lowercase)[: max(base, 1)]
+    number = {0: r"0x[\da-f]*|0b[01]*|0[0-7]*|\d*", 2: "(0b)?[01]*", 16: r"(0x)?[\da-f]*"}.get(base, f"[{digits}]*")
+    return re.compile(rf"(?i)\s*[-+]?({number})".encode())
 
 
 def _parse(call: Call, name: str, type: Type, text: Pointer, end: Pointer, *base: int) -> int:
     """It reads only up to the first byte that the number cannot have, since the text need not end in a zero."""
-    pattern, size = _FLOATING if not base else _DECIMAL if base == (10,) else _INTEGER, 32
+    pattern, size = _integer_pattern(*base) if base else _FLOATING, 32
     while (found := pattern.match(call.peek(text, size))) and found.end() == size:
         size *= 4
     word = call.read(text, found.end() if found else 0)

@@ -6,10 +6,10 @@ from burnish.ir.types import PTR
 from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc.calls import Call, Library, model, moved
-from burnish.semantics.interpreter.libc.heap import malloc
+from burnish.semantics.interpreter.libc.heap import allocate_for_program
 
 #: A search that has its answer checks at least so many bytes of a string, but not all of a long one. To do that would
-#: make a pass of `strtok` or `strchr` over a large text quadratic.
+#: make a scan with `strtok` or `strchr` over a large text quadratic.
 _CHECKED_BYTES = 1024
 _COMPARED_AT_ONCE = 256
 
@@ -185,7 +185,7 @@ def strncat(call: Call, target: Pointer, source: Pointer, limit: int) -> Pointer
 
 
 def duplicate(call: Call, text: bytes) -> Pointer:
-    pointer = malloc(call, len(text) + 1)
+    pointer = allocate_for_program(call, "malloc", len(text) + 1)
     if pointer is not NULL:
         call.write(pointer, text + b"\0")
     return pointer
