@@ -197,6 +197,12 @@ def test_other_targets_are_promoted_in_silence_and_keep_their_cpu(flag, capfd):
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.parametrize("width", ["-m32", "-mx32"])
+def test_narrow_x86_needs_no_headers_of_the_machine(width):
+    source = "#include <stdio.h>\n#include <stdint.h>\nint f(void) { return sizeof(intptr_t) + sizeof(int64_t); }"
+    assert "ret i32 12" in read("a.c", source, SSA, "--target=x86_64-linux-gnu", width)
+
+
 def test_the_users_level_brings_its_macros_and_runs_no_pass():
     source = "int f(int x) {\n#ifdef __OPTIMIZE__\nreturn x + 0;\n#endif\nreturn x - 0; }"
     form = inputs.Form(promote_c=True, users_level=True)

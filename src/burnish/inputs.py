@@ -83,10 +83,11 @@ class Unit:
         if self._brings_headers(flags):
             return [*clang_command(), *flags]
         target = named_target(flags)
-        width = next((flag for flag in reversed(flags) if flag in ("-m32", "-m64")), None)
-        if width == "-m32" and (triple := target or host_triple()).startswith("x86_64-") and "-linux" in triple:
+        width = next((flag for flag in reversed(flags) if flag in ("-m32", "-mx32", "-m64")), "-m64")
+        if width != "-m64" and (triple := target or host_triple()).startswith("x86_64-") and "-linux" in triple:
             # Few machines have the C library's 32-bit headers. Other libraries' headers serve both widths.
-            return [*clang_command(triple.replace("x86_64", "i686")), *flags, "-idirafter", "/usr/include"]
+            triple = triple.replace("x86_64", "i686") if width == "-m32" else triple.removesuffix("x32") + "x32"
+            return [*clang_command(triple), *flags, "-idirafter", "/usr/include"]
         return [*clang_command(target), *flags]
 
     def _brings_headers(self, flags: Sequence[str]) -> bool:

@@ -95,7 +95,8 @@ def test_a_linked_file_includes_what_lies_beside_the_link():
 
 def test_each_distinct_entry_for_a_file_is_a_configuration():
     write(Path(), "a.c", "int f(void) { return N; }")
-    commands = ["clang -cc1 -DN=0 a.c", "cc -DN=1 -c a.c -o a.o", "cc -DN=1 -c a.c -o b.o", "cc -DN=2 -c a.c"]
+    commands = ["clang -cc1 -DN=0 a.c", "cc -x c-header -c a.c"]
+    commands += ["cc -DN=1 -c a.c -o a.o", "cc -DN=1 -c a.c -o b.o", "cc -DN=2 -c a.c"]
     entries = [{"directory": ".", "file": "a.c", "command": command} for command in commands]
     [unit] = inputs.find_units(Sources(database=write(Path(), "db.json", json.dumps(entries))))
     first, second = (inputs.read_text(each, SSA) for each in unit.configurations())

@@ -30,8 +30,9 @@ _DROPPED = re.compile(
     r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)"
 )
 #: The same, for options that take the next word. A precompiled header serves only the compiler that made it.
-_DROPPED_WITH_VALUE = {"--serialize-diagnostics", "-Xlinker", "-Xassembler", "-include-pch", "-dependency-file"}
-_DROPPED_WITH_VALUE |= {"-load", "-add-plugin"}
+_DROPPED_WITH_VALUE = frozenset(
+    ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-include-pch", "-dependency-file", "-load", "-add-plugin"]
+)
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
 #: Options of GCC that change what a program means, and that clang ignores or does not know.
@@ -156,8 +157,8 @@ def read_compile_commands(path: Path) -> dict[Path, list[CompileCommand]]:
         except (KeyError, TypeError, ValueError, AttributeError):
             cause = f"entry {number} needs a 'directory', a 'file', and 'arguments' or a well-quoted 'command'"
             raise InputError(cause, Position(str(path))) from None
-        # Bear may list clang's run of its own front end, besides the driver's command.
-        if command.file.suffix == ".c" and "-cc1" not in command.words[1:2]:
+        # Bear may list clang's run of its own front end, and CMake lists the making of a precompiled header.
+        if command.file.suffix == ".c" and {"-cc1", "c-header"}.isdisjoint(command.words):
             commands.setdefault(command.file.resolve(), []).append(command)
     return commands
 

@@ -204,7 +204,7 @@ def test_padding_may_be_copied_through_characters_but_not_used(tmp_path):
     assert "depends on an uninitialised value" in interpret(tmp_path, source, "use").message
 
 
-def test_a_computed_goto_may_add_a_difference_of_labels(tmp_path):
+def test_a_computed_goto_may_add_a_difference_of_labels_or_use_an_integer(tmp_path):
     source = """
     #include <stdio.h>
     int main(int count, char **words) {
@@ -213,7 +213,8 @@ def test_a_computed_goto_may_add_a_difference_of_labels(tmp_path):
       goto *(&&second + offsets[at]);
       second: puts("second"); goto *(&&second + offsets[++at]);
       first: puts("first"); goto *(&&second + offsets[++at]);
-      third: puts("third");
+      third: puts("third"); long address = (long)&&last; goto *(void *)address;
+      last: puts("last");
     }"""
     assert not assert_runs_as_native(tmp_path, source).warnings
 

@@ -24,7 +24,7 @@ def _violation_test(attributes: ValueAttributes, type: Type, bits: int) -> Calla
     return scope["is_violated"]
 
 
-def keeper(
+def value_checker(
     machine: Machine, attributes: ValueAttributes, type: Type, subject: str, at: Instruction | None
 ) -> Callable[[Datum], Datum]:
     """A function that gives a datum back with poison in each lane that violates its attributes, or raises Undefined.

@@ -14,7 +14,7 @@ from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, ConstInt, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
-from burnish.semantics.interpreter.attribute_checks import keeper, under_flags
+from burnish.semantics.interpreter.attribute_checks import under_flags, value_checker
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
@@ -221,7 +221,7 @@ class ReplayInterpreter:
             self._require_well_defined(value, f"{subject} is")
         datum = settled(value.datum, type) if promise.noundef else value.datum
         at = self._visit.instruction if self._visit else None
-        return Marked(keeper(self._machine, promise, type, subject, at)(datum), value.marks)
+        return Marked(value_checker(self._machine, promise, type, subject, at)(datum), value.marks)
 
     def _transfer(self, frame: Activation, visit: Visit) -> Block | None:
         instruction = visit.instruction

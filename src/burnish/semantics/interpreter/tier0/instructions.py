@@ -13,7 +13,7 @@ from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, IntType, PointerType
 from burnish.ir.values import InlineAsm, Value
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.attribute_checks import argument_subject, keeper, result_subject, under_flags
+from burnish.semantics.interpreter.attribute_checks import argument_subject, result_subject, under_flags, value_checker
 from burnish.semantics.interpreter.data import Allocation, Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.fast_paths import fast_function, has_fast_path
 from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs, require_empty_assembly
@@ -145,7 +145,7 @@ class Steps:
     def _with_checked_result(self, instruction: Instruction, run: Run) -> Run:
         if instruction.type is VOID or (attributes := result_value_attributes(instruction)) is NO_VALUE_ATTRIBUTES:
             return run
-        check = keeper(self._machine, attributes, instruction.type, result_subject(instruction), instruction)
+        check = value_checker(self._machine, attributes, instruction.type, result_subject(instruction), instruction)
         return lambda *data: check(run(*data))
 
     def _call(self, call: Instruction) -> Step:
@@ -171,7 +171,7 @@ class Steps:
 
     def _with_checked_arguments(self, call: Instruction, run: Run) -> Run:
         checkers = [
-            (index, keeper(self._machine, attributes, argument.type, argument_subject(call, index), call))
+            (index, value_checker(self._machine, attributes, argument.type, argument_subject(call, index), call))
             for index, argument in enumerate(call.arguments)
             if (attributes := argument_value_attributes(call, index)) is not NO_VALUE_ATTRIBUTES
         ]

@@ -15,7 +15,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.names import unquote
 from burnish.ir.values import Constant, Value
-from burnish.semantics.interpreter.attribute_checks import keeper, return_subject, under_flags
+from burnish.semantics.interpreter.attribute_checks import return_subject, under_flags, value_checker
 from burnish.semantics.interpreter.control_flow import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.data import Datum
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined
@@ -83,7 +83,7 @@ class SteppedFunction:
         self._prepared: dict[Block, _Prepared] = {}
         self._switches: dict[Instruction, dict[int, Block]] = {}
         attributes, subject = value_attributes_of(function.result_attributes), return_subject(function)
-        self._result_checker = partial(keeper, self._machine, attributes, function.result_type, subject)
+        self._result_checker = partial(value_checker, self._machine, attributes, function.result_type, subject)
 
     def call(self, *arguments: Datum) -> Datum:
         tiers = self._tiers

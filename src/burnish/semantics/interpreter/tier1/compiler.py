@@ -218,6 +218,8 @@ class _Writer:
             labels = (BlockAddress(PTR, self._function.name, target.name) for target in jump.targets)
             table = self._scope.name(dict(zip(map(self._scope.machine.constants.value, labels), numbers, strict=True)))
             self._emit(depth, f"pc = {table}.get({value})")
+            # The address may have been stored as an integer.
+            self._emit(depth, f"if pc is None: pc = {table}.get(machine.memory.resolve({value}))")
             self._emit(depth, "if pc is None: raise Undefined('a computed goto goes to none of its labels')")
         for target, number in dict(zip(jump.targets, numbers, strict=True)).items():
             self._emit(depth, *(f"if pc == {number}: {moves}" for moves in self._moves(jump.block, target)))

@@ -20,9 +20,9 @@ from burnish.semantics.interpreter import pointers
 from burnish.semantics.interpreter.attribute_checks import (
     ONLY_NOUNDEF,
     argument_subject,
-    keeper,
     result_subject,
     under_flags,
+    value_checker,
 )
 from burnish.semantics.interpreter.data import is_compound
 from burnish.semantics.interpreter.fast_paths import fast_path, has_fast_path
@@ -179,7 +179,7 @@ class Statements:
         """An expression for the value `text` with its attributes checked."""
         if attributes == NO_VALUE_ATTRIBUTES or (attributes == ONLY_NOUNDEF and text.isdigit()):
             return text
-        checked = f"{self._scope.name(keeper(self._machine, attributes, type, subject, at))}({text})"
+        checked = f"{self._scope.name(value_checker(self._machine, attributes, type, subject, at))}({text})"
         if attributes == ONLY_NOUNDEF and not is_compound(type):
             return f"({checked} if {text}.__class__ is Indeterminate else {text})"
         return checked
