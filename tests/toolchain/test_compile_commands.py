@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from burnish import inputs
+from burnish import api, inputs
 from burnish.errors import InputError
 from burnish.inputs import SSA, Sources
 from tests.support.compile import write
@@ -124,3 +124,17 @@ def test_a_command_that_would_be_misread_is_refused(command, cause):
     write(Path(), "own.specs", "*cc1:\n+ -funsigned-char\n")
     with pytest.raises(InputError, match=cause):
         built(command)
+
+
+def test_verify_checks_every_configuration():
+    files = [
+        write(Path(), "a.c", "int f(char c) { return c > 200; }"),
+        write(Path(), "b.c", "int f(char c) { return 0; }"),
+    ]
+    entries = [
+        {"directory": ".", "file": file.name, "command": f"cc -f{sign}-char -c {file.name}"}
+        for sign in ("signed", "unsigned")
+        for file in files
+    ]
+    found = api.verify(Sources(files, database=write(Path(), "db.json", json.dumps(entries))))
+    assert [each.verdict for each in found] == ["proved", "refuted"]

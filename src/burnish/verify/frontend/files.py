@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -20,6 +21,18 @@ class Files:
 
 
 def find_files(sources: Sources) -> list[Files]:
+    return [each for files in _named_files(sources) for each in _in_each_configuration(files)]
+
+
+def _in_each_configuration(files: Files) -> list[Files]:
+    """A build may compile a file in several ways. If it does so as often for both files, they pair up in order."""
+    sources = files.source.configurations()
+    targets: Sequence[Unit | None] = files.target.configurations() if files.target else [None]
+    pairs = zip(sources, targets, strict=True) if len(sources) == len(targets) else product(sources, targets)
+    return [Files(source, target, files.is_optional) for source, target in pairs]
+
+
+def _named_files(sources: Sources) -> list[Files]:
     paths = [Path(path) for path in sources.files]
 
     def unit(path: Path) -> Unit:

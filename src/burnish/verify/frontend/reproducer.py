@@ -38,8 +38,9 @@ def failing_test(function: Function, scenario: Scenario, old: Path, new: Path) -
     if scenario.replies:
         raise Unsupported("it depends on what an outside call does")
     has_failure = any(block.region is None for block in scenario.allocations.values())
-    if has_failure or any(region.heap for region in scenario.regions.values()):
-        raise Unsupported("it needs an object on the heap, or an allocation that fails")
+    may_free = not {"free", "realloc"}.isdisjoint(function.module.functions)
+    if has_failure or (may_free and any(region.heap for region in scenario.regions.values())):
+        raise Unsupported("it needs an object that can be freed, or an allocation that fails")
     if any(".coerce" in each.name or {"byval", "sret"} & each.attributes.keys() for each in function.arguments):
         raise Unsupported("the function takes or gives a struct by value")
     paths = [str(path.resolve()) for path in (old, new)]
