@@ -29,9 +29,9 @@ def rows(settings: Settings) -> Iterator[Row]:
             for image, flags in zip(images, ([], ["-fharden=detect"]), strict=True):
                 build(program, processor, flags, settings.corpus, settings.shared / "cases" / "firmware", image)
             yield from golden_rows(processor, images, settings.scratch)
-            yield from gain_rows(images, 1000 if settings.quick else 5000)
+            yield from gain_rows(images, 1000 if settings.quick else 3000)
             if program == "coremark":
-                yield from speed_rows(images[0], 2000 if settings.quick else 10_000)
+                yield from speed_rows(images[0], 2000 if settings.quick else 8000)
                 yield from qemu_rows(processor, images[0], 10 if settings.quick else 100, settings.scratch)
 
 
@@ -71,8 +71,9 @@ def speed_rows(image: Path, trials: int) -> Iterator[Row]:
 def qemu_rows(processor: Processor, image: Path, trials: int, scratch: Path) -> Iterator[Row]:
     """A quarter of the trials flip memory."""
     differing = {"the image's memory": Counter(), "QEMU's memory": Counter()}
+    (scratch / "reserved").write_text(processor.reserved)
     for targets, count in ((["registers", "pc"], trials - trials // 4), (["memory"], trials // 4)):
-        boards = [api.board(), api.board(ram=processor.ram)]
+        boards = [api.board(), api.board(ram=processor.ram, peripherals=scratch / "reserved")]
         injectors = [
             EmulatedInjector(api.experiment(image, targets=targets, seed=SEED, board=each), None) for each in boards
         ]

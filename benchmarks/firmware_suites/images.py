@@ -21,6 +21,8 @@ class Processor(NamedTuple):
     qemu: tuple[str, ...]
     #: The memory of QEMU's board, all of which is RAM.
     ram: tuple[str, ...]
+    #: Its reserved regions, which read as zero, as a file of peripheral values.
+    reserved: str = ""
 
 
 PROCESSORS = (
@@ -33,6 +35,7 @@ PROCESSORS = (
         "ARM_CM3",
         ("qemu-system-arm", "-M", "mps2-an385", "-semihosting-config", "enable=on,target=native"),
         ("0:4M", "0x01000000:64K", "0x20000000:4M", "0x21000000:16M"),
+        "0x00800000:8M 0\n0x01010000:0x1EFF0000 0\n0x20800000:8M 0\n",
     ),
     Processor(
         "rv32imac",

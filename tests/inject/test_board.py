@@ -9,8 +9,12 @@ from tests.support.compile import write
 
 
 def test_values_are_read_however_the_file_was_saved(tmp_path):
-    text = b"\xef\xbb\xbf# 25 \xb0C\r\n\r\n0x4000A000\t1 0X1f\r\n  0x10 0b101 # last"
-    assert read_peripherals(write(tmp_path, "values", text)) == (Peripheral(16, (5,)), Peripheral(0x4000A000, (1, 31)))
+    text = b"\xef\xbb\xbf# 25 \xb0C\r\n\r\n0x4000A000\t1 0X1f\r\n  0x10 0b101 # more\n0x8:1K 7"
+    assert read_peripherals(write(tmp_path, "values", text)) == (
+        Peripheral(8, (7,), 1024),
+        Peripheral(16, (5,)),
+        Peripheral(0x4000A000, (1, 31)),
+    )
 
 
 @pytest.mark.parametrize(
@@ -21,6 +25,8 @@ def test_values_are_read_however_the_file_was_saved(tmp_path):
         ("0x20 1,000", "'1,000'"),
         ("0x20 4294967296", "32 bits"),
         ("40004004 1", "in hexadecimal"),
+        ("0x20:4K 1 2", "one value"),
+        ("0x20: 1", "ADDRESS:SIZE"),
         ("0x10 2", "an earlier line"),
     ],
 )

@@ -32,7 +32,10 @@ def board(
 
 
 def _region(text: str) -> MemoryRegion:
-    return MemoryRegion(*_pair(text, "ADDRESS:SIZE, such as 0x20000000:64K"))
+    start, size = _pair(text, "ADDRESS:SIZE, such as 0x20000000:64K")
+    if start + size > _LIMIT:
+        raise InputError(f"{text} does not fit into 32 bits of address")
+    return MemoryRegion(start, size)
 
 
 def _pair(text: str, form: str) -> tuple[int, int]:
@@ -43,23 +46,29 @@ def _pair(text: str, form: str) -> tuple[int, int]:
 
 
 def read_peripherals(path: Path) -> tuple[Peripheral, ...]:
-    """Each line has an address and then the values of its successive reads. `#` starts a comment."""
-    peripherals: dict[int, Peripheral] = {}
+    """Each line has an address and the values of its successive reads, or a region and its one value."""
+    peripherals: dict[tuple[int, int], Peripheral] = {}
     for number, line in enumerate(read_bytes(path).decode("utf-8-sig", errors="replace").splitlines(), 1):
-        position = Position(str(path), number)
         if words := line.partition("#")[0].split():
-            address, *values = (_word(word, position) for word in words)
-            if not values:
-                raise InputError(f"expected a value after the address {words[0]}", position)
-            if not words[0].lower().startswith("0x"):
-                raise InputError(f"write the address {words[0]} in hexadecimal, after 0x", position)
-            if address in peripherals:
-                raise InputError(f"{words[0]} has an earlier line; put all its values on one", position)
-            peripherals[address] = Peripheral(address, tuple(values))
-    return tuple(peripherals[address] for address in sorted(peripherals))
+            try:
+                peripheral = _peripheral(*words)
+                if peripherals.setdefault((peripheral.address, peripheral.size), peripheral) is not peripheral:
+                    raise InputError(f"{words[0]} has an earlier line; put all its values on one")
+            except InputError as error:
+                raise InputError(error.cause, Position(str(path), number)) from None
+    return tuple(peripherals[key] for key in sorted(peripherals))
 
 
-def _word(text: str, position: Position) -> int:
+def _peripheral(place: str, *words: str) -> Peripheral:
+    region, values = _region(place) if ":" in place else MemoryRegion(_word(place), 1), tuple(map(_word, words))
+    if not place.lower().startswith("0x"):
+        raise InputError(f"write the address {place} in hexadecimal, after 0x")
+    if not values or (region.size > 1 and len(values) > 1):
+        raise InputError(f"expected {'one value' if region.size > 1 else 'a value'} after {place}")
+    return Peripheral(region.start, values, region.size)
+
+
+def _word(text: str) -> int:
     if not re.fullmatch(_NUMBER, text) or int(text, 0) >= _LIMIT:
-        raise InputError(f"expected numbers of 32 bits between spaces, such as 0x40004004 96, not {text!r}", position)
+        raise InputError(f"expected numbers of 32 bits between spaces, such as 0x40004004 96, not {text!r}")
     return int(text, 0)

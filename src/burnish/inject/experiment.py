@@ -40,6 +40,8 @@ class Peripheral:
     address: int
     #: What successive reads give. The last value repeats.
     values: tuple[int, ...]
+    #: The number of addresses that give them. Where several peripherals overlap, the smallest counts.
+    size: int = 1
 
 
 @dataclass(frozen=True)

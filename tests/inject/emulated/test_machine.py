@@ -117,6 +117,8 @@ def test_peripherals_give_their_values_in_turn_or_are_asked_for(board, tmp_path)
     image = build(tmp_path, board, "int main(void) { for (int i = 0; i < 4; i++) OUTPUT = REGISTER(0x40001000); }")
     values = write(tmp_path, "values", "0x40001000 5 0x10 0b11  # a sensor\n")
     assert words_written(injector(image, api.board(peripherals=values)).golden_run) == [5, 16, 3, 3]
+    block = write(tmp_path, "block", "0x40000000:1M 1\n0x40000F00:512 2\n")
+    assert words_written(injector(image, api.board(peripherals=block)).golden_run) == [2] * 4
     refused = burnish("inject", image)
     assert refused.status == 2
     assert all(part in refused.stderr for part in ("reads 0x40001000", "in main (", "--peripherals"))
@@ -143,6 +145,15 @@ def test_exceptions_nest_by_priority_and_keep_the_threads_registers(tmp_path, fl
     run = injector(link(tmp_path / "image", "cortex-m3", write(tmp_path, "main.c", source), *flags)).golden_run
     assert words_written(run) == [1, 10, 20, 11, 12, 20, 2, 10, 20, 11, 12, 30, 2]
     assert str(run.outcome.ending).startswith("halts at")
+
+
+def test_bit_banding_reaches_single_bits_of_ram(tmp_path):
+    source = """
+    volatile uint32_t word = 0x100;
+    #define BIT(n) REGISTER(0x22000000 + 32 * ((uintptr_t)&word - 0x20000000) + 4 * n)
+    int main(void) { OUTPUT = BIT(8); BIT(8) = 0; BIT(17) = 1; OUTPUT = BIT(8); OUTPUT = word; return 0; }
+    """
+    assert words_written(injector(build(tmp_path, "cortex-m3", source)).golden_run) == [1, 0, 1 << 17]
 
 
 def test_accesses_in_an_it_block_leave_no_condition_behind(tmp_path):

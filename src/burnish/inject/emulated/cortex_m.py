@@ -31,6 +31,8 @@ _FLOAT = range(arm.UC_ARM_REG_S0, arm.UC_ARM_REG_S31 + 1)
 _STACKED = [*_GENERAL[:4], arm.UC_ARM_REG_R12, _LR]
 _STACKED_FLOAT = [*_FLOAT[:16], arm.UC_ARM_REG_FPSCR]
 _BASIC_FRAME_SIZE, _FLOAT_FRAME_SIZE = 32, 104
+#: On Cortex-M3 and M4, each of its words stands for one bit of the first megabyte of RAM.
+_BIT_BAND, _RAM = range(0x2200_0000, 0x2400_0000), 0x2000_0000
 
 #: By `Tag_CPU_arch`: Unicorn's model, and its CPUID. Armv7E-M gets the processor with the larger floating-point unit.
 _M0, _M3 = (arm.UC_CPU_ARM_CORTEX_M0, 0x410C_C200), (arm.UC_CPU_ARM_CORTEX_M3, 0x410F_C231)
@@ -51,6 +53,7 @@ class CortexM(Processor[SystemControl]):
     ) -> None:
         super().__init__(engine, image, clock, periodic)
         self.state = SystemControl({nvic.VTOR: image.vectors, nvic.CPUID: _core(image)[1], nvic.CCR: 0x200})
+        self._bit_band = _BIT_BAND if _core(image) in (_M3, _M7) else range(0)
         floats = _FLOAT if image.attributes.get("TAG_FP_ARCH") else range(0)
         self.registers = list(_registers(floats))
         masks = [arm.UC_ARM_REG_PRIMASK, arm.UC_ARM_REG_FAULTMASK, arm.UC_ARM_REG_BASEPRI]
@@ -110,11 +113,18 @@ class CortexM(Processor[SystemControl]):
         return is_hint
 
     def load(self, address: int, size: int) -> int | None:
+        if address in self._bit_band:
+            byte, bit = _aliased_bit(address)
+            return self._engine.read(byte, 1)[0] >> bit & 1
         if address not in nvic.PRIVATE_BUS:
             return None
         return part_of(self.state.read(address & ~3, self._clock()), address, size)
 
     def store(self, address: int, size: int, value: int) -> bool:
+        if address in self._bit_band:
+            byte, bit = _aliased_bit(address)
+            self._engine.write(byte, bytes([self._engine.read(byte, 1)[0] & ~(1 << bit) | (value & 1) << bit]))
+            return True
         if address not in nvic.PRIVATE_BUS:
             return False
         word = merged_into(self.state.words.get(address & ~3, 0), address, size, value)
@@ -220,6 +230,11 @@ class CortexM(Processor[SystemControl]):
     def _refresh_mode(self) -> None:
         """Unicorn caches the mode for its translator, and renews that on a write to this view of the flags."""
         self._engine.set(arm.UC_ARM_REG_APSR_NZCV, self._engine.get(_XPSR))
+
+
+def _aliased_bit(address: int) -> tuple[int, int]:
+    offset, bit = divmod((address - _BIT_BAND.start) // 4, 8)
+    return _RAM + offset, bit
 
 
 def _registers(floats: range) -> Iterable[Register]:

@@ -8,7 +8,7 @@ from random import Random
 import numpy as np
 
 from burnish.inject.emulated.engine import Words
-from burnish.inject.emulated.image import Image
+from burnish.inject.emulated.image import Image, without
 from burnish.inject.emulated.liveness import Liveness
 from burnish.inject.emulated.processor import Register
 from burnish.inject.faults import FaultTarget, Flip
@@ -41,9 +41,12 @@ def addresses_in(spans: Sequence[range]) -> Words:
 
 
 def _memory(image: Image, liveness: Liveness) -> list[tuple[FaultTarget, Words]]:
-    """The RAM in use: all variables, and the other bytes that the golden run touches."""
+    """The RAM in use: all variables, and the other bytes that the golden run touches, apart from code and constants."""
     static = np.unique(addresses_in(image.static))
-    others = np.setdiff1d(np.intersect1d(liveness.touched, addresses_in(image.ram)), static)
+    loaded = [range(each.load_address, each.load_address + len(each.content)) for each in image.segments]
+    spare = without(image.ram, [*image.static, *loaded])
+    touched = liveness.touched
+    others = touched[np.any([(span.start <= touched) & (touched < span.stop) for span in [range(0), *spare]], axis=0)]
     # The stack reaches at least as far down as the stack pointer is seen to, and ends at the widest gap below that.
     on_stack = np.intersect1d(liveness.on_stack, others)
     split = len(others)

@@ -22,8 +22,8 @@ from burnish.inject.experiment import Board
 from burnish.inject.golden_run import CORRECTIONS, DEFAULT_TIMEOUT, DETECTION, FAULT_HANDLER, HANG_FACTOR, Verdict
 
 SLACK_INSTRUCTIONS, SLACK_EVENTS = 20_000, 1000
-#: The trace takes about 30 bytes for each.
-MOST_INSTRUCTIONS = 50_000_000
+#: These bound the size of the trace, which gets a new piece at each interrupt.
+MOST_INSTRUCTIONS, MOST_PIECES = 50_000_000, 200_000
 MOST_CHECKPOINTS, CHECKPOINT_BYTES, LEAST_SPACING = 256, 1 << 27, 500
 #: The golden run looks at its limits this often.
 _SLICE = 1 << 12
@@ -59,13 +59,14 @@ class GoldenRun:
     def _trace(self, machine: Machine, timeout: float) -> None:
         trace, deadline = machine.engine.start_trace(), time.process_time() + timeout
         try:
-            while machine.now < MOST_INSTRUCTIONS and time.process_time() < deadline:
+            while machine.now < MOST_INSTRUCTIONS and len(trace.addresses) < MOST_PIECES:
+                if time.process_time() > deadline:
+                    raise self._error(f"it takes more than {timeout:g} s; see --timeout and --until")
                 machine.run(machine.now + _SLICE)
         except Ending as ending:
             self.outcome = self._outcome(machine, ending)
         else:
-            limit = f"{timeout:g} s (--timeout)" if machine.now < MOST_INSTRUCTIONS else f"{machine.now:,} instructions"
-            raise self._error(f"it has not ended after {limit}; name a function at which it should with --until")
+            raise self._error(f"it has not ended after {machine.now:,} instructions; say where it should with --until")
         if isinstance(self.outcome.ending, Detected) or self.outcome.corrections:
             raise self._error("it reports a fault")
         if not isinstance(self.outcome.ending, Finished):

@@ -3,6 +3,7 @@
 import struct
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -18,7 +19,8 @@ _TEXT = frozenset(b"\t\n\r" + bytes(range(0x20, 0x7F)))
 
 class Peripherals:
     def __init__(self, values: Sequence[Peripheral]) -> None:
-        self._values = {each.address: each.values for each in values}
+        self._known = sorted(values, key=lambda each: each.size)
+        self._values = cache(self._find_values)
         #: The pages on which there is a device. Until the golden run has shown them, any page may have one.
         self.pages: frozenset[int] | None = None
         #: A `WRITE` for each so far.
@@ -26,8 +28,11 @@ class Peripherals:
         #: For each address, the place in its list of the next value, unless that is the first.
         self.places: dict[int, int] = {}
 
+    def _find_values(self, address: int) -> tuple[int, ...]:
+        return next((each.values for each in self._known if 0 <= address - each.address < each.size), ())
+
     def load(self, address: int, size: int) -> int:
-        values = self._values.get(address)
+        values = self._values(address)
         if not values:
             advice = "; give its value in --peripherals, or add memory with --ram" if self.pages is None else ""
             raise Crashed(f"reads {address:#x}, which is neither memory nor a known peripheral{advice}")
@@ -42,8 +47,8 @@ class Peripherals:
         self.writes += WRITE.pack(address, size, value)
 
     def pages_in_use(self) -> frozenset[int]:
-        written = (address for address, _, _ in WRITE.iter_unpack(self.writes))
-        return frozenset(address // PAGE for address in (*written, *self._values))
+        listed = (range(each.address // PAGE, (each.address + each.size - 1) // PAGE + 1) for each in self._known)
+        return frozenset(address // PAGE for address, _, _ in WRITE.iter_unpack(self.writes)).union(*listed)
 
 
 def serial_port(writes: bytes) -> int | None:
