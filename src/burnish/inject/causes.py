@@ -20,7 +20,7 @@ _LINKAGE = ("sp", "rsp", "ra")
 _EXAMPLES = 5
 
 
-class Cause(StrEnum):
+class CorruptionCause(StrEnum):
     OBJECT = "object"
     CONTROL_FLOW = "control flow"
     LIBRARY = "library"
@@ -35,7 +35,7 @@ class CauseTally(Finding):
     kind: ClassVar[str] = "cause"
 
     program: str
-    cause: Cause
+    cause: CorruptionCause
     #: The object, the kind of control state, or the function.
     name: str
     corruptions: int
@@ -55,7 +55,7 @@ def group_by_cause(campaign: Campaign, binaries: Binaries) -> list[CauseTally]:
     return [
         CauseTally(
             position=Position(program),
-            function="" if cause in (Cause.OBJECT, Cause.CONTROL_FLOW) else name,
+            function="" if cause in (CorruptionCause.OBJECT, CorruptionCause.CONTROL_FLOW) else name,
             message=f"{len(numbers)} of {len(corrupting)} corruptions: {cause}, {name}",
             severity=Severity.WARNING,
             program=program,
@@ -69,22 +69,22 @@ def group_by_cause(campaign: Campaign, binaries: Binaries) -> list[CauseTally]:
     ]
 
 
-def _cause(trial: Trial, campaign: Campaign, binaries: Binaries) -> tuple[Cause, str]:
+def _cause(trial: Trial, campaign: Campaign, binaries: Binaries) -> tuple[CorruptionCause, str]:
     assert trial.flip
     target, program = trial.flip.target, campaign.experiment.program.path
     if target is FaultTarget.STATIC:
         variable = binaries.symbol_at(program, int(trial.flip.location, 16) - campaign.golden.base)
-        return Cause.OBJECT, variable.name if variable else "(unnamed data)"
+        return CorruptionCause.OBJECT, variable.name if variable else "(unnamed data)"
     if target in MEMORY:
-        return Cause.OBJECT, f"({target})"
+        return CorruptionCause.OBJECT, f"({target})"
     if target is FaultTarget.PC or trial.flip.location in _LINKAGE:
-        return Cause.CONTROL_FLOW, trial.flip.location
+        return CorruptionCause.CONTROL_FLOW, trial.flip.location
     function, _ = binaries.place(trial.module, trial.offset)
     if Path(trial.module).resolve() != Path(program).resolve() or _is_library_function(function):
-        return Cause.LIBRARY, function
+        return CorruptionCause.LIBRARY, function
     if target is FaultTarget.FLAGS:
-        return Cause.CONTROL_FLOW, target
-    return Cause.CALL_BOUNDARY if trial.crosses_call else Cause.COMPUTATION, function
+        return CorruptionCause.CONTROL_FLOW, target
+    return CorruptionCause.CALL_BOUNDARY if trial.crosses_call else CorruptionCause.COMPUTATION, function
 
 
 def _is_library_function(name: str) -> bool:

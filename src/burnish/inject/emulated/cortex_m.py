@@ -7,7 +7,7 @@ import unicorn
 from unicorn import arm_const as arm
 
 from burnish.inject.emulated import nvic
-from burnish.inject.emulated.ending import Crashed
+from burnish.inject.emulated.ending import ProgramCrashed
 from burnish.inject.emulated.engine import Engine, Model
 from burnish.inject.emulated.image import Image
 from burnish.inject.emulated.nvic import SystemControl
@@ -137,13 +137,13 @@ class CortexM(Processor[SystemControl]):
             self._return(self.resume_address())
         elif number == _SUPERVISOR_CALL:
             if not self._preempts(nvic.SVCALL, self._execution_priority()):
-                raise Crashed("makes a supervisor call that cannot be taken")
+                raise ProgramCrashed("makes a supervisor call that cannot be taken")
             self.state.pending |= 1 << nvic.SVCALL
         elif number == _BREAKPOINT and engine.peek(self.pc, 2) == _SEMIHOSTING:
             engine.set(arm.UC_ARM_REG_R0, semihost(engine.get(arm.UC_ARM_REG_R0), engine.get(arm.UC_ARM_REG_R1)))
             engine.set(_PC, self.pc + 2 | 1)
         else:
-            raise Crashed("runs into a breakpoint" if number == _BREAKPOINT else "causes a fault exception")
+            raise ProgramCrashed("runs into a breakpoint" if number == _BREAKPOINT else "causes a fault exception")
 
     def take_interrupt(self) -> bool:
         state, clock = self.state, self._clock()
@@ -205,7 +205,7 @@ class CortexM(Processor[SystemControl]):
         state.active &= ~(1 << state.current)
         is_nested = not code & _TO_THREAD
         if ~code & _RETURN_PREFIX or code & 2 or is_nested != bool(state.active) or (is_nested and code & 4):
-            raise Crashed(f"returns from an exception to {code:#x}")
+            raise ProgramCrashed(f"returns from an exception to {code:#x}")
         if state.current != nvic.NMI:
             engine.set(arm.UC_ARM_REG_FAULTMASK, 0)
         # Only a privileged thread can choose its stack.
@@ -219,7 +219,7 @@ class CortexM(Processor[SystemControl]):
         frame = dict(zip(registers, words, strict=True))
         state.current = frame[_XPSR] & _EXCEPTION_NUMBER
         if not state.active >> state.current & 1 if is_nested else state.current:
-            raise Crashed("returns from an exception with a damaged frame")
+            raise ProgramCrashed("returns from an exception with a damaged frame")
         size = _FLOAT_FRAME_SIZE if has_floats else _BASIC_FRAME_SIZE
         engine.set(_SP, stack + size | (4 if frame[_XPSR] & _REALIGNED else 0))
         for register, word in frame.items():

@@ -73,7 +73,7 @@ def _parse_row(words: list[str], slots: Mapping[str, int]) -> _Row:
 
 
 @dataclass(frozen=True)
-class InstructionSet:
+class MachineLanguage:
     """Its functions take the four bytes at an instruction's address, as a little-endian number."""
 
     def_use: Callable[[int], DefUse]

@@ -1,11 +1,11 @@
 """The ways in which a run of firmware ends. Each message completes "the program ..."."""
 
 
-class Ending(Exception):
+class RunEnding(Exception):
     pass
 
 
-class Finished(Ending):
+class Finished(RunEnding):
     """It exits, or reaches the function that the user named as its end."""
 
     def __init__(self, message: str, status: int = 0) -> None:
@@ -21,13 +21,13 @@ class Halted(Finished):
     """It waits for an interrupt that cannot come. That is its end if the golden run halts there too, or else a hang."""
 
 
-class Detected(Ending):
+class Detected(RunEnding):
     """Hardened code calls its fault handler."""
 
 
-class Crashed(Ending):
+class ProgramCrashed(RunEnding):
     """The processor would take a fault exception, or the program aborts."""
 
 
-class Hung(Ending):
+class Hung(RunEnding):
     """It has passed a limit on its work."""

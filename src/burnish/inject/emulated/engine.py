@@ -10,7 +10,7 @@ import unicorn
 from numpy.typing import NDArray
 from unicorn.unicorn_py3.unicorn import Uc, UcError, uclib
 
-from burnish.inject.emulated.ending import Crashed
+from burnish.inject.emulated.ending import ProgramCrashed
 from burnish.inject.emulated.hooks import ACCESS_FIELDS, MARK_SLOTS, HookState, Mark, compiled_hooks
 from burnish.inject.emulated.image import ADDRESS_SPACE, Image, without
 
@@ -41,7 +41,7 @@ class Model(NamedTuple):
     reset_after_access: tuple[int, int] = (0, 0)
 
 
-class Stop(NamedTuple):
+class EngineStop(NamedTuple):
     """Why a run ended, if not at its deadline or at a mark."""
 
     #: The number of an exception, in QEMU's terms.
@@ -131,7 +131,7 @@ class Engine:
             self._add_hook(unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, "access", span)
         return self.trace
 
-    def run(self, address: int, deadline: int, heeded: Mark) -> Stop:
+    def run(self, address: int, deadline: int, heeded: Mark) -> EngineStop:
         """Run from `address` until `deadline` instructions have run in all, or to the end of that IT block."""
         state = self.state
         started = state.resumed = state.now
@@ -139,14 +139,14 @@ class Engine:
         state.heeded, state.stopped, self._trap = heeded, -1, None
         error = uclib.uc_emu_start(self._handle, address, _NOWHERE, 0, 0)
         if error:
-            stop = Stop(fault=_FAULTS.get(error, "causes a processor exception"))
+            stop = EngineStop(fault=_FAULTS.get(error, "causes a processor exception"))
         elif self._trap is not None:
-            stop = Stop(trap=self._trap)
+            stop = EngineStop(trap=self._trap)
         elif state.stopped == state.now - 1 and self.get(self._model.program_counter) == self.last_address:
-            stop = Stop()
+            stop = EngineStop()
             state.now -= 1  # The hook counted the instruction before which it stopped.
         else:
-            stop = Stop(is_waiting=True)
+            stop = EngineStop(is_waiting=True)
         if self.trace:
             self.trace.addresses.append(self._ring[np.arange(started, state.now) & state.ring_mask])
             self.trace.accesses.append(self._log[: state.access_count].copy())
@@ -199,13 +199,13 @@ class Engine:
 
     def write(self, address: int, data: bytes) -> None:
         if not any(address in span for span in self._image.ram):
-            raise Crashed(f"writes to {address:#x}, outside RAM")
+            raise ProgramCrashed(f"writes to {address:#x}, outside RAM")
         self._access(address, len(data), unicorn.UC_MEM_WRITE)[:] = np.frombuffer(data, np.uint8)
 
     def _access(self, address: int, size: int, kind: int) -> Bytes:
         view = self._view(address, size)
         if len(view) < size:
-            raise Crashed(f"uses {address + len(view):#x}, where there is no memory")
+            raise ProgramCrashed(f"uses {address + len(view):#x}, where there is no memory")
         if self.trace:
             self.trace.accesses.append(np.array([[max(self.state.now - 1, 0), address, size, kind]], np.uint32))
         return view

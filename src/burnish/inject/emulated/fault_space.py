@@ -9,14 +9,14 @@ import numpy as np
 
 from burnish.inject.emulated.engine import Words
 from burnish.inject.emulated.image import Image, without
-from burnish.inject.emulated.liveness import Liveness
+from burnish.inject.emulated.liveness import DynamicLiveness
 from burnish.inject.emulated.processor import Register
 from burnish.inject.faults import FaultTarget, Flip
 
 
 class EmulatedFaultSpace:
     def __init__(
-        self, targets: Collection[FaultTarget], registers: Sequence[Register], image: Image, liveness: Liveness
+        self, targets: Collection[FaultTarget], registers: Sequence[Register], image: Image, liveness: DynamicLiveness
     ) -> None:
         self._registers = [register for register in registers if register.target in targets]
         self._memory = [(target, addresses) for target, addresses in _memory(image, liveness) if target in targets]
@@ -40,7 +40,7 @@ def addresses_in(spans: Sequence[range]) -> Words:
     return np.concatenate([np.arange(span.start, span.stop, dtype=np.uint32) for span in [range(0), *spans]])
 
 
-def _memory(image: Image, liveness: Liveness) -> list[tuple[FaultTarget, Words]]:
+def _memory(image: Image, liveness: DynamicLiveness) -> list[tuple[FaultTarget, Words]]:
     """The RAM in use: all variables, and the other bytes that the golden run touches, apart from code and constants."""
     static = np.unique(addresses_in(image.static))
     loaded = [range(each.load_address, each.load_address + len(each.content)) for each in image.segments]

@@ -11,11 +11,11 @@ import numpy as np
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inject.binary import Binary
-from burnish.inject.emulated.ending import Crashed, Detected, Ending, Finished, Halted, Hung
+from burnish.inject.emulated.ending import Detected, Finished, Halted, Hung, ProgramCrashed, RunEnding
 from burnish.inject.emulated.fault_space import addresses_in
 from burnish.inject.emulated.image import read_image
-from burnish.inject.emulated.liveness import Liveness
-from burnish.inject.emulated.machine import Machine, Output, Snapshot, initial_stack
+from burnish.inject.emulated.liveness import DynamicLiveness
+from burnish.inject.emulated.machine import FirmwareOutput, Microcontroller, Snapshot, initial_stack
 from burnish.inject.emulated.peripherals import serial_port, text_written
 from burnish.inject.emulated.processor import NEVER
 from burnish.inject.experiment import Board
@@ -29,16 +29,16 @@ MOST_CHECKPOINTS, CHECKPOINT_BYTES, LEAST_SPACING = 256, 1 << 27, 500
 _SLICE = 1 << 12
 
 
-class Outcome(NamedTuple):
-    ending: Ending
-    output: Output
+class EmulatedRun(NamedTuple):
+    ending: RunEnding
+    output: FirmwareOutput
     corrections: int
 
 
 class _Rejoined(Exception):
     """The rest of the run is the golden run's, and would complete this output."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: FirmwareOutput) -> None:
         self.output = output
 
 
@@ -50,20 +50,20 @@ class GoldenRun:
             self.image = self.image.with_stack(initial_stack(self.image, board))
         self.counter = binary.variable(CORRECTIONS)
         endings = _endings(binary, board)
-        self._trace(Machine(self.image, board, endings), timeout or DEFAULT_TIMEOUT)
-        self.machine = Machine(self.image, board, endings)
+        self._trace(Microcontroller(self.image, board, endings), timeout or DEFAULT_TIMEOUT)
+        self.machine = Microcontroller(self.image, board, endings)
         self._make_checkpoints()
         self._port = serial_port(self.outcome.output.writes)
         self._ram_addresses = addresses_in(self.image.ram)
 
-    def _trace(self, machine: Machine, timeout: float) -> None:
+    def _trace(self, machine: Microcontroller, timeout: float) -> None:
         trace, deadline = machine.engine.start_trace(), time.process_time() + timeout
         try:
             while machine.now < MOST_INSTRUCTIONS and len(trace.addresses) < MOST_PIECES:
                 if time.process_time() > deadline:
                     raise self._error(f"it takes more than {timeout:g} s; see --timeout and --until")
                 machine.run(machine.now + _SLICE)
-        except Ending as ending:
+        except RunEnding as ending:
             self.outcome = self._outcome(machine, ending)
         else:
             raise self._error(f"it has not ended after {machine.now:,} instructions; say where it should with --until")
@@ -75,7 +75,7 @@ class GoldenRun:
         if not machine.now:
             raise self._error("it ends before its first instruction")
         self.status, self.length = self.outcome.ending.status, machine.now
-        self.liveness = Liveness(trace, machine.processor.instruction_set, machine.engine.peek)
+        self.liveness = DynamicLiveness(trace, machine.processor.instruction_set, machine.engine.peek)
 
     def _make_checkpoints(self) -> None:
         machine = self.machine
@@ -87,7 +87,7 @@ class GoldenRun:
                 if machine.now < self.length:
                     self._checkpoints.append(machine.save())
             machine.run(self.length + 1)
-        except Ending as ending:
+        except RunEnding as ending:
             is_same = (str(ending), machine.output) == (str(self.outcome.ending), self.outcome.output)
         else:
             is_same = False
@@ -100,9 +100,9 @@ class GoldenRun:
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot inject faults: without any, {cause}", Position(self.binary.path))
 
-    def _outcome(self, machine: Machine, ending: Ending) -> Outcome:
+    def _outcome(self, machine: Microcontroller, ending: RunEnding) -> EmulatedRun:
         counter = machine.engine.read(self.counter, 4) if self.counter and isinstance(ending, Finished) else b""
-        return Outcome(ending.with_traceback(None), machine.output, int.from_bytes(counter, "little"))
+        return EmulatedRun(ending.with_traceback(None), machine.output, int.from_bytes(counter, "little"))
 
     def fingerprints(self) -> tuple[str, str]:
         """Digests of the image, and of its behaviour."""
@@ -113,7 +113,7 @@ class GoldenRun:
         self.machine.restore(self._checkpoints[bisect_right(self._moments, moment) - 1])
         self.machine.run(moment)
 
-    def finish(self, may_rejoin: bool) -> Outcome:
+    def finish(self, may_rejoin: bool) -> EmulatedRun:
         """Run the machine to its end. With `may_rejoin`, skip the stretches in which it follows the golden run."""
         machine, stride = self.machine, 1
         index = bisect_right(self._moments, machine.now) if may_rejoin else len(self._moments)
@@ -127,7 +127,7 @@ class GoldenRun:
             raise Hung("runs for too long")
         except _Rejoined as rejoined:
             return self.outcome._replace(output=rejoined.output)
-        except Ending as ending:
+        except RunEnding as ending:
             return self._outcome(machine, ending)
 
     def _skip_from(self, index: int) -> int:
@@ -163,7 +163,7 @@ class GoldenRun:
         is_any_live = any(self.liveness.live_range(slot, moment) for slot in differing)
         return not is_any_live and others == expected_others and machine.devices() == checkpoint.devices
 
-    def judge(self, outcome: Outcome) -> tuple[Verdict, str]:
+    def judge(self, outcome: EmulatedRun) -> tuple[Verdict, str]:
         """The verdict, and words that complete "the program ..."."""
         ending, golden = outcome.ending, self.outcome
         if isinstance(ending, Detected):
@@ -172,24 +172,28 @@ class GoldenRun:
             return Verdict.DETECTED, alarm[0].decode(errors="replace")[:200]
         if str(ending) != str(golden.ending):
             is_hang = isinstance(ending, Hung | Halted)
-            failure = Verdict.CRASH if isinstance(ending, Crashed) else Verdict.HANG if is_hang else Verdict.CORRUPTION
+            failure = (
+                Verdict.CRASH if isinstance(ending, ProgramCrashed) else Verdict.HANG if is_hang else Verdict.CORRUPTION
+            )
             return failure, str(ending)
         if outcome.output != golden.output:
             place = "its peripherals" if outcome.output.console == golden.output.console else "the console"
             return Verdict.CORRUPTION, f"writes something else to {place}"
         return Verdict.MASKED, ""
 
-    def text(self, output: Output) -> bytes:
+    def text(self, output: FirmwareOutput) -> bytes:
         """What a terminal would show: the serial port's output, then that of semihosting."""
         return text_written(output.writes, self._port) + output.console
 
 
-def _continued(own: Output, before: Output, after: Output) -> Output:
+def _continued(own: FirmwareOutput, before: FirmwareOutput, after: FirmwareOutput) -> FirmwareOutput:
     """A run's own output, followed by what the golden run writes between two points."""
-    return Output(own.console + after.console[len(before.console) :], own.writes + after.writes[len(before.writes) :])
+    return FirmwareOutput(
+        own.console + after.console[len(before.console) :], own.writes + after.writes[len(before.writes) :]
+    )
 
 
-def _endings(binary: Binary, board: Board) -> dict[int, Ending]:
-    known = {FAULT_HANDLER: Detected(f"calls {FAULT_HANDLER}"), "abort": Crashed("aborts")}
-    endings: dict[int, Ending] = {each.start: known[each.name] for each in binary.symbols if each.name in known}
+def _endings(binary: Binary, board: Board) -> dict[int, RunEnding]:
+    known = {FAULT_HANDLER: Detected(f"calls {FAULT_HANDLER}"), "abort": ProgramCrashed("aborts")}
+    endings: dict[int, RunEnding] = {each.start: known[each.name] for each in binary.symbols if each.name in known}
     return endings | ({binary.code_address(board.until): Finished(f"reaches {board.until}")} if board.until else {})

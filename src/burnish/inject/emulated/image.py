@@ -22,7 +22,7 @@ SEPARATE_STACK = 1 << 16
 MOST_MEMORY = 1 << 26
 
 
-class Segment(NamedTuple):
+class LoadSegment(NamedTuple):
     #: Where it is stored, and where it lies once the program has started.
     load_address: int
     span: range
@@ -35,7 +35,7 @@ class Image:
     is_arm: bool
     #: The build attributes, such as `TAG_CPU_ARCH`.
     attributes: dict[str, Any]
-    segments: list[Segment]
+    segments: list[LoadSegment]
     #: Whole pages, in order.
     flash: list[range]
     ram: list[range]
@@ -86,7 +86,7 @@ def read_image(binary: Binary, board: Board) -> Image:
     with binary.open() as elf:
         is_arm, entry, attributes = elf["e_machine"] == "EM_ARM", elf["e_entry"], _attributes(elf)
         segments = [
-            Segment(each["p_paddr"], _span(each["p_vaddr"], each["p_memsz"]), each.data(), each["p_flags"])
+            LoadSegment(each["p_paddr"], _span(each["p_vaddr"], each["p_memsz"]), each.data(), each["p_flags"])
             for each in elf.iter_segments("PT_LOAD")
         ]
         is_hosted = any(elf.iter_segments("PT_INTERP"))

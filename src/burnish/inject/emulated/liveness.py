@@ -8,7 +8,7 @@ import numpy as np
 import unicorn
 from numpy.typing import NDArray
 
-from burnish.inject.emulated.dataflow import EVERYTHING, InstructionSet
+from burnish.inject.emulated.dataflow import EVERYTHING, MachineLanguage
 from burnish.inject.emulated.engine import Trace, Words
 from burnish.inject.emulated.processor import NEVER
 
@@ -16,8 +16,8 @@ _MOMENT_BITS = 32
 _LONGEST_INSTRUCTION = 4
 
 
-class Liveness:
-    def __init__(self, trace: Trace, instruction_set: InstructionSet, peek: Callable[[int, int], int]) -> None:
+class DynamicLiveness:
+    def __init__(self, trace: Trace, instruction_set: MachineLanguage, peek: Callable[[int, int], int]) -> None:
         """`peek` reads the code, as the golden run left it."""
         #: The address of the instruction that runs at each moment.
         self.addresses: Words = np.concatenate(trace.addresses)

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from burnish.errors import InputError
 from burnish.inject.emulated.cortex_m import CortexM
-from burnish.inject.emulated.ending import Crashed, Ending, Halted, Hung
-from burnish.inject.emulated.engine import Engine, EngineState, Stop
+from burnish.inject.emulated.ending import Halted, Hung, ProgramCrashed, RunEnding
+from burnish.inject.emulated.engine import Engine, EngineState, EngineStop
 from burnish.inject.emulated.hooks import Mark
 from burnish.inject.emulated.image import Image
 from burnish.inject.emulated.peripherals import Peripherals
@@ -26,7 +26,7 @@ _STACK_SEARCH = 50_000
 _ALL_MARKS = Mark.STOP_BEFORE | Mark.STOP_AFTER
 
 
-class Output(NamedTuple):
+class FirmwareOutput(NamedTuple):
     console: bytes
     #: As in `Peripherals`.
     writes: bytes
@@ -46,12 +46,12 @@ class Snapshot(NamedTuple):
     #: As `Processor.read_registers` gives them.
     registers: tuple[list[int], list[int]]
     devices: Devices
-    output: Output
+    output: FirmwareOutput
     events: int
 
 
-class Machine:
-    def __init__(self, image: Image, board: Board, endings: Mapping[int, Ending]) -> None:
+class Microcontroller:
+    def __init__(self, image: Image, board: Board, endings: Mapping[int, RunEnding]) -> None:
         """`endings` gives the addresses at which a run ends, and how."""
         kind: type[Processor[Any]] = CortexM if image.is_arm else RiscV
         for each in board.interrupts:
@@ -64,7 +64,7 @@ class Machine:
         self.peripherals, self._semihost = Peripherals(board.peripherals), Semihost()
         #: Exceptions, waits and accesses to devices. Each takes far longer to emulate than an instruction.
         self.events, self.most_events = 0, NEVER
-        self._endings, self._ending_due = endings, list[Ending]()
+        self._endings, self._ending_due = endings, list[RunEnding]()
         self._loops, self._emulated = set(self.processor.endless_loops()), set(self.processor.emulated_instructions())
         self.engine.mark([*endings, *self._loops, *self._emulated], Mark.STOP_BEFORE)
         self.engine.mark(self.processor.unmasking_instructions(), Mark.STOP_AFTER)
@@ -77,7 +77,7 @@ class Machine:
         return self.now + self._slept
 
     def run(self, moment: int) -> None:
-        """Run up to that moment, or to the end of the IT block in which it lies. An `Ending` is raised."""
+        """Run up to that moment, or to the end of the IT block in which it lies. An `RunEnding` is raised."""
         engine, processor = self.engine, self.processor
         while self.now < moment:
             pc = processor.pc
@@ -97,11 +97,11 @@ class Machine:
                 engine.note_register_use()
                 self._count_event()
 
-    def _handle(self, stop: Stop) -> None:
+    def _handle(self, stop: EngineStop) -> None:
         if self._ending_due:
             raise self._ending_due[0]
         if stop.fault and not self.processor.resume_after(self._serve):
-            raise Crashed(stop.fault)
+            raise ProgramCrashed(stop.fault)
         if stop.trap is not None:
             self._count_event()
             self.engine.note_register_use()
@@ -131,7 +131,7 @@ class Machine:
             self._count_event()
             value = self.processor.load(address, size)
             return self.peripherals.load(address, size) if value is None else value
-        except Ending as ending:
+        except RunEnding as ending:
             self._end_soon(ending)
             return 0
 
@@ -144,17 +144,17 @@ class Machine:
                 self.engine.state.deadline = 0  # An interrupt may now be due, or come at another time.
             else:
                 self.peripherals.store(address, size, value)
-        except Ending as ending:
+        except RunEnding as ending:
             self._end_soon(ending)
 
-    def _end_soon(self, ending: Ending) -> None:
+    def _end_soon(self, ending: RunEnding) -> None:
         """No exception can pass through Unicorn, so it is raised once the instruction is over."""
         self._ending_due.append(ending)
         self.engine.state.deadline = 0
 
     @property
-    def output(self) -> Output:
-        return Output(self._semihost.console, bytes(self.peripherals.writes))
+    def output(self) -> FirmwareOutput:
+        return FirmwareOutput(self._semihost.console, bytes(self.peripherals.writes))
 
     def devices(self) -> Devices:
         semihost = replace(self._semihost, console=b"")
@@ -175,10 +175,10 @@ class Machine:
 
 def initial_stack(image: Image, board: Board) -> int:
     """The stack pointer when start-up code first uses it, or 0."""
-    machine = Machine(image, board, {})
+    machine = Microcontroller(image, board, {})
     instruction_set = machine.processor.instruction_set
     slot = instruction_set.stack_pointer
-    with suppress(Ending):
+    with suppress(RunEnding):
         while machine.now < _STACK_SEARCH:
             effect = instruction_set.def_use(machine.engine.peek(machine.processor.pc, 4))
             if effect.is_known and (effect.reads & ~effect.writes) >> slot & 1:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from burnish.inject.emulated.ending import Crashed
+from burnish.inject.emulated.ending import ProgramCrashed
 from burnish.inject.emulated.processor import NEVER
 
 NMI, SVCALL, PENDSV, SYSTICK, FIRST_IRQ = 2, 11, 14, 15, 16
@@ -103,7 +103,7 @@ class SystemControl:
             self.pending |= 1 << FIRST_IRQ + (word & 0x1FF)
         elif address == AIRCR:
             if word >> 16 == _VECTKEY and word & _SYSRESETREQ:
-                raise Crashed("resets the system")
+                raise ProgramCrashed("resets the system")
             if word >> 16 == _VECTKEY:
                 self.words[AIRCR] = word & 0x700
         elif ISER <= address < ISPR:

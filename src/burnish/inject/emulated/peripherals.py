@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from burnish.inject.binary import PAGE
-from burnish.inject.emulated.ending import Crashed
+from burnish.inject.emulated.ending import ProgramCrashed
 from burnish.inject.experiment import Peripheral
 
 #: An address, a size and a value.
@@ -35,7 +35,7 @@ class Peripherals:
         values = self._values(address)
         if not values:
             advice = "; give its value in --peripherals, or add memory with --ram" if self.pages is None else ""
-            raise Crashed(f"reads {address:#x}, which is neither memory nor a known peripheral{advice}")
+            raise ProgramCrashed(f"reads {address:#x}, which is neither memory nor a known peripheral{advice}")
         place = self.places.get(address, 0)
         if place + 1 < len(values):
             self.places[address] = place + 1
@@ -43,7 +43,7 @@ class Peripherals:
 
     def store(self, address: int, size: int, value: int) -> None:
         if self.pages is not None and address // PAGE not in self.pages:
-            raise Crashed(f"writes to {address:#x}, which is neither memory nor a known peripheral")
+            raise ProgramCrashed(f"writes to {address:#x}, which is neither memory nor a known peripheral")
         self.writes += WRITE.pack(address, size, value)
 
     def pages_in_use(self) -> frozenset[int]:

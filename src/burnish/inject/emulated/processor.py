@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from typing import ClassVar, Generic, NamedTuple, Protocol, Self, TypeVar
 
-from burnish.inject.emulated.dataflow import InstructionSet
+from burnish.inject.emulated.dataflow import MachineLanguage
 from burnish.inject.emulated.engine import Engine, Model
 from burnish.inject.emulated.image import Image
 from burnish.inject.experiment import PeriodicInterrupt
@@ -33,7 +33,7 @@ State = TypeVar("State", bound=Copyable)
 class Processor(ABC, Generic[State]):
     """Its timers count `clock`, which is the number of instructions run, plus the time spent asleep."""
 
-    instruction_set: ClassVar[InstructionSet]
+    instruction_set: ClassVar[MachineLanguage]
     #: The exception numbers that a periodic interrupt may have.
     interrupt_numbers: ClassVar[range]
     #: All that Unicorn does not hold. It compares equal for equal futures.

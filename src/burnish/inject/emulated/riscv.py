@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import unicorn
 from unicorn import riscv_const as rv
 
-from burnish.inject.emulated.ending import Crashed, Finished
+from burnish.inject.emulated.ending import Finished, ProgramCrashed
 from burnish.inject.emulated.engine import Engine, Model
 from burnish.inject.emulated.image import Image
 from burnish.inject.emulated.processor import NEVER, Processor, Register, merged_into, next_multiple, part_of
@@ -161,7 +161,7 @@ class RiscV(Processor[Clint]):
 
     def trap(self, number: int, semihost: Callable[[int, int], int]) -> None:
         if number not in range(_CALL_FROM_USER, _CALL_FROM_USER + _MACHINE_MODE + 1):
-            raise Crashed("causes a fault exception")
+            raise ProgramCrashed("causes a fault exception")
         self._enter(_CALL_FROM_USER + self._engine.get(_PRIVILEGE), self._engine.last_address)
 
     def resume_after(self, semihost: Callable[[int, int], int]) -> bool:

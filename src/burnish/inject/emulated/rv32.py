@@ -1,6 +1,6 @@
 """Def-use of the instructions of RV32IMAFDC. Floating-point registers are not followed."""
 
-from burnish.inject.emulated.dataflow import DefUse, EncodingTable, InstructionSet
+from burnish.inject.emulated.dataflow import DefUse, EncodingTable, MachineLanguage
 
 NAMES = (
     *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
@@ -59,4 +59,4 @@ def _def_use(code: int) -> DefUse:
     return _TABLE.look_up(code & 0xFFFF_FFFF, 32) if code & 3 == 3 else _TABLE.look_up(code & 0xFFFF, 16)
 
 
-RV32 = InstructionSet(_def_use, NAMES.index("sp"), range(NAMES.index("a0"), NAMES.index("a7") + 1))
+RV32 = MachineLanguage(_def_use, NAMES.index("sp"), range(NAMES.index("a0"), NAMES.index("a7") + 1))

@@ -4,7 +4,7 @@ import struct
 from dataclasses import dataclass
 from enum import IntEnum
 
-from burnish.inject.emulated.ending import Crashed, Finished
+from burnish.inject.emulated.ending import Finished, ProgramCrashed
 from burnish.inject.emulated.engine import Engine
 
 _FAILURE = 0xFFFF_FFFF
@@ -16,7 +16,7 @@ _FEATURE_BYTES = b"SHFB\x03"
 _TICKS_PER_SECOND = 100
 
 
-class Operation(IntEnum):
+class SemihostCall(IntEnum):
     OPEN, CLOSE, WRITEC, WRITE0, WRITE, READ = 1, 2, 3, 4, 5, 6
     ISTTY, SEEK, FLEN, CLOCK, TIME, ERRNO = 0x09, 0x0A, 0x0C, 0x10, 0x11, 0x13
     GET_CMDLINE, HEAPINFO, EXIT, EXIT_EXTENDED, ELAPSED, TICKFREQ = 0x15, 0x16, 0x18, 0x20, 0x30, 0x31
@@ -36,50 +36,50 @@ class Semihost:
             return struct.unpack(f"<{count}I", engine.read(parameter, 4 * count))
 
         match operation:
-            case Operation.EXIT:
+            case SemihostCall.EXIT:
                 raise Finished.exit(int(parameter != _APPLICATION_EXIT))
-            case Operation.EXIT_EXTENDED:
+            case SemihostCall.EXIT_EXTENDED:
                 reason, status = arguments(2)
                 raise Finished.exit(status if reason == _APPLICATION_EXIT else 1)
-            case Operation.WRITEC:
+            case SemihostCall.WRITEC:
                 self.console += engine.read(parameter, 1)
-            case Operation.WRITE0:
+            case SemihostCall.WRITE0:
                 self.console += _string(engine, parameter)
-            case Operation.WRITE:
+            case SemihostCall.WRITE:
                 handle, address, size = arguments(3)
                 if handle != _CONSOLE:
                     return size
                 self.console += engine.read(address, size)
-            case Operation.OPEN:
+            case SemihostCall.OPEN:
                 address, _mode, size = arguments(3)
                 return _HANDLES.get(engine.read(address, size), _FAILURE)
-            case Operation.READ:
+            case SemihostCall.READ:
                 return self._read(engine, *arguments(3))
-            case Operation.SEEK:
+            case SemihostCall.SEEK:
                 _, self.features_read = arguments(2)
-            case Operation.CLOSE:
+            case SemihostCall.CLOSE:
                 self.features_read = 0
-            case Operation.FLEN:
+            case SemihostCall.FLEN:
                 return len(_FEATURE_BYTES) if arguments(1) == (_FEATURES,) else 0
-            case Operation.ISTTY:
+            case SemihostCall.ISTTY:
                 return int(arguments(1) == (_CONSOLE,))
-            case Operation.CLOCK | Operation.TIME:
+            case SemihostCall.CLOCK | SemihostCall.TIME:
                 self.ticks += 1
-                return self.ticks if operation == Operation.CLOCK else self.ticks // _TICKS_PER_SECOND
-            case Operation.ELAPSED:
+                return self.ticks if operation == SemihostCall.CLOCK else self.ticks // _TICKS_PER_SECOND
+            case SemihostCall.ELAPSED:
                 self.ticks += 1
                 engine.write(parameter, struct.pack("<Q", self.ticks))
-            case Operation.TICKFREQ:
+            case SemihostCall.TICKFREQ:
                 return _TICKS_PER_SECOND
-            case Operation.GET_CMDLINE:
+            case SemihostCall.GET_CMDLINE:
                 engine.write(arguments(1)[0], b"\0")
                 engine.write(parameter + 4, bytes(4))
-            case Operation.HEAPINFO:
+            case SemihostCall.HEAPINFO:
                 engine.write(arguments(1)[0], bytes(16))  # Zeros leave the choice to the linker script.
-            case Operation.ERRNO:
+            case SemihostCall.ERRNO:
                 pass
             case _:
-                raise Crashed(f"makes semihosting call {operation:#x}, which the emulator does not serve")
+                raise ProgramCrashed(f"makes semihosting call {operation:#x}, which the emulator does not serve")
         return 0
 
     def _read(self, engine: Engine, handle: int, address: int, size: int) -> int:

@@ -4,7 +4,7 @@ Inside an IT block, 16-bit instructions set no flags although their rows say so.
 flags, and no fault lands inside the block.
 """
 
-from burnish.inject.emulated.dataflow import DefUse, EncodingTable, InstructionSet
+from burnish.inject.emulated.dataflow import DefUse, EncodingTable, MachineLanguage
 
 _SLOTS = {"sp": 13, "lr": 14, "N": 16, "Z": 17, "C": 18, "V": 19}
 #: For each flag's slot, its bit in xPSR.
@@ -135,4 +135,4 @@ def _it_block(code: int) -> list[int]:
     return offsets
 
 
-THUMB = InstructionSet(_def_use, _SLOTS["sp"], range(4), _it_block)
+THUMB = MachineLanguage(_def_use, _SLOTS["sp"], range(4), _it_block)

@@ -52,7 +52,7 @@ class File:
 
 
 @dataclass(eq=False)
-class OpenFile:
+class FileDescription:
     """An open file description: duplicated descriptors share one."""
 
     file: File
@@ -65,14 +65,14 @@ class FileSystem:
     directory: str
     #: Every path that the program has opened, made or removed (None), and the standard streams.
     names: dict[str, File | None]
-    descriptors: dict[int, OpenFile]
+    descriptors: dict[int, FileDescription]
 
     @classmethod
     def initial(cls, directory: str, stdin: bytes) -> "FileSystem":
         contents = {STDIN: stdin, STDOUT: b"", STDERR: b""}
         streams = [File(name, stat.S_IFREG | 0o600, bytearray(data)) for name, data in contents.items()]
         flags = (os.O_RDONLY, os.O_WRONLY | os.O_APPEND, os.O_WRONLY | os.O_APPEND)
-        descriptors = {number: OpenFile(file, flags[number]) for number, file in enumerate(streams)}
+        descriptors = {number: FileDescription(file, flags[number]) for number, file in enumerate(streams)}
         return cls(directory, {file.path: file for file in streams}, descriptors)
 
     def fork(self) -> "FileSystem":
@@ -96,7 +96,7 @@ class FileSystem:
         stream = self.existing(STDERR)
         return stream.writable().decode(errors="replace")
 
-    def opened(self, descriptor: int) -> OpenFile:
+    def opened(self, descriptor: int) -> FileDescription:
         if descriptor not in self.descriptors:
             raise failure(errno.EBADF)
         return self.descriptors[descriptor]
@@ -149,9 +149,9 @@ class FileSystem:
                 raise failure(errno.EISDIR)
         elif file.data is None:  # a real device, pipe or socket: even reading it could have an effect
             raise failure(errno.EACCES)
-        return self.attach(OpenFile(file, flags))
+        return self.attach(FileDescription(file, flags))
 
-    def attach(self, opened: OpenFile, lowest: int = 0) -> int:
+    def attach(self, opened: FileDescription, lowest: int = 0) -> int:
         for descriptor in range(lowest, MOST_DESCRIPTORS):
             if descriptor not in self.descriptors:
                 self.descriptors[descriptor] = opened

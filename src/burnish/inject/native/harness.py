@@ -31,7 +31,7 @@ TIMING_SECONDS, MOST_TIMINGS = 0.3, 11
 
 
 @dataclass(frozen=True)
-class Execution:
+class NativeRun:
     """One run to its end."""
 
     ending: Ending
@@ -47,7 +47,7 @@ class Execution:
     def corrections(self) -> int:
         return int.from_bytes(self.variables.get(CORRECTIONS, b""), "little")
 
-    def difference(self, other: "Execution") -> str | None:
+    def difference(self, other: "NativeRun") -> str | None:
         """Words that complete "the program ...", unless both runs leave the same behind."""
         if describe(self.ending) != describe(other.ending):
             return describe(self.ending)
@@ -61,7 +61,7 @@ class Execution:
 class Judgement:
     verdict: Verdict
     detail: str
-    run: Execution
+    run: NativeRun
 
     @property
     def corrected(self) -> bool:
@@ -122,7 +122,7 @@ class Harness:
                 run = self._run_counted(process, self.golden.seconds, budget)
         return self._classify(run)
 
-    def _classify(self, run: Execution) -> Judgement:
+    def _classify(self, run: NativeRun) -> Judgement:
         if alarm := DETECTION.search(run.outputs.get(STDERR) or b""):
             return Judgement(Verdict.DETECTED, alarm[0].decode(errors="replace")[:200], run)
         if not isinstance(run.ending, Exited):
@@ -132,16 +132,16 @@ class Harness:
         difference = run.difference(self.golden_run)
         return Judgement(Verdict.CORRUPTION if difference else Verdict.MASKED, difference or "", run)
 
-    def _run_counted(self, process: ConfinedProcess, native_seconds: float, budget: int) -> Execution:
+    def _run_counted(self, process: ConfinedProcess, native_seconds: float, budget: int) -> NativeRun:
         self.counter.attach(process)
         process.limit_cpu(COUNTED_FACTOR * native_seconds + COUNTED_SLACK_SECONDS)
         ending = ending_of(lambda: self.counter.run(process, budget, budget))
         return self._collect(process, ending or Stuck("runs for too long"))
 
-    def _collect(self, process: ConfinedProcess, ending: Ending) -> Execution:
+    def _collect(self, process: ConfinedProcess, ending: Ending) -> NativeRun:
         watched = self._watched if isinstance(ending, Exited) else {}
         variables = {name: process.tracee.peek(self.address_of(name), size) for name, size in watched.items()}
-        return Execution(ending, process.system.files.outputs(), variables)
+        return NativeRun(ending, process.system.files.outputs(), variables)
 
     def _limit_scope(self, scope: CodeScope) -> None:
         spans = [span for name in scope.functions for span in self.binary.function_spans(name)]
@@ -181,7 +181,7 @@ class Harness:
         self.origin.system.most_bytes = HANG_FACTOR * system.bytes_written + SLACK_BYTES
         self._limit_memory(2 * peak_memory + SLACK_MEMORY)
 
-    def _run_natively(self) -> tuple[Execution, float, int]:
+    def _run_natively(self) -> tuple[NativeRun, float, int]:
         """A fault-free run, its CPU seconds and its peak of address space."""
         with self.origin.fork() as process:
             process.limit_cpu(self._timeout)
@@ -197,7 +197,7 @@ class Harness:
                 raise self._error(f"cannot inject faults: without any, the program {describe(ending)}")
             return run, process.tracee.cpu_seconds() - started, process.tracee.peak_memory()
 
-    def _expect_golden(self, run: Execution, how: str) -> None:
+    def _expect_golden(self, run: NativeRun, how: str) -> None:
         if difference := run.difference(self.golden_run):
             raise self._error(f"the program is not deterministic: {how} with no fault, it {difference}")
 

@@ -12,7 +12,7 @@ import struct
 from dataclasses import dataclass, replace
 
 from burnish.inject.binary import PAGE
-from burnish.inject.native.filesystem import FileSystem, OpenFile, failure
+from burnish.inject.native.filesystem import FileDescription, FileSystem, failure
 from burnish.inject.native.tracee import Tracee
 
 EPOCH_NS = 1_700_000_000 * 10**9
@@ -65,7 +65,7 @@ class System:
     def random_bytes(self, size: int) -> bytes:
         return random.Random(self.now()).randbytes(size)
 
-    def opened(self, descriptor: int, unless: int = -1) -> OpenFile:
+    def opened(self, descriptor: int, unless: int = -1) -> FileDescription:
         """The open file behind a descriptor, which must not have the access mode `unless`."""
         opened = self.files.opened(as_int(descriptor))
         if opened.flags & os.O_ACCMODE == unless:
