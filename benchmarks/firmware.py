@@ -16,7 +16,7 @@ from burnish import api
 from burnish.inject.emulated.injector import EmulatedInjector
 from burnish.workers import Resources
 
-SEED = 1
+SEED, QEMU_SEED = 1, 2
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -75,7 +75,8 @@ def qemu_rows(processor: Processor, image: Path, trials: int, scratch: Path) -> 
     for targets, count in ((["registers", "pc"], trials - trials // 4), (["memory"], trials // 4)):
         boards = [api.board(), api.board(ram=processor.ram, peripherals=scratch / "reserved")]
         injectors = [
-            EmulatedInjector(api.experiment(image, targets=targets, seed=SEED, board=each), None) for each in boards
+            EmulatedInjector(api.experiment(image, targets=targets, seed=QEMU_SEED, board=each), None)
+            for each in boards
         ]
         for pair in zip(*(each.run(range(count), prune=True) for each in injectors), strict=True):
             assert pair[0].flip == pair[1].flip

@@ -171,6 +171,7 @@ def test_a_record_of_version_1_extends_in_its_own_format(experiment, result, tmp
     header, *trials = map(json.loads, record.read_text().splitlines())
     [program] = header["programs"]
     del program["experiment"]["board"], program["golden"]["timings"], program["golden"]["base"]
+    del program["golden"]["halts_at"]
     trials = [{name: trial[name] for name in trial.keys() - {"pruned", "crosses_call"}} for trial in trials]
     record.write_text("".join(json.dumps(line) + "\n" for line in [header | {"version": 1}, *trials]))
     extended = api.inject(experiment, trials=40, record=record, resources=Resources(jobs=1)).campaigns[0].trials

@@ -222,6 +222,9 @@ def _warn_about_golden_run(campaign: "Campaign", output: Output) -> None:
     path, golden = campaign.experiment.program.path, campaign.golden
     if golden.status:
         output.note(f"{path}: warning: without any fault it exits with status {golden.status}; that counts as right")
+    if golden.halts_at:
+        advice = "if it waits there for an interrupt, see --interrupt"
+        output.note(f"{path}: warning: without any fault it ends by halting at {golden.halts_at}; {advice}")
     if golden.refused_calls:
         numbers = ", ".join(map(str, golden.refused_calls))
         output.note(f"{path}: warning: these system calls are not modelled, and failed with ENOSYS: {numbers}")

@@ -54,6 +54,8 @@ class Binary:
                 machine = f"{elf.elfclass}-bit {elf.get_machine_arch()}"
                 raise InputError(f"this is a program for {machine}, not x86-64, Cortex-M or RV32", Position(path))
             segments = list(elf.iter_segments("PT_LOAD"))
+            if any(each["p_offset"] + each["p_filesz"] > elf.stream_len for each in segments if each["p_filesz"]):
+                raise ELFError("a segment ends after the file")
             if not segments:
                 raise InputError("this is an object file; link it into a program first", Position(path))
             self._origin: int = 0 if self.is_firmware else min(segment["p_vaddr"] for segment in segments) & -PAGE
@@ -68,7 +70,7 @@ class Binary:
                 yield ELFFile(stream)
         except OSError as error:
             raise InputError(f"cannot read it: {error.strerror}", Position(self.path)) from error
-        except (ELFError, DWARFError) as error:
+        except (ELFError, DWARFError, UnicodeError, AssertionError) as error:
             raise InputError(f"this is not an ELF program, or is truncated: {error}", Position(self.path)) from error
 
     def _span(self, address: int, size: int) -> range:

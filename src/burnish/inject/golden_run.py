@@ -37,5 +37,7 @@ class Golden:
     #: The least CPU time of a run, and that of each timed run. These alone are measured. Firmware has an estimate.
     seconds: float = field(compare=False)
     timings: tuple[float, ...] = field(default=(), compare=False)
+    #: For firmware that does not exit: the place at which it waits for ever.
+    halts_at: str = field(default="", compare=False)
     #: The address at which the executable is loaded, less the offset that `Binary` gives it.
     base: int = field(default=0, compare=False)

@@ -124,6 +124,13 @@ def test_peripherals_give_their_values_in_turn_or_are_asked_for(board, tmp_path)
     assert all(part in refused.stderr for part in ("reads 0x40001000", "in main (", "--peripherals"))
 
 
+def test_a_run_that_ends_by_halting_gets_a_warning_and_needs_output(tmp_path):
+    source = 'int main(void) { __asm__("csrw mie, zero"); WORK; for (;;) __asm__("wfi"); }'
+    talking = burnish("inject", build(tmp_path, "rv32imac", source, "-DWORK=OUTPUT=1"), "-n", 5)
+    assert (talking.status, "by halting at" in talking.stderr, "in main (" in talking.stderr) == (0, True, True)
+    assert "no output" in burnish("inject", build(tmp_path, "rv32imac", source, "-DWORK=")).stderr
+
+
 def test_the_timer_interrupts_once_in_each_period(board, tmp_path):
     source = 'int main(void) { while (ticks < 20); OUTPUT = ticks; __asm__("wfi"); OUTPUT = ticks; return 0; }'
     run = injector(build(tmp_path, board, source)).golden_run

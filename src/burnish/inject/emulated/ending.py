@@ -8,7 +8,7 @@ class RunEnding(Exception):
 class Finished(RunEnding):
     """It exits, or reaches the function that the user named as its end."""
 
-    def __init__(self, message: str, status: int = 0) -> None:
+    def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
 
@@ -19,6 +19,10 @@ class Finished(RunEnding):
 
 class Halted(Finished):
     """It waits for an interrupt that cannot come. That is its end if the golden run halts there too, or else a hang."""
+
+    def __init__(self, address: int) -> None:
+        super().__init__(f"halts at {address:#x}")
+        self.address = address
 
 
 class Detected(RunEnding):

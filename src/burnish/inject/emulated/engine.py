@@ -16,6 +16,8 @@ from burnish.inject.emulated.image import ADDRESS_SPACE, Image, without
 
 #: The longest run between two emptyings of the trace's buffers, and the most accesses that one instruction makes.
 _TRACE_SLICE, _MOST_ACCESSES = 1 << 14, 40
+#: Unicorn would reserve a gigabyte for the code that it generates.
+_CODE_CACHE = 1 << 27
 #: Unicorn stops at an address of the caller's choice. No instruction lies at an odd one.
 _NOWHERE = ADDRESS_SPACE - 1
 _READ = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p, ctypes.c_uint64, ctypes.c_uint, ctypes.c_size_t)
@@ -74,6 +76,7 @@ class Engine:
     ) -> None:
         """`load` and `store` serve all addresses outside flash and RAM. They must not raise."""
         self._uc: Any = Uc(model.architecture, model.mode, model.cpu)
+        self._uc.ctl_set_tcg_buffer_size(_CODE_CACHE)
         self._handle, self._model, self._image = self._uc._uch, model, image
         self._trap: int | None = None
         self.trace: Trace | None = None

@@ -74,7 +74,9 @@ class GoldenRun:
             raise self._error(f"at {place}, it {self.outcome.ending}")
         if not machine.now:
             raise self._error("it ends before its first instruction")
-        self.status, self.length = self.outcome.ending.status, machine.now
+        if self.outcome.ending.status is None and not any(self.outcome.output):
+            raise self._error(f"it {self.outcome.ending} with no output by which a trial could be judged")
+        self.status, self.length = self.outcome.ending.status or 0, machine.now
         self.liveness = DynamicLiveness(trace, machine.processor.instruction_set, machine.engine.peek)
 
     def _make_checkpoints(self) -> None:

@@ -2,11 +2,13 @@
 
 import struct
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from elftools.common.exceptions import ELFError
 from elftools.elf.constants import P_FLAGS, SH_FLAGS
 from numpy.typing import NDArray
 
@@ -109,7 +111,7 @@ def read_image(binary: Binary, board: Board) -> Image:
         for name, header in sections
         if header["sh_flags"] & SH_FLAGS.SHF_WRITE and "stack" not in name and "heap" not in name
     ]
-    image = Image(is_arm, attributes, segments, flash, ram, without(static, flash), entry)
+    image = Image(is_arm, attributes, segments, flash, ram, without(static, without(static, ram)), entry)
     if is_arm:
         image = _with_vector_table(image, sorted(header["sh_addr"] for _, header in sections), board, position)
     return replace(image, entry=binary.code_address(board.entry)) if board.entry else image
@@ -135,9 +137,14 @@ def _with_vector_table(image: Image, starts: list[int], board: Board, position: 
 
 
 def _attributes(elf: Any) -> dict[str, Any]:
-    section = elf.get_section_by_name(".ARM.attributes") or elf.get_section_by_name(".riscv.attributes")
-    groups = [group for part in section.iter_subsections() for group in part.iter_subsubsections()] if section else []
-    return {attribute.tag: attribute.value for group in groups for attribute in group.iter_attributes()}
+    """Those up to the first that pyelftools does not know. The architecture comes early."""
+    attributes = {}
+    with suppress(ELFError):
+        for section in [*elf.iter_sections("SHT_ARM_ATTRIBUTES"), *elf.iter_sections("SHT_RISCV_ATTRIBUTES")]:
+            for group in (group for part in section.iter_subsections() for group in part.iter_subsubsections()):
+                for attribute in group.iter_attributes():
+                    attributes[attribute.tag] = attribute.value
+    return attributes
 
 
 def without(spans: Iterable[range], holes: Iterable[range]) -> list[range]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from burnish.inject.binary import Binary
+from burnish.inject.emulated.ending import Halted
 from burnish.inject.emulated.fault_space import EmulatedFaultSpace
 from burnish.inject.emulated.golden_run import GoldenRun
 from burnish.inject.emulated.processor import NEVER, Register
@@ -28,7 +29,7 @@ class EmulatedInjector:
         in_scope = [(span.start <= addresses) & (addresses < span.stop) for span in spans]
         #: The moments in the scope, counted over the whole run.
         self._moments = np.flatnonzero(np.any(in_scope, axis=0)) if spans else range(run.length)
-        binary, behaviour = run.fingerprints()
+        (binary, behaviour), ending = run.fingerprints(), run.outcome.ending
         self.golden = Golden(
             binary=binary,
             behaviour=behaviour,
@@ -38,6 +39,7 @@ class EmulatedInjector:
             refused_calls=(),
             counts_corrections=run.counter is not None,
             seconds=run.length / _INSTRUCTIONS_PER_SECOND,
+            halts_at=self._binary.describe(ending.address) if isinstance(ending, Halted) else "",
         )
 
     def close(self) -> None:

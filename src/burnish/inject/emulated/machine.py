@@ -118,7 +118,7 @@ class Microcontroller:
         self._count_event()
         wake_time = self.processor.wake_time(only_if_taken)
         if wake_time >= NEVER:
-            raise Halted(f"halts at {address:#x}")
+            raise Halted(address)
         self._slept += max(0, wake_time - self._clock())
 
     def _count_event(self) -> None:
