@@ -132,6 +132,8 @@ class _Writer:
             f"{total} += {x} * {y};",
             f"{total} -= {x} * {y};",
             f"{total} += {x};",
+            f"{total} += sqrt{'f' * (self.type == 'float')}({x} + {self._pick('0.5f', '0.498f', '0.45f')});",
+            f"{total} = f{self._pick('min', 'max')}{'f' * (self.type == 'float')}({total}, {x} * floor({y}));",
             f"{total} = {total} * {x} + {y};",
             f"{total} = {x} > {total} ? {x} : {total} - {y};",
             f"{total} += {x} / (2 + {total} * {total});",
@@ -160,8 +162,8 @@ class _Writer:
             statements.append(f"if ({test}) {then}" + f" else {otherwise}" * self._rarely(0.5))
         if self._rarely(0.08):
             statements.append(f"{total} += *walker++;")
-        if self._rarely(0.06):
-            statements.append(f"for (int l = 0; l < p; l++) {self._update(total, [*inner, 'l'])}")
+        if self._rarely(0.12):
+            statements.append(f"for (int l = 0; l < {self._pick('p', 'k')}; l++) {self._update(total, [*inner, 'l'])}")
         return f"{self._loop('k', self._pick('p', 'p', 'm', '20'), names)} {{ {' '.join(statements)} }}"
 
     def _body(self, names):

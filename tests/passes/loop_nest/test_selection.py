@@ -21,13 +21,14 @@ def remarks(folder, body, *flags):
     ("body", "how"),
     [
         (_DOT.format("m", "s += a[k * n + j];", "c[j] = s;"), "in vectors"),
-        (_DOT.format("m", "s += a[j * m + k] * b[k];", "c[j] = sqrt(s);"), "side by side"),
+        (_DOT.format("m", "s += a[j * m + k] * b[k];", "c[j] = exp(s);"), "side by side"),
         (_DOT.format("j", "s -= a[j * n + k] * c[k];", "c[j] = s / b[j];"), "side by side"),
         (_DOT.format("m", "if (s > 4) break; s = s * s + a[j];", "c[j] = s;"), "in vectors"),
         (_DOT.format("m", "if (k != j) s += b[k] / (a[k] - a[j]);", "c[j] = s;"), "in vectors"),
+        (_DOT.format("m", "s += sqrt(a[k] - b[j]);", "c[j] = s;"), "in vectors"),
         ("for (int i = 0; i < n; i++)" + _DOT.format("m", "s += a[i*m+k] * b[k*n+j];", "c[i*n+j] = s;"), ", for 4 "),
     ],
-    ids=["columns", "errno", "triangular", "early exit", "condition", "register block"],
+    ids=["columns", "errno", "triangular", "early exit", "condition", "square root", "register block"],
 )
 def test_a_latency_bound_nest_runs_in_lock_step(tmp_path, body, how):
     (remark,) = remarks(tmp_path, body)

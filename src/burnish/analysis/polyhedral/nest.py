@@ -18,9 +18,9 @@ from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Argument, Block, Instruction
-from burnish.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID, IntType
+from burnish.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID, IntType, Type
 from burnish.ir.values import ConstExpr, ConstInt, Symbol, Value
-from burnish.semantics.effects import ERRNO_SIZE, effects_of, errno_locator
+from burnish.semantics.effects import ERRNO_SIZE, effects_of, errno_locator, library_name
 from burnish.semantics.integers import NEGATED, SWAPPED
 from burnish.semantics.operations import intrinsic_name
 
@@ -33,6 +33,7 @@ LARGEST = 1 << 60
 DIVISIONS = ("udiv", "sdiv", "urem", "srem")
 
 _STORED_TYPES = (I8, I16, I32, I64, FLOAT, DOUBLE, PTR)
+_SQUARE_ROOTS: dict[Type, str] = {FLOAT: "sqrtf", DOUBLE: "sqrt"}
 _HINTS = ("assume", "experimental.noalias.scope.decl")
 #: Starts a symbol that stands for a phi while its step is sought.
 _UNKNOWN = "x"
@@ -52,6 +53,13 @@ class Access:
     @property
     def writes(self) -> bool:
         return self.instruction.opcode != "load"
+
+    @property
+    def is_square_root(self) -> bool:
+        """It sets `errno` to EDOM for a negative argument, and otherwise leaves it. So any two of them commute."""
+        call = self.instruction
+        is_unary = call.site is not None and [each.type for each in call.arguments] == [call.type]
+        return is_unary and _SQUARE_ROOTS.get(call.type, "") == library_name(call)
 
     @property
     def block(self) -> Block:
@@ -303,7 +311,9 @@ class Nest:
             is_exiting = self._cfg.loop_of[block] is inner and len(staying) < len(block.successors)
             for test in comparisons_on(block, staying[0]) if is_exiting else ():
                 with suppress(Unsupported):
-                    self._last[inner] = self._first_failure(*self._slack(test, block, staying[0]), self.counters[inner])
+                    last = _first_failure(*self._slack(test, block, staying[0]), self.counters[inner])
+                    self._assume(Assumption(last + 1 if self._is_skipped_when_empty(inner, last) else last))
+                    self._last[inner] = last
                     if [test] == inner.latches[0].terminator.operands and block is inner.latches[0]:
                         self.counting_latches.add(block)
                     return self._last[inner]
@@ -311,18 +321,21 @@ class Nest:
             raise Unsupported("an inner loop that may never end")
         return self._last.setdefault(inner, _ENDLESS)
 
-    def _first_failure(self, predicate: str, slack: Polynomial, counter: str) -> Polynomial:
-        step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
-        last = None
-        if step and predicate == "ne":
-            last = first.exact_quotient(-step)
-        elif step and step < 0 and predicate != "eq":
-            last = (first - first.offset).exact_quotient(-step)
-            last = None if last is None else last + (first.offset // -step + 1)
-        if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
-            raise Unsupported("an inner loop that is not counted")
-        self._assume(Assumption(last))
-        return last
+    def _is_skipped_when_empty(self, inner: Loop, last: Polynomial) -> bool:
+        """Whether the loop is entered only on a test, which is not assumed, that `last` is not -1."""
+        block, sources = inner.header, self._cfg.entries(inner)
+        while len(sources) == 1 and len(sources[0].successors) == 1:
+            block, sources = sources[0], self._cfg.predecessors[sources[0]]
+        if len(sources) != 1 or sources[0] not in self.loop or len(self.body.successors(sources[0])) != 2:
+            return False
+        if self.body.dominators.dominates(inner.header, self.body.latch):
+            return False
+        for test in comparisons_on(sources[0], block):
+            with suppress(Unsupported):
+                predicate, slack = self._slack(test, sources[0], block)
+                if slack in (last + 1, -last - 1) if predicate == "ne" else predicate != "eq" and slack == last:
+                    return True
+        return False
 
     def _assume_fits(self, polynomial: Polynomial, value: Value, signed: bool) -> None:
         size = 1 << (_width(value) - signed)
@@ -351,9 +364,39 @@ def is_hint(item: Instruction) -> bool:
 
 #: Intrinsics that give the same bits in each element of a vector as they do on a scalar.
 ELEMENTWISE = frozenset(
-    ["fmuladd", "fma", "fabs", "sqrt", "copysign", "smin", "smax", "umin", "umax", "abs", "fshl", "fshr"]
+    [
+        "fmuladd",
+        "fma",
+        "fabs",
+        "sqrt",
+        "copysign",
+        "floor",
+        "ceil",
+        "minnum",
+        "maxnum",
+        "smin",
+        "smax",
+        "umin",
+        "umax",
+        "abs",
+        "fshl",
+        "fshr",
+    ]
     + ["sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"]
 )
+
+
+def _first_failure(predicate: str, slack: Polynomial, counter: str) -> Polynomial:
+    step, first = slack.coefficient(counter).constant, slack.substituted(counter, 0)
+    last = None
+    if step and predicate == "ne":
+        last = first.exact_quotient(-step)
+    elif step and step < 0 and predicate != "eq":
+        last = (first - first.offset).exact_quotient(-step)
+        last = None if last is None else last + (first.offset // -step + 1)
+    if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
+        raise Unsupported("an inner loop that is not counted")
+    return last
 
 
 def _holds(assumption: Assumption) -> bool:

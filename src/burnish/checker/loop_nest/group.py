@@ -15,8 +15,8 @@ from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I1, I64, VectorType
-from burnish.ir.values import Value, const_int
+from burnish.ir.types import I1, I64, FloatType, VectorType
+from burnish.ir.values import Value, const_int, parse_float, zero
 from burnish.semantics.operations import intrinsic_name
 
 _HARMLESS = ("vector.reduce.and", "vector.reduce.or", "prefetch")
@@ -112,7 +112,7 @@ class GroupCheck:
         accesses = [each for each in self._nest.accesses.values() if each.block in schedule.lockstep]
         for access in accesses:
             source, inner = access.instruction, self._body.cfg.loop_of[access.block]
-            require(source.site is None, "a call that sets errno runs in lock step")
+            require(source.site is None or access.is_square_root, "a call that sets errno runs in lock step")
             if source in schedule.sunk and inner is schedule.split_loop:
                 continue
             made = self._group.accesses.get(source, ())
@@ -120,7 +120,12 @@ class GroupCheck:
             self._made.update(made)
             home = self._group.blocks[schedule.block_after(inner) if source in schedule.sunk else access.block]
             require(all(each in self._cfg.index and each.block is home for each in made), "an access left its block")
-            (self._check_masked_access if schedule.mask_of(access.block) else self._check_access)(access, made)
+            if source.site:
+                self._check_square_root(source, made)
+            elif schedule.mask_of(access.block):
+                self._check_masked_access(access, made)
+            else:
+                self._check_access(access, made)
             times[source] = [self._cfg.index[each] for each in made]
         for a, b in combinations((each for each in accesses if each.instruction in times), 2):
             self._check_order(a, b, times[a.instruction], times[b.instruction])
@@ -149,6 +154,22 @@ class GroupCheck:
             self._lanes.require_equal(source.operands[-1], lane if moved is own else 0, target.operands[-1])
             if access.writes:
                 self._lanes.require_equal(source.operands[0], lane, target.operands[0])
+
+    def _check_square_root(self, source: Instruction, made: Sequence[Instruction]) -> None:
+        """One call sets `errno` for all lanes: on -1 if any lane's argument is negative, and else on 0."""
+        call, type = made[0], source.type
+        is_alike = same_operation(source, call) and source.callee == call.callee and _promises_less(source, call)
+        require(is_alike and len(set(made)) == 1, "a call changed")
+        choice = call.arguments[0]
+        if not isinstance(choice, Instruction) or choice.opcode != "select" or not isinstance(type, FloatType):
+            raise Rejected("errno is set on the wrong condition")
+        test = self._votes(choice.operands[0], "vector.reduce.or")
+        if not isinstance(test, Instruction) or test.predicate != "olt" or test.flags or choice.flags:
+            raise Rejected("errno is set on the wrong condition")
+        constants = [parse_float(type, "-1"), zero(type), zero(test.operands[1].type)]
+        require([*choice.operands[1:], test.operands[1]] == constants, "errno is set on the wrong condition")
+        for lane in self._all:
+            self._lanes.require_equal(source.arguments[0], lane, test.operands[0])
 
     def _check_masked_access(self, access: Access, made: Sequence[Instruction]) -> None:
         """A vector with an element for each lane, or with one: for one lane, or for all of them if any needs it."""

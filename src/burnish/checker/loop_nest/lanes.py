@@ -106,6 +106,9 @@ class Lanes:
             return self._of_loop_phi(claim, source, target)
         if is_pure(source) and source.opcode not in ("phi", "freeze"):
             return self._of_operation(claim, source, target)
+        if source in self._nest.accesses and self._nest.accesses[source].is_square_root and intrinsic_name(target):
+            require(intrinsic_name(target) == "sqrt" and not target.flags, "a lane computes with another operation")
+            return [claim._replace(source=source.arguments[0], target=_element(target.arguments[0], index))]
         claim = claim._replace(in_tail=claim.in_tail and source.block in self._schedule.tail)
         require(target.block is self._mirror(source, claim.in_tail), "a lane's value comes from the wrong block")
         if source.opcode == "phi" and not claim.in_tail and source.block in self._schedule.conditionals:
@@ -114,6 +117,7 @@ class Lanes:
             return self._of_phi(claim, source, target)
         if source in self._nest.accesses:
             made = self.tail_copies[source] if claim.in_tail else self._group.accesses[source][claim.lane]
+            require(source.site is None or claim.in_tail, "a lane has the result of a call that only sets errno")
             is_single = made.type is VectorType(1, source.type)
             require(
                 target is made and index in (None, 0 if is_single else claim.lane),

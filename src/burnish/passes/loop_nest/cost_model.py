@@ -31,7 +31,7 @@ _LINE = 64
 #: Cycles for a cache line that follows the one before, and for one that a column walk jumps to.
 _STREAMED_LINE, _STRIDED_LINE = 2.5, 4.0
 _FIRST_CACHE = 32 << 10
-_LOOP_START = 4
+_LOOP_START, _LONG_ROW = 4, 200
 #: The share of iterations that run an arm of an `if`. It is set low, since with masks all of them do.
 _ARM_RUNS = 0.35
 _MASK, _MASKED_STORE = 3, 8
@@ -195,6 +195,9 @@ class Costs:
         spilled = max(live + 3 - self._machine.registers, 0)
         uses.update(load=spilled, store=spilled)
         lanes = 1 if plan.vectorised else self._clang_lanes(loop)
+        if lanes > 1 and loop is not self._nest.loop and self._nest.last[self._nest.counters[loop]].offset < _LONG_ROW:
+            # LLVM's tests for overlap grow with the jam, and only a row that is known to be long repays them.
+            return plan.lanes * jam.lanes * self._plain_iteration(loop, code)
         latency = self._latency[loop] * (lanes == 1) + _FORWARDING_LATENCY * bool(spilled)
         return self._iteration(loop, _issue(uses) / lanes, latency, memory, uses.total())
 
@@ -258,6 +261,7 @@ class Costs:
         is_ordered |= any(
             _is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop)
         )
+        is_ordered |= any(each.instruction.site for each in accesses)
         if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain or self._feeds_itself(loop, accesses):
             return 1
         return max(self._machine.vector_bytes // max((each.size for each in accesses), default=4), 1)
@@ -337,7 +341,7 @@ def _unsure_arms(conditional: Conditional) -> list[Block]:
 
 
 def _unit(item: Instruction) -> str:
-    name = intrinsic_name(item) or item.opcode
+    name = "sqrt" if item.callee in ("sqrt", "sqrtf") else intrinsic_name(item) or item.opcode
     if name in ("load", "store", "call"):
         return name
     if name in ("fdiv", "sqrt", *DIVISIONS):

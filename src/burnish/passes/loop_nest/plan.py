@@ -50,6 +50,8 @@ class Plan:
     def has_vector_form(self, item: Instruction) -> bool:
         if not self.vectorised:
             return False
+        if item.site and item in self.nest.accesses:
+            return True
         if item in self.nest.accesses:
             return self.nest.is_contiguous(self.nest.accesses[item])
         has_pointer = any(each.type is PTR for each in (item, *(item.arguments if item.site else item.operands)))
@@ -95,6 +97,9 @@ def _bypasses(cfg: CFG, loop: Loop) -> Iterator[Edge]:
         guarding = [_leads_to_loop(cfg, block, each, headers) for each in branch.targets]
         test = branch.operands[0]
         if guarding.count(True) == 1 and isinstance(test, Instruction) and test.opcode == "icmp":
+            # In a triangular nest, some run of the inner loop is empty.
+            if around is not loop and any(each in around.header.phis for each in test.operands):
+                continue
             yield block, branch.targets[guarding.index(False)]
 
 
@@ -110,8 +115,9 @@ def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> Plan:
     sunk = list(_overwritten_stores(nest)) if sinks else []
     while True:
         own = [] if vectorised else [item for block in nest.body.blocks for item in _entangled(nest, block, sunk)]
-        varying = _dependents(nest, [*nest.loop.header.phis, *own])
-        schedule = _schedule(nest, varying, masks=vectorised)
+        calls = [item for item in nest.accesses if item.site]
+        varying = _dependents(nest, [*nest.loop.header.phis, *own, *calls])
+        schedule = _schedule(nest, varying, vectorised)
         possible = [store for store in sunk if schedule.can_sink(store)]
         if possible == sunk:
             break
@@ -153,20 +159,23 @@ def _dependents(nest: Nest, sources: Iterable[Instruction]) -> set[Instruction]:
     return reachable(sources, lambda item: users.get(item, ()))
 
 
-def _schedule(nest: Nest, varying: Collection[Value], masks: bool) -> Schedule:
+def _schedule(nest: Nest, varying: Collection[Value], vectorised: bool) -> Schedule:
     """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
     body = nest.body
     carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
 
+    calls = [each for each in nest.accesses.values() if each.instruction.site]
+    ordered = () if vectorised and all(each.is_square_root for each in calls) else [each.instruction for each in calls]
+
     def is_serial(block: Block) -> bool:
         code = block.instructions[len(block.phis) :] if block is nest.loop.header else block.instructions
-        return any(item in carried or (item.site and item in nest.accesses) for item in code)
+        return any(item in carried or item in ordered for item in code)
 
     def diverges(block: Block) -> bool:
         return len(body.successors(block)) == 2 and block.terminator in varying
 
     # Outside inner loops, the tail is as cheap as a mask.
-    branches = (block for block in body.blocks if masks and diverges(block) and body.loops_around(block))
+    branches = (block for block in body.blocks if vectorised and diverges(block) and body.loops_around(block))
     maskable = [each for each in map(body.conditional, branches) if each and Schedule.can_predicate(nest, each)]
     masked = {each.branch.block for each in maskable}
     obstacles = [block for block in body.blocks if is_serial(block) or (diverges(block) and block not in masked)]

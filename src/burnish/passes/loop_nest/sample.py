@@ -68,7 +68,7 @@ class Sample:
             if name not in nest.parameters:
                 return -_OBJECT_DISTANCE if name == ERRNO else 0
             parameter = nest.parameters[name]
-            is_own = isinstance(parameter, Instruction) and parameter.block is nest.loop.header
+            is_own = parameter in nest.loop.header.phis
             return self._start(parameter, nest.loop) if is_own and at_start else self.value(parameter)
 
         return symbol_value

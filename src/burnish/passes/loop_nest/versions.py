@@ -24,23 +24,23 @@ _LONGEST_GUARD = 60
 _TRIPS_FOR_A_CLAUSE = 32
 
 
-def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = ()) -> list[Version]:
+def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = (), is_outer: bool = False) -> list[Version]:
     """Raises Unsupported if the guard could not hold, or holds for none of the samples."""
-    return [_version(each, samples) for each in plans]
+    return [_version(each, samples, is_outer) for each in plans]
 
 
-def _version(chosen: Plan, samples: Sequence[Sample]) -> Version:
+def _version(chosen: Plan, samples: Sequence[Sample], is_outer: bool) -> Version:
     guard = guard_of(chosen.schedule, chosen.times)
     valuations = (sample.symbols(chosen.nest, at_start) for sample in samples for at_start in (False, True))
     if len(guard.clauses) > _LONGEST_GUARD or frozenset() in guard.clauses:
         raise Unsupported("too many arrays that may overlap")
     if samples and not any(map(guard.holds, valuations)):
         raise Unsupported("a dependence between its iterations")
-    return Version(chosen, guard, _worthwhile(chosen, guard))
+    return Version(chosen, guard, _worthwhile(chosen, guard, is_outer))
 
 
-def _worthwhile(chosen: Plan, guard: Guard) -> list[Clause]:
-    """There are enough iterations left, and for a jam the inner loops are long enough."""
+def _worthwhile(chosen: Plan, guard: Guard, is_outer: bool) -> list[Clause]:
+    """There are enough iterations left, and for a jam that stands alone the inner loops are long enough."""
     nest, conditions = chosen.nest, Conditions()
     for assumption in nest.assumptions:
         slack = assumption.polynomial
@@ -48,7 +48,7 @@ def _worthwhile(chosen: Plan, guard: Guard) -> list[Clause]:
             slack = -slack if assumption.nonzero and step > 0 else slack
             conditions.require(slack.substituted(LANE, chosen.lanes - 2) - assumption.nonzero)
     lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
-    if lasts and not chosen.vectorised:
+    if lasts and not chosen.vectorised and not is_outer:
         least = max(LEAST_JAMMED_TRIPS, _TRIPS_FOR_A_CLAUSE * len(guard.clauses) // chosen.lanes)
         conditions.require(*(last + 1 - least for last in lasts))
     if frozenset() in conditions.clauses:
@@ -59,7 +59,7 @@ def _worthwhile(chosen: Plan, guard: Guard) -> list[Clause]:
 def require_legal(choice: Choice, samples: Sequence[Sample]) -> None:
     versions_of(choice.plans[:1], samples)
     if choice.outer:
-        versions_of([choice.outer], samples)
+        versions_of([choice.outer], samples, is_outer=True)
 
 
 def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block]) -> Revision:
@@ -88,4 +88,4 @@ def _apply(plans: Sequence[Plan], header: Block, is_outer: bool) -> tuple[Step, 
     loop = cfg.loop_of[header].parent if is_outer else cfg.loop_of[header]
     assert loop
     base = plan(model(cfg, loop), plans[0].vectorised)
-    return transform(versions_of([base.with_lanes(each.lanes) for each in plans]))
+    return transform(versions_of([base.with_lanes(each.lanes) for each in plans], is_outer=is_outer))

@@ -10,7 +10,7 @@ from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE
 from burnish.ir.builder import Builder
 from burnish.ir.model import NO_FLAGS, Block, Instruction
 from burnish.ir.types import I1, I8, I32, I64, PTR, VOID, FloatType, Type, VectorType, shaped_like
-from burnish.ir.values import TRUE, Aggregate, Constant, Poison, Value, const_int, splat, zero
+from burnish.ir.values import TRUE, Aggregate, Constant, Poison, Value, const_int, parse_float, splat, zero
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.plan import Plan, Slot
 from burnish.semantics.operations import intrinsic_name
@@ -36,6 +36,8 @@ class Widening:
     def make_access(self, slot: Slot, block: Block) -> None:
         source, lane = slot.access, slot.lanes[0]
         is_vector = self._plan.has_vector_form(source)
+        if source.site and is_vector:
+            return self._square_root(source, Builder(block))
         operands = [self.vector(each) if is_vector else self.scalar(each, lane) for each in source.operands[:-1]]
         operands.append(self.scalar(source.operands[-1], lane))
         builder = Builder(block)
@@ -46,10 +48,23 @@ class Widening:
         self.accesses.setdefault(source, []).extend(made for _ in slot.lanes)
         if is_vector:
             self._vectors[source] = made
-        elif source.opcode == "load":
+        elif source.type is not VOID:
             self._scalars[source, lane] = (
                 made if made.type is source.type else extract(builder, made, const_int(I64, 0))
             )
+        return None
+
+    def _square_root(self, source: Instruction, builder: Builder) -> None:
+        """One call, which LLVM makes conditional, sets `errno` if any lane would."""
+        assert isinstance(source.type, FloatType)
+        operand = self.vector(source.arguments[0])
+        self._vectors[source] = builder.intrinsic("sqrt", operand.type, operand)
+        below = Instruction("fcmp", self._wide(I1), [operand, zero(operand.type)], predicate="olt")
+        fails = builder.intrinsic("vector.reduce.or", I1, builder.insert(below), overloads=[below.type])
+        argument = builder.select(fails, parse_float(source.type, "-1"), zero(source.type))
+        self.accesses[source] = [
+            remake(builder, source, [source.operands[0], argument], source.type)
+        ] * self._plan.lanes
 
     def _masked(self, builder: Builder, slot: Slot, operands: Sequence[Value]) -> Instruction:
         """A scalar access becomes one of a vector of one element."""
