@@ -3,7 +3,8 @@
 import re
 
 from burnish import api
-from burnish.verify.strategy import judge
+from burnish.verify.prover import NoProof, Problem, prove
+from burnish.verify.strategy import deep_recursion, judge
 from burnish.verify.verdict import Assumptions
 from tests.support.compile import ir_to_module, write
 
@@ -11,6 +12,21 @@ from tests.support.compile import ir_to_module, write
 def judged(text, **assumptions):
     functions = ir_to_module(text).functions
     return judge(functions["src"], functions["tgt"], Assumptions(**assumptions))
+
+
+@deep_recursion()
+def is_proved(source, target, **assumptions):
+    """By the prover alone, with no tests before it and no limit on time."""
+    try:
+        prove(Problem(source, target, Assumptions(**assumptions)))
+    except NoProof:
+        return False
+    return True
+
+
+def ir_is_proved(text):
+    functions = ir_to_module(text).functions
+    return is_proved(functions["src"], functions["tgt"])
 
 
 def pair(header, source, target, rest="", target_header=None):

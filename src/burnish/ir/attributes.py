@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from enum import Flag
 from functools import lru_cache
+from typing import NamedTuple
 
 _ATTRIBUTE = re.compile(
     r'(?P<string>"[^"]*")(?:=(?P<value>"[^"]*"))?'
@@ -73,3 +75,35 @@ def _spell(name: str, argument: str) -> str:
 
 
 NO_ATTRIBUTES = Attributes()
+
+
+class Capture(Flag):
+    """The parts of a pointer that `captures(...)` names. A larger part includes the smaller."""
+
+    NONE = 0
+    ADDRESS_IS_NULL = 1
+    ADDRESS = 3
+    READ_PROVENANCE = 4
+    PROVENANCE = 12
+    ALL = 15
+
+
+class Captures(NamedTuple):
+    """What may be captured of a pointer: through the result, and in any other way."""
+
+    elsewhere: Capture
+    returned: Capture
+
+    def within(self, other: "Captures") -> bool:
+        return self.elsewhere in other.elsewhere and self.returned in other.returned
+
+
+@lru_cache(maxsize=256)
+def captures_of(attributes: Attributes) -> Captures:
+    if "captures" not in attributes:
+        return Captures(Capture.ALL, Capture.ALL)
+    parts = [Capture.NONE, Capture.NONE]
+    for index, text in enumerate(attributes["captures"].split("ret:")):
+        for word in re.findall(r"\w+", text):
+            parts[index] |= Capture[word.upper()]
+    return Captures(parts[0], parts[0] | parts[1])

@@ -48,6 +48,12 @@ class Terms(Algebra[Term, Term]):
             self._functions[name, widths] = self.manager.mk_const(sort, name)
         return self.term(Kind.APPLY, self._functions[name, widths], *operands)
 
+    def functions(self) -> list[Term]:
+        return list(self._functions.values())
+
+    def substitute(self, terms: list[Term], replacements: dict[Term, Term]) -> list[Term]:
+        return list(self.manager.substitute_terms(terms, replacements)) if terms and replacements else terms
+
     def choice(self, reason: str, bits: int) -> Term:
         self.choices.append(self.variable(reason, bits))
         return self.choices[-1]

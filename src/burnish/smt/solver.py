@@ -1,5 +1,7 @@
 """Bitwuzla with a budget. Its limits are soft: a caller that needs a hard one runs it in a worker."""
 
+import itertools
+import os
 import signal
 import threading
 import time
@@ -7,10 +9,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import bitwuzla
 from bitwuzla import Option
+
+from burnish.files import write_atomically
 
 #: Bitwuzla's terms. `bool(term)` is always true, and terms cannot be pickled.
 Term: TypeAlias = Any
@@ -33,6 +38,7 @@ class Budget:
 
 
 UNLIMITED = Budget()
+_SERIAL_NUMBERS = itertools.count()
 _ANSWERS = {bitwuzla.Result.SAT: Answer.SAT, bitwuzla.Result.UNSAT: Answer.UNSAT}
 
 
@@ -56,6 +62,13 @@ class Solver:
     def check(self, *assumptions: Term, budget: Budget = UNLIMITED) -> Answer:
         with self._watch.watching(budget):
             return _ANSWERS.get(self._solver.check_sat(*assumptions), Answer.UNKNOWN)
+
+    def write(self, folder: Path | None, answer: Answer, *assumptions: Term) -> None:
+        """Save the last check in SMT-LIB, as a file of its own in `folder` if there is one."""
+        if folder is not None:
+            notes = "".join(f"; assuming {' '.join(str(each).split())}\n" for each in assumptions)
+            text = f"; {answer.value}\n{notes}{self._solver.print_formula('smt2')}"
+            write_atomically(folder / f"{os.getpid()}-{next(_SERIAL_NUMBERS):05}.smt2", text)
 
     def failed_assumptions(self) -> list[Term]:
         """Those of the last check that made it UNSAT. The solver needs the option `produce_unsat_assumptions`."""

@@ -34,6 +34,11 @@ class Assumptions:
     #: The folder to which each query to the solver is written, if any.
     query_log: Path | None = None
 
+    @property
+    def is_general(self) -> bool:
+        """Whether a proof holds for all that a caller in the same module may pass."""
+        return self.poison_inputs and (self.undef_inputs or self.from_c)
+
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:
             raise InputError(f"the number of iterations to unroll cannot be {self.unroll}")

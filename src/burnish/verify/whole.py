@@ -9,7 +9,6 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.smt.cegis import Cegis
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.verify.callees import Callees
 from burnish.verify.encoding.boundary import encode
 from burnish.verify.encoding.folding import FoldingTerms
 from burnish.verify.encoding.run import Run
@@ -43,15 +42,9 @@ class Attempt:
     unroll: int = 0
     #: Which defined callees to execute. The others count as outside code, which serves a proof only.
     inlines: Callable[[Function], bool] = lambda callee: True
-    #: The changed callees that have proofs of their own.
-    refined: frozenset[str] = frozenset()
     #: The lanes of arguments that are undef. None leaves it to the solver.
     undef_lanes: tuple[tuple[int, int], ...] | None = None
     undef_outside: bool = False
-
-    @property
-    def callees(self) -> Callees:
-        return Callees(self.source, self.target, self.refined)
 
     @property
     def is_late(self) -> bool:

@@ -12,13 +12,11 @@ from tests.verify.fuzz.campaign import Campaign
 from tests.verify.fuzz.judging import FALSE_ALARM, FALSE_PROOF
 
 needs_sanitisers = pytest.mark.skipif(SANITISING_COMPILER is None, reason="needs a clang with sanitisers")
-#: The families in which the prover is known to give false proofs.
-UNSOUND = ("heap", "tbaa", "memory", "call", "lifetime", "helper", "data", "library", "pointers", "C ")
 
 
 def check(outcomes):
     outcomes = dict(outcomes)
-    failures = {n: each for n, each in outcomes.items() if each.failure and not each.family.startswith(UNSOUND)}
+    failures = {n: each for n, each in outcomes.items() if each.failure}
     assert not failures
     verdicts = Counter(each.verdict for each in outcomes.values())
     assert min(verdicts["proved"], verdicts["refuted"]) >= len(outcomes) // 5

@@ -1,0 +1,86 @@
+"""Justifies the target's accesses beyond their bounds: type tags (TBAA), `noalias`, and freedom from data races.
+
+A write claims that no other thread uses its bytes, even if it changes nothing, and a tag or a `noalias` parameter
+claims that certain other accesses do not overlap it. The source must make an access that claims as much.
+"""
+
+from collections.abc import Iterator
+
+from burnish.verify.kernel.facts import Effort
+from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
+from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
+from burnish.verify.kernel.run import Access, Goal, Run
+from burnish.verify.kernel.terms.bdd import Cond
+
+
+def access_goals(run: Run, guard: Cond, place: Place, writes: bool) -> Iterator[Goal]:
+    """That the source accesses each byte of the place too, under a tag as strict."""
+    terms = run.context.terms
+
+    def vouches(access: Access) -> bool:
+        return is_weaker(place.tag, access.place.tag) and (access.writes or not writes) and access.guard.meets(guard)
+
+    for accesses in (run.likeliest(place.address, guard), run.accesses.get(place.address, [])):
+        same = [access.guard for access in accesses if access.place.untagged == place.untagged and vouches(access)]
+        if same and run.facts.proves(guard, terms.any(*same), Effort.SEARCH):
+            return
+    others = [access for group in run.accesses.values() for access in group if vouches(access)]
+
+    def is_covered(offset: object) -> Cond:
+        address = terms.add(place.address, offset)  # type: ignore[arg-type]
+        return terms.any(
+            *(
+                each.guard
+                & terms.eq(each.place.object, place.object)
+                & terms.ult(terms.sub(address, each.place.address), each.place.size)
+                for each in others
+            )
+        )
+
+    if place.size.is_constant and place.size.data <= MOST_BYTES:
+        yield from ((guard, is_covered(terms.like(place.size, at))) for at in range(place.size.data))
+    else:
+        offset = terms.unknown("any offset", place.size.bits)
+        yield guard & terms.ult(offset, place.size), is_covered(offset)
+
+
+def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place: Place) -> bool:
+    """Whether a load of the target from `memory` reads just what this one of the source does, and as legally.
+
+    The source's load passes the writes of other types, since it would be undefined if one wrote its bytes last. The
+    target's may pass the same writes, in the same order, and no others.
+    """
+    memories, typed = run.context.memories, load.place
+    seen: dict[tuple[Memory, Memory], Cond] = {}
+    pending = [(guard, load.memory, memory)]
+    while pending:
+        region, old, new = pending.pop()
+        if old is new or region.implies(seen.get((old, new), run.context.terms.false)):
+            continue
+        seen[old, new] = seen.get((old, new), region) | region
+        if (earlier := _before_if_missed(run, new, place.untagged)) is not None:
+            pending.append((region, old, earlier))
+        elif (earlier := _before_if_missed(run, old, place.untagged)) is not None:
+            pending.append((region, earlier, new))
+        elif isinstance(old, Merge):
+            pending += [(region & test, part, new) for test, part in old.arms]
+        elif isinstance(new, Merge):
+            pending += [(region & test, old, part) for test, part in new.arms]
+        elif isinstance(old, Write) and isinstance(new, Write) and old.place.untagged == new.place.untagged:
+            is_passed = memories.are_apart(old.place, typed)
+            if not is_passed and (old.content != new.content or not is_weaker(new.place.tag, old.place.tag)):
+                return False
+            pending.append((region, old.before, new.before))
+        elif (earlier := _before_if_missed(run, old, typed)) is not None:
+            pending.append((region, earlier, new))
+        else:
+            return False
+    return True
+
+
+def _before_if_missed(run: Run, memory: Memory, place: Place) -> Memory | None:
+    memories = run.context.memories
+    if isinstance(memory, Write):
+        return memory.before if memories.are_apart(memory.place, place) else None
+    is_missed = isinstance(memory, Base) and all(memories.misses(each, place) for each in memory.footprints)
+    return memory.before if isinstance(memory, Base) and is_missed else None

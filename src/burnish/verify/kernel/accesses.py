@@ -1,0 +1,154 @@
+"""Symbolic execution of loads, stores, copies and lifetime markers."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Instruction
+from burnish.ir.types import Type
+from burnish.ir.values import Poison, Value
+from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import misaligned, result_value_attributes
+from burnish.verify.kernel.codec import scalar_types
+from burnish.verify.kernel.memory import Chunk, Content, Fill, Memory, Place
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
+from burnish.verify.kernel.values import ValueExecutor
+
+
+class MemoryExecutor(ValueExecutor):
+    #: How many writes so far may have put undef in memory.
+    undef_writes = 0
+
+    def locate(self, pointer: Value, place: Place, writes: bool) -> Place:
+        """The terms by which the place of an access is to be known."""
+        return place
+
+    @abstractmethod
+    def read(self, pointer: Value, place: Place) -> Chunk: ...
+
+    @abstractmethod
+    def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
+        """Of all but `read`. It gives the terms by which stored bytes are to be known."""
+
+    def memory_of(self, pointer: Value) -> Memory:
+        memory = self.state.private if pointer in self.side.frame.private else self.state.memory
+        return self.memories.given(memory, self.state.guard)
+
+    def write(self, pointer: Value, place: Place, content: Content) -> None:
+        memory = self.memories.write(self.memory_of(pointer), place, content)
+        if pointer in self.side.frame.private:
+            self.state.private = memory
+        else:
+            self.state.memory = memory
+
+    def _write_data(self, pointer: Value, place: Place, content: Content) -> None:
+        self.undef_writes += self.memories.varies(content)
+        self.write(pointer, place, content)
+
+    def _places(self, access: Instruction, pointer: Value, type: Type) -> list[tuple[Type, Place]]:
+        """Where each lane of a load or store lies."""
+        terms, writes, layout = self.terms, access.opcode == "store", self.objects.layout
+        scalar_types(type)
+        object, address = self.defined(self.get(pointer)[0], "an address").operands
+        tag, places = self.side.tags.of(access), []
+        for lane, offset in self.context.codec.scalars(type):
+            place = Place(object, terms.plus(address, offset), self.objects.size(layout.store_size(lane)), tag)
+            places.append((lane, self.locate(pointer, place, writes)))
+            self.require_valid(places[-1][1], writes)
+        self.require(~misaligned(terms, places[0][1].address if places else address, access.align), "misaligned access")
+        if sum(place.size.data for _, place in places) != layout.store_size(type):
+            whole = Place(object, address, self.objects.size(layout.store_size(type)))
+            self.require_valid(whole, writes)
+            self.note_access(pointer, whole, writes)
+            if writes:
+                self._write_data(pointer, whole, self.memories.uninitialised)
+        return places
+
+    def require_valid(self, place: Place, writes: bool) -> None:
+        """In IR, a read of a stack object outside its lifetime gives poison."""
+        self.require_dereferenceable(self.terms.pointer(place.object, place.address), place.size)
+        is_empty = self.terms.equals(place.size, 0)
+        if writes:
+            self.require(is_empty | self.objects.is_writable(place.object), "a constant may be written")
+        if writes or self.context.assumptions.from_c:
+            self.require(is_empty | self.is_alive(place.object), "an object may be used outside its lifetime")
+
+    def value_of(self, chunk: Chunk, type: Type) -> Cell:
+        """What a load makes of these bytes."""
+        terms, guard = self.terms, self.state.guard
+        data, object, poison = terms.given(chunk.data, guard), terms.given(chunk.object, guard), chunk.poison
+        if not self.certificate.quantifies and chunk.leaves & terms.varying:
+            data, object, bit = map(self.undef.sample, (data, object, terms.from_condition(poison)))
+            poison = terms.to_condition(bit)
+        return self.context.codec.decode(Chunk(data, object, poison), type, self.state.last)
+
+    def load(self, instruction: Instruction) -> Cells:
+        pointer, cells = instruction.operands[0], []
+        for lane, place in self._places(instruction, pointer, instruction.type):
+            value, poison = self.value_of(self.read(pointer, place), lane)
+            cells.append(Lane(value, poison | ~self.state.alive.get(place.object, self.terms.true)))
+        return self.constrained(result_value_attributes(instruction), instruction.type, tuple(cells))
+
+    def store(self, instruction: Instruction) -> None:
+        value, pointer = instruction.operands
+        for (_, place), cell in zip(self._places(instruction, pointer, value.type), self.use(value), strict=True):
+            chunk = self.context.codec.encode(cell)
+            self._write_data(pointer, place, self.note_access(pointer, place, True, chunk) or chunk)
+
+    def transfer(self, call: Instruction, name: str, arguments: Sequence[Cells]) -> None:
+        """`memcpy`, `memmove` or `memset`."""
+        terms, size = self.terms, self.byte_count(arguments[2][0])
+        destination = self.range(call, 0, arguments[0][0], size, writes=True)
+        if name.startswith("memset"):
+            value, poison = arguments[1][0]
+            is_undef = self.undef.is_constant(value)
+            byte = Lane(self.undef.constant(8) if is_undef else terms.extract(value, 0, 8), poison)
+            self._write_data(call.arguments[0], destination, Fill(self.context.codec.encode(byte)))
+            return
+        origin = self.range(call, 1, arguments[1][0], size, writes=False)
+        if name != "memmove":
+            gap = terms.sub(origin.address, destination.address)
+            apart = terms.ule(size, gap) & terms.ule(size, terms.neg(gap))
+            harmless = apart | terms.equals(gap, 0) | ~self.may_share(origin.object, destination.object)
+            self.require(harmless, "the two ranges of a memcpy may overlap")
+        self._write_data(
+            call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin)
+        )
+
+    def byte_count(self, cell: Cell) -> Node:
+        count = self.defined(cell, "a size")
+        size = self.terms.resize(count, self.objects.bits)
+        self.require(self.terms.eq(self.terms.resize(size, count.bits), count), "a size may exceed all memory")
+        return size
+
+    def may_share(self, a: Node, b: Node) -> Cond:
+        """Whether two objects may be one piece of memory. A `noalias` parameter's number does not rule that out."""
+        is_restricted = self.context.has_noalias and any(n.is_constant and n not in self.objects.named for n in (a, b))
+        return self.terms.true if is_restricted else self.terms.eq(a, b)
+
+    def range(self, call: Instruction, index: int, pointer: Cell, size: Node, writes: bool) -> Place:
+        """The bytes that a call accesses through one argument, which need not be valid if there are none."""
+        terms, argument, state = self.terms, call.arguments[index], self.state
+        self.state = state.under(state.guard & terms.nonzero(size))
+        object, address = self.defined(pointer, "an address").operands
+        self.state = state
+        place = self.locate(argument, Place(object, address, size, self.side.tags.of(call)), writes)
+        self.require_valid(place, writes)
+        if not self.is_source:
+            self.require(terms.equals(size, 0) | self.is_alive(place.object), "an object may be outside its lifetime")
+        self.note_access(argument, place, writes)
+        for offset, length, tag in self.side.tags.fields_of(call):
+            part = Place(place.object, terms.plus(place.address, offset), self.objects.size(length), tag)
+            self.note_access(argument, part, writes)
+        return place.untagged
+
+    def mark(self, pointer: Value, starts: bool) -> None:
+        """A lifetime marker. A dead object holds poison, so that nothing stored in it need be kept."""
+        if isinstance(pointer, Poison):
+            return
+        if pointer not in self.side.frame.pointers:
+            raise Unsupported("a lifetime marker on an alloca of variable size")
+        object = self.side.frame.pointers[pointer].operands[0]
+        self.state.alive = {**self.state.alive, object: self.terms.truth(starts)}
+        self.write(pointer, self.objects.whole(object), self.memories.uninitialised if starts else self.memories.poison)

@@ -1,0 +1,151 @@
+"""Justifies the attributes of the target's calls: by the source's call, or by what LLVM knows of the callee."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
+from burnish.ir.model import Function, Instruction
+from burnish.ir.parser import parse_module
+from burnish.ir.types import FunctionType
+from burnish.semantics.attributes import Role, row_of, unimplied
+from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.libcalls import library_name
+from burnish.semantics.operations import intrinsic_name
+
+#: What a function says of itself by these holds of its calls too.
+_INHERITED = ("nounwind", "willreturn")
+
+
+class Heading(NamedTuple):
+    """The attributes of a function or a call."""
+
+    function: Attributes
+    result: Attributes
+    parameters: tuple[Attributes, ...]
+
+    @staticmethod
+    def of_function(function: Function) -> "Heading":
+        return Heading(function.attributes, function.result_attributes, tuple(a.attributes for a in function.arguments))
+
+    @staticmethod
+    def of_call(call: Instruction) -> "Heading":
+        parameters = tuple(argument_attributes(call, at) for at in range(len(call.arguments)))
+        return Heading(call_attributes(call), result_attributes(call), parameters)
+
+    def parameter(self, index: int) -> Attributes:
+        return self.parameters[index] if index < len(self.parameters) else NO_ATTRIBUTES
+
+
+def result_attributes(call: Instruction) -> Attributes:
+    assert call.site is not None
+    callee = call.block.function.module.functions.get(call.callee or "")
+    return (callee.result_attributes if callee else NO_ATTRIBUTES) | call.site.result
+
+
+def _beyond(given: list[Heading], wanted: Heading) -> Iterator[str]:
+    """What none of `given` implies. The first of them also has the ABI that `wanted` must have."""
+
+    def at(givens: list[Attributes], attributes: Attributes) -> Iterator[str]:
+        for name in unimplied(givens[0], attributes):
+            row = row_of(name)
+            is_behaviour = row is not None and row.role is Role.BEHAVIOUR
+            # The code generator's settings are those of the function that is compiled, not of its callees.
+            is_callees_setting = name.startswith('"') and not is_behaviour and "fp-math" not in name
+            if not is_callees_setting and (
+                not is_behaviour or all(name in unimplied(each, attributes) for each in givens)
+            ):
+                yield name
+
+    yield from at([each.function for each in given], wanted.function)
+    yield from at([each.result for each in given], wanted.result)
+    for index, attributes in enumerate(wanted.parameters):
+        yield from at([each.parameter(index) for each in given], attributes)
+
+
+def unjustified_on_call(source: Instruction | None, target: Instruction, caller: Function) -> str | None:
+    """An attribute of the target's call that does not follow from the source, whose function is `caller`."""
+    assert target.site is not None
+    callee, wanted = target.block.function.module.functions.get(target.callee or ""), Heading.of_call(target)
+    if callee and intrinsic_name(target):
+        return unjustified_by_library(target)
+    declared = caller.module.functions.get(target.callee or "")
+    given = [Heading.of_call(source)] if source and source.site and source.callee in (target.callee, None) else []
+    if declared and declared.signature is target.site.signature:
+        given.append(Heading.of_function(declared))
+    if source and source.site and source.site.convention != target.site.convention and not (callee and callee.is_local):
+        return "calling convention"
+    if callee and (callee.convention != target.site.convention or callee.signature is not target.site.signature):
+        old = source and source.callee == target.callee and declared
+        if not old or (declared.convention, declared.signature) != (callee.convention, callee.signature):  # type: ignore[union-attr]
+            return "mismatch with the declaration"
+    inherited = Attributes({name: "" for name in _INHERITED if name in caller.attributes})
+    given = (given or [_abi_of(wanted)]) + [Heading(inherited, NO_ATTRIBUTES, ())]
+    if callee and library_name(target) and any(_beyond(given, wanted)):
+        given.append(Heading.of_function(as_llvm_knows_it(callee)))
+    return next(_beyond(given, wanted), None)
+
+
+def unjustified_by_library(call: Instruction) -> str | None:
+    """Of a call of an intrinsic or of the C library that has no match in the source."""
+    assert call.site is not None and call.callee is not None
+    callee, wanted = call.block.function.module.functions.get(call.callee), Heading.of_call(call)
+    if callee is None:
+        return None
+    if call.site.convention != callee.convention:
+        return "calling convention"
+    # A function that is executed here returns, and calls nothing.
+    given = [_abi_of(wanted), Heading(Attributes.parse("nounwind willreturn nocallback norecurse"), NO_ATTRIBUTES, ())]
+    if intrinsic_name(call):
+        given[1:] = [Heading.of_function(callee)]
+    elif any(_beyond(given, wanted)):
+        given.append(Heading.of_function(as_llvm_knows_it(callee)))
+    return next(_beyond(given, wanted), None)
+
+
+def _abi_of(heading: Heading) -> Heading:
+    def kept(attributes: Attributes) -> Attributes:
+        rows = ((name, row_of(name)) for name in attributes)
+        return Attributes(
+            {name: attributes[name] for name, row in rows if row and row.role is Role.ABI and name != "byval"}
+        )
+
+    return Heading(kept(heading.function), kept(heading.result), tuple(map(kept, heading.parameters)))
+
+
+def add_library_attributes(source: Function, target: Function) -> None:
+    """Give the source's calls, in place, what LLVM knows of library functions, if the target has it."""
+    for call in source.instructions():
+        old, new = (function.module.functions.get(call.callee or "") for function in (source, target))
+        if call.site is None or old is None or new is None or intrinsic_name(call) or not library_name(call):
+            continue
+        if old.signature is new.signature and Heading.of_function(old) != Heading.of_function(new):
+            known = Heading.of_function(as_llvm_knows_it(old))
+            more = (known.parameter(at).without("signext", "zeroext") for at in range(len(call.arguments)))
+            call.site = replace(
+                call.site,
+                arguments=tuple(added | own for added, own in zip(more, call.site.arguments, strict=True)),
+                result=known.result.without("signext", "zeroext") | call.site.result,
+                function=known.function | call.site.function,
+            )
+
+
+def as_llvm_knows_it(declaration: Function) -> Function:
+    """With the attributes that LLVM infers from the name of a library function, and no others."""
+    module = declaration.module
+    return _inferred(repr(declaration), declaration.signature, module.triple, module.layout.text)
+
+
+@cache
+def _inferred(symbol: str, signature: FunctionType, triple: str, layout: str) -> Function:
+    from burnish.toolchain.llvm import optimise
+
+    parameters = str(signature).removeprefix(f"{signature.result} ")
+    text = f"""
+        target triple = "{triple}"
+        target datalayout = "{layout}"
+        @burnish.kept = global ptr {symbol}
+        declare {signature.result} {symbol}{parameters}
+    """
+    return next(iter(parse_module(optimise(text, 1)).functions.values()))

@@ -1,0 +1,129 @@
+"""Which defined callees are the same on both sides, and so may be taken for external code."""
+
+from functools import cache, lru_cache, partial
+
+from burnish.errors import Unsupported
+from burnish.ir.fingerprint import definition_text, fingerprint, loop_properties, symbols_in
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.values import Aggregate, ConstExpr, Symbol
+
+
+@lru_cache(maxsize=1)
+class _Comparison:
+    """Of two modules, by name. All pairs of their functions share it, since each may reach most of the program."""
+
+    def __init__(self, before: Module, after: Module) -> None:
+        self.symbols_of = cache(lambda module, name: symbols_in(definition_text(module, name)))
+        self.symbols = partial(self.symbols_of, before)
+        self.differs = cache(lambda name: fingerprint(before, name) != fingerprint(after, name))
+        self.loops_differ = cache(lambda name: loop_properties(before, name) != loop_properties(after, name))
+
+
+class Callees:
+    """The functions named in `refined` have proofs of their own, and so count as the same on both sides."""
+
+    def __init__(self, source: Function, target: Function, refined: frozenset[str] = frozenset()) -> None:
+        self._source, self._target, self._refined = source, target, refined
+        self._comparison = comparison = _Comparison(source.module, target.module)
+        self._symbols, self._differs, self._loops_differ = (
+            comparison.symbols,
+            comparison.differs,
+            comparison.loops_differ,
+        )
+
+    def is_changed(self, callee: Function) -> bool:
+        """A call of the function under comparison is not: by induction, the target's refines the source's."""
+        if self._source.module is self._target.module:
+            return False
+        return any(self._differs(name) or self._loops_differ(name) for name in self._reached([callee.name]))
+
+    def is_all_unchanged(self) -> bool:
+        """Whether the function under comparison, and all that it leads to, is the same on both sides."""
+        before, after, name = self._source.module, self._target.module, self._source.name
+        # An edited copy has its original's name, but the module knows only one of them.
+        if before.functions.get(name) is not self._source or after.functions.get(name) is not self._target:
+            return False
+        if _machine(before) != _machine(after) or self._differs(name):
+            return False
+        reached = {name, *self._reached(self._symbols(name))}
+        return not any(self._differs(each) or self._loops_differ(each) for each in reached)
+
+    def edited_bodies(self) -> frozenset[str]:
+        """The functions that either side leads to, itself included, of which only the body has changed."""
+        before, after = self._source.module, self._target.module
+        symbols_of = self._comparison.symbols_of
+        reached = reachable([self._source.name], lambda name: [*symbols_of(before, name), *symbols_of(after, name)])
+        edited = (name for name in reached if self._differs(name) or self._loops_differ(name))
+        return frozenset(name for name in edited if _look_alike(before.functions.get(name), after.functions.get(name)))
+
+    def assumed(self) -> frozenset[str]:
+        """The changed functions that are not inlined, and so need proofs of their own."""
+        before, after = self._source.module, self._target.module
+        if before is after:
+            return frozenset()
+        if _machine(before)[0] != _machine(after)[0]:
+            raise Unsupported("the file's own assembly, which has changed")
+        hidden: set[str] = set()
+        for module in (before, after):
+            hidden |= {each.name for each in module.definitions() if each.is_interposable}
+            hidden |= {name for name, each in module.variables.items() if _may_be_alias(each)}
+        for name in sorted(hidden & self._reached(self._symbols(self._source.name))) if hidden else ():
+            if any(map(self._differs, self._reached([name]))):
+                raise Unsupported(f"@{name}, which has changed and is weak or an alias")
+        return self._refined.union(self._changed_behind_pointers())
+
+    def _changed_behind_pointers(self) -> list[str]:
+        """The changed functions that may be called through a pointer, which is a call of external code."""
+        before, after = self._source.module, self._target.module
+        taken: set[str] = set()
+        for module, function in ((before, self._source), (after, self._target)):
+            taken |= _addresses_taken(function)
+            for name in reachable([function.name], partial(self._comparison.symbols_of, module)):
+                owner = module.functions.get(name)
+                taken |= _addresses_taken(owner) if owner else set(self._comparison.symbols_of(module, name))
+        defined = {each.name for module in (before, after) for each in module.definitions()}
+        shared = taken & defined & before.functions.keys() & after.functions.keys()
+        return sorted(name for name in shared if self.is_changed(before.functions[name]))
+
+    def _reached(self, names: list[str]) -> set[str]:
+        settled = self._refined | ({self._source.name} & {self._target.name})
+        return reachable(names, lambda name: () if name in settled else self._symbols(name)) - settled
+
+
+def _look_alike(old: Function | None, new: Function | None) -> bool:
+    """Whether both are final definitions, and a caller is told the same of each."""
+
+    def outside(function: Function) -> list[object]:
+        attributes = [
+            function.attributes,
+            function.result_attributes,
+            *(each.attributes for each in function.arguments),
+        ]
+        return [function.signature, function.keywords, function.convention, *attributes]
+
+    if not (old and new and old.is_definition and new.is_definition):
+        return False
+    return outside(old) == outside(new) and not old.is_interposable
+
+
+def _addresses_taken(function: Function) -> set[str]:
+    """The symbols that it uses in any way but to call them as they are defined."""
+    taken: set[str] = set()
+    for item in function.instructions() if function.is_definition else ():
+        callee = function.module.functions.get(item.callee or "")
+        is_direct = callee and item.site and item.site.signature is callee.signature
+        for operand in item.operands[1:] if is_direct else item.operands:
+            if isinstance(operand, Symbol | Aggregate | ConstExpr):
+                taken.update(symbols_in(str(operand)))
+    return taken
+
+
+def _may_be_alias(variable: Variable) -> bool:
+    return ("alias " in variable.text or "ifunc " in variable.text) and variable.definition.kind in ("alias", "ifunc")
+
+
+def _machine(module: Module) -> list[list[str]]:
+    """The module's own assembly, which may define any symbol that it declares; and its target and data layout."""
+    return [[line for line in module.preamble if line.startswith(start)] for start in ("module asm ", "target ")]

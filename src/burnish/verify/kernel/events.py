@@ -1,0 +1,277 @@
+"""Events: calls of external code, volatile and atomic accesses, and the return. Both sides share each one's outcome."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.clone import may_return_twice
+from burnish.ir.fingerprint import expanded
+from burnish.ir.model import Instruction
+from burnish.ir.types import METADATA, PTR, VOID, FloatType
+from burnish.ir.values import InlineAsm, Symbol, Value
+from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of
+from burnish.semantics.floating import REWRITE_FLAGS
+from burnish.semantics.libcall_types import State as LibraryState
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import misaligned, result_value_attributes
+from burnish.verify.kernel.accesses import MemoryExecutor
+from burnish.verify.kernel.call_attributes import result_attributes
+from burnish.verify.kernel.facts import Effort
+from burnish.verify.kernel.memory import Copy, Memory, Merge, Place
+from burnish.verify.kernel.run import State
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
+
+#: Such a function may close a stream, which frees it.
+_CLOSES = LibraryState.SYSTEM | LibraryState.HEAP
+
+
+class Copied(NamedTuple):
+    """An argument that is passed by value."""
+
+    memory: Memory
+    place: Place
+
+
+class Reach(NamedTuple):
+    """The objects that an event may read or write, and those that it may write. None is all that has escaped."""
+
+    sees: tuple[Node, ...] | None = None
+    writes: tuple[Node, ...] | None = None
+    may_not_return: bool = True
+    #: If it does, the caller sees memory.
+    may_unwind: bool = True
+    #: Whether it may free an object, or change the floating-point environment.
+    begins_epoch: bool = True
+
+
+@dataclass
+class Event:
+    #: Two events can correspond only if their kinds are equal.
+    kind: Hashable
+    instruction: Instruction
+    state: State
+    operands: list[Cells | Copied]
+    reach: Reach
+    #: The stack objects in shared memory that it cannot reach.
+    hidden: frozenset[Node]
+    #: Whether it returns a new object.
+    allocates: bool = False
+    # The source fills in the rest: the event's number, where it returns, the memory that it leaves, and its result.
+    number: Node = field(init=False)
+    returns: Cond = field(init=False)
+    outcome: Memory = field(init=False)
+    result: Cells = ()
+
+
+def is_pure(call: Instruction) -> bool:
+    """Whether a call only reads, so that it is a function of its arguments and of memory, and no event."""
+    is_copied = any("byval" in argument_attributes(call, at) for at in range(len(call.arguments)))
+    return effects_of(call).is_read_only and not is_copied and "noreturn" not in call_attributes(call)
+
+
+def callee_name(call: Instruction) -> str | None:
+    """The name by which a call is matched. A `bcmp` may give whatever `memcmp` does."""
+    row = library_function(call)
+    return "memcmp" if row and row.name == "bcmp" else call.callee
+
+
+class EventExecutor(MemoryExecutor):
+    @abstractmethod
+    def happen(self, event: Event) -> Cells:
+        """Move on to the state after the event, and give its result."""
+
+    @abstractmethod
+    def note_pure_call(self, call: Instruction, is_defined: Cond) -> None:
+        """It has undefined behaviour unless the condition holds."""
+
+    def may_end(self, guard: Cond) -> None:
+        """Here a run may stop, or go on for ever, other than by undefined behaviour."""
+
+    def event(
+        self,
+        kind: Hashable,
+        item: Instruction,
+        operands: Sequence[Cells | Copied],
+        reach: Reach,
+        allocates: bool = False,
+    ) -> Cells:
+        passed = {arm for object in self._objects_in(operands) for _, arm in self.terms.arms(object)}
+        shared = (object for object, is_private in self.side.frame.objects.items() if not is_private)
+        hidden = frozenset(shared) - self.state.escaped - passed
+        return self.happen(Event(kind, item, self.state, list(operands), reach, hidden, allocates))
+
+    @staticmethod
+    def _objects_in(operands: Iterable[Cells | Copied]) -> list[Node]:
+        cells = (cell for operand in operands if not isinstance(operand, Copied) for cell in operand)
+        return [cell.value.operands[0] for cell in cells if cell.value.kind == "pointer"]
+
+    def after(self, state: State, source: Event, hidden: Iterable[Node]) -> State:
+        """The state that an event leaves, which starts in `state` and has the outcome of the source's."""
+        after, memories = state.under(state.guard & source.returns), self.memories
+        after.last = source.number
+        after.epoch = source.number if source.reach.begins_epoch else state.epoch
+        if source.reach.writes is None:
+            after.memory = source.outcome
+            for place in map(self.objects.whole, sorted(hidden, key=lambda object: object.number)):
+                after.memory = memories.write(after.memory, place, memories.copy_of(state.memory, place))
+        for place in map(self.objects.whole, source.reach.writes or ()):
+            after.memory = memories.write(after.memory, place, Copy(source.outcome, place.object, place.address))
+        return after
+
+    def surviving(self, event: Event) -> frozenset[Node]:
+        """The hidden objects whose contents matter after it."""
+        return frozenset(each for each in event.hidden if not event.state.alive.get(each, self.terms.true).never)
+
+    def ordered(self, item: Instruction) -> Cells:
+        """A volatile or atomic access, or an operation outside the default floating-point environment."""
+        operands, reach = [self.use(each) for each in item.operands], Reach(may_not_return=False, may_unwind=False)
+        align = item.align
+        if item.opcode in ("load", "store") and "atomic" not in item.flags:
+            object, address = self.defined(self.get(item.operands[-1])[0], "an address").operands
+            self.require(~misaligned(self.terms, address, item.align), "an access may be misaligned")
+            reach, align = Reach((object,), (object,) * (item.opcode == "store"), True, False, False), 0
+        types = tuple(value.type for value in (item, *item.operands))
+        kind = item.opcode, item.flags, item.predicate, item.detail, align, types, self.side.tags.of(item)
+        cells = self.event(kind, item, operands, reach)
+        return self.constrained(result_value_attributes(item), item.type, cells) if cells else cells
+
+    def call_external(self, call: Instruction, arguments: Sequence[Cells]) -> Cells:
+        assert call.site is not None
+        callee, module = call.operands[0], self.side.function.module
+        if may_return_twice(call):
+            raise Unsupported("a call that returns twice")
+        types = tuple(expanded(module, str(each)) if each.type is METADATA else each.type for each in call.arguments)
+        is_special = isinstance(callee, InlineAsm) or intrinsic_name(call)
+        kind = callee if is_special else None, call.site.signature, types, call.flags & REWRITE_FLAGS
+        pointer = [] if isinstance(callee, Symbol | InlineAsm) else [self._callee_pointer(call)]
+        if is_pure(call):
+            return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
+        passed = [self._passed(call, index, cells) for index, cells in enumerate(arguments)]
+        row = library_function(call)
+        allocates = call.type is PTR and ("noalias" in result_attributes(call) or bool(row and row.allocation))
+        return self.event(
+            ("call", *kind, self.side.tags.of(call)), call, [*passed, *pointer], self.reach(call), allocates
+        )
+
+    def _callee_pointer(self, call: Instruction) -> Cells:
+        pointer = self.defined(self.get(call.operands[0])[0], "a function pointer")
+        module, terms = self.side.function.module, self.terms
+        if "callees" in call.metadata:
+            listed = map(module.parse_constant, module.metadata[call.metadata["callees"]].items)
+            addresses = (self.constant(module, each)[0].value.operands[1] for each in listed)
+            self.require(terms.any(*(terms.eq(pointer.operands[1], each) for each in addresses)), "an unlisted callee")
+        if self.is_source and not self.objects.null_is_valid:
+            self.require(terms.nonzero(pointer.operands[1]), "")
+        return (Lane(pointer, terms.false),)
+
+    def reach(self, call: Instruction) -> Reach:
+        effects, attributes, row = effects_of(call), call_attributes(call), library_function(call)
+        from_c = self.context.assumptions.from_c
+        reads = self._reached(effects.reads_unknown, effects.reads_errno, [each.pointer for each in effects.reads])
+        writes = self._reached(effects.writes_unknown, effects.writes_errno, [each.pointer for each in effects.writes])
+        if row and not row.runs_other_code:
+            frees = row.deallocation or (row.allocation and row.allocation.resizes is not None)
+            begins_epoch = bool(frees) or row.accesses_fp_environment or _CLOSES in row.writes
+        else:
+            may_free = writes != () and "nofree" not in attributes
+            begins_epoch = may_free or (from_c and effects.writes_hidden)
+        may_unwind = effects.may_not_return and "nounwind" not in attributes
+        # The memory of a C program that has been stopped may still be looked at.
+        sees_all = reads is None or writes is None or (from_c and "noreturn" in attributes)
+        sees = None if sees_all else tuple(dict.fromkeys([*(reads or ()), *(writes or ())]))
+        return Reach(sees, writes, effects.may_not_return, may_unwind, begins_epoch)
+
+    def _reached(self, is_unknown: bool, has_errno: bool, pointers: list[Value]) -> tuple[Node, ...] | None:
+        objects = self._objects_in(map(self.get, pointers))
+        if is_unknown or not all(self.run.well_defined.holds(self.state.guard, each) for each in objects):
+            return None
+        return tuple(dict.fromkeys(objects + [self.objects.errno] * has_errno))
+
+    def _passed(self, call: Instruction, index: int, cells: Cells) -> Cells | Copied:
+        attributes, module = argument_attributes(call, index), self.side.function.module
+        if "byval" not in attributes:
+            return cells
+        size = self.objects.size(module.layout.size(module.parse_type(attributes["byval"])))
+        return Copied(self.memory_of(call.arguments[index]), self.range(call, index, cells[0], size, writes=False))
+
+    def _pure_call(self, call: Instruction, kind: Hashable, arguments: list[Cells]) -> Cells:
+        """An unknown function of its arguments and of what it may read."""
+        terms, effects, name = self.terms, effects_of(call), self.context.number(kind)
+        inputs = [part for argument in arguments for cell in argument for part in self._as_input(cell)]
+        inputs += self.versions_read(call, effects)
+        if isinstance(call.type.scalar, FloatType) and (mode := self.rounding_mode):
+            inputs.append(mode)
+        state, when = self.state, [self.state.epoch] * effects.reads_memory
+        if effects.may_not_return:
+            # If it does not, the run must end after the same events; and if it unwinds, with the same memory.
+            self.before_pure_call(call, True)
+            may_unwind = (
+                "nounwind" not in call_attributes(call) and "nounwind" not in self.context.source.function.attributes
+            )
+            when += [state.last, *[self._version(self.memories.given(state.memory, state.guard))] * may_unwind]
+        is_defined = terms.flag(("defined", name), *inputs, *when)
+        self.note_pure_call(call, terms.true if effects.is_speculatable else is_defined)
+        if effects.may_not_return:
+            returns = terms.flag(("returns", name), *inputs)
+            self.may_end(state.guard & ~returns)
+            self.state = state.under(state.guard & returns)
+        if call.type is VOID:
+            return ()
+        varies = self.may_return_undef(call)
+        cells = self.context.unknown_cells(("result", name), call.type, self.objects.any_object, varies, *inputs)
+        for part in (part for cell in cells for part in parts_of(cell.value)):
+            self.undef.note_read(part)
+        cells = cells if self.certificate.quantifies else tuple(Lane(self.undef.sample(v), p) for v, p in cells)
+        return self.returned_argument(call, arguments[-len(call.arguments) :]) or cells
+
+    def _as_input(self, cell: Cell) -> list[Node]:
+        """A callee may read undef many times, so such an argument goes by its term too. Poison has no value."""
+        terms, guard = self.terms, self.state.guard
+        is_defined = self.facts.proves(guard, ~cell.poison, Effort.UNFOLD)
+        poison = terms.false if is_defined else cell.poison
+        identity = 0 if self.run.well_defined.holds(guard, cell.value) else cell.value.number
+        return [*parts_of(cell.value), terms.from_condition(poison), self.context.event(identity)]
+
+    def versions_read(self, call: Instruction, effects: Effects) -> list[Node]:
+        """Terms that are equal only if all that a call may read is."""
+        objects = self._reached(effects.reads_unknown, effects.reads_errno, [each.pointer for each in effects.reads])
+        self.before_pure_call(call, objects != ())
+        memory = self.memories.given(self.state.memory, self.state.guard)
+        logs = [memory] if objects is None else [self.memories.relevant(memory, self.objects.whole(o)) for o in objects]
+        alive = [self.terms.from_condition(self.is_alive(object)) for object in objects or ()]
+        return [*map(self._version, logs), *alive, *[self.state.last] * (effects.reads_hidden or objects is None)]
+
+    def pure_call_place(self, call: Instruction) -> Place:
+        """An empty place, under which the source's memories at its calls of one function are filed."""
+        name = self.terms.unknown(("read by", callee_name(call)), self.objects.bits)
+        return Place(self.memories.nothing, name, self.objects.size(0))
+
+    def before_pure_call(self, call: Instruction, reads: bool) -> None:
+        """The two sides' memories may be compared here."""
+
+    def _version(self, memory: Memory) -> Node:
+        arms = memory.arms if isinstance(memory, Merge) else [(self.terms.true, memory)]
+        return self.terms.cases((test, self.context.event(part.number)) for test, part in arms)
+
+    def may_return_undef(self, call: Instruction) -> bool:
+        is_known = call.site and (
+            intrinsic_name(call) or library_function(call) or "allocsize" in call_attributes(call)
+        )
+        return (
+            self.context.undef_inputs
+            and not is_known
+            and not (self.is_source and result_value_attributes(call).noundef)
+        )
+
+    @staticmethod
+    def returned_argument(call: Instruction, arguments: Sequence[Cells | Copied]) -> Cells | None:
+        for index, (value, cells) in enumerate(zip(call.arguments, arguments, strict=False)):
+            is_passed = value.type is call.type and not isinstance(cells, Copied)
+            if is_passed and "returned" in argument_attributes(call, index):
+                return tuple(cells)  # type: ignore[arg-type]
+        return None

@@ -1,0 +1,156 @@
+"""The inliner, for callees that the two sides do not share. The result does just what the function did."""
+
+from collections.abc import Callable
+
+from burnish.analysis.capture import is_captured
+from burnish.errors import Unsupported
+from burnish.ir.attributes import Attributes
+from burnish.ir.cfg import CFG
+from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, CallSite, Function, Instruction, ValueMap, instruction_count
+from burnish.ir.types import I64, PTR, VOID, FunctionType
+from burnish.ir.values import FALSE, TRUE, Poison, Symbol, Value, const_int
+from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
+from burnish.semantics.effects import argument_attributes, call_attributes
+from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, value_attributes_of
+from burnish.verify.kernel.call_attributes import Heading
+from burnish.verify.kernel.frames import is_static
+from burnish.verify.kernel.function_attributes import may_touch_frame, unjustified_in_helper
+from burnish.verify.kernel.instructions import is_executed
+
+_MOST_INSTRUCTIONS = 6000
+_FRAME_BLIND = ("trap", "ubsantrap", "debugtrap", "sideeffect", "memcpy", "memmove", "memset", "objectsize")
+
+
+def definition_of(call: Instruction) -> Function | None:
+    """The body that a call is sure to run."""
+    callee = call.block.function.module.functions.get(call.callee or "")
+    if callee is None or call.site is None or not callee.is_definition or call.site.signature is not callee.signature:
+        return None
+    return None if callee.is_interposable else callee
+
+
+def inlined(function: Function, wanted: Callable[[Function], bool], source: Function | None) -> Function:
+    """A copy in which the wanted callees are inlined, and theirs in turn. For a target, `source` is its source."""
+    function, _ = function.copy()
+    pending: list[tuple[Instruction, tuple[str, ...]]] = [(item, (function.name,)) for item in function.instructions()]
+    size = instruction_count(function.blocks)
+    while pending:
+        call, callers = pending.pop()
+        callee = definition_of(call)
+        if callee is None or not wanted(callee):
+            continue
+        size += instruction_count(callee.blocks)
+        obstacle = "is recursive" if callee.name in callers else "is too large" if size > _MOST_INSTRUCTIONS else None
+        if obstacle := obstacle or _obstacle(call, callee, source):
+            raise Unsupported(f"inlining {callee!r}, which {obstacle}")
+        pending += [(item, (*callers, callee.name)) for item in _inline(call, callee) if item.opcode == "call"]
+    remove_unreachable(function)
+    return function
+
+
+def _obstacle(call: Instruction, callee: Function, source: Function | None) -> str | None:
+    assert call.site is not None
+    caller, items = call.block.function, list(callee.instructions())
+    if callee.variadic or call.site.bundles or call.opcode != "call":
+        return "takes variable arguments or operand bundles"
+    if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(_may_see_frame, items)):
+        return "depends on having a stack frame of its own"
+    if _settings(callee) != _settings(caller):
+        return "is compiled with other settings"
+    ends = [{"mustprogress", "willreturn"} & function.attributes.keys() for function in (caller, callee)]
+    if CFG(callee).retreating_edges and (ends[1] - ends[0] if source else ends[0] and not ends[1]):
+        return "says otherwise of whether its loops end"
+    if source is None:
+        return None
+    own, passed = Heading.of_function(callee), Heading.of_call(call)
+    added = [
+        *unimplied(own.function, passed.function.without("nounwind") | own.function),
+        *unimplied(own.result, passed.result),
+    ]
+    added += [name for pair in zip(own.parameters, passed.parameters, strict=True) for name in unimplied(*pair)]
+    added += ["memory"] * (own.function.get("memory") != passed.function.get("memory"))
+    added += ["nounwind"] * ("nounwind" in passed.function and "nounwind" not in own.function | source.attributes)
+    if added or call.site.convention != callee.convention or call.flags - {"tail", "notail"}:
+        return "is called with attributes of its own"
+    if call.metadata.keys() - checked_metadata(""):
+        return "is called with metadata"
+    users, is_in_loop = callee.users(), call.block in reachable(call.block.successors, lambda block: block.successors)
+    if is_in_loop and any(item.opcode == "alloca" and is_captured(item, users) for item in items):
+        return "lets a local escape, and is called in a loop"
+    if "tail" in call.flags and may_touch_frame(call):
+        return "is marked tail, and may access its caller's stack"
+    name = unjustified_in_helper(callee, source)
+    return name and f"has {name} that is not known to hold"
+
+
+def _may_see_frame(item: Instruction) -> bool:
+    name = intrinsic_name(item)
+    return name is not None and not (
+        is_executed(item) or name in _FRAME_BLIND or "speculatable" in call_attributes(item)
+    )
+
+
+def _settings(function: Function) -> dict[str, str]:
+    rows = ((name, row_of(name)) for name in function.attributes if name != '"target-features"')
+    return {name: function.attributes[name] for name, row in rows if row is None or row.role is Role.ABI}
+
+
+def _constrained(block: Block, value: Value, attributes: Attributes) -> Value:
+    """A `select` of one value, whose detail keeps the attributes of a parameter or a result."""
+    if value_attributes_of(attributes) == NO_VALUE_ATTRIBUTES:
+        return value
+    identity = Instruction("select", value.type, [TRUE, value, value], detail=str(attributes))
+    return block.insert(len(block.instructions) - 1, identity)
+
+
+def _intrinsic(block: Block, index: int, name: str, *arguments: Value) -> None:
+    """The executor knows it by its name, so it needs no declaration in the module, which is never edited."""
+    site = CallSite(FunctionType(VOID, tuple(each.type for each in arguments), False), (Attributes(),) * len(arguments))
+    block.insert(index, Instruction("call", VOID, [Symbol(PTR, f"llvm.{name}"), *arguments], site=site))
+
+
+def _passed(call: Instruction, index: int, before: Block, frame: list[Instruction]) -> Value:
+    value, attributes, function = call.arguments[index], argument_attributes(call, index), before.function
+    if "byval" not in attributes:
+        return _constrained(before, value, attributes)
+    type, layout = function.module.parse_type(attributes["byval"]), function.module.layout
+    frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
+    function.entry.insert(0, frame[-1])
+    size = const_int(I64, layout.size(type))
+    _intrinsic(before, len(before.instructions) - 1, "lifetime.start", frame[-1])
+    _intrinsic(before, len(before.instructions) - 1, "memcpy", frame[-1], value, size, FALSE)
+    return frame[-1]
+
+
+def _inline(call: Instruction, callee: Function) -> list[Instruction]:
+    """The callee's stack objects live from the call to the return."""
+    assert call.site is not None
+    function, before, frame = call.block.function, call.block, list[Instruction]()
+    after = split_block(call)
+    passed = [_passed(call, index, before, frame) for index in range(len(call.arguments))]
+    value_map = ValueMap(dict(zip(callee.arguments, passed, strict=True)))
+    value_map.copy_blocks(callee.blocks, function)
+    before.terminator.targets = [value_map.block(callee.entry)]
+    result = after.insert(0, Instruction("phi", call.type, [])) if call.type is not VOID else None
+    copies = [item for block in value_map.blocks.values() for item in block.instructions]
+    started = {item.arguments[-1] for item in copies if intrinsic_name(item) == "lifetime.start"}
+    for item in copies:
+        item.flags -= {"tail", "musttail"}
+        if item.opcode == "alloca":
+            item.block.instructions.remove(item)
+            frame.append(function.entry.insert(0, item))
+            if item not in started:
+                _intrinsic(before, len(before.instructions) - 1, "lifetime.start", item)
+        elif item.opcode == "ret":
+            if result:
+                value = _constrained(item.block, item.operands[0], callee.result_attributes | call.site.result)
+                result.add_incoming(value, item.block)
+            item.opcode, item.operands, item.targets = "br", [], [after]
+    for alloca in frame:
+        _intrinsic(after, len(after.phis), "lifetime.end", alloca)
+    replace_uses(function, {call: result or Poison(call.type)})
+    remove([call])
+    return copies

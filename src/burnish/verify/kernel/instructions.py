@@ -1,0 +1,171 @@
+"""Symbolic execution of every instruction that is no phi or branch: the dispatch, and the intrinsics."""
+
+from collections.abc import Sequence
+
+from burnish.errors import Unsupported
+from burnish.ir.attributes import Attributes
+from burnish.ir.model import BINARY, Instruction
+from burnish.ir.types import METADATA, VOID, FloatType
+from burnish.ir.values import CASTS, Constant, ConstInt
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
+from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
+from burnish.verify.kernel.events import Reach, is_pure
+from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered, is_static, transfer_name
+from burnish.verify.kernel.library import LibraryExecutor, is_computed
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Cell, Cells, parts_of
+
+_IDENTITIES = ("expect", "expect.with.probability", "ssa.copy", "threadlocal.address")
+_IGNORED = ("experimental.noalias.scope.decl", "donothing", "prefetch", "dbg.value", "dbg.declare", "dbg.label")
+_ATOMICS = ("atomicrmw", "cmpxchg", "fence", "va_arg")
+_EXECUTED = (*_IDENTITIES, *_IGNORED, *LIFETIME_MARKERS, "assume", "is.constant", "ptrmask")
+
+
+def is_executed(call: Instruction) -> bool:
+    """Whether the executor has a model of the call, and so does not match it with one of the source."""
+    return intrinsic_name(call) in _EXECUTED or bool(operation_of(call) or transfer_name(call)) or is_computed(call)
+
+
+def is_event(item: Instruction) -> bool:
+    if item.opcode == "call":
+        return not is_executed(item) and not is_pure(item)
+    if item.opcode in ("load", "store"):
+        return is_ordered(item)
+    return item.opcode in _ATOMICS or (item.opcode == "alloca" and not is_static(item)) or _is_unusual_float(item)
+
+
+def _is_unusual_float(item: Instruction) -> bool:
+    """Arithmetic that flushes subnormal numbers, or in a format that the table lacks."""
+    is_arithmetic = item.opcode in BINARY or item.opcode in CASTS or item.opcode == "fcmp"
+    is_float = is_arithmetic and any(isinstance(each.type.scalar, FloatType) for each in (item, *item.operands))
+    return is_float and operation_of(item) is None
+
+
+class InstructionExecutor(LibraryExecutor):
+    def execute(self, instruction: Instruction) -> None:
+        self.at = instruction
+        if escaping := self.side.frame.escapes.get(instruction):
+            self.state.escaped |= escaping
+        cells = self._result(instruction)
+        if cells and not self.state.guard.never:
+            self.values[instruction] = tuple(Lane(self.settle(cell.value), cell.poison) for cell in cells)
+            self.run.results[instruction] = cells[0].value
+        elif instruction.type is not VOID:
+            self.values[instruction] = cells
+
+    def _result(self, item: Instruction) -> Cells:
+        opcode = item.opcode
+        if opcode == "call":
+            return self._call(item)
+        if opcode == "alloca" and is_static(item):
+            return (Lane(self.side.frame.pointers[item], self.terms.false),)
+        if opcode == "alloca":
+            return self.allocate_on_stack(item)
+        if is_event(item):
+            return self.ordered(item)
+        if opcode == "load":
+            return self.load(item)
+        if opcode == "store":
+            self.store(item)
+            return ()
+        if opcode == "freeze":
+            return self.freeze(item)
+        if opcode == "select" and item.detail:
+            # The inliner's identity, which keeps the attributes of a parameter or a result.
+            value = item.operands[1]
+            return self.constrained(value_attributes_of(Attributes.parse(item.detail)), value.type, self.use(value))
+        if (cells := self.compute(item)) is None:
+            raise Unsupported(f"the instruction {opcode} on {item.type}")
+        return self.respelled(item, cells, self.get)
+
+    def _call(self, call: Instruction) -> Cells:
+        assert call.site is not None
+        name = intrinsic_name(call)
+        if name in _IGNORED:
+            return ()
+        if name in LIFETIME_MARKERS:
+            self.mark(call.arguments[-1], starts=name == "lifetime.start")
+            return ()
+        if name != "assume" and call.site.bundles:
+            raise Unsupported(f"the operand bundles of a call of {call.callee or 'a pointer'}")
+        arguments = [self._argument(call, at) for at in range(len(call.arguments))]
+        if operation_of(call) or name == "ptrmask":
+            cells = self.compute(call, arguments[: len(operands_of(call))]) or ()
+        else:
+            cells = self._special(call, name, arguments)
+            cells = self.flagged(call, cells) if cells else cells
+        if not cells or self.state.guard.never:
+            return cells
+        return self.constrained(result_value_attributes(call), call.type, cells)
+
+    def _argument(self, call: Instruction, index: int) -> Cells:
+        value, attributes = call.arguments[index], argument_value_attributes(call, index)
+        if value.type is METADATA:
+            return ()
+        return self.constrained(attributes, value.type, self.get(value) if attributes.noundef else self.use(value))
+
+    def _special(self, call: Instruction, name: str | None, arguments: list[Cells]) -> Cells:
+        if name in _IDENTITIES:
+            return arguments[0]
+        if name == "assume":
+            self._assume(call, arguments[0][0])
+            return ()
+        if name == "is.constant":
+            return (self._is_constant(call, arguments[0][0]),)
+        if transfer := transfer_name(call):
+            self.transfer(call, transfer, arguments)
+            return () if call.type is VOID else arguments[0]
+        row = library_function(call)
+        return self.call_library(call, row, arguments) if row else self.call_external(call, arguments)
+
+    def _assume(self, call: Instruction, condition: Cell) -> None:
+        assert call.site is not None
+        self.require(self.terms.to_condition(self.defined(condition, "an assumption")), "an assumption may fail")
+        operands = iter(call.operands[2:])
+        for tag, count in call.site.bundles:
+            cells = [self.get(next(operands))[0] for _ in range(count)]
+            if tag in ("nonnull", "align", "dereferenceable", "noundef"):
+                self._assume_bundle(tag, cells)
+            elif tag not in ("ignore", "cold") and not self.is_source:
+                raise Unsupported(f"an assumption of {tag}")
+
+    def _assume_bundle(self, tag: str, cells: Sequence[Cell]) -> None:
+        terms = self.terms
+        subject, *others = (self.defined(cell, "the operand of an assumption") for cell in cells)
+        numbers = [terms.resize(each, self.objects.bits) for each in others]
+        holds: Cond = terms.true
+        if tag == "dereferenceable":
+            self.require_dereferenceable(subject, numbers[0])
+        elif tag == "nonnull":
+            holds = terms.nonzero(subject.operands[1])
+        elif tag == "align":
+            address, mask = subject.operands[1], terms.plus(numbers[0], -1)
+            address = terms.sub(address, numbers[1]) if numbers[1:] else address
+            # Only null is aligned to what is no power of two.
+            is_power = terms.equals(terms.and_(numbers[0], mask), 0)
+            holds = terms.equals(terms.ite(is_power, terms.and_(address, mask), address), 0)
+        self.require(holds, f"an assumption of {tag} may fail")
+
+    def _is_constant(self, call: Instruction, cell: Cell) -> Cell:
+        """It may say either. Where the target no longer asks, the source says what LLVM does when it gives up."""
+        terms, is_manifest = self.terms, isinstance(call.arguments[0], ConstInt)
+        is_asked = any(intrinsic_name(item) == "is.constant" for item in self.context.target.function.instructions())
+        if not is_manifest and (is_asked or self.has_own_choices):
+            return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)
+        return Lane(terms.const(isinstance(call.arguments[0], Constant), 1), terms.false)
+
+    def leave(self, instruction: Instruction) -> None:
+        function, results = self.side.function, []
+        for value in instruction.operands:
+            attributes = value_attributes_of(function.result_attributes)
+            results.append(self.constrained(attributes, value.type, self.use(value)))
+            for argument in (each for each in function.arguments if "returned" in each.attributes):
+                for result, given in zip(results[0], self.values[argument], strict=True) if not self.is_source else ():
+                    same = result.poison | (~given.poison & self.terms.eq(result.value, given.value))
+                    self.require(same, "the result may differ from the parameter that is marked returned")
+        self.require(self.terms.truth("noreturn" not in function.attributes), "a noreturn function may return")
+        if self.is_source and results:
+            self.run.returns_poison |= self.terms.all(self.state.guard, *(cell.poison for cell in results[0]))
+        self.event("return", instruction, results, Reach())

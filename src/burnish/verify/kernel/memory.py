@@ -1,0 +1,403 @@
+"""The memory model: a hash-consed log of writes. A byte is data, the object that it points into, and poison.
+
+A read sees only the writes that may overlap it, so two logs that differ elsewhere give it the same term. What it reads
+past a write that may or may not overlap is an unknown, whose definition only the hardest queries unfold.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, TypeAlias, TypeGuard
+
+from burnish.ir.tbaa import Tag
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.comparisons import Terms
+from burnish.verify.kernel.terms.nodes import Node, signed
+from burnish.verify.kernel.undef import Undef
+
+#: A query names few objects, so numbers of this width can tell them all apart.
+OBJECT_BITS = 16
+#: In place of an object: the byte was written as a number; and the object of null, in which nothing lies.
+NUMBER, NOTHING = 0, 1
+#: The objects that exist on entry come first. The function's stack follows, and then what it allocates, in order.
+LAST_OUTSIDE, FIRST_STACK, FIRST_HEAP = 0x7FFF, 0x9000, 0xC000
+_MOST_ARMS = 20
+
+
+class Chunk(NamedTuple):
+    """Some bytes, the lowest first."""
+
+    data: Node
+    object: Node
+    #: Whether any is poison.
+    poison: Cond
+    #: Whether all are known to have that same object and poison.
+    uniform: bool = True
+
+    @property
+    def leaves(self) -> int:
+        return self.data.leaves | self.object.leaves | self.poison.leaves
+
+
+class Place(NamedTuple):
+    object: Node
+    address: Node
+    size: Node
+    tag: Tag | None = None
+
+    @staticmethod
+    def at(pointer: Node, size: Node, tag: Tag | None = None) -> Place:
+        return Place(pointer.operands[0], pointer.operands[1], size, tag)
+
+    @property
+    def untagged(self) -> Place:
+        return self if self.tag is None else Place(self.object, self.address, self.size)
+
+    @property
+    def is_whole_object(self) -> bool:
+        return self.size.least == (1 << self.size.bits) - 1
+
+
+class Fill(NamedTuple):
+    byte: Chunk
+
+
+class Copy(NamedTuple):
+    memory: Memory
+    object: Node
+    address: Node
+
+
+Content: TypeAlias = Chunk | Fill | Copy
+
+
+class Footprint(NamedTuple):
+    """Where one of a loop's instructions may write. What changes from one iteration to the next is None."""
+
+    object: Node | None = None
+    place: Place | None = None
+    tag: Tag | None = None
+    #: Objects that it surely does not write.
+    spared: frozenset[Node] = frozenset()
+
+
+@dataclass(eq=False, slots=True)
+class Base:
+    """Unknown contents, on entry or after a call or a loop. Outside the footprints they are those of `before`."""
+
+    number: int
+    may_hold_undef: bool
+    #: The highest object that it may point into.
+    last_object: int
+    before: Memory | None
+    footprints: tuple[Footprint, ...]
+    #: Whether it may hold undef where `before` does not.
+    adds_undef: bool
+    may_hold_numbers: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Write:
+    number: int
+    may_hold_undef: bool
+    #: Whether a read from it may give NUMBER for its object.
+    may_hold_numbers: bool
+    before: Memory
+    place: Place
+    content: Content
+
+
+@dataclass(eq=False, slots=True)
+class Merge:
+    number: int
+    may_hold_undef: bool
+    may_hold_numbers: bool
+    arms: tuple[tuple[Cond, Memory], ...]
+
+    @property
+    def is_sealed(self) -> bool:
+        """One of very many arms is read as if it were unknown, so that a read costs no more in a long function."""
+        return len(self.arms) > _MOST_ARMS
+
+
+#: Each has a higher number than those before it.
+Memory: TypeAlias = Base | Write | Merge
+
+
+def _is_open(memory: Memory) -> TypeGuard[Merge]:
+    return isinstance(memory, Merge) and not memory.is_sealed
+
+
+class Memories:
+    def __init__(
+        self, terms: Terms, undef: Undef, constant: Callable[[Place], Chunk | None], undef_inputs: bool
+    ) -> None:
+        """`constant` reads from a constant, and gives None for any other object."""
+        self._terms, self._undef, self._constant = terms, undef, constant
+        self.number, self.nothing = (terms.const(each, OBJECT_BITS) for each in (NUMBER, NOTHING))
+        self.poison = Fill(Chunk(terms.const(0, 8), self.nothing, terms.true))
+        self._shared: dict[Hashable, Memory] = {}
+        self._filtered: dict[tuple[Memory, Place], Memory] = {}
+        self._chunks: dict[tuple[Memory, Place], Chunk] = {}
+        self.entry = self.base("entry", undef_inputs, LAST_OUTSIDE)
+
+    @cached_property
+    def uninitialised(self) -> Fill:
+        return Fill(Chunk(self._undef.constant(8), self.nothing, self._terms.false))
+
+    def base(
+        self,
+        name: Hashable,
+        adds_undef: bool,
+        last_object: int,
+        before: Memory | None = None,
+        footprints: tuple[Footprint, ...] = (),
+    ) -> Memory:
+        fields = adds_undef or bool(before and before.may_hold_undef), last_object, before, footprints, adds_undef
+        return self._shared.setdefault((name, fields), Base(len(self._shared), *fields))
+
+    def write(self, before: Memory, place: Place, content: Content) -> Memory:
+        key = before, place, content
+        if key not in self._shared:
+            if isinstance(content, Copy):
+                has_numbers = content.memory.may_hold_numbers
+            else:
+                has_numbers = (content.byte if isinstance(content, Fill) else content).object.least == NUMBER
+            flags = before.may_hold_undef or self.varies(content), before.may_hold_numbers or has_numbers
+            self._shared[key] = Write(len(self._shared), flags[0], flags[1], before, place, content)
+        return self._shared[key]
+
+    def varies(self, content: Content) -> bool:
+        if isinstance(content, Copy):
+            return content.memory.may_hold_undef
+        chunk = content.byte if isinstance(content, Fill) else content
+        return chunk.leaves & self._terms.varying != 0
+
+    def merge(self, arms: Iterable[tuple[Cond, Memory]]) -> Memory:
+        chosen: dict[Memory, Cond] = {}
+        for test, memory in arms:
+            for inner, part in memory.arms if _is_open(memory) else [(self._terms.true, memory)]:
+                if test.meets(inner):
+                    chosen[part] = chosen.get(part, self._terms.false) | (test & inner)
+        if len(chosen) == 1:
+            return next(iter(chosen))
+        ordered = tuple((chosen[part], part) for part in sorted(chosen, key=lambda part: part.number))
+        flags = any(part.may_hold_undef for part in chosen), any(part.may_hold_numbers for part in chosen)
+        return self._shared.setdefault(ordered, Merge(len(self._shared), *flags, ordered))
+
+    def given(self, memory: Memory, guard: Cond) -> Memory:
+        if not isinstance(memory, Merge) or guard.never or all(guard.meets(test) for test, _ in memory.arms):
+            return memory
+        return self.merge((test.given(guard), part) for test, part in memory.arms)
+
+    def read(self, memory: Memory, place: Place) -> Chunk:
+        """Of a constant size. With a tag, it passes the writes of other types, which only a source's load may do."""
+        if chunk := self._constant(place):
+            return chunk
+        memory, place = self.relevant(memory, place), place.untagged
+        # The path that decides the history may decide the address too.
+        places = [self._place_given(place, test) for test, _ in memory.arms] if _is_open(memory) else []
+        if isinstance(memory, Merge) and any(each != place for each in places):
+            arms = zip(memory.arms, places, strict=True)
+            return self.choose([(test, self.read(part, at)) for (test, part), at in arms])
+        return self._resolve(memory, place)
+
+    def _place_given(self, place: Place, guard: Cond) -> Place:
+        return Place(self._terms.given(place.object, guard), self._terms.given(place.address, guard), place.size)
+
+    def copy_of(self, memory: Memory, place: Place) -> Copy:
+        return Copy(self.relevant(memory, place.untagged), place.object, place.address)
+
+    def relevant(self, memory: Memory, place: Place) -> Memory:
+        """The log without the writes that cannot overlap `place`."""
+        if (memory, place) not in self._filtered:
+            self._filtered[memory, place] = self._filter(memory, place)
+        return self._filtered[memory, place]
+
+    def _filter(self, memory: Memory, place: Place) -> Memory:
+        if isinstance(memory, Merge):
+            arms = ((test, self.relevant(part, place)) for test, part in memory.arms)
+            return memory if memory.is_sealed else self._sink(self.merge(arms))
+        if isinstance(memory, Base):
+            if memory.before is None:
+                return memory
+            if all(self.misses(footprint, place) for footprint in memory.footprints):
+                return self.relevant(memory.before, place)
+            if memory.adds_undef or not memory.may_hold_undef or self.relevant(memory.before, place).may_hold_undef:
+                return memory
+            return self._shared.setdefault((memory, "without undef"), replace(memory, may_hold_undef=False))
+        before = self.relevant(memory.before, place)
+        return (
+            before if self.are_apart(memory.place, place) else self.write(before, memory.place.untagged, memory.content)
+        )
+
+    def _sink(self, memory: Memory) -> Memory:
+        """Stores to one place at the ends of several paths become one store after them, as an optimiser makes them."""
+        if not _is_open(memory):
+            return memory
+        groups: dict[Hashable, list[tuple[Cond, Memory]]] = {}
+        for test, part in memory.arms:
+            is_store = isinstance(part, Write) and isinstance(part.content, Chunk)
+            groups.setdefault(part.place if isinstance(part, Write) and is_store else part, []).append((test, part))
+        return self.merge(self._sunk(arms) if len(arms) > 1 else arms[0] for arms in groups.values())
+
+    def _sunk(self, arms: list[tuple[Cond, Memory]]) -> tuple[Cond, Memory]:
+        where = self._terms.any(*(test for test, _ in arms))
+        stores = [(test.given(where), part) for test, part in arms if isinstance(part, Write)]
+        before = self._sink(self.merge((test, store.before) for test, store in stores))
+        content = self.choose([(test, store.content) for test, store in stores if isinstance(store.content, Chunk)])
+        return where, self.write(before, stores[0][1].place, content)
+
+    def misses(self, footprint: Footprint, place: Place) -> bool:
+        if place.object in footprint.spared or (
+            footprint.object and self._terms.eq(footprint.object, place.object).never
+        ):
+            return True
+        if footprint.place:
+            return self.are_apart(footprint.place, place)
+        return bool(footprint.tag and place.tag and footprint.tag.excludes(place.tag))
+
+    def are_apart(self, written: Place, read: Place) -> bool:
+        """A read of what was last written as another type is undefined, unless the two are seen to overlap."""
+        a, b = written, read
+        if a.object.most < b.object.least or b.object.most < a.object.least:
+            return True
+        if a.is_whole_object or b.is_whole_object:
+            return False
+        if a.tag and b.tag and a.tag.excludes(b.tag) and not self._terms.sub(b.address, a.address).is_constant:
+            return True
+        if a.object is not b.object and not a.object.is_constant and a.address.leaves != b.address.leaves:
+            return False
+        gap = self._terms.sub(b.address, a.address)
+        return gap.least >= a.size.most and gap.most + b.size.most <= 1 << gap.bits
+
+    def retyping_writes(self, guard: Cond, memory: Memory, read: Place) -> Iterator[tuple[Cond, Place | None]]:
+        """Where the log has writes that only their types keep from the read, and their places if those are known."""
+        regions = {memory: guard}
+        while regions:
+            log = max(regions, key=lambda log: log.number)
+            region, earlier = regions.pop(log), list[tuple[Cond, Memory]]()
+            if isinstance(log, Merge):
+                earlier += [(region & test, part) for test, part in log.arms]
+            elif isinstance(log, Write):
+                if self.are_apart(log.place, read) and not self.are_apart(log.place, read.untagged):
+                    yield region, log.place
+                earlier += [(region, log.before)] * (log.place.untagged != read.untagged)
+            else:
+                typed = (each for each in log.footprints if self.misses(each, read))
+                yield from ((region, each.place) for each in typed if not self.misses(each, read.untagged))
+                earlier += [(region, log.before)] if log.before else []
+            for where, part in earlier:
+                regions |= {} if where.never else {part: regions.get(part, where) | where}
+
+    def _resolve(self, memory: Memory, place: Place) -> Chunk:
+        if (memory, place) not in self._chunks:
+            self._chunks[memory, place] = self._look_up(memory, place)
+        return self._chunks[memory, place]
+
+    def _look_up(self, memory: Memory, place: Place) -> Chunk:
+        terms, size = self._terms, place.size.data
+        if isinstance(memory, Merge):
+
+            def merged() -> Chunk:
+                return self.choose([(test, self.read(part, place)) for test, part in memory.arms])
+
+            return self._opaque(memory, place, merged) if memory.is_sealed else merged()
+        if isinstance(memory, Base):
+            return self._opaque(memory, place, (lambda: self._split(memory, place, size // 2)) if size > 1 else None)
+        written, gap = memory.place, terms.sub(place.address, memory.place.address)
+        if written.object is place.object and (written.is_whole_object or gap.most + size <= written.size.least):
+            return self._content(memory, gap, place.size)
+        if written.object is place.object and gap.is_constant and written.size.is_constant:
+            ahead = signed(gap.data, gap.bits)
+            return self._split(memory, place, -ahead if ahead < 0 else written.size.data - ahead)
+        return self._opaque(memory, place, lambda: self._past(memory, place, gap))
+
+    def _past(self, write: Write, place: Place, gap: Node) -> Chunk:
+        """What is read behind a write that may or may not overlap."""
+        terms, size = self._terms, write.place.size
+        same = terms.eq(write.place.object, place.object)
+        before = self._resolve(write.before, place)
+        if place.size.data == 1 or write.place.is_whole_object:
+            hit = same if write.place.is_whole_object else same & terms.ult(gap, size)
+            return self.choose([(hit, self._content(write, gap, place.size)), (~hit, before)])
+        overlaps = same & (terms.ult(gap, size) | terms.ult(terms.neg(gap), place.size))
+        exact = overlaps & terms.equals(gap, 0) if size is place.size else terms.false
+        arms = [(~overlaps, before), (overlaps & ~exact, self._split(write, place, place.size.data // 2))]
+        return self.choose(arms if exact.never else [*arms, (exact, self._content(write, terms.like(gap, 0), size))])
+
+    def _content(self, write: Write, offset: Node, size: Node) -> Chunk:
+        terms, content, bits = self._terms, write.content, 8 * size.data
+        if isinstance(content, Copy):
+            return self.read(content.memory, Place(content.object, terms.add(content.address, offset), size))
+        if isinstance(content, Fill):
+            return self._filled(content, size.data)
+
+        def part(data: Node) -> Node:
+            if self._undef.is_constant(data):
+                return self._undef.constant(bits)
+            if offset.is_constant and 8 * offset.data + bits <= data.bits:
+                return terms.extract(data, 8 * offset.data, bits)
+            return terms.extract(terms.lshr(data, terms.times(terms.resize(offset, data.bits), 8)), 0, bits)
+
+        return content._replace(
+            data=terms.each(content.data, part) if self._undef.leaves(content.data) else part(content.data)
+        )
+
+    def _filled(self, fill: Fill, size: int) -> Chunk:
+        terms, bits = self._terms, 8 * size
+        if size == 1 or not self._undef.leaves(fill.byte.data):
+            return fill.byte._replace(data=terms.times(terms.zext(fill.byte.data, bits), (1 << bits) // 255))
+        return self._join(self._filled(fill, size // 2), self._filled(fill, size - size // 2), is_written=True)
+
+    def _split(self, memory: Memory, place: Place, at: int) -> Chunk:
+        terms = self._terms
+        low = self.read(memory, place._replace(size=terms.like(place.size, at)))
+        high = self.read(memory, Place(place.object, terms.plus(place.address, at), terms.plus(place.size, -at)))
+        return self._join(low, high, is_written=not isinstance(memory, Base))
+
+    def _join(self, low: Chunk, high: Chunk, is_written: bool) -> Chunk:
+        """Two parts that were written separately are separate readings of undef."""
+        terms, undef, upper = self._terms, self._undef, high.data
+        if is_written and undef.leaves(low.data):
+            is_hidden = undef.may_be_correlated(low.data) or undef.may_be_correlated(upper)
+            upper = (
+                undef.reread(upper, low.data.leaves) if is_hidden or undef.leaves(upper) & low.data.leaves else upper
+            )
+        is_undef = undef.is_constant(low.data) and undef.is_constant(high.data)
+        data = undef.constant(low.data.bits + upper.bits) if is_undef else terms.concat(upper, low.data)
+        is_number = terms.equals(low.object, NUMBER) | terms.equals(high.object, NUMBER)
+        mixed = terms.ite(is_number, self.number, self.nothing)
+        object = terms.ite(terms.eq(low.object, high.object), low.object, mixed)
+        uniform = low.uniform and high.uniform and low.object is high.object and low.poison is high.poison
+        return Chunk(data, object, low.poison | high.poison, uniform)
+
+    def choose(self, arms: list[tuple[Cond, Chunk]]) -> Chunk:
+        terms = self._terms
+        return Chunk(
+            terms.cases((test, chunk.data) for test, chunk in arms),
+            terms.cases((test, chunk.object) for test, chunk in arms),
+            terms.any(*(test & chunk.poison for test, chunk in arms)),
+            all(chunk.uniform for test, chunk in arms if not test.never),
+        )
+
+    def _opaque(self, memory: Memory, place: Place, definition: Callable[[], Chunk] | None) -> Chunk:
+        terms, size, at = self._terms, place.size.data, (place.object, place.address)
+        varies, is_base = memory.may_hold_undef, isinstance(memory, Base)
+        objects = NUMBER if memory.may_hold_numbers else NOTHING, self._last_object(memory)
+        data = terms.unknown(("data", memory.number, size, varies), 8 * size, *at, varies=varies)
+        object = terms.bounded(("object", memory.number, size, varies), OBJECT_BITS, *objects, *at, varies=varies)
+        poison = terms.unknown(("poison", memory.number, size, varies), 1, *at, varies=varies and not is_base)
+        for node in (data, object, poison):
+            self._undef.note_read(node)
+        if definition:
+            terms.definitions[data] = lambda: definition().data
+            terms.definitions[object] = lambda: definition().object
+            terms.definitions[poison] = lambda: terms.from_condition(definition().poison)
+        return Chunk(data, object, terms.to_condition(poison), uniform=size == 1)
+
+    @staticmethod
+    def _last_object(memory: Memory) -> int:
+        return memory.last_object if isinstance(memory, Base) else (1 << OBJECT_BITS) - 1

@@ -1,0 +1,110 @@
+"""The goals under which the target's memory refines the source's. Two logs are compared only where they differ."""
+
+import heapq
+from collections.abc import Callable, Iterator
+
+from burnish.ir.tbaa import Tag
+from burnish.verify.kernel.memory import NOTHING, Base, Chunk, Memory, Merge, Place, Write
+from burnish.verify.kernel.run import Goal, Run
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Node
+
+#: A longer range is compared at one unknown offset, and not byte by byte.
+MOST_BYTES = 64
+
+
+def is_weaker(tag: Tag | None, than: Tag | None) -> bool:
+    """Whether a type tag keeps apart no accesses that the other does not."""
+    return tag is None or tag.aliases_all or (than is not None and tag.follows_from(than))
+
+
+def memory_goals(
+    run: Run, guard: Cond, source: Memory, target: Memory, counts: Callable[[Node], Cond] | None = None
+) -> Iterator[Goal]:
+    """`counts` says of an object whether it is compared."""
+    terms = run.context.terms
+    for region, place in _differences(guard, source, target):
+        if place is None:
+            yield region, terms.false
+        elif not (region := region & terms.where(place.object, counts) if counts else region).never:
+            yield from range_goals(run, region, (source, place), (target, place))
+
+
+def _differences(guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[Cond, Place | None]]:
+    """Each place that the logs do not write alike, and when. None is a difference that no contents make up for."""
+    suspects: dict[Place | None, Cond] = {}
+    regions = {(source, target): guard}
+    queue = [(0, 0, 0, source, target)]
+
+    def follow(region: Cond, old: Memory, new: Memory) -> None:
+        if (old, new) in regions:
+            regions[old, new] |= region
+        elif not region.never:
+            regions[old, new] = region
+            heapq.heappush(queue, (-old.number - new.number, old.number, id(old) ^ id(new) << 1, old, new))
+
+    def suspect(region: Cond, place: Place | None) -> None:
+        suspects[place] = suspects.get(place, region) | region
+
+    while queue:
+        *_, old, new = heapq.heappop(queue)
+        region = regions.pop((old, new))
+        if old is new:
+            continue
+        if isinstance(old, Merge):
+            for test, part in old.arms:
+                follow(region & test, part, new)
+        elif isinstance(new, Merge):
+            for test, part in new.arms:
+                follow(region & test, old, part)
+        elif isinstance(old, Write) and isinstance(new, Write) and old.place.untagged == new.place.untagged:
+            if not is_weaker(new.place.tag, old.place.tag):
+                suspect(region, None)
+            elif old.content != new.content:
+                suspect(region, old.place.untagged)
+            follow(region, old.before, new.before)
+        elif isinstance(new, Write) and (isinstance(old, Base) or new.number > old.number):
+            suspect(region, new.place.untagged)
+            follow(region, old, new.before)
+        elif isinstance(old, Write):
+            suspect(region, old.place.untagged)
+            follow(region, old.before, new)
+        else:
+            suspect(region, None)
+    return ((region, place) for place, region in suspects.items())
+
+
+def range_goals(run: Run, guard: Cond, source: tuple[Memory, Place], target: tuple[Memory, Place]) -> Iterator[Goal]:
+    """Of two places of one size, each in its memory."""
+    terms, memories, size = run.context.terms, run.context.memories, source[1].size
+    sides = [(memories.relevant(memories.given(memory, guard), place), place) for memory, place in (source, target)]
+    if sides[0] == sides[1]:
+        return
+
+    def read(offset: Node, count: int) -> list[Chunk]:
+        parts = ((log, Place(at.object, terms.add(at.address, offset), terms.like(size, count))) for log, at in sides)
+        return [memories.read(*part) for part in parts]
+
+    if not size.is_constant or size.data > MOST_BYTES:
+        offset = terms.unknown("any offset", size.bits)
+        yield from chunk_goals(run, guard & terms.ult(offset, size), *read(offset, 1))
+    elif size.data and (whole := read(terms.like(size, 0), size.data))[0].uniform:
+        yield from chunk_goals(run, guard, *whole)
+    else:
+        for at in range(size.data):
+            yield from chunk_goals(run, guard, *read(terms.like(size, at), 1))
+
+
+def chunk_goals(run: Run, guard: Cond, source: Chunk, target: Chunk) -> list[Goal]:
+    """Bytes that point into an object may stand for a mere number, but not the other way round."""
+    context, guard = run.context, guard & ~source.poison
+    if source[:3] == target[:3] or guard.never:
+        return []
+    terms, objects = context.terms, context.objects
+    data, object = (
+        terms.eq(terms.given(a, guard), terms.given(b, guard)) for a, b in zip(source[:2], target[:2], strict=True)
+    )
+    is_null = terms.false if objects.null_is_valid or source.data.bits != objects.bits else terms.equals(source.data, 0)
+    is_bare = terms.ule(source.object, terms.like(source.object, NOTHING))
+    defined = guard & ~context.undef.covers_all(source.data)
+    return [(defined, data), (defined, object | is_bare | is_null), (guard, ~target.poison)]

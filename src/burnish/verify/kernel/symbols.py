@@ -1,0 +1,74 @@
+"""Which global variables and functions of two modules are the same object."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+
+from burnish.errors import Unsupported
+from burnish.ir.fingerprint import symbols_in
+from burnish.ir.graph import reachable
+from burnish.ir.module import Module, Variable
+from burnish.ir.types import OpaqueType
+from burnish.ir.values import Constant
+
+
+def known_contents(variable: Variable) -> Constant | None:
+    """The initializer of a constant that nothing can replace."""
+    definition = variable.definition
+    return definition.initializer if definition.kind == "constant" and not variable.is_interposable else None
+
+
+def size_of(variable: Variable) -> int:
+    type = variable.definition.value_type
+    is_data = variable.definition.kind in ("global", "constant") and not isinstance(type, OpaqueType)
+    return variable.module.layout.size(type) if is_data else 0
+
+
+def alignment_of(variable: Variable) -> int:
+    definition = variable.definition
+    return definition.align or (variable.module.layout.alignment(definition.value_type) if size_of(variable) else 1)
+
+
+def identity(modules: Sequence[Module], module: Module, name: str, within: tuple[str, ...] = ()) -> Hashable:
+    """Equal for symbols that are one object. A constant is known by its contents too, or by them alone."""
+    variable = module.variables.get(name)
+    if variable is None or name in within:
+        return name
+    contents = known_contents(variable)
+    if contents is None:
+        if len(modules) > 1 and _is_defined_otherwise(modules, name):
+            raise Unsupported(f"@{name}, which is defined differently on the two sides")
+        return name, variable.definition.kind, size_of(variable)
+    # Two equal constants of one module may or may not share an address, so those keep their names.
+    is_anonymous = _is_unnamed(variable) and all(_unnamed_contents(each)[contents] <= 1 for each in modules)
+    mentioned = (identity(modules, module, other, (*within, name)) for other in symbols_in(str(contents)))
+    return "" if is_anonymous else name, size_of(variable), contents, *mentioned
+
+
+def _is_unnamed(variable: Variable) -> bool:
+    return variable.is_local and "unnamed_addr" in variable.definition.keywords
+
+
+@lru_cache(maxsize=2)
+def _unnamed_contents(module: Module) -> Counter[Constant | None]:
+    unnamed = (each for each in module.variables.values() if "unnamed_addr" in each.text and _is_unnamed(each))
+    return Counter(map(known_contents, unnamed))
+
+
+def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
+    """Whether a variable, or one that it points to, has another initial value or is shared in another way."""
+
+    def versions(name: str) -> list[Variable]:
+        return [module.variables[name] for module in modules if name in module.variables]
+
+    def initializers(name: str) -> set[str]:
+        return {str(each.definition.initializer) for each in versions(name) if each.definition.initializer}
+
+    def sharing(variable: Variable) -> Hashable:
+        definition = variable.definition
+        is_thread_local = any(word.startswith("thread_local") for word in definition.keywords)
+        is_placed = "absolute_symbol" in definition.metadata, "extern_weak" in definition.keywords
+        return (is_thread_local, variable.is_local, is_placed) if definition.kind == "global" else is_placed
+
+    related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
+    return any(len(initializers(each)) > 1 or len(set(map(sharing, versions(each)))) > 1 for each in related)

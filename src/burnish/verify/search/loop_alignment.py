@@ -1,0 +1,248 @@
+"""Loop alignment: guesses which loops of the two sides correspond, where to cut them, and at what rates they run."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from itertools import chain, product
+
+from burnish.analysis.induction import inductions, trip_bound
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import I1
+from burnish.ir.values import ConstInt, Value
+from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
+from burnish.verify.kernel.certificate import Lockstep, Stuttering, Treatment, Unrolled
+from burnish.verify.kernel.loops import has_events
+
+#: A loop that runs at most this often may be run to its end. That covers a loop over the bits of a word.
+_MOST_ITERATIONS = 65
+_FEW_ITERATIONS = 8
+_MOST_UNROLLED = 3000
+_MOST_CUTS = 4
+_MOST_FACTOR = 64
+_MOST_STEPS = 2
+
+
+class Plan:
+    """For each loop of the target, and each of the source that has no partner, the treatments that are left to try."""
+
+    def __init__(self, source: CFG, target: CFG, pairs: dict[Loop, Loop]) -> None:
+        self._options: dict[Loop, list[Treatment]] = {}
+        for loop in target.loops:
+            options = _locksteps(source, pairs[loop], target, loop) if loop in pairs else _alone(target, loop)
+            self._options[loop] = list(options)
+        self._options |= {loop: list(_alone(source, loop)) for loop in source.loops if loop not in pairs.values()}
+
+    @staticmethod
+    def uniform(source: CFG, target: CFG, treatment: Treatment) -> "Plan":
+        plan = Plan(source, target, {})
+        plan._options = {loop: [treatment] for loop in plan._options}
+        return plan
+
+    def treatment(self, loop: Loop) -> Treatment:
+        return self._options[loop][0]
+
+    def partners(self, source: Loop) -> list[Lockstep]:
+        current = (options[0] for options in self._options.values())
+        return [option for option in current if isinstance(option, Lockstep) and option.source is source]
+
+    def advance(self, loop: Loop) -> bool:
+        """Go on to the loop's next treatment, if it has one. The partners of one loop keep to one cut."""
+        if len(self._options[loop]) == 1:
+            return False
+        del self._options[loop][0]
+        if isinstance(chosen := self.treatment(loop), Lockstep):
+            for other in (other for other in self.partners(chosen.source) if other.cut is not chosen.cut):
+                self._options[other.target].sort(key=lambda option: getattr(option, "cut", None) is not chosen.cut)
+        return True
+
+
+def plans(source: CFG, target: CFG) -> Iterator[Plan]:
+    pairs = _pair(source, target)
+    yield Plan(source, target, pairs)
+    loops = [*source.loops, *target.loops]
+    if pairs and not any(_traffic(loop) or has_events(loop) for loop in loops):
+        yield Plan(source, target, {})
+
+
+def _shares_names(step: Lockstep) -> bool:
+    """Whether the headers have phis of the same names, as when a pass has left the loop's shape alone."""
+    names = ({phi.name for phi in loop.header.phis if not phi.name.isdigit()} for loop in (step.source, step.target))
+    count = len(step.source.header.phis)
+    is_at_headers = step.cut is step.source.header and step.target_cut is step.target.header
+    return is_at_headers and len(set.intersection(*names)) == count == len(step.target.header.phis)
+
+
+def phis_behind(loop: Loop, value: Value) -> set[Value]:
+    """The loop's variables that it is computed from, and not merely read through."""
+    phis = loop.header.phis
+
+    def inputs(value: Value) -> list[Value]:
+        if not isinstance(value, Instruction) or not loop.defines(value) or value in phis:
+            return []
+        return [] if value.opcode in ("load", "call") else value.operands
+
+    return reachable([value], inputs).intersection(phis)
+
+
+def _features(loop: Loop) -> Counter[Hashable]:
+    found: Counter[Hashable] = Counter({("depth", loop.depth): 2})
+    found.update(("phi", phi.name) for phi in loop.header.phis * 3 if not phi.name.isdigit())
+    for item in loop.instructions():
+        if item.opcode in ("load", "store"):
+            found[item.opcode, (item.type if item.opcode == "load" else item.operands[0].type).scalar] += 2
+        elif item.site and not intrinsic_name(item):
+            found[item.callee] += 4
+        elif item.opcode not in ("br", "phi", "getelementptr"):
+            found[item.opcode] += 1
+            found.update(operand.signed for operand in item.operands if isinstance(operand, ConstInt))
+    return found
+
+
+def _pair(source: CFG, target: CFG) -> dict[Loop, Loop]:
+    """Each loop of the target with the one of the source that it most resembles; one to one as far as that goes."""
+    features = {loop: _features(loop) for loop in (*source.loops, *target.loops)}
+
+    def likeness(pair: tuple[Loop, Loop]) -> float:
+        old, new = (features[loop] for loop in pair)
+        places = (cfg.loops.index(loop) / len(cfg.loops) for cfg, loop in zip((source, target), pair, strict=True))
+        kinds = len(old.keys() & new.keys()) / len(old.keys() | new.keys())
+        return kinds + (old & new).total() / (old | new).total() - abs(float.__sub__(*places)) / 10
+
+    pairs: dict[Loop, Loop] = {}
+    ranked = sorted(product(source.loops, target.loops), key=likeness, reverse=True)
+    for is_exclusive in (len(source.loops) >= len(target.loops), False):
+        for old, new in ranked:
+            if new not in pairs and not (is_exclusive and old in pairs.values()):
+                pairs[new] = old
+    return pairs
+
+
+def _opening(block: Block, loop: Loop) -> list[Hashable]:
+    """What runs from `block` to the first branch, and whether that can leave the loop."""
+    found: list[Hashable] = []
+    for _ in loop.blocks:
+        found += [item.callee or item.opcode for item in block.instructions if item.opcode in ("load", "store", "call")]
+        if len(block.successors) != 1 or block.successors[0] not in loop:
+            break
+        block = block.successors[0]
+    return [*found, all(successor in loop for successor in block.successors)]
+
+
+def _cuts(cfg: CFG, loop: Loop) -> list[Block]:
+    """The header, and the places to which rotation may move it: just past a test, ahead of any inner loop."""
+    cuts = [loop.header]
+    for block in loop.blocks:
+        if cfg.loop_of[block] is not loop or len(cuts) == _MOST_CUTS:
+            break
+        origins = cfg.predecessors[block]
+        if block is not loop.header and len(origins) == 1 and len(origins[0].successors) > 1:
+            cuts.append(block)
+    return cuts
+
+
+def _tests_last(cfg: CFG, loop: Loop) -> bool:
+    """Whether the way back to the header ends in a test that can leave the loop."""
+    block = loop.latches[-1]
+    while block is not loop.header and _only_steps(block) and len(cfg.predecessors[block]) == 1:
+        block = cfg.predecessors[block][0]
+    return any(successor not in loop for successor in block.successors)
+
+
+def _only_steps(block: Block) -> bool:
+    """Whether it does no more than move a counter on, which an optimiser does before the test instead."""
+    is_pure = all(effects_of(item).is_speculatable for item in block.instructions[:-1])
+    return is_pure and len(block.successors) == 1 and len(block.instructions) <= _MOST_STEPS
+
+
+def _follows_exit(cfg: CFG, loop: Loop, cut: Block) -> bool:
+    """Whether the branch before it can leave the loop, at once or as the first half of `&&`."""
+    origin = cfg.predecessors[cut][0]
+    others = [other for other in origin.successors if other is not cut]
+    return any(
+        other not in loop or any(phi.type is I1 and isinstance(phi.incoming(origin), ConstInt) for phi in other.phis)
+        for other in others
+    )
+
+
+def _locksteps(source: CFG, old: Loop, target: CFG, new: Loop) -> Iterator[Lockstep]:
+    is_rotated = _tests_last(target, new) and not _tests_last(source, old)
+    wanted = _opening(new.header, new)
+
+    def likeness(cut: Block) -> float:
+        is_likely = cut is old.header or _follows_exit(source, old, cut)
+        similarity = SequenceMatcher(None, _opening(cut, old), wanted).ratio()
+        return similarity + ((cut is not old.header) == is_rotated) / 2 + is_likely
+
+    cuts = [(cut, new.header) for cut in sorted(_cuts(source, old), key=likeness, reverse=True)]
+    factors, is_late = _factors(old, new), _starts_late(old, new)
+    # Where both test first, and the tests differ, the sides are together only once both have passed them.
+    at = len(cuts) if _tests_last(target, new) else 0 if factors[0] > 1 or is_late else 1
+    cuts[at:at] = product(_bodies(source, old), _bodies(target, new))
+    for peeled, factor, (cut, target_cut) in product((1, 0) if is_late else (0, 1), factors, cuts):
+        step = Lockstep(old, new, cut, target_cut, factor, peeled)
+        yield replace(step, looks_ahead=not _shares_names(step))
+
+
+def _bodies(cfg: CFG, loop: Loop) -> list[Block]:
+    """The block that follows the test at the top of the loop, if there is one."""
+    return [
+        cut for cut in _cuts(cfg, loop)[1:] if any(each not in loop for each in cfg.predecessors[cut][0].successors)
+    ][:1]
+
+
+def _starts_late(old: Loop, new: Loop) -> bool:
+    """Whether the target's counters start one step after the source's, as they do once an iteration is peeled."""
+    early, late = (
+        {(each.start.signed, each.stride) for each in inductions(loop).values() if isinstance(each.start, ConstInt)}
+        for loop in (old, new)
+    )
+    return early.isdisjoint(late) and any((start + stride, stride) in late for start, stride in early if stride)
+
+
+def _factors(old: Loop, new: Loop) -> list[int]:
+    """How many times the target has unrolled the loop, judged by its strides and by how much it touches."""
+    strides = [{abs(each.stride) for each in inductions(loop).values() if each.stride} for loop in (old, new)]
+    ratios = {
+        wide // narrow for narrow, wide in product(*strides) if not wide % narrow and wide <= _MOST_FACTOR * narrow
+    }
+    sizes = ((measure(old), measure(new)) for measure in (_moving_traffic, _traffic, _length))
+    expected = next(wide / narrow for narrow, wide in sizes if narrow and wide)
+    return sorted(ratios | {1}, key=lambda factor: max(factor / expected, expected / factor))[:2]
+
+
+def _length(loop: Loop) -> int:
+    return len(list(loop.instructions()))
+
+
+def _traffic(loop: Loop) -> int:
+    def size(item: Instruction) -> int:
+        effects = effects_of(item)
+        sizes = [access.size.value for access in effects.reads + effects.writes if isinstance(access.size, ConstInt)]
+        return sum(sizes) or int(effects.writes_unknown)
+
+    return sum(map(size, loop.instructions()))
+
+
+def _moving_traffic(loop: Loop) -> int:
+    """The bytes written at addresses that move, or failing that read. An optimiser seldom changes how many."""
+    effects = [effects_of(item) for item in loop.instructions() if item.opcode in ("load", "store")]
+    writes, reads = (
+        sum(each.size.value for each in accesses if isinstance(each.size, ConstInt) and phis_behind(loop, each.pointer))
+        for accesses in (chain(*(each.writes for each in effects)), chain(*(each.reads for each in effects)))
+    )
+    return writes or reads
+
+
+def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:
+    bound, size = trip_bound(cfg, loop), len(list(loop.instructions()))
+    if bound and bound * size <= _MOST_UNROLLED:
+        yield Unrolled(bound, may_end_early=False)
+    cuts = sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop))
+    options: list[Treatment] = [*map(Stuttering, cuts), Unrolled(min(_MOST_ITERATIONS, _MOST_UNROLLED // size + 1))]
+    if has_events(loop) or sum(item.opcode == "store" for item in loop.instructions()) > 1:
+        options.insert(0, Unrolled(_FEW_ITERATIONS))
+    yield from options

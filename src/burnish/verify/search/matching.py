@@ -1,0 +1,184 @@
+"""Equality lemmas, as in SAT sweeping: finds the source's term for each of the target's.
+
+All that is computed from it is then the same term on both sides, so a difference costs one small query where it
+arises, and none afterwards.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import islice
+
+from burnish.verify.kernel.facts import Effort
+from burnish.verify.kernel.memory import Chunk, Memory, Place
+from burnish.verify.kernel.memory_refinement import chunk_goals, memory_goals
+from burnish.verify.kernel.run import Access, Run, State
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Node, parts_of
+from burnish.verify.search.samples import Samples
+
+#: How many candidates are put to the solver for one value.
+_TRIES = 3
+
+
+class Matcher:
+    def __init__(self, run: Run, samples: Samples) -> None:
+        self._run, self._terms, self._samples = run, run.context.terms, samples
+        self._offered: set[Node] = set()
+        #: By width and unknowns.
+        self._values: dict[tuple[int, int], list[Node]] = defaultdict(list)
+        self._tests: dict[Cond, Cond] = {}
+        self._atoms: set[Node] = set()
+        self._guards: dict[Cond, None] = {}
+        #: The source's counters after the last iteration of the loop that was left last.
+        self.finals: list[Node] = []
+        self._found: dict[tuple[Cond, Node], Node] = {}
+        #: The memories of the two sides that have been compared in vain.
+        self._unlike: set[tuple[Memory, Memory]] = set()
+
+    def offer(self, guard: Cond, value: Node | None) -> None:
+        self._guards[guard] = None
+        for part in parts_of(value) if value else ():
+            if part.bits == 1:
+                test = self._terms.to_condition(part)
+                if test not in self._tests:
+                    self._atoms.update(test.atoms())
+                self._tests[test] = self._tests.get(test, self._terms.false) | guard
+            elif part not in self._offered:
+                self._offered.update((part, *(arm for _, arm in self._terms.arms(part))))
+                self._values[part.bits, part.leaves].append(part)
+
+    def knows(self, value: Node) -> bool:
+        """Whether the source computes it, or chooses it on some path."""
+        if value.bits == 1:
+            return self._atoms.issuperset(self._terms.to_condition(value).atoms())
+        return parts_of(value)[-1] in self._offered
+
+    def value(self, guard: Cond, value: Node) -> Node:
+        if value.kind == "pointer":
+            return self._terms.pointer(*(self.value(guard, part) for part in value.operands))
+        if value.bits == 1:
+            return self._terms.from_condition(self._comparison(guard, self._terms.to_condition(value)))
+        if value in self._offered or value.is_constant:
+            return value
+        if (guard, value) not in self._found:
+            others = self._values.get((value.bits, value.leaves), ())
+            alike = (other for other in others if self._samples.of(other) == self._samples.of(value))
+            self._found[guard, value] = self._first_equal(guard, value, alike)
+        return self._found[guard, value]
+
+    def well_defined(self, guard: Cond, value: Node) -> Iterable[Node]:
+        """Terms over the same undef that the source needs to be well defined; and for a test, their opposites."""
+        terms, own = self._terms, self._run.context.undef.leaves(value)
+        regions = self._run.well_defined.regions.items()
+        near = [term for term, where in regions if term.leaves & own and where.meets(guard)]
+        near.sort(key=lambda term: (term.leaves ^ value.leaves).bit_count())
+        tests = (terms.from_condition(term) for term in near if isinstance(term, Cond))
+        values = (term for term in near if isinstance(term, Node) and term.bits == value.bits)
+        return islice(tests if value.bits == 1 else values, 2 * _TRIES)
+
+    def final_value(self, guard: Cond, value: Node) -> Node:
+        """An optimiser works out what a counter ends at, where the source counts up to it."""
+        if value.is_constant or value.kind == "pointer" or value.leaves & ~guard.leaves or self.knows(value):
+            return value
+        counters = (each for each in self.finals if each.bits == value.bits > 1 and each.leaves & guard.leaves)
+        return self._first_equal(guard, value, counters)
+
+    def _first_equal(self, guard: Cond, value: Node, candidates: Iterable[Node]) -> Node:
+        proves, eq = self._run.facts.proves, self._terms.eq
+        equal = (other for other in islice(candidates, _TRIES) if proves(guard, eq(value, other), Effort.SEARCH))
+        return next(equal, value)
+
+    def address(self, guard: Cond, place: Place, writes: bool) -> Node:
+        """An address matters enough to try the source's accesses that merely resemble it."""
+        address = self.value(guard, place.address)
+        if any(access.guard.meets(guard) for access in self._run.likeliest(address, guard)):
+            return address
+        distances = {
+            access.place.address: (access.place.address.leaves ^ address.leaves).bit_count() - (access.guard is guard)
+            for group in self._run.accesses.values()
+            for access in group
+            if (access.place.object, access.place.size, access.writes) == (place.object, place.size, writes)
+            and guard.implies(access.guard)
+            and not self._terms.sub(access.place.address, address).is_constant
+        }
+        found = self._first_equal(guard, place.address, sorted(distances, key=distances.__getitem__))
+        return address if found is place.address else found
+
+    def access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
+        """The source's access of the same place, if the target's bytes are proved to refine its bytes."""
+        guard, run = state.guard, self._run
+        others = [
+            (access, access.chunk)
+            for access in run.likeliest(place.address, guard)
+            if access.chunk
+            and (access.writes, access.place.untagged) == (writes, place.untagged)
+            and guard.meets(access.guard & self._terms.eq(access.last, state.last))
+        ]
+        if any(other[:3] == chunk[:3] for _, other in others) or (not writes and self._was_read(chunk.data)):
+            return None
+        others.sort(
+            key=lambda pair: (not guard.implies(pair[0].guard), (pair[1].data.leaves ^ chunk.data.leaves).bit_count())
+        )
+        for access, other in others[:2]:
+            if run.proves(
+                chunk_goals(run, guard & access.guard, other, chunk), Effort.SEARCH if writes else Effort.UNFOLD
+            ):
+                return access
+        return None
+
+    def _was_read(self, data: Node) -> bool:
+        return self.knows(data) or self.knows(self._run.context.undef.sample(data))
+
+    def memory(self, state: State, address: Node, writes: bool) -> Memory | None:
+        """The source's memory at the same access, if the target's plainly refines it."""
+        guard, run = state.guard, self._run
+        alike = (each for each in run.likeliest(address, guard) if each.writes == writes and not each.is_private)
+        sure = (each for each in alike if guard.implies(each.guard))
+        memories = [each.memory for each in sure if guard.implies(self._terms.eq(each.last, state.last))]
+        if len(memories) != 1 or memories[0] is run.context.memories.given(state.memory, guard):
+            return None
+        pair = memories[0], state.memory
+        if pair not in self._unlike and run.proves(memory_goals(run, guard, *pair), Effort.PEEK):
+            return memories[0]
+        self._unlike.add(pair)
+        return None
+
+    def _comparison(self, guard: Cond, test: Cond) -> Cond:
+        if test.level < 0 or self._atoms.issuperset(test.atoms()):
+            return test
+        others = (other for other, where in self._tests.items() if other.leaves == test.leaves and where.meets(guard))
+        truths = self._samples.truths(test)
+        alike = (option for other in others for option in (other, ~other) if self._samples.truths(option) == truths)
+        return self._first_equivalent(guard, test, alike, Effort.GLANCE)
+
+    def branch(self, guard: Cond, test: Cond, expected: Cond | None) -> Cond:
+        """A condition under which the target's successors have guards that the source has too, if there is one.
+
+        `expected` is the guard that one of them most likely has.
+        """
+        if test.level < 0 or (guard & test in self._guards and guard & ~test in self._guards):
+            return test
+        if self._atoms.issuperset(test.atoms()):
+            return test
+        likely = [expected] if expected else self._run.remainders
+        undecided = (each.given(guard) for each in likely if each.meets(guard) and not guard.implies(each))
+        options = {option: -1 for each in islice(undecided, 1) if each.leaves & test.leaves for option in (each, ~each)}
+        truths = self._samples.truths(test)
+        for other in self._guards:
+            if other.level >= 0 and other.newest.leaves & test.leaves and other.meets(guard):
+                relative = other.given(guard)
+                for option in (relative, ~relative) if relative.leaves & test.leaves else ():
+                    misses = sum(map(int.__ne__, self._samples.truths(option), truths))
+                    strangers = (option.leaves ^ test.leaves).bit_count()
+                    if not misses or not strangers:
+                        options.setdefault(option, misses + 3 * strangers)
+        found = self._first_equivalent(guard, test, sorted(options, key=options.__getitem__), Effort.SEARCH)
+        if found is test:
+            return self._first_equivalent(guard, test, (self._terms.true, self._terms.false), Effort.PEEK)
+        return found
+
+    def _first_equivalent(self, guard: Cond, test: Cond, candidates: Iterable[Cond], effort: Effort) -> Cond:
+        for other in islice(candidates, _TRIES):
+            if self._run.proves([(guard & other, test), (guard & ~other, ~test)], effort):
+                return other
+        return test

@@ -1,0 +1,201 @@
+"""The search for a simulation: offers the kernel one certificate after another, until one passes or none is left."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from burnish.analysis.induction import trip_bound
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import Block, Instruction, instruction_count
+from burnish.ir.values import Undef
+from burnish.smt.cegis import SkolemTerms
+from burnish.smt.solver import Term
+from burnish.verify.kernel.certificate import Certificate, Clause, Definition, Expression, Lockstep, Ranking, Treatment
+from burnish.verify.kernel.check import Checker, Refinement
+from burnish.verify.kernel.induction import Cut, cell_at
+from burnish.verify.kernel.memory import Chunk, Memory, Place
+from burnish.verify.kernel.quantified import Formula
+from burnish.verify.kernel.run import Access, Context, Obligation, Rejected, Run, State
+from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Node
+from burnish.verify.search import counters
+from burnish.verify.search.coupling import Coupling, own_definitions
+from burnish.verify.search.houdini import Bounds, Detail, Guesses, Pruned, key_of
+from burnish.verify.search.loop_alignment import Plan, phis_behind, plans
+from burnish.verify.search.matching import Matcher
+from burnish.verify.search.samples import Samples
+from burnish.verify.search.skolem import skolem_terms
+from burnish.verify.search.undef_flow import UndefFlow, shape_of
+
+#: In a function of more instructions or loops than this, bounds on counters are guessed only once they are missed.
+_SMALL = 150
+_FEW_LOOPS = 3
+
+
+class Guessed(Certificate):
+    """A certificate whose parts are guessed as the kernel asks for them."""
+
+    def __init__(self, context: Context, plan: Plan) -> None:
+        self._context, self._plan, self._samples = context, plan, Samples(context.undef)
+        target = context.target
+        is_small = instruction_count(target.function.blocks) <= _SMALL and len(target.cfg.loops) <= _FEW_LOOPS
+        self.guesses = Guesses(Detail.COUNTERS if is_small else Detail.NONE)
+        sides = [side for side in (context.source, target) if side.cfg.loops]
+        self._flows = {side.function: UndefFlow(side.function, context.undef_inputs) for side in sides}
+        self._shapes = {shape_of(item) for item in target.function.instructions()}
+        self._kept = {item.name: item for item in target.function.instructions() if not item.name.isdigit()}
+        self._has_undef_phi = any(
+            isinstance(operand, Undef)
+            for block in target.function.blocks
+            for phi in block.phis
+            for operand in phi.operands
+        )
+        #: Whether the source reads undef twice wherever the target might; and the instructions at which it may not.
+        self.diagonal: set[Instruction] = set()
+        self.reread: list[Instruction] = []
+
+    def begin(self, run: Run) -> None:
+        self.run, self._matcher, self._widened = run, Matcher(run, self._samples), counters.WidenedCounters(run)
+        self.guesses.leaves, self.guesses.likely, self.reread = {}, set(), []
+        #: For each latch of the target, where the source goes round its loop.
+        self._going_round: dict[Block, Cond] = {}
+
+    def review(self, obligations: Sequence[Obligation]) -> None:
+        self.guesses.prune(self.run, obligations)
+
+    def treatment(self, loop: Loop) -> Treatment:
+        return self._plan.treatment(loop)
+
+    def partners(self, source: Loop) -> Sequence[Lockstep]:
+        return self._plan.partners(source)
+
+    def _cfg_of(self, loop: Loop) -> CFG:
+        source = self._context.source
+        return source.cfg if loop.header.function is source.function else self._context.target.cfg
+
+    def max_count(self, loop: Loop, factor: int) -> int | None:
+        bound = trip_bound(self._cfg_of(loop), loop)
+        keys = [step.target for step in self._plan.partners(loop)] or [loop]
+        return (bound - 1) // factor if bound and all(self.guesses.stands(key, "max count") for key in keys) else None
+
+    def may_be_undef(self, variable: Instruction) -> bool:
+        refuted = (each for guesses in self.guesses.refuted.values() for each in guesses)
+        return variable in self._flows[variable.block.function] or any(each is variable for each in refuted)
+
+    def stores_undef(self, loop: Loop) -> bool:
+        is_refuted = any("stores no undef" in each for each in self.guesses.refuted.values())
+        return is_refuted or self._flows[loop.header.function].is_stored_in(loop)
+
+    def definitions(self, cut: Cut) -> Iterable[Definition]:
+        if cut.partner is None:
+            return list(own_definitions(self.guesses, cut))
+        if following := cut.partner.next:
+            self._going_round |= dict.fromkeys(cut.loop.latches, following.state.guard)
+            ends = counters.strides(cut.partner) if cut.step and cut.step.looks_ahead else ()
+            self._matcher.finals = [cell_at(slot, following.values).value for slot in ends]
+        return list(Coupling(self.guesses, self._samples, cut).definitions())
+
+    def clauses(self, cut: Cut) -> Iterable[Clause]:
+        return Bounds(self.guesses, self._widened, cut).holding_on_entry()
+
+    def rankings(self, cut: Cut) -> Iterable[Ranking]:
+        return counters.rankings(cut)
+
+    def final_counts(self, cut: Cut) -> Iterable[Expression]:
+        return counters.final_counts(cut)
+
+    def fills(self, cut: Cut) -> tuple[Instruction, bool] | None:
+        stores = [item for item in cut.loop.instructions() if item.opcode == "store"]
+        if len(stores) != 1 or not self.guesses.stands(key_of(cut), "sweep"):
+            return None
+        movers = phis_behind(cut.loop, stores[0].operands[1])
+        strides = [stride for slot, stride in counters.strides(cut).items() if slot.value in movers]
+        return (stores[0], strides[0] < 0) if strides else None
+
+    def rereads(self, instruction: Instruction) -> bool:
+        """If the target has kept it, or has an instruction like it."""
+        is_kept = shape_of(instruction) in self._shapes and instruction not in self.diagonal
+        self.reread += [instruction] * is_kept
+        return is_kept
+
+    def resolves_undef(self, phi: Instruction) -> bool:
+        twin = self._kept.get(phi.name)
+        return not self._has_undef_phi or (
+            twin is not None and not any(isinstance(each, Undef) for each in twin.operands)
+        )
+
+    def offer(self, guard: Cond, value: Node | None) -> None:
+        self._matcher.offer(guard, value)
+
+    def spelling(self, options: Sequence[Node], is_source: bool) -> int:
+        return 0 if is_source else next((at for at, each in enumerate(options) if self._matcher.knows(each)), 0)
+
+    def equal_summand(self, guard: Cond, term: Node) -> Node:
+        return self._widened.in_counts(guard, term)
+
+    def equal_value(self, guard: Cond, value: Node) -> Node:
+        return self._matcher.value(guard, value)
+
+    def equal_well_defined(self, guard: Cond, value: Node) -> Iterable[Node]:
+        return self._matcher.well_defined(guard, value)
+
+    def equal_incoming(self, guard: Cond, value: Node) -> Node:
+        return self._matcher.final_value(guard, value)
+
+    def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
+        return self._matcher.branch(guard, test, self._going_round.get(block))
+
+    def equal_address(self, guard: Cond, place: Place, writes: bool) -> Node:
+        return self._matcher.address(guard, place, writes)
+
+    def refined_access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
+        return self._matcher.access(state, place, writes, chunk)
+
+    def refined_memory(self, state: State, address: Node, writes: bool) -> Memory | None:
+        return self._matcher.memory(state, address, writes)
+
+
+class Quantified(Certificate):
+    """Leaves the source's choices to the solver. Loops are unrolled as `unrolling` says."""
+
+    quantifies = True
+
+    def __init__(self, unrolling: Treatment, work: int | None = None) -> None:
+        self._unrolling, self.quantifier_work = unrolling, work
+
+    def treatment(self, loop: Loop) -> Treatment:
+        return self._unrolling
+
+    def skolem_terms(self, formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Sequence[Term]]]:
+        return skolem_terms(formula)
+
+
+def find_simulation(checker: Checker) -> Refinement:
+    """Raises the Rejected of the likeliest certificate if none passes."""
+    context, failures = checker.context, []
+    for plan in plans(context.source.cfg, context.target.cfg):
+        try:
+            return follow(checker, plan)
+        except Rejected as failure:
+            failures.append(failure)
+    raise failures[0]
+
+
+def follow(checker: Checker, plan: Plan) -> Refinement:
+    """On a failure, guess more bounds, or else treat the loop that is to blame in its next way."""
+    certificate, first = Guessed(checker.context, plan), None
+    guesses = certificate.guesses
+    while True:
+        try:
+            return checker.check(certificate)
+        except Pruned:
+            continue
+        except Rejected as failure:
+            obligation = failure.obligation
+            if checker.obstacle:
+                raise
+            if guesses.deepen(obligation.leaves):
+                continue
+            first = first or failure
+        if obligation.loop is None or not plan.advance(obligation.loop):
+            raise first
+        guesses.refuted.clear()
+        del guesses.details[obligation.loop]

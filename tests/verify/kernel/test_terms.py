@@ -1,0 +1,104 @@
+"""The normal forms keep the meaning of what they normalise."""
+
+import itertools
+import random
+
+from burnish.ir.layout import IndexStep
+from burnish.semantics.concrete import INTEGERS, Word
+from burnish.semantics.value_attributes import element_address
+from burnish.verify.kernel.objects import Objects
+from burnish.verify.kernel.terms.comparisons import Terms
+from burnish.verify.kernel.terms.nodes import meaning
+from tests.support.compile import ir_to_module
+
+BINARY = ["add", "sub", "mul", "and_", "or_", "xor", "shl", "lshr", "ashr", "udiv", "urem", "sdiv", "srem"]
+TESTS = ["eq", "ult", "slt", *(f"{sign}{name}_overflows" for sign in "us" for name in ("add", "sub", "mul"))]
+
+
+def evaluate(node, inputs):
+    if node not in inputs:
+        operands = [evaluate(operand, inputs) for operand in node.operands]
+        inputs[node] = meaning(INTEGERS, node, operands, lambda test: holds(test, inputs))
+    return inputs[node]
+
+
+def holds(condition, inputs):
+    return condition.holds(lambda atom: evaluate(atom, inputs))
+
+
+def expression(generator, bits, depth):
+    """A function from an algebra and its two variables to a value."""
+    kind = generator.choice(["binary"] * 4 + ["resize", "extract", "choice"]) if depth else generator.choice("xyc")
+    seed, signed = generator.choice([0, 1, 2, 3, 4, -1, -2, generator.getrandbits(8)]), generator.random() < 0.5
+    if not depth:
+        return lambda alg, x, y: (
+            alg.const(seed, bits) if kind == "c" else alg.resize(x if kind == "x" else y, bits, signed)
+        )
+    other = generator.choice([1, 3, 4, 6, 8])
+
+    def part(width):
+        return expression(generator, width, generator.randrange(depth))
+
+    a, b, c, d, wide = part(bits), part(bits), part(other), part(other), part(bits + 3)
+    name, test = generator.choice(BINARY), generator.choice(TESTS)
+
+    def build(alg, *xy):
+        if kind == "binary":
+            right = alg.or_(b(alg, *xy), alg.const(1, bits)) if name[1:] in ("div", "rem") else b(alg, *xy)
+            return getattr(alg, name)(a(alg, *xy), right)
+        if kind == "choice":
+            return alg.ite(getattr(alg, test)(c(alg, *xy), d(alg, *xy)), a(alg, *xy), b(alg, *xy))
+        return (
+            alg.resize(c(alg, *xy), bits, signed) if kind == "resize" else alg.extract(wide(alg, *xy), seed % 4, bits)
+        )
+
+    return build
+
+
+def test_a_normal_form_has_the_value_and_keeps_within_the_bounds():
+    generator = random.Random(4)
+    for _ in range(1200):
+        terms = Terms()
+        x, y = terms.unknown("x", 4), terms.unknown("y", 3)
+        build = expression(generator, generator.choice([1, 4, 6, 8]), 4)
+        node = build(terms, x, y)
+        for _ in range(6):
+            words = Word(generator.getrandbits(4), 4), Word(generator.getrandbits(3), 3)
+            value = evaluate(node, dict(zip((x, y), words, strict=True)))
+            assert value == build(INTEGERS, *words)
+            assert node.least <= value.value <= node.most and not value.value & ~node.ones
+
+
+def test_equal_sums_and_equal_paths_are_one_object():
+    terms = Terms()
+    x, y = terms.unknown("x", 32), terms.unknown("y", 32)
+    assert terms.add(terms.shl(x, terms.like(x, 5)), terms.add(y, x)) is terms.add(terms.mul(x, terms.like(x, 33)), y)
+    low, odd = terms.ult(x, y), terms.nonzero(terms.extract(x, 0, 1))
+    assert (low & odd) | (low & ~odd) is low
+
+
+def test_the_short_form_of_an_address_is_poison_just_when_the_long_one_is():
+    terms, generator = Terms(), random.Random(5)
+    objects = Objects(terms, [ir_to_module('target datalayout = "p:8:8"')], False)
+    object, address, first, second = (terms.unknown(name, 16 if name == "o" else 8) for name in "oaij")
+    for flags, scale in itertools.product(({"inbounds"}, {"inbounds", "nuw"}), (1, 3, 4)):
+        steps = [IndexStep(None, scale, 0), IndexStep(None, 2, 0)]
+        short = objects.element(
+            frozenset(flags), terms.pointer(object, address), list(zip(steps, (first, second), strict=True))
+        )
+        for _ in range(400):
+            start = generator.randrange(1, 255)
+            end = min(255, start + generator.randrange(128))
+            near = [generator.choice([0, generator.randint(-9, 9), generator.getrandbits(8)]) for _ in range(2)]
+            base, *indices = (INTEGERS.const(value, 8) for value in (generator.randint(start - 2, end + 2), *near))
+            inputs = {address: base, first: indices[0], second: indices[1]}
+            inputs |= {terms.unknown("start", 8, object): Word(start, 8), terms.unknown("end", 8, object): Word(end, 8)}
+            within = range(start, end + 1)
+            long = element_address(
+                INTEGERS,
+                frozenset(flags),
+                base,
+                list(zip(steps, indices, strict=True)),
+                lambda at, within=within: at.value in within,
+            )
+            assert holds(short.poison, inputs) == long.poison
