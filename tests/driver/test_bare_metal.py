@@ -43,7 +43,7 @@ def test_nothing_is_collected_unless_asked(folder):
 
 def test_linker_options_reach_the_linker(folder):
     options = "-Wl,--gc-sections,-Map=image.map,--print-memory-usage,--defsym=answer=42,--undefined=kept"
-    done, _, symbols = link(folder, SOURCE, *ARM, "-Trom.ld", options)
+    done, _, symbols = link(folder, SOURCE, *ARM, "-Trom.ld", "-fuse-ld=lld", options)
     assert (symbols["answer"], "kept" in symbols, "unused" in symbols) == (42, True, False)
     assert done.stdout.count("ROM:") == 1
     assert "boot" in Path("image.map").read_text()
