@@ -1,11 +1,11 @@
 """The ways in which a run of firmware ends. Each message completes "the program ..."."""
 
 
-class RunEnding(Exception):
+class FirmwareEnding(Exception):
     pass
 
 
-class Finished(RunEnding):
+class Finished(FirmwareEnding):
     """It exits, or reaches the function that the user named as its end."""
 
     def __init__(self, message: str, status: int | None = None) -> None:
@@ -25,13 +25,13 @@ class Halted(Finished):
         self.address = address
 
 
-class Detected(RunEnding):
+class Detected(FirmwareEnding):
     """Hardened code calls its fault handler."""
 
 
-class ProgramCrashed(RunEnding):
+class ProgramCrashed(FirmwareEnding):
     """The processor would take a fault exception, or the program aborts."""
 
 
-class Hung(RunEnding):
+class Hung(FirmwareEnding):
     """It has passed a limit on its work."""

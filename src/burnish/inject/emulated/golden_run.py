@@ -11,7 +11,7 @@ import numpy as np
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inject.binary import Binary
-from burnish.inject.emulated.ending import Detected, Finished, Halted, Hung, ProgramCrashed, RunEnding
+from burnish.inject.emulated.ending import Detected, Finished, FirmwareEnding, Halted, Hung, ProgramCrashed
 from burnish.inject.emulated.fault_space import addresses_in
 from burnish.inject.emulated.image import read_image
 from burnish.inject.emulated.liveness import DynamicLiveness
@@ -30,7 +30,7 @@ _SLICE = 1 << 12
 
 
 class EmulatedRun(NamedTuple):
-    ending: RunEnding
+    ending: FirmwareEnding
     output: FirmwareOutput
     corrections: int
 
@@ -63,7 +63,7 @@ class GoldenRun:
                 if time.process_time() > deadline:
                     raise self._error(f"it takes more than {timeout:g} s; see --timeout and --until")
                 machine.run(machine.now + _SLICE)
-        except RunEnding as ending:
+        except FirmwareEnding as ending:
             self.outcome = self._outcome(machine, ending)
         else:
             raise self._error(f"it has not ended after {machine.now:,} instructions; say where it should with --until")
@@ -89,7 +89,7 @@ class GoldenRun:
                 if machine.now < self.length:
                     self._checkpoints.append(machine.save())
             machine.run(self.length + 1)
-        except RunEnding as ending:
+        except FirmwareEnding as ending:
             is_same = (str(ending), machine.output) == (str(self.outcome.ending), self.outcome.output)
         else:
             is_same = False
@@ -102,7 +102,7 @@ class GoldenRun:
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot inject faults: without any, {cause}", Position(self.binary.path))
 
-    def _outcome(self, machine: Microcontroller, ending: RunEnding) -> EmulatedRun:
+    def _outcome(self, machine: Microcontroller, ending: FirmwareEnding) -> EmulatedRun:
         counter = machine.engine.read(self.counter, 4) if self.counter and isinstance(ending, Finished) else b""
         return EmulatedRun(ending.with_traceback(None), machine.output, int.from_bytes(counter, "little"))
 
@@ -129,7 +129,7 @@ class GoldenRun:
             raise Hung("runs for too long")
         except _Rejoined as rejoined:
             return self.outcome._replace(output=rejoined.output)
-        except RunEnding as ending:
+        except FirmwareEnding as ending:
             return self._outcome(machine, ending)
 
     def _skip_from(self, index: int) -> int:
@@ -195,7 +195,7 @@ def _continued(own: FirmwareOutput, before: FirmwareOutput, after: FirmwareOutpu
     )
 
 
-def _endings(binary: Binary, board: Board) -> dict[int, RunEnding]:
+def _endings(binary: Binary, board: Board) -> dict[int, FirmwareEnding]:
     known = {FAULT_HANDLER: Detected(f"calls {FAULT_HANDLER}"), "abort": ProgramCrashed("aborts")}
-    endings: dict[int, RunEnding] = {each.start: known[each.name] for each in binary.symbols if each.name in known}
+    endings: dict[int, FirmwareEnding] = {each.start: known[each.name] for each in binary.symbols if each.name in known}
     return endings | ({binary.code_address(board.until): Finished(f"reaches {board.until}")} if board.until else {})

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from burnish.errors import InputError
 from burnish.inject.emulated.cortex_m import CortexM
-from burnish.inject.emulated.ending import Halted, Hung, ProgramCrashed, RunEnding
+from burnish.inject.emulated.ending import FirmwareEnding, Halted, Hung, ProgramCrashed
 from burnish.inject.emulated.engine import Engine, EngineState, EngineStop
 from burnish.inject.emulated.hooks import Mark
 from burnish.inject.emulated.image import Image
@@ -51,7 +51,7 @@ class Snapshot(NamedTuple):
 
 
 class Microcontroller:
-    def __init__(self, image: Image, board: Board, endings: Mapping[int, RunEnding]) -> None:
+    def __init__(self, image: Image, board: Board, endings: Mapping[int, FirmwareEnding]) -> None:
         """`endings` gives the addresses at which a run ends, and how."""
         kind: type[Processor[Any]] = CortexM if image.is_arm else RiscV
         for each in board.interrupts:
@@ -64,7 +64,7 @@ class Microcontroller:
         self.peripherals, self._semihost = Peripherals(board.peripherals), Semihost()
         #: Exceptions, waits and accesses to devices. Each takes far longer to emulate than an instruction.
         self.events, self.most_events = 0, NEVER
-        self._endings, self._ending_due = endings, list[RunEnding]()
+        self._endings, self._ending_due = endings, list[FirmwareEnding]()
         self._loops, self._emulated = set(self.processor.endless_loops()), set(self.processor.emulated_instructions())
         self.engine.mark([*endings, *self._loops, *self._emulated], Mark.STOP_BEFORE)
         self.engine.mark(self.processor.unmasking_instructions(), Mark.STOP_AFTER)
@@ -77,7 +77,7 @@ class Microcontroller:
         return self.now + self._slept
 
     def run(self, moment: int) -> None:
-        """Run up to that moment, or to the end of the IT block in which it lies. An `RunEnding` is raised."""
+        """Run up to that moment, or to the end of the IT block in which it lies. An `FirmwareEnding` is raised."""
         engine, processor = self.engine, self.processor
         while self.now < moment:
             pc = processor.pc
@@ -131,7 +131,7 @@ class Microcontroller:
             self._count_event()
             value = self.processor.load(address, size)
             return self.peripherals.load(address, size) if value is None else value
-        except RunEnding as ending:
+        except FirmwareEnding as ending:
             self._end_soon(ending)
             return 0
 
@@ -144,10 +144,10 @@ class Microcontroller:
                 self.engine.state.deadline = 0  # An interrupt may now be due, or come at another time.
             else:
                 self.peripherals.store(address, size, value)
-        except RunEnding as ending:
+        except FirmwareEnding as ending:
             self._end_soon(ending)
 
-    def _end_soon(self, ending: RunEnding) -> None:
+    def _end_soon(self, ending: FirmwareEnding) -> None:
         """No exception can pass through Unicorn, so it is raised once the instruction is over."""
         self._ending_due.append(ending)
         self.engine.state.deadline = 0
@@ -178,7 +178,7 @@ def initial_stack(image: Image, board: Board) -> int:
     machine = Microcontroller(image, board, {})
     instruction_set = machine.processor.instruction_set
     slot = instruction_set.stack_pointer
-    with suppress(RunEnding):
+    with suppress(FirmwareEnding):
         while machine.now < _STACK_SEARCH:
             effect = instruction_set.def_use(machine.engine.peek(machine.processor.pc, 4))
             if effect.is_known and (effect.reads & ~effect.writes) >> slot & 1:
