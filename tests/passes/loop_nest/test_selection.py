@@ -49,6 +49,11 @@ def test_a_sum_that_clang_does_not_fuse_keeps_its_bits(tmp_path):
     assert "vector.reduce.fadd" in (tmp_path / "o").read_text() and not result.remarks
 
 
+@pytest.mark.parametrize("pragma", ["clang loop vectorize(disable)", "nounroll_and_jam"])
+def test_a_pragma_keeps_the_pass_away(tmp_path, pragma):
+    assert not remarks(tmp_path, f'_Pragma("{pragma}")' + _DOT.format("m", "s += a[k * n + j];", "c[j] = s;"))
+
+
 def test_an_invariant_inner_loop_is_left_to_chunk_motion(tmp_path):
     assert not remarks(tmp_path, _DOT.format("m", "s += a[k];", "c[j] = b[j] / s;"))
 

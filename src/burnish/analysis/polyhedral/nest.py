@@ -38,7 +38,7 @@ _HINTS = ("assume", "experimental.noalias.scope.decl")
 #: Starts a symbol that stands for a phi while its step is sought.
 _UNKNOWN = "x"
 _DEEPEST = 60
-_MOST_TERMS = 24
+_MOST_TERMS, _HIGHEST_DEGREE = 24, 5
 #: Stands for the last iteration of a loop that is not counted. No address or bound may depend on its counter.
 _ENDLESS = Polynomial.of(1 << 40)
 
@@ -412,6 +412,6 @@ def _width(value: Value) -> int:
 
 
 def _checked(polynomial: Polynomial) -> Polynomial:
-    if not polynomial.is_affine or len(polynomial.terms) > _MOST_TERMS:
+    if not polynomial.is_affine or len(polynomial.terms) > _MOST_TERMS or len(polynomial.leading[0]) > _HIGHEST_DEGREE:
         raise Unsupported("an address or bound that is not affine")
     return polynomial

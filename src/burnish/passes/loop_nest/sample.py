@@ -8,7 +8,7 @@ from burnish.analysis.polyhedral.nest import ERRNO, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Instruction
-from burnish.ir.types import PTR, IntType
+from burnish.ir.types import I64, PTR, IntType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.operations import intrinsic_name, operands_of
 
@@ -17,6 +17,7 @@ _SIZE, _UNCOUNTED = 600, 200
 #: How far the loops at each depth have got. They differ, so that no two counters are equal by accident.
 _PROGRESS = (0.55, 0.3, 0.7, 0.4)
 _OBJECT_DISTANCE = 1 << 44
+_DEEPEST = 60
 _OPERATIONS: dict[str, Callable[..., int]] = {
     "add": add,
     "sub": sub,
@@ -40,7 +41,7 @@ class Sample:
         self._values: dict[Value, int] = {}
         self._trips: dict[Loop, int] = {}
         self._loads: dict[Value, Instruction] = {}
-        self._sizes = 0
+        self._sizes = self._depth = 0
         for argument in cfg.function.arguments:
             self.value(argument)
 
@@ -56,7 +57,10 @@ class Sample:
     def value(self, value: Value) -> int:
         if value not in self._values:
             self._values[value] = 0
-            self._values[value] = self._compute(value)
+            self._depth += 1
+            number = self._compute(value) if self._depth < _DEEPEST else _SIZE
+            self._depth -= 1
+            self._values[value] = ConstInt(I64, number % (1 << I64.bits)).signed
         return self._values[value]
 
     def symbols(self, nest: Nest, at_start: bool = False) -> Callable[[str], int]:

@@ -17,10 +17,11 @@ from burnish.passes.loop_nest.sample import samples
 _LEAST_GAIN = 1.6
 #: A wider group makes more code, and leaves more iterations over.
 _PRICE_OF_WIDTH = 1.04
-_LARGEST_LOOP, _LARGEST_GROUP = 300, 1500
+_LARGEST_LOOP, _LARGEST_GROUP = 250, 1500
 _MOST_LANES = 64
 _BLOCK_ROWS = 4
 _LONG_LOOP = 32
+_PRAGMAS = ('!{!"llvm.loop.vectorize.width", i32 1}', '!{!"llvm.loop.unroll_and_jam.disable"}')
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ class Search:
         return best
 
     def _model(self, loop: Loop) -> Nest | None:
-        if instruction_count(loop.blocks) > _LARGEST_LOOP:
+        if instruction_count(loop.blocks) > _LARGEST_LOOP or _is_withheld(loop):
             return None
         try:
             return model(self.cfg, loop)
@@ -104,6 +105,12 @@ class Search:
             if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
                 has_narrow = base.vectorised and lanes > narrow
                 yield [base.with_lanes(each) for each in ((lanes, narrow) if has_narrow else (lanes,))]
+
+
+def _is_withheld(loop: Loop) -> bool:
+    """By `#pragma clang loop vectorize(disable)` or `#pragma nounroll_and_jam`."""
+    metadata, node = loop.header.function.module.metadata, loop.latches[0].terminator.metadata.get("llvm.loop")
+    return any(metadata.definitions.get(item) in _PRAGMAS for item in (metadata[node].items if node else ()))
 
 
 def _has_invariant_loop(chosen: Plan) -> bool:
