@@ -138,26 +138,16 @@ def argument_attributes(call: Instruction, index: int) -> Attributes:
     return declared | call.site.arguments[index]
 
 
-def is_modelled_library_call(call: Instruction) -> bool:
-    """Whether it calls a C library function that only computes: on its arguments, their memory and `errno`."""
-    return _modelled_function(call) is not None
-
-
 def _modelled_function(call: Instruction) -> LibraryFunction | None:
-    """Without `strictfp`, LLVM lets a function round and raise exceptions as any arithmetic may."""
+    """The row of a C library function that only computes: on its arguments, their memory and `errno`.
+
+    Without `strictfp`, LLVM lets a function round and raise exceptions as any arithmetic may.
+    """
     row = library_function(call)
     if row is None or row.reads not in State.ROUNDING_MODE or row.writes not in State.ERRNO | State.FP_EXCEPTIONS:
         return None
     only_computes = row.termination is Termination.ALWAYS_RETURNS and not row.accesses_fp_environment
     return row if only_computes and row.accesses_only_arguments and "strictfp" not in call_attributes(call) else None
-
-
-def may_change_rounding_mode(instruction: Instruction) -> bool:
-    """LLVM counts the floating-point environment as memory that the program cannot name."""
-    if instruction.site is None or not effects_of(instruction).writes_hidden:
-        return False
-    row = library_function(instruction)
-    return row is None or row.may_change_rounding_mode
 
 
 def errno_locator(module: Module) -> str | None:

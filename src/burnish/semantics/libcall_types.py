@@ -91,10 +91,13 @@ class State(Flag):
     ENVIRONMENT = auto()
     #: The library's variables that the program can name: `signgam`, `optarg`, `tzname`.
     VARIABLES = auto()
-    #: The library's private variables: a seed, a static result, the list of exit handlers.
+    #: The library's private variables: a seed, the list of exit handlers, or a result that the next call may free.
     STATIC = auto()
     #: Streams with their buffers, files, clocks and all else in the operating system.
     SYSTEM = auto()
+    #: Memory that the program gave to the library earlier: the buffer of a stream from `fmemopen`, `open_memstream` or
+    #: `setvbuf`, a mapped file, the state array of `initstate`.
+    CAPTURED = auto()
     #: The two halves of the floating-point environment: the control modes, and the exception flags.
     ROUNDING_MODE = auto()
     FP_EXCEPTIONS = auto()
@@ -205,13 +208,9 @@ class LibraryFunction(NamedTuple):
 
     @property
     def accesses_only_arguments(self) -> bool:
-        """Of the program's memory, it accesses only what its own arguments point to, and it keeps none of them."""
+        """Beyond its `State`, it accesses only what its own arguments point to, and it keeps none of them."""
         is_indirect = CType.VA_LIST in self.parameters or (self.is_variadic and self.format is None)
         return not is_indirect and not any(each.is_followed or each.is_captured for _, each in self.pointers())
-
-    @property
-    def may_change_rounding_mode(self) -> bool:
-        return State.ROUNDING_MODE in self.writes or self.runs_other_code
 
     @property
     def accesses_fp_environment(self) -> bool:

@@ -135,14 +135,16 @@ _PATH, _KERNEL_IN, _KERNEL_OUT = _nullable(_STRING), _nullable(_IN), _nullable(_
 _NEW_BLOCK, _LIBRARYS, _CAPTURED = Address(), Address(is_librarys=True), Address(is_librarys=True, is_captured=True)
 _FIRST, _INSIDE_FIRST = Address(inside=0, is_argument=True), Address(inside=0)
 
-_ERRNO, _HEAP, _LOCALE, _STATIC, _SYSTEM = State.ERRNO, State.HEAP, State.LOCALE, State.STATIC, State.SYSTEM
+_ERRNO, _HEAP, _LOCALE, _STATIC = State.ERRNO, State.HEAP, State.LOCALE, State.STATIC
+#: A stream or a file may be backed by the program's own memory.
+_SYSTEM, _FILES = State.SYSTEM, State.SYSTEM | State.CAPTURED
 _ROUNDING, _FLAGS, _EVERYTHING = State.ROUNDING_MODE, State.FP_EXCEPTIONS, ~State.NONE
 _RESULT, _FORMATTED, _OUTSIDE = Endpoint.RESULT, Endpoint.FORMATTED, Endpoint.OUTSIDE
 _MAY_NOT_RETURN = Termination.MAY_NOT_RETURN
 
 _Facts = dict[str, Any]
-_IO: _Facts = {"reads": _SYSTEM, "writes": _SYSTEM | _ERRNO, "termination": _MAY_NOT_RETURN}
-_OPENS: _Facts = {**_IO, "reads": _SYSTEM | _HEAP, "writes": _SYSTEM | _ERRNO | _HEAP}
+_IO: _Facts = {"reads": _FILES, "writes": _FILES | _ERRNO, "termination": _MAY_NOT_RETURN}
+_OPENS: _Facts = {**_IO, "reads": _FILES | _HEAP, "writes": _FILES | _ERRNO | _HEAP}
 _ALLOCATES: _Facts = {"reads": _HEAP, "writes": _HEAP | _ERRNO}
 _YIELDS: _Facts = {"reads": _EVERYTHING, "writes": _EVERYTHING, "termination": _MAY_NOT_RETURN}
 
@@ -176,17 +178,20 @@ def _add_strings() -> None:
     _add("strcat", _FIRST, _IN_OUT, _STRING, copies=copies)
     _add("strncat", _FIRST, _IN_OUT, prefix, _SIZE, copies=copies)
     for name in ("memcpy", "mempcpy", "memmove", "memset", "strcpy", "stpcpy", "strncpy", "strcat", "strncat"):
-        # `_FORTIFY_SOURCE` adds the size of the target, and aborts if it is too small.
+        # `_FORTIFY_SOURCE` adds the size of the target. If that is too small it aborts, which is defined behaviour.
         row = LIBRARY_FUNCTIONS[name]
-        _add(f"__{name}_chk", row.result, *row.parameters, _SIZE, copies=row.copies, termination=_MAY_NOT_RETURN)
+        checked = (_nullable(each) if isinstance(each, Pointer) else each for each in row.parameters)
+        _add(f"__{name}_chk", row.result, *checked, _SIZE, copies=row.copies, termination=_MAY_NOT_RETURN)
 
     text = _nullable(_IN_OUT)
     token = Address(inside=0, is_captured=True)
     _add("strtok", token, text._replace(is_captured=True), _STRING, reads=_STATIC, writes=_STATIC)
     rest = Address(inside=0, behind=2)
     _add("strtok_r", rest, text, _STRING, _IN_OUT._replace(receives=rest, is_followed=True))
-    _add("strsep", Address(behind=0), _IN_OUT._replace(receives=Address(behind=0), is_followed=True), _STRING)
-    _add("strerror", _LIBRARYS, _INT, reads=_LOCALE, writes=_STATIC | _ERRNO)
+    # At the end of the text, `strsep` does not look at the delimiters.
+    rest = Address(behind=0)
+    _add("strsep", rest, _IN_OUT._replace(receives=rest, is_followed=True), _nullable(_STRING))
+    _add("strerror", _LIBRARYS, _INT, reads=_LOCALE | State.ENVIRONMENT, writes=_STATIC | _ERRNO)
 
 
 def _add_locale() -> None:
@@ -232,7 +237,7 @@ def _add_numbers() -> None:
         _add(f"ffs{prefix}", _INT, integer)
     _add("htonl ntohl", CType.INT32, CType.INT32)
     _add("htons ntohs", CType.INT16, CType.INT16)
-    seeded: _Facts = {"reads": _STATIC, "writes": _STATIC}
+    seeded: _Facts = {"reads": _STATIC | State.CAPTURED, "writes": _STATIC | State.CAPTURED}
     _add("rand", _INT, **seeded)
     _add("random lrand48", _LONG, **seeded)
     _add("drand48", _DOUBLE, **seeded)
@@ -305,12 +310,19 @@ def _add_new_and_delete(new: str, delete: str, family: Family) -> None:
     """By their Itanium names, in which `size_t` is `m` or `j`. A new-expression need not call the new-handler."""
     old, tag = _nullable(_HANDLE), Pointer(dereferenced=Dereferenced.NOTHING)
     frees: _Facts = {"deallocation": Deallocation(0, family), **_ALLOCATES}
+    allocates: _Facts = {"termination": _MAY_NOT_RETURN, **_ALLOCATES}
     for aligned, extra in (("", ()), ("St11align_val_t", (_SIZE,))):
         block = Allocation((0,), family, alignment=1 if aligned else None)
-        throws: _Facts = {"allocation": block._replace(throws=True), "termination": _MAY_NOT_RETURN, **_ALLOCATES}
         nothrow = f"{aligned}RKSt9nothrow_t"
-        _add(f"{new}m{aligned} {new}j{aligned}", _NEW_BLOCK, _SIZE, *extra, **throws)
-        _add(f"{new}m{nothrow} {new}j{nothrow}", _NEW_BLOCK, _SIZE, *extra, tag, allocation=block, **_ALLOCATES)
+        _add(
+            f"{new}m{aligned} {new}j{aligned}",
+            _NEW_BLOCK,
+            _SIZE,
+            *extra,
+            allocation=block._replace(throws=True),
+            **allocates,
+        )
+        _add(f"{new}m{nothrow} {new}j{nothrow}", _NEW_BLOCK, _SIZE, *extra, tag, allocation=block, **allocates)
         _add(f"{delete}Pv{aligned}", _VOID, old, *extra, **frees)
         _add(f"{delete}Pvm{aligned} {delete}Pvj{aligned}", _VOID, old, _SIZE, *extra, **frees)
         _add(f"{delete}Pv{nothrow}", _VOID, old, *extra, tag, **frees)
@@ -327,23 +339,25 @@ def _add_formatted(name: str, *parameters: CType | Pointer, copies: tuple[Copy, 
 
 
 def _add_printf_and_scanf() -> None:
-    # `%m` prints `errno`.
-    prints: _Facts = {"reads": _LOCALE | _ROUNDING | _ERRNO, "writes": _ERRNO, "copies": (Copy(0, _FORMATTED),)}
-    sends: _Facts = {**_IO, "reads": prints["reads"] | _SYSTEM, "copies": (Copy(_OUTSIDE, _FORMATTED),)}
+    # `%m` prints `errno`, and to round a number to decimal digits may raise the inexact exception.
+    reads, writes = _LOCALE | _ROUNDING | _ERRNO, _ERRNO | _FLAGS
+    prints: _Facts = {"reads": reads, "writes": writes, "copies": (Copy(0, _FORMATTED),)}
+    sends: _Facts = {**_IO, "reads": reads | _FILES, "writes": writes | _FILES, "copies": (Copy(_OUTSIDE, _FORMATTED),)}
     _add_formatted("printf", **sends)
     _add_formatted("fprintf", _HANDLE, **sends)
     _add_formatted("dprintf", _INT, **sends)
     _add_formatted("sprintf", _OUT, **prints)
     _add_formatted("snprintf", _writes(1, stops_early=True), _SIZE, **prints)
-    _add_formatted("asprintf", _OUT._replace(receives=_LIBRARYS), **sends | _OPENS | {"reads": sends["reads"] | _HEAP})
+    allocates: _Facts = {**sends, "reads": reads | _SYSTEM | _HEAP, "writes": writes | _SYSTEM | _HEAP}
+    _add_formatted("asprintf", _OUT._replace(receives=_LIBRARYS), **allocates)
     _add_formatted("__printf_chk", _INT, **sends)
     _add_formatted("__fprintf_chk", _HANDLE, _INT, **sends)
-    _add_formatted("__sprintf_chk", _OUT, _INT, _SIZE, termination=_MAY_NOT_RETURN, **prints)
-    bounded = _writes(1, stops_early=True), _SIZE, _INT, _SIZE
+    _add_formatted("__sprintf_chk", _nullable(_OUT), _INT, _SIZE, termination=_MAY_NOT_RETURN, **prints)
+    bounded = _nullable(_writes(1)), _SIZE, _INT, _SIZE
     _add_formatted("__snprintf_chk", *bounded, termination=_MAY_NOT_RETURN, **prints)
 
     reads, writes = _LOCALE | _ROUNDING | _HEAP, _ERRNO | _FLAGS | _HEAP
-    receives: _Facts = {**_IO, "reads": reads | _SYSTEM, "writes": writes | _SYSTEM}
+    receives: _Facts = {**_IO, "reads": reads | _FILES, "writes": writes | _FILES}
     _add_formatted("scanf", copies=(Copy(_FORMATTED, _OUTSIDE),), **receives)
     _add_formatted("fscanf", _HANDLE, copies=(Copy(_FORMATTED, _OUTSIDE),), **receives)
     _add_formatted("sscanf", _STRING, copies=(Copy(_FORMATTED, 0),), reads=reads, writes=writes)
@@ -358,7 +372,7 @@ def _add_streams() -> None:
     _add("freopen freopen64", Address(inside=2), _PATH, _STRING, _HANDLE, **_OPENS)
     _add("fdopen", _LIBRARYS, _INT, _STRING, **_OPENS)
     _add("tmpfile tmpfile64", _LIBRARYS, **_OPENS)
-    _add("popen", _LIBRARYS, _STRING, _STRING, **_OPENS | {"reads": _SYSTEM | _HEAP | State.ENVIRONMENT})
+    _add("popen", _LIBRARYS, _STRING, _STRING, **_OPENS | {"reads": _FILES | _HEAP | State.ENVIRONMENT})
     _add("fclose pclose closedir", _INT, _HANDLE, **_OPENS)
     _add("fflush", _INT, _nullable(_HANDLE), **_IO)
     _add("feof ferror fileno", _INT, _HANDLE, **_IO)
@@ -378,7 +392,7 @@ def _add_streams() -> None:
     _add("putchar putchar_unlocked", _INT, _INT, **sends)
     _add("puts", _INT, _STRING, **sends)
     _add("fputs", _INT, _STRING, _HANDLE, **sends)
-    _add("perror", _VOID, _nullable(_STRING), **sends | {"reads": _SYSTEM | _ERRNO | _LOCALE})
+    _add("perror", _VOID, _nullable(_STRING), **sends | {"reads": _FILES | _ERRNO | _LOCALE})
     _add("fwrite", _SIZE, _reads(1, 2, stops_early=True), _SIZE, _SIZE, _HANDLE, **sends)
     _add("fread", _SIZE, _writes(1, 2, stops_early=True), _SIZE, _SIZE, _HANDLE, **receives)
     _add("fgets", _INSIDE_FIRST, _nullable(_OUT), _INT, _HANDLE, **receives)
@@ -424,7 +438,8 @@ def _add_files() -> None:
 
 
 def _add_time() -> None:
-    asks: _Facts = {"reads": _SYSTEM, "writes": _ERRNO}
+    # Time passes, so two calls in a row need not agree.
+    asks: _Facts = {"reads": _SYSTEM, "writes": _SYSTEM | _ERRNO}
     _add("time", _INTEGER, _nullable(_OUT), **asks)
     _add("clock", _INTEGER, **asks)
     _add("gettimeofday", _INT, _KERNEL_OUT, _KERNEL_OUT, **asks)
@@ -452,13 +467,14 @@ def _add_process() -> None:
     _add("setenv", _INT, _nullable(_STRING), _STRING, _INT, copies=(Copy(_OUTSIDE, 0), Copy(_OUTSIDE, 1)), **sets)
     _add("unsetenv", _INT, _nullable(_STRING), **sets)
     _add("putenv", _INT, _STRING._replace(is_captured=True), **sets)
-    _add("system", _INT, _nullable(_STRING), **_IO | {"reads": _SYSTEM | environment})
-    parsing = _SYSTEM | _STATIC | State.VARIABLES
+    _add("system", _INT, _nullable(_STRING), **_IO | {"reads": _FILES | environment})
+    parsing = _FILES | _STATIC | State.VARIABLES
     options: _Facts = {**_IO, "reads": parsing | environment | _LOCALE, "writes": parsing | _ERRNO}
     _add("getopt", _INT, _INT, _ESCAPES, _STRING, **options)
     _add("getopt_long", _INT, _INT, _ESCAPES, _STRING, _ESCAPES, _nullable(_OUT), **options)
 
-    aborts: _Facts = {**_IO, "termination": Termination.ABORTS}
+    # A handler of SIGABRT runs first.
+    aborts: _Facts = {**_IO, "reads": _EVERYTHING, "termination": Termination.ABORTS}
     _add("abort __stack_chk_fail", _VOID, **aborts)
     _add("__assert_fail", _VOID, _STRING, _STRING, _INT, _nullable(_STRING), **aborts)
     _add("__assert_rtn", _VOID, _nullable(_STRING), _STRING, _INT, _STRING, **aborts)
