@@ -5,12 +5,10 @@ vectorise it badly. So the function that comes back is compared with clang's own
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import NamedTuple
 
 from burnish.analysis.throughput import estimate_cycles
 from burnish.analysis.typical_run import Input, TypicalRun
-from burnish.findings import Remark
 from burnish.ir.model import Function
 from burnish.ir.values import Constant
 from burnish.pass_manager import Guess
@@ -25,11 +23,8 @@ class Loss(NamedTuple):
     before: float
     after: float
 
-    def retract(self, remark: Remark) -> Remark:
-        """What to say instead of a remark on the change."""
-        ratio = self.after / max(self.before, 1)
-        message = f"a change here was dropped: once LLVM had optimised it, it would take {ratio:.2f} times as long"
-        return replace(remark, applied=False, message=message, proof="", before="", after="")
+    def __str__(self) -> str:
+        return f"once LLVM had optimised it, it would take {self.after / max(self.before, 1):.2f} times as long"
 
 
 def find_loss(original: Function, changed: Function, guesses: Iterable[Guess], margin: float) -> Loss | None:

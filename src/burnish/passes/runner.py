@@ -14,6 +14,7 @@ from burnish.ir.extract import extract, rooted_functions
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
+from burnish.ir.printer import print_function
 from burnish.ir.splice import splice
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
@@ -31,6 +32,7 @@ from burnish.passes.pipeline import (
     runtime_files,
     selected,
 )
+from burnish.passes.rounding_check import has_new_rounded_constant
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
@@ -151,38 +153,35 @@ class Pipeline:
         changed = [name for name, changes in results.items() if changes.functions]
         if changed:
             callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
-            donor = self._reoptimise(source, changed, set().union(*callees.values()))
+            with self.instrumentation.timing(REOPTIMISE):
+                lifted = extract(source, changed, set().union(*callees.values()) - rooted_functions(source))
+                donor = parse_module(reoptimise.optimise(lifted, self.job))
             for name in list(changed):
+                ours = donor.functions[name]
+                self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
-                is_checked = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
-                if is_checked and self._retract_if_loss(clangs[name], donor.functions[name], results[name]):
+                is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
+                objection = _rounding_objection(lifted, clangs.get(name, originals[name]), ours)
+                if not objection and is_comparable:
+                    objection = self._cost_objection(clangs[name], ours, results[name])
+                if objection:
+                    results[name].remarks = [_retracted(remark, objection) for remark in results[name].remarks]
                     changed.remove(name)
                     source.replace(originals[name])
         self.remarks += [remark for changes in results.values() for remark in changes.remarks]
         return self._put_back(host, donor, changed, source) if changed else None
 
-    def _reoptimise(self, source: Module, names: Sequence[str], inlinable: set[str]) -> Module:
-        """A module of the named functions alone, after LLVM's whole pipeline."""
-        with self.instrumentation.timing(REOPTIMISE):
-            lifted = extract(source, names, inlinable - rooted_functions(source))
-            donor = parse_module(reoptimise.optimise(lifted, self.job))
-        for name in names:
-            self.instrumentation.print_after(REOPTIMISE, donor.functions[name])
-        return donor
-
-    def _retract_if_loss(self, original: Function, changed: Function, changes: Changes) -> bool:
+    def _cost_objection(self, original: Function, changed: Function, changes: Changes) -> str | None:
         entries = {entry.name: entry for entry in (*EARLY, *LATE)}
         names = {remark.pass_name for remark in changes.remarks if remark.applied}
         margins = [margin for name in names if name in entries and (margin := entries[name].cost_margin)]
         if not names or len(margins) < len(names):
-            return False
+            return None
         with self.instrumentation.timing("cost check"):
             from burnish.passes.cost_check import find_loss
 
             loss = find_loss(original, changed, changes.guesses, max(margins))
-        if loss:
-            changes.remarks = [loss.retract(remark) if remark.applied else remark for remark in changes.remarks]
-        return loss is not None
+        return str(loss) if loss else None
 
     def _put_back(self, host: Module, donor: Module, names: Sequence[str], source: Module) -> Module:
         with self.instrumentation.timing(REOPTIMISE):
@@ -209,6 +208,19 @@ class Pipeline:
             for function in module.definitions()
             if function.name in plan
         }
+
+
+def _rounding_objection(lifted: str, original: Function, changed: Function) -> str | None:
+    if has_new_rounded_constant(changed, [lifted, print_function(original)]):
+        return "it would round at compile time what clang's code rounds at run time"
+    return None
+
+
+def _retracted(remark: Remark, objection: str) -> Remark:
+    if not remark.applied:
+        return remark
+    message = f"a change here was dropped: {objection}"
+    return replace(remark, applied=False, message=message, proof="", before="", after="")
 
 
 def _has_loop(module: Module, name: str) -> bool:
