@@ -127,8 +127,9 @@ def test_a_store_of_another_type_is_watched_all_the_same(tmp_path):
         "for (U i = 0; i < n; i++) { fesetround(in[i]); float t = 0; for (U k = 1; k < y; k++) t += 1.f / k; s += t; }",
         "for (U i = 0; i < n; i++) { fesetround(in[i]); s += 1e9 / y; if (i % 50 == 0) y++; s += 1e9 * cbrt(y); }",
         f"for (;; s++) {{ {SUM} if (t == y) break; }}",
+        f"for (; s < n; s++) {{ {SUM} if (t == y) break; }}",
     ],
-    ids=["rounding of a loop", "rounding of a call", "polling"],
+    ids=["rounding of a loop", "rounding of a call", "polling", "polling with a limit"],
 )
 def test_what_is_undefined_but_works_under_clang_is_left_alone(tmp_path, body):
     source = write(tmp_path, "a.c", "#include <fenv.h>\n" + source_of(body))
