@@ -37,6 +37,25 @@ def test_a_compile_lists_its_rules_and_the_version(folder, level):
     assert {"my.rules", str(VERSION_HEADER)} < set(Path("a.d").read_text().split())
 
 
+@pytest.mark.skipif(not shutil.which("make"), reason="needs make")
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O2 '-fburnish-rules=my #$$1.rules'"])
+def test_the_source_stays_the_first_prerequisite(folder, flags):
+    write(folder, "my #$1.rules", NO_RULES)
+    write(folder, "a.c", SOURCE)
+    rules = f"a.d:; {BURNISH_CC} {flags} -MD -MP -c a.c\ninclude a.d\n.PHONY: a.o\na.o:; @echo '$<|$^'\n"
+    first, every = run("make", "-sf", write(folder, "Makefile", rules), "a.o").stdout.strip().split("|")
+    assert first == "a.c"
+    assert every.endswith("my #$1.rules" if "rules" in flags else VERSION_HEADER.name)
+
+
+@pytest.mark.parametrize("flags", [["-O0", "-g3"], ["-O2"], ["-O2", "-save-temps"]])
+def test_listing_the_version_leaves_the_object_alone(folder, flags):
+    write(folder, "a.c", SOURCE)
+    assert burnish_cc(*flags, "-MD", "-c", "a.c", "-o", "ours.o").stderr == ""
+    clang(*flags, "-MD", "-c", "a.c", "-o", "theirs.o")
+    assert Path("ours.o").read_bytes() == Path("theirs.o").read_bytes()
+
+
 def test_preprocessed_text_names_the_version_and_still_compiles(folder):
     write(folder, 'my "own".rules', "")
     flags = ['-fburnish-rules=my "own".rules', write(folder, "a.c", SOURCE)]

@@ -56,9 +56,9 @@ def _needs_help(job: Job, invocation: Invocation) -> bool:
     """Whether a job in which no pass runs still needs more than clang's driver would do for it."""
     if link.is_link(job):
         return link.needs_help(job, invocation)
-    return dependencies.needs_markers(job, invocation.options) or (
-        invocation.options.enabled and hints.may_need_hint(job)
-    )
+    options = invocation.options
+    shows_inputs = dependencies.needs_markers(job, options) or dependencies.needs_prerequisites(job, options)
+    return shows_inputs or (options.enabled and hints.may_need_hint(job))
 
 
 def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
@@ -89,10 +89,7 @@ def _run_jobs(choices: list[SelectedJob], invocation: Invocation, scratch: Path)
             processes.tell(f" {shlex.join(job.command)}\n")
         status = 1
         try:
-            if choice.options:
-                status = _compile(choice, invocation, scratch / str(number), result)
-            else:
-                status = _run_plain(job, invocation, choices)
+            status = _run_job(choice, invocation, choices, scratch / str(number), result)
         finally:
             if status:
                 _remove(job.output)
@@ -102,12 +99,27 @@ def _run_jobs(choices: list[SelectedJob], invocation: Invocation, scratch: Path)
     return result
 
 
+def _run_job(
+    choice: SelectedJob, invocation: Invocation, choices: list[SelectedJob], folder: Path, result: BuildResult
+) -> int:
+    job, draft = choice.job, folder / "dependencies"
+    folder.mkdir()
+    if dependencies.needs_prerequisites(job, invocation.options):
+        choice = choice._replace(job=dependencies.listing_to(job, draft))
+    if choice.options:
+        status = _compile(choice, invocation, folder, result)
+    else:
+        status = _run_plain(choice.job, invocation, choices)
+    if draft.exists():
+        dependencies.add_prerequisites(job, invocation.options, draft)
+    return status
+
+
 def _compile(choice: SelectedJob, invocation: Invocation, folder: Path, result: BuildResult) -> int:
     # Imported here so that a link or a preprocessor run does not pay for the IR and the passes.
     from burnish.driver.compilation import Compilation
 
     assert choice.options is not None
-    folder.mkdir()
     compilation = Compilation(choice.job, choice.options, folder, invocation.job_for_c)
     status = compilation.run()
     result.remarks += compilation.remarks
@@ -120,7 +132,7 @@ def _run_plain(job: Job, invocation: Invocation, choices: list[SelectedJob]) -> 
         return _report(job, link.link(job, invocation, _objects(choices)))
     done = processes.run(job.command, capture_errors=True)
     processes.tell(hints.with_hint(done.stderr))
-    is_final = all(choice.job.input != job.output for choice in choices if choice.job is not job)
+    is_final = job.output == "-" or all(choice.job.input != job.output for choice in choices)
     if not done.returncode and is_final and dependencies.needs_markers(job, invocation.options):
         dependencies.append_markers(job, invocation.options)
     return _report(job, done.returncode)

@@ -12,15 +12,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from burnish.driver.dependencies import input_files
 from burnish.options import Options, is_own_flag, split_flags
-from burnish.toolchain.bundle import (
-    ZIG_EXECUTABLE,
-    burnish_header_flags,
-    dependency_flags,
-    optional_flags,
-    version_flags,
-)
+from burnish.toolchain.bundle import ZIG_EXECUTABLE, burnish_header_flags, optional_flags, version_flags
 from burnish.toolchain.clang import clang_command, is_host, named_target, users_clang
 from burnish.toolchain.jobs import Job, plan_jobs
 
@@ -63,7 +56,6 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
     target = _cross_target(words)
     wants_headers = not any(word in _NO_HEADER_FLAGS for word in words)
     flags = header_flags(options) + (version_flags(words) if options.enabled else [])
-    flags += [flag for path in input_files(options) for flag in dependency_flags(str(path))]
     if _needs_bundled_linker(words):
         flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]

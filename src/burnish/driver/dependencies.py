@@ -6,26 +6,55 @@ ends with two line markers for each file, one with its name and one with a diges
 """
 
 import os
+import re
 import sys
 from pathlib import Path
 
-from burnish.files import read_bytes
+from burnish.files import read_bytes, write_atomically
 from burnish.options import Options
 from burnish.toolchain.jobs import Job
 
 #: With these, the preprocessor writes no line markers.
 _WITHOUT_MARKERS = frozenset(["-P", "-dM"])
+_DEPENDENCY_FILE = "-dependency-file"
 
 
-def input_files(options: Options) -> list[Path]:
+def _input_files(options: Options) -> list[Path]:
     """A pipe is left out, since it can be read only once. So is a missing file, which a pass will report."""
     named = [*options.rules_files, options.profile_use, options.harden_rates]
     return [path for path in named if options.enabled and path and path.is_file()]
 
 
+def needs_prerequisites(job: Job, options: Options) -> bool:
+    return job.is_cc1 and _DEPENDENCY_FILE in job.command and bool(_input_files(options))
+
+
+def listing_to(job: Job, draft: Path) -> Job:
+    """The job, with its dependency list sent to `draft`."""
+    return job.setting(_DEPENDENCY_FILE, str(draft))
+
+
+def add_prerequisites(job: Job, options: Options, draft: Path) -> None:
+    """Write the job's dependency list: that of `draft`, with the files at the end of its rule.
+
+    Clang's `-fdepfile-entry` would put them ahead of the source, and a makefile may take the first one for `$<`.
+    """
+    names = [_escaped_for_make(path) for path in dict.fromkeys(_input_files(options))]
+    rule, rest = re.split(rb"(?<!\\)\n", read_bytes(draft), maxsplit=1)
+    phony_rules = b"".join(name + b":\n" for name in names) if "-MP" in job.command else b""
+    text = b" \\\n  ".join([rule, *names]) + b"\n" + rest + phony_rules
+    write_atomically(Path(str(job.value(_DEPENDENCY_FILE))), text)
+
+
+def _escaped_for_make(path: Path) -> bytes:
+    """As clang does it: the backslashes before a space are doubled."""
+    name = re.sub(rb"(\\*) ", rb"\1\1\\ ", os.fsencode(path))
+    return name.replace(b"#", rb"\#").replace(b"$", b"$$")
+
+
 def needs_markers(job: Job, options: Options) -> bool:
     return (
-        job.is_cc1 and "-E" in job.command and _WITHOUT_MARKERS.isdisjoint(job.command) and bool(input_files(options))
+        job.is_cc1 and "-E" in job.command and _WITHOUT_MARKERS.isdisjoint(job.command) and bool(_input_files(options))
     )
 
 
@@ -34,7 +63,7 @@ def append_markers(job: Job, options: Options) -> None:
     import hashlib
 
     markers = b""
-    for path in input_files(options):
+    for path in _input_files(options):
         name = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
         digest = hashlib.sha256(read_bytes(path)).hexdigest().encode()
         markers += b'# 1 "%s"\n# 1 "<burnish input %s>"\n' % (name, digest)

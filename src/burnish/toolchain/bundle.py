@@ -14,8 +14,7 @@ RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
 #: A header of one line marker, which names the release. It is the one place that says Burnish's version.
 _VERSION_HEADER = "burnish-version.h"
 #: The flags that list system headers as dependencies, and those that ask for preprocessed text.
-_LISTING_ALL_HEADERS = frozenset(["-M", "-MD", "--dependencies", "--write-dependencies"])
-_PREPROCESSING = frozenset(["-E", "--preprocess"])
+_SHOWING_HEADERS = frozenset(["-M", "-MD", "--dependencies", "--write-dependencies", "-E", "--preprocess"])
 
 
 def bundled_clang(target: str | None, cxx: bool) -> list[str]:
@@ -41,19 +40,10 @@ def burnish_header_flags(*, enabled: bool, hardens: bool) -> list[str]:
 def version_flags(words: Collection[str]) -> list[str]:
     """What makes Burnish's version reach `make` and compiler caches, as a system header that every file includes.
 
-    Only preprocessed text really includes it, so that objects stay clang's.
+    The driver's own `-include` would make it ignore a precompiled header, which must be the first.
     """
-    flags = []
-    if any(word in _LISTING_ALL_HEADERS or word.startswith("-Wp,-MD,") for word in words):
-        flags += dependency_flags(f"{RUNTIME}/{_VERSION_HEADER}")
-    if not _PREPROCESSING.isdisjoint(words):
-        flags += ["-Xclang", "-include", "-Xclang", _VERSION_HEADER]
-    return flags
-
-
-def dependency_flags(file: str) -> list[str]:
-    """What adds a file to the list that `-MD` and its like write."""
-    return ["-Xclang", f"-fdepfile-entry={file}"]
+    is_shown = any(word in _SHOWING_HEADERS or word.startswith("-Wp,-MD,") for word in words)
+    return ["-Xpreprocessor", "-include", "-Xpreprocessor", _VERSION_HEADER] if is_shown else []
 
 
 def host_triple() -> str:
