@@ -39,7 +39,7 @@ class BitLoopRun(NamedTuple, Generic[T, B]):
     outcomes: list[OutputValue[T, B]]
     #: Whether the loop is still going when the iterations run out, and may yet end, or must be left to run for ever.
     is_unfinished: B
-    passes: int
+    iterations: int
 
 
 @dataclass(frozen=True)

@@ -143,8 +143,9 @@ def runtime_files(options: Options) -> list[str]:
 def check_selection(options: Options) -> None:
     """Every pass that was asked for by name must exist, and have the flags that it needs."""
     entries = {entry.name: entry for entry in (*FRONT_END, *EARLY, *LATE, *LOCAL, *FINAL)}
-    for name in sorted({*(options.only or ()), *options.print_after - {ALL_PASSES, REOPTIMISE}} - entries.keys()):
-        raise InputError(f"there is no pass '{name}'; the passes are {', '.join(entries)}")
+    named = (options.print_after - {ALL_PASSES, REOPTIMISE}).union(options.only or ())
+    if unknown := named - entries.keys():
+        raise InputError(f"there is no pass '{min(unknown)}'; the passes are {', '.join(entries)}")
     for name in sorted(options.only or ()):
         if not entries[name].enabled(options):
             raise InputError(f"the pass '{name}' is off under these flags; give those that it needs in --cflags")

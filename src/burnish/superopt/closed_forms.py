@@ -56,7 +56,7 @@ def find_closed_forms(loop: BitLoop) -> list[Expr] | None:
         run = loop.run(INTEGERS, word)
         if run.is_unfinished:
             return None
-        iterations = max(iterations, run.passes)
+        iterations = max(iterations, run.iterations)
         evaluation = _evaluation(loop.word, word)
         for own, outcome in zip(examples, run.outcomes, strict=True):
             if outcome.matters:

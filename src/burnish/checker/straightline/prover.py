@@ -207,9 +207,8 @@ def _split_uses(root: Expr, inputs: Sequence[Input], side: str) -> tuple[Expr, d
 
 def _holds_for_undef(goal: Goal, replacement: Expr, reread: Sequence[Input], budget: Budget) -> bool:
     counts = _uses(goal.source) + _uses(replacement)
-    return sum(counts[node] for node in reread) <= _MAX_USES and _UndefMatching(goal, replacement, reread).exists(
-        budget
-    )
+    uses = sum(counts[node] for node in reread)
+    return uses <= _MAX_USES and _UndefMatching(goal, replacement, reread).exists(budget)
 
 
 class _UndefMatching:

@@ -134,11 +134,11 @@ class _Iteration:
 
 
 def _repeating(iterations: list[_Iteration], degree: float) -> list[tuple[_Iteration, _Iteration]]:
-    return (
-        []
-        if degree >= len(iterations)
-        else [(iterations[int(degree) - 1], later) for later in iterations[int(degree) :]]
-    )
+    """The iteration in which a chunk of this degree settles, paired with each later one."""
+    if degree >= len(iterations):
+        return []
+    first, *repeating = iterations[int(degree) - 1 :]
+    return [(first, later) for later in repeating]
 
 
 def _repeated_regions(body: PeelableBody, iterations: list[_Iteration]) -> Iterator[RepeatedRegion]:

@@ -100,12 +100,12 @@ def _is_expensive_and_pure(instruction: Instruction) -> bool:
 def _stays_valid(likelihood: Likelihood, loop: Loop, instruction: Instruction) -> float:
     """The probability that nothing between two runs may set the floating-point environment, or the `errno` it sets."""
     others = [item for item in loop.instructions() if item is not instruction]
-    rivals = environment_barriers(others, [instruction])
+    clobbers = environment_barriers(others, [instruction])
     if effects_of(instruction).writes_errno:
         aliasing = Aliasing(likelihood.cfg.function, list(loop.instructions()))
-        rivals = [item for item in others if item in rivals or aliasing.may_set_errno(item)]
+        clobbers = [item for item in others if item in clobbers or aliasing.may_set_errno(item)]
     runs = likelihood.frequencies.block
-    return max(1 - sum(runs[item.block] for item in rivals) / runs[instruction.block], 0.0)
+    return max(1 - sum(runs[item.block] for item in clobbers) / runs[instruction.block], 0.0)
 
 
 def _opportunity(likelihood: Likelihood, loop: Loop, instruction: Instruction, probability: float) -> Opportunity:
