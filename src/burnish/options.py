@@ -23,7 +23,7 @@ class HardenMode(StrEnum):
 
 
 @dataclass(frozen=True)
-class Target:
+class TargetMachine:
     """The machine that clang compiles for. Each function's attributes may refine the CPU and its features."""
 
     triple: str = ""
@@ -40,7 +40,7 @@ class Options:
     #: 0 to 3. `-Os` and `-Oz` are level 2, with `size` 1 and 2.
     level: int = 3
     size: int = 0
-    target: Target = Target()
+    target: TargetMachine = TargetMachine()
     enabled: bool = True
     remarks: bool = False
     #: Whether the remark on a change carries the function's IR on both sides of it.

@@ -7,7 +7,7 @@ from burnish.checker.witness import Rejected, check
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove
 from burnish.ir.values import const_int
-from burnish.rules.rewriting import Change, rewrite
+from burnish.rules.rewriting import ExpressionChange, rewrite
 from burnish.semantics.expressions import build, literal
 from tests.support.compile import ir_to_module
 
@@ -47,7 +47,7 @@ class Case:
 
     def step(self, root, expression, guards=(), values=None):
         known = [Guard(self.named["small"], holds) for holds in guards]
-        change = Change(self.named[root], expression, values or self.lifter.values, self.through, known)
+        change = ExpressionChange(self.named[root], expression, values or self.lifter.values, self.through, known)
         return rewrite(self.function, [change])
 
     def rejects(self, step, reason):

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.access_ranges import WIDE, AccessRanges, Expression, Formula
-from burnish.checker.side_conditions import is_bare, require_kept, require_mirrored, require_well_formed
+from burnish.checker.side_conditions import is_bare, require_kept, require_one_to_one, require_well_formed
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
@@ -32,7 +32,7 @@ class AliasVersioning(Witness):
     apart: Sequence[tuple[str, str]]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         require_well_formed(CFG(target))
         require(list(map(self.value_map.block, source.blocks)) == target.blocks, "the blocks do not correspond")
         cfg = CFG(source)

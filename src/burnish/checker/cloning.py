@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from burnish.checker.side_conditions import (
+    adds_no_metadata,
     is_bare,
     labelled_blocks,
-    promises_no_more,
     require_same_interface,
     require_scopes_unused,
     require_well_formed,
@@ -53,7 +53,7 @@ class Cloning(Witness):
         _require_same_order(source, cfg, origins)
         values = _Correspondence(source, cfg, self.origins)
         for copy, original in origins.items():
-            require(same_operation(original, copy) and promises_no_more(original, copy), "an instruction changed")
+            require(same_operation(original, copy) and adds_no_metadata(original, copy), "an instruction changed")
             values.require_operands(original, copy)
         multiplied = [original for original, copies in values.copies.items() if len(copies) > 1]
         obstacle = next(filter(None, map(copying_obstacle, multiplied)), None)

@@ -7,7 +7,7 @@ The new code reads the word through one `freeze`, which is a choice that the sou
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from burnish.checker.side_conditions import is_bare, require_kept, require_mirrored, require_well_formed
+from burnish.checker.side_conditions import is_bare, require_kept, require_one_to_one, require_well_formed
 from burnish.checker.straightline.lifting import view_of
 from burnish.checker.straightline.loops import Lifted, lift_loop, lift_tree
 from burnish.checker.witness import Rejected, Witness, require
@@ -34,7 +34,7 @@ class ClosedForm(Witness):
     results: Mapping[Instruction, Value]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         require_well_formed(CFG(target))
         try:
             lifted, gone = self._lift(CFG(source))

@@ -14,10 +14,10 @@ from dataclasses import dataclass
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.clobbers import find_clobbers
 from burnish.checker.side_conditions import (
+    adds_no_metadata,
     is_bare,
-    promises_no_more,
     require_kept,
-    require_mirrored,
+    require_one_to_one,
     require_scopes_unused,
     require_well_formed,
 )
@@ -66,7 +66,7 @@ class Memo(Witness):
     chunks: Sequence[CachedChunk]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         require_well_formed(CFG(target))
         blocks = [*map(self.value_map.block, source.blocks), *(each.hit for each in self.chunks)]
         require(blocks == target.blocks, "the blocks do not correspond")
@@ -289,7 +289,7 @@ class _Proof:
         alg = self.alg
         targets = [self.hit, self.value_map.block(self.chunk.blocks[0])]
         require(branch.opcode == "br" and list(branch.targets) == targets, "the lookup branches elsewhere")
-        require(promises_no_more(self.chunk.lookup.terminator, branch), "new code carries attributes or metadata")
+        require(adds_no_metadata(self.chunk.lookup.terminator, branch), "new code carries attributes or metadata")
         (skips,) = snippet.value(branch.operands[0])
         pairs = (
             zip(snippet.after[slot], self._value(snippet, key), strict=True) for key, slot in self.cache.keys.items()

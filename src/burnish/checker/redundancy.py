@@ -18,8 +18,8 @@ from typing import ClassVar
 from burnish.analysis.escape import is_block_write
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.side_conditions import (
+    adds_no_metadata,
     is_bare,
-    promises_no_more,
     require_same_interface,
     same_operation,
 )
@@ -199,7 +199,7 @@ class _Simulation:
         facts = self._facts
         if new.site is not old.site and new.site == hardened_site(old):
             old = replace(old, site=new.site)
-        if not same_operation(old, new) or not promises_no_more(old, new):
+        if not same_operation(old, new) or not adds_no_metadata(old, new):
             raise Rejected("an instruction changed")
         if list(map(facts.term, new.operands)) != operands or not facts.other_nan.isdisjoint(new.operands):
             raise Rejected("an instruction has the wrong operand")

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.fp_environment import environment_barriers, uses_environment
 from burnish.checker.side_conditions import (
-    promises_no_more,
+    adds_no_metadata,
     require_kept,
-    require_mirrored,
+    require_one_to_one,
     require_scopes_unused,
     require_well_formed,
     same_operation,
@@ -45,7 +45,7 @@ class Reuse(Witness):
     regions: Sequence[RepeatedRegion]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         require_well_formed(CFG(target))
         claims = _Claims(CFG(source), self.repeats)
         regions = [claims.require_region(region) for region in self.regions]
@@ -167,7 +167,7 @@ class _Claims:
                 self._require_same_inputs([later], [first])
 
     def _require_alike(self, instruction: Instruction, earlier: Instruction) -> None:
-        alike = same_operation(instruction, earlier) and promises_no_more(
+        alike = same_operation(instruction, earlier) and adds_no_metadata(
             instruction, earlier, but=frozenset(["llvm.loop"])
         )
         require(alike, "an instruction does not repeat the earlier one")

@@ -9,8 +9,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from burnish.checker.side_conditions import is_bare, promises_no_more, require_mirrored, same_operation
-from burnish.checker.straightline.lifting import Guard, Lifter, View, demanded_bits, guards_at, view_of
+from burnish.checker.side_conditions import adds_no_metadata, is_bare, require_one_to_one, same_operation
+from burnish.checker.straightline.lifting import Guard, Lifter, OperationView, demanded_bits, guards_at, view_of
 from burnish.checker.straightline.prover import DEFAULT_BUDGET, prove
 from burnish.checker.witness import Witness, require
 from burnish.ir.cfg import CFG
@@ -44,7 +44,7 @@ class Rewrite(Witness):
     work: int | None = DEFAULT_BUDGET.work
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         originals = self._match(source, target)
         cfg, users = CFG(source), source.users()
         for replacement in self.replacements:
@@ -88,7 +88,7 @@ class Rewrite(Witness):
             operand if isinstance(operand, Constant) else images.get(operand) for operand in instruction.operands
         ]
         targets = [self.value_map.block(block) for block in instruction.targets]
-        is_same = same_operation(instruction, twin) and promises_no_more(instruction, twin)
+        is_same = same_operation(instruction, twin) and adds_no_metadata(instruction, twin)
         require(is_same and operands == twin.operands and targets == list(twin.targets), f"{instruction!r} changed")
 
 
@@ -118,7 +118,7 @@ def _lift_new(replacement: Replacement, lifter: Lifter, originals: Mapping[Value
         is_used = instruction is replacement.new or any(instruction in user.operands for user in following)
         require(is_used and is_pure(instruction) and is_bare(instruction), "an added instruction is idle or not pure")
         if isinstance(instruction.type, IntType):
-            view = view_of(instruction) or View("freeze", frozenset(), instruction.operands)
+            view = view_of(instruction) or OperationView("freeze", frozenset(), instruction.operands)
             is_in_order = instruction.opcode != "extractvalue" or instruction.operands[0] in replacement.added[:index]
             require(is_in_order, "an added instruction takes apart a value that was not added before it")
             node = build(view.name, *map(operand, view.operands), bits=instruction.type.bits, flags=view.flags)

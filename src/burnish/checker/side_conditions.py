@@ -21,7 +21,7 @@ def same_operation(a: Instruction, b: Instruction) -> bool:
     )
 
 
-def promises_no_more(source: Instruction, target: Instruction, but: frozenset[str] = frozenset()) -> bool:
+def adds_no_metadata(source: Instruction, target: Instruction, but: frozenset[str] = frozenset()) -> bool:
     """Whether the source has all the metadata that the target has, leaving aside the kinds in `but`."""
     return target.metadata is source.metadata or all(
         kind in INERT_METADATA or kind in but or source.metadata.get(kind) == node
@@ -84,7 +84,7 @@ def require_kept(
     source: Instruction, target: Instruction, value: Callable[[Value], Value], block: Callable[[Block], Block]
 ) -> None:
     """`target` is `source` over the values and blocks that stand for its own."""
-    require(same_operation(source, target) and promises_no_more(source, target), "an instruction changed")
+    require(same_operation(source, target) and adds_no_metadata(source, target), "an instruction changed")
     if source.opcode == "phi":
         arrivals = set(zip(target.targets, target.operands, strict=True))
         expected = zip(map(block, source.targets), map(value, source.operands), strict=True)
@@ -94,7 +94,7 @@ def require_kept(
         require(list(map(block, source.targets)) == list(target.targets), "a branch has the wrong target")
 
 
-def require_mirrored(source: Function, target: Function, value_map: ValueMap) -> None:
+def require_one_to_one(source: Function, target: Function, value_map: ValueMap) -> None:
     """The value map is one to one, and pairs the entries and the arguments."""
     require_same_interface(source, target)
     require(list(map(value_map.value, source.arguments)) == target.arguments, "the arguments do not correspond")

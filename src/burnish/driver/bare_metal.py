@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from burnish.driver import processes
-from burnish.driver.command_line import Invocation
+from burnish.driver.command_line import CompilerInvocation
 from burnish.errors import InputError
 from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
 from burnish.toolchain.clang import named_target, users_clang, zig_target
@@ -30,12 +30,12 @@ _RISCV_FLOAT = ("+f", "+d", "+zcf", "+zcd", "+zf", "+v", "+zv")
 _BEYOND_RISCV_ABI = {"f": ("+d", "+zcd", "+v", "+zv"), "d": ()}
 
 
-def is_bare_metal(invocation: Invocation) -> bool:
+def is_bare_metal(invocation: CompilerInvocation) -> bool:
     """Whether the bundled clang is building for a target with no operating system."""
     return not users_clang() and bool(_TRIPLE.fullmatch(named_target(invocation.words) or ""))
 
 
-def link(job: Job, invocation: Invocation) -> int:
+def link(job: Job, invocation: CompilerInvocation) -> int:
     if "-m" not in job.command:  # Clang has no linker options for this target, and hands the link to GCC.
         return processes.run(job.command).returncode
     linker = [job.command[0]] if _names_another_linker(invocation.words) else list(_LLD)
@@ -52,7 +52,7 @@ def _names_another_linker(words: list[str]) -> bool:
     return any(word.startswith("--ld-path=") for word in words) or choices[-1:] not in ([], ["-fuse-ld=lld"])
 
 
-def _is_absent_default(word: str, job: Job, invocation: Invocation) -> bool:
+def _is_absent_default(word: str, job: Job, invocation: CompilerInvocation) -> bool:
     """Whether the word names a support library or, with no sysroot, a part of the C library, that is not there."""
     if word != "-lgcc" and "libclang_rt.builtins" not in word and not (invocation.cross_target and word in _C_LIBRARY):
         return False
@@ -66,7 +66,7 @@ def _undefined_symbols(arguments: list[str]) -> list[str]:
     return sorted({os.fsdecode(name) for name in _UNDEFINED.findall(trial.stderr)})
 
 
-def _support_routines(symbols: list[str], invocation: Invocation, folder: Path) -> list[str]:
+def _support_routines(symbols: list[str], invocation: CompilerInvocation, folder: Path) -> list[str]:
     """Objects that define those of the symbols that are compiler support routines."""
     if not symbols:
         return []

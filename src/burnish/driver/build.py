@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from burnish.driver import dependencies, hints, link, processes
-from burnish.driver.command_line import Invocation, colour_flags
+from burnish.driver.command_line import CompilerInvocation, colour_flags
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
@@ -29,7 +29,7 @@ class BuildResult:
     faults: list[str] = field(default_factory=list)
 
 
-def build(invocation: Invocation) -> BuildResult | None:
+def build(invocation: CompilerInvocation) -> BuildResult | None:
     """Run the jobs of a command line. None, with nothing done, if there is no reason not to leave it all to clang."""
     if "-###" in invocation.words:
         return None
@@ -52,7 +52,7 @@ def build(invocation: Invocation) -> BuildResult | None:
         return _run_jobs(choices, invocation, scratch)
 
 
-def _needs_help(job: Job, invocation: Invocation) -> bool:
+def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     """Whether a job in which no pass runs still needs more than clang's driver would do for it."""
     if link.is_link(job):
         return link.needs_help(job, invocation)
@@ -61,14 +61,14 @@ def _needs_help(job: Job, invocation: Invocation) -> bool:
     return shows_inputs or (options.enabled and hints.may_need_hint(job))
 
 
-def _speak_for_the_driver(plan: JobPlan, invocation: Invocation) -> None:
+def _speak_for_the_driver(plan: JobPlan, invocation: CompilerInvocation) -> None:
     """Print and write what clang's driver itself would have, before its first job."""
     processes.tell(plan.messages if "-v" in invocation.words else _BANNER.sub("", plan.messages))
     if any(word.startswith(("-MJ", "-gen-cdb-fragment-path")) for word in invocation.words):
         processes.run(invocation.command("-fdriver-only"), capture=True)
 
 
-def _warn_of_missing_extras(choices: list[SelectedJob], invocation: Invocation) -> None:
+def _warn_of_missing_extras(choices: list[SelectedJob], invocation: CompilerInvocation) -> None:
     if any(choice.options and choice.options.superopt_seconds for choice in choices):
         from burnish.superopt import egraph
 
@@ -76,7 +76,7 @@ def _warn_of_missing_extras(choices: list[SelectedJob], invocation: Invocation) 
             processes.tell(f"{egraph.WARNING}\n")
 
 
-def _run_jobs(choices: list[SelectedJob], invocation: Invocation, scratch: Path) -> BuildResult:
+def _run_jobs(choices: list[SelectedJob], invocation: CompilerInvocation, scratch: Path) -> BuildResult:
     """As in clang, a failure stops only the jobs that need its output."""
     result = BuildResult()
     missing: set[str | None] = set()
@@ -100,7 +100,7 @@ def _run_jobs(choices: list[SelectedJob], invocation: Invocation, scratch: Path)
 
 
 def _run_job(
-    choice: SelectedJob, invocation: Invocation, choices: list[SelectedJob], folder: Path, result: BuildResult
+    choice: SelectedJob, invocation: CompilerInvocation, choices: list[SelectedJob], folder: Path, result: BuildResult
 ) -> int:
     job, draft = choice.job, folder / "dependencies"
     folder.mkdir()
@@ -115,7 +115,7 @@ def _run_job(
     return status
 
 
-def _compile(choice: SelectedJob, invocation: Invocation, folder: Path, result: BuildResult) -> int:
+def _compile(choice: SelectedJob, invocation: CompilerInvocation, folder: Path, result: BuildResult) -> int:
     # Imported here so that a link or a preprocessor run does not pay for the IR and the passes.
     from burnish.driver.compilation import Compilation
 
@@ -127,7 +127,7 @@ def _compile(choice: SelectedJob, invocation: Invocation, folder: Path, result: 
     return _report(choice.job, status)
 
 
-def _run_plain(job: Job, invocation: Invocation, choices: list[SelectedJob]) -> int:
+def _run_plain(job: Job, invocation: CompilerInvocation, choices: list[SelectedJob]) -> int:
     if link.is_link(job):
         return _report(job, link.link(job, invocation, _objects(choices)))
     done = processes.run(job.command, capture_errors=True)

@@ -24,7 +24,7 @@ _RESPONSE_WORD = r"""(?s)(?:\\.|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|[^\s"'\\])+"
 _RESPONSE_QUOTING = r"""(?s)\\(.)|"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'"""
 
 
-class Invocation(NamedTuple):
+class CompilerInvocation(NamedTuple):
     options: Options
     cxx: bool
     #: Clang, and the flags that Burnish puts ahead of the user's.
@@ -45,7 +45,7 @@ class Invocation(NamedTuple):
         return next(job for job in plan.jobs if job.is_cc1)
 
 
-def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
+def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation:
     options, words = split_flags(_expand(arguments))
     options = replace(options, threads="-lpthread" in words)
 
@@ -60,7 +60,7 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> Invocation:
         flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
     words = [word for word in words if not is_withheld(word)]
-    return Invocation(options, cxx, clang, list(_withhold(arguments, is_withheld)), words, target)
+    return CompilerInvocation(options, cxx, clang, list(_withhold(arguments, is_withheld)), words, target)
 
 
 def header_flags(options: Options) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from burnish.driver import bare_metal, processes
-from burnish.driver.command_line import Invocation
+from burnish.driver.command_line import CompilerInvocation
 from burnish.errors import InputError
 from burnish.toolchain.bundle import ZIG_EXECUTABLE, host_triple
 from burnish.toolchain.clang import users_clang, zig_target
@@ -30,7 +30,7 @@ def is_link(job: Job) -> bool:
     return not job.command[1].startswith("-cc1") and not name.endswith(("as", "objcopy", "dsymutil", "ar"))
 
 
-def is_whole_program(jobs: list[Job], invocation: Invocation) -> bool:
+def is_whole_program(jobs: list[Job], invocation: CompilerInvocation) -> bool:
     """Whether one source file becomes a program, with nothing but the C library, and exports nothing."""
     links = [job for job in jobs if is_link(job)]
     outputs = {job.output for job in jobs}
@@ -43,12 +43,12 @@ def is_whole_program(jobs: list[Job], invocation: Invocation) -> bool:
     )
 
 
-def needs_help(job: Job, invocation: Invocation) -> bool:
+def needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     """Whether clang's driver, left to itself, would fail to run this link job."""
     return bare_metal.is_bare_metal(invocation) or _links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
 
 
-def check_runtimes(job: Job, invocation: Invocation) -> None:
+def check_runtimes(job: Job, invocation: CompilerInvocation) -> None:
     """Name the remedy where the linker would only say that a file is missing."""
     if users_clang():
         return
@@ -62,7 +62,7 @@ def check_runtimes(job: Job, invocation: Invocation) -> None:
         raise InputError(f"the bundled clang has no OpenMP runtime library; {_REMEDY}")
 
 
-def link(job: Job, invocation: Invocation, objects: Mapping[str, str]) -> int:
+def link(job: Job, invocation: CompilerInvocation, objects: Mapping[str, str]) -> int:
     """Run a link job. `objects` maps each source file on the command line to what was made of it."""
     if bare_metal.is_bare_metal(invocation):
         return bare_metal.link(job, invocation)
@@ -73,11 +73,11 @@ def link(job: Job, invocation: Invocation, objects: Mapping[str, str]) -> int:
     return processes.run(job.command).returncode
 
 
-def _links_with_zig(job: Job, invocation: Invocation) -> bool:
+def _links_with_zig(job: Job, invocation: CompilerInvocation) -> bool:
     return invocation.cross_target is not None or not (users_clang() or shutil.which(job.command[0]))
 
 
-def _link_with_zig(invocation: Invocation, objects: Mapping[str, str]) -> int:
+def _link_with_zig(invocation: CompilerInvocation, objects: Mapping[str, str]) -> int:
     target = invocation.cross_target or host_triple()
     command = [ZIG_EXECUTABLE, "c++" if invocation.cxx else "cc", "-target", zig_target(target), "-O2"]
     command += _link_words(invocation.words, objects)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from burnish.driver import processes
-from burnish.options import Options, Target
+from burnish.options import Options, TargetMachine
 from burnish.toolchain.jobs import Job
 
 #: Makes clang track lines and columns, and, unlike any -g flag, changes nothing in the object.
@@ -46,7 +46,7 @@ def options_for(job: Job, options: Options) -> Options:
     """Complete Burnish's own flags with what the job says of the level and the target."""
     suffixes = [found[1] for word in job.command if (found := re.fullmatch(r"-O(\d*|[gsz]|fast)", word))]
     level, size = _LEVELS.get(suffixes[-1] if suffixes else "0", (3, 0))
-    target = Target(
+    target = TargetMachine(
         triple=job.value("-triple") or "",
         cpu=job.value("-target-cpu") or "",
         features=tuple(job.values("-target-feature")),

@@ -25,7 +25,7 @@ from burnish.rules.matching import Match, Matcher
 from burnish.semantics.expressions import folded
 
 if TYPE_CHECKING:
-    from burnish.rules.rewriting import Change
+    from burnish.rules.rewriting import ExpressionChange
     from burnish.rules.uses import Uses
     from burnish.superopt.cost_model import CostModel
 
@@ -54,7 +54,7 @@ def _apply_matches(function: Function, matches: Sequence[Match]) -> tuple[Revisi
     from burnish.superopt.cost_model import CostModel
 
     uses, model = Uses(CFG.of(function)), CostModel.of(function)
-    found: dict[Instruction, tuple[Match, Change]] = {}
+    found: dict[Instruction, tuple[Match, ExpressionChange]] = {}
     for match in matches:
         if match.root not in found and (change := _change(match, uses, model)):
             found[match.root] = match, change
@@ -66,7 +66,7 @@ def _apply_matches(function: Function, matches: Sequence[Match]) -> tuple[Revisi
     return Revision([rewrite(function, changes)]), [_remark(found[change.root][0]) for change in changes]
 
 
-def _change(match: Match, uses: Uses, model: CostModel) -> Change | None:
+def _change(match: Match, uses: Uses, model: CostModel) -> ExpressionChange | None:
     """What the rule does here, if that is a gain."""
     demanded = demanded_bits(match.root, uses.users.get(match.root, ()))
     if demanded & ~match.rule.demanded:
@@ -82,11 +82,11 @@ def _change(match: Match, uses: Uses, model: CostModel) -> Change | None:
     for option in options:
         if model.cost(option, staying) < bound:
             from burnish.checker.straightline.prover import justify
-            from burnish.rules.rewriting import Change
+            from burnish.rules.rewriting import ExpressionChange
 
             replacement, proof = justify(goal, option)
             if proof and model.cost(replacement, staying) < bound:
-                return Change(match.root, replacement, lifter.values, match.through, match.guards)
+                return ExpressionChange(match.root, replacement, lifter.values, match.through, match.guards)
     return None
 
 

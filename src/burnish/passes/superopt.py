@@ -17,7 +17,7 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.rules.printer import print_expression
-from burnish.rules.rewriting import Change, carried_over, independent, rewrite
+from burnish.rules.rewriting import ExpressionChange, carried_over, independent, rewrite
 from burnish.rules.saving import add_rules
 from burnish.semantics.expressions import Expr, Input
 from burnish.superopt.cost_model import CostModel
@@ -75,7 +75,7 @@ def improve(
 ) -> Iterator[Proposal]:
     """Propose what was found for the function's fragments. Users go first, while what they rest on is still there."""
     cfg = CFG(function)
-    pending: dict[Change, Remark] = {}
+    pending: dict[ExpressionChange, Remark] = {}
     for fragment in sorted(fragments, key=lambda each: (-cfg.rank[each.root.block], -cfg.index[each.root])):
         if (result := results.get(fragment.problem)) and result.discovery:
             pending[fragment.change(result.discovery.replacement)] = _remark(fragment, result)

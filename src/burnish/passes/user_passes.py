@@ -14,7 +14,7 @@ from burnish.ir.module import Module
 from burnish.ir.printer import FunctionPrinter
 from burnish.options import Options
 from burnish.pass_manager import Context, Pass, Proposal, Revision, TrackedFunction, run_passes
-from burnish.rules.rewriting import Change, rewrite
+from burnish.rules.rewriting import ExpressionChange, rewrite
 from burnish.semantics.expressions import Apply, Expr
 
 
@@ -47,7 +47,7 @@ def rewriting(rule: Callable[[str, Sequence[Expr]], Expr | None]) -> Pass:
             lifter = Lifter({root})
             old = lifter.lift(root)
             if isinstance(old, Apply) and (new := rule(old.name, old.operands)):
-                step = rewrite(tracked.function, [Change(root, new, lifter.values, frozenset([root]))])
+                step = rewrite(tracked.function, [ExpressionChange(root, new, lifter.values, frozenset([root]))])
                 assert isinstance(step.witness, Rewrite)
                 remark = _remark(root, getattr(rule, "__name__", "rule"))
                 yield from tracked.propose(Revision([step], [step.witness.value_map]), [remark])

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import NamedTuple
 
-from burnish.checker.straightline.lifting import Guard, View, guards_at, view_of
+from burnish.checker.straightline.lifting import Guard, OperationView, guards_at, view_of
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import IntType
@@ -130,7 +130,7 @@ def _match(term: Term, value: Value, match: Match) -> Iterator[Match]:
     yield from _match_view(term, view, match) if view else [match]
 
 
-def _match_view(term: Term, view: View, match: Match) -> Iterator[Match]:
+def _match_view(term: Term, view: OperationView, match: Match) -> Iterator[Match]:
     """More flags than the pattern has only make the instruction poison more often, so they do no harm."""
     if term.flags <= view.flags:
         if view.name == term.name:

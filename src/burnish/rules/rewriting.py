@@ -17,7 +17,7 @@ from burnish.semantics.operations import emit
 
 
 @dataclass(frozen=True, eq=False)
-class Change:
+class ExpressionChange:
     """`root` is to become `expression`."""
 
     root: Instruction
@@ -33,7 +33,7 @@ class Change:
         return {self.values[node] for node in walk(self.expression, stop=self.values) if node in self.values}
 
 
-def independent(changes: Iterable[Change]) -> list[Change]:
+def independent(changes: Iterable[ExpressionChange]) -> list[ExpressionChange]:
     """As many as can be made in one step, earlier ones first: none replaces a value on which another one rests."""
     chosen = []
     roots: set[Value] = set()
@@ -47,7 +47,7 @@ def independent(changes: Iterable[Change]) -> list[Change]:
     return chosen
 
 
-def carried_over(changes: Iterable[Change], step: Step) -> dict[Change, Change]:
+def carried_over(changes: Iterable[ExpressionChange], step: Step) -> dict[ExpressionChange, ExpressionChange]:
     """The changes that were left for later, as they apply to the step's target. Some lose what they rest on."""
     assert isinstance(step.witness, Rewrite)
     value_map, present = step.witness.value_map, set(step.target.instructions())
@@ -56,7 +56,7 @@ def carried_over(changes: Iterable[Change], step: Step) -> dict[Change, Change]:
         return not isinstance(value, Instruction) or value_map.value(value) in present
 
     return {
-        change: Change(
+        change: ExpressionChange(
             value_map.instruction(change.root),
             change.expression,
             {node: value_map.value(value) for node, value in change.values.items()},
@@ -68,7 +68,7 @@ def carried_over(changes: Iterable[Change], step: Step) -> dict[Change, Change]:
     }
 
 
-def rewrite(function: Function, changes: Sequence[Change], work: int | None = DEFAULT_BUDGET.work) -> Step:
+def rewrite(function: Function, changes: Sequence[ExpressionChange], work: int | None = DEFAULT_BUDGET.work) -> Step:
     """A copy of the function with independent changes made, and without the instructions that they leave unused."""
     target, value_map = function.copy()
     replacements = [_replacement(change, value_map) for change in changes]
@@ -77,7 +77,7 @@ def rewrite(function: Function, changes: Sequence[Change], work: int | None = DE
     return Step(target, Rewrite(value_map, replacements, work))
 
 
-def _replacement(change: Change, value_map: ValueMap) -> Replacement:
+def _replacement(change: ExpressionChange, value_map: ValueMap) -> Replacement:
     root = value_map.instruction(change.root)
     start = root.block.instructions.index(root)
     new = emit_expression(

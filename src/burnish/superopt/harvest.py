@@ -9,12 +9,19 @@ from dataclasses import dataclass
 
 from burnish.analysis.block_frequency import Frequencies
 from burnish.checker.straightline.goal import ALL_BITS
-from burnish.checker.straightline.lifting import Guard, Lifter, demanded_bits, guards_at, makes_promises, view_of
+from burnish.checker.straightline.lifting import (
+    Guard,
+    Lifter,
+    demanded_bits,
+    guards_at,
+    has_poison_annotations,
+    view_of,
+)
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import ConstInt, Value
-from burnish.rules.rewriting import Change
+from burnish.rules.rewriting import ExpressionChange
 from burnish.rules.uses import Uses
 from burnish.semantics.arrays import MAX_BITS
 from burnish.semantics.expressions import Expr
@@ -47,8 +54,8 @@ class Fragment:
     def heat(self) -> float:
         return self.frequency * self.problem.cost(self.problem.goal.source)
 
-    def change(self, replacement: Expr) -> Change:
-        return Change(self.root, replacement, self.values, self.through, self.guards)
+    def change(self, replacement: Expr) -> ExpressionChange:
+        return ExpressionChange(self.root, replacement, self.values, self.through, self.guards)
 
 
 def harvest(frequencies: Frequencies, model: CostModel, is_for_build: bool = False) -> list[Fragment]:
@@ -116,7 +123,7 @@ def _fragment(
 
 
 def _can_stay(value: Value) -> bool:
-    return isinstance(value, Instruction) and _is_searchable(value) and not makes_promises(value)
+    return isinstance(value, Instruction) and _is_searchable(value) and not has_poison_annotations(value)
 
 
 def _with_context(dying: Iterable[Value]) -> list[Value]:

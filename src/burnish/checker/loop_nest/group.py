@@ -9,7 +9,7 @@ from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.lanes import Lanes
 from burnish.checker.loop_nest.witness import VECTORISED, Group, Tail
-from burnish.checker.side_conditions import is_bare, promises_no_more, same_operation
+from burnish.checker.side_conditions import adds_no_metadata, is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
@@ -286,4 +286,4 @@ def _require_jump(block: Block, target: Block) -> None:
 
 
 def _promises_less(source: Instruction, target: Instruction) -> bool:
-    return _KEPT_METADATA.issuperset(target.metadata) and promises_no_more(source, target)
+    return _KEPT_METADATA.issuperset(target.metadata) and adds_no_metadata(source, target)

@@ -12,7 +12,7 @@ from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.group import GroupCheck
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.witness import Group
-from burnish.checker.side_conditions import is_bare, require_kept, require_mirrored, require_well_formed
+from burnish.checker.side_conditions import is_bare, require_kept, require_one_to_one, require_well_formed
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
@@ -36,7 +36,7 @@ class Lockstep(Witness):
     live_out: Mapping[Value, Instruction]
 
     def check(self, source: Function, target: Function) -> None:
-        require_mirrored(source, target, self.value_map)
+        require_one_to_one(source, target, self.value_map)
         cfg, target_cfg = CFG(source), CFG(target)
         require_well_formed(target_cfg)
         loop = cfg.loop_of.get(self.header)

@@ -16,7 +16,7 @@ _UNDEF_DEPTH = 6
 _GUARD_DEPTH = 16
 
 
-class View(NamedTuple):
+class OperationView(NamedTuple):
     """An instruction as an expression sees it."""
 
     name: str
@@ -31,7 +31,7 @@ class Guard(NamedTuple):
     holds: bool
 
 
-def view_of(value: Value) -> View | None:
+def view_of(value: Value) -> OperationView | None:
     """None for anything but one of the table's operations on scalar integers."""
     if not isinstance(value, Instruction) or not isinstance(value.type, IntType):
         return None
@@ -40,21 +40,23 @@ def view_of(value: Value) -> View | None:
     op = operation_of(value)
     if op is None or not all(isinstance(type, IntType) for type in op.operand_types) or op.name == "bitcast":
         return None
-    return None if value.site and value.site.bundles else View(op.predicate or op.name, op.flags, operands_of(value))
+    if value.site and value.site.bundles:
+        return None
+    return OperationView(op.predicate or op.name, op.flags, operands_of(value))
 
 
-def _overflow_view(extract: Instruction) -> View | None:
+def _overflow_view(extract: Instruction) -> OperationView | None:
     call = extract.operands[0]
     if (
         not isinstance(call, Instruction)
         or (name := intrinsic_name(call)) not in OVERFLOW_TESTS
-        or makes_promises(call)
+        or has_poison_annotations(call)
     ):
         return None
-    return View(name if extract.indices == (1,) else name[1:4], frozenset(), call.arguments)
+    return OperationView(name if extract.indices == (1,) else name[1:4], frozenset(), call.arguments)
 
 
-def makes_promises(instruction: Instruction) -> bool:
+def has_poison_annotations(instruction: Instruction) -> bool:
     """Whether an attribute or metadata can make it poison where the table does not."""
     site = instruction.site
     attributes = (site.result, *site.arguments) if site else ()
@@ -98,7 +100,7 @@ class Lifter:
             return Input(f"x{self._input_count}", value.type.bits, facts_of(value))
         assert isinstance(value, Instruction)
         operands = [self.lift(operand) for operand in view.operands]
-        if makes_promises(value) or not self.inexact.isdisjoint(view.operands):
+        if has_poison_annotations(value) or not self.inexact.isdisjoint(view.operands):
             self.inexact.add(value)
         return build(view.name, *operands, bits=value.type.bits, flags=view.flags)
 
