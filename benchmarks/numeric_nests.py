@@ -16,14 +16,16 @@ _MUTANTS_OF_A_STEP = 40
 def rows(settings: Settings) -> Iterator[Row]:
     """Files take turns among the builds, and in every other round the cost model is off."""
     seeds, builds = range(settings.count or (_QUICK_NESTS if settings.quick else _NESTS)), settings.builds or _BUILDS
-    results = []
+    results, compared = [], 0
     for number, first in enumerate(seeds[::_NESTS_IN_A_FILE]):
         with without_cost_model() if number // len(builds) % 2 else nullcontext():
             batch = seeds[first : first + _NESTS_IN_A_FILE]
-            results.append(compare_with_clang(settings.scratch, batch, builds[number % len(builds)]))
+            if result := compare_with_clang(settings.scratch, batch, builds[number % len(builds)]):
+                results.append(result)
+                compared += len(batch)
     different = [name for result in results for name in result.different]
     complaints = [text for result in results for text in result.complaints]
-    yield Row("generated", len(seeds), unit="nests")
+    yield Row("compared", compared, unit="nests", note=f"clang did not finish for {len(seeds) - compared} more")
     yield Row("transformed", sum(len(result.transformed) for result in results), unit="nests")
     yield Row("different from clang's", len(different), unit="nests", note=" ".join(different))
     yield Row("not proved, or failed", len(complaints), unit="changes", note="; ".join(complaints))

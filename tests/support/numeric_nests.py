@@ -6,8 +6,11 @@ of two NaNs an operation passes on is up to the compiler.
 
 import random
 import re
+import resource
+import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -17,8 +20,10 @@ from burnish.errors import Unsupported
 from burnish.passes.loop_nest import selection, versions
 from burnish.passes.loop_nest.plan import model, plan
 from burnish.passes.loop_nest.search import Choice
-from tests.support.compile import build, run_program, write
+from burnish.toolchain.clang import clang_command
+from tests.support.compile import run_program, write
 
+_CLANG_SECONDS = 10
 _PRELUDE = r"""
 #include <errno.h>
 #include <math.h>
@@ -255,9 +260,14 @@ class Comparison(NamedTuple):
     complaints: list[str]
 
 
-def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison:
+def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison | None:
+    """None if clang itself does not finish, as happens on a few of these programs."""
     text = program(seeds)
-    expected = run_program(build(folder, text, *flags, name="clang"))
+    command = [*clang_command(), "-w", *flags, write(folder, "clang.c", text), "-o", folder / "clang", "-lm"]
+    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (_CLANG_SECONDS, _CLANG_SECONDS))
+    if subprocess.run(command, preexec_fn=limit, capture_output=True, check=False).returncode:
+        return None
+    expected = run_program(folder / "clang")
     assert expected.returncode == 0, expected
     result = api.cc([*flags, "-w", str(write(folder, "nests.c", text)), "-o", str(folder / "burnish"), "-lm"])
     printed = set(run_program(folder / "burnish").stdout.splitlines())
