@@ -58,6 +58,12 @@ def test_an_invariant_inner_loop_is_left_to_chunk_motion(tmp_path):
     assert not remarks(tmp_path, _DOT.format("m", "s += a[k];", "c[j] = b[j] / s;"))
 
 
+def test_a_local_array_is_named_in_the_user_s_words(tmp_path):
+    body = "for (int j = 0; j < n; j++) { double t[99]; for (int k = 0; k < m; k++) t[k] = a[k*n+j]; c[j] = t[j]; }"
+    (remark,) = remarks(tmp_path, body)
+    assert "an array or struct that is declared in it" in remark.message
+
+
 def test_a_dependence_is_named(tmp_path):
     (remark,) = remarks(tmp_path, _DOT.format("m", "s += c[k * n + j];", "c[j + 1] = s;"))
     assert not remark.applied and "dependence" in remark.message

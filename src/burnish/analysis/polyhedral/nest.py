@@ -161,7 +161,7 @@ class Nest:
             return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
         if is_pure(item) or is_hint(item) or item.is_terminator or item.opcode in DIVISIONS:
             return None
-        raise Unsupported(f"the call of {item.callee or 'a function pointer'}" if item.site else f"a {item.opcode}")
+        raise Unsupported(_described(item))
 
     def _try(self, value: Value, block: Block) -> Polynomial | None:
         with suppress(Unsupported):
@@ -397,6 +397,13 @@ def _first_failure(predicate: str, slack: Polynomial, counter: str) -> Polynomia
     if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
         raise Unsupported("an inner loop that is not counted")
     return last
+
+
+def _described(item: Instruction) -> str:
+    name = intrinsic_name(item) or item.callee or "a function pointer"
+    if item.opcode == "alloca" or name.startswith(("lifetime.", "stack")):
+        return "an array or struct that is declared in it"
+    return f"the call of {name}" if item.site else f"the instruction {item.opcode}"
 
 
 def _holds(assumption: Assumption) -> bool:

@@ -1,9 +1,9 @@
 """Where the parts of a loop in lock step stand in the target. The checker verifies every claim made here.
 
-dispatch:  the loop's phis, then guards ──── none holds ───▶ the source's own iteration ─┐
-   │ a guard holds                                                                       │
-   ▼                                                                                     ▼
-lock-step blocks ─▶ head ─▶ parting ─▶ for each lane: tail blocks ─▶ end ──▶ dispatch, or exit
+The loop's phis move to a dispatch block, which starts the guards. Each path below ends at that block or at the exit.
+
+    no guard holds      the source's own iteration
+    a guard holds       lock-step blocks, head, parting, for each lane its tail blocks, end
 """
 
 from collections.abc import Collection, Mapping, Sequence

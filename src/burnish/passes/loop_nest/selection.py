@@ -23,9 +23,8 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
     chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)[0]]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
     for loop, obstacle in search.obstacles.items():
-        if any(not inner.children for inner in loop.children) and not any(
-            loop.header in each or each.header in loop for each in changed
-        ):
+        is_changed = any(loop.header in each or each.header in loop for each in changed)
+        if not is_changed and any(not inner.children for inner in loop.children):
             yield _refusal(loop, obstacle)
     nests: dict[Loop, list[Choice]] = {}
     for choice in chosen:
