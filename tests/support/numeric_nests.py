@@ -138,7 +138,7 @@ class _Writer:
             f"{total} -= {x} * {y};",
             f"{total} += {x};",
             f"{total} += sqrt{'f' * (self.type == 'float')}({x} + {self._pick('0.5f', '0.498f', '0.45f')});",
-            f"{total} = f{self._pick('min', 'max')}{'f' * (self.type == 'float')}({total}, {x} * floor({y}));",
+            f"{total} = {self._pick('fmin', 'copysign', 'copysign')}({total} + 1, {x} * floor({y}));",
             f"{total} = {total} * {x} + {y};",
             f"{total} = {x} > {total} ? {x} : {total} - {y};",
             f"{total} += {x} / (2 + {total} * {total});",

@@ -64,6 +64,12 @@ def test_a_local_array_is_named_in_the_user_s_words(tmp_path):
     assert "an array or struct that is declared in it" in remark.message
 
 
+def test_fmin_is_taken_only_where_the_sign_of_zero_is_free(tmp_path):
+    body = _DOT.format("m", "s = fmin(s, a[k * n + j]);", "c[j] = s;")
+    assert [each.applied for each in remarks(tmp_path, body)] == [False]
+    assert [each.applied for each in remarks(tmp_path, body, "-fno-signed-zeros")] == [True]
+
+
 def test_a_dependence_is_named(tmp_path):
     (remark,) = remarks(tmp_path, _DOT.format("m", "s += c[k * n + j];", "c[j + 1] = s;"))
     assert not remark.applied and "dependence" in remark.message

@@ -148,6 +148,8 @@ class Nest:
             each.type.scalar is not each.type for each in item.operands
         ):
             raise Unsupported(f"a value of type {item.type}")
+        if intrinsic_name(item) in ("minnum", "maxnum") and "nsz" not in item.flags:
+            raise Unsupported("fmin or fmax, whose choice between 0 and -0 depends on the code around it")
         effects = effects_of(item)
         if item.opcode in ("load", "store"):
             stored = item.type if item.opcode == "load" else item.operands[0].type
