@@ -74,6 +74,7 @@ WRAPPING = {
     "unsigned f(unsigned x) { return x - 1; }": "at most x for x >= 1;",
     "unsigned f(unsigned x) { return x ? x - 1 : 0; }": "at most x;",
     "unsigned f(unsigned x, unsigned y) { return x - y; }": "at most x for x >= y;",
+    "unsigned f(unsigned x) { return x < 100 ? x - (unsigned)-16 : 0; }": "at most 4294967295;",
     "unsigned f(unsigned x) { return ~x; }": "at most x + 4294967295;",
     "unsigned f(int x) { return x; }": "at most x for x >= 0;",
     "int f(unsigned x) { return x - 1; }": "at most x + 1;",
@@ -91,6 +92,9 @@ WRAPPING = {
     "void f(unsigned n) { for (unsigned i = n; i >= 0; i--); }": "does not wrap.",
     "void f(int n) { for (unsigned char i = 0; i < n; i++); }": "O(n) for n <= 255.",
     "void f(unsigned n) { for (unsigned i = 1; i < n; i *= 2); }": "O(log n) for n <= 2147483648.",
+    """void f(int n, char *s) {
+        for (int i = 0; i != n && *s++;) { unsigned char c; if (*s & 1) c = i + 1; else c = 1 + i; i = c; }
+    }""": "has no counter that nears a limit.",
     "void f(unsigned long n) { for (int i = 0; i < n; i++); }": "O(n).",
     "void f(char *s, int n) { int i = 0; while (i != n && s[i]) i++; }": "O(n) for n >= 0.",
     "unsigned g(unsigned x) { return x - 1; } unsigned f(unsigned k) { return g(k - 2); }": "for k >= 3;",
@@ -117,6 +121,7 @@ def test_a_large_unsigned_constant_is_not_taken_for_a_small_negative_one(tmp_pat
     [
         ("unsigned char n = 200; int count = 0; for (int i = 0; i < n; i++) count++; return count;", 200),
         ("long i = 0; while ((unsigned)i != 3000000000u) i++; return i;", 3_000_000_000),
+        ("long count = 0; for (unsigned char c = 30; c; c += 3) count++; return count;", 246),
         ("return x ? 4000000000u : 1;", 4_000_000_000),
         ("return (x + 0xc0000000u) / 2;", 0x60000000),
     ],

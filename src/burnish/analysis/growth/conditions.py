@@ -33,7 +33,7 @@ class Claim(StrEnum):
     """What is assumed of a run where no inequality on the parameters would ensure it."""
 
     NO_UNSIGNED_WRAP = "the unsigned arithmetic at {} does not wrap"
-    NO_SIGNED_WRAP = "the signed arithmetic at {} does not overflow"
+    NO_SIGNED_WRAP = "the arithmetic at {} stays in the signed range"
     NOT_TRUNCATED = "no conversion at {} changes a value"
     NOT_NEGATIVE = "no negative number from {} is used as unsigned"
     MEETS_LIMIT = "no counter at {} starts beyond its limit"

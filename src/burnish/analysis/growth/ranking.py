@@ -129,7 +129,8 @@ class _Ranking:
         first, change, conditions = slack, 0, list[Condition]()
 
         def residue(number: Number, at: Point) -> Form:
-            return self._residue(number.value, bits, at)
+            is_wide = arithmetic.bits(number.value) >= bits
+            return self._residue(number.value, bits, at) if is_wide else arithmetic.read(number, at)
 
         for number, factor in slack.terms.items():
             if not loop.defines(number.value):
@@ -145,7 +146,8 @@ class _Ranking:
         if not change or any(each % change for each in (distance.constant, *distance.terms.values())):
             return
         if not distance.terms:
-            yield Rank(Affine(constant=distance.constant % (1 << bits)), False, tuple(conditions))
+            steps = distance.constant // abs(change) % (1 << bits)
+            yield Rank(Affine(constant=steps), False, tuple(conditions))
             return
         meets = LineCondition(Claim.MEETS_LIMIT, loop_position(loop).line)
         if (needed := arithmetic.require(distance, loop.header, meets)) is not None:

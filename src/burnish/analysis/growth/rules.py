@@ -71,8 +71,15 @@ class Rules:
             return Unsigned(value)
         if arithmetic.proves(arithmetic.read(Number(value, True), at), at):
             return value
-        is_subtraction = isinstance(value, Instruction) and _is_subtraction(value)
-        return Unsigned(value, is_subtraction and arithmetic.read(number, at) != Affine({number: 1}))
+        if isinstance(value, Instruction) and _is_subtraction(value):
+            cannot_wrap = value.opcode == "sub" and "nuw" in value.flags
+            return Unsigned(value, cannot_wrap or arithmetic.proves(self._difference(value, at), at))
+        return Unsigned(value)
+
+    def _difference(self, subtraction: Instruction, at: Point) -> Form:
+        """That of its unsigned operands, which is negative just if it wraps."""
+        left, right = (self._arithmetic.read(Number(each, False), at) for each in subtraction.operands)
+        return left - (1 if is_decrement(subtraction) else right)
 
     def rule(self, node: Node) -> MwpRule | None:
         """None for an input."""
@@ -114,8 +121,7 @@ class Rules:
             return self._provided(value, MwpRule([value]), read(Number(value, True), value.block), Claim.NOT_NEGATIVE)
         if _is_subtraction(value):
             rule = MwpRule(self._operands(value, False)[:1])
-            left, right = (read(Number(each, False), value.block) for each in value.operands)
-            difference = left - (1 if is_decrement(value) else right)
+            difference = self._difference(value, value.block)
             return rule if node.is_guarded else self._provided(value, rule, difference, Claim.NO_UNSIGNED_WRAP)
         if value.opcode == "trunc" and self._arithmetic.bits(value) <= _NARROW:
             return at_most((1 << self._arithmetic.bits(value)) - 1)
