@@ -450,7 +450,7 @@ def _add_time() -> None:
     _add("difftime", _DOUBLE, _INTEGER, _INTEGER, reads=_ROUNDING, writes=_FLAGS)
     zone = _SYSTEM | _STATIC | _LOCALE | State.ENVIRONMENT | State.VARIABLES
     zoned: _Facts = {"reads": zone, "writes": _STATIC | _ERRNO | State.VARIABLES}
-    _add("gmtime localtime ctime asctime", _LIBRARYS, _IN, **zoned)
+    _add("gmtime localtime ctime asctime", _LIBRARYS, _IN, copies=(Copy(_RESULT, 0),), **zoned)
     _add("ctime_r asctime_r", Address(inside=1), _IN, _OUT, **zoned)
     # A `struct tm` points to the name of its zone.
     filled = _OUT._replace(receives=_LIBRARYS, struct_size=56)

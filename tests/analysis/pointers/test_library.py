@@ -6,7 +6,7 @@ from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.program import FRONT_END
 from tests.support.compile import build, c_to_module, run_program
 
-HEADERS = "pthread setjmp signal stdarg stdio stdlib string strings sys/mman time unistd"
+HEADERS = "math pthread setjmp signal stdarg stdio stdlib string strings sys/mman sys/stat time unistd"
 PRELUDE = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in HEADERS.split())
 PRELUDE += r"""
 #define EACH_BYTE for (char *s = (char *)from, *d = (char *)to; s != (char *)(from + 1); s++, d++)
@@ -15,6 +15,7 @@ VARIADIC(say, FILE *, vfprintf) VARIADIC(hear, FILE *, vfscanf) VARIADIC(spell, 
 static char *kept, **goal;
 static void deliver(void) { *goal = kept; }
 static void on_signal(int number) { deliver(); }
+static ssize_t on_write(void *cookie, const char *bytes, size_t size) { deliver(); return size; }
 static void *same(void *p) { return p; }
 static int order(const void *a, const void *b) { return *(char **)a ? -1 : 1; }
 static int take(const void *key, const void *element) { *(char **)key = *(char **)element; return 0; }
@@ -50,6 +51,22 @@ CHANNELS = {
     "pipe": "int p[2]; pipe(p); write(p[1], from, 8); read(p[0], to, 8); close(p[0]); close(p[1]);",
     "setvbuf": """FILE *f = tmpfile(); char *t[64]; setvbuf(f, (char *)t, _IOFBF, sizeof t);
         fwrite(from, 8, 1, f); *to = t[0]; fclose(f);""",
+    "fmemopen": """char *t[2]; FILE *f = fmemopen(t, sizeof t, "r+"); t[0] = *to;
+        fwrite(from, 8, 1, f); fclose(f); *to = t[0];""",
+    "cookie": """static char *t; FILE *f = fopencookie(0, "w", (cookie_io_functions_t){.write = on_write});
+        kept = *from; goal = &t; fputc(1, f); t = *to; fclose(f); *to = t;""",
+    "indirect fclose": """static char *t; FILE *f = fopencookie(0, "w", (cookie_io_functions_t){.write = on_write});
+        int (*volatile end)(FILE *) = fclose; kept = *from; goal = &t; fputc(1, f); t = *to; end(f); *to = t;""",
+    "SIGPIPE": """static char *t; int p[2]; pipe(p); close(p[0]); signal(SIGPIPE, on_signal);
+        kept = *from; goal = &t; t = *to; write(p[1], "", 1); *to = t; close(p[1]);""",
+    "frexp": "EACH_BYTE { int e; frexp(ldexp(.5, *s), &e); memcpy(d, &e, 1); }",
+    "indirect frexp": """double (*volatile f)(double, int *) = frexp;
+        EACH_BYTE { int e; f(ldexp(.5, *s), &e); memcpy(d, &e, 1); }""",
+    "fstat": """FILE *f = tmpfile(); struct stat t;
+        EACH_BYTE { ftruncate(fileno(f), *s & 255); fstat(fileno(f), &t); memcpy(d, &t.st_size, 1); } fclose(f);""",
+    "gmtime": "EACH_BYTE memcpy(d, &gmtime(&(time_t){(*s & 255) * 86400})->tm_yday, 1);",
+    "gmtime_r": "EACH_BYTE { struct tm t; gmtime_r(&(time_t){(*s & 255) * 86400}, &t); memcpy(d, &t.tm_yday, 1); }",
+    "%qn": """EACH_BYTE { long long t; snprintf(0, 0, "%*s%qn", *s & 255, "", &t); memcpy(d, &t, 1); }""",
     "mmap": """FILE *f = tmpfile(); write(fileno(f), from, 8);
         *to = *(char **)mmap(0, 8, PROT_READ, MAP_SHARED, fileno(f), 0); fclose(f);""",
     "shared file": """FILE *f = tmpfile(); ftruncate(fileno(f), 8);

@@ -15,7 +15,7 @@ from burnish.analysis.pointers.constraint_graph import (
     object_in,
 )
 from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject, plan_contexts
-from burnish.analysis.pointers.library import each_byte, is_known, moves_no_pointer
+from burnish.analysis.pointers.library import computed_outputs, each_byte, is_known, moves_no_pointer
 from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
 from burnish.analysis.pointers.program import WholeProgram
 from burnish.analysis.pointers.statements import (
@@ -315,9 +315,9 @@ class Andersen:
             self._open_program()
         elif _allocation(function) or moves_no_pointer(row):
             read = [index for index, pointer in row.pointers() if pointer.is_read and not pointer.is_handle]
-            self._read_by_library += [
-                (instance, each_byte(node)) for at, node in enumerate(call.arguments) if at in read
-            ]
+            places = [(instance, each_byte(node)) for node in call.arguments]
+            self._read_by_library += [place for at, place in enumerate(places) if at in read]
+            self._written_by_library += [place for at, place in enumerate(places) if at in computed_outputs(row)]
             if row.allocation:
                 self._allocate(instance, call, function)
                 self._written_by_library += [(instance, each_byte(call.result))] if row.copies else []

@@ -37,7 +37,7 @@ from burnish.semantics.libcall_types import (
 )
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
-_COUNT_CONVERSION = re.compile(rb"%[^a-zA-Z%]*[hljztL]*n")
+_COUNT_CONVERSION = re.compile(rb"%[^a-zA-Z%]*(?:[hljztLqZI]|wf?\d+)*n")
 _VA_LIST_BYTES = 32
 
 
@@ -61,7 +61,20 @@ def moves_no_pointer(row: LibraryFunction) -> bool:
     """It keeps, stores and copies none, and runs no other code. A pointer that it returns is the library's."""
     stores = any(pointer.receives for _, pointer in row.pointers())
     returns = isinstance(row.result, Address) and row.result != Address(is_librarys=True)
-    return row.accesses_only_arguments and not (row.copies or row.runs_other_code or stores or returns)
+    # A stream may have the program's memory for a buffer, and its functions for callbacks.
+    flushes = State.CAPTURED in row.writes and any(pointer.is_handle for _, pointer in row.pointers())
+    return row.accesses_only_arguments and not (row.copies or row.runs_other_code or stores or returns or flushes)
+
+
+def computed_outputs(row: LibraryFunction) -> list[int]:
+    """The arguments through which it writes numbers that are no copy, as `frexp` and `stat` do. Zeros do not count."""
+    copied = [copy.target for copy in row.copies]
+    return [
+        index
+        for index, pointer in row.pointers()
+        if pointer.is_written and not (pointer.is_handle or pointer.is_followed or index in copied)
+        if (pointer.receives is None or pointer.struct_size) and row.name != "bzero"
+    ]
 
 
 def call_library(emit: Emitter, call: Instruction, name: str, arguments: list[int]) -> int:
@@ -80,12 +93,12 @@ class _LibraryCall:
     def emit_all(self) -> int:
         row = self._row
         has_escapes = self._capture()
-        receives = any(copy.source is Endpoint.OUTSIDE for copy in row.copies)
-        if has_escapes or receives or State.PROGRAM in row.writes:
+        if has_escapes or row.writes & (State.PROGRAM | State.CAPTURED):
             self._emit.barrier()
         result = self._address(row.result) if isinstance(row.result, Address) else NOTHING
         self._store_pointers()
         self._read_bytes()
+        self._body.numbers_written += map(self._bytes, computed_outputs(row))
         for copy in row.copies:
             self._copy(copy, result)
         if row.format:
