@@ -79,9 +79,12 @@ class Names:
 
     @cached_property
     def _named_types(self) -> dict[str, str]:
-        """The first of each name."""
-        matches = ((_NAMED_TYPE.search(text), node) for node, text in self._module.metadata.definitions.items())
-        return {match[1]: node for match, node in reversed(list(matches)) if match}
+        """Without the names that several structs have, in different scopes or as a tag and a typedef."""
+        structs: dict[str, dict[str, str]] = {}
+        for name, text in self._module.metadata.definitions.items():
+            if (match := _NAMED_TYPE.search(text)) and (node := self._plain(name)) and "elements" in node.fields:
+                structs.setdefault(match[1], {}).setdefault(node.fields["elements"], name)
+        return {tag: next(iter(nodes.values())) for tag, nodes in structs.items() if len(nodes) == 1}
 
     def _object(self, address: Value, variables: dict[Value, SourceVariable], depth: int = 0) -> _Spelling:
         if address in variables:

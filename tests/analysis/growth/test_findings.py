@@ -82,6 +82,8 @@ WRAPPING = {
     "unsigned f(unsigned *p) { return *p; }": "at most *p;",
     "unsigned f(int *p) { return *p; }": "at most *p if no negative number from line 1 is used as unsigned;",
     "struct s { int a; unsigned n; }; unsigned f(struct s *p) { return p->n; }": "at most *p;",
+    """unsigned g(void *v) { struct s { unsigned n; } *p = v; return p->n; }
+    unsigned f(void *v) { struct s { int n; } *p = v; return p->n; }""": "if no negative number from line 2",
     "unsigned f(unsigned *p) { return *p - 1; }": "at most *p if the unsigned arithmetic at line 1 does not wrap;",
     "float f(int x) { return x; }": "at most x if the floating-point arithmetic at line 1 is exact;",
     "void f(unsigned n) { for (unsigned i = n - 1; i > 0; i--); }": "O(n) for n >= 1.",
