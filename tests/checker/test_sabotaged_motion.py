@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.flow.dependence import Steadiness
+from burnish.analysis.flow.dependence import ConditionalInvariance
 from burnish.checker.witness import Rejected, Step, Witness, check
 from burnish.findings import Position, Remark
 from burnish.ir.builder import Builder
@@ -61,8 +61,8 @@ def peeling(kind=PeelableBody, noalias="noalias", count=2):
 
 
 def saving():
-    steadiness = analysed(Steadiness)
-    return steadiness.cfg.function, save_results([MemoPlan(steadiness.loop, list(steady_chunks(steadiness)))]).steps
+    invariance = analysed(ConditionalInvariance)
+    return invariance.cfg.function, save_results([MemoPlan(invariance.loop, list(steady_chunks(invariance)))]).steps
 
 
 def find(step, opcode, where=lambda _: True):
@@ -115,7 +115,7 @@ def saving_in_two_loops():
     )
     text = f"{first.replace('%done', '%next')}next:{second.replace('%entry', '%next')}done:{rest}"
     cfg = CFG(ir_to_module(text).functions["f"])
-    nests = [Steadiness(cfg, loop) for loop in cfg.loops if loop.children]
+    nests = [ConditionalInvariance(cfg, loop) for loop in cfg.loops if loop.children]
     prepared, step = save_results([MemoPlan(nest.loop, list(steady_chunks(nest))) for nest in nests]).steps
     check(cfg.function, [prepared, step])
     return prepared.target, step

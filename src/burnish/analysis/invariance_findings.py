@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.descriptions import describe_instruction, describe_write
-from burnish.analysis.flow.dependence import Invariance, Steadiness
+from burnish.analysis.flow.dependence import ConditionalInvariance, Invariance
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG, Loop
@@ -88,8 +88,8 @@ class _LoopReport:
         self._position = loop_position(loop)
 
     @cached_property
-    def _steadiness(self) -> Steadiness:
-        return Steadiness(self._cfg, self._loop, self._invariance.aliasing)
+    def _conditional_invariance(self) -> ConditionalInvariance:
+        return ConditionalInvariance(self._cfg, self._loop, self._invariance.aliasing)
 
     def findings(self) -> Iterator[LoopFinding]:
         found = list(self._chunk_findings())
@@ -152,7 +152,7 @@ class _LoopReport:
         return self._finding(chunk, f"{message} (degree {degree})", degree=degree, priority=priority)
 
     def _held(self, chunk: _Chunk, unsettled: Instruction) -> LoopFinding:
-        is_steady = all(self._steadiness.degree(item) < math.inf for item in chunk.instructions)
+        is_steady = all(self._conditional_invariance.degree(item) < math.inf for item in chunk.instructions)
         effect = next(
             (item for item in chunk.instructions if not self._invariance.aliasing.effects(item).is_read_only), None
         )

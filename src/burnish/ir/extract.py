@@ -28,7 +28,7 @@ _PLACEMENT = ("thread_local", "unnamed_addr", "local_unnamed_addr", "addrspace")
 _LONGEST_VALUE = 50_000
 
 
-def rooted_functions(module: Module) -> set[str]:
+def unextractable_functions(module: Module) -> set[str]:
     """The functions that cannot be extracted.
 
     Other globals hold the addresses of their blocks, or they use an alias of a variable, which, once declared, LLVM

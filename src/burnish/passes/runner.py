@@ -10,7 +10,7 @@ from burnish.findings import Remark
 from burnish.ir.annotations import EXEMPT, lift_annotations
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position
-from burnish.ir.extract import extract, rooted_functions
+from burnish.ir.extract import extract, unextractable_functions
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
@@ -103,11 +103,11 @@ class Pipeline:
     def _plan(self, stage: Sequence[Entry], module: Module) -> Plan:
         """For each function that is open to change, the passes of a stage that want to see it."""
         entries = selected(stage, self.options)
-        rooted = rooted_functions(module) if entries else set()
+        unextractable = unextractable_functions(module) if entries else set()
         plan = {
             function.name: [self._pass_of(entry) for entry in entries if self._wants(entry, function, stage)]
             for function in module.definitions()
-            if function.name not in rooted and _is_open_to_change(function)
+            if function.name not in unextractable and _is_open_to_change(function)
         }
         return {name: passes for name, passes in plan.items() if passes}
 
@@ -154,7 +154,7 @@ class Pipeline:
         if changed:
             callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
             with self.instrumentation.timing(REOPTIMISE):
-                lifted = extract(source, changed, set().union(*callees.values()) - rooted_functions(source))
+                lifted = extract(source, changed, set().union(*callees.values()) - unextractable_functions(source))
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
             for name in list(changed):
                 ours = donor.functions[name]

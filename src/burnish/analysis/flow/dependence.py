@@ -24,7 +24,7 @@ from burnish.ir.types import I1
 from burnish.ir.values import Value, zero
 
 
-class Flow(NamedTuple):
+class Dependency(NamedTuple):
     """The dependence semiring, graded by time: no entry is 0, a mere copy is 1, and a computation is ∞."""
 
     computes: bool
@@ -32,25 +32,25 @@ class Flow(NamedTuple):
     delay: float
 
 
-COPY = Flow(False, 0)
-COMPUTES = Flow(True, 0)
-NEVER_SETTLES = Flow(True, math.inf)
+COPY = Dependency(False, 0)
+COMPUTES = Dependency(True, 0)
+NEVER_SETTLES = Dependency(True, math.inf)
 
 
 class Dependence:
     one = COPY
 
-    def add(self, a: Flow, b: Flow) -> Flow:
-        return Flow(a.computes or b.computes, max(a.delay, b.delay))
+    def add(self, a: Dependency, b: Dependency) -> Dependency:
+        return Dependency(a.computes or b.computes, max(a.delay, b.delay))
 
-    def multiply(self, a: Flow, b: Flow) -> Flow:
-        return Flow(a.computes or b.computes, a.delay + b.delay)
+    def multiply(self, a: Dependency, b: Dependency) -> Dependency:
+        return Dependency(a.computes or b.computes, a.delay + b.delay)
 
-    def star(self, a: Flow) -> Flow:
+    def star(self, a: Dependency) -> Dependency:
         """An inner loop adds no delay, and neither does a variable that keeps its value. Two that swap never settle."""
         if a.delay == 0:
             return a
-        return COPY if a == Flow(False, 1) else NEVER_SETTLES
+        return COPY if a == Dependency(False, 1) else NEVER_SETTLES
 
 
 DEPENDENCE = Dependence()
@@ -66,7 +66,7 @@ class Outside(Enum):
 
 #: A block stands for the choice of the edge by which control arrives at it.
 Node = Instruction | Block | Outside
-Row = dict[Node, Flow]
+Row = dict[Node, Dependency]
 
 
 class Invariance:
@@ -105,7 +105,7 @@ class Invariance:
                 return True
         return False
 
-    def _open_row(self, node: Node) -> Mapping[Node, Flow]:
+    def _open_row(self, node: Node) -> Mapping[Node, Dependency]:
         return {} if self._matrix.is_solved(node) else self._matrix.direct(node) or {}
 
     @cached_property
@@ -156,7 +156,7 @@ class Invariance:
             queue += [source for source in self._sources(node) if source not in seen]
             seen.update(self._sources(node))
 
-    def _direct(self, node: Node) -> Mapping[Node, Flow] | None:
+    def _direct(self, node: Node) -> Mapping[Node, Dependency] | None:
         if node is Outside.START:
             return None
         if isinstance(node, Block):
@@ -178,11 +178,13 @@ class Invariance:
     def _carried_row(self, phi: Instruction) -> Row:
         values = {phi.incoming(latch) for latch in self.loop.latches}
         row: Row = {
-            value: Flow(False, 1) for value in values if isinstance(value, Instruction) and value.block in self.loop
+            value: Dependency(False, 1)
+            for value in values
+            if isinstance(value, Instruction) and value.block in self.loop
         }
         if len(values) > 1:
-            row[phi.block] = Flow(True, 1)
-        return row | {Outside.START: Flow(True, 1)}
+            row[phi.block] = Dependency(True, 1)
+        return row | {Outside.START: Dependency(True, 1)}
 
     def arrival_row(self, join: Block) -> Row:
         """The branches between a block's immediate dominator and itself. One that can only stay or leave is none."""
@@ -200,7 +202,7 @@ class Invariance:
         return row
 
 
-class Steadiness(Invariance):
+class ConditionalInvariance(Invariance):
     """Degrees that hold as long as memory and the variables that only some iterations assign are left alone."""
 
     def varies(self, instruction: Instruction) -> bool:
@@ -218,7 +220,7 @@ class Steadiness(Invariance):
         """The variables of that kind on which the instructions depend."""
         return {source for item in instructions for source in self._matrix.row(item)} - {Outside.START}
 
-    def _direct(self, node: Node) -> Mapping[Node, Flow] | None:
+    def _direct(self, node: Node) -> Mapping[Node, Dependency] | None:
         if (
             isinstance(node, Instruction)
             and self.is_carried(node)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.clobbers import Clobbers, find_clobbers
 from burnish.analysis.cost_model import cycles, expected_cycles
-from burnish.analysis.flow.dependence import Steadiness
+from burnish.analysis.flow.dependence import ConditionalInvariance
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import PTR, FloatType, IntType, holds_pointer
@@ -31,42 +31,42 @@ def is_expensive_call(instruction: Instruction) -> bool:
     return instruction.opcode == "call" and cycles(instruction) >= _EXPENSIVE and effects_of(instruction).reads_memory
 
 
-def steady_chunks(steadiness: Steadiness) -> Iterator[Chunk]:
+def steady_chunks(invariance: ConditionalInvariance) -> Iterator[Chunk]:
     """The inner loops, with their guards, and the expensive calls whose inputs may well stay as they are."""
-    loop = steadiness.loop
+    loop = invariance.loop
     taken: set[Block] = set()
-    steady = [child.header for child in loop.children if _is_steady_loop(steadiness, child)]
+    steady = [child.header for child in loop.children if _is_steady_loop(invariance, child)]
     for block in loop.blocks:
-        if block in taken or steadiness.cfg.loop_of[block] is not loop:
+        if block in taken or invariance.cfg.loop_of[block] is not loop:
             continue
         for call in filter(is_expensive_call, block.instructions):
-            if _is_steady(steadiness, call):
+            if _is_steady(invariance, call):
                 yield Chunk((call,))
-        leads_there = any(steadiness.cfg.dominators.dominates(block, header) for header in steady)
-        if leads_there and (blocks := _region_from(steadiness, block)):
+        leads_there = any(invariance.cfg.dominators.dominates(block, header) for header in steady)
+        if leads_there and (blocks := _region_from(invariance, block)):
             taken.update(blocks)
             yield Chunk((block.terminator,), blocks)
 
 
-def _is_steady_loop(steadiness: Steadiness, inner: Loop) -> bool:
+def _is_steady_loop(invariance: ConditionalInvariance, inner: Loop) -> bool:
     """Most inner loops fail the cheap tests that come first."""
-    if not all(steadiness.aliasing.effects(item).is_read_only for item in inner.instructions()):
+    if not all(invariance.aliasing.effects(item).is_read_only for item in inner.instructions()):
         return False
     operands = (operand for item in inner.instructions() for operand in item.operands if not inner.defines(operand))
-    inputs = [operand for operand in operands if isinstance(operand, Instruction) and operand.block in steadiness.loop]
-    return all(_is_steady(steadiness, item) for item in [*inputs, *inner.instructions()])
+    inputs = [operand for operand in operands if isinstance(operand, Instruction) and operand.block in invariance.loop]
+    return all(_is_steady(invariance, item) for item in [*inputs, *inner.instructions()])
 
 
-def _is_steady(steadiness: Steadiness, instruction: Instruction) -> bool:
+def _is_steady(invariance: ConditionalInvariance, instruction: Instruction) -> bool:
     if instruction.is_terminator and instruction.opcode not in ("br", "switch"):
         return False
-    return steadiness.degree(instruction) < math.inf
+    return invariance.degree(instruction) < math.inf
 
 
-def _region_from(steadiness: Steadiness, head: Block) -> tuple[Block, ...]:
+def _region_from(invariance: ConditionalInvariance, head: Block) -> tuple[Block, ...]:
     """Of the steady regions that follow `head` and hold the most inner loops, the first with the fewest exits."""
-    cfg, loop = steadiness.cfg, steadiness.loop
-    if not _is_steady(steadiness, head.terminator):
+    cfg, loop = invariance.cfg, invariance.loop
+    if not _is_steady(invariance, head.terminator):
         return ()
     region = {head: None}
     choices: list[tuple[int, tuple[Block, ...]]] = []
@@ -77,7 +77,7 @@ def _region_from(steadiness: Steadiness, head: Block) -> tuple[Block, ...]:
         inner = _child_at(loop, block)
         unit = inner.blocks if inner else {block: None}
         is_enclosed = all(source in region or source in unit for source in cfg.predecessors[block])
-        if not is_enclosed or not all(_is_steady(steadiness, item) for part in unit for item in part.instructions):
+        if not is_enclosed or not all(_is_steady(invariance, item) for part in unit for item in part.instructions):
             refused.add(block)
             continue
         region |= unit
@@ -115,18 +115,18 @@ class MemoEstimate(NamedTuple):
         return self.cost * (1 - 2 * self.staleness) - self.overhead
 
 
-def estimate_memoising(steadiness: Steadiness, frequencies: Frequencies, chunk: Chunk) -> MemoEstimate:
+def estimate_memoising(invariance: ConditionalInvariance, frequencies: Frequencies, chunk: Chunk) -> MemoEstimate:
     members = dict.fromkeys(chunk.instructions())
-    aliasing, runs = steadiness.aliasing, frequencies.block[chunk.start.block]
+    aliasing, runs = invariance.aliasing, frequencies.block[chunk.start.block]
     operands = (operand for item in members for operand in item.operands if isinstance(operand, Instruction))
     keys = list(
-        dict.fromkeys(operand for operand in operands if operand.block in steadiness.loop and operand not in members)
+        dict.fromkeys(operand for operand in operands if operand.block in invariance.loop and operand not in members)
     )
 
     def leave_no_gain(blind: list[Instruction]) -> bool:
         return 2 * sum(frequencies.block[writer.block] for writer in blind) > runs
 
-    clobbers = find_clobbers(aliasing, steadiness.writers, members, leave_no_gain)
+    clobbers = find_clobbers(aliasing, invariance.writers, members, leave_no_gain)
     read = {aliasing.origins(access.pointer) for reads in clobbers.tracked.values() for access in reads}
     staleness = sum(frequencies.block[writer.block] for writer in clobbers.blind)
     watching = 0.0
@@ -141,7 +141,7 @@ def estimate_memoising(steadiness: Steadiness, frequencies: Frequencies, chunk: 
         clobbers,
         cost=expected_cycles(frequencies, members) / runs,
         overhead=_LOOKUP + _KEY * len(keys) + watching / runs,
-        staleness=staleness / runs + _REASSIGNED * len(steadiness.wavering(members)),
+        staleness=staleness / runs + _REASSIGNED * len(invariance.wavering(members)),
         is_comparable=len(keys) <= _MOST_KEYS and _are_comparable(keys, members),
     )
 

@@ -16,7 +16,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Flow, Invariance, Outside, Row
+from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Dependency, Invariance, Outside, Row
 from burnish.analysis.fp_environment import environment_barriers
 from burnish.checker.cloning import Cloning
 from burnish.checker.reuse import RepeatedRegion, Reuse
@@ -68,7 +68,7 @@ class PeelableBody(Invariance):
         is_choice = instruction.opcode == "phi" and not self.is_carried(instruction)
         if instruction.block not in self.spine or instruction.is_terminator or is_choice:
             return {Outside.START: NEVER_SETTLES}
-        return {source: Flow(True, flow.delay) for source, flow in super().instruction_row(instruction).items()}
+        return {source: Dependency(True, flow.delay) for source, flow in super().instruction_row(instruction).items()}
 
     def arrival_row(self, join: Block) -> Row:
         members = dict.fromkeys(self.regions[join].instructions() if join in self.regions else ())

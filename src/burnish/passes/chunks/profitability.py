@@ -7,7 +7,7 @@ from functools import cached_property
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.cost_model import expected_cycles
-from burnish.analysis.flow.dependence import Steadiness
+from burnish.analysis.flow.dependence import ConditionalInvariance
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import instruction_count
@@ -51,10 +51,10 @@ class Planner:
         return PeelPlan(body, max(degrees)), notes
 
     def memoising(self, loop: Loop) -> Generator[Remark, None, tuple[MemoPlan, list[Remark]] | None]:
-        steadiness = Steadiness(self.cfg, loop, self._aliasing(loop))
+        invariance = ConditionalInvariance(self.cfg, loop, self._aliasing(loop))
         worthy: list[MemoEstimate] = []
-        for chunk in steady_chunks(steadiness):
-            estimate = estimate_memoising(steadiness, self._frequencies, chunk)
+        for chunk in steady_chunks(invariance):
+            estimate = estimate_memoising(invariance, self._frequencies, chunk)
             saved = self._frequencies.block[chunk.start.block] * (estimate.cost - estimate.overhead)
             if estimate.is_comparable and estimate.gain > 0 and self._pays(loop, saved):
                 worthy.append(estimate)
