@@ -9,7 +9,7 @@ from functools import cache
 
 from burnish.analysis.branch_probability import select_probability
 from burnish.analysis.pointers.emitter import Emitter
-from burnish.analysis.pointers.library import call_library
+from burnish.analysis.pointers.library import VA_LIST_BYTES, call_library
 from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
 from burnish.analysis.pointers.program import Procedure, WholeProgram
 from burnish.analysis.pointers.statements import (
@@ -37,7 +37,6 @@ from burnish.semantics.operations import intrinsic_name
 _CHARACTERS = '!"omnipotent char"'
 #: How clang names the operands of a difference of pointers.
 _SUBTRACTED = "sub.ptr."
-_VA_LIST_BYTES = 32
 #: The weight of a pointer that is made from an integer, beside one whose provenance is known.
 _UNLIKELY = 1e-4
 _PASSING = frozenset(["freeze", "extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"])
@@ -202,7 +201,7 @@ class _Generator:
         if item.opcode in BINARY:
             return emit.shift(emit.either(nodes), ROAM)
         if item.opcode == "va_arg":
-            return emit.load(AccessedBytes(emit.load(AccessedBytes(nodes[0], size=_VA_LIST_BYTES))))
+            return emit.load(AccessedBytes(emit.load(AccessedBytes(nodes[0], size=VA_LIST_BYTES))))
         return emit.either(nodes) if item.opcode in _PASSING else emit.unknown_code(nodes)
 
     def _cast(self, cast: Instruction) -> int:
@@ -311,11 +310,11 @@ class _Generator:
         nodes = [self._node(argument) for argument in call.arguments]
         if name.startswith("va_start"):
             emit.store(
-                emit.address_of(self._variadic, ROAM), AccessedBytes(nodes[0], size=_VA_LIST_BYTES), is_certain=False
+                emit.address_of(self._variadic, ROAM), AccessedBytes(nodes[0], size=VA_LIST_BYTES), is_certain=False
             )
         elif name.startswith("va_copy"):
-            value = emit.load(AccessedBytes(nodes[1], size=_VA_LIST_BYTES))
-            emit.store(value, AccessedBytes(nodes[0], size=_VA_LIST_BYTES), is_certain=False)
+            value = emit.load(AccessedBytes(nodes[1], size=VA_LIST_BYTES))
+            emit.store(value, AccessedBytes(nodes[0], size=VA_LIST_BYTES), is_certain=False)
         elif any(nodes) and ((effects := effects_of(call)).reads or effects.writes):
             return emit.unknown_code(nodes)
         elif holds_address(call.type, self._bits):

@@ -38,7 +38,8 @@ from burnish.semantics.libcall_types import (
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 _COUNT_CONVERSION = re.compile(rb"%[^a-zA-Z%]*(?:[hljztLqZI]|wf?\d+)*n")
-_VA_LIST_BYTES = 32
+#: The largest of any ABI.
+VA_LIST_BYTES = 32
 
 
 def is_known(name: str) -> bool:
@@ -237,7 +238,7 @@ class _LibraryCall:
             places = [self._bytes(index) for index in range(len(parameters), len(self._arguments))]
         else:
             # By the ABI, a `va_list` is the address of the arguments, or that of a struct which holds their address.
-            near = emit.load(AccessedBytes(self._arguments[-1], size=_VA_LIST_BYTES))
+            near = emit.load(AccessedBytes(self._arguments[-1], size=VA_LIST_BYTES))
             is_struct = any(
                 name.startswith("%struct.__va_list") for name in self._call.block.function.module.type_definitions
             )
