@@ -10,7 +10,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function
 from burnish.ir.module import Variable
 from burnish.ir.types import PTR, Type
-from burnish.semantics.interpreter.data import Storage, lanes_of
+from burnish.semantics.interpreter.data import Allocation, Storage, lanes_of
 from burnish.semantics.interpreter.replay.shadow import is_undef
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, MemoryObject, Pointer, Scenario, Special, Writes
 from burnish.semantics.scenario_printer import ScenarioPrinter, place
@@ -33,8 +33,8 @@ class Difference(NamedTuple):
 
 
 class RunComparison:
-    def __init__(self, inputs: TrialInputs, source: FinishedRun, target: FinishedRun, from_c: bool) -> None:
-        self._inputs, self._source, self._target, self._from_c = inputs, source, target, from_c
+    def __init__(self, inputs: TrialInputs, source: FinishedRun, target: FinishedRun) -> None:
+        self._inputs, self._source, self._target, self._from_c = inputs, source, target, inputs.from_c
         #: From each of the source's own blocks that has been seen to the one that the target shows in its place.
         self._partners: dict[int, int] = {}
         self._reached: list[int] = []
@@ -75,7 +75,8 @@ class RunComparison:
         source, target = self._source.run, self._target.run
         failing = self._inputs.failing_allocation
         before, after = source.machine.requests, target.machine.requests
-        if failing is not None and before != after and max(len(before), len(after)) > failing:
+        has_failed = failing is not None and max(len(before), len(after)) > failing
+        if before != after and (has_failed or source.machine.memory.has_seen_heap):
             raise Unsupported("which allocations of the two sides correspond")
         for callee, permitted in source.permitted.items():
             if not all(is_event for is_event, _ in permitted) and not target.permitted.get(callee, set()) <= permitted:
@@ -157,7 +158,7 @@ class RunComparison:
         return len(source) == len(target) and all(map(self._lane_refines, source, target))
 
     def _lane_refines(self, source: Datum, target: Datum) -> bool:
-        """Provenance is not compared, but for saying which blocks of the two sides correspond."""
+        """Provenance counts only in IR, and only between two objects of the caller's."""
         if source is Special.POISON or (source is Special.UNDEF and target is not Special.POISON):
             return True
         if target is Special.POISON and self._source.run.machine.memory.has_punned:
@@ -167,7 +168,9 @@ class RunComparison:
         before, after = (each if isinstance(each, Pointer) else Pointer(each) for each in (source, target))
         if min(before.region or 0, after.region or 0) >= 0 or Pointer(0) in (before, after):
             self._reached.append(before.region or 0)
-            return before.address == after.address
+            has_punned = any(side.run.machine.memory.has_punned for side in (self._source, self._target))
+            is_based_elsewhere = before.region and after.region and before.region != after.region
+            return before.address == after.address and (not is_based_elsewhere or self._from_c or has_punned)
         if max(before.region or 0, after.region or 0) >= 0:
             raise Unsupported("whether a block of one side may stand for other memory")
         assert before.region and after.region
@@ -175,7 +178,7 @@ class RunComparison:
         if old.storage is not new.storage or self._partners.setdefault(before.region, after.region) != after.region:
             raise Unsupported("which blocks of the two sides correspond")
         if before.address - old.address != after.address - new.address:
-            if old.size != new.size or old.storage is Storage.GLOBAL:
+            if old.size != new.size or (old.storage is Storage.GLOBAL and not _is_one_symbol(old, new)):
                 raise Unsupported("which blocks of the two sides correspond")
             return False
         if isinstance(old.maker, Variable) and not old.is_writable and not old.pointers and old.size == new.size:
@@ -284,6 +287,12 @@ class RunComparison:
         if len(parts) < len(data) or len({part.region for part in parts}) > 1:
             raise Unsupported("a part of a pointer")
         return Pointer(int.from_bytes(bytes(part.address for part in parts), memory.order), parts[0].region)
+
+
+def _is_one_symbol(old: Allocation, new: Allocation) -> bool:
+    """Only a variable that other files can name is sure to be laid out alike on both sides."""
+    are_variables = isinstance(old.maker, Variable) and isinstance(new.maker, Variable)
+    return are_variables and not old.maker.is_local and old.maker.name == new.maker.name  # type: ignore[union-attr]
 
 
 def _may_return_padding(function: Function) -> bool:

@@ -1,7 +1,7 @@
 """Runs one side of a trial. It raises Unsupported wherever a difference that followed would not be certain."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, Str
 from burnish.ir.values import InlineAsm
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
-from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
+from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Storage, from_lanes, lanes_of
 from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.exceptions import Exit, Undefined
 from burnish.semantics.interpreter.libc.calls import MODELS
@@ -63,12 +63,10 @@ def _integer_result(op: Operation, *operands: int) -> Datum:
 class TrialRun(ReplayInterpreter):
     _machine: TrialMachine
 
-    def __init__(
-        self, function: Function, inputs: TrialInputs, fuel: int, is_source: bool, from_c: bool, tape: int = 0
-    ) -> None:
+    def __init__(self, function: Function, inputs: TrialInputs, fuel: int, is_source: bool, tape: int = 0) -> None:
         self.machine = TrialMachine(function, inputs, is_source, tape)
         super().__init__(function, self.machine, fuel)
-        self._world, self._is_source, self._from_c = inputs, is_source, from_c
+        self._world, self._is_source, self._from_c = inputs, is_source, inputs.from_c
         self.events: list[TrialEvent] = []
         self.replies: dict[Visit, CallOutcome] = {}
         self.returned = Marked(None)
@@ -79,9 +77,10 @@ class TrialRun(ReplayInterpreter):
         #: For each callee, what its calls allow it: to be an event, and to read and write through some arguments.
         self.permitted: dict[Data, set[tuple[bool, Hashable]]] = {}
         self._captured: list[int] = []
+        self._calls = Counter[str | None]()
         self._accessed: list[tuple[int, int]] = []
         self._access_tags: dict[tuple[Allocation, int], Tag] = {}
-        if from_c and errno_locator(function.module) in function.module.functions:
+        if inputs.from_c and errno_locator(function.module) in function.module.functions:
             self.machine.errno = self.machine.shared_symbol(ERRNO)
 
     def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
@@ -120,10 +119,13 @@ class TrialRun(ReplayInterpreter):
         def drawn(lane: Indeterminate, kind: Type) -> Datum:
             if isinstance(kind, PointerType):
                 return NULL[0], number
-            return lane.value | (0, -1, self._world.integer(lane.unknown.bit_length()))[number] & lane.unknown
+            return lane.value | (0, -1, self._any_reading(lane.unknown.bit_length()))[number] & lane.unknown
 
         lanes = zip(lanes_of(datum), lane_types(type), strict=True)
         return from_lanes(type, [drawn(lane, kind) if is_undef(lane) else lane for lane, kind in lanes])
+
+    def _any_reading(self, bits: int) -> int:
+        return self._world.integer(bits)
 
     def _require_well_defined(self, value: Marked, use: str) -> None:
         if value.marks >= UNDEF:
@@ -162,7 +164,8 @@ class TrialRun(ReplayInterpreter):
             value = marked(result, result_marks(instruction.opcode, inputs))
         else:
             value = super()._execute(instruction, inputs, name, *extra)
-        if value.marks >= UNDEF and not self._is_source and (op or operation_of(instruction)):
+        only_computes = op or instruction.opcode == "getelementptr"
+        if value.marks >= UNDEF and not self._is_source and (only_computes or operation_of(instruction)):
             others = [self._with_other_samples(instruction, inputs, name, number) for number in range(_SAMPLES - 1)]
             return value._replace(others=tuple(others))
         if instruction.opcode == "ptrtoint" or (instruction.opcode == "store" and self._is_outside(data[1])):
@@ -300,6 +303,8 @@ class TrialRun(ReplayInterpreter):
     def _may(self, call: Instruction, verb: str, place: str) -> bool:
         """External code keeps its own attributes, and those of every function that is under way."""
         assert call.site is not None
+        if "write" in verb and "speculatable" in call_attributes(call):
+            return False
         callee = call.block.function.module.functions.get(call.callee or "")
         limits = [call.site.function, *([callee.attributes] if callee else [])]
         if place != "argmem":
@@ -324,14 +329,15 @@ class TrialRun(ReplayInterpreter):
         for index, each in enumerate(inputs):
             if each.marks and {"captures", "byval"}.isdisjoint(argument_attributes(call, index)):
                 self._check_capture(each)
-        is_event = self._may(call, "readwrite", "inaccessiblemem")
+        is_event = self._may(call, "readwrite", "inaccessiblemem") or "noreturn" in call_attributes(call)
         routes = tuple(tuple(self._passed(call, inputs, writes)) for writes in (False, True))
         self.permitted.setdefault(callee, set()).add((is_event, routes))
         cause = call.type, len(self.events) if is_event else (callee, *self._observed_by(call, inputs))
         if is_event:
             self._record_event(visit, inputs, callee, [machine.memory.keys[each[0]] for each in readable])
         if cause not in self._world.effects:
-            self._world.effects[cause] = self._invent_effects(call, inputs, is_event)
+            self._world.effects[cause] = self._choose_effects(call, inputs, is_event)
+        self._calls[call.callee] += 1
         return self._apply(visit, inputs, self._world.effects[cause])
 
     def _observed_by(self, call: Instruction, inputs: list[Marked]) -> list[Hashable]:
@@ -363,75 +369,111 @@ class TrialRun(ReplayInterpreter):
             if {"captures", "byval", "noalias"}.isdisjoint(argument_attributes(call, index)):
                 self._captured += [lane.region for lane in operand if isinstance(lane, Pointer) and lane.region]
 
-    def _invent_effects(self, call: Instruction, inputs: list[Marked], is_event: bool) -> CallEffects:
-        world, random, attributes = self._world, self._world.random, call_attributes(call)
+    def _choose_effects(self, call: Instruction, inputs: list[Marked], is_event: bool) -> CallEffects:
+        """What a solver proposes, or else random effects, cut down to what real code can do."""
+        world, memory, attributes = self._world, self._machine.memory, call_attributes(call)
         assert call.site is not None
-        may_stop = all("willreturn" not in each.function.attributes for each in self._permissions)
-        if "noreturn" in attributes and not (may_stop and is_event):
-            raise Unsupported("a call that can neither return nor stop")
-        if "noreturn" in attributes or (
-            is_event and may_stop and "willreturn" not in attributes and random.random() < 0.1
-        ):
-            return CallEffects(returns=False)
         declared = call.block.function.module.functions.get(call.callee or "")
         is_fresh = "noalias" in call.site.result or (declared is not None and "noalias" in declared.result_attributes)
+        may_stop = is_event and all("willreturn" not in each.function.attributes for each in self._permissions)
+        if "noreturn" in attributes and not may_stop:
+            raise Unsupported("a call that can neither return nor stop")
         if is_fresh and not is_event:
             raise Unsupported("an allocator without side effects")
-        effects = CallEffects(
-            () if call.type is VOID else world.value(call.type, result_value_attributes(call), is_fresh)
-        )
+        proposals = world.proposals.get((self._is_source, call.callee), [])[self._calls[call.callee] :]
+        effects = proposals[0] if proposals else self._random_effects(call, inputs, is_fresh)
+        if "noreturn" in attributes or (not effects.returns and may_stop and "willreturn" not in attributes):
+            return CallEffects(returns=False)
+        if len(effects.result) != (0 if call.type is VOID else len(lane_types(call.type))):
+            effects = self._random_effects(call, inputs, is_fresh)
+        for lane in effects.result:
+            if isinstance(lane, Pointer) and lane.region and is_fresh:
+                if not world.objects[lane.region].is_private:
+                    raise Unsupported("a `noalias` result that other pointers reach")
+                world.objects[lane.region].is_writable = True
+        returned = None
         for index, argument in enumerate(call.arguments):
             marks = argument_attributes(call, index)
-            may_return = isinstance(call.type, PointerType) and {"captures", "byval"}.isdisjoint(marks) and not is_fresh
-            if "returned" in marks or (may_return and argument.type is call.type and random.random() < 0.3):
-                effects = replace(effects, returned=index)
-        if not self._is_source:
-            return effects
-        # One byte written into undef would leave a number that is partly undef, which LLVM's passes do not expect.
-        memory = self._machine.memory
-        written = [
-            (index, self._invent_bytes(*inputs[index].datum))
-            for index in self._passed(call, inputs, writes=True)
-            if inputs[index].datum[0].is_writable and random.random() < 0.5
-            if not (world.specials and self._is_outside(inputs[index].datum))
-            if memory.is_dereferenceable(inputs[index].datum, 1)
-        ]
-        shared = [place for place in self._accessed[-8:] if not world.objects[place[0]].is_private]
-        shared = [place for place in shared if memory.blocks[place[0]].is_writable]
-        others = []
-        if shared and is_event and not world.specials and self._may(call, "write", "other") and random.random() < 0.5:
-            others.append((*random.choice(shared), bytes([world.integer(8)])))
-        return replace(effects, argument_writes=tuple(written), other_writes=tuple(others))
+            may_return = argument.type is call.type and {"captures", "byval"}.isdisjoint(marks) and not is_fresh
+            if "returned" in marks or (may_return and index == effects.returned):
+                returned = index
 
-    def _invent_bytes(self, block: Allocation, offset: int) -> bytes:
+        def may_write(block: Allocation, offset: int, data: Data) -> bool:
+            return self._is_source and block.is_writable and memory.is_dereferenceable((block, offset), len(data))
+
+        pointers = {index: inputs[index].datum for index in self._passed(call, inputs, writes=True)}
+        through_arguments = tuple(
+            (index, offset, data)
+            for index, offset, data in effects.argument_writes
+            if index in pointers and may_write(pointers[index][0], pointers[index][1] + offset, data)
+        )
+        elsewhere = tuple(
+            (key, offset, data)
+            for key, offset, data in (effects.other_writes if is_event and self._may(call, "write", "other") else ())
+            if not world.objects[key].is_private and may_write(self._machine.block(key), offset, data)
+        )
+        frees = tuple(key for key in effects.frees if is_event and self._may_free(call, key))
+        return CallEffects(effects.result, returned, through_arguments, elsewhere, frees=frees)
+
+    def _may_free(self, call: Instruction, key: int) -> bool:
+        """External code may know of any object on the heap that the function does not have to itself."""
+        found, functions = self._world.objects[key], [each.function for each in self._permissions]
+        promises = [call_attributes(call), *(each.attributes for each in functions)]
+        promises += [argument_attributes(call, index) for index in range(len(call.arguments))]
+        promises += [parameter.attributes for function in functions for parameter in function.arguments]
+        is_shared = self._is_source and not found.symbol and not found.is_private and self._machine.block(key).is_live
+        return is_shared and self._may(call, "write", "other") and not any("nofree" in each for each in promises)
+
+    def _random_effects(self, call: Instruction, inputs: list[Marked], is_fresh: bool) -> CallEffects:
+        world, random = self._world, self._world.random
+        returns = random.random() >= 0.1
+        result = () if call.type is VOID else world.value(call.type, result_value_attributes(call), is_fresh)
+        echoes = isinstance(call.type, PointerType) and call.arguments and random.random() < 0.3
+        returned = random.randrange(len(call.arguments)) if echoes else None
+        # One byte written into undef would leave a number that is partly undef, which LLVM's passes do not expect.
+        written = tuple(
+            (index, 0, self._random_bytes(*inputs[index].datum))
+            for index in self._passed(call, inputs, writes=True)
+            if random.random() < 0.5 and not (world.specials and self._is_outside(inputs[index].datum))
+        )
+        writes_elsewhere = self._accessed and not world.specials and random.random() < 0.5
+        others = ((*random.choice(self._accessed[-8:]), (world.integer(8),)),) if writes_elsewhere else ()
+        return CallEffects(result, returned, written, others, returns)
+
+    def _random_bytes(self, block: Allocation, offset: int) -> Data:
         """A callee fills a small local whole, as it would a variable for its result."""
-        size = min(block.size - offset, _WORD) if block in self._machine.allocated else 1
-        return self._world.integer(8 * size).to_bytes(size, self._machine.memory.order)
+        size = max(1, min(block.size - offset, _WORD)) if block in self._machine.allocated else 1
+        return tuple(self._world.integer(8 * size).to_bytes(size, self._machine.memory.order))
 
     def _apply(self, visit: Visit, inputs: list[Marked], effects: CallEffects) -> Marked:
         call, machine = visit.instruction, self._machine
         writes: dict[tuple[int, int], Datum] = {}
         result = effects.result
-        self.replies[visit] = CallOutcome(result, writes, returns=effects.returns)
+        self.replies[visit] = CallOutcome(result, writes, effects.frees, effects.returns)
         if not effects.returns:
             if must_return(call_attributes(call)):
                 raise Undefined("a willreturn function does not return")
             raise Exit(0)
         allowed = self._passed(call, inputs, writes=True) if effects.argument_writes else []
-        places = [(inputs[index], data) for index, data in effects.argument_writes if index in allowed]
-        places += [(Marked((machine.block(key), offset)), data) for key, offset, data in effects.other_writes]
-        for pointer, data in places:
+        places = [(inputs[index], skip, data) for index, skip, data in effects.argument_writes if index in allowed]
+        places += [(Marked((machine.block(key), 0)), skip, data) for key, skip, data in effects.other_writes]
+        for pointer, skip, data in places:
             self._inputs = [pointer]
-            block, start = machine.memory.locate(pointer.datum, len(data), writes=True)
+            block, start = machine.memory.locate((pointer.datum[0], pointer.datum[1] + skip), len(data), writes=True)
             for offset, byte in enumerate(data, start):
                 machine.put_byte(block, offset, byte)
                 self._byte_marks.clear(block, offset)
                 writes[machine.memory.keys[block], offset] = byte
+        self._inputs = ()
+        for block in map(machine.block, effects.frees):
+            if not block.is_live or block.storage is not Storage.HEAP:
+                raise Unsupported("a call that frees what is not on the heap")
+            machine.free(block, call)
         if call.type is VOID:
             return Marked(None)
         if effects.returned is not None and effects.returned < len(inputs):
             value = inputs[effects.returned]
-            self.replies[visit] = CallOutcome(machine.give_out(value.datum), writes)
+            self.replies[visit] = CallOutcome(machine.give_out(value.datum), writes, effects.frees)
             return value
         return marked(machine.take_in(result, call.type))
 

@@ -1,6 +1,7 @@
 """Random inputs for one trial, made on demand (lazy initialisation) and shared by the source and the target."""
 
 import struct
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -8,21 +9,23 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.layout import DataLayout
-from burnish.ir.model import Function
-from burnish.ir.module import Module
-from burnish.ir.types import FloatType, IntType, PointerType, Type
+from burnish.ir.model import Argument, Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.types import ArrayType, FloatType, IntType, PointerType, Type
 from burnish.ir.values import Aggregate, Bytes, ConstFloat, ConstInt, Symbol
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.scenario import Data, Datum, MemoryObject, Pointer, Special
 from burnish.semantics.table import lane_types
-from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes
+from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes, value_attributes_of
 from burnish.verify.verdict import Assumptions
 
-#: An object whose size is not declared may grow to so many bytes. Objects lie twice as far apart.
+#: An object whose size is not declared may grow to so many bytes.
 CAPACITY = 1 << 15
+#: An object starts at this multiple of its key.
+SPACING = 2 * CAPACITY
 #: It stands among the symbols, under a name that none can have.
 ERRNO = "<errno>"
-_MOST_OBJECTS = 1 << 10
+_MOST_OBJECTS = 1 << 11
 #: In characters of its definition.
 _LONGEST_STRING = 200
 _FLOAT_CODES = {"half": "<e", "float": "<f", "double": "<d"}
@@ -36,7 +39,7 @@ class InputObject:
     """Memory that exists outside the function. Its bytes are chosen when a side first reads them."""
 
     address: int
-    #: Unless it is a symbol, it ends with the last byte that the source needs.
+    #: If it may grow, it ends with the last byte that the source needs.
     size: int = 0
     symbol: str | None = None
     contents: dict[int, Datum] = field(default_factory=dict)
@@ -45,6 +48,8 @@ class InputObject:
     #: Whether the source needs it so. If not, the target finds that it is not.
     is_writable: bool = False
     is_heap: bool = False
+    #: False for a variable that is declared with its size.
+    may_grow: bool = True
 
     def described(self) -> MemoryObject:
         contents = {offset: byte for offset, byte in self.contents.items() if offset < self.size}
@@ -58,11 +63,13 @@ class CallEffects:
     result: Data = ()
     #: The index of the argument that is given back instead.
     returned: int | None = None
-    #: The bytes that it writes where the argument with this index points.
-    argument_writes: tuple[tuple[int, bytes], ...] = ()
+    #: The index of a pointer argument, an offset from it, and the bytes that are written there.
+    argument_writes: tuple[tuple[int, int, Data], ...] = ()
     #: The key of an object, an offset and the bytes.
-    other_writes: tuple[tuple[int, int, bytes], ...] = ()
+    other_writes: tuple[tuple[int, int, Data], ...] = ()
     returns: bool = True
+    #: The keys of the objects that it frees.
+    frees: tuple[int, ...] = ()
 
 
 class Literals(NamedTuple):
@@ -86,11 +93,35 @@ def literals_of(functions: Iterable[Function]) -> Literals:
     return Literals(list(numbers) or [0], list(strings))
 
 
+def is_private_to_module(variable: Variable) -> bool:
+    """Whether each side has it to itself, with the initial value that its module gives."""
+    definition = variable.definition
+    is_fixed = definition.kind != "global" and not definition.is_declaration and not variable.is_interposable
+    return variable.is_local or is_fixed
+
+
+def is_unsized(variable: Variable) -> bool:
+    """Whether it is declared as an array of unknown length."""
+    type = variable.definition.value_type
+    return variable.definition.is_declaration and isinstance(type, ArrayType) and not type.count
+
+
+def is_exclusive(parameter: Argument) -> bool:
+    """Whether no other pointer from outside may reach its object."""
+    return not {"noalias", "byval", "sret"}.isdisjoint(parameter.attributes)
+
+
+def _copied_size(parameter: Argument, module: Module) -> int | None:
+    """Of the memory that a `byval` or `sret` parameter has to itself."""
+    copied = parameter.attributes.get("byval") or parameter.attributes.get("sret")
+    return module.layout.size(module.parse_type(copied)) if copied else None
+
+
 class TrialInputs:
     def __init__(
         self, source: Function, assumptions: Assumptions, literals: Literals, random: Random, number: int
     ) -> None:
-        self.random, self._literals = random, literals
+        self.random, self._literals, self.from_c = random, literals, assumptions.from_c
         self._layout: DataLayout = source.module.layout
         specials = {Special.UNDEF: assumptions.undef_inputs, Special.POISON: assumptions.poison_inputs}
         is_plain = assumptions.from_c or number % 3 != 1
@@ -102,6 +133,8 @@ class TrialInputs:
         self.symbols: dict[str, int] = {}
         #: By the type of the result, and the number of an event or what a call without side effects depends on.
         self.effects: dict[Hashable, CallEffects] = {}
+        #: What a solver suggests for the calls that the source (True) or the target makes of each callee, in order.
+        self.proposals: dict[tuple[bool, str | None], list[CallEffects]] = defaultdict(list)
         #: The number of the request for heap memory that fails.
         self.failing_allocation = random.choice((0, 0, 1, 2)) if number % 4 == 2 else None
         #: What `memcmp` and its kin return for less and for greater.
@@ -117,16 +150,16 @@ class TrialInputs:
         twin.objects = {key: replace(each, contents={**each.contents}) for key, each in self.objects.items()}
         return twin
 
-    def add_object(self, size: int = 0, symbol: str | None = None, is_private: bool = False) -> int:
-        key = len(self.objects) + 1
+    def add_object(self, size: int = 0, symbol: str | None = None, is_private: bool = False, key: int = 0) -> int:
+        key = key or max(self.objects, default=0) + 1
         if key > _MOST_OBJECTS or size > CAPACITY:
             raise Unsupported("so much memory")
-        self.objects[key] = InputObject(key * 2 * CAPACITY, size, symbol, is_private=is_private)
+        self.objects[key] = InputObject(key * SPACING, size, symbol, is_private=is_private)
         if symbol is not None:
             self.symbols[symbol] = key
         return key
 
-    def symbol(self, module: Module, name: str) -> int | None:
+    def symbol(self, module: Module, name: str, key: int = 0) -> int | None:
         """Its key. None for a symbol that each side has to itself, with the initial value that its module gives."""
         variable, function = module.variables.get(name), module.functions.get(name)
         keywords = function.keywords if function else variable.definition.keywords if variable else ()
@@ -134,20 +167,37 @@ class TrialInputs:
             raise Unsupported("a symbol that may be absent")
         size, is_writable = 4 if name == ERRNO else 0, function is None
         if variable is not None:
-            definition = variable.definition
-            is_writable = definition.kind == "global"
-            is_fixed = not is_writable and not definition.is_declaration and not variable.is_interposable
-            if variable.is_local or is_fixed:
+            if is_private_to_module(variable):
                 return None
-            size = self._layout.size(definition.value_type)
+            size, is_writable = self._layout.size(variable.definition.value_type), variable.definition.kind == "global"
         elif function is not None and function.is_local:
             return None
+        may_grow = variable is not None and is_unsized(variable)
         if name not in self.symbols:
-            self.objects[self.add_object(size, name)].is_writable = is_writable
+            found = self.objects[self.add_object(size, name, key=key)]
+            found.is_writable, found.may_grow = is_writable, may_grow
         found = self.objects[self.symbols[name]]
-        if (found.size, found.is_writable) != (size, is_writable):
+        if (found.may_grow, found.is_writable) != (may_grow, is_writable) or (found.size != size and not may_grow):
             raise Unsupported("a variable whose type has changed")
         return self.symbols[name]
+
+    def choose_argument(self, parameter: Argument, module: Module) -> None:
+        attributes, size = parameter.attributes, _copied_size(parameter, module)
+        promise = value_attributes_of(attributes)
+        if size is not None:
+            promise = replace(promise, noundef=True, dereferenceable=size)
+        if "captures" in attributes:
+            promise = replace(promise, noundef=True)
+        self.add_argument(parameter, self.value(parameter.type, promise, is_exclusive(parameter)), module)
+
+    def add_argument(self, parameter: Argument, data: Data, module: Module) -> None:
+        """Its object gets the size and the permission that the parameter's attributes demand."""
+        self.arguments.append(data)
+        if data and isinstance(data[0], Pointer) and data[0].region:
+            found, size = self.objects[data[0].region], _copied_size(parameter, module)
+            if size is not None and not found.symbol:
+                found.size = max(found.size, min(data[0].address - found.address, CAPACITY) + size)
+            found.is_writable |= not found.symbol and (size is not None or "writable" in parameter.attributes)
 
     def value(self, type: Type, promise: ValueAttributes = NO_VALUE_ATTRIBUTES, is_private: bool = False) -> Data:
         return tuple([self._lane(lane, promise, is_private) for lane in lane_types(type)])

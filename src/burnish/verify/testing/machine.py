@@ -33,6 +33,8 @@ from burnish.verify.testing.inputs import CAPACITY, TrialInputs
 
 #: A side's own blocks lie above all the objects of the inputs. Their keys are negative, and differ between the sides.
 _OWN_ADDRESSES = 1 << 28
+#: The heap lies apart from them, so that the same requests get the same addresses on both sides.
+_HEAP_ADDRESSES = 1 << 30
 _FIRST_KEYS = {True: -1, False: -(1 << 20)}
 _LARGEST_BLOCK = 1 << 20
 #: Without flags, these never give poison for operands that are not poison.
@@ -49,18 +51,29 @@ class _TrialMemory(ScriptedMemory):
         self._next_address, self._next_key, self._is_source = _OWN_ADDRESSES, _FIRST_KEYS[is_source], is_source
         #: Whether a number has become a pointer, so that provenance may have been lost.
         self.has_punned = False
+        self._next_on_heap = _HEAP_ADDRESSES
+        #: Whether the address of a block that the run has allocated on the heap has become a number.
+        self.has_seen_heap = False
         self.on_need: Callable[[Allocation, int], None] = lambda block, end: None
 
     def allocate(self, storage: Storage, maker: Maker, size: int, align: int) -> Allocation:
         if size > _LARGEST_BLOCK:
             raise Unsupported("so large a block")
         self._next_key -= 1
-        return self.place(self._next_key, storage, maker, self.reserve(size, align), size)
+        address = self.reserve(size, align)
+        if storage is Storage.HEAP:
+            address, self._next_on_heap = (
+                self._next_on_heap + align,
+                self._next_on_heap + (size // align + 3 & -2) * align,
+            )
+        return self.place(self._next_key, storage, maker, address, size)
 
     def expose(self, block: Allocation) -> Allocation:
-        """The source may place its own blocks anywhere, so it has no one behaviour once it sees their addresses."""
+        """The source may place its stack and its constants anywhere, so it has no one behaviour once it sees where."""
         if self._is_source and self.keys.get(block, 0) < 0:
-            raise Unsupported("the address of a local block")
+            if block.storage is not Storage.HEAP:
+                raise Unsupported("the address of a local block")
+            self.has_seen_heap = True
         return super().expose(block)
 
     def from_integer(self, address: int) -> Pointer:
@@ -117,12 +130,12 @@ class TrialMachine(ScriptedMachine):
         if key not in self.memory.blocks:
             found = self.inputs.objects[key]
             maker = self.module.variables.get(found.symbol or "") or self.module.functions.get(found.symbol or "")
-            is_open = self._may_grow and not found.symbol
+            is_open = self._may_grow and found.may_grow
             storage = Storage.GLOBAL if found.symbol else Storage.HEAP if found.is_heap or is_open else Storage.GIVEN
             size = CAPACITY if is_open else found.size
             block = self.memory.place(key, storage, maker or "an object of the caller's", found.address, size)
             block.zero()
-            block.is_writable = is_open or found.is_writable
+            block.is_writable = found.is_writable or (is_open and not found.symbol)
         return self.memory.blocks[key]
 
     def shared_symbol(self, name: str) -> Allocation | None:
@@ -131,7 +144,7 @@ class TrialMachine(ScriptedMachine):
 
     def need(self, block: Allocation, end: int) -> None:
         found = self.inputs.objects.get(self.memory.keys.get(block, 0))
-        if self._may_grow and found and not found.symbol and found.size < end <= CAPACITY:
+        if self._may_grow and found and found.may_grow and found.size < end <= CAPACITY:
             found.size = end
 
     def _supply(self, access: Access) -> None:
@@ -155,7 +168,7 @@ class TrialMachine(ScriptedMachine):
 
     def allocate(self, storage: Storage, at: Instruction, size: int, align: int) -> Allocation | None:
         assert self.visit is not None
-        if storage is Storage.HEAP:
+        if storage is Storage.HEAP and size <= self.memory.address_mask >> 1:
             self.requests.append(size)
             if len(self.requests) - 1 == self.inputs.failing_allocation:
                 self.scenario = Scenario((), allocations={self.visit: Address(0)})

@@ -1,15 +1,15 @@
 """Differential testing: runs the source and the target on random inputs, and shrinks an input on which they differ."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.values import Symbol
-from burnish.semantics.scenario import Ending, Pointer
-from burnish.semantics.value_attributes import value_attributes_of
+from burnish.semantics.scenario import Ending
 from burnish.verify.testing.comparison import FinishedRun, RunComparison
 from burnish.verify.testing.execution import TrialRun
 from burnish.verify.testing.inputs import TrialInputs, literals_of
@@ -24,7 +24,7 @@ _START = 4
 _RUN_SHARE = 1 / 20
 #: The source's `freeze` instructions are enumerated if they choose at most so many bits in all.
 _MOST_CHOSEN_BITS = 8
-_TARGET_RUNS = 3
+_TARGET_RUNS, _PROPOSED_TARGET_RUNS = 3, 30
 _MOST_VARIABLES = 4
 _SHRINKING_WORK = 2000
 
@@ -33,12 +33,12 @@ def find_difference(
     source: Function, target: Function, assumptions: Assumptions, *, work: int | None = None
 ) -> Judgement | None:
     """A refutation that is certain, or None. `work` is roughly the number of instructions that may be run."""
-    if not _is_testable(source, target, assumptions):
+    if not is_testable(source, target, assumptions):
         return None
     size = instruction_count(source.blocks)
     default = min(_BASE_WORK + _WORK_PER_INSTRUCTION * size, _MOST_WORK)
     work = default if work is None else work
-    trials = _Trials(source, target, assumptions, fuel=max(default // 2, int(work * _RUN_SHARE)))
+    trials = Trials(source, target, fuel=max(default // 2, int(work * _RUN_SHARE)))
     random, literals, number = Random(0), literals_of((source, target)), 0
     while trials.spent < work:
         inputs = TrialInputs(source, assumptions, literals, random, number)
@@ -48,7 +48,7 @@ def find_difference(
     return None
 
 
-def _is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
+def is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
     """A `static` or library function gets only some arguments, and a constructor may change any initial value."""
     has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
     has_known_callers |= is_library_function(source) and not assumptions.from_c
@@ -57,9 +57,13 @@ def _is_testable(source: Function, target: Function, assumptions: Assumptions) -
     return source.signature is target.signature and is_plain and not has_known_callers
 
 
-class _Trials:
-    def __init__(self, source: Function, target: Function, assumptions: Assumptions, fuel: int) -> None:
-        self._source, self._target, self._from_c, self._fuel = source, target, assumptions.from_c, fuel
+class Trials:
+    def __init__(self, source: Function, target: Function, fuel: int) -> None:
+        """`fuel` is the most steps that one run of the source takes."""
+        self._source, self._target, self._fuel = source, target, fuel
+        #: They are given the function, the inputs and the fuel; and for the source, the choices of its `freeze`.
+        self.start_source: Callable[..., TrialRun] = partial(TrialRun, is_source=True)
+        self.start_target: Callable[..., TrialRun] = partial(TrialRun, is_source=False)
         self.spent = 0
         #: They exist before the arguments do, so that an argument may point to one.
         named = (each.name for each in source.users() if isinstance(each, Symbol))
@@ -68,7 +72,11 @@ class _Trials:
     def _run(self, inputs: TrialInputs, is_source: bool, tape: int = 0) -> FinishedRun:
         function, fuel = (self._source, self._fuel) if is_source else (self._target, 2 * self._fuel)
         self.spent += _START
-        run = TrialRun(function, inputs, fuel, is_source, self._from_c, tape)
+        run = (
+            self.start_source(function, inputs, fuel, tape=tape)
+            if is_source
+            else self.start_target(function, inputs, fuel)
+        )
         try:
             behaviour = run.run()
         finally:
@@ -84,7 +92,7 @@ class _Trials:
             if not inputs.arguments:
                 self._choose_arguments(inputs)
             source = self._run(inputs, is_source=True)
-            return bool(RunComparison(inputs, source, self._run(inputs, is_source=False), self._from_c).difference())
+            return bool(RunComparison(inputs, source, self._run(inputs, is_source=False)).difference())
         except Unsupported:
             return False
 
@@ -93,27 +101,28 @@ class _Trials:
         for name in self._variables:
             inputs.symbol(module, name)
         for parameter in self._source.arguments:
-            attributes = parameter.attributes
-            promise, copied = value_attributes_of(attributes), attributes.get("byval") or attributes.get("sret")
-            size = module.layout.size(module.parse_type(copied)) if copied else 0
-            if copied:
-                promise = replace(promise, noundef=True, dereferenceable=size)
-            if "captures" in attributes:
-                promise = replace(promise, noundef=True)
-            data = inputs.value(parameter.type, promise, is_private=bool(copied) or "noalias" in attributes)
-            inputs.arguments.append(data)
-            if data and isinstance(data[0], Pointer) and data[0].region:
-                found = inputs.objects[data[0].region]
-                found.size = max(found.size, size)
-                found.is_writable |= not found.symbol and (bool(copied) or "writable" in attributes)
+            inputs.choose_argument(parameter, module)
 
-    def refutation(self, inputs: TrialInputs) -> Judgement | None:
-        """Both sides now get just the same objects. The target makes its own choices, so it has a few runs."""
+    def confirmed(self, inputs: TrialInputs, needs_undefined_target: bool = False) -> Judgement | None:
+        """For inputs that a solver proposes. They are likely to show a difference, so the target has more runs."""
+        with suppress(Unsupported):
+            self._run(inputs, is_source=True)
+            return self.refutation(inputs, _PROPOSED_TARGET_RUNS, needs_undefined_target)
+        return None
+
+    def refutation(
+        self, inputs: TrialInputs, runs: int = _TARGET_RUNS, needs_undefined_target: bool = False
+    ) -> Judgement | None:
+        """Both sides now get just the same objects. A target that makes choices has a few runs."""
         inputs.is_fixed = True
         with suppress(Unsupported):
-            for _ in range(1 if self._from_c else _TARGET_RUNS):
-                if found := self._against_every_source_run(inputs, self._run(inputs, is_source=False)):
+            for _ in range(runs):
+                state, target = inputs.random.getstate(), self._run(inputs, is_source=False)
+                may_count = target.behaviour.ending is Ending.GOES_WRONG or not needs_undefined_target
+                if may_count and (found := self._against_every_source_run(inputs, target)):
                     return found
+                if inputs.from_c or inputs.random.getstate() == state:
+                    break
         return None
 
     def _against_every_source_run(self, inputs: TrialInputs, target: FinishedRun) -> Judgement | None:
@@ -122,7 +131,7 @@ class _Trials:
         refutation = None
         while tape < 1 << chosen_bits:
             source = self._run(inputs, is_source=True, tape=tape)
-            comparison = RunComparison(inputs, source, target, self._from_c)
+            comparison = RunComparison(inputs, source, target)
             tape, chosen_bits = tape + 1, max(chosen_bits, source.run.machine.tape_used)
             if chosen_bits > _MOST_CHOSEN_BITS or not (difference := comparison.difference()):
                 return None

@@ -1,1 +1,0 @@
-"""Turns the execution of a function, or of a piece of one, into solver terms."""
