@@ -1,6 +1,6 @@
-"""The inputs of one call of one function, with every nondeterministic choice fixed, and its observable behaviour.
+"""The inputs of one call of one function, and its observable behaviour.
 
-The validator writes a counterexample as a Scenario for each side, and the interpreter's `replay` gives its Behaviour.
+A counterexample is a Scenario, and the interpreter's `replay` gives its Behaviour.
 """
 
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ class Pointer(NamedTuple):
     """An address with its provenance. As a byte of memory it holds eight bits of the address."""
 
     address: int
-    #: The key of a region, or None for a pointer that may access nothing, such as null.
+    #: The key of an object, or None for a pointer that may access nothing, such as null.
     region: int | None = None
 
 
@@ -42,7 +42,7 @@ class MemoryObject:
 
     address: int
     size: int
-    #: By offset. Other bytes are zero in a region that exists on entry; a constant's initializer overrides both.
+    #: By offset. Other bytes are zero in an object that exists on entry; a constant's initializer overrides both.
     contents: Mapping[int, Datum] = field(default_factory=dict)
     #: The global variable or function that this is, if any.
     symbol: str | None = None
@@ -57,7 +57,7 @@ class CallOutcome:
     """What an external call, a volatile load or a `va_arg` does."""
 
     result: Data = ()
-    #: By region and offset.
+    #: By object and offset.
     writes: Mapping[tuple[int, int], Datum] = field(default_factory=dict)
     frees: tuple[int, ...] = ()
     returns: bool = True
@@ -65,24 +65,15 @@ class CallOutcome:
 
 @dataclass(frozen=True)
 class Scenario:
-    """Regions have the same keys on both sides."""
+    """Objects have the same keys on both sides."""
 
     arguments: tuple[Data, ...]
     #: Those that exist on entry, the copy of a `byval` argument among them.
-    regions: Mapping[int, MemoryObject] = field(default_factory=dict)
+    objects: Mapping[int, MemoryObject] = field(default_factory=dict)
     #: The key and address of what `alloca`, `malloc` and their kin allocate; Pointer(0) when allocation fails.
     allocations: Mapping[Visit, Pointer] = field(default_factory=dict)
     #: A call with an entry here is an external call, whatever its name. Other calls run their definition or model.
-    replies: Mapping[Visit, CallOutcome] = field(default_factory=dict)
-    #: The result where LLVM leaves it open: `freeze` of poison or undef, `memcmp`, and the provenance of `inttoptr`.
-    results: Mapping[Visit, Data] = field(default_factory=dict)
-    #: What one instruction's calls of `Algebra.vary` choose, in order.
-    choices: Mapping[Visit, tuple[int, ...]] = field(default_factory=dict)
-    #: What an instruction sees in the operand with this index. Only a lane that derives from undef may take it.
-    readings: Mapping[tuple[Visit, int], Data] = field(default_factory=dict)
-    #: Where a value that derives from undef really can vary. Elsewhere such a value counts as well defined, for a
-    #: branch, an address and `noundef`, and is what the readings made it.
-    unsteady: frozenset[Visit] = frozenset()
+    outcomes: Mapping[Visit, CallOutcome] = field(default_factory=dict)
     #: The key of the region that holds `errno`, which an allocation sets when it fails.
     errno: int | None = None
 
@@ -91,17 +82,17 @@ class Ending(StrEnum):
     RETURNS = "returns"
     #: An external call did not return, or the program trapped.
     STOPS = "stops"
-    GOES_WRONG = "goes wrong"
+    UNDEFINED = "has undefined behaviour"
     OUT_OF_FUEL = "runs out of fuel"
 
 
-#: The bytes that have been written since entry, by region and offset.
+#: The bytes that have been written since entry, key of the region offset.
 Writes: TypeAlias = Mapping[tuple[int, int], Datum]
 
 
 @dataclass(frozen=True)
 class ObservedCall:
-    """An external call or a volatile access. Its operands are as passed: with readings and attributes applied."""
+    """An external call or a volatile access. Its operands are as passed: with attributes applied."""
 
     visit: Visit
     operands: tuple[Data, ...]
@@ -114,7 +105,7 @@ class Behaviour:
     #: The instruction at which it ended, and for undefined behaviour the cause. None if that was on entry.
     at: Instruction | None = None
     cause: str = ""
-    #: With the reading and the attributes applied. A lane that derives from undef is given as its value.
+    #: With the attributes applied. A lane that derives from undef is given as its value.
     result: Data = ()
     events: tuple[ObservedCall, ...] = ()
     written: Writes = field(default_factory=dict)

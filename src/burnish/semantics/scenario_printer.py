@@ -28,16 +28,16 @@ _STRUCT_CODES = {"half": "e", "float": "f", "double": "d"}
 class ScenarioPrinter:
     def __init__(self, function: Function, scenario: Scenario, other: Scenario) -> None:
         self._function, self._scenario = function, scenario
-        self._regions: dict[int, MemoryObject] = {**other.regions, **scenario.regions}
+        self._objects: dict[int, MemoryObject] = {**other.objects, **scenario.objects}
         self._names: dict[int, str] = {} if scenario.errno is None else {scenario.errno: "errno"}
         for side in (other, scenario):
             for visit, pointer in side.allocations.items():
                 if pointer.region is not None:
-                    self._regions[pointer.region] = MemoryObject(pointer.address, 0)
+                    self._objects[pointer.region] = MemoryObject(pointer.address, 0)
                     self._names[pointer.region] = f"the block of {visit.instruction!r}"
 
     def region(self, key: int) -> str:
-        symbol = self._regions[key].symbol if key in self._regions else None
+        symbol = self._objects[key].symbol if key in self._objects else None
         anonymous = sum(name.startswith("object") for name in self._names.values())
         return self._names.setdefault(key, f"@{symbol}" if symbol else f"object {anonymous + 1}")
 
@@ -51,10 +51,10 @@ class ScenarioPrinter:
         return str(ConstInt(type, datum)) if isinstance(type, IntType) else str(datum)
 
     def _pointer(self, pointer: Pointer) -> str:
-        if pointer.region not in self._regions or pointer.region is None:
+        if pointer.region not in self._objects or pointer.region is None:
             return f"{pointer.address:#x} (no object)" if pointer.address else "null"
         bits = self._function.module.layout.pointer_bits()
-        offset = ConstInt(IntType(bits), (pointer.address - self._regions[pointer.region].address) % (1 << bits)).signed
+        offset = ConstInt(IntType(bits), (pointer.address - self._objects[pointer.region].address) % (1 << bits)).signed
         return f"{self.region(pointer.region)}{f' {offset:+}' if offset else ''} ({pointer.address:#x})"
 
     def data(self, type: Type, data: Data) -> str:
@@ -75,25 +75,25 @@ class ScenarioPrinter:
 
     def surroundings(self) -> Iterator[str]:
         """What external calls do, and then each object that has been named."""
-        for visit, reply in self._scenario.replies.items():
+        for visit, outcome in self._scenario.outcomes.items():
             written: dict[int, dict[int, Datum]] = {}
-            for (key, offset), datum in reply.writes.items():
+            for (key, offset), datum in outcome.writes.items():
                 written.setdefault(key, {})[offset] = datum
             deeds = [f"writes to {self.region(key)} at {self._bytes(contents)}" for key, contents in written.items()]
-            deeds += [f"frees {self.region(key)}" for key in reply.frees]
-            if not reply.returns:
+            deeds += [f"frees {self.region(key)}" for key in outcome.frees]
+            if not outcome.returns:
                 deeds.append("does not return")
             elif visit.instruction.type is not VOID:
-                deeds.append(f"returns {self.data(visit.instruction.type, reply.result)}")
+                deeds.append(f"returns {self.data(visit.instruction.type, outcome.result)}")
             if deeds:
                 yield f"{self.callee(visit.instruction)} ({place(visit.instruction)}) {', '.join(deeds)}"
-        for key, region in self._scenario.regions.items():
+        for key, region in self._scenario.objects.items():
             if region.symbol and region.contents and region.writable:
                 self.region(key)
         shown: set[int] = set()
-        while waiting := [key for key in self._names if key not in shown and key in self._scenario.regions]:
+        while waiting := [key for key in self._names if key not in shown and key in self._scenario.objects]:
             shown.update(waiting)
-            yield from (self._describe(key, self._scenario.regions[key]) for key in waiting)
+            yield from (self._describe(key, self._scenario.objects[key]) for key in waiting)
 
     def _describe(self, key: int, region: MemoryObject) -> str:
         traits = [f"{region.size} bytes at {region.address:#x}"]
@@ -121,7 +121,7 @@ class ScenarioPrinter:
 
     def behaviour(self, behaviour: Behaviour) -> str:
         deeds = [f"calls {self.event(event)}" for event in behaviour.events]
-        if behaviour.ending is Ending.GOES_WRONG:
+        if behaviour.ending is Ending.UNDEFINED:
             where = f"at {place(behaviour.at)}" if behaviour.at else "on entry"
             deeds.append(f"has undefined behaviour {where}: {behaviour.cause}")
         elif behaviour.ending is Ending.RETURNS and self._function.result_type is not VOID:

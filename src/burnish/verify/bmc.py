@@ -3,6 +3,7 @@
 A failed obligation need not be a difference. The interpreter runs both sides on those inputs, and decides.
 """
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -20,21 +21,30 @@ from burnish.verify.kernel.check import Checker
 from burnish.verify.kernel.run import Rejected
 from burnish.verify.prover import Problem
 from burnish.verify.search.layout import Layout, layouts
+from burnish.verify.testing.comparison import Reason
 from burnish.verify.testing.trials import Trials, is_testable
 from burnish.verify.verdict import Judgement
 from burnish.workers.cpu_timeout import OutOfTime
 
 _BOUNDS = (1, 2, 4, 8, 16)
+#: A bound above the usual is tried only if the one before it took less than so many seconds.
+_USUAL_BOUND, _CHEAP_SECONDS = 4, 0.3
 #: Undef inputs make the query far harder, and seldom need many iterations.
 _BOUND_WITH_UNDEF = 2
 #: Of the time that is left, where another kind of input is still to be tried.
 _SHARE = 0.7
 #: For each bound and each set of restrictions on the inputs.
 _MOST_MODELS = 6
+#: For one query. It seldom binds, but a budget of work also limits the rounds of the exists-forall search.
+_SOLVER_WORK = 10_000_000
 #: The interpreter's steps in one run.
 _FUEL = 20_000
-#: The obligations that fail only if the two sides really differ.
-_OBSERVABLE = ("the result may differ", "an argument may differ", "memory may differ")
+#: The obligations that compare what the two sides show, and how the interpreter then finds them to differ.
+_DIFFERENCES = {
+    "the result may differ": (Reason.RESULT, Reason.POISON),
+    "an argument may differ": (Reason.ARGUMENTS,),
+    "memory may differ": (Reason.MEMORY,),
+}
 
 
 def refute(problem: Problem) -> Judgement | None:
@@ -55,9 +65,10 @@ def _unrollings(problem: Problem) -> Iterator[tuple[Checker, Unrolling, float]]:
     needs_undef = assumptions.undef_inputs and not assumptions.from_c
     bounds = _BOUNDS if assumptions.unroll is None else (assumptions.unroll,)
     for bound in bounds:
-        unrolling = Unrolling(plain.context, bound)
+        started, unrolling = time.process_time(), Unrolling(plain.context, bound)
         yield plain, unrolling, _SHARE if needs_undef else 1
-        is_last = not unrolling.run.is_truncated or bound == bounds[-1]
+        is_expensive = bound >= _USUAL_BOUND and time.process_time() - started > _CHEAP_SECONDS
+        is_last = is_expensive or not unrolling.run.is_truncated or bound == bounds[-1]
         if needs_undef and (is_last or bound >= _BOUND_WITH_UNDEF):
             needs_undef, general = False, _checker(problem)
             yield general, Unrolling(general.context, bound), 1 if is_last else _SHARE
@@ -75,7 +86,7 @@ def _checker(problem: Problem) -> Checker:
 
 class _Failure(NamedTuple):
     condition: Term
-    is_observable: bool
+    reasons: tuple[Reason, ...] = ()
 
 
 class _Search:
@@ -83,14 +94,14 @@ class _Search:
         self._problem, self._formula = problem, InputFormula(unrolling)
         formula, run = self._formula, unrolling.run
         failures = [
-            _Failure(formula.failure([goal]), each.failure in _OBSERVABLE)
+            _Failure(formula.failure([goal]), _DIFFERENCES.get(each.failure, ()))
             for each in run.obligations
             for goal in each.goals()
         ]
         if checker.obstacle:
             # An attribute that the target adds may be broken on any path.
             paths = dict.fromkeys(step.guard for step in (*unrolling.target.observations, *unrolling.target.loads))
-            failures += [_Failure(formula.of(guard), False) for guard in (*paths, run.context.terms.true)]
+            failures += [_Failure(formula.of(guard)) for guard in (*paths, run.context.terms.true)]
         self._failures = [each for each in dict.fromkeys(failures) if each.condition != formula.alg.false]
         self._is_defined = formula.alg.not_(formula.failure(run.facts.assumptions))
         include_inputs(formula)
@@ -116,7 +127,7 @@ class _Search:
         if not failures:
             return None
         search = formula.query(alg.all(self._is_defined, alg.any(*(each.condition for each in failures))), restrictions)
-        answer = search.find(budget=Budget(None, self._problem.deadline))
+        answer = search.find(budget=Budget(_SOLVER_WORK, self._problem.deadline))
         search.solver.write(self._problem.assumptions.query_log, answer)
         formula.run.context.queries.check_time()
         return search if answer is Answer.SAT else None
@@ -139,20 +150,24 @@ class _Search:
     def _replay_one_choice(self, restrictions: list[Term]) -> Judgement | None:
         """Where the source has too many choices for that, the solver covers them and the interpreter runs one.
 
-        The solver's word holds only if the formula is exact, and only for undefined behaviour and observable failures.
+        So the formula must be exact, and the interpreter must find the kind of difference that the solver has shown.
+        Undefined behaviour of the target always counts, since the source has none under any choice.
         """
-        formula, unrolling = self._formula, self._formula.unrolling
-        is_exact = formula.is_exact and not formula.alg.approximated
-        if not is_exact or not any(each.is_source for each in formula.variables):
+        formula, source = self._formula, self._formula.unrolling.source
+        is_deterministic = not formula.run.context.terms.varying and not formula.run.choices
+        if is_deterministic or not formula.is_exact or formula.alg.approximated:
             return None
-        has_tags = any("tbaa" in each.metadata for each in unrolling.target.side.function.instructions())
-        for is_observable in (False,) if has_tags else (True, False):
-            alike = [each for each in self._failures if each.is_observable == is_observable]
-            if search := self._solve(alike, restrictions + formula.quiet_calls):
+        # The kernel compares type tags too, and memory that a callee or the caller may be unable to reach.
+        has_tags = any("tbaa" in each.metadata for each in formula.run.context.target.function.instructions())
+        is_memory_exact = not (has_tags or source.calls or source.allocations)
+        for reasons in dict.fromkeys(each.reasons for each in self._failures):
+            alike = [each for each in self._failures if each.reasons == reasons]
+            is_exact = is_memory_exact or Reason.MEMORY not in reasons
+            if is_exact and (search := self._solve(alike, restrictions + formula.quiet_calls)):
                 model = self._model(search)
                 model.fix_objects()
-                trials = self._trials(model, is_exact=is_observable)
+                trials = self._trials(model, is_exact=bool(reasons))
                 trials.start_source = lambda function, inputs, fuel, tape: SampleSourceRun(function, inputs, fuel)
-                if found := trials.confirmed(model.inputs, needs_undefined_target=not is_observable):
+                if (found := trials.confirmed(model.inputs)) and found.reason in (*reasons, Reason.UNDEFINED):
                     return found
         return None

@@ -29,8 +29,6 @@ class Assumptions:
     poison_inputs: bool = True
     #: Both sides come from C, so a counterexample may not rest on poison or provenance in bytes that are only copied.
     from_c: bool = False
-    #: A store may change the type of memory, as in C. To LLVM any two accesses of unlike types are apart.
-    stores_retype: bool = False
     #: The folder to which each query to the solver is written, if any.
     query_log: Path | None = None
 

@@ -10,7 +10,7 @@ from burnish.semantics.scenario import CallOutcome, Ending, MemoryObject, Pointe
 from tests.support.compile import ir_to_module
 
 P = (Pointer(64, 1),)
-REGIONS = {1: MemoryObject(64, 1 << 40, {0: 0x12, 1: 0x34}, heap=True)}
+OBJECTS = {1: MemoryObject(64, 1 << 40, {0: 0x12, 1: 0x34}, heap=True)}
 
 
 def function(header, body, preamble=""):
@@ -26,12 +26,12 @@ def test_memory_follows_the_data_layout_and_may_be_huge():
     f = function(
         "i16 @f(ptr %p)", body + "store {i8, i16} {i8 1, i16 poison}, ptr %q\n ret i16 %v", 'target datalayout = "E"'
     )
-    found = replay(f, Scenario((P,), REGIONS))
+    found = replay(f, Scenario((P,), OBJECTS))
     assert found.result == (0x1234,)
     assert list(found.written.values()) == [1, Special.UNDEF, Special.POISON, Special.POISON]
 
 
-def test_a_pointer_keeps_its_region_through_memory():
+def test_a_pointer_keeps_its_object_through_memory():
     f = function(
         "ptr @f(ptr %p)", "store ptr %p, ptr %p\n %q = load ptr, ptr %p\n ret ptr %q", 'target datalayout = "p:16:16"'
     )
@@ -39,38 +39,32 @@ def test_a_pointer_keeps_its_region_through_memory():
     assert (found.result, found.written) == (P, {(1, 0): Pointer(64, 1), (1, 1): Pointer(0, 1)})
 
 
-def test_each_use_of_undef_takes_its_own_reading_and_freeze_one_choice():
-    f = function("i3 @f(i3 %x)", "%y = freeze i3 %x\n %a = sub i3 %x, %x\n %b = add i3 %a, %y\n ret i3 %b")
-    readings = {(visit(f, 1), 0): (3,), (visit(f, 1), 1): (1,)}
-    assert replay(f, Scenario(((Special.UNDEF,),), readings=readings, results={visit(f, 0): (4,)})).result == (6,)
-    assert replay(f, Scenario(((1,),), readings=readings, results={visit(f, 0): (4,)})).result == (1,)
+def test_undef_is_read_as_zero_and_breaks_noundef():
+    f = function("i3 @f(i3 %x)", "%y = freeze i3 %x\n %a = add i3 %x, 3\n %b = add i3 %a, %y\n ret i3 %b")
+    assert replay(f, Scenario(((Special.UNDEF,),))).result == (3,)
+    f = function("void @f(i3 noundef %x)", "ret void")
+    assert replay(f, Scenario(((Special.UNDEF,),))).ending is Ending.UNDEFINED
 
 
-def test_a_branch_on_undef_goes_wrong_only_where_it_is_unsteady():
-    f = function("void @f()", "%c = and i1 undef, true\n br i1 %c, label %a, label %a\na: ret void")
-    assert replay(f, Scenario(())).ending is Ending.RETURNS
-    assert replay(f, Scenario((), unsteady=frozenset([visit(f, 1)]))).ending is Ending.GOES_WRONG
-
-
-def test_outside_calls_are_events_and_do_as_their_replies_say():
+def test_outside_calls_are_events_and_do_as_their_outcomes_say():
     body = "store i8 7, ptr %p\n %r = call i8 @g(ptr %p)\n %v = load i8, ptr %p\n %s = add i8 %r, %v\n ret i8 %s"
     f = function("i8 @f(ptr %p)", body, "declare i8 @g(ptr)")
 
-    def with_reply(reply):
-        return replay(f, Scenario((P,), REGIONS, replies={visit(f, 1): reply}))
+    def with_outcome(outcome):
+        return replay(f, Scenario((P,), OBJECTS, outcomes={visit(f, 1): outcome}))
 
-    found = with_reply(CallOutcome((1,), {(1, 0): 20}))
+    found = with_outcome(CallOutcome((1,), {(1, 0): 20}))
     assert found.result == (21,) and [(event.operands, event.written) for event in found.events] == [
         ((P,), {(1, 0): 7})
     ]
-    assert with_reply(CallOutcome(returns=False)).ending is Ending.STOPS
-    assert "use after free" in with_reply(CallOutcome((1,), frees=(1,))).cause
+    assert with_outcome(CallOutcome(returns=False)).ending is Ending.STOPS
+    assert "use after free" in with_outcome(CallOutcome((1,), frees=(1,))).cause
     with pytest.raises(Unsupported, match="'g'"):
-        replay(f, Scenario((P,), REGIONS))
+        replay(f, Scenario((P,), OBJECTS))
 
 
 @pytest.mark.parametrize(
-    ("parameters", "attributes", "goes_wrong"),
+    ("parameters", "attributes", "is_undefined"),
     [
         ("ptr %p, ptr %q", "memory(argmem: readwrite)", False),
         ("ptr readonly %p, ptr writeonly %q", "", False),
@@ -83,20 +77,19 @@ def test_outside_calls_are_events_and_do_as_their_replies_say():
         ("ptr %p, ptr %q", "noreturn", True),
     ],
 )
-def test_attributes_are_enforced(parameters, attributes, goes_wrong):
+def test_attributes_are_enforced(parameters, attributes, is_undefined):
     f = function(f"void @f({parameters}) {attributes}", "%v = load i8, ptr %p\n store i8 %v, ptr %q\n ret void")
-    assert (replay(f, Scenario((P, P), REGIONS)).ending is Ending.GOES_WRONG) == goes_wrong
+    assert (replay(f, Scenario((P, P), OBJECTS)).ending is Ending.UNDEFINED) == is_undefined
 
 
-def test_an_observer_sees_each_visit_of_its_blocks_until_the_fuel_is_gone():
+def test_a_run_ends_when_the_fuel_is_gone():
     f = function("void @f()", "e: br label %l\nl: %i = phi i8 [0, %e], [%j, %l]\n %j = add i8 %i, 2\n br label %l")
-    loop, seen = f.blocks[1], []
-    found = replay(f, Scenario(()), 10, lambda block, values: seen.append(values[block.phis[0]]), [loop])
-    assert (found.ending, seen) == (Ending.OUT_OF_FUEL, [(0,), (2,), (4,)])
+    found = replay(f, Scenario(()), 10)
+    assert found.ending is Ending.OUT_OF_FUEL and [data for _, data in found.steps][::2] == [(0,), (2,), (4,)]
 
 
 @pytest.mark.parametrize(
-    ("header", "body", "goes_wrong"),
+    ("header", "body", "is_undefined"),
     [
         ("ptr @f(ptr captures(none) %p)", "ret ptr %p", True),
         ("ptr @f(ptr captures(ret: address, provenance) %p)", "ret ptr %p", False),
@@ -110,14 +103,14 @@ def test_an_observer_sees_each_visit_of_its_blocks_until_the_fuel_is_gone():
         ("void @f(ptr %p)", "load i8, ptr %p, !tbaa !4\n store i8 0, ptr %p, !tbaa !3\n ret void", False),
     ],
 )
-def test_captures_types_and_the_promises_of_callees_are_enforced(header, body, goes_wrong):
+def test_captures_types_and_the_promises_of_callees_are_enforced(header, body, is_undefined):
     preamble = """
         define void @reader(ptr %p) memory(read) { store i8 0, ptr %p  ret void }
         define ptr @local() { %a = alloca i8  store i8 0, ptr %a  ret ptr %a }
         !0 = !{!"root"}  !1 = !{!"int", !0, i64 0}  !2 = !{!"float", !0, i64 0}
         !3 = !{!1, !1, i64 0}  !4 = !{!2, !2, i64 0}"""
-    found = replay(function(header, body, preamble), Scenario((P,), REGIONS))
-    assert (found.ending is Ending.GOES_WRONG) == goes_wrong
+    found = replay(function(header, body, preamble), Scenario((P,), OBJECTS))
+    assert (found.ending is Ending.UNDEFINED) == is_undefined
 
 
 @pytest.mark.parametrize(("rest", "leaks"), [("", 1), ("store ptr %h, ptr %p", 0), ("call void @free(ptr %h)", 0)])

@@ -95,12 +95,12 @@ def _on_every_input(pair, source, target):
     for arguments in product(*([*range(1 << type.bits), Special.POISON] for type in types)):
         scenario = Scenario(tuple((each,) for each in arguments))
         before = replay(source, scenario, _FUEL)
-        if before.ending is Ending.GOES_WRONG:
+        if before.ending is Ending.UNDEFINED:
             continue
         after = replay(target, scenario, _FUEL)
         if Ending.OUT_OF_FUEL in (before.ending, after.ending):
             return None
-        if after.ending is Ending.GOES_WRONG or before.result not in (after.result, (Special.POISON,)):
+        if after.ending is Ending.UNDEFINED or before.result not in (after.result, (Special.POISON,)):
             return False
     return True
 

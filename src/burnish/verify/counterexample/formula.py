@@ -28,7 +28,7 @@ def key_of(number: int) -> int:
 
 def _family(node: Node) -> Hashable:
     """The word with which the kernel begins the name of an unknown."""
-    name = node.data
+    name: Hashable = node.data
     while isinstance(name, tuple):
         name = name[0]
     return name
@@ -74,6 +74,10 @@ class InputFormula(Formula):
             case "owner" | "owner in memory":
                 self.is_exact = False
                 return self._owner(operands[-1])
+            case "choice" if self._varies_with_undef(node):
+                varying[choice := self.variable(node.bits, self.run.choices[node].reason)] = None
+                choice.is_source, choice.is_frozen = True, False
+                return choice.term
             case "undef" | "choice" | "any offset":
                 return super().unknown(node, operands, varying)
         term = self._input(node.data, node.bits, operands)
@@ -96,6 +100,11 @@ class InputFormula(Formula):
             varying[reading] = None
             return alg.ite(self.is_undef[node], reading.term, term)
         return term
+
+    def _varies_with_undef(self, node: Node) -> bool:
+        """The source may choose a NaN, say, anew for each reading of the undef that it is computed from."""
+        reason, varied, is_source = self.run.choices[node]
+        return is_source and reason != "freeze" and bool(self.run.context.undef.leaves(varied))
 
     def _input(self, name: Hashable, bits: int, operands: list[Term]) -> Term:
         return self.alg.opaque(repr(name), bits, *operands) if operands else self.variable(bits, repr(name)).term
@@ -130,7 +139,7 @@ class InputFormula(Formula):
     @staticmethod
     def _address_of(number: Node, named: Named) -> int:
         """A stack object is no more aligned than it must be."""
-        return key_of(number.data) * SPACING + named.align * (number.data >= FIRST_STACK)
+        return key_of(number.data) * SPACING + (named.align if number.data >= FIRST_STACK else 0)
 
     def _bound(self, node: Node, object: Term) -> Term:
         """Where an object starts or ends. For one that the function allocates, the kernel has assumed what holds."""
@@ -180,7 +189,8 @@ class InputFormula(Formula):
     def include(self, cells: tuple[Cell, ...]) -> None:
         """Translate them now, so that a model has values for all that they depend on."""
         for value, poison in cells:
-            for part in (*parts_of(value), poison):
+            self.of(poison)
+            for part in parts_of(value):
                 self.of(part)
 
     def _outside_pointers(self) -> Iterator[Term]:

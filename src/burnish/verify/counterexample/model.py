@@ -38,7 +38,8 @@ def include_inputs(formula: InputFormula) -> None:
         formula.of(call.guard)
         formula.include((*call.result, *(cell for cells in call.arguments for cell in cells)))
     for guard, choice in target.choices:
-        for part in (guard, choice, *parts_of(formula.run.choices[choice].varied)):
+        formula.of(guard)
+        for part in (choice, *parts_of(formula.run.choices[choice].varied)):
             formula.of(part)
 
 
@@ -49,9 +50,9 @@ class Model:
         self.inputs = TrialInputs(source, self._context.assumptions, literals_of((source, target)), Random(0), 0)
         #: The kernel's number for each object of the caller's.
         self._numbers: dict[int, int] = {}
-        for number, named in self._context.objects.named.items():
+        for object, named in self._context.objects.named.items():
             if named.variable and not is_private_to_module(named.variable):
-                self.inputs.symbol(named.variable.module, named.variable.name, key_of(number.data))
+                self.inputs.symbol(named.variable.module, named.variable.name, key_of(object.data))
         for parameter, cells in zip(source.arguments, self._context.arguments, strict=True):
             self.inputs.add_argument(parameter, self._argument(parameter, cells), self._module)
         for (number, address), byte in self._memory(self._context.memories.entry.number).items():

@@ -18,7 +18,8 @@ from burnish.verify.testing.inputs import TrialInputs
 
 
 class TargetChoices(NamedTuple):
-    #: By opcode and in order: what each `store`, `ret` and argument sees, and each `freeze` gives. A pointer is its address.
+    #: By opcode and in order: what each `store`, `ret` and argument sees, and each `freeze` gives.
+    #: A pointer is given as its address.
     observed: Mapping[str, Sequence[Data]]
     #: What `Algebra.vary` chooses, by its reason and the value that it varies.
     variations: Mapping[tuple[str, int], Sequence[int]]
@@ -38,8 +39,8 @@ class _ChosenIntegers(Integers):
 class GuidedTargetRun(TrialRun):
     """It makes the model's choices where they are legal, so each run is one that the target has.
 
-    With `is_exact` it stores, passes and returns just what the model says. Where that derives from undef the solver is trusted,
-    since the interpreter follows only a few readings; where it does not, the two must agree.
+    With `is_exact` it stores, passes and returns just what the model says. Where that derives from undef the solver
+    is trusted, since the interpreter follows only a few readings. Elsewhere the two must agree.
     """
 
     def __init__(

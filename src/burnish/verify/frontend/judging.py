@@ -25,7 +25,7 @@ def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> 
     is_c = {pair.path.suffix, (pair.target_path or pair.path).suffix} == {".c"}
     # Only a pass of LLVM's has a second text and no second file.
     is_pass = pair.target_text is not None and pair.target_path is None
-    assumptions = replace(assumptions, from_c=is_c, stores_retype=is_c and not is_pass)
+    assumptions = replace(assumptions, from_c=is_c)
     if is_c and not is_pass:
         judgement = _judge_c(pair, functions_of, assumptions, deadline)
         if judgement.verdict is Verdict.REFUTED and " %struct." in _reached_text(functions_of(pair)[0]):

@@ -35,11 +35,11 @@ int main(void) {{
 
 def failing_test(function: Function, scenario: Scenario, old: Path, new: Path) -> str:
     """`function` is the old one. Raises Unsupported for a counterexample that a plain C program cannot set up."""
-    if scenario.replies:
+    if scenario.outcomes:
         raise Unsupported("it depends on what an outside call does")
     has_failure = any(block.region is None for block in scenario.allocations.values())
     may_free = not {"free", "realloc"}.isdisjoint(function.module.functions)
-    if has_failure or (may_free and any(region.heap for region in scenario.regions.values())):
+    if has_failure or (may_free and any(region.heap for region in scenario.objects.values())):
         raise Unsupported("it needs an object that can be freed, or an allocation that fails")
     if any(".coerce" in each.name or {"byval", "sret"} & each.attributes.keys() for each in function.arguments):
         raise Unsupported("the function takes or gives a struct by value")
@@ -59,16 +59,16 @@ class _Test:
         self._function, self._scenario = function, scenario
         symbols = function.module.variables
         #: Constants and functions need no setting up.
-        self._regions = {
+        self._objects = {
             key: region
-            for key, region in scenario.regions.items()
+            for key, region in scenario.objects.items()
             if not region.symbol or (region.writable and region.symbol in symbols)
         }
-        self._names = {key: f"object{number}" for number, key in enumerate(self._regions, 1)}
+        self._names = {key: f"object{number}" for number, key in enumerate(self._objects, 1)}
 
     def lines(self, behaviour: Behaviour) -> Iterator[str]:
         function = self._function
-        for key, region in self._regions.items():
+        for key, region in self._objects.items():
             name = self._names[key]
             if region.size > _LARGEST_OBJECT or (region.symbol and not region.symbol.isidentifier()):
                 raise Unsupported("it needs a huge object, or a function's own static one")
@@ -78,14 +78,14 @@ class _Test:
                 skew = region.address % _ALIGNMENT
                 yield f"static _Alignas({_ALIGNMENT}) unsigned char storage_{name}[{skew + region.size + 1}];"
                 yield f"unsigned char *{name} = storage_{name} + {skew};"
-        before = {(key, at): datum for key, region in self._regions.items() for at, datum in region.contents.items()}
+        before = {(key, at): datum for key, region in self._objects.items() for at, datum in region.contents.items()}
         yield from (f"memcpy({place}, {value}, {size});" for place, value, size in self._stretches(before))
         pairs = zip(function.arguments, self._scenario.arguments, strict=True)
         arguments = ", ".join(f"/* {each.name} */ {self._value(each.type, data[0])}" for each, data in pairs)
         yield self._check_result(f"{function.name}({arguments})", behaviour)
-        after = {place: datum for place, datum in behaviour.written.items() if place[0] in self._regions}
+        after = {place: datum for place, datum in behaviour.written.items() if place[0] in self._objects}
         untouched = {
-            (key, at): 0 for key, region in self._regions.items() for at in range(min(region.size, _ALIGNMENT))
+            (key, at): 0 for key, region in self._objects.items() for at in range(min(region.size, _ALIGNMENT))
         }
         for place, value, size in self._stretches({**untouched, **before, **after}):
             yield f"CHECK(!memcmp({place}, {value}, {size}));"
@@ -122,7 +122,7 @@ class _Test:
                 return f"(void *){datum.address:#x}"
             if datum.region not in self._names:
                 raise Unsupported("it needs a pointer to a constant, a function or a new object")
-            return f"(void *)({self._names[datum.region]} + {datum.address - self._regions[datum.region].address})"
+            return f"(void *)({self._names[datum.region]} + {datum.address - self._objects[datum.region].address})"
         if isinstance(datum, int) and isinstance(type, IntType) and type.bits in (1, 8, 16, 32, 64):
             number = ConstInt(type, datum).signed if type.bits > 1 else datum
             return "INT64_MIN" if number == -(1 << 63) else str(number)

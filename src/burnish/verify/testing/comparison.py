@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from enum import StrEnum
 from functools import cached_property
 from itertools import zip_longest
 from typing import NamedTuple
@@ -27,8 +28,19 @@ class FinishedRun(NamedTuple):
     behaviour: Behaviour
 
 
+class Reason(StrEnum):
+    UNDEFINED = "the target has undefined behaviour where the source has none"
+    POISON = "the target returns poison where the source does not"
+    RESULT = "the results differ"
+    ARGUMENTS = "a call's arguments differ"
+    MEMORY = "memory differs"
+    ENDING = "only one side returns"
+    CALLS = "the calls differ"
+    LEAK = "the target leaks memory"
+
+
 class Difference(NamedTuple):
-    reason: str
+    reason: Reason
     where: str
 
 
@@ -41,8 +53,8 @@ class RunComparison:
 
     def _scenario(self, side: FinishedRun) -> Scenario:
         inputs, errno = self._inputs, self._inputs.symbols.get(ERRNO)
-        regions = {key: each.described() for key, each in inputs.objects.items()}
-        return Scenario(tuple(inputs.arguments), regions, side.run.machine.placements, side.run.replies, errno=errno)
+        objects = {key: each.described() for key, each in inputs.objects.items()}
+        return Scenario(tuple(inputs.arguments), objects, side.run.machine.placements, side.run.outcomes, errno=errno)
 
     @cached_property
     def _say(self) -> ScenarioPrinter:
@@ -52,7 +64,7 @@ class RunComparison:
             for block, key in side.run.machine.memory.keys.items()
             if key < 0 and isinstance(block.maker, Variable | Function)
         }
-        other = replace(self._scenario(self._target), regions=own)
+        other = replace(self._scenario(self._target), objects=own)
         return ScenarioPrinter(self._source.function, self._scenario(self._source), other)
 
     def refutation(self, difference: Difference) -> Judgement:
@@ -61,7 +73,9 @@ class RunComparison:
         failures = [at.instruction for at, found in self._source.run.machine.placements.items() if not found.address]
         memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
         counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where)
-        return Judgement(Verdict.REFUTED, difference.reason, counterexample, scenario=self._scenario(self._source))
+        return Judgement(
+            Verdict.REFUTED, difference.reason.value, counterexample, scenario=self._scenario(self._source)
+        )
 
     def difference(self) -> Difference | None:
         """The source has no undefined behaviour, and neither side has run out of fuel."""
@@ -87,20 +101,20 @@ class RunComparison:
     def _first_difference(self) -> Difference | None:
         before, after = self._source.behaviour, self._target.behaviour
         for source, target in zip_longest(self._source.run.events, self._target.run.events):
-            if target is None and after.ending is Ending.GOES_WRONG:
+            if target is None and after.ending is Ending.UNDEFINED:
                 break
             if found := self._events(source, target):
                 return found
-        if after.ending is Ending.GOES_WRONG:
+        if after.ending is Ending.UNDEFINED:
             if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
                 raise Unsupported("the provenance of a pointer that was made from a number")
             where = f"at {place(after.at)}" if after.at else "on entry"
             return Difference(
-                "the target has undefined behaviour where the source has none",
+                Reason.UNDEFINED,
                 self._first_value(f"{where} in the target"),
             )
         if before.ending is not after.ending:
-            return Difference("only one side returns", f"the source {before.ending} and the target {after.ending}")
+            return Difference(Reason.ENDING, f"the source {before.ending} and the target {after.ending}")
         return self._on_return() if before.ending is Ending.RETURNS else None
 
     def _on_return(self) -> Difference | None:
@@ -111,7 +125,7 @@ class RunComparison:
             is_poison = any(
                 b is Special.POISON and a is not b for a, b in zip(before.result, after.result, strict=True)
             )
-            reason = "the target returns poison where the source does not" if is_poison else "the results differ"
+            reason = Reason.POISON if is_poison else Reason.RESULT
             return Difference(reason, self._first_value("at the return"))
         pairs = zip(self._source.function.arguments, self._inputs.arguments, strict=True)
         copies = {data[0].region for each, data in pairs if "byval" in each.attributes and isinstance(data[0], Pointer)}
@@ -127,11 +141,7 @@ class RunComparison:
         if before.leaked or self._target.run.machine.memory.has_punned:
             return None
         kept = {key for key in before.freed - after.freed if key > 0} | after.leaked
-        return (
-            Difference("the target leaks memory", f"only the target loses {self._say.region(max(kept))}")
-            if kept
-            else None
-        )
+        return Difference(Reason.LEAK, f"only the target loses {self._say.region(max(kept))}") if kept else None
 
     def _result_is_refined(self) -> bool:
         before, after = self._source.behaviour.result, self._target.behaviour.result
@@ -202,7 +212,7 @@ class RunComparison:
             ):
                 raise Unsupported("a volatile access to a local block")
         calls_made = [f"calls {self._say.event(e.seen)}" if e else "makes no further call" for e in (source, target)]
-        return Difference("the calls differ", f"the source {calls_made[0]} and the target {calls_made[1]}")
+        return Difference(Reason.CALLS, f"the source {calls_made[0]} and the target {calls_made[1]}")
 
     def _same_call(self, source: TrialEvent, target: TrialEvent) -> Difference | None:
         say, before, after = self._say, source.seen, target.seen
@@ -213,7 +223,7 @@ class RunComparison:
             if self._from_c and site and not all("noundef" in each for each in site.arguments):
                 raise Unsupported("the padding of a struct that is passed")
             where = f"the source calls {say.event(before)} and the target {say.event(after)}"
-            return Difference("a call's arguments differ", where)
+            return Difference(Reason.ARGUMENTS, where)
         self._reached = [*source.readable]
         when = f"at {say.event(before)}"
         return self._memory(before.written, after.written, source.dead, target.dead, source.reads_deeply, when)
@@ -242,7 +252,7 @@ class RunComparison:
             if key < 0 and self._source.run.machine.block(key).storage is Storage.GLOBAL:
                 continue
             if partner in dead:
-                return Difference("memory differs", f"{when}, {self._say.region(key)} is dead only in the target")
+                return Difference(Reason.MEMORY, f"{when}, {self._say.region(key)} is dead only in the target")
             written = sorted({*offsets[0].get(key, ()), *offsets[1].get(partner, ())})
             if found := self._block(source, target, key, written, when):
                 return found
@@ -269,7 +279,7 @@ class RunComparison:
                 if self._from_c and key < 0 and after is Special.UNDEF and self._source.run.padding:
                     raise Unsupported("what may be padding")
                 values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"
-                return Difference("memory differs", f"{when}, byte {offset} of {self._say.region(key)} is {values}")
+                return Difference(Reason.MEMORY, f"{when}, byte {offset} of {self._say.region(key)} is {values}")
         return None
 
     def _byte(self, writes: Writes, key: int, offset: int) -> Datum:

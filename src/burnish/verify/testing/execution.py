@@ -19,7 +19,7 @@ from burnish.semantics.interpreter.libc.calls import MODELS
 from burnish.semantics.interpreter.memory import Access
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
-from burnish.semantics.interpreter.replay.stepper import COMPARISONS, Activation, ReplayInterpreter, must_return
+from burnish.semantics.interpreter.replay.stepper import Activation, ReplayInterpreter, must_return
 from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
@@ -33,6 +33,7 @@ from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function,
 _SAMPLES = 3
 _BYTES_PER_STEP = 4
 _WORD = 8
+_COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
 
 
 class TrialEvent(NamedTuple):
@@ -68,7 +69,7 @@ class TrialRun(ReplayInterpreter):
         super().__init__(function, self.machine, fuel)
         self._world, self._is_source, self._from_c = inputs, is_source, inputs.from_c
         self.events: list[TrialEvent] = []
-        self.replies: dict[Visit, CallOutcome] = {}
+        self.outcomes: dict[Visit, CallOutcome] = {}
         self.returned = Marked(None)
         #: The calls of `memcmp` and its kin whose results the C library chose.
         self.orderings: list[tuple[str, int]] = []
@@ -291,7 +292,7 @@ class TrialRun(ReplayInterpreter):
         if call.callee in EXACT_LIBRARY and any(type(each.datum) is Indeterminate or each.others for each in inputs):
             raise Unsupported("undef or poison that is given to the C library")
         value = super()._known_call(frame, visit, inputs)
-        if call.callee in COMPARISONS and type(value.datum) is int and value.datum:
+        if call.callee in _COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1
             self.orderings.append((call.callee, is_less))
@@ -449,7 +450,7 @@ class TrialRun(ReplayInterpreter):
         call, machine = visit.instruction, self._machine
         writes: dict[tuple[int, int], Datum] = {}
         result = effects.result
-        self.replies[visit] = CallOutcome(result, writes, effects.frees, effects.returns)
+        self.outcomes[visit] = CallOutcome(result, writes, effects.frees, effects.returns)
         if not effects.returns:
             if must_return(call_attributes(call)):
                 raise Undefined("a willreturn function does not return")
@@ -473,7 +474,7 @@ class TrialRun(ReplayInterpreter):
             return Marked(None)
         if effects.returned is not None and effects.returned < len(inputs):
             value = inputs[effects.returned]
-            self.replies[visit] = CallOutcome(machine.give_out(value.datum), writes, effects.frees)
+            self.outcomes[visit] = CallOutcome(machine.give_out(value.datum), writes, effects.frees)
             return value
         return marked(machine.take_in(result, call.type))
 

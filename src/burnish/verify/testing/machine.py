@@ -123,9 +123,6 @@ class TrialMachine(ScriptedMachine):
             self.algebra, self.memory.on_need = _Deterministic(), self.need
         self.memory.watchers.append(self._supply)
 
-    def begin(self, visit: Visit) -> None:
-        self.visit = visit
-
     def block(self, key: int) -> Allocation:
         if key not in self.memory.blocks:
             found = self.inputs.objects[key]

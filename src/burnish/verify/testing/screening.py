@@ -15,7 +15,6 @@ from burnish.semantics.table import lane_types
 EXACT_LIBRARY = frozenset(
     ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
     + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
-    + ["ffs", "ffsl", "ffsll"]
 )
 #: These are external code like any other: no compiler drops a call of one, or makes one of another.
 _TERMINATING = ("abort", "exit")

@@ -81,7 +81,7 @@ class Trials:
             behaviour = run.run()
         finally:
             self.spent += fuel - run.fuel
-        if behaviour.ending is Ending.OUT_OF_FUEL or (is_source and behaviour.ending is Ending.GOES_WRONG):
+        if behaviour.ending is Ending.OUT_OF_FUEL or (is_source and behaviour.ending is Ending.UNDEFINED):
             raise Unsupported("a run that shows nothing")
         return FinishedRun(function, run, behaviour)
 
@@ -103,23 +103,20 @@ class Trials:
         for parameter in self._source.arguments:
             inputs.choose_argument(parameter, module)
 
-    def confirmed(self, inputs: TrialInputs, needs_undefined_target: bool = False) -> Judgement | None:
+    def confirmed(self, inputs: TrialInputs) -> Judgement | None:
         """For inputs that a solver proposes. They are likely to show a difference, so the target has more runs."""
         with suppress(Unsupported):
             self._run(inputs, is_source=True)
-            return self.refutation(inputs, _PROPOSED_TARGET_RUNS, needs_undefined_target)
+            return self.refutation(inputs, _PROPOSED_TARGET_RUNS)
         return None
 
-    def refutation(
-        self, inputs: TrialInputs, runs: int = _TARGET_RUNS, needs_undefined_target: bool = False
-    ) -> Judgement | None:
+    def refutation(self, inputs: TrialInputs, runs: int = _TARGET_RUNS) -> Judgement | None:
         """Both sides now get just the same objects. A target that makes choices has a few runs."""
         inputs.is_fixed = True
         with suppress(Unsupported):
             for _ in range(runs):
                 state, target = inputs.random.getstate(), self._run(inputs, is_source=False)
-                may_count = target.behaviour.ending is Ending.GOES_WRONG or not needs_undefined_target
-                if may_count and (found := self._against_every_source_run(inputs, target)):
+                if found := self._against_every_source_run(inputs, target):
                     return found
                 if inputs.from_c or inputs.random.getstate() == state:
                     break

@@ -1,6 +1,6 @@
-"""A machine whose memory and open choices come from a Scenario, and the translation of data to and from its terms."""
+"""A machine whose memory comes from a Scenario, and the translation of data to and from its terms."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from errno import ENOMEM
 from typing import cast
 
@@ -8,7 +8,6 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I32, Type
 from burnish.semantics import scenario as script
-from burnish.semantics.concrete import Integers, Word
 from burnish.semantics.interpreter.data import (
     NOWHERE,
     Allocation,
@@ -29,7 +28,7 @@ from burnish.semantics.interpreter.memory import Access, Memory
 from burnish.semantics.scenario import Scenario, Special, Visit
 from burnish.semantics.table import lane_types
 
-#: The most bytes that one access may touch. Regions may be far larger.
+#: The most bytes that one access may touch. Objects may be far larger.
 _MAX_ACCESS = 1 << 16
 _GIVEN = note("it was given")
 
@@ -101,22 +100,12 @@ class ScriptedMemory(Memory):
         return super().resolve(pointer)
 
 
-class _ScriptedIntegers(Integers):
-    def __init__(self) -> None:
-        self.choices: Iterator[int] = iter(())
-
-    def vary(self, native: Word, reason: str, bits: int, outcome: Callable[[Word], Word]) -> Word:
-        choice = next(self.choices, None)
-        return native if choice is None else outcome(self.const(choice, bits))
-
-
 class ScriptedMachine(Machine):
     memory: ScriptedMemory
 
     def __init__(self, function: Function, scenario: Scenario, memory: ScriptedMemory | None = None) -> None:
         super().__init__(function.module, memory or ScriptedMemory(function, scenario))
         self.scenario = scenario
-        self.algebra = self._integers = _ScriptedIntegers()
         #: Called before each block is freed; it may raise Undefined.
         self.on_free: Callable[[Allocation], None] = lambda block: None
         self.freed: set[int] = set()
@@ -125,21 +114,21 @@ class ScriptedMachine(Machine):
         self.errno: Allocation | None = None
         self.visit: Visit | None = None
         self._written: set[tuple[Allocation, int]] = set()
-        self._place_regions()
+        self._place_objects()
         self.memory.watchers.append(self._record)
 
-    def _place_regions(self) -> None:
-        module, regions = self.module, self.scenario.regions
-        for key, region in regions.items():
+    def _place_objects(self) -> None:
+        module, objects = self.module, self.scenario.objects
+        for key, region in objects.items():
             maker = module.variables.get(region.symbol or "") or module.functions.get(region.symbol or "")
             storage = Storage.GLOBAL if region.symbol else Storage.HEAP if region.heap else Storage.GIVEN
-            block = self.memory.place(key, storage, maker or f"region {key}", region.address, region.size)
+            block = self.memory.place(key, storage, maker or f"object {key}", region.address, region.size)
             block.zero()
             if key == self.scenario.errno:
                 self.errno = block
             if region.symbol is not None:
                 self.constants.symbols[region.symbol] = block, 0
-        for key, region in regions.items():
+        for key, region in objects.items():
             block, variable = self.memory.blocks[key], module.variables.get(region.symbol or "")
             for offset, byte in region.contents.items():
                 self.put_byte(block, offset, byte)
@@ -157,11 +146,6 @@ class ScriptedMachine(Machine):
             raise Unsupported(f"an access of {access.size} bytes")
         if access.writes:
             self._written.update(access.places)
-
-    def begin(self, visit: Visit) -> None:
-        """Make the choices from now on those of `visit`."""
-        self.visit = visit
-        self._integers.choices = iter(self.scenario.choices.get(visit, ()))
 
     def allocate(self, storage: Storage, at: Instruction, size: int, align: int) -> Allocation | None:
         placed = self.scenario.allocations.get(self.visit) if self.visit else None
@@ -216,7 +200,7 @@ class ScriptedMachine(Machine):
 
     def block(self, key: int) -> Allocation:
         if key not in self.memory.blocks:
-            raise Unsupported(f"a pointer to region {key}, which does not exist")
+            raise Unsupported(f"a pointer to object {key}, which does not exist")
         return self.memory.blocks[key]
 
     def give_out(self, datum: Datum) -> script.Data:

@@ -3,7 +3,7 @@
 Nothing is compiled: the functions are small and run once.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
@@ -15,7 +15,7 @@ from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, ConstInt, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
 from burnish.semantics.interpreter.attribute_checks import under_flags, value_checker
-from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Indeterminate, from_lanes, lanes_of
+from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.libc import heap, strings  # noqa: F401 - they fill the table of models
@@ -47,10 +47,6 @@ from burnish.semantics.value_attributes import (
     value_attributes_of,
 )
 
-#: Is shown the values that exist on entry to a block, its phis among them.
-Observer = Callable[[Block, Mapping[Value, Data]], None]
-COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
-
 
 @dataclass
 class Activation:
@@ -60,30 +56,16 @@ class Activation:
     returned: Marked = field(default=Marked(None))
 
 
-def replay(
-    function: Function,
-    scenario: Scenario,
-    fuel: int = 100_000,
-    observe: Observer | None = None,
-    observed: Collection[Block] = (),
-) -> Behaviour:
+def replay(function: Function, scenario: Scenario, fuel: int = 100_000) -> Behaviour:
     """`fuel` counts instructions. Raises Unsupported for what is not modelled."""
-    return ReplayInterpreter(function, ScriptedMachine(function, scenario), fuel, observe, observed).run()
+    return ReplayInterpreter(function, ScriptedMachine(function, scenario), fuel).run()
 
 
 class ReplayInterpreter:
-    """A subclass may make the choices as it goes, where this one looks them up in the machine's scenario."""
+    """It reads undef as zero, and makes the usual choices. A subclass may explore others."""
 
-    def __init__(
-        self,
-        function: Function,
-        machine: ScriptedMachine,
-        fuel: int,
-        observe: Observer | None = None,
-        observed: Collection[Block] = (),
-    ) -> None:
+    def __init__(self, function: Function, machine: ScriptedMachine, fuel: int) -> None:
         self._function, self._machine, self._scenario, self.fuel = function, machine, machine.scenario, fuel
-        self._observe, self._observed = observe, observed
         self._library = Library(machine)
         #: Of the calls that are under way.
         self._permissions: list[Permissions] = []
@@ -113,11 +95,11 @@ class ReplayInterpreter:
             result = () if returned.datum is None else self._result(returned)
             leaked = machine.leaked([returned.datum, *self._escaped])
         except Undefined as error:
-            ending, cause = Ending.GOES_WRONG, error.cause
+            ending, cause = Ending.UNDEFINED, error.cause
         except Exit as stop:
             ending, cause = Ending.STOPS, stop.cause
             if any(must_return(each.function.attributes) for each in self._permissions):
-                ending, cause = Ending.GOES_WRONG, "a willreturn function does not return"
+                ending, cause = Ending.UNDEFINED, "a willreturn function does not return"
         except (OutOfFuel, RecursionError):
             ending = Ending.OUT_OF_FUEL
         at = self._visit.instruction if self._visit else None
@@ -158,9 +140,6 @@ class ReplayInterpreter:
         arriving = [self._phi(frame, phi, previous) for phi in phis]
         for phi, value in zip(phis, arriving, strict=True):
             self._define(frame, phi, value)
-        if self._observe and block in self._observed:
-            values = frame.values.items()
-            self._observe(block, {value: self._machine.give_out(known.datum) for value, known in values})
         for instruction in block.instructions[len(phis) :]:
             visit = self._begin(instruction)
             if instruction.site is not None:
@@ -175,7 +154,7 @@ class ReplayInterpreter:
             raise OutOfFuel
         self._visit = Visit(instruction, self._visits.get(instruction, 0))
         self._visits[instruction] = self._visit.number + 1
-        self._machine.begin(self._visit)
+        self._machine.visit = self._visit
         return self._visit
 
     def _define(self, frame: Activation, instruction: Instruction, value: Marked) -> None:
@@ -191,14 +170,11 @@ class ReplayInterpreter:
         )
 
     def _operand(self, frame: Activation, visit: Visit, index: int, keep_undef: bool = False) -> Marked:
-        """With its reading applied. Undef that is not read counts as zero, unless it is only being moved."""
+        """Undef counts as zero, unless it is only being moved."""
         operand = visit.instruction.operands[index]
         value = self._value(frame, operand)
-        if Special.UNDEF not in value.marks:
-            return value
-        reading = self._scenario.readings.get((visit, index))
-        datum = value.datum if reading is None else self._machine.take_in(reading, operand.type)
-        return Marked(datum if keep_undef else settled(datum, operand.type), value.marks)
+        is_read = Special.UNDEF in value.marks and not keep_undef
+        return Marked(settled(value.datum, operand.type), value.marks) if is_read else value
 
     def _phi(self, frame: Activation, phi: Instruction, previous: Block | None) -> Marked:
         assert previous is not None
@@ -211,7 +187,8 @@ class ReplayInterpreter:
         return Marked(under_flags(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
 
     def _require_well_defined(self, value: Marked, use: str) -> None:
-        if Special.UNDEF in value.marks and (self._visit is None or self._visit in self._scenario.unsteady):
+        """One reading cannot show that a value varies, so only an argument is known to."""
+        if Special.UNDEF in value.marks and self._visit is None:
             raise Undefined(f"{use} a value that is undef")
 
     def _keep(self, promise: ValueAttributes, value: Marked, type: Type, subject: str) -> Marked:
@@ -258,10 +235,10 @@ class ReplayInterpreter:
             self._require_well_defined(inputs[-1], "an address is")
         if opcode == "freeze":
             return self._freeze(visit, inputs[0])
-        if opcode == "va_arg" and (reply := self._scenario.replies.get(visit)):
-            if not reply.returns:
+        if opcode == "va_arg" and (outcome := self._scenario.outcomes.get(visit)):
+            if not outcome.returns:
                 raise Undefined("va_arg reads past the last argument")
-            return self._answer(instruction, reply)
+            return self._answer(instruction, outcome)
         if opcode == "inttoptr":
             return self._integer_to_pointer(visit, inputs)
         if "volatile" in instruction.flags:
@@ -274,31 +251,23 @@ class ReplayInterpreter:
         return self._keep(result_value_attributes(instruction), value, instruction.type, "the result")
 
     def _freeze(self, visit: Visit, value: Marked) -> Marked:
-        instruction, chosen = visit.instruction, self._scenario.results.get(visit)
-        if chosen is None:
-            return Marked(self._execute(instruction, [value]).datum, value.marks - UNDEF)
-        lanes = zip(lanes_of(value.datum), lanes_of(self._machine.take_in(chosen, instruction.type)), strict=True)
-        is_open = Special.UNDEF in value.marks
-        frozen = [choice if is_open or type(lane) is Indeterminate else lane for lane, choice in lanes]
-        return Marked(from_lanes(instruction.type, frozen), value.marks - UNDEF)
+        return Marked(self._execute(visit.instruction, [value]).datum, value.marks - UNDEF)
 
     def _integer_to_pointer(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
-        """The scenario chooses the provenance, but not the address."""
-        instruction, memory = visit.instruction, self._machine.memory
-        value, chosen = self._execute(instruction, inputs), self._scenario.results.get(visit)
-        lanes = lanes_of(value.datum)
-        hints = lanes_of(self._machine.take_in(chosen, instruction.type)) if chosen else [(ANYWHERE, 0)] * len(lanes)
-        for index, (lane, hint) in enumerate(zip(lanes, hints, strict=True)):
-            if type(lane) is tuple and type(hint) is tuple:
-                lanes[index] = memory.resolve(memory.pointer_to(hint[0], memory.address_of(lane)))
-        return Marked(from_lanes(instruction.type, lanes), value.marks)
+        """The pointer is based on the object that lies at that address now."""
+        memory, value = self._machine.memory, self._execute(visit.instruction, inputs)
+        lanes = [
+            memory.resolve(memory.pointer_to(ANYWHERE, memory.address_of(lane))) if type(lane) is tuple else lane
+            for lane in lanes_of(value.datum)
+        ]
+        return Marked(from_lanes(visit.instruction.type, lanes), value.marks)
 
     def _volatile(self, visit: Visit, inputs: Sequence[Marked]) -> Marked:
         instruction, written = visit.instruction, self._machine.written()
         value = self._execute(instruction, inputs)
         self._events.append(ObservedCall(visit, tuple(self._machine.give_out(each.datum) for each in inputs), written))
-        reply = self._scenario.replies.get(visit)
-        return self._kept_result(instruction, value if reply is None else self._answer(instruction, reply))
+        outcome = self._scenario.outcomes.get(visit)
+        return self._kept_result(instruction, value if outcome is None else self._answer(instruction, outcome))
 
     def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
         """Run an instruction, an intrinsic or the model called `name`, and carry the marks along."""
@@ -361,7 +330,7 @@ class ReplayInterpreter:
         return self._kept_result(call, value)
 
     def _is_external_call(self, frame: Activation, visit: Visit) -> bool:
-        return visit in self._scenario.replies
+        return visit in self._scenario.outcomes
 
     def _require_well_defined_operands(self, intrinsic: str, inputs: Sequence[Marked]) -> None:
         if intrinsic == "assume" or intrinsic in COPIES or intrinsic in FILLS:
@@ -379,13 +348,10 @@ class ReplayInterpreter:
         if callee.name == errno_locator(callee.module) and self._machine.errno is not None:
             return Marked((self._machine.errno, 0))
         if callee.name not in MODELS:
-            raise Unsupported(f"a call of '{callee.name}' for which the scenario has no reply")
+            raise Unsupported(f"a call of '{callee.name}' for which the scenario has no outcome")
         for value in inputs:
             self._require_well_defined(value, f"{callee.name} is given")
-        value, chosen = self._execute(call, inputs, callee.name), self._scenario.results.get(visit)
-        if chosen and callee.name in COMPARISONS and value.datum and chosen[0]:
-            return marked(self._machine.take_in(chosen, call.type))
-        return value
+        return self._execute(call, inputs, callee.name)
 
     def _external_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine = visit.instruction, self._machine
@@ -403,25 +369,25 @@ class ReplayInterpreter:
         return self._external_effects(frame, visit, inputs)
 
     def _external_effects(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
-        call, machine, reply = visit.instruction, self._machine, self._scenario.replies[visit]
+        call, machine, outcome = visit.instruction, self._machine, self._scenario.outcomes[visit]
         operands = tuple(machine.give_out(each.datum) for each in inputs[: len(call.arguments)])
         self._events.append(ObservedCall(visit, operands, machine.written()))
-        if not reply.returns:
+        if not outcome.returns:
             if must_return(call_attributes(call)):
                 raise Undefined("a willreturn function does not return")
             raise Exit(0)
-        return self._answer(call, reply)
+        return self._answer(call, outcome)
 
-    def _answer(self, instruction: Instruction, reply: CallOutcome) -> Marked:
+    def _answer(self, instruction: Instruction, outcome: CallOutcome) -> Marked:
         machine, self._inputs = self._machine, ()
-        for (key, offset), byte in reply.writes.items():
+        for (key, offset), byte in outcome.writes.items():
             block = machine.memory.blocks.get(key)
             if block is not None and block.is_writable and machine.memory.is_dereferenceable((block, offset), 1):
                 machine.put_byte(*machine.memory.locate((block, offset), 1, writes=True), byte)
                 self._byte_marks.clear(block, offset)
-        for key in reply.frees:
+        for key in outcome.frees:
             machine.free(machine.memory.blocks[key], instruction)
-        return Marked(None) if instruction.type is VOID else marked(machine.take_in(reply.result, instruction.type))
+        return Marked(None) if instruction.type is VOID else marked(machine.take_in(outcome.result, instruction.type))
 
 
 @lru_cache(maxsize=4)
