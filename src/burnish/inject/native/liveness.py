@@ -5,11 +5,13 @@ overwritten. An indirect branch or a return may lead to any block that one has l
 paths, so a flip in a dead register is masked.
 
 The dynamic loader saves and restores all vector registers whenever it binds a symbol. That counts as a read only if the
-program shows that it looks at the copies, which then lie in its unused stack.
+program shows that it looks at the copies, which then lie in its unused stack. The loader is entered and left by
+indirect branches, so what the bound function reads is live before it. Within it, no vector register is taken as dead.
 """
 
 from collections.abc import Iterable
 from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from iced_x86 import (
@@ -65,6 +67,8 @@ class RegisterLiveness:
     def __init__(self, counter: InstructionCounter, at_entry: Tracee, saves_are_reads: bool) -> None:
         """Make it before trials have added blocks. More blocks would only make more registers live."""
         self._saves_are_reads = saves_are_reads
+        mappings = at_entry.mappings()
+        self._loader = [range(each.start, each.end) for each in mappings if Path(each.path).name.startswith("ld-")]
         self._lengths = {address: len(block.addresses) for address, block in counter.translator.blocks.items()}
         self._indirect_targets = frozenset(counter.translator.indirect_targets)
         self._has_signals, self._tracee = counter.has_delivered_signal, at_entry
@@ -78,6 +82,8 @@ class RegisterLiveness:
         """Before the instruction with that index in the block at that address."""
         location = _location(flip)
         if not location or self._has_signals or flip.location == "rsp":
+            return False
+        if flip.target is FaultTarget.VECTOR and self._is_in_loader(block):
             return False
         effects = self._effects(block)
         is_read = _first_use(effects.steps[index:], location)
@@ -94,6 +100,9 @@ class RegisterLiveness:
         arrives = follows and _first_use(effects.steps[:index], location) is None
         departs = effects.leaves_function and _first_use(effects.steps[index:], location) is None
         return bool(location) and (arrives or departs)
+
+    def _is_in_loader(self, address: int) -> bool:
+        return any(address in span for span in self._loader)
 
     def _reaches_read(self, starts: Iterable[int], location: int, covers_indirect: bool) -> bool:
         seen = {start for start in starts if start in self._lengths}
@@ -127,7 +136,8 @@ class RegisterLiveness:
         code, mnemonic = instruction.code, instruction.mnemonic
         is_plain = instruction.flow_control == FlowControl.NEXT or instruction.near_branch_target
         is_known = is_plain or code in _INDIRECT or code == Code.SYSCALL
-        if not is_known or (self._saves_are_reads and mnemonic in _SAVES_STATE):
+        reads_all = mnemonic in _SAVES_STATE and (self._saves_are_reads or not self._is_in_loader(instruction.ip))
+        if not is_known or reads_all:
             return _EVERYTHING, 0
         if mnemonic == Mnemonic.VZEROUPPER:
             return 0, 0
