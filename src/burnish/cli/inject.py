@@ -40,6 +40,7 @@ class BoardOptions:
     entry: Annotated[str | None, Parameter(help="For firmware: the function or address at which it starts.")] = None
     flash: Annotated[Words, Parameter(help="For firmware: flash, as ADDRESS:SIZE. May be repeated.")] = ()
     ram: Annotated[Words, Parameter(help="For firmware: RAM, as ADDRESS:SIZE. May be repeated.")] = ()
+    mirror: Annotated[Words, Parameter(help="For firmware: ADDRESS=ORIGINAL, a second address of flash or RAM.")] = ()
     interrupt: Annotated[Words, Parameter(help="For firmware: NUMBER:PERIOD, an interrupt and its period.")] = ()
 
 
@@ -167,6 +168,7 @@ def _board(options: BoardOptions) -> "Board":
     return api.board(
         flash=options.flash,
         ram=options.ram,
+        mirrors=options.mirror,
         entry=options.entry,
         until=options.until,
         peripherals=options.peripherals,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
-from burnish.inject.experiment import Board, MemoryRegion, PeriodicInterrupt, Peripheral
+from burnish.inject.experiment import Board, MemoryRegion, Mirror, PeriodicInterrupt, Peripheral
 
 #: A decimal number has no leading zero, which C would read as octal and a data sheet as hexadecimal.
 _NUMBER = r"0[xX][0-9a-fA-F]{1,8}|0[bB][01]{1,32}|0|[1-9][0-9]{0,9}"
@@ -18,17 +18,26 @@ def board(
     *,
     flash: Sequence[str] = (),
     ram: Sequence[str] = (),
+    mirrors: Sequence[str] = (),
     entry: str | None = None,
     until: str | None = None,
     peripherals: Path | None = None,
     interrupts: Sequence[str] = (),
 ) -> Board:
-    """Regions of memory are written `ADDRESS:SIZE`, and interrupts `NUMBER:PERIOD`."""
+    """Regions of memory are written `ADDRESS:SIZE`, mirrors `ADDRESS=ORIGINAL`, and interrupts `NUMBER:PERIOD`."""
     periodic = tuple(PeriodicInterrupt(*_pair(text, "NUMBER:PERIOD, such as 8:5000")) for text in interrupts)
     if len({each.number for each in periodic}) < len(periodic):
         raise InputError("an interrupt can have only one period")
     values = read_peripherals(peripherals) if peripherals else ()
-    return Board(tuple(map(_region, flash)), tuple(map(_region, ram)), entry, until, values, periodic)
+    regions = tuple(map(_region, flash)), tuple(map(_region, ram))
+    return Board(*regions, entry, until, values, periodic, tuple(map(_mirror, mirrors)))
+
+
+def _mirror(text: str) -> Mirror:
+    match = re.fullmatch(rf"({_NUMBER})=({_NUMBER})", text)
+    if not match:
+        raise InputError(f"expected ADDRESS=ORIGINAL, such as 0=0x08000000, not `{text}`")
+    return Mirror(int(match[1], 0), int(match[2], 0))
 
 
 def _region(text: str) -> MemoryRegion:

@@ -36,6 +36,14 @@ class MemoryRegion:
 
 
 @dataclass(frozen=True)
+class Mirror:
+    """The region of memory that starts at `original` also appears from `start` on."""
+
+    start: int
+    original: int
+
+
+@dataclass(frozen=True)
 class Peripheral:
     address: int
     #: What successive reads give. The last value repeats.
@@ -62,6 +70,7 @@ class Board:
     until: str | None = None
     peripherals: tuple[Peripheral, ...] = ()
     interrupts: tuple[PeriodicInterrupt, ...] = ()
+    mirrors: tuple[Mirror, ...] = ()
 
 
 @dataclass(frozen=True)

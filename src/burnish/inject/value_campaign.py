@@ -12,7 +12,7 @@ from burnish.workers import Progress
 
 def inject_values(
     injector: SiteInjector,
-    sites: Sequence["ValueSite"] = (),
+    sites: Sequence[ValueSite] = (),
     *,
     trials: int = DEFAULT_TRIALS,
     occurrence: int | None = None,

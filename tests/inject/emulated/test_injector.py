@@ -108,3 +108,14 @@ def test_ram_in_use_is_sorted_into_static_data_heap_and_stack(board, tmp_path):
     sizes = {each: next(injector(image, targets=[each]).run([0], True)).bits // 8 for each in FaultTarget}
     assert (sizes["static"], sizes["heap"]) == (104, 300)
     assert 200 <= sizes["stack"] < 320
+
+
+def test_a_heap_section_is_a_target_even_if_the_image_stores_it(board, tmp_path):
+    source = """
+    __attribute__((section(".heap"))) volatile char pool[64];
+    int main(void) { for (int i = 0; i < 40; i++) pool[i] = i; return 0; }
+    """
+    script = tmp_path / "heap.ld"
+    script.write_text("SECTIONS { .heap : AT(ADDR(.heap)) { *(.heap) } > RAM }")
+    image = build(tmp_path, board, source, f"-T{script}")
+    assert next(injector(image, targets=["heap"]).run([0], True)).bits == 8 * 40

@@ -5,15 +5,13 @@ import pytest
 from burnish import api
 from burnish.errors import InputError
 from burnish.inject.emulated.peripherals import WRITE
-from tests.inject.emulated.support import PRELUDE, build, example_board, injector, link, words_written
+from tests.inject.emulated.support import EXAMPLE, PRELUDE, build, example_board, injector, link, words_written
 from tests.support.cli import burnish
 from tests.support.compile import write
 
 CHOICES = r"""
-volatile unsigned choice;
 unsigned long __burnish_corrected;
 __attribute__((noinline)) void __burnish_fault(const char *place) { for (;;); }
-__attribute__((noinline)) void begin(void) { __asm__ volatile(""); }
 int main(void) {
   begin();
   switch (choice) {
@@ -23,7 +21,7 @@ int main(void) {
   case 4: REGISTER(0x60000000) = 1; break;
   case 5: REGISTER((uintptr_t)main & ~3) = 1; break;
   case 6: __builtin_trap();
-  case 7: ((void (*)(void))((uintptr_t)&choice | 1))(); break;
+  case 7: ((void (*)(void))0x60000001)(); break;
   case 8: for (;;) choice++;
   case 9: for (;;);
   case 10: for (;;) OUTPUT = 1;
@@ -93,19 +91,107 @@ __attribute__((section(".boot"), used)) static void *const vectors[] = {
 """
 
 
+#: A test's program can use these, and `outcome_of` then makes the choice.
+CHOOSING = r"""
+volatile unsigned choice;
+__attribute__((noinline)) void begin(void) { __asm__ volatile(""); }
+"""
+
+
+def outcome_of(run, choice):
+    run.go_to(list(run.liveness.addresses).index(run.binary.code_address("begin")))
+    run.machine.engine.flip_byte(run.binary.variable("choice"), choice)
+    return run.finish(may_rejoin=True)
+
+
+def verdicts(run, choices):
+    return [run.judge(outcome_of(run, choice))[0] for choice in choices]
+
+
 def test_outcomes_are_sorted(board, tmp_path):
-    run = injector(build(tmp_path, board, CHOICES)).golden_run
-    begun = list(run.liveness.addresses).index(run.binary.code_address("begin"))
-
-    def outcome(choice):
-        run.go_to(begun)
-        run.machine.engine.flip_byte(run.binary.variable("choice"), choice)
-        return run.finish(may_rejoin=True)
-
-    outcomes = list(map(outcome, range(13)))
+    run = injector(build(tmp_path, board, CHOOSING + CHOICES)).golden_run
+    outcomes = [outcome_of(run, choice) for choice in range(13)]
     expected = ["masked"] * 2 + ["detected"] + ["crash"] * 5 + ["hang"] * 3 + ["corruption"] * 2
     assert [run.judge(each)[0] for each in outcomes] == expected
     assert [choice for choice, each in enumerate(outcomes) if each.corrections] == [1]
+
+
+def test_a_jump_to_nowhere_crashes_whatever_ran_before_it(board, tmp_path):
+    source = SEMIHOSTING.replace('call(3, "2");', 'call(3, "2"); __asm__("HINT");')
+    source = source.replace("HINT", "wfe" if board == "cortex-m3" else "nop")
+    run = injector(build(tmp_path, board, source)).golden_run
+    processor = run.machine.processor
+    for moment in range(run.length):
+        run.go_to(run.liveness.boundary(moment))
+        processor.flip(processor.registers[-1], 30)
+        assert run.judge(run.finish(may_rejoin=False))[0] == "crash", moment
+
+
+def test_a_jump_into_ram_runs_what_that_trial_has_there(board, tmp_path):
+    source = r"""
+    #ifdef __arm__
+    enum { LOAD = 0x2000, SCALE = 1, RETURN = 0x4770, THUMB = 1 };
+    #else
+    enum { LOAD = 0x4501, SCALE = 4, RETURN = 0x8082, THUMB = 0 };
+    #endif
+    volatile uint16_t code[2];
+    int main(void) {
+      begin();
+      code[0] = LOAD + SCALE * choice, code[1] = RETURN;
+      OUTPUT = choice ? ((int (*)(void))((uintptr_t)code + THUMB))() : 7;
+      return 0;
+    }
+    """
+    run = injector(build(tmp_path, board, CHOOSING + source)).golden_run
+    assert verdicts(run, [7, 6, 0, 7]) == ["masked", "corruption", "masked", "masked"]
+
+
+@pytest.mark.parametrize(
+    ("transfer", "verdict"),
+    [
+        ("ldr r2, [r1]", "masked"),
+        ("cmp r1, r1; it ne; ldrdne r2, r3, [r1]", "masked"),
+        ("cmp r1, r1; itt eq; ldrdeq r2, r3, [r1]; moveq r1, #0", "crash"),
+        ("strd r2, r3, [r1], #8", "crash"),
+        ("ldm r1!, {r2, r3}", "crash"),
+        ("mov r12, r1; movs r1, #0; stmdb r12, {r2, r3}", "crash"),
+        ("vldr s0, [r1]", "crash"),
+    ],
+)
+def test_cortex_m_traps_unaligned_transfers_of_several_words(tmp_path, transfer, verdict):
+    source = f"""
+    uint32_t words[8];
+    int main(void) {{
+      REGISTER(0xE000ED88) = 15 << 20;
+      begin();
+      register char *base __asm__("r1") = (char *)(words + 4) + choice;
+      __asm__ volatile("{transfer}" : "+r"(base) : : "r2", "r3", "r12", "s0", "cc", "memory");
+      return 0;
+    }}
+    """
+    run = injector(build(tmp_path, "cortex-m3", CHOOSING + source, "-mcpu=cortex-m4", "-mfloat-abi=hard")).golden_run
+    assert verdicts(run, [4, 1, 2, 0]) == ["masked", verdict, verdict, "masked"]
+
+
+def test_a_mirror_is_the_same_memory_at_another_address(board, tmp_path):
+    source = r"""
+    #define MIRRORED(pointer) ((__typeof__(pointer))((uintptr_t)(pointer) + 0x400000))
+    volatile int variable;
+    __attribute__((noinline)) int get(volatile int *place) { return *place; }
+    int main(void) {
+      begin();
+      *(choice == 1 ? MIRRORED(&variable) : &variable) = 7;
+      OUTPUT = (choice == 2 ? MIRRORED(&get) : get)(&variable);
+      if (choice == 3) REGISTER((uintptr_t)MIRRORED(&get) & ~3) = 0;
+      return 0;
+    }
+    """
+    image = build(tmp_path, board, CHOOSING + source)
+    run = injector(image).golden_run
+    assert verdicts(run, [1, 2, 3]) == ["crash"] * 3
+    mirrors = [f"{span.start + 0x400000:#x}={span.start:#x}" for span in [*run.image.flash, *run.image.ram]]
+    run = injector(image, api.board(mirrors=mirrors)).golden_run
+    assert verdicts(run, [1, 2, 3, 2]) == ["masked", "masked", "crash", "masked"]
 
 
 def test_semihosting_gives_a_console_and_an_exit_but_no_files(board, tmp_path):
@@ -221,10 +307,14 @@ def test_the_memory_map_may_be_given(board, plain):
 
 @pytest.mark.parametrize("board", ["cortex-m3"], indirect=True)
 def test_bad_input_is_named(board, plain, checksum, monkeypatch):
+    values = EXAMPLE / f"{board}.peripherals"
     for words, cause in [
         ([plain, "--ram", "0x30000000:4K"], "outside --flash and --ram"),
         ([plain, "--ram", "64K"], "expected ADDRESS:SIZE"),
         ([plain, "--ram", "0x20000000:900M"], "at most 64 MiB"),
+        ([plain, "--mirror", "0x1000"], "expected ADDRESS=ORIGINAL"),
+        ([plain, "--peripherals", values, "--mirror", "0x1000000=4"], "no region of flash or RAM starts at 0x4"),
+        ([plain, "--peripherals", values, "--mirror", "0x20001000=0"], "with no other memory"),
         ([plain, "--until", "absent"], "no function `absent`"),
         ([plain, "--entry", "0x10000000"], "holds no code"),
         ([plain, "--", "argument"], "takes no arguments"),

@@ -33,6 +33,15 @@ _STACKED_FLOAT = [*_FLOAT[:16], arm.UC_ARM_REG_FPSCR]
 _BASIC_FRAME_SIZE, _FLOAT_FRAME_SIZE = 32, 104
 #: On Cortex-M3 and M4, each of its words stands for one bit of the first megabyte of RAM.
 _BIT_BAND, _RAM = range(0x2200_0000, 0x2400_0000), 0x2000_0000
+#: A mask and a pattern for each instruction that needs an aligned address, and a mask for the number of its base.
+_WORD_TRANSFERS = (
+    (0xF000, 0xC000, 0x700),  # ldm, stm
+    (0xFE40, 0xE800, 0xF),
+    (0xFF40, 0xE940, 0xF),  # ldrd, strd
+    (0xFF60, 0xE860, 0xF),
+    (0x0E00_FF00, 0x0A00_ED00, 0xF),  # vldr, vstr, vldm, vstm
+    (0x0E00_FF80, 0x0A00_EC80, 0xF),
+)
 
 #: By `Tag_CPU_arch`: Unicorn's model, and its CPUID. Armv7E-M gets the processor with the larger floating-point unit.
 _M0, _M3 = (arm.UC_CPU_ARM_CORTEX_M0, 0x410C_C200), (arm.UC_CPU_ARM_CORTEX_M3, 0x410F_C231)
@@ -104,6 +113,15 @@ class CortexM(Processor[SystemControl]):
 
     def endless_loops(self) -> Iterable[int]:
         return [*self._image.find(0xFFFF, 0xE7FE), *self._image.find(0xFFFF_FFFF, 0xBFFE_F7FF)]
+
+    def aligned_accesses(self) -> dict[int, int]:
+        bases = {}
+        for mask, pattern, field in _WORD_TRANSFERS:
+            for address, code in self._image.instructions(mask, pattern):
+                base = [*_GENERAL, _PC][(code & field) // (field & -field)]
+                if base not in (_SP, _PC):  # Addresses from these are always aligned.
+                    bases[address] = base
+        return bases
 
     def resume_after(self, semihost: Callable[[int, int], int]) -> bool:
         address = self._engine.last_address

@@ -1,7 +1,7 @@
 """A Unicorn engine with exact instruction counts, memory that NumPy can see, and an optional trace."""
 
 import ctypes
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -50,6 +50,8 @@ class EngineStop(NamedTuple):
     trap: int | None = None
     #: Words that complete "the program ...".
     fault: str | None = None
+    #: Whether the fault is that Unicorn does not know the instruction at `last_address`.
+    is_refused: bool = False
     is_waiting: bool = False
 
 
@@ -87,13 +89,16 @@ class Engine:
             _READ(lambda _uc, offset, size, base: load(base + offset, size)),
             _WRITE(lambda _uc, offset, size, value, base: store(base + offset, size, value)),
         )
-        for gap in without([range(ADDRESS_SPACE)], [*image.flash, *image.ram]):
+        for gap in without([range(ADDRESS_SPACE)], [span for span, _ in self._regions]):
             reader, writer = self._callbacks
             _check(uclib.uc_mmio_map(self._handle, gap.start, len(gap), reader, gap.start, writer, gap.start))
         self._marks = np.zeros(MARK_SLOTS, np.uint8)
         self._ring = np.zeros(2 * _TRACE_SLICE, np.uint32)
         self.state = HookState(marks=self._marks.ctypes.data, ring=self._ring.ctypes.data)
+        self._bases, self._aligned = np.zeros(MARK_SLOTS, np.uint32), set[int]()
+        self.state.bases = self._bases.ctypes.data
         self.state.stop = _address_of(uclib.uc_emu_stop)
+        self.state.read_register = _address_of(uclib.uc_reg_read)
         self.state.write_register = _address_of(uclib.uc_reg_write)
         self.state.reset_register, self.state.reset_value = model.reset_after_access
         self._add_hook(unicorn.UC_HOOK_CODE, "instruction", range(ADDRESS_SPACE))
@@ -107,10 +112,26 @@ class Engine:
         self._regions += [(span, self.ram[image.ram_index(span.start) :][: len(span)]) for span in image.ram]
         for span, content in self._regions:
             image.fill(span, content)
-            writable = unicorn.UC_PROT_WRITE if span in image.ram else 0
-            executable = unicorn.UC_PROT_EXEC if span in image.flash or span in image.ram_with_code else 0
-            permissions = unicorn.UC_PROT_READ | writable | executable
-            self._uc.mem_map_ptr(span.start, len(span), permissions, content.ctypes.data)
+        self._regions += [(span, self._view(original.start, len(span))) for span, original in image.mirrors]
+        self._writable = [*image.ram, *(span for span, original in image.mirrors if original in image.ram)]
+        # Stores to executable memory are slow, so the rest of it becomes executable only when a run jumps there.
+        self._with_code, self._entered = [*image.flash, *image.ram_with_code], list[range]()
+        for span, content in self._regions:
+            self._uc.mem_map_ptr(span.start, len(span), self._permissions(span), content.ctypes.data)
+
+    def _permissions(self, span: range) -> int:
+        writable = unicorn.UC_PROT_WRITE if span in self._writable else 0
+        executable = unicorn.UC_PROT_EXEC if span in self._with_code or span in self._entered else 0
+        return int(unicorn.UC_PROT_READ | writable | executable)
+
+    def _allow_execution(self, address: int) -> bool:
+        """Make the memory at an address executable until the next `restore`. False if that changes nothing."""
+        for span, _ in self._regions:
+            if address in span and not self._permissions(span) & unicorn.UC_PROT_EXEC:
+                self._entered.append(span)
+                self._uc.mem_protect(span.start, len(span), self._permissions(span))
+                return True
+        return False
 
     def _add_hook(self, kinds: int, name: str, span: range) -> None:
         handle, function = ctypes.c_size_t(), compiled_hooks().address(name)
@@ -124,6 +145,13 @@ class Engine:
     def mark(self, addresses: Iterable[int], mark: Mark) -> None:
         for address in addresses:
             self._marks[(address >> 1) % MARK_SLOTS] |= mark
+
+    def require_alignment(self, bases: Mapping[int, int]) -> None:
+        """Make the instructions at these addresses fault unless their base registers hold multiples of 4."""
+        self.mark(bases, Mark.ALIGNED)
+        self._aligned.update(bases)
+        for address, register in bases.items():
+            self._bases[(address >> 1) % MARK_SLOTS] = register
 
     def start_trace(self) -> Trace:
         """Only before the first run. The engine stays slow from then on."""
@@ -140,9 +168,13 @@ class Engine:
         started = state.resumed = state.now
         state.deadline = min(deadline, started + _TRACE_SLICE) if self.trace else deadline
         state.heeded, state.stopped, self._trap = heeded, -1, None
+        state.unaligned = _NOWHERE
         error = uclib.uc_emu_start(self._handle, address, _NOWHERE, 0, 0)
-        if error:
-            stop = EngineStop(fault=_FAULTS.get(error, "causes a processor exception"))
+        if error == unicorn.UC_ERR_FETCH_PROT and self._allow_execution(self.get(self._model.program_counter)):
+            stop = EngineStop()
+        elif error:
+            is_refused = error == unicorn.UC_ERR_INSN_INVALID and state.now > started
+            stop = EngineStop(fault=_FAULTS.get(error, "causes a processor exception"), is_refused=is_refused)
         elif self._trap is not None:
             stop = EngineStop(trap=self._trap)
         elif state.stopped == state.now - 1 and self.get(self._model.program_counter) == self.last_address:
@@ -150,11 +182,18 @@ class Engine:
             state.now -= 1  # The hook counted the instruction before which it stopped.
         else:
             stop = EngineStop(is_waiting=True)
+        if self._has_run_unaligned(stop):
+            stop = EngineStop(fault="transfers words at an unaligned address")
         if self.trace:
             self.trace.addresses.append(self._ring[np.arange(started, state.now) & state.ring_mask])
             self.trace.accesses.append(self._log[: state.access_count].copy())
             state.access_count = 0
         return stop
+
+    def _has_run_unaligned(self, stop: EngineStop) -> bool:
+        """The hook also checks the instruction before which it stops, and those that only share a marked one's slot."""
+        address: int = self.state.unaligned
+        return address in self._aligned and (stop != EngineStop() or address != self.get(self._model.program_counter))
 
     @property
     def last_address(self) -> int:
@@ -201,7 +240,7 @@ class Engine:
         return self._access(address, size, unicorn.UC_MEM_READ).tobytes()
 
     def write(self, address: int, data: bytes) -> None:
-        if not any(address in span for span in self._image.ram):
+        if not any(address in span for span in self._writable):
             raise ProgramCrashed(f"writes to {address:#x}, outside RAM")
         self._access(address, len(data), unicorn.UC_MEM_WRITE)[:] = np.frombuffer(data, np.uint8)
 
@@ -224,6 +263,10 @@ class Engine:
 
     def restore(self, saved: EngineState) -> None:
         self._uc.context_restore(saved.context)
+        while self._entered:
+            span = self._entered.pop()
+            self._uc.ctl_remove_cache(span.start, span.stop)
+            self._uc.mem_protect(span.start, len(span), self._permissions(span))
         for span in self._image.ram_with_code:
             self._forget_translations(span, saved.ram)
         self.ram[:] = saved.ram
@@ -231,7 +274,7 @@ class Engine:
 
     def flip_byte(self, address: int, mask: int) -> None:
         self._view(address, 1)[0] ^= mask
-        if any(address in span for span in self._image.ram_with_code):
+        if any(address in span for span in [*self._image.ram_with_code, *self._entered]):
             self._uc.ctl_remove_cache(address, address + 1)
 
     def _forget_translations(self, span: range, coming: Bytes) -> None:

@@ -44,7 +44,7 @@ def _memory(image: Image, liveness: DynamicLiveness) -> list[tuple[FaultTarget, 
     """The RAM in use: all variables, and the other bytes that the golden run touches, apart from code and constants."""
     static = np.unique(addresses_in(image.static))
     loaded = [range(each.load_address, each.load_address + len(each.content)) for each in image.segments]
-    spare = without(image.ram, [*image.static, *loaded])
+    spare = without(image.ram, [*image.static, *without(loaded, image.dynamic)])
     touched = liveness.touched
     others = touched[np.any([(span.start <= touched) & (touched < span.stop) for span in [range(0), *spare]], axis=0)]
     # The stack reaches at least as far down as the stack pointer is seen to, and ends at the widest gap below that.

@@ -27,6 +27,8 @@ MOST_INSTRUCTIONS, MOST_PIECES = 50_000_000, 200_000
 MOST_CHECKPOINTS, CHECKPOINT_BYTES, LEAST_SPACING = 256, 1 << 27, 500
 #: The golden run looks at its limits this often.
 _SLICE = 1 << 12
+#: The verdict on a run that does not end as the golden run does.
+_FAILURES = {ProgramCrashed: Verdict.CRASH, Hung: Verdict.HANG, Halted: Verdict.HANG, Finished: Verdict.CORRUPTION}
 
 
 class EmulatedRun(NamedTuple):
@@ -51,7 +53,8 @@ class GoldenRun:
         self.counter = binary.variable(CORRECTIONS)
         endings = _endings(binary, board)
         self._trace(Microcontroller(self.image, board, endings), timeout or DEFAULT_TIMEOUT)
-        self.machine = Microcontroller(self.image, board, endings)
+        # The trace has no mirrors, so that each byte has one address in it. Only faulty runs can reach them.
+        self.machine = Microcontroller(self.image.with_mirrors(board.mirrors), board, endings)
         self._make_checkpoints()
         self._port = serial_port(self.outcome.output.writes)
         self._ram_addresses = addresses_in(self.image.ram)
@@ -173,11 +176,7 @@ class GoldenRun:
         if outcome.output != golden.output and (alarm := DETECTION.search(self.text(outcome.output))):
             return Verdict.DETECTED, alarm[0].decode(errors="replace")[:200]
         if str(ending) != str(golden.ending):
-            is_hang = isinstance(ending, Hung | Halted)
-            failure = (
-                Verdict.CRASH if isinstance(ending, ProgramCrashed) else Verdict.HANG if is_hang else Verdict.CORRUPTION
-            )
-            return failure, str(ending)
+            return _FAILURES[type(ending)], str(ending)
         if outcome.output != golden.output:
             place = "its peripherals" if outcome.output.console == golden.output.console else "the console"
             return Verdict.CORRUPTION, f"writes something else to {place}"

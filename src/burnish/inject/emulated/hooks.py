@@ -18,6 +18,8 @@ class Mark(IntFlag):
     STOP_BEFORE = 1
     #: For an instruction that may unmask an interrupt.
     STOP_AFTER = 2
+    #: For one that faults unless its base register holds a multiple of 4. Unicorn does not check that.
+    ALIGNED = 4
 
 
 class HookState(ctypes.Structure):
@@ -31,8 +33,11 @@ class HookState(ctypes.Structure):
             *("now", "deadline", "resumed", "stopped", "heeded"),
             # Arrays: a `Mark` for each slot; a ring of instructions' addresses; a log of `ACCESS_FIELDS`.
             *("marks", "ring", "ring_mask", "accesses", "access_count"),
-            # `uc_emu_stop` and `uc_reg_write`, and a register that each access resets, unless it is 0.
-            *("stop", "write_register", "reset_register", "reset_value"),
+            # For `Mark.ALIGNED`: an array with the base register for each slot; room for its value; the address of
+            # the last instruction that failed the check.
+            *("bases", "base_value", "unaligned"),
+            # `uc_emu_stop`, `uc_reg_read` and `uc_reg_write`, and a register that each access resets, unless it is 0.
+            *("stop", "read_register", "write_register", "reset_register", "reset_value"),
         )
     ]
 
@@ -66,6 +71,24 @@ define void @instruction(ptr %uc, i64 %address, i32 %size, ptr %state) {{
   %mark = and i8 %all_marks, %heeded
   %deadline = load i64, ptr %deadline.at
   %is_due = icmp uge i64 %now, %deadline
+  %aligned = and i8 %all_marks, {Mark.ALIGNED:d}
+  %needs_alignment = icmp ne i8 %aligned, 0
+  br i1 %needs_alignment, label %check_base, label %check_time
+check_base:
+  %bases = load ptr, ptr %bases.at
+  %base.at = getelementptr i32, ptr %bases, i64 %slot
+  %base = load i32, ptr %base.at
+  %read = load ptr, ptr %read_register.at
+  call i32 %read(ptr %uc, i32 %base, ptr %base_value.at)
+  %base_value = load i32, ptr %base_value.at
+  %low_bits = and i32 %base_value, 3
+  %is_aligned = icmp eq i32 %low_bits, 0
+  br i1 %is_aligned, label %check_time, label %unaligned
+unaligned:
+  store i64 %address, ptr %unaligned.at
+  store i64 %next, ptr %deadline.at
+  br label %check_time
+check_time:
   br i1 %is_due, label %stop, label %in_time
 in_time:
   %is_marked = icmp ne i8 %mark, 0

@@ -1,7 +1,7 @@
 """A firmware image: its processor, its memory map and its entry, from the ELF file and the user's options."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from burnish.errors import InputError, Position
 from burnish.inject.binary import PAGE, Binary
-from burnish.inject.experiment import Board, MemoryRegion
+from burnish.inject.experiment import Board, MemoryRegion, Mirror
 
 ADDRESS_SPACE = 1 << 32
 #: RAM is taken to be continuous from the data up to a stack that is at most this far above it.
@@ -43,7 +43,11 @@ class Image:
     ram: list[range]
     #: The sections of variables.
     static: list[range]
+    #: The sections that are set aside for a stack or a heap.
+    dynamic: list[range]
     entry: int
+    #: Further addresses of regions of flash and RAM, each with its region.
+    mirrors: Sequence[tuple[range, range]] = ()
     #: For Cortex-M: the address of the vector table, and the initial stack pointer.
     vectors: int = 0
     stack_top: int = 0
@@ -66,12 +70,17 @@ class Image:
 
     def find(self, mask: int, pattern: int) -> Iterator[int]:
         """The even addresses at which the code's next four bytes match. Some may be data, or within an instruction."""
+        return (address for address, _ in self.instructions(mask, pattern))
+
+    def instructions(self, mask: int, pattern: int) -> Iterator[tuple[int, int]]:
+        """What `find` gives, each with its four bytes."""
         for segment in self.segments:
             if segment.flags & P_FLAGS.PF_X:
                 padded = segment.content + bytes(2 + len(segment.content) % 2)
                 halves = np.frombuffer(padded, "<u2").astype(np.uint32)
-                matches = np.flatnonzero((halves[:-1] | halves[1:] << 16) & mask == pattern)
-                yield from (segment.span.start + 2 * matches).tolist()
+                words = halves[:-1] | halves[1:] << 16
+                matches = np.flatnonzero(words & mask == pattern)
+                yield from zip((segment.span.start + 2 * matches).tolist(), words[matches].tolist(), strict=True)
 
     def with_stack(self, top: int) -> "Image":
         """With RAM enough for a stack that grows down from `top`."""
@@ -81,6 +90,20 @@ class Image:
         # No chip's RAM crosses a multiple of 256 MiB.
         start = near[-1] if near else max(top - SEPARATE_STACK, (top - 1) & -(1 << 28))
         return replace(self, ram=_pages([*self.ram, *without([range(start, top)], self.flash)]))
+
+    def with_mirrors(self, mirrors: Sequence[Mirror]) -> "Image":
+        """Only once the regions of memory are final."""
+        regions = {span.start: span for span in [*self.flash, *self.ram]}
+        pairs: list[tuple[range, range]] = []
+        for mirror in mirrors:
+            if mirror.original not in regions:
+                raise InputError(f"no region of flash or RAM starts at {mirror.original:#x}, so it has no mirror")
+            span = _span(mirror.start, len(regions[mirror.original]))
+            taken = [*regions.values(), *(other for other, _ in pairs)]
+            if span.start % PAGE or span.stop > ADDRESS_SPACE or without([span], taken) != [span]:
+                raise InputError(f"the mirror at {span.start:#x} must lie on whole 4 KiB pages with no other memory")
+            pairs.append((span, regions[mirror.original]))
+        return replace(self, mirrors=pairs)
 
 
 def read_image(binary: Binary, board: Board) -> Image:
@@ -106,12 +129,13 @@ def read_image(binary: Binary, board: Board) -> Image:
         raise InputError("its memory does not fit into 32 bits of address", position)
     if sum(map(len, [*flash, *ram])) > MOST_MEMORY:
         raise InputError(f"the emulator takes at most {MOST_MEMORY >> 20} MiB of flash and RAM", position)
-    static = [
-        _span(header["sh_addr"], header["sh_size"])
-        for name, header in sections
-        if header["sh_flags"] & SH_FLAGS.SHF_WRITE and "stack" not in name and "heap" not in name
-    ]
-    image = Image(is_arm, attributes, segments, flash, ram, without(static, without(static, ram)), entry)
+    static, dynamic = [], []
+    for name, header in sections:
+        if "stack" in name or "heap" in name:
+            dynamic.append(_span(header["sh_addr"], header["sh_size"]))
+        elif header["sh_flags"] & SH_FLAGS.SHF_WRITE:
+            static.append(_span(header["sh_addr"], header["sh_size"]))
+    image = Image(is_arm, attributes, segments, flash, ram, without(static, without(static, ram)), dynamic, entry)
     if is_arm:
         image = _with_vector_table(image, sorted(header["sh_addr"] for _, header in sections), board, position)
     return replace(image, entry=binary.code_address(board.entry)) if board.entry else image

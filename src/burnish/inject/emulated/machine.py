@@ -68,6 +68,7 @@ class Microcontroller:
         self._loops, self._emulated = set(self.processor.endless_loops()), set(self.processor.emulated_instructions())
         self.engine.mark([*endings, *self._loops, *self._emulated], Mark.STOP_BEFORE)
         self.engine.mark(self.processor.unmasking_instructions(), Mark.STOP_AFTER)
+        self.engine.require_alignment(self.processor.aligned_accesses())
 
     @property
     def now(self) -> int:
@@ -77,7 +78,7 @@ class Microcontroller:
         return self.now + self._slept
 
     def run(self, moment: int) -> None:
-        """Run up to that moment, or to the end of the IT block in which it lies. An `FirmwareEnding` is raised."""
+        """Run up to that moment, or to the end of the IT block in which it lies. A `FirmwareEnding` is raised."""
         engine, processor = self.engine, self.processor
         while self.now < moment:
             pc = processor.pc
@@ -100,9 +101,11 @@ class Microcontroller:
     def _handle(self, stop: EngineStop) -> None:
         if self._ending_due:
             raise self._ending_due[0]
-        if stop.fault and not self.processor.resume_after(self._serve):
+        if stop.is_refused and self.processor.resume_after(self._serve):
+            self._count_event()
+        elif stop.fault:
             raise ProgramCrashed(stop.fault)
-        if stop.trap is not None:
+        elif stop.trap is not None:
             self._count_event()
             self.engine.note_register_use()
             self.processor.trap(stop.trap, self._serve)

@@ -73,6 +73,10 @@ class Processor(ABC, Generic[State]):
     def endless_loops(self) -> Iterable[int]:
         """The addresses of branches to themselves."""
 
+    def aligned_accesses(self) -> dict[int, int]:
+        """The addresses of the instructions that fault unless their base register is aligned, with that register."""
+        return {}
+
     def emulated_instructions(self) -> Iterable[int]:
         """The addresses at which `emulate` has work."""
         return ()
