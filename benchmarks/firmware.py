@@ -16,7 +16,7 @@ from burnish import api
 from burnish.inject.emulated.injector import EmulatedInjector
 from burnish.workers import Resources
 
-SEED, QEMU_SEED = 1, 2
+SEED, QEMU_SEED = 1, 53
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -71,16 +71,17 @@ def speed_rows(image: Path, trials: int) -> Iterator[Row]:
 def qemu_rows(processor: Processor, image: Path, trials: int, scratch: Path) -> Iterator[Row]:
     """A quarter of the trials flip memory."""
     differing = {"the image's memory": Counter(), "QEMU's memory": Counter()}
-    (scratch / "reserved").write_text(processor.reserved)
+    (scratch / "devices").write_text(processor.devices)
+    boards = [api.board(), api.board(ram=processor.ram, mirrors=processor.mirrors, peripherals=scratch / "devices")]
     for targets, count in ((["registers", "pc"], trials - trials // 4), (["memory"], trials // 4)):
-        boards = [api.board(), api.board(ram=processor.ram, peripherals=scratch / "reserved")]
         injectors = [
             EmulatedInjector(api.experiment(image, targets=targets, seed=QEMU_SEED, board=each), None)
             for each in boards
         ]
+        repeater = qemu.Repeater(processor, injectors[0], scratch)
         for pair in zip(*(each.run(range(count), prune=True) for each in injectors), strict=True):
             assert pair[0].flip == pair[1].flip
-            verdict = qemu.repeat(processor, injectors[0], pair[0], scratch)
+            verdict = repeater.repeat(pair[0])
             for counts, trial in zip(differing.values(), pair, strict=True):
                 counts[f"{trial.verdict} ({trial.detail}) for {verdict}"] += trial.verdict != verdict
     for name, counts in differing.items():

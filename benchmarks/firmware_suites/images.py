@@ -21,8 +21,9 @@ class Processor(NamedTuple):
     qemu: tuple[str, ...]
     #: The memory of QEMU's board, all of which is RAM.
     ram: tuple[str, ...]
-    #: Its reserved regions, which read as zero, as a file of peripheral values.
-    reserved: str = ""
+    #: Its other regions that take an access without a fault, as a file of peripheral values.
+    devices: str
+    mirrors: tuple[str, ...] = ()
 
 
 PROCESSORS = (
@@ -34,8 +35,9 @@ PROCESSORS = (
         "thumb/v7-m/nofp",
         "ARM_CM3",
         ("qemu-system-arm", "-M", "mps2-an385", "-semihosting-config", "enable=on,target=native"),
-        ("0:4M", "0x01000000:64K", "0x20000000:4M", "0x21000000:16M"),
-        "0x00800000:8M 0\n0x01010000:0x1EFF0000 0\n0x20800000:8M 0\n",
+        ("0:4M", "0x01000000:16K", "0x20000000:4M", "0x21000000:16M"),
+        "0x00800000:8M 0\n0x01010000:0x1EFF0000 0\n0x20800000:8M 0\n0x40000000:2M 0\n0x41000000:2M 0\n",
+        ("0x400000=0", "0x20400000=0x20000000", "0x1004000=0x1000000", "0x1008000=0x1000000", "0x100C000=0x1000000"),
     ),
     Processor(
         "rv32imac",
@@ -46,6 +48,7 @@ PROCESSORS = (
         "RISC-V",
         ("qemu-system-riscv32", "-M", "virt", "-m", "4M", "-bios", "none"),
         ("0x80000000:4M",),
+        "0x1000:60K 0\n0x100000:4K 0\n0x20000000:64M 0\n0x30000000:1280M 0xFFFFFFFF\n",
     ),
 )
 
