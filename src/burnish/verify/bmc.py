@@ -26,7 +26,7 @@ from burnish.verify.testing.trials import Trials, is_testable
 from burnish.verify.verdict import Judgement
 from burnish.workers.cpu_timeout import OutOfTime
 
-_BOUNDS = (1, 2, 4, 8, 16)
+_BOUNDS = (1, 2, 4, 8, 16, 32, 64)
 #: A bound above the usual is tried only if the one before it took less than so many seconds.
 _USUAL_BOUND, _CHEAP_SECONDS = 4, 0.3
 #: Undef inputs make the query far harder, and seldom need many iterations.

@@ -33,7 +33,9 @@ def find_difference(
     source: Function, target: Function, assumptions: Assumptions, *, work: int | None = None
 ) -> Judgement | None:
     """A refutation that is certain, or None. `work` is roughly the number of instructions that may be run."""
-    if not is_testable(source, target, assumptions):
+    # A `static` function gets only some arguments. Its callers are judged for those.
+    has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
+    if has_known_callers or not is_testable(source, target, assumptions):
         return None
     size = instruction_count(source.blocks)
     default = min(_BASE_WORK + _WORK_PER_INSTRUCTION * size, _MOST_WORK)
@@ -49,12 +51,11 @@ def find_difference(
 
 
 def is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
-    """A `static` or library function gets only some arguments, and a constructor may change any initial value."""
-    has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
-    has_known_callers |= is_library_function(source) and not assumptions.from_c
+    """A library function gets only some arguments, and a constructor may change any initial value."""
+    is_library = is_library_function(source) and not assumptions.from_c
     modules = {source.module, target.module}
     is_plain = all(each.layout.pointer_bits() >= 32 and "llvm.global_ctors" not in each.variables for each in modules)
-    return source.signature is target.signature and is_plain and not has_known_callers
+    return source.signature is target.signature and is_plain and not is_library
 
 
 class Trials:

@@ -2,8 +2,8 @@
 ; Random testing does not find the one argument.
 
 define i32 @src(i32 %v) {
-  %m = mul i32 %v, 2654435761
-  %rare = icmp eq i32 %m, 123456789
+  %m = mul i32 %v, 3
+  %rare = icmp eq i32 %m, 370370367
   %r = zext i1 %rare to i32
   ret i32 %r
 }

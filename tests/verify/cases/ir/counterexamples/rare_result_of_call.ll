@@ -5,8 +5,8 @@ declare i32 @g()
 
 define i32 @src() {
   %v = call i32 @g()
-  %m = mul i32 %v, 2654435761
-  %rare = icmp eq i32 %m, 123456789
+  %m = mul i32 %v, 3
+  %rare = icmp eq i32 %m, 370370367
   %r = zext i1 %rare to i32
   ret i32 %r
 }

@@ -4,8 +4,8 @@
 define i32 @src(ptr %p) {
   %q = load ptr, ptr %p
   %v = load i32, ptr %q
-  %m = mul i32 %v, 2654435761
-  %rare = icmp eq i32 %m, 123456789
+  %m = mul i32 %v, 3
+  %rare = icmp eq i32 %m, 370370367
   %r = zext i1 %rare to i32
   ret i32 %r
 }

@@ -26,8 +26,8 @@ loop:
   %more = icmp ult i32 %next, %n
   br i1 %more, label %loop, label %exit
 exit:
-  %m = mul i32 %v, 2654435761
-  %rare = icmp eq i32 %m, 123456789
+  %m = mul i32 %v, 3
+  %rare = icmp eq i32 %m, 370370367
   %third = icmp eq i32 %i, 2
   %both = and i1 %rare, %third
   %r = zext i1 %both to i32

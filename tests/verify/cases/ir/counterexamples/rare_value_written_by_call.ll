@@ -8,8 +8,8 @@ define i32 @src() {
   store i32 0, ptr %p
   call void @g(ptr %p)
   %v = load i32, ptr %p
-  %m = mul i32 %v, 2654435761
-  %rare = icmp eq i32 %m, 123456789
+  %m = mul i32 %v, 3
+  %rare = icmp eq i32 %m, 370370367
   %r = zext i1 %rare to i32
   ret i32 %r
 }
