@@ -70,6 +70,11 @@ def test_fmin_is_taken_only_where_the_sign_of_zero_is_free(tmp_path):
     assert [each.applied for each in remarks(tmp_path, body, "-fno-signed-zeros")] == [True]
 
 
+def test_the_sign_of_a_possible_nan_is_not_put_at_risk(tmp_path):
+    (remark,) = remarks(tmp_path, _DOT.format("m", "s = copysign(s + 1, a[k * n + j] * b[k]);", "c[j] = s;"))
+    assert not remark.applied and "sign" in remark.message
+
+
 def test_a_dependence_is_named(tmp_path):
     (remark,) = remarks(tmp_path, _DOT.format("m", "s += c[k * n + j];", "c[j + 1] = s;"))
     assert not remark.applied and "dependence" in remark.message
