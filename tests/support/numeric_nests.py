@@ -29,6 +29,7 @@ _PRELUDE = r"""
 #include <math.h>
 #include <stddef.h>
 #include <stdio.h>
+#define MEAN(a, b) (((a) + (b)) / 2)
 enum { ROOM = 9000, ARENA = 5 * ROOM };
 static unsigned long long state, hash;
 static unsigned draw(unsigned below) { state = state * 6364136223846793005u + 1; return (state >> 33) % below; }
@@ -138,7 +139,7 @@ class _Writer:
             f"{total} -= {x} * {y};",
             f"{total} += {x};",
             f"{total} += sqrt{'f' * (self.type == 'float')}({x} + {self._pick('0.5f', '0.498f', '0.45f')});",
-            f"{total} = {self._pick('fmin', 'copysign', 'copysign')}({total} + 1, {x} * floor({y}));",
+            f"{total} = {self._pick('fmin', 'copysign', *['MEAN'] * 6)}({total} + 1, {x} * floor({y}));",
             f"{total} = {total} * {x} + {y};",
             f"{total} = {x} > {total} ? {x} : {total} - {y};",
             f"{total} += {x} / (2 + {total} * {total});",
