@@ -26,8 +26,9 @@ from burnish.verify.testing.inputs import (
 
 
 def include_inputs(formula: InputFormula) -> None:
-    """Before solving: translate all that `Model` will ask for."""
+    """Before solving: translate all that `Model` and the guesses of Skolem terms will ask for."""
     source, target = formula.unrolling.source, formula.unrolling.target
+    formula.of(formula.run.returns_poison)
     for cells in formula.run.context.arguments:
         formula.include(cells)
     for step in (*source.allocations, *source.loads, *target.loads, *target.observations):

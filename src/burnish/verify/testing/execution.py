@@ -159,6 +159,8 @@ class TrialRun(ReplayInterpreter):
 
     def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
         data = [each.datum for each in inputs]
+        if instruction.opcode == "load" and type(data[0]) is tuple and not data[0][0].is_live:
+            self._check_dead_read(data[0][0])
         op = _integer_operation(instruction)
         if op and all(type(datum) is int for datum in data):
             result = _integer_result(op, *data[: len(op.operand_types)])
@@ -178,6 +180,11 @@ class TrialRun(ReplayInterpreter):
         if self._from_c and instruction.opcode == "trunc" and instruction.type is I1 and data[0] not in (0, 1):
             raise Unsupported("a _Bool that is neither false nor true")
         return value
+
+    def _check_dead_read(self, block: Allocation) -> None:
+        """In IR it gives poison while the frame lasts, though the interpreter reports undefined behaviour."""
+        if not self._from_c and block in self._machine.stack:
+            raise Unsupported("a read of a stack object outside its lifetime")
 
     def _is_outside(self, pointer: Datum) -> bool:
         return pointer[0] not in self._machine.allocated
