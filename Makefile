@@ -5,7 +5,7 @@ VENV ?= .venv
 JOBS ?= 2
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench setup
+.PHONY: demo test lint fuzz bench setup
 
 demo: setup
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,10 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Checks the verdicts of `verify` on generated pairs: make fuzz ARGS='--seed 7 --pairs 20000'
+fuzz: setup
+	$(BIN)/python -m tests.verify.fuzz --jobs $(JOBS) $(ARGS)
 
 # make bench ARGS='loops --shared PATH --corpus PATH --quick'
 bench: setup
