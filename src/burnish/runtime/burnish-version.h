@@ -1,1 +1,1 @@
-#line 1 "<burnish 0.2.0>"
+#line 1 "<burnish 0.3.0>"
