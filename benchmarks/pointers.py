@@ -13,7 +13,7 @@ from burnish.analysis.pointers.accuracy import error, observed_sites
 from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, SolverLimits
 from burnish.analysis.pointers.contexts import ContextPlan
-from burnish.analysis.pointers.objects import REBUILT, Storage
+from burnish.analysis.pointers.objects import REBUILT, ObjectKind
 from burnish.analysis.pointers.statements import Expose, Store
 from burnish.gc_tuning import collect_seldom
 from burnish.profile.format import Profile
@@ -61,7 +61,7 @@ def _speed(program: Program) -> Iterator[Row]:
     )
     records = [each for each in map(json.loads, done.stdout.splitlines()) if each["targets"].keys() - {REBUILT.name}]
     sizes = [each["may_set"] for each in records]
-    in_doubt = statistics.mean(REBUILT.name in each["targets"] for each in records)
+    unknown = statistics.mean(REBUILT.name in each["targets"] for each in records)
     svf = _SVF[program.name]
     note = f"SVF {svf.analysis}, recorded, from IR; Burnish from C"
     yield Row(f"{program.name}: analysis", done.seconds, svf.seconds, "CPU s", note)
@@ -69,7 +69,7 @@ def _speed(program: Program) -> Iterator[Row]:
     yield Row(
         f"{program.name}: mean may-set", statistics.mean(sizes), svf.mean_set, "objects", "SVF Andersen, recorded"
     )
-    yield Row(f"{program.name}: dereferences in doubt", 100.0 * in_doubt, unit="%")
+    yield Row(f"{program.name}: dereferences of unknown provenance", 100.0 * unknown, unit="%")
 
 
 def _overhead(program: Program, profile: Path, settings: Settings) -> Row:
@@ -114,7 +114,7 @@ def _baseline_error(analysis: api.PointsTo, profile: Profile) -> float:
         ]
     andersen = Andersen(analysis.program, analysis.bodies, ContextPlan({}, 0), _BASELINE_LIMITS)
     memory = andersen.memory
-    escaped = {target.origin.key for target in memory.escaped if target.origin.storage is not Storage.FUNCTION}
+    escaped = {target.origin.key for target in memory.escaped if target.origin.storage is not ObjectKind.FUNCTION}
     errors = []
     for site, observed in observed_sites(analysis, profile):
         access = site.dereference

@@ -1,4 +1,4 @@
-"""Expected visits in a Markov chain, by sparse elimination in plain Python: `cc` has no time to import SciPy.
+"""Expected visits in a Markov chain, by sparse elimination in plain Python, which costs `cc` no import.
 
 Nodes are eliminated in postorder, so a row fills in only with the heads of the cycles around its node, and a
 control-flow graph costs its size times its loop depth. A pivot is the sum of what leaves its node and never one minus

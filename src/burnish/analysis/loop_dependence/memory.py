@@ -7,12 +7,12 @@ from itertools import accumulate
 
 from burnish.analysis.loop_dependence.scalar import Cause
 from burnish.analysis.loop_dependence.subscripts import UNDECIDED, Subscript, Subscripts
-from burnish.analysis.pointers.alias_probability import Access, Dependences
+from burnish.analysis.pointers.alias_probability import ContextAccess, Dependences
 from burnish.analysis.pointers.analysis import BY_REBUILDING
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
 from burnish.analysis.pointers.findings import object_name
 from burnish.analysis.pointers.library import is_known, keeps_no_state
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.objects import ObjectKind
 from burnish.analysis.pointers.overlap import SAME_OBJECT
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
@@ -37,7 +37,7 @@ _SCOPED_INTRINSICS = ("llvm.stack", "llvm.lifetime.", "llvm.va_", "llvm.assume",
 
 @dataclass(frozen=True)
 class _Use:
-    access: Access
+    access: ContextAccess
     #: The instruction of the loop that makes the access, or leads to it.
     site: Instruction
     #: None for an access in a callee.
@@ -96,7 +96,7 @@ class Conflicts:
     def _reads_private(self, load: Instruction) -> bool:
         accesses = self._dependences.accesses(self._instance).get(load, ())
         targets = (target for each in accesses for target in each.targets.listed)
-        return any(target.origin.storage is Storage.STACK and self._is_made_in_loop(target) for target in targets)
+        return any(target.origin.storage is ObjectKind.STACK and self._is_made_in_loop(target) for target in targets)
 
     def _own_uses(self, site: Instruction) -> list[_Use]:
         accesses = self._dependences.accesses(self._instance).get(site, ())
@@ -179,23 +179,23 @@ class Conflicts:
         first, second = (base_of(use.site.operands[use.access.operand]) for use in (write, other))
         return 0.0 if _is_kept_apart(first, second) or _is_kept_apart(second, first) else None
 
-    def _across_iterations(self, write: _Use, other: _Use, target: MemoryObject, by_bases: float | None) -> float:
+    def _across_iterations(self, write: _Use, other: _Use, target: AbstractObject, by_bases: float | None) -> float:
         """Given that both reach this object, the probability that they meet in different iterations."""
         storage = target.origin.storage
-        if storage is Storage.STACK and self._is_made_in_loop(target):
+        if storage is ObjectKind.STACK and self._is_made_in_loop(target):
             return UNDECIDED if self._may_be_of_outer_frame(target, write, other) else 0.0
-        if storage is Storage.HEAP and self._is_made_in_loop(target):
+        if storage is ObjectKind.HEAP and self._is_made_in_loop(target):
             return _SHARED_BLOCK
         if by_bases is not None:
             return by_bases
         if (one := self._within(write, target)) and (another := self._within(other, target)):
             return self._subscripts.meet(one, another)
-        if storage is Storage.HEAP:
+        if storage is ObjectKind.HEAP:
             return SAME_OBJECT
         regions = (region for use in (write, other) for region in use.access.regions.get(target, ()))
-        return UNDECIDED if storage is not Storage.OUTSIDE and any(region.stride for region in regions) else 1.0
+        return UNDECIDED if storage is not ObjectKind.OUTSIDE and any(region.stride for region in regions) else 1.0
 
-    def _within(self, use: _Use, target: MemoryObject) -> Subscript | None:
+    def _within(self, use: _Use, target: AbstractObject) -> Subscript | None:
         """The subscript from the start of the object, if its base pointer has one known offset there."""
         if use.subscript is None or use.access.targets.unlisted:
             return None
@@ -206,17 +206,17 @@ class Conflicts:
             return None
         return self._subscripts.rebased(use.subscript, base, regions[0].low)
 
-    def _is_made_in_loop(self, target: MemoryObject) -> bool:
+    def _is_made_in_loop(self, target: AbstractObject) -> bool:
         origin = target.origin
         if target.owner is not self._instance:
             return target.owner in self._callees
-        if origin.storage is Storage.STACK and not origin.type_node:
+        if origin.storage is ObjectKind.STACK and not origin.type_node:
             return origin.is_temporary
         is_on_its_lines = origin.position is not None and self._line < origin.position.line <= self._last_line
-        return is_on_its_lines and not (origin.storage is Storage.STACK and target in self._prepared)
+        return is_on_its_lines and not (origin.storage is ObjectKind.STACK and target in self._prepared)
 
     @cached_property
-    def _prepared(self) -> set[MemoryObject]:
+    def _prepared(self) -> set[AbstractObject]:
         """What is accessed by name on the way into the loop, as a variable of a `for` clause is on any line."""
         dominators = self._instance.body.procedure.cfg.dominators
         before = set(dominators.ancestors(self._loop.header)) - {self._loop.header}
@@ -224,7 +224,7 @@ class Conflicts:
         early = (each for site, found in accesses.items() if site.block in before for each in found)
         return {target for each in early if _names_local(each) for target in each.targets.listed}
 
-    def _may_be_of_outer_frame(self, target: MemoryObject, *uses: _Use) -> bool:
+    def _may_be_of_outer_frame(self, target: AbstractObject, *uses: _Use) -> bool:
         """Under recursion, a variable of a call that the loop leads to may also be one of a call that led to it."""
         if target.owner is None or self._instance not in self._dependences.descendants(target.owner):
             return False
@@ -235,7 +235,7 @@ class Conflicts:
         return max(position(block.terminator).line for block in self._loop.blocks)
 
 
-def _names_local(access: Access) -> bool:
+def _names_local(access: ContextAccess) -> bool:
     base = base_of(access.instruction.operands[access.operand])
     return isinstance(base, Instruction) and base.opcode == "alloca"
 

@@ -10,8 +10,8 @@ from functools import cache, cached_property, lru_cache
 from burnish.analysis.markov import expected_visits
 from burnish.analysis.pointers.analysis import BY_REBUILDING, PointsTo, Targets
 from burnish.analysis.pointers.call_reachability import CallReachability, InstanceSet
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import REBUILT, Storage
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
+from burnish.analysis.pointers.objects import REBUILT, ObjectKind
 from burnish.analysis.pointers.overlap import UNRELATED
 from burnish.analysis.pointers.probabilities import RARE
 from burnish.analysis.pointers.statements import AccessedBytes
@@ -20,13 +20,13 @@ from burnish.ir.model import Block, Instruction
 from burnish.profile.sites import address_operands
 from burnish.semantics.effects import call_attributes, memory_permissions
 
-_ANY_OBJECT = MemoryObject(REBUILT, None)
+_ANY_OBJECT = AbstractObject(REBUILT, None)
 _UNPLACED = (ANYWHERE,)
 _PAIRS_KEPT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Access:
+class ContextAccess:
     """An access to memory in one context."""
 
     instance: Instance
@@ -36,10 +36,10 @@ class Access:
     writes: bool
     targets: Targets
     #: The offsets at which it may start, in each object that is listed.
-    regions: Mapping[MemoryObject, list[StridedInterval]] = field(repr=False)
+    regions: Mapping[AbstractObject, list[StridedInterval]] = field(repr=False)
 
 
-def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
+def alias_by_object(first: ContextAccess, second: ContextAccess) -> dict[AbstractObject, float]:
     """For each object, the chance that a run of each touches a common byte of it. Blocks from one call count as one."""
     is_same_pointer = first.instance is second.instance and first.place.node == second.place.node
     chances = {}
@@ -47,7 +47,7 @@ def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
         one, other = first.targets.probability(target), second.targets.probability(target)
         both = min(one, other) if is_same_pointer else one * other
         if both and (share := _overlap_share(first, second, target)):
-            is_unrelated = target.origin.storage is Storage.OUTSIDE and not is_same_pointer
+            is_unrelated = target.origin.storage is ObjectKind.OUTSIDE and not is_same_pointer
             chances[target] = both * share * (UNRELATED if is_unrelated else 1.0)
     both_targets = (first.targets, second.targets)
     if any(each.has_unknown_provenance for each in both_targets) and all(each.is_possible for each in both_targets):
@@ -55,7 +55,7 @@ def alias_by_object(first: Access, second: Access) -> dict[MemoryObject, float]:
     return chances
 
 
-def alias_chance(first: Access, second: Access) -> float:
+def alias_chance(first: ContextAccess, second: ContextAccess) -> float:
     chance = sum(alias_by_object(first, second).values())
     if first.instance is second.instance and first.place.node == second.place.node:
         moves = (first.place.move, second.place.move)
@@ -65,12 +65,12 @@ def alias_chance(first: Access, second: Access) -> float:
     return min(chance, 1.0)
 
 
-def _overlap_share(first: Access, second: Access, target: MemoryObject) -> float:
+def _overlap_share(first: ContextAccess, second: ContextAccess, target: AbstractObject) -> float:
     ones, others = first.regions.get(target, _UNPLACED), second.regions.get(target, _UNPLACED)
     meeting = sum(one.overlaps(first.place.size, other, second.place.size) for one in ones for other in others)
     share = meeting / (len(ones) * len(others))
     is_exact = len(ones) == len(others) == 1 and not ones[0].stride and not others[0].stride
-    if is_exact and target.origin.storage in (Storage.GLOBAL, Storage.CONSTANT, Storage.STACK):
+    if is_exact and target.origin.storage in (ObjectKind.GLOBAL, ObjectKind.CONSTANT, ObjectKind.STACK):
         return share
     if not first.place.tag.may_agree(second.place.tag):
         return share * RARE
@@ -88,17 +88,17 @@ class Dependences:
         self.descendants = cache(self._descendants)
         self._direct_callees = cache(_callees_by_instruction)
 
-    def _accesses(self, instance: Instance) -> dict[Instruction, list[Access]]:
-        found: dict[Instruction, list[Access]] = {}
+    def _accesses(self, instance: Instance) -> dict[Instruction, list[ContextAccess]]:
+        found: dict[Instruction, list[ContextAccess]] = {}
         for (instruction, operand), place in instance.body.places.items():
             writes = _writes(instruction, operand)
             may = self.analysis.flow.may(instance.base + place.node)
             targets = self.analysis.targets_in(instance, place, writes and operand in address_operands(instruction))
-            regions: dict[MemoryObject, list[StridedInterval]] = {}
+            regions: dict[AbstractObject, list[StridedInterval]] = {}
             for target, region in self.analysis.inclusion.memory.accessed(sorted(may), place.move):
                 if not (targets.unlisted and target.has_escaped):
                     regions.setdefault(target, []).append(region)
-            access = Access(instance, instruction, operand, place, writes, targets, regions)
+            access = ContextAccess(instance, instruction, operand, place, writes, targets, regions)
             found.setdefault(instruction, []).append(access)
         return found
 
@@ -114,7 +114,7 @@ class Dependences:
     def _reach(self) -> CallReachability:
         return CallReachability(self.analysis.inclusion.instances)
 
-    def _contexts(self, instruction: Instruction) -> list[tuple[Access, float]]:
+    def _contexts(self, instruction: Instruction) -> list[tuple[ContextAccess, float]]:
         """The access in each context, with that context's share of its runs."""
         instances = self.analysis.instances.get(instruction.block.function, [])
         runs = [(self.accesses(each).get(instruction), self.analysis.chances.runs[each] or RARE) for each in instances]
@@ -148,7 +148,7 @@ class Dependences:
         chance = sum(share * self._last_writers(reader).get(store, 0.0) for reader, share in readers)
         return min(max(chance, RARE), 1 - RARE) if readers else self._unanalysed(load, store)
 
-    def _last_writers(self, reader: Access) -> dict[Instruction, float]:
+    def _last_writers(self, reader: ContextAccess) -> dict[Instruction, float]:
         """Walk back from the load. Each write on the way takes its chance; the rest goes to all writes by frequency."""
         frequencies = reader.instance.body.procedure.frequencies
         start = reader.instruction.block
@@ -168,7 +168,7 @@ class Dependences:
             own[store] = own.get(store, 0.0) + rest * share
         return own
 
-    def _scan(self, reader: Access, instructions: list[Instruction]) -> tuple[dict[Instruction, float], float]:
+    def _scan(self, reader: ContextAccess, instructions: list[Instruction]) -> tuple[dict[Instruction, float], float]:
         """Each store's chance to be the last of these to write what is read, and the chance that none does."""
         shares: dict[Instruction, float] = {}
         passing = 1.0
@@ -185,7 +185,7 @@ class Dependences:
             passing *= 1 - chance
         return shares, passing
 
-    def _writers(self, reader: Access, instances: Iterable[Instance]) -> tuple[dict[Instruction, float], float]:
+    def _writers(self, reader: ContextAccess, instances: Iterable[Instance]) -> tuple[dict[Instruction, float], float]:
         """The shares of the stores in these instances that write what is read, and the chance that any does."""
         times: dict[Instruction, float] = {}
         best = 0.0

@@ -7,9 +7,9 @@ from functools import cached_property
 from burnish.analysis.pointers.andersen import solve_inclusion
 from burnish.analysis.pointers.constraint_generation import generate_constraints
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, fits
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
 from burnish.analysis.pointers.flow import ValueFlow
-from burnish.analysis.pointers.objects import AllocationSite, Storage
+from burnish.analysis.pointers.objects import AllocationSite, ObjectKind
 from burnish.analysis.pointers.probabilities import RARE, Probabilities
 from burnish.analysis.pointers.program import DereferenceSite, WholeProgram
 from burnish.analysis.pointers.statements import AccessedBytes
@@ -36,7 +36,7 @@ class Targets:
     """Where an access goes. 0 means never and 1 means always."""
 
     #: Empty, with known provenance, if no run of the program can make the access.
-    listed: Mapping[MemoryObject, float]
+    listed: Mapping[AbstractObject, float]
     #: The access may also reach any object that has escaped. Those that are not listed have this probability each.
     unlisted: float = 0.0
     #: Its pointer may have been rebuilt from bytes, and so reach any object. That has the probability which is left.
@@ -46,7 +46,7 @@ class Targets:
     def is_possible(self) -> bool:
         return bool(self.listed) or self.has_unknown_provenance
 
-    def probability(self, target: MemoryObject) -> float:
+    def probability(self, target: AbstractObject) -> float:
         known = self.listed.get(target, self.unlisted if target.has_escaped else 0.0)
         return known or (BY_REBUILDING if self.has_unknown_provenance else 0.0)
 
@@ -84,18 +84,18 @@ class PointsTo:
         return found
 
     @cached_property
-    def escaped(self) -> list[MemoryObject]:
+    def escaped(self) -> list[AbstractObject]:
         """The data that a pointer from unknown code may reach."""
         memory = self.inclusion.memory
-        return [memory.outside, *(each for each in memory.escaped if each.origin.storage is not Storage.FUNCTION)]
+        return [memory.outside, *(each for each in memory.escaped if each.origin.storage is not ObjectKind.FUNCTION)]
 
     @cached_property
-    def _escaped_blocks(self) -> dict[MemoryObject, float]:
+    def _escaped_blocks(self) -> dict[AbstractObject, float]:
         """The heap objects among them that are allocated most often, with their shares."""
         runs = {
             each: self.chances.runs[each.owner]
             for each in self.escaped
-            if each.owner and each.origin.storage is Storage.HEAP
+            if each.owner and each.origin.storage is ObjectKind.HEAP
         }
         total = sum(runs.values())
         return {target: times / total for target, times in runs.items() if times > _HEAP_PRIOR * total}
@@ -143,14 +143,14 @@ class PointsTo:
         return self._floored(weights, is_open, node in self.doubts)
 
     def _mixed(self, parts: list[tuple[Targets, float]]) -> Targets:
-        weights: dict[MemoryObject, float] = {}
+        weights: dict[AbstractObject, float] = {}
         for targets, runs in parts:
             for target, share in targets.listed.items():
                 weights[target] = weights.get(target, 0.0) + share * (runs or RARE)
         is_open = any(targets.unlisted for targets, _ in parts)
         return self._floored(weights, is_open, any(targets.has_unknown_provenance for targets, _ in parts))
 
-    def _floored(self, weights: dict[MemoryObject, float], is_open: bool, has_unknown_provenance: bool) -> Targets:
+    def _floored(self, weights: dict[AbstractObject, float], is_open: bool, has_unknown_provenance: bool) -> Targets:
         """Give everything that is possible a little, so that only a single possibility has 1."""
         total = sum(weights.values())
         weights = {target: max(weight / total, RARE) for target, weight in weights.items()}

@@ -14,9 +14,9 @@ from burnish.analysis.pointers.constraint_graph import (
     SolverLimits,
     object_in,
 )
-from burnish.analysis.pointers.contexts import ContextPlan, Instance, MemoryObject, plan_contexts
+from burnish.analysis.pointers.contexts import AbstractObject, ContextPlan, Instance, plan_contexts
 from burnish.analysis.pointers.library import computed_outputs, each_byte, is_known, moves_no_pointer
-from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
+from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, ObjectKind
 from burnish.analysis.pointers.program import WholeProgram
 from burnish.analysis.pointers.statements import (
     AccessedBytes,
@@ -71,14 +71,14 @@ class Andersen:
         self.memory = ConstraintGraph(limits, self._escaped)
         self.instances: list[Instance] = []
         self.shared: dict[Function, Instance] = {}
-        self.globals: dict[AllocationSite, MemoryObject] = {ESCAPED: self.memory.outside}
-        self.initial: dict[MemoryObject, list[InitialValue]] = {}
+        self.globals: dict[AllocationSite, AbstractObject] = {ESCAPED: self.memory.outside}
+        self.initial: dict[AbstractObject, list[InitialValue]] = {}
         #: For an indirect call that may reach an allocator of the C library, the node of the block that it gives.
         self.allocations: dict[tuple[Instance, CallConstraint], int] = {}
         self._bodies, self._plan = bodies, plan
         self._size = 0
         self._new_instances: list[Instance] = []
-        self._new_globals: list[MemoryObject] = []
+        self._new_globals: list[AbstractObject] = []
         self._is_open = False
         self._unknown_calls: list[tuple[Instance, CallConstraint]] = []
         self._escaped_allocators: list[Function] = []
@@ -95,15 +95,15 @@ class Andersen:
         self.exposed.add(self.library)
         self._solve()
 
-    def object(self, origin: AllocationSite, instance: Instance | None = None) -> MemoryObject:
-        if instance is not None and origin.storage in (Storage.STACK, Storage.HEAP):
+    def object(self, origin: AllocationSite, instance: Instance | None = None) -> AbstractObject:
+        if instance is not None and origin.storage in (ObjectKind.STACK, ObjectKind.HEAP):
             return object_in(instance, origin)
         if origin not in self.globals:
-            self.globals[origin] = MemoryObject(origin, None)
+            self.globals[origin] = AbstractObject(origin, None)
             self._new_globals.append(self.globals[origin])
         return self.globals[origin]
 
-    def _holding(self, target: MemoryObject, region: StridedInterval) -> int:
+    def _holding(self, target: AbstractObject, region: StridedInterval) -> int:
         node = self.memory.new_nodes()
         self.memory.add(node, {self.memory.location(target, region)})
         return node
@@ -163,7 +163,7 @@ class Andersen:
                 if item is not self.program.main:
                     self.memory.escape(self.object(self.program.symbol_origin(item.module, item.symbol)))
 
-    def _initialise(self, target: MemoryObject) -> None:
+    def _initialise(self, target: AbstractObject) -> None:
         variable = target.origin.variable
         if variable is None:
             return
@@ -193,9 +193,9 @@ class Andersen:
             inner = TypeHint((value.type, index)) if is_struct else tag
             yield from self._initial_values(variable, member, region.moved(move), inner)
 
-    def _escaped(self, target: MemoryObject) -> None:
+    def _escaped(self, target: AbstractObject) -> None:
         function = target.origin.function
-        if target.origin.storage is not Storage.FUNCTION or function is None:
+        if target.origin.storage is not ObjectKind.FUNCTION or function is None:
             return
         if function in self._bodies:
             instance = self._shared_instance(function)
@@ -281,15 +281,15 @@ class Andersen:
             if target.origin.is_writable:
                 memory.connect(value, memory.writer(target, region, place.size))
 
-    def _resizing(self, node: int, source: int, fresh: MemoryObject) -> None:
+    def _resizing(self, node: int, source: int, fresh: AbstractObject) -> None:
         """A block that the program did not allocate becomes its own, with all that it holds."""
         memory = self.memory
 
         def resize(locations: Locations) -> None:
             storages = {location: memory.objects[location].origin.storage for location in locations}
-            kept = (location for location in locations if storages[location] is Storage.HEAP or location == UNKNOWN)
+            kept = (location for location in locations if storages[location] is ObjectKind.HEAP or location == UNKNOWN)
             memory.add(node, set(kept))
-            if Storage.OUTSIDE in storages.values():
+            if ObjectKind.OUTSIDE in storages.values():
                 memory.escape(fresh)
 
         memory.add(node, {memory.location(fresh, START)})
@@ -298,9 +298,9 @@ class Andersen:
     def _call_through(self, instance: Instance, call: CallConstraint, locations: Locations) -> None:
         for location in locations:
             origin = self.memory.objects[location].origin
-            function = origin.function if origin.storage is Storage.FUNCTION else None
+            function = origin.function if origin.storage is ObjectKind.FUNCTION else None
             if function is None:
-                if origin.storage is Storage.OUTSIDE:
+                if origin.storage is ObjectKind.OUTSIDE:
                     self._call_unknown(instance, call)
             elif function in self._bodies:
                 if len(function.arguments) <= len(call.arguments):

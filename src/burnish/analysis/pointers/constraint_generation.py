@@ -10,7 +10,7 @@ from functools import cache
 from burnish.analysis.branch_probability import select_probability
 from burnish.analysis.pointers.emitter import Emitter
 from burnish.analysis.pointers.library import VA_LIST_BYTES, call_library
-from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, Storage
+from burnish.analysis.pointers.objects import ESCAPED, LIBRARY, AllocationSite, ObjectKind
 from burnish.analysis.pointers.program import Procedure, WholeProgram
 from burnish.analysis.pointers.statements import (
     NOTHING,
@@ -80,7 +80,7 @@ class _Generator:
         self._body = Constraints(procedure)
         self._emit = Emitter(self._body)
         self._nodes: dict[Value, int] = {}
-        self._variadic = AllocationSite(Storage.STACK, OUTSIDE, "(variadic arguments)", is_repeated=True)
+        self._variadic = AllocationSite(ObjectKind.STACK, OUTSIDE, "(variadic arguments)", is_repeated=True)
 
     def run(self) -> Constraints:
         self._parameters()

@@ -10,8 +10,8 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import ESCAPED, LITERAL, AllocationSite, Storage
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
+from burnish.analysis.pointers.objects import ESCAPED, LITERAL, AllocationSite, ObjectKind
 from burnish.analysis.pointers.strided_intervals import ANYWHERE, Move, StridedInterval
 
 Locations = set[int] | frozenset[int]
@@ -36,12 +36,12 @@ class Exhausted(Exception):
 
 
 class ConstraintGraph:
-    def __init__(self, limits: SolverLimits, on_escape: Callable[[MemoryObject], None]) -> None:
+    def __init__(self, limits: SolverLimits, on_escape: Callable[[AbstractObject], None]) -> None:
         self.sets: list[Locations] = []
         #: The object and the region of each location.
-        self.objects: list[MemoryObject] = []
+        self.objects: list[AbstractObject] = []
         self.regions: list[StridedInterval] = []
-        self.escaped: list[MemoryObject] = []
+        self.escaped: list[AbstractObject] = []
         #: The nodes that outgrew the limit.
         self.saturated: set[int] = set()
         self._widest_set, self._work_left = limits
@@ -50,10 +50,10 @@ class ConstraintGraph:
         self._listeners: dict[int, list[Listener]] = {}
         self._gains: dict[int, set[int]] = {}
         self._queue: deque[int] = deque()
-        self._escaping: list[MemoryObject] = []
+        self._escaping: list[AbstractObject] = []
         self._moves: dict[tuple[int, Move], int | None] = {}
-        self._accesses: dict[Move, dict[int, tuple[MemoryObject, StridedInterval] | None]] = {}
-        self.outside = MemoryObject(ESCAPED, None)
+        self._accesses: dict[Move, dict[int, tuple[AbstractObject, StridedInterval] | None]] = {}
+        self.outside = AbstractObject(ESCAPED, None)
         self.location(self.outside, ANYWHERE)
         #: What flows into the first of these nodes escapes. The second holds `UNKNOWN`.
         self.sink = self.new_nodes(2)
@@ -65,8 +65,8 @@ class ConstraintGraph:
         self._successors += [None] * count
         return len(self.sets) - count
 
-    def location(self, target: MemoryObject, region: StridedInterval) -> int:
-        if target.origin.storage in (Storage.OUTSIDE, Storage.FUNCTION) or target.origin is LITERAL:
+    def location(self, target: AbstractObject, region: StridedInterval) -> int:
+        if target.origin.storage in (ObjectKind.OUTSIDE, ObjectKind.FUNCTION) or target.origin is LITERAL:
             region = ANYWHERE
         if region not in target.locations and len(target.locations) >= _MOST_LOCATIONS:
             region = ANYWHERE
@@ -127,7 +127,7 @@ class ConstraintGraph:
         if settled := self.sets[node] - self._gains.get(node, _EMPTY):
             listener(settled)
 
-    def escape(self, target: MemoryObject) -> None:
+    def escape(self, target: AbstractObject) -> None:
         if not target.has_escaped and target is not self.outside:
             target.has_escaped = True
             self.escaped.append(target)
@@ -152,18 +152,18 @@ class ConstraintGraph:
                 self.add(successor, gained)
         return was_busy
 
-    def _open(self, target: MemoryObject) -> None:
+    def _open(self, target: AbstractObject) -> None:
         for node in target.written.values():
             self.connect(node, self.sink)
         for node in target.read.values() if target.origin.is_writable else ():
             self.add(node, ONLY_UNKNOWN)
         self._on_escape(target)
 
-    def _is_opaque(self, target: MemoryObject) -> bool:
+    def _is_opaque(self, target: AbstractObject) -> bool:
         """The cells of an escaped heap object would say nothing that `UNKNOWN` does not."""
-        return target is self.outside or (target.has_escaped and target.origin.storage is Storage.HEAP)
+        return target is self.outside or (target.has_escaped and target.origin.storage is ObjectKind.HEAP)
 
-    def reader(self, target: MemoryObject, region: StridedInterval, size: int) -> int:
+    def reader(self, target: AbstractObject, region: StridedInterval, size: int) -> int:
         """The node of what a load of `size` bytes in this region may get."""
         if self._is_opaque(target):
             return self.unknown
@@ -176,7 +176,7 @@ class ConstraintGraph:
                 self.add(node, ONLY_UNKNOWN)
         return target.read[region, size]
 
-    def writer(self, target: MemoryObject, region: StridedInterval, size: int) -> int:
+    def writer(self, target: AbstractObject, region: StridedInterval, size: int) -> int:
         """The node into which a store of `size` bytes in this region puts its value."""
         if self._is_opaque(target):
             return self.sink
@@ -189,7 +189,7 @@ class ConstraintGraph:
                 self.connect(node, self.sink)
         return target.written[region, size]
 
-    def contents(self, target: MemoryObject, region: StridedInterval, size: int) -> Locations:
+    def contents(self, target: AbstractObject, region: StridedInterval, size: int) -> Locations:
         """What a load may get, once all has been propagated."""
         if self._is_opaque(target):
             return ONLY_UNKNOWN
@@ -198,7 +198,7 @@ class ConstraintGraph:
         met = (node for place, node in target.written.items() if region.overlaps(size, *place))
         return set(ONLY_UNKNOWN if target.has_escaped else ()).union(*(self.sets[node] for node in met))
 
-    def accessed(self, locations: Iterable[int], move: Move) -> list[tuple[MemoryObject, StridedInterval]]:
+    def accessed(self, locations: Iterable[int], move: Move) -> list[tuple[AbstractObject, StridedInterval]]:
         """The regions that an access can touch without leaving its object."""
         known = self._accesses.setdefault(move, {})
         found = []
@@ -213,10 +213,10 @@ class ConstraintGraph:
 
 def fits(origin: AllocationSite, region: StridedInterval) -> bool:
     """Whether an access can start in this region of such an object."""
-    return origin.storage is not Storage.FUNCTION and (origin.size is None or region.low < origin.size)
+    return origin.storage is not ObjectKind.FUNCTION and (origin.size is None or region.low < origin.size)
 
 
-def object_in(instance: Instance, origin: AllocationSite) -> MemoryObject:
+def object_in(instance: Instance, origin: AllocationSite) -> AbstractObject:
     if origin not in instance.objects:
-        instance.objects[origin] = MemoryObject(origin, instance)
+        instance.objects[origin] = AbstractObject(origin, instance)
     return instance.objects[origin]

@@ -27,7 +27,7 @@ class Instance:
     context: tuple[Instance, CallConstraint] | None
     callers: list[tuple[Instance, CallConstraint]] = field(default_factory=list)
     callees: dict[CallConstraint, dict[Function, Instance]] = field(default_factory=dict)
-    objects: dict[AllocationSite, MemoryObject] = field(default_factory=dict)
+    objects: dict[AllocationSite, AbstractObject] = field(default_factory=dict)
     #: The indirect calls that may reach code that is not analysed.
     unknown_calls: set[CallConstraint] = field(default_factory=set)
     #: Such code may call it: at any barrier, and in any thread.
@@ -55,7 +55,7 @@ class Instance:
 
 
 @dataclass(eq=False, repr=False, slots=True)
-class MemoryObject:
+class AbstractObject:
     """An origin in one context."""
 
     origin: AllocationSite

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from burnish.analysis.pointers.objects import ESCAPED, AllocationSite, Storage
+from burnish.analysis.pointers.objects import ESCAPED, AllocationSite, ObjectKind
 from burnish.analysis.pointers.statements import (
     NO_TYPE_HINT,
     NOTHING,
@@ -51,7 +51,7 @@ class Emitter:
     def is_named_address(self, node: int) -> bool:
         """It is that of a variable or of a part of one, and so not null."""
         definition = self.body.definitions.get(node)
-        return isinstance(definition, AddressOf) and definition.origin.storage in (Storage.STACK, Storage.GLOBAL)
+        return isinstance(definition, AddressOf) and definition.origin.storage in (ObjectKind.STACK, ObjectKind.GLOBAL)
 
     def shift(self, source: int, move: Move) -> int:
         known = self.body.definitions.get(source)

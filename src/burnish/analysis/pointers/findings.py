@@ -7,8 +7,8 @@ from functools import cache
 from typing import ClassVar
 
 from burnish.analysis.pointers.analysis import PointsTo, Targets
-from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.objects import REBUILT, AllocationSite, Storage
+from burnish.analysis.pointers.contexts import AbstractObject
+from burnish.analysis.pointers.objects import REBUILT, AllocationSite, ObjectKind
 from burnish.analysis.pointers.probabilities import RARE
 from burnish.analysis.pointers.program import DereferenceSite, short_position
 from burnish.findings import Finding
@@ -39,10 +39,10 @@ class PointerTargets(Finding):
     may_set: int
 
 
-def object_name(target: MemoryObject) -> str:
+def object_name(target: AbstractObject) -> str:
     """A block that comes from a wrapper such as `xmalloc` is named after the call of the wrapper."""
     instance = target.owner
-    if target.origin.storage is Storage.HEAP and instance is not None:
+    if target.origin.storage is ObjectKind.HEAP and instance is not None:
         call = None
         while instance.context is not None and instance.function.result_type is PTR:
             callee, (instance, call) = instance.function, instance.context
@@ -51,7 +51,7 @@ def object_name(target: MemoryObject) -> str:
     return target.origin.name
 
 
-def distinct_names(targets: Mapping[MemoryObject, str]) -> dict[MemoryObject, str]:
+def distinct_names(targets: Mapping[AbstractObject, str]) -> dict[AbstractObject, str]:
     """Objects that share a name get their place added."""
     origins = Counter(name for name, _ in {(name, target.origin.key) for target, name in targets.items()})
     return {target: _with_place(name, target.origin) if origins[name] > 1 else name for target, name in targets.items()}
@@ -60,7 +60,7 @@ def distinct_names(targets: Mapping[MemoryObject, str]) -> dict[MemoryObject, st
 def _with_place(name: str, origin: AllocationSite) -> str:
     if origin.position is None:
         return name
-    if origin.storage is Storage.HEAP:
+    if origin.storage is ObjectKind.HEAP:
         return f"{name}:{origin.position.column}" if name == origin.name else name
     return f"{name} ({short_position(origin.position)})"
 

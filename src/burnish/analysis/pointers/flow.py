@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, Locations
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
 from burnish.analysis.pointers.memory_ssa import MemorySSA, MemoryVersion
 from burnish.analysis.pointers.statements import CallConstraint, Definition, Load, Mix, Shift, Store, bindings
 from burnish.analysis.pointers.strided_intervals import STAY, Move, StridedInterval
@@ -178,6 +178,6 @@ class ValueFlow:
             return False
         return set(self._written(instance, cause)) == {(cell.target, cell.region)}
 
-    def _written(self, instance: Instance, store: Store) -> Iterable[tuple[MemoryObject, StridedInterval]]:
+    def _written(self, instance: Instance, store: Store) -> Iterable[tuple[AbstractObject, StridedInterval]]:
         place = store.place
         return self.memory.accessed(self.may(instance.base + place.node), place.move)

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.constraint_graph import UNKNOWN
-from burnish.analysis.pointers.contexts import MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject
 from burnish.analysis.pointers.findings import distinct_names, object_name
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.objects import ObjectKind
 from burnish.analysis.pointers.probabilities import RARE
 from burnish.analysis.pointers.summaries import SummarySlot
 from burnish.ir.model import Instruction
@@ -22,7 +22,7 @@ from burnish.profile.sites import Dereference, base_of
 
 _LEAST_DRAWN = 0.005
 
-Shares = dict[MemoryObject, float]
+Shares = dict[AbstractObject, float]
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,11 @@ class Arrow:
 class _Holder(NamedTuple):
     """A variable in a register, by its name, or a part of an object."""
 
-    owner: MemoryObject | str
+    owner: AbstractObject | str
     field: str
 
 
-_Edge = tuple[_Holder, MemoryObject, float]
+_Edge = tuple[_Holder, AbstractObject, float]
 
 
 class _Use(NamedTuple):
@@ -75,7 +75,7 @@ class PointsToGraphs:
             _extend(edges, holder, shares, most_arrows // 4)
         seen = set()
         for target in pending:
-            if target not in seen and len(edges) < most_arrows and target.origin.storage is not Storage.OUTSIDE:
+            if target not in seen and len(edges) < most_arrows and target.origin.storage is not ObjectKind.OUTSIDE:
                 seen.add(target)
                 for field, shares in self._fields(target, function):
                     pending += _extend(edges, _Holder(target, field), shares, most_arrows)
@@ -99,14 +99,14 @@ class PointsToGraphs:
                     _add(uses.setdefault(holder, {}), self._targets(site.dereference), times)
         return dict(sorted(uses.items(), key=lambda item: -sum(item[1].values())))
 
-    def _targets(self, dereference: Dereference) -> Mapping[MemoryObject, float]:
+    def _targets(self, dereference: Dereference) -> Mapping[AbstractObject, float]:
         return self._analysis.targets(dereference.instruction, dereference.operand).listed
 
     @cached_property
-    def _uses(self) -> dict[MemoryObject, list[_Use]]:
+    def _uses(self) -> dict[AbstractObject, list[_Use]]:
         """By the object that holds the pointer."""
         probabilities, reads = self._analysis.chances, self._analysis.flow.versions.reads
-        uses: dict[MemoryObject, list[_Use]] = {}
+        uses: dict[AbstractObject, list[_Use]] = {}
         for instance in self._analysis.inclusion.instances:
             procedure = instance.body.procedure
             for dereference in (site.dereference for site in procedure.dereferences):
@@ -124,20 +124,20 @@ class PointsToGraphs:
                     uses.setdefault(slot.target, []).append(_Use(slot, dereference, (times or RARE) * share, part))
         return uses
 
-    def _holders_in(self, function: str) -> list[MemoryObject]:
+    def _holders_in(self, function: str) -> list[AbstractObject]:
         """The variables in memory through which the function dereferences."""
-        variables = (each for each in self._uses if each.origin.storage in (Storage.GLOBAL, Storage.STACK))
+        variables = (each for each in self._uses if each.origin.storage in (ObjectKind.GLOBAL, ObjectKind.STACK))
         return [each for each in variables if any(_is_in(use, function) for use in self._uses[each])]
 
     @cached_property
-    def _stored(self) -> dict[MemoryObject, list[SummarySlot]]:
-        slots: dict[MemoryObject, list[SummarySlot]] = {}
+    def _stored(self) -> dict[AbstractObject, list[SummarySlot]]:
+        slots: dict[AbstractObject, list[SummarySlot]] = {}
         for slot in self._analysis.chances.summaries.stored:
             if slot.target is not None:
                 slots.setdefault(slot.target, []).append(slot)
         return slots
 
-    def _fields(self, target: MemoryObject, function: str | None) -> Iterator[tuple[str, Shares]]:
+    def _fields(self, target: AbstractObject, function: str | None) -> Iterator[tuple[str, Shares]]:
         """Those that `function` dereferences come first, and as it finds them."""
         by_field: dict[str, list[_Use]] = {}
         for use in sorted(self._uses.get(target, ()), key=lambda each: (not _is_in(each, function), -each.times)):
@@ -153,7 +153,7 @@ class PointsToGraphs:
             if field not in by_field:
                 yield field, self._possible(target, slot, self._analysis.chances.of(self._content(target, slot)))
 
-    def _possible(self, target: MemoryObject, slot: SummarySlot, shares: Mapping[MemoryObject, float]) -> Shares:
+    def _possible(self, target: AbstractObject, slot: SummarySlot, shares: Mapping[AbstractObject, float]) -> Shares:
         """The may-sets have the last word here too."""
         memory = self._analysis.inclusion.memory
         contents = memory.contents(target, slot.region, slot.size)
@@ -162,14 +162,14 @@ class PointsToGraphs:
             each: share for each, share in shares.items() if each in held or (UNKNOWN in contents and each.has_escaped)
         }
 
-    def _content(self, target: MemoryObject, slot: SummarySlot) -> Hashable:
+    def _content(self, target: AbstractObject, slot: SummarySlot) -> Hashable:
         """A cell in memory SSA form is shown as it is when its function, or the program, returns."""
         versions = self._analysis.flow.versions
         cell = next((cell for cell in versions.cells if (cell.target, cell.region) == (target, slot.region)), None)
         roots = [each for each in cell.writers if each is target.owner or not each.callers] if cell else []
         return versions.at_return(cell, roots[0]) if cell and len(roots) == 1 else slot
 
-    def _field(self, target: MemoryObject, slot: SummarySlot) -> str:
+    def _field(self, target: AbstractObject, slot: SummarySlot) -> str:
         origin, region, names = target.origin, slot.region, self._analysis.program.names
         if origin.module is not None and origin.type_node and slot.is_located:
             return names[origin.module].field(origin.type_node, region.low)
@@ -189,12 +189,12 @@ def _is_a_field(slot: SummarySlot) -> bool:
     return slot.is_located or slot.tag.member is not None
 
 
-def _add(total: Shares, shares: Mapping[MemoryObject, float], weight: float) -> None:
+def _add(total: Shares, shares: Mapping[AbstractObject, float], weight: float) -> None:
     for target, share in shares.items():
         total[target] = total.get(target, 0.0) + weight * share
 
 
-def _extend(edges: list[_Edge], holder: _Holder, shares: Shares, most: int) -> list[MemoryObject]:
+def _extend(edges: list[_Edge], holder: _Holder, shares: Shares, most: int) -> list[AbstractObject]:
     """Adds the holder's likeliest edges while there is room, and gives their targets."""
     total = sum(shares.values())
     likely = sorted((each for each in shares if shares[each] > _LEAST_DRAWN * total), key=shares.__getitem__)
@@ -205,7 +205,9 @@ def _extend(edges: list[_Edge], holder: _Holder, shares: Shares, most: int) -> l
 
 def _named(edges: list[_Edge]) -> list[Arrow]:
     """Objects of one name are drawn as one."""
-    objects = [each for holder, target, _ in edges for each in (holder.owner, target) if isinstance(each, MemoryObject)]
+    objects = [
+        each for holder, target, _ in edges for each in (holder.owner, target) if isinstance(each, AbstractObject)
+    ]
     names = distinct_names({each: object_name(each) for each in objects})
     merged: dict[tuple[str, str], dict[str, float]] = {}
     for holder, target, share in edges:

@@ -13,8 +13,8 @@ from functools import cached_property
 
 from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
+from burnish.analysis.pointers.objects import ObjectKind
 from burnish.analysis.pointers.statements import Barrier, CallConstraint, Load, Point, Store
 from burnish.analysis.pointers.strided_intervals import StridedInterval
 from burnish.ir.graph import reachable, strongly_connected
@@ -28,7 +28,7 @@ _END = 1 << 60
 
 @dataclass(eq=False)
 class Cell:
-    target: MemoryObject
+    target: AbstractObject
     region: StridedInterval
     size: int
     loads: list[tuple[Instance, Load]] = field(default_factory=list)
@@ -73,7 +73,7 @@ class MemorySSA:
         #: By node.
         self.versions: dict[int, MemoryVersion] = {}
         #: For the node of a load, the version that it reads of each cell that it may read.
-        self.reads: dict[int, dict[tuple[MemoryObject | None, StridedInterval], int]] = {}
+        self.reads: dict[int, dict[tuple[AbstractObject | None, StridedInterval], int]] = {}
         self._nodes: dict[tuple[Cell, Instance, object], int] = {}
         self._changes: dict[tuple[Cell, Instance], _Changes] = {}
         self._incomplete: list[tuple[MemoryVersion, object]] = []
@@ -91,8 +91,8 @@ class MemorySSA:
 
     def _candidates(self) -> list[Cell]:
         memory = self._memory
-        cells: dict[MemoryObject, dict[StridedInterval, Cell]] = {}
-        stores: list[tuple[Instance, Store, MemoryObject, StridedInterval]] = []
+        cells: dict[AbstractObject, dict[StridedInterval, Cell]] = {}
+        stores: list[tuple[Instance, Store, AbstractObject, StridedInterval]] = []
         for instance in self._inclusion.instances:
             word = instance.function.module.layout.pointer_bits() // 8
             for access in instance.body.accesses:
@@ -135,29 +135,29 @@ class MemorySSA:
         return reachable(instances, lambda each: () if each is cell.target.owner else each.all_callers())
 
     @cached_property
-    def _single(self) -> set[MemoryObject]:
+    def _single(self) -> set[AbstractObject]:
         """Where a set has saturated, too many stores go through `UNKNOWN` to follow an escaped object."""
         inclusion = self._inclusion
         cycles = strongly_connected(inclusion.instances, Instance.all_callees)
         recursive = {each for cycle in cycles for each in cycle if len(cycle) > 1 or each in each.all_callees()}
         reentrant = reachable((each for each in inclusion.instances if each.is_called_back), Instance.all_callees)
-        found = [target for target in inclusion.globals.values() if target.origin.storage is Storage.GLOBAL]
+        found = [target for target in inclusion.globals.values() if target.origin.storage is ObjectKind.GLOBAL]
         for instance in inclusion.instances:
-            locals_ = (target for target in instance.objects.values() if target.origin.storage is Storage.STACK)
+            locals_ = (target for target in instance.objects.values() if target.origin.storage is ObjectKind.STACK)
             if instance not in recursive:
                 found += [target for target in locals_ if instance not in reentrant or target not in self._published]
         is_crowded = bool(self._memory.saturated)
         return {each for each in found if not each.origin.is_repeated and not (each.has_escaped and is_crowded)}
 
     @cached_property
-    def _published(self) -> set[MemoryObject]:
+    def _published(self) -> set[AbstractObject]:
         """The objects that another thread, or a call made meanwhile from outside, could find."""
         memory = self._memory
 
-        def contents(target: MemoryObject) -> list[MemoryObject]:
+        def contents(target: AbstractObject) -> list[AbstractObject]:
             return [memory.objects[location] for node in target.written.values() for location in memory.sets[node]]
 
-        lasting = (each for each in memory.objects if each.origin.storage is not Storage.STACK)
+        lasting = (each for each in memory.objects if each.origin.storage is not ObjectKind.STACK)
         return reachable([*lasting, *self._inclusion.globals.values(), *memory.escaped], contents)
 
     def _is_barrier(self, instance: Instance, effect: object) -> bool:

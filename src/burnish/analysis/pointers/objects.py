@@ -10,7 +10,7 @@ from burnish.ir.types import Type
 from burnish.profile.sites import LITERALS, OUTSIDE
 
 
-class Storage(StrEnum):
+class ObjectKind(StrEnum):
     GLOBAL = "global"
     CONSTANT = "constant"
     FUNCTION = "function"
@@ -23,7 +23,7 @@ class Storage(StrEnum):
 class AllocationSite:
     """A variable, a function or an allocating call. A local one stands for an object in each context."""
 
-    storage: Storage
+    storage: ObjectKind
     #: As a profile names it.
     key: str
     #: As the source names it.
@@ -45,18 +45,18 @@ class AllocationSite:
 
     @property
     def is_writable(self) -> bool:
-        return self.storage not in (Storage.CONSTANT, Storage.FUNCTION)
+        return self.storage not in (ObjectKind.CONSTANT, ObjectKind.FUNCTION)
 
     def __repr__(self) -> str:
         return self.name
 
 
 #: Memory of code that is not analysed. In a may-set it stands as well for every object that has escaped.
-ESCAPED = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
+ESCAPED = AllocationSite(ObjectKind.OUTSIDE, OUTSIDE, "(outside)")
 #: What the C library owns: streams, `argv`, `errno`, its tables.
-LIBRARY = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
+LIBRARY = AllocationSite(ObjectKind.OUTSIDE, OUTSIDE, "(outside)")
 #: The bytes that go through files and pipes, among which a program may send itself a pointer.
-STREAMS = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(outside)")
+STREAMS = AllocationSite(ObjectKind.OUTSIDE, OUTSIDE, "(outside)")
 #: Stands for wherever a pointer may go that an ambiguous pun has rebuilt.
-REBUILT = AllocationSite(Storage.OUTSIDE, OUTSIDE, "(any object, by a rebuilt address)")
-LITERAL = AllocationSite(Storage.CONSTANT, LITERALS, "(string literal)")
+REBUILT = AllocationSite(ObjectKind.OUTSIDE, OUTSIDE, "(any object, by a rebuilt address)")
+LITERAL = AllocationSite(ObjectKind.CONSTANT, LITERALS, "(string literal)")

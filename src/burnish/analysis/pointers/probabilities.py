@@ -10,11 +10,11 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping
 
 from burnish.analysis.block_frequency import propagate_calls
 from burnish.analysis.pointers.constraint_graph import UNKNOWN, fits
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
 from burnish.analysis.pointers.flow import Parameter, ValueFlow, actual_arguments
 from burnish.analysis.pointers.matrix import Solution
 from burnish.analysis.pointers.memory_ssa import MemoryVersion
-from burnish.analysis.pointers.objects import LIBRARY, Storage
+from burnish.analysis.pointers.objects import LIBRARY, ObjectKind
 from burnish.analysis.pointers.statements import (
     NO_TYPE_HINT,
     AccessedBytes,
@@ -37,7 +37,7 @@ from burnish.profile.format import Record
 from burnish.profile.sites import encode
 
 Row = dict[Hashable, float]
-Shares = dict[MemoryObject, float]
+Shares = dict[AbstractObject, float]
 
 #: The weight of what is possible, but for which nothing speaks.
 RARE = 1e-6
@@ -102,7 +102,7 @@ class Probabilities:
         return self._known_slots[instance, place]
 
     def _find_slots(self, node: int, place: AccessedBytes) -> Iterator[tuple[SummarySlot, float]]:
-        regions: dict[MemoryObject, list[StridedInterval]] = {}
+        regions: dict[AbstractObject, list[StridedInterval]] = {}
         for target, region in self._memory.accessed(sorted(self._flow.may(node)), place.move):
             regions.setdefault(target, []).append(region)
         shares = {}
@@ -237,7 +237,7 @@ class Probabilities:
         old = [
             (target, share * (1 - nulls))
             for target, share in _normalised(self._expected(source)).items()
-            if target.origin.storage is Storage.HEAP and target.origin is not resize.origin
+            if target.origin.storage is ObjectKind.HEAP and target.origin is not resize.origin
         ]
         return _gathered([*old, (self._inclusion.object(resize.origin, instance), max(nulls, RARE))])
 
@@ -265,12 +265,12 @@ class Probabilities:
             entries.append((summary, share * (sum(weight for _, weight in entries) or 1.0)))
         return _gathered(entries)
 
-    def _share(self, instance: Instance, place: AccessedBytes, target: MemoryObject) -> float:
+    def _share(self, instance: Instance, place: AccessedBytes, target: AbstractObject) -> float:
         return sum(share for slot, share in self.slots(instance, place) if slot.target is target)
 
 
-def _is_function(target: MemoryObject) -> bool:
-    return target.origin.storage is Storage.FUNCTION
+def _is_function(target: AbstractObject) -> bool:
+    return target.origin.storage is ObjectKind.FUNCTION
 
 
 def _suits(call: CallConstraint, function: Function) -> bool:
@@ -291,7 +291,7 @@ def _gathered(entries: Iterable[tuple[Hashable, float]]) -> Row:
 
 
 def _objects(columns: Mapping[Hashable, float]) -> Shares:
-    return _normalised({column: share for column, share in columns.items() if isinstance(column, MemoryObject)})
+    return _normalised({column: share for column, share in columns.items() if isinstance(column, AbstractObject)})
 
 
 def _normalised(weights: Mapping[N, float]) -> dict[N, float]:

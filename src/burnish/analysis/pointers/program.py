@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.pointers.objects import LIBRARY, LITERAL, AllocationSite, Storage
+from burnish.analysis.pointers.objects import LIBRARY, LITERAL, AllocationSite, ObjectKind
 from burnish.analysis.source_names import Names
 from burnish.errors import InputError, Position
 from burnish.inputs import Form
@@ -98,7 +98,7 @@ class Procedure:
             is_repeated = local.block is not self.function.entry or not isinstance(count, ConstInt | None)
             type = ArrayType(count.value, local.element_type) if isinstance(count, ConstInt) else local.element_type
         return AllocationSite(
-            Storage.STACK,
+            ObjectKind.STACK,
             self._stack_keys.get(local, f"stack:{self.function.name}:{local!r}"),
             variable.name if variable else f"{local!r} in {self.function.name}",
             None if is_repeated else module.layout.size(type),
@@ -116,7 +116,7 @@ class Procedure:
             where = position(call)
             name = f"{call.callee or 'allocation'} at {short_position(where)}"
             self._heap[call] = AllocationSite(
-                Storage.HEAP, self._sites.heap_key(call), name, position=where, function=self.function
+                ObjectKind.HEAP, self._sites.heap_key(call), name, position=where, function=self.function
             )
         return self._heap[call]
 
@@ -181,7 +181,7 @@ class WholeProgram:
         if item not in self._origins:
             if isinstance(item, Function):
                 self._origins[item] = AllocationSite(
-                    Storage.FUNCTION, f"function:{item.name}", item.name, function=item
+                    ObjectKind.FUNCTION, f"function:{item.name}", item.name, function=item
                 )
             else:
                 self._origins[item] = _variable_origin(item)
@@ -210,14 +210,14 @@ def _strength(item: Function | Variable) -> int:
 def _variable_origin(variable: Variable) -> AllocationSite:
     if not _strength(variable):
         is_librarys = variable.name in _LIBRARY_VARIABLES
-        return LIBRARY if is_librarys else AllocationSite(Storage.GLOBAL, OUTSIDE, variable.name, variable=variable)
+        return LIBRARY if is_librarys else AllocationSite(ObjectKind.GLOBAL, OUTSIDE, variable.name, variable=variable)
     key = global_key(variable)
     if key == LITERALS:
         return LITERAL
     definition, source = variable.definition, global_variable(variable)
     is_data = definition.kind in ("global", "constant")
     return AllocationSite(
-        Storage.CONSTANT if definition.kind == "constant" else Storage.GLOBAL,
+        ObjectKind.CONSTANT if definition.kind == "constant" else ObjectKind.GLOBAL,
         key,
         source.name if source and source.name else variable.name,
         variable.module.layout.size(definition.value_type) if is_data else None,

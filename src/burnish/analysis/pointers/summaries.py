@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from burnish.analysis.pointers.contexts import MemoryObject
+from burnish.analysis.pointers.contexts import AbstractObject
 from burnish.analysis.pointers.statements import TypeHint
 from burnish.analysis.pointers.strided_intervals import StridedInterval
 
@@ -19,7 +19,7 @@ _FINEST_STRIDE = 4
 class SummarySlot(NamedTuple):
     """Accesses of one kind to one part of an object. With no target, to any object."""
 
-    target: MemoryObject | None
+    target: AbstractObject | None
     region: StridedInterval
     size: int
     tag: TypeHint
@@ -51,7 +51,7 @@ class Summaries:
         #: For each slot, how often the value of each node is stored there.
         self.stored: dict[SummarySlot, dict[Hashable, float]] = {}
         self._totals: dict[SummarySlot, float] = {}
-        self._indices: dict[MemoryObject | None, _Index] = {}
+        self._indices: dict[AbstractObject | None, _Index] = {}
 
     def record(self, slot: SummarySlot, node: int, times: float) -> None:
         if slot not in self.stored:

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from burnish.analysis.pointers.objects import AllocationSite, Storage
+from burnish.analysis.pointers.objects import AllocationSite, ObjectKind
 from burnish.analysis.pointers.statements import TypeHint
 from burnish.ir.types import ArrayType, StructType, Type
 
@@ -11,7 +11,7 @@ _IMPLAUSIBLE = 1e-4
 
 
 def plausibility(origin: AllocationSite, tag: TypeHint) -> float:
-    if tag.member is None or origin.storage is Storage.HEAP:
+    if tag.member is None or origin.storage is ObjectKind.HEAP:
         return 1.0
     return 1.0 if origin.type is not None and _may_contain(origin.type, tag.member[0]) else _IMPLAUSIBLE
 

@@ -14,8 +14,8 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from burnish.analysis.pointers.constraint_graph import ONLY_UNKNOWN, ConstraintGraph, Locations
-from burnish.analysis.pointers.contexts import Instance, MemoryObject
-from burnish.analysis.pointers.objects import Storage
+from burnish.analysis.pointers.contexts import AbstractObject, Instance
+from burnish.analysis.pointers.objects import ObjectKind
 from burnish.analysis.pointers.statements import AccessedBytes, Mix, Shift, Store, bindings
 from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, StridedInterval
 from burnish.ir.graph import reachable
@@ -48,8 +48,8 @@ class Pun(NamedTuple):
     is_ordinary: bool
 
 
-Part = tuple[MemoryObject, PartAccess]
-PartAccesses = dict[MemoryObject, set[PartAccess]]
+Part = tuple[AbstractObject, PartAccess]
+PartAccesses = dict[AbstractObject, set[PartAccess]]
 
 
 class Pool:
@@ -88,7 +88,7 @@ class TypePunning:
         self,
         memory: ConstraintGraph,
         instances: Sequence[Instance],
-        initial: Mapping[MemoryObject, set[PartAccess]],
+        initial: Mapping[AbstractObject, set[PartAccess]],
         also_read: Iterable[tuple[Instance, AccessedBytes]],
         also_written: Iterable[tuple[Instance, AccessedBytes]],
     ) -> None:
@@ -122,7 +122,7 @@ class TypePunning:
                     yield Pun(node, any(_is_definite(target, store, number) for number in numbers))
 
     @cached_property
-    def ambiguous_copies(self) -> set[MemoryObject]:
+    def ambiguous_copies(self) -> set[AbstractObject]:
         """The objects into which only an ambiguous pun copies numbers."""
         return {
             target
@@ -164,13 +164,13 @@ class TypePunning:
     def _definiteness(self, parts: list[Part]) -> set[bool | None]:
         return {self._meets_numbers(*part) for part in parts if part[0] in self._numbers}
 
-    def _find_numbers(self, target: MemoryObject, read: PartAccess) -> bool | None:
+    def _find_numbers(self, target: AbstractObject, read: PartAccess) -> bool | None:
         """True for a definite pun, False for an ambiguous one, and None for none."""
         return max(
             (_is_definite(target, read, each) for each in self._numbers[target] if read.puns(each)), default=None
         )
 
-    def _find_address(self, target: MemoryObject, read: PartAccess) -> bool:
+    def _find_address(self, target: AbstractObject, read: PartAccess) -> bool:
         is_open = target is self._memory.outside or target.has_escaped
         return is_open or any(map(read.meets, self._addresses.get(target, ())))
 
@@ -221,7 +221,7 @@ def _holders(instances: Sequence[Instance]) -> set[int]:
     return reachable(holders, becomes.__getitem__)
 
 
-def _is_definite(target: MemoryObject, address: PartAccess, number: PartAccess) -> bool:
+def _is_definite(target: AbstractObject, address: PartAccess, number: PartAccess) -> bool:
     """Both offsets are known, or there is no buffer for which the numbers could be meant."""
     if max(address.size, number.size) > _WIDEST_VALUE:
         return _is_all_pointers(target.origin.type)
@@ -230,8 +230,8 @@ def _is_definite(target: MemoryObject, address: PartAccess, number: PartAccess) 
     return target.origin.type is not None and not _has_buffer(target.origin.type)
 
 
-def _is_local_pointer(target: MemoryObject) -> bool:
-    return target.origin.storage is Storage.STACK and _is_all_pointers(target.origin.type)
+def _is_local_pointer(target: AbstractObject) -> bool:
+    return target.origin.storage is ObjectKind.STACK and _is_all_pointers(target.origin.type)
 
 
 @cache

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from burnish.analysis.pointers.andersen import Andersen
 from burnish.analysis.pointers.constraint_graph import UNKNOWN
-from burnish.analysis.pointers.contexts import MemoryObject
-from burnish.analysis.pointers.objects import LIBRARY, Storage
+from burnish.analysis.pointers.contexts import AbstractObject
+from burnish.analysis.pointers.objects import LIBRARY, ObjectKind
 from burnish.analysis.pointers.statements import (
     NOTHING,
     AddressOf,
@@ -32,7 +32,7 @@ class _Leak(NamedTuple):
 
 
 #: A node that may hold a rebuilt address, an object that one may reach, or a leak.
-_Suspect = int | MemoryObject | _Leak
+_Suspect = int | AbstractObject | _Leak
 
 
 class UnknownProvenance:
@@ -48,7 +48,7 @@ class UnknownProvenance:
     def __contains__(self, node: int) -> bool:
         return node in self._suspects
 
-    def _objects(self, nodes: Iterable[int]) -> set[MemoryObject]:
+    def _objects(self, nodes: Iterable[int]) -> set[AbstractObject]:
         locations = set[int]().union(*(self._memory.sets[node] for node in nodes))
         return {self._memory.objects[location] for location in locations}
 
@@ -107,8 +107,8 @@ class UnknownProvenance:
             base + call.pointer for base, call in calls if isinstance(call, CallConstraint) and call.callee is None
         )
         callees = [self._memory.sets[pointer] for pointer in pointers if pointer in self]
-        objects = (each for each in self._suspects if isinstance(each, MemoryObject))
-        functions = [each for each in objects if each.origin.storage is Storage.FUNCTION]
+        objects = (each for each in self._suspects if isinstance(each, AbstractObject))
+        functions = [each for each in objects if each.origin.storage is ObjectKind.FUNCTION]
         if all(each.has_escaped for each in functions):
             # A call that may reach unknown code already allows for these.
             return bool(functions) and any(UNKNOWN not in each for each in callees)
