@@ -61,8 +61,8 @@ def test_a_callee_may_not_branch_on_what_its_caller_left_unwritten(tmp_path, nam
     assert verdict_on_edit(tmp_path, UNWRITTEN[name], "top") == "refuted"
 
 
-def test_a_caller_that_always_goes_wrong_is_said_to(tmp_path):
+def test_a_caller_that_is_always_undefined_is_said_to_be(tmp_path):
     text = "int leaf(int x) {{ return {0}; }} int top(int x) {{ int *p = 0; *p = 1; return leaf({0}); }}"
     files = [write(tmp_path, "old.c", text.format("x * 2")), write(tmp_path, "new.c", text.format("x + x"))]
     (result,) = api.verify(api.Sources(files), functions=["top"])
-    assert "the source always goes wrong" in result.reason
+    assert "the source always has undefined behaviour" in result.reason

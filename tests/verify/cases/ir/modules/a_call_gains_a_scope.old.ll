@@ -1,0 +1,11 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @g()
+  load i8, ptr %p, !noalias !5
+  ret void
+}
+
+declare void @g()
+!3 = distinct !{!3}
+!4 = distinct !{!4, !3}
+!5 = !{!4}

@@ -1,0 +1,6 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  ret void
+}
+
+declare void @h()

@@ -1,0 +1,6 @@
+define void @f(ptr %p) {
+  call void @h()
+  ret void
+}
+
+declare fastcc void @h()

@@ -1,0 +1,7 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @h()
+  ret void
+}
+
+declare void @h()

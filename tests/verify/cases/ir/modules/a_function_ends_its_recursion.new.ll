@@ -1,0 +1,4 @@
+define void @f(ptr %p) mustprogress {
+  call void @f(ptr %p)
+  ret void
+}

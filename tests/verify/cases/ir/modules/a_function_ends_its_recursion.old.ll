@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @f(ptr %p)
+  ret void
+}

@@ -1,0 +1,3 @@
+define void @f(ptr %p) prologue i16 2831 {
+  ret void
+}

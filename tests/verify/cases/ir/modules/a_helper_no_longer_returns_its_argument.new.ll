@@ -1,0 +1,8 @@
+define i8 @f(i8 %x) {
+  %r = call i8 @h(i8 %x)
+  ret i8 %r
+}
+
+define i8 @h(i8 returned %x) {
+  ret i8 0
+}

@@ -1,0 +1,7 @@
+define void @f(ptr noalias %p, ptr %q) {
+  load i8, ptr %p
+  call void @free(ptr %q)
+  ret void
+}
+
+declare void @free(ptr)

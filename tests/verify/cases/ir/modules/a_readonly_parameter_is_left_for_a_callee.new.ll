@@ -1,0 +1,8 @@
+define void @f(ptr readonly %p) {
+  store ptr %p, ptr @cell
+  call void @g()
+  ret void
+}
+
+declare void @g()
+@cell = global ptr null

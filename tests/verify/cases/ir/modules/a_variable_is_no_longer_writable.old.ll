@@ -1,0 +1,9 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  %q = load ptr, ptr @w
+  store i8 0, ptr %q
+  ret void
+}
+
+@v = global i8 1
+@w = global ptr @v

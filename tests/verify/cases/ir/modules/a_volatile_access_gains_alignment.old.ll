@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  store volatile i32 0, ptr %p, align 1
+  ret void
+}

@@ -1,0 +1,3 @@
+define void @f(ptr dead_on_return %p) {
+  ret void
+}

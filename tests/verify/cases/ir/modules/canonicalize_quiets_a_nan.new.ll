@@ -1,0 +1,4 @@
+define float @f(float %x) {
+  %r = call float @llvm.canonicalize(float %x)
+  ret float %x
+}

@@ -1,0 +1,10 @@
+; verdict: not proved
+define void @f(ptr %p) {
+  call void @h()
+  ret void
+}
+
+define void @h() null_pointer_is_valid {
+  load i8, ptr null
+  ret void
+}

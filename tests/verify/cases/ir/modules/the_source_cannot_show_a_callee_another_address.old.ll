@@ -1,0 +1,11 @@
+; verdict: refuted
+define i8 @f() {
+  %a = alloca i8, i32 2
+  call void @show(ptr %a)
+  %v = load i16, ptr %a, align 1
+  %c = icmp eq i16 %v, 1
+  call void @llvm.assume(i1 %c)
+  ret i8 0
+}
+
+declare void @show(ptr)

@@ -1,0 +1,13 @@
+; verdict: not proved
+define i8 @src(i8 %x) {
+  %r = and i8 %x, 0
+  ret i8 %r
+}
+
+define i8 @tgt(i8 %x) {
+  %p = alloca i8
+  store i8 %x, ptr %p
+  %y = load i8, ptr %p
+  %r = sub i8 %x, %y
+  ret i8 %r
+}
