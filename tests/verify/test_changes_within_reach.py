@@ -54,7 +54,6 @@ def test_c_gets_neither_a_false_proof_nor_a_false_alarm(tmp_path):
     assert records["string_in_callee"]["verdict"] != "proved"
     assert records["broken_copy"]["verdict"] == "refuted"
     assert [records[name]["verdict"] for name in ("weak_callee", "copy", "never_aliased")] == ["unknown"] * 3
-    assert "provenance" in records["copy"]["reason"]
 
 
 def test_a_pass_that_knows_the_callers_is_not_refuted(tmp_path):

@@ -61,21 +61,21 @@ def test_a_source_that_is_always_undefined_is_pointed_out(padding):
 
 
 def test_an_unmodelled_construct_is_named():
-    judgement = judged(pair("void (ptr %p)", "atomicrmw add ptr %p, i8 1 monotonic; ret void", "ret void"))
+    judgement = judged(pair("void (ptr addrspace(1) %p)", "load i8, ptr addrspace(1) %p; ret void", "ret void"))
     assert judgement.verdict is UNKNOWN
-    assert "atomicrmw" in judgement.reason
+    assert "addrspace" in judgement.reason
 
 
 COUNT = "entry: br label %loop; loop: %i = phi i8 [0, %entry], [%j, %loop]; %j = add i8 %i, 1;"
 COUNT += "%c = icmp ult i8 %j, {}; br i1 %c, label %loop, label %done; done: ret i8 %j"
-WRONG_AT_SIX = "%m = call i8 @llvm.umax(i8 %n, i8 1); %c = icmp eq i8 %n, 6; %r = select i1 %c, i8 0, i8 %m; ret i8 %r"
+WRONG_AT_43 = "%m = call i8 @llvm.umax(i8 %n, i8 1); %c = icmp eq i8 %n, 43; %r = select i1 %c, i8 0, i8 %m; ret i8 %r"
 
 
 def test_unrolling_is_bounded_and_says_so():
-    text = pair("i8 (i8 noundef %n)", COUNT.format("%n"), WRONG_AT_SIX)
+    text = pair("i8 (i8 noundef %n)", COUNT.format("%n"), WRONG_AT_43)
     judgement = judged(text, unroll=3)
     assert (judgement.verdict, judgement.bound) == (Verdict.BOUNDED, 3)
-    assert judged(text, unroll=8).counterexample.arguments == {"%n": "6"}
+    assert judged(text, unroll=44).counterexample.arguments == {"%n": "43"}
 
 
 def test_a_loop_that_unrolls_fully_is_proved():

@@ -8,7 +8,6 @@ the model. If there are none, the answer is yes; else the model becomes an examp
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 from bitwuzla import Kind
 
@@ -19,6 +18,7 @@ from burnish.smt.synthesis import Synthesis, TermSource
 _PATIENCE = 3
 _QUANTIFIER_WORK = 3000
 _MOST_REPLIES = 24
+_MOST_ROUNDS = 32
 _BUDGETED_ROUNDS = 8
 
 
@@ -78,13 +78,13 @@ class Cegis:
             return self.solver.check(*assumptions, budget=budget)
         if self._witness and self._try(*assumptions, *self._witness, budget=budget) is Answer.SAT:
             return Answer.SAT
-        for _ in count() if budget.work is None else range(_BUDGETED_ROUNDS):
+        for _ in range(_MOST_ROUNDS if budget.work is None else _BUDGETED_ROUNDS):
             answer = self._try(*assumptions, budget=budget)
             if answer is not None:
                 return answer
             if self._reserves:
                 self._add(self._reserves.pop(0))
-            elif len(self._replies) >= _MOST_REPLIES or not self._learn(budget):
+            elif budget.is_late or len(self._replies) >= _MOST_REPLIES or not self._learn(budget):
                 break
             if len(self._replies) > _PATIENCE and not self._tried_quantifiers:
                 answer = self._ask_quantifiers(assumptions, budget)

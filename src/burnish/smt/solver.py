@@ -36,6 +36,10 @@ class Budget:
     #: On the clock of `time.process_time`.
     deadline: float | None = None
 
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.process_time() > self.deadline
+
 
 UNLIMITED = Budget()
 _SERIAL_NUMBERS = itertools.count()

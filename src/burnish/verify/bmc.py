@@ -62,7 +62,7 @@ def _unrollings(problem: Problem) -> Iterator[tuple[Checker, Unrolling, float]]:
     """The cheapest first, each with its share of the time that is left."""
     assumptions = problem.assumptions
     plain = _checker(replace(problem, assumptions=replace(assumptions, undef_inputs=False)))
-    needs_undef = assumptions.undef_inputs and not assumptions.from_c
+    needs_undef = assumptions.undef_inputs
     bounds = _BOUNDS if assumptions.unroll is None else (assumptions.unroll,)
     for bound in bounds:
         started, unrolling = time.process_time(), Unrolling(plain.context, bound)

@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function, instruction_count
@@ -43,6 +44,9 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     """Does `target` refine `source`? `deadline` is on the clock of `time.process_time`, and is kept only roughly."""
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
+    if assumptions.from_c:
+        # Only the proofs of its callees allow for undef, which this function may leave in their memory.
+        assumptions = replace(assumptions, undef_inputs=False)
     if proof := prove_unchanged(source, target):
         return _proved(proof, assumptions, "it is unchanged, as is all that it refers to")
     if difference := find_difference(source, target, assumptions):

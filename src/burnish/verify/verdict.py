@@ -35,7 +35,7 @@ class Assumptions:
     @property
     def is_general(self) -> bool:
         """Whether a proof holds for all that a caller in the same module may pass."""
-        return self.poison_inputs and (self.undef_inputs or self.from_c)
+        return self.poison_inputs and self.undef_inputs
 
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:

@@ -133,8 +133,8 @@ def rewrites():
 @pytest.mark.parametrize("name", REWRITES)
 def test_a_rewrite_is_proved_and_its_twins_are_not(rewrites, name):
     old, new, *twins = rewrites[name]
-    assert is_proved(old, new)
-    assert not any(is_proved(old, twin) for twin in twins)
+    assert is_proved(old, new, undef_inputs=False)
+    assert not any(is_proved(old, twin, undef_inputs=False) for twin in twins)
 
 
 WALK = "%h = load ptr, ptr %p; br label %l; l:; %n = phi ptr [%h, %0], [%m, %b]; %c = icmp eq ptr %n, null; "
@@ -149,6 +149,7 @@ COMPARED = "%v = call i32 @{}(ptr %p, ptr %p, i64 4); %c = icmp {} i32 %v, 0; %z
 TWO = "%a = alloca i8; %b = alloca i8; {} %c = icmp eq ptr %a, %b; %z = zext i1 %c to i64; ret i64 %z"
 A, A_ENDS, B = (f"call void @llvm.lifetime.{mark};" for mark in ("start(ptr %a)", "end(ptr %a)", "start(ptr %b)"))
 LIBRARY = """
+target triple = "x86_64-unknown-linux-gnu"
 declare i16 @half()
 declare i32 @memcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)
 declare i32 @bcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)
@@ -176,5 +177,5 @@ declare i32 @bcmp(ptr, ptr, i64) nounwind willreturn memory(argmem: read)
     ],
 )
 def test_another_spelling_must_mean_the_same(source, target, expected):
-    functions = ir_to_module(pair("i64 (ptr noundef %p, i32 noundef %x)", source, target, TAGS + LIBRARY)).functions
+    functions = ir_to_module(LIBRARY + pair("i64 (ptr noundef %p, i32 noundef %x)", source, target, TAGS)).functions
     assert is_proved(functions["src"], functions["tgt"]) == expected

@@ -191,7 +191,7 @@ def test_a_mutant_that_runs_differently_is_not_proved(optimised):
             mutant = parse_module(text.replace(body, body[:at] + new + body[at + len(old) :])).functions[name]
             if any(each and each != observed(mutant, random.Random(seed)) for seed, each in enumerate(expected)):
                 differing += 1
-                assert not is_proved(source, mutant), mutant.text
+                assert not is_proved(source, mutant, undef_inputs=False), mutant.text
     assert differing >= 8
 
 

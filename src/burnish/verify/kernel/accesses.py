@@ -4,12 +4,13 @@ from abc import abstractmethod
 from collections.abc import Sequence
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Instruction
+from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import Type
 from burnish.ir.values import Poison, Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
 from burnish.verify.kernel.codec import scalar_types
+from burnish.verify.kernel.frames import base_pointer
 from burnish.verify.kernel.memory import Chunk, Content, Fill, Memory, Place
 from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
@@ -19,6 +20,8 @@ from burnish.verify.kernel.values import ValueExecutor
 class MemoryExecutor(ValueExecutor):
     #: How many writes so far may have put undef in memory.
     undef_writes = 0
+    #: Those through a `dead_on_return` parameter, each with its guard.
+    _dead_writes: tuple[tuple[Cond, Place], ...] = ()
 
     def locate(self, pointer: Value, place: Place, writes: bool) -> Place:
         """The terms by which the place of an access is to be known."""
@@ -44,7 +47,17 @@ class MemoryExecutor(ValueExecutor):
 
     def _write_data(self, pointer: Value, place: Place, content: Content) -> None:
         self.undef_writes += self.memories.varies(content)
+        if isinstance(base := base_pointer(pointer), Argument) and "dead_on_return" in base.attributes:
+            self._dead_writes += ((self.state.guard, place),)
         self.write(pointer, place, content)
+
+    def poison_dead_writes(self) -> None:
+        """On return, what was written through a `dead_on_return` parameter becomes poison."""
+        state, memories = self.state, self.memories
+        for guard, place in self._dead_writes:
+            test = guard.given(state.guard)
+            poisoned = memories.write(state.memory, place.untagged, memories.poison)
+            state.memory = memories.merge([(test, poisoned), (~test, state.memory)])
 
     def _places(self, access: Instruction, pointer: Value, type: Type) -> list[tuple[Type, Place]]:
         """Where each lane of a load or store lies."""
@@ -71,7 +84,7 @@ class MemoryExecutor(ValueExecutor):
         is_empty = self.terms.equals(place.size, 0)
         if writes:
             self.require(is_empty | self.objects.is_writable(place.object), "a constant may be written")
-        if writes or self.context.assumptions.from_c:
+        if writes or self.context.assumptions.from_c or (self.run.pops_frames and not self.is_source):
             self.require(is_empty | self.is_alive(place.object), "an object may be used outside its lifetime")
 
     def value_of(self, chunk: Chunk, type: Type) -> Cell:

@@ -112,6 +112,7 @@ class Checker:
             unsink(function)
         self.context = Context(CFG(old), CFG(new), assumptions, layout, deadline)
         self._has_calls = any(is_event(item) for function in (old, new) for item in function.instructions())
+        self._pops_frames = _allocas(new) > _allocas(target)
         #: Why no certificate can succeed, if none can.
         self.obstacle = self._obstacle()
 
@@ -124,7 +125,7 @@ class Checker:
 
     def execute(self, certificate: Certificate) -> LockstepExecutor:
         """Run both sides. What is left to prove is in the run's obligations."""
-        run = Run(self.context, certificate, has_calls=self._has_calls)
+        run = Run(self.context, certificate, has_calls=self._has_calls, pops_frames=self._pops_frames)
         certificate.begin(run)
         source = SourceExecutor(run)
         source.execute_function()
@@ -150,6 +151,10 @@ class Checker:
         return Refinement(
             *self._pair, self._assumptions, self._assumed, is_vacuous and not run.is_truncated, run.is_truncated, _SEAL
         )
+
+
+def _allocas(function: Function) -> int:
+    return sum(item.opcode == "alloca" for item in function.instructions())
 
 
 def _require_common_ground(source: Function, target: Function) -> None:

@@ -28,6 +28,8 @@ from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
 #: Such a function may close a stream, which frees it.
 _CLOSES = LibraryState.SYSTEM | LibraryState.HEAP
+#: A function that writes one of these may free the string that an earlier call gave.
+_REPLACED = LibraryState.STATIC | LibraryState.ENVIRONMENT
 
 
 class Copied(NamedTuple):
@@ -147,7 +149,7 @@ class EventExecutor(MemoryExecutor):
             raise Unsupported("a call that returns twice")
         types = tuple(expanded(module, str(each)) if each.type is METADATA else each.type for each in call.arguments)
         is_special = isinstance(callee, InlineAsm) or intrinsic_name(call)
-        kind = callee if is_special else None, call.site.signature, types, call.flags & REWRITE_FLAGS
+        kind = callee if is_special else None, call.site.signature, types, call.flags & (REWRITE_FLAGS | {"nsz"})
         pointer = [] if isinstance(callee, Symbol | InlineAsm) else [self._callee_pointer(call)]
         if is_pure(call):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
@@ -176,7 +178,7 @@ class EventExecutor(MemoryExecutor):
         writes = self._reached(effects.writes_unknown, effects.writes_errno, [each.pointer for each in effects.writes])
         if row and not row.runs_other_code:
             frees = row.deallocation or (row.allocation and row.allocation.resizes is not None)
-            begins_epoch = bool(frees) or row.accesses_fp_environment or _CLOSES in row.writes
+            begins_epoch = bool(frees or row.writes & _REPLACED) or row.accesses_fp_environment or _CLOSES in row.writes
         else:
             may_free = writes != () and "nofree" not in attributes
             begins_epoch = may_free or (from_c and effects.writes_hidden)

@@ -44,6 +44,12 @@ def transfer_name(call: Instruction) -> str | None:
     return row.name if row and row.name in TRANSFERS else None
 
 
+def base_pointer(pointer: Value) -> Value:
+    while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
+        pointer = pointer.operands[0]
+    return pointer
+
+
 def is_static(alloca: Instruction) -> bool:
     is_fixed = all(isinstance(count, ConstInt) for count in alloca.operands)
     return is_fixed and alloca.block is alloca.block.function.entry and not alloca.flags

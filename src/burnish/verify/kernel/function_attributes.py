@@ -119,6 +119,9 @@ class _Body:
 
     def _keeps_memory(self, with_calls: bool) -> bool:
         may = memory_permissions(self._function.attributes["memory"])
+        if with_calls and any(kind in may["other"] and kind not in may["errnomem"] for kind in ("read", "write")):
+            # Any pointer may point to `errno`.
+            return False
         items = (
             item for item in self._instructions if item.opcode != "alloca" and (with_calls or item not in self._calls)
         )

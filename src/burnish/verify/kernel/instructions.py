@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
-from burnish.ir.model import BINARY, Instruction
+from burnish.ir.model import BINARY, FAST_MATH, Instruction
 from burnish.ir.types import METADATA, VOID, FloatType
 from burnish.ir.values import CASTS, Constant, ConstInt
+from burnish.semantics.floating import fast_math
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
@@ -95,10 +96,18 @@ class InstructionExecutor(LibraryExecutor):
             cells = self.compute(call, arguments[: len(operands_of(call))]) or ()
         else:
             cells = self._special(call, name, arguments)
-            cells = self.flagged(call, cells) if cells else cells
+            cells = self._flagged_call(call, arguments, cells) if cells and call.flags & FAST_MATH else cells
         if not cells or self.state.guard.never:
             return cells
         return self.constrained(result_value_attributes(call), call.type, cells)
+
+    def _flagged_call(self, call: Instruction, arguments: list[Cells], cells: Cells) -> Cells:
+        """`nnan` and `ninf` speak of the arguments too."""
+        terms, flags = self.terms, call.flags & {"nnan", "ninf"}
+        typed = zip(call.arguments, arguments, strict=True)
+        lanes = ((value.type, Lane(cell.value, terms.false)) for value, argument in typed for cell in argument)
+        is_broken = terms.any(*(fast_math(terms, flags, type.scalar, lane).poison for type, lane in lanes))
+        return tuple(Lane(value, poison | is_broken) for value, poison in self.flagged(call, cells))
 
     def _argument(self, call: Instruction, index: int) -> Cells:
         value, attributes = call.arguments[index], argument_value_attributes(call, index)
@@ -168,4 +177,5 @@ class InstructionExecutor(LibraryExecutor):
         self.require(self.terms.truth("noreturn" not in function.attributes), "a noreturn function may return")
         if self.is_source and results:
             self.run.returns_poison |= self.terms.all(self.state.guard, *(cell.poison for cell in results[0]))
+        self.poison_dead_writes()
         self.event("return", instruction, results, Reach())

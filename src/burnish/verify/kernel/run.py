@@ -68,8 +68,8 @@ class Context:
         self, source: CFG, target: CFG, assumptions: Assumptions, certificate: Certificate, deadline: float | None
     ) -> None:
         self.assumptions, self.terms = assumptions, Terms()
-        #: Whether arguments, memory and the results of calls may be undef. To act on such a value is undefined in C.
-        self.undef_inputs = assumptions.undef_inputs and not assumptions.from_c
+        #: Whether arguments, memory and the results of calls may be undef.
+        self.undef_inputs = assumptions.undef_inputs
         self.queries, self.undef = Queries(self.terms, deadline, assumptions.query_log), Undef(self.terms)
         function = source.function
         modules = [function.module, target.function.module]
@@ -249,6 +249,8 @@ class Run:
     returns_poison: Cond = field(init=False)
     #: Whether either side has an event besides its return.
     has_calls: bool = False
+    #: Whether the target has stack objects of inlined callees. To read one after its function returns is undefined.
+    pops_frames: bool = False
     _visits: Counter[Hashable] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:

@@ -14,6 +14,7 @@ from burnish.semantics.table import Lane
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import Event
+from burnish.verify.kernel.frames import base_pointer
 from burnish.verify.kernel.induction import Cut
 from burnish.verify.kernel.loops import has_events, must_progress
 from burnish.verify.kernel.memory import Chunk, Footprint, Place
@@ -240,8 +241,7 @@ class SourceExecutor(StutteringExecutor):
 
 def _is_forbidden(function: Function, pointer: Value, writes: bool) -> bool:
     """Whether the function's own attributes make an access through a parameter undefined."""
-    while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
-        pointer = pointer.operands[0]
+    pointer = base_pointer(pointer)
     if not isinstance(pointer, Argument):
         return False
     may = (

@@ -48,13 +48,10 @@ class Guessed(Certificate):
             for phi in block.phis
             for operand in phi.operands
         )
-        #: Whether the source reads undef twice wherever the target might; and the instructions at which it may not.
-        self.diagonal: set[Instruction] = set()
-        self.reread: list[Instruction] = []
 
     def begin(self, run: Run) -> None:
         self.run, self._matcher, self._widened = run, Matcher(run, self._samples), counters.WidenedCounters(run)
-        self.guesses.leaves, self.guesses.likely, self.reread = {}, set(), []
+        self.guesses.leaves, self.guesses.likely = {}, set()
         #: For each latch of the target, where the source goes round its loop.
         self._going_round: dict[Block, Cond] = {}
 
@@ -112,9 +109,7 @@ class Guessed(Certificate):
 
     def rereads(self, instruction: Instruction) -> bool:
         """If the target has kept it, or has an instruction like it."""
-        is_kept = shape_of(instruction) in self._shapes and instruction not in self.diagonal
-        self.reread += [instruction] * is_kept
-        return is_kept
+        return shape_of(instruction) in self._shapes
 
     def resolves_undef(self, phi: Instruction) -> bool:
         twin = self._kept.get(phi.name)

@@ -23,6 +23,8 @@ _ESCAPE_WORK = 1000
 
 
 def skolem_terms(formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Sequence[Term]]]:
+    # Translating it may add to the variables.
+    formula.of(formula.run.returns_poison)
     alg, choices = formula.alg, [each for each in formula.variables if each.is_source]
     likely = _Pairing(formula).peers(choices)
     first = {each.term: likely[each][0] if likely[each] else alg.like(each.term, 0) for each in choices}

@@ -21,6 +21,8 @@ from burnish.ir.values import FALSE, ConstInt, Poison, Undef, Value, const_int, 
 from burnish.semantics.operations import intrinsic_name
 
 _LARGEST_COPY = 128
+#: A larger one stays in memory, where it counts towards the size of the stack frame.
+_LARGEST_VARIABLE = 4096
 _Users = dict[Value, list[Instruction]]
 
 
@@ -71,7 +73,7 @@ class _Uses:
         self._size = self._module.layout.size(variable.element_type)
         self.instructions = [variable]
         self.accesses: list[_Access] = []
-        self._is_understood = self._follow(variable, 0)
+        self._is_understood = self._size <= _LARGEST_VARIABLE and self._follow(variable, 0)
 
     def _follow(self, address: Instruction, offset: int) -> bool:
         for user in self._users.get(address, ()):

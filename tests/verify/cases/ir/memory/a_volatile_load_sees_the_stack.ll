@@ -1,4 +1,4 @@
-; verdict: unknown
+; verdict: refuted
 define i8 @src() {
   %p = alloca i8
   store i8 1, ptr %p
