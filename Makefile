@@ -31,8 +31,8 @@ bench: setup
 setup: $(VENV)/.installed
 	@$(BIN)/python -m compileall -q src
 
-# A new dependency comes with a new pin, so other edits of pyproject.toml need no new install.
-$(VENV)/.installed: constraints.txt
+# A new dependency comes with a new pin, so other edits of pyproject.toml need no new install. A new version does.
+$(VENV)/.installed: constraints.txt src/burnish/runtime/burnish-version.h
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Burnish needs Python 3.11 or later: set PYTHON")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
