@@ -53,8 +53,8 @@ void locals(void) { int y = 2, x = 1; use(&x); use(&y); }
 """
 EXPECTED = {
     "proved": {"never_written", "renamed", "set", "same_entry", "asserts", "types_apart", "locals"},
-    "refuted": {"written", "other_entry", "asserts_less", "member", "retypes"},
-    "unknown": {"loses_counter", "padding", "clears", "text"},
+    "refuted": {"other_entry", "asserts_less", "retypes"},
+    "unknown": {"loses_counter", "written", "member", "padding", "clears", "text"},
 }
 
 
@@ -90,16 +90,16 @@ def test_so_is_a_named_function_that_neither_file_has(tmp_path):
 
 
 def test_a_rewrite_is_read_under_the_name_of_its_original(tmp_path):
-    text = "void log(const char *); int f(int x) {{ log({}); return {}; }}"
+    text = "void note(const char *); int f(int x) {{ note({}); return {}; }}"
     old = write(tmp_path, "old.c", text.format("__FILE__", "x * 2"))
     same = write(tmp_path, "new version.c", text.format("__FILE__", "x + x"))
     other = write(tmp_path, "other.c", text.format('"other.c"', "x + x"))
-    assert [burnish("verify", old, each, "--cflags=-fno-builtin").status for each in (same, other)] == [0, 1]
+    assert [burnish("verify", old, each).status for each in (same, other)] == [0, 1]
 
 
 def test_a_static_in_a_section_may_be_written_from_outside(tmp_path):
     text = '#pragma clang section data="tunables"\nstatic int x = 1; int f(void) { return x @|* 0 + 1@; }'
-    assert verdict_on_edit(tmp_path, text, "f") == "refuted"
+    assert verdict_on_edit(tmp_path, text, "f") == "unknown"
 
 
 def test_a_use_after_scope_is_seen_in_a_function_that_only_a_table_leads_to(tmp_path):

@@ -180,7 +180,7 @@ class EventExecutor(MemoryExecutor):
             frees = row.deallocation or (row.allocation and row.allocation.resizes is not None)
             begins_epoch = bool(frees or row.writes & _REPLACED) or row.accesses_fp_environment or _CLOSES in row.writes
         else:
-            may_free = writes != () and "nofree" not in attributes
+            may_free = (writes != () or effects.writes_hidden) and "nofree" not in attributes
             begins_epoch = may_free or (from_c and effects.writes_hidden)
         may_unwind = effects.may_not_return and "nounwind" not in attributes
         # The memory of a C program that has been stopped may still be looked at.

@@ -15,7 +15,7 @@ from burnish.semantics.libcall_types import Dereferenced, Extent, Family, Librar
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.table import Lane, Operation
 from burnish.verify.kernel.events import EventExecutor, Reach
-from burnish.verify.kernel.memory import Chunk, Content, Fill, Place
+from burnish.verify.kernel.memory import FIRST_HEAP, Chunk, Content, Fill, Place
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 
 _ON_FLOATS = {"fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "ftrunc", "round": "round"}
@@ -215,6 +215,8 @@ class LibraryExecutor(EventExecutor):
             if self.is_source:
                 is_named = terms.where(object, lambda each: terms.truth(each in objects.named))
                 self.require(~is_named & objects.is_allocated(object, before.epoch), "")
+                if object.least >= FIRST_HEAP:
+                    self.require(terms.eq(address, objects.start(object)), "")
             is_plain = row.deallocation.family is Family.MALLOC
             self.event(("free", row.name), call, arguments, Reach((), (), False, False) if is_plain else Reach())
             if is_plain and self.is_source and self.state.epoch.is_constant:

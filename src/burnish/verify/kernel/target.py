@@ -137,7 +137,9 @@ class TargetExecutor(StutteringExecutor):
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         guard, objects = self.state.guard, self.objects
-        if not is_weaker(place.tag, None) and pointer not in self.side.frame.private:
+        # Nothing writes a constant, so a tag on a read of one keeps nothing apart.
+        is_constant = not writes and objects.is_writable(place.object).never
+        if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
             goals = partial(access_goals, self.run, guard, place, writes)
             self.owe(goals, "a type tag does not follow from the source's", place.address.leaves)
         elif writes or self._relies_on_noalias:

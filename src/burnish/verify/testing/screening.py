@@ -17,7 +17,7 @@ EXACT_LIBRARY = frozenset(
     + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
 )
 #: These are external code like any other: no compiler drops a call of one, or makes one of another.
-_TERMINATING = ("abort", "exit")
+_TERMINATING = ("abort", "exit", "_exit", "_Exit", "__assert_fail")
 #: Names that are reserved to the implementation, and others that LLVM knows.
 _RESERVED = re.compile(r"__\w+|_Z[nd]\w+|\w+_unlocked|r?index|[fs]?iprintf|flsl{0,2}|cabs[fl]?")
 _HARMLESS_METADATA = frozenset(

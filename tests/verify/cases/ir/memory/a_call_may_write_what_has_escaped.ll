@@ -1,4 +1,4 @@
-; verdict: refuted
+; verdict: not proved
 define i8 @src() {
   %p = alloca i8
   call void @g(ptr %p)

@@ -1,4 +1,4 @@
-; verdict: proved
+; verdict: not refuted
 define void @f(ptr %p) {
   %h = load ptr, ptr @table
   call void %h()

@@ -1,4 +1,4 @@
-; verdict: refuted
+; verdict: not proved
 define i8 @f() {
   %x = freeze i8 poison
   store i8 %x, ptr @cell

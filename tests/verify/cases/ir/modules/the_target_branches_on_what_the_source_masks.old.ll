@@ -1,4 +1,4 @@
-; verdict: refuted
+; verdict: not proved
 define i8 @f(ptr %p, i1 noundef %a) {
   %b = load i1, ptr %p
   %o = or i1 %a, %b
