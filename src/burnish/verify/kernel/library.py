@@ -78,7 +78,7 @@ class LibraryExecutor(EventExecutor):
         return (Lane(terms.resize(value, self.objects.layout.bits(call.type)), poison),)
 
     def _compare_bytes(self, call: Instruction, row: LibraryFunction, arguments: Sequence[Cells]) -> Cells:
-        """Only the sign of the result is specified. The rest is the compiler's choice in IR, and an input in C."""
+        """Only the sign of the result is specified. The rest is an input, since it is up to the library."""
         terms, size, bits = self.terms, arguments[2][0].value, self.objects.layout.bits(call.type)
         places = [self.range(call, index, arguments[index][0], size, writes=False) for index in (0, 1)]
         if not size.most:
@@ -91,10 +91,9 @@ class LibraryExecutor(EventExecutor):
         words = [
             each.value if self.objects.layout.big_endian else terms.reverse(each.value, 8) for each in (left, right)
         ]
-        if self.context.assumptions.from_c:
-            any_value = terms.unknown(row.name, bits, *words)
-        else:
-            any_value = self.choose("comparison", bits, terms.concat(*words))
+        any_value = terms.unknown(row.name, bits, *words)
+        if self.is_source and self.has_own_choices:
+            any_value = self._folded_comparison(any_value, *words)
         is_less = terms.ult(*words)
         fits = terms.nonzero(any_value)
         if row.name == "memcmp":
@@ -102,6 +101,16 @@ class LibraryExecutor(EventExecutor):
         unequal = terms.ite(fits, any_value, terms.ite(is_less, terms.const(-1, bits), terms.const(1, bits)))
         result = terms.ite(terms.eq(left.value, right.value), terms.const(0, bits), unequal)
         return (Lane(result, left.poison | right.poison),)
+
+    def _folded_comparison(self, from_library: Node, left: Node, right: Node) -> Node:
+        """A compiler may give the difference of the first unequal bytes instead; or zero, which stands for 1 or -1."""
+        terms, zero = self.terms, self.terms.like(from_library, 0)
+        difference = zero
+        for low in range(0, left.bits, 8):
+            a, b = (terms.zext(terms.extract(each, low, 8), zero.bits) for each in (left, right))
+            difference = terms.ite(terms.eq(a, b), difference, terms.sub(a, b))
+        way = self.own_choice("comparison", 2, terms.concat(left, right))
+        return terms.ite(terms.equals(way, 0), from_library, terms.ite(terms.equals(way, 1), difference, zero))
 
     def known_length(self, call: Instruction, string: Cell) -> Node | None:
         """Of a string in a constant."""
