@@ -44,6 +44,13 @@ def test_the_line_that_holds_a_chunk_is_named(tmp_path, updates, line):
     assert (chunk["degree"], chunk["held_by"]) == (None, line)
 
 
+@pytest.mark.parametrize(("call", "held_by"), [("fesetround(i & 0xc00);", 7), ("show(i);", 7), ("putchar(i);", None)])
+def test_a_change_of_the_rounding_mode_holds_floating_point_arithmetic(tmp_path, call, held_by):
+    inner = "double t = 0; for (int k = 1; k < n; k++) t += x / k; s += t;"
+    (chunk,) = chunks(tmp_path, "double x", inner, f"int fesetround(int), putchar(int); {call}")
+    assert (chunk["degree"], chunk["held_by"]) == (None if held_by else 1, held_by)
+
+
 def test_two_variables_that_swap_never_settle(tmp_path):
     (chunk,) = chunks(tmp_path, "int x, int y, int a", INNER, "int u = a; a = y; y = u;")
     assert chunk["degree"] is None

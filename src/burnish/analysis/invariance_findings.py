@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.descriptions import describe_instruction, describe_write
-from burnish.analysis.flow.dependence import ConditionalInvariance, Invariance
+from burnish.analysis.flow.dependence import ConditionalInvariance, StrictInvariance
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG, Loop
@@ -84,7 +84,7 @@ class _Chunk:
 class _LoopReport:
     def __init__(self, cfg: CFG, loop: Loop, variables: dict[Value, SourceVariable], aliasing: Aliasing) -> None:
         self._cfg, self._loop, self._variables = cfg, loop, variables
-        self._invariance = Invariance(cfg, loop, aliasing.within(list(loop.instructions())))
+        self._invariance = StrictInvariance(cfg, loop, aliasing.within(list(loop.instructions())))
         self._position = loop_position(loop)
 
     @cached_property
@@ -183,6 +183,8 @@ class _LoopReport:
             return position(culprit), f"{describe_write(culprit)} has an effect"
         if writer := next(self._invariance.writers_of(culprit), None):
             return position(writer), f"{describe_write(writer)} may change what line {position(culprit).line} reads"
+        if self._invariance.aliasing.effects(culprit).is_read_only and (calls := self._invariance.barriers_of(culprit)):
+            return position(calls[0]), f"{describe_write(calls[0])} may set or test the floating-point environment"
         return position(culprit), f"it depends on {describe_write(culprit)}"
 
     def _update_of(self, phi: Instruction) -> Instruction:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.matrix import FlowMatrix
+from burnish.analysis.fp_environment import environment_barriers
 from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder, reachable, strongly_connected
@@ -200,6 +201,20 @@ class Invariance:
                 if len(self.cfg.predecessors[block]) > 1:
                     row[block] = COMPUTES
         return row
+
+
+class StrictInvariance(Invariance):
+    """Floating-point arithmetic also varies if the loop may set or test the floating-point environment."""
+
+    def varies(self, instruction: Instruction) -> bool:
+        return super().varies(instruction) or bool(self.barriers_of(instruction))
+
+    def barriers_of(self, instruction: Instruction) -> list[Instruction]:
+        return environment_barriers(self._calls, [instruction])
+
+    @cached_property
+    def _calls(self) -> list[Instruction]:
+        return [writer for writer in self.writers if writer.site]
 
 
 class ConditionalInvariance(Invariance):

@@ -16,8 +16,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Dependency, Invariance, Outside, Row
-from burnish.analysis.fp_environment import environment_barriers
+from burnish.analysis.flow.dependence import COMPUTES, NEVER_SETTLES, Dependency, Outside, Row, StrictInvariance
 from burnish.checker.cloning import Cloning
 from burnish.checker.reuse import RepeatedRegion, Reuse
 from burnish.checker.witness import Step
@@ -30,7 +29,7 @@ from burnish.ir.values import Value
 from burnish.pass_manager import Revision
 
 
-class PeelableBody(Invariance):
+class PeelableBody(StrictInvariance):
     """The loop's body as a sequence of chunks that every iteration runs: single instructions, and whole regions.
 
     A region settles as one, and its join block stands for it in the matrix. What only some iterations run never settles
@@ -49,13 +48,6 @@ class PeelableBody(Invariance):
     @cached_property
     def region_of(self) -> dict[Instruction, Region]:
         return {item: region for region in self.regions.values() for item in region.instructions()}
-
-    def varies(self, instruction: Instruction) -> bool:
-        return super().varies(instruction) or bool(environment_barriers(self._calls, [instruction]))
-
-    @cached_property
-    def _calls(self) -> list[Instruction]:
-        return [writer for writer in self.writers if writer.site]
 
     def instructions(self) -> Iterator[Instruction]:
         """The chunks that are single instructions."""
