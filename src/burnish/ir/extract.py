@@ -6,7 +6,7 @@ external, and the extracted functions are marked as used.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from burnish.ir.clone import forget_undeclared_scopes
@@ -26,6 +26,8 @@ _VISIBILITY = ("dso_local", "hidden", "protected", "dllimport")
 _PLACEMENT = ("thread_local", "unnamed_addr", "local_unnamed_addr", "addrspace")
 #: In characters. To carry a larger table along would take longer than all else, for the odd load that folds.
 _LONGEST_VALUE = 50_000
+
+Prepare = Callable[[Function], Function]
 
 
 def unextractable_functions(module: Module) -> set[str]:
@@ -51,8 +53,13 @@ def _references(text: str) -> Iterator[str]:
     return (token for token in REFERENCE.findall(text) if token[0] != '"')
 
 
-def extract(module: Module, names: Collection[str], inlinable: Collection[str] = ()) -> str:
-    """The text of a module that defines the named functions, and shows the bodies of the `inlinable` ones."""
+def extract(
+    module: Module, names: Collection[str], inlinable: Collection[str] = (), prepare: Prepare = lambda each: each
+) -> str:
+    """The text of a module that defines the named functions, and shows the bodies of the `inlinable` ones.
+
+    Each of these appears in the form that `prepare` gives for it.
+    """
     used = ", ".join(f"ptr @{quote(name)}" for name in names)
     roots = [f'@llvm.compiler.used = appending global [{len(names)} x ptr] [{used}], section "llvm.metadata"']
     roots += [f"{name} = {node}" for name, node in module.metadata.definitions.named.items()]
@@ -61,7 +68,7 @@ def extract(module: Module, names: Collection[str], inlinable: Collection[str] =
     while pending:
         for reference in _references(pending.pop()):
             if reference not in entries and reference != "@llvm.compiler.used":
-                entries[reference] = _entry(module, reference, names, inlinable)
+                entries[reference] = _entry(module, reference, names, inlinable, prepare)
                 pending.append(entries[reference])
     preamble = [line for line in module.preamble if not line.startswith("module asm")]
     return REFERENCE.sub(_name_the_unnamed, "\n".join([*preamble, *entries.values(), *roots, ""]))
@@ -72,7 +79,7 @@ def _name_the_unnamed(match: re.Match[str]) -> str:
     return f"@{UNNAMED}{token[1:]}" if token[0] == "@" and token[1:].isdigit() else token
 
 
-def _entry(module: Module, reference: str, names: Collection[str], inlinable: Collection[str]) -> str:
+def _entry(module: Module, reference: str, names: Collection[str], inlinable: Collection[str], prepare: Prepare) -> str:
     """The top-level text that gives `reference` its meaning in the extracted module."""
     if reference[0] == "#":
         return f"attributes {reference} = {{ {module.attribute_groups[reference]} }}"
@@ -84,6 +91,8 @@ def _entry(module: Module, reference: str, names: Collection[str], inlinable: Co
     function = module.functions[name]
     if not function.is_definition:
         return print_function(function)
+    if name in names or name in inlinable:
+        function = prepare(function)
     if name in names:
         return print_function(_without_undeclared_scopes(function))
     return print_function(_function_as_external(function, with_body=name in inlinable))

@@ -18,6 +18,7 @@ from burnish.ir.printer import print_function
 from burnish.ir.splice import splice
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
+from burnish.passes.contraction import may_have_chosen_otherwise, with_explicit_contraction
 from burnish.passes.instrumentation import Instrumentation
 from burnish.passes.pipeline import (
     EARLY,
@@ -154,14 +155,15 @@ class Pipeline:
         if changed:
             callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
             with self.instrumentation.timing(REOPTIMISE):
-                lifted = extract(source, changed, set().union(*callees.values()) - unextractable_functions(source))
+                inlinable = set().union(*callees.values()) - unextractable_functions(source)
+                lifted = extract(source, changed, inlinable, with_explicit_contraction)
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
             for name in list(changed):
                 ours = donor.functions[name]
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
-                objection = _rounding_objection(lifted, clangs.get(name, originals[name]), ours)
+                objection = _rounding_objection(lifted, originals[name], clangs.get(name, originals[name]), ours)
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
@@ -180,7 +182,7 @@ class Pipeline:
         with self.instrumentation.timing("cost check"):
             from burnish.passes.cost_check import find_loss
 
-            loss = find_loss(original, changed, changes.guesses, max(margins))
+            loss = find_loss(with_explicit_contraction(original), changed, changes.guesses, max(margins))
         return str(loss) if loss else None
 
     def _put_back(self, host: Module, donor: Module, names: Sequence[str], source: Module) -> Module:
@@ -191,6 +193,8 @@ class Pipeline:
                 if host is source:
                     raise
                 # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
+                for name in names:
+                    source.replace(with_explicit_contraction(source.functions[name]))
                 return parse_module(reoptimise.optimise(str(source), self.job))
         return host
 
@@ -210,9 +214,12 @@ class Pipeline:
         }
 
 
-def _rounding_objection(lifted: str, original: Function, changed: Function) -> str | None:
-    if has_new_rounded_constant(changed, [lifted, print_function(original)]):
+def _rounding_objection(lifted: str, original: Function, clangs: Function, changed: Function) -> str | None:
+    """Clang has made `clangs` of `original`, and Burnish `changed`."""
+    if has_new_rounded_constant(changed, [lifted, print_function(clangs)]):
         return "it would round at compile time what clang's code rounds at run time"
+    if clangs is not original and may_have_chosen_otherwise(original, clangs, lifted):
+        return "it might not fuse the same products as clang's code does"
     return None
 
 

@@ -43,12 +43,6 @@ def test_reassociation_leaves_a_sum_along_a_row_to_clang(tmp_path):
     assert not remarks(tmp_path, _DOT.format("m", "s += a[j * m + k];", "c[j] = s;"), "-ffast-math")
 
 
-def test_a_sum_that_clang_does_not_fuse_keeps_its_bits(tmp_path):
-    source = write(tmp_path, "nest.c", _SIGNATURE.format(_DOT.format("m", "s += a[j * m + k] * b[k];", "c[j] = s;")))
-    result = api.cc(["--target=aarch64-linux-musl", "-O2", "-S", "-emit-llvm", str(source), "-o", str(tmp_path / "o")])
-    assert "vector.reduce.fadd" in (tmp_path / "o").read_text() and not result.remarks
-
-
 @pytest.mark.parametrize("pragma", ["clang loop vectorize(disable)", "nounroll_and_jam"])
 def test_a_pragma_keeps_the_pass_away(tmp_path, pragma):
     assert not remarks(tmp_path, f'_Pragma("{pragma}")' + _DOT.format("m", "s += a[k * n + j];", "c[j] = s;"))

@@ -8,7 +8,7 @@ from burnish.analysis.polyhedral.nest import DIVISIONS, Access, Nest, is_hint, i
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.lanes import Lanes
-from burnish.checker.loop_nest.witness import VECTORISED, Group, Tail
+from burnish.checker.loop_nest.witness import Group, Tail
 from burnish.checker.side_conditions import adds_no_metadata, is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
@@ -58,9 +58,9 @@ class GroupCheck:
             require(target.type is source.type, "a group hands on a value of the wrong type")
             self._lanes.require_equal(source, self._all[-1], target, in_tail=self._group.tail is not None)
         for item in (item for block in self.blocks() for item in block.instructions):
-            is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS)
+            is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
             is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
-            require(is_harmless or is_matched or _is_plain_branch(item), "new code may have an effect")
+            require(is_harmless or is_matched, "new code may have an effect")
         self._guard.require_safe_loads(self._schedule)
         self._guard.require_established(guard_of(self._schedule, times), self.blocks()[0])
 
@@ -266,13 +266,6 @@ class GroupCheck:
             is_next = is_next and value.operands == [phi, const_int(I64, 1)]  # type: ignore[attr-defined]
             require(is_next if predecessor is latch else value is const_int(I64, 0), "a new loop is not counted")
         return phi, bound
-
-
-def _is_plain_branch(item: Instruction) -> bool:
-    metadata, node = item.block.function.module.metadata, item.metadata.get("llvm.loop")
-    properties = [metadata.definitions.get(each) for each in metadata[node].items[1:]] if node else []
-    is_inert = INERT_METADATA.issuperset(item.metadata.keys() - {"llvm.loop"})
-    return item.opcode == "br" and is_inert and properties in ([], [VECTORISED])
 
 
 def _negated(mask: Value) -> Value:

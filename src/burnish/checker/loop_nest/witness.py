@@ -12,9 +12,6 @@ from dataclasses import dataclass
 from burnish.analysis.polyhedral.body import Conditional
 from burnish.ir.model import Block, Instruction
 
-#: The one property that a new loop may have. It only keeps LLVM's vectoriser away.
-VECTORISED = '!{!"llvm.loop.isvectorized", i32 1}'
-
 
 @dataclass(frozen=True)
 class Tail:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal
 
@@ -18,19 +18,12 @@ from burnish.pass_manager import Context, Proposal
 def wanted(function: Function, options: Options) -> bool:
     """Some loop with one exit has an inner loop that calls nothing but intrinsics and `sqrt`."""
     inner_loops = (loop for loop in CFG.of(function).loops if loop.parent and len(loop.parent.exits) == 1)
-    return any(not loop.children and _is_kernel(loop) for loop in inner_loops) and not _has_unfused_sum(function)
+    return any(not loop.children and _is_kernel(loop) for loop in inner_loops)
 
 
 def _is_kernel(loop: Loop) -> bool:
     callees = (item.callee or "" for item in loop.instructions() if item.site)
     return all(name.startswith("llvm.") or name in ("sqrt", "sqrtf") for name in callees)
-
-
-def _has_unfused_sum(function: Function) -> bool:
-    """For AArch64, LLVM vectorises a sum of products in order, and no longer fuses them. Lock step would, still."""
-    sums = (call for call in function.having(["call"]) if (call.callee or "").startswith("llvm.vector.reduce.fadd"))
-    terms = (call.arguments[1] for call in sums if "reassoc" not in call.flags)
-    return any(isinstance(each, Instruction) and each.opcode in ("fmul", "select") for each in terms)
 
 
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:

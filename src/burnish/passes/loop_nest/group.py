@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from burnish.analysis.polyhedral.nest import is_hint, is_pure
-from burnish.checker.loop_nest.witness import VECTORISED, Group, Tail
+from burnish.checker.loop_nest.witness import Group, Tail
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.types import I1, I64, FloatType
+from burnish.ir.types import I1, I64
 from burnish.ir.values import Value, const_int
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.plan import Plan
@@ -46,20 +46,9 @@ class GroupWriter:
         self._lanes.close_phis()
         for terminate in self._terminators:
             terminate()
-        self._keep_sums_scalar()
         sunk, predicated = self._schedule.sunk, self._schedule.predicated
         group = Group(self._plan.lanes, self._blocks, self._lanes.accesses, sunk, predicated, self._tail, self._end)
         return group, results
-
-    def _keep_sums_scalar(self) -> None:
-        """LLVM could vectorise a total that has left memory, in order, and would then not fuse its products."""
-        for inner in self._body.inner_loops:
-            latch = self._blocks.get(inner.latches[0])
-            if latch and any(isinstance(phi.type, FloatType) for phi in inner.header.phis):
-                metadata = latch.function.module.metadata
-                latch.terminator.metadata = {
-                    "llvm.loop": metadata.add(f"distinct !{{!self, {metadata.add(VECTORISED)}}}")
-                }
 
     def _write_accesses(self, block: Block) -> None:
         schedule = self._schedule

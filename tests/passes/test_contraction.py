@@ -1,0 +1,93 @@
+"""A changed function fuses exactly the products that clang's code fuses."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from tests.support.compile import run_program, write
+
+AARCH64 = ["--target=aarch64-linux-musl", "-O2"]
+MAIN = """
+#include <stdio.h>
+int main(int count, char **words) {
+  static double a[4000], b[4000], c[4000];
+  for (int i = 0; i < 4000; i++) a[i] = count / (i + 3.0), b[i] = i - 2000.3 * count;
+  kernel(50 + count, 60 + count, a, b, c);
+  for (int i = 0; i < 50; i++) printf("%a ", c[i]);
+}
+"""
+KERNEL = "__attribute__((noinline)) void kernel(int n, int m, double *a, double *b, double *c) {{ {} }}"
+IN_MEMORY = """
+  for (int j = 0; j < n; j++) for (int k = 0; k < m; k++) {
+    c[j] += b[k] / (2 + c[j] * c[j]);
+    for (int l = 0; l < m; l++) c[j] -= a[l] * b[(signed char)(j * 2)];
+  }
+"""
+INLINED = """
+#include <stdio.h>
+typedef double (*F)(double, double, double);
+static double axpy(double a, double x, double y) {{ return a * x + y; }}
+static double first(double a, double x, double y) {{ return a; }}
+__attribute__((noinline)) void kernel(const double *in, double *restrict out, int n, F f) {{
+  for (int i = 0; i < n; i++) out[i] = f(0.1, 10, {addend}) * in[i];
+}}
+int main(int count, char **words) {{
+  double in[99], out[99];
+  for (int i = 0; i < 99; i++) in[i] = -count;
+  if (count > 1) kernel(in, out, count, first);
+  for (int again = 0; again < 90 * count; again++) kernel(in, out, 40 + count, axpy);
+  printf("%a", out[7]);
+}}
+"""
+
+
+def has_fma():
+    cpu = Path("/proc/cpuinfo")
+    return cpu.exists() and "fma" in cpu.read_text().split()
+
+
+@pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs qemu-aarch64")
+def test_a_total_that_leaves_memory_stays_fused(tmp_path):
+    source = write(tmp_path, "a.c", KERNEL.format(IN_MEMORY) + MAIN)
+    remarks = api.cc([*AARCH64, source, "-o", tmp_path / "ours"]).remarks
+    assert any(remark.applied and remark.pass_name == "separate" for remark in remarks)
+    api.cc([*AARCH64, "-fno-burnish", source, "-o", tmp_path / "theirs"])
+    ours, theirs = (subprocess.check_output(["qemu-aarch64", tmp_path / each]) for each in ("ours", "theirs"))
+    assert ours == theirs
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        "double s = 0; for (int k = 0; k < m; k++) s += a[j * m + k] * b[k]; c[j] = s;",
+        "double s = 0; for (int k = 0; k < m; k++) s += a[k * n + j] * b[k * n]; c[j] = s;",
+        "for (int k = m; k-- > 0;) c[j] += a[j * m + k] * b[(unsigned char)(k + 230)];",
+    ],
+    ids=["rows", "columns", "backwards"],
+)
+def test_a_sum_that_clang_does_not_fuse_is_left_alone(tmp_path, inner):
+    source = write(tmp_path, "a.c", KERNEL.format(f"for (int j = 0; j < n; j++) {{ {inner} }}"))
+    for name, flags in (("ours", []), ("theirs", ["-fno-burnish"])):
+        api.cc([*AARCH64, *flags, "-S", "-emit-llvm", source, "-o", tmp_path / name])
+    ours, theirs = ((tmp_path / name).read_text() for name in ("ours", "theirs"))
+    for operation in (" fmul ", "@llvm.fma", "@llvm.fmuladd"):
+        assert ours.count(operation) == theirs.count(operation)
+    assert " fmul " in theirs
+
+
+@pytest.mark.parametrize(
+    ("flags", "addend", "expected"),
+    [
+        ([], "-1", "-0x0p+0"),
+        pytest.param(["-mfma"], "in[i]", "-0x1p-54", marks=pytest.mark.skipif(not has_fma(), reason="needs FMA")),
+    ],
+    ids=["unfused", "fused"],
+)
+def test_constants_are_folded_as_the_processor_computes(tmp_path, flags, addend, expected):
+    source = write(tmp_path, "a.c", INLINED.format(addend=addend))
+    remarks = api.cc(["-O3", *flags, source, "-o", tmp_path / "ours"]).remarks
+    assert any(remark.applied and remark.pass_name == "specialise" for remark in remarks)
+    assert run_program(tmp_path / "ours").stdout == expected
