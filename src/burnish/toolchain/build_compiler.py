@@ -119,8 +119,9 @@ def _gcc_defaults(triple: str, flags: Sequence[str]) -> list[str]:
         defaults += ["-isystem", f"{RUNTIME}/newlib"]
         if triple.startswith("arm") and _WIDE_ENUMS.isdisjoint(flags):
             defaults.append("-fshort-enums")
+    width = next((flag for flag in reversed(flags) if flag in ("-m32", "-mx32", "-m64")), None)
     is_x86 = (triple or os.uname().machine).startswith("x86_64")
-    is_ia32 = "-m32" in flags if is_x86 else _IA32.fullmatch(triple) and "-m64" not in flags
+    is_ia32 = width == "-m32" if is_x86 else _IA32.fullmatch(triple) and width in (None, "-m32")
     if is_ia32 and "-mfpmath=sse" not in flags:
         defaults.append("-ffp-eval-method=extended")
     return defaults
