@@ -39,6 +39,11 @@ def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):
     assert not remarks(tmp_path, "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i*m+j] = a[i*m+j] * b[j];")
 
 
+def test_a_nest_that_is_in_vectors_already_gets_no_remark(tmp_path):
+    pair = "typedef double pair __attribute__((vector_size(16)));"
+    assert not remarks(tmp_path, pair + _DOT.format("m", "((pair *)c)[j] += ((pair *)a)[k * n + j];", ""))
+
+
 def test_reassociation_leaves_a_sum_along_a_row_to_clang(tmp_path):
     assert not remarks(tmp_path, _DOT.format("m", "s += a[j * m + k];", "c[j] = s;"), "-ffast-math")
 

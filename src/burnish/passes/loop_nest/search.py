@@ -9,6 +9,7 @@ from burnish.analysis.polyhedral.nest import Nest
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import instruction_count
+from burnish.ir.types import VectorType
 from burnish.passes.loop_nest.cost_model import NO_JAM, Costs, Jam, Machine
 from burnish.passes.loop_nest.plan import Plan, model, plan
 from burnish.passes.loop_nest.sample import samples
@@ -78,7 +79,7 @@ class Search:
         return best
 
     def _model(self, loop: Loop) -> Nest | None:
-        if instruction_count(loop.blocks) > _LARGEST_LOOP or _is_withheld(loop):
+        if instruction_count(loop.blocks) > _LARGEST_LOOP or _is_withheld(loop) or _has_vectors(loop):
             return None
         try:
             return model(self.cfg, loop)
@@ -111,6 +112,11 @@ def _is_withheld(loop: Loop) -> bool:
     """By `#pragma clang loop vectorize(disable)` or `#pragma nounroll_and_jam`."""
     metadata, node = loop.header.function.module.metadata, loop.latches[0].terminator.metadata.get("llvm.loop")
     return any(metadata.definitions.get(item) in _PRAGMAS for item in (metadata[node].items if node else ()))
+
+
+def _has_vectors(loop: Loop) -> bool:
+    """LLVM or the programmer has vectorised it already, so there is nothing to remark on."""
+    return any(isinstance(item.type, VectorType) for item in loop.instructions())
 
 
 def _has_invariant_loop(chosen: Plan) -> bool:
