@@ -1,4 +1,4 @@
-"""Does the target refine the source?"""
+"""`burnish verify`, called from Python: does the target refine the source?"""
 
 from collections.abc import Callable, Iterator, Sequence
 

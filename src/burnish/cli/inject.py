@@ -13,13 +13,13 @@ from burnish.cli.inject_tables import gain_table, summary_tables
 from burnish.cli.options import JsonFlag, ProgramArguments, SourceOptions, Words, WorkOptions
 from burnish.cli.output import Output
 from burnish.errors import InputError
+from burnish.inject.trials import DEFAULT_TRIALS
 
 if TYPE_CHECKING:
     from burnish.inject.experiment import Board
     from burnish.inject.record import Campaign
     from burnish.inject.summary import InjectionSummary
 
-DEFAULT_TRIALS = 2000
 SOURCE_SUFFIXES = (".c", ".ll", ".bc")
 
 

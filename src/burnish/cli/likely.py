@@ -1,4 +1,4 @@
-"""`burnish analyze likely`."""
+"""`burnish analyze likely`: what nearly always holds, by fuzzy data-flow analysis."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""`burnish analyze loops`."""
+"""`burnish analyze loops`: invariant work, and which loops can run in parallel."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`burnish refine`."""
+"""`burnish refine`: update a profile's likelihoods from a running program."""
 
 import sys
 from pathlib import Path

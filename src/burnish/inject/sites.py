@@ -6,7 +6,7 @@ import tempfile
 from array import array
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
@@ -122,9 +122,9 @@ class SiteInjector:
 
 
 def _site_result(result: Judgement) -> SiteResult:
-    known = SiteResult(result.verdict, result.detail, result.corrected, result.run.stdout, None)
-    flips = result.run.variables.get(FLIPS)
-    return replace(known, flips=int.from_bytes(flips, "little")) if flips else known
+    counter = result.run.variables.get(FLIPS)
+    flips = int.from_bytes(counter, "little") if counter else None
+    return SiteResult(result.verdict, result.detail, result.corrected, result.run.stdout, flips)
 
 
 def _build(module: Module, sites: int, folder: Path) -> str:

@@ -1,7 +1,7 @@
-"""Looks for inputs on which a formula holds whatever an opponent chooses, with no quantifier in any query.
+"""Solves exists-forall formulas by counterexample-guided inductive synthesis (CEGIS) of Skolem terms.
 
 The question has the form: are there inputs such that, for all *early* choices, there are *late* inputs such that, for
-all remaining choices, the goal holds? The opponent's choices are replaced by terms over the inputs: a reply. If the
+all remaining choices, the goal holds? The choices, seen as an opponent's, are replaced by Skolem terms: a reply. If the
 goal cannot hold against even a few replies, the answer is no. If it can, a second query looks for choices that defeat
 the model. If there are none, the answer is yes; else the model becomes an example from which a better reply is learnt.
 """

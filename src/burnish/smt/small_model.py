@@ -1,4 +1,4 @@
-"""Shrinks a formula that only compares its words, which a bit-blasting solver is slow to see through at full width."""
+"""Small-model reduction: narrows the words that a formula only compares, on which bit-blasting is slow."""
 
 from bitwuzla import Kind
 

@@ -101,9 +101,8 @@ class _Watch:
 
     def __call__(self) -> bool:
         self._polls += 1
-        work, deadline = self._budget.work, self._budget.deadline
-        out_of_work = work is not None and self._polls > work
-        return self._interrupted or out_of_work or (deadline is not None and time.process_time() > deadline)
+        work = self._budget.work
+        return self._interrupted or (work is not None and self._polls > work) or self._budget.is_late
 
     def _interrupt(self, *_: object) -> None:
         self._interrupted = True

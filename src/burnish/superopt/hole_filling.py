@@ -68,12 +68,12 @@ class HoleFiller:
         for chunk in chunks(choices, _CHUNK):
             places = self._survivors(chunk)
             if len(places[0]):
-                found += self.aligned_matches(bank, chunk, places)
+                found += self._aligned_matches(bank, chunk, places)
             if len(found) >= MAX_MATCHES:
                 break
         return found
 
-    def aligned_matches(self, bank: Bank, choices: Sequence[Rows], places: Sequence[Numbers]) -> list[Expr]:
+    def _aligned_matches(self, bank: Bank, choices: Sequence[Rows], places: Sequence[Numbers]) -> list[Expr]:
         """The same, for only the combinations that `places` lists."""
         order = self.wanted.order
         for tests in (order[:2], order[2:8], order[8:20], order[20:]):

@@ -1,4 +1,4 @@
-"""The two calls that the rest of Burnish uses: `isolate` for one piece of work, and `map_items` for many."""
+"""The process pool's interface: `isolate` for one piece of work, and `map_items` for many."""
 
 import os
 from collections.abc import Callable, Generator, Iterable

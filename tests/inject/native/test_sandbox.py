@@ -83,6 +83,24 @@ def test_files_behave_as_real_ones_but_stay_untouched(tmp_path):
         assert run.outputs[str(path)] == (path.read_bytes() if path.exists() else None)
 
 
+def test_a_folder_can_be_emptied_while_it_is_read(tmp_path):
+    for name in "abcd":
+        write(tmp_path, f"folder/{name}", name)
+    body = r"""int main(void) {
+      DIR *folder = opendir("folder");
+      for (struct dirent *entry; (entry = readdir(folder));) unlinkat(dirfd(folder), entry->d_name, 0);
+      rewinddir(folder);
+      printf("%d ", !readdir(folder));
+      printf("%d", rmdir("folder"));
+    }"""
+    assert golden_run(tmp_path, body)[0].stdout == b"1 0"
+
+
+def test_an_empty_path_names_no_file(tmp_path):
+    body = 'int main(void) { struct stat s; printf("%d", !fstat(1, &s) && stat("", &s) < 0 && errno == ENOENT); }'
+    assert golden_run(tmp_path, body)[0].stdout == b"1"
+
+
 def test_a_call_that_is_not_modelled_never_reaches_the_kernel(tmp_path):
     victim = write(tmp_path, "victim", "precious")
     run, golden = golden_run(tmp_path, 'int main(void) { truncate("victim", 0); printf("%d", errno == ENOSYS); }')

@@ -1,4 +1,4 @@
-"""From a trial's number to its result, on an emulator."""
+"""Runs fault-injection trials on emulated firmware, each from its number alone."""
 
 from collections.abc import Iterable, Iterator
 

@@ -6,6 +6,7 @@ Nothing here opens a real file for writing. Errors are `OSError`s, which `syscal
 import errno
 import os
 import stat
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -58,6 +59,8 @@ class FileDescription:
     file: File
     flags: int
     offset: int = 0
+    #: For a directory: its paths when reading began, so that removing one does not skip another.
+    entries: Sequence[str] = ()
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""From a trial's number to its result, on a native program.
+"""Runs fault-injection trials on a native program, each from its number alone.
 
 One counted process, the walker, goes through the run and stops at each trial's moment in turn. There it forks; the fork
 takes the flip and runs on natively.

@@ -23,6 +23,7 @@ PID = 4242
 #: The machine seems to have one core and this much memory.
 MEMORY = 1 << 32
 LARGEST_TRANSFER = 1 << 26
+AT_EMPTY_PATH = 0x1000
 STAT = struct.Struct("=QQQIII4xQqqq6q24x")
 
 FORBIDDEN = {
@@ -286,10 +287,11 @@ def _fcntl(system: System, descriptor: int, command: int, argument: int) -> int:
 def _getdents(system: System, descriptor: int, address: int, size: int) -> int:
     """One entry a call, of unknown type; the offset counts entries."""
     opened = system.opened(descriptor)
-    paths = system.files.entries(opened.file.path)
-    if opened.offset >= len(paths):
+    if not opened.offset or not opened.entries:
+        opened.entries = system.files.entries(opened.file.path)
+    if opened.offset >= len(opened.entries):
         return 0
-    path = paths[opened.offset]
+    path = opened.entries[opened.offset]
     name = os.fsencode(Path(path).name)
     length = (19 + len(name) + 8) & ~7
     if length > size:
@@ -315,8 +317,8 @@ def _give_status(system: System, file: File, address: int) -> int:
 
 
 @handles(Syscall.NEWFSTATAT)
-def _fstatat(system: System, directory: int, path: int, address: int) -> int:
-    if not system.text(path):
+def _fstatat(system: System, directory: int, path: int, address: int, flags: int = 0) -> int:
+    if flags & AT_EMPTY_PATH and not system.text(path):
         return _give_status(system, system.opened(directory).file, address)
     return _give_status(system, system.files.existing(system.path(directory, path)), address)
 
