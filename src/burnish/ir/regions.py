@@ -26,7 +26,7 @@ class Region:
 
 
 class Enclosure(NamedTuple):
-    """A part of a loop in canonical form: one unconditional branch into it, and dedicated exits."""
+    """A chunk (a memoised part of a loop) in canonical form: one unconditional branch into it, and dedicated exits."""
 
     #: Of the loop within which results are kept.
     header: Block

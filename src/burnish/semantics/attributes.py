@@ -89,12 +89,12 @@ ATTRIBUTES: dict[str, Row] = {
 }
 
 _ANYWHERE = INERT_METADATA | {"irr_loop", "nontemporal", "heapallocsite", "llvm.loop", "make.implicit", "pcsections"}
-_ON_VALUES = {name for name, row in ATTRIBUTES.items() if row.role is Role.VALUE}
+VALUE_METADATA = frozenset(name for name, row in ATTRIBUTES.items() if row.role is Role.VALUE)
 #: The metadata that is a hint, or that the executor encodes, on each kind of instruction.
 METADATA: dict[str, frozenset[str]] = {
-    "load": _ANYWHERE | _ON_VALUES | {"tbaa"},
+    "load": _ANYWHERE | VALUE_METADATA | {"tbaa"},
     "store": _ANYWHERE | {"tbaa"},
-    "call": _ANYWHERE | _ON_VALUES | {"tbaa", "tbaa.struct", "callees"},
+    "call": _ANYWHERE | VALUE_METADATA | {"tbaa", "tbaa.struct", "callees"},
 }
 
 

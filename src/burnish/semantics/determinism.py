@@ -36,7 +36,7 @@ from burnish.ir.values import (
     members_of,
     zero,
 )
-from burnish.semantics.integers import EDGE_FLAGGED
+from burnish.semantics.integers import EDGE_FLAGGED, WITH_OVERFLOW
 from burnish.semantics.operations import intrinsic_name
 
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
@@ -47,7 +47,7 @@ _ALWAYS |= {"icmp", "fcmp", "fneg", "select", "freeze", "getelementptr"}
 _ALWAYS |= {"shufflevector", "extractvalue", "insertvalue"}
 _INTRINSICS = EDGE_FLAGGED.union(
     ["smin", "smax", "umin", "umax", "scmp", "ucmp", "ctpop", "bswap", "bitreverse", "fshl", "fshr", "ptrmask"],
-    [f"{sign}{name}.with.overflow" for sign in "su" for name in ("add", "sub", "mul")],
+    WITH_OVERFLOW,
     [f"{sign}{name}.sat" for sign in "su" for name in ("add", "sub")],
     [f"vector.reduce.{name}" for name in ("add", "mul", "and", "or", "xor", "smin", "smax", "umin", "umax")],
     ["fabs", "sqrt", "fma", "fmuladd", "minimum", "maximum", "fptosi.sat", "fptoui.sat"],

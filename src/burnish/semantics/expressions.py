@@ -14,12 +14,12 @@ from burnish.ir.interning import Interned
 from burnish.ir.types import IntType
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import INTEGERS
-from burnish.semantics.integers import NEGATED
+from burnish.semantics.integers import NEGATED, WITH_OVERFLOW
 from burnish.semantics.operations import apply
 from burnish.semantics.table import Lane, Operation
 
 #: These give one bit: an expression holds the second result of such an intrinsic, and plain arithmetic the first.
-OVERFLOW_TESTS = tuple(f"{sign}{name}.with.overflow" for sign in "us" for name in ("add", "sub", "mul"))
+OVERFLOW_TESTS = WITH_OVERFLOW
 PREDICATES = tuple(NEGATED)
 
 

@@ -9,6 +9,7 @@ from burnish.semantics.table import Lane, Lanes, Operation, Outcome, Result, lan
 EDGE_FLAGGED = frozenset(["abs", "ctlz", "cttz"])
 #: The flag that stands for that argument when it is true.
 EDGE_POISON = "edge_poison"
+WITH_OVERFLOW = tuple(f"{sign}{name}.with.overflow" for sign in "us" for name in ("add", "sub", "mul"))
 
 
 def _flagged(alg: Algebra[T, B], op: Operation, **conditions: Callable[[], B]) -> B:
@@ -212,7 +213,7 @@ def saturating_shift(alg: Algebra[T, B], op: Operation, a: T, b: T) -> Outcome[T
     return Outcome(alg.ite(alg.eq(restored, a), value, limit), _shifts_too_far(alg, b))
 
 
-@whole(*(f"{sign}{name}.with.overflow" for sign in "us" for name in ("add", "sub", "mul")))
+@whole(*WITH_OVERFLOW)
 def with_overflow(alg: Algebra[T, B], op: Operation, left: Lanes[T, B], right: Lanes[T, B]) -> Result[T, B]:
     values, overflow_bits = [], []
     for a, b in zip(left, right, strict=True):

@@ -74,7 +74,7 @@ class Scenario:
     allocations: Mapping[Visit, Pointer] = field(default_factory=dict)
     #: A call with an entry here is an external call, whatever its name. Other calls run their definition or model.
     outcomes: Mapping[Visit, CallOutcome] = field(default_factory=dict)
-    #: The key of the region that holds `errno`, which an allocation sets when it fails.
+    #: The key of the object that holds `errno`, which an allocation sets when it fails.
     errno: int | None = None
 
 
@@ -86,7 +86,7 @@ class Ending(StrEnum):
     OUT_OF_FUEL = "runs out of fuel"
 
 
-#: The bytes that have been written since entry, key of the region offset.
+#: The bytes that have been written since entry, by object and offset.
 Writes: TypeAlias = Mapping[tuple[int, int], Datum]
 
 

@@ -14,6 +14,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import FloatType, Type
 from burnish.ir.values import ConstInt
 from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.attributes import VALUE_METADATA
 from burnish.semantics.floating import CLASSES, in_classes
 from burnish.semantics.table import Lane
 
@@ -28,9 +29,6 @@ _CLASS_MASKS = {name: 1 << place for place, name in enumerate(CLASSES)} | {
     "zero": 96,
     "all": 1023,
 }
-_PROMISING_METADATA = frozenset(
-    ["range", "nonnull", "align", "nofpclass", "noundef", "dereferenceable", "dereferenceable_or_null"]
-)
 
 
 @dataclass(frozen=True)
@@ -115,9 +113,7 @@ def argument_value_attributes(call: Instruction, index: int) -> ValueAttributes:
 
 def result_value_attributes(instruction: Instruction) -> ValueAttributes:
     """Of a load or a call: from its metadata, its attributes and its callee's."""
-    promise = (
-        NO_VALUE_ATTRIBUTES if _PROMISING_METADATA.isdisjoint(instruction.metadata) else _metadata_promise(instruction)
-    )
+    promise = NO_VALUE_ATTRIBUTES if VALUE_METADATA.isdisjoint(instruction.metadata) else _from_metadata(instruction)
     if instruction.site is None:
         return promise
     callee = instruction.block.function.module.functions.get(instruction.callee or "")
@@ -125,7 +121,7 @@ def result_value_attributes(instruction: Instruction) -> ValueAttributes:
     return promise | value_attributes_of(declared) | value_attributes_of(instruction.site.result)
 
 
-def _metadata_promise(instruction: Instruction) -> ValueAttributes:
+def _from_metadata(instruction: Instruction) -> ValueAttributes:
     module, metadata = instruction.block.function.module, instruction.metadata
 
     def numbers(kind: str) -> list[int]:

@@ -21,6 +21,7 @@ struct flags { unsigned a : 3; int b : 5; char c; long d; };
 struct big { long x[5]; const char *name; };
 struct small { char tag; int value; };
 struct pair { double re, im; };
+struct __attribute__((aligned(32))) wide { long x[4]; };
 typedef int quad __attribute__((vector_size(16)));
 
 static struct small make_small(int v) { struct small s; s.tag = 'x'; s.value = v; return s; }
@@ -36,6 +37,7 @@ static double total(const char *kinds, ...) {
     case 'd': sum += va_arg(ap, double); break;
     case 'L': sum += va_arg(ap, long double); break;
     case 's': sum += strlen(va_arg(ap, char *)); break;
+    case 'w': sum += va_arg(ap, struct wide).x[1]; break;
     case 'p': sum += va_arg(ap, struct pair).im; break;
     default: sum += sum_big(va_arg(ap, struct big));
   }
@@ -74,6 +76,7 @@ int main(int argc, char **argv) {
   struct big b = {{1, 2, 3, 4, 5}, "big"};
   printf("%d %d %c %d %ld %ld %s %d\n", g.a, g.b, t.tag, t.value, sum_big(b), b.x[0], argv[1], started);
   printf("%g\n", total("idsLpbi", 1, 2.5, "abc", 4.0L, (struct pair){1, 8}, b, 9));
+  printf("%g\n", total("iwi", 1, (struct wide){{2, 30, 400, 5000}}, 6));
 
   volatile int tries = 0;
   int landed = setjmp(outer);

@@ -10,6 +10,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import I32, PTR, Type
 from burnish.semantics.interpreter.data import NULL, Datum, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import require_defined
+from burnish.semantics.interpreter.linking import copied_type
 from burnish.semantics.interpreter.machine import Machine
 
 
@@ -43,23 +44,25 @@ def _field(machine: Machine, va_list: Datum, offset: int) -> Pointer:
     return block, start + offset
 
 
-def _place(machine: Machine, offset: int, type: Type) -> tuple[int, int]:
+def _place(machine: Machine, offset: int, type: Type, least_align: int = 1) -> tuple[int, int]:
     """Where an argument starts if the one before it ends at `offset`, and where it ends."""
     word = machine.memory.pointer_size
     align = max(machine.layout.alignment(type), word) if word == 8 or machine.module.triple[:1] != "i" else word
-    start = offset + -offset % align
+    start = offset + -offset % max(align, least_align)
     return start, start + machine.layout.size(type) + -machine.layout.size(type) % word
 
 
 def start(machine: Machine, va_list: Datum, extras: Extras) -> None:
     assert extras.call.site is not None
     first = len(extras.call.arguments) - len(extras.data)
-    places, end = [], 0
+    places, end, block_align = [], 0, 64
     for argument, attributes in zip(extras.call.arguments[first:], extras.call.site.arguments[first:], strict=True):
-        type = machine.module.parse_type(attributes["byval"]) if "byval" in attributes else argument.type
-        offset, end = _place(machine, end, type)
-        places.append((offset, type, "byval" in attributes))
-    block = machine.memory.allocate(Storage.STACK, "the variadic arguments", end, 64)
+        copied = copied_type(machine, attributes)
+        type, align = copied or (argument.type, 1)
+        offset, end = _place(machine, end, type, align)
+        places.append((offset, type, copied is not None))
+        block_align = max(block_align, align)
+    block = machine.memory.allocate(Storage.STACK, "the variadic arguments", end, block_align)
     machine.stack.append(block)
     for (offset, type, is_copied), datum in zip(places, extras.data, strict=True):
         if is_copied:
