@@ -3,7 +3,7 @@
 import operator
 import random
 
-from burnish.analysis.induction import exit_tests, inductions, trip_bound, trip_count
+from burnish.analysis.induction import exit_tests, inductions, trip_bound
 from burnish.ir.cfg import CFG
 from burnish.semantics.integers import NEGATED
 from tests.support.compile import c_to_module, ir_to_module
@@ -36,7 +36,7 @@ def test_a_trip_count_is_what_running_the_loop_gives():
         for _ in range(600)
     ]
     module = ir_to_module("".join(LOOP.format(number=number, **loop) for number, loop in enumerate(loops)))
-    counts = [trip_count(cfg, cfg.loops[0]) for cfg in map(CFG, module.definitions())]
+    counts = [trip_bound(cfg, cfg.loops[0]) for cfg in map(CFG, module.definitions())]
     assert all(count in (None, run_loop(**loop)) for count, loop in zip(counts, loops, strict=True))
     assert counts.count(None) < len(loops) / 3
 
@@ -50,4 +50,4 @@ def test_pointers_variable_steps_and_early_exits():
     assert {(each.amount, each.scale) for each in inductions(cfg.loops[0]).values()} == {(None, 8), (step, -1)}
     assert [(test.predicate, test.bound, test.runs) for test in exit_tests(cfg, cfg.loops[0])] == [("ne", end, None)]
     cfg = CFG(module.functions["g"])
-    assert (trip_bound(cfg, cfg.loops[0]), trip_count(cfg, cfg.loops[0])) == (9, None)
+    assert trip_bound(cfg, cfg.loops[0]) == 9

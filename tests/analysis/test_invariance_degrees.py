@@ -1,7 +1,8 @@
 import pytest
 
+from burnish.analysis.descriptions import describe_write
 from tests.support.cli import burnish
-from tests.support.compile import write
+from tests.support.compile import ir_to_module, write
 
 HEAD = "#include <string.h>\n#include <math.h>\nvoid show(int); int level;\n"
 INNER = "int t = 0; for (int k = 0; k < y; k++) t += k ^ x; s = s * 3 + t;"
@@ -49,6 +50,16 @@ def test_a_change_of_the_rounding_mode_holds_floating_point_arithmetic(tmp_path,
     inner = "double t = 0; for (int k = 1; k < n; k++) t += x / k; s += t;"
     (chunk,) = chunks(tmp_path, "double x", inner, f"int fesetround(int), putchar(int); {call}")
     assert (chunk["degree"], chunk["held_by"]) == (None if held_by else 1, held_by)
+
+
+def test_a_late_iteration_is_named_by_its_ordinal(tmp_path):
+    (chunk,) = chunks(tmp_path, "int x, int y, int a, int b, int c", INNER, "y = a; a = b; b = c; c = x; x = 5;")
+    assert "from the 6th on" in chunk["message"]
+
+
+def test_a_write_without_a_line_gets_the_right_article():
+    (function,) = ir_to_module("define void @f() {\n  %slot = alloca i32\n  ret void\n}\n").definitions()
+    assert describe_write(function.entry.instructions[0]) == "an allocation"
 
 
 def test_two_variables_that_swap_never_settle(tmp_path):

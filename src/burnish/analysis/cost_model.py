@@ -12,18 +12,22 @@ _CALL, _ACCESSOR = 50, 5
 _FREE = frozenset(
     ["phi", "freeze", "bitcast", "ptrtoint", "inttoptr", "trunc", "assume", "lifetime.start", "lifetime.end"]
 )
-_DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
+DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
 _LIBRARY_INTRINSICS = ["sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "pow", "powi"]
 _LIBRARY_INTRINSICS += ["exp", "exp2", "exp10", "log", "log2", "log10", "frem", "memmove"]
 _SLOW = {"mul": 3, "fadd": 3, "fsub": 3, "fmul": 4, "fmuladd": 5, "fma": 4, "load": 2, "fdiv": 15, "sqrt": 20}
 _SLOW |= dict.fromkeys(_LIBRARY_INTRINSICS, _CALL)
 #: Any other opcode takes a few cycles at most.
-MAY_BE_EXPENSIVE = _DIVISIONS | {"fdiv", "frem", "call", "invoke"}
+MAY_BE_EXPENSIVE = DIVISIONS | {"fdiv", "frem", "call", "invoke"}
+
+
+def mnemonic(instruction: Instruction) -> str:
+    return (instruction.site and intrinsic_name(instruction)) or instruction.opcode
 
 
 def cycles(instruction: Instruction) -> int:
-    name = (instruction.site and intrinsic_name(instruction)) or instruction.opcode
-    if name in _DIVISIONS:
+    name = mnemonic(instruction)
+    if name in DIVISIONS:
         return 5 if isinstance(instruction.operands[1], Constant) else 25
     if name in ("call", "invoke"):
         return _CALL if instruction.arguments else _ACCESSOR

@@ -22,4 +22,4 @@ def describe_write(writer: Instruction) -> str:
     else:
         what = {"alloca": "allocation", "va_arg": "va_arg"}.get(writer.opcode, "atomic operation")
     line = position(writer).line
-    return f"the {what} at line {line}" if line else f"a {what}"
+    return f"the {what} at line {line}" if line else f"{'an' if what[0] in 'aeiou' else 'a'} {what}"

@@ -84,11 +84,6 @@ def trip_bound(cfg: CFG, loop: Loop) -> int | None:
     return min(filter(None, (test.runs for test in exit_tests(cfg, loop))), default=None)
 
 
-def trip_count(cfg: CFG, loop: Loop) -> int | None:
-    """The header runs exactly this often each time that the loop is entered and left."""
-    return trip_bound(cfg, loop) if len(loop.exits) == 1 else None
-
-
 def split_offset(value: Value) -> tuple[Value, int]:
     """`value` as another value plus a constant, through additions, subtractions and address arithmetic."""
     offset = 0

@@ -39,7 +39,8 @@ class LoopFinding(Finding):
 
 
 def _ordinal(number: int) -> str:
-    return _ORDINALS[number - 1] if number <= len(_ORDINALS) else f"number {number}"
+    suffix = "th" if number // 10 % 10 == 1 else {1: "st", 2: "nd", 3: "rd"}.get(number % 10, "th")
+    return _ORDINALS[number - 1] if number <= len(_ORDINALS) else f"{number}{suffix}"
 
 
 def analyse_loops(function: Function) -> Iterator[LoopFinding]:

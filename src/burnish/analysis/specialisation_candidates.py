@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
+from burnish.analysis.cost_model import DIVISIONS
 from burnish.analysis.induction import ExitTest, exit_tests, inductions, trip_bound, unconverted
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Instruction
 from burnish.ir.values import Constant, Value
 
 _SIZED = ("llvm.memcpy.p", "llvm.memmove.p", "llvm.memset.p", "memcmp", "bcmp")
-_DIVISIONS = frozenset(["udiv", "sdiv", "urem", "srem"])
 #: A count is worth knowing only while LLVM can unroll by it.
 MOST_TRIPS = 16
 
@@ -36,7 +36,7 @@ def specialisation_candidates(cfg: CFG) -> list[Candidate]:
     found = []
     for block in cfg.order:
         for item in block.instructions:
-            if item.opcode in _DIVISIONS:
+            if item.opcode in DIVISIONS:
                 found.append(Candidate(Role.DIVISOR, item, item.operands[1]))
             elif item.opcode == "call" and not isinstance(item.operands[0], Constant):
                 found.append(Candidate(Role.TARGET, item, item.operands[0]))

@@ -6,12 +6,11 @@ to compare two versions of one function.
 """
 
 from burnish.analysis.block_frequency import Frequencies
-from burnish.analysis.cost_model import cycles
+from burnish.analysis.cost_model import DIVISIONS, cycles, mnemonic
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Instruction, instruction_count
 from burnish.ir.types import FloatType, VectorType
 from burnish.ir.values import Constant, Value
-from burnish.semantics.operations import intrinsic_name
 
 #: The share of a cycle that an instruction takes to issue, unless it is listed.
 _SIMPLE, _FLOATING = 1 / 6, 0.4
@@ -22,8 +21,6 @@ _ISSUE |= {"shufflevector": 0.6, "masked.load": 1.0, "masked.store": 4.0}
 _LATENCY = {"load": 5, "masked.load": 8, "masked.gather": 20, "extractelement": 8, "insertelement": 8}
 #: On scalars, these mostly become part of an address or of another instruction.
 _FOLDED = frozenset(["getelementptr", "zext", "sext", "experimental.noalias.scope.decl"])
-#: The processor does these lane by lane, unless the second operand is a constant.
-_SCALARISED = frozenset(["udiv", "sdiv", "urem", "srem"])
 _SIZED = frozenset(["memcpy", "memmove", "memset"])
 _LIBRARY_CALL = 15.0
 #: From this latency on, an instruction keeps its unit busy, for a third of that time.
@@ -100,17 +97,13 @@ def _start_time(instruction: Instruction, loop: Loop, ready: dict[Value, float],
     return start
 
 
-def _name(instruction: Instruction) -> str:
-    return (instruction.site and intrinsic_name(instruction)) or instruction.opcode
-
-
 def _lanes(instruction: Instruction) -> int:
     types = (value.type for value in (instruction, *instruction.operands))
     return next((type.count for type in types if isinstance(type, VectorType)), 1)
 
 
 def _latency(instruction: Instruction) -> int:
-    name = _name(instruction)
+    name = mnemonic(instruction)
     if name.startswith("vector.reduce."):
         # A shuffle and an operation for each halving, and then a move.
         return 2 * (_lanes(instruction).bit_length() - 1) + _LATENCY["extractelement"]
@@ -120,14 +113,15 @@ def _latency(instruction: Instruction) -> int:
 
 
 def _issue_time(instruction: Instruction) -> float:
-    name, latency = _name(instruction), _latency(instruction)
+    name, latency = mnemonic(instruction), _latency(instruction)
     if not latency or (name == "br" and not instruction.operands):
         return 0.0
     if name in _SIZED:
         return 1.0 if isinstance(instruction.arguments[2], Constant) else _LIBRARY_CALL
     if name in ("masked.gather", "masked.scatter"):
         return float(_lanes(instruction))
-    if name in _SCALARISED and not isinstance(instruction.operands[1], Constant):
+    # The processor divides lane by lane, unless the divisor is a constant.
+    if name in DIVISIONS and not isinstance(instruction.operands[1], Constant):
         return _lanes(instruction) * latency / 3
     if name.startswith("vector.reduce."):
         return float(_lanes(instruction).bit_length())

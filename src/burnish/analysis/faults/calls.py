@@ -1,4 +1,4 @@
-"""Which calls a run follows into their callee."""
+"""Which calls symbolic execution follows into their callee."""
 
 from functools import cache
 

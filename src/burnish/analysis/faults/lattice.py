@@ -1,4 +1,4 @@
-"""What an abstract domain is: sets of states that can be joined, compared, and written as a condition.
+"""The interface of an abstract domain: sets of states that can be joined, compared, and written as a condition.
 
 A domain has no transformers of its own. `fixpoint` derives them from `of` and `contains`, and the table's semantics.
 """

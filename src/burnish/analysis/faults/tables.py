@@ -1,4 +1,4 @@
-"""Constant objects, read at a symbolic offset."""
+"""Constant lookup tables in symbolic execution, read at a symbolic offset."""
 
 from collections.abc import Callable, Iterable
 from functools import cache, cached_property

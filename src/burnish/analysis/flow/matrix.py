@@ -1,4 +1,4 @@
-"""How much each value of a program depends on each input, over any semiring.
+"""The algebraic path problem: how much each value of a program depends on each input, over any semiring.
 
 In SSA form a whole region is one sparse matrix A, whose row for a value weighs the values that it is directly made
 from. Sequence is then the product along a path, choice the sum at a phi, and a loop the star of a cycle, so the

@@ -1,1 +1,1 @@
-"""Does a function make the heap grow? docs/heap.md gives the method."""
+"""Heap-bound analysis: the most blocks that a call of a function can add. docs/heap.md gives the method."""

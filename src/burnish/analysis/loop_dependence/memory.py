@@ -112,7 +112,7 @@ class Conflicts:
         if self._has_hidden_effects(self._instance, call):
             yield Cause(probability, f"the call of {_callee(call)} at line {where.line} must keep its order", where)
         callees = self._dependences.callees(self._instance, [call])
-        if self._dependences.analysis.doubts.has_stray_calls and (call.callee is None or callees.calls_indirectly):
+        if self._dependences.analysis.provenance.has_stray_calls and (call.callee is None or callees.calls_indirectly):
             yield Cause(
                 BY_REBUILDING * probability, f"the call at line {where.line} may lead to a rebuilt address", where
             )

@@ -1,4 +1,4 @@
-"""Measures the predictions against what a run observed."""
+"""Measures the predicted points-to probabilities against the targets that a profiled run reached."""
 
 import math
 from collections import Counter

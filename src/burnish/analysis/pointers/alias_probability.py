@@ -135,7 +135,7 @@ class Dependences:
     def _unanalysed(self, *accesses: Instruction) -> float:
         """The chance that is left for accesses of which one runs only if a call goes to a rebuilt address."""
         is_analysed = all(each.block.function in self.analysis.instances for each in accesses)
-        return BY_REBUILDING if self.analysis.doubts.has_stray_calls and not is_analysed else 0.0
+        return BY_REBUILDING if self.analysis.provenance.has_stray_calls and not is_analysed else 0.0
 
     def depends(self, load: Instruction, store: Instruction) -> float:
         """The chance that what a load reads was last written by this store."""

@@ -1,4 +1,4 @@
-"""Runs the stages of the analysis, and answers where each access goes."""
+"""The driver of points-to analysis: runs its stages, and answers which objects each access may reach."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -61,7 +61,7 @@ class PointsTo:
             function: generate_constraints(each, self.program) for function, each in self.program.procedures.items()
         }
         self.inclusion = solve_inclusion(self.program, self.bodies)
-        self.doubts = UnknownProvenance(self.inclusion)
+        self.provenance = UnknownProvenance(self.inclusion)
         self.flow = ValueFlow(self.inclusion)
         size = sum(instance.body.size for instance in self.inclusion.instances) + len(self.flow.versions.versions)
         rounds = min(max(_ROUND_BUDGET // max(size, 1), _FEWEST_ROUNDS), _MOST_ROUNDS)
@@ -115,7 +115,7 @@ class PointsTo:
         if place is None:
             return Targets({})
         if access.block.function not in self.instances:
-            return Targets({}, has_unknown_provenance=self.doubts.has_stray_calls)
+            return Targets({}, has_unknown_provenance=self.provenance.has_stray_calls)
         key = (access.block.function, place, operand == 1)
         if key not in self._answers:
             instances = self.instances[access.block.function]
@@ -140,7 +140,7 @@ class PointsTo:
         for target, times in self._escaped_blocks.items() if is_vague else ():
             weights[target] = weights.get(target, 0.0) + _HEAP_PRIOR * times
         weights = weights if any(weights.values()) else dict.fromkeys(weights, 1.0)
-        return self._floored(weights, is_open, node in self.doubts)
+        return self._floored(weights, is_open, node in self.provenance)
 
     def _mixed(self, parts: list[tuple[Targets, float]]) -> Targets:
         weights: dict[AbstractObject, float] = {}

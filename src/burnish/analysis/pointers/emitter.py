@@ -1,4 +1,4 @@
-"""Appends constraints to those of a function, at a point that moves along."""
+"""A builder for one function's points-to constraints, with an insertion point that moves along."""
 
 from collections.abc import Iterable
 

@@ -1,4 +1,4 @@
-"""The answers of the analysis, in the source's names."""
+"""`burnish analyze pointers`: the likely targets of each dereference, in the source's names."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping

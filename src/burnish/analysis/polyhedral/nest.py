@@ -368,24 +368,8 @@ def is_hint(item: Instruction) -> bool:
 
 #: Intrinsics that give the same bits in each element of a vector as they do on a scalar.
 ELEMENTWISE = frozenset(
-    [
-        "fmuladd",
-        "fma",
-        "fabs",
-        "sqrt",
-        "copysign",
-        "floor",
-        "ceil",
-        "minnum",
-        "maxnum",
-        "smin",
-        "smax",
-        "umin",
-        "umax",
-        "abs",
-        "fshl",
-        "fshr",
-    ]
+    ["fmuladd", "fma", "fabs", "sqrt", "copysign", "floor", "ceil", "minnum", "maxnum"]
+    + ["smin", "smax", "umin", "umax", "abs", "fshl", "fshr"]
     + ["sadd.sat", "uadd.sat", "ssub.sat", "usub.sat"]
 )
 
