@@ -22,8 +22,8 @@ from burnish.workers.cpu_timeout import OutOfTime
 _LARGEST_QUANTIFIED = 120
 #: The share of the time for a proof in which changed callees are not inlined.
 _MODULAR_SHARE = 0.5
-#: The exists-forall query follows loops for this many iterations.
-_ITERATIONS = 4
+#: The exists-forall query follows loops for this many iterations, and then has only so much of the solver's work.
+_ITERATIONS, _WORK_WITH_LOOPS = 4, 5000
 
 
 class NoProof(Exception):
@@ -56,6 +56,8 @@ class Problem:
 def prove(problem: Problem) -> Proof:
     """Raises NoProof. Each edited callee is first proved by itself, and inlined only if that fails."""
     source, target = problem.source, problem.target
+    if Callees(source, target).is_recursive():
+        problem = replace(problem, assumptions=problem.assumptions.generalised())
     is_edit = source.module is not target.module and source.name == target.name
     edited = Callees(source, target).edited_bodies() - {source.name} if is_edit else frozenset()
     if edited:
@@ -67,7 +69,7 @@ def prove(problem: Problem) -> Proof:
 
 
 def _with_parts(problem: Problem) -> Proof:
-    general = replace(problem.assumptions, undef_inputs=True, poison_inputs=True)
+    general = problem.assumptions.generalised()
     before, after = problem.source.module, problem.target.module
     known = _known_parts(before, after, general, problem.assumed)
 
@@ -127,7 +129,8 @@ def _refine(checker: Checker, search: Callable[[Checker], Refinement], unrolling
         if not context.is_nondeterministic or context.assumptions.from_c or size > _LARGEST_QUANTIFIED:
             raise
         try:
-            return checker.check(Quantified(unrolling))
+            has_loops = context.source.cfg.loops or context.target.cfg.loops
+            return checker.check(Quantified(unrolling, _WORK_WITH_LOOPS if has_loops else None))
         except (Rejected, Unsupported):
             raise failure from None
 

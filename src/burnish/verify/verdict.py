@@ -1,6 +1,6 @@
 """What the validator is asked, and what it answers."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
@@ -36,6 +36,9 @@ class Assumptions:
     def is_general(self) -> bool:
         """Whether a proof holds for all that a caller in the same module may pass."""
         return self.poison_inputs and self.undef_inputs
+
+    def generalised(self) -> "Assumptions":
+        return replace(self, undef_inputs=True, poison_inputs=True)
 
     def __post_init__(self) -> None:
         if self.unroll is not None and self.unroll < 0:

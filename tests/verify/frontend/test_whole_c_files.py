@@ -93,7 +93,7 @@ def test_a_rewrite_is_read_under_the_name_of_its_original(tmp_path):
     text = "void note(const char *); int f(int x) {{ note({}); return {}; }}"
     old = write(tmp_path, "old.c", text.format("__FILE__", "x * 2"))
     same = write(tmp_path, "new version.c", text.format("__FILE__", "x + x"))
-    other = write(tmp_path, "other.c", text.format('"other.c"', "x + x"))
+    other = write(tmp_path, "odd.c", text.format('"odd.c"', "x + x"))
     assert [burnish("verify", old, each).status for each in (same, other)] == [0, 1]
 
 

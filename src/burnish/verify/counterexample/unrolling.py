@@ -73,7 +73,7 @@ class RecordedSource(_Recorder, SourceExecutor):
 
     def happen(self, event: Event) -> Cells:
         self.latest_event, cells = event, super().happen(event)
-        if isinstance(event.kind, tuple) and event.kind[0] == "allocate":
+        if event.kind[0] == "allocate":
             self.allocations.append(Step(event.state.guard, event.instruction, cells))
         return cells
 

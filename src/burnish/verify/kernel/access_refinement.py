@@ -11,26 +11,30 @@ from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
 from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
 from burnish.verify.kernel.run import Access, Goal, Run
 from burnish.verify.kernel.terms.bdd import Cond
+from burnish.verify.kernel.terms.nodes import Node
 
 
-def access_goals(run: Run, guard: Cond, place: Place, writes: bool) -> Iterator[Goal]:
-    """That the source accesses each byte of the place too, under a tag as strict."""
+def access_goals(run: Run, guard: Cond, place: Place, writes: bool, region: Node | None = None) -> Iterator[Goal]:
+    """That the source accesses each byte of the place too, under a tag as strict, and in the same `region` if given."""
     terms = run.context.terms
+
+    def when(access: Access) -> Cond:
+        return access.guard if region is None else access.guard & terms.eq(access.region, region)
 
     def vouches(access: Access) -> bool:
         return is_weaker(place.tag, access.place.tag) and (access.writes or not writes) and access.guard.meets(guard)
 
     for accesses in (run.likeliest(place.address, guard), run.accesses.get(place.address, [])):
-        same = [access.guard for access in accesses if access.place.untagged == place.untagged and vouches(access)]
+        same = [when(access) for access in accesses if access.place.untagged == place.untagged and vouches(access)]
         if same and run.facts.proves(guard, terms.any(*same), Effort.SEARCH):
             return
     others = [access for group in run.accesses.values() for access in group if vouches(access)]
 
-    def is_covered(offset: object) -> Cond:
-        address = terms.add(place.address, offset)  # type: ignore[arg-type]
+    def is_covered(offset: Node) -> Cond:
+        address = terms.add(place.address, offset)
         return terms.any(
             *(
-                each.guard
+                when(each)
                 & terms.eq(each.place.object, place.object)
                 & terms.ult(terms.sub(address, each.place.address), each.place.size)
                 for each in others

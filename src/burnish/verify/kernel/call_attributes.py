@@ -74,7 +74,7 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
     given = [Heading.of_call(source)] if source and source.site and source.callee in (target.callee, None) else []
     if declared and declared.signature is target.site.signature:
         given.append(Heading.of_function(declared))
-    if source and source.site and source.site.convention != target.site.convention and not (callee and callee.is_local):
+    if source and source.site and source.site.convention != target.site.convention:
         return "calling convention"
     if callee and (callee.convention != target.site.convention or callee.signature is not target.site.signature):
         old = source and source.callee == target.callee and declared

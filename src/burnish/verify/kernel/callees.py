@@ -39,6 +39,11 @@ class Callees:
             return False
         return any(self._differs(name) or self._loops_differ(name) for name in self._reached([callee.name]))
 
+    def is_recursive(self) -> bool:
+        """If so, the proof is its own induction hypothesis, and must hold for whatever the function passes itself."""
+        name = self._source.name
+        return name == self._target.name and name in reachable(self._symbols(name), self._symbols)
+
     def is_all_unchanged(self) -> bool:
         """Whether the function under comparison, and all that it leads to, is the same on both sides."""
         before, after, name = self._source.module, self._target.module, self._source.name
@@ -118,6 +123,15 @@ def _addresses_taken(function: Function) -> set[str]:
             if isinstance(operand, Symbol | Aggregate | ConstExpr):
                 taken.update(symbols_in(str(operand)))
     return taken
+
+
+def is_only_called_directly(function: Function) -> bool:
+    module = function.module
+    taken = [
+        *map(_addresses_taken, module.definitions()),
+        *(symbols_in(each.text) for each in module.variables.values()),
+    ]
+    return function.is_local and not any(function.name in names for names in taken)
 
 
 def _may_be_alias(variable: Variable) -> bool:

@@ -7,6 +7,8 @@ from functools import cache
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
+from burnish.semantics.libcall_types import State
+from burnish.semantics.libcalls import library_function
 from burnish.verify.kernel import function_attributes
 from burnish.verify.kernel.call_attributes import add_library_attributes
 from burnish.verify.kernel.callees import Callees
@@ -81,6 +83,8 @@ def conclude(refinement: Refinement, others: Mapping[str, Refinement]) -> Proof 
             return None
         parts.add(name)
         pending += part.assumed - parts
+    if not refinement.assumptions.is_general and Callees(refinement.source, refinement.target).is_recursive():
+        return None
     return None if refinement.is_bounded else Proof(refinement.is_vacuous, frozenset(parts), _SEAL)
 
 
@@ -120,6 +124,8 @@ class Checker:
         source, target = self.context.source, self.context.target
         if self._assumptions.from_c and target.frame.size > max(source.frame.size, LARGEST_GROWN_FRAME):
             return f"the target's stack frame grows to {target.frame.size} bytes"
+        if self._assumptions.from_c and any(_tests_float_exceptions(side.function) for side in (source, target)):
+            return "floating-point exceptions are tested, and are not modelled"
         name = function_attributes.unjustified(source.function, target.cfg)
         return name and f"the target's {name} is not known to hold"
 
@@ -151,6 +157,11 @@ class Checker:
         return Refinement(
             *self._pair, self._assumptions, self._assumed, is_vacuous and not run.is_truncated, run.is_truncated, _SEAL
         )
+
+
+def _tests_float_exceptions(function: Function) -> bool:
+    rows = map(library_function, function.instructions())
+    return any(row and row.is_fenv_function and State.FP_EXCEPTIONS in row.reads for row in rows)
 
 
 def _allocas(function: Function) -> int:

@@ -26,6 +26,7 @@ from burnish.verify.kernel.run import State
 from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
+RETURN = ("return",)
 #: Such a function may close a stream, which frees it.
 _CLOSES = LibraryState.SYSTEM | LibraryState.HEAP
 #: A function that writes one of these may free the string that an earlier call gave.
@@ -53,8 +54,8 @@ class Reach(NamedTuple):
 
 @dataclass
 class Event:
-    #: Two events can correspond only if their kinds are equal.
-    kind: Hashable
+    #: Two events can correspond only if their kinds are equal. The first item names the sort of event.
+    kind: tuple[Hashable, ...]
     instruction: Instruction
     state: State
     operands: list[Cells | Copied]
@@ -77,7 +78,7 @@ def is_pure(call: Instruction) -> bool:
 
 
 def callee_name(call: Instruction) -> str | None:
-    """The name by which a call is matched. A `bcmp` may give whatever `memcmp` does."""
+    """The name by which a call is matched. A `bcmp` gives zero just where `memcmp` does."""
     row = library_function(call)
     return "memcmp" if row and row.name == "bcmp" else call.callee
 
@@ -96,7 +97,7 @@ class EventExecutor(MemoryExecutor):
 
     def event(
         self,
-        kind: Hashable,
+        kind: tuple[Hashable, ...],
         item: Instruction,
         operands: Sequence[Cells | Copied],
         reach: Reach,
@@ -121,7 +122,10 @@ class EventExecutor(MemoryExecutor):
             after.memory = source.outcome
             for place in map(self.objects.whole, sorted(hidden, key=lambda object: object.number)):
                 after.memory = memories.write(after.memory, place, memories.copy_of(state.memory, place))
-        for place in map(self.objects.whole, source.reach.writes or ()):
+        written = list(source.reach.writes or ())
+        if source.reach.writes is not None and source.allocates and source.kind[0] == "call":
+            written += self._objects_in([source.result])
+        for place in map(self.objects.whole, written):
             after.memory = memories.write(after.memory, place, Copy(source.outcome, place.object, place.address))
         return after
 
@@ -180,7 +184,9 @@ class EventExecutor(MemoryExecutor):
             frees = row.deallocation or (row.allocation and row.allocation.resizes is not None)
             begins_epoch = bool(frees or row.writes & _REPLACED) or row.accesses_fp_environment or _CLOSES in row.writes
         else:
-            may_free = (writes != () or effects.writes_hidden) and "nofree" not in attributes
+            # Without `nosync`, it may have another thread do the freeing.
+            is_harmless = "nofree" in attributes and "nosync" in attributes
+            may_free = (writes != () or effects.writes_hidden) and not is_harmless
             begins_epoch = may_free or (from_c and effects.writes_hidden)
         may_unwind = effects.may_not_return and "nounwind" not in attributes
         # The memory of a C program that has been stopped may still be looked at.
@@ -206,7 +212,8 @@ class EventExecutor(MemoryExecutor):
         terms, effects, name = self.terms, effects_of(call), self.context.number(kind)
         inputs = [part for argument in arguments for cell in argument for part in self._as_input(cell)]
         inputs += self.versions_read(call, effects)
-        if isinstance(call.type.scalar, FloatType) and (mode := self.rounding_mode):
+        may_round = any(isinstance(each.type.scalar, FloatType) for each in (call, *call.arguments))
+        if (may_round or (not intrinsic_name(call) and not library_function(call))) and (mode := self.rounding_mode):
             inputs.append(mode)
         state, when = self.state, [self.state.epoch] * effects.reads_memory
         if effects.may_not_return:
@@ -229,6 +236,10 @@ class EventExecutor(MemoryExecutor):
         for part in (part for cell in cells for part in parts_of(cell.value)):
             self.undef.note_read(part)
         cells = cells if self.certificate.quantifies else tuple(Lane(self.undef.sample(v), p) for v, p in cells)
+        if call.callee != callee_name(call):
+            [(order, poison)] = cells
+            other = terms.bounded("bcmp", order.bits, 1, (1 << order.bits) - 1, order, *inputs)
+            cells = (Lane(terms.ite(terms.equals(order, 0), terms.like(order, 0), other), poison),)
         return self.returned_argument(call, arguments[-len(call.arguments) :]) or cells
 
     def _as_input(self, cell: Cell) -> list[Node]:

@@ -94,7 +94,7 @@ class Frame:
     def add(self, local: Local, pointer: Node, is_private: bool) -> None:
         object = pointer.operands[0]
         self.pointers[local.origin], self.objects[object] = pointer, is_private
-        self.size += local.size
+        self.size += max(local.size, local.align)
         self.private |= local.addresses if is_private else set()
         self.marked |= {object: not local.starts_dead} if local.has_markers else {}
         for user in local.observers:

@@ -12,7 +12,7 @@ from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
-from burnish.verify.kernel.events import Reach, is_pure
+from burnish.verify.kernel.events import RETURN, Reach, is_pure
 from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered, is_static, transfer_name
 from burnish.verify.kernel.library import LibraryExecutor, is_computed
 from burnish.verify.kernel.terms.bdd import Cond
@@ -178,4 +178,4 @@ class InstructionExecutor(LibraryExecutor):
         if self.is_source and results:
             self.run.returns_poison |= self.terms.all(self.state.guard, *(cell.poison for cell in results[0]))
         self.poison_dead_writes()
-        self.event("return", instruction, results, Reach())
+        self.event(RETURN, instruction, results, Reach())

@@ -39,8 +39,11 @@ def is_computed(call: Instruction) -> bool:
 
 
 def is_plain_allocation(row: LibraryFunction) -> bool:
+    """Whether only its family and the size matter. `valloc` also aligns to a page."""
     block = row.allocation
-    return bool(block and block.size and len(block.size) == len(row.parameters))
+    if block is None or (block.family is Family.MALLOC and row.name not in ("malloc", "calloc")):
+        return False
+    return bool(block.size) and len(block.size) == len(row.parameters)
 
 
 class LibraryExecutor(EventExecutor):

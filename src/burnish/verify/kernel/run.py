@@ -206,8 +206,9 @@ class Access(NamedTuple):
     guard: Cond
     place: Place
     writes: bool
-    #: The event before it.
+    #: The event before it, and its synchronisation-free region.
     last: Node
+    region: Node
     #: The memory that it uses, just before it.
     memory: Memory
     is_private: bool

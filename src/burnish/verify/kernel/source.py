@@ -13,7 +13,7 @@ from burnish.semantics.effects import call_attributes, memory_permissions
 from burnish.semantics.table import Lane
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
-from burnish.verify.kernel.events import Event
+from burnish.verify.kernel.events import RETURN, Event
 from burnish.verify.kernel.frames import base_pointer
 from burnish.verify.kernel.induction import Cut
 from burnish.verify.kernel.loops import has_events, must_progress
@@ -104,7 +104,7 @@ class SourceExecutor(StutteringExecutor):
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         state, is_private = self.state, pointer in self.side.frame.private
-        access = Access(state.guard, place, writes, state.last, self.memory_of(pointer), is_private, chunk)
+        access = Access(state.guard, place, writes, state.last, self.region, self.memory_of(pointer), is_private, chunk)
         self.run.accesses[place.address].append(access)
         if place.size.most and _is_forbidden(self.side.function, pointer, writes):
             self.require(self.terms.equals(place.size, 0), "")
@@ -129,8 +129,8 @@ class SourceExecutor(StutteringExecutor):
         number = self.run.visit(item)
         event.number = self.context.event(number)
         event.returns = terms.flag(("returns", number)) if event.reach.may_not_return else terms.true
-        if event.kind == "return" or (item.site and "noreturn" in call_attributes(item)):
-            self.require(~event.returns if event.kind != "return" else terms.true, "")
+        if event.kind == RETURN or (item.site and "noreturn" in call_attributes(item)):
+            self.require(~event.returns if event.kind != RETURN else terms.true, "")
             event.returns = terms.false
             self.endings.append(state.guard)
         event.result = self._result_of(event, number)
@@ -160,7 +160,7 @@ class SourceExecutor(StutteringExecutor):
 
     def _assume_allocated_size(self, event: Event) -> None:
         call, terms = event.instruction, self.terms
-        places = call_attributes(call).get("allocsize") if call.site and event.kind[0] == "call" else None  # type: ignore[index]
+        places = call_attributes(call).get("allocsize") if call.site and event.kind[0] == "call" else None
         if places and event.result[0].value.kind == "pointer":
             counts = [self.get(call.arguments[int(place)])[0] for place in places.split(",")]
             if all(count.poison.never and not self.undef.leaves(count.value) for count in counts):

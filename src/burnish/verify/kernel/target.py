@@ -11,7 +11,7 @@ from burnish.semantics.table import Lane
 from burnish.verify.kernel.access_refinement import access_goals, reads_same_bytes
 from burnish.verify.kernel.call_attributes import unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
-from burnish.verify.kernel.events import Copied, Event, callee_name
+from burnish.verify.kernel.events import RETURN, Copied, Event, callee_name
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memory_goals, range_goals
@@ -137,17 +137,20 @@ class TargetExecutor(StutteringExecutor):
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         guard, objects = self.state.guard, self.objects
+        # Outside the region in which the source writes them, another thread may own the bytes.
+        region = self.region if writes and place.object not in self.context.withheld else None
         # Nothing writes a constant, so a tag on a read of one keeps nothing apart.
         is_constant = not writes and objects.is_writable(place.object).never
         if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
-            goals = partial(access_goals, self.run, guard, place, writes)
+            goals = partial(access_goals, self.run, guard, place, writes, region)
             self.owe(goals, "a type tag does not follow from the source's", place.address.leaves)
         elif writes or self._relies_on_noalias:
             own = self.side.frame.objects.keys() - self.state.escaped
             is_own = self.terms.where(place.object, lambda each: self.terms.truth(each in own))
             if not (where := guard & ~is_own & objects.is_writable(place.object)).never:
                 failure = f"the target may {'write' if writes else 'read'} memory that the source leaves alone"
-                self.owe(partial(access_goals, self.run, where, place.untagged, writes), failure, place.address.leaves)
+                goals = partial(access_goals, self.run, where, place.untagged, writes, region)
+                self.owe(goals, failure, place.address.leaves)
         other = self.certificate.refined_access(self.state, place, writes, chunk) if chunk else None
         if chunk is None or other is None or other.chunk is None or other.chunk.data.bits != chunk.data.bits:
             return chunk
@@ -193,7 +196,7 @@ class TargetExecutor(StutteringExecutor):
     def happen(self, event: Event) -> Cells:
         terms, state = self.terms, self.state
         matches = self._counterparts(event)
-        name = "a return" if event.kind == "return" else "a call"
+        name = "a return" if event.kind == RETURN else "a call"
         self.owe_that(state.guard, terms.any(*(test for test, _ in matches)), f"{name} may have no match in the source")
         states = []
         for test, other in matches:
@@ -210,7 +213,7 @@ class TargetExecutor(StutteringExecutor):
         """The source's events that this may be, each with when: they are of its kind, and follow the same event."""
         guard, found, name = self.state.guard, [], event.instruction.callee
         events = self.source.events.get(event.kind, [])
-        if name and event.kind[0] == "call":  # type: ignore[index]
+        if name and event.kind[0] == "call":
             events = [other for other in events if other.instruction.callee in (name, None)]
         for other in sorted(events, key=lambda other: other.state.guard is not guard):
             test = other.state.guard & self.terms.eq(other.state.last, self.state.last)
@@ -221,7 +224,7 @@ class TargetExecutor(StutteringExecutor):
         return [match for match in found if len(found) == 1 or not self.facts.excludes(guard & match[0], Effort.GLANCE)]
 
     def _compare(self, guard: Cond, source: Event, target: Event) -> None:
-        what = "the result" if target.kind == "return" else "an argument"
+        what = "the result" if target.kind == RETURN else "an argument"
         old, new = list(source.operands), list(target.operands)
         if len(old) != len(new):
             # One calls through a pointer, and the other by name.
@@ -249,7 +252,7 @@ class TargetExecutor(StutteringExecutor):
         terms, sees = self.terms, source.reach.sees
         stack = self.source.side.frame.objects.keys() | self.side.frame.objects.keys()
         hidden = source.hidden | (target.hidden - self.source.side.frame.objects.keys())
-        if target.kind == "return":
+        if target.kind == RETURN:
             hidden = frozenset(stack)
         elif sees != ():
             seen_early = (source.hidden & self.side.frame.objects.keys()) - target.hidden

@@ -183,7 +183,8 @@ class ValueExecutor(ABC):
     def operate(self, operation: Operation, operands: Sequence[Cells]) -> Cells:
         if any(self.undef.leaves(cell.value) for operand in operands for cell in operand):
             operands = self._independent_operands(operation.name, list(operands))
-        self.terms.rounding_mode = self.rounding_mode if isinstance(operation.type.scalar, FloatType) else None
+        rounds = isinstance(operation.type.scalar, FloatType) or "rint" in operation.name
+        self.terms.rounding_mode = self.rounding_mode if rounds else None
         cells, undefined = apply(self.terms, operation, operands)
         self.require(~undefined, "a division may be undefined")
         return cells
@@ -191,13 +192,18 @@ class ValueExecutor(ABC):
     @property
     def rounding_mode(self) -> Node | None:
         """In C, a call that begins an epoch may have changed it. None is the default mode, which IR always has."""
+        mode = self.region if self.context.assumptions.from_c else None
+        return mode if mode and mode.most else None
+
+    @property
+    def region(self) -> Node:
+        """The synchronisation-free region: the last event, other than a `free`, that began an epoch."""
 
         def past_frees(epoch: Node) -> Node:
             freed = self.objects.freed
             return self.terms.each(freed[epoch][0], past_frees) if epoch in freed else epoch
 
-        mode = self.terms.each(self.state.epoch, past_frees) if self.context.assumptions.from_c else None
-        return mode if mode and mode.most else None
+        return self.terms.each(self.state.epoch, past_frees)
 
     def _independent_operands(self, name: str, operands: list[Cells]) -> list[Cells]:
         if name in _MOVERS:

@@ -73,7 +73,7 @@ class _Uses:
         self._size = self._module.layout.size(variable.element_type)
         self.instructions = [variable]
         self.accesses: list[_Access] = []
-        self._is_understood = self._size <= _LARGEST_VARIABLE and self._follow(variable, 0)
+        self._is_understood = max(self._size, variable.align) <= _LARGEST_VARIABLE and self._follow(variable, 0)
 
     def _follow(self, address: Instruction, offset: int) -> bool:
         for user in self._users.get(address, ()):

@@ -1,0 +1,9 @@
+// verdict: unknown
+// reason: may
+#include <fenv.h>
+int nearest(double) __attribute__((const));
+int f(double x) {
+    int before = nearest(x);
+    fesetround(FE_UPWARD);
+    return before ^ nearest(x);
+}
