@@ -41,8 +41,9 @@ class Callees:
 
     def is_recursive(self) -> bool:
         """If so, the proof is its own induction hypothesis, and must hold for whatever the function passes itself."""
-        name = self._source.name
-        return name == self._target.name and name in reachable(self._symbols(name), self._symbols)
+        source = self._source
+        used = _addresses_taken(source) | {item.callee for item in source.instructions() if item.callee}
+        return source.name == self._target.name and source.name in reachable(used, self._symbols)
 
     def is_all_unchanged(self) -> bool:
         """Whether the function under comparison, and all that it leads to, is the same on both sides."""

@@ -123,7 +123,8 @@ class EventExecutor(MemoryExecutor):
             for place in map(self.objects.whole, sorted(hidden, key=lambda object: object.number)):
                 after.memory = memories.write(after.memory, place, memories.copy_of(state.memory, place))
         written = list(source.reach.writes or ())
-        if source.reach.writes is not None and source.allocates and source.kind[0] == "call":
+        if source.reach.writes is not None and source.kind[0] == "call":
+            # What it returns may be memory that was inaccessible until now, and that it has filled.
             written += self._objects_in([source.result])
         for place in map(self.objects.whole, written):
             after.memory = memories.write(after.memory, place, Copy(source.outcome, place.object, place.address))

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Callable, Iterator
 
 from burnish.ir.tbaa import Tag
-from burnish.verify.kernel.memory import NOTHING, Base, Chunk, Memory, Merge, Place, Write
+from burnish.verify.kernel.memory import NOTHING, NUMBER, Base, Chunk, Memory, Merge, Place, Write
 from burnish.verify.kernel.run import Goal, Run
 from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node
@@ -96,7 +96,7 @@ def range_goals(run: Run, guard: Cond, source: tuple[Memory, Place], target: tup
 
 
 def chunk_goals(run: Run, guard: Cond, source: Chunk, target: Chunk) -> list[Goal]:
-    """Bytes that point into an object may stand for a mere number, but not the other way round."""
+    """A pointer may stand for a mere number if it is only copied, or lies in its object. The converse never holds."""
     context, guard = run.context, guard & ~source.poison
     if source[:3] == target[:3] or guard.never:
         return []
@@ -105,6 +105,10 @@ def chunk_goals(run: Run, guard: Cond, source: Chunk, target: Chunk) -> list[Goa
         terms.eq(terms.given(a, guard), terms.given(b, guard)) for a, b in zip(source[:2], target[:2], strict=True)
     )
     is_null = terms.false if objects.null_is_valid or source.data.bits != objects.bits else terms.equals(source.data, 0)
-    is_bare = terms.ule(source.object, terms.like(source.object, NOTHING))
+    copied = [terms.sampled.get(each, each) for each in target[:2]]
+    may_stand_in = terms.truth(copied[0].kind == "unknown" and copied[0].operands == copied[1].operands != ())
+    if target.data.bits == objects.bits and not objects.layout.big_endian and target.object.least != NUMBER:
+        may_stand_in |= objects.inside(target.object, target.data)
+    is_bare = terms.equals(source.object, NOTHING) | (terms.equals(source.object, NUMBER) & may_stand_in)
     defined = guard & ~context.undef.covers_all(source.data)
     return [(defined, data), (defined, object | is_bare | is_null), (guard, ~target.poison)]

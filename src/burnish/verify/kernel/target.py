@@ -143,7 +143,7 @@ class TargetExecutor(StutteringExecutor):
         is_constant = not writes and objects.is_writable(place.object).never
         if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
             goals = partial(access_goals, self.run, guard, place, writes, region)
-            self.owe(goals, "a type tag does not follow from the source's", place.address.leaves)
+            self.owe(goals, "an access or its type tag does not follow from the source's", place.address.leaves)
         elif writes or self._relies_on_noalias:
             own = self.side.frame.objects.keys() - self.state.escaped
             is_own = self.terms.where(place.object, lambda each: self.terms.truth(each in own))

@@ -191,8 +191,9 @@ class RunComparison:
             if old.size != new.size or (old.storage is Storage.GLOBAL and not _is_one_symbol(old, new)):
                 raise Unsupported("which blocks of the two sides correspond")
             return False
-        if isinstance(old.maker, Variable) and not old.is_writable and not old.pointers and old.size == new.size:
-            return any(old.unknown) or old.data == new.data
+        if isinstance(old.maker, Variable) and not old.is_writable and not old.pointers:
+            common = min(old.size, new.size)
+            return any(old.unknown) or old.data[:common] == new.data[:common]
         self._reached.append(before.region)
         return old.storage is not Storage.HEAP or new.size >= old.size
 

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: may write memory
+// reason: does not follow
 void lock(void), unlock(void);
 int shared;
 void f(void) {
