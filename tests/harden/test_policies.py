@@ -80,6 +80,8 @@ def test_a_policy_prints_as_it_is_read():
         ("staged(3,2)", "even m"),
         ("detect within(nan)", "finite"),
         ("detect handler(a-b)", "C function"),
+        ("detect handler(log fault)", "C function"),
+        ("detect retry(1 0)", "cannot read"),
     ],
 )
 def test_a_bad_policy_is_refused_with_its_cause(text, cause):

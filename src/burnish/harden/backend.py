@@ -1,4 +1,4 @@
-"""How clang's job must change to generate code for hardened IR."""
+"""Code generation flags for hardened IR: they keep LLVM's back end from merging copies, and bound its time."""
 
 from burnish.options import HardenMode
 from burnish.toolchain.jobs import Job

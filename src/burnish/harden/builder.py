@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
 
-from burnish.harden.machine import TargetMachine
+from burnish.harden.machine import RegisterModel
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, CallSite, Function, Instruction
@@ -32,7 +32,7 @@ _WORDS = VectorType(4, I32)
 class RedundancyBuilder(Builder):
     """A block joins the function when it is entered, so every path that has no fault runs down the list of blocks."""
 
-    def __init__(self, function: Function, machine: TargetMachine) -> None:
+    def __init__(self, function: Function, machine: RegisterModel) -> None:
         self.function = function
         self.machine = machine
         self.location = None
@@ -146,14 +146,14 @@ class RedundancyBuilder(Builder):
                 yield from ((copies[0], other) for other in copies[1:] if other is not copies[0])
 
 
-def register_barrier(machine: TargetMachine, value: Value) -> Instruction | None:
+def register_barrier(machine: RegisterModel, value: Value) -> Instruction | None:
     """A barrier that is in no block yet, if the value fits a register."""
     parts = _barrier_parts(machine, value.type)
     return parts and Instruction("call", value.type, [parts[0], value], site=parts[1])
 
 
 @cache
-def _barrier_parts(machine: TargetMachine, type: Type) -> tuple[InlineAsm, CallSite] | None:
+def _barrier_parts(machine: RegisterModel, type: Type) -> tuple[InlineAsm, CallSite] | None:
     letter = machine.register(type)
     if letter is None:
         return None

@@ -18,13 +18,13 @@ class Architecture(Enum):
 
 
 @dataclass(frozen=True)
-class TargetMachine:
+class RegisterModel:
     architecture: Architecture
     word_bits: int
     features: frozenset[str]
 
     @staticmethod
-    def of(function: Function) -> "TargetMachine":
+    def of(function: Function) -> "RegisterModel":
         module = function.module
         architecture = next(
             (architecture for architecture in Architecture if re.match(architecture.value, module.triple)), None
@@ -85,5 +85,5 @@ class TargetMachine:
         return letter if feature in self.features else None
 
 
-_machine = cache(TargetMachine)
+_machine = cache(RegisterModel)
 _LANE_BITS: dict[Type, int] = {I8: 8, I16: 16, I32: 32, I64: 64, FLOAT: 32, DOUBLE: 64}

@@ -179,7 +179,7 @@ _GRAMMAR = (
 
 @cache
 def parse_policy(text: str) -> Policy:
-    terms = [(name, *filter(None, arguments.replace(" ", "").split(","))) for name, arguments in _TERM.findall(text)]
+    terms = [(name, *filter(None, map(str.strip, inside.split(",")))) for name, inside in _TERM.findall(text)]
     try:
         if _TERM.sub("", text) or not terms:
             raise ValueError(text)

@@ -18,7 +18,7 @@ from burnish.checker.witness import Step
 from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.checks import Checks, PendingStore, Runs, is_replicated
 from burnish.harden.copies import CopySet, CopyTable, is_offset
-from burnish.harden.machine import TargetMachine
+from burnish.harden.machine import RegisterModel
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
 from burnish.harden.recovery import Rerun, Support
@@ -79,7 +79,7 @@ class _Rewriter:
         arguments = [replace(argument) for argument in source.arguments]
         attributes = hardened_attributes(source.attributes)
         self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
-        self._out = RedundancyBuilder(self._target, TargetMachine.of(source))
+        self._out = RedundancyBuilder(self._target, RegisterModel.of(source))
         self._origins: dict[Instruction, Instruction] = {}
         self._used = {operand for instruction in source.instructions() for operand in instruction.operands}
         self._memory = ReplicaWriter(self._out, replicas)

@@ -1,4 +1,4 @@
-"""A file in the form that analyses read, with a profile's weights and observed values on it."""
+"""Loads a file as SSA for the analyses, annotated with a profile's branch weights and observed values."""
 
 from pathlib import Path
 

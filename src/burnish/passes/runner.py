@@ -261,7 +261,7 @@ def _is_open_to_change(function: Function) -> bool:
     return not is_withheld and "available_externally" not in function.keywords
 
 
-def _new_callees(function: Function, original: Function | None) -> set[str]:
+def _new_callees(function: Function, original: Function) -> set[str]:
     """The calls that a pass has made direct, which LLVM has had no chance to inline."""
-    known = {instruction.callee for instruction in original.instructions()} if original else set()
+    known = {instruction.callee for instruction in original.instructions()}
     return {call.callee for call in function.instructions() if call.callee and call.callee not in known}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -151,9 +152,7 @@ class _RuleReader:
         while line.peek():
             choices.append(_bits(line, line.take()))
         self.widths[name] = tuple(dict.fromkeys(choices))
-        count = 1
-        for each in self.widths.values():
-            count *= len(each)
+        count = math.prod(map(len, self.widths.values()))
         line.require(count <= _MAX_INSTANCES, f"a rule may have at most {_MAX_INSTANCES} choices of widths")
 
     def _term(self, line: _Line, depth: int = 0) -> _Draft:

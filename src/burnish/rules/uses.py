@@ -1,4 +1,4 @@
-"""Which instructions a rewrite would save."""
+"""Def-use queries for the cost of a rewrite: which instructions become dead when a root is replaced."""
 
 from collections.abc import Container
 

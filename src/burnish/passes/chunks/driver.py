@@ -1,4 +1,4 @@
-"""The order in which chunk motion takes a function's loops.
+"""The driver of chunk motion: peels and then memoises a function's loops, from the outside in.
 
 Each proposal copies and checks the whole function. So loops that lie side by side are changed in one proposal, and the
 time grows with the depth of the nests rather than with their number.

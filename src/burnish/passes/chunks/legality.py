@@ -1,4 +1,4 @@
-"""Loops in which no result is reused: those that cannot be copied, and those that poll memory.
+"""The legality test of chunk motion: it refuses loops that cannot be cloned, and loops that poll memory.
 
 C leaves polling undefined unless the memory is volatile or atomic, and so the checker would allow the change. But such
 loops are common, and they work under compilers that never move an inner loop.

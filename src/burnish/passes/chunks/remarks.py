@@ -1,4 +1,4 @@
-"""What chunk motion tells the user."""
+"""The optimisation remarks of chunk motion."""
 
 from collections.abc import Sequence
 from dataclasses import replace
