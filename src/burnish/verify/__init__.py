@@ -1,1 +1,1 @@
-"""Refinement: the validator, which finds proofs, and the checker, which is handed them."""
+"""Translation validation: proves that a target function refines its source, or finds a counterexample."""

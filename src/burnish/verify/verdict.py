@@ -88,7 +88,7 @@ class Verification(Finding):
     counterexample: Counterexample | None = None
     #: For two C files, the counterexample as a C program; or an Unsupported that says why there is none.
     test: str | Unsupported | None = field(default=None, repr=False)
-    #: The fault in Burnish itself that made the verdict `unknown`, if one did.
+    #: The bug in Burnish itself that made the verdict `unknown`, if one did.
     error: Exception | None = field(default=None, repr=False)
 
     def __str__(self) -> str:

@@ -1,1 +1,1 @@
-"""The untrusted search for a certificate. A fault here can lose a proof, and never make one."""
+"""The untrusted search for a certificate. A bug here can lose a proof, and never make one."""

@@ -238,7 +238,7 @@ def _moving_traffic(loop: Loop) -> int:
 
 
 def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:
-    bound, size = trip_bound(cfg, loop), len(list(loop.instructions()))
+    bound, size = trip_bound(cfg, loop), _length(loop)
     if bound and bound * size <= _MOST_UNROLLED:
         yield Unrolled(bound, may_end_early=False)
     cuts = sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop))

@@ -109,10 +109,7 @@ class RunComparison:
             if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
                 raise Unsupported("the provenance of a pointer that was made from a number")
             where = f"at {place(after.at)}" if after.at else "on entry"
-            return Difference(
-                Reason.UNDEFINED,
-                self._first_value(f"{where} in the target"),
-            )
+            return Difference(Reason.UNDEFINED, self._first_value(f"{where} in the target"))
         if before.ending is not after.ending:
             return Difference(Reason.ENDING, f"the source {before.ending} and the target {after.ending}")
         return self._on_return() if before.ending is Ending.RETURNS else None

@@ -27,12 +27,13 @@ _UNORDERED = (
     "AtomicExpr",
 )
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
-_OPAQUE = ("GCCAsmStmt", "AtomicExpr")
+_OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 #: The library functions that return their constant argument without its `const`.
 _DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
 _NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
 _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
+_VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 
 
@@ -87,7 +88,7 @@ class _Body:
             operands = [within.pop(child) for child in node.children]
             is_unordered = node.kind in _UNORDERED and node["opcode"] not in ("&&", "||", ",")
             inner: list[_Evaluation] = []
-            for operand in operands if node.kind != "UnaryExprOrTypeTraitExpr" else ():
+            for operand in operands if _evaluates_operands(node) else ():
                 if is_unordered and inner and operand:
                     self.unordered.append((list(inner), operand))
                 inner += operand
@@ -132,10 +133,17 @@ class _Body:
         type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
         members = [node["referencedMemberDecl"] for node in path if node.kind == "MemberExpr"]
         member = members[0] if members and (type or lvalue.type.endswith("char")) else None
-        if not self._unit.union_members.isdisjoint(members):
+        if not self._unit.has_strict_aliasing or not self._unit.union_members.isdisjoint(members):
             member = type = None
         place = _Location(name, local is not None and local not in self._syntax.address_taken, member, type)
         return frozenset([place, _WORLD] if re.search(r"volatile[^*]*$", lvalue.type) else [place])
+
+
+def _evaluates_operands(node: Node) -> bool:
+    """`sizeof` does so only for an array of variable length (C11 6.5.3.4p2)."""
+    if node.kind != "UnaryExprOrTypeTraitExpr":
+        return True
+    return bool(_VARIABLE_LENGTH.search(node["argType"]["qualType"] if node["argType"] else node.children[0].type))
 
 
 def _may_be_pending(store: _Evaluation, assignment: Node) -> bool:
@@ -239,6 +247,8 @@ class Hazards:
             is_named = node.kind in ("DeclRefExpr", "MemberExpr") and declaration.kind != "ParmVarDecl"
             if is_named and node.type.endswith("restrict"):
                 rules.add(f"the `restrict` of {declaration['name']}")
+            elif node.kind in ("ArraySubscriptExpr", "UnaryOperator") and node.type.endswith("restrict"):
+                rules.add(f"the `restrict` of {self._syntax.text(node)}")
         for lvalue in (address.children[0] for address in function.addresses):
             *_, root = designators(lvalue)
             is_local = root.kind == "CompoundLiteralExpr" or function.local_of(lvalue)

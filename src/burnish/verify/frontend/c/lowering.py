@@ -93,6 +93,8 @@ def _compile(unit: Unit) -> tuple[str, Syntax, str]:
         flags = ["-fsyntax-only", "-Xclang", "-ast-dump=json", *(f"-W{warning}" for warning in _WARNINGS)]
         with _clang(unit, log, "-undef", *flags, str(file)) as output:
             syntax = Syntax(preprocessed, output)
+        # Under -fno-strict-aliasing clang writes no tags.
+        syntax.has_strict_aliasing &= "!tbaa" in text
         warnings = log.read_text(errors="replace")
     directory = "" if unit.directory is None else escape(bytes(unit.directory))
     return text.replace(', directory: "."', f', directory: "{directory}"'), syntax, warnings

@@ -84,6 +84,8 @@ class Syntax:
         self.declared: dict[str, set[str]] = defaultdict(set)
         #: The ids of the members of unions.
         self.union_members: set[str] = set()
+        #: Whether accesses of different types are sure not to overlap.
+        self.has_strict_aliasing = b"may_alias" not in preprocessed
         lines: list[bytes] = []
         for line in dump:
             if lines or line == b"    {\n":

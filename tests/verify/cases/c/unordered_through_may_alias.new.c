@@ -1,0 +1,8 @@
+typedef float __attribute__((may_alias)) F;
+static int g(F *p) {
+    *p = 1;
+    return 0;
+}
+int f(F *p, int *q) {
+    return g(p) | *q;
+}
