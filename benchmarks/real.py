@@ -27,9 +27,10 @@ def rows(settings: Settings) -> Iterator[Row]:
     scale = speed_of_this_machine(settings)
     for suite in ("instcombine", "O2"):
         yield from _suite(settings, suite, scale)
+        yield from _suite(settings, suite, scale, "--no-undef-inputs")
 
 
-def _verify(*files: Path, timeout: int = _TIMEOUT) -> tuple[dict[tuple[str, str], str], float]:
+def _verify(*files: Path | str, timeout: int = _TIMEOUT) -> tuple[dict[tuple[str, str], str], float]:
     """The verdict on each file and function, and the CPU time."""
     result = run(
         Command([*BURNISH, "verify", *files, "--json", "--timeout", str(timeout), "-j", "1"], statuses=(0, 1, 3))
@@ -38,16 +39,17 @@ def _verify(*files: Path, timeout: int = _TIMEOUT) -> tuple[dict[tuple[str, str]
     return {(Path(record["file"]).name, record["function"]): record["verdict"] for record in records}, result.seconds
 
 
-def _suite(settings: Settings, suite: str, scale: float) -> Iterator[Row]:
+def _suite(settings: Settings, name: str, scale: float, *options: str) -> Iterator[Row]:
+    suite = " ".join([name, *options])
     folder, copy = settings.shared / "cases" / "real", settings.scratch / suite
     with (folder / "alive2.tsv").open(newline="") as table:
-        cases = [line for line in csv.DictReader(table, delimiter="\t") if line["path"].startswith(f"{suite}/")]
+        cases = [line for line in csv.DictReader(table, delimiter="\t") if line["path"].startswith(f"{name}/")]
     cases = cases[:: _QUICK_STRIDE if settings.quick else 1]
     copy.mkdir()
     for case in cases:
         for side in (".src.", ".tgt."):
             shutil.copy(folder / case["path"].replace(".src.", side), copy)
-    verdicts, seconds = _verify(copy)
+    verdicts, seconds = _verify(copy, *options)
     proved = {file for (file, _), verdict in verdicts.items() if verdict == "proved"}
     for title, part in (("proved", cases), ("proved, with loops", [each for each in cases if each["has_loop"] == "1"])):
         ours, theirs = (

@@ -14,7 +14,7 @@ from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.tbaa import Tags
 from burnish.ir.values import ConstInt, Poison, Symbol, Undef, Value, Zero
-from burnish.semantics.effects import ERRNO_SIZE, Access, Effects, effects_of
+from burnish.semantics.effects import ERRNO_SIZE, Effects, MemoryRange, effects_of
 
 
 class Aliasing:
@@ -60,7 +60,7 @@ class Aliasing:
             or any(self.may_overlap(writer, write, reader, read) for write, read in self._pairs(writer, reader))
         )
 
-    def _pairs(self, writer: Instruction, reader: Instruction) -> Iterable[tuple[Access, Access]]:
+    def _pairs(self, writer: Instruction, reader: Instruction) -> Iterable[tuple[MemoryRange, MemoryRange]]:
         return ((write, read) for write in self.effects(writer).writes for read in self.effects(reader).reads)
 
     def changes_unseen(self, writer: Instruction, reader: Instruction) -> bool:
@@ -86,7 +86,7 @@ class Aliasing:
         anywhere = effects.writes_errno or effects.writes_unknown or effects.writes_hidden or effects.ordered
         return anywhere or any(self._may_be_errno(writer, write) for write in effects.writes)
 
-    def may_overlap(self, writer: Instruction, write: Access, reader: Instruction, read: Access) -> bool:
+    def may_overlap(self, writer: Instruction, write: MemoryRange, reader: Instruction, read: MemoryRange) -> bool:
         if self._by_type and self.differ_in_type(writer, reader):
             return False
         if self._scopes_exclude(writer, reader) or self._scopes_exclude(reader, writer):
@@ -107,10 +107,10 @@ class Aliasing:
             for access in self.effects(other).reads + self.effects(other).writes
         )
 
-    def _is_shared(self, access: Access) -> bool:
+    def _is_shared(self, access: MemoryRange) -> bool:
         return not all(self._is_private(origin) or self._is_constant(origin) for origin in self.origins(access.pointer))
 
-    def _may_be_errno(self, reader: Instruction, read: Access) -> bool:
+    def _may_be_errno(self, reader: Instruction, read: MemoryRange) -> bool:
         if reader.opcode == "load" and isinstance(read.size, ConstInt) and read.size.value > ERRNO_SIZE.value:
             return False
         metadata = self._function.module.metadata

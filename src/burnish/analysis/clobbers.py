@@ -7,7 +7,7 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.fp_environment import environment_barriers
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
-from burnish.semantics.effects import Access, errno_locator
+from burnish.semantics.effects import MemoryRange, errno_locator
 from burnish.semantics.libcall_types import Extent
 
 
@@ -16,9 +16,9 @@ class Clobbers:
     #: Writes with no range to test: the saved results are lost whenever one runs.
     blind: list[Instruction] = field(default_factory=list)
     #: For each other write, the ranges that it writes, with None for `errno`.
-    watched: dict[Instruction, dict[Access | None, None]] = field(default_factory=dict)
+    watched: dict[Instruction, dict[MemoryRange | None, None]] = field(default_factory=dict)
     #: For each read that a watched write may reach, the ranges that it reads.
-    tracked: dict[Instruction, dict[Access, None]] = field(default_factory=dict)
+    tracked: dict[Instruction, dict[MemoryRange, None]] = field(default_factory=dict)
 
 
 def find_clobbers(
@@ -54,19 +54,21 @@ def find_clobbers(
     return clobbers
 
 
-def _meetings(aliasing: Aliasing, writer: Instruction, reader: Instruction) -> list[tuple[Access | None, Access]]:
+def _meetings(
+    aliasing: Aliasing, writer: Instruction, reader: Instruction
+) -> list[tuple[MemoryRange | None, MemoryRange]]:
     writes, reads = aliasing.effects(writer).writes, aliasing.effects(reader).reads
-    meetings: list[tuple[Access | None, Access]] = [
+    meetings: list[tuple[MemoryRange | None, MemoryRange]] = [
         (write, read) for write in writes for read in reads if aliasing.may_overlap(writer, write, reader, read)
     ]
     return meetings + [(None, read) for read in reads if aliasing.changes_through_errno(writer, reader)]
 
 
-def _has_range(access: Access) -> bool:
+def _has_range(access: MemoryRange) -> bool:
     return access.size is not Extent.OBJECT and access.pointer.type is PTR
 
 
-def _is_watchable(writer: Instruction, write: Access | None) -> bool:
+def _is_watchable(writer: Instruction, write: MemoryRange | None) -> bool:
     if write is None:
         return errno_locator(writer.block.function.module) is not None
     return _has_range(write) and write.size is not Extent.STRING

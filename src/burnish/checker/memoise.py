@@ -29,7 +29,7 @@ from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
 from burnish.ir.types import I1, I32, IntType, holds_pointer
 from burnish.ir.values import ConstInt, Poison, Value
-from burnish.semantics.effects import ERRNO_SIZE, Access
+from burnish.semantics.effects import ERRNO_SIZE, MemoryRange
 from burnish.semantics.libcall_types import Extent
 from burnish.semantics.libcalls import library_name
 from burnish.semantics.table import Lane
@@ -237,7 +237,9 @@ class _Proof:
         else:
             require(not inserted, "there is new code outside the loop")
 
-    def _run(self, inserted: list[Instruction], accesses: Collection[Access | None], at: Instruction | None) -> Snippet:
+    def _run(
+        self, inserted: list[Instruction], accesses: Collection[MemoryRange | None], at: Instruction | None
+    ) -> Snippet:
         """Where the source's access is defined, so are its size, a load's or store's address, and strlen's result."""
         known = [access.size for access in accesses if access and isinstance(access.size, Value)]
         if at and accesses and at.opcode in ("load", "store"):
@@ -324,7 +326,7 @@ class _Proof:
         spans = ((slots[low][0].value, slots[high][0].value) for low, high in self.cache.ranges)
         return alg.any(*(alg.all(alg.not_(alg.ult(address, low)), alg.ult(address, high)) for low, high in spans))
 
-    def _touches(self, snippet: Snippet, at: Instruction, access: Access | None) -> Term:
+    def _touches(self, snippet: Snippet, at: Instruction, access: MemoryRange | None) -> Term:
         """Whether the access may touch `self.address`. No object holds the last address, or wraps round."""
         alg, address = self.alg, self.address
         ((start, is_poison),) = self._value(snippet, access.pointer) if access else snippet.errno
@@ -337,7 +339,7 @@ class _Proof:
             is_before_end = alg.ite(wraps, alg.not_(alg.equals(address, -1)), is_before_end)
         return alg.all(alg.not_(is_poison), alg.not_(alg.ult(address, start)), is_before_end)
 
-    def _size(self, snippet: Snippet, at: Instruction, access: Access | None) -> Term:
+    def _size(self, snippet: Snippet, at: Instruction, access: MemoryRange | None) -> Term:
         """An upper bound, which is the largest word where none is known."""
         alg, word = self.alg, IntType(self.prover.address_bits)
         size = access.size if access else ERRNO_SIZE

@@ -15,7 +15,7 @@ from burnish.semantics.libcalls import library_name as library_name
 from burnish.semantics.operations import intrinsic_name
 
 
-class Access(NamedTuple):
+class MemoryRange(NamedTuple):
     pointer: Value
     #: At most this many bytes from the pointer on, as an unsigned integer value.
     size: Value | Extent
@@ -24,8 +24,8 @@ class Access(NamedTuple):
 class Effects(NamedTuple):
     """An upper bound. `unknown` memory is all that code elsewhere can name; `hidden` is what the program cannot."""
 
-    reads: tuple[Access, ...] = ()
-    writes: tuple[Access, ...] = ()
+    reads: tuple[MemoryRange, ...] = ()
+    writes: tuple[MemoryRange, ...] = ()
     reads_unknown: bool = False
     writes_unknown: bool = False
     reads_errno: bool = False
@@ -109,10 +109,10 @@ def _is_safe_divisor(divisor: Value, signed: bool) -> bool:
     return all(isinstance(lane, ConstInt) and lane.value and not (signed and lane.signed == -1) for lane in lanes)
 
 
-def _access(instruction: Instruction, pointer: Value, type: Type) -> Access:
+def _access(instruction: Instruction, pointer: Value, type: Type) -> MemoryRange:
     if isinstance(type, ScalableType):
-        return Access(pointer, Extent.OBJECT)
-    return Access(pointer, const_int(I64, instruction.block.function.module.layout.store_size(type)))
+        return MemoryRange(pointer, Extent.OBJECT)
+    return MemoryRange(pointer, const_int(I64, instruction.block.function.module.layout.store_size(type)))
 
 
 def _access_effects(instruction: Instruction) -> Effects:
@@ -223,15 +223,17 @@ def _library_effects(call: Instruction, row: LibraryFunction) -> Effects:
     arguments, reads, writes = call.arguments, [], []
     for index, pointer in row.pointers():
         if isinstance(pointer.size, Extent):
-            access = Access(arguments[index], pointer.size)
+            access = MemoryRange(arguments[index], pointer.size)
         else:
-            access = Access(arguments[index], arguments[pointer.size[0]] if len(pointer.size) == 1 else Extent.OBJECT)
+            access = MemoryRange(
+                arguments[index], arguments[pointer.size[0]] if len(pointer.size) == 1 else Extent.OBJECT
+            )
         reads += [access] if pointer.is_read else []
         writes += [access] if pointer.is_written else []
     return Effects(tuple(reads), tuple(writes), may_trap=True)
 
 
-def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access, ...], tuple[Access, ...]]:
+def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[MemoryRange, ...], tuple[MemoryRange, ...]]:
     reads, writes = [], []
     for index, argument in enumerate(call.arguments):
         if not isinstance(argument.type.scalar, PointerType):
@@ -239,7 +241,7 @@ def _argument_accesses(call: Instruction, permission: str) -> tuple[tuple[Access
         attributes = argument_attributes(call, index)
         copied = "byval" in attributes
         if copied or ("read" in permission and "readnone" not in attributes and "writeonly" not in attributes):
-            reads.append(Access(argument, Extent.OBJECT))
+            reads.append(MemoryRange(argument, Extent.OBJECT))
         if not copied and "write" in permission and "readnone" not in attributes and "readonly" not in attributes:
-            writes.append(Access(argument, Extent.OBJECT))
+            writes.append(MemoryRange(argument, Extent.OBJECT))
     return tuple(reads), tuple(writes)

@@ -25,7 +25,7 @@ from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, Poi
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
 from burnish.pass_manager import Revision
 from burnish.passes.chunks.loop_simplify import EnclosedChunk, MemoPlan, prepare
-from burnish.semantics.effects import ERRNO_SIZE, Access, errno_locator
+from burnish.semantics.effects import ERRNO_SIZE, MemoryRange, errno_locator
 from burnish.semantics.libcall_types import Extent
 from burnish.semantics.libcalls import library_name
 
@@ -179,7 +179,7 @@ class _CacheWriter:
                     valid = builder.binary("and", valid, builder.binary("or", below, above))
             builder.store(valid, self.cache.valid)
 
-    def _span(self, builder: Builder, at: Instruction, access: Access | None) -> tuple[Value, Value]:
+    def _span(self, builder: Builder, at: Instruction, access: MemoryRange | None) -> tuple[Value, Value]:
         """The first address of an access, and the one after its last. None is `errno`."""
         pointer = self.value_map.value(access.pointer) if access else self._errno(builder)
         size = access.size if access else ERRNO_SIZE

@@ -83,7 +83,7 @@ def return_subject(function: Function) -> str:
     return f"the result of '{function.name}'"
 
 
-def under_flags(machine: Machine, at: Instruction, datum: Datum) -> Datum:
+def apply_fast_math(machine: Machine, at: Instruction, datum: Datum) -> Datum:
     """Fast-math flags act on the result of a phi or a call as they do on that of a select."""
     if not at.flags & FAST_MATH or not isinstance(at.type.scalar, FloatType):
         return datum

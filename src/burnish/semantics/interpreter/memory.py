@@ -32,7 +32,7 @@ Bytes = bytes | bytearray
 _ADDRESS = attrgetter("address")
 
 
-class Access(NamedTuple):
+class MemoryAccess(NamedTuple):
     block: Allocation
     offset: int
     size: int
@@ -50,7 +50,7 @@ class Memory:
         self.pointer_size = layout.pointer_bits() // 8
         self.address_mask = (1 << layout.pointer_bits()) - 1
         #: Each sees every access that goes through `locate`, and may raise Undefined.
-        self.watchers: list[Callable[[Access], None]] = []
+        self.watchers: list[Callable[[MemoryAccess], None]] = []
         #: None if all undefined behaviour stops the run.
         self.tolerated: ToleratedUB | None = None
         #: The blocks whose addresses the program has seen as integers, in the order of those.
@@ -141,7 +141,7 @@ class Memory:
         if writes and not block.is_writable:
             raise Undefined(f"write to {describe(block)}, which is read-only")
         for watcher in self.watchers:
-            watcher(Access(block, offset, size, writes))
+            watcher(MemoryAccess(block, offset, size, writes))
         return block, offset
 
     def put(self, block: Allocation, offset: int, data: Bytes, unknown: Bytes | None = None) -> None:

@@ -7,12 +7,12 @@ from random import Random
 from burnish.ir.model import Argument, Function
 from burnish.semantics.scenario import Data, Datum, Pointer, Special
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.smt.solver import Term
 from burnish.verify.counterexample.formula import InputFormula, key_of
 from burnish.verify.counterexample.replay import TargetChoices
 from burnish.verify.counterexample.unrolling import ExternalCall
 from burnish.verify.kernel.memory import FIRST_STACK, LAST_OUTSIDE, NOTHING, OBJECT_BITS
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 from burnish.verify.testing.inputs import (
     CAPACITY,

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.ir.values import Value
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Unrolled
 from burnish.verify.kernel.events import Event
 from burnish.verify.kernel.instructions import InstructionExecutor
 from burnish.verify.kernel.lockstep import LockstepExecutor
 from burnish.verify.kernel.run import Context, Run
 from burnish.verify.kernel.source import SourceExecutor
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cells, Node
 from burnish.verify.search.simulation import Quantified
 

@@ -6,11 +6,11 @@ claims that certain other accesses do not overlap it. The source must make an ac
 
 from collections.abc import Iterator
 
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
 from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
 from burnish.verify.kernel.run import Access, Goal, Run
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node
 
 

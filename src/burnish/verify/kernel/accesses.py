@@ -9,10 +9,10 @@ from burnish.ir.types import Type
 from burnish.ir.values import Poison, Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.frames import base_pointer
 from burnish.verify.kernel.memory import Chunk, Content, Fill, Memory, Place
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 from burnish.verify.kernel.values import ValueExecutor
 

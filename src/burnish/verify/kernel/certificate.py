@@ -17,12 +17,12 @@ from burnish.smt.cegis import SkolemTerms
 from burnish.smt.solver import Term
 
 if TYPE_CHECKING:
+    from burnish.smt.bdd import Cond
     from burnish.verify.kernel.frames import Local
     from burnish.verify.kernel.induction import Cut
     from burnish.verify.kernel.memory import Chunk, Memory, Place
     from burnish.verify.kernel.quantified import Formula
     from burnish.verify.kernel.run import Access, Obligation, Run, State
-    from burnish.verify.kernel.terms.bdd import Cond
     from burnish.verify.kernel.terms.nodes import Node
 
 

@@ -13,9 +13,9 @@ from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.instructions import InstructionExecutor
 from burnish.verify.kernel.run import Run, Side, State, Values
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cells
 
 #: A guard is long if it has more atoms than this.

@@ -18,12 +18,12 @@ from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.accesses import MemoryExecutor
 from burnish.verify.kernel.call_attributes import result_attributes
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import Copy, Memory, Merge, Place
 from burnish.verify.kernel.run import State
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
 RETURN = ("return",)

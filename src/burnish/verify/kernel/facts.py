@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
+from burnish.smt.bdd import Cond, Demand
 from burnish.smt.solver import Answer
 from burnish.verify.kernel.queries import Queries, View
-from burnish.verify.kernel.terms.bdd import Cond, Demand
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, signed
 

@@ -17,11 +17,11 @@ from burnish.ir.model import Instruction
 from burnish.ir.values import Value
 from burnish.semantics.integers import compare
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Clause, Definition, Expression, Lockstep, NotPoison, Ranking, Slot
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.memory import NOTHING, Footprint
 from burnish.verify.kernel.run import Goal, Run, Values
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 
 COUNT_BITS = 64

@@ -12,10 +12,10 @@ from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.events import RETURN, Reach, is_pure
 from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered, is_static, transfer_name
 from burnish.verify.kernel.library import LibraryExecutor, is_computed
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, parts_of
 
 _IDENTITIES = ("expect", "expect.with.probability", "ssa.copy", "threadlocal.address")

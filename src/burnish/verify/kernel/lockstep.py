@@ -3,6 +3,7 @@
 from functools import partial
 
 from burnish.ir.cfg import Loop
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.facts import Effort
@@ -12,7 +13,6 @@ from burnish.verify.kernel.memory import Memory, Place
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.source import Rendezvous
 from burnish.verify.kernel.target import TargetExecutor
-from burnish.verify.kernel.terms.bdd import Cond
 
 _APART = "the two sides may not enter a loop together"
 

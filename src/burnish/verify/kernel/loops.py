@@ -11,6 +11,7 @@ from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep, Unrolled
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.control import ControlExecutor, Position
@@ -20,7 +21,6 @@ from burnish.verify.kernel.induction import COUNT_BITS, Cut, Iteration, cell_at
 from burnish.verify.kernel.instructions import is_event
 from burnish.verify.kernel.memory import Footprint, Place
 from burnish.verify.kernel.run import Goal, Rejected, State, Values
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
 

@@ -12,7 +12,7 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from burnish.ir.tbaa import Tag
-from burnish.verify.kernel.terms.bdd import Cond
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.nodes import Node, signed
 from burnish.verify.kernel.undef import Undef

@@ -4,9 +4,9 @@ import heapq
 from collections.abc import Callable, Iterator
 
 from burnish.ir.tbaa import Tag
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.memory import NOTHING, NUMBER, Base, Chunk, Memory, Merge, Place, Write
 from burnish.verify.kernel.run import Goal, Run
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node
 
 #: A longer range is compared at one unknown offset, and not byte by byte.

@@ -11,9 +11,9 @@ from burnish.ir.layout import IndexStep
 from burnish.ir.module import Module, Variable
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import element_address, step_offset
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel import symbols
 from burnish.verify.kernel.memory import FIRST_HEAP, FIRST_STACK, LAST_OUTSIDE, NOTHING, OBJECT_BITS, Place
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.nodes import Cell, Node
 

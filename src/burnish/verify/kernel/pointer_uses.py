@@ -11,7 +11,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import VOID
 from burnish.ir.values import ConstInt, Value, Zero
-from burnish.semantics.effects import Access, argument_attributes, effects_of
+from burnish.semantics.effects import MemoryRange, argument_attributes, effects_of
 from burnish.verify.kernel.instructions import is_executed
 
 _LARGEST_RANGE = 1 << 20
@@ -103,7 +103,7 @@ def _progress(item: Instruction, argument: Argument, uses: Uses) -> tuple[int, i
     """The bytes that an instruction surely writes, and those that it may read or give away before it does."""
     effects = effects_of(item)
 
-    def span(access: Access) -> int | None:
+    def span(access: MemoryRange) -> int | None:
         base, offset = split_offset(access.pointer)
         return _span(offset, access.size.value) if base is argument and isinstance(access.size, ConstInt) else None
 

@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 
 from burnish.errors import Unsupported
 from burnish.semantics import symbolic
+from burnish.smt.bdd import Cond
 from burnish.smt.cegis import Cegis, ExistsForall, SkolemTerms
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.kernel.run import Goal, Run
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node, meaning
 from burnish.verify.kernel.undef import Use
 

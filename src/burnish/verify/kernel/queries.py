@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.semantics import symbolic
+from burnish.smt.bdd import Cond
 from burnish.smt.solver import Answer, Budget, Term
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, meaning

@@ -13,6 +13,7 @@ from burnish.ir.types import PTR, Type
 from burnish.ir.values import Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import value_attributes_of
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.codec import Codec, scalar_types
 from burnish.verify.kernel.facts import Effort, Facts
@@ -20,7 +21,6 @@ from burnish.verify.kernel.frames import Frame, is_withheld, lay_out
 from burnish.verify.kernel.memory import FIRST_HEAP, FIRST_STACK, NOTHING, OBJECT_BITS, Chunk, Memories, Memory, Place
 from burnish.verify.kernel.objects import Objects
 from burnish.verify.kernel.queries import Queries
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 from burnish.verify.kernel.undef import Undef, WellDefined

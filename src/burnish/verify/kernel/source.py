@@ -11,6 +11,7 @@ from burnish.ir.types import VOID
 from burnish.ir.values import Undef, Value
 from burnish.semantics.effects import call_attributes, memory_permissions
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import RETURN, Event
@@ -20,7 +21,6 @@ from burnish.verify.kernel.loops import has_events, must_progress
 from burnish.verify.kernel.memory import Chunk, Footprint, Place
 from burnish.verify.kernel.run import Access, Run, State
 from burnish.verify.kernel.stuttering import Scanned, StutteringExecutor
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 
 

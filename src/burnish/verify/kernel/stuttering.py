@@ -11,6 +11,7 @@ from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I8
 from burnish.ir.values import Value
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.access_refinement import access_goals
 from burnish.verify.kernel.certificate import Stuttering, Treatment, Unrolled
 from burnish.verify.kernel.control import Position
@@ -20,7 +21,6 @@ from burnish.verify.kernel.loops import LoopExecutor, has_events, is_quiet, must
 from burnish.verify.kernel.memory import Chunk, Content, Copy, Fill, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, memory_goals
 from burnish.verify.kernel.run import State, Values
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node
 
 

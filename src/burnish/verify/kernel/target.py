@@ -8,6 +8,7 @@ from burnish.ir.values import Symbol, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.access_refinement import access_goals, reads_same_bytes
 from burnish.verify.kernel.call_attributes import unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
@@ -18,7 +19,6 @@ from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memo
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.source import SourceExecutor
 from burnish.verify.kernel.stuttering import StutteringExecutor
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
 #: How many of the source's loads of one place a load of the target is compared with.

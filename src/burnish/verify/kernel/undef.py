@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.semantics.table import Lane
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Facts
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.nodes import Cell, Node
 

@@ -15,11 +15,11 @@ from burnish.semantics.integers import compare
 from burnish.semantics.operations import apply, intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane, Operation
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes, value_attributes_of
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import FIRST_HEAP, NOTHING, OBJECT_BITS, Place
 from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, Values
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 from burnish.verify.kernel.undef import Use

@@ -9,11 +9,11 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import Value
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Expression, Ranking, Slot
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import COUNT_BITS, Cut, cell_at
 from burnish.verify.kernel.run import Run
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, signed
 from burnish.verify.search.loop_alignment import phis_behind

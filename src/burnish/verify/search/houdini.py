@@ -8,11 +8,11 @@ from itertools import product
 
 from burnish.ir.cfg import Loop
 from burnish.ir.values import ConstInt
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Clause, Definition, Expression, NotPoison, Slot
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import COUNT_BITS, Cut, cell_at
 from burnish.verify.kernel.run import Obligation, Run
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.search import counters
 from burnish.verify.search.counters import COUNT, WidenedCounters, apply, first, now, start_of

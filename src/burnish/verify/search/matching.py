@@ -8,11 +8,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, memory_goals
 from burnish.verify.kernel.run import Access, Run, State
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node, parts_of
 from burnish.verify.search.samples import Samples
 

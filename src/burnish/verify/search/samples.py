@@ -3,7 +3,7 @@
 import zlib
 
 from burnish.semantics.concrete import INTEGERS, Word
-from burnish.verify.kernel.terms.bdd import Cond
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node, meaning
 from burnish.verify.kernel.undef import Undef
 

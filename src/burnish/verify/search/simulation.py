@@ -6,6 +6,7 @@ from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction, instruction_count
 from burnish.ir.values import Undef
+from burnish.smt.bdd import Cond
 from burnish.smt.cegis import SkolemTerms
 from burnish.smt.solver import Term
 from burnish.verify.kernel.certificate import Certificate, Clause, Definition, Expression, Lockstep, Ranking, Treatment
@@ -14,7 +15,6 @@ from burnish.verify.kernel.induction import Cut, cell_at
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.quantified import Formula
 from burnish.verify.kernel.run import Access, Context, Obligation, Rejected, Run, State
-from burnish.verify.kernel.terms.bdd import Cond
 from burnish.verify.kernel.terms.nodes import Node
 from burnish.verify.search import counters
 from burnish.verify.search.coupling import Coupling, own_definitions

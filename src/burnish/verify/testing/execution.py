@@ -16,7 +16,7 @@ from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterm
 from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.exceptions import Exit, Undefined
 from burnish.semantics.interpreter.libc.calls import MODELS
-from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
 from burnish.semantics.interpreter.replay.stepper import Activation, ReplayInterpreter, must_return
@@ -140,10 +140,10 @@ class TrialRun(ReplayInterpreter):
             raise Unsupported("an attribute of a value that may be undef")
         return kept
 
-    def _under_flags(self, instruction: Instruction, value: Marked) -> Marked:
+    def _apply_fast_math(self, instruction: Instruction, value: Marked) -> Marked:
         if self._is_source and instruction.flags and value.marks >= UNDEF and instruction.opcode == "phi":
             raise Unsupported("fast-math flags on a value that may be undef")
-        return super()._under_flags(instruction, value)
+        return super()._apply_fast_math(instruction, value)
 
     def _freeze(self, visit: Visit, value: Marked) -> Marked:
         def frozen(lane: Indeterminate, type: Type) -> Datum:
@@ -240,7 +240,7 @@ class TrialRun(ReplayInterpreter):
             if not is_certain or icmp.flags:
                 raise Unsupported("the address of a local block")
 
-    def _watch(self, access: Access) -> None:
+    def _watch(self, access: MemoryAccess) -> None:
         self.fuel -= access.size // _BYTES_PER_STEP // 2
         if self.fuel < 0:
             raise Unsupported("so much memory")

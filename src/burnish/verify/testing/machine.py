@@ -22,7 +22,7 @@ from burnish.semantics.interpreter.data import (
     poison,
 )
 from burnish.semantics.interpreter.exceptions import note
-from burnish.semantics.interpreter.memory import Access, Memory
+from burnish.semantics.interpreter.memory import Memory, MemoryAccess
 from burnish.semantics.interpreter.replay.machine import ScriptedMachine, ScriptedMemory
 from burnish.semantics.interpreter.replay.shadow import is_undef
 from burnish.semantics.scenario import Pointer as Address
@@ -144,7 +144,7 @@ class TrialMachine(ScriptedMachine):
         if self._may_grow and found and found.may_grow and found.size < end <= CAPACITY:
             found.size = end
 
-    def _supply(self, access: Access) -> None:
+    def _supply(self, access: MemoryAccess) -> None:
         """Give an outside object the bytes that are about to be read."""
         block, start, size, writes = access
         if (key := self.memory.keys[block]) < 0:

@@ -3,14 +3,14 @@
 from burnish.ir.tbaa import Tag
 from burnish.semantics.interpreter.data import Allocation
 from burnish.semantics.interpreter.exceptions import Undefined, describe
-from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.memory import MemoryAccess
 
 
 class EffectiveTypes:
     def __init__(self) -> None:
         self._stored: dict[tuple[Allocation, int], Tag] = {}
 
-    def check(self, access: Access, tag: Tag | None) -> None:
+    def check(self, access: MemoryAccess, tag: Tag | None) -> None:
         """An access without a tag may read anything, and what it writes may be read as anything."""
         if tag is None and not self._stored:
             return

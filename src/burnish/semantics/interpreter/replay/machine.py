@@ -24,7 +24,7 @@ from burnish.semantics.interpreter.data import (
 )
 from burnish.semantics.interpreter.exceptions import note
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.memory import Access, Memory
+from burnish.semantics.interpreter.memory import Memory, MemoryAccess
 from burnish.semantics.scenario import Scenario, Special, Visit
 from burnish.semantics.table import lane_types
 
@@ -141,7 +141,7 @@ class ScriptedMachine(Machine):
                 block.end()
         self.constants.settle()
 
-    def _record(self, access: Access) -> None:
+    def _record(self, access: MemoryAccess) -> None:
         if access.size > _MAX_ACCESS:
             raise Unsupported(f"an access of {access.size} bytes")
         if access.writes:

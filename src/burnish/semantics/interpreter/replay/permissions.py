@@ -8,7 +8,7 @@ from burnish.ir.model import Argument, Function
 from burnish.semantics.effects import memory_permissions
 from burnish.semantics.interpreter.data import Allocation, Datum
 from burnish.semantics.interpreter.exceptions import Undefined, describe
-from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.interpreter.replay.machine import ScriptedMachine
 from burnish.semantics.interpreter.replay.shadow import ByteMarks, Marked
 
@@ -46,7 +46,7 @@ class Permissions:
     def _own(self, bases: Collection[object] | None) -> list[Argument]:
         return [each for each in self.parameters if each in bases] if bases else []
 
-    def check(self, access: Access, bases: Collection[object] | None) -> None:
+    def check(self, access: MemoryAccess, bases: Collection[object] | None) -> None:
         """`bases` are the marks of the pointer; None if code elsewhere made the access."""
         verb, own = "write" if access.writes else "read", self._own(bases)
         for base in own:
@@ -66,7 +66,7 @@ class Permissions:
         if self._unwritten:
             self._check_initialisation(access, own)
 
-    def _check_aliasing(self, access: Access, route: frozenset[Argument]) -> None:
+    def _check_aliasing(self, access: MemoryAccess, route: frozenset[Argument]) -> None:
         for byte in access.places:
             routes = self._routes.setdefault(byte, set())
             routes.add(route)
@@ -75,7 +75,7 @@ class Permissions:
             if len(routes) > 1 and byte in self._modified:
                 raise Undefined("memory that changes is reached both through a noalias parameter and otherwise")
 
-    def _check_initialisation(self, access: Access, own: list[Argument]) -> None:
+    def _check_initialisation(self, access: MemoryAccess, own: list[Argument]) -> None:
         for byte in access.places:
             if access.writes:
                 self._unwritten.pop(byte, None)
@@ -86,7 +86,7 @@ class Permissions:
         if self._is_outside(block):
             if "nofree" in self.function.attributes or any("nofree" in base.attributes for base in self._own(bases)):
                 raise Undefined(f"{describe(block)} is freed in spite of nofree")
-            self.check(Access(block, 0, 0, writes=True), bases)
+            self.check(MemoryAccess(block, 0, 0, writes=True), bases)
 
     def check_return(self, result: Marked, byte_marks: ByteMarks, has_called_out: bool) -> None:
         """`has_called_out` says that external code has run, which may have done the initialising."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from burnish.ir.model import Argument
 from burnish.ir.types import PointerType, Type
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, from_lanes, lanes_of
-from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.scenario import Special
 from burnish.semantics.table import lane_types
 
@@ -68,7 +68,7 @@ class ByteMarks:
     def bearing(self, mark: Argument) -> list[tuple[Allocation, int]]:
         return [place for place, marks in self._marks.items() if mark in marks]
 
-    def move(self, name: str, inputs: Sequence[Marked], accesses: Sequence[Access]) -> Marks:
+    def move(self, name: str, inputs: Sequence[Marked], accesses: Sequence[MemoryAccess]) -> Marks:
         """Mark the bytes that an instruction or a function has written, and give the marks of its result."""
         if not self._marks and (name == "load" or not any(each.marks for each in inputs[: 1 + (name != "store")])):
             return _NO_MARKS

@@ -14,14 +14,14 @@ from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, ConstInt, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
-from burnish.semantics.interpreter.attribute_checks import under_flags, value_checker
+from burnish.semantics.interpreter.attribute_checks import apply_fast_math, value_checker
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.libc import heap, strings  # noqa: F401 - they fill the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.linking import called_function, copied_type
-from burnish.semantics.interpreter.memory import Access
+from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.interpreter.replay.effective_types import EffectiveTypes
 from burnish.semantics.interpreter.replay.machine import ScriptedMachine
 from burnish.semantics.interpreter.replay.permissions import Permissions
@@ -76,7 +76,7 @@ class ReplayInterpreter:
         self._byte_marks = ByteMarks()
         #: The inputs of the running instruction, and the accesses that it has made.
         self._inputs: Sequence[Marked] = ()
-        self._accesses: list[Access] = []
+        self._accesses: list[MemoryAccess] = []
         self._events: list[ObservedCall] = []
         #: What external code has been given.
         self._escaped: list[Datum] = []
@@ -179,12 +179,12 @@ class ReplayInterpreter:
     def _phi(self, frame: Activation, phi: Instruction, previous: Block | None) -> Marked:
         assert previous is not None
         value = self._operand(frame, self._begin(phi), phi.targets.index(previous), keep_undef=True)
-        return self._under_flags(phi, value)
+        return self._apply_fast_math(phi, value)
 
-    def _under_flags(self, instruction: Instruction, value: Marked) -> Marked:
+    def _apply_fast_math(self, instruction: Instruction, value: Marked) -> Marked:
         if not instruction.flags & FAST_MATH:
             return value
-        return Marked(under_flags(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
+        return Marked(apply_fast_math(self._machine, instruction, settled(value.datum, instruction.type)), value.marks)
 
     def _require_well_defined(self, value: Marked, use: str) -> None:
         """One reading cannot show that a value varies, so only an argument is known to."""
@@ -281,7 +281,7 @@ class ReplayInterpreter:
             return marked(datum, self._byte_marks.move(name or instruction.opcode, inputs, self._accesses))
         return marked(datum, result_marks(instruction.opcode, inputs))
 
-    def _watch(self, access: Access) -> None:
+    def _watch(self, access: MemoryAccess) -> None:
         self._accesses.append(access)
         is_store = self._visit is not None and self._visit.instruction.opcode == "store"
         bases = self._bases(access.block, first=access.writes and not is_store)
@@ -316,14 +316,14 @@ class ReplayInterpreter:
                 argument_value_attributes(call, index), inputs[index], argument.type, f"argument {index + 1}"
             )
         if self._is_external_call(frame, visit):
-            value = self._under_flags(call, self._external_call(frame, visit, inputs))
+            value = self._apply_fast_math(call, self._external_call(frame, visit, inputs))
         elif name is not None:
             self._require_well_defined_operands(name, inputs)
             value = self._execute(
                 call, inputs, name, *([frame.extras or Extras(call, ())] if name == "va_start" else [])
             )
         else:
-            value = self._under_flags(call, self._known_call(frame, visit, inputs))
+            value = self._apply_fast_math(call, self._known_call(frame, visit, inputs))
         self._visit = visit
         if "noreturn" in call_attributes(call):
             raise Undefined("a noreturn function returns")

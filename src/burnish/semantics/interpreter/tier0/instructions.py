@@ -13,7 +13,12 @@ from burnish.ir.model import FAST_MATH, Function, Instruction
 from burnish.ir.types import VOID, IntType, PointerType
 from burnish.ir.values import InlineAsm, Value
 from burnish.semantics.interpreter import pointers
-from burnish.semantics.interpreter.attribute_checks import argument_subject, result_subject, under_flags, value_checker
+from burnish.semantics.interpreter.attribute_checks import (
+    apply_fast_math,
+    argument_subject,
+    result_subject,
+    value_checker,
+)
 from burnish.semantics.interpreter.data import Allocation, Datum, Indeterminate, Pointer
 from burnish.semantics.interpreter.fast_paths import fast_function, has_fast_path
 from burnish.semantics.interpreter.instructions import address_comparison, allocator, inputs, require_empty_assembly
@@ -197,7 +202,7 @@ def _write_variable(storer: Run, datum: Datum, pointer: Pointer) -> None:
 
 
 def _flagged(machine: Machine, call: Instruction, run: Run, *data: Datum) -> Datum:
-    return under_flags(machine, call, run(*data))
+    return apply_fast_math(machine, call, run(*data))
 
 
 def _fail(error: Exception) -> NoReturn:

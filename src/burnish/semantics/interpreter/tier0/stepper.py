@@ -15,7 +15,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.names import unquote
 from burnish.ir.values import Constant, Value
-from burnish.semantics.interpreter.attribute_checks import return_subject, under_flags, value_checker
+from burnish.semantics.interpreter.attribute_checks import apply_fast_math, return_subject, value_checker
 from burnish.semantics.interpreter.control_flow import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.data import Datum
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined
@@ -128,7 +128,7 @@ class SteppedFunction:
             source, block = block, self._successor(at, values)
             prepared = self._prepared.get(block) or self._prepare(block)
             if prepared.phis:
-                arriving = [under_flags(self._machine, phi, values[phi.incoming(source)]) for phi in prepared.phis]
+                arriving = [apply_fast_math(self._machine, phi, values[phi.incoming(source)]) for phi in prepared.phis]
                 values.update(zip(prepared.phis, arriving, strict=True))
             if self._steps_until_hot <= 0 and block in self._tiers.resumption(self._function).entries:
                 return block

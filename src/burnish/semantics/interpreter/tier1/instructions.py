@@ -19,9 +19,9 @@ from burnish.ir.values import Constant, Value
 from burnish.semantics.interpreter import pointers
 from burnish.semantics.interpreter.attribute_checks import (
     ONLY_NOUNDEF,
+    apply_fast_math,
     argument_subject,
     result_subject,
-    under_flags,
     value_checker,
 )
 from burnish.semantics.interpreter.data import is_compound
@@ -195,7 +195,7 @@ class Statements:
         """An expression for the result of a phi or a call under its fast-math flags."""
         if not instruction.flags & FAST_MATH:
             return text
-        return f"{self._scope.name(under_flags)}(machine, {self._scope.name(instruction)}, {text})"
+        return f"{self._scope.name(apply_fast_math)}(machine, {self._scope.name(instruction)}, {text})"
 
     def _call(self, call: Instruction) -> list[str]:
         if (marker := lifetime_marker(call)) and isinstance(alloca := call.arguments[-1], Instruction):

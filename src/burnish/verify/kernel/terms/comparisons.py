@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from burnish.verify.kernel.terms.bdd import Cond
+from burnish.smt.bdd import Cond
 from burnish.verify.kernel.terms.graph import Graph, is_table, linear_form, word
 from burnish.verify.kernel.terms.nodes import Node, signed
 

@@ -11,7 +11,7 @@ from typing import Any
 from burnish.semantics.algebra import Algebra
 from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.softfloat import Arithmetic
-from burnish.verify.kernel.terms.bdd import BddManager, Cond
+from burnish.smt.bdd import BddManager, Cond
 from burnish.verify.kernel.terms.nodes import Node, narrow_bounds, signed
 
 #: A choice among more values than this keeps the choices within it nested.

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.table import Lane, Lanes
-from burnish.verify.kernel.terms.bdd import Cond
+from burnish.smt.bdd import Cond
 
 
 class Node:

@@ -1,31 +1,29 @@
-"""Conditions as ordered binary decision diagrams (BDDs) over comparisons.
+"""Reduced ordered binary decision diagrams (BDDs), over atoms such as comparisons or the bits of a word.
 
-Equivalent path conditions are then one object however the two sides arrange their branches, and most implications
-between them need no solver. Comparisons stand in the order of the run, which keeps path conditions small.
+Equivalent conditions are one object, and most implications between them need no solver.
 """
 
 from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Container, Iterator, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from burnish.errors import Unsupported
 
-if TYPE_CHECKING:
-    from burnish.verify.kernel.terms.nodes import Node
+#: It has a `level`, of which the lowest is tested first, and `leaves`, a mask of the unknowns that it depends on.
+Atom: TypeAlias = Any
 
 _TOP_LEVEL = 1 << 60
-_MOST_STEPS = 1_000_000
 
 
 class Cond:
     """If `atom` then `high` else `low`. Equal conditions are the same object."""
 
     __slots__ = ("_opposite", "atom", "bdd", "high", "leaves", "level", "low", "newest", "number")
-    atom: Node
-    #: Its atom that comes last in the run.
-    newest: Node
+    atom: Atom
+    #: Its atom of the highest level.
+    newest: Atom
     high: Cond
     low: Cond
 
@@ -65,7 +63,7 @@ class Cond:
         """A condition that agrees with this one where `care` holds. It commutes with and, or and not."""
         return self.bdd.constrain(self, care)
 
-    def atoms(self) -> list[Node]:
+    def atoms(self) -> list[Atom]:
         seen: dict[Cond, None] = {}
         pending = [self]
         while pending:
@@ -75,22 +73,22 @@ class Cond:
                 pending += (part.high, part.low)
         return list(dict.fromkeys(part.atom for part in seen))
 
-    def holds(self, truth: Callable[[Node], object]) -> bool:
+    def holds(self, truth: Callable[[Atom], object]) -> bool:
         part = self
         while part.level >= 0:
             part = part.high if truth(part.atom) else part.low
         return part.always
 
-    def projected(self, kept: Container[Node]) -> Cond:
+    def projected(self, kept: Container[Atom]) -> Cond:
         """The strongest consequence that speaks only of the atoms in `kept`."""
         return self._rebuilt(lambda atom, high, low: None if atom in kept else high | low)
 
-    def restricted(self, truths: Mapping[Node, bool]) -> Cond:
+    def restricted(self, truths: Mapping[Atom, bool]) -> Cond:
         if not truths:
             return self
         return self._rebuilt(lambda atom, high, low: (high if truths[atom] else low) if atom in truths else None)
 
-    def _rebuilt(self, instead: Callable[[Node, Cond, Cond], Cond | None]) -> Cond:
+    def _rebuilt(self, instead: Callable[[Atom, Cond, Cond], Cond | None]) -> Cond:
         done: dict[Cond, Cond] = {}
 
         def rebuild(part: Cond) -> Cond:
@@ -130,29 +128,33 @@ class Demand(NamedTuple):
     """Wherever `region` holds, `atom` has this truth value."""
 
     region: Cond
-    atom: Node
+    atom: Atom
     truth: bool
 
 
 class BddManager:
-    def __init__(self) -> None:
+    """Raises Unsupported after `work` steps."""
+
+    def __init__(self, work: int = 1_000_000) -> None:
+        self._work = work
         self.false, self.true = Cond(self, 0), Cond(self, 1)
         self._decisions: dict[tuple[int, int, int], Cond] = {}
         self._combined: dict[tuple[int, int, int], Cond] = {}
+        self._branched: dict[tuple[Cond, Cond, Cond], Cond] = {}
         self._possible: dict[tuple[int, int, bool], bool] = {}
         self._constrained: dict[tuple[int, int], Cond] = {}
 
-    def literal(self, atom: Node, truth: bool = True) -> Cond:
+    def literal(self, atom: Atom, truth: bool = True) -> Cond:
         return self.decision(atom, self.true, self.false) if truth else self.decision(atom, self.false, self.true)
 
-    def decision(self, atom: Node, high: Cond, low: Cond) -> Cond:
+    def decision(self, atom: Atom, high: Cond, low: Cond) -> Cond:
         if high is low:
             return high
         key = atom.level, high.number, low.number
         found = self._decisions.get(key)
         if found is None:
-            if len(self._combined) > _MOST_STEPS:
-                raise Unsupported("path conditions as intricate as these")
+            if len(self._combined) + len(self._branched) > self._work:
+                raise Unsupported("conditions as intricate as these")
             found = Cond(
                 self, len(self._decisions) + 2, _TOP_LEVEL - atom.level, atom.leaves | high.leaves | low.leaves
             )
@@ -178,6 +180,24 @@ class BddManager:
             high, low = (b.high, b.low) if a.level == b.level else (b, b)
             high, low = self.combine(a.high, high, absorbing), self.combine(a.low, low, absorbing)
             found = self._combined[key] = self.decision(a.atom, high, low)
+        return found
+
+    def branch(self, test: Cond, then: Cond, otherwise: Cond) -> Cond:
+        if test.level < 0 or then is otherwise:
+            return then if test.number else otherwise
+        if then is self.true and otherwise is self.false:
+            return test
+        key = test, then, otherwise
+        found = self._branched.get(key)
+        if found is None:
+            top = then if then.level > test.level else test
+            top = otherwise if otherwise.level > top.level else top
+            a, a_low = (test.high, test.low) if test.level == top.level else (test, test)
+            b, b_low = (then.high, then.low) if then.level == top.level else (then, then)
+            c, c_low = (otherwise.high, otherwise.low) if otherwise.level == top.level else (otherwise, otherwise)
+            found = self._branched[key] = self.decision(
+                top.atom, self.branch(a, b, c), self.branch(a_low, b_low, c_low)
+            )
         return found
 
     def can_be(self, a: Cond, b: Cond, truth: bool) -> bool:
