@@ -10,7 +10,7 @@ from burnish.ir.parser import parse_module
 from burnish.ir.types import VOID, FunctionType
 from burnish.ir.values import Poison
 from burnish.semantics.effects import effects_of, memory_permissions
-from burnish.semantics.libcall_types import Address, CType, Dereferenced, Family, Pointer, State, Termination
+from burnish.semantics.libcall_types import Address, CType, Dereferenced, Family, PointerParameter, State, Termination
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits, library_function
 from burnish.toolchain.clang import clang_command
 from tests.support.compile import build, c_to_ir, clang, ir_to_module, run_program, write
@@ -123,7 +123,7 @@ def test_which_functions_may_set_or_test_the_floating_point_environment(name, ex
 
 def native_call(row, null_at=None, number="1"):
     def argument(index, parameter):
-        if not isinstance(parameter, Pointer):
+        if not isinstance(parameter, PointerParameter):
             return number
         return "0" if index == null_at else "(void *)tmpfile()" if parameter.is_handle else "(void *)text"
 

@@ -16,7 +16,7 @@ _SIZED = ("llvm.memcpy.p", "llvm.memmove.p", "llvm.memset.p", "memcmp", "bcmp")
 MOST_TRIPS = 16
 
 
-class Role(StrEnum):
+class CandidateUse(StrEnum):
     DIVISOR = "divisor"
     TARGET = "call target"
     BOUND = "loop bound"
@@ -25,7 +25,7 @@ class Role(StrEnum):
 
 
 class Candidate(NamedTuple):
-    role: Role
+    role: CandidateUse
     at: Instruction
     value: Value
     #: For a bound, the test that it is in.
@@ -37,16 +37,18 @@ def specialisation_candidates(cfg: CFG) -> list[Candidate]:
     for block in cfg.order:
         for item in block.instructions:
             if item.opcode in DIVISIONS:
-                found.append(Candidate(Role.DIVISOR, item, item.operands[1]))
+                found.append(Candidate(CandidateUse.DIVISOR, item, item.operands[1]))
             elif item.opcode == "call" and not isinstance(item.operands[0], Constant):
-                found.append(Candidate(Role.TARGET, item, item.operands[0]))
+                found.append(Candidate(CandidateUse.TARGET, item, item.operands[0]))
             elif item.site and (item.callee or "").startswith(_SIZED) and len(item.arguments) > 2:
-                found.append(Candidate(Role.SIZE, item, item.arguments[2]))
+                found.append(Candidate(CandidateUse.SIZE, item, item.arguments[2]))
     for loop in cfg.loops:
         # LLVM unrolls short inner loops away.
         if all(not child.children and (trip_bound(cfg, child) or math.inf) <= MOST_TRIPS for child in loop.children):
             for test in exit_tests(cfg, loop, truncated=True):
-                found += [Candidate(Role.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)]
+                found += [
+                    Candidate(CandidateUse.BOUND, test.branch, end, test) for end in (test.bound, test.counter.start)
+                ]
             found += _strides(loop)
     return [
         candidate
@@ -59,11 +61,11 @@ def _strides(loop: Loop) -> Iterator[Candidate]:
     counters = inductions(loop)
     for counter in counters.values():
         if counter.amount:
-            yield Candidate(Role.STRIDE, counter.next, counter.amount)
+            yield Candidate(CandidateUse.STRIDE, counter.next, counter.amount)
     for product in (item for item in loop.instructions() if item.opcode == "mul") if counters else ():
         for factor, other in (product.operands, product.operands[::-1]):
             if _moving_part(other, loop) in counters and not loop.defines(unconverted(factor)):
-                yield Candidate(Role.STRIDE, product, factor)
+                yield Candidate(CandidateUse.STRIDE, product, factor)
 
 
 def _moving_part(index: Value, loop: Loop) -> Value:

@@ -11,7 +11,7 @@ from burnish.ir.types import I64, PTR, VOID
 from burnish.ir.values import NULL, Constant, Symbol, Value, const_int
 from burnish.profile.probes import Probes
 from burnish.profile.sites import LITERALS, Sites, global_key, is_thread_local_address
-from burnish.semantics.libcall_types import Allocation, Family
+from burnish.semantics.libcall_types import Allocates, Family
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 #: C++'s operators are left out: their blocks are memory that the program did not allocate, in every recorded profile.
@@ -95,7 +95,7 @@ def _track_call(call: Instruction, sites: Sites, probes: Probes) -> None:
             _track_allocation(call, name, allocator, probes.object(sites.heap_key(call)), probes)
 
 
-def _track_allocation(call: Instruction, name: str, allocator: Allocation, site: Value, probes: Probes) -> None:
+def _track_allocation(call: Instruction, name: str, allocator: Allocates, site: Value, probes: Probes) -> None:
     builder = Builder.after(call)
     arguments = call.arguments
     block: Value = call

@@ -59,7 +59,7 @@ class Address(NamedTuple):
     is_captured: bool = False
 
 
-class Pointer(NamedTuple):
+class PointerParameter(NamedTuple):
     """A pointer parameter."""
 
     is_read: bool = False
@@ -124,7 +124,7 @@ class Family(Enum):
     NEW_ARRAY = auto()
 
 
-class Allocation(NamedTuple):
+class Allocates(NamedTuple):
     #: The block has as many bytes as the product of these arguments. With none, it holds a copy of a string.
     size: tuple[int, ...]
     family: Family = Family.MALLOC
@@ -138,7 +138,7 @@ class Allocation(NamedTuple):
     throws: bool = False
 
 
-class Deallocation(NamedTuple):
+class Deallocates(NamedTuple):
     argument: int
     family: Family = Family.MALLOC
 
@@ -184,13 +184,13 @@ class LibraryFunction(NamedTuple):
 
     name: str
     result: CType | Address
-    parameters: tuple[CType | Pointer, ...]
+    parameters: tuple[CType | PointerParameter, ...]
     is_variadic: bool = False
     reads: State = State.NONE
     writes: State = State.NONE
     termination: Termination = Termination.ALWAYS_RETURNS
-    allocation: Allocation | None = None
-    deallocation: Deallocation | None = None
+    allocation: Allocates | None = None
+    deallocation: Deallocates | None = None
     callback: Callback | None = None
     copies: tuple[Copy, ...] = ()
     #: Variadic arguments without a format may be read, written and captured.
@@ -198,8 +198,8 @@ class LibraryFunction(NamedTuple):
     #: It is declared in <fenv.h>. Other functions use the floating-point environment only as arithmetic does.
     is_fenv_function: bool = False
 
-    def pointers(self) -> Iterator[tuple[int, Pointer]]:
-        return ((index, each) for index, each in enumerate(self.parameters) if isinstance(each, Pointer))
+    def pointers(self) -> Iterator[tuple[int, PointerParameter]]:
+        return ((index, each) for index, each in enumerate(self.parameters) if isinstance(each, PointerParameter))
 
     @property
     def runs_other_code(self) -> bool:

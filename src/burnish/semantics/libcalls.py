@@ -13,18 +13,18 @@ from burnish.ir.module import Module
 from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, FloatType, IntType, Type
 from burnish.semantics.libcall_types import (
     Address,
-    Allocation,
+    Allocates,
     Callback,
     Copy,
     CType,
-    Deallocation,
+    Deallocates,
     Dereferenced,
     Endpoint,
     Extent,
     Family,
     Format,
     LibraryFunction,
-    Pointer,
+    PointerParameter,
     State,
     Termination,
 )
@@ -68,9 +68,9 @@ def fits(row: LibraryFunction, call: Instruction) -> bool:
     return all(_is_lowered_to(declared, value.type, module) for declared, value in pairs)
 
 
-def _is_lowered_to(declared: CType | Pointer | Address, type: Type, module: Module) -> bool:
+def _is_lowered_to(declared: CType | PointerParameter | Address, type: Type, module: Module) -> bool:
     match declared:
-        case Pointer() | Address():
+        case PointerParameter() | Address():
             return type is PTR
         case CType.VOID:
             return type is VOID
@@ -97,7 +97,7 @@ def _widths(integer: CType, module: Module) -> Sequence[int]:
     return {CType.INT16: [16], CType.INT32: [32], CType.INT64: [64], CType.INTEGER: [16, 32, 64]}[integer]
 
 
-def _add(names: str, result: CType | Address, *parameters: CType | Pointer, **facts: Any) -> None:
+def _add(names: str, result: CType | Address, *parameters: CType | PointerParameter, **facts: Any) -> None:
     for name in names.split():
         LIBRARY_FUNCTIONS[name] = LibraryFunction(name, result, parameters, **facts)
 
@@ -107,15 +107,15 @@ def _alias(name: str, aliases: str) -> None:
         LIBRARY_FUNCTIONS[alias] = LIBRARY_FUNCTIONS[name]._replace(name=alias)
 
 
-def _reads(*size: int, stops_early: bool = False) -> Pointer:
-    return Pointer(True, False, size, Dereferenced.FIRST_BYTE if stops_early else Dereferenced.ALL)
+def _reads(*size: int, stops_early: bool = False) -> PointerParameter:
+    return PointerParameter(True, False, size, Dereferenced.FIRST_BYTE if stops_early else Dereferenced.ALL)
 
 
-def _writes(*size: int, stops_early: bool = False) -> Pointer:
-    return Pointer(False, True, size, Dereferenced.FIRST_BYTE if stops_early else Dereferenced.ALL)
+def _writes(*size: int, stops_early: bool = False) -> PointerParameter:
+    return PointerParameter(False, True, size, Dereferenced.FIRST_BYTE if stops_early else Dereferenced.ALL)
 
 
-def _nullable(pointer: Pointer) -> Pointer:
+def _nullable(pointer: PointerParameter) -> PointerParameter:
     return pointer._replace(dereferenced=Dereferenced.NOTHING)
 
 
@@ -123,10 +123,14 @@ _VOID, _INT, _LONG, _SIZE, _INT64 = CType.VOID, CType.INT, CType.LONG, CType.SIZ
 _INTEGER, _DOUBLE, _VA_LIST = CType.INTEGER, CType.DOUBLE, CType.VA_LIST
 _REALS = {"": CType.DOUBLE, "f": CType.FLOAT, "l": CType.LONG_DOUBLE}
 
-_STRING = Pointer(is_read=True, size=Extent.STRING)
-_IN, _OUT, _IN_OUT = Pointer(is_read=True), Pointer(is_written=True), Pointer(is_read=True, is_written=True)
+_STRING = PointerParameter(is_read=True, size=Extent.STRING)
+_IN, _OUT, _IN_OUT = (
+    PointerParameter(is_read=True),
+    PointerParameter(is_written=True),
+    PointerParameter(is_read=True, is_written=True),
+)
 _HANDLE = _IN_OUT._replace(is_handle=True)
-_FUNCTION = Pointer(dereferenced=Dereferenced.NOTHING)
+_FUNCTION = PointerParameter(dereferenced=Dereferenced.NOTHING)
 #: The library may do anything with it, now or later.
 _ESCAPES = _nullable(_IN_OUT)._replace(is_captured=True, is_followed=True)
 #: The kernel reports a bad address as an error.
@@ -180,7 +184,7 @@ def _add_strings() -> None:
     for name in ("memcpy", "mempcpy", "memmove", "memset", "strcpy", "stpcpy", "strncpy", "strcat", "strncat"):
         # `_FORTIFY_SOURCE` adds the size of the target. If that is too small it aborts, which is defined behaviour.
         row = LIBRARY_FUNCTIONS[name]
-        checked = (_nullable(each) if isinstance(each, Pointer) else each for each in row.parameters)
+        checked = (_nullable(each) if isinstance(each, PointerParameter) else each for each in row.parameters)
         _add(f"__{name}_chk", row.result, *checked, _SIZE, copies=row.copies, termination=_MAY_NOT_RETURN)
 
     text = _nullable(_IN_OUT)
@@ -247,7 +251,7 @@ def _add_numbers() -> None:
 
 
 def _add_mathematics(suffix: str, real: CType) -> None:
-    def add(names: str, result: CType, *parameters: CType | Pointer, **facts: Any) -> None:
+    def add(names: str, result: CType, *parameters: CType | PointerParameter, **facts: Any) -> None:
         _add(" ".join(name + suffix for name in names.split()), result, *parameters, **facts)
 
     # Even an exact function raises the invalid exception for a signalling NaN.
@@ -292,27 +296,27 @@ def _add_fp_environment() -> None:
 
 def _add_allocation() -> None:
     old = _nullable(_HANDLE)
-    _add("malloc valloc", _NEW_BLOCK, _SIZE, allocation=Allocation((0,)), **_ALLOCATES)
-    _add("calloc", _NEW_BLOCK, _SIZE, _SIZE, allocation=Allocation((0, 1), is_zeroed=True), **_ALLOCATES)
-    _add("aligned_alloc memalign", _NEW_BLOCK, _SIZE, _SIZE, allocation=Allocation((1,), alignment=0), **_ALLOCATES)
-    stored = Allocation((2,), alignment=1, stored_at=0)
+    _add("malloc valloc", _NEW_BLOCK, _SIZE, allocation=Allocates((0,)), **_ALLOCATES)
+    _add("calloc", _NEW_BLOCK, _SIZE, _SIZE, allocation=Allocates((0, 1), is_zeroed=True), **_ALLOCATES)
+    _add("aligned_alloc memalign", _NEW_BLOCK, _SIZE, _SIZE, allocation=Allocates((1,), alignment=0), **_ALLOCATES)
+    stored = Allocates((2,), alignment=1, stored_at=0)
     _add("posix_memalign", _INT, _OUT._replace(receives=_NEW_BLOCK), _SIZE, _SIZE, allocation=stored, **_ALLOCATES)
-    _add("realloc", _NEW_BLOCK, old, _SIZE, allocation=Allocation((1,), resizes=0), **_ALLOCATES)
-    _add("reallocarray", _NEW_BLOCK, old, _SIZE, _SIZE, allocation=Allocation((1, 2), resizes=0), **_ALLOCATES)
-    duplicates: _Facts = {"allocation": Allocation(()), "copies": (Copy(_RESULT, 0),), **_ALLOCATES}
+    _add("realloc", _NEW_BLOCK, old, _SIZE, allocation=Allocates((1,), resizes=0), **_ALLOCATES)
+    _add("reallocarray", _NEW_BLOCK, old, _SIZE, _SIZE, allocation=Allocates((1, 2), resizes=0), **_ALLOCATES)
+    duplicates: _Facts = {"allocation": Allocates(()), "copies": (Copy(_RESULT, 0),), **_ALLOCATES}
     _add("strdup", _NEW_BLOCK, _STRING, **duplicates)
     _add("strndup", _NEW_BLOCK, _reads(1, stops_early=True), _SIZE, **duplicates)
     # Only since POSIX.1-2024 must `free` leave `errno` alone.
-    _add("free", _VOID, old, deallocation=Deallocation(0), **_ALLOCATES)
+    _add("free", _VOID, old, deallocation=Deallocates(0), **_ALLOCATES)
 
 
 def _add_new_and_delete(new: str, delete: str, family: Family) -> None:
     """By their Itanium names, in which `size_t` is `m` or `j`. A new-expression need not call the new-handler."""
-    old, tag = _nullable(_HANDLE), Pointer(dereferenced=Dereferenced.NOTHING)
-    frees: _Facts = {"deallocation": Deallocation(0, family), **_ALLOCATES}
+    old, tag = _nullable(_HANDLE), PointerParameter(dereferenced=Dereferenced.NOTHING)
+    frees: _Facts = {"deallocation": Deallocates(0, family), **_ALLOCATES}
     allocates: _Facts = {"termination": _MAY_NOT_RETURN, **_ALLOCATES}
     for aligned, extra in (("", ()), ("St11align_val_t", (_SIZE,))):
-        block = Allocation((0,), family, alignment=1 if aligned else None)
+        block = Allocates((0,), family, alignment=1 if aligned else None)
         nothrow = f"{aligned}RKSt9nothrow_t"
         _add(
             f"{new}m{aligned} {new}j{aligned}",
@@ -328,7 +332,7 @@ def _add_new_and_delete(new: str, delete: str, family: Family) -> None:
         _add(f"{delete}Pv{nothrow}", _VOID, old, *extra, tag, **frees)
 
 
-def _add_formatted(name: str, *parameters: CType | Pointer, copies: tuple[Copy, ...], **facts: Any) -> None:
+def _add_formatted(name: str, *parameters: CType | PointerParameter, copies: tuple[Copy, ...], **facts: Any) -> None:
     """A function whose format follows `parameters`, and its twin that takes a `va_list`."""
     format = Format(len(parameters), is_scanf="scanf" in name)
     if not format.is_scanf:
@@ -500,7 +504,7 @@ def _add_process() -> None:
     _add("wait", _INT, _KERNEL_OUT, **_YIELDS)
     _add("waitpid", _INT, _INT, _KERNEL_OUT, _INT, **_YIELDS)
 
-    elements = Pointer(True, True, (1, 2), Dereferenced.NOTHING)
+    elements = PointerParameter(True, True, (1, 2), Dereferenced.NOTHING)
     sorts: _Facts = {"callback": Callback(3, (0, 0)), "copies": (Copy(0, 0, may_overlap=True),), "writes": _ERRNO}
     _add("qsort", _VOID, elements, _SIZE, _SIZE, _FUNCTION, termination=_MAY_NOT_RETURN, **sorts)
     searches: _Facts = {"callback": Callback(4, (0, 1)), "termination": _MAY_NOT_RETURN}

@@ -55,7 +55,7 @@ class EGraphSnapshot:
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ScheduledProgram:
     program: Expr
     cycles: int
 
@@ -126,7 +126,7 @@ class Scheduler:
         used = {node: terms.any(*launches.values()) for node, launches in self.launches.items()}
         self.cost = self._total([(used[node], model.weight(instances[node])) for node in instances], _COST_BITS)
 
-    def fastest(self, bound: int) -> Schedule | None:
+    def fastest(self, bound: int) -> ScheduledProgram | None:
         """Of the programs that cost less than `bound`, one of the fewest cycles."""
         terms, best = self.terms, None
         is_cheaper = terms.ult(self.cost, terms.like(self.cost, max(bound, 0)))
@@ -162,10 +162,10 @@ class Scheduler:
             addends = [reduce(terms.add, addends[index : index + 2]) for index in range(0, len(addends), 2)]
         return addends[0]
 
-    def _read(self) -> Schedule:
+    def _read(self) -> ScheduledProgram:
         choices, finished = dict(self.leaves), dict.fromkeys(self.leaves, 0)
         for node, launches in self.launches.items():
             start = next((cycle for cycle, launch in launches.items() if self.solver.value(launch)), None)
             if start is not None and start + self.latency[node] < finished.get(node.eclass, _MAX_CYCLES + 1):
                 choices[node.eclass], finished[node.eclass] = node, start + self.latency[node]
-        return Schedule(expression_of(self.graph.root, choices), finished[self.graph.root])
+        return ScheduledProgram(expression_of(self.graph.root, choices), finished[self.graph.root])

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from burnish.analysis.polyhedral.conditions import Guard
+from burnish.analysis.polyhedral.conditions import RuntimeGuard
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.witness import Rejected, check
 from burnish.ir.cfg import CFG
@@ -43,7 +43,7 @@ def test_every_part_of_the_guard_is_needed(body):
     guard = version.guard
     weaker = [replace(guard, clauses=tuple(set(guard.clauses) - {each})) for each in guard.clauses]
     weaker += [replace(guard, parameters=tuple(set(guard.parameters) - {each})) for each in guard.parameters]
-    for each in [*weaker, Guard(guard.parameters, 62, guard.clauses)]:
+    for each in [*weaker, RuntimeGuard(guard.parameters, 62, guard.clauses)]:
         with pytest.raises(Rejected, match="the guard"):
             prove(function, replace(version, guard=each, worthwhile=[]))
 

@@ -52,7 +52,7 @@ def howell(rows: Iterable[Row], bits: int) -> tuple[Row, ...]:
 
 
 @dataclass(frozen=True, order=True)
-class Affine:
+class AffineSpace:
     """The vectors x for which (1, x) is in the span of `rows`. A narrow word stands in the top bits of its column."""
 
     widths: tuple[int, ...] = ()
@@ -97,25 +97,27 @@ class Projection(Enum):
         return [compare(faulty, golden) for golden, faulty in state.pairs()]
 
 
-class KS(Domain[Affine]):
+class KS(Domain[AffineSpace]):
     """Each step up at least doubles an element's size, so the height is at most the number of bits in a state."""
 
-    bottom = Affine()
+    bottom = AffineSpace()
 
     def __init__(self, view: Projection) -> None:
         self._view = view
 
-    def of(self, state: ProductState[Word]) -> Affine:
+    def of(self, state: ProductState[Word]) -> AffineSpace:
         words = self._view.words(INTEGERS, state)
         bits = max((word.bits for word in words), default=1)
-        return Affine(tuple(word.bits for word in words), ((1, *(word.value << bits - word.bits for word in words)),))
+        return AffineSpace(
+            tuple(word.bits for word in words), ((1, *(word.value << bits - word.bits for word in words)),)
+        )
 
-    def join(self, a: Affine, b: Affine) -> Affine:
+    def join(self, a: AffineSpace, b: AffineSpace) -> AffineSpace:
         if not a.rows or not b.rows:
             return a if a.rows else b
-        return Affine(a.widths, howell(a.rows + b.rows, a.bits))
+        return AffineSpace(a.widths, howell(a.rows + b.rows, a.bits))
 
-    def contains(self, alg: Algebra[T, B], element: Affine, state: ProductState[T]) -> B:
+    def contains(self, alg: Algebra[T, B], element: AffineSpace, state: ProductState[T]) -> B:
         if not element.rows:
             return alg.false
         words = self._view.words(alg, state)

@@ -4,13 +4,13 @@ from functools import lru_cache
 from itertools import combinations
 from typing import TypeAlias
 
-from burnish.analysis.faults.ks import KS, Affine
+from burnish.analysis.faults.ks import KS, AffineSpace
 from burnish.analysis.faults.lattice import Domain, ProductState
 from burnish.semantics.algebra import Algebra, B, T
 from burnish.semantics.concrete import Word
 
 #: Sorted, and none lies within another.
-Disjuncts: TypeAlias = tuple[Affine, ...]
+Disjuncts: TypeAlias = tuple[AffineSpace, ...]
 
 
 class Scale(Domain[Disjuncts]):
@@ -36,10 +36,10 @@ class Scale(Domain[Disjuncts]):
     def contains(self, alg: Algebra[T, B], element: Disjuncts, state: ProductState[T]) -> B:
         return alg.any(*(self._inner.contains(alg, disjunct, state) for disjunct in element))
 
-    def _added_states(self, pair: tuple[Affine, Affine]) -> int:
+    def _added_states(self, pair: tuple[AffineSpace, AffineSpace]) -> int:
         """Counted as if the two had no state in common."""
         return self._joined(*pair).size - pair[0].size - pair[1].size
 
-    def _maximal(self, *disjuncts: Affine) -> Disjuncts:
+    def _maximal(self, *disjuncts: AffineSpace) -> Disjuncts:
         distinct = sorted(set(disjuncts))
         return tuple(a for a in distinct if not any(a.size < b.size and self._joined(a, b) == b for b in distinct))

@@ -20,7 +20,7 @@ from burnish.analysis.fuzzy.recursive_fields import RecursiveFields
 from burnish.analysis.fuzzy.shape import Shape, Shapes, Structure, structures
 from burnish.analysis.fuzzy.ssa_propagation import OTHER, Member
 from burnish.analysis.induction import unconverted
-from burnish.analysis.specialisation_candidates import Role, specialisation_candidates
+from burnish.analysis.specialisation_candidates import CandidateUse, specialisation_candidates
 from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import Edge, Loop
@@ -38,7 +38,14 @@ _LIKELY, _POSSIBLE = 0.6, 0.05
 _EXPENSIVE = 15
 #: Of a structure whose shape is sought, and of a loop from which code might move.
 _MOST_POINTERS, _MOST_BLOCKS = 24, 300
-_PRIORITY = {Role.DIVISOR: 0.7, Role.TARGET: 0.5, Role.BOUND: 0.4, Role.STRIDE: 0.4, Role.SIZE: 0.3, None: 0.05}
+_PRIORITY = {
+    CandidateUse.DIVISOR: 0.7,
+    CandidateUse.TARGET: 0.5,
+    CandidateUse.BOUND: 0.4,
+    CandidateUse.STRIDE: 0.4,
+    CandidateUse.SIZE: 0.3,
+    None: 0.05,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -192,7 +199,7 @@ class _Report:
         return False
 
     def _constant(
-        self, value: Value, subject: str, where: Position, role: Role | None = None, is_hot: bool = True
+        self, value: Value, subject: str, where: Position, role: CandidateUse | None = None, is_hot: bool = True
     ) -> Iterator[Likely]:
         constants = self._analysis.constants
         likely = constants.likely(value)

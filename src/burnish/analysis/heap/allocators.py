@@ -8,7 +8,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import effects_of
-from burnish.semantics.libcall_types import Allocation, State, Termination
+from burnish.semantics.libcall_types import Allocates, State, Termination
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
@@ -50,6 +50,6 @@ class Allocators:
         return bool(intrinsic_name(call)) or not (effects.writes_hidden or effects.writes_unknown)
 
 
-def _allocation(call: Instruction) -> Allocation | None:
+def _allocation(call: Instruction) -> Allocates | None:
     row = library_function(call)
     return row.allocation if row else None

@@ -44,7 +44,7 @@ from burnish.ir.module import Variable
 from burnish.ir.types import StructType
 from burnish.ir.values import Aggregate, Constant
 from burnish.profile.sites import OUTSIDE
-from burnish.semantics.libcall_types import Allocation
+from burnish.semantics.libcall_types import Allocates
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 #: Sets are first given room. If that takes too long, the analysis starts again and lets them saturate early.
@@ -372,7 +372,7 @@ class Andersen:
         return call.callee is not None or self._size + self._plan.costs[function] <= self._plan.budget
 
 
-def _allocation(function: Function) -> Allocation | None:
+def _allocation(function: Function) -> Allocates | None:
     """Of a function of the C library that returns a new block."""
     row = LIBRARY_FUNCTIONS.get(function.name)
     return row.allocation if row and row.allocation and row.allocation.stored_at is None else None

@@ -31,7 +31,7 @@ from burnish.semantics.libcall_types import (
     Extent,
     Format,
     LibraryFunction,
-    Pointer,
+    PointerParameter,
     State,
     Termination,
 )
@@ -157,7 +157,9 @@ class _LibraryCall:
 
     def _size_arguments(self, index: int) -> tuple[int, ...]:
         parameter = self._row.parameters[index] if index < len(self._row.parameters) else None
-        return parameter.size if isinstance(parameter, Pointer) and not isinstance(parameter.size, Extent) else ()
+        return (
+            parameter.size if isinstance(parameter, PointerParameter) and not isinstance(parameter.size, Extent) else ()
+        )
 
     def _constant_product(self, indices: Sequence[int]) -> int | None:
         factors = [each.value for index in indices if isinstance(each := self._call.arguments[index], ConstInt)]

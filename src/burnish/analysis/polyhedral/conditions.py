@@ -42,7 +42,7 @@ class Conditions:
 
 
 @dataclass(frozen=True)
-class Guard:
+class RuntimeGuard:
     """Each of the integer `parameters` is below `2 ** bits` as an unsigned number, and all the clauses hold."""
 
     parameters: tuple[str, ...]
@@ -50,7 +50,7 @@ class Guard:
     clauses: tuple[Clause, ...]
 
     @staticmethod
-    def of(clauses: Iterable[Clause], parameters: Iterable[str]) -> "Guard":
+    def of(clauses: Iterable[Clause], parameters: Iterable[str]) -> "RuntimeGuard":
         """With the widest parameters for which no clause can overflow a word, and without the clauses that follow."""
         needed = _without_implied(list(clauses))
         for bits in _PARAMETER_BITS:
@@ -59,7 +59,9 @@ class Guard:
                 -_WORD_LIMIT < end < _WORD_LIMIT for clause in needed for each in clause for end in _span(each, limit)
             ):
                 left = (c for c in needed if not any(not each.pointers and _span(each, limit)[0] >= 0 for each in c))
-                return Guard(tuple(sorted(each for each in set(parameters) if not is_pointer(each))), bits, tuple(left))
+                return RuntimeGuard(
+                    tuple(sorted(each for each in set(parameters) if not is_pointer(each))), bits, tuple(left)
+                )
         raise Unsupported("addresses whose bounds could overflow")
 
     def holds(self, value: Callable[[str], int]) -> bool:

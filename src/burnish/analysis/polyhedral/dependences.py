@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate, product
 
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, Guard, is_at_most
+from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, RuntimeGuard, is_at_most
 from burnish.analysis.polyhedral.nest import LANE, Access, Assumption
 from burnish.analysis.polyhedral.overlap import Pairs, require_apart
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
@@ -21,12 +21,12 @@ Times = Mapping[Instruction, Sequence[int]]
 _SECOND = "_second"
 
 
-def guard_of(schedule: Schedule, times: Times) -> Guard:
+def guard_of(schedule: Schedule, times: Times) -> RuntimeGuard:
     """It also establishes all that the model assumes. Raises Unsupported if it could never hold."""
     return _Dependences(schedule, times).guard()
 
 
-def path_guard(schedule: Schedule) -> Guard:
+def path_guard(schedule: Schedule) -> RuntimeGuard:
     """Under it, the first lane makes every load that the model reads as a parameter."""
     return _Dependences(schedule, {}).path_guard()
 
@@ -58,13 +58,13 @@ class _Dependences:
         self._ranges: dict[Access, _Range] = {}
         self._tested: set[object] = set()
 
-    def path_guard(self) -> Guard:
+    def path_guard(self) -> RuntimeGuard:
         self._domain[LANE] = (ZERO, ZERO)
         for assumption in self._nest.path_assumptions:
             self._establish(assumption)
-        return Guard.of(self._conditions.clauses, _parameters(self._nest.path_assumptions))
+        return RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.path_assumptions))
 
-    def guard(self) -> Guard:
+    def guard(self) -> RuntimeGuard:
         for assumption in self._nest.assumptions:
             self._establish(assumption)
         if FALSE in self._conditions.clauses:
@@ -85,7 +85,7 @@ class _Dependences:
         for pairs in apart.values():
             for one, other in product(self._hulls([a for a, _ in pairs]), self._hulls([b for _, b in pairs])):
                 self._conditions.require(one.start - other.end, other.start - one.end)
-        return Guard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
+        return RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
 
     def _establish(self, assumption: Assumption) -> None:
         domain = dict(self._domain)

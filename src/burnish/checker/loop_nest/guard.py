@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
-from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
@@ -52,7 +52,7 @@ class GuardReader:
             if isinstance(load, Instruction) and not self._nest.is_loaded_first(source):
                 self.require_established(path_guard(schedule), load.block)
 
-    def require_established(self, needed: Guard, entry: Block) -> None:
+    def require_established(self, needed: RuntimeGuard, entry: Block) -> None:
         """By the branches on the only way to `entry`."""
         clauses: set[Clause] = set()
         bounded: set[Polynomial] = set()

@@ -21,7 +21,7 @@ from burnish.ir.values import Value
 
 
 @dataclass(frozen=True)
-class Lockstep(Witness):
+class LockstepNest(Witness):
     rule = "lock step"
 
     #: To the target's own copy of the source, in which the loop's phis have moved to the first of `guards`.

@@ -17,8 +17,8 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import FloatType
 from burnish.ir.values import Value
-from burnish.passes.loop_nest.plan import Plan
-from burnish.passes.loop_nest.sample import Sample
+from burnish.passes.loop_nest.plan import NestPlan
+from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.semantics.operations import intrinsic_name
 
 #: How many of each kind start in one cycle.
@@ -40,23 +40,23 @@ _GUARD, _GUARD_PER_ACCESS = 8, 2
 
 
 @dataclass(frozen=True)
-class Machine:
+class VectorUnit:
     vector_bytes: int
     registers: int
     has_masked_accesses: bool = False
 
     @staticmethod
-    def of(function: Function) -> "Machine | None":
+    def of(function: Function) -> "VectorUnit | None":
         """None where there are no vectors, or where the model's figures do not hold."""
         features = function.attributes.get('"target-features"', "").strip('"').split(",")
         if "noimplicitfloat" in function.attributes or "strictfp" in function.attributes:
             return None
         if function.module.triple.startswith("x86_64") and "+sse2" in features:
-            return Machine(
+            return VectorUnit(
                 32 if "+avx2" in features else 16, 32 if "+avx512vl" in features else 16, "+avx2" in features
             )
         if function.module.triple.startswith(("aarch64", "arm64")) and "+neon" in features:
-            return Machine(16, 32)
+            return VectorUnit(16, 32)
         return None
 
 
@@ -77,7 +77,7 @@ NO_JAM = Jam()
 class Costs:
     """Of one run of a nest's loop, in cycles."""
 
-    def __init__(self, nest: Nest, machine: Machine, sample: Sample) -> None:
+    def __init__(self, nest: Nest, machine: VectorUnit, sample: SampleSizes) -> None:
         self._nest, self._machine, self._sample = nest, machine, sample
         body = nest.body
         self._layout = body.cfg.function.module.layout
@@ -126,7 +126,7 @@ class Costs:
         """Whether the loop, an innermost one, stays scalar because LLVM tests for overlap only once."""
         return self._feeds_itself(self._nest.loop, list(self._nest.accesses.values()))
 
-    def of(self, plans: Iterable[Plan], jam: Jam = NO_JAM) -> float:
+    def of(self, plans: Iterable[NestPlan], jam: Jam = NO_JAM) -> float:
         """Each plan takes what the wider ones leave, and the original the rest."""
         total, left = 0.0, self.trips
         for plan in plans:
@@ -134,7 +134,7 @@ class Costs:
             left %= plan.lanes
         return total + left * self.original / self.trips
 
-    def _group(self, plan: Plan, jam: Jam) -> float:
+    def _group(self, plan: NestPlan, jam: Jam) -> float:
         schedule = plan.schedule
         total: float = _GUARD + _GUARD_PER_ACCESS * sum(map(jam.copies, self._nest.accesses))
         if not self._nest.loop.children:
@@ -168,7 +168,7 @@ class Costs:
         issue = _issue(uses) + _ARM_RUNS * (_issue(uses + rare) - _issue(uses))
         return self._iteration(loop, issue / lanes, latency * (_ARM_RUNS if rare else 1), memory, uses.total())
 
-    def _lockstep_iteration(self, loop: Loop, code: list[Instruction], plan: Plan, jam: Jam) -> float:
+    def _lockstep_iteration(self, loop: Loop, code: list[Instruction], plan: NestPlan, jam: Jam) -> float:
         uses: Counter[str] = Counter()
         memory, live = 0.0, 0
         for item in code:
@@ -207,14 +207,14 @@ class Costs:
         trips = self._trips[loop]
         return max(issue, latency * min(trips * size / _WINDOW, 1), memory) + _LOOP_START / trips
 
-    def _copies(self, item: Instruction, plan: Plan) -> int:
+    def _copies(self, item: Instruction, plan: NestPlan) -> int:
         if item not in plan.varying:
             return 1
         if plan.has_vector_form(item):
             return ceil(plan.lanes * self._bytes(item) / self._machine.vector_bytes)
         return plan.lanes
 
-    def _is_forwarded(self, access: Access, plan: Plan) -> bool:
+    def _is_forwarded(self, access: Access, plan: NestPlan) -> bool:
         """All lanes use one place in turn, so LLVM keeps it in a register."""
         stores = (each for each in self._nest.accesses.values() if each.writes and each.block is access.block)
         is_stored = any(each.address == access.address for each in stores)

@@ -10,12 +10,12 @@ from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import I1, I64
 from burnish.ir.values import Value, const_int
 from burnish.passes.loop_nest.guards import GuardWriter
-from burnish.passes.loop_nest.plan import Plan
+from burnish.passes.loop_nest.plan import NestPlan
 from burnish.passes.loop_nest.widening import Widening, extract, remake
 
 
 class GroupWriter:
-    def __init__(self, plan: Plan, function: Function, copy: Callable[[Value], Value], writer: GuardWriter) -> None:
+    def __init__(self, plan: NestPlan, function: Function, copy: Callable[[Value], Value], writer: GuardWriter) -> None:
         self._plan, self._copy, self._writer = plan, copy, writer
         self._schedule, self._body = plan.schedule, plan.nest.body
         self._blocks = {block: function.add_block("lockstep") for block in self._schedule.lockstep}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial, reduce
 
-from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Monomial, Polynomial
 from burnish.ir.attributes import Attributes
@@ -27,7 +27,7 @@ class GuardWriter:
         """It must be dominated by the block that was written to so far."""
         self._builder = Builder(block)
 
-    def test(self, guard: Guard, builder: Builder) -> Value:
+    def test(self, guard: RuntimeGuard, builder: Builder) -> Value:
         tests = [self.clauses(guard.clauses, builder)]
         if guard.parameters:
             union = reduce(partial(builder.binary, "or"), (self._product((each,)) for each in guard.parameters))

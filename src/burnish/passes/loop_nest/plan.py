@@ -20,7 +20,7 @@ _VECTORISABLE = (BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "
 _VECTORISABLE -= {"udiv", "sdiv", "urem", "srem"}
 
 
-class Slot(NamedTuple):
+class LaneAccess(NamedTuple):
     """One instruction of the target: an access, for these lanes."""
 
     access: Instruction
@@ -28,7 +28,7 @@ class Slot(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class NestPlan:
     schedule: Schedule
     #: Whether data is held in vectors. Otherwise each lane has its own instructions, which is unroll-and-jam.
     vectorised: bool
@@ -44,7 +44,7 @@ class Plan:
     def lanes(self) -> int:
         return self.schedule.lanes
 
-    def with_lanes(self, lanes: int) -> "Plan":
+    def with_lanes(self, lanes: int) -> "NestPlan":
         return replace(self, schedule=replace(self.schedule, lanes=lanes))
 
     def has_vector_form(self, item: Instruction) -> bool:
@@ -57,12 +57,12 @@ class Plan:
         has_pointer = any(each.type is PTR for each in (item, *(item.arguments if item.site else item.operands)))
         return not has_pointer and (item.opcode in _VECTORISABLE or intrinsic_name(item) in ELEMENTWISE)
 
-    def slots_of(self, access: Instruction) -> list[Slot]:
+    def slots_of(self, access: Instruction) -> list[LaneAccess]:
         is_one = self.has_vector_form(access) or (access.opcode == "load" and access not in self.varying)
         parts = [range(self.lanes)] if is_one else [range(lane, lane + 1) for lane in range(self.lanes)]
-        return [Slot(access, part) for part in parts]
+        return [LaneAccess(access, part) for part in parts]
 
-    def slots(self, block: Block) -> list[Slot]:
+    def slots(self, block: Block) -> list[LaneAccess]:
         """The block's accesses in their new order. Jammed lanes take turns only where one may feed the next."""
         accesses = [
             item for item in block.instructions if item in self.nest.accesses and item not in self.schedule.sunk
@@ -70,7 +70,10 @@ class Plan:
         in_turn = set() if self.vectorised else _entangled(self.nest, block, self.schedule.sunk)
         together = [slot for item in accesses if item not in in_turn for slot in self.slots_of(item)]
         apart = [
-            Slot(item, range(lane, lane + 1)) for lane in range(self.lanes) for item in accesses if item in in_turn
+            LaneAccess(item, range(lane, lane + 1))
+            for lane in range(self.lanes)
+            for item in accesses
+            if item in in_turn
         ]
         return together + apart
 
@@ -110,7 +113,7 @@ def _leads_to_loop(cfg: CFG, source: Block, target: Block, headers: Iterable[Blo
     return is_only_way and any(dominates(target, header) for header in headers)
 
 
-def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> Plan:
+def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> NestPlan:
     """For two lanes. As much of the body as can runs in lock step."""
     sunk = list(_overwritten_stores(nest)) if sinks else []
     while True:
@@ -123,7 +126,7 @@ def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> Plan:
             break
         sunk = possible
     sources = (item for item in varying if item.opcode in ("load", "freeze") or isinstance(item.type, FloatType))
-    return Plan(replace(schedule, sunk=sunk), vectorised, varying, _dependents(nest, sources))
+    return NestPlan(replace(schedule, sunk=sunk), vectorised, varying, _dependents(nest, sources))
 
 
 def _overwritten_stores(nest: Nest) -> Iterator[Instruction]:

@@ -33,7 +33,7 @@ _OPERATIONS: dict[str, Callable[..., int]] = {
 }
 
 
-class Sample:
+class SampleSizes:
     """Unknown pointers are to separate objects. Each unknown size is `ratio` times the one that was met before it."""
 
     def __init__(self, cfg: CFG, ratio: float) -> None:
@@ -114,6 +114,6 @@ class Sample:
         return self.value(counter.start) + step * int(self.trips(loop) * _PROGRESS[(loop.depth - 1) % len(_PROGRESS)])
 
 
-def samples(cfg: CFG) -> list[Sample]:
+def samples(cfg: CFG) -> list[SampleSizes]:
     """Equal sizes suit a row's length and stride. Unequal ones suit a bound such as `width - kernel_width`."""
-    return [Sample(cfg, ratio) for ratio in (1, 0.3, 3)]
+    return [SampleSizes(cfg, ratio) for ratio in (1, 0.3, 3)]

@@ -10,8 +10,8 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import instruction_count
 from burnish.ir.types import VectorType
-from burnish.passes.loop_nest.cost_model import NO_JAM, Costs, Jam, Machine
-from burnish.passes.loop_nest.plan import Plan, model, plan
+from burnish.passes.loop_nest.cost_model import NO_JAM, Costs, Jam, VectorUnit
+from burnish.passes.loop_nest.plan import NestPlan, model, plan
 from burnish.passes.loop_nest.sample import samples
 
 #: The model is rough, so a smaller gain may be a loss.
@@ -28,9 +28,9 @@ _PRAGMAS = ('!{!"llvm.loop.vectorize.width", i32 1}', '!{!"llvm.loop.unroll_and_
 @dataclass(frozen=True)
 class Choice:
     #: Of one loop, the widest first.
-    plans: Sequence[Plan]
+    plans: Sequence[NestPlan]
     #: Jams the loop around it first, which makes a register block.
-    outer: Plan | None
+    outer: NestPlan | None
     #: The loop's new time over its old.
     fraction: float
 
@@ -40,7 +40,7 @@ class Choice:
 
 
 class Search:
-    def __init__(self, cfg: CFG, machine: Machine) -> None:
+    def __init__(self, cfg: CFG, machine: VectorUnit) -> None:
         self.cfg, self._machine = cfg, machine
         self.samples = samples(cfg)
         self._nest = cache(self._model)
@@ -87,7 +87,7 @@ class Search:
             self.obstacles[loop] = str(error)
             return None
 
-    def _outer_jams(self, loop: Loop) -> Iterator[Plan]:
+    def _outer_jams(self, loop: Loop) -> Iterator[NestPlan]:
         if loop.children and loop.parent and loop.parent.children == [loop] and (nest := self._nest(loop.parent)):
             with suppress(Unsupported):
                 outer = plan(nest, vectorised=False)
@@ -98,7 +98,7 @@ class Search:
                 ):
                     yield outer.with_lanes(_BLOCK_ROWS)
 
-    def _widths(self, base: Plan, costs: Costs, jam: Jam) -> Iterator[list[Plan]]:
+    def _widths(self, base: NestPlan, costs: Costs, jam: Jam) -> Iterator[list[NestPlan]]:
         """A group of several vectors is followed by one of a single vector, for the iterations that it leaves."""
         narrow = max(self._machine.vector_bytes // costs.element_bytes, 2) if base.vectorised else 2
         size = instruction_count(base.nest.body.blocks) * jam.lanes
@@ -119,11 +119,11 @@ def _has_vectors(loop: Loop) -> bool:
     return any(isinstance(item.type, VectorType) for item in loop.instructions())
 
 
-def _has_invariant_loop(chosen: Plan) -> bool:
+def _has_invariant_loop(chosen: NestPlan) -> bool:
     """An inner loop that does the same in every lane gains far more from chunk motion, which a guard would hinder."""
     inner_loops = (each for each in chosen.nest.loop.children if each.header in chosen.schedule.lockstep)
     return any(not any(item in chosen.varying for item in each.instructions()) for each in inner_loops)
 
 
-def _priced(costs: Costs, plans: Sequence[Plan], jam: Jam) -> float:
+def _priced(costs: Costs, plans: Sequence[NestPlan], jam: Jam) -> float:
     return costs.of(plans, jam) * _PRICE_OF_WIDTH ** (plans[0].lanes * jam.lanes).bit_length()

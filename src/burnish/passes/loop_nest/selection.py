@@ -9,13 +9,13 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
 from burnish.ir.model import Function
 from burnish.pass_manager import Context, Proposal, TrackedFunction
-from burnish.passes.loop_nest.cost_model import Machine
+from burnish.passes.loop_nest.cost_model import VectorUnit
 from burnish.passes.loop_nest.search import Choice, Search
 from burnish.passes.loop_nest.small_sizes import extent
 
 
 def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    machine = Machine.of(function)
+    machine = VectorUnit.of(function)
     if machine is None or entry_count(function) == 0:
         return
     cfg = CFG.of(function)

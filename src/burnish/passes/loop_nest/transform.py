@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from burnish.analysis.polyhedral.conditions import Clause, Guard
+from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
-from burnish.checker.loop_nest.rule import Lockstep
+from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import Loop
@@ -13,18 +13,18 @@ from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.values import Value
 from burnish.passes.loop_nest.group import GroupWriter
 from burnish.passes.loop_nest.guards import GuardWriter
-from burnish.passes.loop_nest.plan import Plan
+from burnish.passes.loop_nest.plan import NestPlan
 
 
 @dataclass(frozen=True)
 class Version:
-    plan: Plan
-    guard: Guard
+    plan: NestPlan
+    guard: RuntimeGuard
     #: A cheap test that the sizes are large enough. It is made first.
     worthwhile: Sequence[Clause]
 
 
-def transform(versions: Sequence[Version]) -> tuple[Step, Lockstep]:
+def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
     """The versions are of one nest, the widest first."""
     nest = versions[0].plan.nest
     loop, latch = nest.loop, nest.body.latch
@@ -44,7 +44,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, Lockstep]:
         groups.append(group)
     entries = [group.blocks[loop.header] for group in groups]
     guards = first_guards + _write_guards(versions, entries, first_guards[-1], value_map.block(loop.header), writer)
-    witness = Lockstep(value_map, loop.header, nest.body.untaken, guards, groups, exit, live_out)
+    witness = LockstepNest(value_map, loop.header, nest.body.untaken, guards, groups, exit, live_out)
     return Step(function, witness), witness
 
 
@@ -75,7 +75,7 @@ def _close_exit(loop: Loop, value_map: ValueMap) -> tuple[Block, dict[Value, Ins
     return builder.block, live_out
 
 
-def _write_path_guard(plan: Plan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
+def _write_path_guard(plan: NestPlan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
     """What must be tested before the other guards may load their parameters. The last block is left open."""
     if all(map(plan.nest.is_loaded_first, plan.nest.invariant_loads.values())):
         return [dispatch]

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from burnish.analysis.polyhedral.conditions import Clause, Conditions, Guard
+from burnish.analysis.polyhedral.conditions import Clause, Conditions, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.nest import LANE
-from burnish.checker.loop_nest.rule import Lockstep
+from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, ValueMap
 from burnish.pass_manager import Revision
-from burnish.passes.loop_nest.plan import Plan, model, plan
-from burnish.passes.loop_nest.sample import Sample
+from burnish.passes.loop_nest.plan import NestPlan, model, plan
+from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.passes.loop_nest.search import Choice
 from burnish.passes.loop_nest.small_sizes import LEAST_JAMMED_TRIPS, SizeTest
 from burnish.passes.loop_nest.transform import Version, transform
@@ -24,12 +24,14 @@ _LONGEST_GUARD = 60
 _TRIPS_FOR_A_CLAUSE = 32
 
 
-def versions_of(plans: Sequence[Plan], samples: Sequence[Sample] = (), is_outer: bool = False) -> list[Version]:
+def versions_of(
+    plans: Sequence[NestPlan], samples: Sequence[SampleSizes] = (), is_outer: bool = False
+) -> list[Version]:
     """Raises Unsupported if the guard could not hold, or holds for none of the samples."""
     return [_version(each, samples, is_outer) for each in plans]
 
 
-def _version(chosen: Plan, samples: Sequence[Sample], is_outer: bool) -> Version:
+def _version(chosen: NestPlan, samples: Sequence[SampleSizes], is_outer: bool) -> Version:
     guard = guard_of(chosen.schedule, chosen.times)
     valuations = (sample.symbols(chosen.nest, at_start) for sample in samples for at_start in (False, True))
     if len(guard.clauses) > _LONGEST_GUARD or frozenset() in guard.clauses:
@@ -39,7 +41,7 @@ def _version(chosen: Plan, samples: Sequence[Sample], is_outer: bool) -> Version
     return Version(chosen, guard, _worthwhile(chosen, guard, is_outer))
 
 
-def _worthwhile(chosen: Plan, guard: Guard, is_outer: bool) -> list[Clause]:
+def _worthwhile(chosen: NestPlan, guard: RuntimeGuard, is_outer: bool) -> list[Clause]:
     """There are enough iterations left, and for a jam that stands alone the inner loops are long enough."""
     nest, conditions = chosen.nest, Conditions()
     for assumption in nest.assumptions:
@@ -56,7 +58,7 @@ def _worthwhile(chosen: Plan, guard: Guard, is_outer: bool) -> list[Clause]:
     return list(conditions.clauses)
 
 
-def require_legal(choice: Choice, samples: Sequence[Sample]) -> None:
+def require_legal(choice: Choice, samples: Sequence[SampleSizes]) -> None:
     versions_of(choice.plans[:1], samples)
     if choice.outer:
         versions_of([choice.outer], samples, is_outer=True)
@@ -82,7 +84,7 @@ def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block]) 
     return Revision(steps, value_maps)
 
 
-def _apply(plans: Sequence[Plan], header: Block, is_outer: bool) -> tuple[Step, Lockstep]:
+def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[Step, LockstepNest]:
     """The plans were made for an earlier form of the function, so only their widths and kind are kept."""
     cfg = CFG(header.function)
     loop = cfg.loop_of[header].parent if is_outer else cfg.loop_of[header]

@@ -12,14 +12,14 @@ from burnish.ir.model import NO_FLAGS, Block, Instruction
 from burnish.ir.types import I1, I8, I32, I64, PTR, VOID, FloatType, Type, VectorType, shaped_like
 from burnish.ir.values import TRUE, Aggregate, Constant, Poison, Value, const_int, parse_float, splat, zero
 from burnish.passes.loop_nest.guards import GuardWriter
-from burnish.passes.loop_nest.plan import Plan, Slot
+from burnish.passes.loop_nest.plan import LaneAccess, NestPlan
 from burnish.semantics.operations import intrinsic_name
 
 
 class Widening:
     def __init__(
         self,
-        plan: Plan,
+        plan: NestPlan,
         blocks: Mapping[Block, Block],
         head: Block | None,
         copy: Callable[[Value], Value],
@@ -33,7 +33,7 @@ class Widening:
         self._open: list[tuple[Instruction, Instruction, int | None]] = []
         self.accesses: dict[Instruction, list[Instruction]] = {}
 
-    def make_access(self, slot: Slot, block: Block) -> None:
+    def make_access(self, slot: LaneAccess, block: Block) -> None:
         source, lane = slot.access, slot.lanes[0]
         is_vector = self._plan.has_vector_form(source)
         if source.site and is_vector:
@@ -66,7 +66,7 @@ class Widening:
             remake(builder, source, [source.operands[0], argument], source.type)
         ] * self._plan.lanes
 
-    def _masked(self, builder: Builder, slot: Slot, operands: Sequence[Value]) -> Instruction:
+    def _masked(self, builder: Builder, slot: LaneAccess, operands: Sequence[Value]) -> Instruction:
         """A scalar access becomes one of a vector of one element."""
         source, stored, pointer = slot.access, operands[:-1], operands[-1]
         condition, wanted = self._plan.schedule.mask_of(source.block) or (TRUE, True)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from burnish.analysis.block_frequency import Frequencies
 from burnish.analysis.branch_probability import arms
 from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.specialisation_candidates import Candidate, Role, specialisation_candidates
+from burnish.analysis.specialisation_candidates import Candidate, CandidateUse, specialisation_candidates
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder
 from burnish.ir.model import BINARY, Argument, Function, Instruction
@@ -100,7 +100,7 @@ class Likelihood:
         firm = (
             candidate.value
             for candidate in self.specialisation_candidates
-            if candidate.role not in (Role.BOUND, Role.SIZE)
+            if candidate.role not in (CandidateUse.BOUND, CandidateUse.SIZE)
         )
         open_ = {*postorder(firm, self.computed_from), *self._stated}
         return [value for value in values if self._is_hinted(value, value in open_)]

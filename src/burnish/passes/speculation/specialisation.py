@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from burnish.analysis.cost_model import cycles, expected_cycles
 from burnish.analysis.induction import ExitTest
-from burnish.analysis.specialisation_candidates import MOST_TRIPS, Candidate, Role
+from burnish.analysis.specialisation_candidates import MOST_TRIPS, Candidate, CandidateUse
 from burnish.findings import Remark
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
@@ -91,9 +91,11 @@ def _opportunities(likelihood: Likelihood) -> Iterator[Opportunity]:
                 yield _opportunity(likelihood, loop, plan._replace(benefits=inside))
     for plan in plans:
         for benefit in plan.benefits:
-            if benefit.candidate.role in (Role.DIVISOR, Role.TARGET, Role.SIZE) and not cloning_obstacle(
-                [benefit.candidate.at.block]
-            ):
+            if benefit.candidate.role in (
+                CandidateUse.DIVISOR,
+                CandidateUse.TARGET,
+                CandidateUse.SIZE,
+            ) and not cloning_obstacle([benefit.candidate.at.block]):
                 yield _opportunity(likelihood, benefit.candidate.at, plan._replace(benefits=[benefit]))
 
 
@@ -135,16 +137,16 @@ def _benefit(likelihood: Likelihood, candidate: Candidate, known: Known) -> _Ben
     if candidate.test is not None:
         return _trip_benefit(likelihood, candidate, candidate.test, known)
     constant, runs = known.get(candidate.value), likelihood.frequencies.block[candidate.at.block]
-    if candidate.role is Role.TARGET and isinstance(constant, Symbol) and _can_inline(candidate.at, constant):
+    if candidate.role is CandidateUse.TARGET and isinstance(constant, Symbol) and _can_inline(candidate.at, constant):
         return _Benefit(candidate, f"the target of this call is likely {constant.name}", runs * _CALL)
     if not isinstance(constant, ConstInt) or not constant.value:
         return None
     description = f"this {candidate.role} is likely {constant}"
-    if candidate.role is Role.DIVISOR:
+    if candidate.role is CandidateUse.DIVISOR:
         return _Benefit(candidate, description, runs * (cycles(candidate.at) - _CONSTANT_DIVISION))
-    if candidate.role is Role.SIZE and constant.value <= _LARGEST_SIZE:
+    if candidate.role is CandidateUse.SIZE and constant.value <= _LARGEST_SIZE:
         return _Benefit(candidate, description, runs * _CALL)
-    if candidate.role is Role.STRIDE and abs(constant.signed) <= _WIDEST_STRIDE:
+    if candidate.role is CandidateUse.STRIDE and abs(constant.signed) <= _WIDEST_STRIDE:
         loop = likelihood.cfg.loop_of[candidate.at.block]
         return _Benefit(candidate, description, expected_cycles(likelihood.frequencies, loop.instructions()) / 2)
     return None
