@@ -11,7 +11,7 @@ from burnish.ir.parser import parse_module
 from burnish.ir.types import FunctionType
 from burnish.semantics.attributes import Role, row_of, unimplied
 from burnish.semantics.effects import argument_attributes, call_attributes
-from burnish.semantics.libcalls import library_name
+from burnish.semantics.libcalls import library_function, library_name
 from burnish.semantics.operations import intrinsic_name
 
 #: What a function says of itself by these holds of its calls too.
@@ -42,6 +42,12 @@ def result_attributes(call: Instruction) -> Attributes:
     assert call.site is not None
     callee = call.block.function.module.functions.get(call.callee or "")
     return (callee.result_attributes if callee else NO_ATTRIBUTES) | call.site.result
+
+
+def may_hang_in(call: Instruction) -> bool:
+    """Whether the callee may run for ever without an event, and be defined."""
+    is_known = intrinsic_name(call) or ((row := library_function(call)) and not row.runs_other_code)
+    return not is_known and call_attributes(call).keys().isdisjoint(("willreturn", "mustprogress"))
 
 
 def _beyond(given: list[Heading], wanted: Heading) -> Iterator[str]:

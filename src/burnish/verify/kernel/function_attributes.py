@@ -5,7 +5,6 @@ only calls could break it, since the target's calls are the source's.
 """
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -15,18 +14,16 @@ from burnish.ir.cfg import CFG
 from burnish.ir.fingerprint import expanded
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.types import FloatType
 from burnish.ir.values import Symbol, Value, Zero
 from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
 from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of, memory_permissions
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.kernel.call_attributes import Heading, result_attributes, unjustified_by_library
+from burnish.verify.kernel.call_attributes import Heading, may_hang_in, result_attributes, unjustified_by_library
 from burnish.verify.kernel.callees import is_only_called_directly
 from burnish.verify.kernel.instructions import is_executed
 from burnish.verify.kernel.pointer_uses import Uses, initializes
 
 _CODE_IN_HEADER = re.compile(r"\b(prefix|prologue) .*")
-_VECTORISE = re.compile(r'"llvm\.loop\.vectorize\.(enable", i1 true|width", i32 (?!1\b)\d+)')
 
 
 def unjustified(source: Function, target: CFG) -> str | None:
@@ -36,8 +33,6 @@ def unjustified(source: Function, target: CFG) -> str | None:
         return "calling convention"
     if _header_notes(source) != _header_notes(function):
         return "prefix data or function metadata"
-    if _reordering_hints(function) - _reordering_hints(source):
-        return "request to vectorise floating-point arithmetic"
     return next(_Body(Heading.of_function(source), target).unjustified(), None)
 
 
@@ -51,6 +46,9 @@ def unjustified_in_helper(helper: Function, caller: Function) -> str | None:
         return "returned"
     if "noreturn" in helper.attributes and any(item.opcode == "ret" for item in helper.instructions()):
         return "noreturn"
+    may_hang = any(item.site and may_hang_in(item) for item in helper.instructions())
+    if may_hang and "mustprogress" in helper.attributes.keys() - inherited.keys():
+        return "mustprogress"
     return next(_Body(given, CFG(helper)).unjustified(), None)
 
 
@@ -61,15 +59,6 @@ def may_touch_frame(call: Instruction) -> bool:
 
 def _abi(attributes: Attributes) -> Attributes:
     return Attributes({name: attributes[name] for name in attributes if (row := row_of(name)) and row.role is Role.ABI})
-
-
-def _reordering_hints(function: Function) -> Counter[str]:
-    """A loop that is told to be vectorised may have its floating-point sums reordered."""
-    items = list(function.instructions())
-    if not any(isinstance(item.type.scalar, FloatType) for item in items):
-        return Counter()
-    loops = dict.fromkeys(item.metadata["llvm.loop"] for item in items if "llvm.loop" in item.metadata)
-    return Counter(hint for loop in loops for hint in _VECTORISE.findall(expanded(function.module, loop)))
 
 
 def _header_notes(function: Function) -> set[str]:

@@ -8,7 +8,7 @@ from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import Cut
-from burnish.verify.kernel.loops import has_events, is_quiet, must_progress
+from burnish.verify.kernel.loops import has_events, is_quiet, must_progress, reordering_hints
 from burnish.verify.kernel.memory import Memory, Place
 from burnish.verify.kernel.run import Goal, State
 from burnish.verify.kernel.source import Rendezvous
@@ -20,6 +20,8 @@ _APART = "the two sides may not enter a loop together"
 class LockstepExecutor(TargetExecutor):
     def run_loop(self, loop: Loop) -> None:
         step = self.certificate.treatment(loop)
+        if reordering_hints(loop) - (reordering_hints(step.source) if isinstance(step, Lockstep) else set()):
+            raise self.mismatch(loop, "a request to vectorise may reorder floating-point arithmetic")
         if not isinstance(step, Lockstep):
             self.run_alone(loop, step)
         elif first := self.to_cut(loop, step.target_cut):

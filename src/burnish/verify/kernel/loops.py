@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 
-from burnish.ir.cfg import Loop
-from burnish.ir.model import Block, Instruction
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.types import FloatType
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
@@ -18,10 +20,12 @@ from burnish.verify.kernel.control import ControlExecutor, Position
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered
 from burnish.verify.kernel.induction import COUNT_BITS, Cut, Iteration, cell_at
-from burnish.verify.kernel.instructions import is_event
+from burnish.verify.kernel.instructions import is_event, is_executed
 from burnish.verify.kernel.memory import Footprint, Place
 from burnish.verify.kernel.run import Goal, Rejected, State, Values
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
+
+_VECTORISE = re.compile(r'"llvm\.loop\.vectorize\.(enable", i1 true|width", i32 (?!1\b)\d+)')
 
 
 def is_quiet(item: Instruction) -> bool:
@@ -33,20 +37,38 @@ def has_events(loop: Loop) -> bool:
     return any(map(is_event, loop.instructions()))
 
 
+def _properties(latch: Block) -> str:
+    metadata = latch.function.module.metadata
+    items = metadata[node].items if (node := latch.terminator.metadata.get("llvm.loop")) else ()
+    return " ".join(metadata.definitions.get(item, "") for item in items[1:])
+
+
 def must_progress(loop: Loop, on_latches: Callable[[Iterable[bool]], bool] = any) -> bool:
-    """Whether it is undefined for the loop to run for ever without an event.
+    """Whether it is undefined for the loop, or anything within it, to run for ever without an event.
 
     LLVM may spread one latch's `mustprogress` to the whole loop, but that is sure only if `all` of them have it.
     """
-    function = loop.header.function
-    metadata = function.module.metadata
+    if on_latches('"llvm.loop.mustprogress"' in _properties(latch) for latch in loop.latches):
+        return True
+    return must_progress(loop.parent, on_latches) if loop.parent else _must_progress_everywhere(loop.header.function)
 
-    def is_marked(latch: Block) -> bool:
-        items = metadata[node].items if (node := latch.terminator.metadata.get("llvm.loop")) else ()
-        return any('"llvm.loop.mustprogress"' in metadata.definitions.get(item, "") for item in items[1:])
 
-    is_everywhere = "mustprogress" in function.attributes or "willreturn" in function.attributes
-    return is_everywhere or on_latches(map(is_marked, loop.latches))
+def _must_progress_everywhere(function: Function) -> bool:
+    return "mustprogress" in function.attributes or "willreturn" in function.attributes
+
+
+def call_must_progress(cfg: CFG, call: Instruction) -> bool:
+    """The same of a call, by where it stands."""
+    loop = cfg.loop_of.get(call.block)
+    return must_progress(loop) if loop else _must_progress_everywhere(cfg.function)
+
+
+def reordering_hints(loop: Loop) -> set[str]:
+    """A loop that is told to be vectorised may have floating-point sums reordered, its callees' too."""
+    hints = {hint for latch in loop.latches for hint in _VECTORISE.findall(_properties(latch))}
+    items = loop.instructions() if hints else ()
+    may_sum = any(isinstance(item.type.scalar, FloatType) or (item.site and not is_executed(item)) for item in items)
+    return hints if may_sum else set()
 
 
 class LoopExecutor(ControlExecutor):

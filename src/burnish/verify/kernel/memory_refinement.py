@@ -96,7 +96,7 @@ def range_goals(run: Run, guard: Cond, source: tuple[Memory, Place], target: tup
 
 
 def chunk_goals(run: Run, guard: Cond, source: Chunk, target: Chunk) -> list[Goal]:
-    """A pointer may stand for a mere number if it is only copied, or lies in its object. The converse never holds."""
+    """A pointer may stand for a mere number only if it is copied from memory. The converse never holds."""
     context, guard = run.context, guard & ~source.poison
     if source[:3] == target[:3] or guard.never:
         return []
@@ -107,8 +107,6 @@ def chunk_goals(run: Run, guard: Cond, source: Chunk, target: Chunk) -> list[Goa
     is_null = terms.false if objects.null_is_valid or source.data.bits != objects.bits else terms.equals(source.data, 0)
     copied = [terms.sampled.get(each, each) for each in target[:2]]
     may_stand_in = terms.truth(copied[0].kind == "unknown" and copied[0].operands == copied[1].operands != ())
-    if target.data.bits == objects.bits and not objects.layout.big_endian and target.object.least != NUMBER:
-        may_stand_in |= objects.inside(target.object, target.data)
     is_bare = terms.equals(source.object, NOTHING) | (terms.equals(source.object, NUMBER) & may_stand_in)
     defined = guard & ~context.undef.covers_all(source.data)
     return [(defined, data), (defined, object | is_bare | is_null), (guard, ~target.poison)]

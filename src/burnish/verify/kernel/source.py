@@ -104,7 +104,9 @@ class SourceExecutor(StutteringExecutor):
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         state, is_private = self.state, pointer in self.side.frame.private
-        access = Access(state.guard, place, writes, state.last, self.region, self.memory_of(pointer), is_private, chunk)
+        access = Access(
+            state.guard, place, writes, state.last, self.region_of(state), self.memory_of(pointer), is_private, chunk
+        )
         self.run.accesses[place.address].append(access)
         if place.size.most and _is_forbidden(self.side.function, pointer, writes):
             self.require(self.terms.equals(place.size, 0), "")

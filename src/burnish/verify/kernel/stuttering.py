@@ -187,7 +187,8 @@ class StutteringExecutor(LoopExecutor):
         super().write(pointer, place, content)
 
     def _always_accesses(self, sweep: Sweep, cut: Cut, goes_round: Cond, first: Place, writes: bool) -> bool:
-        goals = access_goals(self.run, goes_round, sweep.element(first, cut.count), writes)
+        region = self.region_of(cut.first.state) if writes else None
+        goals = access_goals(self.run, goes_round, sweep.element(first, cut.count), writes, region)
         return self.is_source and not goes_round.never and self.run.proves(goals, Effort.SEARCH)
 
     def _note_stretch(self, sweep: Sweep, last: Cut, first: Place, writes: bool) -> None:

@@ -10,10 +10,11 @@ from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.access_refinement import access_goals, reads_same_bytes
-from burnish.verify.kernel.call_attributes import unjustified_by_library, unjustified_on_call
+from burnish.verify.kernel.call_attributes import may_hang_in, unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import RETURN, Copied, Event, callee_name
 from burnish.verify.kernel.facts import Effort
+from burnish.verify.kernel.loops import call_must_progress
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, is_weaker, memory_goals, range_goals
 from burnish.verify.kernel.run import Goal, State
@@ -138,7 +139,7 @@ class TargetExecutor(StutteringExecutor):
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         guard, objects = self.state.guard, self.objects
         # Outside the region in which the source writes them, another thread may own the bytes.
-        region = self.region if writes and place.object not in self.context.withheld else None
+        region = self.region_of(self.state) if writes and place.object not in self.context.withheld else None
         # Nothing writes a constant, so a tag on a read of one keeps nothing apart.
         is_constant = not writes and objects.is_writable(place.object).never
         if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
@@ -184,11 +185,18 @@ class TargetExecutor(StutteringExecutor):
         if attribute:
             self.owe_that(guard, self.terms.false, f"a call's {attribute} does not follow from the source")
 
+    def _require_as_patient(self, source: Instruction, call: Instruction, guard: Cond) -> None:
+        """A callee that hangs is undefined where progress is promised, so the source must promise it too."""
+        is_promised = may_hang_in(call) and call_must_progress(self.side.cfg, call)
+        if is_promised and not call_must_progress(self.source.side.cfg, source):
+            self.owe_that(guard, self.terms.false, "only the target says that a call makes progress")
+
     def note_pure_call(self, call: Instruction, is_defined: Cond) -> None:
         alike = [each for each in self.source.pure_calls if callee_name(each) == callee_name(call)]
         alike = [each for each in alike if each.site and call.site and each.site.signature is call.site.signature]
         for other in dict.fromkeys(alike) if not intrinsic_name(call) else ():
             self._require_no(unjustified_on_call(other, call, self.context.source.function), self.state.guard)
+            self._require_as_patient(other, call, self.state.guard)
         if not alike:
             self._require_no(unjustified_on_call(None, call, self.context.source.function), self.state.guard)
         self.require(is_defined, "a call that the source does not make may be undefined")
@@ -247,6 +255,7 @@ class TargetExecutor(StutteringExecutor):
         if target.instruction.site:
             function = self.context.source.function
             self._require_no(unjustified_on_call(source.instruction, target.instruction, function), guard)
+            self._require_as_patient(source.instruction, target.instruction, guard)
 
     def _compare_memory(self, guard: Cond, source: Event, target: Event) -> None:
         terms, sees = self.terms, source.reach.sees

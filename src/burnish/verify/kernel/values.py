@@ -19,7 +19,7 @@ from burnish.smt.bdd import Cond
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import FIRST_HEAP, NOTHING, OBJECT_BITS, Place
-from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, Values
+from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, State, Values
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 from burnish.verify.kernel.undef import Use
@@ -192,18 +192,17 @@ class ValueExecutor(ABC):
     @property
     def rounding_mode(self) -> Node | None:
         """In C, a call that begins an epoch may have changed it. None is the default mode, which IR always has."""
-        mode = self.region if self.context.assumptions.from_c else None
+        mode = self.region_of(self.state) if self.context.assumptions.from_c else None
         return mode if mode and mode.most else None
 
-    @property
-    def region(self) -> Node:
+    def region_of(self, state: State) -> Node:
         """The synchronisation-free region: the last event, other than a `free`, that began an epoch."""
 
         def past_frees(epoch: Node) -> Node:
             freed = self.objects.freed
             return self.terms.each(freed[epoch][0], past_frees) if epoch in freed else epoch
 
-        return self.terms.each(self.state.epoch, past_frees)
+        return self.terms.each(state.epoch, past_frees)
 
     def _independent_operands(self, name: str, operands: list[Cells]) -> list[Cells]:
         if name in _MOVERS:

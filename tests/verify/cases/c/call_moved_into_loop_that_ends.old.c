@@ -1,0 +1,4 @@
+// verdict: unknown
+// reason: makes progress
+void spin(void);
+void f(void) { spin(); }
