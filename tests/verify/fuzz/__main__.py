@@ -6,6 +6,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
+from burnish.gc_tuning import collect_seldom
 from burnish.workers import Done, Resources, map_items
 from tests.verify.fuzz.c_judging import SANITISING_COMPILER
 from tests.verify.fuzz.campaign import Campaign
@@ -31,6 +32,7 @@ def _arguments():
 
 
 def _run(campaign, language, numbers):
+    collect_seldom()
     is_turn_of_c = numbers.start // _BATCH % _C_PERIOD == _C_PERIOD // 2 and SANITISING_COMPILER
     is_c = language == "c" or (language is None and is_turn_of_c)
     return list(campaign.c_outcomes(numbers) if is_c else campaign.ir_outcomes(numbers))
