@@ -8,8 +8,9 @@ loop across the call. Burnish therefore reuses no floating-point result across a
 from collections.abc import Callable, Iterable
 
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import FloatType
+from burnish.ir.types import FloatType, IntType
 from burnish.semantics.effects import effects_of
+from burnish.semantics.formats import FORMATS
 from burnish.semantics.libcall_types import State
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
@@ -19,21 +20,42 @@ _MOVES = frozenset(
     ["load", "store", "phi", "select", "freeze", "bitcast", "ret", "fneg", "fabs", "copysign"]
     + ["extractelement", "insertelement", "shufflevector", "extractvalue", "insertvalue"]
 )
+#: The instructions and intrinsics whose result may be inexact, apart from conversions of integers.
+_ROUNDING = frozenset(
+    ["fadd", "fsub", "fmul", "fdiv", "fptrunc", "fma", "fmuladd", "sqrt", "vector.reduce.fadd", "vector.reduce.fmul"]
+    + ["rint", "nearbyint", "lrint", "llrint", "ldexp", "pow", "powi", "exp", "exp2", "exp10", "log", "log2", "log10"]
+    + ["sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"]
+)
+
+
+def rounds(instruction: Instruction) -> bool:
+    """Whether it computes on numbers alone, and its result depends on the rounding mode."""
+    if instruction.opcode in ("sitofp", "uitofp"):
+        source, result = instruction.operands[0].type.scalar, FORMATS.get(instruction.type.scalar)
+        return isinstance(source, IntType) and result is not None and source.bits > result.fraction_bits + 1
+    if instruction.site is None:
+        return instruction.opcode in _ROUNDING and isinstance(instruction.type.scalar, FloatType)
+    types = [argument.type.scalar for argument in instruction.arguments]
+    if not types or not all(isinstance(type, IntType | FloatType) for type in types):
+        return False
+    row = library_function(instruction)
+    is_maths = row is not None and row.reads is State.ROUNDING_MODE and not row.accesses_fp_environment
+    return is_maths or intrinsic_name(instruction) in _ROUNDING
 
 
 def environment_barriers(writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> list[Instruction]:
     """Those of `writers` across which `chunk` may round differently, or would have to raise its exceptions again."""
-    calls = [writer for writer in writers if _accesses_environment(writer)]
+    calls = [writer for writer in writers if may_set_environment(writer)]
     if not calls or not uses_environment(chunk):
         return []
-    return [call for call in calls if _may_reach([call], _accesses_environment)]
+    return [call for call in calls if _may_reach([call], may_set_environment)]
 
 
 def uses_environment(chunk: Iterable[Instruction]) -> bool:
     return _may_reach(chunk, _uses_environment)
 
 
-def _accesses_environment(instruction: Instruction) -> bool:
+def may_set_environment(instruction: Instruction) -> bool:
     """Judged without the callee's body. LLVM counts the environment as memory that the program cannot name."""
     if instruction.site is None or not effects_of(instruction).writes_hidden:
         return False

@@ -6,12 +6,14 @@ may enable or prevent either. So the target's choice is made explicit before LLV
 function in which clang's own pipeline may have chosen otherwise is left alone.
 """
 
+import re
+
 from burnish.ir.builder import Builder
 from burnish.ir.model import TAIL_MARKERS, Function, Instruction
 from burnish.ir.printer import print_function
 from burnish.ir.types import DOUBLE, FLOAT
-from burnish.ir.values import Value
-from burnish.passes.rounding_check import has_new_rounded_constant
+from burnish.ir.values import Value, parse_float
+from burnish.passes.rounding import is_approximate
 
 _PREFIX = "llvm.fmuladd."
 #: By the start of the triple: the features with which code generation fuses a `float`, and a `double`.
@@ -24,6 +26,11 @@ _WITH_IN_ORDER_REDUCTIONS = ("aarch64", "arm64", "riscv")
 _REDUCTIONS = ("llvm.vector.reduce.fadd.", "llvm.vp.reduce.fadd.")
 #: With one of these flags, the program has left the choice to the compiler wherever it could arise.
 _FREE = frozenset(["contract", "reassoc"])
+#: LLVM writes a `float` as the double of the same value. No target fuses the wider types.
+_CONSTANT = re.compile(r"\b(?:0x[0-9A-F]+|\d\.\d+e[-+]\d+)\b")
+_FRACTION_BITS = 52
+#: A result with no more significant bits than this, such as 7 or 0.375, counts as exact.
+_SHORT = 12
 
 
 def with_explicit_contraction(function: Function) -> Function:
@@ -46,7 +53,18 @@ def may_have_chosen_otherwise(before: Function, after: Function, lifted: str) ->
     has_sum = any(_opcode(call.arguments[2]) == "phi" for call in calls)
     if has_sum and after.module.triple.startswith(_WITH_IN_ORDER_REDUCTIONS) and _may_have_split_sum(after):
         return True
-    return has_new_rounded_constant(after, [lifted, print_function(before)])
+    # LLVM keeps no record of what it folds, so the results are found by their form.
+    new = set() if is_approximate(after) else _long_significands(print_function(after))
+    return bool(new and new - _long_significands(lifted) - _long_significands(print_function(before)))
+
+
+def _long_significands(text: str) -> set[int]:
+    """Without trailing zeros, so that a constant is the same after an exact change of its sign, scale or type."""
+    found = set()
+    for constant in _CONSTANT.findall(text):
+        significand = 1 << _FRACTION_BITS | parse_float(DOUBLE, constant).bits % (1 << _FRACTION_BITS)
+        found.add(significand // (significand & -significand))
+    return {significand for significand in found if significand.bit_length() > _SHORT}
 
 
 def _open_choices(function: Function) -> list[Instruction]:

@@ -1,6 +1,6 @@
 """Runs the stages of `pipeline` on one module, and has LLVM optimise again what they change."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
@@ -14,7 +14,6 @@ from burnish.ir.extract import extract, unextractable_functions
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.ir.printer import print_function
 from burnish.ir.splice import splice
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
@@ -33,7 +32,7 @@ from burnish.passes.pipeline import (
     runtime_files,
     selected,
 )
-from burnish.passes.rounding_check import has_new_rounded_constant
+from burnish.passes.rounding import with_rounding_at_run_time
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
@@ -156,14 +155,14 @@ class Pipeline:
             callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
             with self.instrumentation.timing(REOPTIMISE):
                 inlinable = set().union(*callees.values()) - unextractable_functions(source)
-                lifted = extract(source, changed, inlinable, with_explicit_contraction)
+                lifted = extract(source, changed, inlinable, partial(_with_same_arithmetic, inlined=inlinable))
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
             for name in list(changed):
                 ours = donor.functions[name]
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
-                objection = _rounding_objection(lifted, originals[name], clangs.get(name, originals[name]), ours)
+                objection = _fusion_objection(lifted, originals[name], clangs.get(name, originals[name]))
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
@@ -194,7 +193,7 @@ class Pipeline:
                     raise
                 # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
                 for name in names:
-                    source.replace(with_explicit_contraction(source.functions[name]))
+                    source.replace(_with_same_arithmetic(source.functions[name]))
                 return parse_module(reoptimise.optimise(str(source), self.job))
         return host
 
@@ -214,10 +213,13 @@ class Pipeline:
         }
 
 
-def _rounding_objection(lifted: str, original: Function, clangs: Function, changed: Function) -> str | None:
-    """Clang has made `clangs` of `original`, and Burnish `changed`."""
-    if has_new_rounded_constant(changed, [lifted, print_function(clangs)]):
-        return "it would round at compile time what clang's code rounds at run time"
+def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> Function:
+    """In the form in which LLVM may see it again."""
+    return with_explicit_contraction(with_rounding_at_run_time(function, inlined))
+
+
+def _fusion_objection(lifted: str, original: Function, clangs: Function) -> str | None:
+    """Clang has made `clangs` of `original`."""
     if clangs is not original and may_have_chosen_otherwise(original, clangs, lifted):
         return "it might not fuse the same products as clang's code does"
     return None
