@@ -50,6 +50,8 @@ class Options:
     #: The names of the passes after which the IR is printed.
     print_after: frozenset[str] = frozenset()
     time_passes: bool = False
+    #: Whether the limits that keep compiling quick are lifted.
+    unlimited: bool = False
     superopt_seconds: float | None = None
     #: Where the search adds its discoveries, as rules.
     superopt_rules: Path | None = None
@@ -107,6 +109,8 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, print_after=options.print_after | set(value.split(",")))
         case "-fburnish-time-passes":
             return replace(options, time_passes=True)
+        case "-fburnish-unlimited":
+            return replace(options, unlimited=True)
         case "-fsuperopt":
             return replace(options, superopt_seconds=DEFAULT_SUPEROPT_SECONDS)
         case "-fsuperopt=":

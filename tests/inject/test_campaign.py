@@ -125,7 +125,9 @@ def test_the_gain_is_weighted_by_time_and_bits_and_bounded_by_their_noise(result
     hardened = replace(plain, golden=replace(plain.golden, seconds=2.0, timings=(2.0,) * 5 + (2.5,)), trials=spared)
     gain = compare(plain, hardened)
     upper_bound = 1 - 0.025 ** (1 / TRIALS)
-    assert (gain.gain, gain.time_ratio, gain.time_ratio_at_most, gain.bits_ratio) == (float("inf"), 2, 2.5, 3)
+    assert (gain.gain, gain.time_ratio, gain.time_ratio_at_most, gain.bits_ratio) == pytest.approx(
+        (float("inf"), 2, 2.5, 3)
+    )
     assert gain.gain_at_least == pytest.approx(result.summaries[0].total.corruption.low / (upper_bound * 2.5 * 3))
     assert compare(plain, plain).gain == 1
 

@@ -278,6 +278,18 @@ def test_generated_nests_side_by_side_print_what_clang_prints(tmp_path):
     assert comparison.transformed
 
 
+@pytest.mark.parametrize("has_hot_nest", [False, True])
+def test_a_file_full_of_nests_gets_only_the_changes_that_would_be_felt(tmp_path, has_hot_nest):
+    nest = f"for (U i = 0; i < n; i++) {{ {SUM} out[i] += t; }}\n"
+    hot = f"for (U a = 0; a < n; a++) for (U b = 0; b < a; b++) {{ s += out[b]; {nest} }}" * has_hot_nest
+    source = write(tmp_path, "a.c", source_of(18 * nest + hot))
+    remarks = api.cc(["-O2", "-Rburnish", "-c", source, "-o", tmp_path / "a.o"]).remarks
+    lines = {remark.position.line for remark in remarks if remark.applied}
+    assert any("-fburnish-unlimited" in remark.message for remark in remarks)
+    hot_line = next((n for n, line in enumerate(source.read_text().splitlines(), 1) if "U a = 0" in line), None)
+    assert lines == ({hot_line} if has_hot_nest else set())
+
+
 @pytest.mark.parametrize("debug", [[], ["-g"]])
 def test_a_loop_in_a_huge_function_moves(tmp_path, debug):
     padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))

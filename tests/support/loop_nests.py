@@ -156,7 +156,7 @@ def compare_with_clang(folder: Path, seeds: Iterable[int], level: str = "-O3", n
     expected = run_program(build(folder, text, "-O1", name="clang"))
     assert expected.returncode == 0, expected
     source, ours = write(folder, "nests.c", text), folder / "burnish"
-    result = api.cc([level, "-w", str(source), "-o", str(ours), "-lm"])
+    result = api.cc([level, "-w", "-fburnish-unlimited", str(source), "-o", str(ours), "-lm"])
     printed = set(run_program(ours).stdout.splitlines())
     return Comparison(
         [line for line in expected.stdout.splitlines() if line not in printed],

@@ -54,6 +54,10 @@ class Entry:
     may_apply: Callable[[str, Options], bool] = field(default=prefilter.always, kw_only=True)
     #: Whether its changes gain so much that, even under plain `-O`, they are worth the time that a huge function takes.
     gains_much: bool = field(default=False, kw_only=True)
+    #: Whether its `run` takes the file's `allowance`, which is None if there is no limit.
+    takes_allowance: bool = field(default=False, kw_only=True)
+    #: Whether its code tests addresses for overlap at run time.
+    compares_addresses: bool = field(default=False, kw_only=True)
     #: Its changes are dropped if `cost_check` finds them slower by this factor. None, for a gain that comes from
     #: caches or threads, of which that check knows nothing.
     cost_margin: float | None = field(default=None, kw_only=True)
@@ -82,7 +86,14 @@ EARLY: list[Entry] = [
         cost_margin=_NOISE,
         gains_much=True,
     ),
-    Entry("nests", "burnish.passes.loop_nest.driver", optimises_for_speed, may_apply=prefilter.nest, gains_much=True),
+    Entry(
+        "nests",
+        "burnish.passes.loop_nest.driver",
+        optimises_for_speed,
+        may_apply=prefilter.nest,
+        gains_much=True,
+        compares_addresses=True,
+    ),
     Entry(
         "specialise",
         "burnish.passes.speculation.specialisation",
@@ -96,6 +107,7 @@ EARLY: list[Entry] = [
         optimises_for_speed,
         may_apply=prefilter.cycle,
         cost_margin=_NOISE,
+        compares_addresses=True,
     ),
     Entry(
         "recompute",
@@ -115,6 +127,8 @@ LATE: list[Entry] = [
         may_apply=prefilter.cycle,
         cost_margin=_HIT_RATE_UNKNOWN,
         gains_much=True,
+        takes_allowance=True,
+        compares_addresses=True,
     ),
 ]
 

@@ -17,6 +17,7 @@ from burnish.ir.parser import parse_module
 from burnish.ir.splice import splice
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
+from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.contraction import may_have_chosen_otherwise, with_explicit_contraction
 from burnish.passes.instrumentation import Instrumentation
 from burnish.passes.pipeline import (
@@ -33,6 +34,7 @@ from burnish.passes.pipeline import (
     selected,
 )
 from burnish.passes.rounding import with_rounding_at_run_time
+from burnish.passes.shared_mappings import may_map_twice
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
@@ -57,6 +59,7 @@ class Pipeline:
     #: Whether LLVM optimises changed functions again. Without that, the passes' own output can be read.
     reoptimises: bool = True
     remarks: list[Remark] = field(default_factory=list)
+    _allowance: Allowance | None = None
 
     @cached_property
     def instrumentation(self) -> Instrumentation:
@@ -80,13 +83,14 @@ class Pipeline:
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
+        self._allowance = Allowance.of(module) if self._has_time_budget else None
         if self.options.remarks:
             self._note_huge_functions(module)
         if early := self._plan(EARLY, module):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
                 module, changed = improved, True
-        if improved := self._improve(self._plan(LATE, module), module, module):
+        if improved := self._improve(_deepest_first(self._plan(LATE, module), module), module, module):
             module, changed = improved, True
         changed |= self._run_in_place(self._plan(LOCAL, module), module)
         changed |= self._run_module_passes(FINAL, module)
@@ -103,6 +107,8 @@ class Pipeline:
     def _plan(self, stage: Sequence[Entry], module: Module) -> Plan:
         """For each function that is open to change, the passes of a stage that want to see it."""
         entries = selected(stage, self.options)
+        if may_map_twice(module):
+            entries = [entry for entry in entries if not entry.compares_addresses]
         unextractable = unextractable_functions(module) if entries else set()
         plan = {
             function.name: [self._pass_of(entry) for entry in entries if self._wants(entry, function, stage)]
@@ -113,7 +119,8 @@ class Pipeline:
 
     def _pass_of(self, entry: Entry) -> Pass:
         with self.instrumentation.timing(entry.name):
-            run: Pass = entry.load().run
+            code = entry.load()
+        run: Pass = partial(code.run, allowance=self._allowance) if entry.takes_allowance else code.run
         limited = partial(_within_budget, run) if self._has_time_budget else run
         return partial(self.instrumentation.run_pass, entry.name, limited)
 
@@ -121,7 +128,8 @@ class Pipeline:
     def _has_time_budget(self) -> bool:
         """Whether the user has asked for no more than plain `-O`, so that the budget of compile time holds."""
         options = self.options
-        return not (options.profile_use or options.superopt_seconds or options.rules_files or options.only is not None)
+        asks_for_more = options.unlimited or options.profile_use or options.superopt_seconds or options.rules_files
+        return not asks_for_more and options.only is None
 
     def _is_huge(self, function: Function) -> bool:
         return self._has_time_budget and _has_huge_text(function.text or "")
@@ -206,11 +214,20 @@ class Pipeline:
     def _run_function_passes(self, plan: Plan, module: Module) -> dict[str, Changes]:
         """What happened to each function of the plan, in the module's order."""
         context = Context(module, self.options)
-        return {
-            function.name: run_passes(context, plan[function.name], [function], self.options.with_text)
-            for function in module.definitions()
-            if function.name in plan
+        results = {
+            name: run_passes(context, passes, [module.functions[name]], self.options.with_text)
+            for name, passes in plan.items()
         }
+        return {name: results[name] for name in module.functions if name in results}
+
+
+def _deepest_first(plan: Plan, module: Module) -> Plan:
+    """The deeper a nest, the more a change to it saves, so those functions get the file's allowance first."""
+
+    def depth(name: str) -> int:
+        return max((loop.depth for loop in CFG.of(module.functions[name]).loops), default=0)
+
+    return {name: plan[name] for name in sorted(plan, key=depth, reverse=True)}
 
 
 def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> Function:
@@ -239,10 +256,7 @@ def _has_loop(module: Module, name: str) -> bool:
 
 @lru_cache(maxsize=1 << 12)
 def _has_huge_text(text: str) -> bool:
-    """Counted without parsing: an instruction is indented by two spaces, and a debug record or a case by more."""
-    if text.count("\n") <= _HUGE:
-        return False
-    return text.count("\n  ") - text.count("\n    ") - text.count("\n  uselistorder") > _HUGE
+    return text.count("\n") > _HUGE and instructions_in(text) > _HUGE
 
 
 def _within_budget(run: Pass, function: Function, context: Context) -> Iterator[Proposal | Remark]:
@@ -251,7 +265,7 @@ def _within_budget(run: Pass, function: Function, context: Context) -> Iterator[
     for item in run(function, context):
         if isinstance(item, Proposal):
             if made >= max(_LEAST_CHANGES, _MOST_COPIED // instruction_count(function.blocks)):
-                message = f"this is left alone after {made} changes to so large a function; a profile lifts the limit"
+                message = f"this is left alone after {made} changes to so large a function; -fburnish-unlimited lifts the limit"
                 yield from (replace(remark, applied=False, message=message) for remark in item.remarks[:1])
                 return
             made += 1

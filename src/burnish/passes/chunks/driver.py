@@ -11,21 +11,28 @@ from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function, instruction_count
 from burnish.pass_manager import Context, Place, Proposal, Revision, TrackedFunction
+from burnish.passes.allowance import Allowance
 from burnish.passes.chunks.loop_simplify import MemoPlan
 from burnish.passes.chunks.peeling import PeelPlan, peel_and_drop
 from burnish.passes.chunks.profitability import Planner
+from burnish.passes.chunks.remarks import unaffordable
 from burnish.passes.chunks.screening import is_promising
 
 #: How many instructions all the changes to one function may add.
 _GROWTH_OF_A_FUNCTION = 6000
+#: Where the allowance does not reach, the loops that it does must take this share of the time of those in question.
+#: Otherwise the function would go through LLVM again for little.
+_LEAST_SHARE = 2 / 3
+#: Loops within this factor of the costliest are tried together.
+_COSTLIEST = 4
 
 _Plan = TypeVar("_Plan", PeelPlan, MemoPlan)
 #: It yields remarks on what it leaves alone, and gives its plan for a loop with the remarks on that.
 _Planning = Callable[[Planner, Loop], Generator[Remark, None, tuple[_Plan, list[Remark]] | None]]
 
 
-def move_chunks(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    driver = _Driver(function, context)
+def move_chunks(function: Function, context: Context, allowance: Allowance | None) -> Iterator[Proposal | Remark]:
+    driver = _Driver(function, context, allowance)
     peeled, memoised = driver.tracked.note(), driver.tracked.note()
     # A loop is ready once the one around it is done. Peeling may have copied it by then, or removed it.
     while driver.room > 0 and (loops := driver.ready_loops(done=memoised)):
@@ -36,17 +43,18 @@ def move_chunks(function: Function, context: Context) -> Iterator[Proposal | Rem
 
 
 class _Driver:
-    def __init__(self, function: Function, context: Context) -> None:
+    def __init__(self, function: Function, context: Context, allowance: Allowance | None) -> None:
         self.tracked = TrackedFunction(function, context)
         self._planner = Planner(CFG.of(function), context.options)
+        self._allowance, self._is_spent = allowance, False
         self._most_instructions = instruction_count(function.blocks) + _GROWTH_OF_A_FUNCTION
 
     @property
     def room(self) -> int:
-        return self._most_instructions - instruction_count(self.tracked.function.blocks)
+        return 0 if self._is_spent else self._most_instructions - instruction_count(self.tracked.function.blocks)
 
     def ready_loops(self, done: dict[Place, None]) -> list[Loop]:
-        """The outermost of the promising loops that are not done."""
+        """The outermost of the promising loops that are not done; only the costliest, if the allowance is short."""
         pending = [loop for loop in self._planner.cfg.loops if loop.parent is None]
         ready = []
         for loop in pending:
@@ -54,7 +62,11 @@ class _Driver:
                 ready.append(loop)
             else:
                 pending += loop.children
-        return ready
+        if self._allowance is None or len(ready) <= self._allowance.loops:
+            return ready
+        cycles = {loop: self._planner.cycles(loop) for loop in ready}
+        least = max(cycles.values()) / _COSTLIEST
+        return sorted((loop for loop in ready if cycles[loop] >= least), key=cycles.__getitem__, reverse=True)
 
     def change(
         self,
@@ -64,18 +76,27 @@ class _Driver:
         transform: Callable[[Sequence[_Plan]], Revision],
     ) -> Iterator[Proposal | Remark]:
         """Propose one kind of change for all of these loops in which it pays, and add their headers to `tried`."""
-        plans: list[_Plan] = []
+        plans: dict[Loop, _Plan] = {}
         remarks: list[Remark] = []
-        room = self.room
-        for loop in loops:
+        room, cycles = self.room, self._planner.cycles
+        for index, loop in enumerate(loops):
             if room <= 0:
                 break
             tried[loop.header] = None
-            if found := (yield from planning(self._planner, loop)):
-                plans.append(found[0])
-                remarks += found[1]
-                room -= found[0].growth
-        if plans and (yield from self.tracked.propose(transform(plans), remarks)):
+            if not (found := (yield from planning(self._planner, loop))):
+                continue
+            if self._allowance and len(plans) == self._allowance.loops:
+                self._is_spent = True
+                yield unaffordable(found[1][0])
+                if sum(map(cycles, plans)) < _LEAST_SHARE * sum(map(cycles, [*plans, *loops[index:]])):
+                    return
+                break
+            plans[loop] = found[0]
+            remarks += found[1]
+            room -= found[0].growth
+        if self._allowance:
+            self._allowance.loops -= len(plans)
+        if plans and (yield from self.tracked.propose(transform(list(plans.values())), remarks)):
             self._planner = Planner(CFG.of(self.tracked.function), self._planner.options)
 
 

@@ -9,12 +9,13 @@ from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.pass_manager import Context, Proposal
+from burnish.passes.allowance import Allowance
 from burnish.passes.chunks.screening import is_promising
 
 
-def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+def run(function: Function, context: Context, allowance: Allowance | None = None) -> Iterator[Proposal | Remark]:
     if any(map(is_promising, CFG.of(function).loops)):
         # Many files have no such loop, and need none of the analyses.
         from burnish.passes.chunks.driver import move_chunks
 
-        yield from move_chunks(function, context)
+        yield from move_chunks(function, context, allowance)

@@ -68,6 +68,10 @@ class Planner:
         plan = MemoPlan(loop, [estimate.chunk for estimate in worthy], any(estimate.may_miss for estimate in worthy))
         return plan, [remarks.saved(self.cfg, loop, estimate) for estimate in worthy]
 
+    def cycles(self, loop: Loop) -> float:
+        """In one call of the function."""
+        return expected_cycles(self._frequencies, loop.instructions())
+
     @cached_property
     def _frequencies(self) -> Frequencies:
         return Frequencies(self.cfg)
@@ -85,5 +89,5 @@ class Planner:
         """Whether it is worth saving `gain` cycles in each call of the function."""
         frequencies = self._frequencies
         is_large = gain >= _LEAST_GAIN * frequencies.block[loop.header]
-        is_felt = gain >= _LEAST_SHARE * expected_cycles(frequencies, loop.instructions())
+        is_felt = gain >= _LEAST_SHARE * self.cycles(loop)
         return is_large and is_felt and frequencies.trips(loop) >= _LEAST_TRIPS

@@ -41,6 +41,11 @@ def blocked(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], obstacle: str) -
     return _remark(cfg, loop, chunk, message, applied=False)
 
 
+def unaffordable(planned: Remark) -> Remark:
+    message = "this repeats its work, but the file has more such loops than can be changed in its compile time"
+    return replace(planned, applied=False, message=f"{message}; -fburnish-unlimited lifts the limit")
+
+
 def _named(loop: Loop) -> str:
     line = loop_position(loop).line
     return f"the loop at line {line}" if line else f"the loop at {loop.header!r}"
