@@ -265,7 +265,7 @@ def _within_budget(run: Pass, function: Function, context: Context) -> Iterator[
     for item in run(function, context):
         if isinstance(item, Proposal):
             if made >= max(_LEAST_CHANGES, _MOST_COPIED // instruction_count(function.blocks)):
-                message = f"this is left alone after {made} changes to so large a function; -fburnish-unlimited lifts the limit"
+                message = f"so large a function is left alone after {made} changes, without -fburnish-unlimited"
                 yield from (replace(remark, applied=False, message=message) for remark in item.remarks[:1])
                 return
             made += 1
