@@ -18,9 +18,11 @@ from burnish.files import read_bytes
 from burnish.ir.graph import postorder
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
+from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import host_triple
 from burnish.toolchain.clang import clang_command, named_target
 from burnish.toolchain.compile_commands import CompileCommand, read_compile_commands
+from burnish.toolchain.gcc_macros import Preprocessing, readings
 from burnish.workers import Resources, map_items
 
 SUFFIXES = (".c", ".ll", ".bc")
@@ -101,6 +103,15 @@ class Unit:
     def operand(self) -> str:
         """Its path, spelled so that clang takes it for no option."""
         return f"./{self.path}" if str(self.path).startswith(("-", "@")) else str(self.path)
+
+
+def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[Unit]]:
+    """Versions of one file, with the macros of the build's compiler: once for each distinct code that it may see."""
+    if build is None:
+        return [list(units)]
+    files = [Preprocessing([*unit.clang_command(), unit.operand], unit.directory) for unit in units]
+    ways = readings(files, BuildCompiler.of(build.words), build.directory)
+    return [[replace(unit, cflags=[*unit.cflags, *flags]) if flags else unit for unit in units] for flags in ways]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -84,6 +84,23 @@ class BuildCompiler:
             flags.append(f"--target={re.sub('^riscv-', 'riscv32-', self._triple)}")
         return flags
 
+    def identity(self, directory: Path) -> tuple[str | None, str | None]:
+        """`gcc` or `clang`, and the version of a GCC, as far as names and the installed files tell them."""
+        program = self._program(directory)
+        names = [_name(self.path), *([program.name] if program else [])]
+        if named_target(self.arguments) or any(re.search(r"clang|emcc|em\+\+", name) for name in names):
+            return "clang", None
+        if not any(re.search(r"gcc|g\+\+", name) for name in names):
+            return None, None
+        named = [found[1] for name in names if (found := re.search(r"(?:cc|\+\+)-?(\d+(\.\d+)*)$", name))]
+        folders = program.parent.parent.glob(f"lib/gcc/{self._triple}/[0-9]*") if program else ()
+        versions = named[:1] or [folder.name for folder in folders if re.fullmatch(r"[\d.]+", folder.name)]
+        return "gcc", versions[0] if len(versions) == 1 else None
+
+    def _program(self, directory: Path) -> Path | None:
+        program = shutil.which(directory / self.path if "/" in self.path else self.path)
+        return Path(program).resolve() if program else None
+
     def implicit_flags(self, flags: Sequence[str], directory: Path) -> list[str]:
         """What follows the command's own `flags`: the environment's include paths, and the defaults of a GCC."""
         implicit = []
@@ -99,10 +116,10 @@ class BuildCompiler:
 
     def _library_flags(self, directory: Path) -> list[str]:
         """The headers of an installed cross toolchain replace the bundled ones."""
-        program = shutil.which(directory / self.path if "/" in self.path else self.path)
+        program = self._program(directory)
         if program is None or self._triple is None:
             return []
-        root = Path(program).resolve().parent.parent
+        root = program.parent.parent
         folders = (root / folder.format(self._triple) for folder in _HEADER_FOLDERS)
         found = next((folder for folder in folders if (folder / "stdio.h").exists()), None)
         return ["-nostdlibinc", "-idirafter", str(found)] if found else []

@@ -78,8 +78,8 @@ class _Driver:
         """Propose one kind of change for all of these loops in which it pays, and add their headers to `tried`."""
         plans: dict[Loop, _Plan] = {}
         remarks: list[Remark] = []
-        room, cycles = self.room, self._planner.cycles
-        for index, loop in enumerate(loops):
+        room = self.room
+        for loop in loops:
             if room <= 0:
                 break
             tried[loop.header] = None
@@ -88,7 +88,7 @@ class _Driver:
             if self._allowance and len(plans) == self._allowance.loops:
                 self._is_spent = True
                 yield unaffordable(found[1][0])
-                if sum(map(cycles, plans)) < _LEAST_SHARE * sum(map(cycles, [*plans, *loops[index:]])):
+                if self._share(list(plans), loops) < _LEAST_SHARE:
                     return
                 break
             plans[loop] = found[0]
@@ -98,6 +98,12 @@ class _Driver:
             self._allowance.loops -= len(plans)
         if plans and (yield from self.tracked.propose(transform(list(plans.values())), remarks)):
             self._planner = Planner(CFG.of(self.tracked.function), self._planner.options)
+
+    def _share(self, planned: Sequence[Loop], loops: Sequence[Loop]) -> float:
+        """Of the time of the planned loops and all that come after them."""
+        later = loops[loops.index(planned[-1]) + 1 :] if planned else loops
+        covered, rest = (sum(self._planner.cycles(loop) for loop in group) for group in (planned, later))
+        return covered / (covered + rest)
 
 
 def _save_results(plans: Sequence[MemoPlan]) -> Revision:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
-from burnish.inputs import SUFFIXES, Sources, Unit, find_units
+from burnish.inputs import SUFFIXES, Sources, Unit, as_built, find_units
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,15 @@ def _in_each_configuration(files: Files) -> list[Files]:
     sources = files.source.configurations()
     targets: Sequence[Unit | None] = files.target.configurations() if files.target else [None]
     pairs = zip(sources, targets, strict=True) if len(sources) == len(targets) else product(sources, targets)
-    return [Files(source, target, files.is_optional) for source, target in pairs]
+    return [each for source, target in pairs for each in _as_built(Files(source, target, files.is_optional))]
+
+
+def _as_built(files: Files) -> list[Files]:
+    units = [unit for unit in (files.source, files.target) if unit]
+    if any(unit.path.suffix != ".c" for unit in units):
+        return [files]
+    ways = as_built(units, units[-1].build)
+    return [Files(source, next(iter(rest), None), files.is_optional) for source, *rest in ways]
 
 
 def _named_files(sources: Sources) -> list[Files]:

@@ -1,0 +1,40 @@
+"""`verify -p` reads the branches that the build's compiler does."""
+
+import json
+
+import pytest
+
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+LIBRARY = "#define _GNU_SOURCE\n#include <math.h>\n#include <stdio.h>\n#include <stdlib.h>\n"
+BRANCHES = "int f(void) {{\n#if {}\nreturn 1;\n#else\nreturn {};\n#endif\n}}\n"
+
+
+def status(folder, compiler, old, new):
+    files = [write(folder, "old.c", old), write(folder, "new.c", new)]
+    entries = [{"directory": str(folder), "file": str(f), "arguments": [compiler, "-O2", "-c", str(f)]} for f in files]
+    return burnish("verify", "-p", write(folder, "compile_commands.json", json.dumps(entries)), *files).status
+
+
+@pytest.mark.parametrize(
+    ("compiler", "condition", "differs"),
+    [
+        ("gcc-12", "defined __clang__", True),
+        ("gcc-12", "__GNUC__ >= 9", False),
+        ("gcc-8", "__GNUC__ >= 9", True),
+        ("/absent/gcc", "__GNUC__ != 7", True),
+        ("gcc-12", "__has_builtin(__builtin_bitreverse8)", True),
+        ("/absent/cc", "!defined __clang__", True),
+        ("clang", "defined __clang__", False),
+    ],
+)
+def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, differs):
+    assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == differs
+
+
+@pytest.mark.parametrize(("value", "differs"), [(4, True), (8, False)])
+def test_a_header_may_choose_a_macro_by_the_compiler(tmp_path, value, differs):
+    write(tmp_path, "größe.h", "#ifdef __clang__\n#define N 4\n#else\n#define N 8\n#endif\n")
+    text = LIBRARY + '#include "größe.h"\nint f(void) {{ return {}; }}\n'
+    assert status(tmp_path, "gcc-12", text.format("N"), text.format(value)) == differs
