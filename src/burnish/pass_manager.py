@@ -12,6 +12,8 @@ from burnish.ir.printer import FunctionPrinter
 from burnish.ir.values import Constant, Value
 from burnish.options import Options
 
+_SETTLED = '!{!"burnish.settled"}'
+
 
 class Guess(NamedTuple):
     """A value of `function` that a change expects to be this constant. It bears on profit only."""
@@ -21,6 +23,32 @@ class Guess(NamedTuple):
     constant: Constant
 
 
+class ArgumentBound(NamedTuple):
+    """A sum of a function's integer arguments, each given by its index and a factor, is at least `least`."""
+
+    factors: tuple[tuple[int, int], ...]
+    least: int
+
+
+class Benefit(NamedTuple):
+    """When a change gains. Other calls are best left to clang's own code. It bears on profit only."""
+
+    #: All the bounds of one of these hold.
+    sizes: tuple[tuple[ArgumentBound, ...], ...] = ((),)
+    #: It was made for AVX2, which the function's own target lacks.
+    needs_avx2: bool = False
+
+    @property
+    def is_unconditional(self) -> bool:
+        return not all(self.sizes) and not self.needs_avx2
+
+    def joined(self, other: "Benefit") -> "Benefit":
+        return Benefit(tuple(dict.fromkeys(self.sizes + other.sizes)), self.needs_avx2 or other.needs_avx2)
+
+
+ALWAYS, NEVER = Benefit(), Benefit(sizes=())
+
+
 @dataclass(frozen=True)
 class Proposal:
     """A new version of a function, reached in steps that each come with a witness, and what to tell the user."""
@@ -28,12 +56,15 @@ class Proposal:
     steps: Sequence[Step]
     remarks: Sequence[Remark]
     guesses: Sequence[Guess] = ()
+    benefit: Benefit = ALWAYS
 
 
 @dataclass(frozen=True)
 class Context:
     module: Module
     options: Options
+    #: Whether clang's own code can stay beside a changed function, for the calls that its `Benefit` leaves out.
+    multiversions: bool = False
 
     def latest(self, function: Function) -> Function:
         """The function as it now stands. After yielding a Proposal, a pass goes on from this."""
@@ -53,11 +84,25 @@ class Revision:
     #: In the new function: blocks in which there is nothing more to try.
     settled: Sequence[Block] = ()
     guesses: Sequence[Guess] = ()
+    benefit: Benefit = ALWAYS
 
     def follow(self, place: Place) -> Place:
         for value_map in self.value_maps:
             place = value_map.block(place) if isinstance(place, Block) else value_map.instruction(place)
         return place
+
+
+def mark_settled(blocks: Sequence[Block]) -> None:
+    """Tell later passes that this code runs seldom or briefly, so that no guard of theirs would be repaid."""
+    node = blocks[0].function.module.metadata.add(_SETTLED)
+    for block in blocks:
+        block.terminator.metadata = {**block.terminator.metadata, "annotation": node}
+
+
+def settled_blocks(function: Function) -> list[Block]:
+    nodes = function.module.metadata.definitions
+    marked = (block for block in function.blocks if "annotation" in block.terminator.metadata)
+    return [block for block in marked if nodes.get(block.terminator.metadata["annotation"]) == _SETTLED]
 
 
 class TrackedFunction:
@@ -75,7 +120,7 @@ class TrackedFunction:
 
     def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Generator[Proposal, None, bool]:
         """Use with `yield from`. If the revision is accepted, move to the new function and give True."""
-        yield Proposal(revision.steps, remarks, revision.guesses)
+        yield Proposal(revision.steps, remarks, revision.guesses, revision.benefit)
         if self.context.latest(self.function) is self.function:
             return False
         self.function = self.context.latest(self.function)
@@ -97,6 +142,7 @@ class Changes:
     #: The names of the functions that were replaced.
     functions: set[str] = field(default_factory=set)
     guesses: list[Guess] = field(default_factory=list)
+    benefit: Benefit = NEVER
 
 
 def run_passes(
@@ -128,4 +174,5 @@ def _decide(source: Function, proposal: Proposal, changes: Changes, with_text: b
     source.module.replace(target)
     changes.functions.add(target.name)
     changes.guesses += proposal.guesses
+    changes.benefit = changes.benefit.joined(proposal.benefit)
     changes.remarks += [replace(remark, proof=proof, before=before, after=after) for remark in proposal.remarks]

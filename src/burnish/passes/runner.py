@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from burnish.errors import Unsupported
 from burnish.findings import Remark
@@ -37,6 +38,9 @@ from burnish.passes.rounding import with_rounding_at_run_time
 from burnish.passes.shared_mappings import may_map_twice
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
+
+if TYPE_CHECKING:
+    from burnish.passes.multiversion import Twin
 
 #: In instructions. The few functions that are larger would take most of the time.
 _HUGE = 2000
@@ -157,16 +161,24 @@ class Pipeline:
         if not self.reoptimises:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
-        results = self._run_function_passes(plan, source)
-        changed = [name for name, changes in results.items() if changes.functions]
+        multiversions = host is not source and not self.options.hardens
+        results = self._run_function_passes(plan, source, multiversions)
+        changed = {name: source.functions[name] for name, changes in results.items() if changes.functions}
+        twins = _twins(changed, clangs, results) if multiversions else {}
+        for name, twin in twins.items():
+            source.replace(originals[name])
+            source.replace(twin.function)
+        #: The name under which each changed function goes through LLVM.
+        names = {name: twins[name].function.name if name in twins else name for name in changed}
         if changed:
-            callees = {name: _new_callees(source.functions[name], originals[name]) for name in changed}
+            callees = {name: _new_callees(changed[name], originals[name]) for name in changed}
             with self.instrumentation.timing(REOPTIMISE):
                 inlinable = set().union(*callees.values()) - unextractable_functions(source)
-                lifted = extract(source, changed, inlinable, partial(_with_same_arithmetic, inlined=inlinable))
+                prepare = partial(_with_same_arithmetic, inlined=inlinable)
+                lifted = extract(source, list(names.values()), inlinable, prepare)
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
             for name in list(changed):
-                ours = donor.functions[name]
+                ours = donor.functions[names[name]]
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
@@ -175,10 +187,12 @@ class Pipeline:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
                     results[name].remarks = [_retracted(remark, objection) for remark in results[name].remarks]
-                    changed.remove(name)
+                    del changed[name]
                     source.replace(originals[name])
+                    if twins.pop(name, None):
+                        del source.functions[names[name]]
         self.remarks += [remark for changes in results.values() for remark in changes.remarks]
-        return self._put_back(host, donor, changed, source) if changed else None
+        return self._put_back(host, donor, changed, twins, source) if changed else None
 
     def _cost_objection(self, original: Function, changed: Function, changes: Changes) -> str | None:
         entries = {entry.name: entry for entry in (*EARLY, *LATE)}
@@ -192,17 +206,25 @@ class Pipeline:
             loss = find_loss(with_explicit_contraction(original), changed, changes.guesses, max(margins))
         return str(loss) if loss else None
 
-    def _put_back(self, host: Module, donor: Module, names: Sequence[str], source: Module) -> Module:
+    def _put_back(
+        self, host: Module, donor: Module, changed: Mapping[str, Function], twins: Mapping[str, "Twin"], source: Module
+    ) -> Module:
         with self.instrumentation.timing(REOPTIMISE):
+            for twin in twins.values():
+                host.declare(twin.function.name, twin.function.signature)
             try:
-                splice(host, donor, names, source)
+                splice(host, donor, [twins[name].function.name if name in twins else name for name in changed], source)
             except Unsupported:
                 if host is source:
                     raise
                 # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
-                for name in names:
-                    source.replace(_with_same_arithmetic(source.functions[name]))
+                for function in changed.values():
+                    source.replace(_with_same_arithmetic(function))
+                for twin in twins.values():
+                    del source.functions[twin.function.name]
                 return parse_module(reoptimise.optimise(str(source), self.job))
+            for name, twin in twins.items():
+                twin.call_from(host.functions[name])
         return host
 
     def _run_in_place(self, plan: Plan, module: Module) -> bool:
@@ -211,9 +233,9 @@ class Pipeline:
         self.remarks += [remark for changes in results for remark in changes.remarks]
         return any(changes.functions for changes in results)
 
-    def _run_function_passes(self, plan: Plan, module: Module) -> dict[str, Changes]:
+    def _run_function_passes(self, plan: Plan, module: Module, multiversions: bool = False) -> dict[str, Changes]:
         """What happened to each function of the plan, in the module's order."""
-        context = Context(module, self.options)
+        context = Context(module, self.options, multiversions)
         results = {
             name: run_passes(context, passes, [module.functions[name]], self.options.with_text)
             for name, passes in plan.items()
@@ -233,6 +255,17 @@ def _deepest_first(plan: Plan, module: Module) -> Plan:
 def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> Function:
     """In the form in which LLVM may see it again."""
     return with_explicit_contraction(with_rounding_at_run_time(function, inlined))
+
+
+def _twins(
+    changed: Mapping[str, Function], clangs: Mapping[str, Function], results: Mapping[str, Changes]
+) -> dict[str, "Twin"]:
+    names = [name for name in changed if name in clangs and not results[name].benefit.is_unconditional]
+    if not names:
+        return {}
+    from burnish.passes.multiversion import Twin
+
+    return {name: twin for name in names if (twin := Twin.of(changed[name], clangs[name], results[name].benefit))}
 
 
 def _fusion_objection(lifted: str, original: Function, clangs: Function) -> str | None:

@@ -15,6 +15,8 @@ Domain = Mapping[str, tuple[Polynomial, Polynomial]]
 #: The widths to which a guard may confine the integer parameters, so that its own arithmetic cannot wrap.
 _PARAMETER_BITS = range(30, 11, -1)
 _WORD_LIMIT = 1 << 62
+#: Within it, the model's assumptions that no address wraps round follow from the widths, and need no test.
+_ADDRESS_LIMIT = 1 << 59
 
 
 class Conditions:
@@ -55,9 +57,7 @@ class RuntimeGuard:
         needed = _without_implied(list(clauses))
         for bits in _PARAMETER_BITS:
             limit = (1 << bits) - 1
-            if all(
-                -_WORD_LIMIT < end < _WORD_LIMIT for clause in needed for each in clause for end in _span(each, limit)
-            ):
+            if all(_fits(each, limit) for clause in needed for each in clause):
                 left = (c for c in needed if not any(not each.pointers and _span(each, limit)[0] >= 0 for each in c))
                 return RuntimeGuard(
                     tuple(sorted(each for each in set(parameters) if not is_pointer(each))), bits, tuple(left)
@@ -67,6 +67,11 @@ class RuntimeGuard:
     def holds(self, value: Callable[[str], int]) -> bool:
         in_range = all(0 <= value(each) < 1 << self.bits for each in self.parameters)
         return in_range and all(any(each.value(value) >= 0 for each in clause) for clause in self.clauses)
+
+
+def _fits(polynomial: Polynomial, limit: int) -> bool:
+    ends = _span(polynomial, limit)
+    return all(abs(end) < _WORD_LIMIT and abs(end - polynomial.offset) < _ADDRESS_LIMIT for end in ends)
 
 
 def _span(polynomial: Polynomial, limit: int) -> tuple[int, int]:

@@ -12,6 +12,7 @@ from math import ceil, inf, prod
 
 from burnish.analysis.polyhedral.body import Conditional
 from burnish.analysis.polyhedral.nest import DIVISIONS, LANE, Access, Nest, is_hint
+from burnish.checker.dispatch import AVX2, features_of
 from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
@@ -46,15 +47,13 @@ class VectorUnit:
     has_masked_accesses: bool = False
 
     @staticmethod
-    def of(function: Function) -> "VectorUnit | None":
+    def of(function: Function, adds_avx2: bool = False) -> "VectorUnit | None":
         """None where there are no vectors, or where the model's figures do not hold."""
-        features = function.attributes.get('"target-features"', "").strip('"').split(",")
+        features = features_of(function) | ({AVX2} if adds_avx2 else set())
         if "noimplicitfloat" in function.attributes or "strictfp" in function.attributes:
             return None
         if function.module.triple.startswith("x86_64") and "+sse2" in features:
-            return VectorUnit(
-                32 if "+avx2" in features else 16, 32 if "+avx512vl" in features else 16, "+avx2" in features
-            )
+            return VectorUnit(32 if AVX2 in features else 16, 32 if "+avx512vl" in features else 16, AVX2 in features)
         if function.module.triple.startswith(("aarch64", "arm64")) and "+neon" in features:
             return VectorUnit(16, 32)
         return None

@@ -22,6 +22,7 @@ _LARGEST_LOOP, _LARGEST_GROUP = 250, 1500
 _MOST_LANES = 64
 _BLOCK_ROWS = 4
 _LONG_LOOP = 32
+_LEAST_INNERMOST_GROUPS = 12
 _PRAGMAS = ('!{!"llvm.loop.vectorize.width", i32 1}', '!{!"llvm.loop.unroll_and_jam.disable"}')
 
 
@@ -37,6 +38,11 @@ class Choice:
     @property
     def loop(self) -> Loop:
         return self.plans[0].nest.loop
+
+    @property
+    def least_trips(self) -> int:
+        """With fewer, the guards cost more than the groups gain. An innermost loop has little work to repay them."""
+        return self.plans[-1].lanes * (1 if self.loop.children else _LEAST_INNERMOST_GROUPS)
 
 
 class Search:

@@ -1,21 +1,28 @@
 """Goes through a function's nests, applies the best legal choices, and says what was done or what stood in the way."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from burnish.analysis.block_frequency import entry_count
+from burnish.checker.dispatch import AVX2, features_of, may_have_twin
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
 from burnish.ir.model import Function
+from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
 from burnish.passes.loop_nest.search import Choice, Search
 from burnish.passes.loop_nest.small_sizes import extent
 
+_WITH_AVX2 = ", where the processor has AVX2"
+
 
 def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark]:
-    machine = VectorUnit.of(function)
+    has_twin = context.multiversions and may_have_twin(function)
+    adds_avx2 = has_twin and _may_add_avx2(function, context.options)
+    machine = VectorUnit.of(function, adds_avx2)
     if machine is None or entry_count(function) == 0:
         return
     cfg = CFG.of(function)
@@ -35,13 +42,22 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
         from burnish.passes.loop_nest.versions import revise
 
         try:
-            revision = revise(nest, choices, where)
+            revision = revise(nest, choices, where, has_twin)
         except Unsupported as error:
             yield _refusal(choices[0].loop, str(error))
             continue
-        if (yield from tracked.propose(revision, [_remark(each.loop, _description(each), True) for each in choices])):
+        revision = replace(revision, benefit=revision.benefit._replace(needs_avx2=adds_avx2))
+        remarks = [_remark(each.loop, _description(each) + _WITH_AVX2 * adds_avx2, True) for each in choices]
+        if (yield from tracked.propose(revision, remarks)):
             for value_map in revision.value_maps:
                 where = {block: value_map.block(place) for block, place in where.items()}
+
+
+def _may_add_avx2(function: Function, options: Options) -> bool:
+    """The user has named no processor and turned no feature off, and constructors run."""
+    is_default = function.attributes.get('"target-cpu"') == '"x86-64"' and not options.target.freestanding
+    is_open = not any(each == AVX2 or each.startswith("-") for each in features_of(function))
+    return is_default and is_open and "linux" in function.module.triple
 
 
 def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:

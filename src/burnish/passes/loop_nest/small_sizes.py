@@ -11,10 +11,12 @@ from burnish.errors import Unsupported
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
-from burnish.ir.model import Block, Instruction, ValueMap, instruction_count
+from burnish.ir.model import Argument, Block, Instruction, ValueMap, instruction_count
 from burnish.ir.types import I64, IntType
 from burnish.ir.values import ConstInt, Value, const_int
+from burnish.pass_manager import ArgumentBound
 from burnish.passes.loop_nest.search import Choice
+from burnish.semantics.operations import intrinsic_name
 
 #: Out-of-order execution already overlaps the runs of an inner loop with fewer iterations.
 LEAST_JAMMED_TRIPS = 24
@@ -37,15 +39,28 @@ def extent(cfg: CFG, choice: Choice) -> Loop:
 
 
 class SizeTest:
-    def __init__(self, cfg: CFG, nest: Loop, choices: Iterable[tuple[Choice, Block]]) -> None:
-        """Each choice comes with its loop's header in `cfg`."""
+    def __init__(self, cfg: CFG, nest: Loop | None, choices: Iterable[tuple[Choice, Block]]) -> None:
+        """Each choice comes with its loop's header in `cfg`. Without a `nest`, the test is for the function's entry."""
         self._cfg, self._nest = cfg, nest
         #: For each choice, the sums that must all be at least 0.
         self._needs = [self._needs_of(choice, cfg.loop_of[header]) for choice, header in choices]
 
     @property
     def can_fail(self) -> bool:
-        return all(self._needs) and not loop_obstacle(self._cfg, self._nest)
+        return all(self._needs) and not (self._nest and loop_obstacle(self._cfg, self._nest))
+
+    def covers(self, other: "SizeTest") -> bool:
+        """Whether it has found a bound for every loop for which the other has."""
+        return list(map(len, self._needs)) == list(map(len, other._needs))
+
+    def on_arguments(self) -> tuple[tuple[ArgumentBound, ...], ...]:
+        index: dict[Value | None, int] = {each: at for at, each in enumerate(self._cfg.function.arguments)}
+
+        def bound(total: _Sum) -> ArgumentBound:
+            factors = tuple((index[value], factor) for value, factor in total.items() if value is not None)
+            return ArgumentBound(factors, -total.get(None, 0))
+
+        return tuple(tuple(dict.fromkeys(map(bound, sums))) for sums in self._needs)
 
     def write(self, builder: Builder, value_map: ValueMap) -> Value:
         def holds(total: _Sum) -> Value:
@@ -62,16 +77,20 @@ class SizeTest:
 
     def _needs_of(self, choice: Choice, chosen: Loop) -> list[_Sum]:
         plan = choice.plans[-1]
-        least = [(chosen, plan.lanes)]
+        least = [(chosen, choice.least_trips)]
         if not plan.vectorised and chosen.children:
-            least.append((chosen.children[0], LEAST_JAMMED_TRIPS))
+            # The rows of a triangle are half as long, and the lanes cannot share their ends.
+            least.append((chosen.children[0], LEAST_JAMMED_TRIPS * (2 if plan.schedule.split_loop else 1)))
         needs = []
         for loop, trips in least:
             try:
                 need = _plus(self._most_trips(loop), {None: -trips})
             except Unsupported:
                 continue
-            needs += [need] if need.keys() - {None} else []
+            if need.keys() - {None}:
+                needs.append(need)
+            elif need.get(None, 0) < 0:
+                raise Unsupported("too few iterations")
         return needs
 
     def _most_trips(self, loop: Loop) -> _Sum:
@@ -92,17 +111,21 @@ class SizeTest:
             return {None: sign * value.signed}
         if not isinstance(value.type, IntType) or value.type.bits > I64.bits:
             raise Unsupported("a bound that is no word")
-        if not isinstance(value, Instruction) or value.block not in self._nest:
+        if isinstance(value, Argument) or (self._nest and not self._nest.defines(value)):
             return {value: sign}
-        operands, loop = value.operands, self._cfg.loop_of[value.block]
+        if not isinstance(value, Instruction):
+            raise Unsupported("a bound that is no argument")
+        operands, loop = value.operands, self._cfg.loop_of.get(value.block)
+        if intrinsic_name(value) in ("smax", "umax") and isinstance(value.arguments[1], ConstInt):
+            return self._greatest(value.arguments[0], sign)
         if value.opcode in ("sext", "zext", "trunc"):
             return self._greatest(operands[0], sign)
         if value.opcode in ("add", "sub"):
             return _plus(
                 self._greatest(operands[0], sign), self._greatest(operands[1], sign if value.opcode == "add" else -sign)
             )
-        counter = inductions(loop).get(value)
-        if counter is None or counter.stride not in (1, -1):
+        counter = inductions(loop).get(value) if loop else None
+        if loop is None or counter is None or counter.stride not in (1, -1):
             raise Unsupported("a bound that is not affine")
         start = self._greatest(counter.start, sign)
         return _plus(start, self._most_trips(loop)) if counter.stride == sign else start

@@ -10,7 +10,7 @@ from burnish.checker.witness import Step
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, ValueMap
-from burnish.pass_manager import Revision
+from burnish.pass_manager import Benefit, Revision, mark_settled
 from burnish.passes.loop_nest.plan import NestPlan, model, plan
 from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.passes.loop_nest.search import Choice
@@ -64,15 +64,20 @@ def require_legal(choice: Choice, samples: Sequence[SampleSizes]) -> None:
         versions_of([choice.outer], samples, is_outer=True)
 
 
-def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block]) -> Revision:
-    """Apply choices that lie apart within one nest. `where` gives each block's place in the current function."""
+def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block], has_twin: bool) -> Revision:
+    """Apply choices that lie apart within one nest. `where` gives each block's place in the current function.
+
+    With `has_twin`, clang's own function will take the calls that the revision's benefit leaves out.
+    """
     cfg = CFG(where[nest.header].function)
     headers = [where[choice.loop.header] for choice in choices]
     steps: list[Step] = []
     value_maps: list[ValueMap] = []
-    sizes = SizeTest(cfg, cfg.loop_of[where[nest.header]], zip(choices, headers, strict=True))
-    if sizes.can_fail:
-        both = version(cfg.loop_of[where[nest.header]], sizes.write)
+    current = cfg.loop_of[where[nest.header]]
+    sizes, on_entry = (SizeTest(cfg, each, zip(choices, headers, strict=True)) for each in (current, None))
+    is_alone = all(loop.header in current for loop in cfg.loops)
+    if sizes.can_fail and not (has_twin and is_alone and on_entry.covers(sizes)):
+        both = version(current, sizes.write)
         steps, value_maps, headers = [both.step()], [both.plain], list(map(both.fast_block, headers))
     for index, choice in enumerate(choices):
         for plans in ([choice.outer], choice.plans) if choice.outer else (choice.plans,):
@@ -81,7 +86,10 @@ def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block]) 
             value_maps.append(witness.value_map)
             jammed = witness.groups[0].blocks[headers[index]]
             headers = [jammed if at == index else witness.value_map.block(each) for at, each in enumerate(headers)]
-    return Revision(steps, value_maps)
+    revision = Revision(steps, value_maps, benefit=Benefit(on_entry.on_arguments()))
+    elsewhere = {revision.follow(block) for block in cfg.order if block not in current}
+    mark_settled([block for block in steps[-1].target.blocks if block not in elsewhere])
+    return revision
 
 
 def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[Step, LockstepNest]:

@@ -7,7 +7,7 @@ from burnish.analysis.block_frequency import entry_count
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function
-from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction, settled_blocks
 from burnish.passes.speculation.likelihood import Likelihood
 
 _MOST_CHANGES = 4
@@ -26,7 +26,7 @@ def speculate(
     if entry_count(function) == 0:
         return
     tracked = TrackedFunction(function, context)
-    closed = tracked.note()
+    closed = tracked.note(settled_blocks(function))
     declined: dict[str, Remark] = {}
     for _ in range(_MOST_CHANGES):
         for opportunity in opportunities(Likelihood(CFG.of(tracked.function), context.options)):

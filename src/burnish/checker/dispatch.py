@@ -1,0 +1,128 @@
+"""The rule of dispatch: a function first decides, without any effect, whether to hand the whole call to its twin.
+
+The twin is another refinement of the same function, under a name of its own, so either choice is right. The rule takes
+that as given, and checks the rest: that nobody can tell which of the two has run, and that the processor can run it.
+"""
+
+from dataclasses import dataclass
+
+from burnish.checker.side_conditions import is_bare, require_kept, require_well_formed
+from burnish.checker.witness import Witness, require
+from burnish.ir.cfg import CFG
+from burnish.ir.clone import cloning_obstacle
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.types import I1, VectorType
+from burnish.ir.values import ConstInt, InlineAsm, Symbol, Value
+from burnish.semantics.effects import effects_of
+from burnish.semantics.operations import intrinsic_name
+
+FEATURES = '"target-features"'
+#: What a twin may add to the features. It does not include FMA, so no product is fused that was not.
+AVX2 = "+avx2"
+#: An `i1` that `runtime/avx2.ll` sets at start-up, if the processor and the system support AVX2.
+HAS_AVX2 = "burnish.has_avx2"
+
+_SPECIAL_ARGUMENTS = ("byval", "byref", "inalloca", "preallocated", "nest", "swiftself", "swifterror", "swiftasync")
+_SPECIAL_FUNCTIONS = ("alwaysinline", "returns_twice", '"interrupt"', '"instrument-function-entry-inlined"')
+_FRAME_INTRINSICS = ("returnaddress", "addressofreturnaddress", "frameaddress", "sponentry", "localescape")
+
+
+def may_have_twin(function: Function) -> bool:
+    """Its arguments can be passed on, it does not look at its own frame, and no vector crosses a call."""
+    if function.variadic or function.convention not in ("", "fastcc") or cloning_obstacle(function.blocks):
+        return False
+    if any(name in function.attributes for name in _SPECIAL_FUNCTIONS) or {"prefix", "prologue"} & _words(function):
+        return False
+    if any(name in argument.attributes for argument in function.arguments for name in _SPECIAL_ARGUMENTS):
+        return False
+    calls = [item for item in function.instructions() if item.site]
+    if any(intrinsic_name(call) in _FRAME_INTRINSICS or isinstance(call.operands[0], InlineAsm) for call in calls):
+        return False
+    signatures = [
+        function.signature,
+        *(call.site.signature for call in calls if call.site and not intrinsic_name(call)),
+    ]
+    return not any(isinstance(each, VectorType) for s in signatures for each in (s.result, *s.parameters))
+
+
+def features_of(function: Function) -> set[str]:
+    return set(function.attributes.get(FEATURES, "").strip('"').split(","))
+
+
+def fixed_slots(function: Function) -> list[Instruction]:
+    """The stack slots that are part of the frame as long as they stand in the entry block."""
+    slots = (item for item in function.entry.instructions if item.opcode == "alloca")
+    return [slot for slot in slots if all(isinstance(count, ConstInt) for count in slot.operands)]
+
+
+@dataclass(frozen=True)
+class Dispatch(Witness):
+    rule = "dispatch"
+
+    #: To the target's copy of the source, whose fixed stack slots have moved to the new entry block.
+    value_map: ValueMap
+    twin: Function
+
+    def check(self, source: Function, target: Function) -> None:
+        require_well_formed(CFG(target))
+        require(may_have_twin(source), "the function could tell that it is a twin")
+        require((target.signature, target.convention) == (source.signature, source.convention), "the signature changed")
+        require(list(map(self.value_map.value, source.arguments)) == target.arguments, "the arguments changed")
+        require(target.attributes == source.attributes.without("memory"), "the attributes changed")
+        slots, copy = fixed_slots(source), self.value_map.instruction
+        for block in source.blocks:
+            own = [copy(item) for item in block.instructions if item not in slots]
+            require(own == self.value_map.block(block).instructions, "an instruction is missing")
+            for item in block.instructions:
+                require_kept(item, copy(item), self.value_map.value, self.value_map.block)
+        *test, branch = target.entry.instructions
+        require(test[: len(slots)] == list(map(copy, slots)), "a stack slot has moved")
+        require(all(map(_is_silent, test[len(slots) :])), "the test may have an effect")
+        is_choice = branch.opcode == "br" and list(branch.targets[1:]) == [self.value_map.block(source.entry)]
+        require(is_choice and _opcode(branch.operands[0]) == "freeze", "the test leads astray")
+        self._check_call(target, branch.targets[0])
+        self._check_features(source, branch.operands[0])
+
+    def _check_call(self, target: Function, block: Block) -> None:
+        twin, call, last = self.twin, block.instructions[0], block.terminator
+        require((twin.signature, twin.convention) == (target.signature, target.convention), "the twin does not fit")
+        require(block.instructions == [call, last] and last.opcode == "ret", "the twin's result is not returned")
+        require(last.operands in ([], [call]), "the twin's result is not returned")
+        require(call.opcode == "call" and call.operands == [twin.symbol, *target.arguments], "the call is wrong")
+        assert call.site
+        promises = (call.site.arguments, call.site.result, call.site.convention, call.site.function)
+        own = (tuple(each.attributes for each in target.arguments), target.result_attributes, target.convention)
+        require(promises[:3] == own and not promises[3], "the call promises something else")
+
+    def _check_features(self, source: Function, choice: Value) -> None:
+        """Each conjunct of a frozen test is true or poison. The flag is never poison, but the others might be."""
+        added = features_of(self.twin) - features_of(source)
+        require(added <= {AVX2}, "the twin needs features that are not tested")
+        assert isinstance(choice, Instruction)
+        conjuncts = reachable(choice.operands, _conjuncts)
+        leaves = [each for each in conjuncts if _opcode(each) != "and"]
+        is_tested = any(map(_reads_flag, leaves)) and all(_reads_flag(e) or _opcode(e) == "freeze" for e in leaves)
+        require(is_tested or not added, "the twin may run on a processor without AVX2")
+
+
+def _words(function: Function) -> set[str]:
+    return set(function.suffix.split())
+
+
+def _opcode(value: Value) -> str | None:
+    return value.opcode if isinstance(value, Instruction) else None
+
+
+def _conjuncts(value: Value) -> list[Value]:
+    return value.operands if isinstance(value, Instruction) and value.opcode == "and" else []
+
+
+def _reads_flag(value: Value) -> bool:
+    if not isinstance(value, Instruction) or value.opcode != "load" or value.type is not I1 or value.flags:
+        return False
+    return isinstance(value.operands[0], Symbol) and value.operands[0].name == HAS_AVX2
+
+
+def _is_silent(item: Instruction) -> bool:
+    return is_bare(item) and (_reads_flag(item) or (item.site is None and effects_of(item).is_speculatable))

@@ -1,0 +1,119 @@
+"""Function multiversioning: a changed function becomes a twin of clang's own, which calls it only where it gains.
+
+    void f(int n, ...) { if (n >= 24 && has_avx2) return f.avx2(n, ...); /* clang's own code */ }
+
+Small sizes then pay one comparison, and not the new code's prologue, and a build without `-march` gets wide vectors.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+from burnish.checker.dispatch import AVX2, FEATURES, HAS_AVX2, Dispatch, features_of, fixed_slots, may_have_twin
+from burnish.checker.witness import Step, check
+from burnish.ir.builder import Builder
+from burnish.ir.edit import remove
+from burnish.ir.model import Block, CallSite, Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.parser import parse_module
+from burnish.ir.types import I1, I64, PTR, VOID
+from burnish.ir.values import Symbol, Value
+from burnish.pass_manager import ArgumentBound, Benefit
+from burnish.toolchain.reoptimise import RUNTIME_FOLDER
+
+_COMDAT = re.compile(r" ?\bcomdat\b(?:\([^)]*\))?")
+#: Only a short call would notice a jump.
+_FALLS_THROUGH = '!{!"branch_weights", i32 1, i32 4}'
+_DETECT = "burnish.detect_avx2"
+_CONSTRUCTORS = "llvm.global_ctors"
+#: The first that the C library leaves to programs.
+_PRIORITY = 101
+
+
+@dataclass(frozen=True)
+class Twin:
+    function: Function
+    benefit: Benefit
+
+    @staticmethod
+    def of(changed: Function, clangs: Function, benefit: Benefit) -> "Twin | None":
+        """None if the changed function should simply take the place of clang's."""
+        fits = (changed.signature, changed.convention) == (clangs.signature, clangs.convention)
+        if benefit.is_unconditional or not fits or not may_have_twin(changed) or not may_have_twin(clangs):
+            return None
+        twin, _ = changed.copy()
+        twin.name = f"{changed.name}.{'avx2' if benefit.needs_avx2 else 'large'}"
+        twin.keywords, twin.suffix = ("internal",), _COMDAT.sub("", changed.suffix)
+        twin.metadata = {kind: node for kind, node in changed.metadata.items() if kind in ("dbg", "prof")}
+        twin.attributes |= {"noinline": ""}
+        if benefit.needs_avx2:
+            twin.attributes |= {FEATURES: f'"{",".join(sorted({*features_of(changed), AVX2}))}"'}
+        return None if twin.name in clangs.module.functions else Twin(twin, benefit)
+
+    def call_from(self, clangs: Function) -> None:
+        """Put the test in front of clang's function, in whose module the twin now is."""
+        module = clangs.module
+        target, value_map = clangs.copy()
+        target.attributes = target.attributes.without("memory")
+        own, slots = target.entry, fixed_slots(target)
+        remove(slots)
+        entry, handing = target.add_block("dispatch"), target.add_block("twin")
+        target.blocks.remove(entry)
+        target.blocks.insert(0, entry)
+        for slot in slots:
+            entry.append(slot)
+        builder = Builder(entry)
+        branch = builder.branch(self._test(builder), handing, own)
+        if all(self.benefit.sizes):
+            branch.metadata = {"prof": module.metadata.add(_FALLS_THROUGH)}
+        self._write_call(handing)
+        check(clangs, [Step(target, Dispatch(value_map, module.functions[self.function.name]))])
+        module.replace(target)
+        if self.benefit.needs_avx2 and _DETECT not in module.functions:
+            _add_detection(module)
+
+    def _test(self, builder: Builder) -> Value:
+        tests: list[Value] = []
+        if all(self.benefit.sizes):
+            tests.append(builder.freeze(_joined(builder, "or", [_all_hold(builder, e) for e in self.benefit.sizes])))
+        if self.benefit.needs_avx2:
+            tests.append(builder.load(I1, Symbol(PTR, HAS_AVX2)))
+        return builder.freeze(_joined(builder, "and", tests))
+
+    def _write_call(self, block: Block) -> None:
+        builder, caller = Builder(block), block.function
+        if scope := caller.metadata.get("dbg"):
+            line = caller.module.metadata[scope].number("scopeLine")
+            builder.location = caller.module.metadata.add(f"!DILocation(line: {line}, scope: {scope})")
+        attributes = tuple(each.attributes for each in caller.arguments)
+        site = CallSite(caller.signature, attributes, caller.result_attributes, convention=caller.convention)
+        operands: list[Value] = [self.function.symbol, *caller.arguments]
+        call = builder.insert(Instruction("call", caller.result_type, operands, flags=frozenset(["tail"]), site=site))
+        builder.ret(*([] if call.type is VOID else [call]))
+
+
+def _all_hold(builder: Builder, bounds: Sequence[ArgumentBound]) -> Value:
+    tests: list[Value] = []
+    for bound in bounds:
+        terms: list[Value] = []
+        for index, factor in bound.factors:
+            term: Value = builder.function.arguments[index]
+            term = term if term.type is I64 else builder.cast("sext", term, I64)
+            terms.append(term if factor == 1 else builder.binary("mul", term, factor))
+        tests.append(builder.icmp("sge", _joined(builder, "add", terms), bound.least))
+    return _joined(builder, "and", tests)
+
+
+def _joined(builder: Builder, opcode: str, tests: Sequence[Value]) -> Value:
+    return reduce(partial(builder.binary, opcode), tests)
+
+
+def _add_detection(module: Module) -> None:
+    runtime = parse_module((RUNTIME_FOLDER / "avx2.ll").read_text())
+    module.add_variable(HAS_AVX2, runtime.variables[HAS_AVX2].text)
+    module.replace(replace(runtime.functions[_DETECT].copy()[0], module=module))
+    others = module.variables.pop(_CONSTRUCTORS, None)
+    rows = re.findall(r"\{ i32, ptr, ptr \} \{[^}]*\}", others.text) if others else []
+    rows.append(f"{{ i32, ptr, ptr }} {{ i32 {_PRIORITY}, ptr @{_DETECT}, ptr null }}")
+    module.add_variable(_CONSTRUCTORS, f"appending global [{len(rows)} x {{ i32, ptr, ptr }}] [{', '.join(rows)}]")
