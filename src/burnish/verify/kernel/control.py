@@ -139,9 +139,8 @@ class ControlExecutor(InstructionExecutor):
             if self.state.guard.never:
                 return
         self.at = block.terminator
-        state = self.state
-        for successor, test in self._edges(block.terminator).items():
-            self.state = state.under(state.guard & test)
+        for successor, state in self._departures(block.terminator):
+            self.state = state
             if not self.state.guard.never:
                 self.entered()
                 values: Values = {phi: self.get(phi.incoming(block)) for phi in successor.phis}
@@ -155,10 +154,20 @@ class ControlExecutor(InstructionExecutor):
         computed = (value for value in exits.live_out if value in self.values and dominates(value.block, origin))
         exits.taken.append((origin, block, arrival, {value: self.values[value] for value in computed}))
 
+    def _departures(self, terminator: Instruction) -> list[tuple[Block, State]]:
+        state = self.state
+        if terminator.opcode != "invoke":
+            return [(block, state.under(state.guard & test)) for block, test in self._edges(terminator).items()]
+        self.landings = []
+        self.execute(terminator)
+        return [(terminator.targets[0], self.state), *((terminator.targets[1], each) for each in self.landings)]
+
     def _edges(self, terminator: Instruction) -> dict[Block, Cond]:
         terms, targets, operands = self.terms, terminator.targets, terminator.operands
         if terminator.opcode == "ret":
             self.leave(terminator)
+        elif terminator.opcode == "resume":
+            self.resume_unwinding(terminator, operands[0].type, self.use(operands[0]))
         elif terminator.opcode == "unreachable":
             self.require(terms.false, "unreachable may be reached")
         elif terminator.opcode not in ("br", "switch"):

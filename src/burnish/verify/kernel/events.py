@@ -9,7 +9,7 @@ from burnish.errors import Unsupported
 from burnish.ir.clone import may_return_twice
 from burnish.ir.fingerprint import expanded
 from burnish.ir.model import Instruction
-from burnish.ir.types import METADATA, PTR, VOID, FloatType
+from burnish.ir.types import METADATA, VOID, FloatType
 from burnish.ir.values import InlineAsm, Symbol, Value
 from burnish.semantics.effects import Effects, argument_attributes, call_attributes, effects_of
 from burnish.semantics.floating import REWRITE_FLAGS
@@ -20,13 +20,13 @@ from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import misaligned, result_value_attributes
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.accesses import MemoryExecutor
-from burnish.verify.kernel.call_attributes import result_attributes
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import Copy, Memory, Merge, Place
+from burnish.verify.kernel.frames import is_allocation
+from burnish.verify.kernel.memory import FIRST_HEAP, Copy, Memory, Merge, Place
 from burnish.verify.kernel.run import State
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
-RETURN = ("return",)
+RETURN, RESUME = ("return",), ("resume",)
 #: Such a function may close a stream, which frees it.
 _CLOSES = LibraryState.SYSTEM | LibraryState.HEAP
 #: A function that writes one of these may free the string that an earlier call gave.
@@ -60,21 +60,33 @@ class Event:
     state: State
     operands: list[Cells | Copied]
     reach: Reach
-    #: The stack objects in shared memory that it cannot reach.
+    #: The function's own objects in shared memory that it cannot reach, and those that it can only read.
     hidden: frozenset[Node]
+    unwritten: frozenset[Node]
     #: Whether it returns a new object.
     allocates: bool = False
-    # The source fills in the rest: the event's number, where it returns, the memory that it leaves, and its result.
+    # The source fills in the rest: its number, where control comes back, the memory that it leaves, and its result.
     number: Node = field(init=False)
     returns: Cond = field(init=False)
     outcome: Memory = field(init=False)
     result: Cells = ()
 
+    @property
+    def leaves_function(self) -> bool:
+        return self.kind[:1] in (RETURN, RESUME)
+
 
 def is_pure(call: Instruction) -> bool:
     """Whether a call only reads, so that it is a function of its arguments and of memory, and no event."""
     is_copied = any("byval" in argument_attributes(call, at) for at in range(len(call.arguments)))
-    return effects_of(call).is_read_only and not is_copied and "noreturn" not in call_attributes(call)
+    attributes = call_attributes(call)
+    may_land = call.opcode == "invoke" and "nounwind" not in attributes
+    return effects_of(call).is_read_only and not is_copied and not may_land and "noreturn" not in attributes
+
+
+def _only_reads(item: Instruction, index: int) -> bool:
+    is_argument = item.site and index < len(item.arguments)
+    return bool(is_argument and {"readonly", "readnone"} & argument_attributes(item, index).keys())
 
 
 def callee_name(call: Instruction) -> str | None:
@@ -92,6 +104,10 @@ class EventExecutor(MemoryExecutor):
     def note_pure_call(self, call: Instruction, is_defined: Cond) -> None:
         """It has undefined behaviour unless the condition holds."""
 
+    @abstractmethod
+    def unwind(self, call: Instruction, unwinds: Cond) -> None:
+        """Take the paths on which the call has thrown an exception out of the present state."""
+
     def may_end(self, guard: Cond) -> None:
         """Here a run may stop, or go on for ever, other than by undefined behaviour."""
 
@@ -103,10 +119,25 @@ class EventExecutor(MemoryExecutor):
         reach: Reach,
         allocates: bool = False,
     ) -> Cells:
-        passed = {arm for object in self._objects_in(operands) for _, arm in self.terms.arms(object)}
         shared = (object for object, is_private in self.side.frame.objects.items() if not is_private)
-        hidden = frozenset(shared) - self.state.escaped - passed
-        return self.happen(Event(kind, item, self.state, list(operands), reach, hidden, allocates))
+        unescaped = frozenset(shared) - self.state.escaped | self._unescaped_blocks(item)
+        written = [each for at, each in enumerate(operands) if not _only_reads(item, at)]
+        hidden, unwritten = (unescaped - self._arms_in(passed) for passed in (operands, written))
+        cells = self.happen(Event(kind, item, self.state, list(operands), reach, hidden, unwritten, allocates))
+        unwinds = self.terms.where(self.state.last, lambda last: self.run.unwinding.get(last, self.terms.false))
+        if item.site and self.state.guard.meets(unwinds):
+            self.unwind(item, unwinds)
+        return cells
+
+    def _unescaped_blocks(self, item: Instruction) -> frozenset[Node]:
+        """The blocks on the heap that other code cannot have learned of yet. A caller is taken to see them all."""
+        calls = (call for call, users in self.side.frame.unescaped.items() if item in users)
+        return frozenset(
+            each for each in self._objects_in(map(self.get, calls)) if each.least >= FIRST_HEAP and each.is_constant
+        )
+
+    def _arms_in(self, operands: Iterable[Cells | Copied]) -> set[Node]:
+        return {arm for object in self._objects_in(operands) for _, arm in self.terms.arms(object)}
 
     @staticmethod
     def _objects_in(operands: Iterable[Cells | Copied]) -> list[Node]:
@@ -131,8 +162,8 @@ class EventExecutor(MemoryExecutor):
         return after
 
     def surviving(self, event: Event) -> frozenset[Node]:
-        """The hidden objects whose contents matter after it."""
-        return frozenset(each for each in event.hidden if not event.state.alive.get(each, self.terms.true).never)
+        """The objects that it leaves as they are, and whose contents matter after it."""
+        return frozenset(each for each in event.unwritten if not event.state.alive.get(each, self.terms.true).never)
 
     def ordered(self, item: Instruction) -> Cells:
         """A volatile or atomic access, or an operation outside the default floating-point environment."""
@@ -142,6 +173,8 @@ class EventExecutor(MemoryExecutor):
             object, address = self.defined(self.get(item.operands[-1])[0], "an address").operands
             self.require(~misaligned(self.terms, address, item.align), "an access may be misaligned")
             reach, align = Reach((object,), (object,) * (item.opcode == "store"), True, False, False), 0
+        elif self.is_source and item.opcode in ("load", "store", "atomicrmw", "cmpxchg"):
+            self.defined(self.get(item.operands[item.opcode == "store"])[0], "")
         types = tuple(value.type for value in (item, *item.operands))
         kind = item.opcode, item.flags, item.predicate, item.detail, align, types, self.side.tags.of(item)
         cells = self.event(kind, item, operands, reach)
@@ -159,10 +192,8 @@ class EventExecutor(MemoryExecutor):
         if is_pure(call):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
         passed = [self._passed(call, index, cells) for index, cells in enumerate(arguments)]
-        row = library_function(call)
-        allocates = call.type is PTR and ("noalias" in result_attributes(call) or bool(row and row.allocation))
         return self.event(
-            ("call", *kind, self.side.tags.of(call)), call, [*passed, *pointer], self.reach(call), allocates
+            ("call", *kind, self.side.tags.of(call)), call, [*passed, *pointer], self.reach(call), is_allocation(call)
         )
 
     def _callee_pointer(self, call: Instruction) -> Cells:
@@ -216,7 +247,9 @@ class EventExecutor(MemoryExecutor):
         may_round = any(isinstance(each.type.scalar, FloatType) for each in (call, *call.arguments))
         if (may_round or (not intrinsic_name(call) and not library_function(call))) and (mode := self.rounding_mode):
             inputs.append(mode)
-        state, when = self.state, [self.state.epoch] * effects.reads_memory
+        read = self._reached(effects.reads_unknown, effects.reads_errno, [each.pointer for each in effects.reads])
+        may_be_freed = effects.reads_hidden or read is None or any(each not in self.objects.named for each in read)
+        state, when = self.state, [self.state.epoch] * may_be_freed
         if effects.may_not_return:
             # If it does not, the run must end after the same events; and if it unwinds, with the same memory.
             self.before_pure_call(call, True)

@@ -18,6 +18,7 @@ from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.kernel.call_attributes import result_attributes
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.memory import FIRST_STACK
 from burnish.verify.kernel.objects import Objects
@@ -85,6 +86,8 @@ class Frame:
     marked: dict[Node, bool] = field(default_factory=dict)
     #: The objects that each instruction lets escape. Under None are those that count as escaped from the start.
     escapes: dict[Instruction | None, set[Node]] = field(default_factory=dict)
+    #: For each allocation on the heap, the calls that run after it and before its block can have escaped.
+    unescaped: dict[Instruction, set[Instruction]] = field(default_factory=dict)
     #: The source's allocations that the target does without, and the calls that free them.
     elided: set[Instruction] = field(default_factory=set)
     #: The values that point into an object of the source alone, whose address it is free to choose.
@@ -124,7 +127,25 @@ def lay_out(objects: Objects, source: CFG, target: CFG, certificate: Certificate
     frames[0].unseen.update(*(each.addresses for each in unpaired[0] if _reveal_nothing(source, each.observers)))
     for call in filter(certificate.elides, source.function.instructions()):
         _elide(frames[0], source, call)
+    for frame, cfg in zip(frames, (source, target), strict=True):
+        allocations = (item for item in cfg.function.instructions() if is_allocation(item) and item not in frame.elided)
+        frame.unescaped = {call: _before_escape(cfg, call) for call in allocations}
     return frames
+
+
+def is_allocation(call: Instruction) -> bool:
+    """Whether it is a call that returns a new object."""
+    row = library_function(call)
+    return bool(call.site and call.type is PTR and ("noalias" in result_attributes(call) or (row and row.allocation)))
+
+
+def _before_escape(cfg: CFG, allocation: Instruction) -> set[Instruction]:
+    users = cfg.function.users()
+    addresses = _addresses(allocation, users)
+    observers = (user for address in addresses for user in users.get(address, ()) if not _accesses(user, address))
+    escaped = _flood(cfg.function, [user for user in observers if _captures(user, addresses)], [allocation])
+    calls = (item for item in cfg.function.instructions() if item.site)
+    return {call for call in calls if call not in escaped and cfg.is_available(allocation, call)}
 
 
 def _elide(frame: Frame, cfg: CFG, origin: Instruction) -> None:

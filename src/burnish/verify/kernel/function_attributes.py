@@ -108,7 +108,7 @@ class _Body:
             case "mustprogress":
                 return not recurses
             case "nounwind":
-                return all(name in each for each in attributes)
+                return not self._function.having(["resume"]) and all(name in each for each in attributes)
             case "willreturn":
                 is_volatile = any(item.opcode == "store" and each.ordered for item, each in effects)
                 return not is_volatile and not recurses and all(name in each for each in attributes)
@@ -126,9 +126,8 @@ class _Body:
         if with_calls and any(kind in may["other"] and kind not in may["errnomem"] for kind in ("read", "write")):
             # Any pointer may point to `errno`.
             return False
-        items = (
-            item for item in self._instructions if item.opcode != "alloca" and (with_calls or item not in self._calls)
-        )
+        items = (item for item in self._instructions if item.opcode not in ("alloca", "landingpad", "resume"))
+        items = (item for item in items if with_calls or item not in self._calls)
         return all(kind in may[place] for item in items for kind, place in self._touches(item, effects_of(item)))
 
     def _touches(self, item: Instruction, effects: Effects) -> Iterator[tuple[str, str]]:

@@ -54,8 +54,10 @@ def inlined(function: Function, wanted: Callable[[Function], bool], source: Func
 def _obstacle(call: Instruction, callee: Function, source: Function | None) -> str | None:
     assert call.site is not None
     caller, items = call.block.function, list(callee.instructions())
-    if callee.variadic or call.site.bundles or call.opcode != "call":
+    if callee.variadic or call.site.bundles:
         return "takes variable arguments or operand bundles"
+    if call.opcode != "call" or any(item.site and item.opcode != "call" for item in items):
+        return "is invoked, or handles exceptions"
     if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(_may_see_frame, items)):
         return "depends on having a stack frame of its own"
     if _settings(callee) != _settings(caller):

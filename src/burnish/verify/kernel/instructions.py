@@ -30,7 +30,7 @@ def is_executed(call: Instruction) -> bool:
 
 
 def is_event(item: Instruction) -> bool:
-    if item.opcode == "call":
+    if item.site:
         return not is_executed(item) and not is_pure(item)
     if item.opcode in ("load", "store"):
         return is_ordered(item)
@@ -58,8 +58,10 @@ class InstructionExecutor(LibraryExecutor):
 
     def _result(self, item: Instruction) -> Cells:
         opcode = item.opcode
-        if opcode == "call":
+        if item.site:
             return self._call(item)
+        if opcode == "landingpad":
+            return self.landing_pad(item)
         if opcode == "alloca" and is_static(item):
             return (Lane(self.side.frame.pointers[item], self.terms.false),)
         if opcode == "alloca":

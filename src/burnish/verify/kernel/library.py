@@ -14,9 +14,10 @@ from burnish.semantics.integers import EDGE_POISON
 from burnish.semantics.libcall_types import Dereferenced, Extent, Family, LibraryFunction
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.table import Lane, Operation
-from burnish.verify.kernel.events import EventExecutor, Reach
+from burnish.verify.kernel.events import Reach
 from burnish.verify.kernel.memory import FIRST_HEAP, Chunk, Content, Fill, Place
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
+from burnish.verify.kernel.unwinding import UnwindingExecutor
 
 _ON_FLOATS = {"fabs": "fabs", "floor": "floor", "ceil": "ceil", "trunc": "ftrunc", "round": "round"}
 _OPERATIONS = {
@@ -46,7 +47,7 @@ def is_plain_allocation(row: LibraryFunction) -> bool:
     return bool(block.size) and len(block.size) == len(row.parameters)
 
 
-class LibraryExecutor(EventExecutor):
+class LibraryExecutor(UnwindingExecutor):
     def call_library(self, call: Instruction, row: LibraryFunction, arguments: Sequence[Cells]) -> Cells:
         if is_computed(call):
             is_operation = row.name in _OPERATIONS
@@ -218,6 +219,8 @@ class LibraryExecutor(EventExecutor):
         """To free null is no event. What is freed holds poison, so that nothing stored in it need be kept."""
         assert row.deallocation is not None
         if call in self.side.frame.elided:
+            pointer = call.arguments[row.deallocation.argument]
+            self.write(pointer, self.objects.whole(self.get(pointer)[0].value.operands[0]), self.memories.poison)
             return
         terms, objects, before = self.terms, self.objects, self.state
         object, address = self.defined(arguments[row.deallocation.argument][0], "a freed pointer").operands

@@ -195,7 +195,7 @@ class LoopExecutor(ControlExecutor):
         return state
 
     def _footprint(self, writer: Instruction, pointer: Value, size: object, known: _Peeker) -> Footprint:
-        tag = self.side.tags.of(writer) if writer.opcode == "store" and self.is_source else None
+        tag = self.side.tags.of(writer) if writer.opcode == "store" else None
         if (cells := known(pointer)) and isinstance(size, ConstInt):
             place = Place.at(cells[0].value, self.objects.size(size.value), tag)
             return Footprint(place.object, place, tag)

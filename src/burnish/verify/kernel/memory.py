@@ -274,7 +274,11 @@ class Memories:
         return gap.least >= a.size.most and gap.most + b.size.most <= 1 << gap.bits
 
     def retyping_writes(self, guard: Cond, memory: Memory, read: Place) -> Iterator[tuple[Cond, Place | None]]:
-        """Where the log has writes that only their types keep from the read, and their places if those are known."""
+        """Where the log has writes of other types that may overlap the read, and their places if those are known."""
+
+        def is_other(tag: Tag | None) -> bool:
+            return bool(tag and read.tag and tag.excludes(read.tag))
+
         regions = {memory: guard}
         while regions:
             log = max(regions, key=lambda log: log.number)
@@ -282,11 +286,11 @@ class Memories:
             if isinstance(log, Merge):
                 earlier += [(region & test, part) for test, part in log.arms]
             elif isinstance(log, Write):
-                if self.are_apart(log.place, read) and not self.are_apart(log.place, read.untagged):
+                if is_other(log.place.tag) and not self.are_apart(log.place, read.untagged):
                     yield region, log.place
                 earlier += [(region, log.before)] * (log.place.untagged != read.untagged)
             else:
-                typed = (each for each in log.footprints if self.misses(each, read))
+                typed = (each for each in log.footprints if is_other(each.tag))
                 yield from ((region, each.place) for each in typed if not self.misses(each, read.untagged))
                 earlier += [(region, log.before)] if log.before else []
             for where, part in earlier:

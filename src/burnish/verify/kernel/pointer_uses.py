@@ -15,6 +15,7 @@ from burnish.semantics.effects import MemoryRange, argument_attributes, effects_
 from burnish.verify.kernel.instructions import is_executed
 
 _LARGEST_RANGE = 1 << 20
+_EXITS = ("ret", "resume")
 
 
 class Uses:
@@ -79,7 +80,7 @@ def initializes(cfg: CFG, argument: Argument, uses: Uses) -> bool:
     for block in cfg.order:
         rest = owed.get(block, 0)
         for item in block.instructions if rest else ():
-            if item.opcode == "ret" or not uses.addresses.isdisjoint(item.operands):
+            if item.opcode in _EXITS or not uses.addresses.isdisjoint(item.operands):
                 written, exposed = _progress(item, argument, uses)
                 if rest & exposed:
                     return False
@@ -108,7 +109,7 @@ def _progress(item: Instruction, argument: Argument, uses: Uses) -> tuple[int, i
         return _span(offset, access.size.value) if base is argument and isinstance(access.size, ConstInt) else None
 
     reads = [span(access) for access in effects.reads if access.pointer in uses.addresses]
-    exposed = -1 if None in reads or item.opcode == "ret" or item in uses.escapes else _union(reads)
+    exposed = -1 if None in reads or item.opcode in _EXITS or item in uses.escapes else _union(reads)
     if item.site and not (item.callee or "").startswith("llvm.mem"):
         places = [at for at, each in enumerate(item.arguments) if each in uses.addresses]
         base, offset = split_offset(item.arguments[places[0]]) if len(places) == 1 else (None, 0)

@@ -81,6 +81,8 @@ class Context:
         #: The unknowns that are half of a pointer.
         self.pointer_parts: set[Node] = set()
         self.has_choices = False
+        #: Without any, a call that unwinds just ends the run.
+        self.has_landing_pads = any(each.function.having(["invoke"]) for each in (source, target))
         self._numbers: dict[Hashable, int] = {}
         self.arguments = [self._argument(index) for index in range(len(function.arguments))]
         restricted = {
@@ -237,6 +239,8 @@ class Run:
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
     #: The choices that belong to one side only.
     choices: dict[Node, Choice] = field(default_factory=dict)
+    #: Where each event unwinds, by its number.
+    unwinding: dict[Node, Cond] = field(default_factory=dict)
     #: The flags that stand for long guards.
     abbreviations: dict[Cond, Cond] = field(default_factory=dict)
     #: The highest object that exists so far.

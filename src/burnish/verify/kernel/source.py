@@ -14,11 +14,11 @@ from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
-from burnish.verify.kernel.events import RETURN, Event
+from burnish.verify.kernel.events import Event
 from burnish.verify.kernel.frames import base_pointer
 from burnish.verify.kernel.induction import Cut
 from burnish.verify.kernel.loops import has_events, must_progress
-from burnish.verify.kernel.memory import Chunk, Footprint, Place
+from burnish.verify.kernel.memory import FIRST_HEAP, Chunk, Footprint, Place
 from burnish.verify.kernel.run import Access, Run, State
 from burnish.verify.kernel.stuttering import Scanned, StutteringExecutor
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
@@ -54,6 +54,15 @@ class SourceExecutor(StutteringExecutor):
         #: The target's loops that the present iterations go with, outermost first.
         self._partners: list[Loop] = []
         self._is_looking_ahead = False
+
+    def start(self) -> None:
+        """A `writable` parameter is as if its dereferenceable bytes were read and written back on entry."""
+        super().start()
+        for argument in (each for each in self.side.function.arguments if "writable" in each.attributes):
+            size = self.objects.size(int(argument.attributes.get("dereferenceable", 0)))
+            place = Place.at(self.values[argument][0].value, size)
+            self.require_valid(place, writes=True)
+            self.run.accesses[place.address].append(self._access(argument, place, True, None))
 
     def require(self, condition: Cond, otherwise: str) -> None:
         if not self.is_peeking:
@@ -103,14 +112,15 @@ class SourceExecutor(StutteringExecutor):
         return chunk
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
-        state, is_private = self.state, pointer in self.side.frame.private
-        access = Access(
-            state.guard, place, writes, state.last, self.region_of(state), self.memory_of(pointer), is_private, chunk
-        )
-        self.run.accesses[place.address].append(access)
+        self.run.accesses[place.address].append(self._access(pointer, place, writes, chunk))
         if place.size.most and _is_forbidden(self.side.function, pointer, writes):
             self.require(self.terms.equals(place.size, 0), "")
         return chunk
+
+    def _access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None) -> Access:
+        state, is_private = self.state, pointer in self.side.frame.private
+        memory = self.memory_of(pointer)
+        return Access(state.guard, place, writes, state.last, self.region_of(state), memory, is_private, chunk)
 
     def before_pure_call(self, call: Instruction, reads: bool) -> None:
         if reads:
@@ -131,18 +141,27 @@ class SourceExecutor(StutteringExecutor):
         number = self.run.visit(item)
         event.number = self.context.event(number)
         event.returns = terms.flag(("returns", number)) if event.reach.may_not_return else terms.true
-        if event.kind == RETURN or (item.site and "noreturn" in call_attributes(item)):
-            self.require(~event.returns if event.kind != RETURN else terms.true, "")
+        if event.leaves_function or (item.site and "noreturn" in call_attributes(item)):
+            self.require(terms.truth(event.leaves_function) | ~event.returns, "")
             event.returns = terms.false
             self.endings.append(state.guard)
+        if self.context.has_landing_pads and item.site and event.reach.may_unwind:
+            self.run.unwinding[event.number] = unwinds = ~event.returns & terms.flag(("unwinds", number))
+            event.returns |= unwinds
+        older_objects = self.run.last_object
         event.result = self._result_of(event, number)
+        # All that `malloc` leaves besides its block is `errno`.
+        last_object = older_objects if event.kind[0] == "allocate" and event.reach.writes else self.run.last_object
         # Other code cannot change what is accessed through a `noalias` pointer that it never gets.
         kept = (
             (Footprint(spared=self.context.withheld),) if self.context.withheld and event.reach.writes is None else ()
         )
         before = state.memory if kept else None
-        event.outcome = self.memories.base(number, self.context.undef_inputs, self.run.last_object, before, kept)
+        event.outcome = self.memories.base(number, self.context.undef_inputs, last_object, before, kept)
         self.state = self.after(state, event, self.surviving(event))
+        for block in (each for each in event.hidden if each.least >= FIRST_HEAP):
+            was, is_now = (self.objects.is_allocated(block, each.epoch) for each in (state, self.state))
+            self.require(~was | is_now, "")
         self.events[event.kind].append(event)
         self._assume_allocated_size(event)
         self.entered()

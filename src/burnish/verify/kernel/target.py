@@ -12,7 +12,7 @@ from burnish.smt.bdd import Cond
 from burnish.verify.kernel.access_refinement import access_goals, reads_same_bytes
 from burnish.verify.kernel.call_attributes import may_hang_in, unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
-from burnish.verify.kernel.events import RETURN, Copied, Event, callee_name
+from burnish.verify.kernel.events import Copied, Event, callee_name
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.loops import call_must_progress
 from burnish.verify.kernel.memory import Chunk, Memory, Place
@@ -34,6 +34,8 @@ class TargetExecutor(StutteringExecutor):
         self.source, self.latest = source, source.latest
         #: Where each of the source's choices has been taken over.
         self._taken: dict[Hashable, Cond] = {}
+        #: The stack objects that the source does not have.
+        self._own_objects = self.side.frame.objects.keys() - source.side.frame.objects.keys()
         effects = map(effects_of, self.side.function.instructions()) if self.context.has_noalias else ()
         #: A `noalias` parameter has an object of its own only as far as the source's accesses vouch for that.
         self._relies_on_noalias = any(each.writes_memory or each.ordered for each in effects)
@@ -114,7 +116,7 @@ class TargetExecutor(StutteringExecutor):
         if rest.never:
             return self.memories.choose(arms)
         chunk = self.memories.read(memory, place.untagged)
-        if self.memories.relevant(memory, place) is not self.memories.relevant(memory, place.untagged):
+        if not is_weaker(place.tag, None):
             self.owe(
                 partial(self._is_never_retyped, rest, memory, place), "a load may follow a store of another type", 0
             )
@@ -204,12 +206,12 @@ class TargetExecutor(StutteringExecutor):
     def happen(self, event: Event) -> Cells:
         terms, state = self.terms, self.state
         matches = self._counterparts(event)
-        name = "a return" if event.kind == RETURN else "a call"
+        name = "a return" if event.leaves_function else "a call"
         self.owe_that(state.guard, terms.any(*(test for test, _ in matches)), f"{name} may have no match in the source")
         states = []
         for test, other in matches:
             self._compare(state.guard & test, other, event)
-            own = self.surviving(event) - (self.source.side.frame.objects.keys() - other.hidden)
+            own = self.surviving(event) & (self._own_objects | other.unwritten)
             states.append(self.after(state.under(state.guard & test), other, self.source.surviving(other) | own))
         if all(after.guard.never for after in states):
             self.state = state.under(terms.false)
@@ -232,7 +234,7 @@ class TargetExecutor(StutteringExecutor):
         return [match for match in found if len(found) == 1 or not self.facts.excludes(guard & match[0], Effort.GLANCE)]
 
     def _compare(self, guard: Cond, source: Event, target: Event) -> None:
-        what = "the result" if target.kind == RETURN else "an argument"
+        what = "the result" if target.leaves_function else "an argument"
         old, new = list(source.operands), list(target.operands)
         if len(old) != len(new):
             # One calls through a pointer, and the other by name.
@@ -260,11 +262,15 @@ class TargetExecutor(StutteringExecutor):
     def _compare_memory(self, guard: Cond, source: Event, target: Event) -> None:
         terms, sees = self.terms, source.reach.sees
         stack = self.source.side.frame.objects.keys() | self.side.frame.objects.keys()
-        hidden = source.hidden | (target.hidden - self.source.side.frame.objects.keys())
-        if target.kind == RETURN:
+        hidden = source.hidden | (target.hidden & self._own_objects)
+        if target.leaves_function:
             hidden = frozenset(stack)
         elif sees != ():
-            seen_early = (source.hidden & self.side.frame.objects.keys()) - target.hidden
+            sources_own = self.source.side.frame.objects.keys() - self.side.frame.objects.keys()
+            seen_early = source.hidden - sources_own - target.hidden
+            # A block that only the source hides is compared, as if it had escaped there too.
+            hidden -= seen_early - stack
+            seen_early &= stack
             self.owe_that(guard, terms.truth(not seen_early), "an object escapes early")
             for object, alive in target.state.alive.items():
                 if object not in hidden and not self.side.frame.objects[object]:

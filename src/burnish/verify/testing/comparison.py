@@ -198,7 +198,8 @@ class RunComparison:
         self._reached = []
         if source and target:
             calls = [each.seen.visit.instruction for each in (source, target)]
-            if calls[0].opcode == calls[1].opcode and self._refines(source.callee, target.callee):
+            is_alike = calls[0].opcode == calls[1].opcode or all(each.site for each in calls)
+            if is_alike and self._refines(source.callee, target.callee):
                 return self._same_call(source, target)
         for event in filter(None, (source, target)):
             call = event.seen.visit.instruction

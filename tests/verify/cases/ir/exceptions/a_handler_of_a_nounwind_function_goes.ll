@@ -1,0 +1,20 @@
+; verdict: not proved
+; reversed: proved
+define void @src(ptr %p) nounwind personality ptr @__gxx_personality_v0 {
+  invoke void @f() to label %done unwind label %pad
+done:
+  ret void
+pad:
+  %e = landingpad { ptr, i32 } catch ptr null
+  ret void
+}
+
+define void @tgt(ptr %p) nounwind personality ptr @__gxx_personality_v0 {
+  call void @f() nounwind
+  ret void
+}
+
+declare void @f()
+declare i32 @__gxx_personality_v0(...)
+@int = external constant ptr
+@long = external constant ptr

@@ -1,0 +1,24 @@
+; verdict: not proved
+define void @src(ptr %p) personality ptr @__gxx_personality_v0 {
+  invoke void @f() to label %done unwind label %pad
+done:
+  ret void
+pad:
+  %e = landingpad { ptr, i32 } cleanup
+  resume { ptr, i32 } %e
+}
+
+define void @tgt(ptr %p) personality ptr @__gxx_personality_v0 {
+  invoke void @f() to label %done unwind label %pad
+done:
+  ret void
+pad:
+  %e = landingpad { ptr, i32 } cleanup
+  %other = insertvalue { ptr, i32 } %e, ptr %p, 0
+  resume { ptr, i32 } %other
+}
+
+declare void @f()
+declare i32 @__gxx_personality_v0(...)
+@int = external constant ptr
+@long = external constant ptr

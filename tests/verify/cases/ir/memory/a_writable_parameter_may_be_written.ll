@@ -1,0 +1,10 @@
+; verdict: proved
+define void @src(ptr writable dereferenceable(8) %p) {
+  load i64, ptr %p, align 1
+  ret void
+}
+
+define void @tgt(ptr writable dereferenceable(8) %p) {
+  call void @llvm.memmove(ptr %p, ptr %p, i64 8, i1 false)
+  ret void
+}
