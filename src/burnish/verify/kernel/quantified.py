@@ -43,11 +43,15 @@ class Formula:
     axioms: list[Term] = field(default_factory=list)
     #: Each term and condition, with the variables that vary in it.
     done: dict[Node | Cond, tuple[Term, tuple[Variable, ...]]] = field(default_factory=dict)
+    #: For the search: the readings that something depends on. The others are only passed on, as copies.
+    observed: set[Variable] = field(default_factory=set)
     _copies: dict[tuple[Use, Variable], Variable] = field(default_factory=dict)
     _index: Variable | None = None
 
     def of(self, part: Node | Cond) -> Term:
-        return self._expand(part)[0]
+        term, varying = self._expand(part)
+        self.observed.update(varying)
+        return term
 
     def _expand(self, part: Node | Cond) -> tuple[Term, tuple[Variable, ...]]:
         if part not in self.done:

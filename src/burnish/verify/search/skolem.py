@@ -5,7 +5,7 @@ are walked together from the root: a source value that equals a target value on 
 """
 
 import random
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
 from burnish.ir.model import Instruction
@@ -58,7 +58,7 @@ def _is_free(formula: Formula, choice: Variable) -> bool:
 class _Pairing:
     def __init__(self, formula: Formula) -> None:
         undef = formula.run.context.undef
-        self._inputs, samples = formula.inputs_by_origin(), Samples(undef)
+        self._inputs, self._observed, samples = formula.inputs_by_origin(), formula.observed, Samples(undef)
         #: What each use saw on the sample inputs.
         self._seen: dict[Use, Hashable] = {}
         for node, use in undef.readings.values():
@@ -68,19 +68,29 @@ class _Pairing:
 
     def peers(self, choices: list[Variable]) -> dict[Variable, list[Term]]:
         """For each choice, the target's variables that have its origin, the likeliest first."""
-        likely, turns = {}, Counter[Hashable]()
+        likely, alike = {}, defaultdict[Hashable, list[Variable]](list)
+        for choice in sorted(choices, key=_order):
+            alike[choice.origin, _route(choice)].append(choice)
         for choice in choices:
-            peers = [each for each in self._inputs[choice.origin] if each.is_frozen >= choice.is_frozen]
-            peers = [each for each in peers if each.term.sort() == choice.term.sort()]
+            peers = self._eligible(choice)
             if len(peers) > 1:
-                partner = self._partner(choice, _observed(peers) or peers)
-                # An instruction in a loop makes the same reading once in each iteration.
-                repeats = [peer for peer in peers if _route(peer) == _route(partner)]
-                partner = repeats[turns[choice.origin, _route(choice)] % len(repeats)]
-                turns[choice.origin, _route(choice)] += 1
+                partner = self._partner(choice, [p for p in peers if _is_tested(p) == _is_tested(choice)] or peers)
+                # A route repeats in each iteration of a loop, and where an instruction has one operand twice.
+                repeats = sorted((peer for peer in peers if _route(peer) == _route(partner)), key=_order)
+                twins = alike[choice.origin, _route(choice)]
+                partner = repeats[twins.index(choice) * len(repeats) // max(len(twins), len(repeats))]
                 peers.sort(key=lambda peer: (peer is not partner, -len(set(peer.path) & set(partner.path))))
             likely[choice] = [peer.term for peer in peers[:_MOST_CANDIDATES]]
         return likely
+
+    def _eligible(self, choice: Variable) -> list[Variable]:
+        """It is no use to copy a reading on which nothing depends."""
+        inputs = (each for each in self._inputs[choice.origin] if each.term.sort() == choice.term.sort())
+        peers = [each for each in inputs if each.is_frozen >= choice.is_frozen]
+        if choice.is_frozen:
+            return peers
+        used = [each for each in peers if each in self._observed or (each.is_frozen and each.path)]
+        return used if used and choice in self._observed else peers[:1]
 
     def _partner(self, choice: Variable, peers: list[Variable]) -> Variable:
         depth = 0
@@ -112,10 +122,12 @@ class _Pairing:
         )
 
 
-def _observed(variables: list[Variable]) -> list[Variable]:
-    """Those that no further use has copied, but to test them."""
-    copied = {each.path[:-1] for each in variables if each.path and each.path[-1].operand >= 0}
-    return [each for each in variables if each.path not in copied]
+def _order(variable: Variable) -> list[int]:
+    return [use.number for use in reversed(variable.path)]
+
+
+def _is_tested(variable: Variable) -> bool:
+    return any(use.user and _is_test(use.user) for use in variable.path)
 
 
 def _route(variable: Variable) -> tuple[tuple[Instruction | None, int], ...]:
