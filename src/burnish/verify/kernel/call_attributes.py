@@ -34,6 +34,10 @@ class Heading(NamedTuple):
         parameters = tuple(argument_attributes(call, at) for at in range(len(call.arguments)))
         return Heading(call_attributes(call), result_attributes(call), parameters)
 
+    def overridden_by(self, other: "Heading") -> "Heading":
+        parameters = tuple(each | other.parameter(at) for at, each in enumerate(self.parameters))
+        return Heading(self.function | other.function, self.result | other.result, parameters)
+
     def parameter(self, index: int) -> Attributes:
         return self.parameters[index] if index < len(self.parameters) else NO_ATTRIBUTES
 
@@ -90,7 +94,9 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
     given = (given or [_abi_of(wanted)]) + [Heading(inherited, NO_ATTRIBUTES, ())]
     if callee and library_name(target) and any(_beyond(given, wanted)):
         given.append(Heading.of_function(as_llvm_knows_it(callee)))
-    return next(_beyond(given, wanted), None)
+    # Where the call and the declaration both have an attribute such as `memory`, both hold.
+    claims = [wanted, wanted.overridden_by(Heading.of_function(callee))] if callee else [wanted]
+    return next((name for claim in dict.fromkeys(claims) for name in _beyond(given, claim)), None)
 
 
 def unjustified_by_library(call: Instruction) -> str | None:

@@ -8,7 +8,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
 from burnish.ir.graph import reachable
-from burnish.ir.model import Block, CallSite, Function, Instruction, ValueMap, instruction_count
+from burnish.ir.model import Argument, Block, CallSite, Function, Instruction, ValueMap, instruction_count
 from burnish.ir.types import I64, PTR, VOID, FunctionType
 from burnish.ir.values import FALSE, TRUE, Poison, Symbol, Value, const_int
 from burnish.semantics.attributes import Role, checked_metadata, row_of, unimplied
@@ -100,11 +100,11 @@ def _settings(function: Function) -> dict[str, str]:
     return {name: function.attributes[name] for name, row in rows if row is None or row.role is Role.ABI}
 
 
-def _constrained(block: Block, value: Value, attributes: Attributes) -> Value:
-    """A `select` of one value, whose detail keeps the attributes of a parameter or a result."""
-    if value_attributes_of(attributes) == NO_VALUE_ATTRIBUTES:
+def _constrained(block: Block, value: Value, *attributes: Attributes) -> Value:
+    """A `select` of one value, whose detail keeps the attributes of a parameter or a result, a line for each set."""
+    if all(value_attributes_of(each) == NO_VALUE_ATTRIBUTES for each in attributes):
         return value
-    identity = Instruction("select", value.type, [TRUE, value, value], detail=str(attributes))
+    identity = Instruction("select", value.type, [TRUE, value, value], detail="\n".join(map(str, attributes)))
     return block.insert(len(block.instructions) - 1, identity)
 
 
@@ -114,10 +114,10 @@ def _intrinsic(block: Block, index: int, name: str, *arguments: Value) -> None:
     block.insert(index, Instruction("call", VOID, [Symbol(PTR, f"llvm.{name}"), *arguments], site=site))
 
 
-def _passed(call: Instruction, index: int, before: Block, frame: list[Instruction]) -> Value:
+def _passed(call: Instruction, index: int, parameter: Argument, before: Block, frame: list[Instruction]) -> Value:
     value, attributes, function = call.arguments[index], argument_attributes(call, index), before.function
     if "byval" not in attributes:
-        return _constrained(before, value, attributes)
+        return _constrained(before, value, parameter.attributes, attributes)
     type, layout = function.module.parse_type(attributes["byval"]), function.module.layout
     frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
     function.entry.insert(0, frame[-1])
@@ -132,7 +132,7 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
     assert call.site is not None
     function, before, frame = call.block.function, call.block, list[Instruction]()
     after = split_block(call)
-    passed = [_passed(call, index, before, frame) for index in range(len(call.arguments))]
+    passed = [_passed(call, index, parameter, before, frame) for index, parameter in enumerate(callee.arguments)]
     value_map = ValueMap(dict(zip(callee.arguments, passed, strict=True)))
     value_map.copy_blocks(callee.blocks, function)
     before.terminator.targets = [value_map.block(callee.entry)]
@@ -148,7 +148,7 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
                 _intrinsic(before, len(before.instructions) - 1, "lifetime.start", item)
         elif item.opcode == "ret":
             if result:
-                value = _constrained(item.block, item.operands[0], callee.result_attributes | call.site.result)
+                value = _constrained(item.block, item.operands[0], callee.result_attributes, call.site.result)
                 result.add_incoming(value, item.block)
             item.opcode, item.operands, item.targets = "br", [], [after]
     for alloca in frame:

@@ -1,6 +1,8 @@
 """Symbolic execution of every instruction that is no phi or branch: the dispatch, and the intrinsics."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
@@ -77,8 +79,8 @@ class InstructionExecutor(LibraryExecutor):
             return self.freeze(item)
         if opcode == "select" and item.detail:
             # The inliner's identity, which keeps the attributes of a parameter or a result.
-            value = item.operands[1]
-            return self.constrained(value_attributes_of(Attributes.parse(item.detail)), value.type, self.use(value))
+            value, sets = item.operands[1], map(Attributes.parse, item.detail.splitlines())
+            return self.constrained(reduce(or_, map(value_attributes_of, sets)), value.type, self.use(value))
         if (cells := self.compute(item)) is None:
             raise Unsupported(f"the instruction {opcode} on {item.type}")
         return self.respelled(item, cells, self.get)

@@ -23,8 +23,11 @@ _ESCAPE_WORK = 1000
 
 
 def skolem_terms(formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Sequence[Term]]]:
-    # Translating it may add to the variables.
+    # Translating these may add to the variables.
     formula.of(formula.run.returns_poison)
+    for node, choice in formula.run.choices.items():
+        if choice.reason == "freeze" and node in formula.done:
+            formula.of(choice.varied)
     alg, choices = formula.alg, [each for each in formula.variables if each.is_source]
     likely = _Pairing(formula).peers(choices)
     first = {each.term: likely[each][0] if likely[each] else alg.like(each.term, 0) for each in choices}
@@ -144,7 +147,7 @@ def _follow_moved_freezes(formula: Formula, likely: dict[Variable, list[Term]], 
     freezes = [
         (formula.of(node), each)
         for node, each in formula.run.choices.items()
-        if each.reason == "freeze" and node in formula.done
+        if each.reason == "freeze" and node in formula.done and each.varied in formula.done
     ]
     frozen = {formula.of(each.varied): term for term, each in freezes if not each.is_source}
     for term, choice in (pair for pair in freezes if pair[1].is_source and frozen):

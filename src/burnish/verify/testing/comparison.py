@@ -93,7 +93,8 @@ class RunComparison:
         if before != after and (has_failed or source.machine.memory.has_seen_heap):
             raise Unsupported("which allocations of the two sides correspond")
         for callee, permitted in source.permitted.items():
-            if not all(is_event for is_event, _ in permitted) and not target.permitted.get(callee, set()) <= permitted:
+            are_events = {is_event for is_event, _ in permitted}
+            if len(are_events) > 1 or (False in are_events and not target.permitted.get(callee, set()) <= permitted):
                 raise Unsupported("a callee of which the source promises more")
         if source.orderings and source.orderings != target.orderings:
             raise Unsupported("which comparisons of the two sides correspond")

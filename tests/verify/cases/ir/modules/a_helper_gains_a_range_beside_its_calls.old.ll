@@ -1,0 +1,9 @@
+; verdict: refuted
+define internal i4 @helper(i4 %x) {
+  ret i4 %x
+}
+
+define i4 @f(i4 %x) {
+  %r = call range(i4 0, 2) i4 @helper(i4 %x)
+  ret i4 %r
+}
