@@ -64,7 +64,8 @@ def test_support_routines_fill_only_what_the_c_library_leaves(folder):
 
 def test_an_undefined_symbol_is_reported_once(folder):
     write(folder, "main.c", "void absent(void); void _start(void) { absent(); }")
-    done = burnish_cc(*RISCV, "main.c", "-o", "image")
+    # With the flags of the test above, the support routines are built once for both.
+    done = burnish_cc(*RISCV, "-msave-restore", "main.c", "-o", "image")
     assert (done.returncode, done.stderr.count("ld.lld: error")) == (1, 1)
     assert "undefined symbol: absent" in done.stderr
     assert not Path("image").exists()

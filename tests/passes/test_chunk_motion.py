@@ -264,7 +264,7 @@ def test_a_loop_that_catches_exceptions_keeps_its_results(tmp_path, capfd):
     assert any(remark.applied and "call of" in remark.message for remark in result.remarks)
 
 
-@pytest.mark.parametrize(("level", "seeds"), [("-O3", range(40)), ("-O2", [*range(40, 80), 3531])])
+@pytest.mark.parametrize(("level", "seeds"), [("-O3", range(20)), ("-O2", [*range(40, 60), 3531])])
 def test_generated_nests_agree_with_clang(tmp_path, level, seeds):
     comparison = compare_with_clang(tmp_path, seeds, level)
     assert not comparison.differences

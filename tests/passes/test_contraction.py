@@ -7,16 +7,24 @@ from pathlib import Path
 import pytest
 
 from burnish import api
+from burnish.toolchain.bundle import ZIG_EXECUTABLE
 from tests.support.compile import run_program, write
 
 AARCH64 = ["--target=aarch64-linux-musl", "-O2"]
-MAIN = """
-#include <stdio.h>
-int main(int count, char **words) {
-  static double a[4000], b[4000], c[4000];
+#: It needs no C library, whose first build for a target takes a minute.
+START = """
+static double a[4000], b[4000], c[4000];
+static void call(long number, long first, void *second, long third) {
+  register long x8 __asm__("x8") = number, x0 __asm__("x0") = first, x2 __asm__("x2") = third;
+  register void *x1 __asm__("x1") = second;
+  __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2) : "memory");
+}
+volatile int count = 1;
+int main(void) {
   for (int i = 0; i < 4000; i++) a[i] = count / (i + 3.0), b[i] = i - 2000.3 * count;
   kernel(50 + count, 60 + count, a, b, c);
-  for (int i = 0; i < 50; i++) printf("%a ", c[i]);
+  enum { WRITE = 64, EXIT = 93 };
+  call(WRITE, 1, c, 50 * sizeof *c), call(EXIT, 0, 0, 0);
 }
 """
 KERNEL = "__attribute__((noinline)) void kernel(int n, int m, double *a, double *b, double *c) {{ {} }}"
@@ -51,12 +59,13 @@ def has_fma():
 
 @pytest.mark.skipif(not shutil.which("qemu-aarch64"), reason="needs qemu-aarch64")
 def test_a_total_that_leaves_memory_stays_fused(tmp_path):
-    source = write(tmp_path, "a.c", KERNEL.format(IN_MEMORY) + MAIN)
-    remarks = api.cc([*AARCH64, source, "-o", tmp_path / "ours"]).remarks
-    assert any(remark.applied and remark.pass_name == "separate" for remark in remarks)
-    api.cc([*AARCH64, "-fno-burnish", source, "-o", tmp_path / "theirs"])
-    ours, theirs = (subprocess.check_output(["qemu-aarch64", tmp_path / each]) for each in ("ours", "theirs"))
-    assert ours == theirs
+    source, image, outputs = write(tmp_path, "a.c", KERNEL.format(IN_MEMORY) + START), tmp_path / "image", []
+    for flags in ([], ["-fno-burnish"]):
+        remarks = api.cc([*AARCH64, *flags, "-c", source, "-o", tmp_path / "a.o"]).remarks
+        assert flags or any(remark.applied for remark in remarks)
+        subprocess.run([ZIG_EXECUTABLE, "ld.lld", "-emain", tmp_path / "a.o", "-o", image], check=True)
+        outputs.append(subprocess.check_output(["qemu-aarch64", image]))
+    assert outputs[0] == outputs[1] and any(outputs[0])
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ def test_the_command_goes_on_with_the_other_searches(tmp_path):
     assert result.stderr.count(HINT) == 1
 
 
-def test_the_turn_of_the_e_graph_is_skipped():
+def test_the_turn_of_the_e_graph_is_skipped(monkeypatch):
+    monkeypatch.setattr(_Search, "_enumerate_quickly", lambda _self: iter(()))
     search = _Search(problem("add(mul(xor(mul(x, y), lshr(z, 3)), add(z, y)), lshr(x, 7))"), None, math.inf)
     while not search.walks.proposals:
         assert search.take_turn(math.inf)

@@ -3,6 +3,7 @@
 import pytest
 
 from burnish import api
+from burnish.verify import strategy
 from tests.support.compile import write
 from tests.verify.judging import verdict_on_edit
 
@@ -41,8 +42,11 @@ def test_a_callee_that_is_right_only_for_its_caller_is_inlined(tmp_path):
     [{"leaf": "x + 2"}, {"even": "odd(n - 1) << 3"}, {"odd": "odd(n)"}, {"odd": "even(n) << 1"}],
     ids=lambda edit: str(*edit.values()),
 )
-def test_a_wrong_part_spoils_each_function_that_leads_to_it(tmp_path, edit):
+def test_a_wrong_part_spoils_each_function_that_leads_to_it(tmp_path, monkeypatch, edit):
     spoilt = ["middle", "top", *(["leaf"] if "leaf" in edit else ["odd", "even"])]
+    # Only proofs are in question, and the search for a counterexample to endless recursion is long.
+    monkeypatch.setattr(strategy, "refute", lambda _problem: None)
+    monkeypatch.setattr(strategy, "find_difference", lambda *_pair, **_work: None)
     assert "proved" not in verdicts(tmp_path, spoilt, **edit).values()
 
 

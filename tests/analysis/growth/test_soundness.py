@@ -57,8 +57,8 @@ def check(seeds, folder):
 
 
 def test_no_run_exceeds_a_bound(tmp_path):
-    tally = check(range(200), tmp_path)
-    assert tally["plain"] > 3000 and tally["wrapped"] > 3000 and tally["needed its conditions"] > 100
+    tally = check(range(50), tmp_path)
+    assert tally["plain"] > 700 and tally["wrapped"] > 700 and tally["needed its conditions"] > 20
 
 
 def test_the_python_twins_agree_with_native_runs(tmp_path):

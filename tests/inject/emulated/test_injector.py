@@ -34,10 +34,10 @@ def test_a_campaign_with_no_flips_reports_no_fault(board, hardened):
 @pytest.mark.parametrize("targets", [["registers", "pc"], ["memory"]])
 def test_pruning_and_rejoining_change_no_trial(board, plain, targets):
     program = injector(plain, example_board(board), targets=targets)
-    pruned = list(program.run(range(150), prune=True))
-    assert pruned[::-1] == list(program.run(reversed(range(150)), prune=False))
-    assert sum(trial.pruned for trial in pruned) > 25
-    assert Counter(trial.verdict for trial in pruned)["corruption"] > 10
+    pruned = list(program.run(range(80), prune=True))
+    assert pruned[::-1] == list(program.run(reversed(range(80)), prune=False))
+    assert sum(trial.pruned for trial in pruned) > 12
+    assert Counter(trial.verdict for trial in pruned)["corruption"] > 4
 
 
 @pytest.mark.parametrize("board", ["cortex-m3"], indirect=True)

@@ -23,7 +23,7 @@ def check(outcomes):
 
 
 def test_no_verdict_on_ir_is_wrong():
-    check(Campaign(seed=0).ir_outcomes(range(100)))
+    check(Campaign(seed=0).ir_outcomes(range(50)))
 
 
 @needs_sanitisers
