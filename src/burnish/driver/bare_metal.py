@@ -12,6 +12,7 @@ from pathlib import Path
 
 from burnish.driver import processes
 from burnish.driver.command_line import CompilerInvocation
+from burnish.driver.multilib import with_multilib
 from burnish.errors import InputError
 from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
 from burnish.toolchain.clang import named_target, users_clang, zig_target
@@ -23,6 +24,11 @@ _UNDEFINED = re.compile(rb"undefined (?:hidden |protected )?symbol: (\S+)")
 _LIST_UNDEFINED = ("--no-demangle", "--error-limit=0", "--unresolved-symbols=report-all")
 #: What clang asks for by default, and what a link with no C library does without.
 _C_LIBRARY = ("crt0.o", "-lc", "-lm")
+#: The files of `runtime/` with what GCC supplies and Zig does not, and the symbols that each defines.
+_OWN_ROUTINES = {
+    "riscv_save_restore.S": re.compile(r"__riscv_(save|restore)_\d+"),
+    "init_fini.c": re.compile("_init|_fini"),
+}
 #: The Arm features with which `-mfpu` makes the floating-point unit smaller than the processor's default one.
 _FPU_FEATURE = re.compile(r"[+-](vfp\w+|fp-armv8\w*|fp64|d32|neon)")
 #: Zig takes RISC-V's calling convention from the features, so these must go, by the last letter of the ABI's name.
@@ -40,6 +46,7 @@ def link(job: Job, invocation: CompilerInvocation) -> int:
         return processes.run(job.command).returncode
     linker = [job.command[0]] if _names_another_linker(invocation.words) else list(_LLD)
     arguments = [word for word in job.command[1:] if not _is_absent_default(word, job, invocation)]
+    arguments = with_multilib(arguments, _clang_for_machine(invocation))
     if "-r" in arguments:
         return processes.run([*linker, *arguments]).returncode
     with tempfile.TemporaryDirectory(prefix="burnish-") as folder:
@@ -66,14 +73,18 @@ def _undefined_symbols(arguments: list[str]) -> list[str]:
     return sorted({os.fsdecode(name) for name in _UNDEFINED.findall(trial.stderr)})
 
 
+def _clang_for_machine(invocation: CompilerInvocation) -> list[str]:
+    machine_flags = [word for word in invocation.words if word.startswith("-m") and word != "-mllvm"]
+    return [*invocation.clang, f"--target={named_target(invocation.words)}", *machine_flags]
+
+
 def _support_routines(symbols: list[str], invocation: CompilerInvocation, folder: Path) -> list[str]:
     """Objects that define those of the symbols that are compiler support routines."""
     if not symbols:
         return []
-    machine_flags = [word for word in invocation.words if word.startswith("-m") and word != "-mllvm"]
-    clang = [*invocation.clang, f"--target={named_target(invocation.words)}", *machine_flags]
+    clang = _clang_for_machine(invocation)
     sample = sample_job(clang)
-    empty, library, routines, millicode = (str(folder / name) for name in ("empty.zig", "all.a", "rt.o", "save.o"))
+    empty, library, routines = (str(folder / name) for name in ("empty.zig", "all.a", "rt.o"))
     Path(empty).touch()
     target = ["-target", zig_target(sample.value("-triple") or ""), f"-mcpu={_zig_cpu(sample)}"]
     options = ["-fcompiler-rt", "-OReleaseFast", "-fstrip", "-fno-unwind-tables", f"-femit-bin={library}"]
@@ -81,10 +92,12 @@ def _support_routines(symbols: list[str], invocation: CompilerInvocation, folder
     # With no member to read, LLD would give its output contradictory properties.
     roots = [f"--undefined={name}" for name in symbols]
     _build([*_LLD, "-r", "--gc-sections", *roots, "--whole-archive", library, "-o", routines])
-    if not any(name.startswith(("__riscv_save_", "__riscv_restore_")) for name in symbols):
-        return [routines]
-    _build([*clang, "-c", f"{RUNTIME}/riscv_save_restore.S", "-o", millicode])
-    return [routines, millicode]
+    objects = [routines]
+    for file, pattern in _OWN_ROUTINES.items():
+        if any(map(pattern.fullmatch, symbols)):
+            objects.append(str(folder / f"{file}.o"))
+            _build([*clang, "-c", f"{RUNTIME}/{file}", "-o", objects[-1]])
+    return objects
 
 
 def _zig_cpu(sample: Job) -> str:
