@@ -5,7 +5,8 @@ import random
 import pytest
 
 from burnish.ir.cfg import CFG
-from burnish.ir.graph import DominatorTree, invert, reachable, reverse_postorder, strongly_connected
+from burnish.ir.dominators import DominatorTree
+from burnish.ir.graph import invert, reachable, reverse_postorder, strongly_connected
 from tests.support.compile import c_to_module
 
 

@@ -71,9 +71,7 @@ def exit_tests(cfg: CFG, loop: Loop, truncated: bool = False) -> list[ExitTest]:
     counters = inductions(loop)
     tests = []
     for block, outside in loop.exits if counters else ():
-        is_once_an_iteration = cfg.loop_of[block] is loop and all(
-            cfg.dominators.dominates(block, b) for b in loop.latches
-        )
+        is_once_an_iteration = cfg.loop_of[block] is loop and cfg.is_in_every_iteration(block, loop)
         if is_once_an_iteration and (test := _exit_test(loop, counters, block.terminator, outside, truncated)):
             tests.append(test)
     return tests

@@ -168,8 +168,7 @@ class _LoopReport:
         writer = None if self._invariance.is_carried(culprit) else next(self._invariance.writers_of(culprit), None)
         is_expensive = chunk.kind == "inner loop" or library_name(chunk.instructions[0])
         start = chunk.instructions[0].block
-        is_in_every_iteration = all(self._cfg.dominators.dominates(start, latch) for latch in self._loop.latches)
-        if not writer or not is_in_every_iteration:
+        if not writer or not self._cfg.is_in_every_iteration(start, self._loop):
             return 0.05
         if writer.opcode == "store" and _array_of(writer.operands[1]) != _array_of(culprit.operands[0]):
             return 0.6 if is_expensive else 0.15

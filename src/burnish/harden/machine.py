@@ -32,7 +32,7 @@ class RegisterModel:
         if architecture is None or "msvc" in module.triple:
             cause = f"cannot harden code for '{module.triple}'; the targets are x86-64, AArch64, Arm and RISC-V"
             raise InputError(cause, Position(module.source_filename))
-        features = function.attributes.get('"target-features"', "").strip('"').split(",")
+        features = function.target_features
         is_soft = function.attributes.get('"use-soft-float"') == '"true"' or "+soft-float" in features
         return _machine(architecture, module.layout.pointer_bits(), frozenset(() if is_soft else features))
 

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from burnish.ir.graph import DominatorTree, invert, postorder, reverse_postorder
+from burnish.ir.dominators import DominatorTree
+from burnish.ir.graph import invert, postorder, reverse_postorder
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.values import Value
 
@@ -119,6 +120,10 @@ class CFG:
     def loop_of(self) -> dict[Block, Loop]:
         """The innermost loop of each block that is in one."""
         return {block: loop for loop in self.loops for block in loop.blocks}
+
+    def is_in_every_iteration(self, block: Block, loop: Loop) -> bool:
+        """Whether no iteration can reach the next without passing the block: it dominates every latch."""
+        return all(self.dominators.dominates(block, latch) for latch in loop.latches)
 
     def entries(self, loop: Loop) -> list[Block]:
         """The blocks outside `loop` that branch to its header."""

@@ -256,6 +256,11 @@ class Function:
         """The linker or loader may replace this definition by one that does something else."""
         return self.module.is_interposable(self.keywords)
 
+    @property
+    def target_features(self) -> tuple[str, ...]:
+        """As LLVM spells them, such as `+avx2`."""
+        return tuple(filter(None, self.attributes.get('"target-features"', "").strip('"').split(",")))
+
     def instructions(self) -> Iterator[Instruction]:
         for block in self.blocks:
             yield from block.instructions

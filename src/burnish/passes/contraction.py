@@ -75,9 +75,9 @@ def _open_choices(function: Function) -> list[Instruction]:
 def _is_fused(call: Instruction) -> bool | None:
     """None for a target or a type whose choice is not known here."""
     function = call.block.function
-    features = function.attributes.get('"target-features"', "").strip('"').split(",")
+    features = function.target_features
     for triples, by_type in _FUSING_FEATURES.items():
-        if function.module.triple.startswith(triples) and call.type.scalar in by_type and any(features):
+        if function.module.triple.startswith(triples) and call.type.scalar in by_type and features:
             return not by_type[call.type.scalar].isdisjoint(features)
     return None
 

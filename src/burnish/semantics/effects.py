@@ -5,13 +5,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
+from burnish.ir.builder import Builder
 from burnish.ir.model import BINARY, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import I64, PointerType, ScalableType, Type
+from burnish.ir.types import I64, PTR, FunctionType, PointerType, ScalableType, Type
 from burnish.ir.values import CASTS, FALSE, Aggregate, ConstInt, InlineAsm, Value, const_int
 from burnish.semantics.libcall_types import Extent, LibraryFunction, State, Termination
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, library_function
-from burnish.semantics.libcalls import library_name as library_name
 from burnish.semantics.operations import intrinsic_name
 
 
@@ -68,6 +68,7 @@ class Effects(NamedTuple):
 
 
 ERRNO_SIZE = ConstInt(I64, 4)
+_LOCATOR = FunctionType(PTR, (), False)
 NONE = Effects()
 MAY_TRAP = Effects(may_trap=True)
 ANYTHING = Effects((), (), *[True] * 9)
@@ -153,6 +154,20 @@ def _modelled_function(call: Instruction) -> LibraryFunction | None:
 def errno_locator(module: Module) -> str | None:
     """The C library's function that gives the address of `errno`, where the target's is known."""
     return "__errno_location" if "linux" in module.triple and "android" not in module.triple else None
+
+
+def errno_address(builder: Builder) -> Instruction:
+    """A call of `errno_locator`, which must be known."""
+    module, attributes = builder.function.module, Attributes.parse("nounwind nosync willreturn memory(none)")
+    return builder.call(module.declare(errno_locator(module) or "", _LOCATOR, attributes))
+
+
+def locates_errno(item: Instruction) -> bool:
+    """Whether it is such a call, and reaches the C library's own function."""
+    module = item.block.function.module
+    if item.opcode != "call" or item.site is None or item.callee is None or item.callee != errno_locator(module):
+        return False
+    return item.site.signature is _LOCATOR and not module.functions[item.callee].is_definition
 
 
 @lru_cache(maxsize=256)

@@ -86,9 +86,8 @@ class CostModel:
         attributes = function.attributes
         triple = function.module.triple or cls.triple
         cpu = attributes.get('"target-cpu"', "").strip('"') or (cls.cpu if triple.startswith("x86_64") else "")
-        features = tuple(filter(None, attributes.get('"target-features"', "").strip('"').split(",")))
         is_small = "optsize" in attributes or "minsize" in attributes
-        return cls(triple, cpu, features, Objective.SIZE if is_small else Objective.SPEED)
+        return cls(triple, cpu, function.target_features, Objective.SIZE if is_small else Objective.SPEED)
 
     @property
     def is_x86(self) -> bool:

@@ -227,9 +227,8 @@ class ConditionalInvariance(Invariance):
 
     @cached_property
     def _always_stored(self) -> set[Value]:
-        dominates = self.cfg.dominators.dominates
         stores = (writer for writer in self.writers if writer.opcode == "store")
-        return {store.operands[1] for store in stores if all(dominates(store.block, end) for end in self.loop.latches)}
+        return {store.operands[1] for store in stores if self.cfg.is_in_every_iteration(store.block, self.loop)}
 
     def wavering(self, instructions: Iterable[Instruction]) -> set[Node]:
         """The variables of that kind on which the instructions depend."""

@@ -62,10 +62,10 @@ class LocalPredicates:
 
     def _survives(self, user: Instruction, changes: Sequence[Kill]) -> float:
         assert self.loop is not None
-        dominates = self.frequencies.cfg.dominators.dominates
+        cfg = self.frequencies.cfg
         # Most operands surely change in every iteration, which takes no solving to see.
         for block in {change.at.block for change in changes if change.chance == 1 and change.at.block in self.loop}:
-            if dominates(block, user.block) or all(dominates(block, latch) for latch in self.loop.latches):
+            if cfg.dominators.dominates(block, user.block) or cfg.is_in_every_iteration(block, self.loop):
                 return 0.0
         return self.motion([user], changes, Type1(TNorm.PRODUCT), steady=True).redundant(user.block)
 

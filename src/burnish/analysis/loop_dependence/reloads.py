@@ -56,10 +56,10 @@ def reloads_of(dependences: Dependences, function: Function) -> Iterator[Reloads
 
 
 def _needless(dependences: Dependences, procedure: Procedure, invariance: Invariance) -> Iterator[_Reload]:
-    loop, dominators = invariance.loop, procedure.cfg.dominators
+    loop = invariance.loop
     fixed: set[Value] = set()
     for item in loop.instructions():
-        is_in_every_iteration = all(dominators.dominates(item.block, latch) for latch in loop.latches)
+        is_in_every_iteration = procedure.cfg.is_in_every_iteration(item.block, loop)
         has_fixed_operands = all(operand in fixed or not loop.defines(operand) for operand in item.operands)
         if item.opcode == "phi" or not is_in_every_iteration or not has_fixed_operands:
             continue

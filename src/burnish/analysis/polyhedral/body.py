@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
-from burnish.ir.graph import DominatorTree, invert, reachable
+from burnish.ir.dominators import DominatorTree
+from burnish.ir.graph import invert, reachable
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import FALSE, TRUE, Value
 

@@ -20,8 +20,9 @@ from burnish.ir.cfg import Loop
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID, IntType, Type
 from burnish.ir.values import ConstExpr, ConstInt, Symbol, Value
-from burnish.semantics.effects import ERRNO_SIZE, effects_of, errno_locator, library_name
+from burnish.semantics.effects import ERRNO_SIZE, effects_of, errno_locator
 from burnish.semantics.integers import NEGATED, SWAPPED
+from burnish.semantics.libcalls import library_name
 from burnish.semantics.operations import intrinsic_name
 
 LANE = "k"

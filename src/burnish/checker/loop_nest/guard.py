@@ -12,9 +12,9 @@ from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I64, PTR
+from burnish.ir.types import I64
 from burnish.ir.values import ConstInt, Value
-from burnish.semantics.effects import errno_locator
+from burnish.semantics.effects import locates_errno
 
 #: Without flags, none of these makes poison or traps.
 _TOTAL = ("add", "sub", "mul", "and", "or", "icmp", "zext", "trunc", "ptrtoint", "br")
@@ -28,7 +28,7 @@ class GuardReader:
         self._read: dict[Value, Polynomial] = {}
         frozen = [item.operands[0] for item in self._code if item.opcode == "freeze"]
         require(len(set(frozen)) == len(frozen), "an input of the guard is frozen twice")
-        require(sum(map(self._locates_errno, self._code)) <= 1, "the guard asks for errno twice")
+        require(sum(map(locates_errno, self._code)) <= 1, "the guard asks for errno twice")
         self._loads: dict[Value, Instruction] = {
             item: self._source_of(item) for item in self._code if item.opcode == "load"
         }
@@ -36,7 +36,7 @@ class GuardReader:
         computed = self._code - self._loads.keys()
         for item in self._code:
             require(not item.flags and is_bare(item), "the guard promises something")
-            if item.opcode not in ("freeze", "load") and not self._locates_errno(item):
+            if item.opcode not in ("freeze", "load") and not locates_errno(item):
                 is_defined = all(isinstance(each, ConstInt) or each in computed for each in item.operands)
                 require(item.opcode in _TOTAL and is_defined, "the guard may read poison or have an effect")
 
@@ -87,7 +87,7 @@ class GuardReader:
         return self._parameter(item)
 
     def _parameter(self, item: Instruction) -> Polynomial:
-        if self._locates_errno(item):
+        if locates_errno(item):
             return Polynomial.of(ERRNO)
         require(item.opcode == "freeze", "the guard has a strange instruction")
         operand = item.operands[0]
@@ -129,7 +129,3 @@ class GuardReader:
         if not isinstance(value, Instruction) or value not in self._code:
             raise Rejected("the guard is not made of new instructions")
         return value
-
-    def _locates_errno(self, item: Instruction) -> bool:
-        is_plain = item.opcode == "call" and item.type is PTR and len(item.operands) == 1
-        return is_plain and item.callee is not None and item.callee == errno_locator(self._cfg.function.module)

@@ -16,16 +16,15 @@ from burnish.analysis.alias import Aliasing
 from burnish.analysis.clobbers import find_clobbers
 from burnish.checker.memoise import Cache, CachedChunk, Memo
 from burnish.checker.witness import Step
-from burnish.ir.attributes import Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction, ValueMap
 from burnish.ir.regions import Enclosure
-from burnish.ir.types import I1, I32, I64, PTR, VOID, FunctionType, IntType, PointerType
+from burnish.ir.types import I1, I32, I64, VOID, IntType, PointerType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value, const_int, zero
 from burnish.pass_manager import Revision
 from burnish.passes.chunks.loop_simplify import EnclosedChunk, MemoPlan, prepare
-from burnish.semantics.effects import ERRNO_SIZE, MemoryRange, errno_locator
+from burnish.semantics.effects import ERRNO_SIZE, MemoryRange, errno_address
 from burnish.semantics.libcall_types import Extent
 from burnish.semantics.libcalls import library_name
 
@@ -181,7 +180,7 @@ class _CacheWriter:
 
     def _span(self, builder: Builder, at: Instruction, access: MemoryRange | None) -> tuple[Value, Value]:
         """The first address of an access, and the one after its last. None is `errno`."""
-        pointer = self.value_map.value(access.pointer) if access else self._errno(builder)
+        pointer = self.value_map.value(access.pointer) if access else errno_address(builder)
         size = access.size if access else ERRNO_SIZE
         start = builder.cast("ptrtoint", pointer, self.word)
         if at.opcode in ("load", "store") and isinstance(size, ConstInt):
@@ -198,8 +197,3 @@ class _CacheWriter:
                 else const_int(self.word, -1)
             )
         return builder.freeze(start), builder.freeze(builder.intrinsic("uadd.sat", self.word, start, length))
-
-    def _errno(self, builder: Builder) -> Value:
-        module = self.target.module
-        attributes = Attributes.parse("nounwind nosync willreturn memory(none)")
-        return builder.call(module.declare(errno_locator(module) or "", FunctionType(PTR, (), False), attributes))

@@ -6,12 +6,11 @@ from functools import partial, reduce
 from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Monomial, Polynomial
-from burnish.ir.attributes import Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I64, PTR, FunctionType, Type
+from burnish.ir.types import I64, PTR, Type
 from burnish.ir.values import TRUE, Value, const_int
-from burnish.semantics.effects import errno_locator
+from burnish.semantics.effects import errno_address
 
 
 class GuardWriter:
@@ -73,9 +72,7 @@ class GuardWriter:
     def _parameter(self, name: str) -> Value:
         builder = self._builder
         if name == ERRNO:
-            module, attributes = builder.function.module, Attributes.parse("nounwind willreturn memory(none)")
-            locator = module.declare(errno_locator(module) or "", FunctionType(PTR, (), False), attributes)
-            return builder.cast("ptrtoint", builder.call(locator), I64)
+            return builder.cast("ptrtoint", errno_address(builder), I64)
         value = self._nest.parameters[name]
         if isinstance(value, Instruction) and value in self._nest.invariant_loads.values():
             frozen = builder.freeze(builder.load(value.type, self._copy(value.operands[0]), value.align))

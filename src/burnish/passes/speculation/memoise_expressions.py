@@ -75,7 +75,7 @@ def _candidates(cfg: CFG) -> Iterator[tuple[Instruction, Loop]]:
         for instruction in filter(_is_expensive_and_pure, suspects):
             keys = _keys(instruction, loop)
             # Chunk motion takes this out of the loop altogether.
-            is_invariant = not keys and all(cfg.dominators.dominates(block, latch) for latch in loop.latches)
+            is_invariant = not keys and cfg.is_in_every_iteration(block, loop)
             if is_invariant and effects_of(instruction).is_read_only:
                 continue
             is_comparable = all(isinstance(key.type.scalar, IntType | FloatType) for key in keys)

@@ -155,7 +155,7 @@ class Formula:
 
     def query(self, goal: Term, wanted: list[Term] | None = None) -> Cegis:
         """The certificate's Skolem terms are tried first. What is frozen may not depend on a later reading."""
-        replies, candidates = self.run.certificate.skolem_terms(self)
+        instantiations, candidates = self.run.certificate.skolem_terms(self)
         groups = {
             (is_source, is_frozen): [
                 v.term for v in self.variables if (v.is_source, v.is_frozen) == (is_source, is_frozen)
@@ -171,10 +171,10 @@ class Formula:
             return self.alg.substitute(terms, late) if choice in groups[True, True] and terms else terms
 
         choices = groups[True, True] + groups[True, False]
-        replies = [SkolemTerms({c: legal(c, [each.terms[c]])[0] for c in choices}) for each in replies]
+        instantiations = [SkolemTerms({c: legal(c, [each.terms[c]])[0] for c in choices}) for each in instantiations]
         options = {choice: legal(choice, list(candidates.get(choice, ()))) for choice in choices}
         inputs = groups[False, True], groups[False, False]
-        problem = ExistsForall(*inputs, groups[True, True], groups[True, False], replies, options)
+        problem = ExistsForall(*inputs, groups[True, True], groups[True, False], instantiations, options)
         return Cegis(self.alg, problem, goal, self.axioms, wanted)
 
 

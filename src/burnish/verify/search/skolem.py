@@ -32,21 +32,21 @@ def skolem_terms(formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Seq
     likely = _Pairing(formula).peers(choices)
     first = {each.term: likely[each][0] if likely[each] else alg.like(each.term, 0) for each in choices}
     _follow_moved_freezes(formula, likely, first)
-    replies = [SkolemTerms(first)]
+    instantiations = [SkolemTerms(first)]
     free = [each for each in choices if _is_free(formula, each)]
     # Two readings of one value are compared only to see whether it is undef, so the source does best if they differ.
     if any(_is_again(each) for each in choices):
         apart = {each.term: alg.like(each.term, -_is_again(each)) for each in free if not each.is_frozen}
-        replies[:0] = [SkolemTerms(first | apart)] if apart else []
+        instantiations[:0] = [SkolemTerms(first | apart)] if apart else []
     if free and (escape := _escape(formula, free, first)):
-        replies.insert(0, escape)
+        instantiations.insert(0, escape)
     values = [term for part, (term, _) in reversed(formula.done.items()) if isinstance(part, Node) and part.bits]
     values = [term for term in dict.fromkeys(alg.substitute(values, first)) if not term.is_value()] if free else []
     candidates = {each.term: likely[each] for each in choices}
     for each in free:
         others = [term for term in values if term.sort() == each.term.sort()][:_MOST_CANDIDATES]
         candidates[each.term] = list(dict.fromkeys([first[each.term], *likely[each], *others]))
-    return replies, candidates
+    return instantiations, candidates
 
 
 def _is_again(variable: Variable) -> bool:
