@@ -47,7 +47,7 @@ def may_have_twin(function: Function) -> bool:
 
 
 def features_of(function: Function) -> set[str]:
-    return set(function.attributes.get(FEATURES, "").strip('"').split(","))
+    return set(function.target_features)
 
 
 def fixed_slots(function: Function) -> list[Instruction]:
