@@ -5,14 +5,15 @@ from collections.abc import Collection, Iterator
 from burnish.analysis.growth.findings import GrowthFinding, analyse_growth
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.findings import HeapFinding, analyse_heap
+from burnish.analysis.pointers.call_promotion import PromotedCallGraph
 from burnish.gc_tuning import collecting_seldom
-from burnish.inputs import SSA, SUMMARISED, Sources, load
+from burnish.inputs import SUMMARISED, Sources, load
 
 
 @collecting_seldom()
 def analyze_growth(sources: Sources) -> Iterator[GrowthFinding]:
     """For each function, polynomial bounds on its result and its cost, or the lines that prevent them."""
-    return analyse_growth(loaded.module for loaded in load(sources, SUMMARISED))
+    return analyse_growth(PromotedCallGraph(loaded.module for loaded in load(sources, SUMMARISED)))
 
 
 @collecting_seldom()
@@ -20,4 +21,5 @@ def analyze_heap(
     sources: Sources, *, allocators: Collection[str] = (), deallocators: Collection[str] = ()
 ) -> Iterator[HeapFinding]:
     """For each function, how much a call of it can add to the heap."""
-    return analyse_heap((loaded.module for loaded in load(sources, SSA)), Allocators(allocators, deallocators))
+    graph = PromotedCallGraph(loaded.module for loaded in load(sources, SUMMARISED))
+    return analyse_heap(graph, Allocators(allocators, deallocators))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.faults.vulnerability import FaultHeat, fault_heat, with_program_shares
 from burnish.analysis.fuzzy.findings import LikelyAnalysis
 from burnish.analysis.growth.findings import analyse_growth
@@ -117,11 +118,11 @@ def _loops(project: Project, found: PartialResult) -> None:
 
 
 def _growth(project: Project, found: PartialResult) -> None:
-    found.findings.extend(analyse_growth(project.modules))
+    found.findings.extend(analyse_growth(CallGraph(project.modules)))
 
 
 def _heap(project: Project, found: PartialResult) -> None:
-    found.findings.extend(analyse_heap(project.modules, Allocators((), ())))
+    found.findings.extend(analyse_heap(CallGraph(project.modules), Allocators((), ())))
 
 
 def _run(folder: Path, seconds: float, task: _Task) -> PartialResult:

@@ -95,7 +95,7 @@ WRAPPING = {
     "void f(int n) { for (unsigned char i = 0; i < n; i++); }": "O(n) for n <= 255.",
     "void f(unsigned n) { for (unsigned i = 1; i < n; i *= 2); }": "O(log n) for n <= 2147483648.",
     """void f(int n, char *s) {
-        for (int i = 0; i != n && *s++;) { unsigned char c; if (*s & 1) c = i + 1; else c = 1 + i; i = c; }
+        for (int i = 0; i != n && *s;) { unsigned char c; if (*s & 1) c = i + 1; else c = 1 + i; i = c; }
     }""": "has no counter that nears a limit.",
     "void f(unsigned long n) { for (int i = 0; i < n; i++); }": "O(n).",
     "void f(char *s, int n) { int i = 0; while (i != n && s[i]) i++; }": "O(n) for n >= 0.",

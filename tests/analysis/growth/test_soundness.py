@@ -4,9 +4,10 @@ import ctypes
 from collections import Counter
 
 from burnish import api
-from burnish.analysis.growth.conditions import Inequality
+from burnish.analysis.growth.conditions import Claim, Inequality
 from burnish.analysis.growth.polynomial import Polynomial
-from tests.support.compile import build, write
+from tests.support.compile import build, run_program, write
+from tests.support.data_programs import analysed_text, counted_text, random_functions
 from tests.support.integer_programs import PARAMETERS, RandomFunction, Run, TooLong, Undefined
 
 
@@ -71,3 +72,30 @@ def test_the_python_twins_agree_with_native_runs(tmp_path):
         for inputs, _, result in runs(function, 10):
             *numbers, pointee = (types[name](inputs[name]) for name in PARAMETERS)
             assert result is None or result == native(*numbers, ctypes.byref(pointee)), (function.text, inputs)
+
+
+def check_on_data(seed, count, folder):
+    subjects, tally = random_functions(seed, count), Counter()
+    source = write(folder, "data.c", analysed_text(subjects))
+    summaries = {each.function: each.summary for each in api.analyze_growth(api.Sources([source]))}
+    for line in run_program(build(folder, counted_text(subjects), "-O0")).stdout.splitlines():
+        index, steps, length, size, nodes, n, relinked, stalled = map(int, line.split())
+        summary = summaries[f"f{index}"]
+        if not isinstance(summary.cost, Polynomial):
+            continue
+        sizes = {"n": n, "strlen(s)": length, "size(s)": size, "nodes(t)": nodes, "strlen(*)": size, "size(*)": size}
+        # A list that is made longer may get a node in each step, and `c` leads to `t` and `s`.
+        sizes |= {"nodes(*)": nodes + relinked * steps, "nodes(c)": nodes + 1}
+        claims = {getattr(each, "claim", None) for each in summary.cost_conditions}
+        is_broken = (relinked and Claim.LINKS_STAY in claims) or (stalled and Claim.ADVANCES in claims)
+        bound = summary.cost.evaluate(sizes)
+        assert is_broken or steps <= bound, (subjects[index], line, str(summary.cost))
+        tally["needed its conditions"] += steps > bound
+        tally.update({each.measure for each in summary.cost.variables if not is_broken})
+        tally["recursive"] += f"f{index}(s" in subjects[index]
+    return tally
+
+
+def test_no_run_on_strings_lists_or_trees_exceeds_a_bound(tmp_path):
+    tally = check_on_data(0, 130, tmp_path)
+    assert min(tally[each] for each in ("strlen", "nodes", "size", "recursive")) > 100, tally

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from burnish.analysis.affine import Affine
 from burnish.analysis.growth.polynomial import Quantity
+from burnish.analysis.pointers.call_promotion import ASSUMPTION
 
 
 class Inequality(NamedTuple):
@@ -39,11 +40,22 @@ class Claim(StrEnum):
     MEETS_LIMIT = "no counter at {} starts beyond its limit"
     EXACT = "the floating-point arithmetic at {} is exact"
     CALLEE = "each call at {} meets the conditions of its callee"
+    NO_INDEX_WRAP = "no index of a loop at {} wraps"
+    ADVANCES = "each iteration at {} moves its pointer"
+    NO_ALIAS = "no loop at {} changes its position through an alias"
+    # These name no line, and so pass unchanged to callers.
+    NO_NODE_TWICE = "its links lead to no node twice"
+    LINKS_STAY = "no link changes ahead of a walk"
+    OWN_CALLEES = ASSUMPTION
+
+    @property
+    def names_lines(self) -> bool:
+        return "{}" in self
 
 
 class LineCondition(NamedTuple):
     claim: Claim
-    line: int
+    line: int = 0
 
 
 Condition = Inequality | LineCondition

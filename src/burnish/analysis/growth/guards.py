@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from burnish.ir.cfg import CFG
+from burnish.analysis.induction import unconverted
+from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction
-from burnish.ir.values import FALSE, TRUE, Value
+from burnish.ir.types import I8, IntType, PointerType
+from burnish.ir.values import FALSE, TRUE, ConstInt, Value
 from burnish.semantics.integers import NEGATED, SWAPPED
 
 
@@ -23,6 +25,34 @@ def comparisons_on(cfg: CFG, source: Block, target: Block) -> Iterator[Compariso
     branch = source.terminator
     if branch.opcode == "br" and len(set(branch.targets)) == 2:
         yield from _implied(cfg, branch.operands[0], branch.targets[0] is target)
+
+
+def comparisons_at(cfg: CFG, block: Block) -> Iterator[Comparison]:
+    """Those on the edges that dominate the block, the nearest first."""
+    for dominator in cfg.dominators.ancestors(block):
+        if len(sources := cfg.predecessors[dominator]) == 1:
+            yield from comparisons_on(cfg, sources[0], dominator)
+
+
+def comparisons_in(cfg: CFG, loop: Loop) -> Iterator[Comparison]:
+    """Those that hold in every iteration after which the loop goes on."""
+    for block in dict.fromkeys(block for block, _ in loop.exits):
+        if all(cfg.dominators.dominates(block, latch) for latch in loop.latches):
+            inside = next(successor for successor in block.successors if successor in loop)
+            tests = comparisons_on(cfg, block, inside)
+            yield from (test for test in tests if isinstance(test.left.type, IntType | PointerType))
+
+
+def nonzero_byte(test: Comparison) -> Instruction | None:
+    """The load of a byte that the comparison shows not to be zero."""
+    constant, other = (test.left, test.right) if isinstance(test.left, ConstInt) else (test.right, test.left)
+    byte = unconverted(other)
+    if not isinstance(constant, ConstInt) or not isinstance(byte, Instruction):
+        return None
+    number = constant.signed if test.predicate[0] == "s" else constant.value
+    low, high = (number, 0) if constant is test.left else (0, number)
+    holds_of_zero = {"eq": low == high, "ne": low != high, "lt": low < high, "le": low <= high}[test.predicate[-2:]]
+    return byte if byte.opcode == "load" and byte.type is I8 and not holds_of_zero else None
 
 
 def _implied(cfg: CFG, condition: Value, holds: bool) -> Iterator[Comparison]:

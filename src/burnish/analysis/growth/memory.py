@@ -8,7 +8,8 @@ from burnish.analysis.descriptions import describe_instruction, describe_write
 from burnish.analysis.growth.arithmetic import IntegerFacts, Number, Point
 from burnish.analysis.growth.conditions import Claim, LineCondition
 from burnish.analysis.growth.nodes import Gap, LargestStored, MwpRule, Node, at_most, gap_at
-from burnish.analysis.growth.polynomial import Quantity
+from burnish.analysis.growth.polynomial import IN_MEMORY, Quantity
+from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import I8, PTR, IntType
@@ -16,15 +17,13 @@ from burnish.ir.values import ConstInt, Symbol
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
-#: The rank of the variables that stand for something in memory. Parameters come before them.
-IN_MEMORY = 1000
 _ANY_MEMORY = Quantity(IN_MEMORY, "memory")
 
 
 class MemoryRules:
-    def __init__(self, arithmetic: IntegerFacts, node_of: Callable[[Number, Point], Node]) -> None:
+    def __init__(self, arithmetic: IntegerFacts, aliasing: Aliasing, node_of: Callable[[Number, Point], Node]) -> None:
         self._cfg, self._signedness, self._node_of = arithmetic.cfg, arithmetic.signedness, node_of
-        self._aliasing = Aliasing(self._cfg.function, self._cfg.function.instructions())
+        self._aliasing = aliasing
         self._readers: dict[object, Instruction] = {}
 
     @cached_property
@@ -71,21 +70,15 @@ class MemoryRules:
         names = sorted(origin.name if isinstance(origin, Symbol) else f"*{name(origin)}" for origin in origins)
         return [Quantity(IN_MEMORY, each) for each in names]
 
-    def at_call(self, call: Instruction, variable: Quantity) -> Node:
-        """What a callee's variable for something in memory is at most."""
-        if variable.name.startswith("strlen(") or self._writers:
+    def at_call(self, call: Instruction) -> Node:
+        """What a callee's variable for a number in memory is at most."""
+        if self._writers:
             return Gap(position(call), f"the {describe_instruction(call)} depends on what is in memory by then")
         return _ANY_MEMORY
-
-    def string_length(self, call: Instruction) -> MwpRule:
-        string = call.arguments[0]
-        if isinstance(string, Argument) and not any(self._aliasing.may_change(each, call) for each in self._writers):
-            return MwpRule([Quantity(IN_MEMORY, f"strlen({self._signedness.name(string)})")])
-        return gap_at(call, "the length of the string at {} is not known")
 
 
 def _writes_only_zeros(writer: Instruction) -> bool:
     """New memory holds zeros, or nothing that may be read, unless it is a copy."""
     if row := library_function(writer):
-        return row.allocation is not None and not any(row.pointers())
+        return row.allocation is not None and not any(row.pointers()) and not is_assumed(writer)
     return intrinsic_name(writer) == "memset" and writer.arguments[1] is ConstInt(I8, 0)

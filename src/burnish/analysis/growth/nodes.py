@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.growth.conditions import Condition
-from burnish.analysis.growth.polynomial import Polynomial, Quantity
+from burnish.analysis.growth.polynomial import ZERO, Polynomial, Quantity
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import position
@@ -67,6 +67,9 @@ class GrowthSummary:
     #: The bounds take these parameters, and perhaps the result, as unsigned numbers.
     unsigned_parameters: frozenset[int] = frozenset()
     has_unsigned_result: bool = False
+    #: The cost by the sizes of data, as far as possible: for a caller that has no bound on the numbers in `cost`.
+    coarse_cost: Polynomial | Gap = ZERO
+    coarse_conditions: tuple[Condition, ...] = ()
 
 
 def instruction_of(node: Node) -> Instruction | None:

@@ -12,6 +12,8 @@ from typing import NamedTuple
 #: Past these sizes a bound is made coarser, so that none grows faster than the program is long.
 _MOST_TERMS = 24
 _LARGEST_COEFFICIENT = 1 << 128
+#: The rank of the variables that stand for something in memory. Parameters come before them.
+IN_MEMORY = 1000
 
 
 class Quantity(NamedTuple):
@@ -20,6 +22,9 @@ class Quantity(NamedTuple):
     name: str
     #: It stands for the number of binary digits of the named quantity.
     is_logarithm: bool = False
+    #: For the size of some data, how it is measured, and the place of the parameter that leads to it if one does.
+    measure: str = ""
+    parameter: int = -1
 
     def __str__(self) -> str:
         return f"log {self.name}" if self.is_logarithm else self.name

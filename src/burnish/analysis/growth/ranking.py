@@ -7,12 +7,11 @@ from functools import partial
 from burnish.analysis.affine import Affine, affine_form
 from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, choices, least_step, start_of
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
-from burnish.analysis.growth.guards import Comparison, comparisons_on
+from burnish.analysis.growth.guards import Comparison, comparisons_in, comparisons_on
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
-from burnish.ir.types import IntType, PointerType
 from burnish.ir.values import ConstInt, Value
 
 _DEEPEST_EXPRESSION = 8
@@ -49,20 +48,11 @@ class _Ranking:
         self._arithmetic, self._loop = arithmetic, loop
 
     def ranks(self) -> Iterator[Rank]:
-        for test in self._tests():
+        for test in comparisons_in(self._arithmetic.cfg, self._loop):
             if test.predicate == "ne":
                 yield from self._until_equal(test)
             elif test.predicate != "eq":
                 yield from list(self._while_less(test, assumes=False)) or self._while_less(test, assumes=True)
-
-    def _tests(self) -> Iterator[Comparison]:
-        """The comparisons that hold in every iteration after which the loop goes on."""
-        cfg, loop = self._arithmetic.cfg, self._loop
-        for block in dict.fromkeys(block for block, _ in loop.exits):
-            if all(cfg.dominators.dominates(block, latch) for latch in loop.latches):
-                inside = next(successor for successor in block.successors if successor in loop)
-                tests = comparisons_on(cfg, block, inside)
-                yield from (test for test in tests if isinstance(test.left.type, IntType | PointerType))
 
     def _while_less(self, test: Comparison, assumes: bool) -> Iterator[Rank]:
         assumed: list[Condition] | None = [] if assumes else None

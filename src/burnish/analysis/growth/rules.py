@@ -7,14 +7,16 @@ condition.
 
 import math
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from burnish.analysis.affine import Affine
+from burnish.analysis.alias import Aliasing
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, is_decrement
 from burnish.analysis.growth.conditions import Claim, Condition, Inequality, LineCondition
-from burnish.analysis.growth.memory import IN_MEMORY, MemoryRules
+from burnish.analysis.growth.memory import MemoryRules
 from burnish.analysis.growth.nodes import (
     Gap,
     GrowthSummary,
@@ -24,11 +26,15 @@ from burnish.analysis.growth.nodes import (
     Unsigned,
     at_most,
     gap_at,
+    instruction_of,
     operand,
 )
-from burnish.analysis.growth.polynomial import ONE, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import IN_MEMORY, ONE, Polynomial, Quantity
 from burnish.analysis.growth.ranking import find_rank
 from burnish.analysis.growth.signedness import Signedness
+from burnish.analysis.growth.sizes import Measure, Sizes
+from burnish.analysis.growth.walks import Walks
+from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import function_position, loop_position, position
 from burnish.ir.model import Argument, Instruction
@@ -56,15 +62,23 @@ _NARROW = 16
 
 
 class Rules:
-    def __init__(self, cfg: CFG, summary_of: Callable[[Instruction], GrowthSummary | None]) -> None:
+    def __init__(
+        self,
+        cfg: CFG,
+        summary_of: Callable[[Instruction], GrowthSummary | None],
+        fields_of: Callable[[Instruction], Collection[str]],
+    ) -> None:
         self.cfg, self.summary_of = cfg, summary_of
         self.signedness = Signedness(cfg.function)
-        self._arithmetic = IntegerFacts(cfg, self.signedness)
-        self.memory = MemoryRules(self._arithmetic, self.node)
+        self.arithmetic = IntegerFacts(cfg, self.signedness)
+        aliasing = Aliasing(cfg.function, cfg.function.instructions())
+        self.memory = MemoryRules(self.arithmetic, aliasing, self.node)
+        self.sizes = Sizes(cfg, aliasing, self.signedness)
+        self._find_walk = cache(Walks(cfg, aliasing, self.sizes, fields_of).find)
 
     def node(self, number: Number, at: Point) -> Node:
         """The node for a number's magnitude, with the help of what is known where it is used."""
-        value, arithmetic = number.value, self._arithmetic
+        value, arithmetic = number.value, self.arithmetic
         if number.is_signed or not isinstance(value.type, IntType):
             return value
         if isinstance(value, Constant):
@@ -78,16 +92,17 @@ class Rules:
 
     def _difference(self, subtraction: Instruction, at: Point) -> Form:
         """That of its unsigned operands, which is negative just if it wraps."""
-        left, right = (self._arithmetic.read(Number(each, False), at) for each in subtraction.operands)
+        left, right = (self.arithmetic.read(Number(each, False), at) for each in subtraction.operands)
         return left - (1 if is_decrement(subtraction) else right)
 
     def rule(self, node: Node) -> MwpRule | None:
         """None for an input."""
         match node:
-            case Unsigned():
-                return self._unsigned(node)
-            case Value():
-                return self._value(node, is_signed=True)
+            case Unsigned() | Value():
+                rule = self._unsigned(node) if isinstance(node, Unsigned) else self._value(node, is_signed=True)
+                if (instruction := instruction_of(node)) and is_assumed(instruction):
+                    return replace(rule, conditions=[*rule.conditions, LineCondition(Claim.OWN_CALLEES)])
+                return rule
             case Loop():
                 return self._iterations(node)
             case LargestStored():
@@ -98,7 +113,7 @@ class Rules:
         if isinstance(value, Instruction):
             return self._instruction(value, is_signed)
         if isinstance(value, Argument):
-            return MwpRule([self._arithmetic.parameter(value)])
+            return MwpRule([self.arithmetic.parameter(value)])
         if isinstance(value, ConstInt):
             return at_most(abs(value.signed) if is_signed else value.value)
         if isinstance(value, ConstFloat) and value.type in (FLOAT, DOUBLE):
@@ -110,7 +125,7 @@ class Rules:
         return MwpRule([Gap(function_position(self.cfg.function), f"the constant {value} is no number")])
 
     def _unsigned(self, node: Unsigned) -> MwpRule:
-        value, read = node.value, self._arithmetic.read
+        value, read = node.value, self.arithmetic.read
         if isinstance(value, Argument) and not self.signedness.is_unsigned(value):
             return self._provided(value, MwpRule([value]), Affine({Number(value, True): 1}), Claim.NOT_NEGATIVE)
         if not isinstance(value, Instruction) or value.type is I1:
@@ -123,8 +138,8 @@ class Rules:
             rule = MwpRule(self._operands(value, False)[:1])
             difference = self._difference(value, value.block)
             return rule if node.is_guarded else self._provided(value, rule, difference, Claim.NO_UNSIGNED_WRAP)
-        if value.opcode == "trunc" and self._arithmetic.bits(value) <= _NARROW:
-            return at_most((1 << self._arithmetic.bits(value)) - 1)
+        if value.opcode == "trunc" and self.arithmetic.bits(value) <= _NARROW:
+            return at_most((1 << self.arithmetic.bits(value)) - 1)
         return self._instruction(value, is_signed=False)
 
     def _provided(self, value: Value, rule: MwpRule, goal: Form, claim: Claim) -> MwpRule:
@@ -132,8 +147,8 @@ class Rules:
         at = value.block if isinstance(value, Instruction) else self.cfg.function.entry
         where = position(value) if isinstance(value, Instruction) else function_position(self.cfg.function)
         conditions, bits = (
-            self._arithmetic.require(goal, at, LineCondition(claim, where.line)),
-            self._arithmetic.bits(value),
+            self.arithmetic.require(goal, at, LineCondition(claim, where.line)),
+            self.arithmetic.bits(value),
         )
         if conditions is None or (conditions and bits <= _NARROW):
             return at_most((1 << bits) - 1)
@@ -158,7 +173,7 @@ class Rules:
         if name == "load":
             return self.memory.load(instruction, is_signed)
         if name == "strlen":
-            return self.memory.string_length(instruction)
+            return MwpRule([self.sizes.of(Measure.STRING, instruction.arguments[0], instruction)])
         rule = self._operation(instruction, name, is_signed)
         if name in _ROUNDING and not _is_exact_conversion(instruction):
             return replace(rule, conditions=[LineCondition(Claim.EXACT, position(instruction).line)])
@@ -185,7 +200,7 @@ class Rules:
         if name == "shl":
             return self._shift(instruction, is_signed)
         if name in ("ctpop", "ctlz", "cttz"):
-            return at_most(self._arithmetic.bits(instruction))
+            return at_most(self.arithmetic.bits(instruction))
         if instruction.site:
             return gap_at(instruction, f"nothing is known of the {describe_instruction(instruction)} at {{}}")
         return gap_at(instruction, f"{name} is not modelled")
@@ -209,11 +224,15 @@ class Rules:
         def passed(variable: Quantity) -> Number:
             return Number(call.arguments[variable.rank], variable.rank not in callee.unsigned_parameters)
 
+        def in_caller(variable: Quantity) -> Node:
+            if variable.parameter >= 0:
+                return self.sizes.of(Measure(variable.measure), call.arguments[variable.parameter], call)
+            if variable.measure:
+                return variable
+            return self.node(passed(variable), call.block) if variable.rank < IN_MEMORY else self.memory.at_call(call)
+
         variables = sorted({variable._replace(is_logarithm=False) for variable in bound.variables})
-        operands = [
-            self.node(passed(each), call.block) if each.rank < IN_MEMORY else self.memory.at_call(call, each)
-            for each in variables
-        ]
+        operands = list(map(in_caller, variables))
         met = self._meet(call, conditions, passed)
         if met is None:
             return gap_at(call, f"the {describe_instruction(call)} at {{}} breaks the conditions of its callee")
@@ -227,19 +246,25 @@ class Rules:
         for condition in conditions:
             assumption = LineCondition(Claim.CALLEE, position(call).line)
             if not isinstance(condition, Inequality):
-                met.append(assumption)
+                met.append(assumption if condition.claim.names_lines else condition)
                 continue
-            goal = condition.form.substitute(lambda each: self._arithmetic.read(passed(each), call.block))
-            if (needed := self._arithmetic.require(goal, call.block, assumption)) is None:
+            goal = condition.form.substitute(lambda each: self.arithmetic.read(passed(each), call.block))
+            if (needed := self.arithmetic.require(goal, call.block, assumption)) is None:
                 return None
             met += needed
         return met
 
+    def walk(self, loop: Loop) -> MwpRule | None:
+        """The runs of its header, by the size of the data that it goes through."""
+        walk = self._find_walk(loop)
+        return MwpRule([walk.size], operand(0) + Polynomial.constant(2), walk.conditions) if walk else None
+
     def _iterations(self, loop: Loop) -> MwpRule:
-        rank = find_rank(self._arithmetic, loop)
+        rank = find_rank(self.arithmetic, loop)
         if rank is None:
             where = loop_position(loop)
-            return MwpRule([Gap(where, f"the loop at line {where.line} has no counter that nears a limit")])
+            gap = Gap(where, f"the loop at line {where.line} has no counter that nears a limit")
+            return self.walk(loop) or MwpRule([gap])
         terms = {each: factor for each, factor in rank.distance.terms.items() if factor > 0 or _may_be_negative(each)}
         parts = (operand(index) * Polynomial.constant(abs(factor)) for index, factor in enumerate(terms.values()))
         distance = sum(parts, Polynomial.constant(abs(rank.distance.constant)))

@@ -11,12 +11,14 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bellman_ford import HeaviestPaths, heaviest_paths
+from burnish.analysis.heap.leaks import Leaks
+from burnish.analysis.heap.losses import LeakFinding
 from burnish.analysis.heap.weights import Amount, Balance, Weights
+from burnish.analysis.pointers.call_promotion import ASSUMPTION, is_assumed
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position, position
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.module import Module
 
 _NEVER_RETURNS = Balance(net=Amount(-math.inf, -math.inf))
 #: Beyond one round for each function of a recursive group, the rounds that its bounds get to settle in.
@@ -42,6 +44,12 @@ class HeapFinding(Finding):
     retained: int | None = None
     #: For `grows` the lines round the loop or recursion, and for `unknown` the line of the call.
     path: tuple[int, ...] = ()
+    #: The bound holds only where these do.
+    conditions: tuple[str, ...] = ()
+    leaks: tuple[LeakFinding, ...] = ()
+
+    def __str__(self) -> str:
+        return "\n".join([super().__str__(), *map(str, self.leaks)])
 
 
 @dataclass(frozen=True)
@@ -53,11 +61,24 @@ class _Summary:
     path: tuple[int, ...] = ()
 
 
-def analyse_heap(modules: Iterable[Module], allocators: Allocators) -> Iterator[HeapFinding]:
-    analysis = _Analysis(CallGraph(modules), allocators)
-    for group in analysis.graph.bottom_up():
+def analyse_heap(graph: CallGraph, allocators: Allocators) -> Iterator[HeapFinding]:
+    analysis, search = _Analysis(graph, allocators), Leaks(graph, allocators)
+    leaks: dict[Function, tuple[LeakFinding, ...]] = {}
+    assuming: set[Function | None] = set()
+    for group in graph.bottom_up():
         analysis.solve(group)
-    return (_finding(function, analysis.summaries[function]) for function in analysis.graph.functions)
+        leaks |= search.find(group)
+        calls = (item for function in group for item in function.instructions() if item.site)
+        if any(is_assumed(call) or graph.callee(call) in assuming for call in calls):
+            assuming.update(group)
+
+    def finding(function: Function) -> HeapFinding:
+        found = replace(_finding(function, analysis.summaries[function]), leaks=leaks[function])
+        if function not in assuming or found.allocations is None:
+            return found
+        return replace(found, message=f"{found.message}, if {ASSUMPTION}", conditions=(ASSUMPTION,))
+
+    return map(finding, graph.functions)
 
 
 class _Analysis:
@@ -180,7 +201,7 @@ def _finding(function: Function, summary: _Summary) -> HeapFinding:
 
     if summary.verdict is Heap.GROWS:
         grows = finding(Heap.GROWS, f"the heap can grow without bound: {summary.reason}")
-        return replace(grows, severity=Severity.REMARK, priority=0.3 if len(summary.path) > 1 else 0.1)
+        return replace(grows, severity=Severity.REMARK, priority=0.05)
     if summary.verdict:
         return finding(Heap.UNKNOWN, f"no bound on the heap is known: {summary.reason}")
     peak, kept = summary.balance.peak, int(max(summary.balance.net.count, 0))

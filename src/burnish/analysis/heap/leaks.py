@@ -1,0 +1,244 @@
+"""Leak detection: the paths on which a block loses its last pointer, by a typestate search with function summaries."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.heap.allocators import Allocators
+from burnish.analysis.heap.bodies import Body
+from burnish.analysis.heap.library_ownership import library_outcomes, library_sources
+from burnish.analysis.heap.losses import Followed, LeakFinding, leak_finding
+from burnish.analysis.heap.ownership import ESCAPES, RESULT, RETURNS_THE_BLOCK, Cell, Ending, Fate, Outcome, Slot, State
+from burnish.analysis.heap.path_facts import ANY, NONZERO, Key, Range
+from burnish.analysis.heap.search import Search
+from burnish.ir.graph import reachable
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.types import PTR, VOID
+from burnish.ir.values import NULL, ConstInt, Undef, Value
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
+
+#: Summaries are made on demand, to this depth of calls.
+_DEEPEST_CALL = 12
+#: A recursive group of no more functions is searched again, in case they return each other's new blocks.
+_LARGEST_GROUP = 16
+_MOST_SOURCES = 6
+
+
+class Leaks:
+    def __init__(self, graph: CallGraph, allocators: Allocators) -> None:
+        self._graph, self._allocators = graph, allocators
+        self._body, self.is_library, self.freed = cache(Body), cache(_is_library), cache(allocators.freed)
+        #: For each function, the ways in which it gives its caller a new block.
+        self._sources: dict[Function, Sequence[Outcome]] = {}
+        self._fates: dict[tuple[Function, Slot], Sequence[Outcome]] = {}
+        self._results: dict[Function | None, Range | None] = {}
+        self._callee = cache(graph.callee)
+        self._depth = 0
+
+    def find(self, group: list[Function]) -> dict[Function, tuple[LeakFinding, ...]]:
+        """For functions whose callees have been through it."""
+        for function in group:
+            self._results[function] = self._find_results(self._body(function))
+        is_recursive = any(self._callee(call) in group for function in group for call in self._body(function).calls)
+        if is_recursive and len(group) <= _LARGEST_GROUP:
+            self._sources |= {function: [RETURNS_THE_BLOCK] for function in group if function.result_type is PTR}
+        while True:
+            before, found = list(map(self._returns_new, group)), {}
+            for function in group:
+                body, is_denied = self._body(function), is_recursive and not self._returns_new(function)
+                followed = [each for call in body.calls for each in self._follow(body, call)]
+                sources = self._find_sources(body, followed)
+                self._sources[function] = [each for each in sources if not (is_denied and RESULT in each.slots)]
+                found[function] = tuple(self._findings(body, followed))
+            if not is_recursive or before == list(map(self._returns_new, group)):
+                return found
+
+    def _returns_new(self, function: Function) -> bool:
+        return any(RESULT in each.slots for each in self._sources.get(function, ()))
+
+    def _find_results(self, body: Body) -> Range | None:
+        """Enough to know that `die` does not return, that `xmalloc` gives no null, and what a status may be."""
+        stuck = {call.block for call in body.calls if self.results(call) is None}
+        run = reachable([body.function.entry], lambda block: () if block in stuck else block.successors) - stuck
+        ends = [block.terminator for block in run if block.terminator.opcode == "ret"]
+        if not ends:
+            return None
+        if body.results and all(isinstance(each, ConstInt) for each in body.results):
+            numbers = [body.facts.range({}, each).low for each in body.results]
+            return Range(min(numbers), max(numbers))
+        match ends, list(body.results):
+            case [end], [Instruction() as call] if call.site and call.type is PTR:
+                facts = Search(body, self).known_at(end.block, avoiding=stuck) or {}
+                return body.facts.range(facts, call).meet(self.results(call) or ANY) or ANY
+        return ANY
+
+    def results(self, call: Instruction) -> Range | None:
+        return self._results.get(self._callee(call), ANY)
+
+    def is_private(self, base: Key, at: Instruction) -> bool:
+        if not isinstance(base, Instruction):
+            return False
+        is_local = base.opcode == "alloca" or (base.site and any(RESULT in each.slots for each in self._new(base)))
+        return bool(is_local) and not self._body(at.block.function).is_stored_before(base, at)
+
+    def outcomes(self, call: Instruction, given: Slot) -> Sequence[Outcome]:
+        assert given.argument is not None
+        if given.offset is None and self.freed(call) is call.arguments[given.argument]:
+            return [Outcome(Fate.FREED)]
+        callee = self._callee(call)
+        if callee is None or self.is_library(call):
+            return library_outcomes(call, given)
+        if given.argument >= len(callee.arguments) or self._depth > _DEEPEST_CALL:
+            return ESCAPES
+        if (callee, given) not in self._fates:
+            self._fates[callee, given] = ESCAPES  # For a recursive call.
+            self._depth += 1
+            self._fates[callee, given] = self._find_outcomes(self._body(callee), given)
+            self._depth -= 1
+        return self._fates[callee, given]
+
+    def _find_outcomes(self, body: Body, given: Slot) -> Sequence[Outcome]:
+        parameter = body.function.arguments[given.argument or 0]
+        if self._leaves_alone(body, parameter, given.offset):
+            kept = frozenset([given] if given.offset is not None else [])
+            return [Outcome(Fate.HELD, self._results.get(body.function) or ANY, kept)]
+        start = State({parameter: NONZERO}, values=frozenset([parameter]))
+        if given.offset is not None:
+            start = State(start.facts, cells=frozenset([Cell(parameter, given.offset)]))
+        endings = Search(body, self, ends_when_taken=body.function.result_type is VOID).run(start, None)
+        outcomes = list(dict.fromkeys(_outcome(body, each) for each in endings or ()))
+        is_dropped = given.offset is not None and any(each.fate is Fate.HELD and not each.slots for each in outcomes)
+        return ESCAPES if is_dropped or not outcomes else outcomes
+
+    def _leaves_alone(self, body: Body, pointer: Value, offset: int | None) -> bool:
+        """A quick test, without paths, that a function only looks at the block or at what is around its cell."""
+        for user in body.users.get(pointer, ()):
+            if user.opcode == "getelementptr":
+                is_placed = offset is None or body.cell(user).base == body.cell(pointer).base
+                is_alone = is_placed and self._leaves_alone(body, user, offset)
+            elif user.opcode in ("load", "store"):
+                is_of_the_cell = offset is not None and body.cell(pointer).offset == offset
+                is_alone = user.operands[-1] is pointer and not is_of_the_cell and user.operands[:-1] != [pointer]
+            elif user.site:
+                relative = None if offset is None else offset - body.cell(pointer).offset
+                slots = [Slot(index, relative) for index, each in enumerate(user.arguments) if each is pointer]
+                is_alone = self.freed(user) is None and all(self._keeps(user, slot) for slot in slots)
+            else:
+                is_alone = user.opcode == "icmp"
+            if not is_alone:
+                return False
+        return True
+
+    def _keeps(self, call: Instruction, given: Slot) -> bool:
+        is_unused = call not in self._body(call.block.function).users
+        allowed = {given, RESULT} if is_unused else {given}
+        return all(each.fate is Fate.HELD and each.slots <= allowed for each in self.outcomes(call, given))
+
+    def _new(self, call: Instruction) -> Sequence[Outcome]:
+        """The ways in which the call gives a new block."""
+        if self._allocators.size(call) is not None:
+            return [RETURNS_THE_BLOCK]
+        callee = self._callee(call)
+        return self._sources.get(callee, ()) if callee else library_sources(call)
+
+    def _follow(self, body: Body, call: Instruction) -> Iterator[Followed]:
+        sources, old = self._new(call), self._allocators.resized(call)
+        if not sources or (facts := Search(body, self).known_at(call.block)) is None:
+            return
+        for source in sources:
+            (slot,) = source.slots
+            if slot.argument is not None and self._is_followed_already(body, call, slot):
+                continue
+            search = Search(body, self, ends_when_taken=body.function.result_type is not PTR)
+            if search.meets(call, source, facts):
+                start = search.forgetting(call, State(facts)).knowing(body.facts.key(call), source.result)
+                start = search.holding(call, start, source.slots)
+                yield Followed(call, slot, search.run(start, call) if start.fate is Fate.HELD else None)
+        if old and (failed := body.resized_in_place(call, old)):
+            search = Search(body, self, ends_when_taken=True)
+            endings = search.run(failed._replace(facts={**facts, **failed.facts}), call)
+            yield Followed(call, None, [each for each in endings or () if each.at.opcode == "ret"])
+
+    def _is_followed_already(self, body: Body, call: Instruction, slot: Slot) -> bool:
+        """A function that appends to one buffer many times would repeat the same search for each."""
+        assert slot.argument is not None and slot.offset is not None
+        base, offset = body.cell(call.arguments[slot.argument])
+        return body.first_to_fill.setdefault(Cell(base, offset + slot.offset), call) is not call
+
+    def _find_sources(self, body: Body, followed: list[Followed]) -> list[Outcome]:
+        endings = (each for found in followed if found.slot for each in found.endings or ())
+        outcomes = [(each.state, _outcome(body, each)) for each in endings if each.at.opcode == "ret"]
+        returned = [(state, outcome) for state, outcome in outcomes if RESULT in outcome.slots]
+        holders = {NULL}.union(*(state.values for state, _ in returned))
+        is_new = all(each in holders or isinstance(each, Undef) for each in body.results)
+        is_new &= not any(each.fate is Fate.ESCAPED or len(each.slots) > 1 for _, each in returned)
+        sources: dict[tuple[frozenset[Slot], Range], Outcome] = {}
+        for _, outcome in outcomes:
+            is_given = len(outcome.slots) == 1 and (is_new or next(iter(outcome.slots)).argument is not None)
+            if outcome.fate is Fate.HELD and is_given:
+                outcome = outcome._replace(result=NONZERO) if RESULT in outcome.slots else outcome
+                known = sources.setdefault((outcome.slots, outcome.result), outcome)
+                sources[outcome.slots, outcome.result] = known._replace(needs=known.needs & outcome.needs)
+        return sorted(sources.values(), key=lambda each: RESULT not in each.slots)[:_MOST_SOURCES]
+
+    def _findings(self, body: Body, followed: list[Followed]) -> Iterator[LeakFinding]:
+        reported = set()
+        for found in followed:
+            losses = [each for each in found.endings or () if _is_loss(body, each)]
+            if found.slot not in (RESULT, None) and not self.is_library(found.call):
+                losses = self._of_a_filled_cell(body, found, losses)
+            if losses and found.call not in reported:
+                reported.add(found.call)
+                yield leak_finding(body, found, losses, self._new)
+
+    def _of_a_filled_cell(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
+        """Whether a callee fills a cell may rest on the rest of the structure.
+
+        So another path must free the block, and the path that loses it must not have looked at the structure.
+        """
+        assert found.slot is not None
+        holder = found.call if found.slot.argument is None else found.call.arguments[found.slot.argument]
+        base = body.cell(holder).base
+        if isinstance(base, Argument) or all(each.state.fate is not Fate.FREED for each in found.endings or ()):
+            return []
+        own = "load", body.cell(holder).offset + (found.slot.offset or 0), base
+
+        def looks(step: Instruction) -> bool:
+            keys = (key for key in body.facts.tested_keys(step.block) if isinstance(key, tuple) and key[0] == "load")
+            return step.is_terminator and any(key != own and key[2] == base for key in keys)
+
+        return [each for each in losses if not any(map(looks, each.state.steps()))]
+
+
+def _is_library(call: Instruction) -> bool:
+    row = library_function(call)
+    return bool(intrinsic_name(call)) or (row is not None and not row.runs_other_code)
+
+
+def _outcome(body: Body, ending: Ending) -> Outcome:
+    """What the caller sees of it."""
+    state, arguments = ending.state, body.function.arguments
+    returned = ending.at.operands[0] if ending.at.opcode == "ret" and ending.at.operands else None
+    slots, fate = {RESULT} if returned in state.values else set(), state.fate
+    for base, offset in state.cells:
+        if isinstance(base, Argument):
+            slots.add(Slot(arguments.index(base), offset))
+        elif returned is not None and base == body.facts.key(returned):
+            slots.add(Slot(None, offset))
+    is_on_the_stack = all(isinstance(base, Instruction) and base.opcode == "alloca" for base, _ in state.cells)
+    if not slots and not is_on_the_stack:
+        fate = Fate.ESCAPED
+    result = body.facts.range(state.facts, returned) if returned else ANY
+    needs = frozenset((index, state.facts[each]) for index, each in enumerate(arguments) if each in state.facts)
+    return Outcome(fate, result, frozenset(slots), needs)
+
+
+def _is_loss(body: Body, ending: Ending) -> bool:
+    """What `main` still holds when it returns is no loss."""
+    if ending.state.fate is not Fate.HELD or ending.state.is_unsure:
+        return False
+    if ending.at.opcode != "ret":
+        return True
+    outcome = _outcome(body, ending)
+    return outcome.fate is Fate.HELD and not outcome.slots and body.function.name != "main"

@@ -1,0 +1,54 @@
+"""What the C library does with a block that it gets, and which of its functions give one, beside the allocators."""
+
+from collections.abc import Sequence
+
+from burnish.analysis.heap.ownership import ESCAPES, RETURNS_THE_BLOCK, Fate, Outcome, Slot
+from burnish.analysis.heap.path_facts import NONZERO, ZERO, Range
+from burnish.ir.model import Instruction
+from burnish.ir.values import NULL
+from burnish.semantics.libcall_types import Address, PointerParameter
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
+
+_OPENS = frozenset(["fopen", "fopen64", "fdopen", "tmpfile", "tmpfile64", "popen", "opendir"])
+_CLOSES = frozenset(["fclose", "pclose", "closedir"])
+_KEEPS = (Outcome(Fate.HELD),)
+
+
+def is_stream(call: Instruction) -> bool:
+    return call.callee in _OPENS
+
+
+def library_sources(call: Instruction) -> Sequence[Outcome]:
+    row = library_function(call)
+    name, at_first = row.name if row else "", frozenset([Slot(0, 0)])
+    if name in _OPENS or (name == "realpath" and call.arguments[1] is NULL):
+        return [RETURNS_THE_BLOCK]
+    if name in ("asprintf", "vasprintf"):
+        return [Outcome(Fate.HELD, Range(low=1), at_first)]
+    return [Outcome(Fate.HELD, ZERO, at_first)] if name == "posix_memalign" else []
+
+
+def library_outcomes(call: Instruction, given: Slot) -> Sequence[Outcome]:
+    """Any other function without a body may keep the block."""
+    row, intrinsic = library_function(call), intrinsic_name(call) or ""
+    if given.offset is not None:
+        return _KEEPS if intrinsic.startswith("lifetime") else ESCAPES
+    if intrinsic.startswith(("mem", "objectsize", "prefetch")):
+        return _KEEPS
+    if row is None or given.argument is None:
+        return ESCAPES
+    if row.name in _CLOSES:
+        return [Outcome(Fate.FREED)]
+    if row.allocation and row.allocation.resizes == given.argument:
+        return [Outcome(Fate.FREED, NONZERO), Outcome(Fate.HELD, ZERO)]
+    if given.argument >= len(row.parameters):
+        return _KEEPS if row.format else ESCAPES
+    parameter = row.parameters[given.argument]
+    if not isinstance(parameter, PointerParameter) or (parameter.is_captured and row.name != "strtok"):
+        return ESCAPES
+    if row.name in ("munmap", "freopen", "freopen64"):
+        return ESCAPES
+    if isinstance(row.result, Address) and row.result.inside == given.argument:
+        return [RETURNS_THE_BLOCK] if row.result.is_argument else [RETURNS_THE_BLOCK, Outcome(Fate.HELD, ZERO)]
+    return _KEEPS

@@ -1,0 +1,112 @@
+"""Words a leak: the block, the place where it is lost, the way there and the remedy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from burnish.analysis.heap.bodies import Body
+from burnish.analysis.heap.library_ownership import is_stream
+from burnish.analysis.heap.ownership import RESULT, Ending, Outcome, Slot
+from burnish.findings import Finding, Severity
+from burnish.ir.debuginfo import position, source_variables
+from burnish.ir.model import Instruction
+
+#: A path that needs an allocation to fail is rarer than one that needs bad input.
+_PRIORITY, _IF_OUT_OF_MEMORY, _IF_REALLOC_FAILS = 0.9, 0.65, 0.5
+_MOST_LINES = 5
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakFinding(Finding):
+    """Its position is that of the allocation."""
+
+    kind: ClassVar[str] = "leak"
+
+    #: The lines at which the block may be lost.
+    lost_at: tuple[int, ...]
+    #: The lines of the branches on a shortest way to the first of them.
+    path: tuple[int, ...]
+    severity: Severity = Severity.WARNING
+
+
+class Followed(NamedTuple):
+    """The search for one block."""
+
+    call: Instruction
+    #: Where the call put it. None for the old block of a `realloc` that failed.
+    slot: Slot | None
+    #: None if the search gave up.
+    endings: list[Ending] | None
+
+
+def leak_finding(
+    body: Body, found: Followed, losses: list[Ending], new_blocks: Callable[[Instruction], Sequence[Outcome]]
+) -> LeakFinding:
+    def is_out_of_memory(ending: Ending) -> bool:
+        """Whether the last branch on the way tests the result of `malloc` or its like."""
+        tests = [each.operands[0] for each in ending.state.steps() if each.opcode == "br" and each.operands][-1:]
+        tested = (value for each in tests if isinstance(each, Instruction) for value in each.operands)
+        calls = (each for each in tested if isinstance(each, Instruction) and each not in ending.state.values)
+        return any(each.site and "alloc" in (each.callee or "").lower() and new_blocks(each) for each in calls)
+
+    call, losses = found.call, sorted(losses, key=is_out_of_memory)
+    lines = tuple(dict.fromkeys(map(_line_of, losses)))
+    path = tuple(dict.fromkeys(position(each).line for each in losses[0].state.steps()))
+    path = tuple(line for line in path if line not in (lines[0], position(call).line))
+    priority = _IF_OUT_OF_MEMORY if is_out_of_memory(losses[0]) else _PRIORITY
+    remedy = f"{'close' if is_stream(call) else 'free'} it on that path"
+    if found.slot is None or _is_of_failed_resize(losses[0]):
+        priority, remedy = _IF_REALLOC_FAILS, "keep the old pointer until realloc has succeeded"
+    way = f", by way of {_listed(path[-_MOST_LINES:])}" if path else ""
+    others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""
+    return LeakFinding(
+        position=position(call),
+        function=body.function.name,
+        message=f"leak: {_subject(body, found)} is lost {_event(losses[0])}{way}{others}; {remedy} to get it back",
+        priority=priority,
+        lost_at=lines,
+        path=path,
+    )
+
+
+def _subject(body: Body, found: Followed) -> str:
+    callee = found.call.callee
+    if found.slot is None:
+        return f"if {callee} fails, the old block"
+    if found.slot != RESULT:
+        return f"a block that {callee} stores in its {'result' if found.slot.argument is None else 'argument'}"
+    variable = source_variables(body.function).get(found.call)
+    return f"{variable.name}, from {callee}," if variable else f"the result of {callee}"
+
+
+def _event(loss: Ending) -> str:
+    line = _line_of(loss)
+    if loss.at.opcode == "ret":
+        return f"at the return at line {line}"
+    if loss.at.opcode == "store":
+        return f"when line {line} overwrites it"
+    if loss.state.trail and loss.state.trail.step is loss.at and loss.at.site:
+        return f"when line {line} frees the structure that holds it"
+    return f"in the next iteration, at line {line}"
+
+
+def _is_of_failed_resize(loss: Ending) -> bool:
+    calls = [each for each in loss.state.steps() if each.site]
+    return bool(calls) and "realloc" in (calls[-1].callee or "").lower() and _is_overwritten_by(calls[-1], loss)
+
+
+def _is_overwritten_by(call: Instruction, loss: Ending) -> bool:
+    variables = source_variables(call.block.function)
+    names = {variables[each].name for each in loss.state.values if each in variables}
+    return call in variables and variables[call].name in names
+
+
+def _line_of(loss: Ending) -> int:
+    """Clang gives all `return`s one block, and the jump to it has the statement's line."""
+    trail = loss.state.trail
+    is_shared = loss.at.opcode == "ret" and loss.at.block.name == "return" and trail and not trail.step.operands
+    return position(trail.step if is_shared and trail else loss.at).line
+
+
+def _listed(lines: Sequence[int]) -> str:
+    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines))}"

@@ -1,0 +1,134 @@
+"""Indirect call promotion: each call through a pointer becomes a choice of direct calls, by Andersen's may-sets.
+
+    %r = call ptr %allocate(i64 8)          br i1 undef, label %first, label %second
+                                            first:  %a = call ptr @malloc(i64 8)
+                                            second: %b = call ptr @pool_get(i64 8)
+
+The result is for analysis only, since nothing decides the choice. Where other code can set the pointer, the call is
+*assumed* to reach only what the given files put there, and whatever is derived from it must say so.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from burnish.analysis.callgraph import CallGraph, whole_programs
+from burnish.analysis.pointers.andersen import solve_inclusion
+from burnish.analysis.pointers.constraint_generation import generate_constraints
+from burnish.analysis.pointers.objects import ObjectKind
+from burnish.analysis.pointers.program import WholeProgram
+from burnish.analysis.pointers.statements import CallConstraint
+from burnish.analysis.pointers.unknown_provenance import UnknownProvenance
+from burnish.errors import InputError
+from burnish.gc_tuning import no_collection
+from burnish.ir.builder import Builder
+from burnish.ir.edit import remove, replace_uses, split_block
+from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.types import I1, VOID
+from burnish.ir.values import Constant, Undef
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+
+ASSUMPTION = "calls through pointers reach only what these files store in them"
+
+#: A call with more possible callees stays as it is.
+_MOST_CALLEES = 8
+#: The operand bundle of an assumed call. Like any bundle, it also makes the call's effects on memory unknown.
+_ASSUMED = ("assumed", 0)
+
+
+def is_assumed(instruction: Instruction) -> bool:
+    return instruction.site is not None and _ASSUMED in instruction.site.bundles
+
+
+class PromotedCallGraph(CallGraph):
+    """It takes the modules over: their functions are edited."""
+
+    def __init__(self, modules: Iterable[Module]) -> None:
+        super().__init__(modules)
+        self._promoted: dict[Instruction, Function] = {}
+        for members in whole_programs(self.modules):
+            program = [self.modules[index] for index in members]
+            functions = (function for module in program for function in module.definitions())
+            if any(_is_indirect(item) for function in functions for item in function.instructions()):
+                for call, callees, is_sure in list(self._resolve(program)):
+                    self._promote(call, callees, is_sure)
+
+    def callee(self, call: Instruction) -> Function | None:
+        return self._promoted.get(call) or super().callee(call)
+
+    @no_collection()
+    def _resolve(self, modules: Sequence[Module]) -> list[tuple[Instruction, list[Function], bool]]:
+        # Read from the text, which the analysis is about to give up.
+        taken = {each.name for module in modules for each in module.functions.values() if self.is_address_taken(each)}
+        try:
+            program = WholeProgram(modules)
+        except InputError:
+            return []  # Two of the files define one variable, so they are no program.
+        bodies = {function: generate_constraints(each, program) for function, each in program.procedures.items()}
+        inclusion = solve_inclusion(program, bodies)
+        memory, has_stray_calls = inclusion.memory, UnknownProvenance(inclusion).has_stray_calls
+        escaped = [each.origin.function for each in memory.escaped if each.origin.storage is ObjectKind.FUNCTION]
+        escaped_callees = [function for function in escaped if function and function.name in taken]
+        reached: dict[Instruction, set[int]] = {}
+        for instance in inclusion.instances:
+            for effect in instance.body.effects:
+                if isinstance(effect, CallConstraint) and _is_indirect(effect.instruction) and not effect.is_callback:
+                    reached.setdefault(effect.instruction, set()).update(memory.sets[instance.base + effect.pointer])
+        resolved = []
+        for call, locations in reached.items():
+            origins = [memory.objects[location].origin for location in sorted(locations)]
+            is_open = any(origin.storage is ObjectKind.OUTSIDE for origin in origins)
+            named = [each.function for each in origins if each.storage is ObjectKind.FUNCTION and each.function]
+            if callees := _callable(call, named, escaped_callees if is_open else ()):
+                resolved.append((call, callees, not is_open and not has_stray_calls))
+        return resolved
+
+    def _promote(self, call: Instruction, callees: list[Function], is_sure: bool) -> None:
+        function, direct = call.block.function.edit(), list(self._direct_calls(call, callees, is_sure))
+        choice, rest = call.block, split_block(call)
+        choice.instructions.pop()
+        for each in direct:
+            builder, arm = Builder(choice), choice
+            builder.location = call.metadata.get("dbg")
+            if each is not direct[-1]:
+                arm, choice = function.add_block(), function.add_block()
+                builder.branch(Undef(I1), arm, choice)
+                builder.block = arm
+            builder.insert(each)
+            builder.jump(rest)
+        if call.type is not VOID:
+            phi = Builder(rest).phi(call.type, [(each, each.block) for each in direct]) if direct[1:] else None
+            replace_uses(function, {call: phi or direct[0]})
+        remove([call])
+
+    def _direct_calls(self, call: Instruction, callees: list[Function], is_sure: bool) -> Iterator[Instruction]:
+        module = call.block.function.module
+        assert call.site is not None
+        for callee in callees:
+            name = callee.name
+            if callee.is_local and callee.module is not module:
+                while name in module.functions or name in module.variables or name in LIBRARY_FUNCTIONS:
+                    name += "'"
+            direct = call.copy()
+            direct.records = ()
+            direct.operands[0] = (module.functions.get(name) or module.declare(name, callee.signature)).symbol
+            direct.site = call.site if is_sure else replace(call.site, bundles=(_ASSUMED,))
+            if callee.is_definition and not callee.is_interposable:
+                self._promoted[direct] = callee
+            yield direct
+
+
+def _is_indirect(item: Instruction) -> bool:
+    is_plain_call = item.opcode == "call" and item.site is not None and not item.site.bundles
+    return is_plain_call and not isinstance(item.operands[0], Constant)
+
+
+def _callable(call: Instruction, named: Sequence[Function], escaped: Sequence[Function]) -> list[Function]:
+    """None at all if the call is loosely typed. To call a function that takes other parameters is undefined."""
+    assert call.site is not None
+    signature = call.site.signature
+    alike = [function for function in named if function.signature.parameters == signature.parameters]
+    if signature.variadic or any(function.signature is not signature for function in alike):
+        return []
+    callees = list(dict.fromkeys([*alike, *(function for function in escaped if function.signature is signature)]))
+    return callees if len(callees) <= _MOST_CALLEES else []

@@ -1,0 +1,1 @@
+"""Accidentally quadratic code: a loop that goes through the same data in each iteration. See docs/growth.md."""

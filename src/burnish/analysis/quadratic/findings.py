@@ -1,0 +1,285 @@
+"""Finds the loops that repeat a traversal about as often as its data is long."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import ClassVar
+
+from burnish.analysis.access_paths import WrittenFields, access_path, split_address
+from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.capture import derived_from
+from burnish.analysis.growth.cursors import Cursor
+from burnish.analysis.growth.guards import comparisons_in
+from burnish.analysis.induction import inductions, trip_bound, unconverted
+from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
+from burnish.analysis.slices import arms, choices_of, inputs_of, results_of
+from burnish.errors import Position
+from burnish.findings import Finding, Severity
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.debuginfo import loop_position, position
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import I8
+from burnish.ir.values import NULL, ConstInt, Symbol, Value
+from burnish.semantics.effects import effects_of
+from burnish.semantics.libcall_types import Address
+from burnish.semantics.libcalls import library_function
+
+#: With no more iterations, or a buffer of no more bytes, the square is small too.
+_FEW_ITERATIONS, _SMALL_BUFFER = 32, 1024
+
+
+class Pattern(StrEnum):
+    STRING_LENGTH = "string length"
+    STRING_APPEND = "string append"
+    LIST_LENGTH = "list length"
+    LIST_APPEND = "list append"
+    LIST_INSERT = "list insert"
+    LIST_INDEX = "list index"
+    BUFFER_GROWTH = "buffer growth"
+
+
+@dataclass(frozen=True)
+class _Wording:
+    deed: str
+    remedy: str
+    priority: float
+    #: The change is to be made at the traversal, however many loops repeat it.
+    is_fixed_inside: bool = False
+
+
+_WORDINGS = {
+    Pattern.STRING_LENGTH: _Wording("goes to the end of the string", "measure the string once, before the loop", 0.7),
+    Pattern.STRING_APPEND: _Wording("finds the end of all the text so far", "keep the length, and write there", 0.6),
+    Pattern.LIST_LENGTH: _Wording("walks the whole list", "count once, or follow the links in the outer loop", 0.75),
+    Pattern.LIST_APPEND: _Wording("walks the list to add to its end", "keep a pointer to the last node", 0.7, True),
+    Pattern.LIST_INSERT: _Wording("searches the list to add to it", "use a hash table or a tree", 0.3, True),
+    Pattern.LIST_INDEX: _Wording("walks the list up to the index", "follow the links in the outer loop", 0.75),
+    Pattern.BUFFER_GROWTH: _Wording(
+        "adds just the room needed, and so may copy the buffer",
+        "keep a capacity, and double it when it is full",
+        0.4,
+        True,
+    ),
+}
+#: For a walk that only code elsewhere repeats; for a call that an optimiser can hoist; for a small buffer.
+_IF_EXPORTED, _IF_HOISTED, _IF_SMALL = 0.45, 0.4, 0.09
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuadraticFinding(Finding):
+    kind: ClassVar[str] = "quadratic"
+
+    pattern: Pattern
+    #: The loop that repeats the work, if it is in the given files, and the loop or call that does it.
+    outer: Position | None
+    inner: Position
+    remedy: str
+    severity: Severity = Severity.WARNING
+
+
+def find_quadratic(graph: CallGraph, writes: WrittenFields) -> dict[Function, tuple[QuadraticFinding, ...]]:
+    """By the function that is to be changed."""
+    summaries: dict[Function, list[Traversal]] = {}
+    best: dict[object, tuple[Function, QuadraticFinding]] = {}
+    for function in (function for group in graph.bottom_up() for function in group):
+        traversals = Traversals(CFG(function), graph, writes, summaries)
+        summaries[function] = traversals.summary()
+        found = [each for traversal in traversals.found for each in _in_loops(traversals, traversal)]
+        if not function.is_local:
+            appends = (each for each in summaries[function] if each.extends and each.reach is Reach.LIST_END)
+            found += [(each, _finding(each, Pattern.LIST_APPEND, None, _IF_EXPORTED)) for each in appends]
+        for traversal, finding in found:
+            is_inside = _WORDINGS[finding.pattern].is_fixed_inside
+            key = finding.inner if is_inside else (finding.outer, finding.pattern, traversal.data)
+            if key not in best or best[key][1].priority < finding.priority:
+                best[key] = traversal.function if is_inside else function, finding
+    by_function: dict[Function, tuple[QuadraticFinding, ...]] = {}
+    for function, finding in sorted(best.values(), key=lambda each: each[1].position):
+        by_function[function] = (*by_function.get(function, ()), finding)
+    return by_function
+
+
+def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Traversal, QuadraticFinding]]:
+    """For the innermost loop that makes it quadratic."""
+    loop = traversals.cfg.loop_of.get(traversal.at.block)
+    while loop:
+        pattern = _Repetition(traversals, traversal, loop).pattern()
+        if pattern and (trip_bound(traversals.cfg, loop) or _FEW_ITERATIONS + 1) > _FEW_ITERATIONS:
+            finding = _finding(traversal, pattern, loop, _WORDINGS[pattern].priority)
+            if pattern is Pattern.STRING_APPEND and _is_small(traversal):
+                finding = replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
+            is_read_only = all(effects_of(item).is_read_only for item in loop.instructions())
+            if is_read_only and pattern is Pattern.STRING_LENGTH and not loop.defines(traversal.data.root):
+                message = finding.message.replace("quadratic:", "quadratic unless the compiler hoists the call:", 1)
+                finding = replace(finding, priority=_IF_HOISTED, message=message)
+            yield traversal, finding
+            return
+        loop = loop.parent
+
+
+def _is_small(traversal: Traversal) -> bool:
+    root, module = traversal.data.root, traversal.at.block.function.module
+    type = (
+        root.element_type if isinstance(root, Instruction) and root.opcode == "alloca" and not root.operands else None
+    )
+    if isinstance(root, Symbol) and root.name in module.variables:
+        type = module.variables[root.name].definition.value_type
+    return type is not None and not traversal.data.links and module.layout.size(type) <= _SMALL_BUFFER
+
+
+class _Repetition:
+    """A traversal, and a loop around it."""
+
+    def __init__(self, traversals: Traversals, traversal: Traversal, loop: Loop) -> None:
+        self._traversals, self._cfg = traversals, traversals.cfg
+        self._traversal, self._loop = traversal, loop
+
+    def pattern(self) -> Pattern | None:
+        traversal, loop = self._traversal, self._loop
+        reach, is_fixed = traversal.reach, not loop.defines(traversal.data.root)
+        if reach is Reach.LIST_INDEX:
+            counter = inductions(loop).get(traversal.index) if traversal.index else None
+            return Pattern.LIST_INDEX if is_fixed and counter and self._keeps_its_cells() else None
+        if traversal.extends:
+            if not (is_fixed or self._is_accumulated()) or self._traversals.may_reset(traversal, loop.instructions()):
+                return None
+            appends = {Reach.STRING_END: Pattern.STRING_APPEND, Reach.LIST_END: Pattern.LIST_APPEND}
+            return (appends | {Reach.BUFFER: Pattern.BUFFER_GROWTH}).get(reach, Pattern.LIST_INSERT)
+        if reach is Reach.LIST_END:
+            return Pattern.LIST_LENGTH if is_fixed and self._limits_the_loop() else None
+        if reach is not Reach.STRING_END:
+            return None
+        if is_fixed:
+            is_repeated = self._keeps_its_cells() and (self._limits_the_loop() or self._is_indexed())
+            return Pattern.STRING_LENGTH if is_repeated else None
+        return Pattern.STRING_LENGTH if self._is_of_the_rest() else None
+
+    def _keeps_its_cells(self) -> bool:
+        stored = (access_path(item.operands[1]) for item in self._loop.instructions() if item.opcode == "store")
+        return set(stored).isdisjoint(self._traversal.data.cells())
+
+    def _counters(self) -> set[Value]:
+        return {phi for phi in self._loop.header.phis if (step := self._step(phi)) and 0 <= step[0] <= 8 and step[1]}
+
+    def _step(self, phi: Instruction) -> tuple[float, float] | None:
+        return Cursor(self._cfg, self._loop, phi, by_links=False).step
+
+    def _limits_the_loop(self) -> bool:
+        """As in `i < strlen(s)`."""
+        counters = self._counters()
+        for test in comparisons_in(self._cfg, self._loop):
+            inputs = inputs_of(test.left) | inputs_of(test.right)
+            if self._traversal.at in inputs and self._traversal.at.site and inputs & counters:
+                return True
+        return False
+
+    def _is_indexed(self) -> bool:
+        """Whether the loop goes through the string by an index, and measures it in every iteration."""
+        loop, counters = self._loop, self._counters()
+        if not all(self._cfg.dominators.dominates(self._traversal.at.block, latch) for latch in loop.latches):
+            return False
+        elements = (item for item in loop.instructions() if item.opcode == "getelementptr" and item.element_type is I8)
+        indexed = (each.operands[0] for each in elements if unconverted(each.operands[-1]) in counters)
+        return self._traversal.data in map(access_path, indexed) and not self._traversals.may_reset(
+            self._traversal, loop.instructions()
+        )
+
+    def _is_of_the_rest(self) -> bool:
+        """Whether it measures from a position that moves through one string, and not by the length that it finds."""
+        loop, data = self._loop, self._traversal.data
+        if data.links or not isinstance(data.root, Instruction) or any(map(_may_cut_text, loop.instructions())):
+            return False
+        position = data.root
+        if (
+            position.opcode == "getelementptr"
+            and position.element_type is I8
+            and not loop.defines(position.operands[0])
+        ):
+            index = unconverted(position.operands[-1])
+            position = index if isinstance(index, Instruction) else position
+        if position not in loop.header.phis:
+            return False
+        step = self._step(position)
+        nexts = [position.incoming(latch) for latch in loop.latches]
+        if self._traversal.subject == "sscanf":
+            return all(position in reachable([each], _moved_from) for each in nexts) and (not step or step[0] <= 1)
+        sources = reachable(nexts, lambda value: [*arms(value), *inputs_of(value)] if value is not position else [])
+        is_measured = any(isinstance(each, Instruction) and each.site for each in sources)
+        return step is not None and 0 <= step[0] <= 1 <= step[1] and not is_measured
+
+    def _is_accumulated(self) -> bool:
+        """Whether the data is a variable of the loop that only takes what `realloc` or the append itself returns."""
+        loop, traversal = self._loop, self._traversal
+        web = reachable([traversal.data.root], lambda each: self._same_data(each) if loop.defines(each) else [])
+        if traversal.data.links or not any(phi in web for phi in loop.header.phis):
+            return False
+        others = [each for each in web if loop.defines(each) and not self._same_data(each)]
+        phis = (each for each in web if isinstance(each, Instruction) and loop.defines(each) and each.opcode == "phi")
+        is_cleared = any(
+            NULL is value for phi in phis for value, at in zip(phi.operands, phi.targets, strict=True) if at in loop
+        )
+        # The first node of a list, or the first piece of a string, comes from elsewhere.
+        is_tested = any(
+            item.opcode == "icmp" and NULL in item.operands and not web.isdisjoint(item.operands[:1])
+            for item in loop.instructions()
+        )
+        is_new = all(isinstance(each, Instruction) and each.site for each in others)
+        is_kept = not any(phi.incoming(latch) in others for phi in loop.header.phis for latch in loop.latches)
+        return not is_cleared and (not others or (is_tested and is_new and is_kept))
+
+    def _same_data(self, value: Value) -> list[Value]:
+        if not isinstance(value, Instruction) or not value.site:
+            return arms(value)
+        if resized := self._traversals.resized(value):
+            return [resized[0]]
+        callee = self._traversals.graph.callee(value)
+        appended = [each.data.root for each in self._traversals.found if each.at is value and each.extends]
+        if callee is None or not appended:
+            return appended
+        results = results_of(callee)
+        own = {each for each, passed in zip(callee.arguments, value.arguments, strict=False) if passed in appended}
+        calls = (each for each in results if isinstance(each, Instruction) and each.site)
+        is_moved = any(not own.isdisjoint(choices_of(each)) for call in calls for each in call.arguments)
+        is_advanced = any(split_address(each)[0] is not each or derived_from(each) for each in results)
+        return appended if (own & results or is_moved) and not is_advanced else []
+
+
+def _moved_from(pointer: Value) -> list[Value]:
+    row = library_function(pointer) if isinstance(pointer, Instruction) else None
+    if row and isinstance(pointer, Instruction) and isinstance(row.result, Address) and row.result.inside is not None:
+        return [pointer.arguments[row.result.inside]]
+    return (
+        pointer.operands[:1] if isinstance(pointer, Instruction) and pointer.opcode == "add" else derived_from(pointer)
+    )
+
+
+def _may_cut_text(item: Instruction) -> bool:
+    return item.opcode == "store" and item.operands[0] is ConstInt(I8, 0)
+
+
+def _finding(traversal: Traversal, pattern: Pattern, loop: Loop | None, priority: float) -> QuadraticFinding:
+    wording, caller = _WORDINGS[pattern], traversal.at.block.function
+    is_own = traversal.function is caller
+    owner = traversal.function if wording.is_fixed_inside else caller
+    here = traversal.place if wording.is_fixed_inside or is_own else position(traversal.at)
+
+    def at(where: Position) -> str:
+        return f"line {where.line}" if where.file == here.file else f"{where.file}:{where.line}"
+
+    outer = loop_position(loop) if loop else None
+    worker = f"{traversal.subject} at {at(traversal.place)}{'' if is_own else f', in {traversal.function.name},'}"
+    if outer:
+        repeater = f"each iteration of the loop at {at(outer)}{'' if owner is caller else f' in {caller.name}'}"
+    else:
+        repeater = f"each call of {caller.name}"
+    return QuadraticFinding(
+        position=here,
+        function=owner.name,
+        message=f"quadratic: {worker} {wording.deed} on {repeater}; {wording.remedy}, and n²/2 steps become n",
+        priority=priority,
+        pattern=pattern,
+        outer=outer,
+        inner=traversal.place,
+        remedy=wording.remedy,
+    )

@@ -1,0 +1,126 @@
+"""Leaks that `analyze heap` must name, and code that does not leak, however it looks."""
+
+import random
+
+import pytest
+
+from burnish import api
+from tests.analysis.test_heap import random_block
+from tests.support.cli import burnish
+from tests.support.compile import build, run_program, write
+
+HEAD = """#define _GNU_SOURCE
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct box { char *data; struct box *next; int flag; };
+int more(void); void outside(void *); char *kept;
+static void *(*allocate)(size_t) = malloc;
+static void die(void) { exit(1); }
+static char *sure(void) { char *p = allocate(8); if (!p) die(); return p; }
+static char *cached(void) { return kept = malloc(8); }
+static char *copy_if(char *s, int flag) { return flag ? strdup(s) : s; }
+static int add(struct box *b, char *p) { if (b->flag) return -1; b->data = p; return 0; }
+static void unref(struct box *b) { if (!--b->flag) free(b); }
+static int fill(struct box *b) { b->data = malloc(8); return b->data ? 0 : -1; }
+static void empty(struct box *b) { free(b->data); }
+"""
+NEW = "char *p = malloc(8); if (!p) return 0;"
+CASES = {
+    f"{NEW} if (more()) return 0; free(p);": "at the return",
+    f"{NEW} if (more()) goto out; return p; out: free(p);": None,
+    f"{NEW} char *q = malloc(8); if (!q) return 0; outside(p); outside(q);": "at the return",
+    "char *p = sure(); strcpy(p, s);": "at the return",
+    "char *p = malloc(8), *q = sure(); if (!q) return 0; free(p); free(q);": None,
+    f"{NEW} if (more()) die(); else free(p);": None,
+    "while (more()) { char *p = strdup(s); if (more()) continue; free(p); }": "in the next iteration",
+    "char *p = 0; if (n) p = malloc(8); more(); if (n) free(p);": None,
+    "char *p = 0; if (b->flag > 2) p = malloc(8); more(); if (b->flag > 2) free(p);": None,
+    "char small[8], *p = n > 8 ? malloc(n) : small; p[0] = 0; if (p != small) free(p);": None,
+    f"{NEW} int status = more(); if (status) goto out; b->data = p; out: if (status) free(p);": None,
+    f"{NEW} for (int i = 0; i < 3; i++) if (!i) b->data = p;": None,
+    f"{NEW} outside(p);": None,
+    f"{NEW} return strcpy(p, s);": None,
+    f"{NEW} return p + 1;": None,
+    f"{NEW} b->flag = (long)p;": None,
+    "cached();": None,
+    "char *p = copy_if(s, n); if (n) free(p);": None,
+    f"{NEW} if (add(b, p) < 0) return 0;": "at the return",
+    f"{NEW} if (add(b, p) < 0) free(p);": None,
+    f"{NEW} add(b, p);": None,
+    "b = calloc(1, sizeof *b); if (b) unref(b);": None,
+    "b = malloc(24); if (!b) return 0; b->data = strdup(s); if (n) return b; free(b);": "the result of strdup",
+    "b = malloc(24); if (!b) return 0; b->data = strdup(s); if (n) return b; empty(b); free(b);": None,
+    "struct box own; if (fill(&own)) return 0; if (more()) return 0; empty(&own);": "at the return",
+    "struct box own; if (fill(&own)) return 0; return own.data;": None,
+    "struct box own; fill(&own); outside(&own);": None,
+    'char *p; if (asprintf(&p, "%d", n) < 0) return 0; puts(p);': "at the return",
+    f"{NEW} p = realloc(p, n); return p;": "keep the old pointer",
+    f"{NEW} char *q = realloc(p, n); if (!q) free(p); return q;": None,
+    "b->data = realloc(b->data, n);": "if realloc fails",
+    "b->data = realloc(b->data, n); if (!b->data) abort();": None,
+    "char *old = b->data; b->data = realloc(b->data, n); if (!b->data) free(old);": None,
+    'FILE *f = fopen(s, "r"); if (!f || getc(f) < 0) return 0; fclose(f);': "close it",
+}
+
+
+def leaks_in(folder, text):
+    return {found.function: found.leaks for found in api.analyze_heap(api.Sources([write(folder, "a.c", text)]))}
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    head = "void *f{0}(char *s, struct box *b, int n) {{ {1} return 0; }}"
+    return leaks_in(tmp_path_factory.mktemp("leaks"), HEAD + "\n".join(head.format(*each) for each in enumerate(CASES)))
+
+
+@pytest.mark.parametrize(("index", "body"), list(enumerate(CASES)))
+def test_leak_or_none(findings, index, body):
+    messages = [each.message for each in findings[f"f{index}"]]
+    assert len(messages) == bool(CASES[body]) and all(CASES[body] in each for each in messages), messages
+
+
+def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
+    text = "#include <stdlib.h>\nint f(int a, int b) {\nchar *p = malloc(4);\nif (a)\nif (b)\nreturn -1;\nfree(p);\n"
+    source = write(tmp_path, "a.c", text + "return 0; }\nint main(void) { return !malloc(4); }")
+    f, main = burnish("analyze", "heap", "--json", source).records
+    assert [(each["lost_at"], each["path"]) for each in f["leaks"]] == [([6], [4, 5])] and not main["leaks"]
+    assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
+
+
+#: A block that is neither freed nor returned when the call ends was lost in it.
+COUNTING = r"""
+#include <stdio.h>
+static unsigned state; static long used, freed[1 << 16], lines[1 << 16], lost[1 << 12];
+static int coin(void) { return (state = state * 1103515245 + 12345) >> 16 & 1; }
+static void *counted(int line) {
+  if (coin() && coin()) return 0;
+  lines[++used] = line, freed[used] = 0;
+  return freed + used;
+}
+static void uncounted(long *block) { if (block) *block = 1; }
+#define malloc(size) counted(__LINE__)
+#define free uncounted
+#line 1
+"""
+DRIVER = r"""
+int main(void) {
+  for (unsigned f = 0; f < sizeof all / sizeof *all; f++) for (unsigned run = 0; run < 600; run++) {
+    state = run * 2654435761u, used = 0;
+    free(all[f](run & 1 ? freed : 0));
+    for (int block = 1; block <= used; block++) lost[lines[block]] |= !freed[block];
+  }
+  for (int line = 0; line < 1 << 12; line++) if (lost[line]) printf("%d\n", line);
+}
+"""
+
+
+def test_each_leak_that_is_named_happens_in_some_run(tmp_path):
+    chance, count = random.Random(2), 120
+    bodies = [random_block(chance, 0, 2).replace(";", ";\n") for _ in range(count)]
+    text = "".join(f"void *f{i}(void *p) {{ void *q = 0, *r = 0; {b} return q; }}\n" for i, b in enumerate(bodies))
+    found = leaks_in(tmp_path, f"#include <stdlib.h>\nint coin(void);\n#line 1\n{text}")
+    named = {each.position.line for leaks in found.values() for each in leaks}
+    table = f"void *(*all[])(void *) = {{{', '.join(f'f{index}' for index in range(count))}}};"
+    lost = set(map(int, run_program(build(tmp_path, COUNTING + text + table + DRIVER, "-O0")).stdout.split()))
+    assert named <= lost and len(named) > 0.9 * len(lost) > 20

@@ -1,0 +1,79 @@
+"""Accidentally quadratic code, and the code that only looks like it."""
+
+import pytest
+
+from burnish import api
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+HEAD = """#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+struct node { struct node *next; int value; };
+struct list { struct node *head, *tail; int *items; int count, capacity; char *text; };
+void use(int); int more(void); char *word(void);
+static int length(struct node *p) { int n = 0; for (; p; p = p->next) n++; return n; }
+static struct node *nth(struct list *l, int i) { struct node *p = l->head; while (p && i-- > 0) p = p->next; return p; }
+static void say(char *out, const char *text) { strcat(out, text); }
+static void clear(struct list *l) { l->head = 0; }
+static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n + 99); strcpy(a + n, b); return a; }
+"""
+NEW = "struct node *k = calloc(1, sizeof *k);"
+LAST = "struct node *p = l->head; while (p->next) p = p->next;"
+CASES = {
+    "for (int i = 0; i < strlen(s); i++) s[i] ^= 1;": "string length",
+    "for (; *s; s++) use(strlen(s));": "string length",
+    'for (int x, k; sscanf(s, "%d%n", &x, &k) == 1; s += k) use(x);': "string length",
+    "for (; *s; s += strlen(s) + 1) use(*s);": None,
+    "while (more()) use(strlen(word()));": None,
+    'for (int i = 0; i < strlen("abc"); i++) use(i);': None,
+    "while (more()) strcat(s, word());": "string append",
+    "while (more()) say(s, word());": "string append",
+    'while (more()) sprintf(s + strlen(s), "%d", n);': "string append",
+    "while (more()) s = joined(s, word());": "string append",
+    "while (more()) { s[0] = 0; strcat(s, word()); puts(s); }": None,
+    "while (more()) { strcpy(s, word()); say(s, word()); }": None,
+    "while (more()) { strcat(s, word()); s += strlen(s); }": None,
+    "for (int i = 0; i < 4; i++) strcat(s, word());": None,
+    "for (int i = 0; i < length(l->head); i++) use(i);": "list length",
+    "for (int i = 0; i < n; i++) use(nth(l, i)->value);": "list index",
+    "for (int i = 0; i < n; i++) use(nth(l, 0)->value + nth(l + i, i)->value);": None,
+    f"while (more()) {{ {NEW} {LAST} p->next = k; }}": "list append",
+    f"while (more()) {{ {NEW} struct node **p = &l->head; while (*p) p = &(*p)->next; *p = k; }}": "list append",
+    f"while (more()) {{ {NEW} {LAST} p->next = k; clear(l); }}": None,
+    f"while (more()) {{ {NEW} l->tail->next = k; l->tail = k; }}": None,
+    f"while (more()) {{ {NEW} while (t->next) t = t->next; t->next = k; }}": None,
+    "for (int i = 0; more(); i++) s = realloc(s, i + 1);": "buffer growth",
+    "while (more()) { l->items = realloc(l->items, ++l->count * 4); l->items[l->count - 1] = n; }": "buffer growth",
+    "for (int i = 0; more(); i++) if (i == n) s = realloc(s, n *= 2);": None,
+    "for (int i = 1; more(); i++) if (!(i & (i - 1))) s = realloc(s, 2 * i);": None,
+    "while (more()) if (++l->count > l->capacity) l->text = realloc(l->text, l->capacity = 2 * l->count);": None,
+}
+
+
+@pytest.fixture(scope="module")
+def findings(tmp_path_factory):
+    head = "static void f{0}(char *s, struct list *l, struct node *t, int n) {{ {1} }} void *keep{0} = f{0};"
+    text = HEAD + "\n".join(head.format(index, body) for index, body in enumerate(CASES))
+    found = api.analyze_growth(api.Sources([write(tmp_path_factory.mktemp("quadratic"), "a.c", text)]))
+    return [each for growth in found for each in growth.quadratic]
+
+
+@pytest.mark.parametrize(("index", "body"), list(enumerate(CASES)))
+def test_pattern(findings, index, body):
+    patterns = {each.pattern for each in findings if each.outer.line == HEAD.count("\n") + 1 + index}
+    assert CASES[body] in patterns if CASES[body] else not patterns
+
+
+def test_both_loops_are_named_across_files_and_an_exported_append_needs_no_caller(tmp_path):
+    library = "struct node { struct node *next; };\nvoid add(struct node *p, struct node *k) {\n"
+    library += "while (p->next)\n p = p->next;\np->next = k; }"
+    user = "struct node; void add(struct node *, struct node *);\n"
+    user += "void fill(struct node *p, struct node **all, int n) {\nwhile (n--)\nadd(p, all[n]); }"
+    files = [write(tmp_path, "list.c", library), write(tmp_path, "user.c", user)]
+    (alone,) = burnish("analyze", "growth", "--json", files[0]).records[0]["quadratic"]
+    assert alone["outer"] is None and "on each call of add" in alone["message"]
+    assert burnish("analyze", "growth", *files).stdout.splitlines()[1] == (
+        f"{files[0]}:3:1: warning: quadratic: the loop at line 3, in add, walks the list to add to its end on each "
+        f"iteration of the loop at {files[1]}:3 in fill; keep a pointer to the last node, and n²/2 steps become n"
+    )
