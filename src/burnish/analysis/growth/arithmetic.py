@@ -15,10 +15,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from burnish.analysis.affine import Affine, affine_form
+from burnish.analysis.cursors import start_of
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition, inequality
-from burnish.analysis.growth.guards import Comparison, comparisons_on
 from burnish.analysis.growth.polynomial import Quantity
 from burnish.analysis.growth.signedness import Signedness
+from burnish.analysis.guards import Comparison, comparisons_on
 from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Argument, Block, Instruction
@@ -285,18 +286,6 @@ def _no_wrap(value: Instruction, is_signed: bool) -> LineCondition | None:
     else:
         claim = Claim.NO_UNSIGNED_WRAP
     return LineCondition(claim, position(value).line)
-
-
-def start_of(loop: Loop, counter: Value) -> tuple[Value, Point] | None:
-    """The one value with which a phi of the loop's header is entered, and where."""
-    if not isinstance(counter, Instruction) or counter.opcode != "phi" or counter.block is not loop.header:
-        return None
-    entries = {source: value for value, source in zip(counter.operands, counter.targets, strict=True)}
-    entries = {source: value for source, value in entries.items() if source not in loop}
-    if len(set(entries.values())) != 1:
-        return None
-    source, value = next(iter(entries.items()))
-    return value, (source, loop.header) if len(entries) == 1 else loop.header
 
 
 def choices(loop: Loop, value: Value) -> list[tuple[Value, Point]]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from burnish.analysis.affine import Affine, affine_form
-from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, choices, least_step, start_of
+from burnish.analysis.cursors import start_of
+from burnish.analysis.growth.arithmetic import Form, IntegerFacts, Number, Point, choices, least_step
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
-from burnish.analysis.growth.guards import Comparison, comparisons_in, comparisons_on
+from burnish.analysis.guards import Comparison, comparisons_in, comparisons_on
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import reachable

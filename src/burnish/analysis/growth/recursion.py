@@ -13,15 +13,16 @@ from itertools import product
 from typing import NamedTuple
 
 from burnish.analysis.access_paths import is_pointer_load, split_address
-from burnish.analysis.growth.arithmetic import Number, start_of
+from burnish.analysis.cursors import start_of
+from burnish.analysis.growth.arithmetic import Number
 from burnish.analysis.growth.bounds import MwpBounds
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition, simplified
 from burnish.analysis.growth.cost import Cost, bound_cost
-from burnish.analysis.growth.guards import comparisons_at, nonzero_byte
 from burnish.analysis.growth.nodes import Gap
 from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.growth.sizes import Measure, merged
+from burnish.analysis.guards import comparisons_at, nonzero_byte
 from burnish.analysis.induction import inductions, unconverted
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import position

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 from burnish.analysis.access_paths import access_path, field_name, is_pointer_load
 from burnish.analysis.alias import Aliasing
-from burnish.analysis.growth.arithmetic import start_of
+from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
-from burnish.analysis.growth.cursors import ONE_STEP, STILL, Cursor
-from burnish.analysis.growth.guards import comparisons_in, nonzero_byte
 from burnish.analysis.growth.sizes import Measure, Size, Sizes
+from burnish.analysis.guards import comparisons_in, nonzero_byte
 from burnish.analysis.induction import unconverted
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position

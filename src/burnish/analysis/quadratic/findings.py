@@ -8,8 +8,8 @@ from typing import ClassVar
 from burnish.analysis.access_paths import WrittenFields, access_path, split_address
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.capture import derived_from
-from burnish.analysis.growth.cursors import Cursor
-from burnish.analysis.growth.guards import comparisons_in
+from burnish.analysis.cursors import Cursor
+from burnish.analysis.guards import comparisons_in
 from burnish.analysis.induction import inductions, trip_bound, unconverted
 from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
 from burnish.analysis.slices import arms, choices_of, inputs_of, results_of

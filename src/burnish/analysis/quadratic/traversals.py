@@ -19,9 +19,8 @@ from burnish.analysis.access_paths import (
 )
 from burnish.analysis.affine import affine_form
 from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.growth.arithmetic import start_of
-from burnish.analysis.growth.cursors import ONE_STEP, STILL, Cursor
-from burnish.analysis.growth.guards import comparisons_at, comparisons_in, nonzero_byte
+from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
+from burnish.analysis.guards import comparisons_at, comparisons_in, nonzero_byte
 from burnish.analysis.induction import unconverted
 from burnish.analysis.slices import arms, choices_of, inputs_of
 from burnish.errors import Position

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from burnish.analysis.access_paths import AccessPath, access_path, is_pointer_load
 from burnish.analysis.affine import affine_form
-from burnish.ir.cfg import CFG, Loop
+from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import ConstInt, Value
@@ -103,6 +103,18 @@ class Cursor:
             if amount is not item.operands[0]:
                 span = span.plus(_signed_range(amount, _DEEPEST_STEP), factor)
         return span
+
+
+def start_of(loop: Loop, counter: Value) -> tuple[Value, Block | Edge] | None:
+    """The one value with which a phi of the loop's header is entered, and where."""
+    if not isinstance(counter, Instruction) or counter.opcode != "phi" or counter.block is not loop.header:
+        return None
+    entries = {source: value for value, source in zip(counter.operands, counter.targets, strict=True)}
+    entries = {source: value for source, value in entries.items() if source not in loop}
+    if len(set(entries.values())) != 1:
+        return None
+    source, value = next(iter(entries.items()))
+    return value, (source, loop.header) if len(entries) == 1 else loop.header
 
 
 def _joined(spans: Iterable[Span | None]) -> Span | None:
