@@ -78,3 +78,13 @@ def test_only_fast_math_leaves_the_rounding_to_the_compiler(tmp_path, flags, has
     remarks = api.cc(["-O3", *flags, "-w", "-S", "-emit-llvm", source, "-o", tmp_path / "a.ll"]).remarks
     assert any(remark.applied and remark.pass_name == "specialise" for remark in remarks)
     assert ('"=r,0"(i32 0)' in (tmp_path / "a.ll").read_text()) == has_barrier
+
+
+def test_arithmetic_on_data_gets_no_barrier(tmp_path):
+    text = """void f(double *restrict y, double *x, double *c, int n, int terms) {
+      for (int i = 0; i < n; i++) { double v = 0; for (int k = 0; k < terms; k++) v = v * x[i] + c[k]; y[i] = v; }
+    }"""
+    flags = ["--target=x86_64-linux-gnu", "-O3", "-march=x86-64-v3", "-S", "-emit-llvm"]
+    remarks = api.cc([*flags, write(tmp_path, "a.c", text), "-o", tmp_path / "a.ll"]).remarks
+    assert any(remark.applied for remark in remarks)
+    assert " asm " not in (tmp_path / "a.ll").read_text()

@@ -22,6 +22,7 @@ from burnish.ir.clone import ensure_preheader
 from burnish.ir.model import Argument, Block, CallSite, Function, Instruction
 from burnish.ir.types import I32, PTR, FloatType, FunctionType, IntType, Type, VectorType, shaped_like
 from burnish.ir.values import Constant, InlineAsm, Poison, Symbol, Undef, Value, Zero, const_int
+from burnish.semantics.effects import call_attributes
 from burnish.semantics.operations import intrinsic_name, operands_of
 
 #: With one of these flags, the program has left the rounding to the compiler.
@@ -51,6 +52,11 @@ def is_approximate(function: Function) -> bool:
     return any(not _APPROXIMATE.isdisjoint(item.flags) for item in function.instructions())
 
 
+def _may_set_mode(item: Instruction) -> bool:
+    """An intrinsic that a pass has just declared has no attributes yet, and is none of those that do."""
+    return may_set_environment(item) and not (intrinsic_name(item) and not call_attributes(item))
+
+
 def _is_floating(value: Value) -> bool:
     return isinstance(value.type.scalar, FloatType)
 
@@ -65,7 +71,7 @@ class _KnownValues:
         self.cfg, self._inlined = cfg, inlined
         self.instructions = [item for block in cfg.order for item in block.instructions]
         self.is_inlined = cfg.function.name in inlined
-        self._setters = {item.block for item in self.instructions if may_set_environment(item)}
+        self._setters = {item.block for item in self.instructions if _may_set_mode(item)}
         self._origins = cache(underlying_objects)
         self.values: set[Value] = set(cfg.function.arguments) if self.is_inlined else set()
         #: The objects from which a load may give a known value.
