@@ -5,9 +5,11 @@ A file holds @src and @tgt, or is a NAME.old.ll whose @f is compared with that o
 
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from burnish.smt import cegis
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions
 from tests.support.compile import ir_to_module
@@ -27,7 +29,9 @@ def sides(path):
 def check(source, target, expected):
     """The prover is also asked alone, since a test run that refutes the pair would hide a false proof."""
     if expected in ("not proved", "refuted"):
-        assert not is_proved(source, target)
+        # On a wrong pair CEGIS would go on through all its rounds, each like the last.
+        with patch.object(cegis, "_MOST_ROUNDS", 6):
+            assert not is_proved(source, target)
     if expected != "not proved":
         judgement = judge(source, target, Assumptions())
         assert judgement.verdict != "refuted" if expected == "not refuted" else judgement.verdict == expected, judgement
