@@ -37,7 +37,7 @@ def comparisons_at(cfg: CFG, block: Block) -> Iterator[Comparison]:
 def comparisons_in(cfg: CFG, loop: Loop) -> Iterator[Comparison]:
     """Those that hold in every iteration after which the loop goes on."""
     for block in dict.fromkeys(block for block, _ in loop.exits):
-        if all(cfg.dominators.dominates(block, latch) for latch in loop.latches):
+        if cfg.is_in_every_iteration(block, loop):
             inside = next(successor for successor in block.successors if successor in loop)
             tests = comparisons_on(cfg, block, inside)
             yield from (test for test in tests if isinstance(test.left.type, IntType | PointerType))

@@ -5,7 +5,7 @@ from collections import Counter
 
 from burnish import api
 from burnish.analysis.growth.conditions import Claim, Inequality
-from burnish.analysis.growth.polynomial import Polynomial
+from burnish.analysis.growth.polynomial import PolynomialBound
 from tests.support.compile import build, run_program, write
 from tests.support.data_programs import analysed_text, counted_text, random_functions
 from tests.support.integer_programs import PARAMETERS, RandomFunction, Run, TooLong, Undefined
@@ -49,10 +49,10 @@ def check(seeds, folder):
                 met = [
                     each.holds(inputs) if isinstance(each, Inequality) else not run.has_wrapped for each in conditions
                 ]
-                if isinstance(bound, Polynomial) and all(met):
+                if isinstance(bound, PolynomialBound) and all(met):
                     assert seen <= bound.evaluate(inputs), (function.text, inputs, str(bound), conditions)
                     tally["wrapped" if run.has_wrapped else "plain"] += 1
-                elif isinstance(bound, Polynomial):
+                elif isinstance(bound, PolynomialBound):
                     tally["needed its conditions"] += seen > bound.evaluate(inputs)
     return tally
 
@@ -81,7 +81,7 @@ def check_on_data(seed, count, folder):
     for line in run_program(build(folder, counted_text(subjects), "-O0")).stdout.splitlines():
         index, steps, length, size, nodes, n, relinked, stalled = map(int, line.split())
         summary = summaries[f"f{index}"]
-        if not isinstance(summary.cost, Polynomial):
+        if not isinstance(summary.cost, PolynomialBound):
             continue
         sizes = {"n": n, "strlen(s)": length, "size(s)": size, "nodes(t)": nodes, "strlen(*)": size, "size(*)": size}
         # A list that is made longer may get a node in each step, and `c` leads to `t` and `s`.

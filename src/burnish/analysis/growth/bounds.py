@@ -13,7 +13,7 @@ from burnish.analysis.flow.matrix import FlowMatrix
 from burnish.analysis.growth.conditions import Condition, simplified
 from burnish.analysis.growth.mwp import MWP, Mwp
 from burnish.analysis.growth.nodes import Gap, LargestStored, MwpRule, Node, instruction_of
-from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import ONE, ZERO, PolynomialBound, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import Loop
@@ -41,10 +41,10 @@ class MwpBounds:
         self._rules, self._cfg = rules, rules.cfg
         self._known_rules: dict[Node, MwpRule | None] = {}
         self._cycles: dict[Node, _Cycle | None] = {}
-        self._polynomials: dict[Node, Polynomial] = {}
+        self._polynomials: dict[Node, PolynomialBound] = {}
         self._matrix: FlowMatrix[Node, Mwp] = FlowMatrix(MWP, self._direct)
         self._fixed_iterations = cache(self._count_fixed_iterations)
-        self._products: dict[tuple[Loop, Loop | None], Polynomial] = {}
+        self._products: dict[tuple[Loop, Loop | None], PolynomialBound] = {}
 
     def flows(self, rule: MwpRule) -> dict[Quantity, Mwp]:
         """The mwp vector of a rule that takes the largest of its operands."""
@@ -54,7 +54,7 @@ class MwpBounds:
                 flows[source] = max(flow, flows.get(source, flow))
         return flows
 
-    def bound(self, rule: MwpRule) -> Polynomial | Gap:
+    def bound(self, rule: MwpRule) -> PolynomialBound | Gap:
         for node in rule.operands:
             if gap := self._gap(node):
                 return gap
@@ -80,7 +80,7 @@ class MwpBounds:
             loop = loop.parent
         return loops
 
-    def _runs(self, block: Block, within: Loop | None) -> Polynomial:
+    def _runs(self, block: Block, within: Loop | None) -> PolynomialBound:
         product = ONE
         for loop in reversed(self._loops_around(block, within)):
             if (loop, within) not in self._products:
@@ -177,7 +177,7 @@ class MwpBounds:
     def _evaluate(self, component: list[Node]) -> None:
         node, cycle = component[0], self._cycle(component[0])
         if isinstance(node, Quantity):
-            self._polynomials[node] = Polynomial.of(node)
+            self._polynomials[node] = PolynomialBound.of(node)
         elif cycle is None:
             self._polynomials[node] = self._apply(self._rule(node) or MwpRule([]), self._polynomials)
         else:
@@ -188,7 +188,7 @@ class MwpBounds:
                 else dict.fromkeys(cycle.nodes, self._accumulated(cycle))
             )
 
-    def _accumulated(self, cycle: _Cycle) -> Polynomial:
+    def _accumulated(self, cycle: _Cycle) -> PolynomialBound:
         """The largest value that enters, and all that is ever added to it."""
         entering = added = ZERO
         outside = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
@@ -198,11 +198,13 @@ class MwpBounds:
                 entering |= self._apply(rule, outside)
             elif instruction := instruction_of(node):
                 kept = ((Quantity(_kept_operand(rule, cycle) or 0, ""), 1),)
-                step = MwpRule(rule.operands, Polynomial({m: c for m, c in rule.polynomial.terms.items() if m != kept}))
+                step = MwpRule(
+                    rule.operands, PolynomialBound({m: c for m, c in rule.polynomial.terms.items() if m != kept})
+                )
                 added += self._apply(step, outside) * self._runs(instruction.block, cycle.loop)
         return entering + added
 
-    def _unrolled(self, cycle: _Cycle, iterations: int) -> dict[Node, Polynomial]:
+    def _unrolled(self, cycle: _Cycle, iterations: int) -> dict[Node, PolynomialBound]:
         """One sweep in the order of the program for each time that control can go back."""
         values = {**self._polynomials, **dict.fromkeys(cycle.nodes, ZERO)}
         for _ in range(iterations):
@@ -218,7 +220,7 @@ class MwpBounds:
         # An unsigned reading may be made from the signed one.
         return self._cfg.rank[instruction.block], self._cfg.index[instruction] + 0.25 * (node is not instruction)
 
-    def _apply(self, rule: MwpRule, values: Mapping[Node, Polynomial]) -> Polynomial:
+    def _apply(self, rule: MwpRule, values: Mapping[Node, PolynomialBound]) -> PolynomialBound:
         if rule.polynomial is not None:
             return rule.polynomial.substitute(lambda variable: values[rule.operands[variable.rank]])
         largest = ZERO

@@ -9,7 +9,7 @@ from burnish.analysis.growth.arithmetic import Number
 from burnish.analysis.growth.bounds import MwpBounds
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition, simplified
 from burnish.analysis.growth.nodes import Gap, MwpRule, gap_at, operand
-from burnish.analysis.growth.polynomial import IN_MEMORY, ONE, ZERO, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import IN_MEMORY, ONE, ZERO, PolynomialBound, Quantity
 from burnish.analysis.growth.ranking import find_rank
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.growth.sizes import Measure, merged
@@ -33,7 +33,7 @@ Alternatives = Iterator[MwpRule]
 
 
 class Cost(NamedTuple):
-    bound: Polynomial | Gap
+    bound: PolynomialBound | Gap
     conditions: tuple[Condition, ...] = ()
 
 
@@ -52,20 +52,20 @@ def bound_cost(
         return Cost(Gap(where, f"the loop at line {where.line} has several entries"))
     used: list[MwpRule] = []
 
-    def best(alternatives: Alternatives) -> Polynomial | Gap:
+    def best(alternatives: Alternatives) -> PolynomialBound | Gap:
         tried = []
         for rule in alternatives:
             tried.append((rule, bound := bounds.bound(rule)))
-            if isinstance(bound, Polynomial) and all(map(is_wanted, bound.variables)):
+            if isinstance(bound, PolynomialBound) and all(map(is_wanted, bound.variables)):
                 tried.reverse()
                 break
-        rule, bound = next((each for each in tried if isinstance(each[1], Polynomial)), tried[0])
+        rule, bound = next((each for each in tried if isinstance(each[1], PolynomialBound)), tried[0])
         used.append(rule)
         return bound
 
     #: The cost of one iteration of each loop, and under None that of the function.
-    bodies: dict[Loop | None, Polynomial] = {}
-    iterations: dict[Loop, Polynomial] = {}
+    bodies: dict[Loop | None, PolynomialBound] = {}
+    iterations: dict[Loop, PolynomialBound] = {}
     for block in cfg.order:
         loop, own = cfg.loop_of.get(block), ONE
         calls = (item for item in block.instructions if item.site and item not in recursive)
@@ -74,7 +74,7 @@ def bound_cost(
                 return Cost(bound)
             own += bound
         if loop and loop.header is block:
-            if isinstance(bound := Polynomial.constant(2) if loop in amortised else best(_runs(rules, loop)), Gap):
+            if isinstance(bound := PolynomialBound.constant(2) if loop in amortised else best(_runs(rules, loop)), Gap):
                 return Cost(bound)
             iterations[loop] = bound
         bodies[loop] = bodies.get(loop, ZERO) + own
@@ -84,7 +84,7 @@ def bound_cost(
     return Cost(merged(bodies[None]), simplified([*bounds.conditions(used), *assumed]))
 
 
-def is_tight(rules: Rules, bound: Polynomial) -> bool:
+def is_tight(rules: Rules, bound: PolynomialBound) -> bool:
     """Whether some runs evidently take as long: it only counts up to parameters, and cannot skip or leave its loops."""
     cfg = rules.cfg
     if not bound.variables:

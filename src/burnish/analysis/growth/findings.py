@@ -13,7 +13,7 @@ from burnish.analysis.growth.conditions import clause, sentences
 from burnish.analysis.growth.cost import Cost, bound_cost, is_tight
 from burnish.analysis.growth.mwp import Mwp
 from burnish.analysis.growth.nodes import Gap, GrowthSummary, MwpRule
-from burnish.analysis.growth.polynomial import Polynomial, Quantity
+from burnish.analysis.growth.polynomial import PolynomialBound, Quantity
 from burnish.analysis.growth.recursion import recursive_costs
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.quadratic.findings import QuadraticFinding, find_quadratic
@@ -83,31 +83,35 @@ def _analyse(rules: Rules, bounds: MwpBounds, recursive_cost: Cost | None) -> Gr
     is_signed = not rules.signedness.has_unsigned_result
     ends = (block.terminator for block in rules.cfg.order if block.terminator.opcode == "ret")
     returned = MwpRule([rules.node(Number(value, is_signed), end.block) for end in ends for value in end.operands])
-    result: Polynomial | Gap = Gap(function_position(function), "it is no number")
+    result: PolynomialBound | Gap = Gap(function_position(function), "it is no number")
     if function.result_type is VOID or isinstance(function.result_type, IntType | FloatType):
         result = bounds.bound(returned)
     cost = coarse = recursive_cost or bound_cost(rules, bounds)
-    if not recursive_cost and isinstance(cost.bound, Polynomial) and not all(v.measure for v in cost.bound.variables):
+    if (
+        not recursive_cost
+        and isinstance(cost.bound, PolynomialBound)
+        and not all(v.measure for v in cost.bound.variables)
+    ):
         coarse = bound_cost(rules, bounds, lambda variable: bool(variable.measure))
-    conditions = bounds.conditions([returned]) if isinstance(result, Polynomial) else ()
+    conditions = bounds.conditions([returned]) if isinstance(result, PolynomialBound) else ()
     unsigned = frozenset(at for at, each in enumerate(function.arguments) if rules.signedness.is_unsigned(each))
     summary = GrowthSummary(result, cost.bound, conditions, cost.conditions, unsigned, not is_signed, *coarse)
-    flows = bounds.flows(returned) if isinstance(result, Polynomial) else {}
-    return _finding(function, summary, flows, isinstance(cost.bound, Polynomial) and is_tight(rules, cost.bound))
+    flows = bounds.flows(returned) if isinstance(result, PolynomialBound) else {}
+    return _finding(function, summary, flows, isinstance(cost.bound, PolynomialBound) and is_tight(rules, cost.bound))
 
 
 def _finding(
     function: Function, summary: GrowthSummary, flows: Mapping[Quantity, Mwp], is_reached: bool
 ) -> GrowthFinding:
     result, cost = summary.result, summary.cost
-    if isinstance(result, Polynomial):
+    if isinstance(result, PolynomialBound):
         growth = Growth.POLYNOMIAL
         about_result = f"its result is at most {_spell(result, flows)}{clause(summary.result_conditions)}"
     elif result.is_exponential:
         growth, about_result = Growth.NONE, f"its result has no polynomial bound, because {result.reason}"
     else:
         growth, about_result = Growth.UNKNOWN, f"no bound on its result is known, because {result.reason}"
-    if isinstance(cost, Polynomial):
+    if isinstance(cost, PolynomialBound):
         about = f"it costs {'' if is_reached else 'at most '}{cost.order()}{clause(summary.cost_conditions)}"
     else:
         about = f"no cost is known, because {cost.reason}"
@@ -118,10 +122,10 @@ def _finding(
         # A result that multiplies is mostly a hash.
         priority=0.05 * (growth is Growth.NONE),
         growth=growth,
-        bound=_spell(result, flows) if isinstance(result, Polynomial) else None,
+        bound=_spell(result, flows) if isinstance(result, PolynomialBound) else None,
         bound_conditions=sentences(summary.result_conditions),
         flows={variable.name: str(flow) for variable, flow in sorted(flows.items())},
-        cost=cost.order() if isinstance(cost, Polynomial) else "unknown",
+        cost=cost.order() if isinstance(cost, PolynomialBound) else "unknown",
         cost_conditions=sentences(summary.cost_conditions),
         growth_line=result.position.line if isinstance(result, Gap) else None,
         cost_line=cost.position.line if isinstance(cost, Gap) else None,
@@ -129,7 +133,7 @@ def _finding(
     )
 
 
-def _spell(bound: Polynomial, flows: Mapping[Quantity, Mwp]) -> str:
+def _spell(bound: PolynomialBound, flows: Mapping[Quantity, Mwp]) -> str:
     """Where inputs are only ever copied, the polynomial has their sum and the flows know better."""
     if len(flows) > 1 and set(flows.values()) == {Mwp.M} and len(bound.terms) == len(flows):
         return f"max({', '.join(map(str, sorted(flows)))})"

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.growth.conditions import Condition
-from burnish.analysis.growth.polynomial import ZERO, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import ZERO, PolynomialBound, Quantity
 from burnish.errors import Position
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import position
@@ -52,7 +52,7 @@ class MwpRule:
     """At most `polynomial`, whose variable of rank i is `operands[i]`. Without one, at most the largest operand."""
 
     operands: Sequence[Node]
-    polynomial: Polynomial | None = None
+    polynomial: PolynomialBound | None = None
     conditions: Sequence[Condition] = ()
 
 
@@ -60,15 +60,15 @@ class MwpRule:
 class GrowthSummary:
     """What a caller needs of a function. Parameters are the variables of their own rank."""
 
-    result: Polynomial | Gap
-    cost: Polynomial | Gap
+    result: PolynomialBound | Gap
+    cost: PolynomialBound | Gap
     result_conditions: tuple[Condition, ...] = ()
     cost_conditions: tuple[Condition, ...] = ()
     #: The bounds take these parameters, and perhaps the result, as unsigned numbers.
     unsigned_parameters: frozenset[int] = frozenset()
     has_unsigned_result: bool = False
     #: The cost by the sizes of data, as far as possible: for a caller that has no bound on the numbers in `cost`.
-    coarse_cost: Polynomial | Gap = ZERO
+    coarse_cost: PolynomialBound | Gap = ZERO
     coarse_conditions: tuple[Condition, ...] = ()
 
 
@@ -77,12 +77,12 @@ def instruction_of(node: Node) -> Instruction | None:
     return value if isinstance(value, Instruction) else None
 
 
-def operand(index: int) -> Polynomial:
-    return Polynomial.of(Quantity(index, ""))
+def operand(index: int) -> PolynomialBound:
+    return PolynomialBound.of(Quantity(index, ""))
 
 
 def at_most(value: int) -> MwpRule:
-    return MwpRule([], Polynomial.constant(value))
+    return MwpRule([], PolynomialBound.constant(value))
 
 
 def gap_at(instruction: Instruction, reason: str, is_exponential: bool = False) -> MwpRule:

@@ -34,30 +34,30 @@ Monomial = tuple[tuple[Quantity, int], ...]
 
 
 @dataclass(frozen=True)
-class Polynomial:
+class PolynomialBound:
     #: A coefficient is an integer, or infinite where it is finite but too large to keep.
     terms: Mapping[Monomial, float]
 
     @staticmethod
-    def constant(value: float) -> Polynomial:
+    def constant(value: float) -> PolynomialBound:
         return _normal({(): value})
 
     @staticmethod
-    def of(variable: Quantity) -> Polynomial:
-        return Polynomial({((variable, 1),): 1})
+    def of(variable: Quantity) -> PolynomialBound:
+        return PolynomialBound({((variable, 1),): 1})
 
     @property
     def variables(self) -> set[Quantity]:
         return {variable for monomial in self.terms for variable, _ in monomial}
 
-    def __add__(self, other: Polynomial) -> Polynomial:
+    def __add__(self, other: PolynomialBound) -> PolynomialBound:
         return _normal({m: self.terms.get(m, 0) + other.terms.get(m, 0) for m in (*self.terms, *other.terms)})
 
-    def __or__(self, other: Polynomial) -> Polynomial:
+    def __or__(self, other: PolynomialBound) -> PolynomialBound:
         """A bound on whichever is larger."""
         return _normal({m: max(self.terms.get(m, 0), other.terms.get(m, 0)) for m in (*self.terms, *other.terms)})
 
-    def __mul__(self, other: Polynomial) -> Polynomial:
+    def __mul__(self, other: PolynomialBound) -> PolynomialBound:
         terms: dict[Monomial, float] = {}
         for left, a in self.terms.items():
             for right, b in other.terms.items():
@@ -65,7 +65,7 @@ class Polynomial:
                 terms[monomial] = terms.get(monomial, 0) + a * b
         return _normal(terms)
 
-    def __pow__(self, exponent: int) -> Polynomial:
+    def __pow__(self, exponent: int) -> PolynomialBound:
         result, square = ONE, self
         while exponent:
             result = result * square if exponent & 1 else result
@@ -73,24 +73,25 @@ class Polynomial:
             square = square * square if exponent else square
         return result
 
-    def logarithm(self) -> Polynomial:
+    def logarithm(self) -> PolynomialBound:
         """A bound on the number of binary digits."""
         total = sum(self.terms.values())
-        digits = Polynomial.constant(int(total).bit_length() if total < math.inf else total)
+        digits = PolynomialBound.constant(int(total).bit_length() if total < math.inf else total)
         for variable, exponent in _common_multiple(self.terms):
-            digits += Polynomial({((variable._replace(is_logarithm=True), 1),): exponent})
+            digits += PolynomialBound({((variable._replace(is_logarithm=True), 1),): exponent})
         return digits
 
-    def substitute(self, bound: Callable[[Quantity], Polynomial]) -> Polynomial:
+    def substitute(self, bound: Callable[[Quantity], PolynomialBound]) -> PolynomialBound:
         """With each variable replaced by a bound on the quantity that it names."""
 
-        def at_least_one(variable: Quantity) -> Polynomial:
+        def at_least_one(variable: Quantity) -> PolynomialBound:
             plain = bound(variable._replace(is_logarithm=False))
             return (plain.logarithm() if variable.is_logarithm else plain) if plain.terms else ONE
 
         products = (
             math.prod(
-                (at_least_one(variable) ** exponent for variable, exponent in monomial), start=Polynomial.constant(c)
+                (at_least_one(variable) ** exponent for variable, exponent in monomial),
+                start=PolynomialBound.constant(c),
             )
             for monomial, c in self.terms.items()
         )
@@ -129,10 +130,10 @@ def _common_multiple(monomials: Iterable[Monomial]) -> Monomial:
     return _monomial(reduce(Counter.__or__, (Counter(dict(monomial)) for monomial in monomials), Counter()))
 
 
-def _normal(terms: Mapping[Monomial, float]) -> Polynomial:
+def _normal(terms: Mapping[Monomial, float]) -> PolynomialBound:
     if len(terms) > _MOST_TERMS:
         terms = {_common_multiple(terms): sum(terms.values())}
-    return Polynomial({m: c if c <= _LARGEST_COEFFICIENT else math.inf for m, c in terms.items() if c})
+    return PolynomialBound({m: c if c <= _LARGEST_COEFFICIENT else math.inf for m, c in terms.items() if c})
 
 
 def _divides(small: Monomial, large: Monomial) -> bool:
@@ -159,5 +160,5 @@ def _spell(monomial: Monomial, coefficient: float) -> str:
     return "·".join([str(coefficient), *factors] if coefficient != 1 or not factors else factors)
 
 
-ZERO = Polynomial({})
-ONE = Polynomial({(): 1})
+ZERO = PolynomialBound({})
+ONE = PolynomialBound({(): 1})

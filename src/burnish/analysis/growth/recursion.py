@@ -19,7 +19,7 @@ from burnish.analysis.growth.bounds import MwpBounds
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition, simplified
 from burnish.analysis.growth.cost import Cost, bound_cost
 from burnish.analysis.growth.nodes import Gap
-from burnish.analysis.growth.polynomial import ONE, ZERO, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import ONE, ZERO, PolynomialBound, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.growth.sizes import Measure, merged
 from burnish.analysis.guards import comparisons_at, nonzero_byte
@@ -43,7 +43,7 @@ Letter = int | None
 @dataclass(frozen=True)
 class Recursion:
     #: For each function, a bound on the calls within the group that one call of it leads to, itself included.
-    calls: Mapping[Function, Polynomial]
+    calls: Mapping[Function, PolynomialBound]
     conditions: tuple[Condition, ...] = ()
     #: Loops whose headers run at most twice that often in all.
     amortised: frozenset[Loop] = frozenset()
@@ -71,8 +71,8 @@ def recursive_costs(
     def is_stable(variable: Quantity) -> bool:
         return bool(variable.measure) or variable._replace(is_logarithm=False) in recursion.stable
 
-    def at_any_depth(variable: Quantity) -> Polynomial:
-        return Polynomial.of(Measure(variable.measure).largest if variable.measure else variable)
+    def at_any_depth(variable: Quantity) -> PolynomialBound:
+        return PolynomialBound.of(Measure(variable.measure).largest if variable.measure else variable)
 
     one_call, conditions = ZERO, {}
     for function, rules in group.items():
@@ -121,12 +121,14 @@ def _descents(rules: Rules, calls: list[Instruction], stable: frozenset[Quantity
         passed = {call: call.arguments[index] for call in calls}
         if isinstance(parameter.type, IntType) and all(_falls(rules, parameter, *each) for each in passed.items()):
             depth = rules.arithmetic.parameter(parameter)
-            yield Recursion({function: Polynomial.of(depth) + Polynomial.constant(3)}, stable=stable | {depth})
+            yield Recursion(
+                {function: PolynomialBound.of(depth) + PolynomialBound.constant(3)}, stable=stable | {depth}
+            )
         elif parameter.type is PTR and all(_bytes_on(parameter, each) > 0 for each in passed.values()):
             is_scan = all(_bytes_on(parameter, each) == 1 for each in passed.values()) and not rules.sizes.changers
             is_string = is_scan and all(_is_before_the_end(cfg, parameter, call) for call in calls)
             depth = rules.sizes.at_entry(Measure.STRING if is_string else Measure.ARRAY, parameter)
-            yield Recursion({function: Polynomial.of(depth) + Polynomial.constant(2)}, stable=stable)
+            yield Recursion({function: PolynomialBound.of(depth) + PolynomialBound.constant(2)}, stable=stable)
 
 
 def _falls(rules: Rules, parameter: Argument, call: Instruction, passed: Value) -> bool:
@@ -170,12 +172,12 @@ class _Structural:
             return None
         letters = {letter for words in self._words.values() for word in words for letter in word.letters}
         # A call may get a null link, so each node stands for one call at each of its links.
-        width, copies = Polynomial.constant(len(letters)), Polynomial.constant(len(self._group))
+        width, copies = PolynomialBound.constant(len(letters)), PolynomialBound.constant(len(self._group))
         nodes = {each: self._group[each].sizes.at_entry(Measure.NODES, node) for each, node in self._nodes.items()}
         conditions = [LineCondition(Claim.NO_NODE_TWICE)]
         if any(rules.sizes.pointer_writers for rules in self._group.values()):
             conditions.append(LineCondition(Claim.LINKS_STAY))
-        calls = {each: copies * (ONE + width * Polynomial.of(count)) for each, count in nodes.items()}
+        calls = {each: copies * (ONE + width * PolynomialBound.of(count)) for each, count in nodes.items()}
         return Recursion(calls, tuple(conditions), frozenset(self._amortised()), stable)
 
     def _calls_in(self, function: Function) -> list[Instruction]:
@@ -288,7 +290,7 @@ class _Structural:
             cfg = self._group[call.block.function].cfg
             if (loop := cfg.loop_of.get(call.block)) is None:
                 continue
-            always_calls = all(cfg.dominators.dominates(call.block, latch) for latch in loop.latches)
+            always_calls = cfg.is_in_every_iteration(call.block, loop)
             if always_calls or (words[0].link is not None and endings.isdisjoint([words[0].link, None])):
                 yield loop
 

@@ -29,7 +29,7 @@ from burnish.analysis.growth.nodes import (
     instruction_of,
     operand,
 )
-from burnish.analysis.growth.polynomial import IN_MEMORY, ONE, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import IN_MEMORY, ONE, PolynomialBound, Quantity
 from burnish.analysis.growth.ranking import find_rank
 from burnish.analysis.growth.signedness import Signedness
 from burnish.analysis.growth.sizes import Measure, Sizes
@@ -210,11 +210,13 @@ class Rules:
         if isinstance(amount, Instruction) and amount.opcode in ("and", "urem", "srem"):
             amount = amount.operands[1]
         if isinstance(amount, ConstInt) and 0 <= amount.signed < amount.type.bits:
-            return MwpRule(self._operands(shift, is_signed)[:1], operand(0) * Polynomial.constant(1 << amount.value))
+            return MwpRule(
+                self._operands(shift, is_signed)[:1], operand(0) * PolynomialBound.constant(1 << amount.value)
+            )
         return gap_at(shift, "{} shifts by a variable amount", is_exponential=True)
 
     def at_call(
-        self, call: Instruction, callee: GrowthSummary, bound: Polynomial | Gap, conditions: Sequence[Condition]
+        self, call: Instruction, callee: GrowthSummary, bound: PolynomialBound | Gap, conditions: Sequence[Condition]
     ) -> MwpRule:
         """A callee's bound and its conditions, over the arguments of the call."""
         if isinstance(bound, Gap):
@@ -257,7 +259,7 @@ class Rules:
     def walk(self, loop: Loop) -> MwpRule | None:
         """The runs of its header, by the size of the data that it goes through."""
         walk = self._find_walk(loop)
-        return MwpRule([walk.size], operand(0) + Polynomial.constant(2), walk.conditions) if walk else None
+        return MwpRule([walk.size], operand(0) + PolynomialBound.constant(2), walk.conditions) if walk else None
 
     def _iterations(self, loop: Loop) -> MwpRule:
         rank = find_rank(self.arithmetic, loop)
@@ -266,10 +268,10 @@ class Rules:
             gap = Gap(where, f"the loop at line {where.line} has no counter that nears a limit")
             return self.walk(loop) or MwpRule([gap])
         terms = {each: factor for each, factor in rank.distance.terms.items() if factor > 0 or _may_be_negative(each)}
-        parts = (operand(index) * Polynomial.constant(abs(factor)) for index, factor in enumerate(terms.values()))
-        distance = sum(parts, Polynomial.constant(abs(rank.distance.constant)))
+        parts = (operand(index) * PolynomialBound.constant(abs(factor)) for index, factor in enumerate(terms.values()))
+        distance = sum(parts, PolynomialBound.constant(abs(rank.distance.constant)))
         operands = [self.node(each, loop.header) for each in terms]
-        iterations = (distance.logarithm() if rank.is_geometric else distance) + Polynomial.constant(2)
+        iterations = (distance.logarithm() if rank.is_geometric else distance) + PolynomialBound.constant(2)
         return MwpRule(operands, iterations, rank.conditions)
 
 

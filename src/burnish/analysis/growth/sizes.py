@@ -10,7 +10,7 @@ from functools import cache, cached_property
 
 from burnish.analysis.alias import Aliasing, is_fresh_object
 from burnish.analysis.capture import derived_from
-from burnish.analysis.growth.polynomial import IN_MEMORY, Polynomial, Quantity
+from burnish.analysis.growth.polynomial import IN_MEMORY, PolynomialBound, Quantity
 from burnish.analysis.growth.signedness import Signedness
 from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.errors import Unsupported
@@ -37,13 +37,13 @@ class Measure(StrEnum):
         return Quantity(IN_MEMORY, f"{self}(*)", measure=self)
 
 
-def merged(bound: Polynomial) -> Polynomial:
+def merged(bound: PolynomialBound) -> PolynomialBound:
     """Shorter: where it has the largest of a kind, that stands for the others too. A string lies in an array."""
 
-    def widest(variable: Quantity) -> Polynomial:
+    def widest(variable: Quantity) -> PolynomialBound:
         kinds = [Measure.ARRAY, Measure.STRING] if variable.measure == Measure.STRING else [variable.measure]
         largest = (Measure(kind).largest for kind in kinds if kind)
-        return Polynomial.of(next((each for each in largest if each in present), variable))
+        return PolynomialBound.of(next((each for each in largest if each in present), variable))
 
     present = bound.variables
     return bound.substitute(widest) if any(each.measure for each in present) else bound

@@ -154,7 +154,7 @@ class Walks:
         return False
 
     def _is_in_every_iteration(self, loop: Loop, item: Instruction) -> bool:
-        return all(self._cfg.dominators.dominates(item.block, latch) for latch in loop.latches)
+        return self._cfg.is_in_every_iteration(item.block, loop)
 
     def _undisturbed(self, cursor: Cursor, fixed: list[Instruction]) -> list[Condition] | None:
         """On which the `fixed` loads stay so, and only its own stores move the cursor. None if that is not so."""

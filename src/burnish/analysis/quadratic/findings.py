@@ -177,7 +177,7 @@ class _Repetition:
     def _is_indexed(self) -> bool:
         """Whether the loop goes through the string by an index, and measures it in every iteration."""
         loop, counters = self._loop, self._counters()
-        if not all(self._cfg.dominators.dominates(self._traversal.at.block, latch) for latch in loop.latches):
+        if not self._cfg.is_in_every_iteration(self._traversal.at.block, loop):
             return False
         elements = (item for item in loop.instructions() if item.opcode == "getelementptr" and item.element_type is I8)
         indexed = (each.operands[0] for each in elements if unconverted(each.operands[-1]) in counters)
