@@ -53,6 +53,14 @@ class Project:
     def is_built(self, path: Path) -> bool:
         return self.database is None or path in self._commands
 
+    def words(self, path: Path) -> list[str]:
+        """Of the commands that the database has for a file."""
+        return [word for command in self._commands.get(path, ()) for word in command.words]
+
+    def spelled_flags(self, path: Path) -> list[list[str]]:
+        """Its flags, with no mention of where this version lies."""
+        return [[flag.replace(str(self.root), "") for flag in unit.cflags] for unit in self.units(path)]
+
     def units(self, path: Path) -> list[Unit]:
         """A C file, in each distinct way that it is compiled."""
         own = [*self._rerooted(self.cflags, Path.cwd()), f"-fmacro-prefix-map={self.root}{os.sep}="]

@@ -1,10 +1,12 @@
 """`burnish verify`, called from Python: does the target refine the source?"""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from burnish.errors import InputError
 from burnish.inputs import Sources, find_units
-from burnish.verify.frontend.batch import verify_files
+from burnish.verify.frontend.batch import Request, verify_files
+from burnish.verify.frontend.c.preconditions import Assumed
 from burnish.verify.frontend.files import find_files
 from burnish.verify.verdict import Assumptions, Verification
 from burnish.workers import Resources
@@ -16,15 +18,43 @@ def verify(
     assumptions: Assumptions | None = None,
     functions: Sequence[str] = (),
     equivalent: bool = False,
+    assume: Sequence[str] = (),
     resources: Resources = Resources(),
     on_note: Callable[[str], None] = lambda note: None,
 ) -> Iterator[Verification | InputError]:
     """A verdict on each symbol of a source and a target, of one file with `src` and `tgt`, or below a folder.
 
     In a folder, a file that cannot be read gives its error and the others go on. With `equivalent`, the source must
-    refine the target too. `on_note` is told of a `srcX` that has no `tgtX`.
+    refine the target too. `on_note` is told of a `srcX` that has no `tgtX`. Two folders are two versions of a C
+    project, of which only what has changed gets a verdict. Each of `assume` is a precondition, as `f: n > 0`.
     """
-    return verify_files(find_files(sources), assumptions or Assumptions(), resources, functions, equivalent, on_note)
+    request = Request(assumptions or Assumptions(), functions, equivalent, list(map(Assumed.parse, assume)))
+    if len(sources.files) == 2 and all(Path(each).is_dir() for each in sources.files):
+        from burnish.verify.frontend.history import verify_folders
+
+        return iter(verify_folders(sources, request, resources))
+    return verify_files(find_files(sources), request, resources, on_note)
+
+
+def verify_git(
+    old: str,
+    new: str | None = None,
+    sources: Sources | None = None,
+    *,
+    assumptions: Assumptions | None = None,
+    functions: Sequence[str] = (),
+    equivalent: bool = False,
+    assume: Sequence[str] = (),
+    resources: Resources = Resources(),
+) -> Iterator[Verification | InputError]:
+    """A verdict on all that has changed from one revision to another, or to the working tree. Refutations come first.
+
+    The repository is that of the current folder. If `sources` has files or folders, only changes there count.
+    """
+    from burnish.verify.frontend.history import verify_revisions
+
+    request = Request(assumptions or Assumptions(), functions, equivalent, list(map(Assumed.parse, assume)))
+    return iter(verify_revisions(old, new, sources or Sources(), request, resources))
 
 
 def verify_pipeline(

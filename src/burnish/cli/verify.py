@@ -2,8 +2,10 @@
 
 import traceback
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from burnish import api
 from burnish.cli.options import JsonFlag, SourceOptions, Words, WorkOptions
@@ -19,8 +21,11 @@ _STATUSES = {Verdict.PROVED: Status.OK, Verdict.REFUTED: Status.REFUTED}
 
 def verify(
     *files: Path,
+    git: bool = False,
     function: Words = (),
     equivalent: bool = False,
+    assume: Words = (),
+    sarif: Path | None = None,
     pipeline: str | None = None,
     tests: Path | None = None,
     unroll: int | None = None,
@@ -36,15 +41,22 @@ def verify(
     Parameters
     ----------
     files
-        A source and a target; one file that defines src and tgt; or a folder of such files and X.src.ll/X.tgt.ll pairs.
+        A source and a target, as two files or two folders; one file that defines src and tgt; or a folder of such files
+        and X.src.ll/X.tgt.ll pairs.
+    git
+        Take the arguments for REV [REV] [PATH...], and compare a revision with the working tree or with a second one.
     function
         Of a source and a target, give a verdict only on this function or variable. May be repeated.
     equivalent
         Prove that the source refines the target too.
+    assume
+        A precondition of a C function, as 'FUNCTION: CONDITION'. May be repeated.
+    sarif
+        Write all that is not proved to this file, in SARIF.
     pipeline
         O1, O2, O3, Os or Oz: validate each of LLVM's passes at that level, on each function of the C files.
     tests
-        For two C files, write each counterexample to this folder as a C program that fails.
+        For C, write each counterexample to this folder as a C program that fails.
     unroll
         Where a loop is not proved, compare exactly this many iterations. By default 2 to 32, as far as is cheap.
     no_undef_inputs
@@ -59,26 +71,23 @@ def verify(
     )
     if pipeline is not None and (equivalent or tests):
         raise InputError("--pipeline goes with neither --equivalent nor --tests")
+    if pipeline is not None and (git or assume):
+        raise InputError("--pipeline goes with neither --git nor --assume")
     if dump_queries:
         _make_folder(dump_queries)
-    statuses, verdicts = [], Counter[Verdict]()
+    statuses, found, written = [], list[Verification](), Counter[str]()
     with Output(json) as output:
         resources = work.resources(output.progress, default_timeout=_DEFAULT_SECONDS)
         sources = source.sources(files)
-        results: Iterator[Verification | InputError] = (
-            api.verify(
-                sources,
-                assumptions=assumptions,
-                functions=function,
-                equivalent=equivalent,
-                resources=resources,
-                on_note=output.note,
-            )
-            if pipeline is None
-            else api.verify_pipeline(
-                sources, pipeline, assumptions=assumptions, functions=function, resources=resources
-            )
-        )
+        shared: dict[str, Any] = {"assumptions": assumptions, "functions": function, "resources": resources}
+        results: Iterator[Verification | InputError]
+        if pipeline is not None:
+            results = api.verify_pipeline(sources, pipeline, **shared)
+        elif git:
+            old, new, paths = _revisions(files)
+            results = api.verify_git(old, new, source.sources(paths), equivalent=equivalent, assume=assume, **shared)
+        else:
+            results = api.verify(sources, equivalent=equivalent, assume=assume, on_note=output.note, **shared)
         for result in results:
             if isinstance(result, InputError):
                 output.note(result)
@@ -86,20 +95,51 @@ def verify(
                 continue
             output.emit(result)
             if tests and result.verdict is Verdict.REFUTED:
-                output.note(_write_test(result, tests))
-            verdicts[result.verdict] += 1
+                output.note(_write_test(result, tests, written))
+            found.append(result)
             statuses.append(Status.INTERNAL_ERROR if result.error else _STATUSES.get(result.verdict, Status.UNDECIDED))
             if result.error:
                 output.note("".join(traceback.format_exception(result.error)))
-        if verdicts.total() > 1 and not json:
-            output.note(", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]))
+        is_history = git or (len(files) == 2 and files[0].is_dir())
+        if (len(found) > 1 or (is_history and (found or not statuses))) and not json:
+            counts = Counter(result.verdict for result in found)
+            output.note(
+                ", ".join(f"{counts[each]} {each}" for each in Verdict if counts[each]) or "no C code has changed"
+            )
+    if sarif:
+        _write_sarif(found, sarif)
     return worst(statuses)
 
 
-def _write_test(result: Verification, folder: Path) -> str:
+def _revisions(words: Sequence[Path]) -> tuple[str, str | None, Sequence[Path]]:
+    """As for `git diff`, the second word is a revision unless it is a path."""
+    from burnish.revisions import repository_root, tree_of
+
+    if not words:
+        raise InputError("--git needs a revision, such as HEAD")
+    old, _, new = str(words[0]).partition("..")
+    if new.startswith("."):
+        raise InputError(f"for {words[0]}, give the result of `git merge-base` as the first revision")
+    if not new and words[1:] and not words[1].exists() and tree_of(repository_root(Path.cwd()), str(words[1])):
+        return old, str(words[1]), words[2:]
+    return old, new or None, words[1:]
+
+
+def _write_sarif(found: Sequence[Verification], path: Path) -> None:
+    """A code host shows only the message, so that has all of the text."""
+    from burnish.report.sarif import sarif_log
+
+    whole = (replace(each, message=str(each).removeprefix(f"{each.position}: ")) for each in found)
+    write_atomically(path, sarif_log(whole))
+
+
+def _write_test(result: Verification, folder: Path, written: Counter[str]) -> str:
+    """Static functions of two files may have one name."""
     if not isinstance(result.test, str):
         return f"no test for {result.function}: {result.test or 'that takes a counterexample to a rewrite in C'}"
-    path = folder / f"test_{result.function}.c"
+    name = result.function.partition(" ")[0]
+    written[name] += 1
+    path = folder / (f"test_{name}.c" if written[name] == 1 else f"test_{name}.{written[name]}.c")
     _make_folder(folder)
     write_atomically(path, result.test)
     return f"wrote {path}"

@@ -11,6 +11,7 @@ from burnish.ir.names import quote, unquote
 SYMBOL = re.compile(r'@("[^"]*"|[-\w$.]+)|"[^"]*"')
 #: A string is matched too, and kept, so that nothing in it is taken for a comment.
 _DEBUG = re.compile(r'("[^"\n]*")|,? !dbg !\d+|^ +#dbg_.*\n|, !llvm\.loop !\d+| +;.*', re.MULTILINE)
+_BRANCH = re.compile(r"^ +(?:br |\]|indirectbr |to label |invoke |callbr )(?:.*, !llvm\.loop (!\d+))?", re.MULTILINE)
 _REFERENCE = re.compile(r'%?"[^"]*"|#\d+|!\d+|%[-\w$.]+')
 
 
@@ -57,8 +58,7 @@ def loop_properties(module: Module, name: str) -> list[tuple[int, str]]:
     """The loop metadata that `fingerprint` leaves out, such as `mustprogress`, by the index of its branch."""
     function, metadata = module.functions.get(name), module.metadata
     properties = []
-    for index, instruction in enumerate(function.instructions() if function and function.is_definition else ()):
-        node = instruction.metadata.get("llvm.loop")
+    for index, node in enumerate(_BRANCH.findall(function.text or "") if function else ()):
         for item in metadata[node].items if node else ():
             if item != node and "!DILocation(" not in metadata.definitions.get(item, ""):
                 properties.append((index, expanded(module, item)))

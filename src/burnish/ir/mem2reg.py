@@ -44,7 +44,7 @@ def promote(cfg: CFG, slots: dict[Value, list[Instruction]]) -> None:
         return
     frontiers = cfg.dominators.frontiers()
     loaded: dict[Value, Value] = {}
-    for accesses in slots.values():
+    for slot, accesses in slots.items():
         at_end: dict[Block, Value] = {}
         exposed = []
         for access in accesses:
@@ -57,7 +57,7 @@ def promote(cfg: CFG, slots: dict[Value, list[Instruction]]) -> None:
             else:
                 exposed.append(access)
         if exposed:
-            variable = SsaVariable(cfg, frontiers, exposed[0].type, at_end)
+            variable = SsaVariable(cfg, frontiers, exposed[0].type, at_end, getattr(slot, "name", ""))
             loaded.update((load, variable.at_start(load.block)) for load in exposed)
     _rewrite(cfg, loaded, {*slots, *(access for accesses in slots.values() for access in accesses)})
 

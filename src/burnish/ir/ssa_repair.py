@@ -13,10 +13,15 @@ class SsaVariable:
     """A variable with a known value at the end of some blocks. It places the phis that its uses turn out to need."""
 
     def __init__(
-        self, cfg: CFG, frontiers: Mapping[Block, Sequence[Block]], type: Type, definitions: Mapping[Block, Value]
+        self,
+        cfg: CFG,
+        frontiers: Mapping[Block, Sequence[Block]],
+        type: Type,
+        definitions: Mapping[Block, Value],
+        name: str = "",
     ) -> None:
         self._cfg = cfg
-        self._type = type
+        self._type, self._name = type, name
         self._definitions = definitions
         first = [join for block in definitions for join in frontiers.get(block, ())]
         self._joins = reachable(first, frontiers.__getitem__)
@@ -49,7 +54,7 @@ class SsaVariable:
                 return self._definitions[block]
             if block in self._joins:
                 if block not in self._phis:
-                    self._phis[block] = block.insert(0, Instruction("phi", self._type, []))
+                    self._phis[block] = block.insert(0, Instruction("phi", self._type, [], self._name))
                     self._incomplete.append(self._phis[block])
                 return self._phis[block]
         return Poison(self._type)

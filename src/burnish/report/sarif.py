@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
@@ -18,11 +19,15 @@ _ROOT = "SRCROOT"
 
 
 def to_sarif(report: Report) -> str:
+    return sarif_log(report.findings, report.omissions)
+
+
+def sarif_log(found: Iterable[Finding], omissions: Iterable[Finding] = ()) -> str:
     """Files below the current folder are named relative to it, as code hosts expect."""
     root = Path.cwd()
-    findings = [each for each in report.findings if each.priority > 0 or each.severity is not Severity.NOTE]
+    findings = [each for each in found if each.priority > 0 or each.severity is not Severity.NOTE]
     rules = {topic(finding): _rule(finding) for finding in findings}
-    notes: Json = [_notice(omission, root) for omission in report.omissions]
+    notes: Json = [_notice(omission, root) for omission in omissions]
     run: Json = {
         "tool": {"driver": {"name": "Burnish", "version": version("burnish"), "rules": list(rules.values())}},
         "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},

@@ -1,4 +1,4 @@
-/* Per-function control of Burnish. Under any other compiler, and under -fno-burnish, every macro is empty. */
+/* Per-function control of Burnish. Under any other compiler, and under -fno-burnish, no macro does anything. */
 #ifndef BURNISH_H
 #define BURNISH_H
 
@@ -40,6 +40,13 @@
 #endif
 #define BURNISH_HARDEN_BEGIN(policy) BURNISH_HARDEN(policy) {
 #define BURNISH_HARDEN_END }
+#endif
+
+/* A precondition for `burnish verify`, which defines the macro itself. A build does not evaluate it.
+
+       int mean(const int *values, int count) { BURNISH_ASSUME(count > 0); ... } */
+#ifndef BURNISH_ASSUME
+#define BURNISH_ASSUME(condition) ((void)sizeof(!(condition)))
 #endif
 
 #endif

@@ -2,18 +2,22 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
 from burnish.errors import Unsupported
+from burnish.ir.debuginfo import position
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
+from burnish.ir.values import Symbol
 from burnish.verify.kernel.callees import Callees
 from burnish.verify.kernel.certificate import Unrolled
-from burnish.verify.kernel.check import Checker, Proof, Refinement, conclude
+from burnish.verify.kernel.check import Checker, Proof, Refinement, conclude, refine_by_regions
 from burnish.verify.kernel.run import Rejected
 from burnish.verify.search.layout import Layout, layouts
 from burnish.verify.search.loop_alignment import Plan
+from burnish.verify.search.regions import region_choices
 from burnish.verify.search.simulation import Quantified, find_simulation, follow
 from burnish.verify.verdict import Assumptions
 from burnish.workers.cpu_timeout import OutOfTime
@@ -22,6 +26,8 @@ from burnish.workers.cpu_timeout import OutOfTime
 _LARGEST_QUANTIFIED = 120
 #: The share of the time for a proof in which changed callees are not inlined.
 _MODULAR_SHARE = 0.5
+#: The share for a proof of the edited regions alone.
+_LOCAL_SHARE = 0.4
 #: The exists-forall query follows loops for this many iterations, and then has only so much of the solver's work.
 _ITERATIONS, _WORK_WITH_LOOPS = 4, 5000
 
@@ -106,6 +112,30 @@ def _known_parts(
 
 
 def refine(problem: Problem) -> Refinement:
+    if problem.assumptions.from_c and (local := _by_regions(problem.with_share(_LOCAL_SHARE))):
+        return local
+    return _refine_whole(problem)
+
+
+def _by_regions(problem: Problem) -> Refinement | None:
+    """With only the code around the edits executed."""
+    source, target = problem.source, problem.target
+    callees = Callees(source, target, problem.assumed)
+    used = {each.name for side in (source, target) for each in side.users() if isinstance(each, Symbol)}
+    choose = partial(region_choices, changed={name for name in used if not callees.are_same([name])})
+
+    def refine_region(old: Function, new: Function, assumptions: Assumptions) -> Refinement | None:
+        with suppress(NoProof):
+            part = _refine_whole(replace(problem, source=old, target=new, assumptions=assumptions))
+            return None if part.is_vacuous else part
+        return None
+
+    with suppress(Unsupported):
+        return refine_by_regions(source, target, problem.assumptions, problem.assumed, choose, refine_region)
+    return None
+
+
+def _refine_whole(problem: Problem) -> Refinement:
     reasons = []
     for layout in layouts(problem.source, problem.target):
         try:
@@ -114,7 +144,10 @@ def refine(problem: Problem) -> Refinement:
             reasons.append(f"not modelled: {construct}")
         except Rejected as failure:
             at = failure.obligation.at
-            reasons.append(f"{failure} (in block {at.block!r} of the target)" if at else str(failure))
+            place = at and (
+                f"at {position(at)}" if problem.assumptions.from_c else f"in block {at.block!r} of the target"
+            )
+            reasons.append(f"{failure} ({place})" if place else str(failure))
         except OutOfTime:
             raise NoProof("out of time") from None
     raise NoProof(reasons[0])

@@ -72,7 +72,7 @@ def _proved(proof: Proof, assumptions: Assumptions, reason: str = "the target re
     elif proof.parts:
         others = f" and {len(proof.parts) - 1} more" if len(proof.parts) > 1 else ""
         reason = f"modularly, with a proof of @{min(proof.parts)}{others}"
-    return Judgement(Verdict.PROVED, reason)
+    return Judgement(Verdict.PROVED, reason, executed=proof.executed)
 
 
 def _bounded(problem: Problem, reason: str) -> Judgement | None:

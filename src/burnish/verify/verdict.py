@@ -9,7 +9,11 @@ from burnish.errors import InputError, Unsupported
 from burnish.findings import Finding
 
 if TYPE_CHECKING:
+    from burnish.ir.model import Function
     from burnish.semantics.scenario import Scenario
+
+#: In C, the value of `__LINE__` where it is only passed to a function or put in a string.
+ANY_LINE = 32_749
 
 
 class Verdict(StrEnum):
@@ -73,6 +77,8 @@ class Judgement:
     bound: int | None = None
     #: For `refuted`, what the interpreter was given for the source.
     scenario: "Scenario | None" = None
+    #: The code of both sides that the proof executed, or that runs on the counterexample.
+    executed: "tuple[Function, ...]" = field(default=(), repr=False, compare=False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +96,8 @@ class Verification(Finding):
     test: str | Unsupported | None = field(default=None, repr=False)
     #: The bug in Burnish itself that made the verdict `unknown`, if one did.
     error: Exception | None = field(default=None, repr=False)
+    #: The functions that run on the counterexample, and the variables that they name.
+    involved: frozenset[str] = field(default=frozenset(), repr=False)
 
     def __str__(self) -> str:
         line = f"{self.position}: {self.function}: {self.message}"

@@ -67,4 +67,4 @@ def test_a_named_static_is_judged_with_its_callers(tmp_path):
 def test_a_named_table_is_judged_with_its_functions(tmp_path):
     text = "static int one(void) { return «1|2»; } int (*table[])(void) = {one};"
     (result,) = verify(tmp_path, text, ".c", functions=["table"])
-    assert (result.verdict, result.reason) == ("unknown", "it leads to @one, which is not proved")
+    assert result.verdict == "unknown" and result.reason.startswith("it leads to @one, which is not proved")

@@ -165,7 +165,7 @@ def _is_reserved(name: str) -> bool:
 
 def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> str | None:
     before, after = old.globals[name], new.globals[new_name]
-    if type(before) is not type(after) or _is_definition(before) != _is_definition(after):
+    if isinstance(before, Function) != isinstance(after, Function) or _is_definition(before) != _is_definition(after):
         return f"@{name} is another kind of symbol"
     if after.is_local and not before.is_local:
         return f"@{name} has become static, and other files may use it"

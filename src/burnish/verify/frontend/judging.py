@@ -1,62 +1,58 @@
 """Gives the verdict on a pair of functions, and combines the verdicts of a file."""
 
-import re
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 
-from burnish.ir.fingerprint import fingerprint
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
-from burnish.ir.parser import parse_module
-from burnish.verify.frontend.c.checks import CHECK, INDEX_CHECK, check_whole_structs
-from burnish.verify.frontend.interface import Interface
+from burnish.verify.frontend.c.checks import CHARACTER_CHECK, INDEX_CHECK, check_name, loaded_members
+from burnish.verify.frontend.c.lowering import STRICT, Reading, VariableTable, lowered
 from burnish.verify.frontend.pairs import Obligations, Pair
+from burnish.verify.kernel.callees import Callees
 from burnish.verify.strategy import judge
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
-_CHECKS = re.compile(rf"(?<= = shl) nuw nsw|^  call void @llvm\.assume\(i1 %{re.escape(CHECK)}.*\n", re.MULTILINE)
-_Functions = tuple[Function, Function]
+#: A proof that fails so may succeed once structs are known to be whole.
+_STRUCT_FAILURES = ("out of bounds", "misaligned", "type tag")
 
 
 def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
     is_c = {pair.path.suffix, (pair.target_path or pair.path).suffix} == {".c"}
-    # Only a pass of LLVM's has a second text and no second file.
-    is_pass = pair.target_text is not None and pair.target_path is None
     assumptions = replace(assumptions, from_c=is_c)
-    if is_c and not is_pass:
-        judgement = _judge_c(pair, functions_of, assumptions, deadline)
-        if judgement.verdict is Verdict.REFUTED and " %struct." in _reached_text(functions_of(pair)[0]):
-            # The counterexample may be a struct that is only partly there. To rule that out costs proofs.
-            judgement = _judge_c(pair, _with_whole_structs, assumptions, deadline)
+    if pair.tables:
+        judgement = _judge_c(pair, STRICT, assumptions, deadline)
+        # A counterexample may be a struct that is only partly there. To rule that out costs proofs.
+        is_partial = judgement.verdict is Verdict.REFUTED or any(map(judgement.reason.__contains__, _STRUCT_FAILURES))
+        if is_partial and (reading := _with_whole_structs(pair)).members:
+            judgement = _judge_c(pair, reading, assumptions, deadline)
     else:
         judgement = judge(*functions_of(pair), assumptions, deadline)
     added = [hazard.reason for hazard in pair.hazards[1] - pair.hazards[0]]
-    is_positive = judgement.verdict in (Verdict.PROVED, Verdict.BOUNDED)
-    return Judgement(Verdict.UNKNOWN, min(added)) if added and is_positive else judgement
+    return Judgement(Verdict.UNKNOWN, min(added)) if added and judgement.verdict is not Verdict.REFUTED else judgement
 
 
-def _judge_c(
-    pair: Pair, read: Callable[[Pair], _Functions], assumptions: Assumptions, deadline: float | None
-) -> Judgement:
+def _judge_c(pair: Pair, reading: Reading, assumptions: Assumptions, deadline: float | None) -> Judgement:
     """By the standard, and again as compilers read the code.
 
     Working programs shift into the sign bit, index across rows, and overflow in results that they then discard. None of
     that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
     """
-    strict = judge(*read(pair), assumptions, deadline)
-    source, target = map(_reached_text, functions_of(pair))
-    # The source may pass the end of the same array through a pointer, where no check sees it.
-    is_doubted = strict.verdict is Verdict.REFUTED and f"%{INDEX_CHECK}" in target
-    if not is_doubted and not (strict.verdict is Verdict.PROVED and _CHECKS.search(source)):
+    source, target = functions_of(pair, reading)
+    strict = judge(source, target, assumptions, deadline)
+    if strict.verdict not in (Verdict.PROVED, Verdict.REFUTED) or Callees(source, target).is_all_unchanged():
         return strict
-    needs_proof = is_doubted or " = shl nuw nsw" in source or f"%{INDEX_CHECK}" in source
+    # The source may pass the end of the same array through a pointer, where no check sees it.
+    is_doubted = strict.verdict is Verdict.REFUTED and INDEX_CHECK in _checks(strict.executed, target.module)
+    checks = _checks(strict.executed, source.module)
+    if not is_doubted and not (strict.verdict is Verdict.PROVED and checks):
+        return strict
+    needs_proof = is_doubted or not checks.isdisjoint(("shl", INDEX_CHECK, CHARACTER_CHECK))
     if deadline and not needs_proof:
         deadline = (deadline + time.process_time()) / 2
-    texts = _relaxed(pair.source_text), pair.target_text and _relaxed(pair.target_text)
-    relaxed = judge(*read(replace(pair, source_text=texts[0], target_text=texts[1])), assumptions, deadline)
+    relaxed = judge(*functions_of(pair, replace(reading, is_strict=False)), assumptions, deadline)
     if is_doubted:
         reason = "the target may index past an inner array, or add other undefined behaviour"
         return relaxed if relaxed.verdict is Verdict.REFUTED else Judgement(Verdict.UNKNOWN, reason)
@@ -66,66 +62,77 @@ def _judge_c(
     return relaxed if needs_proof and relaxed.verdict is not Verdict.PROVED else strict
 
 
-def _parse(source_text: str, target_text: str | None) -> tuple[Module, Module]:
-    source = parse_module(source_text)
-    return source, source if target_text is None else parse_module(target_text)
+def _checks(executed: Collection[Function], module: Module) -> set[str]:
+    """Those in one side's code on which a verdict rests."""
+    items = [item for function in executed if function.module is module for item in function.instructions()]
+    shifts = {"shl" for item in items if item.opcode == "shl" and "nsw" in item.flags}
+    return {*shifts, *map(check_name, items)} - {""}
 
 
-#: A worker gets one function of two files after another, and no prover edits a module.
-_parse_once = lru_cache(maxsize=3)(_parse)
-_relaxed = lru_cache(maxsize=2)(partial(_CHECKS.sub, ""))
-_interface = lru_cache(maxsize=2)(Interface)
+@lru_cache(maxsize=6)
+def _modules(
+    source_text: str, target_text: str | None, tables: tuple[VariableTable, VariableTable] | None, reading: Reading
+) -> tuple[Module, Module]:
+    """A worker gets one function of two files after another, and no prover edits a module."""
+    source = lowered(source_text, tables and tables[0], reading)
+    return source, source if target_text is None else lowered(target_text, tables and tables[1], reading)
 
 
-def functions_of(pair: Pair) -> _Functions:
-    before, after = _parse_once(pair.source_text, pair.target_text)
+def functions_of(pair: Pair, reading: Reading = STRICT) -> tuple[Function, Function]:
+    before, after = _modules(pair.source_text, pair.target_text, pair.tables, reading)
     return before.functions[pair.source_name], after.functions[pair.target_name]
 
 
-def _reached(function: Function) -> set[str]:
-    return reachable([function.name], _interface(function.module).uses.__getitem__)
+def _with_whole_structs(pair: Pair) -> Reading:
+    source, target = functions_of(pair)
+    names = {*Callees(source, target).differing(), source.name, target.name}
+    functions = (side.module.functions.get(name) for side in (source, target) for name in names)
+    members = frozenset(member for function in functions if function for member in loaded_members(function))
+    return Reading(whole_structs=frozenset(names), members=members)
 
 
-def _reached_text(function: Function) -> str:
-    functions = function.module.functions
-    return "".join(functions[name].text or "" for name in _reached(function) if name in functions)
-
-
-def _with_whole_structs(pair: Pair) -> _Functions:
-    before, after = _parse(pair.source_text, pair.target_text)
-    names = {name for function in functions_of(pair) for name in _reached(function)}
-    changed = {name for name in names if fingerprint(before, name) != fingerprint(after, name)}
-    for function in {*before.definitions(), *after.definitions()}:
-        if function.name in (*changed, pair.source_name, pair.target_name):
-            check_whole_structs(function)
-    return before.functions[pair.source_name], after.functions[pair.target_name]
-
-
-def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> set[str]:
+def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> list[str]:
     """The functions whose bodies the verdict on a symbol rests on, as far as those in `bodies` show."""
+    if symbol := obligations.symbols.get(name):
+        return sorted(obligations.partners.keys() & symbol.needs)
+    return sorted(obligations.partners.keys() & reachable([name], _open_users(obligations, bodies)))
 
-    def callers(each: str) -> set[str]:
-        is_open = each not in obligations.pairs or (each in bodies and bodies[each].verdict is not Verdict.PROVED)
-        return obligations.callers.get(each, set()) if is_open else set()
 
-    symbol = obligations.symbols.get(name)
-    return obligations.pairs.keys() & (symbol.needs if symbol else reachable([name], callers))
+def _open_users(obligations: Obligations, bodies: Mapping[str, Judgement]) -> Callable[[str], Collection[str]]:
+    """What a change to something `static` is passed on to, as long as it has no verdict of its own."""
+
+    def users(name: str) -> Collection[str]:
+        is_undecided = name in bodies and bodies[name].verdict not in (Verdict.PROVED, Verdict.REFUTED)
+        return obligations.callers.get(name, ()) if is_undecided or name not in obligations.partners else ()
+
+    return users
+
+
+def unproved_users(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> Iterator[str]:
+    """Those of its users that stand in the way of a proof for the uses that its file makes."""
+    for user in sorted(reachable([name], _open_users(obligations, bodies))):
+        symbol, body = obligations.symbols.get(user), bodies.get(user)
+        if symbol and not symbol.is_proved:
+            yield user
+        elif user in obligations.partners and (body is None or body.verdict is not Verdict.PROVED):
+            is_passed_on = body is not None and body.verdict is not Verdict.REFUTED and user in obligations.callers
+            yield from () if is_passed_on else [user]
 
 
 def settle(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> Judgement:
-    """The verdict on a symbol. `bodies` has all that it `needs`."""
+    """The verdict on a symbol. What it `needs` and `bodies` lacks counts as not proved."""
     if symbol := obligations.symbols.get(name):
         unproved = [each for each in symbol.needs if each not in bodies or bodies[each].verdict is not Verdict.PROVED]
         if unproved:
             return Judgement(Verdict.UNKNOWN, f"it leads to @{min(unproved)}, which is not proved")
         return symbol.judgement
-    own = bodies[name]
-    if name not in obligations.callers or own.verdict is Verdict.PROVED:
+    own = bodies.get(name)
+    if own and (name not in obligations.callers or own.verdict in (Verdict.PROVED, Verdict.REFUTED)):
         return own
-    entries = {each: bodies[each].verdict for each in needs(obligations, name, bodies) - obligations.callers.keys()}
-    failed = [each for each, verdict in entries.items() if verdict is not Verdict.PROVED]
-    if not failed:
-        return Judgement(Verdict.PROVED, "for the calls that its file makes: it is static, and its callers are proved")
-    if own.verdict is Verdict.REFUTED and Verdict.REFUTED not in entries.values():
-        return Judgement(Verdict.UNKNOWN, f"{own.reason}, but perhaps only in calls that @{min(failed)} never makes")
-    return own
+    failed = next(unproved_users(obligations, name, bodies), None)
+    if failed is None:
+        verb, users = ("calls", "callers") if own else ("uses", "users")
+        return Judgement(
+            Verdict.PROVED, f"for the {verb} that its file makes: it is static, and its {users} are proved"
+        )
+    return own or Judgement(Verdict.UNKNOWN, f"it has changed, and {failed}, which uses it, is not proved")

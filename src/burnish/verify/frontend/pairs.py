@@ -1,24 +1,24 @@
 """Reads a source and a target, and states all that must be proved of them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from pathlib import Path
 
+from burnish.errors import InputError, Position
+from burnish.files import read_bytes
 from burnish.inputs import Form, Unit, read_text
-from burnish.ir.cfg import CFG
-from burnish.ir.fingerprint import renamed
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function
-from burnish.ir.parser import parse_module
-from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.hazards import Hazard
-from burnish.verify.frontend.c.lowering import Lowered
+from burnish.verify.frontend.c.lowering import Reading, VariableTable
+from burnish.verify.frontend.c.preconditions import Assumed, Precondition, inserted, leading, stated, with_names_of
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
+from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
-from burnish.verify.frontend.interface import Interface, SymbolVerdict, compare_interfaces
+from burnish.verify.frontend.interface import SymbolVerdict, compare_interfaces
 from burnish.verify.frontend.renaming import guess_names
+from burnish.verify.frontend.sides import Side
 from burnish.verify.verdict import Judgement
 
 
@@ -34,105 +34,144 @@ class Pair:
     target_path: Path | None = None
     #: The source's and the target's. The target is not proved if it has more, whatever its IR does.
     hazards: tuple[Counter[Hazard], Counter[Hazard]] = (Counter(), Counter())
+    #: For two sides in C, whose texts are still to be lowered.
+    tables: tuple[VariableTable, VariableTable] | None = None
+    #: The functions through which other files can reach it, which is itself unless it is `static`.
+    entries: tuple[str, ...] = ()
+    #: The preconditions of the source and of all that it leads to, by function.
+    preconditions: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     def reversed(self) -> "Pair":
         pair = replace(self, source_name=self.target_name, target_name=self.source_name, hazards=self.hazards[::-1])
-        return replace(pair, source_text=self.target_text, target_text=self.source_text) if self.target_text else pair
+        if not self.target_text:
+            return pair
+        tables = self.tables and self.tables[::-1]
+        return replace(pair, source_text=self.target_text, target_text=self.source_text, tables=tables)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Obligations:
     """Of one file or two."""
 
-    pairs: dict[str, Pair]
+    old: Side
+    new: Side
+    paths: tuple[Path, Path | None]
+    #: Each function of the source that has a body to be compared, with the target's.
+    partners: dict[str, str]
     #: What has been decided of variables, and of functions apart from their bodies.
     symbols: dict[str, SymbolVerdict] = field(default_factory=dict)
-    #: For each static function of C that is only ever called, the functions that call it.
+    #: For each static variable of C, and each static function that is only ever called, what uses it.
     callers: dict[str, set[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    changes: Changes | None = None
+
+    def pair(self, name: str) -> Pair:
+        old, new, other = self.old, self.new, self.partners[name]
+        hazards = self.changes.hazards(name) if self.changes else (old.hazards_within(name), new.hazards_within(other))
+        reached = sorted(reachable([name], old.interface.uses.__getitem__))
+        return Pair(
+            self.paths[0],
+            old.text,
+            None if new is old else new.text,
+            name,
+            other,
+            self.paths[1],
+            hazards,
+            (old.table, new.table) if old.table and new.table else None,
+            tuple(self._entries(name)),
+            {each: conditions for each in reached if (conditions := old.preconditions(each))},
+        )
+
+    def _entries(self, name: str) -> Iterator[str]:
+        """The nearest first."""
+        found = [name]
+        for each in found:
+            found += sorted(self.callers.get(each, set()) - set(found))
+        return (each for each in found if each in self.partners and each not in self.callers)
 
 
-class _Side:
-    """One file as IR. C gets its further undefined behaviour only if it is compared with C."""
-
-    def __init__(self, unit: Unit, is_c_pair: bool) -> None:
-        self.c = Lowered(unit, is_c_pair) if unit.path.suffix == ".c" else None
-        self._first_names: dict[str, str] = {}
-        self.set_text(self.c.text if self.c else read_text(unit, Form()))
-
-    def set_text(self, text: str) -> None:
-        self.text, self.interface = text, Interface(parse_module(text))
-
-    def rename(self, names: dict[str, str]) -> None:
-        """This keeps the module's meaning, however the names were chosen."""
-        before = self.interface
-        self.set_text(renamed(self.text, names))
-        assert before.roots.keys().isdisjoint(names) and before.defined.keys() >= names.keys()
-        assert len(self.interface.globals) == len(before.globals)
-        self._first_names = {new: old for old, new in names.items()}
-
-    @cached_property
-    def hazards(self) -> dict[str, Counter[Hazard]]:
-        """For each function, its own and those of all that it leads to."""
-        variables, first = self.interface.module.variables.values(), self._first_names
-        constants = {first.get(each.name, each.name) for each in variables if each.definition.kind == "constant"}
-        in_c = self.c.hazards(constants) if self.c else {}
-        total: dict[str, Counter[Hazard]] = defaultdict(Counter)
-        for function in self.interface.module.definitions():
-            own = Counter(set(self._self_calls(function))) + in_c.get(
-                first.get(function.name, function.name), Counter()
-            )
-            for user in reachable([function.name], self.interface.users.__getitem__) if own else ():
-                total[user].update(own)
-        return total
-
-    def _self_calls(self, function: Function) -> Iterator[Hazard]:
-        """Compilers implement intrinsics, loops and other library functions by calls of the C library."""
-        if function.is_local or function.name not in LIBRARY_FUNCTIONS:
-            return
-        for name in reachable([function.name], self.interface.uses.__getitem__):
-            is_intrinsic = name.startswith("llvm.") and not name.startswith(("llvm.assume", "llvm.lifetime."))
-            body = self.interface.defined.get(name)
-            parts = (
-                [f"the call of {name}"] if is_intrinsic or name in LIBRARY_FUNCTIONS.keys() - {function.name} else []
-            )
-            parts += ["a loop"] if isinstance(body, Function) and CFG.of(body).retreating_edges else []
-            for reason in (f"a compiler may turn {part} into a call of {function.name} itself" for part in parts):
-                yield Hazard(reason, reason)
-
-
-def read_obligations(files: Files, both_ways: bool = False) -> Obligations:
+def read_obligations(files: Files, both_ways: bool = False, assumed: Sequence[Assumed] = ()) -> Obligations:
     source, target = files.source, files.target
-    is_c = all(unit.path.suffix == ".c" for unit in (source, target) if unit)
-    old = new = _Side(source, is_c)
-    if target:
-        # A rewrite is meant to replace its original, so its `__FILE__` is the original's.
-        mapping = f"-fmacro-prefix-map={target.operand}={source.operand}"
-        new = _Side(replace(target, cflags=[*target.cflags, mapping]), is_c)
-    if is_c:
-        constants = unwritten_statics(old.interface, new.interface)
-        for side in {old, new}:
-            side.set_text(with_constants(side.text, constants))
-
-    def pair(name: str, new_name: str) -> Pair:
-        hazards = old.hazards[name], new.hazards[new_name]
-        texts = old.text, new.text if target else None
-        return Pair(source.path, *texts, name, new_name, target.path if target else None, hazards)
-
-    defined = [function.name for function in old.interface.module.definitions()]
+    for unit in (source, target) if target else (source,):
+        if unit.path.suffix == ".c" and not read_bytes(unit.path).strip():
+            read_text(unit, Form(users_level=True))
     if target is None:
-        partners, notes = partners_in_one_file(files, defined)
-        return Obligations({name: pair(name, other) for name, other in partners.items()}, notes=notes)
+        side = _with_constants(Side([Compiled(source)]))[0] if source.path.suffix == ".c" else _as_ir(source)
+        partners, notes = partners_in_one_file(files, [each.name for each in side.interface.module.definitions()])
+        return Obligations(side, side, (source.path, None), partners, notes=notes)
+    # A rewrite is meant to replace its original, so its `__FILE__` is the original's.
+    target = replace(target, cflags=[*target.cflags, f"-fmacro-prefix-map={target.operand}={source.operand}"])
+    if source.path.suffix != ".c" or target.path.suffix != ".c":
+        return _compared(_as_ir(source), _as_ir(target), (source.path, target.path), both_ways)
+    obligations = compare_c([Compiled(source)], [Compiled(target)], both_ways, assumed)
+    if strangers := [each.function for each in assumed if each.function not in obligations.partners]:
+        raise InputError(
+            f"--assume names {strangers[0]}, which is not defined in both files", Position(str(source.path))
+        )
+    return obligations
+
+
+def _as_ir(unit: Unit) -> Side:
+    """C gets its further undefined behaviour only if it is compared with C."""
+    if unit.path.suffix != ".c":
+        return Side(read_text(unit, Form()))
+    return Side(Side([Compiled(unit)]).as_ir(Reading(is_strict=False)))
+
+
+def compare_c(
+    sources: Sequence[Compiled], targets: Sequence[Compiled], both_ways: bool, assumed: Sequence[Assumed]
+) -> Obligations:
+    """The files of each side are linked."""
+    sides = (_with_preconditions(own, others, assumed) for own, others in ((sources, targets), (targets, sources)))
+    old, new = _with_constants(*map(Side, sides))
+    return _compared(old, new, (sources[0].unit.path, targets[0].unit.path), both_ways)
+
+
+def _with_constants(*sides: Side) -> tuple[Side, ...]:
+    constants = unwritten_statics(sides[0].interface, sides[-1].interface)
+    for side in sides if constants else ():
+        side.set_text(with_constants(side.text, constants))
+    return sides
+
+
+def _with_preconditions(
+    own: Sequence[Compiled], others: Sequence[Compiled], assumed: Sequence[Assumed]
+) -> list[Compiled]:
+    files = []
+    for file in own:
+        added: dict[str, list[Precondition]] = {}
+        for name in file.syntax.functions:
+            origins = [other.syntax for other in others if name in other.syntax.functions]
+            wanted = [
+                with_names_of(each, syntax.functions[name], file.syntax.functions[name])
+                for syntax in origins
+                for each in leading(syntax, name)
+            ]
+            wanted += [stated(file.unit, file.syntax, each, origins) for each in assumed if each.function == name]
+            present = {each.condition for each in leading(file.syntax, name)}
+            if missing := [each for each in wanted if each.condition not in present]:
+                added[name] = missing
+        files.append(Compiled(file.unit, inserted(file.syntax, added)) if added else file)
+    return files
+
+
+def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -> Obligations:
+    is_c = bool(old.files)
     new.rename(guess_names(old.interface, new.interface, is_c))
+    old.seal()
+    new.seal()
     before, after = old.interface, new.interface
-    symbols = compare_interfaces(before, after, old.c.syntax.declared if old.c else ())
+    symbols = compare_interfaces(before, after, {name for file in old.files for name in file.syntax.declared})
     for name, back in compare_interfaces(after, before).items() if both_ways else ():
         if not back.is_proved and (name not in symbols or symbols[name].is_proved):
             symbols[name] = SymbolVerdict(exchanged(back.judgement))
     shared = {function.name for function in after.module.definitions()}
-    visible = {*before.roots, *after.roots, *before.address_taken, *after.address_taken}
-    callers = {name: before.users[name] for name in defined if is_c and name in before.defined and name not in visible}
-    return Obligations({name: pair(name, name) for name in defined if name in shared}, symbols, callers)
+    partners = {each.name: each.name for each in before.module.definitions() if each.name in shared}
+    changes = Changes(old, new)
+    taken = (before.address_taken & before.module.functions.keys()) | (after.address_taken & shared)
+    hidden = (before.defined.keys() | after.defined.keys()) - {*before.roots, *after.roots, *taken}
+    callers = {name: changes.users(name) for name in hidden if is_c and not name.startswith("llvm.")}
+    return Obligations(old, new, paths, partners, symbols, callers, changes=changes if is_c else None)
 
 
 def exchanged(judgement: Judgement) -> Judgement:

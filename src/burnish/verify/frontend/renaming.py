@@ -11,6 +11,9 @@ from burnish.ir.model import Function
 from burnish.ir.module import Variable
 from burnish.verify.frontend.interface import Global, Interface, is_literal
 
+#: It ends the name of an object of the target that is not the source's object of that name.
+NEW = " (new)"
+
 
 def guess_names(old: Interface, new: Interface, is_c: bool) -> dict[str, str]:
     """From names of the target to those that it should have."""
@@ -26,7 +29,7 @@ def guess_names(old: Interface, new: Interface, is_c: bool) -> dict[str, str]:
     # LLVM's edits a table, so in IR that is left to the prover to refuse.
     for name in old.defined.keys() & new.defined.keys() - names.keys():
         if is_c and _holds_other_numbers(old, new, name):
-            names[name] = f"{name} (new)"
+            names[name] = name + NEW
     return {name: other for name, other in names.items() if name != other}
 
 
@@ -49,7 +52,7 @@ def _literals(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
             known[literals[name]].remove(free[0])
             yield name, free[0]
         elif name in old.globals:
-            yield name, f"{name} (new)"
+            yield name, name + NEW
 
 
 def _movable_literals(side: Interface) -> list[str]:

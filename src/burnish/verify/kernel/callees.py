@@ -1,5 +1,6 @@
 """Which defined callees are the same on both sides, and so may be taken for external code."""
 
+from collections.abc import Iterable
 from functools import cache, lru_cache, partial
 
 from burnish.errors import Unsupported
@@ -53,16 +54,24 @@ class Callees:
             return False
         if _machine(before) != _machine(after) or self._differs(name):
             return False
-        reached = {name, *self._reached(self._symbols(name))}
-        return not any(self._differs(each) or self._loops_differ(each) for each in reached)
+        return not self._loops_differ(name) and self.are_same(self._symbols(name))
 
-    def edited_bodies(self) -> frozenset[str]:
-        """The functions that either side leads to, itself included, of which only the body has changed."""
+    def are_same(self, names: Iterable[str]) -> bool:
+        """Whether these symbols, and all that they lead to, are the same on both sides."""
+        is_alike = _machine(self._source.module) == _machine(self._target.module)
+        return is_alike and not any(self._differs(each) or self._loops_differ(each) for each in self._reached(names))
+
+    def differing(self) -> set[str]:
+        """The symbols that either side leads to, itself included, that the two do not define or declare alike."""
         before, after = self._source.module, self._target.module
         symbols_of = self._comparison.symbols_of
         reached = reachable([self._source.name], lambda name: [*symbols_of(before, name), *symbols_of(after, name)])
-        edited = (name for name in reached if self._differs(name) or self._loops_differ(name))
-        return frozenset(name for name in edited if _look_alike(before.functions.get(name), after.functions.get(name)))
+        return {name for name in reached if self._differs(name) or self._loops_differ(name)}
+
+    def edited_bodies(self) -> frozenset[str]:
+        """Those of them that are functions of which only the body has changed."""
+        before, after = self._source.module.functions, self._target.module.functions
+        return frozenset(name for name in self.differing() if _look_alike(before.get(name), after.get(name)))
 
     def assumed(self) -> frozenset[str]:
         """The changed functions that are not inlined, and so need proofs of their own."""
@@ -83,17 +92,20 @@ class Callees:
     def _changed_behind_pointers(self) -> list[str]:
         """The changed functions that may be called through a pointer, which is a call of external code."""
         before, after = self._source.module, self._target.module
+        shared = before.functions.keys() & after.functions.keys()
+        defined = {each.name for module in (before, after) for each in module.definitions()} & shared
+        is_suspect = cache(lambda name: name in defined and self.is_changed(before.functions[name]))
         taken: set[str] = set()
         for module, function in ((before, self._source), (after, self._target)):
             taken |= _addresses_taken(function)
             for name in reachable([function.name], partial(self._comparison.symbols_of, module)):
-                owner = module.functions.get(name)
-                taken |= _addresses_taken(owner) if owner else set(self._comparison.symbols_of(module, name))
-        defined = {each.name for module in (before, after) for each in module.definitions()}
-        shared = taken & defined & before.functions.keys() & after.functions.keys()
-        return sorted(name for name in shared if self.is_changed(before.functions[name]))
+                owner, used = module.functions.get(name), set(self._comparison.symbols_of(module, name))
+                # Only a body that names one need be read.
+                if any(map(is_suspect, used)) or (owner and owner.text is None):
+                    taken |= _addresses_taken(owner) if owner else used
+        return sorted(filter(is_suspect, taken))
 
-    def _reached(self, names: list[str]) -> set[str]:
+    def _reached(self, names: Iterable[str]) -> set[str]:
         settled = self._refined | ({self._source.name} & {self._target.name})
         return reachable(names, lambda name: () if name in settled else self._symbols(name)) - settled
 

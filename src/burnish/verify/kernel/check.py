@@ -1,7 +1,8 @@
 """The check of a certificate, and the only code that constructs a proof."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 from burnish.errors import Unsupported
@@ -19,8 +20,10 @@ from burnish.verify.kernel.inline import inlined
 from burnish.verify.kernel.instructions import is_event
 from burnish.verify.kernel.lockstep import LockstepExecutor
 from burnish.verify.kernel.quantified import holds_for_some_choices
+from burnish.verify.kernel.regions import Outliner, Region, makes_undef, split
 from burnish.verify.kernel.run import Context, Obligation, Rejected, Run
 from burnish.verify.kernel.source import SourceExecutor
+from burnish.verify.kernel.strings import expand_string_calls
 from burnish.verify.kernel.unsink import unsink
 from burnish.verify.verdict import Assumptions
 
@@ -42,6 +45,8 @@ class Refinement:
     #: Whether it holds only of the runs that stay within the certificate's unrolling.
     is_bounded: bool
     seal: object = field(repr=False)
+    #: The code of both sides that was executed to show it.
+    executed: tuple[Function, ...] = ()
 
     def __post_init__(self) -> None:
         assert self.seal is _SEAL, "only the kernel constructs this"
@@ -53,6 +58,7 @@ class Proof:
     #: The other functions whose refinements it rests on.
     parts: frozenset[str]
     seal: object = field(repr=False)
+    executed: tuple[Function, ...] = ()
 
     def __post_init__(self) -> None:
         assert self.seal is _SEAL, "only the kernel constructs this"
@@ -85,7 +91,39 @@ def conclude(refinement: Refinement, others: Mapping[str, Refinement]) -> Proof 
         pending += part.assumed - parts
     if not refinement.assumptions.is_general and Callees(refinement.source, refinement.target).is_recursive():
         return None
-    return None if refinement.is_bounded else Proof(refinement.is_vacuous, frozenset(parts), _SEAL)
+    executed = tuple(function for part in (refinement, *map(others.__getitem__, parts)) for function in part.executed)
+    return None if refinement.is_bounded else Proof(refinement.is_vacuous, frozenset(parts), _SEAL, executed)
+
+
+def refine_by_regions(
+    source: Function,
+    target: Function,
+    assumptions: Assumptions,
+    assumed: frozenset[str],
+    choose: Callable[[Function, Function], Iterable[Sequence[Region]]],
+    refine: Callable[[Function, Function, Assumptions], Refinement | None],
+) -> Refinement | None:
+    """Of two functions of C that are the same but for some regions, each of which `refine` shows to refine."""
+    old, new, callees = split(source), split(target), Callees(source, target, assumed)
+    # Whatever the rest of the function computes may be given to a region.
+    may_make_undef = assumptions.undef_inputs or any(map(makes_undef, (old, new)))
+    local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef)
+    applies = assumptions.from_c and source.name == target.name and not any(map(_tests_float_exceptions, (old, new)))
+    for regions in choose(old, new) if applies else ():
+        with suppress(Unsupported):
+            outliner, parts = Outliner(old, new, regions), list[Refinement]()
+            for pair in map(outliner.functions, range(len(regions))) if callees.are_same(outliner.symbols) else ():
+                part = refine(*pair, local)
+                if not part or (part.source, part.target, part.assumptions) != (*pair, local) or part.is_bounded:
+                    break
+                parts.append(part)
+            if len(parts) == len(regions) and callees.are_same(outliner.symbols):
+                needed, executed = (
+                    callees.assumed().union(*(each.assumed for each in parts)),
+                    (each.executed for each in parts),
+                )
+                return Refinement(source, target, assumptions, needed, False, False, _SEAL, sum(executed, ()))
+    return None
 
 
 class Checker:
@@ -110,6 +148,7 @@ class Checker:
         self._assumed = callees.assumed()
         is_wanted = cache(lambda callee: callees.is_changed(callee) or layout.inlines(callee))
         old, new = inlined(source, is_wanted, None), inlined(target, is_wanted, source)
+        expand_string_calls(old, new)
         add_library_attributes(old, new)
         for function in (old, new):
             make_reducible(function)
@@ -155,7 +194,13 @@ class Checker:
             raise Rejected(Obligation(list, "the source's undef or freeze may not match the target's", None, 0, None))
         is_vacuous = all(run.facts.excludes(guard, Effort.GLANCE) for guard in target.source.endings)
         return Refinement(
-            *self._pair, self._assumptions, self._assumed, is_vacuous and not run.is_truncated, run.is_truncated, _SEAL
+            *self._pair,
+            self._assumptions,
+            self._assumed,
+            is_vacuous and not run.is_truncated,
+            run.is_truncated,
+            _SEAL,
+            (self.context.source.function, self.context.target.function),
         )
 
 

@@ -58,7 +58,7 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
         return "takes variable arguments or operand bundles"
     if call.opcode != "call" or any(item.site and item.opcode != "call" for item in items):
         return "is invoked, or handles exceptions"
-    if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(_may_see_frame, items)):
+    if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(may_see_frame, items)):
         return "depends on having a stack frame of its own"
     if _settings(callee) != _settings(caller):
         return "is compiled with other settings"
@@ -88,7 +88,7 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
     return name and f"has {name} that is not known to hold"
 
 
-def _may_see_frame(item: Instruction) -> bool:
+def may_see_frame(item: Instruction) -> bool:
     name = intrinsic_name(item)
     return name is not None and not (
         is_executed(item) or name in _FRAME_BLIND or "speculatable" in call_attributes(item)

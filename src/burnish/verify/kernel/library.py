@@ -25,6 +25,8 @@ _OPERATIONS = {
     **dict.fromkeys(["abs", "labs", "llabs"], "abs"),
     **dict.fromkeys(["ffs", "ffsl", "ffsll"], "cttz"),
 }
+#: The classes of characters that no locale changes (C11 7.11.1.1p2), as ranges.
+_CLASSES = {"isdigit": (b"09",), "isxdigit": (b"09", b"AF", b"af")}
 #: A longer `memcmp` is an unknown function.
 _MOST_COMPARED = 32
 
@@ -36,7 +38,7 @@ def is_computed(call: Instruction) -> bool:
         return False
     if row.name in ("memcmp", "bcmp"):
         return isinstance(size := call.arguments[2], ConstInt) and size.value <= _MOST_COMPARED
-    return row.name in _OPERATIONS
+    return row.name in _OPERATIONS or row.name in _CLASSES
 
 
 def is_plain_allocation(row: LibraryFunction) -> bool:
@@ -49,6 +51,8 @@ def is_plain_allocation(row: LibraryFunction) -> bool:
 
 class LibraryExecutor(UnwindingExecutor):
     def call_library(self, call: Instruction, row: LibraryFunction, arguments: Sequence[Cells]) -> Cells:
+        if row.name in _CLASSES and is_computed(call):
+            return (self._classified(row.name, arguments[0][0]),)
         if is_computed(call):
             is_operation = row.name in _OPERATIONS
             return (
@@ -80,6 +84,15 @@ class LibraryExecutor(UnwindingExecutor):
         if name == "cttz":
             value = terms.ite(terms.equals(argument[0].value, 0), terms.like(value, 0), terms.plus(value, 1))
         return (Lane(terms.resize(value, self.objects.layout.bits(call.type)), poison),)
+
+    def _classified(self, name: str, character: Cell) -> Cell:
+        """Which number stands for true is an input, since it is up to the library."""
+        terms, code = self.terms, character.value
+        is_member = terms.any(
+            *(terms.ule(terms.plus(code, -low), terms.like(code, high - low)) for low, high in _CLASSES[name])
+        )
+        truth = terms.bounded(name, code.bits, 1, (1 << code.bits) - 1, code)
+        return Lane(terms.ite(is_member, truth, terms.like(code, 0)), character.poison)
 
     def _compare_bytes(self, call: Instruction, row: LibraryFunction, arguments: Sequence[Cells]) -> Cells:
         """Only the sign of the result is specified. The rest is an input, since it is up to the library."""

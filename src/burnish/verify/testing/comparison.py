@@ -73,9 +73,8 @@ class RunComparison:
         failures = [at.instruction for at, found in self._source.run.machine.placements.items() if not found.address]
         memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
         counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where)
-        return Judgement(
-            Verdict.REFUTED, difference.reason.value, counterexample, scenario=self._scenario(self._source)
-        )
+        scenario, executed = self._scenario(self._source), (*self._source.run.called, *self._target.run.called)
+        return Judgement(Verdict.REFUTED, difference.reason.value, counterexample, scenario=scenario, executed=executed)
 
     def difference(self) -> Difference | None:
         """The source has no undefined behaviour, and neither side has run out of fuel."""

@@ -71,6 +71,7 @@ class TrialRun(ReplayInterpreter):
         self.events: list[TrialEvent] = []
         self.outcomes: dict[Visit, CallOutcome] = {}
         self.returned = Marked(None)
+        self.called: dict[Function, None] = {}
         #: The calls of `memcmp` and its kin whose results the C library chose.
         self.orderings: list[tuple[str, int]] = []
         #: In C, the bytes that some struct leaves unused, by key and offset.
@@ -87,6 +88,7 @@ class TrialRun(ReplayInterpreter):
     def _call(self, function: Function, arguments: Sequence[Marked], extras: Extras | None = None) -> Marked:
         if reason := obstacle(function, self._is_source):
             raise Unsupported(reason)
+        self.called[function] = None
         result = super()._call(function, arguments, extras)
         for parameter, argument in zip(function.arguments, arguments, strict=True):
             if self._is_source and "returned" in parameter.attributes:

@@ -12,11 +12,29 @@ from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, remove_unreachable, replace_uses
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Block, Function, Instruction
-from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, FunctionType, IntType, PointerType, StructType, member_type
-from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, zero
+from burnish.ir.types import (
+    I1,
+    I8,
+    PTR,
+    VOID,
+    ArrayType,
+    FloatType,
+    FunctionType,
+    IntType,
+    PointerType,
+    StructType,
+    Type,
+    member_type,
+)
+from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, const_int, zero
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
-CHECK, INDEX_CHECK = "iso.c", "iso.c.index.fits"
+CHECK, INDEX_CHECK, CHARACTER_CHECK = "iso.c", "iso.c.index.fits", "iso.c.is.character"
+_CTYPE = frozenset(
+    ["isalnum", "isalpha", "isblank", "iscntrl", "isdigit", "isgraph", "islower", "isprint", "ispunct", "isspace"]
+    + ["isupper", "isxdigit", "tolower", "toupper"]
+)
 _SHIFTS = ("shl", "lshr", "ashr")
 _PROPAGATE_POISON = BINARY | CASTS | {"icmp", "getelementptr"}
 
@@ -38,6 +56,19 @@ def flag_signed_shifts(function: Function) -> None:
             phi.substitute({}, {rest: head})
         function.blocks[:] = [block for block in function.blocks if block not in (check, join, rest)]
     remove_unreachable(function)
+
+
+def drop_checks(function: Function) -> None:
+    """Leaves the undefined behaviour that compilers use."""
+    for shift in function.having(("shl",)):
+        shift.flags -= {"nuw", "nsw"}
+    remove([call for call in function.having(("call",)) if check_name(call)])
+
+
+def check_name(item: Instruction) -> str:
+    """What it checks, if it is a check."""
+    condition = item.operands[-1] if item.callee == "llvm.assume" else None
+    return condition.name if isinstance(condition, Instruction) and condition.name.startswith(CHECK) else ""
 
 
 def _is_shift_check(block: Block) -> bool:
@@ -118,6 +149,14 @@ def check_operations(function: Function) -> None:
                 _assume(builder, builder.icmp("sgt", unconverted(item.operands[0]), 0), f"{CHECK}.length.is.positive")
 
 
+def check_characters(function: Function) -> None:
+    """The functions of <ctype.h> take an `unsigned char` or `EOF` (C11 7.4p1)."""
+    for call in function.having(("call",)):
+        if call.callee in _CTYPE and library_function(call):
+            builder = Builder.before(call)
+            _assume(builder, builder.icmp("ule", builder.binary("add", call.arguments[0], 1), 256), CHARACTER_CHECK)
+
+
 def _may_give_poison(item: Instruction) -> bool:
     if not isinstance(item.type, IntType | PointerType):
         return False
@@ -166,8 +205,11 @@ def _is_whole(function: Function, base: Value, array: ArrayType) -> bool:
     return variable.definition.value_type is array if variable else _is(base, "alloca") and base.element_type is array
 
 
-def check_whole_structs(function: Function) -> None:
-    """To access a member shows that its struct is there and aligned. A load of each end says so."""
+def check_whole_structs(function: Function, members: Collection[tuple[Type, int]]) -> None:
+    """To access a member shows that its struct is there and aligned, and that `members` of it have their types.
+
+    A load of each end says so, and one of each of those members.
+    """
     layout, users = function.module.layout, function.users()
     for address in function.having(("getelementptr",)):
         struct, base = address.element_type, address.operands[0]
@@ -175,13 +217,43 @@ def check_whole_structs(function: Function) -> None:
         if not isinstance(struct, StructType) or not struct.name.startswith("%struct.") or not address.operands[2:]:
             continue
         has_trailing_array = isinstance(member_type(struct, len(struct.fields) - 1), ArrayType)
-        size = layout.field_offsets(struct)[-1] if has_trailing_array else layout.size(struct)
+        size = layout.field_offsets(struct)[-2] if has_trailing_array else layout.size(struct)
         for access in (each for each in accesses if each.operands[-1] is address and size):
             builder = Builder.before(access)
             builder.load(I8, base, access.align)
             last = builder.address(I8, base, size - 1)
             last.flags = frozenset(["inbounds"])
             builder.load(I8, last)
+            for index in sorted(index for owner, index in members if owner is struct):
+                _load_sibling(builder, access, address, index)
+
+
+def loaded_members(function: Function) -> set[tuple[Type, int]]:
+    """Each as its struct and its index there."""
+    addresses = (load.operands[0] for load in function.having(("load",)))
+    fields = (each for each in addresses if _is(each, "getelementptr") and len(each.operands) == 3)
+    return {
+        (each.element_type, each.operands[2].value)
+        for each in fields
+        if isinstance(each.element_type, StructType) and isinstance(each.operands[2], ConstInt)
+    }
+
+
+def _load_sibling(builder: Builder, access: Instruction, address: Instruction, index: int) -> None:
+    """With the type tag that clang would give the load, if the access has one for a member of just this struct."""
+    struct, module, own = address.element_type, builder.function.module, address.operands[2]
+    if "tbaa" not in access.metadata or not isinstance(struct, StructType) or not isinstance(own, ConstInt):
+        return
+    base, _, offset, *_ = module.metadata[access.metadata["tbaa"]].items
+    name, *parts = module.metadata[base].items
+    offsets = [f"i64 {each}" for each in module.layout.field_offsets(struct)[:-1]]
+    types = dict(zip(parts[1::2], parts[::2], strict=False))
+    is_own = name in (f'!"{struct.name.removeprefix("%struct.")}"', '!""') and list(types) == offsets
+    if is_own and offset == offsets[own.value] and isinstance(struct.fields[index], IntType | FloatType | PointerType):
+        sibling = builder.insert(address.copy())
+        sibling.operands[2] = const_int(own.type, index)
+        tag = module.metadata.add(f"!{{{base}, {types[offsets[index]]}, {offsets[index]}}}")
+        builder.load(struct.fields[index], sibling).metadata = {"tbaa": tag}
 
 
 def orders_unrelated_pointers(function: Function) -> bool:

@@ -116,7 +116,8 @@ class _Uses:
         if None in types.values():
             return None
         builder, name = Builder.before(self.variable), self.variable.name
-        return [_Slot(*ends, type, builder.alloca(type, name)) for ends, type in types.items() if type]
+        named = ((ends, type, f"{name}.at{ends[0]}." if ends[0] else name) for ends, type in types.items() if type)
+        return [_Slot(*ends, type, builder.alloca(type, name)) for ends, type, name in named]
 
     def _slot_type(self, start: int, end: int) -> Type | None:
         accesses = [access for access in self.accesses if access.start < end and start < access.end]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,9 @@ from typing import Any
 from burnish.ir.graph import postorder
 
 _LINE_MARKER = re.compile(rb"^#.*", re.MULTILINE)
+#: The dump is indented by its depth, which finds the parts of a declaration at file scope without parsing it.
+_DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compile(rb'\n {10}"kind": "(\w+)"')
+_TYPE = re.compile(rb'ualType": "([^"(]*(?:\((?!unnamed|anonymous)[^"(]*)*)')
 
 
 @dataclass(eq=False, slots=True)
@@ -57,6 +60,14 @@ class FunctionSyntax:
         #: The parameters and automatic variables, by id.
         self.locals = {node["id"]: node for node in declarations if node["storageClass"] not in ("static", "extern")}
 
+    @property
+    def parameters(self) -> list[Node]:
+        return [node for node in self.definition.children if node.kind == "ParmVarDecl"]
+
+    @property
+    def body(self) -> Node:
+        return next(node for node in self.definition.children if node.kind == "CompoundStmt")
+
     def local_of(self, lvalue: Node) -> Node | None:
         """The declaration of the local variable that an lvalue is a part of."""
         *_, root = designators(lvalue)
@@ -74,34 +85,72 @@ class FunctionSyntax:
         return {local for address in self.addresses if (local := self.local_of(address.children[0]))}
 
 
-class Syntax:
-    """Of one translation unit. The dump is mostly indentation, so it is read one declaration at a time."""
+class _Definitions(Mapping[str, FunctionSyntax]):
+    """Each is parsed when it is first asked for."""
 
-    def __init__(self, preprocessed: bytes, dump: Iterable[bytes]) -> None:
+    def __init__(self, parse: Callable[[bytes], Node]) -> None:
+        self._parse, self._parsed = parse, dict[str, FunctionSyntax]()
+        self.dumps: dict[str, bytes] = {}
+
+    def __getitem__(self, name: str) -> FunctionSyntax:
+        if name not in self._parsed:
+            self._parsed[name] = FunctionSyntax(self._parse(self.dumps[name]))
+        return self._parsed[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.dumps
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.dumps)
+
+    def __len__(self) -> int:
+        return len(self.dumps)
+
+
+class Syntax:
+    """Of one translation unit."""
+
+    def __init__(self, preprocessed: bytes, dump: bytes) -> None:
         self._preprocessed = preprocessed
-        self.functions: dict[str, FunctionSyntax] = {}
+        self.functions = _Definitions(self._parse)
+        #: Where each function's definition lies in the preprocessed text.
+        self.spans: dict[str, slice] = {}
         #: For each function and variable that is declared at file scope, the kinds of its attributes.
         self.declared: dict[str, set[str]] = defaultdict(set)
         #: The ids of the members of unions.
         self.union_members: set[str] = set()
         #: Whether accesses of different types are sure not to overlap.
         self.has_strict_aliasing = b"may_alias" not in preprocessed
-        lines: list[bytes] = []
-        for line in dump:
-            if lines or line == b"    {\n":
-                lines.append(line.lstrip())
-            if lines and line.startswith(b"    }"):
-                self._declare(json.loads(b"".join(lines).rstrip(b",\n"), object_hook=self._node))
-                lines = []
+        for part in dump.split(_DECLARATION)[1:]:
+            self._declare(part)
+
+    def source(self, span: slice) -> bytes:
+        return self._preprocessed[span]
 
     def text(self, node: Node) -> str:
-        return " ".join(_LINE_MARKER.sub(b"", self._preprocessed[node.span]).decode(errors="replace").split())
+        return " ".join(_LINE_MARKER.sub(b"", self.source(node.span)).decode(errors="replace").split())
 
-    def _declare(self, node: Node) -> None:
-        if node.kind in ("FunctionDecl", "VarDecl"):
-            self.declared[node["name"]].update(child.kind for child in node.children if child.kind.endswith("Attr"))
-            if any(child.kind == "CompoundStmt" for child in node.children):
-                self.functions[node["name"]] = FunctionSyntax(node)
+    def types_in(self, function: str) -> list[bytes]:
+        """The type of each of its nodes. A header can change them, and leave its text and its IR alone."""
+        return _TYPE.findall(self.functions.dumps[function])
+
+    def mentions_restrict(self, function: str) -> bool:
+        return b'restrict"' in self.functions.dumps[function]
+
+    def _declare(self, dump: bytes) -> None:
+        end = dump.find(_CHILDREN)
+        head = self._parse(dump if end < 0 else dump[:end] + b"\n    }")
+        if head.kind == "RecordDecl" and b'"tagUsed": "union"' in dump:
+            self._parse(dump)
+        if head.kind in ("FunctionDecl", "VarDecl"):
+            kinds = {kind.decode() for kind in _CHILD.findall(dump, max(end, 0))}
+            self.declared[head["name"]].update(kind for kind in kinds if kind.endswith("Attr"))
+            if "CompoundStmt" in kinds:
+                self.functions.dumps[head["name"]], self.spans[head["name"]] = dump, head.span
+
+    def _parse(self, dump: bytes) -> Node:
+        node: Node = json.loads(b"{" + dump[: dump.rindex(b"\n    }")] + b"}", object_hook=self._node)
+        return node
 
     def _node(self, fields: dict[str, Any]) -> Node | dict[str, Any]:
         # An association of `_Generic` has children and no kind.

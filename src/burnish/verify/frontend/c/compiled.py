@@ -1,0 +1,126 @@
+"""Compiles a C file to unoptimised IR and a syntax tree, and finds the hazards of each of its functions on demand."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from subprocess import CompletedProcess
+from tempfile import TemporaryDirectory
+
+from burnish.inputs import Unit
+from burnish.ir.debuginfo import function_position
+from burnish.ir.model import Function
+from burnish.ir.names import escape
+from burnish.ir.parser import parse_module
+from burnish.verify.frontend.c.checks import orders_unrelated_pointers
+from burnish.verify.frontend.c.hazards import Hazard, Hazards
+from burnish.verify.frontend.c.lifetimes import unscoped_variable
+from burnish.verify.frontend.c.lowering import Variables
+from burnish.verify.frontend.c.preprocess import clang, preprocessed, tokens
+from burnish.verify.frontend.c.syntax import Syntax
+
+#: The text has been preprocessed under the user's flags alone, so these change no macro. At -O1 clang writes TBAA.
+_CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", "-fsanitize=shift-base"]
+_CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
+#: Of undefined behaviour in constants and types, of which the IR keeps nothing.
+_WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
+_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
+_WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
+_UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
+#: What lowering calls, as LLVM declares it.
+_MARKER = "(ptr captures(none)) nocallback nofree nosync nounwind willreturn memory(argmem: readwrite)"
+_INTRINSICS = {
+    "llvm.assume": "(i1 noundef) nocallback nofree nosync nounwind willreturn memory(inaccessiblemem: write)",
+    "llvm.lifetime.start.p0": _MARKER,
+    "llvm.lifetime.end.p0": _MARKER,
+}
+
+
+class Compiled:
+    def __init__(self, unit: Unit, text: bytes | None = None) -> None:
+        """`text` is the preprocessed file."""
+        self.unit, self.preprocessed = unit, preprocessed(unit) if text is None else text
+        cc1 = [word for flag in _CODE_GENERATION for word in ("-Xclang", flag)]
+        flags = ["-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
+        result = self._clang(*cc1, *flags, *(f"-W{warning}" for warning in _WARNINGS))
+        directory = "" if unit.directory is None else escape(bytes(unit.directory))
+        self.ir = result.stdout.decode(errors="replace").replace(', directory: "."', f', directory: "{directory}"')
+        self.module = parse_module(self.ir)
+        self._warnings = _WARNING.findall(result.stderr.decode(errors="replace"))
+        self._hazards: Hazards | None = None
+
+    def _clang(self, *flags: str) -> CompletedProcess[bytes]:
+        with TemporaryDirectory() as folder:
+            file = Path(folder) / "unit.i"
+            file.write_bytes(self.preprocessed)
+            return clang(self.unit, "-undef", *flags, str(file))
+
+    @cached_property
+    def syntax(self) -> Syntax:
+        syntax = Syntax(self.preprocessed, self._clang("-fsyntax-only", "-Xclang", "-ast-dump=json").stdout)
+        # Under -fno-strict-aliasing clang writes no tags.
+        syntax.has_strict_aliasing &= "!tbaa" in self.ir
+        return syntax
+
+    @cached_property
+    def c_names(self) -> dict[str, str]:
+        """For each function, its name in C, which an `asm` label makes another."""
+        names = {each.name: _c_name(each) for each in self.module.definitions()}
+        return {name: c_name for name, c_name in names.items() if c_name in self.syntax.functions}
+
+    @cached_property
+    def declarations(self) -> list[bytes]:
+        """The tokens that lie outside the functions."""
+        ends = sorted(end for span in self.syntax.spans.values() for end in (span.start, span.stop))
+        gaps = zip([0, *ends[1::2]], [*ends[::2], None], strict=True)
+        return tokens(b" ".join(self.preprocessed[start:end] for start, end in gaps))
+
+    @property
+    def exported(self) -> list[str]:
+        variables = (each for each in self.module.variables.values() if not each.definition.is_declaration)
+        return [each.name for side in (self.module.definitions(), variables) for each in side if not each.is_local]
+
+    def variables(self, name: str) -> Variables:
+        return Variables.of(self.syntax.functions[self.c_names[name]])
+
+    def digest(self, name: str) -> str:
+        return sha256(b" ".join(tokens(self.syntax.source(self.syntax.spans[self.c_names[name]])))).hexdigest()
+
+    def hazards(self, name: str, lowered: Function, constants: Collection[str]) -> Counter[Hazard]:
+        """Of one function alone. No write can change the variables named in `constants`."""
+        self._hazards = self._hazards or Hazards(self.syntax, constants)
+        found = self._hazards.of(self.c_names[name])
+        found[_UNRELATED] += orders_unrelated_pointers(lowered)
+        found.update(Hazard(text, f"line {line} may be undefined: {text}") for line, text in self._warned(name))
+        if variable := unscoped_variable(self.module.functions[name], self.variables(name).address_taken):
+            found[Hazard(self.digest(name), f"{name} has changed, and the lifetime of {variable} is not known")] = 1
+        return found
+
+    def _warned(self, name: str) -> list[tuple[str, str]]:
+        """A warning belongs to the last function that starts above it."""
+        starts = [(function_position(each), each.name) for each in self.module.definitions()] if self._warnings else []
+        found = []
+        for file, line, message in self._warnings:
+            above = [
+                (at.line, each) for at, each in starts if at.line <= int(line) and Path(at.file).name == Path(file).name
+            ]
+            found += [(line, message) for start, each in above if start == max(above)[0] and each == name]
+        return found
+
+
+def _c_name(function: Function) -> str:
+    node = function.metadata.get("dbg")
+    return function.module.metadata[node].string("name") if node else function.name
+
+
+def with_declarations(text: str) -> str:
+    """With the functions that lowering and the kernel may come to call, so that neither need edit the module."""
+    module = parse_module(text)
+    added = [f"declare void @{name}{rest}" for name, rest in _INTRINSICS.items() if name not in module.functions]
+    if "strlen" not in module.functions | module.variables:
+        size = f"i{module.layout.pointer_bits()}"
+        added.append(f"declare {size} @strlen(ptr noundef) nounwind willreturn memory(read)")
+    end = found.start() if (found := re.search(r"^(attributes #|!)", text, re.MULTILINE)) else len(text)
+    return text[:end] + "".join(f"{line}\n\n" for line in added) + text[end:]

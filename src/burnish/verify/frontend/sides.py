@@ -1,0 +1,138 @@
+"""One side of a comparison: a file of IR, or C files that are linked into one module."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from burnish.ir.cfg import CFG
+from burnish.ir.fingerprint import renamed
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.compiled import Compiled, with_declarations
+from burnish.verify.frontend.c.hazards import Hazard
+from burnish.verify.frontend.c.lowering import Reading, VariableTable, lowered
+from burnish.verify.frontend.c.preconditions import preconditions_of
+from burnish.verify.frontend.interface import Interface
+
+_HEADER = re.compile(r"^define .*\n", re.MULTILINE)
+_HARMLESS_INTRINSICS = ("llvm.assume", "llvm.lifetime.", "llvm.ubsantrap")
+
+
+class Origin(NamedTuple):
+    """The file that defines a function, and its name there."""
+
+    file: Compiled
+    name: str
+
+    @property
+    def c_name(self) -> str:
+        return self.file.c_names[self.name]
+
+
+class Side:
+    def __init__(self, given: str | Sequence[Compiled]) -> None:
+        """Of the text of a module, or of C files."""
+        self.files = () if isinstance(given, str) else given
+        self._origins: dict[str, Origin] = {}
+        self._first_names: dict[str, str] = {}
+        self._hazards: dict[str, Counter[Hazard]] = {}
+        self.set_text(given if isinstance(given, str) else with_declarations(self._linked()))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        assert not self.files, "only IR is sent between processes"
+        return Side, (self.text,)
+
+    def _linked(self) -> str:
+        """A static name that an earlier file has too, or that any exports, gets the number of its file."""
+        globals = [Interface(file.module).globals for file in self.files]
+        taken, texts = {name for each in globals for name in each if not each[name].is_local}, []
+        for number, (file, own) in enumerate(zip(self.files, globals, strict=True)):
+            names = {name: f"{name} ({number})" for name in own.keys() & taken if own[name].is_local}
+            taken |= own.keys()
+            self._origins |= {names.get(name, name): Origin(file, name) for name in file.c_names}
+            self._first_names |= {new: old for old, new in names.items()}
+            texts.append(renamed(file.ir, names))
+        if len(texts) == 1:
+            return texts[0]
+        from burnish.toolchain.llvm import link
+
+        return link(texts)
+
+    def set_text(self, text: str) -> None:
+        origins = self.origins = dict(self._origins)
+        table = VariableTable(origins.keys(), lambda name: origins[name].file.variables(origins[name].name))
+        self.text, self.table = text, table if self.files else None
+        self.interface = Interface(lowered(text, self.table))
+
+    def rename(self, names: dict[str, str]) -> None:
+        """This keeps the module's meaning, however the names were chosen."""
+        if not names:
+            return
+        before = self.interface
+        self._origins = {names.get(name, name): origin for name, origin in self._origins.items()}
+        self._first_names |= {new: self._first_names.get(old, old) for old, new in names.items()}
+        self.set_text(renamed(self.text, names))
+        assert before.roots.keys().isdisjoint(names) and before.defined.keys() >= names.keys()
+        assert len(self.interface.globals) == len(before.globals)
+
+    def seal(self) -> None:
+        """Put the digest of each function's tokens in its text, as a comment that `fingerprint` keeps."""
+        if not self.files:
+            return
+        origins = (self.origins.get(function.name) for function in self.interface.module.definitions())
+        comments = (f";{origin.file.digest(origin.name)}\n" if origin else "" for origin in origins)
+        self.set_text(_HEADER.sub(lambda header: header[0] + next(comments), self.text))
+
+    def as_ir(self, reading: Reading) -> str:
+        """The lowered module, printed."""
+        from burnish.toolchain.llvm import canonicalise
+
+        module = lowered(self.text, self.table, reading)
+        for function in module.definitions():
+            function.edit()
+        return canonicalise(str(module))
+
+    def preconditions(self, name: str) -> list[str]:
+        if not (origin := self.origins.get(name)):
+            return []
+        return [each.condition for each in preconditions_of(origin.file.syntax, origin.c_name)]
+
+    @cached_property
+    def _constants(self) -> set[str]:
+        variables = self.interface.module.variables.values()
+        names = [
+            (each.definition.kind == "constant", self._first_names.get(each.name, each.name)) for each in variables
+        ]
+        return {name for _, name in names} - {name for is_constant, name in names if not is_constant}
+
+    def hazards(self, name: str) -> Counter[Hazard]:
+        if name not in self._hazards:
+            self._hazards[name] = self._own_hazards(name)
+        return self._hazards[name]
+
+    def hazards_within(self, name: str) -> Counter[Hazard]:
+        """Its own, and those of all that it leads to."""
+        return sum(map(self.hazards, sorted(reachable([name], self.interface.uses.__getitem__))), Counter())
+
+    def _own_hazards(self, name: str) -> Counter[Hazard]:
+        function = self.interface.module.functions.get(name)
+        if function is None or not function.is_definition:
+            return Counter()
+        found, origin = Counter(set(self._self_calls(function))), self.origins.get(name)
+        return found + origin.file.hazards(origin.name, function, self._constants) if origin else found
+
+    def _self_calls(self, function: Function) -> Iterator[Hazard]:
+        """Compilers implement intrinsics, loops and other library functions by calls of the C library."""
+        if function.is_local or function.name not in LIBRARY_FUNCTIONS:
+            return
+        for name in reachable([function.name], self.interface.uses.__getitem__):
+            is_intrinsic = name.startswith("llvm.") and not name.startswith(_HARMLESS_INTRINSICS)
+            is_library = name in LIBRARY_FUNCTIONS and name != function.name
+            body = self.interface.defined.get(name)
+            parts = [f"the call of {name}"] if is_intrinsic or is_library else []
+            parts += ["a loop"] if isinstance(body, Function) and CFG.of(body).retreating_edges else []
+            for reason in (f"a compiler may turn {part} into a call of {function.name} itself" for part in parts):
+                yield Hazard(reason, reason)
