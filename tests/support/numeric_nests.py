@@ -8,8 +8,8 @@ import random
 import re
 import resource
 import subprocess
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,13 +17,15 @@ from unittest import mock
 
 from burnish import api
 from burnish.errors import Unsupported
-from burnish.passes.loop_nest import selection, versions
+from burnish.passes.loop_nest import driver, selection, versions
 from burnish.passes.loop_nest.plan import model, plan
 from burnish.passes.loop_nest.search import Choice
 from burnish.toolchain.clang import clang_command
 from tests.support.compile import run_program, write
+from tests.support.innermost_loops import InnermostWriter
 
 _CLANG_SECONDS = 10
+_WIDTHS = [(2,), (2,), (2,), (3,), (4,), (8, 2)]
 _PRELUDE = r"""
 #include <errno.h>
 #include <math.h>
@@ -35,7 +37,11 @@ static unsigned long long state, hash;
 static unsigned draw(unsigned below) { state = state * 6364136223846793005u + 1; return (state >> 33) % below; }
 static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
 #define RUNNER(T) \
-  static T arena_##T[ARENA]; \
+  T arena_##T[ARENA]; \
+  __attribute__((noinline)) T peek_##T(T x, T *c) { return x + c[2]; } \
+  T halve_##T(T x, T *c) { return x / 2; } \
+  T poke_##T(T x, T *c) { return c[(unsigned)hash % 64] = arena_##T[ROOM / 2 + 70] = x; } \
+  T (*activate_##T)(T, T *); \
   __attribute__((noinline, optnone)) static void run_##T( \
       int seed, void (*kernel)(int, int, int, int, T *, T *, T *)) { \
     T *arena = arena_##T; \
@@ -47,6 +53,7 @@ static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
       if (near) c = (draw(2) ? a : b) + \
         (draw(2) ? (int)draw(9) - 4 : draw(2) ? w * (int)draw(n + 2) : (int)draw(n * w + 9)); \
       refill_##T(arena, run % 5 == 2); \
+      activate_##T = draw(2) ? halve_##T : draw(2) ? peek_##T : poke_##T; \
       errno = 0; \
       kernel(n, m, p, w, a, b, c); \
       hash = digest_##T(arena) + errno + hash * 31; \
@@ -184,6 +191,12 @@ class _Writer:
             statements.append("s = fabs(s) < 9 ? s * s + 0.01 : 1; while (s < 50) s = s * 1.25 + 0.125;")
         if self._rarely(0.2):
             statements.append(self._inner(self._pick(total, "s"), names))
+        if self._rarely(0.1):
+            statements.append(f"s = {self._pick('activate', 'activate', 'peek')}_{self.type}(s, c);")
+        if self._rarely(0.08):
+            statements.append(
+                self._pick("s += b[before]; before = j;", "for (int k = 0; k < 13; k++) s += a[count++];")
+            )
         if self._rarely(0.15) and self.type != "unsigned":
             root = "sqrtf" if self.type == "float" else "sqrt"
             statements.append(self._pick(f"s = {root}(s);", f"s = j == p ? {root}(s) : s / {self._input(names)};"))
@@ -198,7 +211,7 @@ class _Writer:
     def function(self, name):
         names = self._pick(["j"], ["i", "j"])
         loops = [self._loop(each, "m" if each == "j" else "n", names[:depth]) for depth, each in enumerate(names)]
-        restart = "walker = b; " * (len(names) - 1)
+        restart = "walker = b; count = 0; " * (len(names) - 1)
         signature = f"(int n, int m, int p, int w, {self.type} *a, {self.type} *b, {self.type} *c)"
         text = self._definition(name, signature, loops, restart, names)
         return self._with_struct(name, signature, text) if self._rarely(0.2) else text
@@ -218,6 +231,7 @@ __attribute__((noinline)) void {name}{signature} {{ {name}_(&(struct of_{name}){
         return f"""
 __attribute__((noinline)) void {name}{signature} {{
   {self.type} carried = 0, *walker = b;
+  int before = 3, count = 0;
   {" ".join(loops[:-1])} {{ {restart}{loops[-1]} {{
     {self._body(names)}
   }} }}
@@ -227,13 +241,15 @@ __attribute__((noinline)) void {name}{signature} {{
 
 
 def program(seeds: Iterable[int]) -> str:
-    writers = {seed: _Writer(seed) for seed in seeds}
+    """Odd seeds give innermost loops."""
+    writers = {seed: (InnermostWriter if seed % 2 else _Writer)(seed) for seed in seeds}
     kernels = "".join(writer.function(f"kernel{seed}") for seed, writer in writers.items())
     calls = "".join(f"  run_{writer.type}({seed}, kernel{seed});\n" for seed, writer in writers.items())
     return f"{_PRELUDE}{kernels}int main(void) {{\n{calls}}}\n"
 
 
-def without_cost_model() -> AbstractContextManager:
+@contextmanager
+def without_cost_model() -> Iterator[None]:
     """Within it the pass takes any loop and any number of lanes, however unlikely the guard is to hold."""
 
     def any_choice(search, nest):
@@ -241,16 +257,30 @@ def without_cost_model() -> AbstractContextManager:
         loops = [loop for loop in search.cfg.loops if loop.header in nest]
         for loop in sorted(loops, key=lambda each: chance.random() + (not each.children) / 2):
             with suppress(Unsupported):
-                base, outer = plan(model(search.cfg, loop), vectorised=chance.random() < 0.6), None
-                plans = [base.with_lanes(each) for each in chance.choice([(2,), (3,), (4,), (8, 2), (16, 4)])]
-                if loop.parent and chance.random() < 0.5:
+                base, outer = _any_plan(search.cfg, loop, chance), None
+                plans = [base.with_lanes(each) for each in chance.choice(_WIDTHS)]
+                if loop.parent and not base.nest.body.is_prefix and chance.random() < 0.5:
                     outer = plan(model(search.cfg, loop.parent), vectorised=False)
                     outer = outer if loop.header not in outer.schedule.tail else None
                 versions.require_legal(Choice(plans, outer, 0), ())
                 return [Choice(plans, outer, 0)], 0
         return [], 1
 
-    return mock.patch.object(selection, "_best", any_choice)
+    with mock.patch.object(selection, "_best", any_choice), mock.patch.object(driver, "wanted", _is_kernel):
+        yield
+
+
+def _is_kernel(function, options):
+    return function.name.startswith("kernel")
+
+
+def _any_plan(cfg, loop, chance):
+    if not loop.children and chance.random() < 0.9:
+        with suppress(Unsupported):
+            prefix = model(cfg, loop, is_prefix=True)
+            if not prefix.wrap_around or chance.random() < 0.2:
+                return plan(prefix, vectorised=True)
+    return plan(model(cfg, loop), vectorised=chance.random() < 0.6, together=chance.choice([None, None, 1]))
 
 
 class Comparison(NamedTuple):

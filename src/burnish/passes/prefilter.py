@@ -71,5 +71,5 @@ def annotations(text: str) -> bool:
 
 
 def nest(text: str, options: Options) -> bool:
-    """A loop, and a store for its results."""
-    return "\n  store " in text and cycle(text, options)
+    """A loop, and a store for its results or a comparison for a minimum."""
+    return ("\n  store " in text or " = fcmp " in text) and cycle(text, options)

@@ -75,7 +75,7 @@ def test_a_strided_access_is_no_vector_access(monkeypatch):
     function, plan = planned(_TRIANGLE)
     (version,) = versions_of([plan])
     with monkeypatch.context() as patched:
-        patched.setattr(plan.nest, "is_contiguous", lambda access: True)
+        patched.setattr(plan.nest, "direction", lambda access: 1)
         step, _ = transform([version])
     with pytest.raises(Rejected, match="not contiguous"):
         check(function, [step])
@@ -83,5 +83,5 @@ def test_a_strided_access_is_no_vector_access(monkeypatch):
 
 def test_no_mutant_gets_a_false_proof(tmp_path):
     tally = Tally()
-    try_mutants(tmp_path, 1, 12, tally)
+    try_mutants(tmp_path, 2, 12, tally)
     assert tally.tried["lock step"] and not tally.false_proofs

@@ -26,12 +26,16 @@ class Conditional(NamedTuple):
 
 
 class Body:
-    """The loop is tested only at its one latch. Each inner loop has one latch too, and is left for its parent."""
+    """The loop is tested only at its one latch. Each inner loop has one latch too, and is left for its parent.
 
-    def __init__(self, cfg: CFG, loop: Loop, untaken: Collection[Edge] = ()) -> None:
-        self.cfg, self.loop, self.untaken = cfg, loop, untaken
+    With `is_prefix`, only iterations after which the loop goes on are meant. It is then innermost, and has any exits.
+    """
+
+    def __init__(self, cfg: CFG, loop: Loop, untaken: Collection[Edge] = (), is_prefix: bool = False) -> None:
+        self.cfg, self.loop, self.untaken, self.is_prefix = cfg, loop, untaken, is_prefix
         self.latch = loop.latches[0]
-        if len(loop.latches) != 1 or [source for source, _ in loop.exits] != [self.latch]:
+        exiting = [source for source, _ in loop.exits]
+        if len(loop.latches) != 1 or (loop.children or not exiting if is_prefix else exiting != [self.latch]):
             raise Unsupported("an exit from the middle of the loop")
         if not cfg.is_reducible or any(block.terminator.opcode != "br" for block in loop.blocks):
             raise Unsupported("a switch or a jump into a loop")
@@ -59,7 +63,8 @@ class Body:
 
     def successors(self, block: Block) -> list[Block]:
         """Within one iteration."""
-        return [] if block is self.latch else [each for each in block.successors if (block, each) not in self.untaken]
+        inside = (each for each in block.successors if each in self.loop and block is not self.latch)
+        return [each for each in inside if (block, each) not in self.untaken]
 
     def reached_from(self, block: Block) -> set[Block]:
         return reachable([block], self.successors)
@@ -109,15 +114,22 @@ class Body:
 
 def comparisons_on(source: Block, target: Block) -> list[Instruction]:
     """Comparisons of integers that, on this edge of a two-way branch, have the same value as its condition."""
+    tests = conditions_on(source, target)
+    return [test for test in tests if isinstance(test, Instruction) and test.opcode == "icmp"]
+
+
+def conditions_on(source: Block, target: Block) -> list[Value]:
+    """The branch takes this edge exactly if all of these are true, or for its second edge if all are false."""
     is_true = source.successors[0] is target
     found, pending = [], list(source.terminator.operands)
     while pending:
         match test := pending.pop():
-            case Instruction(opcode="icmp"):
-                found.append(test)
-            case Instruction(opcode="select", operands=[first, then, otherwise]):
-                if otherwise is FALSE if is_true else then is TRUE:
-                    pending += [first, then if is_true else otherwise]
+            case Instruction(opcode="select", operands=[first, then, otherwise]) if (
+                otherwise is FALSE if is_true else then is TRUE
+            ):
+                pending += [first, then if is_true else otherwise]
             case Instruction() if test.opcode == ("and" if is_true else "or"):
                 pending += test.operands
+            case _:
+                found.append(test)
     return found

@@ -50,6 +50,8 @@ class RuntimeGuard:
     parameters: tuple[str, ...]
     bits: int
     clauses: tuple[Clause, ...]
+    #: In each of these, some distance between two pointers is 0.
+    equalities: tuple[Clause, ...] = ()
 
     @staticmethod
     def of(clauses: Iterable[Clause], parameters: Iterable[str]) -> "RuntimeGuard":

@@ -1,18 +1,20 @@
 """Dependence analysis: the guard under which a schedule reverses no two accesses to one byte, one of them a write."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, product
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, RuntimeGuard, is_at_most
-from burnish.analysis.polyhedral.nest import LANE, Access, Assumption
+from burnish.analysis.polyhedral.nest import LANE, Access, Assumption, Nest
 from burnish.analysis.polyhedral.overlap import Pairs, require_apart
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.errors import Unsupported
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Instruction
+from burnish.ir.types import ArrayType
+from burnish.ir.values import Symbol
 
 #: For each access of the lock-step part that is not sunk: for each lane, when it runs within its block.
 Times = Mapping[Instruction, Sequence[int]]
@@ -67,6 +69,8 @@ class _Dependences:
     def guard(self) -> RuntimeGuard:
         for assumption in self._nest.assumptions:
             self._establish(assumption)
+        for load in self._schedule.probed:
+            self._keep_within_object(self._nest.accesses[load])
         if FALSE in self._conditions.clauses:
             raise Unsupported("too few iterations")
         accesses = self._nest.accesses.values()
@@ -85,12 +89,25 @@ class _Dependences:
         for pairs in apart.values():
             for one, other in product(self._hulls([a for a, _ in pairs]), self._hulls([b for _, b in pairs])):
                 self._conditions.require(one.start - other.end, other.start - one.end)
-        return RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
+        guard = RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
+        return replace(guard, equalities=tuple(self._nest.callees))
+
+    def _keep_within_object(self, access: Access) -> None:
+        """The source may leave the loop first, so a probe reads only what is known to be there."""
+        address, nest = access.address, self._nest
+        if address is not None and not address.counters and nest.is_loaded_first(access.instruction):
+            return
+        size = object_size(nest, address)
+        if address is None or size is None:
+            raise Unsupported(f"the load at line {_line(access)}, which may lie past its array once the loop is left")
+        whole = self._range(access)
+        self._conditions.require(whole.start - address.pointers)
+        self._conditions.require(address.pointers + size - whole.end)
 
     def _establish(self, assumption: Assumption) -> None:
         domain = dict(self._domain)
         if assumption.between_lanes:
-            domain[LANE] = (ZERO, Polynomial.of(self._schedule.lanes - 2))
+            domain[LANE] = (ZERO, Polynomial.of(self._schedule.last_continuing_lane))
         low = self._conditions.lower_bound(assumption.polynomial, domain)
         if assumption.nonzero:
             self._conditions.require(low - 1, -self._conditions.upper_bound(assumption.polynomial, domain) - 1)
@@ -111,6 +128,8 @@ class _Dependences:
         if a.writes and b.instruction in self._nest.invariant_loads:
             # The model takes its value to be the same throughout, so no order at all will do.
             yield []
+        if a.writes and b.instruction in self._schedule.probed:
+            yield [_gap(LANE) - (0 if self._precedes(a, b) else 1)]
         yield from self._crossed_by_sinking(first, second)
         if second.in_tail:
             return
@@ -125,6 +144,21 @@ class _Dependences:
                 same += [gap, -gap]
         if self._overtakes(b, a):
             yield [later_lane, *same]
+        if self._is_reordered(a, b):
+            yield [_gap(LANE), -_gap(LANE), *same]
+
+    def _precedes(self, a: Access, b: Access) -> bool:
+        """In the source, within one iteration of the loops around both."""
+        if a.block is not b.block:
+            return self._body.runs_before(a.block, b.block)
+        return self._body.cfg.index[a.instruction] < self._body.cfg.index[b.instruction]
+
+    def _is_reordered(self, a: Access, b: Access) -> bool:
+        """Whether some lane makes its own two accesses of one block the other way round."""
+        is_sunk = a.instruction in self._schedule.sunk or b.instruction in self._schedule.sunk
+        if a.block is not b.block or is_sunk or not self._precedes(a, b):
+            return False
+        return any(x >= y for x, y in zip(self._times[a.instruction], self._times[b.instruction], strict=True))
 
     def _overtakes(self, later: Access, earlier: Access) -> bool:
         """Whether, in one iteration of the loops around both, some lane's `later` precedes an earlier lane's other."""
@@ -199,6 +233,18 @@ class _Dependences:
                 start, self._conditions.upper_bound(access.address, self._domain) + access.size
             )
         return self._ranges[access]
+
+
+def object_size(nest: Nest, address: Polynomial | None) -> int | None:
+    """In bytes, if the address is an offset in a global or local array."""
+    names = address.pointers.symbols if address else []
+    base = nest.parameters.get(names[0]) if address and names and address.pointers == Polynomial.of(names[0]) else None
+    module, type = nest.body.cfg.function.module, None
+    if isinstance(base, Instruction) and base.opcode == "alloca" and not base.operands:
+        type = base.element_type
+    elif isinstance(base, Symbol) and (variable := module.variables.get(base.name)) and not variable.is_interposable:
+        type = variable.definition.value_type if variable.definition.kind in ("global", "constant") else None
+    return module.layout.store_size(type) if isinstance(type, ArrayType) else None
 
 
 def _parameters(assumptions: Iterable[Assumption]) -> Iterator[str]:

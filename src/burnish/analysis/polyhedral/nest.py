@@ -9,14 +9,16 @@ A size or pointer that each iteration loads from one place, as `m->columns`, is 
 and sees to it that no store changes it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from burnish.analysis.polyhedral.body import Body, comparisons_on
+from burnish.analysis.polyhedral.body import Body, comparisons_on, conditions_on
+from burnish.analysis.polyhedral.calls import harmless_targets, only_reads
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
+from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import DOUBLE, FLOAT, I1, I8, I16, I32, I64, PTR, VOID, IntType, Type
 from burnish.ir.values import ConstExpr, ConstInt, Symbol, Value
@@ -73,14 +75,16 @@ class Assumption:
 
     polynomial: Polynomial
     nonzero: bool = False
-    #: It is what lets the loop go on after a lane, so it need not hold in the last.
+    #: It is what lets the loop go on after a lane, so it need not hold in the last, unless the group is a prefix.
     between_lanes: bool = False
 
 
 class Nest:
     """Raises Unsupported, with a phrase for the user, if an iteration does what the model cannot express."""
 
-    def __init__(self, body: Body) -> None:
+    def __init__(self, body: Body, unit_strides: Collection[str] = ()) -> None:
+        """The parameters that `unit_strides` names are assumed to be 1."""
+        self.unit_strides = unit_strides
         self.body, self.loop = body, body.loop
         self._cfg, self._module = body.cfg, body.cfg.function.module
         if (self._module.layout.pointer_bits(), self._module.layout.index_bits()) != (WORD_BITS, WORD_BITS):
@@ -94,8 +98,18 @@ class Nest:
         #: The latches of inner loops that lead back exactly when the counter is below its greatest value.
         self.counting_latches: set[Block] = set()
         self._depth = 0
+        self._is_guess = False
+        #: Variables that trail an induction variable, as `previous = i` does, with their values in the first lane.
+        #: Until they have those, the guard fails, which peels the loop.
+        self.wrap_around: dict[str, Polynomial] = {}
         #: The loads that are read as parameters, each with the one that stands for it in `parameters`.
         self.invariant_loads: dict[Instruction, Instruction] = {}
+        #: The conditions on data that decide whether a prefix goes on, each with the value for which it does.
+        self.votes: dict[Value, bool] = {}
+        #: For each pointer that is called, its distances from the functions that it may be. One must be 0.
+        self.callees: list[frozenset[Polynomial]] = []
+        #: Whether some call may read any memory.
+        self.has_reading_call = False
         for block in body.blocks:
             if len(block.successors) == 2 and len(body.successors(block)) == 1:
                 self._assume_branch(block, body.successors(block)[0])
@@ -142,7 +156,25 @@ class Nest:
 
     def is_contiguous(self, access: Access) -> bool:
         """Whether each lane's bytes follow those of the lane before."""
-        return access.address is not None and access.address.coefficient(LANE).constant == access.size
+        return self.direction(access) == 1
+
+    def direction(self, access: Access) -> int:
+        """1 if each lane's bytes follow those of the lane before, -1 if they precede them, and otherwise 0."""
+        stride = access.address.coefficient(LANE).constant if access.address else None
+        return {access.size: 1, -access.size: -1}.get(stride or 0, 0)
+
+    def loads_feeding(self, values: Iterable[Value]) -> list[Instruction]:
+        """All else that the values need can be computed again, ahead of their group, with the same result."""
+
+        def inputs(value: Value) -> list[Value]:
+            if not isinstance(value, Instruction) or not self.loop.defines(value) or value in self.inductions:
+                return []
+            if value.opcode == "freeze" or not (value.opcode == "load" or is_pure(value)):
+                raise Unsupported("a condition that cannot be computed ahead")
+            return [] if value.opcode == "load" else value.operands
+
+        needed = reachable(values, inputs)
+        return [item for item in self.accesses if item in needed]
 
     def _access(self, item: Instruction) -> Access | None:
         if item.type not in (*_STORED_TYPES, I1, VOID) or any(
@@ -166,7 +198,20 @@ class Nest:
             return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
         if is_pure(item) or is_hint(item) or item.is_terminator or item.opcode in DIVISIONS:
             return None
+        if item.site and not intrinsic_name(item) and errno_locator(self._module) and self._keeps_memory(item):
+            self.has_reading_call = True
+            return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
         raise Unsupported(_described(item))
+
+    def _keeps_memory(self, call: Instruction) -> bool:
+        """But for `errno`, and for a call through a pointer once the guard has seen where that leads."""
+        if call.callee or call.opcode != "call" or not (targets := harmless_targets(call)):
+            return only_reads(call)
+        pointer = self._try(call.operands[0], call.block)
+        if pointer is None or pointer != pointer.pointers or pointer.counters:
+            return False
+        self.callees.append(frozenset(pointer - Polynomial.of(self.symbol(each)) for each in targets))
+        return True
 
     def _try(self, value: Value, block: Block) -> Polynomial | None:
         with suppress(Unsupported):
@@ -208,12 +253,16 @@ class Nest:
         if isinstance(value, Instruction | ConstExpr):
             with suppress(Unsupported):
                 return self._operation(value, self._read)
-        return Polynomial.of(self.symbol(value))
+        name = self.symbol(value)
+        if name in self.unit_strides and value.type is not PTR:
+            self._assume_between(1, Polynomial.of(name), 1)
+            return Polynomial.of(1)
+        return Polynomial.of(name)
 
     def _invariant_load(self, load: Instruction) -> Polynomial:
         """The guard may load only what the first lane is sure to."""
         body, pointer = self.body, load.operands[0]
-        ends = all(map(body.must_progress, body.inner_loops))
+        ends = all(map(body.must_progress, body.inner_loops)) and not body.is_prefix
         twins = (each for each in body.instructions() if each.opcode == "load" and each.operands[0] is pointer)
         sure = (
             e for e in twins if self.is_loaded_first(e) or (ends and body.dominators.dominates(e.block, body.latch))
@@ -265,7 +314,7 @@ class Nest:
     def _phi(self, phi: Instruction) -> Polynomial:
         loop = self._cfg.loop_of[phi.block]
         if loop is self.loop and phi.block is loop.header:
-            return Polynomial.of(self.symbol(phi)) + self._step(phi, loop) * Polynomial.of(LANE)
+            return self._induction(phi)
         is_header = phi.block is loop.header
         arrivals = self.body.arrivals(phi)
         values = {self._at(value, phi.block) for value, source in arrivals if not (is_header and source in loop)}
@@ -273,16 +322,35 @@ class Nest:
             raise Unsupported("an address or bound that depends on a condition")
         return values.pop() + (self._step(phi, loop) * Polynomial.of(self.counters[loop]) if is_header else ZERO)
 
+    def _induction(self, phi: Instruction) -> Polynomial:
+        """A form is guessed, without regard to wrapping, and is then shown to hold in the next lane too."""
+        unknown, lane, first = Polynomial.of(f"{_UNKNOWN}{self._depth}"), Polynomial.of(LANE), self.symbol(phi)
+        following = self._next(phi, self.loop, unknown, is_guess=True)
+        trails = not _has_unknown(following) and phi.type is not PTR
+        if trails:
+            guess = following.substituted(LANE, lane - 1)
+        else:
+            guess = Polynomial.of(first) + _as_step(following - unknown) * lane
+        if self._next(phi, self.loop, guess) != guess.substituted(LANE, lane + 1):
+            raise Unsupported("an address or bound that is not affine")
+        if trails:
+            self.wrap_around[first] = guess.substituted(LANE, 0)
+            self._assume_between(0, self.wrap_around[first] - Polynomial.of(first), 0)
+        return guess
+
     def _step(self, phi: Instruction, loop: Loop) -> Polynomial:
         unknown = Polynomial.of(f"{_UNKNOWN}{self._depth}")
-        outer, self._known = self._known, {**self._known, phi: unknown}
+        return _as_step(self._next(phi, loop, unknown) - unknown)
+
+    def _next(self, phi: Instruction, loop: Loop, value: Polynomial, is_guess: bool = False) -> Polynomial:
+        """What the phi is in the next iteration, if it is `value` in this one. Nothing is remembered of that."""
+        outer = self._known, self._last, self.counting_latches, self._is_guess
+        self._known, self._last, self.counting_latches = {**self._known, phi: value}, dict(self._last), set(outer[2])
+        self._is_guess |= is_guess
         try:
-            step = self._at(phi.incoming(loop.latches[0]), loop.latches[0]) - unknown
+            return self._at(phi.incoming(loop.latches[0]), loop.latches[0])
         finally:
-            self._known = outer
-        if _has_unknown(step) or step.counters or step.pointers:
-            raise Unsupported("an address or bound that is not affine")
-        return step
+            self._known, self._last, self.counting_latches, self._is_guess = outer
 
     def _slack(self, test: Instruction, block: Block, target: Block) -> tuple[str, Polynomial]:
         """The predicate on the edge, and a number that is 0 for `eq`, not 0 for `ne`, and otherwise at least 0."""
@@ -300,12 +368,24 @@ class Nest:
         return predicate, high - low - predicate.endswith("t")
 
     def _assume_branch(self, block: Block, target: Block) -> None:
-        test = block.terminator.operands[0]
+        if not self.body.is_prefix:
+            return self._assume_test(block.terminator.operands[0], block, target)
+        for test in conditions_on(block, target):
+            try:
+                self._assume_test(test, block, target)
+            except Unsupported:
+                stays = block.successors[0] is target
+                if self.votes.setdefault(test, stays) != stays:
+                    raise
+        return None
+
+    def _assume_test(self, test: Value, block: Block, target: Block) -> None:
         if not isinstance(test, Instruction) or test.opcode != "icmp":
             raise Unsupported("a loop that is not counted")
         predicate, slack = self._slack(test, block, target)
         for each in (slack, -slack) if predicate == "eq" else (slack,):
-            self._assume(Assumption(each, nonzero=predicate == "ne", between_lanes=block is self.body.latch))
+            goes_on = block is self.body.latch or self.body.is_prefix
+            self._assume(Assumption(each, nonzero=predicate == "ne", between_lanes=goes_on))
 
     def _last_iteration(self, inner: Loop) -> Polynomial:
         """By the first test, from the latch upward, that counts the iterations."""
@@ -352,6 +432,8 @@ class Nest:
 
     def _assume(self, assumption: Assumption) -> None:
         polynomial = assumption.polynomial
+        if self._is_guess:
+            return
         if _has_unknown(polynomial) or (polynomial.constant is not None and not _holds(assumption)):
             raise Unsupported("arithmetic that wraps round")
         self.assumptions[assumption] = None
@@ -400,6 +482,12 @@ def _described(item: Instruction) -> str:
     if item.opcode == "alloca" or name.startswith(("lifetime.", "stack")):
         return "an array or struct that is declared in it"
     return f"the call of {name}" if item.site else f"the instruction {item.opcode}"
+
+
+def _as_step(step: Polynomial) -> Polynomial:
+    if _has_unknown(step) or step.counters or step.pointers:
+        raise Unsupported("an address or bound that is not affine")
+    return step
 
 
 def _holds(assumption: Assumption) -> bool:

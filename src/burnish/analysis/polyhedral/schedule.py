@@ -41,6 +41,10 @@ class Schedule:
             raise Unsupported("a split loop that does not start the tail")
         if not all(self.can_predicate(self.nest, each) and each.join in self.lockstep for each in self.predicated):
             raise Unsupported("a condition that cannot become a mask")
+        if self.nest.has_reading_call and any(
+            e.writes and e.block in self.lockstep for e in self.nest.accesses.values()
+        ):
+            raise Unsupported("a call that may read what is stored")
         if not all(self.can_sink(store) for store in self.sunk):
             raise Unsupported("a store that cannot leave its loop")
 
@@ -55,6 +59,16 @@ class Schedule:
         code = (item for arm in conditional.arms for item in arm.instructions[:-1])
         is_plain = all(item.opcode in ("load", "store") or (is_pure(item) and item.opcode != "freeze") for item in code)
         return is_plain and nest.body.conditional(conditional.branch.block) == conditional
+
+    @property
+    def last_continuing_lane(self) -> int:
+        """The last after which the loop is sure to go on."""
+        return self.lanes - (1 if self.nest.body.is_prefix else 2)
+
+    @cached_property
+    def probed(self) -> list[Instruction]:
+        """The loads that all lanes make once more, before all else, to see whether any of them leaves the loop."""
+        return self.nest.loads_feeding(self.nest.votes)
 
     @cached_property
     def conditionals(self) -> dict[Block, Conditional]:

@@ -31,8 +31,8 @@ class GroupCheck:
         self._nest, self._body, self._group, self._cfg, self._guard = nest, nest.body, group, target, guard
         tail = group.tail
         split = self._body.cfg.loop_of.get(tail.start) if tail and tail.start in group.blocks else None
-        self._schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk, group.predicated)
-        self._lanes = Lanes(self._schedule, group, copy, guard)
+        self.schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk, group.predicated)
+        self._lanes = Lanes(self.schedule, group, copy, guard)
         self._all = range(group.lanes)
         #: The instructions with effects that have been matched with the source's.
         self._made: set[Instruction] = set()
@@ -40,16 +40,16 @@ class GroupCheck:
     def blocks(self) -> list[Block]:
         """The first is the group's entry."""
         group, tail = self._group, self._group.tail
-        require(set(group.blocks) == set(self._schedule.lockstep), "the lock-step part has the wrong blocks")
-        blocks = [group.blocks[block] for block in self._schedule.lockstep]
+        require(set(group.blocks) == set(self.schedule.lockstep), "the lock-step part has the wrong blocks")
+        blocks = [group.blocks[block] for block in self.schedule.lockstep]
         if tail:
-            require(set(tail.blocks) == set(self._schedule.tail), "the tail has the wrong blocks")
+            require(set(tail.blocks) == set(self.schedule.tail), "the tail has the wrong blocks")
             blocks += [tail.head, tail.parting, tail.next_lane, *tail.blocks.values(), tail.latch]
         return [*blocks, group.end]
 
-    def check(self, results: Iterable[tuple[Value, Value]]) -> None:
-        """`results` pairs values of the source with those that the group hands on as its last lane's."""
-        for block in self._schedule.lockstep:
+    def check(self, results: Iterable[tuple[Value, Value]], entry: Block) -> None:
+        """`results` pairs the source's values with those handed on as the last lane's. The guard leads to `entry`."""
+        for block in self.schedule.lockstep:
             self._check_branch(block)
         times = self._check_accesses()
         if self._group.tail:
@@ -61,8 +61,8 @@ class GroupCheck:
             is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
             is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
             require(is_harmless or is_matched, "new code may have an effect")
-        self._guard.require_safe_loads(self._schedule)
-        self._guard.require_established(guard_of(self._schedule, times), self.blocks()[0])
+        self._guard.require_safe_loads(self.schedule)
+        self._guard.require_established(guard_of(self.schedule, times), entry)
 
     def _entry(self, block: Block) -> Block:
         tail = self._group.tail
@@ -70,16 +70,16 @@ class GroupCheck:
 
     def _check_branch(self, block: Block) -> None:
         source, branch = block.terminator, self._group.blocks[block].terminator
-        successors, split = self._body.successors(block), self._schedule.split_loop
+        successors, split = self._body.successors(block), self.schedule.split_loop
         if block is self._body.latch:
-            return _require_jump(branch.block, self._group.end)
-        if block in self._schedule.jumps:
-            return _require_jump(branch.block, self._group.blocks[self._schedule.jumps[block]])
+            return require_jump(branch.block, self._group.end)
+        if block in self.schedule.jumps:
+            return require_jump(branch.block, self._group.blocks[self.schedule.jumps[block]])
         if split and block is split.latches[0] and block in self._nest.counting_latches:
-            return _require_jump(branch.block, self._entry(split.header))
+            return require_jump(branch.block, self._entry(split.header))
         if len(successors) == 1:
             require(not split or block not in split or successors[0] in split, "a split loop cannot go on")
-            return _require_jump(branch.block, self._entry(successors[0]))
+            return require_jump(branch.block, self._entry(successors[0]))
         require(branch.opcode == "br" and branch.operands, "a branch is missing")
         if split and block in split and not all(each in split for each in successors):
             return self._check_early_exit(source, branch)
@@ -90,7 +90,7 @@ class GroupCheck:
 
     def _check_early_exit(self, source: Instruction, branch: Instruction) -> None:
         """The lanes go on only if all of them stay. Otherwise each starts this iteration again, in its tail."""
-        split, tail = self._schedule.split_loop, self._group.tail
+        split, tail = self.schedule.split_loop, self._group.tail
         assert split and tail
         expected = [self._entry(each) if each in split else tail.parting for each in source.targets]
         require(list(branch.targets) == expected, "a branch has the wrong target")
@@ -108,7 +108,7 @@ class GroupCheck:
         require(is_direct and is_repeatable, "an iteration that has written memory may be started again")
 
     def _check_accesses(self) -> dict[Instruction, list[int]]:
-        schedule, times = self._schedule, {}
+        schedule, times = self.schedule, {}
         accesses = [each for each in self._nest.accesses.values() if each.block in schedule.lockstep]
         for access in accesses:
             source, inner = access.instruction, self._body.cfg.loop_of[access.block]
@@ -132,33 +132,33 @@ class GroupCheck:
         return times
 
     def _check_order(self, a: Access, b: Access, first: Sequence[int], second: Sequence[int]) -> None:
-        """Each lane keeps its own order, and sunk stores come before all else in their new block."""
-        sunk = [each.instruction in self._schedule.sunk for each in (a, b)]
+        """Sunk stores come before all else in their new block. Any other order is for the guard to justify."""
+        sunk = [each.instruction in self.schedule.sunk for each in (a, b)]
         if self._group.accesses[a.instruction][0].block is not self._group.accesses[b.instruction][0].block:
             return
         if any(sunk):
             early, late = (first, second) if sunk[0] else (second, first)
             require(all(sunk) or max(early) < min(late), "a store has sunk too far")
-        elif a.writes or b.writes:
-            require(all(x < y for x, y in zip(first, second, strict=True)), "a lane's accesses are out of order")
 
     def _check_access(self, access: Access, made: Sequence[Instruction]) -> None:
         source = access.instruction
         for lane, target in enumerate(made):
             is_alike = (target.opcode, target.flags, target.align) == (source.opcode, source.flags, source.align)
-            require(is_alike and _promises_less(source, target), "an access changed")
+            require(is_alike and promises_less(source, target), "an access changed")
             own, moved = (each.operands[0].type if access.writes else each.type for each in (source, target))
+            direction = self._nest.direction(access) if moved is not own else 0
             if moved is not own:
                 require(moved is VectorType(len(made), own) and len(set(made)) == 1, "an access has the wrong type")
-                require(self._nest.is_contiguous(access), "a vector access is not contiguous")
-            self._lanes.require_equal(source.operands[-1], lane if moved is own else 0, target.operands[-1])
+                require(direction, "a vector access is not contiguous")
+            lowest = {0: lane, 1: 0, -1: self._all[-1]}[direction]
+            self._lanes.require_equal(source.operands[-1], lowest, target.operands[-1])
             if access.writes:
-                self._lanes.require_equal(source.operands[0], lane, target.operands[0])
+                self._lanes.require_equal(source.operands[0], lane, target.operands[0], is_reversed=direction < 0)
 
     def _check_square_root(self, source: Instruction, made: Sequence[Instruction]) -> None:
         """One call sets `errno` for all lanes: on -1 if any lane's argument is negative, and else on 0."""
         call, type = made[0], source.type
-        is_alike = same_operation(source, call) and source.callee == call.callee and _promises_less(source, call)
+        is_alike = same_operation(source, call) and source.callee == call.callee and promises_less(source, call)
         require(is_alike and len(set(made)) == 1, "a call changed")
         choice = call.arguments[0]
         if not isinstance(choice, Instruction) or choice.opcode != "select" or not isinstance(type, FloatType):
@@ -173,7 +173,7 @@ class GroupCheck:
 
     def _check_masked_access(self, access: Access, made: Sequence[Instruction]) -> None:
         """A vector with an element for each lane, or with one: for one lane, or for all of them if any needs it."""
-        source, guarded = access.instruction, self._schedule.mask_of(access.block)
+        source, guarded = access.instruction, self.schedule.mask_of(access.block)
         assert guarded
         own = source.operands[0].type if access.writes else source.type
         for lane, target in enumerate(made):
@@ -193,7 +193,7 @@ class GroupCheck:
                 if made.count(target) > 1:
                     require(is_shared and not access.writes, "lanes share a masked store")
                     mask = self._votes(mask, "vector.reduce.or")
-            self._lanes.require_equal(guarded[0], lane, mask if guarded[1] else _negated(mask))
+            self._lanes.require_equal(guarded[0], lane, mask if guarded[1] else negated(mask))
             if access.writes:
                 stored = target.arguments[0]
                 stored = self._lanes.only_element(stored) if moved is VectorType(1, own) else stored
@@ -217,15 +217,15 @@ class GroupCheck:
         return test.arguments[0]
 
     def _check_tail(self, tail: Tail) -> None:
-        if split := self._schedule.split_loop:
+        if split := self.schedule.split_loop:
             _, bound = self._counter(tail.head, self._group.blocks[split.latches[0]], tail.head.terminator)
-            require(self._guard.polynomial(bound) == self._schedule.shared_iterations, "too many iterations are shared")
+            require(self._guard.polynomial(bound) == self.schedule.shared_iterations, "too many iterations are shared")
             expected = [tail.parting, self._group.blocks[tail.start]]
             require(list(tail.head.terminator.targets) == expected, "a branch has the wrong target")
         else:
-            _require_jump(tail.head, tail.parting)
-        _require_jump(tail.parting, tail.next_lane)
-        _require_jump(tail.next_lane, tail.blocks[tail.start])
+            require_jump(tail.head, tail.parting)
+        require_jump(tail.parting, tail.next_lane)
+        require_jump(tail.next_lane, tail.blocks[tail.start])
         lane, last = self._counter(tail.next_lane, tail.latch, tail.latch.terminator)
         is_counted = lane is tail.lane and last is const_int(I64, self._all[-1])
         require(is_counted, "the tail does not run once for each lane")
@@ -245,7 +245,7 @@ class GroupCheck:
         copies = [item for item in mirror.instructions[:-1] if not is_pure(item)]
         require(len(own) == len(copies), "the tail lacks an instruction or has one more")
         pairs = list(zip(own, copies, strict=True))
-        require(all(same_operation(a, b) and _promises_less(a, b) for a, b in pairs), "an instruction changed")
+        require(all(same_operation(a, b) and promises_less(a, b) for a, b in pairs), "an instruction changed")
         self._lanes.tail_copies.update(pairs)
         self._made.update(copies)
         successors = [tail.blocks[each] for each in self._body.successors(block)] or [tail.latch]
@@ -268,15 +268,15 @@ class GroupCheck:
         return phi, bound
 
 
-def _negated(mask: Value) -> Value:
+def negated(mask: Value) -> Value:
     if not isinstance(mask, Instruction) or mask.opcode != "xor" or mask.operands[1] is not const_int(mask.type, 1):
-        raise Rejected("an access has the mask of the other arm")
+        raise Rejected("a condition is not negated")
     return mask.operands[0]
 
 
-def _require_jump(block: Block, target: Block) -> None:
+def require_jump(block: Block, target: Block) -> None:
     require(block.terminator.opcode == "br" and list(block.successors) == [target], "a branch has the wrong target")
 
 
-def _promises_less(source: Instruction, target: Instruction) -> bool:
+def promises_less(source: Instruction, target: Instruction) -> bool:
     return _KEPT_METADATA.issuperset(target.metadata) and adds_no_metadata(source, target)

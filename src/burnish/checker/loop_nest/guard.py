@@ -55,15 +55,25 @@ class GuardReader:
     def require_established(self, needed: RuntimeGuard, entry: Block) -> None:
         """By the branches on the only way to `entry`."""
         clauses: set[Clause] = set()
+        equalities: list[set[Polynomial]] = []
         bounded: set[Polynomial] = set()
         for test in self._tests_before(entry):
             with suppress(Rejected):
                 if test.predicate == "ult" and self.polynomial(test.operands[1]).constant == 1 << needed.bits:
                     bounded.update(map(self.polynomial, self._leaves(test.operands[0], "or")))
+                elif all(self._own(each).predicate == "eq" for each in self._leaves(test, "or")):
+                    sides = (map(self.polynomial, self._own(each).operands) for each in self._leaves(test, "or"))
+                    equalities.append({left - right for left, right in sides})
                 else:
                     clauses.add(frozenset(map(self._inequality, self._leaves(test, "or"))))
         require(bounded.issuperset(map(Polynomial.of, needed.parameters)), "the guard does not bound a parameter")
         require(clauses.issuperset(needed.clauses), "the guard lacks a condition")
+        is_known = all(any(each <= allowed for each in equalities) for allowed in needed.equalities)
+        require(is_known, "the guard does not know where a call leads")
+
+    def pointer(self, value: Value) -> Polynomial:
+        """Of a frozen parameter."""
+        return self._parameter(self._own(value))
 
     def polynomial(self, value: Value) -> Polynomial:
         """Of a word, modulo 2 ** 64."""

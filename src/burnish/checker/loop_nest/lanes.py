@@ -49,9 +49,11 @@ class Lanes:
         #: For each instruction of the target that may trap, the lanes whose own it is.
         self.justified: dict[Instruction, set[int]] = {}
 
-    def require_equal(self, source: Value, lane: int, target: Value, in_tail: bool = False) -> None:
-        """A vector stands for its element of that lane."""
-        index = lane if isinstance(target.type, VectorType) else None
+    def require_equal(
+        self, source: Value, lane: int, target: Value, in_tail: bool = False, is_reversed: bool = False
+    ) -> None:
+        """A vector stands for its element of that lane, which if it `is_reversed` is counted from the end."""
+        index = self._element_of(lane, is_reversed) if isinstance(target.type, VectorType) else None
         pending = [_Claim(source, lane, Element(target, index), in_tail)]
         while pending:
             claim = pending.pop()
@@ -59,6 +61,9 @@ class Lanes:
             if claim not in self._claims:
                 self._claims.add(claim)
                 pending += self._premises(claim)
+
+    def _element_of(self, lane: int, is_reversed: bool) -> int:
+        return self._group.lanes - 1 - lane if is_reversed else lane
 
     @staticmethod
     def only_element(vector: Value) -> Value:
@@ -100,6 +105,8 @@ class Lanes:
         if not isinstance(source, Instruction) or source.block not in self._nest.loop:
             require(target is self._copy(source) and index is None, "a lane has the wrong invariant")
             return []
+        if self._is_delayed(source) and claim.lane:
+            return [claim._replace(source=source.incoming(self._body.latch), lane=claim.lane - 1)]
         if not isinstance(target, Instruction):
             raise Rejected("a lane has an invariant for a value of the loop")
         if source.opcode == "phi" and source.block is self._nest.loop.header:
@@ -119,10 +126,8 @@ class Lanes:
             made = self.tail_copies[source] if claim.in_tail else self._group.accesses[source][claim.lane]
             require(source.site is None or claim.in_tail, "a lane has the result of a call that only sets errno")
             is_single = made.type is VectorType(1, source.type)
-            require(
-                target is made and index in (None, 0 if is_single else claim.lane),
-                "a lane has the result of another access",
-            )
+            own = self._element_of(claim.lane, self._nest.direction(self._nest.accesses[source]) < 0)
+            require(target is made and index in (None, 0 if is_single else own), "a lane has another access's result")
             return []
         if source.opcode == "freeze":
             first = self._freezes.setdefault((source, claim.lane, claim.in_tail), claim.target)
@@ -131,6 +136,11 @@ class Lanes:
             require(index is None, "a division is vectorised")
             self.justified.setdefault(target, set()).add(claim.lane)
         return self._of_operation(claim, source, target)
+
+    def _is_delayed(self, source: Instruction) -> bool:
+        """A variable that has what the lane before left. In a single block, each lane computes that exactly once."""
+        is_carried = source.opcode == "phi" and source not in self._nest.inductions
+        return is_carried and len(self._body.blocks) == 1 and self._group.tail is None
 
     def _mirror(self, source: Instruction, in_tail: bool) -> Block | None:
         tail = self._group.tail

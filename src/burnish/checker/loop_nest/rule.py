@@ -61,7 +61,8 @@ class LockstepNest(Witness):
         for index, block in enumerate(self.guards):
             require(set(block.successors) <= {*self.guards[index + 1 :], *entries}, "a guard leads astray")
         for group, check in zip(self.groups, checks, strict=True):
-            check.check(self._results(loop, group.end))
+            require(group.probe is None, "only a prefix has a probe")
+            check.check(self._results(loop, group.end), check.blocks()[0])
 
     def _entry(self, block: Block, loop: Loop, inside: bool) -> Block:
         """Where an edge to the block leads in the target."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.body import Conditional
 from burnish.ir.model import Block, Instruction
+from burnish.ir.values import Value
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,32 @@ class Tail:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """Computes, ahead of a group, what decides whether it may run."""
+
+    block: Block
+    #: For each load of the source that this needs, the one instruction that makes it for all lanes.
+    loads: Mapping[Instruction, Instruction]
+
+
+@dataclass(frozen=True)
+class Winner:
+    """A group of a running minimum or maximum, of which only one lane runs."""
+
+    lanes: int
+    probe: Probe
+    #: Ends the group if no lane would change anything.
+    idle: Block
+    #: Looks for NaNs.
+    screen: Block
+    #: The number of the winning lane, and the block that runs it.
+    lane: Value
+    end: Block
+    #: Where nothing is recorded beside the best key: a block that tests it for 0, and one that hands on any other.
+    shortcut: tuple[Block, Block] | None
+
+
+@dataclass(frozen=True)
 class Group:
     """One version of the loop's body that runs `lanes` iterations. The keys of its maps are the source's."""
 
@@ -41,3 +68,5 @@ class Group:
     tail: Tail | None
     #: Tests the last lane's exit condition.
     end: Block
+    #: In a prefix, asks the lanes whether any would leave the loop.
+    probe: Probe | None = None

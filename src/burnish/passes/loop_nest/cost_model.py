@@ -18,6 +18,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import FloatType
 from burnish.ir.values import Value
+from burnish.passes.loop_nest.innermost import needs_reordering
 from burnish.passes.loop_nest.plan import NestPlan
 from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.semantics.operations import intrinsic_name
@@ -120,10 +121,21 @@ class Costs:
         unsure.update(inner for inner in self._trips if self._nest.early_exits(inner))
         return all(any(map(_is_ordered, self._cycles(loop))) for loop in unsure if not loop.children)
 
-    @property
+    @cached_property
     def defeats_clang(self) -> bool:
-        """Whether the loop, an innermost one, stays scalar because LLVM tests for overlap only once."""
-        return self._feeds_itself(self._nest.loop, list(self._nest.accesses.values()))
+        """Whether the loop, an innermost one, stays scalar for a reason that does not hold for lock step.
+
+        LLVM tests for overlap only once, keeps the order of the accesses, peels nothing, and takes an early exit only
+        without stores.
+        """
+        nest = self._nest
+        accesses = list(nest.accesses.values())
+        if nest.body.is_prefix:
+            return any(each.writes for each in accesses) and (bool(nest.votes) or needs_reordering(nest))
+        directions = {(each.address.pointers, nest.direction(each)) for each in accesses if each.address}
+        stores = ((each.address.pointers, -nest.direction(each)) for each in accesses if each.writes and each.address)
+        is_mirrored = any(direction and (base, direction) in directions for base, direction in stores)
+        return is_mirrored or bool(nest.wrap_around) or self._feeds_itself(nest.loop, accesses)
 
     def of(self, plans: Iterable[NestPlan], jam: Jam = NO_JAM) -> float:
         """Each plan takes what the wider ones leave, and the original the rest."""
@@ -175,14 +187,18 @@ class Costs:
                 continue
             copies = jam.copies(item) * self._copies(item, plan)
             access = self._nest.accesses.get(item)
-            if plan.vectorised and item in plan.varying and not plan.has_vector_form(item):
+            if item in plan.forwarded or (plan.vectorised and item in plan.varying and not plan.has_vector_form(item)):
                 uses["shuffle"] += copies
             if access and plan.schedule.mask_of(item.block):
                 is_native = plan.has_vector_form(item) and self._machine.has_masked_accesses and access.size >= 4
                 is_uniform = item not in plan.varying and not access.writes
                 uses["shuffle"] += _MASK * (copies if is_native or is_uniform else plan.lanes * jam.lanes)
                 uses["store"] += _MASKED_STORE * copies * access.writes
-            if item.opcode == "phi" and item.block is not loop.header:
+            if access and plan.has_vector_form(item) and self._nest.direction(access) < 0:
+                uses["shuffle"] += copies
+            if item.opcode == "phi" and self._nest.body.is_prefix:
+                uses["shuffle"] += 2 * copies
+            elif item.opcode == "phi" and item.block is not loop.header:
                 uses["shuffle"] += copies * (item.block in plan.schedule.conditionals)
             elif item.opcode == "phi":
                 live += copies
@@ -209,7 +225,7 @@ class Costs:
     def _copies(self, item: Instruction, plan: NestPlan) -> int:
         if item not in plan.varying:
             return 1
-        if plan.has_vector_form(item):
+        if plan.has_vector_form(item) or item in plan.forwarded:
             return ceil(plan.lanes * self._bytes(item) / self._machine.vector_bytes)
         return plan.lanes
 
@@ -226,6 +242,9 @@ class Costs:
         step, across = (self._stride(access, each) for each in (self._nest.counters.get(loop, LANE), LANE))
         if loop is self._nest.loop:
             return lanes * (_STRIDED_LINE if step >= _LINE else _STREAMED_LINE * step / _LINE)
+        if step >= _LINE:
+            # On a diagonal, each lane finds the line that its neighbour had an iteration ago.
+            across = min(across, abs(across - step))
         lines = max(1.0, lanes * min(across, _LINE) / _LINE)
         if step < _LINE:
             return (lines if across >= _LINE else 1) * _STREAMED_LINE * step / _LINE
@@ -261,7 +280,9 @@ class Costs:
             _is_ordered(load) or store.operands[1] is not load.operands[0] for store, load in self._reloads(loop)
         )
         is_ordered |= any(each.instruction.site for each in accesses)
-        if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain or self._feeds_itself(loop, accesses):
+        if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain:
+            return 1
+        if self.defeats_clang if loop is self._nest.loop else self._feeds_itself(loop, accesses):
             return 1
         return max(self._machine.vector_bytes // max((each.size for each in accesses), default=4), 1)
 
@@ -289,7 +310,8 @@ class Costs:
         latches = {loop.latches[0] for loop in self._code}
         branches = [b.terminator for b in nest.body.blocks if b not in latches and len(nest.body.successors(b)) == 2]
         carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
-        needed = reachable([*nest.accesses, *branches, *carried], inputs)
+        votes = [each for each in nest.votes if isinstance(each, Instruction)]
+        needed = reachable([*nest.accesses, *branches, *carried, *votes], inputs)
         return [item for item in nest.body.instructions() if item in needed and not is_hint(item)]
 
     def _cycles(self, loop: Loop) -> set[Instruction]:

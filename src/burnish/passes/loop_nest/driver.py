@@ -11,14 +11,23 @@ from collections.abc import Iterator
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Function
+from burnish.ir.types import FloatType
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal
 
 
 def wanted(function: Function, options: Options) -> bool:
-    """Some loop with one exit has an inner loop that calls nothing but intrinsics and `sqrt`."""
-    inner_loops = (loop for loop in CFG.of(function).loops if loop.parent and len(loop.parent.exits) == 1)
-    return any(not loop.children and _is_kernel(loop) for loop in inner_loops)
+    """Some innermost loop calls only intrinsics and `sqrt`, and is in a loop with one exit or has stayed scalar."""
+    kernels = (loop for loop in CFG.of(function).loops if not loop.children and _is_kernel(loop))
+    return any((loop.parent and len(loop.parent.exits) == 1) or _is_scalar_numeric(loop) for loop in kernels)
+
+
+def _is_scalar_numeric(loop: Loop) -> bool:
+    """It loads floating-point numbers one by one, and is not what LLVM has left over from a loop of vectors."""
+    metadata, node = loop.header.function.module.metadata, loop.latches[0].terminator.metadata.get("llvm.loop")
+    if any("isvectorized" in metadata.definitions.get(item, "") for item in (metadata[node].items if node else ())):
+        return False
+    return any(item.opcode == "load" and isinstance(item.type, FloatType) for item in loop.instructions())
 
 
 def _is_kernel(loop: Loop) -> bool:

@@ -8,7 +8,7 @@ from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Monomial, Polynomial
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I64, PTR, Type
+from burnish.ir.types import I8, I64, PTR, Type
 from burnish.ir.values import TRUE, Value, const_int
 from burnish.semantics.effects import errno_address
 
@@ -28,6 +28,7 @@ class GuardWriter:
 
     def test(self, guard: RuntimeGuard, builder: Builder) -> Value:
         tests = [self.clauses(guard.clauses, builder)]
+        tests += [self.equality(each, builder) for each in guard.equalities]
         if guard.parameters:
             union = reduce(partial(builder.binary, "or"), (self._product((each,)) for each in guard.parameters))
             tests.append(builder.icmp("ult", union, 1 << guard.bits))
@@ -39,6 +40,17 @@ class GuardWriter:
             alternatives: list[Value] = [self._inequality(each, builder) for each in sorted(clause, key=repr)]
             test = builder.binary("and", test, reduce(partial(builder.binary, "or"), alternatives))
         return test
+
+    def equality(self, distances: Clause, builder: Builder) -> Value:
+        tests: list[Value] = [builder.icmp("eq", self.value(each), 0) for each in sorted(distances, key=repr)]
+        return reduce(partial(builder.binary, "or"), tests)
+
+    def address(self, address: Polynomial, builder: Builder) -> Value:
+        """From frozen values, so that it is never poison."""
+        (base,) = address.pointers.symbols
+        number = self._product((base,))
+        assert isinstance(number, Instruction)
+        return builder.address(I8, number.operands[0], self.value(address - address.pointers))
 
     def value(self, polynomial: Polynomial, type: Type = I64) -> Value:
         polynomial = polynomial.wrapped(WORD_BITS)

@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from burnish.analysis.polyhedral.body import Body
-from burnish.analysis.polyhedral.nest import ELEMENTWISE, Nest
+from burnish.analysis.polyhedral.extremum import Extremum
+from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE, Nest
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
@@ -14,6 +15,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Block, Instruction
 from burnish.ir.types import PTR, FloatType
 from burnish.ir.values import CASTS, Value
+from burnish.passes.loop_nest.innermost import delayed_phis, forwarded_loads, in_dependence_order, unit_strides
 from burnish.semantics.operations import intrinsic_name
 
 _VECTORISABLE = (BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}) - {"frem"}
@@ -35,6 +37,8 @@ class NestPlan:
     #: The values that differ between the lanes, and of those the ones that are more than index arithmetic.
     varying: Collection[Value]
     data: Collection[Value]
+    #: How many of the loop's inner loops, at most, run in lock step. To leave the others to the tail distributes it.
+    together: int | None = None
 
     @property
     def nest(self) -> Nest:
@@ -47,13 +51,21 @@ class NestPlan:
     def with_lanes(self, lanes: int) -> "NestPlan":
         return replace(self, schedule=replace(self.schedule, lanes=lanes))
 
+    @cached_property
+    def forwarded(self) -> Collection[Instruction]:
+        """Loads that are made lane by lane, so that LLVM takes their elements from the vector that was stored."""
+        return forwarded_loads(self.nest) if self.nest.body.is_prefix else ()
+
     def has_vector_form(self, item: Instruction) -> bool:
         if not self.vectorised:
             return False
         if item.site and item in self.nest.accesses:
             return True
+        if item in self.forwarded:
+            return False
         if item in self.nest.accesses:
-            return self.nest.is_contiguous(self.nest.accesses[item])
+            direction = self.nest.direction(self.nest.accesses[item])
+            return direction == 1 or (direction == -1 and not self.schedule.mask_of(item.block))
         has_pointer = any(each.type is PTR for each in (item, *(item.arguments if item.site else item.operands)))
         return not has_pointer and (item.opcode in _VECTORISABLE or intrinsic_name(item) in ELEMENTWISE)
 
@@ -67,6 +79,8 @@ class NestPlan:
         accesses = [
             item for item in block.instructions if item in self.nest.accesses and item not in self.schedule.sunk
         ]
+        if self.nest.body.is_prefix:
+            accesses = in_dependence_order(self.nest, block)
         in_turn = set() if self.vectorised else _entangled(self.nest, block, self.schedule.sunk)
         together = [slot for item in accesses if item not in in_turn for slot in self.slots_of(item)]
         apart = [
@@ -86,9 +100,11 @@ class NestPlan:
         return times
 
 
-def model(cfg: CFG, loop: Loop) -> Nest:
+def model(cfg: CFG, loop: Loop, is_prefix: bool = False) -> Nest:
     """Where a test only skips an inner loop that would be empty, the guard sees to it that the loop runs."""
-    return Nest(Body(cfg, loop, list(_bypasses(cfg, loop))))
+    nest = Nest(Body(cfg, loop, list(_bypasses(cfg, loop)), is_prefix))
+    units = unit_strides(nest) if is_prefix else ()
+    return Nest(nest.body, units) if units else nest
 
 
 def _bypasses(cfg: CFG, loop: Loop) -> Iterator[Edge]:
@@ -113,20 +129,43 @@ def _leads_to_loop(cfg: CFG, source: Block, target: Block, headers: Iterable[Blo
     return is_only_way and any(dominates(target, header) for header in headers)
 
 
-def plan(nest: Nest, vectorised: bool, sinks: bool = True) -> NestPlan:
-    """For two lanes. As much of the body as can runs in lock step."""
-    sunk = list(_overwritten_stores(nest)) if sinks else []
+def plan(nest: Nest, vectorised: bool, together: int | None = None) -> NestPlan:
+    """For two lanes. As much of the body as can runs in lock step, up to `together` inner loops."""
+    if nest.body.is_prefix:
+        return _prefix_plan(nest)
+    sunk = list(_overwritten_stores(nest))
+    apart = [] if together is None else [inner.header for inner in nest.loop.children[together:]]
     while True:
         own = [] if vectorised else [item for block in nest.body.blocks for item in _entangled(nest, block, sunk)]
         calls = [item for item in nest.accesses if item.site]
         varying = _dependents(nest, [*nest.loop.header.phis, *own, *calls])
-        schedule = _schedule(nest, varying, vectorised)
+        schedule = _schedule(nest, varying, vectorised, apart)
         possible = [store for store in sunk if schedule.can_sink(store)]
         if possible == sunk:
             break
         sunk = possible
+    return NestPlan(replace(schedule, sunk=sunk), vectorised, varying, _data(nest, varying), together)
+
+
+def _data(nest: Nest, varying: Iterable[Instruction]) -> set[Instruction]:
     sources = (item for item in varying if item.opcode in ("load", "freeze") or isinstance(item.type, FloatType))
-    return NestPlan(replace(schedule, sunk=sunk), vectorised, varying, _dependents(nest, sources))
+    return _dependents(nest, sources)
+
+
+def _prefix_plan(nest: Nest) -> NestPlan:
+    """All of the body runs in vectors."""
+    body, extremum = nest.body, Extremum.of(nest)
+    carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
+    if any(len(body.successors(block)) > 1 or (block.phis and block is not nest.loop.header) for block in body.blocks):
+        raise Unsupported("a condition in an innermost loop")
+    if (carried and not extremum and not delayed_phis(nest)) or any(item.site for item in nest.accesses):
+        raise Unsupported("a value or a call that each iteration must wait for")
+    for load in nest.loads_feeding([extremum.key] if extremum else nest.votes):
+        access = nest.accesses[load]
+        if access.address is None or (access.address.coefficient(LANE) and not nest.direction(access)):
+            raise Unsupported("a condition on elements that are not contiguous")
+    varying = _dependents(nest, nest.loop.header.phis)
+    return NestPlan(Schedule(nest, 2), True, varying, _data(nest, varying))
 
 
 def _overwritten_stores(nest: Nest) -> Iterator[Instruction]:
@@ -162,7 +201,7 @@ def _dependents(nest: Nest, sources: Iterable[Instruction]) -> set[Instruction]:
     return reachable(sources, lambda item: users.get(item, ()))
 
 
-def _schedule(nest: Nest, varying: Collection[Value], vectorised: bool) -> Schedule:
+def _schedule(nest: Nest, varying: Collection[Value], vectorised: bool, apart: Collection[Block]) -> Schedule:
     """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
     body = nest.body
     carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
@@ -172,7 +211,7 @@ def _schedule(nest: Nest, varying: Collection[Value], vectorised: bool) -> Sched
 
     def is_serial(block: Block) -> bool:
         code = block.instructions[len(block.phis) :] if block is nest.loop.header else block.instructions
-        return any(item in carried or item in ordered for item in code)
+        return block in apart or any(item in carried or item in ordered for item in code)
 
     def diverges(block: Block) -> bool:
         return len(body.successors(block)) == 2 and block.terminator in varying

@@ -69,6 +69,10 @@ class SampleSizes:
         def symbol_value(name: str) -> int:
             if name in nest.last:
                 return nest.last[name].value(symbol_value) // 2
+            if name in nest.unit_strides:
+                return 1
+            if name in nest.wrap_around:
+                return nest.wrap_around[name].value(symbol_value)
             if name not in nest.parameters:
                 return -_OBJECT_DISTANCE if name == ERRNO else 0
             parameter = nest.parameters[name]

@@ -5,12 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 
+from burnish.analysis.polyhedral.extremum import Extremum
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import instruction_count
-from burnish.ir.types import VectorType
+from burnish.ir.model import Instruction, instruction_count
+from burnish.ir.types import FloatType, VectorType
 from burnish.passes.loop_nest.cost_model import NO_JAM, Costs, Jam, VectorUnit
+from burnish.passes.loop_nest.innermost import meets_in_passing
 from burnish.passes.loop_nest.plan import NestPlan, model, plan
 from burnish.passes.loop_nest.sample import samples
 
@@ -22,6 +24,8 @@ _LARGEST_LOOP, _LARGEST_GROUP = 250, 1500
 _MOST_LANES = 64
 _BLOCK_ROWS = 4
 _LONG_LOOP = 32
+#: The widths of the groups that find a minimum or maximum, and the time that they take at best.
+_WINNER_VECTORS, _WINNER_FRACTION = (8, 2), 0.25
 _LEAST_INNERMOST_GROUPS = 12
 _PRAGMAS = ('!{!"llvm.loop.vectorize.width", i32 1}', '!{!"llvm.loop.unroll_and_jam.disable"}')
 
@@ -53,23 +57,46 @@ class Search:
         self.costs = cache(self._costs)
         #: Why loops that looked promising cannot be modelled.
         self.obstacles: dict[Loop, str] = {}
+        #: Those of them that would have gained.
+        self.declined: set[Loop] = set()
 
     def choices(self, loop: Loop) -> list[Choice]:
         """For this loop itself, the best first. No dependence has been looked at yet."""
         nest, costs = self._nest(loop), self.costs(loop)
+        if nest and costs and nest.body.is_prefix and (extremum := Extremum.of(nest)):
+            return self._winners(nest, extremum, costs)
         if nest is None or costs is None or not costs.is_predictable or not (loop.children or costs.defeats_clang):
             return []
         found = []
         for outer in (None, *self._outer_jams(loop)):
             jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
-            for vectorised in (True, False) if loop.children and outer is None else (True,):
+            kinds: list[tuple[bool, int | None]] = [(True, None)]
+            if loop.children and outer is None:
+                kinds += [(False, None), *((True, count) for count in range(1, len(loop.children)))]
+            for vectorised, together in kinds:
                 with suppress(Unsupported):
-                    base = plan(nest, vectorised)
+                    base = plan(nest, vectorised, together)
                     options = () if _has_invariant_loop(base) else self._widths(base, costs, jam)
                     plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
                     if plans and costs.original >= _LEAST_GAIN * costs.of(plans, jam):
                         found.append(Choice(plans, outer, _priced(costs, plans, jam) / costs.original))
         return sorted(found, key=lambda each: each.fraction)
+
+    def _winners(self, nest: Nest, extremum: Extremum, costs: Costs) -> list[Choice]:
+        """Under `nnan` and `nsz`, LLVM reduces in vectors by itself. It does not record a place."""
+        tests = [item for item in nest.loop.instructions() if item.opcode == "fcmp"]
+        if (
+            extremum.is_alone and all("nnan" in each.flags for each in tests)
+        ) or self.cfg.function.module.layout.big_endian:
+            return []
+        try:
+            base = plan(nest, vectorised=True)
+        except Unsupported:
+            return []
+        narrow = self._machine.vector_bytes // costs.element_bytes
+        widths = [min(vectors * narrow, _MOST_LANES) for vectors in _WINNER_VECTORS]
+        is_data = extremum.key in base.data and all(map(base.has_vector_form, _computed(base)))
+        return [Choice([base.with_lanes(each) for each in widths], None, _WINNER_FRACTION)] if is_data else []
 
     def _costs(self, loop: Loop) -> Costs | None:
         """Under the first sample for which no loop is short."""
@@ -88,7 +115,11 @@ class Search:
         if instruction_count(loop.blocks) > _LARGEST_LOOP or _is_withheld(loop) or _has_vectors(loop):
             return None
         try:
-            return model(self.cfg, loop)
+            if loop.children:
+                return model(self.cfg, loop)
+            # A prefix ends at the first group that fails, so it would lose all that follows a passing failure.
+            prefix = model(self.cfg, loop, is_prefix=True)
+            return model(self.cfg, loop) if meets_in_passing(prefix) or prefix.wrap_around else prefix
         except Unsupported as error:
             self.obstacles[loop] = str(error)
             return None
@@ -108,10 +139,18 @@ class Search:
         """A group of several vectors is followed by one of a single vector, for the iterations that it leaves."""
         narrow = max(self._machine.vector_bytes // costs.element_bytes, 2) if base.vectorised else 2
         size = instruction_count(base.nest.body.blocks) * jam.lanes
-        for lanes in (narrow * count for count in ((1, 2, 4, 8) if base.vectorised else (2, 4))):
+        counts = (2, 4) if not base.vectorised else (1, 2, 4, 8) if base.nest.loop.children else (1, 2, 4)
+        for lanes in (narrow * count for count in counts):
             if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
                 has_narrow = base.vectorised and lanes > narrow
                 yield [base.with_lanes(each) for each in ((lanes, narrow) if has_narrow else (lanes,))]
+
+
+def _computed(chosen: NestPlan) -> Iterator[Instruction]:
+    items = chosen.nest.loop.instructions()
+    return (
+        item for item in items if item in chosen.data and isinstance(item.type, FloatType) and item.opcode != "load"
+    )
 
 
 def _is_withheld(loop: Loop) -> bool:

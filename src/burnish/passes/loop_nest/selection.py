@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from burnish.analysis.block_frequency import entry_count
+from burnish.analysis.polyhedral.extremum import Extremum
 from burnish.checker.dispatch import AVX2, features_of, may_have_twin
 from burnish.errors import Unsupported
 from burnish.findings import Remark
@@ -27,11 +28,11 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
         return
     cfg = CFG.of(function)
     search = Search(cfg, machine)
-    chosen = [choice for loop in cfg.loops if loop.children and not loop.parent for choice in _best(search, loop)[0]]
+    chosen = [choice for loop in cfg.loops if not loop.parent for choice in _best(search, loop)[0]]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
     for loop, obstacle in search.obstacles.items():
         is_changed = any(loop.header in each or each.header in loop for each in changed)
-        if not is_changed and any(not inner.children for inner in loop.children):
+        if not is_changed and (loop in search.declined or any(not inner.children for inner in loop.children)):
             yield _refusal(loop, obstacle)
     nests: dict[Loop, list[Choice]] = {}
     for choice in chosen:
@@ -78,6 +79,7 @@ def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
             require_legal(choice, search.samples)
         except Unsupported as error:
             search.obstacles[loop] = str(error)
+            search.declined.add(loop)
         else:
             return [choice], choice.fraction
     return inner, fraction
@@ -85,6 +87,8 @@ def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
 
 def _description(choice: Choice) -> str:
     plan = choice.plans[0]
+    if plan.nest.body.is_prefix and (extremum := Extremum.of(plan.nest)):
+        return f"this {'maximum' if extremum.is_maximum else 'minimum'} is now found in vectors, {plan.lanes} at a time"
     message = f"{plan.lanes} iterations of this loop now run {'in vectors' if plan.vectorised else 'side by side'}"
     if choice.outer:
         message += (

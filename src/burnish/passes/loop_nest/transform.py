@@ -32,7 +32,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
     dispatch = _lift_phis(function, value_map.block(loop.header))
     exit, live_out = _close_exit(loop, value_map)
     writer = GuardWriter(nest, dispatch, value_map.value)
-    first_guards = _write_path_guard(versions[0].plan, dispatch, value_map.block(loop.header), writer)
+    first_guards = write_path_guard(versions[0].plan, dispatch, value_map.block(loop.header), writer)
     carried = [phi.incoming(latch) for phi in loop.header.phis]
     groups = []
     for version in versions:
@@ -43,7 +43,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
             phi.add_incoming(result, group.end)
         groups.append(group)
     entries = [group.blocks[loop.header] for group in groups]
-    guards = first_guards + _write_guards(versions, entries, first_guards[-1], value_map.block(loop.header), writer)
+    guards = first_guards + write_guards(versions, entries, first_guards[-1], value_map.block(loop.header), writer)
     witness = LockstepNest(value_map, loop.header, nest.body.untaken, guards, groups, exit, live_out)
     return Step(function, witness), witness
 
@@ -75,7 +75,7 @@ def _close_exit(loop: Loop, value_map: ValueMap) -> tuple[Block, dict[Value, Ins
     return builder.block, live_out
 
 
-def _write_path_guard(plan: NestPlan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
+def write_path_guard(plan: NestPlan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
     """What must be tested before the other guards may load their parameters. The last block is left open."""
     if all(map(plan.nest.is_loaded_first, plan.nest.invariant_loads.values())):
         return [dispatch]
@@ -85,7 +85,7 @@ def _write_path_guard(plan: NestPlan, dispatch: Block, fallback: Block, writer: 
     return [dispatch, loading]
 
 
-def _write_guards(
+def write_guards(
     versions: Sequence[Version], entries: Sequence[Block], dispatch: Block, fallback: Block, writer: GuardWriter
 ) -> list[Block]:
     """Where not even the narrowest group is worthwhile, one test leads to the fallback."""
@@ -96,5 +96,8 @@ def _write_guards(
         sizes.branch(writer.clauses(version.worthwhile, sizes), rest.block, otherwise)
         rest.branch(writer.test(version.guard, rest), entry, otherwise)
     builder = Builder(dispatch)
-    builder.branch(writer.clauses(versions[-1].worthwhile, builder), blocks[0], fallback)
+    test = writer.clauses(versions[-1].worthwhile, builder)
+    for callees in versions[-1].guard.equalities:
+        test = builder.binary("and", test, writer.equality(callees, builder))
+    builder.branch(test, blocks[0], fallback)
     return blocks

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from burnish.analysis.polyhedral.conditions import Clause, Conditions, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.nest import LANE
+from burnish.checker.loop_nest.prefix import LockstepPrefix
 from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
 from burnish.errors import Unsupported
@@ -12,6 +13,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, ValueMap
 from burnish.pass_manager import Benefit, Revision, mark_settled
 from burnish.passes.loop_nest.plan import NestPlan, model, plan
+from burnish.passes.loop_nest.prefix import put_prefix
 from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.passes.loop_nest.search import Choice
 from burnish.passes.loop_nest.small_sizes import LEAST_JAMMED_TRIPS, SizeTest
@@ -48,7 +50,7 @@ def _worthwhile(chosen: NestPlan, guard: RuntimeGuard, is_outer: bool) -> list[C
         slack = assumption.polynomial
         if assumption.between_lanes and (step := slack.coefficient(LANE).constant):
             slack = -slack if assumption.nonzero and step > 0 else slack
-            conditions.require(slack.substituted(LANE, chosen.lanes - 2) - assumption.nonzero)
+            conditions.require(slack.substituted(LANE, chosen.schedule.last_continuing_lane) - assumption.nonzero)
     lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
     if lasts and not chosen.vectorised and not is_outer:
         least = max(LEAST_JAMMED_TRIPS, _TRIPS_FOR_A_CLAUSE * len(guard.clauses) // chosen.lanes)
@@ -84,18 +86,21 @@ def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block], 
             step, witness = _apply(plans, headers[index], is_outer=plans is not choice.plans)
             steps.append(step)
             value_maps.append(witness.value_map)
-            jammed = witness.groups[0].blocks[headers[index]]
-            headers = [jammed if at == index else witness.value_map.block(each) for at, each in enumerate(headers)]
+            old, headers = headers[index], list(map(witness.value_map.block, headers))
+            if isinstance(witness, LockstepNest):
+                headers[index] = witness.groups[0].blocks[old]
     revision = Revision(steps, value_maps, benefit=Benefit(on_entry.on_arguments()))
     elsewhere = {revision.follow(block) for block in cfg.order if block not in current}
     mark_settled([block for block in steps[-1].target.blocks if block not in elsewhere])
     return revision
 
 
-def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[Step, LockstepNest]:
+def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[Step, LockstepNest | LockstepPrefix]:
     """The plans were made for an earlier form of the function, so only their widths and kind are kept."""
     cfg = CFG(header.function)
     loop = cfg.loop_of[header].parent if is_outer else cfg.loop_of[header]
     assert loop
-    base = plan(model(cfg, loop), plans[0].vectorised)
-    return transform(versions_of([base.with_lanes(each.lanes) for each in plans], is_outer=is_outer))
+    is_prefix = plans[0].nest.body.is_prefix
+    base = plan(model(cfg, loop, is_prefix), plans[0].vectorised, plans[0].together)
+    versions = versions_of([base.with_lanes(each.lanes) for each in plans], is_outer=is_outer)
+    return put_prefix(versions) if is_prefix else transform(versions)

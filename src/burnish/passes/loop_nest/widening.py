@@ -38,21 +38,44 @@ class Widening:
         is_vector = self._plan.has_vector_form(source)
         if source.site and is_vector:
             return self._square_root(source, Builder(block))
+        builder, is_reversed = Builder(block), is_vector and self._is_reversed(source)
         operands = [self.vector(each) if is_vector else self.scalar(each, lane) for each in source.operands[:-1]]
-        operands.append(self.scalar(source.operands[-1], lane))
-        builder = Builder(block)
+        if is_reversed:
+            operands = [self._reversed(builder, each) for each in operands]
+        operands.append(self.scalar(source.operands[-1], slot.lanes[-1] if is_reversed else lane))
         if self._plan.schedule.mask_of(source.block):
             made = self._masked(builder, slot, operands)
         else:
             made = remake(builder, source, operands, self._wide(source.type) if is_vector else source.type)
         self.accesses.setdefault(source, []).extend(made for _ in slot.lanes)
         if is_vector:
-            self._vectors[source] = made
+            self._vectors[source] = self._reversed(builder, made) if is_reversed and made.type is not VOID else made
         elif source.type is not VOID:
             self._scalars[source, lane] = (
                 made if made.type is source.type else extract(builder, made, const_int(I64, 0))
             )
         return None
+
+    def make_early_load(self, source: Instruction, block: Block) -> Instruction:
+        """For a probe, which may read what the source never does."""
+        builder, address = Builder(block), self._plan.nest.accesses[source].address
+        assert address
+        first = address.substituted(LANE, self._plan.lanes - 1 if self._is_reversed(source) else 0)
+        is_shared = not address.coefficient(LANE)
+        made = builder.load(
+            source.type if is_shared else self._wide(source.type), self._writer.address(first, builder), 1
+        )
+        if is_shared:
+            self._scalars.update(((source, lane), made) for lane in range(self._plan.lanes))
+        else:
+            self._vectors[source] = self._reversed(builder, made) if self._is_reversed(source) else made
+        return made
+
+    def _is_reversed(self, access: Instruction) -> bool:
+        return self._plan.nest.direction(self._plan.nest.accesses[access]) < 0
+
+    def _reversed(self, builder: Builder, vector: Value) -> Instruction:
+        return shuffle(builder, vector, range(self._plan.lanes)[::-1])
 
     def _square_root(self, source: Instruction, builder: Builder) -> None:
         """One call, which LLVM makes conditional, sets `errno` if any lane would."""
@@ -119,6 +142,8 @@ class Widening:
         if item.opcode == "phi" and item.block is self._loop.header:
             if lane == 0:
                 return self._copy(item)
+            if item not in self._plan.nest.inductions:
+                return self.scalar(item.incoming(item.block), lane - 1)
             travel = self._plan.nest.inductions[item].coefficient(LANE) * lane
             if item.type is PTR:
                 return builder.address(I8, self._copy(item), self._writer.value(travel))
@@ -138,16 +163,19 @@ class Widening:
         if isinstance(value, Constant):
             return splat(wide, value)
         if not isinstance(value, Instruction) or value not in self._plan.varying:
-            return self._broadcast(self.scalar(value, 0), self._builder(value))
+            return broadcast(self._builder(value), self.scalar(value, 0), wide.count)
         builder = self._builder(value)
         if value in self._plan.nest.inductions:
             step = self._plan.nest.inductions[value].coefficient(LANE).constant
             if step is None or value.type is PTR:
                 return self.gathered(value, builder)
             steps = Aggregate(wide, tuple(const_int(value.type, step * lane) for lane in range(wide.count)))
-            return builder.binary("add", self._broadcast(self._copy(value), builder), steps)
+            return builder.binary("add", broadcast(builder, self._copy(value), wide.count), steps)
         if not self._plan.has_vector_form(value):
             return self.gathered(value, builder)
+        if value in self._loop.header.phis:
+            earlier = shuffle(builder, self.vector(value.incoming(value.block)), [0, *range(wide.count - 1)])
+            return _insert(builder, earlier, self._copy(value), 0)
         if value.opcode == "phi":
             return self._phi(value, None)
         # The callee, and the flag that `abs` takes, stay as they are.
@@ -166,11 +194,6 @@ class Widening:
         self._open.append((phi, source, lane))
         return phi
 
-    def _broadcast(self, scalar: Value, builder: Builder) -> Value:
-        wide = self._wide(scalar.type)
-        operands = [_insert(builder, Poison(wide), scalar, 0), Poison(wide), zero(self._wide(I32))]
-        return builder.insert(Instruction("shufflevector", wide, operands))
-
     def _builder(self, value: Value) -> Builder:
         if not isinstance(value, Instruction) or value.block not in self._loop:
             return Builder(self._blocks[self._loop.header])
@@ -182,13 +205,18 @@ class Widening:
 
 
 def remake(builder: Builder, source: Instruction, operands: Sequence[Value], type: Type) -> Instruction:
-    """The source's operation on other operands, without the promises that may hold for one iteration only."""
-    if (name := intrinsic_name(source)) in ELEMENTWISE:
-        made = builder.intrinsic(name or "", type, *operands[1:])
-        made.flags = source.flags
-    else:
-        made = builder.insert(source.copy())
-        made.name, made.type, made.operands, made.records = "", type, list(operands), ()
+    """The source's operation on other operands, which may be vectors."""
+    if (name := intrinsic_name(source)) not in ELEMENTWISE:
+        return copied(builder, source, operands, type)
+    made = builder.intrinsic(name or "", type, *operands[1:])
+    made.flags, made.metadata = source.flags, {kind: node for kind, node in source.metadata.items() if kind == "dbg"}
+    return made
+
+
+def copied(builder: Builder, source: Instruction, operands: Sequence[Value], type: Type) -> Instruction:
+    """Without the promises that may hold for one iteration only."""
+    made = builder.insert(source.copy())
+    made.name, made.type, made.operands, made.records = "", type, list(operands), ()
     kinds = ("dbg", "tbaa") if source.opcode in ("load", "store") else ("dbg",)
     made.metadata = {kind: node for kind, node in source.metadata.items() if kind in kinds}
     return made
@@ -196,6 +224,17 @@ def remake(builder: Builder, source: Instruction, operands: Sequence[Value], typ
 
 def extract(builder: Builder, vector: Value, index: Value) -> Instruction:
     return builder.insert(Instruction("extractelement", vector.type.scalar, [vector, index]))
+
+
+def broadcast(builder: Builder, scalar: Value, count: int) -> Instruction:
+    return shuffle(builder, _insert(builder, Poison(VectorType(count, scalar.type)), scalar, 0), [0] * count)
+
+
+def shuffle(builder: Builder, vector: Value, places: Sequence[int]) -> Instruction:
+    type = VectorType(len(places), I32)
+    mask = Aggregate(type, tuple(const_int(I32, each) for each in places)) if any(places) else zero(type)
+    result = VectorType(len(places), vector.type.scalar)
+    return builder.insert(Instruction("shufflevector", result, [vector, Poison(vector.type), mask]))
 
 
 def _single(builder: Builder, scalar: Value) -> Instruction:
