@@ -46,6 +46,16 @@ def _follows_from(*stronger: str) -> Implication:
     return lambda given, wanted, name: any(each in given for each in (name, *stronger))
 
 
+def _follows_from_memory(*excluded: str) -> Implication:
+    """A function that writes nothing frees nothing, and one that reads nothing either cannot synchronise."""
+
+    def is_implied(given: Attributes, wanted: Attributes, name: str) -> bool:
+        may = "".join(memory_permissions(given.get("memory")).values())
+        return name in given or not ("convergent" in given or any(kind in may for kind in excluded))
+
+    return is_implied
+
+
 class Row(NamedTuple):
     role: Role
     is_implied: Implication = _is_same
@@ -75,13 +85,15 @@ ATTRIBUTES: dict[str, Row] = {
     **_rows(Role.VALUE, "noundef nonnull range align nofpclass dereferenceable dereferenceable_or_null"),
     **_rows(
         Role.BEHAVIOUR,
-        """nounwind willreturn noreturn nofree nosync nocallback norecurse speculatable noalias returned initializes
+        """nounwind willreturn noreturn nocallback norecurse speculatable noalias returned initializes
         writable dead_on_unwind dead_on_return readnone allocsize allockind allocalign allocptr
         nocreateundeforpoison "alloc-family" "alloc-variant-zeroed" """,
     ),
     # It only forbids transformations, but a call that has it is never moved.
     "convergent": Row(Role.HINT),
     "memory": Row(Role.BEHAVIOUR, _memory_implies),
+    "nofree": Row(Role.BEHAVIOUR, _follows_from_memory("write")),
+    "nosync": Row(Role.BEHAVIOUR, _follows_from_memory("read", "write")),
     "captures": Row(Role.BEHAVIOUR, _captures_implies),
     "readonly": Row(Role.BEHAVIOUR, _follows_from("readnone")),
     "writeonly": Row(Role.BEHAVIOUR, _follows_from("readnone")),

@@ -22,7 +22,7 @@ _LARGE = 150
 #: The shares of the time that is left which the proof and then that search may take.
 _PROOF_SHARE = 0.6
 _REFUTATION_SHARE = 0.6
-#: The interpreter's steps on more inputs, once a proof has failed.
+#: The interpreter's steps on more inputs: before a proof with loops, and after any other has failed.
 _MORE_TESTING = 3000
 #: Reading through the log of memory recurses once for each write.
 _RECURSION_LIMIT = 100_000
@@ -49,7 +49,9 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         assumptions = replace(assumptions, undef_inputs=False)
     if proof := prove_unchanged(source, target):
         return _proved(proof, assumptions, "it is unchanged, as is all that it refers to")
-    if difference := find_difference(source, target, assumptions):
+    has_loops = any(CFG(function).retreating_edges for function in (source, target))
+    # A proof with loops is slow to fail.
+    if difference := find_difference(source, target, assumptions, work=_MORE_TESTING if has_loops else None):
         return difference
     problem = Problem(source, target, assumptions, deadline)
     is_large = max(instruction_count(function.blocks) for function in (source, target)) > _LARGE
@@ -57,9 +59,8 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         return _proved(prove(problem if is_large else problem.with_share(_PROOF_SHARE)), assumptions)
     except NoProof as failure:
         reason = str(failure)
-    has_loops = any(CFG(function).retreating_edges for function in (source, target))
     if not problem.is_late:
-        difference = find_difference(source, target, assumptions, work=_MORE_TESTING)
+        difference = None if has_loops else find_difference(source, target, assumptions, work=_MORE_TESTING)
         difference = difference or refute(problem.with_share(_REFUTATION_SHARE) if has_loops else problem)
     return difference or (_bounded(problem, reason) if has_loops else None) or Judgement(Verdict.UNKNOWN, reason)
 

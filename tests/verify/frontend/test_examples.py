@@ -1,11 +1,9 @@
 """`verify old.c new.c`, `--equivalent`, `--tests` and `--pipeline`."""
 
 import subprocess
-from functools import partial
 from pathlib import Path
 
 from burnish.toolchain.clang import clang_command
-from burnish.verify import strategy
 from burnish.verify.frontend import pipeline
 from tests.support.cli import burnish
 from tests.support.compile import write
@@ -23,9 +21,7 @@ def test_each_rewrite_is_proved():
     assert list(verdicts(result).values()) == ["proved"] * 10, result.stdout
 
 
-def test_each_broken_twin_is_refuted_with_a_test_that_tells_the_two_apart(tmp_path, monkeypatch):
-    # The longer testing, which would follow each failed proof, comes first: those proofs take half a minute to fail.
-    monkeypatch.setattr(strategy, "find_difference", partial(strategy.find_difference, work=3000))
+def test_each_broken_twin_is_refuted_with_a_test_that_tells_the_two_apart(tmp_path):
     result = burnish("verify", EXAMPLES / "old.c", EXAMPLES / "broken.c", "--tests", tmp_path, *PATIENT)
     assert list(verdicts(result).values()) == ["refuted"] * 10, result.stdout
     assert list(result.records[0]["counterexample"]["arguments"]) == ["word"]

@@ -83,8 +83,8 @@ class Lying(Guessed):
         terms = self.run.context.terms
         return self._either(super().equal_test(guard, test, block), [terms.true, terms.false, ~test])
 
-    def equal_address(self, guard, place, writes):
-        return self._either(place.address, list(self.run.accesses))
+    def equal_place(self, guard, place, writes):
+        return self._either(place, [access.place for access in self._accesses()])
 
     def refined_access(self, state, place, writes, chunk):
         return self._either(None, self._accesses())

@@ -30,6 +30,15 @@ def access_goals(run: Run, guard: Cond, place: Place, writes: bool, region: Node
             return
     others = [access for group in run.accesses.values() for access in group if vouches(access)]
 
+    def is_at_place(access: Access) -> Cond:
+        own, other = (run.context.memories.place_given(each, guard & access.guard) for each in (place, access.place))
+        return when(access) & terms.eq(own.object, other.object) & terms.eq(own.address, other.address)
+
+    alike = [is_at_place(access) for access in others if access.place.size is place.size]
+    plain = terms.any(*(test for test in alike if test.leaves & ~guard.leaves == 0))
+    if guard.implies(plain) or (alike and run.facts.proves(guard, terms.any(*alike), Effort.UNFOLD)):
+        return
+
     def is_covered(offset: Node) -> Cond:
         address = terms.add(place.address, offset)
         return terms.any(

@@ -89,12 +89,20 @@ class MemoryExecutor(ValueExecutor):
 
     def value_of(self, chunk: Chunk, type: Type) -> Cell:
         """What a load makes of these bytes."""
-        terms, guard = self.terms, self.state.guard
-        data, object, poison = terms.given(chunk.data, guard), terms.given(chunk.object, guard), chunk.poison
+        terms = self.terms
+        data, object, poison = self._narrowed(chunk.data), self._narrowed(chunk.object), chunk.poison
         if not self.certificate.quantifies and chunk.leaves & terms.varying:
             data, object, bit = map(self.undef.sample, (data, object, terms.from_condition(poison)))
             poison = terms.to_condition(bit)
         return self.context.codec.decode(Chunk(data, object, poison), type, self.state.last)
+
+    def _narrowed(self, value: Node) -> Node:
+        """Without the cases that the path or the facts rule out."""
+        value = self.terms.given(value, guard := self.state.guard)
+        if value.kind != "cases" or self.certificate.quantifies:
+            return value
+        excluded = (test for test in value.data if self.facts.contradict(guard & test, test.atoms()))
+        return self.terms.given(value, guard & ~self.terms.any(*excluded))
 
     def load(self, instruction: Instruction) -> Cells:
         pointer, cells = instruction.operands[0], []

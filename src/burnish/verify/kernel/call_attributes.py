@@ -92,11 +92,14 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
             return "mismatch with the declaration"
     inherited = Attributes({name: "" for name in _INHERITED if name in caller.attributes})
     given = (given or [_abi_of(wanted)]) + [Heading(inherited, NO_ATTRIBUTES, ())]
-    if callee and library_name(target) and any(_beyond(given, wanted)):
-        given.append(Heading.of_function(as_llvm_knows_it(callee)))
+    if callee and callee.name == target.block.function.name == caller.name:
+        # The function's own attributes are being justified, so by induction they hold of a call that it makes.
+        given.append(Heading.of_function(callee))
     # Where the call and the declaration both have an attribute such as `memory`, both hold.
-    claims = [wanted, wanted.overridden_by(Heading.of_function(callee))] if callee else [wanted]
-    return next((name for claim in dict.fromkeys(claims) for name in _beyond(given, claim)), None)
+    claims = dict.fromkeys([wanted, wanted.overridden_by(Heading.of_function(callee)) if callee else wanted])
+    if callee and library_name(target) and any(any(_beyond(given, claim)) for claim in claims):
+        given.append(Heading.of_function(as_llvm_knows_it(callee)))
+    return next((name for claim in claims for name in _beyond(given, claim)), None)
 
 
 def unjustified_by_library(call: Instruction) -> str | None:

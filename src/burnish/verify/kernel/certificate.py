@@ -126,6 +126,10 @@ class Certificate:
     def review(self, obligations: Sequence[Obligation]) -> None:
         """These are about to be proved. The search may raise an exception here, to start again with other guesses."""
 
+    def is_worth_all_effort(self, obligation: Obligation) -> bool:
+        """If not, it gets only the solver's cheaper tiers."""
+        return True
+
     # Cut points and invariants.
 
     def treatment(self, loop: Loop) -> Treatment:
@@ -205,8 +209,8 @@ class Certificate:
     def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
         return test
 
-    def equal_address(self, guard: Cond, place: Place, writes: bool) -> Node:
-        return place.address
+    def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:
+        return place
 
     def refined_access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
         """An access of the source whose bytes the target's refine, wherever the source makes it."""

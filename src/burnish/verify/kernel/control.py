@@ -189,7 +189,7 @@ class ControlExecutor(InstructionExecutor):
             edges[block] |= rest & test
             rest &= ~test
         edges[targets[0]] |= rest
-        return edges
+        return {block: self.decide(test) for block, test in edges.items()}
 
     def to_cut(self, loop: Loop, cut: Block) -> Position | None:
         """Run from the arrivals at the header up to the block `cut`."""

@@ -26,7 +26,7 @@ class Effort(IntEnum):
     GLANCE = 2
     SEARCH = 3
     UNFOLD = 4
-    FULL = 5
+    FULL = 6
 
 
 class _Tier(NamedTuple):
@@ -37,6 +37,7 @@ class _Tier(NamedTuple):
     unfolds: bool
     #: In the solver's polls.
     work: int | None
+    opens_seams: bool = False
 
 
 _TIERS = (
@@ -45,6 +46,7 @@ _TIERS = (
     _Tier(7, 1, False, 5000),
     _Tier(12, 1, True, 8000),
     _Tier(1000, 3, True, None),
+    _Tier(1000, 3, True, None, opens_seams=True),
 )
 _MOST_NEIGHBOURS = 24
 _PATIENCE = 30
@@ -147,6 +149,12 @@ class Facts:
 
     def where(self, atom: Node, truth: bool) -> Cond:
         return self.known[atom][truth] if atom in self.known else self.terms.false
+
+    def contradict(self, region: Cond, atoms: Iterable[Node]) -> bool:
+        """Whether what is plainly known of these atoms leaves nothing of the region."""
+        for atom, truth in product(filter(self.known.__contains__, atoms), (False, True)):
+            region &= ~self.where(atom, truth) | self.terms.bdd.literal(atom, truth)
+        return region.never
 
     def proves(self, guard: Cond, goal: Cond, effort: Effort = Effort.FULL) -> bool:
         """Whether `goal` holds wherever `guard` does."""
@@ -261,7 +269,7 @@ class Facts:
             if self.queries.check([failure.projected(view.depths)], view, _TIERS[1].work) is Answer.UNSAT:
                 return True
         for tier in tiers:
-            view = View(self.terms, tier.unfolds)
+            view = View(self.terms, tier.unfolds, opens_seams=tier.opens_seams)
             view.open(focus, tier.depth)
             if tier.work is None:
                 view.open_all(question.atoms, 3 * _REACH)

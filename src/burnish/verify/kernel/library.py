@@ -27,6 +27,8 @@ _OPERATIONS = {
 }
 #: The classes of characters that no locale changes (C11 7.11.1.1p2), as ranges.
 _CLASSES = {"isdigit": (b"09",), "isxdigit": (b"09", b"AF", b"af")}
+#: They write at least the zero that ends it.
+_WRITE_A_STRING = ("strcpy", "stpcpy", "strcat", "strncat", "sprintf")
 #: A longer `memcmp` is an unknown function.
 _MOST_COMPARED = 32
 
@@ -156,7 +158,7 @@ class LibraryExecutor(UnwindingExecutor):
                 size = self.byte_count(arguments[parameter.size[0]][0])
                 if parameter.dereferenced is Dereferenced.FIRST_BYTE:
                     size = terms.zext(terms.from_condition(terms.nonzero(size)), size.bits)
-            elif parameter.size is not Extent.STRING:
+            elif parameter.size is not Extent.STRING and row.name not in _WRITE_A_STRING:
                 continue
             self.require(terms.equals(size, 0) | ~arguments[index][0].poison, "")
             self.require_dereferenceable(arguments[index][0].value, size)

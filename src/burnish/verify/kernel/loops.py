@@ -77,7 +77,8 @@ class LoopExecutor(ControlExecutor):
         owed, self.run.obligations = self.run.obligations, []
         self.certificate.review(owed)
         for obligation in sorted(owed, key=lambda obligation: not obligation.is_structural):
-            if not self.run.proves(obligation.goals()):
+            effort = Effort.FULL if self.certificate.is_worth_all_effort(obligation) else Effort.UNFOLD
+            if not self.run.proves(obligation.goals(), effort):
                 raise Rejected(obligation)
 
     def mismatch(self, loop: Loop, reason: str, leaves: int = 0) -> Rejected:

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias, TypeGuard
 
 from burnish.ir.tbaa import Tag
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.terms.comparisons import Terms
+from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, signed
 from burnish.verify.kernel.undef import Undef
 
@@ -23,7 +25,7 @@ OBJECT_BITS = 16
 NUMBER, NOTHING = 0, 1
 #: The objects that exist on entry come first. The function's stack follows, and then what it allocates, in order.
 LAST_OUTSIDE, FIRST_STACK, FIRST_HEAP = 0x7FFF, 0x9000, 0xC000
-_MOST_ARMS = 20
+_MOST_ARMS, _MOST_ADDRESSES = 20, 4
 
 
 class Chunk(NamedTuple):
@@ -83,12 +85,16 @@ class Footprint(NamedTuple):
     spared: frozenset[Node] = frozenset()
 
 
+#: Where a memory may hold undef. None among them stands for anywhere.
+UndefPlaces: TypeAlias = frozenset[Place | None]
+
+
 @dataclass(eq=False, slots=True)
 class Base:
     """Unknown contents, on entry or after a call or a loop. Outside the footprints they are those of `before`."""
 
     number: int
-    may_hold_undef: bool
+    undef: UndefPlaces
     #: The highest object that it may point into.
     last_object: int
     before: Memory | None
@@ -101,7 +107,7 @@ class Base:
 @dataclass(eq=False, slots=True)
 class Write:
     number: int
-    may_hold_undef: bool
+    undef: UndefPlaces
     #: Whether a read from it may give NUMBER for its object.
     may_hold_numbers: bool
     before: Memory
@@ -112,7 +118,7 @@ class Write:
 @dataclass(eq=False, slots=True)
 class Merge:
     number: int
-    may_hold_undef: bool
+    undef: UndefPlaces
     may_hold_numbers: bool
     arms: tuple[tuple[Cond, Memory], ...]
 
@@ -141,6 +147,7 @@ class Memories:
         self._shared: dict[Hashable, Memory] = {}
         self._filtered: dict[tuple[Memory, Place], Memory] = {}
         self._chunks: dict[tuple[Memory, Place], Chunk] = {}
+        self._places: dict[Memory, frozenset[Place]] = {}
         self.entry = self.base("entry", undef_inputs, LAST_OUTSIDE)
 
     @cached_property
@@ -155,7 +162,8 @@ class Memories:
         before: Memory | None = None,
         footprints: tuple[Footprint, ...] = (),
     ) -> Memory:
-        fields = adds_undef or bool(before and before.may_hold_undef), last_object, before, footprints, adds_undef
+        undef = frozenset([None] * (adds_undef or bool(before and before.undef)))
+        fields = undef, last_object, before, footprints, adds_undef
         return self._shared.setdefault((name, fields), Base(len(self._shared), *fields))
 
     def write(self, before: Memory, place: Place, content: Content) -> Memory:
@@ -165,13 +173,22 @@ class Memories:
                 has_numbers = content.memory.may_hold_numbers
             else:
                 has_numbers = (content.byte if isinstance(content, Fill) else content).object.least == NUMBER
-            flags = before.may_hold_undef or self.varies(content), before.may_hold_numbers or has_numbers
-            self._shared[key] = Write(len(self._shared), flags[0], flags[1], before, place, content)
+            undef = before.undef | {place.untagged} if self.varies(content) else before.undef - {place.untagged}
+            has_numbers |= before.may_hold_numbers
+            self._shared[key] = Write(len(self._shared), undef, has_numbers, before, place, content)
         return self._shared[key]
+
+    def places(self, memory: Memory) -> frozenset[Place]:
+        """Those that were written since the contents were last unknown."""
+        if memory not in self._places:
+            parts = [part for _, part in memory.arms] if isinstance(memory, Merge) else []
+            own = self.places(memory.before) | {memory.place.untagged} if isinstance(memory, Write) else frozenset()
+            self._places[memory] = own.union(*map(self.places, parts))
+        return self._places[memory]
 
     def varies(self, content: Content) -> bool:
         if isinstance(content, Copy):
-            return content.memory.may_hold_undef
+            return bool(content.memory.undef)
         chunk = content.byte if isinstance(content, Fill) else content
         return chunk.leaves & self._terms.varying != 0
 
@@ -184,7 +201,7 @@ class Memories:
         if len(chosen) == 1:
             return next(iter(chosen))
         ordered = tuple((chosen[part], part) for part in sorted(chosen, key=lambda part: part.number))
-        flags = any(part.may_hold_undef for part in chosen), any(part.may_hold_numbers for part in chosen)
+        flags = frozenset().union(*(part.undef for part in chosen)), any(part.may_hold_numbers for part in chosen)
         return self._shared.setdefault(ordered, Merge(len(self._shared), *flags, ordered))
 
     def given(self, memory: Memory, guard: Cond) -> Memory:
@@ -194,17 +211,27 @@ class Memories:
 
     def read(self, memory: Memory, place: Place) -> Chunk:
         """Of a constant size. With a tag, it passes the writes of other types, which only a source's load may do."""
+        if places := self._alternatives(place):
+            return self.choose([(test, self.read(self.given(memory, test), at)) for test, at in places])
         if chunk := self._constant(place):
             return chunk
         memory, place = self.relevant(memory, place), place.untagged
         # The path that decides the history may decide the address too.
-        places = [self._place_given(place, test) for test, _ in memory.arms] if _is_open(memory) else []
+        places = [self.place_given(place, test) for test, _ in memory.arms] if _is_open(memory) else []
         if isinstance(memory, Merge) and any(each != place for each in places):
             arms = zip(memory.arms, places, strict=True)
             return self.choose([(test, self.read(part, at)) for (test, part), at in arms])
         return self._resolve(memory, place)
 
-    def _place_given(self, place: Place, guard: Cond) -> Place:
+    def _alternatives(self, place: Place) -> list[tuple[Cond, Place]]:
+        """A read at one of a few addresses is one of the reads at each, whichever way an optimiser has written it."""
+        choice = next((part for part in linear_form(place.address)[0] if part.kind == "cases"), None)
+        if choice is None or len(choice.operands) > _MOST_ADDRESSES or self._undef.leaves(choice):
+            return []
+        places = [(test, self.place_given(place, test)._replace(tag=place.tag)) for test in choice.data]
+        return [] if any(choice in linear_form(each.address)[0] for _, each in places) else places
+
+    def place_given(self, place: Place, guard: Cond) -> Place:
         return Place(self._terms.given(place.object, guard), self._terms.given(place.address, guard), place.size)
 
     def copy_of(self, memory: Memory, place: Place) -> Copy:
@@ -225,9 +252,9 @@ class Memories:
                 return memory
             if all(self.misses(footprint, place) for footprint in memory.footprints):
                 return self.relevant(memory.before, place)
-            if memory.adds_undef or not memory.may_hold_undef or self.relevant(memory.before, place).may_hold_undef:
+            if memory.adds_undef or not memory.undef or self.relevant(memory.before, place).undef:
                 return memory
-            return self._shared.setdefault((memory, "without undef"), replace(memory, may_hold_undef=False))
+            return self._shared.setdefault((memory, "without undef"), replace(memory, undef=frozenset()))
         before = self.relevant(memory.before, place)
         return (
             before if self.are_apart(memory.place, place) else self.write(before, memory.place.untagged, memory.content)
@@ -317,7 +344,24 @@ class Memories:
         if written.object is place.object and gap.is_constant and written.size.is_constant:
             ahead = signed(gap.data, gap.bits)
             return self._split(memory, place, -ahead if ahead < 0 else written.size.data - ahead)
-        return self._opaque(memory, place, lambda: self._past(memory, place, gap))
+        past = self._opaque(memory, place, lambda: self._past(memory, place, gap))
+        before, content = self._chunks.get((memory.before, place)), memory.content
+        if not before or not isinstance(content, Chunk):
+            return past
+        # What is stored may have been read here, as in `a->prev->next = a->next`. Then overlap makes no difference.
+        is_same = terms.where(content.data, lambda arm: terms.truth(arm is before.data))
+        if is_same.never:
+            return past
+        is_same &= self._are_aligned(written, place)
+        exact = terms.eq(written.object, place.object) & terms.equals(gap, 0)
+        content = content._replace(data=before.data)
+        return self.choose([(is_same & exact, content), (is_same & ~exact, before), (~is_same, past)])
+
+    def _are_aligned(self, a: Place, b: Place) -> Cond:
+        """If so, they are the same place or do not overlap at all."""
+        if a.size is not b.size or a.size.data.bit_count() != 1:
+            return self._terms.false
+        return self._terms.all(*(~misaligned(self._terms, each.address, a.size.data) for each in (a, b)))
 
     def _past(self, write: Write, place: Place, gap: Node) -> Chunk:
         """What is read behind a write that may or may not overlap."""
@@ -328,9 +372,14 @@ class Memories:
             hit = same if write.place.is_whole_object else same & terms.ult(gap, size)
             return self.choose([(hit, self._content(write, gap, place.size)), (~hit, before)])
         overlaps = same & (terms.ult(gap, size) | terms.ult(terms.neg(gap), place.size))
-        exact = overlaps & terms.equals(gap, 0) if size is place.size else terms.false
-        arms = [(~overlaps, before), (overlaps & ~exact, self._split(write, place, place.size.data // 2))]
-        return self.choose(arms if exact.never else [*arms, (exact, self._content(write, terms.like(gap, 0), size))])
+        split = partial(self._split, write, place, place.size.data // 2)
+        if size is not place.size:
+            return self.choose([(~overlaps, before), (overlaps, split())])
+        exact, torn = same & terms.equals(gap, 0), self._opaque(write, place, split, is_seam=True)
+        tears = overlaps & ~exact & ~self._are_aligned(write.place, place)
+        return self.choose(
+            [(~exact & ~tears, before), (tears, torn), (exact, self._content(write, terms.like(gap, 0), size))]
+        )
 
     def _content(self, write: Write, offset: Node, size: Node) -> Chunk:
         terms, content, bits = self._terms, write.content, 8 * size.data
@@ -387,15 +436,19 @@ class Memories:
             all(chunk.uniform for test, chunk in arms if not test.never),
         )
 
-    def _opaque(self, memory: Memory, place: Place, definition: Callable[[], Chunk] | None) -> Chunk:
+    def _opaque(
+        self, memory: Memory, place: Place, definition: Callable[[], Chunk] | None, is_seam: bool = False
+    ) -> Chunk:
         terms, size, at = self._terms, place.size.data, (place.object, place.address)
-        varies, is_base = memory.may_hold_undef, isinstance(memory, Base)
+        varies, is_base = bool(memory.undef), isinstance(memory, Base)
+        name = (memory.number, "seam") if is_seam else memory.number
         objects = NUMBER if memory.may_hold_numbers else NOTHING, self._last_object(memory)
-        data = terms.unknown(("data", memory.number, size, varies), 8 * size, *at, varies=varies)
-        object = terms.bounded(("object", memory.number, size, varies), OBJECT_BITS, *objects, *at, varies=varies)
-        poison = terms.unknown(("poison", memory.number, size, varies), 1, *at, varies=varies and not is_base)
+        data = terms.unknown(("data", name, size, varies), 8 * size, *at, varies=varies)
+        object = terms.bounded(("object", name, size, varies), OBJECT_BITS, *objects, *at, varies=varies)
+        poison = terms.unknown(("poison", name, size, varies), 1, *at, varies=varies and not is_base)
         for node in (data, object, poison):
             self._undef.note_read(node)
+            terms.seams.update([node] * is_seam)
         if definition:
             terms.definitions[data] = lambda: definition().data
             terms.definitions[object] = lambda: definition().object

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from burnish.ir.tbaa import Tag
 from burnish.smt.bdd import Cond
+from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import NOTHING, NUMBER, Base, Chunk, Memory, Merge, Place, Write
 from burnish.verify.kernel.run import Goal, Run
 from burnish.verify.kernel.terms.nodes import Node
@@ -23,14 +24,14 @@ def memory_goals(
 ) -> Iterator[Goal]:
     """`counts` says of an object whether it is compared."""
     terms = run.context.terms
-    for region, place in _differences(guard, source, target):
+    for region, place in _differences(run, guard, source, target):
         if place is None:
             yield region, terms.false
         elif not (region := region & terms.where(place.object, counts) if counts else region).never:
             yield from range_goals(run, region, (source, place), (target, place))
 
 
-def _differences(guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[Cond, Place | None]]:
+def _differences(run: Run, guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[Cond, Place | None]]:
     """Each place that the logs do not write alike, and when. None is a difference that no contents make up for."""
     suspects: dict[Place | None, Cond] = {}
     regions = {(source, target): guard}
@@ -46,6 +47,10 @@ def _differences(guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[
     def suspect(region: Cond, place: Place | None) -> None:
         suspects[place] = suspects.get(place, region) | region
 
+    def is_one_place(region: Cond, old: Place, new: Place) -> bool:
+        given = run.context.memories.place_given
+        return old.untagged == new.untagged or given(old, region) == given(new, region)
+
     while queue:
         *_, old, new = heapq.heappop(queue)
         region = regions.pop((old, new))
@@ -57,13 +62,13 @@ def _differences(guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[
         elif isinstance(new, Merge):
             for test, part in new.arms:
                 follow(region & test, old, part)
-        elif isinstance(old, Write) and isinstance(new, Write) and old.place.untagged == new.place.untagged:
+        elif isinstance(old, Write) and isinstance(new, Write) and is_one_place(region, old.place, new.place):
             if not is_weaker(new.place.tag, old.place.tag):
                 suspect(region, None)
-            elif old.content != new.content:
+            elif old.content != new.content and not _stores_as_much(run, region, old, new):
                 suspect(region, old.place.untagged)
             follow(region, old.before, new.before)
-        elif isinstance(new, Write) and (isinstance(old, Base) or new.number > old.number):
+        elif isinstance(new, Write) and (isinstance(old, Base) or _is_extra(run, new, old)):
             suspect(region, new.place.untagged)
             follow(region, old, new.before)
         elif isinstance(old, Write):
@@ -72,6 +77,22 @@ def _differences(guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[
         else:
             suspect(region, None)
     return ((region, place) for place, region in suspects.items())
+
+
+def _stores_as_much(run: Run, guard: Cond, old: Write, new: Write) -> bool:
+    if not isinstance(old.content, Chunk) or not isinstance(new.content, Chunk) or not old.content.uniform:
+        return False
+    return not run.certificate.quantifies and run.proves(
+        chunk_goals(run, guard, old.content, new.content), Effort.UNFOLD
+    )
+
+
+def _is_extra(run: Run, new: Write, old: Memory) -> bool:
+    """Which of two unlike writes to pass, so that the logs fall into step again. Either would be right."""
+    written = run.context.memories.places
+    if new.place.untagged not in written(old):
+        return True
+    return isinstance(old, Write) and old.place.untagged in written(new) and new.number > old.number
 
 
 def range_goals(run: Run, guard: Cond, source: tuple[Memory, Place], target: tuple[Memory, Place]) -> Iterator[Goal]:

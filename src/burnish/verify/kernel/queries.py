@@ -30,13 +30,15 @@ class View:
     unfolds: bool = False
     #: Whether only choices and comparisons are opened, and no arithmetic.
     is_skeleton: bool = False
+    opens_seams: bool = False
     #: For each node that is seen, how many levels below it are opened.
     depths: dict[Node, int] = field(default_factory=dict)
     leaves: int = 0
     _addresses: set[Node] = field(default_factory=set)
 
     def open(self, node: Node, depth: int) -> None:
-        if (node.kind == "unknown" and not self.unfolds) or (self.is_skeleton and node.bits and node.kind != "cases"):
+        is_closed = not self.unfolds or (node in self.terms.seams and not self.opens_seams)
+        if (node.kind == "unknown" and is_closed) or (self.is_skeleton and node.bits and node.kind != "cases"):
             depth = 0
         if node.is_constant or self.depths.get(node, -1) >= depth:
             return

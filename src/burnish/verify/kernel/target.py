@@ -81,11 +81,10 @@ class TargetExecutor(StutteringExecutor):
         )
 
     def locate(self, pointer: Value, place: Place, writes: bool) -> Place:
-        guard = self.state.guard
-        place = place._replace(object=self.settle(place.object))
-        place = place._replace(
-            address=self.lemma(guard, place.address, self.certificate.equal_address(guard, place, writes))
-        )
+        guard, place = self.state.guard, place._replace(object=self.settle(place.object))
+        other = self.certificate.equal_place(guard, place, writes)
+        object, address = self.lemma(guard, place.object, other.object), self.lemma(guard, place.address, other.address)
+        place = place._replace(object=object, address=address)
         if pointer not in self.side.frame.private:
             self._adopt_memory(place.address, writes)
         return place

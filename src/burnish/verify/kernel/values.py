@@ -94,7 +94,7 @@ class ValueExecutor(ABC):
             return term
         if term.bits == 1:
             return self.terms.from_condition(self.equivalent(guard, *map(self.terms.to_condition, (term, proposed))))
-        pairs = zip(parts_of(term), parts_of(proposed), strict=True)
+        pairs = zip(*(parts_of(self.terms.given(each, guard)) for each in (term, proposed)), strict=True)
         return proposed if self.run.proves(((guard, self.terms.eq(*pair)) for pair in pairs), Effort.UNFOLD) else term
 
     def equivalent(self, guard: Cond, test: Cond, proposed: Cond) -> Cond:

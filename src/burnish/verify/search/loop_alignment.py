@@ -31,6 +31,8 @@ class Plan:
 
     def __init__(self, source: CFG, target: CFG, pairs: dict[Loop, Loop]) -> None:
         self._options: dict[Loop, list[Treatment]] = {}
+        #: Whether the solver gets all the time that it wants to show that two loops run together.
+        self.is_patient = False
         for loop in target.loops:
             options = _locksteps(source, pairs[loop], target, loop) if loop in pairs else _alone(target, loop)
             self._options[loop] = list(options)
@@ -40,6 +42,7 @@ class Plan:
     def uniform(source: CFG, target: CFG, treatment: Treatment) -> "Plan":
         plan = Plan(source, target, {})
         plan._options = {loop: [treatment] for loop in plan._options}
+        plan.is_patient = True
         return plan
 
     def treatment(self, loop: Loop) -> Treatment:
@@ -78,14 +81,13 @@ def _shares_names(step: Lockstep) -> bool:
 
 def phis_behind(loop: Loop, value: Value) -> set[Value]:
     """The loop's variables that it is computed from, and not merely read through."""
-    phis = loop.header.phis
+    return reachable([value], lambda each: _inputs(loop, each)).intersection(loop.header.phis)
 
-    def inputs(value: Value) -> list[Value]:
-        if not isinstance(value, Instruction) or not loop.defines(value) or value in phis:
-            return []
-        return [] if value.opcode in ("load", "call") else value.operands
 
-    return reachable([value], inputs).intersection(phis)
+def _inputs(loop: Loop, value: Value) -> list[Value]:
+    if not isinstance(value, Instruction) or not loop.defines(value) or value in loop.header.phis:
+        return []
+    return [] if value.opcode in ("load", "call") else value.operands
 
 
 def _features(loop: Loop) -> Counter[Hashable]:
@@ -122,14 +124,18 @@ def _pair(source: CFG, target: CFG) -> dict[Loop, Loop]:
 
 
 def _opening(block: Block, loop: Loop) -> list[Hashable]:
-    """What runs from `block` to the first branch, and whether that can leave the loop."""
+    """What runs from `block` to the first branch; whether that can leave the loop, and whether it tests memory."""
     found: list[Hashable] = []
     for _ in loop.blocks:
         found += [item.callee or item.opcode for item in block.instructions if item.opcode in ("load", "store", "call")]
         if len(block.successors) != 1 or block.successors[0] not in loop:
             break
         block = block.successors[0]
-    return [*found, all(successor in loop for successor in block.successors)]
+    tested = reachable(block.terminator.operands[:1], lambda value: _inputs(loop, value))
+    reads = any(
+        isinstance(each, Instruction) and each.block is block and effects_of(each).reads_memory for each in tested
+    )
+    return [*found, (all(successor in loop for successor in block.successors), reads)]
 
 
 def _cuts(cfg: CFG, loop: Loop) -> list[Block]:

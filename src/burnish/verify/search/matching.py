@@ -88,21 +88,24 @@ class Matcher:
         equal = (other for other in islice(candidates, _TRIES) if proves(guard, eq(value, other), Effort.SEARCH))
         return next(equal, value)
 
-    def address(self, guard: Cond, place: Place, writes: bool) -> Node:
+    def place(self, guard: Cond, place: Place, writes: bool) -> Place:
         """An address matters enough to try the source's accesses that merely resemble it."""
-        address = self.value(guard, place.address)
-        if any(access.guard.meets(guard) for access in self._run.likeliest(address, guard)):
-            return address
-        distances = {
-            access.place.address: (access.place.address.leaves ^ address.leaves).bit_count() - (access.guard is guard)
-            for group in self._run.accesses.values()
-            for access in group
-            if (access.place.object, access.place.size, access.writes) == (place.object, place.size, writes)
-            and guard.implies(access.guard)
-            and not self._terms.sub(access.place.address, address).is_constant
-        }
-        found = self._first_equal(guard, place.address, sorted(distances, key=distances.__getitem__))
-        return address if found is place.address else found
+        known = place._replace(address=self.value(guard, place.address))
+        if any(access.guard.meets(guard) for access in self._run.likeliest(known.address, guard)):
+            return known
+        distances = {}
+        for access in (access for group in self._run.accesses.values() for access in group):
+            if (access.place.size, access.writes) == (place.size, writes) and guard.implies(access.guard):
+                other = self._run.context.memories.place_given(access.place, guard)
+                if other == place.untagged:
+                    return access.place
+                if other.object is place.object and not self._terms.sub(other.address, known.address).is_constant:
+                    strangers = (other.address.leaves ^ known.address.leaves).bit_count()
+                    distances[access.place] = strangers - (access.guard is guard)
+        for other in sorted(distances, key=distances.__getitem__)[:_TRIES]:
+            if self._first_equal(guard, place.address, [self._terms.given(other.address, guard)]) is not place.address:
+                return other
+        return known
 
     def access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
         """The source's access of the same place, if the target's bytes are proved to refine its bytes."""

@@ -58,6 +58,10 @@ class Guessed(Certificate):
     def review(self, obligations: Sequence[Obligation]) -> None:
         self.guesses.prune(self.run, obligations)
 
+    def is_worth_all_effort(self, obligation: Obligation) -> bool:
+        """Where two loops seem not to run together, another alignment is likelier to help than more effort."""
+        return self._plan.is_patient or not obligation.is_structural
+
     def treatment(self, loop: Loop) -> Treatment:
         return self._plan.treatment(loop)
 
@@ -138,8 +142,8 @@ class Guessed(Certificate):
     def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
         return self._matcher.branch(guard, test, self._going_round.get(block))
 
-    def equal_address(self, guard: Cond, place: Place, writes: bool) -> Node:
-        return self._matcher.address(guard, place, writes)
+    def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:
+        return self._matcher.place(guard, place, writes)
 
     def refined_access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
         return self._matcher.access(state, place, writes, chunk)
@@ -171,6 +175,10 @@ def find_simulation(checker: Checker) -> Refinement:
             return follow(checker, plan)
         except Rejected as failure:
             failures.append(failure)
+    if failures[0].obligation.is_structural:
+        plan = next(plans(context.source.cfg, context.target.cfg))
+        plan.is_patient = True
+        return follow(checker, plan)
     raise failures[0]
 
 

@@ -1,6 +1,5 @@
 """Guesses where undef flows, and so which loop variables may be undef and which operands the source reads twice."""
 
-from burnish.analysis.capture import underlying_objects
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Function, Instruction
 from burnish.ir.values import Aggregate, Undef, Value
@@ -9,7 +8,7 @@ from burnish.semantics.value_attributes import result_value_attributes, value_at
 
 
 class UndefFlow:
-    """The values of a function that may derive from undef."""
+    """The values of a function that may derive from undef. Locals are taken to be initialised before they are read."""
 
     def __init__(self, function: Function, undef_inputs: bool) -> None:
         self._undef_inputs = undef_inputs
@@ -27,9 +26,7 @@ class UndefFlow:
 
     def _is_reached(self, item: Instruction) -> bool:
         if item.opcode == "load" or (item.site and not intrinsic_name(item)):
-            origins = underlying_objects(item.operands[0])
-            is_local = any(isinstance(each, Instruction) and each.opcode == "alloca" for each in origins)
-            return (self._undef_inputs or is_local) and not result_value_attributes(item).noundef
+            return self._undef_inputs and not result_value_attributes(item).noundef
         return any(operand in self for operand in item.operands)
 
     def is_stored_in(self, loop: Loop) -> bool:

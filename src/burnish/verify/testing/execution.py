@@ -300,7 +300,12 @@ class TrialRun(ReplayInterpreter):
         call = visit.instruction
         if call.callee in EXACT_LIBRARY and any(type(each.datum) is Indeterminate or each.others for each in inputs):
             raise Unsupported("undef or poison that is given to the C library")
-        value = super()._known_call(frame, visit, inputs)
+        try:
+            value = super()._known_call(frame, visit, inputs)
+        except Undefined as fault:
+            if fault.cause.startswith(("memcmp reads a", "bcmp reads a")):
+                raise Unsupported("a comparison of undef or poison, which LLVM takes to give the same") from None
+            raise
         if call.callee in _COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1

@@ -45,6 +45,8 @@ class Graph(Algebra[Node, Cond]):
         self.clock = 0
         #: What some unknowns stand for. Only the hardest questions look.
         self.definitions: dict[Node, Callable[[], Node]] = {}
+        #: The reads that straddle the end of a write. Their definitions are large, and only misaligned code needs them.
+        self.seams: set[Node] = set()
         #: What is always true of some unknowns.
         self.axioms: dict[Node, Cond] = {}
         #: The leaves that stand for one reading of a value that may be undef.
