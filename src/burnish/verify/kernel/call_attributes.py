@@ -110,12 +110,16 @@ def unjustified_by_library(call: Instruction) -> str | None:
         return None
     if call.site.convention != callee.convention:
         return "calling convention"
-    # A function that is executed here returns, and calls nothing.
-    given = [_abi_of(wanted), Heading(Attributes.parse("nounwind willreturn nocallback norecurse"), NO_ATTRIBUTES, ())]
     if intrinsic_name(call):
-        given[1:] = [Heading.of_function(callee)]
-    elif any(_beyond(given, wanted)):
-        given.append(Heading.of_function(as_llvm_knows_it(callee)))
+        return next(_beyond([_abi_of(wanted), Heading.of_function(callee)], wanted), None)
+    return beyond_library(callee, wanted) or beyond_library(callee, wanted.overridden_by(Heading.of_function(callee)))
+
+
+def beyond_library(declaration: Function, wanted: Heading) -> str | None:
+    """An attribute that is not known of a library function that is executed here, and so returns and calls nothing."""
+    given = [_abi_of(wanted), Heading(Attributes.parse("nounwind willreturn nocallback norecurse"), NO_ATTRIBUTES, ())]
+    if any(_beyond(given, wanted)):
+        given.append(Heading.of_function(as_llvm_knows_it(declaration)))
     return next(_beyond(given, wanted), None)
 
 

@@ -90,6 +90,10 @@ class LibraryExecutor(UnwindingExecutor):
     def _classified(self, name: str, character: Cell) -> Cell:
         """Which number stands for true is an input, since it is up to the library."""
         terms, code = self.terms, character.value
+        # It is undefined for any other number. Libraries allow some, so the source is not taken to avoid them.
+        is_character = ~character.poison & terms.ule(terms.plus(code, 1), terms.like(code, 256))
+        is_allowed = terms.flag("is classified", code, terms.from_condition(character.poison))
+        self.require(is_character | is_allowed, "a number that is no character may be classified")
         is_member = terms.any(
             *(terms.ule(terms.plus(code, -low), terms.like(code, high - low)) for low, high in _CLASSES[name])
         )

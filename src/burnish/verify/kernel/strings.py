@@ -8,7 +8,10 @@ from burnish.ir.edit import remove, replace_uses, split_block
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import I8, PTR, VOID, FunctionType, IntType
 from burnish.ir.values import FALSE, Bytes, ConstInt, Symbol, Value, const_int, zero
+from burnish.semantics.attributes import Role, checked_metadata, row_of
 from burnish.semantics.libcalls import library_function
+from burnish.verify.kernel.call_attributes import Heading, beyond_library
+from burnish.verify.kernel.function_attributes import may_touch_frame
 from burnish.verify.kernel.symbols import known_contents
 
 _COPIES, _COMPARISONS = ("strcpy", "stpcpy", "strcat"), ("strcmp", "strncmp")
@@ -31,14 +34,26 @@ def expand_string_calls(source: Function, target: Function) -> None:
 
 
 def _is_plain(call: Instruction) -> bool:
-    """Whether the call claims nothing that its replacement would lose, and `strlen` is the library's."""
+    """Whether the call claims nothing that its replacement would lose, and `strlen` nothing that it would gain."""
     assert call.site is not None
     function, site = call.block.function, call.site
-    strlen = function.module.functions.get("strlen")
+    callee, strlen = function.module.functions[call.callee or ""], function.module.functions.get("strlen")
     size = IntType(function.module.layout.pointer_bits())
-    is_known = strlen is not None and not strlen.is_definition and strlen.signature is FunctionType(size, (PTR,), False)
-    claims = {name for each in (site.result, *site.arguments) for name in each} - {"noundef"}
-    return is_known and not claims and not any("no-builtin" in name for name in function.attributes)
+    if strlen is None or strlen.is_definition or strlen.signature is not FunctionType(size, (PTR,), False):
+        return False
+    if "nobuiltin" in strlen.attributes or any("no-builtin" in name for name in function.attributes):
+        return False
+    if site.bundles or call.metadata.keys() - checked_metadata(""):
+        return False
+    if not site.convention == callee.convention == strlen.convention or (call.flags and may_touch_frame(call)):
+        return False
+    claims = [(callee, Heading.of_call(call)), *((each, Heading.of_function(each)) for each in (callee, strlen))]
+    return not any(_restricts_values(heading) or beyond_library(each, heading) for each, heading in claims)
+
+
+def _restricts_values(heading: Heading) -> bool:
+    names = {name for each in (heading.result, *heading.parameters) for name in each} - {"noundef"}
+    return any(row is None or row.role is Role.VALUE for row in map(row_of, names))
 
 
 def _text(call: Instruction, pointer: Value) -> bytes | None:

@@ -1,0 +1,6 @@
+; verdict: not proved
+target triple = "x86_64-unknown-linux-gnu"
+declare i32 @isdigit(i32)
+define void @f(i32 noundef %x) {
+  ret void
+}
