@@ -133,7 +133,7 @@ class Outliner:
         for block in blocks:
             is_inner = [self._region_of.get(each) == number for each in cfg.predecessors[block]]
             _require(is_inner == [False] and not block.phis if block is blocks[0] else all(is_inner))
-            _require(not any(item.opcode in ("alloca", "ret") or may_see_frame(item) for item in block.instructions))
+            _require(not any(map(_depends_on_frame, block.instructions)))
             for successor in (each for each in block.successors if self._region_of.get(each) != number):
                 exits.setdefault(successor, set()).add(_shape(block.terminator)[-1])
         return exits
@@ -188,6 +188,11 @@ class _Outlined:
         Builder.before(stub.terminator).call_pointer(
             Symbol(PTR, f"<exit {self._exits.index(exit)}>"), signature, passed
         )
+
+
+def _depends_on_frame(item: Instruction) -> bool:
+    """A tail call may not access the function's stack objects, which a region takes for its caller's."""
+    return item.opcode in ("alloca", "ret") or bool({"tail", "musttail"} & item.flags) or may_see_frame(item)
 
 
 def _known_of(value: Value) -> Attributes:

@@ -1,0 +1,9 @@
+int note(int);
+int *shared;
+int f(int n) {
+    int local = n;
+    shared = &local;
+    if (note(1))
+        note(note(2) ^ note(3) ^ note(4));
+    __attribute__((musttail)) return note(n);
+}
