@@ -33,6 +33,8 @@ class Assumptions:
     poison_inputs: bool = True
     #: Both sides come from C, so a counterexample may not rest on poison or provenance in bytes that are only copied.
     from_c: bool = False
+    #: The two sides must also leave the same effective types in memory at their calls and returns.
+    compares_types: bool = False
     #: The folder to which each query to the solver is written, if any.
     query_log: Path | None = None
 

@@ -4,11 +4,11 @@ A write claims that no other thread uses its bytes, even if it changes nothing, 
 claims that certain other accesses do not overlap it. The source must make an access that claims as much.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
+from burnish.verify.kernel.memory import Memory, Merge, Place, Write
 from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
 from burnish.verify.kernel.run import Access, Goal, Run
 from burnish.verify.kernel.terms.nodes import Node
@@ -57,6 +57,35 @@ def access_goals(run: Run, guard: Cond, place: Place, writes: bool, region: Node
         yield guard & terms.ult(offset, place.size), is_covered(offset)
 
 
+def effective_type_goals(run: Run, guard: Cond, memory: Memory, place: Place, region: Node | None) -> Iterator[Goal]:
+    """That the bytes of a typed load in C have its type, where the target has not written them itself.
+
+    A store of the source shows nothing of the type that they had, and nor does a load of what it has stored.
+    """
+    terms, memories = run.context.terms, run.context.memories
+
+    def is_written(log: Memory, at: Place) -> Cond:
+        return terms.any(*(test for last, test in memories.last_writes(log, at).items() if isinstance(last, Write)))
+
+    def shows_type(load: Access) -> Cond:
+        covers = terms.eq(load.place.object, place.object) & terms.ult(
+            terms.sub(place.address, load.place.address), load.place.size
+        )
+        is_then = terms.true if region is None else terms.eq(load.region, region)
+        where = load.guard & covers & is_then
+        return (
+            where if where.never else where & ~is_written(load.memory, place._replace(size=terms.like(place.size, 1)))
+        )
+
+    def shown_by(accesses: Iterable[Access]) -> Cond:
+        loads = (each for each in accesses if not each.writes and is_weaker(place.tag, each.place.tag))
+        return terms.any(*(shows_type(load) for load in loads if load.guard.meets(guard)))
+
+    guard &= ~is_written(memory, place)
+    if not guard.never and not run.facts.proves(guard, shown_by(run.accesses.get(place.address, [])), Effort.UNFOLD):
+        yield guard, shown_by(access for group in run.accesses.values() for access in group)
+
+
 def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place: Place) -> bool:
     """Whether a load of the target from `memory` reads just what this one of the source does, and as legally.
 
@@ -71,9 +100,9 @@ def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place:
         if old is new or region.implies(seen.get((old, new), run.context.terms.false)):
             continue
         seen[old, new] = seen.get((old, new), region) | region
-        if (earlier := _before_if_missed(run, new, place.untagged)) is not None:
+        if (earlier := memories.before_if_missed(new, place.untagged)) is not None:
             pending.append((region, old, earlier))
-        elif (earlier := _before_if_missed(run, old, place.untagged)) is not None:
+        elif (earlier := memories.before_if_missed(old, place.untagged)) is not None:
             pending.append((region, earlier, new))
         elif isinstance(old, Merge):
             pending += [(region & test, part, new) for test, part in old.arms]
@@ -84,16 +113,8 @@ def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place:
             if not is_passed and (old.content != new.content or not is_weaker(new.place.tag, old.place.tag)):
                 return False
             pending.append((region, old.before, new.before))
-        elif (earlier := _before_if_missed(run, old, typed)) is not None:
+        elif (earlier := memories.before_if_missed(old, typed)) is not None:
             pending.append((region, earlier, new))
         else:
             return False
     return True
-
-
-def _before_if_missed(run: Run, memory: Memory, place: Place) -> Memory | None:
-    memories = run.context.memories
-    if isinstance(memory, Write):
-        return memory.before if memories.are_apart(memory.place, place) else None
-    is_missed = isinstance(memory, Base) and all(memories.misses(each, place) for each in memory.footprints)
-    return memory.before if isinstance(memory, Base) and is_missed else None

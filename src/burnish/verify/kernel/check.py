@@ -107,7 +107,7 @@ def refine_by_regions(
     old, new, callees = split(source), split(target), Callees(source, target, assumed)
     # Whatever the rest of the function computes may be given to a region.
     may_make_undef = assumptions.undef_inputs or any(map(makes_undef, (old, new)))
-    local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef)
+    local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef, compares_types=True)
     applies = assumptions.from_c and source.name == target.name and not any(map(_tests_float_exceptions, (old, new)))
     for regions in choose(old, new) if applies else ():
         with suppress(Unsupported):

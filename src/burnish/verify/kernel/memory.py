@@ -211,8 +211,8 @@ class Memories:
 
     def read(self, memory: Memory, place: Place) -> Chunk:
         """Of a constant size. With a tag, it passes the writes of other types, which only a source's load may do."""
-        if places := self._alternatives(place):
-            return self.choose([(test, self.read(self.given(memory, test), at)) for test, at in places])
+        if choices := self._alternatives(place):
+            return self.choose([(test, self.read(self.given(memory, test), at)) for test, at in choices])
         if chunk := self._constant(place):
             return chunk
         memory, place = self.relevant(memory, place), place.untagged
@@ -300,6 +300,12 @@ class Memories:
         gap = self._terms.sub(b.address, a.address)
         return gap.least >= a.size.most and gap.most + b.size.most <= 1 << gap.bits
 
+    def before_if_missed(self, memory: Memory, place: Place) -> Memory | None:
+        if isinstance(memory, Write):
+            return memory.before if self.are_apart(memory.place, place) else None
+        is_missed = isinstance(memory, Base) and all(self.misses(each, place) for each in memory.footprints)
+        return memory.before if isinstance(memory, Base) and is_missed else None
+
     def retyping_writes(self, guard: Cond, memory: Memory, read: Place) -> Iterator[tuple[Cond, Place | None]]:
         """Where the log has writes of other types that may overlap the read, and their places if those are known."""
 
@@ -322,6 +328,30 @@ class Memories:
                 earlier += [(region, log.before)] if log.before else []
             for where, part in earlier:
                 regions |= {} if where.never else {part: regions.get(part, where) | where}
+
+    def last_writes(self, memory: Memory, place: Place) -> dict[Write | Base, Cond]:
+        """Which write is the last to cover all of the place, and when. A base stands for none."""
+        terms, found = self._terms, dict[Write | Base, Cond]()
+        regions = {memory: terms.true}
+        while regions:
+            log = max(regions, key=lambda log: log.number)
+            region, earlier = regions.pop(log), list[tuple[Cond, Memory]]()
+            if (before := self.before_if_missed(log, place.untagged)) is not None:
+                earlier += [(region, before)]
+            elif isinstance(log, Merge):
+                earlier += [(region & test, part) for test, part in log.arms]
+            elif isinstance(log, Write):
+                covers, size = terms.eq(log.place.object, place.object), log.place.size
+                if not log.place.is_whole_object:
+                    gap = terms.sub(place.address, log.place.address)
+                    covers &= terms.ule(place.size, size) & terms.ule(gap, terms.sub(size, place.size))
+                found[log] = region & covers
+                earlier += [(region & ~covers, log.before)]
+            else:
+                found[log] = region
+            for where, part in earlier:
+                regions |= {} if where.never else {part: regions.get(part, where) | where}
+        return found
 
     def _resolve(self, memory: Memory, place: Place) -> Chunk:
         if (memory, place) not in self._chunks:

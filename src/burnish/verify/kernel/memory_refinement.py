@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from burnish.ir.tbaa import Tag
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import NOTHING, NUMBER, Base, Chunk, Memory, Merge, Place, Write
+from burnish.verify.kernel.memory import NOTHING, NUMBER, Base, Chunk, Copy, Memory, Merge, Place, Write
 from burnish.verify.kernel.run import Goal, Run
 from burnish.verify.kernel.terms.nodes import Node
 
@@ -22,13 +22,39 @@ def is_weaker(tag: Tag | None, than: Tag | None) -> bool:
 def memory_goals(
     run: Run, guard: Cond, source: Memory, target: Memory, counts: Callable[[Node], Cond] | None = None
 ) -> Iterator[Goal]:
-    """`counts` says of an object whether it is compared."""
-    terms = run.context.terms
+    """At an event, `counts` says of an object whether it is compared.
+
+    Anywhere else the target goes on from the source's memory, so in C the effective types must be the source's too.
+    """
+    terms, assumptions = run.context.terms, run.context.assumptions
+    compares_types = run.context.has_tags and (assumptions.compares_types or (assumptions.from_c and not counts))
     for region, place in _differences(run, guard, source, target):
         if place is None:
             yield region, terms.false
         elif not (region := region & terms.where(place.object, counts) if counts else region).never:
             yield from range_goals(run, region, (source, place), (target, place))
+            if compares_types and place.object not in run.context.objects.named:
+                yield _type_goal(run, region, source, target, place)
+
+
+def _type_goal(run: Run, guard: Cond, source: Memory, target: Memory, place: Place) -> Goal:
+    """That each byte of the place may be read as any type as which the source's may."""
+    terms, memories = run.context.terms, run.context.memories
+    offset = terms.unknown("any offset", place.size.bits)
+    byte = Place(place.object, terms.add(place.address, offset), terms.like(place.size, 1))
+    before, after = (memories.last_writes(memories.given(each, guard), byte).items() for each in (source, target))
+
+    def is_no_stricter(old: Write | Base, new: Write | Base) -> bool:
+        if isinstance(old, Write) and isinstance(old.content, Copy) and old.content[1:] == old.place[:2]:
+            # It only stands for bytes that stay as they were.
+            return True
+        if isinstance(new, Base):
+            return new is old
+        tags = [old.place.tag] if isinstance(old, Write) else [None, *(each.tag for each in old.footprints)]
+        return any(is_weaker(new.place.tag, tag) for tag in tags)
+
+    fitting = (a & b for old, a in before for new, b in after if is_no_stricter(old, new))
+    return guard & terms.ult(offset, place.size), terms.any(*fitting)
 
 
 def _differences(run: Run, guard: Cond, source: Memory, target: Memory) -> Iterator[tuple[Cond, Place | None]]:

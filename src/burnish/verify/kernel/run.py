@@ -83,6 +83,7 @@ class Context:
         self.has_choices = False
         #: Without any, a call that unwinds just ends the run.
         self.has_landing_pads = any(each.function.having(["invoke"]) for each in (source, target))
+        self.has_tags = any("tbaa" in item.metadata for cfg in (source, target) for item in cfg.function.instructions())
         self._numbers: dict[Hashable, int] = {}
         self.arguments = [self._argument(index) for index in range(len(function.arguments))]
         restricted = {

@@ -9,7 +9,7 @@ from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
-from burnish.verify.kernel.access_refinement import access_goals, reads_same_bytes
+from burnish.verify.kernel.access_refinement import access_goals, effective_type_goals, reads_same_bytes
 from burnish.verify.kernel.call_attributes import may_hang_in, unjustified_by_library, unjustified_on_call
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.events import Copied, Event, callee_name
@@ -146,6 +146,11 @@ class TargetExecutor(StutteringExecutor):
         if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
             goals = partial(access_goals, self.run, guard, place, writes, region)
             self.owe(goals, "an access or its type tag does not follow from the source's", place.address.leaves)
+            if self.context.assumptions.from_c and not writes and place.object not in objects.named:
+                # A call may give memory another type.
+                then = None if place.object in self.context.withheld else self.region_of(self.state)
+                goals = partial(effective_type_goals, self.run, guard, self.memory_of(pointer), place, then)
+                self.owe(goals, "a load's type tag may not be that of the memory", place.address.leaves)
         elif writes or self._relies_on_noalias:
             own = self.side.frame.objects.keys() - self.state.escaped
             is_own = self.terms.where(place.object, lambda each: self.terms.truth(each in own))

@@ -1,0 +1,8 @@
+// verdict: refuted
+// cflags: -O2
+int f(int *p, float *q, int a, int b) {
+    if (!a)
+        return 0;
+    *q = 0, *p = 0;
+    return b ? *p : 1;
+}
