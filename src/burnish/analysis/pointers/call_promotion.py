@@ -14,13 +14,14 @@ from dataclasses import replace
 from burnish.analysis.callgraph import CallGraph, whole_programs
 from burnish.analysis.pointers.andersen import solve_inclusion
 from burnish.analysis.pointers.constraint_generation import generate_constraints
-from burnish.analysis.pointers.objects import ObjectKind
+from burnish.analysis.pointers.objects import AllocationSite, ObjectKind
 from burnish.analysis.pointers.program import WholeProgram
 from burnish.analysis.pointers.statements import CallConstraint
 from burnish.analysis.pointers.unknown_provenance import UnknownProvenance
 from burnish.errors import InputError
 from burnish.gc_tuning import no_collection
 from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, replace_uses, split_block
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
@@ -40,12 +41,27 @@ def is_assumed(instruction: Instruction) -> bool:
     return instruction.site is not None and _ASSUMED in instruction.site.bundles
 
 
+def is_guessed(cfg: CFG, call: Instruction) -> bool:
+    """Whether it stands for a call through a pointer that may well reach another function."""
+    branches = (each.terminator for each in cfg.predecessors[call.block])
+    return is_assumed(call) or any(each.operands[:1] == [Undef(I1)] for each in branches)
+
+
+class _OpenProgram(WholeProgram):
+    """A bound is for every call of a function, and not only for those that `main` leads to."""
+
+    @property
+    def main(self) -> None:
+        return None
+
+
 class PromotedCallGraph(CallGraph):
     """It takes the modules over: their functions are edited."""
 
     def __init__(self, modules: Iterable[Module]) -> None:
         super().__init__(modules)
         self._promoted: dict[Instruction, Function] = {}
+        self._declarations: dict[tuple[Module, Function], Function] = {}
         for members in whole_programs(self.modules):
             program = [self.modules[index] for index in members]
             functions = (function for module in program for function in module.definitions())
@@ -59,16 +75,17 @@ class PromotedCallGraph(CallGraph):
     @no_collection()
     def _resolve(self, modules: Sequence[Module]) -> list[tuple[Instruction, list[Function], bool]]:
         # Read from the text, which the analysis is about to give up.
-        taken = {each.name for module in modules for each in module.functions.values() if self.is_address_taken(each)}
+        taken = self._address_taken
         try:
-            program = WholeProgram(modules)
+            program = _OpenProgram(modules)
         except InputError:
             return []  # Two of the files define one variable, so they are no program.
         bodies = {function: generate_constraints(each, program) for function, each in program.procedures.items()}
         inclusion = solve_inclusion(program, bodies)
         memory, has_stray_calls = inclusion.memory, UnknownProvenance(inclusion).has_stray_calls
-        escaped = [each.origin.function for each in memory.escaped if each.origin.storage is ObjectKind.FUNCTION]
-        escaped_callees = [function for function in escaped if function and function.name in taken]
+        escaped = [
+            each.origin for each in memory.escaped if _is_code(each.origin) and _symbol_name(each.origin) in taken
+        ]
         reached: dict[Instruction, set[int]] = {}
         for instance in inclusion.instances:
             for effect in instance.body.effects:
@@ -78,9 +95,9 @@ class PromotedCallGraph(CallGraph):
         for call, locations in reached.items():
             origins = [memory.objects[location].origin for location in sorted(locations)]
             is_open = any(origin.storage is ObjectKind.OUTSIDE for origin in origins)
-            named = [each.function for each in origins if each.storage is ObjectKind.FUNCTION and each.function]
-            if callees := _callable(call, named, escaped_callees if is_open else ()):
-                resolved.append((call, callees, not is_open and not has_stray_calls))
+            named = list(filter(_is_code, origins))
+            if callees := _callable(call, named, escaped if is_open else ()):
+                resolved.append((call, callees, named == origins and not has_stray_calls))
         return resolved
 
     def _promote(self, call: Instruction, callees: list[Function], is_sure: bool) -> None:
@@ -105,17 +122,26 @@ class PromotedCallGraph(CallGraph):
         module = call.block.function.module
         assert call.site is not None
         for callee in callees:
-            name = callee.name
-            if callee.is_local and callee.module is not module:
-                while name in module.functions or name in module.variables or name in LIBRARY_FUNCTIONS:
-                    name += "'"
             direct = call.copy()
             direct.records = ()
-            direct.operands[0] = (module.functions.get(name) or module.declare(name, callee.signature)).symbol
+            direct.operands[0] = self._declared_in(module, callee).symbol
             direct.site = call.site if is_sure else replace(call.site, bundles=(_ASSUMED,))
             if callee.is_definition and not callee.is_interposable:
                 self._promoted[direct] = callee
             yield direct
+
+    def _declared_in(self, module: Module, callee: Function) -> Function:
+        """Under another name, if its own means something else there."""
+        name, own = callee.name, module.functions.get(callee.name)
+        is_linked = own and not own.is_local and not callee.is_local and own not in self._declarations.values()
+        if own and (own is callee or is_linked):
+            return own
+        if (module, callee) not in self._declarations:
+            reserved = LIBRARY_FUNCTIONS if callee.is_local else ()
+            while name in module.functions or name in module.variables or name in reserved:
+                name += "'"
+            self._declarations[module, callee] = module.declare(name, callee.signature)
+        return self._declarations[module, callee]
 
 
 def _is_indirect(item: Instruction) -> bool:
@@ -123,12 +149,31 @@ def _is_indirect(item: Instruction) -> bool:
     return is_plain_call and not isinstance(item.operands[0], Constant)
 
 
-def _callable(call: Instruction, named: Sequence[Function], escaped: Sequence[Function]) -> list[Function]:
-    """None at all if the call is loosely typed. To call a function that takes other parameters is undefined."""
+def _is_code(origin: AllocationSite) -> bool:
+    """A function, or an ifunc or alias that may stand for any."""
+    if origin.variable is None:
+        return origin.storage is ObjectKind.FUNCTION
+    return origin.variable.definition.kind in ("alias", "ifunc")
+
+
+def _symbol_name(origin: AllocationSite) -> str:
+    return origin.variable.name if origin.variable else origin.name
+
+
+def _lacks_prototype(function: Function) -> bool:
+    return not function.is_definition and function.signature.variadic and not function.signature.parameters
+
+
+def _callable(call: Instruction, named: Sequence[AllocationSite], escaped: Sequence[AllocationSite]) -> list[Function]:
+    """None at all if the call or a callee is loosely typed. To call one that takes other parameters is undefined."""
     assert call.site is not None
-    signature = call.site.signature
-    alike = [function for function in named if function.signature.parameters == signature.parameters]
-    if signature.variadic or any(function.signature is not signature for function in alike):
-        return []
-    callees = list(dict.fromkeys([*alike, *(function for function in escaped if function.signature is signature)]))
-    return callees if len(callees) <= _MOST_CALLEES else []
+    signature, callees = call.site.signature, dict[Function, None]()
+    for origin in (*named, *escaped):
+        function = origin.function
+        if function is None or _lacks_prototype(function):
+            return []
+        if function.signature is signature:
+            callees[function] = None
+        elif function.signature.parameters == signature.parameters and origin in named:
+            return []
+    return list(callees) if len(callees) <= _MOST_CALLEES and not signature.variadic else []
