@@ -9,7 +9,7 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import PTR
-from burnish.ir.values import Value
+from burnish.ir.values import Symbol, Value
 
 
 class AccessPath(NamedTuple):
@@ -66,6 +66,11 @@ def field_name(address: Value) -> str:
     return "" if name in ("arrayidx", "arraydecay") else name
 
 
+def place_name(address: Value) -> str:
+    """That of a member, or `@` and that of a global variable."""
+    return f"@{address.name}" if isinstance(address, Symbol) else field_name(address)
+
+
 def fields_on(pointer: Value) -> frozenset[str]:
     """The names of the members on its access path."""
     names = set()
@@ -76,7 +81,7 @@ def fields_on(pointer: Value) -> frozenset[str]:
 
 
 class WrittenFields:
-    """The names of the members that a call evidently changes: it stores to them, or passes their addresses on."""
+    """The members and globals that a call evidently changes: it stores to them, or passes a member's address on."""
 
     def __init__(self, graph: CallGraph) -> None:
         self._graph = graph
@@ -85,7 +90,7 @@ class WrittenFields:
             names = set[str]()
             for item in (item for function in group for item in function.instructions()):
                 if item.opcode == "store":
-                    names.add(field_name(item.operands[1]))
+                    names.add(place_name(item.operands[1]))
                 elif item.site:
                     names.update(map(field_name, item.arguments), self.of_call(item))
             self._names |= dict.fromkeys(group, names - {""})

@@ -10,6 +10,7 @@ HEAD = """#include <stdlib.h>
 struct node { struct node *next, *child, *parent, **kids; int count; char *name; };
 struct reader { char *at, *end; };
 static void refill(struct reader *r) { r->at = r->end - 9; }
+char *at; static void back(void) { at -= *at == 1; }
 """
 TWICE, STAY = "its links lead to no node twice", "no link changes ahead of a walk"
 CASES = {
@@ -22,9 +23,9 @@ CASES = {
     "s[0] = 'x'; t->count = strlen(s);": ("O(strlen(*))",),
     "memset(s, 0, r->end - r->at);": ("O(size(s))",),
     "while (r->at < r->end) r->at += 2;": ("O(size(*))",),
-    "while (*r->at) *r->at++ = 1;": ("O(size(*))", "no loop at line 15 changes its position through an alias"),
+    "while (*r->at) *r->at++ = 1;": ("O(size(*))", "no call or alias changes the position of a loop at line 16"),
     "while (*r->at) { r->at++; refill(r); }": ("unknown",),
-    "while (*s) s += *s == 'a';": ("O(size(s))", "each iteration at line 17 moves its pointer"),
+    "while (*s) s += *s == 'a';": ("O(size(s))", "each iteration at line 18 moves its pointer"),
     "for (t = t->child; t; t = t->next);": ("O(nodes(t))", TWICE),
     "while (t) { struct node *next = t->next; t->next = 0; t = next; }": ("O(nodes(t))", TWICE, STAY),
     "while (t) t = t->count ? t->child : t->parent;": ("unknown",),
@@ -35,6 +36,12 @@ CASES = {
     "if (t) { f(s, t->next, r); f(s, t->next, r); }": ("unknown",),
     "for (t = t->next; t; t = t->next) f(s, t, r);": ("unknown",),
     "for (int i = 0; i < t->count; i++) f(s, t->kids[0], r);": ("unknown",),
+    "for (unsigned i = 0; i < t->count; i++) f(s, t->kids[i], r);": ("O(nodes(t))", TWICE),
+    "for (int i = 0; i < t->count; i++) f(s, t->kids[(unsigned char)i], r);": ("unknown",),
+    "unsigned char i = 0; for (int k = 0; k < t->count; k++, i++) f(s, t->kids[i], r);": ("unknown",),
+    "while (*at) { at++; back(); }": ("unknown",),
+    "while (r->end[0]) { r->end++; if (*s) r[0] = r[1]; }": ("unknown",),
+    "while (*r->at) { r->at++; if (*s) ((char *)r)[1] = 0; }": ("unknown",),
     "if (*s) f(s + 1, t, r);": ("O(strlen(s))",),
     "if (*s) { f(s + 1, t, r); f(s + 1, t, r); }": ("unknown",),
 }
@@ -79,3 +86,24 @@ def test_a_call_through_a_pointer_costs_its_dearest_callee_and_says_if_others_ca
     assert (found["closed"].cost, found["closed"].cost_conditions) == ("O(n)", ())
     assert found["open"].cost_conditions == found["open"].bound_conditions == assumed
     assert found["foreign"].cost == "unknown"
+
+
+def test_no_callee_of_a_pointer_is_overlooked(tmp_path):
+    program = """static int one(int n) { return 1; }
+        static int many(int n) { int s = 0; while (n-- > 0) s++; return s; }
+        static int apply(int (*f)(int), int n) { return f(n); }
+        int not_called_by_main(int n) { return apply(many, n); }
+        int main(int count, char **words) { return apply(one, count); }"""
+    assert analysed(tmp_path, program)["not_called_by_main"].cost == "O(n)"
+    library = """int namesake(int), unprototyped();
+        static int one(int n) { return 1; }
+        static void *resolve(void) { return one; }
+        int chosen(int) __attribute__((ifunc("resolve")));
+        int (*get(void))(int) { return namesake; }
+        int loose(int n) { int (*f)(int) = n ? unprototyped : one; return f(n); }
+        int late(int n) { int (*f)(int) = n ? chosen : one; return f(n); }"""
+    user = """int (*get(void))(int);
+        static int namesake(int n) { return 1; }
+        int shadowed(int n) { return namesake(n) + get()(n); }"""
+    found = analysed(tmp_path, library, user)
+    assert {found[name].cost for name in ("loose", "late", "shadowed")} == {"unknown"}

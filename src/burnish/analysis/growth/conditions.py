@@ -42,7 +42,7 @@ class Claim(StrEnum):
     CALLEE = "each call at {} meets the conditions of its callee"
     NO_INDEX_WRAP = "no index of a loop at {} wraps"
     ADVANCES = "each iteration at {} moves its pointer"
-    NO_ALIAS = "no loop at {} changes its position through an alias"
+    NO_ALIAS = "no call or alias changes the position of a loop at {}"
     # These name no line, and so pass unchanged to callers.
     NO_NODE_TWICE = "its links lead to no node twice"
     LINKS_STAY = "no link changes ahead of a walk"

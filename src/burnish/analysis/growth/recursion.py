@@ -22,8 +22,8 @@ from burnish.analysis.growth.nodes import Gap
 from burnish.analysis.growth.polynomial import ONE, ZERO, PolynomialBound, Quantity
 from burnish.analysis.growth.rules import Rules
 from burnish.analysis.growth.sizes import Measure, merged
-from burnish.analysis.guards import comparisons_at, nonzero_byte
-from burnish.analysis.induction import inductions, unconverted
+from burnish.analysis.guards import comparisons_at, comparisons_in, nonzero_byte
+from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import position
 from burnish.ir.graph import reachable, strongly_connected
@@ -149,6 +149,18 @@ def _is_before_the_end(cfg: CFG, string: Argument, call: Instruction) -> bool:
     return any(split_address(load.operands[0]) == (string, 0) for load in loads)
 
 
+def _never_repeats(cfg: CFG, loop: Loop, index: Value) -> bool:
+    """Whether it counts the iterations, and neither loses bits nor comes round."""
+    while isinstance(index, Instruction) and index.opcode in ("sext", "zext"):
+        index = index.operands[0]
+    counter = inductions(loop).get(index)
+    if counter is None or counter.stride not in (1, -1) or not isinstance(index.type, IntType):
+        return False
+    strict = (test for test in comparisons_in(cfg, loop) if test.predicate in ("ult", "slt"))
+    is_limited = any(index is (test.left if counter.stride == 1 else test.right) for test in strict)
+    return is_limited or "nsw" in counter.next.flags or index.type.bits >= 64
+
+
 def _may_follow(cfg: CFG, first: Instruction, second: Instruction, within: Loop | None = None) -> bool:
     """In one call of their function; with `within`, in one iteration of that loop."""
     if first.block is second.block and cfg.index[first] < cfg.index[second]:
@@ -225,12 +237,12 @@ class _Structural:
     def _elements(self, function: Function, element: Instruction, depth: int) -> list[_Word]:
         """In a loop, each iteration must take another element of the same array."""
         words = self._addresses(function, split_address(element.operands[0])[0], depth - 1)
-        indices = [unconverted(each) for each in element.operands[1:] if not isinstance(each, ConstInt)]
+        indices = [each for each in element.operands[1:] if not isinstance(each, ConstInt)]
         if len(words) != 1 or words[0].loop or None in words[0].letters or len(indices) != 1:
             return []
-        loop = self._group[function].cfg.loop_of.get(element.block)
-        counter = inductions(loop).get(indices[0]) if loop else None
-        return [_Word((*words[0].letters, None), loop if counter and counter.stride in (1, -1) else None)]
+        cfg = self._group[function].cfg
+        loop = cfg.loop_of.get(element.block)
+        return [_Word((*words[0].letters, None), loop if loop and _never_repeats(cfg, loop, indices[0]) else None)]
 
     def _along_list(self, function: Function, loop: Loop, cursor: Instruction, depth: int) -> list[_Word]:
         start, nexts = start_of(loop, cursor), {cursor.incoming(latch) for latch in loop.latches}

@@ -8,7 +8,7 @@ while (!is_end(a[i])) i += 2;   size(a): to go beyond the array is undefined
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from burnish.analysis.access_paths import access_path, field_name, is_pointer_load
+from burnish.analysis.access_paths import access_path, field_name, is_pointer_load, place_name
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
@@ -21,11 +21,13 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import ConstInt, Value
+from burnish.semantics.operations import intrinsic_name
 
 #: A walk that takes one of these links as well as others comes back to its nodes, which would break its condition.
 _BACK_LINKS = frozenset(["parent", "prev", "previous", "up"])
 #: An index of 64 bits with steps up to this cannot come round to an element again.
 _LONGEST_STEP = 1 << 32
+_BLOCK_WRITES = ("memcpy", "memmove", "memset")
 
 
 class Walk(NamedTuple):
@@ -163,26 +165,31 @@ class Walks:
         readers = [each for each in reachable(readers, lambda value: _addressed_by(loop, value)) if _is_load(each)]
         is_sure = True
         for reader in readers:
-            cell, name = access_path(reader.operands[0], loop), field_name(reader.operands[0])
+            cell, name = access_path(reader.operands[0], loop), place_name(reader.operands[0])
             for writer in (each for each in self._sizes.changers if each.block in loop):
-                if writer.opcode == "store":
-                    place = access_path(writer.operands[1], loop)
-                    if writer in own and cell == cursor.cell:
-                        continue
-                    if place == cell:
+                if writer in own and cell == cursor.cell:
+                    continue
+                if (overlaps := self._overlaps(loop, writer, reader)) is not None:
+                    if overlaps:
                         return None
-                    if place[:2] == cell[:2] and self._are_apart(writer, place.offset, reader, cell.offset):
-                        continue
-                if self._aliasing.may_change(writer, reader):
+                elif self._aliasing.may_change(writer, reader):
                     passed = (access_path(each, loop) for each in (writer.arguments if writer.site else ()))
                     if writer.site and (name in self._fields_of(writer) or cell in passed):
                         return None
                     is_sure = False
         return [] if is_sure else [LineCondition(Claim.NO_ALIAS, loop_position(loop).line)]
 
-    def _are_apart(self, store: Instruction, written: int, load: Instruction, read: int) -> bool:
-        size = self._cfg.function.module.layout.store_size
-        return written + size(store.operands[0].type) <= read or read + size(load.type) <= written
+    def _overlaps(self, loop: Loop, writer: Instruction, load: Instruction) -> bool | None:
+        """None unless it is a store, or the assignment of a struct, by the same access path as the load."""
+        size_of = self._cfg.function.module.layout.store_size
+        if writer.opcode == "store":
+            address, size = writer.operands[1], size_of(writer.operands[0].type)
+        elif intrinsic_name(writer) in _BLOCK_WRITES and isinstance(length := writer.arguments[2], ConstInt):
+            address, size = writer.arguments[0], length.value
+        else:
+            return None
+        written, read = access_path(address, loop), access_path(load.operands[0], loop)
+        return -size < written.offset - read.offset < size_of(load.type) if written[:2] == read[:2] else None
 
 
 def _is_load(item: Instruction) -> bool:
