@@ -23,6 +23,8 @@ static char *copy_if(char *s, int flag) { return flag ? strdup(s) : s; }
 static int add(struct box *b, char *p) { if (b->flag) return -1; b->data = p; return 0; }
 static void unref(struct box *b) { if (!--b->flag) free(b); }
 static int fill(struct box *b) { b->data = malloc(8); return b->data ? 0 : -1; }
+void look(void *p) {} void (*hook)(void *) = look;
+static void (*const actions[])(void *) = {look, free};
 static void empty(struct box *b) { free(b->data); }
 """
 NEW = "char *p = malloc(8); if (!p) return 0;"
@@ -43,6 +45,9 @@ CASES = {
     f"{NEW} return strcpy(p, s);": None,
     f"{NEW} return p + 1;": None,
     f"{NEW} b->flag = (long)p;": None,
+    f"{NEW} hook(p);": None,
+    f"{NEW} actions[n](p); if (!n) free(p);": None,
+    f"{NEW} actions[n | 1](p);": None,
     "cached();": None,
     "char *p = copy_if(s, n); if (n) free(p);": None,
     f"{NEW} if (add(b, p) < 0) return 0;": "at the return",

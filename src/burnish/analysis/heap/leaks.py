@@ -11,6 +11,7 @@ from burnish.analysis.heap.losses import Followed, LeakFinding, leak_finding
 from burnish.analysis.heap.ownership import ESCAPES, RESULT, RETURNS_THE_BLOCK, Cell, Ending, Fate, Outcome, Slot, State
 from burnish.analysis.heap.path_facts import ANY, NONZERO, Key, Range
 from burnish.analysis.heap.search import Search
+from burnish.analysis.pointers.call_promotion import is_guessed
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import PTR, VOID
@@ -86,6 +87,8 @@ class Leaks:
         assert given.argument is not None
         if given.offset is None and self.freed(call) is call.arguments[given.argument]:
             return [Outcome(Fate.FREED)]
+        if is_guessed(self._body(call.block.function).cfg, call):
+            return ESCAPES
         callee = self._callee(call)
         if callee is None or self.is_library(call):
             return library_outcomes(call, given)
