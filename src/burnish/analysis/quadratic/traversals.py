@@ -27,7 +27,7 @@ from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.types import PTR, IntType
+from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import NULL, Constant, ConstInt, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.libcalls import library_function
@@ -254,7 +254,7 @@ class Traversals:
         """Whether the size follows a count that is only added to, and no test of a capacity spares the call."""
         inputs = {each for factor in factors for each in inputs_of(factor) if isinstance(each, Instruction)}
         counts = [each for each in inputs if self._is_added_to(each, access_path(block))]
-        if not counts or any(each.opcode in ("phi", "select", "and", "or") and each not in counts for each in inputs):
+        if not counts or not all(each in counts or _is_steady(each) for each in inputs):
             return False
         keys = set(map(_variable, inputs)) - {None}
         loop = self.cfg.loop_of.get(call.block)
@@ -285,12 +285,16 @@ class Traversals:
         """Whether something else in the region may shorten the data, or put other data in its place."""
         data, cells = traversal.data, traversal.data.cells()
         growing = {each.at for each in self.found if each.extends and each.data == data}
-        for item in region:
+        inside = set(region)
+        is_text = traversal.reach is Reach.STRING_END
+        if is_text and any(_cuts_back(item, data, inside) for item in inside - growing - {traversal.at}):
+            return True
+        for item in inside:
             if item.opcode == "store":
                 value, place = item.operands[0], access_path(item.operands[1])
                 if place in cells and (value is NULL or place != cells[-1] or not self._continues(value, traversal)):
                     return True
-                if place == data and traversal.reach is Reach.STRING_END:
+                if place == data and is_text:
                     return True
             elif item.site and item not in growing and item is not traversal.at and self._may_shorten(item, traversal):
                 return True
@@ -322,6 +326,25 @@ class Traversals:
             return True
         is_reached = bool(holders) or isinstance(data.root, Constant)
         return is_reached and not traversal.fields.isdisjoint(self._writes.of_call(call))
+
+
+def _is_steady(step: Instruction) -> bool:
+    """Whether its result follows its operand evenly, unlike `i % 8` or `1 << i`."""
+    if step.opcode == "shl":
+        return isinstance(step.operands[1], ConstInt)
+    return step.opcode not in ("phi", "select", "and", "or", "urem", "srem")
+
+
+def _cuts_back(item: Instruction, string: AccessPath, region: set[Instruction]) -> bool:
+    """Whether it ends the string at a place that is fixed in the region, or at a length that it had before."""
+    is_zero = item.opcode == "store" and item.operands[0] is ConstInt(I8, 0)
+    for target in item.operands[1:] if is_zero else _text_targets(item) if item.site else ():
+        if isinstance(target, Instruction) and target.opcode == "getelementptr":
+            index = unconverted(target.operands[-1])
+            is_earlier = is_zero and isinstance(index, Instruction) and index.callee == "strlen"
+            if access_path(target.operands[0]) == string and (index not in region or is_earlier):
+                return True
+    return False
 
 
 def _latest(loop: Loop, phi: Instruction) -> list[Instruction]:
