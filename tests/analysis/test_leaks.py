@@ -25,6 +25,7 @@ static void unref(struct box *b) { if (!--b->flag) free(b); }
 static int fill(struct box *b) { b->data = malloc(8); return b->data ? 0 : -1; }
 void look(void *p) {} void (*hook)(void *) = look;
 static void (*const actions[])(void *) = {look, free};
+static int parse(char *s, char **out) { if (!*s) return 0; *out = malloc(8); return strlen(s); }
 static void empty(struct box *b) { free(b->data); }
 """
 NEW = "char *p = malloc(8); if (!p) return 0;"
@@ -48,6 +49,10 @@ CASES = {
     f"{NEW} hook(p);": None,
     f"{NEW} actions[n](p); if (!n) free(p);": None,
     f"{NEW} actions[n | 1](p);": None,
+    "char *p; if (parse(s, &p)) free(p);": None,
+    "char *p; if (parse(s, &p) && more()) free(p);": "at the return",
+    f"{NEW} switch (n & 1) {{ case 0: free(p); break; case 1: return p; }}": None,
+    "double x = atof(s); char *p = 0; if (x > 1) p = malloc(8); more(); if (x > 1) free(p);": None,
     "cached();": None,
     "char *p = copy_if(s, n); if (n) free(p);": None,
     f"{NEW} if (add(b, p) < 0) return 0;": "at the return",

@@ -176,11 +176,14 @@ class Leaks:
         holders = {NULL}.union(*(state.values for state, _ in returned))
         is_new = all(each in holders or isinstance(each, Undef) for each in body.results)
         is_new &= not any(each.fate is Fate.ESCAPED or len(each.slots) > 1 for _, each in returned)
+        # A computed result, such as a length, is taken to differ from the constants that tell of failure.
+        computed = Range(holes=frozenset(each.signed for each in body.results if isinstance(each, ConstInt)))
         sources: dict[tuple[frozenset[Slot], Range], Outcome] = {}
         for _, outcome in outcomes:
             is_given = len(outcome.slots) == 1 and (is_new or next(iter(outcome.slots)).argument is not None)
             if outcome.fate is Fate.HELD and is_given:
-                outcome = outcome._replace(result=NONZERO) if RESULT in outcome.slots else outcome
+                if RESULT in outcome.slots or outcome.result == ANY:
+                    outcome = outcome._replace(result=NONZERO if RESULT in outcome.slots else computed)
                 known = sources.setdefault((outcome.slots, outcome.result), outcome)
                 sources[outcome.slots, outcome.result] = known._replace(needs=known.needs & outcome.needs)
         return sorted(sources.values(), key=lambda each: RESULT not in each.slots)[:_MOST_SOURCES]

@@ -7,6 +7,7 @@ from typing import ClassVar, NamedTuple
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.library_ownership import is_stream
 from burnish.analysis.heap.ownership import RESULT, Ending, Outcome, Slot
+from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.findings import Finding, Severity
 from burnish.ir.debuginfo import position, source_variables
 from burnish.ir.model import Instruction
@@ -70,7 +71,9 @@ def leak_finding(
 
 
 def _subject(body: Body, found: Followed) -> str:
-    callee = found.call.callee
+    callee = (found.call.callee or "").rstrip("'")
+    if is_assumed(found.call):
+        callee = f"a call through a pointer (taken to be {callee})"
     if found.slot is None:
         return f"if {callee} fails, the old block"
     if found.slot != RESULT:

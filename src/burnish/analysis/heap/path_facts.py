@@ -25,7 +25,7 @@ from burnish.semantics.operations import intrinsic_name
 
 _DEEPEST_KEY = 10
 _CONVERSIONS = ("sext", "zext", "trunc", "freeze")
-_COMPUTED = BINARY | {"getelementptr", "icmp", "ptrtoint"}
+_COMPUTED = BINARY | {"getelementptr", "icmp", "fcmp", "ptrtoint"}
 
 
 class Range(NamedTuple):
@@ -110,7 +110,7 @@ class PathFacts:
         if isinstance(test, Instruction) and (test.opcode == "icmp" or _is_negation(test)):
             outcomes = [holds for holds in (False, True) if self.assume(facts, test, holds) is not None]
             return Range(outcomes[0], outcomes[-1]) if outcomes else ANY
-        return facts.get(key) or self._counters.get(key, ANY)
+        return facts.get(key) or self._counters.get(key) or _by_its_operation(test)
 
     def assume(self, facts: Facts, condition: Value, holds: bool) -> Facts | None:
         """None if it cannot be."""
@@ -208,6 +208,16 @@ class PathFacts:
                 ranges[counter.phi] = Range(low=counter.start.signed)
                 ranges[self.key(counter.next)] = Range(low=counter.start.signed + 1)
         return ranges
+
+
+def _by_its_operation(value: Value) -> Range:
+    """As for `n & 3`, on which a `switch` needs no default."""
+    if not isinstance(value, Instruction) or value.opcode not in ("and", "urem"):
+        return ANY
+    limit = value.operands[1]
+    if not isinstance(limit, ConstInt) or limit.signed <= 0:
+        return ANY
+    return Range(0, limit.signed - (value.opcode == "urem"))
 
 
 def _unwrapped(value: Value) -> Value:
