@@ -98,6 +98,12 @@ def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
     assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
 
 
+def test_no_more_blocks_are_left_than_were_held(tmp_path):
+    text = "#include <stdlib.h>\nchar *f(int n) { char *p = malloc(8); if (!p || n) return 0; return p; }"
+    (found,) = api.analyze_heap(api.Sources([write(tmp_path, "a.c", text)]))
+    assert (found.allocations, found.retained, len(found.leaks)) == (1, 1, 1)
+
+
 #: A block that is neither freed nor returned when the call ends was lost in it.
 COUNTING = r"""
 #include <stdio.h>

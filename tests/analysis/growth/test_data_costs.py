@@ -39,6 +39,8 @@ CASES = {
     "for (unsigned i = 0; i < t->count; i++) f(s, t->kids[i], r);": ("O(nodes(t))", TWICE),
     "for (int i = 0; i < t->count; i++) f(s, t->kids[(unsigned char)i], r);": ("unknown",),
     "unsigned char i = 0; for (int k = 0; k < t->count; k++, i++) f(s, t->kids[i], r);": ("unknown",),
+    "if (t) { t->count = 0; f(s, t->next, r); }": ("O(nodes(t))", TWICE),
+    "if (t) { t->child = 0; f(s, t->next, r); }": ("O(nodes(t))", TWICE, STAY),
     "while (*at) { at++; back(); }": ("unknown",),
     "while (r->end[0]) { r->end++; if (*s) r[0] = r[1]; }": ("unknown",),
     "while (*r->at) { r->at++; if (*s) ((char *)r)[1] = 0; }": ("unknown",),

@@ -187,7 +187,7 @@ class _Structural:
         width, copies = PolynomialBound.constant(len(letters)), PolynomialBound.constant(len(self._group))
         nodes = {each: self._group[each].sizes.at_entry(Measure.NODES, node) for each, node in self._nodes.items()}
         conditions = [LineCondition(Claim.NO_NODE_TWICE)]
-        if any(rules.sizes.pointer_writers for rules in self._group.values()):
+        if any(each not in self._callees for rules in self._group.values() for each in rules.sizes.pointer_writers):
             conditions.append(LineCondition(Claim.LINKS_STAY))
         calls = {each: copies * (ONE + width * PolynomialBound.of(count)) for each, count in nodes.items()}
         return Recursion(calls, tuple(conditions), frozenset(self._amortised()), stable)

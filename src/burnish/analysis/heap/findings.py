@@ -204,7 +204,9 @@ def _finding(function: Function, summary: _Summary) -> HeapFinding:
         return replace(grows, severity=Severity.REMARK, priority=0.05)
     if summary.verdict:
         return finding(Heap.UNKNOWN, f"no bound on the heap is known: {summary.reason}")
-    peak, kept = summary.balance.peak, int(max(summary.balance.net.count, 0))
+    peak = summary.balance.peak
+    # `net` may count a null result as a block, for the caller's `free` to earn credit by.
+    kept = int(min(max(summary.balance.net.count, 0), peak.count))
     size = int(peak.size) if peak.size < math.inf else None
     if not peak.count:
         found = finding(Heap.CONSTANT, "non-size-increasing: it never holds more blocks than when it was called")
