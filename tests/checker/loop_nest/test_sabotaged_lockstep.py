@@ -9,8 +9,11 @@ from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.witness import Rejected, check
 from burnish.ir.cfg import CFG
 from burnish.ir.parser import parse_module
+from burnish.ir.types import I32, VectorType
+from burnish.ir.values import Aggregate, Poison
 from burnish.passes.loop_nest import plan as planning
 from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.prefix import put_prefix
 from burnish.passes.loop_nest.transform import transform
 from burnish.passes.loop_nest.versions import versions_of
 from tests.support.compile import c_to_ir
@@ -78,6 +81,39 @@ def test_a_strided_access_is_no_vector_access(monkeypatch):
         patched.setattr(plan.nest, "direction", lambda access: 1)
         step, _ = transform([version])
     with pytest.raises(Rejected, match="not contiguous"):
+        check(function, [step])
+
+
+def planned_prefix(body):
+    text = f"float g[999], h[999]; long f(long n) {{ long i = 0; {body} return i; }}"
+    function = parse_module(c_to_ir(text, "-O2", "-fno-vectorize", "-fno-unroll-loops")).functions["f"]
+    cfg = CFG(function)
+    return function, planning.plan(planning.model(cfg, cfg.loops[0], is_prefix=True), True).with_lanes(16)
+
+
+_SEARCH = "for (; i < n; i++) { if (g[i] > 1) break; h[i] += g[i]; }"
+
+
+def test_a_probe_must_keep_within_its_array():
+    function, plan = planned_prefix(_SEARCH)
+    (version,) = versions_of([plan])
+    check(function, [put_prefix([version])[0]])
+    clauses = [each for each in version.guard.clauses if not any(part.offset > 900 for part in each)]
+    unbounded = replace(version, guard=replace(version.guard, clauses=tuple(clauses)))
+    with pytest.raises(Rejected, match="lacks a condition"):
+        check(function, [put_prefix([unbounded])[0]])
+
+
+def test_half_a_vote_may_not_be_poison():
+    function, plan = planned_prefix(_SEARCH)
+    step, witness = put_prefix(versions_of([plan]))
+    vote = witness.groups[0].probe.block.terminator.operands[0]
+    joined = vote.arguments[0]
+    low, high = joined.operands
+    whole = Aggregate(VectorType(16, I32), low.operands[2].members + high.operands[2].members)
+    low.type = high.type = joined.type = low.operands[0].type
+    low.operands[2], high.operands[2] = Poison(whole.type), whole
+    with pytest.raises(Rejected, match="omits a lane"):
         check(function, [step])
 
 

@@ -77,7 +77,7 @@ def any_of(test: Value) -> Value:
     (vector,) = matched(test, "vector.reduce.or", 1)
     while isinstance(vector, Instruction) and vector.opcode == "or":
         (whole, _, low), (again, _, high) = (matched(each, "shufflevector", 3) for each in matched(vector, "or", 2))
-        places = [place for mask in (low, high) if isinstance(mask, Aggregate) for place in mask.members]
+        places = [at for mask in (low, high) for at in (mask.members if isinstance(mask, Aggregate) else [mask])]
         count = whole.type.count if isinstance(whole.type, VectorType) else 0
         require(whole is again and places == [const_int(I32, at) for at in range(count)], "a test omits a lane")
         vector = whole
