@@ -77,3 +77,12 @@ def test_the_sign_of_a_possible_nan_is_not_put_at_risk(tmp_path):
 def test_a_dependence_is_named(tmp_path):
     (remark,) = remarks(tmp_path, _DOT.format("m", "s += c[k * n + j];", "c[j + 1] = s;"))
     assert not remark.applied and "dependence" in remark.message
+
+
+def test_a_call_that_leaves_errno_alone_needs_no_c_library(tmp_path):
+    body = _DOT.format("m", "s += a[j * m + k] * b[k];", "c[j] = direct(s) + indirect(s);")
+    text = "__attribute__((noinline)) double direct(double x) { return x / 3; }"
+    text += f"void f(int n, int m, double *a, double *b, double *c, double indirect(double)) {{ {body} }}"
+    source, output = write(tmp_path, "layer.c", text), tmp_path / "layer.s"
+    result = api.cc(["--target=x86_64-linux-musl", "-O2", "-ffreestanding", "-S", str(source), "-o", str(output)])
+    assert any(each.applied for each in result.remarks) and "errno" not in output.read_text().replace(str(tmp_path), "")

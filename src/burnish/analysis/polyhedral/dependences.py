@@ -116,7 +116,7 @@ class _Dependences:
 
     def _may_meet(self, a: Access, b: Access) -> bool:
         """A call's access is to `errno`, which alias analysis does not count among addresses."""
-        if a.is_square_root and b.is_square_root:
+        if (a.is_square_root and b.is_square_root) or a.only_reads or b.only_reads:
             return False
         first, second = a.instruction, b.instruction
         return bool(first.site or second.site) or self._aliasing.may_meet([first], [second])

@@ -52,6 +52,9 @@ class Access:
     #: One pointer parameter plus an offset in bytes, or None if the address depends on data.
     address: Polynomial | None
     size: int
+    #: A call that leaves even `errno` alone, so the guard need not ask the C library for that. The schedule keeps it
+    #: in order with all stores, as it does any call that reads.
+    only_reads: bool = False
 
     @property
     def writes(self) -> bool:
@@ -181,9 +184,9 @@ class Nest:
             each.type.scalar is not each.type for each in item.operands
         ):
             raise Unsupported(f"a value of type {item.type}")
-        if intrinsic_name(item) in ("minnum", "maxnum") and "nsz" not in item.flags:
+        if may_give_either_zero(item):
             raise Unsupported("fmin or fmax, whose choice between 0 and -0 depends on the code around it")
-        if _reads_sign_of_result(item):
+        if reads_sign_of_result(item):
             raise Unsupported("a use of the sign of a result, which for a NaN depends on the code around it")
         effects = effects_of(item)
         if item.opcode in ("load", "store"):
@@ -198,20 +201,22 @@ class Nest:
             return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
         if is_pure(item) or is_hint(item) or item.is_terminator or item.opcode in DIVISIONS:
             return None
-        if item.site and not intrinsic_name(item) and errno_locator(self._module) and self._keeps_memory(item):
-            self.has_reading_call = True
-            return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
+        if item.site and not intrinsic_name(item) and (calls := self._reading_calls(item)):
+            sets_errno = any(effects_of(each).writes_errno for each in calls)
+            if not sets_errno or errno_locator(self._module):
+                self.has_reading_call = True
+                return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value, only_reads=not sets_errno)
         raise Unsupported(_described(item))
 
-    def _keeps_memory(self, call: Instruction) -> bool:
-        """But for `errno`, and for a call through a pointer once the guard has seen where that leads."""
+    def _reading_calls(self, call: Instruction) -> list[Instruction]:
+        """If it writes nothing but `errno`: the call, or those that it may be once the guard has seen its pointer."""
         if call.callee or call.opcode != "call" or not (targets := harmless_targets(call)):
-            return only_reads(call)
+            return [call] if only_reads(call) else []
         pointer = self._try(call.operands[0], call.block)
         if pointer is None or pointer != pointer.pointers or pointer.counters:
-            return False
+            return []
         self.callees.append(frozenset(pointer - Polynomial.of(self.symbol(each)) for each in targets))
-        return True
+        return list(targets.values())
 
     def _try(self, value: Value, block: Block) -> Polynomial | None:
         with suppress(Unsupported):
@@ -444,6 +449,11 @@ def is_pure(item: Instruction) -> bool:
     return effects_of(item).is_speculatable or intrinsic_name(item) in ELEMENTWISE
 
 
+def may_give_either_zero(item: Instruction) -> bool:
+    """As `fmin` and `fmax` do for 0 and -0, unless the program has said that it does not care."""
+    return intrinsic_name(item) in ("minnum", "maxnum") and "nsz" not in item.flags
+
+
 def is_hint(item: Instruction) -> bool:
     """It only promises something, and so may be left out."""
     return intrinsic_name(item) in _HINTS
@@ -470,7 +480,7 @@ def _first_failure(predicate: str, slack: Polynomial, counter: str) -> Polynomia
     return last
 
 
-def _reads_sign_of_result(item: Instruction) -> bool:
+def reads_sign_of_result(item: Instruction) -> bool:
     """As `copysign` and `signbit` do. What is only loaded keeps its bits."""
     if intrinsic_name(item) != "copysign" and (item.opcode != "bitcast" or not isinstance(item.type, IntType)):
         return False
