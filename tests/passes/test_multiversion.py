@@ -2,12 +2,14 @@
 
 import platform
 import re
+from dataclasses import replace
 
 import pytest
 
 from burnish import api
-from burnish.checker.dispatch import HAS_AVX2
+from burnish.checker.dispatch import CPU, HAS_AVX2
 from burnish.checker.witness import Rejected
+from burnish.ir.attributes import Attributes
 from burnish.ir.parser import parse_module
 from burnish.pass_manager import Benefit
 from burnish.passes.multiversion import Twin
@@ -49,6 +51,44 @@ def test_a_build_that_names_its_target_gets_no_avx2(tmp_path, flag):
     assert "+avx2" not in compiled(tmp_path, flag)
 
 
+_NEST = "for (int j = 0; j < m; j++) { float s = 0; for (int k = 0; k < n; k++) s += a[k * m + j] * a[k]; c[j] = s; }"
+#: What follows the nest in a function, and the twin that the function may then have.
+_ENDINGS = {
+    "plain": ("return x;", {"avx2"}),
+    "large_frame": ("_Alignas(64) float t[9999]; return use(t);", set()),
+    "must_tail": ("__attribute__((musttail)) return next(n, m, a, c, x);", set()),
+    "keeps_all": ("return preserving(x);", {"large"}),
+    "saves_all": ("return saving(x);", {"large"}),
+    "either_zero": ("return __builtin_fminf(x, *a);", {"large"}),
+    "sign_of_nan": ("return __builtin_copysignf(1, x * *a);", {"large"}),
+    "rounded": ("return __builtin_roundf(x);", {"large"}),
+}
+_CALLEES = """
+float use(float *), next(int, int, float *, float *, float);
+__attribute__((preserve_all)) float preserving(float);
+__attribute__((no_caller_saved_registers)) float saving(float);
+"""
+
+
+@pytest.fixture(scope="module")
+def endings(tmp_path_factory):
+    folder, signature = tmp_path_factory.mktemp("endings"), "(int n, int m, float *a, float *c, float x)"
+    text = "".join(f"float {name}{signature} {{ {_NEST} {ending} }}\n" for name, (ending, _) in _ENDINGS.items())
+    source, output = write(folder, "endings.c", _CALLEES + text), folder / "endings.ll"
+    result = api.cc(["--target=x86_64-linux-musl", "-O2", "-g", "-S", "-emit-llvm", str(source), "-o", str(output)])
+    assert not result.faults and {each.function for each in result.remarks if each.applied} == set(_ENDINGS)
+    return parse_module(output.read_text()).functions
+
+
+@pytest.mark.parametrize("name", _ENDINGS)
+def test_no_twin_is_made_that_would_overflow_the_stack_or_give_other_bits(endings, name):
+    assert {kind for kind in ("avx2", "large") if f"{name}.{kind}" in endings} == _ENDINGS[name][1]
+
+
+def test_the_test_for_the_twin_has_a_source_line(endings):
+    assert all("dbg" in item.metadata for item in endings["plain"].entry.instructions)
+
+
 def test_a_function_that_cannot_pass_its_arguments_on_is_changed_in_place(tmp_path):
     assert "@columns." not in compiled(tmp_path, more=", ...")
 
@@ -71,4 +111,30 @@ def test_a_twin_for_avx2_must_be_behind_the_flag():
         patched.setattr(
             Twin, "_test", lambda self, builder: builder.freeze(builder.icmp("eq", *builder.function.arguments, 0))
         )
+        twin.call_from(module.functions["f"])
+
+
+@pytest.mark.parametrize(
+    "sabotage",
+    [
+        lambda call, twin: setattr(call, "flags", frozenset(["nnan"])),
+        lambda call, twin: setattr(call, "metadata", {"fpmath": twin.module.metadata.add("!{float 9.0}")}),
+        lambda call, twin: setattr(call.block.function, "result_attributes", Attributes.parse("nofpclass(nan)")),
+        lambda call, twin: setattr(twin, "attributes", twin.attributes | {CPU: '"haswell"'}),
+    ],
+    ids=["flag", "metadata", "interface", "processor"],
+)
+def test_a_dispatch_may_promise_and_need_nothing_new(monkeypatch, sabotage):
+    module = parse_module("define float @f(float %x) {\n  ret float %x\n}\n")
+    twin, honest = Twin.of(module.functions["f"], module.functions["f"], Benefit(needs_avx2=True)), Twin._write_call
+    module.replace(twin.function)
+
+    def write_call(self, block):
+        honest(self, block)
+        call = block.instructions[0]
+        sabotage(call, twin.function)
+        call.site = replace(call.site, result=block.function.result_attributes)
+
+    monkeypatch.setattr(Twin, "_write_call", write_call)
+    with pytest.raises(Rejected, match=r"promises|attributes changed|not tested"):
         twin.call_from(module.functions["f"])

@@ -4,46 +4,61 @@ The twin is another refinement of the same function, under a name of its own, so
 that as given, and checks the rest: that nobody can tell which of the two has run, and that the processor can run it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import prod
 
-from burnish.checker.side_conditions import is_bare, require_kept, require_well_formed
+from burnish.checker.side_conditions import is_bare, require_kept, require_same_interface, require_well_formed
 from burnish.checker.witness import Witness, require
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import cloning_obstacle
 from burnish.ir.graph import reachable
+from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Function, Instruction, ValueMap
-from burnish.ir.types import I1, VectorType
+from burnish.ir.types import I1, ArrayType, StructType, Type, VectorType
 from burnish.ir.values import ConstInt, InlineAsm, Symbol, Value
-from burnish.semantics.effects import effects_of
+from burnish.semantics.effects import call_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
 
-FEATURES = '"target-features"'
+CPU, FEATURES = '"target-cpu"', '"target-features"'
 #: What a twin may add to the features. It does not include FMA, so no product is fused that was not.
 AVX2 = "+avx2"
 #: An `i1` that `runtime/avx2.ll` sets at start-up, if the processor and the system support AVX2.
 HAS_AVX2 = "burnish.has_avx2"
 
 _SPECIAL_ARGUMENTS = ("byval", "byref", "inalloca", "preallocated", "nest", "swiftself", "swifterror", "swiftasync")
-_SPECIAL_FUNCTIONS = ("alwaysinline", "returns_twice", '"interrupt"', '"instrument-function-entry-inlined"')
-_FRAME_INTRINSICS = ("returnaddress", "addressofreturnaddress", "frameaddress", "sponentry", "localescape")
+_SAVES_REGISTERS = '"no_caller_saved_registers"'
+_SPECIAL_FUNCTIONS = {"alwaysinline", "returns_twice", '"interrupt"', '"instrument-function-entry-inlined"'}
+_SPECIAL_FUNCTIONS |= {_SAVES_REGISTERS}
+_FRAME_INTRINSICS = {"returnaddress", "addressofreturnaddress", "frameaddress", "sponentry", "localescape"}
+_FRAME_INTRINSICS |= {"stackaddress", "eh.dwarf.cfa", "eh.return", "eh.unwind.init"}
+_PLAIN_CONVENTIONS = ("", "fastcc")
+#: In bytes. Where the call of the twin cannot become a jump, the stack holds both frames.
+_LARGEST_FRAME = 4096
 
 
 def may_have_twin(function: Function) -> bool:
-    """Its arguments can be passed on, it does not look at its own frame, and no vector crosses a call."""
-    if function.variadic or function.convention not in ("", "fastcc") or cloning_obstacle(function.blocks):
+    """Its arguments can be passed on, it does not look at its own frame, and a second frame does no harm."""
+    if function.variadic or function.convention not in _PLAIN_CONVENTIONS or cloning_obstacle(function.blocks):
         return False
     if any(name in function.attributes for name in _SPECIAL_FUNCTIONS) or {"prefix", "prologue"} & _words(function):
         return False
     if any(name in argument.attributes for argument in function.arguments for name in _SPECIAL_ARGUMENTS):
         return False
-    calls = [item for item in function.instructions() if item.site]
-    if any(intrinsic_name(call) in _FRAME_INTRINSICS or isinstance(call.operands[0], InlineAsm) for call in calls):
+    if any(_is_tied_to_frame(item) for item in function.instructions() if item.site):
         return False
-    signatures = [
-        function.signature,
-        *(call.site.signature for call in calls if call.site and not intrinsic_name(call)),
-    ]
-    return not any(isinstance(each, VectorType) for s in signatures for each in (s.result, *s.parameters))
+    return sum(map(_size_of_slot, fixed_slots(function))) <= _LARGEST_FRAME
+
+
+def calls_alike_with_avx2(function: Function) -> bool:
+    """No vector crosses a call, and no callee promises to keep registers, of which it would keep only half."""
+    types = [function.signature.result, *function.signature.parameters]
+    for call in (item for item in function.instructions() if item.site and not intrinsic_name(item)):
+        assert call.site
+        if call.site.convention not in _PLAIN_CONVENTIONS or _SAVES_REGISTERS in call_attributes(call):
+            return False
+        types += [call.type, *(each.type for each in call.arguments)]
+    return not any(isinstance(each, VectorType) for each in reachable(types, _parts))
 
 
 def features_of(function: Function) -> set[str]:
@@ -67,9 +82,8 @@ class Dispatch(Witness):
     def check(self, source: Function, target: Function) -> None:
         require_well_formed(CFG(target))
         require(may_have_twin(source), "the function could tell that it is a twin")
-        require((target.signature, target.convention) == (source.signature, source.convention), "the signature changed")
         require(list(map(self.value_map.value, source.arguments)) == target.arguments, "the arguments changed")
-        require(target.attributes == source.attributes.without("memory"), "the attributes changed")
+        require_same_interface(replace(source, attributes=source.attributes.without("memory")), target)
         slots, copy = fixed_slots(source), self.value_map.instruction
         for block in source.blocks:
             own = [copy(item) for item in block.instructions if item not in slots]
@@ -91,19 +105,40 @@ class Dispatch(Witness):
         require(last.operands in ([], [call]), "the twin's result is not returned")
         require(call.opcode == "call" and call.operands == [twin.symbol, *target.arguments], "the call is wrong")
         assert call.site
-        promises = (call.site.arguments, call.site.result, call.site.convention, call.site.function)
+        promises = (call.site.arguments, call.site.result, call.site.convention)
         own = (tuple(each.attributes for each in target.arguments), target.result_attributes, target.convention)
-        require(promises[:3] == own and not promises[3], "the call promises something else")
+        is_plain = not call.site.function and not call.site.bundles and call.flags <= {"tail"}
+        is_inert = INERT_METADATA.issuperset(call.metadata) and is_bare(last)
+        require(promises == own and is_plain and is_inert, "the call promises something else")
 
     def _check_features(self, source: Function, choice: Value) -> None:
         """Each conjunct of a frozen test is true or poison. The flag is never poison, but the others might be."""
         added = features_of(self.twin) - features_of(source)
-        require(added <= {AVX2}, "the twin needs features that are not tested")
+        is_alike = self.twin.attributes.get(CPU) == source.attributes.get(CPU)
+        is_alike &= features_of(source) <= features_of(self.twin)
+        require(added <= {AVX2} and is_alike, "the twin needs features that are not tested")
+        require(not added or calls_alike_with_avx2(self.twin), "the twin would make its calls differently")
         assert isinstance(choice, Instruction)
         conjuncts = reachable(choice.operands, _conjuncts)
         leaves = [each for each in conjuncts if _opcode(each) != "and"]
         is_tested = any(map(_reads_flag, leaves)) and all(_reads_flag(e) or _opcode(e) == "freeze" for e in leaves)
         require(is_tested or not added, "the twin may run on a processor without AVX2")
+
+
+def _is_tied_to_frame(call: Instruction) -> bool:
+    """A chain of `musttail` calls would grow the stack by a frame for each call of the twin."""
+    is_special = intrinsic_name(call) in _FRAME_INTRINSICS or isinstance(call.operands[0], InlineAsm)
+    return is_special or "musttail" in call.flags
+
+
+def _size_of_slot(slot: Instruction) -> int:
+    assert slot.element_type
+    counts = (each.value for each in slot.operands if isinstance(each, ConstInt))
+    return slot.block.function.module.layout.store_size(slot.element_type) * prod(counts)
+
+
+def _parts(type: Type) -> Sequence[Type]:
+    return (type.element,) if isinstance(type, ArrayType) else type.fields if isinstance(type, StructType) else ()
 
 
 def _words(function: Function) -> set[str]:

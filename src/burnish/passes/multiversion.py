@@ -10,7 +10,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
-from burnish.checker.dispatch import AVX2, FEATURES, HAS_AVX2, Dispatch, features_of, fixed_slots, may_have_twin
+from burnish.checker.dispatch import (
+    AVX2,
+    FEATURES,
+    HAS_AVX2,
+    Dispatch,
+    calls_alike_with_avx2,
+    features_of,
+    fixed_slots,
+    may_have_twin,
+)
 from burnish.checker.witness import Step, check
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove
@@ -51,6 +60,12 @@ class Twin:
             twin.attributes |= {FEATURES: f'"{",".join(sorted({*features_of(changed), AVX2}))}"'}
         return None if twin.name in clangs.module.functions else Twin(twin, benefit)
 
+    def objection(self, optimised: Function) -> str | None:
+        """Inlining may have brought new calls into the twin."""
+        if self.benefit.needs_avx2 and not calls_alike_with_avx2(optimised):
+            return "with AVX2 it would make its calls differently"
+        return None
+
     def call_from(self, clangs: Function) -> None:
         """Put the test in front of clang's function, in whose module the twin now is."""
         module = clangs.module
@@ -63,10 +78,10 @@ class Twin:
         target.blocks.insert(0, entry)
         for slot in slots:
             entry.append(slot)
-        builder = Builder(entry)
+        builder = _at_first_line(entry)
         branch = builder.branch(self._test(builder), handing, own)
         if all(self.benefit.sizes):
-            branch.metadata = {"prof": module.metadata.add(_FALLS_THROUGH)}
+            branch.metadata = {**branch.metadata, "prof": module.metadata.add(_FALLS_THROUGH)}
         self._write_call(handing)
         check(clangs, [Step(target, Dispatch(value_map, module.functions[self.function.name]))])
         module.replace(target)
@@ -82,15 +97,20 @@ class Twin:
         return builder.freeze(_joined(builder, "and", tests))
 
     def _write_call(self, block: Block) -> None:
-        builder, caller = Builder(block), block.function
-        if scope := caller.metadata.get("dbg"):
-            line = caller.module.metadata[scope].number("scopeLine")
-            builder.location = caller.module.metadata.add(f"!DILocation(line: {line}, scope: {scope})")
+        builder, caller = _at_first_line(block), block.function
         attributes = tuple(each.attributes for each in caller.arguments)
         site = CallSite(caller.signature, attributes, caller.result_attributes, convention=caller.convention)
         operands: list[Value] = [self.function.symbol, *caller.arguments]
         call = builder.insert(Instruction("call", caller.result_type, operands, flags=frozenset(["tail"]), site=site))
         builder.ret(*([] if call.type is VOID else [call]))
+
+
+def _at_first_line(block: Block) -> Builder:
+    """If a function starts without a location, LLVM may write a line table that names no file, which `as` refuses."""
+    builder, metadata = Builder(block), block.function.module.metadata
+    if scope := block.function.metadata.get("dbg"):
+        builder.location = metadata.add(f"!DILocation(line: {metadata[scope].number('scopeLine')}, scope: {scope})")
+    return builder
 
 
 def _all_hold(builder: Builder, bounds: Sequence[ArgumentBound]) -> Value:

@@ -183,6 +183,8 @@ class Pipeline:
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
                 objection = _fusion_objection(lifted, originals[name], clangs.get(name, originals[name]))
+                if not objection and name in twins:
+                    objection = twins[name].objection(ours)
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
