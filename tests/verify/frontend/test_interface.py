@@ -18,6 +18,7 @@ HARMLESS = {
 }
 HARMFUL = {
     "made_undef": ("@v = global i8 «0|undef»", "has changed at byte 0"),
+    "local_constant": ("@c = internal constant i8 «0|1»", "its value has changed"),
     "made_constant": ("@v = «global|constant» i8 0", "is `constant`"),
     "made_internal": ("@v = «|internal» global i8 0", "has become static"),
     "made_smaller": ("@v = global [«2|1» x i8] zeroinitializer", "had 2 bytes"),

@@ -16,6 +16,7 @@ _ADVICE = (
     (r"the types differ", "keeping the old prototype as a wrapper of the new function"),
     (r"never makes", "stating what its callers guarantee with --assume"),
     (r"compilers tolerate|may be undefined:|index past", "removing that undefined behaviour in a commit of its own"),
+    (r"has gained `", "adding that to the declaration in both versions while you compare them"),
     (r"different objects", "comparing the addresses as uintptr_t"),
     (r"`restrict`|`const`", "dropping that qualifier from both versions while you compare them"),
     (r"not modelled|longjmp|lifetime of", "moving the edited code to a function that does not use that construct"),

@@ -123,6 +123,16 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 
 
+def changed_constants(old: Interface, new: Interface) -> Iterator[tuple[str, SymbolVerdict]]:
+    """Local constants that keep their name and not their value. IR is often cut from a module with more readers."""
+    for name in sorted(old.defined.keys() & new.defined.keys() - old.roots.keys()):
+        before, after = old.defined[name], new.defined[name]
+        if isinstance(before, Variable) and isinstance(after, Variable) and not is_literal(before):
+            is_constant = before.definition.kind == after.definition.kind == "constant"
+            if is_constant and _changed_contents(before, after, set()):
+                yield name, _unknown("it is constant, and its value has changed")
+
+
 def _changed_elsewhere(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
     """What belongs to no one definition. It goes by the name of a symbol that it concerns, or by one in brackets."""
     for name in sorted((old.globals.keys() - old.defined.keys()) & (new.globals.keys() - new.defined.keys())):

@@ -13,13 +13,14 @@ from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.hazards import Hazard
 from burnish.verify.frontend.c.lowering import Reading, VariableTable
 from burnish.verify.frontend.c.preconditions import Assumed, Precondition, inserted, leading, stated, with_names_of
+from burnish.verify.frontend.c.prototypes import added_demand
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
-from burnish.verify.frontend.interface import SymbolVerdict, compare_interfaces
+from burnish.verify.frontend.interface import SymbolVerdict, changed_constants, compare_interfaces
 from burnish.verify.frontend.renaming import guess_names
 from burnish.verify.frontend.sides import Side
-from burnish.verify.verdict import Judgement
+from burnish.verify.verdict import Judgement, Verdict
 
 
 @dataclass(frozen=True)
@@ -167,11 +168,23 @@ def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -
             symbols[name] = SymbolVerdict(exchanged(back.judgement))
     shared = {function.name for function in after.module.definitions()}
     partners = {each.name: each.name for each in before.module.definitions() if each.name in shared}
+    symbols.update(_added_demands(old, new) if is_c else changed_constants(before, after))
     changes = Changes(old, new)
     taken = (before.address_taken & before.module.functions.keys()) | (after.address_taken & shared)
     hidden = (before.defined.keys() | after.defined.keys()) - {*before.roots, *after.roots, *taken}
     callers = {name: changes.users(name) for name in hidden if is_c and not name.startswith("llvm.")}
     return Obligations(old, new, paths, partners, symbols, callers, changes=changes if is_c else None)
+
+
+def _added_demands(old: Side, new: Side) -> dict[str, SymbolVerdict]:
+    shared, uses, verdicts = old.origins.keys() & new.origins.keys(), new.interface.uses, {}
+    for name in sorted(shared & uses.keys()):
+        helpers = reachable(uses[name], lambda each: () if each in shared else uses[each])
+        before, after = old.origins[name], new.origins[name]
+        callees = sorted(new.origins[each].c_name if each in new.origins else each for each in helpers - shared)
+        if reason := added_demand(before.file.syntax, after.file.syntax, after.c_name, callees):
+            verdicts[name] = SymbolVerdict(Judgement(Verdict.UNKNOWN, reason))
+    return verdicts
 
 
 def exchanged(judgement: Judgement) -> Judgement:

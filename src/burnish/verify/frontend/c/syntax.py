@@ -8,13 +8,14 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from burnish.ir.graph import postorder
 
 _LINE_MARKER = re.compile(rb"^#.*", re.MULTILINE)
 #: The dump is indented by its depth, which finds the parts of a declaration at file scope without parsing it.
 _DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compile(rb'\n {10}"kind": "(\w+)"')
+_BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
 _TYPE = re.compile(rb'ualType": "([^"(]*(?:\((?!unnamed|anonymous)[^"(]*)*)')
 
 
@@ -51,6 +52,14 @@ def designators(lvalue: Node) -> Iterator[Node]:
             lvalue = lvalue.children[0]
         else:
             return
+
+
+class Declaration(NamedTuple):
+    """One at file scope, not yet parsed."""
+
+    dump: bytes
+    #: Whether it may hold `nonnull` or `[static n]`.
+    may_demand: bool
 
 
 class FunctionSyntax:
@@ -112,11 +121,15 @@ class Syntax:
 
     def __init__(self, preprocessed: bytes, dump: bytes) -> None:
         self._preprocessed = preprocessed
-        self.functions = _Definitions(self._parse)
+        self.functions = _Definitions(self.parse)
         #: Where each function's definition lies in the preprocessed text.
         self.spans: dict[str, slice] = {}
         #: For each function and variable that is declared at file scope, the kinds of its attributes.
         self.declared: dict[str, set[str]] = defaultdict(set)
+        #: By name, which is empty for an anonymous struct.
+        self.declarations: dict[str, list[Declaration]] = {}
+        #: The types and variables among them that may demand something of a caller.
+        self.other_demanding: list[str] = []
         #: The ids of the members of unions.
         self.union_members: set[str] = set()
         #: Whether accesses of different types are sure not to overlap.
@@ -139,16 +152,21 @@ class Syntax:
 
     def _declare(self, dump: bytes) -> None:
         end = dump.find(_CHILDREN)
-        head = self._parse(dump if end < 0 else dump[:end] + b"\n    }")
+        head = self.parse(dump if end < 0 else dump[:end] + b"\n    }")
+        name = head["name"] or ""
+        may_demand = b'"NonNullAttr"' in dump or bool(_BRACKETED_STATIC.search(self.source(head.span)))
+        self.declarations.setdefault(name, []).append(Declaration(dump, may_demand))
+        if may_demand and head.kind != "FunctionDecl":
+            self.other_demanding.append(name)
         if head.kind == "RecordDecl" and b'"tagUsed": "union"' in dump:
-            self._parse(dump)
+            self.parse(dump)
         if head.kind in ("FunctionDecl", "VarDecl"):
             kinds = {kind.decode() for kind in _CHILD.findall(dump, max(end, 0))}
             self.declared[head["name"]].update(kind for kind in kinds if kind.endswith("Attr"))
             if "CompoundStmt" in kinds:
                 self.functions.dumps[head["name"]], self.spans[head["name"]] = dump, head.span
 
-    def _parse(self, dump: bytes) -> Node:
+    def parse(self, dump: bytes) -> Node:
         node: Node = json.loads(b"{" + dump[: dump.rindex(b"\n    }")] + b"}", object_hook=self._node)
         return node
 

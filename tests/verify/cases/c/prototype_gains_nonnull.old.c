@@ -1,0 +1,7 @@
+// verdict: unknown
+// reason: has gained
+void k(int *, int *);
+int f(int *p) {
+    k(p, 0);
+    return p == 0;
+}

@@ -1,0 +1,5 @@
+void k(int *, int *);
+int f(int *p) {
+    k(p, 0);
+    return p == 0;
+}
