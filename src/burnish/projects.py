@@ -6,8 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
+from burnish.errors import InputError, Position
 from burnish.inputs import Unit
+from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.compile_commands import CompileCommand, read_compile_commands
 
 _DATABASES = ("compile_commands.json", "build/compile_commands.json")
@@ -22,17 +25,30 @@ _LIBRARY_HEADERS = frozenset(
 )
 
 
-def files_below(folder: Path) -> list[Path]:
-    """Relative to it, and without hidden folders."""
-    found = []
+def _entries_below(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        found += [Path(parent, name).relative_to(folder) for name in names if Path(parent, name).is_file()]
-    return sorted(found)
+        folders[:] = [name for name in folders if name not in (".git", ".hg", ".svn")]
+        yield from (Path(parent, name) for name in (*folders, *names))
+
+
+def files_below(folder: Path) -> list[Path]:
+    """Relative to it."""
+    return sorted(path.relative_to(folder) for path in _entries_below(folder) if path.is_file())
 
 
 def database_in(folder: Path) -> Path | None:
     return next((folder / name for name in _DATABASES if (folder / name).is_file()), None)
+
+
+class Configuration(NamedTuple):
+    """One way in which a C file is compiled."""
+
+    unit: Unit
+    build: CompileCommand | None
+
+    @property
+    def compiler(self) -> tuple[str | None, str | None] | None:
+        return BuildCompiler.of(self.build.words).identity(self.build.directory) if self.build else None
 
 
 @dataclass(frozen=True)
@@ -48,7 +64,16 @@ class Project:
     @cached_property
     def _commands(self) -> dict[Path, list[CompileCommand]]:
         commands = read_compile_commands(self.database) if self.database else {}
-        return {path: each for file, each in commands.items() if (path := self._relative(file))}
+        own = {path: each for file, each in commands.items() if (path := self.relative(file))}
+        if self.database and not own:
+            raise InputError("it lists no C file of this project; name another with -p", Position(str(self.database)))
+        return own
+
+    @cached_property
+    def folder_links(self) -> dict[Path, Path]:
+        """Where each symbolic link to a folder leads."""
+        links = (path for path in _entries_below(self.root) if path.is_symlink() and path.is_dir())
+        return {path.relative_to(self.root): self.relative(path) or path.resolve() for path in links}
 
     def is_built(self, path: Path) -> bool:
         return self.database is None or path in self._commands
@@ -57,18 +82,27 @@ class Project:
         """Of the commands that the database has for a file."""
         return [word for command in self._commands.get(path, ()) for word in command.words]
 
-    def spelled_flags(self, path: Path) -> list[list[str]]:
-        """Its flags, with no mention of where this version lies."""
-        return [[flag.replace(str(self.root), "") for flag in unit.cflags] for unit in self.units(path)]
+    def spelled_builds(self, path: Path) -> list[object]:
+        """Its compilers and flags, with no mention of where this version lies."""
+        root = re.compile(rf"^(--[\w-]+=|-fmacro-prefix-map=)?{re.escape(str(self.root))}(?=/|$)")
+        return [
+            (each.compiler, [root.sub(r"\1", flag) for flag in each.unit.cflags]) for each in self.configurations(path)
+        ]
 
-    def units(self, path: Path) -> list[Unit]:
-        """A C file, in each distinct way that it is compiled."""
+    def configurations(self, path: Path) -> list[Configuration]:
+        """Each that is distinct."""
         own = [*self._rerooted(self.cflags, Path.cwd()), f"-fmacro-prefix-map={self.root}{os.sep}="]
-        builds = [(*self._rerooted(each.flags(), each.directory),) for each in self._commands.get(path, ())]
-        ways = [(*flags, *own) for flags in dict.fromkeys(builds)] or [(*own, *self._guessed_includes(path))]
-        return [Unit(self.root / path, flags) for flags in ways]
+        found = [
+            Configuration(Unit(self.root / path, (*self._rerooted(each.flags(), each.directory), *own)), each)
+            for each in self._commands.get(path, ())
+        ]
+        distinct = {(each.unit.cflags, each.compiler): each for each in found}
+        return [*distinct.values()] or [
+            Configuration(Unit(self.root / path, (*own, *self._guessed_includes(path))), None)
+        ]
 
-    def _relative(self, path: Path) -> Path | None:
+    def relative(self, path: Path) -> Path | None:
+        """To the version that it really lies in."""
         real, homes = path.resolve(), sorted((home.resolve() for home in self.homes), reverse=True)
         return next((real.relative_to(home) for home in homes if real.is_relative_to(home)), None)
 
@@ -86,7 +120,7 @@ class Project:
 
     def _own(self, path: str, directory: Path) -> Path:
         """A relative path that leads into no version is tried from the root. One that leads nowhere is left alone."""
-        options = [self.root / (self._relative(directory / path) or path), directory / path]
+        options = [self.root / (self.relative(directory / path) or path), directory / path]
         return next((each for each in options if each.exists()), Path(path))
 
     @cached_property

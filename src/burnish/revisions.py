@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -36,13 +36,13 @@ def working_files(root: Path) -> list[Path]:
 
 @contextmanager
 def exported(root: Path, revision: str) -> Iterator[tuple[Path, list[Path]]]:
-    """A folder with the revision, and its files. Links in it stand for the headers that a build has generated."""
+    """A folder with the revision, and its files. Links in it stand for the ignored headers, which a build has made."""
     if (tree := tree_of(root, revision)) is None:
         raise InputError(f"git knows no revision '{revision}'")
     with TemporaryDirectory() as name:
         folder = Path(name).resolve()
         files = [path.relative_to(folder) for path in _write_tree(root, tree, folder)]
-        _link_untracked(root, folder, files)
+        _link(root, folder, _listed(root, "--others", "--ignored", "--exclude-standard", "--", *_INCLUDED))
         yield folder, [path for path in files if (folder / path).is_file()]
 
 
@@ -81,12 +81,15 @@ def _contents(repository: Path, hashes: list[bytes]) -> Iterator[bytes]:
         start = end + 1
 
 
-def _link_untracked(root: Path, folder: Path, files: list[Path]) -> None:
-    """A file that is new, and not ignored, must not hide one of the revision's that has its name."""
+def link_new_headers(root: Path, folder: Path, files: Iterable[Path]) -> None:
+    """Add to an exported revision those that git neither tracks nor ignores. None may hide one of its own `files`."""
     names = {path.name for path in files}
-    ignored = _listed(root, "--others", "--ignored", "--exclude-standard", "--", *_INCLUDED)
     new = _listed(root, "--others", "--exclude-standard", "--", *_INCLUDED)
-    for path in (*ignored, *(path for path in new if path.name not in names and path.suffix != ".c")):
+    _link(root, folder, (path for path in new if path.name not in names and path.suffix != ".c"))
+
+
+def _link(root: Path, folder: Path, paths: Iterable[Path]) -> None:
+    for path in paths:
         link = folder / path
         is_free = not os.path.lexists(link) and not any(each.is_file() or each.is_symlink() for each in link.parents)
         if is_free:

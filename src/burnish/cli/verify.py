@@ -117,12 +117,16 @@ def _revisions(words: Sequence[Path]) -> tuple[str, str | None, Sequence[Path]]:
 
     if not words:
         raise InputError("--git needs a revision, such as HEAD")
-    old, _, new = str(words[0]).partition("..")
+    old, dots, new = str(words[0]).partition("..")
     if new.startswith("."):
         raise InputError(f"for {words[0]}, give the result of `git merge-base` as the first revision")
-    if not new and words[1:] and not words[1].exists() and tree_of(repository_root(Path.cwd()), str(words[1])):
-        return old, str(words[1]), words[2:]
-    return old, new or None, words[1:]
+    if dots:
+        return old or "HEAD", new or "HEAD", words[1:]
+    if not words[1:] or not tree_of(repository_root(Path.cwd()), str(words[1])):
+        return old, None, words[1:]
+    if words[1].exists():
+        raise InputError(f"{words[1]} is both a revision and a path; write {old}..{words[1]}, or an absolute path")
+    return old, str(words[1]), words[2:]
 
 
 def _write_sarif(found: Sequence[Verification], path: Path) -> None:

@@ -8,6 +8,8 @@ _PLACE = re.compile(r"\S:\d+\b")
 _SPLIT = "committing that edit by itself, or stating what the callers guarantee with --assume"
 #: The first pattern that a reason matches gives its advice.
 _ADVICE = (
+    (r"may break its precondition", "a precondition for that caller too, or --function to leave the callers out"),
+    (r"it is recursive", "a precondition for a function that calls it"),
     (r"out of time", "a longer --timeout, or a commit with fewer edits"),
     (r"was not reached", "a longer --timeout, or stating what the callers guarantee with --assume"),
     (r"does not fix the order", "giving one of the two a statement of its own"),

@@ -54,7 +54,7 @@ def verify_reports(
     work = partial(_verify_job, request=request, timeout=resources.timeout)
     while jobs := [(report, job) for report in reports for job in report.jobs(resources.timeout)]:
         for (report, (pair, _)), result in zip(jobs, map_items(work, [job for _, job in jobs], resources), strict=True):
-            report.add(verification_of(pair, result))
+            report.add(pair, verification_of(pair, result))
             yield from report.settled()
     for report in reports:
         yield from report.settled()

@@ -56,6 +56,10 @@ class Changes:
     def _affected(self) -> set[str]:
         return reachable([*self.edited, *self._retyped], self.users)
 
+    def reach(self, name: str) -> bool:
+        """Whether it is edited, or leads to something that is."""
+        return name in self._affected
+
     def hazards(self, name: str) -> tuple[Counter[Hazard], Counter[Hazard]]:
         """Of all that it leads to on each side, but for the functions that have the same on both."""
         old, new = (reachable([name], side.uses.__getitem__) for side in self._sides)

@@ -1,7 +1,7 @@
 """Verifies what has changed between two versions of a project: two folders, or revisions of a git repository."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,9 +12,12 @@ from tempfile import TemporaryDirectory
 from burnish.errors import InputError, Position
 from burnish.inputs import Sources
 from burnish.projects import Project, database_in, files_below
-from burnish.revisions import exported, repository_root, working_files
+from burnish.revisions import exported, link_new_headers, repository_root, working_files
 from burnish.verify.frontend.batch import Request, verify_reports
-from burnish.verify.frontend.pairs import compare_c
+from burnish.verify.frontend.c.compiled import Compiled
+from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.interface import SymbolVerdict
+from burnish.verify.frontend.pairs import Obligations, compare_c
 from burnish.verify.frontend.reports import ChangeReport, verification, with_reason
 from burnish.verify.frontend.trees import Comparison, Group, linked
 from burnish.verify.verdict import Counterexample, Judgement, Verdict, Verification
@@ -45,18 +48,28 @@ def verify_revisions(
     """Without `new`, the working tree is the target. Only changes at or below the files of `sources` count."""
     root = repository_root(Path.cwd())
     paths = [Path(os.path.relpath(each, root)) for each in sources.files]
-    database = sources.database or database_in(root)
     with ExitStack() as stack:
         before = stack.enter_context(exported(root, old))
         after = stack.enter_context(exported(root, new)) if new else (root, working_files(root))
         for path in paths:
             if not any(file.is_relative_to(path) for file in (*before[1], *after[1])):
                 raise InputError("neither version has this file or folder", Position(str(path)))
-        projects = [Project(*side, [root], sources.cflags, database) for side in (before, after)]
-        comparison = Comparison(
-            projects[0], projects[1], lambda path: not paths or any(map(path.is_relative_to, paths))
+        # A database that a revision tracks is its own.
+        homes = [root, before[0], after[0]]
+        source, target = (
+            Project(*side, homes, sources.cflags, sources.database or database_in(side[0]) or database_in(root))
+            for side in (before, after)
         )
-        results = _verify(comparison, request, resources, after[0])
+
+        def add_new_headers() -> None:
+            for side in (before, after) if new else (before,):
+                link_new_headers(root, *side)
+
+        comparison = Comparison(source, target, lambda path: not paths or any(map(path.is_relative_to, paths)))
+        try:
+            results = _verify(comparison, request, resources, after[0], add_new_headers)
+        except InputError as error:
+            results = [error]
     up = os.path.relpath(root) + os.sep if root != Path.cwd() else ""
     names = {f"{before[0]}{os.sep}": f"{old}:", f"{after[0]}{os.sep}": up}
     places = {f"{side[0]}{os.sep}": up for side in (before, after)}
@@ -64,26 +77,25 @@ def verify_revisions(
     return [_respelled(each, *(partial(_replaced, table) for table in (names, places, files))) for each in results]
 
 
-def _verify(comparison: Comparison, request: Request, resources: Resources, root: Path) -> list[_Result]:
+def _verify(
+    comparison: Comparison, request: Request, resources: Resources, root: Path, mend: Callable[[], None] | None = None
+) -> list[_Result]:
     """The worst verdict on each symbol, since a header's function is part of many files. Refutations come first."""
-    results: list[_Result] = []
+    for name in (*request.names, *(each.function for each in request.assumed)):
+        if not comparison.mentions(name):
+            raise InputError(f"no C file of either version has the name {name}")
     with TemporaryDirectory() as folder:
         empty = Path(folder, "absent.c")
         empty.touch()
-        outcomes = _compiled_files(comparison, empty, resources)
+        outcomes = _compiled_files(comparison, empty, resources, mend)
         groups = {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
-        results += [
+        results = [
             _unreadable(comparison, root, path, each) for path, each in outcomes.items() if isinstance(each, InputError)
         ]
         waiting = list(linked(comparison, groups, empty))
         del outcomes, groups
-        while waiting:
-            batch, waiting = waiting[:_BATCH], waiting[_BATCH:]
-            obligations = (compare_c(each.old, each.new, request.both_ways, request.assumed) for each in batch)
-            results += verify_reports([ChangeReport(each, request.names) for each in obligations], request, resources)
-    for path in comparison.unread() if not request.names else ():
-        cause = "no C file that is compiled includes it" if path.suffix == ".h" else "it is not C"
-        results.append(_unknown_file(root / path, f"it has changed, and {cause}; try naming only the other paths"))
+        results += _verify_groups(comparison, waiting, request, resources)
+    results += (_unknown_file(root / path, reason) for path, reason in comparison.unread())
     worst: dict[tuple[Position, str], Verification] = {}
     verdicts = (each for each in results if isinstance(each, Verification))
     for result in sorted(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict)):
@@ -93,16 +105,65 @@ def _verify(comparison: Comparison, request: Request, resources: Resources, root
     return [*worst.values(), *(each for each in results if isinstance(each, InputError))]
 
 
-def _compiled_files(comparison: Comparison, empty: Path, resources: Resources) -> dict[Path, list[Group] | InputError]:
-    """A file that does not compile alone is judged as a part of those that include it."""
+def _verify_groups(
+    comparison: Comparison, waiting: list[Group], request: Request, resources: Resources
+) -> Iterator[_Result]:
+    """It empties `waiting`. A header's function that no file uses comes last, and is judged for any caller."""
+    used, unused = set[tuple[str, ...]](), dict[tuple[str, ...], Group]()
+    while waiting:
+        batch, waiting[:_BATCH] = waiting[:_BATCH], []
+        reports = [ChangeReport(_obligations(comparison, each, request), request.names) for each in batch]
+        yield from verify_reports(reports, request, resources)
+        for old, new in (files for each in batch for files in zip(each.old, each.new, strict=True)):
+            for name in _edited_in_headers(old, new):
+                key = name, *(" ".join(map(os.fsdecode, tokens(_text_of(file, name)))) for file in (old, new))
+                if name in (*old.c_names.values(), *new.c_names.values()):
+                    used.add(key)
+                else:
+                    unused.setdefault(key, Group([old], [new]))
+    left = {key: group for key, group in unused.items() if key not in used and key[0] in (request.names or key[:1])}
+    for old, new in dict.fromkeys((group.old[0], group.new[0]) for group in left.values()):
+        names = [key[0] for key, group in left.items() if group.old[0] is old]
+        kept = compare_c([old.keeping(names)], [new.keeping(names)], request.both_ways, request.assumed)
+        yield from verify_reports([ChangeReport(kept, names)], request, resources)
+
+
+def _text_of(file: Compiled, function: str) -> bytes:
+    return file.syntax.source(file.syntax.spans[function])
+
+
+def _edited_in_headers(old: Compiled, new: Compiled) -> Iterator[str]:
+    for name in sorted(old.syntax.spans.keys() & new.syntax.spans.keys()):
+        before, after = _text_of(old, name), _text_of(new, name)
+        if before != after and tokens(before) != tokens(after) and new.is_in_header(name):
+            yield name
+
+
+def _obligations(comparison: Comparison, group: Group, request: Request) -> Obligations:
+    """A new symbol may replace a weak one of another file, or one that such a file takes from a library."""
+    obligations, (old, new) = compare_c(group.old, group.new, request.both_ways, request.assumed), group.exported
+    for name in sorted(new - old):
+        symbol = obligations.symbols.get(name)
+        if (symbol is None or symbol.is_proved) and (other := comparison.linking_with(name, group)):
+            reason = f"it is new, and may replace the definition that {other} has used"
+            obligations.symbols[name] = SymbolVerdict(Judgement(Verdict.UNKNOWN, reason))
+    return obligations
+
+
+def _compiled_files(
+    comparison: Comparison, empty: Path, resources: Resources, mend: Callable[[], None] | None
+) -> dict[Path, list[Group] | InputError]:
+    """A file that does not compile gets a second try after `mend`, and is then judged as a part of its includers."""
     with ThreadPoolExecutor(resources.processes) as pool:
-        work, paths = partial(_compiled, comparison, empty), comparison.candidates()
-        outcomes = dict(zip(paths, pool.map(work, paths), strict=True))
-        failed = (path for path in paths if isinstance(outcomes[path], InputError) and path in comparison.changed)
-        if fragments := list(filter(comparison.is_included, failed)):
-            paths = [path for path in comparison.candidates(fragments) if path not in outcomes]
-            outcomes |= zip(paths, pool.map(work, paths), strict=True)
-    return {path: each for path, each in outcomes.items() if not (path in fragments and comparison.was_read(path))}
+
+        def compiled(paths: Sequence[Path]) -> dict[Path, list[Group] | InputError]:
+            return dict(zip(paths, pool.map(partial(_compiled, comparison, empty), paths), strict=True))
+
+        outcomes = compiled(comparison.candidates())
+        if mend and (failed := [path for path, each in outcomes.items() if isinstance(each, InputError)]):
+            mend()
+            outcomes |= compiled(failed)
+    return {path: each for path, each in outcomes.items() if isinstance(each, list) or not comparison.was_read(path)}
 
 
 def _compiled(comparison: Comparison, empty: Path, path: Path) -> list[Group] | InputError:

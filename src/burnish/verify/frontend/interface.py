@@ -6,13 +6,13 @@ reaches without a name: sections, constructors, `used` objects and assembly.
 
 import ctypes
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from burnish.ir.fingerprint import SYMBOL, definition_text, expanded, symbols_in
-from burnish.ir.graph import invert
+from burnish.ir.graph import invert, reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.types import VectorType
@@ -65,6 +65,11 @@ class Interface:
     def uses(self) -> dict[str, set[str]]:
         """The symbols that each definition mentions."""
         return {name: set(symbols_in(each.text or "")) for name, each in self.globals.items()}
+
+    def reached_from(self, name: str) -> set[str]:
+        """All that a definition leads to. It is among those only if it is recursive."""
+        mentioned = Counter(symbols_in(self.globals[name].text or "")) - Counter([name])
+        return reachable(mentioned, self.uses.__getitem__)
 
     @cached_property
     def users(self) -> dict[str, set[str]]:

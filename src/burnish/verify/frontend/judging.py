@@ -99,9 +99,14 @@ def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) 
 
 
 def _open_users(obligations: Obligations, bodies: Mapping[str, Judgement]) -> Callable[[str], Collection[str]]:
-    """What a change to something `static` is passed on to, as long as it has no verdict of its own."""
+    """What a change to something `static` is passed on to, as long as it has no verdict of its own.
+
+    A change that is proved only under preconditions is passed on too.
+    """
 
     def users(name: str) -> Collection[str]:
+        if name in obligations.bound_callers and name in bodies and bodies[name].verdict is Verdict.PROVED:
+            return obligations.bound_callers[name]
         is_undecided = name in bodies and bodies[name].verdict not in (Verdict.PROVED, Verdict.REFUTED)
         return obligations.callers.get(name, ()) if is_undecided or name not in obligations.partners else ()
 
@@ -127,6 +132,8 @@ def settle(obligations: Obligations, name: str, bodies: Mapping[str, Judgement])
             return Judgement(Verdict.UNKNOWN, f"it leads to @{min(unproved)}, which is not proved")
         return symbol.judgement
     own = bodies.get(name)
+    if own and own.verdict is Verdict.PROVED and (caller := next(unproved_users(obligations, name, bodies), None)):
+        return Judgement(Verdict.UNKNOWN, f"{caller} may break its precondition, and is not proved")
     if own and (name not in obligations.callers or own.verdict in (Verdict.PROVED, Verdict.REFUTED)):
         return own
     failed = next(unproved_users(obligations, name, bodies), None)

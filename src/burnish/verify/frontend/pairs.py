@@ -1,8 +1,9 @@
 """Reads a source and a target, and states all that must be proved of them."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -12,7 +13,15 @@ from burnish.ir.graph import reachable
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.hazards import Hazard
 from burnish.verify.frontend.c.lowering import Reading, VariableTable
-from burnish.verify.frontend.c.preconditions import Assumed, Precondition, inserted, leading, stated, with_names_of
+from burnish.verify.frontend.c.preconditions import (
+    Assumed,
+    Precondition,
+    inserted,
+    leading,
+    removed,
+    stated,
+    with_names_of,
+)
 from burnish.verify.frontend.c.prototypes import added_demand
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.changes import Changes
@@ -39,11 +48,16 @@ class Pair:
     tables: tuple[VariableTable, VariableTable] | None = None
     #: The functions through which other files can reach it, which is itself unless it is `static`.
     entries: tuple[str, ...] = ()
-    #: The preconditions of the source and of all that it leads to, by function.
+    #: The preconditions that the source has, by function.
     preconditions: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    #: Whether the function has preconditions that are left out, since its calls of itself may break them.
+    ignores_preconditions: bool = False
+    #: If it begins with some, two functions that differ exactly where those hold.
+    probe: "Pair | None" = None
 
     def reversed(self) -> "Pair":
         pair = replace(self, source_name=self.target_name, target_name=self.source_name, hazards=self.hazards[::-1])
+        pair = replace(pair, probe=None)
         if not self.target_text:
             return pair
         tables = self.tables and self.tables[::-1]
@@ -65,8 +79,26 @@ class Obligations:
     callers: dict[str, set[str]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     changes: Changes | None = None
+    #: The same files, with the preconditions of only the functions that have these names in C.
+    assuming_only: Callable[[frozenset[str]], "Obligations"] | None = None
+    #: For each function with preconditions whose verdict must cover the calls that its file makes, what uses it.
+    bound_callers: dict[str, set[str]] = field(default_factory=dict)
+    _probes: dict[Compiled, dict[str, Pair]] = field(default_factory=dict)
 
     def pair(self, name: str) -> Pair:
+        """With no preconditions but its own."""
+        sides = (self.old, name), (self.new, self.partners[name])
+        below = [(side, side.interface.reached_from(own)) for side, own in sides]
+        if not self.assuming_only or not any(side.preconditions(each) for side, reached in below for each in reached):
+            return replace(self._pair(name), probe=self._probe(name))
+        is_recursive = any(name in reached for _, reached in below)
+        kept = (side.origins[own].c_name for side, own in sides if side.preconditions(own) and not is_recursive)
+        bare = self.assuming_only(frozenset(kept))
+        pair = (bare if name in bare.partners else self)._pair(name)
+        is_ignoring = is_recursive and bool(self.old.preconditions(name))
+        return replace(pair, probe=self._probe(name), ignores_preconditions=is_ignoring)
+
+    def _pair(self, name: str) -> Pair:
         old, new, other = self.old, self.new, self.partners[name]
         hazards = self.changes.hazards(name) if self.changes else (old.hazards_within(name), new.hazards_within(other))
         reached = sorted(reachable([name], old.interface.uses.__getitem__))
@@ -83,6 +115,14 @@ class Obligations:
             {each: conditions for each in reached if (conditions := old.preconditions(each))},
         )
 
+    def _probe(self, name: str) -> Pair | None:
+        if not self.old.preconditions(name):
+            return None
+        file, own_name = self.old.origins[name]
+        if file not in self._probes:
+            self._probes[file] = _probes(file)
+        return self._probes[file].get(own_name)
+
     def _entries(self, name: str) -> Iterator[str]:
         """The nearest first."""
         found = [name]
@@ -91,11 +131,30 @@ class Obligations:
         return (each for each in found if each in self.partners and each not in self.callers)
 
 
+def _probes(file: Compiled) -> dict[str, Pair]:
+    found = {name: each for name in file.c_names.values() if (each := leading(file.syntax, name))}
+    if not found:
+        return {}
+    ends = Precondition("", b"__builtin_abort()"), Precondition("", b"__builtin_exit(0)")
+    beginnings = ({name: [*each, end] for name, each in found.items()} for end in ends)
+    old, new = (Side([file.keeping(found, inserted(file.syntax, each))]) for each in beginnings)
+    assert old.table and new.table
+    pair = Pair(file.unit.path, old.text, new.text, "", "", tables=(old.table, new.table))
+    conditions = {name: [each.condition for each in found.get(c_name, ())] for name, c_name in file.c_names.items()}
+    return {
+        name: replace(pair, source_name=name, target_name=name, preconditions={name: own})
+        for name, own in conditions.items()
+        if own
+    }
+
+
 def read_obligations(files: Files, both_ways: bool = False, assumed: Sequence[Assumed] = ()) -> Obligations:
     source, target = files.source, files.target
     for unit in (source, target) if target else (source,):
         if unit.path.suffix == ".c" and not read_bytes(unit.path).strip():
             read_text(unit, Form(users_level=True))
+    if assumed and (target is None or {source.path.suffix, target.path.suffix} != {".c"}):
+        raise InputError("--assume needs two versions of C code", Position(str(source.path)))
     if target is None:
         side = _with_constants(Side([Compiled(source)]))[0] if source.path.suffix == ".c" else _as_ir(source)
         partners, notes = partners_in_one_file(files, [each.name for each in side.interface.module.definitions()])
@@ -125,7 +184,19 @@ def compare_c(
     """The files of each side are linked."""
     sides = (_with_preconditions(own, others, assumed) for own, others in ((sources, targets), (targets, sources)))
     old, new = _with_constants(*map(Side, sides))
-    return _compared(old, new, (sources[0].unit.path, targets[0].unit.path), both_ways)
+
+    @cache
+    def assuming_only(kept: frozenset[str]) -> Obligations:
+        before, after = ([_assuming_only(file, kept) for file in side] for side in (sources, targets))
+        return compare_c(before, after, both_ways, [each for each in assumed if each.function in kept])
+
+    obligations = _compared(old, new, (sources[0].unit.path, targets[0].unit.path), both_ways)
+    return replace(obligations, assuming_only=assuming_only)
+
+
+def _assuming_only(file: Compiled, kept: Collection[str]) -> Compiled:
+    text = removed(file.syntax, kept)
+    return file if text == file.preprocessed else Compiled(file.unit, text)
 
 
 def _with_constants(*sides: Side) -> tuple[Side, ...]:
@@ -138,18 +209,19 @@ def _with_constants(*sides: Side) -> tuple[Side, ...]:
 def _with_preconditions(
     own: Sequence[Compiled], others: Sequence[Compiled], assumed: Sequence[Assumed]
 ) -> list[Compiled]:
+    """A function that begins with none gets those of its other version. One that has its own keeps to them."""
     files = []
     for file in own:
         added: dict[str, list[Precondition]] = {}
         for name in file.syntax.functions:
             origins = [other.syntax for other in others if name in other.syntax.functions]
+            present = {each.condition for each in leading(file.syntax, name)}
             wanted = [
                 with_names_of(each, syntax.functions[name], file.syntax.functions[name])
-                for syntax in origins
+                for syntax in (() if present else origins)
                 for each in leading(syntax, name)
             ]
             wanted += [stated(file.unit, file.syntax, each, origins) for each in assumed if each.function == name]
-            present = {each.condition for each in leading(file.syntax, name)}
             if missing := [each for each in wanted if each.condition not in present]:
                 added[name] = missing
         files.append(Compiled(file.unit, inserted(file.syntax, added)) if added else file)

@@ -30,6 +30,7 @@ class Report:
         self.notes = obligations.notes
         self._results: dict[str, Verification] = {}
         self._bodies: dict[str, Judgement] = {}
+        self._preconditions: dict[str, list[str]] = {}
 
     def _is_known(self, name: str) -> bool:
         return name in self._obligations.partners or name in self._obligations.symbols
@@ -42,7 +43,10 @@ class Report:
         missing = {each for name in self.waiting if self._is_known(name) for each in self._missing(name)}
         return [(self._obligations.pair(name), 1.0) for name in self._obligations.partners if name in missing]
 
-    def add(self, result: Verification) -> None:
+    def add(self, pair: Pair, result: Verification) -> None:
+        self._preconditions[result.function] = [
+            f"`{each}` in {name}" for name, conditions in pair.preconditions.items() for each in conditions
+        ]
         self._results[result.function] = result
         self._bodies[result.function] = Judgement(result.verdict, result.reason, result.counterexample, result.bound)
 
@@ -51,6 +55,8 @@ class Report:
         while self.waiting and not (self._is_known(self.waiting[0]) and self._missing(self.waiting[0])):
             name = self.waiting.pop(0)
             result = self._verdict(name)
+            if result.verdict in (Verdict.PROVED, Verdict.BOUNDED) and (assumed := self._assumed(name)):
+                result = with_reason(result, f"{result.reason}, assuming {' and '.join(assumed)}")
             if self._obligations.changes and result.verdict in (Verdict.UNKNOWN, Verdict.BOUNDED) and not result.error:
                 result = with_reason(result, advised(result.reason, self._first_edit(name) or result.position))
             yield result
@@ -60,7 +66,8 @@ class Report:
         if not self._is_known(name):
             return verification(place, name, Judgement(Verdict.UNKNOWN, "it is not defined in both files"))
         judgement = settle(self._obligations, name, self._bodies)
-        is_open = judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED) and name in self._obligations.callers
+        passed_on = self._obligations.callers.keys() | self._obligations.bound_callers.keys()
+        is_open = judgement.verdict not in (Verdict.PROVED, Verdict.REFUTED) and name in passed_on
         for user in unproved_users(self._obligations, name, self._bodies) if is_open else ():
             if (found := self._results.get(user)) and name in found.involved:
                 reason = found.reason if "through" in found.reason else f"{found.reason}, in a call through {user}"
@@ -70,6 +77,12 @@ class Report:
         if judgement is self._bodies[name]:
             return replace(own, position=place)
         return replace(verification(place, name, judgement, own.seconds), error=own.error)
+
+    def _assumed(self, name: str) -> list[str]:
+        """The preconditions of all the proofs that a verdict rests on."""
+        used = (each for each in needs(self._obligations, name, self._bodies) if each in self._bodies)
+        proved = [each for each in used if each == name or self._bodies[each].verdict is Verdict.PROVED]
+        return list(dict.fromkeys(condition for each in proved for condition in self._preconditions[each]))
 
     def _position(self, name: str) -> Position:
         for side in self._sides if self._obligations.old.files else ():
@@ -109,7 +122,10 @@ class FileReport(Report):
 
 
 class ChangeReport(Report):
-    """A line for each symbol whose own code or value has changed. The proofs of its callers count towards its time."""
+    """A line for each symbol whose own code or value has changed, or for each of `names` that leads to a change.
+
+    The proofs of its callers count towards its time.
+    """
 
     def __init__(self, obligations: Obligations, names: Sequence[str]) -> None:
         assert obligations.changes is not None
@@ -120,7 +136,11 @@ class ChangeReport(Report):
             if not symbol.is_proved or (name in before.defined) != (name in after.defined)
         )
         self._changed = [*obligations.changes.own, *symbols]
-        reported = [name for name in self._changed if not names or name in names]
+        reached = (name for name in names if name in self._changed or obligations.changes.reach(name))
+        reported = list(reached) if names else list(self._changed)
+        self._changed += reported
+        bound = () if names else filter(obligations.old.preconditions, obligations.partners)
+        obligations.bound_callers = {name: obligations.changes.users(name) for name in bound}
         super().__init__(obligations, reported, [obligations.new, obligations.old])
         self._timeout: float | None = None
 

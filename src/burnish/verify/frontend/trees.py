@@ -4,24 +4,26 @@ import filecmp
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from burnish.errors import InputError
+from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inputs import Unit
 from burnish.ir.graph import reachable
-from burnish.projects import Project
+from burnish.projects import Configuration, Project
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.compiled import Compiled
-from burnish.verify.frontend.c.preprocess import preprocessed, tokens
+from burnish.verify.frontend.c.preprocess import preprocessed, readings
+from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.unread import OTHER_LANGUAGES, why_it_matters, without_comments
 
-_INCLUDE = re.compile(rb'(?:#|%:)\s*(?:include(?:_next)?|import|embed)\b\s*(?:[<"]([^>"\n]*))?')
-_ENTERED = re.compile(rb'^# 1 "(?:[^"\n]*/)?([^"/\n]*)" 1', re.MULTILINE)
-_COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
-_OTHER_LANGUAGES = frozenset([".cc", ".cpp", ".cxx", ".C", ".hpp", ".hh", ".m", ".s", ".S", ".asm", ".y", ".l"])
+_INCLUDE = re.compile(
+    rb'(?:(?:#|%:)\s*(?:include(?:_next)?|import|embed)\b|__has_(?:include|embed)\w*\s*\()\s*(?:[<"]([^>"\n]*))?'
+)
+_ENTERED = re.compile(rb'^# 1 "(.*)" 1', re.MULTILINE)
 #: In characters. A longer function is taken for no helper that a change has moved, and stays external code.
 _LONGEST_HELPER = 3000
 
@@ -33,6 +35,10 @@ class Group:
     old: list[Compiled]
     new: list[Compiled]
 
+    @property
+    def exported(self) -> list[set[str]]:
+        return [{name for file in side for name in file.exported} for side in (self.old, self.new)]
+
 
 class Comparison:
     def __init__(self, old: Project, new: Project, wanted: Callable[[Path], bool]) -> None:
@@ -40,7 +46,8 @@ class Comparison:
         self._present = set(old.files), set(new.files)
         self._all = sorted(self._present[0] | self._present[1])
         self._includes: dict[Path, set[str] | None] = {}
-        #: The changed files that some compiled file has included.
+        self._texts: dict[Path, bytes] = {}
+        #: The files that some compiled file has included.
         self._read: set[Path] = set()
 
     @cached_property
@@ -50,29 +57,24 @@ class Comparison:
         same = {path for path in both if filecmp.cmp(old.root / path, new.root / path, shallow=False)}
         return set(self._all) - same
 
-    def candidates(self, fragments: Collection[Path] = ()) -> list[Path]:
-        """The C files that have changed, that may include what has, or that are built otherwise.
+    @cached_property
+    def _relinked(self) -> list[Path]:
+        old, new = (each.folder_links for each in self._projects)
+        return sorted(path for path in old.keys() & new.keys() if old[path] != new[path])
 
-        With no database, a file that includes other C files is taken for another way to build them. It is read only for
-        those `fragments` that cannot be compiled alone.
-        """
+    def candidates(self) -> list[Path]:
+        """The C files that have changed, that may include what has, or that are built otherwise."""
         sources = [path for path in self._all if path.suffix == ".c"]
         built = [path for path in sources if any(each.is_built(path) for each in self._projects)]
-        has_database = self._projects[0].database is not None
-        included = [path for path in self.changed if path.suffix != ".c" or has_database or path in fragments]
-        names, wanted = ({path.name for path in each} for each in (included, filter(self._wanted, included)))
+        names, wanted = ({path.name for path in each} for each in (self.changed, filter(self._wanted, self.changed)))
 
         def is_affected(path: Path) -> bool:
-            is_amalgam = not has_database and sum(name.endswith(".c") for name in self._included_by(path) or ()) > 2
-            causes = {each.name for each in fragments} if is_amalgam else names if self._wanted(path) else wanted
-            return self._may_include(path, causes) or (self._wanted(path) and self._has_other_flags(path))
+            if not self._wanted(path):
+                return self._may_include(path, wanted)
+            return bool(self._relinked) or self._may_include(path, names) or self._has_other_flags(path)
 
         edited = {path for path in sources if path in self.changed and self._wanted(path)}
         return sorted(edited.union(filter(is_affected, set(built) - edited)))
-
-    def is_included(self, path: Path) -> bool:
-        others = (each for each in self._all if each.suffix in (".c", ".h"))
-        return any(path.name in (self._included_by(each) or ()) for each in others)
 
     @cached_property
     def _headers(self) -> list[Path]:
@@ -89,7 +91,7 @@ class Comparison:
         """The last parts of the names that either version includes. None if a macro gives one."""
         if path not in self._includes:
             texts = (read_bytes(file).replace(b"\\\n", b"") for file in self._versions(path))
-            found = [name for text in texts for name in _INCLUDE.findall(_COMMENT.sub(rb"\1 ", text))]
+            found = [name for text in texts for name in _INCLUDE.findall(without_comments(text))]
             self._includes[path] = {Path(os.fsdecode(name)).name for name in found} if all(found) else None
         return self._includes[path]
 
@@ -109,37 +111,63 @@ class Comparison:
             return [found for name in self._included_by(each) or () for found in self._by_name.get(name, ())]
 
         reached = reachable([path, *forced], included)
-        is_open = (
-            any(self._included_by(each) is None for each in reached) or self._projects[0].database or " @" in flags
-        )
-        has_header = any(not name.endswith(".c") for name in names)
-        return bool(is_open and has_header) or any(each.name in names for each in reached - {path})
+        is_open = any(self._included_by(each) is None for each in reached) or " @" in flags
+        may_generate = self._projects[0].database is not None and any(not name.endswith(".c") for name in names)
+        return is_open or may_generate or any(each.name in names for each in reached - {path})
 
     def _has_other_flags(self, path: Path) -> bool:
         old, new = self._projects
-        return old.database != new.database and old.spelled_flags(path) != new.spelled_flags(path)
+        return old.database != new.database and old.spelled_builds(path) != new.spelled_builds(path)
 
-    def _units(self, path: Path, empty: Path) -> list[tuple[Unit, Unit]]:
-        old, new = (
-            [unit if path in present else Unit(empty, unit.cflags) for unit in project.units(path)]
-            for project, present in zip(self._projects, self._present, strict=True)
-        )
-        return list(zip(old, new, strict=True) if len(old) == len(new) else product(old, new))
+    def _configurations(self, side: int, path: Path, empty: Path) -> list[Configuration]:
+        """A side that lacks the file, or whose database alone does, has an empty one."""
+        own, other = self._projects[side], self._projects[1 - side]
+        is_there = path in self._present[side] and (own.is_built(path) or not other.is_built(path))
+        found = (own if is_there else other).configurations(path)
+        return found if is_there else [each._replace(unit=replace(each.unit, path=empty)) for each in found]
+
+    def _units(self, path: Path, empty: Path) -> Iterator[Sequence[Unit]]:
+        """The two versions, in each way that the build's compiler may read them."""
+        old, new = (self._configurations(side, path, empty) for side in (0, 1))
+        for before, after in zip(old, new, strict=True) if len(old) == len(new) else product(old, new):
+            if before.compiler == after.compiler:
+                yield from readings([before.unit, after.unit], after.build)
+            else:
+                alone = (readings([each.unit], each.build) for each in (before, after))
+                yield from ([*first, *second] for first, second in product(*alone))
 
     def compiled(self, path: Path, empty: Path) -> Iterator[Group]:
         """In each way that it is built, unless both versions then come to the same tokens."""
         for old, new in self._units(path, empty):
-            texts = preprocessed(old), preprocessed(new)
-            names = {os.fsdecode(_unescaped(name)) for text in texts for name in _ENTERED.findall(text)}
-            self._read.update(each for each in self.changed if each.name in names)
+            texts = self._preprocessed(0, old), self._preprocessed(1, new)
             if tokens(texts[0]) != tokens(texts[1]) or self._has_other_flags(path):
                 yield Group([Compiled(old, texts[0])], [Compiled(new, texts[1])])
 
+    def _preprocessed(self, side: int, unit: Unit) -> bytes:
+        """An absolute path may lead both sides to one version of a header, which would hide its change."""
+        project, text = self._projects[side], preprocessed(unit)
+        entered = {Path(os.fsdecode(_unescaped(name))).resolve() for name in set(_ENTERED.findall(text))}
+        self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
+        for real in sorted(entered):
+            if path := project.relative(real):
+                self._read.add(path)
+            namesakes = self._present[side].intersection(self._by_name.get(real.name, ()))
+            if path and namesakes and path in self.changed and real != project.root.resolve() / path:
+                cause = f"it includes another version's {path}; a relative path or -I would lead to its own"
+                raise InputError(cause, Position(str(unit.path)))
+        return text
+
+    @cached_property
+    def _real_changed(self) -> list[dict[Path, Path]]:
+        return [{path: (each.root / path).resolve() for path in self.changed} for each in self._projects]
+
     def whole(self, path: Path, empty: Path) -> Group | None:
-        """A file that is needed only for a helper that it defines, if it can be compiled."""
+        """A file that is needed only for a helper that it defines, if it compiles, and in just one way."""
         try:
-            [(old, new), *_] = self._units(path, empty)
-            before, text = Compiled(old), preprocessed(new)
+            (old, new), *others = self._units(path, empty)
+            if others:
+                return None
+            before, text = Compiled(old, self._preprocessed(0, old)), self._preprocessed(1, new)
             return Group([before], [before if tokens(text) == tokens(before.preprocessed) else Compiled(new, text)])
         except InputError:
             return None
@@ -147,18 +175,39 @@ class Comparison:
     def was_read(self, path: Path) -> bool:
         return path in self._read
 
-    def unread(self) -> list[Path]:
-        """The source files whose change no C file shows, once all candidates have been compiled."""
-        sources = (path for path in self.changed - self._read if path.suffix in {".h", *_OTHER_LANGUAGES})
+    def unread(self) -> Iterator[tuple[Path, str]]:
+        """Once all candidates have been compiled, the changes that no C file shows, each with a reason."""
+        knows_flags = self._projects[0].database != self._projects[1].database
+        for path in filter(self._wanted, sorted(self.changed - self._read)):
+            if reason := why_it_matters(self._versions(path), knows_flags):
+                yield path, reason
+        for path in filter(self._wanted, self._relinked):
+            yield path, "it is a link to another folder than it was; try comparing those two folders"
 
-        def code(file: Path) -> list[bytes]:
-            return _COMMENT.sub(rb"\1 ", read_bytes(file)).split()
+    def _mentions(self, side: int, path: Path, name: str) -> bool:
+        if (file := self._projects[side].root / path) not in self._texts:
+            self._texts[file] = read_bytes(file)
+        word, text = name.encode(), self._texts[file]
+        return word in text and bool(re.search(rb"\b%b\b" % re.escape(word), without_comments(text)))
 
-        return sorted(
-            path
-            for path in sources
-            if self._wanted(path) and (len(files := self._versions(path)) == 1 or code(files[0]) != code(files[1]))
-        )
+    def mentions(self, name: str) -> bool:
+        """Whether a C file or header of either version has this word."""
+        files = ((side, path) for side in (0, 1) for path in self._present[side] if path.suffix in (".c", ".h"))
+        return any(self._mentions(side, path, name) for side, path in files)
+
+    def linking_with(self, name: str, group: Group) -> Path | None:
+        """An old file outside the group that uses or defines the symbol, and so may come to get a new definition."""
+        old, own = self._projects[0], {file.unit.path for file in group.old}
+        code = (path for path in old.files if path.suffix in {".c", ".h", *OTHER_LANGUAGES})
+        naming = [path for path in code if old.root / path not in own and self._mentions(0, path, name)]
+        headers = {path.name for path in naming if path.suffix == ".h"}
+        for path in old.files if naming else ():
+            if path.suffix in OTHER_LANGUAGES and path in naming:
+                return path
+            is_other = path.suffix == ".c" and old.is_built(path) and old.root / path not in own
+            if is_other and (path in naming or self._may_include(path, headers)) and _links_with(old, path, name):
+                return path
+        return None
 
     def helper_files(self, group: Group) -> list[Path]:
         """Those that define a function which only one side of the group calls or defines."""
@@ -176,6 +225,17 @@ class Comparison:
                 owners = [path for path in files if _defines_helper(texts[path], name.encode())]
                 found += owners if len(owners) == 1 else []
         return list(dict.fromkeys(found))
+
+
+def _links_with(project: Project, path: Path, name: str) -> bool:
+    """A file that does not compile may."""
+    try:
+        ways = (way for each in project.configurations(path) for way in readings([each.unit], each.build))
+        modules = (Compiled(unit).module for [unit] in ways)
+        symbols = (module.functions.get(name) or module.variables.get(name) for module in modules)
+        return any(symbol and not symbol.is_local for symbol in symbols)
+    except InputError:
+        return True
 
 
 def _unescaped(name: bytes) -> bytes:
@@ -205,9 +265,14 @@ def _defines_helper(text: bytes, name: bytes) -> bool:
 
 
 def linked(comparison: Comparison, groups: dict[Path, list[Group]], empty: Path) -> Iterator[Group]:
-    """The groups, with those joined that a helper has moved between. A file built in several ways stays alone."""
+    """The groups, with those joined that code or data has moved between. A file built in several ways stays alone."""
     single = {path: each[0] for path, each in groups.items() if len(each) == 1}
-    links = {path: set(comparison.helper_files(group)) - {path} for path, group in single.items()}
+    exported = {path: group.exported for path, group in single.items()}
+    gainers = {name: path for path, (old, new) in exported.items() for name in new - old}
+    links = {path: {gainers[name] for name in old - new if name in gainers} for path, (old, new) in exported.items()}
+    for path, others in links.items():
+        [moved, *_] = _joined([single[each] for each in (path, *sorted(others))])
+        links[path] = others.union(comparison.helper_files(moved)) - {path}
     for path, helpers in list(links.items()):
         for helper in helpers - groups.keys() - single.keys():
             if (group := comparison.whole(helper, empty)) is not None:

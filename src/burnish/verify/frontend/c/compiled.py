@@ -18,8 +18,9 @@ from burnish.verify.frontend.c.checks import orders_unrelated_pointers
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.lowering import Variables
-from burnish.verify.frontend.c.preprocess import clang, preprocessed, tokens
+from burnish.verify.frontend.c.preprocess import clang, preprocessed
 from burnish.verify.frontend.c.syntax import Syntax
+from burnish.verify.frontend.c.tokens import tokens
 
 #: The text has been preprocessed under the user's flags alone, so these change no macro. At -O1 clang writes TBAA.
 _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", "-fsanitize=shift-base"]
@@ -28,6 +29,7 @@ _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tr
 _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
 _WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
+_FILE = re.compile(rb'^# \d+ "(.*)"', re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 #: What lowering calls, as LLVM declares it.
 _MARKER = "(ptr captures(none)) nocallback nofree nosync nounwind willreturn memory(argmem: readwrite)"
@@ -81,6 +83,18 @@ class Compiled:
     def exported(self) -> list[str]:
         variables = (each for each in self.module.variables.values() if not each.definition.is_declaration)
         return [each.name for side in (self.module.definitions(), variables) for each in side if not each.is_local]
+
+    def is_in_header(self, name: str) -> bool:
+        """Of a function, by its name in C."""
+        markers = _FILE.findall(self.preprocessed, 0, self.syntax.spans[name].start)
+        return bool(markers) and not markers[-1].endswith(b".c")
+
+    def keeping(self, names: Collection[str], text: bytes | None = None) -> "Compiled":
+        """The file, or another text of it, with code for these functions even if nothing uses them."""
+        table = "".join(f"(void (*)(void)){name}, " for name in sorted(names))
+        return Compiled(
+            self.unit, (text or self.preprocessed) + f"\nvoid (*burnish_kept[])(void) = {{{table}}};\n".encode()
+        )
 
     def variables(self, name: str) -> Variables:
         return Variables.of(self.syntax.functions[self.c_names[name]])

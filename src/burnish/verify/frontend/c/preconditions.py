@@ -1,21 +1,26 @@
 """Preconditions: finds each `BURNISH_ASSUME`, and gives both versions of a function those that either begins with.
 
 The macro makes it undefined for its condition to be false. So the source assumes it, and the target must show it.
+It must excuse no caller, so each function is judged in a file without the preconditions of the others.
 """
 
+import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from burnish.errors import InputError
 from burnish.inputs import Unit
 from burnish.verify.frontend.c.preprocess import ASSUMPTION, expanded
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax
+from burnish.verify.frontend.c.tokens import tokens
 
 #: The C library's functions that a condition may call.
 _READERS = frozenset(["strlen", "strnlen", "strcmp", "strncmp", "memcmp", "memchr", "strchr", "__builtin_expect"])
 _WRITES = ("CompoundAssignOperator", "StmtExpr", "AtomicExpr", "VAArgExpr")
+_NOTHING = b"(void)0"
 _NAME = re.compile(rb'"(?:\\.|[^"\\])*"|(?:\.|->)\s*\w+|\w+')
 
 
@@ -30,6 +35,9 @@ class Assumed(NamedTuple):
         function, _, condition = map(str.strip, text.partition(":"))
         if not function.isidentifier() or not condition:
             raise InputError(f"a precondition is written `FUNCTION: CONDITION`, not `{text}`")
+        depths = [0, *accumulate((word == b"(") - (word == b")") for word in tokens(os.fsencode(condition)))]
+        if min(depths) or depths[-1]:
+            raise InputError(f"the brackets of the precondition `{condition}` do not match")
         return Assumed(function, " ".join(condition.split()))
 
 
@@ -41,6 +49,8 @@ class Precondition:
     code: bytes
     #: Whether it speaks of the function's inputs, before any statement has run.
     is_leading: bool = True
+    #: Where its file has it.
+    span: slice | None = field(default=None, compare=False)
 
 
 def preconditions_of(syntax: Syntax, name: str) -> list[Precondition]:
@@ -56,7 +66,7 @@ def preconditions_of(syntax: Syntax, name: str) -> list[Precondition]:
             raise InputError(f"in {name}, the precondition `{condition}` may have side effects")
         locals = (function.local_of(part) for part in parts if part.kind == "DeclRefExpr")
         is_of_inputs = all(local is None or local.kind == "ParmVarDecl" for local in locals)
-        found.append(Precondition(condition, syntax.source(node.span), node in first and is_of_inputs))
+        found.append(Precondition(condition, syntax.source(node.span), node in first and is_of_inputs, node.span))
     return found
 
 
@@ -105,6 +115,16 @@ def with_names_of(precondition: Precondition, origin: FunctionSyntax, other: Fun
     names = {old: new for old, new in renamed if old not in after}
     code = _NAME.sub(lambda match: names.get(match[0], match[0]), precondition.code)
     return Precondition(precondition.condition, code)
+
+
+def removed(syntax: Syntax, kept: Collection[str]) -> bytes:
+    """The preprocessed file, in which only the `kept` functions have preconditions. No line moves."""
+    text = bytearray(syntax.source(slice(None)))
+    spans = (each.span for name in syntax.spans if name not in kept for each in preconditions_of(syntax, name))
+    for span in filter(None, spans):
+        blank = re.sub(rb"(?m)^[^#\n].*", lambda line: b" " * len(line[0]), text[span])
+        text[span] = blank.replace(b" " * len(_NOTHING), _NOTHING, 1)
+    return bytes(text)
 
 
 def inserted(syntax: Syntax, added: Mapping[str, Iterable[Precondition]]) -> bytes:

@@ -1,0 +1,210 @@
+"""`verify --git` and two folders: no change of behaviour may pass."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from burnish.verify.frontend.c.line_numbers import without_logged_lines
+from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.unread import why_it_matters
+from burnish.verify.verdict import ANY_LINE
+from tests.support.cli import burnish
+from tests.support.compile import write
+
+HALVES = {"old.c": "x / 2", "new.c": "x >> 1"}
+
+
+def returning(name, value, before=""):
+    return f"{before}\nint {name}(int x) {{ return {value}; }}\n"
+
+
+def database(*files, flags=()):
+    return json.dumps([{"directory": ".", "file": each, "arguments": ["gcc-12", *flags, "-c", each]} for each in files])
+
+
+def git(*words):
+    command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.com", *words]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.strip()
+
+
+def put(files):
+    for name, content in files.items():
+        Path(name).unlink(missing_ok=True)
+        if isinstance(content, Path):
+            Path(name).symlink_to(content)
+        elif content is not None:
+            write(Path(), name, content)
+
+
+def change(old, new):
+    """Commit the old files, and leave the new ones in the working tree."""
+    git("init", "-q")
+    put(old)
+    git("add", ".")
+    git("commit", "-qm", "old")
+    put(new)
+
+
+def verdicts(*words):
+    result = burnish("verify", *words, "--json", "-j1")
+    return result.status, {
+        (each["file"] if each["function"] == "<file>" else each["function"]): each["verdict"] for each in result.records
+    }
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_changes_are_found_through_all_that_a_file_includes():
+    includes = '#include "part.c"\n#include "arch/bits.h"\n#include "api.h"\n'
+    optional = '#if __has_include("local.h")\n#define LEVEL 2\n#else\n#define LEVEL 1\n#endif\n'
+    uses = {"part": "helper()", "bits": "BITS", "level": "LEVEL", "same": "x"}
+    old = {
+        "a é.c": includes + optional + "".join(returning(*each) for each in uses.items()),
+        "part.c": "static int helper(void) { return 1; }",
+        "api.h": "static inline int unused(int x) { return x; }",
+        "other/api.h": "#define OTHER 1",
+        "x/bits.h": "#define BITS 32",
+        "y/bits.h": "#define BITS 64",
+        "arch": Path("x"),
+    }
+    new = {name: old[name].replace("1", "2").replace("return x", "return ~x") for name in list(old)[1:4]}
+    change(old, new | {"arch": Path("y"), "local.h": ""})
+    refuted = dict.fromkeys(["helper", "unused", "bits", "level"], "refuted")
+    assert verdicts("--git", "HEAD") == (1, refuted | dict.fromkeys(["arch", "local.h", "other/api.h"], "unknown"))
+
+
+def test_moved_code_and_data_are_followed_from_a_subfolder(monkeypatch):
+    new = {
+        "old.c": None,
+        "lib/new.c": "int table[] = {1, 2};" + returning("f", "third(x)", "int third(int);"),
+        "lib/third.c": returning("third", "x / 3"),
+    }
+    change({"old.c": "int table[] = {1, 2};" + returning("f", "x / 3")}, new)
+    before = git("status", "--porcelain")
+    monkeypatch.chdir("lib")
+    assert verdicts("--git", "HEAD") == (0, {"f": "proved", "third": "proved"})
+    assert git("status", "--porcelain") == before
+
+
+def test_a_new_symbol_may_replace_a_weak_one():
+    old = returning("hook", 0, "__attribute__((weak))") + returning("f", "fresh", "static int fresh;")
+    change({"a.c": old}, {"b.c": returning("hook", 1) + returning("fresh", 1)})
+    assert verdicts("--git", "HEAD") == (3, {"hook": "unknown", "fresh": "proved"})
+
+
+def test_each_revision_is_read_as_its_own_database_says():
+    text = returning("flag", "N") + returning(
+        "branch", "M", "#ifdef __clang__\n#define M 0\n#else\n#define M N\n#endif"
+    )
+    old, new = ({"compile_commands.json": database("a.c", flags=[flag])} for flag in ("-DN=1", "-DN=2"))
+    change(old | {"a.c": "#include <burnish.h>\n" + text}, new)
+    assert verdicts("--git", "HEAD") == (1, {"flag": "refuted", "branch": "refuted"})
+
+
+def test_the_index_can_be_compared_and_the_result_written_as_sarif():
+    change({"a.c": returning("f", 1)}, {"a.c": returning("f", 2)})
+    git("add", ".")
+    put({"a.c": returning("f", 1)})
+    assert burnish("verify", "--git", "HEAD", git("write-tree"), "--sarif", "out.sarif", "-j1").status == 1
+    [result] = json.loads(Path("out.sarif").read_text())["runs"][0]["results"]
+    place = result["locations"][0]["physicalLocation"]
+    assert (result["level"], place["artifactLocation"]["uri"], place["region"]) == ("error", "a.c", {"startLine": 2})
+
+
+def test_two_folders_read_their_own_hidden_headers():
+    text = returning("f", "g()", '#include ".config/n.h"\nstatic int g(void) { return N; }')
+    put({"old/a.c": text, "new/a.c": text, "old/.config/n.h": "#define N 1", "new/.config/n.h": "#define N 2"})
+    assert verdicts("old", "new", "--function", "f") == (1, {"f": "refuted"})
+
+
+def test_bad_input_is_named(tmp_path):
+    text = returning("f", "N", f'#include "{tmp_path}/n.h"')
+    change({"a.c": text, "n.h": "#define N 1", "topic": "", "none.json": "[]"}, {"n.h": "#define N 2"})
+    git("branch", "topic")
+    causes = {
+        ("absent",): "git knows no revision",
+        ("HEAD", "absent"): "neither version has",
+        ("HEAD", "topic"): "both a revision and a path",
+        ("HEAD", "--function", "g"): "has the name g",
+        ("HEAD", "--assume", "g: 1"): "has the name g",
+        ("HEAD", "--assume", "f: 1), (x = 0"): "brackets",
+        ("HEAD", "-p", "none.json"): "lists no C file",
+    }
+    for words, cause in causes.items():
+        result = burnish("verify", "--git", *words)
+        assert result.status == 2 and cause in result.stderr, words
+    result = burnish("verify", "--git", "HEAD")
+    assert result.status == 3 and "another version's n.h" in result.stdout
+
+
+def test_a_precondition_excuses_its_own_function_alone():
+    text = """#include <burnish.h>
+    int kept(int x) { BURNISH_ASSUME(x >= 0); return HALF; }
+    int keeper(int x) { return kept(x & 255); }
+    int broken(int x) { BURNISH_ASSUME(x >= 0); return HALF; }
+    int breaker(int x) { return broken(x); }
+    int narrowed(int x) { BURNISH_ASSUME(x > LEAST); return x > 5; }
+    int recursive(unsigned x) { BURNISH_ASSUME(x > 0); return x ? recursive(x - 1) : LEAST; }
+    """
+    old, new = "#define HALF x / 2\n#define LEAST 0\n", "#define HALF x >> 1\n#define LEAST 10\n"
+    change({"a.c": old + text}, {"a.c": new + text})
+    records = {each["function"]: each for each in burnish("verify", "--git", "HEAD", "--json", "-j1").records}
+    expected = {"kept": "proved", "broken": "refuted", "narrowed": "refuted", "recursive": "unknown"}
+    assert {name: each["verdict"] for name, each in records.items()} == expected
+    assert records["kept"]["reason"].endswith("assuming `x >= 0` in kept")
+
+
+def test_every_proof_that_rests_on_a_precondition_says_so():
+    put({name: returning("f", "half(x)", "static" + returning("half", half)) for name, half in HALVES.items()})
+    result = burnish("verify", *HALVES, "--assume", "f: x >= 0", "--json", "-j1")
+    assert result.status == 0
+    assert [each["reason"].partition(", assuming ")[2] for each in result.records] == ["`x >= 0` in f"] * 2
+
+
+def test_a_precondition_that_nothing_satisfies_is_an_error():
+    put({name: returning("f", half) for name, half in HALVES.items()})
+    result = burnish("verify", *HALVES, "--assume", "f: x > 5", "--assume", "f: x < 3", "-j1")
+    assert result.status == 2 and "no input of f satisfies `x > 5` and `x < 3`" in result.stderr
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"a++ + b", b"a + ++b"), (b"a && b", b"a & &b"), (b'L"a"', b'L "a"')])
+def test_spaces_may_change_the_tokens(old, new):
+    assert tokens(old) != tokens(new)
+
+
+@pytest.mark.parametrize(
+    ("code", "is_logged"),
+    [
+        ("void f(void) { log(g(1, 2),\n(LINE), 0); }", True),
+        ("void g(int a, int n) { log(n); } void f(void) { g(0, LINE); }", True),
+        ("int g(int a, int n) { return n < 9; } void f(void) { g(0, LINE); }", False),
+        ("int h(int m) { return m; } void g(int n) { h(n); } void f(void) { g(LINE); }", False),
+        ("int table[] = {0, LINE, 0};", False),
+        ("int f(void) { return (LINE); }", False),
+    ],
+)
+def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code, is_logged):
+    plain, marked = (code.replace("LINE", str(line)).encode() for line in (7, ANY_LINE))
+    assert without_logged_lines(plain, marked) == (marked if is_logged else plain)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "matters"),
+    [
+        ("Makefile", "CFLAGS = -DN=1", "CFLAGS = -DN=2", True),
+        ("Makefile", "N = 1\nCFLAGS = -DN=$(N)", "N = 2\nCFLAGS = -DN=$(N)", True),
+        ("Makefile", "CFLAGS = -O2\nall: a.o", "CFLAGS = -O2 -Wall\nall: a.o b.o\n\trm -f a.o", False),
+        ("CMakeLists.txt", "add_compile_definitions(N=1)", "add_compile_definitions(N=2)", True),
+        ("config.h.in", "#define N 1", "#define N 2", True),
+        ("start.S", "nop /* a */", "nop /* b */", False),
+        ("README", "-DN=1", "-DN=2", False),
+    ],
+)
+def test_files_that_no_c_includes_may_matter(tmp_path, name, old, new, matters):
+    versions = [write(tmp_path, f"old/{name}", old), write(tmp_path, f"new/{name}", new)]
+    assert bool(why_it_matters(versions, knows_flags=False)) == matters
