@@ -38,3 +38,8 @@ def test_a_header_may_choose_a_macro_by_the_compiler(tmp_path, value, differs):
     write(tmp_path, "größe.h", "#ifdef __clang__\n#define N 4\n#else\n#define N 8\n#endif\n")
     text = LIBRARY + '#include "größe.h"\nint f(void) {{ return {}; }}\n'
     assert status(tmp_path, "gcc-12", text.format("N"), text.format(value)) == differs
+
+
+def test_the_branches_may_differ_only_by_spaces_in_a_string(tmp_path):
+    text = '#ifdef __clang__\n#define S "a b"\n#else\n#define S "{}"\n#endif\nint f(void) {{ return sizeof S; }}\n'
+    assert status(tmp_path, "gcc-12", text.format("a b"), text.format("a  b")) == 1

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from burnish.files import read_bytes
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME
+from burnish.toolchain.words import words_of
 
 #: Stand-ins for every release, where the build's is not known.
 _ANY_GCC = ("4.9", *(f"{major}.2" for major in range(5, 17)))
@@ -87,4 +88,4 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode | None:
     # Clang writes other bytes than printable ASCII as octal escapes.
     names = {name.decode("unicode_escape").encode("latin-1") for name, _ in own}
     files = frozenset(Path(file.directory or "", os.fsdecode(name)) for name in names)
-    return _OwnCode(tuple(b" ".join(text for _, text in own).split()), files)
+    return _OwnCode(words_of(b" ".join(text for _, text in own)), files)

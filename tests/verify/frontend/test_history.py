@@ -172,6 +172,20 @@ def test_a_precondition_that_nothing_satisfies_is_an_error():
     assert result.status == 2 and "no input of f satisfies `x > 5` and `x < 3`" in result.stderr
 
 
+def test_a_broken_file_is_reported_though_it_includes_itself():
+    text = '#ifndef ONCE\n#define ONCE\n#include "a.c"\nint f(void) { return 1; }\n#endif\n'
+    put({"old/a.c": text, "new/a.c": text.replace("1", "undeclared")})
+    result = burnish("verify", "old", "new", "-j1")
+    assert result.status != 0 and "undeclared" in result.stdout + result.stderr
+
+
+def test_a_callee_that_loses_nonnull_is_a_refinement_and_no_equivalence():
+    caller = "int f(int *p) { g(p); return p ? 1 : 2; }"
+    put({"old.c": f"void g(int *) __attribute__((nonnull)); {caller}", "new.c": f"void g(int *); {caller}"})
+    assert verdicts("old.c", "new.c")[1] == {"f": "proved"}
+    assert verdicts("old.c", "new.c", "--equivalent")[1] == {"f": "unknown"}
+
+
 @pytest.mark.parametrize(("old", "new"), [(b"a++ + b", b"a + ++b"), (b"a && b", b"a & &b"), (b'L"a"', b'L "a"')])
 def test_spaces_may_change_the_tokens(old, new):
     assert tokens(old) != tokens(new)
@@ -184,6 +198,7 @@ def test_spaces_may_change_the_tokens(old, new):
         ("void g(int a, int n) { log(n); } void f(void) { g(0, LINE); }", True),
         ("int g(int a, int n) { return n < 9; } void f(void) { g(0, LINE); }", False),
         ("int h(int m) { return m; } void g(int n) { h(n); } void f(void) { g(LINE); }", False),
+        ("int g(int n) { return n; } int f(void) { int (*p)(int) = g; return p(LINE); }", False),
         ("int table[] = {0, LINE, 0};", False),
         ("int f(void) { return (LINE); }", False),
     ],
@@ -202,6 +217,8 @@ def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code,
         ("CMakeLists.txt", "add_compile_definitions(N=1)", "add_compile_definitions(N=2)", True),
         ("config.h.in", "#define N 1", "#define N 2", True),
         ("start.S", "nop /* a */", "nop /* b */", False),
+        ("text.cc", 'auto s = "a b";', 'auto s = "a  b";', True),
+        ("macro.hpp", "#define N\n-1", "#define N -1", True),
         ("README", "-DN=1", "-DN=2", False),
     ],
 )

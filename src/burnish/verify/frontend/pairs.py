@@ -241,6 +241,9 @@ def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -
     shared = {function.name for function in after.module.definitions()}
     partners = {each.name: each.name for each in before.module.definitions() if each.name in shared}
     symbols.update(_added_demands(old, new) if is_c else changed_constants(before, after))
+    for name, back in _added_demands(new, old).items() if is_c and both_ways else ():
+        if name not in symbols or symbols[name].is_proved:
+            symbols[name] = SymbolVerdict(exchanged(back.judgement))
     changes = Changes(old, new)
     taken = (before.address_taken & before.module.functions.keys()) | (after.address_taken & shared)
     hidden = (before.defined.keys() | after.defined.keys()) - {*before.roots, *after.roots, *taken}

@@ -147,6 +147,8 @@ class Comparison:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
         entered = {Path(os.fsdecode(_unescaped(name))).resolve() for name in set(_ENTERED.findall(text))}
+        # A file that includes itself is not thereby a part of another.
+        entered.discard(unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
         for real in sorted(entered):
             if path := project.relative(real):

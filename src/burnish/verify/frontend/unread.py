@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from burnish.files import read_bytes
+from burnish.toolchain.words import words_of
 
 _COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _HEADERS = frozenset([".h", ".inc", ".inl", ".def", ".tbl"])
@@ -31,7 +32,7 @@ def why_it_matters(versions: Sequence[Path], knows_flags: bool) -> str | None:
     """Of the one or two versions of a file. `knows_flags` says that each side has a database of its own."""
     path = versions[0]
     if path.suffix in _HEADERS | OTHER_LANGUAGES or _TEMPLATE.fullmatch(path.name):
-        if versions[1:] and len({tuple(without_comments(read_bytes(each)).split()) for each in versions}) == 1:
+        if versions[1:] and _code(versions[0]) == _code(versions[1]):
             return None
         cause = "no C file that is compiled includes it" if path.suffix in _HEADERS else "it is not C"
         return f"it has changed, and {cause}; try naming only the other paths"
@@ -43,6 +44,11 @@ def why_it_matters(versions: Sequence[Path], knows_flags: bool) -> str | None:
     example = min(set(old) ^ set(new) or old).decode(errors="replace")
     cause = f"it changes the compiler's options, such as `{example}`, and both versions were read with the same"
     return f"{cause}; try two folders with a compile_commands.json each, or naming only the other paths"
+
+
+def _code(path: Path) -> list[tuple[bytes, ...]]:
+    """Line by line, since the end of one also ends a directive, or an instruction in assembly."""
+    return list(filter(None, map(words_of, without_comments(read_bytes(path)).splitlines())))
 
 
 def _options(script: bytes) -> list[bytes]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.verdict import ANY_LINE
@@ -58,7 +59,7 @@ class _Code:
 
     def _passes_on(self, callee: bytes, number: int) -> bool:
         if callee not in self._definitions:
-            return True
+            return callee not in self._values
         if (callee, number) not in self._passed_on:
             self._passed_on[callee, number] = False
             head, body = self._definitions[callee]
@@ -68,6 +69,11 @@ class _Code:
                 uses = (at for at in body if self.tokens[at] == name and self.tokens[at - 1] not in (b".", b"->"))
                 self._passed_on[callee, number] = name != b"..." and all(map(self.is_logged, uses))
         return self._passed_on[callee, number]
+
+    @cached_property
+    def _values(self) -> set[bytes]:
+        """The names that are not only ever called. Such a one may be a pointer to a function of this file."""
+        return {word for word, following in pairwise(self.tokens) if following != b"("}
 
     @cached_property
     def _partners(self) -> dict[int, int]:
