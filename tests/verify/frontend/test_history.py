@@ -194,11 +194,13 @@ def test_spaces_may_change_the_tokens(old, new):
 @pytest.mark.parametrize(
     ("code", "is_logged"),
     [
-        ("void f(void) { log(g(1, 2),\n(LINE), 0); }", True),
-        ("void g(int a, int n) { log(n); } void f(void) { g(0, LINE); }", True),
+        ("void f(void) { note(g(1, 2),\n(LINE), 0); }", True),
+        ("void g(int a, int n) { note(n); } void f(void) { g(0, LINE); }", True),
         ("int g(int a, int n) { return n < 9; } void f(void) { g(0, LINE); }", False),
         ("int h(int m) { return m; } void g(int n) { h(n); } void f(void) { g(LINE); }", False),
         ("int g(int n) { return n; } int f(void) { int (*p)(int) = g; return p(LINE); }", False),
+        ("int f(void) { return abs(LINE); }", False),
+        ('void f(void) { printf("%d", LINE); }', True),
         ("int table[] = {0, LINE, 0};", False),
         ("int f(void) { return (LINE); }", False),
     ],

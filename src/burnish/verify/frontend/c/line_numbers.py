@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
+from burnish.semantics.libcall_types import Termination
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.verdict import ANY_LINE
 
@@ -35,6 +37,12 @@ def _respelled(line: bytes, chosen: Iterator[bytes]) -> bytes:
     return TOKEN.sub(lambda _: next(chosen), line)
 
 
+def _computes(callee: bytes) -> bool:
+    """Whether it is a library function like `abs` or `memset`, and unlike `printf` or `__assert_fail`."""
+    row = LIBRARY_FUNCTIONS.get(callee.decode(errors="replace"))
+    return row is not None and not row.is_variadic and row.termination is not Termination.NEVER_RETURNS
+
+
 class _Code:
     def __init__(self, tokens: Sequence[bytes]) -> None:
         self.tokens = tokens
@@ -59,7 +67,7 @@ class _Code:
 
     def _passes_on(self, callee: bytes, number: int) -> bool:
         if callee not in self._definitions:
-            return callee not in self._values
+            return callee not in self._values and not _computes(callee)
         if (callee, number) not in self._passed_on:
             self._passed_on[callee, number] = False
             head, body = self._definitions[callee]
