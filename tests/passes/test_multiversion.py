@@ -85,6 +85,13 @@ def test_no_twin_is_made_that_would_overflow_the_stack_or_give_other_bits(ending
     assert {kind for kind in ("avx2", "large") if f"{name}.{kind}" in endings} == _ENDINGS[name][1]
 
 
+def test_a_twin_for_avx2_inlines_nothing_that_would_give_other_bits():
+    text = "float f(float x) { return x + 1; }  float g(float x) { return __builtin_roundf(x); }"
+    plain, rounding = parse_module(c_to_ir(text, "-O2")).definitions()
+    twin = Twin.of(plain, plain, Benefit(needs_avx2=True))
+    assert twin.objection(plain, [plain]) is None and "other bits" in twin.objection(plain, [rounding])
+
+
 def test_the_test_for_the_twin_has_a_source_line(endings):
     assert all("dbg" in item.metadata for item in endings["plain"].entry.instructions)
 

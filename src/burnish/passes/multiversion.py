@@ -6,10 +6,11 @@ Small sizes then pay one comparison, and not the new code's prologue, and a buil
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
+from burnish.analysis.polyhedral.nest import may_give_either_zero, reads_sign_of_result
 from burnish.checker.dispatch import (
     AVX2,
     FEATURES,
@@ -29,6 +30,7 @@ from burnish.ir.parser import parse_module
 from burnish.ir.types import I1, I64, PTR, VOID
 from burnish.ir.values import Symbol, Value
 from burnish.pass_manager import ArgumentBound, Benefit
+from burnish.semantics.operations import intrinsic_name
 from burnish.toolchain.reoptimise import RUNTIME_FOLDER
 
 _COMDAT = re.compile(r" ?\bcomdat\b(?:\([^)]*\))?")
@@ -38,6 +40,14 @@ _DETECT = "burnish.detect_avx2"
 _CONSTRUCTORS = "llvm.global_ctors"
 #: The first that the C library leaves to programs.
 _PRIORITY = 101
+
+
+def may_differ_with_avx2(function: Function) -> bool:
+    """All the function gets the new instructions. With them `round` becomes a sum, which obeys the rounding mode."""
+    return any(
+        may_give_either_zero(item) or reads_sign_of_result(item) or intrinsic_name(item) == "round"
+        for item in function.instructions()
+    )
 
 
 @dataclass(frozen=True)
@@ -60,10 +70,12 @@ class Twin:
             twin.attributes |= {FEATURES: f'"{",".join(sorted({*features_of(changed), AVX2}))}"'}
         return None if twin.name in clangs.module.functions else Twin(twin, benefit)
 
-    def objection(self, optimised: Function) -> str | None:
-        """Inlining may have brought new calls into the twin."""
+    def objection(self, optimised: Function, inlinable: Iterable[Function]) -> str | None:
+        """Inlining may have brought new calls and new arithmetic into the twin."""
         if self.benefit.needs_avx2 and not calls_alike_with_avx2(optimised):
             return "with AVX2 it would make its calls differently"
+        if self.benefit.needs_avx2 and any(map(may_differ_with_avx2, inlinable)):
+            return "with AVX2 a function that it inlines might give other bits"
         return None
 
     def call_from(self, clangs: Function) -> None:

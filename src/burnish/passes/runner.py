@@ -184,7 +184,8 @@ class Pipeline:
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
                 objection = _fusion_objection(lifted, originals[name], clangs.get(name, originals[name]))
                 if not objection and name in twins:
-                    objection = twins[name].objection(ours)
+                    bodies = (each for each in source.definitions() if callees[name] and each.name in inlinable)
+                    objection = twins[name].objection(ours, bodies)
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:

@@ -5,19 +5,18 @@ from dataclasses import replace
 
 from burnish.analysis.block_frequency import entry_count
 from burnish.analysis.polyhedral.extremum import Extremum
-from burnish.analysis.polyhedral.nest import may_give_either_zero, reads_sign_of_result
 from burnish.checker.dispatch import AVX2, CPU, calls_alike_with_avx2, features_of, may_have_twin
 from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Function
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
 from burnish.passes.loop_nest.search import Choice, Search
 from burnish.passes.loop_nest.small_sizes import extent
-from burnish.semantics.operations import intrinsic_name
+from burnish.passes.multiversion import may_differ_with_avx2
 
 _WITH_AVX2 = ", where the processor has AVX2"
 
@@ -60,13 +59,8 @@ def _may_add_avx2(function: Function, options: Options) -> bool:
     """The user has named no processor and turned no feature off, and constructors run."""
     is_default = function.attributes.get(CPU) == '"x86-64"' and not options.target.freestanding
     is_open = not any(each == AVX2 or each.startswith("-") for each in features_of(function))
-    is_alike = calls_alike_with_avx2(function) and not any(map(_may_differ_with_avx2, function.instructions()))
+    is_alike = calls_alike_with_avx2(function) and not may_differ_with_avx2(function)
     return is_default and is_open and is_alike and "linux" in function.module.triple
-
-
-def _may_differ_with_avx2(item: Instruction) -> bool:
-    """All the function gets the new instructions. With them `round` becomes a sum, which obeys the rounding mode."""
-    return may_give_either_zero(item) or reads_sign_of_result(item) or intrinsic_name(item) == "round"
 
 
 def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
