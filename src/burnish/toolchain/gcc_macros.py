@@ -14,7 +14,7 @@ from typing import NamedTuple
 from burnish.files import read_bytes
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME
-from burnish.toolchain.words import words_of
+from burnish.toolchain.preprocessed_text import marked_file, words_of
 
 #: Stand-ins for every release, where the build's is not known.
 _ANY_GCC = ("4.9", *(f"{major}.2" for major in range(5, 17)))
@@ -85,7 +85,5 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode | None:
     _, *parts = _LINE_MARKER.split(done.stdout)
     pieces = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
     own = [(name, text) for name, marks, text in pieces if b"3" not in marks.split()]
-    # Clang writes other bytes than printable ASCII as octal escapes.
-    names = {name.decode("unicode_escape").encode("latin-1") for name, _ in own}
-    files = frozenset(Path(file.directory or "", os.fsdecode(name)) for name in names)
+    files = frozenset(Path(file.directory or "", marked_file(name)) for name in {name for name, _ in own})
     return _OwnCode(words_of(b" ".join(text for _, text in own)), files)

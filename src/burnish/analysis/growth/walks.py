@@ -11,6 +11,7 @@ from typing import NamedTuple
 from burnish.analysis.access_paths import access_path, field_name, is_pointer_load, place_name
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
+from burnish.analysis.escape import BLOCK_WRITES
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
 from burnish.analysis.growth.sizes import Measure, Size, Sizes
 from burnish.analysis.guards import comparisons_in, nonzero_byte
@@ -27,7 +28,6 @@ from burnish.semantics.operations import intrinsic_name
 _BACK_LINKS = frozenset(["parent", "prev", "previous", "up"])
 #: An index of 64 bits with steps up to this cannot come round to an element again.
 _LONGEST_STEP = 1 << 32
-_BLOCK_WRITES = ("memcpy", "memmove", "memset")
 
 
 class Walk(NamedTuple):
@@ -184,7 +184,7 @@ class Walks:
         size_of = self._cfg.function.module.layout.store_size
         if writer.opcode == "store":
             address, size = writer.operands[1], size_of(writer.operands[0].type)
-        elif intrinsic_name(writer) in _BLOCK_WRITES and isinstance(length := writer.arguments[2], ConstInt):
+        elif intrinsic_name(writer) in BLOCK_WRITES and isinstance(length := writer.arguments[2], ConstInt):
             address, size = writer.arguments[0], length.value
         else:
             return None

@@ -22,7 +22,6 @@ from burnish.verify.frontend.c.preconditions import (
     stated,
     with_names_of,
 )
-from burnish.verify.frontend.c.prototypes import added_demand
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
@@ -235,15 +234,13 @@ def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -
     new.seal()
     before, after = old.interface, new.interface
     symbols = compare_interfaces(before, after, {name for file in old.files for name in file.syntax.declared})
-    for name, back in compare_interfaces(after, before).items() if both_ways else ():
+    symbols.update(_added_demands(old, new) if is_c else changed_constants(before, after))
+    backwards = (compare_interfaces(after, before), _added_demands(new, old)) if both_ways else ()
+    for name, back in (each for verdicts in backwards for each in verdicts.items()):
         if not back.is_proved and (name not in symbols or symbols[name].is_proved):
             symbols[name] = SymbolVerdict(exchanged(back.judgement))
     shared = {function.name for function in after.module.definitions()}
     partners = {each.name: each.name for each in before.module.definitions() if each.name in shared}
-    symbols.update(_added_demands(old, new) if is_c else changed_constants(before, after))
-    for name, back in _added_demands(new, old).items() if is_c and both_ways else ():
-        if name not in symbols or symbols[name].is_proved:
-            symbols[name] = SymbolVerdict(exchanged(back.judgement))
     changes = Changes(old, new)
     taken = (before.address_taken & before.module.functions.keys()) | (after.address_taken & shared)
     hidden = (before.defined.keys() | after.defined.keys()) - {*before.roots, *after.roots, *taken}
@@ -257,7 +254,7 @@ def _added_demands(old: Side, new: Side) -> dict[str, SymbolVerdict]:
         helpers = reachable(uses[name], lambda each: () if each in shared else uses[each])
         before, after = old.origins[name], new.origins[name]
         callees = sorted(new.origins[each].c_name if each in new.origins else each for each in helpers - shared)
-        if reason := added_demand(before.file.syntax, after.file.syntax, after.c_name, callees):
+        if reason := after.file.demands.added_to(before.file.demands, after.c_name, callees):
             verdicts[name] = SymbolVerdict(Judgement(Verdict.UNKNOWN, reason))
     return verdicts
 

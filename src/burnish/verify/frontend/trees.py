@@ -15,6 +15,7 @@ from burnish.inputs import Unit
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.toolchain.preprocessed_text import marked_file
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import preprocessed, readings
 from burnish.verify.frontend.c.tokens import tokens
@@ -146,7 +147,7 @@ class Comparison:
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
-        entered = {Path(os.fsdecode(_unescaped(name))).resolve() for name in set(_ENTERED.findall(text))}
+        entered = {marked_file(name).resolve() for name in set(_ENTERED.findall(text))}
         # A file that includes itself is not thereby a part of another.
         entered.discard(unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
@@ -238,11 +239,6 @@ def _links_with(project: Project, path: Path, name: str) -> bool:
         return any(symbol and not symbol.is_local for symbol in symbols)
     except InputError:
         return True
-
-
-def _unescaped(name: bytes) -> bytes:
-    """A line marker spells some bytes in octal."""
-    return name.decode("unicode_escape").encode("latin-1")
 
 
 def _symbols(group: Group, is_defined: bool) -> list[set[str]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from burnish.files import read_bytes
-from burnish.toolchain.words import words_of
+from burnish.toolchain.preprocessed_text import words_of
 
 _COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
 _HEADERS = frozenset([".h", ".inc", ".inl", ".def", ".tbl"])

@@ -136,6 +136,27 @@ def _is_open(memory: Memory) -> TypeGuard[Merge]:
     return isinstance(memory, Merge) and not memory.is_sealed
 
 
+class _LogWalk:
+    """Goes back through a log and its merges, newest first, with the region in which each entry is reached."""
+
+    def __init__(self, memory: Memory, guard: Cond) -> None:
+        self._regions = {memory: guard}
+
+    def follow(self, region: Cond, earlier: Memory) -> None:
+        if not region.never:
+            self._regions[earlier] = self._regions.get(earlier, region) | region
+
+    def __iter__(self) -> Iterator[tuple[Cond, Write | Base]]:
+        while self._regions:
+            log = max(self._regions, key=lambda log: log.number)
+            region = self._regions.pop(log)
+            if isinstance(log, Merge):
+                for test, part in log.arms:
+                    self.follow(region & test, part)
+            else:
+                yield region, log
+
+
 class Memories:
     def __init__(
         self, terms: Terms, undef: Undef, constant: Callable[[Place], Chunk | None], undef_inputs: bool
@@ -312,45 +333,35 @@ class Memories:
         def is_other(tag: Tag | None) -> bool:
             return bool(tag and read.tag and tag.excludes(read.tag))
 
-        regions = {memory: guard}
-        while regions:
-            log = max(regions, key=lambda log: log.number)
-            region, earlier = regions.pop(log), list[tuple[Cond, Memory]]()
-            if isinstance(log, Merge):
-                earlier += [(region & test, part) for test, part in log.arms]
-            elif isinstance(log, Write):
+        walk = _LogWalk(memory, guard)
+        for region, log in walk:
+            if isinstance(log, Write):
                 if is_other(log.place.tag) and not self.are_apart(log.place, read.untagged):
                     yield region, log.place
-                earlier += [(region, log.before)] * (log.place.untagged != read.untagged)
+                if log.place.untagged != read.untagged:
+                    walk.follow(region, log.before)
             else:
                 typed = (each for each in log.footprints if is_other(each.tag))
                 yield from ((region, each.place) for each in typed if not self.misses(each, read.untagged))
-                earlier += [(region, log.before)] if log.before else []
-            for where, part in earlier:
-                regions |= {} if where.never else {part: regions.get(part, where) | where}
+                if log.before:
+                    walk.follow(region, log.before)
 
     def last_writes(self, memory: Memory, place: Place) -> dict[Write | Base, Cond]:
         """Which write is the last to cover all of the place, and when. A base stands for none."""
         terms, found = self._terms, dict[Write | Base, Cond]()
-        regions = {memory: terms.true}
-        while regions:
-            log = max(regions, key=lambda log: log.number)
-            region, earlier = regions.pop(log), list[tuple[Cond, Memory]]()
+        walk = _LogWalk(memory, terms.true)
+        for region, log in walk:
             if (before := self.before_if_missed(log, place.untagged)) is not None:
-                earlier += [(region, before)]
-            elif isinstance(log, Merge):
-                earlier += [(region & test, part) for test, part in log.arms]
+                walk.follow(region, before)
             elif isinstance(log, Write):
                 covers, size = terms.eq(log.place.object, place.object), log.place.size
                 if not log.place.is_whole_object:
                     gap = terms.sub(place.address, log.place.address)
                     covers &= terms.ule(place.size, size) & terms.ule(gap, terms.sub(size, place.size))
                 found[log] = region & covers
-                earlier += [(region & ~covers, log.before)]
+                walk.follow(region & ~covers, log.before)
             else:
                 found[log] = region
-            for where, part in earlier:
-                regions |= {} if where.never else {part: regions.get(part, where) | where}
         return found
 
     def _resolve(self, memory: Memory, place: Place) -> Chunk:

@@ -19,6 +19,7 @@ from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.lowering import Variables
 from burnish.verify.frontend.c.preprocess import clang, preprocessed
+from burnish.verify.frontend.c.prototypes import Demands
 from burnish.verify.frontend.c.syntax import Syntax
 from burnish.verify.frontend.c.tokens import tokens
 
@@ -65,6 +66,10 @@ class Compiled:
         # Under -fno-strict-aliasing clang writes no tags.
         syntax.has_strict_aliasing &= "!tbaa" in self.ir
         return syntax
+
+    @cached_property
+    def demands(self) -> Demands:
+        return Demands(self.syntax)
 
     @cached_property
     def c_names(self) -> dict[str, str]:

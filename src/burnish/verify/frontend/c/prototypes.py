@@ -5,22 +5,31 @@ Clang marks only the definition's parameters, while GCC drops a caller's test of
 
 import re
 from collections.abc import Collection, Iterator
+from functools import cache, partial
 
 from burnish.verify.frontend.c.syntax import Declaration, Node, Syntax
 
 _STATIC_LENGTH = re.compile(r"\[[\w\s]*\bstatic\b[^\]]*\]")
 
 
-def added_demand(old: Syntax, new: Syntax, function: str, callees: Collection[str]) -> str | None:
-    """The reason why a function of the new file may be undefined where its callees' declarations allowed the old one.
+class Demands:
+    """Of one translation unit. Each declaration is parsed once, however many functions it concerns."""
 
-    A type, or a pointer to a function, is taken to concern every function.
-    """
-    for name in [function, *callees, *new.other_demanding]:
-        is_comparable = name in old.declarations or name in new.other_demanding
-        if is_comparable and (added := _demands(new, name) - _demands(old, name)):
-            return f"the declaration of {name or 'a type'} has gained `{min(added)[1]}`, which its callers may not keep"
-    return None
+    def __init__(self, syntax: Syntax) -> None:
+        self._syntax, self._of = syntax, cache(partial(_demands, syntax))
+
+    def added_to(self, old: "Demands", function: str, callees: Collection[str]) -> str | None:
+        """The reason why a function may now be undefined where its callees' old declarations allowed it.
+
+        A type, or a pointer to a function, is taken to concern every function.
+        """
+        others = self._syntax.other_demanding
+        for name in [function, *callees, *others]:
+            is_comparable = name in old._syntax.declarations or name in others
+            if is_comparable and (added := self._of(name) - old._of(name)):
+                subject, demand = name or "a type", min(added)[1]
+                return f"the declaration of {subject} has gained `{demand}`, which its callers may not keep"
+        return None
 
 
 def _demands(syntax: Syntax, name: str) -> set[tuple[tuple[object, ...], str]]:
