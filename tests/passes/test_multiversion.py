@@ -13,6 +13,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.parser import parse_module
 from burnish.pass_manager import Benefit
 from burnish.passes.multiversion import Twin
+from burnish.passes.runner import _inlinable_into
 from tests.support.compile import c_to_ir, run_program, write
 
 _KERNEL = """
@@ -90,6 +91,12 @@ def test_a_twin_for_avx2_inlines_nothing_that_would_give_other_bits():
     plain, rounding = parse_module(c_to_ir(text, "-O2")).definitions()
     twin = Twin.of(plain, plain, Benefit(needs_avx2=True))
     assert twin.objection(plain, [plain]) is None and "other bits" in twin.objection(plain, [rounding])
+
+
+def test_a_twin_answers_for_just_the_bodies_that_it_leads_to():
+    text = "int far(int); int leaf(int x) { return far(x); } int old(int x) { return leaf(x); }"
+    module = parse_module(c_to_ir(text + "int twin(int x) { return old(x); } int other(int x) { return x; }", "-O0"))
+    assert {each.name for each in _inlinable_into("twin", module.functions, module)} == {"old", "leaf"}
 
 
 def test_the_test_for_the_twin_has_a_source_line(endings):

@@ -12,10 +12,12 @@ from burnish.ir.annotations import EXEMPT, lift_annotations
 from burnish.ir.cfg import CFG
 from burnish.ir.debuginfo import function_position
 from burnish.ir.extract import extract, unextractable_functions
+from burnish.ir.graph import reachable
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.splice import splice
+from burnish.ir.values import Symbol
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes.allowance import Allowance, instructions_in
@@ -177,6 +179,7 @@ class Pipeline:
                 prepare = partial(_with_same_arithmetic, inlined=inlinable)
                 lifted = extract(source, list(names.values()), inlinable, prepare)
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
+            bodies = {name: _inlinable_into(names[name], {*names.values(), *inlinable}, source) for name in twins}
             for name in list(changed):
                 ours = donor.functions[names[name]]
                 self.instrumentation.print_after(REOPTIMISE, ours)
@@ -184,8 +187,7 @@ class Pipeline:
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
                 objection = _fusion_objection(lifted, originals[name], clangs.get(name, originals[name]))
                 if not objection and name in twins:
-                    bodies = (each for each in source.definitions() if callees[name] and each.name in inlinable)
-                    objection = twins[name].objection(ours, bodies)
+                    objection = twins[name].objection(ours, bodies[name])
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
@@ -283,6 +285,17 @@ def _retracted(remark: Remark, objection: str) -> Remark:
         return remark
     message = f"a change here was dropped: {objection}"
     return replace(remark, applied=False, message=message, proof="", before="", after="")
+
+
+def _inlinable_into(name: str, shown: Collection[str], module: Module) -> list[Function]:
+    """The functions that one leads to, among those whose bodies LLVM is shown."""
+
+    def mentioned(caller: str) -> list[str]:
+        operands = (each for item in module.functions[caller].instructions() for each in item.operands)
+        names = (each.name for each in operands if isinstance(each, Symbol) and each.name in shown)
+        return [each for each in names if each in module.functions and module.functions[each].is_definition]
+
+    return [module.functions[each] for each in reachable([name], mentioned) - {name}]
 
 
 def _has_loop(module: Module, name: str) -> bool:
