@@ -8,6 +8,7 @@ from burnish.files import read_bytes
 from burnish.toolchain.preprocessed_text import words_of
 
 _COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
+_RAW_STRING = re.compile(rb'R"[^\s()\\]*\(')
 _HEADERS = frozenset([".h", ".inc", ".inl", ".def", ".tbl"])
 OTHER_LANGUAGES = frozenset(
     [".cc", ".cpp", ".cxx", ".C", ".hpp", ".hh", ".m", ".cu", ".s", ".S", ".asm", ".y", ".l", ".re", ".ld", ".lds"]
@@ -48,7 +49,11 @@ def why_it_matters(versions: Sequence[Path], knows_flags: bool) -> str | None:
 
 def _code(path: Path) -> list[tuple[bytes, ...]]:
     """Line by line, since the end of one also ends a directive, or an instruction in assembly."""
-    return list(filter(None, map(words_of, without_comments(read_bytes(path)).splitlines())))
+    text = read_bytes(path)
+    # In a raw string every byte counts. In assembly a comment ends with its line, whatever comes last on it.
+    if _RAW_STRING.search(text) or re.search(rb"//.*\\\r?\n", text):
+        return [(text,)]
+    return list(filter(None, map(words_of, without_comments(re.sub(rb"\\\r?\n", b"", text)).splitlines())))
 
 
 def _options(script: bytes) -> list[bytes]:

@@ -1,16 +1,21 @@
 """Gives `__LINE__` one value wherever a file only logs it, so that moved lines are no difference."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from burnish.semantics.libcall_types import Termination
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.verdict import ANY_LINE
 
 _MARK = str(ANY_LINE).encode()
 _NO_CALLEES = (b"if", b"while", b"switch", b"for", b"return", b"case", b"else", b"do", b"sizeof", b"_Static_assert")
+#: Of the C library, only these may be given a line. Any other can hand it back, or make it the exit status.
+_LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|__assert_fail")
+#: The kin of some others, which the table of library functions may lack.
+_HANDS_BACK = re.compile(r"sn?printf|longjmp|[eE]xit$")
+_AFTER_PROTOTYPE = (b";", b",", b"__asm__", b"__asm", b"asm")
 _DEPTH = dict.fromkeys((b"(", b"[", b"{"), 1) | dict.fromkeys((b")", b"]", b"}"), -1)
 
 
@@ -38,9 +43,8 @@ def _respelled(line: bytes, chosen: Iterator[bytes]) -> bytes:
 
 
 def _computes(callee: bytes) -> bool:
-    """Whether it is a library function like `abs` or `memset`, and unlike `printf` or `__assert_fail`."""
-    row = LIBRARY_FUNCTIONS.get(callee.decode(errors="replace"))
-    return row is not None and not row.is_variadic and row.termination is not Termination.NEVER_RETURNS
+    name = callee.decode(errors="replace")
+    return bool(_HANDS_BACK.search(name)) or (name in LIBRARY_FUNCTIONS and not _LOGGERS.fullmatch(name))
 
 
 class _Code:
@@ -66,8 +70,10 @@ class _Code:
         return words[start] == b"(" and is_name and callee not in _NO_CALLEES and self._passes_on(callee, number)
 
     def _passes_on(self, callee: bytes, number: int) -> bool:
+        if callee in self._unresolved:
+            return False
         if callee not in self._definitions:
-            return callee not in self._values and not _computes(callee)
+            return not _computes(callee) and not self._has_alias
         if (callee, number) not in self._passed_on:
             self._passed_on[callee, number] = False
             head, body = self._definitions[callee]
@@ -79,9 +85,38 @@ class _Code:
         return self._passed_on[callee, number]
 
     @cached_property
-    def _values(self) -> set[bytes]:
-        """The names that are not only ever called. Such a one may be a pointer to a function of this file."""
-        return {word for word, following in pairwise(self.tokens) if following != b"("}
+    def _unresolved(self) -> set[bytes]:
+        """The names whose calls may reach other code than `_definitions` shows, such as pointers and parameters.
+
+        Any other is only ever called, given a plain prototype, or defined in the way that is recognised.
+        """
+        words, closers = self.tokens, {start: end for end, start in self._partners.items()}
+        found = {word for word, following in pairwise(words) if following != b"("}
+        bodies = {body.start for _, body in self._definitions.values()}
+        for at, depth in self._outside_braces():
+            if words[at + 1 : at + 2] == [b"("]:
+                end = closers.get(at + 1, len(words)) + 1
+                while words[end : end + 1] == [b"__attribute__"]:
+                    end = closers.get(end + 1, len(words)) + 1
+                is_prototype = end < len(words) and words[end] in _AFTER_PROTOTYPE
+                is_definition = end in bodies and end == closers[at + 1] + 1
+                if depth or not (is_prototype or is_definition):
+                    found.add(words[at])
+        return found
+
+    @cached_property
+    def _has_alias(self) -> bool:
+        """Whether a declaration names a function of this file in a string, as `alias` and `asm` do."""
+        strings = (self.tokens[at] for at, _ in self._outside_braces() if self.tokens[at].endswith(b'"'))
+        return any(each.strip(b'"') in self._definitions for each in strings)
+
+    def _outside_braces(self) -> Iterator[tuple[int, int]]:
+        """Each such token, and the number of brackets around it."""
+        depth = braces = 0
+        for at, word in enumerate(self.tokens):
+            depth, braces = depth + _DEPTH.get(word, 0), braces + (word == b"{") - (word == b"}")
+            if not braces:
+                yield at, depth
 
     @cached_property
     def _partners(self) -> dict[int, int]:
