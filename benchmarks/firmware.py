@@ -16,7 +16,7 @@ from burnish import api
 from burnish.inject.emulated.injector import EmulatedInjector
 from burnish.workers import Resources
 
-SEED, QEMU_SEED = 1, 53
+SEED, QEMU_SEED = 1, 71
 
 
 def rows(settings: Settings) -> Iterator[Row]:

@@ -146,6 +146,19 @@ def test_a_jump_into_ram_runs_what_that_trial_has_there(board, tmp_path):
     assert verdicts(run, [7, 6, 0, 7]) == ["masked", "corruption", "masked", "masked"]
 
 
+def test_a_jump_to_a_device_runs_the_values_that_it_gives(board, tmp_path):
+    source = "int main(void) { begin(); if (choice) ((void (*)(void))(choice << 28 | THUMB))(); OUTPUT = 7; return 0; }"
+    is_arm = board == "cortex-m3"
+    returns, does_nothing = (0x4770_4770, 0xBF00_BF00) if is_arm else (0x8082_8082, 0x0001_0001)
+    values = write(
+        tmp_path, "values", f"0x60000000:4K {returns}\n0x70000000:1M {does_nothing}\n0xA0000000:4K {returns}"
+    )
+    image = build(tmp_path, board, CHOOSING + source, f"-DTHUMB={is_arm:d}")
+    run = injector(image, api.board(peripherals=values)).golden_run
+    # The architecture lets no Cortex-M execute from 0xA0000000.
+    assert verdicts(run, [6, 7, 9, 10, 6]) == ["masked", "hang", "crash", "crash" if is_arm else "masked", "masked"]
+
+
 @pytest.mark.parametrize(
     ("transfer", "verdict"),
     [

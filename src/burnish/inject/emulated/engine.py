@@ -43,6 +43,15 @@ class Model(NamedTuple):
     reset_after_access: tuple[int, int] = (0, 0)
 
 
+class Bus(NamedTuple):
+    """Serves all addresses outside flash and RAM. Its functions must not raise."""
+
+    load: Callable[[int, int], int]
+    store: Callable[[int, int, int], None]
+    #: Whether a device gives a value at an address, which can then be fetched as code.
+    has_value: Callable[[int], bool]
+
+
 class EngineStop(NamedTuple):
     """Why a run ended, if not at its deadline or at a mark."""
 
@@ -73,23 +82,20 @@ class EngineState(NamedTuple):
 
 
 class Engine:
-    def __init__(
-        self, model: Model, image: Image, load: Callable[[int, int], int], store: Callable[[int, int, int], None]
-    ) -> None:
-        """`load` and `store` serve all addresses outside flash and RAM. They must not raise."""
+    def __init__(self, model: Model, image: Image, bus: Bus) -> None:
         self._uc: Any = Uc(model.architecture, model.mode, model.cpu)
         self._uc.ctl_set_tcg_buffer_size(_CODE_CACHE)
-        self._handle, self._model, self._image = self._uc._uch, model, image
+        self._handle, self._model, self._image, self._bus = self._uc._uch, model, image, bus
         self._trap: int | None = None
         self.trace: Trace | None = None
         self._word = ctypes.c_uint64()
         self._word_pointer = ctypes.byref(self._word)
         self._map_memory()
         self._callbacks = (
-            _READ(lambda _uc, offset, size, base: load(base + offset, size)),
-            _WRITE(lambda _uc, offset, size, value, base: store(base + offset, size, value)),
+            _READ(lambda _uc, offset, size, base: bus.load(base + offset, size)),
+            _WRITE(lambda _uc, offset, size, value, base: bus.store(base + offset, size, value)),
         )
-        for gap in without([range(ADDRESS_SPACE)], [span for span, _ in self._regions]):
+        for gap in self._gaps:
             reader, writer = self._callbacks
             _check(uclib.uc_mmio_map(self._handle, gap.start, len(gap), reader, gap.start, writer, gap.start))
         self._marks = np.zeros(MARK_SLOTS, np.uint8)
@@ -113,6 +119,7 @@ class Engine:
         for span, content in self._regions:
             image.fill(span, content)
         self._regions += [(span, self._view(original.start, len(span))) for span, original in image.mirrors]
+        self._gaps = without([range(ADDRESS_SPACE)], [span for span, _ in self._regions])
         self._writable = [*image.ram, *(span for span, original in image.mirrors if original in image.ram)]
         # Stores to executable memory are slow, so the rest of it becomes executable only when a run jumps there.
         self._with_code, self._entered = [*image.flash, *image.ram_with_code], list[range]()
@@ -120,13 +127,14 @@ class Engine:
             self._uc.mem_map_ptr(span.start, len(span), self._permissions(span), content.ctypes.data)
 
     def _permissions(self, span: range) -> int:
-        writable = unicorn.UC_PROT_WRITE if span in self._writable else 0
+        writable = unicorn.UC_PROT_WRITE if span in self._writable or span in self._gaps else 0
         executable = unicorn.UC_PROT_EXEC if span in self._with_code or span in self._entered else 0
         return int(unicorn.UC_PROT_READ | writable | executable)
 
     def _allow_execution(self, address: int) -> bool:
-        """Make the memory at an address executable until the next `restore`. False if that changes nothing."""
-        for span, _ in self._regions:
+        """Make the memory or device at an address executable until the next `restore`. False if nothing changes."""
+        devices = self._gaps if self._bus.has_value(address) else []
+        for span in [*(span for span, _ in self._regions), *devices]:
             if address in span and not self._permissions(span) & unicorn.UC_PROT_EXEC:
                 self._entered.append(span)
                 self._uc.mem_protect(span.start, len(span), self._permissions(span))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from burnish.errors import InputError
 from burnish.inject.emulated.cortex_m import CortexM
 from burnish.inject.emulated.ending import FirmwareEnding, Halted, Hung, ProgramCrashed
-from burnish.inject.emulated.engine import Engine, EngineState, EngineStop
+from burnish.inject.emulated.engine import Bus, Engine, EngineState, EngineStop
 from burnish.inject.emulated.hooks import Mark
 from burnish.inject.emulated.image import Image
 from burnish.inject.emulated.peripherals import Peripherals
@@ -58,10 +58,10 @@ class Microcontroller:
             if each.number not in kind.interrupt_numbers:
                 first, last = kind.interrupt_numbers[0], kind.interrupt_numbers[-1]
                 raise InputError(f"this processor has no interrupt {each.number}, only {first} to {last}")
-        self.engine = Engine(kind.model(image), image, self._load, self._store)
+        self.peripherals, self._semihost = Peripherals(board.peripherals), Semihost()
+        self.engine = Engine(kind.model(image), image, Bus(self._load, self._store, self.peripherals.has_value))
         self._slept = 0
         self.processor = kind(self.engine, image, self._clock, board.interrupts)
-        self.peripherals, self._semihost = Peripherals(board.peripherals), Semihost()
         #: Exceptions, waits and accesses to devices. Each takes far longer to emulate than an instruction.
         self.events, self.most_events = 0, NEVER
         self._endings, self._ending_due = endings, list[FirmwareEnding]()

@@ -31,6 +31,9 @@ class Peripherals:
     def _find_values(self, address: int) -> tuple[int, ...]:
         return next((each.values for each in self._known if 0 <= address - each.address < each.size), ())
 
+    def has_value(self, address: int) -> bool:
+        return bool(self._values(address))
+
     def load(self, address: int, size: int) -> int:
         values = self._values(address)
         if not values:
