@@ -290,6 +290,14 @@ def test_a_file_full_of_nests_gets_only_the_changes_that_would_be_felt(tmp_path,
     assert lines == ({hot_line} if has_hot_nest else set())
 
 
+def test_remarks_lead_with_what_was_done(tmp_path, capfd):
+    held = f"for (U i = 0; i < n; i++) {{ {SUM} s += t; ((void (*)(void))out)(); }}\n"
+    source = write(tmp_path, "a.c", source_of(held + KERNELS["scalar"][0]))
+    api.cc(["-O2", "-Rburnish", "-c", source, "-o", tmp_path / "a.o"])
+    first, *_, last = capfd.readouterr().err.splitlines()
+    assert first.endswith("it now runs once") and "stays in the loop" in last
+
+
 @pytest.mark.parametrize("debug", [[], ["-g"]])
 def test_a_loop_in_a_huge_function_moves(tmp_path, debug):
     padding = "".join(f"((volatile U *)out)[{index}] = n;" for index in range(1100))

@@ -217,7 +217,8 @@ class Compilation:
         """Warnings, such as that a profile is stale, are printed unasked. Inlined copies of a loop are told of once."""
         warns = "-w" not in self._job.command
         shown = [r for r in self.remarks if self._options.remarks or (warns and r.severity is Severity.WARNING)]
-        processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in sorted(shown, key=lambda r: r.position))))
+        shown.sort(key=lambda remark: (not remark.applied, remark.position))
+        processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in shown)))
 
 
 def _show(done: CompletedProcess[bytes]) -> int:
