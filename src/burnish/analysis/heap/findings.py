@@ -101,7 +101,7 @@ class _Analysis:
                 return
         counts_settled = all(_counts(a) == _counts(b) for a, b in zip(before, after, strict=True))
         for function in (function for function in group if not self.summaries[function].verdict):
-            lines = tuple(position(call).line for call in recursive[function])
+            lines = tuple(sorted({position(call).line for call in recursive[function]}))
             grows = _Summary(Balance(), Heap.GROWS, f"the recursion at line {lines[0]} allocates at each level", lines)
             self.summaries[function] = _without_sizes(self.summaries[function]) if counts_settled else grows
 
@@ -183,9 +183,8 @@ def _blamed(call: Instruction, verdict: Heap, predicate: str) -> _Summary:
 def _growing(weights: Weights, cycle: list[Block]) -> _Summary:
     start = cycle.index(min(cycle, key=weights.cfg.rank.__getitem__))
     cycle = cycle[start:] + cycle[:start]
-    lines = dict.fromkeys(
-        position(item).line for block in cycle for item in block.instructions if item.site or item.is_terminator
-    )
+    steps = (item for block in cycle for item in block.instructions if item.site or item.is_terminator)
+    lines = sorted({position(item).line for item in steps})
     calls = [call for block in cycle for call, balance in weights.steps[block] if balance.net.count > 0]
     culprit = (
         f"what the {describe_instruction(calls[0])} at line {position(calls[0]).line} allocates" if calls else "a block"

@@ -55,15 +55,15 @@ def leak_finding(
     path = tuple(dict.fromkeys(position(each).line for each in losses[0].state.steps()))
     path = tuple(line for line in path if line not in (lines[0], position(call).line))
     priority = _IF_OUT_OF_MEMORY if is_out_of_memory(losses[0]) else _PRIORITY
-    remedy = f"{'close' if is_stream(call) else 'free'} it on that path"
+    remedy = f"{'close' if is_stream(call) else 'free'} it first"
     if found.slot is None or _is_of_failed_resize(losses[0]):
         priority, remedy = _IF_REALLOC_FAILS, "keep the old pointer until realloc has succeeded"
-    way = f", by way of {_listed(path[-_MOST_LINES:])}" if path else ""
+    way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
     others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""
     return LeakFinding(
         position=position(call),
         function=body.function.name,
-        message=f"leak: {_subject(body, found)} is lost {_event(losses[0])}{way}{others}; {remedy} to get it back",
+        message=f"leak: {_subject(body, found)} is lost {_event(losses[0])}{way}{others}; {remedy} to stop the leak",
         priority=priority,
         lost_at=lines,
         path=path,
