@@ -13,6 +13,7 @@ from burnish.errors import Position
 from burnish.findings import Finding, Severity
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import SourceVariable, loop_position, position, source_variables
+from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.regions import region_between
 from burnish.ir.types import StructType
@@ -170,9 +171,20 @@ class _LoopReport:
         start = chunk.instructions[0].block
         if not writer or not self._cfg.is_in_every_iteration(start, self._loop):
             return 0.05
-        if writer.opcode == "store" and _array_of(writer.operands[1]) != _array_of(culprit.operands[0]):
+        if self._is_held_only_by_other_arrays(chunk):
             return 0.6 if is_expensive else 0.15
         return 0.15 if is_expensive and writer.site else 0.05
+
+    def _is_held_only_by_other_arrays(self, chunk: _Chunk) -> bool:
+        def inputs(item: Instruction) -> list[Instruction]:
+            return [each for each in item.operands if isinstance(each, Instruction) and self._loop.defines(each)]
+
+        for reader in reachable(chunk.instructions, inputs):
+            arrays = list(map(_array_of, reader.operands))
+            for writer in self._invariance.writers_of(reader):
+                if writer.opcode != "store" or _array_of(writer.operands[1]) in arrays:
+                    return False
+        return True
 
     def _reason(self, culprit: Instruction, is_own: bool) -> tuple[Position, str]:
         if self._invariance.is_carried(culprit):

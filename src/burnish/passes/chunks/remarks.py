@@ -26,7 +26,10 @@ def saved(cfg: CFG, loop: Loop, estimate: MemoEstimate) -> Remark:
     causes += [f"{describe_write(writer)} changes what it read" for writer in list(estimate.clobbers.watched)[:1]]
     causes += [f"{describe_write(writer)} runs" for writer in estimate.clobbers.blind[:1]]
     again = f"again only when {' or '.join(causes)}" if causes else "at most once"
-    return _remark(cfg, loop, estimate.chunk.instructions(), f"repeats its work in {_named(loop)}; it now runs {again}")
+    chunk = estimate.chunk.instructions()
+    remark = _remark(cfg, loop, chunk, f"repeats its work in {_named(loop)}; it now runs {again}")
+    # That the saved results mostly last is only an estimate.
+    return replace(remark, priority=0.3) if causes else remark
 
 
 def held(cfg: CFG, loop: Loop, chunk: Sequence[Instruction], writer: Instruction) -> Remark:

@@ -104,5 +104,6 @@ def _refusal(loop: Loop, obstacle: str) -> Remark:
 
 
 def _remark(loop: Loop, message: str, applied: bool) -> Remark:
-    name = loop.header.function.name
-    return Remark(position=loop_position(loop), function=name, message=message, pass_name="nests", applied=applied)
+    where, name = loop_position(loop), loop.header.function.name
+    priority = 0.7 if applied else 0.0
+    return Remark(position=where, function=name, message=message, pass_name="nests", applied=applied, priority=priority)
