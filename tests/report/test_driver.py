@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -48,7 +50,50 @@ def test_the_command_prints_the_top_and_json_has_every_analysis():
     assert done.stdout.count(":11:") == 1
     assert Path("page.html").read_text().startswith("<!doctype html>")
     kinds = {record["kind"] for record in burnish("report", ZSCORES, "--json").records}
-    assert kinds == {"remark", "loops", "growth", "heap", "pointers", "parallel", "fault-heat"}
+    assert kinds == {"remark", "loops", "growth", "heap", "pointers", "parallel"}
+
+
+LEAKY = """#include <stdlib.h>
+#include <string.h>
+int {name}(char *s) {{
+  char *copy = strdup(s);
+  if (!copy || !*s) return 0;
+  free(copy);
+  return 1;
+}}
+"""
+
+
+def test_what_a_library_exports_is_ranked_and_what_no_run_reaches_is_not():
+    leaky = LEAKY.format(name="unused")
+    assert [pick.finding.kind for pick in report_on(leaky).top] == ["leak"]
+    program = report_on(leaky + "int main(void) { return 0; }")
+    assert not program.top and any(each.kind == "leak" for each in program.findings)
+    assert {each.name: each.calls for each in program.functions} == {"main": 1, "unused": 0}
+    files = [write(Path(), "library.c", leaky), write(Path(), "demo.c", "int main(void) { return 0; }")]
+    assert [pick.finding.kind for pick in api.report(api.Sources(files)).top] == ["leak"]
+
+
+def test_a_hardened_build_shows_bit_flips_unasked():
+    report = api.report(api.Sources([write(Path(), "a.c", TWO_FUNCTIONS)], ["-fharden=detect"]))
+    assert any(each.kind == "fault-heat" for each in report.findings)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
+def test_since_keeps_only_a_new_leak_and_a_cost_that_rose_wherever_the_rest_has_moved():
+    total = "long total(int n) {{ long s = 0; for (int i = 0; i < n; i++) {} s ^= i; return s; }}\n"
+    write(Path(), "my include/size.h", "enum { SIZE = 1 };")
+    write(Path(), "a.c", "#include <size.h>\n" + LEAKY.format(name="old") + total.format(""))
+    for words in (["init"], ["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-m", "a"]):
+        subprocess.run(["git", *words], check=True, capture_output=True)
+    nested = total.format("for (int j = 0; j < n; j++)")
+    write(Path(), "a.c", "#include <size.h>\n" + LEAKY.format(name="new") + LEAKY.format(name="old") + nested)
+    report = api.report(api.Sources(["a.c"], ["-I", "my include"]), since="HEAD")
+    top = {(pick.finding.kind, pick.finding.function) for pick in report.top}
+    assert {("leak", "new"), ("cost-rise", "total")} <= top and not report.omissions
+    assert "old" not in {each.function for each in report.findings}
+    done = burnish("report", "a.c", "--since", "nowhere")
+    assert done.status == 2 and "git knows no revision 'nowhere'" in done.stderr
 
 
 def test_hot_code_outranks_cold_code():
@@ -58,7 +103,7 @@ def test_hot_code_outranks_cold_code():
 
 def test_ten_are_chosen_and_no_topic_crowds_out_the_others():
     many = [note(line, "f", 0.9) for line in range(1, 40)]
-    other = note(101, "g", 0.3, api.Remark, pass_name="p", applied=False)
+    other = note(101, "g", 0.6, api.Remark, pass_name="p", applied=False)
     chosen = [pick.finding for pick in most_worth_acting_on([*many, other, note(102, "g", 0)], atlas(f=1, g=1))]
     assert len(chosen) == 10 and other in chosen[:4] and all(each.priority for each in chosen)
 
@@ -69,7 +114,7 @@ def test_a_remark_on_inlined_code_belongs_to_the_function_of_its_line():
 
 def test_fault_heat_follows_the_work_and_counts_masked_bits():
     source = "int f(int *a, int n) {\nint s = n * 3;\nwhile (n--)\ns += a[n] * a[n];\nint t = s + 1;\nreturn t & 255; }"
-    heat = {each.position.line: each for each in report_on(source).findings if each.kind == "fault-heat"}
+    heat = {each.position.line: each for each in report_on(source, faults=True).findings if each.kind == "fault-heat"}
     assert sum(each.share for each in heat.values()) == pytest.approx(1, abs=0.01)
     assert heat[4].share > 10 * heat[2].share and heat[5].masked == 0.75
 
@@ -78,7 +123,7 @@ def test_only_fault_heat_that_matters_to_the_program_is_ranked():
     source = """int rare(int n) { int s = 1; for (int i = 0; i < 2; i++) s *= n + s; return s; }
         int usual(int n) { int s = 1; for (int i = 0; i < 9999; i++) s *= n + s; return s; }
         int main(int n) { return rare(n) + usual(n); }"""
-    heat = {each.function: each for each in report_on(source).findings if each.kind == "fault-heat"}
+    heat = {each.function: each for each in report_on(source, faults=True).findings if each.kind == "fault-heat"}
     assert heat["rare"].share == heat["usual"].share == 1
     assert [name for name, each in heat.items() if each.priority] == ["usual"]
     assert "about 100% of the program's" in heat["usual"].message
@@ -89,8 +134,9 @@ def test_a_loop_that_is_held_by_its_own_array_is_not_ranked():
     source = "struct s { int *in, *out; };\n" + "".join(
         f"void to_{field}(struct s *s, int n) {{ {loop.format(field)} }}\n" for field in ("in", "out")
     )
+    source += f"void moving(struct s *s, int n) {{ {loop.format('out')[:-1]} s->in += n; }} }}"
     held = {each.function: each.priority for each in report_on(source).findings if getattr(each, "held_by", None)}
-    assert held["to_in"] < 0.1 < held["to_out"]
+    assert max(held["to_in"], held["moving"]) < 0.1 < held["to_out"]
 
 
 def test_a_repeated_call_is_ranked_only_if_it_is_dear():
@@ -119,10 +165,11 @@ def test_failures_cost_one_function_or_one_analysis_and_are_named(monkeypatch):
 
     monkeypatch.setattr(driver, "analyse_loops", picky)
     monkeypatch.setattr(driver, "fault_heat", endless)
-    monkeypatch.setattr(driver, "analyse_heap", lambda *_: os._exit(9))
-    report = report_on(TWO_FUNCTIONS)
+    monkeypatch.setattr(driver, "analyse_heap", lambda *_: 1 / 0)
+    monkeypatch.setattr(driver, "_likely", lambda *_: os._exit(9))
+    report = report_on(TWO_FUNCTIONS, faults=True)
     omissions = {each.analysis: each.message for each in report.omissions}
-    assert omissions.keys() == {"loops", "fault heat", "heap"}
+    assert omissions.keys() == {"loops", "fault heat", "growth and heap", "likely"}
     assert omissions["loops"] == "loops: hot is left out, because it failed with KeyError('oops')"
     assert "the 1 coldest of 2 functions are left out, because its 60 s ran out" in omissions["fault heat"]
     assert report.top[0].finding.function == "main" and any(each.kind == "growth" for each in report.findings)
@@ -132,7 +179,9 @@ def test_failures_cost_one_function_or_one_analysis_and_are_named(monkeypatch):
 def test_an_analysis_that_never_ends_is_stopped_by_its_budget(monkeypatch):
     monkeypatch.setattr(driver, "analyse_growth", lambda _: (None for _ in iter(int, 1) if False))
     report = report_on(TWO_FUNCTIONS, resources=api.Resources(timeout=0.2))
-    assert any(each.message.startswith("growth: all is left out, because its 0.2 s") for each in report.omissions)
+    assert any(
+        each.message.startswith("growth and heap: growth is left out, because its 0.2") for each in report.omissions
+    )
 
 
 def test_a_database_may_have_two_programs_foreign_flags_and_a_missing_file():

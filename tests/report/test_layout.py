@@ -1,14 +1,11 @@
-"""Layered layout, of control-flow graphs and of points-to graphs."""
+"""The layered layout of control-flow graphs."""
 
 import random
-from itertools import combinations, pairwise
-from xml.etree import ElementTree
+from itertools import pairwise
 
 import pytest
 
-from burnish.analysis.pointers.graph import Arrow
 from burnish.ir.graph import postorder
-from burnish.report.graphs import to_svg
 from burnish.report.layout import Layout
 
 
@@ -31,15 +28,3 @@ def test_nodes_keep_apart_and_edges_cross_one_layer_at_a_time(seed):
         for route in layout.routes:
             assert all(abs(one.layer - other.layer) <= 1 for one, other in pairwise(route.path))
             assert route.joins_another != (route.path[-1] is layout.nodes[route.target])
-
-
-def test_no_text_of_a_points_to_graph_covers_another():
-    generator = random.Random(0)
-    for successors in (random_successors(generator) for _ in range(40)):
-        pairs = [(source, target) for source, own in enumerate(successors) for target in own]
-        arrows = [Arrow(f"object {a}", "." + "f" * generator.randrange(20), f"object {b}", 0.5) for a, b in pairs]
-        texts = [each for each in ElementTree.fromstring(to_svg(arrows)).iter() if each.tag.endswith("text")]
-        assert len(texts) == len(pairs) + len({node for pair in pairs for node in pair})
-        for one, other in combinations(texts, 2):
-            across, down = (abs(float(one.get(axis)) - float(other.get(axis))) for axis in "xy")
-            assert down >= 12 or across >= 7.3 * (len(one.text) + len(other.text)) / 2

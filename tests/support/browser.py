@@ -49,7 +49,7 @@ class Browser:
 
     def open(self, page: Path) -> None:
         """Load a report, and wait until all its views work."""
-        loads = self._loads
+        loads, self.requests = self._loads, []
         self.call("Page.navigate", url=page.absolute().as_uri())
         while self._loads == loads:
             self._receive()
@@ -62,7 +62,7 @@ class Browser:
 
     def act(self, statement: str) -> None:
         """Run a statement, and wait until its effect is drawn."""
-        self.evaluate(f"{statement}; {_TWO_FRAMES}")
+        self.evaluate(f"{statement}; {_TWO_FRAMES}.then(() => graphsDrawn)")
 
     def texts(self, selector: str) -> list[str]:
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(each => each.textContent)")

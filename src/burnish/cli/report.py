@@ -1,5 +1,6 @@
 """`burnish report`: every finding, on the source."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,8 @@ def report(
     output: Annotated[_Destination, Parameter(name=("--output", "-o"))] = None,
     sarif: _Destination = None,
     profile: Path | None = None,
+    since: str | None = None,
+    faults: bool = False,
     source: SourceOptions = SourceOptions(),
     timeout: float | None = None,
     jobs: Annotated[int | None, Parameter(name=("--jobs", "-j"))] = None,
@@ -38,6 +41,10 @@ def report(
         Where the findings go as SARIF 2.1.0.
     profile
         A profile from -fburnish-profile-generate, to use in place of estimates.
+    since
+        A git revision. Show only what is new since then.
+    faults
+        Also show where bit flips do most harm. A hardened build does so anyway.
     timeout
         Seconds of CPU time for each analysis; by default 60.
     jobs
@@ -50,14 +57,19 @@ def report(
     _check(destinations, json)
     with Output(json) as shown:
         resources = api.Resources(jobs=jobs, timeout=timeout, cluster=cluster, progress=shown.progress)
-        found = api.report(source.sources(files), profile=profile, resources=resources)
+        found = api.report(source.sources(files), profile=profile, resources=resources, faults=faults, since=since)
         for path, write in writers:
             write_atomically(path, write(found))
         if json:
             shown.emit_all([*found.findings, *found.omissions])
             return
         for pick in found.top:
-            (shown.note if Path("-") in destinations else shown.emit)(pick.finding)
+            entry = (
+                replace(pick.finding, message=f"{pick.finding.message}. {pick.advice}") if pick.advice else pick.finding
+            )
+            (shown.note if Path("-") in destinations else shown.emit)(entry)
+        if not found.top:
+            shown.note(f"nothing stands out among {len(found.findings):,} {'new ' * bool(since)}findings")
         for omission in found.omissions:
             shown.note(omission)
 

@@ -1,7 +1,6 @@
 """A report as the compact JSON that the page's script reads. `assets/data.js` names the columns of each table."""
 
 from collections.abc import Hashable
-from dataclasses import asdict
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -11,9 +10,8 @@ from burnish.report.layout import Layout
 from burnish.report.lines import Json, own_fields, to_json
 from burnish.report.model import Drawing, Report
 from burnish.report.outline import BlockOutline, FunctionIndex, Outline
-from burnish.report.ranking import topic
 from burnish.report.sources import SourceFile, project_folder, read_source
-from burnish.report.topics import TOPICS, Topic, describe
+from burnish.report.topics import TOPICS, Topic, describe, topic
 
 T = TypeVar("T", bound=Hashable)
 
@@ -68,7 +66,7 @@ class PageData:
         findings = [[topics[topic(finding)], *self._finding(finding)] for finding in report.findings]
         return {
             "profiled": report.profile is not None,
-            "topics": [{"name": name, **asdict(each)} for name, each in self.topics.items()],
+            "topics": [{"name": name, "label": each.label} for name, each in self.topics.items()],
             "files": [[source.name, "\n".join(source.lines)] for source in self.sources],
             "functions": list(map(self._function, report.functions)),
             "findings": findings,
@@ -77,7 +75,7 @@ class PageData:
         }
 
     def _drawing(self, drawing: Drawing) -> list[Json]:
-        return [self._functions[self._index.function(drawing.file, drawing.function)], drawing.svg]
+        return [self._functions[self._index.function(drawing.file, drawing.function)], drawing.dot]
 
     def _finding(self, finding: Finding) -> list[Json]:
         file, line, column = finding.position
@@ -98,7 +96,16 @@ class PageData:
         file, line, _ = function.position
         hotness = round(self._index.level(function.peak), 2)
         layout = _flow_layout(function, self.sources[self.file(file)].lines)
-        return [function.name, self.file(file), line, _rounded(function.calls), hotness, blocks, layout]
+        return [
+            function.name,
+            self.file(file),
+            line,
+            _rounded(function.calls),
+            hotness,
+            blocks,
+            layout,
+            function.can_run,
+        ]
 
 
 def _flow_layout(function: Outline, lines: list[str]) -> list[object]:

@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.faults.vulnerability import FaultHeat, fault_heat, with_program_shares
 from burnish.analysis.fuzzy.findings import LikelyAnalysis
 from burnish.analysis.growth.findings import analyse_growth
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.findings import analyse_heap
 from burnish.analysis.invariance_findings import analyse_loops
+from burnish.analysis.pointers.call_promotion import PromotedCallGraph
 from burnish.errors import Position
 from burnish.findings import Finding, Remark
 from burnish.inputs import Unit
 from burnish.report.model import Omission, Report
-from burnish.report.outline import FunctionIndex
+from burnish.report.outline import FunctionIndex, Outline
 from burnish.report.partial_results import Analysis, PartialResult, failure_reason
 from burnish.report.pointers import report_pointers
 from burnish.report.project import Project
@@ -41,24 +41,26 @@ class _Task:
     run: Callable[[PartialResult], None]
 
 
-def run_analyses(project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources) -> Report:
+def run_analyses(
+    project: Project, compiler: Compiler, analyses: Sequence[Analysis], resources: Resources, *, faults: bool
+) -> Report:
     """`analyses` are the caller's own. They run in its process, without a budget."""
     seconds = resources.timeout or DEFAULT_SECONDS
-    tasks = list(_tasks(project, compiler, is_remote=resources.cluster is not None))
+    tasks = list(_tasks(project, compiler, faults, is_remote=resources.cluster is not None))
     limits = replace(resources, timeout=max(_PATIENCE * seconds, _LEAST_WAIT))
     results = list(map(_collect, tasks, map_items(partial(_run, Path.cwd(), seconds), tasks, limits)))
     for analysis in analyses:
         results.append(PartialResult(getattr(analysis, "__name__", "your analysis"), tasks[0].position))
         results[-1].visit(project.functions, analysis)
 
-    outlines = list(project.outlines.values())
+    outlines = _without_dead_calls(project.outlines.values(), results)
     index = FunctionIndex(outlines)
     found = _each_once([*project.notes, *(finding for each in results for finding in each.findings)], index)
     findings = [finding for finding in found if not isinstance(finding, Omission)]
     return Report(
         files=[unit.path for unit in project.units],
         profile=project.profile,
-        top=most_worth_acting_on(findings, index),
+        top=most_worth_acting_on(findings, index, is_profiled=project.profile is not None),
         findings=findings,
         omissions=[finding for finding in found if isinstance(finding, Omission)],
         functions=outlines,
@@ -66,7 +68,19 @@ def run_analyses(project: Project, compiler: Compiler, analyses: Sequence[Analys
     )
 
 
-def _tasks(project: Project, compiler: Compiler, is_remote: bool) -> Iterator[_Task]:
+def _without_dead_calls(outlines: Iterable[Outline], results: Iterable[PartialResult]) -> list[Outline]:
+    """The estimate of calls knows nothing of pointers, and the points-to analysis knows what cannot run."""
+    resolved = cache(lambda file: Path(file).resolve())
+    uncalled = {(resolved(file), name): runs for each in results for (file, name), runs in each.uncalled.items()}
+
+    def corrected(each: Outline) -> Outline:
+        can_run = uncalled.get((resolved(each.position.file), each.name))
+        return each if can_run is None else replace(each, calls=0.0, can_run=can_run)
+
+    return sorted(map(corrected, outlines), key=lambda each: -each.peak)
+
+
+def _tasks(project: Project, compiler: Compiler, faults: bool, is_remote: bool) -> Iterator[_Task]:
     """The longest first, so that the workers end together."""
 
     def on_project(name: str, analysis: Callable[[Project, PartialResult], None]) -> _Task:
@@ -74,13 +88,13 @@ def _tasks(project: Project, compiler: Compiler, is_remote: bool) -> Iterator[_T
         return _Task(name, Position(str(project.units[0].path)), run)
 
     yield on_project("pointers", report_pointers)
+    yield on_project("growth and heap", _growth_and_heap)
     for unit in project.units:
         yield _Task(f"changes in {unit.path.name}", Position(str(unit.path)), partial(_changes, compiler, unit))
     yield on_project("likely", _likely)
-    yield on_project("fault heat", _fault_heat)
+    if faults:
+        yield on_project("fault heat", _fault_heat)
     yield on_project("loops", _loops)
-    yield on_project("growth", _growth)
-    yield on_project("heap", _heap)
 
 
 def _on_a_copy(
@@ -117,12 +131,17 @@ def _loops(project: Project, found: PartialResult) -> None:
     found.visit(project.functions, analyse_loops)
 
 
-def _growth(project: Project, found: PartialResult) -> None:
-    found.findings.extend(analyse_growth(CallGraph(project.modules)))
-
-
-def _heap(project: Project, found: PartialResult) -> None:
-    found.findings.extend(analyse_heap(CallGraph(project.modules), Allocators((), ())))
+def _growth_and_heap(project: Project, found: PartialResult) -> None:
+    """They share the resolving of calls through pointers. A leak or a quadratic loop is a finding of its own here."""
+    graph = PromotedCallGraph(project.modules)
+    try:
+        for heap in analyse_heap(graph, Allocators()):
+            found.findings += [replace(heap, leaks=()), *heap.leaks]
+    except Exception as error:
+        found.omit("the heap is left out", failure_reason(error))
+    found.unfinished = "growth is left out"
+    for growth in analyse_growth(graph):
+        found.findings += [replace(growth, quadratic=()), *growth.quadratic]
 
 
 def _run(folder: Path, seconds: float, task: _Task) -> PartialResult:

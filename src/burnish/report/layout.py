@@ -1,4 +1,4 @@
-"""Sugiyama's layered graph layout, for control-flow graphs and points-to graphs alike.
+"""Sugiyama's layered layout for control-flow graphs, which may have thousands of blocks and must read top to bottom.
 
 Nodes are numbered in reverse postorder, so an edge to a number that is no higher closes a cycle.
 """

@@ -29,13 +29,15 @@ class Pick:
     related: Sequence[Finding]
     #: How often the line runs, on a logarithmic scale from never (0) to as often as any (1).
     hotness: float
+    #: What to change and what that gains, where the finding's own message does not say.
+    advice: str = ""
 
 
 @dataclass(frozen=True)
 class Drawing:
-    """A points-to graph as SVG: of one function's pointers or, with no function, of the program."""
+    """A points-to graph as DOT text: of one function's pointers or, with no function, of the program."""
 
-    svg: str
+    dot: str
     function: str = ""
     #: The file that defines the function.
     file: str = ""
@@ -53,3 +55,5 @@ class Report:
     omissions: Sequence[Omission]
     functions: Sequence[Outline]
     drawings: Sequence[Drawing]
+    #: The revision whose findings are left out.
+    since: str | None = None

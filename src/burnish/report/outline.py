@@ -34,6 +34,8 @@ class Outline:
     calls: float
     #: In reverse postorder.
     blocks: Sequence[BlockOutline]
+    #: False if no run of the program reaches it. What a library exports can run.
+    can_run: bool = True
 
     @property
     def peak(self) -> float:

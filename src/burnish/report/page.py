@@ -18,11 +18,12 @@ import jinja2
 
 from burnish.findings import Finding
 from burnish.report.data import PageData
+from burnish.report.graphs import graphviz_program
 from burnish.report.model import Report
-from burnish.report.ranking import topic
+from burnish.report.topics import topic
 
 #: They share one scope, and each uses only those before it.
-_SCRIPTS = ("dom", "data", "syntax", "list", "findings", "graph", "source", "views", "search", "main")
+_SCRIPTS = ("dom", "data", "syntax", "list", "findings", "graph", "graphviz", "source", "views", "search", "main")
 _LINES_BEFORE, _LINES_AFTER = 1, 3
 _LONGEST_LINE = 240
 
@@ -38,7 +39,6 @@ class _Place:
 def to_html(report: Report) -> str:
     """The page shows the source files as they are now."""
     data = PageData(report)
-    packed = gzip.compress(json.dumps(data.tables(), separators=(",", ":")).encode(), compresslevel=5, mtime=0)
     script = '"use strict";\n' + "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.undefined = jinja2.StrictUndefined
@@ -53,10 +53,15 @@ def to_html(report: Report) -> str:
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        packed=base64.b64encode(packed).decode(),
+        packed=_packed(json.dumps(data.tables(), separators=(",", ":")).encode()),
+        graphviz=_packed(graphviz_program()) if report.drawings else "",
     )
     # A file's name need not be valid UTF-8, and the page must be.
     return page.encode(errors="backslashreplace").decode()
+
+
+def _packed(contents: bytes) -> str:
+    return base64.b64encode(gzip.compress(contents, compresslevel=5, mtime=0)).decode()
 
 
 def _asset(name: str) -> str:

@@ -22,6 +22,8 @@ class PartialResult:
     position: Position
     findings: list[Finding] = field(default_factory=list)
     drawings: list[Drawing] = field(default_factory=list)
+    #: The functions that the given program never calls, by file and name, and whether another program could.
+    uncalled: dict[tuple[str, str], bool] = field(default_factory=dict)
     #: What the report would lack if the analysis ended now.
     unfinished: str = "all is left out"
 

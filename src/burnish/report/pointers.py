@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 
-from burnish.analysis.callgraph import whole_programs
+from burnish.analysis.callgraph import CallGraph, whole_programs
 from burnish.analysis.loop_dependence.parallel import parallel_loops_of
 from burnish.analysis.loop_dependence.reloads import reloads_of
 from burnish.analysis.pointers.alias_probability import Dependences
@@ -15,8 +15,10 @@ from burnish.analysis.pointers.graph import PointsToGraphs
 from burnish.analysis.pointers.program import FRONT_END
 from burnish.inputs import parse_file, read_text
 from burnish.ir.debuginfo import function_position
+from burnish.ir.graph import reachable
 from burnish.ir.model import Function
-from burnish.report.graphs import to_svg
+from burnish.ir.module import Module
+from burnish.report.graphs import to_records
 from burnish.report.model import Drawing
 from burnish.report.partial_results import PartialResult
 from burnish.report.project import Project
@@ -35,7 +37,17 @@ def report_pointers(project: Project, found: PartialResult) -> None:
         units = [project.units[index] for index in members]
         modules = [parse_file(unit.path, read_text(unit, FRONT_END)) for unit in units]
         analysis = PointsTo(modules, project.counts)
+        if not analysis.provenance.has_stray_calls:
+            found.uncalled |= _uncalled(analysis, modules)
         _report(analysis, _busiest_first(analysis, project), found)
+
+
+def _uncalled(analysis: PointsTo, modules: Sequence[Module]) -> dict[tuple[str, str], bool]:
+    """A file without `main` may be a library, of which the given program uses only a part."""
+    uncalled = [function for function in analysis.program.procedures if function not in analysis.instances]
+    exported = [each for each in uncalled if not each.is_local and "main" not in each.module.functions]
+    usable = reachable(exported, CallGraph(modules).callees)
+    return {(function_position(each).file, each.name): each in usable for each in uncalled}
 
 
 def _busiest_first(analysis: PointsTo, project: Project) -> list[Function]:
@@ -63,11 +75,11 @@ def _report(analysis: PointsTo, functions: Sequence[Function], found: PartialRes
 def _draw(analysis: PointsTo, functions: Sequence[Function], found: PartialResult) -> None:
     graphs = PointsToGraphs(analysis)
     if arrows := graphs.arrows(None, _MOST_ARROWS):
-        found.drawings.append(Drawing(to_svg(arrows)))
+        found.drawings.append(Drawing(to_records(arrows)))
     with_pointers = [function for function in functions if analysis.program.procedures[function].dereferences]
     for function in with_pointers[:_MOST_DRAWINGS]:
         if arrows := graphs.arrows(function.name, _MOST_ARROWS):
-            found.drawings.append(Drawing(to_svg(arrows), function.name, function_position(function).file))
+            found.drawings.append(Drawing(to_records(arrows), function.name, function_position(function).file))
     if len(with_pointers) > _MOST_DRAWINGS:
         why = "of the page's size; burnish analyze pointers --function F --graph F.svg draws any"
         found.omit(f"only the {_MOST_DRAWINGS} busiest functions have a points-to graph", why)

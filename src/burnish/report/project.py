@@ -24,14 +24,17 @@ from burnish.workers import Crashed, Resources, map_items
 class Project:
     """Workers inherit it with every function parsed, and whatever they change stays theirs."""
 
-    def __init__(self, units: Sequence[Unit], profile: Path | None, resources: Resources) -> None:
+    def __init__(
+        self, units: Sequence[Unit], profile: Path | None, resources: Resources, is_past: bool = False
+    ) -> None:
+        """`is_past` is for an earlier revision, of which any file may fail to compile."""
         self.profile = Path(profile) if profile else None
         self.counts = Profile.read(self.profile) if self.profile else None
         self.units: list[Unit] = []
         self.modules: list[Module] = []
         #: On files that are left out, and on functions that the profile does not fit.
         self.notes: list[Finding] = []
-        self._load(units, Resources(jobs=resources.jobs))
+        self._load(units, Resources(jobs=resources.jobs), is_past)
         self.evidence: dict[Function, Evidence] = {}
         for module in self.modules if profile else ():
             self.evidence |= {function: Evidence(function.edit()) for function in module.definitions()}
@@ -51,13 +54,13 @@ class Project:
                 note = PartialResult("reading", Position(function.module.file), self.notes)
                 note.omit(f"{function.name} is left out", failure_reason(error), function)
 
-    def _load(self, units: Sequence[Unit], resources: Resources) -> None:
+    def _load(self, units: Sequence[Unit], resources: Resources, is_past: bool) -> None:
         """A build's database may list files that are yet to be generated, so one of those does not stop the others."""
         outcomes = list(map_items(partial(read_summarised, profile=self.profile), units, resources))
         all_failed = all(isinstance(outcome, Crashed) for outcome in outcomes)
         for unit, outcome in zip(units, outcomes, strict=True):
             error = outcome.error if isinstance(outcome, Crashed) else None
-            if isinstance(error, InputError) and unit.directory and not all_failed:
+            if isinstance(error, InputError) and (is_past or (unit.directory and not all_failed)):
                 note = PartialResult("reading", Position(str(unit.path)), self.notes)
                 note.omit(f"{unit.path.name} is left out", f"of this error: {failure_reason(error)}")
                 continue

@@ -10,8 +10,7 @@ from urllib.parse import quote
 from burnish.findings import Finding, Severity
 from burnish.report.lines import Json, own_fields
 from burnish.report.model import Report
-from burnish.report.ranking import topic
-from burnish.report.topics import describe
+from burnish.report.topics import describe, topic
 
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Severity.NOTE: "note", Severity.REMARK: "note", Severity.WARNING: "warning", Severity.ERROR: "error"}

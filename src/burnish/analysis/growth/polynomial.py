@@ -50,6 +50,16 @@ class PolynomialBound:
     def variables(self) -> set[Quantity]:
         return {variable for monomial in self.terms for variable, _ in monomial}
 
+    @property
+    def degree(self) -> tuple[int, int]:
+        """Of the term that grows fastest when all variables grow alike: in them, and in their logarithms."""
+
+        def degrees(monomial: Monomial) -> tuple[int, int]:
+            logarithms = sum(exponent for variable, exponent in monomial if variable.is_logarithm)
+            return sum(exponent for _, exponent in monomial) - logarithms, logarithms
+
+        return max(map(degrees, self.terms), default=(0, 0))
+
     def __add__(self, other: PolynomialBound) -> PolynomialBound:
         return _normal({m: self.terms.get(m, 0) + other.terms.get(m, 0) for m in (*self.terms, *other.terms)})
 

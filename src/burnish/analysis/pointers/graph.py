@@ -211,7 +211,9 @@ def _named(edges: list[_Edge]) -> list[Arrow]:
     names = distinct_names({each: object_name(each) for each in objects})
     merged: dict[tuple[str, str], dict[str, float]] = {}
     for holder, target, share in edges:
-        source = holder.owner if isinstance(holder.owner, str) else names[holder.owner]
+        source = names[holder.owner] if isinstance(holder.owner, AbstractObject) else holder.owner
+        if isinstance(holder.owner, str) and source in names.values():
+            source += " (pointer)"  # A parameter is often named as the variable whose address it gets.
         shares = merged.setdefault((source, holder.field), {})
         shares[names[target]] = shares.get(names[target], 0.0) + share
     return [

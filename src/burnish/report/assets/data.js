@@ -18,6 +18,12 @@ class SourceFile {
     return (this.#byLine.get(line) ?? []).sort(byWeight);
   }
 
+  /** The findings of other lines that name this one, as a leak names its return. */
+  naming(line) {
+    const names = ({ fields }) => [fields.lost_at, fields.path, fields.cost_line, fields.outer?.line].flat().includes(line);
+    return (this.functionAt(line)?.findings ?? []).filter((finding) => finding.line !== line && names(finding));
+  }
+
   /** The last function that starts by this line. */
   functionAt(line) {
     return this.functions.findLast((fn) => fn.line <= line);
@@ -35,19 +41,20 @@ function address(file, line, fn) {
 
 const placeName = ({ file, line }) => (line ? `${file.name}:${line}` : file.name);
 
-async function unpack() {
-  const packed = atob(document.getElementById("data").textContent);
+/** The contents of an element that holds them compressed, in base64. */
+function unpacked(id) {
+  const packed = atob(document.getElementById(id).textContent);
   const bytes = new Uint8Array(packed.length);
   for (let index = 0; index < packed.length; index++) bytes[index] = packed.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
 async function loadReport() {
-  const tables = await unpack();
+  const tables = await unpacked("data").json();
   const topics = tables.topics.map((topic, id) => ({ ...topic, id }));
   const files = tables.files.map((row, id) => new SourceFile(row, id));
   const changes = tables.changes.map(([name, rows], id) => ({ id, name, rows, remarks: [] }));
-  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks, layout], id) => ({
+  const functions = tables.functions.map(([name, file, line, calls, hotness, blocks, layout, canRun], id) => ({
     id,
     name,
     file: files[file],
@@ -56,6 +63,7 @@ async function loadReport() {
     hotness,
     blocks,
     layout,
+    canRun,
     findings: [],
     drawing: "",
   }));

@@ -21,6 +21,10 @@ const muted = (...children) => html("p", { class: "muted" }, ...children);
 const badge = (topic) => html("span", { class: "badge", "data-topic": topic.name }, topic.label);
 const bar = (share) => span("bar", html("i", { style: `width: ${100 * share}%` }));
 
+/** Functions of one project often start alike, so a name that does not fit loses its start. */
+const functionName = (name, classes = "") =>
+  html("span", { class: `mono cut cut-start ${classes}`, title: name }, html("bdi", {}, name));
+
 const shorten = (text, length) => (text.length > length ? `${text.slice(0, length - 1)}…` : text);
 
 /** Only certainty reads as 0% or 100%. */

@@ -74,10 +74,3 @@ function flowGraph(fn) {
   requestAnimationFrame(() => (figure.scrollLeft = nodes[0].x + MARGIN - figure.clientWidth / 2));
   return figure;
 }
-
-/** `drawing` is SVG that report/graphs.py wrote, with all names escaped. */
-function pointsToGraph(drawing) {
-  const figure = html("div", { class: "figure points-to", tabindex: 0 });
-  figure.innerHTML = drawing;
-  return figure;
-}

@@ -7,13 +7,19 @@ class LongList {
   #id = `list-${LongList.#made++}`;
   #drawn = new Map();
   #options;
+  #tops;
   selected = -1;
 
-  /** `draw(index)` gives a row's children. `select` hears of each move, and `open` of a click or of Enter. */
+  /**
+   * `draw(index)` gives a row's children. `select` hears of each move, and `open` of a click or of Enter.
+   * The rows in the set `doubled` have twice the height.
+   */
   constructor(options) {
     this.#options = options;
-    const { count, height, label, classes = "" } = options;
-    this.rows = html("div", { class: "rows", style: `height: ${count * height}px`, role: "presentation" });
+    const { count, height, label, classes = "", doubled } = options;
+    this.#tops = new Float64Array(count + 1);
+    for (let row = 0; row < count; row++) this.#tops[row + 1] = this.#tops[row] + height * (doubled?.has(row) ? 2 : 1);
+    this.rows = html("div", { class: "rows", style: `height: ${this.#tops[count]}px`, role: "presentation" });
     this.element = html(
       "div",
       { class: `list ${classes}`, tabindex: 0, role: "listbox", "aria-label": label },
@@ -27,13 +33,13 @@ class LongList {
 
   /** Select a row and bring it into view: by the least scroll, or else with its surroundings. */
   show(index, withSurroundings = false) {
-    const { count, height } = this.#options;
+    const { count } = this.#options;
     if (!count) return;
     this.#drawn.get(this.selected)?.setAttribute("aria-selected", false);
     this.selected = Math.max(0, Math.min(index, count - 1));
-    const top = this.selected * height;
+    const [top, bottom] = this.#tops.subarray(this.selected, this.selected + 2);
     const { scrollTop, clientHeight } = this.element;
-    const nearest = Math.min(top, Math.max(scrollTop, top + height - clientHeight));
+    const nearest = Math.min(top, Math.max(scrollTop, bottom - clientHeight));
     this.element.scrollTop = withSurroundings && nearest !== scrollTop ? top - clientHeight / 3 : nearest;
     this.#draw();
     this.#drawn.get(this.selected)?.setAttribute("aria-selected", true);
@@ -41,11 +47,21 @@ class LongList {
     this.#options.select?.(this.selected);
   }
 
+  /** The last row that starts by this height. */
+  #rowAt(y) {
+    let [low, high] = [0, this.#options.count];
+    while (low < high) {
+      const middle = Math.ceil((low + high) / 2);
+      [low, high] = this.#tops[middle] <= y ? [middle, high] : [low, middle - 1];
+    }
+    return low;
+  }
+
   #draw() {
-    const { count, height } = this.#options;
+    const { count } = this.#options;
     const { scrollTop, clientHeight } = this.element;
-    const first = Math.max(0, Math.floor(scrollTop / height) - SPARE_ROWS);
-    const end = Math.min(count, Math.ceil((scrollTop + clientHeight) / height) + SPARE_ROWS);
+    const first = Math.max(0, this.#rowAt(scrollTop) - SPARE_ROWS);
+    const end = Math.min(count, this.#rowAt(scrollTop + clientHeight) + SPARE_ROWS);
     for (const [index, row] of this.#drawn) {
       if (index < first || index >= end) {
         row.remove();
@@ -61,13 +77,13 @@ class LongList {
   }
 
   #row(index) {
-    const { count, height, draw } = this.#options;
+    const { count, draw } = this.#options;
     return html(
       "div",
       {
         class: "row",
         id: `${this.#id}-${index}`,
-        style: `top: ${index * height}px; height: ${height}px`,
+        style: `top: ${this.#tops[index]}px; height: ${this.#tops[index + 1] - this.#tops[index]}px`,
         role: "option",
         "aria-selected": index === this.selected,
         "aria-posinset": index + 1,
@@ -96,6 +112,26 @@ class LongList {
     else return;
     event.preventDefault();
   }
+}
+
+/** The arrows move among the cards of a page, and Enter follows a card's main link. */
+function workCardsByKeys(page) {
+  const cards = [...page.querySelectorAll(".card")];
+  for (const card of cards) card.tabIndex = -1;
+  page.addEventListener("keydown", (event) => {
+    if (hasModifier(event) || !cards.length) return;
+    const current = event.target.closest(".card");
+    const step = { ArrowDown: 1, j: 1, ArrowUp: -1, k: -1 }[event.key];
+    if (step) {
+      const next = cards[cards.indexOf(current) + step];
+      if (!next) return;
+      next.focus({ preventScroll: true });
+      next.scrollIntoView({ block: "nearest" });
+    } else if (event.key === "Enter" && event.target === current) {
+      (current.querySelector("a.main") ?? current.querySelector("a"))?.click();
+    } else return;
+    event.preventDefault();
+  });
 }
 
 const hasModifier = (event) => event.ctrlKey || event.metaKey || event.altKey;

@@ -6,58 +6,91 @@ const searchBox = document.getElementById("search");
 const tabs = [...document.querySelectorAll("nav a")];
 const TAB_OF = { function: "functions", change: "changes" };
 
+/** So many steps of the browser's history keep their views as they were left. */
+const MOST_VISITS = 50;
+
 let currentView;
 let sourceView;
+let currentVisit;
+const visits = new Map();
+
+const isNumber = (text) => /^\d+$/.test(text ?? "");
+const numbered = (items, text) => (isNumber(text) ? items[Number(text)] : undefined);
 
 /** Undefined for the overview, and for an address that names nothing. */
 function viewAt(report, [name, first, second]) {
   switch (name) {
     case "source": {
-      const file = report.files[first] ?? sourceView?.file ?? report.functions[0]?.file;
+      const file = first ? numbered(report.files, first) : (sourceView?.file ?? report.functions[0]?.file);
       if (file && sourceView?.file !== file) sourceView = new SourceView(report, file);
-      return sourceView;
+      return file && sourceView;
     }
     case "findings":
-      return searchView(report, first || "all", second ?? "");
+      return searchView(report, first, second ?? "");
     case "functions":
       return functionsView(report);
     case "function":
-      return report.functions[first] && functionView(report, report.functions[first]);
+      return numbered(report.functions, first) && functionView(report, numbered(report.functions, first));
     case "changes":
       return changesView(report);
     case "change":
-      return report.changes[first] && changeView(report.changes[first]);
+      return numbered(report.changes, first) && changeView(numbered(report.changes, first));
     case "pointers":
       return pointersView(report);
   }
 }
 
-function route(report, takesFocus = true) {
+/** An element that leaves the page forgets its scroll and its focus. */
+function leaveVisit() {
+  if (!currentVisit) return;
+  const element = currentView?.element ?? overview;
+  const scrolled = [element, ...element.querySelectorAll(".page, .list, .inspector, .figure")];
+  currentVisit.scrolls = scrolled.map((each) => [each, each.scrollLeft, each.scrollTop]);
+  currentVisit.focus = element.contains(document.activeElement) ? document.activeElement : undefined;
+}
+
+/** The visit of this step of the history: the one that it had, or a new one. */
+function enterVisit(report, parts, isNew) {
+  let visit = isNew ? undefined : visits.get(history.state);
+  if (!visit) {
+    visit = { view: viewAt(report, parts), scrolls: [] };
+    visits.delete(history.state);
+    history.replaceState(Math.random(), "");
+    visits.set(history.state, visit);
+    if (visits.size > MOST_VISITS) visits.delete(visits.keys().next().value);
+  }
+  if (visit.view instanceof SourceView) sourceView = visit.view;
+  return visit;
+}
+
+/** While the reader types a search, the view is made anew and the focus stays where it is. */
+function route(report, isTyping = false) {
   const parts = location.hash
     .slice(1)
     .split("/")
     .map((part) => new URLSearchParams(`part=${part}`).get("part"));
-  const view = (currentView = viewAt(report, parts));
+  leaveVisit();
+  currentVisit = enterVisit(report, parts, isTyping);
+  const view = (currentView = currentVisit.view);
   const tab = `#${view ? (TAB_OF[parts[0]] ?? parts[0]) : "overview"}`;
   for (const each of tabs) each.ariaCurrent = each.hash === tab ? "page" : null;
   [overview.hidden, host.hidden] = [Boolean(view), !view];
   if (view && host.firstChild !== view.element) host.replaceChildren(view.element);
-  view?.show?.(Number(parts[2]) || view.code.selected + 1);
-  if (takesFocus) {
+  view?.show?.(isNumber(parts[2]) ? Number(parts[2]) : view.code.selected + 1);
+  for (const [element, left, top] of currentVisit.scrolls) element.scrollTo(left, top);
+  if (!isTyping) {
     searchBox.value = parts[0] === "findings" ? (parts[2] ?? "") : "";
-    (view?.focus ?? overview).focus({ preventScroll: true });
+    (currentVisit.focus?.isConnected ? currentVisit.focus : (view?.focus ?? overview)).focus({ preventScroll: true });
   }
 }
 
 function listenToSearch(report) {
   const search = () => {
     // One search is one step of the browser's history, however many letters it has.
-    history[location.hash.startsWith("#findings") ? "replaceState" : "pushState"](
-      null,
-      "",
-      searchAddress("all", searchBox.value),
-    );
-    route(report, false);
+    const address = searchAddress(currentView?.chosen ?? "all", searchBox.value);
+    if (currentView?.chosen) history.replaceState(history.state, "", address);
+    else history.pushState(null, "", address);
+    route(report, true);
   };
   searchBox.addEventListener("input", search);
   searchBox.addEventListener("keydown", (event) => {
@@ -88,6 +121,8 @@ document.getElementById("theme").addEventListener("click", () => {
   style.colorScheme = isDark ? "light" : "dark";
 });
 
+workCardsByKeys(overview);
+
 // An excerpt comes without its file, so a leading star has to tell that it starts in a comment.
 for (const code of overview.querySelectorAll(".excerpt code")) {
   code.replaceChildren(...colourC(code.textContent, /^\s*\*[*\s/]/.test(code.textContent)));
@@ -97,6 +132,6 @@ for (const code of overview.querySelectorAll(".excerpt code")) {
 const ready = loadReport().then((report) => {
   listenToSearch(report);
   addEventListener("hashchange", () => route(report));
-  route(report, document.activeElement !== searchBox);
+  route(report, document.activeElement === searchBox);
   return report;
 });

@@ -12,19 +12,28 @@ function ranked(report) {
   return (report.ranked ??= report.findings.toSorted((a, b) => worth(b) - worth(a)));
 }
 
-/** A finding matches if each word is in its message, its function's name or its file's. */
+/** For a word such as `writer.c:96`, a test of files and the line. */
+function namedPlace(word) {
+  const [, name, line] = word.match(/^(\S+?):(\d+)(?::\d+)?:?$/) ?? [];
+  const isNamed = (file) => `/${file.name}`.endsWith(`/${name}`) || name.endsWith(`/${file.name}`);
+  return name && { isNamed, line: Number(line) };
+}
+
+/** A finding matches if each word is its place, or is in its message, its function's name or its file's. */
 function matchingFindings(report, query) {
-  return query
-    .split(/\s+/)
-    .filter(Boolean)
-    .map(literally)
-    .reduce(
-      (findings, word) =>
-        findings.filter(
-          ({ message, fn, file }) => word.test(message) || word.test(fn?.name ?? "") || word.test(file.name),
-        ),
-      ranked(report),
-    );
+  const narrowed = (findings, text) => {
+    const [word, place] = [literally(text), namedPlace(text)];
+    const isThere = ({ file, line }) => place && line === place.line && place.isNamed(file);
+    const mentions = ({ message, fn, file }) => word.test(message) || word.test(fn?.name ?? "") || word.test(file.name);
+    return [...findings.filter(isThere), ...findings.filter((each) => !isThere(each) && mentions(each))];
+  };
+  return query.split(/\s+/).filter(Boolean).reduce(narrowed, ranked(report));
+}
+
+function matchingPlaces(report, query) {
+  const { isNamed, line } = namedPlace(query) ?? {};
+  const files = line ? report.files.filter((file) => isNamed(file) && line <= file.lines.length) : [];
+  return files.map((file) => ({ topic: TEXT_HITS, file, line, fn: file.functionAt(line), message: file.lines[line - 1] }));
 }
 
 function matchingFunctions(report, query) {
@@ -74,16 +83,20 @@ function drawHit(hit) {
   return [
     span("narrow", badge(hit.topic)),
     html("span", { class: `wide cut ${isCode ? "mono" : ""}`, title: message }, message),
-    span("medium cut mono muted", hit.fn?.name),
-    span("medium cut muted", placeName(hit)),
+    functionName(hit.fn?.name ?? "", "medium muted"),
+    span("place cut muted", placeName(hit)),
   ];
 }
 
-function searchView(report, chosen, text) {
+function searchView(report, wanted, text) {
   const query = text.trim();
   const findings = matchingFindings(report, query);
-  const all = query ? matchingFunctions(report, query).concat(findings, matchingLines(report, query)) : findings;
+  const others = (find) => (query ? find(report, query) : []);
+  const all = others(matchingPlaces).concat(others(matchingFunctions), findings, others(matchingLines));
   const groups = Map.groupBy(all, (hit) => hit.topic);
+  const kind = [...report.topics, FUNCTION_HITS, TEXT_HITS].find(({ id }) => String(id) === wanted);
+  if (kind && !groups.has(kind)) groups.set(kind, []);
+  const chosen = kind ? wanted : "all";
   const hits = chosen === "all" ? all : all.filter((hit) => String(hit.topic.id) === chosen);
   const open = (index) => (location.hash = address(hits[index].file, hits[index].line, hits[index].fn));
   const list = new LongList({
@@ -98,5 +111,6 @@ function searchView(report, chosen, text) {
     element: html("div", { class: "listing" }, topicChips(groups, all.length, chosen, query), body),
     focus: list.element,
     list,
+    chosen,
   };
 }

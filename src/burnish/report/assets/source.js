@@ -2,11 +2,20 @@
 
 const LINE_HEIGHT = 20;
 
+/** Notes that do not fit behind their line go below it. */
+function needsRowForNotes(file, line) {
+  const width = lineNotes(file.at(line)).reduce((sum, [text]) => sum + text.length + 3, 0);
+  return width > 0 && width + (file.lines[line - 1] ?? "").replaceAll("\t", " ".repeat(8)).length > NOTES_WIDTH - 4;
+}
+
 class SourceView {
   constructor(report, file) {
     Object.assign(this, { report, file, commented: commentedLines(file) });
     this.inspector = html("aside", { class: "inspector", "aria-label": "The selected line" });
+    const annotated = [...new Set(file.findings.map((finding) => finding.line - 1))];
+    this.doubled = new Set(annotated.filter((index) => needsRowForNotes(file, index + 1)));
     this.code = new LongList({
+      doubled: this.doubled,
       count: file.lines.length,
       height: LINE_HEIGHT,
       label: file.name,
@@ -21,7 +30,7 @@ class SourceView {
       count: file.functions.length,
       height: 26,
       label: "Functions",
-      draw: (index) => [span("mono cut", file.functions[index].name), bar(file.functions[index].hotness)],
+      draw: (index) => [functionName(file.functions[index].name), bar(file.functions[index].hotness)],
       open: (index) => (location.hash = address(file, file.functions[index].line, file.functions[index])),
     });
     const missing = html(
@@ -64,7 +73,7 @@ class SourceView {
       span("number", String(line)),
       html("span", { class: "mark", "data-topic": findings.find(isNotable)?.topic.name }),
       html("code", {}, colourC(this.file.lines[line - 1], this.commented[line - 1])),
-      span("cut muted", lineNotes(findings)),
+      span(this.doubled.has(line - 1) ? "notes below" : "notes", lineNotes(findings).map(drawNote)),
     ];
   }
 
@@ -77,23 +86,25 @@ class SourceView {
 
   #inspect(line) {
     const fn = this.file.functionAt(line);
-    const findings = this.file.at(line).filter((finding) => !isOfWholeFunction(finding));
-    history.replaceState(null, "", address(this.file, line));
+    const findings = [...this.file.at(line), ...this.file.naming(line)];
+    history.replaceState(history.state, "", address(this.file, line));
     if (fn) this.outline.show(this.file.functions.indexOf(fn));
     this.inspector.replaceChildren(
       html(
         "div",
         {},
         html("h2", {}, `Line ${line}`),
-        findings.length ? findings.map((finding) => findingCard(finding)) : muted("No findings on this line."),
+        findings.length ? findings.map((each) => findingCard(each, each.line !== line)) : muted("No findings on this line."),
         fn && [
           html("h2", {}, "Function"),
           html("h3", {}, fn.name),
           html("p", {}, link(`#function/${fn.id}`, "Control flow and points-to graph")),
-          fn.findings.filter(isOfWholeFunction).map((finding) => findingCard(finding)),
+          fn.findings.filter((each) => isOfWholeFunction(each) && !findings.includes(each)).map((finding) => findingCard(finding)),
         ],
-        muted("The red strip beside a line is its fault heat: its share of the function's harmful bit flips."),
+        this.report.topics.some(({ name }) => name === "fault-heat") &&
+          muted("The red strip beside a line is its fault heat: its share of the function's harmful bit flips."),
       ),
     );
+    this.inspector.scrollTop = 0;
   }
 }

@@ -20,10 +20,10 @@ function cards(findings) {
 
 function functionsView(report) {
   const cells = (name, place, hotness, blocks, cost, heap) => [
-    span("wide cut", name),
+    name,
     span("medium cut muted", place),
-    span("narrow", hotness),
-    span("narrow", blocks),
+    span("narrow optional", hotness),
+    span("narrow optional", blocks),
     span("medium cut", cost),
     span("narrow", heap),
   ];
@@ -32,10 +32,12 @@ function functionsView(report) {
     const field = (topic, name) => {
       const fields = fn.findings.find((finding) => finding.topic.name === topic)?.fields ?? {};
       const value = fields[name] ?? "unknown";
-      return value === "unknown" ? span("muted", value) : provided(value, fields[`${name}_conditions`] ?? []);
+      const conditions = fields[`${name}_conditions`] ?? fields.conditions ?? [];
+      if (value === "unknown") return span("muted", value);
+      return html("span", { title: provided(value, conditions) }, conditions.length ? `${value} if…` : value);
     };
     return cells(
-      span("mono", fn.name),
+      functionName(fn.name, "wide"),
       placeName(fn),
       bar(fn.hotness),
       whole(fn.blocks.length),
@@ -45,7 +47,7 @@ function functionsView(report) {
   };
   const open = (index) => (location.hash = `#function/${index}`);
   const list = new LongList({ count: report.functions.length, height: ROW_HEIGHT, label: "Functions", draw, open });
-  const titles = cells("Function, the busiest first", "Place", "Hotness", "Blocks", "Cost", "Heap");
+  const titles = cells(span("wide", "Function, the busiest first"), "Place", "Hotness", "Blocks", "Cost", "Heap");
   return {
     element: html("div", { class: "listing" }, html("div", { class: "row heading" }, titles), list.element),
     focus: list.element,
@@ -78,11 +80,13 @@ function changesView(report) {
     html("h2", {}, `${title} (${whole(findings.length)})`),
     findings.length ? cards(findings) : muted("None."),
   ];
-  return pageView(
+  const view = pageView(
     heading("Changes", "What burnish cc does beyond clang -O3. An optimisation is kept only if the checker proves it."),
     section("Made", remarks("change")),
     section("Weighed and not made", remarks("remark")),
   );
+  workCardsByKeys(view.element);
+  return view;
 }
 
 function changeView({ name, rows, remarks }) {
