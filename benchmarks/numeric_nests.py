@@ -9,7 +9,7 @@ from tests.support.nest_mutants import try_mutants
 from tests.support.numeric_nests import compare_with_clang, without_cost_model
 
 _NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 100, 25
-_BUILDS = (("-O3", "-march=x86-64-v3"), ("-O2",))
+_BUILDS = (("-O3", "-march=x86-64-v3"), ("-O2",), ("-O2", "-march=x86-64-v3", "-fburnish-parallel"))
 _MUTANTS_OF_A_STEP = 40
 
 
@@ -27,11 +27,13 @@ def rows(settings: Settings) -> Iterator[Row]:
     complaints = [text for result in results for text in result.complaints]
     yield Row("compared", compared, unit="nests", note=f"clang did not finish for {len(seeds) - compared} more")
     yield Row("transformed", sum(len(result.transformed) for result in results), unit="nests")
+    yield Row("of those, on threads", sum(len(result.parallel) for result in results), unit="nests")
     yield Row("different from clang's", len(different), unit="nests", note=" ".join(different))
     yield Row("not proved, or failed", len(complaints), unit="changes", note="; ".join(complaints))
     tally = Tally()
     for seed in seeds[: len(seeds) // 50]:
-        try_mutants(settings.scratch, seed, _MUTANTS_OF_A_STEP, tally)
+        for name in ("nests", "parallel"):
+            try_mutants(settings.scratch, seed, _MUTANTS_OF_A_STEP, tally, name)
     yield Row("mutants", tally.tried.total(), unit="mutants")
     yield Row("accepted, and run", tally.accepted.total(), unit="mutants")
     yield Row("false proofs", len(tally.false_proofs), unit="mutants", note="; ".join(tally.false_proofs))

@@ -51,6 +51,9 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", help="by default all")
     parser.add_argument("--flags", default="-O3 -march=x86-64-v3", help="for every compiler")
     parser.add_argument("--polly", metavar="CLANG", help="a clang that has Polly")
+    parser.add_argument(
+        "--parallel", action="store_true", help="also with -fburnish-parallel, for suites with `seconds`"
+    )
     parser.add_argument("--only", default="", metavar="REGEX", help="of the programs' names")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     options = parser.parse_args()
@@ -58,6 +61,7 @@ def main() -> int:
     if unknown := set(options.suites) - set(suites):
         parser.error(f"the manifest has no suite {min(unknown)!r}")
     compilers = {"clang": CLANG, "burnish": BURNISH_CC}
+    compilers |= {"parallel": (*BURNISH_CC, "-fburnish-parallel")} if options.parallel else {}
     compilers |= {name: (options.polly, *flags) for name, flags in _POLLY.items() if options.polly}
     agree = True
     for name in options.suites or suites:
@@ -82,7 +86,8 @@ def _measure(
             builds = [build(compilers[each.name], [program], each, flags, folder) for each in binaries]
             rounds = [[run(Command([b, *suite.arguments], folder)) for b in binaries] for _ in range(options.repeats)]
         note = f" compiled in {builds[1].seconds - builds[0].seconds:+.2f} s"
-        if suite.results(rounds[0][0]) != suite.results(rounds[0][1]):
+        outputs = {suite.results(done) for name, done in zip(compilers, rounds[0], strict=True) if name not in _POLLY}
+        if len(outputs) > 1:
             note += "; THE OUTPUT DIFFERS"
         times = [[suite.times(done, program) for done in runs] for runs in zip(*rounds, strict=True)]
         for kernel in times[0][0]:

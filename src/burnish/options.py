@@ -50,6 +50,8 @@ class Options:
     #: The names of the passes after which the IR is printed.
     print_after: frozenset[str] = frozenset()
     time_passes: bool = False
+    #: Whether loops may run on several threads.
+    parallel: bool = False
     #: Whether the limits that keep compiling quick are lifted.
     unlimited: bool = False
     superopt_seconds: float | None = None
@@ -107,6 +109,8 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, remarks=name == "-Rburnish")
         case "-fburnish-print-after=" if value:
             return replace(options, print_after=options.print_after | set(value.split(",")))
+        case "-fburnish-parallel" | "-fno-burnish-parallel":
+            return replace(options, parallel=name == "-fburnish-parallel")
         case "-fburnish-time-passes":
             return replace(options, time_passes=True)
         case "-fburnish-unlimited":
@@ -180,5 +184,7 @@ def _check_together(options: Options) -> None:
         raise InputError("-fharden-rates needs -fharden-budget")
     if options.harden_budget is not None and (options.harden or options.harden_memory):
         raise InputError("-fharden-budget chooses the redundancy itself, so it excludes -fharden= and -fharden-memory")
+    if options.parallel and options.hardens:
+        raise InputError("-fburnish-parallel cannot be combined with hardening")
     if options.is_mandatory and not options.enabled:
         raise InputError("-fno-burnish cannot be combined with hardening or -fburnish-profile-generate")

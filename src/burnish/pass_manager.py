@@ -57,6 +57,8 @@ class Proposal:
     remarks: Sequence[Remark]
     guesses: Sequence[Guess] = ()
     benefit: Benefit = ALWAYS
+    #: New functions that only the new version refers to. The witnesses cover them.
+    helpers: Sequence[Function] = ()
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ class Revision:
     settled: Sequence[Block] = ()
     guesses: Sequence[Guess] = ()
     benefit: Benefit = ALWAYS
+    helpers: Sequence[Function] = ()
 
     def follow(self, place: Place) -> Place:
         for value_map in self.value_maps:
@@ -120,7 +123,7 @@ class TrackedFunction:
 
     def propose(self, revision: Revision, remarks: Sequence[Remark]) -> Generator[Proposal, None, bool]:
         """Use with `yield from`. If the revision is accepted, move to the new function and give True."""
-        yield Proposal(revision.steps, remarks, revision.guesses, revision.benefit)
+        yield Proposal(revision.steps, remarks, revision.guesses, revision.benefit, revision.helpers)
         if self.context.latest(self.function) is self.function:
             return False
         self.function = self.context.latest(self.function)
@@ -143,6 +146,8 @@ class Changes:
     functions: set[str] = field(default_factory=set)
     guesses: list[Guess] = field(default_factory=list)
     benefit: Benefit = NEVER
+    #: The names of the functions that were added.
+    helpers: list[str] = field(default_factory=list)
 
 
 def run_passes(
@@ -172,6 +177,9 @@ def _decide(source: Function, proposal: Proposal, changes: Changes, with_text: b
     # Both from the model, so that they differ only where the code does.
     before, after = (FunctionPrinter(each).function() if with_text else "" for each in (source, target))
     source.module.replace(target)
+    for helper in proposal.helpers:
+        source.module.replace(helper)
+        changes.helpers.append(helper.name)
     changes.functions.add(target.name)
     changes.guesses += proposal.guesses
     changes.benefit = changes.benefit.joined(proposal.benefit)

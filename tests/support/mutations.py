@@ -12,9 +12,12 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.types import VOID, IntType
-from burnish.ir.values import ConstInt, Poison, Undef, Value, const_int
+from burnish.ir.values import Aggregate, ConstInt, Poison, Undef, Value, const_int
 
-_PREDICATES = ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge")
+_PREDICATES = {
+    "icmp": ("eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"),
+    "fcmp": ("oeq", "une", "uno", "olt", "ole", "ogt", "oge", "ult", "ule", "ugt", "uge"),
+}
 _KINDRED = (("add", "sub", "mul", "and", "or", "xor"), ("shl", "lshr", "ashr"), ("udiv", "sdiv", "urem", "srem"))
 _KINDRED += (("zext", "sext"), ("fadd", "fsub", "fmul", "fdiv"))
 _FLAGS = {
@@ -101,6 +104,9 @@ class Mutator:
         return self._operands(item, {first: b, second: a}) if a is not b and a.type is b.type else None
 
     def _constant(self, item):
+        if item.opcode == "shufflevector" and isinstance(mask := item.operands[2], Aggregate):
+            shuffled = self._chance.sample(mask.members, len(mask.members))
+            return self._operands(item, {2: Aggregate(mask.type, tuple(shuffled))})
         index = self._free_operand(item)
         if index is None or not isinstance((old := item.operands[index]).type, IntType):
             return None
@@ -127,8 +133,8 @@ class Mutator:
         return self._operands(item, {index: self._chance.choice(choices)}) if choices else None
 
     def _predicate(self, item):
-        others = [predicate for predicate in _PREDICATES if predicate != item.predicate]
-        return self._setting(item, predicate=self._chance.choice(others)) if item.opcode == "icmp" else None
+        others = [predicate for predicate in _PREDICATES.get(item.opcode, ()) if predicate != item.predicate]
+        return self._setting(item, predicate=self._chance.choice(others)) if others else None
 
     def _opcode(self, item):
         others = [other for kin in _KINDRED if item.opcode in kin for other in kin if other != item.opcode]

@@ -4,10 +4,12 @@ Every array lies well inside one arena, whatever its offset, so each run is defi
 of two NaNs an operation passes on is up to the compiler.
 """
 
+import os
 import random
 import re
 import resource
 import subprocess
+import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -17,13 +19,14 @@ from unittest import mock
 
 from burnish import api
 from burnish.errors import Unsupported
-from burnish.passes.loop_nest import driver, selection, versions
+from burnish.passes.loop_nest import driver, parallel, selection, versions
 from burnish.passes.loop_nest.plan import model, plan
 from burnish.passes.loop_nest.search import Choice
-from burnish.toolchain.clang import clang_command
-from tests.support.compile import run_program, write
+from tests.support.compile import write
 from tests.support.innermost_loops import InnermostWriter
 
+_BURNISH_CC = Path(sysconfig.get_path("scripts"), "burnish-cc")
+_THREADS = {**os.environ, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
 _CLANG_SECONDS = 10
 _WIDTHS = [(2,), (2,), (2,), (3,), (4,), (8, 2)]
 _PRELUDE = r"""
@@ -266,7 +269,11 @@ def without_cost_model() -> Iterator[None]:
                 return [Choice(plans, outer, 0)], 0
         return [], 1
 
-    with mock.patch.object(selection, "_best", any_choice), mock.patch.object(driver, "wanted", _is_kernel):
+    with (
+        mock.patch.object(selection, "_best", any_choice),
+        mock.patch.object(driver, "wanted", _is_kernel),
+        mock.patch.multiple(parallel, _LEAST_WORK=1, _LEAST_ITERATIONS=2),
+    ):
         yield
 
 
@@ -287,24 +294,37 @@ class Comparison(NamedTuple):
     #: The names of kernels.
     different: list[str]
     transformed: set[str]
+    #: Those of them that have a loop on several threads.
+    parallel: set[str]
     #: What the checker refused, and failures of the pass.
     complaints: list[str]
 
 
 def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison | None:
     """None if clang itself does not finish, as happens on a few of these programs."""
-    text = program(seeds)
-    command = [*clang_command(), "-w", *flags, write(folder, "clang.c", text), "-o", folder / "clang", "-lm"]
+    source, is_cross = write(folder, "nests.c", program(seeds)), any("aarch64" in flag for flag in flags)
+    plain = [flag for flag in flags if not flag.startswith("-fburnish")]
+    command = [_BURNISH_CC, "-fno-burnish", "-w", *plain, source, "-o", folder / "clang", "-lm"]
     limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (_CLANG_SECONDS, _CLANG_SECONDS))
-    if subprocess.run(command, preexec_fn=limit, capture_output=True, check=False).returncode:
+    if subprocess.run(command, preexec_fn=None if is_cross else limit, capture_output=True, check=False).returncode:
         return None
-    expected = run_program(folder / "clang")
-    assert expected.returncode == 0, expected
-    result = api.cc([*flags, "-w", str(write(folder, "nests.c", text)), "-o", str(folder / "burnish"), "-lm"])
-    printed = set(run_program(folder / "burnish").stdout.splitlines())
-    remarks = [remark for remark in result.remarks if remark.pass_name == "nests"]
+    result = api.cc([*flags, "-w", str(source), "-o", str(folder / "burnish"), "-lm"])
+    expected, found = (output_of([*["qemu-aarch64"] * is_cross, folder / name]) for name in ("clang", "burnish"))
+    assert expected
+    printed = set((found or "").splitlines())
+    remarks = [remark for remark in result.remarks if remark.pass_name in ("nests", "parallel")]
     return Comparison(
-        [line.split()[0] for line in expected.stdout.splitlines() if line not in printed],
+        [line.split()[0] for line in expected.splitlines() if line not in printed],
         {remark.function.rstrip("_") for remark in remarks if remark.applied},
+        {remark.function.rstrip("_") for remark in remarks if remark.applied and remark.pass_name == "parallel"},
         [*(f"{each.function}: {each.message}" for each in remarks if "not proved" in each.message), *result.faults],
     )
+
+
+def output_of(command: Sequence[str | Path], seconds: int = 120) -> str | None:
+    """None if the program crashes or does not end."""
+    try:
+        done = subprocess.run(command, env=_THREADS, capture_output=True, text=True, timeout=seconds, check=False)
+    except subprocess.TimeoutExpired:
+        return None
+    return None if done.returncode else done.stdout

@@ -86,6 +86,10 @@ class Aliasing:
         anywhere = effects.writes_errno or effects.writes_unknown or effects.writes_hidden or effects.ordered
         return anywhere or any(self._may_be_errno(writer, write) for write in effects.writes)
 
+    def may_touch_errno(self, instruction: Instruction) -> bool:
+        effects = self.effects(instruction)
+        return any(self._may_be_errno(instruction, access) for access in effects.reads + effects.writes)
+
     def may_overlap(self, writer: Instruction, write: MemoryRange, reader: Instruction, read: MemoryRange) -> bool:
         if self._by_type and self.differ_in_type(writer, reader):
             return False

@@ -87,6 +87,15 @@ EARLY: list[Entry] = [
         gains_much=True,
     ),
     Entry(
+        "parallel",
+        "burnish.passes.loop_nest.parallel",
+        lambda options: optimises_for_speed(options) and options.parallel,
+        runtime="parallel.c",
+        may_apply=prefilter.nest,
+        gains_much=True,
+        compares_addresses=True,
+    ),
+    Entry(
         "nests",
         "burnish.passes.loop_nest.driver",
         optimises_for_speed,

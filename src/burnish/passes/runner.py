@@ -165,39 +165,35 @@ class Pipeline:
         originals, clangs = dict(source.functions), dict(host.functions)
         multiversions = host is not source and not self.options.hardens
         results = self._run_function_passes(plan, source, multiversions)
-        changed = {name: source.functions[name] for name, changes in results.items() if changes.functions}
-        twins = _twins(changed, clangs, results) if multiversions else {}
-        for name, twin in twins.items():
-            source.replace(originals[name])
-            source.replace(twin.function)
-        #: The name under which each changed function goes through LLVM.
-        names = {name: twins[name].function.name if name in twins else name for name in changed}
+        changed = [
+            _Changed.of(source.functions[name], originals[name], changes, clangs.get(name) if multiversions else None)
+            for name, changes in results.items()
+            if changes.functions
+        ]
         if changed:
-            callees = {name: _new_callees(changed[name], originals[name]) for name in changed}
             with self.instrumentation.timing(REOPTIMISE):
-                inlinable = set().union(*callees.values()) - unextractable_functions(source)
+                inlinable = set().union(*(each.new_callees for each in changed)) - unextractable_functions(source)
                 prepare = partial(_with_same_arithmetic, inlined=inlinable)
-                lifted = extract(source, list(names.values()), inlinable, prepare)
+                lifted = extract(source, [name for each in changed for name in each.names], inlinable, prepare)
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
-            bodies = {name: _inlinable_into(names[name], {*names.values(), *inlinable}, source) for name in twins}
-            for name in list(changed):
-                ours = donor.functions[names[name]]
+            shown = {*inlinable, *(name for each in changed for name in each.names)}
+            bodies = {each.names[0]: _inlinable_into(each.names[0], shown, source) for each in changed if each.twin}
+            for each in list(changed):
+                name, ours = each.original.name, donor.functions[each.names[0]]
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
-                is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in callees[name])
-                objection = _fusion_objection(lifted, originals[name], clangs.get(name, originals[name]))
-                if not objection and name in twins:
-                    objection = twins[name].objection(ours, bodies[name])
+                is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in each.new_callees)
+                objection = _fusion_objection(lifted, each.original, clangs.get(name, each.original))
+                if not objection and each.twin:
+                    objection = each.twin.objection(ours, bodies[each.names[0]])
                 if not objection and is_comparable:
                     objection = self._cost_objection(clangs[name], ours, results[name])
                 if objection:
                     results[name].remarks = [_retracted(remark, objection) for remark in results[name].remarks]
-                    del changed[name]
-                    source.replace(originals[name])
-                    if twins.pop(name, None):
-                        del source.functions[names[name]]
+                    changed.remove(each)
+                    each.retract()
         self.remarks += [remark for changes in results.values() for remark in changes.remarks]
-        return self._put_back(host, donor, changed, twins, source) if changed else None
+        return self._put_back(host, donor, changed, source) if changed else None
 
     def _cost_objection(self, original: Function, changed: Function, changes: Changes) -> str | None:
         entries = {entry.name: entry for entry in (*EARLY, *LATE)}
@@ -211,25 +207,27 @@ class Pipeline:
             loss = find_loss(with_explicit_contraction(original), changed, changes.guesses, max(margins))
         return str(loss) if loss else None
 
-    def _put_back(
-        self, host: Module, donor: Module, changed: Mapping[str, Function], twins: Mapping[str, "Twin"], source: Module
-    ) -> Module:
+    def _put_back(self, host: Module, donor: Module, changed: Sequence["_Changed"], source: Module) -> Module:
         with self.instrumentation.timing(REOPTIMISE):
-            for twin in twins.values():
-                host.declare(twin.function.name, twin.function.signature)
+            # A function that clang has inlined everywhere is gone from the host, and nothing that it calls is needed.
+            names = [name for each in changed if each.original.name in host.functions for name in each.names]
+            for name in names:
+                host.declare(name, source.functions[name].signature)
             try:
-                splice(host, donor, [twins[name].function.name if name in twins else name for name in changed], source)
+                splice(host, donor, [name for each in changed for name in each.names], source)
             except Unsupported:
                 if host is source:
                     raise
                 # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
-                for function in changed.values():
-                    source.replace(_with_same_arithmetic(function))
-                for twin in twins.values():
-                    del source.functions[twin.function.name]
+                for each in changed:
+                    functions = [each.function, *(source.functions[name] for name in each.helpers)]
+                    each.retract()
+                    for function in functions:
+                        source.replace(_with_same_arithmetic(function))
                 return parse_module(reoptimise.optimise(str(source), self.job))
-            for name, twin in twins.items():
-                twin.call_from(host.functions[name])
+            for each in changed:
+                if each.twin:
+                    each.twin.call_from(host.functions[each.original.name])
         return host
 
     def _run_in_place(self, plan: Plan, module: Module) -> bool:
@@ -245,7 +243,48 @@ class Pipeline:
             name: run_passes(context, passes, [module.functions[name]], self.options.with_text)
             for name, passes in plan.items()
         }
+        for name, changes in results.items():
+            # Their loops are copies of the function's own, on which the remarks have been made.
+            run_passes(Context(module, self.options), plan[name], [module.functions[each] for each in changes.helpers])
         return {name: results[name] for name in module.functions if name in results}
+
+
+@dataclass(frozen=True)
+class _Changed:
+    """A function that the passes have changed, on its way through LLVM."""
+
+    function: Function
+    original: Function
+    helpers: Sequence[str]
+    #: If it has one, the twin goes through LLVM instead, and the original is back in the module.
+    twin: "Twin | None"
+
+    @staticmethod
+    def of(function: Function, original: Function, changes: Changes, clangs: Function | None) -> "_Changed":
+        twin = None
+        if clangs and not changes.benefit.is_unconditional:
+            from burnish.passes.multiversion import Twin
+
+            if twin := Twin.of(function, clangs, changes.benefit):
+                function.module.replace(original)
+                function.module.replace(twin.function)
+        return _Changed(function, original, changes.helpers, twin)
+
+    @property
+    def names(self) -> list[str]:
+        return [self.twin.function.name if self.twin else self.function.name, *self.helpers]
+
+    @cached_property
+    def new_callees(self) -> set[str]:
+        """The calls that a pass has made direct, which LLVM has had no chance to inline."""
+        known = {instruction.callee for instruction in self.original.instructions()}
+        return {call.callee for call in self.function.instructions() if call.callee and call.callee not in known}
+
+    def retract(self) -> None:
+        module = self.original.module
+        module.replace(self.original)
+        for name in set(self.names) - {self.original.name}:
+            del module.functions[name]
 
 
 def _deepest_first(plan: Plan, module: Module) -> Plan:
@@ -260,17 +299,6 @@ def _deepest_first(plan: Plan, module: Module) -> Plan:
 def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> Function:
     """In the form in which LLVM may see it again."""
     return with_explicit_contraction(with_rounding_at_run_time(function, inlined))
-
-
-def _twins(
-    changed: Mapping[str, Function], clangs: Mapping[str, Function], results: Mapping[str, Changes]
-) -> dict[str, "Twin"]:
-    names = [name for name in changed if name in clangs and not results[name].benefit.is_unconditional]
-    if not names:
-        return {}
-    from burnish.passes.multiversion import Twin
-
-    return {name: twin for name in names if (twin := Twin.of(changed[name], clangs[name], results[name].benefit))}
 
 
 def _fusion_objection(lifted: str, original: Function, clangs: Function) -> str | None:
@@ -324,9 +352,3 @@ def _within_budget(run: Pass, function: Function, context: Context) -> Iterator[
 def _is_open_to_change(function: Function) -> bool:
     is_withheld = any(attribute in function.attributes for attribute in (EXEMPT, "optnone", "naked"))
     return not is_withheld and "available_externally" not in function.keywords
-
-
-def _new_callees(function: Function, original: Function) -> set[str]:
-    """The calls that a pass has made direct, which LLVM has had no chance to inline."""
-    known = {instruction.callee for instruction in original.instructions()}
-    return {call.callee for call in function.instructions() if call.callee and call.callee not in known}

@@ -6,7 +6,7 @@ from itertools import accumulate, product
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, RuntimeGuard, is_at_most
-from burnish.analysis.polyhedral.nest import LANE, Access, Assumption, Nest
+from burnish.analysis.polyhedral.nest import ERRNO, LANE, Access, Assumption, Nest
 from burnish.analysis.polyhedral.overlap import Pairs, require_apart
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
 from burnish.analysis.polyhedral.schedule import Schedule
@@ -15,6 +15,7 @@ from burnish.ir.debuginfo import position
 from burnish.ir.model import Instruction
 from burnish.ir.types import ArrayType
 from burnish.ir.values import Symbol
+from burnish.semantics.effects import ERRNO_SIZE, errno_locator
 
 #: For each access of the lock-step part that is not sunk: for each lane, when it runs within its block.
 Times = Mapping[Instruction, Sequence[int]]
@@ -28,9 +29,14 @@ def guard_of(schedule: Schedule, times: Times) -> RuntimeGuard:
     return _Dependences(schedule, times).guard()
 
 
-def path_guard(schedule: Schedule) -> RuntimeGuard:
+def independence_guard(nest: Nest, count: Polynomial) -> RuntimeGuard:
+    """Under it, the loop goes on after each of its next `count` iterations, and those may run in any order."""
+    return _Independence(nest, count).guard()
+
+
+def path_guard(nest: Nest) -> RuntimeGuard:
     """Under it, the first lane makes every load that the model reads as a parameter."""
-    return _Dependences(schedule, {}).path_guard()
+    return _Dependences(Schedule(nest, 2), {}).path_guard()
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,12 @@ class _Dependences:
         self._conditions = Conditions()
         self._domain = {LANE: (ZERO, Polynomial.of(schedule.lanes - 1))}
         self._domain |= {counter: (ZERO, last) for counter, last in self._nest.last.items()}
+        self._continuing = Polynomial.of(schedule.last_continuing_lane)
         self._ranges: dict[Access, _Range] = {}
         self._tested: set[object] = set()
 
     def path_guard(self) -> RuntimeGuard:
-        self._domain[LANE] = (ZERO, ZERO)
+        self._domain[LANE], self._continuing = (ZERO, ZERO), ZERO
         for assumption in self._nest.path_assumptions:
             self._establish(assumption)
         return RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.path_assumptions))
@@ -76,6 +83,8 @@ class _Dependences:
         accesses = self._nest.accesses.values()
         parts = [_Instances(each, False) for each in accesses if each.block in self._schedule.lockstep]
         parts += [_Instances(each, True) for each in accesses if each.block in self._schedule.tail]
+        if self._nest.has_reading_call and any(each.access.writes and not each.in_tail for each in parts):
+            raise Unsupported("a call that may read what is stored")
         apart: dict[tuple[Polynomial, Polynomial], list[tuple[Access, Access]]] = {}
         for first, second in product(parts, parts):
             a, b = first.access, second.access
@@ -89,7 +98,8 @@ class _Dependences:
         for pairs in apart.values():
             for one, other in product(self._hulls([a for a, _ in pairs]), self._hulls([b for _, b in pairs])):
                 self._conditions.require(one.start - other.end, other.start - one.end)
-        guard = RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.assumptions))
+        parameters = [*_parameters(self._nest.assumptions), *self._continuing.symbols]
+        guard = RuntimeGuard.of(self._conditions.clauses, parameters)
         return replace(guard, equalities=tuple(self._nest.callees))
 
     def _keep_within_object(self, access: Access) -> None:
@@ -107,7 +117,7 @@ class _Dependences:
     def _establish(self, assumption: Assumption) -> None:
         domain = dict(self._domain)
         if assumption.between_lanes:
-            domain[LANE] = (ZERO, Polynomial.of(self._schedule.last_continuing_lane))
+            domain[LANE] = (ZERO, self._continuing)
         low = self._conditions.lower_bound(assumption.polynomial, domain)
         if assumption.nonzero:
             self._conditions.require(low - 1, -self._conditions.upper_bound(assumption.polynomial, domain) - 1)
@@ -233,6 +243,32 @@ class _Dependences:
                 start, self._conditions.upper_bound(access.address, self._domain) + access.size
             )
         return self._ranges[access]
+
+
+class _Independence(_Dependences):
+    """The lanes are as many as a polynomial says, and any two of them may be reversed."""
+
+    def __init__(self, nest: Nest, count: Polynomial) -> None:
+        super().__init__(Schedule(nest, 2), {})
+        if count.counters or count.pointers:
+            raise Unsupported("a loop that is not counted")
+        self._continuing = count - 1
+        self._domain[LANE] = (ZERO, self._continuing)
+        self._conditions.require(self._continuing)
+        for access in nest.accesses.values():
+            if not access.instruction.site and self._aliasing.may_touch_errno(access.instruction):
+                self._keep_from_errno(access)
+
+    def _keep_from_errno(self, access: Access) -> None:
+        """The threads' runtime uses it meanwhile."""
+        if access.address is None or errno_locator(self._body.cfg.function.module) is None:
+            raise Unsupported(f"the address at line {_line(access)}, which is not affine")
+        whole, errno = self._range(access), Polynomial.of(ERRNO)
+        self._conditions.require(whole.start - errno - ERRNO_SIZE.value, errno - whole.end)
+
+    def _reversals(self, first: _Instances, second: _Instances) -> Iterator[list[Polynomial]]:
+        is_parameter = first.access.writes and second.access.instruction in self._nest.invariant_loads
+        yield [] if is_parameter else [_gap(LANE) - 1]
 
 
 def object_size(nest: Nest, address: Polynomial | None) -> int | None:

@@ -125,6 +125,9 @@ class Nest:
             raise Unsupported("a size that a store may change")
         #: The loop's induction variables, as they are in each lane. Its other phis carry values from lane to lane.
         self.inductions = {phi: found for phi in self.loop.header.phis if (found := self._try(phi, phi.block))}
+        for phi in self.inductions:
+            if self.symbol(phi) in self.wrap_around:
+                self._assume_wrapped(phi)
         #: The greatest value of each inner loop's counter. An early exit may keep it from getting there.
         self.last = {self.counters[inner]: self._last_iteration(inner) for inner in body.inner_loops}
         self._assume_branch(body.latch, self.loop.header)
@@ -151,6 +154,15 @@ class Nest:
         """Whether every iteration makes the load, before it can have written anything."""
         before = load.block.instructions[: self._cfg.index[load]]
         return load.block is self.loop.header and not any(effects_of(each).writes_memory for each in before)
+
+    def iterations_left(self) -> Polynomial:
+        """How many times the loop will go on, from the first lane. Only a guard on those iterations can confirm it."""
+        latch = self.body.latch
+        (test,) = comparisons_on(latch, self.loop.header)
+        return _first_failure(*self._slack(test, latch, self.loop.header), LANE)
+
+    def is_counted(self, inner: Loop) -> bool:
+        return self.last[self.counters[inner]] is not _ENDLESS
 
     def early_exits(self, inner: Loop) -> list[Block]:
         """The blocks from which the loop may be left before its counter is at its greatest."""
@@ -330,18 +342,22 @@ class Nest:
     def _induction(self, phi: Instruction) -> Polynomial:
         """A form is guessed, without regard to wrapping, and is then shown to hold in the next lane too."""
         unknown, lane, first = Polynomial.of(f"{_UNKNOWN}{self._depth}"), Polynomial.of(LANE), self.symbol(phi)
+        loads = dict(self.invariant_loads)
         following = self._next(phi, self.loop, unknown, is_guess=True)
-        trails = not _has_unknown(following) and phi.type is not PTR
-        if trails:
-            guess = following.substituted(LANE, lane - 1)
-        else:
-            guess = Polynomial.of(first) + _as_step(following - unknown) * lane
+        self.invariant_loads = loads
+        if not _has_unknown(following) and phi.type is not PTR:
+            self.wrap_around[first] = following.substituted(LANE, -1)
+            return Polynomial.of(first) + following.coefficient(LANE) * lane
+        guess = Polynomial.of(first) + _as_step(following - unknown) * lane
         if self._next(phi, self.loop, guess) != guess.substituted(LANE, lane + 1):
             raise Unsupported("an address or bound that is not affine")
-        if trails:
-            self.wrap_around[first] = guess.substituted(LANE, 0)
-            self._assume_between(0, self.wrap_around[first] - Polynomial.of(first), 0)
         return guess
+
+    def _assume_wrapped(self, phi: Instruction) -> None:
+        """What each lane hands on is the next lane's value."""
+        latch = self.body.latch
+        expected = self.inductions[phi].substituted(LANE, Polynomial.of(LANE) + 1)
+        self._assume_between(0, self._at(phi.incoming(latch), latch) - expected, 0)
 
     def _step(self, phi: Instruction, loop: Loop) -> Polynomial:
         unknown = Polynomial.of(f"{_UNKNOWN}{self._depth}")

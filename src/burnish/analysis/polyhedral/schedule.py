@@ -41,10 +41,6 @@ class Schedule:
             raise Unsupported("a split loop that does not start the tail")
         if not all(self.can_predicate(self.nest, each) and each.join in self.lockstep for each in self.predicated):
             raise Unsupported("a condition that cannot become a mask")
-        if self.nest.has_reading_call and any(
-            e.writes and e.block in self.lockstep for e in self.nest.accesses.values()
-        ):
-            raise Unsupported("a call that may read what is stored")
         if not all(self.can_sink(store) for store in self.sunk):
             raise Unsupported("a store that cannot leave its loop")
 

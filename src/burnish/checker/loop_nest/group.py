@@ -8,20 +8,16 @@ from burnish.analysis.polyhedral.nest import DIVISIONS, Access, Nest, is_hint, i
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.lanes import Lanes
+from burnish.checker.loop_nest.patterns import counter_of, is_harmless, negated, promises_less, require_jump
 from burnish.checker.loop_nest.witness import Group, Tail
-from burnish.checker.side_conditions import adds_no_metadata, is_bare, same_operation
+from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
-from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I1, I64, FloatType, VectorType
 from burnish.ir.values import Value, const_int, parse_float, zero
 from burnish.semantics.operations import intrinsic_name
-
-_HARMLESS = ("vector.reduce.and", "vector.reduce.or", "prefetch")
-#: The other kinds, alias scopes above all, may speak of one iteration only.
-_KEPT_METADATA = INERT_METADATA | {"tbaa"}
 
 
 class GroupCheck:
@@ -58,10 +54,9 @@ class GroupCheck:
             require(target.type is source.type, "a group hands on a value of the wrong type")
             self._lanes.require_equal(source, self._all[-1], target, in_tail=self._group.tail is not None)
         for item in (item for block in self.blocks() for item in block.instructions):
-            is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
             is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
-            require(is_harmless or is_matched, "new code may have an effect")
-        self._guard.require_safe_loads(self.schedule)
+            require(is_harmless(item) or is_matched, "new code may have an effect")
+        self._guard.require_safe_loads()
         self._guard.require_established(guard_of(self.schedule, times), entry)
 
     def _entry(self, block: Block) -> Block:
@@ -218,7 +213,7 @@ class GroupCheck:
 
     def _check_tail(self, tail: Tail) -> None:
         if split := self.schedule.split_loop:
-            _, bound = self._counter(tail.head, self._group.blocks[split.latches[0]], tail.head.terminator)
+            _, bound = counter_of(tail.head, self._group.blocks[split.latches[0]], tail.head.terminator)
             require(self._guard.polynomial(bound) == self.schedule.shared_iterations, "too many iterations are shared")
             expected = [tail.parting, self._group.blocks[tail.start]]
             require(list(tail.head.terminator.targets) == expected, "a branch has the wrong target")
@@ -226,7 +221,7 @@ class GroupCheck:
             require_jump(tail.head, tail.parting)
         require_jump(tail.parting, tail.next_lane)
         require_jump(tail.next_lane, tail.blocks[tail.start])
-        lane, last = self._counter(tail.next_lane, tail.latch, tail.latch.terminator)
+        lane, last = counter_of(tail.next_lane, tail.latch, tail.latch.terminator)
         is_counted = lane is tail.lane and last is const_int(I64, self._all[-1])
         require(is_counted, "the tail does not run once for each lane")
         require(
@@ -252,31 +247,3 @@ class GroupCheck:
         is_kept = mirror.terminator.opcode == "br" and list(mirror.terminator.targets) == successors
         require(is_kept, "a branch has the wrong target")
         return [*pairs, (block.terminator, mirror.terminator)] if len(successors) == 2 else pairs
-
-    def _counter(self, header: Block, latch: Block, branch: Instruction) -> tuple[Instruction, Value]:
-        """The branch tests whether a phi that counts iterations from 0 equals a bound. Gives the two."""
-        test = branch.operands[0] if branch.opcode == "br" and branch.operands else None
-        if not isinstance(test, Instruction) or (test.opcode, test.predicate) != ("icmp", "eq") or test.flags:
-            raise Rejected("a new loop is not counted")
-        phi, bound = test.operands
-        if not isinstance(phi, Instruction) or phi not in header.phis or phi.type is not I64:
-            raise Rejected("a new loop is not counted")
-        for value, predecessor in zip(phi.operands, phi.targets, strict=True):
-            is_next = isinstance(value, Instruction) and value.opcode == "add" and not value.flags
-            is_next = is_next and value.operands == [phi, const_int(I64, 1)]  # type: ignore[attr-defined]
-            require(is_next if predecessor is latch else value is const_int(I64, 0), "a new loop is not counted")
-        return phi, bound
-
-
-def negated(mask: Value) -> Value:
-    if not isinstance(mask, Instruction) or mask.opcode != "xor" or mask.operands[1] is not const_int(mask.type, 1):
-        raise Rejected("a condition is not negated")
-    return mask.operands[0]
-
-
-def require_jump(block: Block, target: Block) -> None:
-    require(block.terminator.opcode == "br" and list(block.successors) == [target], "a branch has the wrong target")
-
-
-def promises_less(source: Instruction, target: Instruction) -> bool:
-    return _KEPT_METADATA.issuperset(target.metadata) and adds_no_metadata(source, target)

@@ -7,7 +7,6 @@ from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
-from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
@@ -47,10 +46,10 @@ class GuardReader:
                 return source
         raise Rejected("the guard loads what is no parameter")
 
-    def require_safe_loads(self, schedule: Schedule) -> None:
+    def require_safe_loads(self) -> None:
         for load, source in self._loads.items():
             if isinstance(load, Instruction) and not self._nest.is_loaded_first(source):
-                self.require_established(path_guard(schedule), load.block)
+                self.require_established(path_guard(self._nest), load.block)
 
     def require_established(self, needed: RuntimeGuard, entry: Block) -> None:
         """By the branches on the only way to `entry`."""

@@ -1,4 +1,4 @@
-"""The rule of a loop's prefix: groups run the first iterations of an innermost loop, and the loop itself the others.
+"""The rule of a loop's prefix: groups run the first iterations of a loop, and the loop itself the others.
 
     dispatch:  the loop's phis;  guards;  a group, which leads back here;  or else resume
     resume:    the source's loop, untouched, from where the groups have got to
@@ -12,79 +12,31 @@ from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.nest import Nest
-from burnish.checker.loop_nest.group import GroupCheck, require_jump
+from burnish.checker.loop_nest.group import GroupCheck
 from burnish.checker.loop_nest.guard import GuardReader
-from burnish.checker.loop_nest.probe import check_votes, require_harmless
+from burnish.checker.loop_nest.guarded_loop import GuardedLoop
+from burnish.checker.loop_nest.patterns import require_harmless, require_jump
+from burnish.checker.loop_nest.probe import check_votes
 from burnish.checker.loop_nest.winner import WinnerCheck
 from burnish.checker.loop_nest.witness import Group, Winner
-from burnish.checker.side_conditions import is_bare, require_kept, require_one_to_one, require_well_formed
-from burnish.checker.witness import Rejected, Witness, require
-from burnish.errors import Unsupported
+from burnish.checker.side_conditions import is_bare, require_kept
+from burnish.checker.witness import require
 from burnish.ir.cfg import CFG, Loop
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 
 
 @dataclass(frozen=True)
-class LockstepPrefix(Witness):
-    rule = "lock step"
-
-    #: To the target's own copy of the source.
-    value_map: ValueMap
-    header: Block
+class Prefix(GuardedLoop):
     #: For each phi of the source's `header`, its counterpart in the first of `guards`.
     phis: Mapping[Value, Instruction]
-    guards: Sequence[Block]
-    groups: Sequence[Group | Winner]
     resume: Block
-    #: The parameters that the guards find to be 1.
-    unit_strides: Collection[str] = ()
-
-    def check(self, source: Function, target: Function) -> None:
-        require_one_to_one(source, target, self.value_map)
-        cfg, target_cfg = CFG(source), CFG(target)
-        require_well_formed(target_cfg)
-        loop = cfg.loop_of.get(self.header)
-        if loop is None or loop.header is not self.header or not self.guards or not self.groups:
-            raise Rejected("there is no such loop")
-        try:
-            self._check_loop(Nest(Body(cfg, loop, is_prefix=True), self.unit_strides), target_cfg)
-        except Unsupported as error:
-            raise Rejected(f"the model cannot show it, because of {error}") from None
 
     def _copy(self, value: Value) -> Value:
-        """As the groups see it."""
         return self.phis.get(value) or self.value_map.value(value)
 
-    def _check_loop(self, nest: Nest, target: CFG) -> None:
-        source = nest.body.cfg.function
-        self._require_source_kept(source, nest.loop)
-        originals = {self._copy(original): original for original in self.value_map.values}
-        guard = GuardReader(nest, target, self.guards, originals)
-        parts = [self._check_group(nest, group, target, guard) for group in self.groups]
-        blocks = [*map(self.value_map.block, source.blocks), *self.guards, self.resume, *(b for p in parts for b in p)]
-        is_partition = len(blocks) == len(target.function.blocks) and set(blocks) == set(target.function.blocks)
-        require(is_partition, "the blocks do not correspond")
-        entries = [self.resume, *(part[0] for part in parts)]
-        for index, block in enumerate(self.guards):
-            require(set(block.successors) <= {*self.guards[index + 1 :], *entries}, "a guard leads astray")
-
-    def _check_group(self, nest: Nest, group: Group | Winner, target: CFG, guard: GuardReader) -> list[Block]:
-        """Gives its blocks, the entry first."""
-        if isinstance(group, Winner):
-            return WinnerCheck(nest, group, self._copy, guard).check(self.guards[0], self.resume)
-        require_jump(group.end, self.guards[0])
-        require(group.tail is None and (group.probe is None) == (not nest.votes), "a lane may leave the loop")
-        check = GroupCheck(nest, group, target, self._copy, guard)
-        blocks = check.blocks()
-        if group.probe:
-            check_votes(check.schedule, group.probe, self.resume, blocks[0], self._copy, guard)
-            blocks = [group.probe.block, *blocks]
-        results = [(phi.incoming(nest.body.latch), self.phis[phi].incoming(group.end)) for phi in self.header.phis]
-        check.check(results, blocks[0])
-        return blocks
-
-    def _require_source_kept(self, source: Function, loop: Loop) -> None:
+    def _check_source_kept(self, nest: Nest) -> tuple[Block, Block]:
+        source, loop = self.header.function, nest.loop
         copy, block_copy, dispatch = self.value_map.value, self.value_map.block, self.guards[0]
         is_paired = set(self.phis) == set(self.header.phis) and len(set(self.phis.values())) == len(self.phis)
         require(is_paired and set(self.phis.values()) == set(dispatch.phis), "the loop's phis have changed")
@@ -100,6 +52,7 @@ class LockstepPrefix(Witness):
                 else:
                     entry = lambda each: dispatch if each is self.header else block_copy(each)  # noqa: E731
                     require_kept(item, self.value_map.instruction(item), copy, entry)
+        return self.resume, self.resume
 
     def _require_phi_split(self, phi: Instruction, loop: Loop) -> None:
         """The dispatch block takes its first value, and the loop takes over from that block."""
@@ -113,3 +66,34 @@ class LockstepPrefix(Witness):
         ]
         is_right = all(block in each.targets and each.incoming(block) is value for each, block, value in arrivals)
         require(is_right, "a phi takes the wrong value")
+
+
+@dataclass(frozen=True)
+class LockstepPrefix(Prefix):
+    """Of an innermost loop."""
+
+    rule = "lock step"
+
+    groups: Sequence[Group | Winner]
+    #: The parameters that the guards find to be 1.
+    unit_strides: Collection[str]
+
+    def _model(self, cfg: CFG, loop: Loop) -> Nest:
+        return Nest(Body(cfg, loop, is_prefix=True), self.unit_strides)
+
+    def _check_groups(self, nest: Nest, target: CFG, guard: GuardReader) -> list[list[Block]]:
+        return [self._check_group(nest, group, target, guard) for group in self.groups]
+
+    def _check_group(self, nest: Nest, group: Group | Winner, target: CFG, guard: GuardReader) -> list[Block]:
+        if isinstance(group, Winner):
+            return WinnerCheck(nest, group, self._copy, guard).check(self.guards[0], self.resume)
+        require_jump(group.end, self.guards[0])
+        require(group.tail is None and (group.probe is None) == (not nest.votes), "a lane may leave the loop")
+        check = GroupCheck(nest, group, target, self._copy, guard)
+        blocks = check.blocks()
+        if group.probe:
+            check_votes(check.schedule, group.probe, self.resume, blocks[0], self._copy, guard)
+            blocks = [group.probe.block, *blocks]
+        results = [(phi.incoming(nest.body.latch), self.phis[phi].incoming(group.end)) for phi in self.header.phis]
+        check.check(results, blocks[0])
+        return blocks

@@ -1,22 +1,18 @@
 """Checks a probe: code without effects that computes some of the source's values for all lanes, ahead of a group."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 
-from burnish.analysis.polyhedral.nest import LANE, is_pure
+from burnish.analysis.polyhedral.nest import LANE
 from burnish.analysis.polyhedral.schedule import Schedule
-from burnish.checker.loop_nest.group import negated
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.lanes import Lanes
+from burnish.checker.loop_nest.patterns import matched, negated, require_harmless
 from burnish.checker.loop_nest.witness import Group, Probe
 from burnish.checker.side_conditions import is_bare
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I8, I32, VectorType
 from burnish.ir.values import Aggregate, Value, const_int
-from burnish.semantics.operations import intrinsic_name
-
-#: Intrinsics without effects, whose declarations may not say so.
-HARMLESS = ("vector.reduce.and", "vector.reduce.or", "vector.reduce.fmax", "vector.reduce.fmin", "cttz", "ctlz")
 
 
 def check_probe(
@@ -82,20 +78,3 @@ def any_of(test: Value) -> Value:
         require(whole is again and places == [const_int(I32, at) for at in range(count)], "a test omits a lane")
         vector = whole
     return vector
-
-
-def matched(value: Value, operation: str, count: int, predicate: str = "", flags: Collection[str] = ()) -> list[Value]:
-    """The operands of a new instruction that is exactly this."""
-    if not isinstance(value, Instruction) or (intrinsic_name(value) or value.opcode) != operation:
-        raise Rejected(f"a new {operation} is missing")
-    operands = value.arguments if value.site else value.operands
-    is_exact = (len(operands), value.predicate, value.flags) == (count, predicate, frozenset(flags))
-    require(is_exact and is_bare(value), f"a new {operation} promises something else")
-    return operands
-
-
-def require_harmless(block: Block, but: Collection[Instruction]) -> None:
-    require(all(item.block is block for item in but) and not block.phis, "an access left its block")
-    for item in block.instructions:
-        is_harmless = is_bare(item) and (is_pure(item) or intrinsic_name(item) in HARMLESS or item.opcode == "br")
-        require(is_harmless or item in but, "new code may have an effect")

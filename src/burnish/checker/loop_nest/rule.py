@@ -11,58 +11,40 @@ from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.group import GroupCheck
 from burnish.checker.loop_nest.guard import GuardReader
+from burnish.checker.loop_nest.guarded_loop import GuardedLoop
 from burnish.checker.loop_nest.witness import Group
-from burnish.checker.side_conditions import is_bare, require_kept, require_one_to_one, require_well_formed
-from burnish.checker.witness import Rejected, Witness, require
-from burnish.errors import Unsupported
+from burnish.checker.side_conditions import is_bare, require_kept
+from burnish.checker.witness import require
 from burnish.ir.cfg import CFG, Edge, Loop
-from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 
 
 @dataclass(frozen=True)
-class LockstepNest(Witness):
+class LockstepNest(GuardedLoop):
+    """In the copy of the source, the loop's phis have moved to the first of `guards`."""
+
     rule = "lock step"
 
-    #: To the target's own copy of the source, in which the loop's phis have moved to the first of `guards`.
-    value_map: ValueMap
-    #: In the source: the loop's header, and the edges that the guards rule out.
-    header: Block
+    #: The edges of the source that the guards rule out.
     untaken: Collection[Edge]
-    guards: Sequence[Block]
     groups: Sequence[Group]
     #: Stands on the loop's exit edge, with a phi for each of its values that is used later.
     exit: Block
     live_out: Mapping[Value, Instruction]
 
-    def check(self, source: Function, target: Function) -> None:
-        require_one_to_one(source, target, self.value_map)
-        cfg, target_cfg = CFG(source), CFG(target)
-        require_well_formed(target_cfg)
-        loop = cfg.loop_of.get(self.header)
-        if loop is None or loop.header is not self.header or not self.guards or not self.groups:
-            raise Rejected("there is no such loop")
-        try:
-            self._check_loop(Nest(Body(cfg, loop, self.untaken)), target_cfg)
-        except Unsupported as error:
-            raise Rejected(f"the model cannot show it, because of {error}") from None
+    def _model(self, cfg: CFG, loop: Loop) -> Nest:
+        return Nest(Body(cfg, loop, self.untaken))
 
-    def _check_loop(self, nest: Nest, target: CFG) -> None:
-        source, loop = nest.body.cfg.function, nest.loop
-        originals = {copy: original for original, copy in self.value_map.values.items()}
-        guard = GuardReader(nest, target, self.guards, originals)
-        checks = [GroupCheck(nest, group, target, self.value_map.value, guard) for group in self.groups]
-        parts = [check.blocks() for check in checks]
-        blocks = [*map(self.value_map.block, source.blocks), *self.guards, self.exit, *(b for p in parts for b in p)]
-        is_partition = len(blocks) == len(target.function.blocks) and set(blocks) == set(target.function.blocks)
-        require(is_partition, "the blocks do not correspond")
-        self._require_source_kept(source, loop)
-        entries = [self.value_map.block(loop.header), *(part[0] for part in parts)]
-        for index, block in enumerate(self.guards):
-            require(set(block.successors) <= {*self.guards[index + 1 :], *entries}, "a guard leads astray")
-        for group, check in zip(self.groups, checks, strict=True):
-            require(group.probe is None, "only a prefix has a probe")
-            check.check(self._results(loop, group.end), check.blocks()[0])
+    def _check_groups(self, nest: Nest, target: CFG, guard: GuardReader) -> list[list[Block]]:
+        return [self._check_group(nest, group, target, guard) for group in self.groups]
+
+    def _check_group(self, nest: Nest, group: Group, target: CFG, guard: GuardReader) -> list[Block]:
+        require(group.probe is None, "only a prefix has a probe")
+        check = GroupCheck(nest, group, target, self._copy, guard)
+        blocks = check.blocks()
+        check.check(self._results(nest.loop, group.end), blocks[0])
+        return blocks
 
     def _entry(self, block: Block, loop: Loop, inside: bool) -> Block:
         """Where an edge to the block leads in the target."""
@@ -70,7 +52,8 @@ class LockstepNest(Witness):
             return self.guards[0]
         return self.exit if inside and block not in loop else self.value_map.block(block)
 
-    def _require_source_kept(self, source: Function, loop: Loop) -> None:
+    def _check_source_kept(self, nest: Nest) -> tuple[Block, Block]:
+        source, loop = self.header.function, nest.loop
         copy, latch = self.value_map.value, loop.latches[0]
         require(list(map(copy, loop.header.phis)) == self.guards[0].phis, "the loop's phis have changed")
         for block in source.blocks:
@@ -87,6 +70,7 @@ class LockstepNest(Witness):
             require(
                 is_plain and phi.incoming(self.value_map.block(latch)) is copy(value), "a result of the loop is lost"
             )
+        return self.value_map.block(self.header), self.exit
 
     def _require_instruction_kept(self, item: Instruction, loop: Loop) -> None:
         inside = item.block in loop
@@ -108,6 +92,8 @@ class LockstepNest(Witness):
         latch, branch = loop.latches[0], end.terminator
         expected = [self._entry(each, loop, inside=True) for each in latch.successors]
         require(branch.opcode == "br" and list(branch.targets) == expected, "a group ends in the wrong place")
+        phis = [*self.guards[0].phis, *self.live_out.values()]
+        require(all(end in phi.targets for phi in phis), "a group ends in the wrong place")
         results = [(latch.terminator.operands[0], branch.operands[0])]
         results += [(phi.incoming(latch), self.value_map.instruction(phi).incoming(end)) for phi in loop.header.phis]
         return results + [(value, phi.incoming(end)) for value, phi in self.live_out.items()]

@@ -15,14 +15,21 @@ from burnish.analysis.polyhedral.dependences import guard_of
 from burnish.analysis.polyhedral.extremum import Extremum
 from burnish.analysis.polyhedral.nest import LANE, Nest
 from burnish.analysis.polyhedral.schedule import Schedule
-from burnish.checker.loop_nest.group import negated, promises_less, require_jump
 from burnish.checker.loop_nest.guard import GuardReader
-from burnish.checker.loop_nest.probe import any_of, check_probe, matched, require_harmless
+from burnish.checker.loop_nest.patterns import (
+    matched,
+    negated,
+    promises_less,
+    require_harmless,
+    require_jump,
+    start_and_step,
+)
+from burnish.checker.loop_nest.probe import any_of, check_probe
 from burnish.checker.loop_nest.witness import Winner
 from burnish.checker.side_conditions import same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I1, I8, I64, PTR, IntType, VectorType
+from burnish.ir.types import I1, I64, IntType, VectorType
 from burnish.ir.values import FALSE, Value, const_int, zero
 
 
@@ -61,7 +68,7 @@ class WinnerCheck:
         blocks = [winner.idle, winner.screen, *(winner.shortcut or ()), winner.end]
         for block in blocks:
             require_harmless(block, but=set(self._copies.values()) if block is winner.end else ())
-        self._guard.require_safe_loads(self._schedule)
+        self._guard.require_safe_loads()
         self._guard.require_established(guard_of(self._schedule, {}), probe.block)
         return [probe.block, *blocks]
 
@@ -98,11 +105,9 @@ class WinnerCheck:
 
     def _require_advanced(self, phi: Instruction, target: Value, steps: Value) -> None:
         """The target is the first lane's value of an induction variable, plus so many steps."""
-        start, offset = matched(target, "getelementptr" if phi.type is PTR else "add", 2)
-        require(getattr(target, "element_type", None) in (None, I8), "an induction variable has the wrong step")
-        count, step = matched(offset if phi.type in (PTR, I64) else matched(offset, "trunc", 1)[0], "mul", 2)
+        start, step = start_and_step(phi, target, steps)
         is_right = self._guard.polynomial(step) == self._nest.inductions[phi].coefficient(LANE)
-        require(start is self._copy(phi) and count is steps and is_right, "an induction variable has the wrong step")
+        require(start is self._copy(phi) and is_right, "an induction variable has the wrong step")
 
     def _require_copy(self, source: Value, target: Value) -> None:
         if isinstance(source, Instruction) and source in self._nest.inductions:

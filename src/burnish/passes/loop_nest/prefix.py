@@ -29,21 +29,21 @@ def put_prefix(versions: Sequence[Version]) -> tuple[Step, LockstepPrefix]:
     nest = versions[0].plan.nest
     function, value_map = nest.body.cfg.function.copy()
     dispatch, resume = function.add_block("dispatch"), function.add_block("resume")
-    phis = _split_phis(nest.body.cfg.entries(nest.loop), nest.loop, value_map, dispatch, resume)
+    phis = split_phis(nest.body.cfg.entries(nest.loop), nest.loop, value_map, dispatch, resume)
 
     def copy(value: Value) -> Value:
         return phis.get(value) or value_map.value(value)
 
     writer = GuardWriter(nest, dispatch, copy)
-    first_guards = write_path_guard(versions[0].plan, dispatch, resume, writer)
+    first_guards = write_path_guard(nest, dispatch, resume, writer)
     groups = [_GroupWriter(each.plan, phis, copy, writer, resume).write() for each in versions]
     entries = [_entry(group, nest.loop) for group in groups]
-    guards = first_guards + write_guards(versions, entries, first_guards[-1], resume, writer)
-    witness = LockstepPrefix(value_map, nest.loop.header, phis, guards, groups, resume, nest.unit_strides)
+    guards = first_guards + write_guards([each.tests for each in versions], entries, first_guards[-1], resume, writer)
+    witness = LockstepPrefix(value_map, nest.loop.header, guards, phis, resume, groups, nest.unit_strides)
     return Step(function, witness), witness
 
 
-def _split_phis(
+def split_phis(
     entries: Sequence[Block], loop: Loop, value_map: ValueMap, dispatch: Block, resume: Block
 ) -> dict[Value, Instruction]:
     header, sources = value_map.block(loop.header), list(map(value_map.block, entries))
@@ -151,11 +151,15 @@ class _GroupWriter:
         self._hand_on(end, [self._advanced(builder, p, steps) if p in inductions else recorded(p) for p in phis])
 
     def _advanced(self, builder: Builder, phi: Instruction, steps: Value) -> Value:
-        offset = builder.binary("mul", steps, self._writer.value(self._nest.inductions[phi].coefficient(LANE)))
-        if phi.type is PTR:
-            return builder.address(I8, self._copy(phi), offset)
-        step = offset if phi.type is I64 else builder.cast("trunc", offset, phi.type)
-        return builder.binary("add", self._copy(phi), step)
+        step = self._writer.value(self._nest.inductions[phi].coefficient(LANE))
+        return advanced(builder, self._copy(phi), steps, step)
+
+
+def advanced(builder: Builder, start: Value, steps: Value, step: Value) -> Value:
+    offset = builder.binary("mul", steps, step)
+    if start.type is PTR:
+        return builder.address(I8, start, offset)
+    return builder.binary("add", start, offset if start.type is I64 else builder.cast("trunc", offset, start.type))
 
 
 def _best(builder: Builder, extremum: Extremum, keys: Value) -> Instruction:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
+from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
@@ -23,6 +24,13 @@ class Version:
     #: A cheap test that the sizes are large enough. It is made first.
     worthwhile: Sequence[Clause]
 
+    @property
+    def tests(self) -> "Tests":
+        return self.guard, self.worthwhile
+
+
+Tests = tuple[RuntimeGuard, Sequence[Clause]]
+
 
 def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
     """The versions are of one nest, the widest first."""
@@ -32,7 +40,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
     dispatch = _lift_phis(function, value_map.block(loop.header))
     exit, live_out = _close_exit(loop, value_map)
     writer = GuardWriter(nest, dispatch, value_map.value)
-    first_guards = write_path_guard(versions[0].plan, dispatch, value_map.block(loop.header), writer)
+    first_guards = write_path_guard(nest, dispatch, value_map.block(loop.header), writer)
     carried = [phi.incoming(latch) for phi in loop.header.phis]
     groups = []
     for version in versions:
@@ -43,8 +51,9 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
             phi.add_incoming(result, group.end)
         groups.append(group)
     entries = [group.blocks[loop.header] for group in groups]
-    guards = first_guards + write_guards(versions, entries, first_guards[-1], value_map.block(loop.header), writer)
-    witness = LockstepNest(value_map, loop.header, nest.body.untaken, guards, groups, exit, live_out)
+    tests = [each.tests for each in versions]
+    guards = first_guards + write_guards(tests, entries, first_guards[-1], value_map.block(loop.header), writer)
+    witness = LockstepNest(value_map, loop.header, guards, nest.body.untaken, groups, exit, live_out)
     return Step(function, witness), witness
 
 
@@ -75,29 +84,30 @@ def _close_exit(loop: Loop, value_map: ValueMap) -> tuple[Block, dict[Value, Ins
     return builder.block, live_out
 
 
-def write_path_guard(plan: NestPlan, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
+def write_path_guard(nest: Nest, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
     """What must be tested before the other guards may load their parameters. The last block is left open."""
-    if all(map(plan.nest.is_loaded_first, plan.nest.invariant_loads.values())):
+    if all(map(nest.is_loaded_first, nest.invariant_loads.values())):
         return [dispatch]
     builder, loading = Builder(dispatch), dispatch.function.add_block("guard")
-    builder.branch(writer.test(path_guard(plan.schedule), builder), loading, fallback)
+    builder.branch(writer.test(path_guard(nest), builder), loading, fallback)
     writer.move_to(loading)
     return [dispatch, loading]
 
 
 def write_guards(
-    versions: Sequence[Version], entries: Sequence[Block], dispatch: Block, fallback: Block, writer: GuardWriter
+    versions: Sequence[Tests], entries: Sequence[Block], dispatch: Block, fallback: Block, writer: GuardWriter
 ) -> list[Block]:
     """Where not even the narrowest group is worthwhile, one test leads to the fallback."""
     blocks = [dispatch.function.add_block("guard") for _ in range(2 * len(versions))]
-    for index, (version, entry) in enumerate(zip(versions, entries, strict=True)):
+    for index, ((guard, worthwhile), entry) in enumerate(zip(versions, entries, strict=True)):
         sizes, rest = Builder(blocks[2 * index]), Builder(blocks[2 * index + 1])
         otherwise = [*blocks, fallback][2 * index + 2]
-        sizes.branch(writer.clauses(version.worthwhile, sizes), rest.block, otherwise)
-        rest.branch(writer.test(version.guard, rest), entry, otherwise)
+        sizes.branch(writer.clauses(worthwhile, sizes), rest.block, otherwise)
+        rest.branch(writer.test(guard, rest), entry, otherwise)
     builder = Builder(dispatch)
-    test = writer.clauses(versions[-1].worthwhile, builder)
-    for callees in versions[-1].guard.equalities:
+    guard, worthwhile = versions[-1]
+    test = writer.clauses(worthwhile, builder)
+    for callees in guard.equalities:
         test = builder.binary("and", test, writer.equality(callees, builder))
     builder.branch(test, blocks[0], fallback)
     return blocks

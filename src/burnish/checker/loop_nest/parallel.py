@@ -1,0 +1,212 @@
+"""The rule of a parallel loop: a prefix whose one group hands iterations to threads, in chunks and in any order.
+
+    fork:     __burnish_parallel(worker, count, n, input 0, ..., input n - 1);  the loop's phis move on by `count` steps
+    worker(inputs, first, count):   the source's loop, from iteration `first`, for `count` iterations
+
+The guard shows that the loop goes on after each of those iterations, and that no two of them touch one byte, unless
+both only read it. `runtime/parallel.c` is trusted to run each iteration once.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from burnish.analysis.polyhedral.body import Body
+from burnish.analysis.polyhedral.dependences import independence_guard
+from burnish.analysis.polyhedral.nest import LANE, Nest, is_hint, is_pure
+from burnish.checker.loop_nest.guard import GuardReader
+from burnish.checker.loop_nest.patterns import (
+    counter_of,
+    matched,
+    promises_less,
+    require_harmless,
+    require_jump,
+    start_and_step,
+)
+from burnish.checker.loop_nest.prefix import Prefix
+from burnish.checker.side_conditions import adds_no_metadata, is_bare, require_well_formed, same_operation
+from burnish.checker.witness import Rejected, require
+from burnish.errors import Unsupported
+from burnish.ir.attributes import Attributes
+from burnish.ir.cfg import CFG, Edge, Loop
+from burnish.ir.graph import reachable
+from burnish.ir.model import Block, Function, Instruction, ValueMap
+from burnish.ir.types import I64, PTR, VOID, FloatType, FunctionType, IntType
+from burnish.ir.values import Constant, ConstExpr, Symbol, Value, const_int
+from burnish.semantics.operations import operation_of
+
+RUNTIME = "__burnish_parallel"
+RUNTIME_SIGNATURE = FunctionType(VOID, (PTR, I64, I64), True)
+WORKER_SIGNATURE = FunctionType(VOID, (PTR, I64, I64), False)
+#: The attribute that marks a worker.
+WORKER = '"burnish-worker"'
+#: What a worker may compute again from its inputs, so that LLVM and the model still see how they are related.
+REPEATABLE = ("zext", "sext", "trunc", "add", "sub", "mul", "shl", "getelementptr")
+
+
+def worker_attributes(function: Function) -> Attributes:
+    """Those that choose the target and its arithmetic, and none that describes the function's own behaviour."""
+    kept = ("mustprogress", "uwtable", "null_pointer_is_valid", "denormal_fpenv")
+    shared = {name: text for name, text in function.attributes.items() if name.startswith('"') or name in kept}
+    return Attributes(shared) | {"nounwind": "", WORKER: ""}
+
+
+def require_portable(nest: Nest) -> None:
+    """Raises Unsupported if an iteration takes a value from the one before, or calls what may know its thread."""
+    module = nest.loop.header.function.module
+    if set(nest.inductions) != set(nest.loop.header.phis) or module.layout.big_endian:
+        raise Unsupported("a value that each iteration must wait for")
+    for item in nest.loop.instructions():
+        is_root = item in nest.accesses and nest.accesses[item].is_square_root
+        if item.site and not (is_root or is_hint(item) or operation_of(item)):
+            raise Unsupported(f"the call of {item.callee or 'a function pointer'}")
+
+
+def require_no_thread_locals(worker: Function) -> None:
+    """Raises Unsupported if it names one. An address that the caller has computed is an input like any other."""
+    operands = (each for item in worker.instructions() for each in item.operands)
+    for each in reachable(operands, lambda value: value.operands if isinstance(value, ConstExpr) else ()):
+        variable = worker.module.variables.get(each.name) if isinstance(each, Symbol) else None
+        if variable and any(word.startswith("thread_local") for word in variable.definition.keywords):
+            raise Unsupported("a thread-local variable")
+
+
+@dataclass(frozen=True)
+class ParallelLoop(Prefix):
+    rule = "parallel loop"
+
+    #: The edges of the source that the guard rules out.
+    untaken: Collection[Edge]
+    fork: Block
+    worker: Function
+    #: From the source's loop to the worker's.
+    outlined: ValueMap
+
+    def _model(self, cfg: CFG, loop: Loop) -> Nest:
+        return Nest(Body(cfg, loop, self.untaken))
+
+    def _check_groups(self, nest: Nest, target: CFG, guard: GuardReader) -> list[list[Block]]:
+        require_portable(nest)
+        require_no_thread_locals(self.worker)
+        calls = [item for item in self.fork.instructions if item.site]
+        require(len(calls) == 1, "the threads are not started once")
+        call, module = calls[0], target.function.module
+        is_plain = call.opcode == "call" and is_bare(call) and not call.flags and call.callee == RUNTIME
+        require(is_plain and call.site and call.site.signature is RUNTIME_SIGNATURE, "the threads are started wrongly")
+        require(not module.functions[RUNTIME].is_definition, "the runtime is the program's own")
+        worker, count, input_count, *inputs = call.arguments
+        is_whole = input_count is const_int(I64, len(inputs)) and all(each.type in (I64, PTR) for each in inputs)
+        require(worker is self.worker.symbol and is_whole, "the threads are started wrongly")
+        require_harmless(self.fork, but=[call])
+        require_jump(self.fork, self.guards[0])
+        outline = _Outline(self, nest, inputs)
+        for phi, induction in nest.inductions.items():
+            start, step = start_and_step(phi, self.phis[phi].incoming(self.fork), count)
+            is_right = start is self.phis[phi] and guard.polynomial(step) == induction.coefficient(LANE)
+            require(is_right, "an induction variable has the wrong step")
+            outline.require_start(phi, start, step)
+        outline.check()
+        guard.require_safe_loads()
+        guard.require_established(independence_guard(nest, guard.polynomial(count)), self.fork)
+        return [[self.fork]]
+
+
+class _Outline:
+    """The worker is the source's loop, but for its start, its exit, and where its invariants come from."""
+
+    def __init__(self, witness: ParallelLoop, nest: Nest, inputs: list[Value]) -> None:
+        self._witness, self._nest, self._inputs = witness, nest, inputs
+        self._worker, self._map = witness.worker, witness.outlined
+        source = nest.loop.header.function
+        require(self._worker.signature is WORKER_SIGNATURE and not self._worker.convention, "the worker does not fit")
+        is_plain = self._worker.attributes == worker_attributes(source) and self._worker.keywords == ("internal",)
+        is_new = self._worker.name not in {*source.module.functions, *source.module.variables}
+        require(
+            is_plain and is_new and not any(e.attributes for e in self._worker.arguments), "the worker promises more"
+        )
+        require_well_formed(CFG(self._worker))
+        self._slots: set[Instruction] = set()
+
+    def require_start(self, phi: Instruction, start: Value, step: Value) -> None:
+        """`start` and `step` are values of the target."""
+        own = self._map.instruction(phi)
+        require(own.opcode == "phi" and self._worker.entry in own.targets, "the worker starts wrongly")
+        own_start, own_step = start_and_step(phi, own.incoming(self._worker.entry), self._worker.arguments[1])
+        self._require_passed(start, own_start)
+        self._require_passed(step, own_step)
+
+    def check(self) -> None:
+        loop, latch, copy = self._nest.loop, self._map.block(self._nest.body.latch), self._map.block
+        header, branch = copy(loop.header), latch.terminator
+        require(branch.opcode == "br" and list(branch.targets[1:]) == [header], "the worker's loop does not close")
+        end = branch.targets[0]
+        blocks = [self._worker.entry, *map(copy, loop.blocks), end]
+        require(len(set(blocks)) == len(blocks) == len(self._worker.blocks), "the blocks do not correspond")
+        require([item.opcode for item in end.instructions] == ["ret"], "the worker does not return")
+        require_jump(self._worker.entry, header)
+        _, last = counter_of(header, latch, branch)
+        count, one = matched(last, "sub", 2)
+        require(
+            count is self._worker.arguments[2] and one is const_int(I64, 1), "the worker runs too long or too short"
+        )
+        require(adds_no_metadata(self._nest.body.latch.terminator, branch), "an instruction changed")
+        for block in loop.blocks:
+            own = [
+                item
+                for item in block.instructions
+                if not is_hint(item) and item is not self._nest.body.latch.terminator
+            ]
+            copies = list(map(self._map.instruction, own))
+            effects = [item for item in copy(block).instructions if item is not branch and not is_pure(item)]
+            require(effects == [item for item in copies if not is_pure(item)], "an instruction is missing or new")
+            for source, target in zip(own, copies, strict=True):
+                self._require_copy(source, target)
+        require_harmless(self._worker.entry, but=self._slots)
+
+    def _require_copy(self, source: Instruction, target: Instruction) -> None:
+        loop, copy = self._nest.loop, self._map.block
+        is_kept = adds_no_metadata(source, target) if source.is_terminator else promises_less(source, target)
+        require(
+            same_operation(source, target) and is_kept and target.block is copy(source.block), "an instruction changed"
+        )
+        if source.opcode == "phi":
+            arrivals = [each for each in zip(source.operands, source.targets, strict=True) if each[1] in loop]
+            require(all(copy(block) in target.targets for _, block in arrivals), "a phi takes the wrong value")
+            pairs = [(value, target.incoming(copy(block))) for value, block in arrivals]
+        else:
+            require(list(map(copy, source.targets)) == list(target.targets), "a branch has the wrong target")
+            pairs = list(zip(source.operands, target.operands, strict=True))
+        for own, other in pairs:
+            if loop.defines(own):
+                require(other is self._map.value(own), "an instruction has the wrong operand")
+            else:
+                self._require_passed(self._witness.value_map.value(own), other)
+
+    def _require_passed(self, outside: Value, inside: Value) -> None:
+        """A value of the target, which is computed before the loop, is this value of the worker."""
+        require(outside.type is inside.type, "an input has the wrong type")
+        if isinstance(outside, Constant) or not isinstance(inside, Instruction):
+            require(inside is outside and isinstance(outside, Constant), "the worker has the wrong input")
+        elif isinstance(outside, Instruction) and outside.opcode in REPEATABLE and same_operation(outside, inside):
+            require(is_bare(inside), "an instruction changed")
+            for own, other in zip(outside.operands, inside.operands, strict=True):
+                self._require_passed(own, other)
+        else:
+            self._require_input(outside, inside)
+
+    def _require_input(self, outside: Value, inside: Value) -> None:
+        """It travels in a word: a number as its bits, extended with zeros."""
+        bits = outside.type.bits if isinstance(outside.type, IntType | FloatType) else I64.bits
+        is_float, is_narrow = isinstance(outside.type, FloatType), bits < I64.bits
+        inside = matched(inside, "bitcast", 1)[0] if is_float else inside
+        load = matched(inside, "trunc", 1)[0] if is_narrow else inside
+        (pointer,) = matched(load, "load", 1)
+        inputs, index = matched(pointer, "getelementptr", 2)
+        assert isinstance(load, Instruction) and isinstance(pointer, Instruction)
+        words = (word for at, word in enumerate(self._inputs) if index is const_int(I64, at))
+        word = next(words, None)
+        if word is None or inputs is not self._worker.arguments[0] or pointer.element_type is not I64:
+            raise Rejected("the worker reads what is no input")
+        require(load.type is word.type and load.align <= I64.bits // 8, "an input has the wrong type")
+        word = matched(word, "zext", 1)[0] if is_narrow else word
+        require((matched(word, "bitcast", 1)[0] if is_float else word) is outside, "the worker has the wrong input")
+        self._slots.add(load)

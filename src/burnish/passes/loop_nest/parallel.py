@@ -1,0 +1,224 @@
+"""The pass `parallel`: runs the outermost loops whose iterations are proved independent on several threads.
+
+The loop is outlined into a worker, which `nests` then treats as any other function. The last iteration stays in the
+source's loop, so that whatever is used after the loop is computed there.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import count
+from operator import mul
+
+from burnish.analysis.polyhedral.body import Body
+from burnish.analysis.polyhedral.conditions import Conditions, RuntimeGuard
+from burnish.analysis.polyhedral.dependences import independence_guard
+from burnish.analysis.polyhedral.nest import LANE, Nest, is_hint
+from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
+from burnish.checker.loop_nest.parallel import (
+    REPEATABLE,
+    RUNTIME,
+    RUNTIME_SIGNATURE,
+    WORKER,
+    ParallelLoop,
+    require_no_thread_locals,
+    require_portable,
+    worker_attributes,
+)
+from burnish.checker.witness import Step
+from burnish.errors import Unsupported
+from burnish.findings import Remark
+from burnish.ir.builder import Builder
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.debuginfo import loop_position
+from burnish.ir.model import Argument, Block, Function, Instruction, ValueMap
+from burnish.ir.types import I64, PTR, VOID, FloatType, IntType
+from burnish.ir.values import Constant, Value, const_int
+from burnish.options import Options
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
+from burnish.passes.loop_nest.cost_model import VectorUnit
+from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.plan import model
+from burnish.passes.loop_nest.prefix import advanced, split_phis
+from burnish.passes.loop_nest.sample import SampleSizes, samples
+from burnish.passes.loop_nest.transform import write_guards, write_path_guard
+from burnish.passes.loop_nest.widening import copied
+
+#: In innermost iterations. Fewer take no longer than it does to wake the threads and wait for them.
+_LEAST_WORK = 1 << 17
+_LEAST_ITERATIONS = 8
+
+
+def wanted(function: Function, options: Options) -> bool:
+    is_supported = VectorUnit.of(function) is not None and "linux" in function.module.triple
+    return is_supported and any(loop.children for loop in CFG.of(function).loops)
+
+
+def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+    if WORKER in function.attributes:
+        return
+    tracked = TrackedFunction(function, context)
+    pending = tracked.note(loop.header for loop in CFG.of(function).loops if loop.children)
+    while pending:
+        header, cfg = next(iter(pending)), CFG.of(tracked.function)
+        assert isinstance(header, Block)
+        del pending[header]
+        loop = cfg.loop_of[header]
+        try:
+            revision = _revise(*_analyse(cfg, loop))
+        except Unsupported as error:
+            yield _remark(loop, f"this loop stays on one thread because of {error}", applied=False)
+            continue
+        for block in loop.blocks:
+            pending.pop(block, None)
+        yield from tracked.propose(revision, [_remark(loop, "this loop now runs on several threads", applied=True)])
+
+
+def _remark(loop: Loop, message: str, applied: bool) -> Remark:
+    name = loop.header.function.name
+    return Remark(position=loop_position(loop), function=name, message=message, pass_name="parallel", applied=applied)
+
+
+def _analyse(cfg: CFG, loop: Loop) -> tuple[Nest, RuntimeGuard]:
+    """In a triangular nest, some inner loop is empty, so the guard must not assume that each one runs."""
+    try:
+        return _guarded(model(cfg, loop), samples(cfg))
+    except Unsupported as first:
+        try:
+            return _guarded(Nest(Body(cfg, loop)), samples(cfg))
+        except Unsupported:
+            raise first from None
+
+
+def _guarded(nest: Nest, sizes: list[SampleSizes]) -> tuple[Nest, RuntimeGuard]:
+    require_portable(nest)
+    guard = independence_guard(nest, nest.iterations_left())
+    if not any(guard.holds(each.symbols(nest, at_start=True)) for each in sizes):
+        raise Unsupported("a dependence between its iterations")
+    work = _work(nest)
+    is_fixed = all(nest.parameters[name] in nest.inductions for name in work.symbols)
+    if is_fixed and work.value(sizes[0].symbols(nest, at_start=True)) < _LEAST_WORK:
+        raise Unsupported("too little work")
+    return nest, guard
+
+
+def _work(nest: Nest) -> Polynomial:
+    """Roughly, the iterations of the innermost loops."""
+    left = nest.iterations_left()
+    domain = {LANE: (ZERO, left)} | {counter: (ZERO, last) for counter, last in nest.last.items()}
+
+    def trips(inner: Loop) -> Polynomial:
+        most = Conditions().upper_bound(nest.last[nest.counters[inner]], domain) + 1
+        return most if nest.is_counted(inner) else Polynomial.of(_LEAST_ITERATIONS)
+
+    innermost = (inner for inner in nest.body.inner_loops if not inner.children)
+    return sum((reduce(mul, map(trips, nest.body.loops_around(each.header)), left) for each in innermost), ZERO)
+
+
+def _revise(nest: Nest, guard: RuntimeGuard) -> Revision:
+    loop, left = nest.loop, nest.iterations_left()
+    function, value_map = nest.body.cfg.function.copy()
+    dispatch, fork, resume = map(function.add_block, ("dispatch", "fork", "resume"))
+    phis = split_phis(nest.body.cfg.entries(loop), loop, value_map, dispatch, resume)
+    writer = GuardWriter(nest, dispatch, lambda value: phis.get(value) or value_map.value(value))
+    first_guards = write_path_guard(nest, dispatch, resume, writer)
+    outliner = _Outliner(nest, value_map, Builder(fork))
+    steps = {phi: writer.value(each.coefficient(LANE)) for phi, each in nest.inductions.items()}
+    outliner.outline({phi: (phis[phi], step) for phi, step in steps.items()})
+    require_no_thread_locals(outliner.worker)
+    builder, iterations = Builder(fork), writer.value(left)
+    runtime, inputs = function.module.declare(RUNTIME, RUNTIME_SIGNATURE), outliner.inputs
+    builder.call(runtime, outliner.worker.symbol, iterations, const_int(I64, len(inputs)), *inputs)
+    for phi, step in steps.items():
+        phis[phi].add_incoming(advanced(builder, phis[phi], iterations, step), fork)
+    builder.jump(dispatch)
+    worthwhile = [frozenset([left - _LEAST_ITERATIONS]), frozenset([_work(nest) - _LEAST_WORK])]
+    guards = first_guards + write_guards([(guard, worthwhile)], [fork], first_guards[-1], resume, writer)
+    places = (value_map, loop.header, guards, phis, resume)
+    witness = ParallelLoop(*places, nest.body.untaken, fork, outliner.worker, outliner.outlined)
+    return Revision([Step(function, witness)], [value_map], helpers=[outliner.worker])
+
+
+class _Outliner:
+    """Writes the worker, and with `fork` the words that its inputs travel in."""
+
+    def __init__(self, nest: Nest, value_map: ValueMap, fork: Builder) -> None:
+        self._nest, self._value_map, self._fork = nest, value_map, fork
+        source = nest.loop.header.function
+        taken = {*source.module.functions, *source.module.variables}
+        name = next(name for number in count(1) if (name := f"{source.name}.parallel.{number}") not in taken)
+        arguments = [Argument(PTR, "inputs"), Argument(I64, "first"), Argument(I64, "count")]
+        attributes = worker_attributes(source)
+        self.worker = Function(source.module, name, VOID, arguments, keywords=("internal",), attributes=attributes)
+        self._entry = Builder(self.worker.add_block("entry"))
+        self.outlined = ValueMap()
+        self.inputs: list[Value] = []
+        self._passed: dict[Value, Value] = {}
+
+    def outline(self, inductions: dict[Instruction, tuple[Value, Value]]) -> None:
+        """Each induction variable comes with its start and its step, as values of the target."""
+        loop, blocks, entry = self._nest.loop, self.outlined.blocks, self._entry
+        blocks.update((block, self.worker.add_block(block.name)) for block in loop.blocks)
+        closing = self._nest.body.latch.terminator
+        items = [item for item in loop.instructions() if not is_hint(item) and item is not closing]
+        for item in items:
+            made = self.outlined.values[item] = copied(Builder(blocks[item.block]), item, (), item.type)
+            kinds = ("llvm.loop", "prof") if item.is_terminator else ("tbaa",)
+            made.metadata = {kind: node for kind, node in item.metadata.items() if kind in kinds}
+        for item in items:
+            made = self.outlined.instruction(item)
+            if item in inductions:
+                start, step = map(self._input, inductions[item])
+                made.operands = [advanced(entry, start, self.worker.arguments[1], step)]
+                made.targets = [entry.block]
+                made.add_incoming(self._own(item.incoming(closing.block)), blocks[closing.block])
+            else:
+                made.operands, made.targets = (
+                    list(map(self._own, item.operands)),
+                    [blocks[each] for each in item.targets],
+                )
+        self._close(blocks[loop.header], blocks[closing.block]).metadata = {
+            kind: node for kind, node in closing.metadata.items() if kind == "llvm.loop"
+        }
+
+    def _close(self, header: Block, latch: Block) -> Instruction:
+        last = self._entry.binary("sub", self.worker.arguments[2], 1)
+        self._entry.jump(header)
+        counter, builder = Builder(header).phi(I64, [(const_int(I64, 0), self._entry.block)]), Builder(latch)
+        counter.add_incoming(builder.binary("add", counter, 1), latch)
+        end = self.worker.add_block("end")
+        Builder(end).ret()
+        return builder.branch(builder.icmp("eq", counter, last), end, header)
+
+    def _own(self, value: Value) -> Value:
+        return (
+            self.outlined.value(value) if self._nest.loop.defines(value) else self._input(self._value_map.value(value))
+        )
+
+    def _input(self, value: Value) -> Value:
+        if isinstance(value, Constant):
+            return value
+        if value not in self._passed:
+            if isinstance(value, Instruction) and value.opcode in REPEATABLE and all(map(_fits_word, value.operands)):
+                made = copied(self._entry, value, list(map(self._input, value.operands)), value.type)
+                made.metadata = {}
+                self._passed[value] = made
+            else:
+                self._passed[value] = self._pass(value)
+        return self._passed[value]
+
+    def _pass(self, value: Value) -> Value:
+        if not _fits_word(value):
+            raise Unsupported(f"a value of type {value.type}")
+        bits = (
+            self._fork.cast("bitcast", value, IntType(value.type.bits)) if isinstance(value.type, FloatType) else value
+        )
+        word = bits if bits.type in (I64, PTR) else self._fork.cast("zext", bits, I64)
+        slot = self._entry.address(I64, self.worker.arguments[0], const_int(I64, len(self.inputs)))
+        self.inputs.append(word)
+        inside = self._entry.load(word.type, slot)
+        inside = inside if word is bits else self._entry.cast("trunc", inside, bits.type)
+        return inside if bits is value else self._entry.cast("bitcast", inside, value.type)
+
+
+def _fits_word(value: Value) -> bool:
+    return value.type is PTR or (isinstance(value.type, IntType | FloatType) and value.type.bits <= I64.bits)
