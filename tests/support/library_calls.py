@@ -23,7 +23,7 @@ from tests.support.compile import build
 HOST_HAS_MODELLED_LIBRARY = platform.libc_ver() == ("glibc", "2.36")
 
 _HEADERS = "complex ctype errno fcntl getopt inttypes locale malloc math signal stdarg stdio stdlib string strings"
-_HEADERS += " sys/stat sys/time time unistd"
+_HEADERS += " sys/mman sys/stat sys/time time unistd"
 _PRELUDE = r"""
 #define I(call) { errno = 0; long r_ = (long)(call); printf(" %ld/%d", r_, errno); }
 #define SCAN(call) { errno = 0; int n_ = (call), is_bad_ = errno == EBADF; I(n_) I(is_bad_) }
@@ -133,11 +133,18 @@ _TEMPLATES = {
         "I({sprintf|via_vsprintf}(big, {printed})) S(big)",
         "I({asprintf|via_vasprintf}(&e, {printed})) S(e) free(e);",
         "I({printf|via_vprintf}({printed})) I(putchar({65|321|-191}))",
+        'I(snprintf(b, 40, "a%{||3|-3}{lc|C}|%{||4|-4}{|.0|.1|.3}{ls|S}|", {65|0|127|233|0xe0001|-1}, L"{|ab|a\\xe9}"))'
+        ' B I(printf("x%lc", {66|256})) I(asprintf(&e, "%lc", {66|256}))',
+        'I({snprintf|via_vsnprintf}(b, 60, "%2${||*1$|-*1$|.*1$}s%%%4$.{1|*1$}f %3${|#}lx%1$d%2$.1s", {-6|0|2|5},'
+        " {part}, {long}, {real})) B",
         'I(puts("{|text}")) errno = {0|2|22|999}; perror({NULL|""|"prefix"});',
     ],
     "scanning": [
         "SCAN({sscanf|via_vsscanf}({numeral}, {scanned})) B",
         "SCAN(sscanf({text}, {scanned})) B",
+        'SCAN(sscanf({numeral}, "%3${d|c|3s}%*{c|d}%1${i|f|p}%2$n", b, b + 16, b + 32)) B'
+        ' SCAN(sscanf({numeral}, "%{lc|2lc|C|3ls|3S|3l[^e]}", b + 48)) B',
+        'int *p = malloc(4), *q; sprintf(big, "%p", p); SCAN(sscanf(big, "%p", &q)) *q = {int}; I(*p) free(q);',
         'create("f", {numeral}); FILE *f = fopen("f", "r"); SCAN(fscanf(f, {scanned})) I(feof(f)) I(ftell(f))'
         " fclose(f);",
     ],
@@ -149,6 +156,15 @@ _TEMPLATES = {
         "I(setenv({variable}, {part}, {0|1})) S(getenv({variable})) I(unsetenv({variable})) S(getenv({variable}))",
         "int n = {SIGUSR1|SIGUSR2|SIGKILL|SIGSTOP|0|-1|32|40|65}; void (*old)(int);"
         " I((old = signal(n, {handler|SIG_IGN|SIG_DFL|SIG_ERR})) == handler) I(old == handler ? 2 : (long)old)",
+        "sigset_t *s = (void *)big; memset(big, 1, 128); I({sigemptyset|sigfillset}(s)) I(sigaddset(s, {signal}))"
+        " I(sigdelset(s, {signal})) I(sigismember(s, {signal})) show(s, 16);"
+        " I(sigprocmask({0|0|1|2|3}, {s|s|0}, (void *)b)) B I(sigpending(s)) show(s, 16);",
+        "struct sigaction a = {.sa_flags = {0|SA_RESTART|SA_SIGINFO}}, old = {0}; a.sa_handler = {handler|SIG_IGN};"
+        " {sigemptyset|sigfillset}(&a.sa_mask); int n = {signal}; I(sigaction(n, &a, 0)) {|signal(n, handler);}"
+        " I(sigaction(n, 0, &old)) I(old.sa_handler == handler) I(old.sa_flags) show(&old.sa_mask, 8);",
+        "size_t n = {0|1|4096|5000|1UL << 62}; I((e = mmap(0, n, {1|3|3}, MAP_ANONYMOUS + {0|1|2|2|2|0x4002}, -1,"
+        " {0|0|0|4096|1})) == MAP_FAILED) if (e != MAP_FAILED) { I(e[4095]) I((long)e % sysconf(_SC_PAGESIZE))"
+        " I(munmap(e + 1, n)) I(munmap(e, 0)) I(munmap(e, n)) I(munmap(e, n)) } I(getpagesize() >= 4096)",
         'S(setlocale({LC_ALL|LC_NUMERIC|-1|99}, {NULL|"C"|"POSIX"})) S(localeconv()->{decimal_point|grouping})'
         " I(localeconv()->{frac_digits|int_n_sign_posn})",
     ],
@@ -302,6 +318,9 @@ class _Generator:
 
     def a_binary(self):
         return self._pick(maths.BINARY) + self._pick(["", "f", "l"])
+
+    def a_signal(self):
+        return self._pick(["SIGHUP", "SIGUSR1", "SIGUSR2", "SIGKILL", 0, -1, 32, 33, 40, 64, 65])
 
     def a_variable(self):
         return self._pick(['"ONE"', '"ONE"', '"TWO"', '""', '"ONE=a"'])

@@ -79,6 +79,7 @@ def from_lanes(type: Type, lanes: list[Datum]) -> Datum:
 class Storage(StrEnum):
     STACK = "stack"
     HEAP = "heap"
+    MAPPED = "mapped"
     GLOBAL = "global"
     FUNCTION = "function"
     #: What the program was handed: its arguments, or the C library's own objects.

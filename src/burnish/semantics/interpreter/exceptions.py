@@ -63,18 +63,22 @@ def describe(block: Allocation) -> str:
         return f"'{name}' ({size})" if name else f"a string literal ({size})"
     if isinstance(maker, str):
         return f"{maker} ({size})"
-    return f"{variable_name(maker)} ({size})" if block.storage is Storage.STACK else f"a heap block of {size}"
+    if block.storage is Storage.STACK:
+        return f"{variable_name(maker)} ({size})"
+    return f"{'a mapping' if block.storage is Storage.MAPPED else 'a heap block'} of {size}"
+
+
+def is_dynamic(block: Allocation) -> bool:
+    return block.storage in (Storage.HEAP, Storage.MAPPED)
 
 
 def history(block: Allocation) -> list[Origin]:
     """Where a block was made and where it ended, as far as that is known."""
     notes = []
     if block.ended_at is not None and not block.is_live:
-        notes.append(
-            note("it was freed here" if block.storage is Storage.HEAP else "its scope ended here", block.ended_at)
-        )
+        notes.append(note("it was freed here" if is_dynamic(block) else "its scope ended here", block.ended_at))
     if isinstance(block.maker, Instruction):
-        notes.append(note(f"it was {'allocated' if block.storage is Storage.HEAP else 'declared'} here", block.maker))
+        notes.append(note(f"it was {'allocated' if is_dynamic(block) else 'declared'} here", block.maker))
     return notes
 
 

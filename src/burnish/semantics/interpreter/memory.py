@@ -22,7 +22,7 @@ from burnish.semantics.interpreter.data import (
     PoisonByte,
     Storage,
 )
-from burnish.semantics.interpreter.exceptions import Undefined, bad_use, count, describe, history
+from burnish.semantics.interpreter.exceptions import Undefined, bad_use, count, describe, history, is_dynamic
 from burnish.semantics.interpreter.tolerated_ub import ToleratedUB
 
 #: Each byte costs the interpreter two.
@@ -254,5 +254,5 @@ def _invalid_access(block: Allocation, offset: int, size: int, writes: bool) -> 
         return Undefined(f"{access} at address {offset % 2**64:#x}, where there is no object")
     if block.is_live:
         return Undefined(f"out of bounds: {access} at offset {offset} of {describe(block)}", *history(block))
-    kind = "use after free" if block.storage is Storage.HEAP else "use after scope"
+    kind = "use after free" if is_dynamic(block) else "use after scope"
     return Undefined(f"{kind}: {access} in {describe(block)}", *history(block))

@@ -9,7 +9,7 @@ from tests.support.compile import write
 from tests.support.running import assert_runs_as_native, interpret
 
 NAMES = ["assert", "ctype", "errno", "fcntl", "math", "stdarg", "stdio", "stdlib", "string", "time", "unistd"]
-NAMES += ["complex", "sys/stat"]
+NAMES += ["complex", "sys/mman", "sys/stat"]
 HEADERS = "#define _GNU_SOURCE\n" + "".join(f"#include <{name}.h>\n" for name in NAMES)
 HELPERS = r"""
 static void say(const char *format, ...) { va_list ap; va_start(ap, format); vprintf(format, ap); va_end(ap); }
@@ -208,10 +208,26 @@ def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_pat
     assert interpret(tmp_path, f"{HEADERS}int main(void) {{ {body} }}").stdout == "3600 0"
 
 
-@pytest.mark.parametrize(("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ('printf("%1$d", 1)', "format")])
+@pytest.mark.parametrize(
+    ("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ("!mmap(0, 1, 1, MAP_PRIVATE, 0, 0)", "of a file")]
+)
 def test_what_would_differ_from_a_native_run_is_refused(tmp_path, call, what):
     with pytest.raises(InputError, match=what):
         interpret(tmp_path, f"{HEADERS}int main(void) {{ return {call}; }}")
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ('printf("%2$d", 1, 2)', "skips argument 1"),
+        ('printf("%1$d %d", 1, 2)', "numbers its arguments"),
+        ('printf("%1$d %1$s", 1)', "two types"),
+        ("char *p = mmap(0, 1, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); munmap(p, 1); *p = 1", "use after free"),
+    ],
+)
+def test_a_misused_format_or_mapping_stops_the_run(tmp_path, body, cause):
+    found = interpret(tmp_path, f"{HEADERS}int main(void) {{ {body}; }}")
+    assert found.is_undefined and cause in found.message
 
 
 def test_abort_runs_the_programs_handler(tmp_path):

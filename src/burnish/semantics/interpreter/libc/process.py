@@ -1,10 +1,9 @@
-"""The state of the process: exit handlers, errno, signal handlers, the environment and the locale."""
+"""The state of the process: exit handlers, errno, the environment and the locale."""
 
 import errno
 import os
 from collections.abc import Callable
 from functools import wraps
-from signal import SIGABRT, SIGKILL, SIGSTOP
 from typing import Any, NoReturn, cast
 
 from burnish.errors import Unsupported
@@ -14,13 +13,8 @@ from burnish.semantics.interpreter.data import NULL, Datum, Pointer
 from burnish.semantics.interpreter.exceptions import Exit
 from burnish.semantics.interpreter.libc.calls import Call, F, Library, Signed, model
 
-#: What a shell reports for a process that SIGABRT has ended.
-_ABORTED = 134
 #: Programs seed `rand` with it, and a run is deterministic.
 _PROCESS_ID = 1000
-#: Linux's signals, less the two that the GNU C library keeps for threads.
-_CATCHABLE_SIGNALS = set(range(1, 65)) - {SIGKILL, SIGSTOP, 32, 33}
-_SIG_DFL, _SIG_IGN = 0, 1
 _LOCALE_CATEGORIES = range(13)
 _NAMES_OF_UTC = (b"", b"UTC", b"UTC0", b"Etc/UTC", b"GMT", b"GMT0")
 
@@ -37,9 +31,6 @@ class Process:
         self.errno = library.machine.memory.holding("errno", bytes(4), align=4, is_writable=True)
         self.environment = dict(os.environb)
         self.strings: dict[bytes, Pointer] = {}
-        self.signal_handlers: dict[int, Pointer] = {}
-        #: Those whose handlers were set with System V's `signal`, which strict ISO C selects, and so run once.
-        self.one_shot_signals: set[int] = set()
 
     def set_errno(self, number: int) -> None:
         self._typed.store(I32, number, self.errno)
@@ -111,43 +102,6 @@ def atexit(call: Call, handler: Pointer) -> int:
     process = call.state(Process)
     process.at_exit.append(process.callback(handler, FunctionType(VOID, (), False), call.at))
     return 0
-
-
-@model("abort")
-def abort(call: Call) -> None:
-    _run_handler(call, SIGABRT)
-    raise Exit(_ABORTED, "the program called abort")
-
-
-@model("__assert_fail")
-def assert_fail(call: Call, condition: Pointer) -> None:
-    _run_handler(call, SIGABRT)
-    raise Exit(_ABORTED, f"assertion failed: {os.fsdecode(call.string(condition))}")
-
-
-def _run_handler(call: Call, number: int) -> None:
-    process = call.library.states.get(Process)
-    handler = process.signal_handlers.get(number, NULL) if process else NULL
-    if process and call.memory.address_of(handler) not in (_SIG_DFL, _SIG_IGN):
-        if number in process.one_shot_signals:
-            del process.signal_handlers[number]
-        process.callback(handler, FunctionType(VOID, (I32,), False), call.at)(number)
-
-
-@model("signal", "__sysv_signal")
-def signal(call: Call, number: int, handler: Pointer) -> Pointer:
-    """The only signal that ever arrives is that of `abort`."""
-    error = call.memory.from_integer(call.memory.address_mask)
-    if number not in _CATCHABLE_SIGNALS or call.memory.address_of(handler) == call.memory.address_mask:
-        set_errno(call, errno.EINVAL)
-        return error
-    handlers, one_shot = call.state(Process).signal_handlers, call.state(Process).one_shot_signals
-    if call.name == "signal":
-        one_shot.discard(number)
-    else:
-        one_shot.add(number)
-    previous, handlers[number] = handlers.get(number, NULL), handler
-    return previous
 
 
 @model("getenv")

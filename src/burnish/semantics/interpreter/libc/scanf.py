@@ -13,13 +13,13 @@ from burnish.semantics.interpreter.data import NULL, Pointer
 from burnish.semantics.interpreter.exceptions import Undefined
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.calls import Arguments, Call, model
-from burnish.semantics.interpreter.libc.printf import integer_type
+from burnish.semantics.interpreter.libc.printf import integer_type, wide_type
 from burnish.semantics.interpreter.libc.process import set_errno
 from burnish.semantics.interpreter.libc.stdio import EOF, standard, stream_at
 from burnish.semantics.interpreter.libc.strings import duplicate
 
 _DIRECTIVE = re.compile(
-    rb"%(?P<skip>\*?)'?(?P<width>\d*)(?P<allocates>m?)(?P<length>hh|ll|[hljztLq]?)"
+    rb"%(?:(?P<place>[1-9]\d*)\$)?(?P<skip>\*?)'?(?P<width>\d*)(?P<allocates>m?)(?P<length>hh|ll|[hljztLq]?)"
     rb"(?P<letter>\[\^?+\]?+[^\]]*\]|.?)|\s+|.",
     re.DOTALL,
 )
@@ -74,6 +74,9 @@ class _Scanner:
         self._call, self._source, self._arguments = call, source, arguments
         self._consumed = self._assigned = 0
         self._ran_out = False
+        #: The arguments that were taken, and whether the format numbers them, as in `%2$d`.
+        self._places: list[Pointer] = []
+        self._is_numbered: bool | None = None
 
     def scan(self, template: bytes) -> int:
         for directive in _DIRECTIVE.finditer(template):
@@ -98,7 +101,7 @@ class _Scanner:
 
     def _skip_space(self, directive: re.Match[bytes]) -> int:
         letter = directive["letter"]
-        if directive[0].isspace() or (letter and letter[:1] not in b"c[n"):
+        if directive[0].isspace() or (letter and letter[:1] not in b"cC[n"):
             self._take(lambda text: text[-1:].isspace())
         return self._consumed
 
@@ -109,9 +112,9 @@ class _Scanner:
         if letter == b"n":
             self._store(directive, integer_type(self._call, length), self._consumed)
             return True
-        width = int(directive["width"] or 0) or (1 if letter == b"c" else sys.maxsize)
-        is_text = letter in (b"c", b"s") or len(letter) > 1
-        if letter in (b"$", b"C", b"S") or (is_text and length):
+        width = int(directive["width"] or 0) or (1 if letter in (b"c", b"C") else sys.maxsize)
+        is_text = letter.lower() in (b"c", b"s") or len(letter) > 1
+        if is_text and length not in (b"", b"l"):
             raise Unsupported(f"the format '{os.fsdecode(directive[0])}' of {self._call.name}")
         if is_text:
             is_read = self._text(directive, width)
@@ -126,16 +129,23 @@ class _Scanner:
 
     def _text(self, directive: re.Match[bytes], width: int) -> bool:
         letter = directive["letter"]
+        is_string = letter.lower() != b"c"
         if letter.startswith(b"["):
             text = self._take(_scanset(letter), width)
         else:
-            text = self._take(lambda text: letter == b"c" or not text[-1:].isspace(), width)
+            text = self._take(lambda text: not is_string or not text[-1:].isspace(), width)
         if directive["skip"]:
             return bool(text)
+        stored = text + b"\0" * is_string
+        if directive["length"] or letter in (b"C", b"S"):
+            if directive["allocates"] or not text.isascii():
+                raise Unsupported(f"'{os.fsdecode(directive[0])}' of {self._call.name} on this input")
+            size = wide_type(self._call).bits // 8
+            stored = b"".join(byte.to_bytes(size, self._call.memory.order) for byte in stored)
         if directive["allocates"]:
             self._call.store_pointer(self._place(directive), duplicate(self._call, text) if text else NULL)
         elif text:
-            self._call.write(self._place(directive), text if letter == b"c" else text + b"\0")
+            self._call.write(self._place(directive), stored)
         return bool(text)
 
     def _integer(self, directive: re.Match[bytes], width: int) -> bool:
@@ -187,8 +197,13 @@ class _Scanner:
         )
 
     def _place(self, directive: re.Match[bytes]) -> Pointer:
-        place: Pointer = self._arguments.take(PTR, f"'{os.fsdecode(directive[0])}'")
-        return place
+        purpose, is_numbered = f"'{os.fsdecode(directive[0])}'", bool(directive["place"])
+        if self._is_numbered not in (None, is_numbered):
+            raise Undefined(f"{self._call.name} is given {purpose} in a format that numbers only some arguments")
+        self._is_numbered, number = is_numbered, int(directive["place"] or len(self._places) + 1)
+        while len(self._places) < number:
+            self._places.append(self._arguments.take(PTR, purpose))
+        return self._places[number - 1]
 
     def _store(self, directive: re.Match[bytes], type: Type, value: int) -> None:
         if not directive["skip"]:
