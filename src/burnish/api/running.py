@@ -26,7 +26,7 @@ def run(
 ) -> Execution:
     """Run `main`. Without a `console` it reads `stdin`, and its output is in the result.
 
-    Unless `strict`, a pointer in C that leaves its object, or that points to a packed member, gets only a warning.
+    Unless `strict`, a leak gets only a warning, as does a pointer in C that leaves its object or is to a packed member.
     A `seed` makes the open choices as that run of `explore` does. `on_event` is shown the trace as it happens.
     """
     invocation = _invocation(sources, arguments, limits, strict)
@@ -53,4 +53,4 @@ def _invocation(sources: inputs.Sources, arguments: Sequence[str], limits: Limit
     words = [os.fsencode(word) for word in (name, *arguments)]
     # IR is always held to its flags and alignments.
     is_tolerant = not strict and all(Path(file).suffix == ".c" for file in sources.files)
-    return Invocation(inputs.load_linked(sources, inputs.MEMORY), words, limits, is_tolerant)
+    return Invocation(inputs.load_linked(sources, inputs.MEMORY), words, limits, is_tolerant, fails_on_leaks=strict)

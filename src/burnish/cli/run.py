@@ -37,6 +37,7 @@ def run(
         Seconds allowed for each run.
     strict
         Do not go on, with a warning, when C moves a pointer outside its object or points to a packed member.
+        Fail if a block is unreachable at exit.
     trace
         Show each call of the C library and each volatile access.
     explore
@@ -63,7 +64,7 @@ def run(
         elif found.severity is Severity.ERROR:
             output.note(found)
         else:
-            for warning in found.warnings:
+            for warning in (*found.warnings, *found.leaks):
                 output.note(warning)
     return found.status
 

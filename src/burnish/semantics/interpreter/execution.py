@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import groupby
 from typing import ClassVar
@@ -15,11 +15,11 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import DOUBLE, FLOAT, IntType, Type
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import NULL, Datum, Origin, Unusable
-from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Stop, Undefined, bad_use, describe
+from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Stop, Undefined, bad_use, count, describe
 from burnish.semantics.interpreter.libc import host
 from burnish.semantics.interpreter.libc.file_table import Console
 from burnish.semantics.interpreter.machine import Machine
-from burnish.semantics.interpreter.program import Program, Tracer
+from burnish.semantics.interpreter.program import Leak, Program, Tracer
 
 #: About what a native stack of 8 MiB holds of small frames.
 MAX_DEPTH = 200_000
@@ -28,6 +28,8 @@ _STACK_BYTES = 512 << 20
 _SHOWN_FRAMES = 32
 _UNDEFINED_STATUS = 70
 _OUT_OF_FUEL_STATUS = 124
+#: As for LeakSanitizer.
+_LEAK_STATUS = 23
 
 
 class RunEnding(StrEnum):
@@ -77,6 +79,8 @@ class Execution(Finding):
     notes: tuple[Note, ...] = ()
     #: Each place where C is undefined but the run went on: tolerated undefined behaviour, and poison that nothing used.
     warnings: tuple[Note, ...] = ()
+    #: One for each call stack that allocated blocks which are unreachable at exit.
+    leaks: tuple[Note, ...] = ()
     #: Innermost first; of a deep stack, only both ends.
     stack: tuple[Frame, ...] = ()
     #: What the program wrote, if it was captured.
@@ -90,7 +94,12 @@ class Execution(Finding):
         return self.ending is RunEnding.UNDEFINED_BEHAVIOUR
 
     def __str__(self) -> str:
-        return "\n".join(map(str, [*self.warnings, super().__str__(), *self.notes, *self.stack]))
+        return "\n".join(map(str, [*self.warnings, *self.leaks, super().__str__(), *self.notes, *self.stack]))
+
+    def failing_on_leaks(self) -> "Execution":
+        if not self.leaks:
+            return self
+        return replace(self, status=_LEAK_STATUS, severity=Severity.ERROR, message=f"{self.message}, but leaks memory")
 
 
 @dataclass(frozen=True)
@@ -127,7 +136,9 @@ def execute(
         error = bad_use("a branch depends on", error.args[0])
     if not isinstance(error, Stop | RecursionError):
         raise error
-    return _described(error, program, stack, limits)
+    ends_normally = isinstance(error, Exit) and error.flushes and not error.cause
+    leaks = program.leaks(error.__traceback__) if ends_normally else []
+    return replace(_described(error, program, stack, limits), leaks=tuple(map(_leak_warning, leaks)))
 
 
 def _on_deep_stack(program: Program, arguments: Sequence[bytes], seconds: float | None) -> Exception:
@@ -197,6 +208,18 @@ def _warnings(machine: Machine, reported: Sequence[Origin]) -> tuple[Note, ...]:
     unused = (origin for at, origin in machine.poisoned.items() if all(at is not note.at for note in reported))
     found += [(origin.at, f"a value is poison, though it is not used: {origin.explain()}") for origin in unused]
     return tuple(Note(f"undefined behaviour: {text}", _origin_position(at), Severity.WARNING) for at, text in found)
+
+
+def _leak_warning(leak: Leak) -> Note:
+    allocation, *callers = leak.stack
+    size, verb = count(sum(block.size for block in leak.blocks), "byte"), "is" if len(leak.blocks) == 1 else "are"
+    message = f"leak: {count(len(leak.blocks), 'block')} ({size}) allocated here {verb} unreachable at exit"
+    if leak.indirect:
+        message += f", and with that {leak.indirect} more"
+    if callers:
+        calls = (f"{call.block.function.name} at {position(call)}" for call in callers)
+        message += f"; {allocation.block.function.name} was called from {', from '.join(calls)}"
+    return Note(message, position(allocation), Severity.WARNING)
 
 
 def _origin_position(at: Instruction | None) -> Position | None:

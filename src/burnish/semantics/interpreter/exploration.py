@@ -21,12 +21,14 @@ class Invocation:
     limits: Limits
     #: Whether the cases of `tolerated_ub` give only a warning.
     is_tolerant: bool
+    fails_on_leaks: bool
 
     def run(self, console: Console, seed: int | None, on_event: Callable[[Event], None] | None = None) -> Execution:
         machine = Machine(self.module) if seed is None else RandomMachine(self.module, seed)
         if self.is_tolerant:
             machine.memory.tolerated = ToleratedUB()
-        return replace(execute(machine, self.arguments, console, self.limits, on_event), seed=seed)
+        found = replace(execute(machine, self.arguments, console, self.limits, on_event), seed=seed)
+        return found.failing_on_leaks() if self.fails_on_leaks else found
 
     def capture(self, stdin: bytes, seed: int | None, on_event: Callable[[Event], None] | None = None) -> Execution:
         """A run whose output is in the result."""

@@ -1,12 +1,13 @@
 """Links a program's functions to each other and to the C library, and moves hot ones from tier 0 to tier 1."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from inspect import currentframe
+from itertools import chain
 from traceback import walk_stack, walk_tb
-from types import FrameType, TracebackType
-from typing import Any
+from types import TracebackType
+from typing import Any, NamedTuple
 
 from burnish.errors import InputError, Position, Unsupported
 from burnish.ir.cfg import CFG
@@ -16,18 +17,22 @@ from burnish.ir.values import Aggregate, InlineAsm, Value
 from burnish.semantics.interpreter.control_flow import Resumption
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Pointer, Storage, is_compound
 from burnish.semantics.interpreter.exceptions import OutOfFuel, Undefined, require_defined
+from burnish.semantics.interpreter.frames import Frames
 from burnish.semantics.interpreter.instructions import meaning, require_empty_assembly
 from burnish.semantics.interpreter.libc import getopt, registry  # noqa: F401 - it fills the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.libc.file_table import Console, FileTable
+from burnish.semantics.interpreter.libc.heap import Heap
+from burnish.semantics.interpreter.libc.mman import Mappings
 from burnish.semantics.interpreter.libc.process import Process
 from burnish.semantics.interpreter.libc.setjmp import Landings, LongJump
 from burnish.semantics.interpreter.libc.stdio import Streams
 from burnish.semantics.interpreter.linking import called_function, function_at
 from burnish.semantics.interpreter.machine import Machine
 from burnish.semantics.interpreter.promotion import promotable
+from burnish.semantics.interpreter.reachability import unreachable
 from burnish.semantics.interpreter.tier0.instructions import Run, Steps
-from burnish.semantics.interpreter.tier0.stepper import SteppedFunction, running_instruction
+from burnish.semantics.interpreter.tier0.stepper import SteppedFunction
 from burnish.semantics.interpreter.tier1.compiler import compile_function
 from burnish.semantics.interpreter.varargs import Extras
 from burnish.semantics.operations import intrinsic_name, operation_of
@@ -37,8 +42,18 @@ from burnish.semantics.python_codegen import HELPERS
 Tracer = Callable[[Instruction, str, Sequence[Datum], Datum], None]
 
 _MAIN_PARAMETERS = (I32, PTR, PTR)
+#: Enough to see past a wrapper of `malloc` and a constructor.
+_CALLERS_OF_A_BLOCK = 4
 #: The loader calls the functions that these sections list.
 _START_SECTION = re.compile(r', section "(\.(?:(?:preinit|init|fini)_array|[cd]tors)[.\d]*)"')
+
+
+class Leak(NamedTuple):
+    #: Where the blocks were allocated, innermost first.
+    stack: tuple[Instruction, ...]
+    blocks: list[Allocation]
+    #: How many more are lost with them.
+    indirect: int
 
 
 class Program:
@@ -48,18 +63,20 @@ class Program:
         self._trace = trace
         self._library = library = Library(machine)
         self._process = library.states[Process] = Process(library, self._callback, lambda: self.executed)
+        self._frames = Frames()
+        library.states[Heap] = Heap(library, partial(self._frames.innermost, _CALLERS_OF_A_BLOCK))
         self.files = library.states[FileTable] = FileTable(console)
         self.streams = library.state(Streams)
         machine.constants.provide = self._provide
         if machine.memory.tolerated:
             machine.memory.tolerated.running_instruction = lambda: next(
-                self._instructions(walk_stack(currentframe())), None
+                self._frames.instructions(walk_stack(currentframe())), None
             )
         self._names: dict[int, str] = {}
         self._function_names: dict[Function, str] = {}
         self._resumptions: dict[Function, Resumption] = {}
         self._variables: dict[Function, set[Value]] = {}
-        self._owners: dict[str, list[Instruction]] = {}
+        self._vectors: list[Allocation] = []
         self._meanings: dict[Instruction, Run] = {}
         self._targets: dict[tuple[Instruction, Pointer], Run] = {}
         #: The keys of `_targets` that lead to each function, which are stale once it is compiled.
@@ -124,10 +141,10 @@ class Program:
     def compile(self, function: Function) -> Run:
         if function not in self._resumptions:
             name = self._function_name(function)
-            source, self._owners[f"<burnish {name}>"], resumption = compile_function(self, function, name)
+            compiled = self._frames.compiled[f"<burnish {name}>"] = compile_function(self, function, name)
             self.scope.update(HELPERS)
-            exec(compile(source, f"<burnish {name}>", "exec"), self.scope)
-            self._resumptions[function] = resumption
+            exec(compile(compiled.source, f"<burnish {name}>", "exec"), self.scope)
+            self._resumptions[function] = compiled.resumption
             for key in self._reached.pop(function, ()):
                 del self._targets[key]
         return self.entry(function)
@@ -235,18 +252,29 @@ class Program:
         for index, text in enumerate(strings):
             memory.put_pointer(vector, index * size, memory.holding(f"{name}[{index}]", text + b"\0", is_writable=True))
         memory.put_pointer(vector, len(strings) * size, NULL)
+        self._vectors.append(vector)
         return vector, 0
 
     def call_stack(self, traceback: TracebackType | None) -> list[Instruction]:
         """The running instruction of each frame that an exception has passed, innermost first."""
-        return list(self._instructions(walk_tb(traceback)))[::-1]
+        return list(self._frames.instructions(walk_tb(traceback)))[::-1]
 
-    def _instructions(self, frames: Iterable[tuple[FrameType, int]]) -> Iterator[Instruction]:
-        for frame, line in frames:
-            if frame.f_code.co_filename in self._owners:
-                yield self._owners[frame.f_code.co_filename][line - 1]
-            elif at := running_instruction(frame):
-                yield at
+    def leaks(self, traceback: TracebackType | None) -> list[Leak]:
+        """The blocks that are unreachable when the program exits with this traceback, by where they were allocated."""
+        heap = self._library.state(Heap).blocks
+        blocks = [*self.machine.stack, *self._vectors, *self._library.state(Mappings).live]
+        roots = chain(
+            self.machine.constants.symbols.values(),
+            ((block, 0) for block in blocks),
+            (stream.lent_buffer for stream in self.streams.open.values()),
+            self._frames.registers(walk_tb(traceback)),
+        )
+        lost = unreachable(self.machine.memory, heap, roots)
+        instruction_at = cache(self._frames.instruction_at)
+        groups: dict[tuple[Instruction, ...], list[Allocation]] = {}
+        for block in filter(lost.__contains__, heap):
+            groups.setdefault(tuple(map(instruction_at, heap[block])), []).append(block)
+        return [Leak(stack, group, sum(lost[block] for block in group)) for stack, group in groups.items()]
 
 
 def _can_start(function: Function) -> bool:

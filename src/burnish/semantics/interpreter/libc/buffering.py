@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from enum import IntEnum
 
+from burnish.semantics.interpreter.data import NULL
 from burnish.semantics.interpreter.libc.calls import Library
 from burnish.semantics.interpreter.libc.file_table import FileTable, OpenFile, system_error
 from burnish.semantics.interpreter.libc.process import Process
@@ -32,6 +33,8 @@ class Stream:
         self._appends = bool(flags & os.O_APPEND)
         self.buffering = Buffering.LINE if self.file.is_terminal() else Buffering.FULL
         self.buffer_size = _BUFFER_SIZE
+        #: What `setvbuf` was given. It is not used, but it is no leak.
+        self.lent_buffer = NULL
         self.at_end = self.failed = False
         #: Runs before a stream that is not fully buffered waits for input.
         self.show_prompt: Callable[[], object] = lambda: None

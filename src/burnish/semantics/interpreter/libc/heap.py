@@ -1,15 +1,28 @@
 """<stdlib.h>: allocation."""
 
 import errno
+from collections.abc import Callable
+from typing import Any
 
 from burnish.ir.types import PTR, FunctionType, IntType
 from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Pointer, Storage
 from burnish.semantics.interpreter.exceptions import Undefined, describe, history, require_defined
-from burnish.semantics.interpreter.libc.calls import MODELS, Call, model
+from burnish.semantics.interpreter.libc.calls import MODELS, Call, Library, model
 from burnish.semantics.interpreter.libc.process import Process, set_errno
 from burnish.semantics.interpreter.memory import MAX_ALLOCATION
 
 _ALIGNMENT = 16
+
+
+class Heap:
+    def __init__(self, library: Library, callers: Callable[[], tuple[Any, ...]] = tuple) -> None:
+        #: The live blocks, oldest first, each with the calls that were under way when it was made.
+        self.blocks: dict[Allocation, tuple[Any, ...]] = {}
+        self._callers = callers
+
+    def add(self, block: Allocation) -> Pointer:
+        self.blocks[block] = self._callers()
+        return block, 0
 
 
 @model("malloc")
@@ -28,7 +41,7 @@ def aligned_alloc(call: Call, align: int, size: int) -> Pointer:
     if block is None:
         set_errno(call, errno.ENOMEM)
         return NULL
-    return block, 0
+    return call.state(Heap).add(block)
 
 
 @model("posix_memalign")
@@ -58,13 +71,13 @@ def realloc(call: Call, old: Pointer, size: int) -> Pointer:
     if block.size < size <= MAX_ALLOCATION and not call.memory.watchers:
         # Programs grow an array by one element at a time, and count on that not being quadratic.
         grown = call.memory.grown(block, call.at, size, _ALIGNMENT)
-        call.machine.free(block, call.at)
-        return grown, 0
+        _release(call, block)
+        return call.state(Heap).add(grown)
     new = malloc(call, size) if size else NULL
     if new is not NULL:
         call.memory.copy(new, old, min(size, block.size))
     if new is not NULL or not size:
-        call.machine.free(block, call.at)
+        _release(call, block)
     return new
 
 
@@ -76,7 +89,13 @@ def reallocarray(call: Call, old: Pointer, count: int, size: int) -> Pointer:
 @model("free")
 def free(call: Call, pointer: Pointer) -> None:
     if not call.is_null(pointer):
-        call.machine.free(_heap_block(call, pointer), call.at)
+        _release(call, _heap_block(call, pointer))
+
+
+def _release(call: Call, block: Allocation) -> None:
+    """A replay may be given blocks that it did not make."""
+    call.state(Heap).blocks.pop(block, None)
+    call.machine.free(block, call.at)
 
 
 def allocate_for_program(call: Call, name: str, *arguments: Datum) -> Pointer:

@@ -175,7 +175,7 @@ def setvbuf(call: Call, file: Pointer, buffer: Pointer, mode: int, size: int) ->
         return EOF
     stream.buffering = Buffering(mode)
     if size and not call.is_null(buffer):
-        stream.buffer_size = size
+        stream.lent_buffer, stream.buffer_size = buffer, size
     return 0
 
 

@@ -166,6 +166,8 @@ class SteppedFunction:
             held(self._machine, values[value][0]) if value in variables else values.get(value)
             for value in resumption.values
         ]
+        for variable in variables & values.keys():
+            values[variable][0].end()  # Its old value must keep no block reachable.
         compiled = tiers.compile(function)
         result = compiled(*map(values.get, function.arguments), (resumption.entries[header], *state))
         self._machine.pop_to(height)
@@ -175,3 +177,9 @@ class SteppedFunction:
 def running_instruction(frame: FrameType) -> Instruction | None:
     """If the frame is that of a stepped call."""
     return frame.f_locals.get("at") if frame.f_code is SteppedFunction._walk.__code__ else None
+
+
+def values_of(frame: FrameType) -> dict[Value, Datum]:
+    """For the frame of a stepped call."""
+    values: _Values = frame.f_locals["values"]
+    return values

@@ -12,14 +12,14 @@ a loop finds the one that `pc` names by bisection:
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import PTR
-from burnish.ir.values import BlockAddress
+from burnish.ir.values import BlockAddress, Value
 from burnish.semantics.interpreter.attribute_checks import return_subject
 from burnish.semantics.interpreter.control_flow import SETJMP, UNREACHABLE, Resumption, switch_table
 from burnish.semantics.interpreter.linking import copied_arguments
@@ -35,6 +35,8 @@ class Compiled(NamedTuple):
     #: For each line, the instruction that it belongs to.
     owners: list[Instruction]
     resumption: Resumption
+    #: The local that holds each value.
+    names: Mapping[Value, str]
 
 
 class _Entry(NamedTuple):
@@ -85,7 +87,8 @@ class _Writer:
             self._emit(2, "except LongJump as jump:", " if jump.frame is not frame: raise")
             self._emit(3, "pc, landed = jump.entry, jump.value")
         entries = {header: self._numbers[_Entry(header)] for header in self._headers}
-        return Compiled("\n".join(self._lines), self._owners, Resumption(entries, self._statements.live_across_blocks))
+        resumption = Resumption(entries, self._statements.live_across_blocks)
+        return Compiled("\n".join(self._lines), self._owners, resumption, self._statements.names)
 
     def _prologue(self, name: str) -> None:
         function, statements = self._function, self._statements

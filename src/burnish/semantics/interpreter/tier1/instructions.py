@@ -64,9 +64,9 @@ class Statements:
         self._scope, self._machine = scope, scope.machine
         self._variables = scope.variables(function)
         self.live_across_blocks = _live_across_blocks(function, self._variables, shares_names)
-        self._names = {value: f"v{number}" for number, value in enumerate(self.live_across_blocks)}
+        self.names = {value: f"v{number}" for number, value in enumerate(self.live_across_blocks)}
         for block in function.blocks:
-            self._names |= _shared_names(block.instructions, self._names)
+            self.names |= _shared_names(block.instructions, self.names)
         self._only_loaded = _only_loaded(function)
         self._fields: dict[Value, Field] = {}
         self._constants: dict[Value, str] = {}
@@ -76,7 +76,7 @@ class Statements:
 
     def text(self, value: Value) -> str:
         if not isinstance(value, Constant):
-            return self._names[value]
+            return self.names[value]
         if value not in self._constants:
             datum = self._machine.constants.value(value)
             is_literal = isinstance(datum, int) and datum.bit_length() <= 64
@@ -201,7 +201,9 @@ class Statements:
         if (marker := lifetime_marker(call)) and isinstance(alloca := call.arguments[-1], Instruction):
             name = self.text(alloca)
             if alloca in self._variables:
-                return [f"{name} = {self._uninitialised(alloca)}"] if marker == "lifetime.start" else []
+                # A pointer whose scope has ended must keep no block reachable.
+                is_reset = marker == "lifetime.start" or isinstance(alloca.element_type, PointerType)
+                return [f"{name} = {self._uninitialised(alloca)}"] if is_reset else []
             return [f"{name}[0].begin()" if marker == "lifetime.start" else f"{name}[0].end({self._scope.name(call)})"]
         intrinsic, operands = intrinsic_name(call), list(map(self.text, inputs(call)))
         for index, argument in enumerate(call.arguments):
