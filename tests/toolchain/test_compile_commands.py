@@ -40,6 +40,8 @@ def built(command, source="int f(char c) { return c; }", *cflags):
         "cc -I lib.c -funsigned-char -c a.c",
         "musl-gcc -D SELF=a.c -funsigned-char -c -- a.c",
         "cc @all.rsp",
+        "cc -I -p -Xclang -isystem -Xclang -c -funsigned-char a.c",
+        "python3 -u wrap.py aarch64-openwrt-linux-musl-gcc.bin -c a.c",
         "./wrapper.sh -Xlinker -E -funsigned-char -aux-info a.aux -Wp,-MMD,a.d --output=a.o gone.c a.c",
         "clang -Xclang -include-pch -Xclang a.pch -Xclang -fno-signed-char -fprofile-use=gone -ftime-trace -c a.c",
     ],
@@ -82,6 +84,28 @@ def test_headers_macros_and_types_are_those_of_the_build(command, expression, va
     assert f"ret i32 {value}," in built(f"{command} -c a.c", source)
 
 
+def test_a_link_to_a_cross_gcc_has_its_target():
+    write(Path(), "kit/aarch64-linux-gnu-gcc", "").chmod(0o755)
+    Path("kit/cc").symlink_to("aarch64-linux-gnu-gcc")
+    assert "zext i8 %c" in built("kit/cc -c a.c")
+
+
+def test_the_configuration_files_of_a_clang_are_read():
+    write(Path(), "kit/clang", "").chmod(0o755)
+    write(Path(), "kit/clang.cfg", "-DBESIDE=1 -DLAST=100")
+    write(Path(), "own.cfg", "# A board.\n--target=avr")
+    source = "int f(void) { return BESIDE + LAST; }"
+    assert "ret i16 11" in built("kit/clang --config=./own.cfg -ULAST -DLAST=10 -c a.c", source)
+
+
+@pytest.mark.parametrize(
+    ("command", "expression", "value"),
+    [("clang -arch i386", "sizeof(long)", 4), ("powerpc64-linux-gnu-gcc -mlittle", "__BYTE_ORDER__", 1234)],
+)
+def test_an_option_may_change_the_target(command, expression, value):
+    assert f"ret i32 {value}," in built(f"{command} -c a.c", f"int f(void) {{ return {expression}; }}")
+
+
 def test_what_older_compilers_accept_is_read():
     assert "call i32 @g()" in built("gcc -c a.c", "f() { int *p = 1; return g(); }").replace("(...) ", "")
 
@@ -116,6 +140,11 @@ def test_an_argument_keeps_every_character():
         ("cl.exe /J /c a.c", "does not take the options of GCC"),
         ("sh -c 'gcc -funsigned-char -c a.c'", "a script for sh"),
         ("gcc -specs=own.specs -c a.c", "own.specs adds -funsigned-char"),
+        ("gcc --short-enums -c a.c", "--short-enums changes the meaning"),
+        ("s390x-linux-gnu-gcc -m31 -c a.c", "-m31 changes the meaning"),
+        ("wrap --verbose aarch64-linux-gnu-gcc -c a.c", "wrap is no known launcher"),
+        ("CCACHE_COMPILER=avr-gcc ccache gcc -c a.c", "CCACHE_COMPILER changes what it runs"),
+        ("clang --config=./gone.cfg -c a.c", "configuration file"),
         ("gcc -fplan9-extensions -c a.c", "changes the meaning"),
         ("gcc -funsigned-bitfields -c a.c", "-funsigned-bitfields changes the meaning"),
     ],

@@ -8,27 +8,31 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from burnish.errors import Unsupported
 from burnish.toolchain.bundle import RUNTIME
-from burnish.toolchain.clang import clang_command, named_target
+from burnish.toolchain.clang import clang_command, is_host, named_target
 
 #: The names of compilers that take GCC's options, such as `cc`, `clang-18` and `arm-none-eabi-gcc-12.2`.
 _COMPILER = re.compile(
     r"(?:(?P<prefix>.+)-)?(?P<family>g?cc|c[89]9|clang|(?:[gc]|clang|em)\+\+|emcc)"
-    r"(?:-?[\d.]+)?(?:-\w+)*(?i:\.exe|\.(?:br_)?real)?"
+    r"(?:-?[\d.]+)?(?:-\w+)*(?i:\.(?:exe|cmd|bat|sh|py|bin|orig|(?:br_)?real))?"
 )
-#: Compilers whose options and types are not GCC's: Microsoft's, Arm's, IAR's, TI's, Microchip's and SDCC.
+#: Compilers whose options and types are not GCC's: Microsoft's, Arm's, IAR's, TI's, Microchip's, QNX's, SDCC.
 _FOREIGN_COMPILER = re.compile(
     r"(?i)(cl|clang-cl|armcc|icc(arm|avr|rx|rl78|430|8051|stm8|riscv)|armcl|tiarmclang|cl(430|2000|6x)|xc(8|16|32).*"
-    r"|sdcc)(\.exe)?"
+    r"|qcc|sdcc)(\.exe)?"
 )
 _SHELL = re.compile(r"(ba|da|z)?sh")
 #: Programs that may take options of their own before the command that they run.
-_LAUNCHER = re.compile(rf"{_SHELL.pattern}|env|nice|time|timeout|cmake|xcrun|g?libtool|s?ccache|distcc|icecc")
+_LAUNCHER = re.compile(
+    rf"{_SHELL.pattern}|python[\d.]*|perl|env|nice|time|timeout|cmake|xcrun|g?libtool|s?ccache|distcc|icecc"
+)
+#: These replace the compiler or its options.
+_OVERRIDE = re.compile(r"(CCACHE_(?:COMPILER|CC)|CCC_OVERRIDE_OPTIONS)=.+", re.DOTALL)
 _INCLUDE_VARIABLES = {"CPATH": "-I", "C_INCLUDE_PATH": "-isystem"}
 #: Where toolchains keep the C library's headers, below the folder that holds `bin`.
 _HEADER_FOLDERS = ("{}/libc/usr/include", "{}/sysroot/usr/include", "{}/include", "lib/{}/include")
@@ -51,6 +55,8 @@ class BuildCompiler:
         is_launched = False
         for index, word in enumerate(words):
             name = _name(word)
+            if override := _OVERRIDE.fullmatch(word):
+                raise Unsupported(f"{override[1]} changes what it runs; name the files, with --cflags")
             if "=" in word and not word.startswith("-"):
                 continue
             if _FOREIGN_COMPILER.fullmatch(name):
@@ -62,7 +68,16 @@ class BuildCompiler:
             is_launched = is_launched or bool(_LAUNCHER.fullmatch(name))
             if word.startswith(("-", "@")) and not is_launched:
                 break
+        if hidden := next((word for word in words[1:] if _is_cross_compiler(word)), None):
+            raise Unsupported(f"{_name(words[0])} is no known launcher, so its options cannot be told from {hidden}'s")
         return BuildCompiler(words[0], words[1:])
+
+    def behind_links(self, directory: Path) -> "BuildCompiler":
+        """A cross GCC keeps its target under any name, unlike clang."""
+        program = self._program(directory)
+        if self._triple or program is None or "clang" in program.name or not _is_cross_compiler(str(program)):
+            return self
+        return replace(self, path=str(program))
 
     def _part(self, group: str) -> str:
         found = _COMPILER.fullmatch(_name(self.path))
@@ -76,12 +91,16 @@ class BuildCompiler:
         prefix = self._part("prefix")
         return prefix if prefix and ("-" in prefix or _is_architecture(prefix)) else None
 
-    def driver_flags(self) -> list[str]:
-        """The language and the target that its name gives."""
+    def driver_flags(self, directory: Path) -> list[str]:
+        """The language and the target that its name gives, and where a clang finds its configuration files."""
         flags = ["--driver-mode=g++"] if self._part("family").endswith("++") else []
         if self._triple and not named_target(self.arguments):
             # With `-march=rv64...` clang makes it 64 bits wide.
             flags.append(f"--target={re.sub('^riscv-', 'riscv32-', self._triple)}")
+        elif "-arch" in self.arguments[:-1] and self._part("family") and not named_target(self.arguments):
+            flags.append(f"--target={self.arguments[self.arguments.index('-arch') + 1]}-apple-macos")
+        if (program := self._program(directory)) and "clang" in program.name:
+            flags.append(f"--config-system-dir={program.parent}")
         return flags
 
     def identity(self, directory: Path) -> tuple[str | None, str | None]:
@@ -127,6 +146,12 @@ class BuildCompiler:
 
 def _name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
+
+
+def _is_cross_compiler(word: str) -> bool:
+    found = None if word.startswith("-") or "=" in word else _COMPILER.fullmatch(_name(word))
+    prefix = found and found["prefix"]
+    return bool(prefix and _is_architecture(prefix) and not is_host(prefix))
 
 
 def _gcc_defaults(triple: str, flags: Sequence[str]) -> list[str]:

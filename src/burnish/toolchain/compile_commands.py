@@ -12,6 +12,7 @@ import shlex
 import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -27,18 +28,24 @@ _DROPPED = re.compile(
     r"-[cSE]|-Wp,-M.*|-save-(temps|stats).*|--?coverage|-gsplit-dwarf.*|-Rburnish|-f(no-)?burnish.*|--?specs=.*"
     r"|-f(lto|sanitize|(cs-|auto-|memory-)?profile|test-coverage|coverage|time-trace|stack-usage|syntax-only).*"
     r"|-f(save-optimization|optimization-record|proc-stat|(pass-)?plugin|harden|superopt|(debug|file)-prefix-map).*"
-    r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)"
+    r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)|--config-(system|user)-dir=.*"
 )
 #: The same, for options that take the next word. A precompiled header serves only the compiler that made it.
 _DROPPED_WITH_VALUE = frozenset(
     ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-include-pch", "-dependency-file", "-load", "-add-plugin"]
 )
+#: Options that are kept with the next word, whatever that looks like.
+_KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
 #: Options of GCC that change what a program means, and that clang ignores or does not know.
 _UNSUPPORTED = re.compile(
-    r"-f(unsigned-bitfields|no-signed-bitfields|sso-struct=.*|short-double|plan9-extensions)"
+    r"-f(unsigned-bitfields|no-signed-bitfields|sso-struct=.*|short-double|plan9-extensions|wide-exec-charset=.*)"
     r"|-m(int8|(96|128)bit-long-double|structure-size-boundary=(32|64)|abi=(apcs-gnu|atpcs)|fp16-format=alternative)"
+)
+#: The same, of those that are unknown only for some targets. GCC also reads `--name` as `-fname`.
+_UNSUPPORTED_IF_UNKNOWN = re.compile(
+    r"-m(short|int32|long(32|64)|31|large|long-double=.*|align-int)|--(no-)?((un)?signed|short|pack|wrapv|strict).*"
 )
 #: In a specs file, an option that clang would have to be given too.
 _MEANINGFUL_SPEC = re.compile(rb"(?<![\w-])-([DU]\w+|f(no-)?((un)?signed|short|pack|wrapv|strict)[\w-]*)")
@@ -46,12 +53,16 @@ _MEANINGFUL_SPEC = re.compile(rb"(?<![\w-])-([DU]\w+|f(no-)?((un)?signed|short|p
 _TRANSLATED = {
     "-fsingle-precision-constant": ("-Xclang", "-cl-single-precision-constant"),
     "-mfpmath=387": ("-ffp-eval-method=extended",),
+    "-mbig": ("-mbig-endian",),
+    "-mlittle": ("-mlittle-endian",),
 }
 #: The build has compiled the file, so what only recent compilers refuse is no error.
 _PERMISSIVE = ("implicit-int", "implicit-function-declaration", "int-conversion", "incompatible-pointer-types")
 
 #: It stands on both sides of the command's own options, which sets them apart from those that we and the driver add.
 _DRIVER_ONLY = "-fdriver-only"
+#: It follows the options of configuration files, unless an unknown option has kept the driver from reading any.
+_CONFIGURED = "-Wno-end-of-configuration"
 _UNKNOWN_OPTION = re.compile(r"error: unknown argument:? '([^']+)'")
 _UNREAD_RESPONSE_FILE = re.compile(r"error: no such file or directory: '@(.*)'")
 #: `-MJ` writes YAML's escapes. These are the ones that Python spells otherwise.
@@ -69,23 +80,28 @@ class CompileCommand:
     def flags(self) -> list[str]:
         """The options for clang that bear on what the file means."""
         try:
-            compiler = BuildCompiler.of(self.words)
+            compiler = BuildCompiler.of(self.words).behind_links(self.directory)
         except Unsupported as error:
             raise self._error(str(error)) from None
         # Clang would drop all that follows a dependency option in the same word.
         arguments = [_PREPROCESSOR_DEPENDENCIES.sub("", a) if a.startswith("-Wp,") else a for a in compiler.arguments]
-        entries, diagnostics = self._run_driver([*compiler.driver_flags(), *(a for a in arguments if a != "-Wp")])
+        arguments = [*compiler.driver_flags(self.directory), *(a for a in arguments if a != "-Wp")]
+        entries, diagnostics = self._run_driver(arguments)
         if missing := _UNREAD_RESPONSE_FILE.search(diagnostics):
             raise self._error(f"its response file {missing[1]} does not exist")
         if not entries:
             raise self._error(f"clang cannot parse it: {diagnostics.strip()}")
         own = (entry for entry in entries if (self.directory / entry["file"]).resolve() == self.file.resolve())
-        _clang, language, *words = next(own, entries[0])["arguments"]
+        _clang, language, _file, *words = next(own, entries[0])["arguments"]
         marks = [index for index, word in enumerate(words) if word == _DRIVER_ONLY]
-        words = words[marks[0] + 1 : marks[-1]]
+        configured = words[2 * (words[0] == "-o") : words.index(_CONFIGURED)] if _CONFIGURED in words else []
+        if _CONFIGURED not in words and any(re.match("--config(=|$)", word) for word in arguments):
+            raise self._error(f"clang cannot read its configuration file: {diagnostics.strip()}")
+        words = configured + words[marks[0] + 1 : marks[-1]]
+        unknown = set(_UNKNOWN_OPTION.findall(diagnostics))
         for word in words:
-            self._check(word)
-        flags = list(_relevant(words, set(_UNKNOWN_OPTION.findall(diagnostics))))
+            self._check(word, unknown)
+        flags = list(_relevant(words, unknown))
         if (named_target(flags) or host_triple()).startswith("aarch64"):
             # It is the default, which clang calls `aapcs`.
             flags = [flag for flag in flags if flag != "-mabi=lp64"]
@@ -93,8 +109,8 @@ class CompileCommand:
         flags += [f"-Wno-{warning}" for warning in _PERMISSIVE]
         return flags if language == "-xc" else [*flags, language]
 
-    def _check(self, word: str) -> None:
-        if _UNSUPPORTED.fullmatch(word):
+    def _check(self, word: str, unknown: Collection[str]) -> None:
+        if _UNSUPPORTED.fullmatch(word) or (word in unknown and _UNSUPPORTED_IF_UNKNOWN.fullmatch(word)):
             raise self._error(f"{word} changes the meaning of C, and clang does not support it")
         if "\N{REPLACEMENT CHARACTER}" in word:
             raise self._error(f"the argument '{word}' is not UTF-8")
@@ -107,9 +123,11 @@ class CompileCommand:
         """The entries that the driver writes, and its diagnostics. It writes them in spite of errors."""
         end = arguments.index("--") if "--" in arguments else len(arguments)
         with TemporaryDirectory() as scratch:
-            entries = Path(scratch, "entries")
+            entries, last_configuration = Path(scratch, "entries"), Path(scratch, "last.cfg")
+            last_configuration.write_text(_CONFIGURED)
             # The driver itself writes these two files, and of each option the last counts.
             ours = [_DRIVER_ONLY, "-MJ", str(entries), "--serialize-diagnostics", f"{scratch}/diagnostics"]
+            ours.append(f"--config={last_configuration}")
             command = [*clang_command(), _DRIVER_ONLY, *arguments[:end], *ours, *arguments[end:], str(self.file)]
             try:
                 result = subprocess.run(command, cwd=self.directory, stdin=subprocess.DEVNULL, capture_output=True)
@@ -129,11 +147,15 @@ def _relevant(words: Sequence[str], unknown: Collection[str]) -> Iterator[str]:
     for word in rest:
         is_forwarded = word in ("-Xclang", "-Xpreprocessor", "-mllvm")
         option = [word, next(rest, "")] if is_forwarded else [word]
-        if option[-1] in _DROPPED_WITH_VALUE:
+        if _KEPT_WITH_VALUE.fullmatch(option[-1]):
+            yield from [*option, *islice(rest, len(option))]
+        elif option[-1] in _DROPPED_WITH_VALUE:
             for _ in option:
                 next(rest, None)
+        elif word in _TRANSLATED:
+            yield from _TRANSLATED[word]
         elif not (word in unknown or _DROPPED.fullmatch(option[-1])):
-            yield from _TRANSLATED.get(word, option)
+            yield from option
 
 
 def read_compile_commands(path: Path) -> dict[Path, list[CompileCommand]]:
