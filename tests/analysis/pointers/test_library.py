@@ -2,6 +2,8 @@
 
 import random
 
+import pytest
+
 from burnish.analysis.pointers.analysis import PointsTo
 from burnish.analysis.pointers.program import FRONT_END
 from tests.support.compile import build, c_to_module, run_program
@@ -109,9 +111,9 @@ def scenario(channels, generator):
     return "\n".join([*lines, f"char *last = *p{len(channels)}; *last = 'K'; return sent[0] != 'K';"])
 
 
-def targets_of_last_store(body):
+def targets_of_last_store(body, definitions=""):
     """Each scenario is a program of its own, so that what one exposes cannot hide a fault in another."""
-    analysis = PointsTo([c_to_module(f"{PRELUDE} int main(void) {{ {body} }}", FRONT_END, "-w")])
+    analysis = PointsTo([c_to_module(f"{PRELUDE} {definitions} int main(void) {{ {body} }}", FRONT_END, "-w")])
     (store,) = (site.dereference for site in analysis.sites() if site.pointer == "last")
     objects = {target.origin.name: target for target in analysis.inclusion.memory.objects}
     targets = analysis.targets(store.instruction, store.operand)
@@ -129,6 +131,28 @@ def check(chains, generator, folder):
 
 def test_each_way_through_the_library_is_followed(tmp_path):
     check([[name] for name in CHANNELS], random.Random(0), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        """char **t; asprintf((char **)&t, "%s%c%c", (char *)&from, 0, 0); to = *t;""",
+        """char *t; sscanf((char *)&from, "%6mc", &t); memcpy(&to, t, 6);""",
+        """mkdir((char *)&from, 0700); memcpy(&to, realpath((char *)&from, 0) + 1, 6);""",
+        """mkdir((char *)&from, 0700); chdir((char *)&from); memcpy(&to, getcwd(0, 0) + 1, 6);""",
+        """char t[8] = ""; strftime(t, 8, "%Z", &(struct tm){.tm_zone = (char *)&from}); memcpy(&to, t, 8);""",
+    ],
+)
+def test_an_address_may_come_back_as_text_from_the_library(copy):
+    """A native run does so only if no byte of the address ends the string."""
+    body = f"static char sent[4]; char *from = sent, *to = 0; {copy} char *last = to; *last = 1;"
+    assert targets_of_last_store(body)["sent"] > 0
+
+
+@pytest.mark.parametrize("callee", ["strdup", "indirect"])
+def test_the_library_takes_its_blocks_from_the_programs_own_malloc(callee):
+    own = "static char sent[99]; void *malloc(size_t n) { return sent; } char *(*indirect)(const char *) = strdup;"
+    assert targets_of_last_store(f'char *last = {callee}("a"); *last = 1;', own)["sent"] > 0
 
 
 def test_random_chains_of_them_are_followed(tmp_path):

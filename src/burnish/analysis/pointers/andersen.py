@@ -44,7 +44,7 @@ from burnish.ir.module import Variable
 from burnish.ir.types import StructType
 from burnish.ir.values import Aggregate, Constant
 from burnish.profile.sites import OUTSIDE
-from burnish.semantics.libcall_types import Allocates
+from burnish.semantics.libcall_types import Allocates, State
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 #: Sets are first given room. If that takes too long, the analysis starts again and lets them saturate early.
@@ -310,7 +310,7 @@ class Andersen:
 
     def _call_declared(self, instance: Instance, call: CallConstraint, function: Function) -> None:
         row = LIBRARY_FUNCTIONS.get(function.name)
-        if row is None:
+        if row is None or (self.program.has_own_allocator and State.HEAP in row.writes):
             self._call_unknown(instance, call)
             self._open_program()
         elif _allocation(function) or moves_no_pointer(row):

@@ -279,7 +279,7 @@ class _Generator:
             for index, argument in enumerate(call.arguments, start=1):
                 if argument.type is PTR:
                     self._place(call, index, None)
-            return call_library(emit, call, callee.name, arguments)
+            return call_library(emit, call, callee.name, arguments, self._program.has_own_allocator)
         if isinstance(call.operands[0], Constant) and not self._node(call.operands[0]):
             return emit.unknown_code(arguments)
         callee = callee if isinstance(callee, Function) else None

@@ -19,7 +19,7 @@ from burnish.analysis.pointers.statements import (
     IntToPointer,
     Resize,
 )
-from burnish.analysis.pointers.strided_intervals import ROAM, UNBOUNDED, Move, member_size
+from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move, member_size
 from burnish.ir.model import Instruction
 from burnish.ir.values import Bytes, Constant, ConstInt, Symbol
 from burnish.semantics.libcall_types import (
@@ -38,6 +38,7 @@ from burnish.semantics.libcall_types import (
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS, fits
 
 _COUNT_CONVERSION = re.compile(rb"%[^a-zA-Z%]*(?:[hljztLqZI]|wf?\d+)*n")
+_ALLOCATING_CONVERSION = re.compile(rb"%[^a-zA-Z%]*(?:m|a[sS\[])")
 #: The largest of any ABI.
 VA_LIST_BYTES = 32
 
@@ -78,11 +79,13 @@ def computed_outputs(row: LibraryFunction) -> list[int]:
     ]
 
 
-def call_library(emit: Emitter, call: Instruction, name: str, arguments: list[int]) -> int:
+def call_library(emit: Emitter, call: Instruction, name: str, arguments: list[int], has_own_allocator: bool) -> int:
     """Emit what a call of a function without a body does, and give the node of its result."""
     row = LIBRARY_FUNCTIONS.get(name)
     if row is None or not fits(row, call):
         return emit.unknown_code(arguments, opens_program=row is None)
+    if has_own_allocator and State.HEAP in row.writes:
+        return emit.unknown_code(arguments, opens_program=True)
     return _LibraryCall(emit, call, row, arguments).emit_all()
 
 
@@ -173,6 +176,11 @@ class _LibraryCall:
                 # The end of a number is always stored, unless its address is null.
                 is_certain = pointer.receives == Address(inside=0) and emit.is_named_address(place.node)
                 emit.store(self._address(pointer.receives), place, is_certain)
+                if pointer.receives.is_librarys and not pointer.struct_size:
+                    self._fill_librarys_block()
+
+    def _fill_librarys_block(self) -> None:
+        self._body.numbers_written.append(each_byte(self._emit.address_of(LIBRARY)))
 
     def _bytes(self, index: int) -> AccessedBytes:
         """Each byte that the function may access through an argument."""
@@ -187,7 +195,15 @@ class _LibraryCall:
         """Even a comparison can reveal an address, byte by byte."""
         moved = [copy.source for copy in self._row.copies if copy.is_exact or copy.source == copy.target]
         for index, pointer in self._row.pointers():
-            if pointer.is_read and not (pointer.is_handle or pointer.is_followed or index in moved):
+            escapes = pointer.is_followed and pointer.is_captured
+            if not pointer.is_read or pointer.is_handle or escapes or index in moved:
+                continue
+            # Such as the `char **` of `strsep`. Any other that is followed is a struct.
+            is_one_pointer = pointer.is_followed and pointer.receives is not None
+            if pointer.is_followed:
+                place = AccessedBytes(self._arguments[index], STAY if is_one_pointer else ROAM, self._emit.word)
+                self._body.numbers_read.append(each_byte(self._emit.load(place)))
+            if not is_one_pointer:
                 self._body.numbers_read.append(self._bytes(index))
 
     def _copy(self, copy: Copy, result: int) -> None:
@@ -215,7 +231,7 @@ class _LibraryCall:
             self._body.numbers_read.append(each_byte(result))
             emit.copy(AccessedBytes(emit.address_of(STREAMS)), AccessedBytes(result), None)
         elif target is Endpoint.OUTSIDE and State.ENVIRONMENT in self._row.writes:
-            self._body.numbers_written.append(each_byte(emit.address_of(LIBRARY)))
+            self._fill_librarys_block()
         elif target is Endpoint.OUTSIDE and isinstance(source, int) and self._size_arguments(source):
             # A program may send itself whole pointers, which are worth following.
             emit.copy(AccessedBytes(emit.address_of(STREAMS)), AccessedBytes(self._arguments[source]), None)
@@ -223,6 +239,8 @@ class _LibraryCall:
     def _format(self, format: Format) -> None:
         """`%p` prints or scans an address, `%s` copies bytes, and `%n` writes a number."""
         emit, body = self._emit, self._body
+        if format.is_scanf and self._may_have(format, _ALLOCATING_CONVERSION):
+            self._fill_librarys_block()
         for place in self._formatted_arguments():
             if format.is_scanf:
                 emit.store(
@@ -231,7 +249,7 @@ class _LibraryCall:
             else:
                 body.effects.append(Expose(place.node))
                 body.numbers_read.append(place)
-            if format.is_scanf or self._may_count(format):
+            if format.is_scanf or self._may_have(format, _COUNT_CONVERSION):
                 body.numbers_written.append(place)
 
     def _formatted_arguments(self) -> list[AccessedBytes]:
@@ -247,13 +265,13 @@ class _LibraryCall:
             places = [each_byte(emit.load(AccessedBytes(near))), each_byte(NOTHING if is_struct else near)]
         return [place for place in places if place.node]
 
-    def _may_count(self, format: Format) -> bool:
+    def _may_have(self, format: Format, conversion: re.Pattern[bytes]) -> bool:
         text = self._call.arguments[format.argument]
         variable = self._call.block.function.module.variables.get(text.name) if isinstance(text, Symbol) else None
         if variable is None or variable.definition.kind != "constant":
             return True
         initializer: Constant | None = variable.definition.initializer
-        return not isinstance(initializer, Bytes) or _COUNT_CONVERSION.search(initializer.data) is not None
+        return not isinstance(initializer, Bytes) or conversion.search(initializer.data) is not None
 
     def _call_back(self, callback: Callback) -> None:
         """A callback that runs later has escaped too, so a call of it here only adds to the probabilities."""

@@ -158,6 +158,11 @@ class WholeProgram:
         found = self._public.get("main")
         return found if isinstance(found, Function) and found.is_definition else None
 
+    @cached_property
+    def has_own_allocator(self) -> bool:
+        """Whether it defines `malloc` or its kin, which the C library then calls too."""
+        return any(_strength(self._public[name]) for name in _ALLOCATORS if name in self._public)
+
     @property
     def mismatches(self) -> list[Mismatch]:
         """The functions that the profile does not fit."""
@@ -193,6 +198,7 @@ class WholeProgram:
 
 
 _STRONG = 2
+_ALLOCATORS = ("malloc", "calloc", "realloc", "free", "aligned_alloc", "memalign", "posix_memalign")
 
 
 def _strength(item: Function | Variable) -> int:
