@@ -1,5 +1,6 @@
 """Without faults, hardened programs do what clang's do."""
 
+import platform
 from pathlib import Path
 
 import pytest
@@ -94,3 +95,17 @@ def test_a_file_of_ir_can_be_hardened(tmp_path):
     file = write(tmp_path, "test.ll", c_to_ir("int main(int count, char **words) { return count * 9; }", "-O1"))
     assert api.cc(["-O2", "-fharden=detect", file, "-o", tmp_path / "program"]).status == 0
     assert run_program(tmp_path / "program").returncode == 9
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x87")
+@pytest.mark.parametrize("flag", ["-mno-sse", "-mno-sse2"])
+def test_nor_does_the_excess_precision_of_the_x87(compile_c, flag):
+    source = """
+        double a[] = {.1, .2, .3, .4, .5};
+        int main(int count, char **words) {
+          double p = a[0], q = a[1], r = a[2], s = a[3], t = a[4];
+          for (int i = 0; i < 99 * count; i++) p = p / 3 + q, q = q / 7 + r, r = r / 11 + s, s = s / 13 + t, t /= 17;
+          a[0] = p + q + r + s + t;
+        }"""
+    program, _ = compile_c(source, "-O2", flag, "-fharden=detect")
+    assert run_program(program).returncode == 0

@@ -11,6 +11,8 @@ from functools import cache
 from burnish.ir.model import BINARY, CallSite, Instruction
 from burnish.ir.types import (
     BFLOAT,
+    DOUBLE,
+    FLOAT,
     HALF,
     PPC_FP128,
     ArrayType,
@@ -80,6 +82,8 @@ def is_repeatable(instruction: Instruction) -> bool:
     opcode, operands = instruction.opcode, instruction.operands
     if not is_plain(instruction.type) or not operands or not is_plain(operands[0].type):
         return False
+    if opcode != "load" and _has_excess_precision(instruction):
+        return False
     if opcode in _ALWAYS:
         return True
     match opcode:
@@ -95,6 +99,13 @@ def is_repeatable(instruction: Instruction) -> bool:
         case "call":
             return intrinsic_name(instruction) in _INTRINSICS and _is_simple_call(instruction)
     return False
+
+
+def _has_excess_precision(instruction: Instruction) -> bool:
+    """Without SSE2 the x87 computes, and rounds a `float` or `double` only if it happens to leave its register."""
+    if all(value.type.scalar not in (FLOAT, DOUBLE) for value in (instruction, *instruction.operands)):
+        return False
+    return "-sse2" in instruction.block.function.target_features
 
 
 def _is_simple_call(call: Instruction) -> bool:
