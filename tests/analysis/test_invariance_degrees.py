@@ -45,7 +45,15 @@ def test_the_line_that_holds_a_chunk_is_named(tmp_path, updates, line):
     assert (chunk["degree"], chunk["held_by"]) == (None, line)
 
 
-@pytest.mark.parametrize(("call", "held_by"), [("fesetround(i & 0xc00);", 7), ("show(i);", 7), ("putchar(i);", None)])
+@pytest.mark.parametrize(
+    ("call", "held_by"),
+    [
+        ("fesetround(i & 0xc00);", 7),
+        ("show(i);", 7),
+        ("putchar(i);", None),
+        ("void *fopencookie(); putchar(i + (long)fopencookie);", 7),
+    ],
+)
 def test_a_change_of_the_rounding_mode_holds_floating_point_arithmetic(tmp_path, call, held_by):
     inner = "double t = 0; for (int k = 1; k < n; k++) t += x / k; s += t;"
     (chunk,) = chunks(tmp_path, "double x", inner, f"int fesetround(int), putchar(int); {call}")

@@ -26,6 +26,8 @@ _ROUNDING = frozenset(
     + ["rint", "nearbyint", "lrint", "llrint", "ldexp", "pow", "powi", "exp", "exp2", "exp10", "log", "log2", "log10"]
     + ["sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"]
 )
+#: With these, a file makes the functions of <stdio.h> run its own code.
+_HOOKS = ("fopencookie", "funopen", "register_printf_specifier", "register_printf_function")
 
 
 def rounds(instruction: Instruction) -> bool:
@@ -60,7 +62,10 @@ def may_set_environment(instruction: Instruction) -> bool:
     if instruction.site is None or not effects_of(instruction).writes_hidden:
         return False
     row = library_function(instruction)
-    return row is None or row.accesses_fp_environment
+    if row is None or row.accesses_fp_environment:
+        return True
+    may_run_hook = row.format is not None or State.SYSTEM in row.writes
+    return may_run_hook and any(name in instruction.block.function.module.functions for name in _HOOKS)
 
 
 def _uses_environment(instruction: Instruction) -> bool:
