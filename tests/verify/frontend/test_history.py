@@ -210,11 +210,18 @@ def test_spaces_may_change_the_tokens(old, new):
         ("void f(void) { longjmp(place, LINE); }", False),
         ("void f(void) { exit(LINE); }", False),
         ('void f(char *s) { snprintf(s, 9, "%d", LINE); }', False),
+        ("int g; int f(void) { __atomic_store_n(&g, LINE, 5); return g; }", False),
+        ("int f(void) { char c __attribute__((aligned(LINE))); return _Alignof(c); }", False),
+        ("int n = __extension__(LINE);", False),
+        ("int g(int n [[maybe_unused]]) { return n; } int f(void) { return g(LINE); }", False),
+        ("long g(int n, int a[][n]) { return sizeof *a; } long f(void) { return g(LINE, 0); }", False),
+        ('int h(int), g(int n) { return n; } int f(void) { int h(int) asm("g"); return h(LINE); }', False),
         ("int table[] = {0, LINE, 0};", False),
         ("int f(void) { return (LINE); }", False),
     ],
 )
 def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code, is_logged):
+    code = f"void note(int, ...); int printf(), snprintf(), abs(int); void longjmp(), exit(int); {code}"
     plain, marked = (code.replace("LINE", str(line)).encode() for line in (7, ANY_LINE))
     assert without_logged_lines(plain, marked) == (marked if is_logged else plain)
 

@@ -11,11 +11,13 @@ from burnish.verify.verdict import ANY_LINE
 
 _MARK = str(ANY_LINE).encode()
 _NO_CALLEES = (b"if", b"while", b"switch", b"for", b"return", b"case", b"else", b"do", b"sizeof", b"_Static_assert")
+_OPERATORS = (b"__extension__", b"__real__", b"__imag__", b"__real", b"__imag", b"static_assert")
 #: Of the C library, only these may be given a line. Any other can hand it back, or make it the exit status.
 _LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|__assert_fail")
 #: The kin of some others, which the table of library functions may lack.
 _HANDS_BACK = re.compile(r"sn?printf|longjmp|[eE]xit$")
-_AFTER_PROTOTYPE = (b";", b",", b"__asm__", b"__asm", b"asm")
+_ASM = (b"__asm__", b"__asm", b"asm")
+_AFTER_PROTOTYPE = (b";", b",", *_ASM)
 _DEPTH = dict.fromkeys((b"(", b"[", b"{"), 1) | dict.fromkeys((b")", b"]", b"}"), -1)
 
 
@@ -42,6 +44,10 @@ def _respelled(line: bytes, chosen: Iterator[bytes]) -> bytes:
     return TOKEN.sub(lambda _: next(chosen), line)
 
 
+def _is_name(word: bytes) -> bool:
+    return word.decode(errors="replace").isidentifier()
+
+
 def _computes(callee: bytes) -> bool:
     name = callee.decode(errors="replace")
     return bool(_HANDS_BACK.search(name)) or (name in LIBRARY_FUNCTIONS and not _LOGGERS.fullmatch(name))
@@ -66,14 +72,15 @@ class _Code:
             number += words[start] == b","
             start = self._partners.get(start, start) - 1
         callee = words[start - 1]
-        is_name = callee.decode(errors="replace").isidentifier() and not callee.startswith(b"__builtin")
-        return words[start] == b"(" and is_name and callee not in _NO_CALLEES and self._passes_on(callee, number)
+        is_name = _is_name(callee) and not callee.startswith(b"__builtin")
+        is_call = words[start] == b"(" and is_name and callee not in (*_NO_CALLEES, *_OPERATORS)
+        return is_call and self._passes_on(callee, number)
 
     def _passes_on(self, callee: bytes, number: int) -> bool:
         if callee in self._unresolved:
             return False
         if callee not in self._definitions:
-            return not _computes(callee) and not self._has_alias
+            return callee in self._declared and not _computes(callee) and not self._has_alias
         if (callee, number) not in self._passed_on:
             self._passed_on[callee, number] = False
             head, body = self._definitions[callee]
@@ -81,7 +88,9 @@ class _Code:
             if number < len(ends) and b"(" not in (self.tokens[at] for at in ends):
                 name = self.tokens[ends[number] - 1]
                 uses = (at for at in body if self.tokens[at] == name and self.tokens[at - 1] not in (b".", b"->"))
-                self._passed_on[callee, number] = name != b"..." and all(map(self.is_logged, uses))
+                # A later parameter may have it as the length of an array.
+                is_plain = _is_name(name) and [self.tokens[at] for at in head].count(name) == 1
+                self._passed_on[callee, number] = is_plain and all(map(self.is_logged, uses))
         return self._passed_on[callee, number]
 
     @cached_property
@@ -105,9 +114,16 @@ class _Code:
         return found
 
     @cached_property
+    def _declared(self) -> set[bytes]:
+        """Builtins, such as `__atomic_store_n`, are not among these."""
+        return {self.tokens[at] for at, _ in self._outside_braces()}
+
+    @cached_property
     def _has_alias(self) -> bool:
         """Whether a declaration names a function of this file in a string, as `alias` and `asm` do."""
-        strings = (self.tokens[at] for at, _ in self._outside_braces() if self.tokens[at].endswith(b'"'))
+        labels = (at + 2 for at, word in enumerate(self.tokens[:-2]) if word in _ASM)
+        words = (self.tokens[at] for at in (*labels, *(at for at, _ in self._outside_braces())))
+        strings = (word for word in words if word.endswith(b'"'))
         return any(each.strip(b'"') in self._definitions for each in strings)
 
     def _outside_braces(self) -> Iterator[tuple[int, int]]:
