@@ -70,6 +70,7 @@ def test_bad_usage_exits_2_with_one_line(probe, words):
     [
         (InputError("no good", Position("a.c", 1, 2)), 2, "a.c:1:2: error: no good\n"),
         (OSError(errno.ENOSPC, "No space left"), 2, "burnish: error: cannot write: No space left\n"),
+        (OSError(errno.EACCES, "Denied", "a/b.c"), 2, "burnish: error: a/b.c: Denied\n"),
         (KeyboardInterrupt(), 130, "burnish: interrupted\n"),
         (BrokenPipeError(), 141, ""),
     ],
@@ -78,6 +79,19 @@ def test_an_expected_ending_has_no_traceback(probe, error, status, message):
     probe.error = error
     result = burnish("run")
     assert (result.status, result.stderr) == (status, message)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("loop.c", "symbolic links"), ("x" * 300 + ".c", "too long")])
+def test_a_path_that_the_system_refuses_is_bad_input(tmp_path, name, cause):
+    tmp_path.joinpath("loop.c").symlink_to("loop.c")
+    result = burnish("verify", tmp_path / name, tmp_path / name)
+    assert result.status == 2 and cause in result.stderr
+
+
+def test_so_is_a_current_folder_that_is_gone(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    tmp_path.rmdir()
+    assert burnish("analyze", "growth", "a.c").status == 2
 
 
 def test_an_internal_error_is_never_taken_for_a_verdict(probe):
@@ -113,6 +127,12 @@ def test_cc_is_clang_and_loads_no_parser():
 
 def test_the_status_reaches_the_shell():
     assert burnish_process("nonsense").status == 2
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+def test_an_error_that_cannot_be_written_is_not_taken_for_a_verdict():
+    with Path("/dev/full").open("w") as full:
+        assert subprocess.run([*BURNISH, "nonsense"], stderr=full).returncode == 2
 
 
 def test_a_closed_pipe_ends_the_process_quietly():

@@ -62,6 +62,7 @@ def test_preprocessed_text_names_the_version_and_still_compiles(folder):
     assert burnish_cc("-E", *flags, "-o", "a.i").stderr == ""
     assert VERSION_HEADER.read_text().split('"')[1] in Path("a.i").read_text()
     assert clang("-Wall", "-pedantic", "-c", "a.i").stderr == ""
+    assert "\n# " not in burnish_cc("-E", "-fuse-line-directives", *flags).stdout
     assert burnish_cc("-E", "-P", *flags).stdout == clang("-E", "-P", "a.c").stdout
 
 

@@ -98,7 +98,8 @@ def test_preprocessing_and_side_files(folder):
 def test_response_files_nest_and_may_hold_burnishs_flags(folder):
     write(folder, 'my "file".c', "#include <stdio.h>\nint main(void) { puts(TEXT); }")
     write(folder, "inner", "\ufeff-Rburnish\r\n'-DTEXT=\"a $b\"'\r\n")
-    write(folder, "outer", '-O2 @inner my\\ \\"file\\".c -o "a b"')
+    Path("wide").write_text("-Rburnish -Werror -DZERO=\0a", encoding="utf-16")
+    write(folder, "outer", '-O2 @inner @wide my\\ \\"file\\".c -o "a b"')
     assert burnish_cc("@outer").stderr == ""
     assert output_of("a b") == "a $b\n"
 

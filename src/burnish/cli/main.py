@@ -9,6 +9,8 @@ from burnish.gc_tuning import abandon_all, collect_seldom
 # What a shell reports for a process that SIGINT or SIGPIPE has ended.
 _INTERRUPTED = 130
 _BROKEN_PIPE = 141
+#: `Status.BAD_INPUT`, which `cc` must not import.
+_UNWRITABLE = 2
 
 
 def main() -> int:
@@ -23,7 +25,10 @@ def main() -> int:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     collect_seldom()
-    status = run(sys.argv[1:])
+    try:
+        status = run(sys.argv[1:])
+    except OSError:  # Not even the message could be written, and Python's own status would mean `refuted`.
+        status = _UNWRITABLE
     startup.die_of_interrupts()
     _drop_unwritable_output()
     abandon_all()
@@ -32,8 +37,6 @@ def main() -> int:
 
 def run(words: list[str]) -> int:
     """Run a command line other than `cc` in this process, and give its exit status."""
-    import errno
-
     from burnish.cli.status import Status
     from burnish.errors import InputError
     from burnish.workers.cpu_timeout import OutOfTime
@@ -56,8 +59,8 @@ def run(words: list[str]) -> int:
     except BrokenPipeError:
         return _BROKEN_PIPE
     except Exception as error:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            print(InputError(f"cannot write: {error.strerror}"), file=sys.stderr)
+        if cause := _systems_refusal(error):
+            print(InputError(cause), file=sys.stderr)
             return Status.BAD_INPUT
         sys.excepthook(type(error), error, error.__traceback__)
         print("burnish: internal error: this is a bug in Burnish, not in your input", file=sys.stderr)
@@ -65,9 +68,35 @@ def run(words: list[str]) -> int:
     return status
 
 
+def _systems_refusal(error: BaseException) -> str | None:
+    """Why the system stopped a command, if that is no bug in Burnish."""
+    import errno
+
+    # Before Python 3.13, `Path.resolve` turns a loop of links into a RuntimeError.
+    cause = error.__context__ if type(error) is RuntimeError else error
+    if not isinstance(cause, OSError):
+        return None
+    if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"cannot write: {cause.strerror}"
+    if cause.errno == errno.ENOENT and not _has_current_folder():
+        return "the current folder has been removed"
+    of_paths = (errno.ENAMETOOLONG, errno.ELOOP, errno.EACCES, errno.EROFS, errno.ENOTDIR)
+    if cause.errno in (*of_paths, errno.EIO, errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        return f"{cause.filename}: {cause.strerror}" if cause.filename else cause.strerror
+    return None
+
+
+def _has_current_folder() -> bool:
+    try:
+        return bool(os.getcwd())  # noqa: PTH109
+    except FileNotFoundError:
+        return False
+
+
 def _drop_unwritable_output() -> None:
     """Python flushes once more at exit, and would replace our status with its own if that failed."""
-    try:
-        sys.stdout.flush()
-    except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -3,6 +3,7 @@
 Only Burnish's own flags and the few that choose the toolchain (target, link-time optimisation) are looked at here.
 """
 
+import codecs
 import os
 import re
 import shutil
@@ -80,12 +81,16 @@ def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) 
         if argument.startswith("@") and argument not in open_files and os.access(argument[1:], os.R_OK):
             file = Path(argument[1:])
             if file.is_file():
-                text = file.read_text(encoding="utf-8-sig", errors="surrogateescape")
-                yield from _expand(
-                    [_unquote(word) for word in re.findall(_RESPONSE_WORD, text)], open_files | {argument}
-                )
+                yield from _expand(_response_words(file.read_bytes()), open_files | {argument})
                 continue
         yield argument
+
+
+def _response_words(content: bytes) -> list[str]:
+    """As in clang, the text may be UTF-16, and a zero byte ends its word."""
+    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16", "replace") if is_wide else content.decode("utf-8-sig", "surrogateescape")
+    return [_unquote(word).partition("\0")[0] for word in re.findall(_RESPONSE_WORD, text)]
 
 
 def _unquote(word: str) -> str:

@@ -62,11 +62,11 @@ def append_markers(job: Job, options: Options) -> None:
     """Add the line markers to what a preprocessor job has written."""
     import hashlib
 
-    markers = b""
+    markers, start = b"", b"#line 1" if "-fuse-line-directives" in job.command else b"# 1"
     for path in _input_files(options):
         name = os.fsencode(path).replace(b"\\", b"\\\\").replace(b'"', b'\\"').replace(b"\n", b"\\n")
         digest = hashlib.sha256(read_bytes(path)).hexdigest().encode()
-        markers += b'# 1 "%s"\n# 1 "<burnish input %s>"\n' % (name, digest)
+        markers += b'%s "%s"\n%s "<burnish input %s>"\n' % (start, name, start, digest)
     if job.output in (None, "-"):
         sys.stdout.buffer.write(markers)
         sys.stdout.buffer.flush()
