@@ -202,6 +202,10 @@ def test_a_failed_assertion_ends_the_program_with_its_place(tmp_path):
     assert found.message == "assertion failed: n == 2"
 
 
+def test_glibcs_old_length_of_a_size_is_valid(tmp_path):
+    assert interpret(tmp_path, HEADERS + 'int main(void) { printf("%Zu", 1UL << 32); }').stdout == "4294967296"
+
+
 def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_path):
     body = """struct timespec used; struct tm when = {.tm_year = 70, .tm_mday = 1, .tm_hour = 2, .tm_isdst = 1};
       sleep(5); clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used); printf("%ld %ld", mktime(&when), used.tv_sec);"""
@@ -209,7 +213,12 @@ def test_an_hour_comes_off_summer_time_and_sleep_takes_no_processor_time(tmp_pat
 
 
 @pytest.mark.parametrize(
-    ("call", "what"), [('setenv("TZ", "EST5", 1)', "time zone"), ("!mmap(0, 1, 1, MAP_PRIVATE, 0, 0)", "of a file")]
+    ("call", "what"),
+    [
+        ('setenv("TZ", "EST5", 1)', "time zone"),
+        ("!mmap(0, 1, 1, MAP_PRIVATE, 0, 0)", "of a file"),
+        ('printf("%#m")', "format"),
+    ],
 )
 def test_what_would_differ_from_a_native_run_is_refused(tmp_path, call, what):
     with pytest.raises(InputError, match=what):

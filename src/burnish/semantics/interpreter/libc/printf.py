@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Callable
 
+from burnish.errors import Unsupported
 from burnish.ir.types import DOUBLE, I16, I32, I64, PTR, IntType, Type
 from burnish.semantics.concrete import Word
 from burnish.semantics.interpreter.data import Datum, Pointer
@@ -18,7 +19,7 @@ from burnish.semantics.interpreter.libc.strings import duplicate
 
 _CONVERSION = re.compile(
     rb"%(?:(?P<place>[1-9]\d*)\$)?(?P<flags>[-+ #0'I]*)(?P<width>\*(?:[1-9]\d*\$)?|\d*)"
-    rb"(?:\.(?P<precision>\*(?:[1-9]\d*\$)?|\d*))?(?P<length>hh|ll|[hljztLq]?)(?P<letter>.?)",
+    rb"(?:\.(?P<precision>\*(?:[1-9]\d*\$)?|\d*))?(?P<length>hh|ll|[hljztLqZ]?)(?P<letter>.?)",
     re.DOTALL,
 )
 _LENGTH_BITS = {b"hh": 8, b"h": 16, b"ll": 64, b"j": 64, b"q": 64, b"L": 64}
@@ -120,6 +121,8 @@ class _Printer:
             return letter
         if letter == b"p":
             return host.formatted(head + letter, self._call.memory.to_integer(datum), I64)
+        if letter == b"m" and b"#" in flags:
+            raise Unsupported(f"the format {self._purpose}")
         text = self._characters(length, letter, precision, datum)
         return text.ljust(width) if b"-" in flags else text.rjust(width)
 
