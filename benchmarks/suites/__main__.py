@@ -51,9 +51,7 @@ def main() -> int:
     parser.add_argument("suites", nargs="*", help="by default all")
     parser.add_argument("--flags", default="-O3 -march=x86-64-v3", help="for every compiler")
     parser.add_argument("--polly", metavar="CLANG", help="a clang that has Polly")
-    parser.add_argument(
-        "--parallel", action="store_true", help="also with -fburnish-parallel, for suites with `seconds`"
-    )
+    parser.add_argument("--parallel", action="store_true", help="also -fburnish-parallel, for suites with `seconds`")
     parser.add_argument("--only", default="", metavar="REGEX", help="of the programs' names")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     options = parser.parse_args()

@@ -183,6 +183,8 @@ class _Writer:
         return f"{self._loop('k', self._pick('p', 'p', 'm', '20'), names)} {{ {' '.join(statements)} }}"
 
     def _body(self, names):
+        if self._rarely(0.2):
+            return self._wavefront()
         is_plain = not self._rarely(0.25)
         result = f"c[{f'i * {self._stride} + ' * (len(names) - 1)}j]" if is_plain else self._element("c", names)
         total = result if self._rarely(0.3) else "s"
@@ -210,6 +212,22 @@ class _Writer:
         if self._rarely(0.06):
             statements.append(f"{self._element('c', names)} = {result};")
         return "\n    ".join(statements)
+
+    def _wavefront(self):
+        """A stencil in place, on rows `j` and columns `k`."""
+
+        def near(array="c"):
+            row, column = self._pick(-1, -1, 0, 0, 0, 1, -2), self._pick(-1, -1, 0, 1, 1, 2, -3, 5)
+            return f"{array}[((long)j + {row}) * {self._stride} + (long)k + {column}]"
+
+        mean = " + ".join(near(self._pick(*"cccca")) for _ in range(self._pick(1, 2, 3, 5)))
+        update = self._pick(f"({mean}) / 5", f"(s + {mean}) / 6", f"{near()} < s ? s : {near()} + a[j]")
+        statements = [f"c[(long)j * {self._stride} + k] = s = {update};"]
+        statements += self._pick([], [], [], [f"{near()} = s + 1;"], ["b[k] = s;"], ["s += *walker++;"])
+        before = self._pick("", "", "c[j] = s;", "if (j > 3) s = b[j];")
+        after = self._pick("", "", "carried += s;", f"c[(long)j * {self._stride}] = s;")
+        loop = self._loop("k", self._pick("n", "n", "p", "30"), ["j"])
+        return f"{self.type} s = {self._pick('1', 'c[j]')}; {before} {loop} {{ {' '.join(statements)} }} {after}"
 
     def function(self, name):
         names = self._pick(["j"], ["i", "j"])
@@ -287,7 +305,12 @@ def _any_plan(cfg, loop, chance):
             prefix = model(cfg, loop, is_prefix=True)
             if not prefix.wrap_around or chance.random() < 0.2:
                 return plan(prefix, vectorised=True)
-    return plan(model(cfg, loop), vectorised=chance.random() < 0.6, together=chance.choice([None, None, 1]))
+    nest = model(cfg, loop)
+    stores_in_rows = any(each.writes and cfg.loop_of[each.block] is not loop for each in nest.accesses.values())
+    if chance.random() < (0.6 if stores_in_rows else 0.1):
+        with suppress(Unsupported):
+            return plan(nest, vectorised=False, skew=chance.choice([1, 2, 2, 3]))
+    return plan(nest, vectorised=chance.random() < 0.6, together=chance.choice([None, None, 1]))
 
 
 class Comparison(NamedTuple):

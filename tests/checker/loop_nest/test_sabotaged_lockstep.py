@@ -26,12 +26,12 @@ _TRIANGLE = (
 )
 
 
-def planned(body, vectorised=True):
+def planned(body, vectorised=True, skew=0):
     text = f"void f(long n, long m, double *a, double *c) {{ {body} }}"
     function = parse_module(c_to_ir(text, "-O2", "-fno-vectorize", "-fno-unroll-loops")).functions["f"]
     cfg = CFG(function)
     nest = planning.model(cfg, next(loop for loop in cfg.loops if loop.children))
-    return function, planning.plan(nest, vectorised).with_lanes(4)
+    return function, planning.plan(nest, vectorised, skew=skew).with_lanes(4)
 
 
 def prove(function, version):
@@ -82,6 +82,24 @@ def test_a_strided_access_is_no_vector_access(monkeypatch):
         step, _ = transform([version])
     with pytest.raises(Rejected, match="not contiguous"):
         check(function, [step])
+
+
+_WAVEFRONT = "for (long j = 1; j < n; j++) for (long k = 1; k < 90; k++) c[j*99+k] = c[j*99+k-1] / c[j*99+k-97];"
+
+
+def test_a_skew_must_cover_the_dependence():
+    function, plan = planned(_WAVEFRONT, vectorised=False, skew=2)
+    (version,) = versions_of([plan])
+    prove(function, version)
+    with pytest.raises(Rejected, match="a dependence"):
+        prove(function, replace(version, plan=replace(plan, schedule=replace(plan.schedule, skew=1))))
+
+
+def test_the_head_starts_must_be_those_of_the_skew():
+    function, plan = planned(_WAVEFRONT, vectorised=False, skew=2)
+    step, witness = transform(versions_of([plan]))
+    with pytest.raises(Rejected, match="wrong head start"):
+        check(function, [replace(step, witness=replace(witness, groups=[replace(witness.groups[0], skew=3)]))])
 
 
 def planned_prefix(body):

@@ -27,8 +27,9 @@ def remarks(folder, body, *flags):
         (_DOT.format("m", "if (k != j) s += b[k] / (a[k] - a[j]);", "c[j] = s;"), "in vectors"),
         (_DOT.format("m", "s += sqrt(a[k] - b[j]);", "c[j] = s;"), "in vectors"),
         ("for (int i = 0; i < n; i++)" + _DOT.format("m", "s += a[i*m+k] * b[k*n+j];", "c[i*n+j] = s;"), ", for 4 "),
+        (_DOT.format("n", "c[j*m+k+1] = s = (s + c[j*m+k-m+2] + c[j*m+k+m]) / 3;", ""), "ahead of the next"),
     ],
-    ids=["columns", "errno", "triangular", "early exit", "condition", "square root", "register block"],
+    ids=["columns", "errno", "triangular", "early exit", "condition", "square root", "register block", "wavefront"],
 )
 def test_a_latency_bound_nest_runs_in_lock_step(tmp_path, body, how):
     (remark,) = remarks(tmp_path, body)

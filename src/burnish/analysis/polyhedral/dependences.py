@@ -9,7 +9,7 @@ from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, Ru
 from burnish.analysis.polyhedral.nest import ERRNO, LANE, Access, Assumption, Nest
 from burnish.analysis.polyhedral.overlap import Pairs, require_apart
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
-from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.analysis.polyhedral.schedule import Schedule, Stage
 from burnish.errors import Unsupported
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Instruction
@@ -41,10 +41,14 @@ def path_guard(nest: Nest) -> RuntimeGuard:
 
 @dataclass(frozen=True)
 class _Instances:
-    """Those of an access in the lock-step part, or those in the tail."""
+    """Those of an access in one stage."""
 
     access: Access
-    in_tail: bool
+    stage: Stage
+
+    @property
+    def in_tail(self) -> bool:
+        return self.stage is Stage.TAIL
 
 
 @dataclass(frozen=True)
@@ -78,11 +82,13 @@ class _Dependences:
             self._establish(assumption)
         for load in self._schedule.probed:
             self._keep_within_object(self._nest.accesses[load])
+        if self._schedule.skew:
+            self._conditions.require(self._schedule.shared_iterations)
         if FALSE in self._conditions.clauses:
             raise Unsupported("too few iterations")
         accesses = self._nest.accesses.values()
-        parts = [_Instances(each, False) for each in accesses if each.block in self._schedule.lockstep]
-        parts += [_Instances(each, True) for each in accesses if each.block in self._schedule.tail]
+        staged = (_Instances(access, stage) for stage in Stage for access in accesses)
+        parts = [each for each in staged if each.access.block in self._schedule.blocks_of(each.stage)]
         if self._nest.has_reading_call and any(each.access.writes and not each.in_tail for each in parts):
             raise Unsupported("a call that may read what is stored")
         apart: dict[tuple[Polynomial, Polynomial], list[tuple[Access, Access]]] = {}
@@ -141,15 +147,15 @@ class _Dependences:
         if a.writes and b.instruction in self._schedule.probed:
             yield [_gap(LANE) - (0 if self._precedes(a, b) else 1)]
         yield from self._crossed_by_sinking(first, second)
-        if second.in_tail:
-            return
-        if first.in_tail:
+        if second.stage < first.stage:
             yield [later_lane]
+        if first.stage is not Stage.LOCKSTEP or second.stage is not Stage.LOCKSTEP:
             return
         same: list[Polynomial] = []
         for inner in self._body.loops_around(a.block):
             if b.block in inner:
-                gap = _gap(self._nest.counters[inner])
+                skew = self._schedule.skew if inner is self._schedule.split_loop else 0
+                gap = _gap(self._nest.counters[inner]) + _gap(LANE) * skew
                 yield [later_lane, *same, -gap - 1]
                 same += [gap, -gap]
         if self._overtakes(b, a):
@@ -216,10 +222,13 @@ class _Dependences:
         domain = {each: self._domain[each] for each in (LANE, *(self._nest.counters[inner] for inner in around))}
         if schedule.split_loop is not None and schedule.split_loop in around:
             counter = self._nest.counters[schedule.split_loop]
-            if not instances.in_tail:
-                domain[counter] = (ZERO, schedule.shared_iterations - 1)
+            joining, parting = schedule.head_start, schedule.head_start + schedule.shared_iterations
+            if instances.stage is Stage.LEAD_IN:
+                domain[counter] = (ZERO, joining - 1)
+            elif instances.stage is Stage.LOCKSTEP:
+                domain[counter] = (joining, parting - 1)
             elif not schedule.may_stop_early:
-                domain[counter] = (schedule.shared_iterations, domain[counter][1])
+                domain[counter] = (parting, domain[counter][1])
         return domain
 
     def _hulls(self, accesses: Sequence[Access]) -> list[_Range]:

@@ -5,10 +5,16 @@
 where a starred part runs for all lanes before the next part starts. The *tail*, `C`, is what the lanes still do one
 after the other: it starts at a block that every iteration reaches, and may be empty. If that block heads an inner loop,
 the lanes may share that loop's first iterations, and each does the rest of its own in the tail.
+
+With a *skew*, each lane runs that loop a few iterations ahead of the next, as a wavefront. Its *lead-in*, which it
+runs alone, is then all that comes before the shared iterations:
+
+    for each lane: A; its first B;    for k: B*;    for each lane: its last B; C
 """
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
 
@@ -19,6 +25,14 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
+
+
+class Stage(IntEnum):
+    """In the order in which they run."""
+
+    LEAD_IN = 0
+    LOCKSTEP = 1
+    TAIL = 2
 
 
 @dataclass(frozen=True)
@@ -32,6 +46,8 @@ class Schedule:
     sunk: Collection[Instruction] = ()
     #: If-converted: all lanes run both arms, and those that the source would not send there make no access.
     predicated: Collection[Conditional] = ()
+    #: By how many iterations of the split loop each lane is ahead of the next.
+    skew: int = 0
 
     def __post_init__(self) -> None:
         body, start, split = self.nest.body, self.tail_start, self.split_loop
@@ -39,6 +55,8 @@ class Schedule:
             raise Unsupported("a tail that not every iteration reaches")
         if split is not None and (split.header is not start or split not in body.inner_loops):
             raise Unsupported("a split loop that does not start the tail")
+        if self.skew and (self.skew < 0 or not split or self.may_stop_early or self.sunk or self.predicated):
+            raise Unsupported("a loop that cannot be skewed")
         if not all(self.can_predicate(self.nest, each) and each.join in self.lockstep for each in self.predicated):
             raise Unsupported("a condition that cannot become a mask")
         if not all(self.can_sink(store) for store in self.sunk):
@@ -92,13 +110,30 @@ class Schedule:
     @cached_property
     def lockstep(self) -> list[Block]:
         split = self.split_loop or ()
-        return [block for block in self.nest.body.blocks if block not in self.tail or block in split]
+        return [block for block in self.nest.body.blocks if block in split or not (self.skew or block in self.tail)]
+
+    @cached_property
+    def lead_in(self) -> list[Block]:
+        blocks = self.nest.body.blocks if self.skew else []
+        return [block for block in blocks if block in self.lockstep or block not in self.tail]
+
+    def blocks_of(self, stage: Stage) -> list[Block]:
+        return (self.lead_in, self.lockstep, self.tail)[stage]
+
+    def latest_stage(self, block: Block, now: Stage) -> Stage:
+        """The one in which a lane has last run the block."""
+        return max((stage for stage in Stage if stage <= now and block in self.blocks_of(stage)), default=now)
+
+    @property
+    def head_start(self) -> Polynomial:
+        """The iterations of the split loop in a lane's lead-in."""
+        return (-Polynomial.of(LANE) + (self.lanes - 1)) * self.skew
 
     @cached_property
     def shared_iterations(self) -> Polynomial:
         """Of the split loop, at most. Every lane then has at least one left."""
         assert self.split_loop
-        last = self.nest.last[self.nest.counters[self.split_loop]]
+        last = self.nest.last[self.nest.counters[self.split_loop]] - self.head_start
         return last.substituted(LANE, 0 if last.coefficient(LANE).offset >= 0 else self.lanes - 1)
 
     @property

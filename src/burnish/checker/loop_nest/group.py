@@ -1,11 +1,11 @@
 """Checks one group: its control follows the source's in every lane, and it makes exactly the source's accesses."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 
 from burnish.analysis.polyhedral.dependences import guard_of
-from burnish.analysis.polyhedral.nest import DIVISIONS, Access, Nest, is_hint, is_pure
-from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.analysis.polyhedral.nest import DIVISIONS, LANE, Access, Nest, is_hint, is_pure
+from burnish.analysis.polyhedral.schedule import Schedule, Stage
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.lanes import Lanes
 from burnish.checker.loop_nest.patterns import counter_of, is_harmless, negated, promises_less, require_jump
@@ -19,6 +19,9 @@ from burnish.ir.types import I1, I64, FloatType, VectorType
 from burnish.ir.values import Value, const_int, parse_float, zero
 from burnish.semantics.operations import intrinsic_name
 
+#: An instruction of the source, and its copy.
+_Pair = tuple[Instruction, Instruction]
+
 
 class GroupCheck:
     def __init__(
@@ -27,7 +30,8 @@ class GroupCheck:
         self._nest, self._body, self._group, self._cfg, self._guard = nest, nest.body, group, target, guard
         tail = group.tail
         split = self._body.cfg.loop_of.get(tail.start) if tail and tail.start in group.blocks else None
-        self.schedule = Schedule(nest, group.lanes, tail.start if tail else None, split, group.sunk, group.predicated)
+        start = tail.start if tail else None
+        self.schedule = Schedule(nest, group.lanes, start, split, group.sunk, group.predicated, group.skew)
         self._lanes = Lanes(self.schedule, group, copy, guard)
         self._all = range(group.lanes)
         #: The instructions with effects that have been matched with the source's.
@@ -37,7 +41,12 @@ class GroupCheck:
         """The first is the group's entry."""
         group, tail = self._group, self._group.tail
         require(set(group.blocks) == set(self.schedule.lockstep), "the lock-step part has the wrong blocks")
-        blocks = [group.blocks[block] for block in self.schedule.lockstep]
+        require(len(group.lead_ins) == (group.lanes if group.skew else 0), "a lane has no lead-in")
+        blocks = []
+        for lead_in in group.lead_ins:
+            require(set(lead_in.blocks) == set(self.schedule.lead_in), "a lead-in has the wrong blocks")
+            blocks += [*(lead_in.blocks[block] for block in self.schedule.lead_in), lead_in.head]
+        blocks += [group.blocks[block] for block in self.schedule.lockstep]
         if tail:
             require(set(tail.blocks) == set(self.schedule.tail), "the tail has the wrong blocks")
             blocks += [tail.head, tail.parting, tail.next_lane, *tail.blocks.values(), tail.latch]
@@ -45,6 +54,8 @@ class GroupCheck:
 
     def check(self, results: Iterable[tuple[Value, Value]], entry: Block) -> None:
         """`results` pairs the source's values with those handed on as the last lane's. The guard leads to `entry`."""
+        if self._group.skew:
+            self._check_lead_ins()
         for block in self.schedule.lockstep:
             self._check_branch(block)
         times = self._check_accesses()
@@ -52,7 +63,7 @@ class GroupCheck:
             self._check_tail(self._group.tail)
         for source, target in results:
             require(target.type is source.type, "a group hands on a value of the wrong type")
-            self._lanes.require_equal(source, self._all[-1], target, in_tail=self._group.tail is not None)
+            self._lanes.require_equal(source, self._all[-1], target, Stage.TAIL)
         for item in (item for block in self.blocks() for item in block.instructions):
             is_matched = item in self._made or (item in self._lanes.justified and item.opcode in DIVISIONS)
             require(is_harmless(item) or is_matched, "new code may have an effect")
@@ -227,23 +238,50 @@ class GroupCheck:
         require(
             list(tail.latch.terminator.targets) == [self._group.end, tail.next_lane], "a branch has the wrong target"
         )
-        pairs = [pair for block, mirror in tail.blocks.items() for pair in self._tail_block(tail, block, mirror)]
+        exits = {self._body.latch: [tail.latch]}
+        self._require_operands(self._match_alone(tail.blocks, tail.blocks, exits), self._all, Stage.TAIL)
+
+    def _check_lead_ins(self) -> None:
+        """The lanes take turns, and the last leads to the lock-step part."""
+        split, tail, lead_ins = self.schedule.split_loop, self._group.tail, self._group.lead_ins
+        assert split and tail
+        starts = [*(each.blocks[self._nest.loop.header] for each in lead_ins), tail.head]
+        for lane, lead_in in enumerate(lead_ins):
+            head, blocks, latch = lead_in.head, lead_in.blocks, split.latches[0]
+            _, bound = counter_of(head, blocks[latch], head.terminator)
+            is_right = self._guard.polynomial(bound) == self.schedule.head_start.substituted(LANE, lane)
+            require(is_right, "a lane has the wrong head start")
+            expected = [starts[lane + 1], blocks[split.header]]
+            require(list(head.terminator.targets) == expected, "a branch has the wrong target")
+            pairs = self._match_alone(blocks, {**blocks, split.header: head}, {latch: [head]})
+            self._require_operands(pairs, [lane], Stage.LEAD_IN)
+
+    def _match_alone(
+        self, mirrors: Mapping[Block, Block], entries: Mapping[Block, Block], exits: Mapping[Block, list[Block]]
+    ) -> list[_Pair]:
+        """Of blocks that a lane runs alone, the instructions whose operands must agree: those that are not pure.
+
+        An edge of the source leads to one of `entries`, but for those of a block that has its own `exits`.
+        """
+        pairs: list[_Pair] = []
+        for block, mirror in mirrors.items():
+            own = [item for item in block.instructions[:-1] if not is_pure(item) and not is_hint(item)]
+            copies = [item for item in mirror.instructions[:-1] if not is_pure(item)]
+            require(len(own) == len(copies), "a lane lacks an instruction or has one more")
+            for source, target in zip(own, copies, strict=True):
+                require(same_operation(source, target) and promises_less(source, target), "an instruction changed")
+                self._lanes.copies[source, mirror] = target
+                pairs.append((source, target))
+            self._made.update(copies)
+            successors = exits.get(block) or [entries[each] for each in self._body.successors(block)]
+            is_kept = mirror.terminator.opcode == "br" and list(mirror.terminator.targets) == successors
+            require(is_kept, "a branch has the wrong target")
+            pairs += [(block.terminator, mirror.terminator)] if len(successors) == 2 else []
+        return pairs
+
+    def _require_operands(self, pairs: Iterable[_Pair], lanes: Sequence[int], stage: Stage) -> None:
         for source, target in pairs:
             for own, other in zip(source.operands, target.operands, strict=True):
-                require(own.type is other.type, "the tail computes with vectors")
-                for each in self._all:
-                    self._lanes.require_equal(own, each, other, in_tail=True)
-
-    def _tail_block(self, tail: Tail, block: Block, mirror: Block) -> list[tuple[Instruction, Instruction]]:
-        """The instructions whose operands must agree: those that are not pure, in their order."""
-        own = [item for item in block.instructions[:-1] if not is_pure(item) and not is_hint(item)]
-        copies = [item for item in mirror.instructions[:-1] if not is_pure(item)]
-        require(len(own) == len(copies), "the tail lacks an instruction or has one more")
-        pairs = list(zip(own, copies, strict=True))
-        require(all(same_operation(a, b) and promises_less(a, b) for a, b in pairs), "an instruction changed")
-        self._lanes.tail_copies.update(pairs)
-        self._made.update(copies)
-        successors = [tail.blocks[each] for each in self._body.successors(block)] or [tail.latch]
-        is_kept = mirror.terminator.opcode == "br" and list(mirror.terminator.targets) == successors
-        require(is_kept, "a branch has the wrong target")
-        return [*pairs, (block.terminator, mirror.terminator)] if len(successors) == 2 else pairs
+                require(own.type is other.type, "a lane computes with vectors where it runs alone")
+                for lane in lanes:
+                    self._lanes.require_equal(own, lane, other, stage)

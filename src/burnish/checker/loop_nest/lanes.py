@@ -6,11 +6,11 @@ anywhere, since in SSA form a definition still holds wherever it can be used. Cl
 hold by induction on the run.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE, is_pure
-from burnish.analysis.polyhedral.schedule import Schedule
+from burnish.analysis.polyhedral.schedule import Schedule, Stage
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.witness import Group
 from burnish.checker.side_conditions import is_bare, same_operation
@@ -34,8 +34,8 @@ class _Claim(NamedTuple):
     source: Value
     lane: int
     target: Element
-    #: Whether the lane has got to its tail, so that a block of the tail means its run there.
-    in_tail: bool
+    #: How far the lane has got. A block that stands in several stages means its latest run.
+    stage: Stage
 
 
 class Lanes:
@@ -43,18 +43,18 @@ class Lanes:
         self._schedule, self._group, self._copy, self._guard = schedule, group, copy, guard
         self._nest, self._body = schedule.nest, schedule.nest.body
         self._claims: set[_Claim] = set()
-        self._freezes: dict[tuple[Value, int, bool], Element] = {}
-        #: The source's instruction for each of the tail that may have an effect. The caller fills it in.
-        self.tail_copies: dict[Instruction, Instruction] = {}
+        self._freezes: dict[tuple[Value, int, Stage], Element] = {}
+        #: The copy of each instruction with an effect, in each block that a lane runs alone. The caller fills it in.
+        self.copies: dict[tuple[Instruction, Block], Instruction] = {}
         #: For each instruction of the target that may trap, the lanes whose own it is.
         self.justified: dict[Instruction, set[int]] = {}
 
     def require_equal(
-        self, source: Value, lane: int, target: Value, in_tail: bool = False, is_reversed: bool = False
+        self, source: Value, lane: int, target: Value, stage: Stage = Stage.LOCKSTEP, is_reversed: bool = False
     ) -> None:
         """A vector stands for its element of that lane, which if it `is_reversed` is counted from the end."""
         index = self._element_of(lane, is_reversed) if isinstance(target.type, VectorType) else None
-        pending = [_Claim(source, lane, Element(target, index), in_tail)]
+        pending = [_Claim(source, lane, Element(target, index), stage)]
         while pending:
             claim = pending.pop()
             claim = claim._replace(target=self._moved_from(claim.target, claim.lane))
@@ -116,21 +116,22 @@ class Lanes:
         if source in self._nest.accesses and self._nest.accesses[source].is_square_root and intrinsic_name(target):
             require(intrinsic_name(target) == "sqrt" and not target.flags, "a lane computes with another operation")
             return [claim._replace(source=source.arguments[0], target=_element(target.arguments[0], index))]
-        claim = claim._replace(in_tail=claim.in_tail and source.block in self._schedule.tail)
-        require(target.block is self._mirror(source, claim.in_tail), "a lane's value comes from the wrong block")
-        if source.opcode == "phi" and not claim.in_tail and source.block in self._schedule.conditionals:
+        claim = claim._replace(stage=self._schedule.latest_stage(source.block, claim.stage))
+        is_alone = claim.stage is not Stage.LOCKSTEP
+        require(target.block is self._mirror(source, claim), "a lane's value comes from the wrong block")
+        if source.opcode == "phi" and not is_alone and source.block in self._schedule.conditionals:
             return self._of_join(claim, source, target)
         if source.opcode == "phi":
             return self._of_phi(claim, source, target)
         if source in self._nest.accesses:
-            made = self.tail_copies[source] if claim.in_tail else self._group.accesses[source][claim.lane]
-            require(source.site is None or claim.in_tail, "a lane has the result of a call that only sets errno")
+            made = self.copies[source, target.block] if is_alone else self._group.accesses[source][claim.lane]
+            require(source.site is None or is_alone, "a lane has the result of a call that only sets errno")
             is_single = made.type is VectorType(1, source.type)
             own = self._element_of(claim.lane, self._nest.direction(self._nest.accesses[source]) < 0)
             require(target is made and index in (None, 0 if is_single else own), "a lane has another access's result")
             return []
         if source.opcode == "freeze":
-            first = self._freezes.setdefault((source, claim.lane, claim.in_tail), claim.target)
+            first = self._freezes.setdefault((source, claim.lane, claim.stage), claim.target)
             require(first == claim.target, "a value is frozen twice")
         else:
             require(index is None, "a division is vectorised")
@@ -142,13 +143,16 @@ class Lanes:
         is_carried = source.opcode == "phi" and source not in self._nest.inductions
         return is_carried and len(self._body.blocks) == 1 and self._group.tail is None
 
-    def _mirror(self, source: Instruction, in_tail: bool) -> Block | None:
+    def _mirrors(self, claim: _Claim) -> Mapping[Block, Block]:
+        if claim.stage is Stage.LEAD_IN:
+            return self._group.lead_ins[claim.lane].blocks
+        return self._group.tail.blocks if self._group.tail and claim.stage is Stage.TAIL else self._group.blocks
+
+    def _mirror(self, source: Instruction, claim: _Claim) -> Block | None:
         tail = self._group.tail
-        if tail and in_tail:
-            return tail.blocks[source.block]
-        if tail and source.opcode == "phi" and source.block is tail.start:
-            return tail.head
-        return self._group.blocks.get(source.block)
+        if tail and claim.stage is not Stage.TAIL and source.opcode == "phi" and source.block is tail.start:
+            return tail.head if claim.stage is Stage.LOCKSTEP else self._group.lead_ins[claim.lane].head
+        return self._mirrors(claim).get(source.block)
 
     def _of_operation(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
         require(_is_same_in_each_lane(source, target), "a lane computes with another operation")
@@ -165,14 +169,15 @@ class Lanes:
 
     def _of_phi(self, claim: _Claim, source: Instruction, target: Instruction) -> list[_Claim]:
         require(target.opcode == "phi" and target.flags <= source.flags, "a lane has no phi where the source has one")
-        tail = self._group.tail
-        blocks = tail.blocks if tail and claim.in_tail else self._group.blocks
-        originals = {mirror: block for block, mirror in blocks.items()}
+        tail, lead_ins = self._group.tail, self._group.lead_ins
+        originals = {mirror: block for block, mirror in self._mirrors(claim).items()}
         premises = []
         for value, predecessor in zip(target.operands, target.targets, strict=True):
             arrival = claim._replace(target=_element(value, claim.target.position))
-            if tail and claim.in_tail and predecessor is tail.next_lane:
-                premises.append(arrival._replace(in_tail=False))
+            if tail and claim.stage is Stage.TAIL and predecessor is tail.next_lane:
+                premises.append(arrival._replace(stage=Stage.LOCKSTEP))
+            elif lead_ins and claim.stage is Stage.LOCKSTEP and predecessor is lead_ins[-1].head:
+                premises.append(arrival._replace(stage=Stage.LEAD_IN))
             else:
                 require(originals.get(predecessor) in source.targets, "a phi has a strange edge")
                 premises.append(arrival._replace(source=source.incoming(originals[predecessor])))
@@ -185,9 +190,10 @@ class Lanes:
             return []
         if tail and target.opcode == "phi" and target.block is tail.next_lane and not target.flags:
             if lane == 0:
-                return [_Claim(source, 0, _element(target.incoming(tail.parting), claim.target.position), False)]
+                start = _element(target.incoming(tail.parting), claim.target.position)
+                return [_Claim(source, 0, start, Stage.LOCKSTEP)]
             handed = _element(target.incoming(tail.latch), claim.target.position)
-            return [_Claim(source.incoming(self._body.latch), lane - 1, handed, True)]
+            return [_Claim(source.incoming(self._body.latch), lane - 1, handed, Stage.TAIL)]
         is_sum = target.opcode == "add" or (target.opcode == "getelementptr" and target.element_type is I8)
         is_plain = is_sum and not target.flags and len(target.operands) == 2
         require(is_plain and source in self._nest.inductions, "a lane has another lane's value of a variable")

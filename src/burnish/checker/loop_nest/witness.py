@@ -3,7 +3,7 @@
 The loop's phis move to a dispatch block, which starts the guards. Each path below ends at that block or at the exit.
 
     no guard holds      the source's own iteration
-    a guard holds       lock-step blocks, head, parting, for each lane its tail blocks, end
+    a guard holds       for each lane its lead-in, lock-step blocks, head, parting, for each lane its tail blocks, end
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -26,6 +26,15 @@ class Tail:
     next_lane: Block
     latch: Block
     lane: Instruction
+    blocks: Mapping[Block, Block]
+
+
+@dataclass(frozen=True)
+class LeadIn:
+    """Of one lane."""
+
+    #: Holds the phis of the split loop, and counts its iterations.
+    head: Block
     blocks: Mapping[Block, Block]
 
 
@@ -70,3 +79,10 @@ class Group:
     end: Block
     #: In a prefix, asks the lanes whether any would leave the loop.
     probe: Probe | None = None
+    skew: int = 0
+    #: With a skew, one for each lane.
+    lead_ins: Sequence[LeadIn] = ()
+
+    def mirror(self, block: Block) -> Block:
+        """Where the first lane first runs a block that comes before the tail."""
+        return (self.lead_ins[0] if self.lead_ins else self).blocks[block]

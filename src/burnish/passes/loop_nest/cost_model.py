@@ -137,6 +137,17 @@ class Costs:
         is_mirrored = any(direction and (base, direction) in directions for base, direction in stores)
         return is_mirrored or bool(nest.wrap_around) or self._feeds_itself(nest.loop, accesses)
 
+    @property
+    def is_wavefront(self) -> bool:
+        """Whether its one inner loop is a recurrence that also reads what the loop around it has stored."""
+        if len(self._trips) != 1 or not all(self._latency[inner] for inner in self._trips):
+            return False
+        (inner,) = self._trips
+        places = [(each, each.address) for each in self._nest.accesses.values() if each.address and each.block in inner]
+        stored = {address - address.offset for each, address in places if each.writes}
+        read = {address - address.offset for each, address in places if not each.writes}
+        return any(a.pointers == b.pointers and a.coefficient(LANE) for a in stored for b in read)
+
     def of(self, plans: Iterable[NestPlan], jam: Jam = NO_JAM) -> float:
         """Each plan takes what the wider ones leave, and the original the rest."""
         total, left = 0.0, self.trips
@@ -152,13 +163,13 @@ class Costs:
             total = _GUARD / 2
         for loop, code in self._code.items():
             together = [item for item in code if item.block in schedule.lockstep]
-            apart = [item for item in code if item.block in schedule.tail]
+            apart = [item for item in code if item.block in schedule.tail or item.block in schedule.lead_in]
             alone: float = self._runs(loop)
             if together:
                 total += self._runs(loop) * self._lockstep_iteration(loop, together, plan, jam)
             if (split := schedule.split_loop) and loop.header in split:
                 last = self._nest.last[self._nest.counters[split]]
-                left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2
+                left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2 + schedule.skew * (plan.lanes - 1)
                 alone *= min(left / self._trips[split] + schedule.may_stop_early * plan.lanes / 64, 1)
             if apart:
                 total += (

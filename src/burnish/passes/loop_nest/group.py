@@ -1,10 +1,12 @@
-"""Generates one group: the lock-step blocks, and the loop in which each lane then runs its tail."""
+"""Generates one group: the lead-ins, the lock-step blocks, and the loop in which each lane then runs its tail."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
-from burnish.analysis.polyhedral.nest import is_hint, is_pure
-from burnish.checker.loop_nest.witness import Group, Tail
+from burnish.analysis.polyhedral.nest import LANE, is_hint, is_pure
+from burnish.analysis.polyhedral.polynomial import Polynomial
+from burnish.checker.loop_nest.witness import Group, LeadIn, Tail
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import I1, I64
@@ -18,6 +20,10 @@ class GroupWriter:
     def __init__(self, plan: NestPlan, function: Function, copy: Callable[[Value], Value], writer: GuardWriter) -> None:
         self._plan, self._copy, self._writer = plan, copy, writer
         self._schedule, self._body = plan.schedule, plan.nest.body
+        self._lead_ins = [
+            LeadIn(function.add_block("lead"), {block: function.add_block("ahead") for block in self._schedule.lead_in})
+            for _ in range(plan.lanes if self._schedule.skew else 0)
+        ]
         self._blocks = {block: function.add_block("lockstep") for block in self._schedule.lockstep}
         self._tail = None
         if start := self._schedule.tail_start:
@@ -34,6 +40,8 @@ class GroupWriter:
 
     def write(self, wanted: Sequence[Value]) -> tuple[Group, list[Value]]:
         """The group, whose `end` has no terminator yet, and its last lane's values of `wanted`."""
+        if self._lead_ins:
+            self._lanes.continue_from(self._lead_ins[-1].head, list(map(self._write_lead_in, range(self._plan.lanes))))
         for block in self._schedule.lockstep:
             self._write_accesses(block)
         for block in self._schedule.lockstep:
@@ -48,7 +56,7 @@ class GroupWriter:
             terminate()
         sunk, predicated = self._schedule.sunk, self._schedule.predicated
         group = Group(self._plan.lanes, self._blocks, self._lanes.accesses, sunk, predicated, self._tail, self._end)
-        return group, results
+        return replace(group, skew=self._schedule.skew, lead_ins=self._lead_ins), results
 
     def _write_accesses(self, block: Block) -> None:
         schedule = self._schedule
@@ -84,19 +92,57 @@ class GroupWriter:
         builder = Builder(block)
         self._terminators.append(partial(builder.branch, test, *targets) if test else partial(builder.jump, *targets))
 
+    def _write_lead_in(self, lane: int) -> dict[Value, Value]:
+        """Gives the lane's values at its end."""
+        split, header, lead_in = self._schedule.split_loop, self._body.loop.header, self._lead_ins[lane]
+        assert split and self._tail
+        mirrors, latch = lead_in.blocks, split.latches[0]
+        entries = {**mirrors, split.header: lead_in.head}
+        own: dict[Value, Value] = {
+            phi: self._lanes.induction(phi, lane, Builder(mirrors[header])) for phi in self._plan.nest.inductions
+        }
+
+        def value(source: Value) -> Value:
+            return own[source] if self._body.loop.defines(source) else self._copy(source)
+
+        phis = {phi: Builder(entries[b]).phi(phi.type) for b in mirrors if b is not header for phi in b.phis}
+        own.update(phis.items())
+        self._write_alone(mirrors, entries, {latch: [lead_in.head]}, own, value)
+        for source, phi in phis.items():
+            for arriving, predecessor in self._body.arrivals(source):
+                phi.add_incoming(value(arriving), mirrors[predecessor])
+        following = [*(each.blocks[header] for each in self._lead_ins), self._tail.head][lane + 1]
+        count = self._schedule.head_start.substituted(LANE, lane)
+        self._count(lead_in.head, mirrors, count, following)
+        return own
+
+    def _write_alone(
+        self,
+        mirrors: Mapping[Block, Block],
+        entries: Mapping[Block, Block],
+        exits: Mapping[Block, list[Block]],
+        own: dict[Value, Value],
+        value: Callable[[Value], Value],
+    ) -> None:
+        """Copy blocks but for their phis. An edge leads to one of `entries`, unless its block has its own `exits`."""
+        for block, mirror in mirrors.items():
+            for item in block.instructions[len(block.phis) : -1]:
+                if not is_hint(item):
+                    own[item] = remake(Builder(mirror), item, list(map(value, item.operands)), item.type)
+            targets = exits.get(block) or [entries[each] for each in self._body.successors(block)]
+            self._end_with(mirror, targets, value(block.terminator.operands[0]) if len(targets) == 2 else None)
+
     def _write_tail(self, tail: Tail) -> None:
-        self._write_head(tail)
+        if self._schedule.split_loop:
+            self._count(tail.head, self._blocks, self._schedule.shared_iterations, tail.parting)
+        else:
+            self._end_with(tail.head, [tail.parting])
         self._end_with(tail.parting, [tail.next_lane])
         self._end_with(tail.next_lane, [tail.blocks[tail.start]])
         handed = {phi: Builder(tail.next_lane).phi(phi.type) for phi in self._body.loop.header.phis}
         phis = {phi: Builder(mirror).phi(phi.type) for block, mirror in tail.blocks.items() for phi in block.phis}
         self._own.update({**handed, **phis}.items())
-        for block, mirror in tail.blocks.items():
-            for item in block.instructions[len(block.phis) : -1]:
-                if not is_hint(item):
-                    self._own[item] = remake(Builder(mirror), item, list(map(self._in_tail, item.operands)), item.type)
-            targets = [tail.blocks[each] for each in self._body.successors(block)] or [tail.latch]
-            self._end_with(mirror, targets, self._in_tail(block.terminator.operands[0]) if len(targets) == 2 else None)
+        self._write_alone(tail.blocks, tail.blocks, {self._body.latch: [tail.latch]}, self._own, self._in_tail)
         for source, phi in phis.items():
             if source.block is tail.start:
                 phi.add_incoming(self._from_lockstep(source), tail.next_lane)
@@ -110,15 +156,16 @@ class GroupWriter:
         tail.lane.add_incoming(builder.binary("add", tail.lane, 1), tail.latch)
         self._end_with(tail.latch, [self._end, tail.next_lane], builder.icmp("eq", tail.lane, self._plan.lanes - 1))
 
-    def _write_head(self, tail: Tail) -> None:
-        split, builder = self._schedule.split_loop, Builder(tail.head)
-        if split is None:
-            return self._end_with(tail.head, [tail.parting])
-        entries = (self._blocks[each] for each in self._body.predecessors[tail.start] if each not in split)
-        counter = builder.phi(I64, ((const_int(I64, 0), each) for each in entries))
-        counter.add_incoming(builder.binary("add", counter, 1), self._blocks[split.latches[0]])
-        is_done = builder.icmp("eq", counter, self._writer.value(self._schedule.shared_iterations))
-        return self._end_with(tail.head, [tail.parting, self._blocks[tail.start]], is_done)
+    def _count(self, head: Block, mirrors: Mapping[Block, Block], count: Polynomial, after: Block) -> None:
+        """Make a copy of the split loop run so many times."""
+        split, builder = self._schedule.split_loop, Builder(head)
+        assert split
+        entries = [
+            mirrors[each] for each in self._body.predecessors[split.header] if each not in split and each in mirrors
+        ]
+        counter = builder.phi(I64, ((const_int(I64, 0), each) for each in entries or [self._lead_ins[-1].head]))
+        counter.add_incoming(builder.binary("add", counter, 1), mirrors[split.latches[0]])
+        self._end_with(head, [after, mirrors[split.header]], builder.icmp("eq", counter, self._writer.value(count)))
 
     def _in_tail(self, value: Value) -> Value:
         """Index arithmetic is cheaper to do again than to keep for every lane."""

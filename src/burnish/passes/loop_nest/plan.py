@@ -129,10 +129,12 @@ def _leads_to_loop(cfg: CFG, source: Block, target: Block, headers: Iterable[Blo
     return is_only_way and any(dominates(target, header) for header in headers)
 
 
-def plan(nest: Nest, vectorised: bool, together: int | None = None) -> NestPlan:
+def plan(nest: Nest, vectorised: bool, together: int | None = None, skew: int = 0) -> NestPlan:
     """For two lanes. As much of the body as can runs in lock step, up to `together` inner loops."""
     if nest.body.is_prefix:
         return _prefix_plan(nest)
+    if skew:
+        return _skewed_plan(nest, skew)
     sunk = list(_overwritten_stores(nest))
     apart = [] if together is None else [inner.header for inner in nest.loop.children[together:]]
     while True:
@@ -166,6 +168,23 @@ def _prefix_plan(nest: Nest) -> NestPlan:
             raise Unsupported("a condition on elements that are not contiguous")
     varying = _dependents(nest, nest.loop.header.phis)
     return NestPlan(Schedule(nest, 2), True, varying, _data(nest, varying))
+
+
+def _skewed_plan(nest: Nest, skew: int) -> NestPlan:
+    """No two lanes are at the same place in the inner loop, so they share no value."""
+    body = nest.body
+    if len(body.inner_loops) != 1:
+        raise Unsupported("a loop that cannot be skewed")
+    (inner,) = body.inner_loops
+    schedule = Schedule(nest, 2, inner.header, inner, skew=skew)
+    carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
+    waits = any(item.block in schedule.lead_in for item in _dependents(nest, carried).difference(carried))
+    has_call = any(item.site and item.block in inner for item in nest.accesses)
+    branches = any(len(body.successors(block)) > 1 for block in schedule.lockstep if block not in inner.latches)
+    if waits or has_call or branches:
+        raise Unsupported("a value or a branch that each iteration must wait for")
+    varying = dict.fromkeys(body.instructions())
+    return NestPlan(schedule, False, varying, _data(nest, varying))
 
 
 def _overwritten_stores(nest: Nest) -> Iterator[Instruction]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from burnish.analysis.polyhedral.extremum import Extremum
 from burnish.analysis.polyhedral.nest import Nest
@@ -23,6 +23,8 @@ _PRICE_OF_WIDTH = 1.04
 _LARGEST_LOOP, _LARGEST_GROUP = 250, 1500
 _MOST_LANES = 64
 _BLOCK_ROWS = 4
+#: With more than the dependences need, a lane does not wait for what the one before has just stored.
+_SKEWS = (2, 4)
 _LONG_LOOP = 32
 #: The widths of the groups that find a minimum or maximum, and the time that they take at best.
 _WINNER_VECTORS, _WINNER_FRACTION = (8, 2), 0.25
@@ -70,12 +72,14 @@ class Search:
         found = []
         for outer in (None, *self._outer_jams(loop)):
             jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
-            kinds: list[tuple[bool, int | None]] = [(True, None)]
+            kinds = [partial(plan, nest, vectorised=True)]
             if loop.children and outer is None:
-                kinds += [(False, None), *((True, count) for count in range(1, len(loop.children)))]
-            for vectorised, together in kinds:
+                kinds += [partial(plan, nest, vectorised=False)]
+                kinds += [partial(plan, nest, vectorised=True, together=each) for each in range(1, len(loop.children))]
+                kinds += [partial(plan, nest, vectorised=False, skew=each) for each in _SKEWS if costs.is_wavefront]
+            for kind in kinds:
                 with suppress(Unsupported):
-                    base = plan(nest, vectorised, together)
+                    base = kind()
                     options = () if _has_invariant_loop(base) else self._widths(base, costs, jam)
                     plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
                     if plans and costs.original >= _LEAST_GAIN * costs.of(plans, jam):

@@ -92,6 +92,8 @@ def _description(choice: Choice) -> str:
     if plan.nest.body.is_prefix and (extremum := Extremum.of(plan.nest)):
         return f"this {'maximum' if extremum.is_maximum else 'minimum'} is now found in vectors, {plan.lanes} at a time"
     message = f"{plan.lanes} iterations of this loop now run {'in vectors' if plan.vectorised else 'side by side'}"
+    if skew := plan.schedule.skew:
+        message += f", each {skew} inner iterations ahead of the next"
     if choice.outer:
         message += (
             f", for {choice.outer.lanes} iterations of the loop at line {loop_position(choice.outer.nest.loop).line}"

@@ -50,7 +50,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
         for phi, result in zip([*dispatch.phis, *live_out.values()], results, strict=True):
             phi.add_incoming(result, group.end)
         groups.append(group)
-    entries = [group.blocks[loop.header] for group in groups]
+    entries = [group.mirror(loop.header) for group in groups]
     tests = [each.tests for each in versions]
     guards = first_guards + write_guards(tests, entries, first_guards[-1], value_map.block(loop.header), writer)
     witness = LockstepNest(value_map, loop.header, guards, nest.body.untaken, groups, exit, live_out)

@@ -54,6 +54,7 @@ def _worthwhile(chosen: NestPlan, guard: RuntimeGuard, is_outer: bool) -> list[C
     lasts = [last.substituted(LANE, 0) for last in nest.last.values() if set(last.counters) <= {LANE}]
     if lasts and not chosen.vectorised and not is_outer:
         least = max(LEAST_JAMMED_TRIPS, _TRIPS_FOR_A_CLAUSE * len(guard.clauses) // chosen.lanes)
+        least += chosen.schedule.skew * chosen.lanes
         conditions.require(*(last + 1 - least for last in lasts))
     if frozenset() in conditions.clauses:
         raise Unsupported("too few iterations")
@@ -88,7 +89,7 @@ def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block], 
             value_maps.append(witness.value_map)
             old, headers = headers[index], list(map(witness.value_map.block, headers))
             if isinstance(witness, LockstepNest):
-                headers[index] = witness.groups[0].blocks[old]
+                headers[index] = witness.groups[0].mirror(old)
     revision = Revision(steps, value_maps, benefit=Benefit(on_entry.on_arguments()))
     elsewhere = {revision.follow(block) for block in cfg.order if block not in current}
     mark_settled([block for block in steps[-1].target.blocks if block not in elsewhere])
@@ -101,6 +102,6 @@ def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[St
     loop = cfg.loop_of[header].parent if is_outer else cfg.loop_of[header]
     assert loop
     is_prefix = plans[0].nest.body.is_prefix
-    base = plan(model(cfg, loop, is_prefix), plans[0].vectorised, plans[0].together)
+    base = plan(model(cfg, loop, is_prefix), plans[0].vectorised, plans[0].together, plans[0].schedule.skew)
     versions = versions_of([base.with_lanes(each.lanes) for each in plans], is_outer=is_outer)
     return put_prefix(versions) if is_prefix else transform(versions)

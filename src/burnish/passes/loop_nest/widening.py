@@ -29,9 +29,19 @@ class Widening:
         self._loop = plan.nest.loop
         self._scalars: dict[tuple[Value, int], Value] = {}
         self._vectors: dict[Value, Value] = {}
+        self._lead_ins: tuple[Block, Sequence[Mapping[Value, Value]]] | None = None
         #: Phis that still lack their operands, each with the source's and its lane, or None for a vector.
         self._open: list[tuple[Instruction, Instruction, int | None]] = []
         self.accesses: dict[Instruction, list[Instruction]] = {}
+
+    def continue_from(self, end: Block, lanes: Sequence[Mapping[Value, Value]]) -> None:
+        """After the lead-ins, which leave these values and end in this block."""
+        for lane, values in enumerate(lanes):
+            for source, made in values.items():
+                assert isinstance(source, Instruction)
+                if source.block not in self._blocks:
+                    self._scalars[source, lane] = made
+        self._lead_ins = end, lanes
 
     def make_access(self, slot: LaneAccess, block: Block) -> None:
         source, lane = slot.access, slot.lanes[0]
@@ -129,10 +139,21 @@ class Widening:
     def close_phis(self) -> None:
         while self._open:
             phi, source, lane = self._open.pop()
+            if self._lead_ins and lane is not None and phi.block is self._head:
+                end, lanes = self._lead_ins
+                phi.add_incoming(lanes[lane][source], end)
             for value, predecessor in self._plan.nest.body.arrivals(source):
                 if predecessor in self._blocks:
                     incoming = self.vector(value) if lane is None else self.scalar(value, lane)
                     phi.add_incoming(incoming, self._blocks[predecessor])
+
+    def induction(self, phi: Instruction, lane: int, builder: Builder) -> Value:
+        if lane == 0:
+            return self._copy(phi)
+        travel = self._plan.nest.inductions[phi].coefficient(LANE) * lane
+        if phi.type is PTR:
+            return builder.address(I8, self._copy(phi), self._writer.value(travel))
+        return builder.binary("add", self._copy(phi), self._writer.value(travel, phi.type))
 
     def _is_held_in_vector(self, item: Instruction) -> bool:
         return item in self._plan.data and self._plan.has_vector_form(item)
@@ -140,14 +161,9 @@ class Widening:
     def _make_scalar(self, item: Instruction, lane: int) -> Value:
         builder = self._builder(item)
         if item.opcode == "phi" and item.block is self._loop.header:
-            if lane == 0:
-                return self._copy(item)
-            if item not in self._plan.nest.inductions:
+            if lane and item not in self._plan.nest.inductions:
                 return self.scalar(item.incoming(item.block), lane - 1)
-            travel = self._plan.nest.inductions[item].coefficient(LANE) * lane
-            if item.type is PTR:
-                return builder.address(I8, self._copy(item), self._writer.value(travel))
-            return builder.binary("add", self._copy(item), self._writer.value(travel, item.type))
+            return self.induction(item, lane, builder)
         if self._is_held_in_vector(item):
             return extract(builder, self.vector(item), const_int(I64, lane))
         if item.opcode == "phi":
