@@ -8,7 +8,7 @@ from tests.support.false_proofs import Tally
 from tests.support.nest_mutants import try_mutants
 from tests.support.numeric_nests import compare_with_clang, without_cost_model
 
-_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 100, 25
+_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 300, 50
 _BUILDS = (("-O3", "-march=x86-64-v3"), ("-O2",), ("-O2", "-march=x86-64-v3", "-fburnish-parallel"))
 _MUTANTS_OF_A_STEP = 40
 

@@ -7,12 +7,10 @@ of two NaNs an operation passes on is up to the compiler.
 import os
 import random
 import re
-import resource
 import subprocess
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -27,22 +25,30 @@ from tests.support.innermost_loops import InnermostWriter
 
 _BURNISH_CC = Path(sysconfig.get_path("scripts"), "burnish-cc")
 _THREADS = {**os.environ, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
-_CLANG_SECONDS = 10
+#: The first link for another target builds its C library.
+_CLANG_SECONDS, _CROSS_SECONDS = 10, 300
+#: Only for a program that waits for ever.
+_WALL_SECONDS = 600
 _WIDTHS = [(2,), (2,), (2,), (3,), (4,), (8, 2)]
 _PRELUDE = r"""
 #include <errno.h>
 #include <math.h>
+#include <setjmp.h>
 #include <stddef.h>
 #include <stdio.h>
 #define MEAN(a, b) (((a) + (b)) / 2)
 enum { ROOM = 9000, ARENA = 5 * ROOM };
 static unsigned long long state, hash;
 static unsigned draw(unsigned below) { state = state * 6364136223846793005u + 1; return (state >> 33) % below; }
+static jmp_buf failure;
+__attribute__((noinline, noreturn)) void fail(long place) { hash += place; longjmp(failure, 1); }
+#define CHECK(test, place) if (!(test)) fail(place);
 static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
 #define RUNNER(T) \
   T arena_##T[ARENA]; \
   __attribute__((noinline)) T peek_##T(T x, T *c) { return x + c[2]; } \
   T halve_##T(T x, T *c) { return x / 2; } \
+  __attribute__((noinline)) T insist_##T(T x, T *c) { CHECK(x == x, 5) return x + c[1]; } \
   T poke_##T(T x, T *c) { return c[(unsigned)hash % 64] = arena_##T[ROOM / 2 + 70] = x; } \
   T (*activate_##T)(T, T *); \
   __attribute__((noinline, optnone)) static void run_##T( \
@@ -56,9 +62,9 @@ static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
       if (near) c = (draw(2) ? a : b) + \
         (draw(2) ? (int)draw(9) - 4 : draw(2) ? w * (int)draw(n + 2) : (int)draw(n * w + 9)); \
       refill_##T(arena, run % 5 == 2); \
-      activate_##T = draw(2) ? halve_##T : draw(2) ? peek_##T : poke_##T; \
+      activate_##T = draw(2) ? (draw(2) ? halve_##T : insist_##T) : draw(2) ? peek_##T : poke_##T; \
       errno = 0; \
-      kernel(n, m, p, w, a, b, c); \
+      if (!setjmp(failure)) kernel(n, m, p, w, a, b, c); \
       hash = digest_##T(arena) + errno + hash * 31; \
     } \
     printf("kernel%d %016llx\n", seed, hash); \
@@ -81,10 +87,13 @@ static int size(void) { return draw(5) ? 13 + draw(60) : draw(9); }
   } \
   RUNNER(T)
 enum { SCALE_float = 3001, SCALE_double = 3001, SCALE_unsigned = 1, RUNS = 12 };
-ARRAYS(float, unsigned, draw(2) ? NAN : draw(2) ? INFINITY : -0.0f)
-ARRAYS(double, unsigned long long, draw(2) ? NAN : draw(2) ? -INFINITY : -0.0)
-ARRAYS(unsigned, unsigned, -1u)
 """
+#: For each type: the integer with its bits, and its odd values.
+_ARRAYS = {
+    "float": "unsigned, draw(2) ? NAN : draw(2) ? INFINITY : draw(2) ? 3e38f : -0.0f",
+    "double": "unsigned long long, draw(2) ? NAN : draw(2) ? -INFINITY : draw(2) ? 1e308 : -0.0",
+    "unsigned": "unsigned, -1u",
+}
 
 
 class _Writer:
@@ -176,15 +185,29 @@ class _Writer:
             arms = [self._update(total, inner), f"{self._element('c', inner[-2:])} = {total};", f"{total} = 1 - b[k];"]
             then, otherwise = self._chance.sample(arms, 2)
             statements.append(f"if ({test}) {then}" + f" else {otherwise}" * self._rarely(0.5))
+        if self._rarely(0.03):
+            statements.insert(0, self._assertion(total, "k"))
         if self._rarely(0.08):
             statements.append(f"{total} += *walker++;")
         if self._rarely(0.12):
             statements.append(f"for (int l = 0; l < {self._pick('p', 'k')}; l++) {self._update(total, [*inner, 'l'])}")
         return f"{self._loop('k', self._pick('p', 'p', 'm', '20'), names)} {{ {' '.join(statements)} }}"
 
+    def _assertion(self, total, counter):
+        tests = [f"{counter} < w", f"{counter} + 3 < 2 * p + 20 && {counter} != 50"]
+        tests += [f"!isnan({total})", f"isfinite({total})", f"!isinf({total} * {total})"] * (self.type != "unsigned")
+        return f"CHECK({self._pick(*tests)}, {self._pick('1', counter)})"
+
+    def _checked_sum(self, names):
+        x, y = (self._input([*names, "k"]) for _ in range(2))
+        term = self._pick(f"{x} * {y}", f"{x} * {y}", x, f"({x} - {y}) * {x}", f"{x} * {y} * {x} * {y}")
+        checks = [self._assertion("s", "j"), *(f"s = {each}_{self.type}(s, c);" for each in ("insist", "activate"))]
+        loop = f"{self._loop('k', self._pick('p', 'n'), names)} s {self._pick('+=', '-=')} {term};"
+        return f"{self.type} s = {self._pick('0', 'b[j]')}; {loop} {self._pick(checks[0], *checks)} c[j] = s;"
+
     def _body(self, names):
-        if self._rarely(0.2):
-            return self._wavefront()
+        if self._rarely(0.3):
+            return self._wavefront() if self._rarely(0.6) else self._checked_sum(names)
         is_plain = not self._rarely(0.25)
         result = f"c[{f'i * {self._stride} + ' * (len(names) - 1)}j]" if is_plain else self._element("c", names)
         total = result if self._rarely(0.3) else "s"
@@ -196,8 +219,10 @@ class _Writer:
             statements.append("s = fabs(s) < 9 ? s * s + 0.01 : 1; while (s < 50) s = s * 1.25 + 0.125;")
         if self._rarely(0.2):
             statements.append(self._inner(self._pick(total, "s"), names))
+        if self._rarely(0.15):
+            statements.append(self._assertion("s", "j"))
         if self._rarely(0.1):
-            statements.append(f"s = {self._pick('activate', 'activate', 'peek')}_{self.type}(s, c);")
+            statements.append(f"s = {self._pick('activate', 'activate', 'peek', 'insist')}_{self.type}(s, c);")
         if self._rarely(0.08):
             statements.append(
                 self._pick("s += b[before]; before = j;", "for (int k = 0; k < 13; k++) s += a[count++];")
@@ -221,7 +246,7 @@ class _Writer:
             return f"{array}[((long)j + {row}) * {self._stride} + (long)k + {column}]"
 
         mean = " + ".join(near(self._pick(*"cccca")) for _ in range(self._pick(1, 2, 3, 5)))
-        update = self._pick(f"({mean}) / 5", f"(s + {mean}) / 6", f"{near()} < s ? s : {near()} + a[j]")
+        update = self._pick(f"({mean}) / 5", f"(s + {mean}) / 6", f"({near()} < s ? s : 1 - s) + a[j]")
         statements = [f"c[(long)j * {self._stride} + k] = s = {update};"]
         statements += self._pick([], [], [], [f"{near()} = s + 1;"], ["b[k] = s;"], ["s += *walker++;"])
         before = self._pick("", "", "c[j] = s;", "if (j > 3) s = b[j];")
@@ -266,7 +291,9 @@ def program(seeds: Iterable[int]) -> str:
     writers = {seed: (InnermostWriter if seed % 2 else _Writer)(seed) for seed in seeds}
     kernels = "".join(writer.function(f"kernel{seed}") for seed, writer in writers.items())
     calls = "".join(f"  run_{writer.type}({seed}, kernel{seed});\n" for seed, writer in writers.items())
-    return f"{_PRELUDE}{kernels}int main(void) {{\n{calls}}}\n"
+    types = sorted({writer.type for writer in writers.values()})
+    arrays = "".join(f"ARRAYS({each}, {_ARRAYS[each]})\n" for each in types)
+    return f"{_PRELUDE}{arrays}{kernels}int main(void) {{\n{calls}}}\n"
 
 
 @contextmanager
@@ -328,8 +355,7 @@ def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str])
     source, is_cross = write(folder, "nests.c", program(seeds)), any("aarch64" in flag for flag in flags)
     plain = [flag for flag in flags if not flag.startswith("-fburnish")]
     command = [_BURNISH_CC, "-fno-burnish", "-w", *plain, source, "-o", folder / "clang", "-lm"]
-    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (_CLANG_SECONDS, _CLANG_SECONDS))
-    if subprocess.run(command, preexec_fn=None if is_cross else limit, capture_output=True, check=False).returncode:
+    if output_of(command, _CROSS_SECONDS if is_cross else _CLANG_SECONDS) is None:
         return None
     result = api.cc([*flags, "-w", str(source), "-o", str(folder / "burnish"), "-lm"])
     expected, found = (output_of([*["qemu-aarch64"] * is_cross, folder / name]) for name in ("clang", "burnish"))
@@ -344,10 +370,11 @@ def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str])
     )
 
 
-def output_of(command: Sequence[str | Path], seconds: int = 120) -> str | None:
-    """None if the program crashes or does not end."""
+def output_of(command: Sequence[str | Path], cpu_seconds: int = 60) -> str | None:
+    """None if the program fails or does not end."""
+    limited = ["sh", "-c", f'ulimit -t {cpu_seconds}; exec "$@"', "sh", *command]
     try:
-        done = subprocess.run(command, env=_THREADS, capture_output=True, text=True, timeout=seconds, check=False)
+        done = subprocess.run(limited, env=_THREADS, capture_output=True, text=True, timeout=_WALL_SECONDS, check=False)
     except subprocess.TimeoutExpired:
         return None
     return None if done.returncode else done.stdout

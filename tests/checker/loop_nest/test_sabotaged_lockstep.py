@@ -9,8 +9,8 @@ from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.witness import Rejected, check
 from burnish.ir.cfg import CFG
 from burnish.ir.parser import parse_module
-from burnish.ir.types import I32, VectorType
-from burnish.ir.values import Aggregate, Poison
+from burnish.ir.types import I32, I64, VectorType
+from burnish.ir.values import Aggregate, Poison, const_int
 from burnish.passes.loop_nest import plan as planning
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.prefix import put_prefix
@@ -102,6 +102,19 @@ def test_the_head_starts_must_be_those_of_the_skew():
         check(function, [replace(step, witness=replace(witness, groups=[replace(witness.groups[0], skew=3)]))])
 
 
+def test_an_assertion_needs_a_scan_of_every_lane():
+    checked = "if (s != s) __builtin_trap(); c[j] = s;"
+    body = f"for (long j = 0; j < n; j++) {{ double s = 0; for (long k = 0; k < 99; k++) s += a[j*m+k]; {checked} }}"
+    function, plan = planned(body, vectorised=False)
+    step, witness = transform(versions_of([plan]))
+    check(function, [step])
+    with pytest.raises(Rejected, match="assertion may fail"):
+        check(function, [replace(step, witness=replace(witness, groups=[replace(witness.groups[0], scan=None)]))])
+    witness.groups[0].scan.latch.terminator.operands[0].operands[1] = const_int(I64, plan.lanes - 2)
+    with pytest.raises(Rejected, match="once for each lane"):
+        check(function, [step])
+
+
 def planned_prefix(body):
     text = f"float g[999], h[999]; long f(long n) {{ long i = 0; {body} return i; }}"
     function = parse_module(c_to_ir(text, "-O2", "-fno-vectorize", "-fno-unroll-loops")).functions["f"]
@@ -137,5 +150,5 @@ def test_half_a_vote_may_not_be_poison():
 
 def test_no_mutant_gets_a_false_proof(tmp_path):
     tally = Tally()
-    try_mutants(tmp_path, 2, 12, tally)
+    try_mutants(tmp_path, 4, 12, tally)
     assert tally.tried["lock step"] and not tally.false_proofs

@@ -26,7 +26,7 @@ class Conditional(NamedTuple):
 
 
 class Body:
-    """The loop is tested only at its one latch. Each inner loop has one latch too, and is left for its parent.
+    """The loop is left only at its one latch. Each inner loop has one latch too, and is left for its parent.
 
     With `is_prefix`, only iterations after which the loop goes on are meant. It is then innermost, and has any exits.
     """
@@ -34,7 +34,7 @@ class Body:
     def __init__(self, cfg: CFG, loop: Loop, untaken: Collection[Edge] = (), is_prefix: bool = False) -> None:
         self.cfg, self.loop, self.untaken, self.is_prefix = cfg, loop, untaken, is_prefix
         self.latch = loop.latches[0]
-        exiting = [source for source, _ in loop.exits]
+        exiting = [source for source, _ in self.exits(loop)]
         if len(loop.latches) != 1 or (loop.children or not exiting if is_prefix else exiting != [self.latch]):
             raise Unsupported("an exit from the middle of the loop")
         if not cfg.is_reducible or any(block.terminator.opcode != "br" for block in loop.blocks):
@@ -47,14 +47,32 @@ class Body:
         #: Each before those inside it.
         self.inner_loops = [cfg.loop_of[block] for block in self.blocks[1:] if cfg.loop_of[block].header is block]
         for inner in self.inner_loops:
-            if len(inner.latches) != 1 or any(self._level(target) is not inner.parent for _, target in inner.exits):
+            if len(inner.latches) != 1 or any(
+                self._level(target) is not inner.parent for _, target in self.exits(inner)
+            ):
                 raise Unsupported("a jump out of several loops")
             if inner.latches[0] not in live or all(each in inner for each in inner.latches[0].successors):
                 raise Unsupported("an inner loop that is not counted")
         latches = {each.latches[0] for each in (loop, *self.inner_loops)}
-        if self.latch not in live or any(b in latches or len(self.successors(b)) != 1 for b, _ in untaken):
+        if self.latch not in live or any(
+            b in latches or b not in loop or len(self.successors(b)) != 1 for b, _ in untaken
+        ):
             raise Unsupported("an assumption that leaves no way through the loop")
         self.predecessors = invert(self.blocks, self.successors)
+
+    def exits(self, loop: Loop) -> list[Edge]:
+        return [edge for edge in loop.exits if edge not in self.untaken]
+
+    @cached_property
+    def failures(self) -> set[Block]:
+        """The blocks outside the loop to which only untaken edges lead, as when an assertion fails."""
+        outside = (target for _, target in self.untaken if target not in self.loop)
+        return {b for b in outside if all((source, b) in self.untaken for source in self.cfg.predecessors[b])}
+
+    def may_follow(self, item: Instruction, other: Instruction) -> bool:
+        """Whether one iteration may run the first after the second."""
+        is_later = item.block is other.block and self.cfg.index[item] > self.cfg.index[other]
+        return is_later or item.block in reachable(self.successors(other.block), self.successors)
 
     def _level(self, target: Block) -> Loop | None:
         """The loop in which an edge to the block from an earlier loop runs."""

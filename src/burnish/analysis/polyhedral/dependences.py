@@ -69,6 +69,7 @@ class _Dependences:
         self._domain |= {counter: (ZERO, last) for counter, last in self._nest.last.items()}
         self._continuing = Polynomial.of(schedule.last_continuing_lane)
         self._ranges: dict[Access, _Range] = {}
+        self._scanned = [row.access for row in schedule.premises.rows]
         self._tested: set[object] = set()
 
     def path_guard(self) -> RuntimeGuard:
@@ -78,7 +79,7 @@ class _Dependences:
         return RuntimeGuard.of(self._conditions.clauses, _parameters(self._nest.path_assumptions))
 
     def guard(self) -> RuntimeGuard:
-        for assumption in self._nest.assumptions:
+        for assumption in (*self._nest.assumptions, *map(Assumption, self._schedule.premises.bounds)):
             self._establish(assumption)
         for load in self._schedule.probed:
             self._keep_within_object(self._nest.accesses[load])
@@ -141,8 +142,8 @@ class _Dependences:
         """Constraints for each way in which an instance of `second` that came later in the source comes earlier now."""
         a, b = first.access, second.access
         later_lane = _gap(LANE) - 1
-        if a.writes and b.instruction in self._nest.invariant_loads:
-            # The model takes its value to be the same throughout, so no order at all will do.
+        if a.writes and (b.instruction in self._nest.invariant_loads or b in self._scanned):
+            # What it gave before the group is taken to hold throughout, so no order at all will do.
             yield []
         if a.writes and b.instruction in self._schedule.probed:
             yield [_gap(LANE) - (0 if self._precedes(a, b) else 1)]

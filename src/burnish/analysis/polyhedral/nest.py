@@ -14,7 +14,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.body import Body, comparisons_on, conditions_on
-from burnish.analysis.polyhedral.calls import harmless_targets, only_reads
+from burnish.analysis.polyhedral.calls import Harmless, harmless, harmless_targets
+from burnish.analysis.polyhedral.finiteness import Magnitudes, finiteness_test
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
@@ -113,6 +114,8 @@ class Nest:
         self.callees: list[frozenset[Polynomial]] = []
         #: Whether some call may read any memory.
         self.has_reading_call = False
+        #: The branches and calls that may end the program unless these values are finite.
+        self.assertions: dict[Instruction, list[Value]] = {}
         for block in body.blocks:
             if len(block.successors) == 2 and len(body.successors(block)) == 1:
                 self._assume_branch(block, body.successors(block)[0])
@@ -166,8 +169,7 @@ class Nest:
 
     def early_exits(self, inner: Loop) -> list[Block]:
         """The blocks from which the loop may be left before its counter is at its greatest."""
-        taken = (source for source, target in inner.exits if (source, target) not in self.body.untaken)
-        return [source for source in taken if source not in self.counting_latches]
+        return [source for source, _ in self.body.exits(inner) if source not in self.counting_latches]
 
     def is_contiguous(self, access: Access) -> bool:
         """Whether each lane's bytes follow those of the lane before."""
@@ -213,22 +215,32 @@ class Nest:
             return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value)
         if is_pure(item) or is_hint(item) or item.is_terminator or item.opcode in DIVISIONS:
             return None
-        if item.site and not intrinsic_name(item) and (calls := self._reading_calls(item)):
-            sets_errno = any(effects_of(each).writes_errno for each in calls)
+        if item.site and not intrinsic_name(item) and (calls := self._harmless_calls(item)):
+            sets_errno = any(each.sets_errno for each in calls)
+            if places := sorted({place for each in calls for place in each.finite}):
+                self.assertions[item] = [item.arguments[place] for place in places]
             if not sets_errno or errno_locator(self._module):
                 self.has_reading_call = True
                 return Access(item, Polynomial.of(ERRNO), ERRNO_SIZE.value, only_reads=not sets_errno)
         raise Unsupported(_described(item))
 
-    def _reading_calls(self, call: Instruction) -> list[Instruction]:
+    def _harmless_calls(self, call: Instruction) -> list[Harmless]:
         """If it writes nothing but `errno`: the call, or those that it may be once the guard has seen its pointer."""
         if call.callee or call.opcode != "call" or not (targets := harmless_targets(call)):
-            return [call] if only_reads(call) else []
+            return [effects] if (effects := harmless(call)) else []
+        targets = {symbol: each for symbol, each in targets.items() if self._can_bound(call, each.finite)}
         pointer = self._try(call.operands[0], call.block)
-        if pointer is None or pointer != pointer.pointers or pointer.counters:
+        if not targets or pointer is None or pointer != pointer.pointers or pointer.counters:
             return []
         self.callees.append(frozenset(pointer - Polynomial.of(self.symbol(each)) for each in targets))
         return list(targets.values())
+
+    def _can_bound(self, call: Instruction, places: Iterable[int]) -> bool:
+        with suppress(Unsupported):
+            for place in places:
+                Magnitudes(self.body).exponent(call.arguments[place])
+            return True
+        return False
 
     def _try(self, value: Value, block: Block) -> Polynomial | None:
         with suppress(Unsupported):
@@ -390,7 +402,7 @@ class Nest:
 
     def _assume_branch(self, block: Block, target: Block) -> None:
         if not self.body.is_prefix:
-            return self._assume_test(block.terminator.operands[0], block, target)
+            return self._assume_edge(block, target)
         for test in conditions_on(block, target):
             try:
                 self._assume_test(test, block, target)
@@ -399,6 +411,19 @@ class Nest:
                 if self.votes.setdefault(test, stays) != stays:
                     raise
         return None
+
+    def _assume_edge(self, block: Block, target: Block) -> None:
+        for test in block.terminator.operands if block is self.body.latch else conditions_on(block, target):
+            finite = finiteness_test(test)
+            if finite and finite[1] == (block.successors[0] is target) and block is not self.body.latch:
+                self.assertions.setdefault(block.terminator, []).append(finite[0])
+            elif all(each in self.loop for each in block.successors) or block is self.body.latch:
+                self._assume_test(test, block, target)
+            else:
+                try:
+                    self._assume_test(test, block, target)
+                except Unsupported:
+                    raise Unsupported("an assertion that depends on data") from None
 
     def _assume_test(self, test: Value, block: Block, target: Block) -> None:
         if not isinstance(test, Instruction) or test.opcode != "icmp":

@@ -18,6 +18,7 @@ from enum import IntEnum
 from functools import cached_property
 from itertools import pairwise
 
+from burnish.analysis.polyhedral.assertions import Premises, premises_of
 from burnish.analysis.polyhedral.body import Conditional
 from burnish.analysis.polyhedral.nest import LANE, Nest, is_pure
 from burnish.analysis.polyhedral.polynomial import Polynomial
@@ -83,6 +84,10 @@ class Schedule:
     def probed(self) -> list[Instruction]:
         """The loads that all lanes make once more, before all else, to see whether any of them leaves the loop."""
         return self.nest.loads_feeding(self.nest.votes)
+
+    @cached_property
+    def premises(self) -> Premises:
+        return premises_of(self.nest)
 
     @cached_property
     def conditionals(self) -> dict[Block, Conditional]:

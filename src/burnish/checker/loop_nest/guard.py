@@ -7,11 +7,12 @@ from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
+from burnish.checker.loop_nest.patterns import matched
 from burnish.checker.side_conditions import is_bare, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I64
+from burnish.ir.types import I8, I64
 from burnish.ir.values import ConstInt, Value
 from burnish.semantics.effects import locates_errno
 
@@ -70,9 +71,12 @@ class GuardReader:
         is_known = all(any(each <= allowed for each in equalities) for allowed in needed.equalities)
         require(is_known, "the guard does not know where a call leads")
 
-    def pointer(self, value: Value) -> Polynomial:
-        """Of a frozen parameter."""
-        return self._parameter(self._own(value))
+    def address(self, value: Value) -> Polynomial:
+        """Of a frozen pointer parameter plus an offset in bytes."""
+        base, offset = matched(value, "getelementptr", 2)
+        is_plain = isinstance(value, Instruction) and value.element_type is I8 and not self.polynomial(offset).pointers
+        require(is_plain, "an address is not made from the guard's values")
+        return self._parameter(self._own(base)) + self.polynomial(offset)
 
     def polynomial(self, value: Value) -> Polynomial:
         """Of a word, modulo 2 ** 64."""

@@ -55,6 +55,8 @@ def require_portable(nest: Nest) -> None:
     module = nest.loop.header.function.module
     if set(nest.inductions) != set(nest.loop.header.phis) or module.layout.big_endian:
         raise Unsupported("a value that each iteration must wait for")
+    if len(nest.loop.exits) > 1 or nest.assertions:
+        raise Unsupported("an assertion")
     for item in nest.loop.instructions():
         is_root = item in nest.accesses and nest.accesses[item].is_square_root
         if item.site and not (is_root or is_hint(item) or operation_of(item)):
@@ -100,7 +102,7 @@ class ParallelLoop(Prefix):
         require_jump(self.fork, self.guards[0])
         outline = _Outline(self, nest, inputs)
         for phi, induction in nest.inductions.items():
-            start, step = start_and_step(phi, self.phis[phi].incoming(self.fork), count)
+            start, step = start_and_step(phi.type, self.phis[phi].incoming(self.fork), count)
             is_right = start is self.phis[phi] and guard.polynomial(step) == induction.coefficient(LANE)
             require(is_right, "an induction variable has the wrong step")
             outline.require_start(phi, start, step)
@@ -130,7 +132,7 @@ class _Outline:
         """`start` and `step` are values of the target."""
         own = self._map.instruction(phi)
         require(own.opcode == "phi" and self._worker.entry in own.targets, "the worker starts wrongly")
-        own_start, own_step = start_and_step(phi, own.incoming(self._worker.entry), self._worker.arguments[1])
+        own_start, own_step = start_and_step(phi.type, own.incoming(self._worker.entry), self._worker.arguments[1])
         self._require_passed(start, own_start)
         self._require_passed(step, own_step)
 

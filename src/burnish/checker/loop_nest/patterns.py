@@ -7,7 +7,7 @@ from burnish.checker.side_conditions import adds_no_metadata, is_bare
 from burnish.checker.witness import Rejected, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I8, I64, PTR
+from burnish.ir.types import I8, I64, PTR, Type
 from burnish.ir.values import Value, const_int
 from burnish.semantics.operations import intrinsic_name
 
@@ -37,10 +37,10 @@ def is_harmless(item: Instruction) -> bool:
     return is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
 
 
-def start_and_step(phi: Instruction, target: Value, steps: Value) -> tuple[Value, Value]:
-    """Of a value like the phi's, which is some start plus so many times some step."""
-    start, offset = matched(target, "getelementptr" if phi.type is PTR else "add", 2)
-    count, step = matched(offset if phi.type in (PTR, I64) else matched(offset, "trunc", 1)[0], "mul", 2)
+def start_and_step(type: Type, target: Value, steps: Value) -> tuple[Value, Value]:
+    """Of a value of this type, which is some start plus so many times some step."""
+    start, offset = matched(target, "getelementptr" if type is PTR else "add", 2)
+    count, step = matched(offset if type in (PTR, I64) else matched(offset, "trunc", 1)[0], "mul", 2)
     is_in_bytes = getattr(target, "element_type", None) in (None, I8)
     require(is_in_bytes and count is steps, "an induction variable has the wrong step")
     return start, step

@@ -11,7 +11,7 @@ from burnish.checker.loop_nest.witness import Group, Probe
 from burnish.checker.side_conditions import is_bare
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I8, I32, VectorType
+from burnish.ir.types import I32, VectorType
 from burnish.ir.values import Aggregate, Value, const_int
 
 
@@ -43,11 +43,8 @@ def _check_load(schedule: Schedule, source: Instruction, load: Instruction, guar
     is_shared = load.type is source.type and not access.address.coefficient(LANE)
     is_vector = load.type is VectorType(schedule.lanes, source.type) and direction
     require(is_shared or is_vector, "a vector access is not contiguous")
-    base, offset = matched(load.operands[0], "getelementptr", 2)
-    require(getattr(load.operands[0], "element_type", None) is I8, "a probe has the wrong address")
     first = access.address.substituted(LANE, schedule.lanes - 1 if direction < 0 else 0)
-    is_right = (guard.pointer(base), guard.polynomial(offset)) == (first.pointers, first - first.pointers)
-    require(is_right, "a probe has the wrong address")
+    require(guard.address(load.operands[0]) == first, "a probe has the wrong address")
 
 
 def check_votes(

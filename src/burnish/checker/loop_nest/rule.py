@@ -12,6 +12,7 @@ from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.group import GroupCheck
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.guarded_loop import GuardedLoop
+from burnish.checker.loop_nest.scan import check_scan
 from burnish.checker.loop_nest.witness import Group
 from burnish.checker.side_conditions import is_bare, require_kept
 from burnish.checker.witness import require
@@ -43,14 +44,18 @@ class LockstepNest(GuardedLoop):
         require(group.probe is None, "only a prefix has a probe")
         check = GroupCheck(nest, group, target, self._copy, guard)
         blocks = check.blocks()
+        require((group.scan is None) == (not check.schedule.premises.rows), "an assertion may fail in a group")
+        if group.scan:
+            fallback = self.value_map.block(self.header)
+            blocks = [*check_scan(check.schedule, group.scan, guard, blocks[0], fallback), *blocks]
         check.check(self._results(nest.loop, group.end), blocks[0])
         return blocks
 
-    def _entry(self, block: Block, loop: Loop, inside: bool) -> Block:
-        """Where an edge to the block leads in the target."""
+    def _entry(self, block: Block, loop: Loop, source: Block) -> Block:
+        """Where the edge from `source` to the block leads in the target."""
         if block is loop.header:
             return self.guards[0]
-        return self.exit if inside and block not in loop else self.value_map.block(block)
+        return self.exit if source in loop.latches and block not in loop else self.value_map.block(block)
 
     def _check_source_kept(self, nest: Nest) -> tuple[Block, Block]:
         source, loop = self.header.function, nest.loop
@@ -60,11 +65,13 @@ class LockstepNest(GuardedLoop):
             own = [item for item in block.instructions if item.opcode != "phi" or block is not loop.header]
             require(list(map(copy, own)) == self.value_map.block(block).instructions, "an instruction is missing")
             for item in block.instructions:
-                self._require_instruction_kept(item, loop)
+                self._require_instruction_kept(item, loop, inside=block in loop or block in nest.body.failures)
         jump = self.exit.terminator
         require(set(self.exit.instructions) == {*self.live_out.values(), jump}, "the exit has an effect")
         is_jump = jump.opcode == "br" and is_bare(jump) and not jump.operands
-        require(is_jump and jump.targets[0] is self.value_map.block(loop.exits[0][1]), "the exit leads astray")
+        require(
+            is_jump and jump.targets[0] is self.value_map.block(nest.body.exits(loop)[0][1]), "the exit leads astray"
+        )
         for value, phi in self.live_out.items():
             is_plain = phi.opcode == "phi" and not phi.flags and is_bare(phi) and loop.defines(value)
             require(
@@ -72,8 +79,8 @@ class LockstepNest(GuardedLoop):
             )
         return self.value_map.block(self.header), self.exit
 
-    def _require_instruction_kept(self, item: Instruction, loop: Loop) -> None:
-        inside = item.block in loop
+    def _require_instruction_kept(self, item: Instruction, loop: Loop, inside: bool) -> None:
+        """Code that is `inside` is reached only from the source's own iteration, and sees its values."""
 
         def value(operand: Value) -> Value:
             if inside or not loop.defines(operand):
@@ -82,15 +89,15 @@ class LockstepNest(GuardedLoop):
             return self.live_out[operand]
 
         def predecessor(block: Block) -> Block:
-            return self.exit if block in loop and not inside else self.value_map.block(block)
+            return self.exit if block in loop.latches and not inside else self.value_map.block(block)
 
-        successor = lambda block: self._entry(block, loop, inside)  # noqa: E731
+        successor = lambda block: self._entry(block, loop, item.block)  # noqa: E731
         require_kept(item, self.value_map.instruction(item), value, predecessor if item.opcode == "phi" else successor)
 
     def _results(self, loop: Loop, end: Block) -> list[tuple[Value, Value]]:
         """A group ends as its last iteration does."""
         latch, branch = loop.latches[0], end.terminator
-        expected = [self._entry(each, loop, inside=True) for each in latch.successors]
+        expected = [self._entry(each, loop, latch) for each in latch.successors]
         require(branch.opcode == "br" and list(branch.targets) == expected, "a group ends in the wrong place")
         phis = [*self.guards[0].phis, *self.live_out.values()]
         require(all(end in phi.targets for phi in phis), "a group ends in the wrong place")

@@ -105,7 +105,7 @@ class WinnerCheck:
 
     def _require_advanced(self, phi: Instruction, target: Value, steps: Value) -> None:
         """The target is the first lane's value of an induction variable, plus so many steps."""
-        start, step = start_and_step(phi, target, steps)
+        start, step = start_and_step(phi.type, target, steps)
         is_right = self._guard.polynomial(step) == self._nest.inductions[phi].coefficient(LANE)
         require(start is self._copy(phi) and is_right, "an induction variable has the wrong step")
 

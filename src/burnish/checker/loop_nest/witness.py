@@ -3,7 +3,7 @@
 The loop's phis move to a dispatch block, which starts the guards. Each path below ends at that block or at the exit.
 
     no guard holds      the source's own iteration
-    a guard holds       for each lane its lead-in, lock-step blocks, head, parting, for each lane its tail blocks, end
+    a guard holds       a scan, each lane's lead-in, lock-step blocks, head, parting, for each lane its tail blocks, end
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -27,6 +27,18 @@ class Tail:
     latch: Block
     lane: Instruction
     blocks: Mapping[Block, Block]
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Looks at the numbers that the lanes will load. If one is not moderate, the source's own iteration runs."""
+
+    start: Block
+    #: For each load: a loop of one block over its row, and the block that tests what it has found.
+    rows: Mapping[Instruction, tuple[Block, Block]]
+    #: The header and the latch of the loop over the lanes.
+    next_lane: Block
+    latch: Block
 
 
 @dataclass(frozen=True)
@@ -79,6 +91,7 @@ class Group:
     end: Block
     #: In a prefix, asks the lanes whether any would leave the loop.
     probe: Probe | None = None
+    scan: Scan | None = None
     skew: int = 0
     #: With a skew, one for each lane.
     lead_ins: Sequence[LeadIn] = ()

@@ -38,6 +38,8 @@ _LOOP_START, _LONG_ROW = 4, 200
 _ARM_RUNS = 0.35
 _MASK, _MASKED_STORE = 3, 8
 _EARLY_EXIT_TRIPS = 60
+#: To test the exponents of a number, or of a vector of them.
+_SCAN = 1.25
 _GUARD, _GUARD_PER_ACCESS = 8, 2
 
 
@@ -161,6 +163,8 @@ class Costs:
         total: float = _GUARD + _GUARD_PER_ACCESS * sum(map(jam.copies, self._nest.accesses))
         if not self._nest.loop.children:
             total = _GUARD / 2
+        for row in schedule.premises.rows:
+            total += self._scan(row.access) * (1 if row.is_shared else plan.lanes) * jam.lanes
         for loop, code in self._code.items():
             together = [item for item in code if item.block in schedule.lockstep]
             apart = [item for item in code if item.block in schedule.tail or item.block in schedule.lead_in]
@@ -176,6 +180,12 @@ class Costs:
                     alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self._nest.loop))
                 )
         return total
+
+    def _scan(self, access: Access) -> float:
+        loop = self._nest.body.cfg.loop_of[access.block]
+        is_contiguous = self._stride(access, self._nest.counters.get(loop, LANE)) == access.size
+        issue = _SCAN * access.size / self._machine.vector_bytes if is_contiguous else _SCAN
+        return _LOOP_START + self._runs(loop) * max(issue, 0 if is_contiguous else self._lines(access, loop, 1, 1))
 
     def _runs(self, loop: Loop) -> int:
         """Its iterations in one of the nest's loop."""

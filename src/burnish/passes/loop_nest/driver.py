@@ -19,7 +19,12 @@ from burnish.pass_manager import Context, Proposal
 def wanted(function: Function, options: Options) -> bool:
     """Some innermost loop calls only intrinsics and `sqrt`, and is in a loop with one exit or has stayed scalar."""
     kernels = (loop for loop in CFG.of(function).loops if not loop.children and _is_kernel(loop))
-    return any((loop.parent and len(loop.parent.exits) == 1) or _is_scalar_numeric(loop) for loop in kernels)
+    return any((loop.parent and _has_one_exit(loop.parent)) or _is_scalar_numeric(loop) for loop in kernels)
+
+
+def _has_one_exit(loop: Loop) -> bool:
+    """Failed assertions aside."""
+    return sum(target.terminator.opcode != "unreachable" for _, target in loop.exits) <= 1
 
 
 def _is_scalar_numeric(loop: Loop) -> bool:

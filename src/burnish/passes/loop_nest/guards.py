@@ -91,3 +91,10 @@ class GuardWriter:
         else:
             frozen = builder.freeze(self._copy(value))
         return frozen if frozen.type is I64 else builder.cast("ptrtoint" if frozen.type is PTR else "zext", frozen, I64)
+
+
+def advanced(builder: Builder, start: Value, steps: Value, step: Value) -> Value:
+    offset = builder.binary("mul", steps, step)
+    if start.type is PTR:
+        return builder.address(I8, start, offset)
+    return builder.binary("add", start, offset if start.type is I64 else builder.cast("trunc", offset, start.type))

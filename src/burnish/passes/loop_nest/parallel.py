@@ -36,9 +36,9 @@ from burnish.ir.values import Constant, Value, const_int
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
-from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.guards import GuardWriter, advanced
 from burnish.passes.loop_nest.plan import model
-from burnish.passes.loop_nest.prefix import advanced, split_phis
+from burnish.passes.loop_nest.prefix import split_phis
 from burnish.passes.loop_nest.sample import SampleSizes, samples
 from burnish.passes.loop_nest.transform import write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import copied

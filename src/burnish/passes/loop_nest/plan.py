@@ -101,10 +101,23 @@ class NestPlan:
 
 
 def model(cfg: CFG, loop: Loop, is_prefix: bool = False) -> Nest:
-    """Where a test only skips an inner loop that would be empty, the guard sees to it that the loop runs."""
-    nest = Nest(Body(cfg, loop, list(_bypasses(cfg, loop)), is_prefix))
+    """Where a test only skips an inner loop that would be empty, the guard sees to it that the loop runs.
+
+    It also sees to it that no assertion fails.
+    """
+    untaken = [] if is_prefix else [*_bypasses(cfg, loop), *_failing_edges(cfg, loop)]
+    nest = Nest(Body(cfg, loop, untaken, is_prefix))
     units = unit_strides(nest) if is_prefix else ()
     return Nest(nest.body, units) if units else nest
+
+
+def _failing_edges(cfg: CFG, loop: Loop) -> Iterator[Edge]:
+    """A failure that other code shares may not see the loop's values."""
+    edges = [(a, b) for a, b in loop.exits if b.terminator.opcode == "unreachable" and a not in loop.latches]
+    for source, target in edges:
+        is_own = all((each, target) in edges for each in cfg.predecessors[target])
+        if is_own or not any(loop.defines(each) for item in target.instructions for each in item.operands):
+            yield source, target
 
 
 def _bypasses(cfg: CFG, loop: Loop) -> Iterator[Edge]:

@@ -13,10 +13,10 @@ from burnish.ir.builder import Builder
 from burnish.ir.cfg import Loop
 from burnish.ir.edit import drop_incoming
 from burnish.ir.model import Block, Instruction, ValueMap
-from burnish.ir.types import I1, I8, I64, PTR, IntType, VectorType, shaped_like
+from burnish.ir.types import I1, I64, IntType, VectorType, shaped_like
 from burnish.ir.values import FALSE, Value, const_int, zero
 from burnish.passes.loop_nest.group import GroupWriter
-from burnish.passes.loop_nest.guards import GuardWriter
+from burnish.passes.loop_nest.guards import GuardWriter, advanced
 from burnish.passes.loop_nest.plan import NestPlan
 from burnish.passes.loop_nest.transform import Version, write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import Widening, broadcast, copied, shuffle
@@ -153,13 +153,6 @@ class _GroupWriter:
     def _advanced(self, builder: Builder, phi: Instruction, steps: Value) -> Value:
         step = self._writer.value(self._nest.inductions[phi].coefficient(LANE))
         return advanced(builder, self._copy(phi), steps, step)
-
-
-def advanced(builder: Builder, start: Value, steps: Value, step: Value) -> Value:
-    offset = builder.binary("mul", steps, step)
-    if start.type is PTR:
-        return builder.address(I8, start, offset)
-    return builder.binary("add", start, offset if start.type is I64 else builder.cast("trunc", offset, start.type))
 
 
 def _best(builder: Builder, extremum: Extremum, keys: Value) -> Instruction:

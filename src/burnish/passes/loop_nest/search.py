@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 
+from burnish.analysis.polyhedral.assertions import premises_of
 from burnish.analysis.polyhedral.extremum import Extremum
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.errors import Unsupported
@@ -120,7 +121,9 @@ class Search:
             return None
         try:
             if loop.children:
-                return model(self.cfg, loop)
+                nest = model(self.cfg, loop)
+                premises_of(nest)  # For the remark, if there are none.
+                return nest
             # A prefix ends at the first group that fails, so it would lose all that follows a passing failure.
             prefix = model(self.cfg, loop, is_prefix=True)
             return model(self.cfg, loop) if meets_in_passing(prefix) or prefix.wrap_around else prefix

@@ -1,20 +1,21 @@
 """Puts groups of iterations, each behind its guard, in front of a loop's own body, which stays as the fallback."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import path_guard
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
-from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.values import Value
 from burnish.passes.loop_nest.group import GroupWriter
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.plan import NestPlan
+from burnish.passes.loop_nest.scan import write_scan
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
     loop, latch = nest.loop, nest.body.latch
     function, value_map = nest.body.cfg.function.copy()
     dispatch = _lift_phis(function, value_map.block(loop.header))
-    exit, live_out = _close_exit(loop, value_map)
+    exit, live_out = _close_exit(nest.body, value_map)
     writer = GuardWriter(nest, dispatch, value_map.value)
     first_guards = write_path_guard(nest, dispatch, value_map.block(loop.header), writer)
     carried = [phi.incoming(latch) for phi in loop.header.phis]
@@ -49,8 +50,11 @@ def transform(versions: Sequence[Version]) -> tuple[Step, LockstepNest]:
         Builder(group.end).branch(test, *value_map.block(latch).successors)
         for phi, result in zip([*dispatch.phis, *live_out.values()], results, strict=True):
             phi.add_incoming(result, group.end)
+        if version.plan.schedule.premises.rows:
+            scan = write_scan(version.plan.schedule, writer, group.mirror(loop.header), value_map.block(loop.header))
+            group = replace(group, scan=scan)
         groups.append(group)
-    entries = [group.mirror(loop.header) for group in groups]
+    entries = [group.scan.start if group.scan else group.mirror(loop.header) for group in groups]
     tests = [each.tests for each in versions]
     guards = first_guards + write_guards(tests, entries, first_guards[-1], value_map.block(loop.header), writer)
     witness = LockstepNest(value_map, loop.header, guards, nest.body.untaken, groups, exit, live_out)
@@ -69,11 +73,13 @@ def _lift_phis(function: Function, header: Block) -> Block:
     return dispatch
 
 
-def _close_exit(loop: Loop, value_map: ValueMap) -> tuple[Block, dict[Value, Instruction]]:
+def _close_exit(body: Body, value_map: ValueMap) -> tuple[Block, dict[Value, Instruction]]:
     """Make later code see the loop's values through phis on its exit edge, as in LCSSA form."""
-    latch, after = map(value_map.block, loop.exits[0])
+    loop = body.loop
+    latch, after = map(value_map.block, body.exits(loop)[0])
     builder = Builder(latch.function.add_block("done", after=latch))
-    later = [item for block in loop.header.function.blocks if block not in loop for item in block.instructions]
+    outside = (block for block in loop.header.function.blocks if block not in loop and block not in body.failures)
+    later = [item for block in outside for item in block.instructions]
     used = dict.fromkeys(operand for item in later for operand in item.operands if loop.defines(operand))
     live_out = {each: builder.phi(each.type, [(value_map.value(each), latch)]) for each in used}
     replacements: dict[Value, Value] = {value_map.value(each): phi for each, phi in live_out.items()}
