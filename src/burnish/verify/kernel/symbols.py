@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from burnish.errors import Unsupported
 from burnish.ir.fingerprint import symbols_in
@@ -41,6 +42,8 @@ def identity(modules: Sequence[Module], module: Module, name: str, within: tuple
         return name, variable.definition.kind, size_of(variable)
     # Two equal constants of one module may or may not share an address, so those keep their names.
     is_anonymous = _is_unnamed(variable) and all(_unnamed_contents(each)[contents] <= 1 for each in modules)
+    if not is_anonymous and _is_aligned_otherwise(_versions(modules, name)):
+        raise Unsupported(f"@{name}, which is aligned differently on the two sides")
     mentioned = (identity(modules, module, other, (*within, name)) for other in symbols_in(str(contents)))
     return "" if is_anonymous else name, size_of(variable), contents, *mentioned
 
@@ -55,20 +58,35 @@ def _unnamed_contents(module: Module) -> Counter[Constant | None]:
     return Counter(map(known_contents, unnamed))
 
 
-def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
-    """Whether a variable, or one that it points to, has another initial value or is shared in another way."""
+def _versions(modules: Sequence[Module], name: str) -> list[Variable]:
+    return [module.variables[name] for module in modules if name in module.variables]
 
-    def versions(name: str) -> list[Variable]:
-        return [module.variables[name] for module in modules if name in module.variables]
+
+def _is_aligned_otherwise(versions: Sequence[Variable]) -> bool:
+    """Whether the target gives less alignment to what it defines, or claims more of what it only declares."""
+    return any(
+        alignment_of(new) > alignment_of(old)
+        if new.definition.is_declaration
+        else alignment_of(new) < alignment_of(old)
+        for old, new in pairwise(versions)
+    )
+
+
+def _is_defined_otherwise(modules: Sequence[Module], name: str) -> bool:
+    """Whether a variable, or one that it points to, has another initial value, or is laid out or shared otherwise."""
 
     def initializers(name: str) -> set[str]:
-        return {str(each.definition.initializer) for each in versions(name) if each.definition.initializer}
+        return {str(each.definition.initializer) for each in _versions(modules, name) if each.definition.initializer}
 
-    def sharing(variable: Variable) -> Hashable:
+    def storage(variable: Variable) -> Hashable:
         definition = variable.definition
         is_thread_local = any(word.startswith("thread_local") for word in definition.keywords)
         is_placed = "absolute_symbol" in definition.metadata, "extern_weak" in definition.keywords
-        return (is_thread_local, variable.is_local, is_placed) if definition.kind == "global" else is_placed
+        return size_of(variable), is_thread_local, is_placed, variable.is_local if definition.kind == "global" else None
+
+    def differs(name: str) -> bool:
+        versions = _versions(modules, name)
+        return len(initializers(name)) > 1 or len(set(map(storage, versions))) > 1 or _is_aligned_otherwise(versions)
 
     related = reachable([name], lambda name: [each for text in initializers(name) for each in symbols_in(text)])
-    return any(len(initializers(each)) > 1 or len(set(map(sharing, versions(each)))) > 1 for each in related)
+    return any(map(differs, related))

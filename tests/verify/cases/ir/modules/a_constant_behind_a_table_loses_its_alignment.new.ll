@@ -1,0 +1,8 @@
+@key = internal constant i8 1, align 1
+@table = internal constant ptr @key
+declare void @use(ptr)
+
+define void @f() {
+  call void @use(ptr @table)
+  ret void
+}

@@ -1,0 +1,5 @@
+@x = external constant i32
+
+define ptr @f() {
+  ret ptr @x
+}
