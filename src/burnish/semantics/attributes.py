@@ -42,6 +42,11 @@ def _captures_implies(given: Attributes, wanted: Attributes, name: str) -> bool:
     return captures_of(given).within(captures_of(wanted))
 
 
+def _writable_implies(given: Attributes, wanted: Attributes, name: str) -> bool:
+    """It speaks of the bytes that are dereferenceable."""
+    return name in given and int(given.get("dereferenceable", 0)) >= int(wanted.get("dereferenceable", 0))
+
+
 def _follows_from(*stronger: str) -> Implication:
     return lambda given, wanted, name: any(each in given for each in (name, *stronger))
 
@@ -86,7 +91,7 @@ ATTRIBUTES: dict[str, Row] = {
     **_rows(
         Role.BEHAVIOUR,
         """nounwind willreturn noreturn nocallback norecurse speculatable noalias returned initializes
-        writable dead_on_unwind dead_on_return readnone allocsize allockind allocalign allocptr
+        dead_on_unwind dead_on_return readnone allocsize allockind allocalign allocptr
         nocreateundeforpoison "alloc-family" "alloc-variant-zeroed" """,
     ),
     # It only forbids transformations, but a call that has it is never moved.
@@ -95,6 +100,7 @@ ATTRIBUTES: dict[str, Row] = {
     "nofree": Row(Role.BEHAVIOUR, _follows_from_memory("write")),
     "nosync": Row(Role.BEHAVIOUR, _follows_from_memory("read", "write")),
     "captures": Row(Role.BEHAVIOUR, _captures_implies),
+    "writable": Row(Role.BEHAVIOUR, _writable_implies),
     "readonly": Row(Role.BEHAVIOUR, _follows_from("readnone")),
     "writeonly": Row(Role.BEHAVIOUR, _follows_from("readnone")),
     "mustprogress": Row(Role.BEHAVIOUR, _follows_from("willreturn")),

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from itertools import pairwise
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Argument, Instruction
@@ -136,6 +137,22 @@ class MemoryExecutor(ValueExecutor):
         self._write_data(
             call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin)
         )
+        self._skip_padding(call, destination, origin)
+
+    def _skip_padding(self, call: Instruction, destination: Place, origin: Place) -> None:
+        """A copy may skip the gaps in its `!tbaa.struct`. A like copy of the source may skip the same."""
+        fields, size = sorted(each[:2] for each in self.side.tags.fields_of(call)), destination.size
+        ends = zip(call.arguments, (destination, origin), strict=False)
+        key = size, *fields, *(None if pointer in self.side.frame.private else place.address for pointer, place in ends)
+        if self.is_source:
+            self.run.struct_copies.add(key)
+        if not fields or key in self.run.struct_copies:
+            return
+        for (offset, length), (following, _) in pairwise([(0, 0), *fields, (size.most, 0)]):
+            if following > offset + length:
+                start = self.terms.plus(destination.address, offset + length)
+                gap = Place(destination.object, start, self.objects.size(following - offset - length))
+                self._write_data(call.arguments[0], gap, self.memories.uninitialised)
 
     def byte_count(self, cell: Cell) -> Node:
         count = self.defined(cell, "a size")

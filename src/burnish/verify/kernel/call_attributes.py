@@ -81,7 +81,8 @@ def unjustified_on_call(source: Instruction | None, target: Instruction, caller:
     if callee and intrinsic_name(target):
         return unjustified_by_library(target)
     declared = caller.module.functions.get(target.callee or "")
-    given = [Heading.of_call(source)] if source and source.site and source.callee in (target.callee, None) else []
+    is_same_callee = source and (target.callee is None or source.callee in (target.callee, None))
+    given = [Heading.of_call(source)] if source and source.site and is_same_callee else []
     if declared and declared.signature is target.site.signature:
         given.append(Heading.of_function(declared))
     if source and source.site and source.site.convention != target.site.convention:
@@ -110,6 +111,10 @@ def unjustified_by_library(call: Instruction) -> str | None:
         return None
     if call.site.convention != callee.convention:
         return "calling convention"
+    if any(
+        "inreg" in own.keys() - each.attributes for own, each in zip(wanted.parameters, callee.arguments, strict=False)
+    ):
+        return "inreg"
     if intrinsic_name(call):
         return next(_beyond([_abi_of(wanted), Heading.of_function(callee)], wanted), None)
     return beyond_library(callee, wanted) or beyond_library(callee, wanted.overridden_by(Heading.of_function(callee)))

@@ -192,9 +192,8 @@ class EventExecutor(MemoryExecutor):
         if is_pure(call):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
         passed = [self._passed(call, index, cells) for index, cells in enumerate(arguments)]
-        return self.event(
-            ("call", *kind, self.side.tags.of(call)), call, [*passed, *pointer], self.reach(call), is_allocation(call)
-        )
+        tags = self.side.tags.of(call), *self.side.tags.fields_of(call)
+        return self.event(("call", *kind, *tags), call, [*passed, *pointer], self.reach(call), is_allocation(call))
 
     def _callee_pointer(self, call: Instruction) -> Cells:
         pointer = self.defined(self.get(call.operands[0])[0], "a function pointer")
@@ -219,7 +218,7 @@ class EventExecutor(MemoryExecutor):
             # Without `nosync`, it may have another thread do the freeing.
             is_harmless = "nofree" in attributes and "nosync" in attributes
             may_free = (writes != () or effects.writes_hidden) and not is_harmless
-            begins_epoch = may_free or (from_c and effects.writes_hidden)
+            begins_epoch = may_free or (from_c and effects.writes_hidden) or intrinsic_name(call) == "stackrestore"
         may_unwind = effects.may_not_return and "nounwind" not in attributes
         # The memory of a C program that has been stopped may still be looked at.
         sees_all = reads is None or writes is None or (from_c and "noreturn" in attributes)
@@ -258,6 +257,8 @@ class EventExecutor(MemoryExecutor):
             )
             when += [state.last, *[self._version(self.memories.given(state.memory, state.guard))] * may_unwind]
         is_defined = terms.flag(("defined", name), *inputs, *when)
+        if tag := self.side.tags.of(call):
+            is_defined &= terms.flag(("has type", name, tag), *inputs)
         self.note_pure_call(call, terms.true if effects.is_speculatable else is_defined)
         if effects.may_not_return:
             returns = terms.flag(("returns", name), *inputs)

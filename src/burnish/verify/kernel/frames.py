@@ -247,6 +247,8 @@ def _require_kept_apart(source: Function, target: Function, pairs: list[tuple[Lo
         for old, new in pairs
         if old.observers or new.observers
     ]
+    if any(new.is_given_unborn and not old.is_given_unborn for old, new in lifetimes):
+        raise Unsupported("an object that a callee is given before its lifetime, which in the source has begun")
     for (old, new), (other_old, other_new) in combinations(lifetimes, 2):
         if old.may_overlap(other_old) and not new.must_overlap(other_new):
             raise Unsupported("two objects that may share an address, which in the source they may not")
@@ -264,6 +266,7 @@ class _Lifetime:
         unborn = _flood(function, entry, starts) if starts else set()
         self._maybe_dead = unborn | _flood(function, ends, starts)
         self._is_seen_unborn = not unborn.isdisjoint(observers)
+        self.is_given_unborn = any(each.site or each.opcode == "store" for each in unborn.intersection(observers))
 
     def may_overlap(self, other: "_Lifetime") -> bool:
         return any(not b._maybe_alive.isdisjoint(a._births) for a, b in ((self, other), (other, self)))

@@ -88,14 +88,13 @@ class InstructionExecutor(LibraryExecutor):
     def _call(self, call: Instruction) -> Cells:
         assert call.site is not None
         name = intrinsic_name(call)
-        if name in _IGNORED:
-            return ()
-        if name in LIFETIME_MARKERS:
-            self.mark(call.arguments[-1], starts=name == "lifetime.start")
-            return ()
         if name != "assume" and call.site.bundles:
             raise Unsupported(f"the operand bundles of a call of {call.callee or 'a pointer'}")
         arguments = [self._argument(call, at) for at in range(len(call.arguments))]
+        if name in LIFETIME_MARKERS:
+            self.mark(call.arguments[-1], starts=name == "lifetime.start")
+        if name in _IGNORED or name in LIFETIME_MARKERS:
+            return ()
         if operation_of(call) or name == "ptrmask":
             cells = self.compute(call, arguments[: len(operands_of(call))]) or ()
         else:
@@ -138,7 +137,7 @@ class InstructionExecutor(LibraryExecutor):
         self.require(self.terms.to_condition(self.defined(condition, "an assumption")), "an assumption may fail")
         operands = iter(call.operands[2:])
         for tag, count in call.site.bundles:
-            cells = [self.get(next(operands))[0] for _ in range(count)]
+            cells = [cell for _ in range(count) for cell in self.get(next(operands))]
             if tag in ("nonnull", "align", "dereferenceable", "noundef"):
                 self._assume_bundle(tag, cells)
             elif tag not in ("ignore", "cold") and not self.is_source:
@@ -147,7 +146,7 @@ class InstructionExecutor(LibraryExecutor):
     def _assume_bundle(self, tag: str, cells: Sequence[Cell]) -> None:
         terms = self.terms
         subject, *others = (self.defined(cell, "the operand of an assumption") for cell in cells)
-        numbers = [terms.resize(each, self.objects.bits) for each in others]
+        numbers = [terms.resize(each, self.objects.bits) for each in others if tag != "noundef"]
         holds: Cond = terms.true
         if tag == "dereferenceable":
             self.require_dereferenceable(subject, numbers[0])
@@ -174,6 +173,10 @@ class InstructionExecutor(LibraryExecutor):
         for value in instruction.operands:
             attributes = value_attributes_of(function.result_attributes)
             results.append(self.constrained(attributes, value.type, self.use(value)))
+            if (attributes.dereferenceable or attributes.dereferenceable_or_null) and not self.is_source:
+                object = results[0][0].value.operands[0]
+                is_local = self.terms.where(object, lambda each: self.terms.truth(each in self.side.frame.objects))
+                self.require(~is_local, "a result that must be dereferenceable may point to a local")
             for argument in (each for each in function.arguments if "returned" in each.attributes):
                 for result, given in zip(results[0], self.values[argument], strict=True) if not self.is_source else ():
                     same = result.poison | (~given.poison & self.terms.eq(result.value, given.value))

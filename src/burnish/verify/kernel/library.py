@@ -14,6 +14,7 @@ from burnish.semantics.integers import EDGE_POISON
 from burnish.semantics.libcall_types import Dereferenced, Extent, Family, LibraryFunction
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.table import Lane, Operation
+from burnish.verify.kernel.call_attributes import unjustified_by_library
 from burnish.verify.kernel.events import Reach
 from burnish.verify.kernel.memory import FIRST_HEAP, Chunk, Content, Fill, Place
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
@@ -244,6 +245,8 @@ class LibraryExecutor(UnwindingExecutor):
         terms, objects, before = self.terms, self.objects, self.state
         object, address = self.defined(arguments[row.deallocation.argument][0], "a freed pointer").operands
         is_null = self.facts.simplified(before.guard, terms.equals(address, 0))
+        if not self.is_source and not is_null.never and (name := unjustified_by_library(call)):
+            self.require(~is_null, f"a call's {name} may not hold when it frees null")
         self.state = before.under(before.guard & ~is_null)
         if not self.state.guard.never:
             if self.is_source:

@@ -238,6 +238,8 @@ class Run:
     obligations: list[Obligation] = field(default_factory=list)
     #: By address.
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
+    #: The source's copies, by their fields and addresses.
+    struct_copies: set[Hashable] = field(default_factory=set)
     #: The choices that belong to one side only.
     choices: dict[Node, Choice] = field(default_factory=dict)
     #: Where each event unwinds, by its number.

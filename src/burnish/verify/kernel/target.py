@@ -3,9 +3,11 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
-from burnish.ir.model import Instruction
+from burnish.analysis.capture import underlying_objects
+from burnish.ir.model import Argument, Instruction
+from burnish.ir.types import PTR
 from burnish.ir.values import Symbol, Value
-from burnish.semantics.effects import effects_of
+from burnish.semantics.effects import argument_attributes, effects_of
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.table import Lane
 from burnish.smt.bdd import Cond
@@ -262,6 +264,16 @@ class TargetExecutor(StutteringExecutor):
             function = self.context.source.function
             self._require_no(unjustified_on_call(source.instruction, target.instruction, function), guard)
             self._require_as_patient(source.instruction, target.instruction, guard)
+            self._require_no_new_capture(guard, source, target.instruction)
+
+    def _require_no_new_capture(self, guard: Cond, source: Event, call: Instruction) -> None:
+        """That a callee keeps a parameter's `captures` is known only if the source passes it that, and not poison."""
+        for at, (value, given) in enumerate(zip(call.arguments, source.operands, strict=False)):
+            origins = underlying_objects(value) if value.type is PTR and not isinstance(given, Copied) else ()
+            is_limited = any(isinstance(each, Argument) and "captures" in each.attributes for each in origins)
+            if is_limited and "captures" not in argument_attributes(call, at):
+                is_same = ~given[0].poison | self.get(value)[0].poison  # type: ignore[union-attr]
+                self.owe_that(guard, is_same, "a parameter may be captured")
 
     def _compare_memory(self, guard: Cond, source: Event, target: Event) -> None:
         terms, sees = self.terms, source.reach.sees

@@ -1,0 +1,8 @@
+; verdict: not proved
+declare i32 @read(ptr) memory(read) nounwind willreturn
+
+define i32 @f() {
+  %a = alloca i32
+  %r = call i32 @read(ptr %a)
+  ret i32 %r
+}

@@ -1,0 +1,8 @@
+define void @f(i64 %n) {
+  %top = call ptr @llvm.stacksave.p0()
+  %a = alloca i8, i64 %n
+  store i8 0, ptr %a
+  call void @llvm.stackrestore.p0(ptr %top)
+  %x = load i8, ptr %a
+  ret void
+}

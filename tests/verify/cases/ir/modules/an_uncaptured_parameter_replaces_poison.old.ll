@@ -1,0 +1,7 @@
+; verdict: not proved
+declare void @g(ptr)
+
+define void @f(ptr captures(none) %p) {
+  call void @g(ptr poison)
+  ret void
+}

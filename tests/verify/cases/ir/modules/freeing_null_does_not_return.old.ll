@@ -1,0 +1,6 @@
+; verdict: not proved
+declare void @free(ptr)
+
+define void @f() {
+  ret void
+}

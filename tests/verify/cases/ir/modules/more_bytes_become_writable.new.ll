@@ -1,0 +1,4 @@
+define i64 @f(ptr noalias writable dereferenceable(8) %p) {
+  %r = load i64, ptr %p, align 1
+  ret i64 %r
+}
