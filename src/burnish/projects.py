@@ -103,8 +103,13 @@ class Project:
 
     def relative(self, path: Path) -> Path | None:
         """To the version that it really lies in."""
-        real, homes = path.resolve(), sorted((home.resolve() for home in self.homes), reverse=True)
-        return next((real.relative_to(home) for home in homes if real.is_relative_to(home)), None)
+        real = path.resolve()
+        return next((real.relative_to(home) for home in self._real_homes if real.is_relative_to(home)), None)
+
+    @cached_property
+    def _real_homes(self) -> list[Path]:
+        """The innermost first."""
+        return sorted((home.resolve() for home in self.homes), reverse=True)
 
     def _rerooted(self, flags: Sequence[str], directory: Path) -> Iterator[str]:
         rest = iter(flags)

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from burnish.files import read_bytes
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME
-from burnish.toolchain.preprocessed_text import marked_file, words_of
+from burnish.toolchain.preprocessed_text import marked_file, passages, words_of
 
 #: Stand-ins for every release, where the build's is not known.
 _ANY_GCC = ("4.9", *(f"{major}.2" for major in range(5, 17)))
@@ -27,7 +27,6 @@ _CLANG_ONLY = (
 _CLANG_TESTS = ("__has_feature", "__has_extension", "__has_warning")
 _SHARED_TESTS = ("__has_builtin", "__has_attribute", "__has_c_attribute")
 _ANY_MACRO = re.compile("|".join(["__GNUC_", "__VERSION__", *_CLANG_ONLY, *_CLANG_TESTS, *_SHARED_TESTS]).encode())
-_LINE_MARKER = re.compile(rb'^# \d+ "((?:\\.|[^"\\])*)"([ \d]*)$', re.MULTILINE)
 
 Flags = tuple[str, ...]
 
@@ -82,8 +81,6 @@ def _own_code(file: Preprocessing, flags: Flags) -> _OwnCode | None:
     done = subprocess.run(command, cwd=file.directory, stdin=subprocess.DEVNULL, capture_output=True)
     if done.returncode:
         return None
-    _, *parts = _LINE_MARKER.split(done.stdout)
-    pieces = zip(parts[::3], parts[1::3], parts[2::3], strict=True)
-    own = [(name, text) for name, marks, text in pieces if b"3" not in marks.split()]
-    files = frozenset(Path(file.directory or "", marked_file(name)) for name in {name for name, _ in own})
-    return _OwnCode(words_of(b" ".join(text for _, text in own)), files)
+    own = [each for each in passages(done.stdout) if not each.is_system]
+    files = frozenset(Path(file.directory or "", marked_file(name)) for name in {each.file for each in own})
+    return _OwnCode(words_of(b" ".join(each.text for each in own)), files)

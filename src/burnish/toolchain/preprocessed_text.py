@@ -2,9 +2,35 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 _WORD = re.compile(rb"""(?:"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\S)+""")
+_LINE_MARKER = re.compile(rb'^# (\d+) "((?:\\.|[^"\\\n])*)"([ \d]*)$', re.MULTILINE)
+
+
+class Passage(NamedTuple):
+    """The text between one line marker and the next."""
+
+    #: As the marker spells it, for `marked_file`.
+    file: bytes
+    #: The number of the line that follows the marker.
+    line: int
+    is_included_here: bool
+    is_system: bool
+    #: It begins with the end of the marker's own line.
+    text: bytes
+
+
+def passages(text: bytes) -> Iterator[Passage]:
+    _, *parts = _LINE_MARKER.split(text)
+    for line, file, flags, code in zip(*(parts[start::4] for start in range(4)), strict=True):
+        yield Passage(file, int(line), b"1" in flags.split(), b"3" in flags.split(), code)
+
+
+def without_line_markers(text: bytes) -> bytes:
+    return _LINE_MARKER.sub(b"", text)
 
 
 def words_of(text: bytes) -> tuple[bytes, ...]:

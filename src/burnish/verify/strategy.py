@@ -67,7 +67,7 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
 
 def _proved(proof: Proof, assumptions: Assumptions, reason: str = "the target refines the source") -> Judgement:
     if proof.is_vacuous and assumptions.from_c:
-        return Judgement(Verdict.UNKNOWN, "the source always has undefined behaviour")
+        return Judgement(Verdict.UNKNOWN, "the source always has undefined behaviour", is_vacuous=True)
     if proof.is_vacuous:
         reason = "but only because the source always has undefined behaviour"
     elif proof.parts:

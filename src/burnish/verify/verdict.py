@@ -77,6 +77,8 @@ class Judgement:
     counterexample: Counterexample | None = None
     #: For `bounded`, the iterations of each loop within which there is no difference.
     bound: int | None = None
+    #: For `unknown` in C, whether that is because every run of the source has undefined behaviour.
+    is_vacuous: bool = False
     #: For `refuted`, what the interpreter was given for the source.
     scenario: "Scenario | None" = None
     #: The code of both sides that the proof executed, or that runs on the counterexample.

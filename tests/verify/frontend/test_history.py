@@ -6,13 +6,17 @@ from pathlib import Path
 
 import pytest
 
-from burnish.verify.frontend.c.line_numbers import without_logged_lines
+from burnish.inputs import Unit
+from burnish.verify.frontend.amalgamations import adds_nothing
+from burnish.verify.frontend.c.compiled import Compiled
+from burnish.verify.frontend.c.preprocess import preprocessed
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.unread import why_it_matters
 from burnish.verify.verdict import ANY_LINE
 from tests.support.cli import burnish
 from tests.support.compile import write
 
+DECLARED = "void note(), exit(int), longjmp(void *, int), *place; int abs(int), printf(const char *, ...), snprintf();"
 HALVES = {"old.c": "x / 2", "new.c": "x >> 1"}
 
 
@@ -194,7 +198,7 @@ def test_spaces_may_change_the_tokens(old, new):
 @pytest.mark.parametrize(
     ("code", "is_logged"),
     [
-        ("void f(void) { note(g(1, 2),\n(LINE), 0); }", True),
+        ("void f(void) { note(abs(1),\n(LINE), 0); }", True),
         ("void g(int a, int n) { note(n); } void f(void) { g(0, LINE); }", True),
         ("int g(int a, int n) { return n < 9; } void f(void) { g(0, LINE); }", False),
         ("int h(int m) { return m; } void g(int n) { h(n); } void f(void) { g(LINE); }", False),
@@ -206,14 +210,16 @@ def test_spaces_may_change_the_tokens(old, new):
         ("static int g(n) int n; { return n; } int f(void) { return g(LINE); }", False),
         ("int g(int n) __attribute__((cold)) { return n; } int f(void) { return g(LINE); }", False),
         ('int g(int n) { return n; } int h(int) __attribute__((alias("g"))); int f(void) { return h(LINE); }', False),
-        ("void note(int) __attribute__((cold)), other(void); void f(void) { note(LINE); }", True),
+        ("void cold(int) __attribute__((cold)), other(void); void f(void) { cold(LINE); }", True),
+        ("int g(int n) { char a[n]; return sizeof a; } int f(void) { return g(LINE); }", False),
         ("void f(void) { longjmp(place, LINE); }", False),
         ("void f(void) { exit(LINE); }", False),
         ('void f(char *s) { snprintf(s, 9, "%d", LINE); }', False),
         ("int g; int f(void) { __atomic_store_n(&g, LINE, 5); return g; }", False),
         ("int f(void) { char c __attribute__((aligned(LINE))); return _Alignof(c); }", False),
+        ("int g; int f(void) { return __sync_add_and_fetch(&g, LINE); }", False),
         ("int n = __extension__(LINE);", False),
-        ("int g(int n [[maybe_unused]]) { return n; } int f(void) { return g(LINE); }", False),
+        ("int g(int n __attribute__((unused))) { return n; } int f(void) { return g(LINE); }", False),
         ("long g(int n, int a[][n]) { return sizeof *a; } long f(void) { return g(LINE, 0); }", False),
         ('int h(int), g(int n) { return n; } int f(void) { int h(int) asm("g"); return h(LINE); }', False),
         ("int table[] = {0, LINE, 0};", False),
@@ -221,9 +227,37 @@ def test_spaces_may_change_the_tokens(old, new):
     ],
 )
 def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code, is_logged):
-    code = f"void note(int, ...); int printf(), snprintf(), abs(int); void longjmp(), exit(int); {code}"
-    plain, marked = (code.replace("LINE", str(line)).encode() for line in (7, ANY_LINE))
-    assert without_logged_lines(plain, marked) == (marked if is_logged else plain)
+    file = write(Path(), "a.c", DECLARED + code.replace("LINE", "__LINE__"))
+    assert (b"%d" % ANY_LINE in Compiled(Unit(file)).preprocessed) == is_logged
+
+
+@pytest.mark.parametrize(
+    ("whole", "is_covered"),
+    [
+        ('#define API static\n#include "part.c"\nint other(void) { return f(1); }', True),
+        ('#include "part.c"\nint other(void) { return half(-1); }', False),
+        ('#include "part.c"\nvoid other(void) { shift = 2; }', False),
+        ('#define NUMBER signed char\n#include "part.c"', False),
+    ],
+)
+def test_a_file_that_includes_a_changed_one_is_left_out_only_if_it_adds_nothing(whole, is_covered):
+    defaults = "#ifndef API\n#define API\n#endif\n#ifndef NUMBER\n#define NUMBER unsigned char\n#endif\n"
+    part = "typedef NUMBER n; static int shift = 1; static int half(int x) { return %s; }"
+    part += "API int f(n x) { return half(x) + shift; }"
+    parts, texts = [], []
+    for folder, half in HALVES.items():
+        parts.append(Compiled(Unit(write(Path(folder), "part.c", defaults + part % half))))
+        texts.append(preprocessed(Unit(write(Path(folder), "whole.c", whole))))
+    assert adds_nothing(texts, [tuple(parts)]) == is_covered
+
+
+def test_a_branch_that_the_build_may_select_gets_a_line():
+    text = "#ifdef FAST\n" + returning("f", 1) + "#endif\n#ifdef UNUSED\n" + returning("g", 3) + "#endif\nint v;\n"
+    change({"a.c": text, "Makefile": "CFLAGS = -DFAST"}, {"a.c": text.replace("3", "4")})
+    assert verdicts("--git", "HEAD") == (0, {})
+    put({"a.c": text.replace("1", "2")})
+    assert verdicts("--git", "HEAD") == (3, {"a.c": "unknown"})
+    assert verdicts("--git", "HEAD", "--cflags=-DFAST") == (1, {"f": "refuted"})
 
 
 @pytest.mark.parametrize(
@@ -232,6 +266,9 @@ def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code,
         ("Makefile", "CFLAGS = -DN=1", "CFLAGS = -DN=2", True),
         ("Makefile", "N = 1\nCFLAGS = -DN=$(N)", "N = 2\nCFLAGS = -DN=$(N)", True),
         ("Makefile", "CFLAGS = -O2\nall: a.o", "CFLAGS = -O2 -Wall\nall: a.o b.o\n\trm -f a.o", False),
+        ("Makefile", "ifdef A\nCFLAGS = -DN\nendif", "ifdef B\nCFLAGS = -DN\nendif", True),
+        ("Makefile", "ifdef A\nX = 1\nendif\nCFLAGS = -DN", "ifdef B\nX = 1\nendif\nCFLAGS = -DN", False),
+        ("Makefile", "all: a.o b.o", "all: a.o", True),
         ("CMakeLists.txt", "add_compile_definitions(N=1)", "add_compile_definitions(N=2)", True),
         ("config.h.in", "#define N 1", "#define N 2", True),
         ("start.S", "nop /* a */", "nop /* b */", False),

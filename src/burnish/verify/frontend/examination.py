@@ -26,6 +26,6 @@ def examine(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Jud
 def _check_satisfiable(probe: Pair, assumptions: Assumptions, deadline: float | None) -> None:
     now, name = time.process_time(), probe.source_name
     found = judge_pair(probe, assumptions, deadline and now + _PROBE_SHARE * (deadline - now))
-    if found.verdict is Verdict.PROVED or "always has undefined behaviour" in found.reason:
+    if found.verdict is Verdict.PROVED or found.is_vacuous:
         conditions = " and ".join(f"`{each}`" for each in probe.preconditions[name])
         raise InputError(f"no input of {name} satisfies {conditions}", Position(str(probe.path)))

@@ -155,20 +155,28 @@ def _compiled_files(
 ) -> dict[Path, list[Group] | InputError]:
     """A file that does not compile gets a second try after `mend`, and is then judged as a part of its includers."""
     with ThreadPoolExecutor(resources.processes) as pool:
+        outcomes: dict[Path, list[Group] | InputError] = {}
 
         def compiled(paths: Sequence[Path]) -> dict[Path, list[Group] | InputError]:
-            return dict(zip(paths, pool.map(partial(_compiled, comparison, empty), paths), strict=True))
+            done = {path: each for path, each in outcomes.items() if isinstance(each, list)}
+            return dict(zip(paths, pool.map(partial(_compiled, comparison, empty, done), paths), strict=True))
 
-        outcomes = compiled(comparison.candidates())
+        candidates = comparison.candidates()
+        outcomes |= compiled([path for path in candidates if path in comparison.changed])
+        outcomes |= compiled([path for path in candidates if path not in comparison.changed])
         if mend and (failed := [path for path, each in outcomes.items() if isinstance(each, InputError)]):
             mend()
             outcomes |= compiled(failed)
-    return {path: each for path, each in outcomes.items() if isinstance(each, list) or not comparison.was_read(path)}
+    return {
+        path: each for path, each in sorted(outcomes.items()) if isinstance(each, list) or not comparison.was_read(path)
+    }
 
 
-def _compiled(comparison: Comparison, empty: Path, path: Path) -> list[Group] | InputError:
+def _compiled(
+    comparison: Comparison, empty: Path, done: dict[Path, list[Group]], path: Path
+) -> list[Group] | InputError:
     try:
-        return list(comparison.compiled(path, empty))
+        return list(comparison.compiled(path, empty, done))
     except InputError as error:
         return error
 

@@ -84,6 +84,12 @@ class Obligations:
     bound_callers: dict[str, set[str]] = field(default_factory=dict)
     _probes: dict[Compiled, dict[str, Pair]] = field(default_factory=dict)
 
+    def with_bound_callers(self) -> "Obligations":
+        """In which a verdict that rests on a function's preconditions also needs its callers to keep them."""
+        assert self.changes is not None
+        bound = filter(self.old.preconditions, self.partners)
+        return replace(self, bound_callers={name: self.changes.users(name) for name in bound})
+
     def pair(self, name: str) -> Pair:
         """With no preconditions but its own."""
         sides = (self.old, name), (self.new, self.partners[name])
@@ -95,7 +101,8 @@ class Obligations:
         bare = self.assuming_only(frozenset(kept))
         pair = (bare if name in bare.partners else self)._pair(name)
         is_ignoring = is_recursive and bool(self.old.preconditions(name))
-        return replace(pair, probe=self._probe(name), ignores_preconditions=is_ignoring)
+        entries = tuple(each for each in self._entries(name) if each in pair.entries)
+        return replace(pair, probe=self._probe(name), ignores_preconditions=is_ignoring, entries=entries)
 
     def _pair(self, name: str) -> Pair:
         old, new, other = self.old, self.new, self.partners[name]
@@ -123,11 +130,12 @@ class Obligations:
         return self._probes[file].get(own_name)
 
     def _entries(self, name: str) -> Iterator[str]:
-        """The nearest first."""
+        """The nearest first. Its pair has no preconditions but its own, so a caller that has some is none."""
         found = [name]
         for each in found:
             found += sorted(self.callers.get(each, set()) - set(found))
-        return (each for each in found if each in self.partners and each not in self.callers)
+        usable = (each for each in found if each == name or not self.old.preconditions(each))
+        return (each for each in usable if each in self.partners and each not in self.callers)
 
 
 def _probes(file: Compiled) -> dict[str, Pair]:

@@ -139,9 +139,9 @@ class ChangeReport(Report):
         reached = (name for name in names if name in self._changed or obligations.changes.reach(name))
         reported = list(reached) if names else list(self._changed)
         self._changed += reported
-        bound = () if names else filter(obligations.old.preconditions, obligations.partners)
-        obligations.bound_callers = {name: obligations.changes.users(name) for name in bound}
-        super().__init__(obligations, reported, [obligations.new, obligations.old])
+        super().__init__(
+            obligations if names else obligations.with_bound_callers(), reported, [obligations.new, obligations.old]
+        )
         self._timeout: float | None = None
 
     def _is_known(self, name: str) -> bool:

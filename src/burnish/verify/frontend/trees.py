@@ -3,9 +3,9 @@
 import filecmp
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 
@@ -15,16 +15,24 @@ from burnish.inputs import Unit
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
-from burnish.toolchain.preprocessed_text import marked_file
+from burnish.toolchain.preprocessed_text import Passage, marked_file, passages
+from burnish.verify.frontend.amalgamations import adds_nothing
 from burnish.verify.frontend.c.compiled import Compiled
-from burnish.verify.frontend.c.preprocess import preprocessed, readings
+from burnish.verify.frontend.c.preprocess import dependencies, preprocessed, readings
 from burnish.verify.frontend.c.tokens import tokens
-from burnish.verify.frontend.unread import OTHER_LANGUAGES, why_it_matters, without_comments
+from burnish.verify.frontend.unread import (
+    OTHER_LANGUAGES,
+    build_macros,
+    is_assembly,
+    why_a_branch_matters,
+    why_it_matters,
+    without_comments,
+)
 
 _INCLUDE = re.compile(
     rb'(?:(?:#|%:)\s*(?:include(?:_next)?|import|embed)\b|__has_(?:include|embed)\w*\s*\()\s*(?:[<"]([^>"\n]*))?'
 )
-_ENTERED = re.compile(rb'^# 1 "(.*)" 1', re.MULTILINE)
+_PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 #: In characters. A longer function is taken for no helper that a change has moved, and stays external code.
 _LONGEST_HELPER = 3000
 
@@ -48,8 +56,11 @@ class Comparison:
         self._all = sorted(self._present[0] | self._present[1])
         self._includes: dict[Path, set[str] | None] = {}
         self._texts: dict[Path, bytes] = {}
+        self._real = cache(lambda name: marked_file(name).resolve())
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
+        #: By side and changed file, the lines from which some compiled file has taken code.
+        self._lines: dict[tuple[int, Path], set[int]] = {}
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -137,17 +148,51 @@ class Comparison:
                 alone = (readings([each.unit], each.build) for each in (before, after))
                 yield from ([*first, *second] for first, second in product(*alone))
 
-    def compiled(self, path: Path, empty: Path) -> Iterator[Group]:
-        """In each way that it is built, unless both versions then come to the same tokens."""
+    def compiled(self, path: Path, empty: Path, done: Mapping[Path, Sequence[Group]]) -> Iterator[Group]:
+        """In each way that it is built, unless both versions come to the same tokens, or it only repeats `done`."""
         for old, new in self._units(path, empty):
+            is_built_alike = not self._has_other_flags(path)
+            if is_built_alike and self._reads_no_change(path, new):
+                continue
             texts = self._preprocessed(0, old), self._preprocessed(1, new)
-            if tokens(texts[0]) != tokens(texts[1]) or self._has_other_flags(path):
-                yield Group([Compiled(old, texts[0])], [Compiled(new, texts[1])])
+            if is_built_alike and (self._only_repeats(texts, done) or _have_same_tokens(*texts)):
+                continue
+            before, after = Compiled(old, texts[0]), Compiled(new, texts[1])
+            if not is_built_alike or not _have_same_tokens(before.preprocessed, after.preprocessed):
+                yield Group([before], [after])
+
+    def _reads_no_change(self, path: Path, unit: Unit) -> bool:
+        """A quick test for a file that is a candidate only because a macro or the build may name what it includes."""
+        names = {each.name for each in self.changed}
+        is_plain = (
+            self._present[0] == self._present[1] and not self._relinked and all(map(_PLAIN_NAME.fullmatch, names))
+        )
+        if not is_plain or path in self.changed or any("-M" in flag or "depend" in flag for flag in unit.cflags):
+            return False
+        files = dependencies(unit)
+        return path.name in files and names.isdisjoint(files)
+
+    def _only_repeats(self, texts: Sequence[bytes], done: Mapping[Path, Sequence[Group]]) -> bool:
+        """A database that lists a file says that it matters."""
+        if self._projects[1].database or not done:
+            return False
+        paths = {path for side, text in enumerate(texts) for path, _ in self._changed_passages(side, text)}
+        groups = [each for path in paths if len(done.get(path, ())) == 1 for each in done[path]]
+        return len(groups) == len(paths) and adds_nothing(texts, [(each.old[0], each.new[0]) for each in groups])
+
+    def _changed_passages(self, side: int, text: bytes) -> Iterator[tuple[Path, Passage]]:
+        found = list(passages(text))
+        for path, file in self._real_changed[side].items():
+            yield from ((path, each) for each in found if self._real(each.file) == file)
 
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
-        entered = {marked_file(name).resolve() for name in set(_ENTERED.findall(text))}
+        for changed, passage in self._changed_passages(side, text):
+            lines = enumerate(passage.text.split(b"\n"), passage.line - 1)
+            self._lines.setdefault((side, changed), set()).update(number for number, line in lines if line.strip())
+        names = {each.file for each in passages(text) if each.is_included_here}
+        entered = set(map(self._real, names))
         # A file that includes itself is not thereby a part of another.
         entered.discard(unit.path.resolve())
         self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
@@ -170,8 +215,9 @@ class Comparison:
             (old, new), *others = self._units(path, empty)
             if others:
                 return None
-            before, text = Compiled(old, self._preprocessed(0, old)), self._preprocessed(1, new)
-            return Group([before], [before if tokens(text) == tokens(before.preprocessed) else Compiled(new, text)])
+            texts = self._preprocessed(0, old), self._preprocessed(1, new)
+            before = Compiled(old, texts[0])
+            return Group([before], [before if _have_same_tokens(*texts) else Compiled(new, texts[1])])
         except InputError:
             return None
 
@@ -182,10 +228,25 @@ class Comparison:
         """Once all candidates have been compiled, the changes that no C file shows, each with a reason."""
         knows_flags = self._projects[0].database != self._projects[1].database
         for path in filter(self._wanted, sorted(self.changed - self._read)):
-            if reason := why_it_matters(self._versions(path), knows_flags):
+            if reason := why_it_matters(self._versions(path), knows_flags, self._assembly):
+                yield path, reason
+        for path in filter(self._wanted, sorted(self.changed)):
+            lines = [self._lines[side, path] for side in (0, 1) if (side, path) in self._lines]
+            if len(lines) == 2 and (reason := why_a_branch_matters(self._versions(path), lines, self._build_macros)):
                 yield path, reason
         for path in filter(self._wanted, self._relinked):
             yield path, "it is a link to another folder than it was; try comparing those two folders"
+
+    @cached_property
+    def _assembly(self) -> list[Path]:
+        return [file for path in self._all if is_assembly(path) for file in self._versions(path)]
+
+    @cached_property
+    def _build_macros(self) -> set[bytes]:
+        """Those that the build may define, and of which neither a database nor the user's flags say anything."""
+        new = self._projects[1]
+        files = () if new.database else (each.root / path for each in self._projects for path in each.files)
+        return build_macros(files, new.cflags)
 
     def _mentions(self, side: int, path: Path, name: str) -> bool:
         if (file := self._projects[side].root / path) not in self._texts:
@@ -228,6 +289,10 @@ class Comparison:
                 owners = [path for path in files if _defines_helper(texts[path], name.encode())]
                 found += owners if len(owners) == 1 else []
         return list(dict.fromkeys(found))
+
+
+def _have_same_tokens(old: bytes, new: bytes) -> bool:
+    return old == new or tokens(old) == tokens(new)
 
 
 def _links_with(project: Project, path: Path, name: str) -> bool:

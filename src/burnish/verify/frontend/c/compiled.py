@@ -14,9 +14,11 @@ from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
+from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.checks import orders_unrelated_pointers
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
+from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
 from burnish.verify.frontend.c.lowering import Variables
 from burnish.verify.frontend.c.preprocess import clang, preprocessed
 from burnish.verify.frontend.c.prototypes import Demands
@@ -30,7 +32,6 @@ _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tr
 _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
 _WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
-_FILE = re.compile(rb'^# \d+ "(.*)"', re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 #: What lowering calls, as LLVM declares it.
 _MARKER = "(ptr captures(none)) nocallback nofree nosync nounwind willreturn memory(argmem: readwrite)"
@@ -45,6 +46,9 @@ class Compiled:
     def __init__(self, unit: Unit, text: bytes | None = None) -> None:
         """`text` is the preprocessed file."""
         self.unit, self.preprocessed = unit, preprocessed(unit) if text is None else text
+        if MARK in self.preprocessed:
+            self.preprocessed = without_logged_lines(self._tree)
+            self._tree.respell(self.preprocessed)
         cc1 = [word for flag in _CODE_GENERATION for word in ("-Xclang", flag)]
         flags = ["-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
         result = self._clang(*cc1, *flags, *(f"-W{warning}" for warning in _WARNINGS))
@@ -61,11 +65,14 @@ class Compiled:
             return clang(self.unit, "-undef", *flags, str(file))
 
     @cached_property
+    def _tree(self) -> Syntax:
+        return Syntax(self.preprocessed, self._clang("-fsyntax-only", "-Xclang", "-ast-dump=json").stdout)
+
+    @cached_property
     def syntax(self) -> Syntax:
-        syntax = Syntax(self.preprocessed, self._clang("-fsyntax-only", "-Xclang", "-ast-dump=json").stdout)
         # Under -fno-strict-aliasing clang writes no tags.
-        syntax.has_strict_aliasing &= "!tbaa" in self.ir
-        return syntax
+        self._tree.has_strict_aliasing &= "!tbaa" in self.ir
+        return self._tree
 
     @cached_property
     def demands(self) -> Demands:
@@ -91,8 +98,8 @@ class Compiled:
 
     def is_in_header(self, name: str) -> bool:
         """Of a function, by its name in C."""
-        markers = _FILE.findall(self.preprocessed, 0, self.syntax.spans[name].start)
-        return bool(markers) and not markers[-1].endswith(b".c")
+        above = list(passages(self.preprocessed[: self.syntax.spans[name].start]))
+        return bool(above) and not above[-1].file.endswith(b".c")
 
     def keeping(self, names: Collection[str], text: bytes | None = None) -> "Compiled":
         """The file, or another text of it, with code for these functions even if nothing uses them."""

@@ -1,5 +1,6 @@
 """Runs clang's preprocessor so that two versions of a file can be compared: the time and logged lines are the same."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from burnish.errors import InputError, Position
 from burnish.inputs import Form, Unit, as_built, read_text
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.compile_commands import CompileCommand
-from burnish.verify.frontend.c.line_numbers import without_logged_lines
+from burnish.verify.frontend.c.line_numbers import with_marked_lines
 from burnish.verify.verdict import ANY_LINE
 
 #: The string that marks a precondition. The text of its condition follows.
@@ -37,11 +38,17 @@ def readings(units: Sequence[Unit], build: CompileCommand | None) -> list[list[U
 
 
 def preprocessed(unit: Unit) -> bytes:
-    """Where `__LINE__` is only passed on to another file, or is in a string, it is `ANY_LINE`."""
+    """Where `__LINE__` is in a string, it is `ANY_LINE`. Where it is a number, it is marked."""
     # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
     flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
     plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout
-    return without_logged_lines(plain, marked)
+    return with_marked_lines(plain, marked)
+
+
+def dependencies(unit: Unit) -> set[str]:
+    """The last part of the name of each file that it includes or embeds, if that has no white space or quoting."""
+    rule = clang(unit, *_FLAGS[1:], "-D__NO_CTYPE", "-M", unit.operand).stdout
+    return {Path(os.fsdecode(word)).name for word in rule.split()}
 
 
 def expanded(unit: Unit, text: str) -> bytes:

@@ -11,8 +11,8 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from burnish.ir.graph import postorder
+from burnish.toolchain.preprocessed_text import without_line_markers
 
-_LINE_MARKER = re.compile(rb"^#.*", re.MULTILINE)
 #: The dump is indented by its depth, which finds the parts of a declaration at file scope without parsing it.
 _DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compile(rb'\n {10}"kind": "(\w+)"')
 _BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
@@ -140,8 +140,12 @@ class Syntax:
     def source(self, span: slice) -> bytes:
         return self._preprocessed[span]
 
+    def respell(self, preprocessed: bytes) -> None:
+        """For a text in which only the values of some numbers differ, which nothing reads from the tree."""
+        self._preprocessed = preprocessed
+
     def text(self, node: Node) -> str:
-        return " ".join(_LINE_MARKER.sub(b"", self.source(node.span)).decode(errors="replace").split())
+        return " ".join(without_line_markers(self.source(node.span)).decode(errors="replace").split())
 
     def types_in(self, function: str) -> list[bytes]:
         """The type of each of its nodes. A header can change them, and leave its text and its IR alone."""

@@ -2,7 +2,8 @@
 
 import re
 
-_LINE_MARKER = re.compile(rb"^# \d+ .*", re.MULTILINE)
+from burnish.toolchain.preprocessed_text import without_line_markers
+
 TOKEN = re.compile(
     rb"""(?:u8|[uUL])?(?:R"\((?s:.*?)\)"|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')"""
     rb"|\.?\d(?:[eEpP][-+]|[\w.]|'\w)*|[\w$\x80-\xff]+|\.\.\.|<<=?|>>=?|\+\+|--|->|&&|\|\||[-+*/%&|^<>=!]=|\S"
@@ -10,4 +11,4 @@ TOKEN = re.compile(
 
 
 def tokens(text: bytes) -> list[bytes]:
-    return TOKEN.findall(_LINE_MARKER.sub(b"", text))
+    return TOKEN.findall(without_line_markers(text))
