@@ -56,17 +56,17 @@ def _try_seed(seed: int, generator: Path, flags: Sequence[str], scratch: Path) -
         return Result.FAULT
     if ours.read_bytes() == theirs.read_bytes():
         return Result.IDENTICAL
-    expected = _behaviour(theirs, _CLANG_SECONDS)
+    expected = _behaviour(CLANG, theirs, _CLANG_SECONDS)
     # Clang may delete a loop that never ends, and the program then runs off the end of its function.
     if expected is None or expected[0] < 0:
         return Result.ENDLESS
-    return Result.AGREES if _behaviour(ours, _BURNISH_SECONDS) == expected else Result.WRONG
+    return Result.AGREES if _behaviour(BURNISH_CC, ours, _BURNISH_SECONDS) == expected else Result.WRONG
 
 
-def _behaviour(object_file: Path, seconds: float) -> tuple[int, bytes] | None:
+def _behaviour(linker: Sequence[str], object_file: Path, seconds: float) -> tuple[int, bytes] | None:
     """The program's exit status and output, or None if it does not end in time."""
     program = object_file.with_suffix("")
-    build(CLANG, [object_file], program, [])
+    build(linker, [object_file], program, ["-w"])
     try:
         done = subprocess.run([program], cwd=program.parent, capture_output=True, timeout=seconds)
     except subprocess.TimeoutExpired:

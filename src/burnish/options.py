@@ -70,8 +70,8 @@ class Options:
     harden_rates: Path | None = None
     #: Whether `-pthread` was given, so that other threads may run this file's code.
     threads: bool = False
-    #: Whether the file becomes a program with nothing but the C library. The driver finds that out.
-    whole_program: bool = False
+    #: The part of clang's job that decides how code is generated, which the link repeats under `harden_memory`.
+    code_generator: tuple[str, ...] = ()
 
     @property
     def hardens(self) -> bool:

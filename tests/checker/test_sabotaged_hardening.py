@@ -4,28 +4,40 @@ from dataclasses import replace
 
 import pytest
 
+from burnish.analysis.escape.verdicts import EscapeAnalysis
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, check
-from burnish.harden.concurrency import Concurrency
+from burnish.harden.placement import place
 from burnish.harden.plan import Plan
 from burnish.harden.policy import CORRECT, DETECT
 from burnish.harden.recovery import Support
-from burnish.harden.replicable_objects import replicate_objects
 from burnish.harden.replicate import replicate
 from burnish.ir.attributes import Attributes
+from burnish.ir.edit import remove
 from burnish.ir.model import Instruction
 from burnish.ir.module import Variable
-from burnish.ir.redundancy import barrier_input
-from burnish.ir.types import I32
-from burnish.ir.values import InlineAsm, Undef, const_int
-from burnish.options import Options
+from burnish.ir.redundancy import COMPARE, MIRROR, barrier_input
+from burnish.ir.types import I32, I64, PTR
+from burnish.ir.values import InlineAsm, Symbol, Undef, const_int
 from tests.support.compile import ir_to_module
 
 SOURCE = """
 target triple = "x86_64-unknown-linux-gnu"
 @table = internal global [8 x i32] zeroinitializer, align 4
 @open = global i32 0, align 4
+@text = global [8 x i8] zeroinitializer, align 4
+@word = global [8 x i8] zeroinitializer, align 4
 declare i32 @input(i32)
+declare i32 @puts(ptr)
+declare i64 @read(i32, ptr, i64)
+declare ptr @malloc(i64)
+declare ptr @outside()
+
+define i32 @main() {
+  %out = call ptr @outside()
+  %result = call i32 @subject(ptr %out, i32 1, double 2.0)
+  ret i32 %result
+}
 
 define i32 @subject(ptr noundef %out, i32 %n, double noundef %x) willreturn "target-features"="+sse2" {
 entry:
@@ -49,17 +61,26 @@ exit:
   %read = call i32 @input(i32 %mixed)
   %kept = load i32, ptr %slot, align 4
   store i32 %kept, ptr @open, align 4
+  %got = call i64 @read(i32 0, ptr @text, i64 8)
+  call void @llvm.memcpy.p0.p0.i64(ptr @word, ptr @text, i64 8, i1 false)
+  %put = call i32 @puts(ptr @word)
+  %block = call ptr @malloc(i64 8)
+  %either = select i1 %more, ptr %block, ptr @word
+  store i32 %next, ptr %either, align 4
   %result = mul i32 %read, %kept
   ret i32 %result
 }"""
+
+TABLE = Symbol(PTR, "table")
 
 
 class Hardened:
     def __init__(self, policy):
         module = ir_to_module(SOURCE)
         self.source = module.functions["subject"]
-        concurrency = Concurrency.of(module, Options())
-        self.replicas, _, _ = replicate_objects(module, frozenset(["subject"]), policy.copies, concurrency)
+        self.escapes = EscapeAnalysis(module, ["main", "open"], list(module.definitions()))
+        self.layout = place(self.escapes, policy.copies).layout
+        self.replicas = ReplicatedMemory(self.escapes, self.layout)
         self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, racing=())
         self.target = self.step.target
 
@@ -74,6 +95,9 @@ class Hardened:
 
     def store_of(self, name):
         return next(store for store in self.all("store") if store.operands[0] is self.named(name)[0])
+
+    def calls(self, name):
+        return [call for call in self.all("call") if name in (call.callee or "")]
 
     def check(self):
         check(self.source, [self.step])
@@ -256,6 +280,42 @@ def slot_has_no_room(h):
 
 
 @sabotage
+def what_the_library_wrote_is_not_mirrored(h):
+    remove(h.calls(MIRROR))
+
+
+@sabotage
+def too_few_bytes_are_mirrored(h):
+    h.calls(MIRROR)[0].operands[4] = const_int(I64, 4)
+
+
+@sabotage
+def other_bytes_are_compared(h):
+    h.calls(COMPARE)[0].operands[1] = h.target.arguments[0]
+
+
+@sabotage
+def block_is_copied_once(h):
+    remove(h.calls("memcpy")[1:])
+
+
+@sabotage
+def block_comes_from_the_library(h):
+    h.named("block")[0].operands[0] = h.source.module.functions["malloc"].symbol
+
+
+@sabotage
+def arena_is_taken_to_be_larger(h):
+    test = next(item for item in h.all("icmp") if item.predicate == "ult")
+    test.operands[1] = const_int(I64, test.operands[1].value + 1)
+
+
+@sabotage
+def heap_is_found_by_other_bits(h):
+    h.all("lshr")[0].operands[1] = const_int(I64, 31)
+
+
+@sabotage
 def function_still_promises_to_return(h):
     h.target.attributes = h.source.attributes
 
@@ -282,24 +342,25 @@ def test_a_vote_must_give_back_the_original():
         hardened.check()
 
 
+def with_arena(hardened, **changes):
+    """The layout, with those changes to the arena of `table`."""
+    arenas = [replace(each, **changes) if TABLE in each.offsets else each for each in hardened.layout.arenas]
+    return replace(hardened.layout, arenas=arenas)
+
+
 def test_memory_that_others_can_write_may_not_be_replicated():
-    layout = Hardened(DETECT).replicas.layout
-    with pytest.raises(Rejected, match="other files"):
-        ReplicatedMemory(2, replace(layout, strides={**layout.strides, layout.module.variables["open"].symbol: 4}))
+    hardened = Hardened(DETECT)
+    with pytest.raises(Rejected, match="not hardened can name it"):
+        ReplicatedMemory(hardened.escapes, with_arena(hardened, offsets={Symbol(PTR, "open"): 0}))
 
 
-def test_a_pointer_must_keep_the_stride_of_its_object():
-    layout = Hardened(DETECT).replicas.layout
-    strides = {node: stride for node, stride in layout.strides.items() if getattr(node, "name", "") != "cell"}
-    with pytest.raises(Rejected, match="stride"):
-        ReplicatedMemory(2, replace(layout, strides=strides))
-
-
-def test_the_copies_of_a_global_must_not_overlap():
-    layout = Hardened(DETECT).replicas.layout
-    larger = Variable(layout.module, "table", "internal global [9 x i32] zeroinitializer, align 4")
-    with pytest.raises(Rejected, match="overlap"):
-        ReplicatedMemory(2, replace(layout, originals={"table": larger}))
+@pytest.mark.parametrize(
+    ("changes", "cause"), [({"stride": 28}, "stride"), ({"offsets": {TABLE: 4}}, "another value")], ids=str
+)
+def test_an_arena_must_be_as_the_layout_says(changes, cause):
+    hardened = Hardened(DETECT)
+    with pytest.raises(Rejected, match=cause):
+        ReplicatedMemory(hardened.escapes, with_arena(hardened, **changes))
 
 
 @pytest.mark.parametrize("opcode", ["load", "store"])
@@ -313,7 +374,8 @@ def test_an_access_must_be_as_aligned_in_each_copy(opcode):
 
 
 def test_the_copies_of_a_global_must_start_with_its_value():
-    layout = Hardened(DETECT).replicas.layout
-    other = Variable(layout.module, "table", "internal global [8 x i32] [" + ", ".join(["i32 1"] * 8) + "], align 4")
+    hardened = Hardened(DETECT)
+    other = Variable(hardened.source.module, "table", "global [8 x i32] [" + ", ".join(["i32 1"] * 8) + "], align 4")
+    layout = replace(hardened.layout, originals={**hardened.layout.originals, "table": other})
     with pytest.raises(Rejected, match="another value"):
-        ReplicatedMemory(2, replace(layout, originals={"table": other}))
+        ReplicatedMemory(hardened.escapes, layout)

@@ -1,16 +1,14 @@
 """Memory that changes between the copies of a load, or between the writes to an object's copies, is no fault."""
 
 import re
-import signal
+from pathlib import Path
 
 import pytest
 
 from burnish import api
-from burnish.harden.concurrency import Concurrency
 from burnish.ir.redundancy import COPIED_LOAD
 from burnish.ir.types import I32, I64, VectorType
-from burnish.options import Options
-from tests.support.compile import c_to_module, run_program, write
+from tests.support.compile import run_program, write
 
 READER = "long subject(long *counts, long i) { return counts[i] + 1; }"
 POLICIES = ["detect", "correct", "copies(2) retry(2)", "copies(3) vote(bitwise)", "staged(2,1) handler(puts)"]
@@ -114,11 +112,11 @@ def test_a_load_through_restrict_has_no_extra_check(tmp_path):
     assert api.harden(write(tmp_path, "test.c", source), cflags=["-O2"]).ir.count("load volatile i64") == 2
 
 
-def test_nor_has_a_load_in_a_whole_program_without_threads():
-    module = c_to_module(READER)
-    subject = module.functions["subject"]
-    assert Concurrency.of(module, Options()).racing_loads(subject, trusts_restrict=True)
-    assert not Concurrency.of(module, Options(whole_program=True)).racing_loads(subject, trusts_restrict=True)
+def test_nor_has_a_load_in_a_linked_program_of_what_nothing_else_writes(compile_c, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = f"__attribute__((noinline)) {READER} long counts[2]; int main(int n) {{ return subject(counts, n); }}"
+    program, _ = compile_c(source, "-O2", "-fharden-memory", "-save-temps")
+    assert Path(f"{program}.hardened.ll").read_text().count("load volatile i64") == 2
 
 
 @pytest.mark.parametrize("flags", ["", "-fharden-memory"])
@@ -138,42 +136,7 @@ def test_threads_may_race_on_the_counters_of_a_profile(compile_c, tmp_path, monk
     assert run_program(program).returncode == 0
 
 
-#: The assembly leaves the copies unequal, as a flip or a race would. It does not spell the object's name.
-UNEQUAL_COPIES = r"""
-    static int table[8];
-    void set(int i) { table[i] = 1; __asm__ volatile(".irp rest, ble; addl $2, ta\\rest(%%rip); .endr" ::: "memory"); }
-    int get(int i) { return table[i]; }"""
-
-
-@pytest.mark.parametrize("mode", ["detect", "correct"])
-def test_unequal_copies_are_a_fault_unless_the_process_has_had_threads_or_handlers(compile_c, tmp_path, mode):
-    main = """
-        #include <errno.h>
-        #include <pthread.h>
-        #include <signal.h>
-        void set(int); int get(int);
-        static void *idle(void *unused) { return 0; }
-        static void handle(int number) {}
-        int main(int count, char **words) {
-          pthread_t thread;
-          switch (*words[1]) {
-          case 't': pthread_create(&thread, 0, idle, 0), pthread_join(thread, 0); break;
-          case 'h': signal(SIGALRM, handle); break;
-          case 'r': signal(SIGALRM, handle), signal(SIGALRM, SIG_DFL); break;
-          case 'i': signal(SIGPIPE, SIG_IGN);
-          }
-          set(0), errno = 0;
-          return get(0) + errno;
-        }"""
-    program, _ = compile_c(
-        UNEQUAL_COPIES, "-O2", f"-fharden={mode}", "-fharden-memory", write(tmp_path, "main.c", main)
-    )
-    as_a_fault = -signal.SIGABRT if mode == "detect" else 1
-    outcomes = {"nothing": as_a_fault, "ignored": as_a_fault, "thread": 3, "handler": 3, "removed": 3}
-    assert {case: run_program(program, case).returncode for case in outcomes} == outcomes
-
-
-def test_the_test_for_races_needs_no_c_library(compile_c):
+def test_copies_of_memory_need_no_c_library(compile_c):
     source = """
         static int table[8];
         void __burnish_fault(const char *place) { __builtin_trap(); }
@@ -201,7 +164,7 @@ def test_only_what_no_other_thread_sees_written_is_replicated(compile_c):
           return shared[1] + mains[1];
         }"""
     program, remarks = compile_c(source, "-O2", "-fharden-memory")
-    assert replicated(remarks) == {"mains", "fixed"}
+    assert replicated(remarks) == {"mains"}
     assert run_program(program).returncode == 2
 
 
@@ -227,9 +190,3 @@ def test_a_handler_may_jump_out_of_the_middle_of_an_update(compile_c):
         }"""
     program, _ = compile_c(source, "-O2", "-fharden-memory")
     assert run_program(program).returncode == 1
-
-
-def test_pthread_on_the_command_line_speaks_for_a_file_that_shows_no_threads(compile_c):
-    source = "static long calls; long note(void) { return ++calls; }"
-    assert replicated(compile_c(source, "-O2", "-c", "-fharden-memory")[1]) == {"calls"}
-    assert replicated(compile_c(source, "-O2", "-c", "-fharden-memory", "-pthread")[1]) == set()

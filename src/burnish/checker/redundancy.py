@@ -5,6 +5,7 @@ The checker runs through the target once, keeping its place in the source. Each 
     the source's next instruction, on operands that equal the source's: as written, or in its total form
     another run of that total form, which then equals the first up to the bits of a NaN (semantics/determinism.py)
     something without effect, such as a barrier or a comparison, whose value is found by value_numbering.py
+    the same write to a copy of memory, or the runtime's comparison of copies, which agree (replicated_memory.py)
 
 A branch that the source lacks is followed only where it can go. So no check fires, the code behind the checks is never
 reached and needs no proof, and a phi after a vote has the original's value. Added blocks lead only down the function,
@@ -15,8 +16,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
-from burnish.analysis.escape import is_block_write
-from burnish.checker.replicated_memory import ReplicatedMemory
+from burnish.checker.replica_terms import ReplicaTerms
+from burnish.checker.replicated_memory import ReplicatedMemory, aligned_accesses, replicated_write
 from burnish.checker.side_conditions import (
     adds_no_metadata,
     is_bare,
@@ -27,9 +28,9 @@ from burnish.checker.value_numbering import Derived, Term, ValueNumbering
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
-from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
-from burnish.ir.types import I8, PTR, ArrayType
-from burnish.ir.values import FALSE, ConstInt, Value
+from burnish.ir.redundancy import COMPARE, COPIED_LOAD, MIRROR, hardened_attributes, hardened_site
+from burnish.ir.types import I8, I32, PTR, ArrayType
+from burnish.ir.values import FALSE, ConstInt, zero
 from burnish.semantics.determinism import (
     VOLATILE,
     defined,
@@ -87,6 +88,10 @@ class _Simulation:
             facts.terms[new] = old
             if "noundef" not in old.attributes and is_plain(old.type):
                 facts.maybe_undefined.add(new)
+        self._replica = ReplicaTerms(witness.replicas, source)
+        facts.terms.update(
+            (home, slot) for slot in source.entry.instructions if (home := self._replicas.homes.get(slot))
+        )
         #: For each block of the target that can be reached, the place in the source on each edge that leads to it.
         self._arrivals: dict[Block, dict[Block, _Place]] = {head: {} for head in witness.heads}
         self._passed: set[Block] = set()
@@ -115,7 +120,9 @@ class _Simulation:
             if origin is None and instruction.opcode == "br":
                 self._follow_check(instruction, place if index == place.index else _Place(place.block, index))
                 return
-            if origin is None:
+            if origin is None and instruction.callee == COMPARE:
+                self._require_compared(instruction, originals, index)
+            elif origin is None:
                 self._facts.learn(instruction)
             elif _is_address(origin) or (origin in self._totals and index and origin is originals[index - 1]):
                 self._require_total(instruction, origin, is_first=False)
@@ -128,16 +135,16 @@ class _Simulation:
         raise Rejected("a block does not end")
 
     def _advance(self, originals: list[Instruction], index: int, origin: Instruction) -> int:
-        """An address has no effect, so it may be computed anywhere. A replicated slot lives as long as its frame."""
         while index < len(originals) and originals[index] is not origin:
-            skipped = originals[index]
-            is_marker = (skipped.callee or "").startswith("llvm.lifetime.")
-            is_idle = self._replicas.stride(skipped.arguments[0]) if is_marker else _is_address(skipped)
-            require(is_idle, "an instruction is missing or out of order")
+            require(self._is_idle(originals[index]), "an instruction is missing or out of order")
             index += 1
         require(index < len(originals) and origin not in self._matched, "an instruction runs in the wrong place")
         self._matched.add(origin)
         return index + 1
+
+    def _is_idle(self, instruction: Instruction) -> bool:
+        """An address has no effect, so it may be computed anywhere. A replicated slot lives as long as its frame."""
+        return _is_address(instruction) or self._replicas.is_dropped(instruction)
 
     def _enter_head(self, head: Block, phis: list[Instruction]) -> _Place:
         """The phis are taken to be what the witness says, and checked on each edge at the end: an induction."""
@@ -185,14 +192,18 @@ class _Simulation:
     def _match(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
         if new.flags == (VOLATILE if old.opcode == "load" else NO_FLAGS) and is_repeatable(old):
             self._require_total(new, old, is_first=True)
-        elif old.opcode == "alloca" and self._replicas.stride(old):
+        elif old in self._replicas.slots:
             self._require_cleared(new, old, following)
         else:
-            self._require_kept(new, old, list(map(defined, old.operands)))
+            require(old not in self._replicas.homes, "a slot stays on the stack, where it has no copies")
+            operands: list[Term] = list(map(defined, old.operands))
+            if allocator := self._replicas.allocator(old):
+                operands[0] = allocator
+            self._require_kept(new, old, operands)
             self._facts.terms[new] = old
             if is_plain(old.type) and may_be_undefined(old):
                 self._facts.maybe_undefined.add(new)
-            if self._replicas.count > 1 and (old.opcode == "store" or is_block_write(old)):
+            if self._replicas.count > 1:
                 self._require_replicated(old, following)
 
     def _require_kept(self, new: Instruction, old: Instruction, operands: list[Term]) -> None:
@@ -233,50 +244,71 @@ class _Simulation:
         if not is_first and holds_float(new.type):
             facts.other_nan.add(new)
 
-    def _replica(self, pointer: Value, index: int) -> Term:
-        return Derived("offset", defined(pointer), index * self._replicas.stride(pointer))
-
-    def _require_aligned(self, access: Instruction, pointer: Value) -> None:
-        require(not self._replicas.stride(pointer) % (access.align or 1), "an access to a copy is misaligned")
+    def _require_aligned(self, access: Instruction) -> None:
+        for pointer, align in aligned_accesses(access):
+            distance = self._replicas.distance(pointer)
+            require(
+                not distance or not any(each % align for each in distance.strides), "an access to a copy is misaligned"
+            )
 
     def _reads_replica(self, load: Instruction, operands: list[Term]) -> bool:
-        if load.opcode != "load" or not self._replicas.stride(load.operands[0]):
+        if load.opcode != "load" or not self._replicas.distance(load.operands[0]):
             return False
-        self._require_aligned(load, load.operands[0])
-        return any(operands == [self._replica(load.operands[0], index)] for index in range(1, self._replicas.count))
+        self._require_aligned(load)
+        return any(operands[0] in self._replica.addresses(load.operands[0], k) for k in range(1, self._replicas.count))
 
-    def _require_replicated(self, write: Instruction, following: Iterator[Instruction]) -> None:
-        """Each copy of the object gets the same write. A block comes from its own replica, or from the first copy."""
-        pointer = write.operands[1]
-        self._require_aligned(write, pointer)
-        for index in range(1, self._replicas.count if self._replicas.stride(pointer) else 0):
-            operands: list[Term] = list(map(defined, write.operands))
-            operands[1] = self._replica(pointer, index)
-            if intrinsic_name(write) in ("memcpy", "memmove"):
-                source = write.operands[2]
-                operands[2] = self._replica(source, index) if self._replicas.stride(source) else defined(pointer)
-            copy = self._after_addresses(following)
-            require(self._facts.maybe_undefined.isdisjoint(copy.operands), "an undefined value is written twice")
-            self._require_kept(copy, replicated_write(write), operands)
+    def _require_compared(self, call: Instruction, originals: list[Instruction], index: int) -> None:
+        """The runtime finds equal copies in any bytes that the source reads next, or has just read."""
+        readers = [next(item for item in originals[index:] if not self._is_idle(item))]
+        readers += filter(self._replicas.is_pure_reader, originals[index - 1 : index])
+        spans = [self._replica.span(span) for reader in readers for span in self._replicas.spans(reader)[0]]
+        is_plain_call = call.opcode == "call" and call.type is I32 and is_bare(call)
+        require(is_plain_call and list(map(self._facts.term, call.arguments)) in spans, "other bytes are compared")
+        self._facts.terms[call] = zero(I32)
+
+    def _require_replicated(self, old: Instruction, following: Iterator[Instruction]) -> None:
+        """Each copy of the object gets the same write; or, after a call, the bytes that it has written."""
+        replicas = self._replicas
+        if (old.opcode == "store" and replicas.distance(old.operands[1])) or replicas.repeats(old):
+            self._require_aligned(old)
+            for index in range(1, replicas.count):
+                self._require_same_write(self._next_effect(following), old, index)
+            return
+        for span in replicas.spans(old)[1]:
+            call = self._next_effect(following)
+            require(
+                call.opcode == "call" and call.callee == MIRROR and is_bare(call), "a write does not reach the copies"
+            )
+            require(list(map(self._facts.term, call.arguments)) == self._replica.span(span), "other bytes are mirrored")
+
+    def _require_same_write(self, copy: Instruction, write: Instruction, index: int) -> None:
+        require(len(copy.operands) == len(write.operands), "a write does not reach the copies")
+        require(self._facts.maybe_undefined.isdisjoint(copy.operands), "an undefined value is written twice")
+        operands: list[Term] = list(map(defined, write.operands))
+        for at in (1, 2) if write.site and write.operands[2].type is PTR else (1,):
+            operands[at] = self._facts.term(copy.operands[at])
+            require(operands[at] in self._replica.addresses(write.operands[at], index), "a write misses its copy")
+        self._require_kept(copy, replicated_write(write), operands)
 
     def _require_cleared(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
         """A replicated slot has room for its copies, which agree from the start."""
-        stride, layout = self._replicas.stride(old), old.block.function.module.layout
+        stride, layout = self._replicas.slots[old], old.block.function.module.layout
         size = stride * self._replicas.count
         assert old.element_type
         require(stride >= layout.size(old.element_type) and not stride % old.align, "the copies of a slot overlap")
         require(same_operation(replace(old, element_type=ArrayType(size, I8)), new), "a slot has no room for copies")
-        fill = self._after_addresses(following)
+        fill = self._next_effect(following)
         require(intrinsic_name(fill) == "memset" and is_bare(fill), "a replicated slot is not cleared")
         pointer, byte, length, is_volatile = fill.arguments
         covers = pointer is new and isinstance(length, ConstInt) and length.value == size
         require(covers and isinstance(byte, ConstInt) and is_volatile is FALSE, "a replicated slot is not cleared")
         self._facts.terms[new] = old
 
-    def _after_addresses(self, following: Iterator[Instruction]) -> Instruction:
+    def _next_effect(self, following: Iterator[Instruction]) -> Instruction:
         for instruction in following:
-            if instruction.opcode != "getelementptr":
+            if instruction.opcode in ("store", "call") or instruction.is_terminator or instruction in self._origins:
                 return instruction
+            require(not instruction.metadata, "new code carries metadata that may make it undefined")
             self._facts.learn(instruction)
         raise Rejected("a block does not end")
 
@@ -310,8 +342,3 @@ class _Simulation:
 
 def _is_address(instruction: Instruction) -> bool:
     return instruction.opcode == "getelementptr" and instruction.type is PTR
-
-
-def replicated_write(write: Instruction) -> Instruction:
-    """What a write to a copy may say: nothing of aliasing, or of the alignment of a block's source."""
-    return replace(write, operands=list(write.operands), site=total_site(write), metadata={}, records=())

@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Instruction
-from burnish.ir.redundancy import barrier_input
-from burnish.ir.types import I8, PTR, shaped_like
-from burnish.ir.values import FALSE, TRUE, Constant, ConstInt, Value, zero
+from burnish.ir.redundancy import HEAP_TAG, barrier_input
+from burnish.ir.types import I8, PTR, IntType, shaped_like
+from burnish.ir.values import FALSE, TRUE, Constant, ConstInt, Symbol, Value, zero
 from burnish.semantics.determinism import VOLATILE, defined, holds_float
 
 Term = Hashable
 
 _HARMLESS = frozenset(["icmp", "fcmp", "and", "or", "xor", "bitcast", "ptrtoint", "extractvalue", "getelementptr"])
+#: Also harmless. With these a pointer finds the region that it lies in.
+_ARITHMETIC = frozenset(["sub", "lshr", "select", "sext"])
 
 
 class Derived(NamedTuple):
@@ -61,7 +63,9 @@ class ValueNumbering:
         for operand in operands:
             if defined(operand) is not operand:
                 raise Rejected("an undefined constant is copied or compared")
-        if opcode in ("alloca", "store", "load"):
+        if opcode == "load" and operands[0] is Symbol(PTR, HEAP_TAG) and not instruction.flags:
+            self.terms[instruction] = Derived("tag", instruction.type)
+        elif opcode in ("alloca", "store", "load"):
             self._use_slot(instruction)
         elif instruction.flags:
             raise Rejected("a check may give poison")
@@ -104,9 +108,13 @@ class ValueNumbering:
         assert last
         self.pass_on(last[1], access)
 
-    def _derive(self, instruction: Instruction, left: Term, right: Term = None, *_rest: Term) -> Term:
+    def _derive(self, instruction: Instruction, left: Term, right: Term = None, *rest: Term) -> Term:
         """An instruction of which nothing is known is its own term."""
         opcode = instruction.opcode
+        if opcode in _ARITHMETIC and isinstance(instruction.type, IntType):
+            is_total = opcode != "lshr" or (isinstance(right, ConstInt) and right.value < instruction.type.bits)
+            require(is_total, "a check may give poison")
+            return instruction if isinstance(left, Inexact) else Derived(opcode, (left, right, *rest), instruction.type)
         if opcode not in _HARMLESS or (opcode == "getelementptr" and instruction.type is not PTR):
             raise Rejected(f"a '{opcode}' was added")
         if isinstance(left, Inexact):
@@ -114,7 +122,11 @@ class ValueNumbering:
         match opcode:
             case "icmp" | "xor" if left == right and instruction.predicate in ("ne", ""):
                 return zero(instruction.type)
+            case "icmp" if instruction.predicate in ("eq", "ult"):
+                return Derived(instruction.predicate, (left, right))
             case "or" | "and" if left == right:
+                return left
+            case "and" if left is zero(instruction.type):
                 return left
             case "and" if isinstance(right, Constant):
                 return Derived("masked", left, right)
@@ -124,8 +136,8 @@ class ValueNumbering:
                 return Derived("is a number", left)
             case "extractvalue":
                 return Derived("member", left, instruction.indices)
-            case "getelementptr" if instruction.element_type is I8 and isinstance(right, ConstInt):
-                return Derived("offset", left, right.signed)
+            case "getelementptr" if instruction.element_type is I8:
+                return Derived("offset", left, right)
         return instruction
 
     def decide(self, condition: Value, known: tuple[Term, bool] | None) -> bool | None:

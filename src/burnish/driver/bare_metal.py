@@ -45,13 +45,17 @@ def link(job: Job, invocation: CompilerInvocation) -> int:
     if "-m" not in job.command:  # Clang has no linker options for this target, and hands the link to GCC.
         return processes.run(job.command).returncode
     linker = [job.command[0]] if _names_another_linker(invocation.words) else list(_LLD)
-    arguments = [word for word in job.command[1:] if not _is_absent_default(word, job, invocation)]
-    arguments = with_multilib(arguments, _clang_for_machine(invocation))
+    arguments = linker_arguments(job, invocation)
     if "-r" in arguments:
         return processes.run([*linker, *arguments]).returncode
     with tempfile.TemporaryDirectory(prefix="burnish-") as folder:
         routines = _support_routines(_undefined_symbols(arguments), invocation, Path(folder))
         return processes.run([*linker, *arguments, *routines]).returncode
+
+
+def linker_arguments(job: Job, invocation: CompilerInvocation) -> list[str]:
+    arguments = [word for word in job.command[1:] if not _is_absent_default(word, job, invocation)]
+    return with_multilib(arguments, _clang_for_machine(invocation))
 
 
 def _names_another_linker(words: list[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 import shlex
 import tempfile
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.driver import dependencies, hints, link, processes
@@ -41,10 +41,7 @@ def build(invocation: CompilerInvocation) -> BuildResult | None:
         links = [job for job in plan.jobs if link.is_link(job)]
         for job in links:
             link.check_runtimes(job, invocation)
-        options = invocation.options
-        if options.harden_memory:
-            options = replace(options, whole_program=link.is_whole_program(plan.jobs, invocation))
-        choices = choose(plan.jobs, options)
+        choices = choose(plan.jobs, invocation.options)
         if not any(choice.options or _needs_help(choice.job, invocation) for choice in choices):
             return None
         _speak_for_the_driver(plan, invocation)
@@ -55,7 +52,7 @@ def build(invocation: CompilerInvocation) -> BuildResult | None:
 def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     """Whether a job in which no pass runs still needs more than clang's driver would do for it."""
     if link.is_link(job):
-        return link.needs_help(job, invocation)
+        return link.needs_help(job, invocation) or link.hardens_memory(job, invocation)
     options = invocation.options
     shows_inputs = dependencies.needs_markers(job, options) or dependencies.needs_prerequisites(job, options)
     return shows_inputs or (options.enabled and hints.may_need_hint(job))
@@ -108,8 +105,18 @@ def _run_job(
         choice = choice._replace(job=dependencies.listing_to(job, draft))
     if choice.options:
         status = _compile(choice, invocation, folder, result)
+    elif link.is_link(job) and link.hardens_memory(job, invocation):
+        from burnish.driver.memory_link import link_program
+
+        status, remarks = link_program(job, invocation, _objects(choices), folder)
+        result.remarks += remarks
+        _report(job, status)
     else:
         status = _run_plain(choice.job, invocation, choices)
+    if invocation.options.harden_memory and job.output and not link.is_link(job):
+        from burnish.toolchain.fat_objects import seal
+
+        seal(Path(job.output))
     if draft.exists():
         dependencies.add_prerequisites(job, invocation.options, draft)
     return status

@@ -9,7 +9,7 @@ from pathlib import Path
 from burnish.driver import bare_metal, processes
 from burnish.driver.command_line import CompilerInvocation
 from burnish.errors import InputError
-from burnish.toolchain.bundle import ZIG_EXECUTABLE, host_triple
+from burnish.toolchain.bundle import ZIG_EXECUTABLE, has_fat_object, host_triple
 from burnish.toolchain.clang import users_clang, zig_target
 from burnish.toolchain.jobs import Job
 
@@ -19,9 +19,6 @@ _PATIENCE_SECONDS = 5
 #: `zig cc` reads these differently from clang, or builds its C library anew for each value of them.
 _NOT_FOR_ZIG = ("--target=", "-march=", "-mcpu=", "-mtune=", "-mfpu=", "-O", "-x", "-save-temps", "-fuse-ld=", "-M")
 _NOT_FOR_ZIG_WITH_VALUE = ("-target", "-x", "-MF", "-MT", "-MQ", "-MJ")
-_C_LIBRARY = ("-lc", "-lm", "-lpthread")
-#: Flags that bring other code into a program, or let other code see into it.
-_OPENS_PROGRAM = ("-l", "-shared", "-r", "-Wl,", "-Xlinker", "-T", "-e", "-u", "-nostartfiles", "-nostdlib")
 
 
 def is_link(job: Job) -> bool:
@@ -30,22 +27,14 @@ def is_link(job: Job) -> bool:
     return not job.command[1].startswith("-cc1") and not name.endswith(("as", "objcopy", "dsymutil", "ar"))
 
 
-def is_whole_program(jobs: list[Job], invocation: CompilerInvocation) -> bool:
-    """Whether one source file becomes a program, with nothing but the C library, and exports nothing."""
-    links = [job for job in jobs if is_link(job)]
-    outputs = {job.output for job in jobs}
-    if len(links) != 1 or sum(job.input not in outputs for job in jobs if not is_link(job)) != 1:
-        return False
-    linked = set(links[0].command) - {links[0].output}
-    return not any(
-        word not in _C_LIBRARY and (word.startswith(_OPENS_PROGRAM) or (word in linked and Path(word).is_file()))
-        for word in invocation.words
-    )
+def hardens_memory(job: Job, invocation: CompilerInvocation) -> bool:
+    """A makefile need not repeat the compiler's flags for the link, so the objects speak too."""
+    return invocation.options.harden_memory or has_fat_object(set(invocation.words) - {job.output})
 
 
 def needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     """Whether clang's driver, left to itself, would fail to run this link job."""
-    return bare_metal.is_bare_metal(invocation) or _links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
+    return bare_metal.is_bare_metal(invocation) or links_with_zig(job, invocation) or job.command[0] == ZIG_EXECUTABLE
 
 
 def check_runtimes(job: Job, invocation: CompilerInvocation) -> None:
@@ -66,14 +55,14 @@ def link(job: Job, invocation: CompilerInvocation, objects: Mapping[str, str]) -
     """Run a link job. `objects` maps each source file on the command line to what was made of it."""
     if bare_metal.is_bare_metal(invocation):
         return bare_metal.link(job, invocation)
-    if _links_with_zig(job, invocation):
+    if links_with_zig(job, invocation):
         return _link_with_zig(invocation, objects)
     if job.command[0] == ZIG_EXECUTABLE:
         return processes.run([job.command[0], "ld.lld", *job.command[1:]]).returncode
     return processes.run(job.command).returncode
 
 
-def _links_with_zig(job: Job, invocation: CompilerInvocation) -> bool:
+def links_with_zig(job: Job, invocation: CompilerInvocation) -> bool:
     return invocation.cross_target is not None or not (users_clang() or shutil.which(job.command[0]))
 
 

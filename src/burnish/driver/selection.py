@@ -52,6 +52,10 @@ def options_for(job: Job, options: Options) -> Options:
         features=tuple(job.values("-target-feature")),
         freestanding="-ffreestanding" in job.command,
     )
+    if options.harden_memory:
+        from burnish.toolchain.reoptimise import codegen_job
+
+        options = replace(options, code_generator=codegen_job(job).command)
     return replace(options, level=level, size=size, target=target, threads=options.threads or "-pthread" in job.command)
 
 

@@ -7,7 +7,7 @@ that is not listed here goes that longer way.
 import os
 from collections.abc import Sequence
 
-from burnish.toolchain.bundle import bundled_clang, burnish_header_flags, optional_flags, version_flags
+from burnish.toolchain.bundle import bundled_clang, burnish_header_flags, has_fat_object, optional_flags, version_flags
 
 #: These choose no toolchain, bring in no other flags and need no runtime library. A test holds clang to that.
 EVERYDAY_FLAGS = frozenset(
@@ -36,7 +36,7 @@ def plain_command(arguments: Sequence[str], cxx: bool) -> list[str] | None:
     if _PREPROCESSING.isdisjoint(words):
         if not _OPTIMISING.isdisjoint(words) and any(map(_may_be_source, words)):
             return None
-        if "-c" not in words and "-S" not in words and not _has_linker():
+        if "-c" not in words and "-S" not in words and (not _has_linker() or has_fat_object(words)):
             return None
     header = optional_flags(*burnish_header_flags(enabled=True, hardens=False), *version_flags(arguments))
     return [*bundled_clang(None, cxx), *header, *arguments]

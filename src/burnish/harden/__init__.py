@@ -6,7 +6,8 @@ replicate, copies            the walk over a function; the copies that stand for
 checks, recovery, voters     comparing copies; what runs when they differ; the arithmetic of votes
 builder, machine, backend    barriers and comparisons as IR; which types fit a register; the code generator's options
 unreplicable, concurrency    what must run only once; what threads and signal handlers may change
-replicable_objects           which data can be replicated in memory, and `replicated_memory` for its writes
+embedding, linked            for memory: the IR that an object carries; the pass on the merged IR of a program
+placement, replicated_memory where the copies of each object go; the code that keeps and compares them
 budget, allocation, sharing  the cheapest plan within a failure probability; `rates` and `staged_voter` are its inputs
 
 docs/hardening.md and docs/budget.md explain the methods.

@@ -9,7 +9,7 @@ from burnish.harden.recovery import Chain, Rerun, Support
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import function_position, loop_position
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.values import Value
+from burnish.ir.values import Value, zero
 from burnish.semantics.determinism import holds_float
 
 
@@ -43,11 +43,12 @@ def _replicated(groups: Iterable[Copies]) -> list[Copies]:
 
 
 class Checks:
-    def __init__(self, out: RedundancyBuilder, support: Support, source: Function) -> None:
+    def __init__(self, out: RedundancyBuilder, support: Support, source: Function, place: Value | None = None) -> None:
+        """A function that serves many places is told the place by its caller."""
         self._out, self._support, self._source = out, support, source
         #: The source's innermost loop around the code that is being written. A fault's place is that, or the function.
         self.loop: Loop | None = None
-        self._places: dict[Loop | None, Value] = {}
+        self._places: dict[Loop | None, Value] = {None: place} if place else {}
         self._stops: dict[tuple[Value, Policy], Block] = {}
 
     def settle(self, policy: Policy, groups: Sequence[Copies]) -> list[Value]:
@@ -67,20 +68,24 @@ class Checks:
         """Compare all the copies, and give `count` of them that are right even if one was not."""
         return self._detour([copies], copies[:count], lambda: [self._recover(policy, copies, rerun)] * count)
 
-    def confirm_load(self, policy: Policy, copies: Copies, address: Copies, load: Callable[[Value], Copies]) -> Copies:
+    def confirm_load(self, policy: Policy, copies: Copies, address: Copies, load: Callable[[Value], Value]) -> Copies:
         """For memory that may change between the copies of a load. If they differ, check the address and load anew.
 
-        That serves a race and a flip in a loaded value alike. `load` reads each copy that the memory has.
+        That serves a race and a flip in a loaded value alike.
         """
+        return self._detour([copies], copies, lambda: [load(self.settle(policy, [address])[0])] * len(copies))
 
-        def reload() -> Copies:
-            values = load(self.settle(policy, [address])[0])
-            if len(values) > 1:
-                voter = self._support.voter(self._out, values[0].type, policy, may_race=True)
-                return [self._out.call(voter, *values, self._place())] * len(copies)
-            return [values[0]] * len(copies)
+    def confirm_by(self, reloader: Function, copies: Copies, address: Copies) -> Copies:
+        """The same, where a function does all that."""
+        return self._detour([copies], copies, lambda: [self._out.call(reloader, *address, self._place())] * len(copies))
 
-        return self._detour([copies], copies, reload)
+    def unless_zero(self, number: Value, usual: Value, repair: Callable[[], Value]) -> Value:
+        return self._detour([(number, zero(number.type))], [usual], lambda: [repair()])[0]
+
+    def stop_if(self, policy: Policy, condition: Value) -> None:
+        onward = self._out.new_block()
+        self._out.branch(condition, self._stop(policy), onward).metadata = self._support.expecting(False)
+        self._out.enter(onward)
 
     def vote_together(self, ballots: Sequence[Runs]) -> Sequence[Value]:
         """The winner of each. One branch serves all of them, and behind it each has the vote that it would alone."""

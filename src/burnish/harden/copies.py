@@ -64,8 +64,8 @@ class CopyTable:
         self._overwritten: list[tuple[Value, CopySet]] = []
         self._constants: dict[tuple[Value, Block, int], Copies] = {}
 
-    def define(self, value: Value, copies: Copies, policy: Policy) -> None:
-        self.entries[value] = CopySet(copies, policy if policy is NONE or is_replicated(copies) else None)
+    def define(self, value: Value, copies: Copies, policy: Policy, voted_in: Block | None = None) -> None:
+        self.entries[value] = CopySet(copies, policy if policy is NONE or is_replicated(copies) else None, voted_in)
 
     def define_offset(self, offset: Instruction, pointer: Value) -> None:
         self.bases[offset] = self.bases.get(pointer, pointer)

@@ -1,6 +1,6 @@
 """The hardening pass, last in the pipeline: choose the policies, rewrite each function, prove it, and report."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 from burnish.checker.replicated_memory import ReplicatedMemory
@@ -8,7 +8,7 @@ from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.gc_tuning import no_collection
-from burnish.harden.concurrency import Concurrency
+from burnish.harden.concurrency import racing_loads, shows_concurrency
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Handler
 from burnish.harden.recovery import Support
@@ -18,10 +18,11 @@ from burnish.ir.debuginfo import function_position
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.printer import print_function
-from burnish.ir.redundancy import FAULT_HANDLER, RACE_TEST, VOTE_PREFIX
+from burnish.ir.redundancy import FAULT_HANDLER, VOTE_PREFIX
 from burnish.ir.types import VOID
 from burnish.options import Options
 from burnish.semantics.determinism import is_plain
+from burnish.toolchain.jobs import Job
 
 
 def run(module: Module, options: Options) -> list[Remark]:
@@ -29,9 +30,7 @@ def run(module: Module, options: Options) -> list[Remark]:
     if any(name.startswith(VOTE_PREFIX) for name in module.functions):
         raise InputError("this code is hardened already", Position(module.source_filename))
     plans = {function: scopes.plan(function) for function in module.definitions()}
-    # A handler that met a fault of its own would call itself.
-    steps = {step for plan in plans.values() for policy in plan.policies for step in policy.steps}
-    handlers = {FAULT_HANDLER, RACE_TEST, *(step.name for step in steps if isinstance(step, Handler))}
+    handlers = handler_names(plans.values())
     plans = {function: plan for function, plan in plans.items() if function.name not in handlers}
     remarks = list(scopes.unmatched())
     if options.harden_budget is not None:
@@ -40,23 +39,45 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
-    replicas, concurrency = ReplicatedMemory(), Concurrency.of(module, options)
-    racing_replicas: set[Instruction] = set()
-    if options.harden_memory and plans:
-        from burnish.harden.replicable_objects import replicate_objects
+    if options.harden_memory:
+        remarks += _prepare_for_link(module, plans, options)
+    is_sequential = not options.threads and not shows_concurrency(module)
 
-        count = max(policy.copies for plan in plans.values() for policy in plan.policies)
-        handled = frozenset(function.name for function in plans)
-        replicas, racing_replicas, on_objects = replicate_objects(module, handled, count, concurrency)
-        remarks += on_objects
-    support = Support(module)
+    def racing(function: Function) -> set[Instruction]:
+        # To gather every other element, the vectoriser loads those in between too, which `restrict` does not cover.
+        return racing_loads(function, trusts_restrict=is_sequential and plans[function].checks_only_uses)
+
+    return remarks + harden_functions(module, plans, ReplicatedMemory(), racing)
+
+
+def handler_names(plans: Iterable[Plan]) -> set[str]:
+    """These are not hardened: a handler that met a fault of its own would call itself."""
+    steps = {step for plan in plans for policy in plan.policies for step in policy.steps}
+    return {FAULT_HANDLER, *(step.name for step in steps if isinstance(step, Handler))}
+
+
+def harden_functions(
+    module: Module,
+    plans: Mapping[Function, Plan],
+    replicas: ReplicatedMemory,
+    racing: Callable[[Function], Collection[Instruction]],
+) -> list[Remark]:
+    support, remarks = Support(module), list[Remark]()
     with no_collection():
         for function, plan in plans.items():
-            # To gather every other element, the vectoriser loads those in between too, which `restrict` does not cover.
-            shared = concurrency.racing_loads(function, trusts_restrict=plan.checks_only_uses)
-            racing = {load for load in shared if not replicas.stride(load.operands[0])} | racing_replicas
-            remarks += _install(function, plan, replicate(function, plan, support, replicas, racing))
+            remarks += _install(function, plan, replicate(function, plan, support, replicas, racing(function)))
     return remarks
+
+
+def _prepare_for_link(module: Module, plans: Mapping[Function, Plan], options: Options) -> Iterator[Remark]:
+    from burnish.harden import embedding
+
+    if why := embedding.obstacle(module):
+        message = f"the memory that this file defines or uses gets no copies, because {why}"
+    else:
+        message = "memory gets its copies when burnish-cc links the program"
+        embedding.embed(module, plans, Job(options.code_generator))
+    yield Remark(position=Position(module.file), function="", message=message, pass_name="harden", applied=not why)
 
 
 def _install(function: Function, plan: Plan, step: Step) -> Iterator[Remark]:

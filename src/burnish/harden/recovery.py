@@ -1,6 +1,6 @@
 """The code that runs when copies differ: a policy's chain of steps, and what it needs in the module."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape
-from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, RACE_TEST, VOTE_PREFIX
+from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import Symbol, Value, const_int
 from burnish.semantics.determinism import VOLATILE
@@ -36,8 +36,7 @@ class Support:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._places: dict[str, Symbol] = {}
-        self._voters: dict[tuple[Type, Policy, Attributes, bool, bool], Function] = {}
-        self._tallies: dict[Attributes, Function] = {}
+        self._helpers: dict[Hashable, Function] = {}
         self._weights: dict[bool, dict[str, str]] = {}
 
     def place(self, description: str) -> Symbol:
@@ -67,70 +66,62 @@ class Support:
             self.module.variables[CORRECTED_COUNTER] = Variable(self.module, CORRECTED_COUNTER, text)
         return self.module.variables[CORRECTED_COUNTER].symbol
 
-    def voter(
-        self, caller: RedundancyBuilder, type: Type, policy: Policy, is_final: bool = False, may_race: bool = False
-    ) -> Function:
+    def voter(self, caller: RedundancyBuilder, type: Type, policy: Policy, is_final: bool = False) -> Function:
         """A function that runs the policy's chain, so that each check needs only a call.
 
         With `is_final` the first copy has been used for good, so the program stops unless that one wins.
-        With `may_race` the copies come from replicated memory, which a race may have left unequal.
         """
-        inherited = _inherited(caller.function)
-        key = type, policy, inherited, is_final, may_race
-        if key not in self._voters:
-            copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
-            place = Argument(PTR, "place")
-            out = self._start_helper(caller, type, [*copies, place])
-            if may_race:
-                self._return_unless_faulty(out, copies)
+
+        def write(out: RedundancyBuilder) -> None:
+            *copies, place = out.function.arguments
             chain = Chain(out, self, place)
             winner = chain.recover(policy, copies)
             if is_final:
                 chain.stop_unless_equal(policy, winner, copies[0])
             out.ret(winner)
-            self.module.replace(out.function)
-            self._voters[key] = out.function
-        return self._voters[key]
 
-    def _return_unless_faulty(self, out: RedundancyBuilder, copies: Copies) -> None:
-        """The first copy of an object is what the program would have had unhardened."""
-        unequal, sound, faulty = out.new_block(), out.new_block(), out.new_block()
-        out.branch(out.values_differ([copies]), unequal, sound)
-        out.enter(unequal)
-        may_race = out.call(self.module.declare(RACE_TEST, FunctionType(I32, (), False)))
-        out.branch(out.icmp("ne", may_race, 0), sound, faulty)
-        out.enter(sound)
-        out.ret(copies[0])
-        out.enter(faulty)
+        copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
+        return self.helper(caller, (policy, is_final), type, [*copies, Argument(PTR, "place")], write)
 
     def tally(self, caller: RedundancyBuilder) -> Function:
         """A function that only counts, for a vote whose winner the caller knows."""
-        inherited = _inherited(caller.function)
-        if inherited not in self._tallies:
-            out = self._start_helper(caller, VOID, [])
+
+        def write(out: RedundancyBuilder) -> None:
             self.count(out)
             out.ret()
-            self.module.replace(out.function)
-            self._tallies[inherited] = out.function
-        return self._tallies[inherited]
 
-    def _start_helper(self, caller: RedundancyBuilder, result: Type, arguments: list[Argument]) -> RedundancyBuilder:
-        attributes = _inherited(caller.function) | Attributes.parse("cold noinline nounwind")
-        if more := caller.machine.cold_features:
-            attributes |= {_FEATURES: f'{attributes[_FEATURES][:-1]}{more}"'}
-        function = Function(
-            self.module,
-            f"{VOTE_PREFIX}{len(self._voters) + len(self._tallies)}",
-            result,
-            arguments,
-            is_definition=True,
-            keywords=("internal",),
-            convention=caller.machine.cold_convention,
-            attributes=attributes,
-        )
-        out = RedundancyBuilder(function, caller.machine)
-        out.enter(out.new_block())
-        return out
+        return self.helper(caller, (), VOID, [], write)
+
+    def helper(
+        self,
+        caller: RedundancyBuilder,
+        purpose: Hashable,
+        result: Type,
+        arguments: list[Argument],
+        write: Callable[[RedundancyBuilder], None],
+    ) -> Function:
+        """A local function that only a check which has fired calls. `write` gives it its body, if it is new."""
+        inherited = _inherited(caller.function)
+        key = purpose, result, inherited
+        if key not in self._helpers:
+            attributes = inherited | Attributes.parse("cold noinline nounwind")
+            if more := caller.machine.cold_features:
+                attributes |= {_FEATURES: f'{attributes[_FEATURES][:-1].removesuffix(more)}{more}"'}
+            function = self._helpers[key] = Function(
+                self.module,
+                f"{VOTE_PREFIX}{len(self._helpers)}",
+                result,
+                arguments,
+                is_definition=True,
+                keywords=("internal",),
+                convention=caller.machine.cold_convention,
+                attributes=attributes,
+            )
+            out = RedundancyBuilder(function, caller.machine)
+            out.enter(out.new_block())
+            write(out)
+            self.module.replace(function)
+        return self._helpers[key]
 
 
 @lru_cache(maxsize=1)

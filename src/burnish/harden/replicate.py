@@ -22,7 +22,7 @@ from burnish.harden.machine import RegisterModel
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
 from burnish.harden.recovery import Rerun, Support
-from burnish.harden.replicated_memory import ReplicaWriter
+from burnish.harden.replicated_memory import ReplicaWriter, reloader
 from burnish.harden.unreplicable import before_setjmp, is_tail_call, tail_returns
 from burnish.ir.cfg import CFG
 from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
@@ -67,7 +67,7 @@ class _Rewriter:
         racing: Collection[Instruction],
     ) -> None:
         self._source, self._cfg, self._replicas = source, CFG(source), replicas
-        self._racing = racing
+        self._racing, self._support = racing, support
         self._before_setjmp = before_setjmp(self._cfg)
         self._plan, self._default = plan, plan.default
         single = {value: NONE for value in self._before_setjmp if not plan.policy(value).is_staged}
@@ -82,8 +82,8 @@ class _Rewriter:
         self._out = RedundancyBuilder(self._target, RegisterModel.of(source))
         self._origins: dict[Instruction, Instruction] = {}
         self._used = {operand for instruction in source.instructions() for operand in instruction.operands}
-        self._memory = ReplicaWriter(self._out, replicas)
         self._checks = Checks(self._out, support, source)
+        self._memory = ReplicaWriter(self._out, self._checks, replicas, source)
         self._table = CopyTable(self._out, self._checks, self._origins)
         self._heads = {block: self._out.new_block(block.name) for block in source.blocks}
         self._phis = {block: self._empty_phis(block) for block in self._cfg.order}
@@ -130,7 +130,7 @@ class _Rewriter:
             return False
         pointer = instruction.operands[0]
         is_scalar_by_name = isinstance(pointer, Constant) and not isinstance(instruction.type, VectorType)
-        return policy.is_staged or (is_scalar_by_name and not self._replicas.stride(pointer))
+        return policy.is_staged or is_scalar_by_name
 
     def _empty_phis(self, block: Block) -> dict[Instruction, list[Instruction]]:
         phis = {}
@@ -153,10 +153,11 @@ class _Rewriter:
                 self._store(instruction)
             elif is_repeatable(instruction) and not self._must_run_once(instruction):
                 self._compute(instruction)
-            elif not self._memory.drops(instruction):
+            elif instruction in self._replicas.homes:
+                self._table.entries[instruction] = CopySet((self._replicas.homes[instruction],), None)
+            elif not self._replicas.is_dropped(instruction):
                 new = self._run_once(instruction)
-                self._memory.follow(instruction, new)
-                self._take_result(instruction, new)
+                self._take_result(instruction, self._memory.follow(instruction, new))
         self._records += block.terminator.records
         self._leave(block.terminator)
 
@@ -176,6 +177,7 @@ class _Rewriter:
             if needs_barrier and out.machine.register(first.type):
                 others = [out.barrier(phi) for phi in others]
             self._table.define(old_phi, [first, *others], self._policy(old_phi) if others else NONE)
+            self._memory.note(old_phi, [first, *others])
 
     def _fork(self, old: Value, new: Value, needs_freeze: bool) -> None:
         policy = self._policy(old)
@@ -185,6 +187,7 @@ class _Rewriter:
             frozen = self._out.freeze(new) if needs_freeze else new
             self._table.entries[old] = CopySet(self._out.fork(frozen, policy.copies), policy, self._block)
             self._recent |= {old}
+            self._memory.note(old, self._table.entries[old].copies)
 
     def _emit(self, new: Instruction, old: Instruction) -> Instruction:
         self._origins[new] = old
@@ -213,18 +216,25 @@ class _Rewriter:
             copies: Copies = [self._run(instruction, row, n) for n, row in enumerate(zip(*operands, strict=True))]
         else:
             copies = [self._run(instruction, [each[0] for each in operands], 0)] * policy.copies
-        if instruction in self._racing and is_replicated(copies):
+        is_confirmed = is_replicated(copies) and (instruction in self._racing or self._repairs(instruction, policy))
+        if is_confirmed:
             copies = self._confirm_load(instruction, policy, copies, operands[0])
         elif policy.retries and is_replicated(copies):
             rerun = self._rerunner(instruction, lambda index: [each[index] for each in operands])
             copies = self._checks.renew(policy, self._out.sealed(copies), policy.copies, rerun)
-        self._table.define(instruction, copies, policy)
+        self._table.define(instruction, copies, policy, voted_in=self._block if is_confirmed else None)
+        self._memory.note(instruction, copies)
+
+    def _repairs(self, instruction: Instruction, policy: Policy) -> bool:
+        """Whether it is a load that mends the copy of memory which it outvotes."""
+        return (
+            instruction.opcode == "load" and policy.recovers and bool(self._replicas.distance(instruction.operands[0]))
+        )
 
     def _confirm_load(self, load: Instruction, policy: Policy, copies: Copies, address: Copies) -> Copies:
-        count = len(copies) if self._replicas.stride(load.operands[0]) else 1
-        return self._checks.confirm_load(
-            policy, copies, address, lambda at: [self._run(load, [at], index) for index in range(count)]
-        )
+        if distance := self._replicas.distance(load.operands[0]):
+            return self._checks.confirm_by(reloader(self._support, self._out, load, policy, distance), copies, address)
+        return self._checks.confirm_load(policy, copies, address, lambda at: self._run(load, [at], 0))
 
     def _compute_staged(self, instruction: Instruction, policy: Policy) -> None:
         """All runs take the same operands, but for those that are fused with this one and so have not been voted on."""
@@ -321,7 +331,7 @@ class _Rewriter:
         bases = self._table.copies(self._table.bases.get(pointer, pointer), policy)
         new = store.copy()
         new.operands = [values[0], self._table.offset_from(bases[0], pointer)]
-        writes = [self._emit(new, store), *self._memory.follow(store, new)]
+        writes = [self._emit(new, store), *self._memory.repeat(store, new)]
         self._unchecked.append(PendingStore(writes, values, bases))
         self._unchecked_policy = policy
 
@@ -351,15 +361,21 @@ class _Rewriter:
     def _run_once(self, instruction: Instruction) -> Instruction:
         new = instruction.copy()
         new.operands, new.site = self._settled_operands(instruction), hardened_site(instruction)
+        self._memory.precede(instruction, new, self._policy(instruction))
+        if allocator := self._replicas.allocator(instruction):
+            assert new.site
+            new.operands[0] = self._source.module.declare(allocator.name, new.site.signature).symbol
         return self._emit(new, instruction)
 
     def _take_result(self, old: Instruction, new: Instruction) -> None:
         if old.type is VOID:
             return
-        if is_tail_call(old) or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
+        if self._replicas.is_pure_reader(old) and self._policy(old) is not NONE:
+            self._fork(old, self._memory.confirm_result(old, new, self._policy(old)), needs_freeze=False)
+        elif is_tail_call(old) or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
             self._table.entries[old] = CopySet((new,), None)
         else:
-            self._fork(old, new, may_be_undefined(old))
+            self._fork(old, new, may_be_undefined(old) and new in self._origins)
 
     def _leave(self, terminator: Instruction) -> None:
         """The copies that phis will take are made ready first, since nothing can follow the terminator."""

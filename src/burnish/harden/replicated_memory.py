@@ -1,46 +1,158 @@
-"""Keeps the copies of replicated objects equal: makes room for them on the stack, and repeats each write."""
+"""The code that keeps and checks the copies of memory: their addresses, repeated writes, and calls of the runtime."""
 
-from burnish.analysis.escape import is_block_write
-from burnish.checker.redundancy import replicated_write
-from burnish.checker.replicated_memory import ReplicatedMemory
-from burnish.harden.builder import RedundancyBuilder
-from burnish.ir.model import Instruction
-from burnish.ir.types import I8, PTR, VOID, ArrayType, IntType
+from collections.abc import Mapping
+
+from burnish.analysis.escape.extents import Span
+from burnish.checker.replicated_memory import Distance, ReplicatedMemory, find_roots, replicated_write
+from burnish.harden.builder import Copies, RedundancyBuilder
+from burnish.harden.checks import Checks
+from burnish.harden.policy import NONE, Policy
+from burnish.harden.recovery import Support
+from burnish.ir.attributes import Attributes
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.module import Variable
+from burnish.ir.redundancy import COMPARE, HEAP_BITS, HEAP_STRIDE, HEAP_TAG, LOST, MIRROR, REPAIR
+from burnish.ir.types import I8, I32, PTR, VOID, ArrayType, FunctionType, IntType, Type
 from burnish.ir.values import FALSE, Value, const_int
-from burnish.semantics.operations import intrinsic_name
+from burnish.semantics.determinism import VOLATILE, may_be_undefined
 
 
 class ReplicaWriter:
-    def __init__(self, out: RedundancyBuilder, replicas: ReplicatedMemory) -> None:
-        self._out, self._replicas = out, replicas
+    def __init__(self, out: RedundancyBuilder, checks: Checks, replicas: ReplicatedMemory, source: Function) -> None:
+        self._out, self._checks, self._replicas = out, checks, replicas
         self._word = IntType(out.machine.word_bits)
+        self._roots = find_roots(source) if replicas.count > 1 else {}
+        self._wanted = set(self._roots.values())
+        #: For the roots whose distance depends on where they point, how far each further copy is.
+        self._offsets: dict[Value, list[Value]] = {}
+
+    def note(self, value: Value, copies: Copies) -> None:
+        """Where a root is defined, each of its copies finds its own offset, outside the loops that use it.
+
+        Programs do step back from an array, as in `v - 1`, and only the heap has a margin for that.
+        """
+        distance = self._replicas.distance(value) if value in self._wanted else None
+        if distance and distance.in_heap and not distance.arenas:
+            indices = range(1, self._replicas.count)
+            self._offsets[value] = [offset(self._out, copies[k % len(copies)], distance, k) for k in indices]
 
     def address(self, pointer: Value, original: Value, index: int) -> Value:
         """`pointer`, which stands for the source's `original`, moved to the copy of that number if there is one."""
-        distance = self._replicas.stride(original) * (index % self._replicas.count)
-        return self._out.address(I8, pointer, const_int(self._word, distance)) if distance else pointer
+        index %= self._replicas.count
+        distance = self._replicas.distance(original) if index else None
+        if distance is None:
+            return pointer
+        known = self._offsets.get(self._roots.get(original, original))
+        return self._out.address(
+            I8, pointer, known[index - 1] if known else offset(self._out, pointer, distance, index)
+        )
 
-    def drops(self, instruction: Instruction) -> bool:
-        """A replicated slot is cleared once, so it must not share its place with another."""
-        is_marker = (instruction.callee or "").startswith("llvm.lifetime.")
-        return is_marker and bool(self._replicas.stride(instruction.arguments[0]))
+    def precede(self, old: Instruction, new: Instruction, policy: Policy) -> None:
+        """Compare the copies of what `new`, which is about to be emitted, will read of the first."""
+        replicas = self._replicas
+        if (
+            policy is not NONE
+            and replicas.spans(old)[0]
+            and not (replicas.repeats(old) or replicas.is_pure_reader(old))
+        ):
+            _stop_if_lost(self._out, self._checks, policy, self._compare(old, new))
 
-    def follow(self, old: Instruction, new: Instruction) -> list[Instruction]:
-        """Do for the copies what `new`, which has just been emitted, does for the object. Gives the further writes."""
-        if self._replicas.count == 1:
-            return []
-        if old.opcode == "alloca" and (stride := self._replicas.stride(old)):
-            new.element_type = ArrayType(stride * self._replicas.count, I8)
+    def confirm_result(self, old: Instruction, new: Instruction, policy: Policy) -> Value:
+        """Of a pure reader. To compare its bytes afterwards leaves no moment at which a flip slips through."""
+        out = self._out
+        result = out.freeze(new) if may_be_undefined(old) else new
+        found = self._compare(old, new)
+
+        def call_again() -> Value:
+            _stop_if_lost(out, self._checks, policy, found)
+            return out.freeze(out.insert(new.copy()))
+
+        return self._checks.unless_zero(found, result, call_again)
+
+    def _compare(self, old: Instruction, new: Instruction) -> Value:
+        values = dict(zip(old.operands, new.operands, strict=True))
+        spans = self._replicas.spans(old)[0]
+        return self._out.combine("or", [self._call_runtime(COMPARE, I32, span, values) for span in spans])
+
+    def repeat(self, old: Instruction, new: Instruction) -> list[Instruction]:
+        """The writes to the other copies, after the one that has just been emitted."""
+        has_copies = self._replicas.distance(old.operands[1])
+        return [self._write(old, new, index) for index in range(1, self._replicas.count) if has_copies]
+
+    def follow(self, old: Instruction, new: Instruction) -> Instruction:
+        """Do for the copies what `new`, which has just been emitted, does for the object. Gives its result."""
+        replicas, out = self._replicas, self._out
+        if stride := replicas.slots.get(old):
+            new.element_type = ArrayType(stride * replicas.count, I8)
             size = const_int(self._word, new.element_type.count)
-            self._out.intrinsic("memset", VOID, new, const_int(I8, 0), size, FALSE, overloads=[PTR, self._word])
-        elif (old.opcode == "store" or is_block_write(old)) and self._replicas.stride(old.operands[1]):
-            return [self._write(old, new, index) for index in range(1, self._replicas.count)]
-        return []
+            out.intrinsic("memset", VOID, new, const_int(I8, 0), size, FALSE, overloads=[PTR, self._word])
+        elif replicas.repeats(old):
+            self.repeat(old, new)
+        elif spans := replicas.spans(old)[1]:
+            result = out.freeze(new) if old.type is not VOID and may_be_undefined(old) else new
+            values = dict(zip([old, *old.operands], [result, *new.operands], strict=True))
+            for span in spans:
+                self._call_runtime(MIRROR, VOID, span, values)
+            return result
+        return new
 
     def _write(self, old: Instruction, new: Instruction, index: int) -> Instruction:
         copy = replicated_write(new)
         copy.operands[1] = self.address(new.operands[1], old.operands[1], index)
-        if intrinsic_name(old) in ("memcpy", "memmove"):
-            has_copies = self._replicas.stride(old.operands[2])
-            copy.operands[2] = self.address(new.operands[2], old.operands[2], index) if has_copies else new.operands[1]
+        if old.site and old.operands[2].type is PTR:
+            copy.operands[2] = self.address(new.operands[2], old.operands[2], index)
         return self._out.insert(copy)
+
+    def _call_runtime(self, name: str, result: Type, span: Span, values: Mapping[Value, Value]) -> Instruction:
+        out, pointer, distance = self._out, values[span.pointer], self._replicas.distance(span.pointer)
+        assert distance
+        sizes = [values.get(size, size) for size in span.sizes]
+        words = [size if size.type is self._word else out.cast("sext", size, self._word) for size in sizes]
+        return _call(out, name, result, pointer, offset(out, pointer, distance, 1), *words)
+
+
+def offset(out: RedundancyBuilder, pointer: Value, distance: Distance, index: int) -> Value:
+    """From the pointer to its copy of that number; zero if it turns out to have none."""
+    word = IntType(out.machine.word_bits)
+    result: Value = const_int(word, distance.stride * index)
+    if distance.stride:
+        return result
+    address = out.cast("ptrtoint", pointer, word)
+    for arena in distance.arenas:
+        within = out.binary("sub", out.binary("sub", address, out.cast("ptrtoint", arena.symbol, word)), 1)
+        result = out.select(out.icmp("ult", within, arena.stride), const_int(word, arena.stride * index), result)
+    if distance.in_heap:
+        module = out.function.module
+        tag = module.variables.setdefault(HEAP_TAG, Variable(module, HEAP_TAG, f"external dso_local global {word}"))
+        is_inside = out.icmp("eq", out.binary("lshr", address, HEAP_BITS), out.load(word, tag.symbol))
+        result = out.select(is_inside, const_int(word, HEAP_STRIDE * index), result)
+    return result
+
+
+def reloader(
+    support: Support, caller: RedundancyBuilder, load: Instruction, policy: Policy, distance: Distance
+) -> Function:
+    """A function for when the copies of a load differ. It checks the address, mends the memory and loads once more."""
+
+    def write(out: RedundancyBuilder) -> None:
+        *addresses, place = out.function.arguments
+        checks = Checks(out, support, out.function, place)
+        (address,) = checks.settle(policy, [addresses])
+        size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
+        _stop_if_lost(out, checks, policy, _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size))
+        value = out.load(load.type, address, load.align)
+        value.flags = VOLATILE
+        out.ret(value)
+        checks.finish()
+
+    arguments = [*(Argument(PTR, f"address{index}") for index in range(policy.copies)), Argument(PTR, "place")]
+    return support.helper(caller, (load.align, policy, distance), load.type, arguments, write)
+
+
+def _stop_if_lost(out: RedundancyBuilder, checks: Checks, policy: Policy, found: Value) -> None:
+    checks.stop_if(policy, out.icmp("ne", out.binary("and", found, LOST), 0))
+
+
+def _call(out: RedundancyBuilder, name: str, result: Type, *arguments: Value) -> Instruction:
+    signature = FunctionType(result, tuple(argument.type for argument in arguments), False)
+    return out.call(out.function.module.declare(name, signature, Attributes.parse("nounwind")), *arguments)

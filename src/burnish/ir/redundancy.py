@@ -5,7 +5,9 @@ barrier     `call T asm sideeffect "", "=r,0"(T %x)`: %x itself, in a register t
 copy        An instruction repeated on copies of its operands, without flags. Copied loads are all volatile.
 check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
 reload      Where the copies of a load that may race differ: a check of its address, and one more load for all.
-            Replicated memory is read again in each copy, and voted on unless `__burnish_may_race()` excuses it.
+            For memory with copies a local function does that, and first has `__burnish_repair` make them equal.
+span        `__burnish_compare` on the bytes that a call reads of memory with copies, and `__burnish_mirror` on those
+            that it has written. A call without effects is compared afterwards, and made again if a copy was mended.
 stop        A call of `__burnish_fault(place)`, which does not return.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
             It returns the value to go on with and adds to `__burnish_corrected`, or stops. One without arguments
@@ -21,8 +23,16 @@ from burnish.ir.values import InlineAsm, Value
 
 FAULT_HANDLER = "__burnish_fault"
 CORRECTED_COUNTER = "__burnish_corrected"
-RACE_TEST = "__burnish_may_race"
 VOTE_PREFIX = "__burnish_vote."
+#: The names of runtime/memory.c, and the shape of its heap: an address is in it if its upper bits equal the tag.
+RUNTIME_PREFIX = "__burnish_"
+COMPARE, MIRROR, REPAIR, SCRUB = (RUNTIME_PREFIX + name for name in ("compare", "mirror", "repair", "scrub"))
+HEAP_REGION, HEAP_TAG = "__burnish_heap", "__burnish_heap_tag"
+#: The bit that a comparison sets if it cannot mend the copies. It gives 0 if they were equal.
+LOST = 2
+HEAP_BITS = 32
+HEAP_STRIDE = (1 << 30) + 1344
+ARENA = "__burnish_arena"
 #: The kind of metadata that tells a copied load from one that is volatile in the source.
 COPIED_LOAD = "burnish.copy"
 

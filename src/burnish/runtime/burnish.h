@@ -49,4 +49,16 @@
 #define BURNISH_ASSUME(condition) ((void)sizeof(!(condition)))
 #endif
 
+/* Under -fharden-memory, compares the copies of the next `bytes` bytes of memory and rewrites any that is outvoted.
+   Returns nonzero when it has come to the end; the next call starts again. Without copies it only returns 1. */
+#ifdef __BURNISH_HARDEN__
+#ifdef __cplusplus
+extern "C"
+#endif
+int __burnish_scrub(__SIZE_TYPE__ bytes);
+#define burnish_scrub(bytes) __burnish_scrub(bytes)
+#else
+#define burnish_scrub(bytes) ((void)(bytes), 1)
+#endif
+
 #endif

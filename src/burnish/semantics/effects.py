@@ -81,6 +81,7 @@ _BRANCHES = ("br", "switch", "indirectbr", "ret", "unreachable")
 _HINTS = ("assume", "experimental.noalias.scope.decl")
 
 
+BLOCK_WRITES = ("memcpy", "memmove", "memset")
 #: Each of these intrinsics accesses memory as the library function does.
 _MEMORY_INTRINSICS = ("memcpy", "memcpy.inline", "memmove", "memset", "memset.inline")
 

@@ -11,6 +11,8 @@ ZIG_EXECUTABLE = f"{ziglang.__path__[0]}/zig"
 ZIG_LIBRARY = f"{ziglang.__path__[0]}/lib"
 #: The folder of `burnish.h`, and of the C files that are linked into users' programs.
 RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
+#: A name in the IR that an object carries under `-fharden-memory`, by which a link knows it.
+FAT_OBJECT_MARK = b"burnish.code_generator"
 #: A header of one line marker, which names the release. It is the one place that says Burnish's version.
 _VERSION_HEADER = "burnish-version.h"
 #: The flags that list system headers as dependencies, and those that ask for preprocessed text.
@@ -44,6 +46,16 @@ def version_flags(words: Collection[str]) -> list[str]:
     """
     is_shown = any(word in _SHOWING_HEADERS or word.startswith("-Wp,-MD,") for word in words)
     return ["-Xpreprocessor", "-include", "-Xpreprocessor", _VERSION_HEADER] if is_shown else []
+
+
+def has_fat_object(words: Collection[str]) -> bool:
+    """Whether a word names an object or an archive from `-fharden-memory`."""
+    for word in words:
+        if word.endswith((".o", ".obj", ".a")) and os.path.isfile(word) and os.access(word, os.R_OK):  # noqa: PTH113
+            with open(word, "rb") as file:  # noqa: PTH123
+                if FAT_OBJECT_MARK in file.read():
+                    return True
+    return False
 
 
 def host_triple() -> str:

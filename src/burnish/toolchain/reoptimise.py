@@ -26,6 +26,14 @@ _RUNTIME_FLAGS = (
     *("-disable-red-zone", "-no-implicit-float"),
 )
 _RUNTIME_VALUES = ("-resource-dir", "-isysroot", "-internal-isystem", "-internal-externc-isystem", "-idirafter")
+#: What else decides the code for a module, and is no attribute of its functions.
+_CODEGEN_FLAGS = (
+    *("-O", "-ffunction-sections", "-fdata-sections", "-fno-unique-section-names", "-fno-zero-initialized-in-bss"),
+    *("-fno-use-init-array", "-femulated-tls", "-exception-model=", "-faddrsig", "-fropi", "-frwpi", "-mrelax-"),
+    *("-debug-info-kind=", "-dwarf-version=", "-debugger-tuning=", "-gdwarf64", "-fforce-dwarf-frame"),
+    *("-fstack-size-section", "-ftrap-function=", "-mtls-size=", "-enable-tlsdesc", "-mlarge-data-threshold="),
+)
+_CODEGEN_VALUES = ("-meabi", "-mthread-model", "-mllvm")
 _IR_TO_IR = ("-emit-llvm", "-w", "-o", "-", "-x", "ir", "-")
 
 
@@ -45,13 +53,24 @@ def runtime_flags(files: Iterable[str], like: Job, scratch: Path) -> list[str]:
 
     Every object of a program may carry a copy, so whatever such a file does not keep `static` must be `weak`.
     """
+    return [flag for name in files for flag in ("-mlink-bitcode-file", _compile_runtime(name, like, scratch))]
+
+
+def private_runtime_flags(name: str, like: Job, scratch: Path, *flags: str) -> list[str]:
+    """The same for a file of which the module takes only what it uses, as its own local symbols."""
+    return ["-mlink-builtin-bitcode", _compile_runtime(name, like, scratch, *flags)]
+
+
+def _compile_runtime(name: str, like: Job, scratch: Path, *flags: str) -> str:
     compiler = like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS, _TARGET_VALUES + _RUNTIME_VALUES)
-    flags = []
-    for name in files:
-        bitcode = str(scratch / f"{name}.bc")
-        _run([*compiler.command, "-O2", "-emit-llvm-bc", "-o", bitcode, "-x", "c", str(RUNTIME_FOLDER / name)])
-        flags += ["-mlink-bitcode-file", bitcode]
-    return flags
+    bitcode = str(scratch / f"{name}.bc")
+    _run([*compiler.command, *flags, "-O2", "-emit-llvm-bc", "-o", bitcode, "-x", "c", str(RUNTIME_FOLDER / name)])
+    return bitcode
+
+
+def codegen_job(like: Job) -> Job:
+    """What generates code as the job does, and names no file. It has no action, input or output yet."""
+    return like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS + _CODEGEN_FLAGS, _TARGET_VALUES + _CODEGEN_VALUES)
 
 
 def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) -> str:

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from burnish.analysis.access_paths import access_path, field_name, is_pointer_load, place_name
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
-from burnish.analysis.escape import BLOCK_WRITES
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
 from burnish.analysis.growth.sizes import Measure, Size, Sizes
 from burnish.analysis.guards import comparisons_in, nonzero_byte
@@ -22,6 +21,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import ConstInt, Value
+from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.operations import intrinsic_name
 
 #: A walk that takes one of these links as well as others comes back to its nodes, which would break its condition.

@@ -1,0 +1,54 @@
+"""What the generators of constraints note on the way, to be read once the constraints are solved."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from burnish.analysis.escape.extents import Span
+from burnish.analysis.escape.solver import Node
+from burnish.ir.model import Function, Instruction
+
+
+class Access(NamedTuple):
+    function: Function
+    pointer: Node
+    is_write: bool
+
+
+class Obstacle(NamedTuple):
+    """It holds for all that the pointer may point to."""
+
+    pointer: Node
+    #: Completes "... because".
+    reason: str
+    #: If set, it holds only where this may point to something other than a constant string without `%n`.
+    format: Node | None = None
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """The blocks of one call; or, with None, those of every `malloc`, `calloc` and `realloc`."""
+
+    call: Instruction | None
+
+
+@dataclass
+class Facts:
+    accesses: list[Access] = field(default_factory=list)
+    obstacles: list[Obstacle] = field(default_factory=list)
+    #: How addresses escape. These only explain: the solver finds all that has escaped.
+    escapes: list[Obstacle] = field(default_factory=list)
+    callees: dict[Function, set[Function]] = field(default_factory=lambda: defaultdict(set))
+    #: The functions that unknown code may call.
+    entries: set[Function] = field(default_factory=set)
+    #: What each call reads and writes without loads and stores.
+    reads: dict[Instruction, list[Span]] = field(default_factory=lambda: defaultdict(list))
+    writes: dict[Instruction, list[Span]] = field(default_factory=lambda: defaultdict(list))
+    #: The calls that change nothing but perhaps `errno`.
+    pure: set[Instruction] = field(default_factory=set)
+    #: The calls of `malloc`, `calloc`, `realloc`, `strdup` and `strndup`, and the block that each `realloc` is given.
+    allocations: dict[Instruction, Allocation] = field(default_factory=dict)
+    resized: list[tuple[Allocation, Node]] = field(default_factory=list)
+    #: The buffers of `setjmp`, and the functions that call `longjmp`.
+    jump_buffers: list[Node] = field(default_factory=list)
+    jumpers: set[Function] = field(default_factory=set)

@@ -1,0 +1,154 @@
+"""For each object of a linked program, whether all its writes can be repeated on a copy that nobody sees half written.
+
+That holds if it has not escaped, is written only by plain stores of instrumented functions and by calls whose extent
+is known, and is not shared with a thread, an interrupt or a signal handler. `main` is taken to be entered once. Any
+other function that unknown code can call may run at any time, and so may all that it calls.
+"""
+
+from collections.abc import Collection, Hashable
+from functools import cached_property
+
+from burnish.analysis.escape.constraints import MAIN, ProgramConstraints, Varargs
+from burnish.analysis.escape.facts import Allocation
+from burnish.analysis.escape.library import ALLOCATORS
+from burnish.analysis.escape.solver import CONSTANT, LIBRARY, NUMBER, Node, members
+from burnish.ir.graph import reachable, strongly_connected
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.redundancy import SCRUB
+from burnish.ir.values import Symbol, Value
+
+#: A global variable, a stack slot or blocks of the heap.
+Object = Symbol | Instruction | Allocation
+
+_PLAIN_KEYWORDS = frozenset(
+    ["internal", "private", "common", "weak", "dso_local", "hidden", "protected", "unnamed_addr", "local_unnamed_addr"]
+)
+
+
+class EscapeAnalysis:
+    def __init__(self, module: Module, visible: Collection[str], instrumented: Collection[Function]) -> None:
+        """`visible` names the symbols that code outside the module refers to."""
+        constraints = ProgramConstraints(module, visible)
+        self.module, self.live, self.instrumented = module, constraints.live, instrumented
+        self.facts, self._graph, self._solver = constraints.graph.facts, constraints.graph, constraints.graph.solver
+        self._keys: dict[int, Hashable] = {bit: key for key, bit in self._solver.bits.items()}
+        self._reasons: dict[int, str] = {}
+        self._obstructed = 0
+        self._written = self._accessed(writes_only=True)
+        self._shared = self._written & self._accessed(self._asynchronous) & self._reachable_by_all()
+        self._find_obstacles()
+
+    @cached_property
+    def obstacles(self) -> dict[Object, str | None]:
+        """For each writable object that the program uses, why it can have no copies; None if it can."""
+        used = members(self._accessed() & ~self._solver.read_only)
+        return {key: self._reasons.get(bit) for bit in used if isinstance(key := self._keys[bit], Object)}
+
+    def targets(self, pointer: Value) -> int:
+        """The set of all that it may point to. In a function that never runs, that is empty."""
+        return self._solver.targets(self._graph.node(pointer))
+
+    def bit(self, item: Object) -> int:
+        return self._solver.bits[item]
+
+    def objects_in(self, targets: int) -> list[Object]:
+        return [key for bit in members(targets) if isinstance(key := self._keys.get(bit), Object)]
+
+    def writable(self, targets: int) -> int:
+        return targets & ~self._solver.read_only
+
+    def may_race(self, pointer: Value) -> bool:
+        """Whether its memory may change between two instructions."""
+        return bool(self.writable(self.targets(pointer)) & (self._solver.escaped | self._shared | LIBRARY))
+
+    def is_reentrant(self, function: Function) -> bool:
+        """Whether two calls of it may be under way at once."""
+        return function in self._asynchronous or function in self._recursive
+
+    @cached_property
+    def _asynchronous(self) -> set[Function]:
+        return reachable(self.facts.entries, lambda caller: [f for f in self.facts.callees[caller] if f.name != MAIN])
+
+    @cached_property
+    def _recursive(self) -> set[Function]:
+        callees = self.facts.callees
+        cycles = strongly_connected(self.live, callees.__getitem__)
+        return {function for cycle in cycles for function in cycle if len(cycle) > 1 or function in callees[function]}
+
+    def _accessed(self, functions: Collection[Function] | None = None, writes_only: bool = False) -> int:
+        addresses = 0
+        for function, pointer, is_write in self.facts.accesses:
+            if (functions is None or function in functions) and (is_write or not writes_only):
+                addresses |= self._solver.sets[pointer]
+        return self._solver.objects(addresses)
+
+    def _reachable_by_all(self) -> int:
+        """Only a stack slot whose address is stored in none of these is private to one call."""
+        roots = sum(bit for bit, key in self._keys.items() if not isinstance(key, Instruction | Argument | Varargs))
+        return self._solver.reachable(roots | self._solver.escaped)
+
+    def _obstruct(self, objects: int, reason: str) -> None:
+        self._reasons.update(dict.fromkeys(members(objects & ~self._obstructed), reason))
+        self._obstructed |= objects
+
+    def _find_obstacles(self) -> None:
+        solver, facts = self._solver, self.facts
+        for pointer, reason, _ in facts.escapes:
+            self._obstruct(solver.targets(pointer), reason)
+        self._obstruct(solver.escaped, "its address is stored where code that is not hardened can find it")
+        for bit, key in self._keys.items():
+            if own := self._own_obstacle(key):
+                self._obstruct(bit, own)
+        for pointer, reason, format in facts.obstacles:
+            if format is None or self._may_store_count(format):
+                self._obstruct(solver.targets(pointer), reason)
+        for function, pointer, is_write in facts.accesses:
+            if is_write and function not in self.instrumented:
+                self._obstruct(solver.targets(pointer), f"'{function.name}' writes it and is not hardened")
+        self._obstruct(self._shared, "a thread, a handler or a callback may use it while it is written")
+        if interruption := self._interruption():
+            self._obstruct(self._written, interruption)
+        self._obstruct_resized()
+
+    def _own_obstacle(self, key: Hashable) -> str | None:
+        if isinstance(key, Symbol):
+            variable = self.module.variables[key.name]
+            is_plain = _PLAIN_KEYWORDS.issuperset(variable.definition.keywords) and ", comdat" not in variable.text
+            return None if is_plain else "it is thread-local or has a special linkage"
+        if isinstance(key, Instruction) and key.block.function not in self.instrumented:
+            return f"'{key.block.function.name}' is not hardened"
+        if isinstance(key, Allocation) and not self._can_replace_malloc:
+            return "the C library's heap has copies only on 64-bit Linux"
+        return None
+
+    @cached_property
+    def _can_replace_malloc(self) -> bool:
+        functions = [self.module.functions.get(name) for name in (*ALLOCATORS, "free")]
+        is_own = any(function and function.is_definition for function in functions)
+        return self._graph.is_linux and self._graph.word_bits == 64 and not is_own
+
+    def _may_store_count(self, format: Node) -> bool:
+        return bool(self._solver.targets(format) & ~(CONSTANT | NUMBER))
+
+    def _interruption(self) -> str | None:
+        """Why any write may be abandoned half done, or be looked at then."""
+        buffers = [self._solver.targets(buffer) for buffer in self.facts.jump_buffers]
+        is_jumped_to = any(each & (self._solver.escaped & ~LIBRARY) for each in buffers)
+        if is_jumped_to or (buffers and not self._asynchronous.isdisjoint(self.facts.jumpers)):
+            return "a handler may leave by 'longjmp' while it is written"
+        if any(item.callee == SCRUB for function in self._asynchronous for item in function.instructions()):
+            return "a thread or a handler may call 'burnish_scrub' while it is written"
+        return None
+
+    def _obstruct_resized(self) -> None:
+        """A call that goes to the C library's `realloc` must be given one of that library's blocks."""
+        before = None
+        while before != self._obstructed:
+            before = self._obstructed
+            for site, block in self.facts.resized:
+                if reason := self._reasons.get(self.bit(site)):
+                    heap = [
+                        each for each in self.objects_in(self._solver.targets(block)) if isinstance(each, Allocation)
+                    ]
+                    self._obstruct(sum(map(self.bit, heap)), f"it is resized into a block that has none: {reason}")

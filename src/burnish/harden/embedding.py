@@ -1,0 +1,93 @@
+"""What an object carries for `-fharden-memory`: its IR before hardening, with its policies and flags.
+
+The object's own code has no copies of memory, so any linker can use it. `burnish-cc` merges the IR of all such objects
+and hardens that in their place.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from burnish.harden.plan import Plan
+from burnish.harden.policy import NONE, parse_policy
+from burnish.ir.model import Function
+from burnish.ir.module import Module, Variable
+from burnish.ir.names import escape, unescape, unquote
+from burnish.ir.parser import parse_module
+from burnish.ir.values import Bytes, InlineAsm, Value
+from burnish.toolchain.fat_objects import FLAGS_VARIABLE, SECTION, to_bitcode
+from burnish.toolchain.jobs import Job
+
+_FUNCTION_POLICY, _INSTRUCTION_POLICY = '"burnish.plan"', "burnish.policy"
+_NAMED_BY_ASSEMBLY = "burnish.assembly"
+#: LLVM's linker joins such arrays, and its code generator leaves them out.
+_APPENDING = 'appending global {}, section "llvm.metadata"'
+#: GNU ld prints it if the object's own code is linked.
+_OTHER_LINKER = b"-fharden-memory gives memory no copies unless burnish-cc links the program\0"
+_WORD = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
+#: A label with a name, a macro, or a directive that defines or includes something.
+_DEFINES_NAMES = re.compile(r"(^|[\n;])\s*[A-Za-z_.][\w.]*\s*[:=]|\\|\.(macro|include|incbin|set|equ|l?comm|symver)\b")
+
+
+def obstacle(module: Module) -> str | None:
+    """Why the file cannot be merged with others, whose names could clash with those in its assembly."""
+    if any(line.startswith("module asm") for line in module.preamble):
+        return "it has assembly outside functions"
+    for template in _assembly(module):
+        if _DEFINES_NAMES.search(template):
+            return "its assembly defines names or macros"
+        for word in _WORD.findall(template):
+            if (item := module.functions.get(word) or module.variables.get(word)) and item.is_local:
+                return f"its assembly names '{word}', which is static"
+    return None
+
+
+def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
+    """Add the module's bitcode to it, in the section that LLD reads of a fat object."""
+    for function, plan in plans.items():
+        function.edit().attributes |= {_FUNCTION_POLICY: f'"{plan.default}"'}
+        nodes = {policy: module.metadata.add(f'!{{!"{policy}"}}') for policy in plan.policies[1:]}
+        for instruction in function.instructions() if nodes else ():
+            if node := nodes.get(plan.policy(instruction)):
+                instruction.metadata = {**instruction.metadata, _INSTRUCTION_POLICY: node}
+    carried = parse_module(str(module))
+    carried.add_variable(FLAGS_VARIABLE, _APPENDING.format(_array(f"{json.dumps(job.command[2:])}\n".encode())))
+    # Assembly refers to symbols by name. As declarations they take part in the link, and no static takes their name.
+    words = dict.fromkeys(word for template in _assembly(module) for word in _WORD.findall(template))
+    for word in (word for word in words if word not in carried.functions):
+        carried.variables.setdefault(word, Variable(carried, word, "external global i8"))
+    if words:
+        members = ", ".join(f"ptr @{word}" for word in words)
+        carried.add_variable(_NAMED_BY_ASSEMBLY, _APPENDING.format(f"[{len(words)} x ptr] [{members}]"))
+    bitcode = _array(to_bitcode(str(carried), job))
+    for section, content in ((SECTION, bitcode), (".gnu.warning", _array(_OTHER_LINKER))):
+        module.add_variable(".burnish.ir", f'private constant {content}, section "{section}", align 4, !exclude !{{}}')
+
+
+def recorded_plan(function: Function) -> Plan:
+    if _FUNCTION_POLICY not in function.attributes:
+        return Plan(NONE)
+    metadata, exceptions = function.module.metadata, {}
+    for instruction in function.instructions():
+        if node := instruction.metadata.get(_INSTRUCTION_POLICY):
+            key: Value = instruction
+            exceptions[key] = parse_policy(unquote(metadata[node].items[0][1:]))
+    return Plan(parse_policy(unquote(function.attributes[_FUNCTION_POLICY])), exceptions)
+
+
+def recorded_flags(module: Module) -> list[Sequence[str]]:
+    """Those of each file that has gone into the module."""
+    value = module.variables[FLAGS_VARIABLE].definition.initializer
+    assert isinstance(value, Bytes)
+    return list(map(json.loads, value.data.splitlines()))
+
+
+def _array(data: bytes) -> str:
+    return f'[{len(data)} x i8] c"{escape(data)}"'
+
+
+def _assembly(module: Module) -> Iterator[str]:
+    """The text of each inline statement, without the places of its operands."""
+    for call in (item for function in module.definitions() for item in function.instructions() if item.site):
+        if isinstance(code := call.operands[0], InlineAsm):
+            yield re.sub(r"\$\{[^}]*\}", "$0", unescape(code.template).decode(errors="replace"))

@@ -1,0 +1,138 @@
+"""Hardening of a linked program, whose memory can have copies because all that writes it is known."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+from burnish.analysis.escape.facts import Allocation
+from burnish.analysis.escape.verdicts import EscapeAnalysis, Object
+from burnish.checker.replicated_memory import ReplicaLayout, ReplicatedMemory, shape_of
+from burnish.checker.witness import Rejected
+from burnish.errors import InputError, Position
+from burnish.findings import Remark, Severity
+from burnish.harden.driver import handler_names, harden_functions
+from burnish.harden.embedding import recorded_plan
+from burnish.harden.placement import Placement, place
+from burnish.harden.policy import NONE
+from burnish.ir.builder import Builder
+from burnish.ir.debuginfo import function_position, global_variable, position, source_variables
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.module import Module, Variable
+from burnish.ir.redundancy import HEAP_REGION, RUNTIME_PREFIX, SCRUB
+from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
+from burnish.ir.values import NULL, Symbol, Value
+from burnish.semantics.determinism import is_repeatable
+
+#: How many of the objects that are left out the summary names.
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class HardenedProgram:
+    #: Of memory: three if any policy recovers, and otherwise two.
+    copies: int
+    #: The summary comes first.
+    remarks: list[Remark]
+
+
+def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
+    """`visible` names the symbols that code outside the module refers to."""
+    plans = {function: recorded_plan(function) for function in module.definitions()}
+    handlers = handler_names(plans.values())
+    plans = {each: plan for each, plan in plans.items() if plan.policies != [NONE] and each.name not in handlers}
+    copies = 3 if any(policy.recovers for plan in plans.values() for policy in plan.policies) else 2
+    escapes = EscapeAnalysis(module, {*visible, *handlers}, plans)
+    placement = place(escapes, copies)
+    try:
+        replicas = ReplicatedMemory(escapes, placement.layout)
+    except Rejected as rejection:
+        raise InputError(f"the copies of memory were not proved: {rejection}", Position(module.file)) from None
+    remarks = list(_remarks(escapes, placement))
+
+    def racing(function: Function) -> set[Instruction]:
+        loads = filter(is_repeatable, function.having(["load"]))
+        return {load for load in loads if escapes.may_race(load.operands[0])}
+
+    harden_functions(module, plans, replicas, racing)
+    _add_entry_points(escapes, placement.layout)
+    return HardenedProgram(copies, remarks)
+
+
+def _add_entry_points(escapes: EscapeAnalysis, layout: ReplicaLayout) -> None:
+    """Local functions that take the names of the library's, so that pointers to those lead to the runtime too."""
+    module, word = escapes.module, IntType(escapes.module.layout.pointer_bits())
+    if layout.has_heap:
+        _forward(module, "free", "free", VOID, [PTR])
+    if layout.has_heap and Allocation(None) in escapes.obstacles:
+        _forward(module, "malloc", "malloc", PTR, [word])
+        _forward(module, "calloc", "calloc", PTR, [word, word])
+        _forward(module, "realloc", "realloc", PTR, [PTR, word])
+    if SCRUB in module.functions:
+        region = f"{{ ptr, {word}, {word} }}"
+        rows = [f"{{ {arena.symbol!r}, {word} {arena.stride}, {word} {arena.stride} }}" for arena in layout.arenas]
+        members = ", ".join(f"{region} {row}" for row in [*rows, "zeroinitializer"])
+        table = module.add_variable(".burnish.arenas", f"private constant [{len(rows) + 1} x {region}] [{members}]")
+        heap: Value = NULL
+        if layout.has_heap:
+            module.variables[HEAP_REGION] = Variable(module, HEAP_REGION, f"external dso_local global {region}")
+            heap = module.variables[HEAP_REGION].symbol
+        _forward(module, SCRUB, "scrub_regions", I32, [word], table.symbol, heap)
+
+
+def _forward(module: Module, name: str, to: str, result: Type, parameters: Sequence[Type], *more: Value) -> None:
+    if name not in module.functions:
+        return
+    arguments = [Argument(type, "") for type in parameters]
+    function = Function(module, name, result, arguments, keywords=("internal",))
+    signature = FunctionType(result, (*parameters, *(value.type for value in more)), False)
+    out = Builder(function.add_block())
+    call = out.call(module.declare(RUNTIME_PREFIX + to, signature), *arguments, *more)
+    call.flags = frozenset(["tail"])
+    out.ret(*([] if result is VOID else [call]))
+    module.replace(function)
+
+
+def _remarks(escapes: EscapeAnalysis, placement: Placement) -> Iterator[Remark]:
+    module, left_out, originals = escapes.module, placement.left_out, placement.layout.originals
+    variables = cache(source_variables)
+
+    def describe(item: Object) -> tuple[Position, str]:
+        if isinstance(item, Symbol):
+            known = global_variable(originals[item.name])
+            return known.position if known else Position(module.file), f"'{item.name}'"
+        if isinstance(item, Allocation):
+            if item.call is None:
+                return Position(module.file), "the heap"
+            return position(item.call), f"a block that '{item.call.block.function.name}' allocates"
+        function = item.block.function
+        if known := variables(function).get(item):
+            return known.position, f"'{known.name}'"
+        return function_position(function), f"a variable of type {item.element_type} in '{function.name}'"
+
+    def remark(where: Position, message: str, applied: bool, severity: Severity = Severity.REMARK) -> Remark:
+        return Remark(
+            position=where, function="", message=message, pass_name="harden", applied=applied, severity=severity
+        )
+
+    sizes = {
+        item: module.layout.size(shape_of(item, originals, module)[0])
+        for item in escapes.obstacles
+        if not isinstance(item, Allocation)
+    }
+    largest = sorted((item for item in sizes if item in left_out), key=lambda item: -sizes[item])
+    blocks = [item not in left_out for item in escapes.obstacles if isinstance(item, Allocation)]
+    total = sum(sizes.values())
+    summary = f"{total - sum(sizes[item] for item in largest):,} of {total:,} bytes of variables have copies"
+    if blocks:
+        summary += f", and {'all' if all(blocks) else 'some' if any(blocks) else 'none'} of the heap"
+    if largest:
+        names = list(dict.fromkeys(describe(item)[1] for item in largest))
+        more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+        summary += f"; left out: {', '.join(names[:_NAMED])}{more}"
+    yield remark(Position(module.file), summary + (" (-Rburnish says why)" if left_out else ""), True, Severity.NOTE)
+    for item in escapes.obstacles:
+        where, name = describe(item)
+        verdict = (
+            f"is not replicated in memory, because {left_out[item]}" if item in left_out else "is replicated in memory"
+        )
+        yield remark(where, f"{name} {verdict}", item not in left_out)

@@ -1,0 +1,77 @@
+"""Which objects of a linked program may have copies, and the reason that is given for each of the others."""
+
+import pytest
+
+from burnish.analysis.escape.verdicts import EscapeAnalysis
+from burnish.ir.values import Symbol
+from tests.support.compile import c_to_module
+
+SOURCE = """
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    void unknown(void *), unknown_number(long);
+    int exported, visible, passed, behind, cast, returned, sent, sent_by_page, printed, scanned, counted, shared;
+    int only_read_by_thread, written_unhardened, through_pointer, sorted[2], word[2];
+    int in_section __attribute__((section(".noinit")));
+    _Thread_local int per_thread;
+    volatile int port;
+    struct { int *buffer; short page; } channel = {&exported};
+    int *holder = &behind;
+    int *getter(void) { return &returned; }
+    void unhardened(void) { written_unhardened = 1; }
+    static void set(int *cell) { *cell = 1; }
+    void (*setter)(int *) = set;
+    static int order(const void *a, const void *b) { return 0; }
+    static void *work(void *unused) { return (void *)(long)(shared + only_read_by_thread); }
+    int main(int count, char **words) {
+      pthread_t thread;
+      unknown(&passed), unknown(&holder), unknown_number((long)&cast + 1), unhardened(), setter(&through_pointer);
+      *(int *volatile *)0x20 = &sent;
+      *(int *volatile *)((long)channel.page << 16) = &sent_by_page;
+      printf("%p", &printed), scanf("%d %s", &scanned, (char *)word), printf(words[0], &counted);
+      qsort(sorted, 2, sizeof(int), order), pthread_create(&thread, 0, work, 0);
+      shared = exported = visible = passed = behind = cast = returned = sent = sent_by_page = printed = 1;
+      return in_section + per_thread + port + only_read_by_thread;
+    }"""
+REASONS = {
+    **dict.fromkeys(["printed", "scanned", "only_read_by_thread", "through_pointer"]),
+    "visible": "code that is not hardened can name it",
+    "passed": "passed to 'unknown'",
+    "behind": "stored where code that is not hardened can find it",
+    "cast": "passed to 'unknown_number'",
+    "returned": "'getter' returns its address",
+    "sent": "stored where",
+    "sent_by_page": "stored where",
+    "word": "scanf' may write to it",
+    "counted": "a format that is not a constant",
+    "sorted": "'qsort' may write to it",
+    "shared": "a thread, a handler or a callback",
+    "written_unhardened": "'unhardened' writes it",
+    "in_section": "a section of its own",
+    "per_thread": "thread-local",
+    "port": "volatile",
+}
+
+
+@pytest.fixture(scope="module")
+def escapes():
+    module = c_to_module(SOURCE)
+    hardened = [function for function in module.definitions() if function.name != "unhardened"]
+    return EscapeAnalysis(module, {"main", "visible", "getter"}, hardened)
+
+
+@pytest.mark.parametrize(("name", "reason"), REASONS.items())
+def test_an_object_is_left_out_only_for_a_reason(escapes, name, reason):
+    found = {item.name: why for item, why in escapes.obstacles.items() if isinstance(item, Symbol)}[name]
+    assert reason in (found or "") if reason else found is None
+
+
+def test_only_a_load_of_what_others_may_write_can_race(escapes):
+    racing = {name for name in REASONS if escapes.may_race(escapes.module.variables[name].symbol)}
+    assert {"shared", "passed", "sent"} <= racing
+    assert racing.isdisjoint(["only_read_by_thread", "scanned", "sorted"])
+
+
+def test_a_function_that_a_thread_runs_may_be_entered_twice(escapes):
+    assert [escapes.is_reentrant(escapes.module.functions[name]) for name in ("work", "set")] == [True, False]

@@ -1,0 +1,112 @@
+"""`-fharden-memory`: a flip in any kind of memory is caught or mended, and no other write is taken for one."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
+from tests.support.compile import build, clang, run_program, write
+
+HERE = Path(__file__).parent
+LIBRARY = """
+    int exported[8];
+    static int pool[64], used;
+    int *take(int count) { return pool + (used += count) - count; }
+    int *fill(int *cells) { for (int i = 0; i < 8; i++) cells[i] = i; return cells; }
+    int sum(const int *cells) { int total = 0; for (int i = 0; i < 8; i++) total += cells[i]; return total; }"""
+CASES = re.findall(r'CASE\("(.*?)"', (HERE / "struck.c").read_text())
+
+
+def cc(*arguments):
+    result = api.cc(["-w", *arguments])
+    assert result.status == 0
+    return [remark.message for remark in result.remarks if remark.pass_name == "harden"]
+
+
+@pytest.fixture(scope="module")
+def struck(tmp_path_factory):
+    """An ordinary build of several files and an archive, whose link has no flag."""
+    folder, programs = tmp_path_factory.mktemp("struck"), {}
+    cc("-O2", "-fharden-memory", "-c", write(folder, "library.c", LIBRARY), "-o", folder / "library.o")
+    subprocess.run([ZIG_EXECUTABLE, "ar", "rc", folder / "libcells.a", folder / "library.o"], check=True)
+    for mode in ("detect", "correct"):
+        cc("-O1", f"-fharden={mode}", "-fharden-memory", "-c", HERE / "struck.c", "-o", folder / "main.o")
+        cc("-O2", f"-fharden={mode}", "-fharden-memory", "-c", folder / "library.c", "-o", folder / "own.o")
+        library = [f"-L{folder}", "-lcells"] if mode == "detect" else [folder / "own.o"]
+        cc(folder / "main.o", *library, "-o", folder / mode)
+        programs[mode] = folder / mode
+    if run_program(programs["correct"], CASES[0]).returncode == 77:
+        pytest.skip("needs /proc/self/mem")
+    return programs
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_flip_is_detected(struck, case):
+    result = run_program(struck["detect"], case)
+    assert (result.stdout, result.stderr[:23]) == ("", "burnish: fault detected")
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_flip_is_outvoted_and_mended(struck, case):
+    """A flip that stayed would be counted on each read."""
+    assert run_program(struck["correct"], case).stdout == ("28 2" if case == "scrubbed" else "28 1")
+
+
+@pytest.mark.parametrize("flags", ["-O2 -fharden=detect", "-O0 -g -fharden=correct"])
+def test_no_write_misses_a_copy(tmp_path, flags):
+    plain = """
+        extern int named;
+        void plain_set(int *cell) { *cell = 1; }
+        void plain_set_named(void) { named = 2; }
+        void plain_follow(int **cell) { **cell = 3; }
+        void plain_call(void (*callback)(int *)) { int own = 4; callback(&own); }"""
+    source = HERE / "unseen_writes.c"
+    clang("-c", write(tmp_path, "plain.c", plain), "-o", tmp_path / "plain.o")
+    expected = run_program(build(tmp_path, source.read_text(), f"-I{RUNTIME}", tmp_path / "plain.o")).stdout
+    remarks = cc(*flags.split(), "-fharden-memory", source, tmp_path / "plain.o", "-o", tmp_path / "hardened")
+    result = run_program(tmp_path / "hardened")
+    assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")
+    for name in ("library.text", "library.line", "library.block", "addresses.cells", "addresses.pool"):
+        assert f"'{name}' is replicated in memory" in remarks
+    assert "the heap is replicated in memory" in remarks
+
+
+def test_firmware_has_no_copies_of_flash_or_of_placed_data_and_no_padding(tmp_path, capfd):
+    source = """
+        unsigned char buffer[4096], retained_log[64], sent[16];
+        static const unsigned char rom[4096] = {1, 2, 3, [4000] = 9};
+        int main(int i) {
+          *(void *volatile *)0x40001000 = sent;
+          return buffer[i]++ + rom[i] + retained_log[i]++ + sent[i];
+        }"""
+    script = """
+        ENTRY(main)
+        SECTIONS { .text : { *(.text*) } .rodata : { *(.rodata*) }
+                   .retained 0x10000000 : { *(.bss.retained_*) } .bss 0x20000000 : { *(.bss*) } }"""
+    flags = ["--target=thumbv7m-none-eabi", "-O2", "-ffreestanding", "-nostdlib", "-fdata-sections", "-fharden-memory"]
+    flags += ["-T", write(tmp_path, "board.ld", script), f"-Wl,-Map={tmp_path}/map", "-o", tmp_path / "image"]
+    assert api.cc([*flags, write(tmp_path, "main.c", source)]).status == 0
+    note = "note: 4,096 of 4,176 bytes of variables have copies; left out: 'retained_log', 'sent' (-Rburnish says why)"
+    assert note in capfd.readouterr().err
+    rows = re.findall(r"^ *\w+ +\w+ +(\w+) +\d+ (\.\w+)$", (tmp_path / "map").read_text(), re.MULTILINE)
+    sizes = {name: int(size, 16) for size, name in rows}
+    assert sizes[".retained"] == 64
+    assert sizes[".rodata"] // 4096 == 1
+    assert 2 * 4096 <= sizes[".bss"] < 2 * 4096 + 64
+
+
+@pytest.mark.skipif(not shutil.which("ld"), reason="needs the system's linker")
+def test_an_object_that_another_linker_has_made_keeps_its_own_code(tmp_path):
+    """The IR of one part says nothing of the other's constructor."""
+    source = "int cells[4]; int main(int count, char **words) { return cells[count] += 5; }"
+    other = "extern int cells[4]; __attribute__((constructor)) static void set(void) { cells[1] = 2; }"
+    main, plain, joined = (tmp_path / name for name in ("main.o", "plain.o", "joined.o"))
+    cc("-O2", "-fharden-memory", "-c", write(tmp_path, "main.c", source), "-o", main)
+    clang("-c", write(tmp_path, "plain.c", other), "-o", plain)
+    subprocess.run(["ld", "-r", main, plain, "-o", joined], check=True)
+    assert "'joined.o' has no copies, because another tool" in cc(joined, "-o", tmp_path / "program")[-1]
+    assert run_program(tmp_path / "program").returncode == 7

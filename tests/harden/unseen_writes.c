@@ -1,0 +1,110 @@
+/* Memory is written in ways that no store shows. The scrub at the end finds any copy that was left behind. */
+#include <burnish.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define APART __attribute__((noinline))
+extern unsigned long __burnish_corrected;
+typedef int Lanes __attribute__((vector_size(16)));
+
+/* These are not hardened. */
+void plain_set(int *cell), plain_set_named(void), plain_follow(int **cell), plain_call(void (*)(int *));
+int named, by_assembly;
+
+APART static void show(const void *at, size_t size) {
+  unsigned hash = 0;
+  while (size--) hash = hash * 31 + ((const unsigned char *)at)[size];
+  printf("%x\n", hash);
+}
+
+APART static int peek(const int *cell) { return *cell; }
+APART static void poke(int *cell) { *cell += 3; }
+APART BURNISH_EXEMPT static int exempt(int *cell) { int own[4] = {*cell = 6}; return peek(own); }
+static int order(const void *a, const void *b) { return *(int *)a - *(int *)b; }
+
+APART static void other_code(int n) {
+  static int given, followed, sorted[4] = {3, 1, 2}, exempted, replicated[2], *link = &followed;
+  plain_set(&given), plain_set_named(), plain_follow(&link), plain_call(poke), qsort(sorted, 4, sizeof(int), order);
+#ifdef __x86_64__
+  __asm__ volatile("movl $5, by_assembly(%%rip)" ::: "memory");
+#endif
+  poke(&replicated[n]), printf("%d\n", exempt(&exempted));
+  printf("%d %d %d %d %d %d %d\n", given, named, followed, sorted[n], exempted, by_assembly, peek(&replicated[n]));
+}
+
+APART static void library(int n) {
+  static char text[40], line[16], block[16];
+  int ends[2], number, length;
+  char *rest;
+  snprintf(text, 6, "%d%s", 1234 * n, "cut off"), strcat(text, "and"), strncat(text, "more", n);
+  sprintf(text + 12, "%s%n", "counted", &length), strncpy(text + 24, "pad", 8), memmove(text + n, text, 20);
+  sscanf("42", "%d", &number), number += strtol(text, &rest, 10);
+  pipe(ends), write(ends[1], "one\ntwo\nthree", 13), close(ends[1]), read(ends[0], line + 8, 2);
+  FILE *file = fdopen(ends[0], "r");
+  fgets(line, 8, file), fread(block, 4, 4, file), read(-1, block, 8);
+  printf("%d %d %c\n", number, length, *rest), show(text, 40), show(line, 16), show(block, 8);
+}
+
+APART static int first_number(int n) {
+  char unterminated[4] = {'1', '0' + n, ',', '5'};
+  return atoi(unterminated);
+}
+
+APART static void heap(int n) {
+  static struct { void *(*get)(size_t); void (*put)(void *); } hooks[2] = {{0}, {malloc, free}};
+  char *growing = 0, *foreign, *text = strndup("duplicate", 3 + n);
+  for (size_t size = 8; size < 3 << 20; size *= 3) {
+    growing = realloc(growing, size), growing[size - 1] = 1, growing[0] = n;
+    if (size % 9) hooks[n].put(memset(hooks[n].get(size), 7, size));
+  }
+  printf("%d %s\n", growing[0], text), free(growing), free(text);
+  for (int round = 0; round < 3; round++) {
+    char *large = round == 1 ? malloc(2 << 20) : calloc(2, 1 << 20);
+    if (round != 1) show(large + 1234, 99);
+    memset(large, round + n, 2 << 20), show(large + (1 << 20), 9), free(large);
+  }
+  posix_memalign((void **)&foreign, 64, 8), foreign[0] = 9, foreign = realloc(foreign, 99), show(foreign, 1);
+}
+
+APART static void from_one(int *cells, int count) { for (int i = 1000; i < 1000 + count; i++) cells[i] = i; }
+APART static void set_relative(long *from) { *(int *)((long)from + *from) = 5; }
+APART static void set_all(int count, ...) {
+  va_list list;
+  va_start(list, count);
+  while (count--) *va_arg(list, int *) = 7;
+  va_end(list);
+}
+
+APART static void addresses(int n) {
+  static int cells[4], left, right, listed, tagged;
+  static struct { char bytes[45]; } pool __attribute__((aligned(1)));
+  static long distance;
+  int *block = malloc(16);
+  from_one(cells - 1000, 3 + n), from_one(block - 1000, 3 + n), show(cells, 16), show(block, 16);
+  distance = (long)(n > 1 ? &left : &right) - (long)&distance, set_relative(&distance), set_all(n, &listed);
+  poke((int *)(((uintptr_t)&tagged | n) & ~(uintptr_t)n));
+  char *aligned = pool.bytes + n;
+  while ((uintptr_t)aligned % 16) aligned += n;
+  *(Lanes *)aligned += n;
+  printf("%d %d %d %d\n", right, listed, tagged, *aligned);
+}
+
+static jmp_buf back;
+APART static int nested(int depth, int *outer) {
+  int own[2] = {*outer + 1};
+  if (depth == 9) longjmp(back, *outer);
+  return depth ? nested(depth + 1, own) + own[0] : 0;
+}
+
+int main(int n, char **words) {
+  other_code(n), library(n), printf("%d\n", first_number(n)), heap(n), addresses(n);
+  if (!setjmp(back)) nested(n, &n);
+#ifdef __BURNISH_HARDEN__
+  return !burnish_scrub(-1) || __burnish_corrected;
+#endif
+}
