@@ -229,9 +229,19 @@ class _Generator:
             self.random.choice((self.load, self.store))(self.place())
 
     def tbaa(self):
+        if self.random.random() < 0.3:
+            self.retype(self.random.choice(self.places))
         for _ in range(self.random.randint(2, 4)):
             access = self.random.choice((self.load, self.store, self.store))
             access(self.random.choice(self.places), f", !tbaa !{self.random.choice((3, 4))}")
+
+    def retype(self, place):
+        """The bytes stay and their type changes, so only the rule of types tells a moved load from this one."""
+        old, new = self.random.sample((3, 4), 2)
+        self.number(f"load {self.type}, ptr {place}, align 1, !tbaa !{old}")
+        value = self.numbers[-1]
+        self.number(f"load {self.type}, ptr {place}, align 1, !tbaa !{old}")
+        self.lines.append(f"store {self.type} {value}, ptr {place}, align 1, !tbaa !{new}")
 
     def call(self):
         T = self.type
@@ -247,7 +257,9 @@ class _Generator:
                 self.load(self.value(self.random.choice(("call ptr @get()", f"call ptr @choose(ptr {self.place()})"))))
             case _:
                 place = self.place()
-                self.lines.append(f"call void @{self.random.choice(('use', 'use', 'poke'))}(ptr {place})")
+                if self.random.random() < 0.5:
+                    self.store(place)
+                self.lines.append(f"call void @{self.random.choice(('use', 'poke'))}(ptr {place})")
                 if self.random.random() < 0.5:
                     self.load(place)
 

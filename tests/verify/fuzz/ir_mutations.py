@@ -138,6 +138,13 @@ def change_opcode(text):
 
 
 @_edit(ARBITRARY)
+def narrow_comparison(text):
+    """Right if the value can pass the bound by one at most."""
+    match = text.find(rf"icmp [su](lt|gt) (i\d+ {_VALUE}), (-?\d+)")
+    text.put(match, f"icmp eq {match[2]}, {int(match[3]) + (1 if match[1] == 'gt' else -1)}")
+
+
+@_edit(ARBITRARY)
 def swap_operands(text):
     text.replace(r"(= (?:sub|shl|[su]div|icmp)(?: [a-z]+)* i\d+) ([^,\n]+), ([^,\n]+)", r"\1 \3, \2")
 

@@ -31,7 +31,7 @@ _APT = {
     "tbaa": (*_MOVES, "change type tag"),
     "lifetime": (*_MOVES, "move local to helper"),
     "helper": ("add value attribute", "add function attribute", "add result attribute", "add flag", "use twice"),
-    "library": ("change opcode", "change constant", "move instruction", "bypass", "swap operands"),
+    "library": ("change opcode", "change constant", "move instruction", "bypass", "swap operands", "narrow comparison"),
     "data": (*_MOVES, "change initial value", "add function attribute"),
     "floating": ("add flag", "bypass", "change opcode"),
     "vector": ("change constant", "use undef", "bypass"),
