@@ -21,8 +21,9 @@ SEED, QEMU_SEED = 1, 71
 
 def rows(settings: Settings) -> Iterator[Row]:
     tools = ["gdb-multiarch", *(processor.qemu[0] for processor in PROCESSORS)]
-    if not all(map(shutil.which, tools)) or not PICOLIBC.exists() or not (settings.corpus / "coremark").exists():
-        raise Skipped("needs QEMU, gdb-multiarch, picolibc, and the suites in --corpus")
+    folders = [settings.corpus / "coremark", *(PICOLIBC / processor.sysroot for processor in PROCESSORS)]
+    if not all(map(shutil.which, tools)) or not all(map(Path.exists, folders)):
+        raise Skipped("needs QEMU, gdb-multiarch, picolibc for both processors, and the suites in --corpus")
     for processor in PROCESSORS:
         for program in PROGRAMS[:1] if settings.quick else PROGRAMS:
             images = [settings.scratch / f"{program}-{processor.name}-{name}" for name in ("plain", "detect")]
