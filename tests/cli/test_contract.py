@@ -135,6 +135,12 @@ def test_an_error_that_cannot_be_written_is_not_taken_for_a_verdict():
         assert subprocess.run([*BURNISH, "nonsense"], stderr=full).returncode == 2
 
 
+def test_an_output_that_is_open_for_reading_is_no_internal_error():
+    with Path(os.devnull).open() as unwritable:
+        result = subprocess.run([*BURNISH, "--version"], stdout=unwritable, stderr=subprocess.PIPE, text=True)
+    assert (result.returncode, result.stderr) == (2, "burnish: error: cannot write: Bad file descriptor\n")
+
+
 def test_a_closed_pipe_ends_the_process_quietly():
     reader, writer = os.pipe()
     os.close(reader)

@@ -76,7 +76,7 @@ def _systems_refusal(error: BaseException) -> str | None:
     cause = error.__context__ if type(error) is RuntimeError else error
     if not isinstance(cause, OSError):
         return None
-    if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+    if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
         return f"cannot write: {cause.strerror}"
     if cause.errno == errno.ENOENT and not _has_current_folder():
         return "the current folder has been removed"
