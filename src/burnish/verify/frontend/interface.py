@@ -125,6 +125,10 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
             verdicts[name] = _unknown(change)
         elif isinstance(old.defined[name], Variable):
             verdicts[name] = _compare_data(name, old, new)
+    for name in (name for name, each in new.globals.items() if "available_externally" in _keywords(each)):
+        is_elsewhere = not old.globals[name].is_local if name in old.globals else name in declared
+        if not is_elsewhere and not _is_reserved(name):
+            verdicts[name] = _unknown("it is only `inline`, and no other file is known to define it")
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 
 

@@ -88,7 +88,9 @@ def _with_whole_structs(pair: Pair) -> Reading:
     names = {*Callees(source, target).differing(), source.name, target.name}
     functions = (side.module.functions.get(name) for side in (source, target) for name in names)
     members = frozenset(member for function in functions if function for member in loaded_members(function))
-    return Reading(whole_structs=frozenset(names), members=members)
+    # Under `restrict`, to read a member that the source does not read may be undefined although it is there.
+    is_restricted = any("noalias" in each.attributes and "sret" not in each.attributes for each in source.arguments)
+    return STRICT if is_restricted else Reading(whole_structs=frozenset(names), members=members)
 
 
 def needs(obligations: Obligations, name: str, bodies: Mapping[str, Judgement]) -> list[str]:

@@ -4,7 +4,9 @@ Each check is an `llvm.assume`, and adds no branch. The name of its condition st
 can also be read without the checks, as compilers read it.
 """
 
+from bisect import bisect_right
 from collections.abc import Collection, Sequence
+from functools import partial, reduce
 from typing import TypeGuard
 
 from burnish.analysis.induction import unconverted
@@ -12,6 +14,7 @@ from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, remove_unreachable, replace_uses
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Block, Function, Instruction
+from burnish.ir.tbaa import Tags
 from burnish.ir.types import (
     I1,
     I8,
@@ -89,6 +92,14 @@ def drop_checks_of_written(function: Function, checks: list[Instruction]) -> Non
     suspects = reachable(poisons, lambda value: [user for user in users.get(value, ()) if user.opcode == "phi"])
     needless = [check for check in checks if check.operands[0] not in suspects]
     remove([*needless, *(users[check][0] for check in needless)])
+
+
+def check_folded(function: Function) -> None:
+    """Before promotion: clang has made poison of an undefined operation on constants, which may then go unused."""
+    for store in function.having(("store",)):
+        if isinstance(store.operands[0], Poison) and isinstance(store.operands[0].type, IntType):
+            builder = Builder.before(store)
+            _assume(builder, builder.icmp("uge", store.operands[0], 0), f"{CHECK}.constant.is.defined")
 
 
 def check_booleans(function: Function, registers: Collection[Value]) -> None:
@@ -170,28 +181,66 @@ def _may_give_poison(item: Instruction) -> bool:
 
 
 def check_indices(function: Function, checked: set[Instruction]) -> None:
-    """An index stays within its array, even if the array is a member or a row of a larger object (C11 6.5.6p8)."""
+    """An index stays within its array, even if the array is a member or a row of a larger object (C11 6.5.6p8).
+
+    A member that is no array counts as an array of one element (6.5.6p7).
+    """
     users = function.users()
     for address in function.having(("getelementptr",)):
-        array, base, index = address.element_type, address.operands[0], address.operands[-1]
-        if len(address.operands) == 2 and _is(base, "getelementptr") and base.name.startswith("arraydecay"):
-            is_element = isinstance(base.element_type, ArrayType) and base.element_type.element is array
-            array, base = base.element_type if is_element else None, base.operands[0]
-        elif len(address.operands) != 3:
-            continue
-        # One of at most one element may be the old spelling of a flexible array member.
-        if (
-            address in checked
-            or not isinstance(array, ArrayType)
-            or array.count <= 1
-            or _is_whole(function, base, array)
-        ):
+        if address in checked or not (extent := _extent(function, address)):
             continue
         checked.add(address)
-        limit = array.count - any(_selects_element(user, address) for user in users.get(address, ()))
-        if not isinstance(index, ConstInt) or index.value > limit:
-            builder = Builder.before(address)
-            _assume(builder, builder.icmp("ule", index, limit), INDEX_CHECK)
+        count, indices = extent
+        limit = count - any(_selects_element(user, address) for user in users.get(address, ()))
+        known = [each.signed for each in indices if isinstance(each, ConstInt)]
+        if len(known) < len(indices) or not 0 <= sum(known) <= limit:
+            builder, wide = Builder.before(address), IntType(function.module.layout.index_bits())
+            parts = (each if each.type is wide else builder.cast("sext", each, wide) for each in indices)
+            _assume(builder, builder.icmp("ule", reduce(partial(builder.binary, "add"), parts), limit), INDEX_CHECK)
+
+
+def _extent(function: Function, address: Instruction) -> tuple[int, list[Value]] | None:
+    """The length of the inner array that an address lies in, and the indices that add up to its place there."""
+    pointer: Value = address
+    element, indices = address.element_type, list[Value]()
+    while _is(pointer, "getelementptr") and len(pointer.operands) == 2 and pointer.element_type is element:
+        indices.insert(0, pointer.operands[1])
+        pointer = pointer.operands[0]
+    if _is(pointer, "getelementptr") and len(pointer.operands) == 3:
+        outer, index = pointer.element_type, pointer.operands[2]
+        if isinstance(outer, ArrayType) and _is_whole(function, pointer.operands[0], outer):
+            return None
+    else:
+        outer, index = _place_in_variable(function, pointer, element)
+    if isinstance(outer, StructType) and isinstance(index, ConstInt):
+        # Characters may run over all of an object, and a union's type shows only one member.
+        is_member = outer.fields[index.value] is element is not I8 and not outer.name.startswith("%union.")
+        return (1, indices) if indices and is_member else None
+    # One of at most one element may be the old spelling of a flexible array member.
+    if not isinstance(outer, ArrayType) or outer.count <= 1 or (indices and outer.element is not element):
+        return None
+    return outer.count, [each for each in (index, *indices) if each is not zero(each.type)]
+
+
+def _place_in_variable(function: Function, pointer: Value, element: Type | None) -> tuple[Type | None, Value]:
+    """The inner array or struct of which a constant points to an element, and its index. Clang keeps only an offset."""
+    layout, offset, outer, index = function.module.layout, 0, None, 0
+    if isinstance(pointer, ConstExpr) and pointer.opcode == "getelementptr" and pointer.element_type:
+        offset = layout.constant_offset(pointer.element_type, pointer.operands[1:]) or 0
+        pointer = pointer.operands[0]
+    variable = function.module.variables.get(pointer.name) if isinstance(pointer, Symbol) else None
+    type = whole = variable and variable.definition.value_type
+    # Characters may run over all of an object, and a struct without a name has the shape of its initialiser.
+    while type is not element and element is not I8 and type and 0 <= offset < layout.size(type):
+        if isinstance(type, ArrayType):
+            index = offset // layout.size(type.element)
+        elif isinstance(type, StructType) and type.name.startswith("%struct."):
+            index = bisect_right(layout.field_offsets(type)[:-1], offset) - 1
+        else:
+            break
+        outer, type, offset = type, member_type(type, index), offset - layout.member_offset(type, index)
+    is_inner = type is element and not offset and not (outer is whole and isinstance(outer, ArrayType))
+    return outer if is_inner else None, const_int(IntType(layout.index_bits()), index)
 
 
 def _selects_element(user: Instruction, address: Value) -> bool:
@@ -256,20 +305,38 @@ def _load_sibling(builder: Builder, access: Instruction, address: Instruction, i
         builder.load(struct.fields[index], sibling).metadata = {"tbaa": tag}
 
 
-def orders_unrelated_pointers(function: Function) -> bool:
-    """Whether `<` or `-` is applied to pointers that are not derived from the same ones (C11 6.5.6p9, 6.5.8p5)."""
+def unrelated_pointers(function: Function) -> int:
+    """How many pairs of pointers that are not derived from the same ones meet in `<` or `-` (C11 6.5.6p9, 6.5.8p5)."""
 
     def origins(pointer: Value) -> set[Value]:
         return {each for each in reachable([pointer], _bases) if not _bases(each) and not isinstance(each, Poison)}
 
     ordered = (item for item in function.having(("icmp",)) if item.predicate not in ("eq", "ne"))
-    pairs = [item.operands for item in ordered if item.operands[0].type is PTR and NULL not in item.operands]
+    pairs = [item.operands for item in ordered if item.operands[0].type is PTR and not item.name.startswith(CHECK)]
     for item in function.having(("sub",)):
         if item.name.startswith("sub.ptr.sub"):
             pairs.append([each.operands[0] if _is(each, "ptrtoint") else each for each in item.operands])
     # A helper is given the two ends of one array.
     given = set(function.arguments) if function.is_local else set()
-    return any(origins(first) - given != origins(second) - given for first, second in pairs)
+    distinct = {frozenset(frozenset(origins(each) - given) for each in pair) for pair in pairs}
+    return sum(len(pair) > 1 for pair in distinct)
+
+
+def punned_types(function: Function) -> set[tuple[Type, Type]]:
+    """The type of each variable that is accessed as a type which is no part of it, with that type (C11 6.5p7)."""
+    tags, found = Tags(function.module.metadata), set()
+    for access in function.having(("load", "store")):
+        base, tag = underlying_object(access.operands[-1]), tags.of(access)
+        variable = function.module.variables.get(base.name) if isinstance(base, Symbol) else None
+        declared = variable.definition.value_type if variable else base.element_type if _is(base, "alloca") else None
+        type = access.type if access.opcode == "load" else access.operands[0].type
+        if declared and tag and not tag.aliases_all and type not in reachable([declared], _parts):
+            found.add((declared, type))
+    return found
+
+
+def _parts(type: Type) -> Sequence[Type]:
+    return [type.element] if isinstance(type, ArrayType) else type.fields if isinstance(type, StructType) else ()
 
 
 def _bases(pointer: Value) -> Sequence[Value]:
@@ -279,7 +346,7 @@ def _bases(pointer: Value) -> Sequence[Value]:
 
 
 def underlying_object(pointer: Value) -> Value:
-    while _is(pointer, "getelementptr"):
+    while isinstance(pointer, Instruction | ConstExpr) and pointer.opcode == "getelementptr":
         pointer = pointer.operands[0]
     return pointer
 

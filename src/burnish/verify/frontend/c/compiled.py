@@ -15,7 +15,7 @@ from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.toolchain.preprocessed_text import passages
-from burnish.verify.frontend.c.checks import orders_unrelated_pointers
+from burnish.verify.frontend.c.checks import punned_types, unrelated_pointers
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
@@ -61,7 +61,8 @@ class Compiled:
     def _clang(self, *flags: str) -> CompletedProcess[bytes]:
         with TemporaryDirectory() as folder:
             file = Path(folder) / "unit.i"
-            file.write_bytes(self.preprocessed)
+            # The check of shifts is a sanitiser's. The same length keeps every offset.
+            file.write_bytes(re.sub(rb'no_sanitize(?=_*\s*\(\s*")', b"no_sanitise", self.preprocessed))
             return clang(self.unit, "-undef", *flags, str(file))
 
     @cached_property
@@ -118,7 +119,11 @@ class Compiled:
         """Of one function alone. No write can change the variables named in `constants`."""
         self._hazards = self._hazards or Hazards(self.syntax, constants)
         found = self._hazards.of(self.c_names[name])
-        found[_UNRELATED] += orders_unrelated_pointers(lowered)
+        found[_UNRELATED] += unrelated_pointers(lowered)
+        # Promotion takes some accesses away, and shows which variable others reach.
+        for declared, type in punned_types(self.module.functions[name]) | punned_types(lowered):
+            reason = f"a variable of type `{declared}` is accessed as `{type}`"
+            found[Hazard(re.sub(r"%[\w.]+|\d+ x", "", reason), reason)] += 1
         found.update(Hazard(text, f"line {line} may be undefined: {text}") for line, text in self._warned(name))
         if variable := unscoped_variable(self.module.functions[name], self.variables(name).address_taken):
             found[Hazard(self.digest(name), f"{name} has changed, and the lifetime of {variable} is not known")] = 1

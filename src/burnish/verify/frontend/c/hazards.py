@@ -5,16 +5,17 @@ evaluations that C does not order and whose order may matter. The other is each 
 a rule which the IR lacks, such as that of a local `restrict` pointer.
 """
 
+import operator
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 from burnish.ir.graph import reachable
-from burnish.semantics.libcall_types import CType
+from burnish.semantics.libcall_types import CType, State
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, designators
 
@@ -25,6 +26,7 @@ _UNORDERED = (
     "ArraySubscriptExpr",
     "InitListExpr",
     "AtomicExpr",
+    "GCCAsmStmt",
 )
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
@@ -34,6 +36,11 @@ _NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|l
 _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
 _VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
+#: Of an object whose reads other code can tell apart by their order. A pointer to a function has parameters after it.
+_OBSERVED = re.compile(r"volatile[^*]*$|\*volatile[\w ]*\)")
+#: With their usual widths.
+_SIGNED = {"int": 32, "long": 64, "long long": 64, "__int128": 128}
+_OPERATORS: dict[str, Callable[..., int]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 
 
@@ -63,7 +70,9 @@ class _Location(NamedTuple):
 
 #: Input and output, `errno`, volatile objects, and whether the program goes on.
 _WORLD = _Location("the world", is_private=True)
-_ANYTHING = frozenset([_Location(), _WORLD])
+#: An operation that is undefined for some operands may rely on a call before it not to return for those.
+_GUARD = _Location("the guard", is_private=True)
+_ANYTHING = frozenset([_Location(), _WORLD, _GUARD])
 _NOTHING = frozenset[_Location]()
 
 
@@ -105,9 +114,13 @@ class _Body:
         opcode = node["opcode"]
         is_store = node.kind == "CompoundAssignOperator" or opcode in ("=", "++", "--")
         if is_store or node["castKind"] == "LValueToRValue":
+            if re.search(r"_Atomic\(.*\)$", node.children[0].type):
+                return _Evaluation(node, writes=_ANYTHING)
             places = self._locations(node.children[0])
             indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
             writes = places if is_store else places & {_WORLD}
+            indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
+            places |= {_GUARD} if any(map(_reads_variable, indices)) else set()
             return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
         if node.kind == "CallExpr" and (name := _callee(node)):
             return _Evaluation(node, callee=name)
@@ -121,14 +134,23 @@ class _Body:
             and not re.search("float|double", node.type)
         ):
             return _Evaluation(node, reads=frozenset([_WORLD]))
+        if _may_be_out_of_range(node):
+            return _Evaluation(node, reads=frozenset([_GUARD]))
         return _Evaluation(node, writes=frozenset([_WORLD])) if node.kind in _JUMPS else None
 
     def _locations(self, lvalue: Node) -> frozenset[_Location]:
         path, local = list(designators(lvalue)), self._syntax.local_of(lvalue)
         if path[-1].kind in ("StringLiteral", "CompoundLiteralExpr"):
             return _NOTHING
+        if path[-1].kind in ("GenericSelectionExpr", "ChooseExpr"):
+            names = (each for each in path[-1].walk() if each.kind == "DeclRefExpr")
+            return _ANYTHING.union(*(self._locations(each) for each in names)) - {_GUARD}
         variable = path[-1]["referencedDecl"]
         name = local["id"] if local else variable and variable["name"]
+        if variable and variable["id"] in self._syntax.statics:
+            name = f"{self._syntax.definition['name']}.{name}"
+        elif not local and "AliasAttr" in self._unit.declared.get(name, ()):
+            name = None
         number = _NUMBER.fullmatch(lvalue.type)
         type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
         members = [node["referencedMemberDecl"] for node in path if node.kind == "MemberExpr"]
@@ -136,7 +158,41 @@ class _Body:
         if not self._unit.has_strict_aliasing or not self._unit.union_members.isdisjoint(members):
             member = type = None
         place = _Location(name, local is not None and local not in self._syntax.address_taken, member, type)
-        return frozenset([place, _WORLD] if re.search(r"volatile[^*]*$", lvalue.type) else [place])
+        return frozenset([place, _WORLD] if _OBSERVED.search(lvalue.type) else [place])
+
+
+def _may_be_out_of_range(node: Node) -> bool:
+    """Whether it is signed arithmetic on a variable, or a shift by one."""
+    if node["opcode"] in ("+", "-", "*", "<<") and node.type in _SIGNED:
+        return _reads_variable(node)
+    return node["opcode"] in ("<<", ">>") and _reads_variable(node.children[1])
+
+
+def _reads_variable(node: Node) -> bool:
+    return node["castKind"] == "LValueToRValue" or any(map(_reads_variable, node.children))
+
+
+def _pun(lvalue: Node) -> tuple[str, str] | None:
+    """Of `*(int *)p`, the type of `p` and the number's, unless `p` says nothing of what it points to."""
+    if not (number := _NUMBER.fullmatch(lvalue.type)) or lvalue.kind not in ("UnaryOperator", "ArraySubscriptExpr"):
+        return None
+    pointer = lvalue.children[0]
+    while pointer.kind == "ParenExpr":
+        pointer = pointer.children[0]
+    before = pointer.children[0].type.removeprefix("const ") if pointer["castKind"] == "BitCast" else "void"
+    return None if re.search("void|char|int8_t", before) else (before, number[1])
+
+
+def _value(node: Node) -> int | None:
+    """Of sums and products of literals, with no limit on its size."""
+    if node.kind == "IntegerLiteral":
+        return int(node["value"])
+    if node.kind not in ("ParenExpr", "ImplicitCastExpr") and not (
+        node["opcode"] in _OPERATORS and node.type in _SIGNED
+    ):
+        return None
+    *left, right = map(_value, node.children)
+    return None if right is None or None in left else _OPERATORS[node["opcode"] or "+"](left[0] if left else 0, right)
 
 
 def _evaluates_operands(node: Node) -> bool:
@@ -209,17 +265,29 @@ class Hazards:
 
     def _unordered(self, name: str) -> Iterator[Hazard]:
         names = {node["name"] for node in self._syntax.functions[name].locals.values()}
+        found = {}
         for earlier, later in self._body(name).unordered:
-            for first, second in product(earlier, later):
-                if self._conflict(first, second):
-                    text = " and ".join(f"`{self._syntax.text(each.node)}`" for each in (first, second))
-                    key = re.sub(r"(?<![.>\w])\w+| ", lambda word: "" if word[0] in (" ", *names) else word[0], text)
-                    yield Hazard(key, f"C does not fix the order of {text}, which may matter")
+            for pair in (pair for pair in product(earlier, later) if self._conflict(*pair)):
+                texts = {each.node: f"`{self._syntax.text(each.node)}`" for each in pair}
+                # All the arithmetic beside one call counts once, however it is spelled.
+                nodes = tuple(each.node for each in pair if each.reads != {_GUARD})
+                text = " and ".join(map(texts.__getitem__, nodes))
+                key = re.sub(r"(?<![.>\w])\w+| ", lambda word: "" if word[0] in (" ", *names) else word[0], text)
+                found[nodes] = Hazard(
+                    key, f"C does not fix the order of {' and '.join(texts.values())}, which may matter"
+                )
+        yield from found.values()
 
     def _unchecked(self, name: str) -> Iterator[Hazard]:
         function, text = self._syntax.functions[name], self._syntax.text
         if rule := self._rule_on_control(name):
             yield Hazard(text(function.definition), f"{name} has changed, and {rule}")
+        for before, number in filter(None, map(_pun, function.nodes)) if self._syntax.has_strict_aliasing else ():
+            yield Hazard(before + number, f"what a `{before}` points to is accessed as `{number}`")
+        # Clang does not warn of these within `?:`.
+        for node in (node for node in function.nodes if node["opcode"] in _OPERATORS and node.type in _SIGNED):
+            if (value := _value(node)) and value >> _SIGNED[node.type] - 1 not in (0, -1):
+                yield Hazard(str(value), f"there is an overflow in `{text(node)}`")
         for rule in self._rules_on_accesses(name):
             for callee in self._reached(name) & self._syntax.functions.keys():
                 for use, node in _accesses(self._syntax.functions[callee], self._body(callee)):
@@ -283,6 +351,7 @@ def _is_mathematical(name: str) -> bool:
     row = LIBRARY_FUNCTIONS.get(name.removeprefix("__builtin_"))
     return (
         row is not None
+        and State.VARIABLES not in row.writes
         and bool(row.parameters)
         and set(row.parameters) <= {CType.FLOAT, CType.DOUBLE, CType.LONG_DOUBLE}
     )

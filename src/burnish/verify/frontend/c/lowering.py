@@ -106,6 +106,7 @@ def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
     _hide_positions_of_assertions(function)
     reads, indices = checks.check_reads(function, registers), set[Instruction]()
     checks.check_indices(function, indices)
+    checks.check_folded(function)
     checks.check_booleans(function, registers)
     promote_locals(function, registers)
     checks.drop_checks_of_written(function, reads)

@@ -48,10 +48,17 @@ def designators(lvalue: Node) -> Iterator[Node]:
         arrays = [child for child in lvalue.children if child.is_decay]
         if lvalue.kind == "ArraySubscriptExpr" and arrays:
             lvalue = arrays[0].children[0]
-        elif lvalue.kind == "ParenExpr" or (lvalue.kind == "MemberExpr" and not lvalue["isArrow"]):
+        elif lvalue.kind == "ParenExpr" or (lvalue.kind == "MemberExpr" and not lvalue["isArrow"]) or _is_part(lvalue):
             lvalue = lvalue.children[0]
         else:
             return
+
+
+def _is_part(lvalue: Node) -> bool:
+    """Whether an extension makes it its first operand, or a part of that: a complex number's or a vector's."""
+    if lvalue.kind in ("ArraySubscriptExpr", "ExtVectorElementExpr"):
+        return bool(lvalue.children[0]["valueCategory"] == "lvalue")
+    return lvalue["opcode"] in ("__extension__", "__real", "__imag")
 
 
 class Declaration(NamedTuple):
@@ -68,6 +75,9 @@ class FunctionSyntax:
         declarations = (node for node in self.nodes if node.kind in ("VarDecl", "ParmVarDecl"))
         #: The parameters and automatic variables, by id.
         self.locals = {node["id"]: node for node in declarations if node["storageClass"] not in ("static", "extern")}
+        self.statics = {
+            node["id"] for node in self.nodes if node.kind == "VarDecl" and node["storageClass"] == "static"
+        }
 
     @property
     def parameters(self) -> list[Node]:

@@ -1,0 +1,5 @@
+// verdict: unknown
+// reason: only `inline`
+static inline int flip(int x) { return x ^ 1; }
+
+int f(int x) { return flip(x); }

@@ -1,0 +1,74 @@
+"""Rewrites that clang compiles to code that works, but that C leaves undefined or to an unspecified order."""
+
+import re
+
+import pytest
+
+from burnish import api
+from tests.support.compile import write
+
+#: Each edit is marked `@old|new@`. The files are compiled once for all their functions.
+TEXT = """
+typedef unsigned long uintptr_t;
+void *memcpy(void *, const void *, unsigned long);
+double lgamma(double);
+extern int signgam;
+int next(int);
+void use(int, int);
+struct point { int x, y, z; };
+struct row { int cells[4]; int after; } row, rows[2];
+struct wrapped { float value; };
+_Atomic int ready;
+int data, original;
+extern int other_name __attribute__((alias("original")));
+const int shadowed = 1;
+void (*volatile hook)(int *);
+int *volatile argument;
+
+int wrong_flag_and_data(void) { @int r = ready; return r ^ data;|return ready ^ data;@ }
+double wrong_sign_of_gamma(double x) { @double l = lgamma(x); return l * signgam;|return lgamma(x) * signgam;@ }
+void wrong_sum_beside_call(int a) { @int n = next(a); use(n, a + 1);|use(next(a), a + 1);@ }
+int wrong_shadow(void) { static int shadowed; @int a = shadowed++; return a ^ shadowed;|return shadowed++ ^ shadowed;@ }
+int wrong_alias(void) { @int a = original++; return a ^ other_name;|return original++ ^ other_name;@ }
+void wrong_volatile_callee(void) { @void (*f)(int *) = hook; f(argument);|hook(argument);@ }
+int wrong_extension(int x) { @int a = x++; return a ^ x;|return (__extension__ x)++ ^ x;@ }
+int wrong_generic(int x) { @int a = x++; return a ^ x;|return _Generic(0, int: x)++ ^ x;@ }
+void wrong_assembly(void) { @int a = next(1);|@ __asm__ volatile("" :: "r"(@a|next(1)@), "r"(next(2))); }
+
+int wrong_past_scalar(struct point *p) { return @p->z|(&p->x)[2]@; }
+int wrong_past_global(void) { @return row.after;|int *p = row.cells; return p[4];@ }
+void wrong_in_two_steps(struct row *r) { @r->after = 1;|int *p = r->cells + 3; *++p = 1;@ }
+int wrong_struct_as_array(struct point *p) { return @p->y|((int *)p)[1]@; }
+
+int wrong_pun(struct wrapped w) { @int r; memcpy(&r, &w, 4); return r;|void *v = &w; int *p = v; return *p;@ }
+int wrong_buffer(char *p) {
+    _Alignas(4) char b[4]; memcpy(b, p, 4); @int r; memcpy(&r, b, 4); return r;|return *(int *)b;@
+}
+long wrong_second_order(char *a, char *e, char *p, char *q) { return (e - a) ^ (@(uintptr_t)p < (uintptr_t)q|p < q@); }
+int wrong_above_null(char *p) { return @p != 0|p > (char *)0@; }
+int wrong_restricted_member(struct point *restrict p, int *q, int c) {
+    @|int y = p->y;@ *q = 1; int x = p->x; return c ? @p->y|y@ : x;
+}
+
+unsigned wrong_product(int c) { return c ? @3000000000u|3 * 1000 * 1000 * 1000@ : 0; }
+int wrong_unused_constant(int x) { @|int unused = 1 << 40;@ return x; }
+__attribute__((no_sanitize("shift"))) int wrong_unsanitised(int x) { return @(int)((unsigned)x << 2)|x << 2@; }
+
+void right_store_of_result(int *a, int i) { @int n = next(i); a[i] = n;|a[i] = next(i);@ }
+void right_respelled_beside_call(int a) { use(next(a), @a * 2|a + a@); }
+int right_within_global(int i) { @return rows[1].cells[i];|int *p = rows[1].cells; return p[i];@ }
+"""
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder, sides = tmp_path_factory.mktemp("hidden"), (("old.c", r"\1"), ("new.c", r"\2"))
+    files = [write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, TEXT)) for name, side in sides]
+    return {result.function: result for result in api.verify(api.Sources(files))}
+
+
+@pytest.mark.parametrize("name", re.findall(r"\b(?:wrong|right)_\w+", TEXT))
+def test_only_the_right_rewrites_are_proved(results, name):
+    result = results[name]
+    assert not result.error and "out of time" not in result.reason
+    assert (result.verdict == "proved") == name.startswith("right"), result
