@@ -3,16 +3,18 @@
 import ctypes
 import itertools
 import random
+import re
 
 import pytest
 
 from burnish.ir.parser import parse_module
 from burnish.ir.types import X86_FP80, FloatType, IntType
+from burnish.semantics import generic_intrinsics  # noqa: F401 - importing it fills the table
 from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.formats import FORMATS, Float
 from burnish.semantics.operations import apply, operation_of
 from burnish.semantics.symbolic import Terms
-from burnish.semantics.table import MEANINGS, Lane, lane_types
+from burnish.semantics.table import MEANINGS, Lane, Operation, lane_types
 from burnish.smt.solver import Answer
 from burnish.toolchain.jit import Jit
 from burnish.toolchain.llvm import canonicalise
@@ -92,7 +94,23 @@ def float_cases():
         yield from (cast("fpext", narrow, wide), cast("fptrunc", wide, narrow))
 
 
-CASES = [*integer_cases(), *vector_cases(), *float_cases()]
+def rarer_cases():
+    vector, half = "<4 x i8>", "<2 x i8>"
+    yield call("vector.extract", half, vector, constant="i64 2")
+    yield call("vector.insert", vector, vector, half, constant="i64 2")
+    yield from (call(f"vector.splice.{side}", vector, vector, vector, constant="i32 1") for side in ("left", "right"))
+    yield call("vector.interleave2", vector, half, half)
+    yield call("vector.deinterleave2", f"{{{half}, {half}}}", vector)
+    yield from (call("stepvector", vector), call("clmul", "i16", "i16", "i16"))
+    yield call("get.active.lane.mask", "<4 x i1>", "i8", "i8")
+    yield call("experimental.cttz.elts", "i32", "<4 x i1>", constant="i1 false")
+    for type in ("float", "double", "x86_fp80"):
+        yield from (call("ldexp", type, type, "i32"), call("frexp", f"{{{type}, i32}}", type))
+        yield call("modf", f"{{{type}, {type}}}", type)
+        yield from (call(name, "i64", type) for name in ("lround", "llround", "lrint", "llrint"))
+
+
+CASES = [*integer_cases(), *vector_cases(), *float_cases(), *rarer_cases()]
 
 
 def definition(index, result, operands, text):
@@ -110,6 +128,7 @@ def lane_paths(type):
 def wrapper(function):
     """A function that reads the operands' lanes from a buffer, and writes the result's lanes over them."""
     lines, arguments, slots = [], [], itertools.count()
+    header = f"define void @run_{function.name}(ptr %b) {{\n"
     for argument in function.arguments:
         built = "poison"
         for (kind, path), lane in zip(lane_paths(argument.type), lane_types(argument.type), strict=True):
@@ -122,12 +141,25 @@ def wrapper(function):
         arguments.append(f"{argument.type} {built}")
     result = function.result_type
     lines.append(f"%r = call {result} @{function.name}({', '.join(arguments)})")
+    if function.entry.instructions[0].callee and "deinterleave" in function.entry.instructions[0].callee:
+        return header + "\n".join(lines + stores_of_vectors(result)) + "\nret void\n}\n"
     for slot, ((kind, path), lane) in enumerate(zip(lane_paths(result), lane_types(result), strict=True)):
         lines += [f"%e{slot} = extract{kind} {result} %r{path}"] * bool(kind)
         lines += [f"%o{slot} = bitcast {lane} {f'%e{slot}' if kind else '%r'} to i{lane.bits}"]
         lines += [f"%w{slot} = zext i{lane.bits} %o{slot} to i128"]
         lines += [f"%q{slot} = getelementptr i8, ptr %b, i64 {slot * SLOT}", f"store i128 %w{slot}, ptr %q{slot}"]
-    return f"define void @run_{function.name}(ptr %b) {{\n" + "\n".join(lines) + "\nret void\n}\n"
+    return header + "\n".join(lines) + "\nret void\n}\n"
+
+
+def stores_of_vectors(result):
+    """Of a struct of vectors, each lane to a slot."""
+    lines = []
+    for place, field in enumerate(result.fields):
+        wide = f"<{field.count} x i128>"
+        lines += [f"%e{place} = extractvalue {result} %r, {place}", f"%w{place} = zext {field} %e{place} to {wide}"]
+        lines += [f"%q{place} = getelementptr {wide}, ptr %b, i64 {place}"]
+        lines += [f"store {wide} %w{place}, ptr %q{place}, align 1"]
+    return lines
 
 
 class Entry:
@@ -186,7 +218,25 @@ def is_nan(type, bits):
 
 
 def test_the_cases_cover_the_table(entries):
-    assert {entry.op.name for entry in entries} == set(MEANINGS)
+    """x86 cannot compile some, which have tests of their own. So have the targets' intrinsics."""
+    apart = re.compile(r"x86\.|aarch64\.|fptrunc\.round|.*last\.active|vector\.(de)?interleave[3-8]")
+    assert {entry.op.name for entry in entries} == {name for name in MEANINGS if not apart.match(name)}
+
+
+def test_the_last_active_lane_is_extracted():
+    def lanes(bits, *values):
+        return tuple(Lane(Word(value, bits), False) for value in values)
+
+    op = Operation("experimental.vector.extract.last.active", None, ())
+    for mask, expected in [((1, 1, 0), 6), ((0, 0, 1), 7), ((0, 0, 0), 9)]:
+        assert apply(INTEGERS, op, [lanes(8, 5, 6, 7), lanes(1, *mask), lanes(8, 9)]).lanes == lanes(8, expected)
+
+
+def test_three_vectors_interleave_as_in_the_language_reference():
+    rows = [tuple(Lane(Word(value, 32), False) for value in row) for row in ((0, 3), (1, 4), (2, 5))]
+    whole = MEANINGS["vector.interleave3"](INTEGERS, None, *rows).lanes
+    assert [lane.value.value for lane in whole] == list(range(6))
+    assert apply(INTEGERS, Operation("vector.deinterleave3", None, ()), [whole]).lanes == sum(rows, ())
 
 
 def test_concrete_values_are_those_of_native_code(entries):
@@ -216,5 +266,5 @@ def test_solver_terms_allow_what_concrete_and_native_code_give(entries):
             if entry.op.name == "fmuladd" and not is_nan(entry.op.type, native := entry.native(operands)[0]):
                 assert alg.solver().check(alg.equals(symbolic.lanes[0].value, native)) is Answer.SAT
             assert alg.solver().check(*facts) is Answer.SAT, (entry.op, operands)
-            if isinstance(entry.op.type.scalar, IntType):
+            if isinstance(entry.op.type.scalar, IntType) and not re.fullmatch("l+(round|rint)", entry.op.name):
                 assert not alg.choices

@@ -19,7 +19,7 @@ from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.types import I1, IntType, PointerType, Type
 from burnish.ir.values import NULL, Constant, ConstInt, Symbol, Value
 from burnish.semantics.concrete import fold
-from burnish.semantics.operations import operands_of, operation_of
+from burnish.semantics.operations import basic_operation_of, operands_of
 from burnish.semantics.table import Operation
 
 #: Large enough to enter any vector loop, and a multiple of every usual step. Bytes take the second.
@@ -158,7 +158,7 @@ class TypicalRun:
     def _evaluate(self, instruction: Instruction) -> _Sample | None:
         if instruction.opcode == "load":
             return self._load(instruction)
-        operation = operation_of(instruction)
+        operation = basic_operation_of(instruction)
         if instruction.opcode == "alloca" or (instruction.site and not operation):
             return self._result(instruction)
         operands = [self._sample(operand, instruction.block) for operand in operands_of(instruction)]

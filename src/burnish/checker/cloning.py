@@ -25,7 +25,7 @@ from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Block, Function, Instruction, ValueMap
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
-from burnish.semantics.operations import operation_of
+from burnish.semantics.operations import basic_operation_of
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,9 @@ def _is_silent(instruction: Instruction) -> bool:
         # To branch on poison or undef is undefined.
         return all(isinstance(test, Instruction) and test.opcode == "freeze" for test in instruction.operands)
     # Another callee may have a calling convention, or attributes on its parameters, that make the call undefined.
-    return effects_of(instruction).is_speculatable and (instruction.site is None or bool(operation_of(instruction)))
+    return effects_of(instruction).is_speculatable and (
+        instruction.site is None or bool(basic_operation_of(instruction))
+    )
 
 
 class _Goal(NamedTuple):

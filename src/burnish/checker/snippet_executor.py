@@ -10,7 +10,7 @@ from burnish.ir.types import PTR, FunctionType, IntType, Type
 from burnish.ir.values import NULL, Value, const_int
 from burnish.semantics.concrete import constant_lanes
 from burnish.semantics.effects import effects_of, errno_locator
-from burnish.semantics.operations import apply, operands_of, operation_of
+from burnish.semantics.operations import apply, basic_operation_of, operands_of
 from burnish.semantics.symbolic import Terms
 from burnish.semantics.table import Lane, Lanes, lane_types
 from burnish.smt.small_model import ranked
@@ -104,7 +104,7 @@ class Snippet:
             is_the_library_s = not prover.module.functions[instruction.callee].is_definition
             require(is_the_library_s and site.signature is FunctionType(PTR, (), False), "errno is not the library's")
             return self.errno
-        operation = operation_of(instruction)
+        operation = basic_operation_of(instruction)
         if operation is None or not (site or effects_of(instruction).is_speculatable):
             raise Rejected("new code may have an effect")
         return apply(alg, operation, [self.value(operand) for operand in operands_of(instruction)]).lanes

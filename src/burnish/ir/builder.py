@@ -102,7 +102,7 @@ class Builder:
         self, name: str, result: ty.Type, *arguments: Value, overloads: Sequence[ty.Type] = ()
     ) -> Instruction:
         """Call `llvm.<name>`, whose full name spells the types in `overloads`: by default, the result's."""
-        full_name = ".".join(["llvm", name, *map(_mangle, overloads or [result])])
+        full_name = ".".join(["llvm", name, *map(mangled, overloads or [result])])
         signature = ty.FunctionType(result, tuple(argument.type for argument in arguments), False)
         return self.call(self.function.module.declare(full_name, signature), *arguments)
 
@@ -130,9 +130,10 @@ def _like(model: Value, value: Value | int) -> Value:
     return const_int(model.type, value) if isinstance(value, int) else value
 
 
-def _mangle(type: ty.Type) -> str:
+def mangled(type: ty.Type) -> str:
+    """As the name of an intrinsic spells it."""
     if isinstance(type, ty.VectorType):
-        return f"v{type.count}{_mangle(type.element)}"
+        return f"v{type.count}{mangled(type.element)}"
     if isinstance(type, ty.PointerType):
         return f"p{type.address_space}"
     if isinstance(type, ty.FloatType):

@@ -38,7 +38,7 @@ def fast_math(alg: Algebra[T, B], flags: frozenset[str], type: Type, lane: Lane[
     return Lane(value, poison)
 
 
-def _floating(*names: str, commutative: bool = False) -> Callable[[Callable[..., Outcome[Any, Any]]], Any]:
+def floating(*names: str, commutative: bool = False) -> Callable[[Callable[..., Outcome[Any, Any]]], Any]:
     """Register a lanewise operation under the fast-math flags."""
 
     def register(outcome_of: Callable[..., Outcome[T, B]]) -> Any:
@@ -46,10 +46,11 @@ def _floating(*names: str, commutative: bool = False) -> Callable[[Callable[...,
         def flagged(alg: Algebra[T, B], op: Operation, *operands: T) -> Outcome[T, B]:
             if not op.flags & FAST_MATH:
                 return outcome_of(alg, op, *operands)
-            inputs = [fast_math(alg, op.flags, op.operand_types[0], Lane(a, alg.false)) for a in operands]
+            typed = zip(op.operand_types, operands, strict=False)
+            inputs = [fast_math(alg, op.flags, type, Lane(a, alg.false)) for type, a in typed]
             value = outcome_of(alg, op, *(lane.value for lane in inputs)).value
             if op.flags & REWRITE_FLAGS and isinstance(op.type.scalar, FloatType):
-                value = _rewritten(alg, op, value, operands)
+                value = rewritten(alg, op, value, operands)
             result = fast_math(alg, op.flags, op.type, Lane(value, alg.any(*(lane.poison for lane in inputs))))
             return Outcome(result.value, result.poison)
 
@@ -59,7 +60,7 @@ def _floating(*names: str, commutative: bool = False) -> Callable[[Callable[...,
     return register
 
 
-def _rewritten(alg: Algebra[T, B], op: Operation, exact: T, operands: Sequence[T]) -> T:
+def rewritten(alg: Algebra[T, B], op: Operation, exact: T, operands: Sequence[T]) -> T:
     """The exact result, or one known only to be what this operation may give under these flags."""
     name = " ".join([op.name, *sorted(op.flags & REWRITE_FLAGS), str(op.operand_types[0].scalar), str(op.type.scalar)])
     return alg.vary(
@@ -70,7 +71,7 @@ def _rewritten(alg: Algebra[T, B], op: Operation, exact: T, operands: Sequence[T
     )
 
 
-def _any_nan(alg: Algebra[T, B], type: Type, value: T, operands: Sequence[Float[T, B]]) -> T:
+def any_nan(alg: Algebra[T, B], type: Type, value: T, operands: Sequence[Float[T, B]]) -> T:
     """`value`; or, if it is a NaN, any that LLVM allows: of either sign, with no payload or with an operand's.
 
     The choice is the NaN itself, so that the same choice gives the same result however the operands are arranged.
@@ -94,54 +95,54 @@ def _floats(alg: Algebra[T, B], op: Operation, *operands: T) -> list[Float[T, B]
     return [Float(alg, op.operand_types[0], operand) for operand in operands]
 
 
-def _compute(alg: Algebra[T, B], op: Operation, name: str, *operands: T) -> T:
+def rounded(alg: Algebra[T, B], op: Operation, name: str, *operands: T) -> T:
     source, target = op.operand_types[0].scalar, op.type.scalar
     assert isinstance(source, IntType | FloatType) and isinstance(target, IntType | FloatType)
-    return alg.arithmetic(Arithmetic(name, source, target), *operands)
+    return alg.arithmetic(Arithmetic(name, source, target, op.rounding), *operands)
 
 
-@_floating("fadd", "fmul", commutative=True)
+@floating("fadd", "fmul", commutative=True)
 def commuting(alg: Algebra[T, B], op: Operation, a: T, b: T) -> Outcome[T, B]:
-    return Outcome(_any_nan(alg, op.type, _compute(alg, op, op.name, a, b), _floats(alg, op, a, b)))
+    return Outcome(any_nan(alg, op.type, rounded(alg, op, op.name, a, b), _floats(alg, op, a, b)))
 
 
-@_floating("fsub", "fdiv", "frem", "fma", "sqrt", "fpext", "fptrunc", *ROUNDINGS)
+@floating("fsub", "fdiv", "frem", "fma", "sqrt", "fpext", "fptrunc", *ROUNDINGS)
 def arithmetic(alg: Algebra[T, B], op: Operation, *operands: T) -> Outcome[T, B]:
-    return Outcome(_any_nan(alg, op.type, _compute(alg, op, op.name, *operands), _floats(alg, op, *operands)))
+    return Outcome(any_nan(alg, op.type, rounded(alg, op, op.name, *operands), _floats(alg, op, *operands)))
 
 
-@_floating("canonicalize")
+@floating("canonicalize")
 def canonicalize(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
     """Unlike arithmetic, it may not pass on a signalling NaN."""
-    value = _compute(alg, op, op.name, a)
-    return Outcome(_any_nan(alg, op.type, value, _floats(alg, op, value)))
+    value = rounded(alg, op, op.name, a)
+    return Outcome(any_nan(alg, op.type, value, _floats(alg, op, value)))
 
 
-@_floating("fmuladd")
+@floating("fmuladd")
 def multiply_add(alg: Algebra[T, B], op: Operation, a: T, b: T, c: T) -> Outcome[T, B]:
-    split = _compute(alg, op, "fadd", _compute(alg, op, "fmul", a, b), c)
+    split = rounded(alg, op, "fadd", rounded(alg, op, "fmul", a, b), c)
     value = alg.vary(
-        split, "fusion", 1, lambda fused: alg.ite(alg.to_condition(fused), _compute(alg, op, "fma", a, b, c), split)
+        split, "fusion", 1, lambda fused: alg.ite(alg.to_condition(fused), rounded(alg, op, "fma", a, b, c), split)
     )
-    return Outcome(_any_nan(alg, op.type, value, _floats(alg, op, a, b, c)))
+    return Outcome(any_nan(alg, op.type, value, _floats(alg, op, a, b, c)))
 
 
-@_floating("fneg")
+@floating("fneg")
 def negate(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
     return Outcome(alg.xor(a, alg.signed_min(a)))
 
 
-@_floating("fabs")
+@floating("fabs")
 def absolute(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
     return Outcome(alg.and_(a, alg.like(a, (1 << op.bits - 1) - 1)))
 
 
-@_floating("copysign")
+@floating("copysign")
 def copy_sign(alg: Algebra[T, B], op: Operation, a: T, b: T) -> Outcome[T, B]:
     return Outcome(Float(alg, op.type, a).with_sign(alg.negative(b)))
 
 
-@_floating("fcmp")
+@floating("fcmp")
 def fcmp(alg: Algebra[T, B], op: Operation, left: T, right: T) -> Outcome[T, B]:
     a, b = _floats(alg, op, left, right)
     unordered, zeros = alg.any(a.is_nan, b.is_nan), alg.all(a.is_zero, b.is_zero)
@@ -165,7 +166,7 @@ def _same(alg: Algebra[T, B], a: Float[T, B], b: Float[T, B]) -> B:
     return alg.all(alg.eq(a.magnitude, b.magnitude), alg.branch(a.negative, b.negative, alg.not_(b.negative)))
 
 
-@_floating("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", commutative=True)
+@floating("minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum", commutative=True)
 def extreme(alg: Algebra[T, B], op: Operation, left: T, right: T) -> Outcome[T, B]:
     a, b = _floats(alg, op, left, right)
     ordered = alg.ite(a.precedes(b) if op.name.startswith("min") else b.precedes(a), left, right)
@@ -179,7 +180,7 @@ def extreme(alg: Algebra[T, B], op: Operation, left: T, right: T) -> Outcome[T, 
     if op.name in ("minnum", "maxnum"):
         # A signalling NaN gives a NaN, unless it is taken for a quiet one, as any operation may.
         value = alg.vary(number, "signalling NaN", 1, with_signalling)
-    return Outcome(_any_nan(alg, op.type, value, [a, b]))
+    return Outcome(any_nan(alg, op.type, value, [a, b]))
 
 
 def in_classes(alg: Algebra[T, B], type: Type, value: T, mask: int) -> B:
@@ -208,7 +209,7 @@ def is_class(alg: Algebra[T, B], op: Operation, values: Lanes[T, B], mask: Lanes
 
 @lanewise("sitofp", "uitofp")
 def from_integer(alg: Algebra[T, B], op: Operation, a: T) -> Outcome[T, B]:
-    return Outcome(_compute(alg, op, op.name, a), alg.negative(a) if "nneg" in op.flags else None)
+    return Outcome(rounded(alg, op, op.name, a), alg.negative(a) if "nneg" in op.flags else None)
 
 
 def _least_magnitude(format: FloatFormat, integer: int) -> int:
@@ -220,7 +221,7 @@ def _least_magnitude(format: FloatFormat, integer: int) -> int:
 
 @lanewise("fptosi", "fptoui", "fptosi.sat", "fptoui.sat")
 def to_integer(alg: Algebra[T, B], op: Operation, operand: T) -> Outcome[T, B]:
-    a, value = Float(alg, op.operand_types[0], operand), _compute(alg, op, "fptosi", operand)
+    a, value = Float(alg, op.operand_types[0], operand), rounded(alg, op, "fptosi", operand)
     least = -(1 << op.bits - 1) if op.name.startswith("fptosi") else 0
     beyond = least + (1 << op.bits)
     fits = alg.branch(

@@ -1,10 +1,21 @@
 """IEEE 754 and x87 formats, and the fields and classes of a bit pattern in one."""
 
+from enum import StrEnum
 from functools import cached_property
 from typing import Generic, NamedTuple
 
 from burnish.ir.types import BFLOAT, DOUBLE, FLOAT, FP128, HALF, X86_FP80, Type
 from burnish.semantics.algebra import Algebra, B, T
+
+
+class Rounding(StrEnum):
+    """The rounding modes, as LLVM spells them after `round.`."""
+
+    NEAREST = "tonearest"
+    NEAREST_AWAY = "tonearestaway"
+    DOWN = "downward"
+    UP = "upward"
+    TO_ZERO = "towardzero"
 
 
 class FloatFormat(NamedTuple):

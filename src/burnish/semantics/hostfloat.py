@@ -6,6 +6,7 @@ from collections.abc import Callable
 from struct import Struct
 
 from burnish.ir.types import DOUBLE, FLOAT, IntType, Type
+from burnish.semantics.formats import Rounding
 from burnish.semantics.softfloat import Arithmetic
 
 _CODECS: dict[Type, tuple[Struct, Struct]] = {FLOAT: (Struct("f"), Struct("I")), DOUBLE: (Struct("d"), Struct("Q"))}
@@ -35,6 +36,8 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
 def accelerated(operation: Arithmetic, exact: Callable[..., int]) -> Callable[..., int]:
     """A function on bit patterns that gives what `exact` gives, and leaves it only the rare cases."""
     source, target = operation.operand_type, operation.type
+    if operation.rounding is not Rounding.NEAREST or operation.name == "frexp":
+        return exact
     if isinstance(source, IntType) and target in _CODECS:
         return _from_integer(source.bits, operation.name == "sitofp", target, exact)
     if isinstance(target, IntType) and source in _CODECS:

@@ -259,7 +259,7 @@ class PythonCodegen(Algebra[PythonExpr, PythonExpr]):
         return self._build(INTEGERS.trailing_zeros, template, a.bits, a)
 
     def arithmetic(self, operation: Arithmetic, *operands: PythonExpr) -> PythonExpr:
-        name = f"{operation.name}_{operation.operand_type}_{operation.type}"
+        name = f"{operation.name}_{operation.operand_type}_{operation.type}_{operation.rounding}"
         HELPERS[name] = float_function(operation)
         template = f"{name}({', '.join(f'{{{index}}}' for index in range(len(operands)))})"
         return self._build(partial(INTEGERS.arithmetic, operation), template, operation.type.bits, *operands)

@@ -1,4 +1,4 @@
-"""IEEE 754 arithmetic on bit patterns, rounding to nearest even, written over the algebra.
+"""IEEE 754 arithmetic on bit patterns, in each rounding mode, written over the algebra.
 
 Python integers make it exact arithmetic in every format. Solver terms make it plain bit-vector logic, with no side
 condition to carry and no format that the solver lacks. Where the result is a NaN it is the one that x86 gives;
@@ -10,30 +10,44 @@ from typing import Any, Generic, NamedTuple
 
 from burnish.ir.types import FloatType, IntType
 from burnish.semantics.algebra import Algebra, B, T
-from burnish.semantics.formats import FORMATS, Float, FloatFormat
+from burnish.semantics.formats import FORMATS, Float, FloatFormat, Rounding
 
 #: Signed exponents of this width hold any product or quotient in any format.
 _EXPONENT_BITS = 18
 #: `llvm.trunc` shares its name with an instruction, so the table calls it `ftrunc`.
 ROUNDINGS = ("floor", "ceil", "ftrunc", "round", "roundeven", "rint", "nearbyint")
+#: What `rint` and `nearbyint` do in each mode.
+_INTEGRAL = dict(zip(Rounding, ("roundeven", "round", "floor", "ceil", "ftrunc"), strict=True))
 
 
 class Arithmetic(NamedTuple):
-    """One deterministic operation on scalars. It is what an algebra may do faster, or treat as opaque."""
+    """One deterministic operation on scalars. It is what an algebra may do faster, or treat as opaque.
+
+    All its operands have one width. So the power of `ldexp` is an integer as wide as the float, within `scale_limit`.
+    """
 
     name: str
     operand_type: IntType | FloatType
     type: IntType | FloatType
+    rounding: Rounding = Rounding.NEAREST
 
     def exactly(self, alg: Algebra[T, B], *operands: T) -> T:
         if isinstance(self.operand_type, IntType):
-            return _from_integer(alg, FORMATS[self.type], operands[0], signed=self.name == "sitofp")
+            return _from_integer(alg, FORMATS[self.type], operands[0], self.name == "sitofp", self.rounding)
         floats = [Float(alg, self.operand_type, operand) for operand in operands]
         if isinstance(self.type, IntType):
-            return _to_integer(alg, floats[0], self.type.bits)
+            return (_binary_exponent if self.name == "frexp" else _to_integer)(alg, floats[0], self.type.bits)
         if self.name in ROUNDINGS:
-            return _finish(alg, FORMATS[self.type], floats, _to_integral(alg, floats[0], self.name))
-        return _finish(alg, FORMATS[self.type], floats, _OPERATIONS[self.name](alg, *floats))
+            mode = _INTEGRAL[self.rounding] if self.name in ("rint", "nearbyint") else self.name
+            exact = _to_integral(alg, floats[0], mode)
+        else:
+            exact = _OPERATIONS[self.name](alg, *floats)
+        return _finish(alg, FORMATS[self.type], floats[:1] if self.name == "ldexp" else floats, exact, self.rounding)
+
+
+def scale_limit(format: FloatFormat) -> int:
+    """Scaling by two to this power, or to its negative, takes every number out of the format's range."""
+    return 4 * (format.bias + 1)
 
 
 class _Number(NamedTuple, Generic[T, B]):
@@ -51,6 +65,8 @@ class _Exact(NamedTuple, Generic[T, B]):
     number: _Number[T, B]
     infinite: B
     invalid: B
+    #: Whether it is the sum of a number and its negative, which is a zero whose sign the rounding decides.
+    cancels: B | None = None
 
 
 def _exponent(alg: Algebra[T, B], value: int) -> T:
@@ -101,28 +117,49 @@ def _shift_down(alg: Algebra[T, B], a: T, count: T) -> T:
     return _sticky(alg, alg.lshr(a, amount), alg.nonzero(lost))
 
 
-def _round(alg: Algebra[T, B], format: FloatFormat, number: _Number[T, B]) -> T:
-    """The nearest magnitude."""
+def _rounds_away(alg: Algebra[T, B], rounding: Rounding, negative: B, quarters: T) -> B:
+    """Whether a magnitude goes up when its two lowest bits are rounded off."""
+    if rounding in (Rounding.NEAREST, Rounding.NEAREST_AWAY):
+        half = alg.to_condition(alg.extract(quarters, 1, 1))
+        is_no_even_tie = alg.nonzero(alg.and_(quarters, alg.like(quarters, 0b101)))
+        return alg.all(half, is_no_even_tie) if rounding is Rounding.NEAREST else half
+    return alg.all(alg.nonzero(alg.extract(quarters, 0, 2)), _points_away(alg, rounding, negative))
+
+
+def _points_away(alg: Algebra[T, B], rounding: Rounding, negative: B) -> B:
+    """Whether the mode may round a number of this sign away from zero."""
+    directed = {Rounding.DOWN: negative, Rounding.UP: alg.not_(negative), Rounding.TO_ZERO: alg.false}
+    return directed.get(rounding, alg.true)
+
+
+def _round(alg: Algebra[T, B], format: FloatFormat, number: _Number[T, B], rounding: Rounding) -> T:
+    """The magnitude that the number is rounded to."""
     precision, width = format.fraction_bits + 1, format.exponent_bits + format.fraction_bits
     _, exponent, wide = _normalise(alg, number._replace(significand=_padded(alg, number.significand, precision + 3)))
     spare = alg.bits(wide) - precision - 2
     significand = _sticky(alg, alg.extract(wide, spare, precision + 2), alg.nonzero(alg.extract(wide, 0, spare)))
     above_least = alg.add(exponent, _exponent(alg, format.bias - 1))
     significand = _shift_down(alg, significand, alg.neg(above_least))
-    past_half = alg.nonzero(alg.and_(significand, alg.like(significand, 0b101)))
-    up = alg.all(alg.to_condition(alg.extract(significand, 1, 1)), past_half)
+    up = _rounds_away(alg, rounding, number.negative, significand)
     # The leading one, and a carry out of the fraction, each add one to the exponent field.
     field = alg.extract(alg.ite(alg.negative(above_least), _exponent(alg, 0), above_least), 0, format.exponent_bits)
     magnitude = alg.add(_padded(alg, field, width), alg.zext(alg.extract(significand, 2, precision), width))
     magnitude = alg.add(magnitude, alg.zext(alg.from_condition(up), width))
-    magnitude = alg.ite(alg.slt(_exponent(alg, format.bias), exponent), alg.const(format.infinity, width), magnitude)
+    infinity, largest = alg.const(format.infinity, width), alg.const(format.infinity - 1, width)
+    overflowed = alg.ite(_points_away(alg, rounding, number.negative), infinity, largest)
+    magnitude = alg.ite(alg.slt(_exponent(alg, format.bias), exponent), overflowed, magnitude)
     return alg.ite(alg.equals(number.significand, 0), alg.const(0, width), magnitude)
 
 
-def _finish(alg: Algebra[T, B], format: FloatFormat, operands: Sequence[Float[T, B]], exact: _Exact[T, B]) -> T:
-    magnitude = alg.ite(exact.infinite, format.magnitude(alg, format.infinity), _round(alg, format, exact.number))
+def _finish(
+    alg: Algebra[T, B], format: FloatFormat, operands: Sequence[Float[T, B]], exact: _Exact[T, B], rounding: Rounding
+) -> T:
+    rounded = _round(alg, format, exact.number, rounding)
+    magnitude = alg.ite(exact.infinite, format.magnitude(alg, format.infinity), rounded)
     magnitude = alg.ite(exact.invalid, format.magnitude(alg, format.infinity | format.quiet_bit), magnitude)
     negative = alg.any(exact.invalid, exact.number.negative)
+    if rounding is Rounding.DOWN and exact.cancels is not None:
+        negative = alg.any(negative, exact.cancels)
     for operand in reversed(operands):
         magnitude = alg.ite(operand.is_nan, operand.nan_in(format, quieted=True), magnitude)
         negative = alg.branch(operand.is_nan, operand.negative, negative)
@@ -147,8 +184,10 @@ def _sum(alg: Algebra[T, B], a: _Number[T, B], b: _Number[T, B]) -> _Number[T, B
 def _plus(alg: Algebra[T, B], a: _Exact[T, B], b: _Exact[T, B]) -> _Exact[T, B]:
     total = _sum(alg, a.number, b.number)
     negative = alg.branch(a.infinite, a.number.negative, alg.branch(b.infinite, b.number.negative, total.negative))
-    cancels = alg.all(a.infinite, b.infinite, _differ(alg, a.number.negative, b.number.negative))
-    return _Exact(total._replace(negative=negative), alg.any(a.infinite, b.infinite), alg.any(a.invalid, cancels))
+    infinite, opposed = alg.any(a.infinite, b.infinite), _differ(alg, a.number.negative, b.number.negative)
+    invalid = alg.any(a.invalid, alg.all(a.infinite, b.infinite, opposed))
+    cancels = alg.all(opposed, alg.not_(infinite), alg.equals(total.significand, 0))
+    return _Exact(total._replace(negative=negative), infinite, invalid, cancels)
 
 
 def _convert(alg: Algebra[T, B], a: Float[T, B]) -> _Exact[T, B]:
@@ -234,21 +273,34 @@ def _to_integral(alg: Algebra[T, B], a: Float[T, B], mode: str) -> _Exact[T, B]:
     x, places = _unpack(alg, a), a.format.fraction_bits
     exponent = alg.ite(alg.slt(x.exponent, _exponent(alg, places)), _exponent(alg, places), x.exponent)
     quarters = _shift_down(alg, _padded(alg, x.significand, places + 3), alg.sub(exponent, x.exponent))
-    inexact, half = alg.nonzero(alg.extract(quarters, 0, 2)), alg.to_condition(alg.extract(quarters, 1, 1))
-    away = {
-        "floor": alg.all(inexact, a.negative),
-        "ceil": alg.all(inexact, alg.not_(a.negative)),
-        "ftrunc": alg.false,
-        "round": half,
-    }.get(mode, alg.all(half, alg.nonzero(alg.and_(quarters, alg.like(quarters, 0b101)))))
+    [rounding] = (each for each, name in _INTEGRAL.items() if name == mode)
+    away = _rounds_away(alg, rounding, a.negative, quarters)
     whole = alg.add(alg.extract(quarters, 2, places + 1), alg.zext(alg.from_condition(away), places + 1))
     return _Exact(_Number(a.negative, exponent, whole), a.is_infinite, alg.false)
 
 
-def _from_integer(alg: Algebra[T, B], format: FloatFormat, a: T, signed: bool) -> T:
+def _scaled(alg: Algebra[T, B], a: Float[T, B], power: Float[T, B]) -> _Exact[T, B]:
+    x = _unpack(alg, a)
+    exponent = alg.add(x.exponent, alg.resize(power.bits, _EXPONENT_BITS, signed=True))
+    return _Exact(x._replace(exponent=exponent), a.is_infinite, alg.false)
+
+
+def _binary_fraction(alg: Algebra[T, B], a: Float[T, B]) -> _Exact[T, B]:
+    """The number, scaled to lie from a half up to one."""
+    return _Exact(_normalise(alg, _unpack(alg, a))._replace(exponent=_exponent(alg, -1)), a.is_infinite, alg.false)
+
+
+def _binary_exponent(alg: Algebra[T, B], a: Float[T, B], bits: int) -> T:
+    """What undoes that scaling. It is zero for a zero, an infinity and a NaN."""
+    exponent = alg.add(_normalise(alg, _unpack(alg, a)).exponent, _exponent(alg, 1))
+    is_scaled = alg.all(a.below(a.format.infinity), alg.not_(a.is_zero))
+    return alg.ite(is_scaled, alg.resize(exponent, bits, signed=True), alg.const(0, bits))
+
+
+def _from_integer(alg: Algebra[T, B], format: FloatFormat, a: T, signed: bool, rounding: Rounding) -> T:
     negative = alg.negative(a) if signed else alg.false
     number = _Number(negative, _exponent(alg, alg.bits(a) - 1), alg.ite(negative, alg.neg(a), a))
-    return format.pack(alg, negative, _round(alg, format, number))
+    return format.pack(alg, negative, _round(alg, format, number, rounding))
 
 
 def _to_integer(alg: Algebra[T, B], a: Float[T, B], bits: int) -> T:
@@ -272,4 +324,6 @@ _OPERATIONS: dict[str, Callable[..., _Exact[Any, Any]]] = {
     "fpext": _convert,
     "fptrunc": _convert,
     "canonicalize": _convert,
+    "ldexp": _scaled,
+    "frexp": _binary_fraction,
 }

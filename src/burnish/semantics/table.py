@@ -9,6 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from burnish.ir.model import NO_FLAGS
 from burnish.ir.types import ArrayType, FloatType, IntType, StructType, Type, VectorType, member_types
 from burnish.semantics.algebra import Algebra, B, T
+from burnish.semantics.formats import Rounding
 
 
 class Operation(NamedTuple):
@@ -19,9 +20,10 @@ class Operation(NamedTuple):
     operand_types: tuple[Type, ...]
     flags: frozenset[str] = NO_FLAGS
     predicate: str = ""
-    #: The path of extractvalue and insertvalue, or the mask of shufflevector with -1 for poison.
+    #: The path of extractvalue and insertvalue, the mask of shufflevector with -1 for poison, or the IMMEDIATES.
     indices: tuple[int, ...] = ()
     big_endian: bool = False
+    rounding: Rounding = Rounding.NEAREST
 
     @property
     def bits(self) -> int:
@@ -62,19 +64,24 @@ LANEWISE: dict[str, Callable[..., Outcome[Any, Any]]] = {}
 COMMUTATIVE: set[str] = set()
 #: Undefined for some operands, and so not to be run where the program did not run them.
 TRAPPING: set[str] = set()
+#: The intrinsics whose last argument is a constant, which is part of the Operation and no operand.
+IMMEDIATES: set[str] = set()
 
 
-def whole(*names: str) -> Callable[[F], F]:
+def whole(*names: str, immediate: bool = False) -> Callable[[F], F]:
     """Register an operation that sees all its operands' lanes, and deals with their poison itself."""
 
     def register(meaning: F) -> F:
         MEANINGS.update(dict.fromkeys(names, meaning))
+        IMMEDIATES.update(names if immediate else ())
         return meaning
 
     return register
 
 
-def lanewise(*names: str, commutative: bool = False, traps: Callable[..., Any] | None = None) -> Callable[[F], F]:
+def lanewise(
+    *names: str, commutative: bool = False, traps: Callable[..., Any] | None = None, immediate: bool = False
+) -> Callable[[F], F]:
     """Register an operation on single lanes whose result is poison if any operand is.
 
     `traps` marks one that can be undefined. It takes the operands' lanes, and says when their poison makes it so.
@@ -97,6 +104,7 @@ def lanewise(*names: str, commutative: bool = False, traps: Callable[..., Any] |
             LANEWISE[name] = outcome_of
         COMMUTATIVE.update(names if commutative else ())
         TRAPPING.update(names if traps else ())
+        IMMEDIATES.update(names if immediate else ())
         return outcome_of
 
     return register

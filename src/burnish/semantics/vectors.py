@@ -8,11 +8,11 @@ from burnish.semantics.floating import fast_math
 from burnish.semantics.table import LANEWISE, Lane, Lanes, Operation, Result, lane_types, whole
 
 
-def _choose(alg: Algebra[T, B], condition: B, then: Lane[T, B], otherwise: Lane[T, B]) -> Lane[T, B]:
+def choose(alg: Algebra[T, B], condition: B, then: Lane[T, B], otherwise: Lane[T, B]) -> Lane[T, B]:
     return Lane(alg.ite(condition, then.value, otherwise.value), alg.branch(condition, then.poison, otherwise.poison))
 
 
-def _tainted(alg: Algebra[T, B], lane: Lane[T, B], poison: B) -> Lane[T, B]:
+def tainted(alg: Algebra[T, B], lane: Lane[T, B], poison: B) -> Lane[T, B]:
     return Lane(lane.value, alg.any(lane.poison, poison))
 
 
@@ -23,7 +23,7 @@ def select(
     """The poison of the arm that is not chosen does not pass."""
     conditions = condition * len(then) if len(condition) == 1 else condition
     lanes = (
-        _tainted(alg, _choose(alg, alg.to_condition(test.value), a, b), test.poison)
+        tainted(alg, choose(alg, alg.to_condition(test.value), a, b), test.poison)
         for test, a, b in zip(conditions, then, otherwise, strict=True)
     )
     types = lane_types(op.type)
@@ -43,8 +43,8 @@ def extract_element(alg: Algebra[T, B], op: Operation, vector: Lanes[T, B], inde
     tests, invalid = _index_tests(alg, index[0], len(vector))
     found = vector[0]
     for test, lane in zip(tests[1:], vector[1:], strict=True):
-        found = _choose(alg, test, lane, found)
-    return Result((_tainted(alg, found, invalid),), alg.false)
+        found = choose(alg, test, lane, found)
+    return Result((tainted(alg, found, invalid),), alg.false)
 
 
 @whole("insertelement")
@@ -52,8 +52,8 @@ def insert_element(
     alg: Algebra[T, B], op: Operation, vector: Lanes[T, B], element: Lanes[T, B], index: Lanes[T, B]
 ) -> Result[T, B]:
     tests, invalid = _index_tests(alg, index[0], len(vector))
-    lanes = (_choose(alg, test, element[0], lane) for test, lane in zip(tests, vector, strict=True))
-    return Result(tuple(_tainted(alg, lane, invalid) for lane in lanes), alg.false)
+    lanes = (choose(alg, test, element[0], lane) for test, lane in zip(tests, vector, strict=True))
+    return Result(tuple(tainted(alg, lane, invalid) for lane in lanes), alg.false)
 
 
 @whole("shufflevector")

@@ -8,7 +8,7 @@ from burnish.ir.layout import DataLayout
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import VOID, ArrayType, StructType, Type, VectorType, member_types
 from burnish.semantics.integers import EDGE_POISON
-from burnish.semantics.operations import operation_of
+from burnish.semantics.operations import basic_operation_of
 from burnish.semantics.table import Operation, lane_types
 
 
@@ -57,7 +57,7 @@ def sites(function: Function) -> list[Instruction]:
 
 def machine_operation(instruction: Instruction) -> Operation | None:
     """The instruction's entry in the table, without poison flags such as `nsw`, which do not hold after a flip."""
-    op = operation_of(instruction)
+    op = basic_operation_of(instruction)
     return op._replace(flags=op.flags & {EDGE_POISON}) if op and op.flags else op
 
 

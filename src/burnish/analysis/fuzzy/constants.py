@@ -21,7 +21,7 @@ from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import IntType
 from burnish.ir.values import FALSE, Constant, ConstInt, Poison, Undef, Value, const_int
 from burnish.semantics.concrete import fold
-from burnish.semantics.operations import operands_of, operation_of
+from burnish.semantics.operations import basic_operation_of, operands_of
 
 _MOST_CONSTANTS = 4
 #: Rarer constants count as "other", which keeps a counter from being followed value by value.
@@ -42,7 +42,7 @@ class FuzzyConstants(CopyEquations):
     ) -> None:
         super().__init__(calls, norm, join)
         self._seen = seen
-        self._operation = cache(operation_of)
+        self._operation = cache(basic_operation_of)
         self._hints: dict[Function, Mapping[Value, Mapping[Constant, float]]] = {}
 
     def likely(self, value: Value) -> dict[Constant, float]:

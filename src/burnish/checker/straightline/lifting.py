@@ -10,7 +10,7 @@ from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import I1, IntType
 from burnish.ir.values import FALSE, TRUE, ConstInt, Value
 from burnish.semantics.expressions import OVERFLOW_TESTS, Expr, Facts, Input, Literal, build, negation
-from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
+from burnish.semantics.operations import basic_operation_of, intrinsic_name, operands_of
 
 _UNDEF_DEPTH = 6
 _GUARD_DEPTH = 16
@@ -37,7 +37,7 @@ def view_of(value: Value) -> OperationView | None:
         return None
     if value.opcode == "extractvalue":
         return _overflow_view(value)
-    op = operation_of(value)
+    op = basic_operation_of(value)
     if op is None or not all(isinstance(type, IntType) for type in op.operand_types) or op.name == "bitcast":
         return None
     if value.site and value.site.bundles:

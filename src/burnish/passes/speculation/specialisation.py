@@ -29,7 +29,7 @@ from burnish.passes.speculation.cost_model import ExpectedGain
 from burnish.passes.speculation.driver import Opportunity, speculate
 from burnish.passes.speculation.likelihood import Likelihood, LikelyValue
 from burnish.semantics.concrete import fold
-from burnish.semantics.operations import operands_of, operation_of
+from burnish.semantics.operations import basic_operation_of, operands_of
 
 _LARGEST_PART = 400
 _LARGEST_CALLEE = 60
@@ -125,7 +125,7 @@ def _consequences(guess: LikelyValue, users: Mapping[Value, list[Instruction]]) 
     known = {guess.value: guess.constant}
     pending = list(users.get(guess.value, ()))
     for instruction in pending:
-        if instruction not in known and (operation := operation_of(instruction)):
+        if instruction not in known and (operation := basic_operation_of(instruction)):
             result = fold(operation, [known.get(operand, operand) for operand in operands_of(instruction)])
             if isinstance(result, ConstInt):
                 known[instruction] = result

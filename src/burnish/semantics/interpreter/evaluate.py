@@ -19,7 +19,7 @@ from burnish.semantics.interpreter.data import (
 from burnish.semantics.interpreter.exceptions import Undefined, bad_use
 from burnish.semantics.known_bits import KNOWN_BITS, UNKNOWN, Bits, Maybe
 from burnish.semantics.operations import apply
-from burnish.semantics.table import Lane, Operation, lane_types
+from burnish.semantics.table import TRAPPING, Lane, Operation, lane_types
 
 #: The table only moves pointers, so each stands in it as its place in a list, in this many bits.
 _POINTER_STAND_IN = 64
@@ -84,7 +84,8 @@ def _apply(
 
 
 def _trap(op: Operation, operands: Sequence[Datum]) -> Undefined:
-    """Only division and remainder can be undefined."""
+    if op.name not in TRAPPING:
+        return Undefined(f"the result of llvm.{op.name} does not fit its type")
     if any(type(lane) is not Indeterminate and not lane for lane in lanes_of(operands[1])):
         return Undefined("division by zero")
     for lane in [*lanes_of(operands[1]), *lanes_of(operands[0])]:

@@ -7,6 +7,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Instruction
 from burnish.ir.types import I1, VOID, IntType, PointerType, ScalableType, Type, VectorType, shaped_like
 from burnish.ir.values import CASTS, InlineAsm, Value
+from burnish.semantics.constrained import Constrained, constrained_of
 from burnish.semantics.interpreter import pointers, varargs
 from burnish.semantics.interpreter.data import (
     Datum,
@@ -16,11 +17,13 @@ from burnish.semantics.interpreter.data import (
     is_poison,
     lanes_of,
 )
-from burnish.semantics.interpreter.exceptions import bad_use, require_defined
+from burnish.semantics.interpreter.exceptions import Undefined, bad_use, require_defined
 from burnish.semantics.interpreter.intrinsics import INTRINSICS
 from burnish.semantics.interpreter.machine import Machine
+from burnish.semantics.interpreter.vector_memory import access_lanes
 from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.table import Operation, lane_types
+from burnish.semantics.vector_memory import vector_access_of
 
 #: Takes the machine, the instruction and the data of its `inputs`.
 Meaning = Callable[..., Datum]
@@ -42,11 +45,25 @@ def meaning(machine: Machine, instruction: Instruction) -> Callable[..., Datum]:
         return lambda *data: machine.compute(op, data[: len(op.operand_types)], instruction)
     if instruction.opcode == "alloca":
         return allocator(machine, instruction, instruction in machine.scoped_allocas(instruction.block.function))
+    if access := vector_access_of(instruction):
+        return partial(access_lanes, machine, instruction, access)
+    if constrained := constrained_of(instruction):
+        return partial(_constrained, machine, instruction, constrained)
     name = intrinsic_name(instruction)
     found = INTRINSICS.get(name) if name else _INSTRUCTIONS.get(instruction.opcode)
     if found is None:
         raise Unsupported(f"the intrinsic llvm.{name}" if name else f"the instruction `{instruction.opcode}`")
     return partial(found, machine, instruction)
+
+
+def _constrained(machine: Machine, call: Instruction, constrained: Constrained, *data: Datum) -> Datum:
+    """No exception is raised, since nothing here can see one."""
+    if constrained.declared not in (None, machine.rounding):
+        raise Undefined(f"the rounding mode is {machine.rounding}, and is declared to be {constrained.declared}")
+    op = constrained.operation
+    if constrained.declared or constrained.is_dynamic:
+        op = op._replace(rounding=machine.rounding)
+    return machine.compute(op, data[: len(op.operand_types)], call)
 
 
 def allocator(machine: Machine, alloca: Instruction, is_scoped: bool) -> Callable[..., Pointer]:

@@ -8,6 +8,7 @@ from burnish.ir.module import Module
 from burnish.ir.types import PointerType, Type
 from burnish.ir.values import Value
 from burnish.semantics.concrete import INTEGERS, Integers
+from burnish.semantics.formats import Rounding
 from burnish.semantics.interpreter.constants import Constants
 from burnish.semantics.interpreter.data import (
     Allocation,
@@ -30,6 +31,8 @@ class Machine:
     algebra: Integers = INTEGERS
     #: Whether its algebra may give other floating-point results than native code does.
     explores = False
+    #: The mode of the floating-point environment, which only the constrained intrinsics heed.
+    rounding = Rounding.NEAREST
 
     def __init__(self, module: Module, memory: Memory | None = None) -> None:
         self.module = module
