@@ -39,6 +39,11 @@ def pair(header, source, target, rest="", target_header=None):
     return "".join(functions) + rest
 
 
+def twin(rewrite, rest, is_right):
+    """The `pair` of a header and two bodies, in which `{right|wrong}` marks how a broken twin differs."""
+    return pair(*(re.sub(r"\{([^{}|]*)\|([^{}|]*)\}", r"\1" if is_right else r"\2", part) for part in rewrite), rest)
+
+
 def verdict_on_edit(folder, text, function):
     """On two C files, which differ where `text` says `@old|new@`."""
     sides = (("old.c", r"\1"), ("new.c", r"\2"))

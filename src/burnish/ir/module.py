@@ -91,6 +91,11 @@ class Variable:
         keywords = self.definition.keywords
         return "externally_initialized" in keywords or self.module.is_interposable(keywords)
 
+    @property
+    def known_contents(self) -> Constant | None:
+        """The initializer of a constant that nothing can replace."""
+        return self.definition.initializer if self.definition.kind == "constant" and not self.is_interposable else None
+
     @cached_property
     def definition(self) -> Definition:
         return Definition(self.module.reader, self.text)

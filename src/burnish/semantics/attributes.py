@@ -9,6 +9,7 @@ from enum import Enum, auto
 from functools import lru_cache
 from typing import NamedTuple
 
+from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.attributes import Attributes, captures_of
 from burnish.ir.metadata import INERT_METADATA
 from burnish.semantics.effects import memory_permissions
@@ -110,9 +111,10 @@ _ANYWHERE = INERT_METADATA | {"irr_loop", "nontemporal", "heapallocsite", "llvm.
 VALUE_METADATA = frozenset(name for name, row in ATTRIBUTES.items() if row.role is Role.VALUE)
 #: The metadata that is a hint, or that the executor encodes, on each kind of instruction.
 METADATA: dict[str, frozenset[str]] = {
-    "load": _ANYWHERE | VALUE_METADATA | {"tbaa"},
-    "store": _ANYWHERE | {"tbaa"},
-    "call": _ANYWHERE | VALUE_METADATA | {"tbaa", "tbaa.struct", "callees"},
+    "load": _ANYWHERE | SCOPE_METADATA | VALUE_METADATA | {"tbaa"},
+    "store": _ANYWHERE | SCOPE_METADATA | {"tbaa"},
+    "call": _ANYWHERE | SCOPE_METADATA | VALUE_METADATA | {"tbaa", "tbaa.struct", "callees"},
+    **dict.fromkeys(["invoke", "atomicrmw", "cmpxchg", "fence"], _ANYWHERE | SCOPE_METADATA),
 }
 
 

@@ -93,7 +93,17 @@ class Terms(Algebra[Term, Term]):
         return self.term(Kind.BV_SUB, a, b)
 
     def mul(self, a: Term, b: Term) -> Term:
+        """A choice with a constant arm is multiplied arm by arm, so that the other product can be shared."""
+        for choice, factor in ((a, b), (b, a)):
+            if choice.kind() == Kind.ITE and not factor.is_value() and (choice[1].is_value() or choice[2].is_value()):
+                return self.ite(choice[0], self._times(choice[1], factor), self._times(choice[2], factor))
         return self.term(Kind.BV_MUL, a, b)
+
+    def _times(self, arm: Term, factor: Term) -> Term:
+        """An optimiser shrinks -1 to the bits that are demanded. A run of ones takes one subtraction."""
+        if arm.is_value() and (ones := int(arm.value(10))) and not ones & ones + 1:
+            return self.sub(self.shl(factor, self.like(factor, ones.bit_length())), factor)
+        return self.term(Kind.BV_MUL, arm, factor)
 
     def udiv(self, a: Term, b: Term) -> Term:
         return self.term(Kind.BV_UDIV, a, b)

@@ -20,7 +20,7 @@ from burnish.verify.counterexample.unrolling import Unrolling
 from burnish.verify.kernel.check import Checker
 from burnish.verify.kernel.run import Rejected
 from burnish.verify.prover import Problem
-from burnish.verify.search.layout import Layout, layouts
+from burnish.verify.search.layout import layouts
 from burnish.verify.testing.comparison import Reason
 from burnish.verify.testing.trials import Trials, is_testable
 from burnish.verify.verdict import Judgement
@@ -78,10 +78,11 @@ def _unrollings(problem: Problem) -> Iterator[tuple[Checker, Unrolling, float]]:
 
 def _checker(problem: Problem) -> Checker:
     """The interpreter runs every callee that is defined, so all are inlined if they can be."""
+    likeliest = replace(next(layouts(problem.source, problem.target)), folds_as_llvm=False)
     try:
-        return problem.checker(Layout(None))
+        return problem.checker(replace(likeliest, inlined=None, elided=frozenset()))
     except Unsupported:
-        return problem.checker(next(layouts(problem.source, problem.target)))
+        return problem.checker(likeliest)
 
 
 class _Failure(NamedTuple):

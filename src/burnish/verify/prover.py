@@ -161,11 +161,11 @@ def _refine(checker: Checker, search: Callable[[Checker], Refinement], unrolling
         size = max(instruction_count(side.function.blocks) for side in (context.source, context.target))
         if not context.is_nondeterministic or context.assumptions.from_c or size > _LARGEST_QUANTIFIED:
             raise
-        try:
-            has_loops = context.source.cfg.loops or context.target.cfg.loops
-            return checker.check(Quantified(unrolling, _WORK_WITH_LOOPS if has_loops else None))
-        except (Rejected, Unsupported):
-            raise failure from None
+        work = _WORK_WITH_LOOPS if context.source.cfg.loops or context.target.cfg.loops else None
+        for around_calls in (False, True) if checker.has_calls and context.has_choices else (False,):
+            with suppress(Rejected, Unsupported):
+                return checker.check(Quantified(unrolling, work, around_calls))
+        raise failure from None
 
 
 def unrolled(problem: Problem, iterations: int) -> Refinement | None:

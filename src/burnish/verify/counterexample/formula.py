@@ -84,7 +84,7 @@ class InputFormula(Formula):
                 return super().unknown(node, operands, varying)
         term = self._input(node.data, node.bits, operands)
         is_number = family == "result" and not operands and node not in self.run.context.pointer_parts
-        self.is_exact &= is_number or family in ("argument", "address", "errno", "returns", *self.bytes)
+        self.is_exact &= is_number or family in ("argument", "address", "errno", "returns", "memcmp", *self.bytes)
         if family in self.bytes and len(operands) == 2:
             name = node.data[0] if family == "object" else node.data
             if isinstance(name[1], int):

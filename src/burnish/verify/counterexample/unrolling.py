@@ -71,6 +71,10 @@ class RecordedSource(_Recorder, SourceExecutor):
         #: Each request for heap memory, with its result.
         self.allocations: list[Step] = []
 
+    def folded_comparison(self, from_library: Node, left: Node, right: Node) -> Node:
+        """A difference must show whatever `memcmp` gives beyond its sign."""
+        return self.own_choice("comparison", from_library.bits, self.terms.concat(left, right))
+
     def happen(self, event: Event) -> Cells:
         self.latest_event, cells = event, super().happen(event)
         if event.kind[0] == "allocate":

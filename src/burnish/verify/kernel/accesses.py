@@ -1,10 +1,11 @@
 """Symbolic execution of loads, stores, copies and lifetime markers."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from itertools import pairwise
 
 from burnish.errors import Unsupported
+from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import Type
 from burnish.ir.values import Poison, Value
@@ -34,6 +35,18 @@ class MemoryExecutor(ValueExecutor):
     @abstractmethod
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         """Of all but `read`. It gives the terms by which stored bytes are to be known."""
+
+    def note_scopes(self, accessed: Hashable, writes: bool) -> None:
+        """The running instruction's alias scopes speak of this. Those of an event are checked when it is matched."""
+        item, guard, implies = self.at, self.state.guard, self.context.scopes.implies
+        if item is None or not has_scopes(item):
+            return
+        if self.is_source:
+            self.run.scoped[accessed].append((guard, item, writes))
+            return
+        alike = self.run.scoped[accessed]
+        vouched = (where for where, other, has_written in alike if has_written >= writes and implies(other, item))
+        self.owe_that(guard, self.terms.any(*vouched), "an access's alias scopes do not follow from the source's")
 
     def memory_of(self, pointer: Value) -> Memory:
         memory = self.state.private if pointer in self.side.frame.private else self.state.memory
@@ -70,10 +83,12 @@ class MemoryExecutor(ValueExecutor):
             place = Place(object, terms.plus(address, offset), self.objects.size(layout.store_size(lane)), tag)
             places.append((lane, self.locate(pointer, place, writes)))
             self.require_valid(places[-1][1], writes)
+            self.note_scopes(places[-1][1].untagged, writes)
         self.require(~misaligned(terms, places[0][1].address if places else address, access.align), "misaligned access")
         if sum(place.size.data for _, place in places) != layout.store_size(type):
             whole = Place(object, address, self.objects.size(layout.store_size(type)))
             self.require_valid(whole, writes)
+            self.note_scopes(whole, writes)
             self.note_access(pointer, whole, writes)
             if writes:
                 self._write_data(pointer, whole, self.memories.uninitialised)
@@ -122,6 +137,8 @@ class MemoryExecutor(ValueExecutor):
         """`memcpy`, `memmove` or `memset`."""
         terms, size = self.terms, self.byte_count(arguments[2][0])
         destination = self.range(call, 0, arguments[0][0], size, writes=True)
+        if self.is_source and "tail" in call.flags:
+            self.require(terms.equals(size, 0) | ~self.is_in_frame(destination.object), "")
         if name.startswith("memset"):
             value, poison = arguments[1][0]
             is_undef = self.undef.is_constant(value)
@@ -176,6 +193,7 @@ class MemoryExecutor(ValueExecutor):
         if not self.is_source:
             self.require(terms.equals(size, 0) | self.is_alive(place.object), "an object may be outside its lifetime")
         self.note_access(argument, place, writes)
+        self.note_scopes(place.untagged, writes)
         for offset, length, tag in self.side.tags.fields_of(call):
             part = Place(place.object, terms.plus(place.address, offset), self.objects.size(length), tag)
             self.note_access(argument, part, writes)
@@ -188,5 +206,6 @@ class MemoryExecutor(ValueExecutor):
         if pointer not in self.side.frame.pointers:
             raise Unsupported("a lifetime marker on an alloca of variable size")
         object = self.side.frame.pointers[pointer].operands[0]
+        self.note_scopes((object, starts), True)
         self.state.alive = {**self.state.alive, object: self.terms.truth(starts)}
         self.write(pointer, self.objects.whole(object), self.memories.uninitialised if starts else self.memories.poison)

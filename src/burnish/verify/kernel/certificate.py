@@ -107,10 +107,22 @@ class Certificate:
     quantifies = False
     #: The solver's work on each step of that query.
     quantifier_work: int | None = None
+    #: Whether that query chooses for the source in spite of calls. No undefined behaviour may then depend on a choice.
+    chooses_around_calls = False
+    #: Whether the source's library calls that are expanded do what LLVM folds them to, where the standard allows more.
+    folds_as_llvm = False
 
     def inlines(self, callee: Function) -> bool:
         """Callees that have changed are inlined in any case."""
         return False
+
+    def expands(self, library_function: str) -> bool:
+        """Whether to expand its calls, on both sides, where their arguments allow."""
+        return False
+
+    def scope_in_source(self, scope: str) -> str:
+        """The source's name for one of the target's alias scopes."""
+        return scope
 
     def elides(self, allocation: Instruction) -> bool:
         """Whether the target does without this allocation of the source."""

@@ -19,11 +19,11 @@ from burnish.verify.kernel.fix_irreducible import make_reducible
 from burnish.verify.kernel.inline import inlined
 from burnish.verify.kernel.instructions import is_event
 from burnish.verify.kernel.lockstep import LockstepExecutor
+from burnish.verify.kernel.preparation import expand_calls, hoist_allocas, pack_narrow_vectors
 from burnish.verify.kernel.quantified import holds_for_some_choices
 from burnish.verify.kernel.regions import Outliner, Region, makes_undef, split
 from burnish.verify.kernel.run import Context, Obligation, Rejected, Run
 from burnish.verify.kernel.source import SourceExecutor
-from burnish.verify.kernel.strings import expand_string_calls
 from burnish.verify.kernel.unsink import unsink
 from burnish.verify.verdict import Assumptions
 
@@ -148,13 +148,18 @@ class Checker:
         self._assumed = callees.assumed()
         is_wanted = cache(lambda callee: callees.is_changed(callee) or layout.inlines(callee))
         old, new = inlined(source, is_wanted, None), inlined(target, is_wanted, source)
-        expand_string_calls(old, new)
+        expand_calls(old, layout.expands, True, may_choose=layout.folds_as_llvm and not assumptions.from_c)
+        expand_calls(new, layout.expands, False, may_choose=False)
         add_library_attributes(old, new)
         for function in (old, new):
+            pack_narrow_vectors(function)
             make_reducible(function)
+            # In C the size of the frame matters, and would no longer depend on the path.
+            if not assumptions.from_c:
+                hoist_allocas(function)
             unsink(function)
         self.context = Context(CFG(old), CFG(new), assumptions, layout, deadline)
-        self._has_calls = any(is_event(item) for function in (old, new) for item in function.instructions())
+        self.has_calls = any(is_event(item) for function in (old, new) for item in function.instructions())
         self._pops_frames = _allocas(new) > _allocas(target)
         #: Why no certificate can succeed, if none can.
         self.obstacle = self._obstacle()
@@ -170,7 +175,7 @@ class Checker:
 
     def execute(self, certificate: Certificate) -> LockstepExecutor:
         """Run both sides. What is left to prove is in the run's obligations."""
-        run = Run(self.context, certificate, has_calls=self._has_calls, pops_frames=self._pops_frames)
+        run = Run(self.context, certificate, has_calls=self.has_calls, pops_frames=self._pops_frames)
         certificate.begin(run)
         source = SourceExecutor(run)
         source.execute_function()

@@ -7,7 +7,6 @@ from burnish.ir.module import Module
 from burnish.ir.types import PTR, ArrayType, FloatType, IntType, StructType, Type, VectorType, member_types
 from burnish.ir.values import Constant
 from burnish.semantics.table import Lane, lane_types
-from burnish.verify.kernel import symbols
 from burnish.verify.kernel.memory import NOTHING, NUMBER, OBJECT_BITS, Chunk, Place
 from burnish.verify.kernel.objects import Named, Objects
 from burnish.verify.kernel.terms.comparisons import Terms
@@ -120,7 +119,7 @@ class Codec:
     def table(self, named: Named) -> list[Chunk]:
         """Each byte of a constant; or none, if they are unknown or very many."""
         if named not in self._tables:
-            contents = symbols.known_contents(named.variable) if named.variable else None
+            contents = named.variable.known_contents if named.variable else None
             self._tables[named] = []
             if named.variable and contents is not None and named.size <= _LARGEST_TABLE:
                 self._tables[named] = self._bytes(named.variable.module, contents)

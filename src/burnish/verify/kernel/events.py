@@ -241,7 +241,7 @@ class EventExecutor(MemoryExecutor):
     def _pure_call(self, call: Instruction, kind: Hashable, arguments: list[Cells]) -> Cells:
         """An unknown function of its arguments and of what it may read."""
         terms, effects, name = self.terms, effects_of(call), self.context.number(kind)
-        inputs = [part for argument in arguments for cell in argument for part in self._as_input(cell)]
+        inputs = [part for argument in arguments for cell in argument for part in self.as_input(cell)]
         inputs += self.versions_read(call, effects)
         may_round = any(isinstance(each.type.scalar, FloatType) for each in (call, *call.arguments))
         if (may_round or (not intrinsic_name(call) and not library_function(call))) and (mode := self.rounding_mode):
@@ -259,6 +259,8 @@ class EventExecutor(MemoryExecutor):
         is_defined = terms.flag(("defined", name), *inputs, *when)
         if tag := self.side.tags.of(call):
             is_defined &= terms.flag(("has type", name, tag), *inputs)
+        if effects.reads_memory:
+            self.note_scopes(is_defined, False)
         self.note_pure_call(call, terms.true if effects.is_speculatable else is_defined)
         if effects.may_not_return:
             returns = terms.flag(("returns", name), *inputs)
@@ -277,7 +279,7 @@ class EventExecutor(MemoryExecutor):
             cells = (Lane(terms.ite(terms.equals(order, 0), terms.like(order, 0), other), poison),)
         return self.returned_argument(call, arguments[-len(call.arguments) :]) or cells
 
-    def _as_input(self, cell: Cell) -> list[Node]:
+    def as_input(self, cell: Cell) -> list[Node]:
         """A callee may read undef many times, so such an argument goes by its term too. Poison has no value."""
         terms, guard = self.terms, self.state.guard
         is_defined = self.facts.proves(guard, ~cell.poison, Effort.UNFOLD)

@@ -142,7 +142,7 @@ class _Body:
 
     def _places(self, origin: Value) -> tuple[str, ...]:
         if isinstance(origin, Argument):
-            return () if "byval" in origin.attributes else ("argmem",)
+            return ("argmem",)
         if isinstance(origin, Symbol):
             variable = self._function.module.variables.get(origin.name)
             return () if variable and variable.definition.kind == "constant" else ("other",)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from burnish.analysis.capture import is_captured
 from burnish.errors import Unsupported
+from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.attributes import Attributes
 from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, remove_unreachable, replace_uses, split_block
@@ -15,6 +16,7 @@ from burnish.semantics.attributes import Role, checked_metadata, row_of, unimpli
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, value_attributes_of
+from burnish.semantics.vector_memory import vector_access_of
 from burnish.verify.kernel.call_attributes import Heading
 from burnish.verify.kernel.frames import is_static
 from burnish.verify.kernel.function_attributes import may_touch_frame, unjustified_in_helper
@@ -22,6 +24,7 @@ from burnish.verify.kernel.instructions import is_executed
 
 _MOST_INSTRUCTIONS = 6000
 _FRAME_BLIND = ("trap", "ubsantrap", "debugtrap", "sideeffect", "memcpy", "memmove", "memset", "objectsize")
+_SIMD = ("x86.sse", "x86.ssse3.", "x86.avx", "x86.aesni.", "aarch64.neon.")
 
 
 def definition_of(call: Instruction) -> Function | None:
@@ -46,7 +49,11 @@ def inlined(function: Function, wanted: Callable[[Function], bool], source: Func
         obstacle = "is recursive" if callee.name in callers else "is too large" if size > _MOST_INSTRUCTIONS else None
         if obstacle := obstacle or _obstacle(call, callee, source):
             raise Unsupported(f"inlining {callee!r}, which {obstacle}")
-        pending += [(item, (*callers, callee.name)) for item in _inline(call, callee) if item.opcode == "call"]
+        copies = _inline(call, callee)
+        pending += [(item, (*callers, callee.name)) for item in copies if item.opcode == "call"]
+        # A callee's alias scopes hold within one call only. The target merely has more to show if it keeps them.
+        for item in copies if source is None else ():
+            item.metadata = {kind: node for kind, node in item.metadata.items() if kind not in SCOPE_METADATA}
     remove_unreachable(function)
     return function
 
@@ -90,9 +97,9 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
 
 def may_see_frame(item: Instruction) -> bool:
     name = intrinsic_name(item)
-    return name is not None and not (
-        is_executed(item) or name in _FRAME_BLIND or "speculatable" in call_attributes(item)
-    )
+    if name is None or vector_access_of(item) or name.startswith(_SIMD):
+        return False
+    return not (is_executed(item) or name in _FRAME_BLIND or "speculatable" in call_attributes(item))
 
 
 def _settings(function: Function) -> dict[str, str]:
@@ -108,7 +115,7 @@ def _constrained(block: Block, value: Value, *attributes: Attributes) -> Value:
     return block.insert(len(block.instructions) - 1, identity)
 
 
-def _intrinsic(block: Block, index: int, name: str, *arguments: Value) -> None:
+def insert_intrinsic(block: Block, index: int, name: str, *arguments: Value) -> None:
     """The executor knows it by its name, so it needs no declaration in the module, which is never edited."""
     site = CallSite(FunctionType(VOID, tuple(each.type for each in arguments), False), (Attributes(),) * len(arguments))
     block.insert(index, Instruction("call", VOID, [Symbol(PTR, f"llvm.{name}"), *arguments], site=site))
@@ -122,8 +129,8 @@ def _passed(call: Instruction, index: int, parameter: Argument, before: Block, f
     frame.append(Instruction("alloca", PTR, [], element_type=type, align=int(attributes.get("align", 1))))
     function.entry.insert(0, frame[-1])
     size = const_int(I64, layout.size(type))
-    _intrinsic(before, len(before.instructions) - 1, "lifetime.start", frame[-1])
-    _intrinsic(before, len(before.instructions) - 1, "memcpy", frame[-1], value, size, FALSE)
+    insert_intrinsic(before, len(before.instructions) - 1, "lifetime.start", frame[-1])
+    insert_intrinsic(before, len(before.instructions) - 1, "memcpy", frame[-1], value, size, FALSE)
     return frame[-1]
 
 
@@ -145,14 +152,14 @@ def _inline(call: Instruction, callee: Function) -> list[Instruction]:
             item.block.instructions.remove(item)
             frame.append(function.entry.insert(0, item))
             if item not in started:
-                _intrinsic(before, len(before.instructions) - 1, "lifetime.start", item)
+                insert_intrinsic(before, len(before.instructions) - 1, "lifetime.start", item)
         elif item.opcode == "ret":
             if result:
                 value = _constrained(item.block, item.operands[0], callee.result_attributes, call.site.result)
                 result.add_incoming(value, item.block)
             item.opcode, item.operands, item.targets = "br", [], [after]
     for alloca in frame:
-        _intrinsic(after, len(after.phis), "lifetime.end", alloca)
+        insert_intrinsic(after, len(after.phis), "lifetime.end", alloca)
     replace_uses(function, {call: result or Poison(call.type)})
     remove([call])
     return copies

@@ -9,16 +9,18 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.model import BINARY, FAST_MATH, Instruction
 from burnish.ir.types import METADATA, VOID, FloatType
 from burnish.ir.values import CASTS, Constant, ConstInt
+from burnish.semantics.constrained import Exceptions, constrained_of
 from burnish.semantics.floating import fast_math
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name, operands_of, operation_of
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
 from burnish.smt.bdd import Cond
+from burnish.verify.kernel.constrained import execute_constrained
 from burnish.verify.kernel.events import RETURN, Reach, is_pure
 from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered, is_static, transfer_name
 from burnish.verify.kernel.library import LibraryExecutor, is_computed
-from burnish.verify.kernel.terms.nodes import Cell, Cells, parts_of
+from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
 
 _IDENTITIES = ("expect", "expect.with.probability", "ssa.copy", "threadlocal.address")
 _IGNORED = ("experimental.noalias.scope.decl", "donothing", "prefetch", "dbg.value", "dbg.declare", "dbg.label")
@@ -28,11 +30,14 @@ _EXECUTED = (*_IDENTITIES, *_IGNORED, *LIFETIME_MARKERS, "assume", "is.constant"
 
 def is_executed(call: Instruction) -> bool:
     """Whether the executor has a model of the call, and so does not match it with one of the source."""
-    return intrinsic_name(call) in _EXECUTED or bool(operation_of(call) or transfer_name(call)) or is_computed(call)
+    is_modelled = operation_of(call) or constrained_of(call) or transfer_name(call)
+    return intrinsic_name(call) in _EXECUTED or bool(is_modelled) or is_computed(call)
 
 
 def is_event(item: Instruction) -> bool:
     if item.site:
+        if constrained := constrained_of(item):
+            return constrained.exceptions is Exceptions.STRICT
         return not is_executed(item) and not is_pure(item)
     if item.opcode in ("load", "store"):
         return is_ordered(item)
@@ -97,6 +102,8 @@ class InstructionExecutor(LibraryExecutor):
             return ()
         if operation_of(call) or name == "ptrmask":
             cells = self.compute(call, arguments[: len(operands_of(call))]) or ()
+        elif constrained := constrained_of(call):
+            cells = execute_constrained(self, call, constrained, arguments)
         else:
             cells = self._special(call, name, arguments)
             cells = self._flagged_call(call, arguments, cells) if cells and call.flags & FAST_MATH else cells
@@ -168,15 +175,19 @@ class InstructionExecutor(LibraryExecutor):
             return Lane(self.choose("is.constant", 1, parts_of(cell.value)[-1]), terms.false)
         return Lane(terms.const(isinstance(call.arguments[0], Constant), 1), terms.false)
 
+    def _require_lasting(self, pointer: Node, or_null: bool) -> None:
+        """Of a result that is dereferenceable. The frame is gone by the time that the caller has it."""
+        object, address = pointer.operands
+        is_excused = self.terms.equals(address, 0) if or_null else self.terms.false
+        self.require(is_excused | ~self.is_in_frame(object), "a dereferenceable result may point into the stack frame")
+
     def leave(self, instruction: Instruction) -> None:
         function, results = self.side.function, []
         for value in instruction.operands:
             attributes = value_attributes_of(function.result_attributes)
             results.append(self.constrained(attributes, value.type, self.use(value)))
-            if (attributes.dereferenceable or attributes.dereferenceable_or_null) and not self.is_source:
-                object = results[0][0].value.operands[0]
-                is_local = self.terms.where(object, lambda each: self.terms.truth(each in self.side.frame.objects))
-                self.require(~is_local, "a result that must be dereferenceable may point to a local")
+            if attributes.dereferenceable or attributes.dereferenceable_or_null:
+                self._require_lasting(results[0][0].value, or_null=not attributes.dereferenceable)
             for argument in (each for each in function.arguments if "returned" in each.attributes):
                 for result, given in zip(results[0], self.values[argument], strict=True) if not self.is_source else ():
                     same = result.poison | (~given.poison & self.terms.eq(result.value, given.value))

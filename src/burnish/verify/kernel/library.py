@@ -117,7 +117,7 @@ class LibraryExecutor(UnwindingExecutor):
         ]
         any_value = terms.unknown(row.name, bits, *words)
         if self.is_source and self.has_own_choices:
-            any_value = self._folded_comparison(any_value, *words)
+            any_value = self.folded_comparison(any_value, *words)
         is_less = terms.ult(*words)
         fits = terms.nonzero(any_value)
         if row.name == "memcmp":
@@ -126,7 +126,7 @@ class LibraryExecutor(UnwindingExecutor):
         result = terms.ite(terms.eq(left.value, right.value), terms.const(0, bits), unequal)
         return (Lane(result, left.poison | right.poison),)
 
-    def _folded_comparison(self, from_library: Node, left: Node, right: Node) -> Node:
+    def folded_comparison(self, from_library: Node, left: Node, right: Node) -> Node:
         """A compiler may give the difference of the first unequal bytes instead; or zero, which stands for 1 or -1."""
         terms, zero = self.terms, self.terms.like(from_library, 0)
         difference = zero

@@ -129,7 +129,7 @@ class Objects:
         """The module's variable with that identity, if it has one. An anonymous constant may have any name."""
         is_anonymous = isinstance(identity, tuple) and not identity[0]
         candidates = module.variables.values() if is_anonymous else filter(None, [module.variables.get(name)])
-        fitting = (each for each in candidates if not is_anonymous or symbols.known_contents(each) is identity[2])  # type: ignore[index]
+        fitting = (each for each in candidates if not is_anonymous or each.known_contents is identity[2])  # type: ignore[index]
         return [each for each in fitting if symbols.identity(self._modules, module, each.name) == identity]
 
     def inside(self, object: Node, address: Node) -> Cond:

@@ -148,6 +148,14 @@ class Formula:
             groups[each.origin].append(each)
         return groups
 
+    def may_choose_undefined_behaviour(self) -> bool:
+        """If so, the source could pass a callee what the target does not, and be excused by the target's answer."""
+        is_undefined = self.failure(self.run.facts.assumptions)
+        others = {
+            v.term: self.alg.variable("", self.alg.bits(v.term)) for v in self.variables if v.is_source and v.is_frozen
+        }
+        return bool(self.alg.substitute([is_undefined], others)[0] != is_undefined)
+
     def counterexample(self, failure: Term) -> Term:
         """That the source has no undefined behaviour and the target fails; or that the source cannot choose so."""
         is_defined = self.alg.not_(self.failure(self.run.facts.assumptions))
@@ -180,6 +188,8 @@ class Formula:
 
 def holds_for_some_choices(run: Run, goals: Iterable[Goal]) -> bool:
     formula, queries = Formula(run), run.context.queries
+    if run.has_calls and run.certificate.chooses_around_calls and formula.may_choose_undefined_behaviour():
+        return False
     search = formula.query(formula.counterexample(formula.failure(goals)))
     answer = search.find(budget=Budget(run.certificate.quantifier_work, queries.deadline))
     search.solver.write(queries.log, answer)

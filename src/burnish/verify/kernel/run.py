@@ -14,6 +14,7 @@ from burnish.ir.values import Value
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import value_attributes_of
 from burnish.smt.bdd import Cond
+from burnish.verify.kernel.alias_scopes import ScopeRefinement
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.codec import Codec, scalar_types
 from burnish.verify.kernel.facts import Effort, Facts
@@ -78,6 +79,7 @@ class Context:
         self.memories = Memories(self.terms, self.undef, self.codec.read_constant, self.undef_inputs)
         sides = zip((source, target), lay_out(self.objects, source, target, certificate), modules, strict=True)
         self.source, self.target = (Side(cfg, frame, Tags(module.metadata)) for cfg, frame, module in sides)
+        self.scopes = ScopeRefinement(source, certificate.scope_in_source)
         #: The unknowns that are half of a pointer.
         self.pointer_parts: set[Node] = set()
         self.has_choices = False
@@ -240,6 +242,8 @@ class Run:
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
     #: The source's copies, by their fields and addresses.
     struct_copies: set[Hashable] = field(default_factory=set)
+    #: The source's instructions that have alias scopes, by what they access, each with its guard and whether it writes.
+    scoped: dict[Hashable, list[tuple[Cond, Instruction, bool]]] = field(default_factory=lambda: defaultdict(list))
     #: The choices that belong to one side only.
     choices: dict[Node, Choice] = field(default_factory=dict)
     #: Where each event unwinds, by its number.

@@ -142,7 +142,7 @@ class SourceExecutor(StutteringExecutor):
         event.number = self.context.event(number)
         event.returns = terms.flag(("returns", number)) if event.reach.may_not_return else terms.true
         if event.leaves_function or (item.site and "noreturn" in call_attributes(item)):
-            self.require(terms.truth(event.leaves_function) | ~event.returns, "")
+            self.require(terms.truth(event.leaves_function or event.reach.may_not_return), "")
             event.returns = terms.false
             self.endings.append(state.guard)
         if self.context.has_landing_pads and item.site and event.reach.may_unwind:
@@ -265,10 +265,6 @@ def _is_forbidden(function: Function, pointer: Value, writes: bool) -> bool:
     pointer = base_pointer(pointer)
     if not isinstance(pointer, Argument):
         return False
-    may = (
-        "readwrite"
-        if "byval" in pointer.attributes
-        else memory_permissions(function.attributes.get("memory"))["argmem"]
-    )
+    may = memory_permissions(function.attributes.get("memory"))["argmem"]
     is_denied = "readnone" in pointer.attributes or (writes and "readonly" in pointer.attributes)
     return is_denied or (writes and "write" not in may) or may == "none"

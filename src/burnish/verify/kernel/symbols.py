@@ -13,12 +13,6 @@ from burnish.ir.types import OpaqueType
 from burnish.ir.values import Constant
 
 
-def known_contents(variable: Variable) -> Constant | None:
-    """The initializer of a constant that nothing can replace."""
-    definition = variable.definition
-    return definition.initializer if definition.kind == "constant" and not variable.is_interposable else None
-
-
 def size_of(variable: Variable) -> int:
     type = variable.definition.value_type
     is_data = variable.definition.kind in ("global", "constant") and not isinstance(type, OpaqueType)
@@ -35,7 +29,7 @@ def identity(modules: Sequence[Module], module: Module, name: str, within: tuple
     variable = module.variables.get(name)
     if variable is None or name in within:
         return name
-    contents = known_contents(variable)
+    contents = variable.known_contents
     if contents is None:
         if len(modules) > 1 and _is_defined_otherwise(modules, name):
             raise Unsupported(f"@{name}, which is defined differently on the two sides")
@@ -55,7 +49,7 @@ def _is_unnamed(variable: Variable) -> bool:
 @lru_cache(maxsize=2)
 def _unnamed_contents(module: Module) -> Counter[Constant | None]:
     unnamed = (each for each in module.variables.values() if "unnamed_addr" in each.text and _is_unnamed(each))
-    return Counter(map(known_contents, unnamed))
+    return Counter(each.known_contents for each in unnamed)
 
 
 def _versions(modules: Sequence[Module], name: str) -> list[Variable]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 
 from burnish.analysis.capture import underlying_objects
+from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import Symbol, Value
@@ -184,6 +185,7 @@ class TargetExecutor(StutteringExecutor):
             same = scan.state.guard & terms.eq(scan.string, string.value) & terms.eq(scan.state.last, state.last)
             if is_same and self.facts.proves(state.guard, same, Effort.SEARCH):
                 length = scan.length
+                self._require_no("alias scope" if has_scopes(call) else None, state.guard)
         if length is not None:
             self.defined(string, "an address")
             self._require_no(unjustified_by_library(call), state.guard)
@@ -260,6 +262,8 @@ class TargetExecutor(StutteringExecutor):
                     leaves = cells[0].value.leaves | cells[1].value.leaves | cells[1].poison.leaves
                     self.owe(partial(self.run.refinement, guard, *cells), f"{what} may differ", leaves)
         self._compare_memory(guard, source, target)
+        if not self.context.scopes.implies(source.instruction, target.instruction):
+            self._require_no("alias scope", guard)
         if target.instruction.site:
             function = self.context.source.function
             self._require_no(unjustified_on_call(source.instruction, target.instruction, function), guard)

@@ -12,7 +12,7 @@ from burnish.ir.types import PTR, ArrayType, FloatType, StructType, Type, Vector
 from burnish.ir.values import Constant, ConstExpr, ConstFloat, ConstInt, Poison, Symbol, Undef, Value, Zero, members_of
 from burnish.semantics.floating import fast_math
 from burnish.semantics.integers import compare
-from burnish.semantics.operations import apply, intrinsic_name, operands_of, operation_of
+from burnish.semantics.operations import apply, intrinsic_name, mixes_lanes, operands_of, operation_of
 from burnish.semantics.table import Lane, Operation
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes, value_attributes_of
 from burnish.smt.bdd import Cond
@@ -182,7 +182,7 @@ class ValueExecutor(ABC):
 
     def operate(self, operation: Operation, operands: Sequence[Cells]) -> Cells:
         if any(self.undef.leaves(cell.value) for operand in operands for cell in operand):
-            operands = self._independent_operands(operation.name, list(operands))
+            operands = self._independent_operands(operation, list(operands))
         rounds = isinstance(operation.type.scalar, FloatType) or "rint" in operation.name
         self.terms.rounding_mode = self.rounding_mode if rounds else None
         cells, undefined = apply(self.terms, operation, operands)
@@ -204,8 +204,8 @@ class ValueExecutor(ABC):
 
         return self.terms.each(state.epoch, past_frees)
 
-    def _independent_operands(self, name: str, operands: list[Cells]) -> list[Cells]:
-        if name in _MOVERS:
+    def _independent_operands(self, operation: Operation, operands: list[Cells]) -> list[Cells]:
+        if (name := operation.name) in _MOVERS:
             return operands
         if name in _PICKERS:
             picker = operands[_PICKERS[name]]
@@ -213,7 +213,7 @@ class ValueExecutor(ABC):
                 lanes = enumerate(operands[at])
                 operands[at] = tuple(self._apart_from(picker[lane % len(picker)], cell) for lane, cell in lanes)
             return operands
-        if name != "bitcast" and not name.startswith("vector.") and len(set(map(len, operands))) == 1:
+        if not mixes_lanes(operation):
             return list(zip(*map(self.independent, zip(*operands, strict=True)), strict=True))
         cells = iter(self.independent([cell for operand in operands for cell in operand]))
         return [tuple(next(cells) for _ in operand) for operand in operands]
@@ -286,8 +286,8 @@ class ValueExecutor(ABC):
         valid = [terms.all(*objects.holds(place, self.state.epoch), self.is_alive(place.object)) for place in places]
         # The source may put an object whose address nothing else reveals away from any one address.
         unseen = [
-            is_valid
-            for is_valid, each in zip(valid, comparison.operands, strict=True)
+            terms.all(*objects.holds(place, self.state.epoch)[:2])
+            for place, each in zip(places, comparison.operands, strict=True)
             if each in self.side.frame.unseen
         ]
         self.facts.assume(
@@ -314,6 +314,10 @@ class ValueExecutor(ABC):
         if named is None:
             return object.least >= FIRST_HEAP
         return named.is_unique and (named.variable is None or not self.context.has_noalias)
+
+    def is_in_frame(self, object: Node) -> Cond:
+        """Where it is seen to be one of this side's stack objects."""
+        return self.terms.where(object, lambda each: self.terms.truth(each in self.side.frame.objects))
 
     def is_alive(self, object: Node) -> Cond:
         """That it is no stack object outside its lifetime. A pointer from elsewhere may point to one that escaped."""
@@ -399,8 +403,8 @@ class ValueExecutor(ABC):
 
     @property
     def has_own_choices(self) -> bool:
-        """The solver may choose for the source only if no callee's answer could depend on the choice."""
-        return self.certificate.quantifies and not self.run.has_calls
+        """The solver may choose for the source only where it gains nothing by foreseeing a callee's answer."""
+        return self.certificate.quantifies and (self.certificate.chooses_around_calls or not self.run.has_calls)
 
     def own_choice(self, reason: str, bits: int, varied: Node) -> Node:
         choice = self.terms.unknown(("choice", self.run.visit(reason)), bits)

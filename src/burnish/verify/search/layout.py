@@ -2,26 +2,49 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from burnish.ir.model import Function, Instruction
+from burnish.ir.values import ConstInt, Value
+from burnish.semantics.expansions.library import constant_bytes, has_expansion
 from burnish.semantics.libcalls import library_function
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.frames import Local, is_static
+from burnish.verify.search.scope_names import scope_names
+
+#: An optimiser turns a call of one of these into one of another, so they are expanded together.
+_RELATIVES = (
+    {"strcpy", "stpcpy", "strcat"},
+    {"strcmp", "strncmp"},
+    {"printf", "puts", "putchar"},
+    {"fprintf", "fputs", "fputc", "putc", "fwrite"},
+)
 
 
+@dataclass(frozen=True)
 class Layout(Certificate):
-    def __init__(self, inlined: frozenset[str] | None, elided: frozenset[int] = frozenset()) -> None:
-        """`inlined` names the callees to inline, or is None for all. `elided` counts the source's allocations."""
-        self._inlined, self._elided = inlined, elided
+    #: The callees to inline, or None for all.
+    inlined: frozenset[str] | None
+    #: The numbers of the source's allocations that the target does without.
+    elided: frozenset[int] = frozenset()
+    expanded: frozenset[str] = frozenset()
+    scopes: Mapping[str, str] = field(default_factory=dict)
+    folds_as_llvm: bool = True
+
+    def expands(self, library_function: str) -> bool:
+        return library_function in self.expanded
+
+    def scope_in_source(self, scope: str) -> str:
+        return self.scopes.get(scope, scope)
 
     def inlines(self, callee: Function) -> bool:
-        return self._inlined is None or callee.name in self._inlined
+        return self.inlined is None or callee.name in self.inlined
 
     def elides(self, allocation: Instruction) -> bool:
-        if not self._elided or not _allocates(allocation):
+        if not self.elided or not _allocates(allocation):
             return False
-        return list(filter(_allocates, allocation.block.function.instructions())).index(allocation) in self._elided
+        return list(filter(_allocates, allocation.block.function.instructions())).index(allocation) in self.elided
 
     def pair_objects(self, source: Sequence[Local], target: Sequence[Local]) -> Iterator[tuple[Local, Local]]:
         """By size; among those by name, then by whether other code sees them, and in the order in which it does."""
@@ -66,6 +89,23 @@ def layouts(source: Function, target: Function) -> Iterator[Layout]:
     before, after = (sum(map(_allocates, function.instructions())) for function in (source, target))
     elisions = [frozenset(range(before))] if before > after else []
     elisions += [frozenset([at]) for at in range(before)] if before == after + 1 > 1 else []
+    expanded, scopes = _called_otherwise(source, target), scope_names(source, target)
     # What only the target calls is most likely what it has inlined a caller of.
     for names in dict.fromkeys(map(frozenset, ({name for name in one_sided if old[name]}, one_sided, uneven))):
-        yield from (Layout(names, elided) for elided in elisions or [frozenset()])
+        for expansions in dict.fromkeys([expanded, frozenset[str]()]):
+            yield from (Layout(names, elided, expansions, scopes) for elided in elisions or [frozenset()])
+
+
+def _called_otherwise(source: Function, target: Function) -> frozenset[str]:
+    """The library functions that the two sides do not call equally often with the same constants."""
+
+    def calls(function: Function) -> Counter[tuple[str, tuple[object, ...]]]:
+        def constant(argument: Value) -> object:
+            return argument if isinstance(argument, ConstInt) else constant_bytes(function, argument)
+
+        found = (call for call in function.having(("call",)) if has_expansion(call.callee or ""))
+        return Counter((call.callee or "", tuple(map(constant, call.arguments))) for call in found)
+
+    old, new = calls(source), calls(target)
+    names = {name for name, _ in (old - new) + (new - old)}
+    return frozenset(names.union(*(group for group in _RELATIVES if group & names)))

@@ -157,8 +157,8 @@ class Quantified(Certificate):
 
     quantifies = True
 
-    def __init__(self, unrolling: Treatment, work: int | None = None) -> None:
-        self._unrolling, self.quantifier_work = unrolling, work
+    def __init__(self, unrolling: Treatment, work: int | None = None, around_calls: bool = False) -> None:
+        self._unrolling, self.quantifier_work, self.chooses_around_calls = unrolling, work, around_calls
 
     def treatment(self, loop: Loop) -> Treatment:
         return self._unrolling

@@ -79,6 +79,8 @@ class RunComparison:
     def difference(self) -> Difference | None:
         """The source has no undefined behaviour, and neither side has run out of fuel."""
         found = self._first_difference()
+        if found and self._source.run.dangles and (self._from_c or found.reason is not Reason.POISON):
+            raise Unsupported("a result that dangles")
         if found:
             self._require_corresponding_calls()
         return found
@@ -89,7 +91,7 @@ class RunComparison:
         failing = self._inputs.failing_allocation
         before, after = source.machine.requests, target.machine.requests
         has_failed = failing is not None and max(len(before), len(after)) > failing
-        if before != after and (has_failed or source.machine.memory.has_seen_heap):
+        if before != after and (has_failed or (after and source.machine.memory.has_seen_heap)):
             raise Unsupported("which allocations of the two sides correspond")
         for callee, permitted in source.permitted.items():
             are_events = {is_event for is_event, _ in permitted}
@@ -275,6 +277,8 @@ class RunComparison:
             elif not is_refined:
                 is_refined = self._lane_refines(before, after)
             if not is_refined:
+                if self._source.run.odd_widths.of(key, offset) != self._target.run.odd_widths.of(partner, offset):
+                    raise Unsupported("the bits that an integer leaves unused in its bytes")
                 if self._from_c and key < 0 and after is Special.UNDEF and self._source.run.padding:
                     raise Unsupported("what may be padding")
                 values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"

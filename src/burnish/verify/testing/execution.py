@@ -12,9 +12,18 @@ from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, Str
 from burnish.ir.values import InlineAsm
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
-from burnish.semantics.interpreter.data import NULL, Allocation, Datum, Indeterminate, Storage, from_lanes, lanes_of
+from burnish.semantics.interpreter.data import (
+    NULL,
+    Allocation,
+    Datum,
+    Indeterminate,
+    Storage,
+    from_lanes,
+    lanes_of,
+    poison,
+)
 from burnish.semantics.interpreter.evaluate import compute
-from burnish.semantics.interpreter.exceptions import Exit, Undefined
+from burnish.semantics.interpreter.exceptions import Exit, Undefined, note
 from burnish.semantics.interpreter.libc.calls import MODELS
 from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
@@ -27,6 +36,7 @@ from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
 from burnish.verify.testing.inputs import ERRNO, CallEffects, TrialInputs
 from burnish.verify.testing.machine import TrialMachine
+from burnish.verify.testing.odd_widths import OddWidths
 from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function, obstacle
 
 #: How many values of an operand that derives from undef the target follows.
@@ -78,6 +88,9 @@ class TrialRun(ReplayInterpreter):
         self.padding: set[tuple[int, int]] = set()
         #: For each callee, what its calls allow it: to be an event, and to read and write through some arguments.
         self.permitted: dict[Data, set[tuple[bool, Hashable]]] = {}
+        self.odd_widths = OddWidths(self.machine)
+        #: Whether the result points to what is no longer alive.
+        self.dangles = False
         self._captured: list[int] = []
         self._calls = Counter[str | None]()
         self._accessed: list[tuple[int, int]] = []
@@ -98,8 +111,7 @@ class TrialRun(ReplayInterpreter):
         return result
 
     def _result(self, returned: Marked) -> Data:
-        if self._is_source and any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum)):
-            raise Unsupported("a result that dangles")
+        self.dangles = any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum))
         if any(isinstance(mark, Argument) and mark.attributes.get("captures") == "none" for mark in returned.marks):
             self._check_capture(returned)
         self.returned = returned
@@ -247,6 +259,7 @@ class TrialRun(ReplayInterpreter):
         if self.fuel < 0:
             raise Unsupported("so much memory")
         super()._watch(access)
+        self.odd_widths.check(access, self._inputs)
         if self._is_source and (key := self._machine.memory.keys[access.block]) > 0 and access.size:
             self._accessed.append((key, access.offset))
         if self._is_source and (tag := self._tag()):
@@ -266,8 +279,8 @@ class TrialRun(ReplayInterpreter):
         call = visit.instruction
         if "tail" in call.flags:
             self._check_tail_call(frame, call)
-        if intrinsic_name(call):
-            return False
+        if name := intrinsic_name(call):
+            return name == "sideeffect"
         if isinstance(call.operands[0], InlineAsm):
             raise Unsupported("inline assembly")
         target = self._operand(frame, visit, 0).datum
@@ -303,9 +316,13 @@ class TrialRun(ReplayInterpreter):
         try:
             value = super()._known_call(frame, visit, inputs)
         except Undefined as fault:
-            if fault.cause.startswith(("memcmp reads a", "bcmp reads a")):
+            if not fault.cause.startswith(("memcmp reads a", "bcmp reads a")):
+                raise
+            if self._from_c or not self._is_source:
                 raise Unsupported("a comparison of undef or poison, which LLVM takes to give the same") from None
-            raise
+            for pointer in inputs[:2]:
+                self._machine.memory.locate(pointer.datum, inputs[2].datum)
+            return Marked(poison(note("it compares undef or poison")))
         if call.callee in _COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1

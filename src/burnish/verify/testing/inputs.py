@@ -14,6 +14,7 @@ from burnish.ir.module import Module, Variable
 from burnish.ir.types import ArrayType, FloatType, IntType, PointerType, Type
 from burnish.ir.values import Aggregate, Bytes, ConstFloat, ConstInt, Symbol
 from burnish.semantics.concrete import INTEGERS
+from burnish.semantics.formats import Rounding
 from burnish.semantics.scenario import Data, Datum, MemoryObject, Pointer, Special
 from burnish.semantics.table import lane_types
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttributes, value_attributes_of
@@ -139,6 +140,9 @@ class TrialInputs:
         self.failing_allocation = random.choice((0, 0, 1, 2)) if number % 4 == 2 else None
         #: What `memcmp` and its kin return for less and for greater.
         self.orders = random.choice(((-1, 1), (-7, 2), (-(1 << 31), 256)))
+        self.rounding = Rounding.NEAREST if self.from_c else list(Rounding)[number % len(Rounding)]
+        #: By key and offset, the bytes that the caller has written as integers such as i1: their start and width.
+        self.odd_widths: dict[tuple[int, int], tuple[int, int]] = {}
         self.arguments: list[Data] = []
         #: Until this is set, the source may make the objects larger, writable and freeable as it needs.
         self.is_fixed = False
@@ -265,7 +269,7 @@ class TrialInputs:
             return
         lanes = lane_types(type) if type else ()
         data: list[Datum] = []
-        if type and sum(map(layout.bits, lanes)) == 8 * size:
+        if type and sum(map(layout.bits, lanes)) == 8 * size and not any(layout.bits(lane) % 8 for lane in lanes):
             for lane, datum in zip(lanes, self.value(type, promise), strict=True):
                 data += self._bytes(datum, layout.bits(lane) // 8)
         if type is None and not contents and self._literals.strings and self.random.random() < 0.5:

@@ -112,7 +112,7 @@ class TrialMachine(ScriptedMachine):
         scenario = Scenario(tuple(inputs.arguments))
         super().__init__(function, scenario, _TrialMemory(function, scenario, is_source))
         self.inputs, self.is_source, self._may_grow = inputs, is_source, is_source and not inputs.is_fixed
-        self.constants = _TrialConstants(self)
+        self.constants, self.rounding = _TrialConstants(self), inputs.rounding
         #: The bits from which the source's narrow `freeze` instructions choose, and how many of them are used.
         self._tape, self.tape_used = tape, 0
         #: The size of each request for heap memory, and the answer to each request of any kind.

@@ -3,18 +3,20 @@
 import re
 from functools import lru_cache
 
+from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.model import Function, Instruction
 from burnish.ir.types import PointerType
 from burnish.ir.values import FALSE
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.semantics.operations import intrinsic_name
-from burnish.semantics.table import lane_types
+from burnish.semantics.vector_memory import Addressing, VectorAccess, vector_access_of
 
 #: The library functions whose models are run. The C standard fixes all that they do.
 EXACT_LIBRARY = frozenset(
     ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
     + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
+    + ["ffs", "ffsl", "ffsll"]
 )
 #: These are external code like any other: no compiler drops a call of one, or makes one of another.
 _TERMINATING = ("abort", "exit", "_exit", "_Exit", "__assert_fail")
@@ -25,7 +27,7 @@ _HARMLESS_METADATA = frozenset(
     + ["dereferenceable", "dereferenceable_or_null", "unpredictable", "nontemporal", "annotation", "DIAssignID"]
 )
 _UNCHECKED_ATTRIBUTES = frozenset(
-    ["null_pointer_is_valid", "strictfp", "returns_twice", "naked", "allockind", "allocsize", "preallocated"]
+    ["null_pointer_is_valid", "returns_twice", "naked", "allockind", "allocsize", "preallocated"]
     + ["inalloca", "swifterror", "dead_on_return", "allocptr"]
 )
 #: Each side may answer these as it likes, or they restrict the program in ways that are not checked.
@@ -51,7 +53,8 @@ def obstacle(function: Function, is_source: bool) -> str | None:
 
 
 def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
-    if is_source and not _HARMLESS_METADATA.issuperset(instruction.metadata):
+    checked = _HARMLESS_METADATA | SCOPE_METADATA if instruction.opcode in ("load", "store") else _HARMLESS_METADATA
+    if is_source and not checked.issuperset(instruction.metadata):
         return "metadata that is not checked"
     if any(
         isinstance(each.type.scalar, PointerType) and each.type.scalar.address_space for each in instruction.operands
@@ -59,9 +62,7 @@ def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
         return "an address space"
     if instruction.opcode in ("load", "store"):
         type = instruction.type if instruction.opcode == "load" else instruction.operands[0].type
-        bits = instruction.block.function.module.layout.bits
-        is_whole = bits(type) and not any(bits(lane) % 8 for lane in lane_types(type))
-        return None if is_whole else "an access to less than whole bytes"
+        return None if instruction.block.function.module.layout.bits(type) else "an access to no bytes"
     if instruction.site is None:
         return None
     name = intrinsic_name(instruction) or ""
@@ -69,6 +70,8 @@ def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
         return f"the intrinsic llvm.{name}"
     if name.startswith("lifetime") and {*instruction.site.arguments[-1]} - {"nonnull", "noundef"}:
         return "an attribute of a block that is not yet live"
+    if access := vector_access_of(instruction):
+        return _obstacle_in_lanes(instruction, access, is_source)
     if name:
         return None
     if instruction.site.bundles or (instruction.callee or "").startswith("llvm.") or "tbaa" in instruction.metadata:
@@ -78,3 +81,13 @@ def _obstacle_in(instruction: Instruction, is_source: bool) -> str | None:
     if instruction.callee not in EXACT_LIBRARY and (unchecked := attributes & _UNCHECKED_ATTRIBUTES):
         return f"the attribute {min(unchecked)}"
     return None
+
+
+def _obstacle_in_lanes(call: Instruction, access: VectorAccess, is_source: bool) -> str | None:
+    """The interpreter does not follow which parameter each lane of a vector of pointers is based on."""
+    function = call.block.function
+    limits = ("noalias", "readonly", "readnone", "writeonly", "initializes")
+    has_limits = "memory" in function.attributes or any(each.attributes.keys() & limits for each in function.arguments)
+    is_unchecked = "tbaa" in call.metadata or (access.addressing is Addressing.SCATTERED and has_limits)
+    moves_pointers = isinstance(access.lane_types(call)[0], PointerType)
+    return "an access to lanes that is not checked" if moves_pointers or (is_source and is_unchecked) else None

@@ -223,6 +223,9 @@ class ScriptedMachine(Machine):
         elif isinstance(byte, script.Pointer):
             block.irregular[offset] = PointerByte(self._provenance(byte), byte.address)
 
+    def has_written(self, place: tuple[Allocation, int]) -> bool:
+        return place in self._written
+
     def written(self) -> script.Writes:
         """Of the blocks that are still live."""
         live = ((block, offset) for block, offset in self._written if block.is_live)

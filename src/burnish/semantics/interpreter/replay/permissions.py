@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from burnish.ir.alias_scopes import Scopes
 from burnish.ir.model import Argument, Function
 from burnish.semantics.effects import memory_permissions
 from burnish.semantics.interpreter.data import Allocation, Datum
@@ -32,6 +33,8 @@ class Permissions:
         #: For each byte, the sets of `noalias` parameters through which it was reached.
         self._routes: dict[tuple[Allocation, int], set[frozenset[Argument]]] = {}
         self._modified: set[tuple[Allocation, int]] = set()
+        #: For each byte, the alias scopes under which it was accessed, and whether to write.
+        self._scoped: dict[tuple[Allocation, int], set[tuple[Scopes, bool]]] = {}
         #: The bytes that an `initializes` attribute still waits for.
         self._unwritten: dict[tuple[Allocation, int], Argument] = {}
         for parameter, datum in self._passed:
@@ -74,6 +77,22 @@ class Permissions:
                 self._modified.add(byte)
             if len(routes) > 1 and byte in self._modified:
                 raise Undefined("memory that changes is reached both through a noalias parameter and otherwise")
+
+    def check_scopes(self, access: MemoryAccess, scopes: Scopes) -> None:
+        for byte in access.places:
+            earlier = self._scoped.setdefault(byte, set())
+            if any((wrote or access.writes) and scopes.excludes(other) for other, wrote in earlier):
+                raise Undefined(f"two accesses of {describe(access.block)} overlap, which their alias scopes forbid")
+            earlier.add((scopes, access.writes))
+
+    def declare_scopes(self, declared: Collection[str]) -> None:
+        """The accesses so far lie in earlier instances of these."""
+
+        def rest(scopes: Scopes) -> Scopes:
+            within = frozenset(group for group in scopes.within if group.isdisjoint(declared))
+            return Scopes(within, scopes.apart_from.difference(declared))
+
+        self._scoped = {byte: {(rest(each), wrote) for each, wrote in seen} for byte, seen in self._scoped.items()}
 
     def _check_initialisation(self, access: MemoryAccess, own: list[Argument]) -> None:
         for byte in access.places:

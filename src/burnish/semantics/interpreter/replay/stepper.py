@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 
 from burnish.errors import Unsupported
+from burnish.ir.alias_scopes import declared_scopes, has_scopes, scopes_of
 from burnish.ir.model import FAST_MATH, Block, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.tbaa import Tag, Tags
@@ -18,7 +19,7 @@ from burnish.semantics.interpreter.attribute_checks import apply_fast_math, valu
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, from_lanes, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
-from burnish.semantics.interpreter.libc import heap, strings  # noqa: F401 - they fill the table of models
+from burnish.semantics.interpreter.libc import heap, stdlib, strings  # noqa: F401 - they fill the table of models
 from burnish.semantics.interpreter.libc.calls import MODELS, Library, bind
 from burnish.semantics.interpreter.linking import called_function, copied_type
 from burnish.semantics.interpreter.memory import MemoryAccess
@@ -288,6 +289,8 @@ class ReplayInterpreter:
         for permissions in self._permissions:
             permissions.check(access, bases)
         self._types.check(access, self._tag())
+        if self._visit and has_scopes(at := self._visit.instruction) and at.site is None:
+            self._permissions[-1].check_scopes(access, scopes_of(at))
 
     def _tag(self) -> Tag | None:
         """Of the running instruction, if it is a load or a store."""
@@ -315,6 +318,8 @@ class ReplayInterpreter:
             inputs[index] = self._keep(
                 argument_value_attributes(call, index), inputs[index], argument.type, f"argument {index + 1}"
             )
+        if declared := declared_scopes(call):
+            self._permissions[-1].declare_scopes(declared)
         if self._is_external_call(frame, visit):
             value = self._apply_fast_math(call, self._external_call(frame, visit, inputs))
         elif name is not None:

@@ -32,6 +32,8 @@ _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 #: The library functions that return their constant argument without its `const`.
 _DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
+#: Clang gives these builtins no attributes. Only the loads and the stores among them touch memory.
+_NEON = "__builtin_neon_v"
 _NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
 _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
@@ -252,6 +254,8 @@ class Hazards:
                 writes.add(_WORLD)
             elif _is_mathematical(callee):
                 reads.add(_WORLD)
+            elif callee.startswith(_NEON) and not callee.startswith(f"{_NEON}st"):
+                reads.update(_ANYTHING if callee.startswith(f"{_NEON}ld") else ())
             elif "ConstAttr" not in attributes:
                 (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
         return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)

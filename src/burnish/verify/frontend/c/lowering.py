@@ -20,6 +20,7 @@ from burnish.verify.frontend.c import checks
 from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.frontend.c.syntax import FunctionSyntax
+from burnish.verify.frontend.c.wrappers import relax_calls, relax_parameters
 
 _SCALARS = (IntType, FloatType, PointerType)
 
@@ -90,12 +91,14 @@ def lowered(text: str, table: VariableTable | None, reading: Reading = STRICT) -
         assert table is not None
         deferred = _Deferred(**{each.name: getattr(function, each.name) for each in fields(Function) if each.init})
         deferred.lower = partial(_lower, table, reading)
+        relax_parameters(deferred)
         module.replace(deferred)
     return module
 
 
 def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
     checks.flag_signed_shifts(function)
+    relax_calls(function)
     # Clang makes some functions itself, as for OpenMP.
     if function.name not in table.names:
         return

@@ -1,0 +1,1 @@
+"""The calls whose meaning is given by plainer instructions, into which the prover expands them."""

@@ -1,0 +1,145 @@
+"""Rewrites of stack objects, alias scopes and choices: each is proved, and its broken twin is not."""
+
+import pytest
+
+from tests.support.compile import ir_to_module
+from tests.verify.judging import ir_is_proved, is_proved, judged, twin
+
+DECLARATIONS = """
+    declare void @use(ptr)
+    declare i8 @peek(ptr) memory(read) nounwind willreturn
+    declare noundef i8 @answer(i8)
+    declare ptr @malloc(i64)
+    declare i32 @memcmp(ptr, ptr, i64)
+    @one = constant i8 1
+    @two = constant i8 2
+    !0 = distinct !{!0}
+    !1 = distinct !{!1, !0}
+    !2 = distinct !{!2, !0}
+    !3 = !{!1}
+    !4 = !{!2}
+    !5 = !{!1, !2}
+    define internal void @swap(ptr %a, ptr %b) {
+      store i8 1, ptr %a, !alias.scope !3
+      store i8 2, ptr %b, !noalias !3
+      ret void
+    }
+"""
+TWO = "void (ptr noundef %p, ptr noundef %q)"
+FIRST, SECOND = "store i8 1, ptr %p, !alias.scope !3", "store i8 2, ptr %q"
+DECLARE = "call void @llvm.experimental.noalias.scope.decl(metadata !3);"
+LOOP = f"br label %l; l:; BEGIN {FIRST}; {SECOND}, !noalias !3; %c = call i8 @answer(i8 0); %e = icmp eq i8 %c, 0;"
+LOOP += "br i1 %e, label %x, label %l; x:; ret void"
+REWRITES = {
+    "noalias may shrink": (
+        TWO,
+        f"{FIRST}; {SECOND}, !noalias !4; ret void",
+        f"{FIRST}; {SECOND}{{|, !noalias !5}}; ret void",
+    ),
+    "a scope list may grow": (
+        TWO,
+        f"store i8 1, ptr %p, !alias.scope {{!3|!5}}; {SECOND}, !noalias !3; ret void",
+        f"store i8 1, ptr %p, !alias.scope {{!5|!3}}; {SECOND}, !noalias !3; ret void",
+    ),
+    "a scope is claimed only where the source claims it": (
+        "void (ptr noundef %p, ptr noundef %q, i1 noundef %c)",
+        f"{FIRST}; br i1 %c, label %a, label %b; a:; {SECOND}, !noalias !3; ret void;"
+        f"b:; {SECOND}{{, !noalias !3|}}; ret void",
+        f"{FIRST}; {SECOND}, !noalias !3; ret void",
+    ),
+    "a read does not vouch for a write": (
+        TWO,
+        f"%v = load i8, ptr %q, !noalias !3; {SECOND}{{, !noalias !3|}}; ret void",
+        f"{SECOND}, !noalias !3; ret void",
+    ),
+    "an access does not exclude itself": (
+        TWO,
+        f"{FIRST}, !noalias {{!4|!3}}; ret void",
+        f"{FIRST}, !noalias {{!4|!3}}; {FIRST}, !noalias {{!4|!3}}; ret void",
+    ),
+    "a scope that is declared in a loop": (TWO, LOOP.replace("BEGIN", f"{{|{DECLARE}}}"), LOOP.replace("BEGIN", "")),
+    "the scopes of a callee": (
+        TWO,
+        "call void @swap(ptr %p, ptr %q); ret void",
+        f"store i8 1, ptr %p; {SECOND}{{|, !noalias !3}}; ret void",
+    ),
+    "the scopes of an event": (
+        TWO,
+        "call void @use(ptr %q){, !noalias !5|}; ret void",
+        "call void @use(ptr %q), !noalias !3; ret void",
+    ),
+    "the scopes of a call that reads": (
+        "i8 (ptr noundef %q)",
+        "%r = call i8 @peek(ptr %q){, !noalias !5|}; ret i8 %r",
+        "%r = call i8 @peek(ptr %q), !noalias !3; ret i8 %r",
+    ),
+    "the scopes of a copy": (
+        TWO,
+        "call void @llvm.memmove(ptr %p, ptr %q, i64 2, i1 false){, !noalias !5|}; ret void",
+        "call void @llvm.memmove(ptr %p, ptr %q, i64 2, i1 false), !noalias !3; ret void",
+    ),
+    "an alloca in a later block": (
+        "i8 ()",
+        "ret i8 1",
+        "br label %b; b:; %a = alloca i8; {store i8 1, ptr %a;|} %r = load i8, ptr %a; ret i8 %r",
+    ),
+    "an alloca that is popped": (
+        "i8 ()",
+        "ret i8 1",
+        "br label %b; b:; {|%s = call ptr @llvm.stacksave();} %a = alloca i8; store i8 1, ptr %a;"
+        "{|call void @llvm.stackrestore(ptr %s);} %r = load i8, ptr %a; ret i8 %r",
+    ),
+    "a vector of bits": (
+        "void (ptr noundef %p)",
+        "store <8 x i1> bitcast (<1 x i8> <i8 3> to <8 x i1>), ptr %p; ret void",
+        "store i8 {3|192}, ptr %p; ret void",
+    ),
+    "a tail call that writes the stack": (
+        "i8 ()",
+        "%a = alloca i8; {tail|} call void @llvm.memset(ptr %a, i8 0, i64 1, i1 false); ret i8 0",
+        "ret i8 1",
+    ),
+    "a copied parameter is the caller's memory": (
+        "i8 (ptr byval(i8) %p) memory(argmem: {read|readwrite})",
+        "store i8 0, ptr %p; ret i8 0",
+        "ret i8 1",
+    ),
+    "a dereferenceable result": (
+        "dereferenceable(1) ptr ()",
+        "%a = alloca i8; ret ptr {%a|@one}",
+        "ret ptr @two",
+    ),
+    "a block that is never seen": (
+        "i1 (ptr noundef %p)",
+        "%m = call ptr @malloc(i64 4); call void @use(ptr {%p|%m}); %r = icmp eq ptr %m, %p; ret i1 %r",
+        "call void @use(ptr %p); ret i1 false",
+    ),
+    "the sign of memcmp": (
+        "i32 ()",
+        "%r = call i32 @memcmp(ptr @one, ptr @two, i64 1); ret i32 %r",
+        "ret i32 {-1|1}",
+    ),
+    "a choice may not foresee an answer": (
+        "i8 ()",
+        "%f = freeze i8 poison; %r = call i8 @answer(i8 %f); %d = xor i8 %r, %f; %q = {add|udiv} i8 1, %d; ret i8 %q",
+        "%r = call i8 @answer(i8 5); %d = xor i8 %r, 5; %q = add i8 1, %d; ret i8 {%q|9}",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REWRITES)
+def test_a_rewrite_is_proved_and_its_broken_twin_is_not(name):
+    assert ir_is_proved(twin(REWRITES[name], DECLARATIONS, is_right=True))
+    broken = ir_to_module(twin(REWRITES[name], DECLARATIONS, is_right=False)).functions
+    assert not is_proved(broken["src"], broken["tgt"], undef_inputs=False)
+
+
+@pytest.mark.parametrize("name", ["noalias may shrink", "a vector of bits", "the sign of memcmp"])
+def test_a_broken_twin_gets_a_counterexample(name):
+    assert judged(twin(REWRITES[name], DECLARATIONS, is_right=False)).verdict == "refuted"
+
+
+def test_two_modules_may_number_their_scopes_differently():
+    text = twin((TWO, f"{FIRST}; {SECOND}, !noalias !3; ret void", "ret void"), DECLARATIONS, is_right=True)
+    shifted = "@first = global i8 0, !note !{i8 0}\n" + text
+    assert is_proved(*(ir_to_module(each).functions["src"] for each in (text, shifted)))
