@@ -7,11 +7,15 @@ from random import Random
 
 from tests.verify.fuzz.c_judging import judged_c
 from tests.verify.fuzz.c_pairs import c_pair
+from tests.verify.fuzz.construct_pairs import construct_pair
 from tests.verify.fuzz.judging import Outcome, judged
+from tests.verify.fuzz.library_pairs import judged_library
 from tests.verify.fuzz.pairs import generated_pair, narrow_pair, real_pair
 
 #: Of every hundred pairs of IR. A real one costs some twenty times as much as the others.
 _NARROW, _REAL = 10, 1
+#: The last of each hundred.
+_CONSTRUCTS, _LIBRARY = range(88, 97), range(97, 100)
 
 
 @dataclass(frozen=True)
@@ -33,5 +37,9 @@ class Campaign:
                 yield number, judged(narrow_pair(random), self.seconds)
             elif place < _NARROW + _REAL and self.real:
                 yield number, judged(real_pair(random, self.real), 5 * self.seconds)
+            elif place in _CONSTRUCTS:
+                yield number, judged(construct_pair(random), self.seconds)
+            elif place in _LIBRARY:
+                yield number, judged_library(random, self.seconds)
             else:
                 yield number, judged(generated_pair(random), self.seconds)

@@ -1,0 +1,182 @@
+"""Pairs round one construct each: an intrinsic, a masked access, an alias scope, a choice that a callee sees.
+
+A generator draws all its decisions from a tape. The target is the same function with a decision or two drawn again,
+or what LLVM's passes make of either.
+"""
+
+from random import Random
+
+from burnish.toolchain.llvm import parse
+from burnish.verify.verdict import Assumptions
+from tests.verify.fuzz.ir_mutations import ARBITRARY
+from tests.verify.fuzz.pairs import Pair, _optimised, edited
+
+_GENERATORS = {}
+_PAIR, _MASK = "<2 x i8>", "<2 x i1>"
+_ROUNDINGS = ("dynamic", "dynamic", "tonearest", "upward", "downward", "towardzero")
+_FLOATS = ("%x", "%x", "0.0", "-0.0", "1.0", "-1.0", "3.0", "0x3E10000000000000")
+#: The result, the name and the operands. A number stands for an immediate up to it.
+_INTRINSICS = (
+    ("<4 x i32>", "x86.sse2.psrai.d", "<4 x i32>", "i32"),
+    ("<2 x i64>", "x86.sse2.psll.q", "<2 x i64>", "<2 x i64>"),
+    ("<4 x i32>", "x86.avx2.psrlv.d", "<4 x i32>", "<4 x i32>"),
+    ("<4 x i32>", "x86.ssse3.phadd.d.128", "<4 x i32>", "<4 x i32>"),
+    ("<4 x i32>", "x86.ssse3.psign.d.128", "<4 x i32>", "<4 x i32>"),
+    ("<8 x i16>", "x86.sse2.packssdw.128", "<4 x i32>", "<4 x i32>"),
+    ("<16 x i8>", "x86.ssse3.pshuf.b.128", "<16 x i8>", "<16 x i8>"),
+    ("i32", "x86.sse41.ptestz", "<2 x i64>", "<2 x i64>"),
+    ("i32", "x86.bmi.bextr.32", "i32", "i32"),
+    ("i32", "x86.bmi.pext.32", "i32", "i32"),
+    ("<2 x i32>", "aarch64.neon.sqshl", "<2 x i32>", "<2 x i32>"),
+    ("<2 x i32>", "aarch64.neon.urhadd", "<2 x i32>", "<2 x i32>"),
+    ("<2 x i32>", "aarch64.neon.smaxp", "<2 x i32>", "<2 x i32>"),
+    ("<2 x i32>", "vector.splice.left", "<2 x i32>", "<2 x i32>", 1),
+    ("<4 x i32>", "vector.interleave2", "<2 x i32>", "<2 x i32>"),
+    ("<4 x i1>", "get.active.lane.mask", "i8", "i8"),
+    ("i8", "clmul", "i8", "i8"),
+)
+_SCOPES = """
+!0 = distinct !{!0}
+!1 = distinct !{!1, !0}
+!2 = distinct !{!2, !0}
+!3 = !{!1}
+!4 = !{!2}
+!5 = !{!1, !2}
+"""
+
+
+class Tape:
+    """Gives the same decisions each time, but for those whose numbers are `redrawn`."""
+
+    def __init__(self, seed, redrawn=()):
+        self._seed, self._redrawn, self.count = seed, redrawn, 0
+
+    def __call__(self, *options):
+        self.count += 1
+        return Random(f"{self._seed}/{self.count}/{self.count in self._redrawn}").choice(options)
+
+
+def _generator(function):
+    _GENERATORS[function.__name__.replace("_", " ")] = function
+    return function
+
+
+def _function(heading, *lines, rest=""):
+    return f"define {heading} {{\nentry:\n" + "\n".join(lines) + f"\n}}\n{rest}"
+
+
+def _constant(pick, type):
+    if not type.startswith("<"):
+        return str(pick(0, 1, 2, 7, 31, 32, -1, -128))
+    count, _, lane = type[1:-1].split()
+    return "<" + ", ".join(f"{lane} {pick(0, 0, 1, 3, 33, -1, -128)}" for _ in range(int(count))) + ">"
+
+
+@_generator
+def intrinsic(pick):
+    result, name, *types = pick(*_INTRINSICS)
+    arguments = [
+        f"i32 {pick(*range(type + 1))}"
+        if isinstance(type, int)
+        else f"{type} {pick(_constant(pick, type), 'zeroinitializer', '%x' if type == types[0] else 'poison')}"
+        for type in types
+    ]
+    call = f"%r = call {result} @llvm.{name}({', '.join(arguments)})"
+    return _function(f"{result} @f({types[0]} {pick('', 'noundef')} %x)", call, f"ret {result} %r")
+
+
+@_generator
+def masked_access(pick):
+    lines, data = [f"%both = getelementptr i8, ptr %p, <2 x i64> <i64 {pick(0, 1)}, i64 {pick(0, 1, 2)}>"], "%v"
+    for step in range(pick(1, 2)):
+        constant = f"<i1 {pick('true', 'false')}, i1 {pick('true', 'true', 'false', 'poison')}>"
+        mask, align = f"{_MASK} {pick('%m', constant, constant)}", pick("", "align 1", "align 2")
+        kind = pick("load", "load", "expandload", "gather", "store", "store", "compressstore", "scatter")
+        pointer = f"<2 x ptr> {align} %both" if kind in ("gather", "scatter") else f"ptr {align} %p"
+        if kind in ("load", "expandload", "gather"):
+            lines.append(f"%l{step} = call {_PAIR} @llvm.masked.{kind}({pointer}, {mask}, {_PAIR} {data})")
+            data = f"%l{step}"
+        else:
+            lines.append(f"call void @llvm.masked.{kind}({_PAIR} {data}, {pointer}, {mask})")
+    parameters = f"ptr {pick('', 'dereferenceable(2)')} %p, {_MASK} {pick('', 'noundef')} %m, {_PAIR} %v"
+    return _function(f"{_PAIR} @f({parameters})", *lines, f"ret {_PAIR} {data}")
+
+
+@_generator
+def constrained_arithmetic(pick):
+    lines, values = [], _FLOATS
+    for step in range(pick(1, 1, 2)):
+        settings = f'metadata !"round.{pick(*_ROUNDINGS)}", metadata !"fpexcept.{pick("ignore", "maytrap", "strict")}"'
+        call = f"@llvm.experimental.constrained.{pick('fadd', 'fsub', 'fmul')}.f32"
+        lines.append(f"%r{step} = call float {call}(float {pick(*values)}, float {pick(*values)}, {settings}) strictfp")
+        values = (*values, f"%r{step}", f"%r{step}")
+    return _function("float @f(float noundef %x) strictfp", *lines, f"ret float {pick(*values[-2:] * 4, *values)}")
+
+
+@_generator
+def alias_scope(pick):
+    declaration = "call void @llvm.experimental.noalias.scope.decl(metadata !3)"
+    lines, value, is_loop = [], "%x", pick(False, False, True)
+    for step in range(3):
+        marks = pick("", ", !alias.scope !3", ", !alias.scope !3", ", !alias.scope !5")
+        marks += pick("", "", ", !noalias !4", ", !noalias !3", ", !noalias !5")
+        pointer = pick("%p", "%q", "%at")
+        if pick(True, False):
+            lines.append(f"store i8 {pick(value, '1')}, ptr {pointer}{marks}")
+        else:
+            lines.append(f"{(value := f'%l{step}')} = load i8, ptr {pointer}{marks}")
+    opening = [pick("", declaration), "br label %body", "body:", "%i = phi i8 [0, %entry]" + ", [1, %body]" * is_loop]
+    opening += [pick("", declaration), "%at = getelementptr i8, ptr %p, i8 %i"]
+    closing = ["%again = icmp eq i8 %i, 0", "br i1 %again, label %body, label %exit" if is_loop else "br label %exit"]
+    heading = "i8 @f(ptr noundef %p, ptr noundef %q, i8 noundef %x)"
+    return _function(heading, *opening, *lines, *closing, "exit:", f"ret i8 {value}", rest=_SCOPES)
+
+
+@_generator
+def narrow_vector(pick):
+    type, number = pick(("<2 x i3>", "i6"), ("<8 x i1>", "i8"), ("<3 x i4>", "i12"))
+    lines = [f"%n = trunc i16 {pick('%x', '5', '6')} to {number}", f"%v = bitcast {number} %n to {type}"]
+    lines.append(f"store {pick(f'{type} %v', f'{number} %n')}, ptr {pick('%p', '%q')}, align 1")
+    lines += [f"%l = load {type}, ptr {pick('%p', '%q')}, align 1", f"%r = bitcast {type} %l to {number}"]
+    heading = f"{number} @f(ptr noundef %p, ptr noundef %q, i16 noundef %x)"
+    return _function(heading, *lines, f"ret {number} {pick('%r', '%n')}")
+
+
+@_generator
+def stack_object(pick):
+    is_late, alloca, pointers = pick(True, False), "%a = alloca i8", ("%a", "%a", "%p", "%copy")
+    lines = ["" if is_late else alloca, "br i1 %c, label %then, label %else", "else:", "ret ptr %p", "then:"]
+    lines += [alloca if is_late else "", f"store i8 {pick(1, 2)}, ptr {pick(*pointers)}"]
+    lines.append(f"{pick('', '', 'tail')} call void @llvm.memmove(ptr {pick(*pointers)}, ptr %a, i64 1, i1 false)")
+    lines.append(pick("", "", "call void @use(ptr %a)"))
+    heading = f"{pick('', '', 'dereferenceable(1)')} ptr @f(ptr %p, ptr byval(i8) %copy, i1 noundef %c)"
+    heading += pick("", "", "", " memory(argmem: read)", " memory(argmem: readwrite)")
+    return _function(heading, *lines, f"ret ptr {pick('%p', '%p', '%a')}", rest="declare void @use(ptr)")
+
+
+@_generator
+def choice_before_a_call(pick):
+    values = ("%f", "%f", "%x", "0", "1")
+    lines = [f"%f = freeze i2 {pick('poison', 'undef', '%x')}", f"%r = call noundef i2 @answer(i2 {pick(*values)})"]
+    lines += [f"%d = {pick('sub', 'xor', 'or')} i2 %r, {pick(*values)}", f"%q = {pick('udiv', 'add', 'and')} i2 1, %d"]
+    return _function("i2 @f(i2 %x)", *lines, f"ret i2 {pick('%q', '%q', '%f', '0')}", rest="declare i2 @answer(i2)")
+
+
+def construct_pair(random: Random) -> Pair:
+    family, seed = random.choice(list(_GENERATORS)), random.getrandbits(32)
+    source = str(parse(_GENERATORS[family](tape := Tape(seed))))
+    target, steps = source, []
+    if random.random() < 0.7:
+        # The first decision may fix the function's type.
+        redrawn = random.sample(range(2, tape.count + 1), random.choice((1, 2)))
+        target, steps = str(parse(_GENERATORS[family](Tape(seed, redrawn)))), ["decide otherwise"]
+    # LLVM's passes ask the target about its own intrinsics.
+    if "aarch64" not in target and (target == source or random.random() < 0.5):
+        target, step = _optimised(target, random)
+        steps.append(step)
+    if target == source or random.random() < 0.2:
+        target, step = edited(target, ARBITRARY, random)
+        steps.append(step)
+    if random.random() < 0.3:
+        source, target, steps = target, source, [*steps, "backwards"]
+    return Pair(family, tuple(steps), source, target, "f", Assumptions(undef_inputs=random.random() < 0.3))
