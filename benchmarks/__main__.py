@@ -20,6 +20,7 @@ def main() -> int:
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"any of {', '.join(topics)}; by default all")
     parser.add_argument("--shared", type=_folder, help="the folder that holds cases/ and corpus/programs.toml")
     parser.add_argument("--corpus", type=_folder, help="the folder in which the corpus is unpacked")
+    parser.add_argument("--pairs", type=_folder, help="llvm_tests: the folder of pairs, with its index.tsv")
     parser.add_argument("--quick", action="store_true", help="a small sample and few repeats")
     parser.add_argument(
         "--flags",
@@ -36,7 +37,9 @@ def main() -> int:
     failed = False
     for topic in options.topics or topics:
         with tempfile.TemporaryDirectory(prefix=f"burnish-{topic}-") as scratch:
-            settings = Settings(Path(scratch), options.quick, options.shared, options.corpus, builds, options.count)
+            settings = Settings(
+                Path(scratch), options.quick, options.shared, options.corpus, builds, options.count, options.pairs
+            )
             failed |= not _measure(topic, settings)
     return int(failed)
 

@@ -21,6 +21,7 @@ class Settings:
     #: The compiler flags of each build, and the number of programs, where the user overrides the topic's own.
     builds: tuple[tuple[str, ...], ...] = ()
     count: int | None = None
+    pairs_folder: Path | None = None
 
     @property
     def shared(self) -> Path:
@@ -35,6 +36,13 @@ class Settings:
         if self.corpus_folder is None:
             raise Skipped("needs --corpus")
         return self.corpus_folder
+
+    @property
+    def pairs(self) -> Path:
+        """The folder of modules before and after LLVM's passes, with its `index.tsv`."""
+        if self.pairs_folder is None:
+            raise Skipped("needs --pairs")
+        return self.pairs_folder
 
     @property
     def repeats(self) -> int:
