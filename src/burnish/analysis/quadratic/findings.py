@@ -8,7 +8,6 @@ from typing import ClassVar
 from burnish.analysis.access_paths import WrittenFields, access_path, split_address
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.capture import derived_from
-from burnish.analysis.cursors import Cursor
 from burnish.analysis.guards import comparisons_in
 from burnish.analysis.induction import inductions, trip_bound, unconverted
 from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
@@ -159,31 +158,29 @@ class _Repetition:
         stored = (access_path(item.operands[1]) for item in self._loop.instructions() if item.opcode == "store")
         return set(stored).isdisjoint(self._traversal.data.cells())
 
-    def _counters(self) -> set[Value]:
-        return {phi for phi in self._loop.header.phis if (step := self._step(phi)) and 0 <= step[0] <= 8 and step[1]}
-
-    def _step(self, phi: Instruction) -> tuple[float, float] | None:
-        return Cursor(self._cfg, self._loop, phi, by_links=False).step
+    def _is_counter(self, value: Value) -> bool:
+        if not isinstance(value, Instruction) or value.opcode != "phi" or value.block is not self._loop.header:
+            return False
+        step = self._traversals.step(self._loop, value)
+        return step is not None and 0 <= step.least <= 8 and step.most > 0
 
     def _limits_the_loop(self) -> bool:
         """As in `i < strlen(s)`."""
-        counters = self._counters()
         for test in comparisons_in(self._cfg, self._loop):
             inputs = inputs_of(test.left) | inputs_of(test.right)
-            if self._traversal.at in inputs and self._traversal.at.site and inputs & counters:
+            if self._traversal.at in inputs and self._traversal.at.site and any(map(self._is_counter, inputs)):
                 return True
         return False
 
     def _is_indexed(self) -> bool:
         """Whether the loop goes through the string by an index, and measures it in every iteration."""
-        loop, counters = self._loop, self._counters()
+        loop, data = self._loop, self._traversal.data
         if not self._cfg.is_in_every_iteration(self._traversal.at.block, loop):
             return False
         elements = (item for item in loop.instructions() if item.opcode == "getelementptr" and item.element_type is I8)
-        indexed = (each.operands[0] for each in elements if unconverted(each.operands[-1]) in counters)
-        return self._traversal.data in map(access_path, indexed) and not self._traversals.may_reset(
-            self._traversal, loop.instructions()
-        )
+        indices = (unconverted(each.operands[-1]) for each in elements if access_path(each.operands[0]) == data)
+        is_indexed = any(map(self._is_counter, indices))
+        return is_indexed and not self._traversals.may_reset(self._traversal, loop.instructions())
 
     def _is_of_the_rest(self) -> bool:
         """Whether it measures from a position that moves through one string, and not by the length that it finds."""
@@ -200,7 +197,7 @@ class _Repetition:
             position = index if isinstance(index, Instruction) else position
         if position not in loop.header.phis:
             return False
-        step = self._step(position)
+        step = self._traversals.step(loop, position)
         nexts = [position.incoming(latch) for latch in loop.latches]
         if self._traversal.subject == "sscanf":
             return all(position in reachable([each], _moved_from) for each in nexts) and (not step or step[0] <= 1)

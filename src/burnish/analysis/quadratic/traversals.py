@@ -6,7 +6,7 @@ One whose data is reached from a parameter or a global is part of the function's
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from burnish.analysis.access_paths import (
     AccessPath,
@@ -76,6 +76,7 @@ class Traversals:
         self, cfg: CFG, graph: CallGraph, writes: WrittenFields, summaries: Mapping[Function, Sequence[Traversal]]
     ) -> None:
         self.cfg, self.graph, self._writes, self._summaries = cfg, graph, writes, summaries
+        self.step = cache(lambda loop, variable: Cursor(cfg, loop, variable, by_links=False).step)
         self._calls = [item for item in cfg.index if item.site]
         own = (traversal for loop in cfg.loops for traversal in self._of_loop(loop))
         self.found = [*own, *(traversal for call in self._calls for traversal in self._of_call(call))]
@@ -172,14 +173,18 @@ class Traversals:
 
     def _writes_at(self, end: Value, data: AccessPath, loop: Loop | None = None) -> bool:
         """Whether text is written at an end that was found: `end` is its address, or the string's length."""
+        targets = (target for item, target in self._text_writes.get(end, ()) if not (loop and item.block in loop))
+        return any(target is end or self._is_end_of(target, end, data) for target in targets)
+
+    @cached_property
+    def _text_writes(self) -> dict[Value, list[tuple[Instruction, Value]]]:
+        """Each write of text and its address, by the values that the address is computed from."""
+        writes: dict[Value, list[tuple[Instruction, Value]]] = {}
         for item in self.cfg.index:
-            if (loop and item.block in loop) or not (targets := _text_targets(item)):
-                continue
-            for target in targets:
-                inputs = {each for value in choices_of(target) for each in inputs_of(value)}
-                if end in inputs and (target is end or self._is_end_of(target, end, data)):
-                    return True
-        return False
+            for target in _text_targets(item):
+                for source in {each for value in choices_of(target) for each in inputs_of(value)}:
+                    writes.setdefault(source, []).append((item, target))
+        return writes
 
     def _is_end_of(self, target: Value, end: Value, data: AccessPath) -> bool:
         if end.type is PTR:
