@@ -18,6 +18,7 @@ int more(void); void outside(void *); char *kept;
 static void *(*allocate)(size_t) = malloc;
 static void die(void) { exit(1); }
 static char *sure(void) { char *p = allocate(8); if (!p) die(); return p; }
+static void check(void *p) { if (!p) die(); }
 static char *cached(void) { return kept = malloc(8); }
 static char *copy_if(char *s, int flag) { return flag ? strdup(s) : s; }
 static int add(struct box *b, char *p) { if (b->flag) return -1; b->data = p; return 0; }
@@ -69,6 +70,11 @@ CASES = {
     f"{NEW} char *q = realloc(p, n); if (!q) free(p); return q;": None,
     "b->data = realloc(b->data, n);": "if realloc fails",
     "b->data = realloc(b->data, n); if (!b->data) abort();": None,
+    "b->data = realloc(b->data, n); check(b->data);": None,
+    f"{NEW} p = realloc(p, n); check(p); return p;": None,
+    "char *p = 0; size_t k = 0; while (getline(&p, &k, stdin) > 0) puts(p);": "getline",
+    "char *p = 0; size_t k = 0; while (getline(&p, &k, stdin) > 0) puts(p); free(p);": None,
+    "char *p = 0; size_t k = 0; if (getline(&p, &k, stdin) > 0) return p; free(p);": None,
     "char *old = b->data; b->data = realloc(b->data, n); if (!b->data) free(old);": None,
     'FILE *f = fopen(s, "r"); if (!f || getc(f) < 0) return 0; fclose(f);': "close it",
 }
@@ -96,6 +102,21 @@ def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
     f, main = burnish("analyze", "heap", "--json", source).records
     assert [(each["lost_at"], each["path"]) for each in f["leaks"]] == [([6], [4, 5])] and not main["leaks"]
     assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
+
+
+def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_path):
+    text = """#include <stdlib.h>
+    #include <string.h>
+    struct item { char *freed, *forgotten, *replaced, *shared, *taken, *closed; }; char *last;
+    void fill(struct item *p, char *s) {
+      p->freed = strdup(s), p->forgotten = strdup(s), p->taken = strdup(s), p->closed = strdup(s);
+      last = p->shared = strdup(s); }
+    void set(struct item *p, char *s) { free(p->replaced); p->replaced = strdup(s); }
+    char *take(struct item *p) { return *p->forgotten ? p->taken : 0; }
+    void close_item(struct item *p) { free(p->closed); }
+    void dispose(struct item *p) { free(p->freed); free(p); }"""
+    found = leaks_in(tmp_path, text)["dispose"]
+    assert [each.message.split(",")[0] for each in found] == ["leak: the member forgotten", "leak: the member replaced"]
 
 
 def test_no_more_blocks_are_left_than_were_held(tmp_path):

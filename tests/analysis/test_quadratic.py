@@ -15,6 +15,8 @@ void use(int); int more(void); char *word(void);
 static int length(struct node *p) { int n = 0; for (; p; p = p->next) n++; return n; }
 static struct node *nth(struct list *l, int i) { struct node *p = l->head; while (p && i-- > 0) p = p->next; return p; }
 static void say(char *out, const char *text) { strcat(out, text); }
+static int find(struct list *l, int x) { for (int i = 0; i < l->count; i++) if (l->items[i] == x) return i; return -1; }
+static void push(struct list *l, int x) { l->items[l->count++] = x; }
 static void clear(struct list *l) { l->head = 0; }
 static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n + 99); strcpy(a + n, b); return a; }
 """
@@ -49,6 +51,14 @@ CASES = {
     f"while (more()) {{ {NEW} {LAST} p->next = k; clear(l); }}": None,
     f"while (more()) {{ {NEW} l->tail->next = k; l->tail = k; }}": None,
     f"while (more()) {{ {NEW} while (t->next) t = t->next; t->next = k; }}": None,
+    "while (more()) if (find(l, n = more()) < 0) push(l, n);": "array insert",
+    "while (more()) if (find(l, n = more()) < 0) push(l, n); else l->count = 0;": None,
+    "while (more()) use(find(l, more()));": None,
+    "for (int i = 0; i < n; i++) for (int k = 0; k < i; k++) if (l->items[k] == l->items[i]) return;": "array insert",
+    "for (int i = 0; i < n; i++) for (int k = 0; k < i; k++) l->items[i] += l->items[k];": None,
+    "while (more()) memmove(l->items, l->items + 1, --l->count * 4);": "array shift",
+    "for (int i = 0; i < n; i++) if (more()) memmove(&s[i], &s[i + 1], --n - i);": "array shift",
+    "while (more()) memmove(s, s + more(), n);": None,
     "for (int i = 0; more(); i++) s = realloc(s, i + 1);": "buffer growth",
     "while (more()) { l->items = realloc(l->items, ++l->count * 4); l->items[l->count - 1] = n; }": "buffer growth",
     "for (int i = 0; more(); i++) if (i == n) s = realloc(s, n *= 2);": None,

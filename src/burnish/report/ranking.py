@@ -12,7 +12,9 @@ _PICKS = 10
 #: The share of its priority that a finding keeps in the coldest code, and that a defect keeps.
 _COLD_SHARE, _COLD_SHARE_OF_A_DEFECT = 0.2, 0.9
 #: What is left of a finding's worth for each one already chosen on its topic, and in its function.
-_SAME_TOPIC, _SAME_FUNCTION = 0.7, 0.7
+_SAME_TOPIC, _SAME_TOPIC_OF_A_DEFECT, _SAME_FUNCTION = 0.7, 0.88, 0.7
+#: A defect that is left with less is not worth a place, even an empty one.
+_LEAST_WORTH_OF_A_DEFECT = 0.2
 
 
 def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_profiled: bool = False) -> list[Pick]:
@@ -34,13 +36,16 @@ def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_p
 
     def worth(pick: Pick) -> float:
         priority = max(each.priority for each in (pick.finding, *pick.related))
-        repetition = _SAME_TOPIC ** topics[topic(pick.finding)] * _SAME_FUNCTION ** functions[pick.finding.function]
-        cold = _COLD_SHARE_OF_A_DEFECT if describe(pick.finding).is_defect else _COLD_SHARE
+        is_defect = describe(pick.finding).is_defect
+        cold, same = (_COLD_SHARE_OF_A_DEFECT, _SAME_TOPIC_OF_A_DEFECT) if is_defect else (_COLD_SHARE, _SAME_TOPIC)
+        repetition = same ** topics[topic(pick.finding)] * _SAME_FUNCTION ** functions[pick.finding.function]
         return priority * (cold + (1 - cold) * pick.hotness) * repetition
 
     while candidates and len(chosen) < _PICKS:
         best = max(candidates, key=worth)
         candidates = [pick for pick in candidates if pick is not best and not _repeats(pick.finding, best.finding)]
+        if describe(best.finding).is_defect and worth(best) < _LEAST_WORTH_OF_A_DEFECT:
+            continue
         chosen.append(best)
         topics[topic(best.finding)] += 1
         functions[best.finding.function] += 1

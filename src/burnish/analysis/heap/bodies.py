@@ -4,10 +4,10 @@ from functools import cache, cached_property
 
 from burnish.analysis.access_paths import is_pointer_load, split_address
 from burnish.analysis.heap.ownership import Cell, State
-from burnish.analysis.heap.path_facts import ZERO, PathFacts
+from burnish.analysis.heap.path_facts import ZERO, Facts, PathFacts
 from burnish.analysis.slices import results_of
 from burnish.ir.cfg import CFG
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import Value
 
@@ -18,6 +18,8 @@ class Body:
         self.facts = PathFacts(self.cfg)
         self.calls = [item for item in self.cfg.index if item.site]
         self.cell = cache(self._cell_at)
+        #: What the branches that dominate each block show, as far as that was asked.
+        self.known_at: dict[Block, Facts | None] = {}
         #: For each cell in which callees put a new block, the first such call.
         self.first_to_fill: dict[Cell, Instruction] = {}
 

@@ -13,6 +13,7 @@ from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bellman_ford import HeaviestPaths, heaviest_paths
 from burnish.analysis.heap.leaks import Leaks
 from burnish.analysis.heap.losses import LeakFinding
+from burnish.analysis.heap.members import forgotten_members
 from burnish.analysis.heap.weights import Amount, Balance, Weights
 from burnish.analysis.pointers.call_promotion import ASSUMPTION, is_assumed
 from burnish.findings import Finding, Severity
@@ -71,6 +72,8 @@ def analyse_heap(graph: CallGraph, allocators: Allocators) -> Iterator[HeapFindi
         calls = (item for function in group for item in function.instructions() if item.site)
         if any(is_assumed(call) or graph.callee(call) in assuming for call in calls):
             assuming.update(group)
+    for destructor, leak in forgotten_members(graph, search):
+        leaks[destructor] += (leak,)
 
     def finding(function: Function) -> HeapFinding:
         found = replace(_finding(function, analysis.summaries[function]), leaks=leaks[function])

@@ -24,30 +24,33 @@ _DEEPEST_CALL = 12
 #: A recursive group of no more functions is searched again, in case they return each other's new blocks.
 _LARGEST_GROUP = 16
 _MOST_SOURCES = 6
+#: Of a function such as `check(p)`, which returns only if `p` is not null.
+_MOST_BLOCKS_OF_A_CHECK = 8
 
 
 class Leaks:
     def __init__(self, graph: CallGraph, allocators: Allocators) -> None:
         self._graph, self._allocators = graph, allocators
-        self._body, self.is_library, self.freed = cache(Body), cache(_is_library), cache(allocators.freed)
+        self.body, self.is_library, self.freed = cache(Body), cache(_is_library), cache(allocators.freed)
         #: For each function, the ways in which it gives its caller a new block.
         self._sources: dict[Function, Sequence[Outcome]] = {}
         self._fates: dict[tuple[Function, Slot], Sequence[Outcome]] = {}
         self._results: dict[Function | None, Range | None] = {}
+        self._needs: dict[Function | None, list[tuple[int, Range]]] = {}
         self._callee = cache(graph.callee)
         self._depth = 0
 
     def find(self, group: list[Function]) -> dict[Function, tuple[LeakFinding, ...]]:
         """For functions whose callees have been through it."""
         for function in group:
-            self._results[function] = self._find_results(self._body(function))
-        is_recursive = any(self._callee(call) in group for function in group for call in self._body(function).calls)
+            self._results[function] = self._find_results(self.body(function))
+        is_recursive = any(self._callee(call) in group for function in group for call in self.body(function).calls)
         if is_recursive and len(group) <= _LARGEST_GROUP:
             self._sources |= {function: [RETURNS_THE_BLOCK] for function in group if function.result_type is PTR}
         while True:
             before, found = list(map(self._returns_new, group)), {}
             for function in group:
-                body, is_denied = self._body(function), is_recursive and not self._returns_new(function)
+                body, is_denied = self.body(function), is_recursive and not self._returns_new(function)
                 followed = [each for call in body.calls for each in self._follow(body, call)]
                 sources = self._find_sources(body, followed)
                 self._sources[function] = [each for each in sources if not (is_denied and RESULT in each.slots)]
@@ -65,6 +68,10 @@ class Leaks:
         ends = [block.terminator for block in run if block.terminator.opcode == "ret"]
         if not ends:
             return None
+        if len(ends) == 1 and len(body.cfg.order) <= _MOST_BLOCKS_OF_A_CHECK:
+            known = Search(body, self).known_at(ends[0].block, avoiding=stuck) or {}
+            arguments = enumerate(body.function.arguments)
+            self._needs[body.function] = [(index, known[each]) for index, each in arguments if each in known]
         if body.results and all(isinstance(each, ConstInt) for each in body.results):
             numbers = [body.facts.range({}, each).low for each in body.results]
             return Range(min(numbers), max(numbers))
@@ -77,17 +84,46 @@ class Leaks:
     def results(self, call: Instruction) -> Range | None:
         return self._results.get(self._callee(call), ANY)
 
+    def needs(self, call: Instruction) -> Sequence[tuple[int, Range]]:
+        return self._needs.get(self._callee(call), ())
+
+    def hands_over(self, store: Instruction) -> bool:
+        """Whether it stores a new block that goes nowhere else."""
+        block = store.operands[0]
+        if not isinstance(block, Instruction) or not block.site or all(RESULT not in s.slots for s in self._new(block)):
+            return False
+        body = self.body(store.block.function)
+        others = [user for user in body.users[block] if user is not store]
+        return all(self._is_harmless(body, user, block, None) or self._frees(user, block) for user in others)
+
+    def only_looks_at(self, load: Instruction, may_free: bool) -> bool:
+        body = self.body(load.block.function)
+        users = body.users.get(load, ())
+        return all(
+            self._is_harmless(body, each, load, None) or (may_free and self._frees(each, load)) for each in users
+        )
+
+    def frees_of(self, pointer: Value, function: Function) -> list[Instruction]:
+        users = self.body(function).users.get(pointer, ()) if pointer.type is PTR else ()
+        return [user for user in users if self._frees(user, pointer)]
+
+    def _frees(self, call: Instruction, pointer: Value) -> bool:
+        """On some path, and on none does it keep the block."""
+        slots = [Slot(index) for index, each in enumerate(call.arguments if call.site else ()) if each is pointer]
+        fates = {outcome.fate for slot in slots for outcome in self.outcomes(call, slot)}
+        return Fate.FREED in fates and Fate.ESCAPED not in fates
+
     def is_private(self, base: Key, at: Instruction) -> bool:
         if not isinstance(base, Instruction):
             return False
         is_local = base.opcode == "alloca" or (base.site and any(RESULT in each.slots for each in self._new(base)))
-        return bool(is_local) and not self._body(at.block.function).is_stored_before(base, at)
+        return bool(is_local) and not self.body(at.block.function).is_stored_before(base, at)
 
     def outcomes(self, call: Instruction, given: Slot) -> Sequence[Outcome]:
         assert given.argument is not None
         if given.offset is None and self.freed(call) is call.arguments[given.argument]:
             return [Outcome(Fate.FREED)]
-        if is_guessed(self._body(call.block.function).cfg, call):
+        if is_guessed(self.body(call.block.function).cfg, call):
             return ESCAPES
         callee = self._callee(call)
         if callee is None or self.is_library(call):
@@ -97,7 +133,7 @@ class Leaks:
         if (callee, given) not in self._fates:
             self._fates[callee, given] = ESCAPES  # For a recursive call.
             self._depth += 1
-            self._fates[callee, given] = self._find_outcomes(self._body(callee), given)
+            self._fates[callee, given] = self._find_outcomes(self.body(callee), given)
             self._depth -= 1
         return self._fates[callee, given]
 
@@ -116,25 +152,23 @@ class Leaks:
 
     def _leaves_alone(self, body: Body, pointer: Value, offset: int | None) -> bool:
         """A quick test, without paths, that a function only looks at the block or at what is around its cell."""
-        for user in body.users.get(pointer, ()):
-            if user.opcode == "getelementptr":
-                is_placed = offset is None or body.cell(user).base == body.cell(pointer).base
-                is_alone = is_placed and self._leaves_alone(body, user, offset)
-            elif user.opcode in ("load", "store"):
-                is_of_the_cell = offset is not None and body.cell(pointer).offset == offset
-                is_alone = user.operands[-1] is pointer and not is_of_the_cell and user.operands[:-1] != [pointer]
-            elif user.site:
-                relative = None if offset is None else offset - body.cell(pointer).offset
-                slots = [Slot(index, relative) for index, each in enumerate(user.arguments) if each is pointer]
-                is_alone = self.freed(user) is None and all(self._keeps(user, slot) for slot in slots)
-            else:
-                is_alone = user.opcode == "icmp"
-            if not is_alone:
-                return False
-        return True
+        return all(self._is_harmless(body, user, pointer, offset) for user in body.users.get(pointer, ()))
+
+    def _is_harmless(self, body: Body, user: Instruction, pointer: Value, offset: int | None) -> bool:
+        if user.opcode == "getelementptr":
+            is_placed = offset is None or body.cell(user).base == body.cell(pointer).base
+            return is_placed and self._leaves_alone(body, user, offset)
+        if user.opcode in ("load", "store"):
+            is_of_the_cell = offset is not None and body.cell(pointer).offset == offset
+            return user.operands[-1] is pointer and not is_of_the_cell and user.operands[:-1] != [pointer]
+        if user.site:
+            relative = None if offset is None else offset - body.cell(pointer).offset
+            slots = [Slot(index, relative) for index, each in enumerate(user.arguments) if each is pointer]
+            return self.freed(user) is None and all(self._keeps(user, slot) for slot in slots)
+        return user.opcode == "icmp"
 
     def _keeps(self, call: Instruction, given: Slot) -> bool:
-        is_unused = call not in self._body(call.block.function).users
+        is_unused = call not in self.body(call.block.function).users
         allowed = {given, RESULT} if is_unused else {given}
         return all(each.fate is Fate.HELD and each.slots <= allowed for each in self.outcomes(call, given))
 

@@ -12,6 +12,7 @@ from burnish.semantics.operations import intrinsic_name
 
 _OPENS = frozenset(["fopen", "fopen64", "fdopen", "tmpfile", "tmpfile64", "popen", "opendir"])
 _CLOSES = frozenset(["fclose", "pclose", "closedir"])
+_READS_A_LINE = ("getline", "getdelim")
 _KEEPS = (Outcome(Fate.HELD),)
 
 
@@ -24,6 +25,8 @@ def library_sources(call: Instruction) -> Sequence[Outcome]:
     name, at_first = row.name if row else "", frozenset([Slot(0, 0)])
     if name in _OPENS or (name == "realpath" and call.arguments[1] is NULL):
         return [RETURNS_THE_BLOCK]
+    if name in _READS_A_LINE:
+        return [Outcome(Fate.HELD, slots=at_first)]
     if name in ("asprintf", "vasprintf"):
         return [Outcome(Fate.HELD, Range(low=1), at_first)]
     return [Outcome(Fate.HELD, ZERO, at_first)] if name == "posix_memalign" else []
@@ -33,7 +36,8 @@ def library_outcomes(call: Instruction, given: Slot) -> Sequence[Outcome]:
     """Any other function without a body may keep the block."""
     row, intrinsic = library_function(call), intrinsic_name(call) or ""
     if given.offset is not None:
-        return _KEEPS if intrinsic.startswith("lifetime") else ESCAPES
+        is_kept = intrinsic.startswith("lifetime") or (row is not None and row.name in _READS_A_LINE)
+        return _KEEPS if is_kept else ESCAPES
     if intrinsic.startswith(("mem", "objectsize", "prefetch")):
         return _KEEPS
     if row is None or given.argument is None:

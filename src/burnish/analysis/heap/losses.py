@@ -14,12 +14,15 @@ from burnish.ir.model import Instruction
 
 #: A path that needs an allocation to fail is rarer than one that needs bad input.
 _PRIORITY, _IF_OUT_OF_MEMORY, _IF_REALLOC_FAILS = 0.9, 0.65, 0.5
+_IF_FORGOTTEN = 0.8
+#: It mostly loses one block for each option that is given twice.
+_SHARE_IN_MAIN = 0.4
 _MOST_LINES = 5
 
 
 @dataclass(frozen=True, kw_only=True)
 class LeakFinding(Finding):
-    """Its position is that of the allocation."""
+    """Its position is that of the allocation or, for a forgotten member, in the destructor."""
 
     kind: ClassVar[str] = "leak"
 
@@ -56,8 +59,10 @@ def leak_finding(
     path = tuple(line for line in path if line not in (lines[0], position(call).line))
     priority = _IF_OUT_OF_MEMORY if is_out_of_memory(losses[0]) else _PRIORITY
     remedy = f"{'close' if is_stream(call) else 'free'} it first"
-    if found.slot is None or _is_of_failed_resize(losses[0]):
-        priority, remedy = _IF_REALLOC_FAILS, "keep the old pointer until realloc has succeeded"
+    if resize := call if found.slot is None else _failed_resize(losses[0]):
+        priority, remedy = _IF_REALLOC_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
+    if body.function.name == "main":
+        priority *= _SHARE_IN_MAIN
     way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
     others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""
     return LeakFinding(
@@ -70,8 +75,26 @@ def leak_finding(
     )
 
 
+def forgotten_member(name: str, allocation: Instruction, last_free: Instruction) -> LeakFinding:
+    where, origin, destructor = position(last_free), position(allocation), last_free.block.function.name
+    source = f"line {origin.line}" if origin.file == where.file else f"{origin.file}:{origin.line}"
+    return LeakFinding(
+        position=where,
+        function=destructor,
+        message=f"leak: the member {name}, from {_name(allocation)} at {source}, is lost when {destructor} disposes "
+        "of its structure, since nothing frees it; free it here to stop the leak",
+        priority=_IF_FORGOTTEN,
+        lost_at=(where.line,),
+        path=(),
+    )
+
+
+def _name(call: Instruction) -> str:
+    return (call.callee or "").rstrip("'")
+
+
 def _subject(body: Body, found: Followed) -> str:
-    callee = (found.call.callee or "").rstrip("'")
+    callee = _name(found.call)
     if is_assumed(found.call):
         callee = f"a call through a pointer (taken to be {callee})"
     if found.slot is None:
@@ -93,9 +116,10 @@ def _event(loss: Ending) -> str:
     return f"in the next iteration, at line {line}"
 
 
-def _is_of_failed_resize(loss: Ending) -> bool:
-    calls = [each for each in loss.state.steps() if each.site]
-    return bool(calls) and "realloc" in (calls[-1].callee or "").lower() and _is_overwritten_by(calls[-1], loss)
+def _failed_resize(loss: Ending) -> Instruction | None:
+    """The call of `p = grow(p)`, if it left the block where it was."""
+    calls = (each for each in loss.state.steps() if each.site)
+    return next((each for each in calls if _is_overwritten_by(each, loss)), None)
 
 
 def _is_overwritten_by(call: Instruction, loss: Ending) -> bool:

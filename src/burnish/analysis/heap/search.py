@@ -5,6 +5,7 @@ Whenever the search cannot tell what happens to the block, it takes it to have e
 
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Protocol
 
 from burnish.analysis.heap.bodies import Body
@@ -27,6 +28,9 @@ class Callees(Protocol):
     def results(self, call: Instruction) -> Range | None:
         """None if it never returns."""
 
+    def needs(self, call: Instruction) -> Sequence[tuple[int, Range]]:
+        """What holds of the arguments, by their places, if it returns."""
+
     def is_library(self, call: Instruction) -> bool: ...
 
     def freed(self, call: Instruction) -> Value | None: ...
@@ -45,16 +49,17 @@ class Search:
 
     def known_at(self, block: Block, avoiding: Container[Block] = ()) -> Facts | None:
         """From the branches that dominate it, if no path goes through the blocks to avoid. None if they conflict."""
-        facts: Facts = {}
-        for dominator in reversed(list(self._cfg.dominators.ancestors(block))):
+        known = {} if avoiding else self._body.known_at
+        chain = list(takewhile(lambda each: each not in known, self._cfg.dominators.ancestors(block)))
+        for dominator in reversed(chain):
+            parent = self._cfg.dominators.parent.get(dominator)
+            facts = known[parent] if parent else {}
             sources = [each for each in self._cfg.predecessors[dominator] if each not in avoiding]
-            if len(sources) == 1:
-                arms = self._branches(sources[0].terminator, State(facts))
-                taken = [state.facts for target, state in arms if target is dominator]
-                if not taken:
-                    return None
-                facts = taken[0] if len(taken) == 1 else facts
-        return facts
+            if facts is not None and len(sources) == 1:
+                taken = [state.facts for _, state in self._branches(sources[0].terminator, State(facts), dominator)]
+                facts = taken[0] if len(taken) == 1 else facts if taken else None
+            known[dominator] = facts
+        return known[block]
 
     def run(self, start: State, after: Instruction | None) -> list[Ending] | None:
         """From the function's entry, or from just after an instruction. None if it gives up."""
@@ -174,6 +179,10 @@ class Search:
     def _call(self, call: Instruction, state: State) -> Iterable[State]:
         if (results := self._callees.results(call)) is None:
             return ()
+        for index, needed in self._callees.needs(call):
+            if (narrowed := self._facts.range(state.facts, call.arguments[index]).meet(needed)) is None:
+                return ()
+            state = state.knowing(self._facts.key(call.arguments[index]), narrowed)
         slots = []
         for index, argument in enumerate(call.arguments if state.fate is Fate.HELD else ()):
             slots += [Slot(index)] * (argument in state.values)
@@ -267,23 +276,24 @@ class Search:
         values = lasting if lasting or state.cells or state.fate is not Fate.HELD else state.values
         return state._replace(facts=self._facts.carried(state.facts, source, target), values=values)
 
-    def _branches(self, end: Instruction, state: State) -> Iterator[tuple[Block, State]]:
+    def _branches(self, end: Instruction, state: State, only: Block | None = None) -> Iterator[tuple[Block, State]]:
         if end.opcode == "switch":
-            yield from self._cases(end, state)
+            yield from self._cases(end, state, only)
         elif end.opcode != "br" or not end.operands or isinstance(end.operands[0], Undef):
-            yield from ((target, state) for target in end.targets)
+            yield from ((target, state) for target in end.targets if only in (None, target))
         else:
             for target, holds in zip(end.targets, (True, False), strict=True):
                 facts = self._facts.assume(state.facts, end.operands[0], holds)
-                if facts is not None and _is_consistent(end.operands[0], holds, state):
+                if facts is not None and only in (None, target) and _is_consistent(end.operands[0], holds, state):
                     yield target, state._replace(facts=facts)
 
-    def _cases(self, switch: Instruction, state: State) -> Iterator[tuple[Block, State]]:
+    def _cases(self, switch: Instruction, state: State, only: Block | None) -> Iterator[tuple[Block, State]]:
         key, known = self._facts.key(switch.operands[0]), self._facts.range(state.facts, switch.operands[0])
         cases = [each.signed for each in switch.operands[1:] if isinstance(each, ConstInt)]
-        allowed = [Range(holes=frozenset(cases)), *(Range(each, each) for each in cases)]
-        for target, each in zip(switch.targets, allowed, strict=True):
-            if narrowed := known.meet(each):
+        for target, case in zip(switch.targets, [None, *cases], strict=True):
+            if only not in (None, target):
+                continue
+            if narrowed := known.meet(Range(holes=frozenset(cases)) if case is None else Range(case, case)):
                 yield target, state if isinstance(key, Constant) else state.knowing(key, narrowed)
 
 

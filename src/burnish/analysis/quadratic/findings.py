@@ -18,7 +18,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import I8
+from burnish.ir.types import I8, PTR
 from burnish.ir.values import NULL, ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.libcall_types import Address
@@ -35,6 +35,8 @@ class Pattern(StrEnum):
     LIST_APPEND = "list append"
     LIST_INSERT = "list insert"
     LIST_INDEX = "list index"
+    ARRAY_INSERT = "array insert"
+    ARRAY_SHIFT = "array shift"
     BUFFER_GROWTH = "buffer growth"
 
 
@@ -54,6 +56,10 @@ _WORDINGS = {
     Pattern.LIST_APPEND: _Wording("walks the list to add to its end", "keep a pointer to the last node", 0.7, True),
     Pattern.LIST_INSERT: _Wording("searches the list to add to it", "use a hash table or a tree", 0.3, True),
     Pattern.LIST_INDEX: _Wording("walks the list up to the index", "follow the links in the outer loop", 0.75),
+    Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.3, True),
+    Pattern.ARRAY_SHIFT: _Wording(
+        "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", 0.35, True
+    ),
     Pattern.BUFFER_GROWTH: _Wording(
         "adds just the room needed, and so may copy the buffer",
         "keep a capacity, and double it when it is full",
@@ -140,6 +146,14 @@ class _Repetition:
         if reach is Reach.LIST_INDEX:
             counter = inductions(loop).get(traversal.index) if traversal.index else None
             return Pattern.LIST_INDEX if is_fixed and counter and self._keeps_its_cells() else None
+        if reach is Reach.ARRAY_SHIFT:
+            return Pattern.ARRAY_SHIFT if is_fixed else None
+        if reach is Reach.ARRAY_SEARCH:
+            if traversal.data.root in loop.header.phis and traversal.data.root.type is not PTR:
+                return Pattern.ARRAY_INSERT if self._is_counter(traversal.data.root) else None
+            is_growing = traversal.extends and is_fixed
+            is_kept = is_growing and not self._traversals.may_reset(traversal, loop.instructions())
+            return Pattern.ARRAY_INSERT if is_kept else None
         if traversal.extends:
             if not (is_fixed or self._is_accumulated()) or self._traversals.may_reset(traversal, loop.instructions()):
                 return None

@@ -22,11 +22,13 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
 from burnish.analysis.guards import comparisons_at, comparisons_in, nonzero_byte
 from burnish.analysis.induction import unconverted
+from burnish.analysis.quadratic.arrays import raised_cell, searched_up_to, shifted_array
 from burnish.analysis.slices import arms, choices_of, inputs_of
 from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.graph import reachable
+from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import NULL, Constant, ConstInt, Value
 from burnish.semantics.effects import effects_of
@@ -49,6 +51,10 @@ class Reach(Enum):
     LIST_SEARCH = auto()
     #: `realloc` may copy it all.
     BUFFER = auto()
+    #: To a match, or else through as many elements as there are. The data is that count, or the pointer to their end.
+    ARRAY_SEARCH = auto()
+    #: `memmove` shifts the rest of an array by one place.
+    ARRAY_SHIFT = auto()
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,7 @@ class Traversals:
     ) -> None:
         self.cfg, self.graph, self._writes, self._summaries = cfg, graph, writes, summaries
         self.step = cache(lambda loop, variable: Cursor(cfg, loop, variable, by_links=False).step)
+        self._raised_by = cache(lambda callee: set(filter(None, map(raised_cell, callee.having(["store"])))))
         self._calls = [item for item in cfg.index if item.site]
         own = (traversal for loop in cfg.loops for traversal in self._of_loop(loop))
         self.found = [*own, *(traversal for call in self._calls for traversal in self._of_call(call))]
@@ -89,7 +96,9 @@ class Traversals:
             is_useful = each.extends or each.reach is not Reach.LIST_SEARCH
             if is_visible and is_placed and is_useful and not (each.extends and self.may_reset(each, self.cfg.index)):
                 kept.setdefault((each.place, each.data, each.extends), each)
-        return sorted(kept.values(), key=lambda each: not each.extends)[:_MOST_TRAVERSALS]
+        return sorted(kept.values(), key=lambda each: (not each.extends, each.reach is Reach.ARRAY_SEARCH))[
+            :_MOST_TRAVERSALS
+        ]
 
     @cached_property
     def _stores(self) -> list[Instruction]:
@@ -98,6 +107,8 @@ class Traversals:
     def _of_loop(self, loop: Loop) -> Iterator[Traversal]:
         tests = list(comparisons_in(self.cfg, loop))
         leaves_early = any(not self.cfg.dominators.dominates(at, end) for at, _ in loop.exits for end in loop.latches)
+        if limit := searched_up_to(self.cfg, loop):
+            yield self._of_search(loop, limit)
         for phi in (each for each in loop.header.phis if each.type is PTR and tests):
             if (start := start_of(loop, phi)) is None or any(each.opcode == "phi" for each in _latest(loop, phi)):
                 continue
@@ -111,6 +122,23 @@ class Traversals:
                 is_scan = tests[0].predicate == "ne" and byte.operands[0] is phi and len(loop.blocks) <= 3
                 if is_scan and all(effects_of(item).is_read_only for item in loop.instructions()):
                     yield replace(walk, extends=self._writes_at(phi, walk.data, loop))
+
+    def _of_search(self, loop: Loop, limit: Instruction) -> Traversal:
+        count = limit.operands[0] if limit.opcode == "load" else limit
+        entry, where = self.cfg.entries(loop)[0].terminator, loop_position(loop)
+        search = Traversal(
+            Reach.ARRAY_SEARCH, access_path(count), entry, where, self.cfg.function, "the loop", fields_on(count)
+        )
+        return self._continued(replace(search, extends=limit.opcode == "phi"))
+
+    def _raises(self, item: Instruction, count: AccessPath) -> bool:
+        """Whether it adds to the number or pointer in that cell, itself or by a store of its callee."""
+        if item.opcode == "store":
+            return raised_cell(item) == count
+        callee = self.graph.callee(item) if item.site else None
+        passed = dict[Value, Value](zip(callee.arguments, item.arguments, strict=False)) if callee else {}
+        cells = self._raised_by(callee) if callee else ()
+        return any(cell.rooted_at(access_path(passed.get(cell.root, cell.root))) == count for cell in cells)
 
     def _along_list(self, cursor: Cursor, walk: Traversal, leaves_early: bool) -> Iterator[Traversal]:
         loop = cursor.loop
@@ -203,6 +231,9 @@ class Traversals:
         callee = self.graph.callee(call)
         if call.callee in (*_MEASURES, *_CONCATENATES) and call.arguments:
             yield from self._of_string_function(call)
+        elif array := shifted_array(call):
+            data, fields = access_path(array), fields_on(array)
+            yield Traversal(Reach.ARRAY_SHIFT, data, call, position(call), self.cfg.function, "memmove", fields)
         elif (resized := self.resized(call)) and self._grows_by_steps(call, *resized):
             data, fields = access_path(resized[0]), fields_on(resized[0])
             yield Traversal(
@@ -236,11 +267,18 @@ class Traversals:
 
     def _continued(self, found: Traversal) -> Traversal:
         """With what this function goes on to do with the result of the call."""
-        if found.extends or found.reach is Reach.BUFFER:
+        if found.extends or found.reach in (Reach.BUFFER, Reach.ARRAY_SHIFT):
             return found
+        if found.reach is Reach.ARRAY_SEARCH:
+            later = reachable([found.at.block], self._forward)
+            writers = (item for item in (*self._stores, *self._calls) if item.block in later)
+            return replace(found, extends=any(self._raises(item, found.data) for item in writers))
         if found.reach is Reach.STRING_END:
             return replace(found, extends=self._writes_at(found.at, found.data))
         return replace(found, extends=found.at.type is PTR and self._links_to({found.at}, found, None))
+
+    def _forward(self, block: Block) -> list[Block]:
+        return [each for each in block.successors if self.cfg.rank[each] > self.cfg.rank[block]]
 
     def resized(self, call: Instruction) -> tuple[Value, list[Value]] | None:
         """The block and the factors of its new size, for `realloc` or a function that passes its parameters to it."""
@@ -294,12 +332,15 @@ class Traversals:
         is_text = traversal.reach is Reach.STRING_END
         if is_text and any(_cuts_back(item, data, inside) for item in inside - growing - {traversal.at}):
             return True
+        is_count = traversal.reach is Reach.ARRAY_SEARCH
         for item in inside:
+            if is_count and self._raises(item, data):
+                continue
             if item.opcode == "store":
                 value, place = item.operands[0], access_path(item.operands[1])
                 if place in cells and (value is NULL or place != cells[-1] or not self._continues(value, traversal)):
                     return True
-                if place == data and is_text:
+                if place == data and (is_text or is_count):
                     return True
             elif item.site and item not in growing and item is not traversal.at and self._may_shorten(item, traversal):
                 return True

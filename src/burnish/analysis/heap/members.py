@@ -1,0 +1,94 @@
+"""Members that a destructor forgets: each is given new blocks, and nothing ever takes one out of it.
+
+    item->name = strdup(name);
+    void item_free(struct item *item) { free(item->key); free(item); }      // name is lost
+
+It goes by the types of structures, and so needs no path from the allocation to the destructor.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from burnish.analysis.access_paths import field_name
+from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.heap.leaks import Leaks
+from burnish.analysis.heap.losses import LeakFinding, forgotten_member
+from burnish.ir.graph import reachable
+from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.types import PTR, StructType
+from burnish.ir.values import NULL, ConstInt, Value
+
+
+class _Member(NamedTuple):
+    structure: str
+    index: int
+
+
+class _Destructor(NamedTuple):
+    #: How many members it frees.
+    thoroughness: int
+    last_free: Instruction
+
+
+def forgotten_members(graph: CallGraph, leaks: Leaks) -> Iterator[tuple[Function, LeakFinding]]:
+    """Each with the destructor. `leaks` has been through all functions."""
+    addresses: dict[_Member, list[Instruction]] = {}
+    for item in (item for function in graph.functions for item in leaks.body(function).cfg.index):
+        if member := _member_at(item):
+            addresses.setdefault(member, []).append(item)
+    destructors = _destructors(graph, leaks)
+    for member, places in addresses.items():
+        if member.structure not in destructors:
+            continue
+        uses = [(user, place) for place in places for user in leaks.body(place.block.function).users.get(place, ())]
+        if not all(user.opcode in ("load", "store") and user.operands[-1] is place for user, place in uses):
+            continue
+        stores = [user for user, _ in uses if user.opcode == "store" and user.operands[0] is not NULL]
+        if not stores or not all(leaks.hands_over(store) for store in stores):
+            continue
+        end = destructors[member.structure].last_free
+        # A setter frees the old block, and a constructor its own on failure. Neither frees the last one.
+        setters = {store.block.function for store in stores} - reachable([end.block.function], graph.callees)
+        loads = (user for user, _ in uses if user.opcode == "load")
+        if all(leaks.only_looks_at(load, may_free=load.block.function in setters) for load in loads):
+            allocation = stores[0].operands[0]
+            assert isinstance(allocation, Instruction)
+            yield end.block.function, forgotten_member(field_name(places[0]), allocation, end)
+
+
+def _member_at(address: Value) -> _Member | None:
+    if not isinstance(address, Instruction) or not isinstance(address.element_type, StructType):
+        return None
+    name, index = address.element_type.name, address.operands[-1] if address.operands else None
+    is_named = name.startswith("%struct.") and not name.startswith("%struct.anon") and field_name(address)
+    return _Member(name, index.value) if is_named and isinstance(index, ConstInt) else None
+
+
+def _destructors(graph: CallGraph, leaks: Leaks) -> dict[str, _Destructor]:
+    """For each structure, the most thorough function that frees a parameter of that type, or several of its members."""
+    found: dict[str, _Destructor] = {}
+    for function in (each for each in graph.functions if each.result_type is not PTR):
+        body = leaks.body(function)
+        for parameter in (each for each in function.arguments if each.type is PTR):
+            members = {user: member for user in body.users.get(parameter, ()) if (member := _member_at(user))}
+            structures = {each.structure for each in members.values()}
+            if len(structures) != 1:
+                continue
+            loads = ((user, place) for place in members for user in body.users.get(place, ()) if user.opcode == "load")
+            frees = {members[place]: call for load, place in loads for call in leaks.frees_of(load, function)}
+            own = leaks.frees_of(parameter, function)
+            if own or (len(frees) > 1 and not _fills_members(members, leaks)):
+                destructor = _Destructor(len(frees) + bool(own), max([*own, *frees.values()], key=_place))
+                known = found.get(name := structures.pop(), destructor)
+                found[name] = max(known, destructor, key=lambda each: each.thoroughness)
+    return found
+
+
+def _fills_members(addresses: dict[Instruction, _Member], leaks: Leaks) -> bool:
+    users = (user for each in addresses for user in leaks.body(each.block.function).users.get(each, ()))
+    stored = (user.operands[0] for user in users if user.opcode == "store")
+    return any(value.type is PTR and isinstance(value, Instruction | Argument) for value in stored)
+
+
+def _place(call: Instruction) -> int:
+    return call.block.function.blocks.index(call.block)
