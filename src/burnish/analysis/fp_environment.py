@@ -48,8 +48,11 @@ def rounds(instruction: Instruction) -> bool:
 def environment_barriers(writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> list[Instruction]:
     """Those of `writers` across which `chunk` may round differently, or would have to raise its exceptions again."""
     calls = [writer for writer in writers if may_set_environment(writer)]
-    if not calls or not uses_environment(chunk):
-        return []
+    return environment_setters(calls) if calls and uses_environment(chunk) else []
+
+
+def environment_setters(calls: Iterable[Instruction]) -> list[Instruction]:
+    """Those that may set or test it, judged by their callees' bodies too."""
     return [call for call in calls if _may_reach([call], may_set_environment)]
 
 

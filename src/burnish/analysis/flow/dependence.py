@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.flow.matrix import FlowMatrix
-from burnish.analysis.fp_environment import environment_barriers
+from burnish.analysis.fp_environment import environment_setters, may_set_environment, uses_environment
 from burnish.analysis.induction import inductions
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import postorder, reachable, strongly_connected
@@ -210,11 +210,15 @@ class StrictInvariance(Invariance):
         return super().varies(instruction) or bool(self.barriers_of(instruction))
 
     def barriers_of(self, instruction: Instruction) -> list[Instruction]:
-        return environment_barriers(self._calls, [instruction])
+        return self._setters if self._calls and uses_environment([instruction]) else []
 
     @cached_property
     def _calls(self) -> list[Instruction]:
-        return [writer for writer in self.writers if writer.site]
+        return list(filter(may_set_environment, self.writers))
+
+    @cached_property
+    def _setters(self) -> list[Instruction]:
+        return environment_setters(self._calls)
 
 
 class ConditionalInvariance(Invariance):
