@@ -13,8 +13,6 @@ _PICKS = 10
 _COLD_SHARE, _COLD_SHARE_OF_A_DEFECT = 0.2, 0.9
 #: What is left of a finding's worth for each one already chosen on its topic, and in its function.
 _SAME_TOPIC, _SAME_TOPIC_OF_A_DEFECT, _SAME_FUNCTION = 0.7, 0.88, 0.7
-#: A defect that is left with less is not worth a place, even an empty one.
-_LEAST_WORTH_OF_A_DEFECT = 0.2
 
 
 def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_profiled: bool = False) -> list[Pick]:
@@ -44,7 +42,7 @@ def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_p
     while candidates and len(chosen) < _PICKS:
         best = max(candidates, key=worth)
         candidates = [pick for pick in candidates if pick is not best and not _repeats(pick.finding, best.finding)]
-        if describe(best.finding).is_defect and worth(best) < _LEAST_WORTH_OF_A_DEFECT:
+        if worth(best) < describe(best.finding).least_worth:
             continue
         chosen.append(best)
         topics[topic(best.finding)] += 1

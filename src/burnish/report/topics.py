@@ -17,6 +17,8 @@ class Topic:
     least_priority: float = 0.1
     #: The same for the hotness of its line. Without a profile, that is only an estimate.
     least_hotness: float = 0.0
+    #: The same for what is left of its priority, by its hotness and by the like findings that are ranked above it.
+    least_worth: float = 0.2
     needs_profile: bool = False
     #: A defect matters wherever it is. Anything else matters as far as its line runs.
     is_defect: bool = False
@@ -31,6 +33,7 @@ TOPICS = {
         "What burnish cc changes, beyond what clang does.",
         "Build with burnish-cc to get this.",
         least_priority=0.4,
+        least_hotness=0.5,
     ),
     "leak": Topic("Leak", "A path on which a block loses its last pointer.", is_defect=True),
     "quadratic": Topic("Quadratic", "A loop that goes through the same data in each iteration.", is_defect=True),
@@ -73,6 +76,7 @@ TOPICS = {
         "Fault heat",
         "Where in a function a harmful bit flip is likeliest to fall.",
         "Harden this first, to remove that share of the harm; burnish analyze faults bounds the damage.",
+        least_worth=0,
     ),
     "profile": Topic("Profile", "A function that the profile does not fit."),
 }
@@ -86,4 +90,6 @@ def topic(finding: Finding) -> str:
 def describe(finding: Finding) -> Topic:
     """A kind of the user's own is described by the docstring of its class."""
     name = topic(finding)
-    return TOPICS.get(name) or Topic(name, (inspect.getdoc(type(finding)) or name).partition("\n")[0])
+    if name in TOPICS:
+        return TOPICS[name]
+    return Topic(name, (inspect.getdoc(type(finding)) or name).partition("\n")[0], least_worth=0)

@@ -6,13 +6,15 @@
 It goes by the types of structures, and so needs no path from the allocation to the destructor.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from burnish.analysis.access_paths import field_name
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.leaks import Leaks
 from burnish.analysis.heap.losses import LeakFinding, forgotten_member
+from burnish.ir.debuginfo import position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import PTR, StructType
@@ -21,13 +23,14 @@ from burnish.ir.values import NULL, ConstInt, Value
 
 class _Member(NamedTuple):
     structure: str
-    index: int
+    place: int
 
 
-class _Destructor(NamedTuple):
-    #: How many members it frees.
-    thoroughness: int
-    last_free: Instruction
+class _Owner(NamedTuple):
+    function: Function
+    parameter: Argument
+    #: By the instructions that give their addresses.
+    members: dict[Instruction, _Member]
 
 
 def forgotten_members(graph: CallGraph, leaks: Leaks) -> Iterator[tuple[Function, LeakFinding]]:
@@ -36,17 +39,17 @@ def forgotten_members(graph: CallGraph, leaks: Leaks) -> Iterator[tuple[Function
     for item in (item for function in graph.functions for item in leaks.body(function).cfg.index):
         if member := _member_at(item):
             addresses.setdefault(member, []).append(item)
-    destructors = _destructors(graph, leaks)
+    owners = cache(lambda: _owners(graph, leaks))
+    destructor_of = cache(lambda structure: _destructor(owners().get(structure, ()), leaks))
     for member, places in addresses.items():
-        if member.structure not in destructors:
-            continue
         uses = [(user, place) for place in places for user in leaks.body(place.block.function).users.get(place, ())]
         if not all(user.opcode in ("load", "store") and user.operands[-1] is place for user, place in uses):
             continue
         stores = [user for user, _ in uses if user.opcode == "store" and user.operands[0] is not NULL]
         if not stores or not all(leaks.hands_over(store) for store in stores):
             continue
-        end = destructors[member.structure].last_free
+        if (end := destructor_of(member.structure)) is None:
+            continue
         # A setter frees the old block, and a constructor its own on failure. Neither frees the last one.
         setters = {store.block.function for store in stores} - reachable([end.block.function], graph.callees)
         loads = (user for user, _ in uses if user.opcode == "load")
@@ -64,31 +67,33 @@ def _member_at(address: Value) -> _Member | None:
     return _Member(name, index.value) if is_named and isinstance(index, ConstInt) else None
 
 
-def _destructors(graph: CallGraph, leaks: Leaks) -> dict[str, _Destructor]:
-    """For each structure, the most thorough function that frees a parameter of that type, or several of its members."""
-    found: dict[str, _Destructor] = {}
+def _owners(graph: CallGraph, leaks: Leaks) -> dict[str, list[_Owner]]:
+    """For each structure, the parameters that point to one. A function that returns a pointer is no destructor."""
+    owners: dict[str, list[_Owner]] = {}
     for function in (each for each in graph.functions if each.result_type is not PTR):
-        body = leaks.body(function)
-        for parameter in (each for each in function.arguments if each.type is PTR):
-            members = {user: member for user in body.users.get(parameter, ()) if (member := _member_at(user))}
-            structures = {each.structure for each in members.values()}
-            if len(structures) != 1:
-                continue
-            loads = ((user, place) for place in members for user in body.users.get(place, ()) if user.opcode == "load")
-            frees = {members[place]: call for load, place in loads for call in leaks.frees_of(load, function)}
-            own = leaks.frees_of(parameter, function)
-            if own or (len(frees) > 1 and not _fills_members(members, leaks)):
-                destructor = _Destructor(len(frees) + bool(own), max([*own, *frees.values()], key=_place))
-                known = found.get(name := structures.pop(), destructor)
-                found[name] = max(known, destructor, key=lambda each: each.thoroughness)
-    return found
+        for parameter in function.arguments:
+            users = leaks.body(function).users.get(parameter, ())
+            members = {user: member for user in users if (member := _member_at(user)) and user.operands[0] is parameter}
+            if len(structures := {each.structure for each in members.values()}) == 1:
+                owners.setdefault(structures.pop(), []).append(_Owner(function, parameter, members))
+    return owners
+
+
+def _destructor(owners: Iterable[_Owner], leaks: Leaks) -> Instruction | None:
+    """The last `free` in the most thorough function that frees the structure, or several of its members."""
+    best, last_free = 0, None
+    for function, parameter, members in owners:
+        users = leaks.body(function).users
+        loads = ((user, place) for place in members for user in users.get(place, ()) if user.opcode == "load")
+        frees = {members[place]: call for load, place in loads for call in leaks.frees_of(load, function)}
+        own = leaks.frees_of(parameter, function)
+        is_destructor = own or (len(frees) > 1 and not _fills_members(members, leaks))
+        if is_destructor and len(frees) + bool(own) > best:
+            best, last_free = len(frees) + bool(own), max([*frees.values(), *own], key=position)
+    return last_free
 
 
 def _fills_members(addresses: dict[Instruction, _Member], leaks: Leaks) -> bool:
     users = (user for each in addresses for user in leaks.body(each.block.function).users.get(each, ()))
     stored = (user.operands[0] for user in users if user.opcode == "store")
     return any(value.type is PTR and isinstance(value, Instruction | Argument) for value in stored)
-
-
-def _place(call: Instruction) -> int:
-    return call.block.function.blocks.index(call.block)

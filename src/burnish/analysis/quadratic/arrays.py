@@ -24,11 +24,12 @@ def searched_up_to(cfg: CFG, loop: Loop) -> Instruction | None:
     if not any(isinstance(each, Instruction) and _compares_element(loop, each) for test in tests for each in test):
         return None
     rising = {each.phi for each in inductions(loop).values() if (each.stride or 0) > 0}
+    outer = loop.parent.header.phis if loop.parent else []
     for test in comparisons_in(cfg, loop):
         counter, limit = unconverted(test.left), unconverted(test.right)
-        if counter in rising and isinstance(limit, Instruction) and test.predicate[-2:] in ("lt", "ne"):
-            if limit.opcode == "load" or (loop.parent and limit in loop.parent.header.phis):
-                return limit
+        is_counted = counter in rising and test.predicate[-2:] in ("lt", "ne")
+        if is_counted and isinstance(limit, Instruction) and (limit.opcode == "load" or limit in outer):
+            return limit
     return None
 
 

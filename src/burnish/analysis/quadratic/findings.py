@@ -58,7 +58,7 @@ _WORDINGS = {
     Pattern.LIST_INDEX: _Wording("walks the list up to the index", "follow the links in the outer loop", 0.75),
     Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.3, True),
     Pattern.ARRAY_SHIFT: _Wording(
-        "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", 0.35, True
+        "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", 0.24, True
     ),
     Pattern.BUFFER_GROWTH: _Wording(
         "adds just the room needed, and so may copy the buffer",
@@ -69,6 +69,7 @@ _WORDINGS = {
 }
 #: For a walk that only code elsewhere repeats; for a call that an optimiser can hoist; for a small buffer.
 _IF_EXPORTED, _IF_HOISTED, _IF_SMALL = 0.45, 0.4, 0.09
+_IF_NOT_BY_NAME = 0.22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +115,8 @@ def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Tr
             finding = _finding(traversal, pattern, loop, _WORDINGS[pattern].priority)
             if pattern is Pattern.STRING_APPEND and _is_small(traversal):
                 finding = replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
+            if pattern in (Pattern.LIST_INSERT, Pattern.ARRAY_INSERT) and not traversal.is_by_name:
+                finding = replace(finding, priority=_IF_NOT_BY_NAME)
             is_read_only = all(effects_of(item).is_read_only for item in loop.instructions())
             if is_read_only and pattern is Pattern.STRING_LENGTH and not loop.defines(traversal.data.root):
                 message = finding.message.replace("quadratic:", "quadratic unless the compiler hoists the call:", 1)
@@ -147,7 +150,9 @@ class _Repetition:
             counter = inductions(loop).get(traversal.index) if traversal.index else None
             return Pattern.LIST_INDEX if is_fixed and counter and self._keeps_its_cells() else None
         if reach is Reach.ARRAY_SHIFT:
-            return Pattern.ARRAY_SHIFT if is_fixed else None
+            # From further away, the array is mostly another each time.
+            is_near = traversal.function in (self._cfg.function, self._traversals.graph.callee(traversal.at))
+            return Pattern.ARRAY_SHIFT if is_fixed and is_near and self._keeps_its_cells() else None
         if reach is Reach.ARRAY_SEARCH:
             if traversal.data.root in loop.header.phis and traversal.data.root.type is not PTR:
                 return Pattern.ARRAY_INSERT if self._is_counter(traversal.data.root) else None

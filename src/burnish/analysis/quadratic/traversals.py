@@ -33,6 +33,7 @@ from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import NULL, Constant, ConstInt, Value
 from burnish.semantics.effects import effects_of
 from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
 
 _MEASURES = ("strlen", "strrchr", "sscanf", "__isoc99_sscanf", "__isoc23_sscanf")
 _CONCATENATES = ("strcat", "strncat", "strlcat", "__strcat_chk", "__strncat_chk")
@@ -73,6 +74,8 @@ class Traversal:
     extends: bool = False
     index: Value | None = None
     link: int | None = None
+    #: A search that calls a function to compare, as for names. Those mostly come from the input, in any number.
+    is_by_name: bool = False
 
 
 class Traversals:
@@ -129,7 +132,7 @@ class Traversals:
         search = Traversal(
             Reach.ARRAY_SEARCH, access_path(count), entry, where, self.cfg.function, "the loop", fields_on(count)
         )
-        return self._continued(replace(search, extends=limit.opcode == "phi"))
+        return self._continued(replace(search, extends=limit.opcode == "phi", is_by_name=_has_call(loop)))
 
     def _raises(self, item: Instruction, count: AccessPath) -> bool:
         """Whether it adds to the number or pointer in that cell, itself or by a store of its callee."""
@@ -162,6 +165,7 @@ class Traversals:
         reach = Reach.LIST_INDEX if index else Reach.LIST_SEARCH if is_search else Reach.LIST_END
         fields = (walk.fields | {field_name(address)}) - {""}
         found = replace(walk, reach=reach, index=index, link=split_address(address)[1], fields=fields)
+        found = replace(found, is_by_name=_has_call(loop))
         nodes = {value for value, span in cursor.moved.items() if span}
         yield _with_index_resolved(replace(found, extends=self._links_to(nodes, found, loop)))
 
@@ -372,6 +376,10 @@ class Traversals:
             return True
         is_reached = bool(holders) or isinstance(data.root, Constant)
         return is_reached and not traversal.fields.isdisjoint(self._writes.of_call(call))
+
+
+def _has_call(loop: Loop) -> bool:
+    return any(item.site and not intrinsic_name(item) for item in loop.instructions())
 
 
 def _is_steady(step: Instruction) -> bool:
