@@ -221,7 +221,7 @@ def test_spaces_may_change_the_tokens(old, new):
         ("int n = __extension__(LINE);", False),
         ("int g(int n __attribute__((unused))) { return n; } int f(void) { return g(LINE); }", False),
         ("long g(int n, int a[][n]) { return sizeof *a; } long f(void) { return g(LINE, 0); }", False),
-        ('int h(int), g(int n) { return n; } int f(void) { int h(int) asm("g"); return h(LINE); }', False),
+        ('int h(int); int g(int n) { return n; } int f(void) { int h(int) asm("g"); return h(LINE); }', False),
         ("int table[] = {0, LINE, 0};", False),
         ("int f(void) { return (LINE); }", False),
     ],
