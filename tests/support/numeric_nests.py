@@ -16,12 +16,14 @@ from typing import NamedTuple
 from unittest import mock
 
 from burnish import api
+from burnish.analysis.polyhedral.dependences import tiling_guard
 from burnish.errors import Unsupported
-from burnish.passes.loop_nest import driver, parallel, selection, versions
+from burnish.passes.loop_nest import driver, parallel, selection, tile_search, versions
 from burnish.passes.loop_nest.plan import model, plan
 from burnish.passes.loop_nest.search import Choice
 from tests.support.compile import write
 from tests.support.innermost_loops import InnermostWriter
+from tests.support.stencils import StencilWriter
 
 _BURNISH_CC = Path(sysconfig.get_path("scripts"), "burnish-cc")
 _THREADS = {**os.environ, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
@@ -287,8 +289,9 @@ __attribute__((noinline)) void {name}{signature} {{
 
 
 def program(seeds: Iterable[int]) -> str:
-    """Odd seeds give innermost loops."""
-    writers = {seed: (InnermostWriter if seed % 2 else _Writer)(seed) for seed in seeds}
+    """Odd seeds give innermost loops, but for one in four, which gives a stencil."""
+    kinds = [_Writer, InnermostWriter] * 3 + [_Writer, StencilWriter]
+    writers = {seed: kinds[seed % len(kinds)](seed) for seed in seeds}
     kernels = "".join(writer.function(f"kernel{seed}") for seed, writer in writers.items())
     calls = "".join(f"  run_{writer.type}({seed}, kernel{seed});\n" for seed, writer in writers.items())
     types = sorted({writer.type for writer in writers.values()})
@@ -302,6 +305,8 @@ def without_cost_model() -> Iterator[None]:
 
     def any_choice(search, nest):
         chance = random.Random(search.cfg.function.name)
+        if chance.random() < 0.8 and _any_tiles(search, nest):
+            return [], 1
         loops = [loop for loop in search.cfg.loops if loop.header in nest]
         for loop in sorted(loops, key=lambda each: chance.random() + (not each.children) / 2):
             with suppress(Unsupported):
@@ -315,7 +320,8 @@ def without_cost_model() -> Iterator[None]:
         return [], 1
 
     with (
-        mock.patch.object(selection, "_best", any_choice),
+        mock.patch.multiple(selection, _best=any_choice, choose_tiles=_any_tiles),
+        mock.patch.multiple(tile_search, _LEAST_SWEEP=0, _LEAST_TILE=0),
         mock.patch.object(driver, "wanted", _is_kernel),
         mock.patch.multiple(parallel, _LEAST_WORK=1, _LEAST_ITERATIONS=2),
     ):
@@ -324,6 +330,18 @@ def without_cost_model() -> Iterator[None]:
 
 def _is_kernel(function, options):
     return function.name.startswith("kernel")
+
+
+def _any_tiles(search, loop):
+    chance = random.Random(search.cfg.function.name)
+    with suppress(Unsupported):
+        nest = model(search.cfg, loop)
+        for tiling in tile_search.tilings(nest, chance.choice([2, 3, 8]), chance.choice([1, 2, 5, 16])):
+            with suppress(Unsupported):
+                guard = tiling_guard(tiling)
+                if chance.random() < 0.2 or any(guard.holds(each.symbols(nest, True)) for each in search.samples):
+                    return tile_search.TileChoice(tiling, guard)
+    return None
 
 
 def _any_plan(cfg, loop, chance):

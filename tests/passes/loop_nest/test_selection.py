@@ -36,6 +36,14 @@ def test_a_latency_bound_nest_runs_in_lock_step(tmp_path, body, how):
     assert remark.applied and how in remark.message and "lock step" in remark.proof
 
 
+def test_a_stencil_is_tiled_only_if_it_can_outgrow_the_cache(tmp_path):
+    sweep = "for (int i = 1; i < {2}; i++) for (int j = 0; j < {2}; j++) "
+    sweep += "{0}[i*{2}+j] = {1}[i*{2}-{2}+j] + {1}[i*{2}+{2}+j];"
+    for size, proofs in (("m", ["tiling"]), ("100", [])):
+        body = f"for (int t = 0; t < n; t++) {{ {sweep.format('a', 'b', size)} {sweep.format('b', 'a', size)} }}"
+        assert [each.proof for each in remarks(tmp_path, body) if each.applied] == proofs
+
+
 def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):
     assert not remarks(tmp_path, "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i*m+j] = a[i*m+j] * b[j];")
 

@@ -6,10 +6,11 @@ from itertools import accumulate, product
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.polyhedral.conditions import FALSE, Conditions, Domain, RuntimeGuard, is_at_most
-from burnish.analysis.polyhedral.nest import ERRNO, LANE, Access, Assumption, Nest
+from burnish.analysis.polyhedral.nest import ERRNO, LANE, LARGEST, Access, Assumption, Nest
 from burnish.analysis.polyhedral.overlap import Pairs, require_apart
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial, is_counter
 from burnish.analysis.polyhedral.schedule import Schedule, Stage
+from burnish.analysis.polyhedral.tiling import Tiling
 from burnish.errors import Unsupported
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Instruction
@@ -32,6 +33,11 @@ def guard_of(schedule: Schedule, times: Times) -> RuntimeGuard:
 def independence_guard(nest: Nest, count: Polynomial) -> RuntimeGuard:
     """Under it, the loop goes on after each of its next `count` iterations, and those may run in any order."""
     return _Independence(nest, count).guard()
+
+
+def tiling_guard(tiling: Tiling) -> RuntimeGuard:
+    """Under it, the loop goes on after each lane, and the lanes may run tile by tile."""
+    return _Tiles(tiling).guard()
 
 
 def path_guard(nest: Nest) -> RuntimeGuard:
@@ -279,6 +285,25 @@ class _Independence(_Dependences):
     def _reversals(self, first: _Instances, second: _Instances) -> Iterator[list[Polynomial]]:
         is_parameter = first.access.writes and second.access.instruction in self._nest.invariant_loads
         yield [] if is_parameter else [_gap(LANE) - 1]
+
+
+class _Tiles(_Dependences):
+    """Within a tile the source's order holds. So only an instance with a lower position can overtake another."""
+
+    def __init__(self, tiling: Tiling) -> None:
+        super().__init__(Schedule(tiling.nest, tiling.lanes), {})
+        self._tiling, self._continuing = tiling, Polynomial.of(tiling.lanes - 1)
+        self._conditions.require(-tiling.extent + LARGEST)
+
+    def _reversals(self, first: _Instances, second: _Instances) -> Iterator[list[Polynomial]]:
+        a, b = first.access, second.access
+        own, other = self._tiling.part_of(a.block), self._tiling.part_of(b.block)
+        if a.writes and (other is None or b.instruction in self._nest.invariant_loads):
+            # A load between the parts is made again for each tile.
+            yield []
+        elif own is not None and other is not None:
+            later = self._tiling.position(other).renamed({counter: counter + _SECOND for counter in self._domain})
+            yield [_gap(LANE) - (0 if own < other else 1), self._tiling.position(own) - later - 1]
 
 
 def object_size(nest: Nest, address: Polynomial | None) -> int | None:

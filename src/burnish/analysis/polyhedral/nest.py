@@ -164,6 +164,10 @@ class Nest:
         (test,) = comparisons_on(latch, self.loop.header)
         return _first_failure(*self._slack(test, latch, self.loop.header), LANE)
 
+    def step(self, phi: Instruction, inner: Loop) -> Polynomial:
+        """Of a phi in the header of an inner loop. It may add to the assumptions."""
+        return self._read(phi).coefficient(self.counters[inner])
+
     def is_counted(self, inner: Loop) -> bool:
         return self.last[self.counters[inner]] is not _ENDLESS
 

@@ -7,23 +7,22 @@ The guard shows that the loop goes on after each of those iterations, and that n
 both only read it. `runtime/parallel.c` is trusted to run each iteration once.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.dependences import independence_guard
-from burnish.analysis.polyhedral.nest import LANE, Nest, is_hint, is_pure
+from burnish.analysis.polyhedral.nest import Nest, is_hint
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.patterns import (
-    counter_of,
     matched,
-    promises_less,
     require_harmless,
     require_jump,
     start_and_step,
 )
 from burnish.checker.loop_nest.prefix import Prefix
-from burnish.checker.side_conditions import adds_no_metadata, is_bare, require_well_formed, same_operation
+from burnish.checker.loop_nest.restart import check_restart
+from burnish.checker.side_conditions import is_bare, require_well_formed, same_operation
 from burnish.checker.witness import Rejected, require
 from burnish.errors import Unsupported
 from burnish.ir.attributes import Attributes
@@ -99,14 +98,7 @@ class ParallelLoop(Prefix):
         is_whole = input_count is const_int(I64, len(inputs)) and all(each.type in (I64, PTR) for each in inputs)
         require(worker is self.worker.symbol and is_whole, "the threads are started wrongly")
         require_harmless(self.fork, but=[call])
-        require_jump(self.fork, self.guards[0])
-        outline = _Outline(self, nest, inputs)
-        for phi, induction in nest.inductions.items():
-            start, step = start_and_step(phi.type, self.phis[phi].incoming(self.fork), count)
-            is_right = start is self.phis[phi] and guard.polynomial(step) == induction.coefficient(LANE)
-            require(is_right, "an induction variable has the wrong step")
-            outline.require_start(phi, start, step)
-        outline.check()
+        _Outline(self, nest, inputs).check(self._check_advance(nest, self.fork, count, guard))
         guard.require_safe_loads()
         guard.require_established(independence_guard(nest, guard.polynomial(count)), self.fork)
         return [[self.fork]]
@@ -128,60 +120,22 @@ class _Outline:
         require_well_formed(CFG(self._worker))
         self._slots: set[Instruction] = set()
 
-    def require_start(self, phi: Instruction, start: Value, step: Value) -> None:
-        """`start` and `step` are values of the target."""
-        own = self._map.instruction(phi)
-        require(own.opcode == "phi" and self._worker.entry in own.targets, "the worker starts wrongly")
-        own_start, own_step = start_and_step(phi.type, own.incoming(self._worker.entry), self._worker.arguments[1])
-        self._require_passed(start, own_start)
-        self._require_passed(step, own_step)
-
-    def check(self) -> None:
-        loop, latch, copy = self._nest.loop, self._map.block(self._nest.body.latch), self._map.block
-        header, branch = copy(loop.header), latch.terminator
-        require(branch.opcode == "br" and list(branch.targets[1:]) == [header], "the worker's loop does not close")
-        end = branch.targets[0]
-        blocks = [self._worker.entry, *map(copy, loop.blocks), end]
+    def check(self, steps: Mapping[Instruction, Value]) -> None:
+        """Of the induction variables, as values of the target."""
+        loop, entry, (_, first, count) = self._nest.loop, self._worker.entry, self._worker.arguments
+        copy = self._witness.value_map.value
+        whole = Body(self._nest.body.cfg, loop)
+        made = check_restart(whole, loop, self._map, entry, lambda own, other: self._require_passed(copy(own), other))
+        blocks = [entry, *made.blocks, made.after]
         require(len(set(blocks)) == len(blocks) == len(self._worker.blocks), "the blocks do not correspond")
-        require([item.opcode for item in end.instructions] == ["ret"], "the worker does not return")
-        require_jump(self._worker.entry, header)
-        _, last = counter_of(header, latch, branch)
-        count, one = matched(last, "sub", 2)
-        require(
-            count is self._worker.arguments[2] and one is const_int(I64, 1), "the worker runs too long or too short"
-        )
-        require(adds_no_metadata(self._nest.body.latch.terminator, branch), "an instruction changed")
-        for block in loop.blocks:
-            own = [
-                item
-                for item in block.instructions
-                if not is_hint(item) and item is not self._nest.body.latch.terminator
-            ]
-            copies = list(map(self._map.instruction, own))
-            effects = [item for item in copy(block).instructions if item is not branch and not is_pure(item)]
-            require(effects == [item for item in copies if not is_pure(item)], "an instruction is missing or new")
-            for source, target in zip(own, copies, strict=True):
-                self._require_copy(source, target)
-        require_harmless(self._worker.entry, but=self._slots)
-
-    def _require_copy(self, source: Instruction, target: Instruction) -> None:
-        loop, copy = self._nest.loop, self._map.block
-        is_kept = adds_no_metadata(source, target) if source.is_terminator else promises_less(source, target)
-        require(
-            same_operation(source, target) and is_kept and target.block is copy(source.block), "an instruction changed"
-        )
-        if source.opcode == "phi":
-            arrivals = [each for each in zip(source.operands, source.targets, strict=True) if each[1] in loop]
-            require(all(copy(block) in target.targets for _, block in arrivals), "a phi takes the wrong value")
-            pairs = [(value, target.incoming(copy(block))) for value, block in arrivals]
-        else:
-            require(list(map(copy, source.targets)) == list(target.targets), "a branch has the wrong target")
-            pairs = list(zip(source.operands, target.operands, strict=True))
-        for own, other in pairs:
-            if loop.defines(own):
-                require(other is self._map.value(own), "an instruction has the wrong operand")
-            else:
-                self._require_passed(self._witness.value_map.value(own), other)
+        require([item.opcode for item in made.after.instructions] == ["ret"], "the worker does not return")
+        require_jump(entry, self._map.block(loop.header))
+        require(matched(made.last, "sub", 2) == [count, const_int(I64, 1)], "the worker runs too long or too short")
+        for phi, value in made.starts.items():
+            start, step = start_and_step(phi.type, value, first)
+            self._require_passed(self._witness.phis[phi], start)
+            self._require_passed(steps[phi], step)
+        require_harmless(entry, but=self._slots)
 
     def _require_passed(self, outside: Value, inside: Value) -> None:
         """A value of the target, which is computed before the loop, is this value of the worker."""

@@ -68,7 +68,11 @@ def negated(mask: Value) -> Value:
 
 
 def require_jump(block: Block, target: Block) -> None:
-    require(block.terminator.opcode == "br" and list(block.successors) == [target], "a branch has the wrong target")
+    require_branch(block, target)
+
+
+def require_branch(block: Block, *targets: Block) -> None:
+    require(block.terminator.opcode == "br" and tuple(block.successors) == targets, "a branch has the wrong target")
 
 
 def promises_less(source: Instruction, target: Instruction) -> bool:

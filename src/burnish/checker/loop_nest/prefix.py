@@ -11,11 +11,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from burnish.analysis.polyhedral.body import Body
-from burnish.analysis.polyhedral.nest import Nest
+from burnish.analysis.polyhedral.nest import LANE, Nest
 from burnish.checker.loop_nest.group import GroupCheck
 from burnish.checker.loop_nest.guard import GuardReader
 from burnish.checker.loop_nest.guarded_loop import GuardedLoop
-from burnish.checker.loop_nest.patterns import require_harmless, require_jump
+from burnish.checker.loop_nest.patterns import require_harmless, require_jump, start_and_step
 from burnish.checker.loop_nest.probe import check_votes
 from burnish.checker.loop_nest.winner import WinnerCheck
 from burnish.checker.loop_nest.witness import Group, Winner
@@ -34,6 +34,16 @@ class Prefix(GuardedLoop):
 
     def _copy(self, value: Value) -> Value:
         return self.phis.get(value) or self.value_map.value(value)
+
+    def _check_advance(self, nest: Nest, end: Block, count: Value, guard: GuardReader) -> dict[Instruction, Value]:
+        """A group ends by moving each induction variable on by `count` steps. Gives those steps."""
+        require_jump(end, self.guards[0])
+        steps = {}
+        for phi, induction in nest.inductions.items():
+            start, steps[phi] = start_and_step(phi.type, self.phis[phi].incoming(end), count)
+            is_right = start is self.phis[phi] and guard.polynomial(steps[phi]) == induction.coefficient(LANE)
+            require(is_right, "an induction variable has the wrong step")
+        return steps
 
     def _check_source_kept(self, nest: Nest) -> tuple[Block, Block]:
         source, loop = self.header.function, nest.loop

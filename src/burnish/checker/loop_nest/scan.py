@@ -11,7 +11,14 @@ from burnish.analysis.polyhedral.finiteness import least_immoderate
 from burnish.analysis.polyhedral.nest import LANE, Access
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.checker.loop_nest.guard import GuardReader
-from burnish.checker.loop_nest.patterns import counter_of, is_harmless, matched, require_jump, start_and_step
+from burnish.checker.loop_nest.patterns import (
+    counter_of,
+    is_harmless,
+    matched,
+    require_branch,
+    require_jump,
+    start_and_step,
+)
 from burnish.checker.loop_nest.witness import Scan
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Block, Instruction
@@ -25,7 +32,7 @@ def check_scan(schedule: Schedule, scan: Scan, guard: GuardReader, group: Block,
     require(set(scan.rows) == set(rows), "a scan reads the wrong rows")
     lane, last = counter_of(scan.next_lane, scan.latch, scan.latch.terminator)
     require(last is const_int(I64, schedule.lanes - 1), "a scan does not run once for each lane")
-    require(list(scan.latch.terminator.targets) == [group, scan.next_lane], "a branch has the wrong target")
+    require_branch(scan.latch, group, scan.next_lane)
     loads = []
     for is_shared, first, end in ((True, scan.start, scan.next_lane), (False, scan.next_lane, scan.latch)):
         sources = [source for source, row in rows.items() if row.is_shared == is_shared]
@@ -33,8 +40,8 @@ def check_scan(schedule: Schedule, scan: Scan, guard: GuardReader, group: Block,
         require_jump(first, chain[0])
         for source, following in zip(sources, chain[1:], strict=True):
             loop, verdict = scan.rows[source]
-            require(list(loop.terminator.targets) == [verdict, loop], "a branch has the wrong target")
-            require(list(verdict.terminator.targets) == [fallback, following], "a branch has the wrong target")
+            require_branch(loop, verdict, loop)
+            require_branch(verdict, fallback, following)
             loads.append(_checked_load(rows[source].access, loop, verdict))
             _check_address(rows[source], loads[-1], None if is_shared else lane, guard)
     blocks = [scan.start, scan.next_lane, scan.latch, *(block for pair in scan.rows.values() for block in pair)]
@@ -47,7 +54,6 @@ def _checked_load(access: Access, loop: Block, verdict: Block) -> Instruction:
     """The magnitude of a number that is not moderate carries into the sign bit, and the loop gathers the carries."""
     word = IntType(8 * access.size)
     sign = 1 << word.bits - 1
-    require(verdict.terminator.opcode == "br", "a branch has the wrong target")
     gathered, nothing = matched(verdict.terminator.operands[0], "icmp", 2, "slt")
     earlier, carried = matched(gathered, "or", 2)
     magnitude, excess = matched(carried, "add", 2)

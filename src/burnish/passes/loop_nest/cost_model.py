@@ -80,7 +80,7 @@ class Costs:
     """Of one run of a nest's loop, in cycles."""
 
     def __init__(self, nest: Nest, machine: VectorUnit, sample: SampleSizes) -> None:
-        self._nest, self._machine, self._sample = nest, machine, sample
+        self.nest, self._machine, self.sample = nest, machine, sample
         body = nest.body
         self._layout = body.cfg.function.module.layout
         self._trips = {inner: max(sample.estimate(nest, nest.last[k]) + 1, 1) for inner, k in nest.counters.items()}
@@ -100,7 +100,7 @@ class Costs:
     def element_bytes(self) -> int:
         """Of the widest data in the innermost loops."""
         values = (item for loop, code in self._code.items() if not loop.children for item in code)
-        data = (item for item in values if item in self._nest.accesses or isinstance(item.type, FloatType))
+        data = (item for item in values if item in self.nest.accesses or isinstance(item.type, FloatType))
         return max(map(self._bytes, data), default=4)
 
     @cached_property
@@ -119,8 +119,8 @@ class Costs:
     @property
     def is_predictable(self) -> bool:
         """With table look-ups or early exits, only the latency of floating point is a sure cause of slowness."""
-        unsure = {self._nest.body.cfg.loop_of[each.block] for each in self._nest.accesses.values() if not each.address}
-        unsure.update(inner for inner in self._trips if self._nest.early_exits(inner))
+        unsure = {self.nest.body.cfg.loop_of[each.block] for each in self.nest.accesses.values() if not each.address}
+        unsure.update(inner for inner in self._trips if self.nest.early_exits(inner))
         return all(any(map(_is_ordered, self._cycles(loop))) for loop in unsure if not loop.children)
 
     @cached_property
@@ -130,7 +130,7 @@ class Costs:
         LLVM tests for overlap only once, keeps the order of the accesses, peels nothing, and takes an early exit only
         without stores.
         """
-        nest = self._nest
+        nest = self.nest
         accesses = list(nest.accesses.values())
         if nest.body.is_prefix:
             return any(each.writes for each in accesses) and (bool(nest.votes) or needs_reordering(nest))
@@ -145,7 +145,7 @@ class Costs:
         if len(self._trips) != 1 or not all(self._latency[inner] for inner in self._trips):
             return False
         (inner,) = self._trips
-        places = [(each, each.address) for each in self._nest.accesses.values() if each.address and each.block in inner]
+        places = [(each, each.address) for each in self.nest.accesses.values() if each.address and each.block in inner]
         stored = {address - address.offset for each, address in places if each.writes}
         read = {address - address.offset for each, address in places if not each.writes}
         return any(a.pointers == b.pointers and a.coefficient(LANE) for a in stored for b in read)
@@ -160,8 +160,8 @@ class Costs:
 
     def _group(self, plan: NestPlan, jam: Jam) -> float:
         schedule = plan.schedule
-        total: float = _GUARD + _GUARD_PER_ACCESS * sum(map(jam.copies, self._nest.accesses))
-        if not self._nest.loop.children:
+        total: float = _GUARD + _GUARD_PER_ACCESS * sum(map(jam.copies, self.nest.accesses))
+        if not self.nest.loop.children:
             total = _GUARD / 2
         for row in schedule.premises.rows:
             total += self._scan(row.access) * (1 if row.is_shared else plan.lanes) * jam.lanes
@@ -172,30 +172,30 @@ class Costs:
             if together:
                 total += self._runs(loop) * self._lockstep_iteration(loop, together, plan, jam)
             if (split := schedule.split_loop) and loop.header in split:
-                last = self._nest.last[self._nest.counters[split]]
+                last = self.nest.last[self.nest.counters[split]]
                 left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2 + schedule.skew * (plan.lanes - 1)
                 alone *= min(left / self._trips[split] + schedule.may_stop_early * plan.lanes / 64, 1)
             if apart:
                 total += (
-                    alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self._nest.loop))
+                    alone * plan.lanes * jam.lanes * (self._plain_iteration(loop, apart) + (loop is self.nest.loop))
                 )
         return total
 
     def _scan(self, access: Access) -> float:
-        loop = self._nest.body.cfg.loop_of[access.block]
-        is_contiguous = self._stride(access, self._nest.counters.get(loop, LANE)) == access.size
+        loop = self.nest.body.cfg.loop_of[access.block]
+        is_contiguous = self._stride(access, self.nest.counters.get(loop, LANE)) == access.size
         issue = _SCAN * access.size / self._machine.vector_bytes if is_contiguous else _SCAN
         return _LOOP_START + self._runs(loop) * max(issue, 0 if is_contiguous else self._lines(access, loop, 1, 1))
 
     def _runs(self, loop: Loop) -> int:
         """Its iterations in one of the nest's loop."""
-        return prod(self._trips[each] for each in self._nest.body.loops_around(loop.header))
+        return prod(self._trips[each] for each in self.nest.body.loops_around(loop.header))
 
     def _plain_iteration(self, loop: Loop, code: list[Instruction]) -> float:
         uses = Counter(_unit(item) for item in code if item.block not in self._arms)
         rare = Counter(_unit(item) for item in code if item.block in self._arms)
         lanes = self._clang_lanes(loop)
-        memory = sum(self._lines(self._nest.accesses[item], loop, 1, 1) for item in code if item in self._nest.accesses)
+        memory = sum(self._lines(self.nest.accesses[item], loop, 1, 1) for item in code if item in self.nest.accesses)
         latency = self._latency[loop] if lanes == 1 else 0
         issue = _issue(uses) + _ARM_RUNS * (_issue(uses + rare) - _issue(uses))
         return self._iteration(loop, issue / lanes, latency * (_ARM_RUNS if rare else 1), memory, uses.total())
@@ -207,7 +207,7 @@ class Costs:
             if item in plan.schedule.sunk:
                 continue
             copies = jam.copies(item) * self._copies(item, plan)
-            access = self._nest.accesses.get(item)
+            access = self.nest.accesses.get(item)
             if item in plan.forwarded or (plan.vectorised and item in plan.varying and not plan.has_vector_form(item)):
                 uses["shuffle"] += copies
             if access and plan.schedule.mask_of(item.block):
@@ -215,9 +215,9 @@ class Costs:
                 is_uniform = item not in plan.varying and not access.writes
                 uses["shuffle"] += _MASK * (copies if is_native or is_uniform else plan.lanes * jam.lanes)
                 uses["store"] += _MASKED_STORE * copies * access.writes
-            if access and plan.has_vector_form(item) and self._nest.direction(access) < 0:
+            if access and plan.has_vector_form(item) and self.nest.direction(access) < 0:
                 uses["shuffle"] += copies
-            if item.opcode == "phi" and self._nest.body.is_prefix:
+            if item.opcode == "phi" and self.nest.body.is_prefix:
                 uses["shuffle"] += 2 * copies
             elif item.opcode == "phi" and item.block is not loop.header:
                 uses["shuffle"] += copies * (item.block in plan.schedule.conditionals)
@@ -231,14 +231,14 @@ class Costs:
         spilled = max(live + 3 - self._machine.registers, 0)
         uses.update(load=spilled, store=spilled)
         lanes = 1 if plan.vectorised else self._clang_lanes(loop)
-        if lanes > 1 and loop is not self._nest.loop and self._nest.last[self._nest.counters[loop]].offset < _LONG_ROW:
+        if lanes > 1 and loop is not self.nest.loop and self.nest.last[self.nest.counters[loop]].offset < _LONG_ROW:
             # LLVM's tests for overlap grow with the jam, and only a row that is known to be long repays them.
             return plan.lanes * jam.lanes * self._plain_iteration(loop, code)
         latency = self._latency[loop] * (lanes == 1) + _FORWARDING_LATENCY * bool(spilled)
         return self._iteration(loop, _issue(uses) / lanes, latency, memory, uses.total())
 
     def _iteration(self, loop: Loop, issue: float, latency: float, memory: float, size: int) -> float:
-        if loop is self._nest.loop:
+        if loop is self.nest.loop:
             return max(issue, latency, memory)
         trips = self._trips[loop]
         return max(issue, latency * min(trips * size / _WINDOW, 1), memory) + _LOOP_START / trips
@@ -252,7 +252,7 @@ class Costs:
 
     def _is_forwarded(self, access: Access, plan: NestPlan) -> bool:
         """All lanes use one place in turn, so LLVM keeps it in a register."""
-        stores = (each for each in self._nest.accesses.values() if each.writes and each.block is access.block)
+        stores = (each for each in self.nest.accesses.values() if each.writes and each.block is access.block)
         is_stored = any(each.address == access.address for each in stores)
         return is_stored and access.address is not None and not access.address.coefficient(LANE)
 
@@ -260,8 +260,8 @@ class Costs:
         """The cycles spent on new cache lines in one iteration of `loop`. A store finds those of its load."""
         if access.address is None or access in self._followers or self._footprint(access) <= _FIRST_CACHE:
             return 0
-        step, across = (self._stride(access, each) for each in (self._nest.counters.get(loop, LANE), LANE))
-        if loop is self._nest.loop:
+        step, across = (self._stride(access, each) for each in (self.nest.counters.get(loop, LANE), LANE))
+        if loop is self.nest.loop:
             return lanes * (_STRIDED_LINE if step >= _LINE else _STREAMED_LINE * step / _LINE)
         if step >= _LINE:
             # On a diagonal, each lane finds the line that its neighbour had an iteration ago.
@@ -275,24 +275,24 @@ class Costs:
     def _followers(self) -> set[Access]:
         """The accesses that are next to an earlier one of their loop."""
         first: dict[object, Access] = {}
-        for each in self._nest.accesses.values():
+        for each in self.nest.accesses.values():
             if each.address:
                 place = each.address - each.address.offset, round(each.address.offset / _LINE)
-                first.setdefault((place, self._nest.body.cfg.loop_of[each.block]), each)
-        return set(self._nest.accesses.values()) - set(first.values())
+                first.setdefault((place, self.nest.body.cfg.loop_of[each.block]), each)
+        return set(self.nest.accesses.values()) - set(first.values())
 
     def _footprint(self, access: Access) -> int:
         """The bytes that one run of the nest's loop touches."""
-        trips = {LANE: self.trips} | {self._nest.counters[inner]: count for inner, count in self._trips.items()}
+        trips = {LANE: self.trips} | {self.nest.counters[inner]: count for inner, count in self._trips.items()}
         return access.size * prod(trips[each] for each in access.address.counters) if access.address else 0
 
     def _stride(self, access: Access, counter: str) -> int:
-        return abs(self._sample.estimate(self._nest, access.address.coefficient(counter))) if access.address else _LINE
+        return abs(self.sample.estimate(self.nest, access.address.coefficient(counter))) if access.address else _LINE
 
     def _clang_lanes(self, loop: Loop) -> int:
         """How wide LLVM's vectoriser is likely to make the loop. In doubt it is taken to succeed."""
-        code, counter = self._code[loop], self._nest.counters.get(loop, LANE)
-        accesses = [self._nest.accesses[item] for item in code if item in self._nest.accesses]
+        code, counter = self._code[loop], self.nest.counters.get(loop, LANE)
+        accesses = [self.nest.accesses[item] for item in code if item in self.nest.accesses]
         cycles = self._cycles(loop)
         steps = {item.opcode for item in cycles}
         is_ordered = any(map(_is_ordered, cycles)) or ("mul" in steps and not steps.isdisjoint(["add", "xor"]))
@@ -303,14 +303,14 @@ class Costs:
         is_ordered |= any(each.instruction.site for each in accesses)
         if loop.children or len(loop.exits) > 1 or is_ordered or not is_plain:
             return 1
-        if self.defeats_clang if loop is self._nest.loop else self._feeds_itself(loop, accesses):
+        if self.defeats_clang if loop is self.nest.loop else self._feeds_itself(loop, accesses):
             return 1
         return max(self._machine.vector_bytes // max((each.size for each in accesses), default=4), 1)
 
     def _feeds_itself(self, loop: Loop, accesses: list[Access]) -> bool:
         """Whether an invariant load reads what the loop stores, which LLVM's run-time checks refuse."""
-        counter, trips = self._nest.counters.get(loop, LANE), self._trips.get(loop, self.trips)
-        symbols = self._sample.symbols(self._nest, at_start=True)
+        counter, trips = self.nest.counters.get(loop, LANE), self._trips.get(loop, self.trips)
+        symbols = self.sample.symbols(self.nest, at_start=True)
         for load in accesses:
             if not load.writes and load.address and not load.address.coefficient(counter):
                 for store, address in ((each, each.address) for each in accesses if each.writes and each.address):
@@ -321,7 +321,7 @@ class Costs:
 
     def _working(self) -> list[Instruction]:
         """Without the arithmetic of affine addresses and counters, which strength reduction makes nearly free."""
-        nest = self._nest
+        nest = self.nest
 
         def inputs(item: Instruction) -> list[Instruction]:
             is_affine = item in nest.accesses and nest.accesses[item].address and item.site is None
@@ -348,8 +348,8 @@ class Costs:
 
     def _reloads(self, loop: Loop) -> list[tuple[Instruction, Instruction]]:
         """Pairs of a store and a load that reads its value in the next iteration."""
-        counter = self._nest.counters.get(loop, LANE)
-        accesses = [self._nest.accesses[item] for item in self._code[loop] if item in self._nest.accesses]
+        counter = self.nest.counters.get(loop, LANE)
+        accesses = [self.nest.accesses[item] for item in self._code[loop] if item in self.nest.accesses]
         ahead = {each: each.address + each.address.coefficient(counter) for each in accesses if each.address}
         loads, stores = ([each for each in ahead if each.writes == writes] for writes in (False, True))
         return [(a.instruction, b.instruction) for a in stores for b in loads if a.address == ahead[b]]

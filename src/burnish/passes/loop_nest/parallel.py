@@ -12,7 +12,7 @@ from operator import mul
 from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.conditions import Conditions, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import independence_guard
-from burnish.analysis.polyhedral.nest import LANE, Nest, is_hint
+from burnish.analysis.polyhedral.nest import LANE, Nest
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
 from burnish.checker.loop_nest.parallel import (
     REPEATABLE,
@@ -34,12 +34,15 @@ from burnish.ir.model import Argument, Block, Function, Instruction, ValueMap
 from burnish.ir.types import I64, PTR, VOID, FloatType, IntType
 from burnish.ir.values import Constant, Value, const_int
 from burnish.options import Options
-from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
+from burnish.pass_manager import Context, Place, Proposal, Revision, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
 from burnish.passes.loop_nest.guards import GuardWriter, advanced
 from burnish.passes.loop_nest.plan import model
 from burnish.passes.loop_nest.prefix import split_phis
+from burnish.passes.loop_nest.restart import restart
 from burnish.passes.loop_nest.sample import SampleSizes, samples
+from burnish.passes.loop_nest.search import Search
+from burnish.passes.loop_nest.tile_search import choose_tiles
 from burnish.passes.loop_nest.transform import write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import copied
 
@@ -56,7 +59,7 @@ def wanted(function: Function, options: Options) -> bool:
 def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
     if WORKER in function.attributes:
         return
-    tracked = TrackedFunction(function, context)
+    tracked, machine = TrackedFunction(function, context), VectorUnit.of(function)
     pending = tracked.note(loop.header for loop in CFG.of(function).loops if loop.children)
     while pending:
         header, cfg = next(iter(pending)), CFG.of(tracked.function)
@@ -66,11 +69,19 @@ def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
         try:
             revision = _revise(*_analyse(cfg, loop))
         except Unsupported as error:
-            yield _remark(loop, f"this loop stays on one thread because of {error}", applied=False)
+            if machine and choose_tiles(Search(cfg, machine), loop):
+                _settle(loop, pending)
+                yield _remark(loop, "this nest stays on one thread, since memory limits it until it is tiled", False)
+            else:
+                yield _remark(loop, f"this loop stays on one thread because of {error}", applied=False)
             continue
-        for block in loop.blocks:
-            pending.pop(block, None)
+        _settle(loop, pending)
         yield from tracked.propose(revision, [_remark(loop, "this loop now runs on several threads", applied=True)])
+
+
+def _settle(loop: Loop, pending: dict[Place, None]) -> None:
+    for block in loop.blocks:
+        pending.pop(block, None)
 
 
 def _remark(loop: Loop, message: str, applied: bool) -> Remark:
@@ -123,7 +134,7 @@ def _revise(nest: Nest, guard: RuntimeGuard) -> Revision:
     first_guards = write_path_guard(nest, dispatch, resume, writer)
     outliner = _Outliner(nest, value_map, Builder(fork))
     steps = {phi: writer.value(each.coefficient(LANE)) for phi, each in nest.inductions.items()}
-    outliner.outline({phi: (phis[phi], step) for phi, step in steps.items()})
+    outlined = outliner.outline({phi: (phis[phi], step) for phi, step in steps.items()})
     require_no_thread_locals(outliner.worker)
     builder, iterations = Builder(fork), writer.value(left)
     runtime, inputs = function.module.declare(RUNTIME, RUNTIME_SIGNATURE), outliner.inputs
@@ -134,7 +145,7 @@ def _revise(nest: Nest, guard: RuntimeGuard) -> Revision:
     worthwhile = [frozenset([left - _LEAST_ITERATIONS]), frozenset([_work(nest) - _LEAST_WORK])]
     guards = first_guards + write_guards([(guard, worthwhile)], [fork], first_guards[-1], resume, writer)
     places = (value_map, loop.header, guards, phis, resume)
-    witness = ParallelLoop(*places, nest.body.untaken, fork, outliner.worker, outliner.outlined)
+    witness = ParallelLoop(*places, nest.body.untaken, fork, outliner.worker, outlined)
     return Revision([Step(function, witness)], [value_map], helpers=[outliner.worker])
 
 
@@ -150,58 +161,28 @@ class _Outliner:
         attributes = worker_attributes(source)
         self.worker = Function(source.module, name, VOID, arguments, keywords=("internal",), attributes=attributes)
         self._entry = Builder(self.worker.add_block("entry"))
-        self.outlined = ValueMap()
         self.inputs: list[Value] = []
         self._passed: dict[Value, Value] = {}
 
-    def outline(self, inductions: dict[Instruction, tuple[Value, Value]]) -> None:
+    def outline(self, inductions: dict[Instruction, tuple[Value, Value]]) -> ValueMap:
         """Each induction variable comes with its start and its step, as values of the target."""
-        loop, blocks, entry = self._nest.loop, self.outlined.blocks, self._entry
-        blocks.update((block, self.worker.add_block(block.name)) for block in loop.blocks)
-        closing = self._nest.body.latch.terminator
-        items = [item for item in loop.instructions() if not is_hint(item) and item is not closing]
-        for item in items:
-            made = self.outlined.values[item] = copied(Builder(blocks[item.block]), item, (), item.type)
-            kinds = ("llvm.loop", "prof") if item.is_terminator else ("tbaa",)
-            made.metadata = {kind: node for kind, node in item.metadata.items() if kind in kinds}
-        for item in items:
-            made = self.outlined.instruction(item)
-            if item in inductions:
-                start, step = map(self._input, inductions[item])
-                made.operands = [advanced(entry, start, self.worker.arguments[1], step)]
-                made.targets = [entry.block]
-                made.add_incoming(self._own(item.incoming(closing.block)), blocks[closing.block])
-            else:
-                made.operands, made.targets = (
-                    list(map(self._own, item.operands)),
-                    [blocks[each] for each in item.targets],
-                )
-        self._close(blocks[loop.header], blocks[closing.block]).metadata = {
-            kind: node for kind, node in closing.metadata.items() if kind == "llvm.loop"
-        }
-
-    def _close(self, header: Block, latch: Block) -> Instruction:
-        last = self._entry.binary("sub", self.worker.arguments[2], 1)
-        self._entry.jump(header)
-        counter, builder = Builder(header).phi(I64, [(const_int(I64, 0), self._entry.block)]), Builder(latch)
-        counter.add_incoming(builder.binary("add", counter, 1), latch)
-        end = self.worker.add_block("end")
+        loop, entry, (_, first, count) = self._nest.loop, self._entry, self.worker.arguments
+        starts = {phi: advanced(entry, self._input(a), first, self._input(b)) for phi, (a, b) in inductions.items()}
+        last, end = entry.binary("sub", count, 1), self.worker.add_block("end")
+        whole = Body(self._nest.body.cfg, loop)
+        copies = restart(whole, loop, entry.block, starts, last, end, lambda v: self._input(self._value_map.value(v)))
+        entry.jump(copies.block(loop.header))
         Builder(end).ret()
-        return builder.branch(builder.icmp("eq", counter, last), end, header)
-
-    def _own(self, value: Value) -> Value:
-        return (
-            self.outlined.value(value) if self._nest.loop.defines(value) else self._input(self._value_map.value(value))
-        )
+        for item in self.worker.instructions():
+            item.metadata = {kind: node for kind, node in item.metadata.items() if kind != "dbg"}
+        return copies
 
     def _input(self, value: Value) -> Value:
         if isinstance(value, Constant):
             return value
         if value not in self._passed:
             if isinstance(value, Instruction) and value.opcode in REPEATABLE and all(map(_fits_word, value.operands)):
-                made = copied(self._entry, value, list(map(self._input, value.operands)), value.type)
-                made.metadata = {}
-                self._passed[value] = made
+                self._passed[value] = copied(self._entry, value, list(map(self._input, value.operands)), value.type)
             else:
                 self._passed[value] = self._pass(value)
         return self._passed[value]

@@ -10,6 +10,7 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I64, IntType
 from burnish.ir.values import Value, const_int
 from burnish.passes.loop_nest.guards import GuardWriter, advanced
+from burnish.passes.loop_nest.restart import close_loop, new_counter
 
 
 def write_scan(schedule: Schedule, writer: GuardWriter, group: Block, fallback: Block) -> Scan:
@@ -29,9 +30,7 @@ def write_scan(schedule: Schedule, writer: GuardWriter, group: Block, fallback: 
             source = verdict
         if is_shared:
             lane.add_incoming(const_int(I64, 0), source)
-    builder = Builder(latch)
-    lane.add_incoming(builder.binary("add", lane, 1), latch)
-    builder.branch(builder.icmp("eq", lane, schedule.lanes - 1), group, next_lane)
+    close_loop(lane, latch, const_int(I64, schedule.lanes - 1), group)
     return Scan(start, blocks, next_lane, latch)
 
 
@@ -40,7 +39,7 @@ def _write_loop(
 ) -> Instruction:
     """Gives a word that is negative if some number is not moderate."""
     builder, word = Builder(loop), IntType(8 * row.access.size)
-    counter, earlier = (builder.phi(type, [(const_int(type, 0), source)]) for type in (I64, word))
+    counter, earlier = new_counter(loop, source), builder.phi(word, [(const_int(word, 0), source)])
     start = writer.address(row.first.substituted(LANE, 0), builder)
     if lane:
         start = advanced(builder, start, lane, writer.value(row.first.coefficient(LANE)))
@@ -49,6 +48,5 @@ def _write_loop(
     excess = sign - least_immoderate(row.access.instruction.type)
     gathered = builder.binary("or", earlier, builder.binary("add", builder.binary("and", bits, sign - 1), excess))
     earlier.add_incoming(gathered, loop)
-    counter.add_incoming(builder.binary("add", counter, 1), loop)
-    builder.branch(builder.icmp("eq", counter, writer.value(row.last)), verdict, loop)
+    close_loop(counter, loop, writer.value(row.last), verdict)
     return gathered

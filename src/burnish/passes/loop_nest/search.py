@@ -18,7 +18,7 @@ from burnish.passes.loop_nest.plan import NestPlan, model, plan
 from burnish.passes.loop_nest.sample import samples
 
 #: The model is rough, so a smaller gain may be a loss.
-_LEAST_GAIN = 1.6
+LEAST_GAIN = 1.6
 #: A wider group makes more code, and leaves more iterations over.
 _PRICE_OF_WIDTH = 1.04
 _LARGEST_LOOP, _LARGEST_GROUP = 250, 1500
@@ -83,7 +83,7 @@ class Search:
                     base = kind()
                     options = () if _has_invariant_loop(base) else self._widths(base, costs, jam)
                     plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
-                    if plans and costs.original >= _LEAST_GAIN * costs.of(plans, jam):
+                    if plans and costs.original >= LEAST_GAIN * costs.of(plans, jam):
                         found.append(Choice(plans, outer, _priced(costs, plans, jam) / costs.original))
         return sorted(found, key=lambda each: each.fraction)
 

@@ -1,7 +1,9 @@
 """Goes through a function's nests, applies the best legal choices, and says what was done or what stood in the way."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 from burnish.analysis.block_frequency import entry_count
 from burnish.analysis.polyhedral.extremum import Extremum
@@ -10,12 +12,13 @@ from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Function
+from burnish.ir.model import Block, Function
 from burnish.options import Options
-from burnish.pass_manager import Context, Proposal, TrackedFunction
+from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
 from burnish.passes.loop_nest.search import Choice, Search
 from burnish.passes.loop_nest.small_sizes import extent
+from burnish.passes.loop_nest.tile_search import TileChoice, choose_tiles
 from burnish.passes.multiversion import may_differ_with_avx2
 
 _WITH_AVX2 = ", where the processor has AVX2"
@@ -31,25 +34,54 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
     search = Search(cfg, machine)
     chosen = [choice for loop in cfg.loops if not loop.parent for choice in _best(search, loop)[0]]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
+    tiled = []
+    for loop in cfg.loops:
+        if not _meets(loop, changed) and (tiles := choose_tiles(search, loop)):
+            tiled.append(tiles)
+            changed.append(loop)
     for loop, obstacle in search.obstacles.items():
-        is_changed = any(loop.header in each or each.header in loop for each in changed)
-        if not is_changed and (loop in search.declined or any(not inner.children for inner in loop.children)):
+        if not _meets(loop, changed) and (
+            loop in search.declined or any(not inner.children for inner in loop.children)
+        ):
             yield _refusal(loop, obstacle)
     nests: dict[Loop, list[Choice]] = {}
     for choice in chosen:
         nests.setdefault(extent(cfg, choice), []).append(choice)
-    tracked = TrackedFunction(function, context)
-    where = {block: block for block in cfg.order}
-    for nest, choices in sorted(nests.items(), key=lambda each: -each[0].depth):
-        from burnish.passes.loop_nest.versions import revise
+    changes = [_in_lock_step(nest, nests[nest], has_twin) for nest in sorted(nests, key=lambda each: -each.depth)]
+    yield from _apply([*changes, *map(_in_tiles, tiled)], cfg, TrackedFunction(function, context), adds_avx2)
 
+
+class _Change(NamedTuple):
+    #: Is given the place of each of the first function's blocks in the present one.
+    revise: Callable[[Mapping[Block, Block]], Revision]
+    descriptions: list[tuple[Loop, str]]
+
+
+def _in_lock_step(nest: Loop, choices: Sequence[Choice], has_twin: bool) -> _Change:
+    from burnish.passes.loop_nest.versions import revise
+
+    descriptions = [(each.loop, _description(each)) for each in choices]
+    return _Change(lambda where: revise(nest, choices, where, has_twin), descriptions)
+
+
+def _in_tiles(choice: TileChoice) -> _Change:
+    from burnish.passes.loop_nest.tiles import revise
+
+    tiling = choice.tiling
+    message = f"{tiling.lanes} iterations of this loop now run tile by tile"
+    return _Change(partial(revise, choice), [(tiling.nest.loop, message)])
+
+
+def _apply(changes: list[_Change], cfg: CFG, tracked: TrackedFunction, adds_avx2: bool) -> Iterator[Proposal | Remark]:
+    where = {block: block for block in cfg.order}
+    for change in changes:
         try:
-            revision = revise(nest, choices, where, has_twin)
+            revision = change.revise(where)
         except Unsupported as error:
-            yield _refusal(choices[0].loop, str(error))
+            yield _refusal(change.descriptions[0][0], str(error))
             continue
         revision = replace(revision, benefit=revision.benefit._replace(needs_avx2=adds_avx2))
-        remarks = [_remark(each.loop, _description(each) + _WITH_AVX2 * adds_avx2, True) for each in choices]
+        remarks = [_remark(loop, message + _WITH_AVX2 * adds_avx2, True) for loop, message in change.descriptions]
         if (yield from tracked.propose(revision, remarks)):
             for value_map in revision.value_maps:
                 where = {block: value_map.block(place) for block, place in where.items()}
@@ -61,6 +93,10 @@ def _may_add_avx2(function: Function, options: Options) -> bool:
     is_open = not any(each == AVX2 or each.startswith("-") for each in features_of(function))
     is_alike = calls_alike_with_avx2(function) and not may_differ_with_avx2(function)
     return is_default and is_open and is_alike and "linux" in function.module.triple
+
+
+def _meets(loop: Loop, others: Sequence[Loop]) -> bool:
+    return any(loop.header in each or each.header in loop for each in others)
 
 
 def _best(search: Search, loop: Loop) -> tuple[list[Choice], float]:
