@@ -65,10 +65,31 @@ KERNEL(crossed) {
     b[i + 9000] = c[i + 1] * a[i];
   }
 }
+KERNEL(wavefront) {
+  EACH(i, n - 2) EACH(j, m - 2) {
+    double *at = c + (i + 1) * m + j + 1;
+    *at = (at[-1] + at[1] + at[-m] + at[m]) / 4.5 + a[j];
+  }
+}
+KERNEL(checked) {
+  EACH(i, n) {
+    double s = 0;
+    EACH(k, m) s += a[i * m + k] * b[k];
+    if (s != s) __builtin_trap();
+    c[i] = s;
+  }
+}
+KERNEL(diffusion) {
+  EACH(t, 10) {
+    EACH(i, n - 2) EACH(j, m) b[(i + 1) * m + j] = (c[i * m + j] + c[(i + 2) * m + j]) / 2;
+    EACH(i, n - 2) EACH(j, m) c[(i + 1) * m + j] = (b[i * m + j] + b[(i + 2) * m + j]) / 2;
+  }
+}
 
 #define ROW(name) {#name, name}
 const struct {
   const char *name;
   void (*run)(int, int, double *, double *, double *);
 } TABLE[] = {ROW(product), ROW(rows),    ROW(columns), ROW(triangle), ROW(polynomial), ROW(smoothing),
-             ROW(paths),   ROW(largest), ROW(nearest), ROW(crossed),  {0}};
+             ROW(paths),   ROW(largest), ROW(nearest), ROW(crossed),  ROW(wavefront),  ROW(checked),
+             ROW(diffusion), {0}};

@@ -321,7 +321,7 @@ def without_cost_model() -> Iterator[None]:
 
     with (
         mock.patch.multiple(selection, _best=any_choice, choose_tiles=_any_tiles),
-        mock.patch.multiple(tile_search, _LEAST_SWEEP=0, _LEAST_TILE=0),
+        mock.patch.multiple(tile_search, _LEAST_SWEEP=0, _LEAST_TILE=0, _LEAST_ROWS=0),
         mock.patch.object(driver, "wanted", _is_kernel),
         mock.patch.multiple(parallel, _LEAST_WORK=1, _LEAST_ITERATIONS=2),
     ):

@@ -18,7 +18,7 @@ class StencilWriter:
         return self._chance.random() < probability
 
     def _element(self, array, is_near=True):
-        row, column = (self._pick(-1, 0, 0, 1, 2 if self._rarely() else 0) * is_near for _ in range(2))
+        row, column = (self._pick(-1, -1, 1, 1, 2 if self._rarely() else 0) * is_near for _ in range(2))
         if self._is_flat:
             return f"{array}[i + {row}]"
         i = self._pick("(n - i)", "t", "0") if self._rarely(0.03) else f"(i + {row})"
@@ -33,7 +33,9 @@ class StencilWriter:
     def _sweep(self, target, source):
         terms = [self._element(self._pick(source, source, "a")) for _ in range(self._pick(1, 2, 4))]
         terms += self._pick([], [], ["force"], ["t"], [self._element(target, is_near=self._rarely(0.3))])
-        statement = f"{self._element(target, is_near=False)} = ({' + '.join(terms)}) / 5;"
+        # A result that died away would hide a wrong order.
+        scale = "* 3" if self.type == "unsigned" else f"/ -{len(terms) - 0.125}f"
+        statement = f"{self._element(target, is_near=False)} = ({' + '.join(terms)}) {scale};"
         if self._rarely():
             statement = f"if ({self._element('a')} > 0) {statement}"
         if self._rarely(0.05):

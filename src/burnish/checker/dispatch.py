@@ -90,13 +90,20 @@ class Dispatch(Witness):
             require(own == self.value_map.block(block).instructions, "an instruction is missing")
             for item in block.instructions:
                 require_kept(item, copy(item), self.value_map.value, self.value_map.block)
-        *test, branch = target.entry.instructions
-        require(test[: len(slots)] == list(map(copy, slots)), "a stack slot has moved")
-        require(all(map(_is_silent, test[len(slots) :])), "the test may have an effect")
-        is_choice = branch.opcode == "br" and list(branch.targets[1:]) == [self.value_map.block(source.entry)]
-        require(is_choice and _opcode(branch.operands[0]) == "freeze", "the test leads astray")
+        require(target.entry.instructions[: len(slots)] == list(map(copy, slots)), "a stack slot has moved")
+        branch = self._check_test(source, target.entry.instructions[len(slots) :])
+        for _ in range(len(target.blocks) - len(source.blocks) - 2):
+            branch = self._check_test(source, branch.targets[0].instructions)
         self._check_call(target, branch.targets[0])
         self._check_features(source, branch.operands[0])
+
+    def _check_test(self, source: Function, code: Sequence[Instruction]) -> Instruction:
+        """One of a chain, each of which leads to the source's own code if it fails. Gives its branch."""
+        *test, branch = code
+        require(all(map(_is_silent, test)), "the test may have an effect")
+        is_choice = branch.opcode == "br" and list(branch.targets[1:]) == [self.value_map.block(source.entry)]
+        require(is_choice and _opcode(branch.operands[0]) == "freeze", "the test leads astray")
+        return branch
 
     def _check_call(self, target: Function, block: Block) -> None:
         twin, call, last = self.twin, block.instructions[0], block.terminator

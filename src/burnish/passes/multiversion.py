@@ -91,14 +91,27 @@ class Twin:
         for slot in slots:
             entry.append(slot)
         builder = _at_first_line(entry)
-        branch = builder.branch(self._test(builder), handing, own)
-        if all(self.benefit.sizes):
-            branch.metadata = {**branch.metadata, "prof": module.metadata.add(_FALLS_THROUGH)}
+        if first := self._first_bound():
+            rest = target.add_block("dispatch.rest")
+            self._choose(builder, builder.freeze(_all_hold(builder, [first])), rest, own)
+            builder = _at_first_line(rest)
+        self._choose(builder, self._test(builder), handing, own)
         self._write_call(handing)
         check(clangs, [Step(target, Dispatch(value_map, module.functions[self.function.name]))])
         module.replace(target)
         if self.benefit.needs_avx2 and _DETECT not in module.functions:
             _add_detection(module)
+
+    def _first_bound(self) -> ArgumentBound | None:
+        """Of several that must all hold, the one that a short call is likeliest to fail. It then pays for no other."""
+        bounds = self.benefit.sizes[0] if len(self.benefit.sizes) == 1 else ()
+        has_several = len(bounds) + self.benefit.needs_avx2 > 1
+        return max(bounds, key=lambda each: each.least) if has_several else None
+
+    def _choose(self, builder: Builder, test: Value, onward: Block, own: Block) -> None:
+        branch = builder.branch(test, onward, own)
+        if all(self.benefit.sizes):
+            branch.metadata = {**branch.metadata, "prof": builder.function.module.metadata.add(_FALLS_THROUGH)}
 
     def _test(self, builder: Builder) -> Value:
         tests: list[Value] = []

@@ -109,6 +109,9 @@ class Lanes:
             return [claim._replace(source=source.incoming(self._body.latch), lane=claim.lane - 1)]
         if not isinstance(target, Instruction):
             raise Rejected("a lane has an invariant for a value of the loop")
+        if source.opcode == "load" and target.opcode == "freeze":
+            # It differs from its operand only where that is poison.
+            return [claim._replace(target=Element(target.operands[0], index))]
         if source.opcode == "phi" and source.block is self._nest.loop.header:
             return self._of_loop_phi(claim, source, target)
         if is_pure(source) and source.opcode not in ("phi", "freeze"):

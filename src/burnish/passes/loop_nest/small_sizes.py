@@ -11,7 +11,7 @@ from burnish.errors import Unsupported
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.clone import loop_obstacle
-from burnish.ir.model import Argument, Block, Instruction, ValueMap, instruction_count
+from burnish.ir.model import Argument, Instruction, ValueMap, instruction_count
 from burnish.ir.types import I64, IntType
 from burnish.ir.values import ConstInt, Value, const_int
 from burnish.pass_manager import ArgumentBound
@@ -24,6 +24,8 @@ _LARGEST_COPY = 400
 
 #: A constant, under the key None, plus multiples of values that are computed before the nest.
 _Sum = dict[Value | None, int]
+#: A change gains only if each of these loops can have so many iterations.
+LeastTrips = list[tuple[Loop, int]]
 
 
 def extent(cfg: CFG, choice: Choice) -> Loop:
@@ -38,12 +40,22 @@ def extent(cfg: CFG, choice: Choice) -> Loop:
     return loop
 
 
+def least_trips(choice: Choice, chosen: Loop) -> LeastTrips:
+    """`chosen` is the choice's loop in the current function."""
+    plan = choice.plans[-1]
+    least = [(chosen, choice.least_trips)]
+    if not plan.vectorised and chosen.children:
+        # The rows of a triangle are half as long, and the lanes cannot share their ends.
+        least.append((chosen.children[0], LEAST_JAMMED_TRIPS * (2 if plan.schedule.split_loop else 1)))
+    return least
+
+
 class SizeTest:
-    def __init__(self, cfg: CFG, nest: Loop | None, choices: Iterable[tuple[Choice, Block]]) -> None:
-        """Each choice comes with its loop's header in `cfg`. Without a `nest`, the test is for the function's entry."""
+    def __init__(self, cfg: CFG, nest: Loop | None, changes: Iterable[LeastTrips]) -> None:
+        """Without a `nest`, the test is for the function's entry."""
         self._cfg, self._nest = cfg, nest
-        #: For each choice, the sums that must all be at least 0.
-        self._needs = [self._needs_of(choice, cfg.loop_of[header]) for choice, header in choices]
+        #: For each change, the sums that must all be at least 0.
+        self._needs = list(map(self._needs_of, changes))
 
     @property
     def can_fail(self) -> bool:
@@ -75,12 +87,7 @@ class SizeTest:
         tests = [reduce(partial(builder.binary, "and"), map(holds, sums)) for sums in self._needs]
         return builder.freeze(reduce(partial(builder.binary, "or"), tests))
 
-    def _needs_of(self, choice: Choice, chosen: Loop) -> list[_Sum]:
-        plan = choice.plans[-1]
-        least = [(chosen, choice.least_trips)]
-        if not plan.vectorised and chosen.children:
-            # The rows of a triangle are half as long, and the lanes cannot share their ends.
-            least.append((chosen.children[0], LEAST_JAMMED_TRIPS * (2 if plan.schedule.split_loop else 1)))
+    def _needs_of(self, least: LeastTrips) -> list[_Sum]:
         needs = []
         for loop, trips in least:
             try:

@@ -13,10 +13,12 @@ from burnish.analysis.polyhedral.tiling import Part, Tiling
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.passes.loop_nest.search import LEAST_GAIN, Search
+from burnish.passes.loop_nest.small_sizes import LeastTrips
 
 _LANES = 8
 #: In bytes: what an iteration must sweep to outgrow the second cache, what a tile should, and what repays its start.
 _LEAST_SWEEP, _TILE, _LEAST_TILE = 4 << 20, 128 << 10, 4 << 10
+_LEAST_ROWS = 32
 #: What one core gets from memory in a cycle.
 _BANDWIDTH = 4
 #: How far a stencil may reach.
@@ -58,6 +60,12 @@ def worthwhile(tiling: Tiling) -> list[Clause]:
     """The arrays are large, and so is each tile."""
     sweep = sum((_swept(tiling.nest, each, again=True) for each in tiling.loops), ZERO)
     return [frozenset([sweep - _LEAST_SWEEP]), frozenset([sweep * tiling.size - tiling.extent * _LEAST_TILE])]
+
+
+def least_trips(tiling: Tiling) -> LeastTrips:
+    """With fewer rows, all the group's tiles are in use at once."""
+    inner = next(inner for inner, part in zip(tiling.loops, tiling.parts, strict=True) if part.is_cut)
+    return [(tiling.nest.loop, tiling.lanes + 1), (inner, _LEAST_ROWS + tiling.size)]
 
 
 def tilings(nest: Nest, lanes: int, size: int) -> Iterator[Tiling]:

@@ -16,12 +16,13 @@ from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I64
 from burnish.ir.values import Value, const_int
-from burnish.pass_manager import Revision
+from burnish.pass_manager import Benefit, Revision
 from burnish.passes.loop_nest.guards import GuardWriter, advanced
 from burnish.passes.loop_nest.plan import model
 from burnish.passes.loop_nest.prefix import split_phis
 from burnish.passes.loop_nest.restart import close_loop, new_counter, restart
-from burnish.passes.loop_nest.tile_search import TileChoice, worthwhile
+from burnish.passes.loop_nest.small_sizes import SizeTest
+from burnish.passes.loop_nest.tile_search import TileChoice, least_trips, worthwhile
 from burnish.passes.loop_nest.transform import write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import copied
 
@@ -47,7 +48,8 @@ def _put_tiles(tiling: Tiling, guard: RuntimeGuard) -> Revision:
     tests = guard, worthwhile(tiling)
     guards = first_guards + write_guards([tests], [tiles.start], first_guards[-1], resume, writer)
     witness = TiledLoop(value_map, loop.header, guards, phis, resume, nest.body.untaken, tiles)
-    return Revision([Step(function, witness)], [value_map])
+    sizes = SizeTest(nest.body.cfg, None, [least_trips(tiling)])
+    return Revision([Step(function, witness)], [value_map], benefit=Benefit(sizes.on_arguments()))
 
 
 class _TilesWriter:

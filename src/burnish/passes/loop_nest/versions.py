@@ -16,7 +16,7 @@ from burnish.passes.loop_nest.plan import NestPlan, model, plan
 from burnish.passes.loop_nest.prefix import put_prefix
 from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.passes.loop_nest.search import Choice
-from burnish.passes.loop_nest.small_sizes import LEAST_JAMMED_TRIPS, SizeTest
+from burnish.passes.loop_nest.small_sizes import LEAST_JAMMED_TRIPS, SizeTest, least_trips
 from burnish.passes.loop_nest.transform import Version, transform
 from burnish.passes.speculation.versioning import version
 
@@ -77,7 +77,8 @@ def revise(nest: Loop, choices: Sequence[Choice], where: Mapping[Block, Block], 
     steps: list[Step] = []
     value_maps: list[ValueMap] = []
     current = cfg.loop_of[where[nest.header]]
-    sizes, on_entry = (SizeTest(cfg, each, zip(choices, headers, strict=True)) for each in (current, None))
+    least = [least_trips(choice, cfg.loop_of[header]) for choice, header in zip(choices, headers, strict=True)]
+    sizes, on_entry = (SizeTest(cfg, each, least) for each in (current, None))
     is_alone = all(loop.header in current for loop in cfg.loops)
     if sizes.can_fail and not (has_twin and is_alone and on_entry.covers(sizes)):
         both = version(current, sizes.write)

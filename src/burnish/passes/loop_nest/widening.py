@@ -58,6 +58,8 @@ class Widening:
         else:
             made = remake(builder, source, operands, self._wide(source.type) if is_vector else source.type)
         self.accesses.setdefault(source, []).extend(made for _ in slot.lanes)
+        if is_vector and self._is_written_back(source):
+            made = builder.freeze(made)
         if is_vector:
             self._vectors[source] = self._reversed(builder, made) if is_reversed and made.type is not VOID else made
         elif source.type is not VOID:
@@ -80,6 +82,13 @@ class Widening:
         else:
             self._vectors[source] = self._reversed(builder, made) if self._is_reversed(source) else made
         return made
+
+    def _is_written_back(self, load: Instruction) -> bool:
+        """As in `x = y < x ? y : x`. Unless the load is frozen, LLVM makes that a masked store, slow on AMD."""
+        stores = (each for each in self._plan.nest.accesses if each.opcode == "store" and load.opcode == "load")
+        values = (each.operands[0] for each in stores if each.operands[1] is load.operands[0])
+        choices = (each for each in values if isinstance(each, Instruction) and each.opcode == "select")
+        return any(load in each.operands for each in choices)
 
     def _is_reversed(self, access: Instruction) -> bool:
         return self._plan.nest.direction(self._plan.nest.accesses[access]) < 0
