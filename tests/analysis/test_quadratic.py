@@ -17,6 +17,7 @@ static struct node *nth(struct list *l, int i) { struct node *p = l->head; while
 static void say(char *out, const char *text) { strcat(out, text); }
 static int find(struct list *l, int x) { for (int i = 0; i < l->count; i++) if (l->items[i] == x) return i; return -1; }
 static void push(struct list *l, int x) { l->items[l->count++] = x; }
+static int at_end(struct list *l) { return l->count >= strlen(l->text); }
 static void clear(struct list *l) { l->head = 0; }
 static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n + 99); strcpy(a + n, b); return a; }
 """
@@ -27,6 +28,8 @@ CASES = {
     "for (; *s; s++) use(strlen(s));": "string length",
     'for (int x, k; sscanf(s, "%d%n", &x, &k) == 1; s += k) use(x);': "string length",
     "for (; *s; s += strlen(s) + 1) use(*s);": None,
+    "while (!at_end(l)) l->count++;": "string length",
+    "while (more()) use(at_end(l));": None,
     "while (more()) use(strlen(word()));": None,
     'for (int i = 0; i < strlen("abc"); i++) use(i);': None,
     "while (more()) strcat(s, word());": "string append",
@@ -77,8 +80,16 @@ def findings(tmp_path_factory):
 
 @pytest.mark.parametrize(("index", "body"), list(enumerate(CASES)))
 def test_pattern(findings, index, body):
-    patterns = {each.pattern for each in findings if each.outer.line == HEAD.count("\n") + 1 + index}
+    patterns = {each.pattern for each in findings if each.outer and each.outer.line == HEAD.count("\n") + 1 + index}
     assert CASES[body] in patterns if CASES[body] else not patterns
+
+
+def test_an_append_by_a_walk_is_named_if_a_callback_leads_to_it(tmp_path):
+    add = "static void {}(struct node *p, struct node *k) {{ while (p->next) p = p->next; p->next = k; }}\n"
+    text = HEAD + add.format("often") + add.format("once")
+    text += "void *hook = often; void f(void) { once(malloc(16), malloc(16)); }"
+    found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))
+    assert [each.function for each in found if each.quadratic] == ["often"]
 
 
 def test_both_loops_are_named_across_files_and_an_exported_append_needs_no_caller(tmp_path):

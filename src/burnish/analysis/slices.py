@@ -20,10 +20,10 @@ def choices_of(value: Value) -> set[Value]:
 
 def inputs_of(value: Value) -> set[Value]:
     """The value, and all that it is computed from, back to phis, loads and calls."""
-    return reachable([value], _computed_from)
+    return reachable([value], computed_from)
 
 
-def _computed_from(value: Value) -> list[Value]:
+def computed_from(value: Value) -> list[Value]:
     return value.operands if isinstance(value, Instruction) and value.opcode in _COMPUTED else []
 
 

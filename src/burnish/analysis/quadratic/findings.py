@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import cache
 from typing import ClassVar
 
 from burnish.analysis.access_paths import WrittenFields, access_path, split_address
@@ -69,7 +70,7 @@ _WORDINGS = {
 }
 #: For a walk that only code elsewhere repeats; for a call that an optimiser can hoist; for a small buffer.
 _IF_EXPORTED, _IF_HOISTED, _IF_SMALL = 0.45, 0.4, 0.09
-_IF_NOT_BY_NAME = 0.22
+_IF_CALLED_OFTEN, _IF_NOT_BY_NAME = 0.3, 0.22
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,15 +89,17 @@ def find_quadratic(graph: CallGraph, writes: WrittenFields) -> dict[Function, tu
     """By the function that is to be changed."""
     summaries: dict[Function, list[Traversal]] = {}
     best: dict[object, tuple[Function, QuadraticFinding]] = {}
+    repeated = cache(lambda: _called_back(graph))
     for function in (function for group in graph.bottom_up() for function in group):
         traversals = Traversals(CFG(function), graph, writes, summaries)
         summaries[function] = traversals.summary()
         found = [each for traversal in traversals.found for each in _in_loops(traversals, traversal)]
-        if not function.is_local:
-            appends = (each for each in summaries[function] if each.extends and each.reach is Reach.LIST_END)
-            found += [(each, _finding(each, Pattern.LIST_APPEND, None, _IF_EXPORTED)) for each in appends]
+        appends = [each for each in summaries[function] if each.extends and each.reach is Reach.LIST_END]
+        if appends and (not function.is_local or function in repeated()):
+            priority = _IF_CALLED_OFTEN if function.is_local else _IF_EXPORTED
+            found += [(each, _finding(each, Pattern.LIST_APPEND, None, priority)) for each in appends]
         for traversal, finding in found:
-            is_inside = _WORDINGS[finding.pattern].is_fixed_inside
+            is_inside = _is_fixed_inside(traversal, finding.pattern)
             key = finding.inner if is_inside else (finding.outer, finding.pattern, traversal.data)
             if key not in best or best[key][1].priority < finding.priority:
                 best[key] = traversal.function if is_inside else function, finding
@@ -104,6 +107,11 @@ def find_quadratic(graph: CallGraph, writes: WrittenFields) -> dict[Function, tu
     for function, finding in sorted(best.values(), key=lambda each: each[1].position):
         by_function[function] = (*by_function.get(function, ()), finding)
     return by_function
+
+
+def _called_back(graph: CallGraph) -> set[Function]:
+    """Those that a callback leads to. A loop that is not seen may call it for each item of the input."""
+    return reachable(filter(graph.is_address_taken, graph.functions), graph.callees)
 
 
 def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Traversal, QuadraticFinding]]:
@@ -169,7 +177,8 @@ class _Repetition:
         if reach is not Reach.STRING_END:
             return None
         if is_fixed:
-            is_repeated = self._keeps_its_cells() and (self._limits_the_loop() or self._is_indexed())
+            is_walked = traversal.cursor and self._traversals.writes(traversal.cursor, loop)
+            is_repeated = self._keeps_its_cells() and (is_walked or self._limits_the_loop() or self._is_indexed())
             return Pattern.STRING_LENGTH if is_repeated else None
         return Pattern.STRING_LENGTH if self._is_of_the_rest() else None
 
@@ -274,11 +283,15 @@ def _may_cut_text(item: Instruction) -> bool:
     return item.opcode == "store" and item.operands[0] is ConstInt(I8, 0)
 
 
+def _is_fixed_inside(traversal: Traversal, pattern: Pattern) -> bool:
+    return _WORDINGS[pattern].is_fixed_inside or bool(traversal.cursor)
+
+
 def _finding(traversal: Traversal, pattern: Pattern, loop: Loop | None, priority: float) -> QuadraticFinding:
     wording, caller = _WORDINGS[pattern], traversal.at.block.function
     is_own = traversal.function is caller
-    owner = traversal.function if wording.is_fixed_inside else caller
-    here = traversal.place if wording.is_fixed_inside or is_own else position(traversal.at)
+    owner = traversal.function if _is_fixed_inside(traversal, pattern) else caller
+    here = traversal.place if _is_fixed_inside(traversal, pattern) or is_own else position(traversal.at)
 
     def at(where: Position) -> str:
         return f"line {where.line}" if where.file == here.file else f"{where.file}:{where.line}"

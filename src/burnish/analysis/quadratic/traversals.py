@@ -23,11 +23,11 @@ from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
 from burnish.analysis.guards import comparisons_at, comparisons_in, nonzero_byte
 from burnish.analysis.induction import unconverted
 from burnish.analysis.quadratic.arrays import raised_cell, searched_up_to, shifted_array
-from burnish.analysis.slices import arms, choices_of, inputs_of
+from burnish.analysis.slices import arms, choices_of, computed_from, inputs_of
 from burnish.errors import Position
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
-from burnish.ir.graph import reachable
+from burnish.ir.graph import postorder, reachable
 from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import NULL, Constant, ConstInt, Value
@@ -76,6 +76,8 @@ class Traversal:
     link: int | None = None
     #: A search that calls a function to compare, as for names. Those mostly come from the input, in any number.
     is_by_name: bool = False
+    #: The member that the string's length is compared with, as in `p->at < strlen(p->text)`.
+    cursor: str = ""
 
 
 class Traversals:
@@ -265,9 +267,27 @@ class Traversals:
         )
         if variable is None or data.links or variable.definition.kind != "constant":
             extends = call.callee in _CONCATENATES
-            yield self._continued(
-                Traversal(Reach.STRING_END, data, call, position(call), function, name, fields_on(string), extends)
-            )
+            found = Traversal(Reach.STRING_END, data, call, position(call), function, name, fields_on(string), extends)
+            yield self._continued(replace(found, cursor=self._cursor_tested(call, data)))
+
+    def _cursor_tested(self, length: Instruction, string: AccessPath) -> str:
+        for load in (each for inputs in self._compared if length in inputs for each in inputs):
+            is_number = isinstance(load, Instruction) and load.opcode == "load" and isinstance(load.type, IntType)
+            if is_number and isinstance(load, Instruction) and access_path(load.operands[0]).root is string.root:
+                return field_name(load.operands[0])
+        return ""
+
+    @cached_property
+    def _compared(self) -> list[list[Value]]:
+        """What each comparison is computed from."""
+        return [postorder([item], computed_from) for item in self.cfg.index if item.opcode == "icmp"]
+
+    def writes(self, member: str, loop: Loop) -> bool:
+        return any(
+            field_name(item.operands[1]) == member if item.opcode == "store" else member in self._writes.of_call(item)
+            for item in loop.instructions()
+            if item.opcode == "store" or item.site
+        )
 
     def _continued(self, found: Traversal) -> Traversal:
         """With what this function goes on to do with the result of the call."""
