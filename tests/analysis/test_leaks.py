@@ -27,6 +27,15 @@ static int fill(struct box *b) { b->data = malloc(8); return b->data ? 0 : -1; }
 void look(void *p) {} void (*hook)(void *) = look;
 static void (*const actions[])(void *) = {look, free};
 static int parse(char *s, char **out) { if (!*s) return 0; *out = malloc(8); return strlen(s); }
+static int format(char *s, char **out) { if (!*s) return -1; *out = malloc(8); return strlen(s); }
+static char *next(struct box *b, char **at) { if (more()) { free(*at); *at = 0; return 0; }
+  if (!*at) *at = malloc(8); return b->data; }
+static char *make(int *failed) { return (*failed = more()) ? 0 : malloc(8); }
+static struct box *boxed(void) { struct box *b = malloc(24); if (b) b->data = malloc(8); return b; }
+static void visit(struct box *b, char *p) { if (b) visit(b->next, p); else puts(p); }
+static void drop(struct box *b, char *p) { if (b) drop(b->next, p); else free(p); }
+void say(const char *, ...);
+static void by_kind(struct box *b, char **out) { if (b->flag == 1) *out = malloc(8); }
 static void empty(struct box *b) { free(b->data); }
 """
 NEW = "char *p = malloc(8); if (!p) return 0;"
@@ -68,7 +77,26 @@ CASES = {
     'char *p; if (asprintf(&p, "%d", n) < 0) return 0; puts(p);': "at the return",
     f"{NEW} p = realloc(p, n); return p;": "keep the old pointer",
     f"{NEW} char *q = realloc(p, n); if (!q) free(p); return q;": None,
-    "b->data = realloc(b->data, n);": "if realloc fails",
+    "b->data = realloc(b->data, n); if (!b->data) return 0;": "if realloc fails",
+    "b->data = realloc(b->data, n); b->data[0] = 0;": None,
+    f"{NEW} p = realloc(p, n); p[0] = 0; return p;": None,
+    f'{NEW} if (more()) {{ say("%d: %s", n, p); return 0; }} free(p);': "at the return",
+    f'{NEW} say("%z", p);': None,
+    f"{NEW} visit(b, p);": "at the return",
+    f"{NEW} drop(b, p);": None,
+    "char *p; if (parse(s, &p) > 0) puts(p);": "at the return",
+    "char *p; if (format(s, &p) < 0) return 0; free(p);": None,
+    "char *p = 0; while (next(b, &p)) more();": None,
+    "char *p = 0; if (b->flag == 2) by_kind(b, &p);": None,
+    "char *p = 0; if (b->flag == 1) by_kind(b, &p);": "by_kind",
+    "if (b->data) b->data = realloc(b->data, n), b->data[0] = 0;": None,
+    "b->data = malloc(8); actions[n](b);": None,
+    "b->data = realloc(b->data, n); strcpy(b->data, s); if (!b->data) return 0;": None,
+    "int failed; char *p = make(&failed); if (failed) return 0; return p;": None,
+    "struct box *k = boxed(); if (!k) return 0; b->data = k->data; free(k);": None,
+    "char *p = 0; for (int state = 0; more();) switch (state) { case 0: free(p); p = strdup(s); state = 1; break;"
+    " case 1: state = 2; break; case 2: state = 3; break; case 3: state = 4; break; case 4: state = 5; break;"
+    " case 5: p = 0; state = 0; } free(p);": "is lost",
     "b->data = realloc(b->data, n); if (!b->data) abort();": None,
     "b->data = realloc(b->data, n); check(b->data);": None,
     f"{NEW} p = realloc(p, n); check(p); return p;": None,

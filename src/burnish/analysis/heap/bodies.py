@@ -1,5 +1,6 @@
 """What all searches for leaks in one function share."""
 
+from collections.abc import Iterator
 from functools import cache, cached_property
 
 from burnish.analysis.access_paths import is_pointer_load, split_address
@@ -7,6 +8,7 @@ from burnish.analysis.heap.ownership import Cell, State
 from burnish.analysis.heap.path_facts import ZERO, Facts, PathFacts
 from burnish.analysis.slices import results_of
 from burnish.ir.cfg import CFG
+from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import PTR
 from burnish.ir.values import Value
@@ -42,6 +44,12 @@ class Body:
         return {item for block in blocks for item in block.instructions if item.opcode != "store"}
 
     @cached_property
+    def state_machines(self) -> set[Block]:
+        """The blocks of the loops that switch on a variable of their own."""
+        loops = ((end, self.cfg.loop_of.get(end.block)) for end in self.function.having(["switch"]))
+        return {block for end, loop in loops if loop and end.operands[0] in loop.header.phis for block in loop.blocks}
+
+    @cached_property
     def short_lived(self) -> frozenset[Value]:
         """The addresses and loads that only their own block uses."""
         derived = (item for item in self.cfg.index if item.opcode in ("getelementptr", "load"))
@@ -58,7 +66,34 @@ class Body:
         return first
 
     def is_stored_before(self, base: Value, at: Instruction) -> bool:
-        return base in self._first_stored and self._first_stored[base] < (self.cfg.rank[at.block], self.cfg.index[at])
+        return base in self._first_stored and self._first_stored[base] < self._place(at)
+
+    def is_unchecked(self, call: Instruction) -> bool:
+        """Whether its result is used before it is tested, so that a failure would be a crash and no leak."""
+        copies = reachable([call], self._copies_of)
+        uses = [(user, each) for each in copies for user in self.users.get(each, ()) if user not in copies]
+        stores = [user for user, each in uses if user.opcode == "store" and user.operands[0] is each]
+        others = (user for user, _ in uses if user not in stores and user.opcode != "ret")
+        first = min(others, key=self._place, default=None)
+        return call.type is PTR and (first.opcode != "icmp" if first else bool(stores))
+
+    def _copies_of(self, value: Instruction) -> Iterator[Instruction]:
+        for user in self.users.get(value, ()):
+            if user.opcode in ("phi", "select"):
+                yield user
+            elif user.opcode == "store" and user.operands[0] is value:
+                loads = self._loads.get(self.cell(user.operands[1]), ())
+                yield from (each for each in loads if self._place(each) > self._place(user))
+
+    def _place(self, item: Instruction) -> tuple[int, int]:
+        return self.cfg.rank.get(item.block, -1), self.cfg.index.get(item, 0)
+
+    @cached_property
+    def _loads(self) -> dict[Cell, list[Instruction]]:
+        loads: dict[Cell, list[Instruction]] = {}
+        for load in filter(is_pointer_load, self.cfg.index):
+            loads.setdefault(self.cell(load.operands[0]), []).append(load)
+        return loads
 
     def resized_in_place(self, call: Instruction, old: Value) -> State | None:
         """For `s->p = realloc(s->p, n)`, the state in which the call has failed."""
@@ -66,8 +101,7 @@ class Body:
             return None
         cell = self.cell(old.operands[0])
         stores = (each for each in self.users.get(call, ()) if each.opcode == "store" and each.block is call.block)
-        if not any(self.cell(each.operands[1]) == cell for each in stores):
+        if not any(self.cell(each.operands[1]) == cell for each in stores) or self.is_unchecked(call):
             return None
-        loads = (each for each in self.cfg.index if each.opcode == "load" and self.cell(each.operands[0]) == cell)
-        earlier = frozenset[Value](each for each in loads if self.cfg.is_available(each, call))
+        earlier = frozenset[Value](each for each in self._loads[cell] if self.cfg.is_available(each, call))
         return State({call: ZERO}, earlier, frozenset([cell]))

@@ -1,17 +1,19 @@
 """Leak detection: the paths on which a block loses its last pointer, by a typestate search with function summaries."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
+from burnish.analysis.access_paths import WrittenFields, field_name
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bodies import Body
-from burnish.analysis.heap.library_ownership import library_outcomes, library_sources
+from burnish.analysis.heap.library_ownership import KEEPS, is_printed, library_outcomes, library_sources
 from burnish.analysis.heap.losses import Followed, LeakFinding, leak_finding
 from burnish.analysis.heap.ownership import ESCAPES, RESULT, RETURNS_THE_BLOCK, Cell, Ending, Fate, Outcome, Slot, State
-from burnish.analysis.heap.path_facts import ANY, NONZERO, Key, Range
+from burnish.analysis.heap.path_facts import ANY, NONZERO, Facts, Key, Range
 from burnish.analysis.heap.search import Search
 from burnish.analysis.pointers.call_promotion import is_guessed
+from burnish.analysis.slices import inputs_of
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import PTR, VOID
@@ -38,7 +40,10 @@ class Leaks:
         self._results: dict[Function | None, Range | None] = {}
         self._needs: dict[Function | None, list[tuple[int, Range]]] = {}
         self._callee = cache(graph.callee)
-        self._depth = 0
+        #: The summaries that are being made, and whether a recursive call has used each.
+        self._under_way: dict[tuple[Function, Slot], bool] = {}
+        #: Those that proved to do more than look at the block, in a recursion.
+        self._takers: set[tuple[Function, Slot]] = set()
 
     def find(self, group: list[Function]) -> dict[Function, tuple[LeakFinding, ...]]:
         """For functions whose callees have been through it."""
@@ -126,16 +131,31 @@ class Leaks:
         if is_guessed(self.body(call.block.function).cfg, call):
             return ESCAPES
         callee = self._callee(call)
+        if given.offset is None and is_printed(call, given.argument):
+            return KEEPS
         if callee is None or self.is_library(call):
             return library_outcomes(call, given)
-        if given.argument >= len(callee.arguments) or self._depth > _DEEPEST_CALL:
+        if given.argument >= len(callee.arguments) or len(self._under_way) > _DEEPEST_CALL:
+            return ESCAPES
+        if (callee, given) in self._takers:
             return ESCAPES
         if (callee, given) not in self._fates:
-            self._fates[callee, given] = ESCAPES  # For a recursive call.
-            self._depth += 1
-            self._fates[callee, given] = self._find_outcomes(self.body(callee), given)
-            self._depth -= 1
+            self._summarise(callee, given)
+        elif (callee, given) in self._under_way:
+            self._under_way[callee, given] = True
         return self._fates[callee, given]
+
+    def _summarise(self, function: Function, given: Slot) -> None:
+        """A recursive call is taken to leave the block alone. If that proves false, all that rests on it is dropped."""
+        key, known, kept = (function, given), len(self._fates), frozenset([given] if given.offset is not None else [])
+        self._fates[key], self._under_way[key] = [Outcome(Fate.HELD, slots=kept)], False
+        outcomes = self._find_outcomes(self.body(function), given)
+        if self._under_way.pop(key) and any((each.fate, each.slots) != (Fate.HELD, kept) for each in outcomes):
+            while len(self._fates) > known:
+                self._fates.popitem()
+            self._takers.add(key)
+            outcomes = ESCAPES
+        self._fates[key] = outcomes
 
     def _find_outcomes(self, body: Body, given: Slot) -> Sequence[Outcome]:
         parameter = body.function.arguments[given.argument or 0]
@@ -145,10 +165,10 @@ class Leaks:
         start = State({parameter: NONZERO}, values=frozenset([parameter]))
         if given.offset is not None:
             start = State(start.facts, cells=frozenset([Cell(parameter, given.offset)]))
-        endings = Search(body, self, ends_when_taken=body.function.result_type is VOID).run(start, None)
-        outcomes = list(dict.fromkeys(_outcome(body, each) for each in endings or ()))
+        search = Search(body, self, ends_when_taken=body.function.result_type is VOID)
+        outcomes = list(dict.fromkeys(_outcome(body, each) for each in search.run(start, None)))
         is_dropped = given.offset is not None and any(each.fate is Fate.HELD and not each.slots for each in outcomes)
-        return ESCAPES if is_dropped or not outcomes else outcomes
+        return ESCAPES if is_dropped or search.gave_up or not outcomes else outcomes
 
     def _leaves_alone(self, body: Body, pointer: Value, offset: int | None) -> bool:
         """A quick test, without paths, that a function only looks at the block or at what is around its cell."""
@@ -191,11 +211,12 @@ class Leaks:
             if search.meets(call, source, facts):
                 start = search.forgetting(call, State(facts)).knowing(body.facts.key(call), source.result)
                 start = search.holding(call, start, source.slots)
-                yield Followed(call, slot, search.run(start, call) if start.fate is Fate.HELD else None)
+                endings = search.run(start, call) if start.fate is Fate.HELD else []
+                yield Followed(call, slot, endings, is_complete=not search.gave_up)
         if old and (failed := body.resized_in_place(call, old)):
             search = Search(body, self, ends_when_taken=True)
             endings = search.run(failed._replace(facts={**facts, **failed.facts}), call)
-            yield Followed(call, None, [each for each in endings or () if each.at.opcode == "ret"])
+            yield Followed(call, None, [each for each in endings if each.at.opcode == "ret"])
 
     def _is_followed_already(self, body: Body, call: Instruction, slot: Slot) -> bool:
         """A function that appends to one buffer many times would repeat the same search for each."""
@@ -204,14 +225,17 @@ class Leaks:
         return body.first_to_fill.setdefault(Cell(base, offset + slot.offset), call) is not call
 
     def _find_sources(self, body: Body, followed: list[Followed]) -> list[Outcome]:
-        endings = (each for found in followed if found.slot for each in found.endings or ())
-        outcomes = [(each.state, _outcome(body, each)) for each in endings if each.at.opcode == "ret"]
+        outcomes = []
+        for found in (each for each in followed if each.slot and each.is_complete):
+            needs = _members_tested(body, Search(body, self).known_at(found.call.block) or {})
+            for ending in (each for each in found.endings if each.at.opcode == "ret"):
+                outcome = _outcome(body, ending)
+                outcomes.append((ending.state, outcome._replace(needs=outcome.needs | needs)))
         returned = [(state, outcome) for state, outcome in outcomes if RESULT in outcome.slots]
         holders = {NULL}.union(*(state.values for state, _ in returned))
         is_new = all(each in holders or isinstance(each, Undef) for each in body.results)
         is_new &= not any(each.fate is Fate.ESCAPED or len(each.slots) > 1 for _, each in returned)
-        # A computed result, such as a length, is taken to differ from the constants that tell of failure.
-        computed = Range(holes=frozenset(each.signed for each in body.results if isinstance(each, ConstInt)))
+        computed = _computed_result(body)
         sources: dict[tuple[frozenset[Slot], Range], Outcome] = {}
         for _, outcome in outcomes:
             is_given = len(outcome.slots) == 1 and (is_new or next(iter(outcome.slots)).argument is not None)
@@ -225,12 +249,29 @@ class Leaks:
     def _findings(self, body: Body, followed: list[Followed]) -> Iterator[LeakFinding]:
         reported = set()
         for found in followed:
-            losses = [each for each in found.endings or () if _is_loss(body, each)]
+            losses = [each for each in found.endings if _is_loss(body, each)]
+            if not self.is_library(found.call):
+                losses = [each for each in losses if not self._rests_on_a_status(body, found.call, each)]
             if found.slot not in (RESULT, None) and not self.is_library(found.call):
                 losses = self._of_a_filled_cell(body, found, losses)
             if losses and found.call not in reported:
                 reported.add(found.call)
                 yield leak_finding(body, found, losses, self._new)
+
+    def _rests_on_a_status(self, body: Body, call: Instruction, loss: Ending) -> bool:
+        """As after `p = parse(&error); if (error) return;`, where there may be no block. `p` has not been tested."""
+        tests = (each.operands[0] for each in loss.state.steps() if each.opcode in ("br", "switch") and each.operands)
+        inputs = {each for test in tests for each in inputs_of(test)}
+        if call in inputs:
+            return False
+        bases, written = {body.cell(each).base for each in call.arguments}, self._writes.of_call(call)
+        addresses = (each.operands[0] for each in inputs if isinstance(each, Instruction) and each.opcode == "load")
+        statuses = (each for each in addresses if each in call.arguments or field_name(each) in written)
+        return call.type is PTR and any(body.cell(each).base in bases for each in statuses)
+
+    @cached_property
+    def _writes(self) -> WrittenFields:
+        return WrittenFields(self._graph)
 
     def _of_a_filled_cell(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
         """Whether a callee fills a cell may rest on the rest of the structure.
@@ -240,7 +281,9 @@ class Leaks:
         assert found.slot is not None
         holder = found.call if found.slot.argument is None else found.call.arguments[found.slot.argument]
         base = body.cell(holder).base
-        if isinstance(base, Argument) or all(each.state.fate is not Fate.FREED for each in found.endings or ()):
+        if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type is PTR:
+            return losses
+        if isinstance(base, Argument) or all(each.state.fate is not Fate.FREED for each in found.endings):
             return []
         own = "load", body.cell(holder).offset + (found.slot.offset or 0), base
 
@@ -249,6 +292,20 @@ class Leaks:
             return step.is_terminator and any(key != own and key[2] == base for key in keys)
 
         return [each for each in losses if not any(map(looks, each.state.steps()))]
+
+
+def _members_tested(body: Body, facts: Facts) -> set[tuple[Slot, Range]]:
+    """As when a function allocates only for one `type` of its argument."""
+    arguments = body.function.arguments
+    loads = ((key, known) for key, known in facts.items() if isinstance(key, tuple) and key[0] == "load")
+    return {(Slot(arguments.index(key[2]), key[1]), known) for key, known in loads if key[2] in arguments}
+
+
+def _computed_result(body: Body) -> Range:
+    """A result such as a length is taken to differ from the constants that tell of failure, and in their sign too."""
+    failures = {each.signed for each in body.results if isinstance(each, ConstInt)}
+    failures.update([0] if NULL in body.results else [])
+    return Range(low=0 if failures and min(failures) < 0 else ANY.low, holes=frozenset(failures)).meet(ANY) or ANY
 
 
 def _is_library(call: Instruction) -> bool:
@@ -270,7 +327,7 @@ def _outcome(body: Body, ending: Ending) -> Outcome:
     if not slots and not is_on_the_stack:
         fate = Fate.ESCAPED
     result = body.facts.range(state.facts, returned) if returned else ANY
-    needs = frozenset((index, state.facts[each]) for index, each in enumerate(arguments) if each in state.facts)
+    needs = frozenset((Slot(index), state.facts[each]) for index, each in enumerate(arguments) if each in state.facts)
     return Outcome(fate, result, frozenset(slots), needs)
 
 

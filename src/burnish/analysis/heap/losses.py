@@ -17,6 +17,8 @@ _PRIORITY, _IF_OUT_OF_MEMORY, _IF_REALLOC_FAILS = 0.9, 0.65, 0.5
 _IF_FORGOTTEN = 0.8
 #: It mostly loses one block for each option that is given twice.
 _SHARE_IN_MAIN = 0.4
+#: Whether a callee fills a cell more often rests on what the search does not see.
+_SHARE_IF_FILLED = 0.8
 _MOST_LINES = 5
 
 
@@ -39,8 +41,9 @@ class Followed(NamedTuple):
     call: Instruction
     #: Where the call put it. None for the old block of a `realloc` that failed.
     slot: Slot | None
-    #: None if the search gave up.
-    endings: list[Ending] | None
+    endings: list[Ending]
+    #: False if the search gave up, or never began.
+    is_complete: bool = True
 
 
 def leak_finding(
@@ -61,6 +64,8 @@ def leak_finding(
     remedy = f"{'close' if is_stream(call) else 'free'} it first"
     if resize := call if found.slot is None else _failed_resize(losses[0]):
         priority, remedy = _IF_REALLOC_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
+    elif found.slot != RESULT:
+        priority *= _SHARE_IF_FILLED
     if body.function.name == "main":
         priority *= _SHARE_IN_MAIN
     way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
@@ -69,7 +74,7 @@ def leak_finding(
         position=position(call),
         function=body.function.name,
         message=f"leak: {_subject(body, found)} is lost {_event(losses[0])}{way}{others}; {remedy} to stop the leak",
-        priority=priority,
+        priority=round(priority, 2),
         lost_at=lines,
         path=path,
     )

@@ -40,8 +40,8 @@ class Outcome(NamedTuple):
     result: Range = ANY
     #: Where the caller then finds the block.
     slots: frozenset[Slot] = frozenset()
-    #: What the path needs of the arguments, by their places.
-    needs: frozenset[tuple[int, Range]] = frozenset()
+    #: What the path needs of the arguments, or of numbers that they point to.
+    needs: frozenset[tuple[Slot, Range]] = frozenset()
 
 
 ESCAPES = (Outcome(Fate.ESCAPED),)

@@ -10,15 +10,18 @@ from typing import Protocol
 
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.ownership import RESULT, Cell, Ending, Fate, Outcome, Slot, State, Trail
-from burnish.analysis.heap.path_facts import ANY, NONZERO, Facts, Key, Range
+from burnish.analysis.heap.path_facts import ANY, NONZERO, ZERO, Facts, Key, Range
+from burnish.analysis.pointers.call_promotion import is_one_of_several
 from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import I1, PTR
 from burnish.ir.values import Constant, ConstInt, Undef, Value
 
 #: The search gives up after so many states.
-_MOST_STATES = 1200
+_MOST_STATES = 2000
 #: Further paths that reach a block with the same holders go on as one, without their facts.
 _MOST_PATHS = 3
+#: In a state machine, a path may have to go through many states.
+_MOST_PATHS_IN_A_LOOP = 12
 
 
 class Callees(Protocol):
@@ -46,6 +49,7 @@ class Search:
         self._body, self._cfg, self._facts, self._callees = body, body.cfg, body.facts, callees
         self._ends_when_taken = ends_when_taken
         self._endings: list[Ending] = []
+        self.gave_up = False
 
     def known_at(self, block: Block, avoiding: Container[Block] = ()) -> Facts | None:
         """From the branches that dominate it, if no path goes through the blocks to avoid. None if they conflict."""
@@ -61,8 +65,8 @@ class Search:
             known[dominator] = facts
         return known[block]
 
-    def run(self, start: State, after: Instruction | None) -> list[Ending] | None:
-        """From the function's entry, or from just after an instruction. None if it gives up."""
+    def run(self, start: State, after: Instruction | None) -> list[Ending]:
+        """From the function's entry, or from just after an instruction."""
         first = (after.block, self._cfg.index[after] + 1) if after else (self._cfg.order[0], 0)
         pending, seen, paths = deque([(*first, start)]), set[object](), Counter[object]()
         while pending and len(seen) < _MOST_STATES:
@@ -75,13 +79,15 @@ class Search:
                 place = target, each.values, each.cells, each.fate
                 if (place, each.is_unsure, frozenset(each.facts.items())) in seen:
                     continue
-                if paths[place] >= _MOST_PATHS and target.successors:
+                most = _MOST_PATHS_IN_A_LOOP if target in self._body.state_machines else _MOST_PATHS
+                if paths[place] >= most and target.successors:
                     each = each._replace(facts={}, is_unsure=True)
                 if (key := (place, each.is_unsure, frozenset(each.facts.items()))) not in seen:
                     seen.add(key)
                     paths[place] += 1
                     pending.append((target, 0, each))
-        return None if pending else self._endings
+        self.gave_up = bool(pending)
+        return self._endings
 
     def _step(self, item: Instruction, state: State) -> Iterable[State]:
         if item in self._body.repeated:
@@ -199,13 +205,18 @@ class Search:
                 state if results == ANY else state.knowing(key, state.facts.get(key, ANY).meet(results) or results),
             )
         if slots[0].offset is not None and self._callees.freed(call) is call.arguments[slots[0].argument or 0]:
-            state = state._replace(cells=frozenset(), trail=Trail(call, state.trail))
+            if is_one_of_several(self._cfg, call):
+                return (state.taken(),)
+            state = self._without_cells_at(call, slots[0], state)._replace(trail=Trail(call, state.trail))
             return () if self._is_lost(call, state) else (state,)
         if len(slots) > 1 and not self._callees.is_library(call):
             return (state.taken(),)
         summaries = (self._callees.outcomes(call, slot) for slot in slots)
         worst = max(summaries, key=lambda outcomes: any(each.fate is not Fate.HELD for each in outcomes))
         return self._returned_from(call, state, worst, slots[0])
+
+    def _without_cells_at(self, call: Instruction, slot: Slot, state: State) -> State:
+        return state._replace(cells=state.cells.difference(self._cells_at(call.arguments[slot.argument or 0], state)))
 
     def forgetting(self, call: Instruction, state: State) -> State:
         """Without the facts on the local variables whose addresses the call gets."""
@@ -219,6 +230,8 @@ class Search:
         self, call: Instruction, state: State, summary: Sequence[Outcome], given: Slot
     ) -> Iterator[State]:
         possible = [each for each in summary if self.meets(call, each, state.facts)]
+        if any(each.result != ZERO for each in possible) and self._body.is_unchecked(call):
+            possible = [each for each in possible if each.result != ZERO]
         taking = [each for each in possible if each.fate is not Fate.HELD or each.slots - {given, RESULT}]
         is_tested = call in self._body.users
         for fate, result, slots in dict.fromkeys(each[:3] for each in possible):
@@ -228,16 +241,22 @@ class Search:
             # Where the caller cannot tell that the block was not taken, it relies on something that is not seen here.
             elif slots - {given, RESULT} or not any(not is_tested or result.meet(each.result) for each in taking):
                 if given.offset is not None and given not in slots and not self._callees.is_library(call):
-                    after = after._replace(cells=frozenset())
+                    after = self._without_cells_at(call, given, after)
                 yield self.holding(call, after._replace(trail=Trail(call, after.trail)) if taking else after, slots)
         if not possible:
             yield state.taken()
 
     def meets(self, call: Instruction, outcome: Outcome, facts: Facts) -> bool:
         """A callee's check for a null argument is taken to be defensive, unless the argument is known to be null."""
-        for index, needed in outcome.needs:
-            known = self._facts.range(facts, call.arguments[index])
-            if not (NONZERO if known == ANY and call.arguments[index].type is PTR else known).meet(needed):
+        for slot, needed in outcome.needs:
+            argument = call.arguments[slot.argument or 0]
+            if slot.offset is None:
+                known = self._facts.range(facts, argument)
+                known = NONZERO if known == ANY and argument.type is PTR else known
+            else:
+                base, offset = self._body.cell(argument)
+                known = facts.get(("load", offset + slot.offset, base), ANY)
+            if not known.meet(needed):
                 return False
         return True
 

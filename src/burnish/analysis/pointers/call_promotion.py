@@ -43,8 +43,11 @@ def is_assumed(instruction: Instruction) -> bool:
 
 def is_guessed(cfg: CFG, call: Instruction) -> bool:
     """Whether it stands for a call through a pointer that may well reach another function."""
-    branches = (each.terminator for each in cfg.predecessors[call.block])
-    return is_assumed(call) or any(each.operands[:1] == [Undef(I1)] for each in branches)
+    return is_assumed(call) or is_one_of_several(cfg, call)
+
+
+def is_one_of_several(cfg: CFG, call: Instruction) -> bool:
+    return any(each.terminator.operands[:1] == [Undef(I1)] for each in cfg.predecessors[call.block])
 
 
 class _OpenProgram(WholeProgram):
