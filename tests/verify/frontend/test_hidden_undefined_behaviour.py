@@ -11,7 +11,11 @@ from tests.support.compile import write
 TEXT = """
 typedef unsigned long uintptr_t;
 void *memcpy(void *, const void *, unsigned long);
-double lgamma(double);
+void *memset(void *, int, unsigned long);
+void free(void *), send(void *);
+double lgamma(double), log(double), exp(double);
+enum { LARGEST = 2147483647 };
+struct padded { char tag; int value; };
 extern int signgam;
 int next(int);
 void use(int, int);
@@ -53,7 +57,21 @@ int wrong_restricted_member(struct point *restrict p, int *q, int c) {
 unsigned wrong_product(int c) { return c ? @3000000000u|3 * 1000 * 1000 * 1000@ : 0; }
 int wrong_unused_constant(int x) { @|int unused = 1 << 40;@ return x; }
 __attribute__((no_sanitize("shift"))) int wrong_unsanitised(int x) { return @(int)((unsigned)x << 2)|x << 2@; }
+int wrong_enumerator(int c) { return c ? @-2147483647 - 1|LARGEST + 1@ : 0; }
+int wrong_const_variable(int c) { const int top = 2147483647; return c ? @-2147483647 - 1|top + 1@ : 0; }
+int wrong_length(int n, int @*a|a[n]@) { return n > 0 ? *a : 0; }
+int wrong_freed(char *p, char *q) { @int same = p == q; free(p); return same;|free(p); return p == q;@ }
+void wrong_padding(void) { struct padded s@; memset(&s, 0, sizeof s)| = {0}@; send(&s); }
+void wrong_assigned(void) { struct padded s; @memset(&s, 0, sizeof s)|s = (struct padded){0}@; send(&s); }
+void wrong_padding_behind_pointer(struct padded *p) { @memset(p, 0, sizeof *p)|*p = (struct padded){0}@; }
+double wrong_errno(double x, int *p) { @double y = log(x); return y + *p;|return log(x) + *p;@ }
+double wrong_two_errors(double x) { @double y = log(x); return y + exp(x);|return log(x) + exp(x);@ }
+static int wait_while(int x) { for (;;) if (x < 100) return x; }
+int wrong_beside_hang(int x) { @int y = wait_while(x); return y ^ (x + 1);|return wait_while(x) ^ (x + 1);@ }
 
+int right_freed_in_loop(char **a) { char *p; while ((p = *a++) != 0) free(p); return @0|1 - 1@; }
+void right_no_padding(void) { struct point s@; memset(&s, 0, sizeof s)| = {0}@; send(&s); }
+double right_two_errors_respelled(double x) { return log(x) + exp(@x * 2|2 * x@); }
 void right_store_of_result(int *a, int i) { @int n = next(i); a[i] = n;|a[i] = next(i);@ }
 void right_respelled_beside_call(int a) { use(next(a), @a * 2|a + a@); }
 int right_within_global(int i) { @return rows[1].cells[i];|int *p = rows[1].cells; return p[i];@ }

@@ -5,7 +5,7 @@ can also be read without the checks, as compilers read it.
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from functools import partial, reduce
 from typing import TypeGuard
 
@@ -14,11 +14,9 @@ from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, remove_unreachable, replace_uses
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Block, Function, Instruction
-from burnish.ir.tbaa import Tags
 from burnish.ir.types import (
     I1,
     I8,
-    PTR,
     VOID,
     ArrayType,
     FloatType,
@@ -106,7 +104,7 @@ def check_booleans(function: Function, registers: Collection[Value]) -> None:
     """Before promotion, which drops `!range`: a `_Bool` that is part of a local may have been given any byte."""
     for load in function.having(("load",)):
         base = underlying_object(load.operands[0])
-        if "range" in load.metadata and base not in registers and _is(base, "alloca"):
+        if "range" in load.metadata and base not in registers and is_instruction(base, "alloca"):
             builder = Builder.after(load)
             _assume(builder, builder.icmp("ule", load, 1), "is.bool")
 
@@ -118,7 +116,7 @@ def freeze_characters(function: Function) -> None:
     }
     for load in function.having(("load",)):
         base = underlying_object(load.operands[0])
-        if load.type is I8 and _is(base, "alloca") and base not in filled:
+        if load.type is I8 and is_instruction(base, "alloca") and base not in filled:
             frozen = Builder.after(load).freeze(load)
             replace_uses(function, {load: frozen})
             frozen.operands = [load]
@@ -149,7 +147,7 @@ def check_operations(function: Function) -> None:
                 fatal.update(item.operands)
             if (
                 item.opcode in _SHIFTS
-                and _is(amount := item.operands[1], "trunc")
+                and is_instruction(amount := item.operands[1], "trunc")
                 and amount.name.startswith("sh_prom")
             ):
                 builder = Builder.before(item)
@@ -203,12 +201,12 @@ def _extent(function: Function, address: Instruction) -> tuple[int, list[Value]]
     """The length of the inner array that an address lies in, and the indices that add up to its place there."""
     pointer: Value = address
     element, indices = address.element_type, list[Value]()
-    while _is(pointer, "getelementptr") and len(pointer.operands) == 2 and pointer.element_type is element:
+    while is_instruction(pointer, "getelementptr") and len(pointer.operands) == 2 and pointer.element_type is element:
         indices.insert(0, pointer.operands[1])
         pointer = pointer.operands[0]
-    if _is(pointer, "getelementptr") and len(pointer.operands) == 3:
+    if is_instruction(pointer, "getelementptr") and len(pointer.operands) == 3:
         outer, index = pointer.element_type, pointer.operands[2]
-        if isinstance(outer, ArrayType) and _is_whole(function, pointer.operands[0], outer):
+        if isinstance(outer, ArrayType) and declared_type(function, pointer.operands[0]) is outer:
             return None
     else:
         outer, index = _place_in_variable(function, pointer, element)
@@ -249,9 +247,11 @@ def _selects_element(user: Instruction, address: Value) -> bool:
     return is_member or (user.opcode in ("load", "store") and user.operands[-1] is address)
 
 
-def _is_whole(function: Function, base: Value, array: ArrayType) -> bool:
-    variable = function.module.variables.get(base.name) if isinstance(base, Symbol) else None
-    return variable.definition.value_type is array if variable else _is(base, "alloca") and base.element_type is array
+def declared_type(function: Function, base: Value) -> Type | None:
+    """Of the variable that a pointer is the address of."""
+    if isinstance(base, Symbol) and (variable := function.module.variables.get(base.name)):
+        return variable.definition.value_type
+    return base.element_type if is_instruction(base, "alloca") else None
 
 
 def check_whole_structs(function: Function, members: Collection[tuple[Type, int]]) -> None:
@@ -280,7 +280,7 @@ def check_whole_structs(function: Function, members: Collection[tuple[Type, int]
 def loaded_members(function: Function) -> set[tuple[Type, int]]:
     """Each as its struct and its index there."""
     addresses = (load.operands[0] for load in function.having(("load",)))
-    fields = (each for each in addresses if _is(each, "getelementptr") and len(each.operands) == 3)
+    fields = (each for each in addresses if is_instruction(each, "getelementptr") and len(each.operands) == 3)
     return {
         (each.element_type, each.operands[2].value)
         for each in fields
@@ -305,53 +305,13 @@ def _load_sibling(builder: Builder, access: Instruction, address: Instruction, i
         builder.load(struct.fields[index], sibling).metadata = {"tbaa": tag}
 
 
-def unrelated_pointers(function: Function) -> int:
-    """How many pairs of pointers that are not derived from the same ones meet in `<` or `-` (C11 6.5.6p9, 6.5.8p5)."""
-
-    def origins(pointer: Value) -> set[Value]:
-        return {each for each in reachable([pointer], _bases) if not _bases(each) and not isinstance(each, Poison)}
-
-    ordered = (item for item in function.having(("icmp",)) if item.predicate not in ("eq", "ne"))
-    pairs = [item.operands for item in ordered if item.operands[0].type is PTR and not item.name.startswith(CHECK)]
-    for item in function.having(("sub",)):
-        if item.name.startswith("sub.ptr.sub"):
-            pairs.append([each.operands[0] if _is(each, "ptrtoint") else each for each in item.operands])
-    # A helper is given the two ends of one array.
-    given = set(function.arguments) if function.is_local else set()
-    distinct = {frozenset(frozenset(origins(each) - given) for each in pair) for pair in pairs}
-    return sum(len(pair) > 1 for pair in distinct)
-
-
-def punned_types(function: Function) -> set[tuple[Type, Type]]:
-    """The type of each variable that is accessed as a type which is no part of it, with that type (C11 6.5p7)."""
-    tags, found = Tags(function.module.metadata), set()
-    for access in function.having(("load", "store")):
-        base, tag = underlying_object(access.operands[-1]), tags.of(access)
-        variable = function.module.variables.get(base.name) if isinstance(base, Symbol) else None
-        declared = variable.definition.value_type if variable else base.element_type if _is(base, "alloca") else None
-        type = access.type if access.opcode == "load" else access.operands[0].type
-        if declared and tag and not tag.aliases_all and type not in reachable([declared], _parts):
-            found.add((declared, type))
-    return found
-
-
-def _parts(type: Type) -> Sequence[Type]:
-    return [type.element] if isinstance(type, ArrayType) else type.fields if isinstance(type, StructType) else ()
-
-
-def _bases(pointer: Value) -> Sequence[Value]:
-    if isinstance(pointer, Instruction | ConstExpr) and pointer.opcode in ("getelementptr", "phi"):
-        return pointer.operands if pointer.opcode == "phi" else pointer.operands[:1]
-    return ()
-
-
 def underlying_object(pointer: Value) -> Value:
     while isinstance(pointer, Instruction | ConstExpr) and pointer.opcode == "getelementptr":
         pointer = pointer.operands[0]
     return pointer
 
 
-def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
+def is_instruction(value: Value, opcode: str) -> TypeGuard[Instruction]:
     return isinstance(value, Instruction) and value.opcode == opcode
 
 

@@ -15,11 +15,12 @@ from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.toolchain.preprocessed_text import passages
-from burnish.verify.frontend.c.checks import punned_types, unrelated_pointers
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
+from burnish.verify.frontend.c.ir_hazards import punned_types, unrelated_pointers, uses_after_free
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
 from burnish.verify.frontend.c.lowering import Variables
+from burnish.verify.frontend.c.padding import stores_with_padding
 from burnish.verify.frontend.c.preprocess import clang, preprocessed
 from burnish.verify.frontend.c.prototypes import Demands
 from burnish.verify.frontend.c.syntax import Syntax
@@ -33,6 +34,8 @@ _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift
 _WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
+_FREED = Hazard("freed", "it uses the value of a pointer that it has freed")
+_PADDING = Hazard("padding", "it initialises or assigns a struct or union, which leaves the padding unspecified")
 #: What lowering calls, as LLVM declares it.
 _MARKER = "(ptr captures(none)) nocallback nofree nosync nounwind willreturn memory(argmem: readwrite)"
 _INTRINSICS = {
@@ -120,6 +123,8 @@ class Compiled:
         self._hazards = self._hazards or Hazards(self.syntax, constants)
         found = self._hazards.of(self.c_names[name])
         found[_UNRELATED] += unrelated_pointers(lowered)
+        found[_FREED] += uses_after_free(lowered)
+        found[_PADDING] += stores_with_padding(self.module.functions[name], self.syntax.functions[self.c_names[name]])
         # Promotion takes some accesses away, and shows which variable others reach.
         for declared, type in punned_types(self.module.functions[name]) | punned_types(lowered):
             reason = f"a variable of type `{declared}` is accessed as `{type}`"

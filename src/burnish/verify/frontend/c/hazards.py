@@ -29,6 +29,7 @@ _UNORDERED = (
     "GCCAsmStmt",
 )
 _JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
+_TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
 _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 #: The library functions that return their constant argument without its `const`.
 _DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
@@ -74,6 +75,8 @@ class _Location(NamedTuple):
 _WORLD = _Location("the world", is_private=True)
 #: An operation that is undefined for some operands may rely on a call before it not to return for those.
 _GUARD = _Location("the guard", is_private=True)
+#: What a mathematical function writes. A pointer to `int` may lead there.
+_ERRNO = _Location("the error number", type="int")
 _ANYTHING = frozenset([_Location(), _WORLD, _GUARD])
 _NOTHING = frozenset[_Location]()
 
@@ -124,7 +127,7 @@ class _Body:
             indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
             places |= {_GUARD} if any(map(_reads_variable, indices)) else set()
             return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
-        if node.kind == "CallExpr" and (name := _callee(node)):
+        if node.kind == "CallExpr" and (name := direct_callee(node)):
             return _Evaluation(node, callee=name)
         if node.kind in ("CallExpr", *_OPAQUE):
             return _Evaluation(node, writes=_ANYTHING)
@@ -174,6 +177,32 @@ def _reads_variable(node: Node) -> bool:
     return node["castKind"] == "LValueToRValue" or any(map(_reads_variable, node.children))
 
 
+def _may_loop_for_ever(node: Node) -> bool:
+    """A loop whose test is not constant may be taken to end (C11 6.8.5p6)."""
+    if node.kind in ("WhileStmt", "DoStmt"):
+        test = node.children[node.kind == "DoStmt"]
+        return not _reads_variable(test) and _value(test) != 0
+    if node.kind == "ForStmt":
+        # The tree leaves out the clauses that are absent, so the test is known only if it is a comparison.
+        return not any(each["opcode"] in _TESTS and _reads_variable(each) for each in node.children[:-1])
+    return node.kind == "LabelStmt"
+
+
+def _is_folded_with_names(node: Node, function: FunctionSyntax) -> bool:
+    """Whether it is signed arithmetic on constants, of which some are enumerators or `const` variables."""
+
+    def names(expression: Node) -> list[Node]:
+        return [each["referencedDecl"] for each in expression.walk() if each.kind == "DeclRefExpr"]
+
+    def is_constant(name: Node) -> bool:
+        return name.kind == "EnumConstantDecl" or (name.kind == "VarDecl" and name.type.startswith("const "))
+
+    if node["opcode"] not in (*_OPERATORS, "<<") or node.type not in _SIGNED:
+        return False
+    used = reachable(names(node), lambda name: names(function.locals.get(name["id"], name)))
+    return bool(used) and all(map(is_constant, used))
+
+
 def _pun(lvalue: Node) -> tuple[str, str] | None:
     """Of `*(int *)p`, the type of `p` and the number's, unless `p` says nothing of what it points to."""
     if not (number := _NUMBER.fullmatch(lvalue.type)) or lvalue.kind not in ("UnaryOperator", "ArraySubscriptExpr"):
@@ -219,7 +248,7 @@ def _may_be_pending(store: _Evaluation, assignment: Node) -> bool:
     return store.node in reachable([assignment], unsequenced)
 
 
-def _callee(call: Node) -> str | None:
+def direct_callee(call: Node) -> str | None:
     callee = call.children[0]
     while callee.kind in ("ImplicitCastExpr", "ParenExpr"):
         callee = callee.children[0]
@@ -250,10 +279,13 @@ class Hazards:
                 for each in (each for each in self._body(callee).evaluations if each.node.kind not in _JUMPS):
                     reads.update(place for place in each.reads if place.variable not in function.locals)
                     writes.update(place for place in each.writes if place.variable not in function.locals)
+                if any(map(_may_loop_for_ever, function.nodes)):
+                    writes.update([_WORLD, _GUARD])
             elif callee == "__errno_location":
-                writes.add(_WORLD)
+                writes.update([_WORLD, _ERRNO])
             elif _is_mathematical(callee):
                 reads.add(_WORLD)
+                writes.update([_ERRNO] if _sets_errno(callee) and "ConstAttr" not in attributes else [])
             elif callee.startswith(_NEON) and not callee.startswith(f"{_NEON}st"):
                 reads.update(_ANYTHING if callee.startswith(f"{_NEON}ld") else ())
             elif "ConstAttr" not in attributes:
@@ -275,7 +307,8 @@ class Hazards:
                 texts = {each.node: f"`{self._syntax.text(each.node)}`" for each in pair}
                 # All the arithmetic beside one call counts once, however it is spelled.
                 nodes = tuple(each.node for each in pair if each.reads != {_GUARD})
-                text = " and ".join(map(texts.__getitem__, nodes))
+                names_only = {each.node: each.callee for each in pair if each.callee and _is_mathematical(each.callee)}
+                text = " and ".join(names_only.get(node, texts[node]) for node in nodes)
                 key = re.sub(r"(?<![.>\w])\w+| ", lambda word: "" if word[0] in (" ", *names) else word[0], text)
                 found[nodes] = Hazard(
                     key, f"C does not fix the order of {' and '.join(texts.values())}, which may matter"
@@ -292,6 +325,12 @@ class Hazards:
         for node in (node for node in function.nodes if node["opcode"] in _OPERATORS and node.type in _SIGNED):
             if (value := _value(node)) and value >> _SIGNED[node.type] - 1 not in (0, -1):
                 yield Hazard(str(value), f"there is an overflow in `{text(node)}`")
+        choices = (node for node in function.nodes if node.kind == "ConditionalOperator")
+        for node in (node for choice in choices for node in choice.walk() if _is_folded_with_names(node, function)):
+            yield Hazard(text(node).replace(" ", ""), f"`{text(node)}` is not checked for overflow within `?:`")
+        for index, node in enumerate(function.parameters):
+            if re.search(r"\[(?! *(?:static +)?\d* *\])", text(node)):
+                yield Hazard(f"length {index}", f"the length in `{text(node)}` must be positive")
         for rule in self._rules_on_accesses(name):
             for callee in self._reached(name) & self._syntax.functions.keys():
                 for use, node in _accesses(self._syntax.functions[callee], self._body(callee)):
@@ -351,7 +390,6 @@ def _accesses(function: FunctionSyntax, body: _Body) -> Iterator[tuple[str, Node
 
 
 def _is_mathematical(name: str) -> bool:
-    """Such a function may set `errno`. Of two that fail, C does not say which sets it last, and nor do we."""
     row = LIBRARY_FUNCTIONS.get(name.removeprefix("__builtin_"))
     return (
         row is not None
@@ -359,3 +397,7 @@ def _is_mathematical(name: str) -> bool:
         and bool(row.parameters)
         and set(row.parameters) <= {CType.FLOAT, CType.DOUBLE, CType.LONG_DOUBLE}
     )
+
+
+def _sets_errno(name: str) -> bool:
+    return State.ERRNO in LIBRARY_FUNCTIONS[name.removeprefix("__builtin_")].writes
