@@ -7,9 +7,10 @@
 import codecs
 import re
 import subprocess
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 
@@ -26,6 +27,9 @@ from burnish.toolchain.gcc_macros import Preprocessing, readings
 from burnish.workers import Resources, map_items
 
 SUFFIXES = (".c", ".ll", ".bc")
+CXX_SUFFIXES = (".cpp", ".cc", ".cxx")
+#: What stands for the file `-`, which is IR on standard input.
+STANDARD_INPUT = Path("<stdin>")
 
 #: How deep brackets may nest in one type or constant. Our readers recurse on them.
 MAX_NESTING = 128
@@ -59,11 +63,17 @@ class Unit:
     build: CompileCommand | None = None
     #: The database's later entries for it.
     other_builds: Sequence[CompileCommand] = ()
+    #: Its contents, if it is no file.
+    given: bytes | None = None
 
     @property
     def directory(self) -> Path | None:
         """Where clang must run for the flags to have their meaning."""
         return self.build.directory if self.build else None
+
+    @property
+    def data(self) -> bytes:
+        return read_bytes(self.path) if self.given is None else self.given
 
     @cached_property
     def build_flags(self) -> Sequence[str]:
@@ -82,6 +92,8 @@ class Unit:
     def clang_command(self) -> list[str]:
         """Clang for the file's target, with the database's flags and then the user's. It names no input or action."""
         flags = [*self.build_flags, *self.cflags]
+        if self.path.suffix in CXX_SUFFIXES:
+            return [*clang_command(named_target(flags), cxx=True), *flags]
         if self._brings_headers(flags):
             return [*clang_command(), *flags]
         target = named_target(flags)
@@ -135,6 +147,8 @@ class Form:
     users_level: bool = False
     #: Whether C may pass and return an indeterminate `char`, as it does when it copies padding. Clang says `noundef`.
     indeterminate_bytes: bool = False
+    #: Whether C++ is taken too.
+    takes_cxx: bool = False
     #: Further flags for clang, which come after all others.
     flags: tuple[str, ...] = ()
 
@@ -189,7 +203,7 @@ def find_units(sources: Sources) -> list[Unit]:
     if sources.database is None:
         if not named:
             raise InputError("no input files")
-        return [Unit(path, sources.cflags) for path in named.values()]
+        return [_standard_input() if str(path) == "-" else Unit(path, sources.cflags) for path in named.values()]
     commands = read_compile_commands(Path(sources.database))
     if not named and not commands:
         raise InputError("the compilation database lists no C file", Position(str(sources.database)))
@@ -205,10 +219,15 @@ def find_units(sources: Sources) -> list[Unit]:
     return units
 
 
+@cache
+def _standard_input() -> Unit:
+    return Unit(STANDARD_INPUT, given=sys.stdin.buffer.read() if sys.stdin else b"")
+
+
 def read_text(unit: Unit, form: Form) -> str:
     """One file as IR in LLVM's canonical printed form, which `parse_module` reads."""
-    data = _read_checked(unit)
-    is_c = unit.path.suffix == ".c"
+    is_cxx = form.takes_cxx and unit.path.suffix in CXX_SUFFIXES
+    data, is_c = unit.data if is_cxx else _read_checked(unit), is_cxx or unit.path.suffix == ".c"
     text = _compile(unit, form) if is_c else _canonical(data, unit.path)
     _check_nesting(text, unit.path)
     promote = form.promote_c if is_c else form.promote_ir
@@ -260,7 +279,7 @@ def _read_checked(unit: Unit) -> bytes:
         raise InputError("to compilers a capital .C means C++; if this is C, rename it to .c", position)
     if suffix not in SUFFIXES and unit.path.exists():
         raise InputError("expected C (.c), LLVM IR (.ll) or bitcode (.bc)", position)
-    data = read_bytes(unit.path)
+    data = unit.data
     # A build may well compile an empty file, but a user who names one has made a mistake.
     if unit.directory is None and not data.removeprefix(codecs.BOM_UTF8).strip():
         raise InputError("the file is empty", position)

@@ -90,5 +90,5 @@ def test_an_unchanged_function_is_not_proved_if_what_it_points_to_has_changed(tm
 @pytest.mark.parametrize("rest", ["", "define i8 @g(i8 %x) { ret i8 %x }"])
 def test_a_change_that_shows_in_another_functions_dump_is_validated(rest):
     texts = (ir_to_module(f"define i8 @f() {{ ret i8 {result} }}\n{rest}") for result in (1, 2))
-    dumps = [pipeline._Dump("SomePass", "g" if rest else "", str(text)) for text in texts]
+    dumps = [pipeline.Dump("SomePass", "g" if rest else "", str(text)) for text in texts]
     assert [step.pair.source_name for step in pipeline._steps(Unit(Path("f.c")), dumps)] == ["f"]

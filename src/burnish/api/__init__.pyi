@@ -34,6 +34,7 @@ from burnish.api.superoptimising import Superoptimised as Superoptimised
 from burnish.api.superoptimising import superoptimise as superoptimise
 from burnish.api.verification import verify as verify
 from burnish.api.verification import verify_git as verify_git
+from burnish.api.verification import verify_passes as verify_passes
 from burnish.api.verification import verify_pipeline as verify_pipeline
 from burnish.superopt.cost_model import Objective as Objective
 from burnish.superopt.problem import Method as Method

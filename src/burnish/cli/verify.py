@@ -27,6 +27,11 @@ def verify(
     assume: Words = (),
     sarif: Path | None = None,
     pipeline: str | None = None,
+    passes: str | None = None,
+    lit: bool = False,
+    opt: str | None = None,
+    source_function: str | None = None,
+    target_function: str | None = None,
     tests: Path | None = None,
     unroll: int | None = None,
     no_undef_inputs: bool = False,
@@ -42,7 +47,7 @@ def verify(
     ----------
     files
         A source and a target, as two files or two folders; one file that defines src and tgt; or a folder of such files
-        and X.src.ll/X.tgt.ll pairs.
+        and X.src.ll/X.tgt.ll pairs. The file - is IR on standard input.
     git
         Take the arguments for REV [REV] [PATH...], and compare a revision with the working tree or with a second one.
     function
@@ -54,7 +59,17 @@ def verify(
     sarif
         Write all that is not proved to this file, in SARIF.
     pipeline
-        O1, O2, O3, Os or Oz: validate each of LLVM's passes at that level, on each function of the C files.
+        O1, O2, O3, Os or Oz: validate each of LLVM's passes at that level, on each function of the C or C++ files.
+    passes
+        Run this pipeline, in the syntax of opt, on the IR, C or C++ files, and validate each pass.
+    lit
+        The same for the pipelines that the files' RUN lines give to opt.
+    opt
+        The opt that runs the passes, in place of the bundled LLVM.
+    source_function
+        In one file, the function to take for the source, in place of src.
+    target_function
+        And the one to take for the target, in place of tgt.
     tests
         For C, write each counterexample to this folder as a C program that fails.
     unroll
@@ -69,10 +84,16 @@ def verify(
     assumptions = Assumptions(
         unroll=unroll, undef_inputs=not no_undef_inputs, poison_inputs=not no_poison_inputs, query_log=dump_queries
     )
-    if pipeline is not None and (equivalent or tests):
-        raise InputError("--pipeline goes with neither --equivalent nor --tests")
-    if pipeline is not None and (git or assume):
-        raise InputError("--pipeline goes with neither --git nor --assume")
+    pair = (source_function or "src", target_function or "tgt") if source_function or target_function else None
+    ways = {"--pipeline": pipeline is not None, "--passes": passes is not None, "--lit": lit}
+    others = {"--equivalent": equivalent, "--tests": tests, "--git": git, "--assume": assume, "a chosen function": pair}
+    given = [name for name, value in (ways | others).items() if value]
+    if any(ways.values()) and len(given) > 1:
+        raise InputError(f"{given[0]} does not go with {given[1]}")
+    if opt and passes is None and not lit:
+        raise InputError("--opt needs --passes or --lit")
+    if pair and git:
+        raise InputError("--git does not go with a chosen function")
     if dump_queries:
         _make_folder(dump_queries)
     statuses, found, written = [], list[Verification](), Counter[str]()
@@ -83,11 +104,15 @@ def verify(
         results: Iterator[Verification | InputError]
         if pipeline is not None:
             results = api.verify_pipeline(sources, pipeline, **shared)
+        elif passes is not None or lit:
+            results = api.verify_passes(sources, passes, opt=opt, **shared)
         elif git:
             old, new, paths = _revisions(files)
             results = api.verify_git(old, new, source.sources(paths), equivalent=equivalent, assume=assume, **shared)
         else:
-            results = api.verify(sources, equivalent=equivalent, assume=assume, on_note=output.note, **shared)
+            results = api.verify(
+                sources, equivalent=equivalent, assume=assume, pair=pair, on_note=output.note, **shared
+            )
         for result in results:
             if isinstance(result, InputError):
                 output.note(result)

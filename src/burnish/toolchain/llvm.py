@@ -18,6 +18,8 @@ from burnish.workers import Crashed, isolate
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SYNTAX_ERROR = re.compile(r"^<string>:(\d+):(\d+): error: (.*)", re.MULTILINE)
+#: In the text of a module, or in the complaint of the bitcode reader.
+_PRODUCER = re.compile(r"(?:clang version |Producer: 'LLVM)(\d+)\.")
 _OPTNONE = re.compile(r"^(attributes #\d+ = \{[^\"\n]*?) optnone\b", re.MULTILINE)
 #: The function attributes from which a target machine chooses a subtarget. `_HIDDEN` marks one as no such attribute.
 _SUBTARGET = r'"(target-cpu|target-features|tune-cpu)%s"="'
@@ -60,6 +62,12 @@ def canonicalise(content: str | bytes, file: str = "<input>") -> str:
             return _guarded(read, memory, strips_bad_debug_info=True)
         except (LlvmError, _InvalidModule):
             raise invalid.error from None
+
+
+def with_version(cause: str, version: int) -> str:
+    """Why IR that this version of LLVM wrote cannot be read."""
+    ours = llvm.llvm_version_info[0]
+    return f"this IR is from LLVM {version}, and Burnish reads up to LLVM {ours}: {cause}" if version > ours else cause
 
 
 def is_bitcode(data: bytes) -> bool:
@@ -142,6 +150,21 @@ def code_size(text: str, *, triple: str = "", cpu: str = "", features: str = "")
     return int(_guarded(size))
 
 
+def targeted_bitcode(text: str, triple: str = "", layout: str = "") -> bytes:
+    """For `triple`, or else the module's own, or else the host's; likewise with `layout`, its own, or the target's."""
+
+    def written() -> str:
+        module = parse(text)
+        module.triple = triple or module.triple or llvm.get_process_triple()
+        module.data_layout = layout or module.data_layout or str(target_machine(module.triple).target_data)
+        return str(module.as_bitcode().hex())
+
+    try:
+        return bytes.fromhex(_guarded(written))
+    except LlvmError as error:
+        raise InputError(f"LLVM has no such target: {_first_line(str(error))}") from None
+
+
 def _targeted(text: str, triple: str, cpu: str, features: str, level: int) -> tuple[Any, Any]:
     module = parse(text)
     module.triple = triple or module.triple or llvm.get_process_triple()
@@ -189,9 +212,11 @@ def _read(data: bytes, file: str) -> str:
         context = llvm.create_context()
         module = llvm.parse_bitcode(data, context) if is_bitcode(data) else llvm.parse_assembly(text, context)
     except RuntimeError as error:
+        version = max(map(int, _PRODUCER.findall(text or str(error))), default=0)
         if found := _SYNTAX_ERROR.search(str(error)):
-            raise InputError(found[3], Position(file, int(found[1]), int(found[2]))) from None
-        raise InputError(f"truncated or corrupt bitcode: {str(error).splitlines()[-1]}", Position(file)) from None
+            raise InputError(with_version(found[3], version), Position(file, int(found[1]), int(found[2]))) from None
+        cause = f"truncated or corrupt bitcode: {str(error).splitlines()[-1]}"
+        raise InputError(with_version(cause, version), Position(file)) from None
     printed = _print(module)
     _check_chains(printed, file)
     try:

@@ -1,7 +1,7 @@
 """Finds the files to compare: two that are named, one, or all below a folder."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -19,10 +19,15 @@ class Files:
     target: Unit | None = None
     #: Whether it was found in a folder, where a file with nothing to compare is no mistake.
     is_optional: bool = False
+    #: In one file, the names of the source and the target, if they are not `src` and `tgt`.
+    chosen: tuple[str, str] | None = None
 
 
-def find_files(sources: Sources) -> list[Files]:
-    return [each for files in _named_files(sources) for each in _in_each_configuration(files)]
+def find_files(sources: Sources, chosen: tuple[str, str] | None = None) -> list[Files]:
+    found = [each for files in _named_files(sources) for each in _in_each_configuration(files)]
+    if chosen and any(files.target or files.is_optional for files in found):
+        raise InputError("a source and a target function are chosen from one file")
+    return [replace(files, chosen=chosen) for files in found]
 
 
 def _in_each_configuration(files: Files) -> list[Files]:
@@ -58,10 +63,15 @@ def _named_files(sources: Sources) -> list[Files]:
 def partners_in_one_file(files: Files, defined: Sequence[str]) -> tuple[dict[str, str], list[str]]:
     """Each `srcX` with its `tgtX`, and a note on each that has no partner."""
     path, other = files.source.path, {"src": "tgt", "tgt": "src"}
+    if missing := [name for name in files.chosen or () if name not in defined]:
+        raise InputError(f"the file does not define {missing[0]}", Position(str(path)))
+    if files.chosen:
+        return dict([files.chosen]), []
     partners = {name: other[name[:3]] + name[3:] for name in defined if name[:3] in other}
     pairs = {name: partner for name, partner in partners.items() if name.startswith("src") and partner in partners}
     if not pairs and not files.is_optional:
-        raise InputError("nothing to compare: the file does not define both src and tgt", Position(str(path)))
+        advice = "; for the passes in its RUN lines, give --lit" if b"RUN: opt " in files.source.data else ""
+        raise InputError(f"nothing to compare: the file does not define both src and tgt{advice}", Position(str(path)))
     alone = (name for name, partner in partners.items() if pairs and partner not in partners)
     return pairs, [f"{path}: note: {name} has no {partners[name]}" for name in alone]
 

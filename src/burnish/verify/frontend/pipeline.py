@@ -1,21 +1,19 @@
-"""Validates LLVM's own passes, one at a time, on each function of a C file."""
+"""Validates LLVM's passes, one at a time, on each function that they change."""
 
-import re
-import subprocess
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from burnish.errors import InputError, Position
 from burnish.findings import Severity
-from burnish.inputs import MEMORY, Unit, read_text
+from burnish.inputs import CXX_SUFFIXES, Form, Unit, read_text
 from burnish.ir.fingerprint import fingerprint, involves_static
 from burnish.ir.parser import parse_module
+from burnish.toolchain.pass_dumps import UNANNOUNCED, Dump, clang_dumps, lit_flags, opt_dumps
 from burnish.verify.frontend.batch import verification_of, verify_pair
 from burnish.verify.frontend.pairs import Pair
 from burnish.verify.verdict import Assumptions, Verdict, Verification
@@ -24,9 +22,8 @@ from burnish.workers import Resources, map_items
 LEVELS = ("O1", "O2", "O3", "Os", "Oz")
 #: Each step holds two whole modules, so only this many are in memory at once.
 _BATCH = 64
-_BANNER = re.compile(r"\*\*\* IR Dump (?:At Start|After (.+?) on (.+?)) \*\*\*")
-#: LLVM prints nothing after such a pass, so its change shows only in the next dump, or in the output.
-_UNANNOUNCED = "a pass that removes a loop"
+#: As the front end leaves it for the passes.
+_UNOPTIMISED = Form(lifetimes=True, library_inlines=True, flags=("-g0",), takes_cxx=True)
 _PRECEDENCE = (Verdict.REFUTED, Verdict.UNKNOWN, Verdict.BOUNDED, Verdict.PROVED)
 
 
@@ -38,13 +35,6 @@ class PipelineVerification(Verification):
     culprit: str | None = None
     #: How many passes have each verdict.
     passes: dict[str, int] = field(default_factory=dict)
-
-
-class _Dump(NamedTuple):
-    #: The pass after which it was taken, and what that ran on.
-    name: str
-    scope: str
-    text: str
 
 
 class _Step(NamedTuple):
@@ -60,12 +50,36 @@ def verify_pipeline(
 ) -> Iterator[Verification]:
     if level not in LEVELS:
         raise InputError(f"the pipeline must be one of {', '.join(LEVELS)}, not {level}")
-    if unit.path.suffix != ".c":
-        raise InputError("a pipeline is validated on a C file", Position(str(unit.path)))
+    if unit.path.suffix not in (".c", *CXX_SUFFIXES):
+        raise InputError(f"--pipeline is for C and C++; give --passes 'default<{level}>'", Position(str(unit.path)))
     # This reports any error in the file.
-    read_text(unit, MEMORY)
+    read_text(unit, _UNOPTIMISED)
+    dumps = clang_dumps([*unit.clang_command(), f"-{level}"], unit.path, unit.directory)
+    return _verified(unit, _steps(unit, dumps), assumptions, resources, names)
+
+
+def verify_passes(
+    unit: Unit,
+    passes: str | None,
+    opt: str | None,
+    assumptions: Assumptions,
+    resources: Resources,
+    names: Sequence[str] = (),
+) -> Iterator[Verification]:
+    """With no `passes`, the unit is a lit test. Whatever its language, each step is judged as IR."""
+    text = read_text(unit, _UNOPTIMISED)
+    runs = lit_flags(unit.data.decode(errors="replace")) if passes is None else [[f"-passes={passes}"]]
+    if not runs:
+        raise InputError("no RUN line gives this file to opt", Position(str(unit.path)))
+    steps = (_steps(unit, opt_dumps(text, flags, unit.path, opt), Path("optimised.ll")) for flags in runs)
+    return _verified(unit, chain.from_iterable(steps), assumptions, resources, names)
+
+
+def _verified(
+    unit: Unit, steps: Iterator[_Step], assumptions: Assumptions, resources: Resources, names: Sequence[str]
+) -> Iterator[Verification]:
     results: dict[str, list[tuple[str, Verification]]] = defaultdict(list)
-    steps = (step for step in _steps(unit, _dumps(unit, level)) if not names or step.pair.source_name in names)
+    steps = (step for step in steps if not names or step.pair.source_name in names)
     work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout)
     while batch := list(islice(steps, _BATCH)):
         for step, outcome in zip(batch, map_items(work, [step.pair for step in batch], resources), strict=True):
@@ -75,44 +89,8 @@ def verify_pipeline(
     return map(_summary, results.values())
 
 
-def _dumps(unit: Unit, level: str) -> Iterator[_Dump]:
-    """The whole module at the start, after each pass that changed it, and at the end."""
-    with TemporaryDirectory() as folder:
-        output = Path(folder) / "optimised.ll"
-        yield from _printed(unit, level, output)
-        yield _Dump(_UNANNOUNCED, "", output.read_text(encoding="utf-8", errors="replace"))
-
-
-def _printed(unit: Unit, level: str, output: Path) -> Iterator[_Dump]:
-    command = [*unit.clang_command(), f"-{level}", "-w", "-g0", "-fno-discard-value-names"]
-    command += ["-mllvm", "-print-changed=quiet", "-mllvm", "-print-module-scope", "-S", "-emit-llvm"]
-    with subprocess.Popen(
-        [*command, "-o", output, unit.path.absolute()],
-        cwd=unit.directory,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        encoding="utf-8",
-        errors="replace",
-    ) as clang:
-        banner, lines = None, list[str]()
-        for line in clang.stderr or ():
-            if line.startswith("*** "):
-                if banner:
-                    yield _Dump(banner[1] or "", banner[2] or "", "".join(lines))
-                banner, lines = _BANNER.match(line), []
-            else:
-                lines.append(line)
-        if banner:
-            yield _Dump(banner[1] or "", banner[2] or "", "".join(lines))
-    if clang.returncode:
-        raise InputError(
-            f"clang failed while it ran its passes, with status {clang.returncode}", Position(str(unit.path))
-        )
-
-
-def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[_Step]:
-    """Each pass with each function that it changed."""
+def _steps(unit: Unit, dumps: Iterable[Dump], target_path: Path | None = None) -> Iterator[_Step]:
+    """Each pass with each function that it changed. A pair is judged as C only if all its paths are C's."""
     previous = None
     for dump in dumps:
         module = parse_module(dump.text)
@@ -126,8 +104,8 @@ def _steps(unit: Unit, dumps: Iterable[_Dump]) -> Iterator[_Step]:
                 if is_suspect and fingerprint(before, name) != fingerprint(module, name):
                     knows_more = dump.scope == "[module]" and involves_static(before, name)
                     yield _Step(
-                        dump.name if is_in_scope else _UNANNOUNCED,
-                        Pair(unit.path, text, dump.text, name, name),
+                        dump.name if is_in_scope else UNANNOUNCED,
+                        Pair(unit.path, text, dump.text, name, name, target_path),
                         knows_more,
                     )
         previous = dump.text, module
