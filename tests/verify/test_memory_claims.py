@@ -10,6 +10,7 @@ DECLARATIONS = """
     declare i8 @peek(ptr) memory(read) nounwind willreturn
     declare noundef i8 @answer(i8)
     declare ptr @malloc(i64)
+    declare noalias ptr @allocate(i64 allocalign)
     declare i32 @memcmp(ptr, ptr, i64)
     @one = constant i8 1
     @two = constant i8 2
@@ -118,6 +119,31 @@ REWRITES = {
         "i32 ()",
         "%r = call i32 @memcmp(ptr @one, ptr @two, i64 1); ret i32 %r",
         "ret i32 {-1|1}",
+    ),
+    "a parameter that is only read may be stored": (
+        "void (ptr {noalias|} readonly captures(address, read_provenance) %p, ptr noundef %q)",
+        "store ptr %p, ptr %q; ret void",
+        "%r = getelementptr i8, ptr %p, i64 0; store ptr %r, ptr %q; ret void",
+    ),
+    "a parameter that is only read is not written back": (
+        "void (ptr noalias noundef readonly %p)",
+        "%v = load i8, ptr %p; ret void",
+        "%v = load i8, ptr %p; {|store i8 %v, ptr %p;} ret void",
+    ),
+    "a parameter's address stays a secret": (
+        "void (ptr noalias noundef captures({address|address_is_null}) %p, ptr noundef %q)",
+        "store i64 poison, ptr %q; ret void",
+        "%a = ptrtoint ptr %p to i64; store i64 %a, ptr %q; ret void",
+    ),
+    "masked undef": (
+        "i8 (i8 noundef %x)",
+        "%u = and i8 undef, 15; %h = shl i8 %x, 4; %r = or i8 %u, %h; ret i8 %r",
+        "%r = shl i8 %x, {4|3}; ret i8 %r",
+    ),
+    "the alignment that an allocator is asked for": (
+        "ptr ()",
+        "%r = call ptr @allocate(i64 8); ret ptr %r",
+        "%r = call align {8|16} ptr @allocate(i64 8); ret ptr %r",
     ),
     "a choice may not foresee an answer": (
         "i8 ()",

@@ -36,7 +36,7 @@ def clang_dumps(command: Sequence[str], file: Path, directory: Path | None) -> I
     """The whole module at the start, after each pass that changed it, and at the end."""
     with TemporaryDirectory() as folder:
         output = Path(folder) / "optimised.ll"
-        flags = ["-w", "-g0", "-fno-discard-value-names", *_for_llvm(_PRINTING), "-S", "-emit-llvm", "-o", output]
+        flags = ["-w", "-g0", "-fno-discard-value-names", *_for_llvm(_PRINTING), "-S", "-emit-llvm", "-o", str(output)]
         yield from _printed([*command, *flags, file.absolute()], file, directory)
         yield Dump(UNANNOUNCED, "", output.read_text(encoding="utf-8", errors="replace"))
 

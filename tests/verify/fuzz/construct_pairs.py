@@ -162,6 +162,38 @@ def choice_before_a_call(pick):
     return _function("i2 @f(i2 %x)", *lines, f"ret i2 {pick('%q', '%q', '%f', '0')}", rest="declare i2 @answer(i2)")
 
 
+@_generator
+def shared_reference(pick):
+    pointers = ("%p", "%p", "%q", "poison")
+    lines = ["%slot = alloca ptr", f"store ptr {pick(*pointers)}, ptr {pick('%slot', '%slot', '%q')}"]
+    lines += [f"%again = load ptr, ptr {pick('%slot', '%q')}", f"%v = load i8, ptr {pick('%p', '%again')}"]
+    lines += [
+        f"%u = {pick('and', 'mul', 'or', 'lshr')} i8 undef, {pick(1, 6)}",
+        f"%r = or i8 %v, {pick('%u', '0', '1')}",
+    ]
+    lines.append(pick("", f"store i8 %v, ptr {pick('%p', '%q', '%again')}"))
+    promises = f"{pick('noalias', 'noalias', '')} {pick('readonly', 'readonly', '')}"
+    promises += pick("", " captures(address, read_provenance)", " captures(none)")
+    return _function(f"i8 @f(ptr noundef {promises} %p, ptr noundef %q)", *lines, "ret i8 %r")
+
+
+@_generator
+def reduction(pick):
+    operator, count = pick("add", "add", "xor", "or"), pick(1, 2, 3)
+    lines = ["br label %body", "body:", "%i = phi i3 [0, %entry], [%next, %body]"]
+    lines += [f"%s{at} = phi i3 [{pick(0, 0, 0, 1)}, %entry], [%t{at}, %body]" for at in range(count)]
+    lines += ["%a0 = mul i3 %i, %x", "%a1 = udiv i3 %x, 3", "%a2 = and i3 %i, 5"]
+    sums = [f"%s{at}" for at in range(count)]
+    for at in range(3):
+        lines.append(f"%h{at} = {operator} i3 {sums[at % count]}, %a{at}")
+        sums[at % count] = f"%h{at}"
+    lines += [f"%t{at} = bitcast i3 {each} to i3" for at, each in enumerate(sums)]
+    lines += ["%next = add i3 %i, 1", "%more = icmp ult i3 %i, %n", "br i1 %more, label %body, label %exit", "exit:"]
+    rest = [f"%t{at}" if at < count else "0" for at in (1, 2)]
+    lines += [f"%half = {operator} i3 %t0, {rest[0]}", f"%r = {pick(operator, operator, 'sub')} i3 %half, {rest[1]}"]
+    return _function("i3 @f(i3 noundef %x, i3 noundef %n)", *lines, "ret i3 %r")
+
+
 def construct_pair(random: Random) -> Pair:
     family, seed = random.choice(list(_GENERATORS)), random.getrandbits(32)
     source = str(parse(_GENERATORS[family](tape := Tape(seed))))

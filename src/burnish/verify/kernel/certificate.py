@@ -183,6 +183,10 @@ class Certificate:
         """Whether operands that share an undef read it separately. Otherwise they read the same."""
         return False
 
+    def zeroes_undef(self, instruction: Instruction) -> bool:
+        """Whether an operand that is the constant `undef` is read as zero."""
+        return False
+
     def resolves_undef(self, phi: Instruction) -> bool:
         """Whether an incoming undef takes the value of another operand."""
         return False

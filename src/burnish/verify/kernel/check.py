@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from burnish.errors import Unsupported
+from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Function
 from burnish.semantics.libcall_types import State
@@ -109,6 +110,8 @@ def refine_by_regions(
     may_make_undef = assumptions.undef_inputs or any(map(makes_undef, (old, new)))
     local = replace(assumptions, poison_inputs=True, undef_inputs=may_make_undef, compares_types=True)
     applies = assumptions.from_c and source.name == target.name and not any(map(_tests_float_exceptions, (old, new)))
+    # Alias scopes relate accesses within a region to those outside it.
+    applies = applies and not any(map(has_scopes, new.instructions()))
     for regions in choose(old, new) if applies else ():
         with suppress(Unsupported):
             outliner, parts = Outliner(old, new, regions), list[Refinement]()

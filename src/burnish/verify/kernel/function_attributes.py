@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from burnish.analysis.capture import underlying_objects
-from burnish.ir.attributes import Attributes, captures_of
+from burnish.ir.attributes import Attributes, Capture, captures_of
 from burnish.ir.cfg import CFG
 from burnish.ir.fingerprint import expanded
 from burnish.ir.graph import reachable
@@ -171,7 +171,11 @@ class _Body:
             "returned": lambda uses: True,
             "nofree": lambda uses: "nofree" not in added or "nofree" in self._function.attributes,
         }
-        for name in (name for name in attributes if name in checks):
+        # A `noalias` parameter has an object of its own. The runs show that the target writes it, or gives it away,
+        # only where the source does, or where the source gives away what cannot be written through at all.
+        shown = {"readonly", "captures"} if Capture.ADDRESS in captures_of(attributes).elsewhere else {"readonly"}
+        shown = shown.difference(added) if "noalias" in given and "byval" not in given else set()
+        for name in (name for name in attributes if name in checks and name not in shown):
             if not checks[name](Uses(argument, self._users, external=name in added or name == "initializes")):
                 yield name
         yield from (name for name in added if name not in checks)

@@ -25,7 +25,7 @@ from burnish.verify.kernel.run import Goal, Run, Values
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node
 
 COUNT_BITS = 64
-_ALGEBRA = ("const", "add", "sub", "times", "resize", "eq", "all", "any", "not_")
+_ALGEBRA = ("const", "add", "sub", "times", "resize", "lshr", "xor", "or_", "and_", "ite", "eq", "all", "any", "not_")
 
 
 def cell_at(slot: Slot, values: Values) -> Cell:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple, TypeAlias, TypeGuard
+from typing import NamedTuple, TypeAlias, TypeGuard, cast
 
 from burnish.ir.tbaa import Tag
 from burnish.semantics.value_attributes import misaligned
@@ -18,6 +18,7 @@ from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, signed
 from burnish.verify.kernel.undef import Undef
+from burnish.verify.verdict import Assumptions
 
 #: A query names few objects, so numbers of this width can tell them all apart.
 OBJECT_BITS = 16
@@ -102,6 +103,7 @@ class Base:
     #: Whether it may hold undef where `before` does not.
     adds_undef: bool
     may_hold_numbers: bool = False
+    may_hold_poison: bool = True
 
 
 @dataclass(eq=False, slots=True)
@@ -159,7 +161,7 @@ class _LogWalk:
 
 class Memories:
     def __init__(
-        self, terms: Terms, undef: Undef, constant: Callable[[Place], Chunk | None], undef_inputs: bool
+        self, terms: Terms, undef: Undef, constant: Callable[[Place], Chunk | None], assumptions: Assumptions
     ) -> None:
         """`constant` reads from a constant, and gives None for any other object."""
         self._terms, self._undef, self._constant = terms, undef, constant
@@ -169,7 +171,8 @@ class Memories:
         self._filtered: dict[tuple[Memory, Place], Memory] = {}
         self._chunks: dict[tuple[Memory, Place], Chunk] = {}
         self._places: dict[Memory, frozenset[Place]] = {}
-        self.entry = self.base("entry", undef_inputs, LAST_OUTSIDE)
+        self.entry = self.base("entry", assumptions.undef_inputs, LAST_OUTSIDE)
+        self.entry.may_hold_poison = assumptions.undef_inputs or not assumptions.from_c
 
     @cached_property
     def uninitialised(self) -> Fill:
@@ -182,10 +185,10 @@ class Memories:
         last_object: int,
         before: Memory | None = None,
         footprints: tuple[Footprint, ...] = (),
-    ) -> Memory:
+    ) -> Base:
         undef = frozenset([None] * (adds_undef or bool(before and before.undef)))
         fields = undef, last_object, before, footprints, adds_undef
-        return self._shared.setdefault((name, fields), Base(len(self._shared), *fields))
+        return cast(Base, self._shared.setdefault((name, fields), Base(len(self._shared), *fields)))
 
     def write(self, before: Memory, place: Place, content: Content) -> Memory:
         key = before, place, content
@@ -494,7 +497,8 @@ class Memories:
             terms.definitions[data] = lambda: definition().data
             terms.definitions[object] = lambda: definition().object
             terms.definitions[poison] = lambda: terms.from_condition(definition().poison)
-        return Chunk(data, object, terms.to_condition(poison), uniform=size == 1)
+        is_clean = isinstance(memory, Base) and not memory.may_hold_poison
+        return Chunk(data, object, terms.false if is_clean else terms.to_condition(poison), uniform=size == 1)
 
     @staticmethod
     def _last_object(memory: Memory) -> int:

@@ -76,7 +76,7 @@ class Context:
         modules = [function.module, target.function.module]
         self.objects = Objects(self.terms, modules, "null_pointer_is_valid" in function.attributes)
         self.codec = Codec(self.terms, self.undef, self.objects, self.undef_inputs)
-        self.memories = Memories(self.terms, self.undef, self.codec.read_constant, self.undef_inputs)
+        self.memories = Memories(self.terms, self.undef, self.codec.read_constant, assumptions)
         sides = zip((source, target), lay_out(self.objects, source, target, certificate), modules, strict=True)
         self.source, self.target = (Side(cfg, frame, Tags(module.metadata)) for cfg, frame, module in sides)
         self.scopes = ScopeRefinement(source, certificate.scope_in_source)
@@ -138,7 +138,8 @@ class Context:
     def entry_state(self, side: Side) -> State:
         """Stack objects start uninitialised. The shared memory has those of both sides, so that it is one term."""
         memories, start = self.memories, self.event(0)
-        shared = private = memories.entry
+        shared: Memory = memories.entry
+        private = shared
         for object, is_private in (self.source.frame.objects | self.target.frame.objects).items():
             if object.data >= FIRST_STACK and not is_private:
                 shared = memories.write(shared, self.objects.whole(object), memories.uninitialised)

@@ -7,10 +7,11 @@ from functools import reduce
 
 from burnish.ir.cfg import Loop
 from burnish.ir.model import Argument, Block, Function, Instruction
-from burnish.ir.types import VOID
-from burnish.ir.values import Undef, Value
-from burnish.semantics.effects import call_attributes, memory_permissions
+from burnish.ir.types import PTR, VOID
+from burnish.ir.values import ConstInt, Undef, Value, zero
+from burnish.semantics.effects import argument_attributes, call_attributes, memory_permissions
 from burnish.semantics.table import Lane
+from burnish.semantics.value_attributes import misaligned
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
 from burnish.verify.kernel.control import Position
@@ -80,6 +81,10 @@ class SourceExecutor(StutteringExecutor):
 
     def choose(self, reason: str, bits: int, varied: Node) -> Node:
         return (self.own_choice if self.has_own_choices else self.shared_choice)(reason, bits, varied)
+
+    def use(self, value: Value) -> Cells:
+        is_zeroed = isinstance(value, Undef) and self.at and self.certificate.zeroes_undef(self.at)
+        return super().use(zero(value.type) if is_zeroed else value)
 
     def takes_reading(self, reading: Node, is_needed: bool) -> bool:
         return is_needed and self.at is not None and self.certificate.rereads(self.at)
@@ -164,6 +169,7 @@ class SourceExecutor(StutteringExecutor):
             self.require(~was | is_now, "")
         self.events[event.kind].append(event)
         self._assume_allocated_size(event)
+        self._assume_allocated_alignment(event)
         self.entered()
         return event.result
 
@@ -187,6 +193,14 @@ class SourceExecutor(StutteringExecutor):
             if all(count.poison.never and not self.undef.leaves(count.value) for count in counts):
                 size = reduce(terms.mul, (terms.resize(count.value, self.objects.bits) for count in counts))
                 self.require_dereferenceable(self.defined(event.result[0], ""), size, or_null=True)
+
+    def _assume_allocated_alignment(self, event: Event) -> None:
+        call = event.instruction
+        for index, align in enumerate(call.arguments) if event.kind[0] == "call" and call.type is PTR else ():
+            is_stated = "allocalign" in argument_attributes(call, index)
+            if is_stated and isinstance(align, ConstInt) and align.value.bit_count() == 1:
+                [(pointer, poison)] = event.result
+                self.require(poison | ~misaligned(self.terms, pointer.operands[1], align.value), "")
 
     def run_loop(self, loop: Loop) -> None:
         if self._is_looking_ahead:

@@ -94,6 +94,9 @@ class ValueExecutor(ABC):
             return term
         if term.bits == 1:
             return self.terms.from_condition(self.equivalent(guard, *map(self.terms.to_condition, (term, proposed))))
+        arms = ((guard & test, arm) for test, arm in self.terms.arms(proposed)) if term.kind == "sum" else None
+        if arms and all(self.terms.given(term, where) is arm for where, arm in arms):
+            return proposed
         pairs = zip(*(parts_of(self.terms.given(each, guard)) for each in (term, proposed)), strict=True)
         return proposed if self.run.proves(((guard, self.terms.eq(*pair)) for pair in pairs), Effort.UNFOLD) else term
 

@@ -13,6 +13,7 @@ from burnish.verify.kernel.induction import Cut, cell_at, slots
 from burnish.verify.search import counters
 from burnish.verify.search.counters import COUNT, apply, first, now, start_of
 from burnish.verify.search.houdini import Guesses, key_of
+from burnish.verify.search.reductions import split_reductions
 from burnish.verify.search.samples import Samples
 
 
@@ -61,7 +62,9 @@ class Coupling:
 
     def definitions(self) -> Iterator[Definition]:
         own = {each.slot: each for each in own_definitions(self._guesses, self._cut)}
-        for slot in sorted(self._cut.header_slots, key=lambda slot: slot.is_object):
+        splits = (each for each in split_reductions(self._cut) if self._guesses.stands(self._cut.loop, each[0]))
+        accumulators = {slot for _, group in splits for slot in group}
+        for slot in sorted((s for s in self._cut.header_slots if s not in accumulators), key=lambda s: s.is_object):
             yield from self._guess(slot) or ([own[slot]] if slot in own else [])
 
     def _definition(self, slot: Slot, link: _Link) -> Definition:

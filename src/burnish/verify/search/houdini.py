@@ -17,6 +17,7 @@ from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.search import counters
 from burnish.verify.search.counters import COUNT, WidenedCounters, apply, first, now, start_of
 from burnish.verify.search.loop_alignment import phis_behind
+from burnish.verify.search.reductions import split_reductions
 
 #: For a counter that rises or falls: how it compares with where it starts, and with where it is going.
 _DIRECTIONS = {True: (["ge"], ["lt", "le"]), False: (["le"], ["gt", "ge"])}
@@ -149,9 +150,14 @@ class Bounds:
     def _ranges(self) -> Iterator[Clause]:
         detail, values = self._guesses.detail(self._loop), self._cut.arbitrary.values
         limits = {node: slot for cut in reversed(self._cuts) for node, slot in counters.limits(cut).items()}
+        accumulators: list[Slot] = []
+        for invariant, group in split_reductions(self._cut):
+            accumulators += group
+            yield invariant
+            yield from map(NotPoison, group)
         for cut in self._cuts:
             strides = counters.strides(cut)
-            for slot in (slot for slot in cut.header_slots if not slot.is_object):
+            for slot in (slot for slot in cut.header_slots if not slot.is_object and slot not in accumulators):
                 stride, bits = strides.get(slot), start_of(cut, slot).bits
                 is_blamed = cell_at(slot, values).value.leaves & self._guesses.blamed
                 if detail >= (Detail.COUNTERS if stride else Detail.ALL) or is_blamed:

@@ -60,11 +60,31 @@ class Matcher:
             return self._terms.from_condition(self._comparison(guard, self._terms.to_condition(value)))
         if value in self._offered or value.is_constant:
             return value
+        if value.kind == "extract" and (part := self._part_of_read(value)) in self._offered:
+            return part
+        if value.kind == "sum" and (joined := self._joined_lanes(guard, value)):
+            return joined
         if (guard, value) not in self._found:
             others = self._values.get((value.bits, value.leaves), ())
             alike = (other for other in others if self._samples.of(other) == self._samples.of(value))
             self._found[guard, value] = self._first_equal(guard, value, alike)
         return self._found[guard, value]
+
+    def _joined_lanes(self, guard: Cond, total: Node) -> Node | None:
+        """Accumulators that have met at one merge, and are then added up, as one choice among sums."""
+        terms, parts = self._terms, total.operands
+        if len(parts) < 2 or any(part.kind != "cases" or part in self._offered for part in parts):
+            return None
+        if len({frozenset(part.data) for part in parts}) > 1 or not all(guard.meets(test) for test in parts[0].data):
+            return None
+        return terms.cases((test, terms.given(total, guard & test)) for test in parts[0].data)
+
+    def _part_of_read(self, part: Node) -> Node:
+        """As a narrower read of its own, which is how the source may have a lane of what the target reads whole."""
+        terms = self._terms
+        while part.kind == "extract" and part.operands[0] in terms.definitions and not part.leaves & terms.varying:
+            part = terms.extract(terms.definitions[part.operands[0]](), part.data, part.bits)
+        return part
 
     def well_defined(self, guard: Cond, value: Node) -> Iterable[Node]:
         """Terms over the same undef that the source needs to be well defined; and for a test, their opposites."""

@@ -28,6 +28,7 @@ from burnish.verify.search.undef_flow import UndefFlow, shape_of
 #: In a function of more instructions or loops than this, bounds on counters are guessed only once they are missed.
 _SMALL = 150
 _FEW_LOOPS = 3
+_FOLDED_TO_ZERO = ("and", "mul", "shl", "lshr", "ashr", "zext", "sext")
 
 
 class Guessed(Certificate):
@@ -42,12 +43,9 @@ class Guessed(Certificate):
         self._flows = {side.function: UndefFlow(side.function, context.undef_inputs) for side in sides}
         self._shapes = {shape_of(item) for item in target.function.instructions()}
         self._kept = {item.name: item for item in target.function.instructions() if not item.name.isdigit()}
-        self._has_undef_phi = any(
-            isinstance(operand, Undef)
-            for block in target.function.blocks
-            for phi in block.phis
-            for operand in phi.operands
-        )
+        self._opcodes_on_undef = {
+            item.opcode for item in target.function.instructions() for each in item.operands if isinstance(each, Undef)
+        }
 
     def begin(self, run: Run) -> None:
         self.run, self._matcher, self._widened = run, Matcher(run, self._samples), counters.WidenedCounters(run)
@@ -115,9 +113,13 @@ class Guessed(Certificate):
         """If the target has kept it, or has an instruction like it."""
         return shape_of(instruction) in self._shapes
 
+    def zeroes_undef(self, instruction: Instruction) -> bool:
+        """As an optimiser folds these, unless the target still has one."""
+        return instruction.opcode in _FOLDED_TO_ZERO and instruction.opcode not in self._opcodes_on_undef
+
     def resolves_undef(self, phi: Instruction) -> bool:
         twin = self._kept.get(phi.name)
-        return not self._has_undef_phi or (
+        return "phi" not in self._opcodes_on_undef or (
             twin is not None and not any(isinstance(each, Undef) for each in twin.operands)
         )
 
