@@ -34,6 +34,7 @@ static char *make(int *failed) { return (*failed = more()) ? 0 : malloc(8); }
 static struct box *boxed(void) { struct box *b = malloc(24); if (b) b->data = malloc(8); return b; }
 static void visit(struct box *b, char *p) { if (b) visit(b->next, p); else puts(p); }
 static void drop(struct box *b, char *p) { if (b) drop(b->next, p); else free(p); }
+void *none(size_t n) { return 0; } void *(*exported[])(size_t) = {malloc, none};
 void say(const char *, ...);
 static void by_kind(struct box *b, char **out) { if (b->flag == 1) *out = malloc(8); }
 static void empty(struct box *b) { free(b->data); }
@@ -92,6 +93,11 @@ CASES = {
     "if (b->data) b->data = realloc(b->data, n), b->data[0] = 0;": None,
     "b->data = malloc(8); actions[n](b);": None,
     "b->data = realloc(b->data, n); strcpy(b->data, s); if (!b->data) return 0;": None,
+    "struct box own; own.data = malloc(8), own.flag = more(); look(&own); if (own.flag) free(own.data); more();": None,
+    f"{NEW} if (b->flag) {{ free(p); return s; }}": "at the return",
+    "((void *(*)(size_t))b->data)(n);": None,
+    "char *p = 0; int k = 0; while (more()) { k += n; p = p ? realloc(p, k) : malloc(k); *p = 0; } if (k) free(p);"
+    " more();": None,
     "int failed; char *p = make(&failed); if (failed) return 0; return p;": None,
     "struct box *k = boxed(); if (!k) return 0; b->data = k->data; free(k);": None,
     "char *p = 0; for (int state = 0; more();) switch (state) { case 0: free(p); p = strdup(s); state = 1; break;"
@@ -130,6 +136,11 @@ def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
     f, main = burnish("analyze", "heap", "--json", source).records
     assert [(each["lost_at"], each["path"]) for each in f["leaks"]] == [([6], [4, 5])] and not main["leaks"]
     assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
+
+
+def test_main_leaks_only_what_it_frees_on_another_path(tmp_path):
+    text = "#include <stdlib.h>\nint main(int n) { char *p = malloc(4), *q = malloc(4); if (n) return 1; free(q); }"
+    assert [each.message.split(",")[0] for each in leaks_in(tmp_path, text)["main"]] == ["leak: q"]
 
 
 def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_path):

@@ -41,6 +41,7 @@ CASES = {
     "while (more()) { strcat(s, word()); s += strlen(s); }": None,
     "while (more()) { size_t k = strlen(s); strcat(s, word()); puts(s); s[k] = 0; }": None,
     "while (more()) { strcat(s, word()); puts(s); s[n] = 0; }": None,
+    "while (more()) { *strrchr(s, '.') = 0; strcat(s, word()); }": None,
     "while (more()) { strcpy(s + n, word()); strcat(s, word()); }": None,
     "while (more()) { size_t k = strlen(s); s[k] = n; s[k + 1] = 0; }": "string append",
     "for (int i = 0; more(); i++) s = realloc(s, 1L << i);": None,

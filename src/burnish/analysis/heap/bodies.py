@@ -74,7 +74,7 @@ class Body:
         uses = [(user, each) for each in copies for user in self.users.get(each, ()) if user not in copies]
         stores = [user for user, each in uses if user.opcode == "store" and user.operands[0] is each]
         others = (user for user, _ in uses if user not in stores and user.opcode != "ret")
-        first = min(others, key=self._place, default=None)
+        first = min((each for each in others if self._place(each) > self._place(call)), key=self._place, default=None)
         return call.type is PTR and (first.opcode != "icmp" if first else bool(stores))
 
     def _copies_of(self, value: Instruction) -> Iterator[Instruction]:

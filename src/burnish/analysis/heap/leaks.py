@@ -1,19 +1,18 @@
 """Leak detection: the paths on which a block loses its last pointer, by a typestate search with function summaries."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache
 
-from burnish.analysis.access_paths import WrittenFields, field_name
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bodies import Body
+from burnish.analysis.heap.doubts import Doubts
 from burnish.analysis.heap.library_ownership import KEEPS, is_printed, library_outcomes, library_sources
 from burnish.analysis.heap.losses import Followed, LeakFinding, leak_finding
 from burnish.analysis.heap.ownership import ESCAPES, RESULT, RETURNS_THE_BLOCK, Cell, Ending, Fate, Outcome, Slot, State
 from burnish.analysis.heap.path_facts import ANY, NONZERO, Facts, Key, Range
 from burnish.analysis.heap.search import Search
-from burnish.analysis.pointers.call_promotion import is_guessed
-from burnish.analysis.slices import inputs_of
+from burnish.analysis.pointers.call_promotion import is_far_fetched, is_guessed
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.types import PTR, VOID
@@ -40,6 +39,7 @@ class Leaks:
         self._results: dict[Function | None, Range | None] = {}
         self._needs: dict[Function | None, list[tuple[int, Range]]] = {}
         self._callee = cache(graph.callee)
+        self._doubts = Doubts(graph, self)
         #: The summaries that are being made, and whether a recursive call has used each.
         self._under_way: dict[tuple[Function, Slot], bool] = {}
         #: Those that proved to do more than look at the block, in a recursion.
@@ -201,7 +201,7 @@ class Leaks:
 
     def _follow(self, body: Body, call: Instruction) -> Iterator[Followed]:
         sources, old = self._new(call), self._allocators.resized(call)
-        if not sources or (facts := Search(body, self).known_at(call.block)) is None:
+        if not sources or is_far_fetched(body.cfg, call) or (facts := Search(body, self).known_at(call.block)) is None:
             return
         for source in sources:
             (slot,) = source.slots
@@ -250,48 +250,10 @@ class Leaks:
         reported = set()
         for found in followed:
             losses = [each for each in found.endings if _is_loss(body, each)]
-            if not self.is_library(found.call):
-                losses = [each for each in losses if not self._rests_on_a_status(body, found.call, each)]
-            if found.slot not in (RESULT, None) and not self.is_library(found.call):
-                losses = self._of_a_filled_cell(body, found, losses)
+            losses = self._doubts.credible(body, found, losses) if losses else []
             if losses and found.call not in reported:
                 reported.add(found.call)
                 yield leak_finding(body, found, losses, self._new)
-
-    def _rests_on_a_status(self, body: Body, call: Instruction, loss: Ending) -> bool:
-        """As after `p = parse(&error); if (error) return;`, where there may be no block. `p` has not been tested."""
-        tests = (each.operands[0] for each in loss.state.steps() if each.opcode in ("br", "switch") and each.operands)
-        inputs = {each for test in tests for each in inputs_of(test)}
-        if call in inputs:
-            return False
-        bases, written = {body.cell(each).base for each in call.arguments}, self._writes.of_call(call)
-        addresses = (each.operands[0] for each in inputs if isinstance(each, Instruction) and each.opcode == "load")
-        statuses = (each for each in addresses if each in call.arguments or field_name(each) in written)
-        return call.type is PTR and any(body.cell(each).base in bases for each in statuses)
-
-    @cached_property
-    def _writes(self) -> WrittenFields:
-        return WrittenFields(self._graph)
-
-    def _of_a_filled_cell(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
-        """Whether a callee fills a cell may rest on the rest of the structure.
-
-        So another path must free the block, and the path that loses it must not have looked at the structure.
-        """
-        assert found.slot is not None
-        holder = found.call if found.slot.argument is None else found.call.arguments[found.slot.argument]
-        base = body.cell(holder).base
-        if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type is PTR:
-            return losses
-        if isinstance(base, Argument) or all(each.state.fate is not Fate.FREED for each in found.endings):
-            return []
-        own = "load", body.cell(holder).offset + (found.slot.offset or 0), base
-
-        def looks(step: Instruction) -> bool:
-            keys = (key for key in body.facts.tested_keys(step.block) if isinstance(key, tuple) and key[0] == "load")
-            return step.is_terminator and any(key != own and key[2] == base for key in keys)
-
-        return [each for each in losses if not any(map(looks, each.state.steps()))]
 
 
 def _members_tested(body: Body, facts: Facts) -> set[tuple[Slot, Range]]:
@@ -332,10 +294,9 @@ def _outcome(body: Body, ending: Ending) -> Outcome:
 
 
 def _is_loss(body: Body, ending: Ending) -> bool:
-    """What `main` still holds when it returns is no loss."""
     if ending.state.fate is not Fate.HELD or ending.state.is_unsure:
         return False
     if ending.at.opcode != "ret":
         return True
     outcome = _outcome(body, ending)
-    return outcome.fate is Fate.HELD and not outcome.slots and body.function.name != "main"
+    return outcome.fate is Fate.HELD and not outcome.slots

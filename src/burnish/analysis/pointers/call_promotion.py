@@ -10,6 +10,7 @@ The result is for analysis only, since nothing decides the choice. Where other c
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from burnish.analysis.callgraph import CallGraph, whole_programs
 from burnish.analysis.pointers.andersen import solve_inclusion
@@ -25,7 +26,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.edit import remove, replace_uses, split_block
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.types import I1, VOID
+from burnish.ir.types import I1, PTR, VOID
 from burnish.ir.values import Constant, Undef
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 
@@ -35,10 +36,25 @@ ASSUMPTION = "calls through pointers reach only what these files store in them"
 _MOST_CALLEES = 8
 #: The operand bundle of an assumed call. Like any bundle, it also makes the call's effects on memory unknown.
 _ASSUMED = ("assumed", 0)
+#: That of a callee which the pointer could get only from other code, and which merely has the right type.
+_BY_TYPE = ("by type", 0)
+
+
+class _Resolved(NamedTuple):
+    call: Instruction
+    #: Each with the bundles that its direct call gets.
+    callees: dict[Function, tuple[tuple[str, int], ...]]
 
 
 def is_assumed(instruction: Instruction) -> bool:
     return instruction.site is not None and _ASSUMED in instruction.site.bundles
+
+
+def is_far_fetched(cfg: CFG, call: Instruction) -> bool:
+    """Whether its callee merely has the right type, unless it is the only one that takes just sizes, as a hook does."""
+    if call.site is None or _BY_TYPE not in call.site.bundles:
+        return False
+    return is_one_of_several(cfg, call) or any(each.type is PTR for each in call.arguments)
 
 
 def is_guessed(cfg: CFG, call: Instruction) -> bool:
@@ -69,14 +85,14 @@ class PromotedCallGraph(CallGraph):
             program = [self.modules[index] for index in members]
             functions = (function for module in program for function in module.definitions())
             if any(_is_indirect(item) for function in functions for item in function.instructions()):
-                for call, callees, is_sure in list(self._resolve(program)):
-                    self._promote(call, callees, is_sure)
+                for resolved in self._resolve(program):
+                    self._promote(resolved)
 
     def callee(self, call: Instruction) -> Function | None:
         return self._promoted.get(call) or super().callee(call)
 
     @no_collection()
-    def _resolve(self, modules: Sequence[Module]) -> list[tuple[Instruction, list[Function], bool]]:
+    def _resolve(self, modules: Sequence[Module]) -> list[_Resolved]:
         # Read from the text, which the analysis is about to give up.
         taken = self._address_taken
         try:
@@ -100,11 +116,16 @@ class PromotedCallGraph(CallGraph):
             is_open = any(origin.storage is ObjectKind.OUTSIDE for origin in origins)
             named = list(filter(_is_code, origins))
             if callees := _callable(call, named, escaped if is_open else ()):
-                resolved.append((call, callees, named == origins and not has_stray_calls))
+                bundles = () if named == origins and not has_stray_calls else (_ASSUMED,)
+                stored = {each.function for each in named}
+                resolved.append(
+                    _Resolved(call, {each: bundles + (_BY_TYPE,) * (each not in stored) for each in callees})
+                )
         return resolved
 
-    def _promote(self, call: Instruction, callees: list[Function], is_sure: bool) -> None:
-        function, direct = call.block.function.edit(), list(self._direct_calls(call, callees, is_sure))
+    def _promote(self, resolved: _Resolved) -> None:
+        call = resolved.call
+        function, direct = call.block.function.edit(), list(self._direct_calls(resolved))
         choice, rest = call.block, split_block(call)
         choice.instructions.pop()
         for each in direct:
@@ -121,14 +142,14 @@ class PromotedCallGraph(CallGraph):
             replace_uses(function, {call: phi or direct[0]})
         remove([call])
 
-    def _direct_calls(self, call: Instruction, callees: list[Function], is_sure: bool) -> Iterator[Instruction]:
-        module = call.block.function.module
+    def _direct_calls(self, resolved: _Resolved) -> Iterator[Instruction]:
+        call, module = resolved.call, resolved.call.block.function.module
         assert call.site is not None
-        for callee in callees:
+        for callee, bundles in resolved.callees.items():
             direct = call.copy()
             direct.records = ()
             direct.operands[0] = self._declared_in(module, callee).symbol
-            direct.site = call.site if is_sure else replace(call.site, bundles=(_ASSUMED,))
+            direct.site = replace(call.site, bundles=bundles)
             if callee.is_definition and not callee.is_interposable:
                 self._promoted[direct] = callee
             yield direct

@@ -37,6 +37,7 @@ from burnish.semantics.operations import intrinsic_name
 
 _MEASURES = ("strlen", "strrchr", "sscanf", "__isoc99_sscanf", "__isoc23_sscanf")
 _CONCATENATES = ("strcat", "strncat", "strlcat", "__strcat_chk", "__strncat_chk")
+_SEARCHES = ("strchr", "strrchr", "strstr", "strpbrk")
 #: A summary keeps no more traversals, nor longer paths.
 _MOST_TRAVERSALS, _LONGEST_PATH = 12, 3
 
@@ -410,9 +411,11 @@ def _is_steady(step: Instruction) -> bool:
 
 
 def _cuts_back(item: Instruction, string: AccessPath, region: set[Instruction]) -> bool:
-    """Whether it ends the string at a place that is fixed in the region, or at a length that it had before."""
+    """Whether it ends the string at a place that is fixed in the region, at an earlier length, or at a match."""
     is_zero = item.opcode == "store" and item.operands[0] is ConstInt(I8, 0)
     for target in item.operands[1:] if is_zero else _text_targets(item) if item.site else ():
+        if is_zero and isinstance(target, Instruction) and target.callee in _SEARCHES:
+            return True
         if isinstance(target, Instruction) and target.opcode == "getelementptr":
             index = unconverted(target.operands[-1])
             is_earlier = is_zero and isinstance(index, Instruction) and index.callee == "strlen"

@@ -1,0 +1,103 @@
+"""Drops the losses whose paths most likely rest on a relation between variables that the search does not see."""
+
+from functools import cached_property
+from typing import TypeGuard
+
+from burnish.analysis.access_paths import WrittenFields, field_name
+from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.heap.bodies import Body
+from burnish.analysis.heap.losses import Followed
+from burnish.analysis.heap.ownership import RESULT, Ending, Fate
+from burnish.analysis.heap.search import Callees
+from burnish.analysis.pointers.call_promotion import is_assumed
+from burnish.analysis.slices import arms, choices_of, inputs_of
+from burnish.ir.model import Argument, Block, Instruction
+from burnish.ir.types import PTR
+from burnish.ir.values import Value
+
+
+class Doubts:
+    def __init__(self, graph: CallGraph, callees: Callees) -> None:
+        self._graph, self._callees = graph, callees
+
+    def credible(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
+        """What `main` still holds when it returns is no loss, unless it takes care to free that on another path."""
+        if body.function.name == "main" and not _is_ever_freed(found):
+            losses = [each for each in losses if each.at.opcode != "ret"]
+        if not self._callees.is_library(found.call):
+            losses = [each for each in losses if not self._rests_on_a_status(body, found.call, each)]
+            if found.slot not in (RESULT, None):
+                losses = _of_a_filled_cell(body, found, losses)
+        return [each for each in losses if not self._skips_a_guarded_free(body, each)]
+
+    @cached_property
+    def _writes(self) -> WrittenFields:
+        return WrittenFields(self._graph)
+
+    def _rests_on_a_status(self, body: Body, call: Instruction, loss: Ending) -> bool:
+        """As after `p = parse(&error); if (error) return;`, where there may be no block. `p` has not been tested."""
+        inputs = {each for branch in _branches(loss) for each in inputs_of(branch.operands[0])}
+        if call in inputs or call.type is not PTR:
+            return False
+        bases, written = {body.cell(each).base for each in call.arguments}, self._writes.of_call(call)
+        addresses = (each.operands[0] for each in inputs if _is_load(each))
+        statuses = (each for each in addresses if each in call.arguments or field_name(each) in written)
+        return any(body.cell(each).base in bases for each in statuses)
+
+    def _skips_a_guarded_free(self, body: Body, loss: Ending) -> bool:
+        """As in `if (list.capacity) free(list.items);`. Such a number mostly says whether there is a block."""
+        guards = (each for each in _branches(loss) if any(map(_is_untracked, inputs_of(each.operands[0]))))
+        sides = (each.targets[::order] for each in guards if each.opcode == "br" for order in (1, -1))
+        return any(_rejoins(side, other) and self._disposes(body, side, loss) for side, other in sides)
+
+    def _disposes(self, body: Body, block: Block, loss: Ending) -> bool:
+        def holds(value: Value) -> bool:
+            return value in loss.state.values or (_is_load(value) and body.cell(value.operands[0]) in loss.state.cells)
+
+        calls = (each for each in block.instructions if each.site and any(map(holds, each.arguments)))
+        return any(self._callees.freed(each) or is_assumed(each) or not each.callee for each in calls)
+
+
+def _is_load(value: Value) -> TypeGuard[Instruction]:
+    return isinstance(value, Instruction) and value.opcode == "load"
+
+
+def _is_untracked(value: Value) -> bool:
+    """The search knows the values of a flag that is only set to constants, but not those of a count."""
+    ends = (each for each in choices_of(value) if not arms(each))
+    is_computed = any(isinstance(each, Instruction) and not each.site for each in ends)
+    return _is_load(value) or (bool(arms(value)) and is_computed)
+
+
+def _branches(loss: Ending) -> list[Instruction]:
+    return [each for each in loss.state.steps() if each.opcode in ("br", "switch") and each.operands]
+
+
+def _rejoins(side: Block, other: Block) -> bool:
+    """Clang gives all `return`s one block, which is no rejoining."""
+    return any(each.name != "return" and (each is other or each in other.successors) for each in side.successors)
+
+
+def _is_ever_freed(found: Followed) -> bool:
+    return any(each.state.fate is Fate.FREED for each in found.endings)
+
+
+def _of_a_filled_cell(body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
+    """Whether a callee fills a member may rest on the rest of the structure.
+
+    So another path must free the block, and the path that loses it must not have looked at the structure.
+    """
+    assert found.slot is not None
+    holder = found.call if found.slot.argument is None else found.call.arguments[found.slot.argument]
+    base = body.cell(holder).base
+    if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type is PTR:
+        return losses
+    if isinstance(base, Argument) or not _is_ever_freed(found):
+        return []
+    own = "load", body.cell(holder).offset + (found.slot.offset or 0), base
+
+    def looks(branch: Instruction) -> bool:
+        keys = (key for key in body.facts.tested_keys(branch.block) if isinstance(key, tuple) and key[0] == "load")
+        return any(key != own and key[2] == base for key in keys)
+
+    return [each for each in losses if not any(map(looks, _branches(each)))]
