@@ -14,11 +14,11 @@ _MUTANTS_OF_A_STEP = 40
 
 
 def rows(settings: Settings) -> Iterator[Row]:
-    """Files take turns among the builds, and in every other round the cost model is off."""
+    """Files take turns among the builds, and in two rounds of three the cost model is off."""
     seeds, builds = range(settings.count or (_QUICK_NESTS if settings.quick else _NESTS)), settings.builds or _BUILDS
     results, compared = [], 0
     for number, first in enumerate(seeds[::_NESTS_IN_A_FILE]):
-        with without_cost_model() if number // len(builds) % 2 else nullcontext():
+        with without_cost_model() if number // len(builds) % 3 else nullcontext():
             batch = seeds[first : first + _NESTS_IN_A_FILE]
             if result := compare_with_clang(settings.scratch, batch, builds[number % len(builds)]):
                 results.append(result)

@@ -11,6 +11,7 @@ import subprocess
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -155,12 +156,15 @@ class _Writer:
                 f"{total} = ({total} ^ {x}) * {y} + 1;",
                 f"{total} = {total} * 3 + {x} / ({y} | 1);",
             )
+        mean = self._pick("fmin", *["MEAN"] * 6)
+        # Nothing is stored there, so the sign is never that of a computed NaN.
+        sign = f"{total} = copysign({total} + 1, a[-900 - (long){names[-1]}]);"
         return self._pick(
             f"{total} += {x} * {y};",
             f"{total} -= {x} * {y};",
             f"{total} += {x};",
             f"{total} += sqrt{'f' * (self.type == 'float')}({x} + {self._pick('0.5f', '0.498f', '0.45f')});",
-            f"{total} = {self._pick('fmin', 'copysign', *['MEAN'] * 6)}({total} + 1, {x} * floor({y}));",
+            sign if self._rarely() else f"{total} = {mean}({total} + 1, {x} * floor({y}));",
             f"{total} = {total} * {x} + {y};",
             f"{total} = {x} > {total} ? {x} : {total} - {y};",
             f"{total} += {x} / (2 + {total} * {total});",
@@ -332,6 +336,7 @@ def _is_kernel(function, options):
     return function.name.startswith("kernel")
 
 
+@lru_cache(maxsize=8)
 def _any_tiles(search, loop):
     chance = random.Random(search.cfg.function.name)
     with suppress(Unsupported):
