@@ -44,6 +44,12 @@ def test_a_stencil_is_tiled_only_if_it_can_outgrow_the_cache(tmp_path):
         assert [each.proof for each in remarks(tmp_path, body) if each.applied] == proofs
 
 
+def test_a_product_by_rows_keeps_few_of_them_in_the_cache(tmp_path):
+    rows = "for (int k = 0; k < n; k++) for (int j = 0; j < 1000; j++) c[i*1000+j] += 3 * a[i*n+k] * b[k*1000+j];"
+    (remark,) = remarks(tmp_path, f"for (int i = 0; i < m; i++) {rows}")
+    assert remark.applied and "side by side, for 4 " in remark.message
+
+
 def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):
     assert not remarks(tmp_path, "for (int i = 0; i < n; i++) for (int j = 0; j < m; j++) c[i*m+j] = a[i*m+j] * b[j];")
 

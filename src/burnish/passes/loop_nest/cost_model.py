@@ -140,6 +140,11 @@ class Costs:
         return is_mirrored or bool(nest.wrap_around) or self._feeds_itself(nest.loop, accesses)
 
     @property
+    def has_vector_rows(self) -> bool:
+        """Whether clang vectorises its one inner loop."""
+        return len(self._trips) == 1 and all(self._clang_lanes(inner) > 1 for inner in self._trips)
+
+    @property
     def is_wavefront(self) -> bool:
         """Whether its one inner loop is a recurrence that also reads what the loop around it has stored."""
         if len(self._trips) != 1 or not all(self._latency[inner] for inner in self._trips):
@@ -263,6 +268,8 @@ class Costs:
         step, across = (self._stride(access, each) for each in (self.nest.counters.get(loop, LANE), LANE))
         if loop is self.nest.loop:
             return lanes * (_STRIDED_LINE if step >= _LINE else _STREAMED_LINE * step / _LINE)
+        if step < _LINE and self._reuse_distance(access) * (lanes if across else 1) <= _FIRST_CACHE:
+            return 0
         if step >= _LINE:
             # On a diagonal, each lane finds the line that its neighbour had an iteration ago.
             across = min(across, abs(across - step))
@@ -285,6 +292,16 @@ class Costs:
         """The bytes that one run of the nest's loop touches."""
         trips = {LANE: self.trips} | {self.nest.counters[inner]: count for inner, count in self._trips.items()}
         return access.size * prod(trips[each] for each in access.address.counters) if access.address else 0
+
+    def _reuse_distance(self, access: Access) -> float:
+        """The bytes that it touches before an inner loop brings it back to the same place."""
+        assert access.address
+        distance = access.size
+        for inner in reversed(self.nest.body.loops_around(access.block)):
+            if self.nest.counters[inner] not in access.address.counters:
+                return distance
+            distance *= self._trips[inner]
+        return inf
 
     def _stride(self, access: Access, counter: str) -> int:
         return abs(self.sample.estimate(self.nest, access.address.coefficient(counter))) if access.address else _LINE

@@ -71,13 +71,15 @@ class Search:
         if nest is None or costs is None or not costs.is_predictable or not (loop.children or costs.defeats_clang):
             return []
         found = []
-        for outer in (None, *self._outer_jams(loop)):
+        for outer in (None, *self._outer_jams(loop, costs)):
             jam = Jam(outer.lanes, outer.varying) if outer else NO_JAM
             kinds = [partial(plan, nest, vectorised=True)]
             if loop.children and outer is None:
                 kinds += [partial(plan, nest, vectorised=False)]
                 kinds += [partial(plan, nest, vectorised=True, together=each) for each in range(1, len(loop.children))]
                 kinds += [partial(plan, nest, vectorised=False, skew=each) for each in _SKEWS if costs.is_wavefront]
+            elif outer and costs.has_vector_rows:
+                kinds += [partial(plan, nest, vectorised=False)]
             for kind in kinds:
                 with suppress(Unsupported):
                     base = kind()
@@ -131,8 +133,11 @@ class Search:
             self.obstacles[loop] = str(error)
             return None
 
-    def _outer_jams(self, loop: Loop) -> Iterator[NestPlan]:
-        if loop.children and loop.parent and loop.parent.children == [loop] and (nest := self._nest(loop.parent)):
+    def _outer_jams(self, loop: Loop, costs: Costs) -> Iterator[NestPlan]:
+        """Where rows are updated in vectors, the loop around may have another such row, as one that clears it."""
+        others = [each for each in loop.parent.children if each is not loop] if loop.parent else []
+        is_main = not others or (costs.has_vector_rows and not any(each.children for each in others))
+        if loop.children and loop.parent and is_main and (nest := self._nest(loop.parent)):
             with suppress(Unsupported):
                 outer = plan(nest, vectorised=False)
                 if (
