@@ -61,8 +61,9 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation
         flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
     words = [word for word in words if not is_withheld(word)]
-    libraries = optional_flags("-lgomp") if options.parallel else []
-    return CompilerInvocation(options, cxx, clang, [*_withhold(arguments, is_withheld), *libraries], words, target)
+    libraries = ["-lgomp"] if options.parallel else []
+    kept = [*_withhold(arguments, is_withheld), *(optional_flags(*libraries) if libraries else [])]
+    return CompilerInvocation(options, cxx, clang, kept, [*words, *libraries], target)
 
 
 def header_flags(options: Options) -> list[str]:
