@@ -138,8 +138,9 @@ def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
     assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
 
 
-def test_main_leaks_only_what_it_frees_on_another_path(tmp_path):
-    text = "#include <stdlib.h>\nint main(int n) { char *p = malloc(4), *q = malloc(4); if (n) return 1; free(q); }"
+def test_main_leaks_only_when_it_succeeds_and_only_what_it_frees_on_another_path(tmp_path):
+    text = "#include <stdlib.h>\nint main(int n) { char *p = malloc(4), *q = malloc(4), *r = malloc(4);"
+    text += "if (n > 2) return 1; free(r); if (n) return 0; free(q); }"
     assert [each.message.split(",")[0] for each in leaks_in(tmp_path, text)["main"]] == ["leak: q"]
 
 

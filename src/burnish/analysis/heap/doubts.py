@@ -8,6 +8,7 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.losses import Followed
 from burnish.analysis.heap.ownership import RESULT, Ending, Fate
+from burnish.analysis.heap.path_facts import ZERO
 from burnish.analysis.heap.search import Callees
 from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.analysis.slices import arms, choices_of, inputs_of
@@ -21,9 +22,10 @@ class Doubts:
         self._graph, self._callees = graph, callees
 
     def credible(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
-        """What `main` still holds when it returns is no loss, unless it takes care to free that on another path."""
-        if body.function.name == "main" and not _is_ever_freed(found):
-            losses = [each for each in losses if each.at.opcode != "ret"]
+        """What `main` still holds when it returns is no loss, unless it succeeds and frees that on another path."""
+        if body.function.name == "main":
+            is_tidy = _is_ever_freed(found)
+            losses = [each for each in losses if each.at.opcode != "ret" or (is_tidy and _may_succeed(body, each))]
         if not self._callees.is_library(found.call):
             losses = [each for each in losses if not self._rests_on_a_status(body, found.call, each)]
             if found.slot not in (RESULT, None):
@@ -76,6 +78,10 @@ def _branches(loss: Ending) -> list[Instruction]:
 def _rejoins(side: Block, other: Block) -> bool:
     """Clang gives all `return`s one block, which is no rejoining."""
     return any(each.name != "return" and (each is other or each in other.successors) for each in side.successors)
+
+
+def _may_succeed(body: Body, ending: Ending) -> bool:
+    return all(body.facts.range(ending.state.facts, status).meet(ZERO) for status in ending.at.operands)
 
 
 def _is_ever_freed(found: Followed) -> bool:
