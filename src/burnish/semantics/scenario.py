@@ -3,7 +3,7 @@
 A counterexample is a Scenario, and the interpreter's `replay` gives its Behaviour.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum
 from typing import NamedTuple, TypeAlias
@@ -114,3 +114,5 @@ class Behaviour:
     steps: tuple[tuple[Instruction, Data], ...] = ()
     #: The heap blocks that it allocated, and that on return are neither freed nor known to any other code.
     leaked: frozenset[int] = frozenset()
+    #: By their places among the steps, those that make poison, each with a function that says why.
+    poisoners: Mapping[int, Callable[[], str]] = field(default_factory=dict, compare=False)

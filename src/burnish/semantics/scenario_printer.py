@@ -21,7 +21,7 @@ from burnish.semantics.scenario import (
 )
 from burnish.semantics.table import lane_types
 
-_MOST_BYTES_SHOWN = 48
+_MOST_BYTES_SHOWN, _MOST_STEPS_SHOWN = 48, 24
 _STRUCT_CODES = {"half": "e", "float": "f", "double": "d"}
 
 
@@ -129,6 +129,19 @@ class ScenarioPrinter:
         else:
             deeds.append(behaviour.ending.value)
         return ", then ".join(deeds)
+
+    def steps(self, behaviour: Behaviour) -> tuple[str, ...]:
+        """The value of each instruction. Of a long run, only the last ones and those that first make poison."""
+        lines, seen = [], set[Instruction]()
+        first = max(len(behaviour.steps) - _MOST_STEPS_SHOWN, 0)
+        for index, (instruction, data) in enumerate(behaviour.steps):
+            why = behaviour.poisoners.get(index)
+            if index >= first or (why and instruction not in seen):
+                lines.append(f"{instruction!r} = {self.data(instruction.type, data)}" + (f" ({why()})" if why else ""))
+                seen.add(instruction)
+            elif lines[-1:] != ["..."]:
+                lines.append("...")
+        return tuple(lines)
 
 
 def place(instruction: Instruction) -> str:

@@ -63,10 +63,15 @@ class Counterexample:
     target: str
     #: The first point at which the two sides part.
     divergence: str
+    #: For IR, what each instruction gives, and why if that is new poison.
+    source_values: tuple[str, ...] = ()
+    target_values: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         lines = [f"{name} = {value}" for name, value in self.arguments.items()]
-        lines += [*self.memory, f"source: {self.source}", f"target: {self.target}", f"they part: {self.divergence}"]
+        lines += [*self.memory, f"source: {self.source}", *(f"    {each}" for each in self.source_values)]
+        lines += [f"target: {self.target}", *(f"    {each}" for each in self.target_values)]
+        lines.append(f"they part: {self.divergence}")
         return "\n".join(f"    {line}" for line in lines)
 
 

@@ -27,6 +27,8 @@ class Origin(NamedTuple):
 
     explain: Callable[[], str]
     at: Instruction | None = None
+    #: Gives the flags of that instruction which are each enough to make it poison.
+    broken_flags: Callable[[], list[str]] = list
 
 
 class Indeterminate:

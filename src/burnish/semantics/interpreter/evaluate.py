@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from burnish.ir.model import Instruction
 from burnish.ir.types import FloatType, IntType, PointerType, Type
 from burnish.ir.values import ConstFloat
-from burnish.semantics.concrete import Integers, Word
+from burnish.semantics.concrete import INTEGERS, Integers, Word
 from burnish.semantics.interpreter.data import (
     NULL,
     Datum,
@@ -46,9 +46,17 @@ def compute(
     if undefined is not False:
         raise _trap(op, operands)
 
+    def broken_flags() -> list[str]:
+        def poisons(*flags: str) -> list[Maybe]:
+            results, _ = _apply(INTEGERS, op._replace(flags=frozenset(flags)), inputs, exactly=unknown is None)
+            return [each.poison for each in results]
+
+        return [flag for flag in sorted(op.flags) if poisons(flag) != poisons()]
+
     def datum(lane: Lane[Bits, Maybe], type: Type) -> Datum:
         if lane.poison is True:
-            return poison(Origin(lambda: _why_poison(op, operands), at) if poisoned is None else poisoned.origin)
+            own = Origin(lambda: _why_poison(op, operands), at, broken_flags)
+            return poison(own if poisoned is None else poisoned.origin)
         if lane.poison is False and not lane.value.unknown:
             return pointers[lane.value.value] if isinstance(type, PointerType) else lane.value.value
         assert unknown is not None

@@ -207,8 +207,8 @@ def _respelled(result: _Result, *spellings: Callable[[str], str]) -> _Result:
             name(result.cause), result.position and result.position._replace(file=name(result.position.file))
         )
     if shown := result.counterexample:
-        texts = map(name, (shown.source, shown.target, shown.divergence))
-        shown = Counterexample(shown.arguments, tuple(map(name, shown.memory)), *texts)
+        source, target, divergence = map(name, (shown.source, shown.target, shown.divergence))
+        shown = Counterexample(shown.arguments, tuple(map(name, shown.memory)), source, target, divergence)
     position = result.position._replace(file=os.path.normpath(place(result.position.file)))
     test = file(result.test) if isinstance(result.test, str) else result.test
     return replace(with_reason(result, name(result.reason)), position=position, counterexample=shown, test=test)

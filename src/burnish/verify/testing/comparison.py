@@ -70,9 +70,10 @@ class RunComparison:
     def refutation(self, difference: Difference) -> Judgement:
         say = self._say
         arguments, endings = say.arguments(), [say.behaviour(side.behaviour) for side in (self._source, self._target)]
+        values = [] if self._from_c else [say.steps(side.behaviour) for side in (self._source, self._target)]
         failures = [at.instruction for at, found in self._source.run.machine.placements.items() if not found.address]
         memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
-        counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where)
+        counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where, *values)
         scenario, executed = self._scenario(self._source), (*self._source.run.called, *self._target.run.called)
         return Judgement(Verdict.REFUTED, difference.reason.value, counterexample, scenario=scenario, executed=executed)
 

@@ -176,8 +176,8 @@ class TrialRun(ReplayInterpreter):
         if instruction.opcode == "load" and type(data[0]) is tuple and not data[0][0].is_live:
             self._check_dead_read(data[0][0])
         op = _integer_operation(instruction)
-        if op and all(type(datum) is int for datum in data):
-            result = _integer_result(op, *data[: len(op.operand_types)])
+        is_plain = op and all(type(datum) is int for datum in data)
+        if op and is_plain and type(result := _integer_result(op, *data[: len(op.operand_types)])) is int:
             value = marked(result, result_marks(instruction.opcode, inputs))
         else:
             value = super()._execute(instruction, inputs, name, *extra)

@@ -5,11 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from random import Random
+from typing import TypeGuard
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.values import Symbol
-from burnish.semantics.scenario import Ending
+from burnish.semantics.scenario import Datum, Ending, Pointer
 from burnish.verify.testing.comparison import FinishedRun, RunComparison
 from burnish.verify.testing.execution import TrialRun
 from burnish.verify.testing.inputs import TrialInputs, literals_of
@@ -137,6 +138,10 @@ class Trials:
         return refutation
 
     def shrunk(self, inputs: TrialInputs, refutation: Judgement) -> Judgement:
+        for key in [key for key, each in inputs.objects.items() if each.may_grow and each.size and not inputs.from_c]:
+            smaller = _with_least_object(inputs, key)
+            if self.differ(smaller) and (found := self.refutation(smaller)) and found.reason == refutation.reason:
+                inputs, refutation = smaller, found
         limit, has_shrunk = self.spent + _SHRINKING_WORK, True
         while has_shrunk:
             has_shrunk = False
@@ -147,6 +152,25 @@ class Trials:
                     inputs, refutation, has_shrunk = simpler, found, True
                     break
         return refutation
+
+
+def _with_least_object(inputs: TrialInputs, key: int) -> TrialInputs:
+    """It begins at the first argument that points into it, and grows again only as far as the source needs."""
+    smaller = inputs.copy()
+    found = smaller.objects[key]
+
+    def is_inside(lane: Datum) -> TypeGuard[Pointer]:
+        return isinstance(lane, Pointer) and lane.region == key
+
+    skew = min(
+        (lane.address - found.address for data in inputs.arguments for lane in data if is_inside(lane)), default=0
+    )
+    smaller.arguments = [
+        tuple(Pointer(lane.address - skew, key) if is_inside(lane) else lane for lane in data)
+        for data in inputs.arguments
+    ]
+    found.size, found.contents = 0, {at - skew: byte for at, byte in found.contents.items() if at >= skew}
+    return smaller
 
 
 def _simplifications(inputs: TrialInputs) -> Iterator[TrialInputs]:

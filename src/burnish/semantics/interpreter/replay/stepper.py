@@ -5,7 +5,7 @@ Nothing is compiled: the functions are small and run once.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 
 from burnish.errors import Unsupported
 from burnish.ir.alias_scopes import declared_scopes, has_scopes, scopes_of
@@ -16,7 +16,7 @@ from burnish.ir.types import VOID, Type
 from burnish.ir.values import Constant, ConstInt, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
 from burnish.semantics.interpreter.attribute_checks import apply_fast_math, value_checker
-from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, from_lanes, lanes_of
+from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Origin, from_lanes, is_poison, lanes_of
 from burnish.semantics.interpreter.exceptions import Exit, OutOfFuel, Undefined, require_defined
 from burnish.semantics.interpreter.instructions import meaning
 from burnish.semantics.interpreter.libc import heap, stdlib, strings  # noqa: F401 - they fill the table of models
@@ -82,6 +82,7 @@ class ReplayInterpreter:
         #: What external code has been given.
         self._escaped: list[Datum] = []
         self._steps: list[tuple[Instruction, Data]] = []
+        self._poisoners: dict[int, Callable[[], str]] = {}
         machine.memory.watchers.append(self._watch)
         machine.on_free = self._watch_free
 
@@ -105,7 +106,7 @@ class ReplayInterpreter:
             ending = Ending.OUT_OF_FUEL
         at = self._visit.instruction if self._visit else None
         events, steps, freed = tuple(self._events), tuple(self._steps), frozenset(machine.freed)
-        return Behaviour(ending, at, cause, result, events, machine.written(), freed, steps, leaked)
+        return Behaviour(ending, at, cause, result, events, machine.written(), freed, steps, leaked, self._poisoners)
 
     def _result(self, returned: Marked) -> Data:
         return self._machine.give_out(settled(returned.datum, self._function.result_type))
@@ -161,6 +162,9 @@ class ReplayInterpreter:
     def _define(self, frame: Activation, instruction: Instruction, value: Marked) -> None:
         if instruction.type is not VOID:
             frame.values[instruction] = value
+            for lane in () if type(value.datum) is int else lanes_of(value.datum):
+                if is_poison(lane) and lane.origin.at is instruction:
+                    self._poisoners[len(self._steps)] = partial(_why_poison, lane.origin)
             self._steps.append((instruction, self._machine.give_out(value.datum)))
 
     def _value(self, frame: Activation, operand: Value) -> Marked:
@@ -393,6 +397,11 @@ class ReplayInterpreter:
         for key in outcome.frees:
             machine.free(machine.memory.blocks[key], instruction)
         return Marked(None) if instruction.type is VOID else marked(machine.take_in(outcome.result, instruction.type))
+
+
+def _why_poison(origin: Origin) -> str:
+    flags = " and ".join(origin.broken_flags())
+    return f"by {flags}" if flags else origin.explain()
 
 
 @lru_cache(maxsize=4)
