@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.compile import ir_to_module
-from tests.verify.judging import ir_is_proved, is_proved, judged, twin
+from tests.verify.judging import ir_is_proved, is_proved, judged, pair, twin
 
 DECLARATIONS = """
     declare void @use(ptr)
@@ -169,3 +169,13 @@ def test_two_modules_may_number_their_scopes_differently():
     text = twin((TWO, f"{FIRST}; {SECOND}, !noalias !3; ret void", "ret void"), DECLARATIONS, is_right=True)
     shifted = "@first = global i8 0, !note !{i8 0}\n" + text
     assert is_proved(*(ir_to_module(each).functions["src"] for each in (text, shifted)))
+
+
+def test_the_unused_bits_of_a_byte_that_a_callee_overwrites_are_no_difference():
+    body = "%a = alloca i8; store {}, ptr %a; call void @use(ptr %a); ret void"
+    text = pair("void ()", body.format("i4 1"), body.format("i8 17"), DECLARATIONS)
+    assert judged(text).verdict != "refuted"
+
+
+def test_undef_that_is_not_read_as_zero_is_left_to_the_solver():
+    assert ir_is_proved(pair("i8 ()", "%r = and i8 undef, 3; ret i8 %r", "ret i8 2"))

@@ -83,8 +83,9 @@ class SourceExecutor(StutteringExecutor):
         return (self.own_choice if self.has_own_choices else self.shared_choice)(reason, bits, varied)
 
     def use(self, value: Value) -> Cells:
-        is_zeroed = isinstance(value, Undef) and self.at and self.certificate.zeroes_undef(self.at)
-        return super().use(zero(value.type) if is_zeroed else value)
+        if isinstance(value, Undef) and self.at and self.certificate.zeroes_undef(self.at):
+            value, self.context.has_choices = zero(value.type), True
+        return super().use(value)
 
     def takes_reading(self, reading: Node, is_needed: bool) -> bool:
         return is_needed and self.at is not None and self.certificate.rereads(self.at)

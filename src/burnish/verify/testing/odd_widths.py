@@ -16,10 +16,12 @@ _Shape = tuple[int, int]
 class OddWidths:
     def __init__(self, machine: TrialMachine) -> None:
         self._machine = machine
-        self._written: dict[tuple[int, int], _Shape] = {}
+        #: For each byte that has held one, how it was written from then on.
+        self._written: dict[tuple[int, int], list[_Shape | None]] = {}
 
-    def of(self, key: int, offset: int) -> _Shape | None:
-        return self._written.get((key, offset))
+    def of(self, key: int, offset: int) -> list[_Shape | None]:
+        """All the ways, since a callee may have seen the byte before it was written again."""
+        return self._written.get((key, offset), [None])
 
     def check(self, access: MemoryAccess, operands: Sequence[Marked]) -> None:
         """The caller has written its memory in the way in which the source first reads it."""
@@ -27,13 +29,13 @@ class OddWidths:
         for block, offset in access.places if shapes or given or self._written else ():
             place, shape = (machine.memory.keys[block], offset), shapes.get(offset)
             if access.writes:
-                self._written.pop(place, None)
-                self._written.update({place: shape} if shape else {})
+                if shape != self.of(*place)[-1]:
+                    self._written.setdefault(place, []).append(shape)
                 continue
             is_callers = place[0] > 0 and not machine.has_written((block, offset))
             if is_callers and shape and machine.is_source:
                 given.setdefault(place, shape)
-            if shape != (given if is_callers else self._written).get(place):
+            if shape != (given.get(place) if is_callers else self.of(*place)[-1]):
                 raise Unsupported("bytes that are not read as they were written")
 
     def _shapes(self, access: MemoryAccess, operands: Sequence[Marked]) -> dict[int, _Shape]:
