@@ -1,4 +1,4 @@
-"""`burnish inject` on firmware: against QEMU, its speed, and the gains of `-fharden=detect`.
+"""`burnish inject` on firmware: against QEMU, and its speed.
 
 `--corpus` names a folder with the repositories coremark, embench and FreeRTOS-Kernel.
 """
@@ -14,7 +14,6 @@ from benchmarks.firmware_suites.images import PICOLIBC, PROCESSORS, PROGRAMS, Pr
 from benchmarks.harness import BURNISH, Command, Row, Settings, Skipped, run
 from burnish import api
 from burnish.inject.emulated.injector import EmulatedInjector
-from burnish.workers import Resources
 
 SEED, QEMU_SEED = 1, 71
 
@@ -30,7 +29,6 @@ def rows(settings: Settings) -> Iterator[Row]:
             for image, flags in zip(images, ([], ["-fharden=detect"]), strict=True):
                 build(program, processor, flags, settings.corpus, settings.shared / "cases" / "firmware", image)
             yield from golden_rows(processor, images, settings.scratch)
-            yield from gain_rows(images, 1000 if settings.quick else 3000)
             if program == "coremark":
                 yield from speed_rows(images[0], 2000 if settings.quick else 8000)
                 yield from qemu_rows(processor, images[0], 10 if settings.quick else 100, settings.scratch)
@@ -43,13 +41,6 @@ def golden_rows(processor: Processor, images: list[Path], scratch: Path) -> Iter
         faults = sum(trial.verdict != "masked" for trial in injector.run(range(1000), prune=False))
         note = f"of 1,000; the output {'is' if is_same else 'IS NOT'} QEMU's"
         yield Row(f"{image.name}: no flip", faults, unit="faults", note=note)
-
-
-def gain_rows(images: list[Path], trials: int) -> Iterator[Row]:
-    for targets in ("registers,pc", "all"):
-        experiments = [api.experiment(image, targets=targets.split(","), seed=SEED) for image in images]
-        gain = api.inject(*experiments, trials=trials, resources=Resources(jobs=1)).gain
-        yield Row(f"{images[1].name}: {targets}", gain.gain_at_least, unit="x", note=gain.message)
 
 
 def speed_rows(image: Path, trials: int) -> Iterator[Row]:

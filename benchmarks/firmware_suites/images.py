@@ -57,8 +57,8 @@ def build(program: str, processor: Processor, flags: list[str], suites: Path, st
     """`suites` holds the three repositories, and `startup` the boards' start-up code and linker scripts."""
     sysroot = PICOLIBC / processor.sysroot
     command = [
-        *(Path(sysconfig.get_path("scripts"), "burnish-cc"), *processor.flags, f"--sysroot={sysroot}", *flags),
-        *("-O2", "-g", "-w", "-ffunction-sections", "-fdata-sections", f"-I{PORTS}"),
+        *(Path(sysconfig.get_path("scripts"), "burnish-cc"), *processor.flags, f"--sysroot={sysroot}"),
+        *("-O2", "-g", "-w", "-ffunction-sections", "-fdata-sections", f"-I{PORTS}", *flags),
         *(*_sources(program, processor, suites), PORTS / "console.c", startup / "start.c"),
         *("-nostartfiles", f"-L{sysroot}/lib/{processor.multilib}", "-T", startup / processor.script),
         *(f"-Wl,--gc-sections,-Map={image}.map,--defsym=vfprintf=__i_vfprintf", "-o", image),

@@ -66,10 +66,13 @@ class Options:
     #: Each is `POLICY`, `FUNCTION=POLICY` or `FILE:FIRST-LAST=POLICY`.
     harden_policies: tuple[str, ...] = ()
     harden_memory: bool = False
+    harden_control_flow: bool = False
     harden_budget: float | None = None
     harden_rates: Path | None = None
     #: Whether `-pthread` was given, so that other threads may run this file's code.
     threads: bool = False
+    #: Whether the result is IR, whose readers expect each function's own signature, and a fault's place as text.
+    writes_ir: bool = True
     #: The part of clang's job that decides how code is generated, which the link repeats under `harden_memory`.
     code_generator: tuple[str, ...] = ()
 
@@ -141,6 +144,8 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, harden_policies=(*options.harden_policies, value))
         case "-fharden-memory":
             return replace(options, harden_memory=True)
+        case "-fharden-control-flow":
+            return replace(options, harden_control_flow=True)
         case "-fharden-budget=":
             return replace(options, harden_budget=_number(flag, "a probability between 0 and 1", lambda n: 0 < n < 1))
         case "-fharden-rates=":
@@ -182,6 +187,8 @@ def _check_together(options: Options) -> None:
         raise InputError("-fsuperopt-rules needs -fsuperopt")
     if options.harden_rates is not None and options.harden_budget is None:
         raise InputError("-fharden-rates needs -fharden-budget")
+    if options.harden_control_flow and not options.hardens:
+        raise InputError("-fharden-control-flow needs -fharden=detect, -fharden=correct or a policy")
     if options.harden_budget is not None and (options.harden or options.harden_memory):
         raise InputError("-fharden-budget chooses the redundancy itself, so it excludes -fharden= and -fharden-memory")
     if options.parallel and options.hardens:

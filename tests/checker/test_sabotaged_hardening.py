@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from burnish.analysis.escape.verdicts import EscapeAnalysis
+from burnish.checker.carried_copies import CarriedCopies
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, check
 from burnish.harden.placement import place
@@ -81,7 +82,7 @@ class Hardened:
         self.escapes = EscapeAnalysis(module, ["main", "open"], list(module.definitions()))
         self.layout = place(self.escapes, policy.copies).layout
         self.replicas = ReplicatedMemory(self.escapes, self.layout)
-        self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, racing=())
+        self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, CarriedCopies(), racing=())
         self.target = self.step.target
 
     def named(self, name):
@@ -95,6 +96,9 @@ class Hardened:
 
     def store_of(self, name):
         return next(store for store in self.all("store") if store.operands[0] is self.named(name)[0])
+
+    def comparison_of(self, name):
+        return next(item for item in self.all("icmp") if item.operands[0] is self.named(name)[0])
 
     def calls(self, name):
         return [call for call in self.all("call") if name in (call.callee or "")]
@@ -205,13 +209,12 @@ def barrier_does_something(h):
 
 @sabotage
 def check_is_inverted(h):
-    next(item for item in h.all("icmp") if item.predicate == "ne").predicate = "eq"
+    h.comparison_of("kept").predicate = "eq"
 
 
 @sabotage
 def check_compares_strangers(h):
-    comparison = next(item for item in h.all("icmp") if item.operands[0] is h.named("mixed")[0])
-    comparison.operands[1] = h.named("shifted")[1]
+    h.comparison_of("kept").operands[1] = h.named("shifted")[1]
 
 
 @sabotage
@@ -264,8 +267,7 @@ def store_is_added(h):
 
 @sabotage
 def replica_is_not_written(h):
-    second = [store for store in h.all("store") if store.operands[0] is h.named("mixed")[0]][1]
-    second.block.instructions.remove(second)
+    remove([store for store in h.all("store") if store.operands[0] is h.named("mixed")[1]])
 
 
 @sabotage

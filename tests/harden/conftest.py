@@ -42,7 +42,7 @@ def faulty(tmp_path):
         for instruction, hook in hooks.items():
             hook.operands[1] = instruction
         files = [write(tmp_path, "test.ll", str(module)), write(tmp_path, "harness.c", harness)]
-        clang("-w", "-O0", *files, "-o", tmp_path / "faulty")
+        clang("-w", "-O0", *files, "-o", tmp_path / "faulty", "-lm")
 
         def run(*arguments):
             words = [tmp_path / "faulty", *map(str, arguments)]

@@ -1,6 +1,8 @@
 """A flip in any one copy, at any moment, is caught or corrected; so is one in replicated memory."""
 
+import itertools
 import re
+import signal
 
 import pytest
 
@@ -58,6 +60,26 @@ def test_no_single_flip_goes_unseen(faulty, policy, outcomes):
     letters = faulty(SUBJECT, api.Hardening(policy), HARNESS, is_copy)().stdout
     assert len(letters) > 50
     assert set(letters) == outcomes
+
+
+def test_a_switch_that_goes_the_wrong_way_is_detected(faulty):
+    source = """
+        void one(void), two(void), other(void);
+        void subject(int x) {
+          switch (x * 9) { case 9: one(); break; case 18: case 27: two(); break; default: other(); }
+        }"""
+    harness = """
+        #include <stdlib.h>
+        int runs, wrong;
+        int upset(int value) { return runs++ ? value : wrong * 9; }
+        void subject(int);
+        void one(void) { exit(1); }
+        void two(void) { exit(3); }
+        void other(void) { exit(8); }
+        int main(int count, char **words) { wrong = atoi(words[2]), subject(atoi(words[1])); }"""
+    run = faulty(source, api.Hardening("detect"), harness, lambda item: item.opcode == "mul", "-O0")
+    for value, wrong in itertools.product([1, 3, 8], repeat=2):
+        assert run(value, wrong).returncode == (value if wrong == value else -signal.SIGABRT)
 
 
 def test_a_flipped_condition_is_outvoted_and_counted(faulty):

@@ -19,8 +19,8 @@ def expected(tmp_path_factory):
 @pytest.mark.parametrize(
     "flags",
     [
-        "-O2 -fharden=detect",
-        "-O0 -g -fharden=correct -fharden-memory",
+        "-O2 -fharden=detect -fharden-control-flow",
+        "-O0 -g -fharden=correct -fharden-memory -fharden-control-flow",
         "-O3 -g -march=native -fharden=correct -fharden-memory",
         "-O1 -fharden-policy=copies(3),within(0.1),retry(2),vote(median)",
         "-Os -fharden-policy=staged(2,2)",
@@ -52,11 +52,13 @@ def test_fast_math_does_not_make_copies_differ(compile_c):
 
 def test_sibling_calls_still_use_no_stack(compile_c):
     source = """
-        __attribute__((noinline)) int pong(unsigned n);
+        __attribute__((noinline)) static int pong(unsigned n), pang(unsigned n);
         __attribute__((noinline)) int ping(unsigned n) { return n ? pong(n - 1) : 7; }
-        __attribute__((noinline)) int pong(unsigned n) { return n ? ping(n - 1) : 8; }
-        int main(int count, char **words) { return ping(20000000 * count); }"""
-    program, _ = compile_c(source, "-O2", "-fharden=correct")
+        int (*next)(unsigned) = ping;
+        static int pong(unsigned n) { return n > 1 ? pang(n - 1) : 8; }
+        static int pang(unsigned n) { return n ? next(n - 1) : 9; }
+        int main(int count, char **words) { return ping(30000000 * count); }"""
+    program, _ = compile_c(source, "-O2", "-fharden=correct", "-fharden-control-flow")
     assert run_program(program).returncode == 7
 
 
@@ -72,7 +74,8 @@ def test_exceptions_pass_through_hardened_functions(tmp_path):
         }"""
     file = write(tmp_path, "test.cpp", source)
     for mode in ("detect", "correct"):
-        result = api.cc(["-O2", f"-fharden={mode}", "-c", file, "-o", tmp_path / "test.o"], cxx=True)
+        flags = ["-O2", f"-fharden={mode}", "-fharden-control-flow", "-c"]
+        result = api.cc([*flags, file, "-o", tmp_path / "test.o"], cxx=True)
         assert result.status == 0
         assert "redundancy" in [remark.proof for remark in result.remarks if "risky" in remark.function]
 

@@ -66,6 +66,40 @@ def test_each_copy_is_in_the_assembly(compile_c, target, mode, copies):
         assert sum(bool(re.fullmatch(pattern, word)) for word in mnemonics) >= copies
 
 
+SHARING = """
+    extern const unsigned short table[256];
+    extern volatile int sensor;
+    void log_it(void);
+    unsigned product(unsigned x) { return x * 1664525u; }
+    unsigned look_up(unsigned char byte) { return table[byte]; }
+    int choose(void) {
+      int mode = 21;
+      if (sensor) mode = 53; else if (sensor) log_it(), mode = 77;
+      return log_it(), mode;
+    }
+    void store(unsigned *cell, unsigned value) { *cell = value; }"""
+
+
+@pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
+def test_copies_share_no_register_and_a_store_is_checked_afterwards(compile_c, target):
+    assembly, _ = compile_c(SHARING, "-O2", "-S", "-ffreestanding", *target.flags.split(), "-fharden=detect")
+    bodies = dict(re.findall(r"(?ms)^(\w+):(.*?)^\.Lfunc_end", assembly.read_text()))
+
+    def registers(function, mnemonic):
+        """Those that each such instruction reads or writes."""
+        operands = re.findall(rf"^\t(?:{mnemonic})(?:\.w)?\t(.*)", bodies[function], re.MULTILINE)
+        return [re.findall(r"\b(?:[rxwast]\d+|[re]\w[xi]|lr)\b", each) for each in operands]
+
+    def sources(rows):
+        return [set(row[:-1] if target.emulator == "x86_64" else row[1:]) for row in rows]
+
+    for function, mnemonic in [("product", target.multiply), ("look_up", r"ldrh|movzwl(?=\t\()|lhu")]:
+        first, second = sources(registers(function, mnemonic))
+        assert first.isdisjoint(second), bodies[function]
+    assert len(re.findall(r"[#$ ]77\b(?!.*//)", re.sub(r"(?m)(//|@| # ).*", "", bodies["choose"]))) == 2
+    assert re.search(r"\t(str|sw|movl\t.*\(|cmp|bne)", bodies["store"])[1] not in ("cmp", "bne")
+
+
 @pytest.mark.parametrize("mode", ["detect", "correct"])
 def test_the_last_operation_before_a_store_or_a_return_keeps_its_copy(compile_c, mode):
     """LLVM knows that `a + 77` differs from `b + 77` just when `a` does from `b`."""
@@ -109,7 +143,7 @@ def test_a_widened_value_is_compared_in_all_its_bits(compile_c, mode):
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
-@pytest.mark.parametrize("flags", ["-O0 -fharden=detect", "-O2 -fharden=correct -fharden-memory"])
+@pytest.mark.parametrize("flags", ["-O0 -fharden=detect", "-Os -fharden=correct -fharden-control-flow"])
 def test_freestanding_code_runs_under_qemu(compile_c, target, flags):
     emulator = shutil.which(f"qemu-{target.emulator}")
     if emulator is None:

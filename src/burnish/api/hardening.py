@@ -31,6 +31,7 @@ class Hardening:
     #: With a budget, it and not `program` decides for the code that has no policy of its own.
     budget: float | None = None
     rates: Path | str | None = None
+    control_flow: bool = False
 
     def flags(self) -> list[str]:
         """For `cc`."""
@@ -39,6 +40,7 @@ class Hardening:
             f"-fharden-policy={where}={policy}" for where, policy in [*self.functions.items(), *self.blocks.items()]
         ]
         flags += ["-fharden-memory"] if self.memory else []
+        flags += ["-fharden-control-flow"] if self.control_flow else []
         return flags + ([f"-fharden-rates={self.rates}"] if self.rates else [])
 
 

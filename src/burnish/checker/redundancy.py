@@ -5,6 +5,7 @@ The checker runs through the target once, keeping its place in the source. Each 
     the source's next instruction, on operands that equal the source's: as written, or in its total form
     another run of that total form, which then equals the first up to the bits of a NaN (semantics/determinism.py)
     something without effect, such as a barrier or a comparison, whose value is found by value_numbering.py
+    a call or a return that carries all the copies (carried_copies.py), or a step of a signature, which is a constant
     the same write to a copy of memory, or the runtime's comparison of copies, which agree (replicated_memory.py)
 
 A branch that the source lacks is followed only where it can go. So no check fires, the code behind the checks is never
@@ -12,10 +13,12 @@ reached and needs no proof, and a phi after a vote has the original's value. Add
 so they form no loop. That definitions dominate their uses is left to LLVM's verifier, which sees all hardened IR.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from burnish.checker.carried_copies import CarriedCopies, Convention
 from burnish.checker.replica_terms import ReplicaTerms
 from burnish.checker.replicated_memory import ReplicatedMemory, aligned_accesses, replicated_write
 from burnish.checker.side_conditions import (
@@ -24,18 +27,19 @@ from burnish.checker.side_conditions import (
     require_same_interface,
     same_operation,
 )
-from burnish.checker.value_numbering import Derived, Term, ValueNumbering
+from burnish.checker.value_numbering import Derived, Members, Term, ValueNumbering
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
-from burnish.ir.redundancy import COMPARE, COPIED_LOAD, MIRROR, hardened_attributes, hardened_site
+from burnish.ir.redundancy import COMPARE, COPIED_LOAD, MIRROR, complement, hardened_attributes, hardened_site
 from burnish.ir.types import I8, I32, PTR, ArrayType
-from burnish.ir.values import FALSE, ConstInt, zero
+from burnish.ir.values import FALSE, ConstInt, Value, zero
 from burnish.semantics.determinism import (
     VOLATILE,
     defined,
     holds_float,
     is_plain,
+    is_pure_call,
     is_repeatable,
     may_be_undefined,
     shift_mask,
@@ -56,9 +60,13 @@ class Redundancy(Witness):
     #: For each instruction of the target that is one of the source's, or a copy of one, which.
     origins: Mapping[Instruction, Instruction]
     replicas: ReplicatedMemory
+    carried: CarriedCopies
+    #: Added phis, each with the constant that it takes on every edge.
+    signatures: Mapping[Instruction, Value] = field(default_factory=dict)
 
     def check(self, source: Function, target: Function) -> None:
-        require_same_interface(replace(source, attributes=hardened_attributes(source.attributes)), target)
+        header = convention.header() if (convention := self.carried.of(source)) else source
+        require_same_interface(replace(header, attributes=hardened_attributes(source.attributes)), target)
         require(self.heads.get(target.entry) is source.entry, "the entries do not correspond")
         require(len(set(self.heads.values())) == len(self.heads), "a block of the source starts in two places")
         taken = {label for name, label in source.module.address_taken_labels if name == source.name}
@@ -77,16 +85,20 @@ class _Place:
     successor: Block | None = None
     #: The condition that the source branched on, and its value on this way.
     known: tuple[Term, bool] | None = None
+    #: The switch of the source, and those of its ways that lead here. Way 0 is the default.
+    switched: tuple[Instruction, frozenset[int]] | None = None
 
 
 class _Simulation:
     def __init__(self, witness: Redundancy, source: Function, target: Function) -> None:
         self._heads, self._origins, self._replicas = witness.heads, witness.origins, witness.replicas
-        self._target = target
+        self._target, self._signatures = target, witness.signatures
         self._facts = facts = ValueNumbering()
-        for old, new in zip(source.arguments, target.arguments, strict=True):
+        self._carried, self._convention = witness.carried, witness.carried.of(source)
+        olds = self._convention.spread(source.arguments) if self._convention else source.arguments
+        for old, new in zip(olds, target.arguments, strict=True):
             facts.terms[new] = old
-            if "noundef" not in old.attributes and is_plain(old.type):
+            if "noundef" not in old.attributes and is_plain(old.type) and olds.count(old) == 1:
                 facts.maybe_undefined.add(new)
         self._replica = ReplicaTerms(witness.replicas, source)
         facts.terms.update(
@@ -117,6 +129,9 @@ class _Simulation:
             origin = origins.get(instruction)
             if origin is None and not INERT_METADATA.issuperset(instruction.metadata):
                 raise Rejected("new code carries metadata that may make it undefined")
+            if origin is None and instruction.opcode == "switch":
+                self._follow_second_switch(instruction, place)
+                return
             if origin is None and instruction.opcode == "br":
                 self._follow_check(instruction, place if index == place.index else _Place(place.block, index))
                 return
@@ -150,6 +165,9 @@ class _Simulation:
         """The phis are taken to be what the witness says, and checked on each edge at the end: an induction."""
         original = self._heads[head]
         for phi in phis:
+            if isinstance(number := self._signatures.get(phi), ConstInt):
+                self._facts.terms[phi] = number
+                continue
             origin = self._origins.get(phi)
             require(origin and origin.opcode == "phi" and origin.block is original, "a phi was added")
             assert origin
@@ -165,11 +183,12 @@ class _Simulation:
         facts, arrivals = self._facts, self._arrivals[head]
         expected = {phi: dict(zip(phi.targets, phi.operands, strict=True)) for phi in original.phis}
         for phi in head.phis:
-            incoming, wanted = dict(zip(phi.targets, phi.operands, strict=True)), expected[self._origins[phi]]
+            incoming, number = dict(zip(phi.targets, phi.operands, strict=True)), self._signatures.get(phi)
             require(not phi.flags, "a phi may give poison")
             for block, place in arrivals.items():
                 value = incoming.get(block)
-                if value is None or facts.term(value) is not defined(wanted[place.block]):
+                wanted = number or defined(expected[self._origins[phi]][place.block])
+                if value is None or facts.term(value) is not wanted:
                     raise Rejected("a phi takes the wrong value")
                 if value in facts.maybe_undefined and phi not in facts.maybe_undefined:
                     raise Rejected("a phi takes a value that may be undefined")
@@ -190,8 +209,12 @@ class _Simulation:
         return place
 
     def _match(self, new: Instruction, old: Instruction, following: Iterator[Instruction]) -> None:
-        if new.flags == (VOLATILE if old.opcode == "load" else NO_FLAGS) and is_repeatable(old):
+        if new.flags == (VOLATILE if old.opcode == "load" else NO_FLAGS) and _runs_in_total_form(new, old):
             self._require_total(new, old, is_first=True)
+        elif convention := self._carried.of_call(old):
+            self._require_carried(new, old, convention)
+        elif old.opcode == "ret" and self._convention and self._convention.has_result:
+            self._require_kept(new, old, [Members((defined(old.operands[0]),) * self._convention.count)])
         elif old in self._replicas.slots:
             self._require_cleared(new, old, following)
         else:
@@ -205,6 +228,17 @@ class _Simulation:
                 self._facts.maybe_undefined.add(new)
             if self._replicas.count > 1:
                 self._require_replicated(old, following)
+
+    def _require_carried(self, new: Instruction, old: Instruction, convention: Convention) -> None:
+        facts, site = self._facts, convention.site(old)
+        operands = [old.operands[0], *convention.spread(list(map(defined, old.arguments)))]
+        expected = replace(old, operands=operands, site=site, type=site.signature.result, metadata={})
+        self._require_kept(new, expected, list(operands))
+        copies = [new.arguments[at] for at in convention.places] + new.arguments[len(old.arguments) :]
+        require(facts.maybe_undefined.isdisjoint(copies), "a call carries a value that may be undefined")
+        facts.terms[new] = Members((old,) * convention.count) if convention.has_result else old
+        if not convention.has_result and is_plain(old.type) and may_be_undefined(old):
+            facts.maybe_undefined.add(new)
 
     def _require_kept(self, new: Instruction, old: Instruction, operands: list[Term]) -> None:
         facts = self._facts
@@ -314,9 +348,28 @@ class _Simulation:
 
     def _follow_source(self, new: Instruction, old: Instruction) -> None:
         is_conditional = old.opcode == "br" and old.operands and new.operands[0] not in self._facts.maybe_undefined
+        ways = defaultdict(list)
+        for way, target in enumerate(new.targets):
+            ways[target].append(way)
         for way, (target, successor) in enumerate(zip(new.targets, old.targets, strict=True)):
             known = (defined(old.operands[0]), not way) if is_conditional else None
-            self._go(new.block, target, _Place(old.block, len(old.block.instructions), successor, known))
+            switched = (old, frozenset(ways[target])) if old.opcode == "switch" else None
+            self._go(new.block, target, _Place(old.block, len(old.block.instructions), successor, known, switched))
+
+    def _follow_second_switch(self, switch: Instruction, place: _Place) -> None:
+        """It is on the complement of the source's value, which is one of those that lead here."""
+        require(place.switched, "a switch was added")
+        assert place.switched
+        first, ways = place.switched
+        condition, *cases = switch.operands
+        expected = Derived("complement", defined(first.operands[0]))
+        require(self._facts.term(condition) == expected, "a second switch is on another value")
+        targets = dict(zip(map(complement, cases), switch.targets[1:], strict=True))
+        possible = [targets.get(first.operands[way], switch.targets[0]) for way in ways if way]
+        if 0 in ways:
+            possible += [switch.targets[0], *(targets[value] for value in targets.keys() - first.operands[1:])]
+        for target in dict.fromkeys(possible):
+            self._go(switch.block, target, place)
 
     def _follow_check(self, branch: Instruction, place: _Place) -> None:
         targets = branch.targets
@@ -338,6 +391,10 @@ class _Simulation:
             require(target not in self._passed, "an added branch may loop")
             earlier = self._arrivals.setdefault(target, {}).setdefault(block, place)
             require(earlier == place, "two paths meet at different places of the source")
+
+
+def _runs_in_total_form(new: Instruction, old: Instruction) -> bool:
+    return is_repeatable(old) or (is_pure_call(old) and new.site == total_site(old))
 
 
 def _is_address(instruction: Instruction) -> bool:

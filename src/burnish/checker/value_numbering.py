@@ -5,13 +5,15 @@ unless one is in `other_nan`: it may then hold another NaN than the source's val
 """
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
+from burnish.checker.carried_copies import can_be_carried
 from burnish.checker.witness import Rejected, require
 from burnish.ir.model import Instruction
-from burnish.ir.redundancy import HEAP_TAG, barrier_input
+from burnish.ir.redundancy import HEAP_TAG, barrier_input, is_fence
 from burnish.ir.types import I8, PTR, IntType, shaped_like
-from burnish.ir.values import FALSE, TRUE, Constant, ConstInt, Symbol, Value, zero
+from burnish.ir.values import FALSE, TRUE, Constant, ConstInt, Symbol, Value, const_int, zero
 from burnish.semantics.determinism import VOLATILE, defined, holds_float
 
 Term = Hashable
@@ -25,6 +27,13 @@ class Derived(NamedTuple):
     kind: str
     of: Term
     detail: Hashable = None
+
+
+@dataclass(frozen=True)
+class Members:
+    """The first members of a struct."""
+
+    terms: tuple[Term, ...]
 
 
 class Inexact(NamedTuple):
@@ -85,6 +94,8 @@ class ValueNumbering:
 
     def _barrier(self, call: Instruction) -> None:
         value, site = barrier_input(call), call.site
+        if is_fence(call) and site and not set(site.function) - {"nounwind"}:
+            return
         if value is None or site is None or site.result or site.arguments[0] or set(site.function) - {"nounwind"}:
             raise Rejected("a call was added")
         self.pass_on(value, call)
@@ -111,6 +122,13 @@ class ValueNumbering:
     def _derive(self, instruction: Instruction, left: Term, right: Term = None, *rest: Term) -> Term:
         """An instruction of which nothing is known is its own term."""
         opcode = instruction.opcode
+        if opcode == "add" and isinstance(left, ConstInt) and isinstance(right, ConstInt):
+            return const_int(instruction.type, left.value + right.value)
+        if opcode == "insertvalue" and can_be_carried(instruction.operands[1].type):
+            known = left.terms if isinstance(left, Members) else ()
+            return Members((*known, right)) if instruction.indices == (len(known),) else instruction
+        if opcode == "extractvalue" and isinstance(left, Members):
+            return left.terms[instruction.indices[0]] if instruction.indices < (len(left.terms),) else instruction
         if opcode in _ARITHMETIC and isinstance(instruction.type, IntType):
             is_total = opcode != "lshr" or (isinstance(right, ConstInt) and right.value < instruction.type.bits)
             require(is_total, "a check may give poison")
@@ -122,6 +140,8 @@ class ValueNumbering:
         match opcode:
             case "icmp" | "xor" if left == right and instruction.predicate in ("ne", ""):
                 return zero(instruction.type)
+            case "xor" if isinstance(right, ConstInt) and right.signed == -1:
+                return Derived("complement", left)
             case "icmp" if instruction.predicate in ("eq", "ult"):
                 return Derived(instruction.predicate, (left, right))
             case "or" | "and" if left == right:

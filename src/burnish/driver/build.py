@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from burnish.driver import dependencies, hints, link, processes
+from burnish.driver import bare_metal, dependencies, hints, link, processes
 from burnish.driver.command_line import CompilerInvocation, colour_flags
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
@@ -111,6 +111,11 @@ def _run_job(
         status, remarks = link_program(job, invocation, _objects(choices), folder)
         result.remarks += remarks
         _report(job, status)
+    elif link.is_link(job) and invocation.options.harden and bare_metal.is_bare_metal(invocation):
+        from burnish.driver.string_routines import with_hardened_routines
+
+        job = with_hardened_routines(job, invocation, invocation.options.harden, folder)
+        status = _run_plain(job, invocation, choices)
     else:
         status = _run_plain(choice.job, invocation, choices)
     if invocation.options.harden_memory and job.output and not link.is_link(job):

@@ -1,22 +1,20 @@
 """The link under `-fharden-memory`: merge the objects' IR, harden it as one module, and link that in their place."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
-from burnish.driver import bare_metal, link, processes
+from burnish.driver import link, processes
 from burnish.driver.command_line import CompilerInvocation
+from burnish.driver.link_inputs import LinkInputs, read_inputs
+from burnish.driver.string_routines import with_hardened_routines
 from burnish.errors import InputError, Position
 from burnish.findings import Remark, Severity
 from burnish.harden.backend import for_hardened_code
 from burnish.harden.embedding import recorded_flags
 from burnish.harden.linked import HardenedProgram, harden_program
 from burnish.ir.parser import parse_module
-from burnish.options import HardenMode
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.toolchain import fat_objects
 from burnish.toolchain.fat_objects import Merged, Part
@@ -27,52 +25,6 @@ from burnish.workers import Crashed, isolate
 _OBJECT = "burnish-hardened.o"
 #: What a C library that takes no part in the merge may refer to, besides its own functions.
 _LIBRARY_VARIABLES = ("environ", "optarg", "optind", "opterr", "optopt", "signgam", "timezone", "daylight", "tzname")
-_OWN_SECTION = re.compile(r"(\*|\.[sl]?(data|bss)\b)[^/]*\.[^.]*\w[^.]*$")
-_SCRIPT_FLAG = re.compile(r"(?:-d?T|--?script=?|--default-script=?)(.*)")
-
-
-class _Inputs(NamedTuple):
-    """The linker's arguments, and the words of its scripts."""
-
-    arguments: list[str]
-    script_words: set[str]
-    #: Where it looks for libraries and scripts.
-    folders: list[str]
-
-    def files(self) -> Iterator[str]:
-        """Those that the arguments name, but for the output."""
-        for before, word in pairwise(["", *self.arguments]):
-            paths = [word]
-            if word.startswith("-l"):
-                name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
-                paths = [f"{folder}/{name}" for folder in self.folders]
-            yield from [path for path in paths if before != "-o" and Path(path).is_file()][:1]
-
-    def words_for(self, file: str) -> set[str]:
-        """The arguments that may stand for a file."""
-        library = re.fullmatch(r"lib(.*)\.a", Path(file).name)
-        return {file, f"-l:{Path(file).name}", *([f"-l{library[1]}"] if library else [])}
-
-    def may_name(self, symbol: str) -> bool:
-        """Whether a script has it, or a pattern for the section that `-fdata-sections` gives it and not all others."""
-        patterns = (word.rpartition(".")[2] for word in self.script_words if _OWN_SECTION.match(word))
-        return symbol in self.script_words or any(fnmatchcase(symbol, each) for each in patterns)
-
-    def must_stay(self, part: Part, merged: Merged) -> str | None:
-        """Why the link must have the part's own code."""
-        names = [part.file, Path(part.file).name, part.member or part.file]
-        patterns = (word for word in self.script_words if not fnmatchcase(f"/{_OBJECT}", word))
-        if any(fnmatchcase(name, pattern) for pattern in patterns for name in names):
-            return "the linker script names it"
-        wrapped = re.findall(r"(?:^| )--?wrap[ =](\S+)", " ".join(self.arguments))
-        if part in merged.redefined or any(name.removeprefix("__real_") in wrapped for name in merged.parts[part]):
-            return "the linker wraps or redefines one of its symbols"
-        is_whole = False
-        for word in self.arguments:
-            is_whole = word.lstrip("-") == "whole-archive" or (is_whole and word.lstrip("-") != "no-whole-archive")
-            if is_whole and part.member and word in self.words_for(part.file):
-                return "it is linked with --whole-archive"
-        return None
 
 
 def link_program(
@@ -80,14 +32,16 @@ def link_program(
 ) -> tuple[int, list[Remark]]:
     """The status of the link, and what has copies."""
     output = Position(job.output or "a.out")
-    inputs = _inputs(job, invocation, objects)
+    inputs = read_inputs(job, invocation, objects)
     try:
         merged, remarks = _merge(inputs, folder, output)
         if merged.parts:
             visible = set(merged.visible)
             if link.links_with_zig(job, invocation):
                 visible.update(LIBRARY_FUNCTIONS, _LIBRARY_VARIABLES)
-            remarks = [*_harden(merged.bitcode, visible, inputs, invocation, folder, output), *remarks]
+            program = _harden(merged.bitcode, visible, inputs, invocation, folder, output)
+            remarks = [*program.remarks, *remarks]
+            job = with_hardened_routines(job, invocation, program.mode, folder)
     except LlvmFailure as failure:
         # A mistake in the link is best told in the words of the user's own linker.
         if status := link.link(job, invocation, objects):
@@ -113,38 +67,22 @@ def _note(position: Position, message: str) -> Remark:
     )
 
 
-def _inputs(job: Job, invocation: CompilerInvocation, objects: Mapping[str, str]) -> _Inputs:
-    arguments = list(job.command[1:])
-    if bare_metal.is_bare_metal(invocation):
-        arguments = bare_metal.linker_arguments(job, invocation)
-    elif link.links_with_zig(job, invocation):
-        arguments = list(_without_system_files(arguments, {*invocation.words, *objects.values()}))
-    folders = [".", *(word[2:] for word in arguments if word.startswith("-L") and word[2:]), *job.values("-L")]
-    flags = zip(map(_SCRIPT_FLAG.fullmatch, arguments), arguments[1:], strict=False)
-    scripts, words = [flag[1] or following for flag, following in flags if flag], set()
-    for name in scripts:
-        path = next((path for folder in folders if (path := Path(folder, name)).is_file()), None)
-        text = re.sub(r"(?s)/\*.*?\*/", " ", path.read_text(errors="replace")) if path else ""
-        scripts += [each for each in re.findall(r'\bINCLUDE\s+"?([^\s";]+)', text) if each not in scripts]
-        words.update(re.findall(r'[^\s(){};:=",]+', text))
-    return _Inputs(arguments, words, folders)
+def _must_stay(part: Part, merged: Merged, inputs: LinkInputs) -> str | None:
+    """Why the link must have the part's own code."""
+    if inputs.may_place(part.file, Path(part.file).name, part.member or part.file):
+        return "the linker script names it"
+    wrapped = re.findall(r"(?:^| )--?wrap[ =](\S+)", " ".join(inputs.arguments))
+    if part in merged.redefined or any(name.removeprefix("__real_") in wrapped for name in merged.parts[part]):
+        return "the linker wraps or redefines one of its symbols"
+    is_whole = False
+    for word in inputs.arguments:
+        is_whole = word.lstrip("-") == "whole-archive" or (is_whole and word.lstrip("-") != "no-whole-archive")
+        if is_whole and part.member and word in inputs.words_for(part.file):
+            return "it is linked with --whole-archive"
+    return None
 
 
-def _without_system_files(arguments: Sequence[str], own: set[str]) -> Iterator[str]:
-    """Zig brings its own start-up files and libraries, where clang has guessed at the system's."""
-    folders = [word[2:] for word in arguments if word.startswith("-L") and {word, word[2:]} & own]
-    for word in arguments:
-        if word.startswith("-l"):
-            is_kept = any(any(Path(folder).glob(f"lib{word[2:]}.*")) for folder in folders)
-        elif word.startswith("-L"):
-            is_kept = word[2:] in folders
-        else:
-            is_kept = word in own or not word.endswith((".o", ".a"))
-        if is_kept:
-            yield word
-
-
-def _merge(inputs: _Inputs, folder: Path, output: Position) -> tuple[Merged, list[Remark]]:
+def _merge(inputs: LinkInputs, folder: Path, output: Position) -> tuple[Merged, list[Remark]]:
     """A part that must stay is hidden from the merge, to which its symbols are then those of any other object."""
 
     def merge_others(name: str) -> Merged:
@@ -158,7 +96,7 @@ def _merge(inputs: _Inputs, folder: Path, output: Position) -> tuple[Merged, lis
     altered = (file for file in inputs.files() if fat_objects.is_altered(Path(file).read_bytes()))
     staying = dict.fromkeys(altered, "another tool has made it from what the compiler wrote")
     merged = merge_others("all")
-    if more := {part.file: why for part in merged.parts if (why := inputs.must_stay(part, merged))}:
+    if more := {part.file: why for part in merged.parts if (why := _must_stay(part, merged, inputs))}:
         staying |= more
         merged = merge_others("some")
     if stuck := next((part for part in merged.parts if part.file in staying), None):
@@ -168,8 +106,8 @@ def _merge(inputs: _Inputs, folder: Path, output: Position) -> tuple[Merged, lis
 
 
 def _harden(
-    bitcode: Path, visible: set[str], inputs: _Inputs, invocation: CompilerInvocation, folder: Path, output: Position
-) -> list[Remark]:
+    bitcode: Path, visible: set[str], inputs: LinkInputs, invocation: CompilerInvocation, folder: Path, output: Position
+) -> HardenedProgram:
     """Write the object of the merged IR."""
     for_c, hardened = invocation.job_for_c(), folder / "hardened.ll"
 
@@ -189,7 +127,7 @@ def _harden(
     job = max(jobs, key=lambda each: (each.find("-O") not in (None, "-O0"), bool(each.find("-debug-info-kind="))))
     runtime = [*runtime_flags(["harden.c"], job, folder), *runtime_flags(["profile.c"] * is_profiled, for_c, folder)]
     runtime += private_runtime_flags("memory.c", job, folder, "-fno-builtin", f"-DCOPIES={program.copies}")
-    job = for_hardened_code(job, HardenMode.CORRECT if program.copies > 2 else HardenMode.DETECT)
+    job = for_hardened_code(job, program.mode)
     if any(word.startswith("-save-temps") for word in invocation.words):
         with suppress(OSError):
             Path(f"{output.file}.hardened.ll").write_bytes(hardened.read_bytes())
@@ -197,10 +135,10 @@ def _harden(
     done = processes.run([*command, "-x", "ir", "-"], hardened.read_bytes(), capture=True)
     if done.returncode:
         raise LlvmFailure(done.stderr.decode(errors="replace").strip())
-    return program.remarks
+    return program
 
 
-def _substituted(words: Sequence[str], merged: Merged, inputs: _Inputs, folder: Path) -> list[str]:
+def _substituted(words: Sequence[str], merged: Merged, inputs: LinkInputs, folder: Path) -> list[str]:
     """The new object goes ahead of its parts. An archive stays: no symbol is left that would draw a merged member."""
     sources = {word for part in merged.parts for word in inputs.words_for(part.file)}
     first = next((index for index, word in enumerate(words) if word in sources), len(words))

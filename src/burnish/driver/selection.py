@@ -37,7 +37,7 @@ def choose(jobs: list[Job], options: Options) -> list[SelectedJob]:
             # Under -save-temps the front end is a job of its own, and only it can record positions.
             choices.append(SelectedJob(job.adding(TRACK_POSITIONS) if needs_positions(options) else job))
         else:
-            job_options = options_for(job, options)
+            job_options = options_for(job, replace(options, writes_ir=job.action.startswith("-emit-llvm")))
             choices.append(SelectedJob(job, job_options if _has_work(job, job_options) else None))
     return choices
 

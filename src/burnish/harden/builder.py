@@ -7,9 +7,11 @@ from burnish.harden.machine import RegisterModel
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.builder import Builder
 from burnish.ir.model import Block, CallSite, Function, Instruction
+from burnish.ir.redundancy import FENCE
 from burnish.ir.types import (
     I1,
     I32,
+    VOID,
     ArrayType,
     FloatType,
     FunctionType,
@@ -71,8 +73,16 @@ class RedundancyBuilder(Builder):
         copy.flags = VOLATILE
         return copy
 
+    def fence(self) -> None:
+        """Keeps later comparisons after the stores so far."""
+        if self.machine.compares_early:
+            site = CallSite(FunctionType(VOID, (), False), (), function=Attributes.parse("nounwind"))
+            self.insert(Instruction("call", VOID, [FENCE], site=site))
+
     def fork(self, value: Value, count: int) -> Copies:
-        return [value, *(self.barrier(value) for _ in range(1, count))]
+        """The first comes through the last barrier. LLVM could otherwise finish with it, and give its register on."""
+        others = [self.barrier(value) for _ in range(1, count)]
+        return [self.barrier(value) if others and self.machine.register(value.type) else value, *others]
 
     def sealed(self, results: Copies) -> Copies:
         """For a check of the execution itself: LLVM turns `a + 4 != b + 4` into `a != b`, which tests no addition."""

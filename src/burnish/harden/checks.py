@@ -9,6 +9,8 @@ from burnish.harden.recovery import Chain, Rerun, Support
 from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import function_position, loop_position
 from burnish.ir.model import Block, Function, Instruction
+from burnish.ir.redundancy import complement
+from burnish.ir.types import VOID
 from burnish.ir.values import Value, zero
 from burnish.semantics.determinism import holds_float
 
@@ -49,7 +51,8 @@ class Checks:
         #: The source's innermost loop around the code that is being written. A fault's place is that, or the function.
         self.loop: Loop | None = None
         self._places: dict[Loop | None, Value] = {None: place} if place else {}
-        self._stops: dict[tuple[Value, Policy], Block] = {}
+        self._is_numbered = support.numbers_places(source)
+        self._stops: dict[tuple[Loop | None, Policy], Block] = {}
 
     def settle(self, policy: Policy, groups: Sequence[Copies]) -> list[Value]:
         """One value for each group, to be used once."""
@@ -77,10 +80,10 @@ class Checks:
 
     def confirm_by(self, reloader: Function, copies: Copies, address: Copies) -> Copies:
         """The same, where a function does all that."""
-        return self._detour([copies], copies, lambda: [self._out.call(reloader, *address, self._place())] * len(copies))
+        return self._detour([copies], copies, lambda: [self._call_helper(reloader, address)] * len(copies))
 
-    def unless_zero(self, number: Value, usual: Value, repair: Callable[[], Value]) -> Value:
-        return self._detour([(number, zero(number.type))], [usual], lambda: [repair()])[0]
+    def unless_zero(self, number: Value, usual: Copies, repair: Callable[[], Copies]) -> Copies:
+        return self._detour([(number, zero(number.type))], usual, repair)
 
     def stop_if(self, policy: Policy, condition: Value) -> None:
         onward = self._out.new_block()
@@ -114,7 +117,7 @@ class Checks:
     def _store_again(self, policy: Policy, stores: Sequence[PendingStore]) -> Sequence[Value]:
         """A wrong value can be overwritten. A store to the wrong address cannot be undone."""
         for base in _replicated(store.base for store in stores):
-            self._out.call(self._support.voter(self._out, base[0].type, policy, is_final=True), *base, self._place())
+            self._call_helper(self._support.voter(self._out, base[0].type, policy, is_final=True), base)
         for store in stores:
             value = self._recover(policy, store.value) if is_replicated(store.value) else store.value[0]
             for write in store.writes:
@@ -140,6 +143,25 @@ class Checks:
         out.branch(self._decide(policy, condition), then, otherwise)
         return [(taken, then), (skipped, otherwise), (out.block, then), (out.block, otherwise)]
 
+    def switch(self, policy: Policy, switch: Instruction, condition: Copies) -> list[tuple[Block, Block]]:
+        """The same for a policy that stops. Each way switches again, on the complement of the second copy."""
+        out, (default, *targets), stop = self._out, switch.targets, self._stop(policy)
+        cases = [(complement(value), target) for value, target in zip(switch.operands[1:], targets, strict=True)]
+        ways = {target: out.new_block() for target in switch.targets}
+        switch.targets = [ways[target] for target in switch.targets]
+        edges = []
+        for target, way in ways.items():
+            if target is default:
+                values = [value for value, each in cases if each is not default]
+                successors = [default, *[stop] * len(values)]
+            else:
+                values = [value for value, each in cases if each is target]
+                successors = [stop, *[target] * len(values)]
+            out.enter(way)
+            out.insert(Instruction("switch", VOID, [condition[1], *values], targets=successors))
+            edges += [(way, target)] * successors.count(target)
+        return edges
+
     def _decide(self, policy: Policy, condition: Copies) -> Value:
         """Of three truth values, the third sides with one of the two that differ."""
         if not policy.is_two_of_three:
@@ -148,9 +170,14 @@ class Checks:
         return condition[2]
 
     def finish(self) -> None:
-        for (place, policy), block in self._stops.items():
+        for (loop, policy), block in self._stops.items():
+            self.loop = loop
             self._out.enter(block)
-            Chain(self._out, self._support, place).stop(policy)
+            if self._is_numbered:
+                self._call_helper(self._support.stopper(self._out, policy), [])
+                self._out.unreachable()
+            else:
+                Chain(self._out, self._support, self._place()).stop(policy)
 
     def _stop_unless_agreed(self, policy: Policy, groups: Sequence[Copies]) -> None:
         onward = self._out.new_block()
@@ -196,10 +223,19 @@ class Checks:
     def _recover(self, policy: Policy, copies: Copies, rerun: Rerun | None = None) -> Value:
         if rerun:
             return Chain(self._out, self._support, self._place(), rerun).recover(policy, copies)
-        return self._out.call(self._support.voter(self._out, copies[0].type, policy), *copies, self._place())
+        return self._call_helper(self._support.voter(self._out, copies[0].type, policy), copies)
+
+    def _call_helper(self, helper: Function, arguments: Copies) -> Instruction:
+        if not self._is_numbered:
+            return self._out.call(helper, *arguments, self._place())
+        call = self._out.call(helper, *arguments)
+        start = self.loop.header if self.loop else self._source.entry
+        locations = [item.metadata["dbg"] for item in start.instructions if "dbg" in item.metadata]
+        call.metadata = {"dbg": locations[0]} if locations else {}
+        return call
 
     def _stop(self, policy: Policy) -> Block:
-        key = self._place(), policy
+        key = self.loop, policy
         if key not in self._stops:
             self._stops[key] = self._out.new_block("fault")
         return self._stops[key]

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from burnish.harden.builder import Copies, RedundancyBuilder, register_barrier
+from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.checks import Checks, is_replicated
 from burnish.harden.policy import NONE, Policy
 from burnish.ir.model import Block, Instruction
 from burnish.ir.redundancy import barrier_input
 from burnish.ir.types import I64, PTR
-from burnish.ir.values import Aggregate, ConstExpr, ConstFloat, ConstInt, Symbol, Value
+from burnish.ir.values import ConstInt, Value
 from burnish.semantics.determinism import is_plain
 from burnish.semantics.operations import intrinsic_name
 
@@ -62,7 +62,6 @@ class CopyTable:
         #: For each constant offset, the pointer that its chain starts from.
         self.bases: dict[Value, Value] = {}
         self._overwritten: list[tuple[Value, CopySet]] = []
-        self._constants: dict[tuple[Value, Block, int], Copies] = {}
 
     def define(self, value: Value, copies: Copies, policy: Policy, voted_in: Block | None = None) -> None:
         self.entries[value] = CopySet(copies, policy if policy is NONE or is_replicated(copies) else None, voted_in)
@@ -116,21 +115,6 @@ class CopyTable:
         step = Instruction("getelementptr", PTR, [pointer, *offset.operands[1:]], element_type=offset.element_type)
         self._origins[step] = offset
         return self._out.insert(step)
-
-    def constant(self, constant: Value, policy: Policy, before_loop: Block) -> Copies:
-        """Copies of a constant that would otherwise sit in one register, for all of them, throughout a loop."""
-        key = constant, before_loop, policy.copies
-        if key not in self._constants:
-            copies = self._constants[key] = [constant]
-            for _ in range(1, policy.copies):
-                barrier = register_barrier(self._out.machine, constant)
-                copies.append(before_loop.insert(-1, barrier) if barrier else constant)
-        return self._constants[key]
-
-    def takes_register(self, value: Value) -> bool:
-        if isinstance(value, ConstInt):
-            return value.signed.bit_length() > self._out.machine.immediate_bits
-        return isinstance(value, ConstFloat | Aggregate | Symbol | ConstExpr)
 
     def replace(self, value: Value, entry: CopySet) -> None:
         """Use other copies in the code that the current block dominates."""

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+from burnish.checker.carried_copies import CarriedCopies
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError, Position
 from burnish.findings import Remark
 from burnish.gc_tuning import no_collection
+from burnish.harden.calls import carry_copies
 from burnish.harden.concurrency import racing_loads, shows_concurrency
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Handler
@@ -39,6 +41,8 @@ def run(module: Module, options: Options) -> list[Remark]:
         plans, remark = plan_within_budget(module, plans, options)
         remarks.append(remark)
     plans = {function: plan for function, plan in plans.items() if plan.policies != [NONE]}
+    if options.harden_control_flow:
+        plans = {function: replace(plan, checks_control_flow=True) for function, plan in plans.items()}
     if options.harden_memory:
         remarks += _prepare_for_link(module, plans, options)
     is_sequential = not options.threads and not shows_concurrency(module)
@@ -47,7 +51,9 @@ def run(module: Module, options: Options) -> list[Remark]:
         # To gather every other element, the vectoriser loads those in between too, which `restrict` does not cover.
         return racing_loads(function, trusts_restrict=is_sequential and plans[function].checks_only_uses)
 
-    return remarks + harden_functions(module, plans, ReplicatedMemory(), racing)
+    private = [function for function in plans if function.is_local and not options.writes_ir]
+    support = Support(module, may_number_places=not options.writes_ir)
+    return remarks + harden_functions(support, plans, ReplicatedMemory(), racing, private)
 
 
 def handler_names(plans: Iterable[Plan]) -> set[str]:
@@ -57,15 +63,18 @@ def handler_names(plans: Iterable[Plan]) -> set[str]:
 
 
 def harden_functions(
-    module: Module,
+    support: Support,
     plans: Mapping[Function, Plan],
     replicas: ReplicatedMemory,
     racing: Callable[[Function], Collection[Instruction]],
+    private: Collection[Function],
 ) -> list[Remark]:
-    support, remarks = Support(module), list[Remark]()
+    """No other module names the functions in `private`, so their signatures may change."""
+    carried = carry_copies(support.module, plans, private) if private else CarriedCopies()
+    remarks = list[Remark]()
     with no_collection():
         for function, plan in plans.items():
-            remarks += _install(function, plan, replicate(function, plan, support, replicas, racing(function)))
+            remarks += _install(function, plan, replicate(function, plan, support, replicas, carried, racing(function)))
     return remarks
 
 

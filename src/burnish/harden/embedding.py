@@ -19,6 +19,7 @@ from burnish.toolchain.fat_objects import FLAGS_VARIABLE, SECTION, to_bitcode
 from burnish.toolchain.jobs import Job
 
 _FUNCTION_POLICY, _INSTRUCTION_POLICY = '"burnish.plan"', "burnish.policy"
+_SIGNED = '"burnish.signed"'
 _NAMED_BY_ASSEMBLY = "burnish.assembly"
 #: LLVM's linker joins such arrays, and its code generator leaves them out.
 _APPENDING = 'appending global {}, section "llvm.metadata"'
@@ -46,6 +47,8 @@ def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
     """Add the module's bitcode to it, in the section that LLD reads of a fat object."""
     for function, plan in plans.items():
         function.edit().attributes |= {_FUNCTION_POLICY: f'"{plan.default}"'}
+        if plan.checks_control_flow:
+            function.attributes |= {_SIGNED: '"true"'}
         nodes = {policy: module.metadata.add(f'!{{!"{policy}"}}') for policy in plan.policies[1:]}
         for instruction in function.instructions() if nodes else ():
             if node := nodes.get(plan.policy(instruction)):
@@ -72,7 +75,8 @@ def recorded_plan(function: Function) -> Plan:
         if node := instruction.metadata.get(_INSTRUCTION_POLICY):
             key: Value = instruction
             exceptions[key] = parse_policy(unquote(metadata[node].items[0][1:]))
-    return Plan(parse_policy(unquote(function.attributes[_FUNCTION_POLICY])), exceptions)
+    default = parse_policy(unquote(function.attributes[_FUNCTION_POLICY]))
+    return Plan(default, exceptions, checks_control_flow=_SIGNED in function.attributes)
 
 
 def recorded_flags(module: Module) -> list[Sequence[str]]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from burnish.analysis.escape.constraints import MAIN
 from burnish.analysis.escape.facts import Allocation
 from burnish.analysis.escape.verdicts import EscapeAnalysis, Object
 from burnish.checker.replicated_memory import ReplicaLayout, ReplicatedMemory, shape_of
@@ -14,6 +15,7 @@ from burnish.harden.driver import handler_names, harden_functions
 from burnish.harden.embedding import recorded_plan
 from burnish.harden.placement import Placement, place
 from burnish.harden.policy import NONE
+from burnish.harden.recovery import Support
 from burnish.ir.builder import Builder
 from burnish.ir.debuginfo import function_position, global_variable, position, source_variables
 from burnish.ir.model import Argument, Function, Instruction
@@ -21,10 +23,14 @@ from burnish.ir.module import Module, Variable
 from burnish.ir.redundancy import HEAP_REGION, RUNTIME_PREFIX, SCRUB
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import NULL, Symbol, Value
+from burnish.options import HardenMode
 from burnish.semantics.determinism import is_repeatable
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 
 #: How many of the objects that are left out the summary names.
 _NAMED = 3
+#: What the runtime calls, where a program may have its own.
+_RUNTIME_IMPORTS = ("abort", "fprintf", "madvise", "mmap", "mprotect", "strlen", "strnlen")
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class HardenedProgram:
     #: The summary comes first.
     remarks: list[Remark]
 
+    @property
+    def mode(self) -> HardenMode:
+        return HardenMode.CORRECT if self.copies > 2 else HardenMode.DETECT
+
 
 def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
     """`visible` names the symbols that code outside the module refers to."""
@@ -41,7 +51,8 @@ def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
     handlers = handler_names(plans.values())
     plans = {each: plan for each, plan in plans.items() if plan.policies != [NONE] and each.name not in handlers}
     copies = 3 if any(policy.recovers for plan in plans.values() for policy in plan.policies) else 2
-    escapes = EscapeAnalysis(module, {*visible, *handlers}, plans)
+    visible = {*visible, *handlers, *(_RUNTIME_IMPORTS if "linux" in module.triple else ())}
+    escapes = EscapeAnalysis(module, visible, plans)
     placement = place(escapes, copies)
     try:
         replicas = ReplicatedMemory(escapes, placement.layout)
@@ -53,9 +64,15 @@ def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
         loads = filter(is_repeatable, function.having(["load"]))
         return {load for load in loads if escapes.may_race(load.operands[0])}
 
-    harden_functions(module, plans, replicas, racing)
+    private = [each for each in plans if each.is_local or not (each.name in visible or _may_be_called_late(each.name))]
+    harden_functions(Support(module, may_number_places=True), plans, replicas, racing, private)
     _add_entry_points(escapes, placement.layout)
     return HardenedProgram(copies, remarks)
+
+
+def _may_be_called_late(name: str) -> bool:
+    """By start-up code, by the code generator, or by the routines that it draws into the link."""
+    return name == MAIN or name.startswith("_") or name in LIBRARY_FUNCTIONS
 
 
 def _add_entry_points(escapes: EscapeAnalysis, layout: ReplicaLayout) -> None:

@@ -8,6 +8,7 @@ from functools import cache
 from burnish.errors import InputError, Position
 from burnish.ir.model import Function
 from burnish.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR, IntType, Type, VectorType
+from burnish.ir.values import ConstInt
 
 
 class Architecture(Enum):
@@ -37,9 +38,29 @@ class RegisterModel:
         return _machine(architecture, module.layout.pointer_bits(), frozenset(() if is_soft else features))
 
     @property
-    def immediate_bits(self) -> int:
-        """Larger constants take a register."""
-        return 31 if self.architecture is Architecture.X86_64 else 11
+    def move_bits(self) -> int:
+        """One instruction builds a constant of this size."""
+        return {Architecture.X86_64: 31, Architecture.RISCV: 11}.get(self.architecture, 16)
+
+    def is_immediate(self, opcode: str, at: int, constant: ConstInt) -> bool:
+        """Whether that operand usually becomes part of the instruction, or of a few shifts."""
+        number = abs(constant.signed)
+        if self.architecture is Architecture.X86_64:
+            return number.bit_length() <= 31
+        if opcode == "mul":
+            return any((number + step).bit_count() == 1 for step in (-1, 0, 1))
+        if opcode not in ("add", "sub", "and", "or", "xor", "icmp", "call") or (opcode == "sub" and not at):
+            return False
+        if self.architecture is Architecture.RISCV:
+            return opcode != "icmp" and number.bit_length() <= 11
+        is_mask = opcode == "and" and (constant.value + 1).bit_count() == 1
+        significant_bits = (number // (number & -number)).bit_length()
+        return is_mask or significant_bits <= 8 or (opcode in ("add", "sub") and number.bit_length() <= 12)
+
+    @property
+    def compares_early(self) -> bool:
+        """Whether the scheduler may move a comparison above the store that it is meant to follow."""
+        return self.architecture in (Architecture.ARM, Architecture.AARCH64)
 
     @property
     def cold_convention(self) -> str:

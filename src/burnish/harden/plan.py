@@ -18,6 +18,7 @@ class Plan:
     fused: frozenset[Value] = frozenset()
     #: Instructions with a staged voter whose runs are compared together with those of the next vote in their block.
     deferred: frozenset[Value] = frozenset()
+    checks_control_flow: bool = False
 
     def policy(self, value: Value) -> Policy:
         return self.exceptions.get(value, self.default)

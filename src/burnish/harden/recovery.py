@@ -1,5 +1,6 @@
 """The code that runs when copies differ: a policy's chain of steps, and what it needs in the module."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,7 +14,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape
-from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, VOTE_PREFIX
+from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, SPELL_PLACE, VOTE_PREFIX
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import Symbol, Value, const_int
 from burnish.semantics.determinism import VOLATILE
@@ -22,22 +23,29 @@ from burnish.semantics.determinism import VOLATILE
 Rerun = Callable[[int], Value]
 
 _HANDLER_TYPE = FunctionType(VOID, (PTR,), False)
+_PLACE = "place"
+_NO_SYSTEM = re.compile(r"-(none|unknown)-(elf|eabi|eabihf)$")
 _FEATURES = '"target-features"'
 #: What a voter must share with its callers: the registers in which values are passed, and how to unwind.
 _INHERITED = (
     *('"target-cpu"', _FEATURES, '"use-soft-float"', '"min-legal-vector-width"', '"frame-pointer"'),
     *('"branch-target-enforcement"', '"sign-return-address"', '"sign-return-address-key"', "uwtable", "noredzone"),
+    "optsize",
 )
 
 
 class Support:
     """What the hardened functions of a module share. Each piece is added when it is first needed."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, may_number_places: bool = False) -> None:
+        self.module, self._may_number_places = module, may_number_places
         self._places: dict[str, Symbol] = {}
         self._helpers: dict[Hashable, Function] = {}
         self._weights: dict[bool, dict[str, str]] = {}
+
+    def numbers_places(self, function: Function) -> bool:
+        """Whether a fault's place is the address of a call, and takes no flash. With no loader, that is the image's."""
+        return self._may_number_places and is_small(function) and bool(_NO_SYSTEM.search(self.module.triple))
 
     def place(self, description: str) -> Symbol:
         if description not in self._places:
@@ -73,15 +81,21 @@ class Support:
         """
 
         def write(out: RedundancyBuilder) -> None:
-            *copies, place = out.function.arguments
-            chain = Chain(out, self, place)
+            chain = Chain(out, self, place_of(out.function))
             winner = chain.recover(policy, copies)
             if is_final:
                 chain.stop_unless_equal(policy, winner, copies[0])
             out.ret(winner)
 
         copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
-        return self.helper(caller, (policy, is_final), type, [*copies, Argument(PTR, "place")], write)
+        return self.helper(caller, (policy, is_final), type, [*copies, *self.place_parameter(caller)], write)
+
+    def stopper(self, caller: RedundancyBuilder, policy: Policy) -> Function:
+        """A function that stops the program, and names its call as the place."""
+        return self.helper(caller, ("stop", policy), VOID, [], lambda out: Chain(out, self, None).stop(policy))
+
+    def place_parameter(self, caller: RedundancyBuilder) -> list[Argument]:
+        return [] if self.numbers_places(caller.function) else [Argument(PTR, _PLACE)]
 
     def tally(self, caller: RedundancyBuilder) -> Function:
         """A function that only counts, for a vote whose winner the caller knows."""
@@ -124,6 +138,14 @@ class Support:
         return self._helpers[key]
 
 
+def is_small(function: Function) -> bool:
+    return "optsize" in function.attributes
+
+
+def place_of(helper: Function) -> Value | None:
+    return next((argument for argument in helper.arguments if argument.name == _PLACE), None)
+
+
 @lru_cache(maxsize=1)
 def _inherited(function: Function) -> Attributes:
     return Attributes({name: value for name, value in function.attributes.items() if name in _INHERITED})
@@ -135,7 +157,8 @@ class Chain:
 
     out: RedundancyBuilder
     support: Support
-    place: Value
+    #: None in a helper whose own call is the place.
+    place: Value | None
     rerun: Rerun | None = None
     #: Whether the runs of a staged voter may differ without a fault. Then no correction is counted.
     may_race: bool = False
@@ -231,8 +254,14 @@ class Chain:
         self._call(self.support.module.declare(FAULT_HANDLER, _HANDLER_TYPE, attributes))
         self.out.unreachable()
 
+    def _spell_return_address(self) -> Value:
+        module = self.support.module
+        address = module.declare("llvm.returnaddress", FunctionType(PTR, (I32,), False))
+        spell = module.declare(SPELL_PLACE, FunctionType(PTR, (PTR,), False), Attributes.parse("nounwind"))
+        return self.out.call(spell, self.out.call(address, const_int(I32, 0)))
+
     def _call(self, handler: Function) -> None:
         """LLVM demands a position on a call between functions that have debug information."""
-        call = self.out.call(handler, self.place)
+        call = self.out.call(handler, self.place or self._spell_return_address())
         if "dbg" in handler.metadata and (scope := self.out.function.metadata.get("dbg")):
             call.metadata = {"dbg": self.support.module.metadata.add(f"!DILocation(line: 0, scope: {scope})")}

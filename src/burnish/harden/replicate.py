@@ -9,30 +9,36 @@
 What cannot be repeated runs once, after a check of its operands, and barriers then make copies of its result.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 
+from burnish.checker.carried_copies import CarriedCopies, Convention
 from burnish.checker.redundancy import Redundancy
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Step
 from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.checks import Checks, PendingStore, Runs, is_replicated
+from burnish.harden.constants import ConstantCopies, is_fixed_address
 from burnish.harden.copies import CopySet, CopyTable, is_offset
 from burnish.harden.machine import RegisterModel
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy
-from burnish.harden.recovery import Rerun, Support
+from burnish.harden.recovery import Rerun, Support, is_small
 from burnish.harden.replicated_memory import ReplicaWriter, reloader
+from burnish.harden.signatures import Signature
 from burnish.harden.unreplicable import before_setjmp, is_tail_call, tail_returns
 from burnish.ir.cfg import CFG
-from burnish.ir.model import NO_FLAGS, Block, DebugRecord, Function, Instruction
+from burnish.ir.clone import may_return_twice
+from burnish.ir.model import NO_FLAGS, Argument, Block, DebugRecord, Function, Instruction
 from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
-from burnish.ir.types import VOID, VectorType
-from burnish.ir.values import Constant, Poison, Value
+from burnish.ir.types import PTR, VOID, VectorType
+from burnish.ir.values import Constant, Poison, Value, zero
 from burnish.semantics.determinism import (
     VOLATILE,
     defined,
     is_plain,
+    is_pure_call,
     is_repeatable,
     may_be_undefined,
     shift_mask,
@@ -42,19 +48,20 @@ from burnish.semantics.determinism import (
 
 #: Stores are checked in batches, and the values of a batch occupy registers until then.
 _BATCH = 4
-#: Where a constant operand may be in a register. A divisor or a shift amount is worth more as a constant.
-_REGISTER_OPERANDS = dict.fromkeys(
-    ["add", "sub", "mul", "and", "or", "xor", "fadd", "fsub", "fmul", "fdiv", "icmp", "fcmp"], (0, 1)
-) | {"select": (1, 2), "getelementptr": (0,), "call": (1, 2, 3)}
 #: They become no code, so their operands need no check.
 _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 
 
 def replicate(
-    source: Function, plan: Plan, support: Support, replicas: ReplicatedMemory, racing: Collection[Instruction]
+    source: Function,
+    plan: Plan,
+    support: Support,
+    replicas: ReplicatedMemory,
+    carried: CarriedCopies,
+    racing: Collection[Instruction],
 ) -> Step:
     """`racing` holds the loads whose copies may differ without a fault."""
-    return _Rewriter(source, plan, support, replicas, racing).run()
+    return _Rewriter(source, plan, support, replicas, carried, racing).run()
 
 
 class _Rewriter:
@@ -64,8 +71,10 @@ class _Rewriter:
         plan: Plan,
         support: Support,
         replicas: ReplicatedMemory,
+        carried: CarriedCopies,
         racing: Collection[Instruction],
     ) -> None:
+        self._carried, self._convention = carried, carried.of(source)
         self._source, self._cfg, self._replicas = source, CFG(source), replicas
         self._racing, self._support = racing, support
         self._before_setjmp = before_setjmp(self._cfg)
@@ -77,14 +86,18 @@ class _Rewriter:
         self._unvoted: dict[Value, Runs] = {}
         self._ballots: dict[Value, Runs] = {}
         arguments = [replace(argument) for argument in source.arguments]
-        attributes = hardened_attributes(source.attributes)
-        self._target = replace(source, arguments=arguments, attributes=attributes, text=None, _blocks=[])
+        header = self._convention.header() if self._convention else replace(source, arguments=arguments)
+        self._target = replace(header, attributes=hardened_attributes(source.attributes), text=None, _blocks=[])
         self._out = RedundancyBuilder(self._target, RegisterModel.of(source))
         self._origins: dict[Instruction, Instruction] = {}
         self._used = {operand for instruction in source.instructions() for operand in instruction.operands}
         self._checks = Checks(self._out, support, source)
         self._memory = ReplicaWriter(self._out, self._checks, replicas, source)
         self._table = CopyTable(self._out, self._checks, self._origins)
+        self._constants = ConstantCopies(self._out, self._table, self._before_loops)
+        # After `longjmp`, a signature that was spilled may have moved on.
+        is_signed = plan.checks_control_flow and not any(map(may_return_twice, self._cfg.index))
+        self._signature = Signature(self._out, self._checks, self._cfg, is_signed)
         self._heads = {block: self._out.new_block(block.name) for block in source.blocks}
         self._phis = {block: self._empty_phis(block) for block in self._cfg.order}
         self._loop_entries = {target for _, target in self._cfg.retreating_edges}
@@ -113,7 +126,7 @@ class _Rewriter:
                 self._out.enter(head)
                 self._out.unreachable()
         heads = {self._heads[block]: block for block in self._cfg.order}
-        return Step(self._target, Redundancy(heads, self._origins, self._replicas))
+        return Step(self._target, Redundancy(heads, self._origins, self._replicas, self._carried, self._signature.phis))
 
     def _policy(self, value: Value) -> Policy:
         """The policy under which a value keeps copies. The staged voter keeps none."""
@@ -151,13 +164,21 @@ class _Rewriter:
                 self._table.define_offset(instruction, defined(instruction.operands[0]))
             elif instruction.opcode == "store" and not instruction.flags:
                 self._store(instruction)
+                self._signature.step()
             elif is_repeatable(instruction) and not self._must_run_once(instruction):
                 self._compute(instruction)
+            elif is_pure_call(instruction) and self._policy(instruction) is not NONE:
+                self._check_stores()
+                self._compute(instruction)
+            elif convention := self._carried.of_call(instruction):
+                self._call_with_copies(instruction, convention)
+                self._signature.follow(instruction)
             elif instruction in self._replicas.homes:
                 self._table.entries[instruction] = CopySet((self._replicas.homes[instruction],), None)
             elif not self._replicas.is_dropped(instruction):
                 new = self._run_once(instruction)
                 self._take_result(instruction, self._memory.follow(instruction, new))
+                self._signature.follow(instruction)
         self._records += block.terminator.records
         self._leave(block.terminator)
 
@@ -166,18 +187,33 @@ class _Rewriter:
         for phis in self._phis[block].values():
             for phi in phis:
                 out.insert(phi)
+        self._signature.insert_phi(block)
         if landing_pad:
             self._take_result(landing_pad, self._run_once(landing_pad))
         if block is self._source.entry:
-            for old, new in zip(self._source.arguments, self._target.arguments, strict=True):
-                self._fork(old, new, "noundef" not in old.attributes)
+            self._take_arguments()
         for old_phi, (first, *others) in self._phis[block].items():
-            # LLVM would compute one loop counter from the other, and merge phis of the same constants.
-            needs_barrier = block in self._loop_entries or all(isinstance(v, Constant) for v in old_phi.operands)
-            if needs_barrier and out.machine.register(first.type):
+            # LLVM would compute one loop counter from the other.
+            if block in self._loop_entries and out.machine.register(first.type):
                 others = [out.barrier(phi) for phi in others]
             self._table.define(old_phi, [first, *others], self._policy(old_phi) if others else NONE)
             self._memory.note(old_phi, [first, *others])
+        self._signature.open(block)
+
+    def _take_arguments(self) -> None:
+        olds, convention = self._source.arguments, self._convention
+        copies: dict[Argument, list[Value]] = defaultdict(list)
+        for old, new in zip(convention.spread(olds) if convention else olds, self._target.arguments, strict=True):
+            copies[old].append(new)
+        for old, news in copies.items():
+            if len(news) == 1:
+                self._fork(old, news[0], "noundef" not in old.attributes)
+            else:
+                self._take_copies(old, news)
+
+    def _take_copies(self, old: Value, copies: Copies) -> None:
+        self._table.define(old, copies, self._default)
+        self._memory.note(old, copies)
 
     def _fork(self, old: Value, new: Value, needs_freeze: bool) -> None:
         policy = self._policy(old)
@@ -232,7 +268,8 @@ class _Rewriter:
         )
 
     def _confirm_load(self, load: Instruction, policy: Policy, copies: Copies, address: Copies) -> Copies:
-        if distance := self._replicas.distance(load.operands[0]):
+        distance = self._replicas.distance(load.operands[0])
+        if distance or (policy.recovers and is_small(self._source) and address[0].type is PTR):
             return self._checks.confirm_by(reloader(self._support, self._out, load, policy, distance), copies, address)
         return self._checks.confirm_load(policy, copies, address, lambda at: self._run(load, [at], 0))
 
@@ -271,22 +308,21 @@ class _Rewriter:
         return self._run(instruction, row, index)
 
     def _operand_copies(self, instruction: Instruction, operands: list[Value], policy: Policy) -> list[Copies]:
-        copies = [self._table.copies(operand, policy) for operand in operands]
-        if self._checks.loop:
-            for at in _REGISTER_OPERANDS.get(instruction.opcode, ()):
-                if at < len(operands) and self._table.takes_register(operands[at]):
-                    copies[at] = self._loop_constant(operands[at], policy)
-        return copies
+        return [
+            self._constant_copies(instruction, at, operand, policy) or self._table.copies(operand, policy)
+            for at, operand in enumerate(operands)
+        ]
 
-    def _loop_constant(self, constant: Value, policy: Policy) -> Copies:
-        """They are made before the outermost loop: an original that was copied inside would itself be exposed."""
+    def _constant_copies(self, user: Instruction, at: int, value: Value, policy: Policy) -> Copies | None:
+        if policy is NONE or self._before_setjmp:
+            return None
+        return self._constants.operand(user, at, value, policy, self._block)
+
+    def _before_loops(self) -> Block | None:
         loop = self._checks.loop
-        if loop is None or self._before_setjmp:
-            return (constant,) * policy.copies
-        while loop.parent:
+        while loop and loop.parent:
             loop = loop.parent
-        before = self._tails[self._cfg.dominators.parent[loop.header]]
-        return self._table.constant(constant, policy, before)
+        return self._tails[self._cfg.dominators.parent[loop.header]] if loop else None
 
     def _run(self, old: Instruction, operands: Sequence[Value], index: int) -> Instruction:
         """The total form of an instruction, as the copy of that number."""
@@ -300,8 +336,8 @@ class _Rewriter:
             old.opcode, old.type, row, old.name, (), flags, old.predicate, old.element_type, old.align, old.indices
         )
         new.site = total_site(old)
-        if not index and "dbg" in old.metadata:
-            new.metadata = old.metadata if len(old.metadata) == 1 else {"dbg": old.metadata["dbg"]}
+        if not index:
+            new.metadata = _position_only(old)
         if flags:
             new.metadata = {**new.metadata, COPIED_LOAD: "!{}"}
         return self._emit(new, old)
@@ -321,34 +357,44 @@ class _Rewriter:
 
     def _store(self, store: Instruction) -> None:
         policy, (value, pointer) = self._policy(store), map(defined, store.operands)
-        if policy is not self._unchecked_policy or len(self._unchecked) >= _BATCH:
+        is_apart = self._memory.writes_apart(store, policy)
+        if policy is not self._unchecked_policy or len(self._unchecked) >= _BATCH or (is_apart and policy.recovers):
             self._check_stores()
         self._vote_on_address(pointer, policy, for_store=True)
-        if self._table.takes_register(value):
-            values = self._loop_constant(value, policy)
-        else:
-            values = self._table.outgoing(value, policy)
-        bases = self._table.copies(self._table.bases.get(pointer, pointer), policy)
-        new = store.copy()
-        new.operands = [values[0], self._table.offset_from(bases[0], pointer)]
-        writes = [self._emit(new, store), *self._memory.repeat(store, new)]
-        self._unchecked.append(PendingStore(writes, values, bases))
+        if is_apart:
+            values, addresses = self._operand_copies(store, [value, pointer], policy)
+            self._memory.repeat(store, self._emit_store(store, values[0], addresses[0]), values, addresses)
+            return
+        base = self._table.bases.get(pointer, pointer)
+        constants = self._constant_copies(store, 0, value, policy) if self._checks.loop else None
+        values = constants or self._table.outgoing(value, policy)
+        bases = self._constant_copies(store, 1, base, policy) or self._table.copies(base, policy)
+        new = self._emit_store(store, values[0], self._table.offset_from(bases[0], pointer))
+        self._unchecked.append(PendingStore([new, *self._memory.repeat(store, new)], values, bases))
         self._unchecked_policy = policy
+        if is_replicated(values) or is_replicated(bases):
+            self._out.fence()
+
+    def _emit_store(self, store: Instruction, value: Value, address: Value) -> Instruction:
+        new = store.copy()
+        new.operands = [value, address]
+        return self._emit(new, store)
 
     def _check_stores(self) -> None:
         if self._unchecked:
             self._checks.confirm_stores(self._unchecked_policy, self._unchecked)
             self._unchecked = []
 
-    def _settled_operands(self, instruction: Instruction) -> list[Value]:
-        """Its operands, once they and all stores so far have passed their checks."""
+    def _settled_operands(self, instruction: Instruction, unchecked: Collection[int] = ()) -> list[Value]:
+        """Its operands, once all stores so far have passed their checks, and all of them but those at these places."""
         table, policy = self._table, self._policy(instruction)
         operands = list(map(defined, instruction.operands))
         if (instruction.callee or "").startswith(_HINTS):
             if self._unchecked_policy.recovers:
                 self._check_stores()
             return list(map(table.first, operands))
-        groups = [table.outgoing(table.bases.get(operand, operand), policy) for operand in operands]
+        bases = (table.bases.get(operand, operand) for operand in operands)
+        groups = [[table.first(b)] if at in unchecked else table.outgoing(b, policy) for at, b in enumerate(bases)]
         if policy is self._unchecked_policy and not policy.recovers:
             groups += [copies for store in self._unchecked for copies in (store.base, store.value)]
             self._unchecked = []
@@ -358,20 +404,48 @@ class _Rewriter:
         settled = self._checks.settle(policy, groups)
         return [table.offset_from(base, operand) for base, operand in zip(settled, operands, strict=False)]
 
-    def _run_once(self, instruction: Instruction) -> Instruction:
-        new = instruction.copy()
-        new.operands, new.site = self._settled_operands(instruction), hardened_site(instruction)
-        self._memory.precede(instruction, new, self._policy(instruction))
+    def _run_once(self, instruction: Instruction, unchecked: Collection[int] = ()) -> Instruction:
+        new, policy = instruction.copy(), self._policy(instruction)
+        if policy is not NONE and self._memory.is_compared_first(instruction):
+            # That takes long, so the operands are settled again afterwards.
+            self._memory.compare_first(instruction, self._settled_operands(instruction), policy)
+        self._signature.precede(instruction, self._default)
+        new.operands, new.site = self._settled_operands(instruction, unchecked), hardened_site(instruction)
         if allocator := self._replicas.allocator(instruction):
             assert new.site
             new.operands[0] = self._source.module.declare(allocator.name, new.site.signature).symbol
         return self._emit(new, instruction)
 
+    def _call_with_copies(self, call: Instruction, convention: Convention) -> None:
+        policy, copies = self._default, {}
+        for at in convention.places:
+            value = defined(call.arguments[at])
+            copies[at] = self._constants.argument(value, policy, self._block) or self._table.copies(value, policy)
+        new = self._run_once(call, unchecked=[at + 1 for at in copies])
+        new.site, new.metadata = convention.site(call), _position_only(call)
+        new.operands[1:], new.type = convention.spread(new.arguments, copies), new.site.signature.result
+        if convention.has_result:
+            new.name = ""
+            self._take_copies(call, [self._out.extract_value(new, index) for index in range(convention.count)])
+        else:
+            self._take_result(call, new)
+
+    def _return_copies(self, old: Instruction) -> Instruction:
+        value: Value = zero(self._target.result_type)
+        for index, copy in enumerate(self._table.copies(defined(old.operands[0]), self._default)):
+            value = self._out.insert(Instruction("insertvalue", value.type, [value, copy], indices=(index,)))
+        new = self._run_once(old, unchecked=[0])
+        new.operands = [value]
+        return new
+
     def _take_result(self, old: Instruction, new: Instruction) -> None:
         if old.type is VOID:
             return
-        if self._replicas.is_pure_reader(old) and self._policy(old) is not NONE:
-            self._fork(old, self._memory.confirm_result(old, new, self._policy(old)), needs_freeze=False)
+        if self._replicas.is_pure_reader(old) and (policy := self._policy(old)) is not NONE:
+            copies = self._out.fork(self._out.freeze(new) if may_be_undefined(old) else new, policy.copies)
+            copies = self._memory.confirm_result(old, new, copies, policy)
+            self._table.define(old, copies, policy, self._block)
+            self._memory.note(old, copies)
         elif is_tail_call(old) or old.opcode == "callbr" or (old.opcode == "alloca" and not old.operands):
             self._table.entries[old] = CopySet((new,), None)
         else:
@@ -383,20 +457,25 @@ class _Rewriter:
         successors = terminator.targets[1:] if terminator.opcode == "invoke" else terminator.targets
         if successors:
             self._check_stores()
-        arrivals = {self._heads[target]: self._arrivals(target) for target in successors}
+        arrivals = {self._heads[target]: self._arrivals(target) for target in dict.fromkeys(successors)}
         condition: Copies = ()
-        if terminator.opcode == "br" and terminator.operands:
+        if terminator.operands and terminator.opcode in (("br",) if policy.recovers else ("br", "switch")):
             condition = self._table.copies(defined(terminator.operands[0]), policy)
+            if terminator.opcode == "switch" and is_replicated(condition):
+                # So the switches share no constant.
+                condition = [condition[0], out.binary("xor", condition[1], -1)]
             new = terminator.copy()
-            new.operands = [condition[0]]
+            new.operands[0] = condition[0]
             self._emit(new, terminator)
+        elif terminator.opcode == "ret" and self._convention and self._convention.has_result:
+            new = self._return_copies(terminator)
         else:
             new = self._run_once(terminator)
         self._tails[self._block] = out.block
         new.targets = [self._heads[target] for target in terminator.targets]
         edges = [(out.block, head) for head in new.targets]
         if condition and is_replicated(condition):
-            edges = self._checks.branch(policy, new, condition)
+            edges = (self._checks.branch if new.opcode == "br" else self._checks.switch)(policy, new, condition)
         elif terminator.opcode == "invoke":
             self._return_from_invoke(terminator, new)
             edges = edges[1:]
@@ -417,11 +496,20 @@ class _Rewriter:
         _arrive(arrivals, out.jump(normal).block)
 
     def _arrivals(self, target: Block) -> list[tuple[Instruction, Value]]:
-        arrivals: list[tuple[Instruction, Value]] = []
+        arrivals = list(self._signature.arrive(target))
         for old, phis in self._phis[target].items():
             policy = self._policy(old) if len(phis) > 1 else NONE
-            arrivals += zip(phis, self._table.copies(defined(old.incoming(self._block)), policy), strict=True)
+            value = defined(old.incoming(self._block))
+            copies = self._table.copies(value, policy)
+            # LLVM would merge phis of the same constants.
+            if not is_replicated(copies) and self._is_fixed(old) and self._out.machine.register(old.type):
+                copies = self._out.fork(copies[0], len(copies))
+            arrivals += zip(phis, copies, strict=True)
         return arrivals
+
+    def _is_fixed(self, phi: Instruction) -> bool:
+        bases = (self._table.bases.get(value, value) for value in phi.operands)
+        return all(isinstance(base, Constant) or is_fixed_address(base) for base in bases)
 
 
 def _leading_operand(instruction: Instruction, operands: Sequence[Value]) -> int:
@@ -435,6 +523,11 @@ def _leading_operand(instruction: Instruction, operands: Sequence[Value]) -> int
     elif instruction.opcode == "getelementptr":
         places = [*places[1:], 0]
     return next((at for at in places if not isinstance(operands[at], Constant)), min(places))
+
+
+def _position_only(instruction: Instruction) -> Mapping[str, str]:
+    metadata = instruction.metadata
+    return metadata if metadata.keys() <= {"dbg"} else {kind: metadata[kind] for kind in metadata if kind == "dbg"}
 
 
 def _arrive(arrivals: Sequence[tuple[Instruction, Value]], block: Block) -> None:

@@ -1,20 +1,20 @@
 """The code that keeps and checks the copies of memory: their addresses, repeated writes, and calls of the runtime."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from burnish.analysis.escape.extents import Span
 from burnish.checker.replicated_memory import Distance, ReplicatedMemory, find_roots, replicated_write
 from burnish.harden.builder import Copies, RedundancyBuilder
 from burnish.harden.checks import Checks
-from burnish.harden.policy import NONE, Policy
-from burnish.harden.recovery import Support
+from burnish.harden.policy import Policy
+from burnish.harden.recovery import Support, place_of
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Variable
 from burnish.ir.redundancy import COMPARE, HEAP_BITS, HEAP_STRIDE, HEAP_TAG, LOST, MIRROR, REPAIR
 from burnish.ir.types import I8, I32, PTR, VOID, ArrayType, FunctionType, IntType, Type
 from burnish.ir.values import FALSE, Value, const_int
-from burnish.semantics.determinism import VOLATILE, may_be_undefined
+from burnish.semantics.determinism import VOLATILE, holds_float, may_be_undefined
 
 
 class ReplicaWriter:
@@ -47,37 +47,52 @@ class ReplicaWriter:
             I8, pointer, known[index - 1] if known else offset(self._out, pointer, distance, index)
         )
 
-    def precede(self, old: Instruction, new: Instruction, policy: Policy) -> None:
-        """Compare the copies of what `new`, which is about to be emitted, will read of the first."""
+    def is_compared_first(self, call: Instruction) -> bool:
         replicas = self._replicas
-        if (
-            policy is not NONE
-            and replicas.spans(old)[0]
-            and not (replicas.repeats(old) or replicas.is_pure_reader(old))
-        ):
-            _stop_if_lost(self._out, self._checks, policy, self._compare(old, new))
+        return bool(replicas.spans(call)[0]) and not (replicas.repeats(call) or replicas.is_pure_reader(call))
 
-    def confirm_result(self, old: Instruction, new: Instruction, policy: Policy) -> Value:
+    def compare_first(self, call: Instruction, operands: Sequence[Value], policy: Policy) -> None:
+        """Compare the copies of what the call, which is about to be emitted, will read of the first."""
+        _stop_if_lost(self._out, self._checks, policy, self._compare(call, operands))
+
+    def confirm_result(self, old: Instruction, new: Instruction, results: Copies, policy: Policy) -> Copies:
         """Of a pure reader. To compare its bytes afterwards leaves no moment at which a flip slips through."""
-        out = self._out
-        result = out.freeze(new) if may_be_undefined(old) else new
-        found = self._compare(old, new)
-
-        def call_again() -> Value:
+        out, found = self._out, self._compare(old, new.operands)
+        if self._replicas.count == 2:
             _stop_if_lost(out, self._checks, policy, found)
-            return out.freeze(out.insert(new.copy()))
+            return results
 
-        return self._checks.unless_zero(found, result, call_again)
+        def call_again() -> Copies:
+            _stop_if_lost(out, self._checks, policy, found)
+            return [out.freeze(out.insert(new.copy()))] * len(results)
 
-    def _compare(self, old: Instruction, new: Instruction) -> Value:
-        values = dict(zip(old.operands, new.operands, strict=True))
-        spans = self._replicas.spans(old)[0]
+        return self._checks.unless_zero(found, results, call_again)
+
+    def _compare(self, call: Instruction, operands: Sequence[Value]) -> Value:
+        values = dict(zip(call.operands, operands, strict=True))
+        spans = self._replicas.spans(call)[0]
         return self._out.combine("or", [self._call_runtime(COMPARE, I32, span, values) for span in spans])
 
-    def repeat(self, old: Instruction, new: Instruction) -> list[Instruction]:
-        """The writes to the other copies, after the one that has just been emitted."""
-        has_copies = self._replicas.distance(old.operands[1])
-        return [self._write(old, new, index) for index in range(1, self._replicas.count) if has_copies]
+    def writes_apart(self, store: Instruction, policy: Policy) -> bool:
+        """Whether each copy of the operands can go to its own copy of memory. The loads then check both.
+
+        Copies of a float may hold different NaNs, and those of memory may not.
+        """
+        distance = self._replicas.distance(store.operands[1])
+        is_exact = not holds_float(store.operands[0].type)
+        return bool(distance and distance.stride) and is_exact and policy.copies == self._replicas.count
+
+    def repeat(self, old: Instruction, new: Instruction, *operands: Copies) -> list[Instruction]:
+        """The writes to the other copies, after the one that has just been emitted, with these first operands."""
+        writes = []
+        for index in range(1, self._replicas.count if self._replicas.distance(old.operands[1]) else 1):
+            copy = replicated_write(new)
+            copy.operands[: len(operands)] = [copies[index] for copies in operands]
+            copy.operands[1] = self.address(copy.operands[1], old.operands[1], index)
+            if old.site and old.operands[2].type is PTR:
+                copy.operands[2] = self.address(copy.operands[2], old.operands[2], index)
+            writes.append(self._out.insert(copy))
+        return writes
 
     def follow(self, old: Instruction, new: Instruction) -> Instruction:
         """Do for the copies what `new`, which has just been emitted, does for the object. Gives its result."""
@@ -95,13 +110,6 @@ class ReplicaWriter:
                 self._call_runtime(MIRROR, VOID, span, values)
             return result
         return new
-
-    def _write(self, old: Instruction, new: Instruction, index: int) -> Instruction:
-        copy = replicated_write(new)
-        copy.operands[1] = self.address(new.operands[1], old.operands[1], index)
-        if old.site and old.operands[2].type is PTR:
-            copy.operands[2] = self.address(new.operands[2], old.operands[2], index)
-        return self._out.insert(copy)
 
     def _call_runtime(self, name: str, result: Type, span: Span, values: Mapping[Value, Value]) -> Instruction:
         out, pointer, distance = self._out, values[span.pointer], self._replicas.distance(span.pointer)
@@ -130,22 +138,24 @@ def offset(out: RedundancyBuilder, pointer: Value, distance: Distance, index: in
 
 
 def reloader(
-    support: Support, caller: RedundancyBuilder, load: Instruction, policy: Policy, distance: Distance
+    support: Support, caller: RedundancyBuilder, load: Instruction, policy: Policy, distance: Distance | None
 ) -> Function:
     """A function for when the copies of a load differ. It checks the address, mends the memory and loads once more."""
+    addresses = [Argument(PTR, f"address{index}") for index in range(policy.copies)]
 
     def write(out: RedundancyBuilder) -> None:
-        *addresses, place = out.function.arguments
-        checks = Checks(out, support, out.function, place)
+        checks = Checks(out, support, out.function, place_of(out.function))
         (address,) = checks.settle(policy, [addresses])
-        size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
-        _stop_if_lost(out, checks, policy, _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size))
+        if distance:
+            size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
+            found = _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size)
+            _stop_if_lost(out, checks, policy, found)
         value = out.load(load.type, address, load.align)
         value.flags = VOLATILE
         out.ret(value)
         checks.finish()
 
-    arguments = [*(Argument(PTR, f"address{index}") for index in range(policy.copies)), Argument(PTR, "place")]
+    arguments = [*addresses, *support.place_parameter(caller)]
     return support.helper(caller, (load.align, policy, distance), load.type, arguments, write)
 
 

@@ -2,13 +2,16 @@
 
 barrier     `call T asm sideeffect "", "=r,0"(T %x)`: %x itself, in a register that LLVM cannot relate to %x.
             A type that fits no register goes through a stack slot instead, by a volatile store and a volatile load.
+fence       `call void asm sideeffect "", "~{cc}"()`, which keeps a comparison after the store that it checks.
 copy        An instruction repeated on copies of its operands, without flags. Copied loads are all volatile.
-check       A branch on whether copies differ, or a second branch on a copy of the condition just taken.
+check       A branch on whether copies differ, or a second branch on a copy of the condition just taken. For a
+            switch that is another, on the complement of the copy and of the cases.
 reload      Where the copies of a load that may race differ: a check of its address, and one more load for all.
             For memory with copies a local function does that, and first has `__burnish_repair` make them equal.
 span        `__burnish_compare` on the bytes that a call reads of memory with copies, and `__burnish_mirror` on those
             that it has written. A call without effects is compared afterwards, and made again if a copy was mended.
-stop        A call of `__burnish_fault(place)`, which does not return.
+stop        A call of `__burnish_fault(place)`, which does not return. In firmware built for size, a local
+            function makes that call, with its own return address as the place; a vote is not given one either.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
             It returns the value to go on with and adds to `__burnish_corrected`, or stops. One without arguments
             only counts: it precedes a branch on the third copy of a condition, where the first two differ.
@@ -19,10 +22,13 @@ from dataclasses import replace
 
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import CallSite, Instruction
-from burnish.ir.values import InlineAsm, Value
+from burnish.ir.types import PTR, VOID
+from burnish.ir.values import ConstInt, InlineAsm, Value, const_int
 
 FAULT_HANDLER = "__burnish_fault"
 CORRECTED_COUNTER = "__burnish_corrected"
+#: Gives the text of an address.
+SPELL_PLACE = "__burnish_place"
 VOTE_PREFIX = "__burnish_vote."
 #: The names of runtime/memory.c, and the shape of its heap: an address is in it if its upper bits equal the tag.
 RUNTIME_PREFIX = "__burnish_"
@@ -35,6 +41,8 @@ HEAP_STRIDE = (1 << 30) + 1344
 ARENA = "__burnish_arena"
 #: The kind of metadata that tells a copied load from one that is volatile in the source.
 COPIED_LOAD = "burnish.copy"
+
+FENCE = InlineAsm(PTR, ("sideeffect",), "", "~{cc}")
 
 _TIED_REGISTER = re.compile(r"=[a-z],0")
 #: Attributes that no longer hold once a function may call the handler, and those under which its copies could differ.
@@ -53,6 +61,15 @@ def barrier_input(instruction: Instruction) -> Value | None:
     if not isinstance(code, InlineAsm) or code.template or not _TIED_REGISTER.fullmatch(code.constraints):
         return None
     return value if value.type is instruction.type else None
+
+
+def is_fence(instruction: Instruction) -> bool:
+    return instruction.opcode == "call" and instruction.operands == [FENCE] and instruction.type is VOID
+
+
+def complement(case: Value) -> Value:
+    assert isinstance(case, ConstInt)
+    return const_int(case.type, ~case.value)
 
 
 def hardened_attributes(attributes: Attributes) -> Attributes:

@@ -25,6 +25,16 @@ __attribute__((weak, cold, noreturn)) void __burnish_fault(const char *place) {
   __burnish_fault_place = place;
   __builtin_trap();
 }
+
+/* The place of a fault in code built for size: an address within the call that would return to `after`. */
+__attribute__((weak, cold, minsize)) const char *__burnish_place(void *after) {
+  static char text[2 + 2 * sizeof after + 1];
+  __UINTPTR_TYPE__ address = ((__UINTPTR_TYPE__)after & -2) - 2;
+  for (char *digit = text + sizeof text - 2; digit >= text; digit--, address /= 16)
+    *digit = address % 16 + (address % 16 < 10 ? '0' : 'a' - 10);
+  text[1] = 'x';
+  return text;
+}
 #endif
 
 /* Where memory has copies, the link puts another function in its place. */

@@ -8,6 +8,7 @@ not, and whether `fmuladd` is fused depends only on its type and its function.
 
 from functools import cache
 
+from burnish.ir.attributes import NO_ATTRIBUTES
 from burnish.ir.model import BINARY, CallSite, Instruction
 from burnish.ir.types import (
     BFLOAT,
@@ -38,7 +39,9 @@ from burnish.ir.values import (
     members_of,
     zero,
 )
+from burnish.semantics.effects import effects_of
 from burnish.semantics.integers import EDGE_FLAGGED, WITH_OVERFLOW
+from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
 SHIFTS = frozenset(["shl", "lshr", "ashr"])
@@ -108,6 +111,17 @@ def _has_excess_precision(instruction: Instruction) -> bool:
     return "-sse2" in instruction.block.function.target_features
 
 
+def is_pure_call(call: Instruction) -> bool:
+    """Whether it is library mathematics from floats to a float. To call it again at once sets `errno` as it is.
+
+    A call that sets no `errno` is left out, since LLVM may replace one run of it, as by `sincos`, and not another.
+    """
+    if call.opcode != "call" or not isinstance(call.type, FloatType) or not is_plain(call.type):
+        return False
+    takes_floats = all(argument.type is call.type for argument in call.arguments) and "musttail" not in call.flags
+    return takes_floats and library_function(call) is not None and effects_of(call).only_sets_errno
+
+
 def _is_simple_call(call: Instruction) -> bool:
     assert call.site is not None
     return not call.site.bundles and all(is_plain(argument.type) for argument in call.arguments)
@@ -174,7 +188,7 @@ def _defined_mask(mask: Value) -> Constant:
 def total_site(instruction: Instruction) -> CallSite | None:
     """The call without attributes, several of which turn a result into poison."""
     site = instruction.site
-    return site and CallSite(site.signature, tuple(attributes.without(*attributes) for attributes in site.arguments))
+    return site and CallSite(site.signature, (NO_ATTRIBUTES,) * len(site.arguments), convention=site.convention)
 
 
 def may_be_undefined(instruction: Instruction) -> bool:

@@ -13,7 +13,7 @@ from burnish.analysis.faults.runs import Faults, OutputPoint, PathState, Symboli
 from burnish.errors import Unsupported
 from burnish.ir.clone import may_return_twice
 from burnish.ir.model import Instruction
-from burnish.ir.redundancy import barrier_input
+from burnish.ir.redundancy import barrier_input, is_fence
 from burnish.ir.types import VOID, FloatType, IntType, PointerType, Type
 from burnish.ir.values import Constant, InlineAsm, Value
 from burnish.semantics.effects import call_attributes, effects_of
@@ -170,6 +170,8 @@ class Stepper:
             return None
         if (original := barrier_input(call)) is not None:
             return self._words(call, [original], state)[0]
+        if is_fence(call):
+            return ()
         if may_return_twice(call):
             raise Unsupported("calls that return twice")
         if name := intrinsic_name(call):
