@@ -89,23 +89,27 @@ def layouts(source: Function, target: Function) -> Iterator[Layout]:
     before, after = (sum(map(_allocates, function.instructions())) for function in (source, target))
     elisions = [frozenset(range(before))] if before > after else []
     elisions += [frozenset([at]) for at in range(before)] if before == after + 1 > 1 else []
-    expanded, scopes = _called_otherwise(source, target), scope_names(source, target)
+    (expanded, reordered), scopes = _called_otherwise(source, target), scope_names(source, target)
     # What only the target calls is most likely what it has inlined a caller of.
     for names in dict.fromkeys(map(frozenset, ({name for name in one_sided if old[name]}, one_sided, uneven))):
-        for expansions in dict.fromkeys([expanded, frozenset[str]()]):
+        for expansions in dict.fromkeys([expanded, frozenset[str](), expanded | reordered]):
             yield from (Layout(names, elided, expansions, scopes) for elided in elisions or [frozenset()])
 
 
-def _called_otherwise(source: Function, target: Function) -> frozenset[str]:
-    """The library functions that the two sides do not call equally often with the same constants."""
+def _called_otherwise(source: Function, target: Function) -> tuple[frozenset[str], frozenset[str]]:
+    """The library functions that the sides do not call equally often with the same constants; or not in one order."""
 
-    def calls(function: Function) -> Counter[tuple[str, tuple[object, ...]]]:
+    def calls(function: Function) -> list[tuple[str, tuple[object, ...]]]:
         def constant(argument: Value) -> object:
             return argument if isinstance(argument, ConstInt) else constant_bytes(function, argument)
 
         found = (call for call in function.having(("call",)) if has_expansion(call.callee or ""))
-        return Counter((call.callee or "", tuple(map(constant, call.arguments))) for call in found)
+        return [(call.callee or "", tuple(map(constant, call.arguments))) for call in found]
+
+    def with_relatives(names: set[str]) -> frozenset[str]:
+        return frozenset(names.union(*(group for group in _RELATIVES if group & names)))
 
     old, new = calls(source), calls(target)
-    names = {name for name, _ in (old - new) + (new - old)}
-    return frozenset(names.union(*(group for group in _RELATIVES if group & names)))
+    uneven = {name for name, _ in (Counter(old) - Counter(new)) + (Counter(new) - Counter(old))}
+    reordered = {before[0] for before, after in zip(old, new, strict=False) if before != after}
+    return with_relatives(uneven), with_relatives(reordered)
