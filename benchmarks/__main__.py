@@ -21,6 +21,7 @@ def main() -> int:
     parser.add_argument("--shared", type=_folder, help="the folder that holds cases/ and corpus/programs.toml")
     parser.add_argument("--corpus", type=_folder, help="the folder in which the corpus is unpacked")
     parser.add_argument("--pairs", type=_folder, help="llvm_tests: the folder of pairs, with its index.tsv")
+    parser.add_argument("--clones", type=_folder, help="commits, drawn_commits: the folder of the repositories' clones")
     parser.add_argument("--quick", action="store_true", help="a small sample and few repeats")
     parser.add_argument(
         "--flags",
@@ -38,7 +39,14 @@ def main() -> int:
     for topic in options.topics or topics:
         with tempfile.TemporaryDirectory(prefix=f"burnish-{topic}-") as scratch:
             settings = Settings(
-                Path(scratch), options.quick, options.shared, options.corpus, builds, options.count, options.pairs
+                Path(scratch),
+                options.quick,
+                options.shared,
+                options.corpus,
+                builds,
+                options.count,
+                options.clones,
+                options.pairs,
             )
             failed |= not _measure(topic, settings)
     return int(failed)

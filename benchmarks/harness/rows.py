@@ -21,6 +21,7 @@ class Settings:
     #: The compiler flags of each build, and the number of programs, where the user overrides the topic's own.
     builds: tuple[tuple[str, ...], ...] = ()
     count: int | None = None
+    clones_folder: Path | None = None
     pairs_folder: Path | None = None
 
     @property
@@ -43,6 +44,13 @@ class Settings:
         if self.pairs_folder is None:
             raise Skipped("needs --pairs")
         return self.pairs_folder
+
+    @property
+    def clones(self) -> Path:
+        """The folder that holds a clone of each repository, under the last part of its name."""
+        if self.clones_folder is None:
+            raise Skipped("needs --clones")
+        return self.clones_folder
 
     @property
     def repeats(self) -> int:

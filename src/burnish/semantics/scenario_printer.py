@@ -1,7 +1,7 @@
 """Prints the values, objects and behaviours of a scenario, as a counterexample shows them."""
 
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from burnish.ir.debuginfo import position, source_variables
@@ -66,6 +66,10 @@ class ScenarioPrinter:
         if isinstance(datum, Pointer):
             return f"{datum.address:02x}" + ("" if datum.region is None else f"(into {self.region(datum.region)})")
         return datum.value if isinstance(datum, Special) else f"{datum:02x}"
+
+    def stored(self, key: int, offset: int, sides: Sequence[Callable[[int], Datum]]) -> tuple[str, ...]:
+        """The name of a place, and what each side holds there. A side gives the byte at an offset."""
+        return f"byte {offset} of {self.region(key)}", *(self.byte(each(offset)) for each in sides)
 
     def arguments(self) -> dict[str, str]:
         """By their names in C, if the function has debug information."""

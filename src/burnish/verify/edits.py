@@ -2,11 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.values import Constant, Value
+
+_Trace = Sequence[tuple[Instruction, int | None]]
 
 
 class Alignment:
@@ -64,6 +66,35 @@ class Alignment:
 def aligned(source: Function, target: Function) -> Alignment:
     """Of two functions that no one edits."""
     return Alignment(source, target)
+
+
+def parting(source: _Trace, target: _Trace) -> Instruction | None:
+    """The last edit that either run has executed when they first take other ways or give other numbers."""
+    before, after = source[0][0].block.function.module, target[0][0].block.function.module
+
+    @cache
+    def alignment(name: str) -> Alignment | None:
+        old, new = before.functions.get(name), after.functions.get(name)
+        return aligned(old, new) if old and new and old.is_definition and new.is_definition else None
+
+    def shared(trace: _Trace) -> Iterator[tuple[Value | None, int | None, Instruction | None]]:
+        """Each step that is no edit, and then the end, with the last edit since the step before."""
+        edit = None
+        for item, number in trace:
+            both = alignment(item.block.function.name)
+            if both and item not in both.edited:
+                yield (item if trace is source else both.mates[item]), number, edit
+                edit = None
+            elif "dbg" in item.metadata and not (edit and item.is_terminator):
+                edit = item
+        yield None, None, edit
+
+    last = None
+    for old, new in zip(shared(source), shared(target), strict=False):
+        last = new[2] or old[2] or last
+        if old[:2] != new[:2]:
+            return last or (new[0] if isinstance(new[0], Instruction) else None)
+    return last
 
 
 def _key(item: Instruction) -> Hashable:

@@ -51,6 +51,7 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         return _proved(proof, assumptions, "it is unchanged, as is all that it refers to")
     has_loops = any(CFG(function).retreating_edges for function in (source, target))
     # A proof with loops is slow to fail.
+    difference: Judgement | None
     if difference := find_difference(source, target, assumptions, work=_MORE_TESTING if has_loops else None):
         return difference
     problem = Problem(source, target, assumptions, deadline)

@@ -10,7 +10,6 @@ from burnish.findings import Finding
 
 if TYPE_CHECKING:
     from burnish.ir.model import Function
-    from burnish.semantics.scenario import Scenario
 
 #: In C, the value of `__LINE__` where it is only passed to a function or put in a string.
 ANY_LINE = 32_749
@@ -84,8 +83,6 @@ class Judgement:
     bound: int | None = None
     #: For `unknown` in C, whether that is because every run of the source has undefined behaviour.
     is_vacuous: bool = False
-    #: For `refuted`, what the interpreter was given for the source.
-    scenario: "Scenario | None" = None
     #: The code of both sides that the proof executed, or that runs on the counterexample.
     executed: "tuple[Function, ...]" = field(default=(), repr=False, compare=False)
 

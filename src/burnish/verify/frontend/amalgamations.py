@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from burnish.ir.graph import reachable
 from burnish.toolchain.preprocessed_text import passages
@@ -54,7 +55,8 @@ def _declarations(text: bytes) -> Iterator[_Declaration]:
 
 def _may_be_left_out(declaration: _Declaration) -> bool:
     """Whether it only declares a variable."""
-    return {b"typedef", b"(", b"{", b"="}.isdisjoint(declaration)
+    is_function = b"(" in takewhile(lambda token: token != b"[", declaration)
+    return not is_function and {b"typedef", b"{", b"="}.isdisjoint(declaration)
 
 
 def _private_names(old: Compiled, new: Compiled) -> Iterator[str]:

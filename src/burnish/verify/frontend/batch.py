@@ -9,9 +9,9 @@ from burnish.errors import InputError, Position, Unsupported
 from burnish.verify.frontend.c.preconditions import Assumed
 from burnish.verify.frontend.examination import examine
 from burnish.verify.frontend.files import Files
-from burnish.verify.frontend.judging import functions_of
 from burnish.verify.frontend.pairs import Pair, exchanged, read_obligations
 from burnish.verify.frontend.reports import FileReport, Report, verification
+from burnish.verify.testing.comparison import Refutation
 from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
 from burnish.workers import Crashed, Done, Outcome, Resources, map_items
 
@@ -111,12 +111,16 @@ def _equivalence(forward: Judgement, backward: Judgement) -> Judgement:
 
 
 def _test(pair: Pair, judgement: Judgement) -> str | Unsupported | None:
-    if not judgement.scenario or not pair.target_path or {pair.path.suffix, pair.target_path.suffix} != {".c"}:
+    if (
+        not isinstance(judgement, Refutation)
+        or not pair.target_path
+        or {pair.path.suffix, pair.target_path.suffix} != {".c"}
+    ):
         return None
     from burnish.verify.frontend.reproducer import failing_test
 
     try:
-        return failing_test(functions_of(pair)[0], judgement.scenario, pair.path, pair.target_path)
+        return failing_test(judgement, pair.path, pair.target_path)
     except Unsupported as obstacle:
         return obstacle
 

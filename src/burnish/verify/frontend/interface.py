@@ -127,7 +127,7 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
             verdicts[name] = _compare_data(name, old, new)
     for name in (name for name, each in new.globals.items() if "available_externally" in _keywords(each)):
         is_elsewhere = not old.globals[name].is_local if name in old.globals else name in declared
-        if not is_elsewhere and not _is_reserved(name):
+        if not is_elsewhere and not is_reserved(name):
             verdicts[name] = _unknown("it is only `inline`, and no other file is known to define it")
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 
@@ -170,14 +170,14 @@ def _added(name: str, old: Interface, new: Interface, declared: Collection[str])
     is_resolved_on_loading = isinstance(added, Variable) and added.definition.kind == "ifunc"
     if added.is_local or _SECTION.search(_tail(added)) or is_resolved_on_loading:
         return _unknown("it is new, and the linker or assembly can reach it")
-    if _is_reserved(name):
+    if is_reserved(name):
         return _unknown("it is new, and may replace the C library's")
     if name in old.globals or name in declared:
         return _unknown("it is new, and replaces the definition that the source takes from another file")
     return _proved("it is new, and neither the source nor the C library has the name")
 
 
-def _is_reserved(name: str) -> bool:
+def is_reserved(name: str) -> bool:
     """Whether the C library, as the standard or this machine has it, may define or call the name."""
     return name in (*LIBRARY_FUNCTIONS, "main") or not name[:1].isalpha() or hasattr(ctypes.CDLL(None), name)
 
@@ -189,7 +189,7 @@ def _changed_header(name: str, new_name: str, old: Interface, new: Interface) ->
     if after.is_local and not before.is_local:
         return f"@{name} has become static, and other files may use it"
     if before.is_local and not after.is_local:
-        is_harmless = isinstance(before, Function) and name not in old.roots and not _is_reserved(name)
+        is_harmless = isinstance(before, Function) and name not in old.roots and not is_reserved(name)
         return None if is_harmless and not _SECTION.search(_tail(after)) else f"@{name} is no longer static"
     properties = [_keywords(each) - _INFERRED | set(_PLACEMENT.findall(_tail(each))) for each in (before, after)]
     if changed := (properties[0] ^ properties[1]) - {"internal", "private"}:

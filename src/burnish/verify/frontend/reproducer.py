@@ -1,142 +1,319 @@
-"""Writes a counterexample as a C program, which passes with the old file and fails with the new."""
+"""Writes a counterexample as a C program, which passes with the old file and fails with the new.
+
+The program includes the file, and defines all that the file only declares. Each such function checks that it is the one
+that the old code calls next, and then does what the counterexample says.
+"""
 
 import struct
 from collections.abc import Iterator
+from errno import ENOMEM
+from itertools import groupby
 from pathlib import Path
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Function
-from burnish.ir.types import DOUBLE, FLOAT, VOID, IntType, PointerType, Type
-from burnish.ir.values import ConstInt
-from burnish.semantics.interpreter.replay.stepper import replay
-from burnish.semantics.scenario import Behaviour, Datum, Ending, Pointer, Scenario, Writes
+from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Variable
+from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, IntType, Type
+from burnish.semantics.interpreter.data import Storage
+from burnish.semantics.scenario import Data, Ending, Pointer, Writes
+from burnish.verify.frontend.interface import is_reserved
+from burnish.verify.testing.comparison import Reason, Refutation
+from burnish.verify.testing.execution import TrialEvent
+from burnish.verify.testing.inputs import ERRNO
 
-_LARGEST_OBJECT = 1 << 24
-_ALIGNMENT = 64
+_INTEGERS = {1: "_Bool", 8: "unsigned char", 16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}
+#: Each with its parameters, and with the arguments that pass them on.
+_ALLOCATORS = {
+    "malloc": ("__SIZE_TYPE__ size", "size"),
+    "calloc": ("__SIZE_TYPE__ count, __SIZE_TYPE__ size", "count, size"),
+    "realloc": ("void *block, __SIZE_TYPE__ size", "block, size"),
+}
 _PRELUDE = """\
-/* A counterexample to a rewrite of {name}. Compiled as it is, it fails; with -DSOURCE='"{old}"' it passes.
-   Where the rewrite adds undefined behaviour or a leak, it may take a sanitiser to see that. */
+/* A counterexample to a change of {name}. Compile it with the flags of your build, and -lm.
+   It fails with the new version of SOURCE, and passes with the old one, which is or was "{old}".
+   Where the change adds undefined behaviour, it may take -fsanitize=address,undefined to see that. */
 #ifndef SOURCE
 #define SOURCE "{new}"
 #endif
-#define main main_of_the_source
-#include SOURCE
+#define main test_main
+{renamings}#include SOURCE
 #undef main
-#include <stdint.h>
-#include <stdio.h>
-#include <string.h>
-
-#define CHECK(condition) (failures += !(condition) && fprintf(stderr, "failed: %s\\n", #condition))
-
-int main(void) {{
-    int failures = 0;
+{restorations}
+int test_print(int, const char *, ...) __asm__("dprintf");
+void test_exit(int) __asm__("_Exit");
+int *test_errno(void) __asm__("__errno_location");
+const char *__asan_default_options(void) {{ return "detect_leaks=0"; }}
+#define TEST(condition) ((condition) ? (void)0 : (test_print(2, "failed: %s\\n", #condition), test_exit(1)))
+#define TEST_AT(type, place) (*(type volatile *)(place))
+static int test_calls, test_requests, test_blocks;
 """
 
 
-def failing_test(function: Function, scenario: Scenario, old: Path, new: Path) -> str:
-    """`function` is the old one. Raises Unsupported for a counterexample that a plain C program cannot set up."""
-    if scenario.outcomes:
-        raise Unsupported("it depends on what an outside call does")
-    has_failure = any(block.region is None for block in scenario.allocations.values())
-    may_free = not {"free", "realloc"}.isdisjoint(function.module.functions)
-    if has_failure or (may_free and any(region.heap for region in scenario.objects.values())):
-        raise Unsupported("it needs an object that can be freed, or an allocation that fails")
+def failing_test(refutation: Refutation, old: Path, new: Path) -> str:
+    """Raises Unsupported for a counterexample that a C program cannot set up."""
+    function, paths = refutation.source.function, [str(path.resolve()) for path in (old, new)]
     if any(".coerce" in each.name or {"byval", "sret"} & each.attributes.keys() for each in function.arguments):
         raise Unsupported("the function takes or gives a struct by value")
-    paths = [str(path.resolve()) for path in (old, new)]
     if any(mark in path for path in paths for mark in ('"', "\n", "\\", "*/")):
         raise Unsupported("a file's path cannot stand in an #include")
-    behaviour = replay(function, scenario)
-    if behaviour.ending is not Ending.RETURNS:
-        raise Unsupported("the old function does not return")
-    lines = _Test(function, scenario).lines(behaviour)
-    body = "".join(f"    {line}\n" for line in lines)
-    return _PRELUDE.format(name=function.name, old=paths[0], new=paths[1]) + body + "    return failures != 0;\n}\n"
+    if len(list(function.module.metadata.definitions.mentioning("!DICompileUnit("))) > 1:
+        raise Unsupported("it needs code from several files")
+    if refutation.difference.reason is Reason.OUTPUT:
+        raise Unsupported("it needs to see what is printed")
+    test = _Test(refutation)
+    renamed = [name for name in (*_ALLOCATORS, "free") if name in test.declared]
+    prelude = _PRELUDE.format(
+        name=function.name,
+        old=paths[0],
+        new=paths[1],
+        renamings="".join(f"#define {name} test_{name}\n" for name in renamed),
+        restorations="".join(f"#undef {name}\n" for name in renamed),
+    )
+    return prelude + "".join(f"{line}\n" for line in test.lines())
+
+
+def _c_type(type: Type) -> str:
+    if isinstance(type, IntType) and type.bits in _INTEGERS:
+        return _INTEGERS[type.bits]
+    if type not in (PTR, VOID, FLOAT, DOUBLE):
+        raise Unsupported(f"it needs a value of type {type}")
+    return "void *" if type is PTR else str(type)
+
+
+def _body(lines: list[str]) -> list[str]:
+    return [f"    {line}" for line in lines]
 
 
 class _Test:
-    def __init__(self, function: Function, scenario: Scenario) -> None:
-        self._function, self._scenario = function, scenario
-        symbols = function.module.variables
-        #: Constants and functions need no setting up.
-        self._objects = {
-            key: region
-            for key, region in scenario.objects.items()
-            if not region.symbol or (region.writable and region.symbol in symbols)
-        }
-        self._names = {key: f"object{number}" for number, key in enumerate(self._objects, 1)}
+    def __init__(self, refutation: Refutation) -> None:
+        self._refutation, self._scenario = refutation, refutation.scenario
+        self._function, self._run, self._behaviour = refutation.source
+        self._layout = self._function.module.layout
+        modules = self._function.module, refutation.target.function.module
+        symbols: list[Function | Variable] = [
+            each for module in modules for each in (*module.functions.values(), *module.variables.values())
+        ]
+        defined = {each.name for each in symbols if not _is_declaration(each)}
+        #: What neither version defines.
+        self.declared = {each.name: each for each in symbols if each.name not in defined and "." not in each.name}
+        #: An expression for the start of each object, once the program has come to know it.
+        self._names: dict[int, str] = {}
+        #: The functions to define, by their symbol or by the key of the object that is called.
+        self._stubs: dict[str | int, tuple[Instruction, list[str]]] = {}
+        for event in self._run.events:
+            call = event.seen.visit.instruction
+            if call.site is None or (call.callee and call.callee not in self.declared) or call.callee == "_Exit":
+                raise Unsupported("it needs a volatile access, or another definition of a function of the file")
+            self._stubs.setdefault(self._stub_of(event), (call, []))
+        if len(self._scenario.outcomes) > len(self._run.events):
+            raise Unsupported("it depends on what a function without side effects returns")
 
-    def lines(self, behaviour: Behaviour) -> Iterator[str]:
-        function = self._function
-        for key, region in self._objects.items():
-            name = self._names[key]
-            if region.size > _LARGEST_OBJECT or (region.symbol and not region.symbol.isidentifier()):
-                raise Unsupported("it needs a huge object, or a function's own static one")
-            if region.symbol:
-                yield f"unsigned char *{name} = memset((void *)&{region.symbol}, 0, {region.size});"
+    def _stub_of(self, event: TrialEvent) -> str | int:
+        [callee] = event.callee
+        if not isinstance(callee, Pointer) or callee.region not in self._scenario.objects or callee.region is None:
+            raise Unsupported("it calls through a pointer to no function")
+        return self._scenario.objects[callee.region].symbol or callee.region
+
+    def lines(self) -> Iterator[str]:
+        main = [*self._objects(), *self._stores(self._initial_contents())]
+        for number, event in enumerate(self._run.events):
+            self._stubs[self._stub_of(event)][1].extend([f"case {number}:", *_body(list(self._event(number, event)))])
+        main += self._call()
+        yield from (f"static char *{name};" for name in self._names.values() if name.startswith("test_"))
+        yield from (f"{self._heading(name)}{_label(name)};" for name in self._stubs)
+        yield from self._allocators()
+        for name, (_, cases) in self._stubs.items():
+            yield from ["", self._heading(name) + " {", "    switch (test_calls++) {", *_body(cases), "    }"]
+            yield from [
+                '    TEST(!"a call that the old code does not make here");',
+                "    __builtin_unreachable();",
+                "}",
+            ]
+        yield from self._others()
+        yield from ["", "int main(void) {", *_body(main), "    test_exit(0);", "}"]
+
+    def _heading(self, name: str | int) -> str:
+        site = self._stubs[name][0].site
+        assert site is not None
+        kinds = site.signature.parameters
+        parameters = [f"{_c_type(each)} a{index}" for index, each in enumerate(kinds)]
+        listed = ", ".join([*parameters, *["..."] * site.signature.variadic]) if parameters else "void"
+        return f"{_c_type(site.signature.result)} test_stub_{name}({listed})"
+
+    def _others(self) -> Iterator[str]:
+        """What the file declares, so that the program links."""
+        for name, symbol in self.declared.items():
+            if name in self._stubs or is_reserved(name):
+                continue
+            if isinstance(symbol, Function):
+                yield f'void test_stub_{name}(void){_label(name)}; void test_stub_{name}(void) {{ TEST(!"{name}"); }}'
             else:
-                skew = region.address % _ALIGNMENT
-                yield f"static _Alignas({_ALIGNMENT}) unsigned char storage_{name}[{skew + region.size + 1}];"
-                yield f"unsigned char *{name} = storage_{name} + {skew};"
-        before = {(key, at): datum for key, region in self._objects.items() for at, datum in region.contents.items()}
-        yield from (f"memcpy({place}, {value}, {size});" for place, value, size in self._stretches(before))
+                sizes = (each.size for each in self._scenario.objects.values() if each.symbol == name)
+                size = max(1, *sizes, self._layout.size(symbol.definition.value_type))
+                yield f"_Alignas(64) char test_variable_{name}[{size}]{_label(name)};"
+
+    def _allocators(self) -> Iterator[str]:
+        failing = self._refutation.inputs.failing_allocation
+        if failing is not None and {"strdup", "strndup"} & self.declared.keys():
+            raise Unsupported("it needs an allocation of the C library's to fail")
+        for name, (parameters, arguments) in _ALLOCATORS.items():
+            if name in self.declared:
+                yield f"void *test_{name}({parameters}) {{"
+                if failing is not None:
+                    yield f"    if (test_requests++ == {failing}) return *test_errno() = {ENOMEM}, (void *)0;"
+                yield f"    test_blocks += {'!block' if name == 'realloc' else 1};"
+                yield from [f"    return __builtin_{name}({arguments});", "}"]
+        if "free" in self.declared:
+            yield "void test_free(void *block) { test_blocks -= !!block; __builtin_free(block); }"
+
+    def _objects(self) -> Iterator[str]:
+        """Each is exactly as large as the old code needs, so that a sanitiser sees an access past it."""
+        for key, region in self._scenario.objects.items():
+            symbol, name = region.symbol, f"test_object{key}"
+            if symbol and symbol != ERRNO and not symbol.isidentifier():
+                raise Unsupported("it needs a symbol that has no name in C")
+            if symbol in self._stubs or key in self._stubs:
+                self._names[key] = f"(char *)test_stub_{symbol or key}"
+            elif symbol and symbol != ERRNO:
+                self._names[key] = f"(char *)&{symbol if self._is_own(symbol) else self._definition_of(symbol)}"
+            else:
+                self._names[key] = name
+                yield f"{name} = {'(char *)test_errno()' if symbol else f'__builtin_calloc({region.size}, 1)'};"
+
+    def _is_own(self, symbol: str) -> bool:
+        return symbol not in self.declared or is_reserved(symbol)
+
+    def _definition_of(self, symbol: str) -> str:
+        return f"test_{'stub' if isinstance(self.declared[symbol], Function) else 'variable'}_{symbol}"
+
+    def _initial_contents(self) -> Writes:
+        objects = self._scenario.objects.items()
+        given = (
+            (key, each) for key, each in objects if not each.symbol or each.writable or not self._is_own(each.symbol)
+        )
+        return {(key, at): datum for key, each in given for at, datum in each.contents.items()}
+
+    def _call(self) -> Iterator[str]:
+        function, behaviour = self._function, self._behaviour
         pairs = zip(function.arguments, self._scenario.arguments, strict=True)
-        arguments = ", ".join(f"/* {each.name} */ {self._value(each.type, data[0])}" for each, data in pairs)
-        yield self._check_result(f"{function.name}({arguments})", behaviour)
-        after = {place: datum for place, datum in behaviour.written.items() if place[0] in self._objects}
-        untouched = {
-            (key, at): 0 for key, region in self._objects.items() for at in range(min(region.size, _ALIGNMENT))
-        }
-        for place, value, size in self._stretches({**untouched, **before, **after}):
-            yield f"CHECK(!memcmp({place}, {value}, {size}));"
+        arguments = ", ".join(f"/* {each.name} */ {self._value(each.type, data)}" for each, data in pairs)
+        call = f"{'test_main' if function.name == 'main' else function.name}({arguments})"
+        kind = _c_type(function.result_type)
+        yield f"{call};" if function.result_type is VOID else f"{kind} result = ({kind}){call};"
+        yield f"TEST(test_calls == {len(self._run.events) if behaviour.ending is Ending.RETURNS else -1});"
+        if behaviour.ending is Ending.RETURNS:
+            yield from self._check("result", function.result_type, behaviour.result)
+            yield from self._checks(behaviour.written, len(self._run.events))
+        if self._refutation.difference.reason is Reason.LEAK:
+            machine = self._run.machine
+            kept = sum(each.storage is Storage.HEAP and each.is_live for each in machine.allocated)
+            yield f"TEST(test_blocks <= {kept - sum(key > 0 for key in machine.freed)});"
 
-    def _check_result(self, call: str, behaviour: Behaviour) -> str:
-        type = self._function.result_type
-        if type is VOID or not isinstance(result := behaviour.result[0], int | Pointer):
-            return f"{call};"
-        expected = self._value(type, result)
-        if isinstance(type, IntType) and type.bits > 1:
-            return f"CHECK((int{type.bits}_t){call} == {expected});"
-        if type in (FLOAT, DOUBLE):
-            return f"CHECK(!memcmp(&({type}){{{call}}}, &({type}){{{expected}}}, sizeof({type})));"
-        return f"CHECK({call} == {expected});"
+    def _event(self, number: int, event: TrialEvent) -> Iterator[str]:
+        call, outcome = event.seen.visit.instruction, self._scenario.outcomes[event.seen.visit]
+        assert call.site is not None
+        named = len(call.site.signature.parameters)
+        if len(call.arguments) > named > 0:
+            yield f"{{ __builtin_va_list rest; __builtin_va_start(rest, a{named - 1});"
+        for index, (argument, data) in enumerate(zip(call.arguments, event.seen.operands, strict=True)):
+            if index >= named > 0:
+                yield f"{_c_type(argument.type)} a{index} = __builtin_va_arg(rest, {_c_type(argument.type)});"
+            # A failed assertion names its file and line, which are not compared.
+            if named and not (call.callee == "__assert_fail" and index in (1, 2)):
+                yield from self._check(f"a{index}", argument.type, data)
+        yield from ["__builtin_va_end(rest); }"] * (len(call.arguments) > named > 0)
+        yield from self._checks(event.seen.written, number)
+        yield from self._stores(outcome.writes)
+        yield from (f"__builtin_free({self._names[key]});" for key in outcome.frees)
+        result = "" if call.type is VOID or not outcome.returns else " " + self._value(call.type, outcome.result)
+        yield f"return{result};" if outcome.returns else "test_exit(0);"
 
-    def _stretches(self, contents: Writes) -> Iterator[tuple[str, str, int]]:
-        """Each run of plain bytes and each pointer: where it lies, the address of its value, and its size."""
-        width, places = self._function.module.layout.pointer_bits() // 8, sorted(contents)
-        while places:
-            key, at = places[0]
-            run = [contents[place] for index, place in enumerate(places) if place == (key, at + index)]
-            is_pointer = isinstance(first := run[0], Pointer) and first.region is not None
-            data = bytes(_leading_bytes(run[:width] if is_pointer else run, is_pointer))
-            if is_pointer and isinstance(first, Pointer) and len(data) == width:
-                pointer = self._value(PointerType(0), Pointer(int.from_bytes(data, "little"), first.region))
-                yield f"{self._names[key]} + {at}", f"&(void *){{{pointer}}}", width
-            elif data and not is_pointer:
-                yield f"{self._names[key]} + {at}", '"' + "".join(f"\\x{byte:02x}" for byte in data) + '"', len(data)
-            del places[: len(data) or 1]
+    def _check(self, actual: str, type: Type, expected: Data) -> Iterator[str]:
+        """A pointer to a block of the code's own cannot be foretold. It shows where that block is."""
+        datum = expected[0] if expected else None
+        if isinstance(datum, Pointer) and datum.region is not None and datum.region not in self._names:
+            block, name = self._run.machine.block(datum.region), f"test_block{-datum.region}"
+            yield f"TEST({actual});"
+            start = f"(char *){actual} - {datum.address - block.address}"
+            if isinstance(block.maker, Variable) and not block.is_writable and not any(block.unknown):
+                yield f"TEST(!__builtin_memcmp({start}, {_literal(bytes(block.data))}, {block.size}));"
+            elif block.storage is not Storage.FUNCTION:
+                self._names[datum.region] = name
+                yield f"{name} = {start};"
+        elif isinstance(datum, int) and type in (FLOAT, DOUBLE):
+            sides = ", ".join(f"&({type}){{{each}}}" for each in (actual, self._value(type, expected)))
+            yield f"TEST(!__builtin_memcmp({sides}, sizeof({type})));"
+        elif isinstance(datum, int | Pointer):
+            yield f"TEST({actual} == {self._value(type, expected)});"
 
-    def _value(self, type: Type, datum: Datum) -> str:
-        if isinstance(datum, Pointer):
-            if datum.region is None:
-                return f"(void *){datum.address:#x}"
-            if datum.region not in self._names:
-                raise Unsupported("it needs a pointer to a constant, a function or a new object")
-            return f"(void *)({self._names[datum.region]} + {datum.address - self._objects[datum.region].address})"
-        if isinstance(datum, int) and isinstance(type, IntType) and type.bits in (1, 8, 16, 32, 64):
-            number = ConstInt(type, datum).signed if type.bits > 1 else datum
-            return "INT64_MIN" if number == -(1 << 63) else str(number)
-        if isinstance(datum, int) and type in (FLOAT, DOUBLE):
-            size = struct.calcsize("f" if type is FLOAT else "d")
-            return f"(union {{ uint{8 * size}_t bits; {type} number; }}){{{datum:#x}}}.number"
-        raise Unsupported(f"it needs a value of type {type}, or one that is poison")
-
-
-def _leading_bytes(run: list[Datum], of_pointer: bool) -> Iterator[int]:
-    for datum in run:
-        if isinstance(datum, Pointer) and (datum.region is not None) == of_pointer:
-            yield datum.address & 0xFF
-        elif isinstance(datum, int) and not of_pointer:
-            yield datum
-        else:
+    def _checks(self, written: Writes, events: int) -> Iterator[str]:
+        """Only where the two sides part, since memory may differ while no one looks."""
+        difference = self._refutation.difference
+        if difference.reason is not Reason.MEMORY or difference.events != events:
             return
+        expected = {
+            place: self._refutation.inputs.objects[place[0]].contents[place[1]] for place in difference.unwritten
+        }
+        waiting = {
+            place: datum for place, datum in (expected | dict(written)).items() if place not in self._run.padding
+        }
+        live = {key for block, key in self._run.machine.memory.keys.items() if key not in self._run.machine.freed}
+        while known := {place: waiting.pop(place) for place in list(waiting) if place[0] in self._names}:
+            for place, value in self._stretches(
+                {at: datum for at, datum in known.items() if at[0] in live or events < len(self._run.events)}
+            ):
+                if isinstance(value, bytes):
+                    yield f"TEST(!__builtin_memcmp({place}, {_literal(value)}, {len(value)}));"
+                else:
+                    yield from self._check(f"TEST_AT(void *, {place})", PTR, (value,))
+
+    def _stores(self, contents: Writes) -> Iterator[str]:
+        if any(key not in self._names for key, _ in contents):
+            raise Unsupported("a call writes to memory that it is not given")
+        for place, value in self._stretches(contents):
+            if isinstance(value, bytes):
+                yield f"__builtin_memcpy({place}, {_literal(value)}, {len(value)});"
+            else:
+                yield f"TEST_AT(void *, {place}) = {self._value(PTR, (value,))};"
+
+    def _stretches(self, contents: Writes) -> Iterator[tuple[str, bytes | Pointer]]:
+        """Each run of plain bytes and each pointer, with its address."""
+        width, order = self._layout.pointer_bits() // 8, self._run.machine.memory.order
+        parts = {at: Pointer(each) if isinstance(each, int) else each for at, each in sorted(contents.items())}
+        data = [(key, offset, each) for (key, offset), each in parts.items() if isinstance(each, Pointer)]
+        runs = groupby(enumerate(data), key=lambda each: (each[1][0], each[1][1] - each[0], each[1][2].region))
+        for (key, _, region), run in runs:
+            offsets, numbers = zip(*((offset, each.address) for _, (_, offset, each) in run), strict=True)
+            if region is None:
+                yield f"{self._names[key]} + {offsets[0]}", bytes(numbers)
+            for at in range(0, len(numbers) - width + 1, width) if region is not None else ():
+                yield (
+                    f"{self._names[key]} + {offsets[at]}",
+                    Pointer(int.from_bytes(numbers[at : at + width], order), region),
+                )
+
+    def _value(self, type: Type, data: Data) -> str:
+        kind, datum = _c_type(type), data[0]
+        if isinstance(datum, Pointer) and datum.region is None:
+            return f"(void *){datum.address:#x}"
+        if isinstance(datum, Pointer) and datum.region in self._names and datum.region is not None:
+            region = self._scenario.objects.get(datum.region) or self._run.machine.block(datum.region)
+            return f"(void *)({self._names[datum.region]} + {datum.address - region.address})"
+        if isinstance(datum, int) and isinstance(type, IntType):
+            return f"({kind}){datum}u"
+        if isinstance(datum, int):
+            size = struct.calcsize("f" if type is FLOAT else "d")
+            return f"(union {{ {_INTEGERS[8 * size]} bits; {kind} number; }}){{{datum:#x}}}.number"
+        raise Unsupported("it needs a pointer to a block that the old code makes, or a value that is not set")
+
+
+def _is_declaration(symbol: Function | Variable) -> bool:
+    return not symbol.is_definition if isinstance(symbol, Function) else symbol.definition.is_declaration
+
+
+def _label(name: str | int) -> str:
+    return f' __asm__("{name}")' if isinstance(name, str) else ""
+
+
+def _literal(data: bytes) -> str:
+    return '"' + "".join(chr(each) if chr(each).isalnum() and each < 128 else f"\\{each:03o}" for each in data) + '"'

@@ -1,13 +1,14 @@
 """Checks that the target's run refines the source's. It raises Unsupported where that is not certain either way."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import zip_longest
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
+from burnish.ir.debuginfo import position
 from burnish.ir.model import Function
 from burnish.ir.module import Variable
 from burnish.ir.types import PTR, Type
@@ -15,11 +16,12 @@ from burnish.semantics.interpreter.data import Allocation, Storage, lanes_of
 from burnish.semantics.interpreter.replay.shadow import is_undef
 from burnish.semantics.scenario import Behaviour, Data, Datum, Ending, MemoryObject, Pointer, Scenario, Special, Writes
 from burnish.semantics.scenario_printer import ScenarioPrinter, place
+from burnish.verify.edits import parting
+from burnish.verify.testing.c_printer import Accesses, CPrinter, quoted
+from burnish.verify.testing.c_types import prototype
 from burnish.verify.testing.execution import TrialEvent, TrialRun
 from burnish.verify.testing.inputs import ERRNO, TrialInputs
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
-
-_COMPOSITES = ("DW_TAG_structure_type", "DW_TAG_union_type")
 
 
 class FinishedRun(NamedTuple):
@@ -37,11 +39,29 @@ class Reason(StrEnum):
     ENDING = "only one side returns"
     CALLS = "the calls differ"
     LEAK = "the target leaks memory"
+    OUTPUT = "what is printed differs"
+
+
+_SEEN_IN_ENDINGS = (Reason.UNDEFINED, Reason.POISON, Reason.RESULT, Reason.ENDING)
 
 
 class Difference(NamedTuple):
     reason: Reason
     where: str
+    #: The events before it.
+    events: int = 0
+    #: For memory, the bytes of the inputs that only the target has written.
+    unwritten: tuple[tuple[int, int], ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Refutation(Judgement):
+    source: FinishedRun
+    target: FinishedRun
+    inputs: TrialInputs
+    #: What the interpreter was given for the source.
+    scenario: Scenario
+    difference: Difference
 
 
 class RunComparison:
@@ -52,30 +72,54 @@ class RunComparison:
         self._reached: list[int] = []
 
     def _scenario(self, side: FinishedRun) -> Scenario:
+        """In C, with only the bytes that a side reads."""
         inputs, errno = self._inputs, self._inputs.symbols.get(ERRNO)
         objects = {key: each.described() for key, each in inputs.objects.items()}
+        read = self._source.run.machine.read | self._target.run.machine.read
+        for key, each in objects.items() if self._from_c else ():
+            objects[key] = replace(each, contents={at: byte for at, byte in each.contents.items() if (key, at) in read})
         return Scenario(tuple(inputs.arguments), objects, side.run.machine.placements, side.run.outcomes, errno=errno)
 
     @cached_property
     def _say(self) -> ScenarioPrinter:
-        own = {
+        source, target = self._source.run, self._target.run
+        own = {key: block for run in (source, target) for block, key in run.machine.memory.keys.items() if key < 0}
+        symbols = {
             key: MemoryObject(block.address, block.size, symbol=block.maker.name, writable=block.is_writable)
-            for side in (self._source, self._target)
-            for block, key in side.run.machine.memory.keys.items()
-            if key < 0 and isinstance(block.maker, Variable | Function)
+            for key, block in own.items()
+            if isinstance(block.maker, Variable | Function)
         }
-        other = replace(self._scenario(self._target), objects=own)
-        return ScenarioPrinter(self._source.function, self._scenario(self._source), other)
+        given = (
+            self._source.function,
+            self._scenario(self._source),
+            replace(self._scenario(self._target), objects=symbols),
+        )
+        if not self._from_c:
+            return ScenarioPrinter(*given)
+        return CPrinter(*given, Accesses(target.structs | source.structs, target.scalars | source.scalars, own))
 
-    def refutation(self, difference: Difference) -> Judgement:
-        say = self._say
-        arguments, endings = say.arguments(), [say.behaviour(side.behaviour) for side in (self._source, self._target)]
-        values = [] if self._from_c else [say.steps(side.behaviour) for side in (self._source, self._target)]
-        failures = [at.instruction for at, found in self._source.run.machine.placements.items() if not found.address]
+    def refutation(self, difference: Difference) -> Refutation:
+        say, source, target = self._say, self._source, self._target
+        arguments, endings = say.arguments(), [say.behaviour(side.behaviour) for side in (source, target)]
+        failures = [at.instruction for at, found in source.run.machine.placements.items() if not found.address]
         memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
-        counterexample = Counterexample(arguments, memory, endings[0], endings[1], difference.where, *values)
-        scenario, executed = self._scenario(self._source), (*self._source.run.called, *self._target.run.called)
-        return Judgement(Verdict.REFUTED, difference.reason.value, counterexample, scenario=scenario, executed=executed)
+        values = [] if self._from_c else [say.steps(side.behaviour) for side in (source, target)]
+        where = difference.where
+        if self._from_c and (edit := parting(source.run.trace, target.run.trace)):
+            where = f"at {position(edit)._replace(column=0)}" + (
+                "" if difference.reason in _SEEN_IN_ENDINGS else f"; {where}"
+            )
+        return Refutation(
+            Verdict.REFUTED,
+            difference.reason.value,
+            Counterexample(arguments, memory, endings[0], endings[1], where, *values),
+            executed=(*source.run.called, *target.run.called),
+            source=source,
+            target=target,
+            inputs=self._inputs,
+            scenario=self._scenario(source),
+            difference=difference,
+        )
 
     def difference(self) -> Difference | None:
         """The source has no undefined behaviour, and neither side has run out of fuel."""
@@ -103,11 +147,11 @@ class RunComparison:
 
     def _first_difference(self) -> Difference | None:
         before, after = self._source.behaviour, self._target.behaviour
-        for source, target in zip_longest(self._source.run.events, self._target.run.events):
+        for number, (source, target) in enumerate(zip_longest(self._source.run.events, self._target.run.events)):
             if target is None and after.ending is Ending.UNDEFINED:
                 break
             if found := self._events(source, target):
-                return found
+                return found._replace(events=number)
         if after.ending is Ending.UNDEFINED:
             if any(side.run.machine.memory.has_punned for side in (self._source, self._target)):
                 raise Unsupported("the provenance of a pointer that was made from a number")
@@ -115,7 +159,14 @@ class RunComparison:
             return Difference(Reason.UNDEFINED, self._first_value(f"{where} in the target"))
         if before.ending is not after.ending:
             return Difference(Reason.ENDING, f"the source {before.ending} and the target {after.ending}")
-        return self._on_return() if before.ending is Ending.RETURNS else None
+        found = (self._on_return() or self._in_output()) if before.ending is Ending.RETURNS else None
+        return found and found._replace(events=len(before.events))
+
+    def _in_output(self) -> Difference | None:
+        """Which stream gets a character, and when, is not compared."""
+        before, after = (bytes(side.run.output) for side in (self._source, self._target))
+        where = f"the source prints {quoted(before)} and the target {quoted(after)}"
+        return Difference(Reason.OUTPUT, where) if sorted(before) != sorted(after) else None
 
     def _on_return(self) -> Difference | None:
         before, after = self._source.behaviour, self._target.behaviour
@@ -153,7 +204,7 @@ class RunComparison:
     def _first_value(self, otherwise: str) -> str:
         """The first number that has the same name on both sides and is not the same."""
         values: dict[tuple[str, Type], list[Data]] = {}
-        for instruction, data in self._source.behaviour.steps:
+        for instruction, data in () if self._from_c else self._source.behaviour.steps:
             values.setdefault((instruction.name, instruction.type), []).append(data)
         for instruction, data in self._target.behaviour.steps:
             waiting = values.get((instruction.name, instruction.type))
@@ -282,14 +333,21 @@ class RunComparison:
                     raise Unsupported("the bits that an integer leaves unused in its bytes")
                 if self._from_c and key < 0 and after is Special.UNDEF and self._source.run.padding:
                     raise Unsupported("what may be padding")
-                values = f"{self._say.byte(before)} in the source and {self._say.byte(after)} in the target"
-                return Difference(Reason.MEMORY, f"{when}, byte {offset} of {self._say.region(key)} is {values}")
+                sides = partial(self._byte, source, key), partial(self._byte, target, partner)
+                name, was, now = self._say.stored(key, offset, sides)
+                unwritten = ((key, offset),) if key > 0 and (key, offset) not in source else ()
+                return Difference(
+                    Reason.MEMORY, f"{when}, {name} is {was} in the source and {now} in the target", 0, unwritten
+                )
         return None
 
     def _byte(self, writes: Writes, key: int, offset: int) -> Datum:
         if (key, offset) in writes:
             return writes[key, offset]
-        return Special.UNDEF if key < 0 else self._inputs.objects[key].contents.setdefault(offset, 0xA5)
+        if key < 0:
+            return Special.UNDEF
+        self._source.run.machine.read.add((key, offset))
+        return self._inputs.objects[key].contents.setdefault(offset, 0xA5)
 
     def _whole(self, writes: Writes, key: int, offset: int) -> Datum:
         """The pointer that begins at a byte."""
@@ -311,11 +369,6 @@ def _is_one_symbol(old: Allocation, new: Allocation) -> bool:
 
 def _may_return_padding(function: Function) -> bool:
     """A small struct is returned as numbers, so only debug information can tell."""
-    metadata = function.module.metadata
     if "dbg" not in function.metadata:
         return bool(function.module.type_definitions)
-    signature = metadata[function.metadata["dbg"]].fields.get("type")
-    name = next(iter(metadata[metadata[signature].fields["types"]].items), "null") if signature else "null"
-    while name != "null" and "size" not in metadata[name].fields:
-        name = metadata[name].fields.get("baseType", "null")
-    return name != "null" and metadata[name].fields.get("tag") in _COMPOSITES
+    return any(result and result.is_record for result in prototype(function)[:1])

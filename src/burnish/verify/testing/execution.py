@@ -9,7 +9,7 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, StructType, Type
-from burnish.ir.values import InlineAsm
+from burnish.ir.values import ConstInt, InlineAsm
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
 from burnish.semantics.interpreter.data import (
@@ -24,7 +24,6 @@ from burnish.semantics.interpreter.data import (
 )
 from burnish.semantics.interpreter.evaluate import compute
 from burnish.semantics.interpreter.exceptions import Exit, Undefined, note
-from burnish.semantics.interpreter.libc.calls import MODELS
 from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.interpreter.replay.permissions import FORBIDDING
 from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, is_undef, marked, result_marks
@@ -35,15 +34,23 @@ from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer,
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
 from burnish.verify.testing.inputs import ERRNO, CallEffects, TrialInputs
+from burnish.verify.testing.library import (
+    COMPARISONS,
+    EXACT_LIBRARY,
+    LIBRARY_OF_C,
+    OUTPUT_FUNCTIONS,
+    load_models,
+    printed,
+    require_in_range,
+)
 from burnish.verify.testing.machine import TrialMachine
 from burnish.verify.testing.odd_widths import OddWidths
-from burnish.verify.testing.screening import EXACT_LIBRARY, is_library_function, obstacle
+from burnish.verify.testing.screening import is_library_function, obstacle
 
 #: How many values of an operand that derives from undef the target follows.
 _SAMPLES = 3
 _BYTES_PER_STEP = 4
 _WORD = 8
-_COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp")
 
 
 class TrialEvent(NamedTuple):
@@ -60,9 +67,22 @@ class TrialEvent(NamedTuple):
 
 
 @lru_cache(maxsize=1 << 12)
-def _integer_operation(instruction: Instruction) -> Operation | None:
+def integer_operation(instruction: Instruction) -> Operation | None:
     op = operation_of(instruction)
     return op if op and all(isinstance(type, IntType) for type in (op.type, *op.operand_types)) else None
+
+
+@lru_cache(maxsize=1 << 12)
+def _forward_step(gep: Instruction) -> int | None:
+    """Of a getelementptr whose indices are constants, none of them negative. Within a block it meets every flag."""
+    if gep.opcode != "getelementptr" or gep.type is not PTR or gep.element_type is None:
+        return None
+    is_forward = all(isinstance(each, ConstInt) and each.signed >= 0 for each in gep.operands[1:])
+    return gep.block.function.module.layout.constant_offset(gep.element_type, gep.operands[1:]) if is_forward else None
+
+
+def _has_room(pointer: Datum, step: int) -> bool:
+    return type(pointer) is tuple and pointer[0].is_live and 0 <= pointer[1] < pointer[0].size - step
 
 
 @lru_cache(maxsize=1 << 14)
@@ -91,6 +111,13 @@ class TrialRun(ReplayInterpreter):
         self.odd_widths = OddWidths(self.machine)
         #: Whether the result points to what is no longer alive.
         self.dangles = False
+        #: In C, the types with which memory is accessed, by key and offset, and all that is printed.
+        self.structs: dict[tuple[int, int], StructType] = {}
+        self.scalars: dict[tuple[int, int], Type] = {}
+        self.output = bytearray()
+        #: Each instruction that has run, with its result if that is a number.
+        self.trace: list[tuple[Instruction, int | None]] = []
+        self._modelled = EXACT_LIBRARY | LIBRARY_OF_C if inputs.from_c else EXACT_LIBRARY
         self._captured: list[int] = []
         self._calls = Counter[str | None]()
         self._accessed: list[tuple[int, int]] = []
@@ -109,6 +136,15 @@ class TrialRun(ReplayInterpreter):
                 if given != returned or result.marks >= UNDEF:
                     raise Unsupported("a result that may not be the `returned` argument")
         return result
+
+    def _begin(self, instruction: Instruction) -> Visit:
+        self.trace.append((instruction, None))
+        return super()._begin(instruction)
+
+    def _define(self, frame: Activation, instruction: Instruction, value: Marked) -> None:
+        super()._define(frame, instruction, value)
+        if type(value.datum) is int and self.trace[-1][0] is instruction:
+            self.trace[-1] = instruction, value.datum
 
     def _result(self, returned: Marked) -> Data:
         self.dangles = any(type(lane) is tuple and not lane[0].is_live for lane in lanes_of(returned.datum))
@@ -175,10 +211,12 @@ class TrialRun(ReplayInterpreter):
         data = [each.datum for each in inputs]
         if instruction.opcode == "load" and type(data[0]) is tuple and not data[0][0].is_live:
             self._check_dead_read(data[0][0])
-        op = _integer_operation(instruction)
+        op = integer_operation(instruction)
         is_plain = op and all(type(datum) is int for datum in data)
         if op and is_plain and type(result := _integer_result(op, *data[: len(op.operand_types)])) is int:
             value = marked(result, result_marks(instruction.opcode, inputs))
+        elif (step := _forward_step(instruction)) is not None and _has_room(data[0], step):
+            value = Marked((data[0][0], data[0][1] + step), inputs[0].marks)
         else:
             value = super()._execute(instruction, inputs, name, *extra)
         only_computes = op or instruction.opcode == "getelementptr"
@@ -233,6 +271,9 @@ class TrialRun(ReplayInterpreter):
             block, start = base[0], base[1] + size * INTEGERS.const(data[1], bits).signed
             key = machine.memory.keys.get(block, 0)
             self.padding.update((key, start + offset) for offset in _padding(machine.module.layout, struct))
+            self.structs.setdefault((key, start), struct)
+            if not self._is_source and key > 0 and self._world.has_whole_structs:
+                machine.need_untouched(block, start, size)
             if self._is_source and len(data) > 2 and key > 0:
                 is_aligned = (block.address + start) % machine.layout.alignment(struct) == 0
                 if not is_aligned or not machine.memory.is_dereferenceable((block, start), size):
@@ -259,10 +300,13 @@ class TrialRun(ReplayInterpreter):
         if self.fuel < 0:
             raise Unsupported("so much memory")
         super()._watch(access)
+        if self._from_c and self._visit and (at := self._visit.instruction).opcode in ("load", "store"):
+            kind = at.type if at.opcode == "load" else at.operands[0].type
+            self.scalars.setdefault((self._machine.memory.keys[access.block], access.offset), kind)
         self.odd_widths.check(access, self._inputs)
-        if self._is_source and (key := self._machine.memory.keys[access.block]) > 0 and access.size:
+        if (key := self._machine.memory.keys[access.block]) > 0 and self._is_source and access.size:
             self._accessed.append((key, access.offset))
-        if self._is_source and (tag := self._tag()):
+        if self._is_source and key not in self._world.unshared and (tag := self._tag()):
             for place in access.places:
                 # Memory may take a new scalar type, but a caller cannot lay two structs over one another.
                 old, self._access_tags[place] = self._access_tags.get(place, tag), tag
@@ -290,19 +334,27 @@ class TrialRun(ReplayInterpreter):
         assert call.site is not None
         if (callee.signature, callee.convention) != (call.site.signature, call.site.convention):
             raise Unsupported("a call that does not fit its callee")
-        if call.callee != callee.name and not callee.is_definition and callee.attributes:
+        if call.callee != callee.name and not callee.is_definition and self._has_promises(callee):
             raise Unsupported("the attributes of a function that is called through a pointer")
         if callee.name == errno_locator(callee.module):
             self._machine.errno = self._machine.shared_symbol(ERRNO)
             return False
         is_own = callee.is_definition and "available_externally" not in callee.keywords
-        if is_library_function(callee) and not is_own and not (callee.name in EXACT_LIBRARY and callee.name in MODELS):
+        if is_library_function(callee) and not is_own and callee.name not in self._modelled:
             raise Unsupported(f"what the library function @{callee.name} does")
         if callee.is_definition:
             return callee.is_interposable
-        if callee.name in EXACT_LIBRARY and not _fits_library(call):
+        if callee.name in self._modelled and not _fits_library(call):
             raise Unsupported(f"another @{callee.name} than the library's")
-        return callee.name not in EXACT_LIBRARY
+        if callee.name in LIBRARY_OF_C and self._from_c:
+            load_models()
+        return callee.name not in self._modelled
+
+    def _has_promises(self, callee: Function) -> bool:
+        """That a call through a pointer would not show. In C, the heap's functions are run as they are."""
+        is_heap = callee.name in ("malloc", "realloc", "free")
+        promises = [each for each in callee.attributes if not self._from_c or not each.startswith('"')]
+        return callee.name in LIBRARY_OF_C or (bool(promises) and not (self._from_c and is_heap))
 
     def _check_tail_call(self, frame: Activation, call: Instruction) -> None:
         for datum in (frame.values[each].datum for each in call.arguments if each in frame.values):
@@ -311,8 +363,19 @@ class TrialRun(ReplayInterpreter):
 
     def _known_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call = visit.instruction
-        if call.callee in EXACT_LIBRARY and any(type(each.datum) is Indeterminate or each.others for each in inputs):
+        if call.callee in self._modelled and any(type(each.datum) is Indeterminate or each.others for each in inputs):
             raise Unsupported("undef or poison that is given to the C library")
+        is_declared = (
+            call.callee in self._modelled and not call.block.function.module.functions[call.callee].is_definition
+        )
+        if is_declared and call.callee in OUTPUT_FUNCTIONS:
+            text, result = printed(
+                self._library, call.callee, call, [each.datum for each in inputs[: len(call.arguments)]]
+            )
+            self.output += text
+            return Marked(result)
+        if is_declared and (call.callee or "").startswith("strto") and self._machine.errno is not None:
+            require_in_range(self._library, call, inputs[0].datum)
         try:
             value = super()._known_call(frame, visit, inputs)
         except Undefined as fault:
@@ -323,7 +386,7 @@ class TrialRun(ReplayInterpreter):
             for pointer in inputs[:2]:
                 self._machine.memory.locate(pointer.datum, inputs[2].datum)
             return Marked(poison(note("it compares undef or poison")))
-        if call.callee in _COMPARISONS and type(value.datum) is int and value.datum:
+        if call.callee in COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1
             self.orderings.append((call.callee, is_less))

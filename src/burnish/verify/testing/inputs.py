@@ -53,7 +53,7 @@ class InputObject:
     may_grow: bool = True
 
     def described(self) -> MemoryObject:
-        contents = {offset: byte for offset, byte in self.contents.items() if offset < self.size}
+        contents = {offset: byte for offset, byte in self.contents.items() if 0 <= offset < self.size}
         return MemoryObject(self.address, self.size, contents, self.symbol, True, self.is_writable, self.is_heap)
 
 
@@ -146,8 +146,13 @@ class TrialInputs:
         self.arguments: list[Data] = []
         #: Until this is set, the source may make the objects larger, writable and freeable as it needs.
         self.is_fixed = False
+        #: Whether a struct that only the target looks at is there too.
+        self.has_whole_structs = False
+        #: The objects that are known to have only one pointer to them, so that the code itself chooses their types.
+        self.unshared: set[int] = set()
 
     def copy(self) -> "TrialInputs":
+        """With no tape, if this has one."""
         twin = object.__new__(TrialInputs)
         vars(twin).update(vars(self), arguments=[*self.arguments], effects={**self.effects}, symbols={**self.symbols})
         twin.is_fixed = False
@@ -271,7 +276,7 @@ class TrialInputs:
         data: list[Datum] = []
         if type and sum(map(layout.bits, lanes)) == 8 * size and not any(layout.bits(lane) % 8 for lane in lanes):
             for lane, datum in zip(lanes, self.value(type, promise), strict=True):
-                data += self._bytes(datum, layout.bits(lane) // 8)
+                data += self.bytes_of(datum, layout.bits(lane) // 8)
         if type is None and not contents and self._literals.strings and self.random.random() < 0.5:
             contents.update(enumerate(self.random.choice(self._literals.strings), offset))
         if len(data) != size:
@@ -280,7 +285,7 @@ class TrialInputs:
         for at, byte in enumerate(data, offset):
             contents.setdefault(at, 0 if is_partial and isinstance(byte, Pointer) else byte)
 
-    def _bytes(self, datum: Datum, size: int) -> list[Datum]:
+    def bytes_of(self, datum: Datum, size: int) -> list[Datum]:
         if isinstance(datum, Special):
             return [datum] * size
         number, region = datum if isinstance(datum, Pointer) else (datum, None)

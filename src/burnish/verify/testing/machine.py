@@ -118,6 +118,8 @@ class TrialMachine(ScriptedMachine):
         #: The size of each request for heap memory, and the answer to each request of any kind.
         self.requests: list[int] = []
         self.placements: dict[Visit, Address] = {}
+        #: The bytes of the inputs that have been read, by key and offset.
+        self.read: set[tuple[int, int]] = set()
         self._touched: set[tuple[Allocation, int]] = set()
         if is_source:
             self.algebra, self.memory.on_need = _Deterministic(), self.need
@@ -144,6 +146,16 @@ class TrialMachine(ScriptedMachine):
         if self._may_grow and found and found.may_grow and found.size < end <= CAPACITY:
             found.size = end
 
+    def need_untouched(self, block: Allocation, start: int, size: int) -> None:
+        """For the target, make an object of which the source has needed nothing as large as a struct."""
+        found = self.inputs.objects[self.memory.keys[block]]
+        is_untouched = found.may_grow and block.is_live and 0 <= block.size == start and not found.contents
+        if is_untouched and not found.is_writable and not self.inputs.is_fixed and start + size <= CAPACITY:
+            found.size = block.size = start + size
+            found.is_writable = block.is_writable = True
+            block.begin()
+            block.zero()
+
     def _supply(self, access: MemoryAccess) -> None:
         """Give an outside object the bytes that are about to be read."""
         block, start, size, writes = access
@@ -162,6 +174,7 @@ class TrialMachine(ScriptedMachine):
                 self.inputs.fill(key, start, size, I32 if size == 4 else None, NO_VALUE_ATTRIBUTES)
             for _, offset in fresh:
                 self.put_byte(block, offset, found.contents[offset])
+                self.read.add((key, offset))
 
     def allocate(self, storage: Storage, at: Instruction, size: int, align: int) -> Allocation | None:
         assert self.visit is not None

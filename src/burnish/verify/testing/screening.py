@@ -11,13 +11,8 @@ from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.semantics.operations import intrinsic_name
 from burnish.semantics.vector_memory import Addressing, VectorAccess, vector_access_of
+from burnish.verify.testing.library import EXACT_LIBRARY
 
-#: The library functions whose models are run. The C standard fixes all that they do.
-EXACT_LIBRARY = frozenset(
-    ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
-    + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
-    + ["ffs", "ffsl", "ffsll"]
-)
 #: These are external code like any other: no compiler drops a call of one, or makes one of another.
 _TERMINATING = ("abort", "exit", "_exit", "_Exit", "__assert_fail")
 #: Names that are reserved to the implementation, and others that LLVM knows.

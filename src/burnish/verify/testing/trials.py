@@ -1,6 +1,6 @@
 """Differential testing: runs the source and the target on random inputs, and shrinks an input on which they differ."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -11,11 +11,11 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Function, instruction_count
 from burnish.ir.values import Symbol
 from burnish.semantics.scenario import Datum, Ending, Pointer
-from burnish.verify.testing.comparison import FinishedRun, RunComparison
+from burnish.verify.testing.comparison import FinishedRun, Refutation, RunComparison
 from burnish.verify.testing.execution import TrialRun
-from burnish.verify.testing.inputs import TrialInputs, literals_of
+from burnish.verify.testing.inputs import CAPACITY, TrialInputs, literals_of
 from burnish.verify.testing.screening import is_library_function
-from burnish.verify.verdict import Assumptions, Judgement
+from burnish.verify.verdict import Assumptions
 
 #: The default work: so many steps, and so many more for each instruction of the source, up to a limit.
 _BASE_WORK, _WORK_PER_INSTRUCTION, _MOST_WORK = 80, 9, 900
@@ -32,7 +32,7 @@ _SHRINKING_WORK = 2000
 
 def find_difference(
     source: Function, target: Function, assumptions: Assumptions, *, work: int | None = None
-) -> Judgement | None:
+) -> Refutation | None:
     """A refutation that is certain, or None. `work` is roughly the number of instructions that may be run."""
     # A `static` function gets only some arguments. Its callers are judged for those.
     has_known_callers = source.is_local and (assumptions.from_c or source.module is not target.module)
@@ -105,14 +105,14 @@ class Trials:
         for parameter in self._source.arguments:
             inputs.choose_argument(parameter, module)
 
-    def confirmed(self, inputs: TrialInputs) -> Judgement | None:
+    def confirmed(self, inputs: TrialInputs) -> Refutation | None:
         """For inputs that a solver proposes. They are likely to show a difference, so the target has more runs."""
         with suppress(Unsupported):
             self._run(inputs, is_source=True)
             return self.refutation(inputs, _PROPOSED_TARGET_RUNS)
         return None
 
-    def refutation(self, inputs: TrialInputs, runs: int = _TARGET_RUNS) -> Judgement | None:
+    def refutation(self, inputs: TrialInputs, runs: int = _TARGET_RUNS) -> Refutation | None:
         """Both sides now get just the same objects. A target that makes choices has a few runs."""
         inputs.is_fixed = True
         with suppress(Unsupported):
@@ -124,7 +124,7 @@ class Trials:
                     break
         return None
 
-    def _against_every_source_run(self, inputs: TrialInputs, target: FinishedRun) -> Judgement | None:
+    def _against_every_source_run(self, inputs: TrialInputs, target: FinishedRun) -> Refutation | None:
         """If the target's run refines no run of the source, whatever its `freeze` instructions choose."""
         tape = chosen_bits = 0
         refutation = None
@@ -137,20 +137,19 @@ class Trials:
             refutation = refutation or comparison.refutation(difference)
         return refutation
 
-    def shrunk(self, inputs: TrialInputs, refutation: Judgement) -> Judgement:
+    def shrunk(self, inputs: TrialInputs, refutation: Refutation) -> Refutation:
         for key in [key for key, each in inputs.objects.items() if each.may_grow and each.size and not inputs.from_c]:
             smaller = _with_least_object(inputs, key)
             if self.differ(smaller) and (found := self.refutation(smaller)) and found.reason == refutation.reason:
                 inputs, refutation = smaller, found
-        limit, has_shrunk = self.spent + _SHRINKING_WORK, True
+        limit, has_shrunk = self.spent + _SHRINKING_WORK * (1 + 2 * inputs.from_c), True
         while has_shrunk:
             has_shrunk = False
-            for simpler in _simplifications(inputs):
+            for simplify in list(_simplifications(inputs, refutation)):
                 if self.spent > limit:
                     return refutation
-                if self.differ(simpler) and (found := self.refutation(simpler)):
+                if simplify(simpler := inputs.copy()) and self.differ(simpler) and (found := self.refutation(simpler)):
                     inputs, refutation, has_shrunk = simpler, found, True
-                    break
         return refutation
 
 
@@ -173,23 +172,32 @@ def _with_least_object(inputs: TrialInputs, key: int) -> TrialInputs:
     return smaller
 
 
-def _simplifications(inputs: TrialInputs) -> Iterator[TrialInputs]:
-    """Each with one thing nearer to zero: an argument, the contents of an object, or what a call writes."""
-    for index, data in enumerate(inputs.arguments):
-        for small in (0, 1, 2):
-            smaller = tuple(min(lane, small) if isinstance(lane, int) else lane for lane in data)
-            if smaller != data:
-                simpler = inputs.copy()
-                simpler.arguments[index] = smaller
-                yield simpler
-    for cause, effects in inputs.effects.items():
-        if effects.argument_writes or effects.other_writes:
-            simpler = inputs.copy()
-            simpler.effects[cause] = replace(effects, argument_writes=(), other_writes=())
-            yield simpler
-    for key, found in inputs.objects.items():
-        zeros = {at: 0 if isinstance(byte, int) else byte for at, byte in found.contents.items()}
-        if zeros != found.contents:
-            simpler = inputs.copy()
-            simpler.objects[key].contents = zeros
-            yield simpler
+def _simplifications(inputs: TrialInputs, refutation: Refutation) -> Iterator[Callable[[TrialInputs], bool]]:
+    """Each brings one thing nearer to zero, and says whether it could: an argument, what a call writes, or memory."""
+    yield from (partial(_lower_argument, index, small) for index in range(len(inputs.arguments)) for small in (0, 1, 2))
+    yield from (partial(_drop_writes, cause) for cause in inputs.effects)
+    yield from (partial(_clear, key, range(CAPACITY)) for key in inputs.objects)
+    scalars, size = (
+        refutation.target.run.scalars | refutation.source.run.scalars,
+        refutation.source.run.machine.layout.size,
+    )
+    yield from (partial(_clear, key, range(at, at + size(kind))) for (key, at), kind in scalars.items() if key > 0)
+
+
+def _lower_argument(index: int, small: int, inputs: TrialInputs) -> bool:
+    data = inputs.arguments[index]
+    inputs.arguments[index] = tuple(min(lane, small) if isinstance(lane, int) else lane for lane in data)
+    return inputs.arguments[index] != data
+
+
+def _drop_writes(cause: Hashable, inputs: TrialInputs) -> bool:
+    effects = inputs.effects[cause]
+    inputs.effects[cause] = replace(effects, argument_writes=(), other_writes=())
+    return inputs.effects[cause] != effects
+
+
+def _clear(key: int, offsets: range, inputs: TrialInputs) -> bool:
+    contents = inputs.objects[key].contents
+    numbers = [at for at, byte in contents.items() if isinstance(byte, int) and byte and at in offsets]
+    contents.update(dict.fromkeys(numbers, 0))
+    return bool(numbers)

@@ -157,7 +157,7 @@ def _quoted(conversion: re.Match[bytes]) -> str:
     return f"'{os.fsdecode(conversion[0])}'"
 
 
-def _print(call: Call, template: Pointer, arguments: Arguments, write: Callable[[bytes], object]) -> int:
+def print_with(call: Call, template: Pointer, arguments: Arguments, write: Callable[[bytes], object]) -> int:
     """A conversion that fails leaves written what came before it. `write` says whether it succeeded."""
     printer = _Printer(call, arguments)
     try:
@@ -175,7 +175,7 @@ def fprintf(call: Call, file: Pointer, template: Pointer, arguments: Arguments) 
     if not stream.can_write:
         stream.fail(system_error(errno.EBADF))
         return EOF
-    return _print(call, template, arguments, stream.write)
+    return print_with(call, template, arguments, stream.write)
 
 
 @model("printf", with_va_list="vprintf")
@@ -187,7 +187,7 @@ def printf(call: Call, template: Pointer, arguments: Arguments) -> int:
 @fails_with(EOF)
 def dprintf(call: Call, descriptor: Signed, template: Pointer, arguments: Arguments) -> int:
     file = call.state(FileTable)[descriptor]
-    return _print(call, template, arguments, lambda text: not text or file.write(text))
+    return print_with(call, template, arguments, lambda text: not text or file.write(text))
 
 
 @model("snprintf", with_va_list="vsnprintf")
@@ -198,7 +198,7 @@ def snprintf(call: Call, place: Pointer, size: int, template: Pointer, arguments
             call.write(place, text[: size - 1] + b"\0")
         return True
 
-    return _print(call, template, arguments, write)
+    return print_with(call, template, arguments, write)
 
 
 @model("sprintf", with_va_list="vsprintf")

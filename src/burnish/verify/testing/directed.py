@@ -1,0 +1,204 @@
+"""Searches path by path toward the edits of C code, for an input on which the two versions differ.
+
+Each run leaves the branches that it did not take. The one that is nearest to an edit, and least often tried, is solved
+for next. Past an edit, the conditions that only one side has tested come first, and the values that may differ.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from heapq import heappop, heappush
+from itertools import count
+from math import inf
+from typing import NamedTuple
+
+from burnish.errors import Unsupported
+from burnish.ir.model import Function, Instruction
+from burnish.semantics.scenario import Ending
+from burnish.smt.solver import Budget
+from burnish.verify.testing.comparison import FinishedRun, RunComparison
+from burnish.verify.testing.concolic import ConcolicRun
+from burnish.verify.testing.distances import CALL, Distances
+from burnish.verify.testing.inputs import TrialInputs, literals_of
+from burnish.verify.testing.shadow_memory import joined
+from burnish.verify.testing.tape import Shadow, Tape, TapedInputs, Variables
+
+#: The interpreter's steps in one run of the source, at first and once a run has needed more.
+_FUEL, MOST_FUEL = 3000, 20_000
+#: What one query counts for, in steps, and the solver's own work on it.
+_QUERY_STEPS, _QUERY_WORK = 30, 2000
+#: What each earlier attempt at an edge adds to its distance.
+_RETRY = 10
+#: What is infeasible on one path may well be feasible on the next, so it counts as only a part of an attempt.
+_INFEASIBLE = 0.25
+#: An entry seems one block farther from the edits for every so many steps that have not led there.
+_STEPS_PER_BLOCK = 250
+_LONG_LIST, _MOST_ALONE = 40, 12
+#: The fresh starts with random numbers, from each entry.
+_RESTARTS = 3
+
+
+class _Goal(NamedTuple):
+    """That a condition hold after the first so many of a run's own."""
+
+    inputs: TapedInputs
+    condition: Shadow
+    path: Sequence[Shadow]
+    length: int
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    distance: float
+    edge: Hashable
+    start: Tape | _Goal
+    entry: tuple[Function, Function]
+    #: The decisions of its run before this one have been candidates already.
+    first_new: int = 0
+    fuel: int = _FUEL
+    #: Whether it descends from inputs on which the two sides take different ways.
+    is_apart: bool = False
+
+    def child(self, distance: float, edge: Hashable, start: Tape | _Goal, first_new: int) -> "_Candidate":
+        return _Candidate(distance, edge, start, self.entry, first_new, self.fuel, self.is_apart)
+
+
+class DirectedSearch:
+    def __init__(self, entries: Sequence[tuple[Function, Function]], changed: Collection[str]) -> None:
+        """Runs start in the two versions of an entry, and aim at the symbols that have `changed`."""
+        before, after = (function.module for function in entries[0])
+        self._distances = Distances(before, after, changed, [old.name for old, _ in entries])
+        edited = (module.functions.get(name) for name in sorted(changed) for module in (before, after))
+        self._literals = literals_of(each for each in edited if each and each.is_definition)
+        self._alg, self._order = Variables(), count()
+        #: By edge, and whether the sides are apart.
+        self._attempts: dict[tuple[Hashable, bool], float] = defaultdict(float)
+        #: The steps that each entry has taken without coming to an edit.
+        self._wasted = Counter[Function]()
+        self._queue: list[tuple[float, int, _Candidate]] = []
+        self._put_off: list[_Candidate] = []
+        self._spent = 0
+        self.unreached: set[Instruction] = set(self._distances.edits)
+        for entry in reversed(entries):
+            distance = CALL * self._distances.hops.get(entry[0].name, 0)
+            for seed in range(_RESTARTS + 1):
+                self._add(_Candidate(distance + _RETRY * seed, (entry, bool(seed)), Tape(seed=seed), entry))
+
+    def _priority(self, candidate: _Candidate) -> float:
+        retries, wasted = self._attempts[candidate.edge, candidate.is_apart], self._wasted[candidate.entry[0]]
+        return candidate.distance + _RETRY * retries + wasted // _STEPS_PER_BLOCK
+
+    def _add(self, candidate: _Candidate) -> None:
+        if candidate.distance < inf:
+            heappush(self._queue, (self._priority(candidate), -next(self._order), candidate))
+
+    def suspects(self, work: int, attempts: int, deadline: float | None) -> Iterator[tuple[str, TrialInputs]]:
+        """Entries and inputs that seem to show a difference. It takes up where the last call ended.
+
+        `work` counts the interpreter's steps, and no edge gets more than so many `attempts`.
+        """
+        limit, budget = self._spent + work, Budget(_QUERY_WORK, deadline)
+        while self._put_off:
+            self._add(self._put_off.pop())
+        while self._queue and self._spent < limit and not budget.is_late:
+            priority, _, candidate = heappop(self._queue)
+            if self._attempts[candidate.edge, candidate.is_apart] >= attempts:
+                self._put_off.append(candidate)
+            elif self._priority(candidate) > priority:
+                self._add(candidate)
+            elif (tape := self._tape(candidate, budget)) and (inputs := self._try(candidate, tape)):
+                yield candidate.entry[0].name, inputs.copy()
+
+    def _tape(self, candidate: _Candidate, budget: Budget) -> Tape | None:
+        start, tape, queries = candidate.start, None, 0
+        if isinstance(start, _Goal):
+            tape, queries = start.inputs.solved(start.condition, start.path[: start.length], budget)
+        self._spent += _QUERY_STEPS * queries
+        self._attempts[candidate.edge, candidate.is_apart] += _INFEASIBLE if queries and not tape else 1
+        return start if isinstance(start, Tape) else tape
+
+    def _try(self, candidate: _Candidate, tape: Tape) -> TapedInputs | None:
+        """Run both sides, and add the candidates that they leave. It gives the inputs if the two differ."""
+        (old, new), given = candidate.entry, []
+        inputs = TapedInputs(old, self._literals, self._alg, tape)
+        try:
+            for parameter in old.arguments:
+                inputs.choose_argument(parameter, old.module)
+                given.append(inputs.latest if len(inputs.arguments[-1]) == 1 else None)
+        except Unsupported:
+            return None
+        source = ConcolicRun(old, inputs, candidate.fuel, given, self._distances)
+        before = self._finish(old, source)
+        self.unreached -= source.reached.keys()
+        self._wasted[old] += 0 if source.reached else candidate.fuel - source.fuel
+        for key in ((edge, candidate.is_apart) for edge in source.edges):
+            self._attempts[key] = max(self._attempts[key], 1)
+        is_defined = before is not None and before.behaviour.ending in (Ending.RETURNS, Ending.STOPS)
+        self._add_alternatives(candidate, inputs, source, is_defined)
+        self._add_variants(candidate, inputs, source, is_defined)
+        if before is None or not is_defined or not source.reached:
+            return None
+        target = ConcolicRun(new, inputs, 2 * candidate.fuel, given, None)
+        after = self._finish(new, target)
+        self._add_differences(candidate, inputs, source, target)
+        with suppress(Unsupported):
+            if after and after.behaviour.ending is not Ending.OUT_OF_FUEL:
+                return inputs if RunComparison(inputs, before, after).difference() else None
+        return None
+
+    def _finish(self, function: Function, run: ConcolicRun) -> FinishedRun | None:
+        fuel = run.fuel
+        try:
+            return FinishedRun(function, run, run.run())
+        except Unsupported:
+            return None
+        finally:
+            self._spent += fuel - run.fuel + _QUERY_STEPS
+
+    def _add_alternatives(self, parent: _Candidate, inputs: TapedInputs, run: ConcolicRun, has_ended: bool) -> None:
+        path, edits = [each.taken for each in run.decisions], [number for number, _ in run.reached.values()]
+        for number, decision in enumerate(run.decisions):
+            passed, is_repair = [number - each for each in edits if each <= number], not decision.is_branch
+            # Past an edit, a difference must travel on to an end, and a run that has failed must take another way.
+            onward = min([*passed, inf if has_ended else len(path) - number]) + 1 if passed else inf
+            for condition, distance, edge in decision.alternatives if number >= parent.first_new or is_repair else ():
+                goal = _Goal(inputs, Shadow(condition, decision.taken.variables), path, number)
+                # A repair belongs to the step that needs it, however often other steps have needed the same.
+                edge = (edge, parent.edge) if is_repair else edge
+                self._add(parent.child(min(distance, onward) - 2 * is_repair, edge, goal, number + 1))
+
+    def _add_variants(self, parent: _Candidate, inputs: TapedInputs, run: ConcolicRun, has_ended: bool) -> None:
+        """The same path, but with a call that does not return, with more fuel, or with longer lists."""
+        tape, end, events = inputs.tape, len(run.decisions), [number for _, number in run.reached.values()]
+        if not has_ended and events and min(events) < len(run.events) and tape.last_event is None:
+            edge = "stop", run.events[-1].seen.visit.instruction
+            self._add(parent.child(CALL, edge, tape._replace(last_event=len(run.events) - 1), end))
+        if run.fuel < 0 and parent.fuel < MOST_FUEL:
+            self._add(replace(parent.child(_RETRY * (3 if events else 9), "fuel", tape, end), fuel=MOST_FUEL))
+        if parent.is_apart and inputs.has_ended_list and tape.new_objects < _LONG_LIST:
+            self._add(parent.child(CALL, ("list", parent.edge), tape._replace(new_objects=_LONG_LIST), end))
+
+    def _add_differences(
+        self, parent: _Candidate, inputs: TapedInputs, source: ConcolicRun, target: ConcolicRun
+    ) -> None:
+        def add(distance: float, edge: Hashable, condition: Shadow, path: list[Shadow], is_apart: bool) -> None:
+            child = parent.child(distance, (edge, is_apart), _Goal(inputs, condition, path, len(path)), first)
+            self._add(replace(child, is_apart=is_apart))
+
+        first = min(number for number, _ in source.reached.values())
+        paths = [[each.taken for each in run.decisions] for run in (source, target)]
+        for run, own, other in zip((source, target), paths, paths[::-1], strict=True):
+            shared = {each.term for each in other}
+            alone = [(number, each) for number, each in enumerate(run.decisions) if each.taken.term not in shared]
+            for number, decision in reversed([*alone[:_MOST_ALONE], *alone[_MOST_ALONE:][-1:]]):
+                for term, _, edge in decision.alternatives:
+                    condition = Shadow(term, decision.taken.variables)
+                    if run is target:
+                        add(CALL / 2, edge, condition, own[:number], False)
+                    add(-1, edge, condition, [*other, *own[:number]], True)
+        for name, old in source.observed.items():
+            new = target.observed.get(name, old)
+            is_comparable = old.term != new.term and self._alg.bits(old.term) == self._alg.bits(new.term)
+            if is_comparable and (unequal := joined(self._alg.ne(old.term, new.term), old, new)):
+                add(-1, name, unequal, [*paths[0], *paths[1]], True)
