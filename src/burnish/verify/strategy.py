@@ -44,9 +44,7 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
     """Does `target` refine `source`? `deadline` is on the clock of `time.process_time`, and is kept only roughly."""
     if source.signature is not target.signature:
         return Judgement(Verdict.UNKNOWN, f"the types differ: {source.signature} and {target.signature}")
-    if assumptions.from_c:
-        # Only the proofs of its callees allow for undef, which this function may leave in their memory.
-        assumptions = replace(assumptions, undef_inputs=False)
+    assumptions = _for_inputs(assumptions)
     if proof := prove_unchanged(source, target):
         return _proved(proof, assumptions, "it is unchanged, as is all that it refers to")
     has_loops = any(CFG(function).retreating_edges for function in (source, target))
@@ -64,6 +62,20 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         difference = None if has_loops else find_difference(source, target, assumptions, work=_MORE_TESTING)
         difference = difference or refute(problem.with_share(_REFUTATION_SHARE) if has_loops else problem)
     return difference or (_bounded(problem, reason) if has_loops else None) or Judgement(Verdict.UNKNOWN, reason)
+
+
+@deep_recursion()
+def judge_by_proof(source: Function, target: Function, assumptions: Assumptions, deadline: float | None) -> Judgement:
+    """For edited copies, which the interpreter need not be able to run."""
+    try:
+        return _proved(prove(Problem(source, target, _for_inputs(assumptions), deadline)), assumptions)
+    except NoProof as failure:
+        return Judgement(Verdict.UNKNOWN, str(failure))
+
+
+def _for_inputs(assumptions: Assumptions) -> Assumptions:
+    """In C only the proofs of a function's callees allow for undef, which it may leave in their memory."""
+    return replace(assumptions, undef_inputs=False) if assumptions.from_c else assumptions
 
 
 def _proved(proof: Proof, assumptions: Assumptions, reason: str = "the target refines the source") -> Judgement:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from tests.verify.fuzz.c_edits import edit_pair
 from tests.verify.fuzz.c_judging import judged_c
-from tests.verify.fuzz.c_pairs import c_pair
 from tests.verify.fuzz.construct_pairs import construct_pair
 from tests.verify.fuzz.judging import Outcome, judged
 from tests.verify.fuzz.library_pairs import judged_library
@@ -27,7 +27,7 @@ class Campaign:
     real: Path | None = None
 
     def c_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:
-        pairs = [c_pair(Random(f"{self.seed}/{number}")) for number in numbers]
+        pairs = [edit_pair(Random(f"{self.seed}/{number}")) for number in numbers]
         return zip(numbers, judged_c(pairs, 3 * self.seconds), strict=True)
 
     def ir_outcomes(self, numbers: range) -> Iterator[tuple[int, Outcome]]:

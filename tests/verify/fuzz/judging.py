@@ -13,6 +13,7 @@ from burnish.ir.types import IntType
 from burnish.semantics.interpreter.replay.stepper import replay
 from burnish.semantics.scenario import Ending, Scenario, Special
 from burnish.verify import strategy
+from burnish.verify.frontend import examination
 from burnish.verify.testing import find_difference
 from burnish.verify.verdict import Verdict
 from tests.verify.fuzz import exhaustive
@@ -41,7 +42,10 @@ class Outcome:
 @contextmanager
 def without_testing():
     """The prover is judged alone, so the tests that come before a proof find nothing."""
-    with patch.object(strategy, "find_difference", lambda *_, **__: None, create=True):
+    with (
+        patch.object(strategy, "find_difference", lambda *_, **__: None, create=True),
+        patch.object(examination, "_FIRST_WORK", 0),
+    ):
         yield
 
 

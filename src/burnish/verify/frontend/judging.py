@@ -9,10 +9,11 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.verify.frontend.c.checks import CHARACTER_CHECK, INDEX_CHECK, check_name, loaded_members
+from burnish.verify.frontend.c.flattening import flattened
 from burnish.verify.frontend.c.lowering import STRICT, Reading, VariableTable, lowered
 from burnish.verify.frontend.pairs import Obligations, Pair
 from burnish.verify.kernel.callees import Callees
-from burnish.verify.strategy import judge
+from burnish.verify.strategy import judge, judge_by_proof
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
 #: A proof that fails so may succeed once structs are known to be whole.
@@ -41,7 +42,7 @@ def _judge_c(pair: Pair, reading: Reading, assumptions: Assumptions, deadline: f
     that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
     """
     source, target = functions_of(pair, reading)
-    strict = judge(source, target, assumptions, deadline)
+    strict = _judge_lowered(source, target, assumptions, deadline)
     if strict.verdict not in (Verdict.PROVED, Verdict.REFUTED) or Callees(source, target).is_all_unchanged():
         return strict
     # The source may pass the end of the same array through a pointer, where no check sees it.
@@ -52,7 +53,7 @@ def _judge_c(pair: Pair, reading: Reading, assumptions: Assumptions, deadline: f
     needs_proof = is_doubted or not checks.isdisjoint(("shl", INDEX_CHECK, CHARACTER_CHECK))
     if deadline and not needs_proof:
         deadline = (deadline + time.process_time()) / 2
-    relaxed = judge(*functions_of(pair, replace(reading, is_strict=False)), assumptions, deadline)
+    relaxed = _judge_lowered(*functions_of(pair, replace(reading, is_strict=False)), assumptions, deadline)
     if is_doubted:
         reason = "the target may index past an inner array, or add other undefined behaviour"
         return relaxed if relaxed.verdict is Verdict.REFUTED else Judgement(Verdict.UNKNOWN, reason)
@@ -60,6 +61,14 @@ def _judge_c(pair: Pair, reading: Reading, assumptions: Assumptions, deadline: f
         reason = "they differ only where the source has undefined behaviour that compilers tolerate"
         return Judgement(Verdict.UNKNOWN, f"{reason}, such as a signed `<<` that overflows or an index past a row")
     return relaxed if needs_proof and relaxed.verdict is not Verdict.PROVED else strict
+
+
+def _judge_lowered(source: Function, target: Function, assumptions: Assumptions, deadline: float | None) -> Judgement:
+    if source.signature is target.signature and (flat := flattened(source, target)):
+        judgement = judge_by_proof(*flat, assumptions, deadline and (2 * deadline + time.process_time()) / 3)
+        if judgement.verdict is Verdict.PROVED:
+            return judgement
+    return judge(source, target, assumptions, deadline)
 
 
 def _checks(executed: Collection[Function], module: Module) -> set[str]:

@@ -90,9 +90,8 @@ class _Test:
         self._function, self._run, self._behaviour = refutation.source
         self._layout = self._function.module.layout
         modules = self._function.module, refutation.target.function.module
-        symbols: list[Function | Variable] = [
-            each for module in modules for each in (*module.functions.values(), *module.variables.values())
-        ]
+        symbols: list[Function | Variable] = [each for module in modules for each in module.functions.values()]
+        symbols += [each for module in modules for each in module.variables.values()]
         defined = {each.name for each in symbols if not _is_declaration(each)}
         #: What neither version defines.
         self.declared = {each.name: each for each in symbols if each.name not in defined and "." not in each.name}

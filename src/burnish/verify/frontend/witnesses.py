@@ -96,6 +96,6 @@ def removed_undefined_behaviour(pair: Pair, deadline: float | None) -> str | Non
         behaviour, shown = found.target.behaviour, found.counterexample
         if found.difference.reason is Reason.UNDEFINED and behaviour.at and shown:
             given = [*(f"{name} = {value}" for name, value in shown.arguments.items()), *shown.memory]
-            call = "" if found.source.function is new else f"in a call of {found.source.function.name} "
+            call = "" if found.source.function.name == new.name else f"in a call of {found.source.function.name} "
             return f"at {place(behaviour.at)} ({cause(behaviour)}), as {call}with {', '.join(given) or 'any input'}"
     return None

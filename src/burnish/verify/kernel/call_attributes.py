@@ -122,7 +122,9 @@ def unjustified_by_library(call: Instruction) -> str | None:
 
 def beyond_library(declaration: Function, wanted: Heading) -> str | None:
     """An attribute that is not known of a library function that is executed here, and so returns and calls nothing."""
-    given = [_abi_of(wanted), Heading(Attributes.parse("nounwind willreturn nocallback norecurse"), NO_ATTRIBUTES, ())]
+    # LLVM infers nothing of these two, whose results the standard fixes.
+    known = "nounwind willreturn nocallback norecurse" + " memory(read)" * (declaration.name in ("isdigit", "isxdigit"))
+    given = [_abi_of(wanted), Heading(Attributes.parse(known), NO_ATTRIBUTES, ())]
     if any(_beyond(given, wanted)):
         given.append(Heading.of_function(as_llvm_knows_it(declaration)))
     return next(_beyond(given, wanted), None)

@@ -27,6 +27,11 @@ from burnish.verify.testing.c_types import CType, c_type, prototype, record_type
 _Place = tuple[int, int]
 #: Zeros are listed only if there are no more than so many, and of a side's calls only the last few.
 _MOST_ZEROS, _MOST_CALLS = 2, 3
+_POISON_STEPS = 8
+_POISON_CAUSES = {"getelementptr": "a pointer is null, or leaves its object", "call": "an argument is out of range"}
+_POISON_CAUSES |= dict.fromkeys(["add", "sub", "mul"], "signed overflow")
+_POISON_CAUSES |= dict.fromkeys(["shl", "lshr", "ashr"], "a shift is too wide, of a negative number, or overflows")
+_POISON_CAUSES |= dict.fromkeys(["fptosi", "fptoui"], "a conversion is out of range")
 _ESCAPES = {0: "\\0", 9: "\\t", 10: "\\n", 13: "\\r", 92: "\\\\"}
 
 
@@ -264,7 +269,8 @@ def cause(behaviour: Behaviour) -> str:
     if isinstance(check, Instruction) and not check.name.endswith(".is.defined"):
         return f"it needs that the {check.name.removeprefix('iso.c.').rstrip('0123456789').replace('.', ' ')}"
     if "poison" in text:
-        return "an overflow, a shift or a pointer out of range, or a variable that is not set"
+        origins = [each for each, data in behaviour.steps[-_POISON_STEPS:] if Special.POISON in data]
+        return _POISON_CAUSES.get(origins[0].opcode if origins else "", "a variable is not set")
     return text.partition(": ")[0] if ": " in text else "a value is not set" if "undef" in text else text
 
 

@@ -43,10 +43,11 @@ class _Slot(NamedTuple):
     storage: Instruction
 
 
-def promote_locals(function: Function, registers: Collection[Value]) -> None:
+def promote_locals(function: Function, registers: Collection[Value], among: Collection[Value] | None = None) -> None:
     """`registers` are the scalars whose address is never taken. They start as poison, and other variables as undef."""
     # To split one variable turns its copies into loads and stores, after which another may be split.
     pending = [item for item in function.entry.instructions if item.opcode == "alloca" and not item.operands]
+    pending = [item for item in pending if among is None or item in among]
     slots: set[Value] = set()
     while True:
         users, claimed, loaded = function.users(), set[Instruction](), dict[Value, Value]()

@@ -1,0 +1,2 @@
+#include <ctype.h>
+int f(unsigned char c) { return isdigit(c) != 0; }

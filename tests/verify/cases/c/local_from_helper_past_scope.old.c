@@ -1,0 +1,4 @@
+// verdict: refuted
+int f(int x) {
+    return x;
+}
