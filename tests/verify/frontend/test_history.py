@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from burnish.inputs import Unit
-from burnish.verify.frontend.amalgamations import adds_nothing
+from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import preprocessed
 from burnish.verify.frontend.c.tokens import tokens
@@ -248,7 +248,15 @@ def test_a_file_that_includes_a_changed_one_is_left_out_only_if_it_adds_nothing(
     for folder, half in HALVES.items():
         parts.append(Compiled(Unit(write(Path(folder), "part.c", defaults + part % half))))
         texts.append(preprocessed(Unit(write(Path(folder), "whole.c", whole))))
-    assert adds_nothing(texts, [tuple(parts)]) == is_covered
+    words = further_words(texts, [tuple(parts)])
+    assert (words is not None and words.isdisjoint(private_names(*parts))) == is_covered
+
+
+def test_a_file_that_includes_a_proved_one_may_call_its_statics_otherwise():
+    part = "static int half(int x) { return %s; } int f(unsigned char x) { return half(x); }"
+    whole = '#include "part.c"\nint other(int x) { return half(x); }'
+    change({"part.c": part % HALVES["old.c"], "whole.c": whole}, {"part.c": part % HALVES["new.c"]})
+    assert verdicts("--git", "HEAD") == (1, {"half": "refuted"})
 
 
 def test_a_branch_that_the_build_may_select_gets_a_line():

@@ -94,7 +94,17 @@ def _verify(
         ]
         waiting = list(linked(comparison, groups, empty))
         del outcomes, groups
-        results += _verify_groups(comparison, waiting, request, resources)
+        found = list(_verify_groups(comparison, waiting, request, resources))
+        # Further callers cannot mend what has failed.
+        has_failed = bool(found) and all(getattr(each, "verdict", None) is not Verdict.PROVED for each in found)
+        for path in () if has_failed else sorted(comparison.intruders):
+            outcome = _compiled(comparison, empty, {}, path)
+            found += (
+                [_unreadable(comparison, root, path, outcome)]
+                if isinstance(outcome, InputError)
+                else _verify_groups(comparison, outcome, request, resources)
+            )
+        results += found
     results += (_unknown_file(root / path, reason) for path, reason in comparison.unread())
     worst: dict[tuple[Position, str], Verification] = {}
     verdicts = (each for each in results if isinstance(each, Verification))

@@ -16,7 +16,7 @@ from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.toolchain.preprocessed_text import Passage, marked_file, passages
-from burnish.verify.frontend.amalgamations import adds_nothing
+from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import dependencies, preprocessed, readings
 from burnish.verify.frontend.c.tokens import tokens
@@ -59,6 +59,8 @@ class Comparison:
         self._real = cache(lambda name: marked_file(name).resolve())
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
+        #: The files that were left out because they only repeat others, but that use what those keep to themselves.
+        self.intruders: list[Path] = []
         #: By side and changed file, the lines from which some compiled file has taken code.
         self._lines: dict[tuple[int, Path], set[int]] = {}
 
@@ -155,7 +157,7 @@ class Comparison:
             if is_built_alike and self._reads_no_change(path, new):
                 continue
             texts = self._preprocessed(0, old), self._preprocessed(1, new)
-            if is_built_alike and (self._only_repeats(texts, done) or _have_same_tokens(*texts)):
+            if is_built_alike and (self._only_repeats(path, texts, done) or _have_same_tokens(*texts)):
                 continue
             before, after = Compiled(old, texts[0]), Compiled(new, texts[1])
             if not is_built_alike or not _have_same_tokens(before.preprocessed, after.preprocessed):
@@ -172,13 +174,17 @@ class Comparison:
         files = dependencies(unit)
         return path.name in files and names.isdisjoint(files)
 
-    def _only_repeats(self, texts: Sequence[bytes], done: Mapping[Path, Sequence[Group]]) -> bool:
+    def _only_repeats(self, path: Path, texts: Sequence[bytes], done: Mapping[Path, Sequence[Group]]) -> bool:
         """A database that lists a file says that it matters."""
         if self._projects[1].database or not done:
             return False
-        paths = {path for side, text in enumerate(texts) for path, _ in self._changed_passages(side, text)}
-        groups = [each for path in paths if len(done.get(path, ())) == 1 for each in done[path]]
-        return len(groups) == len(paths) and adds_nothing(texts, [(each.old[0], each.new[0]) for each in groups])
+        paths = {each for side, text in enumerate(texts) for each, _ in self._changed_passages(side, text)}
+        groups = [each for part in paths if len(done.get(part, ())) == 1 for each in done[part]]
+        parts = [(each.old[0], each.new[0]) for each in groups]
+        words = further_words(texts, parts) if len(groups) == len(paths) else None
+        if words is not None and any(not words.isdisjoint(private_names(*part)) for part in parts):
+            self.intruders.append(path)
+        return words is not None
 
     def _changed_passages(self, side: int, text: bytes) -> Iterator[tuple[Path, Passage]]:
         found = list(passages(text))

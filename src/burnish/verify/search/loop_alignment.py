@@ -65,7 +65,13 @@ class Plan:
 
 def plans(source: CFG, target: CFG) -> Iterator[Plan]:
     pairs = _pair(source, target)
+    # A loop that resembles its partner less than another does may be new, or may be a copy.
+    partners = {old: new for new, old in reversed(pairs.items())}
+    one_to_one = {new: old for old, new in partners.items()}
+    is_new = any(_features(new).keys() - _features(old).keys() for new, old in pairs.items() if new not in one_to_one)
     yield Plan(source, target, pairs)
+    if is_new:
+        yield Plan(source, target, one_to_one)
     loops = [*source.loops, *target.loops]
     if pairs and not any(_traffic(loop) or has_events(loop) for loop in loops):
         yield Plan(source, target, {})

@@ -1,5 +1,6 @@
 """Prints a counterexample in the terms of C: each place in memory is named by the path that leads to it."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -27,7 +28,6 @@ from burnish.verify.testing.c_types import CType, c_type, prototype, record_type
 _Place = tuple[int, int]
 #: Zeros are listed only if there are no more than so many, and of a side's calls only the last few.
 _MOST_ZEROS, _MOST_CALLS = 2, 3
-_POISON_STEPS = 8
 _POISON_CAUSES = {"getelementptr": "a pointer is null, or leaves its object", "call": "an argument is out of range"}
 _POISON_CAUSES |= dict.fromkeys(["add", "sub", "mul"], "signed overflow")
 _POISON_CAUSES |= dict.fromkeys(["shl", "lshr", "ashr"], "a shift is too wide, of a negative number, or overflows")
@@ -228,7 +228,8 @@ class CPrinter(ScenarioPrinter):
 
     def surroundings(self) -> Iterator[str]:
         has_many_zeros = sum(is_zero for _, _, is_zero in self._lines) > _MOST_ZEROS
-        yield from (f"{name} {value}" for name, value, is_zero in self._lines if not (is_zero and has_many_zeros))
+        lines = (f"{name} {value}" for name, value, is_zero in self._lines if not (is_zero and has_many_zeros))
+        yield from map(_shortened, lines)
         yield from ["all other numbers that are read are 0"] * has_many_zeros
 
     def callee(self, call: Instruction) -> str:
@@ -259,7 +260,7 @@ class CPrinter(ScenarioPrinter):
             )
         else:
             deeds.append(behaviour.ending.value)
-        return ", then ".join(deeds)
+        return _shortened(", then ".join(deeds))
 
 
 def cause(behaviour: Behaviour) -> str:
@@ -269,9 +270,14 @@ def cause(behaviour: Behaviour) -> str:
     if isinstance(check, Instruction) and not check.name.endswith(".is.defined"):
         return f"it needs that the {check.name.removeprefix('iso.c.').rstrip('0123456789').replace('.', ' ')}"
     if "poison" in text:
-        origins = [each for each, data in behaviour.steps[-_POISON_STEPS:] if Special.POISON in data]
-        return _POISON_CAUSES.get(origins[0].opcode if origins else "", "a variable is not set")
+        origin = behaviour.steps[max(behaviour.poisoners)][0].opcode if behaviour.poisoners else ""
+        return _POISON_CAUSES.get(origin, "a variable is not set")
     return text.partition(": ")[0] if ": " in text else "a value is not set" if "undef" in text else text
+
+
+def _shortened(text: str) -> str:
+    """A long way down a list is `->next{20}`."""
+    return re.sub(r"(->\w+\b)(?:\1\b){4,}", lambda run: f"{run[1]}{{{len(run[0]) // len(run[1])}}}", text)
 
 
 def _spelled(scalar: Type) -> str:

@@ -90,6 +90,8 @@ class ConcolicRun(TrialRun):
         #: For each call that is under way, where it was made and the distance from there to an edit.
         self._context: list[tuple[Instruction | None, float]] = [(None, inf)]
         self._known: set[Term] = set()
+        #: The blocks that `memset` has filled, and that hold no struct. A call may fill them again.
+        self._buffers: set[Allocation] = set()
         self._stills = Counter[Block]()
         self._outputs: dict[Allocation, _Output] = {}
 
@@ -307,10 +309,15 @@ class ConcolicRun(TrialRun):
         present = [machine.byte(block, at) for at in places]
         if all(block.unknown[at] and not isinstance(byte, tuple) for at, byte in zip(places, present, strict=True)):
             data = world.chosen_bytes(kind)
-        elif isinstance(kind, IntType) and block.size == size and not any(block.unknown):
-            if any(self._memory.bytes_at(pointer, size)):
+        elif isinstance(kind, IntType) and not any(block.unknown[start : start + size]):
+            is_fresh_scalar = block.size == size and not any(self._memory.bytes_at(pointer, size))
+            if not is_fresh_scalar and block not in self._buffers:
                 return
-            data = tuple(world.bytes_of(world.number(kind, int.from_bytes(block.data, machine.memory.order)), size))
+            data = tuple(
+                world.bytes_of(
+                    world.number(kind, int.from_bytes(block.data[start : start + size], machine.memory.order)), size
+                )
+            )
         else:
             return
         write, effects = (output.argument, start - output.offset, data), world.effects[output.cause]
@@ -338,6 +345,8 @@ class ConcolicRun(TrialRun):
         value = super()._any_call(frame, visit)
         self._memory.put(data[0], copied) if copied else None
         self._world.visit = visit
+        if name == "memset" and all(key != self.machine.memory.keys.get(data[0][0]) for key, _ in self.structs):
+            self._buffers.add(data[0][0])
         if failure:
             address = self.machine.memory.address_of(value.datum) or SPACING
             constants = (self._alg.const(each, self.machine.layout.pointer_bits()) for each in (0, address))
@@ -411,7 +420,7 @@ class ConcolicRun(TrialRun):
         self._returning = world.call_shadows.get((cause, call.callee))
         for index in self._passed(call, inputs, writes=True) if len(self.events) > number else ():
             block, offset = inputs[index].datum
-            if block.storage in (Storage.STACK, Storage.HEAP) and block in self.machine.allocated:
+            if block in self._buffers or (block.storage is not Storage.GLOBAL and block in self.machine.allocated):
                 self._outputs[block] = _Output(cause, index, offset, set())
         for index, skip, data in world.effects[cause].argument_writes if len(self.events) > number else ():
             if index < len(inputs) and type(pointer := inputs[index].datum) is tuple:

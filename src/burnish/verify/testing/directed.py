@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
-from burnish.semantics.scenario import Ending
+from burnish.semantics.scenario import Behaviour, Ending
 from burnish.smt.solver import Budget
 from burnish.verify.testing.comparison import FinishedRun, RunComparison
 from burnish.verify.testing.concolic import ConcolicRun
@@ -34,7 +34,7 @@ _RETRY = 10
 _INFEASIBLE = 0.25
 #: An entry seems one block farther from the edits for every so many steps that have not led there.
 _STEPS_PER_BLOCK = 250
-_LONG_LIST, _MOST_ALONE = 40, 12
+_LONG_LIST, _MOST_ALONE = 128, 12
 #: The fresh starts with random numbers, from each entry.
 _RESTARTS = 3
 
@@ -134,7 +134,7 @@ class DirectedSearch:
         self._wasted[old] += 0 if source.reached else candidate.fuel - source.fuel
         for key in ((edge, candidate.is_apart) for edge in source.edges):
             self._attempts[key] = max(self._attempts[key], 1)
-        is_defined = before is not None and before.behaviour.ending in (Ending.RETURNS, Ending.STOPS)
+        is_defined = before is not None and self._is_proper(before.behaviour)
         self._add_alternatives(candidate, inputs, source, is_defined)
         self._add_variants(candidate, inputs, source, is_defined)
         if before is None or not is_defined or not source.reached:
@@ -146,6 +146,12 @@ class DirectedSearch:
             if after and after.behaviour.ending is not Ending.OUT_OF_FUEL:
                 return inputs if RunComparison(inputs, before, after).difference() else None
         return None
+
+    def _is_proper(self, behaviour: Behaviour) -> bool:
+        """An input on which an assertion fails is none that a caller may give, unless the edit is to that assertion."""
+        at = behaviour.at
+        is_refused = at is not None and at.callee == "__assert_fail" and not self._distances.is_edit(at)
+        return behaviour.ending in (Ending.RETURNS, Ending.STOPS) and not is_refused
 
     def _finish(self, function: Function, run: ConcolicRun) -> FinishedRun | None:
         fuel = run.fuel
@@ -171,9 +177,10 @@ class DirectedSearch:
     def _add_variants(self, parent: _Candidate, inputs: TapedInputs, run: ConcolicRun, has_ended: bool) -> None:
         """The same path, but with a call that does not return, with more fuel, or with longer lists."""
         tape, end, events = inputs.tape, len(run.decisions), [number for _, number in run.reached.values()]
-        if not has_ended and events and min(events) < len(run.events) and tape.last_event is None:
-            edge = "stop", run.events[-1].seen.visit.instruction
-            self._add(parent.child(CALL, edge, tape._replace(last_event=len(run.events) - 1), end))
+        calls = [each.seen.visit.instruction for each in run.events if not has_ended]
+        calls = [each for each in calls if each.callee != "__assert_fail"]
+        if events and min(events) < len(calls) and tape.last_event is None:
+            self._add(parent.child(CALL, ("stop", calls[-1]), tape._replace(last_event=len(calls) - 1), end))
         if run.fuel < 0 and parent.fuel < MOST_FUEL:
             self._add(replace(parent.child(_RETRY * (3 if events else 9), "fuel", tape, end), fuel=MOST_FUEL))
         if parent.is_apart and inputs.has_ended_list and tape.new_objects < _LONG_LIST:

@@ -272,7 +272,7 @@ class TrialRun(ReplayInterpreter):
             key = machine.memory.keys.get(block, 0)
             self.padding.update((key, start + offset) for offset in _padding(machine.module.layout, struct))
             self.structs.setdefault((key, start), struct)
-            if not self._is_source and key > 0 and self._world.has_whole_structs:
+            if not self._is_source and key > 0:
                 machine.need_untouched(block, start, size)
             if self._is_source and len(data) > 2 and key > 0:
                 is_aligned = (block.address + start) % machine.layout.alignment(struct) == 0
@@ -284,6 +284,8 @@ class TrialRun(ReplayInterpreter):
         """Its result may not depend on where the source has put its own blocks."""
         keys = self._machine.memory.keys
         for a, b in zip(*map(lanes_of, data), strict=True):
+            if icmp.predicate == "uge" and b is NULL and not icmp.flags:
+                continue
             if type(a) is not tuple or type(b) is not tuple or min(keys.get(a[0], 0), keys.get(b[0], 0)) >= 0:
                 continue
             if a[0] is b[0]:

@@ -146,7 +146,7 @@ class TrialInputs:
         self.arguments: list[Data] = []
         #: Until this is set, the source may make the objects larger, writable and freeable as it needs.
         self.is_fixed = False
-        #: Whether a struct that only the target looks at is there too.
+        #: Whether a struct that only the target looks at is there too, and what only it writes is writable.
         self.has_whole_structs = False
         #: The objects that are known to have only one pointer to them, so that the code itself chooses their types.
         self.unshared: set[int] = set()

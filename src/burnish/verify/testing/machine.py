@@ -113,6 +113,7 @@ class TrialMachine(ScriptedMachine):
         super().__init__(function, scenario, _TrialMemory(function, scenario, is_source))
         self.inputs, self.is_source, self._may_grow = inputs, is_source, is_source and not inputs.is_fixed
         self.constants, self.rounding = _TrialConstants(self), inputs.rounding
+        self._is_generous = inputs.has_whole_structs and not inputs.is_fixed
         #: The bits from which the source's narrow `freeze` instructions choose, and how many of them are used.
         self._tape, self.tape_used = tape, 0
         #: The size of each request for heap memory, and the answer to each request of any kind.
@@ -134,7 +135,7 @@ class TrialMachine(ScriptedMachine):
             size = CAPACITY if is_open else found.size
             block = self.memory.place(key, storage, maker or "an object of the caller's", found.address, size)
             block.zero()
-            block.is_writable = found.is_writable or (is_open and not found.symbol)
+            block.is_writable = found.is_writable or ((is_open or self._is_generous) and not found.symbol)
         return self.memory.blocks[key]
 
     def shared_symbol(self, name: str) -> Allocation | None:
@@ -150,9 +151,8 @@ class TrialMachine(ScriptedMachine):
         """For the target, make an object of which the source has needed nothing as large as a struct."""
         found = self.inputs.objects[self.memory.keys[block]]
         is_untouched = found.may_grow and block.is_live and 0 <= block.size == start and not found.contents
-        if is_untouched and not found.is_writable and not self.inputs.is_fixed and start + size <= CAPACITY:
+        if is_untouched and self._is_generous and start + size <= CAPACITY:
             found.size = block.size = start + size
-            found.is_writable = block.is_writable = True
             block.begin()
             block.zero()
 
@@ -163,7 +163,7 @@ class TrialMachine(ScriptedMachine):
             return
         self.need(block, start + size)
         found = self.inputs.objects[key]
-        found.is_writable |= writes and self._may_grow
+        found.is_writable |= writes and (self._may_grow or self._is_generous)
         fresh = [place for place in access.places if place not in self._touched]
         self._touched.update(fresh)
         if fresh and not writes:

@@ -148,9 +148,16 @@ class Trials:
             for simplify in list(_simplifications(inputs, refutation)):
                 if self.spent > limit:
                     return refutation
-                if simplify(simpler := inputs.copy()) and self.differ(simpler) and (found := self.refutation(simpler)):
+                found = (
+                    self.refutation(simpler) if simplify(simpler := inputs.copy()) and self.differ(simpler) else None
+                )
+                if found and (not inputs.from_c or _endings(found) in (_endings(refutation), (Ending.RETURNS,) * 2)):
                     inputs, refutation, has_shrunk = simpler, found, True
         return refutation
+
+
+def _endings(refutation: Refutation) -> tuple[Ending, ...]:
+    return refutation.source.behaviour.ending, refutation.target.behaviour.ending
 
 
 def _with_least_object(inputs: TrialInputs, key: int) -> TrialInputs:
@@ -176,12 +183,14 @@ def _simplifications(inputs: TrialInputs, refutation: Refutation) -> Iterator[Ca
     """Each brings one thing nearer to zero, and says whether it could: an argument, what a call writes, or memory."""
     yield from (partial(_lower_argument, index, small) for index in range(len(inputs.arguments)) for small in (0, 1, 2))
     yield from (partial(_drop_writes, cause) for cause in inputs.effects)
-    yield from (partial(_clear, key, range(CAPACITY)) for key in inputs.objects)
+    yield from (partial(_clear, key, range(CAPACITY), False) for key in inputs.objects)
     scalars, size = (
         refutation.target.run.scalars | refutation.source.run.scalars,
         refutation.source.run.machine.layout.size,
     )
-    yield from (partial(_clear, key, range(at, at + size(kind))) for (key, at), kind in scalars.items() if key > 0)
+    yield from (
+        partial(_clear, key, range(at, at + size(kind)), True) for (key, at), kind in scalars.items() if key > 0
+    )
 
 
 def _lower_argument(index: int, small: int, inputs: TrialInputs) -> bool:
@@ -196,8 +205,10 @@ def _drop_writes(cause: Hashable, inputs: TrialInputs) -> bool:
     return inputs.effects[cause] != effects
 
 
-def _clear(key: int, offsets: range, inputs: TrialInputs) -> bool:
+def _clear(key: int, offsets: range, with_pointers: bool, inputs: TrialInputs) -> bool:
     contents = inputs.objects[key].contents
-    numbers = [at for at, byte in contents.items() if isinstance(byte, int) and byte and at in offsets]
+    numbers = [
+        at for at, byte in contents.items() if (with_pointers or isinstance(byte, int)) and byte and at in offsets
+    ]
     contents.update(dict.fromkeys(numbers, 0))
     return bool(numbers)
