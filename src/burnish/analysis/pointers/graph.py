@@ -69,7 +69,7 @@ class PointsToGraphs:
         heat: Shares = {}
         variables = self._variables(function, heat)
         pending = sorted(heat, key=heat.__getitem__, reverse=True)
-        pending += self._stored if function is None else self._holders_in(function)
+        pending += self._stored if function is None else self._holders.get(function, {})
         edges: list[_Edge] = []
         for holder, shares in variables.items():
             _extend(edges, holder, shares, most_arrows // 4)
@@ -79,6 +79,8 @@ class PointsToGraphs:
                 seen.add(target)
                 for field, shares in self._fields(target, function):
                     pending += _extend(edges, _Holder(target, field), shares, most_arrows)
+                    if len(edges) >= most_arrows:
+                        break
         return _named(edges)
 
     def _variables(self, function: str | None, heat: Shares) -> dict[_Holder, Shares]:
@@ -124,10 +126,14 @@ class PointsToGraphs:
                     uses.setdefault(slot.target, []).append(_Use(slot, dereference, (times or RARE) * share, part))
         return uses
 
-    def _holders_in(self, function: str) -> list[AbstractObject]:
-        """The variables in memory through which the function dereferences."""
-        variables = (each for each in self._uses if each.origin.storage in (ObjectKind.GLOBAL, ObjectKind.STACK))
-        return [each for each in variables if any(_is_in(use, function) for use in self._uses[each])]
+    @cached_property
+    def _holders(self) -> dict[str, dict[AbstractObject, None]]:
+        """For each function, the variables in memory through which it dereferences."""
+        holders: dict[str, dict[AbstractObject, None]] = {}
+        for variable, uses in self._uses.items():
+            for use in uses if variable.origin.storage in (ObjectKind.GLOBAL, ObjectKind.STACK) else ():
+                holders.setdefault(use.dereference.instruction.block.function.name, {})[variable] = None
+        return holders
 
     @cached_property
     def _stored(self) -> dict[AbstractObject, list[SummarySlot]]:
