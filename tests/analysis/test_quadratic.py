@@ -53,6 +53,7 @@ CASES = {
     f"while (more()) {{ {NEW} {LAST} p->next = k; }}": "list append",
     f"while (more()) {{ {NEW} struct node **p = &l->head; while (*p) p = &(*p)->next; *p = k; }}": "list append",
     f"while (more()) {{ {NEW} {LAST} p->next = k; clear(l); }}": None,
+    f"while (more()) {{ {NEW} for (t = l->head; t->next; t = t->next) t->value++; t->next = k; }}": None,
     f"while (more()) {{ {NEW} l->tail->next = k; l->tail = k; }}": None,
     f"while (more()) {{ {NEW} while (t->next) t = t->next; t->next = k; }}": None,
     "while (more()) if (find(l, n = more()) < 0) push(l, n);": "array insert",

@@ -170,7 +170,9 @@ class Traversals:
         found = replace(walk, reach=reach, index=index, link=split_address(address)[1], fields=fields)
         found = replace(found, is_by_name=_has_call(loop))
         nodes = {value for value, span in cursor.moved.items() if span}
-        yield _with_index_resolved(replace(found, extends=self._links_to(nodes, found, loop)))
+        # One that changes each node is not made only to find the end.
+        is_idle = not any(item.opcode == "store" for item in loop.instructions())
+        yield _with_index_resolved(replace(found, extends=is_idle and self._links_to(nodes, found, loop)))
 
     def _is_a_fallback(self, walk: Traversal) -> bool:
         """It runs only if another pointer of the container is null, as a cached tail or a hash table may be."""
