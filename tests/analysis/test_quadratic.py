@@ -18,6 +18,7 @@ static void say(char *out, const char *text) { strcat(out, text); }
 static int find(struct list *l, int x) { for (int i = 0; i < l->count; i++) if (l->items[i] == x) return i; return -1; }
 static void push(struct list *l, int x) { l->items[l->count++] = x; }
 static int at_end(struct list *l) { return l->count >= strlen(l->text); }
+static int measured(char *s, int n) { return n < 0 ? strlen(s) : n; }
 static void clear(struct list *l) { l->head = 0; }
 static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n + 99); strcpy(a + n, b); return a; }
 """
@@ -29,6 +30,7 @@ CASES = {
     'for (int x, k; sscanf(s, "%d%n", &x, &k) == 1; s += k) use(x);': "string length",
     "for (; *s; s += strlen(s) + 1) use(*s);": None,
     "while (!at_end(l)) l->count++;": "string length",
+    "for (; *s; s++) use(measured(s, 1));": None,
     "while (more()) use(at_end(l));": None,
     "while (more()) use(strlen(word()));": None,
     'for (int i = 0; i < strlen("abc"); i++) use(i);': None,

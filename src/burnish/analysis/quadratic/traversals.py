@@ -99,12 +99,18 @@ class Traversals:
         for each in self.found:
             is_visible = isinstance(each.data.root, Argument | Constant) and len(each.data.links) <= _LONGEST_PATH
             is_placed = each.reach is not Reach.LIST_INDEX or isinstance(each.index, Argument)
-            is_useful = each.extends or each.reach is not Reach.LIST_SEARCH
+            is_useful = each.extends or not (each.reach is Reach.LIST_SEARCH or self._is_optional(each))
             if is_visible and is_placed and is_useful and not (each.extends and self.may_reset(each, self.cfg.index)):
                 kept.setdefault((each.place, each.data, each.extends), each)
         return sorted(kept.values(), key=lambda each: (not each.extends, each.reach is Reach.ARRAY_SEARCH))[
             :_MOST_TRAVERSALS
         ]
+
+    def _is_optional(self, traversal: Traversal) -> bool:
+        """As in `if (length < 0) length = strlen(s)`, which a caller that knows the length avoids."""
+        tests = comparisons_at(self.cfg, traversal.at.block) if traversal.reach is Reach.STRING_END else ()
+        sides = ({type(unconverted(test.left)), type(unconverted(test.right))} for test in tests)
+        return {Argument, ConstInt} in sides
 
     @cached_property
     def _stores(self) -> list[Instruction]:
