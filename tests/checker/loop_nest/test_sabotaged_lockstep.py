@@ -26,8 +26,8 @@ _TRIANGLE = (
 )
 
 
-def planned(body, vectorised=True, skew=0):
-    text = f"void f(long n, long m, double *a, double *c) {{ {body} }}"
+def planned(body, vectorised=True, skew=0, before=""):
+    text = f"{before} void f(long n, long m, double *a, double *c) {{ {body} }}"
     function = parse_module(c_to_ir(text, "-O2", "-fno-vectorize", "-fno-unroll-loops")).functions["f"]
     cfg = CFG(function)
     nest = planning.model(cfg, next(loop for loop in cfg.loops if loop.children))
@@ -100,6 +100,17 @@ def test_the_head_starts_must_be_those_of_the_skew():
     step, witness = transform(versions_of([plan]))
     with pytest.raises(Rejected, match="wrong head start"):
         check(function, [replace(step, witness=replace(witness, groups=[replace(witness.groups[0], skew=3)]))])
+
+
+def test_a_size_may_not_be_loaded_before_the_callee_ahead_of_it_is_known(monkeypatch):
+    body = "do { double s = 0; for (long k = 0; k < 99; k++) s += a[n*m+k]; c[n] = g(s); } while (++n < size);"
+    before = "long size; double (*g)(double); double half(double x) { return x / 2; }"
+    function, plan = planned(body, vectorised=False, before=before)
+    (version,) = versions_of([plan])
+    prove(function, version)
+    monkeypatch.setattr(plan.nest, "callees", {})
+    with pytest.raises(Rejected, match="where a call leads"):
+        prove(function, version)
 
 
 def test_an_assertion_needs_a_scan_of_every_lane():

@@ -1,4 +1,4 @@
-"""A nest with assertions is changed, yet fails where clang's does and reads nothing beyond that."""
+"""A nest that may fail is changed, yet fails where clang's does and reads nothing beyond that."""
 
 from burnish import api
 from tests.support.compile import build, write
@@ -46,3 +46,32 @@ def test_no_lane_reads_past_the_row_that_fails(tmp_path):
     assert {each.function for each in result.remarks if each.applied and each.pass_name == "nests"} >= set(_KERNELS)
     expected = output_of([build(tmp_path, _PROGRAM, "-O2")])
     assert expected and output_of([tmp_path / "rows"]) == expected
+
+
+_LAYER = """
+#include <stdio.h>
+#include <stdlib.h>
+struct layer { double (*activate)(double); const int *count; };
+double third(double x) { return x / 3; }
+__attribute__((noinline)) void run(struct layer *layer, int m, double *a, double *b, double *c) {
+  const int *count = layer->count;
+  int j = 0;
+  do {
+    double s = 0;
+    for (int k = 0; k < m; k++) s += a[j * m + k] * b[k];
+    c[j] = layer->activate(s);
+  } while (++j < *count);
+}
+double a[6400] = {[640] = 1}, b[64] = {6}, c[99];
+double report(double x) { printf("%g\\n", x + c[10]); exit(0); }
+int main(void) {
+  run(&(struct layer){third, &(int){99}}, 64, a, b, c);
+  run(&(struct layer){report, NULL}, 64, a, b, c);
+}
+"""
+
+
+def test_the_guard_reads_no_size_that_a_callee_keeps_the_source_from_reading(tmp_path):
+    result = api.cc(["-O2", str(write(tmp_path, "layer.c", _LAYER)), "-o", str(tmp_path / "layer")])
+    assert any(each.applied and each.pass_name == "nests" for each in result.remarks)
+    assert output_of([tmp_path / "layer"]) == "2\n"

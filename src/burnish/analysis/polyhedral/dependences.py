@@ -41,8 +41,13 @@ def tiling_guard(tiling: Tiling) -> RuntimeGuard:
 
 
 def path_guard(nest: Nest) -> RuntimeGuard:
-    """Under it, the first lane makes every load that the model reads as a parameter."""
+    """Under it, the first lane makes every load that the model reads as a parameter, if its calls return."""
     return _Dependences(Schedule(nest, 2), {}).path_guard()
+
+
+def callee_guard(nest: Nest) -> RuntimeGuard:
+    """Under it, each call through a pointer leads to a function that the model has looked at."""
+    return replace(RuntimeGuard.of((), ()), equalities=tuple(nest.callees.values()))
 
 
 @dataclass(frozen=True)
@@ -113,7 +118,7 @@ class _Dependences:
                 self._conditions.require(one.start - other.end, other.start - one.end)
         parameters = [*_parameters(self._nest.assumptions), *self._continuing.symbols]
         guard = RuntimeGuard.of(self._conditions.clauses, parameters)
-        return replace(guard, equalities=tuple(self._nest.callees))
+        return replace(guard, equalities=callee_guard(self._nest).equalities)
 
     def _keep_within_object(self, access: Access) -> None:
         """The source may leave the loop first, so a probe reads only what is known to be there."""

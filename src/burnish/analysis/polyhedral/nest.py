@@ -110,8 +110,8 @@ class Nest:
         self.invariant_loads: dict[Instruction, Instruction] = {}
         #: The conditions on data that decide whether a prefix goes on, each with the value for which it does.
         self.votes: dict[Value, bool] = {}
-        #: For each pointer that is called, its distances from the functions that it may be. One must be 0.
-        self.callees: list[frozenset[Polynomial]] = []
+        #: For each call through a pointer, that pointer's distances from the functions that it may be. One must be 0.
+        self.callees: dict[Instruction, frozenset[Polynomial]] = {}
         #: Whether some call may read any memory.
         self.has_reading_call = False
         #: The branches and calls that may end the program unless these values are finite.
@@ -138,6 +138,9 @@ class Nest:
         uncounted = {counter for counter, last in self.last.items() if last is _ENDLESS}
         if any(uncounted.intersection(each.polynomial.counters) for each in self.assumptions):
             raise Unsupported("an inner loop that is not counted")
+        pointers = {name for distances in self.callees.values() for each in distances for name in each.symbols}
+        if any(self.symbol(e) in pointers and self.may_follow_pointer_call(e) for e in self.invariant_loads.values()):
+            raise Unsupported("a function pointer that is read after a call through one")
 
     def symbol(self, value: Value) -> str:
         """The name of a parameter. It depends only on where the value stands, so every reader agrees on it."""
@@ -157,6 +160,10 @@ class Nest:
         """Whether every iteration makes the load, before it can have written anything."""
         before = load.block.instructions[: self._cfg.index[load]]
         return load.block is self.loop.header and not any(effects_of(each).writes_memory for each in before)
+
+    def may_follow_pointer_call(self, load: Instruction) -> bool:
+        """Until the callee is known, it may never return, or may be what makes the place readable."""
+        return any(self.body.may_follow(load, call) for call in self.callees)
 
     def iterations_left(self) -> Polynomial:
         """How many times the loop will go on, from the first lane. Only a guard on those iterations can confirm it."""
@@ -236,7 +243,7 @@ class Nest:
         pointer = self._try(call.operands[0], call.block)
         if not targets or pointer is None or pointer != pointer.pointers or pointer.counters:
             return []
-        self.callees.append(frozenset(pointer - Polynomial.of(self.symbol(each)) for each in targets))
+        self.callees[call] = frozenset(pointer - Polynomial.of(self.symbol(each)) for each in targets)
         return list(targets.values())
 
     def _can_bound(self, call: Instruction, places: Iterable[int]) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
-from burnish.analysis.polyhedral.dependences import path_guard
+from burnish.analysis.polyhedral.dependences import callee_guard, path_guard
 from burnish.analysis.polyhedral.nest import ERRNO, WORD_BITS, Nest
 from burnish.analysis.polyhedral.polynomial import Polynomial
 from burnish.checker.loop_nest.patterns import matched
@@ -51,6 +51,8 @@ class GuardReader:
         for load, source in self._loads.items():
             if isinstance(load, Instruction) and not self._nest.is_loaded_first(source):
                 self.require_established(path_guard(self._nest), load.block)
+                if self._nest.may_follow_pointer_call(source):
+                    self.require_established(callee_guard(self._nest), load.block)
 
     def require_established(self, needed: RuntimeGuard, entry: Block) -> None:
         """By the branches on the only way to `entry`."""

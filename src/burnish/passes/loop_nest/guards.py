@@ -28,7 +28,7 @@ class GuardWriter:
 
     def test(self, guard: RuntimeGuard, builder: Builder) -> Value:
         tests = [self.clauses(guard.clauses, builder)]
-        tests += [self.equality(each, builder) for each in guard.equalities]
+        tests += [self._equality(each, builder) for each in guard.equalities]
         if guard.parameters:
             union = reduce(partial(builder.binary, "or"), (self._product((each,)) for each in guard.parameters))
             tests.append(builder.icmp("ult", union, 1 << guard.bits))
@@ -40,10 +40,6 @@ class GuardWriter:
             alternatives: list[Value] = [self._inequality(each, builder) for each in sorted(clause, key=repr)]
             test = builder.binary("and", test, reduce(partial(builder.binary, "or"), alternatives))
         return test
-
-    def equality(self, distances: Clause, builder: Builder) -> Value:
-        tests: list[Value] = [builder.icmp("eq", self.value(each), 0) for each in sorted(distances, key=repr)]
-        return reduce(partial(builder.binary, "or"), tests)
 
     def address(self, address: Polynomial, builder: Builder) -> Value:
         """From frozen values, so that it is never poison."""
@@ -61,6 +57,10 @@ class GuardWriter:
             term = self._scaled(monomial, factor)
             self._sums[polynomial] = self._builder.binary("add", self.value(Polynomial(rest)), term) if rest else term
         return self._sums[polynomial] if type is I64 else self._builder.cast("trunc", self._sums[polynomial], type)
+
+    def _equality(self, distances: Clause, builder: Builder) -> Value:
+        tests: list[Value] = [builder.icmp("eq", self.value(each), 0) for each in sorted(distances, key=repr)]
+        return reduce(partial(builder.binary, "or"), tests)
 
     def _inequality(self, polynomial: Polynomial, builder: Builder) -> Instruction:
         if distance := polynomial.pointers:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.conditions import Clause, RuntimeGuard
-from burnish.analysis.polyhedral.dependences import path_guard
+from burnish.analysis.polyhedral.dependences import callee_guard, path_guard
 from burnish.analysis.polyhedral.nest import Nest
 from burnish.checker.loop_nest.rule import LockstepNest
 from burnish.checker.witness import Step
@@ -92,12 +92,16 @@ def _close_exit(body: Body, value_map: ValueMap) -> tuple[Block, dict[Value, Ins
 
 def write_path_guard(nest: Nest, dispatch: Block, fallback: Block, writer: GuardWriter) -> list[Block]:
     """What must be tested before the other guards may load their parameters. The last block is left open."""
-    if all(map(nest.is_loaded_first, nest.invariant_loads.values())):
-        return [dispatch]
-    builder, loading = Builder(dispatch), dispatch.function.add_block("guard")
-    builder.branch(writer.test(path_guard(nest), builder), loading, fallback)
-    writer.move_to(loading)
-    return [dispatch, loading]
+    guards = [] if all(map(nest.is_loaded_first, nest.invariant_loads.values())) else [path_guard(nest)]
+    if nest.callees:
+        guards.append(callee_guard(nest))
+    blocks = [dispatch]
+    for guard in guards:
+        builder, onward = Builder(blocks[-1]), dispatch.function.add_block("guard")
+        builder.branch(writer.test(guard, builder), onward, fallback)
+        writer.move_to(onward)
+        blocks.append(onward)
+    return blocks
 
 
 def write_guards(
@@ -111,9 +115,6 @@ def write_guards(
         sizes.branch(writer.clauses(worthwhile, sizes), rest.block, otherwise)
         rest.branch(writer.test(guard, rest), entry, otherwise)
     builder = Builder(dispatch)
-    guard, worthwhile = versions[-1]
-    test = writer.clauses(worthwhile, builder)
-    for callees in guard.equalities:
-        test = builder.binary("and", test, writer.equality(callees, builder))
-    builder.branch(test, blocks[0], fallback)
+    _, worthwhile = versions[-1]
+    builder.branch(writer.clauses(worthwhile, builder), blocks[0], fallback)
     return blocks
