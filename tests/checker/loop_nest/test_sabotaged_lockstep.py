@@ -102,6 +102,24 @@ def test_the_head_starts_must_be_those_of_the_skew():
         check(function, [replace(step, witness=replace(witness, groups=[replace(witness.groups[0], skew=3)]))])
 
 
+def test_skewed_lanes_are_not_next_to_each_other_in_a_row():
+    body = "for (long j = 0; j < 99; j++) for (long k = 0; k < m; k++) c[k*99+j] /= 3;"
+    function, plan = planned(body, vectorised=False, skew=2)
+    with pytest.raises(Rejected, match="not contiguous"):
+        prove(function, *versions_of([replace(plan, vectorised=True)]))
+
+
+def test_a_masked_vector_may_not_take_its_address_from_what_only_the_first_lane_loads():
+    arm = "if (a[k*n+j] > 0) { ((any *)a)[k*n+j] = 0; out[k*n+j] = 1; }"
+    rows = f"((any *)c)[j] = 0; c[n+j] = *out; for (long k = 0; k < m; k++) {arm}"
+    body = f"for (long j = 0; j < n; j++) {{ {rows} }}"
+    function, plan = planned(body, before="typedef double __attribute__((may_alias)) any; double *out;")
+    prove(function, *versions_of([plan]))
+    in_arm = [load for load in plan.nest.invariant_loads if plan.schedule.mask_of(load.block)]
+    with pytest.raises(Rejected, match="masked address"):
+        prove(function, *versions_of([replace(plan, varying={*plan.varying, *in_arm})]))
+
+
 def test_a_size_may_not_be_loaded_before_the_callee_ahead_of_it_is_known(monkeypatch):
     body = "do { double s = 0; for (long k = 0; k < 99; k++) s += a[n*m+k]; c[n] = g(s); } while (++n < size);"
     before = "long size; double (*g)(double); double half(double x) { return x / 2; }"

@@ -155,7 +155,8 @@ class GroupCheck:
             direction = self._nest.direction(access) if moved is not own else 0
             if moved is not own:
                 require(moved is VectorType(len(made), own) and len(set(made)) == 1, "an access has the wrong type")
-                require(direction, "a vector access is not contiguous")
+                # With a skew, the lanes are also at different places in the inner loop.
+                require(direction and not self.schedule.skew, "a vector access is not contiguous")
             lowest = {0: lane, 1: 0, -1: self._all[-1]}[direction]
             self._lanes.require_equal(source.operands[-1], lowest, target.operands[-1])
             if access.writes:
@@ -206,13 +207,16 @@ class GroupCheck:
                 self._lanes.require_equal(source.operands[0], lane, stored)
 
     def _require_exact(self, pointer: Value) -> None:
-        """The first lane may be masked off, and then nothing in the source says that its address is not poison."""
-        own = set(self.blocks())
+        """The first lane may be masked off. Its address must then neither be poison nor need a load that it skips."""
+        own, mask_of = set(self.blocks()), self.schedule.mask_of
+        masked = (made for source, made in self._group.accesses.items() if mask_of(source.block))
+        skipped = {each for made in masked if len(set(made)) > 1 for each in made}
 
         def inputs(value: Value) -> list[Value]:
             return value.operands if isinstance(value, Instruction) and value.block in own else []
 
-        parts = (each for each in reachable([pointer], inputs) if isinstance(each, Instruction) and each.block in own)
+        parts = [each for each in reachable([pointer], inputs) if isinstance(each, Instruction) and each.block in own]
+        require(skipped.isdisjoint(parts), "a masked address needs a load of a lane that may be off")
         require(all(not each.flags and each.opcode != "or" for each in parts), "a masked address may be poison")
 
     def _votes(self, test: Value, reduction: str) -> Value:
