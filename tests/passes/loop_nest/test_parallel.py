@@ -80,6 +80,13 @@ def test_a_target_without_the_runtime_compiles_as_usual(tmp_path):
     assert not remarks(tmp_path, text, "--target=riscv64-linux-musl", "-c")
 
 
+def test_the_worker_is_protected_as_the_callers_is(tmp_path):
+    text = f"void f(int n, double *c) {{ {_ROWS} c[i * n + j] /= 3; }}"
+    assert remarks(tmp_path, text, "-mfunction-return=thunk-extern", "-S")[0].applied
+    worker = (tmp_path / "p").read_text().partition("f.parallel.1:")[2].partition(".size")[0]
+    assert "__x86_return_thunk" in worker
+
+
 def test_threads_exclude_hardening(tmp_path):
     with pytest.raises(InputError, match="cannot be combined with hardening"):
         remarks(tmp_path, "", "-fharden=detect")

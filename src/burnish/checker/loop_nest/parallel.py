@@ -40,12 +40,13 @@ WORKER_SIGNATURE = FunctionType(VOID, (PTR, I64, I64), False)
 WORKER = '"burnish-worker"'
 #: What a worker may compute again from its inputs, so that LLVM and the model still see how they are related.
 REPEATABLE = ("zext", "sext", "trunc", "add", "sub", "mul", "shl", "getelementptr")
+_INHERITED = {"mustprogress", "uwtable", "null_pointer_is_valid", "denormal_fpenv"}
+_INHERITED |= {"speculative_load_hardening", "fn_ret_thunk_extern", "noredzone"}
 
 
 def worker_attributes(function: Function) -> Attributes:
-    """Those that choose the target and its arithmetic, and none that describes the function's own behaviour."""
-    kept = ("mustprogress", "uwtable", "null_pointer_is_valid", "denormal_fpenv")
-    shared = {name: text for name, text in function.attributes.items() if name.startswith('"') or name in kept}
+    """Those that say how code is to be generated, and none that describes the function's own behaviour."""
+    shared = {name: text for name, text in function.attributes.items() if name.startswith('"') or name in _INHERITED}
     return Attributes(shared) | {"nounwind": "", WORKER: ""}
 
 
