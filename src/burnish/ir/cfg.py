@@ -45,6 +45,17 @@ class Loop:
         edges = ((block, successor) for block in self.blocks for successor in dict.fromkeys(block.successors))
         return [edge for edge in edges if edge[1] not in self.blocks]
 
+    def properties(self, latch: Block) -> list[str]:
+        """The text of each node in the `llvm.loop` of one of its latches."""
+        metadata, node = latch.function.module.metadata, latch.terminator.metadata.get("llvm.loop")
+        return [metadata.definitions.get(item, "") for item in (metadata[node].items if node else ())]
+
+    @property
+    def must_progress(self) -> bool:
+        """Whether it is undefined for the loop to run for ever without output."""
+        is_marked = all('!{!"llvm.loop.mustprogress"}' in self.properties(latch) for latch in self.latches)
+        return is_marked or "mustprogress" in self.header.function.attributes
+
     def __repr__(self) -> str:
         return f"<loop at {self.header!r}>"
 

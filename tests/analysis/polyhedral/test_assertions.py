@@ -9,7 +9,7 @@ from burnish.ir.parser import parse_module
 from burnish.passes.loop_nest.plan import model
 from tests.support.compile import c_to_ir
 
-_SETTLED = {"products": "s += x * y", "triples": "s -= (x - y) * x * y"}
+_SETTLED = {"products": "s += x * y", "triples": "s -= (x - y) * x * y", "moments": "s += x * y * (int)k"}
 _UNSETTLED = {
     "overflow": "s += x * x * y * y",
     "growth": "s = s * x + y",

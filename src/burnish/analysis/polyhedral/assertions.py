@@ -48,7 +48,7 @@ def premises_of(nest: Nest) -> Premises:
     for value in (value for values in nest.assertions.values() for value in values):
         magnitudes.exponent(value)
     rows = [_row(nest, each) for each in nest.accesses.values() if each.instruction in magnitudes.loads]
-    return Premises(rows, [-nest.last[nest.counters[inner]] + ((1 << TERM_BITS) - 1) for inner in magnitudes.sums])
+    return Premises(rows, [-nest.last_of(inner) + ((1 << TERM_BITS) - 1) for inner in magnitudes.sums])
 
 
 def _row(nest: Nest, access: Access) -> Row:
@@ -60,8 +60,9 @@ def _row(nest: Nest, access: Access) -> Row:
     match body.loops_around(access.block):
         case []:
             return Row(access, address, ZERO, ZERO)
-        case [inner] if not nest.early_exits(inner) and not nest.last[counter := nest.counters[inner]].counters:
-            return Row(access, address.substituted(counter, 0), address.coefficient(counter), nest.last[counter])
+        case [inner] if not nest.early_exits(inner) and not nest.last_of(inner).counters:
+            counter = nest.counters[inner]
+            return Row(access, address.substituted(counter, 0), address.coefficient(counter), nest.last_of(inner))
     raise Unsupported(UNBOUNDED)
 
 

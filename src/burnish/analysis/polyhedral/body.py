@@ -114,12 +114,6 @@ class Body:
         is_inside = all(self.cfg.loop_of.get(each) is loop and each is not loop.header for each in (*arms, join))
         return Conditional(block.terminator, arms, join) if is_inside and len(self.predecessors[join]) == 2 else None
 
-    def must_progress(self, inner: Loop) -> bool:
-        """Whether it is undefined for the loop to run for ever without output."""
-        metadata, node = self.cfg.function.module.metadata, inner.latches[0].terminator.metadata.get("llvm.loop")
-        properties = (metadata.definitions.get(item) for item in (metadata[node].items if node else ()))
-        return "mustprogress" in self.cfg.function.attributes or '!{!"llvm.loop.mustprogress"}' in properties
-
     def runs_before(self, first: Block, second: Block) -> bool:
         """Of two different blocks, in one iteration of every loop that holds both."""
 

@@ -35,8 +35,7 @@ class Extremum:
     @staticmethod
     def of(nest: Nest) -> "Extremum | None":
         """The loop is one block that writes nothing, and one comparison decides whether all its variables change."""
-        block = nest.loop.header
-        carried = [phi for phi in block.phis if phi not in nest.inductions]
+        block, carried = nest.loop.header, nest.carried
         if list(nest.loop.blocks) != [block] or nest.votes or any(each.writes for each in nest.accesses.values()):
             return None
         updates = {phi: update for phi in carried if (update := _update(phi))}

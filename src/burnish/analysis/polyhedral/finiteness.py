@@ -23,7 +23,7 @@ _FORMATS: dict[Type, tuple[int, int]] = {FLOAT: (23, 127), DOUBLE: (52, 1023)}
 _FINITE_CLASSES = 0b0111111000
 _TRUE_IF_LESS = ("olt", "ole", "one", "ord", "ult", "ule", "une")
 #: With other flags, LLVM may compute by another formula.
-_EXACT = frozenset(["contract", "tail"])
+_EXACT = frozenset(["contract", "tail", "nneg"])
 _DEEPEST = 60
 UNBOUNDED = "an assertion on a value that cannot be bounded"
 

@@ -126,8 +126,10 @@ class Nest:
         self.path_assumptions = list(self.assumptions)
         if not all(map(self.is_loaded_first, self.invariant_loads)):
             raise Unsupported("a size that a store may change")
-        #: The loop's induction variables, as they are in each lane. Its other phis carry values from lane to lane.
+        #: The loop's induction variables, as they are in each lane.
         self.inductions = {phi: found for phi in self.loop.header.phis if (found := self._try(phi, phi.block))}
+        #: Its other phis, which carry values from lane to lane.
+        self.carried = [phi for phi in self.loop.header.phis if phi not in self.inductions]
         for phi in self.inductions:
             if self.symbol(phi) in self.wrap_around:
                 self._assume_wrapped(phi)
@@ -175,8 +177,11 @@ class Nest:
         """Of a phi in the header of an inner loop. It may add to the assumptions."""
         return self._read(phi).coefficient(self.counters[inner])
 
+    def last_of(self, inner: Loop) -> Polynomial:
+        return self.last[self.counters[inner]]
+
     def is_counted(self, inner: Loop) -> bool:
-        return self.last[self.counters[inner]] is not _ENDLESS
+        return self.last_of(inner) is not _ENDLESS
 
     def early_exits(self, inner: Loop) -> list[Block]:
         """The blocks from which the loop may be left before its counter is at its greatest."""
@@ -302,7 +307,7 @@ class Nest:
     def _invariant_load(self, load: Instruction) -> Polynomial:
         """The guard may load only what the first lane is sure to."""
         body, pointer = self.body, load.operands[0]
-        ends = all(map(body.must_progress, body.inner_loops)) and not body.is_prefix
+        ends = all(inner.must_progress for inner in body.inner_loops) and not body.is_prefix
         twins = (each for each in body.instructions() if each.opcode == "load" and each.operands[0] is pointer)
         sure = (
             e for e in twins if self.is_loaded_first(e) or (ends and body.dominators.dominates(e.block, body.latch))
@@ -459,7 +464,7 @@ class Nest:
                     if [test] == inner.latches[0].terminator.operands and block is inner.latches[0]:
                         self.counting_latches.add(block)
                     return self._last[inner]
-        if not self.body.must_progress(inner):
+        if not inner.must_progress:
             raise Unsupported("an inner loop that may never end")
         return self._last.setdefault(inner, _ENDLESS)
 

@@ -138,7 +138,7 @@ class Schedule:
     def shared_iterations(self) -> Polynomial:
         """Of the split loop, at most. Every lane then has at least one left."""
         assert self.split_loop
-        last = self.nest.last[self.nest.counters[self.split_loop]] - self.head_start
+        last = self.nest.last_of(self.split_loop) - self.head_start
         return last.substituted(LANE, 0 if last.coefficient(LANE).offset >= 0 else self.lanes - 1)
 
     @property

@@ -48,9 +48,9 @@ class Tiling:
             raise Unsupported("a branch between its inner loops")
         if any(each.writes and each.block in between for each in nest.accesses.values()):
             raise Unsupported("a store or a call between its inner loops")
-        if any(nest.early_exits(inner) or self.last(inner).counters for inner in self.loops):
+        if any(nest.early_exits(inner) or nest.last_of(inner).counters for inner in self.loops):
             raise Unsupported("an inner loop whose length varies")
-        if set(nest.inductions) != set(nest.loop.header.phis) or not self.steps:
+        if nest.carried or not self.steps:
             raise Unsupported("a value that each iteration must wait for")
 
     @staticmethod
@@ -67,9 +67,6 @@ class Tiling:
         """Of the variables of `loops`, with which a tile can start at any iteration."""
         return {phi: self.nest.step(phi, inner) for inner in self.loops for phi in inner.header.phis}
 
-    def last(self, inner: Loop) -> Polynomial:
-        return self.nest.last[self.nest.counters[inner]]
-
     def part_of(self, block: Block) -> int | None:
         return next((index for index, inner in enumerate(self.loops) if block in inner), None)
 
@@ -79,7 +76,7 @@ class Tiling:
 
     def span(self, index: int) -> Polynomial:
         """How far a part's last position lies beyond its first."""
-        return self.last(self.loops[index]) if self.parts[index].is_cut else ZERO
+        return self.nest.last_of(self.loops[index]) if self.parts[index].is_cut else ZERO
 
     @cached_property
     def extent(self) -> Polynomial:

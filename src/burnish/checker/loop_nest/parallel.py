@@ -53,7 +53,7 @@ def worker_attributes(function: Function) -> Attributes:
 def require_portable(nest: Nest) -> None:
     """Raises Unsupported if an iteration takes a value from the one before, or calls what may know its thread."""
     module = nest.loop.header.function.module
-    if set(nest.inductions) != set(nest.loop.header.phis) or module.layout.big_endian:
+    if nest.carried or module.layout.big_endian:
         raise Unsupported("a value that each iteration must wait for")
     if len(nest.loop.exits) > 1 or nest.assertions:
         raise Unsupported("an assertion")

@@ -55,9 +55,10 @@ def counter_of(header: Block, latch: Block, branch: Instruction) -> tuple[Instru
     if not isinstance(phi, Instruction) or phi not in header.phis or phi.type is not I64:
         raise Rejected("a new loop is not counted")
     for value, predecessor in zip(phi.operands, phi.targets, strict=True):
-        is_next = isinstance(value, Instruction) and value.opcode == "add" and not value.flags
-        is_next = is_next and value.operands == [phi, const_int(I64, 1)]  # type: ignore[attr-defined]
-        require(is_next if predecessor is latch else value is const_int(I64, 0), "a new loop is not counted")
+        if predecessor is latch:
+            require(matched(value, "add", 2) == [phi, const_int(I64, 1)], "a new loop is not counted")
+        else:
+            require(value is const_int(I64, 0), "a new loop is not counted")
     return phi, bound
 
 

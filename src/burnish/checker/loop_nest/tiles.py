@@ -115,7 +115,7 @@ class _TilesCheck:
         require(nothing is _word(0), "a window has the wrong bounds")
         first = self._first_of(length, index)
         made = check_restart(self._body, inner, window.copies, window.block, self._require_input)
-        is_whole = not window.part.is_cut and self._guard.polynomial(made.last) == self._tiling.last(inner)
+        is_whole = not window.part.is_cut and self._guard.polynomial(made.last) == self._tiling.nest.last_of(inner)
         require(is_whole or (window.part.is_cut and made.last is length), "a window has the wrong bounds")
         require(made.after is after, "a branch has the wrong target")
         for phi, value in made.starts.items():

@@ -136,7 +136,7 @@ class _LoopReader(_Reader):
         ]
         assumptions = tuple(self._assumptions())
         loop = BitLoop(
-            node, tuple(outputs), self._arrives(header), tuple(state), assumptions, _must_end(self.loop), given
+            node, tuple(outputs), self._arrives(header), tuple(state), assumptions, self.loop.must_progress, given
         )
         return Lifted(loop, word, list(results), self.offsets, exits)
 
@@ -234,15 +234,3 @@ class _LoopReader(_Reader):
         ):
             value = next(operand for operand in view.operands if not isinstance(operand, ConstInt))
         return value in self.words
-
-
-def _must_end(loop: Loop) -> bool:
-    function = loop.header.function
-    metadata = function.module.metadata
-
-    def must_progress(latch: Block) -> bool:
-        node = latch.terminator.metadata.get("llvm.loop")
-        items = metadata[node].items if node else ()
-        return any(metadata.definitions.get(item) == '!{!"llvm.loop.mustprogress"}' for item in items)
-
-    return "mustprogress" in function.attributes or all(map(must_progress, loop.latches))

@@ -83,7 +83,7 @@ class Costs:
         self.nest, self._machine, self.sample = nest, machine, sample
         body = nest.body
         self._layout = body.cfg.function.module.layout
-        self._trips = {inner: max(sample.estimate(nest, nest.last[k]) + 1, 1) for inner, k in nest.counters.items()}
+        self._trips = {inner: max(sample.estimate(nest, nest.last_of(inner)) + 1, 1) for inner in body.inner_loops}
         self._trips |= {inner: min(n, _EARLY_EXIT_TRIPS) for inner, n in self._trips.items() if nest.early_exits(inner)}
         self.trips = sample.trips(nest.loop)
         self._code: dict[Loop, list[Instruction]] = {loop: [] for loop in (nest.loop, *body.inner_loops)}
@@ -177,7 +177,7 @@ class Costs:
             if together:
                 total += self._runs(loop) * self._lockstep_iteration(loop, together, plan, jam)
             if (split := schedule.split_loop) and loop.header in split:
-                last = self.nest.last[self.nest.counters[split]]
+                last = self.nest.last_of(split)
                 left = 1 + abs(last.coefficient(LANE).offset) * plan.lanes / 2 + schedule.skew * (plan.lanes - 1)
                 alone *= min(left / self._trips[split] + schedule.may_stop_early * plan.lanes / 64, 1)
             if apart:
@@ -236,7 +236,7 @@ class Costs:
         spilled = max(live + 3 - self._machine.registers, 0)
         uses.update(load=spilled, store=spilled)
         lanes = 1 if plan.vectorised else self._clang_lanes(loop)
-        if lanes > 1 and loop is not self.nest.loop and self.nest.last[self.nest.counters[loop]].offset < _LONG_ROW:
+        if lanes > 1 and loop is not self.nest.loop and self.nest.last_of(loop).offset < _LONG_ROW:
             # LLVM's tests for overlap grow with the jam, and only a row that is known to be long repays them.
             return plan.lanes * jam.lanes * self._plain_iteration(loop, code)
         latency = self._latency[loop] * (lanes == 1) + _FORWARDING_LATENCY * bool(spilled)
@@ -347,9 +347,8 @@ class Costs:
 
         latches = {loop.latches[0] for loop in self._code}
         branches = [b.terminator for b in nest.body.blocks if b not in latches and len(nest.body.successors(b)) == 2]
-        carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
         votes = [each for each in nest.votes if isinstance(each, Instruction)]
-        needed = reachable([*nest.accesses, *branches, *carried, *votes], inputs)
+        needed = reachable([*nest.accesses, *branches, *nest.carried, *votes], inputs)
         return [item for item in nest.body.instructions() if item in needed and not is_hint(item)]
 
     def _cycles(self, loop: Loop) -> set[Instruction]:

@@ -29,8 +29,7 @@ def _has_one_exit(loop: Loop) -> bool:
 
 def _is_scalar_numeric(loop: Loop) -> bool:
     """It loads floating-point numbers one by one, and is not what LLVM has left over from a loop of vectors."""
-    metadata, node = loop.header.function.module.metadata, loop.latches[0].terminator.metadata.get("llvm.loop")
-    if any("isvectorized" in metadata.definitions.get(item, "") for item in (metadata[node].items if node else ())):
+    if any("isvectorized" in each for each in loop.properties(loop.latches[0])):
         return False
     return any(item.opcode == "load" and isinstance(item.type, FloatType) for item in loop.instructions())
 

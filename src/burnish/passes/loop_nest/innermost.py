@@ -22,10 +22,9 @@ _FURTHEST = 64
 
 def delayed_phis(nest: Nest) -> list[Instruction]:
     """First-order recurrences: they hand a value to the next iteration, whose own does not depend on it."""
-    carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
-    if len(nest.body.blocks) > 1 or any(phi in _sources(nest, phi, through_loads=True) for phi in carried):
+    if len(nest.body.blocks) > 1 or any(phi in _sources(nest, phi, through_loads=True) for phi in nest.carried):
         return []
-    return carried
+    return nest.carried
 
 
 def in_dependence_order(nest: Nest, block: Block) -> list[Instruction]:

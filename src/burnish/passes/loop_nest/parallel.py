@@ -36,14 +36,13 @@ from burnish.ir.values import Constant, Value, const_int
 from burnish.options import Options
 from burnish.pass_manager import Context, Place, Proposal, Revision, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
-from burnish.passes.loop_nest.guards import GuardWriter, advanced
+from burnish.passes.loop_nest.frame import PrefixFrame
+from burnish.passes.loop_nest.guards import advanced
 from burnish.passes.loop_nest.plan import model
-from burnish.passes.loop_nest.prefix import split_phis
 from burnish.passes.loop_nest.restart import restart
 from burnish.passes.loop_nest.sample import SampleSizes, samples
 from burnish.passes.loop_nest.search import Search
 from burnish.passes.loop_nest.tile_search import choose_tiles
-from burnish.passes.loop_nest.transform import write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import copied
 
 #: In innermost iterations. Fewer take no longer than it does to wake the threads and wait for them.
@@ -118,7 +117,7 @@ def _work(nest: Nest) -> Polynomial:
     domain = {LANE: (ZERO, left)} | {counter: (ZERO, last) for counter, last in nest.last.items()}
 
     def trips(inner: Loop) -> Polynomial:
-        most = Conditions().upper_bound(nest.last[nest.counters[inner]], domain) + 1
+        most = Conditions().upper_bound(nest.last_of(inner), domain) + 1
         return most if nest.is_counted(inner) else Polynomial.of(_LEAST_ITERATIONS)
 
     innermost = (inner for inner in nest.body.inner_loops if not inner.children)
@@ -126,27 +125,18 @@ def _work(nest: Nest) -> Polynomial:
 
 
 def _revise(nest: Nest, guard: RuntimeGuard) -> Revision:
-    loop, left = nest.loop, nest.iterations_left()
-    function, value_map = nest.body.cfg.function.copy()
-    dispatch, fork, resume = map(function.add_block, ("dispatch", "fork", "resume"))
-    phis = split_phis(nest.body.cfg.entries(loop), loop, value_map, dispatch, resume)
-    writer = GuardWriter(nest, dispatch, lambda value: phis.get(value) or value_map.value(value))
-    first_guards = write_path_guard(nest, dispatch, resume, writer)
-    outliner = _Outliner(nest, value_map, Builder(fork))
-    steps = {phi: writer.value(each.coefficient(LANE)) for phi, each in nest.inductions.items()}
-    outlined = outliner.outline({phi: (phis[phi], step) for phi, step in steps.items()})
-    require_no_thread_locals(outliner.worker)
-    builder, iterations = Builder(fork), writer.value(left)
-    runtime, inputs = function.module.declare(RUNTIME, RUNTIME_SIGNATURE), outliner.inputs
-    builder.call(runtime, outliner.worker.symbol, iterations, const_int(I64, len(inputs)), *inputs)
-    for phi, step in steps.items():
-        phis[phi].add_incoming(advanced(builder, phis[phi], iterations, step), fork)
-    builder.jump(dispatch)
+    left, frame = nest.iterations_left(), PrefixFrame(nest)
+    fork, iterations = frame.function.add_block("fork"), frame.writer.value(left)
+    outliner = _Outliner(nest, frame.value_map, Builder(fork))
+    outlined = outliner.outline({phi: (frame.phis[phi], frame.step(phi)) for phi in nest.inductions})
+    worker, inputs = outliner.worker, outliner.inputs
+    require_no_thread_locals(worker)
+    runtime = frame.function.module.declare(RUNTIME, RUNTIME_SIGNATURE)
+    Builder(fork).call(runtime, worker.symbol, iterations, const_int(I64, len(inputs)), *inputs)
+    frame.advance(fork, iterations)
     worthwhile = [frozenset([left - _LEAST_ITERATIONS]), frozenset([_work(nest) - _LEAST_WORK])]
-    guards = first_guards + write_guards([(guard, worthwhile)], [fork], first_guards[-1], resume, writer)
-    places = (value_map, loop.header, guards, phis, resume)
-    witness = ParallelLoop(*places, nest.body.untaken, fork, outliner.worker, outlined)
-    return Revision([Step(function, witness)], [value_map], helpers=[outliner.worker])
+    witness = ParallelLoop(*frame.close([(guard, worthwhile)], [fork]), nest.body.untaken, fork, worker, outlined)
+    return Revision([Step(frame.function, witness)], [frame.value_map], helpers=[worker])
 
 
 class _Outliner:

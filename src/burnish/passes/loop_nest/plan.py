@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from burnish.analysis.polyhedral.body import Body
 from burnish.analysis.polyhedral.extremum import Extremum
-from burnish.analysis.polyhedral.nest import ELEMENTWISE, LANE, Nest
+from burnish.analysis.polyhedral.nest import DIVISIONS, ELEMENTWISE, LANE, Nest
 from burnish.analysis.polyhedral.schedule import Schedule
 from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG, Edge, Loop
@@ -18,8 +18,7 @@ from burnish.ir.values import CASTS, Value
 from burnish.passes.loop_nest.innermost import delayed_phis, forwarded_loads, in_dependence_order, unit_strides
 from burnish.semantics.operations import intrinsic_name
 
-_VECTORISABLE = (BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}) - {"frem"}
-_VECTORISABLE -= {"udiv", "sdiv", "urem", "srem"}
+_VECTORISABLE = (BINARY | CASTS | {"icmp", "fcmp", "fneg", "select", "freeze", "phi"}) - {"frem", *DIVISIONS}
 
 
 class LaneAccess(NamedTuple):
@@ -170,10 +169,9 @@ def _data(nest: Nest, varying: Iterable[Instruction]) -> set[Instruction]:
 def _prefix_plan(nest: Nest) -> NestPlan:
     """All of the body runs in vectors."""
     body, extremum = nest.body, Extremum.of(nest)
-    carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
     if any(len(body.successors(block)) > 1 or (block.phis and block is not nest.loop.header) for block in body.blocks):
         raise Unsupported("a condition in an innermost loop")
-    if (carried and not extremum and not delayed_phis(nest)) or any(item.site for item in nest.accesses):
+    if (nest.carried and not extremum and not delayed_phis(nest)) or any(item.site for item in nest.accesses):
         raise Unsupported("a value or a call that each iteration must wait for")
     for load in nest.loads_feeding([extremum.key] if extremum else nest.votes):
         access = nest.accesses[load]
@@ -190,8 +188,7 @@ def _skewed_plan(nest: Nest, skew: int) -> NestPlan:
         raise Unsupported("a loop that cannot be skewed")
     (inner,) = body.inner_loops
     schedule = Schedule(nest, 2, inner.header, inner, skew=skew)
-    carried = [phi for phi in nest.loop.header.phis if phi not in nest.inductions]
-    waits = any(item.block in schedule.lead_in for item in _dependents(nest, carried).difference(carried))
+    waits = any(item.block in schedule.lead_in for item in _dependents(nest, nest.carried).difference(nest.carried))
     has_call = any(item.site and item.block in inner for item in nest.accesses)
     branches = any(len(body.successors(block)) > 1 for block in schedule.lockstep if block not in inner.latches)
     if waits or has_call or branches:
@@ -236,7 +233,7 @@ def _dependents(nest: Nest, sources: Iterable[Instruction]) -> set[Instruction]:
 def _schedule(nest: Nest, varying: Collection[Value], vectorised: bool, apart: Collection[Block]) -> Schedule:
     """The tail starts as late as it can, and no later than the first block that the lanes cannot run together."""
     body = nest.body
-    carried = _dependents(nest, (phi for phi in nest.loop.header.phis if phi not in nest.inductions))
+    carried = _dependents(nest, nest.carried)
 
     calls = [each for each in nest.accesses.values() if each.instruction.site]
     ordered = () if vectorised and all(each.is_square_root for each in calls) else [each.instruction for each in calls]

@@ -1,24 +1,22 @@
 """Puts a loop of groups in front of an innermost loop, which stays as it is and runs whatever they leave."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial, reduce
 
 from burnish.analysis.polyhedral.extremum import Extremum
-from burnish.analysis.polyhedral.nest import LANE
 from burnish.checker.loop_nest.prefix import LockstepPrefix
 from burnish.checker.loop_nest.witness import Group, Probe, Winner
 from burnish.checker.witness import Step
 from burnish.ir.builder import Builder
 from burnish.ir.cfg import Loop
-from burnish.ir.edit import drop_incoming
-from burnish.ir.model import Block, Instruction, ValueMap
+from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I1, I64, IntType, VectorType, shaped_like
 from burnish.ir.values import FALSE, Value, const_int, zero
+from burnish.passes.loop_nest.frame import PrefixFrame
 from burnish.passes.loop_nest.group import GroupWriter
-from burnish.passes.loop_nest.guards import GuardWriter, advanced
 from burnish.passes.loop_nest.plan import NestPlan
-from burnish.passes.loop_nest.transform import Version, write_guards, write_path_guard
+from burnish.passes.loop_nest.transform import Version
 from burnish.passes.loop_nest.widening import Widening, broadcast, copied, shuffle
 
 _NARROW_MASK = 8
@@ -27,37 +25,11 @@ _NARROW_MASK = 8
 def put_prefix(versions: Sequence[Version]) -> tuple[Step, LockstepPrefix]:
     """The versions are of one loop, the widest first."""
     nest = versions[0].plan.nest
-    function, value_map = nest.body.cfg.function.copy()
-    dispatch, resume = function.add_block("dispatch"), function.add_block("resume")
-    phis = split_phis(nest.body.cfg.entries(nest.loop), nest.loop, value_map, dispatch, resume)
-
-    def copy(value: Value) -> Value:
-        return phis.get(value) or value_map.value(value)
-
-    writer = GuardWriter(nest, dispatch, copy)
-    first_guards = write_path_guard(nest, dispatch, resume, writer)
-    groups = [_GroupWriter(each.plan, phis, copy, writer, resume).write() for each in versions]
-    entries = [_entry(group, nest.loop) for group in groups]
-    guards = first_guards + write_guards([each.tests for each in versions], entries, first_guards[-1], resume, writer)
-    witness = LockstepPrefix(value_map, nest.loop.header, guards, phis, resume, groups, nest.unit_strides)
-    return Step(function, witness), witness
-
-
-def split_phis(
-    entries: Sequence[Block], loop: Loop, value_map: ValueMap, dispatch: Block, resume: Block
-) -> dict[Value, Instruction]:
-    header, sources = value_map.block(loop.header), list(map(value_map.block, entries))
-    phis: dict[Value, Instruction] = {}
-    for phi in loop.header.phis:
-        own = value_map.instruction(phi)
-        arrivals = [each for each in zip(own.operands, own.targets, strict=True) if each[1] in sources]
-        phis[phi] = Builder(dispatch).phi(phi.type, arrivals)
-        own.add_incoming(phis[phi], resume)
-    for source in sources:
-        source.terminator.substitute({}, {header: dispatch})
-        drop_incoming(header, source)
-    Builder(resume).jump(header)
-    return phis
+    frame = PrefixFrame(nest)
+    groups = [_GroupWriter(each.plan, frame).write() for each in versions]
+    places = frame.close([each.tests for each in versions], [_entry(group, nest.loop) for group in groups])
+    witness = LockstepPrefix(*places, groups, nest.unit_strides)
+    return Step(frame.function, witness), witness
 
 
 def _entry(group: Group | Winner, loop: Loop) -> Block:
@@ -67,16 +39,9 @@ def _entry(group: Group | Winner, loop: Loop) -> Block:
 
 
 class _GroupWriter:
-    def __init__(
-        self,
-        plan: NestPlan,
-        phis: Mapping[Value, Instruction],
-        copy: Callable[[Value], Value],
-        writer: GuardWriter,
-        resume: Block,
-    ) -> None:
-        self._plan, self._phis, self._copy, self._writer, self._resume = plan, phis, copy, writer, resume
-        self._nest, self._function = plan.nest, resume.function
+    def __init__(self, plan: NestPlan, frame: PrefixFrame) -> None:
+        self._plan, self._nest, self._frame = plan, plan.nest, frame
+        self._function, self._copy, self._writer = frame.function, frame.copy, frame.writer
 
     def write(self) -> Group | Winner:
         nest = self._nest
@@ -84,21 +49,17 @@ class _GroupWriter:
             return self._winner(extremum)
         wanted = [phi.incoming(nest.body.latch) for phi in nest.loop.header.phis]
         group, results = GroupWriter(self._plan, self._function, self._copy, self._writer).write(wanted)
-        self._hand_on(group.end, results)
+        self._frame.hand_on(group.end, results)
         if not nest.votes:
             return group
         probe, vectors = self._probe(list(nest.votes))
         builder = Builder(probe.block)
         pairs = zip(vectors, nest.votes.values(), strict=True)
         leaving = [_any(builder, builder.freeze(builder.binary("xor", v, 1) if stays else v)) for v, stays in pairs]
-        builder.branch(reduce(partial(builder.binary, "or"), leaving), self._resume, group.blocks[nest.loop.header])
+        builder.branch(
+            reduce(partial(builder.binary, "or"), leaving), self._frame.resume, group.blocks[nest.loop.header]
+        )
         return replace(group, probe=probe)
-
-    def _hand_on(self, end: Block, results: Sequence[Value]) -> None:
-        phis = list(self._phis.values())
-        for phi, result in zip(phis, results, strict=True):
-            phi.add_incoming(result, end)
-        Builder(end).jump(phis[0].block)
 
     def _probe(self, values: Sequence[Value]) -> tuple[Probe, list[Value]]:
         block = self._function.add_block("probe")
@@ -121,14 +82,14 @@ class _GroupWriter:
         builder = Builder(screen)
         shortcut = self._shortcut(extremum, keys, end) if extremum.is_alone else None
         has_nan = _any(builder, _compare(builder, "uno", keys, keys))
-        builder.branch(has_nan, self._resume, shortcut[0] if shortcut else end)
+        builder.branch(has_nan, self._frame.resume, shortcut[0] if shortcut else end)
         builder = Builder(end)
         lane = _winning_lane(builder, extremum, keys, count)
 
         @cache
         def own(value: Value) -> Value:
             if isinstance(value, Instruction) and value in nest.inductions:
-                return self._advanced(builder, value, lane)
+                return self._frame.in_lane(builder, value, lane)
             if not isinstance(value, Instruction) or not nest.loop.defines(value) or value.opcode == "phi":
                 return self._copy(value)
             return copied(builder, value, list(map(own, value.operands)), value.type)
@@ -146,13 +107,12 @@ class _GroupWriter:
         return test, end
 
     def _end_winner(self, end: Block, recorded: Callable[[Instruction], Value]) -> None:
-        builder, steps, inductions = Builder(end), const_int(I64, self._plan.lanes), self._nest.inductions
-        phis = self._nest.loop.header.phis
-        self._hand_on(end, [self._advanced(builder, p, steps) if p in inductions else recorded(p) for p in phis])
-
-    def _advanced(self, builder: Builder, phi: Instruction, steps: Value) -> Value:
-        step = self._writer.value(self._nest.inductions[phi].coefficient(LANE))
-        return advanced(builder, self._copy(phi), steps, step)
+        nest, lanes = self._nest, const_int(I64, self._plan.lanes)
+        results = [
+            recorded(phi) if phi in nest.carried else self._frame.in_lane(Builder(end), phi, lanes)
+            for phi in nest.loop.header.phis
+        ]
+        self._frame.hand_on(end, results)
 
 
 def _best(builder: Builder, extremum: Extremum, keys: Value) -> Instruction:

@@ -167,8 +167,7 @@ def _computed(chosen: NestPlan) -> Iterator[Instruction]:
 
 def _is_withheld(loop: Loop) -> bool:
     """By `#pragma clang loop vectorize(disable)` or `#pragma nounroll_and_jam`."""
-    metadata, node = loop.header.function.module.metadata, loop.latches[0].terminator.metadata.get("llvm.loop")
-    return any(metadata.definitions.get(item) in _PRAGMAS for item in (metadata[node].items if node else ()))
+    return any(each in _PRAGMAS for each in loop.properties(loop.latches[0]))
 
 
 def _has_vectors(loop: Loop) -> bool:

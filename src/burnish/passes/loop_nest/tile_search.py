@@ -45,7 +45,7 @@ def choose_tiles(search: Search, loop: Loop) -> TileChoice | None:
     # Only a nest that looks profitable pays for loading isl.
     from burnish.analysis.polyhedral.dependences import tiling_guard
 
-    longest = max(costs.sample.estimate(nest, nest.last[nest.counters[each]]) for each in loops)
+    longest = max(costs.sample.estimate(nest, nest.last_of(each)) for each in loops)
     size = max(_TILE * longest // sweep, 1)
     with suppress(Unsupported):
         for tiling in tilings(nest, _LANES, size):

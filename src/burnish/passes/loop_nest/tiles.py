@@ -1,12 +1,11 @@
 """Puts a tiled group of iterations in front of a loop, which stays as it is and runs whatever the groups leave."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
 from burnish.analysis.polyhedral.conditions import RuntimeGuard
 from burnish.analysis.polyhedral.dependences import tiling_guard
-from burnish.analysis.polyhedral.nest import LANE
 from burnish.analysis.polyhedral.tiling import Tiling
 from burnish.checker.loop_nest.tiles import TiledLoop, Tiles, Window
 from burnish.checker.witness import Step
@@ -17,13 +16,12 @@ from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I64
 from burnish.ir.values import Value, const_int
 from burnish.pass_manager import Benefit, Revision
-from burnish.passes.loop_nest.guards import GuardWriter, advanced
+from burnish.passes.loop_nest.frame import PrefixFrame
+from burnish.passes.loop_nest.guards import advanced
 from burnish.passes.loop_nest.plan import model
-from burnish.passes.loop_nest.prefix import split_phis
 from burnish.passes.loop_nest.restart import close_loop, new_counter, restart
 from burnish.passes.loop_nest.small_sizes import SizeTest
 from burnish.passes.loop_nest.tile_search import TileChoice, least_trips, worthwhile
-from burnish.passes.loop_nest.transform import write_guards, write_path_guard
 from burnish.passes.loop_nest.widening import copied
 
 
@@ -38,32 +36,17 @@ def revise(choice: TileChoice, where: Mapping[Block, Block]) -> Revision:
 
 
 def _put_tiles(tiling: Tiling, guard: RuntimeGuard) -> Revision:
-    nest, loop = tiling.nest, tiling.nest.loop
-    function, value_map = nest.body.cfg.function.copy()
-    dispatch, resume = function.add_block("dispatch"), function.add_block("resume")
-    phis = split_phis(nest.body.cfg.entries(loop), loop, value_map, dispatch, resume)
-    writer = GuardWriter(nest, dispatch, lambda value: phis.get(value) or value_map.value(value))
-    first_guards = write_path_guard(nest, dispatch, resume, writer)
-    tiles = _TilesWriter(tiling, dispatch, phis, value_map.value, writer).write()
-    tests = guard, worthwhile(tiling)
-    guards = first_guards + write_guards([tests], [tiles.start], first_guards[-1], resume, writer)
-    witness = TiledLoop(value_map, loop.header, guards, phis, resume, nest.body.untaken, tiles)
-    sizes = SizeTest(nest.body.cfg, None, [least_trips(tiling)])
-    return Revision([Step(function, witness)], [value_map], benefit=Benefit(sizes.on_arguments()))
+    body, frame = tiling.nest.body, PrefixFrame(tiling.nest)
+    tiles = _TilesWriter(tiling, frame).write()
+    witness = TiledLoop(*frame.close([(guard, worthwhile(tiling))], [tiles.start]), body.untaken, tiles)
+    sizes = SizeTest(body.cfg, None, [least_trips(tiling)])
+    return Revision([Step(frame.function, witness)], [frame.value_map], benefit=Benefit(sizes.on_arguments()))
 
 
 class _TilesWriter:
-    def __init__(
-        self,
-        tiling: Tiling,
-        dispatch: Block,
-        phis: Mapping[Value, Instruction],
-        copy: Callable[[Value], Value],
-        writer: GuardWriter,
-    ) -> None:
-        self._tiling, self._dispatch, self._phis, self._copy, self._writer = tiling, dispatch, phis, copy, writer
-        self._body, self._add_block = tiling.nest.body, dispatch.function.add_block
-        self._steps = {phi: writer.value(each.coefficient(LANE)) for phi, each in tiling.nest.inductions.items()}
+    def __init__(self, tiling: Tiling, frame: PrefixFrame) -> None:
+        self._tiling, self._frame, self._writer = tiling, frame, frame.writer
+        self._body, self._add_block = tiling.nest.body, frame.function.add_block
         self._start, next_tile, next_lane = map(self._add_block, ("tiles", "tile", "lane"))
         self._tile, self._lane = new_counter(next_tile, self._start), new_counter(next_lane, next_tile)
         self._input = cache(self._make_input)
@@ -81,10 +64,7 @@ class _TilesWriter:
         Builder(next_lane).jump(chain[0])
         close_loop(self._lane, lane_latch, const_int(I64, tiling.lanes - 1), tile_latch)
         close_loop(self._tile, tile_latch, last_tile, end)
-        builder = Builder(end)
-        for phi, step in self._steps.items():
-            self._phis[phi].add_incoming(advanced(builder, self._phis[phi], const_int(I64, tiling.lanes), step), end)
-        builder.jump(self._dispatch)
+        self._frame.advance(end, const_int(I64, tiling.lanes))
         shape = (tiling.lanes, tiling.size, tiling.skew)
         return Tiles(*shape, self._start, next_tile, next_lane, windows, lane_latch, tile_latch, end)
 
@@ -101,7 +81,7 @@ class _TilesWriter:
             phi: advanced(builder, self._arriving(phi), first, self._writer.value(tiling.steps[phi]))
             for phi in inner.header.phis
         }
-        count = length if part.is_cut else self._writer.value(tiling.last(inner))
+        count = length if part.is_cut else self._writer.value(tiling.nest.last_of(inner))
         copies = restart(self._body, inner, block, starts, count, after, self._input)
         builder.branch(builder.icmp("sge", length, 0), copies.block(inner.header), after)
         return Window(part, block, copies)
@@ -114,9 +94,9 @@ class _TilesWriter:
     def _make_input(self, source: Value) -> Value:
         """What a lane computes between its inner loops is computed again for each tile."""
         if not isinstance(source, Instruction) or not self._body.loop.defines(source):
-            return self._copy(source)
-        if source in self._steps:
-            return advanced(Builder(self._lane.block), self._phis[source], self._lane, self._steps[source])
+            return self._frame.copy(source)
+        if source in self._tiling.nest.inductions:
+            return self._frame.in_lane(Builder(self._lane.block), source, self._lane)
         if self._body.loops_around(source.block) or source.opcode == "freeze":
             raise Unsupported("a value that one inner loop leaves to the next")
         if source.opcode == "phi":

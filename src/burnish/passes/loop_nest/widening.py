@@ -170,7 +170,7 @@ class Widening:
     def _make_scalar(self, item: Instruction, lane: int) -> Value:
         builder = self._builder(item)
         if item.opcode == "phi" and item.block is self._loop.header:
-            if lane and item not in self._plan.nest.inductions:
+            if lane and item in self._plan.nest.carried:
                 return self.scalar(item.incoming(item.block), lane - 1)
             return self.induction(item, lane, builder)
         if self._is_held_in_vector(item):
