@@ -1,4 +1,4 @@
-"""`burnish verify --git` on 40 commits that a fixed rule draws from four repositories, which development did not use."""
+"""`burnish verify --git` on 40 commits that a fixed rule draws from four repositories that development left alone."""
 
 import re
 import subprocess

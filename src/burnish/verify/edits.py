@@ -70,6 +70,8 @@ def aligned(source: Function, target: Function) -> Alignment:
 
 def parting(source: _Trace, target: _Trace) -> Instruction | None:
     """The last edit that either run has executed when they first take other ways or give other numbers."""
+    if not source or not target:
+        return None
     before, after = source[0][0].block.function.module, target[0][0].block.function.module
 
     @cache
@@ -80,7 +82,9 @@ def parting(source: _Trace, target: _Trace) -> Instruction | None:
     def shared(trace: _Trace) -> Iterator[tuple[Value | None, int | None, Instruction | None]]:
         """Each step that is no edit, and then the end, with the last edit since the step before."""
         edit = None
-        for item, number in trace:
+        # One side may have checks of undefined behaviour that the other is read without.
+        checks = {each for item, _ in trace if item.callee == "llvm.assume" for each in (item, item.operands[-1])}
+        for item, number in (step for step in trace if step[0] not in checks):
             both = alignment(item.block.function.name)
             if both and item not in both.edited:
                 yield (item if trace is source else both.mates[item]), number, edit

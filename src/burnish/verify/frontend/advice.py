@@ -10,8 +10,8 @@ _SPLIT = "committing that edit by itself, or stating what the callers guarantee 
 _ADVICE = (
     (r"may break its precondition", "a precondition for that caller too, or --function to leave the callers out"),
     (r"it is recursive", "a precondition for a function that calls it"),
-    (r"out of time", "a longer --timeout, or a commit with fewer edits"),
     (r"was not reached", "a longer --timeout, or stating what the callers guarantee with --assume"),
+    (r"out of time", "a longer --timeout, or a commit with fewer edits"),
     (r"does not fix the order", "giving one of the two a statement of its own"),
     (r"it is gone|has become static", "keeping the symbol until no other program links against it"),
     (r"is new, and", "making it static, or another name"),

@@ -173,6 +173,8 @@ class _Test:
                 raise Unsupported("it needs a symbol that has no name in C")
             if symbol in self._stubs or key in self._stubs:
                 self._names[key] = f"(char *)test_stub_{symbol or key}"
+            elif symbol in (*_ALLOCATORS, "free") and symbol in self.declared:
+                self._names[key] = f"(char *)test_{symbol}"
             elif symbol and symbol != ERRNO:
                 self._names[key] = f"(char *)&{symbol if self._is_own(symbol) else self._definition_of(symbol)}"
             else:

@@ -45,6 +45,9 @@ class Plan:
         plan.is_patient = True
         return plan
 
+    def prefer(self, loop: Loop, treatment: Treatment) -> None:
+        self._options[loop].insert(0, treatment)
+
     def treatment(self, loop: Loop) -> Treatment:
         return self._options[loop][0]
 
@@ -65,16 +68,22 @@ class Plan:
 
 def plans(source: CFG, target: CFG) -> Iterator[Plan]:
     pairs = _pair(source, target)
-    # A loop that resembles its partner less than another does may be new, or may be a copy.
-    partners = {old: new for new, old in reversed(pairs.items())}
-    one_to_one = {new: old for old, new in partners.items()}
-    is_new = any(_features(new).keys() - _features(old).keys() for new, old in pairs.items() if new not in one_to_one)
+    # Where two loops have one partner, and the less alike only computes though that partner does more, it is new.
+    likest = {old: new for new, old in reversed(pairs.items())}
+    added = [new for new, old in pairs.items() if likest[old] is not new and _only_computes(new) > _only_computes(old)]
+    if added:
+        plan = Plan(source, target, {new: old for new, old in pairs.items() if new not in added})
+        for loop in added:
+            plan.prefer(loop, Unrolled(_FEW_ITERATIONS))
+        yield plan
     yield Plan(source, target, pairs)
-    if is_new:
-        yield Plan(source, target, one_to_one)
     loops = [*source.loops, *target.loops]
-    if pairs and not any(_traffic(loop) or has_events(loop) for loop in loops):
+    if pairs and all(map(_only_computes, loops)):
         yield Plan(source, target, {})
+
+
+def _only_computes(loop: Loop) -> bool:
+    return not _traffic(loop) and not has_events(loop)
 
 
 def _shares_names(step: Lockstep) -> bool:

@@ -15,7 +15,7 @@ from burnish.ir.cfg import CFG
 from burnish.ir.layout import DataLayout
 from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, IntType, StructType, Type, member_type, member_types
-from burnish.ir.values import ConstInt, Value
+from burnish.ir.values import ConstInt, InlineAsm, Value
 from burnish.semantics.interpreter.data import NOWHERE, Allocation, Datum, Indeterminate, Pointer, Storage, is_poison
 from burnish.semantics.interpreter.libc.calls import bind
 from burnish.semantics.interpreter.memory import MemoryAccess
@@ -86,7 +86,11 @@ class ConcolicRun(TrialRun):
         self.observed: dict[Hashable, Shadow] = {}
         self._shadows: list[dict[Value, Shadow | None]] = []
         self._pending: dict[Value, Shadow | None] = {}
-        self._passing, self._returning = given, None  # type: Sequence[Shadow | None], Shadow | None
+        #: The terms of the arguments of the call that is being made, and of the result of the last.
+        self._passing = given
+        self._returning: Shadow | None = None
+        #: The events before the external call that is being made.
+        self._call_number = 0
         #: For each call that is under way, where it was made and the distance from there to an edit.
         self._context: list[tuple[Instruction | None, float]] = [(None, inf)]
         self._known: set[Term] = set()
@@ -333,9 +337,13 @@ class ConcolicRun(TrialRun):
         call, shadows = visit.instruction, self._shadows[-1]
         data = [self._value(frame, each).datum for each in call.arguments]
         given = self._passing = [shadows.get(each) for each in call.arguments]
-        target = self._value(frame, call.operands[0]).datum if not intrinsic_name(call) else None
+        target = (
+            self._value(frame, call.operands[0]).datum
+            if not (intrinsic_name(call) or isinstance(call.operands[0], InlineAsm))
+            else None
+        )
         callee = target[0].maker if type(target) is tuple else None
-        is_declared = isinstance(callee, Function) and not callee.is_definition
+        is_declared = isinstance(callee, Function) and not callee.is_definition and callee.name in self._modelled
         name = intrinsic_name(call) or (callee.name if isinstance(callee, Function) and is_declared else "")
         if type(target) is tuple and target[0] is NOWHERE:
             self._require_inside(shadows.get(call.operands[0]), target, 0)
@@ -343,7 +351,8 @@ class ConcolicRun(TrialRun):
         copied = self._memory.bytes_at(data[1], data[2]) if name in _COPIES and _is_short(data) else []
         self._returning = None
         value = super()._any_call(frame, visit)
-        self._memory.put(data[0], copied) if copied else None
+        if copied:
+            self._memory.put(data[0], copied)
         self._world.visit = visit
         if name == "memset" and all(key != self.machine.memory.keys.get(data[0][0]) for key, _ in self.structs):
             self._buffers.add(data[0][0])

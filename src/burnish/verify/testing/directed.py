@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
+from burnish.semantics.interpreter.data import Unusable
 from burnish.semantics.scenario import Behaviour, Ending
 from burnish.smt.solver import Budget
 from burnish.verify.testing.comparison import FinishedRun, RunComparison
@@ -157,7 +158,7 @@ class DirectedSearch:
         fuel = run.fuel
         try:
             return FinishedRun(function, run, run.run())
-        except Unsupported:
+        except (Unsupported, Unusable):
             return None
         finally:
             self._spent += fuel - run.fuel + _QUERY_STEPS

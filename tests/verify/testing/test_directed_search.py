@@ -1,0 +1,88 @@
+"""Edits that random inputs do not reach: each is refuted in the terms of C, with a test that tells the files apart."""
+
+import re
+import subprocess
+
+import pytest
+
+from burnish import api
+from burnish.toolchain.clang import clang_command
+from tests.support.compile import write
+
+EDITED = """
+void *malloc(unsigned long), free(void *), note(const char *, int), fill(int *);
+int strcmp(const char *, const char *), poll_once(void *);
+struct node { struct node *next, *owner; unsigned magic; const char *name; int (*hook)(int); int count; };
+
+static int deep(struct node *p) { return p->next->count @+|-@ 1; }
+int linked(struct node *p) {
+    while (p && p->magic != 0xC0FFEE) p = p->next;
+    if (!p || p->owner != p || strcmp(p->name, "left")) return 0;
+    return deep(p);
+}
+int scripted(struct node *p) {
+    int n;
+    for (int i = 0; i < 2; i++)
+        if (poll_once(p) != 7000 + i) return 0;
+    fill(&n);
+    if (n == 123456 && p->hook(n) == 99) note("seen", @1|2@);
+    return 0;
+}
+int starved(struct node *p, int n) {
+    for (; n > 40000; n -= 9) p->magic ^= n;
+    if (n != 31337 || (p->next = malloc(sizeof *p))) return 0;
+    p->count = @1|2@;
+    return 1;
+}
+int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("edits")
+
+
+@pytest.fixture(scope="module")
+def results(folder):
+    text = EDITED.replace("||", "\0")
+    sides = {"old.c": r"\1", "new.c": r"\2"}
+    files = [
+        write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
+    ]
+    return {
+        each.function: each
+        for each in api.verify(api.Sources(files), functions=["deep", "scripted", "starved", "mended"])
+    }
+
+
+def test_a_static_function_is_refuted_through_its_caller(results, folder):
+    shown = results["deep"].counterexample
+    assert results["deep"].reason == "the results differ, in a call through linked"
+    [node] = [each.removesuffix("->magic = 12648430") for each in shown.memory if each.endswith("= 12648430")]
+    assert {f"{node}->owner = {node}", f'{node}->name = "left"'} <= set(shown.memory)
+    assert shown.divergence == f"at {folder}/new.c:6"
+
+
+def test_outside_calls_return_and_write_what_the_path_needs(results):
+    text = str(results["scripted"])
+    assert "returns 7001" in text and "sets n = 123456" in text and 'the target note("seen", 2)' in text
+
+
+def test_an_allocation_fails_where_the_path_needs_it(results):
+    shown = results["starved"].counterexample
+    assert shown.arguments["n"] == "31337" and "fails" in shown.memory[0]
+    assert shown.divergence.endswith("p->count is 1 in the source and 2 in the target")
+
+
+def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):
+    assert results["mended"].verdict == "proved"
+    assert re.search(r"only removes undefined behaviour at \S+old.c:\d+.* with p = NULL$", results["mended"].reason)
+
+
+@pytest.mark.parametrize("name", ["deep", "scripted", "starved"])
+def test_the_written_test_fails_with_the_new_file_alone(results, folder, name):
+    test = write(folder, "test.c", results[name].test)
+    for flags, status in (([], 1), ([f'-DSOURCE="{folder / "old.c"}"'], 0)):
+        subprocess.run([*clang_command(), "-w", *flags, test, "-o", folder / "test"], check=True)
+        assert subprocess.run([folder / "test"], capture_output=True).returncode == status
