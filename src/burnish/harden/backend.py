@@ -19,6 +19,8 @@ _NO_VARIABLES = "-experimental-debug-variable-locations=false"
 _NO_SCHEDULING = "-enable-misched=false"
 #: A hardened loop is long, and its speed depends on how many lines of code it straddles.
 _ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
+#: RISC-V needs a register even for the mask that widens a `short`, and would keep one for all copies throughout a loop.
+_NO_HOISTING = "-disable-machine-licm"
 
 
 def for_hardened_code(job: Job, mode: HardenMode | None) -> Job:
@@ -27,8 +29,11 @@ def for_hardened_code(job: Job, mode: HardenMode | None) -> Job:
         options.append(_NO_STRENGTH_REDUCTION)
     if not job.find("-debug-info-kind="):
         options.append(_NO_VARIABLES)
-    if (job.value("-triple") or "").startswith("x86_64"):
+    triple = job.value("-triple") or ""
+    if triple.startswith("x86_64"):
         options += [_NO_SCHEDULING, _ALIGNED_LOOPS]
+    elif triple.startswith("riscv"):
+        options.append(_NO_HOISTING)
     # The back end must not fuse a multiplication and an addition in one copy and not in another.
     job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)
     return job.adding(*(word for option in options for word in ("-mllvm", option)))

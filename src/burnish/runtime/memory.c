@@ -123,8 +123,8 @@ enum { PROT_NONE = 0, PROT_READ_WRITE = 3, MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x4
 #define CAPACITY (QUARTER - 2 * CHUNK)
 /* A free block of this size gives its pages back. */
 #define LARGE (16 * CHUNK)
-/* Classes are 16 bytes apart up to 1,024, and then there are eight for each power of two. */
-enum { ALIGNMENT = 16, SMALL_BITS = 10, SMALL_CLASSES = (1 << SMALL_BITS) / ALIGNMENT, STEP_BITS = 3 };
+/* Classes are 16 bytes apart up to 1,024, and then there are 16 for each power of two. */
+enum { ALIGNMENT = 16, SMALL_BITS = 10, SMALL_CLASSES = (1 << SMALL_BITS) / ALIGNMENT, STEP_BITS = 4 };
 enum { CLASSES = SMALL_CLASSES + ((HEAP_BITS - 2 - SMALL_BITS) << STEP_BITS) };
 
 /* The upper bits of every address in the heap. */
@@ -167,10 +167,9 @@ SMALL static int reserve(void) {
   return 1;
 }
 
-/* Makes `size` bytes of each copy accessible, and an eighth more. */
+/* Makes `size` bytes of each copy accessible. */
 SMALL static int grow(size_t size) {
   if (size > CAPACITY || (!__burnish_heap.start && !reserve())) return 0;
-  size = size + size / 8 < CAPACITY ? size + size / 8 : CAPACITY;
   size = (size + (COPIES - 1) * (HEAP_STRIDE % CHUNK) + CHUNK - 1) & -CHUNK;
   for (size_t k = 0; k < COPIES; k++)
     if (mprotect(__burnish_heap.start + k * QUARTER, size, PROT_READ_WRITE)) return 0;
