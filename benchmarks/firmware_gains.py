@@ -22,7 +22,8 @@ BUILDS = {
     "registers,pc": ["-fharden=detect -fharden-control-flow"],
     "all": ["-fharden=detect -fharden-control-flow -fharden-memory", "-fharden=correct -fharden-memory"],
 }
-_PLAIN_TRIALS, _LIVE_TRIALS, _MOST_TRIALS = 2000, 4000, 30_000
+_LIVE_TRIALS = {"registers,pc": 9000, "all": 3000}
+_PLAIN_TRIALS, _MOST_TRIALS = 2000, 30_000
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -39,11 +40,10 @@ def gain_rows(program: str, processor: Processor, settings: Settings) -> Iterato
     for targets, builds in BUILDS.items():
         before = _inject(plain, targets, _PLAIN_TRIALS)
         live = 1 - before.summaries[0].total.pruned / _PLAIN_TRIALS
-        trials = min(_MOST_TRIALS, int((settings.count or (500 if settings.quick else _LIVE_TRIALS)) / live))
+        trials = min(_MOST_TRIALS, int((settings.count or (500 if settings.quick else _LIVE_TRIALS[targets])) / live))
         for flags in builds:
             image = _build(program, processor, flags, settings)
-            if _output(image) != _output(plain):
-                raise RuntimeError(f"{program} gives another answer under {flags}")
+            _require_same_output(plain, image)
             after = _inject(image, targets, trials)
             gain, summary = compare(before.campaigns[0], after.campaigns[0]), after.summaries[0]
             spared = 1 - (1 - summary.total.masked.rate) / (1 - before.summaries[0].total.masked.rate)
@@ -54,10 +54,12 @@ def gain_rows(program: str, processor: Processor, settings: Settings) -> Iterato
 
 
 def flash_rows(program: str, processor: Processor, settings: Settings) -> Iterator[Row]:
-    plain = _flash(_build(program, processor, "-Os", settings))
+    plain = _build(program, processor, "-Os", settings)
     for mode in ("detect", "correct"):
-        size = _flash(_build(program, processor, f"-Os -fharden={mode}", settings))
-        yield Row(f"{program}-{processor.name}: flash, {mode}", size / plain, unit="x", note=f"of {plain} bytes at -Os")
+        image = _build(program, processor, f"-Os -fharden={mode}", settings)
+        _require_same_output(plain, image)
+        note = f"of {_flash(plain)} bytes at -Os"
+        yield Row(f"{program}-{processor.name}: flash, {mode}", _flash(image) / _flash(plain), unit="x", note=note)
 
 
 def _build(program: str, processor: Processor, flags: str, settings: Settings) -> Path:
@@ -71,9 +73,11 @@ def _inject(image: Path, targets: str, trials: int) -> api.Injection:
     return api.inject(experiment, trials=trials, resources=Resources(jobs=1))
 
 
-def _output(image: Path) -> tuple[object, object]:
-    injector = EmulatedInjector(api.experiment(image, targets=["none"]), None)
-    return injector.golden.status, injector.replay(0)[1]
+def _require_same_output(plain: Path, hardened: Path) -> None:
+    injectors = (EmulatedInjector(api.experiment(image, targets=["none"]), None) for image in (plain, hardened))
+    before, after = ((injector.golden.status, injector.replay(0)[1]) for injector in injectors)
+    if before != after:
+        raise RuntimeError(f"{hardened.name} gives another answer than {plain.name}")
 
 
 def _flash(image: Path) -> int:
