@@ -74,6 +74,25 @@ def test_what_a_library_exports_is_ranked_and_what_no_run_reaches_is_not():
     assert [pick.finding.kind for pick in api.report(api.Sources(files)).top] == ["leak"]
 
 
+def test_a_library_s_callback_can_run_and_so_can_a_header_s_function_that_one_file_calls():
+    write(Path(), "shared.h", LEAKY.format(name="static shared"))
+    library = LEAKY.format(name="static callback") + "void *hook(void) { return callback; }"
+    program = '#include "shared.h"\nint other(char *); int unused(char *s) { return shared(s); }\n'
+    files = [
+        write(Path(), "library.c", library + '\n#include "shared.h"\nint other(char *s) { return shared(s); }'),
+        write(Path(), "demo.c", program + "int main(int n, char **words) { return other(*words); }"),
+    ]
+    assert {pick.finding.function for pick in api.report(api.Sources(files)).top} == {"callback", "shared"}
+
+
+def test_a_doubtful_pattern_is_ranked_only_where_a_profile_shows_it_hot():
+    source = "#include <string.h>\nvoid f(char *s, int n) { while (n--) memmove(s, s + 1, n); }"
+    report = report_on(source)
+    (shift,) = (each for each in report.findings if each.kind == "quadratic")
+    profiled = most_worth_acting_on([shift], FunctionIndex(report.functions), is_profiled=True)
+    assert not report.top and [pick.finding for pick in profiled] == [shift]
+
+
 def test_a_hardened_build_shows_bit_flips_unasked():
     report = api.report(api.Sources([write(Path(), "a.c", TWO_FUNCTIONS)], ["-fharden=detect"]))
     assert any(each.kind == "fault-heat" for each in report.findings)

@@ -33,21 +33,29 @@ def report_pointers(project: Project, found: PartialResult) -> None:
     programs = whole_programs(project.modules)
     if len(programs) > 1:
         found.omit(f"the files are taken as {len(programs)} programs", "some define the same function")
+    called: set[tuple[str, str]] = set()
     for members in programs:
         units = [project.units[index] for index in members]
         modules = [parse_file(unit.path, read_text(unit, FRONT_END)) for unit in units]
         analysis = PointsTo(modules, project.counts)
-        if not analysis.provenance.has_stray_calls:
-            found.uncalled |= _uncalled(analysis, modules)
+        uncalled = {} if analysis.provenance.has_stray_calls else _uncalled(analysis, modules)
+        called.update(map(_place, analysis.instances))
+        found.uncalled = {place: runs for place, runs in (found.uncalled | uncalled).items() if place not in called}
         _report(analysis, _busiest_first(analysis, project), found)
 
 
 def _uncalled(analysis: PointsTo, modules: Sequence[Module]) -> dict[tuple[str, str], bool]:
-    """A file without `main` may be a library, of which the given program uses only a part."""
+    """A file without `main` may be a library, whose other users call what it exports or hands out."""
     uncalled = [function for function in analysis.program.procedures if function not in analysis.instances]
-    exported = [each for each in uncalled if not each.is_local and "main" not in each.module.functions]
-    usable = reachable(exported, CallGraph(modules).callees)
-    return {(function_position(each).file, each.name): each in usable for each in uncalled}
+    graph = CallGraph(modules)
+    offered = [each for each in uncalled if graph.has_unseen_callers(each) and "main" not in each.module.functions]
+    usable = set(map(_place, reachable(offered, graph.callees)))
+    return {place: place in usable for place in map(_place, uncalled)}
+
+
+def _place(function: Function) -> tuple[str, str]:
+    """The same for each copy of a header's function."""
+    return function_position(function).file, function.name
 
 
 def _busiest_first(analysis: PointsTo, project: Project) -> list[Function]:

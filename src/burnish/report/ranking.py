@@ -9,6 +9,8 @@ from burnish.report.outline import FunctionIndex
 from burnish.report.topics import describe, topic
 
 _PICKS = 10
+#: The hotness from which a profile counts as showing that a line is hot.
+_HOT = 0.5
 #: The share of its priority that a finding keeps in the coldest code, and that a defect keeps.
 _COLD_SHARE, _COLD_SHARE_OF_A_DEFECT = 0.2, 0.9
 #: What is left of a finding's worth for each one already chosen on its topic, and in its function.
@@ -19,9 +21,10 @@ def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_p
     def is_eligible(finding: Finding) -> bool:
         if not finding.priority or finding.priority < (rules := describe(finding)).least_priority:
             return False
-        home = index.home(finding)
-        is_hot = index.hotness(finding) >= rules.least_hotness and (is_profiled or not rules.needs_profile)
-        return is_hot and (home is None or home.can_run)
+        home, hotness = index.home(finding), index.hotness(finding)
+        if finding.priority < rules.needs_profile_below and not (is_profiled and hotness >= _HOT):
+            return False
+        return hotness >= rules.least_hotness and (home is None or home.can_run)
 
     lines: dict[tuple[str, int | str], list[Finding]] = {}
     for finding in filter(is_eligible, findings):

@@ -19,7 +19,8 @@ class Topic:
     least_hotness: float = 0.0
     #: The same for what is left of its priority, by its hotness and by the like findings that are ranked above it.
     least_worth: float = 0.2
-    needs_profile: bool = False
+    #: Below this priority, a finding counts only where a profile shows that its line is hot.
+    needs_profile_below: float = 0.0
     #: A defect matters wherever it is. Anything else matters as far as its line runs.
     is_defect: bool = False
 
@@ -36,7 +37,12 @@ TOPICS = {
         least_hotness=0.5,
     ),
     "leak": Topic("Leak", "A path on which a block loses its last pointer.", is_defect=True),
-    "quadratic": Topic("Quadratic", "A loop that goes through the same data in each iteration.", is_defect=True),
+    "quadratic": Topic(
+        "Quadratic",
+        "A loop that goes through the same data in each iteration.",
+        needs_profile_below=0.25,
+        is_defect=True,
+    ),
     "cost-rise": Topic(
         "Cost rose",
         "A function whose cost has a bound of higher degree than before.",
@@ -60,16 +66,14 @@ TOPICS = {
         "Parallel",
         "Whether the iterations of a loop depend on each other.",
         "Run it on threads, to divide its time by up to the number of cores.",
-        least_hotness=0.5,
-        needs_profile=True,
+        needs_profile_below=math.inf,
     ),
     "likely": Topic(
         "Likely",
         "What nearly always holds: repeated results, constants, shapes and aliases.",
         "Give this profile to burnish cc, which adds a fast path for the likely case where that pays.",
         least_priority=0.4,
-        least_hotness=0.5,
-        needs_profile=True,
+        needs_profile_below=math.inf,
     ),
     "pointers": Topic("Pointer", "The objects that a dereference reaches, with their probabilities."),
     "fault-heat": Topic(
