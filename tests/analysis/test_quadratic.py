@@ -29,6 +29,8 @@ CASES = {
     "for (; *s; s++) use(strlen(s));": "string length",
     'for (int x, k; sscanf(s, "%d%n", &x, &k) == 1; s += k) use(x);': "string length",
     "for (; *s; s += strlen(s) + 1) use(*s);": None,
+    "while (more()) { while (*s) s++; s++; }": None,
+    "for (; *s; s++) { char *e = s; while (*e) e++; use(e - s); }": "string length",
     "while (!at_end(l)) l->count++;": "string length",
     "for (; *s; s++) use(measured(s, 1));": None,
     "while (more()) use(at_end(l));": None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from burnish.analysis.callgraph import CallGraph
 from burnish.ir.cfg import Loop
@@ -49,14 +49,19 @@ def access_path(pointer: Value, within: Loop | None = None) -> AccessPath:
     """With `within`, a load that comes before that loop is a root."""
     base, offset = split_address(pointer)
     links: list[int] = []
-    while is_pointer_load(base) and isinstance(base, Instruction) and (within is None or within.defines(base)):
+    while is_pointer_load(base) and (within is None or within.defines(base)):
         base, link = split_address(base.operands[0])
         links.append(link)
     return AccessPath(base, tuple(reversed(links)), offset)
 
 
-def is_pointer_load(value: Value) -> bool:
-    return isinstance(value, Instruction) and value.opcode == "load" and value.type is PTR and not value.flags
+def is_load(value: Value) -> TypeGuard[Instruction]:
+    return isinstance(value, Instruction) and value.opcode == "load"
+
+
+def is_pointer_load(value: Value) -> TypeGuard[Instruction]:
+    """A plain one: neither volatile nor atomic."""
+    return is_load(value) and value.type is PTR and not value.flags
 
 
 def field_name(address: Value) -> str:

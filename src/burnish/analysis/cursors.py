@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from burnish.analysis.access_paths import AccessPath, access_path, is_pointer_load
 from burnish.analysis.affine import affine_form
+from burnish.analysis.slices import arms
 from burnish.ir.cfg import CFG, Edge, Loop
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import IntType
@@ -137,11 +138,10 @@ def _signed_range(value: Value, depth: int) -> Span:
     if not depth or not isinstance(value, Instruction) or not isinstance(value.type, IntType):
         return ANY_STEP
     opcode, operands, half = value.opcode, value.operands, 1 << value.type.bits - 1
-    if opcode in ("phi", "select"):
-        arms = operands[opcode == "select" :]
+    if choices := arms(value):
         # A variable that is no choice of constants mostly depends on itself, so little is spent on it.
-        left = depth - 1 if sum(not isinstance(each, ConstInt) for each in arms) <= 1 else depth // 4
-        return _joined(_signed_range(each, left) for each in arms) or ANY_STEP
+        left = depth - 1 if sum(not isinstance(each, ConstInt) for each in choices) <= 1 else depth // 4
+        return _joined(_signed_range(each, left) for each in choices) or ANY_STEP
     if opcode == "sext":
         return _signed_range(operands[0], depth - 1)
     if opcode == "zext" and isinstance(narrow := operands[0].type, IntType):

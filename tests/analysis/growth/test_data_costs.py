@@ -70,8 +70,11 @@ def test_cost_and_conditions(findings, index, body):
 def test_only_a_bound_that_runs_evidently_reach_is_given_without_at_most(tmp_path):
     text = "void all(int *a, int n) { for (int i = 0; i < n; i++) a[i] = 0; }\n"
     text += "void some(int *a, int n) { for (int i = 0; i < n; i++) for (int j = i; j < n && a[j]; j++); }"
+    text += "void either(int n) { for (int i = 0; i < n; i++) for (int j = n; j < 5; j++); }"
+    text += "void few(int n) { if (n > 9) __builtin_unreachable(); for (int i = 0; i < n; i++); }"
     found = analysed(tmp_path, text)
-    assert found["all"].message.endswith("it costs O(n)") and "it costs at most O(" in found["some"].message
+    assert found["all"].message.endswith("it costs O(n)")
+    assert all("it costs at most O(" in found[name].message for name in ("some", "either", "few"))
 
 
 def test_a_call_through_a_pointer_costs_its_dearest_callee_and_says_if_others_can_set_it(tmp_path):

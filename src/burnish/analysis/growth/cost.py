@@ -91,7 +91,7 @@ def is_tight(rules: Rules, bound: PolynomialBound) -> bool:
         return True
     if any(item.site for item in cfg.index) or any(each.rank >= IN_MEMORY for each in bound.variables):
         return False
-    returns = [block for block in cfg.order if block.terminator.opcode == "ret"]
+    returns = [block for block in cfg.order if not block.successors]
     for loop in cfg.loops:
         rank, test = find_rank(rules.arithmetic, loop), loop.exits[0][0].terminator if len(loop.exits) == 1 else None
         if not rank or not test or not isinstance(test.operands[0], Instruction) or test.operands[0].opcode != "icmp":
@@ -99,8 +99,8 @@ def is_tight(rules: Rules, bound: PolynomialBound) -> bool:
         is_sure = all(
             cfg.dominators.dominates(loop.header, end) for end in (loop.parent.latches if loop.parent else returns)
         )
-        limits = [each.value for each in rank.distance.terms]
-        is_direct = len(limits) == 1 and isinstance(limits[0], Argument)
+        limits = [isinstance(each.value, Argument) and factor > 0 for each, factor in rank.distance.terms.items()]
+        is_direct = limits == [True]
         if not is_sure or not is_direct or not exit_tests(cfg, loop):
             return False
     return True

@@ -24,6 +24,7 @@ from burnish.analysis.growth.rules import Rules
 from burnish.analysis.growth.sizes import Measure, merged
 from burnish.analysis.guards import comparisons_at, comparisons_in, nonzero_byte
 from burnish.analysis.induction import inductions
+from burnish.analysis.slices import arms
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import position
 from burnish.ir.graph import reachable, strongly_connected
@@ -229,8 +230,7 @@ class _Structural:
             return [each._replace(letters=(*each.letters, link)) for each in words]
         if value.opcode == "phi" and loop and loop.header is value.block:
             return self._along_list(function, loop, value, depth)
-        arms = value.operands[value.opcode == "select" :] if value.opcode in ("phi", "select") else []
-        choices = [self._addresses(function, each, depth - 1) for each in arms]
+        choices = [self._addresses(function, each, depth - 1) for each in arms(value)]
         words = [word for each in choices for word in each]
         return words if all(choices) and not any(each.loop for each in words) else []
 
@@ -247,7 +247,7 @@ class _Structural:
     def _along_list(self, function: Function, loop: Loop, cursor: Instruction, depth: int) -> list[_Word]:
         start, nexts = start_of(loop, cursor), {cursor.incoming(latch) for latch in loop.latches}
         following = nexts.pop()
-        if start is None or nexts or not is_pointer_load(following) or not isinstance(following, Instruction):
+        if start is None or nexts or not is_pointer_load(following):
             return []
         base, link = split_address(following.operands[0])
         words = self._addresses(function, start[0], depth - 1)
@@ -270,13 +270,11 @@ class _Structural:
         return {word.letters[0] for call in calls for word in self._words[call] if word.letters}
 
     def _is_unambiguous(self) -> bool:
-        below = {function: self._first_letters(function) for function in self._group}
+        below = {call: self._first_letters(callee) for call, callee in self._callees.items()}
         for function, rules in self._group.items():
             for first, second in product(self._calls_in(function), repeat=2):
                 for one, other in self._in_one_run(rules.cfg, first, second):
-                    if _meet(one, other, below[self._callees[first]]) or _meet(
-                        other, one, below[self._callees[second]]
-                    ):
+                    if _meet(one, other, below[first]) or _meet(other, one, below[second]):
                         return False
         return True
 

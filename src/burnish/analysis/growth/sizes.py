@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from enum import StrEnum
 from functools import cache, cached_property
 
+from burnish.analysis.access_paths import is_load
 from burnish.analysis.alias import Aliasing, is_fresh_object
 from burnish.analysis.capture import derived_from
 from burnish.analysis.growth.polynomial import IN_MEMORY, PolynomialBound, Quantity
@@ -131,8 +132,7 @@ class Sizes:
 
 
 def _reached_from(pointer: Value) -> list[Value]:
-    is_load = isinstance(pointer, Instruction) and pointer.opcode == "load"
-    return pointer.operands if is_load and isinstance(pointer, Instruction) else derived_from(pointer)
+    return pointer.operands if is_load(pointer) else derived_from(pointer)
 
 
 def _leaves_data_alone(call: Instruction) -> bool:

@@ -8,7 +8,7 @@ while (!is_end(a[i])) i += 2;   size(a): to go beyond the array is undefined
 from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
-from burnish.analysis.access_paths import access_path, field_name, is_pointer_load, place_name
+from burnish.analysis.access_paths import access_path, field_name, is_load, is_pointer_load, place_name
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.cursors import ONE_STEP, STILL, Cursor, start_of
 from burnish.analysis.growth.conditions import Claim, Condition, LineCondition
@@ -94,7 +94,7 @@ class Walks:
         accesses = (item for item in loop.instructions() if item.opcode in ("load", "store"))
         for access in accesses:
             address, fixed = access.operands[-1], list[Instruction]()
-            if not self._is_in_every_iteration(loop, access) or not _is_indexed(cursor, address, fixed):
+            if not self._cfg.is_in_every_iteration(access.block, loop) or not _is_indexed(cursor, address, fixed):
                 continue
             if (conditions := self._undisturbed(cursor, fixed)) is None:
                 continue
@@ -118,10 +118,8 @@ class Walks:
         if cursor.step is None or cursor.step.least < 1 or (conditions := self._undisturbed(cursor, [])) is None:
             return
         ends = [each.operands[0] for each in cursor.stores] or [cursor.variable]
-        links = (each for each in reachable(ends, lambda value: _tracked_operands(cursor, value)))
-        names = {
-            field_name(each.operands[0]) for each in links if isinstance(each, Instruction) and _is_link(cursor, each)
-        }
+        loads = filter(is_pointer_load, reachable(ends, lambda value: _tracked_operands(cursor, value)))
+        names = {field_name(each.operands[0]) for each in loads if cursor.moved.get(each.operands[0])}
         if len(names) > 1 and names & _BACK_LINKS:
             return
         conditions.append(LineCondition(Claim.NO_NODE_TWICE))
@@ -149,20 +147,16 @@ class Walks:
         """Whether the loop ends on the pointer, or on what it points to."""
         for test in comparisons_in(self._cfg, cursor.loop):
             for side in map(unconverted, (test.left, test.right)):
-                is_load = isinstance(side, Instruction) and side.opcode == "load"
-                addresses = side.operands if is_load and isinstance(side, Instruction) else []
+                addresses = side.operands if is_load(side) else []
                 if any(map(cursor.moved.get, (side, *addresses))):
                     return True
         return False
-
-    def _is_in_every_iteration(self, loop: Loop, item: Instruction) -> bool:
-        return self._cfg.is_in_every_iteration(item.block, loop)
 
     def _undisturbed(self, cursor: Cursor, fixed: list[Instruction]) -> list[Condition] | None:
         """On which the `fixed` loads stay so, and only its own stores move the cursor. None if that is not so."""
         loop, own = cursor.loop, cursor.stores
         readers = [cursor.variable] * bool(cursor.cell) + fixed
-        readers = [each for each in reachable(readers, lambda value: _addressed_by(loop, value)) if _is_load(each)]
+        readers = [each for each in reachable(readers, lambda value: _addressed_by(loop, value)) if is_load(each)]
         is_sure = True
         for reader in readers:
             cell, name = access_path(reader.operands[0], loop), place_name(reader.operands[0])
@@ -192,10 +186,6 @@ class Walks:
         return -size < written.offset - read.offset < size_of(load.type) if written[:2] == read[:2] else None
 
 
-def _is_load(item: Instruction) -> bool:
-    return item.opcode == "load"
-
-
 def _addressed_by(loop: Loop, item: Instruction) -> list[Instruction]:
     base = item.operands[0] if item.opcode in ("load", "getelementptr") else None
     return [base] if isinstance(base, Instruction) and loop.defines(base) else []
@@ -203,10 +193,6 @@ def _addressed_by(loop: Loop, item: Instruction) -> list[Instruction]:
 
 def _tracked_operands(cursor: Cursor, value: Value) -> list[Value]:
     return [each for each in value.operands if cursor.moved.get(each)] if isinstance(value, Instruction) else []
-
-
-def _is_link(cursor: Cursor, item: Instruction) -> bool:
-    return is_pointer_load(item) and cursor.moved.get(item.operands[0]) is not None
 
 
 def _may_wrap(cursor: Cursor) -> bool:
@@ -242,11 +228,11 @@ def _is_fixed(cursor: Cursor, value: Value, fixed: list[Instruction], depth: int
         return True
     if not depth or cursor.moved.get(value):
         return False
-    if _is_load(value) and (value.flags or access_path(value.operands[0], cursor.loop) == cursor.cell):
+    if is_load(value) and (value.flags or access_path(value.operands[0], cursor.loop) == cursor.cell):
         return False
     if value.opcode not in ("load", "getelementptr", "sext", "zext", "add", "sub"):
         return False
-    loads = [value] * _is_load(value)
+    loads = [value] * is_load(value)
     if not all(_is_fixed(cursor, each, loads, depth - 1) for each in value.operands):
         return False
     fixed += loads

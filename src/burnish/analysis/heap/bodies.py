@@ -97,7 +97,7 @@ class Body:
 
     def resized_in_place(self, call: Instruction, old: Value) -> State | None:
         """For `s->p = realloc(s->p, n)`, the state in which the call has failed."""
-        if not is_pointer_load(old) or not isinstance(old, Instruction):
+        if not is_pointer_load(old):
             return None
         cell = self.cell(old.operands[0])
         stores = (each for each in self.users.get(call, ()) if each.opcode == "store" and each.block is call.block)

@@ -1,9 +1,8 @@
 """Drops the losses whose paths most likely rest on a relation between variables that the search does not see."""
 
 from functools import cached_property
-from typing import TypeGuard
 
-from burnish.analysis.access_paths import WrittenFields, field_name
+from burnish.analysis.access_paths import WrittenFields, field_name, is_load
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.losses import Followed
@@ -42,7 +41,7 @@ class Doubts:
         if call in inputs or call.type is not PTR:
             return False
         bases, written = {body.cell(each).base for each in call.arguments}, self._writes.of_call(call)
-        addresses = (each.operands[0] for each in inputs if _is_load(each))
+        addresses = (each.operands[0] for each in inputs if is_load(each))
         statuses = (each for each in addresses if each in call.arguments or field_name(each) in written)
         return any(body.cell(each).base in bases for each in statuses)
 
@@ -54,21 +53,17 @@ class Doubts:
 
     def _disposes(self, body: Body, block: Block, loss: Ending) -> bool:
         def holds(value: Value) -> bool:
-            return value in loss.state.values or (_is_load(value) and body.cell(value.operands[0]) in loss.state.cells)
+            return value in loss.state.values or (is_load(value) and body.cell(value.operands[0]) in loss.state.cells)
 
         calls = (each for each in block.instructions if each.site and any(map(holds, each.arguments)))
         return any(self._callees.freed(each) or is_assumed(each) or not each.callee for each in calls)
-
-
-def _is_load(value: Value) -> TypeGuard[Instruction]:
-    return isinstance(value, Instruction) and value.opcode == "load"
 
 
 def _is_untracked(value: Value) -> bool:
     """The search knows the values of a flag that is only set to constants, but not those of a count."""
     ends = (each for each in choices_of(value) if not arms(each))
     is_computed = any(isinstance(each, Instruction) and not each.site for each in ends)
-    return _is_load(value) or (bool(arms(value)) and is_computed)
+    return is_load(value) or (bool(arms(value)) and is_computed)
 
 
 def _branches(loss: Ending) -> list[Instruction]:

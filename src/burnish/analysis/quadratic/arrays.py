@@ -1,6 +1,6 @@
 """Recognises the linear operations on an array: a search through it, and a shift of its elements."""
 
-from burnish.analysis.access_paths import AccessPath, access_path, is_pointer_load
+from burnish.analysis.access_paths import AccessPath, access_path, is_load, is_pointer_load
 from burnish.analysis.affine import Affine, affine_form
 from burnish.analysis.guards import comparisons_in
 from burnish.analysis.induction import inductions, unconverted
@@ -71,8 +71,7 @@ def shifted_array(call: Instruction) -> Value | None:
         if isinstance(value, Instruction) and depth and (form := affine_form(value)):
             return form.substitute(lambda each: expanded(each, depth - 1))
         arrays.extend([value] * (value.type is PTR))
-        is_load = isinstance(value, Instruction) and value.opcode == "load"
-        return Affine({access_path(value.operands[0]) if is_load and isinstance(value, Instruction) else value: 1})
+        return Affine({access_path(value.operands[0]) if is_load(value) else value: 1})
 
     distance = expanded(call.arguments[0]) - expanded(call.arguments[1])
     if distance.terms or not distance.constant or not arrays:

@@ -57,7 +57,7 @@ _WORDINGS = {
     Pattern.LIST_APPEND: _Wording("walks the list to add to its end", "keep a pointer to the last node", 0.7, True),
     Pattern.LIST_INSERT: _Wording("searches the list to add to it", "use a hash table or a tree", 0.3, True),
     Pattern.LIST_INDEX: _Wording("walks the list up to the index", "follow the links in the outer loop", 0.75),
-    Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.3, True),
+    Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.24, True),
     Pattern.ARRAY_SHIFT: _Wording(
         "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", 0.24, True
     ),
@@ -230,7 +230,8 @@ class _Repetition:
         if self._traversal.subject == "sscanf":
             return all(position in reachable([each], _moved_from) for each in nexts) and (not step or step[0] <= 1)
         sources = reachable(nexts, lambda value: [*arms(value), *inputs_of(value)] if value is not position else [])
-        is_measured = any(isinstance(each, Instruction) and each.site for each in sources)
+        ends = {phi for header in self._traversal.at.targets for phi in header.phis}
+        is_measured = any(each in ends or (isinstance(each, Instruction) and each.site) for each in sources)
         return step is not None and 0 <= step[0] <= 1 <= step[1] and not is_measured
 
     def _is_accumulated(self) -> bool:

@@ -14,6 +14,7 @@ from burnish.analysis.access_paths import (
     access_path,
     field_name,
     fields_on,
+    is_load,
     is_pointer_load,
     split_address,
 )
@@ -269,7 +270,7 @@ class Traversals:
             yield self._continued(_with_index_resolved(replace(inner, at=call, data=data, fields=fields, index=index)))
 
     def _of_string_function(self, call: Instruction) -> Iterator[Traversal]:
-        string, name = call.arguments[0], (call.callee or "").rpartition("_")[2].replace("chk", "strcat")
+        string, name = call.arguments[0], (call.callee or "").removesuffix("_chk").rpartition("_")[2]
         data, function = access_path(string), self.cfg.function
         variable = (
             function.module.variables.get(getattr(data.root, "name", "")) if isinstance(data.root, Constant) else None
@@ -281,8 +282,7 @@ class Traversals:
 
     def _cursor_tested(self, length: Instruction, string: AccessPath) -> str:
         for load in (each for inputs in self._compared if length in inputs for each in inputs):
-            is_number = isinstance(load, Instruction) and load.opcode == "load" and isinstance(load.type, IntType)
-            if is_number and isinstance(load, Instruction) and access_path(load.operands[0]).root is string.root:
+            if is_load(load) and isinstance(load.type, IntType) and access_path(load.operands[0]).root is string.root:
                 return field_name(load.operands[0])
         return ""
 
@@ -351,8 +351,7 @@ class Traversals:
             cell = access_path(count.operands[0])
             updates = [each.operands[0] for each in self._stores if access_path(each.operands[1]) == cell]
         elif (loop := self.cfg.loop_of.get(count.block)) and count in loop.header.phis:
-            updates = list(_latest(loop, count))
-            updates = [each for value in updates for each in _through_choices(value, count) if each is not count]
+            updates = [each for value in _latest(loop, count) for each in _through_choices(value, count)]
         else:
             return False
         return bool(updates) and all(_adds_to(each, _variable(count)) for each in updates)
@@ -439,13 +438,9 @@ def _latest(loop: Loop, phi: Instruction) -> list[Instruction]:
 
 
 def _through_choices(value: Value, variable: Value) -> list[Value]:
-    ends, seen = [], {value}
-    for each in (pending := [value]):
-        sources = [] if each is variable else arms(each)
-        ends += [] if sources else [each]
-        pending += [source for source in sources if source not in seen]
-        seen.update(sources)
-    return ends
+    """What it is chosen from, other than the variable itself."""
+    sources = reachable([value], lambda each: () if each is variable else arms(each))
+    return [each for each in sources if not arms(each)]
 
 
 def _variable(value: Value) -> Value | AccessPath | None:
