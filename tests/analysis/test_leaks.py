@@ -104,6 +104,11 @@ CASES = {
     " case 1: state = 2; break; case 2: state = 3; break; case 3: state = 4; break; case 4: state = 5; break;"
     " case 5: p = 0; state = 0; } free(p);": "is lost",
     "b->data = realloc(b->data, n); if (!b->data) abort();": None,
+    "char *p = 0; while (more()) { char *q = realloc(p, n); if (!q) puts(s); p = q; p[n] = 0; } return p;": None,
+    "char *p = 0; int k = 0; while (more()) if (more()) p = realloc(p, 9), p[k++] = 0; if (k == 0) return 0;"
+    " puts(p); free(p);": None,
+    "char *p = 0; int k = 0; while (more()) if (more()) p = realloc(p, 9), p[k++] = 0; if (k == 1) return 0;"
+    " puts(p); free(p);": "is lost",
     "b->data = realloc(b->data, n); check(b->data);": None,
     f"{NEW} p = realloc(p, n); check(p); return p;": None,
     "char *p = 0; size_t k = 0; while (getline(&p, &k, stdin) > 0) puts(p);": "getline",
@@ -142,6 +147,18 @@ def test_main_leaks_only_when_it_succeeds_and_only_what_it_frees_on_another_path
     text = "#include <stdlib.h>\nint main(int n) { char *p = malloc(4), *q = malloc(4), *r = malloc(4);"
     text += "if (n > 2) return 1; free(r); if (n) return 0; free(q); }"
     assert [each.message.split(",")[0] for each in leaks_in(tmp_path, text)["main"]] == ["leak: q"]
+
+
+def test_a_leak_that_cannot_add_up_has_a_low_priority(tmp_path):
+    body = "(int n, char **words) { char *p = strdup(*words); if (n) return 1; free(p); return 0; }\n"
+    text = f"{HEAD}#include <unistd.h>\nint command{body}int repeated{body}int unrelated{body}"
+    text += """void options(int n, char **w) { char *p = 0;
+      while (getopt(n, w, "a:") > 0) p = strdup(optarg); free(p); }
+    int main(int n, char **words) {
+      while (more()) repeated(n, words);
+      return unrelated(n, &kept) + command(n - 1, words + 1); }"""
+    low = {name: leaks[0].priority < 0.1 for name, leaks in leaks_in(tmp_path, text).items() if leaks}
+    assert low == {"command": True, "options": True, "repeated": False, "unrelated": False}
 
 
 def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_path):

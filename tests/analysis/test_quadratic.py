@@ -9,6 +9,7 @@ from tests.support.compile import write
 HEAD = """#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 struct node { struct node *next; int value; };
 struct list { struct node *head, *tail; int *items; int count, capacity; char *text; };
 void use(int); int more(void); char *word(void);
@@ -37,6 +38,7 @@ CASES = {
     "while (more()) use(strlen(word()));": None,
     'for (int i = 0; i < strlen("abc"); i++) use(i);': None,
     "while (more()) strcat(s, word());": "string append",
+    'while (getopt(n, &s, "a:") > 0) strcat(s, optarg);': None,
     "while (more()) say(s, word());": "string append",
     'while (more()) sprintf(s + strlen(s), "%d", n);': "string append",
     "while (more()) s = joined(s, word());": "string append",
@@ -88,6 +90,13 @@ def findings(tmp_path_factory):
 def test_pattern(findings, index, body):
     patterns = {each.pattern for each in findings if each.outer and each.outer.line == HEAD.count("\n") + 1 + index}
     assert CASES[body] in patterns if CASES[body] else not patterns
+
+
+def test_appending_within_a_small_size_is_only_a_note(tmp_path):
+    text = HEAD + "size_t strlcat(char *, const char *, size_t);\n"
+    text += "".join(f"void f{size}(char *s) {{ while (more()) strlcat(s, word(), {size}); }}\n" for size in (99, 9999))
+    found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))
+    assert [each.severity for growth in found for each in growth.quadratic] == [api.Severity.NOTE, api.Severity.WARNING]
 
 
 def test_an_append_by_a_walk_is_named_if_a_callback_leads_to_it(tmp_path):

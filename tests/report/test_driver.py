@@ -93,6 +93,21 @@ def test_a_doubtful_pattern_is_ranked_only_where_a_profile_shows_it_hot():
     assert not report.top and [pick.finding for pick in profiled] == [shift]
 
 
+def test_what_one_patch_answers_takes_one_place():
+    source = """#include <string.h>
+    int more(void); void free(void *);
+    static void say(char *out) { strcat(out, "a"); }
+    void f(char *s) { while (more()) say(s); }
+    void g(char *s) { while (more()) say(s); }
+    void h(char *s) { char *p = strdup(s);
+      char *q = strdup(s);
+      if (more()) return;
+      free(p), free(q); }"""
+    report = report_on(source)
+    assert sum(each.kind in ("leak", "quadratic") for each in report.findings) == 4
+    assert [pick.finding.kind for pick in report.top] == ["leak", "quadratic"]
+
+
 def test_a_hardened_build_shows_bit_flips_unasked():
     report = api.report(api.Sources([write(Path(), "a.c", TWO_FUNCTIONS)], ["-fharden=detect"]))
     assert any(each.kind == "fault-heat" for each in report.findings)

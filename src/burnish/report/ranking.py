@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from burnish.analysis.heap.losses import LeakFinding
+from burnish.analysis.quadratic.findings import QuadraticFinding
 from burnish.findings import Finding
 from burnish.report.model import Pick
 from burnish.report.outline import FunctionIndex
@@ -54,7 +56,11 @@ def most_worth_acting_on(findings: Iterable[Finding], index: FunctionIndex, is_p
 
 
 def _repeats(finding: Finding, chosen: Finding) -> bool:
-    """The same kind of finding on the next line is the same matter, as for a loop and the call in its body."""
+    """Whether one patch would answer both, as for a loop and the call on the next line."""
+    if isinstance(finding, LeakFinding) and isinstance(chosen, LeakFinding):
+        return (finding.function, finding.lost_at[0]) == (chosen.function, chosen.lost_at[0])
+    if isinstance(finding, QuadraticFinding) and isinstance(chosen, QuadraticFinding):
+        return finding.inner == chosen.inner
     is_near = abs(finding.position.line - chosen.position.line) <= 1 and not describe(finding).is_defect
     return is_near and (finding.function, topic(finding)) == (chosen.function, topic(chosen))
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import cache, cached_property
 
-from burnish.analysis.access_paths import is_pointer_load, split_address
+from burnish.analysis.access_paths import is_load, is_pointer_load, split_address
 from burnish.analysis.heap.ownership import Cell, State
-from burnish.analysis.heap.path_facts import ZERO, Facts, PathFacts
+from burnish.analysis.heap.path_facts import ZERO, Facts, Key, PathFacts
 from burnish.analysis.slices import results_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
@@ -36,6 +36,19 @@ class Body:
     @cached_property
     def results(self) -> set[Value]:
         return results_of(self.function)
+
+    @cached_property
+    def dereferenced(self) -> dict[Instruction, Key]:
+        """For each load and store, the pointer that must not be null."""
+        pointers = {}
+        for access in (item for item in self.cfg.index if item.opcode in ("load", "store")):
+            pointer = access.operands[-1]
+            while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
+                pointer = pointer.operands[0]
+            # What is known of a pointer in memory may be out of date, since a callee may have set it.
+            if not is_load(pointer):
+                pointers[access] = self.facts.key(pointer)
+        return pointers
 
     @cached_property
     def repeated(self) -> set[Instruction]:

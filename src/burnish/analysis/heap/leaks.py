@@ -1,9 +1,10 @@
 """Leak detection: the paths on which a block loses its last pointer, by a typestate search with function summaries."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from burnish.analysis.callgraph import CallGraph
+from burnish.analysis.command_line import is_option_loop, subcommands
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.doubts import Doubts
@@ -253,7 +254,16 @@ class Leaks:
             losses = self._doubts.credible(body, found, losses) if losses else []
             if losses and found.call not in reported:
                 reported.add(found.call)
-                yield leak_finding(body, found, losses, self._new)
+                yield leak_finding(body, found, losses, self._new, is_rare=self._is_rare(body, found.call))
+
+    def _is_rare(self, body: Body, call: Instruction) -> bool:
+        """Whether it runs once in a process, or once for each option."""
+        loop = body.cfg.loop_of.get(call.block)
+        return is_option_loop(loop) if loop else body.function in self._subcommands
+
+    @cached_property
+    def _subcommands(self) -> set[Function]:
+        return subcommands(self._graph)
 
 
 def _members_tested(body: Body, facts: Facts) -> set[tuple[Slot, Range]]:

@@ -15,8 +15,8 @@ from burnish.ir.model import Instruction
 #: A path that needs an allocation to fail is rarer than one that needs bad input.
 _PRIORITY, _IF_OUT_OF_MEMORY, _IF_REALLOC_FAILS = 0.9, 0.65, 0.5
 _IF_FORGOTTEN = 0.8
-#: It mostly loses one block for each option that is given twice.
-_SHARE_IN_MAIN = 0.4
+#: The process is mostly about to end; or the loss cannot add up.
+_SHARE_IN_MAIN, _SHARE_IF_RARE = 0.4, 0.1
 #: Whether a callee fills a cell more often rests on what the search does not see.
 _SHARE_IF_FILLED = 0.8
 _MOST_LINES = 5
@@ -47,7 +47,12 @@ class Followed(NamedTuple):
 
 
 def leak_finding(
-    body: Body, found: Followed, losses: list[Ending], new_blocks: Callable[[Instruction], Sequence[Outcome]]
+    body: Body,
+    found: Followed,
+    losses: list[Ending],
+    new_blocks: Callable[[Instruction], Sequence[Outcome]],
+    *,
+    is_rare: bool,
 ) -> LeakFinding:
     def is_out_of_memory(ending: Ending) -> bool:
         """Whether the last branch on the way tests the result of `malloc` or its like."""
@@ -66,7 +71,9 @@ def leak_finding(
         priority, remedy = _IF_REALLOC_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
     elif found.slot != RESULT:
         priority *= _SHARE_IF_FILLED
-    if body.function.name == "main":
+    if is_rare:
+        priority *= _SHARE_IF_RARE
+    elif body.function.name == "main":
         priority *= _SHARE_IN_MAIN
     way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
     others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""

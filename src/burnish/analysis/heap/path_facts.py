@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from burnish.analysis.access_paths import split_address
 from burnish.analysis.induction import inductions
+from burnish.analysis.slices import arms
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Argument, Block, Instruction
@@ -72,6 +73,7 @@ class PathFacts:
         self._keys: dict[Value, Key] = {}
         self._leaves: dict[Key, frozenset[Value]] = {}
         self._exit_keys = cache(self._find_exit_keys)
+        self._by_its_operation = cache(_by_its_operation)
         self._relations: set[tuple[Key, Key]] = set()
 
     def key(self, value: Value, depth: int = 0) -> Key:
@@ -110,7 +112,7 @@ class PathFacts:
         if isinstance(test, Instruction) and (test.opcode == "icmp" or _is_negation(test)):
             outcomes = [holds for holds in (False, True) if self.assume(facts, test, holds) is not None]
             return Range(outcomes[0], outcomes[-1]) if outcomes else ANY
-        return facts.get(key) or self._counters.get(key) or _by_its_operation(test)
+        return facts.get(key) or self._counters.get(key) or self._by_its_operation(test)
 
     def assume(self, facts: Facts, condition: Value, holds: bool) -> Facts | None:
         """None if it cannot be."""
@@ -211,13 +213,25 @@ class PathFacts:
 
 
 def _by_its_operation(value: Value) -> Range:
-    """As for `n & 3`, on which a `switch` needs no default."""
+    """As for `n & 3`, on which a `switch` needs no default, and for a count that has just been raised."""
+    if _raised(value):
+        sources = reachable([value], lambda each: _raised(each) or arms(each))
+        starts = (each for each in sources if not _raised(each) and not arms(each))
+        return Range(low=1) if all(isinstance(each, ConstInt) and each.signed >= 0 for each in starts) else ANY
     if not isinstance(value, Instruction) or value.opcode not in ("and", "urem"):
         return ANY
     limit = value.operands[1]
     if not isinstance(limit, ConstInt) or limit.signed <= 0:
         return ANY
     return Range(0, limit.signed - (value.opcode == "urem"))
+
+
+def _raised(value: Value) -> list[Value]:
+    """The `n` of `n + 1`."""
+    if not isinstance(value, Instruction) or value.opcode != "add":
+        return []
+    number, step = value.operands
+    return [number] if isinstance(step, ConstInt) and step.signed > 0 else []
 
 
 def _unwrapped(value: Value) -> Value:

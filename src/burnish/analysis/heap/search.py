@@ -96,6 +96,8 @@ class Search:
                 return ()
         if item.site:
             return self._call(item, state)
+        if (pointer := self._body.dereferenced.get(item)) and state.facts.get(pointer) == ZERO:
+            return ()
         if item.opcode == "store":
             state = self._store(item, state)
             return () if self._is_lost(item, state) else (state,)

@@ -9,6 +9,7 @@ from typing import ClassVar
 from burnish.analysis.access_paths import WrittenFields, access_path, split_address
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.capture import derived_from
+from burnish.analysis.command_line import is_option_loop
 from burnish.analysis.guards import comparisons_in
 from burnish.analysis.induction import inductions, trip_bound, unconverted
 from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
@@ -119,7 +120,7 @@ def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Tr
     loop = traversals.cfg.loop_of.get(traversal.at.block)
     while loop:
         pattern = _Repetition(traversals, traversal, loop).pattern()
-        if pattern and (trip_bound(traversals.cfg, loop) or _FEW_ITERATIONS + 1) > _FEW_ITERATIONS:
+        if pattern and not _is_short(traversals.cfg, loop):
             finding = _finding(traversal, pattern, loop, _WORDINGS[pattern].priority)
             if pattern is Pattern.STRING_APPEND and _is_small(traversal):
                 finding = replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
@@ -134,7 +135,13 @@ def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Tr
         loop = loop.parent
 
 
+def _is_short(cfg: CFG, loop: Loop) -> bool:
+    return is_option_loop(loop) or 0 < (trip_bound(cfg, loop) or 0) <= _FEW_ITERATIONS
+
+
 def _is_small(traversal: Traversal) -> bool:
+    if traversal.room is not None:
+        return traversal.room <= _SMALL_BUFFER
     root, module = traversal.data.root, traversal.at.block.function.module
     type = (
         root.element_type if isinstance(root, Instruction) and root.opcode == "alloca" and not root.operands else None

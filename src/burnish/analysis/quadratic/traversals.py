@@ -80,6 +80,8 @@ class Traversal:
     is_by_name: bool = False
     #: The member that the string's length is compared with, as in `p->at < strlen(p->text)`.
     cursor: str = ""
+    #: The size that `strlcat` is given, if it is a constant.
+    room: int | None = None
 
 
 class Traversals:
@@ -278,7 +280,9 @@ class Traversals:
         if variable is None or data.links or variable.definition.kind != "constant":
             extends = call.callee in _CONCATENATES
             found = Traversal(Reach.STRING_END, data, call, position(call), function, name, fields_on(string), extends)
-            yield self._continued(replace(found, cursor=self._cursor_tested(call, data)))
+            size = call.arguments[-1] if name == "strlcat" else None
+            room = size.value if isinstance(size, ConstInt) else None
+            yield self._continued(replace(found, cursor=self._cursor_tested(call, data), room=room))
 
     def _cursor_tested(self, length: Instruction, string: AccessPath) -> str:
         for load in (each for inputs in self._compared if length in inputs for each in inputs):
