@@ -176,6 +176,17 @@ def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_p
     assert [each.message.split(",")[0] for each in found] == ["leak: the member forgotten", "leak: the member replaced"]
 
 
+def test_no_member_is_named_that_unseen_code_may_free(tmp_path):
+    text = """struct {0} {{ char *key, *sha256; }};
+    void fill_{0}(struct {0} *p, char *s) {{ p->key = strdup(s), p->sha256 = strdup(s); }}
+    void end_{0}(struct {0} *p, struct {0} *to) {{ {1}; free(p->key); free(p); }}"""
+    steps = {"plain": "", "passed": "outside(p)", "copied": "*to = *p", "single": ""}
+    text = HEAD + "".join(text.format(*each) for each in steps.items())
+    text += "struct single only; void end(void) { free(only.sha256); }"
+    found = {name: leaks[0].message.split(",")[0] for name, leaks in leaks_in(tmp_path, text).items() if leaks}
+    assert found == {"end_plain": "leak: the member sha256"}
+
+
 def test_no_more_blocks_are_left_than_were_held(tmp_path):
     text = "#include <stdlib.h>\nchar *f(int n) { char *p = malloc(8); if (!p || n) return 0; return p; }"
     (found,) = api.analyze_heap(api.Sources([write(tmp_path, "a.c", text)]))

@@ -14,11 +14,13 @@ from burnish.analysis.access_paths import field_name
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.leaks import Leaks
 from burnish.analysis.heap.losses import LeakFinding, forgotten_member
+from burnish.analysis.source_names import Names
 from burnish.ir.debuginfo import position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Function, Instruction
-from burnish.ir.types import PTR, StructType
+from burnish.ir.types import PTR, ArrayType, StructType, Type
 from burnish.ir.values import NULL, ConstInt, Value
+from burnish.semantics.operations import intrinsic_name
 
 
 class _Member(NamedTuple):
@@ -36,11 +38,12 @@ class _Owner(NamedTuple):
 def forgotten_members(graph: CallGraph, leaks: Leaks) -> Iterator[tuple[Function, LeakFinding]]:
     """Each with the destructor. `leaks` has been through all functions."""
     addresses: dict[_Member, list[Instruction]] = {}
+    in_globals = _structures_in_globals(graph)
     for item in (item for function in graph.functions for item in leaks.body(function).cfg.index):
-        if member := _member_at(item):
+        if (member := _member_at(item)) and member.structure not in in_globals:
             addresses.setdefault(member, []).append(item)
     owners = cache(lambda: _owners(graph, leaks))
-    destructor_of = cache(lambda structure: _destructor(owners().get(structure, ()), leaks))
+    destructor_of = cache(lambda structure: _destructor(owners().get(structure, ()), graph, leaks))
     for member, places in addresses.items():
         uses = [(user, place) for place in places for user in leaks.body(place.block.function).users.get(place, ())]
         if not all(user.opcode in ("load", "store") and user.operands[-1] is place for user, place in uses):
@@ -56,7 +59,25 @@ def forgotten_members(graph: CallGraph, leaks: Leaks) -> Iterator[tuple[Function
         if all(leaks.only_looks_at(load, may_free=load.block.function in setters) for load in loads):
             allocation = stores[0].operands[0]
             assert isinstance(allocation, Instruction)
-            yield end.block.function, forgotten_member(field_name(places[0]), allocation, end)
+            yield end.block.function, forgotten_member(_name_of(places[0], member), allocation, end)
+
+
+def _structures_in_globals(graph: CallGraph) -> set[str]:
+    """The address of a global's member is a constant that names no structure, so its uses are not seen."""
+
+    def parts(type: Type) -> Iterable[Type]:
+        return type.fields if isinstance(type, StructType) else [type.element] if isinstance(type, ArrayType) else ()
+
+    types = [each.definition.value_type for module in graph.modules for each in module.variables.values()]
+    return {each.name for each in reachable(types, parts) if isinstance(each, StructType)}
+
+
+def _name_of(address: Instruction, member: _Member) -> str:
+    """Clang numbers the names of instructions, so only debug information tells `sha256` from `sha`."""
+    module, structure = address.block.function.module, address.element_type
+    assert isinstance(structure, StructType)
+    names, offset = Names(module), module.layout.field_offsets(structure)[member.place]
+    return names.field(names.struct_node(structure), offset).removeprefix(".") or field_name(address)
 
 
 def _member_at(address: Value) -> _Member | None:
@@ -79,8 +100,11 @@ def _owners(graph: CallGraph, leaks: Leaks) -> dict[str, list[_Owner]]:
     return owners
 
 
-def _destructor(owners: Iterable[_Owner], leaks: Leaks) -> Instruction | None:
-    """The last `free` in the most thorough function that frees the structure, or several of its members."""
+def _destructor(owners: Iterable[_Owner], graph: CallGraph, leaks: Leaks) -> Instruction | None:
+    """The last `free` in the most thorough function that frees the structure, or several of its members.
+
+    None if one of those functions copies the structure, or gives it to code that is not seen.
+    """
     best, last_free = 0, None
     for function, parameter, members in owners:
         users = leaks.body(function).users
@@ -88,6 +112,9 @@ def _destructor(owners: Iterable[_Owner], leaks: Leaks) -> Instruction | None:
         frees = {members[place]: call for load, place in loads for call in leaks.frees_of(load, function)}
         own = leaks.frees_of(parameter, function)
         is_destructor = own or (len(frees) > 1 and not _fills_members(members, leaks))
+        others = (user for user in users.get(parameter, ()) if user.site and user not in own)
+        if is_destructor and any(not graph.callee(call) and intrinsic_name(call) != "memset" for call in others):
+            return None
         if is_destructor and len(frees) + bool(own) > best:
             best, last_free = len(frees) + bool(own), max([*frees.values(), *own], key=position)
     return last_free
