@@ -23,6 +23,7 @@ static char *cached(void) { return kept = malloc(8); }
 static char *copy_if(char *s, int flag) { return flag ? strdup(s) : s; }
 static int add(struct box *b, char *p) { if (b->flag) return -1; b->data = p; return 0; }
 static void unref(struct box *b) { if (!--b->flag) free(b); }
+static int ensure(struct box *b) { return !b->data && !(b->data = malloc(8)); }
 static int fill(struct box *b) { b->data = malloc(8); return b->data ? 0 : -1; }
 void look(void *p) {} void (*hook)(void *) = look;
 static void (*const actions[])(void *) = {look, free};
@@ -104,6 +105,10 @@ CASES = {
     " case 1: state = 2; break; case 2: state = 3; break; case 3: state = 4; break; case 4: state = 5; break;"
     " case 5: p = 0; state = 0; } free(p);": "is lost",
     "b->data = realloc(b->data, n); if (!b->data) abort();": None,
+    "struct box k = {0}; if (ensure(&k) || more()) return 0; free(k.data);": "a block that ensure stores",
+    "static char a[9]; struct box k = {a}; if (ensure(&k) || more()) return 0; if (n) free(k.data);": None,
+    "char a[9]; struct box k = {a}; if (ensure(&k) || more()) return 0; if (n) free(k.data);": None,
+    "char *p = malloc(8); if (p && add(b, p)) return s;": "if add does not take it",
     "char *p = 0; while (more()) { char *q = realloc(p, n); if (!q) puts(s); p = q; p[n] = 0; } return p;": None,
     "char *p = 0; int k = 0; while (more()) if (more()) p = realloc(p, 9), p[k++] = 0; if (k == 0) return 0;"
     " puts(p); free(p);": None,

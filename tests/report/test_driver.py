@@ -102,10 +102,13 @@ def test_what_one_patch_answers_takes_one_place():
     void h(char *s) { char *p = strdup(s);
       char *q = strdup(s);
       if (more()) return;
-      free(p), free(q); }"""
+      free(p), free(q); }
+    char *kept; static int keep(char *p) { if (more()) return 0; kept = p; return 1; }
+    int i(char *s) { return keep(strdup(s)); }
+    int j(char *s) { return keep(strdup(s)); }"""
     report = report_on(source)
-    assert sum(each.kind in ("leak", "quadratic") for each in report.findings) == 4
-    assert [pick.finding.kind for pick in report.top] == ["leak", "quadratic"]
+    assert sum(each.kind in ("leak", "quadratic") for each in report.findings) == 6
+    assert [pick.finding.kind for pick in report.top] == ["leak", "leak", "quadratic"]
 
 
 def test_a_hardened_build_shows_bit_flips_unasked():

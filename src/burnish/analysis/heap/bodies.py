@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 
 from burnish.analysis.access_paths import is_load, is_pointer_load, split_address
+from burnish.analysis.capture import underlying_objects
 from burnish.analysis.heap.ownership import Cell, State
 from burnish.analysis.heap.path_facts import ZERO, Facts, Key, PathFacts
 from burnish.analysis.slices import results_of
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.types import PTR
-from burnish.ir.values import Value
+from burnish.ir.types import PTR, StructType
+from burnish.ir.values import Aggregate, Symbol, Value
+from burnish.semantics.operations import intrinsic_name
 
 
 class Body:
@@ -70,6 +72,23 @@ class Body:
         return frozenset(local) - self.results
 
     @cached_property
+    def on_fixed_storage(self) -> set[Cell]:
+        """The cells that are set to a global or local array, by a store or by the initialiser of their structure."""
+        stores = (item.operands for item in self.cfg.index if item.opcode == "store")
+        contents = [(self.cell(address), value) for value, address in stores if value.type is PTR]
+        for copy in (call for call in self.calls if intrinsic_name(call) == "memcpy"):
+            contents += self._initialised_by(copy)
+        return {cell for cell, value in contents if all(map(_is_fixed_storage, underlying_objects(value)))}
+
+    def _initialised_by(self, copy: Instruction) -> Iterator[tuple[Cell, Value]]:
+        module, (base, start), source = self.function.module, self.cell(copy.arguments[0]), copy.arguments[1]
+        variable = module.variables.get(source.name) if isinstance(source, Symbol) else None
+        initial = variable.definition.initializer if variable else None
+        if isinstance(initial, Aggregate) and isinstance(initial.type, StructType):
+            for offset, value in zip(module.layout.field_offsets(initial.type), initial.members, strict=False):
+                yield Cell(base, start + offset), value
+
+    @cached_property
     def _first_stored(self) -> dict[Value, tuple[int, int]]:
         """For each pointer whose value is stored, the first place where it is."""
         first: dict[Value, tuple[int, int]] = {}
@@ -118,3 +137,7 @@ class Body:
             return None
         earlier = frozenset[Value](each for each in self._loads[cell] if self.cfg.is_available(each, call))
         return State({call: ZERO}, earlier, frozenset([cell]))
+
+
+def _is_fixed_storage(origin: Value) -> bool:
+    return isinstance(origin, Symbol) or (isinstance(origin, Instruction) and origin.opcode == "alloca")

@@ -206,7 +206,7 @@ class Leaks:
             return
         for source in sources:
             (slot,) = source.slots
-            if slot.argument is not None and self._is_followed_already(body, call, slot):
+            if slot.argument is not None and self._is_passed_over(body, call, slot):
                 continue
             search = Search(body, self, ends_when_taken=body.function.result_type is not PTR)
             if search.meets(call, source, facts):
@@ -219,11 +219,12 @@ class Leaks:
             endings = search.run(failed._replace(facts={**facts, **failed.facts}), call)
             yield Followed(call, None, [each for each in endings if each.at.opcode == "ret"])
 
-    def _is_followed_already(self, body: Body, call: Instruction, slot: Slot) -> bool:
-        """A function that appends to one buffer many times would repeat the same search for each."""
+    def _is_passed_over(self, body: Body, call: Instruction, slot: Slot) -> bool:
+        """A buffer on fixed storage may never move to the heap. For any other, one search does for all that append."""
         assert slot.argument is not None and slot.offset is not None
         base, offset = body.cell(call.arguments[slot.argument])
-        return body.first_to_fill.setdefault(Cell(base, offset + slot.offset), call) is not call
+        cell = Cell(base, offset + slot.offset)
+        return cell in body.on_fixed_storage or body.first_to_fill.setdefault(cell, call) is not call
 
     def _find_sources(self, body: Body, followed: list[Followed]) -> list[Outcome]:
         outcomes = []

@@ -32,6 +32,8 @@ class LeakFinding(Finding):
     lost_at: tuple[int, ...]
     #: The lines of the branches on a shortest way to the first of them.
     path: tuple[int, ...]
+    #: The function that is given the block on that way, and takes it only on other paths of its own.
+    refused_by: str | None = None
     severity: Severity = Severity.WARNING
 
 
@@ -67,7 +69,9 @@ def leak_finding(
     path = tuple(line for line in path if line not in (lines[0], position(call).line))
     priority = _IF_OUT_OF_MEMORY if is_out_of_memory(losses[0]) else _PRIORITY
     remedy = f"{'close' if is_stream(call) else 'free'} it first"
-    if resize := call if found.slot is None else _failed_resize(losses[0]):
+    resize = call if found.slot is None else _failed_resize(losses[0])
+    refused_by = None if resize else _refused_by(losses[0])
+    if resize:
         priority, remedy = _IF_REALLOC_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
     elif found.slot != RESULT:
         priority *= _SHARE_IF_FILLED
@@ -77,13 +81,15 @@ def leak_finding(
         priority *= _SHARE_IN_MAIN
     way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
     others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""
+    event = _event(losses[0]) + (f" if {refused_by} does not take it" if refused_by else "")
     return LeakFinding(
         position=position(call),
         function=body.function.name,
-        message=f"leak: {_subject(body, found)} is lost {_event(losses[0])}{way}{others}; {remedy} to stop the leak",
+        message=f"leak: {_subject(body, found)} is lost {event}{way}{others}; {remedy} to stop the leak",
         priority=round(priority, 2),
         lost_at=lines,
         path=path,
+        refused_by=refused_by,
     )
 
 
@@ -126,6 +132,11 @@ def _event(loss: Ending) -> str:
     if loss.state.trail and loss.state.trail.step is loss.at and loss.at.site:
         return f"when line {line} frees the structure that holds it"
     return f"in the next iteration, at line {line}"
+
+
+def _refused_by(loss: Ending) -> str | None:
+    calls = [each for each in loss.state.steps() if each.site and each is not loss.at]
+    return _name(calls[-1]) if calls else None
 
 
 def _failed_resize(loss: Ending) -> Instruction | None:
