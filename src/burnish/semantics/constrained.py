@@ -56,7 +56,8 @@ def constrained_of(call: Instruction) -> Constrained | None:
         return None
     *settings, exceptions = map(metadata_string, call.arguments[len(types) :])
     predicate = settings.pop() if name.startswith("fcmp") else ""
-    mode = "".join(settings).removeprefix("round.")
+    # A remainder is never rounded, and its mode "has no effect".
+    mode = "".join(settings).removeprefix("round.") if name != "frem" else ""
     operation = Operation(_RENAMED.get(name, name), call.type, types, call.flags & FAST_MATH, predicate)
     declared = None if mode in ("", "dynamic") else Rounding(mode)
     rule = Exceptions(exceptions.removeprefix("fpexcept."))

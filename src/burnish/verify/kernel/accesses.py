@@ -157,19 +157,22 @@ class MemoryExecutor(ValueExecutor):
         self._skip_padding(call, destination, origin)
 
     def _skip_padding(self, call: Instruction, destination: Place, origin: Place) -> None:
-        """A copy may skip the gaps in its `!tbaa.struct`. A like copy of the source may skip the same."""
-        fields, size = sorted(each[:2] for each in self.side.tags.fields_of(call)), destination.size
-        ends = zip(call.arguments, (destination, origin), strict=False)
-        key = size, *fields, *(None if pointer in self.side.frame.private else place.address for pointer, place in ends)
-        if self.is_source:
-            self.run.struct_copies.add(key)
-        if not fields or key in self.run.struct_copies:
+        """A copy may leave anything in the gaps of its `!tbaa.struct`. The source does if the target has its like."""
+        fields, size = self.side.padded_copies.get(call), destination.size
+        other = self.context.target if self.is_source else self.context.source
+        is_shared = size.is_constant and fields in other.padded_copies.values()
+        if not fields or (self.is_source and not is_shared):
             return
+        ends = zip(call.arguments, (destination, origin), strict=False)
+        key = [None if pointer in self.side.frame.private else place.address.number for pointer, place in ends]
         for (offset, length), (following, _) in pairwise([(0, 0), *fields, (size.most, 0)]):
-            if following > offset + length:
+            if (width := following - offset - length) > 0:
                 start = self.terms.plus(destination.address, offset + length)
-                gap = Place(destination.object, start, self.objects.size(following - offset - length))
-                self._write_data(call.arguments[0], gap, self.memories.uninitialised)
+                content: Content = self.memories.uninitialised
+                if is_shared:
+                    choice = self.choose(f"padding before {following} of {fields} {key}", 8 * width, self.state.last)
+                    content = self.context.codec.encode(Lane(choice, self.terms.false))
+                self._write_data(call.arguments[0], Place(destination.object, start, self.objects.size(width)), content)
 
     def byte_count(self, cell: Cell) -> Node:
         count = self.defined(cell, "a size")

@@ -16,6 +16,8 @@ from burnish.semantics.operations import intrinsic_name
 
 #: What a function says of itself by these holds of its calls too.
 _INHERITED = ("nounwind", "willreturn")
+#: With one of these, an argument is not where a function that lacks it looks.
+_PASSED_ELSEWHERE = ("byval", "sret", "nest", "swiftself", "swiftasync")
 
 
 class Heading(NamedTuple):
@@ -111,10 +113,9 @@ def unjustified_by_library(call: Instruction) -> str | None:
         return None
     if call.site.convention != callee.convention:
         return "calling convention"
-    if any(
-        "inreg" in own.keys() - each.attributes for own, each in zip(wanted.parameters, callee.arguments, strict=False)
-    ):
-        return "inreg"
+    for index, own in enumerate(wanted.parameters):
+        if "inreg" in own.keys() - Heading.of_function(callee).parameter(index):
+            return "inreg"
     if intrinsic_name(call):
         return next(_beyond([_abi_of(wanted), Heading.of_function(callee)], wanted), None)
     return beyond_library(callee, wanted) or beyond_library(callee, wanted.overridden_by(Heading.of_function(callee)))
@@ -133,9 +134,8 @@ def beyond_library(declaration: Function, wanted: Heading) -> str | None:
 def _abi_of(heading: Heading) -> Heading:
     def kept(attributes: Attributes) -> Attributes:
         rows = ((name, row_of(name)) for name in attributes)
-        return Attributes(
-            {name: attributes[name] for name, row in rows if row and row.role is Role.ABI and name != "byval"}
-        )
+        names = (name for name, row in rows if row and row.role is Role.ABI and name not in _PASSED_ELSEWHERE)
+        return Attributes({name: attributes[name] for name in names})
 
     return Heading(kept(heading.function), kept(heading.result), tuple(map(kept, heading.parameters)))
 

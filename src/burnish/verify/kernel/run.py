@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from burnish.errors import Unsupported
@@ -52,7 +53,8 @@ class State:
         return replace(self, guard=guard)
 
 
-class Side(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Side:
     cfg: CFG
     frame: Frame
     tags: Tags
@@ -60,6 +62,12 @@ class Side(NamedTuple):
     @property
     def function(self) -> Function:
         return self.cfg.function
+
+    @cached_property
+    def padded_copies(self) -> dict[Instruction, list[tuple[int, int]]]:
+        """Those with `!tbaa.struct`, each with the offset and size of its fields."""
+        copies = (call for call in self.function.having(("call",)) if "tbaa.struct" in call.metadata)
+        return {call: sorted(each[:2] for each in self.tags.fields_of(call)) for call in copies}
 
 
 class Context:
@@ -241,8 +249,6 @@ class Run:
     obligations: list[Obligation] = field(default_factory=list)
     #: By address.
     accesses: dict[Node, list[Access]] = field(default_factory=lambda: defaultdict(list))
-    #: The source's copies, by their fields and addresses.
-    struct_copies: set[Hashable] = field(default_factory=set)
     #: The source's instructions that have alias scopes, by what they access, each with its guard and whether it writes.
     scoped: dict[Hashable, list[tuple[Cond, Instruction, bool]]] = field(default_factory=lambda: defaultdict(list))
     #: The choices that belong to one side only.

@@ -28,6 +28,7 @@ from burnish.ir.types import (
     member_type,
 )
 from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Symbol, Value, const_int, zero
+from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
@@ -178,30 +179,38 @@ def _may_give_poison(item: Instruction) -> bool:
     return item.opcode in ("fptosi", "fptoui") or (item.opcode in BINARY and bool(item.flags))
 
 
-def check_indices(function: Function, checked: set[Instruction]) -> None:
+def check_indices(function: Function, checked: set[tuple[Instruction, Instruction]]) -> None:
     """An index stays within its array, even if the array is a member or a row of a larger object (C11 6.5.6p8).
 
-    A member that is no array counts as an array of one element (6.5.6p7).
+    A member that is no array counts as an array of one element (6.5.6p7). `checked` has each address with each
+    instruction before which it has been checked: its own, or one that needs an element there.
     """
-    users = function.users()
+    users, wide = function.users(), IntType(function.module.layout.index_bits())
     for address in function.having(("getelementptr",)):
-        if address in checked or not (extent := _extent(function, address)):
+        if not (extent := extent_of(function, address)):
             continue
-        checked.add(address)
-        count, indices = extent
-        limit = count - any(_selects_element(user, address) for user in users.get(address, ()))
+        (count, indices), uses = extent, users.get(address, [])
+        sites = [user for user in uses if _selects_element(user, address)]
+        if not sites or any(user not in sites or user.block is not address.block for user in uses):
+            sites.append(address)
         known = [each.signed for each in indices if isinstance(each, ConstInt)]
-        if len(known) < len(indices) or not 0 <= sum(known) <= limit:
-            builder, wide = Builder.before(address), IntType(function.module.layout.index_bits())
-            parts = (each if each.type is wide else builder.cast("sext", each, wide) for each in indices)
-            _assume(builder, builder.icmp("ule", reduce(partial(builder.binary, "add"), parts), limit), INDEX_CHECK)
+        for site in (site for site in sites if (address, site) not in checked):
+            checked.add((address, site))
+            if isinstance(count, int) and len(known) == len(indices) and 0 <= sum(known) < count + (site is address):
+                continue
+            builder = Builder.before(site)
+            parts = [each if each.type is wide else builder.cast("sext", each, wide) for each in indices]
+            place = reduce(partial(builder.binary, "add"), parts or [zero(wide)])
+            _assume(builder, builder.icmp("ule" if site is address else "ult", place, count), INDEX_CHECK)
 
 
-def _extent(function: Function, address: Instruction) -> tuple[int, list[Value]] | None:
+def extent_of(function: Function, address: Instruction) -> tuple[Value | int, list[Value]] | None:
     """The length of the inner array that an address lies in, and the indices that add up to its place there."""
     pointer: Value = address
     element, indices = address.element_type, list[Value]()
     while is_instruction(pointer, "getelementptr") and len(pointer.operands) == 2 and pointer.element_type is element:
+        if indices and (length := _row_length(pointer.operands[1])) and length is not _row_length(indices[0]):
+            return length, indices
         indices.insert(0, pointer.operands[1])
         pointer = pointer.operands[0]
     if is_instruction(pointer, "getelementptr") and len(pointer.operands) == 3:
@@ -218,6 +227,13 @@ def _extent(function: Function, address: Instruction) -> tuple[int, list[Value]]
     if not isinstance(outer, ArrayType) or outer.count <= 1 or (indices and outer.element is not element):
         return None
     return outer.count, [each for each in (index, *indices) if each is not zero(each.type)]
+
+
+def _row_length(index: Value) -> Value | None:
+    """If the index counts rows of variable length. Clang calls each of the program's own products `mul`."""
+    if is_instruction(index, "mul") and "nsw" in index.flags and not index.name.startswith("mul"):
+        return index.operands[1]
+    return None
 
 
 def _place_in_variable(function: Function, pointer: Value, element: Type | None) -> tuple[Type | None, Value]:
@@ -241,10 +257,14 @@ def _place_in_variable(function: Function, pointer: Value, element: Type | None)
     return outer if is_inner else None, const_int(IntType(layout.index_bits()), index)
 
 
-def _selects_element(user: Instruction, address: Value) -> bool:
+def _selects_element(user: Instruction, address: Instruction) -> bool:
     """Whether it needs an element at the address, which then cannot be the one past the end."""
-    is_member = user.opcode == "getelementptr" and len(user.operands) > 2
-    return is_member or (user.opcode in ("load", "store") and user.operands[-1] is address)
+    if user.opcode == "getelementptr":
+        return len(user.operands) > 2 or _row_length(address.operands[-1]) not in (None, _row_length(user.operands[-1]))
+    if intrinsic_name(user) in BLOCK_WRITES:
+        return isinstance(size := user.arguments[2], ConstInt) and size.value > 0
+    is_access = user.opcode in ("load", "store", "atomicrmw", "cmpxchg")
+    return is_access and user.operands[user.opcode == "store"] is address
 
 
 def declared_type(function: Function, base: Value) -> Type | None:

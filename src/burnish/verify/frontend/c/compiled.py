@@ -16,7 +16,13 @@ from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
-from burnish.verify.frontend.c.ir_hazards import punned_types, unrelated_pointers, uses_after_free
+from burnish.verify.frontend.c.ir_hazards import (
+    chosen_arrays,
+    punned_types,
+    shapeless_variables,
+    unrelated_pointers,
+    uses_after_free,
+)
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
 from burnish.verify.frontend.c.lowering import Variables
@@ -34,6 +40,7 @@ _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift
 _WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
+_CHOSEN = Hazard("chosen", "an index is not checked against the inner array that a condition chooses")
 _FREED = Hazard("freed", "it uses the value of a pointer that it has freed")
 _PADDING = Hazard("padding", "it initialises or assigns a struct or union, which leaves the padding unspecified")
 #: What lowering calls, as LLVM declares it.
@@ -120,9 +127,10 @@ class Compiled:
 
     def hazards(self, name: str, lowered: Function, constants: Collection[str]) -> Counter[Hazard]:
         """Of one function alone. No write can change the variables named in `constants`."""
-        self._hazards = self._hazards or Hazards(self.syntax, constants)
+        self._hazards = self._hazards or Hazards(self.syntax, constants, shapeless_variables(self.module))
         found = self._hazards.of(self.c_names[name])
         found[_UNRELATED] += unrelated_pointers(lowered)
+        found[_CHOSEN] += chosen_arrays(lowered)
         found[_FREED] += uses_after_free(lowered)
         found[_PADDING] += stores_with_padding(self.module.functions[name], self.syntax.functions[self.c_names[name]])
         # Promotion takes some accesses away, and shows which variable others reach.

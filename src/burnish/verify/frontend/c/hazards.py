@@ -35,6 +35,8 @@ _OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
 _DROP_CONST = frozenset(["strchr", "strrchr", "strstr", "strpbrk", "memchr", "bsearch", "strtol", "strtoul", "strtod"])
 #: Clang gives these builtins no attributes. Only the loads and the stores among them touch memory.
 _NEON = "__builtin_neon_v"
+#: The `const` functions that are undefined for some arguments.
+_PARTIAL = re.compile(r"(__builtin_)?((l*|imax)(abs|div)|c[lt]z[a-z]*)")
 _NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
 _POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
 _ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
@@ -125,7 +127,7 @@ class _Body:
             indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
             writes = places if is_store else places & {_WORLD}
             indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
-            places |= {_GUARD} if any(map(_reads_variable, indices)) else set()
+            places |= {_GUARD} if any(map(_reads_variable, indices)) or _may_be_out_of_range(node) else set()
             return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
         if node.kind == "CallExpr" and (name := direct_callee(node)):
             return _Evaluation(node, callee=name)
@@ -167,10 +169,20 @@ class _Body:
 
 
 def _may_be_out_of_range(node: Node) -> bool:
-    """Whether it is signed arithmetic on a variable, or a shift by one."""
-    if node["opcode"] in ("+", "-", "*", "<<") and node.type in _SIGNED:
-        return _reads_variable(node)
-    return node["opcode"] in ("<<", ">>") and _reads_variable(node.children[1])
+    """Whether it is an operation on a variable, other than an access, that is undefined for some of its values."""
+    opcode, is_update = node["opcode"] or "", node.kind == "CompoundAssignOperator" or node["opcode"] in ("++", "--")
+    opcode = opcode.removesuffix("=") if is_update else opcode
+    if opcode in ("+", "-", "*", "<<", "++", "--") and node["valueCategory"] != "lvalue":
+        is_pointer = _POINTER.fullmatch(node.type) and (opcode != "*")
+        is_promoted = is_update and node["computeResultType"] and node["computeResultType"]["qualType"] != node.type
+        if node.type in _SIGNED or is_pointer or is_promoted:
+            return is_update or _reads_variable(node)
+    if is_update and opcode in ("/", "%"):
+        return node.children[1].kind != "IntegerLiteral"
+    if opcode in ("<<", ">>"):
+        return _reads_variable(node.children[1])
+    is_address = opcode == "&" and node.kind == "UnaryOperator"
+    return bool(is_address or node.is_decay or node["castKind"] == "FloatingToIntegral") and _reads_variable(node)
 
 
 def _reads_variable(node: Node) -> bool:
@@ -204,14 +216,27 @@ def _is_folded_with_names(node: Node, function: FunctionSyntax) -> bool:
 
 
 def _pun(lvalue: Node) -> tuple[str, str] | None:
-    """Of `*(int *)p`, the type of `p` and the number's, unless `p` says nothing of what it points to."""
-    if not (number := _NUMBER.fullmatch(lvalue.type)) or lvalue.kind not in ("UnaryOperator", "ArraySubscriptExpr"):
+    """Of `*(int *)p` or `((struct s *)p)->x`, the type of `p` and the new one, unless `p` may point to anything."""
+    if lvalue.kind == "MemberExpr" and lvalue["isArrow"]:
+        type = lvalue.children[0].type.removesuffix(" *")
+    elif lvalue.kind in ("UnaryOperator", "ArraySubscriptExpr") and lvalue["valueCategory"] == "lvalue":
+        number = _NUMBER.fullmatch(lvalue.type)
+        type = number[1] if number else lvalue.type if re.fullmatch(r"(const )?struct \w+", lvalue.type) else ""
+    else:
         return None
     pointer = lvalue.children[0]
     while pointer.kind == "ParenExpr":
         pointer = pointer.children[0]
     before = pointer.children[0].type.removeprefix("const ") if pointer["castKind"] == "BitCast" else "void"
-    return None if re.search("void|char|int8_t", before) else (before, number[1])
+    return None if not type or re.search("void|char|int8_t", before) else (before, type.removeprefix("const "))
+
+
+def _arrays_taken_as_pointers(function: FunctionSyntax) -> Iterator[Node]:
+    """Other than by a subscript, which is checked, or for a call."""
+    casts = ("ImplicitCastExpr", "CStyleCastExpr", "ParenExpr")
+    parents = (node for node in function.nodes if node.kind in ("ArraySubscriptExpr", "CallExpr"))
+    direct = reachable(parents, lambda node: [each for each in node.children if each.kind in casts])
+    return (node.children[0] for node in function.nodes if node.is_decay and node not in direct)
 
 
 def _value(node: Node) -> int | None:
@@ -257,10 +282,13 @@ def direct_callee(call: Node) -> str | None:
 
 
 class Hazards:
-    """Of one translation unit. No write can change the variables named in `constants`."""
+    """Of one translation unit. No write can change the variables named in `constants`.
 
-    def __init__(self, syntax: Syntax, constants: Collection[str]) -> None:
-        self._syntax, self._constants = syntax, constants
+    The IR does not show where the inner arrays of those in `shapeless` end.
+    """
+
+    def __init__(self, syntax: Syntax, constants: Collection[str], shapeless: Collection[str]) -> None:
+        self._syntax, self._constants, self._shapeless = syntax, constants, shapeless
         self._body = cache(lambda name: _Body(syntax, syntax.functions[name]))
         self._effects_of_call = cache(self._summary)
 
@@ -290,6 +318,8 @@ class Hazards:
                 reads.update(_ANYTHING if callee.startswith(f"{_NEON}ld") else ())
             elif "ConstAttr" not in attributes:
                 (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
+            elif _PARTIAL.fullmatch(callee):
+                reads.add(_GUARD)
         return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
 
     def _conflict(self, first: _Evaluation, second: _Evaluation) -> bool:
@@ -321,6 +351,10 @@ class Hazards:
             yield Hazard(text(function.definition), f"{name} has changed, and {rule}")
         for before, number in filter(None, map(_pun, function.nodes)) if self._syntax.has_strict_aliasing else ():
             yield Hazard(before + number, f"what a `{before}` points to is accessed as `{number}`")
+        for array in _arrays_taken_as_pointers(function):
+            *parts, root = designators(array)
+            if parts and root.kind == "DeclRefExpr" and root["referencedDecl"]["name"] in self._shapeless:
+                yield Hazard(text(array), f"a pointer into `{text(array)}` is not checked against its end")
         # Clang does not warn of these within `?:`.
         for node in (node for node in function.nodes if node["opcode"] in _OPERATORS and node.type in _SIGNED):
             if (value := _value(node)) and value >> _SIGNED[node.type] - 1 not in (0, -1):

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
 from burnish.ir.tbaa import Tags
 from burnish.ir.types import PTR, ArrayType, StructType, Type
 from burnish.ir.values import ConstExpr, Poison, Value
 from burnish.semantics.libcalls import library_function
-from burnish.verify.frontend.c.checks import CHECK, declared_type, is_instruction, underlying_object
+from burnish.verify.frontend.c.checks import CHECK, declared_type, extent_of, is_instruction, underlying_object
 
 
 def unrelated_pointers(function: Function) -> int:
@@ -26,6 +27,38 @@ def unrelated_pointers(function: Function) -> int:
     given = set(function.arguments) if function.is_local else set()
     distinct = {frozenset(frozenset(origins(each) - given) for each in pair) for pair in pairs}
     return sum(len(pair) > 1 for pair in distinct)
+
+
+def chosen_arrays(function: Function) -> int:
+    """How many accesses and addresses depend on a choice among pointers, of which one is into an inner array."""
+
+    def arms(pointer: Value) -> Sequence[Value]:
+        if is_instruction(pointer, "phi") and pointer not in reachable(pointer.operands, _bases):
+            return pointer.operands
+        return pointer.operands[1:] if is_instruction(pointer, "select") else ()
+
+    def is_unchecked(user: Instruction, base: Value) -> bool:
+        if user.opcode != "getelementptr":
+            extent = extent_of(function, base) if is_instruction(base, "getelementptr") else None
+            return bool(extent and extent[1])
+        moved = user.copy()
+        moved.operands[0] = base
+        return len(user.operands) == 2 and extent_of(function, moved) is not None
+
+    return sum(
+        any(is_unchecked(user, base) for base in reachable(arms(user.operands[user.opcode == "store"]), arms))
+        for user in function.having(("getelementptr", "load", "store"))
+    )
+
+
+def shapeless_variables(module: Module) -> set[str]:
+    """The static variables whose types in the IR hide their arrays: unions, and those shaped by an initialiser."""
+    return {
+        name.split(".")[1 if "." in name else 0]
+        for name, variable in module.variables.items()
+        for part in reachable([variable.definition.value_type], parts_of)
+        if isinstance(part, StructType) and not part.name.startswith("%struct.")
+    }
 
 
 def punned_types(function: Function) -> set[tuple[Type, Type]]:
@@ -65,7 +98,8 @@ def uses_after_free(function: Function) -> int:
 
 def _uses_value(user: Instruction, pointer: Value) -> bool:
     is_stored = user.opcode == "store" and user.operands[0] is pointer
-    return is_stored or (user.opcode in ("icmp", "ptrtoint", "ret") and not user.name.startswith(CHECK))
+    is_operand = user.opcode in ("icmp", "ptrtoint", "ret", "getelementptr")
+    return is_stored or (is_operand and not user.name.startswith(CHECK))
 
 
 def _following(start: Instruction, until: Value) -> set[Instruction]:

@@ -107,7 +107,7 @@ def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
     registers = _registers(function, variables.address_taken)
     _name_parameters(function)
     _hide_positions_of_assertions(function)
-    reads, indices = checks.check_reads(function, registers), set[Instruction]()
+    reads, indices = checks.check_reads(function, registers), set[tuple[Instruction, Instruction]]()
     checks.check_indices(function, indices)
     checks.check_folded(function)
     checks.check_booleans(function, registers)

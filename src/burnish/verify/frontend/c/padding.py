@@ -10,7 +10,6 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.types import StructType, Type
 from burnish.verify.frontend.c.checks import declared_type
-from burnish.verify.frontend.c.hazards import direct_callee
 from burnish.verify.frontend.c.ir_hazards import parts_of
 from burnish.verify.frontend.c.lifetimes import declarations
 from burnish.verify.frontend.c.syntax import FunctionSyntax
@@ -23,9 +22,7 @@ def stores_with_padding(function: Function, syntax: FunctionSyntax) -> int:
 
 
 def _initialised(function: Function, syntax: FunctionSyntax) -> list[Type]:
-    clearing = (node for node in syntax.nodes if node.kind == "CallExpr" and direct_callee(node) == "memset")
-    cleared = {syntax.local_of(each) for call in clearing for each in call.children[1].walk()}
-    names = {each["name"] for each in syntax.address_taken - cleared if each["init"]}
+    names = {each["name"] for each in syntax.address_taken if each["init"]}
     metadata = function.module.metadata
     slots = (slot for slot, (_, node) in declarations(function).items() if metadata[node].string("name") in names)
     return [type for slot in slots if (type := declared_type(function, slot))]

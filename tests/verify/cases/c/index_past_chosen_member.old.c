@@ -1,0 +1,9 @@
+// verdict: unknown
+// reason: a condition chooses
+struct s {
+    int a[4], b[4];
+};
+
+int f(struct s *s, int c, unsigned i) {
+    return i < 5 ? *(int *)((char *)s + (c ? 0 : 16) + 4L * i) : 0;
+}

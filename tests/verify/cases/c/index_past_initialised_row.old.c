@@ -1,0 +1,7 @@
+// verdict: unknown
+// reason: against its end
+int m[2][40] = {{1}};
+
+int f(unsigned i) {
+    return i < 70 ? *(int *)((char *)m + 4L * i) : 0;
+}

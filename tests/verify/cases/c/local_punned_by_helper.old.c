@@ -1,0 +1,5 @@
+// verdict: unknown
+// reason: type tag
+int f(void) {
+    return 1;
+}
