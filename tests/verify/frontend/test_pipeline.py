@@ -113,3 +113,27 @@ def test_ir_of_a_newer_llvm_is_called_so(tmp_path):
     from_opt = burnish("verify", "--passes", "any", "--opt", opt, write(tmp_path, "f.ll", function("mul i8 %x, 2")))
     from_clang = burnish("verify", write(tmp_path, "g.ll", newer + '!0 = !{!"clang version 24.1.0"}'))
     assert all(each.status == 2 and "this IR is from LLVM 24" in each.stderr for each in (from_opt, from_clang))
+
+
+READER = "define i8 @g() {\n  %y = load i8, ptr @data\n  ret i8 %y\n}\n"
+SPINNER = "define void @g() {{\n  br label %l\nl:\n  br label %l{}\n}}\n"
+PROGRESS = '!0 = distinct !{!0, !1}\n!1 = !{!"llvm.loop.mustprogress"}\n'
+CALLER = "define void @g() {\n  call void @h()\n  ret void\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (function("add i8 %x, 1", "g"), ""),
+        ("@data = global i8 1\n", "@data = global i8 2\n"),
+        (f"@data = private constant i8 1\n{READER}", f"@data = private constant i8 2\n{READER}"),
+        (SPINNER.format(""), SPINNER.format(", !llvm.loop !0") + PROGRESS),
+        (f"{CALLER}declare void @h()\n", f"{CALLER}declare void @h() noreturn\n"),
+    ],
+)
+def test_a_pass_may_do_no_harm_outside_the_text_of_functions(tmp_path, before, after):
+    steps = [("", function("mul i8 %x, 2") + before), ("Wrong", function("shl i8 %x, 1") + after)]
+    file = write(tmp_path, "f.ll", steps[0][1])
+    result = burnish("verify", "--passes", "any", "--opt", mock_opt(tmp_path, 21, steps), file, *PATIENT)
+    assert result.status in (1, 3)
+    assert [record["function"] for record in result.records if record["verdict"] == "proved"] == ["f"]

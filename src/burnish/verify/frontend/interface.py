@@ -132,6 +132,19 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 
 
+def lost_exports(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
+    """The definitions that other files can no longer use, and the exported variables that start with another value."""
+    for name, before in old.defined.items():
+        after = new.defined.get(name)
+        if before.is_local or name.startswith("llvm.") or (after and after.text == before.text):
+            continue
+        if after is None or after.is_local:
+            yield from () if _keywords(before) & _DISCARDABLE else [(name, _GONE)]
+        elif isinstance(before, Variable) and isinstance(after, Variable):
+            if before.definition.initializer is not after.definition.initializer:
+                yield name, "its initial value has changed"
+
+
 def changed_constants(old: Interface, new: Interface) -> Iterator[tuple[str, SymbolVerdict]]:
     """Local constants that keep their name and not their value. IR is often cut from a module with more readers."""
     for name in sorted(old.defined.keys() & new.defined.keys() - old.roots.keys()):

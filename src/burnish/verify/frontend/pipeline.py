@@ -11,12 +11,15 @@ from typing import NamedTuple
 from burnish.errors import InputError, Position
 from burnish.findings import Severity
 from burnish.inputs import CXX_SUFFIXES, Form, Unit, read_text
-from burnish.ir.fingerprint import fingerprint, involves_static
+from burnish.ir.fingerprint import fingerprint, involves_static, loop_properties, symbols_in
+from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.toolchain.pass_dumps import UNANNOUNCED, Dump, clang_dumps, lit_flags, opt_dumps
 from burnish.verify.frontend.batch import verification_of, verify_pair
+from burnish.verify.frontend.interface import Interface, lost_exports
 from burnish.verify.frontend.pairs import Pair
-from burnish.verify.verdict import Assumptions, Verdict, Verification
+from burnish.verify.frontend.reports import verification
+from burnish.verify.verdict import Assumptions, Judgement, Verdict, Verification
 from burnish.workers import Resources, map_items
 
 LEVELS = ("O1", "O2", "O3", "Os", "Oz")
@@ -43,6 +46,14 @@ class _Step(NamedTuple):
     pair: Pair
     #: Whether it ran on the whole module, and so may know all the uses of something static that the function involves.
     knows_more: bool
+
+
+class _Loss(NamedTuple):
+    """A change by a pass to what other files see, for which there is no pair of functions."""
+
+    name: str
+    symbol: str
+    reason: str
 
 
 def verify_pipeline(
@@ -76,20 +87,23 @@ def verify_passes(
 
 
 def _verified(
-    unit: Unit, steps: Iterator[_Step], assumptions: Assumptions, resources: Resources, names: Sequence[str]
+    unit: Unit, changes: Iterator[_Step | _Loss], assumptions: Assumptions, resources: Resources, names: Sequence[str]
 ) -> Iterator[Verification]:
     results: dict[str, list[tuple[str, Verification]]] = defaultdict(list)
-    steps = (step for step in steps if not names or step.pair.source_name in names)
     work = partial(verify_pair, assumptions=assumptions, timeout=resources.timeout)
-    while batch := list(islice(steps, _BATCH)):
-        for step, outcome in zip(batch, map_items(work, [step.pair for step in batch], resources), strict=True):
+    while batch := list(islice(changes, _BATCH)):
+        steps = [each for each in batch if isinstance(each, _Step) and (not names or each.pair.source_name in names)]
+        for step, outcome in zip(steps, map_items(work, [step.pair for step in steps], resources), strict=True):
             results[step.pair.source_name].append((step.name, _in_context(step, verification_of(step.pair, outcome))))
+        for loss in (each for each in batch if isinstance(each, _Loss) and (not names or each.symbol in names)):
+            result = verification(Position(str(unit.path)), loss.symbol, Judgement(Verdict.UNKNOWN, loss.reason))
+            results[loss.symbol].append((loss.name, result))
     if not results:
         raise InputError("nothing to compare: no pass changes a function", Position(str(unit.path)))
     return map(_summary, results.values())
 
 
-def _steps(unit: Unit, dumps: Iterable[Dump], target_path: Path | None = None) -> Iterator[_Step]:
+def _steps(unit: Unit, dumps: Iterable[Dump], target_path: Path | None = None) -> Iterator[_Step | _Loss]:
     """Each pass with each function that it changed. A pair is judged as C only if all its paths are C's."""
     previous = None
     for dump in dumps:
@@ -98,17 +112,35 @@ def _steps(unit: Unit, dumps: Iterable[Dump], target_path: Path | None = None) -
             text, before = previous
             defined = [function.name for function in module.definitions()]
             own = dump.scope.rpartition(" ")[2]
+            yield from (_Loss(dump.name, *each) for each in lost_exports(Interface(before), Interface(module)))
+            redeclared = _redeclared(before, module)
             for name in (name for name in defined if name in before.functions):
                 is_in_scope = name == own or own not in defined
                 is_suspect = is_in_scope or before.functions[name].text != module.functions[name].text
-                if is_suspect and fingerprint(before, name) != fingerprint(module, name):
+                is_affected = bool(redeclared) and not redeclared.isdisjoint(symbols_in(module.functions[name].text))
+                if is_affected or (is_suspect and _meaning(before, name) != _meaning(module, name)):
                     knows_more = dump.scope == "[module]" and involves_static(before, name)
                     yield _Step(
-                        dump.name if is_in_scope else UNANNOUNCED,
+                        dump.name if is_in_scope or is_affected else UNANNOUNCED,
                         Pair(unit.path, text, dump.text, name, name, target_path),
                         knows_more,
                     )
         previous = dump.text, module
+
+
+def _meaning(module: Module, name: str) -> tuple[str, list[int]]:
+    return fingerprint(module, name), [at for at, hint in loop_properties(module, name) if "mustprogress" in hint]
+
+
+def _redeclared(before: Module, after: Module) -> set[str]:
+    """The symbols whose users a pass has changed without touching them: declared functions, and constants."""
+    declared = (name for name, each in before.functions.items() if not each.is_definition and name in after.functions)
+    names = {name for name in declared if fingerprint(before, name) != fingerprint(after, name)}
+    for name in before.variables.keys() & after.variables.keys():
+        old, new = before.variables[name], after.variables[name]
+        if old.text != new.text and old.known_contents and old.known_contents is not new.known_contents:
+            names.add(name)
+    return names
 
 
 def _in_context(step: _Step, result: Verification) -> Verification:
