@@ -140,9 +140,9 @@ def lost_exports(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
             continue
         if after is None or after.is_local:
             yield from () if _keywords(before) & _DISCARDABLE else [(name, _GONE)]
-        elif isinstance(before, Variable) and isinstance(after, Variable):
-            if before.definition.initializer is not after.definition.initializer:
-                yield name, "its initial value has changed"
+        values = {each.definition.initializer for each in (before, after) if isinstance(each, Variable)}
+        if len(values) > 1:
+            yield name, "its initial value has changed"
 
 
 def changed_constants(old: Interface, new: Interface) -> Iterator[tuple[str, SymbolVerdict]]:

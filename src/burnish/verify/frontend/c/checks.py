@@ -33,6 +33,7 @@ from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
 CHECK, INDEX_CHECK, CHARACTER_CHECK = "iso.c", "iso.c.index.fits", "iso.c.is.character"
+READ_CHECK = f"{CHECK}.load.is.defined"
 _CTYPE = frozenset(
     ["isalnum", "isalpha", "isblank", "iscntrl", "isdigit", "isgraph", "islower", "isprint", "ispunct", "isspace"]
     + ["isupper", "isxdigit", "tolower", "toupper"]

@@ -15,6 +15,7 @@ from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
 from burnish.toolchain.preprocessed_text import passages
+from burnish.verify.frontend.c.checks import READ_CHECK, check_name
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.ir_hazards import (
     chosen_arrays,
@@ -37,10 +38,11 @@ _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", 
 _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
 #: Of undefined behaviour in constants and types, of which the IR keeps nothing.
 _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
-_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic"]
+_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic", "format"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 _CHOSEN = Hazard("chosen", "an index is not checked against the inner array that a condition chooses")
+_UNWRITTEN = Hazard("unwritten", "C does not fix the order of a call and a read of a variable that may be unwritten")
 _FREED = Hazard("freed", "it uses the value of a pointer that it has freed")
 _PADDING = Hazard("padding", "it initialises or assigns a struct or union, which leaves the padding unspecified")
 #: What lowering calls, as LLVM declares it.
@@ -130,6 +132,8 @@ class Compiled:
         self._hazards = self._hazards or Hazards(self.syntax, constants, shapeless_variables(self.module))
         found = self._hazards.of(self.c_names[name])
         found[_UNRELATED] += unrelated_pointers(lowered)
+        if any(check_name(call) == READ_CHECK for call in lowered.having(("call",))):
+            found[_UNWRITTEN] += self._hazards.unordered_reads_of_locals(self.c_names[name])
         found[_CHOSEN] += chosen_arrays(lowered)
         found[_FREED] += uses_after_free(lowered)
         found[_PADDING] += stores_with_padding(self.module.functions[name], self.syntax.functions[self.c_names[name]])

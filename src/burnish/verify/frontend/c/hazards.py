@@ -295,6 +295,16 @@ class Hazards:
     def of(self, name: str) -> Counter[Hazard]:
         return Counter([*self._unordered(name), *set(self._unchecked(name))])
 
+    def unordered_reads_of_locals(self, name: str) -> int:
+        """How many reads of a variable that has no initialiser may come before a call that does not return."""
+        declared = self._syntax.functions[name].locals.items()
+        bare = {key for key, node in declared if node.kind == "VarDecl" and not node["init"]}
+        return sum(
+            call.node.kind == "CallExpr" and any(place.variable in bare for place in read.reads)
+            for earlier, later in self._body(name).unordered
+            for call, read in (*product(earlier, later), *product(later, earlier))
+        )
+
     def _reached(self, name: str) -> set[str]:
         return reachable([name], lambda each: self._body(each).callees if each in self._syntax.functions else ())
 

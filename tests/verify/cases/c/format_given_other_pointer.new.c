@@ -1,0 +1,3 @@
+#include <stdio.h>
+
+void f(int *p) { printf("%s\n", p); }
