@@ -11,7 +11,7 @@ from typing import NamedTuple
 from burnish.errors import InputError, Position
 from burnish.findings import Severity
 from burnish.inputs import CXX_SUFFIXES, Form, Unit, read_text
-from burnish.ir.fingerprint import fingerprint, involves_static, loop_properties, symbols_in
+from burnish.ir.fingerprint import definition_text, fingerprint, involves_static, loop_properties, symbols_in
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.toolchain.pass_dumps import UNANNOUNCED, Dump, clang_dumps, lit_flags, opt_dumps
@@ -117,7 +117,7 @@ def _steps(unit: Unit, dumps: Iterable[Dump], target_path: Path | None = None) -
             for name in (name for name in defined if name in before.functions):
                 is_in_scope = name == own or own not in defined
                 is_suspect = is_in_scope or before.functions[name].text != module.functions[name].text
-                is_affected = bool(redeclared) and not redeclared.isdisjoint(symbols_in(module.functions[name].text))
+                is_affected = bool(redeclared) and not redeclared.isdisjoint(symbols_in(definition_text(module, name)))
                 if is_affected or (is_suspect and _meaning(before, name) != _meaning(module, name)):
                     knows_more = dump.scope == "[module]" and involves_static(before, name)
                     yield _Step(
