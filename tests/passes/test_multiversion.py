@@ -47,6 +47,12 @@ def test_a_default_build_gets_avx2_and_no_fused_products(tmp_path):
     assert "@columns.avx2(" in text and "+avx2" in text and not re.search(r"\+fma|call .*@llvm\.fma\.", text)
 
 
+def test_the_constructor_has_the_user_s_mitigations_but_not_their_instructions(tmp_path):
+    text = compiled(tmp_path, "-mfunction-return=thunk-extern", "-mharden-sls=return", "-mbmi")
+    detect = parse_module(text).functions["burnish.detect_avx2"]
+    assert "fn_ret_thunk_extern" in detect.attributes and set(detect.target_features) == {"+harden-sls-ret"}
+
+
 @pytest.mark.parametrize("flag", ["-mno-avx2", "-march=x86-64-v2", "-ffreestanding"])
 def test_a_build_that_names_its_target_gets_no_avx2(tmp_path, flag):
     assert "+avx2" not in compiled(tmp_path, flag)

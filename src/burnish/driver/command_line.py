@@ -61,9 +61,15 @@ def read_command_line(arguments: Sequence[str], cxx: bool) -> CompilerInvocation
         flags += ["-fuse-ld=lld", f"--ld-path={ZIG_EXECUTABLE}"]
     clang = [*clang_command(target if wants_headers else None, cxx), *optional_flags(*flags)]
     words = [word for word in words if not is_withheld(word)]
-    libraries = ["-lgomp"] if options.parallel else []
+    libraries = ["-lgomp"] if options.parallel and not _links_openmp(words) else []
     kept = [*_withhold(arguments, is_withheld), *(optional_flags(*libraries) if libraries else [])]
     return CompilerInvocation(options, cxx, clang, kept, [*words, *libraries], target)
+
+
+def _links_openmp(words: Sequence[str]) -> bool:
+    """Clang then adds a library. A second would answer the program's calls, and know nothing of its threads."""
+    switches = [word for word in words if word.partition("=")[0] in ("-fopenmp", "-fno-openmp")]
+    return bool(switches) and switches[-1] != "-fno-openmp"
 
 
 def header_flags(options: Options) -> list[str]:

@@ -25,7 +25,6 @@ from burnish.checker.witness import Step, check
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove
 from burnish.ir.model import Block, CallSite, Function, Instruction
-from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.ir.types import I1, I64, PTR, VOID
 from burnish.ir.values import Symbol, Value
@@ -40,6 +39,9 @@ _DETECT = "burnish.detect_avx2"
 _CONSTRUCTORS = "llvm.global_ctors"
 #: The first that the C library leaves to programs.
 _PRIORITY = 101
+#: What the constructor takes from a function of the user's. Other features may be missing from the processor.
+_MITIGATIONS = ("fn_ret_thunk_extern", "speculative_load_hardening", '"zero-call-used-regs"')
+_MITIGATING_FEATURES = ("+harden-sls", "+lvi-", "+seses")
 
 
 def may_differ_with_avx2(function: Function) -> bool:
@@ -100,7 +102,7 @@ class Twin:
         check(clangs, [Step(target, Dispatch(value_map, module.functions[self.function.name]))])
         module.replace(target)
         if self.benefit.needs_avx2 and _DETECT not in module.functions:
-            _add_detection(module)
+            _add_detection(clangs)
 
     def _first_bound(self) -> ArgumentBound | None:
         """Of several that must all hold, the one that a short call is likeliest to fail. It then pays for no other."""
@@ -154,10 +156,14 @@ def _joined(builder: Builder, opcode: str, tests: Sequence[Value]) -> Value:
     return reduce(partial(builder.binary, opcode), tests)
 
 
-def _add_detection(module: Module) -> None:
-    runtime = parse_module((RUNTIME_FOLDER / "avx2.ll").read_text())
+def _add_detection(like: Function) -> None:
+    module, runtime = like.module, parse_module((RUNTIME_FOLDER / "avx2.ll").read_text())
     module.add_variable(HAS_AVX2, runtime.variables[HAS_AVX2].text)
-    module.replace(replace(runtime.functions[_DETECT].copy()[0], module=module))
+    detect, _ = runtime.functions[_DETECT].copy()
+    detect.attributes |= {name: text for name, text in like.attributes.items() if name in _MITIGATIONS}
+    if features := sorted(each for each in features_of(like) if each.startswith(_MITIGATING_FEATURES)):
+        detect.attributes |= {FEATURES: f'"{",".join(features)}"'}
+    module.replace(replace(detect, module=module))
     others = module.variables.pop(_CONSTRUCTORS, None)
     rows = re.findall(r"\{ i32, ptr, ptr \} \{[^}]*\}", others.text) if others else []
     rows.append(f"{{ i32, ptr, ptr }} {{ i32 {_PRIORITY}, ptr @{_DETECT}, ptr null }}")

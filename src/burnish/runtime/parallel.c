@@ -4,15 +4,20 @@
    picks one. Each thread computes as the caller would: in its rounding mode, and leaving it the flags and errno. */
 #if defined __linux__ && defined __LP64__ && (defined __x86_64__ || defined __aarch64__)
 #define _POSIX_C_SOURCE 200809L
+#include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 void GOMP_parallel(void (*work)(void *), void *data, unsigned threads, unsigned flags);
 int omp_get_num_threads(void);
 int omp_get_thread_num(void);
+/* Before glibc 2.34, a program that loads no library need not have it. */
+#pragma weak dlopen
 
 /* Runs `count` iterations, which is at least one, from the one numbered `first`. */
 typedef void Worker(const void *inputs, int64_t first, int64_t count);
@@ -53,10 +58,30 @@ typedef struct {
   sigset_t signals;
 } Loop;
 
-/* A child of fork has none of the library's threads, and would wait for them for ever. */
-static pid_t first_process;
+/* The one that may use threads, or -1. A child of fork has none of the library's, and would wait for them for ever. */
+__attribute__((weak, visibility("hidden"))) pid_t __burnish_first_process;
 
-__attribute__((constructor(101))) static void note_process(void) { first_process = getpid(); }
+/* Such a child may load this code only afterwards. The kernel marks it, in the ninth field of its status. */
+static int is_child_of_fork(void) {
+  enum { PF_FORKNOEXEC = 0x40 };
+  char status[256] = "";
+  FILE *file = fopen("/proc/self/stat", "re");
+  if (!file) return 0;
+  fread(status, 1, sizeof status - 1, file);
+  fclose(file);
+  const char *after_name = strrchr(status, ')');
+  unsigned flags;
+  return after_name && sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags) == 1 && (flags & PF_FORKNOEXEC);
+}
+
+__attribute__((constructor(101))) static void start_up(void) {
+  if (__burnish_first_process) return;
+  int error = errno;
+  __burnish_first_process = is_child_of_fork() ? -1 : getpid();
+  /* The library's threads outlive a dlclose of this code, so the library must too. */
+  if (dlopen) dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  errno = error;
+}
 
 /* New threads inherit the mask, and so never take a signal that is meant for the program's own. */
 static void block_signals(sigset_t *old) {
@@ -97,7 +122,7 @@ __attribute__((weak, visibility("default"))) void __burnish_parallel(Worker *wor
   va_start(list, input_count);
   for (int64_t i = 0; i < input_count; i++) inputs[i] = va_arg(list, void *);
   va_end(list);
-  if (getpid() != first_process) {
+  if (getpid() != __burnish_first_process) {
     worker(inputs, 0, count);
     return;
   }

@@ -19,12 +19,15 @@ _TARGET_VALUES = (
     *("-mfloat-abi", "-mrelocation-model", "-pic-level"),
 )
 _OPTIMISER_FLAGS = ("-O", "-vectorize-", "-funroll-loops", "-fno-unroll-loops", "-floop-", "-fveclib=", "-flto=")
-#: What decides the C library's headers, the ABI, and the module flags on which linked modules must agree.
+#: What decides the C library's headers, the ABI, the module flags on which linked modules must agree, and mitigations.
 _RUNTIME_FLAGS = (
     *("-fgnuc-version=", "-fwchar-type=", "-fno-signed-", "-fshort-enums", "-funwind-tables=", "-mframe-pointer="),
     *("-fcf-protection", "-msign-return-address", "-mbranch-target-enforce", "-mguarded-control-stack"),
-    *("-disable-red-zone", "-no-implicit-float"),
+    *("-disable-red-zone", "-no-implicit-float", "-mfunction-return=", "-mindirect-branch-cs-prefix"),
+    *("-mspeculative-load-hardening", "-fzero-call-used-regs=", "-fstack-clash-protection"),
 )
+#: Not part of `codegen_job`, which compiles `memcpy` for firmware. That may copy the canary itself into place.
+_CANARY_FLAGS, _CANARY_VALUES = ("-mstack-protector-guard",), ("-stack-protector", "-stack-protector-buffer-size")
 _RUNTIME_VALUES = ("-resource-dir", "-isysroot", "-internal-isystem", "-internal-externc-isystem", "-idirafter")
 #: What else decides the code for a module, and is no attribute of its functions.
 _CODEGEN_FLAGS = (
@@ -62,7 +65,8 @@ def private_runtime_flags(name: str, like: Job, scratch: Path, *flags: str) -> l
 
 
 def _compile_runtime(name: str, like: Job, scratch: Path, *flags: str) -> str:
-    compiler = like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS, _TARGET_VALUES + _RUNTIME_VALUES)
+    values = _TARGET_VALUES + _RUNTIME_VALUES + _CANARY_VALUES
+    compiler = like.keeping(_TARGET_FLAGS + _RUNTIME_FLAGS + _CANARY_FLAGS, values)
     bitcode = str(scratch / f"{name}.bc")
     _run([*compiler.command, *flags, "-O2", "-emit-llvm-bc", "-o", bitcode, "-x", "c", str(RUNTIME_FOLDER / name)])
     return bitcode

@@ -1,10 +1,12 @@
 """`-fburnish-parallel`: which loops get threads, and that a program cannot tell."""
 
+import shutil
 import subprocess
 
 import pytest
 
 from burnish import api
+from burnish.driver.command_line import read_command_line
 from burnish.errors import InputError
 from tests.support.compile import build, write
 from tests.support.numeric_nests import compare_with_clang, output_of, without_cost_model
@@ -46,6 +48,29 @@ int main(void) {{
   printf("%d %d", taken, sigismember(&set, SIGINT));
 }}
 """
+_THIRDS = f"void f(int n, double *c) {{ {_ROWS} c[i * n + j] /= 3; }}"
+#: Prints each quotient, and after the second whether the OpenMP library is still there for its threads.
+_HOST = """
+#include <dlfcn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+double c[500 * 500];
+static void *run(const char *path) {
+  void *library = dlopen(path, RTLD_NOW);
+  ((void (*)(int, double *))dlsym(library, "f"))(500, c);
+  dprintf(1, "%g ", c[9]);
+  return library;
+}
+int main(int count, char **paths) {
+  c[9] = 81;
+  for (int i = 0; i < 2; i++) dlclose(run(paths[1]));
+  dprintf(1, "%d ", !!dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD));
+  run(paths[1]);
+  if (fork()) wait(0);
+  else alarm(20), run(paths[2]);
+}
+"""
 
 _LIBGOMP = subprocess.run(["gcc", "-print-file-name=libgomp.so"], capture_output=True, text=True, check=False).stdout
 needs_libgomp = pytest.mark.skipif("/" not in _LIBGOMP, reason="needs libgomp")
@@ -76,15 +101,30 @@ def test_a_remark_says_what_keeps_a_loop_on_one_thread(tmp_path):
 
 
 def test_a_target_without_the_runtime_compiles_as_usual(tmp_path):
-    text = f"void f(int n, double *c) {{ {_ROWS} c[i * n + j] /= 3; }}"
-    assert not remarks(tmp_path, text, "--target=riscv64-linux-musl", "-c")
+    assert not remarks(tmp_path, _THIRDS, "--target=riscv64-linux-musl", "-c")
 
 
-def test_the_worker_is_protected_as_the_callers_is(tmp_path):
-    text = f"void f(int n, double *c) {{ {_ROWS} c[i * n + j] /= 3; }}"
-    assert remarks(tmp_path, text, "-mfunction-return=thunk-extern", "-S")[0].applied
-    worker = (tmp_path / "p").read_text().partition("f.parallel.1:")[2].partition(".size")[0]
-    assert "__x86_return_thunk" in worker
+def test_the_worker_and_the_runtime_are_protected_as_the_caller_is(tmp_path):
+    assert remarks(tmp_path, _THIRDS, "-mfunction-return=thunk-extern", "-fstack-protector-all", "-S")[0].applied
+    for name in ("f.parallel.1", "__burnish_parallel"):
+        code = (tmp_path / "p").read_text().partition(f"\n{name}:")[2].partition(".size")[0]
+        assert "__x86_return_thunk" in code and "__stack_chk_fail" in code
+
+
+@needs_libgomp
+def test_a_library_may_be_closed_and_may_be_loaded_in_a_child_of_fork(tmp_path):
+    assert remarks(tmp_path, _THIRDS, "-shared", "-fPIC")[0].applied
+    copy = shutil.copy(tmp_path / "p", tmp_path / "copy")
+    assert output_of([build(tmp_path, _HOST, "-ldl"), tmp_path / "p", copy]) == "27 9 1 3 1 "
+
+
+@pytest.mark.parametrize(
+    ("flags", "adds_libgomp"),
+    [("-fopenmp", False), ("-fopenmp=libomp", False), ("-fopenmp -fno-openmp", True), ("-fopenmp-simd", True)],
+)
+def test_a_program_gets_only_one_openmp_library(flags, adds_libgomp):
+    invocation = read_command_line(["-fburnish-parallel", *flags.split(), "p.o"], cxx=False)
+    assert ("-lgomp" in invocation.arguments) == adds_libgomp
 
 
 def test_threads_exclude_hardening(tmp_path):

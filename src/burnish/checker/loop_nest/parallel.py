@@ -41,7 +41,8 @@ WORKER = '"burnish-worker"'
 #: What a worker may compute again from its inputs, so that LLVM and the model still see how they are related.
 REPEATABLE = ("zext", "sext", "trunc", "add", "sub", "mul", "shl", "getelementptr")
 _INHERITED = {"mustprogress", "uwtable", "null_pointer_is_valid", "denormal_fpenv"}
-_INHERITED |= {"speculative_load_hardening", "fn_ret_thunk_extern", "noredzone"}
+_INHERITED |= {"speculative_load_hardening", "fn_ret_thunk_extern", "noredzone", "noimplicitfloat"}
+_INHERITED |= {"ssp", "sspstrong", "sspreq"}
 
 
 def worker_attributes(function: Function) -> Attributes:
