@@ -67,7 +67,6 @@ _ENDINGS = {
     "keeps_all": ("return preserving(x);", {"large"}),
     "saves_all": ("return saving(x);", {"large"}),
     "either_zero": ("return __builtin_fminf(x, *a);", {"large"}),
-    "sign_of_nan": ("return __builtin_copysignf(1, x * *a);", {"large"}),
     "rounded": ("return __builtin_roundf(x);", {"large"}),
 }
 _CALLEES = """

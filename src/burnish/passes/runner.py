@@ -38,6 +38,7 @@ from burnish.passes.pipeline import (
 )
 from burnish.passes.rounding import with_rounding_at_run_time
 from burnish.passes.shared_mappings import may_map_twice
+from burnish.passes.signs import sign_objection
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
@@ -177,13 +178,15 @@ class Pipeline:
                 lifted = extract(source, [name for each in changed for name in each.names], inlinable, prepare)
                 donor = parse_module(reoptimise.optimise(lifted, self.job))
             shown = {*inlinable, *(name for each in changed for name in each.names)}
-            bodies = {each.names[0]: _inlinable_into(each.names[0], shown, source) for each in changed if each.twin}
+            bodies = {each.names[0]: _inlinable_into(each.names[0], shown, source) for each in changed}
             for each in list(changed):
                 name, ours = each.original.name, donor.functions[each.names[0]]
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in each.new_callees)
                 objection = _fusion_objection(lifted, each.original, clangs.get(name, each.original))
+                unchanged = [originals[body.name] for body in bodies[each.names[0]] if body.name in originals]
+                objection = objection or sign_objection([each.original, *unchanged], source)
                 if not objection and each.twin:
                     objection = each.twin.objection(ours, bodies[each.names[0]])
                 if not objection and is_comparable:

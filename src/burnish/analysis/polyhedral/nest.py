@@ -216,8 +216,6 @@ class Nest:
             raise Unsupported(f"a value of type {item.type}")
         if may_give_either_zero(item):
             raise Unsupported("fmin or fmax, whose choice between 0 and -0 depends on the code around it")
-        if reads_sign_of_result(item):
-            raise Unsupported("a use of the sign of a result, which for a NaN depends on the code around it")
         effects = effects_of(item)
         if item.opcode in ("load", "store"):
             stored = item.type if item.opcode == "load" else item.operands[0].type
@@ -535,13 +533,6 @@ def _first_failure(predicate: str, slack: Polynomial, counter: str) -> Polynomia
     if last is None or last.pointers or any(last.coefficient(each).constant is None for each in last.counters):
         raise Unsupported("an inner loop that is not counted")
     return last
-
-
-def reads_sign_of_result(item: Instruction) -> bool:
-    """As `copysign` and `signbit` do. What is only loaded keeps its bits."""
-    if intrinsic_name(item) != "copysign" and (item.opcode != "bitcast" or not isinstance(item.type, IntType)):
-        return False
-    return isinstance(item.operands[-1], Instruction) and item.operands[-1].opcode != "load"
 
 
 def _described(item: Instruction) -> str:
