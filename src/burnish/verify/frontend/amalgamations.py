@@ -73,5 +73,11 @@ def private_names(old: Compiled, new: Compiled) -> set[str]:
     mentioned = {name: {*before.get(name, ()), *after.get(name, ())} for name in before | after}
     edited = [name for name in mentioned if before.get(name) != after.get(name)]
     leading = reachable(edited, lambda callee: [name for name in mentioned if callee.encode() in mentioned[name]])
-    constants = unwritten_statics(Side([old]).interface, Side([new]).interface)
+    writable = {
+        name
+        for file in (old, new)
+        for name, each in file.module.variables.items()
+        if each.definition.kind != "constant"
+    }
+    constants = writable & unwritten_statics(Side([old]).interface, Side([new]).interface)
     return (leading - set(old.exported).intersection(new.exported)).union(before.keys() ^ after.keys(), constants)

@@ -142,7 +142,7 @@ class _Test:
     def _others(self) -> Iterator[str]:
         """What the file declares, so that the program links."""
         for name, symbol in self.declared.items():
-            if name in self._stubs or is_reserved(name):
+            if name in self._stubs or _is_librarys(name):
                 continue
             if isinstance(symbol, Function):
                 yield f'void test_stub_{name}(void){_label(name)}; void test_stub_{name}(void) {{ TEST(!"{name}"); }}'
@@ -182,7 +182,7 @@ class _Test:
                 yield f"{name} = {'(char *)test_errno()' if symbol else f'__builtin_calloc({region.size}, 1)'};"
 
     def _is_own(self, symbol: str) -> bool:
-        return symbol not in self.declared or is_reserved(symbol)
+        return symbol not in self.declared or _is_librarys(symbol)
 
     def _definition_of(self, symbol: str) -> str:
         return f"test_{'stub' if isinstance(self.declared[symbol], Function) else 'variable'}_{symbol}"
@@ -306,6 +306,11 @@ class _Test:
             size = struct.calcsize("f" if type is FLOAT else "d")
             return f"(union {{ {_INTEGERS[8 * size]} bits; {kind} number; }}){{{datum:#x}}}.number"
         raise Unsupported("it needs a pointer to a block that the old code makes, or a value that is not set")
+
+
+def _is_librarys(name: str) -> bool:
+    """Programs do use names such as `_init_tables`."""
+    return is_reserved(name[1:] if name[0] == "_" and name[1:2].islower() else name)
 
 
 def _is_declaration(symbol: Function | Variable) -> bool:

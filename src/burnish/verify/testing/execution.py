@@ -370,6 +370,9 @@ class TrialRun(ReplayInterpreter):
         is_declared = (
             call.callee in self._modelled and not call.block.function.module.functions[call.callee].is_definition
         )
+        is_copy = is_declared and call.callee in ("strcpy", "stpcpy", "strncpy")
+        if is_copy and self._is_source and inputs[0].datum == inputs[1].datum:
+            raise Unsupported("a string that is copied onto itself")
         if is_declared and call.callee in OUTPUT_FUNCTIONS:
             text, result = printed(
                 self._library, call.callee, call, [each.datum for each in inputs[: len(call.arguments)]]
