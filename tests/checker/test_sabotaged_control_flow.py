@@ -128,3 +128,14 @@ def test_a_function_whose_address_is_taken_keeps_its_signature():
     assert hardened.carried.of(taken) is None
     with pytest.raises(Rejected, match="from elsewhere"):
         CarriedCopies([Convention.of(taken, 2)], [taken])
+
+
+@pytest.mark.parametrize(
+    ("parameter", "more", "cause"),
+    [("ptr byval(i32) %p", "", "cannot have copies"), ("ptr %p", 'module asm "\\09call f"', "from elsewhere")],
+)
+def test_no_copies_go_where_the_abi_or_assembly_expects_an_argument(parameter, more, cause):
+    module = ir_to_module(f"{more}\ndefine internal void @f({parameter}) {{\n store i32 1, ptr %p\n ret void\n}}")
+    function = module.functions["f"]
+    with pytest.raises(Rejected, match=cause):
+        CarriedCopies([Convention(function, 2, (0,))], [function])

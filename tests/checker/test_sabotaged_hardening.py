@@ -14,10 +14,11 @@ from burnish.harden.policy import CORRECT, DETECT
 from burnish.harden.recovery import Support
 from burnish.harden.replicate import replicate
 from burnish.ir.attributes import Attributes
+from burnish.ir.builder import Builder
 from burnish.ir.edit import remove
 from burnish.ir.model import Instruction
 from burnish.ir.module import Variable
-from burnish.ir.redundancy import COMPARE, MIRROR, barrier_input
+from burnish.ir.redundancy import COMPARE, HEAP_TAG, MIRROR, barrier_input
 from burnish.ir.types import I32, I64, PTR
 from burnish.ir.values import InlineAsm, Symbol, Undef, const_int
 from tests.support.compile import ir_to_module
@@ -33,6 +34,7 @@ declare i32 @puts(ptr)
 declare i64 @read(i32, ptr, i64)
 declare ptr @malloc(i64)
 declare ptr @outside()
+declare void @llvm.lifetime.start.p0(ptr)
 
 define i32 @main() {
   %out = call ptr @outside()
@@ -43,6 +45,7 @@ define i32 @main() {
 define i32 @subject(ptr noundef %out, i32 %n, double noundef %x) willreturn "target-features"="+sse2" {
 entry:
   %slot = alloca i32, align 4
+  call void @llvm.lifetime.start.p0(ptr %slot)
   store i32 %n, ptr %slot, align 4
   br label %loop
 loop:
@@ -315,6 +318,36 @@ def arena_is_taken_to_be_larger(h):
 @sabotage
 def heap_is_found_by_other_bits(h):
     h.all("lshr")[0].operands[1] = const_int(I64, 31)
+
+
+@sabotage
+def tag_is_loaded_before_the_heap_exists(h):
+    tag = next(load for load in h.all("load") if load.operands[0] is Symbol(PTR, HEAP_TAG))
+    move_after(tag, h.named("put")[0])
+
+
+@sabotage
+def cleared_slot_starts_a_new_life(h):
+    old = h.source.entry.instructions[1]
+    new = replace(old, operands=[old.operands[0], h.named("slot")[0]])
+    fill = h.calls("memset")[0]
+    h.step.witness.origins[fill.block.insert(fill.block.instructions.index(fill) + 1, new)] = old
+
+
+@sabotage
+def phi_passes_for_a_signature(h):
+    phi = h.named("sum")[1]
+    phi.operands[:] = [h.step.witness.signatures.setdefault(phi, Symbol(I32, "other"))] * len(phi.operands)
+
+
+@sabotage
+def nans_are_taken_to_agree_in_arithmetic(h):
+    bits = [cast for cast in h.all("bitcast") if cast.operands[0] in h.named("square")][:2]
+    test = next(item for item in h.all("icmp") if item.operands == bits)
+    out = Builder.before(test)
+    test.operands[:] = [out.binary("sub", const_int(I64, 0), each) for each in bits]
+    for comparison in h.all("fcmp"):
+        comparison.predicate = "true"
 
 
 @sabotage

@@ -56,7 +56,10 @@ def test_sibling_calls_still_use_no_stack(compile_c):
         __attribute__((noinline)) int ping(unsigned n) { return n ? pong(n - 1) : 7; }
         int (*next)(unsigned) = ping;
         static int pong(unsigned n) { return n > 1 ? pang(n - 1) : 8; }
-        static int pang(unsigned n) { return n ? next(n - 1) : 9; }
+        static int pang(unsigned n) {
+          unsigned ends_after_the_call[4] = {n - 1, n - 1, n - 1, n - 1};
+          return n ? next(ends_after_the_call[n % 4]) : 9;
+        }
         int main(int count, char **words) { return ping(30000000 * count); }"""
     program, _ = compile_c(source, "-O2", "-fharden=correct", "-fharden-control-flow")
     assert run_program(program).returncode == 7
@@ -101,8 +104,8 @@ def test_a_file_of_ir_can_be_hardened(tmp_path):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x87")
-@pytest.mark.parametrize("flag", ["-mno-sse", "-mno-sse2"])
-def test_nor_does_the_excess_precision_of_the_x87(compile_c, flag):
+@pytest.mark.parametrize("flags", ["-mno-sse -fharden=detect", "-mno-sse2 -fharden=correct -fharden-memory"])
+def test_the_excess_precision_of_the_x87_does_not_make_copies_differ(compile_c, flags):
     source = """
         double a[] = {.1, .2, .3, .4, .5};
         int main(int count, char **words) {
@@ -110,5 +113,5 @@ def test_nor_does_the_excess_precision_of_the_x87(compile_c, flag):
           for (int i = 0; i < 99 * count; i++) p = p / 3 + q, q = q / 7 + r, r = r / 11 + s, s = s / 13 + t, t /= 17;
           a[0] = p + q + r + s + t;
         }"""
-    program, _ = compile_c(source, "-O2", flag, "-fharden=detect")
+    program, _ = compile_c(source, "-O2", *flags.split())
     assert run_program(program).returncode == 0

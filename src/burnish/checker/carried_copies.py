@@ -12,8 +12,10 @@ from typing import TypeVar
 
 from burnish.analysis.callgraph import CallGraph
 from burnish.checker.witness import require
+from burnish.ir.assembly import inline_assembly, module_assembly, names_in
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import Argument, CallSite, Function, Instruction
+from burnish.ir.module import Module
 from burnish.ir.redundancy import hardened_site
 from burnish.ir.types import PTR, IntType, StructType, Type
 
@@ -94,10 +96,13 @@ class CarriedCopies:
         if not conventions:
             return
         module = conventions[0].original.module
-        graph = CallGraph([module])
-        for function in (each.original for each in conventions):
-            is_closed = function in checked and not function.variadic and not graph.is_address_taken(function)
-            require(is_closed, "a function that takes copies may be called from elsewhere")
+        closed = closed_functions(module)
+        for each in conventions:
+            function = each.original
+            require(
+                function in checked and function in closed, "a function that takes copies may be called from elsewhere"
+            )
+            require(each == Convention.of(function, each.count), "an argument cannot have copies")
         for caller in module.definitions():
             for call in caller.instructions():
                 if convention := self.of_call(call):
@@ -108,6 +113,13 @@ class CarriedCopies:
 
     def of_call(self, instruction: Instruction) -> Convention | None:
         return self._conventions.get(instruction.callee or "") if instruction.site else None
+
+
+def closed_functions(module: Module) -> set[Function]:
+    """Those that take a fixed list of arguments, and that nothing in the module names but calls."""
+    graph, in_assembly = CallGraph([module]), set(names_in([*module_assembly(module), *inline_assembly(module)]))
+    fixed = (function for function in module.definitions() if not function.variadic)
+    return {function for function in fixed if function.name not in in_assembly and not graph.is_address_taken(function)}
 
 
 def is_direct(call: Instruction, callee: Function) -> bool:

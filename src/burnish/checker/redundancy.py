@@ -31,7 +31,15 @@ from burnish.checker.value_numbering import Derived, Members, Term, ValueNumberi
 from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
-from burnish.ir.redundancy import COMPARE, COPIED_LOAD, MIRROR, complement, hardened_attributes, hardened_site
+from burnish.ir.redundancy import (
+    COMPARE,
+    COPIED_LOAD,
+    MIRROR,
+    complement,
+    hardened_attributes,
+    hardened_site,
+    without_hints,
+)
 from burnish.ir.types import I8, I32, PTR, ArrayType
 from burnish.ir.values import FALSE, ConstInt, Value, zero
 from burnish.semantics.determinism import (
@@ -164,8 +172,10 @@ class _Simulation:
     def _enter_head(self, head: Block, phis: list[Instruction]) -> _Place:
         """The phis are taken to be what the witness says, and checked on each edge at the end: an induction."""
         original = self._heads[head]
+        passes_on_result = len(phis) == 1 and without_hints(head.instructions)[1].opcode == "ret"
         for phi in phis:
-            if isinstance(number := self._signatures.get(phi), ConstInt):
+            if number := self._signatures.get(phi):
+                require(isinstance(number, ConstInt), "a signature is no constant")
                 self._facts.terms[phi] = number
                 continue
             origin = self._origins.get(phi)
@@ -174,7 +184,7 @@ class _Simulation:
             self._facts.terms[phi] = origin
             if origin in self._matched and holds_float(phi.type):
                 self._facts.other_nan.add(phi)
-            if [item.opcode for item in head.instructions[:2]] == ["phi", "ret"]:
+            if passes_on_result:
                 self._facts.maybe_undefined.add(phi)
             self._matched.add(origin)
         return _Place(original, len(original.phis))
@@ -218,7 +228,7 @@ class _Simulation:
         elif old in self._replicas.slots:
             self._require_cleared(new, old, following)
         else:
-            require(old not in self._replicas.homes, "a slot stays on the stack, where it has no copies")
+            require(not self._replicas.is_dropped(old), "a slot with copies keeps its old place or lifetime")
             operands: list[Term] = list(map(defined, old.operands))
             if allocator := self._replicas.allocator(old):
                 operands[0] = allocator

@@ -51,6 +51,8 @@ class ValueNumbering:
         #: Results that may be undef or poison. They may be passed on as in the source, or frozen, but not copied.
         self.maybe_undefined: set[Value] = set()
         self._frozen: set[Term] = set()
+        #: For each comparison with the heap's tag, the term of that.
+        self._tags: dict[Instruction, Term] = {}
         self._slots: dict[Value, tuple[Instruction, Value] | None] = {}
 
     def term(self, value: Value) -> Term:
@@ -73,15 +75,23 @@ class ValueNumbering:
             if defined(operand) is not operand:
                 raise Rejected("an undefined constant is copied or compared")
         if opcode == "load" and operands[0] is Symbol(PTR, HEAP_TAG) and not instruction.flags:
-            self.terms[instruction] = Derived("tag", instruction.type)
+            self._load_tag(instruction)
         elif opcode in ("alloca", "store", "load"):
             self._use_slot(instruction)
         elif instruction.flags:
             raise Rejected("a check may give poison")
         elif opcode == "call":
             self._barrier(instruction)
+        elif tag := self._tags.get(instruction):
+            self.terms[instruction] = self._derive(instruction, self.term(operands[0]), tag)
         else:
             self.terms[instruction] = self._derive(instruction, *map(self.term, operands))
+
+    def _load_tag(self, load: Instruction) -> None:
+        """The first allocation sets the tag, so it tells only of an address that was known when it was loaded."""
+        following = load.block.instructions[load.block.instructions.index(load) + 1]
+        require(following.opcode == "icmp" and following.operands[1] is load, "the heap's tag may be out of date")
+        self._tags[following] = Derived("tag", load.type)
 
     def _freeze(self, freeze: Instruction) -> None:
         (value,) = freeze.operands
@@ -122,6 +132,7 @@ class ValueNumbering:
     def _derive(self, instruction: Instruction, left: Term, right: Term = None, *rest: Term) -> Term:
         """An instruction of which nothing is known is its own term."""
         opcode = instruction.opcode
+        is_exact = not any(isinstance(term, Inexact) for term in (left, right, *rest))
         if opcode == "add" and isinstance(left, ConstInt) and isinstance(right, ConstInt):
             return const_int(instruction.type, left.value + right.value)
         if opcode == "insertvalue" and can_be_carried(instruction.operands[1].type):
@@ -132,11 +143,11 @@ class ValueNumbering:
         if opcode in _ARITHMETIC and isinstance(instruction.type, IntType):
             is_total = opcode != "lshr" or (isinstance(right, ConstInt) and right.value < instruction.type.bits)
             require(is_total, "a check may give poison")
-            return instruction if isinstance(left, Inexact) else Derived(opcode, (left, right, *rest), instruction.type)
+            return Derived(opcode, (left, right, *rest), instruction.type) if is_exact else instruction
         if opcode not in _HARMLESS or (opcode == "getelementptr" and instruction.type is not PTR):
             raise Rejected(f"a '{opcode}' was added")
-        if isinstance(left, Inexact):
-            return _derive_inexact(instruction, left, right)
+        if not is_exact:
+            return _derive_inexact(instruction, left, right) if isinstance(left, Inexact) else instruction
         match opcode:
             case "icmp" | "xor" if left == right and instruction.predicate in ("ne", ""):
                 return zero(instruction.type)

@@ -99,6 +99,9 @@ class RedundancyBuilder(Builder):
         integers = shaped_like(value.type, IntType(self.function.module.layout.bits(lane)))
         return self.cast("ptrtoint" if isinstance(lane, PointerType) else "bitcast", value, integers)
 
+    def reinterpret(self, value: Value, type: Type) -> Value:
+        return value if value.type is type else self.cast("bitcast", value, type)
+
     def bits_differ(self, groups: Iterable[Copies]) -> Value:
         """Whether any group's members differ in a bit. Vectors of one shape share a single, costly, reduction."""
         tests: list[Value] = []

@@ -1,10 +1,8 @@
 """Which functions take and return copies: those whose every call is in sight, and has the same policy on both sides."""
 
-import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 
-from burnish.analysis.callgraph import CallGraph
-from burnish.checker.carried_copies import CarriedCopies, Convention, is_direct
+from burnish.checker.carried_copies import CarriedCopies, Convention, closed_functions, is_direct
 from burnish.harden.plan import Plan
 from burnish.harden.policy import Policy
 from burnish.harden.unreplicable import is_tail_call
@@ -12,20 +10,15 @@ from burnish.ir.clone import may_return_twice
 from burnish.ir.graph import strongly_connected
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.values import InlineAsm
 
 
 def carry_copies(module: Module, plans: Mapping[Function, Plan], private: Collection[Function]) -> CarriedCopies:
     """No other module names those in `private`. A call whose result is now unpacked stops being a tail call."""
-    graph, policies = CallGraph([module]), {function: _only_policy(function, plan) for function, plan in plans.items()}
+    policies = {function: _only_policy(function, plan) for function, plan in plans.items()}
     calls = {function: [item for item in function.instructions() if item.site] for function in module.definitions()}
-    in_assembly = set(_words_of_assembly(module, calls))
-    chosen = {
-        function
-        for function in private
-        if policies.get(function) and not (function.variadic or function.suffix or function.name in in_assembly)
-        if not graph.is_address_taken(function)
-    }
+    candidates = closed_functions(module).intersection(private)
+    # The suffix may give it a section or a comdat, by which it could be reached or replaced.
+    chosen = {function for function in candidates if policies.get(function) and not function.suffix}
     for caller, sites in calls.items():
         for call in sites:
             callee = module.functions.get(call.callee or "")
@@ -36,7 +29,7 @@ def carry_copies(module: Module, plans: Mapping[Function, Plan], private: Collec
     carried = CarriedCopies([each for each in conventions if each.places or each.has_result], plans)
     for caller, sites in calls.items():
         for call in sites:
-            if "tail" in call.flags and is_tail_call(call) and (carried.of(caller) or carried.of_call(call)):
+            if is_tail_call(call) and (carried.of(caller) or carried.of_call(call)):
                 caller.edit()
                 call.flags -= {"tail"}
     return carried
@@ -48,13 +41,6 @@ def _only_policy(function: Function, plan: Plan) -> Policy | None:
         if item.opcode == "callbr" or "musttail" in item.flags or may_return_twice(item):
             return None
     return None if plan.exceptions or plan.default.is_staged else plan.default
-
-
-def _words_of_assembly(module: Module, calls: Mapping[Function, list[Instruction]]) -> Iterator[str]:
-    codes = (call.operands[0] for sites in calls.values() for call in sites)
-    outside = (line for line in module.preamble if line.startswith("module asm"))
-    for text in (*outside, *(code.template for code in codes if isinstance(code, InlineAsm))):
-        yield from re.findall(r"[\w.]+", re.sub(r"\\\w\w", " ", text))
 
 
 def _in_tail_cycles(

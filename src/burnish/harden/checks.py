@@ -80,7 +80,11 @@ class Checks:
 
     def confirm_by(self, reloader: Function, copies: Copies, address: Copies) -> Copies:
         """The same, where a function does all that."""
-        return self._detour([copies], copies, lambda: [self._call_helper(reloader, address)] * len(copies))
+
+        def reload() -> Copies:
+            return [self._out.reinterpret(self._call_helper(reloader, address), copies[0].type)] * len(copies)
+
+        return self._detour([copies], copies, reload)
 
     def unless_zero(self, number: Value, usual: Copies, repair: Callable[[], Copies]) -> Copies:
         return self._detour([(number, zero(number.type))], usual, repair)
@@ -223,7 +227,10 @@ class Checks:
     def _recover(self, policy: Policy, copies: Copies, rerun: Rerun | None = None) -> Value:
         if rerun:
             return Chain(self._out, self._support, self._place(), rerun).recover(policy, copies)
-        return self._call_helper(self._support.voter(self._out, copies[0].type, policy), copies)
+        out, type = self._out, copies[0].type
+        voter = self._support.voter(out, type, policy)
+        arguments = [out.reinterpret(copy, voter.result_type) for copy in copies]
+        return out.reinterpret(self._call_helper(voter, arguments), type)
 
     def _call_helper(self, helper: Function, arguments: Copies) -> Instruction:
         if not self._is_numbered:

@@ -7,7 +7,7 @@ from burnish.checker.carried_copies import CarriedCopies
 from burnish.checker.replicated_memory import ReplicatedMemory
 from burnish.checker.witness import Rejected, Step, check
 from burnish.errors import InputError, Position
-from burnish.findings import Remark
+from burnish.findings import Remark, Severity
 from burnish.gc_tuning import no_collection
 from burnish.harden.calls import carry_copies
 from burnish.harden.concurrency import racing_loads, shows_concurrency
@@ -86,7 +86,9 @@ def _prepare_for_link(module: Module, plans: Mapping[Function, Plan], options: O
     else:
         message = "memory gets its copies when burnish-cc links the program"
         embedding.embed(module, plans, Job(options.code_generator))
-    yield Remark(position=Position(module.file), function="", message=message, pass_name="harden", applied=not why)
+    remark = Remark(position=Position(module.file), function="", message=message, pass_name="harden", applied=not why)
+    # The link cannot tell of it, since the object is then like any other.
+    yield replace(remark, severity=Severity.WARNING) if why else remark
 
 
 def _install(function: Function, plan: Plan, step: Step) -> Iterator[Remark]:

@@ -6,15 +6,16 @@ and hardens that in their place.
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from burnish.harden.plan import Plan
-from burnish.harden.policy import NONE, parse_policy
+from burnish.harden.policy import NONE, Policy, parse_policy
+from burnish.ir.assembly import inline_assembly, module_assembly, names_in
 from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
-from burnish.ir.names import escape, unescape, unquote
+from burnish.ir.names import escape, unquote
 from burnish.ir.parser import parse_module
-from burnish.ir.values import Bytes, InlineAsm, Value
+from burnish.ir.values import Bytes, Value
 from burnish.toolchain.fat_objects import FLAGS_VARIABLE, SECTION, to_bitcode
 from burnish.toolchain.jobs import Job
 
@@ -24,22 +25,21 @@ _NAMED_BY_ASSEMBLY = "burnish.assembly"
 #: LLVM's linker joins such arrays, and its code generator leaves them out.
 _APPENDING = 'appending global {}, section "llvm.metadata"'
 #: GNU ld prints it if the object's own code is linked.
-_OTHER_LINKER = b"-fharden-memory gives memory no copies unless burnish-cc links the program\0"
-_WORD = re.compile(r"(?<![\w.])[A-Za-z_][\w.]*")
+_OTHER_LINKER = b"its memory has no copies: -fharden-memory needs burnish-cc to link it and merge its IR\0"
 #: A label with a name, a macro, or a directive that defines or includes something.
 _DEFINES_NAMES = re.compile(r"(^|[\n;])\s*[A-Za-z_.][\w.]*\s*[:=]|\\|\.(macro|include|incbin|set|equ|l?comm|symver)\b")
 
 
 def obstacle(module: Module) -> str | None:
     """Why the file cannot be merged with others, whose names could clash with those in its assembly."""
-    if any(line.startswith("module asm") for line in module.preamble):
+    if module_assembly(module):
         return "it has assembly outside functions"
-    for template in _assembly(module):
-        if _DEFINES_NAMES.search(template):
-            return "its assembly defines names or macros"
-        for word in _WORD.findall(template):
-            if (item := module.functions.get(word) or module.variables.get(word)) and item.is_local:
-                return f"its assembly names '{word}', which is static"
+    statements = list(inline_assembly(module))
+    if any(map(_DEFINES_NAMES.search, statements)):
+        return "its assembly defines names or macros"
+    for name in names_in(statements):
+        if (item := module.functions.get(name) or module.variables.get(name)) and item.is_local:
+            return f"its assembly names '{name}', which is static"
     return None
 
 
@@ -56,7 +56,7 @@ def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
     carried = parse_module(str(module))
     carried.add_variable(FLAGS_VARIABLE, _APPENDING.format(_array(f"{json.dumps(job.command[2:])}\n".encode())))
     # Assembly refers to symbols by name. As declarations they take part in the link, and no static takes their name.
-    words = dict.fromkeys(word for template in _assembly(module) for word in _WORD.findall(template))
+    words = names_in(inline_assembly(module))
     for word in (word for word in words if word not in carried.functions):
         carried.variables.setdefault(word, Variable(carried, word, "external global i8"))
     if words:
@@ -70,11 +70,11 @@ def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
 def recorded_plan(function: Function) -> Plan:
     if _FUNCTION_POLICY not in function.attributes:
         return Plan(NONE)
-    metadata, exceptions = function.module.metadata, {}
+    metadata = function.module.metadata
+    exceptions: dict[Value, Policy] = {}
     for instruction in function.instructions():
         if node := instruction.metadata.get(_INSTRUCTION_POLICY):
-            key: Value = instruction
-            exceptions[key] = parse_policy(unquote(metadata[node].items[0][1:]))
+            exceptions[instruction] = parse_policy(unquote(metadata[node].items[0][1:]))
     default = parse_policy(unquote(function.attributes[_FUNCTION_POLICY]))
     return Plan(default, exceptions, checks_control_flow=_SIGNED in function.attributes)
 
@@ -88,10 +88,3 @@ def recorded_flags(module: Module) -> list[Sequence[str]]:
 
 def _array(data: bytes) -> str:
     return f'[{len(data)} x i8] c"{escape(data)}"'
-
-
-def _assembly(module: Module) -> Iterator[str]:
-    """The text of each inline statement, without the places of its operands."""
-    for call in (item for function in module.definitions() for item in function.instructions() if item.site):
-        if isinstance(code := call.operands[0], InlineAsm):
-            yield re.sub(r"\$\{[^}]*\}", "$0", unescape(code.template).decode(errors="replace"))

@@ -7,7 +7,7 @@ from functools import cache
 
 from burnish.errors import InputError, Position
 from burnish.ir.model import Function
-from burnish.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR, IntType, Type, VectorType
+from burnish.ir.types import DOUBLE, FLOAT, I8, I16, I32, I64, PTR, IntType, Type, VectorType, shaped_like
 from burnish.ir.values import ConstInt
 
 
@@ -71,6 +71,12 @@ class RegisterModel:
     def cold_features(self) -> str:
         """To append to such a callee's. LLVM would end it with `vzeroupper`, which halves the vectors just restored."""
         return ",-vzeroupper" if self.cold_convention else ""
+
+    def passed_as(self, type: Type) -> Type:
+        """For such a call. Without SSE2 the x87 computes with floats, but the ABI has no way to pass them."""
+        if self.architecture is Architecture.X86_64 and "+sse2" not in self.features and type.scalar in (FLOAT, DOUBLE):
+            return shaped_like(type, IntType(_LANE_BITS[type.scalar]))
+        return type
 
     def compares_by_lanes(self, bits: int) -> bool:
         """Whether a vector of that size has no test for zero but a comparison of its lanes."""

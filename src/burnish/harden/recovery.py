@@ -82,13 +82,15 @@ class Support:
 
         def write(out: RedundancyBuilder) -> None:
             chain = Chain(out, self, place_of(out.function))
+            copies = [out.reinterpret(argument, type) for argument in arguments]
             winner = chain.recover(policy, copies)
             if is_final:
                 chain.stop_unless_equal(policy, winner, copies[0])
-            out.ret(winner)
+            out.ret(out.reinterpret(winner, passed))
 
-        copies = [Argument(type, f"copy{index}") for index in range(policy.copies)]
-        return self.helper(caller, (policy, is_final), type, [*copies, *self.place_parameter(caller)], write)
+        passed = caller.machine.passed_as(type)
+        arguments = [Argument(passed, f"copy{index}") for index in range(policy.copies)]
+        return self.helper(caller, (policy, type, is_final), passed, [*arguments, *self.place_parameter(caller)], write)
 
     def stopper(self, caller: RedundancyBuilder, policy: Policy) -> Function:
         """A function that stops the program, and names its call as the place."""

@@ -31,7 +31,7 @@ from burnish.harden.unreplicable import before_setjmp, is_tail_call, tail_return
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import may_return_twice
 from burnish.ir.model import NO_FLAGS, Argument, Block, DebugRecord, Function, Instruction
-from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site
+from burnish.ir.redundancy import COPIED_LOAD, hardened_attributes, hardened_site, is_hint
 from burnish.ir.types import PTR, VOID, VectorType
 from burnish.ir.values import Constant, Poison, Value, zero
 from burnish.semantics.determinism import (
@@ -48,8 +48,6 @@ from burnish.semantics.determinism import (
 
 #: Stores are checked in batches, and the values of a batch occupy registers until then.
 _BATCH = 4
-#: They become no code, so their operands need no check.
-_HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 
 
 def replicate(
@@ -389,7 +387,7 @@ class _Rewriter:
         """Its operands, once all stores so far have passed their checks, and all of them but those at these places."""
         table, policy = self._table, self._policy(instruction)
         operands = list(map(defined, instruction.operands))
-        if (instruction.callee or "").startswith(_HINTS):
+        if is_hint(instruction):
             if self._unchecked_policy.recovers:
                 self._check_stores()
             return list(map(table.first, operands))

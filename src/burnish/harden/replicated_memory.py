@@ -142,6 +142,7 @@ def reloader(
 ) -> Function:
     """A function for when the copies of a load differ. It checks the address, mends the memory and loads once more."""
     addresses = [Argument(PTR, f"address{index}") for index in range(policy.copies)]
+    passed = caller.machine.passed_as(load.type)
 
     def write(out: RedundancyBuilder) -> None:
         checks = Checks(out, support, out.function, place_of(out.function))
@@ -150,13 +151,13 @@ def reloader(
             size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
             found = _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size)
             _stop_if_lost(out, checks, policy, found)
-        value = out.load(load.type, address, load.align)
+        value = out.load(passed, address, load.align)
         value.flags = VOLATILE
         out.ret(value)
         checks.finish()
 
     arguments = [*addresses, *support.place_parameter(caller)]
-    return support.helper(caller, (load.align, policy, distance), load.type, arguments, write)
+    return support.helper(caller, (load.align, policy, distance), passed, arguments, write)
 
 
 def _stop_if_lost(out: RedundancyBuilder, checks: Checks, policy: Policy, found: Value) -> None:

@@ -19,7 +19,7 @@ from typing import NamedTuple
 from burnish.harden.builder import RedundancyBuilder
 from burnish.harden.checks import Checks
 from burnish.harden.policy import Policy
-from burnish.harden.unreplicable import is_tail_call, tail_returns
+from burnish.harden.unreplicable import is_tail_call, tail_call, tail_returns
 from burnish.ir.cfg import CFG
 from burnish.ir.model import Block, Instruction
 from burnish.ir.types import I32
@@ -76,8 +76,8 @@ class Signature:
             self.step()
 
     def precede(self, instruction: Instruction, policy: Policy) -> None:
-        before = instruction.block.instructions[-2:-1] if instruction.opcode == "ret" else []
-        if self._state and _is_observed(instruction) and not any(map(is_tail_call, before)):
+        follows_tail_call = instruction.opcode == "ret" and tail_call(instruction.block)
+        if self._state and _is_observed(instruction) and not follows_tail_call:
             self._checks.stop_if(policy, self._out.icmp("ne", self._state.register, self._state.number))
 
     def arrive(self, target: Block) -> Iterator[tuple[Instruction, Value]]:

@@ -1,10 +1,12 @@
 """Values that must do without copies, which could differ in a working program or would change its use of stack."""
 
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from burnish.ir.cfg import CFG
 from burnish.ir.clone import may_return_twice
-from burnish.ir.model import Instruction
+from burnish.ir.model import Block, Instruction
+from burnish.ir.redundancy import is_hint, without_hints
 from burnish.ir.values import Value
 from burnish.semantics.determinism import is_repeatable
 
@@ -23,19 +25,24 @@ def before_setjmp(cfg: CFG) -> set[Value]:
     return values
 
 
-def is_tail_call(call: Instruction) -> bool:
+def tail_call(block: Block) -> Instruction | None:
     """Its result must go straight to the caller, or the call would keep its frame and deep recursion overflow."""
-    *body, terminator = call.block.instructions[-2:]
-    if call.opcode != "call" or body != [call] or is_repeatable(call):
-        return False
-    if terminator.opcode == "br" and not terminator.operands and "tail" in call.flags:
-        *phis, terminator = terminator.targets[0].instructions
-        return terminator.opcode == "ret" and [phi.opcode for phi in phis] in ([], ["phi"])
-    return terminator.opcode == "ret" and bool(call.flags & {"tail", "musttail"})
+    backwards = filterfalse(is_hint, reversed(block.instructions))
+    terminator, call = next(backwards), next(backwards, None)
+    if call is None or call.opcode != "call" or not call.flags & {"tail", "musttail"} or is_repeatable(call):
+        return None
+    if terminator.opcode == "br" and not terminator.operands:
+        opcodes = [item.opcode for item in without_hints(terminator.targets[0].instructions)]
+        return call if opcodes in (["ret"], ["phi", "ret"]) else None
+    return call if terminator.opcode == "ret" else None
+
+
+def is_tail_call(call: Instruction) -> bool:
+    return call.opcode == "call" and tail_call(call.block) is call
 
 
 def tail_returns(cfg: CFG) -> Iterator[Instruction]:
     """The phis and returns that pass on the results of tail calls. Other results are checked before they get there."""
     for block in cfg.order:
-        if block.successors and len(block.instructions) > 1 and is_tail_call(block.instructions[-2]):
+        if block.successors and tail_call(block):
             yield from block.successors[0].instructions

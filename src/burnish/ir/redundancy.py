@@ -18,6 +18,7 @@ vote        A call of a local function `__burnish_vote.N(copies..., place)`, rea
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from burnish.ir.attributes import Attributes
@@ -44,6 +45,7 @@ COPIED_LOAD = "burnish.copy"
 
 FENCE = InlineAsm(PTR, ("sideeffect",), "", "~{cc}")
 
+_HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 _TIED_REGISTER = re.compile(r"=[a-z],0")
 #: Attributes that no longer hold once a function may call the handler, and those under which its copies could differ.
 _WITHDRAWN = (
@@ -65,6 +67,15 @@ def barrier_input(instruction: Instruction) -> Value | None:
 
 def is_fence(instruction: Instruction) -> bool:
     return instruction.opcode == "call" and instruction.operands == [FENCE] and instruction.type is VOID
+
+
+def is_hint(instruction: Instruction) -> bool:
+    """Whether it becomes no code."""
+    return (instruction.callee or "").startswith(_HINTS)
+
+
+def without_hints(instructions: Iterable[Instruction]) -> list[Instruction]:
+    return [instruction for instruction in instructions if not is_hint(instruction)]
 
 
 def complement(case: Value) -> Value:
