@@ -2,9 +2,10 @@
 
 import pytest
 
+from burnish.analysis.escape.facts import OtherInputs
 from burnish.analysis.escape.verdicts import EscapeAnalysis
 from burnish.ir.values import Symbol
-from tests.support.compile import c_to_module
+from tests.support.compile import c_to_module, ir_to_module
 
 SOURCE = """
     #include <pthread.h>
@@ -12,7 +13,7 @@ SOURCE = """
     #include <stdlib.h>
     void unknown(void *), unknown_number(long);
     int exported, visible, passed, behind, cast, returned, sent, sent_by_page, printed, scanned, counted, shared;
-    int only_read_by_thread, written_unhardened, through_pointer, sorted[2], word[2];
+    int only_read_by_thread, written_unhardened, through_pointer, uncached, uncached_too, sorted[2], word[2];
     int in_section __attribute__((section(".noinit")));
     _Thread_local int per_thread;
     volatile int port;
@@ -30,6 +31,7 @@ SOURCE = """
       *(int *volatile *)0x20 = &sent;
       *(int *volatile *)((long)channel.page << 16) = &sent_by_page;
       printf("%p", &printed), scanf("%d %s", &scanned, (char *)word), printf(words[0], &counted);
+      *(int *)((long)&uncached | 1 << 29) = *(int *)((long)&uncached_too + (1 << 29));
       qsort(sorted, 2, sizeof(int), order), pthread_create(&thread, 0, work, 0);
       shared = exported = visible = passed = behind = cast = returned = sent = sent_by_page = printed = 1;
       return in_section + per_thread + port + only_read_by_thread;
@@ -51,6 +53,8 @@ REASONS = {
     "in_section": "a section of its own",
     "per_thread": "thread-local",
     "port": "volatile",
+    "uncached": "a second address",
+    "uncached_too": "a second address",
 }
 
 
@@ -58,7 +62,7 @@ REASONS = {
 def escapes():
     module = c_to_module(SOURCE)
     hardened = [function for function in module.definitions() if function.name != "unhardened"]
-    return EscapeAnalysis(module, {"main", "visible", "getter"}, hardened)
+    return EscapeAnalysis(module, OtherInputs({"main", "visible", "getter"}), hardened)
 
 
 @pytest.mark.parametrize(("name", "reason"), REASONS.items())
@@ -75,3 +79,19 @@ def test_only_a_load_of_what_others_may_write_can_race(escapes):
 
 def test_a_function_that_a_thread_runs_may_be_entered_twice(escapes):
     assert [escapes.is_reentrant(escapes.module.functions[name]) for name in ("work", "set")] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("triple", "visible", "callers", "is_reentrant"),
+    [
+        ("x86_64-linux-gnu", ["main"], "", False),
+        ("x86_64-linux-gnu", ["main", "task"], "task", True),
+        ("thumbv7m-none-eabi", ["reset"], "reset", False),
+        ("thumbv7m-none-eabi", ["reset", "task"], "reset task", True),
+    ],
+)
+def test_only_start_up_code_enters_main_once(triple, visible, callers, is_reentrant):
+    calls = "".join(f"define void @{name}() {{\n call void @main()\n ret void\n}}\n" for name in callers.split())
+    module = ir_to_module(f'target triple = "{triple}"\n{calls}define void @main() {{\n ret void\n}}')
+    escapes = EscapeAnalysis(module, OtherInputs(visible), list(module.definitions()))
+    assert escapes.is_reentrant(module.functions["main"]) == is_reentrant

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from burnish.analysis.escape.facts import OtherInputs
 from burnish.analysis.escape.verdicts import EscapeAnalysis
 from burnish.checker.carried_copies import CarriedCopies
 from burnish.checker.replicated_memory import ReplicatedMemory
@@ -82,7 +83,7 @@ class Hardened:
     def __init__(self, policy):
         module = ir_to_module(SOURCE)
         self.source = module.functions["subject"]
-        self.escapes = EscapeAnalysis(module, ["main", "open"], list(module.definitions()))
+        self.escapes = EscapeAnalysis(module, OtherInputs(["main", "open"]), list(module.definitions()))
         self.layout = place(self.escapes, policy.copies).layout
         self.replicas = ReplicatedMemory(self.escapes, self.layout)
         self.step = replicate(self.source, Plan(policy), Support(module), self.replicas, CarriedCopies(), racing=())

@@ -1,5 +1,6 @@
 """`-fharden-memory`: a flip in any kind of memory is caught or mended, and no other write is taken for one."""
 
+import platform
 import re
 import shutil
 import subprocess
@@ -8,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from burnish import api
+from burnish.driver.memory_link import job_for_all
 from burnish.toolchain.bundle import RUNTIME, ZIG_EXECUTABLE
+from burnish.toolchain.jobs import Job
 from tests.support.compile import build, clang, run_program, write
 
 HERE = Path(__file__).parent
@@ -110,3 +113,84 @@ def test_an_object_that_another_linker_has_made_keeps_its_own_code(tmp_path):
     subprocess.run(["ld", "-r", main, plain, "-o", joined], check=True)
     assert "'joined.o' has no copies, because another tool" in cc(joined, "-o", tmp_path / "program")[-1]
     assert run_program(tmp_path / "program").returncode == 7
+
+
+#: For each, a hardened `main` that returns 7, and plain code that it is linked with.
+NEIGHBOURS = {
+    "frees what a pointer to malloc gave": (
+        """void release(void *); void *(*get)(size_t) = malloc; char *copy;
+        int main(int n, char **words) { copy = strdup(words[0]); return release(get(8)), 6 + !!copy[n]; }""",
+        "void release(void *block) { free(block); }",
+    ),
+    "replaces malloc": (
+        "extern int calls; char *block; int main(void) { return *(block = malloc(77)) = 0, calls; }",
+        """void *__libc_malloc(size_t); int calls;
+        void *malloc(size_t size) { return calls += 7 * (size == 77), __libc_malloc(size); }""",
+    ),
+    "knows the address of free": (
+        """void (*pick(void))(void *); char *block;
+        int main(void) { return *(block = malloc(8)) = 6 + (pick() == free); }""",
+        "void (*pick(void))(void *) { return free; }",
+    ),
+    "has its own function with a name of the library's": (
+        """long recv(int, void *, size_t, int); void complete(void); char packet[8];
+        int main(int n, char **words) { return recv(0, packet, 8, 0), complete(), packet[n]; }""",
+        """static char *target; long recv(int channel, void *to, size_t size, int flags) { return target = to, 0; }
+        void complete(void) { target[1] = 7; }""",
+    ),
+    "is sent an address through a pipe": (
+        """void serve(int); int job[2], *message = job, ends[2];
+        int main(int n, char **words) { return pipe(ends), write(ends[1], &message, 8), serve(ends[0]), job[n]; }""",
+        "void serve(int end) { int *job; read(end, &job, 8), job[1] = 7; }",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", NEIGHBOURS)
+def test_the_program_is_unchanged_beside_plain_code_that(tmp_path, case):
+    if case == "replaces malloc" and platform.libc_ver()[0] != "glibc":
+        pytest.skip("needs glibc")
+    headers = "#include <stdlib.h>\n#include <string.h>\n#include <unistd.h>\n"
+    main, plain = (headers + text for text in NEIGHBOURS[case])
+    clang("-w", "-c", write(tmp_path, "plain.c", plain), "-o", tmp_path / "plain.o")
+    cc("-fharden-memory", write(tmp_path, "main.c", main), tmp_path / "plain.o", "-o", tmp_path / "program")
+    assert run_program(tmp_path / "program").returncode == 7
+
+
+@pytest.mark.skipif(not shutil.which("ld") or platform.machine() != "x86_64", reason="needs GNU ld on x86-64")
+def test_each_file_keeps_its_flags_and_the_link_its_own(tmp_path):
+    """The archive is thin, only `-l` names it, and LLD does not know `--hash-size`."""
+    later = "int missing(void); int dead(void) { return missing(); } int later(int x) { return x; }"
+    main = """
+        void *calloc(unsigned long, unsigned long); int later(int), *block;
+        int main(int n, char **words) { return n > 1 ? later(n) : (block = calloc(n, 8))[n] + 7; }"""
+    first, second, program = tmp_path / "main.o", tmp_path / "later.o", tmp_path / "program"
+    cc("-fharden-memory", "-c", write(tmp_path, "main.c", main), "-o", first, "-ffunction-sections")
+    cc("-fharden-memory", "-c", write(tmp_path, "later.c", later), "-o", second, "-O1", "-march=x86-64-v4")
+    subprocess.run([ZIG_EXECUTABLE, "ar", "rcT", tmp_path / "liball.a", first, second], check=True)
+    flags = f"-Wl,--gc-sections,--hash-size=31,--dependency-file={tmp_path}/listing"
+    assert "all of the heap" in cc("-L", tmp_path, "-lall", flags, "-o", program)[0]
+    assert run_program(program).returncode == 7
+    assert "burnish-hardened" not in (tmp_path / "listing").read_text()
+
+
+def test_the_runtime_is_not_built_for_the_processor_of_one_file():
+    plain = Job(("clang", "-cc1", "-target-cpu", "x86-64"))
+    later = Job(("clang", "-cc1", "-O2", "-target-cpu", "x86-64-v4", "-target-feature", "+sha"))
+    assert job_for_all([later, plain], plain).command == (*plain.command, "-O2")
+    assert job_for_all([later, later], plain) == later
+
+
+def test_firmware_may_have_plain_files_from_thin_lto(tmp_path):
+    flags = ["--target=thumbv7m-none-eabi", "-O1", "-ffreestanding", "-nostdlib", "-flto=thin"]
+    plain = write(tmp_path, "plain.c", "extern int cells[2]; void set(void) { cells[1] = 7; }")
+    main = write(tmp_path, "main.c", "int cells[2]; void set(void); int main(int i) { return set(), cells[i]; }")
+    clang(*flags, "-c", plain, "-o", tmp_path / "plain.o")
+    remarks = cc(*flags, "-fharden-memory", main, tmp_path / "plain.o", "-Wl,-e,main", "-o", tmp_path / "image")
+    assert "'cells' is not replicated in memory, because code that is not hardened can name it" in remarks
+
+
+def test_a_file_that_cannot_be_merged_draws_a_warning(tmp_path, capfd):
+    source = write(tmp_path, "test.c", '__asm__("label:"); static int count; int next(void) { return count++; }')
+    assert api.cc(["-fharden-memory", "-c", source, "-o", tmp_path / "test.o"]).status == 0
+    assert "warning: the memory that this file defines or uses gets no copies" in capfd.readouterr().err

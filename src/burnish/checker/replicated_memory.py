@@ -115,6 +115,11 @@ class ReplicatedMemory:
             return Symbol(PTR, f"{RUNTIME_PREFIX}{call.callee}")
         return None
 
+    @property
+    def replaces_allocators(self) -> bool:
+        """Whether every call of `malloc`, `calloc` and `realloc`, also through a pointer, must go to the runtime."""
+        return self.layout.has_heap and self._escapes is not None and self._escapes.is_replicable(Allocation(None))
+
     def is_dropped(self, instruction: Instruction) -> bool:
         """A slot with copies shares its place with no other, so it has no lifetime markers."""
         if (instruction.callee or "").startswith("llvm.lifetime."):

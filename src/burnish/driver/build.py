@@ -52,7 +52,7 @@ def build(invocation: CompilerInvocation) -> BuildResult | None:
 def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     """Whether a job in which no pass runs still needs more than clang's driver would do for it."""
     if link.is_link(job):
-        return link.needs_help(job, invocation) or link.hardens_memory(job, invocation)
+        return link.needs_help(job, invocation) or link.hardens_memory(invocation)
     options = invocation.options
     shows_inputs = dependencies.needs_markers(job, options) or dependencies.needs_prerequisites(job, options)
     return shows_inputs or (options.enabled and hints.may_need_hint(job))
@@ -105,7 +105,7 @@ def _run_job(
         choice = choice._replace(job=dependencies.listing_to(job, draft))
     if choice.options:
         status = _compile(choice, invocation, folder, result)
-    elif link.is_link(job) and link.hardens_memory(job, invocation):
+    elif link.is_link(job) and link.hardens_memory(invocation):
         from burnish.driver.memory_link import link_program
 
         status, remarks = link_program(job, invocation, _objects(choices), folder)

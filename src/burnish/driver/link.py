@@ -27,9 +27,9 @@ def is_link(job: Job) -> bool:
     return not job.command[1].startswith("-cc1") and not name.endswith(("as", "objcopy", "dsymutil", "ar"))
 
 
-def hardens_memory(job: Job, invocation: CompilerInvocation) -> bool:
+def hardens_memory(invocation: CompilerInvocation) -> bool:
     """A makefile need not repeat the compiler's flags for the link, so the objects speak too."""
-    return invocation.options.harden_memory or has_fat_object(set(invocation.words) - {job.output})
+    return invocation.options.harden_memory or has_fat_object(invocation.words)
 
 
 def needs_help(job: Job, invocation: CompilerInvocation) -> bool:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from burnish.driver import bare_metal, link
 from burnish.driver.command_line import CompilerInvocation
+from burnish.toolchain.bundle import archive_name
 from burnish.toolchain.jobs import Job
 
 _OWN_SECTION = re.compile(r"(\*|\.[sl]?(data|bss)\b)[^/]*\.[^.]*\w[^.]*$")
@@ -28,8 +29,7 @@ class LinkInputs(NamedTuple):
         for before, word in pairwise(["", *self.arguments]):
             paths = [word]
             if word.startswith("-l"):
-                name = word[3:] if word.startswith("-l:") else f"lib{word[2:]}.a"
-                paths = [f"{folder}/{name}" for folder in self.folders]
+                paths = [f"{folder}/{archive_name(word)}" for folder in self.folders]
             yield from [path for path in paths if before != "-o" and Path(path).is_file()][:1]
 
     def words_for(self, file: str) -> set[str]:

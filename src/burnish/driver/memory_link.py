@@ -1,10 +1,15 @@
 """The link under `-fharden-memory`: merge the objects' IR, harden it as one module, and link that in their place."""
 
+import os
 import re
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from burnish.analysis.escape.facts import OtherInputs
+from burnish.analysis.escape.library import DESCRIPTOR_TRANSFERS
 from burnish.driver import link, processes
 from burnish.driver.command_line import CompilerInvocation
 from burnish.driver.link_inputs import LinkInputs, read_inputs
@@ -17,12 +22,15 @@ from burnish.harden.linked import HardenedProgram, harden_program
 from burnish.ir.parser import parse_module
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.toolchain import fat_objects
+from burnish.toolchain.bundle import FAT_OBJECT_MARK, has_fat_object
 from burnish.toolchain.fat_objects import Merged, Part
 from burnish.toolchain.jobs import Job
 from burnish.toolchain.reoptimise import LlvmFailure, codegen_job, private_runtime_flags, runtime_flags
 from burnish.workers import Crashed, isolate
 
-_OBJECT = "burnish-hardened.o"
+_IR, _OBJECT = "hardened.ll", "burnish-hardened.o"
+_PROCESSOR = ("-target-cpu", "-tune-cpu", "-target-feature")
+_OWN_SECTIONS = ("-ffunction-sections", "-fdata-sections")
 #: What a C library that takes no part in the merge may refer to, besides its own functions.
 _LIBRARY_VARIABLES = ("environ", "optarg", "optind", "opterr", "optopt", "signgam", "timezone", "daylight", "tzname")
 
@@ -32,14 +40,15 @@ def link_program(
 ) -> tuple[int, list[Remark]]:
     """The status of the link, and what has copies."""
     output = Position(job.output or "a.out")
-    inputs = read_inputs(job, invocation, objects)
+    inputs, for_c = read_inputs(job, invocation, objects), invocation.job_for_c()
     try:
-        merged, remarks = _merge(inputs, folder, output)
+        merged, remarks = _merge(inputs, for_c, folder, output)
         if merged.parts:
             visible = set(merged.visible)
             if link.links_with_zig(job, invocation):
                 visible.update(LIBRARY_FUNCTIONS, _LIBRARY_VARIABLES)
-            program = _harden(merged.bitcode, visible, inputs, invocation, folder, output)
+            others = OtherInputs(visible, merged.defined_by_others, merged.used_by_others)
+            program = _harden(merged, others, inputs, for_c, folder, output)
             remarks = [*program.remarks, *remarks]
             job = with_hardened_routines(job, invocation, program.mode, folder)
     except LlvmFailure as failure:
@@ -48,6 +57,9 @@ def link_program(
             return status, []
         raise InputError(f"cannot give the program's memory its copies: {failure}", output) from None
     if merged.parts:
+        if any(word.startswith("-save-temps") for word in invocation.words):
+            with suppress(OSError):
+                shutil.copyfile(folder / _IR, f"{output.file}.hardened.ll")
         job = Job((job.command[0], *_substituted(job.command[1:], merged, inputs, folder)))
         words = [objects.get(word, word) for word in invocation.words]
         invocation = invocation._replace(words=_substituted(words, merged, inputs, folder))
@@ -55,6 +67,7 @@ def link_program(
         remarks.insert(0, _note(output, "no memory has copies, since no object has usable IR from -fharden-memory"))
     status = link.link(job, invocation, objects)
     if not status:
+        _name_parts_as_dependencies(merged, inputs, folder)
         speaks = "-w" not in invocation.words
         shown = [each for each in remarks if invocation.options.remarks or (speaks and each.severity is Severity.NOTE)]
         processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in shown)))
@@ -82,39 +95,52 @@ def _must_stay(part: Part, merged: Merged, inputs: LinkInputs) -> str | None:
     return None
 
 
-def _merge(inputs: LinkInputs, folder: Path, output: Position) -> tuple[Merged, list[Remark]]:
-    """A part that must stay is hidden from the merge, to which its symbols are then those of any other object."""
+def _merge(inputs: LinkInputs, for_c: Job, folder: Path, output: Position) -> tuple[Merged, list[Remark]]:
+    """A file that must stay is hidden from the merge, to which its symbols are then those of any other object."""
 
     def merge_others(name: str) -> Merged:
         arguments = inputs.arguments
         for number, file in enumerate(staying):
-            hidden = folder / f"{number}{Path(file).suffix}"
-            hidden.write_bytes(fat_objects.without_ir(Path(file).read_bytes()))
+            hidden = folder / f"{number}-{name}" / Path(file).name
+            hidden.parent.mkdir()
+            hidden.write_bytes(fat_objects.without_ir(fat_objects.read(file), for_c))
             arguments = [str(hidden) if word in inputs.words_for(file) else word for word in arguments]
-        return fat_objects.merge(arguments, folder / name)
+        return fat_objects.merge(arguments, [*LIBRARY_FUNCTIONS, *DESCRIPTOR_TRANSFERS], folder / name)
 
-    altered = (file for file in inputs.files() if fat_objects.is_altered(Path(file).read_bytes()))
-    staying = dict.fromkeys(altered, "another tool has made it from what the compiler wrote")
+    staying = dict(_with_unusable_ir(inputs))
     merged = merge_others("all")
     if more := {part.file: why for part in merged.parts if (why := _must_stay(part, merged, inputs))}:
         staying |= more
         merged = merge_others("some")
-    if stuck := next((part for part in merged.parts if part.file in staying), None):
-        raise LlvmFailure(f"'{stuck.file}' must be compiled without -fharden-memory, because {staying[stuck.file]}")
-    notes = (f"the memory of '{Path(file).name}' has no copies, because {why}" for file, why in staying.items())
+    for part in merged.parts:
+        if part.file in staying:
+            raise LlvmFailure(f"'{part.file}' must be compiled without -fharden-memory, because {staying[part.file]}")
+        if part.member and not has_fat_object([part.file]):
+            # It is from `-flto`. Under ThinLTO it is not in the merged module, and the final link draws it.
+            merged.visible |= merged.parts[part]
+    notes = (f"the memory of '{Path(file).name}' has no copies, because {why}" for file, why in staying.items() if why)
     return merged, [_note(output, note) for note in notes]
 
 
+def _with_unusable_ir(inputs: LinkInputs) -> Iterator[tuple[str, str | None]]:
+    """Each such file; and the reason, if it was meant to have copies."""
+    for file in inputs.files():
+        content = fat_objects.read(file)
+        if fat_objects.is_bitcode(content) or fat_objects.has_unsealed_ir(content):
+            yield file, "another tool has made it from what the compiler wrote" if FAT_OBJECT_MARK in content else None
+
+
 def _harden(
-    bitcode: Path, visible: set[str], inputs: LinkInputs, invocation: CompilerInvocation, folder: Path, output: Position
+    merged: Merged, others: OtherInputs, inputs: LinkInputs, for_c: Job, folder: Path, output: Position
 ) -> HardenedProgram:
-    """Write the object of the merged IR."""
-    for_c, hardened = invocation.job_for_c(), folder / "hardened.ll"
+    """Write the hardened IR of the merged module, and its object."""
+    hardened = folder / _IR
 
     def work() -> tuple[HardenedProgram, list[Sequence[str]], bool]:
-        module = parse_module(fat_objects.to_text(bitcode.read_bytes(), for_c))
+        module = parse_module(fat_objects.to_text(merged.bitcode.read_bytes(), for_c))
         module.file = output.file
-        program = harden_program(module, visible.union(filter(inputs.may_name, [*module.variables, *module.functions])))
+        in_scripts = filter(inputs.may_name, [*module.variables, *module.functions])
+        program = harden_program(module, replace(others, visible={*others.visible, *in_scripts}))
         hardened.write_bytes(str(module).encode(errors="surrogateescape"))
         return program, recorded_flags(module), "__burnish_unit" in module.variables
 
@@ -122,20 +148,33 @@ def _harden(
     if isinstance(outcome, Crashed) and not isinstance(outcome.error, InputError):
         raise LlvmFailure("\n".join([outcome.reason, *getattr(outcome.error, "__notes__", [])]))
     program, flags, is_profiled = outcome.unwrap()
-    # What differs from file to file is in the attributes of their functions, but for these two.
-    jobs = [codegen_job(Job((*for_c.command[:2], *each))) for each in flags]
-    job = max(jobs, key=lambda each: (each.find("-O") not in (None, "-O0"), bool(each.find("-debug-info-kind="))))
+    job = job_for_all([codegen_job(Job((*for_c.command[:2], *each))) for each in flags], for_c)
     runtime = [*runtime_flags(["harden.c"], job, folder), *runtime_flags(["profile.c"] * is_profiled, for_c, folder)]
     runtime += private_runtime_flags("memory.c", job, folder, "-fno-builtin", f"-DCOPIES={program.copies}")
     job = for_hardened_code(job, program.mode)
-    if any(word.startswith("-save-temps") for word in invocation.words):
-        with suppress(OSError):
-            Path(f"{output.file}.hardened.ll").write_bytes(hardened.read_bytes())
     command = [*job.command, *runtime, "-disable-llvm-passes", "-w", "-emit-obj", "-o", str(folder / _OBJECT)]
     done = processes.run([*command, "-x", "ir", "-"], hardened.read_bytes(), capture=True)
     if done.returncode:
         raise LlvmFailure(done.stderr.decode(errors="replace").strip())
     return program
+
+
+def job_for_all(jobs: Sequence[Job], for_c: Job) -> Job:
+    """Most of what differs from file to file is in the attributes of their functions. The runtime has the job's."""
+    job = max(jobs, key=lambda each: (each.find("-O") not in (None, "-O0"), bool(each.find("-debug-info-kind="))))
+    job = job.adding(*(flag for flag in _OWN_SECTIONS if any(each.find(flag) for each in jobs)))
+    if len({each.keeping((), _PROCESSOR) for each in jobs}) == 1:
+        return job
+    # A file for a later processor may be one that is called only after a test for it.
+    return job.dropping(with_value=_PROCESSOR).adding(*for_c.keeping((), _PROCESSOR).command[2:])
+
+
+def _name_parts_as_dependencies(merged: Merged, inputs: LinkInputs, folder: Path) -> None:
+    """The linker has listed the new object, which is about to be removed."""
+    flags = re.findall(r"(?m)^--?dependency-file[=\n](.+)", "\n".join(inputs.arguments))
+    if flags and (listing := Path(flags[-1])).is_file():
+        parts = " ".join(dict.fromkeys(part.file.replace(" ", "\\ ") for part in merged.parts))
+        listing.write_bytes(listing.read_bytes().replace(os.fsencode(folder / _OBJECT), os.fsencode(parts)))
 
 
 def _substituted(words: Sequence[str], merged: Merged, inputs: LinkInputs, folder: Path) -> list[str]:

@@ -36,7 +36,7 @@ def plain_command(arguments: Sequence[str], cxx: bool) -> list[str] | None:
     if _PREPROCESSING.isdisjoint(words):
         if not _OPTIMISING.isdisjoint(words) and any(map(_may_be_source, words)):
             return None
-        if "-c" not in words and "-S" not in words and (not _has_linker() or has_fat_object(words)):
+        if "-c" not in words and "-S" not in words and (not _has_linker() or has_fat_object(arguments)):
             return None
     header = optional_flags(*burnish_header_flags(enabled=True, hardens=False), *version_flags(arguments))
     return [*bundled_clang(None, cxx), *header, *arguments]

@@ -1,13 +1,13 @@
 """Hardening of a linked program, whose memory can have copies because all that writes it is known."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 from burnish.analysis.escape.constraints import MAIN
-from burnish.analysis.escape.facts import Allocation
+from burnish.analysis.escape.facts import Allocation, OtherInputs
 from burnish.analysis.escape.verdicts import EscapeAnalysis, Object
-from burnish.checker.replicated_memory import ReplicaLayout, ReplicatedMemory, shape_of
+from burnish.checker.replicated_memory import ReplicatedMemory, shape_of
 from burnish.checker.witness import Rejected
 from burnish.errors import InputError, Position
 from burnish.findings import Remark, Severity
@@ -45,14 +45,13 @@ class HardenedProgram:
         return HardenMode.CORRECT if self.copies > 2 else HardenMode.DETECT
 
 
-def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
-    """`visible` names the symbols that code outside the module refers to."""
+def harden_program(module: Module, others: OtherInputs) -> HardenedProgram:
     plans = {function: recorded_plan(function) for function in module.definitions()}
     handlers = handler_names(plans.values())
     plans = {each: plan for each, plan in plans.items() if plan.policies != [NONE] and each.name not in handlers}
     copies = 3 if any(policy.recovers for plan in plans.values() for policy in plan.policies) else 2
-    visible = {*visible, *handlers, *(_RUNTIME_IMPORTS if "linux" in module.triple else ())}
-    escapes = EscapeAnalysis(module, visible, plans)
+    visible = {*others.visible, *handlers, *(_RUNTIME_IMPORTS if "linux" in module.triple else ())}
+    escapes = EscapeAnalysis(module, replace(others, visible=visible), plans)
     placement = place(escapes, copies)
     try:
         replicas = ReplicatedMemory(escapes, placement.layout)
@@ -66,7 +65,7 @@ def harden_program(module: Module, visible: Collection[str]) -> HardenedProgram:
 
     private = [each for each in plans if each.is_local or not (each.name in visible or _may_be_called_late(each.name))]
     harden_functions(Support(module, may_number_places=True), plans, replicas, racing, private)
-    _add_entry_points(escapes, placement.layout)
+    _add_entry_points(module, replicas)
     return HardenedProgram(copies, remarks)
 
 
@@ -75,12 +74,12 @@ def _may_be_called_late(name: str) -> bool:
     return name == MAIN or name.startswith("_") or name in LIBRARY_FUNCTIONS
 
 
-def _add_entry_points(escapes: EscapeAnalysis, layout: ReplicaLayout) -> None:
+def _add_entry_points(module: Module, replicas: ReplicatedMemory) -> None:
     """Local functions that take the names of the library's, so that pointers to those lead to the runtime too."""
-    module, word = escapes.module, IntType(escapes.module.layout.pointer_bits())
+    layout, word = replicas.layout, IntType(module.layout.pointer_bits())
     if layout.has_heap:
         _forward(module, "free", "free", VOID, [PTR])
-    if layout.has_heap and Allocation(None) in escapes.obstacles:
+    if replicas.replaces_allocators:
         _forward(module, "malloc", "malloc", PTR, [word])
         _forward(module, "calloc", "calloc", PTR, [word, word])
         _forward(module, "realloc", "realloc", PTR, [PTR, word])

@@ -1,7 +1,7 @@
 """Where the bundled clang is, and what the host is. A link pays for every import here, so paths are plain strings."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import ziglang
 
@@ -13,6 +13,9 @@ ZIG_LIBRARY = f"{ziglang.__path__[0]}/lib"
 RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
 #: A name in the IR that an object carries under `-fharden-memory`, by which a link knows it.
 FAT_OBJECT_MARK = b"burnish.code_generator"
+#: Starts an archive that has only the paths of its members.
+THIN_ARCHIVE = b"!<thin>"
+_ELF_TYPE = slice(16, 18)
 #: A header of one line marker, which names the release. It is the one place that says Burnish's version.
 _VERSION_HEADER = "burnish-version.h"
 #: The flags that list system headers as dependencies, and those that ask for preprocessed text.
@@ -48,14 +51,30 @@ def version_flags(words: Collection[str]) -> list[str]:
     return ["-Xpreprocessor", "-include", "-Xpreprocessor", _VERSION_HEADER] if is_shown else []
 
 
-def has_fat_object(words: Collection[str]) -> bool:
-    """Whether a word names an object or an archive from `-fharden-memory`."""
-    for word in words:
-        if word.endswith((".o", ".obj", ".a")) and os.path.isfile(word) and os.access(word, os.R_OK):  # noqa: PTH113
-            with open(word, "rb") as file:  # noqa: PTH123
-                if FAT_OBJECT_MARK in file.read():
-                    return True
-    return False
+def has_fat_object(words: Sequence[str]) -> bool:
+    """Whether a link's word names an object or an archive from `-fharden-memory`, itself or by `-l` and a `-L`."""
+    pairs = zip(["", *words], words, strict=False)
+    joined = [before + word if before in ("-L", "-l") else word for before, word in pairs if before != "-o"]
+    folders = [word[2:] for word in joined if word.startswith("-L")]
+    libraries = [f"{folder}/{archive_name(word)}" for word in joined if word.startswith("-l") for folder in folders]
+    return any(map(_is_fat, [*joined, *libraries]))
+
+
+def _is_fat(path: str) -> bool:
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):  # noqa: PTH113
+        return False
+    with open(path, "rb") as file:  # noqa: PTH123
+        header = file.read(_ELF_TYPE.stop)
+        if header.startswith(THIN_ARCHIVE):
+            members = (os.fsdecode(line[:-1]) for line in file.read().split(b"\n") if line.endswith(b"/"))
+            return any(_is_fat(os.path.join(os.path.dirname(path), each)) for each in members)  # noqa: PTH118, PTH120
+        is_relocatable = header.startswith(b"\x7fELF") and header[_ELF_TYPE] in (b"\1\0", b"\0\1")
+        return (is_relocatable or header.startswith(b"!<arch>")) and FAT_OBJECT_MARK in file.read()
+
+
+def archive_name(flag: str) -> str:
+    """The static library that a `-l` flag may stand for."""
+    return flag[3:] if flag.startswith("-l:") else f"lib{flag[2:]}.a"
 
 
 def host_triple() -> str:

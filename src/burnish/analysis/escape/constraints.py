@@ -1,13 +1,13 @@
 """Generates and solves the constraints of a linked program, from the symbols that other code can name."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from burnish.analysis.escape.extents import exactly
-from burnish.analysis.escape.facts import Allocation
-from burnish.analysis.escape.graph import SMALL, ConstraintGraph, is_byte, mentioned
-from burnish.analysis.escape.library import ALLOCATORS, Library, LibraryCall
+from burnish.analysis.escape.facts import Allocation, OtherInputs
+from burnish.analysis.escape.graph import REMAPPED, SMALL, ConstraintGraph, is_byte, is_remapped, mentioned
+from burnish.analysis.escape.library import ALLOCATORS, HEAP_FUNCTIONS, Library, LibraryCall
 from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, Rule, members
 from burnish.ir.clone import may_return_twice
 from burnish.ir.model import BINARY, Function, Instruction
@@ -66,12 +66,11 @@ def has_body(function: Function) -> bool:
 
 
 class ProgramConstraints:
-    """`visible` names the symbols that code outside the module refers to."""
-
-    def __init__(self, module: Module, visible: Collection[str]) -> None:
+    def __init__(self, module: Module, others: OtherInputs) -> None:
         self.graph = graph = ConstraintGraph(module)
-        self._module, self._visible, self._solver, self._facts = module, visible, graph.solver, graph.facts
-        self._library = Library(graph, self._call_back, _uses_allocators_as_values(module))
+        self._module, self._solver, self._facts = module, graph.solver, graph.facts
+        self._visible, self._overridden = others.visible, set(others.defined).difference(_ALWAYS_STANDARD)
+        self._library = Library(graph, self._call_back, _uses_allocators_as_values(module), others)
         self._pending = _Pending()
         #: The functions that may run.
         self.live: dict[Function, None] = {}
@@ -140,7 +139,7 @@ class ProgramConstraints:
         graph = self.graph
         if function.name in ALLOCATORS and not has_body(function):
             graph.escape(graph.new_object(Allocation(None)), "code that is not hardened may allocate it")
-        if not has_body(function) or function.name == MAIN:
+        if not has_body(function):
             return
         self._enter(function)
         self._facts.entries.add(function)
@@ -171,14 +170,19 @@ class ProgramConstraints:
             graph.flow(_Returned(instruction.block.function), graph.node(operands[0]))
         elif opcode == "landingpad":
             graph.receive(instruction)
-        elif instruction.type is not VOID and opcode not in ("icmp", "fcmp"):
-            # A mask or a factor is no address, however large.
-            skips_numbers = opcode in BINARY and opcode not in ("add", "or")
-            for operand in operands:
-                if not isinstance(operand, Constant) or graph.addresses(operand) & ~(
-                    NUMBER << 1 if skips_numbers else 0
-                ):
-                    graph.flow(instruction, graph.node(operand))
+        elif opcode == "icmp":
+            if any(isinstance(each, Symbol) and each.name in HEAP_FUNCTIONS for each in operands):
+                self._facts.compared_with_allocators += map(graph.node, operands)
+        elif instruction.type is not VOID and opcode != "fcmp":
+            self._add_computation(instruction)
+
+    def _add_computation(self, instruction: Instruction) -> None:
+        # A mask or a factor is no address, however large.
+        is_scaling = instruction.opcode in BINARY and instruction.opcode not in ("add", "or")
+        ignored = NUMBER << 1 if is_scaling else 0
+        for operand in instruction.operands:
+            if not isinstance(operand, Constant) or self.graph.addresses(operand) & ~ignored:
+                self.graph.flow(instruction, self.graph.node(operand))
 
     def _add_cast(self, cast: Instruction) -> None:
         graph = self.graph
@@ -187,6 +191,8 @@ class ProgramConstraints:
         else:
             self._solver.add(Rule.TO_POINTER, cast, graph.either(*map(graph.node, cast.operands)))
             self._pending.casts.append(cast)
+            if is_remapped(cast.operands[-1]):
+                graph.obstruct(cast, REMAPPED)
 
     def _add_access(self, access: Instruction) -> None:
         graph, opcode = self.graph, access.opcode
@@ -276,9 +282,9 @@ class ProgramConstraints:
         return function.name in self._visible and (function.is_interposable or not is_bound)
 
     def _call_function(self, call: Instruction, function: Function, is_direct: bool) -> None:
-        row = LIBRARY_FUNCTIONS.get(function.name)
+        row = None if function.name in self._overridden else LIBRARY_FUNCTIONS.get(function.name)
         is_own = has_body(function) and (function.name not in _ALWAYS_STANDARD or function.is_local)
-        if not is_own and row and not is_direct and function.name in (*ALLOCATORS, "free"):
+        if not is_own and row and not is_direct and function.name in HEAP_FUNCTIONS:
             # A struct often holds all of these, and its fields are not told apart. So the types need not fit.
             if len(call.arguments) >= len(row.parameters):
                 LibraryCall(self._library, row, call, is_direct).add()

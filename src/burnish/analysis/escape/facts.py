@@ -1,6 +1,7 @@
 """What the generators of constraints note on the way, to be read once the constraints are solved."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -32,6 +33,17 @@ class Allocation:
     call: Instruction | None
 
 
+@dataclass(frozen=True)
+class OtherInputs:
+    """What the link knows of its inputs outside the module."""
+
+    #: The module's symbols that they refer to.
+    visible: Collection[str] = ()
+    #: The functions of the C library that an input other than that library defines, and those that such an input uses.
+    defined: Collection[str] = ()
+    used: Collection[str] = ()
+
+
 @dataclass
 class Facts:
     accesses: list[Access] = field(default_factory=list)
@@ -49,6 +61,8 @@ class Facts:
     #: The calls of `malloc`, `calloc`, `realloc`, `strdup` and `strndup`, and the block that each `realloc` is given.
     allocations: dict[Instruction, Allocation] = field(default_factory=dict)
     resized: list[tuple[Allocation, Node]] = field(default_factory=list)
+    #: What is compared with the address of `malloc`, `calloc`, `realloc` or `free`.
+    compared_with_allocators: list[Node] = field(default_factory=list)
     #: The buffers of `setjmp`, and the functions that call `longjmp`.
     jump_buffers: list[Node] = field(default_factory=list)
     jumpers: set[Function] = field(default_factory=set)

@@ -15,6 +15,8 @@ from burnish.ir.values import Aggregate, Bytes, Constant, ConstExpr, ConstInt, S
 
 #: A smaller number is taken for an offset, a size or a sentinel, and not for an address of its own.
 SMALL = 4096
+_FAR = 1 << 24
+REMAPPED = "it may be accessed at a second address"
 _MENTION = re.compile(r'@("[^"]*"|[-\w$.]+)')
 _STREAMS = ("stdin", "stdout", "stderr")
 
@@ -27,6 +29,13 @@ def is_byte(value: Value) -> bool:
     while isinstance(value, Instruction) and value.opcode in ("zext", "sext"):
         value = value.operands[0]
     return value.type is I8
+
+
+def is_remapped(integer: Value) -> bool:
+    """Whether it is an address moved so far that it may be a second one of the same memory, as an uncached one is."""
+    if not isinstance(integer, Instruction | ConstExpr) or integer.opcode not in ("add", "sub", "or", "xor"):
+        return False
+    return any(isinstance(step, ConstInt) and abs(step.signed) >= _FAR for step in integer.operands)
 
 
 class ConstraintGraph:
@@ -109,7 +118,10 @@ class ConstraintGraph:
                 return self.addresses(constant.operands[0]) or FOREIGN
             case ConstExpr(opcode="ptrtoint" | "inttoptr"):
                 rule = Rule.TO_INTEGER if constant.opcode == "ptrtoint" else Rule.TO_POINTER
-                return self.solver.convert(rule, self.addresses(constant.operands[0]))
+                addresses = self.solver.convert(rule, self.addresses(constant.operands[0]))
+                if rule is Rule.TO_POINTER and is_remapped(constant.operands[0]):
+                    self.obstruct(self.holding(addresses), REMAPPED)
+                return addresses
             case ConstExpr():
                 parts = list(map(self.addresses, constant.operands))
             case Aggregate():

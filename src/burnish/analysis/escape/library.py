@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 
 from burnish.analysis.escape import extents
 from burnish.analysis.escape.extents import Span
-from burnish.analysis.escape.facts import Allocation, Obstacle
+from burnish.analysis.escape.facts import Allocation, Obstacle, OtherInputs
 from burnish.analysis.escape.graph import ConstraintGraph
 from burnish.analysis.escape.solver import FOREIGN, LIBRARY, NUMBER, Node
 from burnish.ir.model import Instruction
 from burnish.ir.types import PTR
+from burnish.ir.values import ConstInt
 from burnish.semantics.libcall_types import (
     Address,
     CType,
@@ -19,8 +20,16 @@ from burnish.semantics.libcall_types import (
     State,
     Termination,
 )
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 
 ALLOCATORS = ("malloc", "calloc", "realloc")
+HEAP_FUNCTIONS = (*ALLOCATORS, "free")
+#: By these, one part of a program can send another an address, as through a pipe.
+DESCRIPTOR_TRANSFERS = (
+    *("read", "readv", "recv", "recvfrom", "recvmsg", "__read_chk", "__recv_chk", "__recvfrom_chk"),
+    *("write", "writev", "send", "sendto", "sendmsg"),
+)
+_STANDARD_ERROR = 2
 _PARSES_NUMBER = re.compile(r"ato\w+|\w*strto(u?ll?|[iu]max|[dfl]|ld)")
 
 #: Adds a call, by the function of an instruction, of whatever a pointer may be, on these arguments.
@@ -28,11 +37,16 @@ CallBack = Callable[[Instruction, Node, Sequence[Node]], None]
 
 
 class Library:
-    def __init__(self, graph: ConstraintGraph, call_back: CallBack, allocators_are_values: bool) -> None:
+    def __init__(
+        self, graph: ConstraintGraph, call_back: CallBack, allocators_are_values: bool, others: OtherInputs
+    ) -> None:
         """`allocators_are_values` says that the program uses the address of one of the ALLOCATORS."""
         self.graph, self.call_back, self.allocators_are_values = graph, call_back, allocators_are_values
         #: All that is written to files and streams, and so may be read back.
         self.outside = graph.holding(NUMBER << 1)
+        unmodelled = graph.module.functions.keys() - LIBRARY_FUNCTIONS.keys()
+        #: Whether unknown code may be at the other end of a file descriptor.
+        self.shares_descriptors = any(name in others.used or name in unmodelled for name in DESCRIPTOR_TRANSFERS)
 
 
 class LibraryCall:
@@ -156,10 +170,17 @@ class LibraryCall:
                 Obstacle(self._format_arguments(), reason, self._arguments[row.format.argument])
             )
 
+    def _may_talk_to_unknown_code(self) -> bool:
+        """The standard streams are taken to lead out of the process."""
+        if self._row.name not in DESCRIPTOR_TRANSFERS or not self._library.shares_descriptors:
+            return False
+        descriptor = self._call.arguments[0]
+        return not isinstance(descriptor, ConstInt) or descriptor.value > _STANDARD_ERROR
+
     def _read(self, end: int | Endpoint) -> Node:
         graph = self._graph
         if end is Endpoint.OUTSIDE:
-            return self._library.outside
+            return graph.foreign if self._may_talk_to_unknown_code() else self._library.outside
         if end is not Endpoint.FORMATTED:
             value = self._call.arguments[end] if isinstance(end, int) else self._call
             return graph.load(graph.node(value)) if value.type is PTR else graph.node(value)
@@ -173,6 +194,8 @@ class LibraryCall:
         graph = self._graph
         if end is Endpoint.OUTSIDE:
             graph.flow(self._library.outside, data)
+            if self._may_talk_to_unknown_code():
+                graph.escape(data, f"'{self._row.name}' may send its address to code that is not hardened")
         elif end is Endpoint.FORMATTED:
             graph.store(self._format_arguments(), data)
         elif end is Endpoint.RESULT and self._call.type is not PTR:

@@ -1,17 +1,17 @@
 """For each object of a linked program, whether all its writes can be repeated on a copy that nobody sees half written.
 
 That holds if it has not escaped, is written only by plain stores of instrumented functions and by calls whose extent
-is known, and is not shared with a thread, an interrupt or a signal handler. `main` is taken to be entered once. Any
-other function that unknown code can call may run at any time, and so may all that it calls.
+is known, and is not shared with a thread, an interrupt or a signal handler. Start-up code is taken to enter `main`
+once. Any other function that unknown code can call may run at any time, and so may all that it calls.
 """
 
 from collections.abc import Collection, Hashable
 from functools import cached_property
 
 from burnish.analysis.escape.constraints import MAIN, ProgramConstraints, Varargs
-from burnish.analysis.escape.facts import Allocation
-from burnish.analysis.escape.library import ALLOCATORS
-from burnish.analysis.escape.solver import CONSTANT, LIBRARY, NUMBER, Node, members
+from burnish.analysis.escape.facts import Allocation, OtherInputs
+from burnish.analysis.escape.library import HEAP_FUNCTIONS
+from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, members
 from burnish.ir.graph import reachable, strongly_connected
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
@@ -27,9 +27,9 @@ _PLAIN_KEYWORDS = frozenset(
 
 
 class EscapeAnalysis:
-    def __init__(self, module: Module, visible: Collection[str], instrumented: Collection[Function]) -> None:
-        """`visible` names the symbols that code outside the module refers to."""
-        constraints = ProgramConstraints(module, visible)
+    def __init__(self, module: Module, others: OtherInputs, instrumented: Collection[Function]) -> None:
+        constraints = ProgramConstraints(module, others)
+        self._others = others
         self.module, self.live, self.instrumented = module, constraints.live, instrumented
         self.facts, self._graph, self._solver = constraints.graph.facts, constraints.graph, constraints.graph.solver
         self._keys: dict[int, Hashable] = {bit: key for key, bit in self._solver.bits.items()}
@@ -44,6 +44,9 @@ class EscapeAnalysis:
         """For each writable object that the program uses, why it can have no copies; None if it can."""
         used = members(self._accessed() & ~self._solver.read_only)
         return {key: self._reasons.get(bit) for bit in used if isinstance(key := self._keys[bit], Object)}
+
+    def is_replicable(self, item: Object) -> bool:
+        return item in self.obstacles and self.obstacles[item] is None
 
     def targets(self, pointer: Value) -> int:
         """The set of all that it may point to. In a function that never runs, that is empty."""
@@ -68,7 +71,14 @@ class EscapeAnalysis:
 
     @cached_property
     def _asynchronous(self) -> set[Function]:
-        return reachable(self.facts.entries, lambda caller: [f for f in self.facts.callees[caller] if f.name != MAIN])
+        """That includes `main` only if there is a second way into it."""
+        callees, entries, main = self.facts.callees, self.facts.entries, self.module.functions.get(MAIN)
+        others = reachable(entries - {main}, lambda caller: callees[caller] - {main})
+        # In firmware, the linker script and the vector table may both name it for the one start.
+        from_outside = [MAIN in self._others.visible, main in entries]
+        ways = sum(from_outside) if self._graph.is_linux else any(from_outside)
+        ways += sum(main in callees[caller] for caller in others)
+        return reachable(entries, callees.__getitem__) if ways > 1 else others
 
     @cached_property
     def _recursive(self) -> set[Function]:
@@ -118,15 +128,23 @@ class EscapeAnalysis:
             return None if is_plain else "it is thread-local or has a special linkage"
         if isinstance(key, Instruction) and key.block.function not in self.instrumented:
             return f"'{key.block.function.name}' is not hardened"
-        if isinstance(key, Allocation) and not self._can_replace_malloc:
-            return "the C library's heap has copies only on 64-bit Linux"
-        return None
+        return self._heap_obstacle if isinstance(key, Allocation) else None
 
     @cached_property
-    def _can_replace_malloc(self) -> bool:
-        functions = [self.module.functions.get(name) for name in (*ALLOCATORS, "free")]
-        is_own = any(function and function.is_definition for function in functions)
-        return self._graph.is_linux and self._graph.word_bits == 64 and not is_own
+    def _heap_obstacle(self) -> str | None:
+        """Why the runtime's functions cannot take the place, and so the addresses, of the C library's."""
+        if not self._graph.is_linux or self._graph.word_bits != 64:
+            return "the C library's heap has copies only on 64-bit Linux"
+        functions = [self.module.functions[name] for name in HEAP_FUNCTIONS if name in self.module.functions]
+        if any(each.is_definition for each in functions) or any(
+            name in self._others.defined for name in HEAP_FUNCTIONS
+        ):
+            return "the program replaces the C library's allocator"
+        solver = self._solver
+        has_escaped = any(solver.bits.get(function, 0) & solver.escaped for function in functions)
+        if has_escaped or any(solver.targets(other) & FOREIGN for other in self.facts.compared_with_allocators):
+            return "the program shares the address of 'malloc', 'free' or their kin with code that is not hardened"
+        return None
 
     def _may_store_count(self, format: Node) -> bool:
         return bool(self._solver.targets(format) & ~(CONSTANT | NUMBER))
