@@ -108,6 +108,11 @@ CASES = {
     "struct box k = {0}; if (ensure(&k) || more()) return 0; free(k.data);": "a block that ensure stores",
     "static char a[9]; struct box k = {a}; if (ensure(&k) || more()) return 0; if (n) free(k.data);": None,
     "char a[9]; struct box k = {a}; if (ensure(&k) || more()) return 0; if (n) free(k.data);": None,
+    'char *p = "none"; if (n && asprintf(&p, "%d", n) > 0) puts(p);': "asprintf",
+    'char *p = "none"; if (parse(s, &p) > 0) puts(p);': "a block that parse stores",
+    "char a[9], *p; if (parse(s, &p) <= 0) p = a; puts(p);": "a block that parse stores",
+    "static char a[9]; struct { long m; struct box k; } o = {1, {a}}; if (ensure(&o.k) || more()) return 0;"
+    " if (n) free(o.k.data);": None,
     "char *p = malloc(8); if (p && add(b, p)) return s;": "if add does not take it",
     "char *p = 0; while (more()) { char *q = realloc(p, n); if (!q) puts(s); p = q; p[n] = 0; } return p;": None,
     "char *p = 0; int k = 0; while (more()) if (more()) p = realloc(p, 9), p[k++] = 0; if (k == 0) return 0;"
@@ -154,16 +159,76 @@ def test_main_leaks_only_when_it_succeeds_and_only_what_it_frees_on_another_path
     assert [each.message.split(",")[0] for each in leaks_in(tmp_path, text)["main"]] == ["leak: q"]
 
 
-def test_a_leak_that_cannot_add_up_has_a_low_priority(tmp_path):
-    body = "(int n, char **words) { char *p = strdup(*words); if (n) return 1; free(p); return 0; }\n"
-    text = f"{HEAD}#include <unistd.h>\nint command{body}int repeated{body}int unrelated{body}"
-    text += """void options(int n, char **w) { char *p = 0;
-      while (getopt(n, w, "a:") > 0) p = strdup(optarg); free(p); }
+def test_freeing_the_structure_that_holds_a_block_is_no_refusal_of_the_block(tmp_path):
+    text = HEAD + "void f(char *s) { struct box *b = malloc(24); if (b) b->data = strdup(s); free(b); }"
+    assert [each.refused_by for each in leaks_in(tmp_path, text)["f"]] == [None]
+
+
+FALLIBLE = """
+static char *copy(char *s) { if (!s) return 0; char *p = malloc(9); if (!p) return 0; return strcpy(p, s); }
+static char *copy_word(char *s) { return *s ? copy(s) : 0; }
+static void *array(size_t n, size_t size) { return size && n > -1ul / size ? 0 : allocate(n * size); }
+static void *block_of_input(size_t n) { return more() ? 0 : malloc(n); }
+static struct box *wrap(char *p, int check) {
+  if (check && more()) return 0; struct box *b = malloc(24); if (b) b->data = p; return b; }
+static int fill_twice(struct box *b) { if (fill(b) < 0) return -1; return fill(b->next); }
+"""
+NEEDS_A_FAILED_ALLOCATION = {
+    "if (!(kept = copy(s))) return 0;": True,
+    "if (!(kept = copy_word(s))) return 0;": False,
+    "if (!(kept = array(n, n))) return 0;": True,
+    "if (!(kept = block_of_input(n))) return 0;": False,
+    "if (fill_twice(b)) return 0;": True,
+    "if (fill_twice(b) || more()) return 0;": False,
+    "return wrap(p, 0);": True,
+    "return wrap(p, n);": False,
+    'if (asprintf(&kept, "%d", n) < 0) return 0;': True,
+    "if (!b->next) return 0;": True,
+    "if (!b->data) return 0;": False,
+    "char *q = realloc(p, n); if (!q) return 0; p = q;": True,
+    'if (!(kept = (char *)fopen(s, "r"))) return 0;': False,
+}
+
+
+def test_a_leak_that_needs_an_allocation_to_fail_is_rare(tmp_path):
+    head = "void *f{0}(char *s, struct box *b, int n) {{ b->next = malloc(24); char *p = malloc(8); {1} return p; }}\n"
+    text = HEAD + FALLIBLE + "".join(head.format(*each) for each in enumerate(NEEDS_A_FAILED_ALLOCATION))
+    found = leaks_in(tmp_path, text)
+    leaks = {body: found[f"f{index}"][0] for index, body in enumerate(NEEDS_A_FAILED_ALLOCATION)}
+    assert {body: leak.rarity == "out of memory" for body, leak in leaks.items()} == NEEDS_A_FAILED_ALLOCATION
+    assert all((leak.priority < 0.1) == ("if an allocation fails" in leak.message) for leak in leaks.values())
+
+
+LEAKY = "int {}(void) {{ char *p = malloc(8); if (more()) return -1; free(p); return 0; }}\n"
+OPTIONS = 'void {}(int n, char **w) {{ char *p = 0; while (getopt(n, w, "a:") > 0) p = strdup(optarg); free(p); }}\n'
+
+
+def test_a_leak_after_which_its_function_cannot_run_again_is_rare(tmp_path):
+    once, again = ["single", "fatal", "passed_up"], ["ignored", "caught", "hooked", "in_a_tree"]
+    text = HEAD + "#include <setjmp.h>\n#include <unistd.h>\n" + "".join(map(LEAKY.format, once + again))
+    text += OPTIONS.format("options") + OPTIONS.format("builtin")
+    text += """jmp_buf top; int (*callback)(void) = hooked;
+    static void fail(void) { longjmp(top, 1); }
+    static int step(void) { return passed_up() ? 2 : 0; }
+    static void walk(struct box *b) { if (b) in_a_tree(), walk(b->next), walk((struct box *)b->data); }
     int main(int n, char **words) {
-      while (more()) repeated(n, words);
-      return unrelated(n, &kept) + command(n - 1, words + 1); }"""
-    low = {name: leaks[0].priority < 0.1 for name, leaks in leaks_in(tmp_path, text).items() if leaks}
-    assert low == {"command": True, "options": True, "repeated": False, "unrelated": False}
+      while (more()) {
+        ignored(), builtin(n, words);
+        if (fatal() < 0) die();
+        if (step()) return 1;
+        if (caught()) fail();
+      }
+      options(n, words), single(), hooked(), walk((struct box *)kept); }"""
+    rare = {name: leaks[0].rarity == "once" for name, leaks in leaks_in(tmp_path, text).items() if leaks}
+    assert rare == dict.fromkeys([*once, "options"], True) | dict.fromkeys([*again, "builtin"], False)
+
+
+def test_what_a_library_exports_can_run_again_though_its_demo_calls_it_once(tmp_path):
+    command = "int command(void) { char *p = sure(); if (more()) return 1; free(p); return 0; }"
+    demo = "int exported_once(void), command(void); int main(void) { return exported_once() || command(); }"
+    files = [write(tmp_path, "a.c", HEAD + LEAKY.format("exported_once") + command), write(tmp_path, "b.c", demo)]
+    rarities = {leak.function: leak.rarity for each in api.analyze_heap(api.Sources(files)) for leak in each.leaks}
+    assert rarities == {"exported_once": None, "command": "once"}
 
 
 def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_path):

@@ -80,7 +80,7 @@ def test_a_library_s_callback_can_run_and_so_can_a_header_s_function_that_one_fi
     program = '#include "shared.h"\nint other(char *); int unused(char *s) { return shared(s); }\n'
     files = [
         write(Path(), "library.c", library + '\n#include "shared.h"\nint other(char *s) { return shared(s); }'),
-        write(Path(), "demo.c", program + "int main(int n, char **words) { return other(*words); }"),
+        write(Path(), "demo.c", program + "int main(int n, char **words) { while (n--) other(words[n]); }"),
     ]
     assert {pick.finding.function for pick in api.report(api.Sources(files)).top} == {"callback", "shared"}
 
@@ -109,6 +109,12 @@ def test_what_one_patch_answers_takes_one_place():
     report = report_on(source)
     assert sum(each.kind in ("leak", "quadratic") for each in report.findings) == 6
     assert [pick.finding.kind for pick in report.top] == ["leak", "leak", "quadratic"]
+
+
+def test_a_rare_leak_is_found_and_not_ranked():
+    source = LEAKY.format(name="once") + "int main(int n, char **words) { return once(*words); }"
+    report = report_on(source)
+    assert [each.function for each in report.findings if each.kind == "leak"] == ["once"] and not report.top
 
 
 def test_a_hardened_build_shows_bit_flips_unasked():

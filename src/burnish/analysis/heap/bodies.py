@@ -71,22 +71,41 @@ class Body:
         local = (item for item in derived if all(user.block is item.block for user in self.users.get(item, ())))
         return frozenset(local) - self.results
 
-    @cached_property
-    def on_fixed_storage(self) -> set[Cell]:
-        """The cells that are set to a global or local array, by a store or by the initialiser of their structure."""
-        stores = (item.operands for item in self.cfg.index if item.opcode == "store")
-        contents = [(self.cell(address), value) for value, address in stores if value.type is PTR]
-        for copy in (call for call in self.calls if intrinsic_name(call) == "memcpy"):
-            contents += self._initialised_by(copy)
-        return {cell for cell, value in contents if all(map(_is_fixed_storage, underlying_objects(value)))}
+    def is_on_fixed_storage(self, cell: Cell, at: Instruction) -> bool:
+        """Whether it was set to a global or local array, by a store or by the initialiser of its structure."""
+        return any(self._place(each) < self._place(at) for each in self._set_to_fixed_storage.get(cell, ()))
 
-    def _initialised_by(self, copy: Instruction) -> Iterator[tuple[Cell, Value]]:
-        module, (base, start), source = self.function.module, self.cell(copy.arguments[0]), copy.arguments[1]
-        variable = module.variables.get(source.name) if isinstance(source, Symbol) else None
-        initial = variable.definition.initializer if variable else None
-        if isinstance(initial, Aggregate) and isinstance(initial.type, StructType):
-            for offset, value in zip(module.layout.field_offsets(initial.type), initial.members, strict=False):
-                yield Cell(base, start + offset), value
+    @cached_property
+    def _set_to_fixed_storage(self) -> dict[Cell, list[Instruction]]:
+        setters: dict[Cell, list[Instruction]] = {}
+        for item in self.cfg.index:
+            for cell, pointer in self._pointers_set_by(item):
+                if all(map(self._is_fixed_storage, underlying_objects(pointer))):
+                    setters.setdefault(cell, []).append(item)
+        return setters
+
+    def _pointers_set_by(self, item: Instruction) -> Iterator[tuple[Cell, Value]]:
+        if item.opcode == "store":
+            yield from self._pointers_in(item.operands[0], self.cell(item.operands[1]))
+        elif intrinsic_name(item) == "memcpy" and isinstance(source := item.arguments[1], Symbol):
+            variable = self.function.module.variables.get(source.name)
+            if variable and variable.definition.initializer:
+                yield from self._pointers_in(variable.definition.initializer, self.cell(item.arguments[0]))
+
+    def _pointers_in(self, value: Value, cell: Cell) -> Iterator[tuple[Cell, Value]]:
+        if value.type is PTR:
+            yield cell, value
+        elif isinstance(value, Aggregate) and isinstance(value.type, StructType):
+            offsets = self.function.module.layout.field_offsets(value.type)
+            for offset, member in zip(offsets, value.members, strict=False):
+                yield from self._pointers_in(member, Cell(cell.base, cell.offset + offset))
+
+    def _is_fixed_storage(self, origin: Value) -> bool:
+        """A constant, such as a default of `""`, is no room to write in."""
+        if isinstance(origin, Symbol):
+            variable = self.function.module.variables.get(origin.name)
+            return variable is not None and variable.definition.kind != "constant"
+        return isinstance(origin, Instruction) and origin.opcode == "alloca"
 
     @cached_property
     def _first_stored(self) -> dict[Value, tuple[int, int]]:
@@ -137,7 +156,3 @@ class Body:
             return None
         earlier = frozenset[Value](each for each in self._loads[cell] if self.cfg.is_available(each, call))
         return State({call: ZERO}, earlier, frozenset([cell]))
-
-
-def _is_fixed_storage(origin: Value) -> bool:
-    return isinstance(origin, Symbol) or (isinstance(origin, Instruction) and origin.opcode == "alloca")

@@ -5,8 +5,7 @@ from functools import cached_property
 from burnish.analysis.access_paths import WrittenFields, field_name, is_load
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.bodies import Body
-from burnish.analysis.heap.losses import Followed
-from burnish.analysis.heap.ownership import RESULT, Ending, Fate
+from burnish.analysis.heap.ownership import RESULT, Ending, Fate, Followed
 from burnish.analysis.heap.path_facts import ZERO
 from burnish.analysis.heap.search import Callees
 from burnish.analysis.pointers.call_promotion import is_assumed

@@ -11,9 +11,8 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.descriptions import describe_instruction
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.heap.bellman_ford import HeaviestPaths, heaviest_paths
-from burnish.analysis.heap.leaks import Leaks
+from burnish.analysis.heap.leaks import find_leaks
 from burnish.analysis.heap.losses import LeakFinding
-from burnish.analysis.heap.members import forgotten_members
 from burnish.analysis.heap.weights import Amount, Balance, Weights
 from burnish.analysis.pointers.call_promotion import ASSUMPTION, is_assumed
 from burnish.findings import Finding, Severity
@@ -63,17 +62,14 @@ class _Summary:
 
 
 def analyse_heap(graph: CallGraph, allocators: Allocators) -> Iterator[HeapFinding]:
-    analysis, search = _Analysis(graph, allocators), Leaks(graph, allocators)
-    leaks: dict[Function, tuple[LeakFinding, ...]] = {}
+    analysis, groups = _Analysis(graph, allocators), graph.bottom_up()
+    leaks = find_leaks(graph, groups, allocators)
     assuming: set[Function | None] = set()
-    for group in graph.bottom_up():
+    for group in groups:
         analysis.solve(group)
-        leaks |= search.find(group)
         calls = (item for function in group for item in function.instructions() if item.site)
         if any(is_assumed(call) or graph.callee(call) in assuming for call in calls):
             assuming.update(group)
-    for destructor, leak in forgotten_members(graph, search):
-        leaks[destructor] += (leak,)
 
     def finding(function: Function) -> HeapFinding:
         found = replace(_finding(function, analysis.summaries[function]), leaks=leaks[function])

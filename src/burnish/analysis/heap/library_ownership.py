@@ -14,6 +14,7 @@ from burnish.semantics.operations import intrinsic_name
 _OPENS = frozenset(["fopen", "fopen64", "fdopen", "tmpfile", "tmpfile64", "popen", "opendir"])
 _CLOSES = frozenset(["fclose", "pclose", "closedir"])
 _READS_A_LINE = ("getline", "getdelim")
+_STATUSES = {"asprintf": Range(low=1), "vasprintf": Range(low=1), "posix_memalign": ZERO}
 _FORMAT = re.compile(rb"([^%]*+%[-+ #\d.*]*+(hh?|ll?|[zjtL])?[%csdiuxXofegpm])+[^%]*")
 KEEPS = (Outcome(Fate.HELD),)
 
@@ -39,9 +40,15 @@ def library_sources(call: Instruction) -> Sequence[Outcome]:
         return [RETURNS_THE_BLOCK]
     if name in _READS_A_LINE:
         return [Outcome(Fate.HELD, slots=at_first)]
-    if name in ("asprintf", "vasprintf"):
-        return [Outcome(Fate.HELD, Range(low=1), at_first)]
-    return [Outcome(Fate.HELD, ZERO, at_first)] if name == "posix_memalign" else []
+    return [Outcome(Fate.HELD, _STATUSES[name], at_first)] if name in _STATUSES else []
+
+
+def result_with_memory(call: Instruction) -> Range | None:
+    """For one that allocates through an argument, and for one such as `strcpy`, which may hand a new block on."""
+    row = library_function(call)
+    if row and isinstance(row.result, Address) and row.result.is_argument:
+        return NONZERO
+    return _STATUSES.get(row.name) if row else None
 
 
 def library_outcomes(call: Instruction, given: Slot) -> Sequence[Outcome]:

@@ -1,25 +1,32 @@
 """Words a leak: the block, the place where it is lost, the way there and the remedy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from enum import StrEnum
+from typing import ClassVar
 
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.library_ownership import is_stream
-from burnish.analysis.heap.ownership import RESULT, Ending, Outcome, Slot
+from burnish.analysis.heap.ownership import RESULT, Ending, Followed
+from burnish.analysis.heap.search import Callees
 from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.findings import Finding, Severity
 from burnish.ir.debuginfo import position, source_variables
 from burnish.ir.model import Instruction
 
-#: A path that needs an allocation to fail is rarer than one that needs bad input.
-_PRIORITY, _IF_OUT_OF_MEMORY, _IF_REALLOC_FAILS = 0.9, 0.65, 0.5
-_IF_FORGOTTEN = 0.8
-#: The process is mostly about to end; or the loss cannot add up.
+_PRIORITY, _IF_FORGOTTEN, _IF_RESIZE_FAILS = 0.9, 0.8, 0.5
+#: A loop in `main` mostly goes through the command line. A rare leak is left too little for the report's ten.
 _SHARE_IN_MAIN, _SHARE_IF_RARE = 0.4, 0.1
 #: Whether a callee fills a cell more often rests on what the search does not see.
 _SHARE_IF_FILLED = 0.8
 _MOST_LINES = 5
+
+
+class Rarity(StrEnum):
+    """Why a leak does not add up in ordinary use."""
+
+    OUT_OF_MEMORY = "out of memory"
+    ONCE = "once"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,54 +41,36 @@ class LeakFinding(Finding):
     path: tuple[int, ...]
     #: The function that is given the block on that way, and takes it only on other paths of its own.
     refused_by: str | None = None
+    rarity: Rarity | None = None
     severity: Severity = Severity.WARNING
 
 
-class Followed(NamedTuple):
-    """The search for one block."""
-
-    call: Instruction
-    #: Where the call put it. None for the old block of a `realloc` that failed.
-    slot: Slot | None
-    endings: list[Ending]
-    #: False if the search gave up, or never began.
-    is_complete: bool = True
-
-
 def leak_finding(
-    body: Body,
-    found: Followed,
-    losses: list[Ending],
-    new_blocks: Callable[[Instruction], Sequence[Outcome]],
-    *,
-    is_rare: bool,
+    body: Body, found: Followed, losses: list[Ending], rarity: Rarity | None, callees: Callees
 ) -> LeakFinding:
-    def is_out_of_memory(ending: Ending) -> bool:
-        """Whether the last branch on the way tests the result of `malloc` or its like."""
-        tests = [each.operands[0] for each in ending.state.steps() if each.opcode == "br" and each.operands][-1:]
-        tested = (value for each in tests if isinstance(each, Instruction) for value in each.operands)
-        calls = (each for each in tested if isinstance(each, Instruction) and each not in ending.state.values)
-        return any(each.site and "alloc" in (each.callee or "").lower() and new_blocks(each) for each in calls)
-
-    call, losses = found.call, sorted(losses, key=is_out_of_memory)
+    """The first loss is the one to tell of."""
+    call = found.call
     lines = tuple(dict.fromkeys(map(_line_of, losses)))
     path = tuple(dict.fromkeys(position(each).line for each in losses[0].state.steps()))
     path = tuple(line for line in path if line not in (lines[0], position(call).line))
-    priority = _IF_OUT_OF_MEMORY if is_out_of_memory(losses[0]) else _PRIORITY
-    remedy = f"{'close' if is_stream(call) else 'free'} it first"
+    priority, remedy = _PRIORITY, f"{'close' if is_stream(call) else 'free'} it first"
     resize = call if found.slot is None else _failed_resize(losses[0])
-    refused_by = None if resize else _refused_by(losses[0])
+    refused_by = None if resize else _refused_by(losses[0], callees)
     if resize:
-        priority, remedy = _IF_REALLOC_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
+        priority, remedy = _IF_RESIZE_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
     elif found.slot != RESULT:
         priority *= _SHARE_IF_FILLED
-    if is_rare:
+    if rarity:
         priority *= _SHARE_IF_RARE
     elif body.function.name == "main":
         priority *= _SHARE_IN_MAIN
     way = f", by way of {_listed(sorted(path[-_MOST_LINES:]))}" if path else ""
     others = f" (and at {_listed(sorted(lines[1:])[:_MOST_LINES])})" if lines[1:] else ""
-    event = _event(losses[0]) + (f" if {refused_by} does not take it" if refused_by else "")
+    event = _event(losses[0])
+    if rarity is Rarity.OUT_OF_MEMORY and found.slot is not None:
+        event += " if an allocation fails"
+    elif refused_by:
+        event += f" if {refused_by} does not take it"
     return LeakFinding(
         position=position(call),
         function=body.function.name,
@@ -90,6 +79,7 @@ def leak_finding(
         lost_at=lines,
         path=path,
         refused_by=refused_by,
+        rarity=rarity,
     )
 
 
@@ -134,8 +124,9 @@ def _event(loss: Ending) -> str:
     return f"in the next iteration, at line {line}"
 
 
-def _refused_by(loss: Ending) -> str | None:
-    calls = [each for each in loss.state.steps() if each.site and each is not loss.at]
+def _refused_by(loss: Ending, callees: Callees) -> str | None:
+    """A `free` on the way is that of a structure which held the block."""
+    calls = [each for each in loss.state.steps() if each.site and each is not loss.at and not callees.freed(each)]
     return _name(calls[-1]) if calls else None
 
 

@@ -85,3 +85,14 @@ class Ending(NamedTuple):
     #: A return, or the instruction at which the block is lost or taken.
     at: Instruction
     state: State
+
+
+class Followed(NamedTuple):
+    """The search for one block."""
+
+    call: Instruction
+    #: Where the call put it. None for the old block of a `realloc` that failed.
+    slot: Slot | None
+    endings: list[Ending]
+    #: False if the search gave up, or never began.
+    is_complete: bool = True

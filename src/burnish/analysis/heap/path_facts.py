@@ -44,6 +44,12 @@ class Range(NamedTuple):
             high -= 1
         return Range(low, high, frozenset(each for each in holes if low < each < high)) if low <= high else None
 
+    def join(self, other: Range) -> Range:
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        # Between two ranges, only the gap at zero is worth keeping.
+        gaps = (Range(each, each) for each in self.holes | other.holes | {0} if low < each < high)
+        return Range(low, high, frozenset(each.low for each in gaps if not self.meet(each) and not other.meet(each)))
+
 
 ANY, ZERO, NONZERO = Range(), Range(0, 0), Range(holes=frozenset([0]))
 

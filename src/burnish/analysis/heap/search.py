@@ -45,11 +45,15 @@ class Callees(Protocol):
 class Search:
     """Breadth first, so that each ending comes with a short path."""
 
-    def __init__(self, body: Body, callees: Callees, *, ends_when_taken: bool = False) -> None:
+    def __init__(
+        self, body: Body, callees: Callees, *, ends_when_taken: bool = False, always: Facts | None = None
+    ) -> None:
+        """What holds `always` is kept when paths merge."""
         self._body, self._cfg, self._facts, self._callees = body, body.cfg, body.facts, callees
-        self._ends_when_taken = ends_when_taken
+        self._ends_when_taken, self._always = ends_when_taken, always or {}
         self._endings: list[Ending] = []
         self.gave_up = False
+        self.calls_met: set[Instruction] = set()
 
     def known_at(self, block: Block, avoiding: Container[Block] = ()) -> Facts | None:
         """From the branches that dominate it, if no path goes through the blocks to avoid. None if they conflict."""
@@ -81,7 +85,7 @@ class Search:
                     continue
                 most = _MOST_PATHS_IN_A_LOOP if target in self._body.state_machines else _MOST_PATHS
                 if paths[place] >= most and target.successors:
-                    each = each._replace(facts={}, is_unsure=True)
+                    each = each._replace(facts=self._always, is_unsure=True)
                 if (key := (place, each.is_unsure, frozenset(each.facts.items()))) not in seen:
                     seen.add(key)
                     paths[place] += 1
@@ -89,12 +93,17 @@ class Search:
         self.gave_up = bool(pending)
         return self._endings
 
+    def returns(self, facts: Facts, after: Instruction | None) -> list[Ending]:
+        """The same, with no block to follow."""
+        return self.run(State(facts, fate=Fate.ESCAPED), after)
+
     def _step(self, item: Instruction, state: State) -> Iterable[State]:
         if item in self._body.repeated:
             state = self._redefining(item, state)
             if self._is_lost(item, state):
                 return ()
         if item.site:
+            self.calls_met.add(item)
             return self._call(item, state)
         if (pointer := self._body.dereferenced.get(item)) and state.facts.get(pointer) == ZERO:
             return ()

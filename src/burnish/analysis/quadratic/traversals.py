@@ -280,7 +280,7 @@ class Traversals:
         if variable is None or data.links or variable.definition.kind != "constant":
             extends = call.callee in _CONCATENATES
             found = Traversal(Reach.STRING_END, data, call, position(call), function, name, fields_on(string), extends)
-            size = call.arguments[-1] if name == "strlcat" else None
+            size = call.arguments[2] if name == "strlcat" and call.arguments[2:] else None
             room = size.value if isinstance(size, ConstInt) else None
             yield self._continued(replace(found, cursor=self._cursor_tested(call, data), room=room))
 
