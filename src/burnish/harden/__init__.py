@@ -2,7 +2,8 @@
 
 driver                       the pass: plan, rewrite, prove, report
 policy, scopes, plan         what a policy says; which one holds for each instruction
-replicate, copies            the walk over a function; the copies that stand for each of its values
+replicate, rewrite, copies   the walk over a function; its state; the copies that stand for each of its values
+computations, stores         what runs for each copy; what is checked after the event; `single_runs` for all else
 constants, calls, signatures copies of constants; which calls carry copies; control-flow signatures
 checks, recovery, voters     comparing copies; what runs when they differ; the arithmetic of votes
 builder, machine, backend    barriers and comparisons as IR; which types fit a register; the code generator's options
