@@ -95,6 +95,37 @@ def test_moved_code_and_data_are_followed_from_a_subfolder(monkeypatch):
     assert git("status", "--porcelain") == before
 
 
+@pytest.mark.parametrize(
+    ("name", "others"),
+    [("real", {"real.c": "int real(x) int x; { return 2; }"}), ("getpgid", {})],
+    ids=["project", "library"],
+)
+def test_a_stub_is_not_taken_for_a_helper(name, others):
+    old = {"a.c": returning("f", "1", f"int {name}(int);"), "stub.c": returning(name, "1")}
+    change(old | others, {"a.c": returning("f", f"{name}(x)", f"int {name}(int);")})
+    status, found = verdicts("--git", "HEAD")
+    assert status != 0 and found["f"] != "proved"
+
+
+def test_changes_are_found_that_only_assembly_or_an_unused_function_reads():
+    old = {
+        "a.c": '#include "a.h"\n__asm__(".incbin \\"a.bin\\"");',
+        "a.h": "#define SIZE 1\nenum { TOP = 1 };\nstatic inline int top(void) { return TOP; }",
+        "a.bin": "1",
+        "start.S": '#include "a.h"\n.long SIZE',
+    }
+    change(old, {name: old[name].replace("1", "2") for name in ("a.h", "a.bin")})
+    assert verdicts("--git", "HEAD") == (1, {"top": "refuted", "a.bin": "unknown", "start.S": "unknown"})
+
+
+def test_a_file_that_includes_a_proved_one_may_export_its_statics():
+    old, new = (
+        returning("f", "half(x & 255)", f"static int half(int x) {{ return {each}; }}") for each in HALVES.values()
+    )
+    change({"a.c": old, "all.c": '#define static\n#include "a.c"\n'}, {"a.c": new})
+    assert verdicts("--git", "HEAD") == (1, {"half": "refuted"})
+
+
 def test_a_new_symbol_may_replace_a_weak_one():
     old = returning("hook", 0, "__attribute__((weak))") + returning("f", "fresh", "static int fresh;")
     change({"a.c": old}, {"b.c": returning("hook", 1) + returning("fresh", 1)})

@@ -20,39 +20,42 @@ _DEPTH = dict.fromkeys((b"(", b"{"), 1) | dict.fromkeys((b")", b"}"), -1)
 
 
 def further_words(whole: Sequence[bytes], parts: Sequence[tuple[Compiled, Compiled]]) -> set[str] | None:
-    """The words of its other code, given its two preprocessed versions and those of each changed file in it.
+    """The words of its other code, and of all that is `static` in a part but not in it.
 
-    None unless only functions have changed, it reads each part as the part alone does, and that code is unchanged.
+    It is given its two preprocessed versions and those of each changed file in it. None unless only functions have
+    changed, it reads each part as the part alone does, and that code is unchanged.
     """
     if not parts or any(old.declarations != new.declarations for old, new in parts):
         return None
-    others = []
+    others, exposed = [], list[_Declaration]()
     for side, text in enumerate(whole):
         own = _declarations(text)
-        theirs = {each for part in parts for each in _declarations(part[side].preprocessed)}
-        if not all(map(_may_be_left_out, theirs.difference(own))):
+        theirs = dict(each for part in parts for each in _declarations(part[side].preprocessed).items())
+        if not all(map(_may_be_left_out, theirs.keys() - own.keys())):
             return None
+        exposed += [each for each, is_static in own.items() if theirs.get(each) and not is_static]
         others.append([each for each in own if each not in theirs])
-    words = {word.strip(b'"').decode(errors="replace") for word in set().union(*others[0])}
+    words = {word.strip(b'"').decode(errors="replace") for word in set().union(*others[0], *exposed)}
     return words if others[0] == others[1] and "pragma" not in words else None
 
 
 @lru_cache(maxsize=8)
-def _declarations(text: bytes) -> list[_Declaration]:
-    """Those at file scope outside the system's headers, as tokens without their linkage."""
+def _declarations(text: bytes) -> dict[_Declaration, bool]:
+    """Those at file scope outside the system's headers, as tokens without their linkage, and if each is `static`."""
     code = _VISIBILITY.sub(b"", b"".join(each.text for each in passages(text) if not each.is_system))
-    found, current = list[_Declaration](), list[bytes]()
-    depth, is_body = 0, False
+    found, current = dict[_Declaration, bool](), list[bytes]()
+    depth, is_body, is_static = 0, False, False
     for token in TOKEN.findall(code):
         if token == b"{" and not depth:
             is_body = current[-1:] in ([], [b")"])
         depth += _DEPTH.get(token, 0)
+        is_static |= token == b"static" and not depth
         if depth or token not in _LINKAGE:
             current.append(token)
         if not depth and (token == b";" or (token == b"}" and is_body)):
-            found.append(tuple(current))
-            current = []
-    return [*found, tuple(current)]
+            found[tuple(current)] = is_static
+            current, is_static = [], False
+    return found | {tuple(current): is_static}
 
 
 def _may_be_left_out(declaration: _Declaration) -> bool:

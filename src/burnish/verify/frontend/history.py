@@ -13,6 +13,7 @@ from burnish.errors import InputError, Position
 from burnish.inputs import Sources
 from burnish.projects import Project, database_in, files_below
 from burnish.revisions import exported, link_new_headers, repository_root, working_files
+from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.batch import Request, verify_reports
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.tokens import tokens
@@ -142,10 +143,19 @@ def _text_of(file: Compiled, function: str) -> bytes:
     return file.syntax.source(file.syntax.spans[function])
 
 
+def _in_headers(file: Compiled) -> list[bytes]:
+    own = (each for each in passages(file.preprocessed) if not each.is_system and not each.file.endswith(b".c"))
+    return tokens(b" ".join(each.text for each in own))
+
+
 def _edited_in_headers(old: Compiled, new: Compiled) -> Iterator[str]:
+    """Once the project's headers differ, any function in them may use what has changed."""
+    headers = [_in_headers(file) for file in (old, new)]
+    suspects = set(headers[1]) if headers[0] != headers[1] else set()
     for name in sorted(old.syntax.spans.keys() & new.syntax.spans.keys()):
         before, after = _text_of(old, name), _text_of(new, name)
-        if before != after and tokens(before) != tokens(after) and new.is_in_header(name):
+        is_edited = before != after and tokens(before) != tokens(after)
+        if (is_edited or name.encode() in suspects) and new.is_in_header(name):
             yield name
 
 

@@ -14,16 +14,18 @@ from burnish.files import read_bytes
 from burnish.inputs import Unit
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
-from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.toolchain.preprocessed_text import Passage, marked_file, passages
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import dependencies, preprocessed, readings
 from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.interface import is_reserved
 from burnish.verify.frontend.unread import (
+    ONLY_OTHER_PATHS,
     OTHER_LANGUAGES,
     build_macros,
-    is_assembly,
+    has_assembly,
+    has_same_code,
     why_a_branch_matters,
     why_it_matters,
     without_comments,
@@ -109,6 +111,9 @@ class Comparison:
             self._includes[path] = {Path(os.fsdecode(name)).name for name in found} if all(found) else None
         return self._includes[path]
 
+    def _included_files(self, path: Path) -> list[Path]:
+        return [found for name in self._included_by(path) or () for found in self._by_name.get(name, ())]
+
     def _versions(self, path: Path) -> list[Path]:
         return [
             each.root / path for each, present in zip(self._projects, self._present, strict=True) if path in present
@@ -120,11 +125,7 @@ class Comparison:
             return False
         flags = " ".join([*self._projects[0].cflags, *(word for each in self._projects for word in each.words(path))])
         forced = [each for each in self._headers if each.name in flags]
-
-        def included(each: Path) -> list[Path]:
-            return [found for name in self._included_by(each) or () for found in self._by_name.get(name, ())]
-
-        reached = reachable([path, *forced], included)
+        reached = reachable([path, *forced], self._included_files)
         is_open = any(self._included_by(each) is None for each in reached) or " @" in flags
         may_generate = self._projects[0].database is not None and any(not name.endswith(".c") for name in names)
         return is_open or may_generate or any(each.name in names for each in reached - {path})
@@ -236,6 +237,10 @@ class Comparison:
         for path in filter(self._wanted, sorted(self.changed - self._read)):
             if reason := why_it_matters(self._versions(path), knows_flags, self._assembly):
                 yield path, reason
+        shared = {path for path in self.changed & self._read if not has_same_code(self._versions(path))}
+        for path in (path for path in self._all if shared and path.suffix in OTHER_LANGUAGES and self._wanted(path)):
+            if headers := shared & reachable(self._included_files(path), self._included_files):
+                yield path, f"it is not C, and includes {min(headers)}, which has changed; {ONLY_OTHER_PATHS}"
         for path in filter(self._wanted, sorted(self.changed)):
             lines = [self._lines[side, path] for side in (0, 1) if (side, path) in self._lines]
             if len(lines) == 2 and (reason := why_a_branch_matters(self._versions(path), lines, self._build_macros)):
@@ -245,7 +250,7 @@ class Comparison:
 
     @cached_property
     def _assembly(self) -> list[Path]:
-        return [file for path in self._all if is_assembly(path) for file in self._versions(path)]
+        return [file for path in self._all for file in self._versions(path) if has_assembly(file)]
 
     @cached_property
     def _build_macros(self) -> set[bytes]:
@@ -286,14 +291,17 @@ class Comparison:
         for side, project in enumerate(self._projects):
             # Code that was only added is no part of a helper that was moved.
             moved = (declared[side] - declared[1 - side]) | (defined[1 - side] - defined[side])
-            names = [
-                name for name in moved - LIBRARY_FUNCTIONS.keys() if name.isidentifier() and _loses_code(group, side)
-            ]
-            files = [path for path in project.files if path.suffix == ".c" and project.is_built(path)] if names else []
-            texts = {path: read_bytes(project.root / path) for path in files}
-            for name in sorted(names):
-                owners = [path for path in files if _defines_helper(texts[path], name.encode())]
-                found += owners if len(owners) == 1 else []
+            # A file that defines a name of the C library's may be for another platform.
+            own = (name for name in moved if name in defined[1 - side] or not is_reserved(name))
+            names = [name for name in own if name.isidentifier() and _loses_code(group, side)]
+            sources = [path for path in project.files if path.suffix == ".c" and project.is_built(path)]
+            others = [path for path in project.files if path.suffix in {".h", *OTHER_LANGUAGES}]
+            texts = {path: read_bytes(project.root / path) for path in sources + others} if names else {}
+            for name in sorted(map(str.encode, names)):
+                # Of two definitions one may be a test's stub, and nothing shows which is linked.
+                owners = [path for path, text in texts.items() if _may_define(text, name, path.suffix == ".h")]
+                if len(owners) == 1 and owners[0] in sources and _defines_helper(texts[owners[0]], name):
+                    found += owners
         return list(dict.fromkeys(found))
 
 
@@ -324,6 +332,14 @@ def _loses_code(group: Group, side: int) -> bool:
     )
     rest = iter(own)
     return not all(token in rest for token in other)
+
+
+def _may_define(text: bytes, name: bytes, is_header: bool) -> bool:
+    """Whether it has a body for the function, or names it at the left margin other than in a plain prototype."""
+    body = rb"^(?!static)[\w \t*]*\b%b\s*\([^;{}]*\)\s*\{" % name
+    other = rb'^(?![\s#]|static)[^\n{}=]*\b%b\b(?!\s*\([^;{}"]*\)\s*;)' % name
+    pattern = body if is_header else body + b"|" + other
+    return name in text and bool(re.search(pattern, without_comments(text), re.MULTILINE))
 
 
 def _defines_helper(text: bytes, name: bytes) -> bool:

@@ -12,7 +12,9 @@ _RAW_STRING = re.compile(rb'R"[^\s()\\]*\(')
 _HEADERS = frozenset([".h", ".inc", ".inl", ".def", ".tbl"])
 OTHER_LANGUAGES = frozenset(
     [".cc", ".cpp", ".cxx", ".C", ".hpp", ".hh", ".m", ".cu", ".s", ".S", ".asm", ".y", ".l", ".re", ".ld", ".lds"]
+    + [".c++", ".cp", ".hxx", ".h++", ".ipp", ".tcc", ".tpp", ".cuh", ".mm", ".sx", ".yy", ".icf", ".sct"]
 )
+ONLY_OTHER_PATHS = "try naming only the other paths"
 _TEMPLATE = re.compile(r".*\.[ch]\.(in|cmake|cmakein|meson)")
 _BUILD_SCRIPT = re.compile(
     r"(GNU)?[Mm]akefile.*|.*\.(mk|mak|cmake|ninja|bazel)|CMakeLists\.txt|meson\.build|configure(\.ac)?|Kbuild|BUILD"
@@ -33,21 +35,27 @@ def without_comments(text: bytes) -> bytes:
     return _COMMENT.sub(rb"\1 ", text)
 
 
-def is_assembly(path: Path) -> bool:
-    return path.suffix in (".s", ".S", ".asm")
+def has_assembly(file: Path) -> bool:
+    """Whether it is assembly, or C whose assembly may include a file."""
+    is_including = file.suffix in (".c", ".h") and re.search(rb"(?i:incbin)|\.include\b", read_bytes(file))
+    return file.suffix in (".s", ".S", ".sx", ".asm") or bool(is_including)
+
+
+def has_same_code(versions: Sequence[Path]) -> bool:
+    return len(versions) == 2 and _code(versions[0]) == _code(versions[1])
 
 
 def why_it_matters(versions: Sequence[Path], knows_flags: bool, assembly: Sequence[Path] = ()) -> str | None:
     """Of the one or two versions of a file. `knows_flags` says that each side has a database of its own."""
     path = versions[0]
     if path.suffix in _HEADERS | OTHER_LANGUAGES or _TEMPLATE.fullmatch(path.name):
-        if versions[1:] and _code(versions[0]) == _code(versions[1]):
+        if has_same_code(versions):
             return None
         cause = "no C file that is compiled includes it" if path.suffix in _HEADERS else "it is not C"
-        return f"it has changed, and {cause}; try naming only the other paths"
+        return f"it has changed, and {cause}; {ONLY_OTHER_PATHS}"
     inclusion = rb"(?i)\binc(?:lude|bin)\b.*\b%b" % re.escape(bytes(path).rpartition(b"/")[2])
     if includer := next((each for each in assembly if re.search(inclusion, read_bytes(each))), None):
-        return f"it has changed, and {includer.name} includes it; try naming only the other paths"
+        return f"it has changed, and {includer.name} includes it; {ONLY_OTHER_PATHS}"
     if knows_flags or not _BUILD_SCRIPT.fullmatch(path.name):
         return None
     scripts = [_without_remarks(read_bytes(each)) for each in versions] + [b""]
