@@ -68,7 +68,14 @@ double wrong_errno(double x, int *p) { @double y = log(x); return y + *p;|return
 double wrong_two_errors(double x) { @double y = log(x); return y + exp(x);|return log(x) + exp(x);@ }
 static int wait_while(int x) { for (;;) if (x < 100) return x; }
 int wrong_beside_hang(int x) { @int y = wait_while(x); return y ^ (x + 1);|return wait_while(x) ^ (x + 1);@ }
+static int one_if(int c) { if (c) return 1; }
+int wrong_missing_result(int c) { @|int unused = one_if(c);@ return 0; }
+int *__errno_location(void);
+void wrong_errno_kept(void *p) { int *e = __errno_location(), saved = *e; free(p); @*e = saved;|@ }
 
+int right_cast_in_place(struct point *p) {
+    @struct row *r = (struct row *)p; return r->after;|return ((struct row *)p)->after;@
+}
 int right_freed_in_loop(char **a) { char *p; while ((p = *a++) != 0) free(p); return @0|1 - 1@; }
 void right_no_padding(void) { struct point s@; memset(&s, 0, sizeof s)| = {0}@; send(&s); }
 double right_two_errors_respelled(double x) { return log(x) + exp(@x * 2|2 * x@); }

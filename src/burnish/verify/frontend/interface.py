@@ -109,10 +109,12 @@ class Interface:
         return {name: each for name, each in named if not each.is_local or name.lstrip("\1") in names}
 
 
-def compare_interfaces(old: Interface, new: Interface, declared: Collection[str] = ()) -> dict[str, SymbolVerdict]:
+def compare_interfaces(
+    old: Interface, new: Interface, declared: Collection[str] = (), inline: Collection[str] = ()
+) -> dict[str, SymbolVerdict]:
     """A verdict for each variable, and for each function that needs more than a proof of its body.
 
-    `declared` are the names that the source's headers say are defined somewhere.
+    `declared` are the names that the source's headers say are defined somewhere, and `inline` those with a body.
     """
     verdicts = {}
     for name in old.roots | new.roots:
@@ -126,9 +128,9 @@ def compare_interfaces(old: Interface, new: Interface, declared: Collection[str]
         elif isinstance(old.defined[name], Variable):
             verdicts[name] = _compare_data(name, old, new)
     for name in (name for name, each in new.globals.items() if "available_externally" in _keywords(each)):
-        is_elsewhere = not old.globals[name].is_local if name in old.globals else name in declared
-        if not is_elsewhere and not is_reserved(name):
-            verdicts[name] = _unknown("it is only `inline`, and no other file is known to define it")
+        is_known = name in inline or (name in old.globals and "available_externally" in _keywords(old.globals[name]))
+        if not is_known and not is_reserved(name):
+            verdicts[name] = _unknown("it is only `inline`, and no other file is known to define it alike")
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 
 

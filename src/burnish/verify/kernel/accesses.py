@@ -149,7 +149,10 @@ class MemoryExecutor(ValueExecutor):
         if name != "memmove":
             gap = terms.sub(origin.address, destination.address)
             apart = terms.ule(size, gap) & terms.ule(size, terms.neg(gap))
-            harmless = apart | terms.equals(gap, 0) | ~self.may_share(origin.object, destination.object)
+            # Only the intrinsic may copy bytes onto themselves. Clang makes it of a `memcpy` in C.
+            allows_same = self.context.assumptions.from_c or (call.callee or "").startswith("llvm.memcpy.")
+            is_same = terms.equals(gap, 0) if allows_same else terms.false
+            harmless = apart | is_same | ~self.may_share(origin.object, destination.object)
             self.require(harmless, "the two ranges of a memcpy may overlap")
         self._write_data(
             call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin)

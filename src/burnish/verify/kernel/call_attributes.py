@@ -8,7 +8,7 @@ from typing import NamedTuple
 from burnish.ir.attributes import NO_ATTRIBUTES, Attributes
 from burnish.ir.model import Function, Instruction
 from burnish.ir.parser import parse_module
-from burnish.ir.types import FunctionType
+from burnish.ir.types import I32, FunctionType
 from burnish.semantics.attributes import Role, row_of, unimplied
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.libcalls import library_function, library_name
@@ -17,7 +17,7 @@ from burnish.semantics.operations import intrinsic_name
 #: What a function says of itself by these holds of its calls too.
 _INHERITED = ("nounwind", "willreturn")
 #: With one of these, an argument is not where a function that lacks it looks.
-_PASSED_ELSEWHERE = ("byval", "sret", "nest", "swiftself", "swiftasync")
+_PASSED_ELSEWHERE = ("byval", "byref", "alignstack", "sret", "nest", "swiftself", "swiftasync")
 
 
 class Heading(NamedTuple):
@@ -113,11 +113,17 @@ def unjustified_by_library(call: Instruction) -> str | None:
         return None
     if call.site.convention != callee.convention:
         return "calling convention"
-    for index, own in enumerate(wanted.parameters):
-        if "inreg" in own.keys() - Heading.of_function(callee).parameter(index):
+    for index in (index for index, own in enumerate(wanted.parameters) if "inreg" in own):
+        # The library takes arguments in registers only if all is built with `-mregparm`.
+        has_registers = any('"NumRegisterParameters"' in each for each in callee.module.metadata.definitions.values())
+        if not has_registers or "inreg" not in Heading.of_function(callee).parameter(index):
             return "inreg"
     if intrinsic_name(call):
         return next(_beyond([_abi_of(wanted), Heading.of_function(callee)], wanted), None)
+    # These functions give their result in the usual place, and each `int` that they take is signed.
+    integers = (own for own, each in zip(wanted.parameters, call.arguments, strict=True) if each.type is I32)
+    if "inreg" in wanted.result or (callee.module.layout.pointer_bits() > 32 and any("zeroext" in a for a in integers)):
+        return "calling convention"
     return beyond_library(callee, wanted) or beyond_library(callee, wanted.overridden_by(Heading.of_function(callee)))
 
 

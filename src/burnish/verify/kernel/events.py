@@ -193,7 +193,10 @@ class EventExecutor(MemoryExecutor):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
         passed = [self._passed(call, index, cells) for index, cells in enumerate(arguments)]
         tags = self.side.tags.of(call), *self.side.tags.fields_of(call)
-        return self.event(("call", *kind, *tags), call, [*passed, *pointer], self.reach(call), is_allocation(call))
+        handler = call_attributes(call).get('"trap-func-name"')
+        return self.event(
+            ("call", *kind, *tags, handler), call, [*passed, *pointer], self.reach(call), is_allocation(call)
+        )
 
     def _callee_pointer(self, call: Instruction) -> Cells:
         pointer = self.defined(self.get(call.operands[0])[0], "a function pointer")

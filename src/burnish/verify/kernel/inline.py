@@ -1,5 +1,6 @@
 """The inliner, for callees that the two sides do not share. The result does just what the function did."""
 
+import re
 from collections.abc import Callable
 
 from burnish.analysis.capture import is_captured
@@ -67,13 +68,15 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
         return "is invoked, or handles exceptions"
     if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(may_see_frame, items)):
         return "depends on having a stack frame of its own"
-    if _settings(callee) != _settings(caller):
+    if _settings(callee) != _settings(caller) or "prologue " in callee.suffix:
         return "is compiled with other settings"
     ends = [{"mustprogress", "willreturn"} & function.attributes.keys() for function in (caller, callee)]
     if CFG(callee).retreating_edges and (ends[1] - ends[0] if source else ends[0] and not ends[1]):
         return "says otherwise of whether its loops end"
     if source is None:
         return None
+    if _features(callee) - _features(caller):
+        return "needs processor features that its caller does not"
     own, passed = Heading.of_function(callee), Heading.of_call(call)
     added = [
         *unimplied(own.function, passed.function.without("nounwind") | own.function),
@@ -105,6 +108,10 @@ def may_see_frame(item: Instruction) -> bool:
 def _settings(function: Function) -> dict[str, str]:
     rows = ((name, row_of(name)) for name in function.attributes if name != '"target-features"')
     return {name: function.attributes[name] for name, row in rows if row is None or row.role is Role.ABI}
+
+
+def _features(function: Function) -> set[str]:
+    return set(re.findall(r"\+[\w.-]+", function.attributes.get('"target-features"', "")))
 
 
 def _constrained(block: Block, value: Value, *attributes: Attributes) -> Value:

@@ -255,7 +255,9 @@ class LibraryExecutor(UnwindingExecutor):
                 if object.least >= FIRST_HEAP:
                     self.require(terms.eq(address, objects.start(object)), "")
             is_plain = row.deallocation.family is Family.MALLOC
-            self.event(("free", row.name), call, arguments, Reach((), (), False, False) if is_plain else Reach())
+            # LLVM takes `free` to leave `errno` alone, which C does not promise.
+            errno = (objects.errno,) * (self.context.assumptions.from_c and objects.is_errno_used)
+            self.event(("free", row.name), call, arguments, Reach(errno, errno, False, False) if is_plain else Reach())
             if is_plain and self.is_source and self.state.epoch.is_constant:
                 objects.freed[self.state.epoch] = before.epoch, object
             self.write(call, objects.whole(object), self.memories.poison)

@@ -19,6 +19,7 @@ from burnish.verify.kernel.terms.nodes import Cell, Node
 
 #: Globals are numbered below this, so `errno` is none of them unless it has their name.
 _FIRST_UNNAMED = 0x4000
+_ERRNO_LOCATORS = ("__errno_location", "__errno", "___errno", "__error", "_errno")
 
 
 @dataclass(eq=False)
@@ -52,6 +53,7 @@ class Objects:
         nothing = self.outside("at null") if null_is_valid else terms.const(NOTHING, OBJECT_BITS)
         self.null = terms.pointer(nothing, self.size(0))
         names_errno = any("errno" in module.variables for module in modules)
+        self.is_errno_used = names_errno or any(name in each.functions for each in modules for name in _ERRNO_LOCATORS)
         self.errno = terms.bounded("errno", OBJECT_BITS, NOTHING + 1 if names_errno else _FIRST_UNNAMED, LAST_OUTSIDE)
 
     def size(self, count: int) -> Node:

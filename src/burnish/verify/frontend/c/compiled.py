@@ -38,7 +38,7 @@ _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", 
 _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
 #: Of undefined behaviour in constants and types, of which the IR keeps nothing.
 _WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
-_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic", "format"]
+_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic", "format", "return-type"]
 _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 _CHOSEN = Hazard("chosen", "an index is not checked against the inner array that a condition chooses")
@@ -108,6 +108,12 @@ class Compiled:
     def exported(self) -> list[str]:
         variables = (each for each in self.module.variables.values() if not each.definition.is_declaration)
         return [each.name for side in (self.module.definitions(), variables) for each in side if not each.is_local]
+
+    @property
+    def inline(self) -> list[str]:
+        """The functions that are not `static` and have a body, but no code, since nothing calls them."""
+        unused = (name for name in self.syntax.spans if name not in self.module.functions)
+        return [name for name in unused if b'"storageClass": "static"' not in self.syntax.functions.dumps[name]]
 
     def is_in_header(self, name: str) -> bool:
         """Of a function, by its name in C."""

@@ -216,15 +216,18 @@ def _is_folded_with_names(node: Node, function: FunctionSyntax) -> bool:
 
 
 def _pun(lvalue: Node) -> tuple[str, str] | None:
-    """Of `*(int *)p` or `((struct s *)p)->x`, the type of `p` and the new one, unless `p` may point to anything."""
-    if lvalue.kind == "MemberExpr" and lvalue["isArrow"]:
+    """Of `*(int *)p`, `((struct s *)p)->x` or `q = (struct s *)p`, the type that `p` has and the new one."""
+    is_kept = lvalue["opcode"] == "=" or (lvalue.kind == "VarDecl" and lvalue["init"])
+    if is_kept and re.fullmatch(r"(const )?(struct )?\w+ \*", lvalue.type):
+        type = "" if re.search(r"\b(void|char|u?int8_t) ", lvalue.type) else lvalue.type.removesuffix(" *")
+    elif lvalue.kind == "MemberExpr" and lvalue["isArrow"]:
         type = lvalue.children[0].type.removesuffix(" *")
     elif lvalue.kind in ("UnaryOperator", "ArraySubscriptExpr") and lvalue["valueCategory"] == "lvalue":
         number = _NUMBER.fullmatch(lvalue.type)
         type = number[1] if number else lvalue.type if re.fullmatch(r"(const )?struct \w+", lvalue.type) else ""
     else:
         return None
-    pointer = lvalue.children[0]
+    pointer = lvalue.children[lvalue["opcode"] == "="]
     while pointer.kind == "ParenExpr":
         pointer = pointer.children[0]
     before = pointer.children[0].type.removeprefix("const ") if pointer["castKind"] == "BitCast" else "void"

@@ -102,7 +102,8 @@ def _leading(function: FunctionSyntax, marks: Mapping[Node, str]) -> Iterator[No
 
 def _has_effect(syntax: Syntax, node: Node) -> bool:
     if node.kind != "CallExpr":
-        return node.kind in _WRITES or node["opcode"] in ("=", "++", "--")
+        is_volatile = node["castKind"] == "LValueToRValue" and re.search(r"volatile[^*]*$", node.children[0].type)
+        return bool(is_volatile) or node.kind in _WRITES or node["opcode"] in ("=", "++", "--")
     callees = [part["referencedDecl"]["name"] for part in node.children[0].walk() if part.kind == "DeclRefExpr"]
     name = callees[0] if callees else ""
     return name not in _READERS and {"PureAttr", "ConstAttr"}.isdisjoint(syntax.declared.get(name, ()))

@@ -1,0 +1,5 @@
+; verdict: not proved
+define void @f() {
+  call void @llvm.trap()
+  unreachable
+}
