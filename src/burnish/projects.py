@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +75,14 @@ class Project:
         """Where each symbolic link to a folder leads."""
         links = (path for path in _entries_below(self.root) if path.is_symlink() and path.is_dir())
         return {path.relative_to(self.root): self.relative(path) or path.resolve() for path in links}
+
+    def foreign_files(self) -> Iterator[Path]:
+        """Those in its folder that are not its own, and those outside it to which the user's flags lead."""
+        yield from (self.root.absolute() / path for path in sorted({*files_below(self.root)} - {*self.files}))
+        options = ((_PATH_OPTION.fullmatch(flag), following) for flag, following in pairwise([*self.cflags, ""]))
+        named = (match[2] or following for match, following in options if match and "sysroot" not in match[1])
+        for path in (Path(name).absolute() for name in named if name and not self.relative(Path(name))):
+            yield from [path] if path.is_file() else (path / each for each in files_below(path))
 
     def is_built(self, path: Path) -> bool:
         return self.database is None or path in self._commands

@@ -118,6 +118,15 @@ def test_changes_are_found_that_only_assembly_or_an_unused_function_reads():
     assert verdicts("--git", "HEAD") == (1, {"top": "refuted", "a.bin": "unknown", "start.S": "unknown"})
 
 
+@pytest.mark.parametrize("between", ["project/config.h", "library/config.h"], ids=["ignored", "outside"])
+def test_a_change_is_followed_through_a_header_that_git_does_not_know(between, monkeypatch):
+    put({between: '#include "options.h"', "project/.gitignore": "config.h", "library/other.h": ""})
+    monkeypatch.chdir("project")
+    old = {"a.c": returning("f", "LEVEL", '#include "config.h"'), "b.c": '#include "options.h"\nint unrelated;'}
+    change(old | {"options.h": "#define LEVEL 1"}, {"options.h": "#define LEVEL 2"})
+    assert verdicts("--git", "HEAD", f"--cflags=-I{Path.cwd().parent}/library") == (1, {"f": "refuted"})
+
+
 def test_a_file_that_includes_a_proved_one_may_export_its_statics():
     old, new = (
         returning("f", "half(x & 255)", f"static int half(int x) {{ return {each}; }}") for each in HALVES.values()

@@ -93,20 +93,25 @@ class Comparison:
         return sorted(edited.union(filter(is_affected, set(built) - edited)))
 
     @cached_property
+    def _includable(self) -> list[Path]:
+        """With the files of neither version, by their full paths. One of those may include one of the project's."""
+        return [*self._all, *self._projects[0].foreign_files()]
+
+    @cached_property
     def _headers(self) -> list[Path]:
-        return [path for path in self._all if path.suffix == ".h"]
+        return [path for path in self._includable if path.suffix == ".h"]
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
-        for path in self._all:
+        for path in self._includable:
             found.setdefault(path.name, []).append(path)
         return found
 
     def _included_by(self, path: Path) -> set[str] | None:
         """The last parts of the names that either version includes. None if a macro gives one."""
         if path not in self._includes:
-            texts = (read_bytes(file).replace(b"\\\n", b"") for file in self._versions(path))
+            texts = (read_bytes(file).replace(b"\\\n", b"") for file in self._versions(path) or [path])
             found = [name for text in texts for name in _INCLUDE.findall(without_comments(text))]
             self._includes[path] = {Path(os.fsdecode(name)).name for name in found} if all(found) else None
         return self._includes[path]
@@ -237,7 +242,8 @@ class Comparison:
         for path in filter(self._wanted, sorted(self.changed - self._read)):
             if reason := why_it_matters(self._versions(path), knows_flags, self._assembly):
                 yield path, reason
-        shared = {path for path in self.changed & self._read if not has_same_code(self._versions(path))}
+        in_c = (path for path in self.changed if path in self._read or path.suffix == ".c")
+        shared = {path for path in in_c if not has_same_code(self._versions(path))}
         for path in (path for path in self._all if shared and path.suffix in OTHER_LANGUAGES and self._wanted(path)):
             if headers := shared & reachable(self._included_files(path), self._included_files):
                 yield path, f"it is not C, and includes {min(headers)}, which has changed; {ONLY_OTHER_PATHS}"
