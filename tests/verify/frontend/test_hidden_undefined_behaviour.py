@@ -70,6 +70,11 @@ static int wait_while(int x) { for (;;) if (x < 100) return x; }
 int wrong_beside_hang(int x) { @int y = wait_while(x); return y ^ (x + 1);|return wait_while(x) ^ (x + 1);@ }
 static int one_if(int c) { if (c) return 1; }
 int wrong_missing_result(int c) { @|int unused = one_if(c);@ return 0; }
+enum side { LEFT, RIGHT };
+static int sign_of(enum side s) { switch (s) { case LEFT: return -1; case RIGHT: return 1; } }
+int wrong_missing_case(enum side s) { @|int unused = sign_of(s);@ return 0; }
+int printf(const char *, ...);
+void wrong_error_text(void) { printf("%m"); data = @1|2@; }
 int *__errno_location(void);
 void wrong_errno_kept(void *p) { int *e = __errno_location(), saved = *e; free(p); @*e = saved;|@ }
 

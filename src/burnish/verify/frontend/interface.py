@@ -114,7 +114,8 @@ def compare_interfaces(
 ) -> dict[str, SymbolVerdict]:
     """A verdict for each variable, and for each function that needs more than a proof of its body.
 
-    `declared` are the names that the source's headers say are defined somewhere, and `inline` those with a body.
+    `declared` are the names that the source's headers say are defined somewhere. Of those in `inline`, the
+    target's body is known to be like that definition.
     """
     verdicts = {}
     for name in old.roots | new.roots:
@@ -129,7 +130,7 @@ def compare_interfaces(
             verdicts[name] = _compare_data(name, old, new)
     for name in (name for name, each in new.globals.items() if "available_externally" in _keywords(each)):
         is_known = name in inline or (name in old.globals and "available_externally" in _keywords(old.globals[name]))
-        if not is_known and not is_reserved(name):
+        if not is_known:
             verdicts[name] = _unknown("it is only `inline`, and no other file is known to define it alike")
     return verdicts | {name: _unknown(change) for name, change in _changed_elsewhere(old, new)}
 

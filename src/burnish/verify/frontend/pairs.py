@@ -242,7 +242,8 @@ def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -
     new.seal()
     before, after = old.interface, new.interface
     declared = {name for file in old.files for name in file.syntax.declared}
-    symbols = compare_interfaces(before, after, declared, {name for file in old.files for name in file.inline})
+    inline = {name for file in new.files for name in file.inherited_inline(old.files)}
+    symbols = compare_interfaces(before, after, declared, inline)
     symbols.update(_added_demands(old, new) if is_c else changed_constants(before, after))
     backwards = (compare_interfaces(after, before), _added_demands(new, old)) if both_ways else ()
     for name, back in (each for verdicts in backwards for each in verdicts.items()):

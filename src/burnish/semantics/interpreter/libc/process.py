@@ -67,6 +67,8 @@ def fails_with(result: object) -> Callable[[F], F]:
 
 
 def error_text(call: Call) -> bytes:
+    if Process not in call.library.states:
+        raise Unsupported("`%m` in the replay of a single function")
     return os.fsencode(os.strerror(call.load(I32, call.state(Process).errno)))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
@@ -19,6 +19,7 @@ from burnish.verify.frontend.c.checks import READ_CHECK, check_name
 from burnish.verify.frontend.c.hazards import Hazard, Hazards
 from burnish.verify.frontend.c.ir_hazards import (
     chosen_arrays,
+    missing_results,
     punned_types,
     shapeless_variables,
     unrelated_pointers,
@@ -43,6 +44,7 @@ _WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
 _UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
 _CHOSEN = Hazard("chosen", "an index is not checked against the inner array that a condition chooses")
 _UNWRITTEN = Hazard("unwritten", "C does not fix the order of a call and a read of a variable that may be unwritten")
+_MISSING = Hazard("missing", "a function may end without giving its result")
 _FREED = Hazard("freed", "it uses the value of a pointer that it has freed")
 _PADDING = Hazard("padding", "it initialises or assigns a struct or union, which leaves the padding unspecified")
 #: What lowering calls, as LLVM declares it.
@@ -109,11 +111,16 @@ class Compiled:
         variables = (each for each in self.module.variables.values() if not each.definition.is_declaration)
         return [each.name for side in (self.module.definitions(), variables) for each in side if not each.is_local]
 
-    @property
-    def inline(self) -> list[str]:
-        """The functions that are not `static` and have a body, but no code, since nothing calls them."""
-        unused = (name for name in self.syntax.spans if name not in self.module.functions)
-        return [name for name in unused if b'"storageClass": "static"' not in self.syntax.functions.dumps[name]]
+    def inherited_inline(self, sources: Collection["Compiled"]) -> Iterator[str]:
+        """Its functions that are only `inline`, and whose bodies are a system header's or one of the sources'."""
+        for name in (name for name in self.c_names if "available_externally" in self.module.functions[name].keywords):
+            own = self.c_names[name]
+            texts = (each.syntax.source(each.syntax.spans[own]) for each in sources if own in each.syntax.spans)
+            above = list(passages(self.preprocessed[: self.syntax.spans[own].start]))
+            if (above and above[-1].is_system) or tokens(self.syntax.source(self.syntax.spans[own])) in map(
+                tokens, texts
+            ):
+                yield name
 
     def is_in_header(self, name: str) -> bool:
         """Of a function, by its name in C."""
@@ -141,6 +148,7 @@ class Compiled:
         if any(check_name(call) == READ_CHECK for call in lowered.having(("call",))):
             found[_UNWRITTEN] += self._hazards.unordered_reads_of_locals(self.c_names[name])
         found[_CHOSEN] += chosen_arrays(lowered)
+        found[_MISSING] += missing_results(lowered)
         found[_FREED] += uses_after_free(lowered)
         found[_PADDING] += stores_with_padding(self.module.functions[name], self.syntax.functions[self.c_names[name]])
         # Promotion takes some accesses away, and shows which variable others reach.

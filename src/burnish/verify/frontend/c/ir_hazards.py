@@ -7,7 +7,7 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.tbaa import Tags
 from burnish.ir.types import PTR, ArrayType, StructType, Type
-from burnish.ir.values import ConstExpr, Poison, Value
+from burnish.ir.values import ConstExpr, Poison, Undef, Value
 from burnish.semantics.libcalls import library_function
 from burnish.verify.frontend.c.checks import CHECK, declared_type, extent_of, is_instruction, underlying_object
 
@@ -49,6 +49,16 @@ def chosen_arrays(function: Function) -> int:
         any(is_unchecked(user, base) for base in reachable(arms(user.operands[user.opcode == "store"]), arms))
         for user in function.having(("getelementptr", "load", "store"))
     )
+
+
+def missing_results(function: Function) -> int:
+    """How many of its returns may give no value, as after a `switch` that has only the cases of an enumeration."""
+
+    def choices(value: Value) -> Sequence[Value]:
+        return value.operands if is_instruction(value, "phi") else ()
+
+    returns = function.having(("ret",))
+    return sum(any(isinstance(each, Undef) for each in reachable(item.operands, choices)) for item in returns)
 
 
 def shapeless_variables(module: Module) -> set[str]:

@@ -1,0 +1,2 @@
+inline int getsid(int x) { return x; }
+int f(int x) { return getsid(x); }

@@ -1,0 +1,4 @@
+// verdict: unknown
+// reason: only `inline`
+
+int f(int x) { return x; }

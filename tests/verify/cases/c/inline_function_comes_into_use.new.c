@@ -1,0 +1,2 @@
+inline int flipped(int x) { return x ^ 1; }
+int f(int x) { return flipped(x); }
