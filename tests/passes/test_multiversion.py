@@ -66,7 +66,7 @@ _ENDINGS = {
     "must_tail": ("__attribute__((musttail)) return next(n, m, a, c, x);", set()),
     "keeps_all": ("return preserving(x);", {"large"}),
     "saves_all": ("return saving(x);", {"large"}),
-    "either_zero": ("return __builtin_fminf(x, *a);", {"large"}),
+    "never_minus_zero": ("return __builtin_fmaxf(x, 0);", {"avx2"}),
     "rounded": ("return __builtin_roundf(x);", {"large"}),
 }
 _CALLEES = """

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
-from burnish.analysis.polyhedral.nest import may_give_either_zero
+from burnish.analysis.signed_zeros import may_give_either_zero
 from burnish.checker.dispatch import (
     AVX2,
     FEATURES,

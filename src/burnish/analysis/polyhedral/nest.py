@@ -17,6 +17,7 @@ from burnish.analysis.polyhedral.body import Body, comparisons_on, conditions_on
 from burnish.analysis.polyhedral.calls import Harmless, harmless, harmless_targets
 from burnish.analysis.polyhedral.finiteness import Magnitudes, finiteness_test
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
+from burnish.analysis.signed_zeros import require_settled_zeros
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
@@ -214,8 +215,7 @@ class Nest:
             each.type.scalar is not each.type for each in item.operands
         ):
             raise Unsupported(f"a value of type {item.type}")
-        if may_give_either_zero(item):
-            raise Unsupported("fmin or fmax, whose choice between 0 and -0 depends on the code around it")
+        require_settled_zeros([item])
         effects = effects_of(item)
         if item.opcode in ("load", "store"):
             stored = item.type if item.opcode == "load" else item.operands[0].type
@@ -502,11 +502,6 @@ class Nest:
 def is_pure(item: Instruction) -> bool:
     """Its value depends on its operands alone, and it may run anywhere."""
     return effects_of(item).is_speculatable or intrinsic_name(item) in ELEMENTWISE
-
-
-def may_give_either_zero(item: Instruction) -> bool:
-    """As `fmin` and `fmax` do for 0 and -0, unless the program has said that it does not care."""
-    return intrinsic_name(item) in ("minnum", "maxnum") and "nsz" not in item.flags
 
 
 def is_hint(item: Instruction) -> bool:
