@@ -45,6 +45,12 @@ def rounds(instruction: Instruction) -> bool:
     return is_maths or intrinsic_name(instruction) in _ROUNDING
 
 
+def computes_on_floats(instruction: Instruction) -> bool:
+    """Whether it does more with a floating-point value than to move it, and so may raise an exception."""
+    is_floating = any(isinstance(value.type.scalar, FloatType) for value in (instruction, *instruction.operands))
+    return is_floating and (intrinsic_name(instruction) or instruction.opcode) not in _MOVES
+
+
 def environment_barriers(writers: Iterable[Instruction], chunk: Iterable[Instruction]) -> list[Instruction]:
     """Those of `writers` across which `chunk` may round differently, or would have to raise its exceptions again."""
     calls = [writer for writer in writers if may_set_environment(writer)]
@@ -80,8 +86,7 @@ def _uses_environment(instruction: Instruction) -> bool:
             return True
     if intrinsic and effects_of(instruction).reads_hidden:
         return True
-    is_floating = any(isinstance(value.type.scalar, FloatType) for value in (instruction, *instruction.operands))
-    return is_floating and (intrinsic or instruction.opcode) not in _MOVES
+    return computes_on_floats(instruction)
 
 
 def _may_reach(instructions: Iterable[Instruction], test: Callable[[Instruction], bool]) -> bool:

@@ -22,6 +22,7 @@ from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.contraction import may_have_chosen_otherwise, with_explicit_contraction
+from burnish.passes.exception_flags import flags_objection
 from burnish.passes.instrumentation import Instrumentation
 from burnish.passes.pipeline import (
     EARLY,
@@ -186,7 +187,8 @@ class Pipeline:
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in each.new_callees)
                 objection = _fusion_objection(lifted, each.original, clangs.get(name, each.original))
                 unchanged = [originals[body.name] for body in bodies[each.names[0]] if body.name in originals]
-                objection = objection or sign_objection([each.original, *unchanged], source)
+                code = [each.original, *unchanged]
+                objection = objection or sign_objection(code, source) or flags_objection(code, source)
                 if not objection and each.twin:
                     objection = each.twin.objection(ours, bodies[each.names[0]])
                 if not objection and is_comparable:

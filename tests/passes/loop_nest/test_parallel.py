@@ -12,7 +12,9 @@ from tests.support.compile import build, write
 from tests.support.numeric_nests import compare_with_clang, output_of, without_cost_model
 
 _ROWS = "for (int i = 0; i < n; i++) for (int j = 0; j < n; j++)"
-_PROGRAM = f"""
+_ROOTS = f"#include <math.h>\nvoid roots(int n, double *a, double *c) {{ {_ROWS} c[i*n+j] = sqrt(a[i*n+j]) / 3; }}"
+#: A file of its own, since one that tests the flags is left alone.
+_PROGRAM = """
 #include <errno.h>
 #include <fenv.h>
 #include <math.h>
@@ -20,18 +22,18 @@ _PROGRAM = f"""
 #include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
-enum {{ N = 500 }};
+enum { N = 500 };
 double in[N * N + 9], out[N * N];
-__attribute__((noinline)) void roots(int n, double *a, double *c) {{ {_ROWS} c[i * n + j] = sqrt(a[i * n + j]) / 3; }}
-static void show(double *c) {{
+void roots(int n, double *a, double *c);
+static void show(double *c) {
   errno = 0;
   feclearexcept(FE_ALL_EXCEPT);
   roots(N, in, c);
   printf("%d %d", errno, fetestexcept(FE_INVALID));
   for (int i = 0; i < N * N; i += 9973) printf(" %a", c[i]);
   fflush(stdout);
-}}
-int main(void) {{
+}
+int main(void) {
   for (int i = 0; i < N * N; i++) in[i] = i;
   show(out);
   fesetround(FE_UPWARD);
@@ -46,7 +48,7 @@ int main(void) {{
   sigwait(&set, &taken);
   sigprocmask(SIG_BLOCK, 0, &set);
   printf("%d %d", taken, sigismember(&set, SIGINT));
-}}
+}
 """
 _THIRDS = f"void f(int n, double *c) {{ {_ROWS} c[i * n + j] /= 3; }}"
 #: Prints each quotient, and after the second whether the OpenMP library is still there for its threads.
@@ -84,8 +86,9 @@ def remarks(folder, text, *flags):
 
 @needs_libgomp
 def test_threads_keep_rounding_flags_errno_overlap_fork_and_signals(tmp_path):
-    assert any(each.applied and each.proof == "parallel loop" for each in remarks(tmp_path, _PROGRAM, "-g", "-lm"))
-    expected = output_of([build(tmp_path, _PROGRAM, "-O2")])
+    main = str(write(tmp_path, "main.c", _PROGRAM))
+    assert any(each.applied and each.proof == "parallel loop" for each in remarks(tmp_path, _ROOTS, main, "-g", "-lm"))
+    expected = output_of([build(tmp_path, _ROOTS, main, "-O2")])
     assert expected and output_of([tmp_path / "p"]) == expected
 
 
