@@ -1,6 +1,7 @@
 """Edits that random inputs do not reach: each is refuted in the terms of C, with a test that tells the files apart."""
 
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -34,6 +35,13 @@ int starved(struct node *p, int n) {
     p->count = @1|2@;
     return 1;
 }
+void unsized(const char *text) { note(text, @0|__builtin_strlen(text)@); }
+int span(char *p, char *end) { return end - p > @100|101@; }
+struct cursor { char *at, *end; };
+long rest(struct cursor *c) { return c->end - c->at; }
+int more(struct cursor *c) { return c->at != c->end ? @1|2@ : 0; }
+int apart(char *p, char *end) { return end - p > @40000|50000@; }
+int unset(int x) { int v @= 0|@; if (x) v = 1; return v; }
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 
@@ -50,10 +58,8 @@ def results(folder):
     files = [
         write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
     ]
-    return {
-        each.function: each
-        for each in api.verify(api.Sources(files), functions=["deep", "scripted", "starved", "mended"])
-    }
+    names = ["deep", "scripted", "starved", "mended", "unsized", "span", "more", "apart", "unset"]
+    return {each.function: each for each in api.verify(api.Sources(files), functions=names)}
 
 
 def test_a_static_function_is_refuted_through_its_caller(results, folder):
@@ -78,6 +84,25 @@ def test_an_allocation_fails_where_the_path_needs_it(results):
 def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):
     assert results["mended"].verdict == "proved"
     assert re.search(r"only removes undefined behaviour at \S+old.c:\d+.* with p = NULL$", results["mended"].reason)
+
+
+def test_pointers_that_are_subtracted_lie_in_one_object(results):
+    assert results["span"].counterexample.arguments == {"p": "non-null", "end": "p + 101"}
+    assert re.search(r"c->(at|end) = c->(at|end) [-+] \d", str(results["more"]))
+    # Only addresses in two objects are so far apart in a trial.
+    assert results["apart"].verdict == "unknown"
+
+
+def test_no_test_is_written_for_undefined_behaviour_that_no_run_shows(results):
+    assert results["unset"].verdict == "refuted" and "sanitisers do not report" in str(results["unset"].test)
+
+
+@pytest.mark.skipif(not shutil.which("gcc"), reason="needs GCC's AddressSanitizer")
+def test_the_written_test_shows_a_read_of_an_empty_object(results, folder):
+    test = write(folder, "test.c", results["unsized"].test)
+    for flags, status in (([], 1), ([f'-DSOURCE="{folder / "old.c"}"'], 0)):
+        subprocess.run(["gcc", "-w", "-fsanitize=address", *flags, test, "-o", folder / "test"], check=True)
+        assert subprocess.run([folder / "test"], capture_output=True).returncode == status
 
 
 @pytest.mark.parametrize("name", ["deep", "scripted", "starved"])

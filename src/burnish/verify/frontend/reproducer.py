@@ -15,8 +15,9 @@ from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Variable
 from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, IntType, Type
 from burnish.semantics.interpreter.data import Storage
-from burnish.semantics.scenario import Data, Ending, Pointer, Writes
+from burnish.semantics.scenario import Behaviour, Data, Ending, MemoryObject, Pointer, Writes
 from burnish.verify.frontend.interface import is_reserved
+from burnish.verify.testing.c_printer import cause, poison_origin
 from burnish.verify.testing.comparison import Reason, Refutation
 from burnish.verify.testing.execution import TrialEvent
 from burnish.verify.testing.inputs import ERRNO
@@ -28,6 +29,19 @@ _ALLOCATORS = {
     "calloc": ("__SIZE_TYPE__ count, __SIZE_TYPE__ size", "count, size"),
     "realloc": ("void *block, __SIZE_TYPE__ size", "block, size"),
 }
+#: How the causes of undefined behaviour begin that AddressSanitizer and UndefinedBehaviorSanitizer report.
+_SANITISED = (
+    *(
+        "out of bounds",
+        "null pointer dereference",
+        "a call goes through a null",
+        "misaligned",
+        "use after",
+        "double free",
+    ),
+    *("division by zero", "signed overflow", "signed integer overflow", "a shift is", "`unreachable`"),
+    *(f"it needs that the {subject}" for subject in ("index", "struct", "shift", "length")),
+)
 _PRELUDE = """\
 /* A counterexample to a change of {name}. Compile it with the flags of your build, and -lm.
    It fails with the new version of SOURCE, and passes with the old one, which is or was "{old}".
@@ -60,6 +74,8 @@ def failing_test(refutation: Refutation, old: Path, new: Path) -> str:
         raise Unsupported("it needs code from several files")
     if refutation.difference.reason is Reason.OUTPUT:
         raise Unsupported("it needs to see what is printed")
+    if refutation.difference.reason is Reason.POISON or not _is_visible(refutation.target.behaviour):
+        raise Unsupported("the new code's behaviour is undefined in a way that the sanitisers do not report")
     test = _Test(refutation)
     renamed = [name for name in (*_ALLOCATORS, "free") if name in test.declared]
     prelude = _PRELUDE.format(
@@ -70,6 +86,22 @@ def failing_test(refutation: Refutation, old: Path, new: Path) -> str:
         restorations="".join(f"#undef {name}\n" for name in renamed),
     )
     return prelude + "".join(f"{line}\n" for line in test.lines())
+
+
+def _is_visible(behaviour: Behaviour) -> bool:
+    """Whether a native run is sure to end so. A pointer that has left its object is noticed only once it is used."""
+    if behaviour.ending is not Ending.UNDEFINED or cause(behaviour).startswith(_SANITISED):
+        return True
+    origin = poison_origin(behaviour)
+    if origin is None or origin.opcode != "getelementptr":
+        return False
+    users = origin.block.function.users().get(origin, ())
+    return any(user.opcode in ("load", "store") and user.operands[-1] is origin for user in users)
+
+
+def _allocation(region: MemoryObject) -> str:
+    """AddressSanitizer lets a program read a byte of an empty block, so an empty object lies past the end of one."""
+    return f"__builtin_calloc({region.size}, 1)" if region.size or region.heap else "(char *)__builtin_malloc(1) + 16"
 
 
 def _c_type(type: Type) -> str:
@@ -179,7 +211,7 @@ class _Test:
                 self._names[key] = f"(char *)&{symbol if self._is_own(symbol) else self._definition_of(symbol)}"
             else:
                 self._names[key] = name
-                yield f"{name} = {'(char *)test_errno()' if symbol else f'__builtin_calloc({region.size}, 1)'};"
+                yield f"{name} = {'(char *)test_errno()' if symbol else _allocation(region)};"
 
     def _is_own(self, symbol: str) -> bool:
         return symbol not in self.declared or _is_librarys(symbol)
@@ -214,7 +246,8 @@ class _Test:
         call, outcome = event.seen.visit.instruction, self._scenario.outcomes[event.seen.visit]
         assert call.site is not None
         named = len(call.site.signature.parameters)
-        if len(call.arguments) > named > 0:
+        has_extras = len(call.arguments) > named > 0
+        if has_extras:
             yield f"{{ __builtin_va_list rest; __builtin_va_start(rest, a{named - 1});"
         for index, (argument, data) in enumerate(zip(call.arguments, event.seen.operands, strict=True)):
             if index >= named > 0:
@@ -222,7 +255,8 @@ class _Test:
             # A failed assertion names its file and line, which are not compared.
             if named and not (call.callee == "__assert_fail" and index in (1, 2)):
                 yield from self._check(f"a{index}", argument.type, data)
-        yield from ["__builtin_va_end(rest); }"] * (len(call.arguments) > named > 0)
+        if has_extras:
+            yield "__builtin_va_end(rest); }"
         yield from self._checks(event.seen.written, number)
         yield from self._stores(outcome.writes)
         yield from (f"__builtin_free({self._names[key]});" for key in outcome.frees)
@@ -258,11 +292,10 @@ class _Test:
         waiting = {
             place: datum for place, datum in (expected | dict(written)).items() if place not in self._run.padding
         }
-        live = {key for block, key in self._run.machine.memory.keys.items() if key not in self._run.machine.freed}
+        freed = self._run.machine.freed if events == len(self._run.events) else ()
+        # A pointer that is checked may show where a further block is.
         while known := {place: waiting.pop(place) for place in list(waiting) if place[0] in self._names}:
-            for place, value in self._stretches(
-                {at: datum for at, datum in known.items() if at[0] in live or events < len(self._run.events)}
-            ):
+            for place, value in self._stretches({at: datum for at, datum in known.items() if at[0] not in freed}):
                 if isinstance(value, bytes):
                     yield f"TEST(!__builtin_memcmp({place}, {_literal(value)}, {len(value)}));"
                 else:

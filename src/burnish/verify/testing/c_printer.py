@@ -270,9 +270,14 @@ def cause(behaviour: Behaviour) -> str:
     if isinstance(check, Instruction) and not check.name.endswith(".is.defined"):
         return f"it needs that the {check.name.removeprefix('iso.c.').rstrip('0123456789').replace('.', ' ')}"
     if "poison" in text:
-        origin = behaviour.steps[max(behaviour.poisoners)][0].opcode if behaviour.poisoners else ""
-        return _POISON_CAUSES.get(origin, "a variable is not set")
+        origin = poison_origin(behaviour)
+        return _POISON_CAUSES.get(origin.opcode if origin else "", "a variable is not set")
     return text.partition(": ")[0] if ": " in text else "a value is not set" if "undef" in text else text
+
+
+def poison_origin(behaviour: Behaviour) -> Instruction | None:
+    """The last instruction that has made poison."""
+    return behaviour.steps[max(behaviour.poisoners)][0] if behaviour.poisoners else None
 
 
 def _shortened(text: str) -> str:

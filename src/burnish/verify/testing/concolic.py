@@ -200,10 +200,11 @@ class ConcolicRun(TrialRun):
             return
         assert self._visit is not None
         item, (site, after_return) = self._visit.instruction, self._context[-1]
-        terms = (condition.term, self._alg.not_(condition.term))[:: 1 if holds else -1]
+        negation = self._alg.not_(condition.term)
+        taken, other = (condition.term, negation) if holds else (negation, condition.term)
         distance = self._goal.of(item.block, after_return) if self._goal and not holds else 0
-        others = [] if holds and self._goal else [Alternative(terms[1], distance, (site, item, holds))]
-        self._decide(Decision(Shadow(terms[0], condition.variables), others, False))
+        others = [] if holds and self._goal else [Alternative(other, distance, (site, item, holds))]
+        self._decide(Decision(Shadow(taken, condition.variables), others, False))
         if self._goal and not holds:
             raise Unsupported("a run that is undefined")
 
@@ -252,22 +253,18 @@ class ConcolicRun(TrialRun):
             op = Operation("icmp", I1, (IntType(alg.bits(terms[0])),) * 2, predicate=item.predicate)
         if op is None or op.name not in LANEWISE:
             return None
-        if item.name.startswith("sub.ptr.sub") or (item.operands[0].type is PTR and item.predicate[:1] == "u"):
-            self._require_one_object(frame, item, parts)
         outcome = LANEWISE[op.name](alg, op, *terms[: len(op.operand_types)])
         # The solver is slow on the overflow of a product.
         if outcome.poison is not None and (op.name != "mul" or is_poison(datum)):
             self._require(joined(alg.not_(outcome.poison), *parts), not is_poison(datum))
         return joined(outcome.value, *parts)
 
-    def _require_one_object(self, frame: Activation, item: Instruction, parts: list[Shadow]) -> None:
-        """C orders and subtracts only pointers into one object."""
-        alg, memory = self._alg, self.machine.memory
-        data = [self._value(frame, each).datum for each in item.operands]
-        keys = [(memory.address_of(each) if type(each) is tuple else each) // SPACING for each in data]
-        if self._goal and all(key in self._world.objects for key in keys):
-            a, b = (alg.udiv(each.term, alg.like(each.term, SPACING)) for each in parts)
-            self._require(joined(alg.all(alg.eq(a, b), alg.nonzero(a)), *parts), keys[0] == keys[1])
+    def _require_one_object(self, frame: Activation, pointers: Sequence[Value], holds: bool) -> None:
+        if parts := self._terms(frame, pointers):
+            alg = self._alg
+            first, second = (alg.udiv(each.term, alg.like(each.term, SPACING)) for each in parts)
+            self._require(joined(alg.eq(first, second), *parts), holds)
+        super()._require_one_object(frame, pointers, holds)
 
     def _address(self, frame: Activation, gep: Instruction, parts: list[Shadow], datum: Datum) -> Shadow | None:
         assert gep.element_type is not None

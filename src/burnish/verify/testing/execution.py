@@ -9,10 +9,11 @@ from burnish.errors import Unsupported
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.tbaa import Tag
 from burnish.ir.types import I1, PTR, VOID, ArrayType, IntType, PointerType, StructType, Type
-from burnish.ir.values import ConstInt, InlineAsm
+from burnish.ir.values import ConstInt, InlineAsm, Value
 from burnish.semantics.concrete import INTEGERS
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
 from burnish.semantics.interpreter.data import (
+    NOWHERE,
     NULL,
     Allocation,
     Datum,
@@ -43,8 +44,9 @@ from burnish.verify.testing.library import (
     printed,
     require_in_range,
 )
-from burnish.verify.testing.machine import TrialMachine
+from burnish.verify.testing.machine import TrialMachine, probes_of
 from burnish.verify.testing.odd_widths import OddWidths
+from burnish.verify.testing.related_pointers import related_pointers
 from burnish.verify.testing.screening import is_library_function, obstacle
 
 #: How many values of an operand that derives from undef the target follows.
@@ -207,6 +209,18 @@ class TrialRun(ReplayInterpreter):
         datum = from_lanes(type, [frozen(a, kind) if isinstance(a, Indeterminate) else a for a, kind in lanes])
         return marked(datum, value.marks - UNDEF)
 
+    def _plain(self, frame: Activation, visit: Visit) -> Marked:
+        if self._from_c and self._is_source and (pointers := related_pointers(visit.instruction)):
+            data = [self._value(frame, each).datum for each in pointers]
+            if all(type(each) is tuple for each in data):
+                (first, _), (second, _) = data
+                self._require_one_object(frame, pointers, data[0] == data[1] if first is NOWHERE else first is second)
+        return super()._plain(frame, visit)
+
+    def _require_one_object(self, frame: Activation, pointers: Sequence[Value], holds: bool) -> None:
+        if not holds:
+            raise Unsupported("pointers into two objects that the code takes for one")
+
     def _execute(self, instruction: Instruction, inputs: Sequence[Marked], name: str = "", *extra: Datum) -> Marked:
         data = [each.datum for each in inputs]
         if instruction.opcode == "load" and type(data[0]) is tuple and not data[0][0].is_live:
@@ -302,7 +316,8 @@ class TrialRun(ReplayInterpreter):
         if self.fuel < 0:
             raise Unsupported("so much memory")
         super()._watch(access)
-        if self._from_c and self._visit and (at := self._visit.instruction).opcode in ("load", "store"):
+        at = self._visit.instruction if self._visit and self._from_c else None
+        if at and at.opcode in ("load", "store") and at not in probes_of(at.block.function):
             kind = at.type if at.opcode == "load" else at.operands[0].type
             self.scalars.setdefault((self._machine.memory.keys[access.block], access.offset), kind)
         self.odd_widths.check(access, self._inputs)

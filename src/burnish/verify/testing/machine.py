@@ -1,10 +1,11 @@
 """The interpreter's machine for one side of a trial: its outside memory comes from the trial's inputs."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import I32, PointerType, Type
+from burnish.ir.types import I8, I32, PointerType, Type
 from burnish.semantics.concrete import Integers, Word
 from burnish.semantics.floating import REWRITE_FLAGS
 from burnish.semantics.interpreter.constants import Constants
@@ -41,6 +42,13 @@ _LARGEST_BLOCK = 1 << 20
 _TOTAL = frozenset(["add", "sub", "mul", "and", "or", "xor", "icmp", "trunc", "zext", "sext", "bitcast", "select"])
 #: A `freeze` of at most so many bits is enumerated. A wider one stays unknown.
 _NARROW = 8
+
+
+@lru_cache(maxsize=256)
+def probes_of(function: Function) -> set[Instruction]:
+    """The loads of a byte that only show it to be there. To choose it would spoil a pointer that it is a part of."""
+    users = function.users()
+    return {item for item in function.having(("load",)) if item.type is I8 and not item.flags and not users.get(item)}
 
 
 class _TrialMemory(ScriptedMemory):
@@ -164,10 +172,12 @@ class TrialMachine(ScriptedMachine):
         self.need(block, start + size)
         found = self.inputs.objects[key]
         found.is_writable |= writes and (self._may_grow or self._is_generous)
+        at = self.visit.instruction if self.visit else None
+        if self.inputs.from_c and at is not None and at in probes_of(at.block.function):
+            return
         fresh = [place for place in access.places if place not in self._touched]
         self._touched.update(fresh)
         if fresh and not writes:
-            at = self.visit.instruction if self.visit else None
             if at is not None and at.opcode == "load":
                 self.inputs.fill(key, start, size, at.type, result_value_attributes(at))
             else:
