@@ -58,6 +58,15 @@ def verdicts(*words):
     }
 
 
+def is_covered_by_its_part(part, whole):
+    parts, texts = [], []
+    for folder, half in HALVES.items():
+        parts.append(Compiled(Unit(write(Path(folder), "part.c", part.replace("HALF", f"({half})")))))
+        texts.append(preprocessed(Unit(write(Path(folder), "whole.c", whole))))
+    words = further_words(texts, [tuple(parts)])
+    return words is not None and words.isdisjoint(private_names(*parts))
+
+
 @pytest.fixture(autouse=True)
 def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -282,14 +291,56 @@ def test_a_line_number_is_hidden_only_if_the_file_does_not_compute_with_it(code,
 )
 def test_a_file_that_includes_a_changed_one_is_left_out_only_if_it_adds_nothing(whole, is_covered):
     defaults = "#ifndef API\n#define API\n#endif\n#ifndef NUMBER\n#define NUMBER unsigned char\n#endif\n"
-    part = "typedef NUMBER n; static int shift = 1; static int half(int x) { return %s; }"
+    part = "typedef NUMBER n; static int shift = 1; static int half(int x) { return HALF; }"
     part += "API int f(n x) { return half(x) + shift; }"
-    parts, texts = [], []
-    for folder, half in HALVES.items():
-        parts.append(Compiled(Unit(write(Path(folder), "part.c", defaults + part % half))))
-        texts.append(preprocessed(Unit(write(Path(folder), "whole.c", whole))))
-    words = further_words(texts, [tuple(parts)])
-    assert (words is not None and words.isdisjoint(private_names(*parts))) == is_covered
+    assert is_covered_by_its_part(defaults + part, whole) == is_covered
+
+
+@pytest.mark.parametrize(
+    ("part", "before", "after"),
+    [
+        ("STATIC int h(int x) { return HALF; }", "#define STATIC", ""),
+        ("static const int k; int f(int x) { return HALF + k; }", "", "static const int k = 3;"),
+        ("static TYPE v; int f(int x) { v = x; return HALF + v; }", "#define TYPE char", ""),
+        ("extern TYPE v; int f(int x) { v = x; return HALF + v; }", "#define TYPE char", ""),
+        ("static int h(int x) { return HALF; }", "", '# 1 "system.h" 3\nint g(int x) { return h(x); }'),
+        ("static int h(int x) { return HALF; }", "", '__asm__("g: jmp h");'),
+        ("static int h(int x) { return HALF; } static int (*t)(int) = h;", "", "int g(int n) { return t(n); }"),
+        ("static int k; static void s(void) { k = 1; } int f(int x) { return HALF + k; }", "", "void g() { s(); }"),
+        ("int abs(int); int f(int x) { return abs(HALF); }", "static int abs(int n) { return 7; }", ""),
+    ],
+)
+def test_a_file_that_includes_a_changed_one_may_break_what_its_proofs_assume(part, before, after):
+    defaults = "#ifndef STATIC\n#define STATIC static\n#endif\n#ifndef TYPE\n#define TYPE int\n#endif\n"
+    assert not is_covered_by_its_part(defaults + part, f'{before}\n#include "part.c"\n{after}\n')
+
+
+def test_a_chosen_function_may_lie_in_a_file_that_includes_the_changed_one():
+    whole = returning("other", "f(x)", '#include "part.c"')
+    change({"part.c": returning("f", 1), "whole.c": whole}, {"part.c": returning("f", 2)})
+    assert verdicts("--git", "HEAD", "--function", "other") == (1, {"other": "refuted"})
+
+
+def test_changes_are_found_where_no_plain_include_or_token_shows_them():
+    old = {
+        "forced.c": returning("forced", "FORCED"),
+        "forced.cfg": "#define FORCED 1",
+        "spliced.c": returning("spliced", "N", '#inc\\\r\nlude "n.cfg"'),
+        "n.cfg": "#define N 1",
+        "line.c": returning("line", "__builtin_LINE()"),
+    }
+    change(old, {name: text.replace("1", "2") for name, text in old.items()} | {"line.c": "\n" + old["line.c"]})
+    expected = dict.fromkeys(["forced", "spliced", "line"], "refuted")
+    assert verdicts("--git", "HEAD", "--cflags=-include forced.cfg") == (1, expected)
+
+
+def test_files_that_may_include_the_change_and_do_not_compile_share_one_line():
+    tests = dict.fromkeys(["t1.c", "t2.c", "t3.c"], '#include "n.h"\n#include "generated.h"')
+    change(
+        {"a.c": returning("f", "N", '#include "n.h"'), "n.h": "#define N x + x", **tests}, {"n.h": "#define N 2 * x"}
+    )
+    result = burnish("verify", "--git", "HEAD", "-j1")
+    assert result.status == 3 and result.stdout.count("<file>") == 1 and "2 more files; try -p" in result.stdout
 
 
 def test_a_file_that_includes_a_proved_one_may_call_its_statics_otherwise():
@@ -317,6 +368,15 @@ def test_a_branch_that_the_build_may_select_gets_a_line():
         ("Makefile", "ifdef A\nCFLAGS = -DN\nendif", "ifdef B\nCFLAGS = -DN\nendif", True),
         ("Makefile", "ifdef A\nX = 1\nendif\nCFLAGS = -DN", "ifdef B\nX = 1\nendif\nCFLAGS = -DN", False),
         ("Makefile", "all: a.o b.o", "all: a.o", True),
+        ("Makefile", "CFLAGS = -DLIST=1,2", "CFLAGS = -DLIST=1,3", True),
+        ("Makefile", "CFLAGS = '-DTEXT=a b'", "CFLAGS = '-DTEXT=a c'", True),
+        ("Makefile", "CFLAGS = -isystem a", "CFLAGS = -isystem b", True),
+        ("Makefile", "M = 1 \\\n+ 1\nN = $(M)\nX = -DN=$(N)", "M = 1 \\\n+ 2\nN = $(M)\nX = -DN=$(N)", True),
+        ("Makefile", "a.o: CFLAGS += -DN\nall: a.o b.o", "b.o: CFLAGS += -DN\nall: a.o b.o", True),
+        ("Makefile", "O = a.o\nall:\n\tcc -O2 $(O)", "O = a.o b.o\nall:\n\tcc -O2 $(O)", False),
+        ("configure", 'N=1\nCFLAGS="-DN=$N"', 'N=2\nCFLAGS="-DN=$N"', True),
+        ("configure.ac", "AC_DEFINE([N],\n[1])", "AC_DEFINE([N],\n[2])", True),
+        ("BUILD", 'cc_library(defines = ["N=1"])', 'cc_library(defines = ["N=2"])', True),
         ("CMakeLists.txt", "add_compile_definitions(N=1)", "add_compile_definitions(N=2)", True),
         ("config.h.in", "#define N 1", "#define N 2", True),
         ("start.S", "nop /* a */", "nop /* b */", False),

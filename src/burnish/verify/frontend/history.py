@@ -40,7 +40,7 @@ def verify_folders(sources: Sources, request: Request, resources: Resources) -> 
     )
     if not any(path.suffix == ".c" for path in (*old.files, *new.files)):
         raise InputError(f"nothing to compare: there is no C file below {homes[0]} or {homes[1]}")
-    return _verify(Comparison(old, new, lambda path: True), request, resources, new.root)
+    return _verify(Comparison(old, new, lambda path: True, request.names), request, resources, new.root)
 
 
 def verify_revisions(
@@ -66,7 +66,10 @@ def verify_revisions(
             for side in (before, after) if new else (before,):
                 link_new_headers(root, *side)
 
-        comparison = Comparison(source, target, lambda path: not paths or any(map(path.is_relative_to, paths)))
+        def is_wanted(path: Path) -> bool:
+            return not paths or any(map(path.is_relative_to, paths))
+
+        comparison = Comparison(source, target, is_wanted, request.names)
         try:
             results = _verify(comparison, request, resources, after[0], add_new_headers)
         except InputError as error:
@@ -90,22 +93,20 @@ def _verify(
         empty.touch()
         outcomes = _compiled_files(comparison, empty, resources, mend)
         groups = {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
-        results = [
-            _unreadable(comparison, root, path, each) for path, each in outcomes.items() if isinstance(each, InputError)
-        ]
+        errors = {path: each for path, each in outcomes.items() if isinstance(each, InputError)}
         waiting = list(linked(comparison, groups, empty))
         del outcomes, groups
-        found = list(_verify_groups(comparison, waiting, request, resources))
+        results = list(_verify_groups(comparison, waiting, request, resources))
         # Further callers cannot mend what has failed.
-        has_failed = bool(found) and all(getattr(each, "verdict", None) is not Verdict.PROVED for each in found)
-        for path in () if has_failed else sorted(comparison.intruders):
-            outcome = _compiled(comparison, empty, {}, path)
-            found += (
-                [_unreadable(comparison, root, path, outcome)]
-                if isinstance(outcome, InputError)
-                else _verify_groups(comparison, outcome, request, resources)
-            )
-        results += found
+        has_failed = bool(results) and all(getattr(each, "verdict", None) is not Verdict.PROVED for each in results)
+        for path in () if has_failed else sorted(set(comparison.intruders)):
+            if isinstance(outcome := _compiled(comparison, empty, {}, path), InputError):
+                errors[path] = outcome
+            else:
+                results += _verify_groups(comparison, outcome, request, resources)
+    results += (error for path, error in errors.items() if path in comparison.changed)
+    if bystanders := {path: error for path, error in errors.items() if path not in comparison.changed}:
+        results.append(_unreadable(root, bystanders))
     results += (_unknown_file(root / path, reason) for path, reason in comparison.unread())
     worst: dict[tuple[Position, str], Verification] = {}
     verdicts = (each for each in results if isinstance(each, Verification))
@@ -201,12 +202,14 @@ def _compiled(
         return error
 
 
-def _unreadable(comparison: Comparison, root: Path, path: Path, error: InputError) -> _Result:
-    """A file that the change has not touched is no bad input. Most likely it is for another platform."""
-    if path in comparison.changed:
-        return error
+def _unreadable(root: Path, errors: dict[Path, InputError]) -> Verification:
+    """Files that the change has not touched are no bad input. Most likely they need another platform or a generator."""
+    (path, error), *others = errors.items()
     reason = f"it may include what has changed, and does not compile: {error.cause} (at {error.position})"
-    return _unknown_file(root / path, f"{reason}; try -p or --cflags, or naming only the other paths")
+    if others:
+        reason += f"; the same goes for {len(others)} more file{'s' * (len(others) > 1)}"
+    advice = "try -p with a compile_commands.json, so that only the files that you build are read, or --cflags"
+    return _unknown_file(root / path, f"{reason}; {advice}")
 
 
 def _unknown_file(path: Path, reason: str) -> Verification:

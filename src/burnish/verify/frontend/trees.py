@@ -26,14 +26,17 @@ from burnish.verify.frontend.unread import (
     build_macros,
     has_assembly,
     has_same_code,
+    spliced,
     why_a_branch_matters,
     why_it_matters,
     without_comments,
 )
 
 _INCLUDE = re.compile(
-    rb'(?:(?:#|%:)\s*(?:include(?:_next)?|import|embed)\b|__has_(?:include|embed)\w*\s*\()\s*(?:[<"]([^>"\n]*))?'
+    rb'(?:(?:#|%:|\?\?=)\s*(?:include(?:_next)?|import|embed)\b|__has_(?:include|embed)\w*\s*\()\s*(?:[<"]([^>"\n]*))?'
 )
+_FORCING = re.compile("-include|-imacros")
+_POSITION_BUILTIN = re.compile(rb"__builtin_(LINE|COLUMN)")
 _PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 #: In characters. A longer function is taken for no helper that a change has moved, and stays external code.
 _LONGEST_HELPER = 3000
@@ -52,8 +55,9 @@ class Group:
 
 
 class Comparison:
-    def __init__(self, old: Project, new: Project, wanted: Callable[[Path], bool]) -> None:
-        self._projects, self._wanted = (old, new), wanted
+    def __init__(self, old: Project, new: Project, wanted: Callable[[Path], bool], names: Collection[str]) -> None:
+        """`wanted` chooses the paths that count, and `names`, unless it is empty, the symbols that get a verdict."""
+        self._projects, self._wanted, self._names = (old, new), wanted, set(names)
         self._present = set(old.files), set(new.files)
         self._all = sorted(self._present[0] | self._present[1])
         self._includes: dict[Path, set[str] | None] = {}
@@ -98,10 +102,6 @@ class Comparison:
         return [*self._all, *self._projects[0].foreign_files()]
 
     @cached_property
-    def _headers(self) -> list[Path]:
-        return [path for path in self._includable if path.suffix == ".h"]
-
-    @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
         found: dict[str, list[Path]] = {}
         for path in self._includable:
@@ -111,7 +111,7 @@ class Comparison:
     def _included_by(self, path: Path) -> set[str] | None:
         """The last parts of the names that either version includes. None if a macro gives one."""
         if path not in self._includes:
-            texts = (read_bytes(file).replace(b"\\\n", b"") for file in self._versions(path) or [path])
+            texts = (spliced(read_bytes(file)) for file in self._versions(path) or [path])
             found = [name for text in texts for name in _INCLUDE.findall(without_comments(text))]
             self._includes[path] = {Path(os.fsdecode(name)).name for name in found} if all(found) else None
         return self._includes[path]
@@ -129,7 +129,7 @@ class Comparison:
         if not names:
             return False
         flags = " ".join([*self._projects[0].cflags, *(word for each in self._projects for word in each.words(path))])
-        forced = [each for each in self._headers if each.name in flags]
+        forced = [each for each in self._includable if each.name in flags] if _FORCING.search(flags) else []
         reached = reachable([path, *forced], self._included_files)
         is_open = any(self._included_by(each) is None for each in reached) or " @" in flags
         may_generate = self._projects[0].database is not None and any(not name.endswith(".c") for name in names)
@@ -163,10 +163,10 @@ class Comparison:
             if is_built_alike and self._reads_no_change(path, new):
                 continue
             texts = self._preprocessed(0, old), self._preprocessed(1, new)
-            if is_built_alike and (self._only_repeats(path, texts, done) or _have_same_tokens(*texts)):
+            if is_built_alike and (self._only_repeats(path, texts, done) or _are_alike(*texts)):
                 continue
             before, after = Compiled(old, texts[0]), Compiled(new, texts[1])
-            if not is_built_alike or not _have_same_tokens(before.preprocessed, after.preprocessed):
+            if not is_built_alike or not _are_alike(before.preprocessed, after.preprocessed):
                 yield Group([before], [after])
 
     def _reads_no_change(self, path: Path, unit: Unit) -> bool:
@@ -188,9 +188,11 @@ class Comparison:
         groups = [each for part in paths if len(done.get(part, ())) == 1 for each in done[part]]
         parts = [(each.old[0], each.new[0]) for each in groups]
         words = further_words(texts, parts) if len(groups) == len(paths) else None
-        if words is not None and any(not words.isdisjoint(private_names(*part)) for part in parts):
+        if words is None or (words & self._names).difference(*(new.syntax.spans for _, new in parts)):
+            return False
+        if any(words & private_names(*part) for part in parts):
             self.intruders.append(path)
-        return words is not None
+        return True
 
     def _changed_passages(self, side: int, text: bytes) -> Iterator[tuple[Path, Passage]]:
         found = list(passages(text))
@@ -229,7 +231,7 @@ class Comparison:
                 return None
             texts = self._preprocessed(0, old), self._preprocessed(1, new)
             before = Compiled(old, texts[0])
-            return Group([before], [before if _have_same_tokens(*texts) else Compiled(new, texts[1])])
+            return Group([before], [before if _are_alike(*texts) else Compiled(new, texts[1])])
         except InputError:
             return None
 
@@ -265,10 +267,13 @@ class Comparison:
         files = () if new.database else (each.root / path for each in self._projects for path in each.files)
         return build_macros(files, new.cflags)
 
-    def _mentions(self, side: int, path: Path, name: str) -> bool:
-        if (file := self._projects[side].root / path) not in self._texts:
+    def _text(self, file: Path) -> bytes:
+        if file not in self._texts:
             self._texts[file] = read_bytes(file)
-        word, text = name.encode(), self._texts[file]
+        return self._texts[file]
+
+    def _mentions(self, side: int, path: Path, name: str) -> bool:
+        word, text = name.encode(), self._text(self._projects[side].root / path)
         return word in text and bool(re.search(rb"\b%b\b" % re.escape(word), without_comments(text)))
 
     def mentions(self, name: str) -> bool:
@@ -302,7 +307,7 @@ class Comparison:
             names = [name for name in own if name.isidentifier() and _loses_code(group, side)]
             sources = [path for path in project.files if path.suffix == ".c" and project.is_built(path)]
             others = [path for path in project.files if path.suffix in {".h", *OTHER_LANGUAGES}]
-            texts = {path: read_bytes(project.root / path) for path in sources + others} if names else {}
+            texts = {path: self._text(project.root / path) for path in sources + others} if names else {}
             for name in sorted(map(str.encode, names)):
                 # Of two definitions one may be a test's stub, and nothing shows which is linked.
                 owners = [path for path, text in texts.items() if _may_define(text, name, path.suffix == ".h")]
@@ -311,8 +316,9 @@ class Comparison:
         return list(dict.fromkeys(found))
 
 
-def _have_same_tokens(old: bytes, new: bytes) -> bool:
-    return old == new or tokens(old) == tokens(new)
+def _are_alike(old: bytes, new: bytes) -> bool:
+    """Whether they have the same tokens, and those in the same places if a builtin makes a value of its place."""
+    return old == new or (tokens(old) == tokens(new) and not _POSITION_BUILTIN.search(new))
 
 
 def _links_with(project: Project, path: Path, name: str) -> bool:
@@ -333,9 +339,8 @@ def _symbols(group: Group, is_defined: bool) -> list[set[str]]:
 
 def _loses_code(group: Group, side: int) -> bool:
     """Whether the other side has tokens that this one lacks."""
-    own, other = (
-        tokens(b" ".join(file.preprocessed for file in each)) for each in (group.old, group.new)[:: 1 - 2 * side]
-    )
+    texts = [b" ".join(file.preprocessed for file in each) for each in (group.old, group.new)]
+    own, other = tokens(texts[side]), tokens(texts[1 - side])
     rest = iter(own)
     return not all(token in rest for token in other)
 

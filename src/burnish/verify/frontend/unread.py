@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from burnish.files import read_bytes
+from burnish.ir.graph import reachable
 from burnish.toolchain.preprocessed_text import words_of
 
 _COMMENT = re.compile(rb'("(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\\n])*\')|/\*.*?\*/|//[^\n]*', re.DOTALL)
@@ -19,20 +20,32 @@ _TEMPLATE = re.compile(r".*\.[ch]\.(in|cmake|cmakein|meson)")
 _BUILD_SCRIPT = re.compile(
     r"(GNU)?[Mm]akefile.*|.*\.(mk|mak|cmake|ninja|bazel)|CMakeLists\.txt|meson\.build|configure(\.ac)?|Kbuild|BUILD"
 )
-#: The options that bear on what C means, and the commands of CMake and Meson that set such options.
+#: The options that bear on what C means, and the commands of CMake, Autoconf and Bazel that set such options.
 _OPTION = re.compile(
-    rb"(?<![\w-])-(?:[DUI] ?|include |std=|-target=|[fmO](?=\w))[^\s,]+|\bc_std=\w+"
+    rb"(?<![\w-])-(?:[DUI] ?|i(?:nclude|macros|system|quote|dirafter) ?|std=|-target=|[fmO](?=\w))[^\s,]+"
+    rb"|\bc_std=\w+|\bAC_DEFINE\w*\([^)]*|\b(?:local_)?defines\s*=\s*\[[^]]*"
     rb"|(?i:\b(?:\w+_definitions|(?:target_)?include_directories)\s*\([^)]*|\b(?:CMAKE_)?C_STANDARD\s+\w+)"
 )
-_VARIABLE = re.compile(rb"\$[({](\w+)")
-_CONDITION = re.compile(rb"(?mi)^\s*(?:if|ifn?eq|ifn?def|el(?:se)?if|else|endif|fi)\b.*")
+#: A line, and those over which its brackets stay open.
+_STATEMENT = re.compile(rb"(?:\([^()]*\)|\[[^][]*\]|.)+")
+_VARIABLE = re.compile(rb"\$[({]?(\w+)")
+_ASSIGNMENT = re.compile(rb"\w+(?=\s*[:?+]*=)|(?i:\b(?:set|option))\s*\(\s*\w+")
+_CONDITION = re.compile(rb"(?i)\s*(if|ifn?eq|ifn?def|el(?:se)?if|else|endif|fi)\b")
+_DIAGNOSTIC = re.compile(rb"(?<!\S)-(?:W[\w=-]+|g\w*|pedantic)(?!\S)")
 _PART = re.compile(rb"[\w./-]+\.(?:[coS]|lo|obj)\b")
+#: Before a colon it is a target, which may have options of its own.
+_LISTED_PART = re.compile(_PART.pattern + rb"(?![^:]*:)")
 _DIRECTIVE = re.compile(rb"\s*#\s*(if|el|endif)")
 _WORD = re.compile(rb"\w+")
 
 
 def without_comments(text: bytes) -> bytes:
     return _COMMENT.sub(rb"\1 ", text)
+
+
+def spliced(text: bytes) -> bytes:
+    """With each line that ends in a backslash joined to the next."""
+    return re.sub(rb"\\[ \t]*\r?\n", b"", text)
 
 
 def has_assembly(file: Path) -> bool:
@@ -72,7 +85,7 @@ def build_macros(files: Iterable[Path], cflags: Sequence[str]) -> set[bytes]:
     """The words in the definitions that the build scripts among these files make, and that `cflags` do not have."""
     scripts = (_without_remarks(read_bytes(each)) for each in files if _BUILD_SCRIPT.fullmatch(each.name))
     options = (option for script in scripts for option in _OPTION.findall(script))
-    defining = b" ".join(each for each in options if each.startswith(b"-D") or b"_definitions" in each.lower())
+    defining = b" ".join(each for each in options if re.match(rb"-D|(?i:\w*defin)", each))
     given, named = (re.sub(rb"-[DU]|=\S*", b" ", text) for text in (" ".join(cflags).encode(), defining))
     return {word for word in _WORD.findall(named) if not word.isdigit()}.difference(_WORD.findall(given))
 
@@ -105,7 +118,7 @@ def _unselected(text: bytes, read: set[int], macros: Collection[bytes]) -> Itera
 
 
 def _on_one_line(match: re.Match[bytes]) -> bytes:
-    return re.sub(rb"\\\r?\n", b"", match[0]) + b"\n" * match[0].count(b"\n")
+    return spliced(match[0]) + b"\n" * match[0].count(b"\n")
 
 
 def _code(path: Path) -> list[tuple[bytes, ...]]:
@@ -114,7 +127,7 @@ def _code(path: Path) -> list[tuple[bytes, ...]]:
     # In a raw string every byte counts. In assembly a comment ends with its line, whatever comes last on it.
     if _RAW_STRING.search(text) or re.search(rb"//.*\\\r?\n", text):
         return [(text,)]
-    return list(filter(None, map(words_of, without_comments(re.sub(rb"\\\r?\n", b"", text)).splitlines())))
+    return list(filter(None, map(words_of, without_comments(spliced(text)).splitlines())))
 
 
 def _without_remarks(script: bytes) -> bytes:
@@ -127,15 +140,30 @@ def _parts(script: bytes) -> set[bytes]:
 
 
 def _options(script: bytes) -> list[bytes]:
-    """Each with the conditions that it stands under, and with the lines that set the variables in them."""
-    found, conditions, position = [], list[bytes](), 0
-    for option in _OPTION.finditer(script):
-        for line in _CONDITION.findall(script, position, option.start()):
-            word = _WORD.findall(line)[0].lower()
-            outer = conditions if word.startswith(b"if") else conditions[:-1]
-            conditions = outer if word in (b"endif", b"fi") else [*outer, b"".join([*conditions[len(outer) :], line])]
-        found.append(b" ".join([*conditions, option[0]]))
-        position = option.start()
-    for name in sorted({name for option in found for name in _VARIABLE.findall(option)}):
-        found += re.findall(rb"\b%b\s*[:?+]?=.*|(?i:\b(?:set|option))\s*\(\s*%b\s[^)]*" % (name, name), script)
-    return [b" ".join(each.split()) for each in found]
+    """The statements that give some, or that set a variable which those use, without what only bears on diagnostics."""
+    statements = list(_statements(script))
+    setters: dict[bytes, list[bytes]] = {}
+    for statement in statements:
+        for assignment in _ASSIGNMENT.findall(statement):
+            setters.setdefault(_WORD.findall(assignment)[-1], []).append(statement)
+
+    def needed(statement: bytes) -> list[bytes]:
+        return [each for name in _VARIABLE.findall(statement) for each in setters.get(name, ())]
+
+    relevant = reachable(filter(_OPTION.search, statements), needed)
+    kept = (_LISTED_PART.sub(b"", _DIAGNOSTIC.sub(b"", each)) for each in statements if each in relevant)
+    return [b" ".join(words_of(each)) for each in kept]
+
+
+def _statements(script: bytes) -> Iterator[bytes]:
+    """Each after the conditions that it stands under."""
+    conditions: list[bytes] = []
+    for statement in _STATEMENT.findall(spliced(script)):
+        word = match[1].lower() if (match := _CONDITION.match(statement)) else b""
+        if word in (b"endif", b"fi"):
+            conditions = conditions[:-1]
+        yield b" ".join([*conditions, statement])
+        if word.startswith(b"if"):
+            conditions.append(statement)
+        elif word.startswith(b"el") and conditions:
+            conditions[-1] += b" " + statement

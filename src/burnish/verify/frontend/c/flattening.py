@@ -35,7 +35,8 @@ def flattened(source: Function, target: Function) -> tuple[Function, Function] |
     except Unsupported:
         return None
     # The inliner puts a helper's stack objects first. The kernel must see any that is left come and go with its call.
-    added = new.having(("alloca",))[: len(new.having(("alloca",))) - len(target.having(("alloca",)))]
+    objects = new.having(("alloca",))
+    added = objects[: len(objects) - len(target.having(("alloca",)))]
     sizes = [len(_locals(side)) for side in (old, new)]
     puns = []
     for function in (old, new):
@@ -101,10 +102,9 @@ def _is_only_used_alive(local: Instruction) -> bool:
     derived = reachable([local], lambda each: [user for user in users.get(each, ()) if user.opcode in _DERIVING])
     uses = {user for each in derived for user in users.get(each, ())}
     markers = {each: name for each in uses if (name := intrinsic_name(each)) in ("lifetime.start", "lifetime.end")}
-    has_start = "lifetime.start" in markers.values()
-    dead = [item for item, name in markers.items() if name == "lifetime.end"] + [
-        function.entry.instructions[0]
-    ] * has_start
+    dead = [item for item, name in markers.items() if name == "lifetime.end"]
+    if "lifetime.start" in markers.values():
+        dead.append(function.entry.instructions[0])
     following = {item: [after] for block in function.blocks for item, after in pairwise(block.instructions)}
     following |= {block.terminator: [each.instructions[0] for each in block.successors] for block in function.blocks}
     while_dead = reachable(dead, lambda item: () if markers.get(item) == "lifetime.start" else following[item])
