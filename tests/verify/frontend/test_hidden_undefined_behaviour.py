@@ -80,7 +80,10 @@ void wrong_errno_kept(void *p) { int *e = __errno_location(), saved = *e; free(p
 
 int right_cast_in_place(struct point *p) {
     @struct row *r = (struct row *)p; return r->after;|return ((struct row *)p)->after;@
-}
+}void wrong_date(void) { send(@__DATE__|"Jan  1 1970"@); }
+int wrong_month(void) { return @__DATE__[0] == 'F'|0@; }
+
+int right_beside_date(int x) { send(__DATE__ " " __TIME__); return @sizeof __DATE__ + sizeof __TIME__|21@; }
 int right_freed_in_loop(char **a) { char *p; while ((p = *a++) != 0) free(p); return @0|1 - 1@; }
 void right_no_padding(void) { struct point s@; memset(&s, 0, sizeof s)| = {0}@; send(&s); }
 double right_two_errors_respelled(double x) { return log(x) + exp(@x * 2|2 * x@); }

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from burnish.ir.graph import reachable
 from burnish.semantics.libcall_types import CType, State
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.preprocess import CLOCK
 from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, designators
 
 _UNORDERED = (
@@ -388,6 +389,9 @@ class Hazards:
         function = self._syntax.functions[name]
         if any("ReturnsTwiceAttr" in self._syntax.declared.get(callee, ()) for callee in self._body(name).callees):
             return "what its variables hold after a `longjmp` is not modelled"
+        reads = (node for node in function.nodes if node.kind == "ArraySubscriptExpr" or node["opcode"] == "*")
+        if CLOCK in self._syntax.text(function.definition) and any(CLOCK in self._syntax.text(each) for each in reads):
+            return "it reads the characters of the date or time of its compilation"
         # Debug information has no block for these statements, and none for a full expression.
         loops = [node for node in function.nodes if node.kind in ("WhileStmt", "DoStmt", "SwitchStmt")]
         unbraced = reachable(loops, lambda node: [each for each in node.children if each.kind != "CompoundStmt"])

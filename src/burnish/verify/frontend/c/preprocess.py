@@ -17,7 +17,10 @@ from burnish.verify.verdict import ANY_LINE
 #: The string that marks a precondition. The text of its condition follows.
 ASSUMPTION = "burnish.assume "
 _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTION}" #c, __builtin_unreachable()))'
-_FLAGS = ("-E", f"-D{_DEFINITION}", "-idirafter", RUNTIME, "-Xclang", "-source-date-epoch", "-Xclang", "0")
+#: The date and time are strings of their usual lengths that start so, which no program has in their place.
+CLOCK = r"\177time\177"
+_CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
+_FLAGS = ("-E", f"-D{_DEFINITION}", "-idirafter", RUNTIME, *_CLOCKS, "-Wno-builtin-macro-redefined")
 
 
 def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
