@@ -42,6 +42,8 @@ long rest(struct cursor *c) { return c->end - c->at; }
 int more(struct cursor *c) { return c->at != c->end ? @1|2@ : 0; }
 int apart(char *p, char *end) { return end - p > @40000|50000@; }
 int unset(int x) { int v @= 0|@; if (x) v = 1; return v; }
+void __set_error(void), _init_tables(void);
+void reserved(void) { __set_error(), _init_tables(); }
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 

@@ -195,7 +195,11 @@ def _added(name: str, old: Interface, new: Interface, declared: Collection[str])
 
 def is_reserved(name: str) -> bool:
     """Whether the C library, as the standard or this machine has it, may define or call the name."""
-    return name in (*LIBRARY_FUNCTIONS, "main") or not name[:1].isalpha() or hasattr(ctypes.CDLL(None), name)
+    return name == "main" or not name[:1].isalpha() or is_in_c_library(name)
+
+
+def is_in_c_library(name: str) -> bool:
+    return name in LIBRARY_FUNCTIONS or hasattr(ctypes.CDLL(None), name)
 
 
 def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> str | None:

@@ -16,7 +16,7 @@ from burnish.ir.module import Variable
 from burnish.ir.types import DOUBLE, FLOAT, PTR, VOID, IntType, Type
 from burnish.semantics.interpreter.data import Storage
 from burnish.semantics.scenario import Behaviour, Data, Ending, MemoryObject, Pointer, Writes
-from burnish.verify.frontend.interface import is_reserved
+from burnish.verify.frontend.interface import is_in_c_library
 from burnish.verify.testing.c_printer import cause, poison_origin
 from burnish.verify.testing.comparison import Reason, Refutation
 from burnish.verify.testing.execution import TrialEvent
@@ -174,7 +174,7 @@ class _Test:
     def _others(self) -> Iterator[str]:
         """What the file declares, so that the program links."""
         for name, symbol in self.declared.items():
-            if name in self._stubs or _is_librarys(name):
+            if name in self._stubs or not _needs_definition(name):
                 continue
             if isinstance(symbol, Function):
                 yield f'void test_stub_{name}(void){_label(name)}; void test_stub_{name}(void) {{ TEST(!"{name}"); }}'
@@ -214,7 +214,7 @@ class _Test:
                 yield f"{name} = {'(char *)test_errno()' if symbol else _allocation(region)};"
 
     def _is_own(self, symbol: str) -> bool:
-        return symbol not in self.declared or _is_librarys(symbol)
+        return symbol not in self.declared or not _needs_definition(symbol)
 
     def _definition_of(self, symbol: str) -> str:
         return f"test_{'stub' if isinstance(self.declared[symbol], Function) else 'variable'}_{symbol}"
@@ -341,9 +341,9 @@ class _Test:
         raise Unsupported("it needs a pointer to a block that the old code makes, or a value that is not set")
 
 
-def _is_librarys(name: str) -> bool:
-    """Programs do use names such as `_init_tables`."""
-    return is_reserved(name[1:] if name[0] == "_" and name[1:2].islower() else name)
+def _needs_definition(name: str) -> bool:
+    """Programs do use reserved names, such as `_init_tables` and `__set_error`."""
+    return name.isidentifier() and name != "main" and not is_in_c_library(name)
 
 
 def _is_declaration(symbol: Function | Variable) -> bool:
