@@ -32,6 +32,7 @@ def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> 
     else:
         judgement = judge(*functions_of(pair), assumptions, deadline)
     added = [hazard.reason for hazard in pair.hazards[1] - pair.hazards[0]]
+    added += [hazard.reason for hazard in pair.hazards[0] - pair.hazards[1] if hazard.must_stay]
     return Judgement(Verdict.UNKNOWN, min(added)) if added and judgement.verdict is not Verdict.REFUTED else judgement
 
 

@@ -54,6 +54,8 @@ _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 class Hazard:
     key: str
     reason: str = field(compare=False)
+    #: Whether the source is not modelled either, so that to lose the hazard is as bad as to add it.
+    must_stay: bool = False
 
 
 class _Location(NamedTuple):
@@ -363,6 +365,10 @@ class Hazards:
         function, text = self._syntax.functions[name], self._syntax.text
         if rule := self._rule_on_control(name):
             yield Hazard(text(function.definition), f"{name} has changed, and {rule}")
+        reads = (node for node in function.nodes if node.kind == "ArraySubscriptExpr" or node["opcode"] == "*")
+        if CLOCK in text(function.definition) and any(CLOCK in text(each) for each in reads):
+            reason = f"{name} has changed, and reads the characters of the date or time of its compilation"
+            yield Hazard(text(function.definition), reason, must_stay=True)
         for before, number in filter(None, map(_pun, function.nodes)) if self._syntax.has_strict_aliasing else ():
             yield Hazard(before + number, f"what a `{before}` points to is accessed as `{number}`")
         for array in _arrays_taken_as_pointers(function):
@@ -389,9 +395,6 @@ class Hazards:
         function = self._syntax.functions[name]
         if any("ReturnsTwiceAttr" in self._syntax.declared.get(callee, ()) for callee in self._body(name).callees):
             return "what its variables hold after a `longjmp` is not modelled"
-        reads = (node for node in function.nodes if node.kind == "ArraySubscriptExpr" or node["opcode"] == "*")
-        if CLOCK in self._syntax.text(function.definition) and any(CLOCK in self._syntax.text(each) for each in reads):
-            return "it reads the characters of the date or time of its compilation"
         # Debug information has no block for these statements, and none for a full expression.
         loops = [node for node in function.nodes if node.kind in ("WhileStmt", "DoStmt", "SwitchStmt")]
         unbraced = reachable(loops, lambda node: [each for each in node.children if each.kind != "CompoundStmt"])
