@@ -1,5 +1,7 @@
 """A program that watches floating-point exceptions sees none that clang's code would not raise."""
 
+import platform
+
 import pytest
 
 from burnish import api
@@ -22,11 +24,15 @@ int main(void) {
 _WATCHED = {
     "flags": 'quotients(64, a, c); printf("%d", fetestexcept(FE_DIVBYZERO | FE_INVALID));',
     "traps": 'feenableexcept(FE_DIVBYZERO | FE_INVALID); quotients(64, a, c); printf("0");',
+    "register": '__builtin_ia32_ldmxcsr(0x1d00); quotients(64, a, c); printf("0");',
+    "assembly": 'int mask = 0x1d00; __asm__ volatile("ldmxcsr %0" : : "m"(mask)); quotients(64, a, c); printf("0");',
 }
 
 
 @pytest.mark.parametrize("how", _WATCHED)
 def test_a_division_that_a_condition_skips_raises_nothing(tmp_path, how):
+    if "mxcsr" in _WATCHED[how] and platform.machine() != "x86_64":
+        pytest.skip("the register is x86's")
     source = write(tmp_path, "watch.c", _PROGRAM.replace("WATCHED", _WATCHED[how]))
     remarks = api.cc(["-O2", source, "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == "0"

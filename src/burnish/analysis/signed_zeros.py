@@ -47,4 +47,4 @@ def _may_be_negative_zero(value: Value) -> bool:
 
 
 def _is_negative_zero(constant: ConstFloat) -> bool:
-    return constant.bits == 1 << constant.type.bits - 1
+    return constant.is_negative and constant.bits.bit_count() == 1

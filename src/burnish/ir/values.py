@@ -61,6 +61,11 @@ class ConstFloat(Constant):
     #: The bit pattern, in the type's own format.
     bits: int
 
+    @property
+    def is_negative(self) -> bool:
+        """Whether the sign bit is set, as it is in -0."""
+        return bool(self.bits >> self.type.bits - 1)
+
     def __str__(self) -> str:
         if self.type is FLOAT:
             return f"0x{_widen(self.bits):016X}"

@@ -16,7 +16,8 @@ from burnish.ir.values import Aggregate, ConstFloat, Value
 from burnish.passes.rounding import is_approximate
 from burnish.semantics.operations import intrinsic_name, operands_of
 
-_MODE_SETTERS = ("fesetround", "fesetmode", "llvm.set.rounding", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.set.fpcr")
+#: What writes the whole control register may also enable traps, so `exception_flags` objects to it.
+_MODE_SETTERS = ("fesetround", "llvm.set.rounding")
 
 
 def sign_objection(functions: Sequence[Function], module: Module) -> str | None:
@@ -53,6 +54,4 @@ def _assumes_symmetric_rounding(item: Instruction) -> bool:
 def _is_negative(value: Value) -> bool:
     if isinstance(value, Aggregate):
         return any(map(_is_negative, value.members))
-    return (
-        isinstance(value, ConstFloat) and isinstance(value.type, FloatType) and value.bits >> value.type.bits - 1 == 1
-    )
+    return isinstance(value, ConstFloat) and value.is_negative
