@@ -53,7 +53,11 @@ def may_have_chosen_otherwise(before: Function, after: Function, lifted: str) ->
     has_sum = any(_opcode(call.arguments[2]) == "phi" for call in calls)
     if has_sum and after.module.triple.startswith(_WITH_IN_ORDER_REDUCTIONS) and _may_have_split_sum(after):
         return True
-    # LLVM keeps no record of what it folds, so the results are found by their form.
+    return has_folded_constant(before, after, lifted)
+
+
+def has_folded_constant(before: Function, after: Function, lifted: str) -> bool:
+    """LLVM keeps no record of what it folds, so the results are found by their form."""
     new = set() if is_approximate(after) else _long_significands(print_function(after))
     return bool(new and new - _long_significands(lifted) - _long_significands(print_function(before)))
 

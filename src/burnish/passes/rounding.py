@@ -7,6 +7,7 @@ operation that rounds such values gets one of them through an optimisation barri
     s += 1.0 / j;       =>      one = 1.0 ^ opaque_zero;  ...  s += one / j;
 
 The zero is made before the outermost loop that cannot change the mode, where most of the `xor`s then end up too.
+One known operand is enough for LLVM to rewrite `pow`, as `pow(8, x)` to `exp2(3 * x)`, so there each gets a barrier.
 """
 
 from collections.abc import Collection
@@ -43,6 +44,10 @@ def with_rounding_at_run_time(function: Function, inlined: Collection[str] = ())
             for index, value in enumerate(item.arguments, 1):
                 if _is_floating(value) and known.may_know(value, item):
                     hider.hide(item, index)
+        elif is_power(item):
+            for index, value in enumerate(item.arguments, 1):
+                if known.may_know(value, item):
+                    hider.hide(item, index)
         elif rounds(item) and all(known.may_know(value, item) for value in operands_of(item)):
             hider.hide_one(item)
     return copy
@@ -50,6 +55,10 @@ def with_rounding_at_run_time(function: Function, inlined: Collection[str] = ())
 
 def is_approximate(function: Function) -> bool:
     return any(not _APPROXIMATE.isdisjoint(item.flags) for item in function.instructions())
+
+
+def is_power(item: Instruction) -> bool:
+    return rounds(item) and (intrinsic_name(item) or item.callee) in ("pow", "powf", "powl")
 
 
 def _may_set_mode(item: Instruction) -> bool:

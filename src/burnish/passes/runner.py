@@ -24,6 +24,7 @@ from burnish.passes.allowance import Allowance, instructions_in
 from burnish.passes.contraction import may_have_chosen_otherwise, with_explicit_contraction
 from burnish.passes.exception_flags import flags_objection
 from burnish.passes.instrumentation import Instrumentation
+from burnish.passes.maths_calls import may_have_replaced_call
 from burnish.passes.pipeline import (
     EARLY,
     FINAL,
@@ -185,7 +186,7 @@ class Pipeline:
                 self.instrumentation.print_after(REOPTIMISE, ours)
                 # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
                 is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in each.new_callees)
-                objection = _fusion_objection(lifted, each.original, clangs.get(name, each.original))
+                objection = _arithmetic_objection(lifted, each.original, clangs.get(name, each.original))
                 unchanged = [originals[body.name] for body in bodies[each.names[0]] if body.name in originals]
                 code = [each.original, *unchanged]
                 objection = objection or sign_objection(code, source) or flags_objection(code, source)
@@ -306,10 +307,12 @@ def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> 
     return with_explicit_contraction(with_rounding_at_run_time(function, inlined))
 
 
-def _fusion_objection(lifted: str, original: Function, clangs: Function) -> str | None:
+def _arithmetic_objection(lifted: str, original: Function, clangs: Function) -> str | None:
     """Clang has made `clangs` of `original`."""
     if clangs is not original and may_have_chosen_otherwise(original, clangs, lifted):
         return "it might not fuse the same products as clang's code does"
+    if clangs is not original and may_have_replaced_call(original, clangs, lifted):
+        return "it might call the maths library where clang's code has a constant or another formula"
     return None
 
 
