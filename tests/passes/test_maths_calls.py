@@ -6,8 +6,8 @@ from tests.support.compile import build, run_program, write
 _COLUMNS = "for (int j = 0; j < {0}; j++) {{ double s = 0; for (int k = 0; k < n; k++) s += a[k*{0}+j]; c[j] = {1}; }}"
 _KERNELS = {
     "lanes": _COLUMNS.format(32, "pow(j + 1, s)"),
-    "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++) s += pow(j + 4, a[i + j]);"
-    " c[i] = s; }",
+    "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++)"
+    " s += pow(j + 4, 37 * a[i + j]); c[i] = s; }",
     "rewritten": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = pow(q, c[0]) * 3;",
     "folded": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = sinhf(q * 0.11f);",
 }
