@@ -4,14 +4,18 @@ Only listed flags are taken over from the job. The rest would instrument the cod
 side files again, or apply the user's macros to Burnish's runtime.
 """
 
+import resource
 import subprocess
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.jobs import Job
 
 RUNTIME_FOLDER = Path(RUNTIME)
+#: LLVM never ends on a few loop nests. It gets these CPU seconds, and one more for so many characters of IR.
+_LEAST_SECONDS, _CHARACTERS_A_SECOND = 60, 10_000
 
 _TARGET_FLAGS = ("-mcmodel=", "-pic-is-pie", "-ffreestanding", "-msoft-float", "-fno-builtin")
 _TARGET_VALUES = (
@@ -85,8 +89,19 @@ def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) ->
 
 
 def _run(command: list[str], text: str = "") -> str:
+    seconds, (inherited, _) = (
+        _LEAST_SECONDS + len(text) // _CHARACTERS_A_SECOND,
+        resource.getrlimit(resource.RLIMIT_CPU),
+    )
+    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (seconds, seconds))
     done = subprocess.run(
-        command, input=text, capture_output=True, encoding="utf-8", errors="surrogateescape", check=False
+        command,
+        input=text,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+        check=False,
+        preexec_fn=limit if inherited == resource.RLIM_INFINITY else None,
     )
     if done.returncode:
         raise LlvmFailure(done.stderr.strip() or f"clang ended with status {done.returncode}")
