@@ -10,8 +10,10 @@ BIN := $(VENV)/bin
 demo: setup
 	$(BIN)/python examples/demo.py
 
+# Each folder gets its own process. Many tests fork, which is slow in one that has imported them all.
 test: setup
-	$(BIN)/python -m pytest -q -n $(JOBS) --dist loadfile
+	find tests -name 'test_*.py' | xargs dirname | sort -ru | \
+		xargs -P $(JOBS) -I {} sh -c '$(BIN)/python -m pytest -q -p no:cacheprovider {}/test_*.py'
 
 lint: setup
 	$(BIN)/ruff check .
