@@ -141,8 +141,8 @@ def test_early_passes_see_scalar_loops_and_only_when_they_ask(folder, wanted):
     assert not wanted or "x i32>" not in Path("seen").read_text()
 
 
-@pytest.mark.parametrize("goes_whole", [False, True])
-def test_an_early_change_survives_what_llvm_has_since_done_to_its_constants(folder, monkeypatch, goes_whole):
+@pytest.mark.parametrize("is_outdated", [False, True])
+def test_an_early_change_meets_what_llvm_has_since_done_to_its_constants(folder, monkeypatch, is_outdated):
     source = """
     int printf(const char *, ...);
     #define KEPT __attribute__((noinline))
@@ -156,7 +156,7 @@ def test_an_early_change_survives_what_llvm_has_since_done_to_its_constants(fold
 
     def splice(host, donor, names, early):
         assert {"mark", "names"} <= early.variables.keys() - host.variables.keys()
-        if goes_whole:
+        if is_outdated:
             raise Unsupported("a global that is gone")
         try:
             real_splice(host, donor, names, early)
@@ -166,7 +166,8 @@ def test_an_early_change_survives_what_llvm_has_since_done_to_its_constants(fold
     real_splice = runner.splice
     monkeypatch.setattr(runner, "splice", splice)
     pipeline.EARLY.append(stand_in(proposing("name")))
-    assert len(api.cc(["-O2", write(folder, "a.c", source)]).remarks) == 1
+    (remark,) = api.cc(["-O2", write(folder, "a.c", source)]).remarks
+    assert (remark.applied, "it needs a global that is gone" in remark.message) == (not is_outdated, is_outdated)
     assert output_of("a.out") == "mark one"
 
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
 
-from burnish.analysis.signed_zeros import may_give_either_zero
 from burnish.checker.dispatch import (
     AVX2,
     FEATURES,
@@ -46,7 +45,7 @@ _MITIGATING_FEATURES = ("+harden-sls", "+lvi-", "+seses")
 
 def may_differ_with_avx2(function: Function) -> bool:
     """All the function gets the new instructions. With them `round` becomes a sum, which obeys the rounding mode."""
-    return any(may_give_either_zero(item) or intrinsic_name(item) == "round" for item in function.instructions())
+    return any(intrinsic_name(item) == "round" for item in function.instructions())
 
 
 @dataclass(frozen=True)

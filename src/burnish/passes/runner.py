@@ -21,10 +21,10 @@ from burnish.ir.values import Symbol
 from burnish.options import Options
 from burnish.pass_manager import Changes, Context, Pass, Proposal, run_passes
 from burnish.passes.allowance import Allowance, instructions_in
-from burnish.passes.contraction import may_have_chosen_otherwise, with_explicit_contraction
-from burnish.passes.exception_flags import flags_objection
+from burnish.passes.floating_point.barriers import with_barriers
+from burnish.passes.floating_point.objections import objection as arithmetic_objection
+from burnish.passes.floating_point.pinning import with_pinned_extrema, with_pinned_products
 from burnish.passes.instrumentation import Instrumentation
-from burnish.passes.maths_calls import may_have_replaced_call
 from burnish.passes.pipeline import (
     EARLY,
     FINAL,
@@ -38,9 +38,7 @@ from burnish.passes.pipeline import (
     runtime_files,
     selected,
 )
-from burnish.passes.rounding import with_rounding_at_run_time
 from burnish.passes.shared_mappings import may_map_twice
-from burnish.passes.signs import sign_objection
 from burnish.toolchain import reoptimise
 from burnish.toolchain.jobs import Job
 
@@ -55,6 +53,10 @@ _LEAST_CHANGES, _MOST_COPIED = 4, 40_000
 
 #: For each function by name, the passes to run on it.
 Plan = Mapping[str, Sequence[Pass]]
+
+
+class _OutdatedSnapshot(Exception):
+    """An early change needs something that LLVM has dropped since. The optimised module is left half changed."""
 
 
 @dataclass
@@ -80,22 +82,26 @@ class Pipeline:
         return str(module) if lift_annotations(module) | self.before_llvm(module) else None
 
     def on_optimised_text(self, text: str, early_ir: Path | None) -> str | None:
-        return self.after_llvm(parse_module(text), early_ir)
+        try:
+            return self.after_llvm(parse_module(text), early_ir)
+        except _OutdatedSnapshot as error:
+            self.remarks = [_retracted(remark, f"it needs {error}") for remark in self.remarks]
+            return self.after_llvm(parse_module(text), runs_early=False)
 
     def before_llvm(self, module: Module) -> bool:
         """Run FRONT_END on the module, in place, and say whether it had any entry."""
         return self._run_module_passes(FRONT_END, module)
 
-    def after_llvm(self, module: Module, early_ir: Path | None = None) -> str | None:
+    def after_llvm(self, module: Module, early_ir: Path | None = None, runs_early: bool = True) -> str | None:
         """The module's text after the other stages, or None if it is unchanged. It still lacks `runtime_files`.
 
         `early_ir` holds the same module as it was before vectorisation. Without it, EARLY sees the module as it is.
         """
         changed = False
         self._allowance = Allowance.of(module) if self._has_time_budget else None
-        if self.options.remarks:
+        if self.options.remarks and runs_early:
             self._note_huge_functions(module)
-        if early := self._plan(EARLY, module):
+        if runs_early and (early := self._plan(EARLY, module)):
             source = parse_module(read_ir(early_ir)) if early_ir else module
             if improved := self._improve(early, source, module):
                 module, changed = improved, True
@@ -167,39 +173,48 @@ class Pipeline:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
         multiversions = host is not source and not self.options.hardens
+        # Only in clang's own instructions can one see which zero they give.
+        for name in plan:
+            source.replace(with_pinned_extrema(originals[name]))
         results = self._run_function_passes(plan, source, multiversions)
-        changed = [
-            _Changed.of(source.functions[name], originals[name], changes, clangs.get(name) if multiversions else None)
-            for name, changes in results.items()
-            if changes.functions
-        ]
-        if changed:
-            with self.instrumentation.timing(REOPTIMISE):
-                inlinable = set().union(*(each.new_callees for each in changed)) - unextractable_functions(source)
-                prepare = partial(_with_same_arithmetic, inlined=inlinable)
-                lifted = extract(source, [name for each in changed for name in each.names], inlinable, prepare)
-                donor = parse_module(reoptimise.optimise(lifted, self.job))
-            shown = {*inlinable, *(name for each in changed for name in each.names)}
-            bodies = {each.names[0]: _inlinable_into(each.names[0], shown, source) for each in changed}
-            for each in list(changed):
-                name, ours = each.original.name, donor.functions[each.names[0]]
-                self.instrumentation.print_after(REOPTIMISE, ours)
-                # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
-                is_comparable = name in clangs and not any(_has_loop(source, callee) for callee in each.new_callees)
-                objection = _arithmetic_objection(lifted, each.original, clangs.get(name, each.original))
-                unchanged = [originals[body.name] for body in bodies[each.names[0]] if body.name in originals]
-                code = [each.original, *unchanged]
-                objection = objection or sign_objection(code, source) or flags_objection(code, source)
-                if not objection and each.twin:
-                    objection = each.twin.objection(ours, bodies[each.names[0]])
-                if not objection and is_comparable:
-                    objection = self._cost_objection(clangs[name], ours, results[name])
-                if objection:
-                    results[name].remarks = [_retracted(remark, objection) for remark in results[name].remarks]
-                    changed.remove(each)
-                    each.retract()
+        changed = []
+        for name, changes in results.items():
+            if changes.functions:
+                twin_of = clangs.get(name) if multiversions else None
+                changed.append(_Changed.of(source.functions[name], originals[name], changes, twin_of))
+            else:
+                source.replace(originals[name])
+        inlinable = set().union(*(each.new_callees for each in changed))
+        inlinable -= unextractable_functions(source) if changed else set()
+        shown = {*inlinable, *(name for each in changed for name in each.names)}
+        bodies = {each: _inlinable_into(each.names[0], shown, source) for each in changed}
+        for each in changed:
+            starts = [each.original, *(originals[body.name] for body in bodies[each] if body.name in originals)]
+            each.objection = arithmetic_objection([(start, clangs.get(start.name, start)) for start in starts], source)
+        if hopeful := [each for each in changed if not each.objection]:
+            donor = self._reoptimise(source, hopeful, inlinable)
+        for each in hopeful:
+            ours = donor.functions[each.names[0]]
+            self.instrumentation.print_after(REOPTIMISE, ours)
+            each.objection = each.twin.objection(ours, bodies[each]) if each.twin else None
+            # The estimate does not look inside calls, so a loop that inlining brings in would count as a loss.
+            is_comparable = each.original.name in clangs and not any(_has_loop(source, c) for c in each.new_callees)
+            if not each.objection and is_comparable:
+                each.objection = self._cost_objection(clangs[each.original.name], ours, each.changes)
+        for each in changed:
+            if each.objection:
+                each.retract(each.objection)
         self.remarks += [remark for changes in results.values() for remark in changes.remarks]
-        return self._put_back(host, donor, changed, source) if changed else None
+        kept = [each for each in changed if not each.objection]
+        return self._put_back(host, donor, kept, source) if kept else None
+
+    def _reoptimise(self, source: Module, changed: Sequence["_Changed"], inlinable: Collection[str]) -> Module:
+        def prepare(function: Function) -> Function:
+            return with_barriers(_pinned(function), inlinable)
+
+        with self.instrumentation.timing(REOPTIMISE):
+            lifted = extract(source, [name for each in changed for name in each.names], inlinable, prepare)
+            return parse_module(reoptimise.optimise(lifted, self.job))
 
     def _cost_objection(self, original: Function, changed: Function, changes: Changes) -> str | None:
         entries = {entry.name: entry for entry in (*EARLY, *LATE)}
@@ -210,7 +225,7 @@ class Pipeline:
         with self.instrumentation.timing("cost check"):
             from burnish.passes.cost_check import find_loss
 
-            loss = find_loss(with_explicit_contraction(original), changed, changes.guesses, max(margins))
+            loss = find_loss(_pinned(original), changed, changes.guesses, max(margins))
         return str(loss) if loss else None
 
     def _put_back(self, host: Module, donor: Module, changed: Sequence["_Changed"], source: Module) -> Module:
@@ -221,16 +236,10 @@ class Pipeline:
                 host.declare(name, source.functions[name].signature)
             try:
                 splice(host, donor, [name for each in changed for name in each.names], source)
-            except Unsupported:
+            except Unsupported as error:
                 if host is source:
                     raise
-                # The two stages have drifted apart, so the earlier one has to go the rest of the way whole.
-                for each in changed:
-                    functions = [each.function, *(source.functions[name] for name in each.helpers)]
-                    each.retract()
-                    for function in functions:
-                        source.replace(_with_same_arithmetic(function))
-                return parse_module(reoptimise.optimise(str(source), self.job))
+                raise _OutdatedSnapshot(error) from None
             for each in changed:
                 if each.twin:
                     each.twin.call_from(host.functions[each.original.name])
@@ -255,15 +264,17 @@ class Pipeline:
         return {name: results[name] for name in module.functions if name in results}
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class _Changed:
     """A function that the passes have changed, on its way through LLVM."""
 
     function: Function
     original: Function
-    helpers: Sequence[str]
+    changes: Changes
     #: If it has one, the twin goes through LLVM instead, and the original is back in the module.
     twin: "Twin | None"
+    #: Why the change must be dropped.
+    objection: str | None = None
 
     @staticmethod
     def of(function: Function, original: Function, changes: Changes, clangs: Function | None) -> "_Changed":
@@ -274,11 +285,11 @@ class _Changed:
             if twin := Twin.of(function, clangs, changes.benefit):
                 function.module.replace(original)
                 function.module.replace(twin.function)
-        return _Changed(function, original, changes.helpers, twin)
+        return _Changed(function, original, changes, twin)
 
     @property
     def names(self) -> list[str]:
-        return [self.twin.function.name if self.twin else self.function.name, *self.helpers]
+        return [self.twin.function.name if self.twin else self.function.name, *self.changes.helpers]
 
     @cached_property
     def new_callees(self) -> set[str]:
@@ -286,7 +297,8 @@ class _Changed:
         known = {instruction.callee for instruction in self.original.instructions()}
         return {call.callee for call in self.function.instructions() if call.callee and call.callee not in known}
 
-    def retract(self) -> None:
+    def retract(self, objection: str) -> None:
+        self.changes.remarks = [_retracted(remark, objection) for remark in self.changes.remarks]
         module = self.original.module
         module.replace(self.original)
         for name in set(self.names) - {self.original.name}:
@@ -302,18 +314,8 @@ def _deepest_first(plan: Plan, module: Module) -> Plan:
     return {name: plan[name] for name in sorted(plan, key=depth, reverse=True)}
 
 
-def _with_same_arithmetic(function: Function, inlined: Collection[str] = ()) -> Function:
-    """In the form in which LLVM may see it again."""
-    return with_explicit_contraction(with_rounding_at_run_time(function, inlined))
-
-
-def _arithmetic_objection(lifted: str, original: Function, clangs: Function) -> str | None:
-    """Clang has made `clangs` of `original`."""
-    if clangs is not original and may_have_chosen_otherwise(original, clangs, lifted):
-        return "it might not fuse the same products as clang's code does"
-    if clangs is not original and may_have_replaced_call(original, clangs, lifted):
-        return "it might call the maths library where clang's code has a constant or another formula"
-    return None
+def _pinned(function: Function) -> Function:
+    return with_pinned_products(with_pinned_extrema(function))
 
 
 def _retracted(remark: Remark, objection: str) -> Remark:

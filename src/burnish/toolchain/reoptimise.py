@@ -7,7 +7,6 @@ side files again, or apply the user's macros to Burnish's runtime.
 import resource
 import subprocess
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 
 from burnish.toolchain.bundle import RUNTIME
@@ -89,20 +88,13 @@ def link_runtime(module: str, files: Iterable[str], like: Job, scratch: Path) ->
 
 
 def _run(command: list[str], text: str = "") -> str:
-    seconds, (inherited, _) = (
-        _LEAST_SECONDS + len(text) // _CHARACTERS_A_SECOND,
-        resource.getrlimit(resource.RLIMIT_CPU),
-    )
-    limit = partial(resource.setrlimit, resource.RLIMIT_CPU, (seconds, seconds))
-    done = subprocess.run(
-        command,
-        input=text,
-        capture_output=True,
-        encoding="utf-8",
-        errors="surrogateescape",
-        check=False,
-        preexec_fn=limit if inherited == resource.RLIM_INFINITY else None,
-    )
-    if done.returncode:
-        raise LlvmFailure(done.stderr.strip() or f"clang ended with status {done.returncode}")
-    return done.stdout
+    pipe, seconds = subprocess.PIPE, _LEAST_SECONDS + len(text) // _CHARACTERS_A_SECOND
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8", errors="surrogateescape"
+    ) as clang:
+        if resource.getrlimit(resource.RLIMIT_CPU)[0] == resource.RLIM_INFINITY:
+            resource.prlimit(clang.pid, resource.RLIMIT_CPU, (seconds, seconds))
+        output, messages = clang.communicate(text)
+    if clang.returncode:
+        raise LlvmFailure(messages.strip() or f"clang ended with status {clang.returncode}")
+    return output

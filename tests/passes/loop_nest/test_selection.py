@@ -78,18 +78,6 @@ def test_a_local_array_is_named_in_the_user_s_words(tmp_path):
     assert "an array or struct that is declared in it" in remark.message
 
 
-def test_fmin_is_taken_only_where_the_sign_of_zero_is_free(tmp_path):
-    body = _DOT.format("m", "s = fmin(s, a[k * n + j]);", "c[j] = s;")
-    assert [each.applied for each in remarks(tmp_path, body)] == [False]
-    assert [each.applied for each in remarks(tmp_path, body, "-fno-signed-zeros")] == [True]
-
-
-def test_an_fmax_elsewhere_in_the_function_keeps_its_zero(tmp_path):
-    nest = _DOT.format("m", "s += a[k * n + j];", "c[j] = s;")
-    (remark,) = remarks(tmp_path, nest + "b[0] = fmax(b[1], b[2]);")
-    assert not remark.applied and "fmin or fmax" in remark.message
-
-
 def test_the_sign_of_a_possible_nan_is_not_put_at_risk(tmp_path):
     (remark,) = remarks(tmp_path, _DOT.format("m", "s = copysign(s + 1, a[k * n + j] * b[k]);", "c[j] = s;"))
     assert not remark.applied and "sign" in remark.message

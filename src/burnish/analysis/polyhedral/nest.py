@@ -17,7 +17,6 @@ from burnish.analysis.polyhedral.body import Body, comparisons_on, conditions_on
 from burnish.analysis.polyhedral.calls import Harmless, harmless, harmless_targets
 from burnish.analysis.polyhedral.finiteness import Magnitudes, finiteness_test
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
-from burnish.analysis.signed_zeros import require_settled_zeros
 from burnish.errors import Unsupported
 from burnish.ir.cfg import Loop
 from burnish.ir.graph import reachable
@@ -215,7 +214,6 @@ class Nest:
             each.type.scalar is not each.type for each in item.operands
         ):
             raise Unsupported(f"a value of type {item.type}")
-        require_settled_zeros([item])
         effects = effects_of(item)
         if item.opcode in ("load", "store"):
             stored = item.type if item.opcode == "load" else item.operands[0].type

@@ -14,7 +14,6 @@ from burnish.analysis.polyhedral.conditions import Conditions, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import independence_guard
 from burnish.analysis.polyhedral.nest import LANE, Nest
 from burnish.analysis.polyhedral.polynomial import ZERO, Polynomial
-from burnish.analysis.signed_zeros import require_settled_zeros
 from burnish.checker.loop_nest.parallel import (
     REPEATABLE,
     RUNTIME,
@@ -102,7 +101,6 @@ def _analyse(cfg: CFG, loop: Loop) -> tuple[Nest, RuntimeGuard]:
 
 def _guarded(nest: Nest, sizes: list[SampleSizes]) -> tuple[Nest, RuntimeGuard]:
     require_portable(nest)
-    require_settled_zeros(nest.body.cfg.function.instructions())
     guard = independence_guard(nest, nest.iterations_left())
     if not any(guard.holds(each.symbols(nest, at_start=True)) for each in sizes):
         raise Unsupported("a dependence between its iterations")

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from burnish.analysis.block_frequency import entry_count
 from burnish.analysis.polyhedral.extremum import Extremum
-from burnish.analysis.signed_zeros import require_settled_zeros
 from burnish.checker.dispatch import AVX2, CPU, calls_alike_with_avx2, features_of, may_have_twin
 from burnish.errors import Unsupported
 from burnish.findings import Remark
@@ -77,7 +76,6 @@ def _apply(changes: list[_Change], cfg: CFG, tracked: TrackedFunction, adds_avx2
     where = {block: block for block in cfg.order}
     for change in changes:
         try:
-            require_settled_zeros(cfg.function.instructions())
             revision = change.revise(where)
         except Unsupported as error:
             yield _refusal(change.descriptions[0][0], str(error))

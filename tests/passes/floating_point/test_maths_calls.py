@@ -9,6 +9,7 @@ _KERNELS = {
     "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++)"
     " s += pow(j + 4, 37 * a[i + j]); c[i] = s; }",
     "rewritten": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = pow(q, c[0]) * 3;",
+    "absorbed": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 48; q++) c[q] = (int)sinhf(q * 0.11f);",
     "folded": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = sinhf(q * 0.11f);",
 }
 _KERNEL = """
@@ -31,4 +32,4 @@ def test_a_counter_that_becomes_constant_changes_no_bit(tmp_path):
     remarks = api.cc([*flags, write(tmp_path, "calls.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, *flags)).stdout
     assert {each.function for each in remarks if each.applied} >= {"lanes", "version"}
-    assert {each.function for each in remarks if "maths library" in each.message} == {"rewritten", "folded"}
+    assert {each.function for each in remarks if "maths library" in each.message} == {"rewritten", "absorbed", "folded"}

@@ -4,20 +4,12 @@ C allows either. On x86, which one comes out depends on what LLVM knows of the o
 or vectorised the code around them.
 """
 
-from collections.abc import Iterable
-
-from burnish.errors import Unsupported
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.values import ConstFloat, Value
 from burnish.semantics.operations import intrinsic_name, operands_of
 
 _EXTREMA = ("minnum", "maxnum")
-
-
-def require_settled_zeros(code: Iterable[Instruction]) -> None:
-    if any(map(may_give_either_zero, code)):
-        raise Unsupported("this function's fmin or fmax, whose choice between 0 and -0 depends on the code around it")
 
 
 def may_give_either_zero(item: Instruction) -> bool:

@@ -6,14 +6,20 @@ from burnish import api
 from tests.support.compile import clang, run_program, write
 
 HEAD = """
-#include <fenv.h>
 #include <stdio.h>
+void set_mode(int up), reset_mode(void);
 typedef double T;
 static const T table[16] = {1, 1e-30, 0.3, 0.7, 0.9};
 static T divide(T x, T y) { return x / y; }
 static T add(T x, T y) { return x + y; }
 static T multiply(T x, T y) { return x * y; }
 static void show(T *out) { for (int i = 0; i < 40; i++) printf("%a ", out[i]); }
+"""
+#: A file of its own, since one that sets the mode is left alone.
+MODES = """
+#include <fenv.h>
+void set_mode(int up) { fesetround(up ? FE_UPWARD : FE_DOWNWARD); }
+void reset_mode(void) { fesetround(FE_TONEAREST); }
 """
 KERNEL = """
 __attribute__((noinline)) void {name}(T *restrict in, T *restrict out, int n, int width, T x, T (*f)(T, T)) {{
@@ -22,15 +28,15 @@ __attribute__((noinline)) void {name}(T *restrict in, T *restrict out, int n, in
 void try_{name}(int count) {{
   T in[99], out[99];
   for (int i = 0; i < 99; i++) in[i] = 0.1 * i + count;
-  fesetround(FE_UPWARD);
+  set_mode(1);
   if (count > 1) {name}(in, out, count, count, count, multiply);
   for (int again = 0; again < 90 * count; again++) {name}(in, out, 40 + count, 5, count, {callback});
-  fesetround(FE_TONEAREST);
+  reset_mode();
   printf("\\n{name}: "), show(out);
 }}
 """
 WINDOW = "for (int j = 0; j < width; j++) s += in[i + j] * ({});"
-SWITCHING = "fesetround(i & 1 ? FE_UPWARD : FE_DOWNWARD); for (int j = 0; j < width; j++) s += {};"
+SWITCHING = "set_mode(i & 1); for (int j = 0; j < width; j++) s += {};"
 BODIES = {
     "unrolled": WINDOW.format("(T)1 / (j + 3)"),
     "short_result": WINDOW.format("(j + 1) + 1e-30"),
@@ -41,6 +47,7 @@ BODIES = {
     "long_double": WINDOW.format("(T)((j + 1) + 1e-30L)"),
     "recurrence": "T t = 1; for (int j = 0; j < width; j++) s += in[i + j] * (t = (t + t) + 1e-30);",
     "peeled": "for (int j = 1; j < n; j++) s += in[j] / j; s *= (T)1 / (i + 3);",
+    "product": "for (int j = 0; j < width; j++) s += (j + 3) * 0.1 + in[i + j];",
     "inlined_divide": "s = f(1, 3);",
     "inlined_add": "s = f(1, 1e-30);",
     "hoisted": SWITCHING.format("x / (j + 3)"),
@@ -59,17 +66,18 @@ def source(tmp_path_factory):
 
 
 def test_inexact_arithmetic_stays_where_it_runs(source, tmp_path):
-    remarks = api.cc(["-O3", source, "-o", tmp_path / "ours", "-lm"]).remarks
+    modes = write(tmp_path, "modes.c", MODES)
+    remarks = api.cc(["-O3", source, modes, "-o", tmp_path / "ours", "-lm"]).remarks
     # Without the hoisting, the last two changes no longer pay.
     assert {remark.function for remark in remarks if remark.applied} >= BODIES.keys() - {"hoisted", "hoisted_loads"}
-    clang("-O0", "-frounding-math", source, "-o", tmp_path / "theirs", "-lm")
+    clang("-O0", "-frounding-math", source, modes, "-o", tmp_path / "theirs", "-lm")
     ours, theirs = (run_program(tmp_path / name).stdout.splitlines() for name in ("ours", "theirs"))
     assert ours == theirs
 
 
 @pytest.mark.parametrize(
     ("flags", "has_barrier"),
-    [(["-ffast-math"], False), (["--target=thumbv7m-none-eabi", "-DFE_UPWARD=1", "-fharden=detect"], True)],
+    [(["-ffast-math"], False), (["--target=thumbv7m-none-eabi", "-fharden=detect"], True)],
     ids=["fast-math", "hardened soft-float"],
 )
 def test_only_fast_math_leaves_the_rounding_to_the_compiler(tmp_path, flags, has_barrier):

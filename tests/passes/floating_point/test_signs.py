@@ -4,7 +4,7 @@ import pytest
 
 from burnish import api
 from burnish.ir.parser import parse_module
-from burnish.passes.signs import sign_objection
+from burnish.passes.floating_point.objections import objection
 from tests.support.compile import build, c_to_ir, run_program, write
 
 _KERNELS = {
@@ -29,16 +29,17 @@ def test_the_program_prints_clang_s_signs(tmp_path):
     text = "#include <fenv.h>\n#include <math.h>\n#include <stdio.h>\n" + "\n".join(kernels) + _MAIN
     remarks = api.cc(["-O2", write(tmp_path, "signs.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, "-O2")).stdout
-    assert {each.function for each in remarks if "sign" in each.message} == {f"{name}_" for name in _KERNELS}
+    assert {each.function for each in remarks if "dropped" in each.message} == {f"{name}_" for name in _KERNELS}
 
 
 _RESULTS = {
-    "chosen": ("__builtin_copysign(x * y, n ? x : *p)", False, False),
-    "converted": ("__builtin_signbit((double)n) + x * y", False, False),
-    "joined": ("__builtin_copysign(1, n ? x * y : *p)", True, True),
-    "through_a_call": ("__builtin_signbit(g(x + y))", True, True),
-    "difference": ("x - y * 0.3", False, True),
-    "negative_factor": ("x + y * -0.3", False, True),
+    "chosen": ("__builtin_copysign(x * y, n ? x : *p)", None),
+    "converted": ("__builtin_signbit((double)n) + x * y", None),
+    "joined": ("__builtin_copysign(1, n ? x * y : *p)", "sign"),
+    "through_a_call": ("__builtin_signbit(g(x + y))", "sign"),
+    "extremum": ("__builtin_fmax(x, y * *p)", None),
+    "extremum_of_a_number": ("__builtin_fmax(x, n)", "0 or -0"),
+    "unheard_of": ("__builtin_canonicalize(x)", "llvm.canonicalize"),
 }
 
 
@@ -47,11 +48,16 @@ def results():
     bodies = (
         f"double {name}(double x, double y, double *p, long n) {{ return {e[0]}; }}" for name, e in _RESULTS.items()
     )
-    return parse_module(c_to_ir("double g(double);" + "".join(bodies), "-O2"))
+    return parse_module(c_to_ir("double g(double);" + "".join(bodies), "-O2", "--target=x86_64-linux-gnu"))
 
 
 @pytest.mark.parametrize("name", _RESULTS)
 def test_only_a_function_at_risk_is_refused(results, name):
-    sets_mode = parse_module("declare i32 @fesetround(i32)")
-    found = [bool(sign_objection([results.functions[name]], module)) for module in (results, sets_mode)]
-    assert found == list(_RESULTS[name][1:])
+    function, expected = results.functions[name], _RESULTS[name][1]
+    found = objection([(function, function)], results)
+    assert expected in found if expected else found is None
+
+
+def test_arithmetic_in_the_registers_of_the_x87_is_refused():
+    module = parse_module(c_to_ir("double f(double x) { return x * x; }", "-O2", "--target=i386-linux-gnu", "-mno-sse"))
+    assert "SSE2" in objection([(module.functions["f"],) * 2], module)

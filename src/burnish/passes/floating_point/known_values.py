@@ -1,0 +1,112 @@
+"""A dataflow analysis of the floating-point values that LLVM may come to know by unrolling, peeling or inlining."""
+
+from collections.abc import Collection
+from functools import cache, cached_property
+
+from burnish.analysis.alias import is_fresh_object
+from burnish.analysis.capture import is_captured, underlying_objects
+from burnish.analysis.fp_environment import may_set_environment, rounds
+from burnish.ir.cfg import CFG, Loop
+from burnish.ir.model import Block, Instruction
+from burnish.ir.types import FloatType, IntType
+from burnish.ir.values import Constant, Poison, Symbol, Undef, Value
+from burnish.semantics.effects import call_attributes
+from burnish.semantics.operations import intrinsic_name, operands_of
+
+
+class KnownValues:
+    """The values that may become constants, or invariant across a change of mode. Any integer may.
+
+    With `barriers`, what rounds is never among them: it either has an operand that is not, or is about to get one.
+    """
+
+    def __init__(self, cfg: CFG, inlined: Collection[str] = (), *, barriers: bool) -> None:
+        self.cfg, self._inlined, self._barriers = cfg, inlined, barriers
+        self.instructions = [item for block in cfg.order for item in block.instructions]
+        self.is_inlined = cfg.function.name in inlined
+        self._setters = {item.block for item in self.instructions if barriers and _may_set_mode(item)}
+        self._origins = cache(underlying_objects)
+        self.values: set[Value] = set(cfg.function.arguments) if self.is_inlined else set()
+        #: The objects from which a load may give a known value.
+        self._objects: set[Value] = set(self.values)
+        size = -1
+        while size < (size := len(self.values) + len(self._objects)):
+            for item in self.instructions:
+                if self._stores_known_value(item):
+                    self._objects.update(self._origins(item.operands[1]))
+                elif item not in self.values and is_floating(item) and self._gives_known_value(item):
+                    self.values.add(item)
+
+    @cached_property
+    def _steady_loops(self) -> dict[Block, Loop]:
+        loops = (loop for loop in reversed(self.cfg.loops) if self._setters.isdisjoint(loop.blocks))
+        return {block: loop for loop in loops for block in loop.blocks}
+
+    def steady_loop(self, block: Block) -> Loop | None:
+        """The outermost loop around the block in which the mode cannot change."""
+        return self._steady_loops.get(block)
+
+    def region(self, block: Block) -> Loop | None:
+        """The loop that the block's arithmetic must not leave, if the function may change the mode."""
+        return self.steady_loop(block) or self.cfg.loop_of.get(block) if self._setters else None
+
+    def known_arguments(self, call: Instruction) -> list[int]:
+        """Their places among its operands."""
+        return [
+            index
+            for index, value in enumerate(call.arguments, 1)
+            if isinstance(value.type.scalar, IntType | FloatType) and self.may_know(value, call)
+        ]
+
+    def may_know(self, value: Value, user: Instruction) -> bool:
+        if isinstance(value, Constant) or value in self.values or isinstance(value.type.scalar, IntType):
+            return True
+        region = self.region(user.block)
+        return region is not None and not region.defines(value)
+
+    def _stores_known_value(self, item: Instruction) -> bool:
+        if item.opcode == "store":
+            value = item.operands[0]
+            return isinstance(value, Constant) or value in self.values
+        name = intrinsic_name(item) or ""
+        is_copy = name.startswith(("memcpy", "memmove"))
+        return name.startswith("memset") or (is_copy and self._holds_known_value(item.arguments[1], item))
+
+    def _gives_known_value(self, item: Instruction) -> bool:
+        if item.opcode == "load":
+            return self._holds_known_value(item.operands[0], item)
+        if item.site and not intrinsic_name(item) and not rounds(item):
+            return item.opcode == "call" and item.callee in self._inlined
+        operands = operands_of(item)
+        if item.opcode in ("phi", "select", "insertelement", "shufflevector"):
+            choices = (value for value in operands if is_floating(value) and not isinstance(value, Poison | Undef))
+            return any(self.may_know(value, item) for value in choices)
+        return not (self._barriers and rounds(item)) and all(self.may_know(value, item) for value in operands)
+
+    def _holds_known_value(self, pointer: Value, reader: Instruction) -> bool:
+        loop = self.steady_loop(reader.block)
+        is_repeated_across_modes = (loop.parent if loop else self.cfg.loop_of.get(reader.block)) is not None
+        return any(
+            origin in self._objects or self._is_table(origin) or (is_repeated_across_modes and self._is_private(origin))
+            for origin in self._origins(pointer)
+        )
+
+    def _is_table(self, origin: Value) -> bool:
+        variable = self.cfg.function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
+        return variable is not None and variable.definition.kind == "constant"
+
+    @cached_property
+    def _users(self) -> dict[Value, list[Instruction]]:
+        return self.cfg.function.users()
+
+    def _is_private(self, origin: Value) -> bool:
+        return is_fresh_object(origin) and not is_captured(origin, self._users)
+
+
+def _may_set_mode(item: Instruction) -> bool:
+    """An intrinsic that a pass has just declared has no attributes yet, and is none of those that do."""
+    return may_set_environment(item) and not (intrinsic_name(item) and not call_attributes(item))
+
+
+def is_floating(value: Value) -> bool:
+    return isinstance(value.type.scalar, FloatType)

@@ -1,0 +1,81 @@
+"""Finds the functions that LLVM may not optimise again, since pins and barriers would not keep their bits."""
+
+import re
+from collections.abc import Sequence
+
+from burnish.analysis.fp_environment import computes_on_floats, rounds
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
+from burnish.ir.types import DOUBLE, FLOAT, FloatType, IntType
+from burnish.ir.values import InlineAsm, Value
+from burnish.passes.floating_point.late_choices import may_have_chosen
+from burnish.passes.floating_point.operations import Kind, is_approximate, kind_of
+from burnish.passes.floating_point.pinning import may_choose_a_zero, tie_winner
+from burnish.semantics.operations import intrinsic_name, operands_of
+
+#: Each reads the exception flags, or sets the rounding mode or the mask of traps.
+_ENVIRONMENT = (
+    *("fesetround", "fetestexcept", "fegetexceptflag", "feenableexcept", "fesetenv", "feupdateenv", "fesetmode"),
+    *("llvm.set.rounding", "llvm.x86.sse.stmxcsr", "llvm.x86.sse.ldmxcsr", "llvm.aarch64.get.fpsr"),
+    *("llvm.aarch64.set.fpcr", "llvm.arm.get.fpscr", "llvm.arm.set.fpscr"),
+)
+#: The same in assembly, for x86, Arm and RISC-V.
+_REGISTERS = re.compile(r"mxcsr|fldcw|fn?stsw|fpcr|fpsc?r|f[rs]?csr|f[rs]?flags|fsrm", re.IGNORECASE)
+_X86 = re.compile(r"x86_64|i[3-6]86")
+
+
+def objection(versions: Sequence[tuple[Function, Function]], module: Module) -> str | None:
+    """To a change of a function, into which LLVM may inline others.
+
+    For each of them, `versions` has what the passes started from, and what clang has made of that.
+    """
+    code = [item for start, _ in versions for item in start.instructions()]
+    if any(map(_reads_sign_of_result, code)):
+        return "the function uses the sign or bits of a result, which for a NaN depend on the code around it"
+    strict = [(start, clangs) for start, clangs in versions if not is_approximate(start)]
+    arithmetic = [item for start, _ in strict for item in start.instructions() if computes_on_floats(item)]
+    if arithmetic and _uses_environment(module):
+        return "this file sets the rounding mode or watches floating-point exceptions, which LLVM takes no care of"
+    if reason := next(filter(None, map(_unprotected, arithmetic)), None):
+        return reason
+    if any(clangs is not start and may_have_chosen(start, clangs) for start, clangs in strict):
+        return "clang has folded, split or reordered a product or a call of the maths library, which may change bits"
+    return None
+
+
+def _unprotected(item: Instruction) -> str | None:
+    if kind_of(item) is Kind.UNKNOWN:
+        return f"the result of {item.callee} may depend on the code around it"
+    if may_choose_a_zero(item) and tie_winner(item) is None:
+        return "whether its fmin or fmax gives 0 or -0 depends on the code around it"
+    if rounds(item) and item.type.scalar in (FLOAT, DOUBLE) and _has_only_x87(item.block.function):
+        return "without SSE2, where a result is rounded depends on the code around it"
+    return None
+
+
+def _has_only_x87(function: Function) -> bool:
+    features = function.target_features
+    return _X86.match(function.module.triple) is not None and "+x87" in features and "+sse2" not in features
+
+
+def _reads_sign_of_result(item: Instruction) -> bool:
+    """As `signbit(a + b)` does: where two NaNs meet, LLVM may pass on either. What is only moved keeps its bits."""
+    if intrinsic_name(item) != "copysign" and (item.opcode != "bitcast" or not isinstance(item.type.scalar, IntType)):
+        return False
+
+    def inputs(value: Value) -> list[Value]:
+        operands = operands_of(value) if isinstance(value, Instruction) else ()
+        return [each for each in operands if isinstance(each.type.scalar, FloatType)]
+
+    sources = (each for each in reachable(inputs(item)[-1:], inputs) if isinstance(each, Instruction))
+    return any(rounds(each) and inputs(each) and "nnan" not in each.flags for each in sources)
+
+
+def _uses_environment(module: Module) -> bool:
+    """LLVM moves a negation through a product, and a vector divides in the lanes that a condition turns off."""
+    if any(name in module.functions for name in _ENVIRONMENT):
+        return True
+    callers = (each for each in module.definitions() if each.text is None or " asm " in each.text)
+    callees = (call.operands[0] for each in callers for call in each.having(["call"]))
+    return any(isinstance(each, InlineAsm) and _REGISTERS.search(str(each)) for each in callees)

@@ -1,0 +1,58 @@
+"""Sorts floating-point operations by what LLVM's optimiser may make of them."""
+
+from enum import Enum, auto
+
+from burnish.analysis.fp_environment import computes_on_floats, rounds
+from burnish.ir.model import Function, Instruction
+from burnish.ir.values import CASTS
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
+
+#: With one of these flags, the program has left the result to the compiler.
+_APPROXIMATE = frozenset(["reassoc", "arcp", "afn"])
+#: IEEE 754 gives each of these one result.
+_EXACT = frozenset(
+    ["fadd", "fsub", "fmul", "fdiv", "frem", "fma", "sqrt", "ldexp", "frexp", "modf", "fcmp", "fcmps", "is.fpclass"]
+    + ["floor", "ceil", "ftrunc", "trunc", "round", "roundeven", "rint", "nearbyint", "lrint", "llrint"]
+    + ["lround", "llround", "fptosi.sat", "fptoui.sat", "minimum", "maximum", "minimumnum", "maximumnum", *CASTS]
+    + ["vector.reduce.fadd", "vector.reduce.fmul", "vector.reduce.fminimum", "vector.reduce.fmaximum"]
+)
+#: These move elements, or stand for one instruction of a processor.
+_EXACT_FAMILIES = ("masked.", "vector.reverse", "vector.interleave", "vector.deinterleave", "x86.", "aarch64.", "arm.")
+_OPEN_REDUCTIONS = ("vector.reduce.fmin", "vector.reduce.fmax")
+
+
+class Kind(Enum):
+    #: It has one result, but for the bits of a NaN, or it is a call into which LLVM cannot see.
+    EXACT = auto()
+    #: `llvm.fmuladd`, which may or may not be fused.
+    CONTRACTION = auto()
+    #: `fmin` and `fmax`, which may give either of 0 and -0.
+    EXTREMUM = auto()
+    #: Once it knows an operand, LLVM may compute it in another way. Above all, these are the maths library.
+    FOLDABLE = auto()
+    UNKNOWN = auto()
+
+
+def kind_of(item: Instruction) -> Kind:
+    if item.site is None or not computes_on_floats(item):
+        return Kind.EXACT
+    if (intrinsic := intrinsic_name(item)) is None:
+        is_maths = library_function(item) is not None and rounds(item) and item.callee not in ("sqrt", "sqrtf")
+        return Kind.FOLDABLE if is_maths else Kind.EXACT
+    name = intrinsic.removeprefix("experimental.constrained.")
+    if name in _EXACT or name.startswith(_EXACT_FAMILIES):
+        return Kind.EXACT
+    if name != intrinsic:
+        return Kind.FOLDABLE
+    if name == "fmuladd":
+        return Kind.CONTRACTION
+    if name in ("minnum", "maxnum"):
+        return Kind.EXTREMUM
+    return Kind.FOLDABLE if rounds(item) or name in _OPEN_REDUCTIONS else Kind.UNKNOWN
+
+
+def is_approximate(function: Function) -> bool:
+    """All its arithmetic has fast-math flags. A pragma may give them to one loop alone."""
+    arithmetic = [item for item in function.instructions() if rounds(item) and item.opcode not in CASTS]
+    return bool(arithmetic) and not any(_APPROXIMATE.isdisjoint(item.flags) for item in arithmetic)

@@ -1,0 +1,64 @@
+"""Where `fmin` and `fmax` have to choose between 0 and -0, a changed function chooses as clang's code does."""
+
+import pytest
+
+from burnish import api
+from burnish.ir.parser import parse_module
+from burnish.passes.floating_point.signed_zeros import may_give_either_zero
+from tests.support.compile import build, c_to_ir, run_program, write
+
+_LARGEST = "for (int i = 0; i < n; i++) s = fmax(s, fabs(p[i])); return s;"
+_BODIES = {
+    "unknown": ("return fmax(x, *p);", True),
+    "one_unknown": ("return fmin(x, fabs(*p));", True),
+    "below_zero": ("return fmin(x, 0);", True),
+    "above_minus_zero": ("return fmax(x, -0.0);", True),
+    "from_minus_zero": (f"double s = -0.0; {_LARGEST}", True),
+    "from_argument": (f"double s = x; {_LARGEST}", True),
+    "from_zero": (f"double s = 0; {_LARGEST}", False),
+    "clamped": ("return fmin(fmax(x, 0), 1);", False),
+    "negative_bound": ("return fmax(-1, x);", False),
+}
+
+
+@pytest.fixture(scope="module")
+def functions():
+    text = "".join(f"double {name}(double x, double *p, int n) {{ {body} }}" for name, (body, _) in _BODIES.items())
+    return parse_module(c_to_ir("#include <math.h>\n" + text, "-O1")).functions
+
+
+@pytest.mark.parametrize("name", _BODIES)
+def test_a_choice_is_found_only_where_both_zeros_can_meet(functions, name):
+    assert any(map(may_give_either_zero, functions[name].instructions())) == _BODIES[name][1]
+
+
+_ROWS = "for (int j = 0; j < n; j++) {{ double s = b[j]; for (int k = 0; k < n; k++) {}; c[j] = s; }}"
+_KERNELS = {
+    "lanes": _ROWS.format("s = fmin(s * b[k], a[k * n + j])"),
+    "swapped": _ROWS.format("s = fmax(a[k * n + j], s * b[k])"),
+    "bound": _ROWS.format("s = fmin(s * a[k * n + j], 0)"),
+    "beside": _ROWS.format("s *= a[k * n + j]") + "c[0] = fmax(a[1], a[2]), c[9] = fmin(a[4], a[3]);",
+    "moved": "for (int j = 0; j < n; j++) { double s = 1; for (int k = 0; k < n; k++) s = fmin(-a[k], s * 3) * b[k];"
+    " c[j] = s * b[j]; }",
+}
+_MAIN = r"""
+double a[48 * 48], b[48], c[48];
+static void show(void (*volatile kernel)(int, double *, double *, double *)) {
+  for (unsigned round = 0, x = 1; round < 8; round++) {
+    for (int i = 0; i < 48 * 48; i++) x = x * 69069 + 1, a[i] = x >> 31 ? 0 : -0.0, b[i % 48] = x >> 30 & 1 ? 1 : -1;
+    kernel(48, a, b, c);
+    for (int i = 0; i < 48; i++) printf("%g ", c[i]);
+  }
+}
+"""
+
+
+def test_every_pass_keeps_clang_s_zero(tmp_path):
+    kernels = (
+        f"void {name}(int n, double *a, double *b, double *restrict c) {{ {e} }}" for name, e in _KERNELS.items()
+    )
+    text = "#include <math.h>\n#include <stdio.h>\n" + "\n".join(kernels) + _MAIN
+    text += "int main(void) {" + "".join(f"show({name});" for name in _KERNELS) + "}"
+    remarks = api.cc(["-O2", write(tmp_path, "zeros.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
+    assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, "-O2")).stdout
+    assert {each.function for each in remarks if each.applied} == _KERNELS.keys()
