@@ -50,8 +50,8 @@ def test_the_line_that_holds_a_chunk_is_named(tmp_path, updates, line):
     [
         ("fesetround(i & 0xc00);", 7),
         ("show(i);", 7),
-        ("putchar(i);", None),
-        ("void *fopencookie(); putchar(i + (long)fopencookie);", 7),
+        ("putchar(i);", 7),
+        ("void srand(unsigned); srand(i);", None),
     ],
 )
 def test_a_change_of_the_rounding_mode_holds_floating_point_arithmetic(tmp_path, call, held_by):

@@ -26,8 +26,8 @@ _ROUNDING = frozenset(
     + ["rint", "nearbyint", "lrint", "llrint", "ldexp", "pow", "powi", "exp", "exp2", "exp10", "log", "log2", "log10"]
     + ["sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh"]
 )
-#: With these, a file makes the functions of <stdio.h> run its own code.
-_HOOKS = ("fopencookie", "funopen", "register_printf_specifier", "register_printf_function")
+#: What the functions on streams write. Any file may have given a stream hooks, as with `fopencookie`.
+_STREAMS = State.SYSTEM | State.CAPTURED
 
 
 def rounds(instruction: Instruction) -> bool:
@@ -73,8 +73,8 @@ def may_set_environment(instruction: Instruction) -> bool:
     row = library_function(instruction)
     if row is None or row.accesses_fp_environment:
         return True
-    may_run_hook = row.format is not None or State.SYSTEM in row.writes
-    return may_run_hook and any(name in instruction.block.function.module.functions for name in _HOOKS)
+    # Even `sprintf` runs the conversions that were registered with it.
+    return _STREAMS in row.writes or (row.format is not None and not row.format.is_scanf)
 
 
 def _uses_environment(instruction: Instruction) -> bool:
