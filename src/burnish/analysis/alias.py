@@ -101,6 +101,14 @@ class Aliasing:
     def differ_in_type(self, first: Instruction, second: Instruction) -> bool:
         return self._types_differ(_type_tag(first), _type_tag(second))
 
+    def is_typed(self, access: Instruction) -> bool:
+        """Whether its tag names a type. That of a character, or of a member of a union, lets it reach any."""
+        try:
+            tag = _tags(self._function.module.metadata).of(access)
+        except Unsupported:
+            return False
+        return tag is not None and not tag.aliases_all
+
     def may_meet(self, first: Iterable[Instruction], second: Iterable[Instruction]) -> bool:
         """Whether some access of one group and some access of the other, one of them a write, may overlap."""
         return any(

@@ -85,6 +85,10 @@ WRAPPING = {
     """unsigned g(void *v) { struct s { unsigned n; } *p = v; return p->n; }
     unsigned f(void *v) { struct s { int n; } *p = v; return p->n; }""": "if no negative number from line 2",
     "unsigned f(unsigned *p) { return *p - 1; }": "at most *p if the unsigned arithmetic at line 1 does not wrap;",
+    "int f(int *p) { __builtin_memset(p, 0, 2); return *p; }": "at most *p if no write at line 1 changes just a part",
+    "int f(int *p, int n) { __builtin_memset(p, 0, n * sizeof *p); return *p; }": "at most *p;",
+    """union u { int c; struct __attribute__((packed)) { short a; int b; }; };
+    int f(union u *p, int x) { p->b = x; return p->c; }""": "if no write at line 2 changes just a part",
     "float f(int x) { return x; }": "at most x if the floating-point arithmetic at line 1 is exact;",
     "void f(unsigned n) { for (unsigned i = n - 1; i > 0; i--); }": "O(n) for n >= 1.",
     "void f(unsigned n) { while (n--); }": "O(n).",

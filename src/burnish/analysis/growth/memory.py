@@ -13,7 +13,8 @@ from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.ir.debuginfo import position
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import I8, PTR, IntType
-from burnish.ir.values import ConstInt, Symbol
+from burnish.ir.values import ConstInt, Symbol, Value
+from burnish.semantics.effects import argument_attributes
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
 
@@ -35,7 +36,7 @@ class MemoryRules:
             return at_most(255)
         if load.flags:
             return gap_at(load, f"{describe_write(load)} may give anything")
-        kind = (self._aliasing.origins(load.operands[0]), load.type, load.metadata.get("tbaa"))
+        kind = (self._aliasing.origins(load.operands[0]), load.type, load.align, load.metadata.get("tbaa"))
         stored = LargestStored(self._readers.setdefault(kind, load), is_signed, load.block, self._cfg.index[load])
         if is_signed or self._signedness.is_unsigned(load):
             return MwpRule([stored])
@@ -49,10 +50,13 @@ class MemoryRules:
             writer = block.instructions[place]
             if writer in self._writers and self._aliasing.may_change(writer, reader):
                 earlier = LargestStored(reader, is_signed, block, place)
+                is_whole = self._writes_whole_numbers(writer, reader, is_signed)
+                conditions = [] if is_whole else [LineCondition(Claim.WHOLE_NUMBERS, position(writer).line)]
                 if writer.opcode == "store" and writer.operands[0].type is reader.type and not writer.flags:
-                    return MwpRule([self._node_of(Number(writer.operands[0], is_signed), block), earlier])
+                    value = self._node_of(Number(writer.operands[0], is_signed), block)
+                    return MwpRule([value, earlier], conditions=conditions)
                 if _writes_only_zeros(writer):
-                    return MwpRule([earlier])
+                    return MwpRule([earlier], conditions=conditions)
                 return gap_at(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
         if state.place:
             return MwpRule([LargestStored(reader, is_signed, block, 0)])
@@ -61,6 +65,17 @@ class MemoryRules:
             for source in self._cfg.predecessors[block]
         ]
         return MwpRule(ends or self._at_entry(reader))
+
+    def _writes_whole_numbers(self, writer: Instruction, reader: Instruction, is_signed: bool) -> bool:
+        """A store to a part of a number may enlarge it, and so may zeros in a part of a negative one."""
+        size = self._cfg.function.module.layout.store_size(reader.type)
+        if writer.opcode == "store":
+            # Two objects of one type do not overlap in part, unless they are members of a union.
+            return min(writer.align, reader.align) >= size or all(map(self._aliasing.is_typed, (writer, reader)))
+        if intrinsic_name(writer) != "memset" or not is_signed or not isinstance(reader.type, IntType):
+            return True
+        start = int(argument_attributes(writer, 0).get("align") or 1)
+        return min(start, reader.align) >= size and _is_multiple(writer.arguments[2], size)
 
     def _at_entry(self, reader: Instruction) -> list[Node]:
         origins, name = self._aliasing.origins(reader.operands[0]), self._signedness.name
@@ -75,6 +90,16 @@ class MemoryRules:
         if self._writers:
             return Gap(position(call), f"the {describe_instruction(call)} depends on what is in memory by then")
         return _ANY_MEMORY
+
+
+def _is_multiple(value: Value, size: int) -> bool:
+    if isinstance(value, ConstInt):
+        return value.value % size == 0
+    return (
+        isinstance(value, Instruction)
+        and value.opcode == "mul"
+        and any(_is_multiple(each, size) for each in value.operands)
+    )
 
 
 def _writes_only_zeros(writer: Instruction) -> bool:

@@ -14,11 +14,9 @@ from burnish.analysis.capture import derived_from
 from burnish.analysis.growth.polynomial import IN_MEMORY, PolynomialBound, Quantity
 from burnish.analysis.growth.signedness import Signedness
 from burnish.analysis.pointers.call_promotion import is_assumed
-from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Instruction
-from burnish.ir.tbaa import Tags
 from burnish.ir.types import I64, PTR, FloatType, IntType
 from burnish.ir.values import ConstInt, Symbol, Value, Zero
 from burnish.semantics.libcall_types import State
@@ -107,17 +105,8 @@ class Sizes:
         return list(filter(self.may_write_pointer, self.writers))
 
     def may_write_pointer(self, writer: Instruction) -> bool:
-        if writer.opcode != "store" or not isinstance(writer.operands[0].type, IntType | FloatType):
-            return True
-        try:
-            tag = self._tags.of(writer)
-        except Unsupported:
-            return True
-        return tag is None or tag.aliases_all
-
-    @cached_property
-    def _tags(self) -> Tags:
-        return Tags(self._module.metadata)
+        stores_number = writer.opcode == "store" and isinstance(writer.operands[0].type, IntType | FloatType)
+        return not (stores_number and self._aliasing.is_typed(writer))
 
     def _stores_to_new_object(self, writer: Instruction) -> bool:
         origins = self._aliasing.origins(writer.operands[1]) if writer.opcode == "store" else ()
