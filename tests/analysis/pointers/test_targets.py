@@ -42,6 +42,17 @@ def exactly(*expected):
     return [pytest.approx(each, abs=1e-4) for each in expected]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "int main(void) { int *p = &a, *q = &b; AT((int *)((uintptr_t)p + ((uintptr_t)q - (uintptr_t)p))); }",
+        '__attribute__((target_clones("avx2", "default"))) int *f(void) { return &b; } int main(void) { AT(f()); }',
+    ],
+)
+def test_an_address_survives_a_distance_and_an_ifunc(source):
+    assert targets(source)[-1]["b"] > 0
+
+
 SLIDE_FIGURES = [
     {"r": 0.4, "s": 0.6},
     {"r": 0.04, "s": 0.96},

@@ -167,8 +167,7 @@ class Andersen:
         variable = target.origin.variable
         if variable is None:
             return
-        if target.origin.key == OUTSIDE or target.origin.size is None:
-            # It is defined elsewhere, or is an alias or an ifunc that we do not see through.
+        if _is_opaque(target.origin):
             self.memory.escape(target)
             self._open_program()
         if "@" in variable.text and (initialiser := variable.definition.initializer) is not None:
@@ -300,7 +299,7 @@ class Andersen:
             origin = self.memory.objects[location].origin
             function = origin.function if origin.storage is ObjectKind.FUNCTION else None
             if function is None:
-                if origin.storage is ObjectKind.OUTSIDE:
+                if origin.storage is ObjectKind.OUTSIDE or _is_opaque(origin):
                     self._call_unknown(instance, call)
             elif function in self._bodies:
                 if len(function.arguments) <= len(call.arguments):
@@ -370,6 +369,11 @@ class Andersen:
         if function not in self._plan.costs or call.is_callback or caller.is_within(function):
             return False
         return call.callee is not None or self._size + self._plan.costs[function] <= self._plan.budget
+
+
+def _is_opaque(origin: AllocationSite) -> bool:
+    """A global that is defined elsewhere, or is an alias or an ifunc that we do not see through."""
+    return origin.variable is not None and (origin.key == OUTSIDE or origin.size is None)
 
 
 def _allocation(function: Function) -> Allocates | None:

@@ -196,7 +196,7 @@ class _Generator:
             chance = select_probability(item)
             mix = Mix(self._body.fresh(), [(nodes[1], chance), (nodes[2], 1 - chance)])
             return emit.define(mix) if any(nodes[1:]) else NOTHING
-        if item.opcode == "sub" and all(getattr(operand, "opcode", "") == "ptrtoint" for operand in item.operands):
+        if _is_distance(item):
             return NOTHING
         if item.opcode in BINARY:
             return emit.shift(emit.either(nodes), ROAM)
@@ -323,8 +323,15 @@ class _Generator:
         return NOTHING
 
 
+def _is_distance(item: Instruction) -> bool:
+    return item.opcode == "sub" and all(getattr(operand, "opcode", "") == "ptrtoint" for operand in item.operands)
+
+
 def _arithmetic_operands(value: Value) -> list[Value]:
-    return value.operands if isinstance(value, Instruction) and value.opcode in BINARY else []
+    """A distance has none: it is a mere number, and may lead from one object to another."""
+    return (
+        value.operands if isinstance(value, Instruction) and value.opcode in BINARY and not _is_distance(value) else []
+    )
 
 
 def _steps(pointer: Value) -> list[Instruction]:
