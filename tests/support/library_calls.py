@@ -186,7 +186,7 @@ _TEMPLATES = {
         ' {"colour", 2, 0, 3}, {0}}; char *letters = "{|+|-}{|:}{ab:c::|a;b|abW;}"; optind = 0; opterr = {0|1};'
         ' {|||setenv("POSIXLY_CORRECT", "", 1);} int is_long = {0|1};'
         " while ((c = is_long ? getopt_long(n, v, letters, t, &at) : getopt(n, v, letters)) != -1)"
-        " { I(c) S(optarg) I(optind) I(c == '?' ? optopt : 0) I(at) I(flag) }"
+        " { I(c) S(optarg) I(optind) I(optopt) I(at) I(flag) }"
         ' I(optind) for (int i = 0; i < n; i++) S(v[i]) unsetenv("POSIXLY_CORRECT");'
     ],
     "files": [

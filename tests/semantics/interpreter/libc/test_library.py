@@ -179,7 +179,7 @@ static void scan(const char *letters, const char *line, int is_long) {
   for (char *word = strtok(strcpy(text, line), " "); word; word = strtok(0, " ")) words[n++] = word;
   optind = 0;
   while ((c = is_long ? getopt_long(n, words, letters, table, &at) : getopt(n, words, letters)) != -1)
-    printf("%d %s %d %d %d %d|", c, optarg ? optarg : "-", optind, c == '?' ? optopt : 0, at, flag);
+    printf("%d %s %d %d %d %d|", c, optarg ? optarg : "-", optind, optopt, at, flag);
   for (int i = 1; i < n; i++) printf(" %s%s", i == optind ? "^" : "", words[i]);
   puts("");
 }

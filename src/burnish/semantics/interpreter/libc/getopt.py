@@ -31,6 +31,8 @@ class _State:
         self.skipped: list[int] = []
         #: How far into a word of several letters the next one is; 0 between words.
         self.letter = 0
+        #: The latest option that was wrong. Every call stores it in `optopt`.
+        self.wrong = 0
 
 
 def _variable(machine: Machine, name: str) -> Pointer:
@@ -78,6 +80,7 @@ class _Scan:
                 self._long(b"--", moved(self._take_word(), 2), table, found) if is_long else self._short(table, found)
             )
         self._set("optind", self._index)
+        self._set("optopt", self._state.wrong)
         return result
 
     def _set(self, name: str, value: int | tuple[Allocation, int]) -> None:
@@ -127,7 +130,7 @@ class _Scan:
         call = self._call
         if self._missing == _UNKNOWN and call.load(I32, self._state.variables["opterr"]):
             stream_at(call, standard(call, "stderr")).write(b"%s: %s\n" % (call.string(self._word(0)), complaint))
-        self._set("optopt", option)
+        self._state.wrong = option
         return result
 
     def _short(self, table: Pointer, found: Pointer) -> int:
