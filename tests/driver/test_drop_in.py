@@ -138,7 +138,7 @@ def test_a_missing_runtime_is_named_with_the_remedy(folder, flag, name):
     assert "BURNISH_CLANG" in done.stderr
 
 
-@pytest.mark.parametrize("flags", ["-fopenmp -c", "-O2 -c", "-O2 -fopenmp -E"])
+@pytest.mark.parametrize("flags", ["-c", "-fopenmp -c", "-O2 -c", "-O2 -E"])
 def test_a_missing_runtimes_header_is_named_with_the_remedy(folder, flags):
     done = burnish_cc(*flags.split(), write(folder, "a.c", "#include <omp.h>\n"))
     assert done.returncode == 1
@@ -165,12 +165,14 @@ def test_the_users_clang_must_be_the_right_one(folder, monkeypatch, banner, comp
     assert complaint in burnish_cc("--version").stderr
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_leaves_nothing_behind(folder, number):
+@pytest.mark.parametrize(
+    ("number", "level"), [(signal.SIGINT, "-O2"), (signal.SIGTERM, "-O2"), (signal.SIGTERM, "-O0")]
+)
+def test_a_signal_leaves_nothing_behind(folder, number, level):
     os.mkfifo("never.h")
     write(folder, "a.c", '#include "never.h"\n')
     process = subprocess.Popen(
-        [BURNISH_CC, "-O2", "-c", "a.c"],
+        [BURNISH_CC, level, "-c", "a.c"],
         stderr=subprocess.PIPE,
         preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     )

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.driver import bare_metal, dependencies, hints, link, processes
-from burnish.driver.command_line import CompilerInvocation, colour_flags
+from burnish.driver.command_line import CompilerInvocation
+from burnish.driver.handover import colour_flags
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
@@ -54,8 +55,7 @@ def _needs_help(job: Job, invocation: CompilerInvocation) -> bool:
     if link.is_link(job):
         return link.needs_help(job, invocation) or link.hardens_memory(invocation)
     options = invocation.options
-    shows_inputs = dependencies.needs_markers(job, options) or dependencies.needs_prerequisites(job, options)
-    return shows_inputs or (options.enabled and hints.may_need_hint(job))
+    return dependencies.needs_markers(job, options) or dependencies.needs_prerequisites(job, options)
 
 
 def _speak_for_the_driver(plan: JobPlan, invocation: CompilerInvocation) -> None:

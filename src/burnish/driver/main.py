@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 
 from burnish import startup
-from burnish.driver.shortcut import plain_command
+from burnish.driver.handover import become, colour_flags, run_with_hint
+from burnish.driver.shortcut import has_source, plain_command
 from burnish.gc_tuning import collect_seldom
 
 TYPE_CHECKING = False  # Type checkers know this name, and `typing` takes a fifth as long to import as a link to run.
@@ -32,9 +32,8 @@ def _run(arguments: Sequence[str], cxx: bool) -> NoReturn:
     startup.open_standard_streams()
     collect_seldom(_ALLOCATIONS)
     try:
-        if command := plain_command(arguments, cxx):
-            _become(command)
-        status = _drive(arguments, cxx)
+        command = plain_command(arguments, cxx)
+        status = _leave_to_clang(command, arguments) if command else _drive(arguments, cxx)
     except OSError as error:
         print(f"burnish: error: {error}", file=sys.stderr, flush=True)
         status = 1
@@ -52,16 +51,14 @@ def _drive(arguments: Sequence[str], cxx: bool) -> int:
         with processes.cleaning_up_on_signals():
             invocation = read_command_line(arguments, cxx)
             result = build(invocation)
-            if result is None:
-                _become(invocation.command())
-            return result.status
+        return result.status if result else _leave_to_clang(invocation.command(), invocation.arguments)
     except InputError as error:
         processes.tell(f"{error}\n")
         return 1
 
 
-def _become(command: Sequence[str]) -> NoReturn:
-    """Replace this process by `command`, which must not inherit the signals that Python ignores."""
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execvp(command[0], list(command))
+def _leave_to_clang(command: Sequence[str], arguments: Sequence[str]) -> int:
+    """`command` ends with the user's `arguments`. Only a source can need a hint, so a link is not watched."""
+    if not has_source(arguments):
+        become(command)
+    return run_with_hint([*command[: -len(arguments)], *colour_flags(), *arguments])

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from types import FrameType
 from typing import IO
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from burnish.driver.handover import STOP_SIGNALS
 
 
 class _Stopped(BaseException):
@@ -24,11 +24,11 @@ def cleaning_up_on_signals() -> Iterator[None]:
     """Let a stop signal unwind the body, then die of that signal, as `make` expects of a compiler."""
 
     def stop(number: int, _frame: FrameType | None) -> None:
-        for each in _STOP_SIGNALS:
+        for each in STOP_SIGNALS:
             signal.signal(each, signal.SIG_IGN)
         raise _Stopped(number)
 
-    for number in _STOP_SIGNALS:
+    for number in STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, stop)
     try:

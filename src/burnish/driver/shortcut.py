@@ -30,16 +30,25 @@ _WITH_VALUE = ("-o", "-MF", "-MT", "-MQ", "-I", "-L", "-D", "-isystem", "-iquote
 
 def plain_command(arguments: Sequence[str], cxx: bool) -> list[str] | None:
     """Clang's command line, if it is plain to see that Burnish has no part in it."""
-    words = [word for before, word in zip(["", *arguments], arguments, strict=False) if before not in _WITH_VALUE]
+    words = _without_values(arguments)
     if os.environ.get("BURNISH_CLANG") or "CCC_OVERRIDE_OPTIONS" in os.environ or not all(map(_is_everyday, words)):
         return None
     if _PREPROCESSING.isdisjoint(words):
-        if not _OPTIMISING.isdisjoint(words) and any(map(_may_be_source, words)):
+        if not _OPTIMISING.isdisjoint(words) and has_source(arguments):
             return None
         if "-c" not in words and "-S" not in words and (not _has_linker() or has_fat_object(arguments)):
             return None
     header = optional_flags(*burnish_header_flags(enabled=True, hardens=False), *version_flags(arguments))
     return [*bundled_clang(None, cxx), *header, *arguments]
+
+
+def has_source(arguments: Sequence[str]) -> bool:
+    """False only if there surely is none, as in a link."""
+    return any(map(_may_be_source, _without_values(arguments)))
+
+
+def _without_values(arguments: Sequence[str]) -> list[str]:
+    return [word for before, word in zip(["", *arguments], arguments, strict=False) if before not in _WITH_VALUE]
 
 
 def _is_everyday(word: str) -> bool:
@@ -48,7 +57,8 @@ def _is_everyday(word: str) -> bool:
 
 
 def _may_be_source(word: str) -> bool:
-    return not word.startswith("-") and not word.rstrip(".0123456789").endswith((".o", ".a", ".so"))
+    is_input = word == "-" or not word.startswith("-")
+    return is_input and not word.rstrip(".0123456789").endswith((".o", ".a", ".so"))
 
 
 def _has_linker() -> bool:
