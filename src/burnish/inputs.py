@@ -20,7 +20,7 @@ from burnish.ir.graph import postorder
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
 from burnish.toolchain.build_compiler import BuildCompiler
-from burnish.toolchain.bundle import host_triple
+from burnish.toolchain.bundle import RUNTIME, host_triple, optional_flags
 from burnish.toolchain.clang import clang_command, named_target
 from burnish.toolchain.compile_commands import CompileCommand, read_compile_commands
 from burnish.toolchain.gcc_macros import Preprocessing, readings
@@ -86,12 +86,12 @@ class Unit:
             return [self]
         distinct: dict[object, Unit] = {}
         for unit in (self, *(replace(self, path=build.file, build=build) for build in self.other_builds)):
-            distinct.setdefault((unit.path, unit.directory, *unit.build_flags), unit)
+            distinct.setdefault((unit.path, unit.directory, *unit.build_flags, *_macros(unit.build)), unit)
         return list(distinct.values())
 
     def clang_command(self) -> list[str]:
         """Clang for the file's target, with the database's flags and then the user's. It names no input or action."""
-        flags = [*self.build_flags, *self.cflags]
+        flags = [*self.build_flags, *self.cflags, *optional_flags("-idirafter", RUNTIME)]
         if self.path.suffix in CXX_SUFFIXES:
             return [*clang_command(named_target(flags), cxx=True), *flags]
         if self._brings_headers(flags):
@@ -117,10 +117,15 @@ class Unit:
         return f"./{self.path}" if str(self.path).startswith(("-", "@")) else str(self.path)
 
 
+def _macros(build: CompileCommand | None) -> tuple[str, ...]:
+    return build.instrumentation_macros() if build else ()
+
+
 def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[Unit]]:
     """Versions of one file, with the macros of the build's compiler: once for each distinct code that it may see."""
     if build is None:
         return [list(units)]
+    units = [replace(unit, cflags=[*_macros(unit.build or build), *unit.cflags]) for unit in units]
     files = [Preprocessing([*unit.clang_command(), unit.operand], unit.directory) for unit in units]
     ways = readings(files, BuildCompiler.of(build.words), build.directory)
     return [[replace(unit, cflags=[*unit.cflags, *flags]) if flags else unit for unit in units] for flags in ways]

@@ -48,8 +48,11 @@ class Configuration(NamedTuple):
     build: CompileCommand | None
 
     @property
-    def compiler(self) -> tuple[str | None, str | None] | None:
-        return BuildCompiler.of(self.build.words).identity(self.build.directory) if self.build else None
+    def compiler(self) -> tuple[str | None, ...] | None:
+        """What its predefined macros depend on, besides the unit's flags."""
+        if self.build is None:
+            return None
+        return *BuildCompiler.of(self.build.words).identity(self.build.directory), *self.build.instrumentation_macros()
 
 
 @dataclass(frozen=True)

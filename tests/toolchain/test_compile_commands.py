@@ -43,7 +43,8 @@ def built(command, source="int f(char c) { return c; }", *cflags):
         "cc -I -p -Xclang -isystem -Xclang -c -funsigned-char a.c",
         "python3 -u wrap.py aarch64-openwrt-linux-musl-gcc.bin -c a.c",
         "./wrapper.sh -Xlinker -E -funsigned-char -aux-info a.aux -Wp,-MMD,a.d --output=a.o gone.c a.c",
-        "clang -Xclang -include-pch -Xclang a.pch -Xclang -fno-signed-char -fprofile-use=gone -ftime-trace -c a.c",
+        "clang -Xclang -include-pch -Xclang a.pch -Xclang -include -Xclang stddef.h -Xclang -fno-signed-char a.c",
+        "clang -funsigned-char -fprofile-use=gone -ftime-trace -c a.c",
     ],
 )
 def test_a_command_means_what_it_does_to_its_compiler(command):
@@ -69,6 +70,8 @@ def test_a_compilers_name_brings_its_defaults_and_yields_to_an_explicit_target()
         ("kit/bin/arm-none-eabi-gcc -ffreestanding", "CHOICE", 4),
         ("riscv32-unknown-elf-gcc -Iown", "(uint_fast8_t)-1 == UINT_FAST8_MAX && INT_FAST16_MAX > 40000", 1),
         ("arm-none-eabi-gcc -Iown -mabi=aapcs-linux", "sizeof(enum { A })", 4),
+        ("c99 -Iown", "(int)__STDC_VERSION__", 199901),
+        ("gcc -Iown -include burnish.h", "burnish_scrub(0)", 1),
         ("gcc -Iown -mfpmath=387", "__FLT_EVAL_METHOD__", 2),
         ("i686-linux-gnu-gcc -Iown", "__FLT_EVAL_METHOD__", 2),
         ("i686-linux-gnu-gcc -Iown -msse2 -mfpmath=sse", "__FLT_EVAL_METHOD__", 0),
@@ -145,6 +148,7 @@ def test_an_argument_keeps_every_character():
         ("wrap --verbose aarch64-linux-gnu-gcc -c a.c", "wrap is no known launcher"),
         ("CCACHE_COMPILER=avr-gcc ccache gcc -c a.c", "CCACHE_COMPILER changes what it runs"),
         ("clang --config=./gone.cfg -c a.c", "configuration file"),
+        ("clang -include-pch a.pch -c a.c", "reads a precompiled header"),
         ("gcc -fplan9-extensions -c a.c", "changes the meaning"),
         ("gcc -funsigned-bitfields -c a.c", "-funsigned-bitfields changes the meaning"),
     ],

@@ -13,7 +13,9 @@ BRANCHES = "int f(void) {{\n#if {}\nreturn 1;\n#else\nreturn {};\n#endif\n}}\n"
 
 def status(folder, compiler, old, new):
     files = [write(folder, "old.c", old), write(folder, "new.c", new)]
-    entries = [{"directory": str(folder), "file": str(f), "arguments": [compiler, "-O2", "-c", str(f)]} for f in files]
+    entries = [
+        {"directory": str(folder), "file": str(f), "arguments": [*compiler.split(), "-O2", "-c", str(f)]} for f in files
+    ]
     return burnish("verify", "-p", write(folder, "compile_commands.json", json.dumps(entries)), *files).status
 
 
@@ -27,6 +29,13 @@ def status(folder, compiler, old, new):
         ("gcc-12", "__has_builtin(__builtin_bitreverse8)", True),
         ("/absent/cc", "!defined __clang__", True),
         ("clang", "defined __clang__", False),
+        ("gcc-12 -fsanitize=address,undefined", "!defined __SANITIZE_ADDRESS__", True),
+        (
+            "clang -fsanitize=thread,leak -fno-sanitize=leak",
+            "__has_feature(thread_sanitizer) > __has_feature(leak_sanitizer)",
+            False,
+        ),
+        ("burnish-cc -fharden=detect", "!defined __BURNISH_HARDEN__", True),
     ],
 )
 def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, differs):

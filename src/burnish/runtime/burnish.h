@@ -4,10 +4,12 @@
 
 /* burnish-cc turns the annotation "burnish.KEY=VALUE" into an attribute of the function before LLVM optimises,
    so, unlike other annotations, it does not keep the function from being inlined or removed. */
+#ifndef BURNISH_ATTRIBUTE_
 #ifdef __BURNISH__
 #define BURNISH_ATTRIBUTE_(text) __attribute__((annotate("burnish." text)))
 #else
 #define BURNISH_ATTRIBUTE_(text)
+#endif
 #endif
 
 /* Burnish neither optimises nor hardens this function:

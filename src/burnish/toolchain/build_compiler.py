@@ -79,6 +79,10 @@ class BuildCompiler:
             return self
         return replace(self, path=str(program))
 
+    @property
+    def is_burnish(self) -> bool:
+        return _name(self.path) == "burnish-cc" or (self.path == "cc" and "burnish" in map(_name, self.prefix[-1:]))
+
     def _part(self, group: str) -> str:
         found = _COMPILER.fullmatch(_name(self.path))
         return found[group] or "" if found else ""
@@ -107,7 +111,11 @@ class BuildCompiler:
         """`gcc` or `clang`, and the version of a GCC, as far as names and the installed files tell them."""
         program = self._program(directory)
         names = [_name(self.path), *([program.name] if program else [])]
-        if named_target(self.arguments) or any(re.search(r"clang|emcc|em\+\+", name) for name in names):
+        if (
+            self.is_burnish
+            or named_target(self.arguments)
+            or any(re.search(r"clang|emcc|em\+\+", name) for name in names)
+        ):
             return "clang", None
         if not any(re.search(r"gcc|g\+\+", name) for name in names):
             return None, None
@@ -121,7 +129,7 @@ class BuildCompiler:
         return Path(program).resolve() if program else None
 
     def implicit_flags(self, flags: Sequence[str], directory: Path) -> list[str]:
-        """What follows the command's own `flags`: the environment's include paths, and the defaults of a GCC."""
+        """What follows the command's own `flags`: the environment's include paths, and its own defaults."""
         implicit = []
         environment = dict(word.split("=", 1) for word in self.prefix if "=" in word)
         for variable, option in _INCLUDE_VARIABLES.items():
@@ -129,6 +137,8 @@ class BuildCompiler:
                 implicit += [option, folder or "."]
         if self._part("family") in ("gcc", "g++") and not named_target(self.arguments):
             implicit += _gcc_defaults(self._triple or "", flags)
+        if self._part("family") in ("c89", "c99") and not any(flag.startswith("-std=") for flag in flags):
+            implicit.append(f"-std={self._part('family')}")
         if not any(flag.startswith(("--sysroot", "-nostdinc")) for flag in flags):
             implicit += self._library_flags(directory)
         return implicit

@@ -12,15 +12,17 @@ import shlex
 import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 from burnish.errors import InputError, Position, Unsupported
 from burnish.files import read_bytes
+from burnish.options import split_flags
 from burnish.toolchain.build_compiler import BuildCompiler
-from burnish.toolchain.bundle import host_triple
+from burnish.toolchain.bundle import RUNTIME, burnish_header_flags, host_triple
 from burnish.toolchain.clang import clang_command, named_target
 
 #: Options that choose the action, write other files, add instrumentation or only tune, and those of `burnish cc`.
@@ -56,6 +58,11 @@ _TRANSLATED = {
     "-mbig": ("-mbig-endian",),
     "-mlittle": ("-mlittle-endian",),
 }
+#: For each sanitiser that the preprocessor can test for, the front end's name for it, or for one of its checks.
+_SANITISERS = {name: name for name in ("address", "kernel-address", "hwaddress", "thread", "memory", "leak")}
+_SANITISERS["undefined"] = "unreachable"
+#: What `burnish.h` tells the compiler is no part of what a function does.
+_NO_ANNOTATIONS = "-DBURNISH_ATTRIBUTE_(text)="
 #: The build has compiled the file, so what only recent compilers refuse is no error.
 _PERMISSIVE = ("implicit-int", "implicit-function-declaration", "int-conversion", "incompatible-pointer-types")
 
@@ -69,6 +76,15 @@ _UNREAD_RESPONSE_FILE = re.compile(r"error: no such file or directory: '@(.*)'")
 _YAML_ESCAPES = {r"\e": r"\x1b", r"\N": r"\x85", r"\_": r"\xa0", r"\L": r"\u2028", r"\P": r"\u2029"}
 
 
+class _ParsedCommand(NamedTuple):
+    compiler: BuildCompiler
+    #: Such as `-xc`.
+    language: str
+    #: The options as the driver spells them, and those of them that it does not know.
+    words: list[str]
+    unknown: set[str]
+
+
 @dataclass(frozen=True)
 class CompileCommand:
     #: Absolute. If it is a symbolic link, `#include "..."` looks beside the link.
@@ -79,6 +95,32 @@ class CompileCommand:
 
     def flags(self) -> list[str]:
         """The options for clang that bear on what the file means."""
+        compiler, language, words, unknown = self._parsed
+        for word in words:
+            self._check(word, unknown)
+        flags = list(_relevant(words, unknown))
+        if "-include-pch" in words and "-include" not in flags:
+            raise self._error("it reads a precompiled header, and names no header that stands for it with -include")
+        if (named_target(flags) or host_triple()).startswith("aarch64"):
+            # It is the default, which clang calls `aapcs`.
+            flags = [flag for flag in flags if flag != "-mabi=lp64"]
+        flags += compiler.implicit_flags(flags, self.directory)
+        flags += [f"-Wno-{warning}" for warning in _PERMISSIVE]
+        return flags if language == "-xc" else [*flags, language]
+
+    def instrumentation_macros(self) -> tuple[str, ...]:
+        """Further options, with which the preprocessor sees the sanitisers and the hardening that `flags` drops."""
+        compiler, _, words, _ = self._parsed
+        flags = [f"-fsanitize={name}" for name in _sanitisers(words)]
+        flags += [f"-fsanitize-ignorelist={RUNTIME}/everything.ignorelist"] if flags else []
+        flags = [word for flag in flags for word in ("-Xclang", flag)]
+        if compiler.is_burnish:
+            options, _ = split_flags(words)
+            flags += [*burnish_header_flags(enabled=options.enabled, hardens=options.hardens), _NO_ANNOTATIONS]
+        return tuple(flags)
+
+    @cached_property
+    def _parsed(self) -> _ParsedCommand:
         try:
             compiler = BuildCompiler.of(self.words).behind_links(self.directory)
         except Unsupported as error:
@@ -98,16 +140,7 @@ class CompileCommand:
         if _CONFIGURED not in words and any(re.match("--config(=|$)", word) for word in arguments):
             raise self._error(f"clang cannot read its configuration file: {diagnostics.strip()}")
         words = configured + words[marks[0] + 1 : marks[-1]]
-        unknown = set(_UNKNOWN_OPTION.findall(diagnostics))
-        for word in words:
-            self._check(word, unknown)
-        flags = list(_relevant(words, unknown))
-        if (named_target(flags) or host_triple()).startswith("aarch64"):
-            # It is the default, which clang calls `aapcs`.
-            flags = [flag for flag in flags if flag != "-mabi=lp64"]
-        flags += compiler.implicit_flags(flags, self.directory)
-        flags += [f"-Wno-{warning}" for warning in _PERMISSIVE]
-        return flags if language == "-xc" else [*flags, language]
+        return _ParsedCommand(compiler, language, words, set(_UNKNOWN_OPTION.findall(diagnostics)))
 
     def _check(self, word: str, unknown: Collection[str]) -> None:
         if _UNSUPPORTED.fullmatch(word) or (word in unknown and _UNSUPPORTED_IF_UNKNOWN.fullmatch(word)):
@@ -139,6 +172,18 @@ class CompileCommand:
 
     def _error(self, cause: str) -> InputError:
         return InputError(f"cannot use its command in the compilation database: {cause}", Position(str(self.file)))
+
+
+def _sanitisers(words: Sequence[str]) -> list[str]:
+    """Those that stay enabled, of the ones that a file can test for."""
+    enabled: set[str] = set()
+    for option, _, value in (word.partition("=") for word in words):
+        names = set(value.split(","))
+        if option == "-fsanitize":
+            enabled |= names
+        elif option == "-fno-sanitize":
+            enabled = set() if "all" in names else enabled - names
+    return [known for name, known in _SANITISERS.items() if name in enabled]
 
 
 def _relevant(words: Sequence[str], unknown: Collection[str]) -> Iterator[str]:

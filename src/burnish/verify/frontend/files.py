@@ -7,8 +7,7 @@ from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
-from burnish.inputs import SUFFIXES, Sources, Unit, find_units
-from burnish.verify.frontend.c.preprocess import readings
+from burnish.inputs import SUFFIXES, Sources, Unit, as_built, find_units
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ def _as_built(files: Files) -> list[Files]:
     units = [unit for unit in (files.source, files.target) if unit]
     if any(unit.path.suffix != ".c" for unit in units):
         return [files]
-    ways = readings(units, units[-1].build)
+    ways = as_built(units, units[-1].build)
     return [Files(source, next(iter(rest), None), files.is_optional) for source, *rest in ways]
 
 

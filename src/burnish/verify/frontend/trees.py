@@ -11,13 +11,13 @@ from pathlib import Path
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
-from burnish.inputs import Unit
+from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
 from burnish.toolchain.preprocessed_text import Passage, marked_file, passages
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
-from burnish.verify.frontend.c.preprocess import dependencies, preprocessed, readings
+from burnish.verify.frontend.c.preprocess import dependencies, preprocessed
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.interface import is_reserved
 from burnish.verify.frontend.unread import (
@@ -151,9 +151,9 @@ class Comparison:
         old, new = (self._configurations(side, path, empty) for side in (0, 1))
         for before, after in zip(old, new, strict=True) if len(old) == len(new) else product(old, new):
             if before.compiler == after.compiler:
-                yield from readings([before.unit, after.unit], after.build)
+                yield from as_built([before.unit, after.unit], after.build)
             else:
-                alone = (readings([each.unit], each.build) for each in (before, after))
+                alone = (as_built([each.unit], each.build) for each in (before, after))
                 yield from ([*first, *second] for first, second in product(*alone))
 
     def compiled(self, path: Path, empty: Path, done: Mapping[Path, Sequence[Group]]) -> Iterator[Group]:
@@ -324,7 +324,7 @@ def _are_alike(old: bytes, new: bytes) -> bool:
 def _links_with(project: Project, path: Path, name: str) -> bool:
     """A file that does not compile may."""
     try:
-        ways = (way for each in project.configurations(path) for way in readings([each.unit], each.build))
+        ways = (way for each in project.configurations(path) for way in as_built([each.unit], each.build))
         modules = (Compiled(unit).module for [unit] in ways)
         symbols = (module.functions.get(name) or module.variables.get(name) for module in modules)
         return any(symbol and not symbol.is_local for symbol in symbols)

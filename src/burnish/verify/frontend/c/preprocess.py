@@ -2,15 +2,11 @@
 
 import os
 import re
-from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from subprocess import CompletedProcess, run
 
 from burnish.errors import InputError, Position
-from burnish.inputs import Form, Unit, as_built, read_text
-from burnish.toolchain.bundle import RUNTIME
-from burnish.toolchain.compile_commands import CompileCommand
+from burnish.inputs import Form, Unit, read_text
 from burnish.verify.frontend.c.line_numbers import with_marked_lines
 from burnish.verify.verdict import ANY_LINE
 
@@ -20,7 +16,7 @@ _DEFINITION = f'BURNISH_ASSUME(c)=((c) ? __builtin_assume(1) : ((void)"{ASSUMPTI
 #: The date and time are strings of their usual lengths that start so, which no program has in their place.
 CLOCK = r"\177time\177"
 _CLOCKS = [f'-D__{name}__="{CLOCK}{"?" * (size - 6)}"' for name, size in (("DATE", 11), ("TIME", 8), ("TIMESTAMP", 24))]
-_FLAGS = ("-E", f"-D{_DEFINITION}", "-idirafter", RUNTIME, *_CLOCKS, "-Wno-builtin-macro-redefined")
+_FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
 
 
 def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
@@ -33,11 +29,6 @@ def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
         cause = re.search("error: (.*)|$", result.stderr.decode(errors="replace"))
         raise InputError(f"clang failed: {cause and cause[1]}", Position(str(unit.path)))
     return result
-
-
-def readings(units: Sequence[Unit], build: CompileCommand | None) -> list[list[Unit]]:
-    """Versions of a file, once for each distinct code that the build's compiler may see. They can find `burnish.h`."""
-    return as_built([replace(unit, cflags=[*unit.cflags, "-idirafter", RUNTIME]) for unit in units], build)
 
 
 def preprocessed(unit: Unit) -> bytes:
