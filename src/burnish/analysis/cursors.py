@@ -7,6 +7,7 @@ It is an interval analysis of the difference from the value at the loop's header
 """
 
 import math
+from collections import OrderedDict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -61,12 +62,28 @@ class Cursor:
         return [item for item in self._accesses if item.opcode == "store"]
 
     def _solve(self) -> None:
-        while True:
-            before = dict(self.moved), dict(self._at_end)
-            for block in self.loop.blocks:
-                self._run(block)
-            if not self.loop.children or before == (self.moved, self._at_end):
-                return
+        """By a worklist. Sweeps over all blocks would each get past just one back edge of a deep nest."""
+        readers = self._readers() if self.loop.children else {}
+        pending = OrderedDict.fromkeys(self.loop.blocks)
+        while pending:
+            block, _ = pending.popitem(last=False)
+            before = self._state(block)
+            self._run(block)
+            if self._state(block) != before:
+                pending |= readers.get(block, {})
+
+    def _readers(self) -> dict[Block, dict[Block, None]]:
+        """For each block of the loop, those that follow it or use its values."""
+        loop = self.loop
+        readers = {block: {each: None for each in block.successors if each in loop} for block in loop.blocks}
+        for item in loop.instructions():
+            for operand in item.operands:
+                if isinstance(operand, Instruction) and operand.block in loop:
+                    readers[operand.block][item.block] = None
+        return readers
+
+    def _state(self, block: Block) -> tuple[object, ...]:
+        return block in self._at_end, self._at_end.get(block), *map(self.moved.get, block.instructions)
 
     def _run(self, block: Block) -> None:
         sources = [each for each in self._cfg.predecessors[block] if each in self._at_end]
