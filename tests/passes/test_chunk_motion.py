@@ -144,7 +144,7 @@ ROUNDING = """
 void set_mode(int up);
 static __attribute__((noinline)) void through_a_helper(int up) {{ set_mode(up); }}
 int count;
-static __attribute__((noinline)) void harmless(int i) {{ count += i + printf(" "); }}
+static __attribute__((noinline)) void harmless(int i) {{ int rand(void); count += i + rand(); }}
 #define HARMONIC double s = 0; for (int j = 1; j <= n; j++) s += 1.0 / j;
 __attribute__((noinline)) double harmonic(int n) {{ HARMONIC return s; }}
 __attribute__((noinline)) void kernel(double *out, int n, int m) {{ for (int i = 0; i < m; i++) {{ {body} }} }}
@@ -166,6 +166,7 @@ SET_MODE = "#include <fenv.h>\nvoid set_mode(int up) { fesetround(up ? FE_UPWARD
         ("set_mode(i & 1); out[i] = harmonic(n + i / 16);", False),
         ("feclearexcept(FE_INEXACT); HARMONIC out[i] = s * !!fetestexcept(FE_INEXACT);", False),
         ("if (__builtin_expect(i % 16 == 15, 0)) set_mode(i & 16); HARMONIC out[i] = s;", True),
+        ('printf(" "); HARMONIC out[i] = s;', False),
         ("harmless(i); HARMONIC out[i] = s;", True),
         ("set_mode(i & 1); unsigned s = 1; for (int j = 1; j <= n; j++) s = s * s + j; out[i] = s;", True),
     ],
