@@ -12,6 +12,7 @@ from burnish.verify.bmc import refute
 from burnish.verify.kernel.check import Proof, conclude, prove_unchanged
 from burnish.verify.prover import NoProof, Problem, prove, unrolled
 from burnish.verify.testing import find_difference
+from burnish.verify.testing.trials import has_room
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
 #: The bounds that are tried in turn when the user gives none, each only if the last was cheap.
@@ -58,6 +59,8 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         return _proved(prove(problem if is_large else problem.with_share(_PROOF_SHARE)), assumptions)
     except NoProof as failure:
         reason = str(failure)
+    if not has_room(source.module):
+        reason += ", and with such narrow pointers no counterexample is sought"
     if not problem.is_late:
         difference = None if has_loops else find_difference(source, target, assumptions, work=_MORE_TESTING)
         difference = difference or refute(problem.with_share(_REFUTATION_SHARE) if has_loops else problem)

@@ -5,6 +5,7 @@ import time
 
 import pytest
 
+from burnish import api
 from burnish.verify.frontend import judging
 from tests.support.cli import BURNISH, burnish
 from tests.support.compile import write
@@ -114,3 +115,9 @@ def test_the_folder_for_queries_reaches_the_prover(tmp_path, monkeypatch):
     monkeypatch.setattr(judging, "judge", logging_judge)
     assert burnish("verify", write(tmp_path, "a.ll", VALID), "--dump-queries", tmp_path / "queries").status == 0
     assert (tmp_path / "queries" / "seen").read_text() == "src"
+
+
+def test_it_says_why_it_refutes_nothing_for_a_16_bit_target(tmp_path):
+    files = [write(tmp_path, f"{number}.c", f"int f(void) {{ return {number}; }}") for number in (1, 2)]
+    [found] = api.verify(api.Sources(files, ["--target=avr"]))
+    assert "no counterexample is sought" in found.message and "try a 32-bit --target" in found.message

@@ -24,6 +24,7 @@ _ADVICE = (
     (r"not modelled|longjmp|lifetime of", "moving the edited code to a function that does not use that construct"),
     (r"loop|invariant", "changing the loop's form and its body in separate commits, or --unroll for a deeper bound"),
     (r"type tag", "--cflags=-fno-strict-aliasing, if the project is built so"),
+    (r"narrow pointers", "a 32-bit --target, under which one may be found"),
     (r"may differ|no match|may be|leaves alone", _SPLIT),
     (r"is not proved", "the verdict on that function, with --function"),
     (r"", "checking by hand that no other file depends on it"),

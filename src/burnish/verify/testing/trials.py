@@ -9,6 +9,7 @@ from typing import TypeGuard
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, instruction_count
+from burnish.ir.module import Module
 from burnish.ir.values import Symbol
 from burnish.semantics.scenario import Datum, Ending, Pointer
 from burnish.verify.testing.comparison import FinishedRun, Refutation, RunComparison
@@ -51,11 +52,16 @@ def find_difference(
     return None
 
 
+def has_room(module: Module) -> bool:
+    """Whether its address space can hold the objects of a trial."""
+    return module.layout.pointer_bits() >= 32
+
+
 def is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
     """A library function gets only some arguments, and a constructor may change any initial value."""
     is_library = is_library_function(source) and not assumptions.from_c
     modules = {source.module, target.module}
-    is_plain = all(each.layout.pointer_bits() >= 32 and "llvm.global_ctors" not in each.variables for each in modules)
+    is_plain = all(has_room(each) and "llvm.global_ctors" not in each.variables for each in modules)
     return source.signature is target.signature and is_plain and not is_library
 
 
