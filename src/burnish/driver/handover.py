@@ -32,7 +32,7 @@ def run_with_hint(command: Sequence[str]) -> int:
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     to_pipe = [(os.POSIX_SPAWN_DUP2, writer, sys.stderr.fileno())]
     child = os.posix_spawnp(
-        command[0], command, os.environ, file_actions=to_pipe, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
+        command[0], list(command), os.environ, file_actions=to_pipe, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
     )
     os.close(writer)
     for number in STOP_SIGNALS:
