@@ -10,6 +10,7 @@ from tests.support.cli import burnish
 from tests.support.compile import build, run_program, write
 
 HEAD = """#define _GNU_SOURCE
+#include <netdb.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -39,6 +40,10 @@ void *none(size_t n) { return 0; } void *(*exported[])(size_t) = {malloc, none};
 void say(const char *, ...);
 static void by_kind(struct box *b, char **out) { if (b->flag == 1) *out = malloc(8); }
 static void empty(struct box *b) { free(b->data); }
+struct doc *doc_open(char *), *doc_find(char *), *doc_new(void), *doc_append(struct doc *, char *);
+int doc_check(void *), doc_add(void *, void *), doc_parse(char *, struct doc **), buffer_add(struct box *, char *);
+void doc_close(void *), buffer_release(struct box *), show(void *, int), *buffer_take(struct box *);
+void tidy(void) { char *p = malloc(8); show(p, 0); free(p); doc_close(doc_new()); doc_close(doc_new()); }
 """
 NEW = "char *p = malloc(8); if (!p) return 0;"
 CASES = {
@@ -126,6 +131,34 @@ CASES = {
     "char *p = 0; size_t k = 0; if (getline(&p, &k, stdin) > 0) return p; free(p);": None,
     "char *old = b->data; b->data = realloc(b->data, n); if (!b->data) free(old);": None,
     'FILE *f = fopen(s, "r"); if (!f || getc(f) < 0) return 0; fclose(f);': "close it",
+    "struct addrinfo *a; if (getaddrinfo(s, 0, 0, &a) || more()) return 0; freeaddrinfo(a);": "getaddrinfo stores in a",
+    "struct addrinfo *a; if (getaddrinfo(s, 0, 0, &a)) return 0; freeaddrinfo(a);": None,
+}
+DOC = "struct doc *d = doc_open(s); if (!d) return 0;"
+#: Ownership that only the releases show.
+CASES |= {
+    f"{DOC} if (doc_check(d)) return 0; doc_close(d); return s;": "as doc_close does",
+    f"{DOC} if (doc_check(d)) {{ doc_close(d); return 0; }} return d;": None,
+    f"{DOC} if (more()) return 0; if (doc_check(d)) {{ doc_close(d); return 0; }} return d;": "d, from doc_open",
+    f"{DOC} if (more()) return 0; if (n) {{ doc_close(d); return 0; }} return kept = s;": None,
+    f"{DOC} if (n) d = doc_append(d, s); doc_close(d);": None,
+    f"{DOC} outside(d);": None,
+    f"while (more()) {{ {DOC} if (n) continue; doc_close(d); }} return s;": "in the next iteration",
+    "struct doc *d = doc_find(s); if (!d || more()) return 0; doc_close(d);": None,
+    "struct doc *d = doc_new(); if (!d) return 0;": "as doc_close does",
+    "struct doc *d; if (doc_parse(s, &d)) return 0; doc_close(d); return s;": None,
+    "struct doc *d; if (doc_parse(s, &d)) return 0; if (doc_check(d)) return 0; doc_close(d); return s;": "stores in d",
+    f"{NEW} outside(p); if (more()) return 0; free(p); return s;": "as free does",
+    f"{NEW} if (doc_add(b, p)) free(p); if (more()) return 0;": None,
+    f'{NEW} outside(p); if (more()) return 0; if (n) {{ free(p); return 0; }} return "kept";': None,
+    f"{NEW} show(p, 0);": "as free does",
+    f"{NEW} show(p, 1);": None,
+    "void (*code)(void) = (void *)b->data; code(); free(code);": None,
+    f"{NEW} outside(p); for (;;) if (more()) show(p, n), free(p), p = 0;": None,
+    "struct box k = {0}; buffer_add(&k, s); buffer_add(&k, s); if (n) return 0; buffer_release(&k);": "stores in k",
+    "struct box k = {0}; if (buffer_add(&k, s)) return 0; buffer_release(&k);": None,
+    "struct box k = {0}; buffer_add(&k, s); if (n) { buffer_take(&k); return 0; } buffer_release(&k);": None,
+    "struct box k = {0}; buffer_add(&k, s); if (n) { kept = k.data; return 0; } buffer_release(&k);": None,
 }
 
 
@@ -168,6 +201,7 @@ FALLIBLE = """
 static char *copy(char *s) { if (!s) return 0; char *p = malloc(9); if (!p) return 0; return strcpy(p, s); }
 static char *copy_word(char *s) { return *s ? copy(s) : 0; }
 static void *array(size_t n, size_t size) { return size && n > -1ul / size ? 0 : allocate(n * size); }
+static void *limited(size_t n) { return n > 1 << 24 ? 0 : malloc(n); }
 static void *block_of_input(size_t n) { return more() ? 0 : malloc(n); }
 static struct box *wrap(char *p, int check) {
   if (check && more()) return 0; struct box *b = malloc(24); if (b) b->data = p; return b; }
@@ -178,6 +212,9 @@ NEEDS_A_FAILED_ALLOCATION = {
     "if (!(kept = copy_word(s))) return 0;": False,
     "if (!(kept = array(n, n))) return 0;": True,
     "if (!(kept = block_of_input(n))) return 0;": False,
+    "if (!(kept = limited(n))) return 0;": False,
+    "if (!(kept = limited(8))) return 0;": True,
+    "if (!(kept = (char *)doc_new())) return 0;": True,
     "if (fill_twice(b)) return 0;": True,
     "if (fill_twice(b) || more()) return 0;": False,
     "return wrap(p, 0);": True,
@@ -255,6 +292,38 @@ def test_no_member_is_named_that_unseen_code_may_free(tmp_path):
     text += "struct single only; void end(void) { free(only.sha256); }"
     found = {name: leaks[0].message.split(",")[0] for name, leaks in leaks_in(tmp_path, text).items() if leaks}
     assert found == {"end_plain": "leak: the member sha256"}
+
+
+FILL = "p->title = strdup(s);"
+IS_OVERWRITTEN = {
+    f"void NAME(TYPE *p, char *s) {{ while (more()) if (more()) {{ {FILL} if (!p->title) return; }} }}": True,
+    f"static void NAME(TYPE *p, char *s) {{ {FILL} }} void all_NAME(TYPE *p) {{ while (more()) NAME(p, kept); }}": True,
+    "static void NAME(TYPE *p) { p->title = sure(); } void all_NAME(TYPE *p) { while (more()) NAME(p++); }": False,
+    f"void set_NAME(TYPE *p, char *s) {{ {FILL} }}": True,
+    f"void set_NAME(TYPE *p, char *s) {{ free(p->title); {FILL} }}": False,
+    f"void init_NAME(TYPE *p, char *s) {{ {FILL} }}": False,
+    f"void NAME(TYPE *p, char *s) {{ while (more()) if (!p->title) {FILL} }}": False,
+    f"void NAME(TYPE *p, char *s) {{ while (more()) if (!p->seen) p->seen = 1, {FILL} }}": False,
+    f"void NAME(TYPE *p, char *s) {{ while (more()) {{ {FILL} outside(p); }} }}": False,
+    f"void NAME(TYPE *p, char *s) {{ while (more()) {{ {FILL} end_NAME(p); }} }}": False,
+    "void NAME(TYPE *p, char *s) { while (more()) { p->next = calloc(1, 24); p->next->title = sure(); } }": False,
+}
+
+
+def test_a_member_that_may_still_own_a_block_must_not_get_another(tmp_path):
+    head = "TYPE { char *title; int seen; TYPE *next; }; void end_NAME(TYPE *p) { free(p->title); }"
+    lines = [f"{head} {each}\n" for each in IS_OVERWRITTEN]
+    text = "".join(each.replace("TYPE", "struct NAME").replace("NAME", f"c{i}") for i, each in enumerate(lines))
+    found = leaks_in(tmp_path, f"{HEAD}#line 1\n{text}")
+    named = {each.position.line for leaks in found.values() for each in leaks if "the member title" in each.message}
+    assert {body: line in named for line, body in enumerate(IS_OVERWRITTEN, 1)} == IS_OVERWRITTEN
+
+
+def test_a_static_function_leaks_only_for_arguments_that_a_caller_passes(tmp_path):
+    body = "(char **out, int n) { char *p = malloc(8); if (!out || n == 2) return; *out = p; }\n"
+    text = HEAD + "".join(f"static void {name}{body}" for name in ("never", "null", "two"))
+    found = leaks_in(tmp_path, text + "void f(char **out) { never(&kept, 1), null(out, 1), two(&kept, 2); }")
+    assert {name for name, leaks in found.items() if leaks} == {"null", "two"}
 
 
 def test_no_more_blocks_are_left_than_were_held(tmp_path):

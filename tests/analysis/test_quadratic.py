@@ -20,11 +20,15 @@ static int find(struct list *l, int x) { for (int i = 0; i < l->count; i++) if (
 static void push(struct list *l, int x) { l->items[l->count++] = x; }
 static int at_end(struct list *l) { return l->count >= strlen(l->text); }
 static int measured(char *s, int n) { return n < 0 ? strlen(s) : n; }
+static int has(struct list *l, char *s) {
+  for (struct node *p = l->head; p; p = p->next) if (!strcmp((char *)(p + 1), s)) return 1; return 0; }
+static void prepend(struct list *l, struct node *k) { k->next = l->head; l->head = k; }
 static void clear(struct list *l) { l->head = 0; }
 static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n + 99); strcpy(a + n, b); return a; }
 """
 NEW = "struct node *k = calloc(1, sizeof *k);"
 LAST = "struct node *p = l->head; while (p->next) p = p->next;"
+FIND = "struct node *p = t; while (p && strcmp((char *)(p + 1), word())) p = p->next; if (p) continue;"
 CASES = {
     "for (int i = 0; i < strlen(s); i++) s[i] ^= 1;": "string length",
     "for (; *s; s++) use(strlen(s));": "string length",
@@ -62,6 +66,12 @@ CASES = {
     f"while (more()) {{ {NEW} for (t = l->head; t->next; t = t->next) t->value++; t->next = k; }}": None,
     f"while (more()) {{ {NEW} l->tail->next = k; l->tail = k; }}": None,
     f"while (more()) {{ {NEW} while (t->next) t = t->next; t->next = k; }}": None,
+    f"while (more()) if (!has(l, word())) {{ {NEW} prepend(l, k); }}": "list insert",
+    f"while (more()) if (!has(l, word())) {{ {NEW} prepend(l + 1, k); }}": None,
+    f"while (more()) if (!has(l, word())) {{ {NEW} prepend(l, k); }} else clear(l);": None,
+    f"while (more()) {{ {FIND} {NEW} k->next = t; t = k; }}": "list insert",
+    f"struct node *z = 0; while (more()) {{ {FIND} {NEW} if (z) z->next = k; else t = k; z = k; }}": "list insert",
+    f"while (more()) {{ {FIND} use(n); }}": None,
     "while (more()) if (find(l, n = more()) < 0) push(l, n);": "array insert",
     "while (more()) if (find(l, n = more()) < 0) push(l, n); else l->count = 0;": None,
     "while (more()) use(find(l, more()));": None,
@@ -105,6 +115,16 @@ def test_an_append_by_a_walk_is_named_if_a_callback_leads_to_it(tmp_path):
     text += "void *hook = often; void f(void) { once(malloc(16), malloc(16)); }"
     found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))
     assert [each.function for each in found if each.quadratic] == ["often"]
+
+
+def test_a_search_before_each_insert_is_named_if_some_loop_leads_to_it(tmp_path):
+    add = "static void {}(struct list *l, int x) {{ for (int i = 0; i < l->count; i++) if (l->items[i] == x) return;"
+    text = HEAD + "".join(add.format(name) + " push(l, x); }\n" for name in ("often", "once"))
+    text += "struct list *pick(void); void f(void) { while (more()) often(pick(), more()); once(pick(), 1); }"
+    found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))
+    assert [(each.function, each.pattern) for growth in found for each in growth.quadratic] == [
+        ("often", "array insert")
+    ]
 
 
 def test_both_loops_are_named_across_files_and_an_exported_append_needs_no_caller(tmp_path):

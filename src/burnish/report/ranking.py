@@ -59,7 +59,9 @@ def _repeats(finding: Finding, chosen: Finding) -> bool:
     """Whether one patch would answer both, as for a loop and the call on the next line."""
     if isinstance(finding, LeakFinding) and isinstance(chosen, LeakFinding):
         is_same_exit = (finding.function, finding.lost_at[0]) == (chosen.function, chosen.lost_at[0])
-        return is_same_exit or (finding.refused_by is not None and finding.refused_by == chosen.refused_by)
+        is_same_release = finding.inferred_from is not None and finding.inferred_from == chosen.inferred_from
+        is_same_callee = finding.refused_by is not None and finding.refused_by == chosen.refused_by
+        return is_same_exit or is_same_release or is_same_callee
     if isinstance(finding, QuadraticFinding) and isinstance(chosen, QuadraticFinding):
         return finding.inner == chosen.inner
     is_near = abs(finding.position.line - chosen.position.line) <= 1 and not describe(finding).is_defect

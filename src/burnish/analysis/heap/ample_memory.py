@@ -11,15 +11,20 @@ from functools import reduce
 
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.library_ownership import result_with_memory
+from burnish.analysis.heap.naming import sounds_like_allocation, sounds_like_malloc
 from burnish.analysis.heap.ownership import Outcome, Slot
 from burnish.analysis.heap.path_facts import ANY, NONZERO, Facts, Range
 from burnish.analysis.heap.search import Search
 from burnish.analysis.heap.summaries import DEEPEST_CALL, Summaries, outcome_of
 from burnish.analysis.slices import inputs_of
 from burnish.ir.model import Function, Instruction
-from burnish.ir.values import NULL
+from burnish.ir.types import PTR
+from burnish.ir.values import NULL, ConstInt
 from burnish.semantics.effects import effects_of
 from burnish.semantics.operations import intrinsic_name
+
+#: A larger limit on a size only guards against overflow.
+_LARGEST_LIMIT = 1 << 30
 
 
 class AmpleMemory(Summaries):
@@ -63,6 +68,8 @@ class AmpleMemory(Summaries):
             return ANY
         if self.allocators.size(call) is not None:
             return NONZERO
+        if callee not in self.allocating and call.type is PTR and sounds_like_allocation(call):
+            return NONZERO
         if callee not in self.allocating:
             return result_with_memory(call) or ANY
         assert callee is not None
@@ -85,7 +92,15 @@ class AmpleMemory(Summaries):
 
 
 def _is_wrapper(body: Body, given: Facts) -> bool:
-    """Whether it only hands its arguments to an allocator. Its refusal of a size counts as a failed allocation."""
+    """Whether it only hands its arguments to an allocator. Its refusal of a size counts as a failed allocation.
+
+    Not so if it has a limit of its own, which a wrong length in the input can exceed.
+    """
+    limits = (each for test in body.function.having(["icmp"]) for each in test.operands if isinstance(each, ConstInt))
+    if any(1 < each.value <= _LARGEST_LIMIT for each in limits):
+        return False
+    if body.function.result_type is PTR and sounds_like_malloc(body.function.name):
+        return True
     allocations = [call for call in body.calls if call in body.results and given.get(call) == NONZERO]
     others = (call for call in body.calls if call not in allocations)
     handed = {each for call in allocations for argument in call.arguments for each in inputs_of(argument)}

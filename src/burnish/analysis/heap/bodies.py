@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache, cached_property
+from itertools import permutations
 
 from burnish.analysis.access_paths import is_load, is_pointer_load, split_address
 from burnish.analysis.capture import underlying_objects
@@ -73,7 +74,7 @@ class Body:
 
     def is_on_fixed_storage(self, cell: Cell, at: Instruction) -> bool:
         """Whether it was set to a global or local array, by a store or by the initialiser of its structure."""
-        return any(self._place(each) < self._place(at) for each in self._set_to_fixed_storage.get(cell, ()))
+        return any(self.place(each) < self.place(at) for each in self._set_to_fixed_storage.get(cell, ()))
 
     @cached_property
     def _set_to_fixed_storage(self) -> dict[Cell, list[Instruction]]:
@@ -117,16 +118,24 @@ class Body:
         return first
 
     def is_stored_before(self, base: Value, at: Instruction) -> bool:
-        return base in self._first_stored and self._first_stored[base] < self._place(at)
+        return base in self._first_stored and self._first_stored[base] < self.place(at)
 
     def is_unchecked(self, call: Instruction) -> bool:
         """Whether its result is used before it is tested, so that a failure would be a crash and no leak."""
-        copies = reachable([call], self._copies_of)
+        copies = self.copies(call)
         uses = [(user, each) for each in copies for user in self.users.get(each, ()) if user not in copies]
         stores = [user for user, each in uses if user.opcode == "store" and user.operands[0] is each]
         others = (user for user, _ in uses if user not in stores and user.opcode != "ret")
-        first = min((each for each in others if self._place(each) > self._place(call)), key=self._place, default=None)
+        first = min((each for each in others if self.place(each) > self.place(call)), key=self.place, default=None)
         return call.type is PTR and (first.opcode != "icmp" if first else bool(stores))
+
+    def copies(self, value: Instruction) -> set[Value]:
+        """It, and what it may be copied to by choices and through memory."""
+        return set(reachable([value], self._copies_of))
+
+    def contents(self, variable: Value) -> set[Value]:
+        """The address of a pointer, and the copies of what is loaded from it."""
+        return {variable, *reachable(self._loads.get(self.cell(variable), ()), self._copies_of)}
 
     def _copies_of(self, value: Instruction) -> Iterator[Instruction]:
         for user in self.users.get(value, ()):
@@ -134,9 +143,9 @@ class Body:
                 yield user
             elif user.opcode == "store" and user.operands[0] is value:
                 loads = self._loads.get(self.cell(user.operands[1]), ())
-                yield from (each for each in loads if self._place(each) > self._place(user))
+                yield from (each for each in loads if self.place(each) > self.place(user))
 
-    def _place(self, item: Instruction) -> tuple[int, int]:
+    def place(self, item: Instruction) -> tuple[int, int]:
         return self.cfg.rank.get(item.block, -1), self.cfg.index.get(item, 0)
 
     @cached_property
@@ -156,3 +165,10 @@ class Body:
             return None
         earlier = frozenset[Value](each for each in self._loads[cell] if self.cfg.is_available(each, call))
         return State({call: ZERO}, earlier, frozenset([cell]))
+
+
+def sides_that_rejoin(branch: Instruction) -> Iterator[Block]:
+    """Those of one block after which both go on together. Clang's block for all `return`s does not count."""
+    for side, other in permutations(branch.targets, 2) if branch.opcode == "br" else ():
+        if any(each.name != "return" and (each is other or each in other.successors) for each in side.successors):
+            yield side

@@ -1,13 +1,10 @@
 """Drops the losses whose paths most likely rest on a relation between variables that the search does not see."""
 
-from functools import cached_property
-
 from burnish.analysis.access_paths import WrittenFields, field_name, is_load
-from burnish.analysis.callgraph import CallGraph
-from burnish.analysis.heap.bodies import Body
+from burnish.analysis.heap.bodies import Body, sides_that_rejoin
 from burnish.analysis.heap.ownership import RESULT, Ending, Fate, Followed
-from burnish.analysis.heap.path_facts import ZERO
-from burnish.analysis.heap.search import Callees
+from burnish.analysis.heap.path_facts import ANY, ZERO
+from burnish.analysis.heap.summaries import Summaries
 from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.analysis.slices import arms, choices_of, inputs_of
 from burnish.ir.model import Argument, Block, Instruction
@@ -16,23 +13,34 @@ from burnish.ir.values import Value
 
 
 class Doubts:
-    def __init__(self, graph: CallGraph, callees: Callees) -> None:
-        self._graph, self._callees = graph, callees
+    def __init__(self, summaries: Summaries, writes: WrittenFields) -> None:
+        self._summaries, self._writes = summaries, writes
 
     def credible(self, body: Body, found: Followed, losses: list[Ending]) -> list[Ending]:
         """What `main` still holds when it returns is no loss, unless it succeeds and frees that on another path."""
         if body.function.name == "main":
             is_tidy = _is_ever_freed(found)
             losses = [each for each in losses if each.at.opcode != "ret" or (is_tidy and _may_succeed(body, each))]
-        if not self._callees.is_library(found.call):
+        if not self._summaries.is_library(found.call):
             losses = [each for each in losses if not self._rests_on_a_status(body, found.call, each)]
-            if found.slot not in (RESULT, None):
+            if found.slot not in (RESULT, None) and not found.belief:
                 losses = _of_a_filled_cell(body, found, losses)
-        return [each for each in losses if not self._skips_a_guarded_free(body, each)]
+        losses = [each for each in losses if not self._skips_a_guarded_free(body, each)]
+        return [each for each in losses if self._suits_a_caller(body, each)]
 
-    @cached_property
-    def _writes(self) -> WrittenFields:
-        return WrittenFields(self._graph)
+    def _suits_a_caller(self, body: Body, loss: Ending) -> bool:
+        """Whether some call passes the arguments that the path needs, if all calls are seen."""
+        function, calls = body.function, self._summaries.sites.get(body.function)
+        if not calls or self._summaries.graph.has_unseen_callers(function):
+            return True
+
+        def suits(call: Instruction) -> bool:
+            caller = self._summaries.body(call.block.function)
+            facts = self._summaries.known_at(caller, call) or {}
+            passed = zip(function.arguments, call.arguments, strict=False)
+            return all(caller.facts.range(facts, value).meet(loss.state.facts.get(each, ANY)) for each, value in passed)
+
+        return any(map(suits, calls))
 
     def _rests_on_a_status(self, body: Body, call: Instruction, loss: Ending) -> bool:
         """As after `p = parse(&error); if (error) return;`, where there may be no block. `p` has not been tested."""
@@ -47,15 +55,14 @@ class Doubts:
     def _skips_a_guarded_free(self, body: Body, loss: Ending) -> bool:
         """As in `if (list.capacity) free(list.items);`. Such a number mostly says whether there is a block."""
         guards = (each for each in _branches(loss) if any(map(_is_untracked, inputs_of(each.operands[0]))))
-        sides = (each.targets[::order] for each in guards if each.opcode == "br" for order in (1, -1))
-        return any(_rejoins(side, other) and self._disposes(body, side, loss) for side, other in sides)
+        return any(self._disposes(body, side, loss) for guard in guards for side in sides_that_rejoin(guard))
 
     def _disposes(self, body: Body, block: Block, loss: Ending) -> bool:
         def holds(value: Value) -> bool:
             return value in loss.state.values or (is_load(value) and body.cell(value.operands[0]) in loss.state.cells)
 
         calls = (each for each in block.instructions if each.site and any(map(holds, each.arguments)))
-        return any(self._callees.freed(each) or is_assumed(each) or not each.callee for each in calls)
+        return any(self._summaries.freed(each) or is_assumed(each) or not each.callee for each in calls)
 
 
 def _is_untracked(value: Value) -> bool:
@@ -67,11 +74,6 @@ def _is_untracked(value: Value) -> bool:
 
 def _branches(loss: Ending) -> list[Instruction]:
     return [each for each in loss.state.steps() if each.opcode in ("br", "switch") and each.operands]
-
-
-def _rejoins(side: Block, other: Block) -> bool:
-    """Clang gives all `return`s one block, which is no rejoining."""
-    return any(each.name != "return" and (each is other or each in other.successors) for each in side.successors)
 
 
 def _may_succeed(body: Body, ending: Ending) -> bool:
@@ -88,13 +90,12 @@ def _of_a_filled_cell(body: Body, found: Followed, losses: list[Ending]) -> list
     So another path must free the block, and the path that loses it must not have looked at the structure.
     """
     assert found.slot is not None
-    holder = found.call if found.slot.argument is None else found.call.arguments[found.slot.argument]
-    base = body.cell(holder).base
+    base, offset = body.cell(found.holder)
     if isinstance(base, Instruction) and base.opcode == "alloca" and base.element_type is PTR:
         return losses
     if isinstance(base, Argument) or not _is_ever_freed(found):
         return []
-    own = "load", body.cell(holder).offset + (found.slot.offset or 0), base
+    own = "load", offset + (found.slot.offset or 0), base
 
     def looks(branch: Instruction) -> bool:
         keys = (key for key in body.facts.tested_keys(branch.block) if isinstance(key, tuple) and key[0] == "load")

@@ -38,6 +38,8 @@ def library_sources(call: Instruction) -> Sequence[Outcome]:
     name, at_first = row.name if row else "", frozenset([Slot(0, 0)])
     if name in _OPENS or (name == "realpath" and call.arguments[1] is NULL):
         return [RETURNS_THE_BLOCK]
+    if call.callee == "getaddrinfo":
+        return [Outcome(Fate.HELD, ZERO, frozenset([Slot(len(call.arguments) - 1, 0)]))]
     if name in _READS_A_LINE:
         return [Outcome(Fate.HELD, slots=at_first)]
     return [Outcome(Fate.HELD, _STATUSES[name], at_first)] if name in _STATUSES else []
@@ -59,6 +61,8 @@ def library_outcomes(call: Instruction, given: Slot) -> Sequence[Outcome]:
         return KEEPS if is_kept else ESCAPES
     if intrinsic.startswith(("mem", "objectsize", "prefetch")):
         return KEEPS
+    if call.callee == "freeaddrinfo":
+        return [Outcome(Fate.FREED)]
     if row is None or given.argument is None:
         return ESCAPES
     if row.name in _CLOSES:

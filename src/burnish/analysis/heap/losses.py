@@ -7,18 +7,21 @@ from typing import ClassVar
 
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.library_ownership import is_stream
+from burnish.analysis.heap.naming import callee_name
 from burnish.analysis.heap.ownership import RESULT, Ending, Followed
 from burnish.analysis.heap.search import Callees
 from burnish.analysis.pointers.call_promotion import is_assumed
+from burnish.errors import Position
 from burnish.findings import Finding, Severity
-from burnish.ir.debuginfo import position, source_variables
+from burnish.ir.cfg import Loop
+from burnish.ir.debuginfo import loop_position, position, source_variables
 from burnish.ir.model import Instruction
 
-_PRIORITY, _IF_FORGOTTEN, _IF_RESIZE_FAILS = 0.9, 0.8, 0.5
+_PRIORITY, _IF_FORGOTTEN, _IF_OVERWRITTEN, _IF_RESIZE_FAILS = 0.9, 0.8, 0.7, 0.5
 #: A loop in `main` mostly goes through the command line. A rare leak is left too little for the report's ten.
 _SHARE_IN_MAIN, _SHARE_IF_RARE = 0.4, 0.1
-#: Whether a callee fills a cell more often rests on what the search does not see.
-_SHARE_IF_FILLED = 0.8
+#: Whether a callee fills a cell more often rests on what the search does not see, and so does a belief.
+_SHARE_IF_UNSURE = 0.8
 _MOST_LINES = 5
 
 
@@ -42,6 +45,8 @@ class LeakFinding(Finding):
     #: The function that is given the block on that way, and takes it only on other paths of its own.
     refused_by: str | None = None
     rarity: Rarity | None = None
+    #: The release from which it was inferred who owns the block, if the callees do not show that.
+    inferred_from: Position | None = None
     severity: Severity = Severity.WARNING
 
 
@@ -57,9 +62,12 @@ def leak_finding(
     resize = call if found.slot is None else _failed_resize(losses[0])
     refused_by = None if resize else _refused_by(losses[0], callees)
     if resize:
-        priority, remedy = _IF_RESIZE_FAILS, f"keep the old pointer until {_name(resize)} has succeeded"
-    elif found.slot != RESULT:
-        priority *= _SHARE_IF_FILLED
+        priority, remedy = _IF_RESIZE_FAILS, f"keep the old pointer until {callee_name(resize)} has succeeded"
+    elif found.slot != RESULT or found.belief:
+        priority *= _SHARE_IF_UNSURE
+    evidence = found.belief.evidence if found.belief else None
+    if evidence and not resize:
+        remedy = f"release it first, as {callee_name(evidence)} does at {_seen_from(call, position(evidence))},"
     if rarity:
         priority *= _SHARE_IF_RARE
     elif body.function.name == "main":
@@ -80,33 +88,54 @@ def leak_finding(
         path=path,
         refused_by=refused_by,
         rarity=rarity,
+        inferred_from=position(evidence) if evidence else None,
     )
 
 
 def forgotten_member(name: str, allocation: Instruction, last_free: Instruction) -> LeakFinding:
-    where, origin, destructor = position(last_free), position(allocation), last_free.block.function.name
-    source = f"line {origin.line}" if origin.file == where.file else f"{origin.file}:{origin.line}"
+    where, destructor = position(last_free), last_free.block.function.name
+    source = _seen_from(last_free, position(allocation))
     return LeakFinding(
         position=where,
         function=destructor,
-        message=f"leak: the member {name}, from {_name(allocation)} at {source}, is lost when {destructor} disposes "
-        "of its structure, since nothing frees it; free it here to stop the leak",
+        message=f"leak: the member {name}, from {callee_name(allocation)} at {source}, is lost when "
+        f"{destructor} disposes of its structure, since nothing frees it; free it here to stop the leak",
         priority=_IF_FORGOTTEN,
         lost_at=(where.line,),
         path=(),
     )
 
 
-def _name(call: Instruction) -> str:
-    return (call.callee or "").rstrip("'")
+def overwritten_member(name: str, store: Instruction, loop: Loop | None) -> LeakFinding:
+    """Without a loop, its function is a setter that other code may call again."""
+    allocation, line, function = store.operands[0], position(store).line, store.block.function.name
+    assert isinstance(allocation, Instruction)
+    again = f"a later call of {function}"
+    if loop:
+        again = f"a later iteration of the loop at {_seen_from(store, loop_position(loop))}"
+    return LeakFinding(
+        position=position(allocation),
+        function=function,
+        message=f"leak: the member {name}, from {callee_name(allocation)}, is lost when line {line} overwrites it "
+        f"in {again}; free the old block first to stop the leak",
+        priority=_IF_OVERWRITTEN,
+        lost_at=(line,),
+        path=(),
+    )
+
+
+def _seen_from(here: Instruction, place: Position) -> str:
+    return f"line {place.line}" if place.file == position(here).file else f"{place.file}:{place.line}"
 
 
 def _subject(body: Body, found: Followed) -> str:
-    callee = _name(found.call)
+    callee = callee_name(found.call)
     if is_assumed(found.call):
         callee = f"a call through a pointer (taken to be {callee})"
     if found.slot is None:
         return f"if {callee} fails, the old block"
+    if found.slot.argument is not None and (variable := source_variables(body.function).get(found.holder)):
+        return f"a block that {callee} stores in {variable.name}"
     if found.slot != RESULT:
         return f"a block that {callee} stores in its {'result' if found.slot.argument is None else 'argument'}"
     variable = source_variables(body.function).get(found.call)
@@ -127,7 +156,7 @@ def _event(loss: Ending) -> str:
 def _refused_by(loss: Ending, callees: Callees) -> str | None:
     """A `free` on the way is that of a structure which held the block."""
     calls = [each for each in loss.state.steps() if each.site and each is not loss.at and not callees.freed(each)]
-    return _name(calls[-1]) if calls else None
+    return callee_name(calls[-1]) if calls else None
 
 
 def _failed_resize(loss: Ending) -> Instruction | None:

@@ -23,7 +23,7 @@ from burnish.ir.values import NULL, ConstInt, Value
 from burnish.semantics.operations import intrinsic_name
 
 
-class _Member(NamedTuple):
+class Member(NamedTuple):
     structure: str
     place: int
 
@@ -32,19 +32,25 @@ class _Owner(NamedTuple):
     function: Function
     parameter: Argument
     #: By the instructions that give their addresses.
-    members: dict[Instruction, _Member]
+    members: dict[Instruction, Member]
 
 
-def forgotten_members(graph: CallGraph, summaries: Summaries) -> Iterator[tuple[Function, LeakFinding]]:
-    """Each with the destructor. The summaries have been through all functions."""
-    addresses: dict[_Member, list[Instruction]] = {}
-    in_globals = _structures_in_globals(graph)
-    for item in (item for function in graph.functions for item in summaries.body(function).cfg.index):
+def member_addresses(summaries: Summaries) -> dict[Member, list[Instruction]]:
+    """For the members whose uses are all seen."""
+    addresses: dict[Member, list[Instruction]] = {}
+    in_globals = _structures_in_globals(summaries.graph)
+    for item in (item for function in summaries.graph.functions for item in summaries.body(function).cfg.index):
         if (member := _member_at(item)) and member.structure not in in_globals:
             addresses.setdefault(member, []).append(item)
+    return addresses
+
+
+def forgotten_members(summaries: Summaries) -> Iterator[tuple[Function, LeakFinding]]:
+    """Each with the destructor. The summaries have been through all functions."""
+    graph = summaries.graph
     owners = cache(lambda: _owners(graph, summaries))
     destructor_of = cache(lambda structure: _destructor(owners().get(structure, ()), graph, summaries))
-    for member, places in addresses.items():
+    for member, places in member_addresses(summaries).items():
         uses = [(user, place) for place in places for user in summaries.body(place.block.function).users.get(place, ())]
         if not all(user.opcode in ("load", "store") and user.operands[-1] is place for user, place in uses):
             continue
@@ -59,7 +65,7 @@ def forgotten_members(graph: CallGraph, summaries: Summaries) -> Iterator[tuple[
         if all(summaries.only_looks_at(load, may_free=load.block.function in setters) for load in loads):
             allocation = stores[0].operands[0]
             assert isinstance(allocation, Instruction)
-            yield end.block.function, forgotten_member(_name_of(places[0], member), allocation, end)
+            yield end.block.function, forgotten_member(member_name(places[0], member), allocation, end)
 
 
 def _structures_in_globals(graph: CallGraph) -> set[str]:
@@ -72,7 +78,7 @@ def _structures_in_globals(graph: CallGraph) -> set[str]:
     return {each.name for each in reachable(types, parts) if isinstance(each, StructType)}
 
 
-def _name_of(address: Instruction, member: _Member) -> str:
+def member_name(address: Instruction, member: Member) -> str:
     """Clang numbers the names of instructions, so only debug information tells `sha256` from `sha`."""
     module, structure = address.block.function.module, address.element_type
     assert isinstance(structure, StructType)
@@ -80,12 +86,12 @@ def _name_of(address: Instruction, member: _Member) -> str:
     return names.field(names.struct_node(structure), offset).removeprefix(".") or field_name(address)
 
 
-def _member_at(address: Value) -> _Member | None:
+def _member_at(address: Value) -> Member | None:
     if not isinstance(address, Instruction) or not isinstance(address.element_type, StructType):
         return None
     name, index = address.element_type.name, address.operands[-1] if address.operands else None
     is_named = name.startswith("%struct.") and not name.startswith("%struct.anon") and field_name(address)
-    return _Member(name, index.value) if is_named and isinstance(index, ConstInt) else None
+    return Member(name, index.value) if is_named and isinstance(index, ConstInt) else None
 
 
 def _owners(graph: CallGraph, summaries: Summaries) -> dict[str, list[_Owner]]:
@@ -120,7 +126,7 @@ def _destructor(owners: Iterable[_Owner], graph: CallGraph, summaries: Summaries
     return last_free
 
 
-def _fills_members(addresses: dict[Instruction, _Member], summaries: Summaries) -> bool:
+def _fills_members(addresses: dict[Instruction, Member], summaries: Summaries) -> bool:
     users = (user for each in addresses for user in summaries.body(each.block.function).users.get(each, ()))
     stored = (user.operands[0] for user in users if user.opcode == "store")
     return any(value.type is PTR and isinstance(value, Instruction | Argument) for value in stored)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Set
 from enum import Enum, auto
 from typing import NamedTuple
 
 from burnish.analysis.heap.path_facts import ANY, NONZERO, Facts, Key, Range
-from burnish.ir.model import Instruction
+from burnish.ir.model import Block, Instruction
 from burnish.ir.values import Value
 
 
@@ -87,6 +88,21 @@ class Ending(NamedTuple):
     state: State
 
 
+class Belief(NamedTuple):
+    """What a search takes for granted about one block, in place of the summaries."""
+
+    call: Instruction
+    source: Outcome
+    #: What other calls do with it.
+    fates: Mapping[Instruction, Fate]
+    #: The release that gives most reason to believe it.
+    evidence: Instruction
+    #: The blocks of the function from which a path leads to a release.
+    before_release: Set[Block]
+    #: It rests only on the releases in this function.
+    is_tentative: bool
+
+
 class Followed(NamedTuple):
     """The search for one block."""
 
@@ -96,3 +112,9 @@ class Followed(NamedTuple):
     endings: list[Ending]
     #: False if the search gave up, or never began.
     is_complete: bool = True
+    belief: Belief | None = None
+
+    @property
+    def holder(self) -> Value:
+        """The argument in which the call put the block, or else the call."""
+        return self.call if not self.slot or self.slot.argument is None else self.call.arguments[self.slot.argument]

@@ -5,11 +5,10 @@
 The search goes on in each caller, with the result of the path that lost the block, until the process ends.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.command_line import is_option_loop, reads_an_option
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.ownership import Ending
@@ -37,8 +36,8 @@ class _Sequel(NamedTuple):
 
 
 class Recurrence:
-    def __init__(self, graph: CallGraph, summaries: Summaries) -> None:
-        self._graph, self._summaries = graph, summaries
+    def __init__(self, summaries: Summaries) -> None:
+        self._graph, self._summaries = summaries.graph, summaries
         self._sequel, self._is_last = cache(self._find_sequel), cache(self._find_is_last)
 
     def may_recur(self, body: Body, allocation: Instruction, loss: Ending) -> bool:
@@ -51,7 +50,7 @@ class Recurrence:
 
     def _find_is_last(self, start: _Return) -> bool:
         """Whether no call of the function can follow."""
-        leading_back = reachable([start.function], self._callers)
+        leading_back = reachable([start.function], self._summaries.callers)
         pending, seen = [start], {start}
         while pending:
             sequel = self._sequel(pending.pop())
@@ -66,7 +65,7 @@ class Recurrence:
         sequel = _Sequel(set(), set())
         if self._has_unseen_callers(returned.function):
             return None
-        for site in self._sites.get(returned.function, ()):
+        for site in self._summaries.sites.get(returned.function, ()):
             body = self._summaries.body(site.block.function)
             search, known = Search(body, self._summaries), self._summaries.known_at(body, site) or {}
             endings = search.returns({**known, body.facts.key(site): returned.result}, site)
@@ -82,7 +81,7 @@ class Recurrence:
             return False
         is_offered = not function.is_local and "main" not in function.module.functions
         is_library = is_offered and function not in self._of_a_program
-        return is_library or function not in self._sites or self._graph.is_address_taken(function)
+        return is_library or function not in self._summaries.sites or self._graph.is_address_taken(function)
 
     def _jumps_away(self, call: Instruction) -> bool:
         return self._is_jump(call) or self._graph.callee(call) in self._jumping
@@ -105,18 +104,5 @@ class Recurrence:
         return self._leading_to(lambda call: call.callee in _EXITS or reads_an_option(call))
 
     def _leading_to(self, is_wanted: Callable[[Instruction], bool]) -> set[Function]:
-        return reachable({call.block.function for call in self._calls() if is_wanted(call)}, self._callers)
-
-    def _callers(self, function: Function) -> list[Function]:
-        return [site.block.function for site in self._sites.get(function, ())]
-
-    @cached_property
-    def _sites(self) -> dict[Function | None, list[Instruction]]:
-        """Those of resolved calls through pointers too."""
-        sites: dict[Function | None, list[Instruction]] = {}
-        for call in self._calls():
-            sites.setdefault(self._graph.callee(call), []).append(call)
-        return sites
-
-    def _calls(self) -> Iterator[Instruction]:
-        return (call for function in self._graph.functions for call in self._summaries.body(function).calls)
+        callers = {call.block.function for call in self._summaries.calls() if is_wanted(call)}
+        return reachable(callers, self._summaries.callers)

@@ -4,7 +4,7 @@ Whenever the search cannot tell what happens to the block, it takes it to have e
 """
 
 from collections import Counter, deque
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import takewhile
 from typing import Protocol
 
@@ -46,11 +46,18 @@ class Search:
     """Breadth first, so that each ending comes with a short path."""
 
     def __init__(
-        self, body: Body, callees: Callees, *, ends_when_taken: bool = False, always: Facts | None = None
+        self,
+        body: Body,
+        callees: Callees,
+        *,
+        ends_when_taken: bool = False,
+        always: Facts | None = None,
+        fates: Mapping[Instruction, Fate] | None = None,
     ) -> None:
-        """What holds `always` is kept when paths merge."""
+        """What holds `always` is kept when paths merge. `fates` overrule the summaries of calls that get the block."""
         self._body, self._cfg, self._facts, self._callees = body, body.cfg, body.facts, callees
         self._ends_when_taken, self._always = ends_when_taken, always or {}
+        self._fates = fates or {}
         self._endings: list[Ending] = []
         self.gave_up = False
         self.calls_met: set[Instruction] = set()
@@ -210,7 +217,9 @@ class Search:
             passed = {self._body.cell(each).base for each in call.arguments}
             unseen = (cell.base for cell in state.cells if cell.base not in passed)
             state = state._replace(is_unsure=not all(self._callees.is_private(base, call) for base in unseen))
-        if not slots:
+        if slots and self._fates.get(call, Fate.HELD) is not Fate.HELD:
+            return (state.taken(self._fates[call]),)
+        if not slots or call in self._fates:
             key = self._facts.key(call)
             return (
                 state if results == ANY else state.knowing(key, state.facts.get(key, ANY).meet(results) or results),

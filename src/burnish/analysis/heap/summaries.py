@@ -1,7 +1,7 @@
 """What each function returns, which new blocks it gives its caller, and what it does with a block that it gets."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.heap.allocators import Allocators
@@ -11,6 +11,7 @@ from burnish.analysis.heap.ownership import (
     ESCAPES,
     RESULT,
     RETURNS_THE_BLOCK,
+    Belief,
     Cell,
     Ending,
     Fate,
@@ -55,12 +56,26 @@ class Summaries:
         #: Those that proved to do more than look at the block, in a recursion.
         self._takers: set[tuple[Function, Slot]] = set()
 
+    def calls(self) -> Iterator[Instruction]:
+        return (call for function in self.graph.functions for call in self.body(function).calls)
+
+    @cached_property
+    def sites(self) -> dict[Function | None, list[Instruction]]:
+        """The calls of each function, resolved ones through pointers too."""
+        sites: dict[Function | None, list[Instruction]] = {}
+        for call in self.calls():
+            sites.setdefault(self._callee(call), []).append(call)
+        return sites
+
+    def callers(self, function: Function) -> list[Function]:
+        return [site.block.function for site in self.sites.get(function, ())]
+
     def solve(self, group: list[Function]) -> dict[Function, list[Followed]]:
         """For functions whose callees have been through it. Gives the searches for their new blocks."""
         for function in group:
             self._results[function] = self._find_results(self.body(function))
         calls = [call for function in group for call in self.body(function).calls]
-        if any(self._new(call) or self._callee(call) in self.allocating for call in calls):
+        if any(self.sources(call) or self._callee(call) in self.allocating for call in calls):
             self.allocating.update(group)
         is_recursive = any(self._callee(call) in group for call in calls)
         if is_recursive and len(group) <= _LARGEST_GROUP:
@@ -107,7 +122,7 @@ class Summaries:
     def hands_over(self, store: Instruction) -> bool:
         """Whether it stores a new block that goes nowhere else."""
         block = store.operands[0]
-        if not isinstance(block, Instruction) or not block.site or all(RESULT not in s.slots for s in self._new(block)):
+        if not isinstance(block, Instruction) or not self._gives_new(block):
             return False
         body = self.body(store.block.function)
         others = [user for user in body.users[block] if user is not store]
@@ -133,8 +148,8 @@ class Summaries:
     def is_private(self, base: Key, at: Instruction) -> bool:
         if not isinstance(base, Instruction):
             return False
-        is_local = base.opcode == "alloca" or (base.site and any(RESULT in each.slots for each in self._new(base)))
-        return bool(is_local) and not self.body(at.block.function).is_stored_before(base, at)
+        is_local = base.opcode == "alloca" or self._gives_new(base)
+        return is_local and not self.body(at.block.function).is_stored_before(base, at)
 
     def outcomes(self, call: Instruction, given: Slot) -> Sequence[Outcome]:
         assert given.argument is not None
@@ -204,35 +219,48 @@ class Summaries:
         allowed = {given, RESULT} if is_unused else {given}
         return all(each.fate is Fate.HELD and each.slots <= allowed for each in self.outcomes(call, given))
 
-    def _new(self, call: Instruction) -> Sequence[Outcome]:
+    def sources(self, call: Instruction) -> Sequence[Outcome]:
         """The ways in which the call gives a new block."""
         if self.allocators.size(call) is not None:
             return [RETURNS_THE_BLOCK]
         callee = self._callee(call)
         return self._sources.get(callee, ()) if callee else library_sources(call)
 
+    def _gives_new(self, item: Instruction) -> bool:
+        return item.site is not None and any(RESULT in each.slots for each in self.sources(item))
+
     def known_at(self, body: Body, call: Instruction) -> Facts | None:
         """None if no run gets there."""
         return Search(body, self).known_at(call.block)
 
     def follow(self, body: Body, call: Instruction) -> Iterator[Followed]:
-        sources, old = self._new(call), self.allocators.resized(call)
+        sources, old = self.sources(call), self.allocators.resized(call)
         if not sources or is_far_fetched(body.cfg, call) or (facts := self.known_at(body, call)) is None:
             return
         for source in sources:
             (slot,) = source.slots
             if slot.argument is not None and self._is_passed_over(body, call, slot):
                 continue
-            search = Search(body, self, ends_when_taken=body.function.result_type is not PTR)
-            if search.meets(call, source, facts):
-                start = search.forgetting(call, State(facts)).knowing(body.facts.key(call), source.result)
-                start = search.holding(call, start, source.slots)
-                endings = search.run(start, call) if start.fate is Fate.HELD else []
-                yield Followed(call, slot, endings, is_complete=not search.gave_up)
+            yield from self._follow_source(body, call, source, facts)
         if old and (failed := body.resized_in_place(call, old)):
             search = Search(body, self, ends_when_taken=True)
             endings = search.run(failed._replace(facts={**facts, **failed.facts}), call)
             yield Followed(call, None, [each for each in endings if each.at.opcode == "ret"])
+
+    def follow_belief(self, body: Body, belief: Belief) -> Iterator[Followed]:
+        if not is_far_fetched(body.cfg, belief.call) and (facts := self.known_at(body, belief.call)) is not None:
+            yield from self._follow_source(body, belief.call, belief.source, facts, belief)
+
+    def _follow_source(
+        self, body: Body, call: Instruction, source: Outcome, facts: Facts, belief: Belief | None = None
+    ) -> Iterator[Followed]:
+        (slot,), fates = source.slots, belief.fates if belief else None
+        search = Search(body, self, ends_when_taken=bool(belief) or body.function.result_type is not PTR, fates=fates)
+        if search.meets(call, source, facts):
+            start = search.forgetting(call, State(facts)).knowing(body.facts.key(call), source.result)
+            start = search.holding(call, start, source.slots)
+            endings = search.run(start, call) if start.fate is Fate.HELD else []
+            yield Followed(call, slot, endings, not search.gave_up, belief)
 
     def _is_passed_over(self, body: Body, call: Instruction, slot: Slot) -> bool:
         """A buffer on fixed storage may never move to the heap. For any other, one search does for all that append."""

@@ -1,9 +1,9 @@
 """Finds the loops that repeat a traversal about as often as its data is long."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import cache
 from typing import ClassVar
 
 from burnish.analysis.access_paths import WrittenFields, access_path, split_address
@@ -11,6 +11,7 @@ from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.capture import derived_from
 from burnish.analysis.command_line import is_option_loop
 from burnish.analysis.guards import comparisons_in
+from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.induction import inductions, trip_bound, unconverted
 from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
 from burnish.analysis.slices import arms, choices_of, inputs_of, results_of
@@ -28,6 +29,8 @@ from burnish.semantics.libcalls import library_function
 
 #: With no more iterations, or a buffer of no more bytes, the square is small too.
 _FEW_ITERATIONS, _SMALL_BUFFER = 32, 1024
+#: The priority of work on data that is mostly short. The report ranks it only where a profile shows it to be hot.
+_IF_SHORT = 0.24
 
 
 class Pattern(StrEnum):
@@ -58,20 +61,28 @@ _WORDINGS = {
     Pattern.LIST_APPEND: _Wording("walks the list to add to its end", "keep a pointer to the last node", 0.7, True),
     Pattern.LIST_INSERT: _Wording("searches the list to add to it", "use a hash table or a tree", 0.3, True),
     Pattern.LIST_INDEX: _Wording("walks the list up to the index", "follow the links in the outer loop", 0.75),
-    Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.24, True),
+    Pattern.ARRAY_INSERT: _Wording("searches all earlier elements", "use a hash table, or sort them", 0.3, True),
     Pattern.ARRAY_SHIFT: _Wording(
-        "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", 0.24, True
+        "shifts the rest of the array by one place", "keep an offset, or move all elements in one pass", _IF_SHORT, True
     ),
     Pattern.BUFFER_GROWTH: _Wording(
         "adds just the room needed, and so may copy the buffer",
         "keep a capacity, and double it when it is full",
-        0.4,
+        _IF_SHORT,
         True,
     ),
 }
 #: For a walk that only code elsewhere repeats; for a call that an optimiser can hoist; for a small buffer.
 _IF_EXPORTED, _IF_HOISTED, _IF_SMALL = 0.45, 0.4, 0.09
-_IF_CALLED_OFTEN, _IF_NOT_BY_NAME = 0.3, 0.22
+_IF_CALLED_OFTEN = 0.3
+#: The pattern of a traversal that makes its data longer.
+_GROWING = {
+    Reach.STRING_END: Pattern.STRING_APPEND,
+    Reach.LIST_END: Pattern.LIST_APPEND,
+    Reach.LIST_SEARCH: Pattern.LIST_INSERT,
+    Reach.ARRAY_SEARCH: Pattern.ARRAY_INSERT,
+    Reach.BUFFER: Pattern.BUFFER_GROWTH,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,30 +100,49 @@ class QuadraticFinding(Finding):
 def find_quadratic(graph: CallGraph, writes: WrittenFields) -> dict[Function, tuple[QuadraticFinding, ...]]:
     """By the function that is to be changed."""
     summaries: dict[Function, list[Traversal]] = {}
-    best: dict[object, tuple[Function, QuadraticFinding]] = {}
-    repeated = cache(lambda: _called_back(graph))
+    found: list[tuple[Traversal, QuadraticFinding]] = []
+    called_in_loops: list[Function | None] = []
     for function in (function for group in graph.bottom_up() for function in group):
-        traversals = Traversals(CFG(function), graph, writes, summaries)
+        traversals = Traversals(cfg := CFG(function), graph, writes, summaries)
         summaries[function] = traversals.summary()
-        found = [each for traversal in traversals.found for each in _in_loops(traversals, traversal)]
-        appends = [each for each in summaries[function] if each.extends and each.reach is Reach.LIST_END]
-        if appends and (not function.is_local or function in repeated()):
-            priority = _IF_CALLED_OFTEN if function.is_local else _IF_EXPORTED
-            found += [(each, _finding(each, Pattern.LIST_APPEND, None, priority)) for each in appends]
-        for traversal, finding in found:
-            is_inside = _is_fixed_inside(traversal, finding.pattern)
-            key = finding.inner if is_inside else (finding.outer, finding.pattern, traversal.data)
-            if key not in best or best[key][1].priority < finding.priority:
-                best[key] = traversal.function if is_inside else function, finding
+        found += [each for traversal in traversals.found for each in _in_loops(traversals, traversal)]
+        called_in_loops += [graph.callee(item) for block in cfg.loop_of for item in block.instructions if item.site]
+    # A loop that is not seen may call a callback for each item of the input.
+    callbacks = filter(graph.is_address_taken, graph.functions)
+    repeated = reachable([*filter(None, called_in_loops), *callbacks], graph.callees)
+    for function, summary in summaries.items():
+        if function in repeated or not function.is_local:
+            found += _in_each_call(function, summary)
+    return _by_function(found)
+
+
+def _by_function(found: list[tuple[Traversal, QuadraticFinding]]) -> dict[Function, tuple[QuadraticFinding, ...]]:
+    """Of the findings that one change would answer, only the first of the highest priority."""
+    best: dict[object, tuple[Function, QuadraticFinding]] = {}
+    for traversal, finding in found:
+        is_inside = _is_fixed_inside(traversal, finding.pattern)
+        key = finding.inner if is_inside else (finding.outer, finding.pattern, traversal.data)
+        if key not in best or best[key][1].priority < finding.priority:
+            best[key] = traversal.function if is_inside else traversal.at.block.function, finding
     by_function: dict[Function, tuple[QuadraticFinding, ...]] = {}
     for function, finding in sorted(best.values(), key=lambda each: each[1].position):
         by_function[function] = (*by_function.get(function, ()), finding)
     return by_function
 
 
-def _called_back(graph: CallGraph) -> set[Function]:
-    """Those that a callback leads to. A loop that is not seen may call it for each item of the input."""
-    return reachable(filter(graph.is_address_taken, graph.functions), graph.callees)
+def _in_each_call(function: Function, summary: list[Traversal]) -> Iterator[tuple[Traversal, QuadraticFinding]]:
+    """For a function that goes through a container to add to it, where no loop is known to keep to one container."""
+    for each in (each for each in summary if each.extends):
+        if each.reach is Reach.LIST_END:
+            priority = _IF_CALLED_OFTEN if function.is_local else _IF_EXPORTED
+            yield each, _finding(each, Pattern.LIST_APPEND, None, priority)
+        elif each.is_search and _is_a_table(each):
+            yield each, _finding(each, _GROWING[each.reach], None, _IF_CALLED_OFTEN)
+
+
+def _is_a_table(search: Traversal) -> bool:
+    """Whether the container is likely to grow with the input: it is searched by name, or is an array that lasts."""
+    return search.is_by_name if search.reach is Reach.LIST_SEARCH else not arms(search.data.root)
 
 
 def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Traversal, QuadraticFinding]]:
@@ -121,34 +151,46 @@ def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Tr
     while loop:
         pattern = _Repetition(traversals, traversal, loop).pattern()
         if pattern and not _is_short(traversals.cfg, loop):
-            finding = _finding(traversal, pattern, loop, _WORDINGS[pattern].priority)
-            if pattern is Pattern.STRING_APPEND and _is_small(traversal):
-                finding = replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
-            if pattern in (Pattern.LIST_INSERT, Pattern.ARRAY_INSERT) and not traversal.is_by_name:
-                finding = replace(finding, priority=_IF_NOT_BY_NAME)
-            is_read_only = all(effects_of(item).is_read_only for item in loop.instructions())
-            if is_read_only and pattern is Pattern.STRING_LENGTH and not loop.defines(traversal.data.root):
-                message = finding.message.replace("quadratic:", "quadratic unless the compiler hoists the call:", 1)
-                finding = replace(finding, priority=_IF_HOISTED, message=message)
-            yield traversal, finding
+            yield traversal, _weighed(_finding(traversal, pattern, loop, _WORDINGS[pattern].priority), traversal, loop)
             return
         loop = loop.parent
+
+
+def _weighed(finding: QuadraticFinding, traversal: Traversal, loop: Loop) -> QuadraticFinding:
+    """With less priority where the work is likely to stay small."""
+    if finding.pattern is Pattern.STRING_APPEND and (room := _room(traversal)) is not None:
+        if room <= _SMALL_BUFFER:
+            return replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
+        return replace(finding, priority=_IF_SHORT)
+    if traversal.is_search and not _is_a_table(traversal):
+        return replace(finding, priority=_IF_SHORT)
+    if finding.pattern is Pattern.STRING_LENGTH and _may_be_hoisted(traversal, loop):
+        message = finding.message.replace("quadratic:", "quadratic unless the compiler hoists the call:", 1)
+        return replace(finding, priority=_IF_HOISTED, message=message)
+    return finding
+
+
+def _may_be_hoisted(traversal: Traversal, loop: Loop) -> bool:
+    return not loop.defines(traversal.data.root) and all(effects_of(item).is_read_only for item in loop.instructions())
 
 
 def _is_short(cfg: CFG, loop: Loop) -> bool:
     return is_option_loop(loop) or 0 < (trip_bound(cfg, loop) or 0) <= _FEW_ITERATIONS
 
 
-def _is_small(traversal: Traversal) -> bool:
-    if traversal.room is not None:
-        return traversal.room <= _SMALL_BUFFER
+def _room(traversal: Traversal) -> float | None:
+    """The size of a string's buffer, if that is a constant."""
     root, module = traversal.data.root, traversal.at.block.function.module
-    type = (
-        root.element_type if isinstance(root, Instruction) and root.opcode == "alloca" and not root.operands else None
-    )
+    if traversal.room is not None or traversal.data.links:
+        return traversal.room
     if isinstance(root, Symbol) and root.name in module.variables:
-        type = module.variables[root.name].definition.value_type
-    return type is not None and not traversal.data.links and module.layout.size(type) <= _SMALL_BUFFER
+        return module.layout.size(module.variables[root.name].definition.value_type)
+    if not isinstance(root, Instruction):
+        return None
+    if root.opcode == "alloca" and root.element_type and not root.operands:
+        return module.layout.size(root.element_type)
+    size = Allocators().size(root) if root.site else None
+    return None if size == math.inf else size
 
 
 class _Repetition:
@@ -177,8 +219,7 @@ class _Repetition:
         if traversal.extends:
             if not (is_fixed or self._is_accumulated()) or self._traversals.may_reset(traversal, loop.instructions()):
                 return None
-            appends = {Reach.STRING_END: Pattern.STRING_APPEND, Reach.LIST_END: Pattern.LIST_APPEND}
-            return (appends | {Reach.BUFFER: Pattern.BUFFER_GROWTH}).get(reach, Pattern.LIST_INSERT)
+            return _GROWING[reach]
         if reach is Reach.LIST_END:
             return Pattern.LIST_LENGTH if is_fixed and self._limits_the_loop() else None
         if reach is not Reach.STRING_END:
@@ -259,7 +300,7 @@ class _Repetition:
         )
         is_new = all(isinstance(each, Instruction) and each.site for each in others)
         is_kept = not any(phi.incoming(latch) in others for phi in loop.header.phis for latch in loop.latches)
-        return not is_cleared and (not others or (is_tested and is_new and is_kept))
+        return not is_cleared and (not others or (is_new and (traversal.is_search or (is_tested and is_kept))))
 
     def _same_data(self, value: Value) -> list[Value]:
         if not isinstance(value, Instruction) or not value.site:

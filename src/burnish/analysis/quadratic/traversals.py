@@ -83,6 +83,17 @@ class Traversal:
     #: The size that `strlcat` is given, if it is a constant.
     room: int | None = None
 
+    @property
+    def is_search(self) -> bool:
+        return self.reach in (Reach.LIST_SEARCH, Reach.ARRAY_SEARCH)
+
+    @property
+    def extent(self) -> AccessPath | None:
+        """The cell that changes when an element is added: an array's count, or the head of a list."""
+        if self.reach is Reach.ARRAY_SEARCH:
+            return self.data
+        return self.data.cells()[-1] if self.reach is Reach.LIST_SEARCH and self.data.links else None
+
 
 class Traversals:
     """Those of one function. `summaries` has those of its callees."""
@@ -92,7 +103,7 @@ class Traversals:
     ) -> None:
         self.cfg, self.graph, self._writes, self._summaries = cfg, graph, writes, summaries
         self.step = cache(lambda loop, variable: Cursor(cfg, loop, variable, by_links=False).step)
-        self._raised_by = cache(lambda callee: set(filter(None, map(raised_cell, callee.having(["store"])))))
+        self._grown_by = cache(lambda callee: set(filter(None, map(_grown_cell, callee.having(["store"])))))
         self._calls = [item for item in cfg.index if item.site]
         own = (traversal for loop in cfg.loops for traversal in self._of_loop(loop))
         self.found = [*own, *(traversal for call in self._calls for traversal in self._of_call(call))]
@@ -102,18 +113,18 @@ class Traversals:
         for each in self.found:
             is_visible = isinstance(each.data.root, Argument | Constant) and len(each.data.links) <= _LONGEST_PATH
             is_placed = each.reach is not Reach.LIST_INDEX or isinstance(each.index, Argument)
-            is_useful = each.extends or not (each.reach is Reach.LIST_SEARCH or self._is_optional(each))
+            is_useful = each.extends or self._matters_to_callers(each)
             if is_visible and is_placed and is_useful and not (each.extends and self.may_reset(each, self.cfg.index)):
                 kept.setdefault((each.place, each.data, each.extends), each)
-        return sorted(kept.values(), key=lambda each: (not each.extends, each.reach is Reach.ARRAY_SEARCH))[
-            :_MOST_TRAVERSALS
-        ]
+        return sorted(kept.values(), key=lambda each: (not each.extends, each.is_search))[:_MOST_TRAVERSALS]
 
-    def _is_optional(self, traversal: Traversal) -> bool:
-        """As in `if (length < 0) length = strlen(s)`, which a caller that knows the length avoids."""
+    def _matters_to_callers(self, traversal: Traversal) -> bool:
+        """Not `if (length < 0) length = strlen(s)`, which a caller that knows the length avoids."""
+        if traversal.reach is Reach.LIST_SEARCH:
+            return traversal.is_by_name
         tests = comparisons_at(self.cfg, traversal.at.block) if traversal.reach is Reach.STRING_END else ()
         sides = ({type(unconverted(test.left)), type(unconverted(test.right))} for test in tests)
-        return {Argument, ConstInt} in sides
+        return {Argument, ConstInt} not in sides
 
     @cached_property
     def _stores(self) -> list[Instruction]:
@@ -146,14 +157,16 @@ class Traversals:
         )
         return self._continued(replace(search, extends=limit.opcode == "phi", is_by_name=_has_call(loop)))
 
-    def _raises(self, item: Instruction, count: AccessPath) -> bool:
-        """Whether it adds to the number or pointer in that cell, itself or by a store of its callee."""
+    def _adds_an_element(self, item: Instruction, search: Traversal) -> bool:
+        """To the data of a search, itself or by a store of its callee."""
+        if search.extent is None:
+            return False
         if item.opcode == "store":
-            return raised_cell(item) == count
+            return _grown_cell(item) == search.extent
         callee = self.graph.callee(item) if item.site else None
         passed = dict[Value, Value](zip(callee.arguments, item.arguments, strict=False)) if callee else {}
-        cells = self._raised_by(callee) if callee else ()
-        return any(cell.rooted_at(access_path(passed.get(cell.root, cell.root))) == count for cell in cells)
+        cells = self._grown_by(callee) if callee else ()
+        return any(cell.rooted_at(access_path(passed.get(cell.root, cell.root))) == search.extent for cell in cells)
 
     def _along_list(self, cursor: Cursor, walk: Traversal, leaves_early: bool) -> Iterator[Traversal]:
         loop = cursor.loop
@@ -181,7 +194,18 @@ class Traversals:
         nodes = {value for value, span in cursor.moved.items() if span}
         # One that changes each node is not made only to find the end.
         is_idle = not any(item.opcode == "store" for item in loop.instructions())
-        yield _with_index_resolved(replace(found, extends=is_idle and self._links_to(nodes, found, loop)))
+        found = _with_index_resolved(replace(found, extends=is_idle and self._links_to(nodes, found, loop)))
+        yield replace(found, extends=True) if is_idle and self._is_followed_by_an_insert(found) else found
+
+    def _is_followed_by_an_insert(self, search: Traversal) -> bool:
+        """A walk that compares no names is mostly after a place in the list, and not after a key."""
+        if not search.is_search or (search.reach is Reach.LIST_SEARCH and not search.is_by_name):
+            return False
+        later = reachable([search.at.block], self._forward)
+        writers = [item for item in (*self._stores, *self._calls) if item.block in later and item is not search.at]
+        if search.reach is Reach.LIST_SEARCH and not search.data.links:
+            return any(item.opcode == "store" and _links_a_new_node(item, search) for item in writers)
+        return any(self._adds_an_element(item, search) for item in writers)
 
     def _is_a_fallback(self, walk: Traversal) -> bool:
         """It runs only if another pointer of the container is null, as a cached tail or a hash table may be."""
@@ -201,7 +225,9 @@ class Traversals:
 
         for store in filter(is_after, self._stores):
             value, address = store.operands
-            if value.type is not PTR or value is NULL or access_path(value).root in nodes or is_node(value):
+            if value.type is not PTR or value is NULL or is_node(access_path(value).root):
+                continue
+            if is_load(value) and field_name(value.operands[0]) in walk.fields:
                 continue
             base, offset = split_address(address)
             is_slot = address is base and any(field_name(each) for each in choices_of(address))
@@ -306,10 +332,10 @@ class Traversals:
         """With what this function goes on to do with the result of the call."""
         if found.extends or found.reach in (Reach.BUFFER, Reach.ARRAY_SHIFT):
             return found
+        if self._is_followed_by_an_insert(found):
+            return replace(found, extends=True)
         if found.reach is Reach.ARRAY_SEARCH:
-            later = reachable([found.at.block], self._forward)
-            writers = (item for item in (*self._stores, *self._calls) if item.block in later)
-            return replace(found, extends=any(self._raises(item, found.data) for item in writers))
+            return found
         if found.reach is Reach.STRING_END:
             return replace(found, extends=self._writes_at(found.at, found.data))
         return replace(found, extends=found.at.type is PTR and self._links_to({found.at}, found, None))
@@ -370,7 +396,7 @@ class Traversals:
             return True
         is_count = traversal.reach is Reach.ARRAY_SEARCH
         for item in inside:
-            if is_count and self._raises(item, data):
+            if self._adds_an_element(item, traversal):
                 continue
             if item.opcode == "store":
                 value, place = item.operands[0], access_path(item.operands[1])
@@ -408,6 +434,25 @@ class Traversals:
             return True
         is_reached = bool(holders) or isinstance(data.root, Constant)
         return is_reached and not traversal.fields.isdisjoint(self._writes.of_call(call))
+
+
+def _grown_cell(store: Instruction) -> AccessPath | None:
+    """The count that the store raises, or the place in which it puts a new node."""
+    value, address = store.operands
+    is_node = _is_new(value) or (isinstance(value, Argument) and value.type is PTR)
+    return access_path(address) if is_node else raised_cell(store)
+
+
+def _links_a_new_node(store: Instruction, search: Traversal) -> bool:
+    """To a list whose head is in a variable: by `last->next = node`, or by `node->next = head`."""
+    value, (node, offset) = store.operands[0], split_address(store.operands[1])
+    if offset != search.link or field_name(store.operands[1]) not in search.fields:
+        return False
+    return (_is_new(node) and value is search.data.root) or (_is_new(value) and bool(arms(search.data.root)))
+
+
+def _is_new(value: Value) -> bool:
+    return isinstance(value, Instruction) and value.type is PTR and value.site is not None
 
 
 def _has_call(loop: Loop) -> bool:
