@@ -32,6 +32,7 @@ DECLARATIONS = """
     declare i32 @isdigit(i32)
     declare double @sqrt(double)
     declare void @event()
+    declare void @show(half)
 """
 
 
@@ -51,6 +52,55 @@ REWRITES = {
         f"{V} ({V} %v)",
         f"%r = call {V} @llvm.x86.sse2.psrai.d({V} %v, i32 40); ret {V} %r",
         f"%r = ashr {V} %v, splat (i32 {{31|32}}); ret {V} %r",
+    ),
+    "a minimum in another order": (
+        f"i32 ({V} %v)",
+        f"%s = shufflevector {V} %v, {V} poison, {V} <i32 2, i32 0, i32 3, i32 {{1|0}}>;"
+        f"%r = call i32 @llvm.vector.reduce.smin({V} %s); ret i32 %r",
+        f"%r = call i32 @llvm.vector.reduce.smin({V} %v); ret i32 %r",
+    ),
+    "a minimum of undef is not any number": (
+        "i8 ()",
+        "%r = call i8 @llvm.umin(i8 undef, i8 9); ret i8 %r",
+        "%c = icmp ult i8 undef, 9; %r = select i1 %c, i8 {7|77}, i8 9; ret i8 %r",
+    ),
+    "nor is a byte of it": (
+        "i8 ()",
+        "%a = alloca i16; %m = call i16 @llvm.umin(i16 undef, i16 9); store i16 %m, ptr %a; %r = load i8, ptr %a;"
+        "ret i8 %r",
+        "%c = icmp ult i16 undef, 9; %r = select i1 %c, i8 {7|undef}, i8 9; ret i8 %r",
+    ),
+    "the lanes of a cast of undef": (
+        "<2 x i32> ()",
+        "%u = or i64 undef, {0|1}; %r = bitcast i64 %u to <2 x i32>; ret <2 x i32> %r",
+        "ret <2 x i32> undef",
+    ),
+    "each repetition of an operation chooses its own NaN": (
+        "{float, float} (float noundef %x)",
+        "%a = fadd float %x, 1.0; %b = fadd float %x, 1.0; %s = insertvalue {float, float} poison, float %a, 0;"
+        "%r = insertvalue {float, float} %s, float {%b|%a}, 1; ret {float, float} %r",
+        "%a = fadd float 1.0, %x; %b = fadd float 1.0, %x; %s = insertvalue {float, float} poison, float %a, 0;"
+        "%r = insertvalue {float, float} %s, float %b, 1; ret {float, float} %r",
+    ),
+    "a zero divisor has either sign under nsz": (
+        "float ()",
+        "%r = fdiv {nsz|} float 1.0, 0.0; ret float %r",
+        "ret float 0xFFF0000000000000",
+    ),
+    "a subtraction adds the negation": (
+        "half (half noundef %x, half noundef %y)",
+        "%r = fsub half %x, %y; ret half %r",
+        "%n = fneg half {%y|%x}; %r = fadd half %n, {%x|%y}; ret half %r",
+    ),
+    "a NaN for each reading of undef": (
+        "void (half %x)",
+        "%r = fsub half {-0.0|0.0}, %x; call void @show(half %r); ret void",
+        "%r = fneg half %x; call void @show(half %r); ret void",
+    ),
+    "a common factor that may be undef": (
+        "i32 (i32 %x, i32 %y, i32 %z)",
+        "%a = mul i32 %x, %y; %b = mul i32 %x, %z; %r = add i32 %a, %b; ret i32 %r",
+        "%s = {add|or} i32 %y, %z; %r = mul i32 %s, %x; ret i32 %r",
     ),
     "horizontal sum of two readings of undef": (
         "i32 (i32 %x)",

@@ -12,6 +12,8 @@ DECLARATIONS = """
     declare ptr @malloc(i64)
     declare noalias ptr @allocate(i64 allocalign)
     declare i32 @memcmp(ptr, ptr, i64)
+    declare void @free(ptr)
+    @table = constant [4 x i8] c"abcd"
     @one = constant i8 1
     @two = constant i8 2
     !0 = distinct !{!0}
@@ -31,6 +33,8 @@ FIRST, SECOND = "store i8 1, ptr %p, !alias.scope !3", "store i8 2, ptr %q"
 DECLARE = "call void @llvm.experimental.noalias.scope.decl(metadata !3);"
 LOOP = f"br label %l; l:; BEGIN {FIRST}; {SECOND}, !noalias !3; %c = call i8 @answer(i8 0); %e = icmp eq i8 %c, 0;"
 LOOP += "br i1 %e, label %x, label %l; x:; ret void"
+EITHER = "%a = alloca i8; store i8 1, ptr %a; %e = select i1 %c, ptr %a, ptr %p; %v = load i8, ptr %e"
+DEOPTIMISE = 'call void @use(ptr null) ["deopt"(ptr %a)]'
 REWRITES = {
     "noalias may shrink": (
         TWO,
@@ -144,6 +148,62 @@ REWRITES = {
         "ptr ()",
         "%r = call ptr @allocate(i64 8); ret ptr %r",
         "%r = call align {8|16} ptr @allocate(i64 8); ret ptr %r",
+    ),
+    "a block that has not escaped is lost on return": (
+        "void (ptr noundef %p)",
+        "%b = call ptr @malloc(i64 1); store i8 1, ptr %b; store ptr {null|%b}, ptr %p; ret void",
+        "%b = call ptr @malloc(i64 1); store ptr {null|%b}, ptr %p; ret void",
+    ),
+    "a block that is returned is not lost": (
+        "ptr ()",
+        "%b = call ptr @malloc(i64 1); store i8 1, ptr %b; ret ptr {null|%b}",
+        "%b = call ptr @malloc(i64 1); ret ptr {null|%b}",
+    ),
+    "a local does not escape through a select": (
+        "i8 (ptr noundef %p, i1 noundef %c)",
+        f"{EITHER}; call void @use(ptr {{%p|%e}}); %r = load i8, ptr %a; ret i8 %r",
+        f"{EITHER}; call void @use(ptr {{%p|%e}}); ret i8 1",
+    ),
+    "a well-defined address shows which of two objects is chosen": (
+        "i8 (i1 %c)",
+        "%a = alloca i8; %b = alloca i8; store i8 1, ptr %a; store i8 1, ptr %b;"
+        "%e = select i1 %c, ptr %a, ptr {%b|%a}; %r = load i8, ptr %e; ret i8 %r",
+        "br i1 {%c|undef}, label %x, label %y; x:; ret i8 1; y:; ret i8 1",
+    ),
+    "a copy cannot overlap a constant": (
+        TWO,
+        "call void @llvm.memmove(ptr %p, ptr {@table|%q}, i64 4, i1 false); ret void",
+        "call void @llvm.memcpy(ptr %p, ptr {@table|%q}, i64 4, i1 false); ret void",
+    ),
+    "a free that writes nothing is given null": (
+        TWO,
+        "call void @free(ptr %p) {memory(none)|}; ret void",
+        "ret void",
+    ),
+    "the operands of a deopt bundle count": (
+        "void (i8 %x)",
+        '%y = add i8 %x, 0; call void @use(ptr null) ["deopt"(i8 %y)]; ret void',
+        'call void @use(ptr null) ["deopt"(i8 {%x|0})]; ret void',
+    ),
+    "a deopt bundle reads through its pointers": (
+        "void ()",
+        f"%a = alloca i8; store i8 1, ptr %a; {DEOPTIMISE}; store i8 2, ptr %a; ret void",
+        f"%a = alloca i8; store i8 {{1|2}}, ptr %a; {DEOPTIMISE}; ret void",
+    ),
+    "a tail call has no local in its bundle": (
+        "void ()",
+        f"%a = alloca i8; {DEOPTIMISE}; ret void",
+        f"%a = alloca i8; {{|tail}} {DEOPTIMISE}; ret void",
+    ),
+    "a bundle may capture a parameter": (
+        "void (ptr noundef {|captures(none)} %a)",
+        'call void @use(ptr null) ["deopt"(ptr poison)]; ret void',
+        f"{DEOPTIMISE}; ret void",
+    ),
+    "inrange may not be narrowed": (
+        TWO,
+        "store ptr getelementptr inrange(0, 2) (i8, ptr @table, i64 1), ptr %p; ret void",
+        "store ptr getelementptr inrange(0, {2|1}) (i8, ptr @table, i64 1), ptr %p; ret void",
     ),
     "a choice may not foresee an answer": (
         "i8 ()",

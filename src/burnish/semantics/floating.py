@@ -19,6 +19,8 @@ from burnish.semantics.table import MEANINGS, Lane, Lanes, Operation, Outcome, R
 REWRITE_FLAGS = frozenset(["reassoc", "arcp", "contract", "afn"])
 #: The operations that read or make a number, where the others only move its bits.
 NUMERIC: set[str] = set()
+#: In any other operation, the sign of an operand that is zero can only change that of a result that is zero.
+_SHOW_SIGN_OF_ZERO = ("fdiv", "copysign")
 #: The classes of `is.fpclass`, one for each bit of its mask, as `nofpclass` spells them.
 CLASSES = ("snan", "qnan", "ninf", "nnorm", "nsub", "nzero", "pzero", "psub", "pnorm", "pinf")
 
@@ -47,10 +49,11 @@ def floating(*names: str, commutative: bool = False) -> Callable[[Callable[..., 
             if not op.flags & FAST_MATH:
                 return outcome_of(alg, op, *operands)
             typed = zip(op.operand_types, operands, strict=False)
-            inputs = [fast_math(alg, op.flags, type, Lane(a, alg.false)) for type, a in typed]
+            flags = op.flags if op.name in _SHOW_SIGN_OF_ZERO else op.flags - {"nsz"}
+            inputs = [fast_math(alg, flags, type, Lane(a, alg.false)) for type, a in typed]
             value = outcome_of(alg, op, *(lane.value for lane in inputs)).value
             if op.flags & REWRITE_FLAGS and isinstance(op.type.scalar, FloatType):
-                value = rewritten(alg, op, value, operands)
+                value = rewritten(alg, op, value, _sorted(alg, *operands) if commutative else operands)
             result = fast_math(alg, op.flags, op.type, Lane(value, alg.any(*(lane.poison for lane in inputs))))
             return Outcome(result.value, result.poison)
 
@@ -58,6 +61,10 @@ def floating(*names: str, commutative: bool = False) -> Callable[[Callable[..., 
         return lanewise(*names, commutative=commutative)(flagged)
 
     return register
+
+
+def _sorted(alg: Algebra[T, B], a: T, b: T) -> tuple[T, T]:
+    return alg.ite(alg.ult(a, b), a, b), alg.ite(alg.ult(a, b), b, a)
 
 
 def rewritten(alg: Algebra[T, B], op: Operation, exact: T, operands: Sequence[T]) -> T:

@@ -18,7 +18,7 @@ from burnish.verify.kernel.run import Rejected
 from burnish.verify.search.layout import Layout, layouts
 from burnish.verify.search.loop_alignment import Plan
 from burnish.verify.search.regions import region_choices
-from burnish.verify.search.simulation import Quantified, find_simulation, follow
+from burnish.verify.search.simulation import Quantified, ReadingOnce, find_simulation, follow
 from burnish.verify.verdict import Assumptions
 from burnish.workers.cpu_timeout import OutOfTime
 
@@ -162,6 +162,10 @@ def _refine(checker: Checker, search: Callable[[Checker], Refinement], unrolling
         if not context.is_nondeterministic or context.assumptions.from_c or size > _LARGEST_QUANTIFIED:
             raise
         work = _WORK_WITH_LOOPS if context.source.cfg.loops or context.target.cfg.loops else None
+        if context.undef.readings and not work:
+            plan = Plan.uniform(context.source.cfg, context.target.cfg, unrolling)
+            with suppress(Rejected):
+                return checker.check(ReadingOnce(context, plan))
         for around_calls in (False, True) if checker.has_calls and context.has_choices else (False,):
             with suppress(Rejected, Unsupported):
                 return checker.check(Quantified(unrolling, work, around_calls))

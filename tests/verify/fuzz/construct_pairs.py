@@ -194,6 +194,49 @@ def reduction(pick):
     return _function("i3 @f(i3 noundef %x, i3 noundef %n)", *lines, "ret i3 %r")
 
 
+@_generator
+def extreme(pick):
+    lines, values = [], ("%x", "%y", "%z", "1")
+    for step in range(3):
+        a, b = f"%v{step - 1}" if step else pick(*values), pick(*values)
+        name, test = pick(("umin", "ult"), ("umin", "ult"), ("umax", "ugt"), ("smin", "slt"), ("smax", "sge"))
+        selected = f"%c{step} = icmp {test} i2 {a}, {b}\n%v{step} = select i1 %c{step}, i2 {a}, i2 {b}"
+        lines.append(pick(selected, f"%v{step} = call i2 @llvm.{name}.i2(i2 {a}, i2 {b})"))
+    return _function("i2 @f(i2 noundef %x, i2 noundef %y, i2 noundef %z)", *lines, "ret i2 %v2")
+
+
+@_generator
+def repeated_choice(pick):
+    lines = [f"%{name} = {pick('freeze i2 %x', 'freeze i2 %x', 'freeze i2 poison', 'or i2 %x, 0')}" for name in "abc"]
+    values = ("%a", "%b", "%c")
+    lines += [f"%d = sub i2 {pick(*values)}, {pick(*values)}", f"%r = xor i2 %d, {pick(*values, '0', '0')}"]
+    return _function("i2 @f(i2 %x)", *lines, "ret i2 %r")
+
+
+@_generator
+def unescaped_object(pick):
+    pointers = ("%a", "%b", "%heap", "%either", "%either", "%p")
+    lines = ["%a = alloca i8", "%b = alloca i8", "%heap = call noalias ptr @allocate()"]
+    lines.append(f"%either = select i1 %c, ptr %a, ptr {pick('%b', '%heap', '%p')}")
+    lines += [f"store i8 {pick(1, 2)}, ptr {each}" for each in ("%a", "%b", pick(*pointers))]
+    lines.append(pick("", f"store ptr {pick(*pointers)}, ptr %q"))
+    bundle = pick("", "", "", f'["deopt"(ptr {pick(*pointers)})]')
+    lines.append(f"call void @use(ptr {pick('%p', '%p', '%p', *pointers)}) {bundle}")
+    lines += [f"%r = load i8, ptr {pick(*pointers)}", pick("", f"store i8 {pick('%r', 3)}, ptr {pick(*pointers)}")]
+    heading, rest = f"i8 @f(ptr noundef %p, ptr noundef %q, i1 {pick('', 'noundef')} %c)", "declare ptr @allocate()"
+    return _function(heading, *lines, f"ret i8 {pick('%r', '%r', 1)}", rest=f"declare void @use(ptr)\n{rest}")
+
+
+@_generator
+def virtual_table(pick):
+    def entry():
+        limit = pick("", "inrange(0, 1)", "inrange(0, 1)", "inrange(0, 2)")
+        return f"getelementptr {limit} (i8, ptr @table, i64 {pick(1, 2)})"
+
+    lines = [f"store ptr {entry()}, ptr %p", f"%r = load i8, ptr {pick(entry(), '%p')}", "ret i8 %r"]
+    return _function("i8 @f(ptr noundef %p)", *lines, rest='@table = constant [4 x i8] c"abcd"')
+
+
 def construct_pair(random: Random) -> Pair:
     family, seed = random.choice(list(_GENERATORS)), random.getrandbits(32)
     source = str(parse(_GENERATORS[family](tape := Tape(seed))))

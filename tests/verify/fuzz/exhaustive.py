@@ -17,6 +17,7 @@ BYTES = [frozenset([value]) for value in (*range(2 << BITS), POISON)] + [frozens
 
 ARITHMETIC = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "shl": operator.lshift}
 BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+EXTREMES = {"umin": min, "umax": max}
 TESTS = {"eq": operator.eq, "ne": operator.ne, "ult": operator.lt, "uge": operator.ge}
 PLACES = ("%p", "%q", "%local")
 
@@ -50,7 +51,7 @@ def compute(step, a, b):
         as_signed = exact(signed(a), b if step.name == "shl" else signed(b))
         wraps = {"nuw": exact(a, b) != value, "nsw": as_signed != signed(value), "": False}
         return POISON if wraps[step.detail] else value
-    return a // b if step.name == "udiv" else BITWISE[step.name](a, b)
+    return a // b if step.name == "udiv" else (BITWISE | EXTREMES)[step.name](a, b)
 
 
 def choose(step, left, right, then, otherwise):
@@ -126,6 +127,8 @@ def _spell(result, step):
         case "store":
             widened = f"{result}.byte = zext i2 {a} to i8"
             return [widened, f"store i8 {result}.byte, ptr {step.detail}", f"{result} = or i2 {a}, 0"]
+        case "umin" | "umax":
+            return [f"{result} = call i2 @llvm.{step.name}.i2(i2 {a}, i2 {b})"]
         case "select":
             return [test, f"{result} = select i1 {result}.test, i2 {then}, i2 {otherwise}"]
         case "branch":
@@ -143,7 +146,8 @@ def random_operand(generator, index, inputs):
 
 
 def random_step(generator, index, with_memory):
-    names = [*ARITHMETIC, *BITWISE, "udiv", "freeze", "select", "branch"] + ["load", "store"] * 5 * with_memory
+    names = [*ARITHMETIC, *BITWISE, *EXTREMES, "udiv", "freeze", "select", "branch"]
+    names += ["load", "store"] * 5 * with_memory
     name = generator.choice(names)
     count = {"load": 0, "store": 1, "freeze": 1, "select": 4, "branch": 4}.get(name, 2)
     details = {**dict.fromkeys(ARITHMETIC, ("", "", "nsw", "nuw")), "load": PLACES, "store": PLACES}
@@ -155,7 +159,7 @@ def random_step(generator, index, with_memory):
 
 def improved(generator, step):
     """A step that refines this one."""
-    if step.name in ("add", "mul", *BITWISE):
+    if step.name in ("add", "mul", *BITWISE, *EXTREMES):
         step = replace(step, operands=step.operands[::-1])
     if step.name in ARITHMETIC and generator.random() < 0.5:
         step = replace(step, detail="")
@@ -173,4 +177,7 @@ def mutated(generator, steps, with_memory):
         generator.choice([mine, mine, theirs]) for mine, theirs in zip(old.operands, new.operands, strict=True)
     )
     change = generator.choice([replace(old, operands=mixed), replace(new, operands=old.operands), new])
+    if old.name in EXTREMES and generator.random() < 0.5:
+        arms = (generator.choice([mine, theirs]) for mine, theirs in zip(old.operands, new.operands, strict=True))
+        change = Step("select", (*old.operands, *arms), "ult" if old.name == "umin" else "uge")
     return [*steps[:index], change, *steps[index + 1 :]]

@@ -14,6 +14,7 @@ from burnish.verify.counterexample.replay import TargetChoices
 from burnish.verify.counterexample.unrolling import ExternalCall
 from burnish.verify.kernel.memory import FIRST_STACK, LAST_OUTSIDE, NOTHING, OBJECT_BITS
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
+from burnish.verify.search.skolem import returns_poison
 from burnish.verify.testing.inputs import (
     CAPACITY,
     SPACING,
@@ -28,7 +29,7 @@ from burnish.verify.testing.inputs import (
 def include_inputs(formula: InputFormula) -> None:
     """Before solving: translate all that `Model` and the guesses of Skolem terms will ask for."""
     source, target = formula.unrolling.source, formula.unrolling.target
-    formula.of(formula.run.returns_poison)
+    returns_poison(formula)
     for cells in formula.run.context.arguments:
         formula.include(cells)
     for step in (*source.allocations, *source.loads, *target.loads, *target.observations):

@@ -150,10 +150,10 @@ class MemoryExecutor(ValueExecutor):
             gap = terms.sub(origin.address, destination.address)
             apart = terms.ule(size, gap) & terms.ule(size, terms.neg(gap))
             # Only the intrinsic may copy bytes onto themselves. Clang makes it of a `memcpy` in C.
-            # That the destination is no constant has been required already.
             allows_same = self.context.assumptions.from_c or (call.callee or "").startswith("llvm.memcpy.")
-            is_same = terms.equals(gap, 0) & (terms.truth(allows_same) | ~self.objects.is_writable(origin.object))
-            harmless = apart | is_same | ~self.may_share(origin.object, destination.object)
+            # That the destination is no constant has been required already.
+            may_share = self.may_share(origin.object, destination.object) & self.objects.is_writable(origin.object)
+            harmless = apart | (terms.equals(gap, 0) & terms.truth(allows_same)) | ~may_share
             self.require(harmless, "the two ranges of a memcpy may overlap")
         self._write_data(
             call.arguments[0], destination, self.memories.copy_of(self.memory_of(call.arguments[1]), origin)

@@ -194,7 +194,11 @@ class Checker:
         """Raises Rejected if the certificate does not show it."""
         if certificate.quantifies and self._assumptions.from_c:
             raise Unsupported("choices of the source in C, where they belong to the compiler or the library")
+        repeated = len(self.context.repeated_choices)
         target = self.execute(certificate)
+        if len(self.context.repeated_choices) > repeated:
+            # The source can now repeat them too.
+            target = self.execute(certificate)
         run = target.run
         if not certificate.quantifies:
             target.conclude()

@@ -130,7 +130,7 @@ class EventExecutor(MemoryExecutor):
         return cells
 
     def _unescaped_blocks(self, item: Instruction) -> frozenset[Node]:
-        """The blocks on the heap that other code cannot have learned of yet. A caller is taken to see them all."""
+        """The blocks on the heap that other code cannot have learned of yet."""
         calls = (call for call, users in self.side.frame.unescaped.items() if item in users)
         return frozenset(
             each for each in self._objects_in(map(self.get, calls)) if each.least >= FIRST_HEAP and each.is_constant
@@ -185,17 +185,22 @@ class EventExecutor(MemoryExecutor):
         callee, module = call.operands[0], self.side.function.module
         if may_return_twice(call):
             raise Unsupported("a call that returns twice")
-        types = tuple(expanded(module, str(each)) if each.type is METADATA else each.type for each in call.arguments)
+        types = tuple(expanded(module, str(each)) if each.type is METADATA else each.type for each in call.operands[1:])
         is_special = isinstance(callee, InlineAsm) or intrinsic_name(call)
         kind = callee if is_special else None, call.site.signature, types, call.flags & (REWRITE_FLAGS | {"nsz"})
         pointer = [] if isinstance(callee, Symbol | InlineAsm) else [self._callee_pointer(call)]
         if is_pure(call):
             return self._pure_call(call, (callee_name(call), kind), [*pointer, *arguments])
         passed = [self._passed(call, index, cells) for index, cells in enumerate(arguments)]
+        passed += map(self.use, call.operands[1 + len(arguments) :])
         tags = self.side.tags.of(call), *self.side.tags.fields_of(call)
         handler = call_attributes(call).get('"trap-func-name"')
         return self.event(
-            ("call", *kind, *tags, handler), call, [*passed, *pointer], self.reach(call), is_allocation(call)
+            ("call", *kind, *tags, handler, call.site.bundles),
+            call,
+            [*passed, *pointer],
+            self.reach(call),
+            is_allocation(call),
         )
 
     def _callee_pointer(self, call: Instruction) -> Cells:

@@ -69,6 +69,8 @@ class Local:
     #: Whether it has lifetime markers, and whether it is dead until one starts it.
     has_markers: bool
     starts_dead: bool
+    #: Without markers, one whose address goes through `select` and `phi` to nothing but accesses does not.
+    may_escape: bool
 
     @property
     def is_private(self) -> bool:
@@ -86,7 +88,7 @@ class Frame:
     marked: dict[Node, bool] = field(default_factory=dict)
     #: The objects that each instruction lets escape. Under None are those that count as escaped from the start.
     escapes: dict[Instruction | None, set[Node]] = field(default_factory=dict)
-    #: For each allocation on the heap, the calls that run after it and before its block can have escaped.
+    #: For each allocation on the heap, the calls and returns that run after it and before its block can have escaped.
     unescaped: dict[Instruction, set[Instruction]] = field(default_factory=dict)
     #: The source's allocations that the target does without, and the calls that free them.
     elided: set[Instruction] = field(default_factory=set)
@@ -100,7 +102,7 @@ class Frame:
         self.size += max(local.size, local.align)
         self.private |= local.addresses if is_private else set()
         self.marked |= {object: not local.starts_dead} if local.has_markers else {}
-        for user in local.observers:
+        for user in local.observers if local.may_escape else ():
             if _captures(user, local.addresses):
                 self.escapes.setdefault(None if user.opcode == "phi" else user, set()).add(object)
 
@@ -144,8 +146,8 @@ def _before_escape(cfg: CFG, allocation: Instruction) -> set[Instruction]:
     addresses = _addresses(allocation, users)
     observers = (user for address in addresses for user in users.get(address, ()) if not _accesses(user, address))
     escaped = _flood(cfg.function, [user for user in observers if _captures(user, addresses)], [allocation])
-    calls = (item for item in cfg.function.instructions() if item.site)
-    return {call for call in calls if call not in escaped and cfg.is_available(allocation, call)}
+    events = (item for item in cfg.function.instructions() if item.site or item.opcode == "ret")
+    return {item for item in events if item not in escaped and cfg.is_available(allocation, item)}
 
 
 def _elide(frame: Frame, cfg: CFG, origin: Instruction) -> None:
@@ -189,14 +191,17 @@ def _local(cfg: CFG, origin: Value, users: _Users) -> Local:
     uses = [(user, address) for address in addresses for user in users.get(address, ())]
     names = {user: intrinsic_name(user) for user, _ in uses}
     in_loops = (user for user, name in names.items() if user.block in cfg.loop_of and name not in LIFETIME_MARKERS)
+    observers = [user for user, address in uses if not _accesses(user, address)]
+    has_markers = any(name in LIFETIME_MARKERS for name in names.values())
     return Local(
         origin,
         *_extent(cfg.function, origin),
         addresses,
-        observers=[user for user, address in uses if not _accesses(user, address)],
+        observers,
         changes_in_loop=any(write.pointer in addresses for user in in_loops for write in effects_of(user).writes),
-        has_markers=any(name in LIFETIME_MARKERS for name in names.values()),
+        has_markers=has_markers,
         starts_dead="lifetime.start" in names.values(),
+        may_escape=has_markers or not is_withheld(origin, users),
     )
 
 
@@ -232,9 +237,9 @@ def _captures(user: Instruction, addresses: set[Value]) -> bool:
     return any(Capture.READ_PROVENANCE in captures_of(attributes).returned for attributes in passed)
 
 
-def is_withheld(pointer: Value, function: Function) -> bool:
+def is_withheld(pointer: Value, users: _Users) -> bool:
     """Whether it, and the addresses that are computed from it, are only used for plain accesses and comparisons."""
-    users, carriers = function.users(), ("getelementptr", "phi", "select")
+    carriers = ("getelementptr", "phi", "select")
     derived = reachable([pointer], lambda value: [user for user in users.get(value, ()) if user.opcode in carriers])
     uses = ((user, address) for address in derived for user in users.get(address, ()))
     return all(user.opcode in (*carriers, "icmp") or _accesses(user, address) for user, address in uses)

@@ -192,6 +192,7 @@ class _Body:
         if not effects.reads_memory and not effects.writes_memory:
             return False
         passed = [each for at, each in enumerate(call.arguments) if "byval" not in argument_attributes(call, at)]
+        passed += call.operands[1 + len(call.arguments) :]
         origins = (origin for access in effects.reads + effects.writes for origin in underlying_objects(access.pointer))
         is_direct = all(isinstance(origin, Argument | Symbol) for origin in origins)
         is_direct &= not effects.reads_unknown and not effects.writes_unknown

@@ -64,6 +64,8 @@ def _obstacle(call: Instruction, callee: Function, source: Function | None) -> s
     caller, items = call.block.function, list(callee.instructions())
     if callee.variadic or call.site.bundles:
         return "takes variable arguments or operand bundles"
+    if any(item.site and item.site.bundles and not is_executed(item) for item in items):
+        return "may be deoptimised"
     if call.opcode != "call" or any(item.site and item.opcode != "call" for item in items):
         return "is invoked, or handles exceptions"
     if any(item.opcode == "alloca" and not is_static(item) for item in items) or any(map(may_see_frame, items)):

@@ -44,6 +44,14 @@ def is_event(item: Instruction) -> bool:
     return item.opcode in _ATOMICS or (item.opcode == "alloca" and not is_static(item)) or _is_unusual_float(item)
 
 
+def _only_deoptimises(call: Instruction) -> bool:
+    """Whether it calls external code with a `deopt` bundle alone, whose operands are then as further arguments."""
+    assert call.site is not None
+    is_external = not is_executed(call) and not library_function(call)
+    has_values = all(each.type is not METADATA for each in call.operands)
+    return [tag for tag, _ in call.site.bundles] == ["deopt"] and is_external and has_values
+
+
 def _is_unusual_float(item: Instruction) -> bool:
     """Arithmetic that flushes subnormal numbers, or in a format that the table lacks."""
     is_arithmetic = item.opcode in BINARY or item.opcode in CASTS or item.opcode == "fcmp"
@@ -93,7 +101,7 @@ class InstructionExecutor(LibraryExecutor):
     def _call(self, call: Instruction) -> Cells:
         assert call.site is not None
         name = intrinsic_name(call)
-        if name != "assume" and call.site.bundles:
+        if name != "assume" and call.site.bundles and not _only_deoptimises(call):
             raise Unsupported(f"the operand bundles of a call of {call.callee or 'a pointer'}")
         arguments = [self._argument(call, at) for at in range(len(call.arguments))]
         if name in LIFETIME_MARKERS:
@@ -194,6 +202,6 @@ class InstructionExecutor(LibraryExecutor):
                     self.require(same, "the result may differ from the parameter that is marked returned")
         self.require(self.terms.truth("noreturn" not in function.attributes), "a noreturn function may return")
         if self.is_source and results:
-            self.run.returns_poison |= self.terms.all(self.state.guard, *(cell.poison for cell in results[0]))
+            self.run.returned_poison.append((self.state.guard, *(cell.poison for cell in results[0])))
         self.poison_dead_writes()
         self.event(RETURN, instruction, results, Reach())

@@ -247,6 +247,9 @@ class LibraryExecutor(UnwindingExecutor):
         is_null = self.facts.simplified(before.guard, terms.equals(address, 0))
         if not self.is_source and not is_null.never and (name := unjustified_by_library(call)):
             self.require(~is_null, f"a call's {name} may not hold when it frees null")
+        if self.is_source and effects_of(call).is_read_only and not self.context.assumptions.from_c:
+            self.require(is_null, "")
+            return
         self.state = before.under(before.guard & ~is_null)
         if not self.state.guard.never:
             if self.is_source:

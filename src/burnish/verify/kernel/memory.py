@@ -432,16 +432,15 @@ class Memories:
         if isinstance(content, Fill):
             return self._filled(content, size.data)
 
-        def part(data: Node) -> Node:
-            if self._undef.is_constant(data):
+        def part(test: Cond, data: Node) -> Node:
+            if self._undef.is_constant(data) and not self._undef.is_tested(test, data):
                 return self._undef.constant(bits)
             if offset.is_constant and 8 * offset.data + bits <= data.bits:
                 return terms.extract(data, 8 * offset.data, bits)
             return terms.extract(terms.lshr(data, terms.times(terms.resize(offset, data.bits), 8)), 0, bits)
 
-        return content._replace(
-            data=terms.each(content.data, part) if self._undef.leaves(content.data) else part(content.data)
-        )
+        arms = terms.arms(content.data) if self._undef.leaves(content.data) else [(terms.true, content.data)]
+        return content._replace(data=terms.cases((test, part(test, data)) for test, data in arms))
 
     def _filled(self, fill: Fill, size: int) -> Chunk:
         terms, bits = self._terms, 8 * size

@@ -66,7 +66,7 @@ def _captured(user: Instruction, address: Value, is_origin: bool) -> Capture:
         return Capture.ADDRESS_IS_NULL if is_null_test and is_origin else Capture.ADDRESS
     if user.opcode in ("load", "store") and not (user.opcode == "store" and user.operands[0] is address):
         return Capture.ADDRESS if "volatile" in user.flags else Capture.NONE
-    return Capture.NONE if _derives(user, address) else Capture.ALL
+    return Capture.NONE if not user.site and _derives(user, address) else Capture.ALL
 
 
 def initializes(cfg: CFG, argument: Argument, uses: Uses) -> bool:

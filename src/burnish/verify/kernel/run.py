@@ -91,6 +91,8 @@ class Context:
         #: The unknowns that are half of a pointer.
         self.pointer_parts: set[Node] = set()
         self.has_choices = False
+        #: The shared choices that the target has been seen to make more than once on a path.
+        self.repeated_choices: set[Hashable] = set()
         #: Without any, a call that unwinds just ends the run.
         self.has_landing_pads = any(each.function.having(["invoke"]) for each in (source, target))
         self.has_tags = any("tbaa" in item.metadata for cfg in (source, target) for item in cfg.function.instructions())
@@ -103,7 +105,7 @@ class Context:
         }
         self.has_noalias = bool(restricted)
         #: The objects of the `noalias` parameters that other code never learns of.
-        self.withheld = frozenset(object for each, object in restricted.items() if is_withheld(each, function))
+        self.withheld = frozenset(object for each, object in restricted.items() if is_withheld(each, function.users()))
 
     @property
     def is_nondeterministic(self) -> bool:
@@ -263,9 +265,10 @@ class Run:
     is_truncated: bool = False
     #: For the search: where the source is still in a loop, once the target's unrolled one is done.
     remainders: list[Cond] = field(default_factory=list)
-    #: For the search: each instruction's first lane, and where the source returns poison.
+    #: For the search: each instruction's first lane.
     results: dict[Instruction, Node] = field(default_factory=dict)
-    returns_poison: Cond = field(init=False)
+    #: For the search: at each of the source's returns, the guard and each lane's poison.
+    returned_poison: list[tuple[Cond, ...]] = field(default_factory=list)
     #: Whether either side has an event besides its return.
     has_calls: bool = False
     #: Whether the target has stack objects of inlined callees. To read one after its function returns is undefined.
@@ -273,7 +276,7 @@ class Run:
     _visits: Counter[Hashable] = field(default_factory=Counter)
 
     def __post_init__(self) -> None:
-        self.facts, self.returns_poison = Facts(self.context.queries), self.context.terms.false
+        self.facts = Facts(self.context.queries)
         self.well_defined = WellDefined(self.context.undef, self.facts)
 
     def likeliest(self, address: Node, guard: Cond) -> list[Access]:

@@ -79,9 +79,6 @@ class SourceExecutor(StutteringExecutor):
     def may_end(self, guard: Cond) -> None:
         self.endings.append(guard)
 
-    def choose(self, reason: str, bits: int, varied: Node) -> Node:
-        return (self.own_choice if self.has_own_choices else self.shared_choice)(reason, bits, varied)
-
     def use(self, value: Value) -> Cells:
         if isinstance(value, Undef) and self.at and self.certificate.zeroes_undef(self.at):
             value, self.context.has_choices = zero(value.type), True

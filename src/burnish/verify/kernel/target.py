@@ -1,6 +1,6 @@
 """The target's run. Each event must be one of the source's, and all undefined behaviour must be ruled out."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from burnish.analysis.capture import underlying_objects
@@ -35,8 +35,6 @@ class TargetExecutor(StutteringExecutor):
     def __init__(self, source: SourceExecutor) -> None:
         super().__init__(source.run, source.context.target)
         self.source, self.latest = source, source.latest
-        #: Where each of the source's choices has been taken over.
-        self._taken: dict[Hashable, Cond] = {}
         #: The stack objects that the source does not have.
         self._own_objects = self.side.frame.objects.keys() - source.side.frame.objects.keys()
         effects = map(effects_of, self.side.function.instructions()) if self.context.has_noalias else ()
@@ -53,14 +51,6 @@ class TargetExecutor(StutteringExecutor):
 
     def abandon(self, state: State) -> None:
         self.owe_that(state.guard, self.terms.false, "a loop may run on for longer than was followed", True)
-
-    def choose(self, reason: str, bits: int, varied: Node) -> Node:
-        """The source may make the same choice, but two choices of the target are never taken to agree."""
-        key, guard = (reason, self.scope, varied), self.state.guard
-        if self.has_own_choices or self._taken.get(key, self.terms.false).meets(guard):
-            return self.own_choice(reason, bits, varied)
-        self._taken[key] = self._taken.get(key, guard) | guard
-        return self.shared_choice(reason, bits, varied)
 
     def takes_reading(self, reading: Node, is_needed: bool) -> bool:
         return is_needed or any(part in self.run.well_defined.rereads for part in parts_of(reading))
@@ -250,7 +240,7 @@ class TargetExecutor(StutteringExecutor):
             callee = event.instruction.operands[0]
             assert isinstance(callee, Symbol)
             operands.append(executor.constant(executor.side.function.module, callee))
-        if target.instruction.site and len(old) > len(target.instruction.arguments):
+        if target.instruction.site and len(old) == len(target.instruction.operands):
             old[-1], new[-1] = ((Lane(each[-1][0].value.operands[1], self.terms.false),) for each in (old, new))  # type: ignore[union-attr]
         for given, passed in zip(old, new, strict=True):
             if isinstance(given, Copied) and isinstance(passed, Copied) and given.place.size is passed.place.size:
@@ -272,10 +262,10 @@ class TargetExecutor(StutteringExecutor):
 
     def _require_no_new_capture(self, guard: Cond, source: Event, call: Instruction) -> None:
         """That a callee keeps a parameter's `captures` is known only if the source passes it that, and not poison."""
-        for at, (value, given) in enumerate(zip(call.arguments, source.operands, strict=False)):
+        for at, (value, given) in enumerate(zip(call.operands[1:], source.operands, strict=False)):
             origins = underlying_objects(value) if value.type is PTR and not isinstance(given, Copied) else ()
             is_limited = any(isinstance(each, Argument) and "captures" in each.attributes for each in origins)
-            if is_limited and "captures" not in argument_attributes(call, at):
+            if is_limited and (at >= len(call.arguments) or "captures" not in argument_attributes(call, at)):
                 is_same = ~given[0].poison | self.get(value)[0].poison  # type: ignore[union-attr]
                 self.owe_that(guard, is_same, "a parameter may be captured")
 
@@ -284,7 +274,8 @@ class TargetExecutor(StutteringExecutor):
         stack = self.source.side.frame.objects.keys() | self.side.frame.objects.keys()
         hidden = source.hidden | (target.hidden & self._own_objects)
         if target.leaves_function:
-            hidden = frozenset(stack)
+            # In IR nothing can reach a block on the heap that has not escaped by now.
+            hidden = frozenset(stack) | (set() if self.context.assumptions.from_c else source.hidden & target.hidden)
         elif sees != ():
             sources_own = self.source.side.frame.objects.keys() - self.side.frame.objects.keys()
             seen_early = source.hidden - sources_own - target.hidden

@@ -6,7 +6,7 @@ of the target whose operands share a varying leaf takes a second reading of one 
 """
 
 from collections.abc import Hashable
-from itertools import count
+from itertools import count, pairwise
 from typing import NamedTuple
 
 from burnish.ir.model import Instruction
@@ -53,12 +53,23 @@ class Undef:
     def is_constant(node: Node) -> bool:
         return node.kind == "unknown" and node.data == "undef"
 
+    def whole(self, lane: Node) -> Node:
+        """A lane that is some of the bits of undef is undef."""
+        return self.constant(lane.bits) if lane.kind == "extract" and self.is_constant(lane.operands[0]) else lane
+
+    def is_tested(self, test: Cond, arm: Node) -> bool:
+        """Whether an arm is taken only for some of its own readings, as in `umin(undef, 9)`."""
+        if arm.kind == "cases":
+            return any(self.is_tested(test, each) for each in arm.operands)
+        return bool(self.leaves(test) & 1 << max(arm.leaves.bit_length() - 1, 0))
+
     def covers_all(self, node: Node) -> Cond:
         """Where it is wholly undef, so that any value but poison refines it."""
         terms = self._terms
         node = terms.sampled.get(node, node)
         if node.kind == "cases" and self.leaves(node):
-            return terms.where(node, self.covers_all)
+            free = ((test, arm) for test, arm in terms.arms(node) if not self.is_tested(test, arm))
+            return terms.any(*(test & self.covers_all(arm) for test, arm in free))
         if not node.leaves & self._reads or node not in terms.definitions:
             return terms.truth(self.is_constant(node))
         flag = terms.unknown(("is undef", node.number), 1, *node.operands)
@@ -122,6 +133,12 @@ class Undef:
         return self._terms.flag(("coupled", sample.number))
 
 
+def _shows_arm(choice: Node) -> bool:
+    """Whether no two arms can be equal, so that its value says which test holds."""
+    arms = sorted(choice.operands, key=lambda arm: arm.least)
+    return all(low.most < high.least for low, high in pairwise(arms))
+
+
 class WellDefined:
     """Where a term is known to have one value in all readings, because the source has undefined behaviour otherwise."""
 
@@ -149,6 +166,8 @@ class WellDefined:
                 self.assume(guard & test, term.high)
                 self.assume(guard & ~test, term.low)
         elif term.kind == "cases":
+            for test in term.data if _shows_arm(term) else ():
+                self.assume(guard, test)
             if term.bits == 1:
                 self.assume(guard, self._terms.to_condition(term))
             for test, arm in self._terms.arms(term):

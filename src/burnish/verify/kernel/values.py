@@ -1,6 +1,7 @@
 """Symbolic execution of the instructions that only compute. What differs between the sides is left to subclasses."""
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
@@ -18,7 +19,7 @@ from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, ValueAttribu
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.codec import scalar_types
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import FIRST_HEAP, NOTHING, OBJECT_BITS, Place
+from burnish.verify.kernel.memory import FIRST_HEAP, LAST_OUTSIDE, NOTHING, OBJECT_BITS, Place
 from burnish.verify.kernel.run import Choice, Goal, Obligation, Run, Side, State, Values
 from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Cell, Cells, Node, parts_of
@@ -49,6 +50,8 @@ class ValueExecutor(ABC):
         #: While set, instructions are only evaluated: they neither assume nor require anything.
         self.is_peeking = False
         self._measured: list[Node] = []
+        #: Where each copy of each shared choice has been made.
+        self._copies: dict[Hashable, list[Cond]] = defaultdict(list)
 
     @abstractmethod
     def require(self, condition: Cond, otherwise: str) -> None:
@@ -57,10 +60,6 @@ class ValueExecutor(ABC):
     @abstractmethod
     def require_one_value(self, value: Node) -> None:
         """It is undefined behaviour if readings of undef can change `value`."""
-
-    @abstractmethod
-    def choose(self, reason: str, bits: int, varied: Node) -> Node:
-        """A choice that LLVM leaves open."""
 
     @abstractmethod
     def takes_reading(self, reading: Node, is_needed: bool) -> bool:
@@ -159,13 +158,19 @@ class ValueExecutor(ABC):
                 return (
                     Lane(terms.pointer(self.memories.nothing, data) if lane is PTR else data, terms.truth(is_poison)),
                 )
-            case ConstExpr() if not constant.detail:
+            case ConstExpr() if not constant.detail or type is PTR:
                 stand_in = Instruction(constant.opcode, type, list(constant.operands), flags=constant.flags)
                 stand_in.element_type, stand_in.block = constant.element_type, self.side.function.entry
                 operands = [self.constant(module, operand) for operand in constant.operands]
                 if (cells := self.compute(stand_in, operands)) is not None:
-                    return cells
+                    return (self._in_range(constant.detail, cells[0]),) if constant.detail else cells
         raise Unsupported(f"the constant {constant}")
+
+    def _in_range(self, limit: str, cell: Cell) -> Cell:
+        """`inrange` restricts all that is done with a pointer, so it is known only to be the same on both sides."""
+        parts = cell.value.operands
+        object = self.terms.bounded(limit, OBJECT_BITS, NOTHING, LAST_OUTSIDE, *parts)
+        return Lane(self.terms.pointer(object, self.terms.unknown(limit, self.objects.bits, *parts)), cell.poison)
 
     def compute(self, instruction: Instruction, operands: Sequence[Cells] | None = None) -> Cells | None:
         """The result of an instruction that only computes; None for any other."""
@@ -190,7 +195,7 @@ class ValueExecutor(ABC):
         self.terms.rounding_mode = self.rounding_mode if rounds else None
         cells, undefined = apply(self.terms, operation, operands)
         self.require(~undefined, "a division may be undefined")
-        return cells
+        return tuple(Lane(self.undef.whole(value), poison) for value, poison in cells)
 
     @property
     def rounding_mode(self) -> Node | None:
@@ -414,10 +419,27 @@ class ValueExecutor(ABC):
         self.run.choices[choice] = Choice(reason, varied, self.is_source)
         return choice
 
-    def shared_choice(self, reason: str, bits: int, varied: Node) -> Node:
-        """It goes by the term and not by its value, or else two choices of the target could be proved to agree."""
-        self.context.has_choices = True
-        return self.terms.unknown(("choice", reason, self.scope, varied.number), bits)
+    def choose(self, reason: str, bits: int, varied: Node) -> Node:
+        """A choice that LLVM leaves open. The source may make the target's, but two of the target's never agree.
+
+        So it goes by the term and not by its value, and each time that a path repeats it there is a new copy.
+        """
+        if self.has_own_choices:
+            return self.own_choice(reason, bits, varied)
+        key, context = (reason, self.scope, varied.number), self.context
+        copy = 0 if self.is_source and key not in context.repeated_choices else self._unused_copy(key)
+        context.has_choices = True
+        context.repeated_choices.update([key] if copy else [])
+        return self.terms.unknown(("choice", key, copy), bits)
+
+    def _unused_copy(self, choice: Hashable) -> int:
+        regions, guard = self._copies[choice], self.state.guard
+        for copy, region in enumerate(regions):
+            if not region.meets(guard):
+                regions[copy] |= guard
+                return copy
+        regions.append(guard)
+        return len(regions) - 1
 
     def flagged(self, instruction: Instruction, cells: Cells) -> Cells:
         """The result of a phi or a call, under its fast-math flags."""

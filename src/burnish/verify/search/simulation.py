@@ -154,6 +154,13 @@ class Guessed(Certificate):
         return self._matcher.memory(state, address, writes)
 
 
+class ReadingOnce(Guessed):
+    """The source reads each undef just once, as it must where the target has taken out a common factor."""
+
+    def rereads(self, instruction: Instruction) -> bool:
+        return False
+
+
 class Quantified(Certificate):
     """Leaves the source's choices to the solver. Loops are unrolled as `unrolling` says."""
 

@@ -24,7 +24,7 @@ _ESCAPE_WORK = 1000
 
 def skolem_terms(formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Sequence[Term]]]:
     # Translating these may add to the variables.
-    formula.of(formula.run.returns_poison)
+    returns_poison(formula)
     for node, choice in formula.run.choices.items():
         if choice.reason == "freeze" and node in formula.done:
             formula.of(choice.varied)
@@ -49,13 +49,20 @@ def skolem_terms(formula: Formula) -> tuple[list[SkolemTerms], Mapping[Term, Seq
     return instantiations, candidates
 
 
+def returns_poison(formula: Formula) -> Term:
+    """That each lane of the source's result is. As a decision diagram this would be exponential in the lanes."""
+    return formula.alg.any(*(formula.alg.all(*map(formula.of, each)) for each in formula.run.returned_poison))
+
+
 def _is_again(variable: Variable) -> bool:
     return any(use.operand < 0 for use in variable.path)
 
 
 def _is_free(formula: Formula, choice: Variable) -> bool:
     """Whether it may be any value, and not only a reading of an input."""
-    return formula.run.context.undef.is_constant(choice.origin) if isinstance(choice.origin, Node) else not choice.path
+    if isinstance(choice.origin, Node):
+        return formula.run.context.undef.is_constant(choice.origin)
+    return not choice.path or choice.origin == "NaN"
 
 
 class _Pairing:
@@ -164,7 +171,7 @@ def _escape(formula: Formula, free: list[Variable], first: dict[Term, Term]) -> 
     if run.accesses:
         return None
     own = {each.term for each in free}
-    excused = alg.any(formula.failure(run.facts.assumptions), formula.of(run.returns_poison))
+    excused = alg.any(formula.failure(run.facts.assumptions), returns_poison(formula))
     excused = alg.substitute([excused], {choice: term for choice, term in first.items() if choice not in own})[0]
     if alg.substitute([excused], {choice: alg.like(choice, 0) for choice in own})[0] == excused:
         return None

@@ -12,6 +12,7 @@ from burnish.semantics.interpreter.libc.calls import Arguments, Call, Library
 EXACT_LIBRARY = frozenset(
     ["malloc", "calloc", "realloc", "free", "memcpy", "memmove", "memset", "memcmp", "bcmp", "memchr"]
     + ["strlen", "strnlen", "strcmp", "strncmp", "strcpy", "strncpy", "strcat", "strchr", "strrchr", "strstr"]
+    + ["ffs", "ffsl", "ffsll"]
 )
 COMPARISONS = ("memcmp", "bcmp", "strcmp", "strncmp", "strcasecmp", "strncasecmp")
 CHARACTER_FUNCTIONS = frozenset(

@@ -378,6 +378,10 @@ class Graph(Algebra[Node, Cond]):
         return self.const(*getattr(INTEGERS, kind)(word(a))) if a.is_constant else self.node(kind, a.bits, (a,))
 
     def arithmetic(self, operation: Arithmetic, *operands: Node) -> Node:
+        if operation.name == "fsub":
+            # Only the sign of a NaN differs, and that is chosen afterwards.
+            operation, (a, b) = operation._replace(name="fadd"), operands
+            operands = a, self.xor(b, self.signed_min(b))
         if operation.name in ("fadd", "fmul", "fma"):
             operands = (*sorted(operands[:2], key=lambda operand: operand.number), *operands[2:])
         if self.rounding_mode:
