@@ -40,9 +40,11 @@ void *none(size_t n) { return 0; } void *(*exported[])(size_t) = {malloc, none};
 void say(const char *, ...);
 static void by_kind(struct box *b, char **out) { if (b->flag == 1) *out = malloc(8); }
 static void empty(struct box *b) { free(b->data); }
-struct doc *doc_open(char *), *doc_find(char *), *doc_new(void), *doc_append(struct doc *, char *);
+struct doc *doc_open(char *), *doc_read(char *), *doc_find(char *), *doc_new(void), *doc_append(struct doc *, char *);
 int doc_check(void *), doc_add(void *, void *), doc_parse(char *, struct doc **), buffer_add(struct box *, char *);
 void doc_close(void *), buffer_release(struct box *), show(void *, int), *buffer_take(struct box *);
+static void on_close(void *p) { doc_check(p); }
+static void box_unref(struct box *b) { if (!--b->flag) doc_close(b); }
 void tidy(void) { char *p = malloc(8); show(p, 0); free(p); doc_close(doc_new()); doc_close(doc_new()); }
 """
 NEW = "char *p = malloc(8); if (!p) return 0;"
@@ -144,6 +146,8 @@ CASES |= {
     f"{DOC} if (n) d = doc_append(d, s); doc_close(d);": None,
     f"{DOC} outside(d);": None,
     f"while (more()) {{ {DOC} if (n) continue; doc_close(d); }} return s;": "in the next iteration",
+    "void *d = doc_read(s); if (!d || more()) return 0; on_close(d); return s;": None,
+    "void *d = doc_read(s); if (!d || more()) return 0; box_unref(d); return s;": "as box_unref does",
     "struct doc *d = doc_find(s); if (!d || more()) return 0; doc_close(d);": None,
     "struct doc *d = doc_new(); if (!d) return 0;": "as doc_close does",
     "struct doc *d; if (doc_parse(s, &d)) return 0; doc_close(d); return s;": None,

@@ -29,6 +29,7 @@ static char *joined(char *a, char *b) { size_t n = strlen(a); a = realloc(a, n +
 NEW = "struct node *k = calloc(1, sizeof *k);"
 LAST = "struct node *p = l->head; while (p->next) p = p->next;"
 FIND = "struct node *p = t; while (p && strcmp((char *)(p + 1), word())) p = p->next; if (p) continue;"
+SEEK = "int i = 0; for (; i < l->count; i++) if (!strcmp(l->text + i, {})) break; push(l, i);"
 CASES = {
     "for (int i = 0; i < strlen(s); i++) s[i] ^= 1;": "string length",
     "for (; *s; s++) use(strlen(s));": "string length",
@@ -71,6 +72,10 @@ CASES = {
     f"while (more()) if (!has(l, word())) {{ {NEW} prepend(l, k); }} else clear(l);": None,
     f"while (more()) {{ {FIND} {NEW} k->next = t; t = k; }}": "list insert",
     f"struct node *z = 0; while (more()) {{ {FIND} {NEW} if (z) z->next = k; else t = k; z = k; }}": "list insert",
+    f"while (more()) {{ {NEW} for (t = l->head; t && strcmp((char *)(t + 1), s);) t = t->next;"
+    " if (t) l->head = k; }": None,
+    "while (more()) { " + SEEK.format('"a"') + " }": None,
+    "while (more()) { " + SEEK.format("s") + " }": "array insert",
     f"while (more()) {{ {FIND} use(n); }}": None,
     "while (more()) if (find(l, n = more()) < 0) push(l, n);": "array insert",
     "while (more()) if (find(l, n = more()) < 0) push(l, n); else l->count = 0;": None,

@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 
-from burnish.analysis.access_paths import is_pointer_load
+from burnish.analysis.access_paths import access_path, is_pointer_load
 from burnish.analysis.heap.bodies import Body, sides_that_rejoin
 from burnish.analysis.heap.naming import callee_name, sounds_like_acquisition, sounds_like_release
 from burnish.analysis.heap.ownership import RESULT, RETURNS_THE_BLOCK, Belief, Ending, Fate, Outcome, Slot
@@ -19,7 +19,7 @@ from burnish.analysis.heap.path_facts import ANY, ZERO, Range
 from burnish.analysis.heap.summaries import Summaries, outcome_of
 from burnish.analysis.slices import choices_of, inputs_of
 from burnish.ir.graph import reachable
-from burnish.ir.model import Block, Instruction
+from burnish.ir.model import Block, Function, Instruction
 from burnish.ir.types import I1, PTR, StructType
 from burnish.ir.values import NULL, Constant, ConstInt, Undef, Value
 from burnish.semantics.effects import effects_of
@@ -96,7 +96,15 @@ class Beliefs:
         pointers = [each for each in call.arguments if each.type is PTR and not isinstance(each, Constant)]
         if not pointers or call.type is PTR or not sounds_like_release(call):
             return None
-        return pointers[-1]
+        callee = self._summaries.graph.callee(call)
+        return pointers[-1] if callee is None or self._disposes(callee, call.arguments.index(pointers[-1])) else None
+
+    def _disposes(self, function: Function, index: int) -> bool:
+        """Whether its body bears its name out: it hands the parameter, or a member of that, to a release."""
+        calls = self._summaries.body(function).calls
+        releases = (each for each in calls if self._summaries.freed(each) or sounds_like_release(each))
+        roots = {access_path(argument).root for each in releases for argument in each.arguments}
+        return any(not choices_of(root).isdisjoint(function.arguments[index : index + 1]) for root in roots)
 
     def _find_result_releases(self, call: Instruction) -> list[Instruction]:
         body = self._summaries.body(call.block.function)

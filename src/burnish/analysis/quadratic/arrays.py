@@ -7,7 +7,7 @@ from burnish.analysis.induction import inductions, unconverted
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Argument, Instruction
 from burnish.ir.types import PTR, ArrayType
-from burnish.ir.values import ConstInt, Value
+from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.libcalls import library_name
 from burnish.semantics.operations import intrinsic_name
 
@@ -39,8 +39,8 @@ def _compares_element(loop: Loop, test: Instruction) -> bool:
         return False
     sides = [unconverted(each) for each in test.operands]
     own = [each for each in sides if isinstance(each, Instruction) and loop.defines(each)]
-    if any(each.site and len(each.arguments) > 1 for each in own):
-        return True
+    if calls := [each for each in own if each.site and len(each.arguments) > 1]:
+        return not any(isinstance(argument, Symbol) for each in calls for argument in each.arguments[1:2])
     is_of_variables = all(isinstance(each, Instruction | Argument) for each in sides)
     return is_of_variables and all(each.opcode == "load" for each in own) and bool(own)
 

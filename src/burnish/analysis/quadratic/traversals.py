@@ -205,7 +205,13 @@ class Traversals:
         writers = [item for item in (*self._stores, *self._calls) if item.block in later and item is not search.at]
         if search.reach is Reach.LIST_SEARCH and not search.data.links:
             return any(item.opcode == "store" and _links_a_new_node(item, search) for item in writers)
-        return any(self._adds_an_element(item, search) for item in writers)
+        return any(self._adds_an_element(item, search) and not self._needs_a_match(item, search) for item in writers)
+
+    def _needs_a_match(self, item: Instruction, search: Traversal) -> bool:
+        """Then it replaces the node that was found."""
+        results = {search.at, *(phi for header in search.at.targets for phi in header.phis)}
+        tests = comparisons_at(self.cfg, item.block)
+        return any(test.predicate == "ne" and test.right is NULL and test.left in results for test in tests)
 
     def _is_a_fallback(self, walk: Traversal) -> bool:
         """It runs only if another pointer of the container is null, as a cached tail or a hash table may be."""
