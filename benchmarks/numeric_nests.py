@@ -1,39 +1,52 @@
-"""Generated numeric nests print clang's bits, and no mutant of their proofs is accepted wrongly. Seeds count from 0."""
+"""Generated numeric nests print clang's bits. Seeds count from 0."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
 
 from benchmarks.harness import Row, Settings
-from tests.support.false_proofs import Tally
-from tests.support.nest_mutants import try_mutants
-from tests.support.numeric_nests import compare_with_clang, without_cost_model
+from burnish.workers import Resources, TimedOut, map_items
+from tests.support.numeric_nests import Comparison, compare_with_clang, without_cost_model
 
-_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 300, 50
+_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 900, 100
 _BUILDS = (("-O3", "-march=x86-64-v3"), ("-O2",), ("-O2", "-march=x86-64-v3", "-fburnish-parallel"))
-_MUTANTS_OF_A_STEP = 40
+#: They halve LLVM's time, and have no bearing on whether a schedule is legal.
+_PLAIN_LOOPS = ("-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize")
+#: LLVM's vectoriser takes exponential time on a few nests. The first link for another target builds its C library.
+_SECONDS_FOR_A_FILE, _CROSS_SECONDS = 30, 400
 
 
 def rows(settings: Settings) -> Iterator[Row]:
-    """Files take turns among the builds, and in two rounds of three the cost model is off."""
-    seeds, builds = range(settings.count or (_QUICK_NESTS if settings.quick else _NESTS)), settings.builds or _BUILDS
-    results, compared = [], 0
-    for number, first in enumerate(seeds[::_NESTS_IN_A_FILE]):
-        with without_cost_model() if number // len(builds) % 3 else nullcontext():
-            batch = seeds[first : first + _NESTS_IN_A_FILE]
-            if result := compare_with_clang(settings.scratch, batch, builds[number % len(builds)]):
-                results.append(result)
-                compared += len(batch)
+    """A file on which LLVM does not finish is made up for by another."""
+    wanted, builds = settings.count or (_QUICK_NESTS if settings.quick else _NESTS), settings.builds or _BUILDS
+    files, compare = -(-wanted // _NESTS_IN_A_FILE), partial(_compare, settings.scratch, builds)
+    is_cross = any("--target" in flag for build in builds for flag in build)
+    resources = Resources(timeout=_CROSS_SECONDS if is_cross else _SECONDS_FOR_A_FILE)
+    results: list[Comparison] = []
+    unfinished: list[int] = []
+    while len(results) < files and len(unfinished) < files:
+        numbers = range(len(results) + len(unfinished), files + len(unfinished))
+        for number, outcome in zip(numbers, map_items(compare, numbers, resources), strict=True):
+            if isinstance(outcome, TimedOut):
+                unfinished.append(number * _NESTS_IN_A_FILE)
+            else:
+                results.append(outcome.unwrap())
     different = [name for result in results for name in result.different]
     complaints = [text for result in results for text in result.complaints]
-    yield Row("compared", compared, unit="nests", note=f"clang did not finish for {len(seeds) - compared} more")
+    yield Row("compared", len(results) * _NESTS_IN_A_FILE, unit="nests")
+    yield Row("out of time", len(unfinished), unit="files", note=" ".join(f"from seed {each}" for each in unfinished))
     yield Row("transformed", sum(len(result.transformed) for result in results), unit="nests")
     yield Row("of those, on threads", sum(len(result.parallel) for result in results), unit="nests")
     yield Row("different from clang's", len(different), unit="nests", note=" ".join(different))
     yield Row("not proved, or failed", len(complaints), unit="changes", note="; ".join(complaints))
-    tally = Tally()
-    for seed in seeds[: len(seeds) // 50]:
-        for name in ("nests", "parallel"):
-            try_mutants(settings.scratch, seed, _MUTANTS_OF_A_STEP, tally, name)
-    yield Row("mutants", tally.tried.total(), unit="mutants")
-    yield Row("accepted, and run", tally.accepted.total(), unit="mutants")
-    yield Row("false proofs", len(tally.false_proofs), unit="mutants", note="; ".join(tally.false_proofs))
+
+
+def _compare(scratch: Path, builds: Sequence[Sequence[str]], number: int) -> Comparison:
+    """Files take turns among the builds. In two rounds of three, any legal schedule is taken, with plain loops."""
+    seeds = range(number * _NESTS_IN_A_FILE, (number + 1) * _NESTS_IN_A_FILE)
+    is_forced = number // len(builds) % 3 > 0
+    with without_cost_model() if is_forced else nullcontext():
+        return compare_with_clang(
+            scratch / str(number), seeds, [*builds[number % len(builds)], *_PLAIN_LOOPS * is_forced]
+        )

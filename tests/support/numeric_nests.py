@@ -28,8 +28,6 @@ from tests.support.stencils import StencilWriter
 
 _BURNISH_CC = Path(sysconfig.get_path("scripts"), "burnish-cc")
 _THREADS = {**os.environ, "OMP_NUM_THREADS": "3", "OMP_WAIT_POLICY": "passive"}
-#: The first link for another target builds its C library.
-_CLANG_SECONDS, _CROSS_SECONDS = 10, 300
 #: Only for a program that waits for ever.
 _WALL_SECONDS = 600
 _WIDTHS = [(2,), (2,), (2,), (3,), (4,), (8, 2)]
@@ -373,13 +371,11 @@ class Comparison(NamedTuple):
     complaints: list[str]
 
 
-def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison | None:
-    """None if clang itself does not finish, as happens on a few of these programs."""
+def compare_with_clang(folder: Path, seeds: Iterable[int], flags: Sequence[str]) -> Comparison:
     source, is_cross = write(folder, "nests.c", program(seeds)), any("aarch64" in flag for flag in flags)
     plain = [flag for flag in flags if not flag.startswith("-fburnish")]
     command = [_BURNISH_CC, "-fno-burnish", "-w", *plain, source, "-o", folder / "clang", "-lm"]
-    if output_of(command, _CROSS_SECONDS if is_cross else _CLANG_SECONDS) is None:
-        return None
+    subprocess.run(command, check=True)
     result = api.cc([*flags, "-w", str(source), "-o", str(folder / "burnish"), "-lm"])
     expected, found = (output_of([*["qemu-aarch64"] * is_cross, folder / name]) for name in ("clang", "burnish"))
     assert expected

@@ -10,10 +10,13 @@ A symbol is a name that isl can read. Its first letter gives its kind, and none 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from math import prod
 
 #: A sorted product of symbols. The empty one is 1.
 Monomial = tuple[str, ...]
+#: Dependence analysis forms the same few sums for every pair of accesses.
+_memoised = lru_cache(maxsize=1 << 14)
 
 
 def is_counter(symbol: str) -> bool:
@@ -37,23 +40,23 @@ class Polynomial:
         self._hash = hash(tuple(self.terms.items()))
 
     @staticmethod
+    @_memoised
     def of(value: Polynomial | int | str) -> Polynomial:
         if isinstance(value, Polynomial):
             return value
         return Polynomial([((), value) if isinstance(value, int) else ((value,), 1)])
 
     def __add__(self, other: Polynomial | int) -> Polynomial:
-        return Polynomial([*self.terms.items(), *Polynomial.of(other).terms.items()])
+        return _sum(self, other, 1)
 
     def __neg__(self) -> Polynomial:
-        return Polynomial((monomial, -factor) for monomial, factor in self.terms.items())
+        return _sum(ZERO, self, -1)
 
     def __sub__(self, other: Polynomial | int) -> Polynomial:
-        return self + -other
+        return _sum(self, other, -1)
 
     def __mul__(self, other: Polynomial | int) -> Polynomial:
-        others = Polynomial.of(other).terms.items()
-        return Polynomial((tuple(sorted(a + b)), x * y) for a, x in self.terms.items() for b, y in others)
+        return _product(self, other)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Polynomial) and self.terms == other.terms
@@ -149,6 +152,18 @@ class Polynomial:
         return self.offset + sum(min(each, 0) for each in extremes), self.offset + sum(
             max(each, 0) for each in extremes
         )
+
+
+@_memoised
+def _sum(first: Polynomial, second: Polynomial | int, sign: int) -> Polynomial:
+    others = ((monomial, sign * factor) for monomial, factor in Polynomial.of(second).terms.items())
+    return Polynomial([*first.terms.items(), *others])
+
+
+@_memoised
+def _product(first: Polynomial, second: Polynomial | int) -> Polynomial:
+    others = Polynomial.of(second).terms.items()
+    return Polynomial((tuple(sorted(a + b)), x * y) for a, x in first.terms.items() for b, y in others)
 
 
 def _graded(monomial: Monomial) -> tuple[int, Monomial]:
