@@ -11,6 +11,7 @@ import subprocess
 import sysconfig
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -313,6 +314,7 @@ def without_cost_model() -> Iterator[None]:
         for loop in sorted(loops, key=lambda each: chance.random() + (not each.children) / 2):
             with suppress(Unsupported):
                 base, outer = _any_plan(search.cfg, loop, chance), None
+                base = replace(base, prefetches=not base.schedule.skew and chance.random() < 0.3)
                 plans = [base.with_lanes(each) for each in chance.choice(_WIDTHS)]
                 if loop.parent and not base.nest.body.is_prefix and chance.random() < 0.5:
                     outer = plan(model(search.cfg, loop.parent), vectorised=False)

@@ -3,6 +3,7 @@
 import pytest
 
 from burnish import api
+from burnish.ir.parser import parse_module
 from tests.support.compile import write
 
 _SIGNATURE = "#include <math.h>\nvoid f(int n, int m, double *a, double *b, double *c) {{ {} }}"
@@ -48,6 +49,19 @@ def test_a_product_by_rows_keeps_few_of_them_in_the_cache(tmp_path):
     rows = "for (int k = 0; k < n; k++) for (int j = 0; j < 1000; j++) c[i*1000+j] += 3 * a[i*n+k] * b[k*1000+j];"
     (remark,) = remarks(tmp_path, f"for (int i = 0; i < m; i++) {rows}")
     assert remark.applied and "side by side, for 4 " in remark.message
+
+
+def test_only_an_array_that_can_outgrow_the_cache_is_prefetched(tmp_path):
+    indices = {"rows": "j * m + k", "columns": "k * n + j", "small": "k * 64 + j", "far_apart": "j * 9000 + k"}
+    lengths = {"small": "64", "far_apart": "200"}
+    bodies = {name: _DOT.format(lengths.get(name, "m"), f"s += a[{at}];", "c[j] = s;") for name, at in indices.items()}
+    bodies["small"] = bodies["small"].replace("j < n", "j < 64")
+    text = "".join(f"void {name}(int n, int m, double *a, double *c) {{ {body} }}" for name, body in bodies.items())
+    flags = ["--target=x86_64-linux-musl", "-march=x86-64-v3", "-O2", "-S", "-emit-llvm"]
+    result = api.cc([*flags, write(tmp_path, "a.c", text), "-o", tmp_path / "a.ll"])
+    assert {each.function for each in result.remarks if each.applied} == bodies.keys()
+    functions = parse_module((tmp_path / "a.ll").read_text()).definitions()
+    assert {each.name.partition(".")[0] for each in functions if "llvm.prefetch" in each.text} == {"rows", "columns"}
 
 
 def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):

@@ -7,12 +7,14 @@ from burnish.checker.side_conditions import adds_no_metadata, is_bare
 from burnish.checker.witness import Rejected, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import Block, Instruction
-from burnish.ir.types import I8, I64, PTR, Type
+from burnish.ir.types import I8, I32, I64, PTR, Type
 from burnish.ir.values import Value, const_int
 from burnish.semantics.operations import intrinsic_name
 
 #: Intrinsics without effects, whose declarations may not say so.
 _HARMLESS = ("vector.reduce.and", "vector.reduce.or", "vector.reduce.fmax", "vector.reduce.fmin", "cttz", "ctlz")
+#: Data, to be read, for the second cache.
+PREFETCH_HINTS = [const_int(I32, each) for each in (0, 2, 1)]
 #: The other kinds, alias scopes above all, may speak of one iteration only.
 _KEPT_METADATA = INERT_METADATA | {"tbaa"}
 
@@ -34,7 +36,8 @@ def require_harmless(block: Block, but: Collection[Instruction]) -> None:
 
 
 def is_harmless(item: Instruction) -> bool:
-    return is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or item.opcode == "br")
+    is_prefetch = intrinsic_name(item) == "prefetch" and item.arguments[1:] == PREFETCH_HINTS
+    return is_bare(item) and (is_pure(item) or intrinsic_name(item) in _HARMLESS or is_prefetch or item.opcode == "br")
 
 
 def start_and_step(type: Type, target: Value, steps: Value) -> tuple[Value, Value]:

@@ -20,6 +20,7 @@ from burnish.ir.types import FloatType
 from burnish.ir.values import Value
 from burnish.passes.loop_nest.innermost import needs_reordering
 from burnish.passes.loop_nest.plan import NestPlan
+from burnish.passes.loop_nest.prefetch import LINE, leading_accesses
 from burnish.passes.loop_nest.sample import SampleSizes
 from burnish.semantics.operations import intrinsic_name
 
@@ -29,10 +30,11 @@ _LATENCY = {"float": 3.5, "divide": 13, "call": 25, "load": 4, "store": 0, "free
 _FORWARDING_LATENCY = 8
 #: Instructions in flight. A shorter inner loop overlaps with its own next run.
 _WINDOW = 150
-_LINE = 64
 #: Cycles for a cache line that follows the one before, and for one that a column walk jumps to.
 _STREAMED_LINE, _STRIDED_LINE = 2.5, 4.0
-_FIRST_CACHE = 32 << 10
+_FIRST_CACHE, _SECOND_CACHE = 32 << 10, 512 << 10
+#: Down the columns of so large an array, each step misses the TLB and leaves the second cache, at so many cycles.
+_DISTANT_ARRAY, _DISTANT_ROW = 2 << 20, 10
 _LOOP_START, _LONG_ROW = 4, 200
 #: The share of iterations that run an arm of an `if`. It is set low, since with masks all of them do.
 _ARM_RUNS = 0.35
@@ -155,6 +157,23 @@ class Costs:
         read = {address - address.offset for each, address in places if not each.writes}
         return any(a.pointers == b.pointers and a.coefficient(LANE) for a in stored for b in read)
 
+    def gains_from_prefetches(self, plan: NestPlan) -> bool:
+        """An array outgrows the second cache. A prefetch would keep LLVM from vectorising a jammed loop."""
+        is_scalar = all(self._clang_lanes(inner) == 1 for inner in self._trips)
+        is_large = any(self._footprint(each) > _SECOND_CACHE for each in self.nest.accesses.values())
+        return is_large and not plan.schedule.skew and (plan.vectorised or is_scalar)
+
+    @cached_property
+    def row_visits(self) -> float:
+        """The cycles that walks down distant columns take to reach their rows. Adjacent lanes share them."""
+        total = 0
+        for access in leading_accesses(self.nest):
+            loop = self.nest.body.cfg.loop_of[access.block]
+            is_column = self._stride(access, LANE) < LINE <= self._stride(access, self.nest.counters.get(loop, LANE))
+            if is_column and self._footprint(access) > _DISTANT_ARRAY:
+                total += self.trips * self._runs(loop) * _DISTANT_ROW
+        return total
+
     def of(self, plans: Iterable[NestPlan], jam: Jam = NO_JAM) -> float:
         """Each plan takes what the wider ones leave, and the original the rest."""
         total, left = 0.0, self.trips
@@ -234,6 +253,9 @@ class Costs:
             if access:
                 memory += jam.copies(item) * self._lines(access, loop, plan.lanes, jam.lanes)
         spilled = max(live + 3 - self._machine.registers, 0)
+        if spilled and jam.lanes > 1:
+            # A register block has no registers to spare, so LLVM's spills halve its speed.
+            return inf
         uses.update(load=spilled, store=spilled)
         lanes = 1 if plan.vectorised else self._clang_lanes(loop)
         if lanes > 1 and loop is not self.nest.loop and self.nest.last_of(loop).offset < _LONG_ROW:
@@ -267,26 +289,21 @@ class Costs:
             return 0
         step, across = (self._stride(access, each) for each in (self.nest.counters.get(loop, LANE), LANE))
         if loop is self.nest.loop:
-            return lanes * (_STRIDED_LINE if step >= _LINE else _STREAMED_LINE * step / _LINE)
-        if step < _LINE and self._reuse_distance(access) * (lanes if across else 1) <= _FIRST_CACHE:
+            return lanes * (_STRIDED_LINE if step >= LINE else _STREAMED_LINE * step / LINE)
+        if step < LINE and self._reuse_distance(access) * (lanes if across else 1) <= _FIRST_CACHE:
             return 0
-        if step >= _LINE:
+        if step >= LINE:
             # On a diagonal, each lane finds the line that its neighbour had an iteration ago.
             across = min(across, abs(across - step))
-        lines = max(1.0, lanes * min(across, _LINE) / _LINE)
-        if step < _LINE:
-            return (lines if across >= _LINE else 1) * _STREAMED_LINE * step / _LINE
-        return lines * _STRIDED_LINE if across >= _LINE else _STRIDED_LINE + (lines - 1) * _STREAMED_LINE
+        lines = max(1.0, lanes * min(across, LINE) / LINE)
+        if step < LINE:
+            return (lines if across >= LINE else 1) * _STREAMED_LINE * step / LINE
+        return lines * _STRIDED_LINE if across >= LINE else _STRIDED_LINE + (lines - 1) * _STREAMED_LINE
 
     @cached_property
     def _followers(self) -> set[Access]:
         """The accesses that are next to an earlier one of their loop."""
-        first: dict[object, Access] = {}
-        for each in self.nest.accesses.values():
-            if each.address:
-                place = each.address - each.address.offset, round(each.address.offset / _LINE)
-                first.setdefault((place, self.nest.body.cfg.loop_of[each.block]), each)
-        return set(self.nest.accesses.values()) - set(first.values())
+        return set(self.nest.accesses.values()) - set(leading_accesses(self.nest))
 
     def _footprint(self, access: Access) -> int:
         """The bytes that one run of the nest's loop touches."""
@@ -304,7 +321,7 @@ class Costs:
         return inf
 
     def _stride(self, access: Access, counter: str) -> int:
-        return abs(self.sample.estimate(self.nest, access.address.coefficient(counter))) if access.address else _LINE
+        return abs(self.sample.estimate(self.nest, access.address.coefficient(counter))) if access.address else LINE
 
     def _clang_lanes(self, loop: Loop) -> int:
         """How wide LLVM's vectoriser is likely to make the loop. In doubt it is taken to succeed."""

@@ -6,13 +6,16 @@ from functools import partial
 
 from burnish.analysis.polyhedral.nest import LANE, is_hint, is_pure
 from burnish.analysis.polyhedral.polynomial import Polynomial
+from burnish.checker.loop_nest.patterns import PREFETCH_HINTS
 from burnish.checker.loop_nest.witness import Group, LeadIn, Tail
 from burnish.ir.builder import Builder
+from burnish.ir.cfg import Loop
 from burnish.ir.model import Block, Function, Instruction
-from burnish.ir.types import I1, I64
+from burnish.ir.types import I1, I8, I64, PTR, VOID
 from burnish.ir.values import Value, const_int
 from burnish.passes.loop_nest.guards import GuardWriter
 from burnish.passes.loop_nest.plan import NestPlan
+from burnish.passes.loop_nest.prefetch import prefetches
 from burnish.passes.loop_nest.widening import Widening, extract, remake
 
 
@@ -46,6 +49,9 @@ class GroupWriter:
             self._write_accesses(block)
         for block in self._schedule.lockstep:
             self._write_branch(block)
+        for inner in self._body.inner_loops:
+            if self._plan.prefetches and not inner.children and inner.header in self._blocks:
+                self._write_prefetches(inner)
         if self._tail:
             self._write_tail(self._tail)
         results = [
@@ -66,6 +72,14 @@ class GroupWriter:
         ]
         for slot in (*(slot for store in arriving for slot in self._plan.slots_of(store)), *self._plan.slots(block)):
             self._lanes.make_access(slot, self._blocks[block])
+
+    def _write_prefetches(self, inner: Loop) -> None:
+        counter = self._counter(inner, self._entry(inner.header), self._blocks)
+        for each in prefetches(self._plan.nest, inner, self._plan.lanes):
+            builder = Builder(self._blocks[each.access.block])
+            offset = builder.binary("add", builder.binary("mul", counter, each.gain), self._writer.value(each.offset))
+            address = builder.address(I8, self._lanes.scalar(each.access.instruction.operands[-1], 0), offset)
+            builder.intrinsic("prefetch", VOID, address, *PREFETCH_HINTS, overloads=[PTR])
 
     def _write_branch(self, block: Block) -> None:
         mirror, split, successors = self._blocks[block], self._schedule.split_loop, self._body.successors(block)
@@ -158,14 +172,18 @@ class GroupWriter:
 
     def _count(self, head: Block, mirrors: Mapping[Block, Block], count: Polynomial, after: Block) -> None:
         """Make a copy of the split loop run so many times."""
-        split, builder = self._schedule.split_loop, Builder(head)
+        split = self._schedule.split_loop
         assert split
-        entries = [
-            mirrors[each] for each in self._body.predecessors[split.header] if each not in split and each in mirrors
-        ]
+        is_done = Builder(head).icmp("eq", self._counter(split, head, mirrors), self._writer.value(count))
+        self._end_with(head, [after, mirrors[split.header]], is_done)
+
+    def _counter(self, inner: Loop, head: Block, mirrors: Mapping[Block, Block]) -> Instruction:
+        """The number of the iteration, in a copy of the loop that starts at `head`."""
+        builder, sources = Builder(head), self._body.predecessors[inner.header]
+        entries = [mirrors[each] for each in sources if each not in inner and each in mirrors]
         counter = builder.phi(I64, ((const_int(I64, 0), each) for each in entries or [self._lead_ins[-1].head]))
-        counter.add_incoming(builder.binary("add", counter, 1), mirrors[split.latches[0]])
-        self._end_with(head, [after, mirrors[split.header]], builder.icmp("eq", counter, self._writer.value(count)))
+        counter.add_incoming(builder.binary("add", counter, 1), mirrors[inner.latches[0]])
+        return counter
 
     def _in_tail(self, value: Value) -> Value:
         """Index arithmetic is cheaper to do again than to keep for every lane."""

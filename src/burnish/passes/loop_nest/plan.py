@@ -38,6 +38,8 @@ class NestPlan:
     data: Collection[Value]
     #: How many of the loop's inner loops, at most, run in lock step. To leave the others to the tail distributes it.
     together: int | None = None
+    #: Whether the innermost loops fetch ahead what they will need.
+    prefetches: bool = False
 
     @property
     def nest(self) -> Nest:

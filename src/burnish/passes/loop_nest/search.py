@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from burnish.analysis.polyhedral.assertions import premises_of
@@ -83,8 +83,9 @@ class Search:
             for kind in kinds:
                 with suppress(Unsupported):
                     base = kind()
+                    base = replace(base, prefetches=costs.gains_from_prefetches(base))
                     options = () if _has_invariant_loop(base) else self._widths(base, costs, jam)
-                    plans = min(options, key=lambda each: _priced(costs, each, jam), default=None)
+                    plans = min(options, key=partial(_rank_of_width, costs, jam), default=None)
                     if plans and costs.original >= LEAST_GAIN * costs.of(plans, jam):
                         found.append(Choice(plans, outer, _priced(costs, plans, jam) / costs.original))
         return sorted(found, key=lambda each: each.fraction)
@@ -151,7 +152,10 @@ class Search:
         """A group of several vectors is followed by one of a single vector, for the iterations that it leaves."""
         narrow = max(self._machine.vector_bytes // costs.element_bytes, 2) if base.vectorised else 2
         size = instruction_count(base.nest.body.blocks) * jam.lanes
-        counts = (2, 4) if not base.vectorised else (1, 2, 4, 8) if base.nest.loop.children else (1, 2, 4)
+        if base.vectorised:
+            counts = [1, 2, 4, 8] if base.nest.loop.children else [1, 2, 4]
+        else:
+            counts = [2, 4, 8] if costs.row_visits else [2, 4]
         for lanes in (narrow * count for count in counts):
             if lanes <= min(_MOST_LANES, costs.trips) and size * lanes // narrow <= _LARGEST_GROUP:
                 has_narrow = base.vectorised and lanes > narrow
@@ -179,6 +183,11 @@ def _has_invariant_loop(chosen: NestPlan) -> bool:
     """An inner loop that does the same in every lane gains far more from chunk motion, which a guard would hinder."""
     inner_loops = (each for each in chosen.nest.loop.children if each.header in chosen.schedule.lockstep)
     return any(not any(item in chosen.varying for item in each.instructions()) for each in inner_loops)
+
+
+def _rank_of_width(costs: Costs, jam: Jam, plans: Sequence[NestPlan]) -> float:
+    """Visits to rows favour a wide group. They are too uncertain to decide whether a loop is changed at all."""
+    return _priced(costs, plans, jam) + costs.row_visits / (plans[0].lanes * jam.lanes)
 
 
 def _priced(costs: Costs, plans: Sequence[NestPlan], jam: Jam) -> float:

@@ -1,6 +1,7 @@
 """Turns a choice into guarded versions of its loop. This is where dependences are analysed, and isl is loaded."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from burnish.analysis.polyhedral.conditions import Clause, Conditions, RuntimeGuard
 from burnish.analysis.polyhedral.dependences import guard_of
@@ -104,5 +105,6 @@ def _apply(plans: Sequence[NestPlan], header: Block, is_outer: bool) -> tuple[St
     assert loop
     is_prefix = plans[0].nest.body.is_prefix
     base = plan(model(cfg, loop, is_prefix), plans[0].vectorised, plans[0].together, plans[0].schedule.skew)
+    base = replace(base, prefetches=plans[0].prefetches)
     versions = versions_of([base.with_lanes(each.lanes) for each in plans], is_outer=is_outer)
     return put_prefix(versions) if is_prefix else transform(versions)
