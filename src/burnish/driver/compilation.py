@@ -28,9 +28,9 @@ from burnish.toolchain.reoptimise import LlvmFailure, runtime_flags
 if TYPE_CHECKING:
     from burnish.passes.runner import Pipeline
 
-#: The first pass of LLVM's vectorising half. Printing the module there costs far less than compiling it twice.
-_LAST_BEFORE_VECTORISING = "elim-avail-extern"
-_SNAPSHOT = "*EliminateAvailableExternallyPass-after.ll"
+#: It starts LLVM's vectorising half, under `-flto` too. To print the module there costs far less than a second compile.
+_LAST_BEFORE_VECTORISING = "rpo-function-attrs"
+_SNAPSHOT = "*ReversePostOrderFunctionAttrsPass-after.ll"
 #: Flags for reports that cover a whole job, and that each half would overwrite with its own part.
 _WHOLE_JOB_REPORTS = (
     *("-opt-record-file", "-ftime-trace=", "-ftime-report", "-serialize-diagnostic-file", "-stats-file="),

@@ -101,6 +101,7 @@ EARLY: list[Entry] = [
         optimises_for_speed,
         may_apply=prefilter.nest,
         gains_much=True,
+        takes_allowance=True,
         compares_addresses=True,
     ),
     Entry(

@@ -172,7 +172,8 @@ class Pipeline:
         if not self.reoptimises:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
-        multiversions = host is not source and not self.options.hardens
+        # The linker might inline any code into a twin.
+        multiversions = host is not source and not self.options.hardens and not self.job.find("-flto=")
         # Only in clang's own instructions can one see which zero they give.
         for name in plan:
             source.replace(with_pinned_extrema(originals[name]))

@@ -4,6 +4,7 @@ import pytest
 
 from burnish import api
 from burnish.ir.parser import parse_module
+from burnish.passes.loop_nest import selection
 from tests.support.compile import write
 
 _SIGNATURE = "#include <math.h>\nvoid f(int n, int m, double *a, double *b, double *c) {{ {} }}"
@@ -62,6 +63,19 @@ def test_only_an_array_that_can_outgrow_the_cache_is_prefetched(tmp_path):
     assert {each.function for each in result.remarks if each.applied} == bodies.keys()
     functions = parse_module((tmp_path / "a.ll").read_text()).definitions()
     assert {each.name.partition(".")[0] for each in functions if "llvm.prefetch" in each.text} == {"rows", "columns"}
+
+
+def test_link_time_optimisation_hides_no_nest(tmp_path):
+    body = "for (int j = 0; j < n; j++) { long s = 0; for (int k = 0; k < m; k++) s += ((long *)a)[k*n+j]; c[j] = s; }"
+    assert [each.applied for each in remarks(tmp_path, body, "-flto")] == [True]
+
+
+def test_a_large_function_keeps_its_innermost_loops(tmp_path, monkeypatch):
+    monkeypatch.setattr(selection, "_MOST_COPIED", 10)
+    body = "for (int i = 0; i < n; i++) s = a[i] > s ? a[i] : s;"
+    for flags, is_changed in (([], False), (["-fburnish-unlimited"], True)):
+        (remark,) = remarks(tmp_path, f"double s = 0; {body} *c = s;", *flags)
+        assert remark.applied == is_changed
 
 
 def test_a_nest_that_clang_vectorises_is_left_alone(tmp_path):

@@ -14,6 +14,7 @@ from burnish.ir.model import Function
 from burnish.ir.types import FloatType
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal
+from burnish.passes.allowance import Allowance
 
 
 def wanted(function: Function, options: Options) -> bool:
@@ -39,8 +40,8 @@ def _is_kernel(loop: Loop) -> bool:
     return all(name.startswith("llvm.") or name in ("sqrt", "sqrtf") for name in callees)
 
 
-def run(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+def run(function: Function, context: Context, allowance: Allowance | None = None) -> Iterator[Proposal | Remark]:
     # Few functions are wanted, and only they need the model.
     from burnish.passes.loop_nest.selection import optimise
 
-    return optimise(function, context)
+    return optimise(function, context, is_limited=allowance is not None)

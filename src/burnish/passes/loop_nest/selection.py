@@ -12,7 +12,7 @@ from burnish.errors import Unsupported
 from burnish.findings import Remark
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position
-from burnish.ir.model import Block, Function
+from burnish.ir.model import Block, Function, instruction_count
 from burnish.options import Options
 from burnish.pass_manager import Context, Proposal, Revision, TrackedFunction
 from burnish.passes.loop_nest.cost_model import VectorUnit
@@ -22,9 +22,11 @@ from burnish.passes.loop_nest.tile_search import TileChoice, choose_tiles
 from burnish.passes.multiversion import may_differ_with_avx2
 
 _WITH_AVX2 = ", where the processor has AVX2"
+#: Each change copies and checks the whole function. Under plain `-O`, innermost loops may copy so many instructions.
+_MOST_COPIED = 8000
 
 
-def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark]:
+def optimise(function: Function, context: Context, is_limited: bool) -> Iterator[Proposal | Remark]:
     has_twin = context.multiversions and may_have_twin(function)
     adds_avx2 = has_twin and _may_add_avx2(function, context.options)
     machine = VectorUnit.of(function, adds_avx2)
@@ -33,6 +35,11 @@ def optimise(function: Function, context: Context) -> Iterator[Proposal | Remark
     cfg = CFG.of(function)
     search = Search(cfg, machine)
     chosen = [choice for loop in cfg.loops if not loop.parent for choice in _best(search, loop)[0]]
+    innermost = [choice for choice in chosen if not choice.loop.children]
+    if is_limited and len(innermost) * instruction_count(function.blocks) > _MOST_COPIED:
+        message = "so large a function has its innermost loops left alone, without -fburnish-unlimited"
+        yield _remark(innermost[0].loop, message, applied=False)
+        chosen = [choice for choice in chosen if choice.loop.children]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
     tiled = []
     for loop in cfg.loops:
