@@ -1,5 +1,7 @@
 """A counterexample for IR says what each instruction gives."""
 
+import pytest
+
 from tests.verify.judging import judged, pair
 
 
@@ -9,6 +11,32 @@ def test_the_flag_that_makes_poison_is_named():
     assert shown.source_values == ("%low = 1", "%sum = -128", "%r = -127")
     assert shown.target_values == ("%low = 1", "%sum = poison (by nsw)", "%r = poison")
     assert "\n        %sum = poison (by nsw)\n" in str(shown)
+
+
+@pytest.mark.parametrize(
+    ("type", "instruction", "sound", "broken", "cause"),
+    [
+        ("ptr", "getelementptr {} i8, ptr %p, i8 -1", "", "nuw", "nuw"),
+        ("ptr", "getelementptr {} i8, ptr null, i8 1", "", "inbounds", "inbounds"),
+        ("i8", "call i8 @llvm.ctlz(i8 0, i1 {})", "false", "true", "is_zero_poison"),
+        ("i8", "call {} i8 @llvm.ctpop(i8 7)", "", "range(i8 0, 3)", "range"),
+    ],
+)
+def test_other_causes_of_poison_are_named(type, instruction, sound, broken, cause):
+    source, target = (f"%r = {instruction.format(each)}; ret {type} %r" for each in (sound, broken))
+    shown = judged(pair(f"{type} (ptr noundef %p)", source, target)).counterexample
+    assert shown.target_values == (f"%r = poison (by {cause})",)
+
+
+@pytest.mark.parametrize("header", ["nonnull ptr (ptr noundef %p)", "ptr (ptr nonnull %p)"])
+def test_an_attribute_that_poisons_the_result_is_named(header):
+    shown = judged(pair("ptr (ptr noundef %p)", "ret ptr %p", "ret ptr %p", target_header=header)).counterexample
+    assert "target: returns poison (by nonnull)" in str(shown)
+
+
+def test_a_value_that_derives_from_undef_says_so():
+    text = pair("i8 (i8 %x)", "%r = shl i8 %x, 1; ret i8 %r", "%r = add i8 %x, %x; ret i8 %r")
+    assert judged(text).counterexample.target_values[0].endswith("(one reading of undef)")
 
 
 def test_a_long_run_keeps_its_end_and_the_origin_of_its_poison():

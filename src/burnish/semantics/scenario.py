@@ -102,7 +102,7 @@ class ObservedCall:
 @dataclass(frozen=True)
 class Behaviour:
     ending: Ending
-    #: The instruction at which it ended, and for undefined behaviour the cause. None if that was on entry.
+    #: The instruction at which it ended, or None if that was on entry; and the cause of undefined behaviour or poison.
     at: Instruction | None = None
     cause: str = ""
     #: With the attributes applied. A lane that derives from undef is given as its value.
@@ -116,3 +116,5 @@ class Behaviour:
     leaked: frozenset[int] = frozenset()
     #: By their places among the steps, those that make poison, each with a function that says why.
     poisoners: Mapping[int, Callable[[], str]] = field(default_factory=dict, compare=False)
+    #: Likewise, those that show just one reading of a value that derives from undef.
+    readings: frozenset[int] = field(default=frozenset(), compare=False)

@@ -129,7 +129,8 @@ class ScenarioPrinter:
             where = f"at {place(behaviour.at)}" if behaviour.at else "on entry"
             deeds.append(f"has undefined behaviour {where}: {behaviour.cause}")
         elif behaviour.ending is Ending.RETURNS and self._function.result_type is not VOID:
-            deeds.append(f"returns {self.data(self._function.result_type, behaviour.result)}")
+            cause = f" ({behaviour.cause})" if behaviour.cause else ""
+            deeds.append(f"returns {self.data(self._function.result_type, behaviour.result)}{cause}")
         else:
             deeds.append(behaviour.ending.value)
         return ", then ".join(deeds)
@@ -141,7 +142,8 @@ class ScenarioPrinter:
         for index, (instruction, data) in enumerate(behaviour.steps):
             why = behaviour.poisoners.get(index)
             if index >= first or (why and instruction not in seen):
-                lines.append(f"{instruction!r} = {self.data(instruction.type, data)}" + (f" ({why()})" if why else ""))
+                note = f" ({why()})" if why else " (one reading of undef)" if index in behaviour.readings else ""
+                lines.append(f"{instruction!r} = {self.data(instruction.type, data)}{note}")
                 seen.add(instruction)
             elif lines[-1:] != ["..."]:
                 lines.append("...")

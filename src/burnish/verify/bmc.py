@@ -11,6 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
+from burnish.semantics.expansions.library import has_expansion
 from burnish.smt.cegis import Cegis
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.counterexample.formula import InputFormula
@@ -157,6 +158,10 @@ class _Search:
         formula, source = self._formula, self._formula.unrolling.source
         is_deterministic = not formula.run.context.terms.varying and not formula.run.choices
         if is_deterministic or not formula.is_exact or formula.alg.approximated:
+            return None
+        # What a library function makes of undef is not the expansion's to say.
+        calls = self._problem.source.having(("call",))
+        if formula.is_undef and any(has_expansion(call.callee or "") for call in calls):
             return None
         # The kernel compares type tags too, and memory that a callee or the caller may be unable to reach.
         has_tags = any("tbaa" in each.metadata for each in formula.run.context.target.function.instructions())

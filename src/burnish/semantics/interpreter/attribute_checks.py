@@ -41,10 +41,11 @@ def value_checker(
             return lane
         value = memory.address_of(lane) if isinstance(lane, tuple) else lane
         if is_violated(value) and not (value % attributes.align and memory.is_aligned(lane, attributes.align)):
-            violation = f"{subject} {_violation(attributes, value)}"
+            name, predicate = _violation(attributes, value)
+            violation = f"{subject} {predicate}"
             if attributes.noundef:
                 raise Undefined(violation)
-            return poison(Origin(lambda: f"it is poison because {violation}", at))
+            return poison(Origin(lambda: f"it is poison because {violation}", at, lambda: [name]))
         size = max(attributes.dereferenceable, attributes.dereferenceable_or_null if value else 0)
         if size and not memory.is_dereferenceable(lane, size):
             raise Undefined(f"{subject} does not point to {size} live bytes, as it must")
@@ -90,9 +91,12 @@ def apply_fast_math(machine: Machine, at: Instruction, datum: Datum) -> Datum:
     return machine.compute(Operation("select", at.type, (I1, at.type, at.type), at.flags), [1, datum, datum], at)
 
 
-def _violation(attributes: ValueAttributes, value: int) -> str:
+def _violation(attributes: ValueAttributes, value: int) -> tuple[str, str]:
+    """The attribute that is broken, and what is wrong with the value."""
     if attributes.nonnull and not value:
-        return "is a null pointer, which it must not be"
+        return "nonnull", "is a null pointer, which it must not be"
     if value % attributes.align:
-        return f"is misaligned: it needs an alignment of {attributes.align}"
-    return f"is {value}, which is outside its range" if attributes.ranges else "is of an excluded floating-point class"
+        return "align", f"is misaligned: it needs an alignment of {attributes.align}"
+    if attributes.ranges:
+        return "range", f"is {value}, which is outside its range"
+    return "nofpclass", "is of an excluded floating-point class"

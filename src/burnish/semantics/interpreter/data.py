@@ -27,7 +27,7 @@ class Origin(NamedTuple):
 
     explain: Callable[[], str]
     at: Instruction | None = None
-    #: Gives the flags of that instruction which are each enough to make it poison.
+    #: Gives the flags or attributes which are each enough to make it poison.
     broken_flags: Callable[[], list[str]] = list
 
 

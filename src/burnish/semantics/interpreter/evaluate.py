@@ -6,6 +6,7 @@ from burnish.ir.model import Instruction
 from burnish.ir.types import FloatType, IntType, PointerType, Type
 from burnish.ir.values import ConstFloat
 from burnish.semantics.concrete import INTEGERS, Integers, Word
+from burnish.semantics.integers import EDGE_POISON
 from burnish.semantics.interpreter.data import (
     NULL,
     Datum,
@@ -51,7 +52,8 @@ def compute(
             results, _ = _apply(INTEGERS, op._replace(flags=frozenset(flags)), inputs, exactly=unknown is None)
             return [each.poison for each in results]
 
-        return [flag for flag in sorted(op.flags) if poisons(flag) != poisons()]
+        edge = "is_int_min_poison" if op.name == "abs" else "is_zero_poison"
+        return [edge if flag == EDGE_POISON else flag for flag in sorted(op.flags) if poisons(flag) != poisons()]
 
     def datum(lane: Lane[Bits, Maybe], type: Type) -> Datum:
         if lane.poison is True:

@@ -60,8 +60,14 @@ def _moved(memory: Memory, gep: Instruction | ConstExpr, steps: list[IndexStep],
     if not is_poison:
         return result
     at = gep if isinstance(gep, Instruction) else None
+
+    def broken_flags() -> list[str]:
+        base = INTEGERS.const(start, bits)
+        alone = {flag: element_address(INTEGERS, frozenset([flag]), base, words, in_bounds) for flag in gep.flags}
+        return sorted(flag for flag, lane in alone.items() if lane.poison)
+
     if memory.tolerated is None:
-        return poison(Origin(lambda: f"it comes from {_violation(result)}", at))
+        return poison(Origin(lambda: f"it comes from {_violation(result)}", at, broken_flags))
     memory.tolerated.found.setdefault(
         gep, Origin(lambda: _violation(result), at) if in_bounds(Word(start - high, bits)) else None
     )

@@ -38,6 +38,7 @@ class Reason(StrEnum):
     MEMORY = "memory differs"
     ENDING = "only one side returns"
     CALLS = "the calls differ"
+    TORN = "an atomic store is torn"
     LEAK = "the target leaks memory"
     OUTPUT = "what is printed differs"
 
@@ -189,10 +190,23 @@ class RunComparison:
         ]
         if found := self._memory(before.written, after.written, dead[0] | copies, dead[1], True, "on return"):
             return found
+        if found := self._torn_store():
+            return found
         if before.leaked or self._target.run.machine.memory.has_punned:
             return None
         kept = {key for key in before.freed - after.freed if key > 0} | after.leaked
         return Difference(Reason.LEAK, f"only the target loses {self._say.region(max(kept))}") if kept else None
+
+    def _torn_store(self) -> Difference | None:
+        """Only where each byte changes is any mixture sure to be a value that the source never stores."""
+        written = self._source.behaviour.written
+        for key, offsets in self._source.run.atomic_stores.torn_by(self._target.run.atomic_stores):
+            changes = ((self._byte({}, key, at), written.get((key, at))) for at in offsets)
+            is_changed = all(isinstance(old, int) and isinstance(new, int) and old != new for old, new in changes)
+            if is_changed and not self._inputs.objects[key].is_private:
+                word = f"the {len(offsets)} bytes at +{offsets.start} of {self._say.region(key)}"
+                return Difference(Reason.TORN, f"another thread may see {word} partly written only in the target")
+        return None
 
     def _result_is_refined(self) -> bool:
         before, after = self._source.behaviour.result, self._target.behaviour.result

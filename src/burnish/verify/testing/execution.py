@@ -34,6 +34,7 @@ from burnish.semantics.operations import intrinsic_name, operation_of
 from burnish.semantics.scenario import CallOutcome, Data, ObservedCall, Pointer, Visit
 from burnish.semantics.table import Operation, lane_types
 from burnish.semantics.value_attributes import ValueAttributes, result_value_attributes
+from burnish.verify.testing.atomic_stores import AtomicStores
 from burnish.verify.testing.inputs import ERRNO, CallEffects, TrialInputs
 from burnish.verify.testing.library import (
     COMPARISONS,
@@ -110,7 +111,7 @@ class TrialRun(ReplayInterpreter):
         self.padding: set[tuple[int, int]] = set()
         #: For each callee, what its calls allow it: to be an event, and to read and write through some arguments.
         self.permitted: dict[Data, set[tuple[bool, Hashable]]] = {}
-        self.odd_widths = OddWidths(self.machine)
+        self.odd_widths, self.atomic_stores = OddWidths(self.machine), AtomicStores()
         #: Whether the result points to what is no longer alive.
         self.dangles = False
         #: In C, the types with which memory is accessed, by key and offset, and all that is printed.
@@ -323,6 +324,8 @@ class TrialRun(ReplayInterpreter):
         self.odd_widths.check(access, self._inputs)
         if (key := self._machine.memory.keys[access.block]) > 0 and self._is_source and access.size:
             self._accessed.append((key, access.offset))
+        if key > 0 and access.writes and self._visit and not self._from_c:
+            self.atomic_stores.note(key, access, self._visit.instruction)
         if self._is_source and key not in self._world.unshared and (tag := self._tag()):
             for place in access.places:
                 # Memory may take a new scalar type, but a caller cannot lay two structs over one another.
@@ -537,7 +540,14 @@ class TrialRun(ReplayInterpreter):
         promises += [argument_attributes(call, index) for index in range(len(call.arguments))]
         promises += [parameter.attributes for function in functions for parameter in function.arguments]
         is_shared = self._is_source and not found.symbol and not found.is_private and self._machine.block(key).is_live
-        return is_shared and self._may(call, "write", "other") and not any("nofree" in each for each in promises)
+        is_kept = any("nofree" in each for each in promises) or self._stays_dereferenceable(key)
+        return is_shared and self._may(call, "write", "other") and not is_kept
+
+    def _stays_dereferenceable(self, key: int) -> bool:
+        """In IR, a `dereferenceable` parameter may be loaded from at any point of the function."""
+        pairs = zip(self._function.arguments, self._world.arguments, strict=True)
+        promised = (data[0] for each, data in pairs if any("dereferenceable" in name for name in each.attributes))
+        return not self._from_c and any(isinstance(each, Pointer) and each.region == key for each in promised)
 
     def _random_effects(self, call: Instruction, inputs: list[Marked], is_fresh: bool) -> CallEffects:
         world, random = self._world, self._world.random

@@ -201,6 +201,8 @@ class TrialInputs:
 
     def add_argument(self, parameter: Argument, data: Data, module: Module) -> None:
         """Its object gets the size and the permission that the parameter's attributes demand."""
+        if "sret" in parameter.attributes and not (isinstance(data[0], Pointer) and data[0].region):
+            raise Unsupported("no memory for the result")
         self.arguments.append(data)
         if data and isinstance(data[0], Pointer) and data[0].region:
             found, size = self.objects[data[0].region], _copied_size(parameter, module)

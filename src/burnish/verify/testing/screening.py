@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from burnish.ir.alias_scopes import SCOPE_METADATA
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import PointerType
+from burnish.ir.types import FloatType, PointerType
 from burnish.ir.values import FALSE
 from burnish.semantics.effects import argument_attributes, call_attributes
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
@@ -33,6 +33,12 @@ def is_library_function(function: Function) -> bool:
     """Whether a compiler may know it by its name, and so fold, drop or exchange its calls."""
     is_known = function.name in LIBRARY_FUNCTIONS or _RESERVED.fullmatch(function.name) is not None
     return is_known and not function.is_local and function.name not in _TERMINATING
+
+
+def has_relaxed_floats(function: Function) -> bool:
+    """Whether passes take it to allow fast-math flags that its instructions lack. The Language Reference is silent."""
+    is_relaxed = any(name.endswith('-fp-math"') and value == '"true"' for name, value in function.attributes.items())
+    return is_relaxed and any(isinstance(each.type.scalar, FloatType) for each in function.instructions())
 
 
 @lru_cache(maxsize=256)

@@ -15,7 +15,7 @@ from burnish.semantics.scenario import Datum, Ending, Pointer
 from burnish.verify.testing.comparison import FinishedRun, Refutation, RunComparison
 from burnish.verify.testing.execution import TrialRun
 from burnish.verify.testing.inputs import CAPACITY, TrialInputs, literals_of
-from burnish.verify.testing.screening import is_library_function
+from burnish.verify.testing.screening import has_relaxed_floats, is_library_function
 from burnish.verify.verdict import Assumptions
 
 #: The default work: so many steps, and so many more for each instruction of the source, up to a limit.
@@ -60,9 +60,10 @@ def has_room(module: Module) -> bool:
 def is_testable(source: Function, target: Function, assumptions: Assumptions) -> bool:
     """A library function gets only some arguments, and a constructor may change any initial value."""
     is_library = is_library_function(source) and not assumptions.from_c
+    is_relaxed = has_relaxed_floats(source) and not assumptions.from_c
     modules = {source.module, target.module}
     is_plain = all(has_room(each) and "llvm.global_ctors" not in each.variables for each in modules)
-    return source.signature is target.signature and is_plain and not is_library
+    return source.signature is target.signature and is_plain and not is_library and not is_relaxed
 
 
 class Trials:

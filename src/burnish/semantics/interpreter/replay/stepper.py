@@ -33,6 +33,7 @@ from burnish.semantics.interpreter.replay.shadow import (
     ByteMarks,
     Marked,
     Marks,
+    is_undef,
     marked,
     result_marks,
     settled,
@@ -83,6 +84,7 @@ class ReplayInterpreter:
         self._escaped: list[Datum] = []
         self._steps: list[tuple[Instruction, Data]] = []
         self._poisoners: dict[int, Callable[[], str]] = {}
+        self._readings: set[int] = set()
         machine.memory.watchers.append(self._watch)
         machine.on_free = self._watch_free
 
@@ -95,6 +97,7 @@ class ReplayInterpreter:
             pairs = zip(self._function.arguments, self._scenario.arguments, strict=True)
             returned = self._call(self._function, [marked(machine.take_in(data, each.type)) for each, data in pairs])
             result = () if returned.datum is None else self._result(returned)
+            cause = _broken_attribute(returned.datum)
             leaked = machine.leaked([returned.datum, *self._escaped])
         except Undefined as error:
             ending, cause = Ending.UNDEFINED, error.cause
@@ -106,7 +109,8 @@ class ReplayInterpreter:
             ending = Ending.OUT_OF_FUEL
         at = self._visit.instruction if self._visit else None
         events, steps, freed = tuple(self._events), tuple(self._steps), frozenset(machine.freed)
-        return Behaviour(ending, at, cause, result, events, machine.written(), freed, steps, leaked, self._poisoners)
+        notes = self._poisoners, frozenset(self._readings)
+        return Behaviour(ending, at, cause, result, events, machine.written(), freed, steps, leaked, *notes)
 
     def _result(self, returned: Marked) -> Data:
         return self._machine.give_out(settled(returned.datum, self._function.result_type))
@@ -162,6 +166,8 @@ class ReplayInterpreter:
     def _define(self, frame: Activation, instruction: Instruction, value: Marked) -> None:
         if instruction.type is not VOID:
             frame.values[instruction] = value
+            if Special.UNDEF in value.marks and not any(map(is_undef, lanes_of(value.datum))):
+                self._readings.add(len(self._steps))
             for lane in () if type(value.datum) is int else lanes_of(value.datum):
                 if is_poison(lane) and lane.origin.at is instruction:
                     self._poisoners[len(self._steps)] = partial(_why_poison, lane.origin)
@@ -402,6 +408,13 @@ class ReplayInterpreter:
 def _why_poison(origin: Origin) -> str:
     flags = " and ".join(origin.broken_flags())
     return f"by {flags}" if flags else origin.explain()
+
+
+def _broken_attribute(result: Datum) -> str:
+    """That of a parameter or of the result, if it has made the result poison. No step shows it."""
+    origins = (lane.origin for lane in lanes_of(result) if is_poison(lane))
+    unshown = (each for each in origins if each.at is None or each.at.opcode == "ret")
+    return next((_why_poison(each) for each in unshown if each.broken_flags()), "")
 
 
 @lru_cache(maxsize=4)
