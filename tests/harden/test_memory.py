@@ -115,6 +115,17 @@ def test_an_object_that_another_linker_has_made_keeps_its_own_code(tmp_path):
     assert run_program(tmp_path / "program").returncode == 7
 
 
+@pytest.mark.skipif(not shutil.which("ld"), reason="needs the system's linker")
+def test_a_link_by_another_driver_fails_and_says_why(tmp_path):
+    code = tmp_path / "main.o"
+    cc("-fharden-memory", "-fPIC", "-c", write(tmp_path, "main.c", "int cell; int main(void) {}"), "-o", code)
+    for linker in [[ZIG_EXECUTABLE, "ld.lld"], *([name] for name in ("ld", "ld.gold") if shutil.which(name))]:
+        command = [*linker, "-shared", "--gc-sections", code, "-o", tmp_path / "library"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode
+        assert "fharden_memory_need_burnish_cc" in done.stderr
+
+
 #: For each, a hardened `main` that returns 7, and plain code that it is linked with.
 NEIGHBOURS = {
     "frees what a pointer to malloc gave": (

@@ -33,6 +33,21 @@ def test_awkward_code_gives_the_plain_answer(compile_c, expected, flags):
     assert (result.returncode, result.stdout, result.stderr) == (0, expected, "")
 
 
+def test_fmin_and_fmax_give_the_zero_that_clang_does(compile_c, tmp_path):
+    source = """
+        int printf(const char *, ...);
+        double fmin(double, double), fmax(double, double);
+        volatile double negative = -0.0, positive;
+        volatile int zero;
+        #define SHOW(value) printf("%g ", value)
+        int main(void) {
+          SHOW(fmin(negative, positive)), SHOW(fmin(negative, 0)), SHOW(fmin(negative, zero));
+          SHOW(fmax(negative, fmin(positive, 1))), SHOW(fmax(positive, -(double)zero));
+        }"""
+    program, _ = compile_c(source, "-O2", "-fharden=correct", "-lm")
+    assert run_program(program).stdout == run_program(build(tmp_path, source, "-O2")).stdout
+
+
 def test_fast_math_does_not_make_copies_differ(compile_c):
     source = """
         #include <stdio.h>

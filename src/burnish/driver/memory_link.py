@@ -42,6 +42,8 @@ def link_program(
     output = Position(job.output or "a.out")
     inputs, for_c = read_inputs(job, invocation, objects), invocation.job_for_c()
     try:
+        mark = fat_objects.archive_with_mark(for_c, folder)
+        job, invocation = Job((*job.command, mark)), invocation._replace(words=[*invocation.words, mark])
         merged, remarks = _merge(inputs, for_c, folder, output)
         if merged.parts:
             visible = set(merged.visible)

@@ -8,6 +8,7 @@ constants, calls, signatures copies of constants; which calls carry copies; cont
 checks, recovery, voters     comparing copies; what runs when they differ; the arithmetic of votes
 builder, machine, backend    barriers and comparisons as IR; which types fit a register; the code generator's options
 unreplicable, concurrency    what must run only once; what threads and signal handlers may change
+extrema                      which zero `fmin` and `fmax` give
 embedding, linked            for memory: the IR that an object carries; the pass on the merged IR of a program
 placement, replicated_memory where the copies of each object go; the code that keeps and compares them
 budget, allocation, sharing  the cheapest plan within a failure probability; `rates` and `staged_voter` are its inputs

@@ -1,7 +1,7 @@
 """What an object carries for `-fharden-memory`: its IR before hardening, with its policies and flags.
 
-The object's own code has no copies of memory, so any linker can use it. `burnish-cc` merges the IR of all such objects
-and hardens that in their place.
+`burnish-cc` merges the IR of all such objects and hardens that in their place. An object's own code has no copies of
+memory. It serves where the object cannot be merged, and needs a symbol that no other driver's link has.
 """
 
 import json
@@ -16,6 +16,7 @@ from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape, unquote
 from burnish.ir.parser import parse_module
 from burnish.ir.values import Bytes, Value
+from burnish.toolchain.bundle import FAT_OBJECT_MARK
 from burnish.toolchain.fat_objects import FLAGS_VARIABLE, SECTION, to_bitcode
 from burnish.toolchain.jobs import Job
 
@@ -24,8 +25,11 @@ _SIGNED = '"burnish.signed"'
 _NAMED_BY_ASSEMBLY = "burnish.assembly"
 #: LLVM's linker joins such arrays, and its code generator leaves them out.
 _APPENDING = 'appending global {}, section "llvm.metadata"'
-#: GNU ld prints it if the object's own code is linked.
-_OTHER_LINKER = b"its memory has no copies: -fharden-memory needs burnish-cc to link it and merge its IR\0"
+#: `R` keeps the section under `--gc-sections`. A hidden symbol must be defined even in a shared library.
+_NEEDS_MARK = b""".pushsection .rodata.burnish,"aR",%%progbits
+.hidden %(mark)s
+.long %(mark)s - .
+.popsection""" % {b"mark": FAT_OBJECT_MARK}
 #: A label with a name, a macro, or a directive that defines or includes something.
 _DEFINES_NAMES = re.compile(r"(^|[\n;])\s*[A-Za-z_.][\w.]*\s*[:=]|\\|\.(macro|include|incbin|set|equ|l?comm|symver)\b")
 
@@ -63,8 +67,8 @@ def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
         members = ", ".join(f"ptr @{word}" for word in words)
         carried.add_variable(_NAMED_BY_ASSEMBLY, _APPENDING.format(f"[{len(words)} x ptr] [{members}]"))
     bitcode = _array(to_bitcode(str(carried), job))
-    for section, content in ((SECTION, bitcode), (".gnu.warning", _array(_OTHER_LINKER))):
-        module.add_variable(".burnish.ir", f'private constant {content}, section "{section}", align 4, !exclude !{{}}')
+    module.add_variable(".burnish.ir", f'private constant {bitcode}, section "{SECTION}", align 4, !exclude !{{}}')
+    module.preamble.append(f'module asm "{escape(_NEEDS_MARK)}"')
 
 
 def recorded_plan(function: Function) -> Plan:

@@ -15,7 +15,7 @@ from burnish.toolchain.reoptimise import LlvmFailure, codegen_job
 
 SECTION = ".llvm.lto"
 #: The variable that holds the flags of a file's code generator.
-FLAGS_VARIABLE = FAT_OBJECT_MARK.decode()
+FLAGS_VARIABLE = "burnish.code_generator"
 
 #: Resolve symbols and merge, and stop before anything is optimised, removed or made internal.
 _ONLY_MERGE = (
@@ -110,6 +110,14 @@ def _part(name: str) -> Part:
     return Part(member[1], member[2]) if member else Part(name, None)
 
 
+def archive_with_mark(like: Job, folder: Path) -> str:
+    """With it a link can take the own code of such an object. A link that takes none draws nothing from it."""
+    code, archive = folder / "mark.o", str(folder / "burnish-mark.a")
+    code.write_bytes(_convert(like, "-emit-obj", b"@%s = weak hidden constant i8 0" % FAT_OBJECT_MARK))
+    _run([ZIG_EXECUTABLE, "ar", "rcs", archive, str(code)])
+    return archive
+
+
 def seal(file: Path) -> None:
     """Mark a file that the compiler has just written, if it is an object that carries IR."""
     content = file.read_bytes() if file.is_file() else b""
@@ -130,8 +138,9 @@ def read(file: str) -> bytes:
 
 
 def has_unsealed_ir(content: bytes) -> bool:
-    """Whether an object, or a member of an archive, has IR that is not Burnish's or may not stand for all its code."""
-    return content.count(f"{SECTION}\0".encode()) != content.count(_SEAL)
+    """Whether an object, or a member of an archive, has IR that is not Burnish's, may not stand for its code, or is gone."""
+    sections = content.count(f"{SECTION}\0".encode())
+    return sections != content.count(_SEAL) or (not sections and FAT_OBJECT_MARK in content)
 
 
 def is_bitcode(content: bytes) -> bool:
