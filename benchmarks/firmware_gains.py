@@ -20,10 +20,10 @@ SEED = 5
 #: For each choice of targets, the builds that are meant for it.
 BUILDS = {
     "registers,pc": ["-fharden=detect -fharden-control-flow"],
-    "all": ["-fharden=detect -fharden-control-flow -fharden-memory", "-fharden=correct -fharden-memory"],
+    "all": [f"-fharden={mode} -fharden-memory=single-core" for mode in ("detect -fharden-control-flow", "correct")],
 }
 _LIVE_TRIALS = {"registers,pc": 9000, "all": 3000}
-_PLAIN_TRIALS, _MOST_TRIALS = 2000, 30_000
+_PILOT_TRIALS, _PLAIN_LIVE_TRIALS, _MOST_TRIALS = 400, 1500, 100_000
 
 
 def rows(settings: Settings) -> Iterator[Row]:
@@ -38,9 +38,9 @@ def rows(settings: Settings) -> Iterator[Row]:
 def gain_rows(program: str, processor: Processor, settings: Settings) -> Iterator[Row]:
     plain = _build(program, processor, "", settings)
     for targets, builds in BUILDS.items():
-        before = _inject(plain, targets, _PLAIN_TRIALS)
-        live = 1 - before.summaries[0].total.pruned / _PLAIN_TRIALS
+        live = 1 - _inject(plain, targets, _PILOT_TRIALS).summaries[0].total.pruned / _PILOT_TRIALS
         trials = min(_MOST_TRIALS, int((settings.count or (500 if settings.quick else _LIVE_TRIALS[targets])) / live))
+        before = _inject(plain, targets, int(min(_MOST_TRIALS, _PLAIN_LIVE_TRIALS / live)))
         for flags in builds:
             image = _build(program, processor, flags, settings)
             _require_same_output(plain, image)

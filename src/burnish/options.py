@@ -66,6 +66,8 @@ class Options:
     #: Each is `POLICY`, `FUNCTION=POLICY` or `FILE:FIRST-LAST=POLICY`.
     harden_policies: tuple[str, ...] = ()
     harden_memory: bool = False
+    #: Whether the firmware runs on one core and may mask interrupts, so that what tasks and handlers share gets copies.
+    harden_single_core: bool = False
     harden_control_flow: bool = False
     harden_budget: float | None = None
     harden_rates: Path | None = None
@@ -144,6 +146,10 @@ def _apply(options: Options, flag: str) -> Options:
             return replace(options, harden_policies=(*options.harden_policies, value))
         case "-fharden-memory":
             return replace(options, harden_memory=True)
+        case "-fharden-memory=" if value == "single-core":
+            return replace(options, harden_memory=True, harden_single_core=True)
+        case "-fharden-memory=":
+            raise InputError(f"'{flag}' names no mode; use -fharden-memory or -fharden-memory=single-core")
         case "-fharden-control-flow":
             return replace(options, harden_control_flow=True)
         case "-fharden-budget=":

@@ -95,3 +95,28 @@ def test_only_start_up_code_enters_main_once(triple, visible, callers, is_reentr
     module = ir_to_module(f'target triple = "{triple}"\n{calls}define void @main() {{\n ret void\n}}')
     escapes = EscapeAnalysis(module, OtherInputs(visible), list(module.definitions()))
     assert escapes.is_reentrant(module.functions["main"]) == is_reentrant
+
+
+def test_on_a_single_core_shared_and_protected_data_may_have_copies():
+    source = """
+        char *strcpy(char *, const char *);
+        void __burnish_protect(void *, unsigned, int), start(void (*)(char *), ...);
+        volatile int flag, poked;
+        int counts[2];
+        char name[8], pool[8], buffer[8], placed[8];
+        static void task(char *text) { strcpy(name, text), counts[flag]++; }
+        int main(int n) {
+          __burnish_protect(pool, 4, 1), __burnish_protect(placed, 4, 1), start(task, pool, buffer, placed);
+          return flag = poked + pool[n] + buffer[n] + placed[n] + name[n];
+        }"""
+    module = c_to_module(source)
+    others = OtherInputs(["placed"], placed=["placed"], is_single_core=True)
+    escapes = EscapeAnalysis(module, others, list(module.definitions()))
+    assert {item.name: why for item, why in escapes.obstacles.items() if isinstance(item, Symbol)} == {
+        **dict.fromkeys(["flag", "counts", "pool"]),
+        "poked": "it is volatile or atomic",
+        "name": "a task or a handler may use it while 'strcpy' writes it",
+        "buffer": "its address may be passed to 'start'",
+        "placed": "a section or the linker script gives it its place",
+    }
+    assert [item.name for item in escapes.objects_in(escapes.open)] == ["pool"]

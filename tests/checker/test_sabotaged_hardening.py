@@ -415,3 +415,29 @@ def test_the_copies_of_a_global_must_start_with_its_value():
     layout = replace(hardened.layout, originals={**hardened.layout.originals, "table": other})
     with pytest.raises(Rejected, match="another value"):
         ReplicatedMemory(hardened.escapes, layout)
+
+
+@pytest.mark.parametrize("damage", ["none", "no restore", "another state"])
+def test_interrupts_must_be_restored_after_a_shared_store(damage):
+    module = ir_to_module("""
+        target datalayout = "e-p:32:32"
+        target triple = "thumbv7m-unknown-none-eabi"
+        @count = internal global i32 0, align 4
+        define void @handler(i32 noundef %n) {
+          store i32 %n, ptr @count, align 4
+          ret void
+        }""")
+    source = module.functions["handler"]
+    escapes = EscapeAnalysis(module, OtherInputs(["handler"], is_single_core=True), [source])
+    replicas = ReplicatedMemory(escapes, place(escapes, 2).layout)
+    step = replicate(source, Plan(DETECT), Support(module), replicas, CarriedCopies(), racing=())
+    (restoring,) = (call for call in step.target.having(["call"]) if "msr" in call.operands[0].template)
+    if damage == "none":
+        check(source, [step])
+        return
+    if damage == "no restore":
+        remove([restoring])
+    else:
+        restoring.operands[1] = const_int(I32, 0)
+    with pytest.raises(Rejected, match="stay masked"):
+        check(source, [step])

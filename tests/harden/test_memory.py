@@ -78,6 +78,36 @@ def test_no_write_misses_a_copy(tmp_path, flags):
     assert "the heap is replicated in memory" in remarks
 
 
+def test_the_heap_keeps_blocks_apart_and_joins_free_ones(tmp_path):
+    """Each block holds its number in all copies. Sizes grow with time, so old blocks are of no use unless joined."""
+    source = f"""
+        #define COPIES 3
+        #include "{RUNTIME}/memory.c"
+        int rand(void);
+        unsigned long __burnish_corrected;
+        void __burnish_fault(const char *place) {{ __builtin_trap(); }}
+        static byte *blocks[64];
+        static size_t sizes[64];
+        static void expect(byte *block, size_t size, int value) {{
+          for (size_t i = 0; i < size; i++) if (block[i] != value) __builtin_trap();
+        }}
+        int main(void) {{
+          for (int step = 0; step < 20000; step++) {{
+            int n = rand() % 64, way = rand() % 3;
+            size_t size = 1 + (rand() % 2 ? rand() % 100 : step / 4 + rand() % 1000);
+            expect(blocks[n], sizes[n], n);
+            if (way) __burnish_free(blocks[n]);
+            else blocks[n] = __burnish_realloc(blocks[n], size);
+            if (way) blocks[n] = way == 1 ? __burnish_malloc(size) : __burnish_calloc(size, 1);
+            if (way != 1) expect(blocks[n], way || size < sizes[n] ? size : sizes[n], way ? 0 : n);
+            for (int k = 0; k < COPIES; k++) __builtin_memset(blocks[n] + k * HEAP_STRIDE, n, sizes[n] = size);
+          }}
+          size_t used = __burnish_heap.size;
+          return __burnish_repair(__burnish_heap.start, HEAP_STRIDE, used) || used > 600000;
+        }}"""
+    assert run_program(build(tmp_path, source, "-O1")).returncode == 0
+
+
 def test_firmware_has_no_copies_of_flash_or_of_placed_data_and_no_padding(tmp_path, capfd):
     source = """
         unsigned char buffer[4096], retained_log[64], sent[16];

@@ -19,3 +19,10 @@
 #define configMTIME_BASE_ADDRESS 0x200BFF8
 #define configMTIMECMP_BASE_ADDRESS 0x2004000
 #define configISR_STACK_SIZE_WORDS 256
+
+#ifndef __ASSEMBLER__
+#include <burnish.h>
+#define EACH_PART(action, queue) action(queue, sizeof *queue), action(queue->pcHead, queue->uxLength * queue->uxItemSize)
+#define traceQUEUE_CREATE(queue) EACH_PART(burnish_protect, queue)
+#define traceQUEUE_DELETE(queue) EACH_PART(burnish_unprotect, queue)
+#endif

@@ -32,6 +32,8 @@ class Hardening:
     budget: float | None = None
     rates: Path | str | None = None
     control_flow: bool = False
+    #: As `-fharden-memory=single-core`, which implies `memory`.
+    single_core: bool = False
 
     def flags(self) -> list[str]:
         """For `cc`."""
@@ -40,6 +42,7 @@ class Hardening:
             f"-fharden-policy={where}={policy}" for where, policy in [*self.functions.items(), *self.blocks.items()]
         ]
         flags += ["-fharden-memory"] if self.memory else []
+        flags += ["-fharden-memory=single-core"] if self.single_core else []
         flags += ["-fharden-control-flow"] if self.control_flow else []
         return flags + ([f"-fharden-rates={self.rates}"] if self.rates else [])
 

@@ -7,6 +7,7 @@ The checker runs through the target once, keeping its place in the source. Each 
     something without effect, such as a barrier or a comparison, whose value is found by value_numbering.py
     a call or a return that carries all the copies (carried_copies.py), or a step of a signature, which is a constant
     the same write to a copy of memory, or the runtime's comparison of copies, which agree (replicated_memory.py)
+    what keeps other tasks from seeing such a write half done: a mask around a store, or a word to the runtime
 
 A branch that the source lacks is followed only where it can go. So no check fires, the code behind the checks is never
 reached and needs no proof, and a phi after a vote has the original's value. Added blocks lead only down the function,
@@ -32,15 +33,18 @@ from burnish.checker.witness import Rejected, Witness, require
 from burnish.ir.metadata import INERT_METADATA
 from burnish.ir.model import NO_FLAGS, Block, Function, Instruction
 from burnish.ir.redundancy import (
+    BEGIN_WRITE,
     COMPARE,
     COPIED_LOAD,
+    END_WRITE,
     MIRROR,
     complement,
     hardened_attributes,
     hardened_site,
+    interrupt_mask,
     without_hints,
 )
-from burnish.ir.types import I8, I32, PTR, ArrayType
+from burnish.ir.types import I8, I32, PTR, VOID, ArrayType, Type
 from burnish.ir.values import FALSE, ConstInt, Value, zero
 from burnish.semantics.determinism import (
     VOLATILE,
@@ -110,6 +114,7 @@ class _Simulation:
             if "noundef" not in old.attributes and is_plain(old.type) and olds.count(old) == 1:
                 facts.maybe_undefined.add(new)
         self._replica = ReplicaTerms(witness.replicas, source)
+        self._mask = interrupt_mask(source.module.triple) if witness.replicas.count > 1 else None
         facts.terms.update(
             (home, slot) for slot in source.entry.instructions if (home := self._replicas.homes.get(slot))
         )
@@ -146,6 +151,11 @@ class _Simulation:
                 return
             if origin is None and instruction.callee == COMPARE:
                 self._require_compared(instruction, originals, index)
+            elif origin is None and instruction.callee in (BEGIN_WRITE, END_WRITE):
+                is_plain_call = _is_call_of(instruction, VOID, *instruction.arguments)
+                require(self._replicas.count > 1 and is_plain_call, "a call was added")
+            elif origin is None and self._mask and instruction.operands[:1] == [self._mask.set]:
+                index = self._require_masked_store(instruction, originals, index, instructions)
             elif origin is None:
                 self._facts.learn(instruction)
             elif _is_address(origin) or (origin in self._totals and index and origin is originals[index - 1]):
@@ -157,6 +167,21 @@ class _Simulation:
                     self._follow_source(instruction, origin)
                     return
         raise Rejected("a block does not end")
+
+    def _require_masked_store(
+        self, masking: Instruction, originals: list[Instruction], index: int, following: Iterator[Instruction]
+    ) -> int:
+        """Interrupts are masked for one store and its copies, and are then as they were."""
+        store = self._next_effect(following)
+        origin = self._origins.get(store)
+        require(origin and origin.opcode == "store", "interrupts are masked for something other than a store")
+        assert origin and self._mask
+        index = self._advance(originals, index, origin)
+        self._match(store, origin, following)
+        restoring = self._next_effect(following)
+        is_pair = _is_call_of(masking, self._replica.word) and _is_call_of(restoring, VOID, masking)
+        require(is_pair and restoring.operands[0] == self._mask.restore, "interrupts stay masked")
+        return index
 
     def _advance(self, originals: list[Instruction], index: int, origin: Instruction) -> int:
         while index < len(originals) and originals[index] is not origin:
@@ -316,7 +341,7 @@ class _Simulation:
     def _require_replicated(self, old: Instruction, following: Iterator[Instruction]) -> None:
         """Each copy of the object gets the same write; or, after a call, the bytes that it has written."""
         replicas = self._replicas
-        if (old.opcode == "store" and replicas.distance(old.operands[1])) or replicas.repeats(old):
+        if (old.opcode == "store" and not old.flags and replicas.distance(old.operands[1])) or replicas.repeats(old):
             self._require_aligned(old)
             for index in range(1, replicas.count):
                 self._require_same_write(self._next_effect(following), old, index)
@@ -408,6 +433,10 @@ class _Simulation:
 
 def _runs_in_total_form(new: Instruction, old: Instruction) -> bool:
     return is_repeatable(old) or (is_pure_call(old) and new.site == total_site(old))
+
+
+def _is_call_of(call: Instruction, result: Type, *arguments: Value) -> bool:
+    return call.opcode == "call" and call.type is result and call.arguments == list(arguments) and is_bare(call)
 
 
 def _is_address(instruction: Instruction) -> bool:

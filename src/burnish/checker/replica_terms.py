@@ -13,7 +13,7 @@ from burnish.semantics.determinism import defined
 class ReplicaTerms:
     def __init__(self, replicas: ReplicatedMemory, source: Function) -> None:
         self._replicas = replicas
-        self._word = IntType(source.module.layout.pointer_bits())
+        self.word = IntType(source.module.layout.pointer_bits())
         self._roots = find_roots(source) if replicas.count > 1 else {}
 
     def addresses(self, pointer: Value, index: int) -> list[Term]:
@@ -29,7 +29,7 @@ class ReplicaTerms:
         distance = self._replicas.distance(span.pointer)
         assert distance
         sizes = map(defined, span.sizes)
-        words = [size if size.type is self._word else self._arithmetic("sext", size, None) for size in sizes]
+        words = [size if size.type is self.word else self._arithmetic("sext", size, None) for size in sizes]
         return [defined(span.pointer), self._offset(span.pointer, distance, 1), *words]
 
     def _offset(self, pointer: Value, distance: Distance, index: int) -> Term:
@@ -43,15 +43,15 @@ class ReplicaTerms:
             offset = self._arithmetic("select", is_inside, self._number(arena.stride * index), offset)
         if distance.in_heap:
             upper_bits = self._arithmetic("lshr", address, self._number(HEAP_BITS))
-            is_inside = Derived("eq", (upper_bits, Derived("tag", self._word)))
+            is_inside = Derived("eq", (upper_bits, Derived("tag", self.word)))
             offset = self._arithmetic("select", is_inside, self._number(HEAP_STRIDE * index), offset)
         return offset
 
     def _number(self, number: int) -> Term:
-        return const_int(self._word, number)
+        return const_int(self.word, number)
 
     def _integer(self, pointer: Value) -> Term:
-        return Derived("converted", pointer, self._word)
+        return Derived("converted", pointer, self.word)
 
     def _arithmetic(self, opcode: str, *operands: Term) -> Term:
-        return Derived(opcode, operands, self._word)
+        return Derived(opcode, operands, self.word)

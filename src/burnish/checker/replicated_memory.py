@@ -49,6 +49,8 @@ class ReplicaLayout:
     homes: Mapping[Instruction, Symbol] = field(default_factory=dict)
     #: The globals as they were before they became aliases.
     originals: Mapping[str, Variable] = field(default_factory=dict)
+    #: The one of `arenas` that holds the open objects.
+    open_arena: Arena | None = None
 
 
 class Distance(NamedTuple):
@@ -80,9 +82,19 @@ class ReplicatedMemory:
         """None for a pointer to memory that has no copies."""
         return self._distance(self._escapes.targets(pointer)) if self._escapes and self._covered else None
 
+    def is_shared(self, pointer: Value) -> bool:
+        """Whether a task or a handler may look at the copies while they are written."""
+        return self._escapes is not None and self._escapes.is_shared(self._escapes.targets(pointer) & self._covered)
+
+    def announced(self, call: Instruction) -> list[Span]:
+        """What it writes of shared memory. The runtime is told, as those copies differ until they are mirrored."""
+        if self._escapes is None or call in self._escapes.facts.open_ended:
+            return []
+        return [span for span in self.spans(call)[1] if self.is_shared(span.pointer)]
+
     def spans(self, call: Instruction) -> tuple[list[Span], list[Span]]:
-        """What a call reads, and what it writes, of memory that may have copies."""
-        if self._escapes is None or call.site is None:
+        """What a call, or a volatile or atomic access, reads and writes of memory that may have copies."""
+        if self._escapes is None or is_plain_access(call):
             return [], []
         facts = self._escapes.facts
         reads, writes = (
@@ -100,7 +112,7 @@ class ReplicatedMemory:
         At a distance of zero the same bytes are written twice, which only an overlapping move would notice.
         """
         name = intrinsic_name(call)
-        if name not in BLOCK_WRITES or self._escapes is None or not self.spans(call)[1]:
+        if name not in BLOCK_WRITES or self._escapes is None or not self.spans(call)[1] or self.announced(call):
             return False
         target, source = call.arguments[:2]
         distance = self.distance(target)
@@ -147,6 +159,8 @@ class ReplicatedMemory:
         for arena in layout.arenas:
             self._arenas[arena] = sum(map(self._cover, arena.offsets))
             self._check_arena(escapes.module, arena)
+        opened = self._arenas[layout.open_arena] if layout.open_arena else 0
+        require(opened == escapes.open & self._covered, "the open arena does not hold just the open objects")
         moved = [item for arena in layout.arenas for item in arena.offsets if isinstance(item, Instruction)]
         require(set(moved) == set(layout.homes), "a slot has no place")
         require(not any(escapes.is_reentrant(slot.block.function) for slot in moved), "two calls may share one slot")
@@ -202,6 +216,10 @@ def _is_alias(variable: Variable, arena: Symbol, offset: int) -> bool:
         return False
     base, step = place.operands
     return base is arena and isinstance(step, ConstInt) and step.value == offset
+
+
+def is_plain_access(instruction: Instruction) -> bool:
+    return instruction.opcode in ("load", "store") and not instruction.flags
 
 
 def aligned_accesses(instruction: Instruction) -> Iterator[tuple[Value, int]]:

@@ -50,6 +50,7 @@ def link_program(
             if link.links_with_zig(job, invocation):
                 visible.update(LIBRARY_FUNCTIONS, _LIBRARY_VARIABLES)
             others = OtherInputs(visible, merged.defined_by_others, merged.used_by_others)
+            others = replace(others, is_single_core=invocation.options.harden_single_core)
             program = _harden(merged, others, inputs, for_c, folder, output)
             remarks = [*program.remarks, *remarks]
             job = with_hardened_routines(job, invocation, program.mode, folder)
@@ -141,8 +142,8 @@ def _harden(
     def work() -> tuple[HardenedProgram, list[Sequence[str]], bool]:
         module = parse_module(fat_objects.to_text(merged.bitcode.read_bytes(), for_c))
         module.file = output.file
-        in_scripts = filter(inputs.may_name, [*module.variables, *module.functions])
-        program = harden_program(module, replace(others, visible={*others.visible, *in_scripts}))
+        placed = set(filter(inputs.may_name, [*module.variables, *module.functions]))
+        program = harden_program(module, replace(others, visible=placed.union(others.visible), placed=placed))
         hardened.write_bytes(str(module).encode(errors="surrogateescape"))
         return program, recorded_flags(module), "__burnish_unit" in module.variables
 
@@ -152,7 +153,8 @@ def _harden(
     program, flags, is_profiled = outcome.unwrap()
     job = job_for_all([codegen_job(Job((*for_c.command[:2], *each))) for each in flags], for_c)
     runtime = [*runtime_flags(["harden.c"], job, folder), *runtime_flags(["profile.c"] * is_profiled, for_c, folder)]
-    runtime += private_runtime_flags("memory.c", job, folder, "-fno-builtin", f"-DCOPIES={program.copies}")
+    macros = (f"-D{name}={value}" for name, value in program.macros.items())
+    runtime += private_runtime_flags("memory.c", job, folder, "-fno-builtin", *macros)
     job = for_hardened_code(job, program.mode)
     command = [*job.command, *runtime, "-disable-llvm-passes", "-w", "-emit-obj", "-o", str(folder / _OBJECT)]
     done = processes.run([*command, "-x", "ir", "-"], hardened.read_bytes(), capture=True)

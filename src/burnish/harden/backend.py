@@ -9,7 +9,7 @@ _MANY_BLOCKS = ("-grow-region-complexity-budget=30", "-cgpp-huge-func=0")
 #: They would share work among copies, turn a checked choice into an unchecked branch, or find nothing to do.
 _UNWANTED = (
     *("-disable-constant-hoisting", "-disable-mergeicmps", "-x86-machine-combiner=false", "-x86-cmov-converter=false"),
-    *("-disable-postra-machine-licm", "-disable-postra-machine-sink"),
+    *("-disable-postra-machine-licm", "-disable-postra-machine-sink", "-disable-machine-cse"),
 )
 #: Where each address comes out of a vote, the search for addresses that step with a loop is long and finds none.
 _NO_STRENGTH_REDUCTION = "-disable-lsr"
@@ -19,7 +19,7 @@ _NO_VARIABLES = "-experimental-debug-variable-locations=false"
 _NO_SCHEDULING = "-enable-misched=false"
 #: A hardened loop is long, and its speed depends on how many lines of code it straddles.
 _ALIGNED_LOOPS = "-x86-experimental-pref-innermost-loop-alignment=5"
-#: RISC-V needs a register even for the mask that widens a `short`, and would keep one for all copies throughout a loop.
+#: A constant argument, or on RISC-V even the mask that widens a `short`, would wait in one register throughout a loop.
 _NO_HOISTING = "-disable-machine-licm"
 
 
@@ -32,7 +32,7 @@ def for_hardened_code(job: Job, mode: HardenMode | None) -> Job:
     triple = job.value("-triple") or ""
     if triple.startswith("x86_64"):
         options += [_NO_SCHEDULING, _ALIGNED_LOOPS]
-    elif triple.startswith("riscv"):
+    elif triple.startswith(("riscv", "thumb", "arm")):
         options.append(_NO_HOISTING)
     # The back end must not fuse a multiplication and an addition in one copy and not in another.
     job = job.replacing("-ffp-contract=fast", "-ffp-contract=on").dropping(_UNSAFE_MATH)

@@ -76,8 +76,12 @@ class RedundancyBuilder(Builder):
     def fence(self) -> None:
         """Keeps later comparisons after the stores so far."""
         if self.machine.compares_early:
-            site = CallSite(FunctionType(VOID, (), False), (), function=Attributes.parse("nounwind"))
-            self.insert(Instruction("call", VOID, [FENCE], site=site))
+            self.assembly(FENCE, VOID)
+
+    def assembly(self, code: InlineAsm, result: Type, *arguments: Value) -> Instruction:
+        signature = FunctionType(result, tuple(argument.type for argument in arguments), False)
+        site = CallSite(signature, (NO_ATTRIBUTES,) * len(arguments))
+        return self.insert(Instruction("call", result, [code, *arguments], site=site))
 
     def fork(self, value: Value, count: int) -> Copies:
         """The first comes through the last barrier. LLVM could otherwise finish with it, and give its register on."""

@@ -11,7 +11,7 @@ from burnish.harden.rewrite import Rewrite, position_only
 from burnish.harden.stores import Stores
 from burnish.ir.model import NO_FLAGS, Instruction
 from burnish.ir.redundancy import COPIED_LOAD
-from burnish.ir.types import PTR, VectorType
+from burnish.ir.types import VectorType
 from burnish.ir.values import Constant, Value
 from burnish.semantics.determinism import VOLATILE, shift_mask, total_operands, total_site
 
@@ -24,16 +24,18 @@ class Computations:
         self._ballots: dict[Value, Runs] = {}
 
     def must_run_once(self, instruction: Instruction) -> bool:
-        """Whether it is a load that may race, under a staged voter that could stop, or of a global scalar by name.
+        """Whether it is a load that may race, and whose copies would raise a false alarm or cost too much.
 
-        The address of such a scalar is a constant, so a second load would protect next to nothing.
+        A staged voter may stop if they differ. The address of a global scalar is a constant, so a second load would
+        protect next to nothing; and in small code, to check the address first takes half the bytes.
         """
-        policy = self._rewrite.chosen_policy(instruction)
-        if instruction not in self._racing or policy.always_recovers:
+        if instruction not in self._racing:
             return False
-        pointer = instruction.operands[0]
+        rewrite, pointer = self._rewrite, instruction.operands[0]
+        if (policy := rewrite.chosen_policy(instruction)).is_staged:
+            return not policy.always_recovers
         is_scalar_by_name = isinstance(pointer, Constant) and not isinstance(instruction.type, VectorType)
-        return policy.is_staged or is_scalar_by_name
+        return (is_scalar_by_name or is_small(rewrite.source)) and not rewrite.replicas.distance(pointer)
 
     def add(self, instruction: Instruction) -> None:
         rewrite = self._rewrite
@@ -68,8 +70,7 @@ class Computations:
 
     def _confirm_load(self, load: Instruction, policy: Policy, copies: Copies, address: Copies) -> Copies:
         rewrite = self._rewrite
-        distance = rewrite.replicas.distance(load.operands[0])
-        if distance or (policy.recovers and is_small(rewrite.source) and address[0].type is PTR):
+        if distance := rewrite.replicas.distance(load.operands[0]):
             helper = reloader(rewrite.support, self._out, load, policy, distance)
             return rewrite.checks.confirm_by(helper, copies, address)
         return rewrite.checks.confirm_load(policy, copies, address, lambda at: self._run(load, [at], 0))

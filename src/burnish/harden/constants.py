@@ -66,8 +66,10 @@ class ConstantCopies:
             if not machine.register(value.type):
                 self._made[key] = [first] * policy.copies
             elif home:
-                barriers = (register_barrier(machine, first) for _ in range(1, policy.copies))
-                self._made[key] = [first, *(home.insert(-1, barrier) for barrier in barriers if barrier)]
+                # A number would otherwise be built again in each iteration. An address may become part of an access.
+                kept = [] if isinstance(value, ConstInt) else [first]
+                barriers = (register_barrier(machine, first) for _ in range(len(kept), policy.copies))
+                self._made[key] = [*kept, *(home.insert(-1, barrier) for barrier in barriers if barrier)]
             else:
                 self._made[key] = self._out.fork(first, policy.copies)
         return self._made[key]

@@ -81,11 +81,13 @@ def harden_functions(
 def _prepare_for_link(module: Module, plans: Mapping[Function, Plan], options: Options) -> Iterator[Remark]:
     from burnish.harden import embedding
 
+    if options.harden_single_core:
+        embedding.require_interrupt_mask(module)
     if why := embedding.obstacle(module):
         message = f"the memory that this file defines or uses gets no copies, because {why}"
     else:
         message = "memory gets its copies when burnish-cc links the program"
-        embedding.embed(module, plans, Job(options.code_generator))
+        embedding.embed(module, plans, Job(options.code_generator), options.harden_single_core)
     remark = Remark(position=Position(module.file), function="", message=message, pass_name="harden", applied=not why)
     # The link cannot tell of it, since the object is then like any other.
     yield replace(remark, severity=Severity.WARNING) if why else remark

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping, Sequence
 
+from burnish.errors import InputError, Position
 from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE, Policy, parse_policy
 from burnish.ir.assembly import inline_assembly, module_assembly, names_in
@@ -15,6 +16,7 @@ from burnish.ir.model import Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape, unquote
 from burnish.ir.parser import parse_module
+from burnish.ir.redundancy import interrupt_mask
 from burnish.ir.values import Bytes, Value
 from burnish.toolchain.bundle import FAT_OBJECT_MARK
 from burnish.toolchain.fat_objects import FLAGS_VARIABLE, SECTION, to_bitcode
@@ -23,6 +25,8 @@ from burnish.toolchain.jobs import Job
 _FUNCTION_POLICY, _INSTRUCTION_POLICY = '"burnish.plan"', "burnish.policy"
 _SIGNED = '"burnish.signed"'
 _NAMED_BY_ASSEMBLY = "burnish.assembly"
+#: A module has it if any of its files was compiled for a single core.
+SINGLE_CORE = "burnish.single_core"
 #: LLVM's linker joins such arrays, and its code generator leaves them out.
 _APPENDING = 'appending global {}, section "llvm.metadata"'
 #: `R` keeps the section under `--gc-sections`. A hidden symbol must be defined even in a shared library.
@@ -47,7 +51,13 @@ def obstacle(module: Module) -> str | None:
     return None
 
 
-def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
+def require_interrupt_mask(module: Module) -> None:
+    if not interrupt_mask(module.triple):
+        cause = f"-fharden-memory=single-core is for Cortex-M and RISC-V firmware, not '{module.triple}'"
+        raise InputError(cause, Position(module.file))
+
+
+def embed(module: Module, plans: Mapping[Function, Plan], job: Job, is_single_core: bool) -> None:
     """Add the module's bitcode to it, in the section that LLD reads of a fat object."""
     for function, plan in plans.items():
         function.edit().attributes |= {_FUNCTION_POLICY: f'"{plan.default}"'}
@@ -59,6 +69,8 @@ def embed(module: Module, plans: Mapping[Function, Plan], job: Job) -> None:
                 instruction.metadata = {**instruction.metadata, _INSTRUCTION_POLICY: node}
     carried = parse_module(str(module))
     carried.add_variable(FLAGS_VARIABLE, _APPENDING.format(_array(f"{json.dumps(job.command[2:])}\n".encode())))
+    if is_single_core:
+        carried.add_variable(SINGLE_CORE, _APPENDING.format(_array(b"1")))
     # Assembly refers to symbols by name. As declarations they take part in the link, and no static takes their name.
     words = names_in(inline_assembly(module))
     for word in (word for word in words if word not in carried.functions):

@@ -1,36 +1,37 @@
 """Hardening of a linked program, whose memory can have copies because all that writes it is known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from burnish.analysis.escape.constraints import MAIN
 from burnish.analysis.escape.facts import Allocation, OtherInputs
 from burnish.analysis.escape.verdicts import EscapeAnalysis, Object
-from burnish.checker.replicated_memory import ReplicatedMemory, shape_of
+from burnish.checker.replicated_memory import ReplicaLayout, ReplicatedMemory, shape_of
 from burnish.checker.witness import Rejected
 from burnish.errors import InputError, Position
 from burnish.findings import Remark, Severity
 from burnish.harden.driver import handler_names, harden_functions
-from burnish.harden.embedding import recorded_plan
+from burnish.harden.embedding import SINGLE_CORE, recorded_plan, require_interrupt_mask
 from burnish.harden.placement import Placement, place
+from burnish.harden.plan import Plan
 from burnish.harden.policy import NONE
 from burnish.harden.recovery import Support
 from burnish.ir.builder import Builder
 from burnish.ir.debuginfo import function_position, global_variable, position, source_variables
-from burnish.ir.model import Argument, Function, Instruction
+from burnish.ir.model import NO_FLAGS, Argument, Function, Instruction
 from burnish.ir.module import Module, Variable
-from burnish.ir.redundancy import HEAP_REGION, RUNTIME_PREFIX, SCRUB
+from burnish.ir.redundancy import HEAP_REGION, OPEN_ARENA, PROTECT, RUNTIME_PREFIX, SCRUB, interrupt_mask
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import NULL, Symbol, Value
 from burnish.options import HardenMode
-from burnish.semantics.determinism import is_repeatable
+from burnish.semantics.determinism import VOLATILE, is_repeatable
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 
 #: How many of the objects that are left out the summary names.
 _NAMED = 3
 #: What the runtime calls, where a program may have its own.
-_RUNTIME_IMPORTS = ("abort", "fprintf", "madvise", "mmap", "mprotect", "strlen", "strnlen")
+_RUNTIME_IMPORTS = ("abort", "fprintf", "getpagesize", "madvise", "mmap", "mprotect", "strlen", "strnlen")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class HardenedProgram:
     copies: int
     #: The summary comes first.
     remarks: list[Remark]
+    #: What `runtime/memory.c` must be told of it.
+    macros: dict[str, object]
 
     @property
     def mode(self) -> HardenMode:
@@ -50,6 +53,9 @@ def harden_program(module: Module, others: OtherInputs) -> HardenedProgram:
     handlers = handler_names(plans.values())
     plans = {each: plan for each, plan in plans.items() if plan.policies != [NONE] and each.name not in handlers}
     copies = 3 if any(policy.recovers for plan in plans.values() for policy in plan.policies) else 2
+    if others.is_single_core or SINGLE_CORE in module.variables:
+        require_interrupt_mask(module)
+        others = replace(others, is_single_core=True)
     visible = {*others.visible, *handlers, *(_RUNTIME_IMPORTS if "linux" in module.triple else ())}
     escapes = EscapeAnalysis(module, replace(others, visible=visible), plans)
     placement = place(escapes, copies)
@@ -58,6 +64,7 @@ def harden_program(module: Module, others: OtherInputs) -> HardenedProgram:
     except Rejected as rejection:
         raise InputError(f"the copies of memory were not proved: {rejection}", Position(module.file)) from None
     remarks = list(_remarks(escapes, placement))
+    _relax_volatile(plans, replicas)
 
     def racing(function: Function) -> set[Instruction]:
         loads = filter(is_repeatable, function.having(["load"]))
@@ -66,7 +73,26 @@ def harden_program(module: Module, others: OtherInputs) -> HardenedProgram:
     private = [each for each in plans if each.is_local or not (each.name in visible or _may_be_called_late(each.name))]
     harden_functions(Support(module, may_number_places=True), plans, replicas, racing, private)
     _add_entry_points(module, replicas)
-    return HardenedProgram(copies, remarks)
+    return HardenedProgram(copies, remarks, _macros(module, placement.layout, others))
+
+
+def _relax_volatile(plans: Mapping[Function, Plan], replicas: ReplicatedMemory) -> None:
+    """What surely has copies is no device. The hardened form of a plain access to shared memory keeps its order too."""
+    for function, plan in plans.items():
+        for access in function.having(["load", "store"]):
+            distance = replicas.distance(access.operands[-1]) if access.flags == VOLATILE else None
+            if distance and distance.stride and not plan.policy(access).is_staged:
+                function.edit()
+                access.flags = NO_FLAGS
+
+
+def _macros(module: Module, layout: ReplicaLayout, others: OtherInputs) -> dict[str, object]:
+    macros: dict[str, object] = {"COPIES": layout.count}
+    if others.is_single_core and (mask := interrupt_mask(module.triple)):
+        macros["MASK"], macros["RESTORE"] = (f'"{code.template.replace("$", "%")}"' for code in mask)
+    if layout.open_arena:
+        macros["OPEN_BYTES"] = layout.open_arena.stride
+    return macros
 
 
 def _may_be_called_late(name: str) -> bool:
@@ -83,6 +109,9 @@ def _add_entry_points(module: Module, replicas: ReplicatedMemory) -> None:
         _forward(module, "malloc", "malloc", PTR, [word])
         _forward(module, "calloc", "calloc", PTR, [word, word])
         _forward(module, "realloc", "realloc", PTR, [PTR, word])
+    if layout.open_arena:
+        module.add_variable(OPEN_ARENA, f"hidden alias i8, {layout.open_arena.symbol!r}")
+        _forward(module, PROTECT, "mark_bytes", VOID, [PTR, word, I32])
     if SCRUB in module.functions:
         region = f"{{ ptr, {word}, {word} }}"
         rows = [f"{{ {arena.symbol!r}, {word} {arena.stride}, {word} {arena.stride} }}" for arena in layout.arenas]
@@ -137,8 +166,10 @@ def _remarks(escapes: EscapeAnalysis, placement: Placement) -> Iterator[Remark]:
     }
     largest = sorted((item for item in sizes if item in left_out), key=lambda item: -sizes[item])
     blocks = [item not in left_out for item in escapes.obstacles if isinstance(item, Allocation)]
-    total = sum(sizes.values())
+    total, opened = sum(sizes.values()), placement.layout.open_arena.offsets if placement.layout.open_arena else {}
     summary = f"{total - sum(sizes[item] for item in largest):,} of {total:,} bytes of variables have copies"
+    if opened:
+        summary += f", {sum(sizes[item] for item in opened):,} of them only as far as they are protected"
     if blocks:
         summary += f", and {'all' if all(blocks) else 'some' if any(blocks) else 'none'} of the heap"
     if largest:
@@ -146,9 +177,11 @@ def _remarks(escapes: EscapeAnalysis, placement: Placement) -> Iterator[Remark]:
         more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
         summary += f"; left out: {', '.join(names[:_NAMED])}{more}"
     yield remark(Position(module.file), summary + (" (-Rburnish says why)" if left_out else ""), True, Severity.NOTE)
+    if escapes.facts.protected and not escapes.is_single_core:
+        yield remark(Position(module.file), "'burnish_protect' needs -fharden-memory=single-core", False, Severity.NOTE)
     for item in escapes.obstacles:
         where, name = describe(item)
-        verdict = (
-            f"is not replicated in memory, because {left_out[item]}" if item in left_out else "is replicated in memory"
-        )
+        verdict = "is replicated in memory" + (", as far as it is protected" if item in opened else "")
+        if item in left_out:
+            verdict = f"is not replicated in memory, because {left_out[item]}"
         yield remark(where, f"{name} {verdict}", item not in left_out)

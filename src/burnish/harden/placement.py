@@ -85,11 +85,14 @@ class _Planner:
                 self._left_out[item] = "it is large or shares a pointer, and its function may be entered twice at once"
             else:
                 static.append(item)
-        arenas = [self._arena(part) for group in self._groups(static) for part in self._by_section(group)]
+        opened = [item for item in static if self._escapes.bit(item) & self._escapes.open]
+        groups = self._groups([item for item in static if item not in opened])
+        arenas = [self._arena(part) for group in groups for part in self._by_section(group)]
+        open_arena = self._arena(opened) if opened else None
+        arenas += [open_arena] if open_arena else []
         has_heap = any(block not in self._left_out for block in blocks)
-        return Placement(
-            ReplicaLayout(self._count, arenas, slots, has_heap, self._homes, self._originals), self._left_out
-        )
+        layout = ReplicaLayout(self._count, arenas, slots, has_heap, self._homes, self._originals, open_arena)
+        return Placement(layout, self._left_out)
 
     def _size(self, item: Static) -> int:
         return self._module.layout.size(shape_of(item, self._originals, self._module)[0])

@@ -1,6 +1,5 @@
 """The code that runs when copies differ: a policy's chain of steps, and what it needs in the module."""
 
-import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,7 +13,7 @@ from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Block, Function
 from burnish.ir.module import Module, Variable
 from burnish.ir.names import escape
-from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, SPELL_PLACE, VOTE_PREFIX
+from burnish.ir.redundancy import CORRECTED_COUNTER, FAULT_HANDLER, NO_SYSTEM, SPELL_PLACE, VOTE_PREFIX
 from burnish.ir.types import I32, PTR, VOID, FunctionType, IntType, Type
 from burnish.ir.values import Symbol, Value, const_int
 from burnish.semantics.determinism import VOLATILE
@@ -24,7 +23,6 @@ Rerun = Callable[[int], Value]
 
 _HANDLER_TYPE = FunctionType(VOID, (PTR,), False)
 _PLACE = "place"
-_NO_SYSTEM = re.compile(r"-(none|unknown)-(elf|eabi|eabihf)$")
 _FEATURES = '"target-features"'
 #: What a voter must share with its callers: the registers in which values are passed, and how to unwind.
 _INHERITED = (
@@ -45,7 +43,7 @@ class Support:
 
     def numbers_places(self, function: Function) -> bool:
         """Whether a fault's place is the address of a call, and takes no flash. With no loader, that is the image's."""
-        return self._may_number_places and is_small(function) and bool(_NO_SYSTEM.search(self.module.triple))
+        return self._may_number_places and is_small(function) and bool(NO_SYSTEM.search(self.module.triple))
 
     def place(self, description: str) -> Symbol:
         if description not in self._places:

@@ -1,6 +1,7 @@
 """The code that keeps and checks the copies of memory: their addresses, repeated writes, and calls of the runtime."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 from burnish.analysis.escape.extents import Span
 from burnish.checker.replicated_memory import Distance, ReplicatedMemory, find_roots, replicated_write
@@ -11,7 +12,17 @@ from burnish.harden.recovery import Support, place_of
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Variable
-from burnish.ir.redundancy import COMPARE, HEAP_BITS, HEAP_STRIDE, HEAP_TAG, LOST, MIRROR, REPAIR
+from burnish.ir.redundancy import (
+    COMPARE,
+    END_WRITE,
+    HEAP_BITS,
+    HEAP_STRIDE,
+    HEAP_TAG,
+    LOST,
+    MIRROR,
+    REPAIR,
+    interrupt_mask,
+)
 from burnish.ir.types import I8, I32, PTR, VOID, ArrayType, FunctionType, IntType, Type
 from burnish.ir.values import FALSE, Value, const_int
 from burnish.semantics.determinism import VOLATILE, holds_float, may_be_undefined
@@ -82,6 +93,23 @@ class ReplicaWriter:
         is_exact = not holds_float(store.operands[0].type)
         return bool(distance and distance.stride) and is_exact and policy.copies == self._replicas.count
 
+    @contextmanager
+    def uninterrupted(self, store: Instruction) -> Iterator[None]:
+        """Around the writes to all copies. Nothing in between may branch."""
+        out = self._out
+        mask = interrupt_mask(out.function.module.triple) if self._replicas.is_shared(store.operands[1]) else None
+        if mask:
+            state = out.assembly(mask.set, self._word)
+        yield
+        if mask:
+            out.assembly(mask.restore, VOID, state)
+
+    def announce(self, event: str, call: Instruction, current: Callable[[Value], Value]) -> None:
+        """Tell the runtime that a write to shared memory begins or ends. In between, its copies may differ."""
+        for span in self._replicas.announced(call):
+            pointer, *sizes = map(current, (span.pointer, span.unit, span.most))
+            _call(self._out, event, VOID, pointer, *map(self._as_word, sizes))
+
     def repeat(self, old: Instruction, new: Instruction, *operands: Copies) -> list[Instruction]:
         """The writes to the other copies, after the one that has just been emitted, with these first operands."""
         writes = []
@@ -108,15 +136,18 @@ class ReplicaWriter:
             values = dict(zip([old, *old.operands], [result, *new.operands], strict=True))
             for span in spans:
                 self._call_runtime(MIRROR, VOID, span, values)
+            self.announce(END_WRITE, old, lambda value: values.get(value, value))
             return result
         return new
 
     def _call_runtime(self, name: str, result: Type, span: Span, values: Mapping[Value, Value]) -> Instruction:
         out, pointer, distance = self._out, values[span.pointer], self._replicas.distance(span.pointer)
         assert distance
-        sizes = [values.get(size, size) for size in span.sizes]
-        words = [size if size.type is self._word else out.cast("sext", size, self._word) for size in sizes]
+        words = [self._as_word(values.get(size, size)) for size in span.sizes]
         return _call(out, name, result, pointer, offset(out, pointer, distance, 1), *words)
+
+    def _as_word(self, size: Value) -> Value:
+        return size if size.type is self._word else self._out.cast("sext", size, self._word)
 
 
 def offset(out: RedundancyBuilder, pointer: Value, distance: Distance, index: int) -> Value:
@@ -138,7 +169,7 @@ def offset(out: RedundancyBuilder, pointer: Value, distance: Distance, index: in
 
 
 def reloader(
-    support: Support, caller: RedundancyBuilder, load: Instruction, policy: Policy, distance: Distance | None
+    support: Support, caller: RedundancyBuilder, load: Instruction, policy: Policy, distance: Distance
 ) -> Function:
     """A function for when the copies of a load differ. It checks the address, mends the memory and loads once more."""
     addresses = [Argument(PTR, f"address{index}") for index in range(policy.copies)]
@@ -147,10 +178,9 @@ def reloader(
     def write(out: RedundancyBuilder) -> None:
         checks = Checks(out, support, out.function, place_of(out.function))
         (address,) = checks.settle(policy, [addresses])
-        if distance:
-            size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
-            found = _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size)
-            _stop_if_lost(out, checks, policy, found)
+        size = const_int(IntType(out.machine.word_bits), support.module.layout.store_size(load.type))
+        found = _call(out, REPAIR, I32, address, offset(out, address, distance, 1), size)
+        _stop_if_lost(out, checks, policy, found)
         value = out.load(passed, address, load.align)
         value.flags = VOLATILE
         out.ret(value)

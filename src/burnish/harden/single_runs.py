@@ -10,7 +10,7 @@ from burnish.harden.rewrite import Rewrite, position_only
 from burnish.harden.stores import Stores
 from burnish.harden.unreplicable import is_tail_call
 from burnish.ir.model import Instruction
-from burnish.ir.redundancy import hardened_site, is_hint
+from burnish.ir.redundancy import BEGIN_WRITE, hardened_site, is_hint
 from burnish.ir.types import VOID
 from burnish.ir.values import Value, zero
 from burnish.semantics.determinism import defined, may_be_undefined
@@ -26,6 +26,7 @@ class SingleRuns:
         if policy is not NONE and rewrite.memory.is_compared_first(instruction):
             # That takes long, so the operands are settled again afterwards.
             rewrite.memory.compare_first(instruction, self._settled_operands(instruction), policy)
+        rewrite.memory.announce(BEGIN_WRITE, instruction, lambda value: rewrite.table.first(defined(value)))
         rewrite.signature.precede(instruction, rewrite.plan.default)
         new.operands, new.site = self._settled_operands(instruction, unchecked), hardened_site(instruction)
         if policy is not NONE and prefers_second(instruction):

@@ -27,14 +27,17 @@ class Stores:
         rewrite.vote_on_address(pointer, policy, for_store=True)
         if is_apart:
             values, addresses = rewrite.operand_copies(store, [value, pointer], policy)
-            rewrite.memory.repeat(store, self._emit(store, values[0], addresses[0]), values, addresses)
+            with rewrite.memory.uninterrupted(store):
+                rewrite.memory.repeat(store, self._emit(store, values[0], addresses[0]), values, addresses)
             return
         base = rewrite.table.bases.get(pointer, pointer)
         constants = rewrite.constant_copies(store, 0, value, policy) if rewrite.checks.loop else None
         values = constants or rewrite.table.outgoing(value, policy)
         bases = rewrite.constant_copies(store, 1, base, policy) or rewrite.table.copies(base, policy)
-        new = self._emit(store, values[0], rewrite.table.offset_from(bases[0], pointer))
-        self._unchecked.append(PendingStore([new, *rewrite.memory.repeat(store, new)], values, bases))
+        address = rewrite.table.offset_from(bases[0], pointer)
+        with rewrite.memory.uninterrupted(store):
+            new = self._emit(store, values[0], address)
+            self._unchecked.append(PendingStore([new, *rewrite.memory.repeat(store, new)], values, bases))
         self._unchecked_policy = policy
         if is_replicated(values) or is_replicated(bases):
             self._out.fence()

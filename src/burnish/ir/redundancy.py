@@ -10,6 +10,8 @@ reload      Where the copies of a load that may race differ: a check of its addr
             For memory with copies a local function does that, and first has `__burnish_repair` make them equal.
 span        `__burnish_compare` on the bytes that a call reads of memory with copies, and `__burnish_mirror` on those
             that it has written. A call without effects is compared afterwards, and made again if a copy was mended.
+mask        On a single core, assembly that masks interrupts before the stores to the copies of shared memory, and
+            restores them after. Other writes to it stand between `__burnish_begin_write` and `__burnish_end_write`.
 stop        A call of `__burnish_fault(place)`, which does not return. In firmware built for size, a local
             function makes that call, with its own return address as the place; a vote is not given one either.
 vote        A call of a local function `__burnish_vote.N(copies..., place)`, reached only from a check that fired.
@@ -20,6 +22,7 @@ vote        A call of a local function `__burnish_vote.N(copies..., place)`, rea
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 from burnish.ir.attributes import Attributes
 from burnish.ir.model import CallSite, Instruction
@@ -34,6 +37,9 @@ VOTE_PREFIX = "__burnish_vote."
 #: The names of runtime/memory.c, and the shape of its heap: an address is in it if its upper bits equal the tag.
 RUNTIME_PREFIX = "__burnish_"
 COMPARE, MIRROR, REPAIR, SCRUB = (RUNTIME_PREFIX + name for name in ("compare", "mirror", "repair", "scrub"))
+BEGIN_WRITE, END_WRITE, PROTECT = (RUNTIME_PREFIX + name for name in ("begin_write", "end_write", "protect"))
+#: The arena in which only the bytes that the program has protected are checked.
+OPEN_ARENA = "__burnish_open_arena"
 HEAP_REGION, HEAP_TAG = "__burnish_heap", "__burnish_heap_tag"
 #: The bit that a comparison sets if it cannot mend the copies. It gives 0 if they were equal.
 LOST = 2
@@ -45,6 +51,9 @@ COPIED_LOAD = "burnish.copy"
 
 FENCE = InlineAsm(PTR, ("sideeffect",), "", "~{cc}")
 
+#: A target with no operating system.
+NO_SYSTEM = re.compile(r"-(none|unknown)-(elf|eabi|eabihf)$")
+
 _HINTS = ("llvm.assume", "llvm.lifetime.", "llvm.experimental.noalias.", "llvm.fake.use")
 _TIED_REGISTER = re.compile(r"=[a-z],0")
 #: Attributes that no longer hold once a function may call the handler, and those under which its copies could differ.
@@ -53,6 +62,24 @@ _WITHDRAWN = (
     *('"no-nans-fp-math"', '"no-infs-fp-math"', '"no-signed-zeros-fp-math"', '"unsafe-fp-math"'),
     *('"approx-func-fp-math"', '"reciprocal-estimates"'),
 )
+
+
+class InterruptMask(NamedTuple):
+    #: Masks interrupts, and gives the state that they were in.
+    set: InlineAsm
+    restore: InlineAsm
+
+
+def interrupt_mask(triple: str) -> InterruptMask | None:
+    """That of firmware for Cortex-M, or for RISC-V in machine mode."""
+    if NO_SYSTEM.search(triple) and re.match(r"thumbv[\d.]+e?m\b", triple):
+        set, restore = "mrs $0, primask; cpsid i", "msr primask, $0"
+    elif NO_SYSTEM.search(triple) and triple.startswith("riscv"):
+        set, restore = "csrrci $0, mstatus, 8", "csrs mstatus, $0"
+    else:
+        return None
+    effect = ("sideeffect",)
+    return InterruptMask(InlineAsm(PTR, effect, set, "=r,~{memory}"), InlineAsm(PTR, effect, restore, "r,~{memory}"))
 
 
 def barrier_input(instruction: Instruction) -> Value | None:

@@ -51,16 +51,28 @@
 #define BURNISH_ASSUME(condition) ((void)sizeof(!(condition)))
 #endif
 
-/* Under -fharden-memory, compares the copies of the next `bytes` bytes of memory and rewrites any that is outvoted.
-   Returns nonzero when it has come to the end; the next call starts again. Without copies it only returns 1. */
+/* Under -fharden-memory, `burnish_scrub` compares the copies of the next `bytes` bytes of memory and rewrites any that is
+   outvoted. It returns nonzero when it has come to the end; the next call starts again. Without copies it only returns 1.
+
+   Under -fharden-memory=single-core, `burnish_protect` gives checked copies to a part of a global that other code can
+   reach, such as a block of an RTOS's heap. It promises that, until `burnish_unprotect`, these bytes are written only by
+   hardened code: by its assignments, and its calls of memcpy, memmove and memset. */
 #ifdef __BURNISH_HARDEN__
 #ifdef __cplusplus
-extern "C"
+extern "C" {
 #endif
 int __burnish_scrub(__SIZE_TYPE__ bytes);
+void __burnish_protect(const volatile void *start, __SIZE_TYPE__ size, int is_protected);
+#ifdef __cplusplus
+}
+#endif
 #define burnish_scrub(bytes) __burnish_scrub(bytes)
+#define burnish_protect(start, size) __burnish_protect(start, size, 1)
+#define burnish_unprotect(start, size) __burnish_protect(start, size, 0)
 #else
 #define burnish_scrub(bytes) ((void)(bytes), 1)
+#define burnish_protect(start, size) ((void)(start), (void)(size))
+#define burnish_unprotect(start, size) ((void)(start), (void)(size))
 #endif
 
 #endif

@@ -37,5 +37,6 @@ __attribute__((weak, cold, minsize)) const char *__burnish_place(void *after) {
 }
 #endif
 
-/* Where memory has copies, the link puts another function in its place. */
+/* Where memory has copies, the link puts other functions in their place. */
 __attribute__((weak)) int __burnish_scrub(__SIZE_TYPE__ bytes) { return 1; }
+__attribute__((weak)) void __burnish_protect(const volatile void *start, __SIZE_TYPE__ size, int is_protected) {}

@@ -1,8 +1,11 @@
 /* The runtime of -fharden-memory: it compares, mends and fills the copies of memory, and keeps a heap that has copies.
 
    The link defines COPIES, as 2 or 3, and takes only what the program uses. Copy k of an address is k times its
-   `distance` further on, and a distance of zero says that it has none. Hardened code calls all this only for memory that
-   no thread or handler shares, so nothing is locked. A program may have no C library, so only the heap calls one. */
+   `distance` further on, and a distance of zero says that it has none. A program may have no C library, so only the heap
+   calls one.
+
+   Tasks and handlers share memory with copies only on a single core. Then MASK and RESTORE are the assembly that keeps them
+   out, and OPEN_BYTES is the size of the open arena, if there is one. */
 
 typedef __SIZE_TYPE__ size_t;
 typedef __PTRDIFF_TYPE__ ptrdiff_t;
@@ -17,8 +20,82 @@ _Noreturn void __burnish_fault(const char *place);
 /* What a comparison finds. Findings are combined by `or`. These are also in ir/redundancy.py. */
 enum { EQUAL, MENDED, LOST };
 
-/* Gives a byte whose copies differ the value of most of them. */
-SMALL static int outvote(byte *at, size_t distance) {
+#define DIFFERENCE(type, at, distance) \
+  ((*(type *)(at) ^ *(type *)((at) + (distance))) | (*(type *)(at) ^ *(type *)((at) + (COPIES - 1) * (distance))))
+
+#ifdef MASK
+#define UNINTERRUPTED(...)                                    \
+  {                                                           \
+    size_t state;                                             \
+    __asm__ volatile(MASK : "=r"(state) : : "memory");        \
+    __VA_ARGS__;                                              \
+    __asm__ volatile(RESTORE : : "r"(state) : "memory");      \
+  }
+/* The most bytes for which interrupts wait. */
+#define PIECE 16
+/* The writes to shared memory that have yet to reach its copies. While there are more than fit, any byte may differ. */
+enum { WRITES = 4 };
+static struct write {
+  size_t start, size;
+} writes[WRITES];
+static size_t further_writes;
+
+/* Whether there was such an entry to replace. */
+static int replace(struct write old, struct write new) {
+  for (int i = 0; i < WRITES; i++)
+    if (writes[i].start == old.start && writes[i].size == old.size) return writes[i] = new, 1;
+  return 0;
+}
+
+void __burnish_begin_write(byte *at, size_t unit, size_t most) {
+  UNINTERRUPTED(further_writes += !replace((struct write){0}, (struct write){(size_t)at, unit * most}))
+}
+
+/* Start-up code may have cleared the table by this very write. */
+void __burnish_end_write(byte *at, size_t unit, size_t most) {
+  struct write finished = {(size_t)at, unit * most};
+  UNINTERRUPTED(further_writes -= !replace(finished, (struct write){0}) && further_writes)
+}
+
+static int is_being_written(byte *at) {
+  int is_inside = further_writes != 0;
+  for (int i = 0; i < WRITES; i++)
+    is_inside |= (size_t)at >= writes[i].start && (size_t)at - writes[i].start < writes[i].size;
+  return is_inside;
+}
+#else
+#define UNINTERRUPTED(...) { __VA_ARGS__; }
+#define PIECE ((size_t)-1)
+#define is_being_written(at) 0
+#endif
+
+static void adopt(byte *at, size_t distance) {
+  for (int k = 1; k < COPIES; k++) at[k * distance] = *at;
+}
+
+#ifdef OPEN_BYTES
+/* Other code may write any byte of the open arena but those whose bit is set. */
+extern byte __burnish_open_arena[];
+static byte protected[(OPEN_BYTES + 7) / 8];
+
+static int is_open(byte *at) {
+  size_t offset = (size_t)at - (size_t)__burnish_open_arena;
+  return offset < OPEN_BYTES && !(protected[offset / 8] >> offset % 8 & 1);
+}
+
+void __burnish_mark_bytes(byte *at, size_t size, int is_protected) {
+  for (size_t offset = (size_t)at - (size_t)__burnish_open_arena; size-- && offset < OPEN_BYTES; offset++, at++)
+    UNINTERRUPTED(if (is_open(at) == is_protected) adopt(at, OPEN_BYTES), protected[offset / 8] ^= 1 << offset % 8)
+}
+#else
+#define OPEN_BYTES 0
+#define is_open(at) 0
+#endif
+
+static int vote(byte *at, size_t distance) {
+  if (is_being_written(at) || !DIFFERENCE(byte, at, distance)) return EQUAL;
+  /* A task's stack may lie in the open arena, and hold variables with copies of their own. */
+  if (distance == OPEN_BYTES && is_open(at)) return adopt(at, distance), EQUAL;
   if (COPIES == 2) return LOST;
   byte first = at[0], second = at[distance], third = at[2 * distance];
   if (first != second && first != third && second != third) return LOST;
@@ -27,8 +104,12 @@ SMALL static int outvote(byte *at, size_t distance) {
   return MENDED;
 }
 
-#define DIFFERENCE(type, at, distance) \
-  ((*(type *)(at) ^ *(type *)((at) + (distance))) | (*(type *)(at) ^ *(type *)((at) + (COPIES - 1) * (distance))))
+/* For a byte whose copies were seen to differ. If no write explains that, it gets the value of most of them. */
+SMALL static int outvote(byte *at, size_t distance) {
+  int found;
+  UNINTERRUPTED(found = vote(at, distance))
+  return found;
+}
 
 static int are_words(byte *at, size_t distance, byte *end) {
   return !(((size_t)at | distance) % sizeof(word)) && (size_t)(end - at) >= sizeof(word);
@@ -82,7 +163,10 @@ void __burnish_mirror(byte *at, size_t distance, size_t unit, size_t most, ptrdi
   if (!at || !distance) return;
   if (count < 0)
     for (count = 0; (size_t)count < most && at[count];) count++;
-  for (int k = 1; k < COPIES; k++) copy(at + k * distance, at, span_size(unit, most, count));
+  for (size_t left = span_size(unit, most, count), size; left; left -= size, at += size) {
+    size = left < PIECE ? left : PIECE;
+    UNINTERRUPTED(for (int k = 1; k < COPIES; k++) copy(at + k * distance, at, size))
+  }
 }
 
 struct region {
@@ -106,12 +190,16 @@ SMALL int __burnish_scrub_regions(size_t bytes, const struct region *arenas, con
 }
 
 #if defined __linux__ && defined __LP64__
-/* The heap: segregated free lists, in the second quarter of an aligned range of address space. Its copies take the next
-   two quarters, and the first is for pointers that a program has moved back from their blocks. A block is a word that
-   holds its class, and then the payload. What does not fit goes to the C library, and has no copies. */
+/* The heap takes the second quarter of an aligned range of address space. Its copies take the next two quarters, and the
+   first is for pointers that a program has moved back from their blocks. What does not fit goes to the C library, and has
+   no copies.
+
+   Each block follows a header, which holds its size, header included. A small block is freed to the quick list of its
+   size. Any other joins its free neighbours, or the unused top. In its bin, a free block starts with the addresses of the
+   next and the previous one, and ends with its size. */
 void *malloc(size_t), *calloc(size_t, size_t), *realloc(void *, size_t), free(void *);
 void *mmap(void *, size_t, int, int, int, long);
-int mprotect(void *, size_t, int), madvise(void *, size_t, int);
+int mprotect(void *, size_t, int), madvise(void *, size_t, int), getpagesize(void);
 enum { PROT_NONE = 0, PROT_READ_WRITE = 3, MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x4022, MADV_DONTNEED = 4 };
 
 /* These two are also in ir/redundancy.py. */
@@ -123,27 +211,25 @@ enum { PROT_NONE = 0, PROT_READ_WRITE = 3, MAP_PRIVATE_ANONYMOUS_NORESERVE = 0x4
 #define CAPACITY (QUARTER - 2 * CHUNK)
 /* A free block of this size gives its pages back. */
 #define LARGE (16 * CHUNK)
-/* Classes are 16 bytes apart up to 1,024, and then there are 16 for each power of two. */
-enum { ALIGNMENT = 16, SMALL_BITS = 10, SMALL_CLASSES = (1 << SMALL_BITS) / ALIGNMENT, STEP_BITS = 4 };
-enum { CLASSES = SMALL_CLASSES + ((HEAP_BITS - 2 - SMALL_BITS) << STEP_BITS) };
+enum { ALIGNMENT = 16, SMALLEST_FREE = 32, LARGEST_QUICK = 512 };
+/* The flags of a header. */
+enum { FREE = 1, AFTER_FREE = 2 };
+
+#define HEADER(block) ((byte *)(block) - sizeof(word))
+#define FOOTER_BEFORE(block) ((byte *)(block) - 2 * sizeof(word))
+#define PREVIOUS(block) ((byte *)(block) + sizeof(word))
 
 /* The upper bits of every address in the heap. */
 size_t __burnish_heap_tag = -1;
+/* As much as has ever been used. All after that is zero. */
 struct region __burnish_heap = {0, 0, HEAP_STRIDE};
 static size_t mapped;
-static byte *free_blocks[CLASSES];
-
-static size_t class_of(size_t size) {
-  if (--size < 1 << SMALL_BITS) return size / ALIGNMENT;
-  int bits = 63 - __builtin_clzl(size);
-  return SMALL_CLASSES + ((bits - SMALL_BITS - 1) << STEP_BITS) + (size >> (bits - STEP_BITS));
-}
-
-static size_t size_of(size_t class) {
-  if (class < SMALL_CLASSES) return (class + 1) * ALIGNMENT;
-  size_t steps = class - SMALL_CLASSES;
-  return ((1 << STEP_BITS) + steps % (1 << STEP_BITS) + 1) << (SMALL_BITS - STEP_BITS + (steps >> STEP_BITS));
-}
+/* Where the next new block would be. */
+static byte *top;
+static byte *quick[LARGEST_QUICK / ALIGNMENT + 1];
+/* One for each power of two, and a bit for each that is not empty. */
+static byte *bins[HEAP_BITS];
+static size_t occupied;
 
 static void put(byte *at, size_t value) {
   for (int k = 0; k < COPIES; k++) *(word *)(at + k * HEAP_STRIDE) = value;
@@ -164,40 +250,90 @@ SMALL static int reserve(void) {
   if (space == (byte *)-1) return 0;
   __burnish_heap_tag = ((size_t)space >> HEAP_BITS) + 1;
   __burnish_heap.start = (byte *)(__burnish_heap_tag << HEAP_BITS) + QUARTER;
+  top = __burnish_heap.start + ALIGNMENT;
   return 1;
 }
 
-/* Makes `size` bytes of each copy accessible. */
+/* Makes at least `size` bytes of each copy accessible. */
 SMALL static int grow(size_t size) {
-  if (size > CAPACITY || (!__burnish_heap.start && !reserve())) return 0;
-  size = (size + (COPIES - 1) * (HEAP_STRIDE % CHUNK) + CHUNK - 1) & -CHUNK;
+  if (size > CAPACITY) return 0;
+  size_t skew = (COPIES - 1) * (HEAP_STRIDE % CHUNK), page = getpagesize();
+  size = (size + (size < CAPACITY / 2 ? size / 32 : 0) + skew + page - 1) & -page;
   for (size_t k = 0; k < COPIES; k++)
     if (mprotect(__burnish_heap.start + k * QUARTER, size, PROT_READ_WRITE)) return 0;
-  mapped = size - (COPIES - 1) * (HEAP_STRIDE % CHUNK);
+  mapped = size - skew;
   return 1;
 }
 
-/* Makes the block at `start` the last one, if there is room for it and for a zero that ends any string. */
-static int end_with(size_t start, size_t class) {
-  size_t end = start + size_of(class);
-  if (end >= mapped && !grow(end + 1)) return 0;
-  __burnish_heap.size = end;
-  put(__burnish_heap.start + start, class);
+/* Makes it the last block, if there is room. The place of the next header is a zero that ends any string. */
+static int end_with(byte *block, size_t size, size_t flags) {
+  size_t end = block + size - __burnish_heap.start;
+  if (end > mapped && !grow(end)) return 0;
+  if (end > __burnish_heap.size) __burnish_heap.size = end;
+  top = block + size;
+  put(HEADER(block), size | flags);
   return 1;
+}
+
+static size_t size_for(size_t payload) { return (payload + sizeof(word) + ALIGNMENT - 1) & -ALIGNMENT; }
+static size_t size_of(byte *block) { return get(HEADER(block)) & -ALIGNMENT; }
+static int bin_of(size_t size) { return 63 - __builtin_clzl(size); }
+
+static void add_to_bin(byte *block, size_t size) {
+  int bin = bin_of(size);
+  put(HEADER(block), size | FREE);
+  put(FOOTER_BEFORE(block + size), size);
+  put(block, (size_t)bins[bin]);
+  put(PREVIOUS(block), 0);
+  if (bins[bin]) put(PREVIOUS(bins[bin]), (size_t)block);
+  bins[bin] = block;
+  occupied |= 1ul << bin;
+}
+
+/* Gives its size. */
+static size_t take_from_bin(byte *block) {
+  size_t size = size_of(block), next = get(block), previous = get(PREVIOUS(block));
+  if (next) put(PREVIOUS(next), previous);
+  if (previous) put((byte *)previous, next);
+  else if (!(bins[bin_of(size)] = (byte *)next)) occupied &= ~(1ul << bin_of(size));
+  return size;
+}
+
+/* Uses `size` of the `room` at a block, the end of which has just left its bin. */
+static void split(byte *block, size_t room, size_t size, size_t flags) {
+  if (room - size >= SMALLEST_FREE) {
+    add_to_bin(block + size, room - size);
+  } else {
+    size = room;
+    put(HEADER(block + size), get(HEADER(block + size)) & ~AFTER_FREE);
+  }
+  put(HEADER(block), size | flags);
+}
+
+/* The first block of the bin of that size, if it fits; or one from a higher bin. */
+static byte *fitting(size_t size) {
+  int bin = bin_of(size);
+  if (bins[bin] && size_of(bins[bin]) >= size) return bins[bin];
+  size_t higher = occupied & -(2ul << bin);
+  return higher ? bins[__builtin_ctzl(higher)] : 0;
 }
 
 /* Null if the heap has no room. A block that has never been used is zero. */
-static byte *allocate(size_t size, int *is_new) {
-  if (size > CAPACITY) return 0;
-  size_t class = class_of(size + sizeof(word));
-  byte *block = free_blocks[class];
-  *is_new = !block;
-  if (block) {
-    free_blocks[class] = (byte *)get(block);
-    return block;
+static byte *allocate(size_t payload, int *is_new) {
+  if (payload > CAPACITY || (!top && !reserve())) return 0;
+  size_t size = size_for(payload);
+  byte *block;
+  *is_new = 0;
+  if (size <= LARGEST_QUICK && (block = quick[size / ALIGNMENT])) {
+    quick[size / ALIGNMENT] = (byte *)get(block);
+  } else if ((block = fitting(size))) {
+    split(block, take_from_bin(block), size, 0);
+  } else {
+    block = top;
+    *is_new = block >= __burnish_heap.start + __burnish_heap.size;
+    if (!end_with(block, size, 0)) return 0;
   }
-  size_t start = __burnish_heap.size ? __burnish_heap.size : ALIGNMENT - sizeof(word);
-  return end_with(start, class) ? __burnish_heap.start + start + sizeof(word) : 0;
+  return block;
 }
 
 void *__burnish_malloc(size_t size) {
@@ -237,13 +373,40 @@ SMALL static void release(byte *start, byte *end) {
   __builtin_memset(last, 0, end - last);
 }
 
+static void join_neighbours(byte *block, size_t size) {
+  byte *next = block + size;
+  if (get(HEADER(block)) & AFTER_FREE) {
+    block -= get(FOOTER_BEFORE(block));
+    size += take_from_bin(block);
+  }
+  if (next == top) {
+    top = block;
+    return;
+  }
+  size_t header = get(HEADER(next));
+  if (header & FREE) size += take_from_bin(next);
+  else put(HEADER(next), header | AFTER_FREE);
+  add_to_bin(block, size);
+}
+
 void __burnish_free(void *block) {
   if (!is_in_heap(block)) return free(block);
-  size_t class = get((byte *)block - sizeof(word)), room = size_of(class) - sizeof(word);
+  size_t size = size_of(block), room = size - sizeof(word);
   for (byte *copy = block; room >= LARGE && copy < (byte *)block + COPIES * QUARTER; copy += HEAP_STRIDE)
     release(copy, copy + room);
-  put(block, (size_t)free_blocks[class]);
-  free_blocks[class] = block;
+  if (size > LARGEST_QUICK) return join_neighbours(block, size);
+  put(block, (size_t)quick[size / ALIGNMENT]);
+  quick[size / ALIGNMENT] = block;
+}
+
+/* Whether the block could take in what follows it. */
+static int extend(byte *block, size_t size) {
+  size_t header = get(HEADER(block)), old = header & -ALIGNMENT;
+  byte *next = block + old;
+  if (next == top) return end_with(block, size, header & AFTER_FREE);
+  if (!(get(HEADER(next)) & FREE) || old + size_of(next) < size) return 0;
+  split(block, old + take_from_bin(next), size, header & AFTER_FREE);
+  return 1;
 }
 
 void *__burnish_realloc(void *block, size_t size) {
@@ -252,11 +415,8 @@ void *__burnish_realloc(void *block, size_t size) {
 #ifdef __gnu_linux__
   if (!size) return __burnish_free(block), (void *)0;
 #endif
-  size_t room = size_of(get((byte *)block - sizeof(word))) - sizeof(word);
-  if (size <= room) return block;
-  size_t start = (byte *)block - sizeof(word) - __burnish_heap.start, class = class_of(size + sizeof(word));
-  int is_last = start + sizeof(word) + room == __burnish_heap.size;
-  if (is_last && size <= CAPACITY && !free_blocks[class] && end_with(start, class)) return block;
+  size_t room = size_of(block) - sizeof(word);
+  if (size <= room || (size <= CAPACITY && extend(block, size_for(size)))) return block;
   byte *larger = __burnish_malloc(size);
   if (!larger) return 0;
   repair_or_stop(block, HEAP_STRIDE, room, "the heap");

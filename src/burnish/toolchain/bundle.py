@@ -11,8 +11,8 @@ ZIG_EXECUTABLE = f"{ziglang.__path__[0]}/zig"
 ZIG_LIBRARY = f"{ziglang.__path__[0]}/lib"
 #: The folder of `burnish.h`, and of the C files that are linked into users' programs.
 RUNTIME = os.path.normpath(f"{__file__}/../../runtime")
-#: The code of an object from `-fharden-memory` needs this symbol. A link knows such an object by it, and one by any other
-#: driver fails on it.
+#: The code of an object from `-fharden-memory` needs this symbol. A link knows such an object by it, and one by any
+#: other driver fails on it.
 FAT_OBJECT_MARK = b"__objects_from_fharden_memory_need_burnish_cc_and_that_flag_to_link"
 #: Starts an archive that has only the paths of its members.
 THIN_ARCHIVE = b"!<thin>"

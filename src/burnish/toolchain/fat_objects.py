@@ -138,7 +138,7 @@ def read(file: str) -> bytes:
 
 
 def has_unsealed_ir(content: bytes) -> bool:
-    """Whether an object, or a member of an archive, has IR that is not Burnish's, may not stand for its code, or is gone."""
+    """Whether the IR of an object, or of an archive's member, is not Burnish's, may not be all its code, or is gone."""
     sections = content.count(f"{SECTION}\0".encode())
     return sections != content.count(_SEAL) or (not sections and FAT_OBJECT_MARK in content)
 

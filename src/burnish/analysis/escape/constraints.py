@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from burnish.analysis.escape.extents import exactly
+from burnish.analysis.escape.extents import Span, exactly
 from burnish.analysis.escape.facts import Allocation, OtherInputs
 from burnish.analysis.escape.graph import REMAPPED, SMALL, ConstraintGraph, is_byte, is_remapped, mentioned
 from burnish.analysis.escape.library import ALLOCATORS, HEAP_FUNCTIONS, Library, LibraryCall
@@ -12,6 +12,7 @@ from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, N
 from burnish.ir.clone import may_return_twice
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module, Variable
+from burnish.ir.redundancy import PROTECT
 from burnish.ir.types import PTR, VOID
 from burnish.ir.values import FALSE, NULL, Constant, ConstInt, InlineAsm, Symbol, Value
 from burnish.semantics.determinism import is_plain
@@ -29,7 +30,8 @@ _NO_ACCESS = re.compile(
     r"|va_end|fake\.use|\w+\.invariant\.group|(ptr|var)\.annotation"
 )
 #: What ties a symbol to a place. `#pragma clang section` becomes an attribute.
-_SECTION = re.compile(r', section "| #\d+$')
+SECTION = re.compile(r', section "| #\d+$')
+_VA_LIST = "it is a 'va_list'"
 
 
 @dataclass
@@ -86,7 +88,7 @@ class ProgramConstraints:
             if "appending" in keywords or kind == "ifunc":
                 assert variable.definition.initializer is not None
                 graph.escape(graph.node(variable.definition.initializer), "assembly names it, or it is marked as used")
-            elif _SECTION.search(variable.text):
+            elif SECTION.search(variable.text):
                 graph.escape(graph.node(variable.symbol), "it has a section of its own")
             elif name in self._visible or _is_reserved(variable) or "externally_initialized" in keywords:
                 graph.escape(graph.node(variable.symbol), "code that is not hardened can name it")
@@ -209,11 +211,23 @@ class ProgramConstraints:
             if access.flags and is_byte(value):
                 self._solver.add(Rule.STORE_WITHIN, pointer, graph.node(value))
             graph.store(pointer, graph.sent(value) if access.flags else graph.node(value))
-        type = values[0].type if opcode == "store" else access.type
-        if access.flags or opcode not in ("load", "store"):
-            graph.obstruct(pointer, "it is volatile or atomic")
+        type = values[0].type if values else access.type
+        if opcode == "va_arg":
+            graph.obstruct(pointer, _VA_LIST)
         elif not is_plain(type) or address.type is not PTR:
-            graph.obstruct(pointer, f"it is accessed as {type} through {address.type}")
+            graph.forbid(pointer, f"it is accessed as {type} through {address.type}")
+        elif access.flags or opcode not in ("load", "store"):
+            self._add_ordered(access, pointer, exactly(access, address, self._module.layout.store_size(type)))
+
+    def _add_ordered(self, access: Instruction, pointer: Node, span: Span) -> None:
+        """A volatile or atomic access runs once, like a call that reads or writes those bytes."""
+        self._facts.ordered.append(pointer)
+        if access.opcode != "store":
+            self._facts.reads[access].append(span)
+        if access.opcode == "load":
+            self._facts.pure.add(access)
+        else:
+            self._facts.writes[access].append(span)
 
     def _add_call(self, call: Instruction) -> None:
         graph, callee = self.graph, call.operands[0]
@@ -223,6 +237,8 @@ class ProgramConstraints:
             self._call_unknown(call, "assembly")
         elif name := intrinsic_name(call):
             self._add_intrinsic(call, name)
+        elif call.callee == PROTECT:
+            self._facts.protected.append(graph.node(call.arguments[0]))
         elif call.callee in self._module.functions:
             self._call_function(call, self._module.functions[call.callee], is_direct=True)
         else:
@@ -243,7 +259,7 @@ class ProgramConstraints:
             graph.flow(given, graph.load(pointers))
             graph.store(pointers, given)
             graph.access(call, pointers, is_write=True)
-            graph.obstruct(pointers, f"'{call.callee or 'asm'}' accesses it")
+            graph.forbid(pointers, f"'{call.callee or 'asm'}' accesses it")
 
     def _add_intrinsic(self, call: Instruction, name: str) -> None:
         graph, arguments = self.graph, call.arguments
@@ -252,7 +268,7 @@ class ProgramConstraints:
             LibraryCall(self._library, row._replace(result=CType.VOID), call, is_direct=True).add()
         elif name == "va_start":
             graph.store(graph.node(arguments[0]), self._varargs(call.block.function))
-            graph.obstruct(graph.node(arguments[0]), "it is a 'va_list'")
+            graph.obstruct(graph.node(arguments[0]), _VA_LIST)
         elif not any(each.type.scalar is PTR for each in arguments):
             self._pass_through(call, may_access=False)
             if call.type is PTR or "register" in name:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from burnish.ir.model import Instruction
 from burnish.ir.types import IntType
-from burnish.ir.values import Bytes, Symbol, Value, const_int
+from burnish.ir.values import Bytes, ConstInt, Symbol, Value, const_int
 from burnish.semantics.libcall_types import Dereferenced, Extent, LibraryFunction, PointerParameter
 
 _PRINTED = re.compile(rb"%[-+ #0']*(?P<width>\*|\d*)(?:\.(?P<precision>\*|\d*))?(?P<length>[hljztL]*)(?P<kind>.)", re.S)
@@ -39,6 +39,10 @@ class Span:
     @property
     def may_be_string(self) -> bool:
         return self.count is not self.most
+
+    @property
+    def is_string(self) -> bool:
+        return isinstance(self.count, ConstInt) and self.count.signed < 0
 
 
 class Conversion(NamedTuple):

@@ -42,22 +42,33 @@ class OtherInputs:
     #: The functions of the C library that an input other than that library defines, and those that such an input uses.
     defined: Collection[str] = ()
     used: Collection[str] = ()
+    #: Those of `visible` that the linker script may name or place.
+    placed: Collection[str] = ()
+    #: Whether nothing else runs while interrupts are masked.
+    is_single_core: bool = False
 
 
 @dataclass
 class Facts:
     accesses: list[Access] = field(default_factory=list)
     obstacles: list[Obstacle] = field(default_factory=list)
+    #: Those that are writes of the program's own code, which no promise about other code can lift.
+    unrepeatable: list[Obstacle] = field(default_factory=list)
+    #: The pointers of volatile and atomic accesses, and those that `burnish_protect` is given.
+    ordered: list[Node] = field(default_factory=list)
+    protected: list[Node] = field(default_factory=list)
     #: How addresses escape. These only explain: the solver finds all that has escaped.
     escapes: list[Obstacle] = field(default_factory=list)
     callees: dict[Function, set[Function]] = field(default_factory=lambda: defaultdict(set))
     #: The functions that unknown code may call.
     entries: set[Function] = field(default_factory=set)
-    #: What each call reads and writes without loads and stores.
+    #: What each call, and each volatile or atomic access, reads and writes.
     reads: dict[Instruction, list[Span]] = field(default_factory=lambda: defaultdict(list))
     writes: dict[Instruction, list[Span]] = field(default_factory=lambda: defaultdict(list))
-    #: The calls that change nothing but perhaps `errno`.
+    #: Of those, the ones that change nothing but perhaps `errno`.
     pure: set[Instruction] = field(default_factory=set)
+    #: The calls that may wait for input, or that write a string whose end another task could move.
+    open_ended: set[Instruction] = field(default_factory=set)
     #: The calls of `malloc`, `calloc`, `realloc`, `strdup` and `strndup`, and the block that each `realloc` is given.
     allocations: dict[Instruction, Allocation] = field(default_factory=dict)
     resized: list[tuple[Allocation, Node]] = field(default_factory=list)

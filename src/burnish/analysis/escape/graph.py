@@ -87,6 +87,9 @@ class ConstraintGraph:
     def obstruct(self, pointer: Node, reason: str) -> None:
         self.facts.obstacles.append(Obstacle(pointer, reason))
 
+    def forbid(self, pointer: Node, reason: str) -> None:
+        self.facts.unrepeatable.append(Obstacle(pointer, reason))
+
     def escape(self, node: Node, reason: str) -> None:
         self.store(self.foreign, node)
         self.facts.escapes.append(Obstacle(node, reason))

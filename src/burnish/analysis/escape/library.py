@@ -113,6 +113,8 @@ class LibraryCall:
         self._graph.access(self._call, pointer, is_write=True)
         if span and self._is_usable(span):
             self._graph.facts.writes[self._call].append(span)
+            if span.is_string or State.SYSTEM in self._row.writes:
+                self._graph.facts.open_ended.add(self._call)
         else:
             self._graph.obstruct(pointer, f"'{self._row.name}' may write to it")
 

@@ -3,20 +3,24 @@
 That holds if it has not escaped, is written only by plain stores of instrumented functions and by calls whose extent
 is known, and is not shared with a thread, an interrupt or a signal handler. Start-up code is taken to enter `main`
 once. Any other function that unknown code can call may run at any time, and so may all that it calls.
+
+On a single core, a write to all copies of a shared object can be made to look like one. There, an object that other
+code can write is *open* if `burnish_protect` may be given a part of it: the program promises that no other code writes
+that part.
 """
 
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 
-from burnish.analysis.escape.constraints import MAIN, ProgramConstraints, Varargs
+from burnish.analysis.escape.constraints import MAIN, SECTION, ProgramConstraints, Varargs
 from burnish.analysis.escape.facts import Allocation, OtherInputs
 from burnish.analysis.escape.library import HEAP_FUNCTIONS
 from burnish.analysis.escape.solver import CONSTANT, FOREIGN, LIBRARY, NUMBER, Node, members
 from burnish.ir.graph import reachable, strongly_connected
 from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
-from burnish.ir.redundancy import SCRUB
-from burnish.ir.values import Symbol, Value
+from burnish.ir.redundancy import SCRUB, interrupt_mask
+from burnish.ir.values import NULL, Constant, Symbol, Value
 
 #: A global variable, a stack slot or blocks of the heap.
 Object = Symbol | Instruction | Allocation
@@ -29,7 +33,7 @@ _PLAIN_KEYWORDS = frozenset(
 class EscapeAnalysis:
     def __init__(self, module: Module, others: OtherInputs, instrumented: Collection[Function]) -> None:
         constraints = ProgramConstraints(module, others)
-        self._others = others
+        self._others, self.is_single_core = others, others.is_single_core
         self.module, self.live, self.instrumented = module, constraints.live, instrumented
         self.facts, self._graph, self._solver = constraints.graph.facts, constraints.graph, constraints.graph.solver
         self._keys: dict[int, Hashable] = {bit: key for key, bit in self._solver.bits.items()}
@@ -37,7 +41,13 @@ class EscapeAnalysis:
         self._obstructed = 0
         self._written = self._accessed(writes_only=True)
         self._shared = self._written & self._accessed(self._asynchronous) & self._reachable_by_all()
+        if self.is_single_core and self._scrubs_asynchronously():
+            self._shared |= self._written & ~self._bits_where(self._is_reentrant_slot)
+        #: The open objects.
+        self.open = 0
         self._find_obstacles()
+        if self.is_single_core:
+            self._open_protected()
 
     @cached_property
     def obstacles(self) -> dict[Object, str | None]:
@@ -50,7 +60,10 @@ class EscapeAnalysis:
 
     def targets(self, pointer: Value) -> int:
         """The set of all that it may point to. In a function that never runs, that is empty."""
-        return self._solver.targets(self._graph.node(pointer))
+        targets = self._solver.targets(self._graph.node(pointer))
+        if targets & FOREIGN and self.open and not _is_named(pointer):
+            targets |= self.open & self._solver.escaped
+        return targets
 
     def bit(self, item: Object) -> int:
         return self._solver.bits[item]
@@ -64,6 +77,10 @@ class EscapeAnalysis:
     def may_race(self, pointer: Value) -> bool:
         """Whether its memory may change between two instructions."""
         return bool(self.writable(self.targets(pointer)) & (self._solver.escaped | self._shared | LIBRARY))
+
+    def is_shared(self, objects: int) -> bool:
+        """Whether a task or a handler may use one of them while it is written."""
+        return bool(objects & self._shared)
 
     def is_reentrant(self, function: Function) -> bool:
         """Whether two calls of it may be under way at once."""
@@ -95,8 +112,17 @@ class EscapeAnalysis:
 
     def _reachable_by_all(self) -> int:
         """Only a stack slot whose address is stored in none of these is private to one call."""
-        roots = sum(bit for bit, key in self._keys.items() if not isinstance(key, Instruction | Argument | Varargs))
+        roots = self._bits_where(lambda key: not isinstance(key, Instruction | Argument | Varargs))
         return self._solver.reachable(roots | self._solver.escaped)
+
+    def _bits_where(self, holds: Callable[[Hashable], bool]) -> int:
+        return sum(bit for bit, key in self._keys.items() if holds(key))
+
+    def _is_reentrant_slot(self, key: Hashable) -> bool:
+        return isinstance(key, Instruction) and self.is_reentrant(key.block.function)
+
+    def _scrubs_asynchronously(self) -> bool:
+        return any(item.callee == SCRUB for function in self._asynchronous for item in function.instructions())
 
     def _obstruct(self, objects: int, reason: str) -> None:
         self._reasons.update(dict.fromkeys(members(objects & ~self._obstructed), reason))
@@ -110,16 +136,52 @@ class EscapeAnalysis:
         for bit, key in self._keys.items():
             if own := self._own_obstacle(key):
                 self._obstruct(bit, own)
-        for pointer, reason, format in facts.obstacles:
+        for pointer, reason, format in [*facts.obstacles, *facts.unrepeatable]:
             if format is None or self._may_store_count(format):
                 self._obstruct(solver.targets(pointer), reason)
         for function, pointer, is_write in facts.accesses:
             if is_write and function not in self.instrumented:
                 self._obstruct(solver.targets(pointer), f"'{function.name}' writes it and is not hardened")
-        self._obstruct(self._shared, "a thread, a handler or a callback may use it while it is written")
+        self._obstruct_shared()
         if interruption := self._interruption():
             self._obstruct(self._written, interruption)
         self._obstruct_resized()
+
+    def _obstruct_shared(self) -> None:
+        """Unless sharing explains why an object is volatile, it is so for a debugger or the like."""
+        solver, facts = self._solver, self.facts
+        if not self.is_single_core:
+            remedy = "; see -fharden-memory=single-core" if interrupt_mask(self.module.triple) else ""
+            self._obstruct(self._shared, f"a thread, a handler or a callback may use it while it is written{remedy}")
+        for pointer in facts.ordered:
+            self._obstruct(solver.targets(pointer) & ~self._shared, "it is volatile or atomic")
+        for call in (call for call in facts.writes if call in facts.open_ended):
+            for span in facts.writes[call]:
+                reason = f"a task or a handler may use it while '{call.callee}' writes it"
+                self._obstruct(self.targets(span.pointer) & self._shared, reason)
+
+    def _open_protected(self) -> None:
+        solver, protected = self._solver, 0
+        for pointer in self.facts.protected:
+            protected |= solver.targets(pointer) & self._obstructed & self._accessed() & ~solver.read_only
+        for bit in members(protected):
+            if not isinstance(key := self._keys[bit], Symbol):
+                continue
+            if reason := self._lasting_obstacle(key):
+                self._reasons[bit] = reason
+            else:
+                del self._reasons[bit]
+                self.open |= bit
+        self._shared |= self.open
+
+    def _lasting_obstacle(self, variable: Symbol) -> str | None:
+        """One that has nothing to do with what other code writes."""
+        if variable.name in self._others.placed or SECTION.search(self.module.variables[variable.name].text):
+            return "a section or the linker script gives it its place"
+        bit = self.bit(variable)
+        aliases = bit | (FOREIGN if bit & self._solver.escaped else 0)
+        reasons = (reason for pointer, reason, _ in self.facts.unrepeatable if self._solver.targets(pointer) & aliases)
+        return self._own_obstacle(variable) or next(reasons, None)
 
     def _own_obstacle(self, key: Hashable) -> str | None:
         if isinstance(key, Symbol):
@@ -155,7 +217,7 @@ class EscapeAnalysis:
         is_jumped_to = any(each & (self._solver.escaped & ~LIBRARY) for each in buffers)
         if is_jumped_to or (buffers and not self._asynchronous.isdisjoint(self.facts.jumpers)):
             return "a handler may leave by 'longjmp' while it is written"
-        if any(item.callee == SCRUB for function in self._asynchronous for item in function.instructions()):
+        if not self.is_single_core and self._scrubs_asynchronously():
             return "a thread or a handler may call 'burnish_scrub' while it is written"
         return None
 
@@ -170,3 +232,10 @@ class EscapeAnalysis:
                         each for each in self.objects_in(self._solver.targets(block)) if isinstance(each, Allocation)
                     ]
                     self._obstruct(sum(map(self.bit, heap)), f"it is resized into a block that has none: {reason}")
+
+
+def _is_named(pointer: Value) -> bool:
+    """Whether it lies in a symbol or at a fixed address, and so in no other object."""
+    while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr":
+        pointer = pointer.operands[0]
+    return isinstance(pointer, Constant) and pointer is not NULL

@@ -1,0 +1,56 @@
+"""`-fharden-memory=single-core`: what an interrupt shares has copies, and no interrupt finds them half written."""
+
+from pathlib import Path
+
+import pytest
+
+from burnish import api
+from burnish.errors import InputError
+from burnish.inject.golden_run import Verdict
+from tests.inject.emulated.support import BOARDS, EXAMPLE, injector, words_written
+from tests.support.compile import write
+
+FILES = [Path(__file__).parent / "tasks.c", EXAMPLE / "reset.c"]
+MODES = {"cortex-m3": "detect", "rv32imac": "correct"}
+
+
+@pytest.fixture(scope="module", params=MODES)
+def firmware(request, tmp_path_factory):
+    """The mode, and a run under interrupts. A false alarm fails here."""
+    board, mode = request.param, MODES[request.param]
+    image = tmp_path_factory.mktemp(board) / "image.elf"
+    flags = [*BOARDS[board], "-O1", "-w", "-ffreestanding", f"-I{EXAMPLE}", f"-L{EXAMPLE}", f"-T{board}.ld"]
+    flags += [f"-fharden={mode}", "-fharden-memory=single-core", "-DROUNDS=300"]
+    assert api.cc([*flags, *FILES, "-o", image]).status == 0
+    return mode, injector(image, api.board(until="board_exit", interrupts=["11:2003"])).golden_run
+
+
+def test_interrupts_raise_no_false_alarm(firmware):
+    (ticks,) = words_written(firmware[1])
+    assert ticks > 100
+
+
+def flipped(run, name, offset):
+    (symbol,) = (each for each in run.binary.symbols if each.name == name)
+    run.go_to(run.liveness.boundary(run.length // 2))
+    run.machine.engine.flip_byte(symbol.start + offset, 4)
+    outcome = run.finish(may_rejoin=False)
+    return run.judge(outcome)[0], outcome.corrections
+
+
+@pytest.mark.parametrize("name", ["ticks", "events", "raced", "latest", "limits", "pool"])
+def test_a_flip_in_shared_data_is_seen(firmware, name):
+    mode, run = firmware
+    verdict, corrections = flipped(run, name, 1)
+    assert verdict is Verdict.DETECTED if mode == "detect" else corrections == 1
+
+
+def test_a_byte_that_is_not_protected_may_change(firmware):
+    verdict, corrections = flipped(firmware[1], "pool", 41)
+    assert verdict is not Verdict.DETECTED
+    assert not corrections
+
+
+def test_it_is_only_for_firmware(tmp_path):
+    with pytest.raises(InputError, match="is for Cortex-M and RISC-V firmware"):
+        api.harden(write(tmp_path, "test.c", "int cell;"), api.Hardening(single_core=True))
