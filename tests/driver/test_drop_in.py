@@ -146,6 +146,11 @@ def test_a_missing_runtimes_header_is_named_with_the_remedy(folder, flags):
     assert "BURNISH_CLANG" in done.stderr
 
 
+def test_a_compile_that_is_left_to_clang_keeps_the_order_of_its_two_streams():
+    command = [BURNISH_CC, "-E", "-dM", write(Path(), "a.c", "#warning first\n")]
+    assert subprocess.check_output(command, stderr=subprocess.STDOUT, text=True).startswith("a.c:1:2: warning: first")
+
+
 @pytest.mark.parametrize(
     "target", ["avr", "msp430", "bpf", "wasm32", "x86_64-w64-mingw32", "armeb-linux-gnueabi", "sparc64-linux-gnu"]
 )

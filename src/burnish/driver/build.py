@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from burnish.driver import bare_metal, dependencies, hints, link, processes
-from burnish.driver.command_line import CompilerInvocation
-from burnish.driver.handover import colour_flags
+from burnish.driver.command_line import CompilerInvocation, colour_flags
 from burnish.driver.selection import SelectedJob, choose
 from burnish.findings import Remark
 from burnish.toolchain.jobs import Job, JobPlan, plan_jobs
@@ -143,7 +142,7 @@ def _run_plain(job: Job, invocation: CompilerInvocation, choices: list[SelectedJ
     if link.is_link(job):
         return _report(job, link.link(job, invocation, _objects(choices)))
     done = processes.run(job.command, capture_errors=True)
-    processes.tell(hints.with_hint(done.stderr))
+    processes.tell(done.stderr + hints.hint_for(done.stderr))
     is_final = job.output == "-" or all(choice.job.input != job.output for choice in choices)
     if not done.returncode and is_final and dependencies.needs_markers(job, invocation.options):
         dependencies.append_markers(job, invocation.options)

@@ -7,6 +7,7 @@ import codecs
 import os
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -73,6 +74,12 @@ def _links_openmp(words: Sequence[str]) -> bool:
 
 def header_flags(options: Options) -> list[str]:
     return burnish_header_flags(enabled=options.enabled, hardens=options.hardens)
+
+
+def colour_flags() -> list[str]:
+    """What clang would have chosen had it seen the terminal, which `-###` does not."""
+    coloured = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
+    return optional_flags("-fcolor-diagnostics") if coloured else []
 
 
 def _expand(arguments: Sequence[str], open_files: frozenset[str] = frozenset()) -> Iterator[str]:

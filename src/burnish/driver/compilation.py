@@ -222,7 +222,7 @@ class Compilation:
 
 
 def _show(done: CompletedProcess[bytes]) -> int:
-    processes.tell(hints.with_hint(done.stderr))
+    processes.tell(done.stderr + hints.hint_for(done.stderr))
     sys.stdout.buffer.write(done.stdout)
     sys.stdout.buffer.flush()
     return done.returncode

@@ -7,8 +7,6 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from burnish.toolchain.bundle import optional_flags
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
@@ -26,14 +24,16 @@ def become(command: Sequence[str]) -> NoReturn:
 
 
 def run_with_hint(command: Sequence[str]) -> int:
-    """Give clang's status, or die of its signal. Its messages are passed on, with a hint if one applies."""
+    """Give clang's status, or die of its signal. It keeps our streams, and its log says whether a hint must follow."""
     reader, writer = os.pipe()
+    log = f"/dev/fd/{writer}"
+    if not os.access(log, os.W_OK):
+        become(command)
+    os.set_inheritable(writer, True)
+    environment = {"CC_LOG_DIAGNOSTICS": "1", "CC_LOG_DIAGNOSTICS_FILE": log, **os.environ}
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If it were ignored, the status would be lost.
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    to_pipe = [(os.POSIX_SPAWN_DUP2, writer, sys.stderr.fileno())]
-    child = os.posix_spawnp(
-        command[0], list(command), os.environ, file_actions=to_pipe, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON
-    )
+    child = os.posix_spawnp(command[0], list(command), environment, setsigmask=mask, setsigdef=_IGNORED_BY_PYTHON)
     os.close(writer)
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _frame: os.kill(child, received))
@@ -44,17 +44,12 @@ def run_with_hint(command: Sequence[str]) -> int:
         signal.signal(number, signal.SIG_DFL)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status > 0:
-        from burnish.driver.hints import with_hint
+        import html
 
-        messages = with_hint(messages)
-    sys.stderr.buffer.write(messages)
-    sys.stderr.buffer.flush()
+        from burnish.driver.hints import hint_for
+
+        if hint := hint_for(os.fsencode(html.unescape(os.fsdecode(messages)))):
+            os.write(sys.stderr.fileno(), hint)
     if status < 0:
         signal.raise_signal(-status)
     return status
-
-
-def colour_flags() -> list[str]:
-    """What clang would have chosen had it seen the terminal."""
-    coloured = sys.stderr.isatty() and os.environ.get("TERM", "dumb") != "dumb" and not os.environ.get("NO_COLOR")
-    return optional_flags("-fcolor-diagnostics") if coloured else []

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from burnish import startup
-from burnish.driver.handover import become, colour_flags, run_with_hint
+from burnish.driver.handover import become, run_with_hint
 from burnish.driver.shortcut import has_source, plain_command
 from burnish.gc_tuning import collect_seldom
 
@@ -51,14 +51,14 @@ def _drive(arguments: Sequence[str], cxx: bool) -> int:
         with processes.cleaning_up_on_signals():
             invocation = read_command_line(arguments, cxx)
             result = build(invocation)
-        return result.status if result else _leave_to_clang(invocation.command(), invocation.arguments)
+            return result.status if result else _leave_to_clang(invocation.command(), invocation.arguments)
     except InputError as error:
         processes.tell(f"{error}\n")
         return 1
 
 
 def _leave_to_clang(command: Sequence[str], arguments: Sequence[str]) -> int:
-    """`command` ends with the user's `arguments`. Only a source can need a hint, so a link is not watched."""
-    if not has_source(arguments):
+    """Only a source that is compiled can need a hint, so a link is not watched."""
+    if not has_source(arguments) or "-###" in arguments:
         become(command)
-    return run_with_hint([*command[: -len(arguments)], *colour_flags(), *arguments])
+    return run_with_hint(command)
