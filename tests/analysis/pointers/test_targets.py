@@ -53,6 +53,13 @@ def test_an_address_survives_a_distance_and_an_ifunc(source):
     assert targets(source)[-1]["b"] > 0
 
 
+@pytest.mark.parametrize(
+    "number", ["low = (uintptr_t)&b", "low = (uintptr_t)&b - (uintptr_t)&a", "while (low != (uintptr_t)&b) low++"]
+)
+def test_a_cast_in_a_constant_exposes_the_address(number):
+    assert targets(f"unsigned low; int main(void) {{ {number}; AT((int *)(uintptr_t)low); }}")[-1]["b"] > 0
+
+
 SLIDE_FIGURES = [
     {"r": 0.4, "s": 0.6},
     {"r": 0.04, "s": 0.96},

@@ -89,6 +89,7 @@ class _Generator:
         for block in self._procedure.cfg.order:
             self._emit.block = block
             for item in block.instructions:
+                self._expose_constants(item)
                 if item.opcode == "phi" and (item.type is I8 or holds_address(item.type, self._bits)):
                     self._nodes[item] = self._body.fresh()
                     phis.append(item)
@@ -117,6 +118,12 @@ class _Generator:
         if function.variadic:
             body.extra = body.fresh()
             emit.store(body.extra, AccessedBytes(emit.address_of(self._variadic)), is_certain=False)
+
+    def _expose_constants(self, item: Instruction) -> None:
+        """A constant that casts an address exposes it, even where its value is not followed."""
+        for operand in item.operands:
+            if isinstance(operand, ConstExpr) and isinstance(operand.type, IntType):
+                self._node(operand)
 
     def _node(self, value: Value) -> int:
         if value in self._nodes:
