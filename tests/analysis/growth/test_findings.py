@@ -89,6 +89,7 @@ WRAPPING = {
     "int f(int *p, int n) { __builtin_memset(p, 0, n * sizeof *p); return *p; }": "at most *p;",
     """union u { int c; struct __attribute__((packed)) { short a; int b; }; };
     int f(union u *p, int x) { p->b = x; return p->c; }""": "if no write at line 2 changes just a part",
+    "int f(int *e, long n) { return __builtin_malloc(n) ? 0 : *e; }": "at most *e if no allocation at line 1 fails",
     "float f(int x) { return x; }": "at most x if the floating-point arithmetic at line 1 is exact;",
     "void f(unsigned n) { for (unsigned i = n - 1; i > 0; i--); }": "O(n) for n >= 1.",
     "void f(unsigned n) { while (n--); }": "O(n).",

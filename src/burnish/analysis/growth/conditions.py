@@ -44,6 +44,7 @@ class Claim(StrEnum):
     ADVANCES = "each iteration at {} moves its pointer"
     NO_ALIAS = "no call or alias changes the position of a loop at {}"
     WHOLE_NUMBERS = "no write at {} changes just a part of a number"
+    ALLOCATES = "no allocation at {} fails"
     # These name no line, and so pass unchanged to callers.
     NO_NODE_TWICE = "its links lead to no node twice"
     LINKS_STAY = "no link changes ahead of a walk"

@@ -56,6 +56,8 @@ class MemoryRules:
                     value = self._node_of(Number(writer.operands[0], is_signed), block)
                     return MwpRule([value, earlier], conditions=conditions)
                 if _writes_only_zeros(writer):
+                    if self._aliasing.changes_through_errno(writer, reader):
+                        conditions.append(LineCondition(Claim.ALLOCATES, position(writer).line))
                     return MwpRule([earlier], conditions=conditions)
                 return gap_at(writer, f"{describe_write(writer)} may change what line {position(reader).line} reads")
         if state.place:
