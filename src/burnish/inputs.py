@@ -86,7 +86,7 @@ class Unit:
             return [self]
         distinct: dict[object, Unit] = {}
         for unit in (self, *(replace(self, path=build.file, build=build) for build in self.other_builds)):
-            distinct.setdefault((unit.path, unit.directory, *unit.build_flags, *_macros(unit.build)), unit)
+            distinct.setdefault((unit.path, unit.directory, *unit.build_flags, unit.build and unit.build.macros), unit)
         return list(distinct.values())
 
     def clang_command(self) -> list[str]:
@@ -117,18 +117,23 @@ class Unit:
         return f"./{self.path}" if str(self.path).startswith(("-", "@")) else str(self.path)
 
 
-def _macros(build: CompileCommand | None) -> tuple[str, ...]:
-    return build.instrumentation_macros() if build else ()
-
-
 def as_built(units: Sequence[Unit], build: CompileCommand | None) -> list[list[Unit]]:
     """Versions of one file, with the macros of the build's compiler: once for each distinct code that it may see."""
     if build is None:
         return [list(units)]
-    units = [replace(unit, cflags=[*_macros(unit.build or build), *unit.cflags]) for unit in units]
-    files = [Preprocessing([*unit.clang_command(), unit.operand], unit.directory) for unit in units]
-    ways = readings(files, BuildCompiler.of(build.words), build.directory)
-    return [[replace(unit, cflags=[*unit.cflags, *flags]) if flags else unit for unit in units] for flags in ways]
+    builds = [unit.build or build for unit in units]
+    units = [
+        replace(unit, cflags=[*own.macros.instrumentation, *unit.cflags])
+        for unit, own in zip(units, builds, strict=True)
+    ]
+    files = [
+        Preprocessing([*unit.clang_command(), unit.operand], unit.directory, own.macros.differences)
+        for unit, own in zip(units, builds, strict=True)
+    ]
+    return [
+        [replace(unit, cflags=[*unit.cflags, *flags]) for unit, flags in zip(units, way, strict=True)]
+        for way in readings(files, BuildCompiler.of(build.words), build.directory)
+    ]
 
 
 @dataclass(frozen=True, kw_only=True)

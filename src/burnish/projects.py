@@ -48,11 +48,11 @@ class Configuration(NamedTuple):
     build: CompileCommand | None
 
     @property
-    def compiler(self) -> tuple[str | None, ...] | None:
+    def compiler(self) -> tuple[object, ...] | None:
         """What its predefined macros depend on, besides the unit's flags."""
         if self.build is None:
             return None
-        return *BuildCompiler.of(self.build.words).identity(self.build.directory), *self.build.instrumentation_macros()
+        return *BuildCompiler.of(self.build.words).identity(self.build.directory), self.build.macros
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ def built(command, source="int f(char c) { return c; }", *cflags):
         "cc -I -p -Xclang -isystem -Xclang -c -funsigned-char a.c",
         "python3 -u wrap.py aarch64-openwrt-linux-musl-gcc.bin -c a.c",
         "./wrapper.sh -Xlinker -E -funsigned-char -aux-info a.aux -Wp,-MMD,a.d --output=a.o gone.c a.c",
-        "clang -Xclang -include-pch -Xclang a.pch -Xclang -include -Xclang stddef.h -Xclang -fno-signed-char a.c",
+        "clang -Xclang -include -Xclang stddef.h -Xclang -fno-signed-char a.c",
         "clang -funsigned-char -fprofile-use=gone -ftime-trace -c a.c",
     ],
 )
@@ -130,6 +130,25 @@ def test_each_distinct_entry_for_a_file_is_a_configuration():
     assert "ret i32 1" in first and "ret i32 2" in second
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "clang -Iapp.p -include-pch app.p/pre.h.pch",
+        "gcc -Iapp.p -fpch-preprocess -include pre.h",
+        "clang -Xclang -include-pch -Xclang pch/pre.h.pch -Xclang -include -Xclang pch/pre.h",
+    ],
+    ids=["meson with clang", "meson with gcc", "cmake with clang"],
+)
+def test_a_precompiled_header_is_read_once_from_its_source(command):
+    Path("pch").mkdir()
+    write(Path("pch"), "pre.h", "enum { ANSWER = 42 };")
+    write(Path(), "a.c", "int f(void) { return ANSWER; }")
+    commands = [("a.c", command), ("pch/pre.h", "clang -o app.p/pre.h.pch"), ("pch/pre.h", "gcc -o app.p/pre.h.gch")]
+    entries = [{"directory": ".", "file": file, "command": f"{start} -c {file}"} for file, start in commands]
+    [loaded] = inputs.load(Sources(database=write(Path(), "db.json", json.dumps(entries))), SSA)
+    assert "ret i32 42" in str(loaded.module)
+
+
 def test_an_argument_keeps_every_character():
     text = built("""cc '-DTEXT="é\x1b\xa0\\\\e"' -c a.c""", "char *text = TEXT;")
     assert r'c"\C3\A9\1B\C2\A0\\e\00"' in text
@@ -148,7 +167,7 @@ def test_an_argument_keeps_every_character():
         ("wrap --verbose aarch64-linux-gnu-gcc -c a.c", "wrap is no known launcher"),
         ("CCACHE_COMPILER=avr-gcc ccache gcc -c a.c", "CCACHE_COMPILER changes what it runs"),
         ("clang --config=./gone.cfg -c a.c", "configuration file"),
-        ("clang -include-pch a.pch -c a.c", "reads a precompiled header"),
+        ("clang -include-pch a.pch -include stddef.h -c a.c", "reads the precompiled header a.pch"),
         ("gcc -fplan9-extensions -c a.c", "changes the meaning"),
         ("gcc -funsigned-bitfields -c a.c", "-funsigned-bitfields changes the meaning"),
     ],

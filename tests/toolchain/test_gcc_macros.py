@@ -1,6 +1,7 @@
 """`verify -p` reads the branches that the build's compiler does."""
 
 import json
+import os
 
 import pytest
 
@@ -35,11 +36,36 @@ def status(folder, compiler, old, new):
             "__has_feature(thread_sanitizer) > __has_feature(leak_sanitizer)",
             False,
         ),
+        ("/absent/clang -fsanitize=shift", "!__has_feature(undefined_behavior_sanitizer)", True),
+        ("/absent/clang -fprofile-generate", "!defined __LLVM_INSTR_PROFILE_GENERATE", True),
+        ("zig cc", "!defined __clang__", True),
         ("burnish-cc -fharden=detect", "!defined __BURNISH_HARDEN__", True),
     ],
 )
 def test_a_difference_counts_if_the_compiler_may_see_it(tmp_path, compiler, condition, differs):
     assert status(tmp_path, compiler, BRANCHES.format(condition, 2), BRANCHES.format(condition, 3)) == differs
+
+
+def own_gcc(folder, options):
+    """The machine's GCC under another name and with other defaults. It logs its arguments."""
+    script = f'#!/bin/sh\necho "$@" >> {folder}/log\nexec gcc {options} "$@"\n'
+    write(folder, "own-gcc", script).chmod(0o755)
+    return folder / "own-gcc"
+
+
+@pytest.mark.parametrize("is_on_path", [True, False])
+def test_only_a_compiler_on_the_path_is_asked_for_its_macros(tmp_path, monkeypatch, is_on_path):
+    compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1")
+    if is_on_path:
+        monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    old, new = ("#include <math.h>\n" + BRANCHES.format("defined FP_FAST_FMA", value) for value in (2, 3))
+    assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent", old, new) == (not is_on_path)
+    assert "absent" not in (tmp_path / "log").read_text() if is_on_path else not (tmp_path / "log").exists()
+
+
+def test_a_compiler_with_other_types_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
+    assert status(tmp_path, str(own_gcc(tmp_path, "-fshort-wchar")), "int x;", "int x;") == 2
 
 
 @pytest.mark.parametrize(("value", "differs"), [(4, True), (8, False)])

@@ -1,6 +1,6 @@
 """The compiler that a build's command runs, and the flags that give clang its target, defaults and C library.
 
-All of it is read from names and files. No program that a compilation database names is ever run.
+A database is not trusted to name programs. Only a compiler that the user's own PATH has is run, for its macros.
 """
 
 import os
@@ -15,6 +15,7 @@ from pathlib import Path
 from burnish.errors import Unsupported
 from burnish.toolchain.bundle import RUNTIME
 from burnish.toolchain.clang import clang_command, is_host, named_target
+from burnish.toolchain.predefined_macros import predefined
 
 #: The names of compilers that take GCC's options, such as `cc`, `clang-18` and `arm-none-eabi-gcc-12.2`.
 _COMPILER = re.compile(
@@ -108,14 +109,16 @@ class BuildCompiler:
         return flags
 
     def identity(self, directory: Path) -> tuple[str | None, str | None]:
-        """`gcc` or `clang`, and the version of a GCC, as far as names and the installed files tell them."""
+        """`gcc` or `clang`, and the version of a GCC: as it says itself, or else as far as names and files tell."""
+        if self.is_burnish or named_target(self.arguments):
+            return "clang", None
+        macros = predefined([installed]) if (installed := self.installed(directory)) else None
+        if macros and "__GNUC__" in macros:
+            version = ".".join(macros.get(f"__GNUC{part}__", "=0")[1:] for part in ("", "_MINOR", "_PATCHLEVEL"))
+            return ("clang", None) if "__clang__" in macros else ("gcc", version)
         program = self._program(directory)
         names = [_name(self.path), *([program.name] if program else [])]
-        if (
-            self.is_burnish
-            or named_target(self.arguments)
-            or any(re.search(r"clang|emcc|em\+\+", name) for name in names)
-        ):
+        if any(re.search(r"clang|emcc|em\+\+", name) for name in names):
             return "clang", None
         if not any(re.search(r"gcc|g\+\+", name) for name in names):
             return None, None
@@ -124,7 +127,15 @@ class BuildCompiler:
         versions = named[:1] or [folder.name for folder in folders if re.fullmatch(r"[\d.]+", folder.name)]
         return "gcc", versions[0] if len(versions) == 1 else None
 
+    def installed(self, directory: Path) -> str | None:
+        """How to run it, if the user would get the same program by typing its name."""
+        found = shutil.which(_name(self.path)) if self._part("family") and not self.is_burnish else None
+        is_same = found and Path(found).is_absolute() and Path(found).resolve() == self._program(directory)
+        return found if is_same else None
+
     def _program(self, directory: Path) -> Path | None:
+        if self.path in ("cc", "c++") and any(map(_may_have_subcommands, self.prefix[-1:])):
+            return None
         program = shutil.which(directory / self.path if "/" in self.path else self.path)
         return Path(program).resolve() if program else None
 
@@ -156,6 +167,11 @@ class BuildCompiler:
 
 def _name(path: str) -> str:
     return re.split(r"[/\\]", path)[-1]
+
+
+def _may_have_subcommands(word: str) -> bool:
+    """The `cc` of `zig cc` is no program."""
+    return "=" not in word and not _LAUNCHER.fullmatch(_name(word))
 
 
 def _is_cross_compiler(word: str) -> bool:

@@ -10,10 +10,10 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from itertools import islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ from burnish.options import split_flags
 from burnish.toolchain.build_compiler import BuildCompiler
 from burnish.toolchain.bundle import RUNTIME, burnish_header_flags, host_triple
 from burnish.toolchain.clang import clang_command, named_target
+from burnish.toolchain.predefined_macros import Difference, differences, predefined
 
 #: Options that choose the action, write other files, add instrumentation or only tune, and those of `burnish cc`.
 _DROPPED = re.compile(
@@ -32,12 +33,12 @@ _DROPPED = re.compile(
     r"|-f(save-optimization|optimization-record|proc-stat|(pass-)?plugin|harden|superopt|(debug|file)-prefix-map).*"
     r"|-pg?|-m(fentry|record-mcount|nop-mcount|tune=.*|fpu=auto)|--config-(system|user)-dir=.*"
 )
-#: The same, for options that take the next word. A precompiled header serves only the compiler that made it.
+#: The same, for options that take the next word.
 _DROPPED_WITH_VALUE = frozenset(
-    ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-include-pch", "-dependency-file", "-load", "-add-plugin"]
+    ["--serialize-diagnostics", "-Xlinker", "-Xassembler", "-dependency-file", "-load", "-add-plugin"]
 )
 #: Options that are kept with the next word, whatever that looks like.
-_KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
+_KEPT_WITH_VALUE = re.compile(r"-[BDFIU]|-i(nclude(-pch)?|macros|system|quote|dirafter|sysroot|(with)?prefix(before)?)")
 #: The dependency options among those that `-Wp` hands to the preprocessor.
 _PREPROCESSOR_DEPENDENCIES = re.compile(r",-M(M?D|[FTQ]),[^,]*|,-M[MPG]?(?=,|$)")
 #: Options of GCC that change what a program means, and that clang ignores or does not know.
@@ -58,9 +59,10 @@ _TRANSLATED = {
     "-mbig": ("-mbig-endian",),
     "-mlittle": ("-mlittle-endian",),
 }
-#: For each sanitiser that the preprocessor can test for, the front end's name for it, or for one of its checks.
-_SANITISERS = {name: name for name in ("address", "kernel-address", "hwaddress", "thread", "memory", "leak")}
-_SANITISERS["undefined"] = "unreachable"
+#: In the front end's command line, the options that `__has_feature` can see.
+_SANITISER = re.compile(r'"(-fsanitize=[\w,-]+|-fsanitize-coverage-[\w=-]+)"')
+#: What clang and GCC add to the name of a header that they precompile.
+_PRECOMPILED = (".pch", ".gch")
 #: What `burnish.h` tells the compiler is no part of what a function does.
 _NO_ANNOTATIONS = "-DBURNISH_ATTRIBUTE_(text)="
 #: The build has compiled the file, so what only recent compilers refuse is no error.
@@ -85,6 +87,21 @@ class _ParsedCommand(NamedTuple):
     unknown: set[str]
 
 
+class BuildMacros(NamedTuple):
+    """What the preprocessor sees in the build, and not under a command's `flags` alone."""
+
+    #: Further options, which show it the sanitisers and the hardening.
+    instrumentation: tuple[str, ...]
+    differences: tuple[Difference, ...]
+
+
+class _Option(NamedTuple):
+    """With its value, and with each `-Xclang` or the like that hands it on."""
+
+    name: str
+    words: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class CompileCommand:
     #: Absolute. If it is a symbolic link, `#include "..."` looks beside the link.
@@ -92,15 +109,15 @@ class CompileCommand:
     directory: Path
     #: The command line, compiler included.
     words: tuple[str, ...]
+    #: For each precompiled header that the database makes, by its real path, the header that it is made from.
+    precompiled: Mapping[Path, Path] = field(default_factory=dict, compare=False)
 
     def flags(self) -> list[str]:
         """The options for clang that bear on what the file means."""
         compiler, language, words, unknown = self._parsed
         for word in words:
             self._check(word, unknown)
-        flags = list(_relevant(words, unknown))
-        if "-include-pch" in words and "-include" not in flags:
-            raise self._error("it reads a precompiled header, and names no header that stands for it with -include")
+        flags = list(_relevant(self._with_plain_headers(list(_options(words))), unknown))
         if (named_target(flags) or host_triple()).startswith("aarch64"):
             # It is the default, which clang calls `aapcs`.
             flags = [flag for flag in flags if flag != "-mabi=lp64"]
@@ -108,16 +125,60 @@ class CompileCommand:
         flags += [f"-Wno-{warning}" for warning in _PERMISSIVE]
         return flags if language == "-xc" else [*flags, language]
 
-    def instrumentation_macros(self) -> tuple[str, ...]:
-        """Further options, with which the preprocessor sees the sanitisers and the hardening that `flags` drops."""
-        compiler, _, words, _ = self._parsed
-        flags = [f"-fsanitize={name}" for name in _sanitisers(words)]
+    @cached_property
+    def macros(self) -> BuildMacros:
+        return BuildMacros(self._instrumentation(), self._differences())
+
+    def _instrumentation(self) -> tuple[str, ...]:
+        compiler, _, words, unknown = self._parsed
+        asked = [each for each in _options(words) if "sanitize" in each.name and each.name not in unknown]
+        flags = list(_sanitisers(named_target(words), tuple(word for each in asked for word in each.words)))
         flags += [f"-fsanitize-ignorelist={RUNTIME}/everything.ignorelist"] if flags else []
         flags = [word for flag in flags for word in ("-Xclang", flag)]
         if compiler.is_burnish:
             options, _ = split_flags(words)
             flags += [*burnish_header_flags(enabled=options.enabled, hardens=options.hardens), _NO_ANNOTATIONS]
         return tuple(flags)
+
+    def _differences(self) -> tuple[Difference, ...]:
+        """Clang, with the dropped options, stands in for a compiler that cannot be asked."""
+        compiler, _, words, unknown = self._parsed
+        options, clang = _lone_options(words), clang_command()
+        built = None
+        if installed := compiler.installed(self.directory):
+            is_clang = compiler.identity(self.directory)[0] == "clang"
+            built = predefined([installed], [each for each in options if is_clang or not named_target([each])])
+        kept = _lone_options(self.flags())
+        built = built or predefined(clang, [*(each for each in options if each not in unknown), *kept])
+        read = predefined(clang, kept)
+        found = differences(built, read) if built and read else ()
+        if decisive := next((each.name for each in found if each.changes_types), None):
+            raise self._error(f"{compiler.path} has other types than clang: they differ in {decisive}")
+        return found
+
+    def _with_plain_headers(self, options: Sequence[_Option]) -> Iterator[_Option]:
+        """A precompiled header serves only the compiler that made it, so its source takes its place."""
+        included = {(self.directory / each.words[-1]).resolve() for each in options if each.name == "-include"}
+        headers = [self._source_of(each.words[-1]) for each in options if each.name == "-include-pch"]
+        yield from (_Option("-include", ("-include", str(each))) for each in headers if each.resolve() not in included)
+        folders = ["", *(each.words[-1].removeprefix("-I") for each in options if each.name.startswith("-I"))]
+        for option in options:
+            if option.name == "-include":
+                yield option._replace(words=(*option.words[:-1], self._header(option.words[-1], folders)))
+            elif option.name != "-include-pch":
+                yield option
+
+    def _source_of(self, precompiled: str) -> Path:
+        path = self.directory / precompiled
+        header = self.precompiled.get(path.resolve(), path.parent / path.stem)
+        if not path.suffix or not header.is_file():
+            raise self._error(f"it reads the precompiled header {precompiled}, and no entry says how that is made")
+        return header.absolute()
+
+    def _header(self, name: str, folders: Sequence[str]) -> str:
+        """GCC takes `name.gch` from any folder that it searches, though the header itself may be in none."""
+        paths = (self.directory / folder / f"{name}{suffix}" for folder in folders for suffix in _PRECOMPILED)
+        return next((str(header) for path in paths if (header := self.precompiled.get(path.resolve()))), name)
 
     @cached_property
     def _parsed(self) -> _ParsedCommand:
@@ -174,33 +235,34 @@ class CompileCommand:
         return InputError(f"cannot use its command in the compilation database: {cause}", Position(str(self.file)))
 
 
-def _sanitisers(words: Sequence[str]) -> list[str]:
-    """Those that stay enabled, of the ones that a file can test for."""
-    enabled: set[str] = set()
-    for option, _, value in (word.partition("=") for word in words):
-        names = set(value.split(","))
-        if option == "-fsanitize":
-            enabled |= names
-        elif option == "-fno-sanitize":
-            enabled = set() if "all" in names else enabled - names
-    return [known for name, known in _SANITISERS.items() if name in enabled]
+@cache
+def _sanitisers(target: str | None, options: tuple[str, ...]) -> tuple[str, ...]:
+    """What the driver makes of these options for the front end. It says so in spite of errors."""
+    if not options:
+        return ()
+    command = [*clang_command(target), *options, "-###", "-E", "-xc", os.devnull]
+    return tuple(_SANITISER.findall(os.fsdecode(subprocess.run(command, capture_output=True).stderr)))
 
 
-def _relevant(words: Sequence[str], unknown: Collection[str]) -> Iterator[str]:
-    """Without the dropped options, nor those that only GCC knows."""
+def _options(words: Sequence[str]) -> Iterator[_Option]:
     rest = iter(words)
     for word in rest:
-        is_forwarded = word in ("-Xclang", "-Xpreprocessor", "-mllvm")
-        option = [word, next(rest, "")] if is_forwarded else [word]
-        if _KEPT_WITH_VALUE.fullmatch(option[-1]):
-            yield from [*option, *islice(rest, len(option))]
-        elif option[-1] in _DROPPED_WITH_VALUE:
-            for _ in option:
-                next(rest, None)
-        elif word in _TRANSLATED:
-            yield from _TRANSLATED[word]
-        elif not (word in unknown or _DROPPED.fullmatch(option[-1])):
-            yield from option
+        head = (word, next(rest, "")) if word in ("-Xclang", "-Xpreprocessor", "-mllvm") else (word,)
+        has_value = _KEPT_WITH_VALUE.fullmatch(head[-1]) or head[-1] in _DROPPED_WITH_VALUE
+        yield _Option(head[-1], (*head, *islice(rest, len(head) if has_value else 0)))
+
+
+def _lone_options(words: Sequence[str]) -> list[str]:
+    return [each.name for each in _options(words) if len(each.words) == 1]
+
+
+def _relevant(options: Iterable[_Option], unknown: Collection[str]) -> Iterator[str]:
+    """Without the dropped options, nor those that only GCC knows."""
+    for name, words in options:
+        if words[0] in _TRANSLATED:
+            yield from _TRANSLATED[name]
+        elif not (words[0] in unknown or name in _DROPPED_WITH_VALUE or _DROPPED.fullmatch(name)):
+            yield from words
 
 
 def read_compile_commands(path: Path) -> dict[Path, list[CompileCommand]]:
@@ -218,22 +280,26 @@ def read_compile_commands(path: Path) -> dict[Path, list[CompileCommand]]:
     if not isinstance(entries, list):
         raise InputError("not a compilation database: expected a list of commands", Position(str(path)))
     commands: dict[Path, list[CompileCommand]] = {}
+    precompiled: dict[Path, Path] = {}
     for number, entry in enumerate(entries, 1):
         try:
-            command = _command(entry, path.absolute().parent)
+            command = _command(entry, path.absolute().parent, precompiled)
         except (KeyError, TypeError, ValueError, AttributeError):
             cause = f"entry {number} needs a 'directory', a 'file', and 'arguments' or a well-quoted 'command'"
             raise InputError(cause, Position(str(path))) from None
         # Bear may list clang's run of its own front end, and CMake lists the making of a precompiled header.
         if command.file.suffix == ".c" and {"-cc1", "c-header"}.isdisjoint(command.words):
             commands.setdefault(command.file.resolve(), []).append(command)
+        elif command.file.suffix != ".c":
+            outputs = (word for flag, word in pairwise(command.words) if flag == "-o" and word.endswith(_PRECOMPILED))
+            precompiled |= {(command.directory / output).resolve(): command.file for output in outputs}
     return commands
 
 
-def _command(entry: Any, base: Path) -> CompileCommand:
+def _command(entry: Any, base: Path, precompiled: Mapping[Path, Path]) -> CompileCommand:
     directory = base / entry["directory"]
     words = entry["arguments"] if "arguments" in entry else shlex.split(entry["command"] or "")
     if not isinstance(words, list) or not words or b"\0" in os.fsencode("".join(words)):
         raise ValueError(words)
     file = directory / entry["file"]
-    return CompileCommand(file.parent.resolve() / file.name, directory, tuple(words))
+    return CompileCommand(file.parent.resolve() / file.name, directory, tuple(words), precompiled)
