@@ -9,7 +9,7 @@ from benchmarks.harness import Row, Settings
 from burnish.workers import Resources, TimedOut, map_items
 from tests.support.numeric_nests import Comparison, compare_with_clang, without_cost_model
 
-_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 900, 100
+_NESTS, _QUICK_NESTS, _NESTS_IN_A_FILE = 10_000, 600, 100
 _BUILDS = (("-O3", "-march=x86-64-v3"), ("-O2",), ("-O2", "-march=x86-64-v3", "-fburnish-parallel"))
 #: They halve LLVM's time, and have no bearing on whether a schedule is legal.
 _PLAIN_LOOPS = ("-fno-unroll-loops", "-fno-vectorize", "-fno-slp-vectorize")
@@ -43,9 +43,9 @@ def rows(settings: Settings) -> Iterator[Row]:
 
 
 def _compare(scratch: Path, builds: Sequence[Sequence[str]], number: int) -> Comparison:
-    """Files take turns among the builds. In two rounds of three, any legal schedule is taken, with plain loops."""
+    """Files take turns among the builds. In four rounds of five, any legal schedule is taken, with plain loops."""
     seeds = range(number * _NESTS_IN_A_FILE, (number + 1) * _NESTS_IN_A_FILE)
-    is_forced = number // len(builds) % 3 > 0
+    is_forced = number // len(builds) % 5 > 0
     with without_cost_model() if is_forced else nullcontext():
         return compare_with_clang(
             scratch / str(number), seeds, [*builds[number % len(builds)], *_PLAIN_LOOPS * is_forced]

@@ -9,6 +9,7 @@ projects it on the parameters. Each product of parameters counts there as one mo
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import islpy as isl
 
@@ -34,8 +35,7 @@ def require_apart(pairs: Pairs, conditions: Conditions) -> None:
     stride = max(strides, key=_coarseness, default=Polynomial.of(0))
     if stride.constant is not None:
         meeting = _project(pairs, [distance + (size - 1), -distance + (other_size - 1)])
-        is_strided = any(part.dim(isl.dim_type.div) for part in meeting.parts)
-        if not is_strided or len({each.constant for each in strides}) <= 1:
+        if not meeting.is_strided or len({each.constant for each in strides}) <= 1:
             return meeting.exclude(conditions)
     rows, rest = distance.divided(stride)
     if not rows.counters or any(rows.coefficient(each).constant is None for each in rows.counters):
@@ -65,19 +65,12 @@ def _require_disjoint_hulls(pairs: Pairs, conditions: Conditions) -> None:
 
 @dataclass(frozen=True)
 class _ParameterSet:
-    parts: Sequence[isl.BasicSet]
-    #: What each of isl's parameters stands for.
-    monomials: Sequence[Monomial]
+    #: For each convex part, polynomials of which one is at least 0 wherever the parameters lie outside it.
+    outsides: Sequence[Sequence[Polynomial]]
+    is_strided: bool
 
     def exclude(self, conditions: Conditions) -> None:
-        """To drop a part's existential variables only enlarges it."""
-        for part in self.parts:
-            outside = []
-            for constraint in part.remove_divs().get_constraints():
-                factors = (constraint.get_coefficient_val(isl.dim_type.param, at) for at in range(len(self.monomials)))
-                terms = zip(self.monomials, (factor.to_python() for factor in factors), strict=True)
-                inside = Polynomial(terms) + constraint.get_constant_val().to_python()
-                outside += [-inside - 1, inside - 1] if constraint.is_equality() else [-inside - 1]
+        for outside in self.outsides:
             conditions.require(*outside)
 
 
@@ -86,10 +79,16 @@ def _project(pairs: Pairs, more: Sequence[Polynomial]) -> _ParameterSet:
     constraints = [*pairs.constraints, *more]
     for counter, (first, last) in pairs.domain.items():
         constraints += [Polynomial.of(counter) - first, last - Polynomial.of(counter)]
+    return _parameters_of(tuple(constraints), tuple(pairs.domain))
+
+
+@lru_cache(maxsize=1 << 12)
+def _parameters_of(constraints: Sequence[Polynomial], counters: Sequence[str]) -> _ParameterSet:
+    """The search, the code generator and the checker all ask the same questions."""
     products = {monomial for each in constraints for monomial in each.terms if monomial}
     monomials = sorted(each for each in products if not any(map(is_counter, each)))
     names = {monomial: f"m{number}" for number, monomial in enumerate(monomials)}
-    names |= {(counter,): counter for counter in pairs.domain}
+    names |= {(counter,): counter for counter in counters}
 
     def spell(polynomial: Polynomial) -> str:
         terms = (f"{factor}*{names[monomial]}" for monomial, factor in polynomial.terms.items() if monomial)
@@ -97,5 +96,17 @@ def _project(pairs: Pairs, more: Sequence[Polynomial]) -> _ParameterSet:
 
     parameters = [names[each] for each in monomials]
     formula = " and ".join([*map(spell, constraints), *(f"{each} >= 0" for each in parameters)])
-    instances = isl.Set(f"[{', '.join(parameters)}] -> {{ [{', '.join(pairs.domain)}] : {formula} }}")
-    return _ParameterSet([] if instances.is_empty() else instances.params().get_basic_sets(), monomials)
+    instances = isl.Set(f"[{', '.join(parameters)}] -> {{ [{', '.join(counters)}] : {formula} }}")
+    parts = [] if instances.is_empty() else instances.params().get_basic_sets()
+    return _ParameterSet([_outside(each, monomials) for each in parts], any(e.dim(isl.dim_type.div) for e in parts))
+
+
+def _outside(part: isl.BasicSet, monomials: Sequence[Monomial]) -> list[Polynomial]:
+    """isl's parameters stand for the monomials. To drop the part's existential variables only enlarges it."""
+    outside = []
+    for constraint in part.remove_divs().get_constraints():
+        factors = (constraint.get_coefficient_val(isl.dim_type.param, at) for at in range(len(monomials)))
+        terms = zip(monomials, (factor.to_python() for factor in factors), strict=True)
+        inside = Polynomial(terms) + constraint.get_constant_val().to_python()
+        outside += [-inside - 1, inside - 1] if constraint.is_equality() else [-inside - 1]
+    return outside
