@@ -108,6 +108,8 @@ class Pipeline:
         if improved := self._improve(_deepest_first(self._plan(LATE, module), module), module, module):
             module, changed = improved, True
         changed |= self._run_in_place(self._plan(LOCAL, module), module)
+        if self.options.hardens:
+            _pin_all_extrema(module)
         changed |= self._run_module_passes(FINAL, module)
         return str(module) if changed or runtime_files(self.options) else None
 
@@ -317,6 +319,13 @@ def _deepest_first(plan: Plan, module: Module) -> Plan:
 
 def _pinned(function: Function) -> Function:
     return with_pinned_products(with_pinned_extrema(function))
+
+
+def _pin_all_extrema(module: Module) -> None:
+    """Hardening hides from code generation what it knows of an operand, by which it chooses a zero."""
+    if any(name.startswith(("llvm.minnum.", "llvm.maxnum.")) for name in module.functions):
+        for function in list(module.definitions()):
+            module.replace(with_pinned_extrema(function))
 
 
 def _retracted(remark: Remark, objection: str) -> Remark:

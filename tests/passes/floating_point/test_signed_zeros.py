@@ -62,3 +62,10 @@ def test_every_pass_keeps_clang_s_zero(tmp_path):
     remarks = api.cc(["-O2", write(tmp_path, "zeros.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, "-O2")).stdout
     assert {each.function for each in remarks if each.applied} == _KERNELS.keys()
+
+
+def test_hardening_keeps_clang_s_zero(tmp_path):
+    text = "#include <math.h>\n#include <stdio.h>\nvolatile double x = -0.0; volatile int n;"
+    text += 'int main(void) { printf("%g %g", fmax(x, n), fmin(x, -x)); }'
+    api.cc(["-O2", "-fharden=detect", write(tmp_path, "zeros.c", text), "-o", tmp_path / "ours", "-lm"])
+    assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, "-O2")).stdout

@@ -38,7 +38,7 @@ _RESULTS = {
     "joined": ("__builtin_copysign(1, n ? x * y : *p)", "sign"),
     "through_a_call": ("__builtin_signbit(g(x + y))", "sign"),
     "extremum": ("__builtin_fmax(x, y * *p)", None),
-    "extremum_of_a_number": ("__builtin_fmax(x, n)", "0 or -0"),
+    "extremum_of_a_number": ("__builtin_fmax(x, n ? -0.0 : 3)", "0 or -0"),
     "unheard_of": ("__builtin_canonicalize(x)", "llvm.canonicalize"),
 }
 

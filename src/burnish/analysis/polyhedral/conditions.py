@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 from burnish.analysis.polyhedral.polynomial import Polynomial, is_pointer
 from burnish.errors import Unsupported
@@ -92,6 +93,7 @@ def _implies(first: Clause, second: Clause) -> bool:
     return all(any(is_at_most(stronger, weaker) for weaker in second) for stronger in first)
 
 
+@lru_cache(maxsize=1 << 14)
 def is_at_most(low: Polynomial, high: Polynomial) -> bool:
     """Whether the coefficients show that `low <= high`."""
     for monomial in low.terms.keys() | high.terms.keys():

@@ -40,7 +40,7 @@ def objection(versions: Sequence[tuple[Function, Function]], module: Module) -> 
     if reason := next(filter(None, map(_unprotected, arithmetic)), None):
         return reason
     if any(clangs is not start and may_have_chosen(start, clangs) for start, clangs in strict):
-        return "clang has folded, split or reordered a product or a call of the maths library, which may change bits"
+        return "clang has folded or reordered a product, an fmin or a call of the maths library, which may change bits"
     return None
 
 

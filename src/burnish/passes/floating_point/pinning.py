@@ -9,7 +9,7 @@ from collections.abc import Callable
 from burnish.ir.builder import Builder
 from burnish.ir.edit import remove, replace_uses
 from burnish.ir.model import TAIL_MARKERS, Argument, Function, Instruction
-from burnish.ir.types import DOUBLE, FLOAT, I1, shaped_like
+from burnish.ir.types import DOUBLE, FLOAT, I1, FloatType, shaped_like
 from burnish.ir.values import Aggregate, Constant, Poison, Value, zero
 from burnish.passes.floating_point.known_values import is_floating
 from burnish.passes.floating_point.operations import Kind, kind_of
@@ -87,13 +87,17 @@ def may_choose_a_zero(item: Instruction) -> bool:
 def tie_winner(call: Instruction) -> int | None:
     """Which operand x86's `fmin` or `fmax` gives for 0 and -0: the second, if that is known to be no NaN."""
     function = call.block.function
-    is_inline = "+sse2" in function.target_features and "minsize" not in function.attributes
-    if not is_inline or call.type.scalar not in (FLOAT, DOUBLE) or "nnan" in call.flags:
+    features = function.target_features
+    uses_sse = "+sse2" in features and "+avx10.2" not in features and "minsize" not in function.attributes
+    if not uses_sse or call.type.scalar not in (FLOAT, DOUBLE) or "nnan" in call.flags:
         return None
     first, second = call.arguments
     if isinstance(second, Constant):
         # LLVM has folded any call with a constant NaN.
         return 1 if not isinstance(second, Aggregate) or len(set(second.members)) == 1 else None
+    if isinstance(second, Instruction) and second.opcode == "sitofp" and isinstance(call.type, FloatType):
+        # Code generation sees one block at a time, and under `optnone` one instruction.
+        return 1 if second.block is call.block and "optnone" not in function.attributes else None
     return 0 if _is_opaque(second) and not isinstance(first, Constant) else None
 
 
