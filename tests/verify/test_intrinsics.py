@@ -97,6 +97,11 @@ REWRITES = {
         "%r = fsub half {-0.0|0.0}, %x; call void @show(half %r); ret void",
         "%r = fneg half %x; call void @show(half %r); ret void",
     ),
+    "but one NaN for an operand that is not undef": (
+        "i16 (half %x)",
+        "%y = fadd half %x, 1.0; %i = bitcast half %y to i16; %r = xor i16 %i, %i; ret i16 %r",
+        "%n = fcmp uno half %x, 0.0; %r = select i1 %n, i16 {0|-32768}, i16 0; ret i16 %r",
+    ),
     "a common factor that may be undef": (
         "i32 (i32 %x, i32 %y, i32 %z)",
         "%a = mul i32 %x, %y; %b = mul i32 %x, %z; %r = add i32 %a, %b; ret i32 %r",

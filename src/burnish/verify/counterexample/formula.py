@@ -76,6 +76,10 @@ class InputFormula(Formula):
             case "owner" | "owner in memory":
                 self.is_exact = False
                 return self._owner(operands[-1])
+            case "choice" if self._varies_with_undef(node):
+                varying[choice := self.variable(node.bits, self.run.choices[node].reason)] = None
+                choice.is_source, choice.is_frozen = True, False
+                return choice.term
             case "undef" | "choice" | "any offset":
                 return super().unknown(node, operands, varying)
         term = self._input(node.data, node.bits, operands)
@@ -98,6 +102,11 @@ class InputFormula(Formula):
             varying[reading] = None
             return alg.ite(self.is_undef[node], reading.term, term)
         return term
+
+    def _varies_with_undef(self, node: Node) -> bool:
+        """The source may choose a NaN, say, anew for each reading of the undef that it is computed from."""
+        reason, varied, is_source = self.run.choices[node]
+        return is_source and reason != "freeze" and bool(self.run.context.undef.leaves(varied))
 
     def _input(self, name: Hashable, bits: int, operands: list[Term]) -> Term:
         return self.alg.opaque(repr(name), bits, *operands) if operands else self.variable(bits, repr(name)).term

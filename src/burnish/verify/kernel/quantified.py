@@ -107,9 +107,6 @@ class Formula:
         choice = self.run.choices.get(node)
         variable = self.variable(node.bits, choice.reason if choice else node)
         variable.is_source, variable.is_frozen = bool(choice and choice.is_source), node.data != "any offset"
-        # The source may choose a NaN, say, anew for each reading of the undef that it is computed from.
-        if choice and choice.is_source and choice.reason != "freeze" and context.undef.leaves(choice.varied):
-            variable.is_frozen, varies = False, True
         varying.update({variable: None} if varies else {})
         return variable.term
 

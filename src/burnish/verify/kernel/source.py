@@ -79,6 +79,16 @@ class SourceExecutor(StutteringExecutor):
     def may_end(self, guard: Cond) -> None:
         self.endings.append(guard)
 
+    def choose(self, reason: str, bits: int, varied: Node) -> Node:
+        """A NaN or a sign may follow what the instruction reads from undef, so that `x * 1.0` may be any `x`."""
+        terms, choice = self.terms, super().choose(reason, bits, varied)
+        may_follow = self.has_own_choices and reason in ("NaN", "zero sign") and self.at and self.at.opcode != "select"
+        for operand, (_, use) in self.undef.readings.items() if may_follow else ():
+            if use and use.user is self.at and operand.leaves & varied.leaves and operand.bits == varied.bits:
+                follows = terms.to_condition(self.own_choice(f"{reason} follows", 1, varied))
+                return terms.ite(follows, terms.xor(choice, terms.extract(operand, operand.bits - bits, bits)), choice)
+        return choice
+
     def use(self, value: Value) -> Cells:
         if isinstance(value, Undef) and self.at and self.certificate.zeroes_undef(self.at):
             value, self.context.has_choices = zero(value.type), True

@@ -60,9 +60,7 @@ def _is_again(variable: Variable) -> bool:
 
 def _is_free(formula: Formula, choice: Variable) -> bool:
     """Whether it may be any value, and not only a reading of an input."""
-    if isinstance(choice.origin, Node):
-        return formula.run.context.undef.is_constant(choice.origin)
-    return not choice.path or choice.origin == "NaN"
+    return formula.run.context.undef.is_constant(choice.origin) if isinstance(choice.origin, Node) else not choice.path
 
 
 class _Pairing:
