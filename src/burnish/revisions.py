@@ -1,6 +1,7 @@
 """Reads revisions of a git repository into temporary folders. It changes nothing there, and runs no filter."""
 
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,8 @@ from tempfile import TemporaryDirectory
 from burnish.errors import InputError, Position
 
 _SYMBOLIC_LINK, _SUBMODULE = b"120000", b"160000"
+#: In a listing of a tree or of the index. It gives the commit and the path.
+_SUBMODULE_ENTRY = re.compile(rb"\x00%b (?:commit )?(\w+)(?: \d)?\t([^\0]*)" % _SUBMODULE)
 #: In bytes. A larger file is no source code.
 _LARGEST_FILE = 1 << 26
 #: What a build may generate, and a C file include.
@@ -32,6 +35,19 @@ def working_files(root: Path) -> list[Path]:
     """Those that git tracks or would track, with the submodules' own. They are relative to the root."""
     listed = [*_listed(root, "--cached", "--recurse-submodules"), *_listed(root, "--others", "--exclude-standard")]
     return [path for path in dict.fromkeys(listed) if (root / path).is_file()]
+
+
+def moved_submodules(root: Path, old: str, new: str | None) -> list[Path]:
+    """Those that are not checked out, and whose commit is another in `new`, or without that in the index."""
+    listings = [
+        _git(root, "ls-tree", "-r", "-z", "--full-tree", "--end-of-options", each)
+        if each
+        else _git(root, "ls-files", "--stage", "-z")
+        for each in (old, new)
+    ]
+    before, after = (set(_SUBMODULE_ENTRY.findall(b"\0" + each)) for each in listings)
+    paths = {Path(os.fsdecode(name)) for _, name in before ^ after}
+    return sorted(path for path in paths if not (root / path / ".git").exists())
 
 
 @contextmanager

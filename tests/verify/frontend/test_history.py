@@ -11,7 +11,7 @@ from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import preprocessed
 from burnish.verify.frontend.c.tokens import tokens
-from burnish.verify.frontend.unread import why_it_matters
+from burnish.verify.frontend.unread import Build, why_it_matters
 from burnish.verify.verdict import ANY_LINE
 from tests.support.cli import burnish
 from tests.support.compile import write
@@ -124,7 +124,7 @@ def test_changes_are_found_that_only_assembly_or_an_unused_function_reads():
         "start.S": '#include "a.h"\n.long SIZE',
     }
     change(old, {name: old[name].replace("1", "2") for name in ("a.h", "a.bin")})
-    assert verdicts("--git", "HEAD") == (1, {"top": "refuted", "a.bin": "unknown", "start.S": "unknown"})
+    assert verdicts("--git", "HEAD") == (1, {"top": "refuted"} | dict.fromkeys(["a.bin", "start.S", "a.h"], "unknown"))
 
 
 @pytest.mark.parametrize("between", ["project/config.h", "library/config.h"], ids=["ignored", "outside"])
@@ -350,13 +350,46 @@ def test_a_file_that_includes_a_proved_one_may_call_its_statics_otherwise():
     assert verdicts("--git", "HEAD") == (1, {"half": "refuted"})
 
 
-def test_a_branch_that_the_build_may_select_gets_a_line():
-    text = "#ifdef FAST\n" + returning("f", 1) + "#endif\n#ifdef UNUSED\n" + returning("g", 3) + "#endif\nint v;\n"
-    change({"a.c": text, "Makefile": "CFLAGS = -DFAST"}, {"a.c": text.replace("3", "4")})
-    assert verdicts("--git", "HEAD") == (0, {})
-    put({"a.c": text.replace("1", "2")})
-    assert verdicts("--git", "HEAD") == (3, {"a.c": "unknown"})
-    assert verdicts("--git", "HEAD", "--cflags=-DFAST") == (1, {"f": "refuted"})
+def test_a_file_that_lacks_a_header_matters_only_if_the_change_can_reach_it():
+    header = "#ifdef SYSTEM\n#include SYSTEM\n#endif\n" + returning("g", "x + x", "static inline")
+    old = {"a.c": returning("f", "x + x", '#include "n.h"'), "n.h": header, "t.c": '#include "n.h"\n#include "made.h"'}
+    change(old, {name: old[name].replace("x + x", "2 * x") for name in ("a.c", "n.h")})
+    assert verdicts("--git", "HEAD") == (0, {"f": "proved", "g": "proved"})
+
+
+def test_a_change_that_reaches_only_code_which_is_not_compiled_gets_a_line():
+    def guarded(code):
+        return f"#ifdef FAST\n{code}\n#endif\nint v;\n"
+
+    old = {
+        "branch.c": guarded(returning("branch", 1)),
+        "definition.c": guarded("#define N 1") + "#ifndef N\n#define N 5\n#endif\n" + returning("definition", "N"),
+        "condition.c": "#if LEVEL < 1\n" + returning("condition", 0) + "#endif\n",
+        "macro.c": "#define M 1\n#define TWICE (2 * M)\n" + guarded(returning("macro", "TWICE")),
+        "type.c": "enum { E = 1 }; struct s { char a[E]; };\n" + guarded(returning("type", "sizeof(struct s)")),
+        "helper.c": returning("helper", 1, "static") + guarded(returning("user", "helper(x)")),
+        "includer.c": "#define K 1\n" + guarded('#include "fast.h"'),
+        "fast.h": returning("fast", "K"),
+        "api.c": '#include "macro.h"\n#include "type.h"\n' + returning("api", "USED"),
+        "macro.h": "#define VERSION 1",
+        "type.h": "enum { USED, OFFERED = 1 };",
+        "dead.c": "#define UNUSED 1\n#if 0\n#ifdef FAST\n" + returning("dead", 1) + "#endif\n#endif\nint w;",
+        "ruled_out.c": "#ifdef SLOW\n" + returning("slow", 1) + "#endif\n",
+    }
+    change(old, {name: text.replace("1", "2") for name, text in old.items()})
+    gaps = old.keys() - {"includer.c", "api.c", "dead.c", "ruled_out.c"}
+    assert verdicts("--git", "HEAD", "--cflags=-USLOW") == (3, dict.fromkeys(gaps, "unknown"))
+    chosen = verdicts("--git", "HEAD", "definition.c", "macro.c", "--cflags=-DFAST")
+    assert chosen == (1, {"definition": "refuted", "macro": "refuted"})
+
+
+def test_a_submodule_that_is_not_checked_out_may_have_moved():
+    change({"a.c": ""}, {})
+    trees = []
+    for digit in "12":
+        git("update-index", "--add", "--cacheinfo", f"160000,{digit * 40},lib")
+        trees.append(git("write-tree"))
+    assert verdicts("--git", *trees) == verdicts("--git", trees[0]) == (3, {"lib": "unknown"})
 
 
 @pytest.mark.parametrize(
@@ -364,16 +397,22 @@ def test_a_branch_that_the_build_may_select_gets_a_line():
     [
         ("Makefile", "CFLAGS = -DN=1", "CFLAGS = -DN=2", True),
         ("Makefile", "N = 1\nCFLAGS = -DN=$(N)", "N = 2\nCFLAGS = -DN=$(N)", True),
-        ("Makefile", "CFLAGS = -O2\nall: a.o", "CFLAGS = -O2 -Wall\nall: a.o b.o\n\trm -f a.o", False),
+        ("Makefile", "CFLAGS = -O2\nall: a.o", "CFLAGS = -O2 -Wall\nall: c.o a.o # new", False),
+        ("Makefile", "all: a.o", "all: a.o b.o", True),
+        ("Makefile", "a.o: CFLAGS += -DN", "c.o a.o: CFLAGS += -DN", True),
+        ("Makefile", "t.h:\n\t./gen 5 > t.h", "t.h:\n\t./gen 6 > t.h", True),
+        ("CMakeLists.txt", "add_library(x a.c)", "add_library(x a.c src/c.c)", False),
+        ("gen.py", "5", "6", True),
+        ("message.proto", "5", "6", True),
+        ("other.py", "5", "6", False),
         ("Makefile", "ifdef A\nCFLAGS = -DN\nendif", "ifdef B\nCFLAGS = -DN\nendif", True),
-        ("Makefile", "ifdef A\nX = 1\nendif\nCFLAGS = -DN", "ifdef B\nX = 1\nendif\nCFLAGS = -DN", False),
         ("Makefile", "all: a.o b.o", "all: a.o", True),
         ("Makefile", "CFLAGS = -DLIST=1,2", "CFLAGS = -DLIST=1,3", True),
         ("Makefile", "CFLAGS = '-DTEXT=a b'", "CFLAGS = '-DTEXT=a c'", True),
         ("Makefile", "CFLAGS = -isystem a", "CFLAGS = -isystem b", True),
         ("Makefile", "M = 1 \\\n+ 1\nN = $(M)\nX = -DN=$(N)", "M = 1 \\\n+ 2\nN = $(M)\nX = -DN=$(N)", True),
         ("Makefile", "a.o: CFLAGS += -DN\nall: a.o b.o", "b.o: CFLAGS += -DN\nall: a.o b.o", True),
-        ("Makefile", "O = a.o\nall:\n\tcc -O2 $(O)", "O = a.o b.o\nall:\n\tcc -O2 $(O)", False),
+        ("Makefile", "O = a.o\nall:\n\tcc -O2 $(O)", "O = a.o c.o\nall:\n\tcc -O2 $(O)", False),
         ("configure", 'N=1\nCFLAGS="-DN=$N"', 'N=2\nCFLAGS="-DN=$N"', True),
         ("configure.ac", "AC_DEFINE([N],\n[1])", "AC_DEFINE([N],\n[2])", True),
         ("BUILD", 'cc_library(defines = ["N=1"])', 'cc_library(defines = ["N=2"])', True),
@@ -388,5 +427,6 @@ def test_a_branch_that_the_build_may_select_gets_a_line():
     ],
 )
 def test_files_that_no_c_includes_may_matter(tmp_path, name, old, new, matters):
+    makefile = write(tmp_path, "Makefile", "t.h: gen.py README\n%.c: %.proto")
     versions = [write(tmp_path, f"old/{name}", old), write(tmp_path, f"new/{name}", new)]
-    assert bool(why_it_matters(versions, knows_flags=False)) == matters
+    assert bool(why_it_matters(versions, Build(scripts=[makefile], new_stems={"c"}))) == matters

@@ -1,55 +1,16 @@
 """Tells whether a C file that includes changed C files need be compared, where those are compared by themselves."""
 
-import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
-from itertools import pairwise, takewhile
-from typing import NamedTuple
+from itertools import takewhile
 
 from burnish.ir.graph import reachable
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
-from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.statics import unwritten_statics
-from burnish.verify.frontend.c.tokens import TOKEN, tokens
+from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.declarations import EXTERN, Declaration, declarations, decoded
 from burnish.verify.frontend.sides import Side
-
-_STATIC, _EXTERN = b"static", b"extern"
-_ASSEMBLY = frozenset([b"asm", b"__asm", b"__asm__"])
-_VISIBILITY = re.compile(rb'__attribute__\(\(visibility\("\w+"\)\)\)|#pragma (GCC|clang) (visibility|diagnostic).*')
-_DEPTH = dict.fromkeys((b"(", b"{"), 1) | dict.fromkeys((b")", b"}"), -1)
-
-
-class _Declaration(NamedTuple):
-    """One at file scope."""
-
-    #: `static`, `extern` or nothing.
-    linkage: bytes
-    tokens: tuple[bytes, ...]
-
-    @property
-    def made_static(self) -> "_Declaration":
-        return self._replace(linkage=_STATIC)
-
-    @property
-    def head(self) -> tuple[bytes, ...]:
-        """Without an initialiser or a body."""
-        return tuple(takewhile(lambda token: token not in (b"=", b"{", b";"), self.tokens))
-
-    @property
-    def words(self) -> set[str]:
-        """An attribute names a symbol by a whole string, and assembly anywhere in one."""
-        is_assembly = not _ASSEMBLY.isdisjoint(self.tokens)
-        found = re.findall(rb"\w+", re.sub(rb"\\.", b" ", b" ".join(self.tokens))) if is_assembly else ()
-        return _decoded([*found, *(token.strip(b'"') for token in self.tokens)])
-
-    def defines_one_of(self, functions: Collection[bytes]) -> bool:
-        named = (name for name, following in pairwise(self.head) if following == b"(")
-        return self.tokens[-1:] == (b"}",) and any(name in functions for name in named)
-
-
-def _decoded(words: Iterable[bytes]) -> set[str]:
-    return {word.decode(errors="replace") for word in set(words)}
 
 
 def further_words(whole: Sequence[bytes], parts: Sequence[tuple[Compiled, Compiled]]) -> set[str] | None:
@@ -66,10 +27,10 @@ def further_words(whole: Sequence[bytes], parts: Sequence[tuple[Compiled, Compil
     return None if "pragma" in words else words
 
 
-def _other_code(whole: bytes, parts: Sequence[Compiled]) -> list[_Declaration] | None:
+def _other_code(whole: bytes, parts: Sequence[Compiled]) -> list[Declaration] | None:
     """None if it may give a part another meaning. It may make `static` what a part exports."""
-    own = _declarations(whole, is_system=False)
-    theirs = {each for part in parts for each in _declarations(part.preprocessed, is_system=False)}
+    own = declarations(whole)
+    theirs = {each for part in parts for each in declarations(part.preprocessed)}
     present, heads = set(own), {each.head for each in own}
     variables = {name for part in parts for name in part.module.variables}
     missing = (each for each in theirs if present.isdisjoint((each, each.made_static)))
@@ -80,34 +41,14 @@ def _other_code(whole: bytes, parts: Sequence[Compiled]) -> list[_Declaration] |
     library = {name.encode() for part in parts for name in part.syntax.declared if name in LIBRARY_FUNCTIONS}
     if any(each.defines_one_of(library) for each in others):
         return None
-    shared = {each for part in parts for each in _declarations(part.preprocessed, is_system=True)}
-    return others + [each for each in _declarations(whole, is_system=True) if each not in shared]
+    shared = {each for part in parts for each in declarations(part.preprocessed, is_system=True)}
+    return others + [each for each in declarations(whole, is_system=True) if each not in shared]
 
 
-@lru_cache(maxsize=16)
-def _declarations(text: bytes, is_system: bool) -> list[_Declaration]:
-    """Those in the system's headers, or those outside them."""
-    code = _VISIBILITY.sub(b"", b"".join(each.text for each in passages(text) if each.is_system == is_system))
-    found, current, linkage = list[_Declaration](), list[bytes](), b""
-    depth, is_body = 0, False
-    for token in TOKEN.findall(code):
-        if token == b"{" and not depth:
-            is_body = current[-1:] in ([], [b")"])
-        depth += _DEPTH.get(token, 0)
-        if not depth and token in (_STATIC, _EXTERN):
-            linkage = token
-        else:
-            current.append(token)
-        if not depth and (token == b";" or (token == b"}" and is_body)):
-            found.append(_Declaration(linkage, tuple(current)))
-            current, linkage = [], b""
-    return [*found, _Declaration(linkage, tuple(current))]
-
-
-def _may_be_left_out(declaration: _Declaration, heads: Collection[tuple[bytes, ...]], used: set[str]) -> bool:
+def _may_be_left_out(declaration: Declaration, heads: Collection[tuple[bytes, ...]], used: set[str]) -> bool:
     """Whether it only declares a variable, which the whole defines with the same type or no part uses."""
     is_function = b"(" in takewhile(lambda token: token != b"[", declaration.tokens)
-    is_variable = declaration.linkage == _EXTERN and not is_function and declaration.tokens == (*declaration.head, b";")
+    is_variable = declaration.linkage == EXTERN and not is_function and declaration.tokens == (*declaration.head, b";")
     return is_variable and (declaration.head in heads or used.isdisjoint(declaration.words))
 
 
@@ -121,7 +62,7 @@ def private_names(old: Compiled, new: Compiled) -> set[str]:
     before, after = map(_definitions, (old, new))
     users: dict[str, set[str]] = {}
     for name, text in (*before.items(), *after.items()):
-        for word in _decoded(text):
+        for word in decoded(text):
             users.setdefault(word, set()).add(name)
     edited = [name for name in before | after if before.get(name) != after.get(name)]
     leading = reachable(edited, lambda name: users.get(name, ()))

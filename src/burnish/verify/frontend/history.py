@@ -1,10 +1,10 @@
 """Verifies what has changed between two versions of a project: two folders, or revisions of a git repository."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,15 +12,16 @@ from tempfile import TemporaryDirectory
 from burnish.errors import InputError, Position
 from burnish.inputs import Sources
 from burnish.projects import Project, database_in, files_below
-from burnish.revisions import exported, link_new_headers, repository_root, working_files
+from burnish.revisions import exported, link_new_headers, moved_submodules, repository_root, working_files
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.batch import Request, verify_reports
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.coverage import Coverage
 from burnish.verify.frontend.interface import SymbolVerdict
 from burnish.verify.frontend.pairs import Obligations, compare_c
 from burnish.verify.frontend.reports import ChangeReport, verification, with_reason
-from burnish.verify.frontend.trees import Comparison, Group, linked
+from burnish.verify.frontend.trees import Comparison, Group, Parts, linked
 from burnish.verify.verdict import Counterexample, Judgement, Verdict, Verification
 from burnish.workers import Resources
 
@@ -74,6 +75,9 @@ def verify_revisions(
             results = _verify(comparison, request, resources, after[0], add_new_headers)
         except InputError as error:
             results = [error]
+        reason = "it is a submodule that has moved to another commit, and is not checked out; try checking it out"
+        moved = filter(is_wanted, moved_submodules(root, old, new))
+        results += (_unknown_file(after[0] / path, reason) for path in moved)
     up = os.path.relpath(root) + os.sep if root != Path.cwd() else ""
     names = {f"{before[0]}{os.sep}": f"{old}:", f"{after[0]}{os.sep}": up}
     places = {f"{side[0]}{os.sep}": up for side in (before, after)}
@@ -88,26 +92,10 @@ def _verify(
     for name in (*request.names, *(each.function for each in request.assumed)):
         if not comparison.mentions(name):
             raise InputError(f"no C file of either version has the name {name}")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(resources.processes) as pool:
         empty = Path(folder, "absent.c")
         empty.touch()
-        outcomes = _compiled_files(comparison, empty, resources, mend)
-        groups = {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
-        errors = {path: each for path, each in outcomes.items() if isinstance(each, InputError)}
-        waiting = list(linked(comparison, groups, empty))
-        del outcomes, groups
-        results = list(_verify_groups(comparison, waiting, request, resources))
-        # Further callers cannot mend what has failed.
-        has_failed = bool(results) and all(getattr(each, "verdict", None) is not Verdict.PROVED for each in results)
-        for path in () if has_failed else sorted(set(comparison.intruders)):
-            if isinstance(outcome := _compiled(comparison, empty, {}, path), InputError):
-                errors[path] = outcome
-            else:
-                results += _verify_groups(comparison, outcome, request, resources)
-    results += (error for path, error in errors.items() if path in comparison.changed)
-    if bystanders := {path: error for path, error in errors.items() if path not in comparison.changed}:
-        results.append(_unreadable(root, bystanders))
-    results += (_unknown_file(root / path, reason) for path, reason in comparison.unread())
+        results = list(_Review(comparison, request, resources, root, empty, pool, mend).results())
     worst: dict[tuple[Position, str], Verification] = {}
     verdicts = (each for each in results if isinstance(each, Verification))
     for result in sorted(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict)):
@@ -115,6 +103,105 @@ def _verify(
             (result.position._replace(file=os.path.normpath(result.position.file)), result.function), result
         )
     return [*worst.values(), *(each for each in results if isinstance(each, InputError))]
+
+
+@dataclass
+class _Review:
+    """One run over the files that a change may reach."""
+
+    comparison: Comparison
+    request: Request
+    resources: Resources
+    #: The folder of the new version.
+    root: Path
+    #: It stands for a file that one side lacks.
+    empty: Path
+    pool: Executor
+    #: A file that does not compile gets a second try after this.
+    mend: Callable[[], None] | None
+
+    def __post_init__(self) -> None:
+        self._coverage = Coverage(self.comparison)
+        self._errors: dict[Path, InputError] = {}
+        self._verdicts = set[Verdict]()
+
+    def results(self) -> Iterator[_Result]:
+        yield from self._compared()
+        comparison = self.comparison
+        # A file that does not compile by itself is judged as a part of those that include it.
+        errors = {path: error for path, error in sorted(self._errors.items()) if not comparison.was_read(path)}
+        edited = {path for path in errors if path in comparison.changed and comparison.is_wanted(path)}
+        yield from (error for path, error in errors.items() if path in edited)
+        if bystanders := {path: errors[path] for path in errors if path not in edited and self._may_be_affected(path)}:
+            yield _unreadable(self.root, bystanders)
+        yield from (_unknown_file(self.root / path, reason) for path, reason in comparison.unread())
+        yield from (_unknown_file(self.root / path, reason, line) for path, line, reason in self._coverage.gaps())
+
+    def _may_be_affected(self, path: Path) -> bool:
+        """Of a file that does not compile. With a header missing, nothing shows which names it uses."""
+        changed = self.comparison.changed_in(path)
+        if any(each.suffix == ".c" for each in changed) or not self.comparison.lacks_headers(path, self.empty):
+            return True
+        return self._coverage.may_reach_unseen_code(changed)
+
+    def _compared(self) -> Iterator[_Result]:
+        """Amalgamations and tests that include compared files come last, since most only repeat them."""
+        comparison, candidates = self.comparison, self.comparison.candidates()
+        groups = self._compiled([path for path in candidates if path in comparison.changed])
+        others = [path for path in candidates if path not in comparison.changed]
+        parts = {path: {each for each in comparison.included(path) if each.suffix == ".c"} for path in others}
+        groups |= self._compiled([path for path in others if not parts[path] or comparison.is_listed(path)])
+        wholes = [path for path in others if parts[path] and not comparison.is_listed(path)]
+        repeating = [path for path in wholes if _may_repeat(parts[path], groups, self._errors)]
+        groups |= self._compiled([path for path in wholes if path not in repeating])
+        included = sorted({part for path in repeating for part in parts[path] if len(groups.get(part, ())) == 1})
+        files = {part: (each.old[0], each.new[0]) for part in included for each in groups[part]}
+        waiting = list(linked(comparison, dict(sorted(groups.items())), self.empty))
+        del groups
+        yield from self._judged(waiting)
+        if Verdict.REFUTED in self._verdicts and not self.request.names:
+            yield from self._left_out(repeating)
+        else:
+            groups = self._compiled(repeating, Parts(files, not self._verdicts or Verdict.PROVED in self._verdicts))
+            yield from self._judged([each for found in groups.values() for each in found])
+
+    def _left_out(self, wholes: Sequence[Path]) -> Iterator[Verification]:
+        """Their own code can differ only through a header."""
+        for path in wholes:
+            if any(each.suffix != ".c" for each in self.comparison.changed_in(path)):
+                reason = "it includes C files and a changed header, and was left out since a change is refuted"
+                yield _unknown_file(self.root / path, f"{reason}; try --function for one of its own")
+                return
+
+    def _compiled(self, paths: Sequence[Path], parts: Parts | None = None) -> dict[Path, list[Group]]:
+        """Those that differ."""
+
+        def attempt(path: Path) -> list[Group] | InputError:
+            try:
+                return list(self.comparison.compiled(path, self.empty, parts))
+            except InputError as error:
+                return error
+
+        outcomes = dict(zip(paths, self.pool.map(attempt, paths), strict=True))
+        if self.mend and (failed := [path for path in paths if isinstance(outcomes[path], InputError)]):
+            self.mend()
+            outcomes.update(zip(failed, self.pool.map(attempt, failed), strict=True))
+        self._errors |= {path: each for path, each in outcomes.items() if isinstance(each, InputError)}
+        return {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
+
+    def _judged(self, waiting: list[Group]) -> Iterator[_Result]:
+        """It empties `waiting`."""
+        for old, new in (files for each in waiting for files in zip(each.old, each.new, strict=True)):
+            self._coverage.add_file(old, new)
+        for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
+            if isinstance(result, Verification):
+                self._verdicts.add(result.verdict)
+                self._coverage.add_verdict(result.function, "that its file makes" not in result.reason)
+            yield result
+
+
+def _may_repeat(parts: Collection[Path], compared: Collection[Path], failed: Collection[Path]) -> bool:
+    return any(each in compared for each in parts) and not any(each in failed for each in parts)
 
 
 def _verify_groups(
@@ -171,37 +258,6 @@ def _obligations(comparison: Comparison, group: Group, request: Request) -> Obli
     return obligations
 
 
-def _compiled_files(
-    comparison: Comparison, empty: Path, resources: Resources, mend: Callable[[], None] | None
-) -> dict[Path, list[Group] | InputError]:
-    """A file that does not compile gets a second try after `mend`, and is then judged as a part of its includers."""
-    with ThreadPoolExecutor(resources.processes) as pool:
-        outcomes: dict[Path, list[Group] | InputError] = {}
-
-        def compiled(paths: Sequence[Path]) -> dict[Path, list[Group] | InputError]:
-            done = {path: each for path, each in outcomes.items() if isinstance(each, list)}
-            return dict(zip(paths, pool.map(partial(_compiled, comparison, empty, done), paths), strict=True))
-
-        candidates = comparison.candidates()
-        outcomes |= compiled([path for path in candidates if path in comparison.changed])
-        outcomes |= compiled([path for path in candidates if path not in comparison.changed])
-        if mend and (failed := [path for path, each in outcomes.items() if isinstance(each, InputError)]):
-            mend()
-            outcomes |= compiled(failed)
-    return {
-        path: each for path, each in sorted(outcomes.items()) if isinstance(each, list) or not comparison.was_read(path)
-    }
-
-
-def _compiled(
-    comparison: Comparison, empty: Path, done: dict[Path, list[Group]], path: Path
-) -> list[Group] | InputError:
-    try:
-        return list(comparison.compiled(path, empty, done))
-    except InputError as error:
-        return error
-
-
 def _unreadable(root: Path, errors: dict[Path, InputError]) -> Verification:
     """Files that the change has not touched are no bad input. Most likely they need another platform or a generator."""
     (path, error), *others = errors.items()
@@ -212,8 +268,8 @@ def _unreadable(root: Path, errors: dict[Path, InputError]) -> Verification:
     return _unknown_file(root / path, f"{reason}; {advice}")
 
 
-def _unknown_file(path: Path, reason: str) -> Verification:
-    return verification(Position(str(path), 1), "<file>", Judgement(Verdict.UNKNOWN, reason))
+def _unknown_file(path: Path, reason: str, line: int = 1) -> Verification:
+    return verification(Position(str(path), line), "<file>", Judgement(Verdict.UNKNOWN, reason))
 
 
 def _replaced(table: dict[str, str], text: str) -> str:

@@ -8,33 +8,30 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
 from burnish.inputs import Unit, as_built
 from burnish.ir.graph import reachable
 from burnish.projects import Configuration, Project
-from burnish.toolchain.preprocessed_text import Passage, marked_file, passages
+from burnish.toolchain.preprocessed_text import marked_file, passages
 from burnish.verify.frontend.amalgamations import further_words, private_names
 from burnish.verify.frontend.c.compiled import Compiled
 from burnish.verify.frontend.c.preprocess import dependencies, preprocessed
 from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.interface import is_reserved
+from burnish.verify.frontend.outline import Includes, includes, may_define, without_comments
 from burnish.verify.frontend.unread import (
     ONLY_OTHER_PATHS,
     OTHER_LANGUAGES,
-    build_macros,
+    Build,
     has_assembly,
     has_same_code,
-    spliced,
-    why_a_branch_matters,
+    is_build_script,
     why_it_matters,
-    without_comments,
 )
 
-_INCLUDE = re.compile(
-    rb'(?:(?:#|%:|\?\?=)\s*(?:include(?:_next)?|import|embed)\b|__has_(?:include|embed)\w*\s*\()\s*(?:[<"]([^>"\n]*))?'
-)
 _FORCING = re.compile("-include|-imacros")
 _POSITION_BUILTIN = re.compile(rb"__builtin_(LINE|COLUMN)")
 _PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
@@ -54,21 +51,29 @@ class Group:
         return [{name for file in side for name in file.exported} for side in (self.old, self.new)]
 
 
+class Parts(NamedTuple):
+    """C files that have been compared by themselves, and that others include."""
+
+    #: The two versions of each.
+    files: Mapping[Path, tuple[Compiled, Compiled]]
+    #: Whether some verdict says `proved`, and may rest on what a part keeps to itself.
+    has_proofs: bool
+
+
 class Comparison:
     def __init__(self, old: Project, new: Project, wanted: Callable[[Path], bool], names: Collection[str]) -> None:
         """`wanted` chooses the paths that count, and `names`, unless it is empty, the symbols that get a verdict."""
-        self._projects, self._wanted, self._names = (old, new), wanted, set(names)
+        self._projects, self.is_wanted, self._names = (old, new), wanted, set(names)
         self._present = set(old.files), set(new.files)
         self._all = sorted(self._present[0] | self._present[1])
-        self._includes: dict[Path, set[str] | None] = {}
-        self._texts: dict[Path, bytes] = {}
+        self._included_by, self._text = cache(self._read_includes), cache(read_bytes)
         self._real = cache(lambda name: marked_file(name).resolve())
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
-        #: The files that were left out because they only repeat others, but that use what those keep to themselves.
-        self.intruders: list[Path] = []
-        #: By side and changed file, the lines from which some compiled file has taken code.
-        self._lines: dict[tuple[int, Path], set[int]] = {}
+        #: By side and file, the units that have read it.
+        self._readers: dict[tuple[int, Path], list[Unit]] = {}
+        #: The C files that have been compared, or found to be the same.
+        self._visited: list[Path] = []
 
     @cached_property
     def changed(self) -> set[Path]:
@@ -86,14 +91,14 @@ class Comparison:
         """The C files that have changed, that may include what has, or that are built otherwise."""
         sources = [path for path in self._all if path.suffix == ".c"]
         built = [path for path in sources if any(each.is_built(path) for each in self._projects)]
-        names, wanted = ({path.name for path in each} for each in (self.changed, filter(self._wanted, self.changed)))
+        names, wanted = ({path.name for path in each} for each in (self.changed, filter(self.is_wanted, self.changed)))
 
         def is_affected(path: Path) -> bool:
-            if not self._wanted(path):
+            if not self.is_wanted(path):
                 return self._may_include(path, wanted)
             return bool(self._relinked) or self._may_include(path, names) or self._has_other_flags(path)
 
-        edited = {path for path in sources if path in self.changed and self._wanted(path)}
+        edited = {path for path in sources if path in self.changed and self.is_wanted(path)}
         return sorted(edited.union(filter(is_affected, set(built) - edited)))
 
     @cached_property
@@ -108,16 +113,41 @@ class Comparison:
             found.setdefault(path.name, []).append(path)
         return found
 
-    def _included_by(self, path: Path) -> set[str] | None:
-        """The last parts of the names that either version includes. None if a macro gives one."""
-        if path not in self._includes:
-            texts = (spliced(read_bytes(file)) for file in self._versions(path) or [path])
-            found = [name for text in texts for name in _INCLUDE.findall(without_comments(text))]
-            self._includes[path] = {Path(os.fsdecode(name)).name for name in found} if all(found) else None
-        return self._includes[path]
+    def _read_includes(self, path: Path) -> Includes:
+        """Those of either version."""
+        return includes(b"\n".join(self._texts_of(path)))
+
+    def _texts_of(self, path: Path) -> Iterator[bytes]:
+        return map(self._text, self._versions(path) or [path])
 
     def _included_files(self, path: Path) -> list[Path]:
-        return [found for name in self._included_by(path) or () for found in self._by_name.get(name, ())]
+        return [found for name in self._included_by(path).files for found in self._by_name.get(name, ())]
+
+    def included(self, path: Path) -> set[Path]:
+        """All that it names, directly or not, in any branch."""
+        return reachable(self._included_files(path), self._included_files) - {path}
+
+    def involved(self) -> list[Path]:
+        """The visited files that may read a change, and all of the new version that they include."""
+        trees = [{path, *self.included(path)} for path in self._visited]
+        reading = (tree for tree in trees if not tree.isdisjoint(self.changed))
+        read = (path for side, path in self._readers if side)
+        return sorted(self._present[1] & set(read).union(*reading))
+
+    def text(self, side: int, path: Path) -> bytes:
+        """It is empty if that side lacks the file."""
+        return self._text(self._projects[side].root / path) if path in self._present[side] else b""
+
+    def real_path(self, side: int, path: Path) -> Path:
+        return (self._projects[side].root / path).resolve()
+
+    def readers(self, side: int, path: Path) -> Sequence[Unit]:
+        return self._readers.get((side, path), ())
+
+    def given_macros(self, path: Path) -> set[str]:
+        """Those that the flags define or undefine, wherever the file is read."""
+        flags = (" " + " ".join(unit.cflags) for unit in self.readers(1, path))
+        return set.intersection(*[set(re.findall(r" -[DU] ?(\w+)", each)) for each in flags] or [set()])
 
     def _versions(self, path: Path) -> list[Path]:
         return [
@@ -131,9 +161,15 @@ class Comparison:
         flags = " ".join([*self._projects[0].cflags, *(word for each in self._projects for word in each.words(path))])
         forced = [each for each in self._includable if each.name in flags] if _FORCING.search(flags) else []
         reached = reachable([path, *forced], self._included_files)
-        is_open = any(self._included_by(each) is None for each in reached) or " @" in flags
+        macros = {macro for each in reached for macro in self._included_by(each).macros}
+        is_open = " @" in flags or any(self._may_name_file(macro, flags, reached) for macro in macros)
         may_generate = self._projects[0].database is not None and any(not name.endswith(".c") for name in names)
         return is_open or may_generate or any(each.name in names for each in reached - {path})
+
+    def _may_name_file(self, macro: bytes, flags: str, reached: Collection[Path]) -> bool:
+        """An `#include` of a macro that nothing defines lies in a branch that is not selected."""
+        texts = (text for path in reached for text in self._texts_of(path) if macro in text)
+        return not macro or os.fsdecode(macro) in flags or any(may_define(text, macro) for text in texts)
 
     def _has_other_flags(self, path: Path) -> bool:
         old, new = self._projects
@@ -156,18 +192,32 @@ class Comparison:
                 alone = (as_built([each.unit], each.build) for each in (before, after))
                 yield from ([*first, *second] for first, second in product(*alone))
 
-    def compiled(self, path: Path, empty: Path, done: Mapping[Path, Sequence[Group]]) -> Iterator[Group]:
-        """In each way that it is built, unless both versions come to the same tokens, or it only repeats `done`."""
+    def compiled(self, path: Path, empty: Path, parts: Parts | None = None) -> Iterator[Group]:
+        """In each way that it is built, unless both versions come to the same tokens, or it only repeats `parts`."""
         for old, new in self._units(path, empty):
             is_built_alike = not self._has_other_flags(path)
             if is_built_alike and self._reads_no_change(path, new):
                 continue
             texts = self._preprocessed(0, old), self._preprocessed(1, new)
-            if is_built_alike and (self._only_repeats(path, texts, done) or _are_alike(*texts)):
+            if is_built_alike and (_are_alike(*texts) or (parts and self._only_repeats(texts, parts))):
                 continue
             before, after = Compiled(old, texts[0]), Compiled(new, texts[1])
             if not is_built_alike or not _are_alike(before.preprocessed, after.preprocessed):
                 yield Group([before], [after])
+        self._visited.append(path)
+
+    def lacks_headers(self, path: Path, empty: Path) -> bool:
+        """Whether not even its old version can be preprocessed, with flags that have not changed."""
+        try:
+            for old, _ in () if self._has_other_flags(path) or self._relinked else self._units(path, empty):
+                dependencies(old)
+        except InputError:
+            return True
+        return False
+
+    def changed_in(self, path: Path) -> list[Path]:
+        """The changed files that it may include."""
+        return [each for each in sorted(self.changed) if self._may_include(path, {each.name})]
 
     def _reads_no_change(self, path: Path, unit: Unit) -> bool:
         """A quick test for a file that is a candidate only because a macro or the build may name what it includes."""
@@ -180,36 +230,25 @@ class Comparison:
         files = dependencies(unit)
         return path.name in files and names.isdisjoint(files)
 
-    def _only_repeats(self, path: Path, texts: Sequence[bytes], done: Mapping[Path, Sequence[Group]]) -> bool:
-        """A database that lists a file says that it matters."""
-        if self._projects[1].database or not done:
+    def _only_repeats(self, texts: Sequence[bytes], parts: Parts) -> bool:
+        entered = {self._projects[1].relative(self._real(name)) for name in {each.file for each in passages(texts[1])}}
+        files = [pair for path, pair in parts.files.items() if path in entered]
+        words = further_words(texts, files)
+        if words is None or (words & self._names).difference(*(new.syntax.spans for _, new in files)):
             return False
-        paths = {each for side, text in enumerate(texts) for each, _ in self._changed_passages(side, text)}
-        groups = [each for part in paths if len(done.get(part, ())) == 1 for each in done[part]]
-        parts = [(each.old[0], each.new[0]) for each in groups]
-        words = further_words(texts, parts) if len(groups) == len(paths) else None
-        if words is None or (words & self._names).difference(*(new.syntax.spans for _, new in parts)):
-            return False
-        if any(words & private_names(*part) for part in parts):
-            self.intruders.append(path)
-        return True
-
-    def _changed_passages(self, side: int, text: bytes) -> Iterator[tuple[Path, Passage]]:
-        found = list(passages(text))
-        for path, file in self._real_changed[side].items():
-            yield from ((path, each) for each in found if self._real(each.file) == file)
+        return not parts.has_proofs or all(words.isdisjoint(private_names(*pair)) for pair in files)
 
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
         project, text = self._projects[side], preprocessed(unit)
-        for changed, passage in self._changed_passages(side, text):
-            lines = enumerate(passage.text.split(b"\n"), passage.line - 1)
-            self._lines.setdefault((side, changed), set()).update(number for number, line in lines if line.strip())
         names = {each.file for each in passages(text) if each.is_included_here}
         entered = set(map(self._real, names))
         # A file that includes itself is not thereby a part of another.
-        entered.discard(unit.path.resolve())
-        self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
+        entered.discard(own := unit.path.resolve())
+        linked = {path for path, real in self._real_changed[side].items() if real in entered}
+        self._read |= linked
+        for path in filter(None, {*linked, *map(project.relative, (own, *entered))}):
+            self._readers.setdefault((side, path), []).append(replace(unit, cflags=tuple(unit.cflags)))
         for real in sorted(entered):
             if path := project.relative(real):
                 self._read.add(path)
@@ -240,37 +279,30 @@ class Comparison:
 
     def unread(self) -> Iterator[tuple[Path, str]]:
         """Once all candidates have been compiled, the changes that no C file shows, each with a reason."""
-        knows_flags = self._projects[0].database != self._projects[1].database
-        for path in filter(self._wanted, sorted(self.changed - self._read)):
-            if reason := why_it_matters(self._versions(path), knows_flags, self._assembly):
+        for path in filter(self.is_wanted, sorted(self.changed - self._read)):
+            if reason := why_it_matters(self._versions(path), self._build):
                 yield path, reason
         in_c = (path for path in self.changed if path in self._read or path.suffix == ".c")
         shared = {path for path in in_c if not has_same_code(self._versions(path))}
-        for path in (path for path in self._all if shared and path.suffix in OTHER_LANGUAGES and self._wanted(path)):
-            if headers := shared & reachable(self._included_files(path), self._included_files):
+        for path in (path for path in self._all if shared and path.suffix in OTHER_LANGUAGES and self.is_wanted(path)):
+            if headers := shared & self.included(path):
                 yield path, f"it is not C, and includes {min(headers)}, which has changed; {ONLY_OTHER_PATHS}"
-        for path in filter(self._wanted, sorted(self.changed)):
-            lines = [self._lines[side, path] for side in (0, 1) if (side, path) in self._lines]
-            if len(lines) == 2 and (reason := why_a_branch_matters(self._versions(path), lines, self._build_macros)):
-                yield path, reason
-        for path in filter(self._wanted, self._relinked):
+        for path in filter(self.is_wanted, self._relinked):
             yield path, "it is a link to another folder than it was; try comparing those two folders"
 
     @cached_property
-    def _assembly(self) -> list[Path]:
-        return [file for path in self._all for file in self._versions(path) if has_assembly(file)]
+    def _build(self) -> Build:
+        files = [file for path in self._all for file in self._versions(path)]
+        return Build(
+            has_databases=self._projects[0].database != self._projects[1].database,
+            scripts=list(filter(is_build_script, files)),
+            assembly=list(filter(has_assembly, files)),
+            new_stems={path.stem for path in self._present[1]} - {path.stem for path in self._present[0]},
+        )
 
-    @cached_property
-    def _build_macros(self) -> set[bytes]:
-        """Those that the build may define, and of which neither a database nor the user's flags say anything."""
-        new = self._projects[1]
-        files = () if new.database else (each.root / path for each in self._projects for path in each.files)
-        return build_macros(files, new.cflags)
-
-    def _text(self, file: Path) -> bytes:
-        if file not in self._texts:
-            self._texts[file] = read_bytes(file)
-        return self._texts[file]
+    def is_listed(self, path: Path) -> bool:
+        """Whether a database says that the file is built."""
+        return bool(self._projects[1].words(path))
 
     def _mentions(self, side: int, path: Path, name: str) -> bool:
         word, text = name.encode(), self._text(self._projects[side].root / path)

@@ -1,0 +1,182 @@
+"""Finds the changes to C files and headers on which no verdict bears, since the code that they reach was not compiled.
+
+It works on names. A macro, type or variable has changed if its definition has, or if that names one which has. So has a
+`static` function, unless it was compiled: then its verdict speaks for it.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache, cached_property
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+from burnish.inputs import Unit
+from burnish.ir.graph import reachable
+from burnish.toolchain.preprocessed_text import marked_file, passages
+from burnish.verify.frontend.c.compiled import Compiled
+from burnish.verify.frontend.c.preprocess import clang
+from burnish.verify.frontend.declarations import declarations
+from burnish.verify.frontend.outline import Branch, Outline, identifiers
+from burnish.verify.frontend.trees import Comparison
+from burnish.verify.frontend.unread import ONLY_OTHER_PATHS
+
+_OLD, _NEW = 0, 1
+_OTHER_FLAGS = "try --cflags or -p, with the flags of a build that includes it"
+
+
+class Gap(NamedTuple):
+    path: Path
+    line: int
+    reason: str
+
+
+class Coverage:
+    def __init__(self, comparison: Comparison) -> None:
+        self._comparison = comparison
+        self._outline = cache(lambda side, path: Outline(comparison.text(side, path)))
+        self._selected_lines = cache(_selected_lines)
+        #: The names in the declarations that have changed, and those among them that other programs may use.
+        self._edited, self._offered = set[str](), set[str]()
+        #: The names that compiled code defines or uses.
+        self._used = set[str]()
+        #: For each name, those whose declarations use it.
+        self._users: dict[str, set[str]] = defaultdict(set)
+        #: The functions that are decided for any caller.
+        self._decided = set[str]()
+
+    def add_file(self, old: Compiled, new: Compiled) -> None:
+        compiled = {*old.c_names.values(), *new.c_names.values()}
+        before, after = (set(declarations(each.preprocessed)) for each in (old, new))
+        self._used.update(compiled, new.module.variables)
+        for each in before | after:
+            names, words = each.names, each.words
+            self._used |= words - names
+            if each.has_body and not names.isdisjoint(compiled):
+                continue
+            for word in words - names:
+                self._users[word] |= names
+            if each not in after:
+                self._edited |= names
+                self._offered |= set() if each.has_body else each.members or names
+
+    def add_verdict(self, function: str, holds_for_any_caller: bool) -> None:
+        (self._decided if holds_for_any_caller else self._edited).add(function)
+
+    def gaps(self) -> Iterator[Gap]:
+        """Once all files and verdicts are added. At most one for each file."""
+        found: dict[Path, Gap] = {}
+        edited = [path for path in self._shown if self._comparison.is_wanted(path)]
+        for gap in chain(
+            *map(self._in_edits, edited), *map(self._in_users, self._involved), *map(self._unused, edited)
+        ):
+            found.setdefault(gap.path, gap)
+        return iter(found.values())
+
+    def may_reach_unseen_code(self, headers: Collection[Path]) -> bool:
+        """Whether the changes of these files may alter any code that includes them, without a verdict that says so."""
+        for path in headers:
+            old, new = (self._outline(side, path) for side in (_OLD, _NEW))
+            names = old.used() | new.used() | old.macros.keys() | new.macros.keys()
+            if path not in self._shown or old.other_directives != new.other_directives or names & self._affected:
+                return True
+        return False
+
+    @cached_property
+    def _shown(self) -> list[Path]:
+        """The changed files that the compiler has read."""
+        return [path for path in sorted(self._comparison.changed) if self._comparison.readers(_NEW, path)]
+
+    def _changed_macros(self, path: Path) -> set[str]:
+        old, new = (self._outline(side, path).macros for side in (_OLD, _NEW))
+        return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+
+    @cached_property
+    def _seeds(self) -> set[str]:
+        return self._edited.union(*map(self._changed_macros, self._shown)) - self._decided
+
+    @cached_property
+    def _involved(self) -> list[Path]:
+        return self._comparison.involved() if self._seeds else []
+
+    @cached_property
+    def _macro_users(self) -> dict[str, set[str]]:
+        users: dict[str, set[str]] = defaultdict(set)
+        for path in self._involved:
+            for name, lines in self._outline(_NEW, path).macros.items():
+                for word in identifiers(b"\n".join(lines)):
+                    users[word].add(name)
+        return users
+
+    @cached_property
+    def _affected(self) -> set[str]:
+        return reachable(self._seeds, lambda name: (self._users[name] | self._macro_users[name]) - self._decided)
+
+    def _in_edits(self, path: Path) -> Iterator[Gap]:
+        outlines = [self._outline(side, path) for side in (_OLD, _NEW)]
+        for side in (_NEW, _OLD):
+            others = Counter(each.words for each in outlines[1 - side].branches)
+            added = Counter(each.words for each in outlines[side].branches) - others
+            for branch in self._unselected(
+                side, path, (each for each in outlines[side].branches if each.words in added)
+            ):
+                yield self._gap(path, branch, "it changes a branch of #if that was not compiled")
+        old, new = (Counter(branch.tests for branch in each.branches) for each in outlines)
+        for branch in (*outlines[_NEW].branches, *outlines[_OLD].branches) if self._comparison.text(_OLD, path) else ():
+            if old[branch.tests] != new[branch.tests] and self._open_macros(path, branch):
+                yield self._gap(path, branch, "it changes an #if, which other builds may decide otherwise")
+
+    def _in_users(self, path: Path) -> Iterator[Gap]:
+        outline = self._outline(_NEW, path)
+        if not (names := outline.used() & self._affected):
+            return
+        if not self._comparison.readers(_NEW, path):
+            yield Gap(path, 1, f"it uses {min(names)}, which has changed, and was not compiled; {_OTHER_FLAGS}")
+            return
+        used = {each: names & (outline.used(each.lines) | each.macros) for each in outline.branches}
+        for branch in self._unselected(_NEW, path, (each for each in used if used[each] and outline.used(each.lines))):
+            cause = f"a branch of #if that was not compiled uses {min(used[branch])}, which has changed"
+            yield self._gap(path, branch, cause)
+
+    def _unused(self, path: Path) -> Iterator[Gap]:
+        """What a header offers to other programs."""
+        if path.suffix == ".c":
+            return
+        old, new = (self._outline(side, path) for side in (_OLD, _NEW))
+        unused = self._offered & old.used() & new.used() - self._used
+        for name in self._changed_macros(path) & old.macros.keys() & new.macros.keys():
+            spellings = reachable([name], self._macro_users.__getitem__)
+            if all(spellings.isdisjoint(self._outline(_NEW, each).used()) for each in self._involved):
+                unused.add(name)
+        if unused:
+            cause = f"it changes {min(unused)}, which no compiled code uses, but another program may"
+            yield Gap(path, 1, f"{cause}; {ONLY_OTHER_PATHS}")
+
+    def _unselected(self, side: int, path: Path, branches: Iterable[Branch]) -> Iterator[Branch]:
+        """But not those that the user's flags rule out, or that lie in one."""
+        ruled_out = range(0)
+        for branch in branches:
+            readings = (self._selected_lines(unit) for unit in self._comparison.readers(side, path))
+            file = self._comparison.real_path(side, path)
+            if branch.lines.start not in ruled_out and all(each[file].isdisjoint(branch.lines) for each in readings):
+                if self._open_macros(path, branch):
+                    yield branch
+                ruled_out = branch.lines
+
+    def _open_macros(self, path: Path, branch: Branch) -> set[str]:
+        return branch.macros - self._comparison.given_macros(path) - {"__cplusplus"}
+
+    def _gap(self, path: Path, branch: Branch, cause: str) -> Gap:
+        macros = sorted(self._open_macros(path, branch))
+        return Gap(path, branch.lines.start - 1, f"{cause}; try --cflags with -D or -U for {' and '.join(macros)}")
+
+
+def _selected_lines(unit: Unit) -> dict[Path, set[int]]:
+    """By file, those that hold code or a directive other than `#if` and its kin."""
+    text = clang(unit, "-E", "-fdirectives-only", "-dD", "-dI", unit.operand).stdout
+    found: dict[Path, set[int]] = defaultdict(set)
+    real = cache(lambda name: marked_file(name).resolve())
+    for passage in passages(text):
+        lines = enumerate(passage.text.split(b"\n"), passage.line - 1)
+        found[real(passage.file)].update(number for number, line in lines if line.strip())
+    return found
