@@ -13,7 +13,7 @@ from burnish.semantics.interpreter.replay.shadow import UNDEF, Marked, settled
 from burnish.semantics.interpreter.replay.stepper import Activation
 from burnish.semantics.scenario import Data, Pointer, Visit
 from burnish.semantics.table import lane_types
-from burnish.verify.testing.execution import TrialRun
+from burnish.verify.testing.calls import TrialRun
 from burnish.verify.testing.inputs import TrialInputs
 
 

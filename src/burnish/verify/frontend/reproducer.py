@@ -18,8 +18,8 @@ from burnish.semantics.interpreter.data import Storage
 from burnish.semantics.scenario import Behaviour, Data, Ending, MemoryObject, Pointer, Writes
 from burnish.verify.frontend.interface import is_in_c_library
 from burnish.verify.testing.c_printer import cause, poison_origin
+from burnish.verify.testing.calls import TrialEvent
 from burnish.verify.testing.comparison import Reason, Refutation
-from burnish.verify.testing.execution import TrialEvent
 from burnish.verify.testing.inputs import ERRNO
 
 _INTEGERS = {1: "_Bool", 8: "unsigned char", 16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}

@@ -19,7 +19,7 @@ from burnish.semantics.scenario_printer import ScenarioPrinter, place
 from burnish.verify.edits import parting
 from burnish.verify.testing.c_printer import Accesses, CPrinter, quoted
 from burnish.verify.testing.c_types import prototype
-from burnish.verify.testing.execution import TrialEvent, TrialRun
+from burnish.verify.testing.calls import TrialEvent, TrialRun
 from burnish.verify.testing.inputs import ERRNO, TrialInputs
 from burnish.verify.verdict import Counterexample, Judgement, Verdict
 

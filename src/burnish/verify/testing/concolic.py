@@ -27,8 +27,9 @@ from burnish.semantics.scenario import Visit
 from burnish.semantics.table import LANEWISE, TRAPPING, Operation
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES, result_value_attributes
 from burnish.smt.solver import Term
+from burnish.verify.testing.calls import TrialRun
 from burnish.verify.testing.distances import Distances
-from burnish.verify.testing.execution import TrialRun, integer_operation
+from burnish.verify.testing.execution import integer_operation
 from burnish.verify.testing.inputs import CAPACITY, SPACING, CallEffects
 from burnish.verify.testing.library import CHARACTER_FUNCTIONS, COMPARISONS
 from burnish.verify.testing.shadow_memory import ShadowMemory, joined

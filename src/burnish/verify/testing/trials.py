@@ -12,8 +12,8 @@ from burnish.ir.model import Function, instruction_count
 from burnish.ir.module import Module
 from burnish.ir.values import Symbol
 from burnish.semantics.scenario import Datum, Ending, Pointer
+from burnish.verify.testing.calls import TrialRun
 from burnish.verify.testing.comparison import FinishedRun, Refutation, RunComparison
-from burnish.verify.testing.execution import TrialRun
 from burnish.verify.testing.inputs import CAPACITY, TrialInputs, literals_of
 from burnish.verify.testing.screening import has_relaxed_floats, is_library_function
 from burnish.verify.verdict import Assumptions
