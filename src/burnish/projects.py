@@ -23,6 +23,7 @@ _PATH_OPTION = re.compile(
 _LIBRARY_HEADERS = frozenset(
     ["assert", "ctype", "endian", "errno", "fcntl", "features", "float", "inttypes", "limits", "locale", "math"]
     + ["signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings", "time", "unistd"]
+    + ["dirent", "dlfcn", "netdb", "poll", "pthread", "sched", "setjmp", "syslog", "termios", "wchar", "wctype"]
 )
 
 

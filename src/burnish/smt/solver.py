@@ -67,6 +67,11 @@ class Solver:
         with self._watch.watching(budget):
             return _ANSWERS.get(self._solver.check_sat(*assumptions), Answer.UNKNOWN)
 
+    @property
+    def work(self) -> int:
+        """That of all its checks, in the unit of `Budget.work`."""
+        return self._watch.all_polls
+
     def write(self, folder: Path | None, answer: Answer, *assumptions: Term) -> None:
         """Save the last check in SMT-LIB, as a file of its own in `folder` if there is one."""
         if folder is not None:
@@ -96,11 +101,12 @@ class _Watch:
 
     def __init__(self) -> None:
         self._budget = UNLIMITED
-        self._polls = 0
+        self._polls = self.all_polls = 0
         self._interrupted = False
 
     def __call__(self) -> bool:
         self._polls += 1
+        self.all_polls += 1
         work = self._budget.work
         return self._interrupted or (work is not None and self._polls > work) or self._budget.is_late
 

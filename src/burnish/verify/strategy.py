@@ -23,6 +23,8 @@ _LARGE = 150
 #: The shares of the time that is left which the proof and then that search may take.
 _PROOF_SHARE = 0.6
 _REFUTATION_SHARE = 0.6
+#: C has had a directed search too.
+_PROOF_SHARE_IN_C = 0.85
 #: The interpreter's steps on more inputs: before a proof with loops, and after any other has failed.
 _MORE_TESTING = 3000
 #: Reading through the log of memory recurses once for each write.
@@ -55,8 +57,9 @@ def judge(source: Function, target: Function, assumptions: Assumptions, deadline
         return difference
     problem = Problem(source, target, assumptions, deadline)
     is_large = max(instruction_count(function.blocks) for function in (source, target)) > _LARGE
+    share = 1 if is_large else _PROOF_SHARE_IN_C if assumptions.from_c else _PROOF_SHARE
     try:
-        return _proved(prove(problem if is_large else problem.with_share(_PROOF_SHARE)), assumptions)
+        return _proved(prove(problem.with_share(share)), assumptions)
     except NoProof as failure:
         reason = str(failure)
     if not has_room(source.module):

@@ -353,6 +353,7 @@ def test_a_file_that_includes_a_proved_one_may_call_its_statics_otherwise():
 def test_a_file_that_lacks_a_header_matters_only_if_the_change_can_reach_it():
     header = "#ifdef SYSTEM\n#include SYSTEM\n#endif\n" + returning("g", "x + x", "static inline")
     old = {"a.c": returning("f", "x + x", '#include "n.h"'), "n.h": header, "t.c": '#include "n.h"\n#include "made.h"'}
+    old["unit.c"] = '#include "a.c"\n#include "made.h"'
     change(old, {name: old[name].replace("x + x", "2 * x") for name in ("a.c", "n.h")})
     assert verdicts("--git", "HEAD") == (0, {"f": "proved", "g": "proved"})
 

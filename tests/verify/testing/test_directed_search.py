@@ -44,6 +44,25 @@ int apart(char *p, char *end) { return end - p > @40000|50000@; }
 int unset(int x) { int v @= 0|@; if (x) v = 1; return v; }
 void __set_error(void), _init_tables(void);
 void reserved(void) { __set_error(), _init_tables(); }
+int atoi(const char *), vfprintf(void *, const char *, __builtin_va_list);
+void *fopen(const char *, const char *), exit(int);
+static void fatal(void *log, const char *format, ...) {
+    __builtin_va_list rest;
+    __builtin_va_start(rest, format);
+    vfprintf(log, format, rest);
+    exit(1);
+}
+void reported(void *log, const char *port) {
+    if (atoi(port) == 8080 && !fopen("file", "r")) fatal(log, "error %d", @1|2@);
+}
+int swapped(const char *a, const char *b) { return strcmp(@a, b|b, a@) < 0; }
+static const char KINDS[256] = {['<'] = 1, ['z'] = 2, ['>'] = 3};
+int parsed(const unsigned char *text) {
+    for (int i = 0; i < 3; i++)
+        if (KINDS[text[i]] != i + 1) return 0;
+    return @1|2@;
+}
+int read_first(const char *text) { int n = atoi(text); return *text == '7' && !text[1] ? @n|7@ : 0; }
 int mended(struct node *p) { @|if (!p) return 0;@ return p->count; }
 """
 
@@ -61,6 +80,7 @@ def results(folder):
         write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, text).replace("\0", "||")) for name, side in sides.items()
     ]
     names = ["deep", "scripted", "starved", "mended", "unsized", "span", "more", "apart", "unset"]
+    names += ["reported", "swapped", "parsed", "read_first"]
     return {each.function: each for each in api.verify(api.Sources(files), functions=names)}
 
 
@@ -81,6 +101,23 @@ def test_an_allocation_fails_where_the_path_needs_it(results):
     shown = results["starved"].counterexample
     assert shown.arguments["n"] == "31337" and "fails" in shown.memory[0]
     assert shown.divergence.endswith("p->count is 1 in the source and 2 in the target")
+
+
+def test_the_system_fails_and_the_message_is_compared(results):
+    text = str(results["reported"])
+    assert 'port = "8080"' in text and "fopen (" in text and 'prints "error 1" and the target "error 2"' in text
+
+
+def test_the_sign_of_a_comparison_is_certain_whatever_its_arguments(results):
+    assert results["swapped"].verdict == "refuted"
+
+
+def test_a_path_leads_through_a_table(results):
+    assert '"<z>' in str(results["parsed"])
+
+
+def test_a_conversion_sees_bytes_that_nothing_has_read_before(results):
+    assert results["read_first"].verdict != "refuted"
 
 
 def test_a_fix_of_undefined_behaviour_is_proved_with_its_input(results):
@@ -107,7 +144,7 @@ def test_the_written_test_shows_a_read_of_an_empty_object(results, folder):
         assert subprocess.run([folder / "test"], capture_output=True).returncode == status
 
 
-@pytest.mark.parametrize("name", ["deep", "scripted", "starved"])
+@pytest.mark.parametrize("name", ["deep", "scripted", "starved", "reported"])
 def test_the_written_test_fails_with_the_new_file_alone(results, folder, name):
     test = write(folder, "test.c", results[name].test)
     for flags, status in (([], 1), ([f'-DSOURCE="{folder / "old.c"}"'], 0)):

@@ -5,7 +5,7 @@ It works on names. A macro, type or variable has changed if its definition has, 
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
 from itertools import chain
 from pathlib import Path
@@ -44,11 +44,15 @@ class Coverage:
         self._users: dict[str, set[str]] = defaultdict(set)
         #: The functions that are decided for any caller.
         self._decided = set[str]()
+        #: The variables that a proof may take for constants, since their own file does not write them.
+        self._statics = set[str]()
 
     def add_file(self, old: Compiled, new: Compiled) -> None:
         compiled = {*old.c_names.values(), *new.c_names.values()}
         before, after = (set(declarations(each.preprocessed)) for each in (old, new))
         self._used.update(compiled, new.module.variables)
+        variables = new.module.variables.values()
+        self._statics.update(each.name for each in variables if each.is_local and each.definition.kind == "global")
         for each in before | after:
             names, words = each.names, each.words
             self._used |= words - names
@@ -73,9 +77,13 @@ class Coverage:
             found.setdefault(gap.path, gap)
         return iter(found.values())
 
-    def may_reach_unseen_code(self, headers: Collection[Path]) -> bool:
-        """Whether the changes of these files may alter any code that includes them, without a verdict that says so."""
-        for path in headers:
+    def may_reach(self, includer: Path) -> bool:
+        """Whether the change may alter a file that could not be read, in a way that no verdict shows."""
+        changed = self._comparison.changed_in(includer)
+        own = {includer, *self._comparison.included(includer)}.difference(changed)
+        if any(self._outline(_NEW, path).used() & self._statics for path in own):
+            return True
+        for path in changed:
             old, new = (self._outline(side, path) for side in (_OLD, _NEW))
             names = old.used() | new.used() | old.macros.keys() | new.macros.keys()
             if path not in self._shown or old.other_directives != new.other_directives or names & self._affected:

@@ -64,12 +64,12 @@ class Declaration(NamedTuple):
 
 def _declared(tokens: tuple[bytes, ...]) -> Iterator[bytes]:
     brackets, is_initialiser, braces = 0, False, 0
-    for previous, token, following in zip((b"", *tokens), tokens, tokens[1:], strict=False):
+    for at, (token, following) in enumerate(pairwise(tokens)):
         brackets += (token == b"(") - (token == b")")
         braces += (token == b"{") - (token == b"}")
         if not brackets and not braces and token in (b"=", b","):
             is_initialiser = token == b"="
-        is_pointer = brackets == 1 and previous in (b"*", b"const") and following in (b")", b"[")
+        is_pointer = brackets == 1 and tokens[at - 2 : at] == (b"(", b"*")
         is_name = is_pointer or (not brackets and following in _AFTER_NAME)
         if is_name and not is_initialiser and _NAME.fullmatch(token):
             yield token

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from typing import NamedTuple
 
 from burnish.errors import InputError, Position
 from burnish.ir.cfg import CFG
@@ -9,14 +10,33 @@ from burnish.ir.model import instruction_count
 from burnish.verify.frontend.judging import functions_of, judge_pair
 from burnish.verify.frontend.pairs import Pair
 from burnish.verify.frontend.witnesses import Witnesses, removed_undefined_behaviour
+from burnish.verify.testing.comparison import Refutation
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
 
 #: The share of the time that goes to the question whether preconditions can hold.
 _PROBE_SHARE = 0.25
-#: The shares of the first search, and of the proof: if that search has not reached an edit, and if it has reached all.
-_FIRST_SHARE, _PROOF_SHARE, _LIKELY_PROOF_SHARE = 0.3, 0.4, 0.75
-#: The interpreter's steps in each of the two searches, and how often the second tries one branch.
-_FIRST_WORK, _MORE_WORK, _ATTEMPTS = 15_000, 500_000, 6
+
+
+class _Turn(NamedTuple):
+    """A search toward the edits, and then a proof. The search goes on where it ended, and the proof begins anew."""
+
+    #: The search's steps, how often it tries one branch, and its share of the time that is left.
+    work: int
+    attempts: int
+    share: float
+    #: The proof's seconds, if it is only to try what is cheap.
+    patience: float | None = None
+
+
+#: Most differences that are found at all, and most proofs, take no more than the first.
+_TURNS = _Turn(2500, 1, 0.2, patience=1.0), _Turn(25_000, 1, 0.3)
+_NO_SEARCH, _LAST_SEARCH = _Turn(0, 0, 0), _Turn(600_000, 6, 1)
+#: The share of a proof: if the search has not reached an edit, and if it has reached all.
+_PROOF_SHARE, _LIKELY_PROOF_SHARE = 0.4, 0.85
+#: A proof that fails within this share of its patience has not been cut short.
+_UNHURRIED = 0.15
+#: The last search from a `static` function leaves some time for the proofs of its callers.
+_STATIC_SHARE = 0.7
 #: In instructions. A function without loops that is no larger is decided sooner by the solver.
 _SMALL = 40
 
@@ -36,19 +56,28 @@ def examine(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Jud
 
 
 def _tested_and_judged(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
-    """A short search toward the edits comes before the proof, and a longer one after it has failed."""
+    """The search toward the edits and the proof take turns, each about ten times as long as the last."""
     witnesses, is_entry = Witnesses(pair), pair.source_name in pair.entries
-    work = _FIRST_WORK if witnesses.is_edited and not (is_entry and _is_small(pair)) else 0
-    found = witnesses.refutation(work, 1, _share(deadline, _FIRST_SHARE))
-    if found and (is_entry or witnesses.is_only_cause(found)):
-        return found
-    share = _PROOF_SHARE if work and witnesses.unreached() else _LIKELY_PROOF_SHARE
-    judgement = judge_pair(pair, assumptions, _share(deadline, share))
-    if judgement.verdict is Verdict.PROVED or (judgement.verdict is Verdict.REFUTED and is_entry):
-        return judgement
-    # The proofs of a static function's callers have what is left.
-    work = 0 if witnesses.is_searched_elsewhere else _MORE_WORK
-    found = found or witnesses.refutation(work, _ATTEMPTS, _share(deadline, 1 if is_entry else 0.7))
+    searches_first = witnesses.is_edited and not (is_entry and _is_small(pair))
+    found, has_failed = None, False
+    for work, attempts, share, patience in _TURNS if searches_first else [_NO_SEARCH]:
+        found = found or witnesses.refutation(work, attempts, _share(deadline, share))
+        if found and (is_entry or witnesses.is_only_cause(found)):
+            return found
+        if has_failed:
+            break
+        started, is_likely = time.process_time(), not work or not witnesses.unreached()
+        proof_deadline = _share(deadline, _LIKELY_PROOF_SHARE if is_likely else _PROOF_SHARE)
+        judgement = judge_pair(pair, assumptions, proof_deadline, patience)
+        if isinstance(judgement, Refutation) and is_entry:
+            return witnesses.plainest(judgement, 1, deadline)
+        if judgement.verdict is Verdict.PROVED or (judgement.verdict is Verdict.REFUTED and is_entry):
+            return judgement
+        was_hurried = patience is not None and time.process_time() - started > _UNHURRIED * patience
+        gains_hazard = bool(pair.hazards[1] - pair.hazards[0])
+        has_failed = judgement.verdict is Verdict.REFUTED or gains_hazard or not was_hurried
+    work, attempts, share, _ = _NO_SEARCH if witnesses.is_searched_elsewhere else _LAST_SEARCH
+    found = found or witnesses.refutation(work, attempts, _share(deadline, share if is_entry else _STATIC_SHARE))
     if judgement.verdict is Verdict.REFUTED:
         judgement = Judgement(
             Verdict.UNKNOWN, f"{judgement.reason}, but perhaps only in calls that its file never makes"

@@ -123,7 +123,7 @@ class _Review:
     def __post_init__(self) -> None:
         self._coverage = Coverage(self.comparison)
         self._errors: dict[Path, InputError] = {}
-        self._verdicts = set[Verdict]()
+        self._has_failed = False
 
     def results(self) -> Iterator[_Result]:
         yield from self._compared()
@@ -139,10 +139,7 @@ class _Review:
 
     def _may_be_affected(self, path: Path) -> bool:
         """Of a file that does not compile. With a header missing, nothing shows which names it uses."""
-        changed = self.comparison.changed_in(path)
-        if any(each.suffix == ".c" for each in changed) or not self.comparison.lacks_headers(path, self.empty):
-            return True
-        return self._coverage.may_reach_unseen_code(changed)
+        return self._coverage.may_reach(path) or not self.comparison.lacks_headers(path, self.empty)
 
     def _compared(self) -> Iterator[_Result]:
         """Amalgamations and tests that include compared files come last, since most only repeat them."""
@@ -159,17 +156,17 @@ class _Review:
         waiting = list(linked(comparison, dict(sorted(groups.items())), self.empty))
         del groups
         yield from self._judged(waiting)
-        if Verdict.REFUTED in self._verdicts and not self.request.names:
+        if self._has_failed and not self.request.names:
             yield from self._left_out(repeating)
         else:
-            groups = self._compiled(repeating, Parts(files, not self._verdicts or Verdict.PROVED in self._verdicts))
+            groups = self._compiled(repeating, files)
             yield from self._judged([each for found in groups.values() for each in found])
 
     def _left_out(self, wholes: Sequence[Path]) -> Iterator[Verification]:
         """Their own code can differ only through a header."""
         for path in wholes:
             if any(each.suffix != ".c" for each in self.comparison.changed_in(path)):
-                reason = "it includes C files and a changed header, and was left out since a change is refuted"
+                reason = "it includes C files and a changed header, and was left out since a change is not proved"
                 yield _unknown_file(self.root / path, f"{reason}; try --function for one of its own")
                 return
 
@@ -195,7 +192,7 @@ class _Review:
             self._coverage.add_file(old, new)
         for result in _verify_groups(self.comparison, waiting, self.request, self.resources):
             if isinstance(result, Verification):
-                self._verdicts.add(result.verdict)
+                self._has_failed |= result.verdict is not Verdict.PROVED
                 self._coverage.add_verdict(result.function, "that its file makes" not in result.reason)
             yield result
 

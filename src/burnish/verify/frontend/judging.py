@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
+from math import inf
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
@@ -12,6 +13,7 @@ from burnish.verify.frontend.c.checks import CHARACTER_CHECK, INDEX_CHECK, check
 from burnish.verify.frontend.c.flattening import flattened
 from burnish.verify.frontend.c.lowering import STRICT, Reading, VariableTable, lowered
 from burnish.verify.frontend.pairs import Obligations, Pair
+from burnish.verify.frontend.sides import lowered_c
 from burnish.verify.kernel.callees import Callees
 from burnish.verify.strategy import judge, judge_by_proof
 from burnish.verify.verdict import Assumptions, Judgement, Verdict
@@ -20,15 +22,18 @@ from burnish.verify.verdict import Assumptions, Judgement, Verdict
 _STRUCT_FAILURES = ("out of bounds", "misaligned", "type tag")
 
 
-def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> Judgement:
+def judge_pair(
+    pair: Pair, assumptions: Assumptions, deadline: float | None, patience: float | None = None
+) -> Judgement:
+    """`patience` limits the seconds of each first attempt on C, but not those of checking its verdict."""
     is_c = {pair.path.suffix, (pair.target_path or pair.path).suffix} == {".c"}
     assumptions = replace(assumptions, from_c=is_c)
     if pair.tables:
-        judgement = _judge_c(pair, STRICT, assumptions, deadline)
+        judgement = _judge_c(pair, STRICT, assumptions, deadline, patience)
         # A counterexample may be a struct that is only partly there. To rule that out costs proofs.
         is_partial = judgement.verdict is Verdict.REFUTED or any(map(judgement.reason.__contains__, _STRUCT_FAILURES))
         if is_partial and (reading := _with_whole_structs(pair)).members:
-            judgement = _judge_c(pair, reading, assumptions, deadline)
+            judgement = _judge_c(pair, reading, assumptions, deadline, patience)
     else:
         judgement = judge(*functions_of(pair), assumptions, deadline)
     added = [hazard.reason for hazard in pair.hazards[1] - pair.hazards[0]]
@@ -36,14 +41,17 @@ def judge_pair(pair: Pair, assumptions: Assumptions, deadline: float | None) -> 
     return Judgement(Verdict.UNKNOWN, min(added)) if added and judgement.verdict is not Verdict.REFUTED else judgement
 
 
-def _judge_c(pair: Pair, reading: Reading, assumptions: Assumptions, deadline: float | None) -> Judgement:
+def _judge_c(
+    pair: Pair, reading: Reading, assumptions: Assumptions, deadline: float | None, patience: float | None
+) -> Judgement:
     """By the standard, and again as compilers read the code.
 
     Working programs shift into the sign bit, index across rows, and overflow in results that they then discard. None of
     that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
     """
     source, target = functions_of(pair, reading)
-    strict = _judge_lowered(source, target, assumptions, deadline)
+    first_deadline = min(deadline or inf, time.process_time() + patience) if patience else deadline
+    strict = _judge_lowered(source, target, assumptions, first_deadline)
     if strict.verdict not in (Verdict.PROVED, Verdict.REFUTED) or Callees(source, target).is_all_unchanged():
         return strict
     # The source may pass the end of the same array through a pointer, where no check sees it.
@@ -84,8 +92,10 @@ def _modules(
     source_text: str, target_text: str | None, tables: tuple[VariableTable, VariableTable] | None, reading: Reading
 ) -> tuple[Module, Module]:
     """A worker gets one function of two files after another, and no prover edits a module."""
-    source = lowered(source_text, tables and tables[0], reading)
-    return source, source if target_text is None else lowered(target_text, tables and tables[1], reading)
+    source = lowered_c(source_text, tables[0], reading) if tables else lowered(source_text, None)
+    if target_text is None:
+        return source, source
+    return source, lowered_c(target_text, tables[1], reading) if tables else lowered(target_text, None)
 
 
 def functions_of(pair: Pair, reading: Reading = STRICT) -> tuple[Function, Function]:

@@ -6,7 +6,7 @@ that the old code calls next, and then does what the counterexample says.
 
 import struct
 from collections.abc import Iterator
-from errno import ENOMEM
+from errno import EIO, ENOMEM
 from itertools import groupby
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from burnish.verify.testing.c_printer import cause, poison_origin
 from burnish.verify.testing.calls import TrialEvent
 from burnish.verify.testing.comparison import Reason, Refutation
 from burnish.verify.testing.inputs import ERRNO
+from burnish.verify.testing.library import FAILING_FUNCTIONS, OUTPUT_FUNCTIONS
 
 _INTEGERS = {1: "_Bool", 8: "unsigned char", 16: "unsigned short", 32: "unsigned", 64: "unsigned long long"}
 #: Each with its parameters, and with the arguments that pass them on.
@@ -29,6 +30,29 @@ _ALLOCATORS = {
     "calloc": ("__SIZE_TYPE__ count, __SIZE_TYPE__ size", "count, size"),
     "realloc": ("void *block, __SIZE_TYPE__ size", "block, size"),
 }
+_FORMATTED = "__builtin_va_list rest; __builtin_va_start(rest, text); return test_format(text, rest);"
+#: The parameters and body of each output function. A stream of the counterexample is none that the C library could use.
+_PRINTERS = {
+    "printf": ("char *text, ...", _FORMATTED),
+    "fprintf": ("void *stream, char *text, ...", _FORMATTED),
+    "vprintf": ("char *text, __builtin_va_list rest", "return test_format(text, rest);"),
+    "vfprintf": ("void *stream, char *text, __builtin_va_list rest", "return test_format(text, rest);"),
+    "puts": ("char *text", 'return test_write(text, __builtin_strlen(text)) + test_write("\\n", 1);'),
+    "fputs": ("char *text", "return test_write(text, __builtin_strlen(text)), 1;"),
+    "fwrite": ("char *text, unsigned long size, unsigned long n", "return test_write(text, size * n) ? n : 0;"),
+    "fflush": ("void", "return 0;"),
+} | dict.fromkeys(("putchar", "putc", "fputc"), ("int code", "return test_write(&(char){code}, 1), code & 255;"))
+_OUTPUT = """\
+static char test_output[1 << 20];
+static long test_length;
+static long test_write(char *text, long size) {
+    __builtin_memcpy(test_output + test_length, text, size);
+    return test_length += size, size;
+}
+static long test_format(char *text, __builtin_va_list rest) {
+    long size = __builtin_vsnprintf(test_output + test_length, sizeof test_output - test_length, text, rest);
+    return test_length += size, size;
+}"""
 #: How the causes of undefined behaviour begin that AddressSanitizer and UndefinedBehaviorSanitizer report.
 _SANITISED = (
     *(
@@ -72,8 +96,6 @@ def failing_test(refutation: Refutation, old: Path, new: Path) -> str:
         raise Unsupported("a file's path cannot stand in an #include")
     if len(list(function.module.metadata.definitions.mentioning("!DICompileUnit("))) > 1:
         raise Unsupported("it needs code from several files")
-    if refutation.difference.reason is Reason.OUTPUT:
-        raise Unsupported("it needs to see what is printed")
     if refutation.difference.reason is Reason.POISON or not _is_visible(refutation.target.behaviour):
         raise Unsupported("the new code's behaviour is undefined in a way that the sanitisers do not report")
     test = _Test(refutation)
@@ -124,9 +146,9 @@ class _Test:
         modules = self._function.module, refutation.target.function.module
         symbols: list[Function | Variable] = [each for module in modules for each in module.functions.values()]
         symbols += [each for module in modules for each in module.variables.values()]
-        defined = {each.name for each in symbols if not _is_declaration(each)}
+        self._defined = {each.name for each in symbols if not _is_declaration(each)}
         #: What neither version defines.
-        self.declared = {each.name: each for each in symbols if each.name not in defined and "." not in each.name}
+        self.declared = {each.name: each for each in symbols if each.name not in self._defined and "." not in each.name}
         #: An expression for the start of each object, once the program has come to know it.
         self._names: dict[int, str] = {}
         #: The functions to define, by their symbol or by the key of the object that is called.
@@ -153,6 +175,7 @@ class _Test:
         yield from (f"static char *{name};" for name in self._names.values() if name.startswith("test_"))
         yield from (f"{self._heading(name)}{_label(name)};" for name in self._stubs)
         yield from self._allocators()
+        yield from self._system()
         for name, (_, cases) in self._stubs.items():
             yield from ["", self._heading(name) + " {", "    switch (test_calls++) {", *_body(cases), "    }"]
             yield from [
@@ -197,6 +220,23 @@ class _Test:
         if "free" in self.declared:
             yield "void test_free(void *block) { test_blocks -= !!block; __builtin_free(block); }"
 
+    def _system(self) -> Iterator[str]:
+        """Output is kept in memory, by all its functions since a compiler turns one into another. Other calls fail."""
+        stubs = {}
+        if not self.declared.keys().isdisjoint(OUTPUT_FUNCTIONS):
+            yield _OUTPUT
+            stubs = {name: each for name, each in _PRINTERS.items() if name not in self._defined}
+        for name in sorted(self.declared.keys() & FAILING_FUNCTIONS.keys()):
+            stubs[name] = "void", f"return *test_errno() = {EIO}, {FAILING_FUNCTIONS[name]};"
+        for name, (parameters, body) in stubs.items():
+            heading = f"long test_stub_{name}({parameters})"
+            yield from [f"{heading}{_label(name)};", f"{heading} {{ {body} }}"]
+
+    def _output_checks(self) -> Iterator[str]:
+        if self._refutation.difference.reason is Reason.OUTPUT:
+            text = bytes(self._run.output)
+            yield f"TEST(test_length == {len(text)} && !__builtin_memcmp(test_output, {_literal(text)}, {len(text)}));"
+
     def _objects(self) -> Iterator[str]:
         """Each is exactly as large as the old code needs, so that a sanitiser sees an access past it."""
         for key, region in self._scenario.objects.items():
@@ -237,6 +277,7 @@ class _Test:
         if behaviour.ending is Ending.RETURNS:
             yield from self._check("result", function.result_type, behaviour.result)
             yield from self._checks(behaviour.written, len(self._run.events))
+            yield from self._output_checks()
         if self._refutation.difference.reason is Reason.LEAK:
             machine = self._run.machine
             kept = sum(each.storage is Storage.HEAP and each.is_live for each in machine.allocated)
@@ -258,6 +299,7 @@ class _Test:
         if has_extras:
             yield "__builtin_va_end(rest); }"
         yield from self._checks(event.seen.written, number)
+        yield from () if outcome.returns else self._output_checks()
         yield from self._stores(outcome.writes)
         yield from (f"__builtin_free({self._names[key]});" for key in outcome.frees)
         result = "" if call.type is VOID or not outcome.returns else " " + self._value(call.type, outcome.result)

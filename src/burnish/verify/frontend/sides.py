@@ -3,22 +3,29 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from burnish.ir.cfg import CFG
 from burnish.ir.fingerprint import renamed
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function
+from burnish.ir.module import Module
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
 from burnish.verify.frontend.c.compiled import Compiled, with_declarations
 from burnish.verify.frontend.c.hazards import Hazard
-from burnish.verify.frontend.c.lowering import Reading, VariableTable, lowered
+from burnish.verify.frontend.c.lowering import STRICT, Reading, VariableTable, lowered
 from burnish.verify.frontend.c.preconditions import preconditions_of
 from burnish.verify.frontend.interface import Interface
 
 _HEADER = re.compile(r"^define .*\n", re.MULTILINE)
 _HARMLESS_INTRINSICS = ("llvm.assume", "llvm.lifetime.", "llvm.ubsantrap")
+
+
+@lru_cache(maxsize=16)
+def lowered_c(text: str, table: VariableTable, reading: Reading) -> Module:
+    """So that a local worker inherits the bodies that were lowered to find their hazards."""
+    return lowered(text, table, reading)
 
 
 class Origin(NamedTuple):
@@ -65,7 +72,7 @@ class Side:
         origins = self.origins = dict(self._origins)
         table = VariableTable(origins.keys(), lambda name: origins[name].file.variables(origins[name].name))
         self.text, self.table = text, table if self.files else None
-        self.interface = Interface(lowered(text, self.table))
+        self.interface = Interface(lowered_c(text, table, STRICT) if self.files else lowered(text, None))
 
     def rename(self, names: dict[str, str]) -> None:
         """This keeps the module's meaning, however the names were chosen."""

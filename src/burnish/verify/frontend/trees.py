@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
-from typing import NamedTuple
 
 from burnish.errors import InputError, Position
 from burnish.files import read_bytes
@@ -51,13 +50,8 @@ class Group:
         return [{name for file in side for name in file.exported} for side in (self.old, self.new)]
 
 
-class Parts(NamedTuple):
-    """C files that have been compared by themselves, and that others include."""
-
-    #: The two versions of each.
-    files: Mapping[Path, tuple[Compiled, Compiled]]
-    #: Whether some verdict says `proved`, and may rest on what a part keeps to itself.
-    has_proofs: bool
+#: The two versions of each C file that has been compared by itself, and that others include.
+Parts = Mapping[Path, tuple[Compiled, Compiled]]
 
 
 class Comparison:
@@ -70,7 +64,7 @@ class Comparison:
         self._real = cache(lambda name: marked_file(name).resolve())
         #: The files that some compiled file has included.
         self._read: set[Path] = set()
-        #: By side and file, the units that have read it.
+        #: By side and real path, the units that have read it.
         self._readers: dict[tuple[int, Path], list[Unit]] = {}
         #: The C files that have been compared, or found to be the same.
         self._visited: list[Path] = []
@@ -131,8 +125,8 @@ class Comparison:
         """The visited files that may read a change, and all of the new version that they include."""
         trees = [{path, *self.included(path)} for path in self._visited]
         reading = (tree for tree in trees if not tree.isdisjoint(self.changed))
-        read = (path for side, path in self._readers if side)
-        return sorted(self._present[1] & set(read).union(*reading))
+        read = (self._projects[1].relative(real) for side, real in self._readers if side)
+        return sorted(self._present[1].intersection(set(read).union(*reading)))
 
     def text(self, side: int, path: Path) -> bytes:
         """It is empty if that side lacks the file."""
@@ -142,7 +136,7 @@ class Comparison:
         return (self._projects[side].root / path).resolve()
 
     def readers(self, side: int, path: Path) -> Sequence[Unit]:
-        return self._readers.get((side, path), ())
+        return self._readers.get((side, self.real_path(side, path)), ())
 
     def given_macros(self, path: Path) -> set[str]:
         """Those that the flags define or undefine, wherever the file is read."""
@@ -232,11 +226,11 @@ class Comparison:
 
     def _only_repeats(self, texts: Sequence[bytes], parts: Parts) -> bool:
         entered = {self._projects[1].relative(self._real(name)) for name in {each.file for each in passages(texts[1])}}
-        files = [pair for path, pair in parts.files.items() if path in entered]
+        files = [pair for path, pair in parts.items() if path in entered]
         words = further_words(texts, files)
         if words is None or (words & self._names).difference(*(new.syntax.spans for _, new in files)):
             return False
-        return not parts.has_proofs or all(words.isdisjoint(private_names(*pair)) for pair in files)
+        return all(words.isdisjoint(private_names(*pair)) for pair in files)
 
     def _preprocessed(self, side: int, unit: Unit) -> bytes:
         """An absolute path may lead both sides to one version of a header, which would hide its change."""
@@ -245,10 +239,9 @@ class Comparison:
         entered = set(map(self._real, names))
         # A file that includes itself is not thereby a part of another.
         entered.discard(own := unit.path.resolve())
-        linked = {path for path, real in self._real_changed[side].items() if real in entered}
-        self._read |= linked
-        for path in filter(None, {*linked, *map(project.relative, (own, *entered))}):
-            self._readers.setdefault((side, path), []).append(replace(unit, cflags=tuple(unit.cflags)))
+        self._read.update(path for path, real in self._real_changed[side].items() if real in entered)
+        for real in (own, *entered):
+            self._readers.setdefault((side, real), []).append(replace(unit, cflags=tuple(unit.cflags)))
         for real in sorted(entered):
             if path := project.relative(real):
                 self._read.add(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 
 from burnish.ir.model import Function
 from burnish.semantics.scenario import Ending
@@ -68,11 +68,13 @@ class Witnesses:
                     yield found if is_own else replace(found, reason=f"{found.reason}, in a call through {name}")
 
     def refutation(self, work: int, attempts: int, deadline: float | None) -> Refutation | None:
-        """An input on which both sides run to their end is the more convincing, so that is worth a little more work."""
         first = next(self.refutations(work, attempts, deadline), None)
-        if first is None or _is_plain(first):
-            return first
-        return next(filter(_is_plain, islice(self.refutations(_SHORT_WORK, attempts, deadline), _MOST_RIVALS)), first)
+        return first and self.plainest(first, attempts, deadline)
+
+    def plainest(self, found: Refutation, attempts: int, deadline: float | None) -> Refutation:
+        """An input on which both sides run to their end is the more convincing, so that is worth a little more work."""
+        rivals = islice(self.refutations(_SHORT_WORK, attempts, deadline), _MOST_RIVALS)
+        return next(filter(_is_plain, chain([found], rivals)), found)
 
     def is_only_cause(self, found: Refutation) -> bool:
         """Whether no other change lies on the way, to which the difference may be due."""

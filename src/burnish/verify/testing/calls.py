@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from errno import EIO
+from functools import lru_cache
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import VOID, PointerType
-from burnish.ir.values import InlineAsm
+from burnish.ir.types import I32, PTR, VOID, IntType, PointerType
+from burnish.ir.values import InlineAsm, zero
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator, memory_permissions
 from burnish.semantics.interpreter.data import (
     NULL,
@@ -30,6 +32,9 @@ from burnish.verify.testing.inputs import ERRNO, CallEffects, TrialInputs
 from burnish.verify.testing.library import (
     COMPARISONS,
     EXACT_LIBRARY,
+    FAILING_FUNCTIONS,
+    INTEGER_CONVERSIONS,
+    JUMPS,
     LIBRARY_OF_C,
     OUTPUT_FUNCTIONS,
     load_models,
@@ -65,6 +70,9 @@ class TrialRun(CheckedRun):
         self.permitted: dict[Data, set[tuple[bool, Hashable]]] = {}
         #: In C, all that is printed.
         self.output = bytearray()
+        #: In C, the calls of the system, which all fail.
+        self.failures: list[Instruction] = []
+        self._va_lists = set[Allocation]()
         self._modelled = EXACT_LIBRARY | LIBRARY_OF_C if inputs.from_c else EXACT_LIBRARY
         self._captured: list[int] = []
         self._calls = Counter[str | None]()
@@ -81,6 +89,8 @@ class TrialRun(CheckedRun):
         if "tail" in call.flags:
             self._check_tail_call(frame, call)
         if name := intrinsic_name(call):
+            if name in ("va_start", "va_copy"):
+                self._start_va_list(frame, visit)
             return name == "sideeffect"
         if isinstance(call.operands[0], InlineAsm):
             raise Unsupported("inline assembly")
@@ -97,7 +107,8 @@ class TrialRun(CheckedRun):
             self._machine.errno = self._machine.shared_symbol(ERRNO)
             return False
         is_own = callee.is_definition and "available_externally" not in callee.keywords
-        if is_library_function(callee) and not is_own and callee.name not in self._modelled:
+        is_known = is_own or callee.name in self._modelled or (self._from_c and callee.name in JUMPS)
+        if is_library_function(callee) and not is_known:
             raise Unsupported(f"what the library function @{callee.name} does")
         if callee.is_definition:
             return callee.is_interposable
@@ -106,6 +117,12 @@ class TrialRun(CheckedRun):
         if callee.name in LIBRARY_OF_C and self._from_c:
             load_models()
         return callee.name not in self._modelled
+
+    def _start_va_list(self, frame: Activation, visit: Visit) -> None:
+        place = self._operand(frame, visit, 1).datum
+        if not self._from_c or type(place) is not tuple or frame.extras is None:
+            raise Unsupported("the variable arguments of the caller")
+        self._va_lists.add(place[0])
 
     def _has_promises(self, callee: Function) -> bool:
         """That a call through a pointer would not show. In C, the heap's functions are run as they are."""
@@ -134,7 +151,9 @@ class TrialRun(CheckedRun):
             )
             self.output += text
             return Marked(result)
-        if is_declared and (call.callee or "").startswith("strto") and self._machine.errno is not None:
+        if is_declared and call.callee in FAILING_FUNCTIONS:
+            return self._fail(call, inputs)
+        if is_declared and (call.callee in INTEGER_CONVERSIONS or call.callee == "strtod"):
             require_in_range(self._library, call, inputs[0].datum)
         try:
             value = super()._known_call(frame, visit, inputs)
@@ -149,11 +168,22 @@ class TrialRun(CheckedRun):
         if call.callee in COMPARISONS and type(value.datum) is int and value.datum:
             bits = self._machine.layout.bits(call.type)
             is_less = value.datum >> bits - 1
-            self.orderings.append((call.callee, is_less))
+            if not (self._from_c and _is_tested_for_its_sign(call)):
+                self.orderings.append((call.callee, is_less))
             return Marked(self._world.orders[not is_less] % (1 << bits))
         if call.callee == "calloc" and value.datum is not NULL:
             self._machine.memory.locate(value.datum, value.datum[0].size, writes=True)
         return value
+
+    def _fail(self, call: Instruction, inputs: list[Marked]) -> Marked:
+        machine = self._machine
+        if any(each.datum == NULL for each in inputs) or not (call.type is PTR or isinstance(call.type, IntType)):
+            raise Unsupported("a call that the system need not survive")
+        self.failures.append(call)
+        if machine.errno is not None:
+            machine.typed.store(I32, EIO, (machine.errno, 0))
+        result = FAILING_FUNCTIONS[call.callee or ""]
+        return Marked(NULL if call.type is PTR else result % (1 << machine.layout.bits(call.type)))
 
     def _may(self, call: Instruction, verb: str, place: str) -> bool:
         """External code keeps its own attributes, and those of every function that is under way."""
@@ -181,6 +211,8 @@ class TrialRun(CheckedRun):
         call, machine = visit.instruction, self._machine
         callee = machine.give_out(self._operand(frame, visit, 0).datum)
         readable = [inputs[index].datum for index in self._passed(call, inputs, writes=False)]
+        if any(block in self._va_lists for block, _ in readable):
+            raise Unsupported("a va_list that is given to external code")
         for index, each in enumerate(inputs):
             if each.marks and {"captures", "byval"}.isdisjoint(argument_attributes(call, index)):
                 self._check_capture(each)
@@ -338,6 +370,13 @@ class TrialRun(CheckedRun):
             self.outcomes[visit] = CallOutcome(machine.give_out(value.datum), writes, effects.frees)
             return value
         return marked(machine.take_in(result, call.type))
+
+
+@lru_cache(maxsize=256)
+def _is_tested_for_its_sign(call: Instruction) -> bool:
+    """Whether its result is only compared with zero, so that its magnitude cannot matter."""
+    users = call.block.function.users().get(call, ())
+    return call.callee != "bcmp" and all(each.opcode == "icmp" and zero(call.type) in each.operands for each in users)
 
 
 def _fits_library(call: Instruction) -> bool:

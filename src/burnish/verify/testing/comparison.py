@@ -103,6 +103,7 @@ class RunComparison:
         say, source, target = self._say, self._source, self._target
         arguments, endings = say.arguments(), [say.behaviour(side.behaviour) for side in (source, target)]
         failures = [at.instruction for at, found in source.run.machine.placements.items() if not found.address]
+        failures += dict.fromkeys(source.run.failures)
         memory = (*(f"{say.callee(call)} ({place(call)}) fails" for call in failures), *say.surroundings())
         values = [] if self._from_c else [say.steps(side.behaviour) for side in (source, target)]
         where = difference.where
@@ -145,6 +146,8 @@ class RunComparison:
                 raise Unsupported("a callee of which the source promises more")
         if source.orderings and source.orderings != target.orderings:
             raise Unsupported("which comparisons of the two sides correspond")
+        if [each.callee for each in source.failures] != [each.callee for each in target.failures]:
+            raise Unsupported("which calls of the system correspond")
 
     def _first_difference(self) -> Difference | None:
         before, after = self._source.behaviour, self._target.behaviour
@@ -160,7 +163,11 @@ class RunComparison:
             return Difference(Reason.UNDEFINED, self._first_value(f"{where} in the target"))
         if before.ending is not after.ending:
             return Difference(Reason.ENDING, f"the source {before.ending} and the target {after.ending}")
-        found = (self._on_return() or self._in_output()) if before.ending is Ending.RETURNS else None
+        has_returned = before.ending is Ending.RETURNS
+        has_exited = bool(before.events) and before.events[-1].visit.instruction.callee == "exit"
+        found = (self._on_return() if has_returned else None) or (
+            self._in_output() if has_returned or has_exited else None
+        )
         return found and found._replace(events=len(before.events))
 
     def _in_output(self) -> Difference | None:

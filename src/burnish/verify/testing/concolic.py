@@ -31,7 +31,7 @@ from burnish.verify.testing.calls import TrialRun
 from burnish.verify.testing.distances import Distances
 from burnish.verify.testing.execution import integer_operation
 from burnish.verify.testing.inputs import CAPACITY, SPACING, CallEffects
-from burnish.verify.testing.library import CHARACTER_FUNCTIONS, COMPARISONS
+from burnish.verify.testing.library import CHARACTER_FUNCTIONS, COMPARISONS, INTEGER_CONVERSIONS
 from burnish.verify.testing.shadow_memory import ShadowMemory, joined
 from burnish.verify.testing.tape import Shadow, TapedInputs
 
@@ -58,6 +58,11 @@ class Decision(NamedTuple):
     alternatives: Sequence[Alternative]
     is_branch: bool
 
+    @property
+    def has_detour(self) -> bool:
+        """Whether another way leads to an edit too."""
+        return self.is_branch and any(each.distance < inf for each in self.alternatives)
+
 
 class _Output(NamedTuple):
     """An argument through which an external call may have written."""
@@ -81,6 +86,8 @@ class ConcolicRun(TrialRun):
         self.machine.memory.watchers.append(self._settle)
         self.decisions: list[Decision] = []
         self.edges: set[Hashable] = set()
+        #: Each block that has run, with the number of decisions before it first did.
+        self.entered: dict[Block, int] = {}
         #: Each edit that has been reached, with the numbers of decisions and of events before it first was.
         self.reached: dict[Instruction, tuple[int, int]] = {}
         #: The result, the arguments of events and what was last stored outside, each under a name that both sides use.
@@ -116,6 +123,7 @@ class ConcolicRun(TrialRun):
         return result
 
     def _run_block(self, frame: Activation, block: Block, previous: Block | None) -> Block | None:
+        self.entered.setdefault(block, len(self.decisions))
         if self._goal and previous and (phis := block.phis) and phis[0] in frame.values:
             self._require_progress(frame, phis, previous)
         return super()._run_block(frame, block, previous)
@@ -293,6 +301,8 @@ class ConcolicRun(TrialRun):
                 self._observe((key, pointer[1], size), frame, item.operands[0])
         elif kind is PTR or isinstance(kind, IntType):
             self._pending[item] = self._memory.load(pointer, size)
+            if kind is not PTR and not self._pending[item] and (address := shadows.get(item.operands[0])):
+                self._pending[item] = self._memory.looked_up(pointer, address, size)
         return value
 
     def _settle(self, access: MemoryAccess) -> None:
@@ -373,7 +383,7 @@ class ConcolicRun(TrialRun):
                 self._require_inside(address, pointer, 1)
             if name in _COPIES and _is_short(data):
                 self._choose_members(call, data[1], data[2])
-        elif name.startswith("str"):
+        elif name.startswith(("str", "ato")):
             for address, pointer in zip(given[: 2 - name.startswith("strto")], data, strict=False):
                 self._require_inside(address, pointer, 1)
         if name in ("free", "realloc") and type(data[0]) is tuple and data[0][1]:
@@ -403,6 +413,8 @@ class ConcolicRun(TrialRun):
         most = data[2] if len(data) == 3 and type(data[2]) is int else None
         if name == "strlen":
             return memory.length(data[0], self.machine.layout.bits(call.type))
+        if name in INTEGER_CONVERSIONS:
+            return memory.number(data[0], self.machine.layout.bits(call.type))
         if name in COMPARISONS and type(result) is int:
             unequal = self._alg.const(result or 1, self.machine.layout.bits(call.type))
             return memory.comparison(data[:2], _LONGEST_COPY if most is None else most, name[0] == "s", unequal)

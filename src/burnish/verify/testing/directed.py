@@ -1,7 +1,8 @@
 """Searches path by path toward the edits of C code, for an input on which the two versions differ.
 
 Each run leaves the branches that it did not take. The one that is nearest to an edit, and least often tried, is solved
-for next. Past an edit, the conditions that only one side has tested come first, and the values that may differ.
+for next. If its path rules it out, it is solved for again without the branches that could have gone either way.
+Past an edit, the conditions that only one side has tested come first, and the values that may differ.
 """
 
 from collections import Counter, defaultdict
@@ -14,7 +15,7 @@ from math import inf
 from typing import NamedTuple
 
 from burnish.errors import Unsupported
-from burnish.ir.model import Function, Instruction
+from burnish.ir.model import Block, Function, Instruction
 from burnish.semantics.interpreter.data import Unusable
 from burnish.semantics.scenario import Behaviour, Ending
 from burnish.smt.solver import Budget
@@ -27,14 +28,20 @@ from burnish.verify.testing.tape import Shadow, Tape, TapedInputs, Variables
 
 #: The interpreter's steps in one run of the source, at first and once a run has needed more.
 _FUEL, MOST_FUEL = 3000, 20_000
-#: What one query counts for, in steps, and the solver's own work on it.
-_QUERY_STEPS, _QUERY_WORK = 30, 2000
+#: What it costs to begin a query or a run, in steps.
+_QUERY_STEPS = 30
+#: The most work of the solver's on one check. A unit of it takes about as long as a step.
+_QUERY_WORK = 2000
 #: What each earlier attempt at an edge adds to its distance.
 _RETRY = 10
+#: What it adds that a run must come there by another path.
+_DETOUR = 2
 #: What is infeasible on one path may well be feasible on the next, so it counts as only a part of an attempt.
 _INFEASIBLE = 0.25
 #: An entry seems one block farther from the edits for every so many steps that have not led there.
 _STEPS_PER_BLOCK = 250
+#: After a block that no run has entered before, so many decisions are tried afresh.
+_FOLLOWED = 3
 _LONG_LIST, _MOST_ALONE = 128, 12
 #: The fresh starts with random numbers, from each entry.
 _RESTARTS = 3
@@ -45,8 +52,10 @@ class _Goal(NamedTuple):
 
     inputs: TapedInputs
     condition: Shadow
-    path: Sequence[Shadow]
+    path: Sequence[Shadow | None]
     length: int
+    #: The path without the branches whose other ways lead to an edit too. Another run may come here by those.
+    firm_path: Sequence[Shadow | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -60,6 +69,8 @@ class _Candidate:
     fuel: int = _FUEL
     #: Whether it descends from inputs on which the two sides take different ways.
     is_apart: bool = False
+    #: Whether it is to mend a run that is undefined.
+    is_repair: bool = False
 
     def child(self, distance: float, edge: Hashable, start: Tape | _Goal, first_new: int) -> "_Candidate":
         return _Candidate(distance, edge, start, self.entry, first_new, self.fuel, self.is_apart)
@@ -79,7 +90,7 @@ class DirectedSearch:
         self._wasted = Counter[Function]()
         self._queue: list[tuple[float, int, _Candidate]] = []
         self._put_off: list[_Candidate] = []
-        self._spent = 0
+        self._entered, self._spent = set[Block](), 0
         self.unreached: set[Instruction] = set(self._distances.edits)
         for entry in reversed(entries):
             distance = CALL * self._distances.hops.get(entry[0].name, 0)
@@ -97,7 +108,7 @@ class DirectedSearch:
     def suspects(self, work: int, attempts: int, deadline: float | None) -> Iterator[tuple[str, TrialInputs]]:
         """Entries and inputs that seem to show a difference. It takes up where the last call ended.
 
-        `work` counts the interpreter's steps, and no edge gets more than so many `attempts`.
+        `work` counts the interpreter's steps and the solver's, and no edge gets more than so many `attempts`.
         """
         limit, budget = self._spent + work, Budget(_QUERY_WORK, deadline)
         while self._put_off:
@@ -112,12 +123,17 @@ class DirectedSearch:
                 yield candidate.entry[0].name, inputs.copy()
 
     def _tape(self, candidate: _Candidate, budget: Budget) -> Tape | None:
-        start, tape, queries = candidate.start, None, 0
-        if isinstance(start, _Goal):
-            tape, queries = start.inputs.solved(start.condition, start.path[: start.length], budget)
-        self._spent += _QUERY_STEPS * queries
-        self._attempts[candidate.edge, candidate.is_apart] += _INFEASIBLE if queries and not tape else 1
-        return start if isinstance(start, Tape) else tape
+        goal, key = candidate.start, (candidate.edge, candidate.is_apart)
+        if isinstance(goal, Tape):
+            self._attempts[key] += 1
+            return goal
+        tape, work = goal.inputs.solved(goal.condition, list(filter(None, goal.path[: goal.length])), budget)
+        self._spent += _QUERY_STEPS + work
+        self._attempts[key] += 1 if tape else _INFEASIBLE
+        if not tape and goal.firm_path:
+            detour = goal._replace(path=goal.firm_path, firm_path=None)
+            self._add(candidate.child(candidate.distance + _DETOUR, ("detour", candidate.edge), detour, 0))
+        return tape
 
     def _try(self, candidate: _Candidate, tape: Tape) -> TapedInputs | None:
         """Run both sides, and add the candidates that they leave. It gives the inputs if the two differ."""
@@ -133,7 +149,7 @@ class DirectedSearch:
         before = self._finish(old, source)
         self.unreached -= source.reached.keys()
         self._wasted[old] += 0 if source.reached else candidate.fuel - source.fuel
-        for key in ((edge, candidate.is_apart) for edge in source.edges):
+        for key in ((each, candidate.is_apart) for edge in source.edges for each in (edge, ("detour", edge))):
             self._attempts[key] = max(self._attempts[key], 1)
         is_defined = before is not None and self._is_proper(before.behaviour)
         self._add_alternatives(candidate, inputs, source, is_defined)
@@ -165,15 +181,26 @@ class DirectedSearch:
 
     def _add_alternatives(self, parent: _Candidate, inputs: TapedInputs, run: ConcolicRun, has_ended: bool) -> None:
         path, edits = [each.taken for each in run.decisions], [number for number, _ in run.reached.values()]
+        firm_path = [None if each.has_detour else each.taken for each in run.decisions]
+        new_block = next((block for block in reversed(run.entered) if block not in self._entered), None)
+        after_new = range(run.entered[new_block], run.entered[new_block] + _FOLLOWED) if new_block else ()
+        self._entered.update(run.entered)
         for number, decision in enumerate(run.decisions):
             passed, is_repair = [number - each for each in edits if each <= number], not decision.is_branch
             # Past an edit, a difference must travel on to an end, and a run that has failed must take another way.
             onward = min([*passed, inf if has_ended else len(path) - number]) + 1 if passed else inf
             for condition, distance, edge in decision.alternatives if number >= parent.first_new or is_repair else ():
-                goal = _Goal(inputs, Shadow(condition, decision.taken.variables), path, number)
+                wanted = Shadow(condition, decision.taken.variables)
+                goal = _Goal(inputs, wanted, path, number, None if passed or is_repair else firm_path)
                 # A repair belongs to the step that needs it, however often other steps have needed the same.
-                edge = (edge, parent.edge) if is_repair else edge
-                self._add(parent.child(min(distance, onward) - 2 * is_repair, edge, goal, number + 1))
+                if is_repair:
+                    has_got_further = number >= parent.first_new or not parent.is_repair
+                    edge = (edge, parent.edge) if has_got_further else parent.edge
+                # New code may have left a new state, as in a parser, from which an old branch leads elsewhere.
+                if number in after_new and self._attempts[edge, parent.is_apart]:
+                    edge, distance = (edge, new_block), distance + _DETOUR
+                child = parent.child(min(distance, onward) - 2 * is_repair, edge, goal, number + 1)
+                self._add(replace(child, is_repair=True) if is_repair else child)
 
     def _add_variants(self, parent: _Candidate, inputs: TapedInputs, run: ConcolicRun, has_ended: bool) -> None:
         """The same path, but with a call that does not return, with more fuel, or with longer lists."""

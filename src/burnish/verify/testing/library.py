@@ -1,5 +1,6 @@
 """The functions of the C library that a trial runs."""
 
+import re
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -20,13 +21,28 @@ CHARACTER_FUNCTIONS = frozenset(
     + ["isupper", "isxdigit", "tolower", "toupper"]
 )
 #: Each with the index of its stream among the arguments.
-OUTPUT_FUNCTIONS = {"printf": None, "puts": None, "putchar": None, "fprintf": 0, "fflush": 0, "fputs": 1, "fputc": 1}
+OUTPUT_FUNCTIONS = {"printf": None, "vprintf": None, "puts": None, "putchar": None, "fprintf": 0, "vfprintf": 0}
+OUTPUT_FUNCTIONS |= {"fflush": 0, "fputs": 1, "fputc": 1, "putc": 1, "fwrite": 3}
+#: Each may always fail with EIO, and then gives this and writes nothing. In a trial it does.
+FAILING_FUNCTIONS = dict.fromkeys(
+    ["open", "open64", "close", "read", "write", "lseek", "stat", "lstat", "fstat", "access", "unlink", "remove"]
+    + ["rename", "mkdir", "rmdir", "chdir", "fsync", "fclose", "fseek", "ftell", "getc", "fgetc", "getchar", "getline"],
+    -1,
+) | dict.fromkeys(["fopen", "fopen64", "fdopen", "tmpfile", "opendir", "realpath", "fread", "fgets"], 0)
+INTEGER_CONVERSIONS = frozenset(["atoi", "atol", "atoll", "strtol", "strtoll", "strtoul", "strtoull"])
 #: These run only for C, as they do in the GNU C library's "C" locale. In IR a compiler may give any other legal result.
 LIBRARY_OF_C = CHARACTER_FUNCTIONS.union(
     ["strcasecmp", "strncasecmp", "strncat", "stpcpy", "strdup", "strndup", "strspn", "strcspn", "strpbrk", "memrchr"],
-    ["sprintf", "snprintf", "atoi", "atol", "strtol", "strtoul", "strtoll", "strtoull", "strtod", "abs", "labs"],
+    ["mempcpy", "bzero", "strchrnul", "strsep", "sprintf", "snprintf", "vsprintf", "vsnprintf"],
+    ["strtod", "abs", "labs", "llabs"],
+    INTEGER_CONVERSIONS,
     OUTPUT_FUNCTIONS,
+    FAILING_FUNCTIONS,
 )
+#: In C they are external code that does not return. No run has called `setjmp`, so the jump leaves the run.
+JUMPS = frozenset(["longjmp", "_longjmp", "siglongjmp"])
+#: In any base, a number that may be too large or too small for 32 bits.
+_LONG_NUMBER = re.compile(rb"\s*[-+]?(\w{6}|[\w.]{30}|[\w.]*[eEpP][-+]?\d{2})")
 
 
 def load_models() -> None:
@@ -48,20 +64,24 @@ def printed(library: Library, name: str, at: Instruction, data: Sequence[Datum])
     ]
     if name == "fflush":
         return b"", 0
-    if name in ("putchar", "fputc"):
+    if name == "fwrite":
+        size = data[1] * data[2]
+        return (call.read(data[0], size), data[2]) if size else (b"", 0)
+    if name in ("putchar", "fputc", "putc"):
         return bytes([data[0] & 0xFF]), data[0] & 0xFF
     if name in ("puts", "fputs"):
         text = call.string(data[0])
         return (text + b"\n", len(text) + 1) if name == "puts" else (text, 1)
     written: list[bytes] = []
+    arguments = Arguments(call, va_list=passed[1][1]) if name.startswith("v") else Arguments(call, passed[1:])
     try:
-        print_with(call, passed[0][1], Arguments(call, passed[1:]), written.append)
+        print_with(call, passed[0][1], arguments, written.append)
     except OSError:
         raise Unsupported("a conversion that fails") from None
     return written[0], len(written[0])
 
 
 def require_in_range(library: Library, at: Instruction, text: Datum) -> None:
-    """Before `strtol` or its kin, whose models set no `errno` here. A text of four characters is in every range."""
-    if len(Call(library, at.callee or "", at).string(text, 5)) > 4:
+    """Before `strtol` or its kin, whose models set no `errno` here, and see only bytes that have been read."""
+    if _LONG_NUMBER.match(Call(library, at.callee or "", at).string(text)):
         raise Unsupported("a number that may be out of range")

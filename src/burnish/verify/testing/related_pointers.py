@@ -1,12 +1,15 @@
 """Finds the pairs of pointers that C code takes to lie in one object, although its IR is defined for any two."""
 
+import re
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
-from burnish.ir.model import Argument, Instruction
+from burnish.ir.model import Argument, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import PTR, StructType
 from burnish.ir.values import NULL, Value
+
+_ORDERING = re.compile(r"icmp [us][lg][te] ptr|sub\.ptr\.sub")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -17,7 +20,7 @@ def related_pointers(item: Instruction) -> Sequence[Value]:
     """
     if _compares_pointers(item) and item.predicate in ("eq", "ne"):
         homes = {_home(each) for each in item.operands} - {None}
-        return item.operands if homes and not homes.isdisjoint(_bounds(item.block.function.module)) else ()
+        return item.operands if any(_is_bound(item.block.function, each) for each in homes) else ()
     return _ordered(item)
 
 
@@ -32,11 +35,22 @@ def _ordered(item: Instruction) -> Sequence[Value]:
     return item.operands if _compares_pointers(item) and item.predicate not in ("eq", "ne") else ()
 
 
+def _is_bound(function: Function, home: Hashable) -> bool:
+    """Whether this parameter or member is ordered or subtracted somewhere. Only functions that may do so are parsed."""
+    if not isinstance(home, tuple):
+        return home in _bounds(function)
+    users = (each for each in _ordering_functions(function.module) if not each.text or f"{home[0]}," in each.text)
+    return any(home in _bounds(each) for each in users)
+
+
 @lru_cache(maxsize=4)
-def _bounds(module: Module) -> set[Hashable]:
-    """The parameters and members that are ordered or subtracted somewhere."""
-    items = (item for function in module.definitions() for item in function.having(("icmp", "sub")))
-    return {_home(pointer) for item in items for pointer in _ordered(item)}
+def _ordering_functions(module: Module) -> list[Function]:
+    return [each for each in module.definitions() if not each.text or _ORDERING.search(each.text)]
+
+
+@lru_cache(maxsize=256)
+def _bounds(function: Function) -> set[Hashable]:
+    return {_home(pointer) for item in function.having(("icmp", "sub")) for pointer in _ordered(item)}
 
 
 def _home(pointer: Value) -> Hashable:

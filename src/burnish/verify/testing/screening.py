@@ -26,7 +26,7 @@ _UNCHECKED_ATTRIBUTES = frozenset(
     + ["inalloca", "swifterror", "dead_on_return", "allocptr"]
 )
 #: Each side may answer these as it likes, or they restrict the program in ways that are not checked.
-_OPEN_INTRINSICS = ("is.constant", "objectsize", "invariant.start", "va_start", "stacksave")
+_OPEN_INTRINSICS = ("is.constant", "objectsize", "invariant.start", "stacksave")
 
 
 def is_library_function(function: Function) -> bool:

@@ -1,11 +1,12 @@
 """The terms for the bytes of one concolic run, and for what the string functions make of them."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import groupby
 from operator import or_
+from typing import Literal
 
-from burnish.semantics.interpreter.data import Allocation, Pointer
+from burnish.semantics.interpreter.data import Allocation, Pointer, Storage
 from burnish.semantics.interpreter.memory import MemoryAccess
 from burnish.semantics.value_attributes import NO_VALUE_ATTRIBUTES
 from burnish.smt.solver import Term
@@ -14,12 +15,23 @@ from burnish.verify.testing.tape import Shadow, ShadowByte, TapedInputs, shadow_
 
 #: A string of the caller's may grow by so many characters in one step of the search. None is followed past the limit.
 _GROWTH, _LONGEST = 6, 48
+_MOST_DIGITS = 5
+#: In entries, and in runs of equal ones. A table of a hash function has more runs, and would only slow the solver.
+_LARGEST_TABLE, _MOST_RUNS = 1024, 128
 
 
 def joined(term: Term, *parts: Shadow | None) -> Shadow | None:
     """None if no part depends on a choice."""
     variables = reduce(or_, (each.variables for each in parts if each), 0)
     return Shadow(term, variables) if variables else None
+
+
+@lru_cache(maxsize=64)
+def _runs(table: bytes, size: int, order: Literal["little", "big"]) -> list[tuple[int, int]]:
+    """The offset at which each run of equal entries ends, and their value."""
+    starts = range(0, len(table), size)
+    grouped = groupby(starts, key=lambda at: int.from_bytes(table[at : at + size], order))
+    return [(max(run) + size, value) for value, run in grouped]
 
 
 class ShadowMemory:
@@ -54,6 +66,21 @@ class ShadowMemory:
         order = 1 if self._machine.layout.big_endian else -1
         return joined(self._alg.concat(*(each.term for each in parts[::order])), *parts)
 
+    def looked_up(self, pointer: Pointer, address: Shadow, size: int) -> Shadow | None:
+        """What a load from a table of the module's gives, for any index."""
+        alg, (block, offset) = self._alg, pointer
+        is_table = block.storage is Storage.GLOBAL and self._machine.memory.keys.get(block, 0) < 0
+        if not is_table or block.size > _LARGEST_TABLE * size:
+            return None
+        runs = _runs(bytes(block.data[offset % size :]), size, self._machine.memory.order)
+        if len(runs) > _MOST_RUNS:
+            return None
+        index, term = alg.sub(address.term, alg.like(address.term, block.address + offset % size)), None
+        for end, value in reversed(runs):
+            entry = alg.const(value, 8 * size)
+            term = entry if term is None else alg.ite(alg.ult(index, alg.like(index, end)), entry, term)
+        return Shadow(term, address.variables)
+
     def _byte(self, block: Allocation, offset: int) -> tuple[Shadow, int]:
         """With its value. One of the caller's that is not yet chosen is chosen now, and its object does not grow."""
         key = self._machine.memory.keys.get(block, 0)
@@ -86,6 +113,16 @@ class ShadowMemory:
         term = alg.const(len(text), bits)
         for at, byte in reversed(list(enumerate(text))):
             term = alg.ite(alg.equals(byte.term, 0), alg.const(at, bits), term)
+        return joined(term, *text)
+
+    def number(self, pointer: Pointer, bits: int) -> Shadow | None:
+        """The value of the decimal digits that a string begins with."""
+        alg, text = self._alg, self._text(pointer, _MOST_DIGITS)
+        term, is_digit = alg.const(0, bits), alg.true
+        for byte in text:
+            digit = alg.sub(byte.term, alg.like(byte.term, ord("0")))
+            is_digit = alg.all(is_digit, alg.ult(digit, alg.like(digit, 10)))
+            term = alg.ite(is_digit, alg.add(alg.mul(term, alg.like(term, 10)), alg.resize(digit, bits)), term)
         return joined(term, *text)
 
     def comparison(self, pointers: Sequence[Pointer], most: int, is_string: bool, unequal: Term) -> Shadow | None:

@@ -157,23 +157,25 @@ class TapedInputs(TrialInputs):
         contents.update((at, 0) for at in missing if at not in contents)
 
     def solved(self, goal: Shadow, path: Sequence[Shadow], budget: Budget) -> tuple[Tape | None, int]:
-        """A tape near this one on which all the conditions hold, and the number of queries that it took."""
+        """A tape near this one on which all the conditions hold, and the solver's work."""
         conditions, variables = _sliced(goal, path)
         choices = [each for each in self._choices if each.shadow.variables & variables]
         solver = self.alg.solver(produce_unsat_assumptions=True)
         solver.add(*conditions, *(condition for each in choices for condition in self._domain(each)))
-        if solver.check(budget=budget) is not Answer.SAT:
-            return None, 1
+        is_feasible = solver.check(budget=budget) is Answer.SAT
+        return self._nearest(solver, choices, budget) if is_feasible else None, solver.work
+
+    def _nearest(self, solver: Solver, choices: Sequence[_Choice], budget: Budget) -> Tape:
         tape, wishes = self._read(solver, choices), [list(self._wishes(each)) for each in choices]
-        for checks in range(2, _MOST_CHECKS):
+        for _ in range(_MOST_CHECKS):
             assumed = {each[0]: number for number, each in enumerate(wishes) if each}
             answer = solver.check(*assumed, budget=budget)
             if answer is not Answer.UNSAT:
-                return self._read(solver, choices) if answer is Answer.SAT else tape, checks
+                return self._read(solver, choices) if answer is Answer.SAT else tape
             # Numbers give way before pointers unless they must grow large, and later choices before earlier ones.
             failed = map(assumed.__getitem__, solver.failed_assumptions())
             wishes[max(failed, key=lambda at: (1.5 if choices[at].own else len(wishes[at]), at))].pop(0)
-        return tape, _MOST_CHECKS
+        return tape
 
     def _domain(self, choice: _Choice) -> Iterator[Term]:
         alg, term = self.alg, choice.shadow.term
