@@ -55,10 +55,12 @@ def own_gcc(folder, options):
 
 @pytest.mark.parametrize("is_on_path", [True, False])
 def test_only_a_compiler_on_the_path_is_asked_for_its_macros(tmp_path, monkeypatch, is_on_path):
-    compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1")
+    compiler = own_gcc(tmp_path, "-D__FP_FAST_FMA=1 '-D__has_include(x)=__has_include__(x)'")
     if is_on_path:
         monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    old, new = ("#include <math.h>\n" + BRANCHES.format("defined FP_FAST_FMA", value) for value in (2, 3))
+    old, new = (
+        "#include <math.h>\n" + BRANCHES.format("FP_FAST_FMA && __has_include(<math.h>)", value) for value in (2, 3)
+    )
     assert status(tmp_path, f"{compiler} -fplugin=absent -Babsent -specs=absent", old, new) == (not is_on_path)
     assert "absent" not in (tmp_path / "log").read_text() if is_on_path else not (tmp_path / "log").exists()
 

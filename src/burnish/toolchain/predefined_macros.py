@@ -13,7 +13,8 @@ Macros = Mapping[str, str]
 
 #: The options that may choose macros. None can name another folder, a program or a plugin.
 _HARMLESS = re.compile(r"(?!.*plugin)(-[mfO][\w-]*|-std|--target|-ansi|-pthread|-undef)(=\w[\w,+.=-]*)?")
-_DEFINITION = re.compile(r"^#define (\w+)(\S*) ?(.*)", re.MULTILINE)
+#: Before release 10, GCC lists `__has_include` as a macro for an operator of its own.
+_DEFINITION = re.compile(r"^#define (?!__has_include)(\w+)(\S*) ?(.*)", re.MULTILINE)
 _LAYOUT = re.compile(r"__(SIZEOF_(SHORT|INT|LONG|LONG_LONG|POINTER|DOUBLE|LONG_DOUBLE|WCHAR_T)|BYTE_ORDER)__")
 
 
