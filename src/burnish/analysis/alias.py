@@ -137,7 +137,7 @@ class Aliasing:
         """Whether two `origins` are sure to be different objects."""
         if a is b:
             return False
-        if self._is_global(a) and self._is_global(b):
+        if self.is_global(a) and self.is_global(b):
             return True
         return self._excludes(a, b) or self._excludes(b, a)
 
@@ -147,14 +147,14 @@ class Aliasing:
             return False
         return is_fresh_object(other) or isinstance(other, Argument | Symbol | Zero) or self._is_private(local)
 
-    def _is_global(self, origin: Value) -> bool:
+    def is_global(self, origin: Value) -> bool:
         variable = self._function.module.variables.get(origin.name) if isinstance(origin, Symbol) else None
         return variable is not None and variable.definition.kind in ("global", "constant")
 
     def _is_defined_here(self, origin: Value) -> bool:
         return (
             isinstance(origin, Symbol)
-            and self._is_global(origin)
+            and self.is_global(origin)
             and self._function.module.variables[origin.name].is_local
         )
 

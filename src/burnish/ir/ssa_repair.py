@@ -27,6 +27,7 @@ class SsaVariable:
         self._joins = reachable(first, frontiers.__getitem__)
         self._phis: dict[Block, Instruction] = {}
         self._incomplete: list[Instruction] = []
+        self._sources: dict[Block, Block | None] = {}
 
     def replace_in(self, user: Instruction, old: Value) -> None:
         """Make `user` read this variable where it read `old`. No definition may precede it in its block."""
@@ -49,15 +50,30 @@ class SsaVariable:
         return value
 
     def _nearest(self, start: Block) -> Value:
+        block = start if start in self._joins else self._source_above(start)
+        if block is None:
+            return Poison(self._type)
+        if block is not start and block in self._definitions:
+            return self._definitions[block]
+        if block not in self._phis:
+            self._phis[block] = block.insert(0, Instruction("phi", self._type, [], self._name))
+            self._incomplete.append(self._phis[block])
+        return self._phis[block]
+
+    def _source_above(self, start: Block) -> Block | None:
+        """The nearest strict dominator with a definition or a phi. No stretch of the tree is walked twice."""
+        passed: list[Block] = []
+        source = None
         for block in self._cfg.dominators.ancestors(start):
-            if block is not start and block in self._definitions:
-                return self._definitions[block]
-            if block in self._joins:
-                if block not in self._phis:
-                    self._phis[block] = block.insert(0, Instruction("phi", self._type, [], self._name))
-                    self._incomplete.append(self._phis[block])
-                return self._phis[block]
-        return Poison(self._type)
+            if block is not start and (block in self._definitions or block in self._joins):
+                source = block
+                break
+            if block in self._sources:
+                source = self._sources[block]
+                break
+            passed.append(block)
+        self._sources |= dict.fromkeys(passed, source)
+        return source
 
 
 def repair_ssa(function: Function, families: Iterable[Sequence[Instruction]]) -> None:

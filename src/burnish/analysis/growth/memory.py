@@ -1,7 +1,8 @@
 """The mwp rules for memory, which is one variable for each kind of load. A store only adds to what that may hold."""
 
+from bisect import bisect_left
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 
 from burnish.analysis.alias import Aliasing
 from burnish.analysis.descriptions import describe_instruction, describe_write
@@ -11,7 +12,7 @@ from burnish.analysis.growth.nodes import Gap, LargestStored, MwpRule, Node, at_
 from burnish.analysis.growth.polynomial import IN_MEMORY, Quantity
 from burnish.analysis.pointers.call_promotion import is_assumed
 from burnish.ir.debuginfo import position
-from burnish.ir.model import Argument, Instruction
+from burnish.ir.model import Argument, Block, Instruction
 from burnish.ir.types import I8, PTR, IntType
 from burnish.ir.values import ConstInt, Symbol, Value
 from burnish.semantics.effects import argument_attributes
@@ -26,10 +27,28 @@ class MemoryRules:
         self._cfg, self._signedness, self._node_of = arithmetic.cfg, arithmetic.signedness, node_of
         self._aliasing = aliasing
         self._readers: dict[object, Instruction] = {}
+        self._places = cache(self._find_places)
 
     @cached_property
-    def _writers(self) -> dict[Instruction, None]:
-        return {item: None for item in self._cfg.index if not self._aliasing.effects(item).is_read_only}
+    def _writers(self) -> dict[Block, dict[Value | None, list[int]]]:
+        """Their places in each block, by the one global variable that they store to, or else under None."""
+        writers: dict[Block, dict[Value | None, list[int]]] = {}
+        for item, place in self._cfg.index.items():
+            if not self._aliasing.effects(item).is_read_only:
+                variable = self._variable(item) if item.opcode == "store" and not item.flags else None
+                writers.setdefault(item.block, {}).setdefault(variable, []).append(place)
+        return writers
+
+    def _variable(self, access: Instruction) -> Value | None:
+        match list(self._aliasing.origins(access.operands[-1])):
+            case [origin] if self._aliasing.is_global(origin):
+                return origin
+        return None
+
+    def _find_places(self, block: Block, variable: Value | None) -> list[int]:
+        """Of the writers that may change it. So a function with many variables does not compare each pair."""
+        groups = self._writers.get(block, {})
+        return sorted(place for key in ((None, variable) if variable else groups) for place in groups.get(key, ()))
 
     def load(self, load: Instruction, is_signed: bool) -> MwpRule:
         if load.type is I8:
@@ -46,9 +65,11 @@ class MemoryRules:
 
     def stored(self, state: LargestStored) -> MwpRule:
         reader, is_signed, block = state.reader, state.is_signed, state.block
-        for place in reversed(range(state.place)):
+        places = self._places(block, self._variable(reader))
+        for index in reversed(range(bisect_left(places, state.place))):
+            place = places[index]
             writer = block.instructions[place]
-            if writer in self._writers and self._aliasing.may_change(writer, reader):
+            if self._aliasing.may_change(writer, reader):
                 earlier = LargestStored(reader, is_signed, block, place)
                 is_whole = self._writes_whole_numbers(writer, reader, is_signed)
                 conditions = [] if is_whole else [LineCondition(Claim.WHOLE_NUMBERS, position(writer).line)]

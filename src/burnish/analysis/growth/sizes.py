@@ -6,7 +6,7 @@ be said of data that is reached in another way or may have changed.
 
 from collections.abc import Iterable
 from enum import StrEnum
-from functools import cache, cached_property
+from functools import cached_property
 
 from burnish.analysis.access_paths import is_load
 from burnish.analysis.alias import Aliasing, is_fresh_object
@@ -54,13 +54,12 @@ class Sizes:
     def __init__(self, cfg: CFG, aliasing: Aliasing, signedness: Signedness) -> None:
         self._cfg, self._aliasing, self._signedness = cfg, aliasing, signedness
         self._module = cfg.function.module
-        self._blocks_before = cache(self._find_blocks_before)
 
     def of(self, measure: Measure, pointer: Value, at: Instruction) -> Size:
         """A bound on the size of what the pointer leads to, just before `at`."""
         if measure is Measure.NODES:
             sources = [each for each in reachable([pointer], _reached_from) if not _reached_from(each)]
-            is_as_given = not self._any_before(self.pointer_writers, at)
+            is_as_given = not self._may_follow(self._after_pointer_writers, at)
             return self._named(measure, sources) if is_as_given else measure.largest
         origins = self._aliasing.origins(pointer)
         fixed = list(map(self._fixed_size, origins))
@@ -68,7 +67,7 @@ class Sizes:
             return ConstInt(I64, max(filter(None, fixed), default=0))
         if measure is Measure.ARRAY:
             return self._named(measure, origins)
-        return measure.largest if self._any_before(self.writers, at) else self._named(measure, [pointer])
+        return measure.largest if self._may_follow(self._after_writers, at) else self._named(measure, [pointer])
 
     def at_entry(self, measure: Measure, parameter: Argument) -> Quantity:
         index = self._cfg.function.arguments.index(parameter)
@@ -112,12 +111,22 @@ class Sizes:
         origins = self._aliasing.origins(writer.operands[1]) if writer.opcode == "store" else ()
         return bool(origins) and all(isinstance(each, Instruction) and is_fresh_object(each) for each in origins)
 
-    def _any_before(self, writers: list[Instruction], at: Instruction) -> bool:
-        index, blocks = self._cfg.index, self._blocks_before(at.block) if writers else set()
-        return any(each.block in blocks or (each.block is at.block and index[each] < index[at]) for each in writers)
+    @cached_property
+    def _after_writers(self) -> dict[Block, int]:
+        return self._after(self.writers)
 
-    def _find_blocks_before(self, block: Block) -> set[Block]:
-        return reachable(self._cfg.predecessors[block], self._cfg.predecessors.__getitem__)
+    @cached_property
+    def _after_pointer_writers(self) -> dict[Block, int]:
+        return self._after(self.pointer_writers)
+
+    def _after(self, writers: list[Instruction]) -> dict[Block, int]:
+        """For each block that has one, the first place by which one of them may have run."""
+        places = {each.block: self._cfg.index[each] + 1 for each in reversed(writers)}
+        later = reachable([each for block in places for each in block.successors], lambda block: block.successors)
+        return places | dict.fromkeys(later, 0)
+
+    def _may_follow(self, first_places: dict[Block, int], at: Instruction) -> bool:
+        return at.block in first_places and first_places[at.block] <= self._cfg.index[at]
 
 
 def _reached_from(pointer: Value) -> list[Value]:

@@ -25,7 +25,6 @@ from burnish.analysis.pointers.statements import (
 )
 from burnish.analysis.pointers.strided_intervals import ROAM, STAY, UNBOUNDED, Move, move_of
 from burnish.ir.clone import may_return_twice
-from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import I8, PTR, ArrayType, IntType, PointerType, ScalableType, StructType, Type, VectorType
@@ -80,6 +79,8 @@ class _Generator:
         self._body = Constraints(procedure)
         self._emit = Emitter(self._body)
         self._nodes: dict[Value, int] = {}
+        #: The integers that are computed here from pointers and constants alone.
+        self._from_addresses: set[Value] = set()
         self._variadic = AllocationSite(ObjectKind.STACK, OUTSIDE, "(variadic arguments)", is_repeated=True)
 
     def run(self) -> Constraints:
@@ -90,6 +91,8 @@ class _Generator:
             self._emit.block = block
             for item in block.instructions:
                 self._expose_constants(item)
+                if item.opcode == "ptrtoint" or (_is_arithmetic(item) and all(map(self._is_traced, item.operands))):
+                    self._from_addresses.add(item)
                 if item.opcode == "phi" and (item.type is I8 or holds_address(item.type, self._bits)):
                     self._nodes[item] = self._body.fresh()
                     phis.append(item)
@@ -225,11 +228,13 @@ class _Generator:
     def _from_integer(self, integer: Value) -> int:
         """An integer that is computed here from pointers and constants alone points where they do."""
         source = self._node(integer)
-        leaves = [value for value in reachable([integer], _arithmetic_operands) if not _arithmetic_operands(value)]
-        if source and all(isinstance(leaf, Constant) or getattr(leaf, "opcode", "") == "ptrtoint" for leaf in leaves):
+        if source and self._is_traced(integer):
             return source
         unknown = self._emit.define(IntToPointer(self._body.fresh()))
         return self._emit.define(Mix(self._body.fresh(), [(source, 1.0), (unknown, _UNLIKELY)]))
+
+    def _is_traced(self, integer: Value) -> bool:
+        return isinstance(integer, Constant) or integer in self._from_addresses
 
     def _may_carry(self, access: Instruction, type: Type) -> bool:
         """C lets a program copy a pointer's bytes as characters, or through a union."""
@@ -334,11 +339,9 @@ def _is_distance(item: Instruction) -> bool:
     return item.opcode == "sub" and all(getattr(operand, "opcode", "") == "ptrtoint" for operand in item.operands)
 
 
-def _arithmetic_operands(value: Value) -> list[Value]:
-    """A distance has none: it is a mere number, and may lead from one object to another."""
-    return (
-        value.operands if isinstance(value, Instruction) and value.opcode in BINARY and not _is_distance(value) else []
-    )
+def _is_arithmetic(item: Instruction) -> bool:
+    """A distance does not count: it is a mere number, and may lead from one object to another."""
+    return item.opcode in BINARY and not _is_distance(item)
 
 
 def _steps(pointer: Value) -> list[Instruction]:
