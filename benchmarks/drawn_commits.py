@@ -11,10 +11,10 @@ from benchmarks.harness import CLANG, Row, Settings, Skipped
 
 #: Each with the newest commit that counts.
 _REPOSITORIES = {
-    "redis/hiredis": "29ea2791c102fdffff350f1ea6e04d1f71903d0d",
-    "nodejs/http-parser": "ec8b5ee63f0e51191ea43bb0c6eac7bfbff3141d",
-    "kgabis/parson": "ba29f4eda9ea7703a9f6a9cf2b0532a2605723c3",
-    "nanopb/nanopb": "d21fa5084287ab67da2f166f4def045bedcb535e",
+    "mity/md4c": "c4be8625eb11725d604232b028df10c2ddf9b577",
+    "ccxvii/mujs": "2385035568eea7936bdae328d3f0668e1a32ad88",
+    "michaelforney/samurai": "addea50762f69dcf6e0699404e0d7f4ef7a0491f",
+    "lz4/lz4": "d9c01a3d49114dc28e2dfbbc0a8990e88be7b694",
 }
 _KINDS = {
     "refactor": r"refactor|simplif|clean ?up|redundant|unnecessary|unneeded|unused|dead code|rename|tidy|optimi[sz]",

@@ -7,7 +7,6 @@ It works on names. A macro, type or variable has changed if its definition has, 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,8 +41,8 @@ class Coverage:
         self._used = set[str]()
         #: For each name, those whose declarations use it.
         self._users: dict[str, set[str]] = defaultdict(set)
-        #: The functions that are decided for any caller.
-        self._decided = set[str]()
+        #: The functions that are decided for any caller, and those that are only for the calls that were compiled.
+        self._decided, self._conditional = set[str](), set[str]()
         #: The variables that a proof may take for constants, since their own file does not write them.
         self._statics = set[str]()
 
@@ -65,15 +64,14 @@ class Coverage:
                 self._offered |= set() if each.has_body else each.members or names
 
     def add_verdict(self, function: str, holds_for_any_caller: bool) -> None:
-        (self._decided if holds_for_any_caller else self._edited).add(function)
+        (self._decided if holds_for_any_caller else self._conditional).add(function)
 
     def gaps(self) -> Iterator[Gap]:
         """Once all files and verdicts are added. At most one for each file."""
         found: dict[Path, Gap] = {}
         edited = [path for path in self._shown if self._comparison.is_wanted(path)]
-        for gap in chain(
-            *map(self._in_edits, edited), *map(self._in_users, self._involved), *map(self._unused, edited)
-        ):
+        checks = (self._in_edits, edited), (self._in_users, self._involved), (self._unused, edited)
+        for gap in (gap for check, paths in checks for path in paths for gap in check(path)):
             found.setdefault(gap.path, gap)
         return iter(found.values())
 
@@ -101,7 +99,7 @@ class Coverage:
 
     @cached_property
     def _seeds(self) -> set[str]:
-        return self._edited.union(*map(self._changed_macros, self._shown)) - self._decided
+        return (self._edited - self._decided).union(self._conditional, *map(self._changed_macros, self._shown))
 
     @cached_property
     def _involved(self) -> list[Path]:
@@ -118,16 +116,15 @@ class Coverage:
 
     @cached_property
     def _affected(self) -> set[str]:
-        return reachable(self._seeds, lambda name: (self._users[name] | self._macro_users[name]) - self._decided)
+        return reachable(self._seeds, lambda name: (self._users[name] - self._decided) | self._macro_users[name])
 
     def _in_edits(self, path: Path) -> Iterator[Gap]:
         outlines = [self._outline(side, path) for side in (_OLD, _NEW)]
         for side in (_NEW, _OLD):
             others = Counter(each.words for each in outlines[1 - side].branches)
             added = Counter(each.words for each in outlines[side].branches) - others
-            for branch in self._unselected(
-                side, path, (each for each in outlines[side].branches if each.words in added)
-            ):
+            edited = (each for each in outlines[side].branches if each.words in added)
+            for branch in self._unselected(side, path, edited):
                 yield self._gap(path, branch, "it changes a branch of #if that was not compiled")
         old, new = (Counter(branch.tests for branch in each.branches) for each in outlines)
         for branch in (*outlines[_NEW].branches, *outlines[_OLD].branches) if self._comparison.text(_OLD, path) else ():

@@ -29,7 +29,7 @@ class _Turn(NamedTuple):
 
 
 #: Most differences that are found at all, and most proofs, take no more than the first.
-_TURNS = _Turn(2500, 1, 0.2, patience=1.0), _Turn(25_000, 1, 0.3)
+_TURNS = _Turn(2500, 1, 0.2, patience=1.0), _Turn(25_000, 3, 0.3)
 _NO_SEARCH, _LAST_SEARCH = _Turn(0, 0, 0), _Turn(600_000, 6, 1)
 #: The share of a proof: if the search has not reached an edit, and if it has reached all.
 _PROOF_SHARE, _LIKELY_PROOF_SHARE = 0.4, 0.85

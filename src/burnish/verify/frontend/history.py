@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
@@ -92,10 +92,10 @@ def _verify(
     for name in (*request.names, *(each.function for each in request.assumed)):
         if not comparison.mentions(name):
             raise InputError(f"no C file of either version has the name {name}")
-    with TemporaryDirectory() as folder, ThreadPoolExecutor(resources.processes) as pool:
+    with TemporaryDirectory() as folder:
         empty = Path(folder, "absent.c")
         empty.touch()
-        results = list(_Review(comparison, request, resources, root, empty, pool, mend).results())
+        results = list(_Review(comparison, request, resources, root, empty, mend).results())
     worst: dict[tuple[Position, str], Verification] = {}
     verdicts = (each for each in results if isinstance(each, Verification))
     for result in sorted(verdicts, key=lambda each: _WORST_FIRST.index(each.verdict)):
@@ -116,7 +116,6 @@ class _Review:
     root: Path
     #: It stands for a file that one side lacks.
     empty: Path
-    pool: Executor
     #: A file that does not compile gets a second try after this.
     mend: Callable[[], None] | None
 
@@ -179,10 +178,11 @@ class _Review:
             except InputError as error:
                 return error
 
-        outcomes = dict(zip(paths, self.pool.map(attempt, paths), strict=True))
-        if self.mend and (failed := [path for path in paths if isinstance(outcomes[path], InputError)]):
-            self.mend()
-            outcomes.update(zip(failed, self.pool.map(attempt, failed), strict=True))
+        with ThreadPoolExecutor(self.resources.processes) as pool:
+            outcomes = dict(zip(paths, pool.map(attempt, paths), strict=True))
+            if self.mend and (failed := [path for path in paths if isinstance(outcomes[path], InputError)]):
+                self.mend()
+                outcomes.update(zip(failed, pool.map(attempt, failed), strict=True))
         self._errors |= {path: each for path, each in outcomes.items() if isinstance(each, InputError)}
         return {path: each for path, each in outcomes.items() if isinstance(each, list) and each}
 

@@ -4,12 +4,12 @@ That is each exported symbol with its linkage and placement, the data that it po
 reaches without a name: sections, constructors, `used` objects and assembly.
 """
 
-import ctypes
+import ctypes.util
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from burnish.ir.fingerprint import SYMBOL, definition_text, expanded, symbols_in
 from burnish.ir.graph import invert, reachable
@@ -199,7 +199,13 @@ def is_reserved(name: str) -> bool:
 
 
 def is_in_c_library(name: str) -> bool:
-    return name in LIBRARY_FUNCTIONS or hasattr(ctypes.CDLL(None), name)
+    return name in LIBRARY_FUNCTIONS or hasattr(_c_library(), name)
+
+
+@cache
+def _c_library() -> ctypes.CDLL:
+    """By way of the maths library, which needs it. The symbols of this process would include Python's libraries."""
+    return ctypes.CDLL(ctypes.util.find_library("m"))
 
 
 def _changed_header(name: str, new_name: str, old: Interface, new: Interface) -> str | None:
