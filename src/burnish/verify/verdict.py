@@ -32,6 +32,8 @@ class Assumptions:
     poison_inputs: bool = True
     #: Both sides come from C, so a counterexample may not rest on poison or provenance in bytes that are only copied.
     from_c: bool = False
+    #: The target must also keep the rules of C that no compiler needs the IR to show.
+    is_strict_c: bool = False
     #: The two sides must also leave the same effective types in memory at their calls and returns.
     compares_types: bool = False
     #: The folder to which each query to the solver is written, if any.

@@ -1,6 +1,5 @@
 """Finds the symbols of two modules whose own code or value has changed, and the hazards that the changes add."""
 
-from collections import Counter
 from functools import cache, cached_property
 
 from burnish.ir.fingerprint import SYMBOL, fingerprint, loop_properties, symbols_in
@@ -60,14 +59,11 @@ class Changes:
         """Whether it is edited, or leads to something that is."""
         return name in self._affected
 
-    def hazards(self, name: str) -> tuple[Counter[Hazard], Counter[Hazard]]:
+    def hazards(self, name: str) -> tuple[set[Hazard], set[Hazard]]:
         """Of all that it leads to on each side, but for the functions that have the same on both."""
         old, new = (reachable([name], side.uses.__getitem__) for side in self._sides)
         alike = (old & new) - self._affected
-        return (
-            sum(map(self._old.hazards, sorted(old - alike)), Counter()),
-            sum(map(self._new.hazards, sorted(new - alike)), Counter()),
-        )
+        return self._old.hazards(*sorted(old - alike)), self._new.hazards(*sorted(new - alike))
 
 
 def _is_part(side: Interface, name: str) -> bool:

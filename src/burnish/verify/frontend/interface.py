@@ -136,13 +136,15 @@ def compare_interfaces(
 
 
 def lost_exports(old: Interface, new: Interface) -> Iterator[tuple[str, str]]:
-    """The definitions that other files can no longer use, and the exported variables that start with another value."""
+    """The exports that are gone or are linked otherwise, and the exported variables that start with another value."""
     for name, before in old.defined.items():
         after = new.defined.get(name)
         if before.is_local or name.startswith("llvm.") or (after and after.text == before.text):
             continue
         if after is None or after.is_local:
             yield from () if _keywords(before) & _DISCARDABLE else [(name, _GONE)]
+        elif change := _changed_header(name, name, old, new):
+            yield name, change
         values = {each.definition.initializer for each in (before, after) if isinstance(each, Variable)}
         if len(values) > 1:
             yield name, "its initial value has changed"

@@ -49,9 +49,9 @@ def _judge_c(
     Working programs shift into the sign bit, index across rows, and overflow in results that they then discard. None of
     that should excuse the target. The first two can taint all that follows, so there the second reading needs a proof.
     """
-    source, target = functions_of(pair, reading)
+    source, target = functions_of(pair, replace(reading, is_marked=True))
     first_deadline = min(deadline or inf, time.process_time() + patience) if patience else deadline
-    strict = _judge_lowered(source, target, assumptions, first_deadline)
+    strict = _judge_lowered(source, target, replace(assumptions, is_strict_c=True), first_deadline)
     if strict.verdict not in (Verdict.PROVED, Verdict.REFUTED) or Callees(source, target).is_all_unchanged():
         return strict
     # The source may pass the end of the same array through a pointer, where no check sees it.
@@ -87,7 +87,7 @@ def _checks(executed: Collection[Function], module: Module) -> set[str]:
     return {*shifts, *map(check_name, items)} - {""}
 
 
-@lru_cache(maxsize=6)
+@lru_cache(maxsize=8)
 def _modules(
     source_text: str, target_text: str | None, tables: tuple[VariableTable, VariableTable] | None, reading: Reading
 ) -> tuple[Module, Module]:

@@ -1,9 +1,9 @@
 """Reads a source and a target, and states all that must be proved of them."""
 
-from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from burnish.errors import InputError, Position
@@ -23,6 +23,7 @@ from burnish.verify.frontend.c.preconditions import (
     with_names_of,
 )
 from burnish.verify.frontend.c.statics import unwritten_statics, with_constants
+from burnish.verify.frontend.c.tokens import tokens
 from burnish.verify.frontend.changes import Changes
 from burnish.verify.frontend.files import Files, partners_in_one_file
 from burnish.verify.frontend.interface import SymbolVerdict, changed_constants, compare_interfaces
@@ -42,7 +43,7 @@ class Pair:
     target_name: str
     target_path: Path | None = None
     #: The source's and the target's. The target is not proved if it has more, whatever its IR does.
-    hazards: tuple[Counter[Hazard], Counter[Hazard]] = (Counter(), Counter())
+    hazards: tuple[Set[Hazard], Set[Hazard]] = (frozenset(), frozenset())
     #: For two sides in C, whose texts are still to be lowered.
     tables: tuple[VariableTable, VariableTable] | None = None
     #: The functions through which other files can reach it, which is itself unless it is `static`.
@@ -259,14 +260,22 @@ def _compared(old: Side, new: Side, paths: tuple[Path, Path], both_ways: bool) -
 
 
 def _added_demands(old: Side, new: Side) -> dict[str, SymbolVerdict]:
-    shared, uses, verdicts = old.origins.keys() & new.origins.keys(), new.interface.uses, {}
+    """What the declarations of the target say, beyond the source's."""
+    shared, uses, reasons = old.origins.keys() & new.origins.keys(), new.interface.uses, {}
     for name in sorted(shared & uses.keys()):
         helpers = reachable(uses[name], lambda each: () if each in shared else uses[each])
         before, after = old.origins[name], new.origins[name]
         callees = sorted(new.origins[each].c_name if each in new.origins else each for each in helpers - shared)
         if reason := after.file.demands.added_to(before.file.demands, after.c_name, callees):
-            verdicts[name] = SymbolVerdict(Judgement(Verdict.UNKNOWN, reason))
-    return verdicts
+            reasons[name] = reason
+    for source, target in product(old.files, new.files):
+        variables = (name for name in target.exported if name in target.module.variables)
+        reasons |= {name: reason for name in variables if (reason := target.demands.retyped(source.demands, name))}
+    if what := next((file.foreign for side in (old, new) for file in side.files if file.foreign), None):
+        texts = [[tokens(file.preprocessed) for file in side.files] for side in (old, new)]
+        names = [*shared, *new.interface.roots] if texts[0] != texts[1] else []
+        reasons |= dict.fromkeys(names, f"the code has changed, and {what} is not modelled")
+    return {name: SymbolVerdict(Judgement(Verdict.UNKNOWN, reason)) for name, reason in reasons.items()}
 
 
 def exchanged(judgement: Judgement) -> Judgement:

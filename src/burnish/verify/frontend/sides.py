@@ -1,7 +1,6 @@
 """One side of a comparison: a file of IR, or C files that are linked into one module."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -45,7 +44,7 @@ class Side:
         self.files = () if isinstance(given, str) else given
         self._origins: dict[str, Origin] = {}
         self._first_names: dict[str, str] = {}
-        self._hazards: dict[str, Counter[Hazard]] = {}
+        self._hazards: dict[str, list[Hazard]] = {}
         self.set_text(given if isinstance(given, str) else with_declarations(self._linked()))
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -70,7 +69,11 @@ class Side:
 
     def set_text(self, text: str) -> None:
         origins = self.origins = dict(self._origins)
-        table = VariableTable(origins.keys(), lambda name: origins[name].file.variables(origins[name].name))
+        table = VariableTable(
+            origins.keys(),
+            lambda name: origins[name].file.variables(origins[name].name),
+            lambda name: origins[name].file.marks(origins[name].name, self._all_hazards(name)),
+        )
         self.text, self.table = text, table if self.files else None
         self.interface = Interface(lowered_c(text, table, STRICT) if self.files else lowered(text, None))
 
@@ -115,21 +118,20 @@ class Side:
         ]
         return {name for _, name in names} - {name for is_constant, name in names if not is_constant}
 
-    def hazards(self, name: str) -> Counter[Hazard]:
-        if name not in self._hazards:
-            self._hazards[name] = self._own_hazards(name)
-        return self._hazards[name]
+    def hazards(self, *names: str) -> set[Hazard]:
+        """Those that the other side must have too."""
+        return {hazard for name in names for hazard in self._all_hazards(name) if hazard.reason}
 
-    def hazards_within(self, name: str) -> Counter[Hazard]:
+    def hazards_within(self, name: str) -> set[Hazard]:
         """Its own, and those of all that it leads to."""
-        return sum(map(self.hazards, sorted(reachable([name], self.interface.uses.__getitem__))), Counter())
+        return self.hazards(*sorted(reachable([name], self.interface.uses.__getitem__)))
 
-    def _own_hazards(self, name: str) -> Counter[Hazard]:
-        function = self.interface.module.functions.get(name)
-        if function is None or not function.is_definition:
-            return Counter()
-        found, origin = Counter(set(self._self_calls(function))), self.origins.get(name)
-        return found + origin.file.hazards(origin.name, function, self._constants) if origin else found
+    def _all_hazards(self, name: str) -> list[Hazard]:
+        function, origin = self.interface.module.functions.get(name), self.origins.get(name)
+        if name not in self._hazards and function and function.is_definition:
+            own = origin.file.hazards(origin.name, function, self._constants) if origin else []
+            self._hazards[name] = [*self._self_calls(function), *own]
+        return self._hazards.get(name, [])
 
     def _self_calls(self, function: Function) -> Iterator[Hazard]:
         """Compilers implement intrinsics, loops and other library functions by calls of the C library."""

@@ -12,6 +12,7 @@ from burnish.ir.model import Function
 from burnish.semantics.libcall_types import State
 from burnish.semantics.libcalls import library_function
 from burnish.verify.kernel import function_attributes
+from burnish.verify.kernel.c_demands import demands_of
 from burnish.verify.kernel.call_attributes import add_library_attributes
 from burnish.verify.kernel.callees import Callees
 from burnish.verify.kernel.certificate import Certificate
@@ -162,6 +163,8 @@ class Checker:
                 hoist_allocas(function)
             unsink(function)
         self.context = Context(CFG(old), CFG(new), assumptions, layout, deadline)
+        if assumptions.is_strict_c:
+            self.context.demands = demands_of(self.context.source.cfg, self.context.target.cfg)
         self.has_calls = any(is_event(item) for function in (old, new) for item in function.instructions())
         self._pops_frames = _allocas(new) > _allocas(target)
         #: Why no certificate can succeed, if none can.

@@ -16,6 +16,7 @@ from burnish.semantics.operations import intrinsic_name, operands_of, operation_
 from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import argument_value_attributes, result_value_attributes, value_attributes_of
 from burnish.smt.bdd import Cond
+from burnish.verify.kernel.c_demands import Demand, Test
 from burnish.verify.kernel.constrained import execute_constrained
 from burnish.verify.kernel.events import RETURN, Reach, is_pure
 from burnish.verify.kernel.frames import LIFETIME_MARKERS, is_ordered, is_static, transfer_name
@@ -64,12 +65,44 @@ class InstructionExecutor(LibraryExecutor):
         self.at = instruction
         if escaping := self.side.frame.escapes.get(instruction):
             self.state.escaped |= escaping
+        demands = self.context.demands.get(instruction, ())
+        for demand in (each for each in demands if instruction not in each.values):
+            self._require_demand(demand)
         cells = self._result(instruction)
         if cells and not self.state.guard.never:
             self.values[instruction] = tuple(Lane(self.settle(cell.value), cell.poison) for cell in cells)
             self.run.results[instruction] = cells[0].value
         elif instruction.type is not VOID:
             self.values[instruction] = cells
+        for demand in (each for each in demands if instruction in each.values and not self.state.guard.never):
+            self._require_demand(demand)
+
+    def _require_demand(self, demand: Demand) -> None:
+        terms, state = self.terms, self.state
+        parts = [parts_of(self.get(value)[0].value) for value in demand.values]
+        numbers, is_met = [each[-1] for each in parts], terms.false
+        if demand.test is Test.TRUTH:
+            is_met, numbers = terms.to_condition(numbers[0]), numbers[1:]
+        elif demand.test is Test.FITS:
+            address, length, start, size = numbers = [terms.resize(each, self.objects.bits) for each in numbers]
+            is_met = terms.ule(length, size) & terms.ule(terms.sub(address, start), terms.sub(size, length))
+        elif demand.test is Test.SAME_OBJECT:
+            numbers = [each[0] for each in parts]
+            is_met = terms.eq(*numbers)
+        elif demand.test is Test.ALIVE:
+            [(object, address)] = parts
+            is_alive = self.is_alive(object)
+            is_met = terms.equals(address, 0) | (is_alive & self.objects.is_allocated(object, state.epoch))
+            numbers = [object, state.epoch, terms.from_condition(is_alive)]
+        if not is_met.always:
+            numbers += [state.last] * demand.is_timed
+            name = "demand", self.context.number((demand.key, *(each.bits for each in numbers)))
+            is_shared = terms.flag(name, *numbers)
+            if demand.test is Test.SAME_OBJECT and self.is_source:
+                is_shared &= terms.flag(name, *reversed(numbers))
+            # Without values, the predicate says only that the source has broken the rule somewhere.
+            is_unconditional = self.is_source and demand.test is not Test.TRUTH
+            self.require(is_shared if is_unconditional else is_shared | is_met, demand.reason)
 
     def _result(self, item: Instruction) -> Cells:
         opcode = item.opcode

@@ -16,6 +16,7 @@ from burnish.semantics.table import Lane
 from burnish.semantics.value_attributes import value_attributes_of
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.alias_scopes import ScopeRefinement
+from burnish.verify.kernel.c_demands import Demands
 from burnish.verify.kernel.certificate import Certificate
 from burnish.verify.kernel.codec import Codec, scalar_types
 from burnish.verify.kernel.facts import Effort, Facts
@@ -93,6 +94,7 @@ class Context:
         self.has_choices = False
         #: The shared choices that the target has been seen to make more than once on a path.
         self.repeated_choices: set[Hashable] = set()
+        self.demands: Demands = {}
         #: Without any, a call that unwinds just ends the run.
         self.has_landing_pads = any(each.function.having(["invoke"]) for each in (source, target))
         self.has_tags = any("tbaa" in item.metadata for cfg in (source, target) for item in cfg.function.instructions())

@@ -132,8 +132,9 @@ class TargetExecutor(StutteringExecutor):
 
     def note_access(self, pointer: Value, place: Place, writes: bool, chunk: Chunk | None = None) -> Chunk | None:
         guard, objects = self.state.guard, self.objects
-        # Outside the region in which the source writes them, another thread may own the bytes.
-        region = self.region_of(self.state) if writes and place.object not in self.context.withheld else None
+        # Outside the region in which the source uses them, another thread may own the bytes. In IR a read may race.
+        may_race = writes or self.context.assumptions.is_strict_c
+        region = self.region_of(self.state) if may_race and place.object not in self.context.withheld else None
         # Nothing writes a constant, so a tag on a read of one keeps nothing apart.
         is_constant = not writes and objects.is_writable(place.object).never
         if not is_weaker(place.tag, None) and pointer not in self.side.frame.private and not is_constant:
@@ -144,7 +145,7 @@ class TargetExecutor(StutteringExecutor):
                 then = None if place.object in self.context.withheld else self.region_of(self.state)
                 goals = partial(effective_type_goals, self.run, guard, self.memory_of(pointer), place, then)
                 self.owe(goals, "a load's type tag may not be that of the memory", place.address.leaves)
-        elif writes or self._relies_on_noalias:
+        elif may_race or self._relies_on_noalias:
             own = self.side.frame.objects.keys() - self.state.escaped
             is_own = self.terms.where(place.object, lambda each: self.terms.truth(each in own))
             if not (where := guard & ~is_own & objects.is_writable(place.object)).never:

@@ -1,4 +1,4 @@
 // verdict: unknown
-// reason: incompatible function type
+// reason: may point to another type
 static int h(int *p) { return *p; }
 int f(int *p) { return h(p); }

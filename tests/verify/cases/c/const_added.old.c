@@ -1,4 +1,5 @@
-// verdict: proved
+// verdict: unknown
+// reason: a `const` local may be written
 void g(const int *);
 void f(int c) {
     int k = c;

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `const` of k
+// reason: a `const` local may be written
 void m(void *);
 int f(int x) {
     int k[2] = {x, x};

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `const` of s->id
+// reason: has become `const`
 struct S {
     int id;
 };

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: past the end of the array
+// reason: `s.a[2]` is not checked
 struct S {
     int a[2];
     int b;

@@ -1,4 +1,4 @@
 // verdict: unknown
-// reason: overflow in expression
+// reason: is not checked for an overflow
 #include <limits.h>
 int f(int x) { return x == INT_MIN; }

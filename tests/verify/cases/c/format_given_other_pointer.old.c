@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: format specifies
+// reason: no prototype vouches
 #include <stdio.h>
 
 void f(int *p) { puts((char *)p); }

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: a condition chooses
+// reason: may leave the member or row
 struct s {
     int a[4], b[4];
 };

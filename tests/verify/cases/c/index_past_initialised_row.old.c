@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: against its end
+// reason: may leave the member or row
 int m[2][40] = {{1}};
 
 int f(unsigned i) {

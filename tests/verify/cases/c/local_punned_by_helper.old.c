@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: type tag
+// reason: may point to another type
 int f(void) {
     return 1;
 }

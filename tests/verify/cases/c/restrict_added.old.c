@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `restrict` of a
+// reason: `restrict` of `a`
 int f(int *p, int *q) {
     int *a = p;
     *a = 1;

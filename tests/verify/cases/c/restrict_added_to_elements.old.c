@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `restrict` of p[0]
+// reason: `restrict` of `p[0]`
 int f(int *a, int *b) {
     int *p[2] = {a, b};
     *p[0] = 1;

@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `restrict` of *a
+// reason: `restrict` of `*a`
 int f(int **a, int **b) {
     **a = 1;
     **b = 2;

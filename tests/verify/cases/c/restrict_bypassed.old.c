@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: `*p` is not checked
+// reason: is not checked against the `restrict`
 int f(int *p) {
     int *restrict a = p;
     *a = 1;

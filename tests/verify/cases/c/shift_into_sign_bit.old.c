@@ -1,3 +1,3 @@
 // verdict: unknown
-// reason: sign bit
+// reason: `1 << 31` is not checked
 unsigned f(unsigned x) { return x | 1u << 31; }

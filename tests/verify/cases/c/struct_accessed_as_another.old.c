@@ -1,5 +1,5 @@
 // verdict: unknown
-// reason: accessed as
+// reason: may point to another type
 struct a {
     int x, y;
 };

@@ -17,6 +17,7 @@ from burnish.ir.model import BINARY, Block, Function, Instruction
 from burnish.ir.types import (
     I1,
     I8,
+    PTR,
     VOID,
     ArrayType,
     FloatType,
@@ -31,8 +32,9 @@ from burnish.ir.values import CASTS, NULL, TRUE, ConstExpr, ConstInt, Poison, Sy
 from burnish.semantics.effects import BLOCK_WRITES
 from burnish.semantics.libcalls import library_function
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.kernel.c_demands import CHECK
 
-CHECK, INDEX_CHECK, CHARACTER_CHECK = "iso.c", "iso.c.index.fits", "iso.c.is.character"
+INDEX_CHECK, CHARACTER_CHECK = f"{CHECK}.index.fits", f"{CHECK}.is.character"
 READ_CHECK = f"{CHECK}.load.is.defined"
 _CTYPE = frozenset(
     ["isalnum", "isalpha", "isblank", "iscntrl", "isdigit", "isgraph", "islower", "isprint", "ispunct", "isspace"]
@@ -48,7 +50,7 @@ def flag_signed_shifts(function: Function) -> None:
         (join,) = check.successors
         (is_valid,) = join.phis
         head, rest = is_valid.targets[0], join.terminator.targets[0]
-        # Clang has folded a shift of constants, and warns if it overflows.
+        # Clang has folded a shift of constants, which `constants` checks.
         if rest.instructions[0].opcode == "shl" and not isinstance(is_valid.operands[1], ConstInt):
             rest.instructions[0].flags = frozenset(["nuw", "nsw"])
         # The operands have been computed in `head`, so the shift and what follows it go there.
@@ -86,12 +88,28 @@ def check_reads(function: Function, registers: Collection[Value]) -> list[Instru
 
 
 def drop_checks_of_written(function: Function, checks: list[Instruction]) -> None:
-    """After promotion, an unwritten variable is poison, which only a phi passes on unchecked."""
+    """After promotion, an unwritten variable is poison, which only a phi passes on unchecked.
+
+    The read of a pointer after a `free` keeps its check too, as a use that the kernel can see.
+    """
     users = function.users()
     poisons: list[Value] = [value for value in users if isinstance(value, Poison)]
     suspects = reachable(poisons, lambda value: [user for user in users.get(value, ()) if user.opcode == "phi"])
-    needless = [check for check in checks if check.operands[0] not in suspects]
+    after_free = _following([call for call in function.having(("call",)) if _frees(call)])
+    kept = {check for check in checks if check.operands[0].type is PTR and check in after_free}
+    needless = [check for check in checks if check.operands[0] not in suspects and check not in kept]
     remove([*needless, *(users[check][0] for check in needless)])
+
+
+def _frees(call: Instruction) -> bool:
+    row = library_function(call)
+    return bool(row and (row.deallocation or (row.allocation and row.allocation.resizes is not None)))
+
+
+def _following(starts: list[Instruction]) -> set[Instruction]:
+    blocks = reachable([each for start in starts for each in start.block.successors], lambda block: block.successors)
+    rest = (start.block.instructions[start.block.instructions.index(start) :] for start in starts)
+    return set[Instruction]().union(*rest, *(block.instructions for block in blocks))
 
 
 def check_folded(function: Function) -> None:

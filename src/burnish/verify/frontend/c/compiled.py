@@ -1,52 +1,41 @@
 """Compiles a C file to unoptimised IR and a syntax tree, and finds the hazards of each of its functions on demand."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator
-from functools import cached_property
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, cached_property
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
-from subprocess import CompletedProcess
 from tempfile import TemporaryDirectory
 
 from burnish.inputs import Unit
-from burnish.ir.debuginfo import function_position
+from burnish.ir.graph import reachable
 from burnish.ir.model import Function
 from burnish.ir.names import escape
 from burnish.ir.parser import parse_module
+from burnish.ir.types import VOID
 from burnish.toolchain.preprocessed_text import passages
 from burnish.verify.frontend.c.checks import READ_CHECK, check_name
-from burnish.verify.frontend.c.hazards import Hazard, Hazards
-from burnish.verify.frontend.c.ir_hazards import (
-    chosen_arrays,
-    missing_results,
-    punned_types,
-    shapeless_variables,
-    unrelated_pointers,
-    uses_after_free,
-)
+from burnish.verify.frontend.c.hazards import Hazard
 from burnish.verify.frontend.c.lifetimes import unscoped_variable
 from burnish.verify.frontend.c.line_numbers import MARK, without_logged_lines
 from burnish.verify.frontend.c.lowering import Variables
+from burnish.verify.frontend.c.marks import Marks
+from burnish.verify.frontend.c.ordering import Ordering
 from burnish.verify.frontend.c.padding import stores_with_padding
 from burnish.verify.frontend.c.preprocess import clang, preprocessed
 from burnish.verify.frontend.c.prototypes import Demands
-from burnish.verify.frontend.c.syntax import Syntax
+from burnish.verify.frontend.c.rules import Rules
+from burnish.verify.frontend.c.syntax import PROBE, Syntax
 from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.c.understood import foreign_text
 
 #: The text has been preprocessed under the user's flags alone, so these change no macro. At -O1 clang writes TBAA.
 _CODE_GENERATION = ["-O1", "-disable-llvm-passes", "-disable-lifetime-markers", "-fsanitize=shift-base"]
 _CODE_GENERATION += ["-fsanitize-trap=shift-base", "-fexperimental-assignment-tracking=disabled"]
-#: Of undefined behaviour in constants and types, of which the IR keeps nothing.
-_WARNINGS = ["integer-overflow", "shift-overflow", "shift-sign-overflow", "shift-negative-value", "array-bounds"]
-_WARNINGS += ["cast-function-type-strict", "null-pointer-arithmetic", "format", "return-type"]
-_WARNING = re.compile(r"^(.*):(\d+):\d+: warning: (.*) \[-W.*\]$", re.MULTILINE)
-_UNRELATED = Hazard("unrelated", "it orders or subtracts pointers that may point into different objects")
-_CHOSEN = Hazard("chosen", "an index is not checked against the inner array that a condition chooses")
-_UNWRITTEN = Hazard("unwritten", "C does not fix the order of a call and a read of a variable that may be unwritten")
-_MISSING = Hazard("missing", "a function may end without giving its result")
-_FREED = Hazard("freed", "it uses the value of a pointer that it has freed")
-_PADDING = Hazard("padding", "it initialises or assigns a struct or union, which leaves the padding unspecified")
+#: Debug information has no larger column.
+_WIDEST = 65_535
 #: What lowering calls, as LLVM declares it.
 _MARKER = "(ptr captures(none)) nocallback nofree nosync nounwind willreturn memory(argmem: readwrite)"
 _INTRINSICS = {
@@ -61,33 +50,51 @@ class Compiled:
         """`text` is the preprocessed file."""
         self.unit, self.preprocessed = unit, preprocessed(unit) if text is None else text
         if MARK in self.preprocessed:
-            self.preprocessed = without_logged_lines(self._tree)
+            marked, self.preprocessed = self.preprocessed, without_logged_lines(self._tree)
             self._tree.respell(self.preprocessed)
+            # The type of a string has its length.
+            if b"*/" + MARK in marked:
+                del self._tree
         cc1 = [word for flag in _CODE_GENERATION for word in ("-Xclang", flag)]
-        flags = ["-g", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm", "-o", "-"]
-        result = self._clang(*cc1, *flags, *(f"-W{warning}" for warning in _WARNINGS))
+        flags = ["-g", "-gcolumn-info", "-fdebug-compilation-dir=.", "-fno-discard-value-names", "-S", "-emit-llvm"]
+        result = self._clang(self.preprocessed, *cc1, *flags, "-o", "-")
         directory = "" if unit.directory is None else escape(bytes(unit.directory))
-        self.ir = result.stdout.decode(errors="replace").replace(', directory: "."', f', directory: "{directory}"')
+        self.ir = result.decode(errors="replace").replace(', directory: "."', f', directory: "{directory}"')
         self.module = parse_module(self.ir)
-        self._warnings = _WARNING.findall(result.stderr.decode(errors="replace"))
-        self._hazards: Hazards | None = None
+        self._ordering: Ordering | None = None
+        self._may_lack_result = cache(self._lacks_result)
 
-    def _clang(self, *flags: str) -> CompletedProcess[bytes]:
+    def _clang(self, text: bytes, *flags: str) -> bytes:
         with TemporaryDirectory() as folder:
             file = Path(folder) / "unit.i"
             # The check of shifts is a sanitiser's. The same length keeps every offset.
-            file.write_bytes(re.sub(rb'no_sanitize(?=_*\s*\(\s*")', b"no_sanitise", self.preprocessed))
-            return clang(self.unit, "-undef", *flags, str(file))
+            file.write_bytes(re.sub(rb'no_sanitize(?=_*\s*\(\s*")', b"no_sanitise", text))
+            return clang(self.unit, "-undef", *flags, str(file)).stdout
 
     @cached_property
     def _tree(self) -> Syntax:
-        return Syntax(self.preprocessed, self._clang("-fsyntax-only", "-Xclang", "-ast-dump=json").stdout)
+        dump = self._clang(self.preprocessed + PROBE, "-fsyntax-only", "-Xclang", "-ast-dump=json")
+        return Syntax(self.preprocessed, dump)
 
     @cached_property
     def syntax(self) -> Syntax:
         # Under -fno-strict-aliasing clang writes no tags.
         self._tree.has_strict_aliasing &= "!tbaa" in self.ir
+        # GCC computes on the x87 unless it is told otherwise, even where clang does not.
+        is_x86, is_32_bit = (bool(re.search(f'target triple = "{each}-', self.ir)) for each in ("x86_64", "i.86"))
+        lacks_sse = bool(re.search(r'"target-features"="[^"]*-sse2\b', self.ir))
+        uses_sse = "-mfpmath=sse" in self.unit.clang_command()
+        self._tree.has_excess_precision = ((is_x86 or is_32_bit) and lacks_sse) or (is_32_bit and not uses_sse)
         return self._tree
+
+    @cached_property
+    def foreign(self) -> str | None:
+        """An attribute or a pragma outside the functions and the system's headers, if one is not understood."""
+        text = bytearray(self.preprocessed)
+        for span in self.syntax.spans.values():
+            markers = b"".join(re.findall(rb"\n# \d.*\n", text[span]))
+            text[span] = markers.ljust(span.stop - span.start)
+        return next(foreign_text(b"".join(each.text for each in passages(bytes(text)) if not each.is_system)), None)
 
     @cached_property
     def demands(self) -> Demands:
@@ -116,8 +123,7 @@ class Compiled:
         for name in (name for name in self.c_names if "available_externally" in self.module.functions[name].keywords):
             own = self.c_names[name]
             texts = (each.syntax.source(each.syntax.spans[own]) for each in sources if own in each.syntax.spans)
-            above = list(passages(self.preprocessed[: self.syntax.spans[own].start]))
-            if (above and above[-1].is_system) or tokens(self.syntax.source(self.syntax.spans[own])) in map(
+            if self.syntax.is_in_system_header(own) or tokens(self.syntax.source(self.syntax.spans[own])) in map(
                 tokens, texts
             ):
                 yield name
@@ -140,36 +146,47 @@ class Compiled:
     def digest(self, name: str) -> str:
         return sha256(b" ".join(tokens(self.syntax.source(self.syntax.spans[self.c_names[name]])))).hexdigest()
 
-    def hazards(self, name: str, lowered: Function, constants: Collection[str]) -> Counter[Hazard]:
+    def hazards(self, name: str, lowered: Function, constants: Collection[str]) -> list[Hazard]:
         """Of one function alone. No write can change the variables named in `constants`."""
-        self._hazards = self._hazards or Hazards(self.syntax, constants, shapeless_variables(self.module))
-        found = self._hazards.of(self.c_names[name])
-        found[_UNRELATED] += unrelated_pointers(lowered)
+        syntax, own, function = self.syntax, self.c_names[name], self.module.functions[name]
+        # The wrappers of the SIMD headers stand for operators.
+        if "dbg" not in function.metadata and syntax.is_in_system_header(own):
+            return []
+        self._ordering = self._ordering or Ordering(syntax, constants)
+        rules = Rules(syntax, own, self._may_lack_result)
+        found = [*self._ordering.hazards(own), *rules.hazards()]
+        found += stores_with_padding(self.module, syntax, syntax.functions[own])
         if any(check_name(call) == READ_CHECK for call in lowered.having(("call",))):
-            found[_UNWRITTEN] += self._hazards.unordered_reads_of_locals(self.c_names[name])
-        found[_CHOSEN] += chosen_arrays(lowered)
-        found[_MISSING] += missing_results(lowered)
-        found[_FREED] += uses_after_free(lowered)
-        found[_PADDING] += stores_with_padding(self.module.functions[name], self.syntax.functions[self.c_names[name]])
-        # Promotion takes some accesses away, and shows which variable others reach.
-        for declared, type in punned_types(self.module.functions[name]) | punned_types(lowered):
-            reason = f"a variable of type `{declared}` is accessed as `{type}`"
-            found[Hazard(re.sub(r"%[\w.]+|\d+ x", "", reason), reason)] += 1
-        found.update(Hazard(text, f"line {line} may be undefined: {text}") for line, text in self._warned(name))
-        if variable := unscoped_variable(self.module.functions[name], self.variables(name).address_taken):
-            found[Hazard(self.digest(name), f"{name} has changed, and the lifetime of {variable} is not known")] = 1
+            found += self._ordering.reads_beside_calls(own)
+        if variable := unscoped_variable(function, self.variables(name).address_taken):
+            found.append(rules.freezing(f"the lifetime of {variable} is not known"))
+        lines = syntax.lines_of(own)
+        ends = [offset for _, offset in lines] + [syntax.spans[own].stop]
+        is_ambiguous = len(dict(lines)) < len(lines) or any(end - start > _WIDEST for start, end in pairwise(ends))
+        if (is_ambiguous or "dbg" not in function.metadata) and (found or syntax.functions[own].address_taken):
+            return [*(replace(each, sites=()) for each in found), rules.freezing("its lines cannot be told apart")]
         return found
 
-    def _warned(self, name: str) -> list[tuple[str, str]]:
-        """A warning belongs to the last function that starts above it."""
-        starts = [(function_position(each), each.name) for each in self.module.definitions()] if self._warnings else []
-        found = []
-        for file, line, message in self._warnings:
-            above = [
-                (at.line, each) for at, each in starts if at.line <= int(line) and Path(at.file).name == Path(file).name
-            ]
-            found += [(line, message) for start, each in above if start == max(above)[0] and each == name]
-        return found
+    def marks(self, name: str, hazards: Sequence[Hazard]) -> Marks:
+        own, declared = self.c_names[name], dict[str, list[range]]()
+        for local in self.syntax.functions[own].address_taken:
+            declared.setdefault(local["name"], []).append(range(local.span.start, local.span.stop))
+        return Marks(hazards, dict(self.syntax.lines_of(own)), declared)
+
+    def _lacks_result(self, own: str) -> bool:
+        """Whether a path through the function, by its name in C, may give no value. Clang keeps that in `retval`."""
+        function = next((self.module.functions[name] for name, each in self.c_names.items() if each == own), None)
+        last = self.syntax.functions[own].body.children[-1:]
+        if function is None or [each.kind for each in last] == ["ReturnStmt"]:
+            return False
+        has_slot = any(each.name == "retval" for each in function.having(("alloca",)))
+        if not has_slot:
+            return function.result_type is VOID
+        giving = {
+            each.block for each in function.having(("store",)) if getattr(each.operands[1], "name", "") == "retval"
+        }
+        unset = reachable([function.entry], lambda block: () if block in giving else block.successors) - giving
+        return any(block.terminator.opcode == "ret" for block in unset)
 
 
 def _c_name(function: Function) -> str:

@@ -15,7 +15,7 @@ from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.values import NULL, TRUE, ConstInt, Value
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.frontend.c.ir_hazards import punned_types
+from burnish.verify.frontend.c.aliasing import punned_accesses
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.kernel.inline import definition_of, inlined
 
@@ -38,15 +38,14 @@ def flattened(source: Function, target: Function) -> tuple[Function, Function] |
     objects = new.having(("alloca",))
     added = objects[: len(objects) - len(target.having(("alloca",)))]
     sizes = [len(_locals(side)) for side in (old, new)]
-    puns = []
+    is_punned = any(punned_accesses(new))
     for function in (old, new):
         candidates = [local for local in _locals(function) if _is_only_used_alive(local)]
         for local in candidates:
             _drop_true_checks(local)
-        puns.append(punned_types(function))
         promote_locals(function, (), candidates)
     has_shrunk = sizes != [len(_locals(side)) for side in (old, new)]
-    return (old, new) if has_shrunk and puns[1] <= puns[0] and set(added).isdisjoint(new.instructions()) else None
+    return (old, new) if has_shrunk and not is_punned and set(added).isdisjoint(new.instructions()) else None
 
 
 def _locals(function: Function) -> list[Instruction]:

@@ -6,15 +6,16 @@ from functools import partial
 from itertools import pairwise
 
 from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
-from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax
+from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, bare
 from burnish.verify.frontend.c.tokens import TOKEN, tokens
 from burnish.verify.verdict import ANY_LINE
 
 _ANY = str(ANY_LINE).encode()
 #: White space that the preprocessor never leaves. It follows each number that `__LINE__` gave, and pads it to `_WIDTH`.
 MARK, _WIDTH = b"\v", 12
+_STRING = re.compile(rb"/\*([0-9a-f]+)\*/\v")
 #: Of the C library, only these may be given a line. Any other can hand it back, or make it the exit status.
-_LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|__assert_fail")
+_LOGGERS = re.compile(r"(__)?[fd]?printf(_chk)?|f?puts|__assert_fail")
 #: The kin of some others, which the table of library functions may lack.
 _HANDS_BACK = re.compile(r"sn?printf|longjmp|[eE]xit$")
 #: With one of these, a name may stand for another function than the one that is defined under it.
@@ -23,7 +24,10 @@ _RENAMING_PRAGMA = re.compile(rb"#pragma (weak|redefine_extname)")
 
 
 def with_marked_lines(plain: bytes, altered: bytes) -> bytes:
-    """Of a preprocessed file, and the same with `ANY_LINE`. A string takes that value, and a number gets the mark."""
+    """Of a preprocessed file, and the same with `ANY_LINE`. Each token that differs gets the mark.
+
+    A number keeps its value. A string takes the other, and a comment after it keeps its own.
+    """
     lines = plain.split(b"\n"), altered.split(b"\n")
     if plain == altered or len(lines[0]) != len(lines[1]):
         return plain
@@ -40,13 +44,13 @@ def _marked(plain: bytes, altered: bytes) -> bytes:
 def _marked_token(others: Iterator[bytes], match: re.Match[bytes]) -> bytes:
     token, other = match[0], next(others)
     if _ANY in other and other.endswith(b'"'):
-        return other
+        return other if other == token else b"%s/*%s*/%s" % (other, token.hex().encode(), MARK)
     return token.ljust(_WIDTH, MARK) if other == _ANY and token != other and token.isdigit() else token
 
 
 def without_logged_lines(syntax: Syntax) -> bytes:
-    """The file with no token moved. A number that the file computes with keeps its value."""
-    original, flow = syntax.source(slice(None)), _Flow(syntax)
+    """The file with no token moved. A number or string that the file computes with keeps its value."""
+    original, flow = syntax.source(slice(None)), Flow(syntax)
     text = bytearray(original)
     marked = (name for name, span in syntax.spans.items() if MARK in original[span])
     for function in map(syntax.functions.__getitem__, marked):
@@ -54,16 +58,23 @@ def without_logged_lines(syntax: Syntax) -> bytes:
             span = slice(literal.span.start, literal.span.start + _WIDTH)
             if original[span].rstrip(MARK).isdigit() and MARK in original[span] and flow.is_logged(function, literal):
                 text[span] = _ANY.ljust(_WIDTH)
+    for kept in _STRING.finditer(original):
+        start = original.rfind(b"\n", 0, kept.start()) + 1
+        *_, string = TOKEN.finditer(original, start, kept.start())
+        owners = (
+            syntax.functions[name] for name, span in syntax.spans.items() if span.start < kept.start() < span.stop
+        )
+        literals = ((owner, node) for owner in owners for node in owner.nodes if node.kind == "StringLiteral")
+        is_logged = any(
+            node.span.start <= string.start() < node.span.stop and flow.is_logged(owner, node)
+            for owner, node in literals
+        )
+        own = string[0] if is_logged else bytes.fromhex(kept[1].decode())
+        text[string.start() : kept.end()] = own.ljust(kept.end() - string.start())
     return bytes(text)
 
 
-def _bare(node: Node) -> Node:
-    while node.kind in ("ParenExpr", "ImplicitCastExpr"):
-        node = node.children[0]
-    return node
-
-
-class _Flow:
+class Flow:
     def __init__(self, syntax: Syntax) -> None:
         self._syntax = syntax
         self._passed_on: dict[tuple[str, int], bool] = {}
@@ -74,16 +85,16 @@ class _Flow:
     def is_logged(self, function: FunctionSyntax, value: Node) -> bool:
         """Whether it is discarded, or is all of an argument that goes unchanged to a function of another file."""
         for node in function.nodes:
-            if node.kind == "CStyleCastExpr" and node["castKind"] == "ToVoid" and _bare(node.children[0]) is value:
+            if node.kind == "CStyleCastExpr" and node["castKind"] == "ToVoid" and bare(node.children[0]) is value:
                 return True
-            if node.kind == "CallExpr" and value in (arguments := [_bare(each) for each in node.children[1:]]):
+            if node.kind == "CallExpr" and value in (arguments := [bare(each) for each in node.children[1:]]):
                 callee = self._callee(function, node)
                 return callee is not None and self._passes_on(callee, arguments.index(value))
         return False
 
     def _callee(self, function: FunctionSyntax, call: Node) -> str | None:
         """If the call names a function that is declared at file scope alone, and as no other."""
-        named = _bare(call.children[0])["referencedDecl"]
+        named = bare(call.children[0])["referencedDecl"]
         if named is None or named.kind != "FunctionDecl" or not self._trusts_names:
             return None
         name: str = named["name"]

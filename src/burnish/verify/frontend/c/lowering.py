@@ -18,6 +18,7 @@ from burnish.ir.types import FloatType, IntType, PointerType, Type
 from burnish.ir.values import Value, zero
 from burnish.verify.frontend.c import checks
 from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes
+from burnish.verify.frontend.c.marks import Marks, mark_hazards, mark_puns
 from burnish.verify.frontend.c.sroa import promote_locals
 from burnish.verify.frontend.c.syntax import FunctionSyntax
 from burnish.verify.frontend.c.wrappers import relax_calls, relax_parameters
@@ -44,12 +45,12 @@ class Variables(NamedTuple):
 class VariableTable:
     """Those of each function of a module. They are worked out on demand, or else when it is sent to another machine."""
 
-    def __init__(self, names: Collection[str], find: Callable[[str], Variables]) -> None:
-        self.names, self.find = names, find
+    def __init__(self, names: Collection[str], find: Callable[[str], Variables], marks: Callable[[str], Marks]) -> None:
+        self.names, self.find, self.marks = names, find, marks
 
     def __reduce__(self) -> tuple[object, ...]:
-        found = {name: self.find(name) for name in self.names}
-        return VariableTable, (set(found), found.__getitem__)
+        found, marks = ({name: each(name) for name in self.names} for each in (self.find, self.marks))
+        return VariableTable, (set(found), found.__getitem__, marks.__getitem__)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Reading:
 
     #: If not, it has only what compilers use.
     is_strict: bool = True
+    #: Whether hazards are marked, which only a proof needs.
+    is_marked: bool = False
     #: The functions in which an access to a member shows that its whole struct is there.
     whole_structs: frozenset[str] = frozenset()
     #: The members of structs, each by its index, that such an access also shows to have their types.
@@ -111,7 +114,11 @@ def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
     checks.check_indices(function, indices)
     checks.check_folded(function)
     checks.check_booleans(function, registers)
+    if reading.is_marked:
+        mark_hazards(function, table.marks(function.name))
     promote_locals(function, registers)
+    if reading.is_marked:
+        mark_puns(function)
     checks.drop_checks_of_written(function, reads)
     checks.freeze_characters(function)
     # Promotion has shown which pointers are arrays.
@@ -156,7 +163,7 @@ def _remove_dead_code(function: Function) -> None:
     """Of the kinds that the steps above leave behind. None of them has an effect or is ever undefined."""
     items = list(function.instructions())
     roots: list[Value] = [
-        item for item in items if item.opcode not in ("phi", "freeze", "icmp", "zext", "trunc", "lshr")
+        item for item in items if item.detail or item.opcode not in ("phi", "freeze", "icmp", "zext", "trunc", "lshr")
     ]
     live = reachable(roots, lambda value: value.operands if isinstance(value, Instruction) else ())
     remove([item for item in items if item not in live])

@@ -1,43 +1,48 @@
-"""Counts the stores that leave padding unspecified (C11 6.2.6.1p6), where clang's IR copies or clears it.
+"""Finds the stores that leave padding unspecified (C11 6.2.6.1p6), where clang's IR copies, clears or keeps it.
 
 `memset(&s, 0, sizeof s)` and `struct s s = {0}` give the same IR, but only the first keeps old bytes out of a file.
 """
 
 import re
+from collections.abc import Iterator
 
 from burnish.ir.graph import reachable
-from burnish.ir.model import Function
 from burnish.ir.module import Module
 from burnish.ir.types import StructType, Type
-from burnish.verify.frontend.c.checks import declared_type
-from burnish.verify.frontend.c.ir_hazards import parts_of
-from burnish.verify.frontend.c.lifetimes import declarations
-from burnish.verify.frontend.c.syntax import FunctionSyntax
+from burnish.verify.frontend.c.aliasing import parts_of
+from burnish.verify.frontend.c.hazards import Hazard, Kind
+from burnish.verify.frontend.c.syntax import FunctionSyntax, Node, Syntax, bare
 
 
-def stores_with_padding(function: Function, syntax: FunctionSyntax) -> int:
-    """Only those count whose bytes can be read through a pointer."""
-    types = [*_initialised(function, syntax), *_assigned(function.module, syntax)]
-    return sum(_has_padding(function.module, type) for type in types)
+def stores_with_padding(module: Module, unit: Syntax, function: FunctionSyntax) -> Iterator[Hazard]:
+    """Those whose bytes can be read through a pointer. The kernel finds stores to members of what stays in memory."""
+    converted = (bare(each, explicit=True) for each in function.nodes if each["castKind"] == "BitCast")
+    as_bytes = {function.local_of(each.children[0]) for each in converted if each["opcode"] == "&"}
+
+    def found(node: Node, type: str, is_whole: bool) -> Iterator[Hazard]:
+        if any(_has_padding(module, each) for each in _structs(module, unit, type)):
+            reason = f"`{unit.text(node)}` leaves the padding of a struct or union unspecified"
+            yield Hazard(f"padding {is_whole}", reason, (function.site(node, Kind.WRITE),), is_timed=True)
+
+    for local in (each for each in function.locals.values() if each["init"] and each in function.address_taken):
+        yield from found(local, local.type, True)
+    for node in (each for each in function.nodes if each["opcode"] == "="):
+        owner = function.local_of(node.children[0])
+        if owner is None or owner in function.address_taken:
+            yield from found(node, node.type, True)
+        if owner and owner in as_bytes:
+            yield from found(node, owner.type, False)
 
 
-def _initialised(function: Function, syntax: FunctionSyntax) -> list[Type]:
-    names = {each["name"] for each in syntax.address_taken if each["init"]}
-    metadata = function.module.metadata
-    slots = (slot for slot, (_, node) in declarations(function).items() if metadata[node].string("name") in names)
-    return [type for slot in slots if (type := declared_type(function, slot))]
-
-
-def _assigned(module: Module, syntax: FunctionSyntax) -> list[Type]:
+def _structs(module: Module, unit: Syntax, type: str) -> list[Type]:
     """The syntax tree spells a struct by its tag or else its typedef, and the IR names it likewise."""
-    types: list[Type] = []
-    for node in (node for node in syntax.nodes if node["opcode"] == "=" and "*" not in node.type):
-        local = syntax.local_of(node.children[0])
-        if local is None or local in syntax.address_taken:
-            tag = "anon" if node.type.endswith(")") else node.type.rpartition(" ")[2]
-            pattern = re.compile(rf"%(struct|union)\.{re.escape(tag)}(\.\d+)?")
-            types += map(module.parse_type, filter(pattern.fullmatch, module.type_definitions))
-    return types
+    if "*" in type or unit.size_of(type):
+        return []
+    element = type.partition("[")[0]
+    words = re.findall(r"\w+", element)[-1:] + [re.sub(r"^(struct|union)|\[.*", "", unit.canonical(element))]
+    tags = "anon" if element.endswith(")") else "|".join(map(re.escape, words))
+    pattern = re.compile(rf"%(struct|union)\.({tags})(\.\d+)?")
+    return [module.parse_type(name) for name in module.type_definitions if pattern.fullmatch(name)]
 
 
 def _has_padding(module: Module, type: Type) -> bool:

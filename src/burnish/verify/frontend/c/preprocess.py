@@ -20,8 +20,14 @@ _FLAGS = ("-E", f"-D{_DEFINITION}", *_CLOCKS, "-Wno-builtin-macro-redefined")
 
 
 def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
-    command = [word for word in unit.clang_command() if not word.startswith("-Werror") and word != "-w"]
-    command += ["-Wno-everything", "-fno-color-diagnostics", "-fno-crash-diagnostics", *flags]
+    command = [
+        *unit.clang_command(),
+        "-w",
+        "-Wno-everything",
+        "-fno-color-diagnostics",
+        "-fno-crash-diagnostics",
+        *flags,
+    ]
     result = run(command, cwd=unit.directory, input=given.encode(), capture_output=True)
     if result.returncode:
         # This names what is wrong with the file or the flags.
@@ -32,7 +38,7 @@ def clang(unit: Unit, *flags: str, given: str = "") -> CompletedProcess[bytes]:
 
 
 def preprocessed(unit: Unit) -> bytes:
-    """Where `__LINE__` is in a string, it is `ANY_LINE`. Where it is a number, it is marked."""
+    """With a mark on each number and string that `__LINE__` gave."""
     # Without the GNU C library's macros, <ctype.h> declares the functions that they stand for.
     flags = [*_FLAGS, "-D__NO_CTYPE", unit.operand]
     plain, marked = clang(unit, *flags).stdout, clang(unit, f"-D__LINE__={ANY_LINE}", *flags).stdout

@@ -1,4 +1,4 @@
-"""Finds what a declaration demands of its callers and clang's IR does not show: `nonnull`, and `[static n]`.
+"""Compares what declarations say and clang's IR does not show: C's types, `const` parts, `nonnull` and `[static n]`.
 
 Clang marks only the definition's parameters, while GCC drops a caller's test of a pointer that it has passed.
 """
@@ -7,9 +7,11 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cache, partial
 
-from burnish.verify.frontend.c.syntax import Declaration, Node, Syntax
+from burnish.verify.frontend.c.syntax import Declaration, Node, Syntax, is_const
 
 _STATIC_LENGTH = re.compile(r"\[[\w\s]*\bstatic\b[^\]]*\]")
+#: The length of an array may be left out, and the IR has the attributes.
+_IMMATERIAL = re.compile(r"(?<=\[)\d+(?=\])|(?<=\()void(?=\))|__attribute__\(\(noreturn\)\)")
 
 
 class Demands:
@@ -17,12 +19,25 @@ class Demands:
 
     def __init__(self, syntax: Syntax) -> None:
         self._syntax, self._of = syntax, cache(partial(_demands, syntax))
+        self._const_parts = cache(partial(_const_parts, syntax))
+
+    def retyped(self, old: "Demands", name: str) -> str | None:
+        """Other files would convert its values otherwise, or disagree with it (C11 6.2.7p2)."""
+        sides = [each._syntax for each in (old, self) if name in each._syntax.external_types]
+        types = [each.external_types[name] for each in sides]
+        shapes = {_IMMATERIAL.sub("", side.canonical(type)) for side, type in zip(sides, types, strict=True)}
+        return f"the type of {name} was `{types[0]}` and is `{types[1]}`" if len(shapes) > 1 else None
 
     def added_to(self, old: "Demands", function: str, callees: Collection[str]) -> str | None:
         """The reason why a function may now be undefined where its callees' old declarations allowed it.
 
         A type, or a pointer to a function, is taken to concern every function.
         """
+        if reason := next(filter(None, (self.retyped(old, name) for name in (function, *callees))), None):
+            return reason
+        for name in sorted(self._syntax.const_types & old._syntax.declarations.keys()):
+            if not self._const_parts(name) <= old._const_parts(name):
+                return f"a part of {name or 'a type'} has become `const`, and may be written"
         others = self._syntax.other_demanding
         for name in [function, *callees, *others]:
             is_comparable = name in old._syntax.declarations or name in others
@@ -30,6 +45,11 @@ class Demands:
                 subject, demand = name or "a type", min(added)[1]
                 return f"the declaration of {subject} has gained `{demand}`, which its callers may not keep"
         return None
+
+
+def _const_parts(syntax: Syntax, name: str) -> set[str]:
+    parts = (part for each in syntax.parsed(name) if each.kind != "FunctionDecl" for part in each.walk())
+    return {each["name"] for each in parts if each.kind in ("FieldDecl", "TypedefDecl") and is_const(each.type)}
 
 
 def _demands(syntax: Syntax, name: str) -> set[tuple[tuple[object, ...], str]]:

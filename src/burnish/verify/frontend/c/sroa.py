@@ -19,10 +19,12 @@ from burnish.ir.tbaa import Tags
 from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, Type
 from burnish.ir.values import FALSE, ConstInt, Poison, Undef, Value, const_int, zero
 from burnish.semantics.operations import intrinsic_name
+from burnish.verify.kernel.c_demands import CONSTANT
 
 _LARGEST_COPY = 128
 #: A larger one stays in memory, where it counts towards the size of the stack frame.
 _LARGEST_VARIABLE = 4096
+_READS = ("load", "copy out")
 _Users = dict[Value, list[Instruction]]
 
 
@@ -83,7 +85,10 @@ class _Uses:
             self.instructions.append(user)
             if user.opcode == "getelementptr" and user.element_type:
                 step = self._module.layout.constant_offset(user.element_type, user.operands[1:])
+                known = len(self.accesses)
                 if step is None or not 0 <= offset + step <= self._size or not self._follow(user, offset + step):
+                    return False
+                if user.detail == CONSTANT and any(each.kind not in _READS for each in self.accesses[known:]):
                     return False
             elif not is_lifetime_marker(user):
                 access, align = self._access(user, address, offset)

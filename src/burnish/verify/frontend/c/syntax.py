@@ -4,18 +4,28 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from math import prod
 from typing import Any, NamedTuple
 
-from burnish.ir.graph import postorder
-from burnish.toolchain.preprocessed_text import without_line_markers
+from burnish.ir.graph import postorder, reachable
+from burnish.toolchain.preprocessed_text import passages, without_line_markers
+from burnish.verify.frontend.c.hazards import Kind, Site
 
 #: The dump is indented by its depth, which finds the parts of a declaration at file scope without parsing it.
 _DECLARATION, _CHILDREN, _CHILD = b"\n    {\n", b',\n      "inner": [', re.compile(rb'\n {10}"kind": "(\w+)"')
 _BRACKETED_STATIC = re.compile(rb"\[[\w\s]*static")
+#: It follows the file, so that the tree gives the sizes of these types.
+_MEASURED = ("short", "int", "long", "long long", "float", "double", "void *")
+PROBE = ("\ntypedef char burnish_sizes" + "".join(f"[sizeof({type})]" for type in _MEASURED) + ";\n").encode()
+VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
+_CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
+_CONST_TYPE = re.compile(rb'ualType": "(const [^*"]*|[^"]*\*const[^*"]*)"')
+_STATEMENTS = ("Compound", "If", "For", "While", "Do", "Switch", "Case", "Default", "Label")
 _TYPE = re.compile(rb'ualType": "([^"(]*(?:\((?!unnamed|anonymous)[^"(]*)*)')
 
 
@@ -39,6 +49,38 @@ class Node:
     @property
     def is_decay(self) -> bool:
         return bool(self["castKind"] == "ArrayToPointerDecay")
+
+    @property
+    def is_store(self) -> bool:
+        return self.kind == "CompoundAssignOperator" or self["opcode"] in ("=", "++", "--")
+
+    @property
+    def initialiser(self) -> Node:
+        return next(each for each in self.children if each["valueCategory"])
+
+
+def bare(node: Node, casts: bool = True, explicit: bool = False) -> Node:
+    """Without parentheses and implicit casts."""
+    kinds = ["ParenExpr", *["ImplicitCastExpr"] * casts, *["CStyleCastExpr"] * explicit]
+    while node.kind in kinds:
+        node = node.children[0]
+    return node
+
+
+def is_const(type: str) -> bool:
+    return bool(_CONST_OBJECT.fullmatch(type))
+
+
+def direct_callee(call: Node) -> str | None:
+    declaration = bare(call.children[0])["referencedDecl"]
+    return declaration["name"] if declaration and declaration.kind == "FunctionDecl" else None
+
+
+def evaluates_operands(node: Node) -> bool:
+    """`sizeof` does so only for an array of variable length (C11 6.5.3.4p2)."""
+    if node.kind != "UnaryExprOrTypeTraitExpr":
+        return True
+    return bool(VARIABLE_LENGTH.search(node["argType"]["qualType"] if node["argType"] else node.children[0].type))
 
 
 def designators(lvalue: Node) -> Iterator[Node]:
@@ -75,9 +117,40 @@ class FunctionSyntax:
         declarations = (node for node in self.nodes if node.kind in ("VarDecl", "ParmVarDecl"))
         #: The parameters and automatic variables, by id.
         self.locals = {node["id"]: node for node in declarations if node["storageClass"] not in ("static", "extern")}
-        self.statics = {
-            node["id"] for node in self.nodes if node.kind == "VarDecl" and node["storageClass"] == "static"
-        }
+        self.variables = {node["id"]: node for node in self.nodes if node.kind == "VarDecl"}
+        self.statics = {key for key, node in self.variables.items() if node["storageClass"] == "static"}
+        self.calls = [node for node in self.nodes if node.kind == "CallExpr"]
+
+    @cached_property
+    def _parents(self) -> dict[Node, Node]:
+        return {child: node for node in self.nodes for child in node.children}
+
+    def parent_of(self, node: Node) -> Node:
+        """Other than parentheses."""
+        parent = self._parents.get(node, self.definition)
+        return self.parent_of(parent) if parent.kind == "ParenExpr" else parent
+
+    def statement_of(self, node: Node) -> Node:
+        """The innermost statement or clause that holds it."""
+        while (parent := self._parents.get(node)) and parent.kind.removesuffix("Stmt") not in _STATEMENTS:
+            node = parent
+        return node
+
+    def site(self, node: Node, kind: Kind) -> Site:
+        own, around = node.span, self.statement_of(node).span
+        return Site(kind, range(own.start, own.stop), range(around.start, around.stop))
+
+    def is_discarded(self, node: Node) -> bool:
+        """Whether its value is sure not to be used."""
+        parent = self.parent_of(node)
+        if parent["castKind"] == "LValueToRValue":
+            return self.is_discarded(parent)
+        is_last = bare(parent.children[-1], casts=False) is node
+        if parent.kind == "CompoundStmt":
+            return not is_last or self.parent_of(parent).kind != "StmtExpr"
+        if parent.kind in ("IfStmt", "WhileStmt", "ForStmt", "CaseStmt", "DefaultStmt", "LabelStmt"):
+            return is_last
+        return bool(parent["castKind"] == "ToVoid" or (parent["opcode"] == "," and not is_last))
 
     @property
     def parameters(self) -> list[Node]:
@@ -140,8 +213,18 @@ class Syntax:
         self.declarations: dict[str, list[Declaration]] = {}
         #: The types and variables among them that may demand something of a caller.
         self.other_demanding: list[str] = []
-        #: The ids of the members of unions.
-        self.union_members: set[str] = set()
+        #: The types that may have a `const` part.
+        self.const_types: set[str] = set()
+        #: By the id of each member of a union, all the members.
+        self.unions: dict[str, list[Node]] = {}
+        #: The type of each function and variable that other files can name.
+        self.external_types: dict[str, str] = {}
+        self._typedefs: dict[str, str] = {}
+        self._statics: set[str] = set()
+        #: Whether `float` and `double` may be computed as `long double`.
+        self.has_excess_precision = False
+        self.has_packing = bool(re.search(rb"packed|pragma pack", preprocessed))
+        self.canonical, self.holding, self.parsed = cache(self._canonical), cache(self._holding), cache(self._parsed)
         #: Whether accesses of different types are sure not to overlap.
         self.has_strict_aliasing = b"may_alias" not in preprocessed
         for part in dump.split(_DECLARATION)[1:]:
@@ -149,6 +232,82 @@ class Syntax:
 
     def source(self, span: slice) -> bytes:
         return self._preprocessed[span]
+
+    def has(self, text: str) -> bool:
+        return text.encode() in self._preprocessed
+
+    def _parsed(self, name: str) -> list[Node]:
+        return [self.parse(each.dump) for each in self.declarations.get(name, ())]
+
+    def callees(self, name: str) -> set[str]:
+        """The functions of this file that it names."""
+        named = (each["referencedDecl"] for each in self.functions[name].nodes if each.kind == "DeclRefExpr")
+        return {each["name"] for each in named if each.kind == "FunctionDecl" and each["name"] in self.functions}
+
+    def _holding(self, text: str) -> set[str]:
+        """The variables at file scope whose initialisers lead to a string with this text in it."""
+        names = self.declared.keys() - self.functions.keys()
+        texts = {name: "".join(self.text(each) for each in self.parsed(name) if each["init"]) for name in names}
+        holders = [name for name in names if text in texts[name]]
+        return reachable(holders, lambda name: [each for each in names if name in re.findall(r"\w+", texts[each])])
+
+    def enumerator(self, reference: Node, function: FunctionSyntax) -> int | None:
+        key = f'"id": "{reference["id"]}"'.encode()
+        outside = (each for name, own in self.declarations.items() if name not in self.functions for each in own)
+        nodes = (node for each in outside if key in each.dump for node in self.parse(each.dump).walk())
+        for enum in (each for group in (function.nodes, nodes) for each in group if each.kind == "EnumDecl"):
+            value = -1
+            for each in (each for each in enum.children if each.kind == "EnumConstantDecl"):
+                given = [int(node["value"]) for node in each.walk() if node.kind == "ConstantExpr"]
+                value = given[-1] if given else value + 1
+                if each["id"] == reference["id"]:
+                    return value
+        return None
+
+    def _canonical(self, type: str) -> str:
+        """Without typedefs, `const`, `restrict` and spaces. A type without a name is known by its typedef."""
+
+        def expanded(word: re.Match[str]) -> str:
+            meaning = self._typedefs.get(word[0], word[0])
+            is_own = word[0] in (meaning, *re.findall(r"\w+", meaning))
+            return meaning if is_own else self.canonical(meaning)
+
+        type = re.sub(r"\((unnamed|anonymous) [^()]*\)|\b(const|restrict|__restrict)\b", "", type)
+        return re.sub(r"(?:struct|union|enum) \w+|\w+", expanded, type).replace(" ", "")
+
+    @cached_property
+    def _sizes(self) -> dict[str, int]:
+        sizes = map(int, re.findall(r"\d+", self._typedefs["burnish_sizes"]))
+        return {"char": 1, "__int128": 16, **dict(zip(map(self.canonical, _MEASURED), sizes, strict=True))}
+
+    def size_of(self, type: str) -> int | None:
+        """In bytes, of a number, a pointer, or an array of those."""
+        match = re.fullmatch(r"(?:volatile)?(?:(?:un)?signed)?([\w*]+)((?:\[\d+\])*)", self.canonical(type))
+        size = match and self._sizes.get("void*" if "*" in match[1] else match[1])
+        return size * prod(map(int, re.findall(r"\d+", match[2]))) if match and size else None
+
+    @cached_property
+    def _passages(self) -> tuple[list[int], list[tuple[int, bool]]]:
+        """Where each begins; and the number of its first line, and whether it is a system header's."""
+        starts = [found.end() + 1 for found in re.finditer(rb'^# \d+ ".*"[ \d]*$', self._preprocessed, re.MULTILINE)]
+        return [0, *starts], [(1, False), *((each.line, each.is_system) for each in passages(self._preprocessed))]
+
+    def is_in_system_header(self, function: str) -> bool:
+        starts, facts = self._passages
+        return facts[bisect_right(starts, self.spans[function].start) - 1][1]
+
+    def lines_of(self, function: str) -> list[tuple[int, int]]:
+        """The number and offset of each of its lines that has code."""
+        (starts, facts), span, text, found = self._passages, self.spans[function], self._preprocessed, []
+        offset = text.rfind(b"\n", 0, span.start) + 1
+        at = bisect_right(starts, offset) - 1
+        number = facts[at][0] + text.count(b"\n", starts[at], offset)
+        for line in text[offset : span.stop].split(b"\n"):
+            found += [(number, offset)] if line.strip() and not line.startswith(b"#") else []
+            offset += len(line) + 1
+            at = bisect_right(starts, offset) - 1
+            number = facts[at][0] if starts[at] == offset else number + 1
+        return found
 
     def respell(self, preprocessed: bytes) -> None:
         """For a text in which only the values of some numbers differ, which nothing reads from the tree."""
@@ -169,12 +328,18 @@ class Syntax:
         head = self.parse(dump if end < 0 else dump[:end] + b"\n    }")
         name = head["name"] or ""
         may_demand = b'"NonNullAttr"' in dump or bool(_BRACKETED_STATIC.search(self.source(head.span)))
-        self.declarations.setdefault(name, []).append(Declaration(dump, may_demand))
         if may_demand and head.kind != "FunctionDecl":
             self.other_demanding.append(name)
+        if head.kind in ("RecordDecl", "TypedefDecl") and _CONST_TYPE.search(dump):
+            self.const_types.add(name)
+        self.declarations.setdefault(name, []).append(Declaration(dump, may_demand))
+        if head.kind == "TypedefDecl":
+            self._typedefs[name] = head.type
         if head.kind == "RecordDecl" and b'"tagUsed": "union"' in dump:
             self.parse(dump)
         if head.kind in ("FunctionDecl", "VarDecl"):
+            self._statics |= {name} if head["storageClass"] == "static" else set()
+            self.external_types |= {} if name in self._statics or head["isImplicit"] else {name: head.type}
             kinds = {kind.decode() for kind in _CHILD.findall(dump, max(end, 0))}
             self.declared[head["name"]].update(kind for kind in kinds if kind.endswith("Attr"))
             if "CompoundStmt" in kinds:
@@ -191,7 +356,8 @@ class Syntax:
         # The dump lists the elements of a partial initialiser after its filler. An absent child is an empty object.
         children = [each for each in fields.pop("inner", []) + fields.pop("array_filler", []) if isinstance(each, Node)]
         if fields.get("tagUsed") == "union":
-            self.union_members.update(child["id"] for child in children)
+            members = [child for child in children if child.kind == "FieldDecl"]
+            self.unions |= {member["id"]: members for member in members}
         type, ends = fields.pop("type", {}), fields.pop("range", {})
         spelling = type.get("desugaredQualType", type.get("qualType", ""))
         first, last = (ends.get(end, {}) for end in ("begin", "end"))

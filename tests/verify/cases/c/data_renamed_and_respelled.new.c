@@ -6,6 +6,4 @@ struct ops {
     const char *name, *unit;
 };
 const struct ops ops = {successor, name, "items"};
-_Alignas(64) struct {
-    int used[2], spare[2];
-} table = {{1, 2}};
+_Alignas(64) int table[4] = {[1] = 2, [0] = 1};

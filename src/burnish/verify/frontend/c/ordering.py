@@ -1,0 +1,288 @@
+"""Finds the pairs of evaluations that C does not order, and whose order may matter."""
+
+import re
+from collections.abc import Collection, Iterator
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+from burnish.ir.graph import reachable
+from burnish.semantics.libcall_types import CType, State
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.constants import PARTIAL
+from burnish.verify.frontend.c.hazards import Hazard, Kind
+from burnish.verify.frontend.c.syntax import (
+    FunctionSyntax,
+    Node,
+    Syntax,
+    bare,
+    designators,
+    direct_callee,
+    evaluates_operands,
+)
+
+_UNORDERED = (
+    "CallExpr",
+    "BinaryOperator",
+    "CompoundAssignOperator",
+    "ArraySubscriptExpr",
+    "InitListExpr",
+    "AtomicExpr",
+    "GCCAsmStmt",
+)
+_JUMPS = ("ReturnStmt", "GotoStmt", "BreakStmt", "ContinueStmt")
+_TESTS = ("<", "<=", ">", ">=", "==", "!=", "&&", "||")
+_OPAQUE = ("GCCAsmStmt", "AtomicExpr", "CleanupAttr")
+#: Clang gives these builtins no attributes. Only the loads and the stores among them touch memory.
+_NEON = "__builtin_neon_v"
+_NUMBER = re.compile(r"(?:(?:const|volatile|unsigned|signed) )*(short|int|long|long long|float|double)")
+_POINTER = re.compile(r".*\*(?: ?(?:const|volatile|restrict|__restrict))*")
+_ELEMENT = re.compile(r"(\w+(?:(?:->|\.)\w+)*)\[(0|[1-9]\d*)\]")
+#: Of an object whose reads other code can tell apart by their order. A pointer to a function has parameters after it.
+_OBSERVED = re.compile(r"volatile[^*]*$|\*volatile[\w ]*\)")
+_SIGNED = ("int", "long", "long long", "__int128")
+
+
+class _Location(NamedTuple):
+    """Each part is None where it is not known."""
+
+    variable: str | None = None
+    #: Whether only its name leads to the variable.
+    is_private: bool = False
+    member: str | None = None
+    type: str | None = None
+
+    def may_overlap(self, other: "_Location") -> bool:
+        if self.is_private or other.is_private:
+            return self.variable == other.variable and self._agrees(other)
+        return self._agrees(other)
+
+    def _agrees(self, other: "_Location") -> bool:
+        return all(None in pair or pair[0] == pair[1] for pair in zip(self, other, strict=True))
+
+
+#: Input and output, `errno`, volatile objects, and whether the program goes on.
+_WORLD = _Location("the world", is_private=True)
+#: An operation that is undefined for some operands may rely on a call before it not to return for those.
+_GUARD = _Location("the guard", is_private=True)
+#: What a mathematical function writes. A pointer to `int` may lead there.
+_ERRNO = _Location("the error number", type="int")
+_ANYTHING = frozenset([_Location(), _WORLD, _GUARD])
+_NOTHING = frozenset[_Location]()
+
+
+class _Evaluation(NamedTuple):
+    node: Node
+    reads: frozenset[_Location] = _NOTHING
+    writes: frozenset[_Location] = _NOTHING
+    #: Of a direct call, whose effects are its callee's.
+    callee: str | None = None
+    #: Of an access such as `a[2]` that is not volatile, the text of the array and of the index.
+    element: tuple[str, ...] = ()
+
+
+class _Body:
+    """The evaluations of one function that access memory, and the groups of them that C does not order."""
+
+    def __init__(self, unit: Syntax, syntax: FunctionSyntax) -> None:
+        self._unit, self._syntax = unit, syntax
+        self.unordered: list[tuple[list[_Evaluation], list[_Evaluation]]] = []
+        within: dict[Node, list[_Evaluation]] = {}
+        for node in syntax.nodes:
+            operands = [within.pop(child) for child in node.children]
+            is_unordered = node.kind in _UNORDERED and node["opcode"] not in ("&&", "||", ",")
+            inner: list[_Evaluation] = []
+            for operand in operands if evaluates_operands(node) else ():
+                if is_unordered and inner and operand:
+                    self.unordered.append((list(inner), operand))
+                inner += operand
+            own = self._evaluation(node)
+            if own and own.writes and node.kind in ("BinaryOperator", "CompoundAssignOperator"):
+                # A store follows its operands' values, and so their calls, but not their side effects (C11 6.5.16p3).
+                stores = [each for each in inner if each.writes - {_WORLD} and each.node.kind != "CallExpr"]
+                self.unordered.append(([each for each in stores if _may_be_pending(each, node)], [own]))
+            within[node] = [*inner, own] if own else inner
+        self.evaluations = within[syntax.definition]
+        self.callees = {each.callee for each in self.evaluations if each.callee}
+
+    def _evaluation(self, node: Node) -> _Evaluation | None:
+        opcode, is_store = node["opcode"], node.is_store
+        if is_store or node["castKind"] == "LValueToRValue":
+            if re.search(r"_Atomic\(.*\)$", node.children[0].type):
+                return _Evaluation(node, writes=_ANYTHING)
+            places = self._locations(node.children[0])
+            indexed = _WORLD not in places and _ELEMENT.fullmatch(self._unit.text(node.children[0]))
+            writes = places if is_store else places & {_WORLD}
+            indices = (each.children[1] for each in designators(node.children[0]) if each.kind == "ArraySubscriptExpr")
+            places |= {_GUARD} if any(map(_reads_variable, indices)) or _may_be_out_of_range(node) else set()
+            return _Evaluation(node, places, writes, element=indexed.groups() if indexed else ())
+        if node.kind == "CallExpr" and (name := direct_callee(node)):
+            return _Evaluation(node, callee=name)
+        if node.kind in ("CallExpr", *_OPAQUE):
+            return _Evaluation(node, writes=_ANYTHING)
+        if node.kind == "VAArgExpr":
+            return _Evaluation(node, writes=frozenset([_Location(type="va_list")]))
+        if (
+            opcode in ("/", "%")
+            and node.children[1].kind != "IntegerLiteral"
+            and not re.search("float|double", node.type)
+        ):
+            return _Evaluation(node, reads=frozenset([_WORLD]))
+        if _may_be_out_of_range(node):
+            return _Evaluation(node, reads=frozenset([_GUARD]))
+        return _Evaluation(node, writes=frozenset([_WORLD])) if node.kind in _JUMPS else None
+
+    def _locations(self, lvalue: Node) -> frozenset[_Location]:
+        path, local = list(designators(lvalue)), self._syntax.local_of(lvalue)
+        if path[-1].kind in ("StringLiteral", "CompoundLiteralExpr"):
+            return _NOTHING
+        if path[-1].kind in ("GenericSelectionExpr", "ChooseExpr"):
+            names = (each for each in path[-1].walk() if each.kind == "DeclRefExpr")
+            return _ANYTHING.union(*(self._locations(each) for each in names)) - {_GUARD}
+        variable = path[-1]["referencedDecl"]
+        name = local["id"] if local else variable and variable["name"]
+        if variable and variable["id"] in self._syntax.statics:
+            name = f"{self._syntax.definition['name']}.{name}"
+        elif not local and "AliasAttr" in self._unit.declared.get(name, ()):
+            name = None
+        number = _NUMBER.fullmatch(lvalue.type)
+        type = number[1] if number else "pointer" if _POINTER.fullmatch(lvalue.type) else None
+        members = [node["referencedMemberDecl"] for node in path if node.kind == "MemberExpr"]
+        member = members[0] if members and (type or lvalue.type.endswith("char")) else None
+        if not self._unit.has_strict_aliasing or not self._unit.unions.keys().isdisjoint(members):
+            member = type = None
+        place = _Location(name, local is not None and local not in self._syntax.address_taken, member, type)
+        return frozenset([place, _WORLD] if _OBSERVED.search(lvalue.type) else [place])
+
+
+def _may_be_out_of_range(node: Node) -> bool:
+    """Whether it is an operation on a variable, other than an access, that is undefined for some of its values."""
+    opcode, is_update = node["opcode"] or "", node.kind == "CompoundAssignOperator" or node["opcode"] in ("++", "--")
+    opcode = opcode.removesuffix("=") if is_update else opcode
+    if opcode in ("+", "-", "*", "<<", "++", "--") and node["valueCategory"] != "lvalue":
+        is_pointer = _POINTER.fullmatch(node.type) and (opcode != "*")
+        is_promoted = is_update and node["computeResultType"] and node["computeResultType"]["qualType"] != node.type
+        if node.type in _SIGNED or is_pointer or is_promoted:
+            return is_update or _reads_variable(node)
+    if is_update and opcode in ("/", "%"):
+        return node.children[1].kind != "IntegerLiteral"
+    if opcode in ("<<", ">>"):
+        return _reads_variable(node.children[1])
+    is_address = opcode == "&" and node.kind == "UnaryOperator"
+    return bool(is_address or node.is_decay or node["castKind"] == "FloatingToIntegral") and _reads_variable(node)
+
+
+def _reads_variable(node: Node) -> bool:
+    return node["castKind"] == "LValueToRValue" or any(map(_reads_variable, node.children))
+
+
+def _may_loop_for_ever(node: Node) -> bool:
+    """A loop whose test is not constant may be taken to end (C11 6.8.5p6)."""
+    if node.kind in ("WhileStmt", "DoStmt"):
+        test = node.children[node.kind == "DoStmt"]
+        return not _reads_variable(test) and bare(test)["value"] != "0"
+    if node.kind == "ForStmt":
+        # The tree leaves out the clauses that are absent, so the test is known only if it is a comparison.
+        return not any(each["opcode"] in _TESTS and _reads_variable(each) for each in node.children[:-1])
+    return node.kind == "LabelStmt"
+
+
+def _may_be_pending(store: _Evaluation, assignment: Node) -> bool:
+    """False if a sequence point within the assignment's operands follows the store."""
+
+    def unsequenced(node: Node) -> list[Node]:
+        if node.kind in ("CallExpr", "StmtExpr"):
+            return []
+        return (
+            node.children[1:]
+            if node["opcode"] in ("&&", "||", ",") or node.kind == "ConditionalOperator"
+            else node.children
+        )
+
+    return store.node in reachable([assignment], unsequenced)
+
+
+class Ordering:
+    """Of one translation unit. No write can change the variables named in `constants`."""
+
+    def __init__(self, syntax: Syntax, constants: Collection[str]) -> None:
+        self._syntax, self._constants = syntax, constants
+        self._body = cache(lambda name: _Body(syntax, syntax.functions[name]))
+        self._effects_of_call = cache(self._summary)
+
+    def reads_beside_calls(self, name: str) -> Iterator[Hazard]:
+        """Those of a variable that has no initialiser, which may come before a call that does not return."""
+        function = self._syntax.functions[name]
+        unset = {key for key, node in function.locals.items() if node.kind == "VarDecl" and not node["init"]}
+        reason = "C does not fix the order of a call and a read of a variable that may be unwritten"
+        for earlier, later in self._body(name).unordered:
+            for call, read in (*product(earlier, later), *product(later, earlier)):
+                if call.node.kind == "CallExpr" and any(place.variable in unset for place in read.reads):
+                    sites = function.site(call.node, Kind.CALL), function.site(read.node, Kind.VALUE)
+                    yield Hazard("unwritten", reason, sites, is_timed=True)
+
+    def _reached(self, name: str) -> set[str]:
+        return reachable([name], lambda each: self._body(each).callees if each in self._syntax.functions else ())
+
+    def _summary(self, name: str) -> tuple[set[_Location], set[_Location]]:
+        """What a call may read and write."""
+        reads, writes = set[_Location](), set[_Location]()
+        for callee in self._reached(name):
+            attributes = self._syntax.declared.get(callee, ())
+            if "WeakAttr" not in attributes and (function := self._syntax.functions.get(callee)):
+                for each in (each for each in self._body(callee).evaluations if each.node.kind not in _JUMPS):
+                    reads.update(place for place in each.reads if place.variable not in function.locals)
+                    writes.update(place for place in each.writes if place.variable not in function.locals)
+                if any(map(_may_loop_for_ever, function.nodes)):
+                    writes.update([_WORLD, _GUARD])
+            elif callee == "__errno_location":
+                writes.update([_WORLD, _ERRNO])
+            elif _is_mathematical(callee):
+                reads.add(_WORLD)
+                writes.update([_ERRNO] if _sets_errno(callee) and "ConstAttr" not in attributes else [])
+            elif callee.startswith(_NEON) and not callee.startswith(f"{_NEON}st"):
+                reads.update(_ANYTHING if callee.startswith(f"{_NEON}ld") else ())
+            elif "ConstAttr" not in attributes:
+                (reads if "PureAttr" in attributes else writes).update(_ANYTHING)
+            elif PARTIAL.fullmatch(callee):
+                reads.add(_GUARD)
+        return (set(), set(_ANYTHING)) if writes >= _ANYTHING else (reads, writes)
+
+    def _conflict(self, first: _Evaluation, second: _Evaluation) -> bool:
+        if first.element and second.element and first.element[0] == second.element[0]:
+            return first.element == second.element and bool(first.writes or second.writes)
+        one, other = (self._effects_of_call(each.callee) if each.callee else each[1:3] for each in (first, second))
+        pairs = (*product(one[1], (*other[0], *other[1])), *product(other[1], one[0]))
+        return any(read.variable not in self._constants and written.may_overlap(read) for written, read in pairs)
+
+    def hazards(self, name: str) -> Iterator[Hazard]:
+        function = self._syntax.functions[name]
+        for earlier, later in self._body(name).unordered:
+            for pair in (pair for pair in product(earlier, later) if self._conflict(*pair)):
+                sites = tuple(function.site(each.node, _kind(each)) for each in pair)
+                texts = " and ".join(f"`{self._syntax.text(each.node)}`" for each in pair)
+                key = " and ".join(sorted(each.callee or _kind(each).name for each in pair))
+                yield Hazard(key, f"C does not fix the order of {texts}, which may matter", sites, is_timed=True)
+
+
+def _kind(evaluation: _Evaluation) -> Kind:
+    node = evaluation.node
+    if node.kind in ("CallExpr", "GCCAsmStmt"):
+        return Kind.WHOLE_CALL
+    if node.is_store:
+        return Kind.WRITE
+    return Kind.READ if node["castKind"] == "LValueToRValue" else Kind.VALUE
+
+
+def _is_mathematical(name: str) -> bool:
+    row = LIBRARY_FUNCTIONS.get(name.removeprefix("__builtin_"))
+    return (
+        row is not None
+        and State.VARIABLES not in row.writes
+        and bool(row.parameters)
+        and set(row.parameters) <= {CType.FLOAT, CType.DOUBLE, CType.LONG_DOUBLE}
+    )
+
+
+def _sets_errno(name: str) -> bool:
+    return State.ERRNO in LIBRARY_FUNCTIONS[name.removeprefix("__builtin_")].writes

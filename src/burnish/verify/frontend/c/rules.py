@@ -1,0 +1,341 @@
+"""Finds the hazards of a function in its syntax tree, other than those of `ordering`."""
+
+import re
+from collections.abc import Callable, Collection, Iterator
+from hashlib import sha256
+
+from burnish.ir.graph import reachable
+from burnish.semantics.libcalls import LIBRARY_FUNCTIONS
+from burnish.verify.frontend.c.constants import Constants
+from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
+from burnish.verify.frontend.c.line_numbers import Flow
+from burnish.verify.frontend.c.preprocess import CLOCK
+from burnish.verify.frontend.c.syntax import (
+    VARIABLE_LENGTH,
+    Node,
+    Syntax,
+    bare,
+    designators,
+    direct_callee,
+    evaluates_operands,
+    is_const,
+)
+from burnish.verify.frontend.c.tokens import tokens
+from burnish.verify.frontend.c.understood import foreign_nodes, foreign_text
+
+#: The library functions whose pointers must be valid even if the length is zero (C11 7.24.1p2).
+_COUNTED = re.compile(r"(__builtin_)?(__)?(mem[a-z]+|st[rp]n[a-z]+|bcmp|bcopy|bzero|fwrite)(_chk)?")
+_COPIES = re.compile(r"(__builtin_)?(__)?(mem[pc]?cpy|st[rp]n?cpy|strn?cat)(_chk)?")
+_BYTES = re.compile(r"(void|(un)?(signed)?char)\*")
+#: The conversions of `printf` that the kernel can replace by other calls, with their types.
+_PLAIN_CONVERSIONS = {"%s": "char*", "%c": "int"}
+_HIDDEN_EFFECT = re.compile(r"\+\+|--|(?<![=!<>])=(?!=)|\b(?!sizeof\b)\w+\s*\(|\)\s*\(|\b\d{5}|0[xX]|<<")
+
+
+class Rules:
+    """Those that one function is subject to."""
+
+    def __init__(self, unit: Syntax, name: str, may_lack_result: Callable[[str], bool]) -> None:
+        self._unit, self._name, self._function = unit, name, unit.functions[name]
+        self._constants, self._may_lack_result = Constants(unit, self._function), may_lack_result
+
+    def hazards(self) -> Iterator[Hazard]:
+        yield from self._frozen()
+        yield from self._restricted()
+        for node in self._constants.unchecked():
+            reason = f"`{self._unit.text(node)}` is not checked for an overflow or a value out of bounds"
+            yield self._at(node, Kind.VALUE, self._context(node), reason)
+        for node in self._function.nodes:
+            yield from self._of_call(node) if node.kind == "CallExpr" else self._of_node(node)
+        yield from self._parts_of_statics()
+
+    def _at(self, node: Node, kind: Kind, key: str, reason: str, is_timed: bool = False) -> Hazard:
+        return Hazard(key, reason, (self._function.site(node, kind),), is_timed)
+
+    def _context(self, node: Node) -> str:
+        """A key for what may leave no instruction: its text, with that of the conditions which decide if it runs."""
+        statement, function = self._function.statement_of(node), self._function
+        around = reachable([node], lambda each: () if each is statement else [function.parent_of(each)])
+        is_conditional = any(each["opcode"] in ("&&", "||") or "Conditional" in each.kind for each in around)
+        return self._unit.text(statement if is_conditional else node).replace(" ", "")
+
+    def _of_call(self, call: Node) -> Iterator[Hazard]:
+        unit, name = self._unit, direct_callee(call)
+        type = unit.canonical(bare(call.children[0]).type if name else call.children[0].type)
+        type = re.sub(r"(?<=\))__attribute__.*", "", type) if name else type
+        if name and (name in LIBRARY_FUNCTIONS or name.startswith("__builtin_")):
+            if _COUNTED.fullmatch(name):
+                yield self._at(call, Kind.NULL_ARGUMENT, "null", "")
+            if _COPIES.fullmatch(name):
+                yield self._at(call, Kind.SAME_ARGUMENTS, "same", "")
+        if name and name in unit.functions and not self._function.is_discarded(call) and self._may_lack_result(name):
+            yield self._at(
+                call, Kind.WHOLE_CALL, f"result of {name}", f"{name} may end without giving its result", True
+            )
+        given = [unit.canonical(each.type) for each in call.children[1:]]
+        if name is None or (given and self._is_unprototyped(call, name, type, given)):
+            fixed = _fixed_parameters(type) if name else 0
+            types = ", ".join(given[fixed:])
+            reason = f"no prototype vouches for the types in `{unit.text(call)}`"
+            yield self._at(call, Kind.CALL, f"{'' if name else type} takes {types}", reason, True)
+
+    def _is_unprototyped(self, call: Node, name: str, type: str, given: list[str]) -> bool:
+        """Whether some argument is not converted to the type of a parameter."""
+        if name.startswith(("__builtin_", "__sync_")) and "printf" not in name and "scanf" not in name:
+            return False
+        fixed = _fixed_parameters(type)
+        if not type.endswith(("...)", "()")) or len(given) == fixed:
+            return False
+        format = bare(call.children[fixed])
+        if not fixed or format.kind != "StringLiteral" or not re.fullmatch("f?printf", name):
+            return True
+        return [_PLAIN_CONVERSIONS.get(each) for each in re.findall("%.", format["value"])] != given[fixed:]
+
+    def _of_node(self, node: Node) -> Iterator[Hazard]:
+        unit, text = self._unit, self._unit.text
+        if node["castKind"] in ("BitCast", "NoOp") and (key := self._reinterpretation(node)):
+            yield self._at(node, Kind.VALUE, key, f"`{text(node)}` may point to another type, or be misaligned")
+        elif self._is_read_through_address(node):
+            key = f"through the address of {self._context(node)}"
+            yield self._at(node, Kind.VALUE, key, f"`{text(node)}` may be a misaligned access to a packed member")
+        elif node.kind == "DeclRefExpr" and self._starts_in_part(node["referencedDecl"]):
+            yield self.freezing(f"the end of the member or row that {text(node)} first points into is not modelled")
+        elif node.kind == "VAArgExpr":
+            key = f"va_arg {unit.canonical(node.type)}"
+            yield self._at(node, Kind.READ, key, f"the type of `{text(node)}` may not be that of the argument", True)
+        elif node["opcode"] == "*" and node.kind == "UnaryOperator" and self._function.is_discarded(node):
+            yield self._at(node, Kind.VALUE, "unused *", f"`{text(node)}` is not used, and so not checked")
+        elif (node.kind == "FunctionDecl" and node is not self._function.definition) or (
+            node["storageClass"] == "extern" and node.kind == "VarDecl"
+        ):
+            key = f"{node['name']} {unit.canonical(node.type)}"
+            yield Hazard(key, f"the declaration of {node['name']} in a block may not agree with its definition")
+        elif node.kind in ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr", "UnaryExprOrTypeTraitExpr"):
+            yield from self._of_lengths(node)
+        if node.is_store or node["opcode"] == "&":
+            yield from self._of_union(node)
+
+    def _starts_in_part(self, variable: Node) -> bool:
+        """Whether it is `static`, and its initialiser has such a pointer, which the kernel may take for a constant."""
+        own = self._function.variables.get(variable["id"])
+        if variable.kind != "VarDecl" or variable["id"] in self._function.locals:
+            return False
+        parts = (
+            each for declared in ([own] if own else self._unit.parsed(variable["name"])) for each in declared.walk()
+        )
+        return any(
+            _is_inner(each) for each in parts if each.is_decay or (each["opcode"] == "&" and not each.children[1:])
+        )
+
+    def _is_read_through_address(self, node: Node) -> bool:
+        """As in `*&p->x`, where clang still knows that the member is packed, and C does not."""
+        is_address = node.kind == "UnaryOperator" and node["opcode"] == "&"
+        is_member = is_address and any(each.kind == "MemberExpr" for each in designators(node.children[0]))
+        parent = self._function.parent_of(node)
+        is_followed = parent["opcode"] in ("*", "+", "-") or parent["isArrow"] or parent.kind == "ArraySubscriptExpr"
+        return bool(is_member and is_followed and self._unit.has_packing)
+
+    def _reinterpretation(self, cast: Node) -> str | None:
+        """The two types, if what the pointer leads to may lack the new one, or its alignment (C11 6.3.2.3p7)."""
+        operand = cast.children[0]
+        if "*" not in cast.type or "*" not in operand.type:
+            return None
+        drops_volatile = operand.type.count("volatile") > cast.type.count("volatile")
+        before, after = (self._unit.canonical(each.type).replace("volatile", "") for each in (operand, cast))
+        origin = bare(operand, explicit=True)
+        row = LIBRARY_FUNCTIONS.get(direct_callee(origin) or "") if origin.kind == "CallExpr" else None
+        is_fresh = (row and row.allocation) or origin.kind == "IntegerLiteral"
+        # The SIMD headers take misaligned pointers to vectors, and the kernel checks their accesses.
+        is_harmless = before == after or _BYTES.fullmatch(after) or is_fresh or "vector_size" in after
+        if is_harmless and not drops_volatile:
+            return None
+        # Clang takes the alignment from a declaration that it can see.
+        is_seen = any(each.is_decay or (each["opcode"] == "&" and not each.children[1:]) for each in operand.walk())
+        first = self._unit.canonical(origin.type) if origin.kind != "DeclRefExpr" or "*" in origin.type else before
+        return f"{first} as {after} {self._context(origin) if is_seen else ''}"
+
+    def _of_lengths(self, node: Node) -> Iterator[Hazard]:
+        """Only the length of an array that is allocated is checked."""
+        type = node["argType"]["qualType"] if node["argType"] else self._spelled_type(node)
+        lengths = re.findall(r"\[(?! *(?:(?:static|const|restrict|__restrict) *)*\d* *\])[^\]]*\]", type)
+        if lengths and not (node.kind == "VarDecl" and len(lengths) == 1 and re.fullmatch(r"[\w *]+\[[^\]]*\]", type)):
+            names = {each["name"]: f"#{at}" for at, each in enumerate(self._function.parameters)}
+            key = re.sub(r"\w+| ", lambda word: names.get(word[0], word[0].strip()), "".join(lengths))
+            kind = Kind.VALUE if node.kind != "ParmVarDecl" else Kind.READ
+            yield self._at(node, kind, key, f"the length in `{self._unit.text(node)}` must be positive")
+
+    def _spelled_type(self, node: Node) -> str:
+        """A parameter's own type has lost its first length."""
+        return self._unit.text(node) if node.kind == "ParmVarDecl" else node.type
+
+    def _of_union(self, node: Node) -> Iterator[Hazard]:
+        """A store to one member leaves the rest unspecified (C11 6.2.6.1p7), and the IR has no address for a member."""
+        unit, is_address = self._unit, node["opcode"] == "&"
+        if is_address and node.kind != "UnaryOperator":
+            return
+        members = [each for each in designators(node.children[0]) if each["referencedMemberDecl"] in unit.unions]
+        copied = designators(bare(node.children[-1])) if node["opcode"] == "=" else ()
+        may_overlap = any(each["referencedMemberDecl"] in unit.unions for each in copied)
+        for member in members:
+            sizes = [
+                None if each["isBitfield"] else unit.size_of(each.type)
+                for each in unit.unions[member["referencedMemberDecl"]]
+            ]
+            if may_overlap or None in sizes or unit.size_of(member.type) != max(filter(None, sizes), default=0):
+                key = f"{is_address} {may_overlap} union member {unit.canonical(member.type)}"
+                reason = f"`{unit.text(node)}` may concern only a part of its union"
+                yield self._at(node, Kind.VALUE if is_address else Kind.WRITE, key, reason, not is_address)
+
+    def _parts_of_statics(self) -> Iterator[Hazard]:
+        found: dict[tuple[Node, str], list[Node]] = {}
+        for address in filter(self._constants.is_fixed_address, self._function.addresses):
+            *_, root = designators(address.children[0])
+            if root.kind == "DeclRefExpr" and root["referencedDecl"].kind == "VarDecl":
+                statement = self._function.statement_of(address)
+                found.setdefault((statement, root["referencedDecl"]["name"]), []).append(address)
+        for (statement, variable), addresses in found.items():
+            if any(map(_is_inner, addresses)):
+                lvalue, parent = bare(addresses[0].children[0]), self._function.parent_of(addresses[0])
+                is_start = not addresses[1:] and not (
+                    parent["opcode"] in ("+", "-") and self._constants.is_fixed_address(parent)
+                )
+                is_element = lvalue.kind == "ArraySubscriptExpr" and not addresses[0].is_decay
+                size = self._unit.size_of(lvalue.type) if is_start and not is_element else None
+                site = self._function.site(statement, Kind.PART)._replace(variable=variable, size=size or 0)
+                places = (self._unit.text(each if size else self._function.parent_of(each)) for each in addresses)
+                key = "part" if size else " ".join(re.findall(r"[.\[]\w+|[-+] ?\d+", " ".join(places))) or "part"
+                yield Hazard(key, "", (site,))
+
+    def _frozen(self) -> Iterator[Hazard]:
+        unit, function = self._unit, self._function
+        foreign = [*foreign_nodes(function), *self._dates(), *self._excess_precision()]
+        foreign += [] if unit.is_in_system_header(self._name) else foreign_text(unit.source(unit.spans[self._name]))
+        for what in foreign:
+            yield self.freezing(f"{what} is not modelled", must_stay=True)
+        yield from (self.freezing(f"{what} is not modelled") for what in self._unmodelled())
+        for cast in filter(self._is_cast_to_first_part, function.nodes):
+            why = f"the end of the member or row that `{unit.text(cast)}` points to is not modelled"
+            yield self.freezing(why, reachable([self._name], unit.callees))
+
+    def _is_cast_to_first_part(self, node: Node) -> bool:
+        """From a pointer to a struct or a row, to one to a number. Characters may run over all of an object."""
+        if node["castKind"] != "BitCast" or not (type := self._unit.canonical(node.type)).endswith("*"):
+            return False
+        while node.kind == "ParenExpr" or node["castKind"] in ("BitCast", "NoOp"):
+            node = node.children[0]
+        pointee = self._unit.canonical(node.type).removesuffix("*")
+        is_aggregate = pointee != "void" and not self._unit.size_of(pointee)
+        return is_aggregate and (self._unit.size_of(type.removesuffix("*")) or 0) > 1
+
+    def _restricted(self) -> Iterator[Hazard]:
+        """The IR has only the `restrict` of a parameter. Beside any other, all that concerns pointers must stay."""
+        unit, nodes = self._unit, self._function.nodes
+        lvalues = (each for each in nodes if each["valueCategory"] == "lvalue" and each.type.endswith("restrict"))
+        named = next((each for each in lvalues if (bare(each)["referencedDecl"] or each).kind != "ParmVarDecl"), None)
+        if named is None:
+            return
+        why, below = f"the `restrict` of `{unit.text(named)}`", reachable(unit.callees(self._name), unit.callees)
+        # A condition could then decide what a pointer is based on.
+        if any("*" in each.type and (each["opcode"] == "=" or "Conditional" in each.kind) for each in nodes):
+            yield self.freezing(f"{why} is not modelled", below)
+            return
+        pointers = [each for each in nodes if each.kind == "VarDecl" and "*" in each.type]
+        blocks = [self._function.parent_of(self._function.statement_of(each)).span for each in pointers]
+        outline = [self._digest(below), *map(unit.text, pointers)]
+        for node, kind in ((each, kind) for each in nodes if (kind := self._use_of_memory(each))):
+            text = unit.text(node if kind is Kind.CALL else node.children[0])
+            within = [block.start <= node.span.start < block.stop for block in blocks]
+            key = sha256(f"{kind} {text} {within} {outline}".replace(" ", "").encode()).hexdigest()
+            yield self._at(node, kind, key, f"`{text}` is not checked against {why}")
+
+    def _use_of_memory(self, node: Node) -> Kind | None:
+        """Other than of a local that only its name leads to."""
+        if node.kind in ("CallExpr", "AtomicExpr", "GCCAsmStmt"):
+            return Kind.CALL
+        if not node.is_store and node["castKind"] != "LValueToRValue":
+            return None
+        local = self._function.local_of(node.children[0])
+        is_private = local and local not in self._function.address_taken
+        return None if is_private else Kind.WRITE if node.is_store else Kind.READ
+
+    def _digest(self, names: Collection[str]) -> str:
+        texts = (self._unit.source(self._unit.spans[name]) for name in sorted(names))
+        return sha256(b" ".join(tokens(b" ".join(texts)))).hexdigest()
+
+    def freezing(self, why: str, others: Collection[str] = (), must_stay: bool = False) -> Hazard:
+        """Neither the function nor those others may change."""
+        key = why + self._digest({self._name, *others})
+        return Hazard(key, f"{self._name} has changed, and {why}", (Site(Kind.FUNCTION),), must_stay=must_stay)
+
+    def _dates(self) -> Iterator[str]:
+        unit, function, flow = self._unit, self._function, Flow(self._unit)
+        for node in function.nodes if unit.has(CLOCK) else ():
+            is_literal = node.kind == "StringLiteral" and CLOCK in unit.text(node)
+            is_named = node.kind == "DeclRefExpr" and node["referencedDecl"]["name"] in unit.holding(CLOCK)
+            is_measured = not evaluates_operands(function.parent_of(node))
+            if (is_literal or is_named) and not is_measured and not flow.is_logged(function, node):
+                yield "the date or time of its compilation"
+
+    def _excess_precision(self) -> Iterator[str]:
+        """Where C allows it (C11 5.2.4.2.2p9), a result depends on which values are stored in variables."""
+        numbers = (each for each in self._function.nodes if re.fullmatch("(const )?(float|double)", each.type))
+        if self._unit.has_excess_precision and any(
+            each["opcode"] or each.kind == "FloatingLiteral" for each in numbers
+        ):
+            yield "the excess precision of the x87"
+
+    def _unmodelled(self) -> Iterator[str]:
+        unit, function = self._unit, self._function
+        kinds = {node.kind for node in function.nodes}
+        if any("ReturnsTwiceAttr" in unit.declared.get(direct_callee(each) or "", ()) for each in function.calls):
+            yield "what its variables hold after a `longjmp`"
+        outermost = {
+            *function.parameters,
+            *(each for statement in function.body.children for each in statement.children),
+        }
+        is_literal = "CompoundLiteralExpr" in kinds
+        jumps = "IndirectGotoStmt" in kinds or re.search(r"asm\w* (\w+ )*goto", unit.text(function.body))
+        if (jumps or "CleanupAttr" in kinds) and (is_literal or function.address_taken - outermost):
+            yield "the lifetime of a block's variable beside a computed jump or a `cleanup`"
+        # Debug information has no block for these statements, and none for a full expression.
+        loops = [node for node in function.nodes if node.kind in ("WhileStmt", "DoStmt", "SwitchStmt")]
+        unbraced = reachable(loops, lambda node: [each for each in node.children if each.kind != "CompoundStmt"])
+        for address in function.addresses:
+            *_, root = designators(address.children[0])
+            is_literal = root.kind == "CompoundLiteralExpr"
+            if root["valueCategory"] != "lvalue" or (is_literal and address in unbraced):
+                yield f"the lifetime of `{unit.text(root)}`"
+            elif is_literal and is_const(root.type):
+                yield f"the `const` of `{unit.text(root)}`"
+        yield from self._hidden_code()
+
+    def _hidden_code(self) -> Iterator[str]:
+        """The tree has neither the lengths of arrays nor the initialisers that later ones override."""
+        unit = self._unit
+        for node in self._function.nodes:
+            type = node["argType"]["qualType"] if node["argType"] else self._spelled_type(node)
+            lengths = type[found.start() :] if (found := VARIABLE_LENGTH.search(type)) else ""
+            if _HIDDEN_EFFECT.search(re.sub(r"\(unnamed .*|\)\s*\(\w+\s[^\]]*$", "", lengths)):
+                yield f"the evaluation of the length in `{type}`"
+            elif node.kind == "UnaryExprOrTypeTraitExpr" and node.children and evaluates_operands(node):
+                yield from [f"the evaluation of `{unit.text(node)}`"] * bool(_HIDDEN_EFFECT.search(unit.text(node)))
+            elif node.kind == "InitListExpr" and self._function.parent_of(node).kind != "InitListExpr":
+                effects = (each for each in node.walk() if each.kind == "CallExpr" or each["opcode"] in ("++", "--"))
+                spelled = re.findall(
+                    r'"(?:\\.|[^"\\])*"|(\+\+|--|\b(?!sizeof|_Alignof|__\w+of)\w+ ?\()', unit.text(node)
+                )
+                if "=" in unit.text(node) and sum(map(bool, spelled)) > sum(1 for _ in effects):
+                    yield "an initialiser that a later one overrides"
+
+
+def _is_inner(address: Node) -> bool:
+    """Whether it points into a member or a row, and not just to an element of the whole variable."""
+    steps = [each for each in designators(address.children[0]) if each.kind in ("MemberExpr", "ArraySubscriptExpr")]
+    return len(steps) > (not address.is_decay and all(each.kind != "MemberExpr" for each in steps))
+
+
+def _fixed_parameters(type: str) -> int:
+    """Of a function that is variadic or has no prototype."""
+    while (flat := re.sub(r"(?<=.)\([^()]*\)(?=.)", "", type)) != type:
+        type = flat
+    return type.count(",")

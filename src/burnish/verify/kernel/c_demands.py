@@ -1,0 +1,316 @@
+"""What C demands of a function beyond its IR. Each demand is a predicate that the source may assume.
+
+The target must show that a demand is plainly met, or else that the source makes it too, of the same values. The
+predicate is uninterpreted, so a source that breaks the rule excuses just that breach, and nothing else.
+
+The front end marks what only the syntax shows. The rules on pointers are found here, once helpers are inlined.
+"""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from itertools import groupby
+from typing import NamedTuple, TypeGuard
+
+from burnish.analysis.capture import captures, derived_from, is_captured, underlying_objects
+from burnish.errors import Unsupported
+from burnish.ir.cfg import CFG
+from burnish.ir.graph import reachable
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import I64, PTR, ArrayType, StructType
+from burnish.ir.values import NULL, ConstExpr, ConstInt, Poison, Symbol, Value, const_int
+from burnish.semantics.effects import effects_of
+from burnish.semantics.libcall_types import State
+from burnish.semantics.libcalls import library_function
+from burnish.semantics.operations import intrinsic_name
+
+#: The names of the front end's instructions start so.
+CHECK = "iso.c"
+#: A mark is a run of unused comparisons, one for each value. Its `detail` is one of these words, and then a key.
+TIMED, TIMELESS, UNLESS, WHOLE = "timed", "timeless", "unless", "whole"
+#: The `detail` of an address that leads to a `const` local. With any other, it leads to a part of a static variable.
+CONSTANT = "const"
+
+_MOVED = "what C leaves undefined or unspecified here may happen where it does not in the source"
+_STRAYS = "a pointer may leave the member or row that it was made from"
+_NO_LENGTH = const_int(I64, 0)
+
+
+class Test(Enum):
+    """What meets a demand, whatever the source does."""
+
+    NONE = auto()
+    #: Its first value is true.
+    TRUTH = auto()
+    #: Its values are a pointer, a length, and the start and size of the part that must hold those bytes.
+    FITS = auto()
+    SAME_OBJECT = auto()
+    ALIVE = auto()
+
+
+class Demand(NamedTuple):
+    key: object
+    reason: str
+    values: Sequence[Value] = ()
+    test: Test = Test.NONE
+    #: Whether the source must make it between the same two events.
+    is_timed: bool = False
+
+
+#: Each is made before its instruction runs, or after if that gives one of its values.
+Demands = dict[Instruction, list[Demand]]
+_Found = Iterator[tuple[Instruction, Demand]]
+
+
+def is_mark(item: Instruction) -> bool:
+    return item.opcode in ("icmp", "fcmp") and bool(item.detail)
+
+
+def demands_of(source: CFG, target: CFG) -> Demands:
+    """Of both sides. The source's are only those that may serve the target."""
+    old, new = (
+        [*_marked(cfg.function), *_Parts(cfg).demands(), *_comparisons(cfg), *_locals(cfg, cfg is target)]
+        + [*_member_stores(cfg.function), *_uses_of_dead(cfg, cfg is source)]
+        for cfg in (source, target)
+    )
+    keys, found = {demand.key for _, demand in new}, Demands()
+    for item, demand in (each for each in (*old, *new) if each[1].key in keys):
+        found.setdefault(item, []).append(demand)
+    return found
+
+
+def _marked(function: Function) -> _Found:
+    for block in function.blocks:
+        for detail, run in groupby(block.instructions, lambda item: item.detail if is_mark(item) else ""):
+            (kind, _, key), marks = detail.partition(" "), list(run)
+            if kind == WHOLE:
+                rest = (item for item in block.instructions[block.instructions.index(marks[-1]) :] if not is_mark(item))
+                if key not in (function.name, next(rest).callee):
+                    raise Unsupported(f"inlining @{key}, of which C demands more than its IR shows")
+            elif kind:
+                test, values = Test.TRUTH if kind == UNLESS else Test.NONE, [each.operands[0] for each in marks]
+                yield marks[-1], Demand((key, *(each.type for each in values)), _MOVED, values, test, kind == TIMED)
+
+
+def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
+    return isinstance(value, Instruction) and value.opcode == opcode
+
+
+def _is_own_use(item: Instruction) -> bool:
+    """Whether it is the program's, and no check, mark or lifetime marker."""
+    return not item.name.startswith(CHECK) and not (intrinsic_name(item) or "").startswith("lifetime.")
+
+
+def _accessed(item: Instruction) -> dict[Value, Value]:
+    """Each pointer through which it accesses a known number of bytes, with that number."""
+    effects = effects_of(item)
+    return {each.pointer: each.size for each in (*effects.reads, *effects.writes) if isinstance(each.size, Value)}
+
+
+class _Parts:
+    """A pointer to a member or into a row stays within it (C11 6.5.6p8), wherever it is copied or passed to."""
+
+    def __init__(self, cfg: CFG) -> None:
+        self._cfg, self._layout, self._users = cfg, cfg.function.module.layout, cfg.function.users()
+        stored = (store.operands[0] for store in cfg.function.having(("store",)))
+        self._may_reload = any(self._size(each) is not None for value in stored for each in self._history(value))
+
+    def _size(self, pointer: Value) -> int | None:
+        """Of the part that this very address selects."""
+        if not _is(pointer, "getelementptr") or len(pointer.operands) != 3:
+            return None
+        outer, (base, _, index) = pointer.element_type, pointer.operands
+        if isinstance(outer, StructType) and isinstance(index, ConstInt):
+            return self._layout.size(outer.fields[index.value]) or None
+        base = base.operands[0] if _is(base, "getelementptr") and base.detail == CONSTANT else base
+        variable = self._cfg.function.module.variables.get(base.name) if isinstance(base, Symbol) else None
+        whole = variable.definition.value_type if variable else _is(base, "alloca") and base.element_type
+        if not isinstance(outer, ArrayType) or (whole is outer and not pointer.detail):
+            return None
+        return self._layout.size(outer) if outer.count or pointer.detail else None
+
+    def _history(self, pointer: Value) -> set[Value]:
+        """All that it is derived from, back to the addresses that select a part."""
+        return reachable([pointer], lambda each: derived_from(each) if self._size(each) is None else ())
+
+    def demands(self) -> _Found:
+        for item in filter(_is_own_use, self._cfg.function.instructions()):
+            accessed = _accessed(item)
+            for pointer, length in accessed.items():
+                yield from self._fitting(item, pointer, length, pointer)
+            if item.opcode == "getelementptr" and (size := self._size(item)) is not None and not item.detail:
+                base = item.operands[0]
+                yield from self._fitting(item, self._start(item), const_int(I64, size), base)
+            elif item.opcode == "getelementptr" and not item.detail:
+                if not any(item in _accessed(user) for user in self._users.get(item, ())):
+                    yield from self._fitting(item, item, _NO_LENGTH, item)
+            elif pair := _subtracted(item):
+                yield from self._fitting(item, pair[0], _NO_LENGTH, pair[1])
+                yield from self._fitting(item, pair[1], _NO_LENGTH, pair[0])
+            elif item.site or item.opcode in ("store", "ret"):
+                yield from self._handed_over(item, accessed)
+
+    @staticmethod
+    def _start(part: Instruction) -> Value:
+        return part if isinstance(part.element_type, StructType) else part.operands[0]
+
+    def _handed_over(self, item: Instruction, accessed: dict[Value, Value]) -> _Found:
+        """Nothing says how far other code goes, so the source must hand over as small a part."""
+        place = item.operands[1:] if item.opcode == "store" else []
+        for index, pointer in enumerate(item.operands[:1] if place else item.operands):
+            if (place or pointer not in accessed) and (parts := self._parts(self._history(pointer))):
+                key = "handed over", item.opcode, index, self._shape(parts)
+                yield item, Demand(key, _STRAYS, [pointer, *place], is_timed=_is_event(item))
+
+    def _parts(self, history: set[Value]) -> list[Instruction]:
+        return [each for each in history if _is(each, "getelementptr") and self._size(each) is not None]
+
+    def _shape(self, parts: list[Instruction]) -> frozenset[object]:
+        return frozenset((self._size(each), each.detail) for each in parts)
+
+    def _fitting(self, item: Instruction, pointer: Value, length: Value, origin: Value) -> _Found:
+        """That these bytes lie in the part from which `origin` was made."""
+        history = self._history(origin)
+        parts, roots = self._parts(history), [each for each in history if not derived_from(each)]
+        is_moved = any(_is(each, "getelementptr") and each not in parts for each in history)
+        if self._may_reload and (is_moved or item.site) and any(_is(each, "load") for each in roots):
+            yield item, Demand("reloaded", _STRAYS, [pointer, length])
+        is_selected = pointer is origin or self._size(item) is not None
+        if is_selected and not is_moved and all(self._has_room(each, length, each is origin) for each in parts):
+            return
+        is_single = len(parts) == 1 and all(isinstance(each, Poison) or each is NULL for each in roots)
+        if is_single and self._is_known_at(start := self._start(parts[0]), item):
+            values = [pointer, length, start, const_int(I64, self._size(parts[0]) or 0)]
+            yield item, Demand(("fits", parts[0].detail), _STRAYS, values, Test.FITS)
+        elif parts:
+            yield item, Demand(("chosen", self._shape(parts)), _STRAYS, [pointer, length])
+
+    def _has_room(self, part: Instruction, length: Value, is_direct: bool) -> bool:
+        """The front end has checked the index of an element that is used at once."""
+        outer, index, size = part.element_type, part.operands[2], self._size(part) or 0
+        if isinstance(outer, ArrayType):
+            step = self._layout.size(outer.element)
+            if isinstance(index, ConstInt):
+                size -= index.value * step
+            else:
+                size = step if is_direct and outer.count > 1 else -1
+        return isinstance(length, ConstInt) and length.value <= size
+
+    def _is_known_at(self, value: Value, item: Instruction) -> bool:
+        loop = self._cfg.loop_of.get(value.block) if isinstance(value, Instruction) else None
+        return self._cfg.is_available(value, item) and (loop is None or item.block in loop)
+
+
+def _subtracted(item: Instruction) -> list[Value]:
+    """The two pointers, if it is their difference. Clang names that so."""
+    if item.opcode != "sub" or not item.name.startswith("sub.ptr.sub"):
+        return []
+    casts = [each if isinstance(each, Instruction | ConstExpr) else None for each in item.operands]
+    return [each.operands[0] if each else NULL for each in casts]
+
+
+def _comparisons(cfg: CFG) -> _Found:
+    """Pointers that meet in `<` or `-` point into one object (C11 6.5.6p9, 6.5.8p5)."""
+    reason = "it orders or subtracts pointers that may point into different objects"
+    for item in filter(_is_own_use, cfg.function.having(("icmp", "sub"))):
+        is_ordering = item.opcode == "icmp" and item.predicate not in ("eq", "ne") and item.operands[0].type is PTR
+        pair = item.operands if is_ordering else _subtracted(item)
+        if len({each for pointer in pair for each in underlying_objects(pointer)}) > 1:
+            yield item, Demand("related", reason, pair, Test.SAME_OBJECT)
+
+
+def _may_end_object(item: Instruction) -> bool:
+    if row := library_function(item):
+        return bool(row.runs_other_code or row.deallocation or (State.HEAP in row.writes and _is_given_pointer(item)))
+    if name := intrinsic_name(item):
+        return name in ("lifetime.end", "stackrestore")
+    return bool(item.site) and effects_of(item).writes_memory
+
+
+def _is_given_pointer(call: Instruction) -> bool:
+    return any(each.type is PTR for each in call.arguments)
+
+
+def _uses_of_dead(cfg: CFG, is_source: bool) -> _Found:
+    """Not even the value of a pointer is used once its object has died (C11 6.2.4p2).
+
+    The target's accesses are checked anyway, and its arguments and results are the source's.
+    """
+    ending = [block for block in cfg.order if any(map(_may_end_object, block.instructions))]
+    later = reachable([each for block in ending for each in block.successors], lambda block: block.successors)
+    for block in cfg.order:
+        may_be_dead, pending = is_source or block in later, dict[Value, Instruction]()
+        for item in block.instructions:
+            is_use = item.opcode in ("icmp", "ptrtoint", "getelementptr", "store") and not is_mark(item)
+            if may_be_dead and (is_use or (is_source and (item.site or item.opcode == "ret") and _is_own_use(item))):
+                used = item.operands[:1] if item.opcode == "store" else item.operands
+                pending |= {_base(each): item for each in used if each.type is PTR and _base(each) not in pending}
+            if item.opcode in ("load", "store") and not is_source and not item.flags:
+                pending.pop(_base(item.operands[-1]), None)
+            if item.is_terminator or _is_event(item):
+                yield from (each for pointer, user in pending.items() for each in _alive(user, pointer))
+                may_be_dead, pending = may_be_dead or _may_end_object(item), {}
+
+
+def _is_event(item: Instruction) -> bool:
+    return item.opcode != "store" and intrinsic_name(item) != "assume" and not effects_of(item).is_removable
+
+
+def _alive(user: Instruction, base: Value) -> _Found:
+    if not isinstance(base, Symbol) and base is not NULL:
+        pointer = next(each for each in user.operands if _base(each) is base)
+        yield user, Demand("alive", "it uses the value of a pointer whose object may have died", [pointer], Test.ALIVE)
+
+
+def _base(pointer: Value) -> Value:
+    while _is(pointer, "getelementptr"):
+        pointer = pointer.operands[0]
+    return pointer
+
+
+def _locals(cfg: CFG, is_target: bool) -> _Found:
+    """A `const` local is never written, and a block's variable is another object in each iteration (C11 6.2.4p6)."""
+    users = cfg.function.users()
+
+    def uses(origin: Value) -> list[tuple[Instruction, Value]]:
+        derived = reachable([origin], lambda each: [user for user in users.get(each, ()) if each in derived_from(user)])
+        return [(user, each) for each in derived for user in users.get(each, ()) if _is_own_use(user)]
+
+    for address in (each for each in cfg.function.having(("getelementptr",)) if each.detail == CONSTANT):
+        for user, pointer in uses(address):
+            is_written = any(each.pointer is pointer for each in effects_of(user).writes)
+            if is_written or (_may_keep(user, pointer) and not effects_of(user).is_read_only):
+                yield user, Demand(CONSTANT, "a `const` local may be written", [pointer], is_timed=True)
+    starts = (call for call in cfg.function.having(("call",)) if intrinsic_name(call) == "lifetime.start")
+    for start in (each for each in starts if each.block in cfg.loop_of):
+        reason = "the address of a block's variable may be used in a later iteration"
+        for user, pointer in uses(start.arguments[-1]):
+            is_carried = user.opcode == "phi" and not cfg.is_available(start, user)
+            if is_carried or (user.opcode == "store" and user.operands[0] is pointer):
+                yield start, Demand(("carried", is_target), reason)
+            elif _may_keep(user, pointer):
+                yield user, Demand("renewed", reason, [pointer], is_timed=True)
+
+
+def _may_keep(user: Instruction, pointer: Value) -> bool:
+    """The library's functions keep only what their rows say."""
+    if (row := library_function(user)) and not row.runs_other_code:
+        return any(getattr(each, "is_captured", False) for each in row.parameters)
+    is_copy = user.site and all(
+        "byval" in passed for each, passed in zip(user.arguments, user.site.arguments, strict=True) if each is pointer
+    )
+    return not is_copy and not intrinsic_name(user) and captures(user, pointer)
+
+
+def _member_stores(function: Function) -> _Found:
+    """A store to a member leaves the padding of its struct unspecified (C11 6.2.6.1p6)."""
+    users, size = function.users(), function.module.layout.size
+    for store in function.having(("store",)):
+        value, address = store.operands
+        padded = [address] if _is(value, "or") and value.name.startswith("bf.set") else []
+        while len(steps := set(derived_from(address))) == 1 and isinstance(address, Instruction):
+            struct, address = address.element_type, steps.pop()
+            if isinstance(struct, StructType) and size(struct) > sum(map(size, struct.fields)):
+                padded.append(address)
+        if padded and (not _is(address, "alloca") or is_captured(address, users)):
+            reason = "a store to a member leaves the padding beside it unspecified"
+            yield store, Demand("padding", reason, store.operands[1:], is_timed=True)

@@ -1,0 +1,1 @@
+float f(float a, float b) { return a / b + a; }

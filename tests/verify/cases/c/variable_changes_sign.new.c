@@ -1,0 +1,1 @@
+unsigned level = -1;

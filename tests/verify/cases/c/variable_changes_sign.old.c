@@ -1,0 +1,3 @@
+// verdict: unknown
+// reason: the type of level was `int`
+int level = -1;

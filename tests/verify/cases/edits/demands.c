@@ -1,0 +1,99 @@
+// Rewrites that add or move a demand which only the source may excuse.
+typedef unsigned long size_t;
+void *memcpy(void *, const void *, size_t), *memmove(void *, const void *, size_t), *memset(void *, int, size_t);
+void free(void *), send(void *), look(const void *), tick(void), note(const char *, ...);
+int printf(const char *, ...), puts(const char *), next(int), atoi(const char *);
+struct row { int cells[4]; int after; } row;
+struct text { char name[4]; char tag, one[1], last; };
+struct padded { char tag; int value; };
+struct bits { unsigned char low : 3; };
+struct __attribute__((packed)) tight { char tag; int value; };
+union number { int whole; char low; };
+enum { FIRST = 7, SECOND };
+int *kept, counter;
+char flag;
+
+// A hazard that the source has too, but elsewhere.
+int wrong_moved_order(void) {
+    @int x = next(1) ^ next(2), t = next(1); return x & (t ^ next(2));|int t = next(1), x = t ^ next(2); return x & (next(1) ^ next(2));@
+}
+void wrong_moved_store(int *a, int *b, int *c) { @*a = (*b)++; int t = (*b)++; *c = t;|int t = (*b)++; *a = t; *c = (*b)++;@ }
+unsigned wrong_moved_constant(int c) { if (@c|!c@) return 1 << 31; return 1u << 31; }
+int wrong_moved_comparison(char *p, char *q, char *r) { return (@p < q|(size_t)p < (size_t)q@) + (@(size_t)p < (size_t)r|p < r@); }
+static int counting(void) { @|counter = 1;@ return next(1); }
+int wrong_moved_into_operand(void) { @counter = 1;|@ return counting() ^ next(2); }
+int right_beside_order(int x) { return next(1) ^ next(@x * 2|x + x@); }
+
+// Past a member.
+void wrong_loop(struct text *t) { char *p = t->one; for (int i = 0; i < @1|2@; i++) *p++ = 0; @t->last = 0;|@ }
+void wrong_length(struct row *r) { memset(@r|r->cells@, 0, 20); }
+void wrong_length_of_static(void) { memset(@&row|row.cells@, 0, 20); }
+void wrong_handed_over(struct row *r) { send(@r|r->cells@); }
+static void put(int *p, int i) { p[i] = 1; }
+void wrong_in_helper(struct row *r) { @r->after = 1;|put(r->cells, 4);@ }
+void wrong_through_memory(struct row *r) { kept = r->cells; @r->after|kept[4]@ = 1; }
+char wrong_character(struct text *t) { return @t->one[0]|(&t->tag)[1]@; }
+char wrong_one_element(struct text *t) { return @t->last|t->one[1]@; }
+int wrong_cast_kept(struct row *r) { int *p = (int *)r; return *p ^ @r->after|p[4]@; }
+int wrong_constant_index(void) { return @row.after|*(row.cells + 4)@; }
+long wrong_members_subtracted(struct text *t) { t->tag = 0; return @4|&t->tag - t->name@; }
+static int *first = row.cells;
+int wrong_static_pointer(void) { return @row.after|first[4]@; }
+void right_in_helper(struct row *r) { @r->cells[3] = 1;|put(r->cells, 3);@ }
+void right_length(struct text *t) { @for (int i = 0; i < 4; i++) t->name[i] = 0;|memset(t->name, 0, 4);@ }
+void right_same_overrun(struct row *r, size_t n, int x) { memset(r->cells, @x * 2|x + x@, n); }
+
+// The library.
+void wrong_null(char *d, char *s, size_t n) { @if (n)|@ memmove(d, s, n); }
+void wrong_same(char *d, char *s) { @memmove|memcpy@(d, d, 4); }
+void wrong_second_null(char *d, char *s, char *t, size_t n) { memset(d, 0, n); @if (n)|@ memmove(s, t, n); }
+void right_move_for_copy(char *d, char *s, size_t n) { @memcpy|memmove@(d, s, n); }
+void wrong_format(int x) { printf("%d", @x|(unsigned)x@); }
+void wrong_variadic(long x) { note("", @x|(long long)x@); }
+void right_format(short x) { printf("%d", @x|(int)x@); }
+int wrong_pointer_type(int (*f)(int)) { return @f(1)|((int (*)(unsigned))(void *)f)(1)@; }
+
+// Lifetimes and `const`.
+static void release(char *p) { free(p); }
+int wrong_released(char *p, char *q) { @int same = p == q; release(p); return same;|release(p); return p == q;@ }
+void wrong_copied(char *p) { free(p); @|char *q = p;@ }
+int wrong_dead_local(int *q) { int *p, r; { int x = 0; p = &x; send(p); @r = p == q; }|} r = p == q;@ return r; }
+void wrong_later_iteration(int n) { @int x;|@ for (int i = 0; i < n; i++) { @|int x;@ x = i; send(&x); } }
+void wrong_const_handed_over(void) { @|const@ int x = 1; look(&x); }
+static int twice(const int *p) { return *p + *p; }
+int right_const_read(int y) { @return y + y;|const int x = y; return twice(&x);@ }
+static void drop(int *p) { *p = 0; }
+int wrong_after_cleanup(void) { int *p, r; { __attribute__((cleanup(drop))) int c; int x = 1; p = &x; @r = *p; }|} r = *p;@ return r; }
+
+// Races, alignment and padding.
+int wrong_unused_read(void) { @|char unused = flag;@ return 0; }
+int wrong_early_read(void) { @|int unused = counter;@ tick(); return counter; }
+int wrong_packed(struct tight *t) { return @t->value|*&t->value@; }
+void wrong_misaligned_pointer(void *v) { @|int *unused = v;@ }
+void wrong_member_store(struct padded *p) { @memset(&p->tag, 1, 1);|p->tag = 1;@ }
+void wrong_bit_field(struct bits *b) { @*(char *)b &= ~7;|b->low = 0;@ }
+int wrong_padding_read(void) { @return 0;|struct padded s; memset(&s, 0, sizeof s); s.tag = 1; return ((char *)&s)[1];@ }
+int wrong_rest_of_union(void) { @return 1;|union number u; u.whole = 0; u.low = 1; return u.whole;@ }
+void wrong_unused_struct(struct row *r) { @|(void)*r;@ }
+
+// What clang folds, or leaves out of its tree.
+#pragma clang diagnostic ignored "-Winteger-overflow"
+int wrong_silenced(void) { return @-2147483647 - 1|2147483647 + 1@; }
+int wrong_folded_assignment(int x) { return @-2147483647 - 1|(x = 2147483647) + 1@; }
+int wrong_folded_call(void) { return @-2147483647 - 1|__builtin_abs(-2147483647 - 1)@; }
+int right_constants(void) { const int n = SECOND * 2; return @19|n - 1 + (int)sizeof(int) * (1 << 2) / 4@; }
+size_t wrong_lengths(void) { @int a = next(1), b = next(2); return sizeof(char[a][b]);|return sizeof(char[next(1)][next(2)]);@ }
+void wrong_length_of_type(int n) { @|typedef int unused[n];@ }
+int wrong_overridden(void) { struct row r = {@|.after = next(1), @.after = 2}; return r.after; }
+#define TEXT(x) #x
+#define SPELLED(x) TEXT(x)
+size_t wrong_line_measured(void) { return @sizeof SPELLED(__LINE__)|6@; }
+static const char built[] = __DATE__;
+int wrong_date_in_variable(void) { return @built[0] == 'J'|0@; }
+
+// What has no row in a table.
+int wrong_unknown_pragma(int *a) { @|_Pragma("GCC ivdep")@ return *a; }
+int wrong_unknown_attribute(void) { int x @|__attribute__((hardbool))@ = 1; return x; }
+int wrong_unknown_builtin(int *p) { return *@p|(int *)__builtin_assume_aligned(p, 4)@; }
+@int|unsigned@ wrong_result_type(void) { return -1; }
+int right_const_parameter(@|const@ int *p) { return *p; }
