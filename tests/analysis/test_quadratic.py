@@ -3,6 +3,7 @@
 import pytest
 
 from burnish import api
+from burnish.report.topics import TOPICS
 from tests.support.cli import burnish
 from tests.support.compile import write
 
@@ -58,6 +59,9 @@ CASES = {
     "for (int i = 0; more(); i++) s = realloc(s, 1L << i);": None,
     "for (int i = 0; more(); i++) s = realloc(s, i % 8 + 1);": None,
     "for (int i = 0; i < 4; i++) strcat(s, word());": None,
+    "if (l->count == 4) for (int i = 0; i < l->count; i++) strcat(s, word());": None,
+    "if (n > 9) return; for (int i = 0; i < n; i++) strcat(s, word());": None,
+    "if (n < 9) return; for (int i = 0; i < n; i++) strcat(s, word());": "string append",
     "for (int i = 0; i < length(l->head); i++) use(i);": "list length",
     "for (int i = 0; i < n; i++) use(nth(l, i)->value);": "list index",
     "for (int i = 0; i < n; i++) use(nth(l, 0)->value + nth(l + i, i)->value);": None,
@@ -114,10 +118,27 @@ def test_appending_within_a_small_size_is_only_a_note(tmp_path):
     assert [each.severity for growth in found for each in growth.quadratic] == [api.Severity.NOTE, api.Severity.WARNING]
 
 
+def test_a_string_of_a_fixed_size_is_left_to_a_profile(tmp_path):
+    is_fixed = {
+        "while (more()) strncat(s, word(), n - strlen(s) - 1);": True,
+        "char b[9999]; gets(b); for (int i = 0; i < strlen(b); i++) b[i] ^= 1; puts(b);": True,
+        "while (more()) strncat(s, word(), n);": False,
+    }
+    text = "".join(f"void f{i}(char *s, int n) {{ {body} }}\n" for i, body in enumerate(is_fixed))
+    found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", f"{HEAD}char *gets(char *);\n{text}")]))
+    priorities = {growth.function: each.priority for growth in found for each in growth.quadratic}
+    least = TOPICS["quadratic"].needs_profile_below
+    assert {body: priorities[f"f{i}"] < least for i, body in enumerate(is_fixed)} == is_fixed
+
+
 def test_an_append_by_a_walk_is_named_if_a_callback_leads_to_it(tmp_path):
     add = "static void {}(struct node *p, struct node *k) {{ while (p->next) p = p->next; p->next = k; }}\n"
     text = HEAD + add.format("often") + add.format("once")
-    text += "void *hook = often; void f(void) { once(malloc(16), malloc(16)); }"
+    text += add.format("step").removeprefix("static ")
+    text += """void *hook = often; void f(void) { once(malloc(16), malloc(16)); }
+    void stage(struct list *l) { step(l->head, malloc(16)); } void job(struct list *l) { stage(l); }
+    void splice(struct list *l, struct node *p, int n) {
+      struct node *rest = n ? l->head->next : l->tail; while (p->next) p = p->next; p->next = rest; }"""
     found = api.analyze_growth(api.Sources([write(tmp_path, "a.c", text)]))
     assert [each.function for each in found if each.quadratic] == ["often"]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import ClassVar
 
-from burnish.analysis.access_paths import WrittenFields, access_path, split_address
+from burnish.analysis.access_paths import AccessPath, WrittenFields, access_path, is_load, split_address
 from burnish.analysis.callgraph import CallGraph
 from burnish.analysis.capture import derived_from
 from burnish.analysis.command_line import is_option_loop
-from burnish.analysis.guards import comparisons_in
+from burnish.analysis.guards import comparisons_at, comparisons_in
 from burnish.analysis.heap.allocators import Allocators
 from burnish.analysis.induction import inductions, trip_bound, unconverted
 from burnish.analysis.quadratic.traversals import Reach, Traversal, Traversals
@@ -21,6 +21,7 @@ from burnish.ir.cfg import CFG, Loop
 from burnish.ir.debuginfo import loop_position, position
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
+from burnish.ir.module import Module
 from burnish.ir.types import I8, PTR
 from burnish.ir.values import NULL, ConstInt, Symbol, Value
 from burnish.semantics.effects import effects_of
@@ -110,9 +111,14 @@ def find_quadratic(graph: CallGraph, writes: WrittenFields) -> dict[Function, tu
     # A loop that is not seen may call a callback for each item of the input.
     callbacks = filter(graph.is_address_taken, graph.functions)
     repeated = reachable([*filter(None, called_in_loops), *callbacks], graph.callees)
+    called = {callee for function in graph.functions for callee in graph.callees(function)}
     for function, summary in summaries.items():
-        if function in repeated or not function.is_local:
+        if function in repeated:
             found += _in_each_call(function, summary)
+        elif not function.is_local and function not in called:
+            # A library's user may call it in a loop. What lies deeper is mostly one step of a larger job.
+            near = [each for each in summary if each.function in (function, graph.callee(each.at))]
+            found += _in_each_call(function, near)
     return _by_function(found)
 
 
@@ -158,7 +164,7 @@ def _in_loops(traversals: Traversals, traversal: Traversal) -> Iterator[tuple[Tr
 
 def _weighed(finding: QuadraticFinding, traversal: Traversal, loop: Loop) -> QuadraticFinding:
     """With less priority where the work is likely to stay small."""
-    if finding.pattern is Pattern.STRING_APPEND and (room := _room(traversal)) is not None:
+    if traversal.reach is Reach.STRING_END and (room := _room(traversal)) is not None:
         if room <= _SMALL_BUFFER:
             return replace(finding, priority=_IF_SMALL, severity=Severity.NOTE)
         return replace(finding, priority=_IF_SHORT)
@@ -175,14 +181,31 @@ def _may_be_hoisted(traversal: Traversal, loop: Loop) -> bool:
 
 
 def _is_short(cfg: CFG, loop: Loop) -> bool:
-    return is_option_loop(loop) or 0 < (trip_bound(cfg, loop) or 0) <= _FEW_ITERATIONS
+    return is_option_loop(loop) or 0 < (trip_bound(cfg, loop) or 0) <= _FEW_ITERATIONS or _has_small_limit(cfg, loop)
+
+
+def _has_small_limit(cfg: CFG, loop: Loop) -> bool:
+    """As for `i < tag->count` after `if (tag->count != 4) return;`."""
+    limits = {_reading(test.right) for test in comparisons_in(cfg, loop) if test.predicate[1:] in ("lt", "le")}
+    for test in comparisons_at(cfg, loop.header):
+        is_small = isinstance(test.right, ConstInt) and test.right.value <= _FEW_ITERATIONS and test.predicate != "ne"
+        if is_small and _reading(test.left) in limits:
+            return True
+    return False
+
+
+def _reading(number: Value) -> Value | AccessPath:
+    number = unconverted(number)
+    return access_path(number.operands[0]) if is_load(number) else number
 
 
 def _room(traversal: Traversal) -> float | None:
-    """The size of a string's buffer, if that is a constant."""
-    root, module = traversal.data.root, traversal.at.block.function.module
-    if traversal.room is not None or traversal.data.links:
-        return traversal.room
+    """The size of a string's buffer, if that is fixed. Infinite if only a caller knows it."""
+    size = None if traversal.data.links else _size_of(traversal.data.root, traversal.at.block.function.module)
+    return min(filter(None, (size, traversal.room)), default=None)
+
+
+def _size_of(root: Value, module: Module) -> float | None:
     if isinstance(root, Symbol) and root.name in module.variables:
         return module.layout.size(module.variables[root.name].definition.value_type)
     if not isinstance(root, Instruction):

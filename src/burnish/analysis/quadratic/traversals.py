@@ -3,6 +3,7 @@
 One whose data is reached from a parameter or a global is part of the function's summary, and so of its callers.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -80,8 +81,8 @@ class Traversal:
     is_by_name: bool = False
     #: The member that the string's length is compared with, as in `p->at < strlen(p->text)`.
     cursor: str = ""
-    #: The size that `strlcat` is given, if it is a constant.
-    room: int | None = None
+    #: The size to which the call cuts the string off, as `strlcat` does. Infinite if that is no constant.
+    room: float | None = None
 
     @property
     def is_search(self) -> bool:
@@ -233,7 +234,8 @@ class Traversals:
             value, address = store.operands
             if value.type is not PTR or value is NULL or is_node(access_path(value).root):
                 continue
-            if is_load(value) and field_name(value.operands[0]) in walk.fields:
+            # The rest of another list: this one is being spliced into that.
+            if any(is_load(each) and field_name(each.operands[0]) in walk.fields for each in choices_of(value)):
                 continue
             base, offset = split_address(address)
             is_slot = address is base and any(field_name(each) for each in choices_of(address))
@@ -312,9 +314,7 @@ class Traversals:
         if variable is None or data.links or variable.definition.kind != "constant":
             extends = call.callee in _CONCATENATES
             found = Traversal(Reach.STRING_END, data, call, position(call), function, name, fields_on(string), extends)
-            size = call.arguments[2] if name == "strlcat" and call.arguments[2:] else None
-            room = size.value if isinstance(size, ConstInt) else None
-            yield self._continued(replace(found, cursor=self._cursor_tested(call, data), room=room))
+            yield self._continued(replace(found, cursor=self._cursor_tested(call, data), room=_cut_off_at(call, name)))
 
     def _cursor_tested(self, length: Instruction, string: AccessPath) -> str:
         for load in (each for inputs in self._compared if length in inputs for each in inputs):
@@ -440,6 +440,17 @@ class Traversals:
             return True
         is_reached = bool(holders) or isinstance(data.root, Constant)
         return is_reached and not traversal.fields.isdisjoint(self._writes.of_call(call))
+
+
+def _cut_off_at(call: Instruction, name: str) -> float | None:
+    """The `n` of `strlcat(s, t, n)`, and of `strncat(s, t, n - strlen(s))`."""
+    if name not in ("strlcat", "strncat") or len(call.arguments) < 3:
+        return None
+    string, _, limit = call.arguments[:3]
+    if name == "strlcat":
+        return limit.value if isinstance(limit, ConstInt) else math.inf
+    lengths = (each for each in inputs_of(limit) if isinstance(each, Instruction) and each.callee == "strlen")
+    return math.inf if any(access_path(each.arguments[0]) == access_path(string) for each in lengths) else None
 
 
 def _grown_cell(store: Instruction) -> AccessPath | None:
