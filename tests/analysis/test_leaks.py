@@ -43,6 +43,7 @@ static void empty(struct box *b) { free(b->data); }
 struct doc *doc_open(char *), *doc_read(char *), *doc_find(char *), *doc_new(void), *doc_append(struct doc *, char *);
 int doc_check(void *), doc_add(void *, void *), doc_parse(char *, struct doc **), buffer_add(struct box *, char *);
 void doc_close(void *), buffer_release(struct box *), show(void *, int), *buffer_take(struct box *);
+void doc_dealloc(void *), *doc_addr(char *); int doc_is_free(void *);
 static void on_close(void *p) { doc_check(p); }
 static void box_unref(struct box *b) { if (!--b->flag) doc_close(b); }
 void tidy(void) { char *p = malloc(8); show(p, 0); free(p); doc_close(doc_new()); doc_close(doc_new()); }
@@ -58,6 +59,8 @@ CASES = {
     "while (more()) { char *p = strdup(s); if (more()) continue; free(p); }": "in the next iteration",
     "char *p = 0; if (n) p = malloc(8); more(); if (n) free(p);": None,
     "char *p = 0; if (b->flag > 2) p = malloc(8); more(); if (b->flag > 2) free(p);": None,
+    "int k = 0; if (!n) k = more(); char *p = 0; if (k) p = malloc(8); if (n) return 0; free(p);": None,
+    "int k = 0; if (!n) k = more(); char *p = 0; if (!k) p = malloc(8); if (n) return 0; free(p);": "at the return",
     "char small[8], *p = n > 8 ? malloc(n) : small; p[0] = 0; if (p != small) free(p);": None,
     f"{NEW} int status = more(); if (status) goto out; b->data = p; out: if (status) free(p);": None,
     f"{NEW} for (int i = 0; i < 3; i++) if (!i) b->data = p;": None,
@@ -145,6 +148,10 @@ CASES |= {
     f"{DOC} if (more()) return 0; if (n) {{ doc_close(d); return 0; }} return kept = s;": None,
     f"{DOC} if (n) d = doc_append(d, s); doc_close(d);": None,
     f"{DOC} outside(d);": None,
+    f"{DOC} outside(d); if (n && more()) doc_close(d);": None,
+    f"{DOC} if (more()) return 0; doc_dealloc(d); return s;": "as doc_dealloc does",
+    "void *d = doc_read(s); if (!d || more()) return 0; return doc_is_free(d) ? s : kept;": None,
+    "void *d = doc_addr(s); if (!d || more()) return 0; doc_close(d); return s;": None,
     f"while (more()) {{ {DOC} if (n) continue; doc_close(d); }} return s;": "in the next iteration",
     "void *d = doc_read(s); if (!d || more()) return 0; on_close(d); return s;": None,
     "void *d = doc_read(s); if (!d || more()) return 0; box_unref(d); return s;": "as box_unref does",
@@ -188,6 +195,21 @@ def test_the_path_is_named_and_what_main_holds_at_its_end_is_no_leak(tmp_path):
     f, main = burnish("analyze", "heap", "--json", source).records
     assert [(each["lost_at"], each["path"]) for each in f["leaks"]] == [([6], [4, 5])] and not main["leaks"]
     assert f"{source}:3:11: warning: leak: p, from malloc, is lost at" in burnish("analyze", "heap", source).stdout
+
+
+def test_many_pointers_that_are_tested_and_later_passed_hide_no_leak(tmp_path):
+    tests = "".join(f"char *p{i} = getenv(s); if (!p{i}) exit(1);" for i in range(150))
+    uses = "".join(f"puts(p{i});" for i in range(150))
+    assert leaks_in(tmp_path, f"{HEAD}void f(char *s) {{ char *p = malloc(8); {tests} {uses} }}")["f"]
+
+
+def test_a_guarded_release_is_no_leak_in_ir_without_names(tmp_path):
+    text = """declare ptr @doc_open() declare void @doc_close(ptr)
+    define i32 @f(i1 %0) { %2 = call ptr @doc_open() br i1 %0, label %3, label %4
+    3: call void @doc_close(ptr %2) br label %4
+    4: ret i32 -1 }"""
+    (found,) = api.analyze_heap(api.Sources([write(tmp_path, "a.ll", text)]))
+    assert not found.leaks
 
 
 def test_main_leaks_only_when_it_succeeds_and_only_what_it_frees_on_another_path(tmp_path):
@@ -272,40 +294,19 @@ def test_what_a_library_exports_can_run_again_though_its_demo_calls_it_once(tmp_
     assert rarities == {"exported_once": None, "command": "once"}
 
 
-def test_a_member_is_named_if_it_owns_its_block_and_nothing_takes_that_out(tmp_path):
-    text = """#include <stdlib.h>
-    #include <string.h>
-    struct item { char *freed, *forgotten, *replaced, *shared, *taken, *closed; }; char *last;
-    void fill(struct item *p, char *s) {
-      p->freed = strdup(s), p->forgotten = strdup(s), p->taken = strdup(s), p->closed = strdup(s);
-      last = p->shared = strdup(s); }
-    void set(struct item *p, char *s) { free(p->replaced); p->replaced = strdup(s); }
-    char *take(struct item *p) { return *p->forgotten ? p->taken : 0; }
-    void close_item(struct item *p) { free(p->closed); }
-    void dispose(struct item *p) { free(p->freed); free(p); }"""
-    found = leaks_in(tmp_path, text)["dispose"]
-    assert [each.message.split(",")[0] for each in found] == ["leak: the member forgotten", "leak: the member replaced"]
-
-
-def test_no_member_is_named_that_unseen_code_may_free(tmp_path):
-    text = """struct {0} {{ char *key, *sha256; }};
-    void fill_{0}(struct {0} *p, char *s) {{ p->key = strdup(s), p->sha256 = strdup(s); }}
-    void end_{0}(struct {0} *p, struct {0} *to) {{ {1}; free(p->key); free(p); }}"""
-    steps = {"plain": "", "passed": "outside(p)", "copied": "*to = *p", "single": ""}
-    text = HEAD + "".join(text.format(*each) for each in steps.items())
-    text += "struct single only; void end(void) { free(only.sha256); }"
-    found = {name: leaks[0].message.split(",")[0] for name, leaks in leaks_in(tmp_path, text).items() if leaks}
-    assert found == {"end_plain": "leak: the member sha256"}
-
-
 FILL = "p->title = strdup(s);"
 IS_OVERWRITTEN = {
     f"void NAME(TYPE *p, char *s) {{ while (more()) if (more()) {{ {FILL} if (!p->title) return; }} }}": True,
     f"static void NAME(TYPE *p, char *s) {{ {FILL} }} void all_NAME(TYPE *p) {{ while (more()) NAME(p, kept); }}": True,
     "static void NAME(TYPE *p) { p->title = sure(); } void all_NAME(TYPE *p) { while (more()) NAME(p++); }": False,
-    f"void set_NAME(TYPE *p, char *s) {{ {FILL} }}": True,
-    f"void set_NAME(TYPE *p, char *s) {{ free(p->title); {FILL} }}": False,
+    f"void NAME(TYPE *p, char *s) {{ while (more()) {{ free(p->title); {FILL} }} }}": False,
+    f"void NAME(TYPE *p, char *s, int k) {{ for (int i = 0; more(); i++) if (i == k) {FILL} }}": False,
+    f"static int NAME(TYPE *p, char *s) {{ if (more()) return 0; {FILL} return 1; }}"
+    " void all_NAME(TYPE *p) { while (more()) if (NAME(p, kept)) break; }": False,
+    f"static int NAME(TYPE *p, char *s) {{ if (more()) return 0; {FILL} return 1; }}"
+    " void all_NAME(TYPE *p) { while (more()) if (!NAME(p, kept)) break; }": True,
     f"void init_NAME(TYPE *p, char *s) {{ {FILL} }}": False,
+    f"TYPE only_NAME; void NAME(TYPE *p, char *s) {{ while (more()) {FILL} }}": False,
     f"void NAME(TYPE *p, char *s) {{ while (more()) if (!p->title) {FILL} }}": False,
     f"void NAME(TYPE *p, char *s) {{ while (more()) if (!p->seen) p->seen = 1, {FILL} }}": False,
     f"void NAME(TYPE *p, char *s) {{ while (more()) {{ {FILL} outside(p); }} }}": False,

@@ -177,15 +177,6 @@ class Beliefs:
         return {name: each for name, each in releases.items() if len(each) >= least[name]}
 
 
-def _success(body: Body, call: Instruction, before_release: set[Block]) -> Range:
-    """The results with which the test just after the call goes on toward a release."""
-    branch = call.block.terminator
-    goes_on = [each in before_release for each in branch.targets]
-    if branch.opcode != "br" or sorted(goes_on) != [False, True]:
-        return ANY
-    return (body.facts.assume({}, branch.operands[0], goes_on[0]) or {}).get(body.facts.key(call), ANY)
-
-
 def deviations(body: Body, belief: Belief, losses: list[Ending]) -> list[Ending]:
     """The losses that stand. A call that fails to fill its argument leaves nothing to release."""
     if RESULT not in belief.source.slots:
@@ -197,19 +188,33 @@ def deviations(body: Body, belief: Belief, losses: list[Ending]) -> list[Ending]
 
 def _is_exceptional(body: Body, belief: Belief, loss: Ending) -> bool:
     """Whether the path returns a failure, or else jumps out of an `if` ahead of the release."""
-    branch, has_failed = _parting(belief, loss), _has_failed(body, loss)
-    sides = {each.name.rstrip("0123456789"): each for each in branch.targets} if branch else {}
-    skips_a_release = sides.get("if.then") in belief.before_release
-    # As in `if (owns) free(p);` and `if (add(list, p) < 0) { free(p); return; }`, where other code has the block.
-    if (
-        branch
-        and skips_a_release
-        and (any(sides_that_rejoin(branch)) or any(_tests(branch, each) for each in belief.fates))
-    ):
+    branch = _parting(belief, loss)
+    if branch and _may_leave_it_to_others(belief, branch):
         return False
-    if has_failed is None:
-        return "if.then" in sides and "if.else" not in sides and not skips_a_release
-    return has_failed
+    if (has_failed := _has_failed(body, loss)) is not None:
+        return has_failed
+    if branch is None or any(each.name.startswith("if.else") for each in branch.targets):
+        return False
+    return any(each.name.startswith("if.then") and each not in belief.before_release for each in branch.targets)
+
+
+def _may_leave_it_to_others(belief: Belief, branch: Instruction) -> bool:
+    """As in `if (owns) free(p);` and `if (add(list, p) < 0) { free(p); return; }`, where other code has the block.
+
+    Only the names that clang gives to blocks tell the body of an `if` from what follows it. Without them, any may be.
+    """
+    if all(each.name.isdigit() or not each.name for each in branch.targets):
+        return True
+    tests = [branch]
+    while (further := _side_toward_release(belief, tests[-1], "land.lhs.true")) and further.terminator not in tests:
+        tests.append(further.terminator)
+    if not _side_toward_release(belief, tests[-1], "if.then"):
+        return False
+    return any(sides_that_rejoin(tests[-1])) or any(_tests(each, call) for each in tests for call in belief.fates)
+
+
+def _side_toward_release(belief: Belief, branch: Instruction, name: str) -> Block | None:
+    return next((each for each in branch.targets if each.name.startswith(name) and each in belief.before_release), None)
 
 
 def _has_failed(body: Body, ending: Ending) -> bool | None:
@@ -221,6 +226,15 @@ def _has_failed(body: Body, ending: Ending) -> bool | None:
         return True
     has_failures = any(isinstance(each, ConstInt) and each.signed < 0 for each in body.results)
     return False if has_failures and result.low >= 0 else None
+
+
+def _success(body: Body, call: Instruction, before_release: set[Block]) -> Range:
+    """The results with which the test just after the call goes on toward a release."""
+    branch = call.block.terminator
+    goes_on = [each in before_release for each in branch.targets]
+    if branch.opcode != "br" or sorted(goes_on) != [False, True]:
+        return ANY
+    return (body.facts.assume({}, branch.operands[0], goes_on[0]) or {}).get(body.facts.key(call), ANY)
 
 
 def _parting(belief: Belief, loss: Ending) -> Instruction | None:

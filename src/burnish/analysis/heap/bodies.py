@@ -23,7 +23,7 @@ class Body:
         self.facts = PathFacts(self.cfg)
         self.calls = [item for item in self.cfg.index if item.site]
         self.cell = cache(self._cell_at)
-        #: What the branches that dominate each block show, as far as that was asked.
+        #: What the branches that dominate each block show, for the first blocks in order.
         self.known_at: dict[Block, Facts | None] = {}
         #: For each cell in which callees put a new block, the first such call.
         self.first_to_fill: dict[Cell, Instruction] = {}

@@ -11,7 +11,6 @@ from burnish.analysis.heap.beliefs import Beliefs, deviations
 from burnish.analysis.heap.bodies import Body
 from burnish.analysis.heap.doubts import Doubts
 from burnish.analysis.heap.losses import LeakFinding, Rarity, leak_finding
-from burnish.analysis.heap.members import forgotten_members
 from burnish.analysis.heap.overwrites import overwritten_members
 from burnish.analysis.heap.ownership import Ending, Followed
 from burnish.analysis.heap.recurrence import Recurrence
@@ -31,8 +30,6 @@ def find_leaks(
     }
     judge = _Judge(summaries, writes)
     leaks = {function: tuple(judge.findings(summaries.body(function), each)) for function, each in losing.items()}
-    for destructor, leak in forgotten_members(summaries):
-        leaks[destructor] += (leak,)
     for function, leak in overwritten_members(summaries, writes):
         if all(each.position != leak.position for each in leaks[function]):
             leaks[function] += (leak,)

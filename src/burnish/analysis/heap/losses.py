@@ -17,7 +17,7 @@ from burnish.ir.cfg import Loop
 from burnish.ir.debuginfo import loop_position, position, source_variables
 from burnish.ir.model import Instruction
 
-_PRIORITY, _IF_FORGOTTEN, _IF_OVERWRITTEN, _IF_RESIZE_FAILS = 0.9, 0.8, 0.7, 0.5
+_PRIORITY, _IF_OVERWRITTEN, _IF_RESIZE_FAILS = 0.9, 0.7, 0.5
 #: A loop in `main` mostly goes through the command line. A rare leak is left too little for the report's ten.
 _SHARE_IN_MAIN, _SHARE_IF_RARE = 0.4, 0.1
 #: Whether a callee fills a cell more often rests on what the search does not see, and so does a belief.
@@ -34,7 +34,7 @@ class Rarity(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class LeakFinding(Finding):
-    """Its position is that of the allocation or, for a forgotten member, in the destructor."""
+    """Its position is that of the allocation."""
 
     kind: ClassVar[str] = "leak"
 
@@ -92,27 +92,10 @@ def leak_finding(
     )
 
 
-def forgotten_member(name: str, allocation: Instruction, last_free: Instruction) -> LeakFinding:
-    where, destructor = position(last_free), last_free.block.function.name
-    source = _seen_from(last_free, position(allocation))
-    return LeakFinding(
-        position=where,
-        function=destructor,
-        message=f"leak: the member {name}, from {callee_name(allocation)} at {source}, is lost when "
-        f"{destructor} disposes of its structure, since nothing frees it; free it here to stop the leak",
-        priority=_IF_FORGOTTEN,
-        lost_at=(where.line,),
-        path=(),
-    )
-
-
-def overwritten_member(name: str, store: Instruction, loop: Loop | None) -> LeakFinding:
-    """Without a loop, its function is a setter that other code may call again."""
+def overwritten_member(name: str, store: Instruction, loop: Loop) -> LeakFinding:
     allocation, line, function = store.operands[0], position(store).line, store.block.function.name
     assert isinstance(allocation, Instruction)
-    again = f"a later call of {function}"
-    if loop:
-        again = f"a later iteration of the loop at {_seen_from(store, loop_position(loop))}"
+    again = f"a later iteration of the loop at {_seen_from(store, loop_position(loop))}"
     return LeakFinding(
         position=position(allocation),
         function=function,

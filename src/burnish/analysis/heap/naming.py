@@ -6,15 +6,21 @@ from functools import cache
 from burnish.analysis.access_paths import is_load, place_name
 from burnish.ir.model import Instruction
 
+
+def _any_of(patterns: str) -> re.Pattern[str]:
+    return re.compile(rf"\b({'|'.join(patterns.split())})\b")
+
+
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_RELEASES = re.compile(
-    r"\b(free(?!z)\w*|\w*free|destroy|delete|release|unref|decref|close|dispose|cleanup|fini|finalize|deinit)\b"
+_RELEASES = _any_of(
+    r"free(?!z|list|type)\w* (?!lock|wait)\w*free dealloc\w* destroy delete release unref decref close dispose"
+    r" cleanup fini finalize deinit"
 )
+_ALLOCATES = _any_of(r"new(?!line|est)\w* (?!de)\w*alloc(ate)? (?!de|round|speed)\w*dup create clone")
+_ACQUIRES = _any_of(r"\w*open init copy make build parse read load compile \w*printf concat join append add[cfs]?")
 _WRAPS_MALLOC = re.compile(r"\b([mc]alloc|realloc\w*|strn?dup)$")
-_ALLOCATES = re.compile(r"\b(new(?!line|est)\w*|\w*alloc(ate)?|\w*dup|create|clone)\b")
-_ACQUIRES = re.compile(
-    r"\b(\w*open|init|copy|make|build|parse|read|load|compile|\w*printf|concat|join|append|add\w?)\b"
-)
+#: As in `is_free` and `get_free_space`.
+_ASKS = _any_of("is has can should get")
 
 
 def callee_name(call: Instruction) -> str:
@@ -24,7 +30,8 @@ def callee_name(call: Instruction) -> str:
 
 
 def sounds_like_release(call: Instruction) -> bool:
-    return _RELEASES.search(_words(callee_name(call))) is not None
+    words = _words(callee_name(call))
+    return _RELEASES.search(words) is not None and not _ASKS.search(words)
 
 
 def sounds_like_malloc(name: str) -> bool:
@@ -38,10 +45,6 @@ def sounds_like_allocation(call: Instruction) -> bool:
 
 def sounds_like_acquisition(call: Instruction) -> bool:
     return sounds_like_allocation(call) or _ACQUIRES.search(_words(callee_name(call))) is not None
-
-
-def sounds_like_setter(name: str) -> bool:
-    return "set" in _words(name).split()
 
 
 @cache

@@ -7,16 +7,20 @@ It looks outward from the store, through the callers, for a loop in which the st
 """
 
 from collections.abc import Collection, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 from burnish.analysis.access_paths import AccessPath, WrittenFields, access_path, field_name, fields_on, is_load
 from burnish.analysis.command_line import is_option_loop
+from burnish.analysis.guards import comparisons_at
 from burnish.analysis.heap.losses import LeakFinding, overwritten_member
 from burnish.analysis.heap.members import member_addresses, member_name
-from burnish.analysis.heap.naming import sounds_like_setter
-from burnish.analysis.heap.summaries import Summaries
+from burnish.analysis.heap.path_facts import ANY, NONZERO, Range
+from burnish.analysis.heap.search import Search
+from burnish.analysis.heap.summaries import Summaries, outcome_of
+from burnish.analysis.induction import inductions, unconverted
 from burnish.analysis.slices import arms, inputs_of
-from burnish.ir.cfg import Loop
+from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Argument, Block, Function, Instruction
 from burnish.ir.values import Constant, Value
@@ -31,13 +35,13 @@ def overwritten_members(summaries: Summaries, writes: WrittenFields) -> Iterator
         stores = [user for user, place in uses if user.opcode == "store" and user.operands[1] is place]
         reads = [user for user, _ in uses if user not in stores]
         fills = list(filter(summaries.hands_over, stores))
-        if not fills or not any(summaries.frees_of(each, each.block.function) for each in reads):
+        if not fills or not any(map(summaries.is_freed, reads)):
             continue
         search = _Outward(summaries, writes, reads, stores)
         for store in fills:
             address = store.operands[1]
-            fill = _Fill(store, access_path(address), fields_on(address) - {field_name(address)})
-            if (loop := search.repeating(fill)) or search.is_in_a_setter(fill):
+            fill = _Fill(store, access_path(address), fields_on(address) - {field_name(address)}, NONZERO)
+            if loop := search.repeating(fill):
                 yield store.block.function, overwritten_member(member_name(places[0], member), store, loop)
 
 
@@ -47,6 +51,16 @@ class _Fill(NamedTuple):
     cell: AccessPath
     #: The members on the way to the cell.
     links: frozenset[str]
+    #: What the allocation, or that call, has given when there is a block in the cell.
+    result: Range
+
+
+class _Sequel(NamedTuple):
+    """What the function may do after a fill: come to it again, or return."""
+
+    recurs: bool
+    #: None if it never returns.
+    result: Range | None
 
 
 class _Outward:
@@ -61,35 +75,41 @@ class _Outward:
 
     def _is_check(self, read: Instruction, stores: list[Instruction]) -> bool:
         """Whether it may test, free or save an old block. A test just after a store is of the new one."""
-        if not is_load(read) or not self._summaries.only_looks_at(read, may_free=False):
+        if not is_load(read) or not self._summaries.only_looks_at(read):
             return True
         body = self._summaries.body(read.block.function)
         is_tested = any(user.opcode == "icmp" for user in body.users.get(read, ()))
         own = (each for each in stores if each in body.cfg.index)
         return is_tested and not any(body.cfg.is_available(store, read) for store in own)
 
-    def is_in_a_setter(self, fill: _Fill) -> bool:
-        function = fill.at.block.function
-        if function.is_local or len(function.arguments) < 2 or not sounds_like_setter(function.name):
-            return False
-        earlier = reachable([fill.at.block], self._summaries.body(function).cfg.predecessors.__getitem__)
-        return isinstance(fill.cell.root, Argument) and self._is_blind(fill, earlier)
-
     def repeating(self, fill: _Fill, depth: int = 0) -> Loop | None:
         """The loop that fills the same cell again."""
         function, root = fill.at.block.function, fill.cell.root
         cfg = self._summaries.body(function).cfg
         if loop := cfg.loop_of.get(fill.at.block):
-            is_same = not loop.defines(root) and not is_option_loop(loop)
-            return loop if is_same and self._is_blind(fill, loop.blocks) else None
+            is_same = not loop.defines(root) and not is_option_loop(loop) and not _is_in_one_iteration(cfg, fill, loop)
+            return loop if is_same and self._is_blind(fill, loop.blocks) and self._sequel(fill).recurs else None
         if not isinstance(root, Argument) or depth == _MOST_CALLERS or not self._is_blind(fill, cfg.order):
+            return None
+        if (result := self._sequel(fill).result) is None:
             return None
         for call in self._summaries.sites.get(function, ()):
             passed = call.arguments[function.arguments.index(root)]
-            outer = _Fill(call, fill.cell.rooted_at(access_path(passed)), fill.links | fields_on(passed))
+            outer = _Fill(call, fill.cell.rooted_at(access_path(passed)), fill.links | fields_on(passed), result)
             if loop := self.repeating(outer, depth + 1):
                 return loop
         return None
+
+    def _sequel(self, fill: _Fill) -> _Sequel:
+        """As after `if (try_to_load(doc, path)) break;`, the loop may end once the cell is full."""
+        body = self._summaries.body(fill.at.block.function)
+        call = fill.at if fill.at.site else fill.at.operands[0]
+        assert isinstance(call, Instruction)
+        search = Search(body, self._summaries)
+        results = [outcome_of(body, each).result for each in search.returns({body.facts.key(call): fill.result}, call)]
+        if search.gave_up:
+            return _Sequel(True, ANY)
+        return _Sequel(call in search.calls_met, reduce(Range.join, results) if results else None)
 
     def _is_blind(self, fill: _Fill, region: Collection[Block]) -> bool:
         """Whether nothing in the region looks after the old block, moves on to another structure, or stops a repeat."""
@@ -121,6 +141,13 @@ class _Outward:
             return callee in self._checking
         passed = map(access_path, item.arguments)
         return any((each.root, each.links) == (cell.root, cell.links) and each.offset <= cell.offset for each in passed)
+
+
+def _is_in_one_iteration(cfg: CFG, fill: _Fill, loop: Loop) -> bool:
+    """As under `if (i == last)`."""
+    counters = inductions(loop)
+    equalities = (each for each in comparisons_at(cfg, fill.at.block) if each.predicate == "eq")
+    return any(unconverted(side) in counters for test in equalities for side in (test.left, test.right))
 
 
 def _tests_a_state(branch: Instruction, written: set[str]) -> bool:

@@ -18,7 +18,7 @@ from burnish.analysis.slices import arms
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import BINARY, Argument, Block, Instruction
-from burnish.ir.types import I1
+from burnish.ir.types import I1, PTR
 from burnish.ir.values import FALSE, TRUE, ConstExpr, ConstInt, Symbol, Value, Zero
 from burnish.semantics.effects import effects_of
 from burnish.semantics.integers import NEGATED, SWAPPED
@@ -56,6 +56,16 @@ ANY, ZERO, NONZERO = Range(), Range(0, 0), Range(holes=frozenset([0]))
 #: An expression, as nested tuples over the values that are not looked into.
 Key = Hashable
 Facts = Mapping[Key, Range]
+
+
+class _LastUse(NamedTuple):
+    """The ranks of the last blocks in which a fact on one key may matter."""
+
+    of_any: int
+    of_nonzero: int
+
+
+_UNUSED = _LastUse(-1, -1)
 
 
 def _satisfying(predicate: str, constant: int) -> Range:
@@ -175,10 +185,9 @@ class PathFacts:
         comparisons = (each for each in tests if isinstance(each, Instruction) and each.opcode == "icmp")
         return {*map(self.key, tests), *(self._relation("eq", *each.operands)[0] for each in comparisons)}
 
-    @cached_property
-    def _last_uses(self) -> dict[Key, float]:
-        """For each key, the rank of the last block in which a fact on it may matter."""
-        cfg, last = self._cfg, dict[Key, float]()
+    def _uses(self) -> Iterator[tuple[Key, int, bool]]:
+        """A key, the rank of a block up to which a fact on it may matter, and whether as a pointer for a call."""
+        cfg = self._cfg
         tests = Counter(key for block in cfg.order for key in self.tested_keys(block))
         for block in cfg.order:
             loop, rank = cfg.loop_of.get(block), cfg.rank[block]
@@ -186,11 +195,20 @@ class PathFacts:
                 loop = loop.parent
             through_loop = cfg.rank[next(reversed(loop.blocks))] if loop else rank
             for key in self.tested_keys(block):
-                last[key] = max(last.get(key, 0), through_loop if tests[key] > 1 else rank)
+                yield key, through_loop if tests[key] > 1 else rank, False
             for item in block.instructions:
-                used = item.operands if item.opcode in ("phi", "select", "ret", "call") else ()
-                for key in (self.key(each) for value in used for each in reachable([value], _tested_parts)):
-                    last[key] = max(last.get(key, 0), through_loop if item.opcode == "phi" else rank)
+                for value in item.operands if item.opcode in ("phi", "select", "ret", "call") else ():
+                    until, is_passed = through_loop if item.opcode == "phi" else rank, item.opcode == "call"
+                    for part in reachable([value], _tested_parts):
+                        yield self.key(part), until, is_passed and value.type is PTR
+
+    @cached_property
+    def _last_uses(self) -> dict[Key, _LastUse]:
+        """A pointer that is passed is taken not to be null anyway, so that fact is of no use to a call."""
+        last: dict[Key, _LastUse] = {}
+        for key, rank, is_passed in self._uses():
+            of_any, of_nonzero = last.get(key, _UNUSED)
+            last[key] = _LastUse(max(of_any, rank), of_nonzero if is_passed else max(of_nonzero, rank))
         return last
 
     def is_asked(self, key: Key) -> bool:
@@ -198,11 +216,16 @@ class PathFacts:
 
     def carried(self, facts: Facts, source: Block, target: Block) -> Facts:
         """Over an edge. What nothing ahead asks for is dropped, so that paths which differ only in that merge."""
-        rank, last, loop = self._cfg.rank[target], self._last_uses, self._cfg.loop_of.get(target)
+        rank, loop = self._cfg.rank[target], self._cfg.loop_of.get(target)
         # What ends a loop must be free to change.
         freed = self._exit_keys(loop) if loop and loop.header is target and source in loop else ()
-        kept = (key for key in facts if isinstance(key, Argument) or last.get(key, -1) >= rank)
-        return {key: facts[key] for key in kept if key not in freed}
+        kept = {}
+        for key, known in facts.items():
+            last = self._last_uses.get(key, _UNUSED)
+            is_ahead = (last.of_nonzero if known == NONZERO else last.of_any) >= rank
+            if (is_ahead or isinstance(key, Argument)) and key not in freed:
+                kept[key] = known
+        return kept
 
     def _find_exit_keys(self, loop: Loop) -> set[Key]:
         return {key for block, _ in loop.exits for key in self.tested_keys(block) if not isinstance(key, Value)}

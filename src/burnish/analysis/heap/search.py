@@ -3,9 +3,9 @@
 Whenever the search cannot tell what happens to the block, it takes it to have escaped.
 """
 
+import math
 from collections import Counter, deque
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import takewhile
 from typing import Protocol
 
 from burnish.analysis.heap.bodies import Body
@@ -22,6 +22,8 @@ _MOST_STATES = 2000
 _MOST_PATHS = 3
 #: In a state machine, a path may have to go through many states.
 _MOST_PATHS_IN_A_LOOP = 12
+#: Each edge copies the facts, so a path with more goes on without them too.
+_MOST_FACTS = 100
 
 
 class Callees(Protocol):
@@ -65,16 +67,28 @@ class Search:
     def known_at(self, block: Block, avoiding: Container[Block] = ()) -> Facts | None:
         """From the branches that dominate it, if no path goes through the blocks to avoid. None if they conflict."""
         known = {} if avoiding else self._body.known_at
-        chain = list(takewhile(lambda each: each not in known, self._cfg.dominators.ancestors(block)))
-        for dominator in reversed(chain):
-            parent = self._cfg.dominators.parent.get(dominator)
+        for current in self._cfg.order[len(known) : self._cfg.rank[block] + 1]:
+            parent = self._cfg.dominators.parent.get(current)
             facts = known[parent] if parent else {}
-            sources = [each for each in self._cfg.predecessors[dominator] if each not in avoiding]
+            sources = [each for each in self._cfg.predecessors[current] if each not in avoiding]
             if facts is not None and len(sources) == 1:
-                taken = [state.facts for _, state in self._branches(sources[0].terminator, State(facts), dominator)]
+                taken = [state.facts for _, state in self._branches(sources[0].terminator, State(facts), current)]
                 facts = taken[0] if len(taken) == 1 else facts if taken else None
-            known[dominator] = facts
+                if facts and (shown := self._behind_flags(sources[0], facts, known)):
+                    facts = {**shown, **facts}
+            known[current] = facts
         return known[block]
+
+    def _behind_flags(self, tester: Block, facts: Facts, known: Mapping[Block, Facts | None]) -> Facts:
+        """After `fast = 0; if (!slow) fast = able();`, a test that finds `fast` set shows that `slow` is not."""
+        shown: dict[Key, Range] = {}
+        for flag in self._facts.tested_keys(tester):
+            if isinstance(flag, Instruction) and flag.opcode == "phi" and flag in facts:
+                arrivals = zip(flag.operands, flag.targets, strict=True)
+                sources = [source for value, source in arrivals if self._facts.range({}, value).meet(facts[flag])]
+                if len(sources) == 1 and self._cfg.rank.get(sources[0], math.inf) < self._cfg.rank[flag.block]:
+                    shown |= known[sources[0]] or {}
+        return shown
 
     def run(self, start: State, after: Instruction | None) -> list[Ending]:
         """From the function's entry, or from just after an instruction."""
@@ -91,7 +105,8 @@ class Search:
                 if (place, each.is_unsure, frozenset(each.facts.items())) in seen:
                     continue
                 most = _MOST_PATHS_IN_A_LOOP if target in self._body.state_machines else _MOST_PATHS
-                if paths[place] >= most and target.successors:
+                is_laden = len(each.facts) > len(self._always) + _MOST_FACTS
+                if (paths[place] >= most or is_laden) and target.successors:
                     each = each._replace(facts=self._always, is_unsure=True)
                 if (key := (place, each.is_unsure, frozenset(each.facts.items()))) not in seen:
                     seen.add(key)

@@ -128,16 +128,12 @@ class Summaries:
         others = [user for user in body.users[block] if user is not store]
         return all(self._is_harmless(body, user, block, None) or self._frees(user, block) for user in others)
 
-    def only_looks_at(self, load: Instruction, may_free: bool) -> bool:
-        body = self.body(load.block.function)
-        users = body.users.get(load, ())
-        return all(
-            self._is_harmless(body, each, load, None) or (may_free and self._frees(each, load)) for each in users
-        )
+    def only_looks_at(self, load: Instruction) -> bool:
+        return self._leaves_alone(self.body(load.block.function), load, None)
 
-    def frees_of(self, pointer: Value, function: Function) -> list[Instruction]:
-        users = self.body(function).users.get(pointer, ()) if pointer.type is PTR else ()
-        return [user for user in users if self._frees(user, pointer)]
+    def is_freed(self, pointer: Instruction) -> bool:
+        users = self.body(pointer.block.function).users.get(pointer, ()) if pointer.type is PTR else ()
+        return any(self._frees(user, pointer) for user in users)
 
     def _frees(self, call: Instruction, pointer: Value) -> bool:
         """On some path, and on none does it keep the block."""
