@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.memory import Memory, Merge, Place, Write
+from burnish.verify.kernel.memory import Base, Memory, Merge, Place, Write
 from burnish.verify.kernel.memory_refinement import MOST_BYTES, is_weaker
 from burnish.verify.kernel.run import Access, Goal, Run
 from burnish.verify.kernel.terms.nodes import Node
@@ -90,9 +90,13 @@ def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place:
     """Whether a load of the target from `memory` reads just what this one of the source does, and as legally.
 
     The source's load passes the writes of other types, since it would be undefined if one wrote its bytes last. The
-    target's may pass the same writes, in the same order, and no others.
+    target's may pass the same writes, in the same order, and no others. A write that only the source has made so far
+    must be known to lie elsewhere, as it is after a run-time check.
     """
     memories, typed = run.context.memories, load.place
+    untouched = memories.relevant(memory, place.untagged)
+    if isinstance(untouched, Base) and untouched is memories.relevant(load.memory, place.untagged):
+        return True
     seen: dict[tuple[Memory, Memory], Cond] = {}
     pending = [(guard, load.memory, memory)]
     while pending:
@@ -115,6 +119,8 @@ def reads_same_bytes(run: Run, guard: Cond, load: Access, memory: Memory, place:
             pending.append((region, old.before, new.before))
         elif (earlier := memories.before_if_missed(old, typed)) is not None:
             pending.append((region, earlier, new))
+        elif isinstance(old, Write) and run.facts.proves(region, ~memories.overlap(old.place, place), Effort.NONE):
+            pending.append((region, old.before, new))
         else:
             return False
     return True

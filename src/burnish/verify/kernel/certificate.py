@@ -40,6 +40,8 @@ class Lockstep:
     peeled: int = 0
     #: Whether invariants may speak of what the source is about to compute, as the target may have done already.
     looks_ahead: bool = False
+    #: Whether the source first runs its loop to the end by itself, to learn what it takes for that to be defined.
+    foresees_end: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Definition(NamedTuple):
 
 class NotPoison(NamedTuple):
     slot: Slot
+    #: It may be poison where this one is.
+    unless: Slot | None = None
 
 
 #: An invariant. A predicate need not hold where a variable in it is poison.
@@ -123,6 +127,10 @@ class Certificate:
     def scope_in_source(self, scope: str) -> str:
         """The source's name for one of the target's alias scopes."""
         return scope
+
+    def scope_extents(self) -> Mapping[str, tuple[Value, Value]]:
+        """For the target's scopes that stand for a run-time check: the pointers between which their accesses lie."""
+        return {}
 
     def elides(self, allocation: Instruction) -> bool:
         """Whether the target does without this allocation of the source."""
@@ -165,6 +173,9 @@ class Certificate:
 
     def clauses(self, cut: Cut) -> Iterable[Clause]:
         return ()
+
+    def begin_step(self, cut: Cut, guard: Cond, midway: Cond) -> None:
+        """The target is to catch up with several iterations of the source, which starts the last under `midway`."""
 
     def rankings(self, cut: Cut) -> Iterable[Ranking]:
         return ()

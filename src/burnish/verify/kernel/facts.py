@@ -5,7 +5,7 @@ query takes only some of them, and leaves most terms opaque, so an answer of "un
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import IntEnum
 from functools import cached_property
 from itertools import product
@@ -15,6 +15,7 @@ from burnish.smt.bdd import Cond, Demand
 from burnish.smt.solver import Answer
 from burnish.verify.kernel.queries import Queries, View
 from burnish.verify.kernel.terms.graph import linear_form
+from burnish.verify.kernel.terms.intervals import Interval, interval_of
 from burnish.verify.kernel.terms.nodes import Node, signed
 
 
@@ -53,6 +54,7 @@ _PATIENCE = 30
 _SIFTING_WORK = 5000
 _REACH = 3
 _SHORT_CLAUSE = 3
+_SHORT_SERIES = 3
 _MOST_PROVISOS = 6
 _MOST_SPLITS = 4
 #: These agree where neither operand is negative.
@@ -70,6 +72,8 @@ class Facts:
         self.provisos: dict[tuple[Node, bool], dict[Cond, None]] = {}
         #: The `inside` atoms that differ only in a constant offset, by that offset.
         self._spans: dict[tuple[Node, Node], dict[int, Node]] = defaultdict(dict)
+        #: The atoms that place a term in an interval of several values, by that term.
+        self._intervals: dict[Node, dict[Node, Interval]] = defaultdict(dict)
         self.impossible = self.terms.false
         #: The last few assumptions that were more than a list of atoms, each with its guard.
         self._latest: deque[tuple[Cond, Cond]] = deque(maxlen=3)
@@ -136,6 +140,8 @@ class Facts:
             if demand.atom.kind == "inside":
                 span, offset = self.span_of(demand.atom)
                 span[offset] = demand.atom
+            elif demand.atom.kind == "ult" and (interval := interval_of(self.terms, demand.atom)):
+                self._intervals[interval.term][demand.atom] = interval
         if is_plain:
             self.known[demand.atom][demand.truth] |= demand.region
         else:
@@ -198,10 +204,9 @@ class Facts:
 
     def _meets(self, demand: Demand, effort: Effort) -> bool:
         region, atom, truth = demand
-        known = self.where(atom, truth)
-        provisos = self.provisos.get((atom, truth), ())
-        if region.implies(known) or any(map(region.implies, provisos)):
+        if self._is_known(*demand) or (not truth and self._is_outside_wider_interval(region, atom)):
             return True
+        known = self.where(atom, truth)
         if truth and atom.kind == "inside":
             known |= self._between(atom)
         failure = region & ~known & self.terms.bdd.literal(atom, not truth)
@@ -213,8 +218,20 @@ class Facts:
         self._learn(demand, is_plain=False)
         return True
 
+    def _is_known(self, region: Cond, atom: Node, truth: bool) -> bool:
+        return region.implies(self.where(atom, truth)) or any(map(region.implies, self.provisos.get((atom, truth), ())))
+
+    def _is_outside_wider_interval(self, region: Cond, atom: Node) -> bool:
+        if (interval := interval_of(self.terms, atom)) is None:
+            return False
+        others = self._intervals[interval.term].items()
+        return any(wider.includes(interval) and self._is_known(region, other, False) for other, wider in others)
+
     def _are_congruent(self, guard: Cond, a: Node, b: Node) -> bool:
         """Whether they apply one operation to equal operands. The solver then never sees that operation."""
+        rests = self.terms.folds.without_common_members(a, b)
+        if any(self.proves(guard, self.terms.eq(*pair), Effort.PEEK) for pair in list(rests)):
+            return True
         if {a.kind, b.kind} in _SIGNED_AND_UNSIGNED and a.operands == b.operands:
             return self.proves(guard, ~self.terms.any(*map(self.terms.negative, a.operands)), Effort.GLANCE)
         if a.kind != b.kind or a.kind in ("const", "unknown") or len(a.operands) != len(b.operands):
@@ -302,6 +319,11 @@ def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, No
     return [(guard, x, y) for x, y in zip(left, right, strict=True)]
 
 
+def _shape_of(atom: Node) -> Hashable:
+    """The same for comparisons that differ only in the constant parts of sums."""
+    return atom.kind, *((each.operands, each.data[:-1]) if each.kind == "sum" else each for each in atom.operands)
+
+
 class _Question:
     """Whether `failure` can hold: which facts bear on that, in as simple a form as it allows."""
 
@@ -330,6 +352,10 @@ class _Question:
     def _is_stated(self, atom: Node) -> bool:
         return not (self.region(atom, False).never and self.region(atom, True).never)
 
+    def _is_sure(self, atom: Node) -> bool:
+        """Whether it is on the path, or known on all of it."""
+        return atom in self.atoms or self.region(atom, False).always or self.region(atom, True).always
+
     def widen(self, view: View, tier: _Tier, focus: Node) -> None:
         """Bring in the comparisons, from the path and from the facts, that bear on what is seen."""
         for hop in range(tier.hops + 1):
@@ -337,8 +363,11 @@ class _Question:
             foreign, bears = ~view.leaves if is_last else 0, view.covers if is_last else view.touches
             near = [atom for atom in self.atoms if not atom.leaves & foreign and bears(atom, _REACH)]
             known = (atom for atom in self._facts.known if not atom.leaves & foreign and bears(atom, _REACH))
-            near += self._outermost(list(filter(self._is_stated, known)))
-            near = sorted((atom for atom in near if atom not in view.depths), key=lambda a: abs(a.level - focus.level))
+            near = self._thinned(near, view) + self._outermost(
+                list(filter(self._is_stated, self._thinned(known, view)))
+            )
+            near = [atom for atom in near if atom not in view.depths]
+            near.sort(key=lambda atom: (not self._is_sure(atom), abs(atom.level - focus.level)))
             for atom in near[: _MOST_NEIGHBOURS if tier.work else None]:
                 view.attach(atom, _REACH)
         # A fact may hold only where some other comparison does.
@@ -349,6 +378,20 @@ class _Question:
     def _conditions(self, atoms: list[Node]) -> list[Node]:
         regions = dict.fromkeys(self.region(atom, truth) for atom in atoms for truth in (False, True))
         return [atom for region in regions for atom in region.atoms()]
+
+    def _thinned(self, atoms: Iterable[Node], view: View) -> list[Node]:
+        """Unrolling repeats a comparison with other constants. Of a long series, the ends and the seen ones will do."""
+        series: dict[Hashable, list[Node]] = defaultdict(list)
+        for atom in atoms:
+            series[atom if atom.kind == "inside" else _shape_of(atom)].append(atom)
+        return [
+            atom
+            for each in series.values()
+            for atom in each
+            if len(each) <= _SHORT_SERIES
+            or atom in (each[0], each[-1])
+            or any(part.kind == "sum" and part in view.depths for part in atom.operands)
+        ]
 
     def _outermost(self, atoms: list[Node]) -> list[Node]:
         """Without the `inside` atoms that surely hold, and lie between two others that surely do."""

@@ -138,7 +138,8 @@ class Cut:
 
     def claim(self, clause: Clause, at: Iteration) -> Cond:
         if isinstance(clause, NotPoison):
-            return ~cell_at(clause.slot, at.values).poison
+            holds = ~cell_at(clause.slot, at.values).poison
+            return holds | cell_at(clause.unless, at.values).poison if clause.unless else holds
         holds, poison, _ = self.evaluate(clause, at)
         return self.run.context.terms.any(poison, holds)
 

@@ -1,7 +1,9 @@
 """The target's loops in lockstep with the source's: entry, step, exit and progress of the simulation."""
 
-from functools import partial
+from collections.abc import Hashable
+from functools import cached_property, partial
 
+from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.cfg import Loop
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.certificate import Lockstep
@@ -11,6 +13,7 @@ from burnish.verify.kernel.induction import Cut
 from burnish.verify.kernel.loops import has_events, is_quiet, must_progress, reordering_hints
 from burnish.verify.kernel.memory import Memory, Place
 from burnish.verify.kernel.run import Goal, State
+from burnish.verify.kernel.scope_extents import ScopeExtents
 from burnish.verify.kernel.source import Rendezvous
 from burnish.verify.kernel.target import TargetExecutor
 
@@ -18,6 +21,17 @@ _APART = "the two sides may not enter a loop together"
 
 
 class LockstepExecutor(TargetExecutor):
+    @cached_property
+    def _extents(self) -> ScopeExtents:
+        return ScopeExtents(self)
+
+    def note_scopes(self, accessed: Hashable, writes: bool) -> None:
+        item = self.at
+        if item and has_scopes(item) and isinstance(accessed, Place) and (goals := self._extents.goals(item, accessed)):
+            self.owe(goals, "an access may break its alias scopes", accessed.address.leaves)
+        else:
+            super().note_scopes(accessed, writes)
+
     def run_loop(self, loop: Loop) -> None:
         step = self.certificate.treatment(loop)
         if reordering_hints(loop) - (reordering_hints(step.source) if isinstance(step, Lockstep) else set()):
@@ -75,6 +89,8 @@ class LockstepExecutor(TargetExecutor):
         position: Position | None = Position(state, cut.variables)
         if block is not loop.header:
             position = self._past_test(cut, position)
+        if position and meeting.midway:
+            self.certificate.begin_step(cut, position.state.guard, meeting.midway[-1])
         following = self.iterate(loop, block, position and self._knowing(meeting.midway, position))
         self._decide_choice(meeting.repeats)
         self.latest, self.at = loop, loop.latches[0].terminator

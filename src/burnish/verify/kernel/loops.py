@@ -71,6 +71,16 @@ def reordering_hints(loop: Loop) -> set[str]:
     return hints if may_sum else set()
 
 
+def _base_of(pointer: Value) -> Value | None:
+    """The pointer that it is computed from, within one object. A `select` of one value only adds attributes."""
+    match pointer:
+        case Instruction(opcode="getelementptr", operands=[base, *_]):
+            return base
+        case Instruction(opcode="select", operands=[_, base, other]) if base is other:
+            return base
+    return None
+
+
 class LoopExecutor(ControlExecutor):
     def conclude(self) -> None:
         """Prove all that is owed so far: at the end, and before a fact is assumed that rests on it."""
@@ -200,8 +210,8 @@ class LoopExecutor(ControlExecutor):
         if (cells := known(pointer)) and isinstance(size, ConstInt):
             place = Place.at(cells[0].value, self.objects.size(size.value), tag)
             return Footprint(place.object, place, tag)
-        while isinstance(pointer, Instruction) and pointer.opcode == "getelementptr" and not known(pointer):
-            pointer = pointer.operands[0]
+        while (base := _base_of(pointer)) and not known(pointer):
+            pointer = base
         return Footprint(cells[0].value.operands[0] if (cells := known(pointer)) else None, None, tag)
 
     def enter_arbitrary(self, cut: Cut, block: Block, header: Position) -> Position | None:

@@ -26,7 +26,7 @@ OBJECT_BITS = 16
 NUMBER, NOTHING = 0, 1
 #: The objects that exist on entry come first. The function's stack follows, and then what it allocates, in order.
 LAST_OUTSIDE, FIRST_STACK, FIRST_HEAP = 0x7FFF, 0x9000, 0xC000
-_MOST_ARMS, _MOST_ADDRESSES = 20, 4
+_MOST_ARMS, _MOST_IN_A_ROW, _MOST_ADDRESSES = 20, 4, 4
 
 
 class Chunk(NamedTuple):
@@ -218,8 +218,14 @@ class Memories:
 
     def merge(self, arms: Iterable[tuple[Cond, Memory]]) -> Memory:
         chosen: dict[Memory, Cond] = {}
+        arms = list(arms)
+        # In a long row of conditional stores, each arm would otherwise depend on all the later conditions.
+        written = [memory.before for _, memory in arms if isinstance(memory, Write)]
+        nested = [each for each in written if isinstance(each, Merge) and len(each.arms) > _MOST_IN_A_ROW]
         for test, memory in arms:
-            for inner, part in memory.arms if _is_open(memory) else [(self._terms.true, memory)]:
+            for inner, part in (
+                memory.arms if _is_open(memory) and memory not in nested else [(self._terms.true, memory)]
+            ):
                 if test.meets(inner):
                     chosen[part] = chosen.get(part, self._terms.false) | (test & inner)
         if len(chosen) == 1:
@@ -323,6 +329,13 @@ class Memories:
             return False
         gap = self._terms.sub(b.address, a.address)
         return gap.least >= a.size.most and gap.most + b.size.most <= 1 << gap.bits
+
+    def overlap(self, a: Place, b: Place) -> Cond:
+        """Whether two places may share an address. It is exact for small constant sizes."""
+        terms, both = self._terms, a.size.most + b.size.most
+        if not a.size.most or not b.size.most or both >> a.size.bits or a.is_whole_object or b.is_whole_object:
+            return terms.true
+        return terms.ult(terms.plus(terms.sub(b.address, a.address), b.size.most - 1), terms.like(a.size, both - 1))
 
     def before_if_missed(self, memory: Memory, place: Place) -> Memory | None:
         if isinstance(memory, Write):

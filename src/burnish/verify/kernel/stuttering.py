@@ -13,7 +13,7 @@ from burnish.ir.types import I8
 from burnish.ir.values import Value
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.access_refinement import access_goals
-from burnish.verify.kernel.certificate import Stuttering, Treatment, Unrolled
+from burnish.verify.kernel.certificate import Lockstep, Stuttering, Treatment, Unrolled
 from burnish.verify.kernel.control import Position
 from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.induction import Cut, Iteration
@@ -101,6 +101,19 @@ class StutteringExecutor(LoopExecutor):
             raise self.mismatch(loop, "a loop that makes calls has no partner")
         elif first := self.to_cut(loop, treatment.cut):
             self._stutter(loop, treatment.cut, first)
+
+    def begin_cut(self, loop: Loop, first: Position, step: Lockstep | None = None, partner: Cut | None = None) -> Cut:
+        if self.is_source and step and step.foresees_end:
+            self._foresee_end(loop, step.cut, first)
+        return super().begin_cut(loop, first, step, partner)
+
+    def _foresee_end(self, loop: Loop, block: Block, first: Position) -> None:
+        """With no event on the way, the source is undefined already if its loop's last iteration will be."""
+        if not has_events(loop) and all(self.side.cfg.loop_of[each] is loop for each in loop.blocks):
+            taken, latest = len(self.open[-1].taken), self.latest
+            self._stutter(loop, block, first)
+            self.latest = latest
+            del self.open[-1].taken[taken:]
 
     def _stutter(self, loop: Loop, block: Block, first: Position) -> None:
         """An arbitrary iteration shows the invariants, and that the loop ends. Only then is a last one assumed."""

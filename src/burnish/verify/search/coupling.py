@@ -1,11 +1,12 @@
 """Coupling invariants: guesses each variable of the target's loop as a function of the source's state at the cut."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from burnish.ir.model import Instruction
-from burnish.ir.types import VectorType
+from burnish.ir.types import PTR, VectorType
 from burnish.ir.values import Aggregate, ConstInt
 from burnish.verify.kernel.certificate import Definition, Slot
 from burnish.verify.kernel.facts import Effort
@@ -25,7 +26,7 @@ def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
         options = []
         if slot.is_object and counters.keeps_object(cut.loop, slot.value):
             options = [first(slot)]
-        elif slot in strides and not is_plain and not cut.partner:
+        elif slot in strides and (not is_plain or _has_low_zeros(cut, slot, strides[slot])) and not cut.partner:
             options = [counters.counted(cut, slot, strides[slot])]
         elif cut.step and not is_plain and not cut.partner:
             options = [now(other) for other in leaders if start_of(cut, other) is start_of(cut, slot)]
@@ -34,6 +35,11 @@ def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
             yield definition
         else:
             leaders.append(slot)
+
+
+def _has_low_zeros(cut: Cut, counter: Slot, stride: int) -> bool:
+    """As in an unrolled loop, where an optimiser may turn `i + 1` into `i | 1`."""
+    return not (stride | start_of(cut, counter).ones) & 1 and counter.value.type is not PTR
 
 
 class _Link(NamedTuple):
@@ -62,10 +68,21 @@ class Coupling:
 
     def definitions(self) -> Iterator[Definition]:
         own = {each.slot: each for each in own_definitions(self._guesses, self._cut)}
-        splits = (each for each in split_reductions(self._cut) if self._guesses.stands(self._cut.loop, each[0]))
-        accumulators = {slot for _, group in splits for slot in group}
+        splits = [each for each in split_reductions(self._cut) if self._stands(each.equation, *each.definitions())]
+        accumulators = {slot for each in splits for slot in each.accumulators}
         for slot in sorted((s for s in self._cut.header_slots if s not in accumulators), key=lambda s: s.is_object):
             yield from self._guess(slot) or ([own[slot]] if slot in own else [])
+        for reduction in splits:
+            yield from islice(
+                (each for each in reduction.definitions() if self._holds_on_entry(each, Effort.SEARCH)), 1
+            )
+
+    def _stands(self, *guesses: Hashable) -> bool:
+        return all(self._guesses.stands(self._cut.loop, each) for each in guesses)
+
+    def _holds_on_entry(self, definition: Definition, effort: Effort) -> bool:
+        cut = self._cut
+        return cut.run.proves(cut.definition_goals(definition, cut.first.state.guard, cut.on_entry), effort)
 
     def _definition(self, slot: Slot, link: _Link) -> Definition:
         bits = start_of(self._cut, slot).bits
@@ -82,12 +99,11 @@ class Coupling:
         cut, found, value = self._cut, list[Definition](), None
         for link in self._objects(slot) if slot.is_object else self._candidates(slot):
             definition = self._definition(slot, link)
-            if not self._guesses.stands(cut.loop, definition) or (found and not self._is_phi(link.source)):
+            if not self._stands(definition) or (found and not self._is_phi(link.source)):
                 continue
             term, is_namesake = cut.evaluate(definition.value, cut.arbitrary).term, self._is_namesake(link.source, slot)
             effort = Effort.NONE if found else Effort.FULL if is_namesake else Effort.UNFOLD
-            goals = cut.definition_goals(definition, cut.first.state.guard, cut.on_entry)
-            if (not found or term is value) and cut.run.proves(goals, effort):
+            if (not found or term is value) and self._holds_on_entry(definition, effort):
                 found.append(definition)
                 value = term
                 self._chosen.setdefault(slot, []).append(link)

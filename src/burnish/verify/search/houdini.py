@@ -49,9 +49,9 @@ class Guesses:
         self.details: Counter[Loop] = Counter()
         #: The unknowns that a failure was about. Their variables get bounds before any others do.
         self.blamed = 0
-        #: Of the present run: the unknowns of each loop, and the definitions that are all but sure.
+        #: Of the present run: the unknowns of each loop, and the guesses that are all but sure.
         self.leaves: dict[Loop, int] = {}
-        self.likely: set[Definition] = set()
+        self.likely: set[Hashable] = set()
 
     def stands(self, loop: Loop, guess: Hashable) -> bool:
         return guess not in self.refuted[loop]
@@ -62,7 +62,7 @@ class Guesses:
     def prune(self, run: Run, obligations: Sequence[Obligation]) -> None:
         """A wrong definition makes right guesses fail too, so the most doubtful are checked first."""
         steps = [(each, each.invariant[0], each.invariant[1]) for each in obligations if each.invariant]
-        clauses = [step for step in steps if isinstance(step[2], Expression | NotPoison)]
+        clauses = [step for step in steps if isinstance(step[2], Expression | NotPoison) and step[2] not in self.likely]
         likely = [step for step in steps if step[2] in self.likely or step[2] == "sweep"]
         doubtful = [step for step in steps if not isinstance(step[2], Expression | NotPoison) and step not in likely]
         for stage, effort in ((doubtful, Effort.UNFOLD), (likely, Effort.FULL)):
@@ -127,7 +127,12 @@ class Bounds:
             clause for claim, clause in distinct.items() if not claim.always and guesses.stands(self._loop, clause)
         )
         on_entry = {clause: cut.claim(clause, cut.on_entry) for clause in standing}
-        holding = cut.run.facts.holding(cut.first.state.guard, on_entry.values())
+        facts, guard = cut.run.facts, cut.first.state.guard
+        likely = {claim for clause, claim in on_entry.items() if clause in guesses.likely}
+        holding = facts.holding(guard, [claim for claim in on_entry.values() if claim not in likely])
+        holding.update(
+            claim for claim in on_entry.values() if claim in likely and facts.proves(guard, claim, Effort.UNFOLD)
+        )
         return [clause for clause in reversed(on_entry) if on_entry[clause] in holding]
 
     def _unwrapped(self) -> Iterator[Expression]:
@@ -151,10 +156,14 @@ class Bounds:
         detail, values = self._guesses.detail(self._loop), self._cut.arbitrary.values
         limits = {node: slot for cut in reversed(self._cuts) for node, slot in counters.limits(cut).items()}
         accumulators: list[Slot] = []
-        for invariant, group in split_reductions(self._cut):
-            accumulators += group
-            yield invariant
-            yield from map(NotPoison, group)
+        for reduction in split_reductions(self._cut):
+            accumulators += [reduction.total, *reduction.accumulators]
+            lanes = [NotPoison(slot, unless=reduction.total) for slot in reduction.accumulators]
+            self._guesses.likely.update((reduction.equation, *lanes))
+            yield from lanes if reduction.definitions() else (NotPoison(reduction.total), *lanes, reduction.equation)
+        for bound in self._of_unrolled():
+            self._guesses.likely.add(bound)
+            yield bound
         for cut in self._cuts:
             strides = counters.strides(cut)
             for slot in (slot for slot in cut.header_slots if not slot.is_object and slot not in accumulators):
@@ -165,6 +174,14 @@ class Bounds:
                     yield from self._of_slot(cut, slot, stride, list(limits.values()))
                     most = (1 << min(bits, COUNT_BITS - 1)) // abs(stride or 1)
                     yield from [apply("compare", "ult", COUNT, apply("const", most, COUNT_BITS))] if stride else ()
+
+    def _of_unrolled(self) -> Iterator[Expression]:
+        """An unrolled loop can leave out the source's tests only because its counter stays short of its own limit."""
+        cut = self._cut
+        if cut.partner and cut.step and cut.step.factor > 1:
+            for (slot, stride), (node, limit) in product(counters.strides(cut).items(), counters.limits(cut).items()):
+                if stride > 0 and node.bits == start_of(cut, slot).bits:
+                    yield apply("compare", "ult", now(slot), first(limit))
 
     def _of_slot(self, cut: Cut, slot: Slot, stride: int | None, limits: list[Slot]) -> Iterator[Expression]:
         start, is_pointer = start_of(cut, slot), cut.first.values[slot.value][slot.lane].value.kind == "pointer"

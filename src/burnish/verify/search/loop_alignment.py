@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from difflib import SequenceMatcher
-from itertools import chain, product
+from itertools import chain, islice, product
 
 from burnish.analysis.induction import inductions, trip_bound
+from burnish.ir.alias_scopes import has_scopes
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Block, Instruction
@@ -22,7 +23,7 @@ _MOST_ITERATIONS = 65
 _FEW_ITERATIONS = 8
 _MOST_UNROLLED = 3000
 _MOST_CUTS = 4
-_MOST_FACTOR = 64
+_MOST_FACTOR = 128
 _MOST_STEPS = 2
 
 
@@ -36,6 +37,13 @@ class Plan:
         for loop in target.loops:
             options = _locksteps(source, pairs[loop], target, loop) if loop in pairs else _alone(target, loop)
             self._options[loop] = list(options)
+        for old in source.loops if not any(map(has_scopes, source.function.instructions())) else ():
+            # That the ranges which a run-time check compares do not wrap round follows from the last iteration.
+            checked = (
+                new for new in target.loops if pairs.get(new) is old and any(map(has_scopes, new.instructions()))
+            )
+            for new in islice(checked, 1):
+                self._options[new] = [replace(each, foresees_end=True) for each in _locksteps(source, old, target, new)]
         self._options |= {loop: list(_alone(source, loop)) for loop in source.loops if loop not in pairs.values()}
 
     @staticmethod
@@ -54,6 +62,11 @@ class Plan:
     def partners(self, source: Loop) -> list[Lockstep]:
         current = (options[0] for options in self._options.values())
         return [option for option in current if isinstance(option, Lockstep) and option.source is source]
+
+    def has_remainder(self, loop: Loop) -> bool:
+        """Whether this loop of the target is unrolled, and leaves some iterations to a later one."""
+        step = self.treatment(loop)
+        return isinstance(step, Lockstep) and step.factor > self.partners(step.source)[-1].factor
 
     def advance(self, loop: Loop) -> bool:
         """Go on to the loop's next treatment, if it has one. The partners of one loop keep to one cut."""

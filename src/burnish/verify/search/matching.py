@@ -31,6 +31,8 @@ class Matcher:
         self._guards: dict[Cond, None] = {}
         #: The source's counters after the last iteration of the loop that was left last.
         self.finals: list[Node] = []
+        #: Its reductions that the target splits over lanes, after the last iterations of their loops.
+        self.totals: list[Node] = []
         self._found: dict[tuple[Cond, Node], Node] = {}
         #: The memories of the two sides that have been compared in vain.
         self._unlike: set[tuple[Memory, Memory]] = set()
@@ -64,11 +66,17 @@ class Matcher:
             return part
         if value.kind == "sum" and (joined := self._joined_lanes(guard, value)):
             return joined
+        if totals := [each for each in self.totals if self._folds_same_elements(value, each)]:
+            return self._first_equal(guard, value, totals)
         if (guard, value) not in self._found:
             others = self._values.get((value.bits, value.leaves), ())
             alike = (other for other in others if self._samples.of(other) == self._samples.of(value))
             self._found[guard, value] = self._first_equal(guard, value, alike)
         return self._found[guard, value]
+
+    def _folds_same_elements(self, value: Node, total: Node) -> bool:
+        """Whether it takes in all that the source's reduction does in one step, but for its earlier value."""
+        return any(rest.kind == "unknown" for _, rest in self._terms.folds.without_common_members(value, total))
 
     def _joined_lanes(self, guard: Cond, total: Node) -> Node | None:
         """Accumulators that have met at one merge, and are then added up, as one choice among sums."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial, reduce
+from typing import NamedTuple
 
 from burnish.ir.graph import reachable
 from burnish.ir.model import Instruction
 from burnish.ir.values import Constant, Value
 from burnish.semantics.operations import intrinsic_name
-from burnish.verify.kernel.certificate import Expression, Slot
+from burnish.verify.kernel.certificate import Definition, Expression, Slot
 from burnish.verify.kernel.induction import Cut
 from burnish.verify.search.counters import apply, first, now, start_of
 
@@ -17,24 +18,52 @@ _EXTREMES = {"smax": "sgt", "smin": "slt", "umax": "ugt", "umin": "ult"}
 _CARRIERS = ("phi", "select", "bitcast")
 
 
-def split_reductions(cut: Cut) -> Iterator[tuple[Expression, list[Slot]]]:
-    """Each is an invariant that equates a variable of the source with some of the target's, and a list of those."""
+class Reduction(NamedTuple):
+    """A variable of the source, and those of the target that together stand for it."""
+
+    operator: str
+    total: Slot
+    #: With their widths, which are multiples of the total's.
+    accumulators: dict[Slot, int]
+    bits: int
+
+    @property
+    def equation(self) -> Expression:
+        total, whole = now(self.total), self._combined(now)
+        return apply("eq", apply("add", total, self._excess) if self.operator == "add" else total, whole)
+
+    def definitions(self) -> list[Definition]:
+        """A sum gives its first lane, so that the lanes add up to the source's very term. The simplest comes first."""
+        (leader, bits), *others = self.accumulators.items()
+        if self.operator != "add" or bits != self.bits:
+            return []
+        rest = apply("sub", now(self.total), _combined("add", _lanes(now, dict(others), bits)))
+        return [Definition(leader, each, True) for each in (rest, apply("add", rest, self._excess))]
+
+    @property
+    def _excess(self) -> Expression:
+        return apply("sub", self._combined(first), first(self.total))
+
+    def _combined(self, when: Callable[[Slot], Expression]) -> Expression:
+        return _combined(self.operator, _lanes(when, self.accumulators, self.bits))
+
+
+def split_reductions(cut: Cut) -> Iterator[Reduction]:
+    """Several of one kind are taken to have their accumulators in the same order."""
     if cut.partner is None:
         return
     for name in (*dict.fromkeys(_OPERATORS.values()), *_EXTREMES):
         totals, slots = (
             [slot for slot in each.header_slots if _reduces(each, slot, name)] for each in (cut.partner, cut)
         )
-        if len(totals) != 1 or not slots:
+        if not totals or len(slots) % len(totals) or any(total.lane for total in totals):
             continue
-        bits = start_of(cut.partner, totals[0]).bits
-        widths = {slot: start_of(cut, slot).bits for slot in slots}
-        if sum(widths.values()) > bits and not any(width % bits for width in widths.values()):
-            total, whole = now(totals[0]), _combined(name, _lanes(now, widths, bits))
-            if name == "add":
-                start = _combined(name, _lanes(first, widths, bits))
-                total, whole = apply("sub", total, first(totals[0])), apply("sub", whole, start)
-            yield apply("eq", total, whole), slots
+        share = len(slots) // len(totals)
+        for at, total in enumerate(totals):
+            bits = start_of(cut.partner, total).bits
+            widths = {slot: start_of(cut, slot).bits for slot in slots[at * share :][:share]}
+            if sum(widths.values()) > bits and not any(width % bits for width in widths.values()):
+                yield Reduction(name, total, widths, bits)
 
 
 def _lanes(when: Callable[[Slot], Expression], widths: dict[Slot, int], bits: int) -> list[Expression]:

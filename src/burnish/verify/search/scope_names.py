@@ -1,9 +1,13 @@
-"""Guesses which of the source's alias scopes each of the target's is, since two modules number them differently."""
+"""Guesses what the target's alias scopes stand for: scopes of the source, or ranges that a run-time check compares."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
+from burnish.analysis.capture import underlying_objects
 from burnish.ir.alias_scopes import SCOPE_METADATA, has_scopes, listed_scopes
-from burnish.ir.model import Function
+from burnish.ir.model import Function, Instruction
+from burnish.ir.types import PTR
+from burnish.ir.values import Value
 
 
 def scope_names(source: Function, target: Function) -> dict[str, str]:
@@ -28,3 +32,21 @@ def _by_description(function: Function, without: set[str]) -> dict[tuple[str, ..
     for scope in dict.fromkeys(scope for each in lists for scope in each if scope not in without):
         groups[tuple(item for item in function.module.metadata[scope].items if item.startswith('!"'))].append(scope)
     return groups
+
+
+def scope_extents(target: Function) -> dict[str, tuple[Value, Value]]:
+    """Each scope with the checked range that has the base of its accesses."""
+    ranges = {frozenset(underlying_objects(start)): (start, end) for start, end in _checked_ranges(target)}
+    extents = {}
+    for item in (item for item in target.having(("load", "store")) if has_scopes(item)):
+        if extent := ranges.get(frozenset(underlying_objects(item.operands[-1]))):
+            extents.update(dict.fromkeys(listed_scopes(item, "alias.scope"), extent))
+    return extents
+
+
+def _checked_ranges(target: Function) -> Iterator[tuple[Value, Value]]:
+    """Two ranges overlap if each starts before the other ends."""
+    for both in target.having(("and",)):
+        tests = [each for each in both.operands if isinstance(each, Instruction) and each.opcode == "icmp"]
+        if len(tests) == 2 and all(each.predicate == "ult" and each.operands[0].type is PTR for each in tests):
+            yield from ((one.operands[0], other.operands[1]) for one, other in (tests, tests[::-1]))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from burnish.analysis.induction import trip_bound
 from burnish.ir.cfg import CFG, Loop
 from burnish.ir.model import Block, Instruction, instruction_count
-from burnish.ir.values import Undef
+from burnish.ir.values import Undef, Value
 from burnish.smt.bdd import Cond
 from burnish.smt.cegis import SkolemTerms
 from burnish.smt.solver import Term
@@ -21,8 +21,11 @@ from burnish.verify.search.coupling import Coupling, own_definitions
 from burnish.verify.search.houdini import Bounds, Detail, Guesses, Pruned, key_of
 from burnish.verify.search.loop_alignment import Plan, phis_behind, plans
 from burnish.verify.search.matching import Matcher
+from burnish.verify.search.reductions import split_reductions
 from burnish.verify.search.samples import Samples
+from burnish.verify.search.scope_names import scope_extents
 from burnish.verify.search.skolem import skolem_terms
+from burnish.verify.search.stretches import prove_hulls
 from burnish.verify.search.undef_flow import UndefFlow, shape_of
 
 #: In a function of more instructions or loops than this, bounds on counters are guessed only once they are missed.
@@ -38,7 +41,8 @@ class Guessed(Certificate):
         self._context, self._plan, self._samples = context, plan, Samples(context.undef)
         target = context.target
         is_small = instruction_count(target.function.blocks) <= _SMALL and len(target.cfg.loops) <= _FEW_LOOPS
-        self.guesses = Guesses(Detail.COUNTERS if is_small else Detail.NONE)
+        is_vectorised = any(item.type is not item.type.scalar for item in target.function.instructions())
+        self.guesses = Guesses(Detail.COUNTERS if is_small and not is_vectorised else Detail.NONE)
         sides = [side for side in (context.source, target) if side.cfg.loops]
         self._flows = {side.function: UndefFlow(side.function, context.undef_inputs) for side in sides}
         self._shapes = {shape_of(item) for item in target.function.instructions()}
@@ -52,6 +56,8 @@ class Guessed(Certificate):
         self.guesses.leaves, self.guesses.likely = {}, set()
         #: For each latch of the target, where the source goes round its loop.
         self._going_round: dict[Block, Cond] = {}
+        #: The latches whose tests the source does not have, since another loop takes over from theirs.
+        self._leaving_early: set[Block] = set()
 
     def review(self, obligations: Sequence[Obligation]) -> None:
         self.guesses.prune(self.run, obligations)
@@ -59,6 +65,9 @@ class Guessed(Certificate):
     def is_worth_all_effort(self, obligation: Obligation) -> bool:
         """Where two loops seem not to run together, another alignment is likelier to help than more effort."""
         return self._plan.is_patient or not obligation.is_structural
+
+    def scope_extents(self) -> Mapping[str, tuple[Value, Value]]:
+        return scope_extents(self._context.target.function)
 
     def treatment(self, loop: Loop) -> Treatment:
         return self._plan.treatment(loop)
@@ -88,12 +97,17 @@ class Guessed(Certificate):
             return list(own_definitions(self.guesses, cut))
         if following := cut.partner.next:
             self._going_round |= dict.fromkeys(cut.loop.latches, following.state.guard)
+            self._leaving_early.update(cut.loop.latches if self._plan.has_remainder(cut.loop) else ())
             ends = counters.strides(cut.partner) if cut.step and cut.step.looks_ahead else ()
             self._matcher.finals = [cell_at(slot, following.values).value for slot in ends]
+            self._matcher.totals += [cell_at(each.total, following.values).value for each in split_reductions(cut)]
         return list(Coupling(self.guesses, self._samples, cut).definitions())
 
     def clauses(self, cut: Cut) -> Iterable[Clause]:
         return Bounds(self.guesses, self._widened, cut).holding_on_entry()
+
+    def begin_step(self, cut: Cut, guard: Cond, midway: Cond) -> None:
+        prove_hulls(cut, guard, midway)
 
     def rankings(self, cut: Cut) -> Iterable[Ranking]:
         return counters.rankings(cut)
@@ -142,6 +156,8 @@ class Guessed(Certificate):
         return self._matcher.final_value(guard, value)
 
     def equal_test(self, guard: Cond, test: Cond, block: Block) -> Cond:
+        if block in self._leaving_early:
+            return test
         return self._matcher.branch(guard, test, self._going_round.get(block))
 
     def equal_place(self, guard: Cond, place: Place, writes: bool) -> Place:

@@ -12,6 +12,7 @@ from burnish.semantics.algebra import Algebra
 from burnish.semantics.concrete import INTEGERS, Word
 from burnish.semantics.softfloat import Arithmetic
 from burnish.smt.bdd import BddManager, Cond
+from burnish.verify.kernel.terms.folds import Folds
 from burnish.verify.kernel.terms.nodes import Node, narrow_bounds, signed
 
 #: A choice among more values than this keeps the choices within it nested.
@@ -26,6 +27,10 @@ def word(constant: Node) -> Word:
 def is_table(node: Node) -> bool:
     """Whether it is a choice among constants."""
     return node.kind == "cases" and all(operand.is_constant for operand in node.operands)
+
+
+def _is_literal(condition: Cond) -> bool:
+    return condition.level >= 0 and condition.high.level == condition.low.level == -1
 
 
 def linear_form(node: Node) -> tuple[dict[Node, int], int]:
@@ -55,6 +60,7 @@ class Graph(Algebra[Node, Cond]):
         self.sampled: dict[Node, Node] = {}
         #: What floating-point arithmetic depends on, unless that is the default environment.
         self.rounding_mode: Node | None = None
+        self.folds = Folds()
         self._nodes: dict[Hashable, Node] = {}
         self._unknowns = 0
 
@@ -124,7 +130,11 @@ class Graph(Algebra[Node, Cond]):
         return reduce(Cond.__or__, conditions, self.false)
 
     def ite(self, condition: Cond, a: Node, b: Node) -> Node:
-        return a if a is b else self.cases([(condition, a), (~condition, b)])
+        chosen = a if a is b else self.cases([(condition, a), (~condition, b)])
+        if _is_literal(condition) and condition.atom.kind in ("ult", "slt") and set(condition.atom.operands) == {a, b}:
+            takes_lesser = condition.high.always == (condition.atom.operands[0] is a)
+            return self.folds.joined(condition.atom.kind[0] + ("min" if takes_lesser else "max"), a, b, chosen)
+        return chosen
 
     def cases(self, arms: Iterable[tuple[Cond, Node]]) -> Node:
         """The value of the one arm whose condition holds."""
@@ -143,7 +153,7 @@ class Graph(Algebra[Node, Cond]):
             chosen = self._gather((test & sub, part) for arm, test in chosen.items() for sub, part in self.arms(arm))
         values = tuple(sorted(chosen, key=lambda value: value.number))
         tests = tuple(chosen[value] for value in values)
-        if len(values) == 2 and tests[0].high.level == tests[0].low.level == -1:
+        if len(values) == 2 and _is_literal(tests[0]):
             # A minimum or a maximum may test either way round, since a tie does not matter.
             atom = tests[0].atom
             if atom.kind in ("ult", "slt") and atom.operands == values[::-1]:
@@ -204,6 +214,13 @@ class Graph(Algebra[Node, Cond]):
         return self.scaled_sum(a, b, 1)
 
     def sub(self, a: Node, b: Node) -> Node:
+        """A number less its low bits is its high bits, and the other way round."""
+        field = b.operands[0] if b.kind == "sum" and b.data[1:] == (0,) else b
+        if field.kind == "zext" and field.leaves == a.leaves and b.ones:
+            low = (b.ones & -b.ones) - 1 or (1 << b.ones.bit_length()) - 1
+            halves = [self.and_(a, self.like(a, mask)) for mask in (low, ~low)]
+            if b in halves:
+                return halves[halves[0] is b]
         return self.scaled_sum(a, b, -1)
 
     def plus(self, a: Node, amount: int) -> Node:
@@ -221,7 +238,8 @@ class Graph(Algebra[Node, Cond]):
         return self._commuting("mul", a, b)
 
     def _commuting(self, kind: str, a: Node, b: Node) -> Node:
-        return self._binary(kind, a, b) if a.number < b.number else self._binary(kind, b, a)
+        a, b = (a, b) if a.number < b.number else (b, a)
+        return self.folds.joined(kind, a, b, self._binary(kind, a, b))
 
     def _binary(self, kind: str, a: Node, b: Node) -> Node:
         if a.is_constant and b.is_constant:
