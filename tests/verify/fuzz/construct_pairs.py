@@ -8,6 +8,7 @@ from random import Random
 
 from burnish.toolchain.llvm import parse
 from burnish.verify.verdict import Assumptions
+from tests.verify.fuzz import loop_pairs
 from tests.verify.fuzz.ir_mutations import ARBITRARY
 from tests.verify.fuzz.pairs import Pair, _optimised, edited
 
@@ -49,16 +50,24 @@ class Tape:
     """Gives the same decisions each time, but for those whose numbers are `redrawn`."""
 
     def __init__(self, seed, redrawn=()):
-        self._seed, self._redrawn, self.count = seed, redrawn, 0
+        self._seed, self._redrawn, self.count, self.is_target = seed, redrawn, 0, bool(redrawn)
 
     def __call__(self, *options):
         self.count += 1
         return Random(f"{self._seed}/{self.count}/{self.count in self._redrawn}").choice(options)
 
+    def mostly(self, right, *others):
+        """`right`, unless this decision is drawn again or has bad luck."""
+        return self(*others, *[right] * 15 * len(others) * (self.count + 1 not in self._redrawn))
+
 
 def _generator(function):
     _GENERATORS[function.__name__.replace("_", " ")] = function
     return function
+
+
+for each in loop_pairs.GENERATORS:
+    _generator(each)
 
 
 def _function(heading, *lines, rest=""):

@@ -56,7 +56,7 @@ _REACH = 3
 _SHORT_CLAUSE = 3
 _SHORT_SERIES = 3
 _MOST_PROVISOS = 6
-_MOST_SPLITS = 4
+_MOST_SPLITS = 8
 #: These agree where neither operand is negative.
 _SIGNED_AND_UNSIGNED = ({"sdiv", "udiv"}, {"srem", "urem"})
 #: Offsets below this cannot carry an address round the end of memory and back into its object.
@@ -321,7 +321,7 @@ def _paired_operands(guard: Cond, a: Node, b: Node) -> list[tuple[Cond, Node, No
 
 def _shape_of(atom: Node) -> Hashable:
     """The same for comparisons that differ only in the constant parts of sums."""
-    return atom.kind, *((each.operands, each.data[:-1]) if each.kind == "sum" else each for each in atom.operands)
+    return atom.kind, *(tuple(linear_form(each)[0].items()) or each for each in atom.operands)
 
 
 class _Question:
@@ -330,6 +330,7 @@ class _Question:
     def __init__(self, facts: Facts, failure: Cond) -> None:
         self._facts, self._terms, self._failure = facts, facts.terms, failure
         self._regions: dict[tuple[Node, bool], Cond] = {}
+        self._lemmas: list[Cond] = []
 
     @cached_property
     def atoms(self) -> list[Node]:
@@ -374,6 +375,19 @@ class _Question:
         for atom in self._conditions([node for node in view.depths if not node.bits]):
             if view.covers(atom, _REACH):
                 view.attach(atom, _REACH)
+        self._lemmas = list(self._counting_lemmas(view))
+        for atom in (atom for lemma in self._lemmas for atom in lemma.atoms()):
+            view.attach(atom, _REACH)
+
+    def _counting_lemmas(self, view: View) -> Iterator[Cond]:
+        """The solver takes long to see that `i < n` and `i + 1 != n` give `i + 1 < n`, on which most loops rest."""
+        shapes: dict[Hashable, list[Node]] = defaultdict(list)
+        for atom in (node for node in view.depths if node.kind in ("ult", "slt") and not node.operands[1].is_constant):
+            shapes[_shape_of(atom)].append(atom)
+        for atom in (atom for series in shapes.values() if len(series) > 1 for atom in series):
+            for other, lemma in self._terms.neighbours(atom):
+                if other.level >= 0 and other.atom in view.depths:
+                    yield lemma
 
     def _conditions(self, atoms: list[Node]) -> list[Node]:
         regions = dict.fromkeys(self.region(atom, truth) for atom in atoms for truth in (False, True))
@@ -408,6 +422,7 @@ class _Question:
     def premises(self, view: View, is_glance: bool) -> Iterator[Cond]:
         """At a glance, what is said of atoms out of view is dropped. Otherwise they are there, but opaque."""
         failure, atoms = self._failure, [node for node in view.depths if not node.bits]
+        yield from self._lemmas
         if is_glance:
             yield failure.projected(view.depths)
         else:

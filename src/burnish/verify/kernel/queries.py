@@ -1,6 +1,7 @@
 """Solver queries, in which all but a chosen part of the term graph is opaque."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,7 +11,7 @@ from burnish.smt.bdd import Cond
 from burnish.smt.solver import Answer, Budget, Term
 from burnish.verify.kernel.terms.comparisons import Terms
 from burnish.verify.kernel.terms.graph import linear_form
-from burnish.verify.kernel.terms.nodes import Node, meaning
+from burnish.verify.kernel.terms.nodes import Node, meaning, signed, weighted_sum
 from burnish.workers.cpu_timeout import OutOfTime
 
 _DEFINITION_DEPTH = 8
@@ -158,6 +159,15 @@ class _Translation:
         self._alg, self._view, self._exact_floats = algebra, view, exact_floats
         self._done: dict[Node | Cond, Term] = {view.terms.true: algebra.true, view.terms.false: algebra.false}
         self.constraints: list[Term] = []
+        #: The open sums of several terms, by their first.
+        self._sums: dict[Node, list[Node]] = defaultdict(list)
+        #: The open `inside` atoms, by the bounds of their object.
+        self._spans: dict[tuple[Node, ...], list[Node]] = defaultdict(list)
+        for node in (node for node, depth in view.depths.items() if depth):
+            if node.kind == "sum" and len(node.operands) > 1:
+                self._sums[node.operands[0]].append(node)
+            elif node.kind == "inside":
+                self._spans[node.operands[:2]].append(node)
 
     def condition(self, part: Cond) -> Term:
         if part not in self._done:
@@ -177,15 +187,65 @@ class _Translation:
         is_variable = node.kind == "unknown" and not node.operands
         if is_variable or not (node.is_constant or self._view.depths.get(node)):
             return alg.variable("", node.bits) if node.bits else alg.condition("")
+        if node.kind == "sum" and (part := self._seen_part(node)):
+            return self._sum_around(node, *part)
+        if node.kind == "eq":
+            difference = self._view.terms.scaled_sum(node.operands[0], node.operands[1], -1)
+            part = self._seen_part(difference) if difference.kind == "sum" else None
+            if part and not any(set(part[0].operands) <= set(side.operands) for side in node.operands):
+                return alg.equals(self._sum_around(difference, *part), 0)
         operands = [self.term(operand) for operand in node.operands]
         if node.kind == "unknown" or (node.kind == "arithmetic" and not self._exact_floats):
             return alg.opaque(repr(node.data), node.bits, *operands)
         return meaning(alg, node, operands, self.condition)
 
+    def _seen_part(self, total: Node) -> tuple[Node, int] | None:
+        """The longest other sum in view of which `total` contains a multiple, and that factor.
+
+        The solver is slow to find that `p + i + k` has to do with `i + k`, unless the one is built from the other.
+        """
+        coefficients, found = linear_form(total)[0], []
+        for part in (part for operand in total.operands for part in self._sums[operand]):
+            factor = coefficients[part.operands[0]] * signed(part.data[0], part.bits)
+            pairs = zip(part.operands, part.data, strict=False)
+            is_within = all((coefficients.get(term, 0) - factor * each) % (1 << part.bits) == 0 for term, each in pairs)
+            if is_within and (len(part.operands), part.number) < (len(total.operands), total.number):
+                found.append((part, factor))
+        return max(found, key=lambda each: (len(each[0].operands), -each[0].number), default=None)
+
+    def _sum_around(self, total: Node, part: Node, factor: int) -> Term:
+        rest, constant = linear_form(self._view.terms.scaled_sum(total, part, -factor))
+        summands = [(coefficient, self.term(each)) for each, coefficient in (*rest.items(), (part, factor))]
+        return weighted_sum(self._alg, summands, constant, total.bits)
+
+    def _relate_to_base(self, atom: Node, holds: Term) -> None:
+        """State as a bound on `i` that `p + i` is inside an object, where `p` is. The solver is slow to see that."""
+        alg, summands = self._alg, set(linear_form(atom.operands[2])[0])
+        bases = (each for each in self._spans[atom.operands[:2]] if set(linear_form(each.operands[2])[0]) < summands)
+        if (base := min(bases, key=lambda each: each.number, default=None)) is None:
+            return
+        start, end, origin = map(self.term, base.operands)
+        index = self._sum(self._view.terms.scaled_sum(atom.operands[2], base.operands[2], -1))
+        least, most = alg.sub(start, origin), alg.sub(end, origin)
+        is_within = alg.not_(alg.any(alg.slt(index, least), alg.slt(most, index)))
+        is_around_zero = alg.all(alg.slt(least, alg.like(least, 1)), alg.not_(alg.negative(most)))
+        lemma = alg.all(
+            is_around_zero, alg.ne(least, alg.signed_min(least)), alg.branch(holds, is_within, alg.not_(is_within))
+        )
+        self.constraints.append(alg.any(alg.not_(self.term(base)), alg.negative(alg.sub(end, start)), lemma))
+
+    def _sum(self, total: Node) -> Term:
+        """Of a sum that need not be in view."""
+        if total.kind != "sum" or self._view.depths.get(total):
+            return self.term(total)
+        return meaning(self._alg, total, [self.term(each) for each in total.operands], self.condition)
+
     def _constrain(self, node: Node, term: Term) -> None:
         alg, terms, is_open = self._alg, self._view.terms, self._view.depths.get(node)
         if node in terms.axioms:
             self.constraints.append(self.condition(terms.axioms[node]))
+        if is_open and node.kind == "inside":
+            self._relate_to_base(node, term)
         if is_open and node in terms.definitions:
             self.constraints.append(alg.eq(term, self.term(terms.definitions[node]())))
         if not node.bits or node.is_constant or (is_open and node.kind != "unknown"):

@@ -67,6 +67,11 @@ def counted(cut: Cut, slot: Slot, stride: int) -> Expression:
     return apply("add", first(slot), apply("times", apply("resize", COUNT, start_of(cut, slot).bits), stride))
 
 
+def following_values(cut: Cut) -> list[Node]:
+    """Those of its counters after the arbitrary iteration."""
+    return [cut.evaluate(counted(cut, *each), cut.following({})).term for each in strides(cut).items()]
+
+
 def keeps_object(loop: Loop, phi: Value) -> bool:
     """Whether a pointer phi only ever moves within the object that it enters the loop with."""
     assert isinstance(phi, Instruction)

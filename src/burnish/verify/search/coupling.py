@@ -10,7 +10,8 @@ from burnish.ir.types import PTR, VectorType
 from burnish.ir.values import Aggregate, ConstInt
 from burnish.verify.kernel.certificate import Definition, Slot
 from burnish.verify.kernel.facts import Effort
-from burnish.verify.kernel.induction import Cut, cell_at, slots
+from burnish.verify.kernel.induction import COUNT_BITS, Cut, cell_at, slots
+from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.search import counters
 from burnish.verify.search.counters import COUNT, apply, first, now, start_of
 from burnish.verify.search.houdini import Guesses, key_of
@@ -26,7 +27,7 @@ def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
         options = []
         if slot.is_object and counters.keeps_object(cut.loop, slot.value):
             options = [first(slot)]
-        elif slot in strides and (not is_plain or _has_low_zeros(cut, slot, strides[slot])) and not cut.partner:
+        elif slot in strides and _is_better_counted(cut, slot, strides[slot]):
             options = [counters.counted(cut, slot, strides[slot])]
         elif cut.step and not is_plain and not cut.partner:
             options = [now(other) for other in leaders if start_of(cut, other) is start_of(cut, slot)]
@@ -37,9 +38,16 @@ def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
             leaders.append(slot)
 
 
-def _has_low_zeros(cut: Cut, counter: Slot, stride: int) -> bool:
-    """As in an unrolled loop, where an optimiser may turn `i + 1` into `i | 1`."""
-    return not (stride | start_of(cut, counter).ones) & 1 and counter.value.type is not PTR
+def _is_better_counted(cut: Cut, counter: Slot, stride: int) -> bool:
+    """Whether it helps to see it as a sum over the count of iterations. Else it is one unknown, which costs less."""
+    start, step, is_pointer = start_of(cut, counter), cut.step, counter.value.type is PTR
+    if step is None or cut.partner:
+        return step is None
+    # Where its low bits are zero, an optimiser may turn `i + 1` into `i | 1`.
+    if step.factor > 1 or not (is_pointer or (stride | start.ones) & 1):
+        return True
+    is_chosen = any(part.kind == "cases" for part in linear_form(start)[0])
+    return step.looks_ahead and not is_chosen and (start.is_constant or is_pointer or start.bits < COUNT_BITS)
 
 
 class _Link(NamedTuple):

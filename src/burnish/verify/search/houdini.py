@@ -172,8 +172,9 @@ class Bounds:
                 if detail >= (Detail.COUNTERS if stride else Detail.ALL) or is_blamed:
                     yield NotPoison(slot)
                     yield from self._of_slot(cut, slot, stride, list(limits.values()))
+                    is_counted = stride and cell_at(slot, values).value.leaves & cut.count.leaves
                     most = (1 << min(bits, COUNT_BITS - 1)) // abs(stride or 1)
-                    yield from [apply("compare", "ult", COUNT, apply("const", most, COUNT_BITS))] if stride else ()
+                    yield from [apply("compare", "ult", COUNT, apply("const", most, COUNT_BITS))] if is_counted else ()
 
     def _of_unrolled(self) -> Iterator[Expression]:
         """An unrolled loop can leave out the source's tests only because its counter stays short of its own limit."""

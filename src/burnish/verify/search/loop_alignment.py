@@ -166,6 +166,20 @@ def _opening(block: Block, loop: Loop) -> list[Hashable]:
     return [*found, (all(successor in loop for successor in block.successors), reads)]
 
 
+def _landmarks(loop: Loop, start: Block) -> list[Hashable]:
+    """The loop's accesses, calls and comparisons, once round from `start`. Rotation turns this list round too."""
+    items, found = list(loop.instructions()), list[Hashable]()
+    at = items.index(start.instructions[0])
+    for item in items[at:] + items[:at]:
+        if item.opcode == "icmp" and phis_behind(loop, item):
+            found.append("test of a variable")
+        elif item.opcode == "icmp":
+            found.append(("test", *(each.signed for each in item.operands if isinstance(each, ConstInt))))
+        elif item.opcode in ("load", "store") or (item.site and not intrinsic_name(item)):
+            found.append((item.callee or item.opcode, item.type.scalar))
+    return found
+
+
 def _cuts(cfg: CFG, loop: Loop) -> list[Block]:
     """The header, and the places to which rotation may move it: just past a test, ahead of any inner loop."""
     cuts = [loop.header]
@@ -206,10 +220,12 @@ def _locksteps(source: CFG, old: Loop, target: CFG, new: Loop) -> Iterator[Locks
     is_rotated = _tests_last(target, new) and not _tests_last(source, old)
     wanted = _opening(new.header, new)
 
-    def likeness(cut: Block) -> float:
+    def likeness(cut: Block) -> tuple[int, float]:
         is_likely = cut is old.header or _follows_exit(source, old, cut)
         similarity = SequenceMatcher(None, _opening(cut, old), wanted).ratio()
-        return similarity + ((cut is not old.header) == is_rotated) / 2 + is_likely
+        matches = SequenceMatcher(None, _landmarks(old, cut), _landmarks(new, new.header)).get_matching_blocks()
+        in_order = sum(match.size for match in matches) if is_likely else 0
+        return in_order, similarity + ((cut is not old.header) == is_rotated) / 2 + is_likely
 
     cuts = [(cut, new.header) for cut in sorted(_cuts(source, old), key=likeness, reverse=True)]
     factors, is_late = _factors(old, new), _starts_late(old, new)
@@ -271,12 +287,23 @@ def _moving_traffic(loop: Loop) -> int:
     return writes or reads
 
 
+def _stops_soon(loop: Loop) -> bool:
+    """Whether a counter that starts at a constant is compared with one that is only a few steps on."""
+    counters = inductions(loop)
+    for item in (item for item in loop.instructions() if item.opcode == "icmp"):
+        counter, limit = counters.get(item.operands[0]), item.operands[1]
+        if counter and counter.stride and isinstance(counter.start, ConstInt) and isinstance(limit, ConstInt):
+            if 0 < (limit.signed - counter.start.signed) // counter.stride < _FEW_ITERATIONS:
+                return True
+    return False
+
+
 def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:
     bound, size = trip_bound(cfg, loop), _length(loop)
     if bound and bound * size <= _MOST_UNROLLED:
         yield Unrolled(bound, may_end_early=False)
     cuts = sorted(_cuts(cfg, loop)[:2], key=lambda cut: (cut is loop.header) != _tests_last(cfg, loop))
     options: list[Treatment] = [*map(Stuttering, cuts), Unrolled(min(_MOST_ITERATIONS, _MOST_UNROLLED // size + 1))]
-    if has_events(loop) or sum(item.opcode == "store" for item in loop.instructions()) > 1:
+    if has_events(loop) or sum(item.opcode == "store" for item in loop.instructions()) > 1 or _stops_soon(loop):
         options.insert(0, Unrolled(_FEW_ITERATIONS))
     yield from options

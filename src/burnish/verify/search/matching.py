@@ -13,6 +13,7 @@ from burnish.verify.kernel.facts import Effort
 from burnish.verify.kernel.memory import Chunk, Memory, Place
 from burnish.verify.kernel.memory_refinement import chunk_goals, memory_goals
 from burnish.verify.kernel.run import Access, Run, State
+from burnish.verify.kernel.terms.graph import linear_form
 from burnish.verify.kernel.terms.nodes import Node, parts_of
 from burnish.verify.search.samples import Samples
 
@@ -127,13 +128,19 @@ class Matcher:
                 other = self._run.context.memories.place_given(access.place, guard)
                 if other == place.untagged:
                     return access.place
-                if other.object is place.object and not self._terms.sub(other.address, known.address).is_constant:
+                gap = self._terms.sub(other.address, known.address)
+                if other.object is place.object and not gap.is_constant:
                     strangers = (other.address.leaves ^ known.address.leaves).bit_count()
-                    distances[access.place] = strangers - (access.guard is guard)
+                    distances[access.place] = -2 if self._vanishes(guard, gap) else strangers - (access.guard is guard)
         for other in sorted(distances, key=distances.__getitem__)[:_TRIES]:
             if self._first_equal(guard, place.address, [self._terms.given(other.address, guard)]) is not place.address:
                 return other
         return known
+
+    def _vanishes(self, guard: Cond, gap: Node) -> bool:
+        """Whether it is zero in each case of a choice within it, as when two counters start from one merge."""
+        choice = next((part for part in linear_form(gap)[0] if part.kind == "cases"), None)
+        return choice is not None and not any(self._terms.given(gap, guard & test).most for test in choice.data)
 
     def access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
         """The source's access of the same place, if the target's bytes are proved to refine its bytes."""
@@ -169,7 +176,10 @@ class Matcher:
         if len(memories) != 1 or memories[0] is run.context.memories.given(state.memory, guard):
             return None
         pair = memories[0], state.memory
-        if pair not in self._unlike and run.proves(memory_goals(run, guard, *pair), Effort.PEEK):
+        goals = memory_goals(run, guard, *pair)
+        if pair not in self._unlike and all(
+            not goal.never and run.facts.proves(at, goal, Effort.PEEK) for at, goal in goals
+        ):
             return memories[0]
         self._unlike.add(pair)
         return None

@@ -64,7 +64,8 @@ class Guessed(Certificate):
 
     def is_worth_all_effort(self, obligation: Obligation) -> bool:
         """Where two loops seem not to run together, another alignment is likelier to help than more effort."""
-        return self._plan.is_patient or not obligation.is_structural
+        is_vectorised = obligation.loop is not None and self._plan.has_remainder(obligation.loop)
+        return self._plan.is_patient or is_vectorised or not obligation.is_structural
 
     def scope_extents(self) -> Mapping[str, tuple[Value, Value]]:
         return scope_extents(self._context.target.function)
@@ -100,6 +101,8 @@ class Guessed(Certificate):
             self._leaving_early.update(cut.loop.latches if self._plan.has_remainder(cut.loop) else ())
             ends = counters.strides(cut.partner) if cut.step and cut.step.looks_ahead else ()
             self._matcher.finals = [cell_at(slot, following.values).value for slot in ends]
+            if self._plan.has_remainder(cut.loop):
+                self._matcher.finals += counters.following_values(cut)
             self._matcher.totals += [cell_at(each.total, following.values).value for each in split_reductions(cut)]
         return list(Coupling(self.guesses, self._samples, cut).definitions())
 
@@ -107,7 +110,7 @@ class Guessed(Certificate):
         return Bounds(self.guesses, self._widened, cut).holding_on_entry()
 
     def begin_step(self, cut: Cut, guard: Cond, midway: Cond) -> None:
-        prove_hulls(cut, guard, midway)
+        prove_hulls(cut, guard, midway, self._plan.has_remainder(cut.loop))
 
     def rankings(self, cut: Cut) -> Iterable[Ranking]:
         return counters.rankings(cut)
@@ -192,6 +195,12 @@ class Quantified(Certificate):
         return skolem_terms(formula)
 
 
+def _precedes(failed: Instruction | None, loop: Loop, context: Context) -> bool:
+    """Whether the target fails before it gets to the loop that is blamed, which is then only the source's last."""
+    rank = context.target.cfg.rank
+    return failed is not None and rank.get(failed.block, len(rank)) < rank.get(loop.header, 0)
+
+
 def find_simulation(checker: Checker) -> Refinement:
     """Raises the Rejected of the likeliest certificate if none passes."""
     context, failures = checker.context, []
@@ -223,7 +232,11 @@ def follow(checker: Checker, plan: Plan) -> Refinement:
             if guesses.deepen(obligation.leaves):
                 continue
             first = first or failure
-        if obligation.loop is None or not plan.advance(obligation.loop):
+        if (
+            obligation.loop is None
+            or _precedes(obligation.at, obligation.loop, checker.context)
+            or not plan.advance(obligation.loop)
+        ):
             raise first
         guesses.refuted.clear()
         del guesses.details[obligation.loop]

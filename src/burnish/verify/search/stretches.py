@@ -15,9 +15,10 @@ from burnish.verify.kernel.terms.intervals import interval_of
 from burnish.verify.kernel.terms.nodes import Node, signed
 
 
-def prove_hulls(cut: Cut, guard: Cond, midway: Cond) -> None:
+def prove_hulls(cut: Cut, guard: Cond, midway: Cond, has_remainder: bool) -> None:
+    """A loop that leaves its remainder to another is all but sure to pass the tests."""
     run = cut.run
-    _exclude(run, guard, midway.given(guard).atoms(), Effort.UNFOLD)
+    _exclude(run, guard, midway.given(guard).atoms(), Effort.FULL if has_remainder else Effort.UNFOLD)
     # Where the path compares two ranges, they are all but sure to be apart.
     is_checked = bool(run.certificate.scope_extents())
     _exclude(run, guard & midway, _overlaps(cut), Effort.FULL if is_checked else Effort.UNFOLD)

@@ -1,6 +1,6 @@
 """Comparisons in normal form: decided by bounds where they can be, and otherwise one atom for all their spellings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from burnish.smt.bdd import Cond
 from burnish.verify.kernel.terms.graph import Graph, is_table, linear_form, word
@@ -93,6 +93,8 @@ class Terms(Graph):
         bits, first = total.bits, next(iter(terms))
         if signed(terms[first], bits) < 0:
             terms, constant = linear_form(self.neg(total))
+        if len(terms) == 1 and not constant and not terms[first] * first.most >> bits:
+            return self._equals(first, 0)
         if terms == {first: 1}:
             return self._equals(first, -constant % (1 << bits))
         left = {term: factor for term, factor in terms.items() if signed(factor, bits) > 0}
@@ -150,6 +152,19 @@ class Terms(Graph):
         if b.is_constant and word(b).signed in (a_least + 1, a_most):
             return ~self.eq(a, b) if word(b).signed == a_most else self.equals(a, a_least)
         return ~self.ult(a, self.signed_min(a)) if b.is_constant and not b.data else self.atom("slt", a, b)
+
+    def neighbours(self, atom: Node) -> Iterator[tuple[Cond, Cond]]:
+        """For `a < b`: the comparisons `a + 1 < b` and `a < b - 1`, each with the lemma that relates it to this one."""
+        if atom.kind in ("ult", "slt"):
+            (a, b), holds = atom.operands, self.bdd.literal(atom)
+            less, least = (self.ult, self.like(a, 0)) if atom.kind == "ult" else (self.slt, self.signed_min(a))
+            for low, high, wraps in (
+                (self.plus(a, 1), b, self.eq(self.plus(a, 1), least)),
+                (a, self.plus(b, -1), self.eq(b, least)),
+            ):
+                stricter, is_equal = less(low, high), self.eq(low, high)
+                lemma = self.branch(holds, ~wraps & (stricter | is_equal), wraps | ~(stricter | is_equal))
+                yield stricter, lemma & ~(stricter & is_equal)
 
     def uadd_overflows(self, a: Node, b: Node) -> Cond:
         if a.is_constant or b.is_constant:

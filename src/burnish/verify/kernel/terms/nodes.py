@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from typing import Any, TypeAlias
 
@@ -75,7 +75,7 @@ def meaning(alg: Algebra[T, B], node: Node, operands: Sequence[T], condition: Ca
         case "const":
             return alg.const(node.data, node.bits)
         case "sum":
-            return _sum(alg, node, operands)
+            return weighted_sum(alg, zip(node.data, operands, strict=False), node.data[-1], node.bits)
         case "cases":
             result = operands[-1]
             for test, operand in zip(node.data[:-1], operands, strict=False):
@@ -93,13 +93,13 @@ def meaning(alg: Algebra[T, B], node: Node, operands: Sequence[T], condition: Ca
     return getattr(alg, node.kind)(*operands)
 
 
-def _sum(alg: Algebra[T, B], node: Node, operands: Sequence[T]) -> T:
+def weighted_sum(alg: Algebra[T, B], summands: Iterable[tuple[int, T]], constant: int, bits: int) -> T:
     """Terms with one coefficient are added up first, so that an address shares its index with the tests of it."""
     added: list[T] = []
     subtracted: list[T] = []
     groups: dict[int, list[T]] = {}
-    for coefficient, operand in zip(node.data, operands, strict=False):
-        groups.setdefault(signed(coefficient, node.bits), []).append(operand)
+    for coefficient, operand in summands:
+        groups.setdefault(signed(coefficient % (1 << bits), bits), []).append(operand)
     for factor, group in groups.items():
         operand, size = reduce(alg.add, group), abs(factor)
         if size.bit_count() > 1:
@@ -107,8 +107,8 @@ def _sum(alg: Algebra[T, B], node: Node, operands: Sequence[T]) -> T:
         elif size > 1:
             operand = alg.shl(operand, alg.like(operand, size.bit_length() - 1))
         (added if factor > 0 else subtracted).append(operand)
-    if node.data[-1] or not added:
-        added.append(alg.const(node.data[-1], node.bits))
+    if constant or not added:
+        added.append(alg.const(constant, bits))
     return reduce(alg.sub, subtracted, reduce(alg.add, added))
 
 
