@@ -57,8 +57,8 @@ class Tape:
         return Random(f"{self._seed}/{self.count}/{self.count in self._redrawn}").choice(options)
 
     def mostly(self, right, *others):
-        """`right`, unless this decision is drawn again or has bad luck."""
-        return self(*others, *[right] * 15 * len(others) * (self.count + 1 not in self._redrawn))
+        """Nearly always `right`; but only half of the time if this decision is drawn again."""
+        return self(*others, *[right] * len(others) * (1 if self.count + 1 in self._redrawn else 30))
 
 
 def _generator(function):
@@ -248,10 +248,11 @@ def virtual_table(pick):
 
 def construct_pair(random: Random) -> Pair:
     family, seed = random.choice(list(_GENERATORS)), random.getrandbits(32)
-    source = str(parse(_GENERATORS[family](tape := Tape(seed))))
+    source = str(parse(_GENERATORS[family](Tape(seed))))
     target, steps = source, []
     if random.random() < 0.7:
-        # The first decision may fix the function's type.
+        # This counts a target's decisions. The first may fix the function's type.
+        _GENERATORS[family](tape := Tape(seed, redrawn=[0]))
         redrawn = random.sample(range(2, tape.count + 1), random.choice((1, 2)))
         target, steps = str(parse(_GENERATORS[family](Tape(seed, redrawn)))), ["decide otherwise"]
     # LLVM's passes ask the target about its own intrinsics.

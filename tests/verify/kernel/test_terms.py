@@ -2,12 +2,18 @@
 
 import itertools
 import random
+from functools import partial, reduce
 
 from burnish.ir.layout import IndexStep
+from burnish.ir.types import IntType
 from burnish.semantics.concrete import INTEGERS, Word
+from burnish.semantics.table import LANEWISE, Operation
 from burnish.semantics.value_attributes import element_address
+from burnish.smt.solver import Answer
 from burnish.verify.kernel.objects import Objects
+from burnish.verify.kernel.queries import Queries, View
 from burnish.verify.kernel.terms.comparisons import Terms
+from burnish.verify.kernel.terms.intervals import interval_of
 from burnish.verify.kernel.terms.nodes import meaning
 from tests.support.compile import ir_to_module
 
@@ -67,6 +73,64 @@ def test_a_normal_form_has_the_value_and_keeps_within_the_bounds():
             value = evaluate(node, dict(zip((x, y), words, strict=True)))
             assert value == build(INTEGERS, *words)
             assert node.least <= value.value <= node.most and not value.value & ~node.ones
+
+
+def every_input(*unknowns):
+    for values in itertools.product(*(range(1 << each.bits) for each in unknowns)):
+        yield {each: Word(value, each.bits) for each, value in zip(unknowns, values, strict=True)}
+
+
+def test_a_fold_has_its_value_however_it_is_grouped():
+    generator, terms = random.Random(6), Terms()
+    unknowns = [terms.unknown(name, 2) for name in "xyz"]
+    names = ["xor", "mul", "or_", "and_", "umin", "umax", "smin", "smax"]
+
+    def applied(alg, name, a, b):
+        return (
+            LANEWISE[name](alg, Operation(name, IntType(2), ()), a, b).value
+            if name in LANEWISE
+            else getattr(alg, name)(a, b)
+        )
+
+    for _ in range(150):
+        name, members = generator.choice(names), generator.choices(unknowns, k=4)
+        node = reduce(partial(applied, terms, name), members)
+        for inputs in every_input(*unknowns):
+            assert evaluate(node, inputs) == reduce(partial(applied, INTEGERS, name), map(inputs.get, members))
+    x, y, z = unknowns
+    assert terms.xor(terms.xor(x, y), z) is terms.xor(x, terms.xor(z, y))
+
+
+def test_the_lemmas_and_intervals_of_a_comparison_are_exact():
+    terms = Terms()
+    x, y = terms.unknown("x", 3), terms.unknown("y", 3)
+    sums = [terms.plus(each, offset) for each in (x, terms.sub(x, y), terms.sub(y, x)) for offset in (0, 1, 6)]
+    tests = [test(a, b) for test in (terms.ult, terms.slt, terms.eq) for a in sums for b in (y, terms.const(3, 3))]
+    for atom, inputs in itertools.product({atom for test in tests for atom in test.atoms()}, every_input(x, y)):
+        assert all(holds(lemma, inputs) for _, lemma in terms.neighbours(atom))
+        if interval := interval_of(terms, atom):
+            assert evaluate(atom, inputs) == (
+                (evaluate(interval.term, inputs).value - interval.low) % 8 < interval.length
+            )
+
+
+def test_what_a_query_adds_for_the_solver_rules_nothing_out():
+    terms = Terms()
+    start, end, p, i, j = (terms.unknown(name, 4) for name in "sepij")
+    index = terms.add(i, j)
+    addresses = (p, terms.scaled_sum(terms.plus(p, 1), index, 2), terms.sub(p, index))
+    tests = [
+        *(terms.atom("inside", start, end, each) for each in addresses),
+        terms.ult(index, p),
+        terms.eq(terms.add(p, i), terms.neg(j)),
+    ]
+    view, queries, generator = View(terms), Queries(terms, None, None), random.Random(7)
+    for _ in range(60):
+        inputs = {each: Word(generator.getrandbits(4), 4) for each in (start, end, p, i, j)}
+        facts = [terms.equals(each, value.value) for each, value in inputs.items()]
+        facts += [test if holds(test, inputs) else ~test for test in tests]
+        view.open_all((atom for fact in facts for atom in fact.atoms()), 5)
+        assert queries.check(facts, view, None) is Answer.SAT
 
 
 def test_equal_sums_and_equal_paths_are_one_object():

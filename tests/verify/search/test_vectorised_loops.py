@@ -1,5 +1,7 @@
 """Loops as LLVM vectorises them are proved for every trip count, and their broken twins are not."""
 
+import re
+
 import pytest
 
 from burnish.verify.kernel.run import Rejected
@@ -26,11 +28,16 @@ class Decisions:
         return right
 
 
+def narrowed(text):
+    """With 8-bit addresses, which spare the solver."""
+    return ir_to_module('target datalayout = "p:8:8"\n' + re.sub(r"i64(?! 0})", "i8", text)).functions["f"]
+
+
 def passes_as_first_aligned(generator, wanted, *edit):
     """Under the likeliest alignment, which is the right one. `edit` is a text of the target, and what replaces it."""
     source, target = (generator(Decisions(is_target, wanted)) for is_target in (False, True))
     assert not edit or edit[0] in target
-    functions = [ir_to_module(text).functions["f"] for text in (source, target.replace(*edit) if edit else target)]
+    functions = [narrowed(text) for text in (source, target.replace(*edit) if edit else target)]
     checker = Problem(*functions, Assumptions(undef_inputs=False)).checker(next(layouts(*functions)))
     certificate = Guessed(checker.context, next(plans(checker.context.source.cfg, checker.context.target.cfg)))
     while True:

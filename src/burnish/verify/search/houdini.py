@@ -160,7 +160,10 @@ class Bounds:
             accumulators += [reduction.total, *reduction.accumulators]
             lanes = [NotPoison(slot, unless=reduction.total) for slot in reduction.accumulators]
             self._guesses.likely.update((reduction.equation, *lanes))
-            yield from lanes if reduction.definitions() else (NotPoison(reduction.total), *lanes, reduction.equation)
+            is_defined = bool(reduction.definitions())
+            yield from () if is_defined else [NotPoison(reduction.total)]
+            yield from lanes
+            yield from () if is_defined else [reduction.equation]
         for bound in self._of_unrolled():
             self._guesses.likely.add(bound)
             yield bound

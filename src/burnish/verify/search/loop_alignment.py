@@ -65,12 +65,12 @@ class Plan:
 
     def has_remainder(self, loop: Loop) -> bool:
         """Whether this loop of the target is unrolled, and leaves some iterations to a later one."""
-        step = self.treatment(loop)
+        step = self.treatment(loop) if loop in self._options else None
         return isinstance(step, Lockstep) and step.factor > self.partners(step.source)[-1].factor
 
     def advance(self, loop: Loop) -> bool:
         """Go on to the loop's next treatment, if it has one. The partners of one loop keep to one cut."""
-        if len(self._options[loop]) == 1:
+        if len(self._options.get(loop, ())) <= 1:
             return False
         del self._options[loop][0]
         if isinstance(chosen := self.treatment(loop), Lockstep):
@@ -289,13 +289,12 @@ def _moving_traffic(loop: Loop) -> int:
 
 def _stops_soon(loop: Loop) -> bool:
     """Whether a counter that starts at a constant is compared with one that is only a few steps on."""
-    counters = inductions(loop)
+    counters, steps = inductions(loop), []
     for item in (item for item in loop.instructions() if item.opcode == "icmp"):
         counter, limit = counters.get(item.operands[0]), item.operands[1]
         if counter and counter.stride and isinstance(counter.start, ConstInt) and isinstance(limit, ConstInt):
-            if 0 < (limit.signed - counter.start.signed) // counter.stride < _FEW_ITERATIONS:
-                return True
-    return False
+            steps.append((limit.signed - counter.start.signed) // counter.stride)
+    return any(0 < each < _FEW_ITERATIONS for each in steps)
 
 
 def _alone(cfg: CFG, loop: Loop) -> Iterator[Treatment]:

@@ -25,23 +25,6 @@ class Terms(Graph):
         super().__init__()
         #: Makes a choice that LLVM leaves open, from its reason, its width and the result that it varies.
         self.choose: Callable[[str, int, Node], Node] = lambda reason, bits, native: self.const(0, bits)
-        #: For each kind of minimum or maximum: the terms that a node is that of, and the first node for those terms.
-        self._members: dict[tuple[str, bool, Node], frozenset[Node]] = {}
-        self._extremes: dict[tuple[str, bool, frozenset[Node]], Node] = {}
-
-    def ite(self, condition: Cond, a: Node, b: Node) -> Node:
-        """The minimum or maximum of a set of terms is one node, in whatever order they are compared."""
-        chosen = super().ite(condition, a, b)
-        if condition.level < 0 or not condition.high.level == condition.low.level == -1:
-            return chosen
-        atom = condition.atom
-        if atom.kind not in ("ult", "slt") or {*atom.operands} != {a, b}:
-            return chosen
-        order, is_least = atom.kind, condition.high.always == (atom.operands[0] is a)
-        members = frozenset().union(*(self._members.get((order, is_least, each), [each]) for each in (a, b)))
-        chosen = self._extremes.setdefault((order, is_least, members), chosen)
-        self._members.setdefault((order, is_least, chosen), members)
-        return chosen
 
     def vary(self, native: Node, reason: str, bits: int, outcome: Callable[[Node], Node]) -> Node:
         return outcome(self.choose(reason, bits, native))
