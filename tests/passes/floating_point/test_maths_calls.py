@@ -6,6 +6,7 @@ from tests.support.compile import build, run_program, write
 _COLUMNS = "for (int j = 0; j < {0}; j++) {{ double s = 0; for (int k = 0; k < n; k++) s += a[k*{0}+j]; c[j] = {1}; }}"
 _KERNELS = {
     "lanes": _COLUMNS.format(32, "pow(j + 1, s)"),
+    "filled": "for (int q = 0; q < 40; q++) a[q] = q / 7.0;" + _COLUMNS.format("n", "s * a[j] + a[j] * a[j + 1]"),
     "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++)"
     " s += pow(j + 4, 37 * a[i + j]); c[i] = s; }",
     "rewritten": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = pow(q, c[0]) * 3;",
@@ -31,5 +32,5 @@ def test_a_counter_that_becomes_constant_changes_no_bit(tmp_path):
     flags = ["-O3", "-fno-math-errno"]
     remarks = api.cc([*flags, write(tmp_path, "calls.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, *flags)).stdout
-    assert {each.function for each in remarks if each.applied} >= {"lanes", "version"}
+    assert {each.function for each in remarks if each.applied} >= {"lanes", "filled", "version"}
     assert {each.function for each in remarks if "maths library" in each.message} == {"rewritten", "absorbed", "folded"}

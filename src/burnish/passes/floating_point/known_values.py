@@ -17,7 +17,8 @@ from burnish.semantics.operations import intrinsic_name, operands_of
 class KnownValues:
     """The values that may become constants, or invariant across a change of mode. Any integer may.
 
-    With `barriers`, what rounds is never among them: it either has an operand that is not, or is about to get one.
+    With `barriers`, it is for the whole pipeline, and what rounds is never among them: it either has an operand that is
+    not, or is about to get one. Without, it is for what clang does after the early snapshot.
     """
 
     def __init__(self, cfg: CFG, inlined: Collection[str] = (), *, barriers: bool) -> None:
@@ -33,7 +34,7 @@ class KnownValues:
         while size < (size := len(self.values) + len(self._objects)):
             for item in self.instructions:
                 if self._stores_known_value(item):
-                    self._objects.update(self._origins(item.operands[1]))
+                    self._objects.update(filter(self._is_followed, self._origins(item.operands[1])))
                 elif item not in self.values and is_floating(item) and self._gives_known_value(item):
                     self.values.add(item)
 
@@ -63,6 +64,10 @@ class KnownValues:
             return True
         region = self.region(user.block)
         return region is not None and not region.defines(value)
+
+    def _is_followed(self, origin: Value) -> bool:
+        """Through memory. The vectorising half of the pipeline has no value numbering, and only takes locals apart."""
+        return self._barriers or (isinstance(origin, Instruction) and origin.opcode == "alloca")
 
     def _stores_known_value(self, item: Instruction) -> bool:
         if item.opcode == "store":
