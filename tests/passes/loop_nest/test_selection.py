@@ -71,6 +71,7 @@ def test_link_time_optimisation_hides_no_nest(tmp_path):
 
 
 def test_a_large_function_keeps_its_innermost_loops(tmp_path, monkeypatch):
+    monkeypatch.setattr(selection, "_FEW_LOOPS", 0)
     monkeypatch.setattr(selection, "_MOST_COPIED", 10)
     body = "for (int i = 0; i < n; i++) s = a[i] > s ? a[i] : s;"
     for flags, is_changed in (([], False), (["-fburnish-unlimited"], True)):

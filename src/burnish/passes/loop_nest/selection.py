@@ -22,8 +22,9 @@ from burnish.passes.loop_nest.tile_search import TileChoice, choose_tiles
 from burnish.passes.multiversion import may_differ_with_avx2
 
 _WITH_AVX2 = ", where the processor has AVX2"
-#: Each change copies and checks the whole function. Under plain `-O`, innermost loops may copy so many instructions.
-_MOST_COPIED = 8000
+#: Each change copies and checks the whole function. Under plain `-O`, any function may have a few innermost loops
+#: changed, and more only if that copies no more than so many instructions.
+_FEW_LOOPS, _MOST_COPIED = 4, 8000
 
 
 def optimise(function: Function, context: Context, is_limited: bool) -> Iterator[Proposal | Remark]:
@@ -36,8 +37,8 @@ def optimise(function: Function, context: Context, is_limited: bool) -> Iterator
     search = Search(cfg, machine)
     chosen = [choice for loop in cfg.loops if not loop.parent for choice in _best(search, loop)[0]]
     innermost = [choice for choice in chosen if not choice.loop.children]
-    if is_limited and len(innermost) * instruction_count(function.blocks) > _MOST_COPIED:
-        message = "so large a function has its innermost loops left alone, without -fburnish-unlimited"
+    if is_limited and len(innermost) > max(_FEW_LOOPS, _MOST_COPIED // instruction_count(function.blocks)):
+        message = "so large a function has its many innermost loops left alone, without -fburnish-unlimited"
         yield _remark(innermost[0].loop, message, applied=False)
         chosen = [choice for choice in chosen if choice.loop.children]
     changed = [(choice.outer.nest.loop if choice.outer else choice.loop) for choice in chosen]
