@@ -174,19 +174,7 @@ class Pipeline:
         if not self.reoptimises:
             return source if self._run_in_place(plan, source) else None
         originals, clangs = dict(source.functions), dict(host.functions)
-        # The linker might inline any code into a twin.
-        multiversions = host is not source and not self.options.hardens and not self.job.find("-flto=")
-        # Only in clang's own instructions can one see which zero they give.
-        for name in plan:
-            source.replace(with_pinned_extrema(originals[name]))
-        results = self._run_function_passes(plan, source, multiversions)
-        changed = []
-        for name, changes in results.items():
-            if changes.functions:
-                twin_of = clangs.get(name) if multiversions else None
-                changed.append(_Changed.of(source.functions[name], originals[name], changes, twin_of))
-            else:
-                source.replace(originals[name])
+        results, changed = self._change(plan, source, host)
         inlinable = set().union(*(each.new_callees for each in changed))
         inlinable -= unextractable_functions(source) if changed else set()
         shown = {*inlinable, *(name for each in changed for name in each.names)}
@@ -210,6 +198,23 @@ class Pipeline:
         self.remarks += [remark for changes in results.values() for remark in changes.remarks]
         kept = [each for each in changed if not each.objection]
         return self._put_back(host, donor, kept, source) if kept else None
+
+    def _change(self, plan: Plan, source: Module, host: Module) -> tuple[dict[str, Changes], list["_Changed"]]:
+        """What happened to each function of the plan, and those that are now changed in `source`."""
+        # Under LTO, the linker might inline any code into a twin.
+        multiversions = host is not source and not self.options.hardens and not self.job.find("-flto=")
+        originals = {name: source.functions[name] for name in plan}
+        # Only in clang's own instructions can one see which zero they give.
+        for function in originals.values():
+            source.replace(with_pinned_extrema(function))
+        results, changed = self._run_function_passes(plan, source, multiversions), []
+        for name, changes in results.items():
+            if changes.functions:
+                clangs = host.functions.get(name) if multiversions else None
+                changed.append(_Changed.of(source.functions[name], originals[name], changes, clangs))
+            else:
+                source.replace(originals[name])
+        return results, changed
 
     def _reoptimise(self, source: Module, changed: Sequence["_Changed"], inlinable: Collection[str]) -> Module:
         def prepare(function: Function) -> Function:
