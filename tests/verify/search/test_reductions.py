@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.compile import ir_to_module
-from tests.verify.judging import is_proved, twin
+from tests.verify.judging import is_proved, judged, twin
 
 LOOP = """
     br label %loop; loop:; %i = phi i64 [0, %0], [%next, %loop]; {phis}
@@ -41,6 +41,29 @@ def is_shown(rewrite, is_right, **assumptions):
 def test_the_lanes_together_are_the_sources_variable(operator, mistake):
     assert is_shown(reduction(operator, mistake), True, undef_inputs=False)
     assert not is_shown(reduction(operator, mistake), False, undef_inputs=False, from_c=True)
+
+
+LAST_MATCH = """
+    br label %loop; loop:; %i = phi i8 [0, %0], [%next, %loop]; {step}
+    %next = add nuw nsw i8 %i, {stride}; %done = icmp eq i8 %next, 20
+    br i1 %done, label %exit, label %loop; exit:; {end}
+"""
+
+
+def test_the_greatest_lane_has_the_last_match():
+    source = "%s = phi i8 [-1, %0], [%t, %loop]; %hit = icmp ult i8 %i, %x; %t = select i1 %hit, i8 %i, i8 %s;"
+    target = """%w = phi <2 x i8> [splat (i8 -1), %0], [%u, %loop]; %is = phi <2 x i8> [<i8 0, i8 1>, %0], [%js, %loop]
+        %one = insertelement <2 x i8> poison, i8 %x, i32 0; %xs = insertelement <2 x i8> %one, i8 %x, i32 1
+        %hits = icmp ult <2 x i8> %is, %xs; %u = select <2 x i1> %hits, <2 x i8> %is, <2 x i8> %w
+        %js = add <2 x i8> %is, splat (i8 2);"""
+    end = "%r = call i8 @llvm.vector.reduce.{smax|smin}(<2 x i8> %u); ret i8 %r"
+    rewrite = (
+        "i8 (i8 noundef %x)",
+        LAST_MATCH.format(step=source, stride=1, end="ret i8 %t"),
+        LAST_MATCH.format(step=target, stride=2, end=end),
+    )
+    assert is_shown(rewrite, True)
+    assert judged(twin(rewrite, "", False)).verdict == "refuted"
 
 
 def test_only_in_c_is_the_callers_memory_free_of_poison():

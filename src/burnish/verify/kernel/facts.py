@@ -364,10 +364,8 @@ class _Question:
             foreign, bears = ~view.leaves if is_last else 0, view.covers if is_last else view.touches
             near = [atom for atom in self.atoms if not atom.leaves & foreign and bears(atom, _REACH)]
             known = (atom for atom in self._facts.known if not atom.leaves & foreign and bears(atom, _REACH))
-            near = self._thinned(near, view) + self._outermost(
-                list(filter(self._is_stated, self._thinned(known, view)))
-            )
-            near = [atom for atom in near if atom not in view.depths]
+            stated = self._outermost(list(filter(self._is_stated, self._thinned(known, view))))
+            near = [atom for atom in self._thinned(near, view) + stated if atom not in view.depths]
             near.sort(key=lambda atom: (not self._is_sure(atom), abs(atom.level - focus.level)))
             for atom in near[: _MOST_NEIGHBOURS if tier.work else None]:
                 view.attach(atom, _REACH)

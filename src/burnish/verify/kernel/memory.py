@@ -223,9 +223,8 @@ class Memories:
         written = [memory.before for _, memory in arms if isinstance(memory, Write)]
         nested = [each for each in written if isinstance(each, Merge) and len(each.arms) > _MOST_IN_A_ROW]
         for test, memory in arms:
-            for inner, part in (
-                memory.arms if _is_open(memory) and memory not in nested else [(self._terms.true, memory)]
-            ):
+            parts = memory.arms if _is_open(memory) and memory not in nested else [(self._terms.true, memory)]
+            for inner, part in parts:
                 if test.meets(inner):
                     chosen[part] = chosen.get(part, self._terms.false) | (test & inner)
         if len(chosen) == 1:

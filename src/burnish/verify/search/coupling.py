@@ -17,6 +17,7 @@ from burnish.verify.search.counters import COUNT, apply, first, now, start_of
 from burnish.verify.search.houdini import Guesses, key_of
 from burnish.verify.search.reductions import split_reductions
 from burnish.verify.search.samples import Samples
+from burnish.verify.search.selections import selections
 
 
 def own_definitions(guesses: Guesses, cut: Cut) -> Iterator[Definition]:
@@ -78,6 +79,7 @@ class Coupling:
         own = {each.slot: each for each in own_definitions(self._guesses, self._cut)}
         splits = [each for each in split_reductions(self._cut) if self._stands(each.equation, *each.definitions())]
         accumulators = {slot for each in splits for slot in each.accumulators}
+        accumulators.update(lane for each in selections(self._cut) for lane in each.lanes)
         for slot in sorted((s for s in self._cut.header_slots if s not in accumulators), key=lambda s: s.is_object):
             yield from self._guess(slot) or ([own[slot]] if slot in own else [])
         for reduction in splits:

@@ -18,6 +18,7 @@ from burnish.verify.search import counters
 from burnish.verify.search.counters import COUNT, WidenedCounters, apply, first, now, start_of
 from burnish.verify.search.loop_alignment import phis_behind
 from burnish.verify.search.reductions import split_reductions
+from burnish.verify.search.selections import selections
 
 #: For a counter that rises or falls: how it compares with where it starts, and with where it is going.
 _DIRECTIONS = {True: (["ge"], ["lt", "le"]), False: (["le"], ["gt", "ge"])}
@@ -52,6 +53,8 @@ class Guesses:
         #: Of the present run: the unknowns of each loop, and the guesses that are all but sure.
         self.leaves: dict[Loop, int] = {}
         self.likely: set[Hashable] = set()
+        #: Hypotheses that are too deep for a query to take in, unless they are part of its guard.
+        self.deep: list[Cond] = []
 
     def stands(self, loop: Loop, guess: Hashable) -> bool:
         return guess not in self.refuted[loop]
@@ -61,6 +64,10 @@ class Guesses:
 
     def prune(self, run: Run, obligations: Sequence[Obligation]) -> None:
         """A wrong definition makes right guesses fail too, so the most doubtful are checked first."""
+        for hypothesis in self.deep:
+            for guard, goal in (goal for each in obligations for goal in each.goals()):
+                if goal.leaves & hypothesis.leaves and not run.facts.proves(guard, goal, Effort.GLANCE):
+                    run.facts.proves(guard & hypothesis, goal)
         steps = [(each, each.invariant[0], each.invariant[1]) for each in obligations if each.invariant]
         clauses = [step for step in steps if isinstance(step[2], Expression | NotPoison) and step[2] not in self.likely]
         likely = [step for step in steps if step[2] in self.likely or step[2] == "sweep"]
@@ -164,9 +171,13 @@ class Bounds:
             yield from () if is_defined else [NotPoison(reduction.total)]
             yield from lanes
             yield from () if is_defined else [reduction.equation]
-        for bound in self._of_unrolled():
-            self._guesses.likely.add(bound)
-            yield bound
+        likely: list[Clause] = list(self._of_unrolled())
+        for selection in selections(self._cut):
+            accumulators += [selection.variable, *selection.lanes]
+            likely += selection.clauses(self._cut)
+            self._guesses.deep.append(self._cut.claim(selection.equation, self._cut.arbitrary))
+        self._guesses.likely.update(likely)
+        yield from likely
         for cut in self._cuts:
             strides = counters.strides(cut)
             for slot in (slot for slot in cut.header_slots if not slot.is_object and slot not in accumulators):

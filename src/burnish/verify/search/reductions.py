@@ -13,7 +13,7 @@ from burnish.verify.kernel.induction import Cut
 from burnish.verify.search.counters import apply, first, now, start_of
 
 _OPERATORS = {"add": "add", "sub": "add", "xor": "xor", "or": "or_", "and": "and_"}
-_EXTREMES = {"smax": "sgt", "smin": "slt", "umax": "ugt", "umin": "ult"}
+EXTREMES = {"smax": "sgt", "smin": "slt", "umax": "ugt", "umin": "ult"}
 #: What an accumulator may pass through unchanged.
 _CARRIERS = ("phi", "select", "bitcast")
 
@@ -37,7 +37,7 @@ class Reduction(NamedTuple):
         (leader, bits), *others = self.accumulators.items()
         if self.operator != "add" or bits != self.bits:
             return []
-        rest = apply("sub", now(self.total), _combined("add", _lanes(now, dict(others), bits)))
+        rest = apply("sub", now(self.total), combined("add", _lanes(now, dict(others), bits)))
         return [Definition(leader, each, True) for each in (rest, apply("add", rest, self._excess))]
 
     @property
@@ -45,14 +45,14 @@ class Reduction(NamedTuple):
         return apply("sub", self._combined(first), first(self.total))
 
     def _combined(self, when: Callable[[Slot], Expression]) -> Expression:
-        return _combined(self.operator, _lanes(when, self.accumulators, self.bits))
+        return combined(self.operator, _lanes(when, self.accumulators, self.bits))
 
 
 def split_reductions(cut: Cut) -> Iterator[Reduction]:
     """Several of one kind are taken to have their accumulators in the same order."""
     if cut.partner is None:
         return
-    for name in (*dict.fromkeys(_OPERATORS.values()), *_EXTREMES):
+    for name in (*dict.fromkeys(_OPERATORS.values()), *EXTREMES):
         totals, slots = (
             [slot for slot in each.header_slots if _reduces(each, slot, name)] for each in (cut.partner, cut)
         )
@@ -75,15 +75,15 @@ def _lanes(when: Callable[[Slot], Expression], widths: dict[Slot, int], bits: in
     ]
 
 
-def _combined(name: str, parts: list[Expression]) -> Expression:
+def combined(name: str, parts: list[Expression]) -> Expression:
     def extreme(a: Expression, b: Expression) -> Expression:
-        return apply("ite", apply("compare", _EXTREMES[name], a, b), a, b)
+        return apply("ite", apply("compare", EXTREMES[name], a, b), a, b)
 
-    if name not in _EXTREMES:
+    if name not in EXTREMES:
         return reduce(partial(apply, name), parts)
     # As a tree, since each step names its operands twice.
     half = len(parts) // 2
-    return extreme(_combined(name, parts[:half]), _combined(name, parts[half:])) if half else parts[0]
+    return extreme(combined(name, parts[:half]), combined(name, parts[half:])) if half else parts[0]
 
 
 def _reduces(cut: Cut, slot: Slot, name: str) -> bool:

@@ -24,6 +24,7 @@ from burnish.verify.search.matching import Matcher
 from burnish.verify.search.reductions import split_reductions
 from burnish.verify.search.samples import Samples
 from burnish.verify.search.scope_names import scope_extents
+from burnish.verify.search.selections import keeping_phis
 from burnish.verify.search.skolem import skolem_terms
 from burnish.verify.search.stretches import prove_hulls
 from burnish.verify.search.undef_flow import UndefFlow, shape_of
@@ -45,6 +46,9 @@ class Guessed(Certificate):
         self.guesses = Guesses(Detail.COUNTERS if is_small and not is_vectorised else Detail.NONE)
         sides = [side for side in (context.source, target) if side.cfg.loops]
         self._flows = {side.function: UndefFlow(side.function, context.undef_inputs) for side in sides}
+        phis = (phi for loop in target.cfg.loops for phi in keeping_phis(loop).values())
+        #: They are taken not to be undef, since the source most likely needs what selects them to be well defined.
+        self._selected_lanes = {phi for phi in phis if phi.type is not phi.type.scalar}
         self._shapes = {shape_of(item) for item in target.function.instructions()}
         self._kept = {item.name: item for item in target.function.instructions() if not item.name.isdigit()}
         self._opcodes_on_undef = {
@@ -53,7 +57,7 @@ class Guessed(Certificate):
 
     def begin(self, run: Run) -> None:
         self.run, self._matcher, self._widened = run, Matcher(run, self._samples), counters.WidenedCounters(run)
-        self.guesses.leaves, self.guesses.likely = {}, set()
+        self.guesses.leaves, self.guesses.likely, self.guesses.deep = {}, set(), []
         #: For each latch of the target, where the source goes round its loop.
         self._going_round: dict[Block, Cond] = {}
         #: The latches whose tests the source does not have, since another loop takes over from theirs.
@@ -87,7 +91,8 @@ class Guessed(Certificate):
 
     def may_be_undef(self, variable: Instruction) -> bool:
         refuted = (each for guesses in self.guesses.refuted.values() for each in guesses)
-        return variable in self._flows[variable.block.function] or any(each is variable for each in refuted)
+        is_reached = variable in self._flows[variable.block.function] and variable not in self._selected_lanes
+        return is_reached or any(each is variable for each in refuted)
 
     def stores_undef(self, loop: Loop) -> bool:
         is_refuted = any("stores no undef" in each for each in self.guesses.refuted.values())
