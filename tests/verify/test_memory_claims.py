@@ -239,3 +239,10 @@ def test_the_unused_bits_of_a_byte_that_a_callee_overwrites_are_no_difference():
 
 def test_undef_that_is_not_read_as_zero_is_left_to_the_solver():
     assert ir_is_proved(pair("i8 ()", "%r = and i8 undef, 3; ret i8 %r", "ret i8 2"))
+
+
+def test_a_counterexample_does_not_guess_the_address_of_a_noalias_result():
+    allocate, read = "%new = call ptr @allocate(i64 1)", "%old = load ptr, ptr %p; %r = load i8, ptr %old"
+    source, target = f"{allocate}; store i8 55, ptr %new; {read}", f"{allocate}; {read}; store i8 55, ptr %new"
+    text = pair("i8 (ptr noundef %p)", f"{source}; ret i8 %r", f"{target}; ret i8 %r", DECLARATIONS)
+    assert judged(text, undef_inputs=False).verdict != "refuted"

@@ -214,6 +214,8 @@ class TrialRun(CheckedRun):
         if any(block in self._va_lists for block, _ in readable):
             raise Unsupported("a va_list that is given to external code")
         for index, each in enumerate(inputs):
+            if self._is_source and "initializes" in argument_attributes(call, index):
+                raise Unsupported("a callee that must write through its argument")
             if each.marks and {"captures", "byval"}.isdisjoint(argument_attributes(call, index)):
                 self._check_capture(each)
         is_event = self._may(call, "readwrite", "inaccessiblemem") or "noreturn" in call_attributes(call)

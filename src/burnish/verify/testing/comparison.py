@@ -128,6 +128,9 @@ class RunComparison:
         found = self._first_difference()
         if found and self._source.run.dangles and (self._from_c or found.reason is not Reason.POISON):
             raise Unsupported("a result that dangles")
+        has_private = any(each.is_private for each in self._inputs.objects.values())
+        if found and has_private and self._source.run.machine.memory.has_punned:
+            raise Unsupported("a number that may be the address of an object that no other pointer reaches")
         if found:
             self._require_corresponding_calls()
         return found

@@ -13,7 +13,7 @@ from burnish.ir.model import FAST_MATH, Block, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.tbaa import Tag, Tags
 from burnish.ir.types import VOID, Type
-from burnish.ir.values import Constant, ConstInt, Value
+from burnish.ir.values import Constant, ConstInt, InlineAsm, Value
 from burnish.semantics.effects import argument_attributes, call_attributes, errno_locator
 from burnish.semantics.interpreter.attribute_checks import apply_fast_math, value_checker
 from burnish.semantics.interpreter.data import ANYWHERE, Allocation, Datum, Origin, from_lanes, is_poison, lanes_of
@@ -370,7 +370,7 @@ class ReplayInterpreter:
 
     def _external_call(self, frame: Activation, visit: Visit, inputs: list[Marked]) -> Marked:
         call, machine = visit.instruction, self._machine
-        if call.callee is None and not isinstance(call.operands[0], Constant):
+        if call.callee is None and not isinstance(call.operands[0], InlineAsm):
             target = self._operand(frame, visit, 0)
             self._require_well_defined(target, "a call goes through")
             require_defined("a call goes through", target.datum)
