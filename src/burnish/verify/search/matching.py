@@ -139,8 +139,18 @@ class Matcher:
 
     def _vanishes(self, guard: Cond, gap: Node) -> bool:
         """Whether it is zero in each case of a choice within it, as when two counters start from one merge."""
-        choice = next((part for part in linear_form(gap)[0] if part.kind == "cases"), None)
-        return choice is not None and not any(self._terms.given(gap, guard & test).most for test in choice.data)
+        terms = self._terms
+        choices = {part: factor for part, factor in linear_form(gap)[0].items() if part.kind == "cases"}
+
+        def in_case(region: Cond) -> Node:
+            total = gap
+            for choice, factor in choices.items():
+                arm = next((arm for test, arm in terms.arms(choice) if region.implies(test)), choice)
+                total = terms.scaled_sum(total, terms.sub(arm, choice), factor)
+            return total
+
+        regions = (guard & test for choice in islice(choices, 1) for test in choice.data if guard.meets(test))
+        return bool(choices) and not any(in_case(region).most for region in regions)
 
     def access(self, state: State, place: Place, writes: bool, chunk: Chunk) -> Access | None:
         """The source's access of the same place, if the target's bytes are proved to refine its bytes."""
