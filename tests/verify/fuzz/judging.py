@@ -44,7 +44,7 @@ def without_testing():
     """The prover is judged alone, so the tests that come before a proof find nothing."""
     with (
         patch.object(strategy, "find_difference", lambda *_, **__: None, create=True),
-        patch.object(examination, "_FIRST_WORK", 0),
+        patch.object(examination, "_TURNS", [examination._NO_SEARCH]),
     ):
         yield
 
