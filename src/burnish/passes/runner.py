@@ -148,6 +148,11 @@ class Pipeline:
         asks_for_more = options.unlimited or options.profile_use or options.superopt_seconds or options.rules_files
         return not asks_for_more and options.only is None
 
+    @property
+    def _is_linked(self) -> bool:
+        """Whether LLVM optimises the module once more, with other files."""
+        return self.job.find("-flto=") is not None
+
     def _is_huge(self, function: Function) -> bool:
         return self._has_time_budget and _has_huge_text(function.text or "")
 
@@ -181,7 +186,8 @@ class Pipeline:
         bodies = {each: _inlinable_into(each.names[0], shown, source) for each in changed}
         for each in changed:
             starts = [each.original, *(originals[body.name] for body in bodies[each] if body.name in originals)]
-            each.objection = arithmetic_objection([(start, clangs.get(start.name, start)) for start in starts], source)
+            versions = [(start, clangs.get(start.name, start)) for start in starts]
+            each.objection = arithmetic_objection(versions, source, self._is_linked)
         if hopeful := [each for each in changed if not each.objection]:
             donor = self._reoptimise(source, hopeful, inlinable)
         for each in hopeful:
@@ -202,7 +208,7 @@ class Pipeline:
     def _change(self, plan: Plan, source: Module, host: Module) -> tuple[dict[str, Changes], list["_Changed"]]:
         """What happened to each function of the plan, and those that are now changed in `source`."""
         # Under LTO, the linker might inline any code into a twin.
-        multiversions = host is not source and not self.options.hardens and not self.job.find("-flto=")
+        multiversions = host is not source and not self.options.hardens and not self._is_linked
         originals = {name: source.functions[name] for name in plan}
         # Only in clang's own instructions can one see which zero they give.
         for function in originals.values():

@@ -7,10 +7,15 @@ _COLUMNS = "for (int j = 0; j < {0}; j++) {{ double s = 0; for (int k = 0; k < n
 _KERNELS = {
     "lanes": _COLUMNS.format(32, "pow(j + 1, s)"),
     "filled": "for (int q = 0; q < 40; q++) a[q] = q / 7.0;" + _COLUMNS.format("n", "s * a[j] + a[j] * a[j + 1]"),
+    "ramp": "for (int q = 0; q < 1200; q++) a[q] = q * 0.7 + 0.3;" + _COLUMNS.format("n", "s"),
     "version": "for (int i = 0; i < n; i++) { double s = 0; for (int j = 0; j < width; j++)"
     " s += pow(j + 4, 37 * a[i + j]); c[i] = s; }",
     "rewritten": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = pow(q, c[0]) * 3;",
     "absorbed": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 48; q++) c[q] = (int)sinhf(q * 0.11f);",
+    "twice": _COLUMNS.format("n", "s") + "for (int q = 0; q < n; q++) a[q] = sinhf(q * 0.01f);"
+    "for (int q = 1; q <= 40; q++) ((int *)c)[q] = sinhf(q * 0.11f) * 1e7f;",
+    "quantised": _COLUMNS.format("n", "s") + "for (int q = 0; q < n; q++) a[q] = q * 0.7f + 0.3f;"
+    "for (int q = 1; q <= 40; q++) ((int *)c)[q] = (q * 0.7f + 0.3f) * 1e7f;",
     "folded": _COLUMNS.format("n", "s") + "for (int q = 1; q <= 56; q++) c[q] = sinhf(q * 0.11f);",
 }
 _KERNEL = """
@@ -32,5 +37,6 @@ def test_a_counter_that_becomes_constant_changes_no_bit(tmp_path):
     flags = ["-O3", "-fno-math-errno"]
     remarks = api.cc([*flags, write(tmp_path, "calls.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, *flags)).stdout
-    assert {each.function for each in remarks if each.applied} >= {"lanes", "filled", "version"}
-    assert {each.function for each in remarks if "maths library" in each.message} == {"rewritten", "absorbed", "folded"}
+    assert {each.function for each in remarks if each.applied} >= {"lanes", "filled", "ramp", "version"}
+    refused = {each.function for each in remarks if "maths library" in each.message}
+    assert refused == {"rewritten", "absorbed", "twice", "quantised", "folded"}

@@ -18,11 +18,12 @@ class KnownValues:
     """The values that may become constants, or invariant across a change of mode. Any integer may.
 
     With `barriers`, it is for the whole pipeline, and what rounds is never among them: it either has an operand that is
-    not, or is about to get one. Without, it is for what clang does after the early snapshot.
+    not, or is about to get one. Without, it is for what clang does after the early snapshot. If the function
+    `is_linked` with LTO, that includes what the linker may learn of arguments, variables and results of calls.
     """
 
-    def __init__(self, cfg: CFG, inlined: Collection[str] = (), *, barriers: bool) -> None:
-        self.cfg, self._inlined, self._barriers = cfg, inlined, barriers
+    def __init__(self, cfg: CFG, inlined: Collection[str] = (), *, barriers: bool, is_linked: bool = False) -> None:
+        self.cfg, self._inlined, self._barriers, self._is_linked = cfg, inlined, barriers, is_linked
         self.instructions = [item for block in cfg.order for item in block.instructions]
         self.is_inlined = cfg.function.name in inlined
         self._setters = {item.block for item in self.instructions if barriers and _may_set_mode(item)}
@@ -30,6 +31,7 @@ class KnownValues:
         self.values: set[Value] = set(cfg.function.arguments) if self.is_inlined else set()
         #: The objects from which a load may give a known value.
         self._objects: set[Value] = set(self.values)
+        self.values.update(cfg.function.arguments if is_linked else ())
         size = -1
         while size < (size := len(self.values) + len(self._objects)):
             for item in self.instructions:
@@ -79,9 +81,10 @@ class KnownValues:
 
     def _gives_known_value(self, item: Instruction) -> bool:
         if item.opcode == "load":
-            return self._holds_known_value(item.operands[0], item)
+            pointer = item.operands[0]
+            return self._holds_known_value(pointer, item) or (self._is_linked and _is_scalar_variable(pointer))
         if item.site and not intrinsic_name(item) and not rounds(item):
-            return item.opcode == "call" and item.callee in self._inlined
+            return item.opcode == "call" and (item.callee in self._inlined or self._is_linked)
         operands = operands_of(item)
         if item.opcode in ("phi", "select", "insertelement", "shufflevector"):
             choices = (value for value in operands if is_floating(value) and not isinstance(value, Poison | Undef))
@@ -101,11 +104,19 @@ class KnownValues:
         return variable is not None and variable.definition.kind == "constant"
 
     @cached_property
-    def _users(self) -> dict[Value, list[Instruction]]:
+    def users(self) -> dict[Value, list[Instruction]]:
         return self.cfg.function.users()
 
     def _is_private(self, origin: Value) -> bool:
-        return is_fresh_object(origin) and not is_captured(origin, self._users)
+        return is_fresh_object(origin) and not is_captured(origin, self.users)
+
+
+def _is_scalar_variable(pointer: Value) -> bool:
+    """Or a member of a struct, but no element of an array that a loop goes through."""
+    if not isinstance(pointer, Instruction) or pointer.opcode == "load":
+        return True
+    is_member = pointer.opcode == "getelementptr" and all(isinstance(each, Constant) for each in pointer.operands[1:])
+    return is_member and _is_scalar_variable(pointer.operands[0])
 
 
 def _may_set_mode(item: Instruction) -> bool:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Sequence
 
 from burnish.analysis.fp_environment import computes_on_floats, rounds
+from burnish.ir.cfg import CFG, Loop
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.types import DOUBLE, FLOAT, FloatType, IntType
 from burnish.ir.values import InlineAsm, Value
-from burnish.passes.floating_point.late_choices import may_have_chosen
+from burnish.passes.floating_point.known_values import is_floating
+from burnish.passes.floating_point.late_choices import linker_may_choose, may_have_chosen
 from burnish.passes.floating_point.operations import Kind, is_approximate, kind_of
 from burnish.passes.floating_point.pinning import may_choose_a_zero, tie_winner
 from burnish.semantics.operations import intrinsic_name, operands_of
@@ -23,10 +25,12 @@ _ENVIRONMENT = (
 #: The same in assembly, for x86, Arm and RISC-V.
 _REGISTERS = re.compile(r"mxcsr|fldcw|fn?stsw|fpcr|fpsc?r|f[rs]?csr|f[rs]?flags|fsrm", re.IGNORECASE)
 _X86 = re.compile(r"x86_64|i[3-6]86")
+#: The pragmas that ask for vectors also allow the vectoriser to reorder a sum.
+_FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
 
 
-def objection(versions: Sequence[tuple[Function, Function]], module: Module) -> str | None:
-    """To a change of a function, into which LLVM may inline others.
+def objection(versions: Sequence[tuple[Function, Function]], module: Module, is_linked: bool) -> str | None:
+    """To a change of a function, into which LLVM may inline others, and which may be linked with LTO.
 
     For each of them, `versions` has what the passes started from, and what clang has made of that.
     """
@@ -39,6 +43,10 @@ def objection(versions: Sequence[tuple[Function, Function]], module: Module) -> 
         return "this file sets the rounding mode or watches floating-point exceptions, which LLVM takes no care of"
     if reason := next(filter(None, map(_unprotected, arithmetic)), None):
         return reason
+    if any(_may_be_reordered(loop) for start, _ in strict for loop in CFG.of(start).loops):
+        return "a pragma lets LLVM reorder a floating-point sum, whose bits then depend on the code around it"
+    if is_linked and any(linker_may_choose(start) for start, _ in strict):
+        return "the linker might fold or reorder a product, an fmin or a call of the maths library, and so change bits"
     if any(clangs is not start and may_have_chosen(start, clangs) for start, clangs in strict):
         return "clang has folded or reordered a product, an fmin or a call of the maths library, which may change bits"
     return None
@@ -52,6 +60,14 @@ def _unprotected(item: Instruction) -> str | None:
     if rounds(item) and item.type.scalar in (FLOAT, DOUBLE) and _has_only_x87(item.block.function):
         return "without SSE2, where a result is rounded depends on the code around it"
     return None
+
+
+def _may_be_reordered(loop: Loop) -> bool:
+    """A total that is in memory may yet be moved to a register."""
+    if not any(_FORCES_VECTORS.search(each) for latch in loop.latches for each in loop.properties(latch)):
+        return False
+    stores = (item for item in loop.instructions() if item.opcode == "store" and not loop.defines(item.operands[1]))
+    return any(map(is_floating, [*loop.header.phis, *(store.operands[0] for store in stores)]))
 
 
 def _has_only_x87(function: Function) -> bool:

@@ -1,0 +1,56 @@
+"""A function is left alone if a pragma or the linker may give its arithmetic other bits."""
+
+import pytest
+
+from burnish import api
+from burnish.ir.parser import parse_module
+from burnish.passes.floating_point.objections import objection
+from tests.support.compile import c_to_ir, write
+
+_HEAD = "double pow(double, double), fmax(double, double), g, get(void); struct S { double x, y; };"
+_FUNCTION = "void {}(int n, double x, double y, struct S *p, double *a, double *c) {{ {} }}"
+_LOOP = "for (int i = 0; i < n; i++)"
+_SUM = f"{_LOOP} s += a[i] * c[i]; *c = s;"
+_LINKED = {
+    "arguments": ("*c = x * y - 1;", True),
+    "members": ("*c = p->x * p->y + a[n];", True),
+    "variable": ("*c = g * n + a[n];", True),
+    "result": ("*c = get() * 0.1 + a[n];", True),
+    "power": (f"{_LOOP} c[i] = pow(x, a[i]);", True),
+    "bound": (f"{_LOOP} c[i] = fmax(a[i], c[i]);", True),
+    "scaled": (f"{_LOOP} c[i] += x * a[i];", False),
+    "sum": (f"double s = 0; {_SUM}", False),
+}
+_PRAGMAS = {
+    "enabled": (f'double s = 0; _Pragma("clang loop vectorize(enable)") {_SUM}', True),
+    "wide": (f'double s = 0; _Pragma("clang loop vectorize_width(16)") {_SUM}', True),
+    "in_memory": (f'_Pragma("omp simd") {_LOOP} *c += a[i];', True),
+    "elements": (f'_Pragma("omp simd") {_LOOP} c[i] += a[i];', False),
+    "disabled": (f'double s = 0; _Pragma("clang loop vectorize(disable)") {_SUM}', False),
+}
+
+
+def objected(cases, *flags, is_linked):
+    """Clang does not yet vectorise when it prepares for ThinLTO."""
+    text = _HEAD + "\n".join(_FUNCTION.format(name, body) for name, (body, _) in cases.items())
+    module = parse_module(c_to_ir(text, "-O2", "-flto=thin", "-fopenmp-simd", *flags))
+    return {each.name for each in module.definitions() if objection([(each, each)], module, is_linked)}
+
+
+@pytest.mark.parametrize(("cases", "is_linked"), [(_LINKED, True), (_PRAGMAS, False)], ids=["linker", "pragmas"])
+def test_only_what_may_change_is_refused(cases, is_linked):
+    expected = {name for name, (_, is_refused) in cases.items() if is_refused}
+    assert objected(cases, "--target=x86_64-linux-gnu", is_linked=is_linked) == expected
+
+
+def test_the_linker_may_split_a_sum_on_aarch64():
+    assert objected({"sum": _LINKED["sum"]}, "--target=aarch64-linux-gnu", is_linked=True) == {"sum"}
+
+
+def test_only_link_time_optimisation_can_learn_an_argument(tmp_path):
+    body = f"{_LOOP} {{ double s = 0; for (int k = 0; k < n; k++) s += a[k * n + i]; c[i] = pow(x, s); }}"
+    source = write(tmp_path, "a.c", _HEAD + _FUNCTION.format("kernel", body))
+    for flags in ([], ["-flto"], ["-flto=thin"]):
+        (remark,) = api.cc(["-O2", "-fno-math-errno", *flags, "-c", source, "-o", tmp_path / "a.o"]).remarks
+        assert remark.applied == (not flags)
+        assert ("linker" in remark.message) == bool(flags)
