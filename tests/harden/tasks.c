@@ -52,7 +52,10 @@ int main(void) {
   unsigned sum = 0;
   for (int round = 0; round < ROUNDS; round++) {
     events++;
-    raced = raced * 3 + round;
+    for (int i = 0; i < 50; i++) {
+      raced = raced * 3 + round;
+      __asm__ volatile("" ::: "memory");
+    }
     seen = latest;
     post(mailbox, seen.values[round % 9]);
     unseen_increment(pool + 40 + round % 8);

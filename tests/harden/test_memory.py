@@ -212,7 +212,8 @@ def test_each_file_keeps_its_flags_and_the_link_its_own(tmp_path):
     flags = f"-Wl,--gc-sections,--hash-size=31,--dependency-file={tmp_path}/listing"
     assert "all of the heap" in cc("-L", tmp_path, "-lall", flags, "-o", program)[0]
     assert run_program(program).returncode == 7
-    assert "burnish-hardened" not in (tmp_path / "listing").read_text()
+    listed = (tmp_path / "listing").read_text().replace(":", " ").replace("\\", " ").split()
+    assert all(Path(file).exists() for file in listed)
 
 
 def test_the_runtime_is_not_built_for_the_processor_of_one_file():

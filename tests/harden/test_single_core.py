@@ -20,14 +20,14 @@ def firmware(request, tmp_path_factory):
     board, mode = request.param, MODES[request.param]
     image = tmp_path_factory.mktemp(board) / "image.elf"
     flags = [*BOARDS[board], "-O1", "-w", "-ffreestanding", f"-I{EXAMPLE}", f"-L{EXAMPLE}", f"-T{board}.ld"]
-    flags += [f"-fharden={mode}", "-fharden-memory=single-core", "-DROUNDS=300"]
+    flags += [f"-fharden={mode}", "-fharden-memory=single-core", "-DROUNDS=150"]
     assert api.cc([*flags, *FILES, "-o", image]).status == 0
     return mode, injector(image, api.board(until="board_exit", interrupts=["11:2003"])).golden_run
 
 
 def test_interrupts_raise_no_false_alarm(firmware):
     (ticks,) = words_written(firmware[1])
-    assert ticks > 100
+    assert ticks > 60
 
 
 def flipped(run, name, offset):

@@ -70,7 +70,7 @@ def link_program(
         remarks.insert(0, _note(output, "no memory has copies, since no object has usable IR from -fharden-memory"))
     status = link.link(job, invocation, objects)
     if not status:
-        _name_parts_as_dependencies(merged, inputs, folder)
+        _name_inputs_as_dependencies(inputs, folder)
         speaks = "-w" not in invocation.words
         shown = [each for each in remarks if invocation.options.remarks or (speaks and each.severity is Severity.NOTE)]
         processes.tell("".join(dict.fromkeys(f"{remark}\n" for remark in shown)))
@@ -173,12 +173,13 @@ def job_for_all(jobs: Sequence[Job], for_c: Job) -> Job:
     return job.dropping(with_value=_PROCESSOR).adding(*for_c.keeping((), _PROCESSOR).command[2:])
 
 
-def _name_parts_as_dependencies(merged: Merged, inputs: LinkInputs, folder: Path) -> None:
-    """The linker has listed the new object, which is about to be removed."""
+def _name_inputs_as_dependencies(inputs: LinkInputs, folder: Path) -> None:
+    """The linker has listed the files that were made for it, which are about to be removed."""
     flags = re.findall(r"(?m)^--?dependency-file[=\n](.+)", "\n".join(inputs.arguments))
     if flags and (listing := Path(flags[-1])).is_file():
-        parts = " ".join(dict.fromkeys(part.file.replace(" ", "\\ ") for part in merged.parts))
-        listing.write_bytes(listing.read_bytes().replace(os.fsencode(folder / _OBJECT), os.fsencode(parts)))
+        files = os.fsencode(" ".join(file.replace(" ", "\\ ") for file in inputs.files() if file != flags[-1]))
+        made = re.compile(re.escape(os.fsencode(folder)) + rb"/[^\s:]+")
+        listing.write_bytes(made.sub(lambda _: files, listing.read_bytes()))
 
 
 def _substituted(words: Sequence[str], merged: Merged, inputs: LinkInputs, folder: Path) -> list[str]:
