@@ -30,9 +30,9 @@ def test_interrupts_raise_no_false_alarm(firmware):
     assert ticks > 60
 
 
-def flipped(run, name, offset):
+def flipped(run, name, offset, delay=0):
     (symbol,) = (each for each in run.binary.symbols if each.name == name)
-    run.go_to(run.liveness.boundary(run.length // 2))
+    run.go_to(run.liveness.boundary(run.length // 2 + delay))
     run.machine.engine.flip_byte(symbol.start + offset, 4)
     outcome = run.finish(may_rejoin=False)
     return run.judge(outcome)[0], outcome.corrections
@@ -40,9 +40,10 @@ def flipped(run, name, offset):
 
 @pytest.mark.parametrize("name", ["ticks", "events", "raced", "latest", "limits", "pool"])
 def test_a_flip_in_shared_data_is_seen(firmware, name):
+    """At some moments a store overwrites it first."""
     mode, run = firmware
-    verdict, corrections = flipped(run, name, 1)
-    assert verdict is Verdict.DETECTED if mode == "detect" else corrections == 1
+    outcomes = (flipped(run, name, 1, delay) for delay in range(0, 100, 7))
+    assert any(verdict is Verdict.DETECTED if mode == "detect" else count == 1 for verdict, count in outcomes)
 
 
 def test_a_byte_that_is_not_protected_may_change(firmware):
