@@ -6,7 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from burnish import api
+from burnish.inputs import Unit
+from burnish.verify import strategy
+from burnish.verify.frontend.files import Files
+from burnish.verify.frontend.judging import judge_pair, settle
+from burnish.verify.frontend.pairs import read_obligations
+from burnish.verify.verdict import Assumptions
 from tests.support.compile import write
 
 FILES = sorted((Path(__file__).parents[1] / "cases" / "edits").glob("*.c"))
@@ -14,20 +19,24 @@ CASES = [(file, name) for file in FILES for name in re.findall(r"\b(?:wrong|righ
 
 
 @pytest.fixture(scope="module")
-def results_of(tmp_path_factory):
+def obligations_of(tmp_path_factory):
     """A file is compiled once for all its functions."""
 
     @cache
-    def results(file):
+    def obligations(file):
         folder, sides = tmp_path_factory.mktemp("hidden"), (("old.c", r"\1"), ("new.c", r"\2"))
-        files = [write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, file.read_text())) for name, side in sides]
-        return {result.function: result for result in api.verify(api.Sources(files))}
+        paths = [write(folder, name, re.sub(r"@(.*?)\|(.*?)@", side, file.read_text())) for name, side in sides]
+        return read_obligations(Files(*map(Unit, map(Path, paths))))
 
-    return results
+    return obligations
 
 
 @pytest.mark.parametrize(("file", "name"), CASES, ids=lambda each: getattr(each, "stem", each))
-def test_only_the_right_rewrites_are_proved(results_of, file, name):
-    result = results_of(file)[name]
-    assert not result.error and "out of time" not in result.reason
-    assert (result.verdict == "proved") == name.startswith("right"), result
+def test_only_the_right_rewrites_are_proved(obligations_of, monkeypatch, file, name):
+    # The prover is judged alone, with no limit on its time. A search for a counterexample could only hide its fault.
+    for search in ("find_difference", "refute", "_bounded"):
+        monkeypatch.setattr(strategy, search, lambda *_, **__: None)
+    obligations = obligations_of(file)
+    bodies = {} if name in obligations.symbols else {name: judge_pair(obligations.pair(name), Assumptions(), None)}
+    judgement = settle(obligations, name, bodies)
+    assert (judgement.verdict == "proved") == name.startswith("right"), judgement.reason

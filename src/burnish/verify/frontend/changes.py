@@ -31,8 +31,17 @@ class Changes:
     def own(self) -> list[str]:
         """Those, and the functions that an edit elsewhere gives a hazard, even if that edit is proved."""
         suspects = {name for name in self._affected if self._mentions_restrict(name)} | self._retyped
-        gaining = (name for name in sorted(suspects) if self._new.hazards(name) - self._old.hazards(name))
+        gaining = (
+            name for name in sorted(suspects) if self._new.hazards(name) - self._old.hazards(name) or self._unseen(name)
+        )
         return list(dict.fromkeys([*self.edited, *gaining]))
+
+    def _unseen(self, name: str) -> set[Hazard]:
+        """The demands that a change of a type adds to a function which the kernel takes for unchanged."""
+        if name not in self._retyped or name in self.edited:
+            return set()
+        added = self._new.kernel_hazards(name) - self._old.kernel_hazards(name)
+        return {Hazard(each.key, f"a type to which {name} converts a pointer has changed") for each in added}
 
     def _mentions_restrict(self, name: str) -> bool:
         origin = self._new.origins.get(name)
@@ -63,7 +72,8 @@ class Changes:
         """Of all that it leads to on each side, but for the functions that have the same on both."""
         old, new = (reachable([name], side.uses.__getitem__) for side in self._sides)
         alike = (old & new) - self._affected
-        return self._old.hazards(*sorted(old - alike)), self._new.hazards(*sorted(new - alike))
+        unseen = map(self._unseen, new & self._retyped)
+        return self._old.hazards(*sorted(old - alike)), self._new.hazards(*sorted(new - alike)).union(*unseen)
 
 
 def _is_part(side: Interface, name: str) -> bool:

@@ -122,6 +122,10 @@ class Side:
         """Those that the other side must have too."""
         return {hazard for name in names for hazard in self._all_hazards(name) if hazard.reason}
 
+    def kernel_hazards(self, *names: str) -> set[Hazard]:
+        """The others, which only a proof by the kernel compares."""
+        return {each for name in names for each in self._all_hazards(name) if not each.reason and not each.is_fact}
+
     def hazards_within(self, name: str) -> set[Hazard]:
         """Its own, and those of all that it leads to."""
         return self.hazards(*sorted(reachable([name], self.interface.uses.__getitem__)))

@@ -6,9 +6,8 @@ predicate is uninterpreted, so a source that breaks the rule excuses just that b
 The front end marks what only the syntax shows. The rules on pointers are found here, once helpers are inlined.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from enum import Enum, auto
-from itertools import groupby
 from typing import NamedTuple, TypeGuard
 
 from burnish.analysis.capture import captures, derived_from, is_captured, underlying_objects
@@ -16,7 +15,7 @@ from burnish.errors import Unsupported
 from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import I64, PTR, ArrayType, StructType
+from burnish.ir.types import I8, I64, PTR, ArrayType, StructType, Type
 from burnish.ir.values import NULL, ConstExpr, ConstInt, Poison, Symbol, Value, const_int
 from burnish.semantics.effects import effects_of
 from burnish.semantics.libcall_types import State
@@ -25,13 +24,18 @@ from burnish.semantics.operations import intrinsic_name
 
 #: The names of the front end's instructions start so.
 CHECK = "iso.c"
-#: A mark is a run of unused comparisons, one for each value. Its `detail` is one of these words, and then a key.
+#: A mark is a run of unused comparisons, one for each value. The `detail` of each but the last is this.
+CONTINUED = "continued"
+#: That of the last is one of these words, and then a key.
 TIMED, TIMELESS, UNLESS, WHOLE = "timed", "timeless", "unless", "whole"
+#: Or one of these: a pointer must have the type that the key names, or it is known to.
+CLAIMED, KNOWN = "claimed", "known"
 #: The `detail` of an address that leads to a `const` local. With any other, it leads to a part of a static variable.
 CONSTANT = "const"
 
 _MOVED = "what C leaves undefined or unspecified here may happen where it does not in the source"
 _STRAYS = "a pointer may leave the member or row that it was made from"
+_MISTYPED = "a pointer that is converted or called may point to another type, or be misaligned"
 _NO_LENGTH = const_int(I64, 0)
 
 
@@ -41,6 +45,7 @@ class Test(Enum):
     NONE = auto()
     #: Its first value is true.
     TRUTH = auto()
+    NULL = auto()
     #: Its values are a pointer, a length, and the start and size of the part that must hold those bytes.
     FITS = auto()
     SAME_OBJECT = auto()
@@ -67,28 +72,75 @@ def is_mark(item: Instruction) -> bool:
 
 def demands_of(source: CFG, target: CFG) -> Demands:
     """Of both sides. The source's are only those that may serve the target."""
-    old, new = (
-        [*_marked(cfg.function), *_Parts(cfg).demands(), *_comparisons(cfg), *_locals(cfg, cfg is target)]
-        + [*_member_stores(cfg.function), *_uses_of_dead(cfg, cfg is source)]
-        for cfg in (source, target)
-    )
+    old, new = list(_all(source, is_source=True)), list(_all(target, is_source=False))
     keys, found = {demand.key for _, demand in new}, Demands()
     for item, demand in (each for each in (*old, *new) if each[1].key in keys):
         found.setdefault(item, []).append(demand)
     return found
 
 
-def _marked(function: Function) -> _Found:
-    for block in function.blocks:
-        for detail, run in groupby(block.instructions, lambda item: item.detail if is_mark(item) else ""):
-            (kind, _, key), marks = detail.partition(" "), list(run)
-            if kind == WHOLE:
-                rest = (item for item in block.instructions[block.instructions.index(marks[-1]) :] if not is_mark(item))
-                if key not in (function.name, next(rest).callee):
-                    raise Unsupported(f"inlining @{key}, of which C demands more than its IR shows")
-            elif kind:
-                test, values = Test.TRUTH if kind == UNLESS else Test.NONE, [each.operands[0] for each in marks]
-                yield marks[-1], Demand((key, *(each.type for each in values)), _MOVED, values, test, kind == TIMED)
+class _Mark(NamedTuple):
+    item: Instruction
+    kind: str
+    key: str
+    values: list[Value]
+
+
+def _all(cfg: CFG, is_source: bool) -> _Found:
+    marks = list(_marks(cfg.function))
+    known = [each for each in marks if each.kind == KNOWN]
+    claims = [each for each in marks if each.kind == CLAIMED and (is_source or not _is_vouched(cfg, each, known))]
+    for item, _, key, values in claims:
+        yield item, Demand((key, values[0].type), _MISTYPED, values, Test.NULL if values[0].type is PTR else Test.NONE)
+    parts = _Parts(cfg)
+    yield from _marked(marks)
+    yield from parts.demands()
+    yield from parts.steps(None if is_source else {each.values[0] for each in claims})
+    yield from _comparisons(cfg)
+    yield from _locals(cfg, is_source)
+    yield from _member_stores(cfg.function)
+    yield from _uses_of_dead(cfg, is_source)
+
+
+def _marks(function: Function) -> Iterator[_Mark]:
+    values: list[Value] = []
+    for item in filter(is_mark, function.instructions()):
+        values.append(item.operands[0])
+        if item.detail != CONTINUED:
+            kind, _, key = item.detail.partition(" ")
+            yield _Mark(item, kind, key, values)
+            values = []
+
+
+def _marked(marks: list[_Mark]) -> _Found:
+    for item, kind, key, values in marks:
+        if kind == WHOLE:
+            rest = item.block.instructions[item.block.instructions.index(item) :]
+            if key not in (item.block.function.name, next(each for each in rest if not is_mark(each)).callee):
+                raise Unsupported(f"inlining @{key}, of which C demands more than its IR shows")
+        elif kind in (TIMED, TIMELESS, UNLESS):
+            test = Test.TRUTH if kind == UNLESS else Test.NONE
+            yield item, Demand((key, *(each.type for each in values)), _MOVED, values, test, kind == TIMED)
+
+
+def _is_vouched(cfg: CFG, claim: _Mark, known: list[_Mark]) -> bool:
+    """Whether each pointer that it may be has had that type already, or is a new block."""
+    facts = {each.values[0] for each in known if each.key == claim.key and cfg.is_available(each.item, claim.item)}
+
+    def choices(pointer: Value) -> list[Value]:
+        # The phi of a loop may hold a value of an earlier iteration, in which the fact was not reached.
+        is_choice = _is(pointer, "select") or (_is(pointer, "phi") and not _is_loop_carried(cfg, pointer))
+        return derived_from(pointer) if is_choice and pointer not in facts else []
+
+    def is_sure(pointer: Value) -> bool:
+        row = library_function(pointer) if _is(pointer, "call") else None
+        return pointer in facts or pointer is NULL or bool(row and row.allocation)
+
+    return all(is_sure(each) for each in reachable(claim.values, choices) if not choices(each))
+
+
+def _is_loop_carried(cfg: CFG, phi: Instruction) -> bool:
+    return any(header is phi.block for _, header in cfg.retreating_edges)
 
 
 def _is(value: Value, opcode: str) -> TypeGuard[Instruction]:
@@ -122,11 +174,14 @@ class _Parts:
         if isinstance(outer, StructType) and isinstance(index, ConstInt):
             return self._layout.size(outer.fields[index.value]) or None
         base = base.operands[0] if _is(base, "getelementptr") and base.detail == CONSTANT else base
-        variable = self._cfg.function.module.variables.get(base.name) if isinstance(base, Symbol) else None
-        whole = variable.definition.value_type if variable else _is(base, "alloca") and base.element_type
-        if not isinstance(outer, ArrayType) or (whole is outer and not pointer.detail):
+        if not isinstance(outer, ArrayType) or (self._declared_type(base) is outer and not pointer.detail):
             return None
         return self._layout.size(outer) if outer.count or pointer.detail else None
+
+    def _declared_type(self, base: Value) -> Type | None:
+        if isinstance(base, Symbol) and (variable := self._cfg.function.module.variables.get(base.name)):
+            return variable.definition.value_type
+        return base.element_type if _is(base, "alloca") else None
 
     def _history(self, pointer: Value) -> set[Value]:
         """All that it is derived from, back to the addresses that select a part."""
@@ -149,17 +204,55 @@ class _Parts:
             elif item.site or item.opcode in ("store", "ret"):
                 yield from self._handed_over(item, accessed)
 
+    def steps(self, converted: Set[Value] | None) -> _Found:
+        """A converted pointer may lead to just the first member of a struct (C11 6.7.2.1p15).
+
+        So the target steps from one of those only to where the source does. The source vouches for all its pointers.
+        """
+        for item in filter(_is_own_use, self._cfg.function.having(("load", "store", "getelementptr"))):
+            if item.opcode == "getelementptr" and self._size(item) is None:
+                continue
+            pointer = item.operands[0 if item.opcode == "getelementptr" else -1]
+            history = self._history(pointer)
+            addresses = [each for each in history if _is(each, "getelementptr")]
+            steps = [each for each in addresses if len(each.operands) == 2 and each.element_type is not I8]
+            if converted is None:
+                is_demanded = bool(steps or not addresses)
+            else:
+                structs = [type for type in map(self._declared_type, history) if _is_named_struct(type)]
+                is_recast = any(step.element_type is not type for step in steps for type in structs)
+                is_demanded = bool(steps) and (is_recast or not converted.isdisjoint(history))
+            if is_demanded:
+                yield item, Demand("stepped", _STRAYS, [pointer])
+
     @staticmethod
     def _start(part: Instruction) -> Value:
         return part if isinstance(part.element_type, StructType) else part.operands[0]
 
+    def _only_start(self, history: set[Value], item: Instruction) -> Value | None:
+        """That of its part, if there is no other that the pointer may be from, and the start is known here."""
+        parts, roots = self._parts(history), (each for each in history if not derived_from(each))
+        if len(parts) != 1 or not all(isinstance(each, Poison) or each is NULL for each in roots):
+            return None
+        start = self._start(parts[0])
+        loop = self._cfg.loop_of.get(start.block) if isinstance(start, Instruction) else None
+        return start if self._cfg.is_available(start, item) and (loop is None or item.block in loop) else None
+
     def _handed_over(self, item: Instruction, accessed: dict[Value, Value]) -> _Found:
-        """Nothing says how far other code goes, so the source must hand over as small a part."""
+        """Nothing says how far other code goes, so the source must hand over the same part."""
         place = item.operands[1:] if item.opcode == "store" else []
         for index, pointer in enumerate(item.operands[:1] if place else item.operands):
-            if (place or pointer not in accessed) and (parts := self._parts(self._history(pointer))):
-                key = "handed over", item.opcode, index, self._shape(parts)
-                yield item, Demand(key, _STRAYS, [pointer, *place], is_timed=_is_event(item))
+            if (place or pointer not in accessed) and (parts := self._parts(history := self._history(pointer))):
+                key, start = ("handed over", item.opcode, index, self._shape(parts)), self._only_start(history, item)
+                yield item, Demand(key, _STRAYS, [pointer, start or pointer, *place], is_timed=_is_event(item))
+                yield from self._merged(history) if start is None else ()
+
+    def _merged(self, history: set[Value]) -> _Found:
+        """Where a choice is made among parts, the source must choose the same."""
+        for phi in (each for each in history if _is(each, "phi")):
+            for pointer, block in zip(phi.operands, phi.targets, strict=True):
+                if start := self._only_start(own := self._history(pointer), block.terminator):
+                    yield block.terminator, Demand(("merged", self._shape(self._parts(own))), _STRAYS, [pointer, start])
 
     def _parts(self, history: set[Value]) -> list[Instruction]:
         return [each for each in history if _is(each, "getelementptr") and self._size(each) is not None]
@@ -170,19 +263,19 @@ class _Parts:
     def _fitting(self, item: Instruction, pointer: Value, length: Value, origin: Value) -> _Found:
         """That these bytes lie in the part from which `origin` was made."""
         history = self._history(origin)
-        parts, roots = self._parts(history), [each for each in history if not derived_from(each)]
+        parts = self._parts(history)
         is_moved = any(_is(each, "getelementptr") and each not in parts for each in history)
-        if self._may_reload and (is_moved or item.site) and any(_is(each, "load") for each in roots):
+        if self._may_reload and (is_moved or item.site) and any(_is(each, "load") for each in history):
             yield item, Demand("reloaded", _STRAYS, [pointer, length])
         is_selected = pointer is origin or self._size(item) is not None
         if is_selected and not is_moved and all(self._has_room(each, length, each is origin) for each in parts):
             return
-        is_single = len(parts) == 1 and all(isinstance(each, Poison) or each is NULL for each in roots)
-        if is_single and self._is_known_at(start := self._start(parts[0]), item):
+        if start := self._only_start(history, item):
             values = [pointer, length, start, const_int(I64, self._size(parts[0]) or 0)]
             yield item, Demand(("fits", parts[0].detail), _STRAYS, values, Test.FITS)
         elif parts:
             yield item, Demand(("chosen", self._shape(parts)), _STRAYS, [pointer, length])
+            yield from self._merged(history)
 
     def _has_room(self, part: Instruction, length: Value, is_direct: bool) -> bool:
         """The front end has checked the index of an element that is used at once."""
@@ -195,9 +288,10 @@ class _Parts:
                 size = step if is_direct and outer.count > 1 else -1
         return isinstance(length, ConstInt) and length.value <= size
 
-    def _is_known_at(self, value: Value, item: Instruction) -> bool:
-        loop = self._cfg.loop_of.get(value.block) if isinstance(value, Instruction) else None
-        return self._cfg.is_available(value, item) and (loop is None or item.block in loop)
+
+def _is_named_struct(type: Type | None) -> bool:
+    """One without a name has the shape of an initialiser, which may be an array's."""
+    return isinstance(type, StructType) and bool(type.name)
 
 
 def _subtracted(item: Instruction) -> list[Value]:
@@ -267,12 +361,17 @@ def _base(pointer: Value) -> Value:
     return pointer
 
 
-def _locals(cfg: CFG, is_target: bool) -> _Found:
+def _locals(cfg: CFG, is_source: bool) -> _Found:
     """A `const` local is never written, and a block's variable is another object in each iteration (C11 6.2.4p6)."""
     users = cfg.function.users()
 
+    def derivatives(pointer: Value) -> list[Instruction]:
+        """A function of the library may return a pointer into its argument."""
+        own = users.get(pointer, ())
+        return [user for user in own if pointer in derived_from(user) or (user.type is PTR and library_function(user))]
+
     def uses(origin: Value) -> list[tuple[Instruction, Value]]:
-        derived = reachable([origin], lambda each: [user for user in users.get(each, ()) if each in derived_from(user)])
+        derived = reachable([origin], derivatives)
         return [(user, each) for each in derived for user in users.get(each, ()) if _is_own_use(user)]
 
     for address in (each for each in cfg.function.having(("getelementptr",)) if each.detail == CONSTANT):
@@ -286,7 +385,7 @@ def _locals(cfg: CFG, is_target: bool) -> _Found:
         for user, pointer in uses(start.arguments[-1]):
             is_carried = user.opcode == "phi" and not cfg.is_available(start, user)
             if is_carried or (user.opcode == "store" and user.operands[0] is pointer):
-                yield start, Demand(("carried", is_target), reason)
+                yield start, Demand(("carried", is_source), reason)
             elif _may_keep(user, pointer):
                 yield user, Demand("renewed", reason, [pointer], is_timed=True)
 

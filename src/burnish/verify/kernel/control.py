@@ -155,8 +155,9 @@ class ControlExecutor(InstructionExecutor):
         exits.taken.append((origin, block, arrival, {value: self.values[value] for value in computed}))
 
     def _departures(self, terminator: Instruction) -> list[tuple[Block, State]]:
-        state = self.state
         if terminator.opcode != "invoke":
+            self.require_demands(self.context.demands.get(terminator, ()))
+            state = self.state
             return [(block, state.under(state.guard & test)) for block, test in self._edges(terminator).items()]
         self.landings = []
         self.execute(terminator)

@@ -1,6 +1,6 @@
 """Symbolic execution of every instruction that is no phi or branch: the dispatch, and the intrinsics."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from operator import or_
 
@@ -66,16 +66,19 @@ class InstructionExecutor(LibraryExecutor):
         if escaping := self.side.frame.escapes.get(instruction):
             self.state.escaped |= escaping
         demands = self.context.demands.get(instruction, ())
-        for demand in (each for each in demands if instruction not in each.values):
-            self._require_demand(demand)
+        self.require_demands(each for each in demands if instruction not in each.values)
         cells = self._result(instruction)
         if cells and not self.state.guard.never:
             self.values[instruction] = tuple(Lane(self.settle(cell.value), cell.poison) for cell in cells)
             self.run.results[instruction] = cells[0].value
         elif instruction.type is not VOID:
             self.values[instruction] = cells
-        for demand in (each for each in demands if instruction in each.values and not self.state.guard.never):
-            self._require_demand(demand)
+        self.require_demands(each for each in demands if instruction in each.values)
+
+    def require_demands(self, demands: Iterable[Demand]) -> None:
+        for demand in demands:
+            if not self.state.guard.never:
+                self._require_demand(demand)
 
     def _require_demand(self, demand: Demand) -> None:
         terms, state = self.terms, self.state
@@ -83,6 +86,8 @@ class InstructionExecutor(LibraryExecutor):
         numbers, is_met = [each[-1] for each in parts], terms.false
         if demand.test is Test.TRUTH:
             is_met, numbers = terms.to_condition(numbers[0]), numbers[1:]
+        elif demand.test is Test.NULL:
+            is_met = terms.equals(numbers[0], 0)
         elif demand.test is Test.FITS:
             address, length, start, size = numbers = [terms.resize(each, self.objects.bits) for each in numbers]
             is_met = terms.ule(length, size) & terms.ule(terms.sub(address, start), terms.sub(size, length))

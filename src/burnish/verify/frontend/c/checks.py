@@ -83,7 +83,7 @@ def _is_shift_check(block: Block) -> bool:
 
 def check_reads(function: Function, registers: Collection[Value]) -> list[Instruction]:
     """Before promotion, adds a check to each read of a variable whose address is never taken (C11 6.3.2.1p2)."""
-    loads = [load for load in function.having(("load",)) if load.operands[0] in registers]
+    loads = [load for load in function.having(("load",)) if underlying_object(load.operands[0]) in registers]
     return [_assume_not_poison(load) for load in loads]
 
 

@@ -169,8 +169,13 @@ class Compiled:
 
     def marks(self, name: str, hazards: Sequence[Hazard]) -> Marks:
         own, declared = self.c_names[name], dict[str, list[range]]()
-        for local in self.syntax.functions[own].address_taken:
-            declared.setdefault(local["name"], []).append(range(local.span.start, local.span.stop))
+        function = self.syntax.functions[own]
+        for local in function.address_taken:
+            spans = declared.setdefault(local["name"], [])
+            # An initialiser that takes the variable's address may hand it on.
+            inner = (each for each in function.addresses if local.span.start <= each.span.start < local.span.stop)
+            if all(function.local_of(each.children[0]) is not local for each in inner):
+                spans.append(range(local.span.start, local.span.stop))
         return Marks(hazards, dict(self.syntax.lines_of(own)), declared)
 
     def _lacks_result(self, own: str) -> bool:

@@ -44,6 +44,7 @@ _OPERATORS: dict[str, Callable[..., float]] = {
 }
 _UNARY: dict[str, Callable[..., float]] = {"+": operator.pos, "-": operator.neg, "~": operator.inv, "!": operator.not_}
 _WRAPPERS = ("ParenExpr", "ImplicitCastExpr", "CStyleCastExpr", "ConstantExpr")
+_LITERALS = ("StringLiteral", "PredefinedExpr", "CompoundLiteralExpr")
 _RELATIONS = ("<", "<=", ">", ">=")
 
 
@@ -111,7 +112,7 @@ class Constants:
         if node["castKind"] == "LValueToRValue":
             initialiser = self._initialiser(bare(node))
             return initialiser is not None and self.is_fixed_address(initialiser)
-        if node.is_decay or (node.kind == "UnaryOperator" and node["opcode"] == "&"):
+        if node.is_address:
             return self._is_fixed_place(node.children[0])
         if node["opcode"] in ("+", "-"):
             return all(
@@ -143,18 +144,16 @@ class Constants:
     def _varies(self, node: Node) -> bool:
         """Whether clang is sure to compute it at run time."""
         children, opcode = node.children, node["opcode"]
-        if node.kind == "DeclRefExpr":
-            if node["referencedDecl"].kind in ("EnumConstantDecl", "FunctionDecl"):
-                return False
-            initialiser = self._initialiser(node)
-            return initialiser is None or node.span.start < initialiser.span.stop or self.varies(initialiser)
+        if node["castKind"] == "LValueToRValue":
+            return self._is_read_at_run_time(children[0])
         if node.kind == "CallExpr":
             name = direct_callee(node) or ""
             arguments = children[1:2] if name.startswith("__builtin_expect") else children[1:]
-            return not _FOLDED_CALL.match(name) or (not _ALWAYS_FOLDED.match(name) and any(map(self.varies, arguments)))
-        if node.kind in ("VAArgExpr", "AtomicExpr") or (
-            node["castKind"] == "LValueToRValue" and not is_const(children[0].type)
-        ):
+            # A function such as `strlen` reads the array that it is given.
+            arrays = (bare(each) for each in arguments if bare(each).type.endswith("]"))
+            is_given = any(map(self.varies, arguments)) or any(map(self._is_read_at_run_time, arrays))
+            return not _FOLDED_CALL.match(name) or (is_given and not _ALWAYS_FOLDED.match(name))
+        if node.kind in ("VAArgExpr", "AtomicExpr") or (node.is_store and opcode != "="):
             return True
         if node.kind == "UnaryExprOrTypeTraitExpr":
             return evaluates_operands(node)
@@ -167,6 +166,16 @@ class Constants:
         if node.kind in ("GenericSelectionExpr", "ChooseExpr"):
             return all(map(self.varies, (each for each in children[1:] if not each.kind.endswith("Type"))))
         return any(map(self.varies, children))
+
+    def _is_read_at_run_time(self, lvalue: Node) -> bool:
+        """In the initialiser of a `const` variable, clang also reads literals, and constants through any pointer."""
+        *_, root = designators(lvalue)
+        if self.varies(lvalue):
+            return True
+        if root.kind == "DeclRefExpr":
+            initialiser = self._initialiser(root)
+            return initialiser is None or root.span.start < initialiser.span.stop or self.varies(initialiser)
+        return not any(is_const(each.type) or each.kind in _LITERALS for each in root.walk())
 
     def _value(self, node: Node) -> float | None:
         """None if it is undefined, or not known."""
@@ -191,9 +200,8 @@ class Constants:
         if node.kind == "DeclRefExpr":
             if node["referencedDecl"].kind == "EnumConstantDecl":
                 return self._unit.enumerator(node["referencedDecl"], self._function)
-            return (
-                None if self.varies(node) or not (initialiser := self._initialiser(node)) else self.value(initialiser)
-            )
+            initialiser = None if self._is_read_at_run_time(node) else self._initialiser(node)
+            return None if initialiser is None else self.value(initialiser)
         if node.kind == "UnaryExprOrTypeTraitExpr" and node["name"] == "sizeof":
             return self._unit.size_of(node["argType"]["qualType"] if node["argType"] else node.children[0].type)
         if node.kind not in (*_WRAPPERS, "UnaryOperator", "BinaryOperator", "ConditionalOperator"):

@@ -21,6 +21,15 @@ class Kind(Enum):
     WHOLE_CALL = auto()
     #: Any, with its result.
     VALUE = auto()
+    #: Any, whose result must point to the type that the key names, or is known to.
+    CLAIM = auto()
+    FACT = auto()
+    #: A call, whose callee must have that type.
+    CALLEE = auto()
+    #: Each that uses the address of a function, which has that type.
+    FUNCTION_ADDRESS = auto()
+    #: Arithmetic on vectors, in which no lane may overflow.
+    SIGNED = auto()
     #: A call of the library that is undefined for a null pointer, or for two equal ones.
     NULL_ARGUMENT = auto()
     SAME_ARGUMENTS = auto()
@@ -35,8 +44,9 @@ class Site(NamedTuple):
     #: Offsets in the preprocessed text. An expression that leaves no instruction is marked at its statement.
     expression: range = range(0)
     statement: range = range(0)
-    #: Of a part, the variable and the size in bytes, or 0 if that is not known.
-    variable: str = ""
+    #: The variable or function whose address is used.
+    symbol: str = ""
+    #: Of a part, in bytes, or 0 if that is not known.
     size: int = 0
 
 
@@ -50,3 +60,8 @@ class Hazard:
     is_timed: bool = field(default=False, compare=False)
     #: Whether the source is not modelled either, so that to lose the hazard is as bad as to add it.
     must_stay: bool = False
+
+    @property
+    def is_fact(self) -> bool:
+        """Whether it demands nothing, and only helps to meet other demands."""
+        return any(site.kind in (Kind.FACT, Kind.FUNCTION_ADDRESS) for site in self.sites)

@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from burnish.ir.edit import remove
 from burnish.ir.graph import reachable
+from burnish.ir.mem2reg import is_lifetime_marker
 from burnish.ir.model import Argument, Block, DebugRecord, Function, Instruction
 from burnish.ir.module import Module
 from burnish.ir.parser import parse_module
-from burnish.ir.types import FloatType, IntType, PointerType, Type
-from burnish.ir.values import Value, zero
+from burnish.ir.types import FloatType, IntType, PointerType, StructType, Type
+from burnish.ir.values import ConstInt, Value, zero
 from burnish.verify.frontend.c import checks
 from burnish.verify.frontend.c.lifetimes import declarations, mark_lifetimes
 from burnish.verify.frontend.c.marks import Marks, mark_hazards, mark_puns
@@ -115,7 +116,7 @@ def _lower(table: VariableTable, reading: Reading, function: Function) -> None:
     checks.check_folded(function)
     checks.check_booleans(function, registers)
     if reading.is_marked:
-        mark_hazards(function, table.marks(function.name))
+        mark_hazards(function, table.marks(function.name), registers)
     promote_locals(function, registers)
     if reading.is_marked:
         mark_puns(function)
@@ -140,11 +141,25 @@ def _hide_positions_of_assertions(function: Function) -> None:
 
 
 def _registers(function: Function, address_taken: Collection[str]) -> set[Value]:
-    """The scalar variables whose address is never taken."""
-    metadata, declared = function.module.metadata, declarations(function)
-    scalars = (each for each in function.having(("alloca",)) if isinstance(each.element_type, _SCALARS))
-    named = (each for each in scalars if each in declared and not each.operands)
-    return {each for each in named if metadata[declared[each][1]].string("name") not in address_taken}
+    """The variables whose address is never taken: scalars, and structs that are used only member by member."""
+    metadata, declared, users = function.module.metadata, declarations(function), function.users()
+
+    def is_read_by_scalars(address: Instruction, type: Type | None) -> bool:
+        if not isinstance(type, StructType) or not type.name.startswith("%struct."):
+            return isinstance(type, _SCALARS)
+        return all(is_lifetime_marker(user) or is_member(user, type) for user in users.get(address, ()))
+
+    def is_member(user: Instruction, struct: StructType) -> bool:
+        """Clang tags the access to one, but not that to a bit-field or to the pieces in which a struct is passed."""
+        if user.element_type is not struct or not isinstance(index := user.operands[-1], ConstInt):
+            return False
+        accesses = (each for each in users.get(user, ()) if each.opcode != "getelementptr")
+        is_tagged = all(each.opcode in ("load", "store") and "tbaa" in each.metadata for each in accesses)
+        return is_tagged and is_read_by_scalars(user, struct.fields[index.value])
+
+    named = (each for each in function.having(("alloca",)) if each in declared and not each.operands)
+    private = (each for each in named if metadata[declared[each][1]].string("name") not in address_taken)
+    return {each for each in private if is_read_by_scalars(each, each.element_type)}
 
 
 def _name_parameters(function: Function) -> None:

@@ -1,6 +1,7 @@
 """Puts each hazard into the IR, as the marks that `kernel/c_demands.py` reads. Locals are still in memory."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,15 +10,18 @@ from burnish.ir.cfg import CFG
 from burnish.ir.graph import reachable
 from burnish.ir.metadata import MetadataTable
 from burnish.ir.model import Function, Instruction
-from burnish.ir.types import I1, I8, PTR, VOID, ArrayType, FloatType, IntType, PointerType
-from burnish.ir.values import NULL, TRUE, Constant, ConstInt, Symbol, Value
+from burnish.ir.types import I1, I8, I32, PTR, ArrayType, FloatType, IntType, PointerType, VectorType
+from burnish.ir.values import NULL, TRUE, Constant, ConstInt, Symbol, Value, const_int
 from burnish.verify.frontend.c.aliasing import punned_accesses
 from burnish.verify.frontend.c.checks import is_instruction, underlying_object
 from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.lifetimes import declarations
-from burnish.verify.kernel.c_demands import CHECK, CONSTANT, TIMED, TIMELESS, UNLESS, WHOLE
+from burnish.verify.kernel.c_demands import CHECK, CLAIMED, CONSTANT, CONTINUED, KNOWN, TIMED, TIMELESS, UNLESS, WHOLE
 
-_OPCODES = {Kind.READ: ("load",), Kind.WRITE: ("store", "call"), Kind.VALUE: None, Kind.PART: None}
+#: Those of the instruction that a site stands for. Of the kinds that are not listed, it is a call.
+_OPCODES = {Kind.READ: ("load",), Kind.WRITE: ("store", "call"), Kind.SIGNED: ("add", "sub", "mul", "shl")}
+_OF_RESULT = (Kind.VALUE, Kind.CLAIM, Kind.FACT)
+_WORDS = {Kind.CLAIM: CLAIMED, Kind.CALLEE: CLAIMED, Kind.FACT: KNOWN}
 
 
 class Marks(NamedTuple):
@@ -30,90 +34,131 @@ class Marks(NamedTuple):
     declarations: Mapping[str, Sequence[range]]
 
 
-def mark_hazards(function: Function, marks: Marks) -> None:
+class _Place(NamedTuple):
+    site: Site
+    item: Instruction
+    #: None if the expression has left no instruction, so that `item` is the first of its statement.
+    values: list[Value] | None
+
+
+def mark_hazards(function: Function, marks: Marks, registers: Collection[Value]) -> None:
     metadata, offsets = function.module.metadata, dict[Instruction, int]()
     for item in (each for each in function.instructions() if "dbg" in each.metadata and not _is_added(each)):
         location = metadata[item.metadata["dbg"]]
         if location.number("line") in marks.lines:
             offsets[item] = marks.lines[location.number("line")] + location.number("column") - 1
-    cfg = CFG(function)
-    placed = [(hazard, list(_placed(function, hazard, offsets, cfg))) for hazard in marks.hazards]
+    cfg, found = CFG(function), partial(_places, function, offsets, registers)
+    placed = [(hazard, [place for site in hazard.sites for place in found(site)]) for hazard in marks.hazards]
+    # To mark one hazard adds instructions, which are not to be taken for another's.
+    placed = [(hazard, list(_joined(each, cfg)) if hazard.sites[1:] else each) for hazard, each in placed]
     for hazard, places in placed:
-        for site, item, values in places:
-            _mark_site(hazard, site, item, values)
+        for place in places:
+            _mark_place(hazard, place)
     _mark_constants(function, marks.declarations, offsets)
     mark_puns(function)
 
 
 def mark_puns(function: Function) -> None:
     for access, key in punned_accesses(function):
-        _mark(Builder.before(access), f"{TIMED} {key}", _values(access, Kind.READ))
+        _mark(Builder.before(access), f"{TIMED} {key}", [each for each in access.operands[-1:] if not _is_local(each)])
 
 
 def _is_added(item: Instruction) -> bool:
     return item.name.startswith(CHECK) or (item.callee or "").startswith(("llvm.assume", "llvm.lifetime."))
 
 
-def _placed(
-    function: Function, hazard: Hazard, offsets: dict[Instruction, int], cfg: CFG
-) -> Iterator[tuple[Site, Instruction, list[Value] | None]]:
-    """Each site with its instruction and its values, which are None if it has no instruction of its own."""
-    found: list[tuple[Site, Instruction, list[Value] | None]] = []
-    for site in hazard.sites:
-        opcodes = _OPCODES.get(site.kind, ("call",))
-        inside = [item for item, at in offsets.items() if at in site.expression and not item.is_terminator]
-        own = [item for item in inside if opcodes is None or item.opcode in opcodes]
-        around = [item for item, at in offsets.items() if at in site.statement and item.opcode != "phi"]
-        if site.kind is Kind.FUNCTION:
-            yield site, function.entry.terminator, None
-        elif site.kind is Kind.PART:
-            yield from ((site, item, None) for item, at in offsets.items() if at in site.statement)
-        elif own:
-            found.append((site, own[-1], _values(own[-1], site.kind)))
-        elif around:
-            found.append((site, around[0], None))
-    # Of two evaluations, it matters which one meets which.
-    for site, item, values in found:
-        earlier = (each for _, other, each in found if other is not item and cfg.is_available(other, item))
-        yield site, item, values if values is None else [*values, *(value for each in earlier for value in each or ())]
+def _places(
+    function: Function, offsets: dict[Instruction, int], registers: Collection[Value], site: Site
+) -> Iterator[_Place]:
+    """Clang emits operands first, so an expression's own instruction is the last of its kind that lies within it."""
+    statement = [item for item, at in offsets.items() if at in site.statement]
+    own = [item for item in statement if offsets[item] in site.expression and not item.is_terminator]
+    if site.kind not in _OF_RESULT:
+        own = [item for item in own if item.opcode in _OPCODES.get(site.kind, ("call",))]
+    if site.kind is Kind.FUNCTION:
+        yield _Place(site, function.entry.terminator, None)
+    elif site.kind in (Kind.PART, Kind.FUNCTION_ADDRESS):
+        yield from (_Place(site, item, None) for item in statement)
+    elif own:
+        yield _Place(site, own[-1], [each for each in _values(own[-1], site.kind) if each not in registers])
+    elif first := next((item for item in statement if item.opcode != "phi"), None):
+        yield _Place(site, first, None)
 
 
 def _values(item: Instruction, kind: Kind) -> list[Value]:
-    if kind is Kind.VALUE:
-        values = item.operands[:1] if item.opcode == "store" else [item] * (item.type is not VOID)
-    else:
-        values = item.operands[bool(item.callee) :] if item.site else item.operands[-1:]
-    # A mark would keep a local in memory, and the key says enough of it.
-    scalars = (each for each in values if isinstance(each.type, IntType | FloatType | PointerType))
-    return [each for each in scalars if not _is_local_place(each)]
+    if kind in _OF_RESULT:
+        result = item.operands[0] if item.opcode == "store" else item
+        # A mark would keep a local in memory, and the key says enough of it.
+        return [result] if _is_scalar(result) and not _is_local(result) else []
+    if kind is Kind.CALLEE:
+        return item.operands[:1]
+    return list(filter(_is_scalar, item.operands[bool(item.callee) :] if item.site else item.operands[-1:]))
 
 
-def _is_local_place(pointer: Value) -> bool:
+def _joined(places: list[_Place], cfg: CFG) -> Iterator[_Place]:
+    """Of two evaluations, it matters which one meets which. So the later has the earlier's values and result too."""
+    for own in places:
+        earlier = (each for each in places if each.item is not own.item and cfg.is_available(each.item, own.item))
+        more = [value for each in earlier for value in (*(each.values or ()), each.item) if _is_scalar(value)]
+        yield own if own.values is None else own._replace(values=own.values + more)
+
+
+def _is_scalar(value: Value) -> bool:
+    return isinstance(value.type, IntType | FloatType | PointerType)
+
+
+def _is_local(pointer: Value) -> bool:
+    """Whether it is a constant place in a local."""
     while is_instruction(pointer, "getelementptr") and all(isinstance(each, ConstInt) for each in pointer.operands[1:]):
         pointer = pointer.operands[0]
     return is_instruction(pointer, "alloca")
 
 
-def _mark_site(hazard: Hazard, site: Site, item: Instruction, values: list[Value] | None) -> None:
-    function = item.block.function
+def _mark_place(hazard: Hazard, place: _Place) -> None:
+    (site, item, values), function = place, place.item.block.function
     if site.kind is Kind.FUNCTION:
         _mark(Builder.before(item), f"{WHOLE} {function.name}", [])
     elif site.kind is Kind.PART:
         _narrow(item, site, hazard.key)
+    elif site.kind is Kind.FUNCTION_ADDRESS:
+        for symbol in (each for each in item.operands if isinstance(each, Symbol) and _is_named(each, site.symbol)):
+            _mark(Builder.at_start(function.entry), f"{KNOWN} {hazard.key}", [symbol])
     elif site.kind in (Kind.NULL_ARGUMENT, Kind.SAME_ARGUMENTS) and values is not None:
         _mark_arguments(item, site.kind, hazard.key)
-    else:
+    elif site.kind is Kind.SIGNED and isinstance(item.type, VectorType) and values is not None:
+        _mark_lanes(item, item.type, hazard.key)
+    elif values or site.kind is not Kind.FACT:
         builder = Builder.after(item) if values and item in values else Builder.before(item)
-        _mark(builder, f"{TIMED if hazard.is_timed else TIMELESS} {hazard.key}", values or [])
+        _mark(builder, f"{_WORDS.get(site.kind, TIMED if hazard.is_timed else TIMELESS)} {hazard.key}", values or [])
         callee = function.module.functions.get(item.callee or "")
         if site.kind is Kind.WHOLE_CALL and callee and callee.is_definition:
             _mark(builder, f"{WHOLE} {callee.name}", [])
 
 
-def _mark(builder: Builder, detail: str, values: Iterable[Value]) -> None:
-    for value in [*values] or [TRUE]:
+def _mark(builder: Builder, detail: str, values: Sequence[Value]) -> None:
+    for value in values or [TRUE]:
         opcode, predicate = ("fcmp", "true") if isinstance(value.type, FloatType) else ("icmp", "eq")
-        builder.insert(Instruction(opcode, I1, [value, value], f"{CHECK}.mark", predicate=predicate, detail=detail))
+        last = Instruction(opcode, I1, [value, value], f"{CHECK}.mark", predicate=predicate, detail=CONTINUED)
+        builder.insert(last)
+    last.detail = detail
+
+
+def _mark_lanes(item: Instruction, type: VectorType, key: str) -> None:
+    builder, wide = Builder.after(item), IntType(2 * item.block.function.module.layout.bits(type.element))
+
+    def widened(vector: Value, lane: int) -> Value:
+        element = builder.insert(Instruction("extractelement", type.element, [vector, const_int(I32, lane)]))
+        return builder.cast("sext", element, wide)
+
+    for lane in range(type.count):
+        left, right = (widened(each, lane) for each in item.operands)
+        exact = builder.binary(item.opcode, left, right)
+        _mark(builder, f"{UNLESS} {key}", [builder.icmp("eq", exact, widened(item, lane))])
+
+
+def _is_named(symbol: Symbol, name: str) -> bool:
+    """By its name in C, to which clang and the linking of files may have added."""
+    return name in (each.partition(" ")[0] for each in symbol.name.split("."))
 
 
 def _mark_arguments(call: Instruction, kind: Kind, key: str) -> None:
@@ -137,8 +182,12 @@ def _narrow(item: Instruction, site: Site, key: str) -> None:
     direct = (len(item.operands) - 1 if item.opcode == "store" else 0) if is_direct else None
     for index, operand in enumerate(item.operands):
         root = underlying_object(operand)
-        names = root.name.split(".") if isinstance(operand, Constant) and isinstance(root, Symbol) else []
-        if index != direct and any(name.partition(" ")[0] == site.variable for name in names):
+        if (
+            index != direct
+            and isinstance(operand, Constant)
+            and isinstance(root, Symbol)
+            and _is_named(root, site.symbol)
+        ):
             place = item.targets[index].terminator if item.opcode == "phi" else item
             item.operands[index] = part = Builder.before(place).address(ArrayType(site.size, I8), operand, 0, 0)
             part.detail = key
@@ -149,7 +198,7 @@ def _mark_constants(function: Function, spans: Mapping[str, Sequence[range]], of
     metadata, users = function.module.metadata, function.users()
     for variable, (_, node) in declarations(function).items():
         own = spans.get(metadata[node].string("name"))
-        if not own or not _has_const(metadata, metadata[node].fields["type"]):
+        if own is None or not _has_const(metadata, metadata[node].fields["type"]):
             continue
         later = (each for each in users.get(variable, ()) if each in offsets and each.opcode != "load")
         for user in dict.fromkeys(each for each in later if not any(offsets[each] in span for span in own)):

@@ -255,6 +255,12 @@ class Ordering:
         pairs = (*product(one[1], (*other[0], *other[1])), *product(other[1], one[0]))
         return any(read.variable not in self._constants and written.may_overlap(read) for written, read in pairs)
 
+    def _is_identified(self, function: FunctionSyntax, earlier: Node, later: Node) -> bool:
+        """Whether the mark of the later evaluation can name the earlier by its result."""
+        is_conditional = any(each.is_conditional for each in function.enclosing(earlier) - function.enclosing(later))
+        is_scalar = "*" in earlier.type or earlier.type.startswith("enum") or self._syntax.size_of(earlier.type)
+        return bool(is_scalar) and not is_conditional
+
     def hazards(self, name: str) -> Iterator[Hazard]:
         function = self._syntax.functions[name]
         for earlier, later in self._body(name).unordered:
@@ -262,6 +268,8 @@ class Ordering:
                 sites = tuple(function.site(each.node, _kind(each)) for each in pair)
                 texts = " and ".join(f"`{self._syntax.text(each.node)}`" for each in pair)
                 key = " and ".join(sorted(each.callee or _kind(each).name for each in pair))
+                if not self._is_identified(function, *(each.node for each in pair)):
+                    key += self._syntax.text(function.statement_of(pair[0].node)).replace(" ", "")
                 yield Hazard(key, f"C does not fix the order of {texts}, which may matter", sites, is_timed=True)
 
 

@@ -20,11 +20,12 @@ def stores_with_padding(module: Module, unit: Syntax, function: FunctionSyntax) 
     as_bytes = {function.local_of(each.children[0]) for each in converted if each["opcode"] == "&"}
 
     def found(node: Node, type: str, is_whole: bool) -> Iterator[Hazard]:
-        if any(_has_padding(module, each) for each in _structs(module, unit, type)):
+        if any(_has_padding(module, unit, each) for each in _structs(module, unit, type)):
             reason = f"`{unit.text(node)}` leaves the padding of a struct or union unspecified"
             yield Hazard(f"padding {is_whole}", reason, (function.site(node, Kind.WRITE),), is_timed=True)
 
-    for local in (each for each in function.locals.values() if each["init"] and each in function.address_taken):
+    filled = (each for each in function.locals.values() if each["init"] or each.kind == "ParmVarDecl")
+    for local in filter(function.address_taken.__contains__, filled):
         yield from found(local, local.type, True)
     for node in (each for each in function.nodes if each["opcode"] == "="):
         owner = function.local_of(node.children[0])
@@ -45,8 +46,11 @@ def _structs(module: Module, unit: Syntax, type: str) -> list[Type]:
     return [module.parse_type(name) for name in module.type_definitions if pattern.fullmatch(name)]
 
 
-def _has_padding(module: Module, type: Type) -> bool:
-    """A union's type shows only one of its members."""
-    size = module.layout.size
-    structs = (part for part in reachable([type], parts_of) if isinstance(part, StructType))
-    return any(each.name.startswith("%union.") or size(each) > sum(map(size, each.fields)) for each in structs)
+def _has_padding(module: Module, unit: Syntax, type: Type) -> bool:
+    """A union's type shows only one of its members, and an irregular struct's has fields for its padding."""
+    size, parts = module.layout.size, reachable([type], parts_of)
+    for struct in (each for each in parts if isinstance(each, StructType)):
+        is_hidden = struct.name.startswith("%union.") or not unit.irregular.isdisjoint(struct.name.split(".")[1:2])
+        if is_hidden or size(struct) > sum(map(size, struct.fields)):
+            return True
+    return any(size(each) > module.layout.store_size(each) for each in parts)

@@ -11,6 +11,7 @@ from burnish.verify.frontend.c.hazards import Hazard, Kind, Site
 from burnish.verify.frontend.c.line_numbers import Flow
 from burnish.verify.frontend.c.preprocess import CLOCK
 from burnish.verify.frontend.c.syntax import (
+    RESTRICTED,
     VARIABLE_LENGTH,
     Node,
     Syntax,
@@ -26,6 +27,13 @@ from burnish.verify.frontend.c.understood import foreign_nodes, foreign_text
 #: The library functions whose pointers must be valid even if the length is zero (C11 7.24.1p2).
 _COUNTED = re.compile(r"(__builtin_)?(__)?(mem[a-z]+|st[rp]n[a-z]+|bcmp|bcopy|bzero|fwrite)(_chk)?")
 _COPIES = re.compile(r"(__builtin_)?(__)?(mem[pc]?cpy|st[rp]n?cpy|strn?cat)(_chk)?")
+#: The end of a function's parameters, if they are not all declared. Those of its result's type may follow.
+_OPEN_PARAMETERS = re.compile(r"(\.\.\.|\()\)($|\)[(\[])")
+#: With the type of its elements, which is the first group or the second.
+_VECTOR = re.compile(
+    r"__attribute__\(\(__vector_size__\(.*\)\)\)([\w ]*)|([\w ]*)__attribute__\(\(\w*vector_type\(\d+\)\)\)"
+)
+_ROW = re.compile(r"[^(]*\[(?!\d*\]).*")
 _BYTES = re.compile(r"(void|(un)?(signed)?char)\*")
 #: The conversions of `printf` that the kernel can replace by other calls, with their types.
 _PLAIN_CONVERSIONS = {"%s": "char*", "%c": "int"}
@@ -54,37 +62,43 @@ class Rules:
 
     def _context(self, node: Node) -> str:
         """A key for what may leave no instruction: its text, with that of the conditions which decide if it runs."""
-        statement, function = self._function.statement_of(node), self._function
-        around = reachable([node], lambda each: () if each is statement else [function.parent_of(each)])
-        is_conditional = any(each["opcode"] in ("&&", "||") or "Conditional" in each.kind for each in around)
-        return self._unit.text(statement if is_conditional else node).replace(" ", "")
+        is_conditional = any(each.is_conditional for each in self._function.enclosing(node))
+        return self._unit.text(self._function.statement_of(node) if is_conditional else node).replace(" ", "")
 
     def _of_call(self, call: Node) -> Iterator[Hazard]:
-        unit, name = self._unit, direct_callee(call)
-        type = unit.canonical(bare(call.children[0]).type if name else call.children[0].type)
-        type = re.sub(r"(?<=\))__attribute__.*", "", type) if name else type
+        unit, name, arguments = self._unit, direct_callee(call), call.children[1:]
         if name and (name in LIBRARY_FUNCTIONS or name.startswith("__builtin_")):
             if _COUNTED.fullmatch(name):
                 yield self._at(call, Kind.NULL_ARGUMENT, "null", "")
             if _COPIES.fullmatch(name):
                 yield self._at(call, Kind.SAME_ARGUMENTS, "same", "")
+            if any(_is_row_of_variable_length(bare(each, explicit=True)) for each in arguments):
+                yield self._at(call, Kind.CALL, f"row in {name}", f"`{unit.text(call)}` may run past the end of a row")
         if name and name in unit.functions and not self._function.is_discarded(call) and self._may_lack_result(name):
-            yield self._at(
-                call, Kind.WHOLE_CALL, f"result of {name}", f"{name} may end without giving its result", True
-            )
-        given = [unit.canonical(each.type) for each in call.children[1:]]
-        if name is None or (given and self._is_unprototyped(call, name, type, given)):
-            fixed = _fixed_parameters(type) if name else 0
-            types = ", ".join(given[fixed:])
+            reason = f"{name} may end without giving its result"
+            yield self._at(call, Kind.WHOLE_CALL, f"result of {name}", reason, True)
+        type = self._function_type(bare(call.children[0]) if name else call.children[0])
+        given = [unit.canonical(each.type) for each in arguments]
+        if name is None:
+            yield self._at(call, Kind.CALLEE, f"call of {type}", "")
+        if self._is_unprototyped(call, name or "", type, given):
+            types = ", ".join(given[_fixed_parameters(type) if name else 0 :])
             reason = f"no prototype vouches for the types in `{unit.text(call)}`"
-            yield self._at(call, Kind.CALL, f"{'' if name else type} takes {types}", reason, True)
+            yield self._at(call, Kind.CALL, f"takes {types}", reason, True)
+
+    def _function_type(self, node: Node) -> str:
+        """Of a function, or of what a pointer to one leads to. The IR has its attributes."""
+        type = re.sub(r"(?<=\))__attribute__.*", "", self._unit.canonical(node.type))
+        if node["referencedDecl"]:
+            return type
+        return type.removesuffix("*") if type.endswith("*") else type.replace("(*)", "", 1)
 
     def _is_unprototyped(self, call: Node, name: str, type: str, given: list[str]) -> bool:
         """Whether some argument is not converted to the type of a parameter."""
         if name.startswith(("__builtin_", "__sync_")) and "printf" not in name and "scanf" not in name:
             return False
         fixed = _fixed_parameters(type)
-        if not type.endswith(("...)", "()")) or len(given) == fixed:
+        if not _OPEN_PARAMETERS.search(type) or len(given) <= fixed:
             return False
         format = bare(call.children[fixed])
         if not fixed or format.kind != "StringLiteral" or not re.fullmatch("f?printf", name):
@@ -93,8 +107,14 @@ class Rules:
 
     def _of_node(self, node: Node) -> Iterator[Hazard]:
         unit, text = self._unit, self._unit.text
-        if node["castKind"] in ("BitCast", "NoOp") and (key := self._reinterpretation(node)):
-            yield self._at(node, Kind.VALUE, key, f"`{text(node)}` may point to another type, or be misaligned")
+        if node["castKind"] in ("BitCast", "NoOp"):
+            yield from self._of_conversion(node)
+        elif node.kind == "DeclRefExpr" and node["referencedDecl"].kind == "FunctionDecl":
+            if not any(bare(call.children[0]) is node for call in self._function.calls):
+                site = self._function.site(node, Kind.FUNCTION_ADDRESS)._replace(symbol=node["referencedDecl"]["name"])
+                yield Hazard(f"call of {self._function_type(node)}", "", (site,))
+        elif self._may_overflow_in_lanes(node):
+            yield self._at(node, Kind.SIGNED, "lane", "")
         elif self._is_read_through_address(node):
             key = f"through the address of {self._context(node)}"
             yield self._at(node, Kind.VALUE, key, f"`{text(node)}` may be a misaligned access to a packed member")
@@ -112,7 +132,7 @@ class Rules:
             yield Hazard(key, f"the declaration of {node['name']} in a block may not agree with its definition")
         elif node.kind in ("VarDecl", "ParmVarDecl", "TypedefDecl", "CStyleCastExpr", "UnaryExprOrTypeTraitExpr"):
             yield from self._of_lengths(node)
-        if node.is_store or node["opcode"] == "&":
+        if node.is_store or node["opcode"] == "&" or node["field"]:
             yield from self._of_union(node)
 
     def _starts_in_part(self, variable: Node) -> bool:
@@ -123,36 +143,69 @@ class Rules:
         parts = (
             each for declared in ([own] if own else self._unit.parsed(variable["name"])) for each in declared.walk()
         )
-        return any(
-            _is_inner(each) for each in parts if each.is_decay or (each["opcode"] == "&" and not each.children[1:])
+        return any(_is_inner(each) for each in parts if each.is_address)
+
+    def _may_overflow_in_lanes(self, node: Node) -> bool:
+        """GCC leaves that undefined for signed vectors, and clang wraps."""
+        is_arithmetic = (node["opcode"] or "").removesuffix("=") in ("+", "-", "*", "<<", "++", "--")
+        vector = is_arithmetic and node["valueCategory"] != "lvalue" and _VECTOR.fullmatch(node.type)
+        return bool(
+            vector and not re.search(r"unsigned|float|double|16$", self._unit.canonical(vector[1] or vector[2]))
         )
 
     def _is_read_through_address(self, node: Node) -> bool:
         """As in `*&p->x`, where clang still knows that the member is packed, and C does not."""
-        is_address = node.kind == "UnaryOperator" and node["opcode"] == "&"
-        is_member = is_address and any(each.kind == "MemberExpr" for each in designators(node.children[0]))
+        if node.kind != "UnaryOperator" or node["opcode"] != "&":
+            return False
+        members = {each["referencedMemberDecl"] for each in designators(node.children[0])}
         parent = self._function.parent_of(node)
         is_followed = parent["opcode"] in ("*", "+", "-") or parent["isArrow"] or parent.kind == "ArraySubscriptExpr"
-        return bool(is_member and is_followed and self._unit.has_packing)
+        return bool(is_followed and members & self._unit.packed_members)
 
-    def _reinterpretation(self, cast: Node) -> str | None:
-        """The two types, if what the pointer leads to may lack the new one, or its alignment (C11 6.3.2.3p7)."""
-        operand = cast.children[0]
+    def _of_conversion(self, cast: Node) -> Iterator[Hazard]:
+        """What the pointer leads to may lack the new type, or its alignment (C11 6.3.2.3p7)."""
+        unit, operand, origin = self._unit, cast.children[0], bare(cast.children[0], explicit=True)
         if "*" not in cast.type or "*" not in operand.type:
-            return None
-        drops_volatile = operand.type.count("volatile") > cast.type.count("volatile")
-        before, after = (self._unit.canonical(each.type).replace("volatile", "") for each in (operand, cast))
-        origin = bare(operand, explicit=True)
+            return
+        before, after = unit.canonical(operand.type), unit.canonical(cast.type)
+        drops_volatile = before.count("volatile") > after.count("volatile")
+        before, after = before.replace("volatile", ""), after.replace("volatile", "")
+        has_value, is_erased = self._has_own_value(origin), after == "void*" and before != after
+        is_claimed = any(each["castKind"] == "BitCast" for each in operand.walk())
+        if is_erased and has_value and not is_claimed and not self._leaves_file(cast):
+            yield self._at(cast, Kind.FACT, before, "")
+        if not drops_volatile and self._is_harmless(cast, before, after):
+            return
+        if has_value and not drops_volatile:
+            yield self._at(cast, Kind.CLAIM, after, "")
+        else:
+            key = f"{unit.canonical(origin.type)} as {after} {'' if has_value else self._context(origin)}"
+            yield self._at(cast, Kind.VALUE, key, f"`{unit.text(cast)}` may point to another type, or be misaligned")
+
+    def _is_harmless(self, cast: Node, before: str, after: str) -> bool:
+        origin = bare(cast, explicit=True)
         row = LIBRARY_FUNCTIONS.get(direct_callee(origin) or "") if origin.kind == "CallExpr" else None
-        is_fresh = (row and row.allocation) or origin.kind == "IntegerLiteral"
-        # The SIMD headers take misaligned pointers to vectors, and the kernel checks their accesses.
-        is_harmless = before == after or _BYTES.fullmatch(after) or is_fresh or "vector_size" in after
-        if is_harmless and not drops_volatile:
-            return None
-        # Clang takes the alignment from a declaration that it can see.
-        is_seen = any(each.is_decay or (each["opcode"] == "&" and not each.children[1:]) for each in operand.walk())
-        first = self._unit.canonical(origin.type) if origin.kind != "DeclRefExpr" or "*" in origin.type else before
-        return f"{first} as {after} {self._context(origin) if is_seen else ''}"
+        if before == after or _BYTES.fullmatch(after) or (row and row.allocation) or origin.kind == "IntegerLiteral":
+            return True
+        # The kernel checks the alignment of a vector. For GCC it overlaps only the type of its elements.
+        types = [_VECTOR.sub(r"\1\2", each).replace("unsigned", "") for each in (before, after)]
+        return bool(_VECTOR.search(after)) and (types[0] == types[1] or self._unit.may_alias(cast.type))
+
+    def _has_own_value(self, pointer: Node) -> bool:
+        """Whether its last instruction gives it. If it holds an address, clang takes the alignment from that."""
+        if "*" not in pointer.type or pointer.type.endswith("]") or any(each.is_address for each in pointer.walk()):
+            return False
+        if pointer.kind == "CallExpr":
+            return not _COUNTED.fullmatch(direct_callee(pointer) or "") and self._constants.varies(pointer)
+        if pointer.kind == "ConditionalOperator":
+            return self._constants.varies(pointer.children[0])
+        if pointer.kind in ("DeclRefExpr", "MemberExpr", "ArraySubscriptExpr") or pointer["opcode"] == "*":
+            return self._constants.varies(self._function.parent_of(pointer))
+        return pointer["opcode"] in ("+", "-", "=") and self._constants.varies(pointer)
+
+    def _leaves_file(self, argument: Node) -> bool:
+        call = self._function.parent_of(argument)
+        return call.kind == "CallExpr" and direct_callee(call) not in self._unit.functions
 
     def _of_lengths(self, node: Node) -> Iterator[Hazard]:
         """Only the length of an array that is allocated is checked."""
@@ -173,16 +226,16 @@ class Rules:
         unit, is_address = self._unit, node["opcode"] == "&"
         if is_address and node.kind != "UnaryOperator":
             return
-        members = [each for each in designators(node.children[0]) if each["referencedMemberDecl"] in unit.unions]
+        if node["field"]:
+            members = {node["field"]["id"]: node["field"].type}
+        else:
+            members = {each["referencedMemberDecl"]: each.type for each in designators(node.children[0])}
         copied = designators(bare(node.children[-1])) if node["opcode"] == "=" else ()
         may_overlap = any(each["referencedMemberDecl"] in unit.unions for each in copied)
-        for member in members:
-            sizes = [
-                None if each["isBitfield"] else unit.size_of(each.type)
-                for each in unit.unions[member["referencedMemberDecl"]]
-            ]
-            if may_overlap or None in sizes or unit.size_of(member.type) != max(filter(None, sizes), default=0):
-                key = f"{is_address} {may_overlap} union member {unit.canonical(member.type)}"
+        for member, type in members.items():
+            sizes = [None if each["isBitfield"] else unit.size_of(each.type) for each in unit.unions.get(member, ())]
+            if sizes and (may_overlap or None in sizes or unit.size_of(type) != max(filter(None, sizes))):
+                key = f"{is_address} {may_overlap} union member {unit.canonical(type)}"
                 reason = f"`{unit.text(node)}` may concern only a part of its union"
                 yield self._at(node, Kind.VALUE if is_address else Kind.WRITE, key, reason, not is_address)
 
@@ -201,7 +254,7 @@ class Rules:
                 )
                 is_element = lvalue.kind == "ArraySubscriptExpr" and not addresses[0].is_decay
                 size = self._unit.size_of(lvalue.type) if is_start and not is_element else None
-                site = self._function.site(statement, Kind.PART)._replace(variable=variable, size=size or 0)
+                site = self._function.site(statement, Kind.PART)._replace(symbol=variable, size=size or 0)
                 places = (self._unit.text(each if size else self._function.parent_of(each)) for each in addresses)
                 key = "part" if size else " ".join(re.findall(r"[.\[]\w+|[-+] ?\d+", " ".join(places))) or "part"
                 yield Hazard(key, "", (site,))
@@ -230,7 +283,7 @@ class Rules:
     def _restricted(self) -> Iterator[Hazard]:
         """The IR has only the `restrict` of a parameter. Beside any other, all that concerns pointers must stay."""
         unit, nodes = self._unit, self._function.nodes
-        lvalues = (each for each in nodes if each["valueCategory"] == "lvalue" and each.type.endswith("restrict"))
+        lvalues = (each for each in nodes if each["valueCategory"] == "lvalue" and RESTRICTED.search(each.type))
         named = next((each for each in lvalues if (bare(each)["referencedDecl"] or each).kind != "ParmVarDecl"), None)
         if named is None:
             return
@@ -289,6 +342,9 @@ class Rules:
         kinds = {node.kind for node in function.nodes}
         if any("ReturnsTwiceAttr" in unit.declared.get(direct_callee(each) or "", ()) for each in function.calls):
             yield "what its variables hold after a `longjmp`"
+        names = [each["name"] for each in function.typedefs]
+        if any(unit.is_typedef(name) or names.count(name) > 1 for name in names):
+            yield "a typedef that has the name of another"
         outermost = {
             *function.parameters,
             *(each for statement in function.body.children for each in statement.children),
@@ -332,6 +388,10 @@ def _is_inner(address: Node) -> bool:
     """Whether it points into a member or a row, and not just to an element of the whole variable."""
     steps = [each for each in designators(address.children[0]) if each.kind in ("MemberExpr", "ArraySubscriptExpr")]
     return len(steps) > (not address.is_decay and all(each.kind != "MemberExpr" for each in steps))
+
+
+def _is_row_of_variable_length(lvalue: Node) -> bool:
+    return lvalue.kind != "DeclRefExpr" and lvalue["valueCategory"] == "lvalue" and bool(_ROW.fullmatch(lvalue.type))
 
 
 def _fixed_parameters(type: str) -> int:

@@ -16,7 +16,7 @@ from burnish.ir.edit import remove, replace_uses
 from burnish.ir.mem2reg import is_lifetime_marker, local_slots, promote
 from burnish.ir.model import Function, Instruction
 from burnish.ir.tbaa import Tags
-from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, Type
+from burnish.ir.types import DOUBLE, FLOAT, I8, IntType, StructType, Type
 from burnish.ir.values import FALSE, ConstInt, Poison, Undef, Value, const_int, zero
 from burnish.semantics.operations import intrinsic_name
 from burnish.verify.kernel.c_demands import CONSTANT
@@ -46,7 +46,7 @@ class _Slot(NamedTuple):
 
 
 def promote_locals(function: Function, registers: Collection[Value], among: Collection[Value] | None = None) -> None:
-    """`registers` are the scalars whose address is never taken. They start as poison, and other variables as undef."""
+    """`registers` are the variables whose address is never taken. They start as poison, and the others as undef."""
     # To split one variable turns its copies into loads and stores, after which another may be split.
     pending = [item for item in function.entry.instructions if item.opcode == "alloca" and not item.operands]
     pending = [item for item in pending if among is None or item in among]
@@ -76,9 +76,11 @@ class _Uses:
         self._size = self._module.layout.size(variable.element_type)
         self.instructions = [variable]
         self.accesses: list[_Access] = []
-        self._is_understood = max(self._size, variable.align) <= _LARGEST_VARIABLE and self._follow(variable, 0)
+        is_small = max(self._size, variable.align) <= _LARGEST_VARIABLE
+        self._is_understood = is_small and self._follow(variable, 0, range(self._size))
 
-    def _follow(self, address: Instruction, offset: int) -> bool:
+    def _follow(self, address: Instruction, offset: int, part: range) -> bool:
+        """`part` is the bytes of the member or row that the address was made from."""
         for user in self._users.get(address, ()):
             if user in self.instructions:
                 return False
@@ -86,16 +88,28 @@ class _Uses:
             if user.opcode == "getelementptr" and user.element_type:
                 step = self._module.layout.constant_offset(user.element_type, user.operands[1:])
                 known = len(self.accesses)
-                if step is None or not 0 <= offset + step <= self._size or not self._follow(user, offset + step):
+                if step is None or not part.start <= offset + step <= part.stop:
+                    return False
+                if not self._follow(user, offset + step, self._selected(user, offset, step, part)):
                     return False
                 if user.detail == CONSTANT and any(each.kind not in _READS for each in self.accesses[known:]):
                     return False
             elif not is_lifetime_marker(user):
                 access, align = self._access(user, address, offset)
-                if not access or not offset < access.end <= self._size or gcd(self.variable.align, offset) % align:
+                if not access or offset not in part or not offset < access.end <= part.stop:
+                    return False
+                if gcd(self.variable.align, offset) % align:
                     return False
                 self.accesses.append(access)
         return True
+
+    def _selected(self, address: Instruction, offset: int, step: int, part: range) -> range:
+        outer, index = address.element_type, address.operands[-1]
+        if outer is None or len(address.operands) != 3 or not isinstance(index, ConstInt):
+            return part
+        if isinstance(outer, StructType):
+            offset, outer = offset + step, outer.fields[index.value]
+        return range(max(offset, part.start), min(offset + self._module.layout.size(outer), part.stop))
 
     def _access(self, user: Instruction, address: Value, offset: int) -> tuple[_Access | None, int]:
         """With the alignment that it needs."""

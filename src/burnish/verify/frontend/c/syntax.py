@@ -25,6 +25,10 @@ PROBE = ("\ntypedef char burnish_sizes" + "".join(f"[sizeof({type})]" for type i
 VARIABLE_LENGTH = re.compile(r"\[(?!\d*\])")
 _CONST_OBJECT = re.compile(r"const [^*]*|.*\*const[^*]*")
 _CONST_TYPE = re.compile(rb'ualType": "(const [^*"]*|[^"]*\*const[^*"]*)"')
+#: Of a pointer that is itself `restrict`, to an array or to anything else.
+RESTRICTED = re.compile(r"restrict($|\)\[)")
+#: What gives a struct a layout that its type in the IR does not show.
+_LAYOUT = re.compile(rb'"(isBitfield|AlignedAttr|PackedAttr|MaxFieldAlignmentAttr)"')
 _STATEMENTS = ("Compound", "If", "For", "While", "Do", "Switch", "Case", "Default", "Label")
 _TYPE = re.compile(rb'ualType": "([^"(]*(?:\((?!unnamed|anonymous)[^"(]*)*)')
 
@@ -53,6 +57,15 @@ class Node:
     @property
     def is_store(self) -> bool:
         return self.kind == "CompoundAssignOperator" or self["opcode"] in ("=", "++", "--")
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it may leave an operand unevaluated."""
+        return self["opcode"] in ("&&", "||") or "Conditional" in self.kind
+
+    @property
+    def is_address(self) -> bool:
+        return self.is_decay or (self.kind == "UnaryOperator" and self["opcode"] == "&")
 
     @property
     def initialiser(self) -> Node:
@@ -120,6 +133,12 @@ class FunctionSyntax:
         self.variables = {node["id"]: node for node in self.nodes if node.kind == "VarDecl"}
         self.statics = {key for key, node in self.variables.items() if node["storageClass"] == "static"}
         self.calls = [node for node in self.nodes if node.kind == "CallExpr"]
+        self.typedefs = [node for node in self.nodes if node.kind == "TypedefDecl"]
+        # `Syntax.canonical` knows only the typedefs at file scope.
+        for typedef in self.typedefs[::-1]:
+            name = re.compile(rf"(?<!struct )(?<!union )(?<!enum )\b{re.escape(typedef['name'])}\b")
+            for node in self.nodes:
+                node.type = typedef.type.join(name.split(node.type))
 
     @cached_property
     def _parents(self) -> dict[Node, Node]:
@@ -135,6 +154,11 @@ class FunctionSyntax:
         while (parent := self._parents.get(node)) and parent.kind.removesuffix("Stmt") not in _STATEMENTS:
             node = parent
         return node
+
+    def enclosing(self, node: Node) -> set[Node]:
+        """It, and the expressions that hold it, up to its statement."""
+        statement = self.statement_of(node)
+        return reachable([node], lambda each: () if each is statement else [self._parents[each]])
 
     def site(self, node: Node, kind: Kind) -> Site:
         own, around = node.span, self.statement_of(node).span
@@ -223,7 +247,10 @@ class Syntax:
         self._statics: set[str] = set()
         #: Whether `float` and `double` may be computed as `long double`.
         self.has_excess_precision = False
-        self.has_packing = bool(re.search(rb"packed|pragma pack", preprocessed))
+        #: The ids of the members that may be misaligned.
+        self.packed_members: set[str] = set()
+        #: The ids, tags and typedef names of the structs with a bit-field or a stated alignment.
+        self.irregular: set[str] = set()
         self.canonical, self.holding, self.parsed = cache(self._canonical), cache(self._holding), cache(self._parsed)
         #: Whether accesses of different types are sure not to overlap.
         self.has_strict_aliasing = b"may_alias" not in preprocessed
@@ -278,7 +305,13 @@ class Syntax:
     @cached_property
     def _sizes(self) -> dict[str, int]:
         sizes = map(int, re.findall(r"\d+", self._typedefs["burnish_sizes"]))
-        return {"char": 1, "__int128": 16, **dict(zip(map(self.canonical, _MEASURED), sizes, strict=True))}
+        return {
+            "char": 1,
+            "_Bool": 1,
+            "bool": 1,
+            "__int128": 16,
+            **dict(zip(map(self.canonical, _MEASURED), sizes, strict=True)),
+        }
 
     def size_of(self, type: str) -> int | None:
         """In bytes, of a number, a pointer, or an array of those."""
@@ -321,7 +354,7 @@ class Syntax:
         return _TYPE.findall(self.functions.dumps[function])
 
     def mentions_restrict(self, function: str) -> bool:
-        return b'restrict"' in self.functions.dumps[function]
+        return any(each in self.functions.dumps[function] for each in (b'restrict"', b"restrict)["))
 
     def _declare(self, dump: bytes) -> None:
         end = dump.find(_CHILDREN)
@@ -335,6 +368,10 @@ class Syntax:
         self.declarations.setdefault(name, []).append(Declaration(dump, may_demand))
         if head.kind == "TypedefDecl":
             self._typedefs[name] = head.type
+            ids = {each.decode() for each in re.findall(rb'"id": "(\w+)"', dump)}
+            self.irregular |= {name} if ids & self.irregular else set()
+        if b'"RecordDecl"' in dump and _LAYOUT.search(dump):
+            self._note_layouts(self.parse(dump).walk())
         if head.kind == "RecordDecl" and b'"tagUsed": "union"' in dump:
             self.parse(dump)
         if head.kind in ("FunctionDecl", "VarDecl"):
@@ -344,6 +381,24 @@ class Syntax:
             self.declared[head["name"]].update(kind for kind in kinds if kind.endswith("Attr"))
             if "CompoundStmt" in kinds:
                 self.functions.dumps[head["name"]], self.spans[head["name"]] = dump, head.span
+
+    def _note_layouts(self, nodes: list[Node]) -> None:
+        for record in (each for each in nodes if each.kind == "RecordDecl"):
+            parts = record.walk()
+            if any(each.kind in ("PackedAttr", "MaxFieldAlignmentAttr") for each in parts):
+                self.packed_members.update(each["id"] for each in parts if each.kind == "FieldDecl")
+            if any(each["isBitfield"] or each.kind == "AlignedAttr" for each in parts):
+                typedefs = (each["name"] for each in nodes if each.kind == "TypedefDecl")
+                self.irregular.update([record["id"], record["name"] or "anon", *typedefs])
+
+    def may_alias(self, type: str) -> bool:
+        """Whether it names a typedef with that attribute. GCC's vectors for x86 have it, though clang's do not."""
+        names = re.findall(r"\w+", type)
+        dumps = (each.dump for name in names for each in self.declarations.get(name, ()))
+        return any(re.match(r"__m\d+", name) for name in names) or any(b"MayAliasAttr" in each for each in dumps)
+
+    def is_typedef(self, name: str) -> bool:
+        return name in self._typedefs
 
     def parse(self, dump: bytes) -> Node:
         node: Node = json.loads(b"{" + dump[: dump.rindex(b"\n    }")] + b"}", object_hook=self._node)
