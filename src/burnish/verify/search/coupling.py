@@ -48,7 +48,9 @@ def _is_better_counted(cut: Cut, counter: Slot, stride: int) -> bool:
     if step.factor > 1 or not (is_pointer or (stride | start.ones) & 1):
         return True
     is_chosen = any(part.kind == "cases" for part in linear_form(start)[0])
-    return step.looks_ahead and not is_chosen and (start.is_constant or is_pointer or start.bits < COUNT_BITS)
+    # The target may have widened a narrow counter, which is then known by the count alone.
+    has_narrow = any(start_of(cut, each).bits < COUNT_BITS for each in counters.strides(cut))
+    return step.looks_ahead and not is_chosen and (start.is_constant or is_pointer or has_narrow)
 
 
 class _Link(NamedTuple):
