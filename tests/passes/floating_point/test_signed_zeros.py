@@ -41,6 +41,12 @@ _KERNELS = {
     "moved": "for (int j = 0; j < n; j++) { double s = 1; for (int k = 0; k < n; k++) s = fmin(-a[k], s * 3) * b[k];"
     " c[j] = s * b[j]; }",
 }
+#: Once clang has unrolled the loop, `p` is a converted integer in all copies but the first.
+_UNROLLED = _ROWS.format("s *= a[k * n + j]") + (
+    "double p = 1; unsigned x = n;"
+    "for (int k = 0; k < n; k++) c[k] = fmax(a[k], p), x = x * 5 + 1, p = (int)x >> 31;"
+    "c[0] = fmax(a[0], n % 2);"
+)
 _MAIN = r"""
 double a[48 * 48], b[48], c[48];
 static void show(void (*volatile kernel)(int, double *, double *, double *)) {
@@ -62,6 +68,13 @@ def test_every_pass_keeps_clang_s_zero(tmp_path):
     remarks = api.cc(["-O2", write(tmp_path, "zeros.c", text), "-o", tmp_path / "ours", "-lm"]).remarks
     assert run_program(tmp_path / "ours").stdout == run_program(build(tmp_path, text, "-O2")).stdout
     assert {each.function for each in remarks if each.applied} == _KERNELS.keys()
+
+
+def test_an_unrolled_copy_is_not_taken_for_another_call(tmp_path):
+    text = f"#include <math.h>\nvoid kernel(int n, double *a, double *b, double *restrict c) {{ {_UNROLLED} }}"
+    flags = ["-O3", "-march=x86-64-v3", "-c"]
+    remarks = api.cc([*flags, write(tmp_path, "zeros.c", text), "-o", tmp_path / "zeros.o"]).remarks
+    assert any("an fmin" in each.message for each in remarks) and not any(each.applied for each in remarks)
 
 
 def test_hardening_keeps_clang_s_zero(tmp_path):

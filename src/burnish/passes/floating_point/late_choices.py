@@ -154,8 +154,16 @@ def _may_have_reordered_extrema(before: Function, after: Function) -> bool:
     loops = filter(None, (CFG.of(after).loop_of.get(call.block) for call in new))
     is_split = any("isvectorized" in each for loop in loops for each in loop.properties(loop.latches[0]))
     is_wide = any(isinstance(call.type, VectorType) for call in new)
-    old_forms, new_forms = ({(_form(call), tie_winner(call)) for call in calls} for calls in (old, new))
-    return is_split or is_wide or old_forms != new_forms
+    return is_split or is_wide or _may_break_ties_differently(old, new)
+
+
+def _may_break_ties_differently(old: list[Instruction], new: list[Instruction]) -> bool:
+    """An unrolled copy may have the other winner. If some call had that already, only their numbers can show it."""
+    before, after = (Counter((_form(call), tie_winner(call)) for call in calls) for calls in (old, new))
+    winners = {(form.name, form.type, winner) for form, winner in before}
+    if len(winners) > len({(name, type) for name, type, _ in winners}):
+        return before != after
+    return before.keys() != after.keys() or not before <= after
 
 
 def _opcode(value: Value) -> str | None:
