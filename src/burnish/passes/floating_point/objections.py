@@ -29,7 +29,7 @@ _X86 = re.compile(r"x86_64|i[3-6]86")
 _FORCES_VECTORS = re.compile(r'"llvm\.loop\.vectorize\.(?:enable", i1 true|width", i32 (?!1\b))')
 
 
-def objection(versions: Sequence[tuple[Function, Function]], module: Module, is_linked: bool) -> str | None:
+def objection(versions: Sequence[tuple[Function, Function]], module: Module, is_linked: bool = False) -> str | None:
     """To a change of a function, into which LLVM may inline others, and which may be linked with LTO.
 
     For each of them, `versions` has what the passes started from, and what clang has made of that.
