@@ -48,6 +48,18 @@ def counted_loop(pick):
     return _define("i3 @f(i3 noundef %from, i3 noundef %to)", lines)
 
 
+def twin_variables(pick):
+    """Two that go alike, of which one may be better defined. What holds of that one need not hold of the other."""
+    operator, operand, start = pick("or", "add", "add nsw"), pick(0, 0, 1), pick("undef", "poison", "%x")
+    lines = ["br label %body", "body:", "%i = phi i3 [0, %entry], [%next, %body]"]
+    for name in "ab":
+        lines.append(f"%{name} = phi i3 [{pick(start, start, 0)}, %entry], [%{name}.next, %body]")
+    lines += [f"%{name}.next = {operator} i3 %{name}, {operand}" for name in "ab"]
+    lines += ["%divisor = add i3 %b, 1", "%quotient = udiv i3 1, %divisor" * pick.is_target, "%next = add i3 %i, 1"]
+    lines += ["%more = icmp ult i3 %next, %n", "br i1 %more, label %body, label %exit", "exit:", "ret i3 %a.next"]
+    return _define("i3 @f(i3 noundef %n, i3 %x)", lines)
+
+
 def _scalar_loop(origin, start, total, body):
     return [
         "scalar:",
@@ -163,6 +175,7 @@ def indexed_access(pick):
 GENERATORS = (
     regrouped_fold,
     counted_loop,
+    twin_variables,
     vectorised_reduction,
     vectorised_behind_a_check,
     conditional_stores,

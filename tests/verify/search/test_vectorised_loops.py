@@ -57,6 +57,11 @@ def test_accumulators_and_a_remainder_loop(operator):
     )
 
 
+def test_no_accumulator_may_start_as_poison():
+    edit = "%s1 = phi i3 [0,", "%s1 = phi i3 [poison,"
+    assert not passes_as_first_aligned(loop_pairs.vectorised_reduction, ["add"], *edit)
+
+
 def test_a_check_of_the_distance_between_two_arrays():
     assert passes_as_first_aligned(loop_pairs.vectorised_behind_a_check, [False])
     assert not passes_as_first_aligned(loop_pairs.vectorised_behind_a_check, [False], "%gap, 2", "%gap, 1")

@@ -6,7 +6,7 @@ is assumed of an arbitrary iteration, and must be proved of the first and of the
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -153,17 +153,27 @@ class Cut:
 
     def choose_variables(self, count: Node) -> Values:
         """The header's phis in an iteration of which only the definitions are known."""
-        cells = {slot: self._unknown(slot, count) for slot in self.header_slots}
-        bounded: set[Slot] = set()
-        for definition in self.definitions:
-            slot, at = definition.slot, Iteration(self.arbitrary.values | self._assemble(cells), count)
-            value, poison, _ = self.evaluate(definition.value, at)
-            if not definition.bounds_poison:
-                cells[slot] = Lane(value, cells[slot].poison)
-            else:
-                is_twin = slot in bounded and cells[slot].value is value
-                cells[slot] = Lane(value, poison & cells[slot].poison if is_twin else poison)
-                bounded.add(slot)
+        unknowns = self._assemble({slot: self._unknown(slot, count) for slot in self.header_slots})
+        return self._redefined(self.definitions, Iteration(self.arbitrary.values | unknowns, count))
+
+    def weakened(self, at: Iteration) -> Iteration:
+        """With what the target's variables refine in their place. Clauses are assumed of that, so must hold of it."""
+        bounds = [each for each in self.definitions if each.bounds_poison]
+        return at._replace(values=at.values | self._redefined(bounds, at)) if bounds else at
+
+    def _redefined(self, definitions: Iterable[Definition], at: Iteration) -> Values:
+        """The header's phis after each definition in turn. One with two bounds is poison only where both are."""
+        terms, bounded = self.run.context.terms, set[Slot]()
+        cells = {slot: cell_at(slot, at.values) for slot in self.header_slots}
+        cells |= {slot: Lane(cell.value, terms.false) for slot, cell in cells.items() if slot.is_object}
+        for slot, expression, bounds_poison in definitions:
+            value, poison, _ = self.evaluate(expression, at._replace(values=at.values | self._assemble(cells)))
+            if not bounds_poison:
+                poison = cells[slot].poison
+            elif slot in bounded:
+                value, poison = terms.ite(poison, cells[slot].value, value), poison & cells[slot].poison
+            cells[slot] = Lane(value, poison)
+            bounded.update([slot] * bounds_poison)
         return self._assemble(cells)
 
     def _unknown(self, slot: Slot, count: Node) -> Cell:
@@ -177,11 +187,12 @@ class Cut:
         return Lane(value, terms.flag(("poison", name)))
 
     def _assemble(self, cells: dict[Slot, Cell]) -> Values:
+        terms = self.run.context.terms
         values: Values = dict.fromkeys(self.loop.header.phis, ())
         for slot, cell in cells.items():
             if not slot.is_object:
                 if object := cells.get(slot._replace(is_object=True)):
-                    cell = Lane(self.run.context.terms.pointer(object.value, cell.value), cell.poison)
+                    cell = Lane(terms.pointer(object.value, cell.value), cell.poison | object.poison)
                 values[slot.value] += (cell,)
         return values
 
@@ -192,15 +203,21 @@ class Cut:
             slot for slot in own if isinstance(slot.value, Instruction) and not certificate.may_be_undef(slot.value)
         ]
         self.variables = self.choose_variables(self.count)
-        for definition in certificate.definitions(self):
-            # The source's set and its poison may not be overstated.
-            is_exact = not definition.bounds_poison and self._is_linear(definition.value)
-            if definition.slot in own and (is_exact or (definition.bounds_poison and not self.is_source)):
-                self.definitions.append(definition)
+        self.definitions = self._admissible([each for each in certificate.definitions(self) if each.slot in own])
         self.variables = self.choose_variables(self.count)
         proposed = certificate.clauses(self)
         self.clauses = [each for each in proposed if isinstance(each, NotPoison) or self._is_linear(each)]
         self.assume_clauses(guard, self.arbitrary)
+
+    def _admissible(self, proposed: list[Definition]) -> list[Definition]:
+        """The source's set and its poison may not be overstated. Exact ones come first, so none rests on a bound."""
+        kept = [each for each in proposed if not each.bounds_poison and self._is_linear(each.value)]
+        bounds: dict[Slot, Node] = {}
+        for each in (each for each in proposed if each.bounds_poison and not self.is_source):
+            value = self.evaluate(each.value, self.arbitrary).term
+            if bounds.setdefault(each.slot, value) is value:
+                kept.append(each)
+        return kept
 
     def _is_linear(self, expression: Expression) -> bool:
         return self.evaluate(expression, self.arbitrary).is_linear
@@ -212,7 +229,8 @@ class Cut:
     def goals(self, guard: Cond, at: Iteration) -> Iterator[tuple[Definition | Clause | Slot, list[Goal]]]:
         """Each hypothesis, with what it takes for it to hold of an iteration."""
         yield from ((each, self.definition_goals(each, guard, at)) for each in self.definitions)
-        yield from ((each, [(guard, self.claim(each, at))]) for each in self.clauses)
+        weakened = self.weakened(at)
+        yield from ((each, [(guard, self.claim(each, weakened))]) for each in self.clauses)
 
     def is_ranked(self, ranking: Ranking, guard: Cond, following: Iteration) -> Goal:
         """Values have finitely many bits, so one that always moves the same way does so only finitely often."""

@@ -133,7 +133,8 @@ class Bounds:
         standing = (
             clause for claim, clause in distinct.items() if not claim.always and guesses.stands(self._loop, clause)
         )
-        on_entry = {clause: cut.claim(clause, cut.on_entry) for clause in standing}
+        start = cut.weakened(cut.on_entry)
+        on_entry = {clause: cut.claim(clause, start) for clause in standing}
         facts, guard = cut.run.facts, cut.first.state.guard
         likely = {claim for clause, claim in on_entry.items() if clause in guesses.likely}
         holding = facts.holding(guard, [claim for claim in on_entry.values() if claim not in likely])
