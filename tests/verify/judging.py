@@ -19,7 +19,8 @@ def is_proved(source, target, **assumptions):
     """By the prover alone, with no tests before it and no limit on time."""
     try:
         prove(Problem(source, target, Assumptions(**assumptions)))
-    except NoProof:
+    except NoProof as reason:
+        print("no proof:", reason)
         return False
     return True
 
